@@ -1,0 +1,34 @@
+"""Proved core tests, memories and equations for predictive state representations.
+
+Names load on first use, so that a command pays only for what it needs.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "ExactPSRError": "errors",
+    "ImpossibleHistoryError": "errors",
+    "InputError": "errors",
+    "LimitError": "errors",
+    "ModelError": "errors",
+    "SequenceError": "errors",
+    "System": "model.system",
+    "FloatModel": "model.floats",
+    "load": "formats.loading",
+    "problems": "formats.bundled",
+    "simulate": "experiment.simulator",
+    "learn": "experiment.learning",
+    "crosscheck": "experiment.crosschecking",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'exactpsr' has no attribute {name!r}")
+    return getattr(import_module(f"exactpsr.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Exact and modular linear algebra. Nothing here knows of POMDPs."""

@@ -1,0 +1,131 @@
+"""Exact sparse vectors and matrices.
+
+Real models repeat a few numbers many times, so a matrix stores small integer codes into a table of
+values. Turning it into residues, floats or text then costs one conversion for each value.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from flint import fmpq
+from numpy.typing import ArrayLike, NDArray
+
+# An `fmpq` or a `RationalFunction`; code that needs only field arithmetic takes either.
+Scalar: TypeAlias = Any
+# The non-zero entries, by position.
+Vector: TypeAlias = dict[int, Scalar]
+Indices: TypeAlias = NDArray[np.int64]
+Floats: TypeAlias = NDArray[np.float64]
+
+ZERO = fmpq(0)
+ONE = fmpq(1)
+
+
+@dataclass(frozen=True, eq=False)
+class SparseMatrix:
+    """Entry `i` is `values[codes[i]]` at `(rows[i], columns[i])`.
+
+    Entries are non-zero, sorted by row and then column, and no cell occurs twice. `values` may repeat.
+    """
+
+    shape: tuple[int, int]
+    rows: Indices
+    columns: Indices
+    codes: Indices
+    values: Sequence[Scalar]
+
+    @classmethod
+    def from_codes(
+        cls,
+        shape: tuple[int, int],
+        rows: ArrayLike,
+        columns: ArrayLike,
+        codes: ArrayLike,
+        values: Sequence[Scalar],
+    ) -> SparseMatrix:
+        """From distinct cells in any order. Zeros and unused values are dropped."""
+        rows, columns, codes = (np.asarray(part, dtype=np.int64) for part in (rows, columns, codes))
+        used, codes = np.unique(codes, return_inverse=True)
+        table = [values[code] for code in used.tolist()]
+        nonzero = np.array([bool(value) for value in table], dtype=bool)
+        kept = np.flatnonzero(nonzero[codes])
+        kept = kept[np.argsort(rows[kept] * shape[1] + columns[kept], kind="stable")]
+        renumbered = np.cumsum(nonzero) - 1
+        return cls(shape, rows[kept], columns[kept], renumbered[codes[kept]], list(filter(None, table)))
+
+    @classmethod
+    def from_rows(cls, vectors: Sequence[Mapping[int, Scalar]], width: int) -> SparseMatrix:
+        entries = [value for vector in vectors for value in vector.values()]
+        # Hashing an fmpq is slow, so equal values share a code only if they are one object.
+        distinct = {id(value): value for value in entries}
+        code_of = {key: code for code, key in enumerate(distinct)}
+        return cls.from_codes(
+            (len(vectors), width),
+            np.repeat(np.arange(len(vectors)), [len(vector) for vector in vectors]) if vectors else [],
+            [column for vector in vectors for column in vector],
+            [code_of[id(value)] for value in entries],
+            list(distinct.values()),
+        )
+
+    def entries(self) -> Iterator[tuple[int, int, Scalar]]:
+        values = map(self.values.__getitem__, self.codes.tolist())
+        return zip(self.rows.tolist(), self.columns.tolist(), values, strict=True)
+
+    @cached_property
+    def by_row(self) -> list[Vector]:
+        """Each row as a vector. Shared between callers: do not change it."""
+        vectors: list[Vector] = [{} for _ in range(self.shape[0])]
+        for row, column, value in self.entries():
+            vectors[row][column] = value
+        return vectors
+
+    @cached_property
+    def transposed(self) -> SparseMatrix:
+        order = np.argsort(self.columns, kind="stable")
+        shape = (self.shape[1], self.shape[0])
+        return SparseMatrix(shape, self.columns[order], self.rows[order], self.codes[order], self.values)
+
+    def map_values(self, convert: Callable[[Scalar], Scalar]) -> SparseMatrix:
+        values = [convert(value) for value in self.values]
+        return SparseMatrix.from_codes(self.shape, self.rows, self.columns, self.codes, values)
+
+    def rounded_entries(self) -> Floats:
+        """The nearest float to each entry, in the order of `rows` and `columns`."""
+        return np.array([nearest_float(value) for value in self.values], dtype=np.float64)[self.codes]
+
+    def rounded(self) -> Floats:
+        dense = np.zeros(self.shape)
+        dense[self.rows, self.columns] = self.rounded_entries()
+        return dense
+
+
+def nearest_float(value: fmpq) -> float:
+    return int(value.p) / int(value.q)
+
+
+def combine(terms: Iterable[tuple[Scalar, Mapping[int, Scalar]]]) -> Vector:
+    """The sum of `weight * vector` over the `(weight, vector)` pairs."""
+    total: Vector = {}
+    for weight, vector in terms:
+        for position, value in vector.items():
+            if position in total:
+                total[position] += weight * value
+            else:
+                total[position] = weight * value
+    return {position: value for position, value in total.items() if value}
+
+
+def times(vector: Mapping[int, Scalar], matrix: SparseMatrix) -> Vector:
+    rows = matrix.by_row
+    return combine((weight, rows[position]) for position, weight in vector.items())
+
+
+def dot(left: Mapping[int, Scalar], right: Mapping[int, Scalar]) -> Scalar:
+    if len(right) < len(left):
+        left, right = right, left
+    return sum((value * right[position] for position, value in left.items() if position in right), ZERO)

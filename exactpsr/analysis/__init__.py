@@ -1,0 +1,1 @@
+"""Ranks, core tests, memories, equations, rewards and verification."""

@@ -1,0 +1,103 @@
+"""What commands share: the options for reading a model, notes, errors and progress."""
+
+from __future__ import annotations
+
+import functools
+import json
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from exactpsr import progress
+from exactpsr.errors import InputError
+
+if TYPE_CHECKING:
+    from exactpsr.model.system import System
+
+Reader = Callable[[str], "System"]
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object per line.")
+_QUIET_SECONDS = 0.5
+
+
+def complain(error: object) -> None:
+    click.echo(f"error: {error}", err=True)
+
+
+def show_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        click.echo(f"note: {note}", err=True)
+
+
+def show_json(record: dict[str, Any]) -> None:
+    click.echo(json.dumps(record, ensure_ascii=False, allow_nan=False))
+
+
+def reads_models(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that say how to read a model. The command gets them as one function, `read`."""
+
+    @click.option("--set", "settings", multiple=True, metavar="NAME=VALUE", help="Give a parameter a value.")
+    @click.option("--observe-rewards", is_flag=True, help="Make the reward part of the observation.")
+    @click.option("--literal", is_flag=True, help="Never read 0.333333 as 1/3.")
+    @click.option(
+        "--row-tolerance", default="1e-4", metavar="X", help="Scale rows whose sum is this near 1 [1e-4]."
+    )
+    @functools.wraps(command)
+    def with_reader(
+        settings: tuple[str, ...], observe_rewards: bool, literal: bool, row_tolerance: str, **others: Any
+    ) -> None:
+        from exactpsr.formats.loading import load
+
+        read = functools.partial(
+            load,
+            literal=literal,
+            row_tolerance=row_tolerance,
+            values=_values(settings),
+            observe_rewards=observe_rewards,
+        )
+        command(read=read, **others)
+
+    return with_reader
+
+
+def _values(settings: Iterable[str]) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for setting in (part for listed in settings for part in listed.split(",")):
+        name, sign, value = (part.strip() for part in setting.partition("="))
+        if not (name and sign and value):
+            raise InputError(f"--set takes NAME=VALUE, such as p=17/20, not {setting!r}")
+        if values.setdefault(name, value) != value:
+            raise InputError(f"--set gives {name!r} two values")
+    return values
+
+
+@contextmanager
+def showing_progress(activity: str) -> Iterator[None]:
+    """On a terminal, show what long work announces. Quick work shows nothing and never loads Rich."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    latest, done = [activity], threading.Event()
+
+    def spin() -> None:
+        if done.wait(_QUIET_SECONDS):
+            return
+        from rich.console import Console
+        from rich.text import Text
+
+        with Console(stderr=True).status(Text(activity)) as status:
+            while not done.wait(0.1):
+                status.update(Text(latest[0]))
+
+    spinner = threading.Thread(target=spin, daemon=True)
+    token = progress.listener.set(lambda text: latest.__setitem__(0, f"{activity}: {text}"))
+    spinner.start()
+    try:
+        yield
+    finally:
+        done.set()
+        spinner.join()
+        progress.listener.reset(token)

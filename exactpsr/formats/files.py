@@ -1,0 +1,70 @@
+"""Bytes in and out: gzip, the size limit, and writing a file whole or not at all."""
+
+import gzip
+import os
+import secrets
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO, TypeAlias, cast
+
+from exactpsr import limits
+from exactpsr.errors import InputError, LimitError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def read_bytes(path: PathLike) -> bytes:
+    """The file's content, decompressed if it is gzip."""
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(limits.FILE_BYTES + 1)
+        if content.startswith(b"\x1f\x8b") and len(content) <= limits.FILE_BYTES:
+            content = gzip.GzipFile(fileobj=BytesIO(content)).read(limits.FILE_BYTES + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: the gzip data is damaged ({error})") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror})") from None
+    if len(content) > limits.FILE_BYTES:
+        raise LimitError(f"{path}: its content is larger than the limit of {limits.FILE_BYTES >> 20} MiB")
+    return content
+
+
+def plain_suffix(path: PathLike) -> str:
+    """The file's extension in lower case, looking past `.gz`."""
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[BinaryIO]:
+    """A file that replaces `path` only if the block succeeds. A name that ends in `.gz` is compressed."""
+    target = Path(path)
+    # A device or a pipe must be written to, not replaced.
+    in_place = target.exists() and not target.is_file()
+    draft = target if in_place else target.resolve().with_name(f".exactpsr-{secrets.token_hex(6)}.tmp")
+    try:
+        with draft.open("wb") as file:
+            if target.suffix.lower() == ".gz":
+                with gzip.GzipFile(filename="", fileobj=file, mode="wb", compresslevel=6, mtime=0) as packed:
+                    yield cast(BinaryIO, packed)
+            else:
+                yield file
+        if not in_place:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target.resolve())
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror})") from None
+    finally:
+        if not in_place and draft.exists():
+            draft.unlink()
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """Write a file that exactpsr will be able to read again."""
+    content = text.encode()
+    limits.require(len(content), limits.FILE_BYTES, f"bytes for {path}")
+    with writing(path) as file:
+        file.write(content)

@@ -1,0 +1,1 @@
+"""Systems, their sequences and memory schemes, and memory-PSRs."""

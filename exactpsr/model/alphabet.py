@@ -1,0 +1,255 @@
+"""Actions and observations, and the tests and histories spelled with them.
+
+Inside the package a step is one integer, a *letter*: `action * len(observations) + observation`.
+A *word* is a tuple of letters, so words of one length sort in the declared order.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any, TypeAlias
+
+from exactpsr.errors import ModelError, SequenceError
+
+Word: TypeAlias = tuple[int, ...]
+# Text, or (action, observation) pairs in which integers are indices and strings are names.
+SequenceLike: TypeAlias = str | Iterable[tuple[int | str, int | str]]
+
+EMPTY = "ε"
+ACTION, OBSERVATION = 0, 1
+KINDS = ("action", "observation")
+_SPACE = re.compile(r"\s*")
+
+
+class Steps(tuple[tuple[str, str], ...]):
+    """A test or a history: (action, observation) pairs by name. It prints as it is typed."""
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        return " ".join(name for step in self for name in step) or EMPTY
+
+    def __repr__(self) -> str:
+        return f"<{self}>"
+
+
+def clean_name(name: object) -> str:
+    """Spaces separate names in tests, and control characters would act on a terminal: both become `_`."""
+    text = str(name).strip()
+    if text.isprintable() and " " not in text:
+        return text
+    return "".join(letter if letter.isprintable() else "_" for letter in "_".join(text.split()))
+
+
+def clean_names(names: Iterable[object], kind: str) -> tuple[str, ...]:
+    cleaned = tuple(map(clean_name, names))
+    if not cleaned:
+        raise ModelError(f"a model needs at least one {kind}")
+    if "" in cleaned:
+        raise ModelError(f"{kind} {cleaned.index('')} has an empty name")
+    if len(set(cleaned)) < len(cleaned):
+        raise ModelError(f"more than one {kind} is called {Counter(cleaned).most_common(1)[0][0]!r}")
+    return cleaned
+
+
+def numbered(count: int) -> tuple[str, ...]:
+    """The names of items that were only counted."""
+    return tuple(map(str, range(count)))
+
+
+def excerpt(text: str, width: int = 60) -> str:
+    """Users' text, quoted and cut short for a message."""
+    return repr(text if len(text) <= width else text[: width - 1] + "…")
+
+
+def some(names: Sequence[object], most: int = 8) -> str:
+    more = f", … ({len(names):,} in all)" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more
+
+
+@dataclass(frozen=True)
+class Alphabet:
+    actions: tuple[str, ...]
+    observations: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.actions) * len(self.observations)
+
+    def letter(self, action: int, observation: int) -> int:
+        return action * len(self.observations) + observation
+
+    def pair(self, letter: int) -> tuple[int, int]:
+        return divmod(letter, len(self.observations))
+
+    def names(self, kind: int) -> tuple[str, ...]:
+        return self.observations if kind == OBSERVATION else self.actions
+
+    def steps(self, word: Word) -> Steps:
+        return Steps((self.actions[a], self.observations[o]) for a, o in map(self.pair, word))
+
+    def spell(self, word: Word) -> str:
+        return str(self.steps(word))
+
+    def index(self, kind: int, item: object) -> int:
+        """The position of an action or observation given by name or by index."""
+        names = self.names(kind)
+        if isinstance(item, Integral) and not isinstance(item, bool):
+            if 0 <= int(item) < len(names):
+                return int(item)
+            raise SequenceError(f"{KINDS[kind]} index {item} is out of range: there are {len(names)}")
+        position = self._positions[kind].get(clean_name(item))
+        if position is None:
+            raise SequenceError(f"{excerpt(str(item))} is not an {KINDS[kind]}; they are {some(names)}")
+        return position
+
+    def word(self, sequence: SequenceLike) -> Word:
+        """One test or history."""
+        if isinstance(sequence, str):
+            words = self.words(sequence) or [()]
+            if len(words) > 1:
+                raise SequenceError(f"{excerpt(sequence)} is a list, where one sequence is wanted")
+            return words[0]
+        if not isinstance(sequence, Iterable):
+            raise SequenceError(f"a sequence is text or (action, observation) pairs, not {sequence!r}")
+        return tuple(map(self._step, sequence))
+
+    def words(self, sequences: str | Iterable[SequenceLike]) -> list[Word]:
+        """A list of tests or histories; as text, separated by commas."""
+        if isinstance(sequences, Steps):
+            return [self.word(sequences)]
+        if not isinstance(sequences, str):
+            if not isinstance(sequences, Iterable):
+                raise SequenceError(f"sequences come as text or in a list, not as {sequences!r}")
+            return [self.word(sequence) for sequence in sequences]
+        return [self.join(symbols) for symbols in self.read_list(sequences, (ACTION,))]
+
+    def join(self, symbols: Sequence[int]) -> Word:
+        """The word for alternating action and observation indices."""
+        return tuple(map(self.letter, symbols[::2], symbols[1::2]))
+
+    def read_list(self, text: str, first_kinds: Sequence[int]) -> list[tuple[int, ...]]:
+        found, position = [], _skip(text, 0)
+        while position < len(text):
+            symbols, position = self.read(text, position, first_kinds, ",")
+            found.append(symbols)
+            position = _skip(text, position + 1)
+        return found
+
+    def read(
+        self, text: str, start: int, first_kinds: Sequence[int], closers: str
+    ) -> tuple[tuple[int, ...], int]:
+        """Read alternating names that end with an observation, up to one of `closers` or the end of `text`.
+
+        Returns their indices and the closer's position. Names may hold any sign, closers included, so
+        the text is matched against the names instead of being split. Of several readings, the one in
+        which spaces alone separate the names wins.
+        """
+        start = _skip(text, start)
+        after_empty = _skip(text, start + len(EMPTY))
+        if text.startswith(EMPTY, start) and text[after_empty : after_empty + 1] in closers:
+            return (), after_empty
+        for spaced in (True, False):
+            readings, stuck = self._readings(text, start, first_kinds, closers, spaced)
+            if len(readings) == 1 or (readings and spaced):
+                return readings[-1]
+            if readings:
+                first, second = (self.spell_symbols(symbols) for symbols, _ in readings[:2])
+                raise SequenceError(
+                    f"{excerpt(text[start:])} can be read as {excerpt(first)} or as {excerpt(second)}: "
+                    "put spaces between the names"
+                )
+        position, kind = stuck
+        seen = excerpt(text[position:].split()[0]) if text[position:].strip() else "the end"
+        raise SequenceError(
+            f"in {excerpt(text)}, at character {position + 1}: expected an {KINDS[kind]} "
+            f"({some(self.names(kind))}), but found {seen}"
+        )
+
+    def spell_symbols(self, symbols: Sequence[int]) -> str:
+        """Alternating indices that end with an observation, by name."""
+        kinds = ((len(symbols) - place) % 2 for place in range(len(symbols)))
+        return " ".join(self.names(kind)[index] for kind, index in zip(kinds, symbols, strict=True)) or EMPTY
+
+    def _readings(
+        self, text: str, start: int, first_kinds: Sequence[int], closers: str, spaced: bool
+    ) -> tuple[list[tuple[tuple[int, ...], int]], tuple[int, int]]:
+        # Two paths into a place are enough to show an ambiguity, which keeps the work linear.
+        paths: dict[tuple[int, int], list[Any]] = {(start, kind): [None] for kind in first_kinds}
+        readings = []
+        while paths:
+            position, kind = furthest = min(paths)
+            arrived = paths.pop(furthest)
+            for end, index in self._matches(text, position, kind):
+                following = _skip(text, end)
+                extended = [(path, index) for path in arrived]
+                if kind == OBSERVATION and text[following : following + 1] in closers:
+                    readings += [(_unwind(path), following) for path in extended]
+                elif following > end or not spaced:
+                    others = paths.setdefault((following, 1 - kind), [])
+                    others += extended[: 2 - len(others)]
+        return readings, furthest
+
+    def _matches(self, text: str, position: int, kind: int) -> Iterator[tuple[int, int]]:
+        for length in self._lengths[kind]:
+            if position + length <= len(text):
+                index = self._positions[kind].get(text[position : position + length])
+                if index is not None:
+                    yield position + length, index
+
+    def _step(self, step: Any) -> int:
+        if isinstance(step, str) or not hasattr(step, "__len__") or len(step) != 2:
+            raise SequenceError(f"a step is an (action, observation) pair, not {step!r}")
+        action, observation = step
+        return self.letter(self.index(ACTION, action), self.index(OBSERVATION, observation))
+
+    @cached_property
+    def _positions(self) -> list[dict[str, int]]:
+        return [{name: index for index, name in enumerate(self.names(kind))} for kind in (0, 1)]
+
+    @cached_property
+    def _lengths(self) -> list[list[int]]:
+        return [sorted(set(map(len, self.names(kind)))) for kind in (0, 1)]
+
+
+def matching_order(ours: Alphabet, theirs: Alphabet, by_position: bool = False) -> list[list[int]]:
+    """For each of our actions, and each of our observations, its index in `theirs`.
+
+    They are matched by name, or by position where a side has only numbers 0, 1, … for names.
+    """
+    orders = []
+    for kind in (ACTION, OBSERVATION):
+        own, other = ours.names(kind), theirs.names(kind)
+        if len(own) != len(other):
+            raise ModelError(
+                f"the model has {len(own)} {KINDS[kind]}s ({some(own)}), "
+                f"but the candidate has {len(other)} ({some(other)})"
+            )
+        if not by_position and set(own) == set(other):
+            orders.append([theirs.index(kind, name) for name in own])
+        elif by_position or numbered(len(own)) in (own, other):
+            orders.append(list(range(len(own))))
+        else:
+            raise ModelError(
+                f"the {KINDS[kind]}s differ: only the model has {some(sorted(set(own) - set(other)))}, "
+                f"and only the candidate has {some(sorted(set(other) - set(own)))}. "
+                "To match them in their declared order, use --by-position (by_position=True)"
+            )
+    return orders
+
+
+def _skip(text: str, position: int) -> int:
+    spaces = _SPACE.match(text, position)
+    return max(position, spaces.end()) if spaces else position
+
+
+def _unwind(path: Any) -> tuple[int, ...]:
+    symbols = []
+    while path is not None:
+        path, index = path
+        symbols.append(index)
+    return tuple(reversed(symbols))

@@ -1,0 +1,91 @@
+"""The operators `G[a, o]` of one action, kept in factored form."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from exactpsr.algebra.sparse import ONE, Indices, Scalar, SparseMatrix, Vector, combine, times
+
+
+@dataclass(frozen=True, eq=False)
+class Dynamics:
+    """An action leads from a state to an *arrival*, which emits an observation and is in some new state:
+
+        G[o][s, s'] = sum of transitions[s, j] * emissions[j, o] over the arrivals j with targets[j] == s'
+
+    In an ordinary POMDP the arrivals are the new states, and the two matrices are T and O. Where the
+    observation depends on the old state too, or the system is a PSR, several arrivals share a target.
+    """
+
+    transitions: SparseMatrix
+    emissions: SparseMatrix
+    targets: Indices
+
+    @classmethod
+    def ordinary(cls, transitions: SparseMatrix, emissions: SparseMatrix) -> Dynamics:
+        return cls(transitions, emissions, np.arange(transitions.shape[1]))
+
+    @classmethod
+    def from_operators(cls, operators: Sequence[SparseMatrix]) -> Dynamics:
+        """From `G[o]` for each observation, with one arrival for each column that is in use."""
+        states = operators[0].shape[0]
+        keys = np.concatenate([operator.columns + o * states for o, operator in enumerate(operators)])
+        arrivals, columns = np.unique(keys, return_inverse=True)
+        offsets = np.cumsum([0] + [len(operator.values) for operator in operators])
+        transitions = SparseMatrix.from_codes(
+            (states, len(arrivals)),
+            np.concatenate([operator.rows for operator in operators]),
+            columns,
+            np.concatenate([operator.codes + offsets[o] for o, operator in enumerate(operators)]),
+            [value for operator in operators for value in operator.values],
+        )
+        observations, targets = np.divmod(arrivals, states)
+        each = np.arange(len(arrivals))
+        emissions = SparseMatrix.from_codes((len(each), len(operators)), each, observations, 0 * each, [ONE])
+        return cls(transitions, emissions, targets)
+
+    @property
+    def is_ordinary(self) -> bool:
+        return np.array_equal(self.targets, np.arange(self.transitions.shape[0]))
+
+    def successors(self, row: Mapping[int, Scalar]) -> dict[int, Vector]:
+        """`row G[o]` for each observation `o` where that is not zero."""
+        terms: dict[int, list[tuple[Scalar, Vector]]] = {}
+        for arrival, weight in times(row, self.transitions).items():
+            target = int(self.targets[arrival])
+            for observation, chance in self.emissions.by_row[arrival].items():
+                terms.setdefault(observation, []).append((weight, {target: chance}))
+        return {o: vector for o in sorted(terms) if (vector := combine(terms[o]))}
+
+    def forward(self, row: Mapping[int, Scalar], observation: int) -> Vector:
+        """`row G[observation]`."""
+        return self.emit(times(row, self.transitions), observation)
+
+    def emit(self, arrived: Mapping[int, Scalar], observation: int) -> Vector:
+        """The second half of `forward`, for callers that share the first among observations."""
+        chances = self.emissions.transposed.by_row[observation]
+        return combine((arrived[j], {int(self.targets[j]): chances[j]}) for j in arrived.keys() & chances)
+
+    def backward(self, observation: int, column: Mapping[int, Scalar]) -> Vector:
+        """`G[observation] column`."""
+        chances = self.emissions.transposed.by_row[observation]
+        targets = self.targets[list(chances)].tolist()
+        pairs = zip(chances.items(), targets, strict=True)
+        weighted = {j: chance * column[target] for (j, chance), target in pairs if target in column}
+        return times(weighted, self.transitions.transposed)
+
+    def map_values(self, convert: Callable[[Scalar], Scalar]) -> Dynamics:
+        return Dynamics(
+            self.transitions.map_values(convert), self.emissions.map_values(convert), self.targets
+        )
+
+    def paths(self) -> tuple[Indices, Indices]:
+        """Every way to take a step, as an entry of `transitions` and an entry of `emissions` that meet."""
+        first = np.searchsorted(self.emissions.rows, np.arange(self.emissions.shape[0] + 1))
+        arrivals = self.transitions.columns
+        counts = np.diff(first)[arrivals]
+        moves = np.repeat(np.arange(len(arrivals)), counts)
+        return moves, np.arange(len(moves)) + (first[arrivals] - np.cumsum(counts) + counts)[moves]

@@ -1,0 +1,1 @@
+"""How typed numbers, floats and expressions become exact scalars."""

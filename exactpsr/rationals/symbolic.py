@@ -1,0 +1,28 @@
+"""Exact scalars as the SymPy objects that users see. SymPy is slow to import, so it loads on first use."""
+
+from typing import Any
+
+from flint import fmpq_mpoly
+
+from exactpsr.algebra.functions import RationalFunction
+from exactpsr.algebra.sparse import Scalar
+
+
+def to_sympy(value: Scalar) -> Any:
+    """A `sympy.Rational`, or a factored rational function of plain `sympy.Symbol`s."""
+    import sympy
+
+    if not isinstance(value, RationalFunction):
+        return sympy.Rational.from_coprime_ints(int(value.numerator), int(value.denominator))
+    (above, rising), (below, falling) = value.numerator.factor(), value.denominator.factor()
+    factors = [polynomial_to_sympy(factor) ** int(power) for factor, power in rising]
+    factors += [polynomial_to_sympy(factor) ** -int(power) for factor, power in falling]
+    return sympy.Mul(to_sympy(above / below), *factors)
+
+
+def polynomial_to_sympy(polynomial: fmpq_mpoly) -> Any:
+    import sympy
+
+    symbols = [sympy.Symbol(name) for name in polynomial.context().names()]
+    terms = {tuple(map(int, powers)): to_sympy(factor) for powers, factor in polynomial.terms()}
+    return sympy.Poly.from_dict(terms, *symbols, domain="QQ").as_expr()

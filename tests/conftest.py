@@ -1,0 +1,33 @@
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+
+from exactpsr.cli import main
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--data", type=Path, help="a folder of real models with answers.tsv (docs/development.md)"
+    )
+
+
+@pytest.fixture(scope="session")
+def data(request):
+    folder = request.config.getoption("--data")
+    if folder is None:
+        pytest.skip("needs --data=FOLDER")
+    return folder.resolve()
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Run the command line in an empty folder. An exception that it lets escape fails the test."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *arguments: CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
