@@ -27,3 +27,8 @@ class LimitError(ExactPSRError):
     """The job is larger than one of the limits in `exactpsr.limits`."""
 
     exit_status = 3
+
+
+def placed(error: ExactPSRError, place: str) -> ExactPSRError:
+    """An error met while reading a model, with its place in front."""
+    return (LimitError if isinstance(error, LimitError) else ModelError)(f"{place}{error}")

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack
 
 from flint import fmpq
 
@@ -17,6 +17,11 @@ from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import Rewards
 from exactpsr.rationals.symbolic import to_sympy
 
+if TYPE_CHECKING:
+    from os import PathLike
+
+    from exactpsr.model.arrays import Arrays
+
 
 class Parameter(NamedTuple):
     """A symbol that ranges from `low` to `high`, both included."""
@@ -24,6 +29,19 @@ class Parameter(NamedTuple):
     name: str
     low: fmpq
     high: fmpq
+
+
+class Options(TypedDict, total=False):
+    """What `from_arrays`, `from_function` and `from_table` all take."""
+
+    name: str
+    discount: Any
+    # Each symbol's range, as in {"p": (0, "1/2")}. A SymPy symbol that is not listed runs from 0 to 1.
+    parameters: Mapping[Any, Any] | Iterable[Any]
+    # Scale rows whose sum is this near 1. By default none is scaled.
+    row_tolerance: Any
+    # Take floats at their exact binary values, where computed floats would be refused.
+    binary_floats: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,6 +76,55 @@ class System:
         require_sizes(len(self.states), len(self.actions), len(self.observations))
         for kind in ("state", "action", "observation"):
             object.__setattr__(self, f"{kind}s", clean_names(getattr(self, f"{kind}s"), kind))
+
+    @staticmethod
+    def from_arrays(
+        T: Any,
+        O: Any,
+        start: Any = None,
+        *,
+        states: Iterable[Any] | None = None,
+        actions: Iterable[Any] | None = None,
+        observations: Iterable[Any] | None = None,
+        rewards: Any = None,
+        **options: Unpack[Options],
+    ) -> System:
+        """From `T[a][s][s']`, `O[a][s'][o]` or `O[a][s][s'][o]`, and `start[s]`, which is uniform if left out.
+
+        `rewards` is `R[a][s]`, `R[a][s][s']` or `R[a][s][s'][o]`. Entries are integers, fractions, text such
+        as "1/3", SymPy expressions, or floats, which count as they print: 0.85 is 17/20.
+
+        >>> System.from_arrays([[[1]]], [[[0.25, 0.75]]], [1], observations=["heads", "tails"]).predict("0 tails")
+        3/4
+        """
+        from exactpsr.model.arrays import from_arrays
+
+        names = {"states": states, "actions": actions, "observations": observations}
+        return from_arrays({"T": T, "O": O, "start": start, "rewards": rewards}, names, options)
+
+    def to_arrays(self, floats: bool = False) -> Arrays:
+        """Dense NumPy arrays of SymPy values, or of the nearest floats, with the names and rewards."""
+        from exactpsr.model.arrays import to_arrays
+
+        return to_arrays(self, floats)
+
+    def substitute(self, values: Mapping[Any, Any]) -> System:
+        """The system with these parameters fixed, as in `{"p": "17/20"}`. Any others stay symbols."""
+        from exactpsr.model.parameters import substitute
+
+        return substitute(self, values)
+
+    def observe_rewards(self) -> System:
+        """The system whose observations are `observation@reward`."""
+        from exactpsr.model.observed_rewards import observe_rewards
+
+        return observe_rewards(self)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write `.pomdp` or `.json`, which are exact, or `.npz`, which is not. Add `.gz` to compress."""
+        from exactpsr.formats.saving import save
+
+        save(self, path)
 
     @cached_property
     def alphabet(self) -> Alphabet:
@@ -126,6 +193,11 @@ class System:
             f"{len(self.states)} states, {len(self.actions)} actions, {len(self.observations)} observations"
         )
         return f"<System {self.name}: {sizes}>"
+
+    def _repr_html_(self) -> str:
+        from exactpsr.report.notebook import system_html
+
+        return system_html(self)
 
 
 def require_sizes(states: int, actions: int, observations: int) -> None:

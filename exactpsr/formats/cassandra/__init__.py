@@ -1,0 +1,1 @@
+"""Reading Cassandra's .POMDP format: `tokens` cuts it into statements, and `reader` makes the system."""

@@ -1,0 +1,149 @@
+"""The declarations of a .POMDP file, and references to what they declare."""
+
+import re
+from collections.abc import Sequence
+from typing import NoReturn
+
+import numpy as np
+from flint import fmpq
+
+from exactpsr.algebra.sparse import Indices
+from exactpsr.errors import ModelError
+from exactpsr.formats.cassandra.tokens import Tokens
+from exactpsr.model.alphabet import clean_names, excerpt, numbered, some
+from exactpsr.model.parameters import declare
+from exactpsr.model.rewards import ANY
+from exactpsr.model.system import Parameter, require_sizes
+from exactpsr.rationals.expressions import evaluate
+from exactpsr.rationals.numerals import is_index, read_index
+
+_PARAMETER = re.compile(r"([^\s,;\[\]]+)\s*(?:(?:in\s*)?\[([^,\]]*),([^,\]]*)\])?[\s,;]*")
+_BRACKET = re.compile(r"[(\[{<]")
+
+
+class Items:
+    """The states, actions or observations. A reference to one is its name, its index, or `*`."""
+
+    def __init__(self, kind: str, names: Sequence[str]) -> None:
+        self.kind = kind
+        self.names = clean_names(names, kind)
+        self.positions = {name: index for index, name in enumerate(names)}
+        if "*" in self.positions:
+            raise ModelError(f"* means every {kind}, so it cannot be a name")
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def as_index(self, word: str) -> int | None:
+        return index if is_index(word) and (index := read_index(word)) < len(self) else None
+
+    def accepts(self, word: str) -> bool:
+        return word == "*" or word in self.positions or self.as_index(word) is not None
+
+    def resolve(self, references: Sequence[tuple[str, int]], tokens: Tokens) -> list[int]:
+        """The indices that words stand for. Each comes with its position, and they are the whole file's.
+
+        With `states: 1 2 3`, a 1 may be a name or an index. A 3 elsewhere in the file settles it, or a 0.
+        """
+        readings = [(self.positions.get(word), self.as_index(word)) for word, _ in references]
+        numeric = [pair for pair, (word, _) in zip(readings, references, strict=True) if is_index(word)]
+        by_name = any(index is None for _, index in numeric)
+        by_index = any(name is None for name, _ in numeric)
+        indices = []
+        for (word, position), (name, index) in zip(references, readings, strict=True):
+            if name is None and index is None and word != "*":
+                self._refuse(word, position, tokens)
+            if name is not None and index is not None and name != index:
+                if by_name == by_index:
+                    tokens.fail(
+                        position,
+                        f"{word} may be the name of a {self.kind} or the index of {self.names[index]!r}: "
+                        f"begin the names with a letter",
+                    )
+                name = name if by_name else None
+            indices.append(name if name is not None else index if index is not None else ANY)
+        return indices
+
+    def _refuse(self, word: str, position: int, tokens: Tokens) -> NoReturn:
+        if is_index(word):
+            tokens.fail(
+                position, f"{self.kind} index {word:.20} is out of range: they run to {len(self) - 1}"
+            )
+        alike = [name for name in self.names if name.lower() == word.lower()]
+        advice = f"did you mean {alike[0]!r}? Case matters" if alike else f"they are {some(self.names)}"
+        tokens.fail(position, f"{excerpt(word)} is not a declared {self.kind}; {advice}")
+
+
+class Preamble:
+    """Of a repeated declaration the last counts, as in pomdp-solve."""
+
+    def __init__(self, tokens: Tokens) -> None:
+        self._tokens = tokens
+        self.is_mdp = not len(tokens.statements("observations"))
+        self.states, self.actions = self._items("state"), self._items("action")
+        self.observations = self.states if self.is_mdp else self._items("observation")
+        require_sizes(len(self.states), len(self.actions), len(self.observations))
+        self.discount = self._discount()
+        self.has_costs = self._has_costs()
+        self.parameters = self._parameters()
+
+    def _declaration(self, keyword: str) -> tuple[int, list[str]] | None:
+        statements = self._tokens.statements(keyword)
+        return self._tokens.body(int(statements[-1])) if len(statements) else None
+
+    def _items(self, kind: str) -> Items:
+        declaration = self._declaration(f"{kind}s")
+        if declaration is None:
+            raise ModelError(f"line {self._tokens.last_line}: the file ends without a '{kind}s:' line")
+        position, words = declaration
+        names = listed_names(words)
+        counted = len(names) == 1 and is_index(names[0])
+        lines: Indices = self._tokens.lines[position : position + len(words)]
+        if len(names) > 1 and is_index(names[0]) and np.count_nonzero(lines == lines[0]) == 1:
+            # `states: 2` and then a stray line must not become a list of names.
+            if not all(map(is_index, names)):
+                self._tokens.fail(position + 1, f"{excerpt(names[1])} follows the number of {kind}s")
+        with self._tokens.at(position):
+            size = read_index(names[0]) if counted else len(names)
+            require_sizes(*(size if kind == other else 1 for other in ("state", "action", "observation")))
+            return Items(kind, numbered(size) if counted else names)
+
+    def _discount(self) -> fmpq | None:
+        declaration = self._declaration("discount")
+        if declaration is None:
+            return None
+        position, words = declaration
+        with self._tokens.at(position):
+            discount = fmpq(evaluate(" ".join(words).rstrip(",; ")))
+            if not 0 <= discount <= 1:
+                raise ModelError(f"the discount must lie between 0 and 1, not {excerpt(' '.join(words))}")
+        return discount
+
+    def _has_costs(self) -> bool:
+        position, words = self._declaration("values") or (0, ["reward"])
+        meaning = " ".join(words).lower().rstrip(",; ").removesuffix("s")
+        if meaning not in ("reward", "cost"):
+            self._tokens.fail(position, f"values are 'reward' or 'cost', not {excerpt(' '.join(words))}")
+        return meaning == "cost"
+
+    def _parameters(self) -> tuple[Parameter, ...]:
+        parameters: tuple[Parameter, ...] = ()
+        for statement in self._tokens.statements("parameters").tolist():
+            position, words = self._tokens.body(statement)
+            text, place = " ".join(words), 0
+            with self._tokens.at(position):
+                while place < len(text):
+                    match = _PARAMETER.match(text, place)
+                    if match is None:
+                        raise ModelError(f"a parameter is written 'p in [0, 1]', not {excerpt(text[place:])}")
+                    name, low, high = match.groups()
+                    parameters = declare([*parameters, (name, 0, 1) if low is None else (name, low, high)])
+                    place = match.end()
+        return parameters
+
+
+def listed_names(words: Sequence[str]) -> list[str]:
+    """Names without the commas between them. A comma inside one of several names, as in `(0,1)`, is kept."""
+    if len(words) == 1 and not _BRACKET.search(words[0]):
+        words = words[0].split(",")
+    return [name for word in words if (name := word.rstrip(",;"))]

@@ -1,0 +1,99 @@
+"""A .POMDP file's rules, resolved into a system."""
+
+import numpy as np
+
+from exactpsr.algebra.sparse import ONE, Indices, SparseMatrix
+from exactpsr.formats.cassandra.preamble import Preamble
+from exactpsr.formats.cassandra.tables import ACTION, NEW_STATE, OBSERVATION, STATE, Tables
+from exactpsr.formats.cassandra.tokens import Tokens
+from exactpsr.formats.rules import Rules
+from exactpsr.model.assembly import all_ones, from_moves
+from exactpsr.model.dynamics import Dynamics
+from exactpsr.model.rewards import ANY, Rewards
+from exactpsr.model.system import System
+from exactpsr.rationals.rows import RowPolicy
+
+
+def read_cassandra(content: bytes, name: str, policy: RowPolicy) -> System:
+    """Errors begin with the line; the caller adds the file."""
+    tokens = Tokens(content)
+    preamble = Preamble(tokens)
+    if preamble.is_mdp and len(stray := tokens.statements("O", "OO")):
+        tokens.fail(int(tokens.heads[stray[0]]), "an O statement needs an 'observations:' line")
+    tables = Tables(tokens, preamble, policy)
+    moves, sights, rewards = tables.rules("T"), tables.rules("O", "OO"), tables.rules("R")
+    start, place = tables.start, f"line {tables.start_line}: the start"
+    start = start._replace(codes=policy.settle(start.rows, start.codes, 1, lambda _: place))
+    builder = _Builder(preamble, policy, tokens.last_line)
+    dynamics = builder.dynamics(builder.transitions(moves), sights)
+    codes, values = policy.numbers.compact(rewards.codes)
+    values = [-value for value in values] if preamble.has_costs else values
+    return System(
+        preamble.states.names,
+        preamble.actions.names,
+        preamble.observations.names,
+        start.vector(policy.numbers.values),
+        dynamics,
+        all_ones(len(preamble.states)),
+        name=name,
+        rewards=Rewards(rewards.patterns, codes, values) if values else None,
+        discount=preamble.discount,
+        parameters=preamble.parameters,
+        notes=tokens.notes + policy.notes,
+        scaled=policy.scaled,
+    )
+
+
+class _Builder:
+    def __init__(self, preamble: Preamble, policy: RowPolicy, last_line: int) -> None:
+        self._preamble, self._policy, self._last_line = preamble, policy, last_line
+        self._states = len(preamble.states)
+
+    def transitions(self, rules: Rules) -> list[SparseMatrix]:
+        rules = Rules(rules.patterns[:, :OBSERVATION], rules.codes, rules.lines)
+        actions = np.arange(len(self._preamble.actions))
+        heights = [self._states] * len(actions)
+        return self._matrices("T", rules, self._each_state(actions), heights, self._states)
+
+    def dynamics(self, transitions: list[SparseMatrix], rules: Rules) -> tuple[Dynamics, ...]:
+        states, width = self._states, len(self._preamble.observations)
+        if self._preamble.is_mdp:
+            each = np.arange(states)
+            identity = SparseMatrix((states, states), each, each, 0 * each, [ONE])
+            return tuple(Dynamics.ordinary(matrix, identity) for matrix in transitions)
+        # An action's observation may depend on the old state only if some OO statement names one.
+        naming = rules.patterns[rules.patterns[:, STATE] != ANY, ACTION]
+        special = np.full(len(transitions), ANY in naming)
+        special[naming] = True
+        plain = np.flatnonzero(~special)
+        general = rules.patterns[:, STATE] == ANY
+        patterns = rules.patterns[general][:, [ACTION, NEW_STATE, OBSERVATION]]
+        plain_rules = Rules(patterns, rules.codes[general], rules.lines[general])
+        matrices = self._matrices("O", plain_rules, self._each_state(plain), [states] * len(plain), width)
+        found = {
+            a: Dynamics.ordinary(transitions[a], o) for a, o in zip(plain.tolist(), matrices, strict=True)
+        }
+        if chosen := {a: transitions[a] for a in np.flatnonzero(special).tolist()}:
+            keys = [np.column_stack([np.full(len(t.rows), a), t.rows, t.columns]) for a, t in chosen.items()]
+            matrices = self._matrices("OO", rules, np.concatenate(keys), list(map(len, keys)), width)
+            found |= {a: from_moves(t, o) for (a, t), o in zip(chosen.items(), matrices, strict=True)}
+        return tuple(found[action] for action in range(len(transitions)))
+
+    def _each_state(self, actions: Indices) -> Indices:
+        states = np.arange(self._states)
+        return np.column_stack([np.repeat(actions, len(states)), np.tile(states, len(actions))])
+
+    def _matrices(
+        self, keyword: str, rules: Rules, keys: Indices, heights: list[int], width: int
+    ) -> list[SparseMatrix]:
+        def describe(row: int) -> str:
+            action, *states = keys[row].tolist()
+            names = [self._preamble.actions.names[action], *(self._preamble.states.names[s] for s in states)]
+            return f"the row '{keyword}: {' : '.join(names)}'"
+
+        cells = rules.distributions(keys, width, self._policy, describe, self._last_line)
+        firsts = np.cumsum([0, *heights]).tolist()
+        values = self._policy.numbers.values
+        return [
+            cells.matrix(first, (rows, width), values) for first, rows in zip(firsts, heights, strict=False)
+        ]

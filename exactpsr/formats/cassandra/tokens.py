@@ -1,0 +1,148 @@
+"""A .POMDP file as an array of word numbers, cut into statements. Large files never meet a Python loop."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from typing import NoReturn
+
+import numpy as np
+
+from exactpsr.algebra.sparse import Indices
+from exactpsr.errors import ExactPSRError, ModelError, placed
+from exactpsr.model.alphabet import excerpt
+
+TABLES = ("T", "O", "OO", "R")
+KEYWORDS = (
+    *TABLES,
+    *("discount", "values", "states", "actions", "observations", "parameters"),
+    *("start", "include", "exclude"),
+)
+_KEYWORD_NUMBERS = {keyword.lower(): number for number, keyword in enumerate(KEYWORDS)}
+_LINE_END, _COLON = 0, 1
+_COMMENT = re.compile(r"#[^\n]*")
+_STAR_BEFORE_NUMBER = re.compile(r"\*(?<![^\s:]\*)(?=[-+.0-9])")
+# Splitting a piece at a time bounds the memory that short-lived strings take.
+_PIECE = re.compile(r".{1,200000}\S*", re.DOTALL)
+
+
+class Tokens:
+    """Token `i` is `vocabulary[ids[i]]`, on line `lines[i]`.
+
+    Line ends mean nothing in this format, so a statement's head is any word that has a colon after it and
+    none before it. Statement `k` has the keyword `KEYWORDS[keywords[k]]` at `heads[k]`, then `colons[k]`
+    pairs of a colon and a word, then further words up to `ends[k]`.
+    """
+
+    def __init__(self, content: bytes) -> None:
+        self.vocabulary, self.ids, self.lines = _split(content.decode("utf-8-sig", errors="replace"))
+        colons = np.flatnonzero(self.ids == _COLON)
+        if not len(colons):
+            raise ModelError("line 1: this is not a model: a .POMDP file has lines such as 'states: 2'")
+        gaps = np.diff(colons, prepend=-1)
+        if (gaps == 1).any():
+            self.fail(int(colons[np.argmax(gaps == 1)]), "a colon has no word before it")
+        gaps[0] = 0
+        opening = np.flatnonzero(gaps != 2)
+        self.heads = colons[opening] - 1
+        self.colons = np.diff(opening, append=len(colons))
+        self.ends = np.append(self.heads[1:], len(self.ids))
+        self.keywords = self._keywords()
+        self.notes = self._title()
+        if colons[-1] == len(self.ids) - 1:
+            self.fail(int(colons[-1]), "the file ends after a colon")
+
+    @property
+    def last_line(self) -> int:
+        return int(self.lines[-1])
+
+    def statements(self, *keywords: str) -> Indices:
+        return np.flatnonzero(np.array([keyword in keywords for keyword in KEYWORDS])[self.keywords])
+
+    def word(self, position: int) -> str:
+        return self.vocabulary[self.ids[position]]
+
+    def words(self, first: int, last: int) -> list[str]:
+        return [self.vocabulary[number] for number in self.ids[first:last].tolist()]
+
+    def body(self, statement: int) -> tuple[int, list[str]]:
+        """Where the words of a statement with one colon begin, and the words."""
+        first = int(self.heads[statement]) + 2
+        if self.colons[statement] > 1:
+            if self.lines[first] > self.lines[first - 1]:
+                self.fail(first - 1, f"nothing follows '{self.word(first - 2)}:'")
+            self.fail(first, f"unexpected colon after {excerpt(self.word(first))}")
+        return first, self.words(first, int(self.ends[statement]))
+
+    def distinct(self, positions: Indices) -> Iterator[tuple[int, int]]:
+        """Each distinct word number at these ascending positions with its first position, in that order."""
+        firsts = np.full(len(self.vocabulary), -1)
+        firsts[self.ids[positions[::-1]]] = positions[::-1]
+        places = np.sort(firsts[firsts >= 0])
+        return zip(self.ids[places].tolist(), places.tolist(), strict=True)
+
+    def fail(self, position: int, reason: str) -> NoReturn:
+        raise ModelError(f"line {self.lines[position]}: {reason}")
+
+    @contextmanager
+    def at(self, position: int) -> Iterator[None]:
+        """Give the line of this token to any error in the block."""
+        try:
+            yield
+        except ExactPSRError as error:
+            raise placed(error, f"line {self.lines[position]}: ") from None
+
+    def _keywords(self) -> Indices:
+        numbers = np.zeros(len(self.vocabulary), dtype=np.int64)
+        for word, position in self.distinct(self.heads):
+            if self.vocabulary[word].lower() not in _KEYWORD_NUMBERS:
+                self._refuse_keyword(position)
+            numbers[word] = _KEYWORD_NUMBERS[self.vocabulary[word].lower()]
+        keywords = numbers[self.ids[self.heads]]
+        for statement in np.flatnonzero(keywords >= KEYWORDS.index("include")).tolist():
+            head = int(self.heads[statement])
+            if head == 0 or self.word(head - 1).lower() != "start":
+                self._refuse_keyword(head)
+            if statement:
+                self.ends[statement - 1] -= 1
+        return keywords
+
+    def _refuse_keyword(self, position: int) -> NoReturn:
+        from difflib import get_close_matches
+
+        line = self.words(int(np.searchsorted(self.lines, self.lines[position])), position + 1)
+        if ":" in line:
+            self.fail(position, f"unexpected colon after {excerpt(line[-1])}: is an earlier one missing?")
+        known = [*KEYWORDS[:-2], "start include", "start exclude"]
+        close = get_close_matches(" ".join(line).lower()[:40], known, n=1, cutoff=0.75)
+        advice = f"did you mean '{close[0]}:'?" if close else "a comment begins with #"
+        self.fail(position, f"unknown keyword {excerpt(' '.join(line))}; {advice}")
+
+    def _title(self) -> tuple[str, ...]:
+        """Text above the first statement is a title, unless it may be a statement that lost its colon."""
+        first = int(self.heads[0]) - int(self.keywords[0] >= KEYWORDS.index("include"))
+        if not first:
+            return ()
+        if self.lines[first - 1] == self.lines[first]:
+            self._refuse_keyword(int(self.heads[0]))
+        for position in np.flatnonzero(np.diff(self.lines[:first], prepend=0)).tolist():
+            if self.word(position).lower() in _KEYWORD_NUMBERS:
+                self.fail(position, f"{excerpt(self.word(position))} needs a colon after it")
+        return (f"the text above line {self.lines[first]} was taken for a title",)
+
+
+def _split(text: str) -> tuple[list[str], Indices, Indices]:
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if "\0" in text[:4] or "\0" in (text := _COMMENT.sub("", text)):
+        raise ModelError("line 1: this is not UTF-8 text; if it is a model, save it as UTF-8")
+    # With the comments gone, # is free to mark the line ends. Old DOS editors end a file with Ctrl-Z.
+    text = _STAR_BEFORE_NUMBER.sub("* ", text.rstrip("\x1a")).replace("\n", " # ").replace(":", " : ")
+    numbers = defaultdict(count(2).__next__, {"#": _LINE_END, ":": _COLON})
+    pieces = (piece[0].split() for piece in _PIECE.finditer(text + " "))
+    ids = np.concatenate(
+        [np.fromiter(map(numbers.__getitem__, part), np.int32, len(part)) for part in pieces]
+    )
+    words = ids != _LINE_END
+    return list(numbers), ids[words], np.cumsum(~words, dtype=np.int32)[words] + 1
