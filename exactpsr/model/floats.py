@@ -2,17 +2,39 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from exactpsr.algebra.sparse import Floats, Indices
-from exactpsr.model.alphabet import Alphabet
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from exactpsr.algebra.sparse import Floats, Indices, Vector, nearest_float
+from exactpsr.errors import ImpossibleHistoryError, ModelError
+from exactpsr.model.alphabet import Alphabet, SequenceLike, excerpt
+from exactpsr.model.dynamics import Dynamics
+from exactpsr.model.float_arrays import (
+    as_array,
+    as_floats,
+    as_texts,
+    as_vector,
+    check_shape,
+    check_shapes,
+    require_float_sizes,
+    step_names,
+)
+
+if TYPE_CHECKING:
+    from exactpsr.model.system import System
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class FloatModel:
     """The probability of `a1 o1 … ak ok` is `initial @ operators[a1, o1] @ … @ operators[ak, ok] @ final`.
 
     A memory-PSR is stored as blocks: dimension `i` belongs to the memory `memories[memory_of[i]]`.
+    `from_arrays` and `from_paper` check what they are given, and the constructor does not.
     """
 
     initial: Floats
@@ -25,6 +47,147 @@ class FloatModel:
     # The test that each dimension predicts, where the basis is one of core tests.
     core_tests: tuple[str, ...] = ()
 
-    @property
+    @classmethod
+    def from_arrays(
+        cls,
+        initial: ArrayLike,
+        operators: ArrayLike,
+        final: ArrayLike,
+        actions: Any = None,
+        observations: Any = None,
+        memories: Any = (),
+        memory_of: ArrayLike | None = None,
+        core_tests: Any = (),
+    ) -> FloatModel:
+        """From arrays of shapes (k), (actions, observations, k, k) and (k), at their exact values."""
+        start, end = as_vector(as_floats(initial, "initial")), as_vector(as_floats(final, "final"))
+        steps = as_floats(operators, "operators")
+        check_shapes(start.shape, steps.shape, "operators")
+        check_shape(end.shape, start.shape, "final")
+        memories, core_tests = as_texts(memories, "memories"), as_texts(core_tests, "core_tests")
+        if core_tests:
+            check_shape((len(core_tests),), start.shape, "core_tests")
+        blocks = None
+        if memory_of is not None:
+            blocks = as_array(memory_of, "memory_of")
+            check_shape(blocks.shape, start.shape, "memory_of")
+            if blocks.dtype.kind not in "iu" or blocks.min() < 0 or 0 < len(memories) <= blocks.max():
+                raise ModelError("memory_of must hold indices into memories")
+            blocks = blocks.astype(np.int64)
+        names = step_names(actions, observations, steps.shape)
+        return cls(start, steps, end, *names, memories, blocks, core_tests)
+
+    @classmethod
+    def from_paper(
+        cls,
+        M_ao: ArrayLike,
+        m_ao: ArrayLike,
+        initial: ArrayLike,
+        actions: Any = None,
+        observations: Any = None,
+    ) -> FloatModel:
+        """From the form in which `p @ m_ao[a, o]` predicts a step and `p @ M_ao[a, o]` over that updates `p`.
+
+        The model gets one more dimension, so that the `m_ao` count as supplied: see `paper_to_linear`.
+        """
+        arrays = as_floats(M_ao, "M_ao"), as_floats(m_ao, "m_ao"), as_floats(initial, "initial")
+        return cls.from_arrays(*paper_to_linear(*arrays), actions, observations)
+
+    @classmethod
+    def from_system(cls, system: System) -> FloatModel:
+        """The system in its own basis, in floats."""
+        system.require_numbers("a floating-point model")
+        size = len(system.states)
+        require_float_sizes(len(system.alphabet), size)
+        operators = np.zeros((len(system.actions), len(system.observations), size, size))
+        try:
+            for table, dynamics in zip(operators, system.dynamics, strict=True):
+                *cells, values = rounded_paths(dynamics)
+                np.add.at(table, tuple(cells), values)
+            start, final = rounded_vector(system.start, size), rounded_vector(system.final, size)
+        except OverflowError:
+            raise ModelError(f"{system.name} has an entry that is too large for a float") from None
+        return cls(start, operators, final, system.actions, system.observations)
+
+    @cached_property
     def alphabet(self) -> Alphabet:
         return Alphabet(self.actions, self.observations)
+
+    @property
+    def in_paper_form(self) -> bool:
+        """Whether the last dimension only reports the probability of a step, as `from_paper` arranges."""
+        reports = self.final[-1] == 1 and not self.final[:-1].any()
+        return bool(len(self.final) > 1 and reports and not self.operators[:, :, -1].any())
+
+    def predict(self, test: SequenceLike, history: SequenceLike = ()) -> float:
+        """The probability that the model gives `test` after `history`, in floating point."""
+        state, past = self.initial, self.alphabet.word(history)
+        for length, letter in enumerate(past, 1):
+            state = state @ self.operators[self.alphabet.pair(letter)]
+            chance = state @ self.final
+            if not chance:
+                raise ImpossibleHistoryError(
+                    f"the model gives probability 0 to {excerpt(self.alphabet.spell(past[:length]))}"
+                )
+            state = state / chance
+        for letter in self.alphabet.word(test):
+            state = state @ self.operators[self.alphabet.pair(letter)]
+        return float(state @ self.final)
+
+    def in_basis(self, change: ArrayLike) -> FloatModel:
+        """The same process, up to rounding, with `state @ change` as its state."""
+        matrix = as_floats(change, "change")
+        check_shape(matrix.shape, self.operators.shape[2:], "change")
+        try:
+            inverse = np.linalg.inv(matrix)
+        except np.linalg.LinAlgError:
+            raise ModelError("a change of basis must be invertible") from None
+        arrays = self.initial @ matrix, inverse @ self.operators @ matrix, inverse @ self.final
+        return FloatModel.from_arrays(*arrays, self.actions, self.observations)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as an `.npz` file."""
+        from exactpsr.formats.npz import write_npz
+
+        write_npz(self, path)
+
+    def __repr__(self) -> str:
+        actions, observations, size, _ = self.operators.shape
+        return f"<FloatModel: {size} dimensions, {actions} actions, {observations} observations>"
+
+
+def paper_to_linear(
+    M_ao: NDArray[Any], m_ao: NDArray[Any], initial: NDArray[Any]
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """Initial vector, operators and final vector for the paper's form, with no arithmetic.
+
+    By the chain rule a sequence has probability `initial M_1 … M_(k-1) m_k`. One more dimension carries
+    that last product, so no final vector has to be solved for, which would hide faults in the `m_ao`.
+    """
+    initial = as_vector(initial)
+    check_shapes(initial.shape, M_ao.shape, "M_ao")
+    if m_ao.ndim == 4 and 1 in m_ao.shape[2:]:
+        m_ao = m_ao.reshape(*m_ao.shape[:2], -1)
+    check_shape(m_ao.shape, M_ao.shape[:3], "m_ao")
+    size = len(initial)
+    operators = np.zeros((*M_ao.shape[:2], size + 1, size + 1), dtype=np.result_type(M_ao, m_ao))
+    operators[:, :, :size, :size], operators[:, :, :size, size] = M_ao, m_ao
+    return np.append(initial, 1), operators, np.append(np.zeros(size, dtype=np.int64), 1)
+
+
+def rounded_vector(vector: Vector, size: int) -> Floats:
+    floats = np.zeros(size)
+    floats[list(vector)] = [nearest_float(value) for value in vector.values()]
+    return floats
+
+
+def rounded_paths(dynamics: Dynamics) -> tuple[Indices, Indices, Indices, Floats]:
+    """The observation, state, new state and probability of each way to take a step. Cells may repeat."""
+    moves, emitted = dynamics.paths()
+    transitions, emissions = dynamics.transitions, dynamics.emissions
+    return (
+        emissions.columns[emitted],
+        transitions.rows[moves],
+        dynamics.targets[transitions.columns[moves]],
+        transitions.rounded_entries()[moves] * emissions.rounded_entries()[emitted],
+    )
