@@ -42,9 +42,12 @@ class Rules:
         return np.append(self.codes, 0)[last_match(self.patterns, cells)]
 
     def distributions(
-        self, keys: Indices, width: int, policy: RowPolicy, describe: Callable[[int], str], last_line: int
+        self, keys: Indices, width: int, policy: RowPolicy, describe: Callable[[int], str], where: str
     ) -> Cells:
-        """The rows with these indices on the leading axes, each judged by the policy."""
+        """The rows with these indices on the leading axes, each judged by the policy.
+
+        `describe` names a row for an error, and `where` begins the error for a row that no rule sets.
+        """
 
         def last_rules() -> Indices:
             return last_match(self.patterns[:, :-1], keys)
@@ -53,8 +56,8 @@ class Rules:
         if not np.bincount(rows, minlength=len(keys)).all():
             missing = np.flatnonzero(last_rules() < 0)
             if len(missing):
-                others = f", and so are {len(missing) - 1:,} more" if len(missing) > 1 else ""
-                raise ModelError(f"line {last_line}: {describe(int(missing[0]))} is missing{others}")
+                others = f" ({len(missing):,} rows are)" if len(missing) > 1 else ""
+                raise ModelError(f"{where}{describe(int(missing[0]))} is missing{others}")
         settled = policy.settle(
             rows, codes, len(keys), lambda row: f"line {self.lines[last_rules()[row]]}: {describe(row)}"
         )

@@ -32,7 +32,7 @@ class Cells(NamedTuple):
 
 
 def spans(firsts: Indices, lengths: Indices) -> tuple[Indices, Indices]:
-    """The ranges of these lengths from these firsts, end to end: whose range each item is in, and the item."""
+    """The ranges of these lengths from these firsts, end to end: each item's range, and the item."""
     owners = np.repeat(np.arange(len(firsts)), lengths)
     return owners, np.arange(len(owners)) + (firsts - np.cumsum(lengths) + lengths)[owners]
 

@@ -15,7 +15,7 @@ from exactpsr.model.assembly import Cells
 from exactpsr.model.parameters import declare, variables_of
 from exactpsr.model.system import Options
 from exactpsr.rationals.numerals import approximately
-from exactpsr.rationals.python_values import denoised, to_numeral, to_rational
+from exactpsr.rationals.python_values import denoised, to_discount, to_numeral
 from exactpsr.rationals.rows import DEFAULT_TOLERANCE, RowPolicy
 
 
@@ -89,12 +89,9 @@ class Inputs:
     def details(self) -> dict[str, Any]:
         """The fields of a `System` that do not depend on how its tables were given."""
         discount = self._options.get("discount")
-        factor = None if discount is None else to_rational(discount, "the discount")
-        if factor is not None and not 0 <= factor <= 1:
-            raise ModelError(f"the discount must lie between 0 and 1, not {approximately(factor)}")
         return {
             "name": str(self._options.get("name", "model")),
-            "discount": factor,
+            "discount": None if discount is None else to_discount(discount),
             "parameters": self.parameters,
             "notes": self.policy.notes,
             "scaled": self.policy.scaled,

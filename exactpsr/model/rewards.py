@@ -62,7 +62,7 @@ def last_match(patterns: Indices, cells: Indices) -> Indices:
     strides = np.cumprod(sizes) // sizes
     bits = 1 << np.arange(patterns.shape[1])
     shapes = (patterns != ANY) @ bits
-    for shape in np.flatnonzero(np.bincount(shapes)):
+    for shape in set(shapes.tolist()):
         rules = np.flatnonzero(shapes == shape)
         weights = strides * (shape & bits > 0)
         keys = patterns[rules] @ weights

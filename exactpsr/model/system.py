@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack
@@ -89,18 +89,64 @@ class System:
         rewards: Any = None,
         **options: Unpack[Options],
     ) -> System:
-        """From `T[a][s][s']`, `O[a][s'][o]` or `O[a][s][s'][o]`, and `start[s]`, which is uniform if left out.
+        """From `T[a][s][s']`, `O[a][s'][o]` or `O[a][s][s'][o]`, and `start[s]`, uniform by default.
 
         `rewards` is `R[a][s]`, `R[a][s][s']` or `R[a][s][s'][o]`. Entries are integers, fractions, text such
         as "1/3", SymPy expressions, or floats, which count as they print: 0.85 is 17/20.
 
-        >>> System.from_arrays([[[1]]], [[[0.25, 0.75]]], [1], observations=["heads", "tails"]).predict("0 tails")
+        >>> coin = System.from_arrays([[[1]]], [[[0.25, 0.75]]], observations=["heads", "tails"])
+        >>> coin.predict("0 tails")
         3/4
         """
         from exactpsr.model.arrays import from_arrays
 
         names = {"states": states, "actions": actions, "observations": observations}
         return from_arrays({"T": T, "O": O, "start": start, "rewards": rewards}, names, options)
+
+    @staticmethod
+    def from_function(
+        step: Callable[[Any, Any], Any],
+        start: Hashable | Mapping[Any, Any],
+        actions: Iterable[Any],
+        *,
+        observations: Iterable[Any] | None = None,
+        max_states: int = limits.STATES,
+        **options: Unpack[Options],
+    ) -> System:
+        """Explore the hashable states that can be reached from `start`, a state or a `{state: probability}`.
+
+        `step(state, action)` gives every outcome as `(probability, new_state, observation)`, to which a
+        reward and then a flag `done` may be added, or as a `{(new_state, observation): probability}`.
+        Repeated outcomes add up. The start emits no observation. After a step that is `done`, every action
+        gives the observation `end` and no reward.
+
+        >>> blinker = System.from_function(lambda lit, _: [(1, not lit, lit)], True, ["look"])
+        >>> blinker.predict("look True look False")
+        1
+        """
+        from exactpsr.model.step_functions import from_function
+
+        return from_function(step, start, actions, observations, max_states, options)
+
+    @staticmethod
+    def from_table(
+        table: Any,
+        observe: Any = None,
+        start: Any = None,
+        *,
+        actions: Iterable[Any] | None = None,
+        observations: Iterable[Any] | None = None,
+        **options: Unpack[Options],
+    ) -> System:
+        """From a Gymnasium-style `table[state][action]`, a list of `(probability, new_state, reward, done)`.
+
+        `observe(new_state)` is an observation or an `{observation: probability}`; by default the state is
+        seen. `start` is a state, a `{state: probability}` or a list of probabilities, and uniform by default.
+        `actions` renames the table's actions. The conventions are those of `from_function`.
+        """
+        from exactpsr.model.step_functions import from_table
+
+        return from_table(table, observe, start, actions, observations, options)
 
     def to_arrays(self, floats: bool = False) -> Arrays:
         """Dense NumPy arrays of SymPy values, or of the nearest floats, with the names and rewards."""

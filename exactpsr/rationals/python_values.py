@@ -14,11 +14,17 @@ from flint import fmpq, fmpz
 from exactpsr.algebra.sparse import Scalar
 from exactpsr.errors import InputError
 from exactpsr.rationals.expressions import bounded, evaluate, named, power
-from exactpsr.rationals.numerals import DOUBLE_DIGITS, Numeral, read_numeral, without_double_noise
+from exactpsr.rationals.numerals import (
+    DOUBLE_DIGITS,
+    Numeral,
+    approximately,
+    read_numeral,
+    without_double_noise,
+)
 
 COMPUTED = (
     "looks like a computed float, whose rounding noise would decide the rank. Give exact numbers "
-    "(fractions.Fraction, SymPy, or text such as '1/3'), or pass binary_floats=True for its exact binary value"
+    "(fractions.Fraction, SymPy, or text such as '1/3'), or pass binary_floats=True to take its exact bits"
 )
 
 
@@ -48,6 +54,13 @@ def to_rational(item: Any, what: str) -> fmpq:
         return fmpq(denoised(to_numeral(item)))
     except InputError as error:
         raise InputError(f"{what}: {error}") from None
+
+
+def to_discount(item: Any) -> fmpq:
+    discount = to_rational(item, "the discount")
+    if not 0 <= discount <= 1:
+        raise InputError(f"the discount must lie between 0 and 1, not {approximately(discount)}")
+    return discount
 
 
 def denoised(numeral: Numeral) -> Scalar:

@@ -27,7 +27,7 @@ DEFAULT_TOLERANCE = "1e-4"
 
 
 class RowPolicy:
-    """Judges the rows of one model, and keeps count of what it changed. Without a tolerance it scales none."""
+    """Judges the rows of one model, and counts what it changed. Without a tolerance it scales none."""
 
     def __init__(self, literal: bool = False, tolerance: object = DEFAULT_TOLERANCE) -> None:
         self.numbers = NumberTable()

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from typing import NoReturn
 
-import numpy as np
 from flint import fmpq
 
 from exactpsr.algebra.sparse import Indices
@@ -14,8 +13,8 @@ from exactpsr.model.alphabet import clean_names, excerpt, numbered, some
 from exactpsr.model.parameters import declare
 from exactpsr.model.rewards import ANY
 from exactpsr.model.system import Parameter, require_sizes
-from exactpsr.rationals.expressions import evaluate
 from exactpsr.rationals.numerals import is_index, read_index
+from exactpsr.rationals.python_values import to_discount
 
 _PARAMETER = re.compile(r"([^\s,;\[\]]+)\s*(?:(?:in\s*)?\[([^,\]]*),([^,\]]*)\])?[\s,;]*")
 _BRACKET = re.compile(r"[(\[{<]")
@@ -99,10 +98,9 @@ class Preamble:
         names = listed_names(words)
         counted = len(names) == 1 and is_index(names[0])
         lines: Indices = self._tokens.lines[position : position + len(words)]
-        if len(names) > 1 and is_index(names[0]) and np.count_nonzero(lines == lines[0]) == 1:
-            # `states: 2` and then a stray line must not become a list of names.
-            if not all(map(is_index, names)):
-                self._tokens.fail(position + 1, f"{excerpt(names[1])} follows the number of {kind}s")
+        # `states: 2` and then a stray line must not become a list of names.
+        if len(words) > 1 and is_index(words[0]) and lines[1] > lines[0] and not all(map(is_index, names)):
+            self._tokens.fail(position + 1, f"{excerpt(words[1])} follows the number of {kind}s")
         with self._tokens.at(position):
             size = read_index(names[0]) if counted else len(names)
             require_sizes(*(size if kind == other else 1 for other in ("state", "action", "observation")))
@@ -114,10 +112,7 @@ class Preamble:
             return None
         position, words = declaration
         with self._tokens.at(position):
-            discount = fmpq(evaluate(" ".join(words).rstrip(",; ")))
-            if not 0 <= discount <= 1:
-                raise ModelError(f"the discount must lie between 0 and 1, not {excerpt(' '.join(words))}")
-        return discount
+            return to_discount(" ".join(words).rstrip(",; "))
 
     def _has_costs(self) -> bool:
         position, words = self._declaration("values") or (0, ["reward"])

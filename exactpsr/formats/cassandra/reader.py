@@ -91,7 +91,8 @@ class _Builder:
             names = [self._preamble.actions.names[action], *(self._preamble.states.names[s] for s in states)]
             return f"the row '{keyword}: {' : '.join(names)}'"
 
-        cells = rules.distributions(keys, width, self._policy, describe, self._last_line)
+        where = f"line {self._last_line}: the file ends, but "
+        cells = rules.distributions(keys, width, self._policy, describe, where)
         firsts = np.cumsum([0, *heights]).tolist()
         values = self._policy.numbers.values
         return [

@@ -61,7 +61,7 @@ class Tokens:
         return np.flatnonzero(np.array([keyword in keywords for keyword in KEYWORDS])[self.keywords])
 
     def word(self, position: int) -> str:
-        return self.vocabulary[self.ids[position]]
+        return self.vocabulary[int(self.ids[position])]
 
     def words(self, first: int, last: int) -> list[str]:
         return [self.vocabulary[number] for number in self.ids[first:last].tolist()]

@@ -1,0 +1,103 @@
+"""XML elements with their line numbers.
+
+Expat runs without namespace processing, which lets it read the empty `xmlns:` prefix of Julia's exports.
+It fetches nothing, and a file that declares an entity is refused, so none is ever expanded.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NoReturn
+from xml.parsers import expat
+
+from exactpsr.errors import ExactPSRError, ModelError, placed
+
+_DEEPEST = 200
+
+
+@dataclass(slots=True)
+class Element:
+    """Tags and the names of attributes match in any letter case."""
+
+    tag: str
+    line: int
+    attributes: dict[str, str]
+    children: list[Element] = field(default_factory=list)
+    text: list[str] = field(default_factory=list)
+
+    def words(self) -> list[str]:
+        return "".join(self.text).split()
+
+    def all(self, tag: str) -> list[Element]:
+        return [child for child in self.children if child.tag.lower() == tag.lower()]
+
+    def optional(self, *tags: str) -> Element | None:
+        found = [child for tag in tags for child in self.all(tag)]
+        if len(found) > 1:
+            found[1].fail(f"<{self.tag:.40}> takes only one <{'> or <'.join(tags)}>")
+        return found[0] if found else None
+
+    def one(self, *tags: str) -> Element:
+        return self.optional(*tags) or self.fail(f"<{self.tag:.40}> has no <{'> or <'.join(tags)}>")
+
+    def only(self, *tags: str) -> None:
+        """Refuse other children: one that is misspelt would silently drop part of the model."""
+        allowed = [tag.lower() for tag in tags]
+        for child in self.children:
+            if child.tag.lower() not in allowed:
+                child.fail(f"<{self.tag:.40}> holds <{'>, <'.join(tags)}>, but not <{child.tag:.40}>")
+
+    def attribute(self, name: str, default: str | None = None) -> str:
+        found = next(
+            (value for key, value in self.attributes.items() if key.lower() == name.lower()), default
+        )
+        return self.fail(f"<{self.tag:.40}> needs the attribute {name}") if found is None else found.strip()
+
+    def fail(self, reason: str) -> NoReturn:
+        raise ModelError(f"line {self.line}: {reason}")
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Give this element's line to any error in the block."""
+        try:
+            yield
+        except ExactPSRError as error:
+            raise placed(error, f"line {self.line}: ") from None
+
+
+def parse(content: bytes) -> Element:
+    # The XML declaration must come first, but people leave empty lines above it.
+    body = content.lstrip()
+    skipped = content[: len(content) - len(body)].count(b"\n")
+    parser = expat.ParserCreate()
+    parser.buffer_text = True
+    open_elements = [Element("", 0, {})]
+
+    def begin(tag: str, attributes: dict[str, str]) -> None:
+        element = Element(tag.rpartition(":")[2], parser.CurrentLineNumber + skipped, attributes)
+        if len(open_elements) > _DEEPEST:
+            element.fail("the elements are nested too deeply for a POMDPX file")
+        open_elements[-1].children.append(element)
+        open_elements.append(element)
+
+    def refuse_entity(*_: object) -> None:
+        raise ModelError(f"line {parser.CurrentLineNumber + skipped}: XML entities are not read")
+
+    parser.StartElementHandler = begin
+    parser.EndElementHandler = lambda _: open_elements.pop()
+    parser.CharacterDataHandler = lambda text: open_elements[-1].text.append(text)
+    parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
+    try:
+        parser.Parse(body, True)
+    except expat.ExpatError as error:
+        line = b"".join(body.splitlines()[error.lineno - 1 : error.lineno])
+        advice = "; in text, & must be written &amp;" if b"&" in line else ""
+        reason = f"the XML is broken: {expat.ErrorString(error.code)}{advice}"
+        raise ModelError(f"line {error.lineno + skipped}: {reason}") from None
+    except ModelError:
+        raise
+    except (LookupError, ValueError):
+        raise ModelError("line 1: the declared encoding cannot be read; save the file as UTF-8") from None
+    return open_elements[0].children[0]

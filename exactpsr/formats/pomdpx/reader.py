@@ -1,0 +1,188 @@
+"""Flattening a POMDPX file.
+
+Every case that can happen is a row of a few integer arrays. Each factor in turn splits the cases by its
+child's possible values, so the work grows with the non-zero entries and never with the square of the states.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from flint import fmpq
+
+from exactpsr import limits
+from exactpsr.algebra.sparse import Indices
+from exactpsr.formats.pomdpx.document import Element, parse
+from exactpsr.formats.pomdpx.factors import Factor, FactorReader
+from exactpsr.formats.pomdpx.variables import Axis, Variable, Variables, size_of
+from exactpsr.model.assembly import Cells, all_ones, from_moves, spans
+from exactpsr.model.dynamics import Dynamics
+from exactpsr.model.rewards import ANY, Rewards
+from exactpsr.model.system import System
+from exactpsr.rationals.python_values import to_discount
+from exactpsr.rationals.rows import RowPolicy
+
+_SECTIONS = ("Variable", "InitialStateBelief", "StateTransitionFunction", "ObsFunction", "RewardFunction")
+
+
+class _Cases(NamedTuple):
+    """For each case: its flat index on each axis, its probability's code, and the case it was split from."""
+
+    flat: dict[Axis, Indices]
+    codes: Indices
+    origins: Indices
+
+    def value(self, variable: Variable) -> Indices:
+        return self.flat[variable.axis] // variable.stride % len(variable.values)
+
+    def joint(self, variables: Sequence[Variable]) -> Indices:
+        """The values of these variables as one number."""
+        index = np.zeros(len(self.codes), dtype=np.int64)
+        for variable in variables:
+            index = index * len(variable.values) + self.value(variable)
+        return index
+
+    def keys(self, parents: Sequence[Variable]) -> tuple[Indices, Indices]:
+        """The distinct combinations of these variables' values, and which one each case has."""
+        indices, inverse = np.unique(self.joint(parents), return_inverse=True)
+        return _digits(indices, parents), inverse
+
+
+def read_pomdpx(content: bytes, name: str, policy: RowPolicy) -> System:
+    """Errors begin with the line; the caller adds the file."""
+    root = parse(content)
+    if root.tag.lower() != "pomdpx":
+        root.fail(f"this is XML, but its root is <{root.tag:.40}> and not <pomdpx>")
+    root.only("Description", "Discount", *_SECTIONS)
+    variables = Variables(root.one("Variable"))
+    reader, flattener = FactorReader(variables, policy), _Flattener(variables, policy)
+    start = flattener.start(reader.network(root.one("InitialStateBelief"), Axis.STATE, ()))
+    moving = reader.network(root.one("StateTransitionFunction"), Axis.NEW_STATE, (Axis.ACTION, Axis.STATE))
+    section = root.one("ObsFunction") if variables.on[Axis.OBSERVATION] else root.optional("ObsFunction")
+    sensing = reader.network(section, Axis.OBSERVATION, tuple(Axis)) if section else []
+    section = root.optional("RewardFunction")
+    paying = reader.rewards(section) if section else []
+    dynamics, rewards = flattener.tables(moving, sensing, paying)
+    notes = policy.notes
+    seen_at_start = _Cases({Axis.NEW_STATE: start.columns}, start.codes, start.rows).joint(variables.visible)
+    if seen_at_start.min() < seen_at_start.max():
+        notes += (
+            "the fullyObs variables start at several values; they are first seen after the first action",
+        )
+    return System(
+        variables.states,
+        variables.actions,
+        variables.observations,
+        start.vector(policy.numbers.values),
+        dynamics,
+        all_ones(len(variables.states)),
+        name=name,
+        rewards=rewards,
+        discount=_discount(root.optional("Discount")),
+        notes=notes,
+        scaled=policy.scaled,
+    )
+
+
+class _Flattener:
+    def __init__(self, variables: Variables, policy: RowPolicy) -> None:
+        self._variables, self._policy, self._numbers = variables, policy, policy.numbers
+        self._states, self._actions = len(variables.states), len(variables.actions)
+
+    def _every(self, axis: Axis) -> _Cases:
+        """Each action with each state."""
+        actions, states = np.divmod(np.arange(self._actions * self._states), self._states)
+        return self._certain({Axis.ACTION: actions, axis: states}, len(states))
+
+    def start(self, factors: Sequence[Factor]) -> Cells:
+        cases = self._split(self._certain({}, 1), factors, Axis.STATE)
+        return Cells(cases.origins, cases.flat[Axis.STATE], cases.codes)
+
+    def tables(
+        self, moving: Sequence[Factor], sensing: Sequence[Factor], paying: Sequence[Factor]
+    ) -> tuple[tuple[Dynamics, ...], Rewards | None]:
+        """Each table is worked out on the fewest axes that its parents allow."""
+        sensed, paid = (
+            {parent.axis for part in kind for parent in part.parents} for kind in (sensing, paying)
+        )
+        departures, arrivals = self._every(Axis.STATE), self._every(Axis.NEW_STATE)
+        moves = self._split(departures, moving, Axis.NEW_STATE)
+        by_move = Axis.STATE in sensed or {Axis.STATE, Axis.OBSERVATION} <= paid
+        sights = self._split(moves if by_move else arrivals, sensing, Axis.OBSERVATION)
+        # The visible state leads the observation, so the strides of the sensors stay as they are.
+        sensors = size_of(self._variables.on[Axis.OBSERVATION])
+        sights.flat[Axis.OBSERVATION] += sights.joint(self._variables.visible) * sensors
+        cases = next(cases for cases in (departures, arrivals, moves, sights) if paid <= cases.flat.keys())
+        return self._dynamics(moves, sights, by_move), self._rewards(paying, cases) if paying else None
+
+    def _split(self, cases: _Cases, factors: Sequence[Factor], axis: Axis) -> _Cases:
+        """Each case with each value on `axis` that it can lead to, sorted by the case and then that value."""
+        cases = self._certain({**cases.flat, axis: np.zeros_like(cases.codes)}, len(cases.codes))
+        for factor in factors:
+            keys, rows = cases.keys(factor.parents)
+            cells = self._distributions(factor, keys)
+            bounds = np.searchsorted(cells.rows, np.arange(len(keys) + 1))
+            counts = np.diff(bounds)[rows]
+            limits.require(int(counts.sum()), limits.TABLE_ENTRIES, "non-zero entries in a flattened table")
+            owners, entries = spans(bounds[rows], counts)
+            flat = {known: indices[owners] for known, indices in cases.flat.items()}
+            strides = np.array([child.stride for child in factor.children])
+            flat[axis] += (_digits(cells.columns, factor.children) @ strides)[entries]
+            codes = self._numbers.combine(operator.mul, cases.codes[owners], cells.codes[entries])
+            cases = _Cases(flat, codes, cases.origins[owners])
+        order = np.lexsort((cases.flat[axis], cases.origins))
+        flat = {known: indices[order] for known, indices in cases.flat.items()}
+        return _Cases(flat, cases.codes[order], cases.origins[order])
+
+    def _dynamics(self, moves: _Cases, sights: _Cases, by_move: bool) -> tuple[Dynamics, ...]:
+        states, values = self._states, self._numbers.values
+        emissions = Cells(sights.origins, sights.flat[Axis.OBSERVATION], sights.codes)
+        transitions = Cells(moves.origins, moves.flat[Axis.NEW_STATE], moves.codes)
+        found, first = [], 0
+        for action in range(self._actions):
+            moving = transitions.matrix(action * states, (states, states), values)
+            height = len(moving.rows) if by_move else states
+            seeing = emissions.matrix(first, (height, len(self._variables.observations)), values)
+            found.append(from_moves(moving, seeing) if by_move else Dynamics.ordinary(moving, seeing))
+            first += height
+        return tuple(found)
+
+    def _rewards(self, factors: Sequence[Factor], cases: _Cases) -> Rewards:
+        total = np.zeros_like(cases.codes)
+        for factor in factors:
+            keys, rows = cases.keys(factor.parents)
+            codes = factor.rules.at(np.column_stack([keys, np.zeros(len(keys), dtype=np.int64)]))
+            total = self._numbers.combine(operator.add, total, codes[rows])
+        paid = np.flatnonzero(total)
+        columns = [cases.flat[axis][paid] if axis in cases.flat else np.full(len(paid), ANY) for axis in Axis]
+        return Rewards(np.column_stack(columns), *self._numbers.compact(total[paid]))
+
+    def _certain(self, flat: dict[Axis, Indices], count: int) -> _Cases:
+        return _Cases(flat, np.full(count, self._numbers.one), np.arange(count))
+
+    def _distributions(self, factor: Factor, keys: Indices) -> Cells:
+        def describe(row: int) -> str:
+            pairs = zip(factor.parents, keys[row].tolist(), strict=True)
+            given = ", ".join(f"{parent.name} = {parent.values[value]}" for parent, value in pairs)
+            children = " ".join(child.name for child in factor.children)
+            return f"the distribution of {children}{' given ' * bool(given)}{given}"
+
+        place = f"line {factor.element.line}: "
+        return factor.rules.distributions(keys, size_of(factor.children), self._policy, describe, place)
+
+
+def _digits(indices: Indices, variables: Sequence[Variable]) -> Indices:
+    """The opposite of `_Cases.joint`: a column for each variable."""
+    if not variables:
+        return np.zeros((len(indices), 0), dtype=np.int64)
+    return np.column_stack(np.unravel_index(indices, [len(variable.values) for variable in variables]))
+
+
+def _discount(element: Element | None) -> fmpq | None:
+    if element is None:
+        return None
+    with element.blamed():
+        return to_discount(" ".join(element.words()))

@@ -1,0 +1,114 @@
+"""The variables of a POMDPX file, and where each one sits in the flat states, actions and observations."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from itertools import product
+
+from exactpsr import limits
+from exactpsr.formats.cassandra.preamble import listed_names
+from exactpsr.formats.pomdpx.document import Element
+from exactpsr.model.alphabet import clean_names, excerpt
+from exactpsr.model.system import require_sizes
+from exactpsr.rationals.numerals import is_index, read_index
+
+
+class Axis(Enum):
+    """The parts of a step, in the order of a reward's pattern."""
+
+    ACTION = "an action variable"
+    STATE = "a state variable's vnamePrev"
+    NEW_STATE = "a state variable's vnameCurr"
+    OBSERVATION = "an observation variable"
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """Its value is digit `flat // stride % len(values)` of the flat index on its axis."""
+
+    name: str
+    axis: Axis
+    values: tuple[str, ...]
+    stride: int
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {value: position for position, value in enumerate(self.values)}
+
+
+class Variables:
+    """The first variable of each kind changes slowest. Fully observed states lead the observation."""
+
+    def __init__(self, section: Element) -> None:
+        section.only("StateVar", "ObsVar", "ActionVar", "RewardVar")
+        states, actions, sensors = (section.all(tag) for tag in ("StateVar", "ActionVar", "ObsVar"))
+        if not states or not actions:
+            section.fail("<Variable> needs at least one <StateVar> and one <ActionVar>")
+        limits.require(len(section.children), limits.POMDPX_VARIABLES, "variables")
+        self.by_name: dict[str, Variable] = {}
+        self.on = {
+            Axis.ACTION: self._declare(actions, "vname", Axis.ACTION, "a"),
+            Axis.STATE: self._declare(states, "vnamePrev", Axis.STATE, "s"),
+            Axis.NEW_STATE: self._declare(states, "vnameCurr", Axis.NEW_STATE, "s"),
+            Axis.OBSERVATION: self._declare(sensors, "vname", Axis.OBSERVATION, "o"),
+        }
+        pairs = zip(self.on[Axis.NEW_STATE], states, strict=True)
+        self.visible = [variable for variable, element in pairs if _is_visible(element)]
+        seen = self.visible + self.on[Axis.OBSERVATION]
+        if not seen:
+            section.fail("nothing is observed: there is no <ObsVar>, and no <StateVar> is fullyObs")
+        with section.blamed():
+            require_sizes(size_of(self.on[Axis.STATE]), size_of(self.on[Axis.ACTION]), size_of(seen))
+        self.states, self.actions = _flat_names(self.on[Axis.STATE]), _flat_names(self.on[Axis.ACTION])
+        self.observations = _flat_names(seen)
+
+    def named(self, name: str, element: Element) -> Variable:
+        return self.by_name.get(name) or element.fail(f"{excerpt(name)} is not a declared variable")
+
+    def _declare(
+        self, elements: Sequence[Element], attribute: str, axis: Axis, prefix: str
+    ) -> list[Variable]:
+        declared: list[Variable] = []
+        stride = 1
+        for element in reversed(elements):
+            name = element.attribute(attribute)
+            if name in self.by_name:
+                element.fail(f"more than one variable is called {excerpt(name)}")
+            self.by_name[name] = Variable(name, axis, _values(element, prefix), stride)
+            declared.insert(0, self.by_name[name])
+            stride *= len(declared[0].values)
+        return declared
+
+
+def size_of(variables: Sequence[Variable]) -> int:
+    return math.prod(len(variable.values) for variable in variables)
+
+
+def _values(variable: Element, prefix: str) -> tuple[str, ...]:
+    element = variable.one("ValueEnum", "NumValues")
+    words = element.words()
+    if element.tag.lower() == "numvalues":
+        if len(words) != 1 or not is_index(words[0]):
+            element.fail(f"<NumValues> takes a whole number, not {excerpt(' '.join(words))}")
+        with element.blamed():
+            limits.require(read_index(words[0]), limits.STATES, "values of one variable")
+        words = [f"{prefix}{index}" for index in range(read_index(words[0]))]
+    words = listed_names(words)
+    with element.blamed():
+        clean_names(words, "value")
+    if {"*", "-"} & set(words):
+        element.fail("* and - are wildcards, so they cannot be values")
+    return tuple(words)
+
+
+def _is_visible(element: Element) -> bool:
+    flag = element.attribute("fullyObs", "false").lower()
+    if flag not in ("true", "1", "false", "0"):
+        element.fail(f"fullyObs is true or false, not {excerpt(flag)}")
+    return flag in ("true", "1")
+
+
+def _flat_names(variables: Sequence[Variable]) -> tuple[str, ...]:
+    return tuple(map("/".join, product(*(variable.values for variable in variables))))
