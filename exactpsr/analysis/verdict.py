@@ -1,20 +1,36 @@
 """The answer to "is this claim true?"."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from exactpsr.algebra.sparse import Scalar
 from exactpsr.model.alphabet import Steps
 from exactpsr.rationals.symbolic import to_sympy
 
 
-@dataclass(frozen=True)
-class Witness:
-    """A sequence on which the claim fails, with both exact values."""
+class Witness(Steps):
+    """A sequence on which the claim fails, with both exact values. For an equation it is a history,
+    `true` is the left side and `claimed` the right."""
 
-    sequence: Steps
     exact_true: Scalar
     exact_claimed: Scalar
+
+    def __new__(cls, sequence: Steps, exact_true: Scalar, exact_claimed: Scalar) -> Self:
+        witness = super().__new__(cls, sequence)
+        witness.state, witness.exact_true, witness.exact_claimed = sequence.state, exact_true, exact_claimed
+        return witness
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return self.sequence, self.exact_true, self.exact_claimed
+
+    def __bool__(self) -> bool:
+        return True  # even the empty history is a witness
+
+    @property
+    def sequence(self) -> Steps:
+        steps = Steps(self)
+        steps.state = self.state
+        return steps
 
     @property
     def true(self) -> Any:
@@ -40,3 +56,8 @@ class Verdict:
 
     def __bool__(self) -> bool:
         return self.verdict == "verified"
+
+    def __str__(self) -> str:
+        from exactpsr.report.verdicts import verdict_lines
+
+        return "\n".join(verdict_lines(self))

@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -18,9 +19,23 @@ from exactpsr.errors import InputError
 if TYPE_CHECKING:
     from exactpsr.model.system import System
 
-Reader = Callable[[str], "System"]
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object per line.")
 _QUIET_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Loads a model with the options that the user gave."""
+
+    literal: bool
+    row_tolerance: str
+    values: dict[str, str]
+    observe_rewards: bool
+
+    def __call__(self, source: str | System) -> System:
+        from exactpsr.formats.loading import load
+
+        return load(source, **asdict(self))
 
 
 def complain(error: object) -> None:
@@ -37,7 +52,7 @@ def show_json(record: dict[str, Any]) -> None:
 
 
 def reads_models(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the options that say how to read a model. The command gets them as one function, `read`."""
+    """Add the options that say how to read a model. The command gets them as a Reader, `read`."""
 
     @click.option("--set", "settings", multiple=True, metavar="NAME=VALUE", help="Give a parameter a value.")
     @click.option("--observe-rewards", is_flag=True, help="Make the reward part of the observation.")
@@ -49,16 +64,7 @@ def reads_models(command: Callable[..., None]) -> Callable[..., None]:
     def with_reader(
         settings: tuple[str, ...], observe_rewards: bool, literal: bool, row_tolerance: str, **others: Any
     ) -> None:
-        from exactpsr.formats.loading import load
-
-        read = functools.partial(
-            load,
-            literal=literal,
-            row_tolerance=row_tolerance,
-            values=_values(settings),
-            observe_rewards=observe_rewards,
-        )
-        command(read=read, **others)
+        command(read=Reader(literal, row_tolerance, _values(settings), observe_rewards), **others)
 
     return with_reader
 

@@ -29,10 +29,12 @@ _SPACE = re.compile(r"\s*")
 class Steps(tuple[tuple[str, str], ...]):
     """A test or a history: (action, observation) pairs by name. It prints as it is typed."""
 
-    __slots__ = ()
+    # Where an any-start history begins. It prints first, in square brackets.
+    state: str | None = None
 
     def __str__(self) -> str:
-        return " ".join(name for step in self for name in step) or EMPTY
+        names = [name for step in self for name in step]
+        return " ".join(names if self.state is None else [f"[{self.state}]", *names]) or EMPTY
 
     def __repr__(self) -> str:
         return f"<{self}>"
@@ -89,8 +91,11 @@ class Alphabet:
     def names(self, kind: int) -> tuple[str, ...]:
         return self.observations if kind == OBSERVATION else self.actions
 
-    def steps(self, word: Word) -> Steps:
-        return Steps((self.actions[a], self.observations[o]) for a, o in map(self.pair, word))
+    def steps(self, word: Word, state: str | None = None) -> Steps:
+        steps = Steps((self.actions[a], self.observations[o]) for a, o in map(self.pair, word))
+        if state is not None:
+            steps.state = state
+        return steps
 
     def spell(self, word: Word) -> str:
         return str(self.steps(word))

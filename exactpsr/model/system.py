@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack
 
 from flint import fmpq
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import Scalar, Vector, dot
+from exactpsr.algebra.sparse import ONE, Scalar, Vector, dot
 from exactpsr.errors import ImpossibleHistoryError, ModelError
 from exactpsr.model.alphabet import Alphabet, SequenceLike, Word, clean_names, excerpt
 from exactpsr.model.dynamics import Dynamics
@@ -178,7 +178,18 @@ class System:
 
     def predict(self, test: SequenceLike, history: SequenceLike = ()) -> Any:
         """The exact probability that `test` succeeds after `history`, as a SymPy object."""
-        return to_sympy(self.prediction(self.alphabet.word(test), self.alphabet.word(history)))
+        return to_sympy(self.exact_prediction(test, history))
+
+    def exact_prediction(self, test: SequenceLike, history: SequenceLike = ()) -> Scalar:
+        """An any-start history begins with its state in square brackets."""
+        system, state = self, getattr(history, "state", None)
+        first, *rest = (history.split() if isinstance(history, str) else None) or [""]
+        if first == f"[{first[1:-1]}]" and first not in self.actions and first[1:-1] in self.states:
+            state, history = first[1:-1], " ".join(rest)
+        if state is not None:
+            self.require_hidden_states("a history that begins in a state")
+            system = replace(self, start={self.states.index(state): ONE})
+        return system.prediction(self.alphabet.word(test), self.alphabet.word(history))
 
     def prediction(self, test: Word, history: Word = ()) -> Scalar:
         return dot(self.forward(self.belief(history), test), self.final)

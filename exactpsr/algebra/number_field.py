@@ -1,0 +1,48 @@
+"""Arithmetic with a root of an irreducible polynomial."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from flint import fmpq, fmpq_poly
+
+
+class Algebraic:
+    """A polynomial in the root, reduced by the root's minimal polynomial. It mixes with `fmpq`."""
+
+    __slots__ = ("minimal", "polynomial")
+
+    def __init__(self, polynomial: fmpq_poly, minimal: fmpq_poly) -> None:
+        self.polynomial = polynomial % minimal
+        self.minimal = minimal
+
+    def __add__(self, other: Any) -> Algebraic:
+        return Algebraic(self.polynomial + getattr(other, "polynomial", other), self.minimal)
+
+    def __mul__(self, other: Any) -> Algebraic:
+        return Algebraic(self.polynomial * getattr(other, "polynomial", other), self.minimal)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Algebraic:
+        return self * -1
+
+    def __pow__(self, exponent: int) -> Algebraic:
+        return Algebraic(self.polynomial**exponent, self.minimal)
+
+    def __truediv__(self, other: Any) -> Algebraic:
+        return self * (fmpq(1) / other)
+
+    def __rtruediv__(self, other: Any) -> Algebraic:
+        if not self:
+            raise ZeroDivisionError("division by zero in a number field")
+        return Algebraic(self.polynomial.xgcd(self.minimal)[1], self.minimal) * other
+
+    def __bool__(self) -> bool:
+        return not self.polynomial.is_zero()
+
+
+def root_of(minimal: fmpq_poly) -> Any:
+    """A rational root is returned as an `fmpq`, which is much faster."""
+    return -minimal[0] / minimal[1] if minimal.degree() == 1 else Algebraic(fmpq_poly([0, 1]), minimal)

@@ -1,0 +1,159 @@
+"""`verify --equation` and `verify --core`: claims that someone derived by hand."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from exactpsr.algebra.modular import Modulus, UnluckyPrimeError
+from exactpsr.algebra.sparse import ONE, Scalar, Vector, combine, dot
+from exactpsr.analysis.attempts import until_accepted
+from exactpsr.analysis.linear_forms import Terms, read_equation
+from exactpsr.analysis.questions import Scope, complete
+from exactpsr.analysis.verdict import Verdict, Witness
+from exactpsr.certificate import encoding
+from exactpsr.model.alphabet import Steps, Word
+from exactpsr.rationals.symbolic import to_sympy
+
+
+@dataclass(frozen=True, kw_only=True)
+class EquationVerdict(Verdict):
+    # It holds in each hidden state, not only at the histories that can occur. None for a PSR.
+    in_every_state: bool | None
+
+
+@dataclass(frozen=True)
+class Dependency:
+    """A listed test as a combination of earlier ones. With no terms, the test can never succeed."""
+
+    test: Steps
+    exact_terms: dict[Steps, Scalar]
+
+    @property
+    def terms(self) -> dict[Steps, Any]:
+        return {test: to_sympy(value) for test, value in self.exact_terms.items()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class CoreVerdict(Verdict):
+    rank: int
+    # How many dimensions the listed tests span.
+    spanned: int
+    impossible: list[Steps]
+    dependent: list[Dependency]
+    # Tests that make the independent ones a core set.
+    completion: list[Steps]
+    # Where the rank and the any-start rank differ, the answer in the sense that was not asked for.
+    other: CoreVerdict | None = None
+
+
+def verify_equation(scope: Scope, equation: Any) -> EquationVerdict:
+    system = scope.system
+    sides = read_equation(system, equation)
+
+    def attempt(modulus: Modulus) -> EquationVerdict:
+        dossier, memory = scope.search(modulus)
+        spaces, psr, name = dossier.spaces, dossier.psr, dossier.scheme.name(memory)
+        left, right = (combine((c, psr.outcome(test)) for test, c in side.items()) for side in sides)
+        difference, witness = combine([(ONE, left), (-ONE, right)]), None
+        if psr.blocks[memory].space.pairings(spaces.outcomes.coordinates(difference)):
+            # The core histories are the first independent ones, so the first that fails is a shortest.
+            span = dossier.spans[memory]
+            failing = np.flatnonzero(spaces.products(difference, span.vectors)).tolist()
+            if not failing:
+                raise UnluckyPrimeError
+            path = min((span.paths[index] for index in failing), key=len)
+            row = spaces.histories.exact(path)
+            witness = Witness(
+                spaces.history(path), *(_average(side, row, system.final) for side in (left, right))
+            )
+        verdict: Any = "refuted" if witness else "verified"
+        claim = {"memory": name, "verdict": verdict} | {
+            key: {spaces.spell(test): encoding.number(c) for test, c in side.items()}
+            for key, side in zip(("left", "right"), sides, strict=True)
+        }
+        if witness:
+            summary = "the two sides differ at a shortest history"
+        elif not system.has_hidden_states:
+            summary = f"the equation holds at {scope.histories(name)}"
+        else:
+            states = "though not in every hidden state" if difference else "and in every hidden state"
+            summary = f"the equation holds at {scope.histories(name)}, {states}"
+        return EquationVerdict(
+            verdict=verdict,
+            summary=summary,
+            witness=witness,
+            in_every_state=not difference if system.has_hidden_states else None,
+            certificate=dossier.certificate("equation", ("equation", claim, witness and str(witness))),
+        )
+
+    return until_accepted(attempt, len(system.parameters))
+
+
+def _average(outcome: Vector, row: Vector, final: Vector) -> Scalar:
+    return dot(row, outcome) / (dot(row, final) or ONE)
+
+
+def verify_core(scope: Scope, tests: Sequence[Word]) -> CoreVerdict:
+    verdict = judge_core(scope, tests)
+    claims = verdict.certificate or {}
+    if not scope.system.has_hidden_states or (
+        not scope.any_start and claims["rank"] == claims["any_start_rank"]
+    ):
+        return verdict
+    if scope.at is not None:
+        return verdict
+    other = judge_core(replace(scope, any_start=not scope.any_start), tests)
+    return verdict if other.rank == verdict.rank else replace(verdict, other=other)
+
+
+def judge_core(scope: Scope, tests: Sequence[Word]) -> CoreVerdict:
+    steps = scope.system.alphabet.steps
+
+    def attempt(modulus: Modulus) -> CoreVerdict:
+        dossier, memory = scope.search(modulus)
+        spaces, name = dossier.spaces, dossier.scheme.name(memory)
+        independent, completion = complete(dossier, memory, tests)
+        basis = [tests[index] for index in independent] + completion
+        others = sorted(set(range(len(tests))) - set(independent))
+        solved = dossier.psr.weights(memory, [tests[index] for index in others], basis) if others else []
+        combinations: dict[int, Terms] = {
+            index: {basis[place]: weight for place, weight in sorted(weights.items())}
+            for index, weights in zip(others, solved, strict=True)
+        }
+        verdict: Any = "refuted" if others or completion else "verified"
+        claim = {
+            "memory": name,
+            "tests": list(map(spaces.spell, tests)),
+            "completion": list(map(spaces.spell, completion)),
+            "verdict": verdict,
+        }
+        evidence = [
+            {spaces.spell(test): encoding.number(c) for test, c in combinations[index].items()}
+            if index in combinations
+            else None
+            for index in range(len(tests))
+        ]
+        where = (f" at the memory {name}" if scope.at is not None else "") + (
+            " from any start" if scope.any_start else ""
+        )
+        found = f"not a core set{where}: they span {len(independent):,} of {len(basis):,} dimensions"
+        return CoreVerdict(
+            verdict=verdict,
+            summary=f"the {len(tests):,} tests are {f'a core set{where}' if verdict == 'verified' else found}",
+            rank=len(basis),
+            spanned=len(independent),
+            impossible=[steps(tests[index]) for index, terms in combinations.items() if not terms],
+            dependent=[
+                Dependency(steps(tests[index]), {steps(test): c for test, c in terms.items()})
+                for index, terms in combinations.items()
+                if terms
+            ],
+            completion=list(map(steps, completion)),
+            certificate=dossier.certificate("core_set", ("core_set", claim, evidence)),
+        )
+
+    return until_accepted(attempt, len(scope.system.parameters))

@@ -1,0 +1,123 @@
+"""Are two exact models the same process? Close their difference system and see whether it is zero."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from exactpsr.algebra.lifting import lift_units
+from exactpsr.algebra.modular import Modulus, transpose, used_rows
+from exactpsr.algebra.sparse import ONE, Indices, SparseMatrix, Vector, dot
+from exactpsr.analysis.attempts import until_accepted
+from exactpsr.analysis.sides import Images, Side
+from exactpsr.analysis.verdict import Verdict, Witness
+from exactpsr.certificate import encoding
+from exactpsr.errors import ModelError
+from exactpsr.model.alphabet import Word, matching_order, numbered
+from exactpsr.model.dynamics import Dynamics
+from exactpsr.model.system import System
+
+
+def verify_exact(model: System, candidate: System, *, rewards: bool, by_position: bool) -> Verdict:
+    model, candidate = _with_shared_parameters(model, candidate)
+    actions, observations = matching_order(model.alphabet, candidate.alphabet, by_position)
+    both = _side_by_side(model, candidate, actions, observations)
+    size = len(model.states)
+    finals = [both.final]
+    if rewards:
+        theirs = [candidate.expected_rewards[action] for action in actions]
+        finals += [_joined(*pair, size) for pair in zip(model.expected_rewards, theirs, strict=True)]
+    claims = encoding.header("equivalence") | {"action_order": actions, "observation_order": observations}
+    models = {
+        "model": encoding.model(model, rewards=rewards),
+        "candidate": encoding.model(candidate, rewards=rewards),
+    }
+
+    def refuted(word: Word, final: int) -> Verdict:
+        row, sequence = both.forward(both.start, word), model.alphabet.steps(word)
+        true = dot({state: value for state, value in row.items() if state < size}, finals[final])
+        what = (
+            f"the expected reward of {model.actions[final - 1]}, times the probability,"
+            if final
+            else "the probability"
+        )
+        return Verdict(
+            verdict="refuted",
+            summary=f"{what} differs on a shortest sequence",
+            witness=Witness(sequence, true, true - dot(row, finals[final])),
+            certificate=claims | {"verdict": "refuted"} | models | {"evidence": {"sequence": str(sequence)}},
+        )
+
+    def attempt(modulus: Modulus) -> Verdict:
+        images = Images(both, modulus)
+        side = Side(images, finals, forward=False)
+        span, start = side.seeded(), modulus.image(SparseMatrix.from_rows([both.start], len(both.states)))
+        for vectors, paths in span.grow(letter_first=True):
+            for index in used_rows(modulus.multiply(vectors, transpose(start))):
+                return refuted(side.word(paths[index]), paths[index][0])
+        if lift_units(span.echelon) is None:
+            # Either side proves it, and one is often far simpler than the other.
+            histories = Side(images, [both.start], forward=True)
+            other = histories.closure()
+            if other.rank <= span.rank or lift_units(other.echelon):
+                side, span = histories, other
+        evidence = {
+            "side": "histories" if side.forward else "tests",
+            "space": encoding.space(side.lift(span)),
+        }
+        return Verdict(
+            verdict="verified",
+            summary=f"every sequence has the same probability{' and expected rewards' if rewards else ''} in both models",
+            certificate=claims | {"verdict": "verified"} | models | {"evidence": evidence},
+        )
+
+    return until_accepted(attempt, len(model.parameters))
+
+
+def _with_shared_parameters(model: System, candidate: System) -> tuple[System, System]:
+    ours, theirs = ([parameter.name for parameter in side.parameters] for side in (model, candidate))
+    if ours and theirs and ours != theirs:
+        raise ModelError(
+            f"the model declares the parameters {', '.join(ours)}, but the candidate {', '.join(theirs)}: "
+            "declare the same ones in the same order"
+        )
+    if ours == theirs:
+        return model, candidate
+    parameters = model.parameters or candidate.parameters
+    return replace(model, parameters=parameters), replace(candidate, parameters=parameters)
+
+
+def _joined(first: Vector, second: Vector, offset: int, sign: object = ONE) -> Vector:
+    return first | {state + offset: value * sign for state, value in second.items()}
+
+
+def _side_by_side(model: System, candidate: System, actions: list[int], observations: list[int]) -> System:
+    """The system whose "probabilities" are the model's less the candidate's."""
+    size, renamed, dynamics = len(model.states), np.argsort(observations), []
+    for ours, action in zip(model.dynamics, actions, strict=True):
+        theirs = candidate.dynamics[action]
+        targets = np.concatenate([ours.targets, theirs.targets + size])
+        moved = theirs.transitions.columns + len(ours.targets)
+        transitions = _stacked(ours.transitions, theirs.transitions, moved, len(targets))
+        emissions = _stacked(
+            ours.emissions, theirs.emissions, renamed[theirs.emissions.columns], len(renamed)
+        )
+        dynamics.append(Dynamics(transitions, emissions, targets))
+    return replace(
+        model,
+        states=numbered(size + len(candidate.states)),
+        start=_joined(model.start, candidate.start, size, -ONE),
+        dynamics=tuple(dynamics),
+        final=_joined(model.final, candidate.final, size),
+    )
+
+
+def _stacked(upper: SparseMatrix, lower: SparseMatrix, lower_columns: Indices, width: int) -> SparseMatrix:
+    return SparseMatrix.from_codes(
+        (upper.shape[0] + lower.shape[0], width),
+        np.concatenate([upper.rows, lower.rows + upper.shape[0]]),
+        np.concatenate([upper.columns, lower_columns]),
+        np.concatenate([upper.codes, lower.codes + len(upper.values)]),
+        [*upper.values, *lower.values],
+    )

@@ -1,0 +1,1 @@
+"""The search for the memory scheme with the fewest parameters."""

@@ -1,0 +1,108 @@
+"""The two sides of the system-dynamics matrix, as closure problems: histories, and tests."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from exactpsr.algebra.closure import Span
+from exactpsr.algebra.exact import Subspace
+from exactpsr.algebra.lifting import lift
+from exactpsr.algebra.modular import Matrix, Modulus, assemble, transpose
+from exactpsr.algebra.operators import Group, Operators, Path
+from exactpsr.algebra.sparse import SparseMatrix, Vector
+from exactpsr.model.alphabet import Word
+from exactpsr.model.system import System
+
+
+class Images:
+    """A system's operators modulo the search's prime, and modulo others when lifting needs them."""
+
+    def __init__(self, system: System, modulus: Modulus) -> None:
+        self.system = system
+        self.modulus = modulus
+        self._operators: dict[int, Operators] = {}
+
+    def operators(self, prime: int) -> Operators:
+        if prime not in self._operators:
+            modulus = self.modulus if prime == self.modulus.prime else Modulus(prime)
+            groups = []
+            for dynamics in self.system.dynamics:
+                arrivals, landing = len(dynamics.targets), None
+                if not dynamics.is_ordinary:
+                    shape = (arrivals, len(self.system.states))
+                    landing = assemble(shape, np.arange(arrivals), dynamics.targets, np.ones(arrivals))
+                diagonals = transpose(modulus.image(dynamics.emissions))
+                groups.append(Group(modulus.image(dynamics.transitions), diagonals, landing))
+            self._operators[prime] = Operators(groups, modulus)
+        return self._operators[prime]
+
+
+class Side:
+    """The vectors of histories (`forward`) or of tests, grown from some seeds.
+
+    With a `quotient`, a history's vector is its product with that space of outcome vectors.
+    """
+
+    def __init__(
+        self, images: Images, seeds: Sequence[Vector], *, forward: bool, quotient: Subspace | None = None
+    ) -> None:
+        self.images, self.system, self.seeds, self.forward = images, images.system, seeds, forward
+        self.quotient = None if quotient is None or quotient.rank == quotient.width else quotient
+        self._modular: dict[int, tuple[Operators, Matrix]] = {}
+        self._exact: dict[Path, Vector] = {(index,): seed for index, seed in enumerate(seeds)}
+
+    def seeded(self) -> Span:
+        return Span.of_seeds(*self._modulo(self.images.modulus.prime))
+
+    def closure(self) -> Span:
+        """The first independent sequences, by length and then in the declared order."""
+        span = self.seeded()
+        for _ in span.grow(letter_first=not self.forward):
+            pass
+        return span
+
+    def word(self, path: Path) -> Word:
+        return path[1:] if self.forward else path[:0:-1]
+
+    def path(self, word: Word) -> Path:
+        return (0, *(word if self.forward else reversed(word)))
+
+    def vectors(self, prime: int, paths: Sequence[Path]) -> Matrix:
+        operators, seeds = self._modulo(prime)
+        return operators.evaluate(seeds, paths)
+
+    def lift(self, span: Span) -> Subspace:
+        return lift(span, self.vectors, lambda paths: list(map(self._in_quotient, map(self.exact, paths))))
+
+    def exact(self, path: Path) -> Vector:
+        """A path's exact vector over the states."""
+        known = next(length for length in range(len(path), 0, -1) if path[:length] in self._exact)
+        vector = self._exact[path[:known]]
+        for length in range(known + 1, len(path) + 1):
+            step = path[length - 1 : length]
+            vector = self.system.forward(vector, step) if self.forward else self.system.backward(step, vector)
+            self._exact[path[:length]] = vector
+        return vector
+
+    def _in_quotient(self, vector: Vector) -> Vector:
+        return vector if self.quotient is None else self.quotient.pairings(vector)
+
+    @cached_property
+    def _seed_matrix(self) -> SparseMatrix:
+        return SparseMatrix.from_rows(self.seeds, len(self.system.states))
+
+    def _modulo(self, prime: int) -> tuple[Operators, Matrix]:
+        if prime not in self._modular:
+            operators = self.images.operators(prime)
+            seeds = operators.modulus.image(self._seed_matrix)
+            if not self.forward:
+                operators = operators.transposed()
+            if self.quotient is not None:
+                onto = transpose(operators.modulus.image(self.quotient.basis))
+                operators = operators.in_quotient(self.quotient.pivots, onto)
+                seeds = operators.modulus.multiply(seeds, onto)
+            self._modular[prime] = operators, seeds
+        return self._modular[prime]

@@ -1,0 +1,81 @@
+"""Commands that show or save a model: problems, predict, matrix and export."""
+
+import click
+
+from exactpsr.cli import options
+from exactpsr.cli.console import Reader, json_option, reads_models, show_json, show_notes, showing_progress
+
+
+@click.command()
+@json_option
+def problems(as_json: bool) -> None:
+    """List the bundled models."""
+    from exactpsr.formats import bundled
+    from exactpsr.report.layout import table
+
+    described = bundled.problems()
+    if as_json:
+        for name, description in described.items():
+            show_json({"model": name, "description": description})
+    else:
+        click.echo("\n".join(table(list(described.items()))))
+
+
+@click.command()
+@click.argument("model")
+@click.argument("test", nargs=-1, required=True)
+@click.option("--history", default="", metavar="H", help="What has happened since the start.")
+@json_option
+@reads_models
+def predict(read: Reader, model: str, test: tuple[str, ...], history: str, as_json: bool) -> None:
+    """Print the exact probability that TEST succeeds."""
+    from exactpsr.report.layout import exact
+
+    system = read(model)
+    show_notes(system.notes)
+    value = exact(system.exact_prediction(" ".join(test), history))
+    if as_json:
+        show_json({"test": " ".join(test), "history": history or "ε", "prediction": value})
+    else:
+        click.echo(value)
+
+
+@click.command()
+@click.argument("model")
+@click.option(
+    "--length", type=click.IntRange(0), default=1, metavar="N", help="Steps in a history or test [1]."
+)
+@click.option("--at", "--memory", metavar="MEMORY", help="Only the histories that end in this memory.")
+@json_option
+@reads_models
+def matrix(read: Reader, model: str, length: int, at: str | None, as_json: bool) -> None:
+    """Print a corner of the system-dynamics matrix."""
+    from exactpsr.analysis import predicting
+    from exactpsr.report.layout import table
+    from exactpsr.report.matrices import matrix_record, matrix_rows
+
+    with showing_progress(model):
+        system = read(model)
+        corner = predicting.matrix(system, length, at=at)
+    show_notes(system.notes)
+    if as_json:
+        show_json(matrix_record(corner))
+    else:
+        click.echo("\n".join(table(matrix_rows(corner))))
+
+
+@click.command()
+@click.argument("model")
+@click.option("-o", "--output", required=True, metavar="FILE", help="Ends in .json, .npz or .pomdp.")
+@click.option("--memory", default="0", metavar="K", help=f"{options.SCHEME_HELP} [0].")
+@options.effort
+@reads_models
+def export(read: Reader, model: str, output: str, memory: str, effort: int) -> None:
+    """Save the exact PSR (.json), the PSR in floats (.npz), or the model as read (.pomdp)."""
+    from exactpsr.analysis import exporting
+
+    options.protect(output, [model])
+    with showing_progress(model):
+        system = read(model)
+        notes = exporting.export(system, output, memory, effort=effort)
+    show_notes([*system.notes, *notes])

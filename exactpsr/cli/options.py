@@ -1,0 +1,30 @@
+"""Options that several commands about exact results share."""
+
+import os
+from collections.abc import Iterable
+
+import click
+
+from exactpsr.errors import InputError
+
+SCHEME_HELP = "A memory length, 'auto', or a scheme such as '{left, right}, up'"
+
+any_start = click.option("--any-start", is_flag=True, help="Let histories begin in any hidden state.")
+at = click.option("--at", metavar="MEMORY", help="Only the histories with this memory.")
+effort = click.option(
+    "--effort", type=click.IntRange(1), default=1, help="Multiply the budget of --memory auto."
+)
+full = click.option("--full", is_flag=True, help="Print everything, however long.")
+proof = click.option("--proof", metavar="FILE", help="Save the certificate (gzipped if FILE ends in .gz).")
+
+
+def protect(output: str | None, inputs: Iterable[str | None]) -> None:
+    """Refuse, before any work, an output file that is one of the inputs or has no folder."""
+    if output is None:
+        return
+    # Unlike pathlib's, these tests answer False for any path that the system rejects.
+    if not os.path.isdir(os.path.dirname(output) or "."):  # noqa: PTH112, PTH120
+        raise InputError(f"{output}: its folder does not exist")
+    for source in filter(None, inputs):
+        if os.path.isfile(source) and os.path.isfile(output) and os.path.samefile(source, output):  # noqa: PTH113, PTH121
+            raise InputError(f"{output} is also the input, and writing would destroy it: choose another name")

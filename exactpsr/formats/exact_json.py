@@ -1,0 +1,227 @@
+"""The exact, versioned `.json` model file, which holds a POMDP or a PSR. docs/formats.md specifies it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+from exactpsr import limits
+from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar, SparseMatrix, Vector, combine, dot, times
+from exactpsr.errors import ExactPSRError, InputError, ModelError, placed
+from exactpsr.formats.files import PathLike, write_text
+from exactpsr.model.alphabet import clean_names, excerpt
+from exactpsr.model.dynamics import Dynamics
+from exactpsr.model.parameters import declare, variables_of
+from exactpsr.model.rewards import ANY, Rewards
+from exactpsr.model.system import System, require_sizes
+from exactpsr.rationals.expressions import evaluate, named
+from exactpsr.rationals.numerals import read_numeral
+
+FORMAT, VERSION = "exactpsr-model", 1
+
+
+def write_json(system: System, path: PathLike, memories: Sequence[dict[str, Any]] = ()) -> None:
+    """`memories` describes the coordinates of a PSR."""
+    size = len(system.states)
+    record: dict[str, Any] = {
+        "format": FORMAT,
+        "version": VERSION,
+        "kind": "pomdp" if system.has_hidden_states else "psr",
+        "actions": system.actions,
+        "observations": system.observations,
+        "parameters": [[name, str(low), str(high)] for name, low, high in system.parameters],
+        "discount": None if system.discount is None else str(system.discount),
+        "scaled": system.scaled,
+        "initial": [str(system.start.get(state, ZERO)) for state in range(size)],
+    }
+    if system.has_hidden_states:
+        record |= {"states": system.states, "dynamics": list(map(_factors, system.dynamics)), "rewards": None}
+        if rewards := system.rewards:
+            rules = zip(rewards.patterns.tolist(), rewards.codes.tolist(), strict=True)
+            record["rewards"] = [[*pattern, str(rewards.values[code])] for pattern, code in rules]
+    else:
+        record["final"] = [str(system.final.get(state, ZERO)) for state in range(size)]
+        record |= {"memories": memories, "operators": list(map(_operators, system.dynamics))}
+    lines = (f'"{key}": {json.dumps(value, ensure_ascii=False)}' for key, value in record.items())
+    write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def _factors(dynamics: Dynamics) -> dict[str, Any]:
+    def cells(matrix: SparseMatrix) -> list[list[Any]]:
+        return [[row, column, str(value)] for row, column, value in matrix.entries()]
+
+    targets = dynamics.targets.tolist()
+    return {
+        "transitions": cells(dynamics.transitions),
+        "emissions": cells(dynamics.emissions),
+        "targets": targets,
+    }
+
+
+def _operators(dynamics: Dynamics) -> list[list[Any]]:
+    operators: list[list[Any]] = [[] for _ in range(dynamics.emissions.shape[1])]
+    for state in range(dynamics.transitions.shape[0]):
+        for observation, row in dynamics.successors({state: ONE}).items():
+            operators[observation] += ([state, target, str(row[target])] for target in sorted(row))
+    return operators
+
+
+def read_json(content: bytes, name: str, *, as_candidate: bool = False) -> System:
+    """A candidate PSR need not sum to 1: that is a fault for `verify` to show, not bad input."""
+    try:
+        try:
+            record = json.loads(content)
+        except (ValueError, RecursionError) as error:
+            raise ModelError(f"not valid JSON ({error})") from None
+        system = _Reader(record).system(name)
+        if system.has_hidden_states or not as_candidate:
+            _require_process(system)
+    except ExactPSRError as error:
+        raise placed(error, f"{name}: ") from None
+    return system
+
+
+class _Reader:
+    def __init__(self, record: Any) -> None:
+        if not isinstance(record, dict) or record.get("format") != FORMAT:
+            is_proof = isinstance(record, dict) and "evidence" in record
+            raise ModelError(
+                "this is a certificate: use 'exactpsr check'" if is_proof else f'"format" is not "{FORMAT}"'
+            )
+        if record.get("version") != VERSION:
+            raise ModelError(
+                f"version {record.get('version')!r:.20} is unknown; this release reads {VERSION}"
+            )
+        self.record = record
+        ranges = _items(record.get("parameters", []), "parameters")
+        if not all(all(isinstance(part, str) for part in _items(item, "a parameter", 3)) for item in ranges):
+            raise ModelError("a parameter is three strings: its name and the ends of its range")
+        self.parameters = declare(ranges)
+        self.atom = named(variables_of(self.parameters))
+        self.numbers: dict[str, Scalar] = {}
+
+    def system(self, name: str) -> System:
+        record = self.record
+        if record.get("kind") not in ("pomdp", "psr"):
+            raise ModelError('"kind" is neither "pomdp" nor "psr"')
+        is_pomdp = record["kind"] == "pomdp"
+        actions, observations = self.names("action"), self.names("observation")
+        size = len(_items(record.get("initial"), "initial"))
+        states = self.names("state", size) if is_pomdp else clean_names(range(size), "dimension")
+        require_sizes(size, len(actions), len(observations))
+        key, read = ("dynamics", self.factors) if is_pomdp else ("operators", self.operators)
+        parts = enumerate(_items(record.get(key), key, len(actions)))
+        discount = None if record.get("discount") is None else self.number(record["discount"], "discount")
+        if discount is not None and not (isinstance(discount, fmpq) and 0 <= discount <= 1):
+            raise ModelError("the discount must be from 0 to 1")
+        return System(
+            states,
+            actions,
+            observations,
+            self.vector("initial", size),
+            tuple(read(part, f"{key}[{action}]", size, len(observations)) for action, part in parts),
+            dict.fromkeys(range(size), ONE) if is_pomdp else self.vector("final", size),
+            name=name,
+            rewards=self.rewards((len(actions), size, size, len(observations))) if is_pomdp else None,
+            discount=discount,
+            parameters=self.parameters,
+            has_hidden_states=is_pomdp,
+            scaled=record.get("scaled") is True,
+        )
+
+    def names(self, kind: str, count: int | None = None) -> tuple[str, ...]:
+        names = _items(self.record.get(f"{kind}s"), f"{kind}s", count)
+        if not all(isinstance(name, str | int) for name in names):
+            raise ModelError(f"{kind}s must be a list of names")
+        return clean_names(names, kind)
+
+    def number(self, text: Any, where: str) -> Scalar:
+        if type(text) not in (str, int):
+            raise ModelError(f'{where}: write numbers as strings such as "17/20", not {text!r:.40}')
+        if text not in self.numbers:
+            try:
+                numeral = read_numeral(str(text))
+                self.numbers[text] = numeral.value if numeral else evaluate(text, self.atom)
+            except InputError as error:
+                raise ModelError(f"{where}: {error}") from None
+        return self.numbers[text]
+
+    def vector(self, key: str, size: int) -> Vector:
+        entries = enumerate(_items(self.record.get(key), key, size))
+        return {index: value for index, text in entries if (value := self.number(text, f"{key}[{index}]"))}
+
+    def cells(
+        self, cells: Any, where: str, shape: tuple[int, ...], lowest: int = 0
+    ) -> tuple[Indices, list[Scalar]]:
+        """Each cell is its indices and then a number."""
+        limits.require(len(_items(cells, where)), limits.TABLE_ENTRIES, f"entries in {where}")
+        for cell in cells:
+            *places, _ = _items(cell, f"an entry of {where}", len(shape) + 1)
+            if not all(
+                type(place) is int and lowest <= place < size
+                for place, size in zip(places, shape, strict=True)
+            ):
+                raise ModelError(f"{where}: the entry {cell!r:.60} lies outside the sizes {shape}")
+        indices = np.array([cell[:-1] for cell in cells], dtype=np.int64).reshape(-1, len(shape))
+        return indices, [self.number(cell[-1], where) for cell in cells]
+
+    def matrix(self, cells: Any, where: str, shape: tuple[int, int]) -> SparseMatrix:
+        indices, values = self.cells(cells, where, shape)
+        if len(np.unique(indices @ (shape[1], 1))) < len(values):
+            raise ModelError(f"{where} lists a cell twice")
+        distinct = {id(value): value for value in values}
+        codes = dict(zip(distinct, range(len(distinct)), strict=True))
+        return SparseMatrix.from_codes(
+            shape, *indices.T, [codes[id(v)] for v in values], list(distinct.values())
+        )
+
+    def factors(self, part: Any, where: str, size: int, observations: int) -> Dynamics:
+        if not isinstance(part, dict):
+            raise ModelError(f"{where} must be an object with transitions, emissions and targets")
+        targets = _items(part.get("targets"), f"{where}.targets")
+        if not all(type(target) is int and 0 <= target < size for target in targets):
+            raise ModelError(f"{where}.targets must be indices of states")
+        return Dynamics(
+            self.matrix(part.get("transitions"), f"{where}.transitions", (size, len(targets))),
+            self.matrix(part.get("emissions"), f"{where}.emissions", (len(targets), observations)),
+            np.array(targets, dtype=np.int64),
+        )
+
+    def operators(self, part: Any, where: str, size: int, observations: int) -> Dynamics:
+        listed = enumerate(_items(part, where, observations))
+        return Dynamics.from_operators(
+            [self.matrix(cells, f"{where}[{o}]", (size, size)) for o, cells in listed]
+        )
+
+    def rewards(self, shape: tuple[int, ...]) -> Rewards | None:
+        if self.record.get("rewards") is None:
+            return None
+        patterns, values = self.cells(self.record["rewards"], "rewards", shape, ANY)
+        return Rewards(patterns, np.arange(len(values)), values)
+
+
+def _items(value: Any, where: str, count: int | None = None) -> list[Any]:
+    if not isinstance(value, list) or count not in (None, len(value)):
+        raise ModelError(f"{where} must be a list{'' if count is None else f' of {count} items'}")
+    return value
+
+
+def _require_process(system: System) -> None:
+    tables = [table.values for d in system.dynamics for table in (d.transitions, d.emissions)]
+    for table in [system.start.values(), *tables] if system.has_hidden_states else ():
+        for value in table:
+            if isinstance(value, fmpq) and not 0 <= value <= 1:
+                raise ModelError(f"{excerpt(str(value))} is not a probability")
+    if dot(system.start, system.final) != ONE:
+        raise ModelError("the initial vector gives the empty test a probability other than 1")
+    for action, dynamics in zip(system.actions, system.dynamics, strict=True):
+        totals = times(dict.fromkeys(range(len(system.observations)), ONE), dynamics.emissions.transposed)
+        weights = {j: total * system.final.get(int(dynamics.targets[j]), ZERO) for j, total in totals.items()}
+        wrong = combine([(ONE, times(weights, dynamics.transitions.transposed)), (-ONE, system.final)])
+        if wrong:
+            state = system.states[min(wrong)]
+            raise ModelError(f"the probabilities after the action {action}, from {state}, do not sum to 1")

@@ -1,0 +1,24 @@
+"""Saving a memory-PSR."""
+
+from exactpsr.errors import InputError
+from exactpsr.formats.exact_json import write_json
+from exactpsr.formats.files import PathLike, plain_suffix
+from exactpsr.model.psr import MemoryPSR
+
+
+def save_psr(psr: MemoryPSR, path: PathLike) -> tuple[str, ...]:
+    if plain_suffix(path) == ".json":
+        memories = [
+            {"memory": name, "core_tests": list(map(str, psr.core_tests(name)))} for name in psr.memories
+        ]
+        write_json(psr.to_system(), path, memories)
+        return ()
+    if plain_suffix(path) != ".npz":
+        raise InputError(f"{path}: a PSR is saved as .json (exact) or .npz (floats)")
+    model = psr.to_floats()
+    model.save(path)
+    if model.core_tests:
+        return ()
+    return (
+        "these core tests are too nearly dependent for floats, so the file uses a better basis of their span",
+    )

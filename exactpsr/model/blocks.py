@@ -1,0 +1,133 @@
+"""A memory-PSR as one linear system, with a block of coordinates for each memory."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from exactpsr import limits
+from exactpsr.algebra.sparse import ONE, SparseMatrix, Vector, dot
+from exactpsr.model.alphabet import numbered
+from exactpsr.model.dynamics import Dynamics
+from exactpsr.model.float_arrays import require_float_sizes
+from exactpsr.model.floats import FloatModel
+from exactpsr.model.memory import Memory
+from exactpsr.model.psr import MemoryPSR
+from exactpsr.model.system import System
+from exactpsr.progress import announce
+
+# Past these, rounding the parameters in the basis of core tests costs the predictions too many digits.
+_WORST_CONDITION = 1e5
+_LARGEST_RANK = 64
+
+# For one memory: each letter's rows, in the next memory's coordinates, and the final vector.
+_Part = tuple[dict[int, list[Vector]], Vector]
+
+
+def in_test_basis(psr: MemoryPSR) -> System:
+    limits.require(psr.parameters, limits.COEFFICIENTS, "exact coefficients")
+
+    def part(memory: Memory) -> _Part:
+        tests = {letter: psr.extended_tests(memory, letter) for letter in psr.possible_letters(memory)}
+        columns = iter(psr.weights(memory, [(), *itertools.chain(*tests.values())]))
+        final, rank = next(columns), len(psr.blocks[memory].tests)
+        return {
+            letter: SparseMatrix.from_rows(list(itertools.islice(columns, len(some))), rank).transposed.by_row
+            for letter, some in tests.items()
+        }, final
+
+    first = psr.blocks[psr.scheme.locate(())]
+    start = {i: dot(psr.system.start, psr.outcome(test)) for i, test in enumerate(first.tests)}
+    return _assembled(psr, start, part)
+
+
+def in_echelon_basis(psr: MemoryPSR) -> System:
+    """The coordinates are merged hidden states, so the entries stay about as small as the model's own."""
+    system, outcomes = psr.system, psr.outcomes
+
+    def part(memory: Memory) -> _Part:
+        rows, following = psr.beliefs(memory), psr.scheme.following(memory)
+        tables: dict[int, list[Vector]] = {}
+        for index, row in enumerate(rows):
+            for letter, image in system.successors(row).items():
+                if paired := outcomes.pairings(image):
+                    table = tables.setdefault(letter, [{} for _ in rows])
+                    table[index] = psr.blocks[following[letter]].space.coordinates(paired)
+        return tables, {index: dot(row, system.final) for index, row in enumerate(rows)}
+
+    return _assembled(
+        psr, psr.blocks[psr.scheme.locate(())].space.coordinates(outcomes.pairings(system.start)), part
+    )
+
+
+def rounded(psr: MemoryPSR) -> FloatModel:
+    psr.system.require_numbers("a floating-point model")
+    ranks = [len(block.tests) for block in psr.blocks.values()]
+    require_float_sizes(len(psr.alphabet), sum(ranks))
+    keeps_tests = max(ranks) <= _LARGEST_RANK and all(
+        _is_well_conditioned(psr, memory) for memory in psr.blocks
+    )
+    tests = (psr.alphabet.spell(test) for block in psr.blocks.values() for test in block.tests)
+    return replace(
+        FloatModel.from_system(in_test_basis(psr) if keeps_tests else in_echelon_basis(psr)),
+        memories=tuple(psr.memories) if psr.scheme.length else (),
+        memory_of=np.repeat(np.arange(len(ranks)), ranks) if psr.scheme.length else None,
+        core_tests=tuple(tests) if keeps_tests else (),
+    )
+
+
+def _is_well_conditioned(psr: MemoryPSR, memory: Memory) -> bool:
+    columns = [psr.column(memory, test) for test in psr.blocks[memory].tests]
+    try:
+        values = np.linalg.svd(SparseMatrix.from_rows(columns, len(columns)).rounded(), compute_uv=False)
+    except OverflowError:
+        return False
+    return bool(values[0] < _WORST_CONDITION * values[-1])
+
+
+def _assembled(psr: MemoryPSR, start: Vector, part: Callable[[Memory], _Part]) -> System:
+    *firsts, size = itertools.accumulate((len(block.tests) for block in psr.blocks.values()), initial=0)
+    limits.require(size, limits.STATES, "dimensions in the memory-PSR")
+    offsets, alphabet = dict(zip(psr.blocks, firsts, strict=True)), psr.alphabet
+
+    def shifted(vector: Vector, memory: Memory) -> Vector:
+        return {offsets[memory] + index: value for index, value in vector.items() if value}
+
+    # An arrival is an observation together with a coordinate of the next memory.
+    moves: list[list[Vector]] = [[{} for _ in range(size)] for _ in alphabet.actions]
+    arrivals: list[dict[tuple[int, int], int]] = [{} for _ in alphabet.actions]
+    final: Vector = {}
+    for done, memory in enumerate(psr.blocks):
+        announce(f"parameters of memory {done + 1:,} of {len(offsets):,}")
+        tables, ending = part(memory)
+        final |= shifted(ending, memory)
+        for letter, rows in tables.items():
+            (action, observation), following = alphabet.pair(letter), psr.scheme.following(memory)[letter]
+            for index, row in enumerate(rows, offsets[memory]):
+                for target, value in shifted(row, following).items():
+                    moves[action][index][
+                        arrivals[action].setdefault((observation, target), len(arrivals[action]))
+                    ] = value
+    dynamics = tuple(
+        Dynamics(
+            SparseMatrix.from_rows(rows, len(known)),
+            SparseMatrix.from_rows(
+                [{observation: ONE} for observation, _ in known], len(alphabet.observations)
+            ),
+            np.array([target for _, target in known], dtype=np.int64),
+        )
+        for rows, known in zip(moves, arrivals, strict=True)
+    )
+    first = shifted(start, psr.scheme.locate(()))
+    return replace(
+        psr.system,
+        states=numbered(size),
+        start=first,
+        dynamics=dynamics,
+        final=final,
+        rewards=None,
+        has_hidden_states=False,
+    )

@@ -1,0 +1,208 @@
+"""Memory schemes: how the end of a history names its memory."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from numbers import Integral
+from typing import Any, TypeAlias
+
+from exactpsr import limits
+from exactpsr.errors import InputError, SequenceError
+from exactpsr.model.alphabet import ACTION, OBSERVATION, Alphabet, Word, excerpt
+
+# Action and observation indices in turn, ending with an observation.
+Suffix: TypeAlias = tuple[int, ...]
+# The suffixes that share a memory. A start-up memory has one: START, then a whole history.
+Memory: TypeAlias = tuple[Suffix, ...]
+
+START = -1
+START_SIGN = "(start)"
+_SEPARATORS = re.compile(r"[\s,]*")
+
+
+def is_auto(scheme: object) -> bool:
+    return isinstance(scheme, str) and scheme.strip().lower() == "auto"
+
+
+def is_startup(memory: Memory) -> bool:
+    return memory[0][:1] == (START,)
+
+
+def spell_suffix(alphabet: Alphabet, suffix: Suffix) -> str:
+    if suffix[:1] != (START,):
+        return alphabet.spell_symbols(suffix)
+    return f"{START_SIGN} {alphabet.spell_symbols(suffix[1:])}" if suffix[1:] else START_SIGN
+
+
+def longer_suffixes(alphabet: Alphabet, suffix: Suffix) -> list[Suffix]:
+    """The suffixes that look one symbol further back."""
+    return [(symbol, *suffix) for symbol in range(len(alphabet.names(1 - len(suffix) % 2)))]
+
+
+def word_symbols(alphabet: Alphabet, word: Word) -> Suffix:
+    return tuple(itertools.chain.from_iterable(map(alphabet.pair, word)))
+
+
+def read_suffixes(alphabet: Alphabet, text: str) -> list[Suffix]:
+    return [suffix for memory in _read_memories(alphabet, str(text)) for suffix in memory]
+
+
+def in_order(suffixes: Iterable[Suffix]) -> Memory:
+    return tuple(sorted(suffixes, key=lambda suffix: (len(suffix), suffix)))
+
+
+class Scheme:
+    """A partition of histories by their suffixes: all those of one length, or a list of memories.
+
+    It prints as it is typed: `2`, or `{left, right}, good, {n bad, s bad}`.
+    """
+
+    def __init__(self, alphabet: Alphabet, memories: int | Iterable[Iterable[Suffix]]) -> None:
+        self.alphabet = alphabet
+        self.listed: tuple[Memory, ...] | None = None
+        self._following: dict[Suffix, list[Memory]] = {}
+        if isinstance(memories, int):
+            self.length = memories
+        else:
+            self.listed = tuple(sorted(map(in_order, memories), key=lambda m: (len(m[0]), m)))
+            self._owner = {suffix: memory for memory in self.listed for suffix in memory}
+            self.length = max(map(len, self._owner), default=0)
+        limits.require(self.length, limits.MEMORY_LENGTH, "symbols in a memory")
+        if self.listed is not None:
+            limits.require(len(self._owner), limits.MEMORIES, "suffixes in a memory scheme")
+            self._require_partition(self.listed)
+
+    @classmethod
+    def read(cls, alphabet: Alphabet, scheme: Any) -> Scheme:
+        """From a length, text, or a list whose items are suffixes as text or lists of those."""
+        if isinstance(scheme, Scheme):
+            scheme = str(scheme)
+        if isinstance(scheme, str) and re.fullmatch(r"\s*[-+]?[0-9]{1,100}\s*", scheme):
+            scheme = int(scheme)
+        if isinstance(scheme, Integral) and not isinstance(scheme, bool):
+            if int(scheme) < 0:
+                raise InputError(f"a memory length is 0 or more, not {scheme}")
+            return cls(alphabet, int(scheme))
+        if isinstance(scheme, str):
+            return cls(alphabet, _read_memories(alphabet, scheme))
+        if not isinstance(scheme, Iterable):
+            raise InputError(f'memory is a length, "auto" or a list of memories, not {scheme!r}')
+        groups = (item if isinstance(item, list | tuple | set | frozenset) else [item] for item in scheme)
+        memories = [
+            [suffix for text in group for suffix in read_suffixes(alphabet, text)] for group in groups
+        ]
+        return cls(alphabet, filter(None, memories))
+
+    @classmethod
+    def for_memory(cls, alphabet: Alphabet, name: str | None) -> Scheme:
+        """The fixed-length scheme that has a memory with this name; with no name, the plain PSR's."""
+        text = "" if name is None else str(name).strip()
+        if text.startswith(START_SIGN):
+            return cls(alphabet, 2 * len(alphabet.word(text.removeprefix(START_SIGN))) + 1)
+        suffixes = read_suffixes(alphabet, text) or [()]
+        if len(suffixes) > 1:
+            raise InputError(f"{excerpt(text)} has several suffixes, so give its scheme too (--memory)")
+        return cls(alphabet, len(suffixes[0]))
+
+    def locate(self, history: Suffix) -> Memory:
+        """The memory of a whole history, given as symbols."""
+        if self.listed is None:
+            if len(history) >= self.length:
+                return (history[len(history) - self.length :],)
+        else:
+            for length in range(min(len(history), self.length) + 1):
+                if memory := self._owner.get(history[len(history) - length :]):
+                    return memory
+        return ((START, *history),)
+
+    def of_word(self, history: Word) -> Memory:
+        return self.locate(word_symbols(self.alphabet, history))
+
+    def following(self, memory: Memory) -> list[Memory]:
+        """The next memory for each letter. Memories that end alike share one list."""
+        suffix = memory[0][1:] if is_startup(memory) else memory[0]
+        context = suffix[max(0, len(suffix) + 2 - self.length) :]
+        if context not in self._following:
+            steps = map(self.alphabet.pair, range(len(self.alphabet)))
+            self._following[context] = [self.locate(context + step) for step in steps]
+        return self._following[context]
+
+    def name(self, memory: Memory) -> str:
+        suffixes = ", ".join(spell_suffix(self.alphabet, suffix) for suffix in memory)
+        return suffixes if len(memory) == 1 else f"{{{suffixes}}}"
+
+    def find(self, name: str) -> Memory:
+        """The memory with this name, or the one that a history ending in this suffix has."""
+        text = str(name).strip()
+        if text.startswith(START_SIGN):
+            return self.of_word(self.alphabet.word(text.removeprefix(START_SIGN)))
+        found = set(map(self.locate, read_suffixes(self.alphabet, text)))
+        if len(found) != 1 or is_startup(next(iter(found))):
+            raise SequenceError(
+                f"{excerpt(text)} does not name one memory of the scheme {excerpt(str(self))}"
+            )
+        return found.pop()
+
+    def __str__(self) -> str:
+        if self.listed is None:
+            return str(self.length)
+        text = ", ".join(map(self.name, self.listed))
+        return f"{{{text}}}" if text.isdigit() else text
+
+    def __repr__(self) -> str:
+        return f"<Scheme {self}>"
+
+    def _require_partition(self, memories: Sequence[Memory]) -> None:
+        def quoted(suffix: Suffix) -> str:
+            return excerpt(spell_suffix(self.alphabet, suffix))
+
+        listed = [suffix for memory in memories for suffix in memory]
+        ends = {suffix[cut:]: suffix for suffix in listed for cut in range(1, len(suffix) + 1)}
+        for suffix, repeats in itertools.groupby(sorted(listed)):
+            if len(list(repeats)) > 1:
+                raise InputError(f"the memory scheme lists {quoted(suffix)} twice")
+            if suffix in ends:
+                raise InputError(
+                    f"the memory scheme lists both {quoted(ends[suffix])} and its end {quoted(suffix)}"
+                )
+        for end in ends if listed else [()]:
+            for suffix in longer_suffixes(self.alphabet, end):
+                if suffix not in ends and suffix not in self._owner:
+                    raise InputError(
+                        f"the memory scheme gives no memory to histories that end in {quoted(suffix)}"
+                    )
+        for memory, letter in self._undecided_steps(memories):
+            raise InputError(
+                f"the memory {excerpt(self.name(memory))} and the step {self.alphabet.spell((letter,))!r} "
+                "do not fix the next memory: split the first or merge the next ones"
+            )
+
+    def _undecided_steps(self, memories: Sequence[Memory]) -> Iterator[tuple[Memory, int]]:
+        for memory in memories if self.length > 2 else ():
+            for letter, options in enumerate(zip(*(self.following((s,)) for s in memory), strict=True)):
+                if is_startup(options[0]) or any(option is not options[0] for option in options):
+                    yield memory, letter
+
+
+def _read_memories(alphabet: Alphabet, text: str) -> list[list[Suffix]]:
+    def skip(position: int) -> int:
+        separators = _SEPARATORS.match(text, position)
+        return separators.end() if separators else position
+
+    kinds, memories, position = (ACTION, OBSERVATION), [], skip(0)
+    braced_names = [name for name in alphabet.actions + alphabet.observations if name.startswith("{")]
+    while position < len(text):
+        if text[position] != "{" or text.startswith(tuple(braced_names), position):
+            suffix, position = alphabet.read(text, position, kinds, ",")
+            memories.append([suffix])
+        else:
+            memories.append([])
+            while text[position] != "}":
+                suffix, position = alphabet.read(text, position + 1, kinds, ",}")
+                memories[-1].append(suffix)
+                if position == len(text):
+                    raise SequenceError(f"in {excerpt(text)}, a {{ is never closed")
+        position = skip(position + 1)
+    return memories

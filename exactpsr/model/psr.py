@@ -1,0 +1,235 @@
+"""Exact memory-PSRs (James, Wolfe and Singh, IJCAI 2005). A PSR is a memory-PSR with one memory."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from exactpsr import limits
+from exactpsr.algebra.exact import Subspace, express
+from exactpsr.algebra.sparse import ONE, ZERO, Vector, dot
+from exactpsr.errors import ImpossibleHistoryError, InputError
+from exactpsr.model.alphabet import SequenceLike, Steps, Word, excerpt
+from exactpsr.model.memory import Memory, Scheme, is_startup
+from exactpsr.model.system import System
+from exactpsr.rationals.symbolic import to_sympy
+
+if TYPE_CHECKING:
+    from exactpsr.formats.files import PathLike
+    from exactpsr.model.floats import FloatModel
+
+_UNGUARDED_COEFFICIENTS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """One memory's core tests, and the span of its histories as paired with `MemoryPSR.outcomes`."""
+
+    tests: Sequence[Word]
+    space: Subspace
+
+
+class State(NamedTuple):
+    """A memory's name, and the predictions of its core tests as a SymPy column."""
+
+    memory: str
+    predictions: Any
+
+
+def count_parameters(scheme: Scheme, ranks: Mapping[Memory, int]) -> int:
+    """As in the paper's Table 1. Start-up memories are not counted, and one that is left out has rank 0."""
+    widths: dict[int, int] = {}
+    total = 0
+    for memory, rank in ranks.items():
+        if not is_startup(memory):
+            following = scheme.following(memory)
+            if id(following) not in widths:
+                widths[id(following)] = sum(ranks.get(other, 0) + 1 for other in following)
+            total += rank * widths[id(following)]
+    return total
+
+
+class MemoryPSR:
+    """Parameters can run to thousands of digits, so each is computed when it is first asked for.
+
+    Where a method takes a `memory`, that is a memory's name; a plain PSR needs none.
+
+    >>> import exactpsr
+    >>> psr = exactpsr.analyze("tiger", memory=0).psr
+    >>> psr.update(psr.initial_state, "listen", "tiger-left").predictions.T
+    Matrix([[1, 149/200]])
+    """
+
+    def __init__(
+        self, system: System, scheme: Scheme, outcomes: Subspace, blocks: Mapping[Memory, Block]
+    ) -> None:
+        self.system, self.scheme, self.outcomes, self.blocks = system, scheme, outcomes, blocks
+        self.alphabet = system.alphabet
+        self._outcome_vectors: dict[Word, Vector] = {(): system.final}
+        self._matrices: dict[tuple[Memory, tuple[Word, ...]], Any] = {}
+
+    @property
+    def memories(self) -> list[str]:
+        """The names of the memories that can occur, start-up ones included."""
+        return list(map(self.scheme.name, self.blocks))
+
+    @property
+    def parameters(self) -> int:
+        return count_parameters(self.scheme, {memory: len(b.tests) for memory, b in self.blocks.items()})
+
+    def core_tests(self, memory: str | None = None) -> list[Steps]:
+        return list(map(self.alphabet.steps, self.blocks[self.find(memory)].tests))
+
+    def next_memory(self, memory: str | None, action: int | str, observation: int | str) -> str:
+        (letter,) = self.alphabet.word([(action, observation)])
+        return self.scheme.name(self.scheme.following(self.find(memory))[letter])
+
+    def m_ao(self, action: int | str, observation: int | str, memory: str | None = None) -> Any:
+        """The column whose product with the predictions of the core tests predicts this one step."""
+        return self._matrix(self.find(memory), (self.alphabet.word([(action, observation)]),))
+
+    def M_ao(self, action: int | str, observation: int | str, memory: str | None = None) -> Any:
+        """Column `i` predicts this step followed by core test `i` of the next memory."""
+        (letter,) = self.alphabet.word([(action, observation)])
+        return self._matrix(self.find(memory), tuple(self.extended_tests(self.find(memory), letter)))
+
+    @cached_property
+    def initial_state(self) -> State:
+        import sympy
+
+        memory = self.scheme.locate(())
+        values = [to_sympy(dot(self.system.start, self.outcome(test))) for test in self.blocks[memory].tests]
+        return State(self.scheme.name(memory), sympy.ImmutableMatrix(values))
+
+    @property
+    def initial(self) -> Any:
+        """The initial prediction vector."""
+        return self.initial_state.predictions
+
+    def update(self, state: State, action: int | str, observation: int | str) -> State:
+        """The paper's equations 2 and 3."""
+        row = state.predictions.T
+        chance = self._tidy((row * self.m_ao(action, observation, state.memory))[0])
+        if chance == 0:
+            step = self.alphabet.spell(self.alphabet.word([(action, observation)]))
+            raise ImpossibleHistoryError(f"the step {step} has probability 0 in this state")
+        predictions = (row * self.M_ao(action, observation, state.memory)).T / chance
+        return State(self.next_memory(state.memory, action, observation), predictions.applyfunc(self._tidy))
+
+    def state(self, history: SequenceLike = ()) -> State:
+        state = self.initial_state
+        for step in map(self.alphabet.pair, self.alphabet.word(history)):
+            state = self.update(state, *step)
+        return state
+
+    def predict(self, test: SequenceLike, history: SequenceLike | State = ()) -> Any:
+        """The paper's equations 1 and 4, after a history or in a state."""
+        memory, column = history if isinstance(history, State) else self.state(history)
+        row, steps = column.T, list(map(self.alphabet.pair, self.alphabet.word(test)))
+        for step in steps[:-1]:
+            row, memory = row * self.M_ao(*step, memory), self.next_memory(memory, *step)
+            if not row.cols:
+                return to_sympy(ZERO)
+        return self._tidy((row * self.m_ao(*steps[-1], memory))[0]) if steps else to_sympy(ONE)
+
+    def to_system(self) -> System:
+        """The same process as one linear system, in blocks, whose coordinates are the core tests."""
+        from exactpsr.model.blocks import in_test_basis
+
+        return in_test_basis(self)
+
+    def to_floats(self) -> FloatModel:
+        """Rounded to float64: in the basis of core tests, unless rounding would spoil that."""
+        from exactpsr.model.blocks import rounded
+
+        return rounded(self)
+
+    def save(self, path: PathLike) -> tuple[str, ...]:
+        """Write an exact `.json` or a float `.npz` file. Returns notes on what was written."""
+        from exactpsr.formats.psr_files import save_psr
+
+        return save_psr(self, path)
+
+    def to_dot(self) -> str:
+        """A picture of the memories for Graphviz."""
+        from exactpsr.report.graph import memory_dot
+
+        return memory_dot(self)
+
+    def find(self, name: str | None) -> Memory:
+        if name is None and self.scheme.length:
+            raise InputError(f"say which memory is meant (--at), such as {self.memories[0]!r}")
+        memory = self.scheme.locate(()) if name is None else self._named.get(name) or self.scheme.find(name)
+        if memory not in self.blocks:
+            raise ImpossibleHistoryError(f"the memory {excerpt(str(name))} cannot occur")
+        return memory
+
+    def beliefs(self, memory: Memory) -> list[Vector]:
+        """Vectors over the states that span the histories with this memory, as far as tests can tell."""
+        return list(map(self.outcomes.placed, self.blocks[memory].space.basis.by_row))
+
+    def possible_letters(self, memory: Memory) -> list[int]:
+        images = (image for row in self.beliefs(memory) for image in self.system.successors(row).items())
+        possible: set[int] = set()
+        possible.update(
+            letter for letter, row in images if letter not in possible and self.outcomes.pairings(row)
+        )
+        return sorted(possible)
+
+    def extended_tests(self, memory: Memory, letter: int) -> list[Word]:
+        following = self.blocks.get(self.scheme.following(memory)[letter])
+        return [(letter, *test) for test in following.tests] if following else []
+
+    def outcome(self, test: Word) -> Vector:
+        """The test's exact probability in each state."""
+        known = next(cut for cut in range(len(test) + 1) if test[cut:] in self._outcome_vectors)
+        for cut in reversed(range(known)):
+            shorter = self._outcome_vectors[test[cut + 1 :]]
+            self._outcome_vectors[test[cut:]] = self.system.backward(test[cut : cut + 1], shorter)
+        return self._outcome_vectors[test]
+
+    def column(self, memory: Memory, test: Word) -> Vector:
+        """The test's column of the dynamics matrix, on a basis of the rows that have this memory."""
+        space, coordinates = self.blocks[memory].space, self.outcomes.coordinates(self.outcome(test))
+        return coordinates if space.rank == space.width else space.pairings(coordinates)
+
+    def weights(
+        self, memory: Memory, tests: Sequence[Word], core: Sequence[Word] | None = None
+    ) -> list[Vector]:
+        """Each test as a combination of the memory's core tests, or of another core set: one exact solve."""
+        if not any(self.column(memory, test) for test in tests):
+            return [{} for _ in tests]
+        basis = [self.column(memory, test) for test in core or self.blocks[memory].tests]
+        limits.require(len(tests) * len(basis), limits.COEFFICIENTS, "exact coefficients")
+        if len(tests) * len(basis) > _UNGUARDED_COEFFICIENTS:
+            # One solve shows how long the rest will be.
+            (sample,) = express([dict.fromkeys(range(len(basis)), ONE) | {0: -ONE}], basis)
+            digits = sum(len(str(value)) for value in sample.values()) * len(tests)
+            limits.require(digits, limits.COEFFICIENT_DIGITS, "digits expected in the exact coefficients")
+        return express([self.column(memory, test) for test in tests], basis)
+
+    @cached_property
+    def _named(self) -> dict[str, Memory]:
+        return dict(zip(self.memories, self.blocks, strict=True))
+
+    def _matrix(self, memory: Memory, tests: tuple[Word, ...]) -> Any:
+        import sympy
+
+        if (memory, tests) not in self._matrices:
+            columns, rank = self.weights(memory, tests), len(self.blocks[memory].tests)
+            entries = [to_sympy(column.get(row, ZERO)) for row in range(rank) for column in columns]
+            self._matrices[memory, tests] = sympy.ImmutableMatrix(rank, len(tests), entries)
+        return self._matrices[memory, tests]
+
+    def _tidy(self, value: Any) -> Any:
+        return value.factor() if self.system.parameters else value
+
+    def __repr__(self) -> str:
+        return f"<MemoryPSR {self.system.name}: {len(self.blocks)} memories, {self.parameters:,} parameters>"
+
+    def _repr_svg_(self) -> str | None:
+        from exactpsr.report.graph import memory_svg
+
+        return memory_svg(self)

@@ -1,0 +1,179 @@
+"""An analysis and a list of landmarks, as text and as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from exactpsr.algebra.sparse import Scalar
+from exactpsr.analysis.analyzing import Analysis
+from exactpsr.model.alphabet import Word
+from exactpsr.model.system import System
+from exactpsr.report.layout import WIDTH, brief, clipped, counted, exact, listed, rank_list, table
+
+if TYPE_CHECKING:
+    from exactpsr.analysis.landmarks import Landmarks
+
+MOST_ROWS = 12
+_COPIED = (
+    "rank",
+    "any_start_rank",
+    "any_start",
+    "core_tests",
+    "core_histories",
+    "psr_parameters",
+    "mpsr_parameters",
+)
+
+
+def sizes(system: System) -> str:
+    counts = (
+        counted(len(system.states), "state" if system.has_hidden_states else "dimension"),
+        counted(len(system.actions), "action"),
+        counted(len(system.observations), "observation"),
+    )
+    return ", ".join([*counts, *(f"{name} in [{low}, {high}]" for name, low, high in system.parameters)])
+
+
+def analysis_record(analysis: Analysis) -> dict[str, Any]:
+    system, claims = analysis.system, analysis.certificate
+    record = {"model": system.name, "states": len(system.states)} | {key: claims[key] for key in _COPIED}
+    record["scheme"] = str(analysis.scheme)
+    for key, memories in (("memories", analysis.memories), ("startup_memories", analysis.startup_memories)):
+        record[key] = [
+            claim | {"predictions": _exact_predictions(system, memory.exact_predictions)}
+            if memory.landmark
+            else claim
+            for claim, memory in zip(claims[key], memories, strict=True)
+        ]
+    if analysis.search:
+        record |= {
+            "exhaustive": analysis.search.exhaustive,
+            "exhaustive_length": analysis.search.exhaustive_length,
+        }
+    if analysis.reward_rank is not None:
+        record |= {"reward_error": exact(analysis.exact_reward_error), "reward_rank": analysis.reward_rank}
+    if generic := analysis.genericity:
+        record["condition"] = [f"{polynomial} != 0" for polynomial in generic.nonzero]
+        record["rank_drops"] = None if generic.drops is None else list(map(str, generic.drops))
+    return record | {"notes": list(analysis.notes)}
+
+
+def analysis_lines(analysis: Analysis, full: bool = False) -> list[str]:
+    lines = [f"{analysis.system.name}: {sizes(analysis.system)}", *table(list(facts(analysis, full)))]
+    if analysis.scheme.length:
+        lines += ["", *table(memory_rows(analysis, full), right=[1])]
+    hidden = len(analysis.memories) - MOST_ROWS
+    return lines + (
+        [f"… {hidden:,} more; --full or --json lists them all"] if hidden > 0 and not full else []
+    )
+
+
+def facts(analysis: Analysis, full: bool) -> Iterator[tuple[str, str]]:
+    width, claims, rank = None if full else WIDTH - 30, analysis.certificate, analysis.rank
+    label = "generic rank" if analysis.system.parameters else "rank"
+    yield label, f"{rank:,} (certified{', from any start' if analysis.any_start else ''})"
+    yield from _generic_facts(analysis, width)
+    yield "any-start rank", f"{analysis.any_start_rank:,}"
+    yield "core tests", listed(claims["core_tests"], rank, width)
+    yield "core histories", listed(claims["core_histories"], rank, width)
+    if analysis.reward_rank is not None:
+        error = brief(analysis.exact_reward_error, full)
+        linear = (
+            "linear in the core tests" if error == "0" else "not linear in the core tests, over all states"
+        )
+        yield "rewards", f"{linear}; error {error}, rank with rewards {analysis.reward_rank:,}"
+    if search := analysis.search:
+        extent = f"exhaustive up to suffix length {search.exhaustive_length}"
+        extent = (
+            extent
+            if search.exhaustive
+            else f"not exhaustive (only up to suffix length {search.exhaustive_length})"
+        )
+        yield "memory search", f"{extent}; suffixes up to length {search.length} tried"
+    if not analysis.scheme.length:
+        yield (
+            "parameters",
+            f"{analysis.psr_parameters:,}{' (the plain PSR is the smallest found)' if search else ''}",
+        )
+        return
+    kind = f" of length {analysis.scheme.length}" if analysis.scheme.listed is None else ""
+    ranks = rank_list([memory.rank for memory in analysis.memories])
+    yield "memories", f"{len(analysis.memories):,}{kind}, with ranks {ranks}"
+    landmarks, early = analysis.landmarks, analysis.startup_memories
+    yield "landmarks", listed((memory.memory for memory in landmarks), len(landmarks), width) or "none"
+    if early:
+        yield (
+            "start-up memories",
+            listed((f"{memory.memory}: rank {memory.rank}" for memory in early), len(early), width),
+        )
+    yield "parameters", f"PSR {analysis.psr_parameters:,}, memory-PSR {analysis.mpsr_parameters:,}"
+
+
+def _generic_facts(analysis: Analysis, width: int | None) -> Iterator[tuple[str, str]]:
+    if generic := analysis.genericity:
+        conditions = [f"{polynomial} ≠ 0" for polynomial in generic.nonzero]
+        yield (
+            "holds where",
+            listed(conditions, len(conditions), width and 3 * width) or "the model is defined",
+        )
+        if generic.drops is not None:
+            drops = [f"to {drop.rank} at {drop}" for drop in generic.drops]
+            yield "rank drops", listed(drops, len(drops), width and 3 * width) or "nowhere in range"
+
+
+def memory_rows(analysis: Analysis, full: bool) -> list[tuple[str, ...]]:
+    rows: list[tuple[str, ...]] = [("memory", "rank", "core tests, or a landmark's non-zero predictions")]
+    width = None if full else WIDTH - 40
+    pairs = list(zip(analysis.memories, analysis.certificate["memories"], strict=True))
+    for memory, claim in pairs if full else pairs[:MOST_ROWS]:
+        if memory.landmark:
+            details = prediction_list(analysis.system, memory.exact_predictions, width)
+        else:
+            details = listed(claim["core_tests"], memory.rank, width)
+        rows.append((clipped(memory.memory, width), f"{memory.rank:,}", details))
+        if full:
+            rows.append(("", "", f"core histories: {', '.join(claim['core_histories'])}"))
+    return rows
+
+
+def prediction_list(system: System, predictions: Mapping[Word, Scalar], width: int | None) -> str:
+    items = (
+        f"Pr({system.alphabet.spell(t)}) = {brief(p, width is None)}" for t, p in predictions.items() if t
+    )
+    return listed(items, len(predictions) - 1, width) or "Pr(ε) = 1"
+
+
+def _exact_predictions(system: System, predictions: Mapping[Word, Scalar]) -> dict[str, str]:
+    return {system.alphabet.spell(test): exact(value) for test, value in predictions.items()}
+
+
+def landmarks_record(found: Landmarks) -> dict[str, Any]:
+    records = [
+        {
+            "memory": one.memory,
+            "length": one.length,
+            "predictions": _exact_predictions(found.system, one.exact_predictions),
+        }
+        for one in found
+    ]
+    return {
+        "model": found.system.name,
+        "length": found.length,
+        "landmarks": records,
+        "notes": list(found.system.notes),
+    }
+
+
+def landmark_lines(found: Landmarks, full: bool = False) -> list[str]:
+    count = counted(len(found), "shortest landmark") if found else "no landmark"
+    generic = ", for generic parameters" if found.system.parameters else ""
+    lines = [f"{found.system.name}: {count} up to length {found.length}{generic} (certified)"]
+    shown, width = (found[:], None) if full else (found[: 5 * MOST_ROWS], WIDTH - 30)
+    rows = [(one.memory, prediction_list(found.system, one.exact_predictions, width)) for one in shown]
+    lines += table([("suffix", "non-zero predictions of the core tests"), *rows]) if rows else []
+    return lines + (
+        [f"… {len(found) - len(shown):,} more; --full or --json lists them all"]
+        if len(shown) < len(found)
+        else []
+    )

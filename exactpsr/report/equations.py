@@ -1,0 +1,100 @@
+"""Projection equations as text and as JSON."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from flint import fmpq
+
+from exactpsr.algebra.sparse import Scalar
+from exactpsr.model.alphabet import Steps
+from exactpsr.report.layout import brief, exact, is_long
+
+if TYPE_CHECKING:
+    from exactpsr.analysis.projecting import Projection, Projections
+
+_MOST_EQUATIONS = 400
+_MOST_TERMS = 60
+
+
+def signed_terms(
+    terms: Mapping[Steps, Scalar], number: Callable[[Scalar], str], prediction: Callable[[Steps], str]
+) -> list[str]:
+    """Each term with its sign in front, except a leading plus. The empty test's is a constant."""
+    pieces = []
+    for test, value in terms.items():
+        negative = isinstance(value, fmpq) and value < 0
+        size = -value if negative else value
+        factors = ([] if test and size == 1 else [number(size)]) + ([prediction(test)] if test else [])
+        pieces.append(("- " if negative else "+ ") + " ".join(factors))
+    first = pieces[0] if pieces else "0"
+    return [first.removeprefix("+ ").replace("- ", "-", 1 if first.startswith("- ") else 0), *pieces[1:]]
+
+
+def equation_text(test: Steps, terms: Mapping[Steps, Scalar], full: bool = False) -> str:
+    def number(value: Scalar) -> str:
+        return brief(value, full) if isinstance(value, fmpq) else f"({brief(value, full)})"
+
+    shown = terms if full else dict(itertools.islice(terms.items(), _MOST_TERMS))
+    more = f" + … ({len(terms) - len(shown):,} more terms)" if len(shown) < len(terms) else ""
+    return f"Pr({test}) = {' '.join(signed_terms(shown, number, 'Pr({})'.format))}{more}"
+
+
+def is_abridged(projections: Projections) -> bool:
+    items = projections.items
+    return len(items) > _MOST_EQUATIONS or any(
+        len(item.terms) > _MOST_TERMS or any(map(is_long, item.terms.values())) for item in items
+    )
+
+
+def validity(projections: Projections, item: Projection) -> str:
+    if item.in_every_state:
+        return "holds in every hidden state"
+    where = " with this memory" if projections.psr.scheme.length else ""
+    histories = f"histories{where} {'from any start' if projections.any_start else 'that can occur'}"
+    return f"holds {'at all' if item.in_every_state is None else 'only at'} {histories}"
+
+
+def sections(projections: Projections, items: Sequence[Projection]) -> list[tuple[str, list[Projection]]]:
+    """The equations under headings that say at which memory, and where, they hold."""
+
+    def heading(item: Projection) -> str:
+        memory = f"memory {item.memory}: " if projections.psr.scheme.length else ""
+        return memory + validity(projections, item)
+
+    return [(title, list(group)) for title, group in itertools.groupby(items, heading)]
+
+
+def rule_remarks(projections: Projections) -> list[str]:
+    if not projections.is_rule:
+        return []
+    psr = projections.psr
+    first = psr.scheme.locate(())
+    values = [(psr.alphabet.spell(test), psr.system.prediction(test)) for test in psr.blocks[first].tests]
+    start = ", ".join(f"Pr({test}) = {brief(value)}" for test, value in values)
+    return [
+        "After a step a o, each core test q has the new prediction Pr(a o q) / Pr(a o).",
+        "Steps that are not listed have probability 0.",
+        f"At the start: {start}",
+    ]
+
+
+def equation_lines(projections: Projections, full: bool = False) -> list[str]:
+    shown = projections.items if full else projections.items[:_MOST_EQUATIONS]
+    lines = [f"# {remark}" for remark in rule_remarks(projections)]
+    for title, items in sections(projections, shown):
+        lines += [f"# {title}", *(equation_text(item.test, item.terms, full) for item in items)]
+    hidden = len(projections.items) - len(shown)
+    return lines + ([f"# … {hidden:,} more equations"] if hidden else [])
+
+
+def equation_record(item: Projection) -> dict[str, Any]:
+    terms = {str(test): exact(value) for test, value in item.terms.items()}
+    return {
+        "test": str(item.test),
+        "terms": terms,
+        "memory": item.memory,
+        "in_every_state": item.in_every_state,
+    }

@@ -1,0 +1,113 @@
+"""A memory-PSR as a picture: memories with their ranks, landmarks marked, and the possible steps."""
+
+from __future__ import annotations
+
+import math
+from html import escape
+from typing import NamedTuple
+
+from exactpsr.model.memory import is_startup
+from exactpsr.model.psr import MemoryPSR
+from exactpsr.report.layout import clipped, listed
+
+_LABEL = 40
+_MOST_DRAWN = 40
+_NODE_RADIUS = 20
+
+
+class _Node(NamedTuple):
+    name: str
+    rank: int
+    is_startup: bool
+
+    @property
+    def is_landmark(self) -> bool:
+        return self.rank == 1 and not self.is_startup
+
+
+def _graph(psr: MemoryPSR) -> tuple[list[_Node], dict[tuple[int, int], str]]:
+    number = {memory: index for index, memory in enumerate(psr.blocks)}
+    steps: dict[tuple[int, int], list[int]] = {}
+    for memory in psr.blocks:
+        for letter in psr.possible_letters(memory):
+            steps.setdefault((number[memory], number[psr.scheme.following(memory)[letter]]), []).append(
+                letter
+            )
+    nodes = [_Node(psr.scheme.name(m), len(block.tests), is_startup(m)) for m, block in psr.blocks.items()]
+    spelled = {edge: [psr.alphabet.spell((letter,)) for letter in letters] for edge, letters in steps.items()}
+    return nodes, {edge: listed(names, len(names), _LABEL) for edge, names in spelled.items()}
+
+
+def memory_dot(psr: MemoryPSR) -> str:
+    def quoted(*lines: str) -> str:
+        # Graphviz also expands HTML entities in a quoted label.
+        safe = (line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
+        return '"' + "\\n".join(safe) + '"'
+
+    nodes, edges = _graph(psr)
+    lines = [
+        "digraph memories {",
+        "  rankdir=LR;",
+        "  node [shape=box, style=rounded];",
+        "  edge [fontsize=9];",
+    ]
+    for index, node in enumerate(nodes):
+        label = quoted(
+            clipped(node.name, 2 * _LABEL), "landmark, rank 1" if node.is_landmark else f"rank {node.rank}"
+        )
+        style = ', style="rounded,filled", fillcolor=gold, peripheries=2' if node.is_landmark else ""
+        style = ', style="rounded,dashed"' if node.is_startup else style
+        lines.append(f"  m{index} [label={label}{style}];")
+    lines += [
+        f"  m{source} -> m{target} [label={quoted(label)}];" for (source, target), label in edges.items()
+    ]
+    return "\n".join([*lines, "}"])
+
+
+def memory_svg(psr: MemoryPSR) -> str | None:
+    """On a circle, so that a notebook needs no Graphviz. None if there are too many memories to see."""
+    if len(psr.blocks) > _MOST_DRAWN:
+        return None
+    nodes, edges = _graph(psr)
+    ring = max(70, 11 * len(nodes))
+    outward = [
+        complex(math.cos(angle), math.sin(angle))
+        for angle in (math.tau * i / len(nodes) for i in range(len(nodes)))
+    ]
+    width, height = 2 * ring + 620, 2 * ring + 170
+
+    def at(point: complex) -> str:
+        return f"{point.real:.1f},{point.imag:.1f}"
+
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" style="background:white" '
+        f'viewBox="{-width // 2} {-height // 2} {width} {height}" font-family="sans-serif" font-size="12">',
+        '<marker id="tip" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="8" markerHeight="8" orient="auto">'
+        '<path d="M0,0 L8,4 L0,8" fill="gray"/></marker>',
+    ]
+    for (source, target), label in edges.items():
+        start, end = ring * outward[source], ring * outward[target]
+        if source == target:
+            first, second = (_NODE_RADIUS * outward[source] * turn for turn in (0.9 + 0.44j, 0.9 - 0.44j))
+            path = f"M{at(start + first)} C{at(start + 2.6 * first)} {at(start + 2.6 * second)} {at(start + second)}"
+        else:
+            bend = (start + end) / 2 + (end - start) * 0.08j
+            first, second = (p + _NODE_RADIUS * (bend - p) / abs(bend - p) for p in (start, end))
+            path = f"M{at(first)} Q{at(bend)} {at(second)}"
+        parts.append(
+            f'<path d="{path}" fill="none" stroke="gray" marker-end="url(#tip)"><title>{escape(label)}</title></path>'
+        )
+    for node, direction in zip(nodes, outward, strict=True):
+        centre, caption = ring * direction, (ring + 2.6 * _NODE_RADIUS) * direction
+        look = f'fill="{"gold" if node.is_landmark else "white"}" stroke-dasharray="{4 * node.is_startup}"'
+        anchor = "middle" if abs(direction.real) < 0.1 else "start" if direction.real > 0 else "end"
+        parts += [
+            f'<circle transform="translate({at(centre)})" r="{_NODE_RADIUS}" stroke="black" {look}/>',
+            f'<text transform="translate({at(centre + 4j)})" text-anchor="middle">{node.rank}</text>',
+            f'<text transform="translate({at(caption + 4j)})" text-anchor="{anchor}">{escape(clipped(node.name, _LABEL))}</text>',
+        ]
+    legend = at(complex(8 - width // 2, height // 2 - 8))
+    parts.append(
+        f'<text transform="translate({legend})" fill="gray">Numbers are ranks; landmarks are gold, start-up memories dashed.</text>'
+    )
+    return "\n".join([*parts, "</svg>"])

@@ -1,0 +1,76 @@
+"""Pieces of plain text that stay short however large the result is."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+from flint import fmpq
+
+from exactpsr.algebra.sparse import Scalar
+from exactpsr.rationals.numerals import approximately
+from exactpsr.rationals.symbolic import to_sympy
+
+WIDTH = 100
+_LONGEST_NUMBER = 50
+_LONGEST_FUNCTION = 400
+
+
+def exact(value: Scalar) -> str:
+    """A fraction or a factored rational function, in full. It can be typed back."""
+    return str(value if isinstance(value, fmpq) else to_sympy(value))
+
+
+def is_long(value: Scalar) -> bool:
+    return len(str(value)) > (_LONGEST_NUMBER if isinstance(value, fmpq) else 10 * _LONGEST_FUNCTION) or (
+        not isinstance(value, fmpq) and len(exact(value)) > _LONGEST_FUNCTION
+    )
+
+
+def brief(value: Scalar, full: bool = False) -> str:
+    """A long value is marked with ≈ or …, so that it cannot be taken for the exact one."""
+    if full or not is_long(value):
+        return exact(value)
+    return f"≈{approximately(value, 8)}" if isinstance(value, fmpq) else approximately(value)
+
+
+def counted(count: int, singular: str, plural: str = "") -> str:
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
+def clipped(text: str, width: int | None) -> str:
+    return text if width is None or len(text) <= width else text[: width - 1] + "…"
+
+
+def listed(items: Iterable[object], total: int, width: int | None) -> str:
+    """As many whole items as fit in `width`, and a count of the others."""
+    shown: list[str] = []
+    used = 0
+    for text in map(str, items):
+        used += len(text) + 2
+        if width is not None and shown and used > width:
+            return f"{', '.join(shown)}, … ({total - len(shown):,} more)"
+        shown.append(clipped(text, width))
+    return ", ".join(shown)
+
+
+def rank_list(ranks: Sequence[int], times: str = " × ") -> str:
+    """Sorted as in the paper's Table 1. In a long list, `52 × 16` is sixteen memories of rank 52."""
+    if len(ranks) <= 12:
+        return ",".join(map(str, sorted(ranks)))
+    runs = [(rank, len(list(run))) for rank, run in itertools.groupby(sorted(ranks))]
+    if len(runs) > 8:
+        return f"{runs[0][0]} to {runs[-1][0]} ({len(ranks):,} memories)"
+    return ", ".join(f"{rank}{times}{count}" if count > 1 else str(rank) for rank, count in runs)
+
+
+def table(rows: Sequence[Sequence[str]], right: Iterable[int] = ()) -> list[str]:
+    """Aligned columns; those in `right` are flush right."""
+    widths, flush = [max(map(len, column)) for column in zip(*rows, strict=True)], set(right)
+    return [
+        "  ".join(
+            cell.rjust(width) if index in flush else cell.ljust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    ]

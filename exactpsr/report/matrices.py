@@ -1,0 +1,18 @@
+"""A corner of the system-dynamics matrix as rows of text, and as JSON."""
+
+from typing import Any
+
+from exactpsr.analysis.predicting import DynamicsMatrix
+from exactpsr.report.layout import exact
+
+
+def matrix_rows(corner: DynamicsMatrix) -> list[list[str]]:
+    body = (
+        [str(history), *map(exact, row)] for history, row in zip(corner.histories, corner.rows, strict=True)
+    )
+    return [["history \\ test", *map(str, corner.tests)], *body]
+
+
+def matrix_record(corner: DynamicsMatrix) -> dict[str, Any]:
+    (_, *tests), *body = matrix_rows(corner)
+    return {"histories": [row[0] for row in body], "tests": tests, "matrix": [row[1:] for row in body]}

@@ -1,0 +1,55 @@
+"""HTML tables for notebooks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from html import escape
+
+from exactpsr.analysis.analyzing import Analysis
+from exactpsr.analysis.predicting import DynamicsMatrix
+from exactpsr.model.system import System
+from exactpsr.report.analyses import MOST_ROWS, facts, memory_rows, sizes
+from exactpsr.report.graph import memory_svg
+from exactpsr.report.layout import WIDTH, brief, listed
+from exactpsr.report.matrices import matrix_rows
+
+_MOST_CELLS = 30
+_LARGEST_DRAWN_RANK = 100
+
+
+def _table(caption: str, rows: Iterable[Sequence[str]], headed: bool = False) -> str:
+    def line(row: Sequence[str], is_heading: bool) -> str:
+        tags = ["th" if is_heading or not index else "td" for index in range(len(row))]
+        cells = (
+            f'<{t} style="text-align:left">{escape(cell)}</{t}>' for t, cell in zip(tags, row, strict=True)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    body = "".join(line(row, headed and not index) for index, row in enumerate(rows))
+    # The classes keep MathJax from reading a $ in a name as mathematics.
+    return f'<table class="tex2jax_ignore mathjax_ignore"><caption>{escape(caption)}</caption>{body}</table>'
+
+
+def system_html(system: System) -> str:
+    start = (f"{system.states[state]}: {brief(value)}" for state, value in sorted(system.start.items()))
+    rows = [
+        (kind, listed(names := getattr(system, kind), len(names), WIDTH))
+        for kind in ("states", "actions", "observations")
+    ]
+    rows += [("start", listed(start, len(system.start), WIDTH)), *(("note", note) for note in system.notes)]
+    return _table(f"{system.name}: {sizes(system)}", rows)
+
+
+def analysis_html(analysis: Analysis) -> str:
+    summary = _table(f"{analysis.system.name}: {sizes(analysis.system)}", facts(analysis, False))
+    if not analysis.scheme.length:
+        return summary
+    caption = f"the first {MOST_ROWS} memories" if len(analysis.memories) > MOST_ROWS else "memories"
+    picture = memory_svg(analysis.psr) if analysis.rank <= _LARGEST_DRAWN_RANK else None
+    return summary + _table(caption, memory_rows(analysis, False), headed=True) + (picture or "")
+
+
+def matrix_html(corner: DynamicsMatrix) -> str:
+    rows = [row[:_MOST_CELLS] for row in matrix_rows(corner)[:_MOST_CELLS]]
+    shown = f"{len(rows) - 1} of {len(corner.histories):,} histories, {len(rows[0]) - 1} of {len(corner.tests):,} tests"
+    return _table(shown, rows, headed=True)

@@ -1,0 +1,82 @@
+"""A verdict as text and as JSON."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from exactpsr.analysis.claims import CoreVerdict, EquationVerdict
+from exactpsr.analysis.verdict import Verdict
+from exactpsr.report.equations import equation_text
+from exactpsr.report.layout import WIDTH, brief, exact, is_long, listed, table
+
+_MOST_DEPENDENCIES = 12
+
+
+def verdict_lines(verdict: Verdict, full: bool = False) -> list[str]:
+    rows: list[tuple[str, str]] = []
+    if witness := verdict.witness:
+        is_equation = isinstance(verdict, EquationVerdict)
+        labels = ("history", "left side", "right side") if is_equation else ("sequence", "true", "claimed")
+        values = (witness.exact_true, witness.exact_claimed)
+        rows += zip(labels, (str(witness), *(brief(value, full) for value in values)), strict=True)
+        if not full and any(map(is_long, values)):
+            rows.append(("difference", brief(values[1] - values[0])))
+    if isinstance(verdict, CoreVerdict):
+        rows += _core_rows(verdict, full)
+    lines = [
+        f"{verdict.verdict}: {verdict.summary}",
+        *(f"  {line}" for line in (table(rows) if rows else ())),
+    ]
+    if isinstance(verdict, CoreVerdict) and verdict.other is not None:
+        first, *rest = verdict_lines(verdict.other, full)
+        lines += [f"The two ranks differ. In the other sense it is {first}", *rest]
+    if _is_floating(verdict):
+        from exactpsr.report.floating import float_lines
+
+        lines += float_lines(verdict)  # type: ignore[arg-type]
+    return lines
+
+
+def _core_rows(verdict: CoreVerdict, full: bool) -> list[tuple[str, str]]:
+    width = None if full else 4 * WIDTH
+    shown = verdict.dependent if full else verdict.dependent[:_MOST_DEPENDENCIES]
+    rows = [("never succeeds", listed(verdict.impossible, len(verdict.impossible), width))]
+    rows += [("dependent", equation_text(one.test, one.exact_terms, full)) for one in shown]
+    if len(shown) < len(verdict.dependent):
+        rows.append(("dependent", f"… {len(verdict.dependent) - len(shown):,} more"))
+    rows.append(("to complete, add", listed(verdict.completion, len(verdict.completion), width)))
+    return [row for row in rows if row[1]]
+
+
+def verdict_record(verdict: Verdict) -> dict[str, Any]:
+    record: dict[str, Any] = {"verdict": verdict.verdict, "summary": verdict.summary}
+    if witness := verdict.witness:
+        record |= {
+            "witness": str(witness),
+            "true": exact(witness.exact_true),
+            "claimed": exact(witness.exact_claimed),
+        }
+    if isinstance(verdict, EquationVerdict):
+        record["in_every_state"] = verdict.in_every_state
+    if isinstance(verdict, CoreVerdict):
+        record |= {
+            "rank": verdict.rank,
+            "spanned": verdict.spanned,
+            "impossible": list(map(str, verdict.impossible)),
+            "dependent": [
+                {"test": str(one.test), "terms": {str(test): exact(c) for test, c in one.exact_terms.items()}}
+                for one in verdict.dependent
+            ],
+            "completion": list(map(str, verdict.completion)),
+            "other": None if verdict.other is None else verdict_record(verdict.other),
+        }
+    if _is_floating(verdict):
+        from exactpsr.report.floating import float_record
+
+        record |= {"bound": verdict.bound} | float_record(verdict)  # type: ignore[arg-type]
+    return record | {"notes": list(verdict.notes)}
+
+
+def _is_floating(verdict: Verdict) -> bool:
+    """Every exact verdict has a certificate."""
+    return verdict.certificate is None
