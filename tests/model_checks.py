@@ -1,5 +1,13 @@
-"""Plain tables of a system, for comparing two of them entry by entry."""
+"""Helpers for testing readers: plain tables to compare entry by entry, and damaged files."""
 
+import re
+from collections import Counter
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from hypothesis import strategies as st
+
+from exactpsr import ExactPSRError, load
 from exactpsr.algebra.sparse import ONE
 
 
@@ -37,3 +45,34 @@ def assert_same_model(first, second):
     assert_same_tables(first, second)
     for field in ("states", "actions", "observations", "parameters"):
         assert getattr(first, field) == getattr(second, field)
+
+
+def read_text(text, **options):
+    """Load a model from a file with this content, in whichever format that is."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "model.pomdp")
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return load(path, **options)
+
+
+@st.composite
+def damaged(draw, text):
+    """The text with a few of its pieces dropped, repeated or replaced."""
+    pieces = re.findall(r"[\w.]+|\s+|.", text)
+    for _ in range(draw(st.integers(1, 3))):
+        others = st.sampled_from([*pieces, "", "*", "-", "1e400", "1/0", "99999999999", "é", ",", "("])
+        pieces[draw(st.integers(0, len(pieces) - 1))] = draw(others)
+    return "".join(pieces)
+
+
+def assert_read_or_refused(text):
+    try:
+        system = read_text(text)
+    except ExactPSRError as error:
+        assert "model.pomdp" in str(error)
+        return
+    totals = Counter()
+    for (action, state, _, _), chance in steps(system).items():
+        totals[action, state] += chance
+    assert list(totals.values()) == [1] * (len(system.actions) * len(system.states))
+    assert sum(system.start.values()) == 1

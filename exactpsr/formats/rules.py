@@ -30,7 +30,7 @@ class Rules:
     lines: Indices
 
     @classmethod
-    def join(cls, parts: Sequence[Rules], order: Indices | slice = slice(None)) -> Rules:
+    def join(cls, parts: Sequence[Rules], order: Indices) -> Rules:
         return cls(
             np.concatenate([part.patterns for part in parts])[order],
             np.concatenate([part.codes for part in parts])[order],
@@ -56,7 +56,7 @@ class Rules:
         if not np.bincount(rows, minlength=len(keys)).all():
             missing = np.flatnonzero(last_rules() < 0)
             if len(missing):
-                others = f" ({len(missing):,} rows are)" if len(missing) > 1 else ""
+                others = f" ({len(missing):,} in all)" if len(missing) > 1 else ""
                 raise ModelError(f"{where}{describe(int(missing[0]))} is missing{others}")
         settled = policy.settle(
             rows, codes, len(keys), lambda row: f"line {self.lines[last_rules()[row]]}: {describe(row)}"

@@ -68,6 +68,8 @@ def from_arrays(
     for key in ("T", "O"):
         if key not in read:
             raise ModelError(f"{key} must be an array, not None")
+        if 0 in read[key].shape:
+            raise ModelError(f"{key} is empty")
     T, O = read["T"], read["O"]
     if len(T.shape) != 3 or T.shape[1] != T.shape[2]:
         raise ModelError(f"T[a][s][s'] must have the shape (actions, states, states), not {T.shape}")

@@ -74,7 +74,9 @@ class Explorer:
     def system(self, start: Any, actions: Sequence[str], observations: Iterable[Any] | None) -> System:
         inputs = self._inputs
         chances = start if isinstance(start, Mapping) else {hashable(start, "a start state"): 1}
-        begun = [(0, self.index(Node(s)), inputs.ticket(p, "start")) for s, p in chances.items() if p != 0]
+        begun = [
+            (0, self.index(Node(s)), inputs.ticket(p, "start")) for s, p in chances.items() if not _is_zero(p)
+        ]
         # The list grows as it is walked.
         for number, node in enumerate(self._nodes):
             for action in range(len(actions)):
@@ -107,7 +109,7 @@ class Explorer:
         for chance, state, sights, reward, done in (
             ending if node.done else self._outcomes(node.state, action)
         ):
-            if chance == 0:
+            if _is_zero(chance):
                 continue
             target, seen = Node(hashable(state, "a state"), bool(done)), self._sight(sights, state)
             self._has_rewards |= reward is not None
@@ -125,7 +127,7 @@ class Explorer:
                 self._inputs.ticket(p, "observe"),
             )
             for seen, p in sights
-            if p != 0
+            if not _is_zero(p)
         )
         if key not in self._sights:
             self._sights[key] = len(self._sights)
@@ -193,6 +195,11 @@ class Explorer:
             SparseMatrix.from_codes((states, states), *chances, numbers.values),
             SparseMatrix.from_codes((len(moves), width), *_cells(sights), numbers.values),
         )
+
+
+def _is_zero(chance: Any) -> bool:
+    """What cannot happen is not explored. Whether `chance` is a number at all is checked later."""
+    return isinstance(chance, Hashable) and bool(chance == 0)
 
 
 def _cells(entries: Sequence[tuple[int, int, int]]) -> Cells:

@@ -52,9 +52,12 @@ def from_table(
     named = list(map(name_of, actions if names is None else as_list(names, "actions")))
     if len(named) != len(actions):
         raise ModelError(f"the table has {len(actions)} actions, but {len(named)} names were given")
+    listed = None if observe is None or callable(observe) else _keyed(observe, "observe")
     sights = {}
     for state in rows:
-        seen = state if observe is None else observe(state) if callable(observe) else observe[state]
+        if listed is not None and state not in listed:
+            raise ModelError(f"observe has no observation for the state {state!r:.60}")
+        seen = listed[state] if listed else state if observe is None else observe(state)
         sights[state] = tuple(seen.items()) if isinstance(seen, Mapping) else ((seen, 1),)
 
     def outcomes(state: Hashable, action: Any) -> Iterator[Outcome]:
@@ -90,6 +93,6 @@ def _tuples(outcomes: Any, fewest: int, most: int, place: str, wanted: str) -> I
 
 
 def _keyed(items: Any, place: str) -> Mapping[Any, Any]:
-    if not isinstance(items, Mapping | list | tuple) or not items:
+    if not isinstance(items, Mapping | list | tuple | np.ndarray) or not len(items):
         raise ModelError(f"{place} must be a dictionary or a list that is not empty, not {items!r:.60}")
     return items if isinstance(items, Mapping) else dict(enumerate(items))

@@ -27,24 +27,18 @@ class Numbers:
         self._tokens, self._policy = tokens, policy
         self._atom = named(variables_of(parameters)) if parameters else None
         self._codes: dict[str, int] = {}
-        # For rewards and for probabilities: the code of each word that is known to be one, or -1.
-        self._known = np.full((2, len(tokens.vocabulary)), -1)
 
     def single(self, positions: Indices, probabilities: bool) -> Indices:
-        """The code of the word at each position, or -1 where that is not simply one number."""
-        known = self._known[int(probabilities)]
-        ids = self._tokens.ids[positions]
-        for word, position in self._tokens.distinct(positions[known[ids] < 0]):
+        """The code of the word at each position, or -1 where it takes `run` to read or refuse it."""
+        known = np.full(len(self._tokens.vocabulary), -1)
+        for word, position in self._tokens.distinct(positions):
             text = self._tokens.vocabulary[word]
             known[word] = self._code(text, position, probabilities, plain_only=True)
-        codes: Indices = known[ids]
+        codes: Indices = known[self._tokens.ids[positions]]
         return codes
 
     def run(self, first: int, last: int, probabilities: bool) -> tuple[Indices, Indices]:
         """The codes of the numbers in these tokens, and the position of each."""
-        codes = self._known[int(probabilities)][self._tokens.ids[first:last]]
-        if codes.min(initial=0) >= 0:
-            return codes, np.arange(first, last)
         items = self._regroup(first, last)
         found = [(self._code(text, position, probabilities), position) for text, position in items]
         codes, positions = np.array(found, dtype=np.int64).reshape(-1, 2).T
@@ -80,6 +74,8 @@ class Numbers:
             except ExactPSRError as error:
                 raise placed(error, f"line {self._tokens.lines[position]}: ") from None
         if probability and not self._policy.is_probability(self._codes[text]):
+            if plain_only:
+                return -1
             reason = f"{text:.40} is not a probability: it lies outside [0, 1]"
             self._tokens.fail(position, reason + self.advice(position, position + 1))
         return self._codes[text]

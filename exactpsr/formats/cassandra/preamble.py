@@ -16,7 +16,7 @@ from exactpsr.model.system import Parameter, require_sizes
 from exactpsr.rationals.numerals import is_index, read_index
 from exactpsr.rationals.python_values import to_discount
 
-_PARAMETER = re.compile(r"([^\s,;\[\]]+)\s*(?:(?:in\s*)?\[([^,\]]*),([^,\]]*)\])?[\s,;]*")
+_PARAMETER = re.compile(r"([^\s,;\[\]]++)\s*+(?:(?:in\s*)?\[([^,\]]*),([^,\]]*)\]|(?!in\b|\[))[\s,;]*")
 _BRACKET = re.compile(r"[(\[{<]")
 
 
@@ -54,11 +54,8 @@ class Items:
                 self._refuse(word, position, tokens)
             if name is not None and index is not None and name != index:
                 if by_name == by_index:
-                    tokens.fail(
-                        position,
-                        f"{word} may be the name of a {self.kind} or the index of {self.names[index]!r}: "
-                        f"begin the names with a letter",
-                    )
+                    doubt = f"{word} may be a name or the index of the {self.kind} {self.names[index]!r}"
+                    tokens.fail(position, f"{doubt}: begin the names with a letter")
                 name = name if by_name else None
             indices.append(name if name is not None else index if index is not None else ANY)
         return indices
@@ -93,7 +90,7 @@ class Preamble:
     def _items(self, kind: str) -> Items:
         declaration = self._declaration(f"{kind}s")
         if declaration is None:
-            raise ModelError(f"line {self._tokens.last_line}: the file ends without a '{kind}s:' line")
+            raise ModelError(f"line {self._tokens.last_line}: the file ends without a line for '{kind}s:'")
         position, words = declaration
         names = listed_names(words)
         counted = len(names) == 1 and is_index(names[0])

@@ -4,7 +4,8 @@ import numpy as np
 
 from exactpsr.algebra.sparse import ONE, Indices, SparseMatrix
 from exactpsr.formats.cassandra.preamble import Preamble
-from exactpsr.formats.cassandra.tables import ACTION, NEW_STATE, OBSERVATION, STATE, Tables
+from exactpsr.formats.cassandra.statements import ACTION, NEW_STATE, OBSERVATION, STATE
+from exactpsr.formats.cassandra.tables import Tables
 from exactpsr.formats.cassandra.tokens import Tokens
 from exactpsr.formats.rules import Rules
 from exactpsr.model.assembly import all_ones, from_moves

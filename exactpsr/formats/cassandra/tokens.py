@@ -13,9 +13,8 @@ from exactpsr.algebra.sparse import Indices
 from exactpsr.errors import ExactPSRError, ModelError, placed
 from exactpsr.model.alphabet import excerpt
 
-TABLES = ("T", "O", "OO", "R")
 KEYWORDS = (
-    *TABLES,
+    *("T", "O", "OO", "R"),
     *("discount", "values", "states", "actions", "observations", "parameters"),
     *("start", "include", "exclude"),
 )
