@@ -5,7 +5,6 @@ from dataclasses import fields
 from numbers import Integral, Rational
 from typing import Any
 
-import numpy as np
 from flint import fmpq
 from numpy.typing import NDArray
 

@@ -63,7 +63,7 @@ def check_shapes(initial: Shape, operators: Shape, name: str) -> None:
         if len(operators) == 4 and len(places) >= 2:
             hint = f". Its axes look swapped: those of length k are {' and '.join(places)}, and belong last"
         raise ModelError(
-            f"{name} has shape {operators}, but must be {_LAYOUT} with k = {size}, the length of initial{hint}"
+            f"{name} has shape {operators}, but must be {_LAYOUT} with k = {size}, as in initial{hint}"
         )
     if 0 in operators:
         raise ModelError(f"{name} has shape {operators}: a model needs an action and an observation")

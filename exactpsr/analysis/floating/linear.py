@@ -1,0 +1,209 @@
+"""The true model or the candidate as the float arrays that the searches and the bounds work on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
+
+from exactpsr.algebra.sparse import Floats, Indices
+from exactpsr.analysis.floating.balls import EPSILON, Ball, up
+from exactpsr.model.floats import rounded_paths, rounded_vector
+from exactpsr.model.system import System
+
+# A NumPy array or a SciPy CSR array.
+Matrix: TypeAlias = Any
+# Below this share of non-zero entries, sparse products beat BLAS.
+_SPARSE_SHARE = 0.08
+_SMALL_ENTRIES = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """`operators` has one square block for each letter, stacked downwards.
+
+    The true model's entries were rounded: `radius` bounds by how much. A candidate's are exact, with None.
+    """
+
+    start: Ball
+    operators: Matrix
+    radius: Matrix | None
+    final: Ball
+    observations: int
+
+    @classmethod
+    def of_arrays(cls, initial: Floats, operators: Floats, final: Floats) -> Linear:
+        stacked = _stored(operators.reshape(-1, len(initial)))
+        return cls(Ball.exact(initial[None]), stacked, None, Ball.exact(final[:, None]), operators.shape[1])
+
+    @classmethod
+    def of_system(cls, system: System) -> Linear:
+        size, count = len(system.states), len(system.observations)
+        parts = []
+        for action, dynamics in enumerate(system.dynamics):
+            observations, states, targets, chances = rounded_paths(dynamics)
+            parts.append(((action * count + observations) * size + states, targets, chances))
+        rows, columns, chances = map(np.concatenate, zip(*parts, strict=True))
+        # Two entries and their product are rounded, and then paths through several arrivals are added.
+        roundings = 3 + max(int(np.bincount(each.targets).max()) for each in system.dynamics)
+        operators, radius = (
+            _stored(sparse.csr_array((values, (rows, columns)), shape=(len(system.alphabet) * size, size)))
+            for values in (chances, up(roundings * EPSILON * np.abs(chances), roundings))
+        )
+        start, final = (rounded_vector(vector, size)[None] for vector in (system.start, system.final))
+        start_ball, final_ball = (Ball(each, up(EPSILON * np.abs(each), 1)) for each in (start, final))
+        return cls(start_ball, operators, radius, final_ball.T, count)
+
+    @property
+    def size(self) -> int:
+        return int(self.operators.shape[1])
+
+    @property
+    def letters(self) -> int:
+        return int(self.operators.shape[0] // self.size)
+
+    @property
+    def actions(self) -> int:
+        return self.letters // self.observations
+
+    @property
+    def work(self) -> int:
+        """About how many BLAS multiplications one vector costs, with all the operators."""
+        if sparse.issparse(self.operators):
+            return int(self.operators.nnz / _SPARSE_SHARE) + 20 * self.letters * self.size
+        return self.letters * self.size * (self.size + 20)
+
+    @cached_property
+    def transposed(self) -> Linear:
+        """The same sequences read backwards, so that its histories are this model's tests."""
+        radius = None if self.radius is None else self._each_transposed(self.radius)
+        operators = self._each_transposed(self.operators)
+        return Linear(self.final.T, operators, radius, self.start.T, self.observations)
+
+    @cached_property
+    def step_vectors(self) -> Floats:
+        """For each letter, the vector that gives its probability: the paper's `m_ao`."""
+        return self.before(self.final.middle)[:, :, 0]
+
+    def before(self, columns: Floats) -> Floats:
+        """Each operator times `columns`, with the letter as the first axis."""
+        products: Floats = self.operators @ columns
+        return products.reshape(self.letters, self.size, -1)
+
+    def after(self, rows: Floats) -> Floats:
+        """`rows` times each operator, with the letter as the first axis."""
+        return self.transposed.before(rows.T).transpose(0, 2, 1)
+
+    def advance(self, rows: Floats, letters: Indices) -> Floats:
+        """Each row times the operator of its own letter."""
+        return dense(self._placed(rows[:, None], letters[:, None]) @ self.operators)
+
+    def sum_ahead(self, rows: Ball, letters: Indices) -> Ball:
+        """For each `i`, the sum over `j` of `rows[i, j]` times the operator of `letters[i, j]`."""
+        terms = letters.shape[1] * self.size
+        doubt = up((terms + 1) * EPSILON * np.abs(rows.middle) + rows.radius, 2)
+        radius = dense(self._placed(doubt, letters) @ self._absolute)
+        if self.radius is not None:
+            radius += dense(self._placed(rows.magnitude, letters) @ self.radius)
+        return Ball(dense(self._placed(rows.middle, letters) @ self.operators), up(radius, terms + 1))
+
+    def times(self, letter: int, columns: Ball) -> Ball:
+        """One operator times `columns`."""
+        rows = self._rows(letter)
+        operator = self.operators[rows]
+        terms = int((operator != 0).sum(axis=1).max())
+        radius = abs(operator) @ up((terms + 1) * EPSILON * np.abs(columns.middle) + columns.radius, 2)
+        if self.radius is not None:
+            radius += self.radius[rows] @ columns.magnitude
+        return Ball(operator @ columns.middle, up(radius, self.size + 1))
+
+    def block(self, letter: int) -> tuple[Indices, Floats]:
+        """The columns of one operator that are not zero, and their entries. A memory-PSR has few."""
+        operator = self.operators[self._rows(letter)]
+        columns = np.flatnonzero((operator != 0).sum(axis=0))
+        return columns, dense(operator[:, columns])
+
+    def blocks(self) -> Iterator[tuple[Indices, Floats]]:
+        return (block for block in map(self.block, range(self.letters)) if len(block[0]))
+
+    @cached_property
+    def spread(self) -> Matrix:
+        """For each action, stacked downwards, the sum of its operators' absolute values plus their radii.
+
+        Each term has been rounded up to `observations` times.
+        """
+        sizes = self._absolute if self.radius is None else self._absolute + self.radius
+        rows = np.arange(self.letters * self.size)
+        sums = rows // (self.observations * self.size) * self.size + rows % self.size
+        return _stored(sparse.csr_array((np.ones(len(rows)), (sums, rows))) @ sizes)
+
+    def minus(self, other: Linear) -> Linear:
+        """Both models side by side, giving the difference of their probabilities."""
+        size, sides = self.size + other.size, ((self, 0), (other, self.size))
+
+        def joined(matrices: tuple[Matrix | None, ...]) -> Matrix:
+            parts = []
+            for matrix, (side, offset) in zip(matrices, sides, strict=True):
+                if matrix is not None:
+                    cells = sparse.coo_array(matrix)
+                    letters, rows = np.divmod(cells.row.astype(np.int64), side.size)
+                    parts.append((cells.data, letters * size + rows + offset, cells.col + offset))
+            values, rows, columns = map(np.concatenate, zip(*parts, strict=True))
+            return _stored(sparse.csr_array((values, (rows, columns)), shape=(self.letters * size, size)))
+
+        start = Ball.stack(self.start.T, other.start.T).T
+        final = Ball.stack(self.final, Ball(-other.final.middle, other.final.radius))
+        operators, radius = joined((self.operators, other.operators)), joined((self.radius, other.radius))
+        return Linear(start, operators, radius, final, self.observations)
+
+    @cached_property
+    def trimmed(self) -> Linear:
+        """A candidate without the dimensions that its zeros cut off from the start or from the end."""
+        links = (self.spread != 0).nonzero()
+        graph = sparse.csr_array((np.ones(len(links[0])), (links[0] % self.size, links[1])), (self.size,) * 2)
+        live = np.ones(self.size, dtype=bool)
+        for edges, vector in ((graph, self.start), (graph.T, self.final)):
+            sources = np.flatnonzero(vector.middle)
+            live &= np.isfinite(dijkstra(edges, indices=sources, min_only=True)) if len(sources) else False
+        if live.all() or not live.any():
+            return self
+        kept = np.flatnonzero(live)
+        rows = (self.size * np.arange(self.letters)[:, None] + kept).ravel()
+        operators = _stored(self.operators[rows][:, kept])
+        return Linear(self.start[:, kept], operators, None, self.final[kept], self.observations)
+
+    @cached_property
+    def _absolute(self) -> Matrix:
+        return abs(self.operators)
+
+    def _rows(self, letter: int) -> slice:
+        return slice(letter * self.size, (letter + 1) * self.size)
+
+    def _placed(self, rows: Floats, letters: Indices) -> Matrix:
+        columns = (self.size * letters[:, :, None] + np.arange(self.size)).ravel()
+        firsts = np.arange(len(rows) + 1) * rows[0].size
+        return sparse.csr_array((rows.ravel(), columns, firsts), (len(rows), self.letters * self.size))
+
+    def _each_transposed(self, matrix: Matrix) -> Matrix:
+        if not sparse.issparse(matrix):
+            return matrix.reshape(-1, self.size, self.size).transpose(0, 2, 1).reshape(matrix.shape)
+        cells = matrix.tocoo()
+        columns = cells.row % self.size
+        return sparse.csr_array((cells.data, (cells.row - columns + cells.col, columns)), matrix.shape)
+
+
+def dense(matrix: Matrix) -> Floats:
+    array: Floats = matrix.toarray() if sparse.issparse(matrix) else matrix
+    return array
+
+
+def _stored(matrix: Matrix) -> Matrix:
+    entries = matrix.shape[0] * matrix.shape[1]
+    filled = matrix.nnz if sparse.issparse(matrix) else np.count_nonzero(matrix)
+    is_sparse = entries > _SMALL_ENTRIES and filled < _SPARSE_SHARE * entries
+    return sparse.csr_array(matrix) if is_sparse else dense(matrix)

@@ -1,0 +1,99 @@
+"""The proved lower bound from a plan (proofs/float-bounds.md, section 3).
+
+A plan is a policy that also gives each sequence a sign. The signed sum of the errors is at most the sum of
+their sizes, and it costs one pass over the plan, however many sequences there are.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from flint import arb, arb_mat, ctx
+
+from exactpsr.algebra.sparse import Indices
+from exactpsr.analysis.floating.balls import Ball
+from exactpsr.analysis.floating.linear import Linear
+
+# Floats are good enough while their radius is below this share of the value.
+_SHARP = 1e-3
+_GUARD_BITS = 96
+_MOST_BITS = 2**14
+
+
+class Stage(NamedTuple):
+    """One step of a plan, with a row for each node and a column for each observation.
+
+    A row's letters share an action. The first stage has one node, and so has the end of the plan.
+    """
+
+    letters: Indices
+    successors: Indices
+    signs: Indices
+
+
+def lower_bound(model: Linear, candidate: Linear, stages: Sequence[Stage], most_work: float) -> float:
+    """A bound from below on the summed errors of all sequences that the plan's policy can produce."""
+    true, claimed = _in_floats(model, stages), _in_floats(candidate, stages)
+    sharp = claimed.radius <= _SHARP * np.abs(true.middle - claimed.middle) + 4 * true.radius
+    if not sharp.all() and long_float_work(candidate, stages) <= most_work:
+        claimed = _in_long_floats(candidate, stages)
+    difference = true - claimed
+    least = math.nextafter(abs(difference.middle[0, 0]) - difference.radius[0, 0], 0)
+    return least if 0 < least < math.inf and np.isfinite(difference.middle).all() else 0.0
+
+
+def long_float_work(candidate: Linear, stages: Sequence[Stage]) -> float:
+    """About how many multiplications of machine words the plan would cost in Arb."""
+    words = _precision(candidate, len(stages)) / 64
+    return sum(len(stage.letters) for stage in stages) * candidate.work / candidate.actions * (4 + words)
+
+
+def _precision(candidate: Linear, steps: int) -> int:
+    bits, values = _GUARD_BITS + np.log2(1 + candidate.start.magnitude.sum()), candidate.final.magnitude
+    for _ in range(steps):
+        bits += np.log2(1 + values.max())
+        values = (candidate.spread @ (values / (1 + values.max()))).reshape(candidate.actions, -1).max(axis=0)
+    return int(np.fmin(bits + np.log2(1 + values.max()), _MOST_BITS))
+
+
+def _in_floats(side: Linear, stages: Sequence[Stage]) -> Ball:
+    values = side.final.T
+    for stage in reversed(stages):
+        ahead = values[stage.successors]
+        signed = Ball(ahead.middle * stage.signs[:, :, None], ahead.radius)
+        values = side.transposed.sum_ahead(signed, stage.letters)
+    return values @ side.start.T
+
+
+def _in_long_floats(candidate: Linear, stages: Sequence[Stage]) -> Ball:
+    """Radii grow with the absolute values of the entries, so a candidate whose entries cancel needs Arb."""
+    blocks: dict[int, tuple[Indices, arb_mat]] = {}
+    with ctx.workprec(_precision(candidate, len(stages))):
+        values = _as_objects(arb_mat(candidate.final.middle.tolist()))
+        for stage in reversed(stages):
+            earlier = np.empty((candidate.size, len(stage.letters)), dtype=object)
+            for first in np.unique(stage.letters[:, 0]):
+                nodes = np.flatnonzero(stage.letters[:, 0] == first)
+                total = arb_mat(candidate.size, len(nodes))
+                for observation, letter in enumerate(stage.letters[nodes[0]].tolist()):
+                    if letter not in blocks:
+                        columns, block = candidate.block(letter)
+                        blocks[letter] = columns, arb_mat(*block.shape, block.ravel().tolist())
+                    columns, operator = blocks[letter]
+                    ahead = values[np.ix_(columns, stage.successors[nodes, observation])]
+                    ahead[:, stage.signs[nodes, observation] < 0] *= -1
+                    total += operator * arb_mat(*ahead.shape, ahead.ravel().tolist())
+                earlier[:, nodes] = _as_objects(total)
+            values = earlier
+        (value,) = (arb_mat(candidate.start.middle.tolist()) * arb_mat(values.tolist())).entries()
+        middle = float(value.mid())
+        # Arb's conversion need not round upwards, but it is far nearer than a factor of 2.
+        radius = 2 * float((value - arb(middle)).abs_upper())
+    return Ball(np.array([[middle]]), np.array([[radius]]))
+
+
+def _as_objects(matrix: arb_mat) -> Any:
+    return np.fromiter(matrix.entries(), dtype=object).reshape(matrix.nrows(), matrix.ncols())

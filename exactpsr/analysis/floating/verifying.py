@@ -1,0 +1,229 @@
+"""The three verdicts on a floating-point candidate."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+from flint import fmpq
+
+from exactpsr import limits
+from exactpsr.algebra.sparse import dot, nearest_float
+from exactpsr.analysis.floating.aligning import Aligner
+from exactpsr.analysis.floating.diagnoses import Diagnosis, improper, mislaid, too_small
+from exactpsr.analysis.floating.dyadic import ExactCandidate
+from exactpsr.analysis.floating.exploring import Exploration
+from exactpsr.analysis.floating.figures import at_least, at_most
+from exactpsr.analysis.floating.linear import Linear
+from exactpsr.analysis.floating.planning import summed_errors
+from exactpsr.analysis.floating.sampling import Sample, StepError
+from exactpsr.analysis.verdict import Verdict, Witness
+from exactpsr.errors import InputError, ModelError
+from exactpsr.model.alphabet import Word, matching_order
+from exactpsr.model.candidates import as_float_model
+from exactpsr.model.floats import FloatModel
+from exactpsr.model.system import System
+from exactpsr.progress import announce
+from exactpsr.rationals.numerals import approximately
+from exactpsr.rationals.python_values import to_numeral
+
+# Once a bound is this small and within the tolerance, a smaller one is not worth looking for.
+_SMALL_BOUND = 1e-7
+# A longer sequence counts as worse only if its error is larger by this factor.
+_CLEARLY = 1 + 1e-6
+# Exact values grow by some 16 digits a step, so a longer sequence is evaluated only if it decides the verdict.
+_LONGEST_SHOWN = 1_000
+_SUSPECTS = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class FloatVerdict(Verdict):
+    """`lower_bound` ≤ distance ≤ `bound`, both proved; `bound` is None if none was found.
+
+    The distance is the largest, over all policies and all lengths up to `horizon`, of the summed absolute
+    errors of the sequences' probabilities. The `witness` of a refutation is the shortest sequence found whose
+    own error is past the tolerance, or `worst` if only many errors together are.
+    """
+
+    horizon: int
+    tolerance: float
+    lower_bound: float
+    # The sequence with the largest error that the search met.
+    worst: Witness
+    # Estimates from `runs` sampled runs, one for each step up to the horizon.
+    one_step_errors: tuple[StepError, ...]
+    runs: int
+    diagnoses: tuple[Diagnosis, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<FloatVerdict {self.verdict}: {self.summary}>"
+
+
+def verify_float(
+    system: System,
+    candidate: FloatModel,
+    *,
+    horizon: int = 100,
+    tolerance: Any = 1e-6,
+    by_position: bool = False,
+) -> FloatVerdict:
+    """Is the candidate, at the exact values of its entries, within `tolerance` of the system?"""
+    system.require_hidden_states("bounding the error of a floating-point candidate")
+    system.require_numbers("checking a floating-point candidate")
+    if not isinstance(horizon, Integral) or isinstance(horizon, bool) or horizon < 1:
+        raise InputError(f"the horizon is a whole number of steps, 1 or more, not {horizon!r}")
+    limits.require(horizon, limits.HORIZON, "steps in the horizon")
+    limits.require(len(system.alphabet), limits.FLOAT_STEP_KINDS, "pairs of an action and an observation")
+    limits.require(
+        len(system.alphabet) * len(system.states), limits.TABLE_ENTRIES, "operator rows in the model"
+    )
+    allowed = _read_tolerance(tolerance)
+    candidate = _in_order(system, as_float_model(candidate), by_position)
+    # Wild candidates overflow. The searches skip what is not finite, and the bounds then prove nothing.
+    with np.errstate(all="ignore"):
+        return _Comparison(system, candidate, int(horizon), allowed).verdict()
+
+
+class _Comparison:
+    def __init__(self, system: System, candidate: FloatModel, horizon: int, tolerance: fmpq) -> None:
+        self.system, self.given, self.horizon, self.tolerance = system, candidate, horizon, tolerance
+        self.rough_tolerance = nearest_float(tolerance)
+        self.model = Linear.of_system(system)
+        whole = Linear.of_arrays(candidate.initial, candidate.operators, candidate.final)
+        self.aligner = Aligner(system, self.model, whole, horizon)
+        self.candidate = whole.trimmed
+        self.exact = ExactCandidate(self.candidate)
+        announce("bounding the distance")
+        self.quick_bound = _least(self.aligner.quick_bounds(), min(self.rough_tolerance, _SMALL_BOUND))
+        self.search = Exploration(
+            self.model, self.candidate, horizon, thorough=self._exceeds(self.quick_bound)
+        )
+        self.sample = Sample(self.model, self.candidate, horizon)
+
+    def verdict(self) -> FloatVerdict:
+        lower, upper, length = _error(self.worst), self.quick_bound, 0
+        if lower <= self.tolerance and self._exceeds(upper):
+            summed, length = summed_errors(self.search, self.sample, self.rough_tolerance)
+            lower = max(lower, fmpq(*summed.as_integer_ratio()))
+        if lower <= self.tolerance and self._exceeds(upper):
+            announce("fitting the candidate's states to the model's")
+            upper = min(upper, _least(self.aligner.polished_bounds(), self.rough_tolerance))
+
+        verdict: Literal["verified", "refuted", "undecided"]
+        least, limit, witness = _rounded_down(lower), f"{self.rough_tolerance:g}", None
+        if lower > self.tolerance:
+            verdict, witness = "refuted", self.shortest or self.worst
+            if _error(witness) > self.tolerance:
+                fault = f"a sequence of length {len(witness)} is off by {approximately(_error(witness), 3)}"
+            else:
+                fault = (
+                    f"under one policy, the errors at length {length} add up to at least {at_least(least)}"
+                )
+            summary = f"{fault}, past the tolerance {limit}"
+        elif self._exceeds(upper):
+            verdict = "undecided"
+            above = f"at most {at_most(upper)}" if upper < math.inf else "no upper bound was found"
+            summary = (
+                f"up to horizon {self.horizon} the distance is at least {at_least(least)} and {above}; "
+                f"the tolerance is {limit}"
+            )
+        else:
+            verdict = "verified"
+            summary = (
+                f"under every policy, up to horizon {self.horizon}, the distance is at most {at_most(upper)}, "
+                f"within the tolerance {limit}"
+            )
+        return FloatVerdict(
+            verdict=verdict,
+            summary=summary,
+            witness=witness,
+            bound=upper if upper < math.inf else None,
+            horizon=self.horizon,
+            tolerance=self.rough_tolerance,
+            lower_bound=least,
+            worst=self.worst,
+            one_step_errors=tuple(self.sample.errors),
+            runs=self.sample.runs,
+            diagnoses=() if verdict == "verified" else self._diagnoses(),
+        )
+
+    @cached_property
+    def shortest(self) -> Witness | None:
+        large = [finding for finding in self.search.errors if finding.size > self.rough_tolerance]
+        suspects = map(self.search.word, large[:_SUSPECTS])
+        return next(
+            (each for each in map(self._witness, [(), *suspects]) if _error(each) > self.tolerance), None
+        )
+
+    @cached_property
+    def worst(self) -> Witness:
+        largest = self.search.errors[0]
+        for finding in self.search.errors[:_LONGEST_SHOWN]:
+            if finding.size > _CLEARLY * largest.size:
+                largest = finding
+        return max(self.shortest or self._witness(()), self._witness(self.search.word(largest)), key=_error)
+
+    def _witness(self, word: Word) -> Witness:
+        true = dot(self.system.forward(self.system.start, word), self.system.final)
+        return Witness(self.system.alphabet.steps(word), true, self.exact.probability(word))
+
+    def _diagnoses(self) -> tuple[Diagnosis, ...]:
+        analysis = self.aligner.analysis
+        return (
+            *mislaid(self.model, self.given),
+            *(too_small(analysis.rank, self.given) if analysis else ()),
+            *improper(self.system.alphabet, self.exact, self.search, self.rough_tolerance / self.horizon),
+        )
+
+    def _exceeds(self, bound: float) -> bool:
+        return not math.isfinite(bound) or fmpq(*bound.as_integer_ratio()) > self.tolerance
+
+
+def _least(bounds: Iterable[float], enough: float) -> float:
+    least = math.inf
+    for bound in bounds:
+        least = min(least, bound)
+        if least < enough:
+            break
+    return least
+
+
+def _error(witness: Witness) -> fmpq:
+    error: fmpq = abs(witness.exact_true - witness.exact_claimed)
+    return error
+
+
+def _rounded_down(value: fmpq) -> float:
+    near = nearest_float(min(value, fmpq(int(sys.float_info.max))))
+    return near if fmpq(*near.as_integer_ratio()) <= value else math.nextafter(near, 0)
+
+
+def _read_tolerance(tolerance: Any) -> fmpq:
+    try:
+        value = fmpq(to_numeral(tolerance).value)
+    except InputError:
+        value = fmpq(-1)
+    if not 0 <= value < 10**300:
+        raise InputError(f"the tolerance is a finite number, 0 or more, not {tolerance!r}")
+    return value
+
+
+def _in_order(system: System, candidate: FloatModel, by_position: bool) -> FloatModel:
+    """The candidate with the system's names, in the system's order."""
+    ours = len(system.actions), len(system.observations)
+    if ours != candidate.operators.shape[:2] == ours[::-1]:
+        raise ModelError(
+            f"the model has {ours[0]} actions and {ours[1]} observations, and the candidate the other way round: "
+            "its first two axes look swapped, and must be (actions, observations)"
+        )
+    actions, observations = matching_order(system.alphabet, candidate.alphabet, by_position)
+    operators = candidate.operators
+    if actions != sorted(actions) or observations != sorted(observations):
+        operators = operators[np.ix_(actions, observations)]
+    return replace(candidate, operators=operators, actions=system.actions, observations=system.observations)

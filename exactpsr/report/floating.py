@@ -1,0 +1,55 @@
+"""What a verdict on a floating-point candidate adds to the common text and JSON."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from exactpsr.analysis.floating import FloatVerdict
+from exactpsr.analysis.floating.figures import at_least, at_most
+from exactpsr.rationals.numerals import approximately
+from exactpsr.report.layout import WIDTH, clipped, counted, exact, table
+
+
+def float_lines(verdict: FloatVerdict) -> list[str]:
+    upper = "no upper bound was found" if verdict.bound is None else f"at most {at_most(verdict.bound)}"
+    lines = [f"  diagnosis: {clipped(diagnosis.message, 4 * WIDTH)}" for diagnosis in verdict.diagnoses]
+    if verdict.verdict != "undecided":
+        lines.append(
+            f"Distance up to horizon {verdict.horizon}: at least {at_least(verdict.lower_bound)}, {upper}"
+        )
+    worst = verdict.worst
+    if worst is not verdict.witness and (error := abs(worst.exact_true - worst.exact_claimed)):
+        lines.append(
+            f"Worst sequence found ({counted(len(worst), 'step')}, off by {approximately(error, 3)}): "
+            + clipped(str(worst), WIDTH)
+        )
+    lines.append(f"One-step errors, estimated from {verdict.runs} runs of random actions:")
+    rows = [("steps", "mean squared", "largest")]
+    first = 1
+    for last in _ends(verdict.horizon):
+        errors = verdict.one_step_errors[first - 1 : last]
+        mean = sum(error.mean_squared for error in errors) / len(errors)
+        steps = str(last) if first == last else f"{first} to {last}"
+        rows.append((steps, f"{mean:.1e}", f"{max(error.largest for error in errors):.1e}"))
+        first = last + 1
+    return lines + [f"  {line}" for line in table(rows, right=(1, 2))]
+
+
+def float_record(verdict: FloatVerdict) -> dict[str, Any]:
+    worst = verdict.worst
+    return {
+        "lower_bound": verdict.lower_bound,
+        "horizon": verdict.horizon,
+        "tolerance": verdict.tolerance,
+        "worst": {
+            "sequence": str(worst),
+            "true": exact(worst.exact_true),
+            "claimed": exact(worst.exact_claimed),
+        },
+        "one_step_errors": [error._asdict() for error in verdict.one_step_errors],
+        "diagnoses": [diagnosis._asdict() for diagnosis in verdict.diagnoses],
+    }
+
+
+def _ends(horizon: int) -> list[int]:
+    return [end for end in (1, 3, 10, 30, 100, 300, 1_000, 3_000) if end < horizon] + [horizon]
