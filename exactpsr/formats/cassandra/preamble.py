@@ -6,17 +6,18 @@ from typing import NoReturn
 
 from flint import fmpq
 
-from exactpsr.algebra.sparse import Indices
 from exactpsr.errors import ModelError
 from exactpsr.formats.cassandra.tokens import Tokens
 from exactpsr.model.alphabet import clean_names, excerpt, numbered, some
 from exactpsr.model.parameters import declare
 from exactpsr.model.rewards import ANY
 from exactpsr.model.system import Parameter, require_sizes
-from exactpsr.rationals.numerals import is_index, read_index
+from exactpsr.rationals.numerals import is_index, is_number, read_index
 from exactpsr.rationals.python_values import to_discount
 
 _PARAMETER = re.compile(r"([^\s,;\[\]]++)\s*+(?:(?:in\s*)?\[([^,\]]*),([^,\]]*)\]|(?!in\b|\[))[\s,;]*")
+_DECLARATIONS = ("discount", "values", "states", "actions", "observations", "start")
+_SETTINGS = ("uniform", "include", "exclude", "reward", "cost")
 _BRACKET = re.compile(r"[(\[{<]")
 
 
@@ -76,7 +77,8 @@ class Preamble:
     def __init__(self, tokens: Tokens) -> None:
         self._tokens = tokens
         self.is_mdp = not len(tokens.statements("observations"))
-        self.states, self.actions = self._items("state"), self._items("action")
+        self.states: Items = self._items("state")
+        self.actions = self._items("action")
         self.observations = self.states if self.is_mdp else self._items("observation")
         require_sizes(len(self.states), len(self.actions), len(self.observations))
         self.discount = self._discount()
@@ -94,14 +96,24 @@ class Preamble:
         position, words = declaration
         names = listed_names(words)
         counted = len(names) == 1 and is_index(names[0])
-        lines: Indices = self._tokens.lines[position : position + len(words)]
-        # `states: 2` and then a stray line must not become a list of names.
-        if len(words) > 1 and is_index(words[0]) and lines[1] > lines[0] and not all(map(is_index, names)):
-            self._tokens.fail(position + 1, f"{excerpt(words[1])} follows the number of {kind}s")
+        self._refuse_stray_lines(kind, position, words)
         with self._tokens.at(position):
             size = read_index(names[0]) if counted else len(names)
             require_sizes(*(size if kind == other else 1 for other in ("state", "action", "observation")))
             return Items(kind, numbered(size) if counted else names)
+
+    def _refuse_stray_lines(self, kind: str, position: int, words: Sequence[str]) -> None:
+        """A list may run over several lines, but a statement that lost its colon must not join it."""
+        lines = self._tokens.lines[position : position + len(words)]
+        for place in (np.flatnonzero(np.diff(lines)) + 1).tolist():
+            word, following = words[place], "".join(words[place + 1 : place + 2])
+            if place == 1 and is_index(words[0]) and not all(map(is_index, listed_names(words))):
+                self._tokens.fail(position + 1, f"{excerpt(word)} follows the number of {kind}s")
+            # A keyword may also be a name, so it takes the next word to tell.
+            is_setting = is_number(following) or following.lower() in _SETTINGS
+            is_start = word.lower() == "start" and kind != "state" and following in self.states.positions
+            if is_start or (word.lower() in _DECLARATIONS and is_setting):
+                self._tokens.fail(position + place, f"{excerpt(word)} needs a colon after it")
 
     def _discount(self) -> fmpq | None:
         declaration = self._declaration("discount")

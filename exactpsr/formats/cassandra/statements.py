@@ -67,7 +67,7 @@ class Statements:
             full += colons + (following > 0) > 4
         for place in np.flatnonzero(colons > full + 1)[:1]:
             tokens.fail(lasts[place], f"too many colons: {keyword} takes at most {full[place]} fields")
-        fields = np.minimum(colons, full)
+        fields: Indices = np.minimum(colons, full)
         doubtful = np.flatnonzero((colons > 1) & (colons <= full) & ((colons < full) | (following != 1)))
         lasts = lasts[doubtful]
         words = [word for word, _ in tokens.distinct(lasts) if _is_data(tokens.vocabulary[word])]

@@ -72,7 +72,7 @@ class Tables:
             )
         begins = np.flatnonzero(np.diff(owners, prepend=-1))
         _, offsets = spans(0 * begins, counts[owners[begins]])
-        kept = (codes > 0) | ~free.any(axis=1)[owners]
+        kept = (codes > 0) | ~np.isin(owners, blocks)
         owners, offsets = owners[kept], offsets[kept]
         sources = np.concatenate([blocks, owners])
         patterns = self._statements.patterns[sources]
