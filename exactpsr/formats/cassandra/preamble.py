@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NoReturn
 
+import numpy as np
 from flint import fmpq
 
 from exactpsr.errors import ModelError
