@@ -67,11 +67,11 @@ class Aligner:
 
     def quick_bounds(self) -> Iterator[float]:
         """Bounds from direct guesses, the likeliest first."""
-        yield self._mass_bound
         if self._shares_basis():
             yield from self._attempt(self._whole, self.candidate, lambda: (np.eye(self.model.size), None))
         for realisation in self._realisations():
             yield from self._followed(realisation)
+        yield self._mass_bound
 
     def polished_bounds(self) -> Iterator[float]:
         """Bounds from least-squares fits, which cost more."""
@@ -210,4 +210,4 @@ def _annihilated_by(rows: Floats) -> Subspace:
     count, size = rows.shape
     order = qr(rows, mode="r", pivoting=True)[1].astype(np.int64) if count else np.arange(size)
     tied, free = order[:count], np.sort(order[count:])
-    return Subspace(free, tied, -np.linalg.solve(rows[:, tied], rows[:, free]).T)
+    return Subspace(free, tied, np.asarray(-np.linalg.solve(rows[:, tied], rows[:, free]).T, np.float64))

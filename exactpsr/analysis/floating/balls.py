@@ -73,7 +73,7 @@ class Ball:
         Raises `LinAlgError` unless every matrix in this ball is proved invertible.
         """
         size = len(self.middle)
-        guess = Ball.exact(np.linalg.inv(self.middle))
+        guess = Ball.exact(np.asarray(np.linalg.inv(self.middle), np.float64))
         defect = (Ball.exact(np.eye(size)) - self @ guess).magnitude
         norm = up(defect.sum(axis=1).max(initial=0), size)
         if not norm <= 0.5:

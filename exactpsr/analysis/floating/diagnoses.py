@@ -69,9 +69,9 @@ def _repairs(
     swapped = Diagnosis("swapped-axes", "the action and observation axes look swapped: actions come first")
     yield swapped, (initial, operators.reshape(observations, actions, size, size).swapaxes(0, 1), final)
     last = Diagnosis("swapped-axes", "the axes look swapped: they must be action, observation, row, column")
-    for order in ((2, 3, 0, 1), (0, 3, 1, 2), (0, 2, 1, 3)):
-        if operators.transpose(order).shape == operators.shape:
-            yield last, (initial, operators.transpose(order), final)
+    for axes in ((2, 3, 0, 1), (0, 3, 1, 2), (0, 2, 1, 3)):
+        if operators.transpose(axes).shape == operators.shape:
+            yield last, (initial, operators.transpose(axes), final)
 
     # A step is known by its probability after random actions, which no renaming of the others changes.
     ours, theirs = (_profiles(side) for side in (model, Linear.of_arrays(initial, operators, final)))
@@ -114,8 +114,8 @@ def improper(
         return next((finding for finding in findings if finding.size > noticeable), None)
 
     if (found := first(search.negatives)) and (value := exact.probability(search.word(found))) < -least:
-        message = f"negative probability: it gives {approximately(value, 3)} to {alphabet.spell(search.word(found))}"
-        yield Diagnosis("negative", message)
+        sequence = alphabet.spell(search.word(found))
+        yield Diagnosis("negative", f"a negative probability: {approximately(value, 3)} for {sequence}")
     if abs(excess := exact.probability(()) - 1) > least:
         message = f"probabilities do not sum to 1: the empty sequence gets {_near_one(excess + 1)}"
         yield Diagnosis("not-normalised", message)
@@ -127,9 +127,9 @@ def improper(
             sum(exact.probability((*history, each)) for each in letters),
         )
         if whole and abs(parts - whole) > least:
-            place = f"after {alphabet.spell(history)}" if history else "at the start"
-            message = f"{place}, the observations of {alphabet.actions[action]} add up to {_near_one(parts / whole)}"
-            yield Diagnosis("not-normalised", f"probabilities do not sum to 1: {message}")
+            place = f" after {alphabet.spell(history)}" if history else " at the start"
+            message = f"the observations of {alphabet.actions[action]} add up to {_near_one(parts / whole)}"
+            yield Diagnosis("not-normalised", f"probabilities do not sum to 1: {message}{place}")
 
 
 def _near_one(value: fmpq) -> str:

@@ -34,4 +34,4 @@ def _integers(values: Floats) -> _Scaled:
     ratios = [value.as_integer_ratio() for value in values.ravel().tolist()]
     scale = max((denominator for _, denominator in ratios), default=1)
     entries = [numerator * (scale // denominator) for numerator, denominator in ratios]
-    return fmpz_mat(*values.shape, entries), 1 - scale.bit_length()
+    return fmpz_mat(len(values), values.shape[1], entries), 1 - scale.bit_length()

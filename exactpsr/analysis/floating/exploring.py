@@ -39,7 +39,7 @@ class Exploration:
     def __init__(self, model: Linear, candidate: Linear, horizon: int, *, thorough: bool) -> None:
         self.model, self.candidate = model, candidate
         start, sizes = unit_rows(np.hstack([model.start.middle, candidate.start.middle]))
-        # For each length, both models' states side by side, scaled to a largest entry of 1.
+        # For each length, both models' states side by side, scaled to 1, the most useful first.
         self.points = [start]
         self.errors: list[Finding] = []
         self.step_errors: list[Finding] = []
@@ -104,7 +104,8 @@ class Exploration:
         # Of two histories with one state the likelier wins, but a new state wins however unlikely it is.
         favoured = children[pool] / (1 + weights.max() - weights[pool, None])
         varied = qr(favoured.T, mode="r", pivoting=True, check_finite=False)[1][: self._width - _WORST_KEPT]
-        return np.union1d(pool[varied], np.argsort(-errors, kind="stable")[:_WORST_KEPT])
+        worst = np.argsort(-errors, kind="stable")[:_WORST_KEPT]
+        return np.concatenate([worst, pool[varied][~np.isin(pool[varied], worst)]])
 
 
 def unit_rows(rows: Floats) -> tuple[Floats, Floats]:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, lsqr
 
 from exactpsr.algebra.sparse import Floats
-from exactpsr.analysis.floating.linear import Linear
+from exactpsr.analysis.floating.linear import Linear, dense
 
 # Directions this much weaker than the strongest wait, since a later step may reach them with less noise.
 _STRONG = 0.2
@@ -92,5 +92,4 @@ def polish(source: Linear, target: Linear, mapping: Floats) -> Floats:
 
 
 def _gram(model: Linear) -> Floats:
-    gram = model.operators.T @ model.operators
-    return np.asarray(gram if isinstance(gram, np.ndarray) else gram.toarray())
+    return dense(model.operators.T @ model.operators)

@@ -74,7 +74,7 @@ class Linear:
     @property
     def work(self) -> int:
         """About how many BLAS multiplications one vector costs, with all the operators."""
-        if sparse.issparse(self.operators):
+        if not isinstance(self.operators, np.ndarray):
             return int(self.operators.nnz / _SPARSE_SHARE) + 20 * self.letters * self.size
         return self.letters * self.size * (self.size + 20)
 
@@ -190,7 +190,7 @@ class Linear:
         return sparse.csr_array((rows.ravel(), columns, firsts), (len(rows), self.letters * self.size))
 
     def _each_transposed(self, matrix: Matrix) -> Matrix:
-        if not sparse.issparse(matrix):
+        if isinstance(matrix, np.ndarray):
             return matrix.reshape(-1, self.size, self.size).transpose(0, 2, 1).reshape(matrix.shape)
         cells = matrix.tocoo()
         columns = cells.row % self.size
@@ -198,12 +198,12 @@ class Linear:
 
 
 def dense(matrix: Matrix) -> Floats:
-    array: Floats = matrix.toarray() if sparse.issparse(matrix) else matrix
+    array: Floats = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
     return array
 
 
 def _stored(matrix: Matrix) -> Matrix:
     entries = matrix.shape[0] * matrix.shape[1]
-    filled = matrix.nnz if sparse.issparse(matrix) else np.count_nonzero(matrix)
+    filled = np.count_nonzero(matrix) if isinstance(matrix, np.ndarray) else matrix.nnz
     is_sparse = entries > _SMALL_ENTRIES and filled < _SPARSE_SHARE * entries
     return sparse.csr_array(matrix) if is_sparse else dense(matrix)

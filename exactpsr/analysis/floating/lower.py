@@ -81,11 +81,11 @@ def _in_long_floats(candidate: Linear, stages: Sequence[Stage]) -> Ball:
                 for observation, letter in enumerate(stage.letters[nodes[0]].tolist()):
                     if letter not in blocks:
                         columns, block = candidate.block(letter)
-                        blocks[letter] = columns, arb_mat(*block.shape, block.ravel().tolist())
+                        blocks[letter] = columns, _as_matrix(block)
                     columns, operator = blocks[letter]
                     ahead = values[np.ix_(columns, stage.successors[nodes, observation])]
                     ahead[:, stage.signs[nodes, observation] < 0] *= -1
-                    total += operator * arb_mat(*ahead.shape, ahead.ravel().tolist())
+                    total += operator * _as_matrix(ahead)
                 earlier[:, nodes] = _as_objects(total)
             values = earlier
         (value,) = (arb_mat(candidate.start.middle.tolist()) * arb_mat(values.tolist())).entries()
@@ -93,6 +93,10 @@ def _in_long_floats(candidate: Linear, stages: Sequence[Stage]) -> Ball:
         # Arb's conversion need not round upwards, but it is far nearer than a factor of 2.
         radius = 2 * float((value - arb(middle)).abs_upper())
     return Ball(np.array([[middle]]), np.array([[radius]]))
+
+
+def _as_matrix(array: Any) -> arb_mat:
+    return arb_mat(len(array), array.shape[1], array.ravel().tolist())
 
 
 def _as_objects(matrix: arb_mat) -> Any:

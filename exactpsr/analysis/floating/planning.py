@@ -17,7 +17,7 @@ from exactpsr.analysis.floating.lower import Stage, long_float_work, lower_bound
 from exactpsr.analysis.floating.sampling import Sample
 from exactpsr.progress import announce
 
-_PLAN_WORK = 2e9
+_PLAN_WORK = 5e9
 _FEWEST_POINTS = 8
 # What Arb may spend on a bound that is only reported, and on one that refutes.
 _CHEAP_PROOF, _DEAR_PROOF = 1e8, 1e10
@@ -29,9 +29,11 @@ def summed_errors(search: Exploration, sample: Sample, tolerance: float) -> tupl
     lengths = _lengths(search)
     for length in lengths:
         announce(f"adding up errors over sequences of length {length:,}")
-        width = max(_FEWEST_POINTS, int(_PLAN_WORK / (length * (model.work + candidate.work))))
+        share = _PLAN_WORK / length
+        pairs = share / (model.letters * (model.size + candidate.size + 50))
+        width = max(_FEWEST_POINTS, int(min(share / (model.work + candidate.work), pairs**0.5)))
         levels = list(zip(search.points[1:length], sample.points[1:], strict=False))
-        points = [np.vstack([found, sampled[:width]]) for found, sampled in levels]
+        points = [np.vstack([found[:width], sampled[: width // 2]]) for found, sampled in levels]
         stages, estimate = plan(model, candidate, [search.points[0], *points])
         if estimate <= tolerance and length < lengths[-1]:
             continue

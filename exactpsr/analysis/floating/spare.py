@@ -7,6 +7,7 @@ memory-PSR also die out within a few steps, which shows only in a basis sorted b
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import qr
@@ -78,7 +79,7 @@ def _tamest_basis(operators: Floats, rows: Floats, actions: int) -> Floats:
     size = len(rows)
     # The candidate's own axes suit padding; eigenvectors suit operators that nearly commute.
     axes = qr(rows, mode="r", pivoting=True)[1][:size]
-    bases = [np.eye(size), np.linalg.inv(rows[:, axes])]
+    bases: list[Any] = [np.eye(size), np.linalg.inv(rows[:, axes])]
     mixtures = np.tensordot(np.random.default_rng(0).random((2, len(operators))), operators, 1)
     for matrix in (mixtures[0], np.linalg.pinv(mixtures[0]) @ mixtures[1]):
         values, vectors = np.linalg.eig(matrix.T)
@@ -93,4 +94,5 @@ def _tamest_basis(operators: Floats, rows: Floats, actions: int) -> Floats:
             values = (spread @ (values / (values.max() or 1))).max(axis=0)
         return float(values.max())
 
-    return min(bases, key=growth)
+    tamest: Floats = min(bases, key=growth)
+    return tamest

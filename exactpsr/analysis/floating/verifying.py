@@ -37,9 +37,10 @@ from exactpsr.rationals.python_values import to_numeral
 _SMALL_BOUND = 1e-7
 # A longer sequence counts as worse only if its error is larger by this factor.
 _CLEARLY = 1 + 1e-6
-# Exact values grow by some 16 digits a step, so a longer sequence is evaluated only if it decides the verdict.
+# Exact values grow by some 16 digits a step, so a longer sequence is evaluated only if it refutes.
 _LONGEST_SHOWN = 1_000
 _SUSPECTS = 3
+_ROUNDING = 1e-10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,46 +75,68 @@ def verify_float(
     by_position: bool = False,
 ) -> FloatVerdict:
     """Is the candidate, at the exact values of its entries, within `tolerance` of the system?"""
-    system.require_hidden_states("bounding the error of a floating-point candidate")
-    system.require_numbers("checking a floating-point candidate")
-    if not isinstance(horizon, Integral) or isinstance(horizon, bool) or horizon < 1:
-        raise InputError(f"the horizon is a whole number of steps, 1 or more, not {horizon!r}")
-    limits.require(horizon, limits.HORIZON, "steps in the horizon")
-    limits.require(len(system.alphabet), limits.FLOAT_STEP_KINDS, "pairs of an action and an observation")
-    limits.require(
-        len(system.alphabet) * len(system.states), limits.TABLE_ENTRIES, "operator rows in the model"
-    )
-    allowed = _read_tolerance(tolerance)
-    candidate = _in_order(system, as_float_model(candidate), by_position)
     # Wild candidates overflow. The searches skip what is not finite, and the bounds then prove nothing.
     with np.errstate(all="ignore"):
-        return _Comparison(system, candidate, int(horizon), allowed).verdict()
+        return _Comparison(system, candidate, horizon, tolerance, by_position).verdict()
+
+
+def is_quickly_verified(
+    system: System, candidate: FloatModel, horizon: int, tolerance: Any, by_position: bool
+) -> bool:
+    """True only if `verify_float` says "verified". It is much faster, and False settles nothing."""
+    with np.errstate(all="ignore"):
+        comparison = _Comparison(system, candidate, horizon, tolerance, by_position)
+        return not comparison.exceeds(comparison.quick_bound)
+
+
+def require_horizon(horizon: object) -> None:
+    if not isinstance(horizon, Integral) or isinstance(horizon, bool) or int(horizon) < 1:
+        raise InputError(f"the horizon is a whole number of steps, 1 or more, not {horizon!r}")
+    limits.require(int(horizon), limits.HORIZON, "steps in the horizon")
 
 
 class _Comparison:
-    def __init__(self, system: System, candidate: FloatModel, horizon: int, tolerance: fmpq) -> None:
-        self.system, self.given, self.horizon, self.tolerance = system, candidate, horizon, tolerance
-        self.rough_tolerance = nearest_float(tolerance)
+    def __init__(
+        self, system: System, candidate: FloatModel, horizon: int, tolerance: Any, by_position: bool
+    ) -> None:
+        system.require_hidden_states("bounding the error of a floating-point candidate")
+        system.require_numbers("checking a floating-point candidate")
+        require_horizon(horizon)
+        letters = len(system.alphabet)
+        limits.require(letters, limits.FLOAT_STEP_KINDS, "pairs of an action and an observation")
+        limits.require(letters * len(system.states), limits.TABLE_ENTRIES, "operator rows in the model")
+        self.system, self.horizon, self.tolerance = system, int(horizon), read_tolerance(tolerance)
+        self.rough_tolerance = nearest_float(self.tolerance)
+        self.given = given = _in_order(system, as_float_model(candidate), by_position)
         self.model = Linear.of_system(system)
-        whole = Linear.of_arrays(candidate.initial, candidate.operators, candidate.final)
-        self.aligner = Aligner(system, self.model, whole, horizon)
+        whole = Linear.of_arrays(given.initial, given.operators, given.final)
+        self.aligner = Aligner(system, self.model, whole, self.horizon)
         self.candidate = whole.trimmed
         self.exact = ExactCandidate(self.candidate)
         announce("bounding the distance")
         self.quick_bound = _least(self.aligner.quick_bounds(), min(self.rough_tolerance, _SMALL_BOUND))
-        self.search = Exploration(
-            self.model, self.candidate, horizon, thorough=self._exceeds(self.quick_bound)
-        )
-        self.sample = Sample(self.model, self.candidate, horizon)
+
+    @cached_property
+    def search(self) -> Exploration:
+        return Exploration(self.model, self.candidate, self.horizon, thorough=self.exceeds(self.quick_bound))
+
+    @cached_property
+    def sample(self) -> Sample:
+        return Sample(self.model, self.candidate, self.horizon)
 
     def verdict(self) -> FloatVerdict:
         lower, upper, length = _error(self.worst), self.quick_bound, 0
-        if lower <= self.tolerance and self._exceeds(upper):
-            summed, length = summed_errors(self.search, self.sample, self.rough_tolerance)
-            lower = max(lower, fmpq(*summed.as_integer_ratio()))
-        if lower <= self.tolerance and self._exceeds(upper):
-            announce("fitting the candidate's states to the model's")
-            upper = min(upper, _least(self.aligner.polished_bounds(), self.rough_tolerance))
+        # A candidate that no search can fault is probably right, so a proof is tried before a refutation.
+        faultless = all(finding.size < _ROUNDING for finding in self.search.step_errors)
+        for proving in (faultless, not faultless):
+            if lower > self.tolerance or not self.exceeds(upper):
+                break
+            if proving:
+                announce("fitting the candidate's states to the model's")
+                upper = min(upper, _least(self.aligner.polished_bounds(), self.rough_tolerance))
+            else:
+                summed, length = summed_errors(self.search, self.sample, self.rough_tolerance)
+                lower = max(lower, fmpq(*summed.as_integer_ratio()))
 
         verdict: Literal["verified", "refuted", "undecided"]
         least, limit, witness = _rounded_down(lower), f"{self.rough_tolerance:g}", None
@@ -122,11 +145,9 @@ class _Comparison:
             if _error(witness) > self.tolerance:
                 fault = f"a sequence of length {len(witness)} is off by {approximately(_error(witness), 3)}"
             else:
-                fault = (
-                    f"under one policy, the errors at length {length} add up to at least {at_least(least)}"
-                )
+                fault = f"a policy's errors at length {length} sum to {at_least(least)} or more"
             summary = f"{fault}, past the tolerance {limit}"
-        elif self._exceeds(upper):
+        elif self.exceeds(upper):
             verdict = "undecided"
             above = f"at most {at_most(upper)}" if upper < math.inf else "no upper bound was found"
             summary = (
@@ -181,7 +202,7 @@ class _Comparison:
             *improper(self.system.alphabet, self.exact, self.search, self.rough_tolerance / self.horizon),
         )
 
-    def _exceeds(self, bound: float) -> bool:
+    def exceeds(self, bound: float) -> bool:
         return not math.isfinite(bound) or fmpq(*bound.as_integer_ratio()) > self.tolerance
 
 
@@ -204,7 +225,7 @@ def _rounded_down(value: fmpq) -> float:
     return near if fmpq(*near.as_integer_ratio()) <= value else math.nextafter(near, 0)
 
 
-def _read_tolerance(tolerance: Any) -> fmpq:
+def read_tolerance(tolerance: Any) -> fmpq:
     try:
         value = fmpq(to_numeral(tolerance).value)
     except InputError:
@@ -219,7 +240,7 @@ def _in_order(system: System, candidate: FloatModel, by_position: bool) -> Float
     ours = len(system.actions), len(system.observations)
     if ours != candidate.operators.shape[:2] == ours[::-1]:
         raise ModelError(
-            f"the model has {ours[0]} actions and {ours[1]} observations, and the candidate the other way round: "
+            f"the model has {ours[0]} actions and {ours[1]} observations, and the candidate the reverse: "
             "its first two axes look swapped, and must be (actions, observations)"
         )
     actions, observations = matching_order(system.alphabet, candidate.alphabet, by_position)

@@ -1,0 +1,144 @@
+"""The bounds hold whatever the candidate, and whatever the searches hand them."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from float_cases import brute_force_distance, mixed, padded, psr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from exactpsr import FloatModel, verify
+from exactpsr.analysis.floating.aligning import Aligner
+from exactpsr.analysis.floating.balls import Ball
+from exactpsr.analysis.floating.linear import Linear
+from exactpsr.analysis.floating.lower import Stage, lower_bound
+from exactpsr.analysis.floating.upper import Alignment, Subspace, output_bound, upper_bound
+from exactpsr.testing import rewritings, systems
+
+small_systems = systems(max_states=3, max_actions=2, max_observations=2)
+seeds = st.integers(0, 2**32 - 1)
+exact = np.vectorize(Fraction, otypes=[object])
+
+
+@st.composite
+def cases(draw):
+    """A system, a candidate that is right or wrong by any amount, and a horizon."""
+    system, seed = draw(small_systems), draw(seeds)
+    hidden = FloatModel.from_system(draw(rewritings(system, min_changes=0, max_changes=2)))
+    model = draw(st.sampled_from([hidden, psr(system), psr(system, 1), padded(psr(system), 1, 1, 0.3, seed)]))
+    if draw(st.booleans()):
+        model = mixed(model, seed)
+    part = draw(st.sampled_from(["operators", "initial", "final"]))
+    values, random = getattr(model, part), np.random.default_rng(seed)
+    noise = random.normal(size=values.shape) * (random.random(values.shape) < draw(st.sampled_from([1, 0.2])))
+    size = draw(st.sampled_from([1e-6, 0, 1e-15, 1e-9, 1e-3, 1]))
+    return system, replace(model, **{part: values + size * noise}), draw(st.integers(1, 4))
+
+
+def linear(model):
+    return Linear.of_arrays(model.initial, model.operators, model.final)
+
+
+@settings(max_examples=100)
+@given(cases(), st.sampled_from([Fraction(999, 1000), Fraction(1, 2), 1, 2, 100]))
+def test_the_true_distance_lies_between_the_bounds(case, factor):
+    system, candidate, horizon = case
+    distance = brute_force_distance(system, candidate, horizon)
+    verdict = verify(system, candidate, horizon=horizon, tolerance=distance * factor)
+    assert verdict.lower_bound <= distance <= verdict.bound
+    assert verdict.verdict != ("verified" if distance * factor < distance else "refuted")
+
+
+@given(cases())
+def test_every_guess_gives_a_valid_bound(case):
+    system, candidate, horizon = case
+    aligner = Aligner(system, Linear.of_system(system), linear(candidate), horizon)
+    with np.errstate(all="ignore"):
+        bounds = [*aligner.quick_bounds(), *aligner.polished_bounds()]
+    assert min(bounds) >= brute_force_distance(system, candidate, horizon)
+
+
+def random_subspace(random, size):
+    order, count = random.permutation(size), random.integers(size + 1)
+    return Subspace(
+        order[:count], order[count:], random.normal(size=(count, size - count)) * random.choice([0, 1])
+    )
+
+
+@given(cases(), seeds)
+def test_senseless_guesses_give_valid_bounds(case, seed):
+    system, candidate, horizon = case
+    random, model, size = np.random.default_rng(seed), Linear.of_system(system), len(candidate.initial)
+    beliefs = random_subspace(random, model.size)
+    free, lifted = len(beliefs.free), random.integers(min(len(beliefs.free), size) + 1)
+    shapes = (free, size), (lifted, free), (size - lifted, size)
+    alignment = Alignment(beliefs, *(random.normal(size=shape) for shape in shapes))
+    distance, both = brute_force_distance(system, candidate, horizon), model.minus(linear(candidate))
+    assert upper_bound(model, linear(candidate), alignment, horizon) >= distance
+    assert output_bound(both, random_subspace(random, both.size), horizon) >= distance
+
+
+@given(cases(), seeds, st.sampled_from([1, 1e7]))
+def test_a_plan_proves_its_exact_value_and_no_more(case, seed, skew):
+    system, candidate, horizon = case
+    random, (actions, observations, size, _) = np.random.default_rng(seed), candidate.operators.shape
+    # A skewed basis makes entries cancel, so that floats cannot evaluate the plan.
+    candidate = candidate.in_basis(np.eye(size) + skew * np.eye(size, k=size - 1))
+    widths = [1, *random.integers(1, 4, horizon - 1), 1]
+    stages = [
+        Stage(
+            random.integers(actions, size=(here, 1)) * observations + np.arange(observations),
+            random.integers(ahead, size=(here, observations)),
+            random.choice([-1, 1], (here, observations)),
+        )
+        for here, ahead in zip(widths, widths[1:], strict=False)  # noqa: RUF007
+    ]
+    operators = exact(candidate.operators).reshape(-1, size, size)
+
+    def value(word, node, state):
+        if len(word) == horizon:
+            true = system.prediction(word)
+            return Fraction(int(true.p), int(true.q)) - state @ exact(candidate.final)
+        branches = zip(*(part[node].tolist() for part in stages[len(word)]), strict=True)
+        return sum(
+            sign * value((*word, step), ahead, state @ operators[step]) for step, ahead, sign in branches
+        )
+
+    true = abs(value((), 0, exact(candidate.initial)))
+    proved = lower_bound(Linear.of_system(system), linear(candidate), stages, np.inf)
+    assert 0.99 * true - 1e-12 <= proved <= true
+
+
+any_floats = st.floats(allow_nan=False, allow_infinity=False) | st.floats(-2, 2)
+
+
+@given(*(arrays(float, (3, 3), elements=any_floats, fill=st.nothing()) for _ in range(3)))
+def test_balls_hold_the_exact_result_or_are_not_finite(first, second, third):
+    with np.errstate(all="ignore"):
+        ball = (Ball.exact(first) @ Ball.exact(second) - Ball.exact(third)) @ Ball.exact(second)
+    true = (exact(first) @ exact(second) - exact(third)) @ exact(second)
+    finite = np.isfinite(ball.middle) & np.isfinite(ball.radius)
+    for value, middle, radius in zip(true[finite], ball.middle[finite], ball.radius[finite], strict=True):
+        assert abs(value - Fraction(middle)) <= Fraction(radius)
+
+
+def test_long_products_are_tight():
+    random = np.random.default_rng(0)
+    left, right = random.uniform(0.5, 1, (2, 4_000)), random.uniform(0.5, 1, (4_000, 2))
+    ball = Ball.exact(left) @ Ball.exact(right)
+    assert (abs(exact(left) @ exact(right) - exact(ball.middle)) <= exact(ball.radius)).all()
+    assert (ball.radius < 1e-15 * ball.middle).all()
+
+
+def test_the_inverse_is_enclosed_or_refused():
+    from sympy import Matrix
+
+    hilbert = 1 / (1 + np.add.outer(np.arange(8), np.arange(8)))
+    guess, slack = Ball.exact(hilbert).near_inverse()
+    defect = np.array((Matrix(exact(hilbert) @ exact(guess.middle)).inv() - Matrix.eye(8)).tolist())
+    assert (abs(defect) <= exact(slack)).all()
+    with pytest.raises(np.linalg.LinAlgError):
+        Ball(hilbert, np.full((8, 8), 1e-8)).near_inverse()

@@ -1,0 +1,190 @@
+"""The Hypothesis kit keeps its promises."""
+
+import re
+import subprocess
+import sys
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from float_cases import chain, coin, nudged, psr
+from hypothesis import find, given, settings
+from hypothesis import strategies as st
+from hypothesis.errors import InvalidArgument
+
+from exactpsr import FloatModel, System, analyze, load, verify
+from exactpsr.testing import (
+    assert_core_tests,
+    assert_equivalent,
+    assert_predictor,
+    histories,
+    rewritings,
+    systems,
+    tests,
+)
+from exactpsr.testing.generating import singular_values
+
+few = settings(max_examples=15)
+
+
+def saved_model(error, tmp_path, role="model"):
+    (tmp_path / "saved.pomdp").write_text(
+        re.search(f"# The {role}.*# end of the {role}", str(error), re.S)[0]
+    )
+    return load(tmp_path / "saved.pomdp")
+
+
+@given(systems(min_states=2, max_states=4, min_actions=2, max_actions=2, max_observations=5))
+def test_sizes_and_validity(system):
+    assert 2 <= len(system.states) <= 4
+    assert len(system.actions) == 2
+    assert 2 <= len(system.observations) <= 5
+    assert verify(system, System.from_arrays(**system.to_arrays()))
+
+
+@few
+@given(systems(min_states=50, max_states=60, sparsity=0.9))
+def test_large_sparse_systems(system):
+    assert len(system.states) >= 50
+    assert 0.85 < np.mean(system.to_arrays(floats=True).T == 0) < 0.95
+
+
+@few
+@given(systems(sparsity=0))
+def test_dense_systems(system):
+    assert all(table.all() for table in system.to_arrays(floats=True))
+
+
+@pytest.mark.parametrize("conditioning", [None, "well", "nearly-singular"])
+@pytest.mark.parametrize("landmarks", [False, True])
+@few
+@given(data=st.data())
+def test_planted_properties(data, landmarks, conditioning):
+    rank = data.draw(st.sampled_from([None, 2, 3, 6]))
+    system = data.draw(systems(max_states=7, rank=rank, landmarks=landmarks, conditioning=conditioning))
+    analysis, values = analyze(system), singular_values(system)
+    assert rank in (None, analysis.rank)
+    assert analysis.landmarks or not landmarks
+    ratio = values[min(analysis.rank, len(values)) - 1] / values[0]
+    assert {None: True, "well": ratio >= 0.99e-4, "nearly-singular": ratio <= 1e-7}[conditioning]
+
+
+def test_systems_shrink_to_the_smallest():
+    system = find(
+        systems(), lambda system: analyze(system, memory=0).rank >= 3, settings=settings(max_examples=500)
+    )
+    assert (len(system.states), len(system.actions), len(system.observations)) == (3, 1, 2)
+    assert max(entry.q for table in system.to_arrays() for entry in table.flat) <= 3
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"min_states": 0},
+        {"min_states": 3, "max_states": 2},
+        {"rank": 4, "max_states": 3},
+        {"rank": 2, "max_observations": 1},
+        {"rank": 1, "conditioning": "nearly-singular"},
+        {"sparsity": 2},
+        {"conditioning": "bad"},
+    ],
+)
+def test_bad_arguments(arguments):
+    with pytest.raises(
+        InvalidArgument, match=next(reversed(arguments)) if "conditioning" not in arguments else "="
+    ):
+        systems(**arguments)
+
+
+@given(systems(), st.data())
+def test_sequences(system, data):
+    history = data.draw(histories(system, min_length=2, max_length=5))
+    assert 2 <= len(history) <= 5
+    assert system.predict(history) > 0
+    assert 0 <= system.predict(data.draw(tests(system)), history) <= 1
+
+
+@given(systems() | st.sampled_from([load("float-reset"), load("tiger-p")]), st.data())
+def test_rewritings_are_equivalent(system, data):
+    assert_equivalent(system, data.draw(rewritings(system)))
+
+
+def test_a_failure_shows_loadable_models_and_a_shortest_sequence(tmp_path):
+    system, wrong = chain(3, ["1/2", "1/2"]), chain(3, ["1/3", "2/3"])
+    with pytest.raises(AssertionError, match=r"sequence +0 0 0 0 0 [01]\n") as failure:
+        assert_equivalent(system, wrong)
+    assert_equivalent(system, saved_model(failure.value, tmp_path))
+    assert_equivalent(wrong, saved_model(failure.value, tmp_path, "candidate"))
+
+
+def test_float_failures():
+    with pytest.raises(AssertionError, match=r"^refuted"):
+        assert_equivalent("tiger", nudged(psr(load("tiger")), (0, 0, 0, 0), 1e-3))
+    with pytest.raises(AssertionError, match=r"^undecided"):
+        assert_equivalent(coin(0.5), FloatModel.from_system(coin(Fraction(5_000_001, 10**7))), tolerance=3e-6)
+
+
+def test_core_tests(tmp_path):
+    assert_core_tests("tiger", "listen tiger-left, listen tiger-right")
+    with pytest.raises(AssertionError, match="to complete, add") as failure:
+        assert_core_tests("tiger", ["listen tiger-left"])
+    assert_equivalent("tiger", saved_model(failure.value, tmp_path))
+
+
+@few
+@given(systems())
+def test_right_predictors_pass(system):
+    model = FloatModel.from_system(system)
+
+    def by_name(history, action):
+        return {o: model.predict([(action, o)], history) for o in model.observations}
+
+    def by_position(history, action):
+        assert isinstance(action, int)
+        return [system.predict([(action, o)], history) for o in range(len(system.observations))]
+
+    assert_predictor(system, by_name, exhaustive=10)
+    assert_predictor(system, by_position, indices=True, tolerance=0, exhaustive=5, horizon=2)
+
+
+def test_a_wrong_predictor_fails_at_the_shortest_history():
+    with pytest.raises(AssertionError, match=r"history listen tiger-left, for the action listen: .*149/200"):
+        assert_predictor("tiger", lambda history, action: np.array([0.5, 0.5]))
+    with pytest.raises(AssertionError, match=r"history (\d \d ){39}\d \d, for"):
+        assert_predictor(chain(41, ["1/2", "1/2"], actions=2), lambda history, action: {0: 1})
+
+
+@pytest.mark.parametrize("answer", [[np.nan, 0.5], [1], None, {"roar": 1}, [0.5j, 0.5]])
+def test_senseless_predictions_fail(answer):
+    with pytest.raises(AssertionError, match="the predictor returned"):
+        assert_predictor("tiger", lambda history, action: answer)
+
+
+def test_a_predictor_that_raises_is_shown_where():
+    with pytest.raises(ZeroDivisionError, match="after the history ε, for the action listen"):
+        assert_predictor("tiger", lambda history, action: 1 / len(history))
+
+
+def python(code):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+
+
+def test_nothing_is_left_to_import_inside_a_test():
+    result = python(
+        """
+import sys, exactpsr, exactpsr.testing as kit
+before = set(sys.modules)
+system = exactpsr.load("paint")
+analysis = exactpsr.analyze(system)
+kit.assert_core_tests(system, analysis.core_tests)
+kit.assert_equivalent(system, analysis.psr.to_floats())
+kit.assert_predictor(system, lambda h, a: [system.predict([(a, o)], h) for o in system.observations])
+print([name for name in set(sys.modules) - before if name.startswith(("sympy", "scipy", "numpy", "flint"))])
+"""
+    )
+    assert result.stdout == "[]\n", result.stderr
+
+
+def test_the_missing_extra_is_named():
+    result = python("import sys; sys.modules['hypothesis'] = None; import exactpsr.testing")
+    assert "pip install 'exactpsr[testing]'" in result.stderr
