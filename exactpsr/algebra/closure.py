@@ -7,7 +7,6 @@ unlucky and miss a vector; the checker then refuses the result, and the caller t
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from exactpsr import limits
 from exactpsr.algebra.echelon import BLOCK_ROWS, Echelon
 from exactpsr.algebra.modular import Matrix, stack
 from exactpsr.algebra.operators import Extensions, Operators, Path
-from exactpsr.algebra.sparse import Indices
+from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.progress import announce
 
 
@@ -27,6 +26,7 @@ class Span:
         self.echelon = Echelon(width, operators.modulus)
         self.paths: list[Path] = []
         self._blocks: list[Matrix] = [np.empty((0, width))]
+        self._factors: Floats | None = None
 
     @classmethod
     def of_seeds(cls, operators: Operators, seeds: Matrix) -> Span:
@@ -38,15 +38,26 @@ class Span:
     def rank(self) -> int:
         return self.echelon.rank
 
-    @cached_property
+    @property
     def vectors(self) -> Matrix:
         """One row for each path. Ask only once the span is complete."""
-        self._blocks = [stack(self._blocks)]
-        return self._blocks[0]
+        if len(self._blocks) > 1:
+            self._blocks = [stack(self._blocks)]
+        if self._factors is None:
+            return self._blocks[0]
+        return self.operators.modulus.entrywise(self._blocks[0], self._factors[None])
 
-    @cached_property
-    def extensions(self) -> Extensions:
-        return Extensions(self.operators, self.vectors)
+    @property
+    def entries(self) -> int:
+        """How many numbers it keeps for its vectors."""
+        return 0 if self._factors is not None else sum(block.size for block in self._blocks)
+
+    def scaled(self, factors: Floats, paths: list[Path]) -> Span:
+        """The complete span of other `paths`, whose vectors are these times non-zero `factors`."""
+        other = Span(self.operators, self.echelon.width)
+        other.echelon, other.paths = self.echelon.scaled(factors), paths
+        other._blocks, other._factors = [self.vectors], factors
+        return other
 
     def add(self, vectors: Matrix, paths: Sequence[Path]) -> None:
         kept = self.echelon.insert(vectors)

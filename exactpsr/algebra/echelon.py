@@ -7,6 +7,8 @@ that are zero take no part, so a model that splits into blocks costs about what 
 from __future__ import annotations
 
 import copy
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,32 +18,60 @@ from exactpsr.algebra.sparse import Floats, Indices
 
 BLOCK_ROWS = 512
 _LEAF_ROWS = 24
+_ONE_GROUP = 2**20
+_MOST_GROUPS = 256
+_NONE: Indices = np.empty(0, dtype=np.int64)
+
+
+class Rows(NamedTuple):
+    """Row `i` is 1 at `pivots[i]`, `rest[i]` at `columns`, and zero elsewhere."""
+
+    pivots: Indices
+    columns: Indices
+    rest: Floats
+
+    def some(self, rows: Indices) -> Rows:
+        return (
+            self if len(rows) == len(self.pivots) else Rows(self.pivots[rows], self.columns, self.rest[rows])
+        )
+
+    def trimmed(self) -> Rows:
+        used = self.rest.any(axis=0)
+        return self if used.all() else Rows(self.pivots, self.columns[used], self.rest.compress(used, axis=1))
 
 
 class Echelon:
-    """Row `i` is 1 at `pivots[i]`, `rest[i]` at `columns`, and zero elsewhere."""
+    """The rows are kept in groups, each over its own columns. A dense space has a single group."""
 
     def __init__(self, width: int, modulus: Modulus) -> None:
-        self.width = width
-        self.modulus = modulus
-        self.pivots: Indices = np.empty(0, dtype=np.int64)
-        self.columns: Indices = np.empty(0, dtype=np.int64)
-        self.rest: Floats = np.empty((0, 0))
+        self.width, self.modulus, self.rank = width, modulus, 0
+        self._groups: list[Rows] = []
 
     @property
-    def rank(self) -> int:
-        return len(self.pivots)
+    def pivots(self) -> Indices:
+        return np.concatenate([_NONE, *(group.pivots for group in self._groups)])
 
     def copy(self) -> Echelon:
-        other = copy.copy(self)
-        other.rest = self.rest.copy()
+        """Inserting replaces groups and never changes one, so they can be shared."""
+        return copy.copy(self)
+
+    def scaled(self, factors: Floats) -> Echelon:
+        """The space whose vectors are these, entry by entry times non-zero `factors`."""
+        other, times = self.copy(), self.modulus.entrywise
+        other._groups = [
+            Rows(
+                pivots,
+                columns,
+                times(times(rest, factors[columns]), self.modulus.inverse(factors[pivots])[:, None]),
+            )
+            for pivots, columns, rest in self._groups
+        ]
         return other
 
     def insert(self, rows: Matrix, most: int | None = None) -> Indices:
         """Add the rows in order, until the rank is at least `most`. Returns those that raised the rank."""
         most = self.width if most is None else most
-        candidates = used_rows(rows)
-        kept = [candidates[:0]]
+        candidates, kept = used_rows(rows), [_NONE]
         for start in range(0, len(candidates), BLOCK_ROWS):
             if self.rank < most:
                 block = candidates[start : start + BLOCK_ROWS]
@@ -51,56 +81,89 @@ class Echelon:
     def annihilator(self) -> Floats:
         """A random column whose product with every row is zero."""
         column = self.modulus.random(self.width)
-        column[self.pivots] = -self.modulus.multiply(self.rest, column[self.columns])
+        for pivots, columns, rest in self._groups:
+            column[pivots] = -self.modulus.multiply(rest, column[columns])
         return column[:, None]
 
-    def canonical(self) -> tuple[Indices, Indices, Indices]:
-        """`pivots`, `columns` and `rest` in the one form that every basis of this space leads to."""
-        order = np.argsort(self.pivots)
-        return self.pivots[order], self.columns, self.rest[order].astype(np.int64) % self.modulus.prime
+    def canonical(self) -> Rows:
+        """The one form that every basis of this space leads to, with residues from 0 to the prime."""
+        pivots, columns, rest = _joined(self._groups, _NONE)
+        order = np.argsort(pivots)
+        return Rows(pivots[order], columns, rest[order].astype(np.int64) % self.modulus.prime)
 
     @property
     def key(self) -> bytes:
         """Equal for equal spaces."""
-        return b"".join(
-            part.tobytes() for part in (np.array([self.rank, len(self.columns)]), *self.canonical())
-        )
+        pivots, columns, rest = self.canonical()
+        return b"".join(part.tobytes() for part in (np.array(rest.shape), pivots, columns, rest))
 
     def basis(self) -> Matrix:
-        rows, places = np.nonzero(self.rest)
+        """The rows, in the order of `pivots`."""
+        pivots, columns, rest = _joined(self._groups, _NONE)
+        rows, places = np.nonzero(rest)
         return assemble(
             (self.rank, self.width),
             np.concatenate([np.arange(self.rank), rows]),
-            np.concatenate([self.pivots, self.columns[places]]),
-            np.concatenate([np.ones(self.rank), self.rest[rows, places]]),
+            np.concatenate([pivots, columns[places]]),
+            np.concatenate([np.ones(self.rank), rest[rows, places]]),
         )
 
     def _insert(self, rows: Matrix) -> Indices:
         used = np.zeros(self.width, dtype=bool)
         used[used_columns(rows)] = True
-        touched = np.flatnonzero(used[self.pivots])
+        touched = [group.some(hit) for group in self._groups if len(hit := used[group.pivots].nonzero()[0])]
         used[self.pivots] = False
-        used[self.columns] = True
-        columns = np.flatnonzero(used)
-        limits.require(self.rank * len(columns), limits.BASIS_ENTRIES, "entries in one echelon basis")
-        rest = self.rest
-        if len(columns) > len(self.columns):
-            rest = np.zeros((self.rank, len(columns)))
-            rest[:, np.searchsorted(columns, self.columns)] = self.rest
-        block = take_columns(rows, columns)
-        if len(touched) and len(self.columns):
-            weights = take_columns(rows, self.pivots[touched])
-            self.modulus.subtract_product(
-                block, weights, rest if len(touched) == self.rank else rest[touched]
-            )
+        known = _joined(touched, used.nonzero()[0])
+        block = take_columns(rows, known.columns)
+        if any(len(group.columns) for group in touched):
+            self.modulus.subtract_product(block, take_columns(rows, known.pivots), known.rest)
         kept, pivots, block = _eliminate(block, self.modulus)
         if len(kept):
-            rest = np.concatenate([_clear(rest, pivots, block, self.modulus), block])
-            remaining = rest.any(axis=0)
-            remaining[pivots] = False
-            self.pivots = np.concatenate([self.pivots, columns[pivots]])
-            self.columns, self.rest = columns[remaining], rest.compress(remaining, axis=1)
+            block[np.arange(len(kept)), pivots] = 0
+            self._add(Rows(known.columns[pivots], known.columns, block).trimmed())
         return kept
+
+    def _add(self, new: Rows) -> None:
+        """Clear the new pivots from the old rows. Those that change join the new rows' group."""
+        is_pivot = np.zeros(self.width, dtype=bool)
+        is_pivot[new.pivots] = True
+        staying, changing = [], []
+        for group in self._groups:
+            changes = group.rest.compress(is_pivot[group.columns], axis=1).any(axis=1)
+            if changes.all() or (len(self._groups) == 1 and self.rank * self.width <= _ONE_GROUP):
+                changing.append(group)
+            elif changes.any():
+                changing.append(group.some(changes.nonzero()[0]))
+                staying.append(group.some((~changes).nonzero()[0]).trimmed())
+            else:
+                staying.append(group)
+        self.rank += len(new.pivots)
+        if changing:
+            pivots, columns, rest = _joined([*changing, new], new.pivots)
+            old, places = len(pivots) - len(new.pivots), np.searchsorted(columns, new.pivots)
+            _clear(rest[:old], places, rest[old:], self.modulus)
+            rest[:old, places] = 0
+            new = Rows(pivots, columns, rest).trimmed()
+        self._groups = [*staying, new]
+        if len(self._groups) > _MOST_GROUPS:
+            self._groups.sort(key=lambda group: (len(group.columns), len(group.pivots)))
+            self._groups[:2] = [_joined(self._groups[:2], _NONE)]
+
+
+def _joined(groups: Sequence[Rows], more_columns: Indices) -> Rows:
+    columns = np.bincount(np.concatenate([more_columns, *(group.columns for group in groups)])).nonzero()[0]
+    if len(groups) == 1 and len(columns) == len(groups[0].columns):
+        return groups[0]
+    pivots = np.concatenate([_NONE, *(group.pivots for group in groups)])
+    limits.require(len(pivots) * len(columns), limits.BASIS_ENTRIES, "entries in one echelon basis")
+    rest, first = np.zeros((len(pivots), len(columns))), 0
+    for group in groups:
+        places = (
+            slice(None) if len(group.columns) == len(columns) else np.searchsorted(columns, group.columns)
+        )
+        rest[first : first + len(group.pivots), places] = group.rest
+        first += len(group.pivots)
+    return Rows(pivots, columns, rest)
 
 
 def independent_rows(rows: Matrix, modulus: Modulus, most: int | None = None) -> Indices:
@@ -109,7 +172,7 @@ def independent_rows(rows: Matrix, modulus: Modulus, most: int | None = None) ->
 
 
 def _clear(rows: Floats, pivots: Indices, basis: Floats, modulus: Modulus) -> Floats:
-    """Make `rows` zero at the pivots of `basis`, in place."""
+    """Subtract from each of `rows`, in place, its entries at `pivots` times the rows of `basis`."""
     weights = rows.take(pivots, axis=1)
     touched = np.flatnonzero(weights.any(axis=1))
     if 2 * len(touched) > len(rows):
@@ -121,7 +184,7 @@ def _clear(rows: Floats, pivots: Indices, basis: Floats, modulus: Modulus) -> Fl
 
 def _eliminate(rows: Floats, modulus: Modulus) -> tuple[Indices, Indices, Floats]:
     """The first independent rows, their pivots, and their reduced form."""
-    alive, columns = np.flatnonzero(rows.any(axis=1)), np.flatnonzero(rows.any(axis=0))
+    alive, columns = rows.any(axis=1).nonzero()[0], rows.any(axis=0).nonzero()[0]
     if not len(alive):
         return alive, columns, rows[:0]
     narrowed = 4 * len(columns) < 3 * rows.shape[1]

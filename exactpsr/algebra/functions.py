@@ -23,15 +23,19 @@ class RationalFunction:
         return _evaluate(self.numerator, point) / _evaluate(self.denominator, point)
 
     def __add__(self, other: Any) -> Any:
-        if not isinstance(other, RationalFunction):
+        if isinstance(other, fmpq | int):
             return RationalFunction(self.numerator + self.denominator * other, self.denominator)
+        if not isinstance(other, RationalFunction):
+            return NotImplemented
         shared = self.denominator.gcd(other.denominator)
         mine, theirs = self.denominator / shared, other.denominator / shared
         return quotient(self.numerator * theirs + other.numerator * mine, mine * other.denominator)
 
     def __mul__(self, other: Any) -> Any:
-        if not isinstance(other, RationalFunction):
+        if isinstance(other, fmpq | int):
             return RationalFunction(self.numerator * other, self.denominator) if other else fmpq()
+        if not isinstance(other, RationalFunction):
+            return NotImplemented
         return quotient(self.numerator * other.numerator, self.denominator * other.denominator)
 
     __radd__ = __add__

@@ -13,7 +13,7 @@ import numpy as np
 from flint import fmpq
 
 from exactpsr.algebra.closure import Span
-from exactpsr.algebra.echelon import Echelon
+from exactpsr.algebra.echelon import Echelon, Rows
 from exactpsr.algebra.exact import Subspace
 from exactpsr.algebra.modular import Matrix, Modulus, UnluckyPrimeError, primes
 from exactpsr.algebra.operators import Path
@@ -34,25 +34,27 @@ def lift(
 ) -> Subspace:
     """`modulo(prime, paths)` and `exactly(paths)` give the span's vectors again in other arithmetic."""
     echelon = span.echelon
-    guess = lift_units(echelon)
-    large = echelon.rank * (echelon.rank + len(echelon.columns)) > _SMALL_ENTRIES
-    if guess is None and large and not echelon.modulus.point:
+    if guess := lift_units(echelon):
+        return guess
+    is_large = echelon.rank * (echelon.rank + len(echelon.canonical().columns)) > _SMALL_ENTRIES
+    if is_large and not echelon.modulus.point:
         guess = _lift_by_remainders(span, modulo)
     return guess or Subspace.spanned_by(exactly(span.paths), echelon.width)
 
 
 def lift_units(echelon: Echelon) -> Subspace | None:
     """The basis, if its entries are all 0 and ±1, as they are for most real models."""
-    if np.abs(echelon.rest).max(initial=0) > 1:
+    rows = echelon.canonical()
+    cells = np.nonzero(rows.rest)
+    is_negative = rows.rest[cells] == echelon.modulus.prime - 1
+    if not (is_negative | (rows.rest[cells] == 1)).all():
         return None
-    pivots, _, rest = echelon.canonical()
-    cells = np.nonzero(rest)
-    return _subspace(echelon, pivots, cells, (rest[cells] != 1).astype(np.int64), [ONE, -ONE])
+    return _subspace(rows, echelon.width, cells, is_negative.astype(np.int64), [ONE, -ONE])
 
 
 def _lift_by_remainders(span: Span, modulo: Callable[[int, Sequence[Path]], Matrix]) -> Subspace | None:
     first = span.echelon
-    pivots, columns, rest = first.canonical()
+    pivots, columns, rest = rows = first.canonical()
     cells = np.nonzero(rest)
     distinct, codes = np.unique(rest[cells], return_inverse=True)
     remainders, product = distinct.tolist(), first.modulus.prime
@@ -79,7 +81,7 @@ def _lift_by_remainders(span: Span, modulo: Callable[[int, Sequence[Path]], Matr
         product *= prime
         values = list(itertools.takewhile(bool, (_fraction(value, product) for value in remainders)))
         if len(values) == len(remainders):
-            return _subspace(first, pivots, cells, codes, values)
+            return _subspace(rows, first.width, cells, codes, values)
     return None
 
 
@@ -95,8 +97,7 @@ def _fraction(residue: int, modulus: int) -> fmpq:
 
 
 def _subspace(
-    echelon: Echelon, pivots: Indices, cells: Sequence[Indices], codes: Indices, values: Sequence[fmpq]
+    rows: Rows, width: int, cells: Sequence[Indices], codes: Indices, values: Sequence[fmpq]
 ) -> Subspace:
-    shape = (echelon.rank, echelon.width)
-    rest = SparseMatrix.from_codes(shape, cells[0], echelon.columns[cells[1]], codes, values)
-    return Subspace(pivots.tolist(), rest)
+    rest = SparseMatrix.from_codes((len(rows.pivots), width), cells[0], rows.columns[cells[1]], codes, values)
+    return Subspace(rows.pivots.tolist(), rest)

@@ -31,7 +31,7 @@ class UnluckyPrimeError(Exception):
 
 
 def primes() -> Iterator[int]:
-    """The engine's primes, between 2^19 and 2^20. They are far apart, so neighbours' bad luck is not shared."""
+    """The engine's primes, between 2^19 and 2^20. They are far apart, so as not to share bad luck."""
     for step in itertools.count():
         candidate = 2**20 - 1 - step * 7_918 % 2**19
         while not fmpz(candidate).is_prime():
@@ -78,7 +78,14 @@ class Modulus:
         return array
 
     def inverse(self, residues: Floats) -> Floats:
-        return self.reduce(np.array([pow(int(x), -1, self.prime) for x in residues], dtype=np.float64))
+        """Each non-zero residue's inverse; for many at once, by Fermat's little theorem."""
+        if len(residues) < 128:
+            return self.reduce(np.array([pow(int(x), -1, self.prime) for x in residues.tolist()], np.float64))
+        power = np.ones(len(residues))
+        for bit in f"{self.prime - 2:b}":
+            power = self.reduce(power * power)
+            power = self.reduce(power * residues) if bit == "1" else power
+        return power
 
     def multiply(self, left: Matrix, right: Matrix) -> Matrix:
         if left.shape[1] <= _EXACT_TERMS:

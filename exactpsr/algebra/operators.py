@@ -91,6 +91,7 @@ class Extensions:
         self.operators = operators
         self.vectors = vectors
         self._halfway: dict[int, Matrix] = {}
+        self._transposed: dict[int, Matrix] = {}
 
     def screen(self, column: Floats, letters: Indices) -> Floats:
         """`vectors[i] @ operator[letters[j]] @ column` for all i and j, without forming any product.
@@ -103,7 +104,7 @@ class Extensions:
             group = operators.groups[index]
             diagonals = group.diagonals if len(members) == operators.group_size else group.diagonals[members]
             weights = modulus.entrywise(diagonals, operators.times(group.right, column).T)
-            scores[:, places] = dense(modulus.multiply(self._after_left(index), transpose(weights)))
+            scores[:, places] = dense(modulus.multiply(weights, self._by_arrival(index))).T
         return scores
 
     def form(self, parents: Indices, letters: Indices) -> Matrix:
@@ -131,9 +132,15 @@ class Extensions:
     def _by_group(self, letters: Indices) -> list[tuple[int, Indices, Indices]]:
         groups, members = np.divmod(letters, self.operators.group_size)
         present = np.flatnonzero(np.bincount(groups)).tolist()
-        return [(index, places := np.flatnonzero(groups == index), members[places]) for index in present]
+        return [(index, places := (groups == index).nonzero()[0], members[places]) for index in present]
 
     def _after_left(self, index: int) -> Matrix:
         if index not in self._halfway:
             self._halfway[index] = self.operators.times(self.vectors, self.operators.groups[index].left)
         return self._halfway[index]
+
+    def _by_arrival(self, index: int) -> Matrix:
+        """With this on the right, a sparse product visits only the rows that its weights name."""
+        if index not in self._transposed:
+            self._transposed[index] = transpose(self._after_left(index))
+        return self._transposed[index]

@@ -33,7 +33,7 @@ class MemoryResult:
         self._dossier, self._key = dossier, memory
         self.memory = dossier.scheme.name(memory)
         self.rank = dossier.spans[memory].rank
-        self.landmark = self.rank == 1
+        self.landmark = self.rank == 1 and not is_startup(memory)
 
     @cached_property
     def core_tests(self) -> list[Steps]:

@@ -100,11 +100,8 @@ def _average(outcome: Vector, row: Vector, final: Vector) -> Scalar:
 def verify_core(scope: Scope, tests: Sequence[Word]) -> CoreVerdict:
     verdict = judge_core(scope, tests)
     claims = verdict.certificate or {}
-    if not scope.system.has_hidden_states or (
-        not scope.any_start and claims["rank"] == claims["any_start_rank"]
-    ):
-        return verdict
-    if scope.at is not None:
+    ranks_agree = not scope.any_start and claims["rank"] == claims["any_start_rank"]
+    if ranks_agree or scope.at is not None or not scope.system.has_hidden_states:
         return verdict
     other = judge_core(replace(scope, any_start=not scope.any_start), tests)
     return verdict if other.rank == verdict.rank else replace(verdict, other=other)
@@ -137,13 +134,13 @@ def judge_core(scope: Scope, tests: Sequence[Word]) -> CoreVerdict:
             else None
             for index in range(len(tests))
         ]
-        where = (f" at the memory {name}" if scope.at is not None else "") + (
-            " from any start" if scope.any_start else ""
-        )
-        found = f"not a core set{where}: they span {len(independent):,} of {len(basis):,} dimensions"
+        where = f" at the memory {name}" if scope.at is not None else ""
+        where += " from any start" if scope.any_start else ""
+        fault = f"span {len(independent):,} of {len(basis):,} dimensions" if completion else "are dependent"
+        finding = f"a core set{where}" if verdict == "verified" else f"not a core set{where}: they {fault}"
         return CoreVerdict(
             verdict=verdict,
-            summary=f"the {len(tests):,} tests are {f'a core set{where}' if verdict == 'verified' else found}",
+            summary=f"the {len(tests):,} tests are {finding}",
             rank=len(basis),
             spanned=len(independent),
             impossible=[steps(tests[index]) for index, terms in combinations.items() if not terms],

@@ -118,7 +118,7 @@ class Dossier:
 
     @cached_property
     def _predictor(self) -> Predictor:
-        return Predictor(self.system, self.core_tests)
+        return Predictor(self.psr.walker, self.core_tests)
 
     def _any_start_minor(self) -> Record:
         tests = list(map(self.spaces.spell, self.spaces.any_start_tests))
@@ -126,14 +126,16 @@ class Dossier:
 
     def _memory_record(self, memory: Memory) -> Record:
         block, span = self.psr.blocks[memory], self.spans[memory]
-        return {
+        record = {
             "memory": self.scheme.name(memory),
             "rank": span.rank,
-            "landmark": span.rank == 1,
             "core_tests": list(map(self.spaces.spell, block.tests)),
             "core_histories": list(map(self.spaces.spell_history, span.paths)),
-            "predictions": self.encode_predictions(block.space) if span.rank == 1 else None,
         }
+        if is_startup(memory):
+            return record
+        predictions = self.encode_predictions(block.space) if span.rank == 1 else None
+        return record | {"landmark": span.rank == 1, "predictions": predictions}
 
     def _number(self, space: Subspace) -> int:
         return self._numbers.setdefault(space, len(self._numbers))

@@ -34,6 +34,8 @@ def verify_exact(model: System, candidate: System, *, rewards: bool, by_position
         "candidate": encoding.model(candidate, rewards=rewards),
     }
 
+    compared = "probability and expected rewards" if rewards else "probability"
+
     def refuted(word: Word, final: int) -> Verdict:
         row, sequence = both.forward(both.start, word), model.alphabet.steps(word)
         true = dot({state: value for state, value in row.items() if state < size}, finals[final])
@@ -68,7 +70,7 @@ def verify_exact(model: System, candidate: System, *, rewards: bool, by_position
         }
         return Verdict(
             verdict="verified",
-            summary=f"every sequence has the same probability{' and expected rewards' if rewards else ''} in both models",
+            summary=f"every sequence has the same {compared} in both models",
             certificate=claims | {"verdict": "verified"} | models | {"evidence": evidence},
         )
 

@@ -11,7 +11,7 @@ from exactpsr.model.system import System
 
 
 def export(model: System | PathLike, path: PathLike, memory: Any = 0, *, effort: int = 1) -> tuple[str, ...]:
-    """Write `.json` (the exact PSR), `.npz` (it in floats) or `.pomdp`, whole or not at all. Returns notes."""
+    """Write `.json` (the exact PSR), `.npz` (it in floats) or `.pomdp`. Returns notes on the file."""
     system, suffix = load(model), plain_suffix(path)
     if suffix not in (".json", ".npz", ".pomdp"):
         raise InputError(f"{path}: the name must end in .json, .npz or .pomdp, which says what to write")

@@ -128,8 +128,6 @@ class _Search:
                 continue
             self.bounded[suffix[1:]] = None
             shorter, span = spaces.span(suffix[1:]), spaces.span(suffix)
-            if shorter.rank <= 1:
-                continue
             self.minors[suffix] = span
             if span.rank == shorter.rank:
                 continue

@@ -119,7 +119,7 @@ def _from_sympy(system: System, expression: Any) -> _Form:
             value = read_expression(rest.name, 0, _atoms(system))[0]
         elif rest.is_Add:
             value = _from_sympy(system, rest)
-        elif rest == 1:
+        elif rest.is_Number:
             value = ONE
         else:
             raise InputError(f"{rest!s:.60} is not linear in the predictions")

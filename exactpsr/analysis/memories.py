@@ -56,8 +56,12 @@ def _possible_suffixes(spaces: Spaces, length: int) -> list[Suffix]:
         ]
         batches = (slice(start, start + _BATCH) for start in range(0, len(parents), _BATCH))
         vectors = stack([source.form(parents[batch], letters[batch]) for batch in batches])
-    supports = np.minimum((vectors != 0).sum(axis=1), spaces.rank)
-    limits.require(int(supports.sum()), limits.MEMORY_TESTS, "core tests may be needed by the memories")
+    supports = (vectors != 0).sum(axis=1)
+    ranks = np.minimum(supports, spaces.rank)
+    limits.require(int(ranks.sum()), limits.MEMORY_TESTS, "core tests may be needed by the memories")
+    limits.require(
+        int(ranks @ supports), limits.BASIS_ENTRIES, "entries may be needed in the memories' bases"
+    )
     return suffixes
 
 

@@ -14,7 +14,7 @@ from exactpsr.formats.files import PathLike
 from exactpsr.formats.loading import load
 from exactpsr.model.alphabet import SequenceLike, Steps, Word, excerpt
 from exactpsr.model.memory import read_suffixes, word_symbols
-from exactpsr.model.predictor import Predictor
+from exactpsr.model.predictor import Predictor, Walker
 from exactpsr.model.system import System
 from exactpsr.rationals.symbolic import to_sympy
 
@@ -81,7 +81,7 @@ def matrix(model: System | PathLike, length: int = 1, *, at: str | None = None) 
         )
     letters = range(len(alphabet))
     tests = [test for steps in range(length + 1) for test in itertools.product(letters, repeat=steps)]
-    predictions = map(Predictor(system, tests), rows.values())
+    predictions = map(Predictor(Walker(system, [system.final], forward=False), tests), rows.values())
     return DynamicsMatrix(
         list(map(alphabet.steps, rows)),
         list(map(alphabet.steps, tests)),

@@ -13,7 +13,7 @@ from exactpsr.algebra.lifting import lift
 from exactpsr.algebra.modular import Matrix, Modulus, assemble, transpose
 from exactpsr.algebra.operators import Group, Operators, Path
 from exactpsr.algebra.sparse import SparseMatrix, Vector
-from exactpsr.model.alphabet import Word
+from exactpsr.model.predictor import Walker
 from exactpsr.model.system import System
 
 
@@ -40,7 +40,7 @@ class Images:
         return self._operators[prime]
 
 
-class Side:
+class Side(Walker):
     """The vectors of histories (`forward`) or of tests, grown from some seeds.
 
     With a `quotient`, a history's vector is its product with that space of outcome vectors.
@@ -49,10 +49,10 @@ class Side:
     def __init__(
         self, images: Images, seeds: Sequence[Vector], *, forward: bool, quotient: Subspace | None = None
     ) -> None:
-        self.images, self.system, self.seeds, self.forward = images, images.system, seeds, forward
+        super().__init__(images.system, seeds, forward=forward)
+        self.images = images
         self.quotient = None if quotient is None or quotient.rank == quotient.width else quotient
         self._modular: dict[int, tuple[Operators, Matrix]] = {}
-        self._exact: dict[Path, Vector] = {(index,): seed for index, seed in enumerate(seeds)}
 
     def seeded(self) -> Span:
         return Span.of_seeds(*self._modulo(self.images.modulus.prime))
@@ -64,28 +64,12 @@ class Side:
             pass
         return span
 
-    def word(self, path: Path) -> Word:
-        return path[1:] if self.forward else path[:0:-1]
-
-    def path(self, word: Word) -> Path:
-        return (0, *(word if self.forward else reversed(word)))
-
     def vectors(self, prime: int, paths: Sequence[Path]) -> Matrix:
         operators, seeds = self._modulo(prime)
         return operators.evaluate(seeds, paths)
 
     def lift(self, span: Span) -> Subspace:
         return lift(span, self.vectors, lambda paths: list(map(self._in_quotient, map(self.exact, paths))))
-
-    def exact(self, path: Path) -> Vector:
-        """A path's exact vector over the states."""
-        known = next(length for length in range(len(path), 0, -1) if path[:length] in self._exact)
-        vector = self._exact[path[:known]]
-        for length in range(known + 1, len(path) + 1):
-            step = path[length - 1 : length]
-            vector = self.system.forward(vector, step) if self.forward else self.system.backward(step, vector)
-            self._exact[path[:length]] = vector
-        return vector
 
     def _in_quotient(self, vector: Vector) -> Vector:
         return vector if self.quotient is None else self.quotient.pairings(vector)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
+from exactpsr import limits
 from exactpsr.algebra.closure import Span
 from exactpsr.algebra.echelon import independent_rows
 from exactpsr.algebra.exact import Subspace
@@ -14,9 +15,11 @@ from exactpsr.algebra.modular import Matrix, Modulus, dense, stack, transpose
 from exactpsr.algebra.operators import Extensions, Path
 from exactpsr.algebra.sparse import ONE, Floats, Indices, SparseMatrix, Vector
 from exactpsr.analysis.sides import Images, Side
-from exactpsr.model.alphabet import EMPTY, Steps, Word
+from exactpsr.model.alphabet import Steps, Word
 from exactpsr.model.memory import START, Memory, Suffix
 from exactpsr.model.system import System
+
+_WORTH_SHARING = 16
 
 
 class Spaces:
@@ -36,9 +39,14 @@ class Spaces:
         self.histories = Side(self.images, starts, forward=True, quotient=self.outcomes)
         self.history_span = self.histories.closure()
         self._spans: dict[Suffix, Span] = {(): self.history_span}
+        self._entries = 0
+        self._extensions = lru_cache(maxsize=4)(lambda span: Extensions(span.operators, span.vectors))
+        self._probes: dict[Suffix, Extensions] = {}
+        self._twins: dict[tuple[Suffix, bytes, bytes], tuple[Span, Floats, int]] = {}
         self._lifted: dict[bytes, Subspace] = {}
         self._core: dict[bytes, list[Word]] = {}
-        self._spelled: dict[Word, str] = {(): EMPTY}
+        # Memories share most of their core tests, so this also saves memory.
+        self.spell = cache(system.alphabet.spell)
 
     @property
     def rank(self) -> int:
@@ -47,8 +55,42 @@ class Spaces:
     def span(self, suffix: Suffix) -> Span:
         """The histories that end in `suffix`."""
         if suffix not in self._spans:
-            self._spans[suffix] = self.histories.seeded() if suffix == (START,) else self.some_of(suffix)
+            if suffix == (START,):
+                self._spans[suffix] = self.histories.seeded()
+            else:
+                is_large = self.span(suffix[:-2]).rank >= _WORTH_SHARING
+                self._spans[suffix] = self._shared(suffix) if is_large else self.some_of(suffix)
+            self._entries += self._spans[suffix].entries
+            limits.require(self._entries, limits.BASIS_ENTRIES, "or more entries in the suffixes' bases")
         return self._spans[suffix]
+
+    def _shared(self, suffix: Suffix) -> Span:
+        """Observations that the same states emit often differ only by a weight on each coordinate.
+
+        Two random vectors show when that is so, and one elimination then serves them all.
+        """
+        modulus, source, letters = self.modulus, self.span(suffix[:-2]), self._last_letters(suffix)
+        if suffix[:-1] not in self._probes:
+            mixing = modulus.random(2 * len(letters) * source.rank).reshape(-1, source.rank)
+            self._probes[suffix[:-1]] = Extensions(source.operators, modulus.multiply(mixing, source.vectors))
+        formed = self._probes[suffix[:-1]].form(np.arange(2 * len(letters)), np.tile(letters, 2))
+        first, second = modulus.reduce(dense(formed).reshape(2, len(letters), -1).sum(axis=1))
+        support = np.flatnonzero(first)
+        if not len(support):
+            return self.some_of(suffix)
+        inverse = modulus.inverse(first[support])
+        ratios = (modulus.entrywise(second[support], inverse) % modulus.prime).astype(np.int64)
+        key = (suffix[:-1], support.tobytes(), ratios.tobytes())
+        if key not in self._twins:
+            self._twins[key] = self.some_of(suffix), inverse, suffix[-1]
+        twin, twin_inverse, observation = self._twins[key]
+        if observation == suffix[-1]:
+            return twin
+        factors = np.ones(len(first))
+        factors[support] = modulus.entrywise(first[support], twin_inverse)
+        return twin.scaled(
+            factors, [(*path[:-1], path[-1] - observation + suffix[-1]) for path in twin.paths]
+        )
 
     def some_of(self, suffix: Suffix, most: int | None = None) -> Span:
         """The first independent histories that end in `suffix`; at least `most` of them if there are."""
@@ -56,7 +98,9 @@ class Spaces:
         if source.rank:
             letters = self._last_letters(suffix)
             bound = source.rank * len(letters)
-            span.absorb(source.extensions, source.paths, letters, most=min(most or bound, bound, self.rank))
+            span.absorb(
+                self._extensions(source), source.paths, letters, most=min(most or bound, bound, self.rank)
+            )
         return span
 
     def memory_span(self, memory: Memory) -> Span:
@@ -71,7 +115,7 @@ class Spaces:
     def possible_letters(self, suffix: Suffix) -> list[int]:
         """The letters that can follow `suffix`."""
         span = self.span(suffix)
-        return self.letters_after(span.extensions) if span.rank else []
+        return self.letters_after(self._extensions(span)) if span.rank else []
 
     def letters_after(self, source: Extensions) -> list[int]:
         scores = source.screen(self.modulus.random(self.outcomes.rank)[:, None], source.operators.letters)
@@ -107,20 +151,11 @@ class Spaces:
         row = SparseMatrix.from_rows([self.outcomes.coordinates(outcome)], self.outcomes.rank)
         return dense(self.modulus.multiply(histories, transpose(self.modulus.image(row))))
 
-    def spell(self, word: Word) -> str:
-        if word not in self._spelled:
-            alphabet, shorter = self.system.alphabet, self._spelled.get(word[:-1])
-            extends = shorter is not None and len(word) > 1
-            self._spelled[word] = (
-                f"{shorter} {alphabet.spell(word[-1:])}" if extends else alphabet.spell(word)
-            )
-        return self._spelled[word]
-
     def history(self, path: Path) -> Steps:
         return self.system.alphabet.steps(path[1:], self.system.states[path[0]] if self.any_start else None)
 
     def spell_history(self, path: Path) -> str:
-        return str(self.history(path)) if self.any_start else self.spell(path[1:])
+        return str(self.history(path)) if self.any_start else self.system.alphabet.spell(path[1:])
 
     def _empty_span(self) -> Span:
         return Span(self.history_span.operators, self.outcomes.rank)

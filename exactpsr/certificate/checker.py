@@ -226,8 +226,12 @@ class Operators:
         """The first factor of a step, as columns by arrival. Backward steps apply G to outcome vectors."""
         if forward:
             return transposed(product(rows, self.transitions[action].by_row))
-        by_state = transposed(rows)
-        return {j: by_state[state] for j, state in enumerate(self.targets[action]) if state in by_state}
+        landing = self.arrivals[action]
+        return {j: column for state, column in transposed(rows).items() for j in landing.get(state, ())}
+
+    @cached_property
+    def arrivals(self) -> list[Rows]:
+        return [transposed({j: {state: ONE} for j, state in enumerate(ends)}) for ends in self.targets]
 
     def leave(self, arrivals: Iterable[int], action: int, forward: bool) -> Rows:
         """The last factor of a step, for some arrivals."""
@@ -295,7 +299,7 @@ class Model:
         self.rewards = (
             [] if parts[7] is None else list(map(self.vector, listing(parts[7], list, len(targets))))
         )
-        self.outcomes: Rows = {}
+        self.outcomes: dict[str, Vector] = {}
 
     def require_probabilities(self) -> None:
         require(equal(dot(self.start, self.final), ONE), "the empty test's probability is not 1")
@@ -333,11 +337,10 @@ class Model:
 
     def symbols(self, names: Sequence[str]) -> Symbols:
         kinds = (self.observations, self.actions) if len(names) % 2 else (self.actions, self.observations)
-        symbols = [0] * len(names)
-        for parity, known in enumerate(kinds):
-            require(known.keys() >= set(names[parity::2]), f"{' '.join(names)!a:.80} has an undeclared name")
-            symbols[parity::2] = map(known.__getitem__, names[parity::2])
-        return tuple(symbols)
+        try:
+            return tuple([kinds[place % 2][name] for place, name in enumerate(names)])
+        except KeyError as error:
+            raise RefusedError(f"the name {error.args[0]!a:.80} is not declared in that place") from None
 
     def sequence(self, text: Any, forward: bool, roots: dict[str, int] | None) -> tuple[int, Symbols]:
         """A history or a test. With `roots`, it may begin (or end) with one of them in square brackets."""
@@ -355,15 +358,20 @@ class Model:
         )
         return " ".join(names) or "ε"
 
-    def outcome(self, terms: Iterable[tuple[Any, Any]]) -> Vector:
+    def outcome(self, test: Any) -> Vector:
+        """A test's exact outcome vector. Core tests often end alike, so they are remembered."""
+        if test not in self.outcomes:
+            steps = steps_of(self.sequence(test, False, None)[1])
+            rest = test.split(" ", 2)[-1]
+            known = len(steps) > 1 and rest in self.outcomes
+            vector, steps = (self.outcomes[rest], steps[:1]) if known else (self.final, steps)
+            self.outcomes[test] = self.operators.walk(vector, reversed(steps), False)
+        return self.outcomes[test]
+
+    def combination(self, terms: Sequence[tuple[Any, Any]]) -> Vector:
         """The sum of coefficient × outcome vector over (test, coefficient) pairs."""
-        weights: dict[Any, Any] = {}
-        for test, coefficient in terms:
-            weights[test] = weights.get(test, ZERO) + coefficient
-            if test not in self.outcomes:
-                steps = steps_of(self.sequence(test, False, None)[1])
-                self.outcomes[test] = self.operators.walk(self.final, reversed(steps), False)
-        return product({0: weights}, self.outcomes).get(0, {})
+        weights = {index: coefficient for index, (_, coefficient) in enumerate(terms)}
+        return product({0: weights}, {i: self.outcome(test) for i, (test, _) in enumerate(terms)}).get(0, {})
 
 
 def row_sums(table: Table, entries: list[Any]) -> list[Any]:
@@ -402,7 +410,7 @@ class Minors:
         # Each sequence met so far has a number, and its vector is kept as (support, values).
         self.numbered: dict[tuple[Any, ...], int] = {}
         self.vectors: dict[int, tuple[Any, Any]] = {}
-        self.known: dict[tuple[str, bool, int], int] = {}
+        self.known: dict[tuple[bool, int], dict[str, int]] = defaultdict(dict)
         self.proved: set[tuple[tuple[int, ...], ...]] = set()
 
     def residues(self, numbers: Iterable[Any]) -> Any:
@@ -455,28 +463,38 @@ class Minors:
         return size
 
     def evaluate(self, texts: list[str], forward: bool, roots: dict[str, int] | None) -> tuple[int, ...]:
-        """Compute the vector of each sequence, one step from that of a shorter one, and return their numbers."""
+        """Number each sequence, and compute its vector from that of the sequence one step shorter."""
+        known = self.known[forward, id(roots)]
+        waves: dict[int, int] = {}  # how many new vectors lead up to each new one
         pending: dict[tuple[int, int], list[tuple[int, int, int]]] = defaultdict(list)
         for text in texts:
-            if (text, forward, id(roots)) not in self.known:
-                root, symbols = self.model.sequence(text, forward, roots)
-                node = self.seed(root, forward)
-                for depth, (action, observation) in enumerate(steps_of(symbols)[:: 1 if forward else -1]):
+            if text not in known:
+                names = text.rsplit(" ", 2) if forward else text.split(" ", 2)
+                shorter = names.pop(0 if forward else -1)
+                if len(names) == 2 and shorter != "ε" and shorter in known:
+                    node, symbols = known[shorter], self.model.symbols(names)
+                else:
+                    root, symbols = self.model.sequence(text, forward, roots)
+                    node = self.seed(root, forward)
+                for action, observation in steps_of(symbols)[:: 1 if forward else -1]:
                     parent, fresh = node, len(self.numbered)
                     if (node := self.numbered.setdefault((parent, action, observation), fresh)) == fresh:
-                        pending[depth, action].append((node, parent, observation))
-                self.known[text, forward, id(roots)] = node
+                        waves[node] = waves.get(parent, 0) + 1
+                        pending[waves[node], action].append((node, parent, observation))
+                known[text] = node
         for (_, action), batch in sorted(pending.items()):
-            moves, chances, landing = self.factors[action]
-            first, last = (moves, landing) if forward else (landing.T, moves.T)
             for start in range(0, len(batch), 256):
-                nodes, parents, observations = zip(*batch[start : start + 256], strict=True)
-                arrived = dense(self.times(self.gather(parents), first))
-                vectors = self.times(self.reduce(arrived * dense(chances[list(observations)])), last)
-                for node, vector in zip(nodes, vectors.astype(np.float32), strict=True):
-                    support = vector.nonzero()[0]
-                    self.vectors[node] = support.astype(np.int32), vector[support]
-        return tuple(self.known[text, forward, id(roots)] for text in texts)
+                self.advance(action, forward, *zip(*batch[start : start + 256], strict=True))
+        return tuple(known[text] for text in texts)
+
+    def advance(self, action: int, forward: bool, nodes: Any, parents: Any, observations: Any) -> None:
+        moves, chances, landing = self.factors[action]
+        first, last = (moves, landing) if forward else (landing.T, moves.T)
+        arrived = dense(self.times(self.gather(parents), first))
+        vectors = self.times(self.reduce(arrived * dense(chances[list(observations)])), last)
+        for node, vector in zip(nodes, vectors.astype(np.float32, order="C"), strict=True):
+            support = vector.nonzero()[0]
+            self.vectors[node] = support.astype(np.int32), vector[support]
 
     def seed(self, root: int, forward: bool) -> int:
         node = self.numbered.setdefault((root, forward), len(self.numbered))
@@ -496,7 +514,7 @@ class Minors:
         return assemble((len(nodes), self.model.size), rows, np.concatenate(supports), entries)
 
     def invertible(self, square: Any) -> bool:
-        """Block elimination: if the upper rows have pivots, the rest is invertible with its Schur complement."""
+        """Block elimination: the upper rows need pivots, and their Schur complement must be invertible."""
         while len(square):
             height = len(square) if len(square) <= 32 else min(max(len(square) // 6, 32), 512)
             if (solved := self.pivoted(square[:height])) is None:
@@ -533,9 +551,9 @@ def assemble(shape: tuple[int, int], rows: Any, columns: Any, entries: Any) -> A
         from scipy.sparse import csr_array
 
         return csr_array((entries, (rows, columns)), shape=shape)
-    matrix = np.zeros(shape)
-    matrix[rows, columns] = entries
-    return matrix
+    matrix = np.zeros(shape[0] * shape[1])
+    matrix[rows * shape[1] + columns] = entries
+    return matrix.reshape(shape)
 
 
 def dense(matrix: Any) -> Any:
@@ -549,8 +567,7 @@ def diagonal_blocks(square: Any) -> Iterable[Any]:
     from scipy.sparse.csgraph import connected_components, maximum_bipartite_matching
 
     square = square.tocsr()
-    order = np.argsort(maximum_bipartite_matching(square, perm_type="row"))
-    square = square[:, order]
+    square = square[:, np.argsort(maximum_bipartite_matching(square, perm_type="row"))]
     labels = connected_components(square, connection="strong")[1]
     blocks = np.split(np.argsort(labels), np.cumsum(np.bincount(labels))[:-1])
     return (square[block][:, block].toarray() for block in blocks)
@@ -664,7 +681,7 @@ class Analysis:
         same(claims["psr_parameters"], len(self.steps) * space.rank * (space.rank + 1), "psr_parameters")
 
     def require_holds(self, suffix: Symbols, space: Space) -> None:
-        """`space` holds every history that ends in `suffix`. One that begins with START is a whole history."""
+        """`space` holds every history that ends in `suffix`, which may begin with START."""
         model, onto = self.model, self.outcomes.columns
         if suffix == (START,):
             starts = (
@@ -692,17 +709,30 @@ class Analysis:
     def extensions(self, suffix: Symbols) -> list[Symbols]:
         return [suffix + step for step in self.steps] if self.bound(suffix).rank else []
 
-    def ending(self, history: str) -> Symbols:
-        return self.model.sequence(history, True, self.model.states)[1]
+    def ending(self, history: str, count: int) -> Symbols:
+        """The last `count` symbols of a history that has been read before, or all if it has fewer."""
+        if history.count(" ") > count:
+            return self.model.symbols(history.rsplit(" ", count)[1:])
+        return self.model.sequence(history, True, self.model.states)[1][-count:] if count else ()
 
     def memory_of(self, history: str) -> str:
-        symbols = self.ending(history)
+        symbols = self.ending(history, self.scheme.length)
         return self.scheme.memory(symbols) or self.model.spell((START, *symbols))
 
     def check_memories(self) -> None:
         claims, scheme, model = self.claims, self.scheme, self.model
-        for record in listing(claims["memories"], dict) + listing(claims["startup_memories"], dict):
-            self.check_memory(record)
+        for record in listing(claims["startup_memories"], dict):
+            self.check_memory(*fields(record, "memory rank core_tests core_histories"))
+        for record in listing(claims["memories"], dict):
+            name, rank, *core, landmark, predictions = fields(
+                record, "memory rank core_tests core_histories landmark predictions"
+            )
+            self.check_memory(name, rank, *core)
+            same(landmark, rank == 1, f"landmark, for the memory {name},")
+            if landmark:
+                self.check_predictions(predictions, self.memories[name][0], f"the memory {name}")
+            else:
+                same(predictions, None, f"the predictions of the memory {name}")
         same(len(self.evidence["memory_spaces"]), len(self.memories), "the number of memory spaces")
         # Every suffix whose beginning can occur, and every history too short to have one.
         suffixes = list(scheme.owners) or (
@@ -723,10 +753,7 @@ class Analysis:
                 self.require_holds(suffix, self.memories[name][0] if name in self.memories else self.nothing)
         same(claims["mpsr_parameters"], self.count_parameters(owned), "mpsr_parameters")
 
-    def check_memory(self, record: Any) -> None:
-        name, rank, landmark, tests, histories, predictions = fields(
-            record, "memory rank landmark core_tests core_histories predictions"
-        )
+    def check_memory(self, name: Any, rank: Any, tests: Any, histories: Any) -> None:
         expect(type(name) is str and name not in self.memories, "each memory once")
         what = f"the memory {name!a:.80}"
         require(name in self.evidence["memory_spaces"], f"{what} has no evidence")
@@ -737,11 +764,6 @@ class Analysis:
         )
         require(size == space.rank > 0, f"{what} needs one core test for each dimension")
         same(rank, size, f"the rank of {what}")
-        same(landmark, size == 1, f"landmark, for {what},")
-        if landmark:
-            self.check_predictions(predictions, space, what)
-        else:
-            same(predictions, None, f"the predictions of {what}")
         self.memories[name] = space, histories
 
     def count_parameters(self, owned: dict[Symbols, str]) -> int:
@@ -759,42 +781,35 @@ class Analysis:
         return sum(ranks[name] * width for name, (_, width) in row_of.items())
 
     @cached_property
-    def test_tree(self) -> dict[Any, Any]:
-        """The core tests by common beginnings: action, then observation. None leads to a test's text."""
-        tree: dict[Any, Any] = {}
-        for text in self.claims["core_tests"]:
-            node = tree
-            for symbol in self.model.sequence(text, False, None)[1]:
-                node = node.setdefault(symbol, {})
-            node[None] = text
-        return tree
+    def tests_by_first_step(self) -> dict[Symbols, list[tuple[str, str]]]:
+        """Each core test but the empty one, with what follows its first step."""
+        groups = defaultdict(list)
+        for test in self.claims["core_tests"]:
+            if symbols := self.model.sequence(test, False, None)[1]:
+                groups[symbols[:2]].append((test, self.model.spell(symbols[2:])))
+        return dict(groups)
 
     def check_predictions(self, claimed: Any, space: Space, what: str) -> None:
         """`claimed` has the non-zero predictions of the core tests on a space of one dimension."""
-        operators, final, found = self.model.operators, self.model.final, {}
-        pending = [(self.rows(space), self.test_tree)]
-        total = dot(self.rows(space)[0], final)
-        for rows, node in pending:
-            for action, branches in node.items():
-                if action is None:
-                    found[branches] = dot(rows[0], final)
-                    continue
-                entered = operators.enter(rows, action, True)
-                exits = operators.leave(entered, action, True)
-                pending += [
-                    (row, b)
-                    for o, b in branches.items()
-                    if (row := operators.observe(entered, action, o, exits))
-                ]
+        model, operators, rows = self.model, self.model.operators, self.rows(space)
+        total = dot(rows[0], model.final)
+        found = {"ε": total}
+        for action, emissions in enumerate(operators.emissions):
+            entered = operators.enter(rows, action, True)
+            exits = operators.leave(entered, action, True)
+            for observation in set().union(*(emissions.by_row.get(j, ()) for j in entered)):
+                if tests := self.tests_by_first_step.get((action, observation)):
+                    row = operators.observe(entered, action, observation, exits).get(0, {})
+                    found |= {test: dot(row, model.outcome(rest)) for test, rest in tests}
         expect(type(claimed) is dict, "predictions as an object")
         correct = claimed.keys() == {test for test, value in found.items() if value} and all(
             equal(self.model.number(value) * total, found[test]) for test, value in claimed.items()
         )
         require(total and correct, f"the predictions of {what} are wrong")
 
-    def vanishes(self, terms: Iterable[tuple[Any, Any]], memory: Any) -> bool:
+    def vanishes(self, terms: Sequence[tuple[Any, Any]], memory: Any) -> bool:
         """Whether a combination of tests is zero at every history with this memory."""
-        outcome = self.model.outcome(terms)
+        outcome = self.model.combination(terms)
         return not any(dot(row, outcome) for row in self.rows(self.memories[memory][0]).values())
 
     def scope(self, memory: Any) -> str:
@@ -833,20 +848,20 @@ def check_landmarks(analysis: Analysis, claim: Any, evidence: Any) -> str:
                 histories, tests, f"the tests at {name}", analysis.any_start
             )
             require(
-                all(analysis.ending(h)[-len(suffix) :] == suffix for h in histories),
+                all(analysis.ending(h, len(suffix)) == suffix for h in histories),
                 f"{name} lists a stranger",
             )
         return int(proved[suffix])
 
     found: list[Symbols] = [()] if at_least(()) == 1 else []
     roots: list[Symbols] = [*((o,) for o in model.observations.values()), *analysis.steps]
-    pending = [root for root in roots if len(root) <= length]
+    pending = [root for root in roots if len(root) <= length and not found]
     for suffix in pending:
         is_last = len(suffix) + 2 > length
-        if is_last and at_least(suffix) >= 2:
+        if (is_last and at_least(suffix) >= 2) or not (at_least(suffix) or analysis.bound(suffix).rank):
             continue
         shorter = analysis.bound(suffix[1:]).rank
-        if shorter <= 1 or at_least(suffix) >= shorter or not analysis.bound(suffix).rank:
+        if shorter <= 1 or at_least(suffix) >= shorter:
             continue
         same(at_least(suffix), analysis.bound(suffix).rank, f"the rank at {model.spell(suffix)}")
         if at_least(suffix) == 1:
@@ -871,7 +886,7 @@ def check_equation(analysis: Analysis, claim: Any, evidence: Any) -> str:
     else:
         root, symbols = model.sequence(evidence, True, model.states if analysis.any_start else None)
         row = model.operators.walk(model.start if root == START else {root: ONE}, steps_of(symbols), True)
-        fails = dot(row, model.final) and dot(row, model.outcome(difference))
+        fails = dot(row, model.final) and dot(row, model.combination(difference))
         require(fails and analysis.memory_of(evidence) == memory, "the history does not refute the equation")
     same(verdict, "verified" if evidence is None else "refuted", "the verdict")
     written = (

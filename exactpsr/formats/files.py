@@ -2,7 +2,6 @@
 
 import gzip
 import os
-import secrets
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,7 +42,7 @@ def writing(path: PathLike) -> Iterator[BinaryIO]:
     target = Path(path)
     # A device or a pipe must be written to, not replaced.
     in_place = target.exists() and not target.is_file()
-    draft = target if in_place else target.resolve().with_name(f".exactpsr-{secrets.token_hex(6)}.tmp")
+    draft = target if in_place else target.resolve().with_name(f".exactpsr-{os.urandom(6).hex()}.tmp")
     try:
         with draft.open("wb") as file:
             if target.suffix.lower() == ".gz":

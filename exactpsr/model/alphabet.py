@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -98,7 +99,7 @@ class Alphabet:
         return steps
 
     def spell(self, word: Word) -> str:
-        return str(self.steps(word))
+        return " ".join(map(self._spelled_step, word)) or EMPTY
 
     def index(self, kind: int, item: object) -> int:
         """The position of an action or observation given by name or by index."""
@@ -115,6 +116,8 @@ class Alphabet:
     def word(self, sequence: SequenceLike) -> Word:
         """One test or history."""
         if isinstance(sequence, str):
+            with suppress(SequenceError):
+                return self.join(self.read(sequence, 0, (ACTION,), "")[0])
             words = self.words(sequence) or [()]
             if len(words) > 1:
                 raise SequenceError(f"{excerpt(sequence)} is a list, where one sequence is wanted")
@@ -211,6 +214,13 @@ class Alphabet:
             raise SequenceError(f"a step is an (action, observation) pair, not {step!r}")
         action, observation = step
         return self.letter(self.index(ACTION, action), self.index(OBSERVATION, observation))
+
+    @cached_property
+    def _spelled_step(self) -> Callable[[int], str]:
+        return cache(lambda letter: str(self.steps((letter,))))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Alphabet, (self.actions, self.observations)
 
     @cached_property
     def _positions(self) -> list[dict[str, int]]:

@@ -1,45 +1,57 @@
-"""Many exact predictions at once."""
+"""Exact vectors and predictions for many sequences, sharing the work that they have in common."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 
-from exactpsr.algebra.sparse import Scalar, Vector, dot, times
+from exactpsr.algebra.operators import Path
+from exactpsr.algebra.sparse import ONE, Scalar, Vector, dot
 from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import Word
 from exactpsr.model.system import System
 
 
-class Predictor:
-    """The exact predictions of many tests, sharing their common beginnings and skipping impossible ones."""
+class Walker:
+    """Grows the vectors of histories (`forward`) or of tests from some seeds, and remembers them."""
 
-    def __init__(self, system: System, tests: Sequence[Word]) -> None:
-        self.system = system
-        self._wanted = set(tests)
-        self._branches: dict[Word, dict[int, set[int]]] = {}
-        for test in tests:
-            for length in reversed(range(len(test))):
-                is_known = test[:length] in self._branches
-                action, observation = system.alphabet.pair(test[length])
-                self._branches.setdefault(test[:length], {}).setdefault(action, set()).add(observation)
-                if is_known:
-                    break
+    def __init__(self, system: System, seeds: Sequence[Vector], *, forward: bool) -> None:
+        self.system, self.seeds, self.forward = system, seeds, forward
+        self._vectors: dict[Path, Vector] = {(index,): seed for index, seed in enumerate(seeds)}
+
+    def word(self, path: Path) -> Word:
+        return path[1:] if self.forward else path[:0:-1]
+
+    def path(self, word: Word) -> Path:
+        return (0, *(word if self.forward else reversed(word)))
+
+    def exact(self, path: Path) -> Vector:
+        known = next(length for length in range(len(path), 0, -1) if path[:length] in self._vectors)
+        vector = self._vectors[path[:known]]
+        for length in range(known + 1, len(path) + 1):
+            step = path[length - 1 : length]
+            vector = self.system.forward(vector, step) if self.forward else self.system.backward(step, vector)
+            self._vectors[path[:length]] = vector
+        return vector
+
+
+class Predictor:
+    """Takes each test's first step forwards, which rules most tests out, and the others backwards."""
+
+    def __init__(self, outcomes: Walker, tests: Sequence[Word]) -> None:
+        self._outcomes = outcomes
+        self._by_first_step: dict[int, list[Word]] = defaultdict(list)
+        for test in filter(None, tests):
+            self._by_first_step[test[0]].append(test)
 
     def __call__(self, row: Vector) -> dict[Word, Scalar]:
-        """Those that are not zero, at the belief that `row` is a multiple of."""
-        system, found = self.system, {}
-        total = dot(row, system.final)
+        """The empty test's and the other non-zero predictions, at the belief that `row` is a multiple of."""
+        outcomes, system = self._outcomes, self._outcomes.system
+        total, found = dot(row, system.final), {}
         if not total:
             raise ModelError(f"{system.name} is not a process: a history of probability 0 has a future")
-        pending: list[tuple[Word, Vector]] = [((), row)]
-        while pending:
-            word, vector = pending.pop()
-            if word in self._wanted and (value := dot(vector, system.final)):
-                found[word] = value / total
-            for action, observations in self._branches.get(word, {}).items():
-                dynamics = system.dynamics[action]
-                arrived = times(vector, dynamics.transitions)
-                for observation in observations:
-                    if following := dynamics.emit(arrived, observation):
-                        pending.append(((*word, system.alphabet.letter(action, observation)), following))
-        return dict(sorted(found.items(), key=lambda item: (len(item[0]), item[0])))
+        for letter, following in system.successors(row).items():
+            for test in self._by_first_step.get(letter, ()):
+                if value := dot(following, outcomes.exact(outcomes.path(test[1:]))):
+                    found[test] = value / total
+        return {(): ONE} | dict(sorted(found.items(), key=lambda item: (len(item[0]), item[0])))

@@ -13,6 +13,7 @@ from exactpsr.algebra.sparse import ONE, ZERO, Vector, dot
 from exactpsr.errors import ImpossibleHistoryError, InputError
 from exactpsr.model.alphabet import SequenceLike, Steps, Word, excerpt
 from exactpsr.model.memory import Memory, Scheme, is_startup
+from exactpsr.model.predictor import Walker
 from exactpsr.model.system import System
 from exactpsr.rationals.symbolic import to_sympy
 
@@ -67,7 +68,7 @@ class MemoryPSR:
     ) -> None:
         self.system, self.scheme, self.outcomes, self.blocks = system, scheme, outcomes, blocks
         self.alphabet = system.alphabet
-        self._outcome_vectors: dict[Word, Vector] = {(): system.final}
+        self.walker = Walker(system, [system.final], forward=False)
         self._matrices: dict[tuple[Memory, tuple[Word, ...]], Any] = {}
 
     @property
@@ -184,11 +185,7 @@ class MemoryPSR:
 
     def outcome(self, test: Word) -> Vector:
         """The test's exact probability in each state."""
-        known = next(cut for cut in range(len(test) + 1) if test[cut:] in self._outcome_vectors)
-        for cut in reversed(range(known)):
-            shorter = self._outcome_vectors[test[cut + 1 :]]
-            self._outcome_vectors[test[cut:]] = self.system.backward(test[cut : cut + 1], shorter)
-        return self._outcome_vectors[test]
+        return self.walker.exact(self.walker.path(test))
 
     def column(self, memory: Memory, test: Word) -> Vector:
         """The test's column of the dynamics matrix, on a basis of the rows that have this memory."""

@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 from flint import fmpq
 
+from exactpsr.algebra.functions import RationalFunction
 from exactpsr.algebra.sparse import Scalar
 from exactpsr.model.alphabet import Steps
-from exactpsr.report.layout import brief, exact, is_long
+from exactpsr.rationals.symbolic import to_sympy
+from exactpsr.report.layout import WIDTH, brief, exact, is_long, listed
 
 if TYPE_CHECKING:
     from exactpsr.analysis.projecting import Projection, Projections
 
-_MOST_EQUATIONS = 400
+_PAGE_TERMS = 4_000
 _MOST_TERMS = 60
 
 
@@ -25,7 +27,7 @@ def signed_terms(
     """Each term with its sign in front, except a leading plus. The empty test's is a constant."""
     pieces = []
     for test, value in terms.items():
-        negative = isinstance(value, fmpq) and value < 0
+        negative = (value if isinstance(value, fmpq) else value.numerator.leading_coefficient()) < 0
         size = -value if negative else value
         factors = ([] if test and size == 1 else [number(size)]) + ([prediction(test)] if test else [])
         pieces.append(("- " if negative else "+ ") + " ".join(factors))
@@ -35,7 +37,9 @@ def signed_terms(
 
 def equation_text(test: Steps, terms: Mapping[Steps, Scalar], full: bool = False) -> str:
     def number(value: Scalar) -> str:
-        return brief(value, full) if isinstance(value, fmpq) else f"({brief(value, full)})"
+        text = brief(value, full)
+        is_sum = isinstance(value, RationalFunction) and (text.endswith("…") or to_sympy(value).is_Add)
+        return f"({text})" if is_sum else text
 
     shown = terms if full else dict(itertools.islice(terms.items(), _MOST_TERMS))
     more = f" + … ({len(terms) - len(shown):,} more terms)" if len(shown) < len(terms) else ""
@@ -44,9 +48,18 @@ def equation_text(test: Steps, terms: Mapping[Steps, Scalar], full: bool = False
 
 def is_abridged(projections: Projections) -> bool:
     items = projections.items
-    return len(items) > _MOST_EQUATIONS or any(
+    return len(_first(items)) < len(items) or any(
         len(item.terms) > _MOST_TERMS or any(map(is_long, item.terms.values())) for item in items
     )
+
+
+def _first(items: Sequence[Projection]) -> Sequence[Projection]:
+    """As many equations as make a few pages."""
+    sizes = itertools.accumulate(
+        2 + min(len(item.terms), _MOST_TERMS) * (1 + 3 * any(map(is_long, item.terms.values())))
+        for item in items
+    )
+    return items[: sum(1 for _ in itertools.takewhile(lambda size: size <= _PAGE_TERMS, sizes))]
 
 
 def validity(projections: Projections, item: Projection) -> str:
@@ -67,13 +80,15 @@ def sections(projections: Projections, items: Sequence[Projection]) -> list[tupl
     return [(title, list(group)) for title, group in itertools.groupby(items, heading)]
 
 
-def rule_remarks(projections: Projections) -> list[str]:
+def rule_remarks(projections: Projections, full: bool) -> list[str]:
     if not projections.is_rule:
         return []
     psr = projections.psr
     first = psr.scheme.locate(())
     values = [(psr.alphabet.spell(test), psr.system.prediction(test)) for test in psr.blocks[first].tests]
-    start = ", ".join(f"Pr({test}) = {brief(value)}" for test, value in values)
+    start = listed(
+        (f"Pr({test}) = {brief(value, full)}" for test, value in values), len(values), None if full else WIDTH
+    )
     return [
         "After a step a o, each core test q has the new prediction Pr(a o q) / Pr(a o).",
         "Steps that are not listed have probability 0.",
@@ -82,8 +97,8 @@ def rule_remarks(projections: Projections) -> list[str]:
 
 
 def equation_lines(projections: Projections, full: bool = False) -> list[str]:
-    shown = projections.items if full else projections.items[:_MOST_EQUATIONS]
-    lines = [f"# {remark}" for remark in rule_remarks(projections)]
+    shown = projections.items if full else _first(projections.items)
+    lines = [f"# {remark}" for remark in rule_remarks(projections, full)]
     for title, items in sections(projections, shown):
         lines += [f"# {title}", *(equation_text(item.test, item.terms, full) for item in items)]
     hidden = len(projections.items) - len(shown)

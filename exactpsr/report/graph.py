@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import cmath
 from html import escape
 from typing import NamedTuple
 
@@ -70,14 +70,14 @@ def memory_svg(psr: MemoryPSR) -> str | None:
         return None
     nodes, edges = _graph(psr)
     ring = max(70, 11 * len(nodes))
-    outward = [
-        complex(math.cos(angle), math.sin(angle))
-        for angle in (math.tau * i / len(nodes) for i in range(len(nodes)))
-    ]
+    outward = [cmath.rect(1, cmath.tau * index / len(nodes)) for index in range(len(nodes))]
     width, height = 2 * ring + 620, 2 * ring + 170
 
     def at(point: complex) -> str:
         return f"{point.real:.1f},{point.imag:.1f}"
+
+    def text(point: complex, anchor: str, words: str) -> str:
+        return f'<text transform="translate({at(point + 4j)})" text-anchor="{anchor}">{escape(words)}</text>'
 
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" style="background:white" '
@@ -89,25 +89,22 @@ def memory_svg(psr: MemoryPSR) -> str | None:
         start, end = ring * outward[source], ring * outward[target]
         if source == target:
             first, second = (_NODE_RADIUS * outward[source] * turn for turn in (0.9 + 0.44j, 0.9 - 0.44j))
-            path = f"M{at(start + first)} C{at(start + 2.6 * first)} {at(start + 2.6 * second)} {at(start + second)}"
+            points = [start + offset for offset in (first, 2.6 * first, 2.6 * second, second)]
         else:
             bend = (start + end) / 2 + (end - start) * 0.08j
             first, second = (p + _NODE_RADIUS * (bend - p) / abs(bend - p) for p in (start, end))
-            path = f"M{at(first)} Q{at(bend)} {at(second)}"
-        parts.append(
-            f'<path d="{path}" fill="none" stroke="gray" marker-end="url(#tip)"><title>{escape(label)}</title></path>'
-        )
+            points = [first, bend, bend, second]
+        path = f"M{at(points[0])} C{' '.join(map(at, points[1:]))}"
+        look = 'fill="none" stroke="gray" marker-end="url(#tip)"'
+        parts.append(f'<path d="{path}" {look}><title>{escape(label)}</title></path>')
     for node, direction in zip(nodes, outward, strict=True):
         centre, caption = ring * direction, (ring + 2.6 * _NODE_RADIUS) * direction
         look = f'fill="{"gold" if node.is_landmark else "white"}" stroke-dasharray="{4 * node.is_startup}"'
         anchor = "middle" if abs(direction.real) < 0.1 else "start" if direction.real > 0 else "end"
         parts += [
             f'<circle transform="translate({at(centre)})" r="{_NODE_RADIUS}" stroke="black" {look}/>',
-            f'<text transform="translate({at(centre + 4j)})" text-anchor="middle">{node.rank}</text>',
-            f'<text transform="translate({at(caption + 4j)})" text-anchor="{anchor}">{escape(clipped(node.name, _LABEL))}</text>',
+            text(centre, "middle", str(node.rank)),
+            text(caption, anchor, clipped(node.name, _LABEL)),
         ]
-    legend = at(complex(8 - width // 2, height // 2 - 8))
-    parts.append(
-        f'<text transform="translate({legend})" fill="gray">Numbers are ranks; landmarks are gold, start-up memories dashed.</text>'
-    )
-    return "\n".join([*parts, "</svg>"])
+    legend = "Numbers are ranks. Landmarks are gold, and start-up memories dashed."
+    return "\n".join([*parts, text(complex(8 - width // 2, height // 2 - 12), "start", legend), "</svg>"])

@@ -29,7 +29,7 @@ _SIGNS = {sign: f"\\{sign}" for sign in "#$%&_{}"} | {
     "ε": r"\varepsilon ",
 }
 _PLAIN = re.compile(r"((?:[A-Za-z0-9 .,:;+*/=()\[\]@?!]|-(?!-))+)")
-_LINE = 64
+_LINE = 72
 _LINES_PER_BLOCK = 40
 
 
@@ -69,7 +69,11 @@ class _Writer:
 
         expression = to_sympy(value)
         if max(len(str(part)) for part in expression.as_numer_denom()) <= _LINE:
-            return rf"\left({sympy.latex(expression)}\right)"
+            return (
+                rf"\left({sympy.latex(expression)}\right)"
+                if expression.is_Add
+                else str(sympy.latex(expression))
+            )
         parts = []
         for polynomial in (value.numerator, value.denominator):
             terms = [sympy.latex(term) for term in polynomial_to_sympy(polynomial).as_ordered_terms()]
@@ -116,7 +120,7 @@ def _aligned(lines: Sequence[str], environment: str) -> str:
 
 def equations_latex(projections: Projections) -> str:
     """One short block for each equation, so that pages can break and TeX never runs out of memory."""
-    writer, parts = _Writer(), [f"% {remark}" for remark in rule_remarks(projections)]
+    writer, parts = _Writer(), [f"% {remark}" for remark in rule_remarks(projections, False)]
 
     def blocks(equations: Iterable[list[str]]) -> list[str]:
         starts = ((lines, start) for lines in equations for start in range(0, len(lines), _LINES_PER_BLOCK))

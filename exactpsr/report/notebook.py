@@ -51,5 +51,8 @@ def analysis_html(analysis: Analysis) -> str:
 
 def matrix_html(corner: DynamicsMatrix) -> str:
     rows = [row[:_MOST_CELLS] for row in matrix_rows(corner)[:_MOST_CELLS]]
-    shown = f"{len(rows) - 1} of {len(corner.histories):,} histories, {len(rows[0]) - 1} of {len(corner.tests):,} tests"
-    return _table(shown, rows, headed=True)
+    histories, tests = (
+        f"{len(rows) - 1} of {len(corner.histories):,}",
+        f"{len(rows[0]) - 1} of {len(corner.tests):,}",
+    )
+    return _table(f"{histories} histories, {tests} tests", rows, headed=True)

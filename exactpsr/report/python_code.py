@@ -63,7 +63,7 @@ def equations_python(projections: Projections) -> str:
         "",
         "@cache",
         "def equations(**parameters):",
-        '    """For each memory and test, the coefficient of each other test. A comment says where it holds."""',
+        '    """By memory and test, the coefficient of each other test. Comments say where it holds."""',
         *(
             ["    parameters = {name: Fraction(value) for name, value in parameters.items()}"]
             if symbolic
@@ -131,8 +131,9 @@ def _polynomial(polynomial: fmpq_mpoly) -> str:
     names, terms = polynomial.context().names(), []
     for powers, coefficient in polynomial.terms():
         used = ((name, power) for name, power in zip(names, powers, strict=True) if power)
+        factors = [f"parameters[{name!a}]" + f" ** {power}" * (power > 1) for name, power in used]
         terms.append(
-            " * ".join([_number(coefficient), *(f"parameters[{name!a}] ** {power}" for name, power in used)])
+            " * ".join(factors if factors and coefficient == 1 else [_number(coefficient), *factors])
         )
     # A list keeps a long sum from nesting too deeply for Python's compiler.
     return f"sum([{', '.join(terms)}])"

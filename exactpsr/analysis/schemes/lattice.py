@@ -105,5 +105,6 @@ class Lattice:
         if number == len(self.ranks):
             self.ranks.append(echelon.rank)
             self._echelons.append(echelon)
-            self._supports.append(sum(1 << c for c in (*echelon.pivots.tolist(), *echelon.columns.tolist())))
+            pivots, columns, _ = echelon.canonical()
+            self._supports.append(sum(1 << column for column in (*pivots.tolist(), *columns.tolist())))
         return number

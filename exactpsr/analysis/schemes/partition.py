@@ -6,7 +6,7 @@ import functools
 import heapq
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,7 +45,7 @@ class Partition:
 
     @cached_property
     def parameters(self) -> int:
-        return _count(self.ranks, self.following)
+        return int(self.ranks @ (self.ranks[self.following] + 1).sum(axis=1))
 
     def without_dead_memories(self) -> Partition:
         """A suffix that cannot occur joins its sibling of highest rank, so it never makes a step cheaper."""
@@ -94,7 +94,7 @@ class Partition:
             for p in itertools.combinations(range(len(spaces)), 2)
             if lattice.may_overlap(*(spaces[i] for i in p))
         ]
-        queue = list(zip(self._estimates(pairs, lattice.least_sum_rank), pairs, strict=True))
+        queue = list(zip(self._estimates(pairs), pairs, strict=True))
         heapq.heapify(queue)
         best = None
         while queue and (best is None or queue[0][0] < best.parameters):
@@ -104,12 +104,12 @@ class Partition:
                 best = merged
         return best
 
-    def _estimates(self, pairs: list[tuple[int, int]], sum_rank: Callable[[int, int], int]) -> list[int]:
+    def _estimates(self, pairs: list[tuple[int, int]]) -> list[int]:
         """The count after each merge alone. It is a lower bound wherever the merge forces no other."""
         if not pairs:
             return []
         first, second = np.array(pairs).T
-        joint = np.array([sum_rank(self.spaces[i], self.spaces[j]) for i, j in pairs])
+        joint = np.array([self.lattice.least_sum_rank(self.spaces[i], self.spaces[j]) for i, j in pairs])
         size, ranks = len(self.spaces), self.ranks
         cells = np.arange(size)[:, None] * size + self.following
         steps = np.bincount(cells.ravel(), minlength=size * size).reshape(size, size)
@@ -123,7 +123,7 @@ class Partition:
         return list((self.parameters + change).tolist())
 
     def _forced(self, pairs: Iterable[tuple[int, int]]) -> Indices:
-        """Labels after merging these pairs, and then whatever must merge for a step to fix the next memory."""
+        """Labels after merging these pairs, and whatever else must merge for a step to fix the next one."""
         labels, pending = np.arange(len(self.spaces)), list(pairs)
         for first, second in pending:
             if labels[first] != labels[second]:
@@ -159,17 +159,12 @@ class Partition:
             lattice.spend(1 + len(memories) / 2)
             options = []
             for index, (space, weight) in enumerate((*memories, (NOTHING, 0))):
-                # Joining a disjoint space now may still pay, if a later one overlaps both.
                 joined, rank = lattice.sum(space, spaces[done]), lattice.ranks[space]
                 entry = (joined, weight + weights[done])
                 wider = width - alone[done] - weight * (rank + 1) + entry[1] * (lattice.ranks[joined] + 1)
                 grown = (*memories[:index], entry, *memories[index + 1 :])
                 options.append(((*chosen, index), grown, height - rank + lattice.ranks[joined], wider))
             pending += sorted(options, key=lambda option: -option[2] * option[3])
-
-
-def _count(ranks: Indices, following: Indices) -> int:
-    return int(ranks @ (ranks[following] + 1).sum(axis=1))
 
 
 def _numbered(items: Iterable[object]) -> Indices:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -17,8 +16,8 @@ from exactpsr.model.psr import count_parameters
 from exactpsr.progress import announce
 
 # The work of `--memory 1` grows with the number of observations, and so does each stage's budget.
-_STAGE_BUDGET = 500
-_STAGE_BUDGET_PER_OBSERVATION = 200
+_STAGE_BUDGET = 1_000
+_STAGE_BUDGET_PER_OBSERVATION = 400
 
 
 @dataclass(frozen=True)
@@ -87,8 +86,9 @@ class _Search:
 
     def _exhaust(self, leaves: list[Suffix]) -> None:
         start = self._partition(leaves)
-        # One greedy descent gives the branching a tight bound, and a good answer if it is cut short.
-        self._offer_all(itertools.chain([start], start.cheaper_partitions(self.fewest)))
+        # Merging greedily first gives the branching a tight bound, and a good answer if it is cut short.
+        self._offer_all(start.merges())
+        self._offer_all(start.cheaper_partitions(self.fewest))
 
     def _partition(self, leaves: list[Suffix]) -> Partition:
         if len(leaves) > limits.MEMORIES:

@@ -1,0 +1,89 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from exactpsr import InputError, SequenceError
+from exactpsr.model.alphabet import Alphabet, clean_name
+from exactpsr.model.memory import Scheme
+
+SOCCER = Alphabet(("R", "L"), tuple(map(str, range(1, 13))))
+DOORS = Alphabet(("go", "wait"), ("left", "right", "up"))
+names = st.lists(st.text("ab1,(){}|", min_size=1, max_size=3), min_size=1, max_size=4, unique=True).map(tuple)
+
+
+@pytest.mark.parametrize("text", ["R1R12", "R 1 R 12", " R1  R12 ", [("R", "1"), (0, 11)]])
+def test_ways_to_type_a_test(text):
+    assert SOCCER.spell(SOCCER.word(text)) == "R 1 R 12"
+
+
+def test_lists_and_the_empty_test():
+    assert SOCCER.words("ε, R1,L2R3,") == [(), (0,), (13, 2)]
+    assert SOCCER.word("") == SOCCER.word("ε") == ()
+
+
+@pytest.mark.parametrize(
+    ("sequence", "message"),
+    [
+        ("R1R13", "at character 5: expected an action"),
+        ("R1R", "expected an observation .* the end"),
+        ("r1", "expected an action"),
+        ("R1, R2", "is a list"),
+        ([("R", 12)], "index 12 is out of range"),
+        (["R1"], "a step is"),
+        (7, "text or"),
+    ],
+)
+def test_bad_sequences(sequence, message):
+    with pytest.raises(SequenceError, match=message):
+        SOCCER.word(sequence)
+
+
+def test_text_that_splits_in_two_ways_is_refused():
+    alphabet = Alphabet(("a", "ab"), ("bc", "c"))
+    with pytest.raises(SequenceError, match="'a bc' or as 'ab c'"):
+        alphabet.word("abc")
+
+
+@given(names, names, st.data())
+def test_whatever_is_printed_can_be_typed_back(actions, observations, data):
+    alphabet = Alphabet(actions, observations)
+    word = tuple(data.draw(st.lists(st.integers(0, len(alphabet) - 1), max_size=4)))
+    assert alphabet.word(alphabet.spell(word)) == word
+
+
+@given(st.text("RL123 ,ε{}(start)", max_size=12))
+def test_any_text_is_read_or_clearly_refused(text):
+    try:
+        words = SOCCER.words(text)
+    except SequenceError as error:
+        assert "character" in str(error)
+    else:
+        assert SOCCER.words(", ".join(map(SOCCER.spell, words))) == words
+
+
+def test_names_hold_no_spaces_or_control_characters():
+    assert clean_name(" open  left\x1b[2J") == "open_left_[2J"
+
+
+@pytest.mark.parametrize("scheme", ["{left, right}, up", "up,{right,left}", [["right", "left"], "up"]])
+def test_ways_to_give_a_scheme(scheme):
+    assert str(Scheme.read(DOORS, scheme)) == "{left, right}, up"
+
+
+@pytest.mark.parametrize(
+    ("scheme", "message"),
+    [
+        ("left, right", "no memory to histories that end in 'up'"),
+        ("left, right, go up", "end in 'wait up'"),
+        ("left, right, up, left", "'left' twice"),
+        ("left, right, up, go up", "both 'go up' and its end 'up'"),
+        ("{left, right}, wait up, left go up, {right go up, up go up}", "do not fix the next memory"),
+        ("{left, right", "never closed"),
+        ("", "no memory"),
+        (-1, "0 or more"),
+        (1.5, "a length"),
+    ],
+)
+def test_bad_schemes(scheme, message):
+    with pytest.raises(InputError, match=message):
+        Scheme.read(DOORS, scheme)
