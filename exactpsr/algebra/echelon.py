@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from exactpsr import limits
 from exactpsr.algebra.modular import Matrix, Modulus, assemble, take_columns, used_columns, used_rows
@@ -28,7 +29,7 @@ class Rows(NamedTuple):
 
     pivots: Indices
     columns: Indices
-    rest: Floats
+    rest: NDArray[Any]
 
     def some(self, rows: Indices) -> Rows:
         return (
@@ -133,8 +134,8 @@ class Echelon:
             if changes.all() or (len(self._groups) == 1 and self.rank * self.width <= _ONE_GROUP):
                 changing.append(group)
             elif changes.any():
-                changing.append(group.some(changes.nonzero()[0]))
-                staying.append(group.some((~changes).nonzero()[0]).trimmed())
+                changing.append(group.some(np.flatnonzero(changes)))
+                staying.append(group.some(np.flatnonzero(~changes)).trimmed())
             else:
                 staying.append(group)
         self.rank += len(new.pivots)
@@ -184,7 +185,7 @@ def _clear(rows: Floats, pivots: Indices, basis: Floats, modulus: Modulus) -> Fl
 
 def _eliminate(rows: Floats, modulus: Modulus) -> tuple[Indices, Indices, Floats]:
     """The first independent rows, their pivots, and their reduced form."""
-    alive, columns = rows.any(axis=1).nonzero()[0], rows.any(axis=0).nonzero()[0]
+    alive, columns = np.nonzero(rows.any(axis=1))[0], np.nonzero(rows.any(axis=0))[0]
     if not len(alive):
         return alive, columns, rows[:0]
     narrowed = 4 * len(columns) < 3 * rows.shape[1]

@@ -31,10 +31,10 @@ class Algebraic:
     def __pow__(self, exponent: int) -> Algebraic:
         return Algebraic(self.polynomial**exponent, self.minimal)
 
-    def __truediv__(self, other: Any) -> Algebraic:
+    def __truediv__(self, other: Any) -> Any:
         return self * (fmpq(1) / other)
 
-    def __rtruediv__(self, other: Any) -> Algebraic:
+    def __rtruediv__(self, other: Any) -> Any:
         if not self:
             raise ZeroDivisionError("division by zero in a number field")
         return Algebraic(self.polynomial.xgcd(self.minimal)[1], self.minimal) * other

@@ -43,13 +43,13 @@ class _Form:
     def __neg__(self) -> _Form:
         return self * -ONE
 
-    def __sub__(self, other: Any) -> _Form:
+    def __sub__(self, other: Any) -> Any:
         return self + -other
 
-    def __rsub__(self, other: Any) -> _Form:
+    def __rsub__(self, other: Any) -> Any:
         return -self + other
 
-    def __truediv__(self, other: Any) -> _Form:
+    def __truediv__(self, other: Any) -> Any:
         return self * (ONE / other)
 
     def __rtruediv__(self, other: Any) -> _Form:

@@ -102,4 +102,4 @@ def _descend(table: Floats, basis: Indices, modulus: Modulus, chance: random.Ran
         modulus.subtract_product(table, table[:, column, None].copy(), pivot_row[None])
         table[row], basis[row] = pivot_row, column
         best, idle = (basis[table[:, -1] != 0], 0) if sizes.min() < len(best) else (best, idle + 1)
-    return best
+    return np.asarray(best)

@@ -94,9 +94,9 @@ def open_candidate(candidate: Any, read: Callable[[Any], System] = load) -> Syst
     if isinstance(candidate, MemoryPSR):
         return candidate.to_system()
     if not isinstance(candidate, str | os.PathLike):
-        from exactpsr.analysis.floating import as_float_model
+        from exactpsr.model.candidates import as_candidate
 
-        return as_float_model(candidate)
+        return as_candidate(candidate)
     content = read_bytes(candidate) if os.path.isfile(candidate) else b""  # noqa: PTH113 - never raises
     if content.startswith(b"PK"):
         from exactpsr.formats.npz import read_npz

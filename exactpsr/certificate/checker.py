@@ -649,7 +649,7 @@ class Analysis:
         return space
 
     def space(self, index: Any) -> Space:
-        return self.spaces[indices([index], len(self.spaces))[0]]
+        return self.spaces[int(indices([index], len(self.spaces))[0])]
 
     def rows(self, space: Space) -> Rows:
         """Vectors over the states that stand for a space of the quotient."""
@@ -741,7 +741,7 @@ class Analysis:
         for _ in range(0 if scheme.owners else scheme.length // 2):
             suffixes = [longer for suffix in suffixes for longer in self.extensions(suffix)]
         owned = {suffix: str(scheme.memory(suffix)) for suffix in suffixes}
-        short = [(START,)] if scheme.memory(()) is None else []
+        short: list[Symbols] = [(START,)] if scheme.memory(()) is None else []
         for history in short:
             if len(history) + 1 < scheme.length:
                 short += [longer for longer in self.extensions(history) if scheme.memory(longer[1:]) is None]
@@ -838,7 +838,8 @@ def check_landmarks(analysis: Analysis, claim: Any, evidence: Any) -> str:
     """Walks the suffixes that could begin a shortest landmark, with the ranks that the evidence proves."""
     length, listed = fields(claim, "length suffixes")
     expect(type(length) is int and 0 <= length <= 64, "a length from 0 to 64")
-    model, proved = analysis.model, {(): analysis.claims["rank"]}
+    model = analysis.model
+    proved: dict[Symbols, int] = {(): analysis.claims["rank"]}
 
     def at_least(suffix: Symbols) -> int:
         if suffix not in proved:
@@ -851,7 +852,7 @@ def check_landmarks(analysis: Analysis, claim: Any, evidence: Any) -> str:
                 all(analysis.ending(h, len(suffix)) == suffix for h in histories),
                 f"{name} lists a stranger",
             )
-        return int(proved[suffix])
+        return proved[suffix]
 
     found: list[Symbols] = [()] if at_least(()) == 1 else []
     roots: list[Symbols] = [*((o,) for o in model.observations.values()), *analysis.steps]
@@ -931,7 +932,7 @@ def check_equivalence(certificate: Any) -> str:
         *((r, candidate.rewards[actions[a]]) for a, r in enumerate(model.rewards)),
     ]
     if verdict == "refuted":
-        steps = steps_of(model.sequence(*fields(evidence, "sequence"), True, None)[1])
+        steps = steps_of(model.sequence(fields(evidence, "sequence")[0], True, None)[1])
         row = model.operators.walk(model.start, steps, True)
         other = candidate.operators.walk(
             candidate.start, [(actions[a], observations[o]) for a, o in steps], True

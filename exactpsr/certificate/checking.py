@@ -10,6 +10,7 @@ from typing import Any
 from exactpsr.certificate import checker, encoding
 from exactpsr.errors import InputError
 from exactpsr.formats.files import PathLike, read_bytes, write_text
+from exactpsr.formats.loading import load
 from exactpsr.model.system import System
 
 
@@ -34,14 +35,13 @@ def check(certificate: encoding.Record | PathLike, model: System | PathLike | No
     'rank 2, any-start rank 2'
     """
     try:
-        is_path = isinstance(certificate, str | os.PathLike)
-        record = checker.parse(read_bytes(certificate)) if is_path else certificate  # type: ignore[arg-type]
+        record: Any = certificate
+        if isinstance(certificate, str | os.PathLike):
+            record = checker.parse(read_bytes(certificate))
         summary = checker.check(record)
     except checker.RefusedError as refusal:
         return Check(False, _printable(str(refusal)), isinstance(refusal, checker.MalformedError))
     if model is not None:
-        from exactpsr.formats.loading import load
-
         system = load(model)
         if not any(_describes(record[side], system) for side in ("model", "candidate") if side in record):
             return Check(False, f"the certificate is sound, but its model is not {system.name}")

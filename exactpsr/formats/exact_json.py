@@ -176,7 +176,7 @@ class _Reader:
         distinct = {id(value): value for value in values}
         codes = dict(zip(distinct, range(len(distinct)), strict=True))
         return SparseMatrix.from_codes(
-            shape, *indices.T, [codes[id(v)] for v in values], list(distinct.values())
+            shape, indices[:, 0], indices[:, 1], [codes[id(v)] for v in values], list(distinct.values())
         )
 
     def factors(self, part: Any, where: str, size: int, observations: int) -> Dynamics:

@@ -127,8 +127,12 @@ class MemoryPSR:
 
     def predict(self, test: SequenceLike, history: SequenceLike | State = ()) -> Any:
         """The paper's equations 1 and 4, after a history or in a state."""
-        memory, column = history if isinstance(history, State) else self.state(history)
-        row, steps = column.T, list(map(self.alphabet.pair, self.alphabet.word(test)))
+        state = history if isinstance(history, State) else self.state(history)
+        memory, row, steps = (
+            state.memory,
+            state.predictions.T,
+            list(map(self.alphabet.pair, self.alphabet.word(test))),
+        )
         for step in steps[:-1]:
             row, memory = row * self.M_ao(*step, memory), self.next_memory(memory, *step)
             if not row.cols:
