@@ -33,7 +33,11 @@ _HOMES = {
     "export": "analysis.exporting",
     "simulate": "experiment.simulator",
     "learn": "experiment.learning",
+    "learn_from_oracle": "experiment.paper",
+    "learn_from_runs": "experiment.paper",
     "crosscheck": "experiment.crosschecking",
+    "plot_crosschecks": "report.plots",
+    "Log": "model.logs",
 }
 __all__ = list(_HOMES)
 

@@ -1,0 +1,86 @@
+"""An oracle: the true prediction of any test at any history, for a learner that may not see the model."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from flint import fmpq_mat
+
+from exactpsr import limits
+from exactpsr.algebra.sparse import ZERO, SparseMatrix, Vector, dot
+from exactpsr.learners.discovery import Numbers, Request, Table
+from exactpsr.model.alphabet import Word
+from exactpsr.model.system import System
+
+# Singular values below this share of a table's norm are taken to be rounding.
+_ROUNDING = 1e-11
+
+
+class Oracle:
+    """A source of predictions, as fractions or as floats. It counts the different ones it is asked for."""
+
+    def __init__(self, system: System, exact: bool) -> None:
+        system.require_numbers("an oracle")
+        self._system, self._exact = system, exact
+        # An impossible history has the empty belief.
+        self._beliefs: dict[Word, Vector] = {(): system.start}
+        self._outcomes: dict[Word, Vector] = {(): system.final}
+        # For each history, the tests asked about, as the bits of an integer.
+        self._asked: defaultdict[Word, int] = defaultdict(int)
+        self._bits: dict[Word, int] = {}
+
+    @property
+    def queries(self) -> int:
+        return sum(tests.bit_count() for tests in self._asked.values())
+
+    def tables(self, requests: list[Request], last: bool) -> list[Table]:
+        return list(map(self._table, requests))
+
+    def _table(self, request: Request) -> Table:
+        size = (len(request.histories) + len(request.tests)) * len(self._system.states)
+        limits.require(size, limits.TABLE_ENTRIES, "entries in the oracle's beliefs and outcomes")
+        for history in filter(None, request.histories):
+            self._count([history[:-1]], [history[-1:]])
+        histories = list(filter(self._belief, request.histories))
+        self._count(histories, request.tests)
+        beliefs = self._matrix(list(map(self._belief, histories)))
+        outcomes = self._matrix(list(map(self._outcome, request.tests))).T
+        if self._exact and histories:
+            product = fmpq_mat(beliefs.tolist()) * fmpq_mat(outcomes.tolist())
+            return Table(histories, np.array(product.tolist(), dtype=object), np.ones(len(histories)), 0.0)
+        predictions = beliefs @ outcomes
+        return Table(
+            histories,
+            predictions,
+            np.ones(len(histories)),
+            _ROUNDING * np.sqrt(float((predictions**2).sum())),
+        )
+
+    def _count(self, histories: Sequence[Word], tests: Sequence[Word]) -> None:
+        bits = sum(1 << self._bits.setdefault(test, len(self._bits)) for test in tests)
+        for history in histories:
+            self._asked[history] |= bits
+
+    def _matrix(self, vectors: Sequence[Vector]) -> Numbers:
+        sparse = SparseMatrix.from_rows(vectors, len(self._system.states))
+        if not self._exact:
+            return sparse.rounded()
+        dense = np.full(sparse.shape, ZERO)
+        dense[sparse.rows, sparse.columns] = np.array(sparse.values, dtype=object)[sparse.codes]
+        return dense
+
+    def _belief(self, history: Word) -> Vector:
+        if history not in self._beliefs:
+            row = self._system.forward(self._belief(history[:-1]), history[-1:])
+            chance = dot(row, self._system.final)
+            self._beliefs[history] = (
+                {state: weight / chance for state, weight in row.items()} if chance else {}
+            )
+        return self._beliefs[history]
+
+    def _outcome(self, test: Word) -> Vector:
+        if test not in self._outcomes:
+            self._outcomes[test] = self._system.backward(test[:1], self._outcome(test[1:]))
+        return self._outcomes[test]

@@ -1,0 +1,82 @@
+"""The default learner: a hidden-state model of the size that the log supports, as a linear model."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from exactpsr import limits, progress
+from exactpsr.learners.findings import FoundMemory
+from exactpsr.learners.ranks import find_structure
+from exactpsr.learners.search import Search
+from exactpsr.model.alphabet import Steps, some
+from exactpsr.model.floats import FloatModel
+from exactpsr.model.logs import Log
+
+POLICY_ASSUMPTION = (
+    "each action is assumed to depend only on earlier actions and observations of its episode, "
+    "never on anything that the log leaves out"
+)
+# Spread over each row of the final model, so that it rules nothing out and recovers from any surprise.
+_PSEUDOCOUNT = 0.2
+_FEW_STEPS = 1_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Learned:
+    """A learned model, with the ranks and landmarks that the log shows. They are estimates, not proofs."""
+
+    model: FloatModel
+    core_tests: tuple[Steps, ...]
+    memories: tuple[FoundMemory, ...]
+    steps: int
+    episodes: int
+    notes: tuple[str, ...]
+
+    @property
+    def rank(self) -> int:
+        return len(self.core_tests)
+
+    @property
+    def landmarks(self) -> tuple[FoundMemory, ...]:
+        return tuple(memory for memory in self.memories if memory.landmark)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as an `.npz` file."""
+        self.model.save(path)
+
+    def __repr__(self) -> str:
+        return f"<Learned: rank {self.rank}, dimension {len(self.model.final)}>"
+
+
+def learn_from_log(log: Log, random: np.random.Generator, effort: float = 1.0) -> Learned:
+    alphabet = log.alphabet
+    limits.require(len(alphabet), limits.LEARNER_STEP_KINDS, "pairs of an action and an observation")
+    search = Search(log, random, effort)
+    best = search.run()
+    progress.announce("finding ranks")
+    core_tests, memories = find_structure(best.model, best.counts, search.fitter.batches, alphabet)
+    starts, moves, signals = (t / t.sum(-1, keepdims=True) for t in best.counts.normalized(_PSEUDOCOUNT))
+    operators = np.einsum("ast,ato->aost", moves, signals, order="C")
+    model = FloatModel(
+        starts[0], operators, np.ones(best.model.states), alphabet.actions, alphabet.observations
+    )
+
+    notes = [*log.notes, POLICY_ASSUMPTION, *_scarcity_notes(log)]
+    if search.unsettled:
+        notes.append("the search ran out of work before it had settled on a size: a larger --effort may help")
+    return Learned(model, core_tests, memories, len(log), len(log.lengths), tuple(notes))
+
+
+def _scarcity_notes(log: Log) -> Iterator[str]:
+    alphabet = log.alphabet
+    counts = np.bincount(log.letters, minlength=len(alphabet)).reshape(len(alphabet.actions), -1)
+    if untried := [name for name, taken in zip(alphabet.actions, counts.sum(1), strict=True) if not taken]:
+        yield f"the log never takes {some(untried, 4)}, so predictions from there on are guesses"
+    if rare := [
+        name for name, n in zip(alphabet.observations, counts.sum(0), strict=True) if 0 < n < _FEW_STEPS
+    ]:
+        yield f"ranks may be too low at memories seen fewer than {_FEW_STEPS:,} times: {some(rare, 4)}"

@@ -1,0 +1,201 @@
+"""The algorithm of James, Wolfe and Singh (2005), section 4, for PSRs and memory-PSRs.
+
+It grows each memory's core tests and histories one step at a time, and then solves for the parameters.
+Its predictions come from a source: an oracle (section 4.1) or samples (section 4.2).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from flint import fmpq_mat
+from numpy.typing import NDArray
+
+from exactpsr import limits, progress
+from exactpsr.algebra.sparse import ONE, ZERO, Floats
+from exactpsr.learners.findings import FoundMemory
+from exactpsr.model.alphabet import Word
+from exactpsr.model.candidates import as_candidate
+from exactpsr.model.floats import FloatModel
+from exactpsr.model.memory import Memory, Scheme, is_startup
+from exactpsr.model.system import System
+
+# Floats, or `fmpq` objects where the source is exact.
+Numbers: TypeAlias = NDArray[Any]
+
+
+class Request(NamedTuple):
+    """A part of the system-dynamics matrix. The first `known` histories are known to occur."""
+
+    histories: list[Word]
+    tests: list[Word]
+    known: int
+
+
+class Table(NamedTuple):
+    """The predictions of a request's tests, at those of its histories that occur."""
+
+    histories: list[Word]
+    predictions: Numbers
+    # Scaled by row with `weights`, floats have errors of spectral norm `threshold` or less.
+    weights: Floats
+    threshold: float
+
+
+class Source(Protocol):
+    def tables(self, requests: list[Request], last: bool) -> list[Table]: ...
+
+
+class Core(NamedTuple):
+    histories: list[Word]
+    tests: list[Word]
+    # Those of the last table, as multiples of its threshold; none in exact arithmetic.
+    singular_values: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Discovery:
+    """A memory-PSR in blocks, one dimension for each core test of each memory."""
+
+    scheme: Scheme
+    cores: dict[Memory, Core]
+    initial: Numbers
+    # The paper's M and m, by letter.
+    operators: Numbers
+    chances: Numbers
+    final: Numbers
+    # Each core test's prediction at its memory's first core history: at a landmark, the constant.
+    constants: Numbers
+
+    @property
+    def memories(self) -> tuple[FoundMemory, ...]:
+        return tuple(
+            FoundMemory(self.scheme.name(memory), tuple(map(self.scheme.alphabet.steps, core.tests)))
+            for memory, core in self.cores.items()
+            if not is_startup(memory)
+        )
+
+    def to_model(self) -> FloatModel | System:
+        """As a linear model: exact if the source was."""
+        alphabet, size = self.scheme.alphabet, len(self.final)
+        parts: dict[str, Any] = {
+            "initial": self.initial,
+            "operators": self.operators.reshape(len(alphabet.actions), -1, size, size),
+            "final": self.final,
+            "actions": alphabet.actions,
+            "observations": alphabet.observations,
+            "core_tests": [alphabet.spell(test) for core in self.cores.values() for test in core.tests],
+        }
+        if self.scheme.length:
+            parts["memories"] = list(map(self.scheme.name, self.cores))
+            parts["memory_of"] = [at for at, core in enumerate(self.cores.values()) for _ in core.tests]
+        return as_candidate(parts)
+
+
+def discover(source: Source, scheme: Scheme) -> Discovery:
+    """Stop when no rank has grown, as the paper does. That can be before every core test is found."""
+    cores: dict[Memory, Core] = {}
+    while True:
+        known = sum(len(core.tests) for core in cores.values())
+        progress.announce(f"{known} core tests so far")
+        requests = _candidates(scheme, cores)
+        tables = source.tables(list(requests.values()), last=False)
+        found = zip(requests, map(_grow, requests.values(), tables), strict=True)
+        cores = {memory: core for memory, core in sorted(found) if core.tests}
+        if sum(len(core.tests) for core in cores.values()) == known:
+            return _solve(source, scheme, cores)
+
+
+def _candidates(scheme: Scheme, cores: Mapping[Memory, Core]) -> dict[Memory, Request]:
+    letters = range(len(scheme.alphabet))
+    stems = _distinct([(), *(history for core in cores.values() for history in core.histories)])
+    # Every history is a row of some table, and every table has at least the one-step tests.
+    limits.require(len(stems) * len(letters) ** 2, limits.LEARNER_TABLE, "predictions in one round")
+    # The empty history is known to occur, so it comes first where there is no core history yet.
+    histories = {memory: list(core.histories) for memory, core in cores.items()}
+    for history in [(), *((*stem, letter) for stem in stems for letter in letters)]:
+        histories.setdefault(scheme.of_word(history), []).append(history)
+    requests = {
+        memory: Request(
+            _distinct(rows), _tests(scheme, cores, memory), len(cores[memory].tests) if memory in cores else 0
+        )
+        for memory, rows in histories.items()
+    }
+    size = sum(len(request.histories) * len(request.tests) for request in requests.values())
+    limits.require(size, limits.LEARNER_TABLE, "predictions in one round")
+    return requests
+
+
+def _tests(scheme: Scheme, cores: Mapping[Memory, Core], memory: Memory) -> list[Word]:
+    """The memory's core tests, the one-step tests, and each step followed by a core test of its memory."""
+    tests = list(cores[memory].tests) if memory in cores else []
+    tests += [(letter,) for letter in range(len(scheme.alphabet))]
+    for letter, following in enumerate(scheme.following(memory)):
+        if following in cores:
+            tests += [(letter, *test) for test in cores[following].tests]
+    return _distinct(tests)
+
+
+def _distinct(words: Iterable[Word]) -> list[Word]:
+    return list(dict.fromkeys(words))
+
+
+def _grow(request: Request, table: Table) -> Core:
+    """Add to the known rows and columns, by elimination with complete pivoting, up to the table's rank."""
+    residual, rank, known = table.predictions, min(table.predictions.shape), request.known
+    singular_values: tuple[float, ...] = ()
+    if rank and residual.dtype != object:
+        residual = residual * table.weights[:, None]
+        singular_values = tuple((np.linalg.svdvals(residual) / table.threshold).tolist())
+        rank = max(1, sum(value > 1 for value in singular_values))
+    core = Core(table.histories[:known], request.tests[:known], singular_values)
+    for found in range(rank):
+        sizes = np.abs(residual[:known, :known] if found < known else residual)
+        row, column = map(int, np.unravel_index(np.argmax(sizes), sizes.shape))
+        if not residual[row, column]:
+            break
+        residual = residual - np.outer(residual[:, column], residual[row] / residual[row, column])
+        residual[row] *= 0
+        if found >= known:
+            core.histories.append(table.histories[row])
+            core.tests.append(request.tests[column])
+    return core
+
+
+def _solve(source: Source, scheme: Scheme, cores: dict[Memory, Core]) -> Discovery:
+    edges = np.cumsum([0] + [len(core.tests) for core in cores.values()]).tolist()
+    blocks = dict(zip(cores, map(slice, edges, edges[1:]), strict=True))
+    letters, size = len(scheme.alphabet), edges[-1]
+    limits.require(letters * size**2, limits.TABLE_ENTRIES, "entries in the learned operators")
+    start = scheme.of_word(())
+    requests = [
+        Request(core.histories, _tests(scheme, cores, m), len(core.tests)) for m, core in cores.items()
+    ]
+    *tables, first = source.tables([*requests, Request([()], cores[start].tests, 1)], last=True)
+
+    zero, one = (ZERO, ONE) if first.predictions.dtype == object else (0.0, 1.0)
+    initial, final, constants = (np.full(size, zero) for _ in range(3))
+    operators, chances = np.full((letters, size, size), zero), np.full((letters, size), zero)
+    initial[blocks[start]] = first.predictions[0]
+    for memory, request, table in zip(cores, requests, tables, strict=True):
+        block, square = blocks[memory], table.predictions[:, : request.known]
+        certain = np.full((request.known, 1), one)
+        solved = _divide(square, np.hstack([certain, table.predictions]))
+        weights = dict(zip([(), *request.tests], solved.T, strict=True))
+        final[block], constants[block] = weights[()], square[0]
+        for letter, following in enumerate(scheme.following(memory)):
+            chances[letter, block] = weights[(letter,)]
+            if following in cores:
+                columns = [weights[(letter, *test)] for test in cores[following].tests]
+                operators[letter, block, blocks[following]] = np.stack(columns, axis=1)
+    return Discovery(scheme, cores, initial, operators, chances, final, constants)
+
+
+def _divide(square: Numbers, right: Numbers) -> Numbers:
+    if square.dtype == object:
+        return np.array(fmpq_mat(square.tolist()).solve(fmpq_mat(right.tolist())).tolist(), dtype=object)
+    # Further samples can leave an estimated matrix singular.
+    return np.linalg.lstsq(square, right)[0]

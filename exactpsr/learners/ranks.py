@@ -1,0 +1,111 @@
+"""The ranks, landmarks and core tests that a fitted model and its log support.
+
+A model can have more states than its rank, and noise makes every rank look full. So a rank is the number of
+canonical correlations between past and future that are too large to be noise.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from exactpsr.algebra.sparse import Floats, Indices
+from exactpsr.learners.findings import FoundMemory
+from exactpsr.learners.hidden import Batch, Singles, Tables, spaces
+from exactpsr.model.alphabet import Alphabet, Steps, Word
+
+# The number of histories times a squared correlation is a chi-square statistic. It must pass this.
+_LEAST_EVIDENCE = 100
+
+
+class _Evidence(NamedTuple):
+    """For the histories of one memory: sums of the outer products of their beliefs, and of their futures."""
+
+    mean_belief: Floats
+    pasts: Floats
+    futures: Floats
+
+    def add(self, beliefs: Singles, likelihoods: Singles) -> None:
+        pasts, futures = beliefs.astype(np.float64), likelihoods.astype(np.float64)
+        futures /= (futures @ self.mean_belief)[:, None]
+        self.pasts[:] += pasts.T @ pasts
+        self.futures[:] += futures.T @ futures
+
+    def directions(self) -> Floats:
+        """Columns that span the beliefs, leaving out differences that the futures do not bear out."""
+        # Each belief sums to 1, so its outer product does too.
+        histories = self.pasts.sum()
+        spreads, axes = np.linalg.eigh(self.pasts / histories)
+        root = axes * np.sqrt(np.maximum(spreads, 0))
+        statistics, turns = np.linalg.eigh(root.T @ self.futures @ root)
+        rank = max(1, np.count_nonzero(statistics > _LEAST_EVIDENCE))
+        directions: Floats = root @ turns[:, ::-1][:, :rank]
+        return directions
+
+
+def find_structure(
+    model: Tables, counts: Tables, batches: Sequence[Batch], alphabet: Alphabet
+) -> tuple[tuple[Steps, ...], tuple[FoundMemory, ...]]:
+    """The whole system's core tests, and those of each memory of length 1 that occurs in it."""
+    visits = np.vstack([counts.moves.sum((0, 2)), counts.signals.sum(0).T]) + 1e-6
+    whole, *memories = (_Evidence(row / row.sum(), *np.zeros((2, len(row), len(row)))) for row in visits)
+    reverse = model.moves.transpose(0, 2, 1).astype(np.float32)
+    for batch, space in spaces(batches, model.states):
+        batch.forward(model, space)
+        batch.backward(model, space)
+        actions, observations = np.divmod(batch.letters, len(memories))
+        for action, rows in _groups(actions):
+            whole.add(space.before[rows], space.arrival[rows] @ reverse[action])
+        for observation, rows in _groups(observations):
+            memories[observation].add(space.after[rows], space.future[rows])
+
+    pool = _TestPool(model)
+
+    def in_order(tests: list[Word]) -> tuple[Steps, ...]:
+        return tuple(map(alphabet.steps, sorted(tests, key=lambda test: (len(test), test))))
+
+    core = pool.choose(whole.directions(), whole.mean_belief, extend=True)
+    # A memory's core tests can be found among the whole system's (the paper's Lemma 1).
+    return in_order(core), tuple(
+        FoundMemory(name, in_order(pool.choose(memory.directions()[:, : len(core)], memory.mean_belief)))
+        for name, memory in zip(alphabet.observations, memories, strict=True)
+        if memory.pasts.any()
+    )
+
+
+def _groups(keys: Indices) -> Iterator[tuple[int, Indices]]:
+    order = np.argsort(keys.astype(np.int16), kind="stable")
+    groups = np.split(order, np.cumsum(np.bincount(keys))[:-1])
+    return ((key, rows) for key, rows in enumerate(groups) if len(rows))
+
+
+class _TestPool:
+    """Candidate tests with their outcome vectors under the model."""
+
+    def __init__(self, model: Tables) -> None:
+        self._model = model
+        self._tests: list[Word] = [()]
+        self._outcomes = np.ones((1, model.states))
+
+    def choose(self, directions: Floats, mean_belief: Floats, extend: bool = False) -> list[Word]:
+        """One test for each direction: `ε`, and then always the one that shows most of what is left."""
+        chosen = [0]
+        while len(chosen) < directions.shape[1]:
+            if extend:
+                self._extend(chosen[-1])
+            shown = self._outcomes @ directions
+            unexplained = np.linalg.qr(shown[chosen].T, mode="complete")[0][:, len(chosen) :]
+            # A test is seen less often the longer and the less likely it is, and its noise is larger.
+            tried = float(len(self._model.moves)) ** -np.array(list(map(len, self._tests)))
+            clarity = np.square(shown @ unexplained).sum(1) * tried / (self._outcomes @ mean_belief + 1e-4)
+            clarity[chosen] = -1
+            chosen.append(int(np.argmax(clarity)))
+        return [self._tests[position] for position in chosen]
+
+    def _extend(self, position: int) -> None:
+        arrivals = self._model.signals * self._outcomes[position][:, None]
+        outcomes = (self._model.moves @ arrivals).transpose(0, 2, 1).reshape(-1, self._model.states)
+        self._tests += [(letter, *self._tests[position]) for letter in range(len(outcomes))]
+        self._outcomes = np.vstack([self._outcomes, outcomes])

@@ -1,0 +1,113 @@
+"""Predictions estimated from runs of a system with reset (James, Wolfe and Singh, section 4.2)."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from exactpsr.algebra.sparse import Floats, Indices
+from exactpsr.learners.discovery import Request, Table
+from exactpsr.model.alphabet import Alphabet, Word
+
+Symbols = tuple[int, ...]
+
+# The number of rounds is not known in advance. Each gets this share; the parameters get what is left.
+_ROUND_SHARE = 1 / 6
+# Entries share runs, so their errors are not quite independent.
+_MARGIN = 1.3
+
+
+class Sampler:
+    """A source that runs the actions of each history and test whatever it observes, within `steps` steps.
+
+    `run` takes actions (episodes × steps), runs each row from a reset, and returns the observations.
+    """
+
+    def __init__(
+        self, alphabet: Alphabet, run: Callable[[Indices], Indices], steps: int, random: np.random.Generator
+    ) -> None:
+        self._alphabet, self._run, self._random = alphabet, run, random
+        self._round_steps = int(steps * _ROUND_SHARE)
+        self.steps_left = steps
+        self._outcomes: defaultdict[Symbols, Counter[Symbols]] = defaultdict(Counter)
+
+    def tables(self, requests: list[Request], last: bool) -> list[Table]:
+        wanted = {
+            past + future
+            for request in requests
+            for future in self._by_actions(request.tests)
+            for past in self._by_actions(request.histories)
+        }
+        # A run is also a run of each of its beginnings.
+        wanted -= {actions[:cut] for actions in wanted for cut in range(len(actions))}
+        self._sample(
+            sorted(wanted), self.steps_left if last else min(self._round_steps, self.steps_left // 2)
+        )
+        return list(map(self._estimate, requests))
+
+    def _by_actions(self, words: Sequence[Word]) -> dict[Symbols, dict[Symbols, int]]:
+        """Each word's position, by its actions and then its observations."""
+        positions: dict[Symbols, dict[Symbols, int]] = {}
+        for position, word in enumerate(words):
+            steps = list(map(self._alphabet.pair, word))
+            positions.setdefault(tuple(a for a, _ in steps), {})[tuple(o for _, o in steps)] = position
+        return positions
+
+    def _sample(self, sequences: list[Symbols], steps: int) -> None:
+        """Run the sequences equally often, and count the outcomes of every beginning of each."""
+        lengths = np.array(list(map(len, sequences)))
+        repeats, spare = divmod(steps, int(lengths.sum()))
+        order = self._random.permutation(len(sequences))
+        runs = np.full(len(sequences), repeats)
+        runs[order[np.cumsum(lengths[order]) <= spare]] += 1
+        self.steps_left -= int(runs @ lengths)
+        for length in np.unique(lengths[runs > 0]).tolist():
+            chosen = np.flatnonzero(lengths == length)
+            which = np.repeat(np.arange(len(chosen)), runs[chosen])
+            observed = self._run(np.array([sequences[i] for i in chosen])[which])
+            for cut in range(1, length + 1):
+                keys = which * len(self._alphabet.observations) + observed[:, cut - 1]
+                _, firsts, which, counts = np.unique(keys, True, True, True)
+                owners = chosen[np.searchsorted(np.cumsum(runs[chosen]), firsts, "right")].tolist()
+                for owner, seen, count in zip(
+                    owners, observed[firsts, :cut].tolist(), counts.tolist(), strict=True
+                ):
+                    self._outcomes[sequences[owner][:cut]][tuple(seen)] += count
+
+    def _count(self, request: Request) -> tuple[Floats, Floats]:
+        """How often each test was tried at each history, and how often it succeeded."""
+        futures = self._by_actions(request.tests)
+        tries = np.zeros((len(request.histories), len(futures)))
+        successes = np.zeros((len(request.histories), len(request.tests)))
+        groups = np.empty(len(request.tests), dtype=np.int64)
+        for group, columns in enumerate(futures.values()):
+            groups[list(columns.values())] = group
+        for past, rows in self._by_actions(request.histories).items():
+            for group, (future, columns) in enumerate(futures.items()):
+                for seen, count in self._outcomes.get(past + future, Counter()).items():
+                    if (row := rows.get(seen[: len(past)])) is not None:
+                        tries[row, group] += count
+                        if (column := columns.get(seen[len(past) :])) is not None:
+                            successes[row, column] = count
+        return tries[:, groups], successes
+
+    def _estimate(self, request: Request) -> Table:
+        tries, successes = self._count(request)
+        kept = [
+            row
+            for row, history in enumerate(request.histories)
+            if row < request.known or not history or tries[row].all()
+        ]
+        tries, successes = tries[kept], successes[kept]
+        uniform = float(len(self._alphabet.observations)) ** -np.array(list(map(len, request.tests)))
+        samples = np.maximum(tries, 1)
+        # One imagined try keeps a test that has always failed, or always succeeded, from looking certain.
+        smoothed = (successes + uniform / 2) / (tries + 1)
+        weights = np.mean(1 / samples, axis=1) ** -0.5
+        variances = smoothed * (1 - smoothed) / samples * weights[:, None] ** 2
+        # About the spectral norm of independent errors with these variances.
+        threshold = _MARGIN * sum(np.sqrt(variances.sum(axis).max(initial=0)) for axis in (0, 1))
+        predictions = np.where(tries > 0, successes / samples, uniform)
+        return Table([request.histories[row] for row in kept], predictions, weights, float(threshold))

@@ -1,0 +1,113 @@
+"""The learners' errors, as in Figure 2 of James, Wolfe and Singh (2005), and the singular values they saw."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from exactpsr import limits
+from exactpsr.errors import InputError
+from exactpsr.formats.files import PathLike, plain_suffix, writing
+from exactpsr.report.layout import clipped
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from exactpsr.experiment.crosschecking import Crosscheck
+
+_FORMATS = (".png", ".pdf", ".svg")
+_COLUMNS = 4
+_PANEL_INCHES = (3.1, 2.5)
+# Okabe and Ito's colours, which stay apart for colour-blind readers; the markers do so in grey.
+_STYLES: dict[str, dict[str, Any]] = {
+    "psr": {"label": "PSR", "color": "#D55E00", "marker": "s"},
+    "mpsr": {"label": "memory-PSR", "color": "#0072B2", "marker": "o", "markerfacecolor": "white"},
+    "mpsr-landmarks": {"label": "with landmark resets", "color": "#009E73", "marker": "^", "linestyle": "--"},
+    "default": {"label": "default learner", "color": "black", "marker": "D"},
+}
+_LEAST_ERROR = 1e-12
+_LEAST_SINGULAR_VALUE = 1e-2
+
+
+def require_plottable(path: PathLike, models: int) -> None:
+    """Refuse a plot that cannot be drawn, before the work that it would show."""
+    if find_spec("matplotlib") is None:
+        raise InputError("plots need Matplotlib: install the extra with pip install 'exactpsr[plot]'")
+    if plain_suffix(path) not in _FORMATS:
+        raise InputError(f"{path}: a plot's name must end in {', '.join(_FORMATS)}")
+    limits.require(models, limits.PLOTTED_MODELS, "models in one plot")
+
+
+def plot_crosschecks(checks: Crosscheck | Sequence[Crosscheck], path: PathLike) -> None:
+    """Draw a panel of errors for each model, and under those a panel of singular values for each."""
+    checks = checks if isinstance(checks, Sequence) else [checks]
+    require_plottable(path, len(checks))
+    from matplotlib.figure import Figure
+
+    trials = [trial for check in checks for trial in check.trials if trial.steps and trial.error is not None]
+    if not trials:
+        raise InputError("there is nothing to plot: no learner from samples was run")
+    seeds = len({trial.seed for trial in trials})
+    spread = f"median and range of {seeds} seeds" if seeds > 1 else "one seed"
+    parts = [
+        (_draw_errors, f"Error of one-step predictions ({spread})", "steps sampled", "mean squared error")
+    ]
+    if any(trial.singular_values for trial in trials):
+        title = "Singular values in the PSR learner's last round (seed 0)"
+        parts.append((_draw_singular_values, title, "position", "singular value / threshold"))
+
+    columns, rows = min(len(checks), _COLUMNS), math.ceil(len(checks) / _COLUMNS)
+    size = max(columns, 2) * _PANEL_INCHES[0], len(parts) * (rows * _PANEL_INCHES[1] + 1)
+    figure = Figure(figsize=size, layout="constrained")
+    sections = figure.subfigures(len(parts), squeeze=False)[:, 0]
+    for section, (draw, title, across, upward) in zip(sections, parts, strict=True):
+        section.suptitle(title, fontweight="bold")
+        entries: dict[object, Any] = {}
+        for index, check in enumerate(checks):
+            axes = section.add_subplot(rows, columns, index + 1, yscale="log")
+            # A file's name is not a formula.
+            axes.set_title(clipped(check.model, 30), parse_math=False, fontsize="medium")
+            axes.set_xlabel(across if index + columns >= len(checks) else "")
+            axes.set_ylabel("" if index % columns else upward)
+            axes.grid(color="0.92")
+            draw(axes, check)
+            entries |= {line.get_label(): line for line in axes.get_legend_handles_labels()[0]}
+        section.legend(
+            handles=entries.values(), loc="outside lower center", ncols=3 if columns < 3 else 7, frameon=False
+        )
+    with writing(path) as file:
+        figure.savefig(file, format=plain_suffix(path)[1:], dpi=110)
+
+
+def _draw_errors(axes: Axes, check: Crosscheck) -> None:
+    axes.set_xscale("log")
+    for learner, style in _STYLES.items():
+        errors: dict[int, list[float]] = {}
+        for trial in check.trials:
+            if trial.learner == learner and trial.steps and trial.error is not None:
+                errors.setdefault(trial.steps, []).append(max(trial.error, _LEAST_ERROR))
+        if errors:
+            low, middle, high = np.array([np.quantile(each, [0, 0.5, 1]) for each in errors.values()]).T
+            axes.plot(list(errors), middle, markersize=4, linewidth=1.3, **style)
+            axes.fill_between(list(errors), low, high, color=style["color"], alpha=0.15, linewidth=0)
+            axes.vlines(list(errors), low, high, color=style["color"], alpha=0.4, linewidth=1)
+
+
+def _draw_singular_values(axes: Axes, check: Crosscheck) -> None:
+    from matplotlib import colormaps
+    from matplotlib.ticker import MaxNLocator
+
+    trials = [trial for trial in check.trials if trial.steps and trial.seed == 0 and trial.singular_values]
+    shown = max([check.rank, *(trial.rank or 0 for trial in trials)]) + 4
+    for trial, shade in zip(trials, np.linspace(0.85, 0, len(trials)), strict=True):
+        values = np.maximum(trial.singular_values[:shown], _LEAST_SINGULAR_VALUE)
+        style: dict[str, Any] = {"color": colormaps["viridis"](shade), "markersize": 3, "linewidth": 1}
+        axes.plot(np.arange(len(values)) + 1, values, "o-", label=f"{trial.steps:,} steps", **style)
+    axes.axhline(1, color="#D55E00", linestyle="--", linewidth=1.2, label="threshold")
+    axes.axvspan(0.5, check.rank + 0.5, color="0.5", alpha=0.15, linewidth=0, label="up to the exact rank")
+    axes.set_xlim(0.5, shown + 0.5)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
