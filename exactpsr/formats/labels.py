@@ -10,6 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,26 +20,31 @@ from exactpsr.errors import InputError
 from exactpsr.model.alphabet import clean_name, excerpt, some
 
 _NUMBER = re.compile(r"[-+]?[0-9]{1,30}(\.[0-9]{1,30}([eE][-+]?[0-9]{1,2})?)?")
-_MISSING = re.compile(r"#(N/A|NAME\?|REF!|VALUE!|DIV/0!|NUM!|NULL!)|NaN|nan|NA|N/A|NULL")
+MISSING = re.compile(r"#(N/A|NAME\?|REF!|VALUE!|DIV/0!|NUM!|NULL!)|NaN|nan|NA|N/A|n/a|NULL")
 _TEXT_SIGN = "'"
 
 
-def plain_number(text: str, separator: str) -> str:
-    """`1.0` as `1`, and `1,0` too where commas do not separate cells. Other text is unchanged."""
+def plain_spelling(text: str, separator: str) -> str:
+    """`1.0` as `1`, and `1,0` too where commas do not separate cells; accents in their composed form."""
     dotted = text if separator == "," else text.replace(",", ".")
     if "." in dotted and _NUMBER.fullmatch(dotted) and (value := Decimal(dotted)) == int(value):
         return str(int(value))
-    return text
+    return normalize("NFC", text)
+
+
+def likeness(name: str) -> str:
+    """What is left of a name without the differences that slips of typing make."""
+    return normalize("NFKC", name).casefold().rstrip("._") or name
 
 
 def cells_for(names: Sequence[str]) -> NDArray[np.object_]:
     """The cells that read back as exactly these names, and that no spreadsheet runs."""
-    spellings = Counter(name.casefold() for name in names)
+    spellings = Counter(map(likeness, names))
 
     def is_safe(name: str) -> bool:
-        if _NUMBER.fullmatch(name):
-            return plain_number(name, ",") == name and name[0] != "+"
-        return name[0] not in "=+-@'" and not _MISSING.fullmatch(name) and spellings[name.casefold()] == 1
+        runs = name[0] in "=+@" or (name[0] == "-" and not _NUMBER.fullmatch(name))
+        changes = name[0] == _TEXT_SIGN or plain_spelling(name, ",") != name
+        return not (runs or changes or MISSING.fullmatch(name) or spellings[likeness(name)] > 1)
 
     return np.array([name if is_safe(name) else _TEXT_SIGN + name for name in names], dtype=object)
 
@@ -59,7 +65,7 @@ class Labels:
                 f"the {self._kind} {excerpt(text)} runs over several lines: is a quote misplaced?"
             )
         name = clean_name(text)
-        if name.startswith(_TEXT_SIGN) and name != _TEXT_SIGN and name not in self._declared:
+        if name.startswith(_TEXT_SIGN) and name[1:] and (not self._declared or name[1:] in self._declared):
             name = name[1:]
         elif name not in self._declared:
             name = self._interpret(name)
@@ -86,14 +92,14 @@ class Labels:
 
     def _interpret(self, text: str) -> str:
         advice = f"declare the names with --{self._kind}s"
-        if _MISSING.fullmatch(text):
+        if MISSING.fullmatch(text):
             raise InputError(
                 f"the {self._kind} {text!r} looks like a missing value; if it is a name, {advice}"
             )
-        name = plain_number(text, self._separator)
-        if not self._declared and (other := self._spellings.setdefault(name.casefold(), name)) != name:
+        name = plain_spelling(text, self._separator)
+        if not self._declared and (other := self._spellings.setdefault(likeness(name), name)) != name:
             raise InputError(
-                f"the {self._kind}s {excerpt(other)} and {excerpt(name)} differ only in letter case; "
+                f"the {self._kind}s {excerpt(other)} and {excerpt(name)} look like one name; "
                 f"spell them alike or, if they are different, {advice}"
             )
         return name

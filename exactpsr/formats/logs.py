@@ -13,13 +13,14 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
 from exactpsr import limits, progress
 from exactpsr.errors import InputError, LimitError
 from exactpsr.formats.files import PathLike, writing
-from exactpsr.formats.labels import Labels, cells_for, plain_number
+from exactpsr.formats.labels import MISSING, Labels, cells_for, plain_spelling
 from exactpsr.model.alphabet import KINDS, Alphabet, excerpt
 from exactpsr.model.logs import Log
 
@@ -170,9 +171,9 @@ class _Episodes:
 
     def meet(self, cell: str, step: int) -> None:
         text = cell.strip()
-        if not text:
-            raise InputError("the episode cell is empty; give the episode on every row")
-        name = plain_number(text, self._separator)
+        if not text or MISSING.fullmatch(text):
+            raise InputError(f"the episode is missing ({text or 'an empty cell'}); give it on every row")
+        name = plain_spelling(text if text.isascii() else normalize("NFKC", text), self._separator)
         if name == self._latest:
             return
         if text in self._met:

@@ -22,7 +22,8 @@ POLICY_ASSUMPTION = (
 )
 # Spread over each row of the final model, so that it rules nothing out and recovers from any surprise.
 _PSEUDOCOUNT = 0.2
-_FEW_STEPS = 1_000
+_FEW_TRIES = 10
+_FEW_SIGHTINGS = 1_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,9 +75,9 @@ def learn_from_log(log: Log, random: np.random.Generator, effort: float = 1.0) -
 def _scarcity_notes(log: Log) -> Iterator[str]:
     alphabet = log.alphabet
     counts = np.bincount(log.letters, minlength=len(alphabet)).reshape(len(alphabet.actions), -1)
-    if untried := [name for name, taken in zip(alphabet.actions, counts.sum(1), strict=True) if not taken]:
-        yield f"the log never takes {some(untried, 4)}, so predictions from there on are guesses"
-    if rare := [
-        name for name, n in zip(alphabet.observations, counts.sum(0), strict=True) if 0 < n < _FEW_STEPS
-    ]:
-        yield f"ranks may be too low at memories seen fewer than {_FEW_STEPS:,} times: {some(rare, 4)}"
+    untried = [alphabet.actions[a] for a in np.flatnonzero(counts.sum(1) < _FEW_TRIES)]
+    if untried:
+        yield f"predictions are guesses after actions taken fewer than {_FEW_TRIES} times: {some(untried, 4)}"
+    rare = [alphabet.observations[o] for o, seen in enumerate(counts.sum(0)) if 0 < seen < _FEW_SIGHTINGS]
+    if rare:
+        yield f"ranks may be too low at memories seen fewer than {_FEW_SIGHTINGS:,} times: {some(rare, 4)}"

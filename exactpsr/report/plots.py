@@ -84,7 +84,8 @@ def plot_crosschecks(checks: Crosscheck | Sequence[Crosscheck], path: PathLike) 
 
 
 def _draw_errors(axes: Axes, check: Crosscheck) -> None:
-    axes.set_xscale("log")
+    sizes = [trial.steps for trial in check.trials if trial.steps]
+    axes.set(xscale="log", xlim=(min(sizes) / 1.4, max(sizes) * 1.4))
     for learner, style in _STYLES.items():
         errors: dict[int, list[float]] = {}
         for trial in check.trials:

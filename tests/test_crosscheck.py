@@ -1,0 +1,102 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import exactpsr
+from exactpsr import limits
+from exactpsr.experiment.crosschecking import LEARNERS, Examiner
+from exactpsr.report import plots
+
+QUICK = ["--test-steps", "500"]
+
+
+def test_the_error_measure_is_a_mean_over_steps_and_observations():
+    examiner = Examiner(exactpsr.load("lighthouse"), 600)
+    assert examiner.error(np.tile([1.0, 0.0], (600, 1))) == pytest.approx(1 / 6)
+
+
+def test_every_learner_is_judged_at_every_size(run):
+    result = run("crosscheck", "float-reset", "--steps", "1e3,5000", "--json", *QUICK)
+    records = list(map(json.loads, result.stdout.splitlines()))
+    expected = [(name, n) for name in LEARNERS for n in ([None] if "oracle" in name else [1000, 5000])]
+    assert [(record["learner"], record["steps"]) for record in records] == expected
+    for record in records:
+        assert (record["exact_rank"], record["exact_landmarks"]) == (5, ["1"])
+        if record["steps"] is None:
+            assert (record["truly_core"], record["verdict"]) == (True, "verified")
+            assert record["error"] < 1e-20
+        else:
+            assert record["truly_core"] is False
+            assert 0 < record["error"] < 0.2
+
+
+def test_tests_that_are_truly_core_are_marked():
+    check = exactpsr.crosscheck("tiger", 20_000, learners=["default"], test_steps=500)
+    (trial,) = check.trials
+    assert (trial.rank, trial.landmarks, trial.truly_core) == (2, [], True)
+    assert str(check).splitlines()[-1].split()[:7] == ["default", "20,000", "0", "2", "2,2", "none", "yes"]
+
+
+def test_the_right_number_of_wrong_tests_is_not_core(monkeypatch):
+    system = exactpsr.load("tiger")
+    blind = tuple(map(system.alphabet.steps, system.alphabet.words("ε, open-left tiger-left")))
+    result = replace(exactpsr.learn(exactpsr.simulate(system, 20_000)), core_tests=blind)
+    monkeypatch.setattr("exactpsr.experiment.crosschecking.learn", lambda log, seed: result)
+    (trial,) = exactpsr.crosscheck(system, 10, learners="default", test_steps=10).trials
+    assert (trial.rank, trial.truly_core) == (2, False)
+
+
+def test_an_early_stop_is_reported(run):
+    result = run("crosscheck", "lighthouse", "tiger", "--learners", "oracle-psr", "--exact", *QUICK)
+    lighthouse, tiger = result.stdout.split("\n\n")
+    assert "stopped early" in lighthouse
+    assert "found every core test; its model is verified" in tiger
+
+
+def test_a_learner_past_a_limit_does_not_stop_the_others(run, monkeypatch):
+    monkeypatch.setattr(limits, "LEARNER_TABLE", 10)
+    result = run("crosscheck", "tiger", "--steps", "100", "--learners", "psr,default", *QUICK)
+    assert result.exit_code == 3
+    assert "psr was refused" in result.stdout
+    assert "\ndefault " in result.stdout
+
+
+@pytest.mark.parametrize(("name", "opening"), [("a.png", b"\x89PNG"), ("a.PDF", b"%PDF")])
+def test_plots_are_written(run, tmp_path, name, opening):
+    result = run(
+        "crosscheck", "tiger", "--steps", "100,1000", "--learners", "psr,mpsr", "--plot", name, *QUICK
+    )
+    assert result.exit_code == 0
+    assert (tmp_path / name).read_bytes().startswith(opening)
+
+
+def test_a_model_name_is_drawn_as_text(tmp_path):
+    check = exactpsr.crosscheck("tiger", 100, learners="psr", test_steps=10)
+    exactpsr.plot_crosschecks(replace(check, model=r"$\nonsense$"), tmp_path / "a.svg")
+    assert (tmp_path / "a.svg").read_text(encoding="utf-8").count(r"$\nonsense$") == 2
+
+
+def test_without_matplotlib_the_extra_is_named(run, monkeypatch):
+    monkeypatch.setattr(plots, "find_spec", lambda name: None)
+    result = run("crosscheck", "tiger", "--plot", "a.png")
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "exactpsr[plot]" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--learners", "best"], "'best' is not a learner"),
+        (["--steps", "1e4,lots"], "not 'lots'"),
+        (["--seeds", "0"], "the number of seeds"),
+        (["--plot", "a.txt"], "must end in .png"),
+        (["absent"], "neither a file nor a bundled model"),
+        (["--learners", "oracle-psr", "--plot", "a.png", *QUICK], "nothing to plot"),
+    ],
+)
+def test_bad_options(run, arguments, message):
+    result = run("crosscheck", "tiger", *arguments)
+    assert result.exit_code == 2
+    assert message in result.stderr

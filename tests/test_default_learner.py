@@ -1,0 +1,163 @@
+import functools
+import json
+
+import numpy as np
+import pytest
+
+import exactpsr
+from exactpsr import FloatModel, InputError, LimitError, Log
+from exactpsr.experiment.crosschecking import Examiner
+from exactpsr.formats.npz import read_npz
+from exactpsr.learners.hidden import Batch, Pieces, Tables, expect
+from exactpsr.learners.tracking import track
+from exactpsr.model.alphabet import Alphabet, numbered
+
+
+@functools.cache
+def learned(name, steps):
+    return exactpsr.learn(exactpsr.simulate(name, steps))
+
+
+def error(name, model):
+    examiner = Examiner(exactpsr.load(name), 5000)
+    return examiner.error(track(model, examiner.letters))
+
+
+def test_the_batched_passes_match_a_plain_filter_and_its_derivatives():
+    random = np.random.default_rng(0)
+    lengths = np.array([1, 7, 70, 3, 7])
+    log = Log(Alphabet(numbered(3), numbered(2)), random.integers(6, size=lengths.sum()), lengths)
+    model = Tables(*map(random.random, [(2, 4), (3, 4, 4), (3, 4, 2)])).normalized()
+
+    def likelihood(starts, moves, signals):
+        total = 0.0
+        for episode in np.split(log.letters, np.cumsum(lengths)[:-1]):
+            for kind, piece in enumerate([episode[:64], episode[64:]]):
+                row = starts[kind]
+                for action, observation in map(log.alphabet.pair, piece):
+                    row = row @ moves[action] * signals[action, :, observation]
+                total += np.log(row.sum()) if len(piece) else 0
+        return total
+
+    found, counts = expect(model, [Batch(log, Pieces.cut(log))])
+    assert found == pytest.approx(likelihood(*model), rel=1e-5)
+    # An expected count is the derivative of the log-likelihood by the logarithm of its probability.
+    for position, table in enumerate(model):
+        nudge = 1e-6 * random.random(table.shape)
+        nudged = [*model[:position], table * np.exp(nudge), *model[position + 1 :]]
+        change = likelihood(*nudged) - likelihood(*model)
+        assert change == pytest.approx((counts[position] * nudge).sum(), rel=1e-3)
+
+
+@pytest.mark.parametrize("name", ["tiger", "cheese", "shuttle", "lighthouse"])
+def test_it_finds_the_exact_structure_and_predicts_well(name):
+    result, exact = learned(name, 39_000), exactpsr.analyze(name)
+    assert result.rank == exact.rank
+    assert {m.memory: m.rank for m in result.memories} == {m.memory: m.rank for m in exact.memories}
+    assert [m.memory for m in result.landmarks] == [m.memory for m in exact.landmarks]
+    assert exactpsr.verify(name, core=result.core_tests)
+    assert error(name, result.model) < 3e-4
+
+
+def test_the_error_falls_with_more_steps():
+    few, many = (error("tiger", learned("tiger", steps).model) for steps in (2000, 80_000))
+    assert many < min(few / 5, 1e-4)
+
+
+def test_predictions_stay_valid_and_recover_after_impossible_steps():
+    system, model = exactpsr.load("cheese"), learned("cheese", 39_000).model
+    nonsense = np.random.default_rng(0).integers(len(system.alphabet), size=500)
+    run = exactpsr.simulate(system, 600, episode_length=600, seed=5).letters
+    predictions = track(model, np.concatenate([nonsense, run]))
+    assert (predictions > 0).all()
+    assert predictions.sum(axis=1) == pytest.approx(1, abs=1e-12)
+    assert np.square(predictions[500:] - track(FloatModel.from_system(system), run))[-500:].mean() < 3e-4
+
+
+@pytest.mark.parametrize("lengths", [[30_000], [1, 3, 50, 700, 9000]])
+def test_long_and_mixed_episodes(lengths):
+    logs = [exactpsr.simulate("tiger", 30_000 // len(lengths), episode_length=n, seed=n) for n in lengths]
+    parts = (np.concatenate([getattr(log, part) for log in logs]) for part in ("letters", "lengths"))
+    result = exactpsr.learn(Log(logs[0].alphabet, *parts))
+    assert result.rank == 2
+    assert error("tiger", result.model) < 5e-4
+
+
+def test_a_policy_that_reacts_to_observations_does_not_bias_the_model():
+    system, random = exactpsr.load("tiger"), np.random.default_rng(0)
+    operators = FloatModel.from_system(system).operators
+    beliefs, seen, steps = np.full((3000, 2), 0.5), np.zeros(3000, dtype=int), []
+    for _ in range(12):
+        actions = np.where(random.random(3000) < 0.2 + 0.7 * seen, 0, random.integers(3, size=3000))
+        joint = np.einsum("es,eost->eot", beliefs, operators[actions])
+        seen = (random.random(3000) > joint[:, 0].sum(axis=1)).astype(int)
+        beliefs = joint[range(3000), seen] / joint[range(3000), seen].sum(axis=1, keepdims=True)
+        steps.append(2 * actions + seen)
+    result = exactpsr.learn(Log(system.alphabet, np.transpose(steps).ravel(), np.full(3000, 12)))
+    assert result.rank == 2
+    assert error("tiger", result.model) < 3e-4
+
+
+@pytest.mark.parametrize(("actions", "observations", "steps"), [(1, 1, 500), (3, 4, 1), (3, 4, 8000)])
+def test_logs_without_structure_have_rank_1(actions, observations, steps):
+    letters = np.random.default_rng(0).integers(actions * observations, size=steps)
+    result = exactpsr.learn(
+        Log(Alphabet(numbered(actions), numbered(observations)), letters, np.array([steps]))
+    )
+    assert result.rank == 1
+    assert (result.model.operators @ result.model.final).sum(axis=1) == pytest.approx(1)
+
+
+def test_from_the_command_line_to_verify(run, tmp_path):
+    assert run("simulate", "float-reset", "--steps", "5e3", "-o", "log.csv").exit_code == 0
+    result = run("learn", "log.csv", "-o", "model.npz")
+    assert "landmarks: 1\n" in result.stdout
+    assert "assumed to depend only on" in result.stderr
+    verdict = run("verify", "float-reset", "model.npz")
+    assert verdict.exit_code == 1
+    assert "refuted" in verdict.stdout.lower()
+
+    saved = "\ufeffMy log;;\r\n" + (tmp_path / "log.csv").read_text().replace(",", ";").replace(
+        "\n", ",0\r\n"
+    )
+    (tmp_path / "saved.csv").write_text(saved.replace("observation,0", "Observation"), "utf-8", newline="")
+    record = json.loads(run("learn", "saved.csv", "-o", "again.npz", "--json").stdout)
+    assert (record["steps"], record["episodes"], record["landmarks"]) == (5000, 250, ["1"])
+    assert (tmp_path / "again.npz").read_bytes() == (tmp_path / "model.npz").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "declaration", [["--actions", "float, reset", "--observations", "2"], ["--names-from", "float-reset"]]
+)
+def test_names_that_the_log_never_shows_can_be_declared(run, tmp_path, declaration):
+    (tmp_path / "log.csv").write_text("episode,action,observation\n" + "0,reset,1\n" * 50)
+    result = run("learn", "log.csv", "-o", "model.npz", *declaration)
+    assert "taken fewer than 10 times: float" in result.stderr
+    model = read_npz(tmp_path / "model.npz")
+    assert model.alphabet == exactpsr.load("float-reset").alphabet
+    assert 0 < model.predict("reset 0") < 0.05
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["-o", "log.csv"], "is also the input"),
+        (["-o", "model.json"], "saved as .npz"),
+        (["-o", "absent/model.npz"], "folder does not exist"),
+        (["--seed", "-1"], "the seed must be"),
+        (["--actions", "a,a"], "more than one action"),
+        (["--actions", "2", "--names-from", "tiger"], "not both"),
+    ],
+)
+def test_bad_options(run, tmp_path, arguments, message):
+    (tmp_path / "log.csv").write_text("episode,action,observation\n0,0,0\n")
+    result = run("learn", "log.csv", *arguments)
+    assert result.exit_code == 2
+    assert message in result.stderr
+
+
+def test_what_cannot_be_learned_from():
+    with pytest.raises(InputError, match="a log is a path"):
+        exactpsr.learn([(0, 1)])
+    with pytest.raises(LimitError, match="pairs of an action and an observation"):
+        exactpsr.learn(Log(Alphabet(numbered(200), numbered(200)), np.array([0]), np.array([1])))

@@ -1,0 +1,122 @@
+import numpy as np
+import pytest
+
+import exactpsr
+from exactpsr import LimitError, System, limits
+from exactpsr.experiment.crosschecking import Examiner
+from exactpsr.experiment.oracle import Oracle
+from exactpsr.experiment.simulator import Simulator
+from exactpsr.learners.discovery import Request
+from exactpsr.learners.sampling import Sampler
+from exactpsr.learners.tracking import track, track_core_tests
+
+TABLE_1 = ["tiger", "paint", "cheese", "network", "bridge", "shuttle", "4x3", "float-reset"]
+
+
+def ranks(result):
+    return {memory.memory: memory.rank for memory in result.memories}
+
+
+@pytest.mark.parametrize("memory", [0, 1])
+@pytest.mark.parametrize("name", TABLE_1)
+def test_the_oracle_algorithm_recovers_table_1(name, memory):
+    result = exactpsr.learn_from_oracle(name, memory)
+    assert ranks(result) == ranks(exactpsr.analyze(name, memory))
+    assert not result.stopped_early
+    verdict = exactpsr.verify(name, result.model)
+    assert verdict
+    assert verdict.bound <= 1e-6
+
+
+@pytest.mark.parametrize(("name", "memory"), [("network", 0), ("shuttle", 1), ("cheese", 3)])
+def test_in_fractions_it_gives_an_equivalent_system(name, memory):
+    result = exactpsr.learn_from_oracle(name, memory, exact=True)
+    assert isinstance(result.model, System)
+    assert ranks(result) == ranks(exactpsr.analyze(name, memory))
+    assert exactpsr.verify(name, result.model)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_it_stops_early_on_the_lighthouse(exact):
+    result = exactpsr.learn_from_oracle("lighthouse", exact=exact)
+    assert (result.found, result.needed, result.stopped_early) == (1, 6, True)
+    assert exactpsr.verify("lighthouse", result.model).verdict == "refuted"
+
+
+def test_the_oracle_counts_each_different_query_once():
+    oracle = Oracle(exactpsr.load("lighthouse"), exact=True)
+    dark, flash = (0,), (1,)
+    for _ in range(2):
+        (table,) = oracle.tables([Request([dark, flash], [dark, flash, dark * 4 + flash], 0)], last=False)
+        assert (table.histories, table.predictions.tolist()) == ([dark], [[1, 0, 1]])
+        # Two to learn which histories occur, and three at the one that does.
+        assert oracle.queries == 5
+
+
+def test_tables_past_the_limit_are_refused(monkeypatch):
+    monkeypatch.setattr(limits, "LEARNER_TABLE", 1000)
+    with pytest.raises(LimitError, match="predictions in one round"):
+        exactpsr.learn_from_oracle("cheese")
+
+
+def test_the_sampler_mines_short_tests_from_long_runs_within_its_budget():
+    system, random, shapes = exactpsr.load("tiger"), np.random.default_rng(0), []
+    simulator = Simulator(system, random)
+
+    def run(actions):
+        shapes.append(actions.shape)
+        return simulator(actions)
+
+    histories, tests = [(), (0,), (1,)], [(0,), (0, 0), (0, 1)]
+    (table,) = Sampler(system.alphabet, run, 90_002, random).tables([Request(histories, tests, 0)], last=True)
+    assert shapes == [(30_000, 3)]
+    truth = [[float(system.prediction(test, history)) for test in tests] for history in histories]
+    assert np.abs(table.predictions - truth).max() < 0.02
+    assert np.linalg.norm((table.predictions - truth) * table.weights[:, None], 2) < table.threshold
+
+
+@pytest.mark.parametrize("memory", [0, 1])
+def test_ranks_rise_and_errors_fall_with_samples(memory):
+    system = exactpsr.load("paint")
+    examiner = Examiner(system, 3000)
+    few, many = (exactpsr.learn_from_runs(system, steps, memory) for steps in (300, 10**6))
+    assert few.stopped_early
+    assert ranks(many) == ranks(exactpsr.analyze(system, memory))
+    assert few.queries <= 300 < many.queries <= 10**6
+    errors = [examiner.error(track_core_tests(r.discovery, examiner.letters, False)) for r in (few, many)]
+    assert errors[1] < min(1e-3, errors[0] / 5)
+
+
+@pytest.mark.parametrize("steps", [1, 50])
+@pytest.mark.parametrize("memory", [0, 1])
+def test_almost_no_samples_still_give_predictions(steps, memory):
+    result = exactpsr.learn_from_runs("cheese", steps, memory)
+    predictions = track_core_tests(result.discovery, exactpsr.simulate("cheese", 20).letters, True)
+    assert ((predictions >= 0) & (predictions <= 1)).all()
+
+
+def test_a_landmark_reset_forgets_the_past():
+    system = exactpsr.load("4x3")
+    model = exactpsr.learn_from_runs(system, 10**5, 1).discovery
+    letters = exactpsr.simulate(system, 2000, episode_length=2000).letters
+    actions, observations = np.divmod(letters, len(system.observations))
+    after_landmark = 1 + np.flatnonzero(
+        (observations[:-1] == system.observations.index("both")) & (actions[1:] == 0)
+    )
+    spreads = [
+        np.ptp(track_core_tests(model, letters, resets)[after_landmark], axis=0).max()
+        for resets in (True, False)
+    ]
+    assert spreads[0] < 1e-12 < spreads[1]
+
+
+def test_both_ways_to_track_agree_with_exact_predictions():
+    system = exactpsr.load("shuttle")
+    result = exactpsr.learn_from_oracle(system, 1)
+    letters = exactpsr.simulate(system, 20).letters
+    word, seen = tuple(letters.tolist()), letters % len(system.observations)
+    truth = [float(system.prediction(word[step : step + 1], word[:step])) for step in range(20)]
+    assert track(result.model, letters)[range(20), seen] == pytest.approx(truth)
+    assert track_core_tests(result.discovery, letters, True)[range(20), seen] == pytest.approx(
+        truth, abs=1e-4
+    )

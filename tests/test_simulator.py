@@ -1,0 +1,62 @@
+import itertools
+
+import numpy as np
+import pytest
+from scipy.stats import poisson
+
+import exactpsr
+from exactpsr import InputError, LimitError, ModelError, System
+from exactpsr.experiment import simulator
+
+
+@pytest.mark.parametrize("name", ["tiger", "4x3", "float-reset"])
+def test_frequencies_match_the_exact_probabilities(name):
+    system = exactpsr.load(name)
+    episodes = exactpsr.simulate(system, 600_000, episode_length=3).letters.reshape(-1, 3)
+    letters = len(system.alphabet)
+    counts = np.bincount(episodes @ [letters**2, letters, 1], minlength=letters**3)
+    words = itertools.product(range(letters), repeat=3)
+    chances = np.array([float(system.prediction(word)) for word in words]) / len(system.actions) ** 3
+    expected = chances * len(episodes)
+    assert np.minimum(poisson.cdf(counts, expected), poisson.sf(counts - 1, expected)).min() > 1e-7
+
+
+def test_few_long_episodes_take_the_same_steps_as_the_vectorised_walk(monkeypatch):
+    one_by_one = exactpsr.simulate("network", 3000, episode_length=1000)
+    monkeypatch.setattr(simulator, "_FEW_EPISODES", 0)
+    assert (exactpsr.simulate("network", 3000, episode_length=1000).letters == one_by_one.letters).all()
+
+
+def test_the_seed_fixes_the_log():
+    first, again, other = (exactpsr.simulate("paint", 500, seed=seed).letters for seed in (1, 1, 2))
+    assert (first == again).all()
+    assert (first != other).any()
+
+
+@pytest.mark.parametrize(
+    ("steps", "length", "lengths"), [(45, 20, [20, 20, 5]), ("1e1", 10**30, [10]), (2.0, 1, [1, 1])]
+)
+def test_episode_lengths(steps, length, lengths):
+    log = exactpsr.simulate("tiger", steps, episode_length=length)
+    assert (log.lengths.tolist(), len(log)) == (lengths, sum(lengths))
+
+
+def test_a_chance_too_small_for_a_draw_does_not_leak_into_the_next_row():
+    tiny = "1/10000000000000000000000"
+    system = System.from_arrays([[[f"1 - {tiny}", tiny], [0, 1]]], [[[1, 0], [0, 1]]], [1, 0])
+    assert not exactpsr.simulate(system, 1000).letters.any()
+
+
+@pytest.mark.parametrize("steps", [0, -5, 1.5, "many", "nan", "1e999999999", None, True])
+def test_bad_counts_are_refused(steps):
+    with pytest.raises(InputError, match="the number of steps must be a whole number"):
+        exactpsr.simulate("tiger", steps)
+
+
+def test_what_cannot_be_simulated():
+    with pytest.raises(LimitError, match="steps"):
+        exactpsr.simulate("tiger", 10**12)
+    with pytest.raises(ModelError, match="--set p="):
+        exactpsr.simulate("tiger-p", 10)
+    with pytest.raises(ModelError, match="needs hidden states"):
+        exactpsr.simulate(exactpsr.analyze("tiger").psr.to_system(), 10)
