@@ -28,7 +28,7 @@ def nudged(model, place, amount):
 
 
 def padded(model, unreached=0, unseen=0, scale=0.05, seed=0):
-    """With random dimensions that feed the real ones but are never entered, and others the other way round."""
+    """With random dimensions that feed the real ones but are never entered, and others the reverse."""
     random, size = np.random.default_rng(seed), len(model.initial)
     total, real = unreached + size + unseen, slice(unreached, unreached + size)
     operators = random.normal(scale=scale, size=(*model.operators.shape[:2], total, total))

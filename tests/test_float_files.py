@@ -141,6 +141,10 @@ def test_the_papers_form_in_exact_numbers():
     form = [{pair: table(*pair) for pair in pairs} for table in (exact.M_ao, exact.m_ao)]
     test = "listen tiger-left listen tiger-right"
     assert as_candidate((*form, exact.initial)).predict(test) == system.predict(test)
+    assert verify(system, (*form, exact.initial)).verdict == "verified"
+    left, right = pairs[:2]
+    form[1][left], form[1][right] = form[1][right], form[1][left]
+    assert verify(system, (*form, exact.initial)).verdict == "refuted"
     assert isinstance(as_candidate(COIN), FloatModel)
     halves = as_candidate(([1], [[[[Fraction(1, 2)]], [[sympy.Rational(1, 2)]]]], [1]))
     assert halves.predict("0 0 0 1") == sympy.Rational(1, 4)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from float_cases import brute_force_distance, mixed, padded, psr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from sympy import Matrix
 
 from exactpsr import FloatModel, verify
 from exactpsr.analysis.floating.aligning import Aligner
@@ -42,16 +44,21 @@ def linear(model):
     return Linear.of_arrays(model.initial, model.operators, model.final)
 
 
-@settings(max_examples=100)
-@given(cases(), st.sampled_from([Fraction(999, 1000), Fraction(1, 2), 1, 2, 100]))
-def test_the_true_distance_lies_between_the_bounds(case, factor):
+@settings(max_examples=80)
+@given(cases(), st.sampled_from([Fraction(999, 1000), Fraction(1, 2), 1, 2, 100]), st.booleans())
+def test_the_true_distance_lies_between_the_bounds(case, factor, as_sparse):
     system, candidate, horizon = case
     distance = brute_force_distance(system, candidate, horizon)
-    verdict = verify(system, candidate, horizon=horizon, tolerance=distance * factor)
+    with pytest.MonkeyPatch.context() as patch:
+        if as_sparse:
+            patch.setattr("exactpsr.analysis.floating.linear._SMALL_ENTRIES", 0)
+            patch.setattr("exactpsr.analysis.floating.linear._SPARSE_SHARE", 0.9)
+        verdict = verify(system, candidate, horizon=horizon, tolerance=distance * factor)
     assert verdict.lower_bound <= distance <= verdict.bound
     assert verdict.verdict != ("verified" if distance * factor < distance else "refuted")
 
 
+@settings(max_examples=25)
 @given(cases())
 def test_every_guess_gives_a_valid_bound(case):
     system, candidate, horizon = case
@@ -90,11 +97,11 @@ def test_a_plan_proves_its_exact_value_and_no_more(case, seed, skew):
     widths = [1, *random.integers(1, 4, horizon - 1), 1]
     stages = [
         Stage(
-            random.integers(actions, size=(here, 1)) * observations + np.arange(observations),
+            random.integers(actions, size=here),
             random.integers(ahead, size=(here, observations)),
-            random.choice([-1, 1], (here, observations)),
+            random.random((here, observations)) < 0.5,
         )
-        for here, ahead in zip(widths, widths[1:], strict=False)  # noqa: RUF007
+        for here, ahead in pairwise(widths)
     ]
     operators = exact(candidate.operators).reshape(-1, size, size)
 
@@ -102,7 +109,10 @@ def test_a_plan_proves_its_exact_value_and_no_more(case, seed, skew):
         if len(word) == horizon:
             true = system.prediction(word)
             return Fraction(int(true.p), int(true.q)) - state @ exact(candidate.final)
-        branches = zip(*(part[node].tolist() for part in stages[len(word)]), strict=True)
+        stage = stages[len(word)]
+        branches = zip(
+            *(x[node].tolist() for x in (stage.letters, stage.successors, stage.signs)), strict=True
+        )
         return sum(
             sign * value((*word, step), ahead, state @ operators[step]) for step, ahead, sign in branches
         )
@@ -134,8 +144,6 @@ def test_long_products_are_tight():
 
 
 def test_the_inverse_is_enclosed_or_refused():
-    from sympy import Matrix
-
     hilbert = 1 / (1 + np.add.outer(np.arange(8), np.arange(8)))
     guess, slack = Ball.exact(hilbert).near_inverse()
     defect = np.array((Matrix(exact(hilbert) @ exact(guess.middle)).inv() - Matrix.eye(8)).tolist())

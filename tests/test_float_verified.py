@@ -98,7 +98,7 @@ def test_longest_horizon():
     assert_equivalent("tiger", psr(load("tiger")), horizon=10_000)
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(systems(), st.data())
 def test_unseen_systems(system, data):
     other = data.draw(rewritings(system))

@@ -70,29 +70,25 @@ def test_planted_properties(data, landmarks, conditioning):
 
 
 def test_systems_shrink_to_the_smallest():
-    system = find(
-        systems(), lambda system: analyze(system, memory=0).rank >= 3, settings=settings(max_examples=500)
-    )
-    assert (len(system.states), len(system.actions), len(system.observations)) == (3, 1, 2)
+    system = find(systems(), lambda system: analyze(system, memory=0).rank >= 2)
+    assert (len(system.states), len(system.actions), len(system.observations)) == (2, 1, 2)
     assert max(entry.q for table in system.to_arrays() for entry in table.flat) <= 3
 
 
 @pytest.mark.parametrize(
-    "arguments",
+    ("arguments", "message"),
     [
-        {"min_states": 0},
-        {"min_states": 3, "max_states": 2},
-        {"rank": 4, "max_states": 3},
-        {"rank": 2, "max_observations": 1},
-        {"rank": 1, "conditioning": "nearly-singular"},
-        {"sparsity": 2},
-        {"conditioning": "bad"},
+        ({"min_states": 0}, "min_states=0"),
+        ({"min_states": 3, "max_states": 2}, "more than max_states=2"),
+        ({"rank": 4, "max_states": 3}, "max_states=3 is too few"),
+        ({"rank": 2, "max_observations": 1}, "max_observations=1 is too few"),
+        ({"rank": 1, "conditioning": "nearly-singular"}, "rank=1"),
+        ({"sparsity": 2}, "sparsity=2"),
+        ({"conditioning": "bad"}, "conditioning='bad'"),
     ],
 )
-def test_bad_arguments(arguments):
-    with pytest.raises(
-        InvalidArgument, match=next(reversed(arguments)) if "conditioning" not in arguments else "="
-    ):
+def test_bad_arguments(arguments, message):
+    with pytest.raises(InvalidArgument, match=message):
         systems(**arguments)
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 from scipy.linalg import qr
@@ -26,6 +26,7 @@ from exactpsr.errors import LimitError
 from exactpsr.model.system import System
 
 _RANK_NOISE = 1e-13
+_FAINT = 1e-9
 # A candidate whose absolute values add up to more than this has entries that cancel.
 _TAME_MASS = 1e4
 
@@ -88,17 +89,16 @@ class Aligner:
 
     def _followed(self, realisation: _Realisation) -> Iterator[float]:
         source, target = realisation.linear, self.candidate.trimmed
-
-        def backwards() -> tuple[None, Floats]:
-            return None, follow(source.transposed, target.transposed).T
-
-        yield from self._attempt(realisation, target, backwards)
+        attempt = partial(self._attempt, realisation, target)
+        forwards = cache(lambda: follow(source, target))
+        backwards = cache(lambda: follow(source.transposed, target.transposed).T)
+        yield from attempt(lambda: (None, backwards()))
         if self.analysis and source.size == self.analysis.rank:
-            yield from self._attempt(realisation, target, lambda: (follow(source, target), None))
-            if target.size > source.size + 1:
-                yield from self._attempt(
-                    realisation, target, lambda: (follow(source, target), backwards()[1])
-                )
+            yield from attempt(lambda: (forwards(), None))
+            if target.size > source.size:
+                yield from attempt(lambda: (forwards(), backwards()))
+                # A fault past the horizon spoils the backward map, but not what the candidate can see.
+                yield from attempt(lambda: (forwards(), _seen(target) @ forwards().T))
 
     def _attempt(
         self,
@@ -140,10 +140,8 @@ class Aligner:
         return float(np.nextafter(sum(masses), np.inf))
 
     def _shares_basis(self) -> bool:
-        ours, theirs = self.model, self.candidate
-        return ours.size == theirs.size and bool(
-            np.abs(ours.step_vectors - theirs.step_vectors).mean() < 1e-2
-        )
+        ours, theirs = self.model.step_vectors, self.candidate.step_vectors
+        return ours.shape == theirs.shape and bool(np.abs(ours - theirs).sum() < ours.sum() / 2)
 
     def _generic_map(self) -> tuple[Floats, None]:
         """Many maps fit a model with redundant states. One reached from a random start is invertible."""
@@ -192,6 +190,11 @@ def _polished_forwards(source: Linear, target: Linear) -> tuple[Floats, None]:
 
 def _polished_backwards(source: Linear, target: Linear) -> tuple[None, Floats]:
     return None, _polished_forwards(source.transposed, target.transposed)[0].T
+
+
+def _seen(model: Linear) -> Floats:
+    """The projection that removes from a state what no test can see."""
+    return follow(model.transposed, model.transposed, _FAINT)
 
 
 def _completed(forwards: Floats | None, backwards: Floats | None) -> tuple[Floats, Floats, Floats]:

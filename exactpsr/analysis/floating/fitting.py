@@ -8,12 +8,11 @@ from exactpsr.analysis.floating.linear import Linear, dense
 
 # Directions this much weaker than the strongest wait, since a later step may reach them with less noise.
 _STRONG = 0.2
-_NOISE = 1e-13
 _POLISH_WORK = 6e10
 _POLISH_STEPS = 3_000
 
 
-def follow(source: Linear, target: Linear) -> Floats:
+def follow(source: Linear, target: Linear, noise: float = 1e-13) -> Floats:
     """Run both models in step, and map what `source` reaches to what `target` then holds.
 
     This is Arnoldi's method on `source`, with every combination applied to `target` as well.
@@ -24,7 +23,7 @@ def follow(source: Linear, target: Linear) -> Floats:
     ours, theirs = source.start.middle, target.start.middle
     while len(unseen):
         mixing, strengths, directions = np.linalg.svd(ours, full_matrices=len(ours) < len(unseen))
-        if not strengths[0] > _NOISE:
+        if not strengths[0] > noise:
             break
         count = int(np.count_nonzero(strengths >= _STRONG * strengths[0]))
         theirs = mixing.T @ theirs

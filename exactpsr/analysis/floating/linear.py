@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
+from scipy.linalg import matrix_balance
+from scipy.sparse.csgraph import connected_components
 
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.analysis.floating.balls import EPSILON, Ball, up
@@ -21,6 +22,7 @@ Matrix: TypeAlias = Any
 # Below this share of non-zero entries, sparse products beat BLAS.
 _SPARSE_SHARE = 0.08
 _SMALL_ENTRIES = 20_000
+_UNEVEN_BITS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,19 +165,43 @@ class Linear:
 
     @cached_property
     def trimmed(self) -> Linear:
-        """A candidate without the dimensions that its zeros cut off from the start or from the end."""
-        links = (self.spread != 0).nonzero()
-        graph = sparse.csr_array((np.ones(len(links[0])), (links[0] % self.size, links[1])), (self.size,) * 2)
-        live = np.ones(self.size, dtype=bool)
-        for edges, vector in ((graph, self.start), (graph.T, self.final)):
-            sources = np.flatnonzero(vector.middle)
-            live &= np.isfinite(dijkstra(edges, indices=sources, min_only=True)) if len(sources) else False
-        if live.all() or not live.any():
+        """A candidate without the dimensions that its zeros cut off from the start or from the end, and
+        with the others in comparable units. Its probabilities are exactly the same."""
+        size, cells = self.size, sparse.coo_array(self.spread)
+        links = sparse.csr_array((cells.data, (cells.row % size, cells.col)), (size, size))
+        # One more node leads to the start and from the end, so what matters shares a cycle with it.
+        ends = (sparse.csr_array(np.abs(vector.middle)) for vector in (self.start, self.final))
+        loop: Matrix = sparse.block_array([[None, next(ends)], [next(ends), links]], format="csr")
+        _, parts = connected_components(loop != 0, connection="strong")
+        kept = np.flatnonzero(parts[1:] == parts[0])
+        if not len(kept):
             return self
-        kept = np.flatnonzero(live)
+        nodes = np.append(0, kept + 1)
+        _, (units, _) = matrix_balance(
+            np.nan_to_num(dense(loop[nodes][:, nodes])), permute=False, separate=True
+        )
+        live = self if len(kept) == size else self._restricted(kept)
+        shifts = np.frexp(units[1:])[1] - np.frexp(units[0])[1]
+        return live._rescaled(shifts) if np.ptp(np.append(shifts, 0)) > _UNEVEN_BITS else live
+
+    def _restricted(self, kept: Indices) -> Linear:
         rows = (self.size * np.arange(self.letters)[:, None] + kept).ravel()
         operators = _stored(self.operators[rows][:, kept])
         return Linear(self.start[:, kept], operators, None, self.final[kept], self.observations)
+
+    def _rescaled(self, shifts: Indices) -> Linear:
+        """With each coordinate times a power of two, unless an entry would leave the range of floats."""
+        cells = sparse.coo_array(self.operators)
+        parts = self.start.middle, cells.data, self.final.middle
+        powers = shifts, shifts[cells.col] - shifts[cells.row % self.size], -shifts[:, None]
+        start, entries, final = scaled = list(map(np.ldexp, parts, powers))
+        if not all(
+            np.array_equal(np.ldexp(new, -power), old)
+            for old, new, power in zip(parts, scaled, powers, strict=True)
+        ):
+            return self
+        operators = _stored(sparse.csr_array((entries, (cells.row, cells.col)), cells.shape))
+        return Linear(Ball.exact(start), operators, None, Ball.exact(final), self.observations)
 
     @cached_property
     def _absolute(self) -> Matrix:

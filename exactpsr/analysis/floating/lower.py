@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from flint import arb, arb_mat, ctx
+from numpy.typing import NDArray
 
 from exactpsr.algebra.sparse import Indices
 from exactpsr.analysis.floating.balls import Ball
@@ -26,12 +27,22 @@ _MOST_BITS = 2**14
 class Stage(NamedTuple):
     """One step of a plan, with a row for each node and a column for each observation.
 
-    A row's letters share an action. The first stage has one node, and so has the end of the plan.
+    The first stage has one node, and so has the end of the plan.
     """
 
-    letters: Indices
+    actions: Indices
     successors: Indices
-    signs: Indices
+    negated: NDArray[np.bool_]
+
+    @property
+    def letters(self) -> Indices:
+        observations = self.successors.shape[1]
+        letters: Indices = self.actions[:, None] * observations + np.arange(observations)
+        return letters
+
+    @property
+    def signs(self) -> Indices:
+        return np.where(self.negated, -1, 1)
 
 
 def lower_bound(model: Linear, candidate: Linear, stages: Sequence[Stage], most_work: float) -> float:
@@ -48,7 +59,7 @@ def lower_bound(model: Linear, candidate: Linear, stages: Sequence[Stage], most_
 def long_float_work(candidate: Linear, stages: Sequence[Stage]) -> float:
     """About how many multiplications of machine words the plan would cost in Arb."""
     words = _precision(candidate, len(stages)) / 64
-    return sum(len(stage.letters) for stage in stages) * candidate.work / candidate.actions * (4 + words)
+    return sum(len(stage.actions) for stage in stages) * candidate.work / candidate.actions * (4 + words)
 
 
 def _precision(candidate: Linear, steps: int) -> int:
@@ -74,9 +85,9 @@ def _in_long_floats(candidate: Linear, stages: Sequence[Stage]) -> Ball:
     with ctx.workprec(_precision(candidate, len(stages))):
         values = _as_objects(arb_mat(candidate.final.middle.tolist()))
         for stage in reversed(stages):
-            earlier = np.empty((candidate.size, len(stage.letters)), dtype=object)
-            for first in np.unique(stage.letters[:, 0]):
-                nodes = np.flatnonzero(stage.letters[:, 0] == first)
+            earlier = np.empty((candidate.size, len(stage.actions)), dtype=object)
+            for action in np.unique(stage.actions):
+                nodes = np.flatnonzero(stage.actions == action)
                 total = arb_mat(candidate.size, len(nodes))
                 for observation, letter in enumerate(stage.letters[nodes[0]].tolist()):
                     if letter not in blocks:
@@ -84,7 +95,7 @@ def _in_long_floats(candidate: Linear, stages: Sequence[Stage]) -> Ball:
                         blocks[letter] = columns, _as_matrix(block)
                     columns, operator = blocks[letter]
                     ahead = values[np.ix_(columns, stage.successors[nodes, observation])]
-                    ahead[:, stage.signs[nodes, observation] < 0] *= -1
+                    ahead[:, stage.negated[nodes, observation]] *= -1
                     total += operator * _as_matrix(ahead)
                 earlier[:, nodes] = _as_objects(total)
             values = earlier

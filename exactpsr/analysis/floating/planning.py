@@ -1,7 +1,7 @@
 """Find a policy under which many small errors add up, by point-based value iteration.
 
 The distance at one length is a convex, piecewise linear function of the two models' states, like a POMDP's
-value (Pineau, Gordon and Thrun's method applies unchanged, with a choice of sign at each branch).
+value, so the usual backup applies, with a choice of sign at each branch.
 """
 
 from __future__ import annotations
@@ -74,12 +74,10 @@ def plan(model: Linear, candidate: Linear, points: Sequence[Floats]) -> tuple[li
         gains = np.nan_to_num(np.take_along_axis(gains, best[:, :, None], axis=2)[:, :, 0])
         actions = np.abs(gains).reshape(model.actions, model.observations, -1).sum(axis=1).argmax(axis=0)
         chosen = actions[:, None] * model.observations + observations, np.arange(len(level))[:, None]
-        choices = np.unique(
-            np.hstack([actions[:, None], best[chosen], np.where(gains[chosen] < 0, -1, 1)]), axis=0
-        )
-        successors, signs = np.hsplit(choices[:, 1:], 2)
-        stage = Stage(choices[:, :1] * model.observations + observations, successors, signs)
-        values = (ahead[stage.letters, :, successors] * signs[:, :, None]).sum(axis=1).T
+        choices = np.unique(np.hstack([actions[:, None], best[chosen], gains[chosen] < 0]), axis=0)
+        successors, negated = np.hsplit(choices[:, 1:], 2)
+        stage = Stage(choices[:, 0], successors, negated > 0)
+        values = (ahead[stage.letters, :, successors] * stage.signs[:, :, None]).sum(axis=1).T
         ours, theirs = np.vsplit(values, [model.size])
         stages.append(stage)
     estimate = model.start.middle @ ours + candidate.start.middle @ theirs
@@ -90,6 +88,6 @@ def _reachable(stages: Sequence[Stage]) -> list[Stage]:
     kept, nodes = [], np.zeros(1, dtype=np.int64)
     for stage in stages:
         following, renumbered = np.unique(stage.successors[nodes], return_inverse=True)
-        kept.append(Stage(stage.letters[nodes], renumbered.reshape(len(nodes), -1), stage.signs[nodes]))
+        kept.append(Stage(stage.actions[nodes], renumbered.reshape(len(nodes), -1), stage.negated[nodes]))
         nodes = following
     return kept
