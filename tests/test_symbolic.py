@@ -1,3 +1,5 @@
+import random
+
 import pytest
 import sympy
 from hypothesis import given, settings
@@ -6,10 +8,11 @@ from sympy import Rational
 
 import exactpsr
 from exactpsr import System, analyze, equations, verify
+from exactpsr.analysis import genericity
 from exactpsr.report.equations import equation_lines
 from exactpsr.report.python_code import equations_python
 
-p, q = sympy.symbols("p q")
+p, q, r = sympy.symbols("p q r")
 
 
 def coins(*biases, start=None, **options):
@@ -96,6 +99,38 @@ def test_coefficients_are_factored():
     assert verify("tiger-p", equation="Pr(listen tiger-left listen tiger-right) = p").witness.true == -p * (
         p - 1
     )
+
+
+def tangled(size):
+    """Random moves, so that elimination swells. The last state acts as a mixture of the first two."""
+    chance, T = random.Random(0), [sympy.zeros(size, size) for _ in range(2)]
+    for table in T:
+        for state in range(size - 1):
+            for weight in (p * q, p * (1 - q), (1 - p) * r, (1 - p) * (1 - r)):
+                table[state, chance.randrange(size)] += weight
+        table[size - 1, :] = r * table[0, :] + (1 - r) * table[1, :]
+    O = [[[x, 1 - x] for x in chance.choices([p, q, r], k=size)] for _ in T]
+    return System.from_arrays(T, O, [1] + [0] * (size - 1))
+
+
+def test_short_answers_are_found_without_swelling():
+    system = tangled(15)
+    found = analyze(system)
+    assert (found.rank, found.genericity.clauses("≠")) == (14, ["det Pr(core history, then core test) ≠ 0"])
+    (equation,) = equations(system, "0 1")
+    assert equation.rhs == 1 - equations(system, "0 0")[0].lhs
+
+
+def test_an_unexpanded_condition_is_the_same_condition(monkeypatch):
+    system = coins(p, q)
+    monkeypatch.setattr(genericity, "_EXPANDING_WORK", -1)
+    assert sympy.factor(analyze(system).condition.lhs.doit()) == (p - q) ** 2 / 4
+
+
+def test_symbolic_work_has_a_limit(monkeypatch):
+    monkeypatch.setattr(exactpsr.limits, "SYMBOLIC_WORK", 10**6)
+    with pytest.raises(exactpsr.LimitError, match="--set"):
+        equations(tangled(15), "0 1 1 1 0 1 1 1 0 1")
 
 
 def test_a_symbolic_psr_and_its_file(tmp_path):

@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+import random
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Any
 
 from flint import fmpq, fmpq_mat
 
-from exactpsr.algebra.functions import RationalFunction
+from exactpsr import limits
+from exactpsr.algebra.functions import RationalFunction, vector_at
+from exactpsr.algebra.interpolation import interpolate
 from exactpsr.algebra.sparse import ONE, ZERO, Scalar, SparseMatrix, Vector, combine, times
+from exactpsr.errors import LimitError
+
+_QUICK_WORK = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,11 +107,14 @@ def express(vectors: Sequence[Vector], basis: Sequence[Vector]) -> list[Vector]:
     return [{row: reduced[row][place] for row in range(size) if place in reduced[row]} for place in places]
 
 
-def pivot_values(square: Sequence[Vector]) -> list[Scalar]:
-    """Scalars whose product is the determinant of an invertible matrix, up to sign."""
-    values: list[Scalar] = []
-    _reduce(square, values)
-    return values
+def pivot_values(square: Sequence[Vector], budget: float) -> list[Scalar] | None:
+    """Scalars whose product is an invertible matrix's determinant, up to sign. None if over the budget."""
+    elimination = _Elimination(budget)
+    try:
+        elimination.forward(square)
+    except LimitError:
+        return None
+    return elimination.pivots_met
 
 
 def _reduce_rational(vectors: Sequence[Vector]) -> dict[int, Vector]:
@@ -115,34 +126,90 @@ def _reduce_rational(vectors: Sequence[Vector]) -> dict[int, Vector]:
     return {min(row): dict(list(row.items())[1:]) for row in rows}
 
 
-def _reduce(vectors: Sequence[Vector], pivots_met: list[Scalar] | None = None) -> dict[int, Vector]:
-    """The rest of each reduced row, by pivot. With `pivots_met`, only the forward half is done."""
-    waiting: dict[int, list[Vector]] = defaultdict(list)
-    for vector in filter(None, vectors):
-        waiting[min(vector)].append(dict(vector))
-    reduced: dict[int, Vector] = {}
-    for pivot in sorted(set().union(*vectors)):
-        if pivot in waiting:
-            # Short entries and sparse rows make the least growth.
-            chosen, *others = sorted(waiting.pop(pivot), key=lambda row: _weight(row, pivot))
-            value = chosen.pop(pivot)
-            rest = reduced[pivot] = combine([(ONE / value, chosen)])
-            for row in filter(None, (_without(row, pivot, rest) for row in others)):
-                waiting[min(row)].append(row)
-            if pivots_met is not None:
-                pivots_met.append(value)
-    if pivots_met is None:
-        for pivot in reversed(reduced):
-            for later in reduced[pivot].keys() & reduced.keys():
-                reduced[pivot] = _without(reduced[pivot], later, reduced[later])
+def _reduce(vectors: Sequence[Vector]) -> dict[int, Vector]:
+    """The rest of each reduced row, by pivot.
+
+    Over a function field the entries can swell on the way to a short answer. If they start to, the answer
+    is interpolated from rational points instead, and only if that fails does elimination go on.
+    """
+    with suppress(LimitError):
+        return _Elimination(_QUICK_WORK).reduce(vectors)
+    return _interpolated(vectors) or _Elimination(limits.SYMBOLIC_WORK).reduce(vectors)
+
+
+def _interpolated(vectors: Sequence[Vector]) -> dict[int, Vector] | None:
+    function = next(
+        value for vector in vectors for value in vector.values() if isinstance(value, RationalFunction)
+    )
+    names, chance = function.numerator.context().names(), random.Random(0)
+
+    @cache
+    def sample(index: int) -> tuple[list[int], dict[int, Vector]]:
+        while True:
+            point = [chance.randrange(2, 10**6) for _ in names]
+            with suppress(ZeroDivisionError):
+                return point, _reduce_rational(
+                    [vector_at(vector, list(map(fmpq, point))) for vector in vectors]
+                )
+
+    def entry(pivot: int, column: int) -> Any:
+        return interpolate(names, lambda i: (sample(i)[0], sample(i)[1].get(pivot, {}).get(column, ZERO)))
+
+    reduced: dict[int, Vector] = {pivot: {} for pivot in sample(0)[1]}
+    for pivot, rest in sample(0)[1].items():
+        for column in rest:
+            if not (value := entry(pivot, column)):
+                return None
+            reduced[pivot][column] = value
+    # The guess has the rank that a point showed, so it is right if it reproduces every vector.
+    for vector in vectors:
+        others = {column: value for column, value in vector.items() if column not in reduced}
+        if combine((vector[pivot], rest) for pivot, rest in reduced.items() if pivot in vector) != others:
+            return None
     return reduced
 
 
-def _without(row: Vector, pivot: int, rest: Vector) -> Vector:
-    return combine([(-row.pop(pivot), rest), (ONE, row)])
+class _Elimination:
+    """Gauss-Jordan on sparse rows. The budget counts products of polynomials' terms."""
+
+    def __init__(self, budget: float) -> None:
+        self.budget = budget
+        self.pivots_met: list[Scalar] = []
+
+    def forward(self, vectors: Sequence[Vector]) -> dict[int, Vector]:
+        waiting: dict[int, list[Vector]] = defaultdict(list)
+        for vector in filter(None, vectors):
+            waiting[min(vector)].append(dict(vector))
+        rows: dict[int, Vector] = {}
+        for pivot in sorted(set().union(*vectors)):
+            if pivot in waiting:
+                # Short entries and sparse rows make the least growth.
+                chosen, *others = sorted(
+                    waiting.pop(pivot), key=lambda row: len(row) * (1 + _terms(row[pivot]))
+                )
+                self.pivots_met.append(chosen.pop(pivot))
+                rest = rows[pivot] = self._plus({}, ONE / self.pivots_met[-1], chosen)
+                for row in filter(None, (self._plus(row, -row.pop(pivot), rest) for row in others)):
+                    waiting[min(row)].append(row)
+        return rows
+
+    def reduce(self, vectors: Sequence[Vector]) -> dict[int, Vector]:
+        rows = self.forward(vectors)
+        for pivot in reversed(rows):
+            for later in rows[pivot].keys() & rows.keys():
+                rows[pivot] = self._plus(rows[pivot], -rows[pivot].pop(later), rows[later])
+        return rows
+
+    def _plus(self, row: Vector, weight: Scalar, other: Vector) -> Vector:
+        if terms := _terms(weight):
+            self.budget -= terms * sum(map(_terms, other.values()))
+            if self.budget < 0:
+                raise LimitError(
+                    "the exact answer needs polynomials too large for the limit on symbolic work: "
+                    "give some parameters values with --set"
+                )
+        return combine([(weight, other), (ONE, row)])
 
 
-def _weight(row: Vector, pivot: int) -> int:
-    entry = row[pivot]
-    terms = len(entry.numerator) + len(entry.denominator) if isinstance(entry, RationalFunction) else 0
-    return len(row) * (1 + terms)
+def _terms(value: Scalar) -> int:
+    return len(value.numerator) + len(value.denominator) if isinstance(value, RationalFunction) else 0

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
@@ -107,6 +107,14 @@ def quotient(numerator: fmpq_mpoly, denominator: fmpq_mpoly) -> Any:
     if numerator.is_constant() and denominator.is_one():
         return numerator.leading_coefficient()
     return RationalFunction(numerator, denominator)
+
+
+def value_at(value: Any, point: Sequence[Any]) -> Any:
+    return value.at(point) if isinstance(value, RationalFunction) else value
+
+
+def vector_at(vector: Mapping[int, Any], point: Sequence[Any]) -> dict[int, Any]:
+    return {position: entry for position, value in vector.items() if (entry := value_at(value, point))}
 
 
 def _evaluate(polynomial: fmpq_mpoly, point: Sequence[Any]) -> Any:

@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from flint import fmpq, fmpz
 
-from exactpsr.algebra.functions import RationalFunction
+from exactpsr.algebra.functions import value_at
 from exactpsr.algebra.sparse import Floats, Indices, Scalar, SparseMatrix
 
 Matrix: TypeAlias = Any
@@ -54,8 +54,7 @@ class Modulus:
 
     def residue(self, value: Scalar) -> int:
         try:
-            if isinstance(value, RationalFunction):
-                value = value.at(self.point)
+            value = value_at(value, self.point)
             return int(value.p % self.prime) * pow(int(value.q % self.prime), -1, self.prime) % self.prime
         except (ValueError, ZeroDivisionError):
             raise UnluckyPrimeError from None

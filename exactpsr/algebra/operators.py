@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from exactpsr.algebra.sparse import Floats, Indices
 
 # The index of a seed vector, then the letters applied to it, in order.
 Path: TypeAlias = tuple[int, ...]
+
+_FUSED_ENTRIES = 6_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,22 @@ class Operators:
     @cached_property
     def letters(self) -> Indices:
         return np.arange(len(self.groups) * self.group_size)
+
+    def fused(self) -> Operators:
+        """The same letters in one group, if they are so small that calls cost more than arithmetic."""
+        widths = [group.diagonals.shape[1] for group in self.groups]
+        size = cast(Matrix, self.groups[0].left).shape[0]
+        if len(widths) == 1 or sum(widths) * max(size, len(self.letters)) > _FUSED_ENTRIES:
+            return self
+        diagonals = np.zeros((len(self.letters), sum(widths)))
+        for index, (group, end) in enumerate(zip(self.groups, itertools.accumulate(widths), strict=True)):
+            first = index * self.group_size
+            diagonals[first : first + self.group_size, end - widths[index] : end] = group.diagonals
+        left = np.concatenate([cast(Matrix, group.left) for group in self.groups], axis=1)
+        right = np.concatenate(
+            [np.eye(size) if group.right is None else group.right for group in self.groups]
+        )
+        return Operators([Group(left, diagonals, right)], self.modulus)
 
     def transposed(self) -> Operators:
         def flip(factor: Matrix | None) -> Matrix | None:
@@ -130,6 +149,8 @@ class Extensions:
         return self.operators.times(weighted, group.right)
 
     def _by_group(self, letters: Indices) -> list[tuple[int, Indices, Indices]]:
+        if len(self.operators.groups) == 1:
+            return [(0, np.arange(len(letters)), letters)]
         groups, members = np.divmod(letters, self.operators.group_size)
         present = np.flatnonzero(np.bincount(groups)).tolist()
         return [(index, places := (groups == index).nonzero()[0], members[places]) for index in present]

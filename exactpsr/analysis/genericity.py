@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -12,15 +13,17 @@ from flint import fmpq, fmpq_mpoly, fmpq_poly, nmod_poly
 from exactpsr.algebra.closure import Span
 from exactpsr.algebra.echelon import independent_rows
 from exactpsr.algebra.exact import Subspace, pivot_values
-from exactpsr.algebra.functions import RationalFunction
+from exactpsr.algebra.functions import RationalFunction, value_at, vector_at
 from exactpsr.algebra.modular import Modulus, UnluckyPrimeError, primes, transpose
 from exactpsr.algebra.number_field import root_of
-from exactpsr.algebra.sparse import Scalar, Vector
+from exactpsr.algebra.sparse import Scalar, Vector, dot
 from exactpsr.analysis.dossier import Dossier
 from exactpsr.analysis.sides import Images, Side
 from exactpsr.model.system import Parameter, System
 from exactpsr.progress import announce
 from exactpsr.rationals.symbolic import polynomial_to_sympy, to_sympy
+
+_EXPANDING_WORK = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -41,19 +44,36 @@ class Genericity:
     nonzero: list[Any]
     # With one parameter, every value in its range where the rank is lower. None with several.
     drops: list[RankDrop] | None
+    # Where the determinant is too long to expand, it stands for itself and `nonzero` is empty.
+    unexpanded: Dossier | None = None
 
     @property
     def condition(self) -> Any:
         import sympy
 
-        return sympy.And(*(sympy.Ne(polynomial, 0) for polynomial in self.nonzero))
+        if self.unexpanded is None:
+            return sympy.And(*(sympy.Ne(polynomial, 0) for polynomial in self.nonzero))
+        spaces, tests = (
+            self.unexpanded.spaces,
+            list(map(self.unexpanded.psr.outcome, self.unexpanded.core_tests)),
+        )
+        rows = map(spaces.histories.exact, spaces.history_span.paths)
+        minor = sympy.ImmutableMatrix([[to_sympy(dot(row, test)) for test in tests] for row in rows])
+        return sympy.Ne(sympy.Determinant(minor), 0, evaluate=False)
+
+    def clauses(self, unequal: str) -> list[str]:
+        sides = self.nonzero if self.unexpanded is None else ["det Pr(core history, then core test)"]
+        return [f"{side} {unequal} 0" for side in sides]
 
 
 def genericity(dossier: Dossier) -> Genericity:
     system = dossier.system
     announce("factoring the determinant of the core tests")
     poles = {str(factor) for value in _functions(system) for factor, _ in value.denominator.factor()[1]}
-    factors = [factor for factor in _minor_factors(dossier) if str(factor) not in poles]
+    candidates = _minor_factors(dossier, _EXPANDING_WORK if len(system.parameters) > 1 else math.inf)
+    if candidates is None:
+        return Genericity([], None, dossier)
+    factors = [factor for factor in candidates if str(factor) not in poles]
     if len(system.parameters) > 1:
         return Genericity([polynomial_to_sympy(f) for f in factors if _may_vanish(f, system)], None)
     (parameter,), nonzero, drops = system.parameters, [], []
@@ -71,7 +91,7 @@ def _functions(system: System) -> list[RationalFunction]:
     return [value for value in values if isinstance(value, RationalFunction)]
 
 
-def _minor_factors(dossier: Dossier) -> list[fmpq_mpoly]:
+def _minor_factors(dossier: Dossier, budget: float) -> list[fmpq_mpoly] | None:
     """The minor is (histories in the basis of their span) × (that basis against the tests)."""
     spaces = dossier.spaces
     space = spaces.exact(spaces.history_span)
@@ -80,7 +100,9 @@ def _minor_factors(dossier: Dossier) -> list[fmpq_mpoly]:
     powers: Counter[str] = Counter()
     factors = {}
     for square in (map(space.coordinates, histories), map(space.pairings, outcomes)):
-        for value in pivot_values(list(square)):
+        if (pivots := pivot_values(list(square), budget)) is None:
+            return None
+        for value in pivots:
             if isinstance(value, RationalFunction):
                 for sign, polynomial in ((1, value.numerator), (-1, value.denominator)):
                     for factor, power in polynomial.factor()[1]:
@@ -147,15 +169,13 @@ def _moduli_with_root(minimal: fmpq_poly) -> Iterator[Modulus]:
 def _closed_at(side: Side, span: Span, root: Scalar) -> Subspace | None:
     """The exact span of these sequences at the root, if it holds the seeds and is closed."""
 
-    def value_at(value: Scalar) -> Scalar:
-        return value.at([root]) if isinstance(value, RationalFunction) else value
+    def at_root(vector: Vector) -> Vector:
+        return vector_at(vector, [root])
 
-    def vector_at(vector: Vector) -> Vector:
-        return {state: entry for state, value in vector.items() if (entry := value_at(value))}
-
-    system = replace(side.system, dynamics=tuple(d.map_values(value_at) for d in side.system.dynamics))
-    space = Subspace.spanned_by([vector_at(side.exact(path)) for path in span.paths], len(system.states))
-    images = list(map(vector_at, side.seeds))
+    dynamics = tuple(d.map_values(lambda value: value_at(value, [root])) for d in side.system.dynamics)
+    system = replace(side.system, dynamics=dynamics)
+    space = Subspace.spanned_by([at_root(side.exact(path)) for path in span.paths], len(system.states))
+    images = list(map(at_root, side.seeds))
     for row in space.basis.by_row:
         if side.forward:
             images += system.successors(row).values()

@@ -36,7 +36,7 @@ class Images:
                     landing = assemble(shape, np.arange(arrivals), dynamics.targets, np.ones(arrivals))
                 diagonals = transpose(modulus.image(dynamics.emissions))
                 groups.append(Group(modulus.image(dynamics.transitions), diagonals, landing))
-            self._operators[prime] = Operators(groups, modulus)
+            self._operators[prime] = Operators(groups, modulus).fused()
         return self._operators[prime]
 
 

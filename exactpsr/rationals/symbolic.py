@@ -1,5 +1,6 @@
 """Exact scalars as the SymPy objects that users see. SymPy is slow to import, so it loads on first use."""
 
+from functools import lru_cache
 from typing import Any
 
 from flint import fmpq_mpoly
@@ -23,6 +24,12 @@ def to_sympy(value: Scalar) -> Any:
 def polynomial_to_sympy(polynomial: fmpq_mpoly) -> Any:
     import sympy
 
-    symbols = [sympy.Symbol(name) for name in polynomial.context().names()]
-    terms = {tuple(map(int, powers)): to_sympy(factor) for powers, factor in polynomial.terms()}
-    return sympy.Poly.from_dict(terms, *symbols, domain="QQ").as_expr()
+    names = polynomial.context().names()
+    return sympy.Add(*(to_sympy(factor) * _monomial(names, powers) for powers, factor in polynomial.terms()))
+
+
+@lru_cache(maxsize=2**16)
+def _monomial(names: tuple[str, ...], powers: tuple[int, ...]) -> Any:
+    import sympy
+
+    return sympy.Mul(*(sympy.Symbol(name) ** int(power) for name, power in zip(names, powers, strict=True)))

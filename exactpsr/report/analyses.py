@@ -54,7 +54,7 @@ def analysis_record(analysis: Analysis) -> dict[str, Any]:
     if analysis.reward_rank is not None:
         record |= {"reward_error": exact(analysis.exact_reward_error), "reward_rank": analysis.reward_rank}
     if generic := analysis.genericity:
-        record["condition"] = [f"{polynomial} != 0" for polynomial in generic.nonzero]
+        record["condition"] = generic.clauses("!=")
         record["rank_drops"] = None if generic.drops is None else list(map(str, generic.drops))
     return record | {"notes": list(analysis.notes)}
 
@@ -112,7 +112,7 @@ def facts(analysis: Analysis, full: bool) -> Iterator[tuple[str, str]]:
 
 def _generic_facts(analysis: Analysis, width: int | None) -> Iterator[tuple[str, str]]:
     if generic := analysis.genericity:
-        conditions = [f"{polynomial} ≠ 0" for polynomial in generic.nonzero]
+        conditions = generic.clauses("≠")
         yield (
             "holds where",
             listed(conditions, len(conditions), width and 3 * width) or "the model is defined",

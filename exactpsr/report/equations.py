@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from flint import fmpq
 
-from exactpsr.algebra.functions import RationalFunction
 from exactpsr.algebra.sparse import Scalar
 from exactpsr.model.alphabet import Steps
-from exactpsr.rationals.symbolic import to_sympy
 from exactpsr.report.layout import WIDTH, brief, exact, is_long, listed
 
 if TYPE_CHECKING:
@@ -38,8 +36,7 @@ def signed_terms(
 def equation_text(test: Steps, terms: Mapping[Steps, Scalar], full: bool = False) -> str:
     def number(value: Scalar) -> str:
         text = brief(value, full)
-        is_sum = isinstance(value, RationalFunction) and (text.endswith("…") or to_sympy(value).is_Add)
-        return f"({text})" if is_sum else text
+        return f"({text})" if text.endswith("…") else text
 
     shown = terms if full else dict(itertools.islice(terms.items(), _MOST_TERMS))
     more = f" + … ({len(terms) - len(shown):,} more terms)" if len(shown) < len(terms) else ""

@@ -5,11 +5,10 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Sequence
 
-from flint import fmpq
+from flint import fmpq, fmpq_mpoly, fmpz
 
 from exactpsr.algebra.sparse import Scalar
 from exactpsr.rationals.numerals import approximately
-from exactpsr.rationals.symbolic import to_sympy
 
 WIDTH = 100
 _LONGEST_NUMBER = 50
@@ -18,13 +17,29 @@ _LONGEST_FUNCTION = 400
 
 def exact(value: Scalar) -> str:
     """A fraction or a factored rational function, in full. It can be typed back."""
-    return str(value if isinstance(value, fmpq) else to_sympy(value))
+    if isinstance(value, fmpq):
+        return str(value)
+    (above, rising), (below, falling) = value.numerator.factor(), value.denominator.factor()
+    size = abs(above / below)
+    numerator, denominator = _factors(size.p, rising) or ["1"], _factors(size.q, falling)
+    text = ("-" if above / below < 0 else "") + "*".join(numerator)
+    if len(denominator) > 1:
+        return f"{text}/({'*'.join(denominator)})"
+    return "/".join([text, *denominator])
+
+
+def _factors(constant: fmpz, factors: Sequence[tuple[fmpq_mpoly, int]]) -> list[str]:
+    texts = [] if constant == 1 else [str(constant)]
+    for polynomial, power in sorted(factors, key=lambda factor: (len(factor[0]), str(factor[0]))):
+        base = str(polynomial).replace("^", "**")
+        texts.append((base if len(polynomial) == 1 else f"({base})") + (f"**{power}" if power > 1 else ""))
+    return texts
 
 
 def is_long(value: Scalar) -> bool:
-    return len(str(value)) > (_LONGEST_NUMBER if isinstance(value, fmpq) else 10 * _LONGEST_FUNCTION) or (
-        not isinstance(value, fmpq) and len(exact(value)) > _LONGEST_FUNCTION
-    )
+    if isinstance(value, fmpq):
+        return len(str(value)) > _LONGEST_NUMBER
+    return len(str(value)) > 50 * _LONGEST_FUNCTION or len(exact(value)) > _LONGEST_FUNCTION
 
 
 def brief(value: Scalar, full: bool = False) -> str:

@@ -16,7 +16,7 @@ from exactpsr.model.psr import count_parameters
 from exactpsr.progress import announce
 
 # The work of `--memory 1` grows with the number of observations, and so does each stage's budget.
-_STAGE_BUDGET = 1_000
+_STAGE_BUDGET = 400
 _STAGE_BUDGET_PER_OBSERVATION = 400
 
 
