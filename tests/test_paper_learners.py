@@ -28,7 +28,7 @@ def test_the_oracle_algorithm_recovers_table_1(name, memory):
     assert verdict.bound <= 1e-6
 
 
-@pytest.mark.parametrize(("name", "memory"), [("network", 0), ("shuttle", 1), ("cheese", 3)])
+@pytest.mark.parametrize(("name", "memory"), [("network", 0), ("shuttle", 1), ("paint", 3)])
 def test_in_fractions_it_gives_an_equivalent_system(name, memory):
     result = exactpsr.learn_from_oracle(name, memory, exact=True)
     assert isinstance(result.model, System)

@@ -60,3 +60,8 @@ def test_what_cannot_be_simulated():
         exactpsr.simulate("tiger-p", 10)
     with pytest.raises(ModelError, match="needs hidden states"):
         exactpsr.simulate(exactpsr.analyze("tiger").psr.to_system(), 10)
+
+
+def test_names_missing_from_a_saved_log_are_noted(run):
+    assert "never shows flash" in run("simulate", "lighthouse", "--steps", "5", "-o", "log.csv").stderr
+    assert not run("simulate", "lighthouse", "--steps", "6", "-o", "log.csv").stderr

@@ -27,11 +27,16 @@ _NAMES_HELP = "in order, with any that the log never shows; or their count, if t
 @reads_models
 def simulate(read: Reader, model: str, output: str, **settings: Any) -> None:
     """Write a log of episodes with uniformly random actions."""
+    from exactpsr.model.alphabet import some
+
     options.protect(output, [model])
     with showing_progress("simulating"):
         system = read(model)
-        exactpsr.simulate(system, **settings).save(output)
+        log = exactpsr.simulate(system, **settings)
+        log.save(output)
     show_notes(system.notes)
+    if unseen := log.unseen:
+        show_notes([f"the log never shows {some(unseen)}: to keep those names, learn with --names-from"])
 
 
 @click.command()

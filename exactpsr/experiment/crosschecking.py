@@ -185,7 +185,7 @@ def crosscheck(
             raise InputError(f"{excerpt(str(name))} is not a learner; they are {', '.join(LEARNERS)}")
     if not sizes or not names:
         raise InputError("give at least one learner and one sample size")
-    limits.require(len(sizes) * seeds, limits.SAMPLES, "pairs of a sample size and a seed")
+    limits.require(len(sizes) * seeds, limits.CROSSCHECK_RUNS, "pairs of a sample size and a seed")
     chosen = [name for name in LEARNERS if name in names]
     plan = [Trial(name) for name in chosen if name in ORACLES]
     plan += [

@@ -73,8 +73,7 @@ def learn_from_log(log: Log, random: np.random.Generator, effort: float = 1.0) -
 
 
 def _scarcity_notes(log: Log) -> Iterator[str]:
-    alphabet = log.alphabet
-    counts = np.bincount(log.letters, minlength=len(alphabet)).reshape(len(alphabet.actions), -1)
+    alphabet, counts = log.alphabet, log.counts
     untried = [alphabet.actions[a] for a in np.flatnonzero(counts.sum(1) < _FEW_TRIES)]
     if untried:
         yield f"predictions are guesses after actions taken fewer than {_FEW_TRIES} times: {some(untried, 4)}"

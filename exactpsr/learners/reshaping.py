@@ -53,7 +53,8 @@ def substitutes(model: Tables, batch: Batch) -> tuple[Floats, Floats]:
         design = np.minimum(changes, 3) * np.sqrt(weights)[:, None]
         design /= np.abs(design).max() + 1e-30
         # With the changes wanted at zero, any weight on the row of ones gives the same direction.
-        mixture, _ = nnls(np.vstack([design, np.ones(model.states - 1)]), np.eye(1, _VISITS + 1, _VISITS)[0])
+        design = np.vstack([design, np.ones(model.states - 1)])
+        mixture, _ = nnls(design, np.eye(1, _VISITS + 1, _VISITS)[0], maxiter=100 * model.states)
         mixtures[state, others] = mixture = mixture / mixture.sum()
         change = np.maximum(changes @ mixture, -0.999)
         losses[state] = weights @ (change - np.log1p(change))

@@ -65,7 +65,7 @@ class Search:
     def _first_guess(self) -> Tables:
         """A state for each of the commonest observations: a model that remembers the last one."""
         actions, observations = len(self._log.alphabet.actions), len(self._log.alphabet.observations)
-        shares = np.bincount(self._log.letters % observations, minlength=observations) / len(self._log)
+        shares = self._log.counts.sum(0) / len(self._log)
         commonest = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
         sizes = range(min(max(len(commonest), _SMALL_MODEL), self._most_states // 2), 0, -1)
         # More parameters than half the steps could not pay their price.

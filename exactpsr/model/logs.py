@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 
+import numpy as np
+
 from exactpsr.algebra.sparse import Indices
 from exactpsr.model.alphabet import Alphabet
 
@@ -17,6 +19,17 @@ class Log:
     letters: Indices
     lengths: Indices
     notes: tuple[str, ...] = ()
+
+    @property
+    def counts(self) -> Indices:
+        """How often each action (a row) was followed by each observation."""
+        return np.bincount(self.letters, minlength=len(self.alphabet)).reshape(len(self.alphabet.actions), -1)
+
+    @property
+    def unseen(self) -> list[str]:
+        """The actions and observations that never occur, of which a saved log keeps no trace."""
+        counts, names = self.counts, self.alphabet.actions + self.alphabet.observations
+        return [names[at] for at in np.flatnonzero(np.append(counts.sum(1), counts.sum(0)) == 0)]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the log as CSV. Add `.gz` to compress."""

@@ -11,7 +11,7 @@ import argparse
 import tempfile
 import time
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import median
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -23,7 +23,6 @@ from exactpsr.formats.npz import read_npz
 from exactpsr.learners.tracking import track
 
 TABLE_1 = ["tiger", "paint", "cheese", "network", "bridge", "shuttle", "4x3", "float-reset"]
-WINDOWS = (1, 2, 3)
 
 
 def indicators(windows, letters, scale):
@@ -65,10 +64,10 @@ def spectral_predictions(log, rank, window, run):
     return predictions / predictions.sum(axis=1, keepdims=True)
 
 
-def measure(system, examiner, steps, episode_length, seed, folder):
+def measure(system, examiner, steps, seed, folder, options):
     """The default learner's error, the spectral learner's, the rank found, and two times."""
     started = time.process_time()
-    log = exactpsr.simulate(system, steps, episode_length=episode_length, seed=seed)
+    log = exactpsr.simulate(system, steps, episode_length=options.episode_length, seed=seed)
     simulating = time.process_time() - started
     log.save(folder / "log.csv")
     started = time.process_time()
@@ -77,7 +76,8 @@ def measure(system, examiner, steps, episode_length, seed, folder):
     learning = time.process_time() - started
     error = examiner.error(track(read_npz(folder / "model.npz"), examiner.letters))
     rank = exactpsr.analyze(system, memory=0).rank
-    spectral = min(examiner.error(spectral_predictions(log, rank, w, examiner.letters)) for w in WINDOWS)
+    predictions = (spectral_predictions(log, rank, window, examiner.letters) for window in options.windows)
+    spectral = min(map(examiner.error, predictions), default=np.nan)
     return error, spectral, learned.rank, simulating, learning
 
 
@@ -87,6 +87,7 @@ def main():
     parser.add_argument("--steps", nargs="+", type=float, default=[1e6])
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--episode-length", type=int, default=20)
+    parser.add_argument("--windows", nargs="*", type=int, default=[1, 2, 3], help="none: no spectral learner")
     options = parser.parse_args()
     for steps in map(int, options.steps):
         print(f"{steps:,} steps")
@@ -96,7 +97,7 @@ def main():
             examiner = Examiner(system)
             with tempfile.TemporaryDirectory() as folder:
                 runs = [
-                    measure(system, examiner, steps, options.episode_length, seed, Path(folder))
+                    measure(system, examiner, steps, seed, Path(folder), options)
                     for seed in range(options.seeds)
                 ]
             error, spectral, found, simulating, learning = map(median, zip(*runs, strict=True))
@@ -106,7 +107,7 @@ def main():
                 f"{exactpsr.analyze(system, memory=0).rank:5} {found:5g} {simulating:9.2f} {learning:6.1f}",
                 flush=True,
             )
-        error, spectral = map(geometric_mean, zip(*medians, strict=True))
+        error, spectral = np.exp(np.log(medians).mean(axis=0))
         print(f"{'geometric mean':24} {error:.1e}{spectral:18.1e}  ratio {spectral / error:.1f}")
 
 
