@@ -51,7 +51,7 @@ class Exploration:
         affordable = _WORK / (horizon * (model.work + candidate.work + _POOL * size))
         widest = min(affordable, size + _WORST_KEPT, _WIDEST) if thorough else 0
         self._width = max(_NARROWEST, int(widest))
-        self._directions = np.random.default_rng(0).normal(size=(size, min(size, 32)))
+        self._directions = np.random.default_rng(0).normal(size=(size, self._width + 20))
         scales = np.log(sizes)
         while len(self.points) <= horizon and len(scales):
             announce(f"searching sequences of length {len(self.points):,}")
@@ -98,11 +98,14 @@ class Exploration:
         pool = np.arange(len(children))
         if len(pool) <= self._width:
             return pool
+        # Random projections tell long states apart at a fraction of the cost.
+        sketches = children @ self._directions
         if len(pool) > _POOL:
             likeliest = (np.log(np.abs(children) + 1e-300) + weights[:, None]).argmax(axis=0)
-            pool = np.union1d(likeliest, np.abs(children @ self._directions).argmax(axis=0))
+            pool = np.union1d(likeliest, np.abs(sketches).argmax(axis=0))
         # Of two histories with one state the likelier wins, but a new state wins however unlikely it is.
-        favoured = children[pool] / (1 + weights.max() - weights[pool, None])
+        states = min(children, sketches, key=lambda rows: rows.shape[1])
+        favoured = states[pool] / (1 + weights.max() - weights[pool, None])
         varied = qr(favoured.T, mode="r", pivoting=True, check_finite=False)[1][: self._width - _WORST_KEPT]
         worst = np.argsort(-errors, kind="stable")[:_WORST_KEPT]
         return np.concatenate([worst, pool[varied][~np.isin(pool[varied], worst)]])

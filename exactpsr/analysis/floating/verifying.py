@@ -157,8 +157,8 @@ class _Comparison:
         else:
             verdict = "verified"
             summary = (
-                f"under every policy, up to horizon {self.horizon}, the distance is at most {at_most(upper)}, "
-                f"within the tolerance {limit}"
+                f"under every policy, up to horizon {self.horizon}, the distance is at most "
+                f"{at_most(upper)}, within the tolerance {limit}"
             )
         return FloatVerdict(
             verdict=verdict,
