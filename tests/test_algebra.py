@@ -11,7 +11,7 @@ from exactpsr.algebra.exact import Subspace, express
 from exactpsr.algebra.functions import variables
 from exactpsr.algebra.modular import Modulus, UnluckyPrimeError, dense, primes, stack
 from exactpsr.algebra.number_field import root_of
-from exactpsr.algebra.sparse import combine
+from exactpsr.algebra.sparse import SparseMatrix, combine, times
 
 PRIME = next(primes())
 
@@ -70,6 +70,13 @@ def test_function_fields_reduce_like_their_values(seed):
 
     assert list(map(at, space.basis.by_row)) == Subspace.spanned_by(list(map(at, rows)), 4).basis.by_row
     assert not any(map(space.remainder, rows))
+
+
+def test_dense_products_in_flint_agree_with_the_loop():
+    rows = [{j: fmpq(i - j, 1 + (i * j) % 7) for j in range(30) if i != j} for i in range(30)]
+    matrix = SparseMatrix.from_rows(rows, 30)
+    assert times(rows[3], matrix) == combine((weight, rows[i]) for i, weight in rows[3].items())
+    assert "in_flint" in vars(matrix)
 
 
 def test_a_large_sparse_solve():

@@ -2,6 +2,7 @@ import csv
 import itertools
 import random
 
+import numpy as np
 import pytest
 import sympy
 from hypothesis import given
@@ -13,6 +14,7 @@ import exactpsr
 from exactpsr import System, analyze
 from exactpsr.algebra import lifting
 from exactpsr.algebra.modular import primes
+from exactpsr.model.candidates import as_candidate
 
 PAPER = {
     "tiger": (2, [2, 2], 36, 72),
@@ -119,10 +121,10 @@ def test_states_that_differ_by_1e_40():
     assert analyze(coins(half, half)).rank == 1
 
 
-@pytest.mark.parametrize("count", [1, 5])
+@pytest.mark.parametrize("count", [1, 5, 300])
 def test_entries_built_from_the_engines_own_primes(count):
     product, half = sympy.prod(itertools.islice(primes(), count)), Rational(1, 2)
-    for gap in (Rational(1, product), Rational(product, 10**50)):
+    for gap in (Rational(1, product), Rational(product, 10 ** (7 * count))):
         found = analyze(coins(half, half + gap))
         assert (found.rank, memory_ranks(found)) == (2, [2, 2])
         assert found.certificate["evidence"]["prime"] != next(primes())
@@ -168,6 +170,24 @@ def test_observations_that_share_an_elimination_keep_their_own_histories():
     for length in (1, 2, 3):
         for memory in analyze(system, memory=length).memories:
             assert all(str(history).endswith(memory.memory) for history in memory.core_histories)
+
+
+def test_reserved_words_as_names():
+    system = System.from_arrays(
+        **dict(exactpsr.load("float-reset").to_arrays()) | {"observations": ["ε", "(start)"]}
+    )
+    assert [memory.memory for memory in analyze(system).memories] == ["ε'", "(start)'"]
+    assert exactpsr.verify(system, core="ε", at="(start)'")
+    assert system.predict([("float", "ε")]) == system.predict("float ε'") == 1
+
+
+def test_a_signed_model_that_is_no_process_is_refused():
+    operators = [[[[1, 0, 0], [0, 1, 0], [0, 0, 0]], [[0, 1, -1], [0, 0, 0], [0, 0, 1]]]]
+    signed = as_candidate(
+        {"initial": [Rational(1), 0, 0], "operators": np.array(operators, object), "final": [1, 1, 1]}
+    )
+    with pytest.raises(exactpsr.ModelError, match="not a process"):
+        analyze(signed)
 
 
 def test_the_two_ranks_can_differ():

@@ -148,10 +148,26 @@ def test_a_memory_cannot_pass_for_a_landmark():
         (["model", "dynamics", 1, "transitions", "columns"], [0, 0, 0, 1], "distinct cells"),
         (["model", "start", 0], "0.5", "a fraction"),
         (["version"], 2, "version 1"),
+        (["model", "observations", 0], "ε", "unreserved names"),
+        (["scheme"], [["listen tiger-left " * 40 + "listen tiger-left"]], "at most 64"),
     ],
 )
 def test_the_checker_trusts_nothing(path, value, message):
     assert message in check(changed(analyze("tiger").certificate, path, value)).summary
+
+
+def test_numbers_that_would_exhaust_the_machine_are_refused():
+    certificate = CERTIFICATES["symbolic"]
+    assert "20 characters" in check(changed(certificate, ["evidence", "point"], ["9" * 1000])).summary
+    steep = {"numerator": [["1", 9999, 9999], ["-1", 0, 0]], "denominator": [["1", 1, 1], ["-1", 0, 0]]}
+    model = changed(certificate["model"] | {"parameters": ["p", "q"]}, ["start", 0], steep)
+    assert "lower degree" in check(certificate | {"model": model}).summary
+
+
+def test_a_long_equation_is_never_quoted_in_part():
+    steps = " ".join(["open-left tiger-left"] * 30)
+    verdict = verify("tiger", equation=f"Pr({steps}) = 2^-30")
+    assert check(verdict.certificate).summary.endswith("the file's equation of 2 terms is true")
 
 
 junk = st.recursive(

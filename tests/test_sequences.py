@@ -61,6 +61,15 @@ def test_any_text_is_read_or_clearly_refused(text):
         assert SOCCER.words(", ".join(map(SOCCER.spell, words))) == words
 
 
+def test_names_with_the_signs_of_lists_and_schemes():
+    alphabet = Alphabet(("|go",), ("{x", ",", "y}"))
+    for listed in ([["{x"], [","], ["y}"]], [["{x", "y}"], [","]]):
+        scheme = Scheme.read(alphabet, listed)
+        assert Scheme.read(alphabet, str(scheme)).listed == scheme.listed
+        assert scheme.find(",") == ((1,),)
+    assert alphabet.read("|go , |go y})", 0, (0,), ")|") == ((0, 1, 0, 2), 12)
+
+
 def test_names_hold_no_spaces_or_control_characters():
     assert clean_name(" open  left\x1b[2J") == "open_left_[2J"
 

@@ -30,9 +30,9 @@ class UnluckyPrimeError(Exception):
     """The prime divides a denominator, or the random point is a pole. Take another."""
 
 
-def primes() -> Iterator[int]:
+def primes(first: int = 0) -> Iterator[int]:
     """The engine's primes, between 2^19 and 2^20. They are far apart, so as not to share bad luck."""
-    for step in itertools.count():
+    for step in itertools.count(first):
         candidate = 2**20 - 1 - step * 7_918 % 2**19
         while not fmpz(candidate).is_prime():
             candidate -= 2

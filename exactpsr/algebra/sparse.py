@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
-from flint import fmpq
+from flint import fmpq, fmpq_mat, fmpz, fmpz_mat
 from numpy.typing import ArrayLike, NDArray
 
 # An `fmpq` or a `RationalFunction`; code that needs only field arithmetic takes either.
@@ -24,6 +24,8 @@ Floats: TypeAlias = NDArray[np.float64]
 
 ZERO = fmpq(0)
 ONE = fmpq(1)
+_DENSE_WORK = 400
+_LONGEST_SCALE = 2_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +92,19 @@ class SparseMatrix:
         shape = (self.shape[1], self.shape[0])
         return SparseMatrix(shape, self.columns[order], self.rows[order], self.codes[order], self.values)
 
+    @cached_property
+    def in_flint(self) -> tuple[fmpz_mat, fmpz] | None:
+        """Dense whole numbers and their common denominator, if the entries are rational and that is short."""
+        scale = fmpz(1)
+        for value in self.values:
+            if not isinstance(value, fmpq) or (scale := scale.lcm(value.q)).bit_length() > _LONGEST_SCALE:
+                return None
+        table = np.zeros(self.shape, dtype=object)
+        table[self.rows, self.columns] = np.array([int((v * scale).p) for v in self.values], dtype=object)[
+            self.codes
+        ]
+        return fmpz_mat(table.tolist()), scale
+
     def map_values(self, convert: Callable[[Scalar], Scalar]) -> SparseMatrix:
         values = [convert(value) for value in self.values]
         return SparseMatrix.from_codes(self.shape, self.rows, self.columns, self.codes, values)
@@ -121,6 +136,14 @@ def combine(terms: Iterable[tuple[Scalar, Mapping[int, Scalar]]]) -> Vector:
 
 
 def times(vector: Mapping[int, Scalar], matrix: SparseMatrix) -> Vector:
+    height, width = matrix.shape
+    # FLINT is far faster than the loop for each entry, but visits the zeros too.
+    is_dense = len(vector) * len(matrix.codes) > height * max(_DENSE_WORK, height * width // 8)
+    if is_dense and matrix.in_flint and all(isinstance(weight, fmpq) for weight in vector.values()):
+        row = fmpq_mat(1, height, [vector.get(position, ZERO) for position in range(height)])
+        (numerators, denominator), (table, scale) = row.numer_denom(), matrix.in_flint
+        totals = enumerate((numerators * table).entries())
+        return {column: fmpq(total, denominator * scale) for column, total in totals if total}
     rows = matrix.by_row
     return combine((weight, rows[position]) for position, weight in vector.items())
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
+import zlib
 from collections.abc import Callable
 from typing import Protocol, TypeVar
 
@@ -12,7 +12,7 @@ from exactpsr.certificate.encoding import Record
 from exactpsr.errors import LimitError
 from exactpsr.progress import announce
 
-_MOST_PRIMES = 5_000
+_MOST_PRIMES = 100_000
 _MOST_REFUSALS = 12
 
 
@@ -26,17 +26,21 @@ Result = TypeVar("Result", bound=Certified)
 
 def until_accepted(attempt: Callable[[Modulus], Result], parameters: int) -> Result:
     refusals: list[checker.RefusedError] = []
-    for prime in itertools.islice(primes(), _MOST_PRIMES):
+    supply = primes()
+    for _ in range(_MOST_PRIMES):
         try:
-            result = attempt(Modulus(prime, parameters))
-            announce("checking the certificate")
-            checker.check(result.certificate)
+            result = attempt(Modulus(next(supply), parameters))
         except UnluckyPrimeError:
             continue
+        try:
+            announce("checking the certificate")
+            checker.check(result.certificate)
         except checker.RefusedError as refusal:
             refusals.append(refusal)
-            if len(refusals) == _MOST_REFUSALS:
+            if len(refusals) == _MOST_REFUSALS or isinstance(refusal, checker.MalformedError):
                 break
+            # The next prime depends on the model, so no model can be built to defeat it.
+            supply = primes(zlib.crc32(repr(result.certificate).encode()))
         else:
             return result
     cause = f"the checker refused {len(refusals)} ({refusals[-1]})" if refusals else "none suits the model"

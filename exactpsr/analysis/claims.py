@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from exactpsr.algebra.modular import Modulus, UnluckyPrimeError
-from exactpsr.algebra.sparse import ONE, Scalar, Vector, combine, dot
+from exactpsr.algebra.sparse import ONE, Scalar, combine, dot
 from exactpsr.analysis.attempts import until_accepted
 from exactpsr.analysis.linear_forms import Terms, read_equation
 from exactpsr.analysis.questions import Scope, complete
 from exactpsr.analysis.verdict import Verdict, Witness
 from exactpsr.certificate import encoding
 from exactpsr.model.alphabet import Steps, Word
+from exactpsr.model.predictor import probability
 from exactpsr.rationals.symbolic import to_sympy
 
 
@@ -67,9 +68,8 @@ def verify_equation(scope: Scope, equation: Any) -> EquationVerdict:
                 raise UnluckyPrimeError
             path = min((span.paths[index] for index in failing), key=len)
             row = spaces.histories.exact(path)
-            witness = Witness(
-                spaces.history(path), *(_average(side, row, system.final) for side in (left, right))
-            )
+            values = (dot(row, side) / probability(system, row) for side in (left, right))
+            witness = Witness(spaces.history(path), *values)
         verdict: Any = "refuted" if witness else "verified"
         claim = {"memory": name, "verdict": verdict} | {
             key: {spaces.spell(test): encoding.number(c) for test, c in side.items()}
@@ -91,10 +91,6 @@ def verify_equation(scope: Scope, equation: Any) -> EquationVerdict:
         )
 
     return until_accepted(attempt, len(system.parameters))
-
-
-def _average(outcome: Vector, row: Vector, final: Vector) -> Scalar:
-    return dot(row, outcome) / (dot(row, final) or ONE)
 
 
 def verify_core(scope: Scope, tests: Sequence[Word]) -> CoreVerdict:
@@ -136,11 +132,11 @@ def judge_core(scope: Scope, tests: Sequence[Word]) -> CoreVerdict:
         ]
         where = f" at the memory {name}" if scope.at is not None else ""
         where += " from any start" if scope.any_start else ""
-        fault = f"span {len(independent):,} of {len(basis):,} dimensions" if completion else "are dependent"
-        finding = f"a core set{where}" if verdict == "verified" else f"not a core set{where}: they {fault}"
+        fault = f"spans {len(independent):,} of {len(basis):,} dimensions" if completion else "is dependent"
+        finding = f"a core set{where}" if verdict == "verified" else f"not a core set{where}: it {fault}"
         return CoreVerdict(
             verdict=verdict,
-            summary=f"the {len(tests):,} tests are {finding}",
+            summary=f"this list of {len(tests):,} is {finding}",
             rank=len(basis),
             spanned=len(independent),
             impossible=[steps(tests[index]) for index, terms in combinations.items() if not terms],

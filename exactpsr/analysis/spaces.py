@@ -17,6 +17,7 @@ from exactpsr.algebra.sparse import ONE, Floats, Indices, SparseMatrix, Vector
 from exactpsr.analysis.sides import Images, Side
 from exactpsr.model.alphabet import Steps, Word
 from exactpsr.model.memory import START, Memory, Suffix
+from exactpsr.model.predictor import probability
 from exactpsr.model.system import System
 
 _WORTH_SHARING = 16
@@ -38,6 +39,8 @@ class Spaces:
         starts = [{state: ONE} for state in range(len(system.states))] if any_start else [system.start]
         self.histories = Side(self.images, starts, forward=True, quotient=self.outcomes)
         self.history_span = self.histories.closure()
+        if not system.has_hidden_states:
+            self._require_process()
         self._spans: dict[Suffix, Span] = {(): self.history_span}
         self._entries = 0
         self._extensions = lru_cache(maxsize=4)(lambda span: Extensions(span.operators, span.vectors))
@@ -156,6 +159,12 @@ class Spaces:
 
     def spell_history(self, path: Path) -> str:
         return str(self.history(path)) if self.any_start else self.system.alphabet.spell(path[1:])
+
+    def _require_process(self) -> None:
+        """Signed entries could give a future to a history that cannot occur. That is no process."""
+        span = self.history_span
+        for index in np.flatnonzero(self.products(self.system.final, span.vectors) == 0).tolist():
+            probability(self.system, self.histories.exact(span.paths[index]))
 
     def _empty_span(self) -> Span:
         return Span(self.history_span.operators, self.outcomes.rank)

@@ -76,8 +76,10 @@ def indices(items: Any, bound: int, length: int | None = None) -> Any:
 
 def positions(names: Any) -> dict[str, int]:
     found = {name: index for index, name in enumerate(listing(names, str))}
-    plain = all(name and name.isprintable() and " " not in name for name in names)
-    expect(found and len(found) == len(names) and plain, "distinct printable names without spaces")
+    plain = all(name.isprintable() and " " not in name and name not in ("", "ε", "(start)") for name in names)
+    expect(
+        found and len(found) == len(names) and plain, "distinct, printable, unreserved names without spaces"
+    )
     return found
 
 
@@ -91,6 +93,11 @@ class Ratio:
 
     def __init__(self, above: Any, below: Any) -> None:
         expect(not below.is_zero(), "a denominator that is not zero")
+        for part in (above, below) if len(above) > 1 and len(below) > 1 else ():
+            # Cancelling can fill in every lower term, and FLINT aborts if it runs out of memory.
+            degrees = [int(degree) for degree in part.degrees()]
+            lower = math.comb(int(part.total_degree()) + len(degrees), len(degrees))
+            expect(min(math.prod(d + 1 for d in degrees), lower) <= 2 * 10**7, "quotients of lower degree")
         shared = above.gcd(below)
         self.above, self.below = above / shared, below / shared
 
@@ -398,6 +405,7 @@ class Minors:
         require(all(prime % d for d in range(2, math.isqrt(prime) + 1)), f"{prime} is not prime")
         self.model, self.prime = model, prime
         self.point = list(map(rational, listing(point, str, len(model.parameters))))
+        expect(all(len(text) <= 20 for text in point), "a point of at most 20 characters in each place")
         self.factors = []
         operators = model.operators
         for moves, shown, ends in zip(
@@ -583,20 +591,16 @@ class Scheme:
         self.model, self.length = model, record
         self.owners: dict[Symbols, str] = {}
         if type(record) is not int:
-            share = ZERO
+            share, count = ZERO, 0
             for names in listing(record, list):
-                for name in listing(names, str):
-                    suffix = model.symbols([] if record == [["ε"]] else name.split(" "))
-                    self.owners[suffix] = names[0] if len(names) == 1 else f"{{{', '.join(names)}}}"
-                    share += fmpq(1, len(model.actions) ** (len(suffix) // 2)) / len(model.observations) ** (
-                        (len(suffix) + 1) // 2
-                    )
-            distinct = len(self.owners) == sum(map(len, record)) and len(set(self.owners.values())) == len(
-                record
-            )
-            nested = any(
-                suffix[cut + 1 :] in self.owners for suffix in self.owners for cut in range(len(suffix))
-            )
+                owner = names[0] if len(listing(names, str)) == 1 else f"{{{', '.join(names)}}}"
+                for name in names:
+                    suffix = model.symbols([] if name == "ε" else name.split(" "))
+                    expect(len(suffix) <= 64, "suffixes of at most 64 names")
+                    self.owners[suffix], count = owner, count + 1
+                    share += fmpq(1, math.prod(len(model.names[1 - i % 2]) for i in range(len(suffix))))
+            distinct = len(self.owners) == count and len(set(self.owners.values())) == len(record)
+            nested = any(s[cut + 1 :] in self.owners for s in self.owners for cut in range(len(s)))
             require(distinct and not nested and share == 1, "the scheme's suffixes are not a partition")
             self.length = max(map(len, self.owners))
         expect(0 <= self.length <= 64, "a memory length from 0 to 64")
@@ -629,6 +633,8 @@ class Analysis:
         self.any_start = claims["any_start"]
         expect(type(self.any_start) is bool, "any_start to be true or false")
         self.steps = [(a, o) for a in model.actions.values() for o in model.observations.values()]
+        tables = enumerate(model.operators.emissions)
+        self.emitted = [(a, o) for a, table in tables for o in sorted(set(table.columns.tolist()))]
         self.minors = Minors(model, evidence["prime"], evidence["point"])
         self.outcomes = self.outcome_space(evidence["outcome_space"], [model.final])
         self.spaces = [
@@ -670,6 +676,7 @@ class Analysis:
             claims["core_histories"], claims["core_tests"], "the core tests", self.any_start
         )
         same(size, space.rank, "the number of core tests")
+        require("ε" in claims["core_tests"], "the core tests lack ε")
         same(claims["rank"], space.rank, "rank")
         if self.outcomes.rank == size:
             same(self.evidence["any_start_minor"], None, "any_start_minor")
@@ -707,7 +714,7 @@ class Analysis:
         return self.bounds[suffix]
 
     def extensions(self, suffix: Symbols) -> list[Symbols]:
-        return [suffix + step for step in self.steps] if self.bound(suffix).rank else []
+        return [suffix + step for step in self.emitted] if self.bound(suffix).rank else []
 
     def ending(self, history: str, count: int) -> Symbols:
         """The last `count` symbols of a history that has been read before, or all if it has fewer."""
@@ -720,7 +727,7 @@ class Analysis:
         return self.scheme.memory(symbols) or self.model.spell((START, *symbols))
 
     def check_memories(self) -> None:
-        claims, scheme, model = self.claims, self.scheme, self.model
+        claims = self.claims
         for record in listing(claims["startup_memories"], dict):
             self.check_memory(*fields(record, "memory rank core_tests core_histories"))
         for record in listing(claims["memories"], dict):
@@ -734,24 +741,34 @@ class Analysis:
             else:
                 same(predictions, None, f"the predictions of the memory {name}")
         same(len(self.evidence["memory_spaces"]), len(self.memories), "the number of memory spaces")
-        # Every suffix whose beginning can occur, and every history too short to have one.
-        suffixes = list(scheme.owners) or (
-            [(o,) for o in model.observations.values()] if scheme.length % 2 else [()]
+        owned = {suffix: name for suffix, name in self.covered(self.suffixes()) if name in self.memories}
+        early = {name for _, name in self.covered(self.short_histories((START,)))}
+        require({r["memory"] for r in claims["memories"]} <= set(owned.values()), "memories lists a stranger")
+        require(
+            {r["memory"] for r in claims["startup_memories"]} <= early, "startup_memories lists a stranger"
         )
-        for _ in range(0 if scheme.owners else scheme.length // 2):
-            suffixes = [longer for suffix in suffixes for longer in self.extensions(suffix)]
-        owned = {suffix: str(scheme.memory(suffix)) for suffix in suffixes}
-        short: list[Symbols] = [(START,)] if scheme.memory(()) is None else []
-        for history in short:
-            if len(history) + 1 < scheme.length:
-                short += [longer for longer in self.extensions(history) if scheme.memory(longer[1:]) is None]
-        early = {history: model.spell(history) for history in short}
-        require(set(owned.values()).isdisjoint(early.values()), "a start-up memory has another memory's name")
-        for table, key in ((owned, "memories"), (early, "startup_memories")):
-            require({r["memory"] for r in claims[key]} <= set(table.values()), f"{key} lists a stranger")
-            for suffix, name in table.items():
-                self.require_holds(suffix, self.memories[name][0] if name in self.memories else self.nothing)
         same(claims["mpsr_parameters"], self.count_parameters(owned), "mpsr_parameters")
+
+    def suffixes(self) -> Iterable[Symbols]:
+        """Each suffix of the scheme whose beginning and last step can occur."""
+        scheme, odd = self.scheme, [(o,) for o in self.model.observations.values()]
+        suffixes: Iterable[Symbols] = scheme.owners or (odd if scheme.length % 2 else [()])
+        for _ in range(0 if scheme.owners else scheme.length // 2):
+            suffixes = (longer for suffix in suffixes for longer in self.extensions(suffix))
+        return suffixes
+
+    def short_histories(self, history: Symbols) -> Iterable[Symbols]:
+        if self.scheme.memory(history[1:]) is None:
+            yield history
+            for longer in self.extensions(history) if len(history) + 1 < self.scheme.length else ():
+                yield from self.short_histories(longer)
+
+    def covered(self, suffixes: Iterable[Symbols]) -> Iterable[tuple[Symbols, str]]:
+        """Each suffix with its memory, once that memory's space is shown to hold it."""
+        for suffix in suffixes:
+            name = self.model.spell(suffix) if START in suffix else str(self.scheme.memory(suffix))
+            self.require_holds(suffix, self.memories[name][0] if name in self.memories else self.nothing)
+            yield suffix, name
 
     def check_memory(self, name: Any, rank: Any, tests: Any, histories: Any) -> None:
         expect(type(name) is str and name not in self.memories, "each memory once")
@@ -771,13 +788,12 @@ class Analysis:
         rows: dict[Symbols, tuple[list[str | None], int]] = {}
         row_of: dict[str, tuple[list[str | None], int]] = {}
         for suffix, name in owned.items():
-            if name in ranks:
-                context = suffix[max(0, len(suffix) + 2 - self.scheme.length) :]
-                if context not in rows:
-                    following = [self.scheme.memory(context + step) for step in self.steps]
-                    require(None not in following, "a memory and a step do not fix the next memory")
-                    rows[context] = following, sum(ranks.get(str(other), 0) + 1 for other in following)
-                require(row_of.setdefault(name, rows[context]) == rows[context], "a memory has two futures")
+            context = suffix[max(0, len(suffix) + 2 - self.scheme.length) :]
+            if context not in rows:
+                following = [self.scheme.memory(context + step) for step in self.steps]
+                require(None not in following, "a memory and a step do not fix the next memory")
+                rows[context] = following, sum(ranks.get(str(other), 0) + 1 for other in following)
+            require(row_of.setdefault(name, rows[context]) == rows[context], "a memory has two futures")
         return sum(ranks[name] * width for name, (_, width) in row_of.items())
 
     @cached_property
@@ -826,7 +842,6 @@ class Analysis:
 
 def check_rewards(analysis: Analysis, claim: Any, evidence: Any) -> str:
     record, states, tests = fields(evidence, "space histories tests")
-    require(analysis.model.rewards, "the model has no rewards")
     space = analysis.outcome_space(record, [analysis.model.final, *analysis.model.rewards])
     size = analysis.minors.require_invertible(states, tests, "the reward tests", states=True, rewards=True)
     same(size, space.rank, "the number of reward tests")
@@ -837,7 +852,9 @@ def check_rewards(analysis: Analysis, claim: Any, evidence: Any) -> str:
 def check_landmarks(analysis: Analysis, claim: Any, evidence: Any) -> str:
     """Walks the suffixes that could begin a shortest landmark, with the ranks that the evidence proves."""
     length, listed = fields(claim, "length suffixes")
-    expect(type(length) is int and 0 <= length <= 64, "a length from 0 to 64")
+    expect(
+        type(length) is int and 0 <= length <= 64 and type(evidence) is dict, "a length up to 64, and minors"
+    )
     model = analysis.model
     proved: dict[Symbols, int] = {(): analysis.claims["rank"]}
 
@@ -855,7 +872,7 @@ def check_landmarks(analysis: Analysis, claim: Any, evidence: Any) -> str:
         return proved[suffix]
 
     found: list[Symbols] = [()] if at_least(()) == 1 else []
-    roots: list[Symbols] = [*((o,) for o in model.observations.values()), *analysis.steps]
+    roots: list[Symbols] = [*((o,) for o in model.observations.values()), *analysis.emitted]
     pending = [root for root in roots if len(root) <= length and not found]
     for suffix in pending:
         is_last = len(suffix) + 2 > length
@@ -890,11 +907,11 @@ def check_equation(analysis: Analysis, claim: Any, evidence: Any) -> str:
         fails = dot(row, model.final) and dot(row, model.combination(difference))
         require(fails and analysis.memory_of(evidence) == memory, "the history does not refute the equation")
     same(verdict, "verified" if evidence is None else "refuted", "the verdict")
-    written = (
-        " + ".join(f"{'(…)' if type(c) is dict else c} Pr({t})" for t, c in s.items()) or "0"
-        for s in (left, right)
-    )
-    return f"{' = '.join(written):.400} is {'true' if evidence is None else 'false'}{scope}"
+    terms = [[f"{value} Pr({test})" for test, value in side] for side in sides]
+    text = " = ".join(" + ".join(side) or "0" for side in terms)
+    if len(text) > 400 or any(isinstance(value, Ratio) for _, value in difference):
+        text = f"the file's equation of {len(difference)} terms"
+    return f"{text} is {'true' if evidence is None else 'false'}{scope}"
 
 
 def check_core_set(analysis: Analysis, claim: Any, evidence: Any) -> str:
@@ -913,7 +930,7 @@ def check_core_set(analysis: Analysis, claim: Any, evidence: Any) -> str:
             require(holds, f"the dependency given for {test!a:.80} is false")
     is_core = len(independent) == len(tests) and not completion
     same(verdict, "verified" if is_core else "refuted", "the verdict")
-    return f"the {len(tests)} listed tests are {'' if is_core else 'not '}a core set{scope}"
+    return f"the file's list of {len(tests)} is {'' if is_core else 'not '}a core set{scope}"
 
 
 def check_equivalence(certificate: Any) -> str:
@@ -1011,10 +1028,9 @@ def check(certificate: Any) -> str:
         fields(evidence, f"{Analysis.EVIDENCE} {key}")
         expect(type(evidence["suffix_spaces"]) is type(evidence["memory_spaces"]) is dict, "spaces by name")
         analysis = Analysis(certificate, evidence)
-        if check_further is None:
-            require(not analysis.model.rewards, "rewards are given but not used")
-            return analysis.statement()
-        return f"{analysis.statement()}; {check_further(analysis, certificate[key], evidence[key])}"
+        require(bool(analysis.model.rewards) == (kind == "rewards"), "only the kind rewards has rewards")
+        further = [check_further(analysis, certificate[key], evidence[key])] if check_further else []
+        return "; ".join([analysis.statement(), *further])
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         # Refusing is always sound, so a shape that no rule above names needs no rule of its own.
         raise MalformedError(f"a part has the wrong shape ({error!a:.100})") from error
@@ -1026,7 +1042,7 @@ def parse(content: bytes) -> Any:
         return record
 
     try:
-        return json.loads(content, object_pairs_hook=without_repeats)
+        return json.loads(content.decode("utf-8-sig"), object_pairs_hook=without_repeats)
     except (RecursionError, ValueError) as error:
         raise MalformedError(f"not JSON ({error})") from error
 

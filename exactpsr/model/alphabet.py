@@ -22,6 +22,7 @@ Word: TypeAlias = tuple[int, ...]
 SequenceLike: TypeAlias = str | Iterable[tuple[int | str, int | str]]
 
 EMPTY = "ε"
+START_SIGN = "(start)"
 ACTION, OBSERVATION = 0, 1
 KINDS = ("action", "observation")
 _SPACE = re.compile(r"\s*")
@@ -42,8 +43,13 @@ class Steps(tuple[tuple[str, str], ...]):
 
 
 def clean_name(name: object) -> str:
-    """Spaces separate names in tests, and control characters would act on a terminal: both become `_`."""
+    """Spaces separate names in tests, and control characters would act on a terminal: both become `_`.
+
+    The two reserved words get a prime.
+    """
     text = str(name).strip()
+    if text in (EMPTY, START_SIGN):
+        return f"{text}'"
     if text.isprintable() and " " not in text:
         return text
     return "".join(letter if letter.isprintable() else "_" for letter in "_".join(text.split()))
@@ -197,7 +203,7 @@ class Alphabet:
                 extended = [(path, index) for path in arrived]
                 if kind == OBSERVATION and text[following : following + 1] in closers:
                     readings += [(_unwind(path), following) for path in extended]
-                elif following > end or not spaced:
+                if following > end or not spaced:
                     others = paths.setdefault((following, 1 - kind), [])
                     others += extended[: 2 - len(others)]
         return readings, furthest

@@ -20,7 +20,7 @@ from exactpsr.model.system import System
 from exactpsr.progress import announce
 
 # Past these, rounding the parameters in the basis of core tests costs the predictions too many digits.
-_WORST_CONDITION = 1e5
+_WORST_CONDITION = 2e4
 _LARGEST_RANK = 64
 
 # For one memory: each letter's rows, in the next memory's coordinates, and the final vector.

@@ -5,12 +5,13 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from numbers import Integral
 from typing import Any, TypeAlias
 
 from exactpsr import limits
 from exactpsr.errors import InputError, SequenceError
-from exactpsr.model.alphabet import ACTION, OBSERVATION, Alphabet, Word, excerpt
+from exactpsr.model.alphabet import ACTION, OBSERVATION, START_SIGN, Alphabet, Word, excerpt
 
 # Action and observation indices in turn, ending with an observation.
 Suffix: TypeAlias = tuple[int, ...]
@@ -18,8 +19,8 @@ Suffix: TypeAlias = tuple[int, ...]
 Memory: TypeAlias = tuple[Suffix, ...]
 
 START = -1
-START_SIGN = "(start)"
-_SEPARATORS = re.compile(r"[\s,]*")
+_EITHER = (ACTION, OBSERVATION)
+_COMMA = re.compile(r"\s*,")
 
 
 def is_auto(scheme: object) -> bool:
@@ -46,6 +47,8 @@ def word_symbols(alphabet: Alphabet, word: Word) -> Suffix:
 
 
 def read_suffixes(alphabet: Alphabet, text: str) -> list[Suffix]:
+    with suppress(SequenceError):
+        return [alphabet.read(str(text), 0, _EITHER, "")[0]]
     return [suffix for memory in _read_memories(alphabet, str(text)) for suffix in memory]
 
 
@@ -99,7 +102,7 @@ class Scheme:
     def for_memory(cls, alphabet: Alphabet, name: str | None) -> Scheme:
         """The fixed-length scheme that has a memory with this name; with no name, the plain PSR's."""
         text = "" if name is None else str(name).strip()
-        if text.startswith(START_SIGN):
+        if text.partition(" ")[0] == START_SIGN:
             return cls(alphabet, 2 * len(alphabet.word(text.removeprefix(START_SIGN))) + 1)
         suffixes = read_suffixes(alphabet, text) or [()]
         if len(suffixes) > 1:
@@ -136,7 +139,7 @@ class Scheme:
     def find(self, name: str) -> Memory:
         """The memory with this name, or the one that a history ending in this suffix has."""
         text = str(name).strip()
-        if text.startswith(START_SIGN):
+        if text.partition(" ")[0] == START_SIGN:
             return self.of_word(self.alphabet.word(text.removeprefix(START_SIGN)))
         found = set(map(self.locate, read_suffixes(self.alphabet, text)))
         if len(found) != 1 or is_startup(next(iter(found))):
@@ -187,22 +190,28 @@ class Scheme:
 
 
 def _read_memories(alphabet: Alphabet, text: str) -> list[list[Suffix]]:
-    def skip(position: int) -> int:
-        separators = _SEPARATORS.match(text, position)
-        return separators.end() if separators else position
-
-    kinds, memories, position = (ACTION, OBSERVATION), [], skip(0)
-    braced_names = [name for name in alphabet.actions + alphabet.observations if name.startswith("{")]
-    while position < len(text):
-        if text[position] != "{" or text.startswith(tuple(braced_names), position):
-            suffix, position = alphabet.read(text, position, kinds, ",")
-            memories.append([suffix])
-        else:
-            memories.append([])
-            while text[position] != "}":
-                suffix, position = alphabet.read(text, position + 1, kinds, ",}")
-                memories[-1].append(suffix)
-                if position == len(text):
-                    raise SequenceError(f"in {excerpt(text)}, a {{ is never closed")
-        position = skip(position + 1)
+    memories, position = [], 0
+    while text[position:].strip():
+        suffixes, end = _read_memory(alphabet, text, len(text) - len(text[position:].lstrip()))
+        memories.append(suffixes)
+        comma = _COMMA.match(text, end)
+        position = comma.end() if comma else end
     return memories
+
+
+def _read_memory(alphabet: Alphabet, text: str, position: int) -> tuple[list[Suffix], int]:
+    """A name may begin with a brace too, so a lone suffix is tried first."""
+    try:
+        suffix, end = alphabet.read(text, position, _EITHER, ",")
+    except SequenceError:
+        if text[position] != "{":
+            raise
+    else:
+        return [suffix], end
+    suffixes = []
+    while text[position] != "}":
+        suffix, position = alphabet.read(text, position + 1, _EITHER, ",}")
+        suffixes.append(suffix)
+        if position == len(text):
+            raise SequenceError(f"in {excerpt(text)}, a {{ is never closed")
+    return suffixes, position + 1

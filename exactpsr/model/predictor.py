@@ -12,6 +12,13 @@ from exactpsr.model.alphabet import Word
 from exactpsr.model.system import System
 
 
+def probability(system: System, row: Vector) -> Scalar:
+    """Of a history that gives some test a non-zero joint probability, so that it must be possible."""
+    if not (total := dot(row, system.final)):
+        raise ModelError(f"{system.name} is not a process: a history of probability 0 has a future")
+    return total
+
+
 class Walker:
     """Grows the vectors of histories (`forward`) or of tests from some seeds, and remembers them."""
 
@@ -47,9 +54,7 @@ class Predictor:
     def __call__(self, row: Vector) -> dict[Word, Scalar]:
         """The empty test's and the other non-zero predictions, at the belief that `row` is a multiple of."""
         outcomes, system = self._outcomes, self._outcomes.system
-        total, found = dot(row, system.final), {}
-        if not total:
-            raise ModelError(f"{system.name} is not a process: a history of probability 0 has a future")
+        total, found = probability(system, row), {}
         for letter, following in system.successors(row).items():
             for test in self._by_first_step.get(letter, ()):
                 if value := dot(following, outcomes.exact(outcomes.path(test[1:]))):

@@ -24,8 +24,14 @@ def to_sympy(value: Scalar) -> Any:
 def polynomial_to_sympy(polynomial: fmpq_mpoly) -> Any:
     import sympy
 
-    names = polynomial.context().names()
-    return sympy.Add(*(to_sympy(factor) * _monomial(names, powers) for powers, factor in polynomial.terms()))
+    names, terms = polynomial.context().names(), []
+    for powers, coefficient in polynomial.terms():
+        factors = sympy.Mul.make_args(_monomial(names, powers)) if any(powers) else ()
+        # This is already SymPy's canonical order, and evaluating would study each new number at length.
+        terms.append(
+            sympy.Mul(*([] if coefficient == 1 else [to_sympy(coefficient)]), *factors, evaluate=False)
+        )
+    return sympy.Add(*terms)
 
 
 @lru_cache(maxsize=2**16)
