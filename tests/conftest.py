@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,9 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from exactpsr.cli import main
+
+# Tests run in parallel processes, which BLAS threads would only slow down.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=[HealthCheck.too_slow]

@@ -35,11 +35,9 @@ def test_a_denominator_that_the_prime_divides_is_bad_luck():
 
 
 @pytest.mark.parametrize("density", [0.02, 0.1, 1])
-@pytest.mark.parametrize("grouped", [False, True])
-def test_echelon_forms_agree_with_flint(density, grouped, monkeypatch):
-    if grouped:
-        monkeypatch.setattr(echelon, "_ONE_GROUP", 0)
-        monkeypatch.setattr(echelon, "_MOST_GROUPS", 3)
+@pytest.mark.parametrize("small", [0, 200, 2**16])
+def test_echelon_forms_agree_with_flint(density, small, monkeypatch):
+    monkeypatch.setattr(echelon, "_SMALL_GROUP", small)
     chance = np.random.default_rng(1)
     rows = chance.integers(-9, 9, (70, 90)) * (chance.random((70, 90)) < density)
     rows = chance.permutation(np.concatenate([rows, rows[:30] + 2 * rows[30:60]]))

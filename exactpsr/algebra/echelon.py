@@ -19,8 +19,7 @@ from exactpsr.algebra.sparse import Floats, Indices
 
 BLOCK_ROWS = 512
 _LEAF_ROWS = 24
-_ONE_GROUP = 2**20
-_MOST_GROUPS = 256
+_SMALL_GROUP = 2**16
 _NONE: Indices = np.empty(0, dtype=np.int64)
 
 
@@ -131,7 +130,7 @@ class Echelon:
         staying, changing = [], []
         for group in self._groups:
             changes = group.rest.compress(is_pivot[group.columns], axis=1).any(axis=1)
-            if changes.all() or (len(self._groups) == 1 and self.rank * self.width <= _ONE_GROUP):
+            if changes.all() or _entries(group, new) <= _SMALL_GROUP:
                 changing.append(group)
             elif changes.any():
                 changing.append(group.some(np.flatnonzero(changes)))
@@ -145,10 +144,14 @@ class Echelon:
             _clear(rest[:old], places, rest[old:], self.modulus)
             rest[:old, places] = 0
             new = Rows(pivots, columns, rest).trimmed()
-        self._groups = [*staying, new]
-        if len(self._groups) > _MOST_GROUPS:
-            self._groups.sort(key=lambda group: (len(group.columns), len(group.pivots)))
+        self._groups = sorted([*staying, new], key=_entries)
+        while len(self._groups) > 1 and _entries(*self._groups[:2]) <= _SMALL_GROUP:
             self._groups[:2] = [_joined(self._groups[:2], _NONE)]
+
+
+def _entries(*groups: Rows) -> int:
+    """At most how many entries these groups would have as one."""
+    return sum(len(group.pivots) for group in groups) * sum(len(group.columns) for group in groups)
 
 
 def _joined(groups: Sequence[Rows], more_columns: Indices) -> Rows:

@@ -81,11 +81,11 @@ class Spaces:
         support = np.flatnonzero(first)
         if not len(support):
             return self.some_of(suffix)
-        inverse = modulus.inverse(first[support])
+        inverse, most = modulus.inverse(first[support]), np.count_nonzero((first != 0) | (second != 0))
         ratios = (modulus.entrywise(second[support], inverse) % modulus.prime).astype(np.int64)
         key = (suffix[:-1], support.tobytes(), ratios.tobytes())
         if key not in self._twins:
-            self._twins[key] = self.some_of(suffix), inverse, suffix[-1]
+            self._twins[key] = self.some_of(suffix, int(most)), inverse, suffix[-1]
         twin, twin_inverse, observation = self._twins[key]
         if observation == suffix[-1]:
             return twin
