@@ -72,5 +72,7 @@ def _latex(headings: list[str], cells: list[list[Any]], alignment: str) -> str:
     rows = [
         " & ".join([f"${math_text(name, 'mbox')}$", *map(shown, others)]) + r" \\" for name, *others in cells
     ]
-    head = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", " & ".join(headings) + r" \\", r"\hline"]
+    upper, _, lower = zip(*(heading.rpartition(" ") for heading in headings), strict=True)
+    titles = [" & ".join(line) + r" \\" for line in (upper, lower)]
+    head = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", *titles, r"\hline"]
     return "\n".join([*head, *rows, r"\hline", r"\end{tabular}"])

@@ -80,8 +80,9 @@ def memory_svg(psr: MemoryPSR) -> str | None:
         return f'<text transform="translate({at(point + 4j)})" text-anchor="{anchor}">{escape(words)}</text>'
 
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" style="background:white" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
         f'viewBox="{-width // 2} {-height // 2} {width} {height}" font-family="sans-serif" font-size="12">',
+        f'<rect x="{-width // 2}" y="{-height // 2}" width="100%" height="100%" fill="white"/>',
         '<marker id="tip" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="8" markerHeight="8" orient="auto">'
         '<path d="M0,0 L8,4 L0,8" fill="gray"/></marker>',
     ]
