@@ -1,5 +1,6 @@
 import csv
 import itertools
+import pickle
 import random
 
 import numpy as np
@@ -170,6 +171,13 @@ def test_observations_that_share_an_elimination_keep_their_own_histories():
     for length in (1, 2, 3):
         for memory in analyze(system, memory=length).memories:
             assert all(str(history).endswith(memory.memory) for history in memory.core_histories)
+
+
+@pytest.mark.parametrize("name", ["cheese", "float-reset-p", "soccer"])
+def test_results_can_go_to_another_process(name):
+    found, landmarks = pickle.loads(pickle.dumps((analyze(name, "auto"), exactpsr.landmarks(name))))
+    assert str(found) == str(analyze(name, "auto"))
+    assert landmarks[0].predictions == exactpsr.landmarks(name)[0].predictions
 
 
 def test_reserved_words_as_names():

@@ -148,6 +148,23 @@ def test_a_small_analysis_loads_no_heavy_library():
     assert loaded.isdisjoint({"sympy", "scipy", "rich"})
 
 
+def test_output_trouble_is_never_taken_for_a_refutation():
+    narrow = subprocess.run(
+        [*COMMAND, "analyze", "tiger"],
+        capture_output=True,
+        check=True,
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+    )
+    assert "ε" in narrow.stdout.decode()
+    reader, writer = os.pipe()
+    os.close(reader)
+    closed = subprocess.run(
+        [*COMMAND, "verify", "tiger", "tiger"], stdout=writer, stderr=subprocess.PIPE, check=False
+    )
+    os.close(writer)
+    assert (closed.returncode, b"Error" in closed.stderr) == (141, False)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_progress_shows_on_a_terminal_and_ctrl_c_ends_cleanly(tmp_path):
     (tmp_path / "long").write_text(cycle(2500, 4))

@@ -116,3 +116,12 @@ def test_bad_step_functions(outcomes, message):
 def test_bad_tables(arguments, message):
     with pytest.raises(ModelError, match=message):
         System.from_table(*arguments)
+
+
+@pytest.mark.parametrize("seen", [np.int64(0), np.float64(0.5), np.bool_(True)])
+def test_numpy_scalars_as_observations(seen):
+    assert System.from_function(lambda state, _: [(1, state, seen, 0, True)], 0, [0]).observations == (
+        str(seen),
+        "end",
+    )
+    assert System.from_table({0: {0: [(1.0, 0, 0, False)]}}, np.array([seen])).observations == (str(seen),)

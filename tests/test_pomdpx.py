@@ -111,6 +111,7 @@ def test_a_spread_out_visible_start_gets_a_note():
         ('"TBL"', '"DD"', 9, "decision diagrams"),
         ("RewardFunction", "RewardFunctions", 16, "but not <RewardFunctions>"),
         ('"true"', '"yes"', 4, "fullyObs is true or false"),
+        ('fullyObs="true"', 'fullyObservable="true"', 4, "but not 'fullyObservable'"),
         ('vname="glow"', 'vname="act"', 6, "more than one variable"),
         (ROOM, "", 11, "no <CondProb> for 'room1'"),
         (ROOM, ROOM + ROOM, 13, "second <CondProb>"),

@@ -183,4 +183,4 @@ print([name for name in set(sys.modules) - before if name.startswith(("sympy", "
 
 def test_the_missing_extra_is_named():
     result = python("import sys; sys.modules['hypothesis'] = None; import exactpsr.testing")
-    assert "pip install 'exactpsr[testing]'" in result.stderr
+    assert "pip install '.[testing]'" in result.stderr

@@ -74,6 +74,10 @@ class SparseMatrix:
             list(distinct.values()),
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy leaves the cached forms behind."""
+        return SparseMatrix, (self.shape, self.rows, self.columns, self.codes, self.values)
+
     def entries(self) -> Iterator[tuple[int, int, Scalar]]:
         values = map(self.values.__getitem__, self.codes.tolist())
         return zip(self.rows.tolist(), self.columns.tolist(), values, strict=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -43,13 +43,12 @@ class Spaces:
             self._require_process()
         self._spans: dict[Suffix, Span] = {(): self.history_span}
         self._entries = 0
-        self._extensions = lru_cache(maxsize=4)(lambda span: Extensions(span.operators, span.vectors))
+        self._recent: dict[Span, Extensions] = {}
         self._probes: dict[Suffix, Extensions] = {}
         self._twins: dict[tuple[Suffix, bytes, bytes], tuple[Span, Floats, int]] = {}
         self._lifted: dict[bytes, Subspace] = {}
         self._core: dict[bytes, list[Word]] = {}
-        # Memories share most of their core tests, so this also saves memory.
-        self.spell = cache(system.alphabet.spell)
+        self._spelled: dict[Word, str] = {}
 
     @property
     def rank(self) -> int:
@@ -154,6 +153,12 @@ class Spaces:
         row = SparseMatrix.from_rows([self.outcomes.coordinates(outcome)], self.outcomes.rank)
         return dense(self.modulus.multiply(histories, transpose(self.modulus.image(row))))
 
+    def spell(self, test: Word) -> str:
+        """Memories share most of their core tests, so remembering them also saves memory."""
+        if test not in self._spelled:
+            self._spelled[test] = self.system.alphabet.spell(test)
+        return self._spelled[test]
+
     def history(self, path: Path) -> Steps:
         return self.system.alphabet.steps(path[1:], self.system.states[path[0]] if self.any_start else None)
 
@@ -165,6 +170,12 @@ class Spaces:
         span = self.history_span
         for index in np.flatnonzero(self.products(self.system.final, span.vectors) == 0).tolist():
             probability(self.system, self.histories.exact(span.paths[index]))
+
+    def _extensions(self, span: Span) -> Extensions:
+        """They are several times the size of the span, so only the last few are kept."""
+        extensions = self._recent.pop(span, None) or Extensions(span.operators, span.vectors)
+        self._recent = dict(list(self._recent.items())[-3:]) | {span: extensions}
+        return extensions
 
     def _empty_span(self) -> Span:
         return Span(self.history_span.operators, self.outcomes.rank)

@@ -1,5 +1,7 @@
 """The command line. Each command parses its options, calls one function and prints the result."""
 
+import io
+import os
 import sys
 from importlib import import_module
 from typing import Any
@@ -23,7 +25,7 @@ _HOMES = {
     "learn": "learning",
     "crosscheck": "learning",
 }
-_INTERRUPTED = 130
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 class _Commands(click.Group):
@@ -37,12 +39,22 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
-        # Click would end an interrupted run with status 1, which here means "refuted".
+        """Left to Click and Python, a failure would end with status 1, which here means "refuted"."""
+        # Results hold ε and users' names, which a narrower encoding cannot print.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except ExactPSRError as error:
             complain(error)
             sys.exit(error.exit_status)
+        except BrokenPipeError:
+            # Python would report the pipe again when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(_PIPE_CLOSED)
+        except OSError as error:
+            complain(error)
+            sys.exit(2)
         except MemoryError:
             complain("this machine ran out of memory")
             sys.exit(3)

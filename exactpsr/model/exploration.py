@@ -137,7 +137,7 @@ class Explorer:
     def _observation_order(self, given: Iterable[Any] | None) -> tuple[list[int], tuple[str, ...]]:
         """The final index of each observation met, and all names: as given, or else sorted if they can be."""
         ending = Node(END, True)
-        listed: list[Any] = [seen for seen in self._observations if seen != ending]
+        listed: list[Any] = [seen for seen in self._observations if not isinstance(seen, Node)]
         if given is None:
             with suppress(TypeError):
                 listed = sorted(listed)

@@ -4,7 +4,8 @@ from importlib.util import find_spec
 
 if find_spec("hypothesis") is None:
     raise ModuleNotFoundError(
-        "exactpsr.testing needs Hypothesis: pip install 'exactpsr[testing]'", name="hypothesis"
+        "exactpsr.testing needs Hypothesis: install the extra, with pip install '.[testing]' in a clone",
+        name="hypothesis",
     )
 
 from exactpsr.testing.assertions import assert_core_tests, assert_equivalent, assert_predictor

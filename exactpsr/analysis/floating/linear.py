@@ -182,7 +182,9 @@ class Linear:
         )
         live = self if len(kept) == size else self._restricted(kept)
         shifts = np.frexp(units[1:])[1] - np.frexp(units[0])[1]
-        return live._rescaled(shifts) if np.ptp(np.append(shifts, 0)) > _UNEVEN_BITS else live
+        return (
+            live._rescaled(shifts) if shifts.max(initial=0) - shifts.min(initial=0) > _UNEVEN_BITS else live
+        )
 
     def _restricted(self, kept: Indices) -> Linear:
         rows = (self.size * np.arange(self.letters)[:, None] + kept).ravel()

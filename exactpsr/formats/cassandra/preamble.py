@@ -8,7 +8,7 @@ import numpy as np
 from flint import fmpq
 
 from exactpsr.errors import ModelError
-from exactpsr.formats.cassandra.tokens import Tokens
+from exactpsr.formats.cassandra.tokens import START_LIKE, Tokens
 from exactpsr.model.alphabet import clean_names, excerpt, numbered, some
 from exactpsr.model.parameters import declare
 from exactpsr.model.rewards import ANY
@@ -110,11 +110,18 @@ class Preamble:
             word, following = words[place], "".join(words[place + 1 : place + 2])
             if place == 1 and is_index(words[0]) and not all(map(is_index, listed_names(words))):
                 self._tokens.fail(position + 1, f"{excerpt(word)} follows the number of {kind}s")
+            shares_line = self._tokens.lines[position + place + 1 :][:1].tolist() == [lines[place]]
             # A keyword may also be a name, so it takes the next word to tell.
             is_setting = is_number(following) or following.lower() in _SETTINGS
-            is_start = word.lower() == "start" and kind != "state" and following in self.states.positions
-            if is_start or (word.lower() in _DECLARATIONS and is_setting):
+            lost_list = word.lower() in ("states", "actions", "observations") and shares_line
+            if lost_list or (word.lower() in _DECLARATIONS and is_setting):
                 self._tokens.fail(position + place, f"{excerpt(word)} needs a colon after it")
+            names_state = kind != "state" and shares_line and following in self.states.positions
+            # The last word of all may instead qualify the next statement, as in `initial start:`.
+            qualifies = not following and shares_line
+            assigns = "=" in word or following.startswith("=")
+            if START_LIKE.fullmatch(word) and (names_state or qualifies or assigns or is_setting):
+                self._tokens.refuse_hidden_start(position + place)
 
     def _discount(self) -> fmpq | None:
         declaration = self._declaration("discount")

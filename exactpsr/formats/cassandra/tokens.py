@@ -12,6 +12,7 @@ import numpy as np
 from exactpsr.algebra.sparse import Indices
 from exactpsr.errors import ExactPSRError, ModelError, placed
 from exactpsr.model.alphabet import excerpt
+from exactpsr.rationals.numerals import is_number
 
 KEYWORDS = (
     *("T", "O", "OO", "R"),
@@ -19,6 +20,7 @@ KEYWORDS = (
     *("start", "include", "exclude"),
 )
 _KEYWORD_NUMBERS = {keyword.lower(): number for number, keyword in enumerate(KEYWORDS)}
+START_LIKE = re.compile(r"(start|init|initial)([_-]?(state|belief|dist[a-z]*))?(=.*)?", re.IGNORECASE)
 _LINE_END, _COLON = 0, 1
 _COMMENT = re.compile(r"#[^\n]*")
 _STAR_BEFORE_NUMBER = re.compile(r"\*(?<![^\s:]\*)(?=[-+.0-9])")
@@ -128,7 +130,17 @@ class Tokens:
         for position in np.flatnonzero(np.diff(self.lines[:first], prepend=0)).tolist():
             if self.word(position).lower() in _KEYWORD_NUMBERS:
                 self.fail(position, f"{excerpt(self.word(position))} needs a colon after it")
-        return (f"the text above line {self.lines[first]} was taken for a title",)
+            if START_LIKE.fullmatch(self.word(position)):
+                self.refuse_hidden_start(position)
+        words = self.words(0, first)
+        if all(map(is_number, words)):
+            self.fail(0, "these numbers have no keyword before them; a comment begins with #")
+        return (
+            f"the text above line {self.lines[first]}, {excerpt(' '.join(words))}, was taken for a title",
+        )
+
+    def refuse_hidden_start(self, position: int) -> NoReturn:
+        self.fail(position, f"{excerpt(self.word(position))} looks like the start, which is written 'start:'")
 
 
 def _split(text: str) -> tuple[list[str], Indices, Indices]:

@@ -104,6 +104,10 @@ def _values(variable: Element, prefix: str) -> tuple[str, ...]:
 
 
 def _is_visible(element: Element) -> bool:
+    for name in element.attributes:
+        # A misspelt fullyObs would silently hide the variable.
+        if name.lower() not in ("vnameprev", "vnamecurr", "fullyobs"):
+            element.fail(f"a StateVar has vnamePrev, vnameCurr and fullyObs, but not {excerpt(name)}")
     flag = element.attribute("fullyObs", "false").lower()
     if flag not in ("true", "1", "false", "0"):
         element.fail(f"fullyObs is true or false, not {excerpt(flag)}")
