@@ -11,6 +11,7 @@ from exactpsr.learners.hidden import Batch, Tables, spaces
 _JITTER = 0.8
 # Spread over every row, so that twins can take paths that the model had ruled out.
 _FRESH_CHANCE = 0.03
+# Steps sampled for each state, to judge how well others could stand in for it.
 _VISITS = 600
 
 
@@ -28,6 +29,7 @@ def split(counts: Tables, chosen: Indices, random: np.random.Generator) -> Table
     # One draw for all actions: an observation usually says the same of a state, whatever led there.
     leaning = jitter(np.ones(model.signals[0, origins].shape), spread[:, None])
     signals = model.signals[:, origins] * leaning
+    # Twins that tend to stay themselves differ in what follows them, which gives the fit a slope.
     staying = 1 + np.diag(spread * 2)
     return Tables(
         model.starts[:, origins] / twins, jitter(moves * staying, np.maximum.outer(spread, spread)), signals
@@ -79,6 +81,5 @@ def remove(counts: Tables, leaving: list[int], mixtures: Floats) -> Tables:
     heirs /= heirs.sum(1, keepdims=True)
     # A twin should inherit the state's habits too; the parts of a blend should keep their own.
     habits = heirs.T**4
-    return Tables(counts.starts @ heirs, habits @ counts.moves @ heirs, habits @ counts.signals).normalized(
-        0.01
-    )
+    inherited = Tables(counts.starts @ heirs, habits @ counts.moves @ heirs, habits @ counts.signals)
+    return inherited.normalized(0.01)

@@ -28,6 +28,7 @@ _MOST_OVERRUN = 4
 # In score: for a round to count as a success, and for each step of a stage that gained much.
 _LEAST_GAIN = 10
 _LARGE_GAIN = 1e-3
+_LARGE_SAMPLE = 10**6
 _ROUND_PASSES = 50
 _REFIT_PASSES = 20
 
@@ -35,7 +36,7 @@ _REFIT_PASSES = 20
 class Search:
     def __init__(self, log: Log, random: np.random.Generator, effort: float) -> None:
         self._log, self._random = log, random
-        self._budget = effort * _WORK_PER_STEP * max(len(log), 10**6)
+        self._budget = effort * _WORK_PER_STEP * max(len(log), _LARGE_SAMPLE)
         self._most_states = min(limits.LEARNED_STATES, math.isqrt(limits.TABLE_ENTRIES // len(log.alphabet)))
         # Whether more rounds would probably find more states.
         self.unsettled = True
@@ -78,8 +79,10 @@ class Search:
     def _grow(self, best: Fit, later_stages: int) -> Fit:
         """Run rounds until they fail, or this stage's share of the work allows no other."""
         fitter, failures, earlier_work = self.fitter, 0, self.fitter.work_done
-        # A failed round gets a second chance only while the stage is cheap.
-        while failures < (2 if fitter.work_done - earlier_work < self._budget / 5 else 1):
+        # What only a very large sample shows is faint, and takes more tries and longer fits to find.
+        faint = fitter.steps > _LARGE_SAMPLE
+        # Otherwise a failed round gets a second chance, but only while the stage is cheap.
+        while faint or failures < (2 if fitter.work_done - earlier_work < self._budget / 5 else 1):
             states = best.model.states
             progress.announce(f"{states} hidden states on {fitter.steps:,} steps")
             twins = self._affordable_twins(best.model, earlier_work, later_stages)
@@ -87,7 +90,7 @@ class Search:
                 break
             visits = np.sqrt(best.counts.moves.sum((0, 1)) + 1)
             chosen = self._random.choice(states, twins, replace=False, p=visits / visits.sum())
-            trial = fitter.fit(split(best.counts, chosen, self._random), _ROUND_PASSES)
+            trial = fitter.fit(split(best.counts, chosen, self._random), _ROUND_PASSES * (1 + faint))
             # Pruning is worth its work only if the gain could pay for one of the new states.
             if trial.likelihood - best.likelihood > (trial.price - best.price) / (2 * twins):
                 trial = self._prune(trial, twins)
