@@ -59,6 +59,12 @@ def test_it_finds_the_exact_structure_and_predicts_well(name):
     assert error(name, result.model) < 3e-4
 
 
+def test_a_rank_that_the_log_cannot_confirm_is_noted():
+    assert learned("tiger", 500).rank == 1
+    assert any("too short" in note for note in learned("tiger", 500).notes)
+    assert len(learned("tiger", 39_000).notes) == 1
+
+
 def test_the_error_falls_with_more_steps():
     few, many = (error("tiger", learned("tiger", steps).model) for steps in (2000, 80_000))
     assert many < min(few / 5, 1e-4)

@@ -67,6 +67,8 @@ def learn_from_log(log: Log, random: np.random.Generator, effort: float = 1.0) -
     )
 
     notes = [*log.notes, POLICY_ASSUMPTION, *_scarcity_notes(log)]
+    if 2 * len(core_tests) <= best.model.states:
+        notes.append("the log is too short to confirm the model's size, so ranks are probably too low")
     if search.unsettled:
         notes.append("the search ran out of work before it had settled on a size: a larger --effort may help")
     return Learned(model, core_tests, memories, len(log), len(log.lengths), tuple(notes))
