@@ -126,7 +126,7 @@ def test_a_spread_out_visible_start_gets_a_note():
         ("0.25 0.75", "identity", 12, "identity needs two"),
         ("walk - -", "press - -", 13, "room1 given act = walk, room0 = near is missing"),
     ],
-    ids=range(21),
+    ids=range(22),
 )
 def test_refusals_name_the_line_and_cause(old, new, line, cause):
     with pytest.raises(ModelError, match=f"model.pomdp, line {line}: .*{cause}"):
