@@ -82,7 +82,7 @@ def test_without_matplotlib_the_extra_is_named(run, monkeypatch):
     monkeypatch.setattr(plots, "find_spec", lambda name: None)
     result = run("crosscheck", "tiger", "--plot", "a.png")
     assert (result.exit_code, result.stdout) == (2, "")
-    assert "exactpsr[plot]" in result.stderr
+    assert ".[plot]" in result.stderr
 
 
 @pytest.mark.parametrize(

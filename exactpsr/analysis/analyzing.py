@@ -148,9 +148,11 @@ class Analysis:
 
     @cached_property
     def genericity(self) -> Genericity | None:
+        if not self.system.parameters:
+            return None
         from exactpsr.analysis.genericity import genericity
 
-        return genericity(self.dossier) if self.system.parameters else None
+        return genericity(self.dossier)
 
     @property
     def condition(self) -> Any:

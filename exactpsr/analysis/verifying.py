@@ -96,7 +96,8 @@ def open_candidate(candidate: Any, read: Callable[[Any], System] = load) -> Syst
     if not isinstance(candidate, str | os.PathLike):
         from exactpsr.model.candidates import as_candidate
 
-        return as_candidate(candidate)
+        # What a learner returns holds its model.
+        return as_candidate(getattr(candidate, "model", candidate))
     content = read_bytes(candidate) if os.path.isfile(candidate) else b""  # noqa: PTH113 - never raises
     if content.startswith(b"PK"):
         from exactpsr.formats.npz import read_npz

@@ -36,7 +36,7 @@ _LEAST_SINGULAR_VALUE = 1e-2
 def require_plottable(path: PathLike, models: int) -> None:
     """Refuse a plot that cannot be drawn, before the work that it would show."""
     if find_spec("matplotlib") is None:
-        raise InputError("plots need Matplotlib: install the extra with pip install 'exactpsr[plot]'")
+        raise InputError("plots need Matplotlib: install the extra with pip install '.[plot]' in a clone")
     if plain_suffix(path) not in _FORMATS:
         raise InputError(f"{path}: a plot's name must end in {', '.join(_FORMATS)}")
     limits.require(models, limits.PLOTTED_MODELS, "models in one plot")

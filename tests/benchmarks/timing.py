@@ -1,6 +1,7 @@
 """Clocks that the benchmarks share. Each ratio is of two times taken in the same run."""
 
-import os
+import json
+import resource
 import subprocess
 import sys
 import time
@@ -22,20 +23,12 @@ def seconds(work, repeats=5):
 
 
 def process(arguments, repeats=5):
-    """Seconds and peak megabytes of a whole process, which must succeed."""
-    peaks = []
+    """Seconds and peak megabytes of a whole process, which must succeed.
 
-    def run():
-        child = subprocess.Popen(
-            list(map(str, arguments)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        )
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = os.waitstatus_to_exitcode(status)
-        if child.returncode:
-            raise subprocess.CalledProcessError(child.returncode, arguments)
-        peaks.append(usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
-
-    return seconds(run, repeats), max(peaks)
+    A small process starts it, because a child's peak memory is at least that of its parent.
+    """
+    launcher = [sys.executable, __file__, repeats, *arguments]
+    return json.loads(subprocess.run(list(map(str, launcher)), stdout=subprocess.PIPE, check=True).stdout)
 
 
 def find(data, name):
@@ -59,3 +52,10 @@ def heading(*cells):
 
 def shown(duration):
     return f"{duration * 1000:.3g} ms" if duration < 0.9995 else f"{duration:.3g} s"
+
+
+if __name__ == "__main__":
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    duration = seconds(lambda: subprocess.run(sys.argv[2:], check=True, **quiet), int(sys.argv[1]))
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    print(json.dumps([duration, peak / (2**20 if sys.platform == "darwin" else 2**10)]))

@@ -6,6 +6,7 @@ python tests/benchmarks/width.py DATA [--only commands growth]
 import argparse
 import os
 import random
+import sys
 import tempfile
 from pathlib import Path
 
@@ -45,6 +46,11 @@ def jobs(model):
             lambda m: exactpsr.simulate(m, 100_000).save("out.csv"),
             {},
         ),
+        "crosscheck --steps 1e5 --learners default": (
+            [],
+            exactpsr.crosscheck,
+            {"steps": 10**5, "learners": "default"},
+        ),
     }
     for label, (extra, function, options) in on_model.items():
         command, *rest = label.split()
@@ -55,18 +61,13 @@ def jobs(model):
         )
     yield "check", ["check", "proof.json"], lambda: exactpsr.check("proof.json")
     yield "learn log.csv", ["learn", "log.csv", "-o", "out.npz"], lambda: exactpsr.learn("log.csv")
-    crosscheck = ["crosscheck", model, "--steps", "100000", "--seeds", "1"]
-    yield (
-        "crosscheck --steps 100000 --seeds 1",
-        crosscheck,
-        lambda: exactpsr.crosscheck(model, steps=[100_000], seeds=1),
-    )
 
 
 def commands(data):
     cells = {}
     for name in SIZES:
         for label, arguments, call in jobs(find(data, name)):
+            print(name, label, file=sys.stderr, flush=True)
             try:
                 in_python = shown(seconds(call, 2))
             except exactpsr.LimitError:
