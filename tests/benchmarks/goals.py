@@ -4,7 +4,9 @@ python tests/benchmarks/goals.py DATA [--sage PYTHON] [--only PART ...]
 """
 
 import argparse
+import itertools
 import json
+import random
 import subprocess
 import sys
 import time
@@ -160,6 +162,31 @@ def memory_search(options, load):
         )
 
 
+def with_parameters(options, load):
+    import sympy
+
+    (p, q, r), chance = sympy.symbols("p q r"), random.Random(1)
+
+    def model(target):
+        T = [sympy.zeros(15, 15) for _ in range(2)]
+        for (action, success), state in itertools.product(enumerate((p, q)), range(15)):
+            T[action][state, target(state, action)] += success
+            T[action][state, target(state, None)] += 1 - success
+        O = [chance.choice([[r, 1 - r], [1 - r, r]]) for _ in range(15)]
+        return exactpsr.System.from_arrays(T, [O, O], [1] + [0] * 14)
+
+    heading("15 states, 3 parameters", "`analyze`, with the condition", "One equation")
+    for name, system in (
+        ("a slippery ring", model(lambda state, action: (state + {0: 1, 1: -1, None: 0}[action]) % 15)),
+        ("random moves", model(lambda state, action: chance.randrange(15))),
+    ):
+        try:
+            solving = shown(timed(system, lambda copy: equations(copy, "0 1 1 0 0 1 1 1")))
+        except exactpsr.LimitError:
+            solving = "over the limit"
+        row(name, shown(timed(system, lambda copy: str(analyze(copy)))), solving)
+
+
 def drawn_systems(options, load):
     from hypothesis import given, settings
 
@@ -184,6 +211,7 @@ PARTS = {
     "processes": whole_processes,
     "questions": against_analyze,
     "auto": memory_search,
+    "parameters": with_parameters,
     "strategies": drawn_systems,
 }
 
