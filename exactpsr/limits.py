@@ -42,8 +42,8 @@ MATRIX_LENGTH = 20
 SPARSE_TESTS = 200_000
 
 
-def require(size: int, limit: int, what: str) -> None:
+def require(size: int, limit: int, what: str, advice: str = "") -> None:
     """Refuse a job whose `size`, counted in `what`, is past `limit`."""
     if size > limit:
         shown = f"{size:,}" if size < 10**18 else "too many"
-        raise LimitError(f"{shown} {what}: the limit is {limit:,}")
+        raise LimitError(f"{shown} {what}: the limit is {limit:,}{advice and f'; {advice}'}")

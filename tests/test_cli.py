@@ -58,6 +58,15 @@ def test_a_bad_file_does_not_stop_the_comparison(run, jobs):
     assert (result.exit_code, "bad.pomdp, line 2" in result.stderr) == (2, True)
 
 
+def test_files_of_one_name_are_told_apart(run):
+    for size, folder in enumerate(("old", "new"), 2):
+        Path(folder).mkdir()
+        Path(folder, "model").write_text(cycle(size))
+    lines = run("analyze", "old/model", "new/model").stdout.splitlines()
+    assert [line.split()[:2] for line in lines[1:]] == [["old/model", "2"], ["new/model", "3"]]
+    assert json.loads(run("analyze", "old/model", "--json").stdout)["model"] == "old/model"
+
+
 def test_proofs_are_saved_checked_and_repeatable(run):
     for name in ("one.json.gz", "two.json.gz"):
         assert run("analyze", "cheese", "--proof", name).exit_code == 0

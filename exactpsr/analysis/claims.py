@@ -15,6 +15,7 @@ from exactpsr.analysis.linear_forms import Terms, read_equation
 from exactpsr.analysis.questions import Scope, complete
 from exactpsr.analysis.verdict import Verdict, Witness
 from exactpsr.certificate import encoding
+from exactpsr.errors import ImpossibleHistoryError
 from exactpsr.model.alphabet import Steps, Word
 from exactpsr.model.predictor import probability
 from exactpsr.rationals.symbolic import to_sympy
@@ -97,9 +98,12 @@ def verify_core(scope: Scope, tests: Sequence[Word]) -> CoreVerdict:
     verdict = judge_core(scope, tests)
     claims = verdict.certificate or {}
     ranks_agree = not scope.any_start and claims["rank"] == claims["any_start_rank"]
-    if ranks_agree or scope.at is not None or not scope.system.has_hidden_states:
+    if ranks_agree or not scope.system.has_hidden_states:
         return verdict
-    other = judge_core(replace(scope, any_start=not scope.any_start), tests)
+    try:
+        other = judge_core(replace(scope, any_start=not scope.any_start), tests)
+    except ImpossibleHistoryError:
+        return verdict  # the memory occurs only from other starts
     return verdict if other.rank == verdict.rank else replace(verdict, other=other)
 
 

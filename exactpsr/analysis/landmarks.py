@@ -138,7 +138,7 @@ class _Search:
                 yield suffix
             pending += [] if is_last else self._extensions(suffix)
             limits.require(
-                len(pending), limits.LANDMARK_SUFFIXES, "or more suffixes to examine for landmarks"
+                len(pending), limits.LANDMARK_SUFFIXES, "or more suffixes to examine", "try a shorter length"
             )
 
     def _extensions(self, suffix: Suffix) -> list[Suffix]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -61,6 +62,7 @@ class _Job:
     "style",
     type=click.Choice(["text", "latex", "csv", "dot"], case_sensitive=False),
     default="text",
+    help="latex and csv give a table of the models, and dot a picture of the memories.",
 )
 @click.option(
     "-j", "--jobs", type=click.IntRange(1), default=1, help="Spread the models over this many processes."
@@ -88,7 +90,7 @@ def analyze(
     work = [
         _Job(read, model, path, settings, style, full) for model, path in zip(models, proofs, strict=True)
     ]
-    records, status = [], 0
+    records, status, names = [], 0, Counter(Path(model).name for model in models)
     for model, outcome in zip(models, in_order(work, models, jobs), strict=True):
         if isinstance(outcome, ExactPSRError):
             complain(outcome)
@@ -97,11 +99,11 @@ def analyze(
         record, text = outcome
         show_notes(f"{model}: {note}" if len(models) > 1 else note for note in record["notes"])
         if as_json:
-            show_json(record)
+            show_json(record | {"model": model})
         elif text:
             click.echo(text)
         else:
-            records.append(record)
+            records.append(record | {"model": model} if names[Path(model).name] > 1 else record)
     if records:
         click.echo(comparison(records, style))
     sys.exit(status)

@@ -59,7 +59,7 @@ def check(read: Reader, proofs: tuple[str, ...], model: str | None, as_json: boo
     "--core", metavar="TESTS", help="Tests, separated by commas, that are claimed to be a core set."
 )
 @click.option(
-    "--horizon", type=click.IntRange(0), default=100, metavar="T", help="For a float candidate [100]."
+    "--horizon", type=click.IntRange(1), default=100, metavar="T", help="For a float candidate [100]."
 )
 @click.option("--tolerance", default="1e-6", metavar="X", help="For a float candidate [1e-6].")
 @click.option("--rewards", is_flag=True, help="Compare expected rewards too.")

@@ -1,4 +1,4 @@
-"""The exact, versioned `.json` model file, which holds a POMDP or a PSR. docs/formats.md specifies it."""
+"""The exact, versioned `.json` model file, which holds a POMDP or a PSR. docs/equivalence.md specifies it."""
 
 from __future__ import annotations
 

@@ -208,7 +208,10 @@ class MemoryPSR:
             # One solve shows how long the rest will be.
             (sample,) = express([dict.fromkeys(range(len(basis)), ONE) | {0: -ONE}], basis)
             digits = sum(len(str(value)) for value in sample.values()) * len(tests)
-            limits.require(digits, limits.COEFFICIENT_DIGITS, "digits expected in the exact coefficients")
+            advice = "ask for single equations, or export to .npz"
+            limits.require(
+                digits, limits.COEFFICIENT_DIGITS, "digits expected in the exact coefficients", advice
+            )
         return express([self.column(memory, test) for test in tests], basis)
 
     @cached_property
