@@ -61,17 +61,22 @@ class SparseMatrix:
         return cls(shape, rows[kept], columns[kept], renumbered[codes[kept]], list(filter(None, table)))
 
     @classmethod
-    def from_rows(cls, vectors: Sequence[Mapping[int, Scalar]], width: int) -> SparseMatrix:
-        entries = [value for vector in vectors for value in vector.values()]
+    def from_entries(
+        cls, shape: tuple[int, int], rows: ArrayLike, columns: ArrayLike, entries: Sequence[Scalar]
+    ) -> SparseMatrix:
         # Hashing an fmpq is slow, so equal values share a code only if they are one object.
         distinct = {id(value): value for value in entries}
         code_of = {key: code for code, key in enumerate(distinct)}
-        return cls.from_codes(
+        codes = [code_of[id(value)] for value in entries]
+        return cls.from_codes(shape, rows, columns, codes, list(distinct.values()))
+
+    @classmethod
+    def from_rows(cls, vectors: Sequence[Mapping[int, Scalar]], width: int) -> SparseMatrix:
+        return cls.from_entries(
             (len(vectors), width),
             np.repeat(np.arange(len(vectors)), [len(vector) for vector in vectors]) if vectors else [],
             [column for vector in vectors for column in vector],
-            [code_of[id(value)] for value in entries],
-            list(distinct.values()),
+            [value for vector in vectors for value in vector.values()],
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

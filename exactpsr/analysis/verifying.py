@@ -100,9 +100,9 @@ def open_candidate(candidate: Any, read: Callable[[Any], System] = load) -> Syst
         return as_candidate(getattr(candidate, "model", candidate))
     content = read_bytes(candidate) if os.path.isfile(candidate) else b""  # noqa: PTH113 - never raises
     if content.startswith(b"PK"):
-        from exactpsr.formats.npz import read_npz
+        from exactpsr.formats.npz import parse_npz
 
-        return read_npz(candidate)
+        return parse_npz(content, str(candidate))
     if content.lstrip().startswith(b"{"):
         from exactpsr.formats.exact_json import read_json
 

@@ -64,9 +64,7 @@ class _Job:
     default="text",
     help="latex and csv give a table of the models, and dot a picture of the memories.",
 )
-@click.option(
-    "-j", "--jobs", type=click.IntRange(1), default=1, help="Spread the models over this many processes."
-)
+@options.jobs
 @options.full
 @json_option
 @reads_models

@@ -86,9 +86,7 @@ def learn(log: str, output: str | None, as_json: bool, **settings: Any) -> None:
     "--test-steps", default="100000", metavar="N", help="Measure the error over this many [100000]."
 )
 @click.option("--plot", metavar="FILE", help="Draw errors and singular values, as .png, .pdf or .svg.")
-@click.option(
-    "-j", "--jobs", type=click.IntRange(1), default=1, help="Spread the models over this many processes."
-)
+@options.jobs
 @json_option
 @reads_models
 def crosscheck(

@@ -1,4 +1,4 @@
-"""Options that several commands about exact results share."""
+"""Options that several commands share."""
 
 import os
 from collections.abc import Iterable
@@ -15,6 +15,9 @@ effort = click.option(
     "--effort", type=click.IntRange(1), default=1, help="Multiply the budget of --memory auto."
 )
 full = click.option("--full", is_flag=True, help="Print everything, however long.")
+jobs = click.option(
+    "-j", "--jobs", type=click.IntRange(1), default=1, help="Spread the models over this many processes."
+)
 proof = click.option("--proof", metavar="FILE", help="Save the certificate (gzipped if FILE ends in .gz).")
 
 

@@ -12,6 +12,7 @@ from exactpsr import limits
 from exactpsr.algebra.sparse import ZERO, SparseMatrix, Vector, dot
 from exactpsr.learners.discovery import Numbers, Request, Table
 from exactpsr.model.alphabet import Word
+from exactpsr.model.predictor import Walker
 from exactpsr.model.system import System
 
 # Singular values below this share of a table's norm are taken to be rounding.
@@ -26,7 +27,7 @@ class Oracle:
         self._system, self._exact = system, exact
         # An impossible history has the empty belief.
         self._beliefs: dict[Word, Vector] = {(): system.start}
-        self._outcomes: dict[Word, Vector] = {(): system.final}
+        self._outcomes = Walker(system, [system.final], forward=False)
         # For each history, the tests asked about, as the bits of an integer.
         self._asked: defaultdict[Word, int] = defaultdict(int)
         self._bits: dict[Word, int] = {}
@@ -84,6 +85,4 @@ class Oracle:
         return self._beliefs[history]
 
     def _outcome(self, test: Word) -> Vector:
-        if test not in self._outcomes:
-            self._outcomes[test] = self._system.backward(test[:1], self._outcome(test[1:]))
-        return self._outcomes[test]
+        return self._outcomes.exact(self._outcomes.path(test))

@@ -14,6 +14,7 @@ from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar, SparseMatrix, Ve
 from exactpsr.errors import ExactPSRError, InputError, ModelError, placed
 from exactpsr.formats.files import PathLike, write_text
 from exactpsr.model.alphabet import clean_names, excerpt
+from exactpsr.model.assembly import all_ones
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.parameters import declare, variables_of
 from exactpsr.model.rewards import ANY, Rewards
@@ -124,7 +125,7 @@ class _Reader:
             observations,
             self.vector("initial", size),
             tuple(read(part, f"{key}[{action}]", size, len(observations)) for action, part in parts),
-            dict.fromkeys(range(size), ONE) if is_pomdp else self.vector("final", size),
+            all_ones(size) if is_pomdp else self.vector("final", size),
             name=name,
             rewards=self.rewards((len(actions), size, size, len(observations))) if is_pomdp else None,
             discount=discount,
@@ -173,11 +174,7 @@ class _Reader:
         indices, values = self.cells(cells, where, shape)
         if len(np.unique(indices @ (shape[1], 1))) < len(values):
             raise ModelError(f"{where} lists a cell twice")
-        distinct = {id(value): value for value in values}
-        codes = dict(zip(distinct, range(len(distinct)), strict=True))
-        return SparseMatrix.from_codes(
-            shape, indices[:, 0], indices[:, 1], [codes[id(v)] for v in values], list(distinct.values())
-        )
+        return SparseMatrix.from_entries(shape, indices[:, 0], indices[:, 1], values)
 
     def factors(self, part: Any, where: str, size: int, observations: int) -> Dynamics:
         if not isinstance(part, dict):
@@ -219,7 +216,7 @@ def _require_process(system: System) -> None:
     if dot(system.start, system.final) != ONE:
         raise ModelError("the initial vector gives the empty test a probability other than 1")
     for action, dynamics in zip(system.actions, system.dynamics, strict=True):
-        totals = times(dict.fromkeys(range(len(system.observations)), ONE), dynamics.emissions.transposed)
+        totals = times(all_ones(len(system.observations)), dynamics.emissions.transposed)
         weights = {j: total * system.final.get(int(dynamics.targets[j]), ZERO) for j, total in totals.items()}
         wrong = combine([(ONE, times(weights, dynamics.transitions.transposed)), (-ONE, system.final)])
         if wrong:

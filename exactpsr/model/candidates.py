@@ -78,11 +78,12 @@ def _parts(candidate: Any) -> dict[str, Any]:
             raise ModelError(f"the candidate's arrays cannot be read ({error})") from None
     elif isinstance(candidate, tuple | list) and len(candidate) == 3:
         first = candidate[0]
-        if not isinstance(first, Mapping) and as_array(first, "the first array").ndim == 3:
+        axes = None if isinstance(first, Mapping) else as_array(first, "the first array").ndim
+        if axes == 3:
             raise ModelError(
                 "the first array has 3 axes: for (T, O, start), pass System.from_arrays(T, O, start)"
             )
-        is_paper = isinstance(first, Mapping) or as_array(first, "the first array").ndim > 2
+        is_paper = axes is None or axes > 2
         parts = dict(zip(PAPER if is_paper else LINEAR, candidate, strict=True))
     else:
         raise ModelError(

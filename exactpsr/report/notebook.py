@@ -50,7 +50,9 @@ def analysis_html(analysis: Analysis) -> str:
 
 
 def matrix_html(corner: DynamicsMatrix) -> str:
-    rows = [row[:_MOST_CELLS] for row in matrix_rows(corner)[:_MOST_CELLS]]
+    shown = slice(_MOST_CELLS - 1)  # the headings take a row and a column
+    entries = [row[shown] for row in corner.rows[shown]]
+    rows = matrix_rows(DynamicsMatrix(corner.histories[shown], corner.tests[shown], entries))
     histories, tests = (
         f"{len(rows) - 1} of {len(corner.histories):,}",
         f"{len(rows[0]) - 1} of {len(corner.tests):,}",

@@ -5,6 +5,5 @@ floating point, and a bad guess there costs a verdict of "undecided", never a wr
 """
 
 from exactpsr.analysis.floating.verifying import FloatVerdict, verify_float
-from exactpsr.model.candidates import as_candidate, as_float_model
 
-__all__ = ["FloatVerdict", "as_candidate", "as_float_model", "verify_float"]
+__all__ = ["FloatVerdict", "verify_float"]

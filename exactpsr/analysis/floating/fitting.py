@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, lsqr
 
+from exactpsr.algebra.modular import dense
 from exactpsr.algebra.sparse import Floats
-from exactpsr.analysis.floating.linear import Linear, dense
+from exactpsr.analysis.floating.linear import Linear
 
 # Directions this much weaker than the strongest wait, since a later step may reach them with less noise.
 _STRONG = 0.2

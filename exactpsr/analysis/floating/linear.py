@@ -5,20 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import matrix_balance
 from scipy.sparse.csgraph import connected_components
 
+from exactpsr.algebra.modular import Matrix, dense
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.analysis.floating.balls import EPSILON, Ball, up
 from exactpsr.model.floats import rounded_paths, rounded_vector
 from exactpsr.model.system import System
 
-# A NumPy array or a SciPy CSR array.
-Matrix: TypeAlias = Any
 # Below this share of non-zero entries, sparse products beat BLAS.
 _SPARSE_SHARE = 0.08
 _SMALL_ENTRIES = 20_000
@@ -223,11 +221,6 @@ class Linear:
         cells = matrix.tocoo()
         columns = cells.row % self.size
         return sparse.csr_array((cells.data, (cells.row - columns + cells.col, columns)), matrix.shape)
-
-
-def dense(matrix: Matrix) -> Floats:
-    array: Floats = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
-    return array
 
 
 def _stored(matrix: Matrix) -> Matrix:

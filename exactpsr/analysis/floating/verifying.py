@@ -14,7 +14,7 @@ import numpy as np
 from flint import fmpq
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import dot, nearest_float
+from exactpsr.algebra.sparse import nearest_float
 from exactpsr.analysis.floating.aligning import Aligner
 from exactpsr.analysis.floating.diagnoses import Diagnosis, improper, mislaid, too_small
 from exactpsr.analysis.floating.dyadic import ExactCandidate
@@ -191,8 +191,9 @@ class _Comparison:
         return max(self.shortest or self._witness(()), self._witness(self.search.word(largest)), key=_error)
 
     def _witness(self, word: Word) -> Witness:
-        true = dot(self.system.forward(self.system.start, word), self.system.final)
-        return Witness(self.system.alphabet.steps(word), true, self.exact.probability(word))
+        return Witness(
+            self.system.alphabet.steps(word), self.system.prediction(word), self.exact.probability(word)
+        )
 
     def _diagnoses(self) -> tuple[Diagnosis, ...]:
         analysis = self.aligner.analysis
