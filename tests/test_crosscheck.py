@@ -6,7 +6,7 @@ import pytest
 
 import exactpsr
 from exactpsr import limits
-from exactpsr.experiment.crosschecking import LEARNERS, Examiner
+from exactpsr.experiment.crosschecking import LEARNERS, Crosscheck, Examiner, Trial
 from exactpsr.report import plots
 
 QUICK = ["--test-steps", "500"]
@@ -15,6 +15,11 @@ QUICK = ["--test-steps", "500"]
 def test_the_error_measure_is_a_mean_over_steps_and_observations():
     examiner = Examiner(exactpsr.load("lighthouse"), 600)
     assert examiner.error(np.tile([1.0, 0.0], (600, 1))) == pytest.approx(1 / 6)
+
+
+def test_a_proved_bound_is_never_printed_rounded_down():
+    trial = Trial("oracle-psr", error=0.0, queries=8, verdict="verified", bound=3.141e-13)
+    assert "verified within 3.15e-13" in str(Crosscheck("tiger", 2, {"ε": 2}, (trial,)))
 
 
 def test_every_learner_is_judged_at_every_size(run):

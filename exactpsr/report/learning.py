@@ -96,6 +96,9 @@ def _row(trial: Trial) -> list[str]:
 
 
 def _remark(trial: Trial) -> str:
+    # Imported here so that `learn` does not load the verifier.
+    from exactpsr.analysis.floating.figures import at_most
+
     if trial.refusal:
         return f"{trial.learner} was refused: {trial.refusal}"
     if trial.verdict is None:
@@ -103,7 +106,7 @@ def _remark(trial: Trial) -> str:
     ending = (
         "stopped early, before it had every core test" if trial.stopped_early else "found every core test"
     )
-    bound = f" within {trial.bound:.1e}" if trial.verdict == "verified" and trial.bound else ""
+    bound = f" within {at_most(trial.bound)}" if trial.verdict == "verified" and trial.bound else ""
     return f"{trial.learner} made {trial.queries:,} queries and {ending}; its model is {trial.verdict}{bound}"
 
 
