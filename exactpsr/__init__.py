@@ -1,52 +1,85 @@
 """Proved core tests, memories and equations for predictive state representations.
 
-Names load on first use, so that a command pays only for what it needs.
+Names load on first use, so that a command pays only for what it needs. Type checkers and editors read the
+imports instead, and a test keeps the two lists alike.
 """
 
-from importlib import import_module
-from typing import Any
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
 
 _HOMES = {
+    "Analysis": "api.analyze",
+    "analyze": "api.analyze",
+    "check": "api.check",
+    "save_certificate": "api.check",
+    "crosscheck": "api.crosscheck",
+    "equations": "api.equations",
+    "export": "api.export",
+    "FloatModel": "api.float_model",
+    "landmarks": "api.landmarks",
+    "learn": "api.learn",
+    "load": "api.load",
+    "Log": "api.log",
+    "matrix": "api.matrix",
+    "learn_from_oracle": "api.paper_learners",
+    "learn_from_runs": "api.paper_learners",
+    "predict": "api.predict",
+    "MemoryPSR": "api.psr",
+    "simulate": "api.simulate",
+    "soccer": "api.soccer",
+    "System": "api.system",
+    "Verdict": "api.verdicts",
+    "verify": "api.verify",
     "ExactPSRError": "errors",
     "ImpossibleHistoryError": "errors",
     "InputError": "errors",
     "LimitError": "errors",
     "ModelError": "errors",
     "SequenceError": "errors",
-    "System": "model.system",
-    "FloatModel": "model.floats",
-    "soccer": "model.soccer",
-    "load": "formats.loading",
     "problems": "formats.bundled",
-    "MemoryPSR": "model.psr",
     "Steps": "model.alphabet",
-    "analyze": "analysis.analyzing",
-    "Analysis": "analysis.analyzing",
-    "landmarks": "analysis.landmarks",
-    "check": "certificate.checking",
-    "save_certificate": "certificate.checking",
-    "predict": "analysis.predicting",
-    "matrix": "analysis.predicting",
-    "equations": "analysis.projecting",
-    "verify": "analysis.verifying",
-    "Verdict": "analysis.verdict",
-    "export": "analysis.exporting",
-    "simulate": "experiment.simulator",
-    "learn": "experiment.learning",
-    "learn_from_oracle": "experiment.paper",
-    "learn_from_runs": "experiment.paper",
-    "crosscheck": "experiment.crosschecking",
     "plot_crosschecks": "report.plots",
-    "Log": "model.logs",
 }
-__all__ = list(_HOMES)
 
+if TYPE_CHECKING:
+    from exactpsr.api.analyze import Analysis as Analysis
+    from exactpsr.api.analyze import analyze as analyze
+    from exactpsr.api.check import check as check
+    from exactpsr.api.check import save_certificate as save_certificate
+    from exactpsr.api.crosscheck import crosscheck as crosscheck
+    from exactpsr.api.equations import equations as equations
+    from exactpsr.api.export import export as export
+    from exactpsr.api.float_model import FloatModel as FloatModel
+    from exactpsr.api.landmarks import landmarks as landmarks
+    from exactpsr.api.learn import learn as learn
+    from exactpsr.api.load import load as load
+    from exactpsr.api.log import Log as Log
+    from exactpsr.api.matrix import matrix as matrix
+    from exactpsr.api.paper_learners import learn_from_oracle as learn_from_oracle
+    from exactpsr.api.paper_learners import learn_from_runs as learn_from_runs
+    from exactpsr.api.predict import predict as predict
+    from exactpsr.api.psr import MemoryPSR as MemoryPSR
+    from exactpsr.api.simulate import simulate as simulate
+    from exactpsr.api.soccer import soccer as soccer
+    from exactpsr.api.system import System as System
+    from exactpsr.api.verdicts import Verdict as Verdict
+    from exactpsr.api.verify import verify as verify
+    from exactpsr.errors import ExactPSRError as ExactPSRError
+    from exactpsr.errors import ImpossibleHistoryError as ImpossibleHistoryError
+    from exactpsr.errors import InputError as InputError
+    from exactpsr.errors import LimitError as LimitError
+    from exactpsr.errors import ModelError as ModelError
+    from exactpsr.errors import SequenceError as SequenceError
+    from exactpsr.formats.bundled import problems as problems
+    from exactpsr.model.alphabet import Steps as Steps
+    from exactpsr.report.plots import plot_crosschecks as plot_crosschecks
+else:
+    __all__ = list(_HOMES)
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'exactpsr' has no attribute {name!r}")
-    return getattr(import_module(f"exactpsr.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'exactpsr' has no attribute {name!r}")
+        return getattr(_import_module(f"exactpsr.{_HOMES[name]}"), name)
 
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__() -> list[str]:
+        return __all__

@@ -15,7 +15,7 @@ import exactpsr
 from exactpsr import System, analyze
 from exactpsr.algebra import lifting
 from exactpsr.algebra.modular import primes
-from exactpsr.model.candidates import as_candidate
+from exactpsr.builders.candidates import as_candidate
 
 PAPER = {
     "tiger": (2, [2, 2], 36, 72),

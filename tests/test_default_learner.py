@@ -6,7 +6,7 @@ import pytest
 
 import exactpsr
 from exactpsr import FloatModel, InputError, LimitError, Log
-from exactpsr.experiment.crosschecking import Examiner
+from exactpsr.experiment.crosscheck import Examiner
 from exactpsr.formats.npz import read_npz
 from exactpsr.learners.hidden import Batch, Pieces, Tables, expect
 from exactpsr.learners.tracking import track

@@ -191,7 +191,7 @@ def test_bad_equations(equation, message):
     )
 )
 def test_any_equation_is_read_or_clearly_refused(pieces):
-    from exactpsr.analysis.linear_forms import read_equation
+    from exactpsr.projection.parsing import read_equation
 
     try:
         left, right = read_equation(SOCCER, "".join(pieces))

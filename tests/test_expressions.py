@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from exactpsr import ExactPSRError, InputError, LimitError
 from exactpsr.algebra.functions import variables
-from exactpsr.rationals.expressions import evaluate, named, read_expression
+from exactpsr.builders.numbers.expressions import evaluate, named, read_expression
 
 p, q, pq = variables(["p", "q", "pq"])
 ATOM = named({"p": p, "q": q, "pq": pq})

@@ -19,8 +19,8 @@ from exactpsr import (
     load,
     verify,
 )
+from exactpsr.builders.candidates import as_candidate, as_float_model
 from exactpsr.formats.npz import parse_npz, read_npz
-from exactpsr.model.candidates import as_candidate, as_float_model
 
 COIN = {"initial": np.ones(1), "operators": np.full((1, 2, 1, 1), 0.5), "final": np.ones(1)}
 
@@ -145,7 +145,7 @@ def test_the_papers_form_in_exact_numbers():
     left, right = pairs[:2]
     form[1][left], form[1][right] = form[1][right], form[1][left]
     assert verify(system, (*form, exact.initial)).verdict == "refuted"
-    assert isinstance(as_candidate(COIN), FloatModel)
+    assert as_candidate(COIN).operators.dtype == np.float64
     halves = as_candidate(([1], [[[[Fraction(1, 2)]], [[sympy.Rational(1, 2)]]]], [1]))
     assert halves.predict("0 0 0 1") == sympy.Rational(1, 4)
 

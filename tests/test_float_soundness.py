@@ -13,12 +13,12 @@ from hypothesis.extra.numpy import arrays
 from sympy import Matrix
 
 from exactpsr import FloatModel, verify
-from exactpsr.analysis.floating.aligning import Aligner
-from exactpsr.analysis.floating.balls import Ball
-from exactpsr.analysis.floating.linear import Linear
-from exactpsr.analysis.floating.lower import Stage, lower_bound
-from exactpsr.analysis.floating.upper import Alignment, Subspace, output_bound, upper_bound
+from exactpsr.algebra.intervals import Intervals
 from exactpsr.testing import rewritings, systems
+from exactpsr.verification.bounds.interval_model import IntervalModel
+from exactpsr.verification.bounds.lower import Stage, lower_bound
+from exactpsr.verification.bounds.upper import Alignment, Subspace, output_bound, upper_bound
+from exactpsr.verification.search.alignment import Aligner
 
 small_systems = systems(max_states=3, max_actions=2, max_observations=2)
 seeds = st.integers(0, 2**32 - 1)
@@ -41,7 +41,7 @@ def cases(draw):
 
 
 def linear(model):
-    return Linear.of_arrays(model.initial, model.operators, model.final)
+    return IntervalModel.of_arrays(model.initial, model.operators, model.final)
 
 
 @settings(max_examples=80)
@@ -51,8 +51,8 @@ def test_the_true_distance_lies_between_the_bounds(case, factor, as_sparse):
     distance = brute_force_distance(system, candidate, horizon)
     with pytest.MonkeyPatch.context() as patch:
         if as_sparse:
-            patch.setattr("exactpsr.analysis.floating.linear._SMALL_ENTRIES", 0)
-            patch.setattr("exactpsr.analysis.floating.linear._SPARSE_SHARE", 0.9)
+            patch.setattr("exactpsr.verification.bounds.interval_model._SMALL_ENTRIES", 0)
+            patch.setattr("exactpsr.verification.bounds.interval_model._SPARSE_SHARE", 0.9)
         verdict = verify(system, candidate, horizon=horizon, tolerance=distance * factor)
     assert verdict.lower_bound <= distance <= verdict.bound
     assert verdict.verdict != ("verified" if distance * factor < distance else "refuted")
@@ -62,7 +62,7 @@ def test_the_true_distance_lies_between_the_bounds(case, factor, as_sparse):
 @given(cases())
 def test_every_guess_gives_a_valid_bound(case):
     system, candidate, horizon = case
-    aligner = Aligner(system, Linear.of_system(system), linear(candidate), horizon)
+    aligner = Aligner(system, IntervalModel.of_system(system), linear(candidate), horizon)
     with np.errstate(all="ignore"):
         bounds = [*aligner.quick_bounds(), *aligner.polished_bounds()]
     assert min(bounds) >= brute_force_distance(system, candidate, horizon)
@@ -78,7 +78,7 @@ def random_subspace(random, size):
 @given(cases(), seeds)
 def test_senseless_guesses_give_valid_bounds(case, seed):
     system, candidate, horizon = case
-    random, model, size = np.random.default_rng(seed), Linear.of_system(system), len(candidate.initial)
+    random, model, size = np.random.default_rng(seed), IntervalModel.of_system(system), len(candidate.initial)
     beliefs = random_subspace(random, model.size)
     free, lifted = len(beliefs.free), random.integers(min(len(beliefs.free), size) + 1)
     shapes = (free, size), (lifted, free), (size - lifted, size)
@@ -118,7 +118,7 @@ def test_a_plan_proves_its_exact_value_and_no_more(case, seed, skew):
         )
 
     true = abs(value((), 0, exact(candidate.initial)))
-    proved = lower_bound(Linear.of_system(system), linear(candidate), stages, np.inf)
+    proved = lower_bound(IntervalModel.of_system(system), linear(candidate), stages, np.inf)
     assert 0.99 * true - 1e-12 <= proved <= true
 
 
@@ -128,7 +128,9 @@ any_floats = st.floats(allow_nan=False, allow_infinity=False) | st.floats(-2, 2)
 @given(*(arrays(float, (3, 3), elements=any_floats, fill=st.nothing()) for _ in range(3)))
 def test_balls_hold_the_exact_result_or_are_not_finite(first, second, third):
     with np.errstate(all="ignore"):
-        ball = (Ball.exact(first) @ Ball.exact(second) - Ball.exact(third)) @ Ball.exact(second)
+        ball = (Intervals.exact(first) @ Intervals.exact(second) - Intervals.exact(third)) @ Intervals.exact(
+            second
+        )
     true = (exact(first) @ exact(second) - exact(third)) @ exact(second)
     finite = np.isfinite(ball.middle) & np.isfinite(ball.radius)
     for value, middle, radius in zip(true[finite], ball.middle[finite], ball.radius[finite], strict=True):
@@ -138,15 +140,15 @@ def test_balls_hold_the_exact_result_or_are_not_finite(first, second, third):
 def test_long_products_are_tight():
     random = np.random.default_rng(0)
     left, right = random.uniform(0.5, 1, (2, 4_000)), random.uniform(0.5, 1, (4_000, 2))
-    ball = Ball.exact(left) @ Ball.exact(right)
+    ball = Intervals.exact(left) @ Intervals.exact(right)
     assert (abs(exact(left) @ exact(right) - exact(ball.middle)) <= exact(ball.radius)).all()
     assert (ball.radius < 1e-15 * ball.middle).all()
 
 
 def test_the_inverse_is_enclosed_or_refused():
     hilbert = 1 / (1 + np.add.outer(np.arange(8), np.arange(8)))
-    guess, slack = Ball.exact(hilbert).near_inverse()
+    guess, slack = Intervals.exact(hilbert).near_inverse()
     defect = np.array((Matrix(exact(hilbert) @ exact(guess.middle)).inv() - Matrix.eye(8)).tolist())
     assert (abs(defect) <= exact(slack)).all()
     with pytest.raises(np.linalg.LinAlgError):
-        Ball(hilbert, np.full((8, 8), 1e-8)).near_inverse()
+        Intervals(hilbert, np.full((8, 8), 1e-8)).near_inverse()

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from exactpsr import InputError, LimitError, ModelError
-from exactpsr.rationals.numerals import read_numeral
-from exactpsr.rationals.python_values import to_rational
-from exactpsr.rationals.rows import RowPolicy
+from exactpsr.builders.numbers.numerals import read_numeral
+from exactpsr.builders.numbers.python_values import to_rational
+from exactpsr.builders.numbers.rows import RowPolicy
 
 
 def read_row(text, **options):

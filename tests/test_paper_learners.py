@@ -3,7 +3,7 @@ import pytest
 
 import exactpsr
 from exactpsr import LimitError, System, limits
-from exactpsr.experiment.crosschecking import Examiner
+from exactpsr.experiment.crosscheck import Examiner
 from exactpsr.experiment.oracle import Oracle
 from exactpsr.experiment.simulator import Simulator
 from exactpsr.learners.discovery import Request

@@ -8,9 +8,9 @@ from sympy import Rational
 
 import exactpsr
 from exactpsr import System, analyze, equations, verify
-from exactpsr.analysis import genericity
 from exactpsr.report.equations import equation_lines
 from exactpsr.report.python_code import equations_python
+from exactpsr.structure import genericity
 
 p, q, r = sympy.symbols("p q r")
 

@@ -8,7 +8,7 @@ from exactpsr.algebra.exact import Subspace
 from exactpsr.algebra.functions import RationalFunction
 from exactpsr.algebra.sparse import Scalar, SparseMatrix, Vector
 from exactpsr.certificate.checker import FORMAT, VERSION
-from exactpsr.model.system import System
+from exactpsr.model.system import LinearSystem
 
 Record: TypeAlias = dict[str, Any]
 
@@ -40,7 +40,7 @@ def space(subspace: Subspace) -> Record:
     return {"pivots": list(subspace.pivots), "rest": matrix(subspace.rest)}
 
 
-def model(system: System, *, rewards: bool = False) -> Record:
+def model(system: LinearSystem, *, rewards: bool = False) -> Record:
     def vector(entries: Vector) -> list[Any]:
         return [number(entries[state]) if state in entries else "0" for state in range(len(system.states))]
 

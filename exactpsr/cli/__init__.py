@@ -13,13 +13,13 @@ from exactpsr.errors import ExactPSRError
 
 _HOMES = {
     "problems": "models",
-    "analyze": "analyzing",
-    "landmarks": "analyzing",
-    "check": "proving",
+    "analyze": "analyze",
+    "landmarks": "analyze",
+    "check": "verify",
     "predict": "models",
     "matrix": "models",
-    "equations": "projecting",
-    "verify": "proving",
+    "equations": "equations",
+    "verify": "verify",
     "export": "models",
     "simulate": "learning",
     "learn": "learning",

@@ -17,7 +17,7 @@ from exactpsr import progress
 from exactpsr.errors import InputError
 
 if TYPE_CHECKING:
-    from exactpsr.model.system import System
+    from exactpsr.api.system import System
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object per line.")
 _QUIET_SECONDS = 0.5
@@ -33,7 +33,7 @@ class Reader:
     observe_rewards: bool
 
     def __call__(self, source: str | System) -> System:
-        from exactpsr.formats.loading import load
+        from exactpsr.api.load import load
 
         return load(source, **asdict(self))
 

@@ -50,7 +50,7 @@ def predict(read: Reader, model: str, test: tuple[str, ...], history: str, as_js
 @reads_models
 def matrix(read: Reader, model: str, length: int, at: str | None, as_json: bool) -> None:
     """Print a corner of the system-dynamics matrix."""
-    from exactpsr.analysis import predicting
+    from exactpsr.api import matrix as predicting
     from exactpsr.report.layout import table
     from exactpsr.report.matrices import matrix_record, matrix_rows
 
@@ -72,7 +72,7 @@ def matrix(read: Reader, model: str, length: int, at: str | None, as_json: bool)
 @reads_models
 def export(read: Reader, model: str, output: str, memory: str, effort: int) -> None:
     """Save the exact PSR (.json), the PSR in floats (.npz), or the model as read (.pomdp)."""
-    from exactpsr.analysis import exporting
+    from exactpsr.api import export as exporting
 
     options.protect(output, [model])
     with showing_progress(model):

@@ -4,28 +4,16 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Iterable
-from decimal import Decimal, InvalidOperation
 from numbers import Integral
 from typing import Any
 
 from exactpsr import limits
-from exactpsr.errors import InputError
-from exactpsr.model.alphabet import clean_names, excerpt, numbered
-
-
-def read_count(value: object, what: str, least: int = 1) -> int:
-    """A whole number, which may be written as 1e6 or 1_000_000."""
-    try:
-        number = Decimal(str(value))
-        if least <= number < 10**100 and number == int(number):
-            return int(number)
-    except InvalidOperation:
-        pass
-    raise InputError(f"{what} must be a whole number, {least} or more, not {excerpt(str(value))}")
+from exactpsr.arguments import whole_number
+from exactpsr.model.alphabet import clean_names, numbered
 
 
 def read_steps(value: object) -> int:
-    steps = read_count(value, "the number of steps")
+    steps = whole_number(value, "the number of steps")
     limits.require(steps, limits.LOG_STEPS, "steps")
     return steps
 
@@ -42,7 +30,7 @@ def read_names(value: Any, kind: str) -> tuple[str, ...] | None:
     if value is None:
         return None
     if isinstance(value, Integral) or (isinstance(value, str) and value.strip().isdecimal()):
-        count = read_count(value, f"the number of {kind}s")
+        count = whole_number(value, f"the number of {kind}s")
         limits.require(count, limits.LOG_NAMES, f"{kind}s")
         return numbered(count)
     return clean_names(read_list(value), kind)

@@ -13,7 +13,7 @@ from exactpsr.algebra.sparse import ZERO, SparseMatrix, Vector, dot
 from exactpsr.learners.discovery import Numbers, Request, Table
 from exactpsr.model.alphabet import Word
 from exactpsr.model.predictor import Walker
-from exactpsr.model.system import System
+from exactpsr.model.system import LinearSystem
 
 # Singular values below this share of a table's norm are taken to be rounding.
 _ROUNDING = 1e-11
@@ -22,7 +22,7 @@ _ROUNDING = 1e-11
 class Oracle:
     """A source of predictions, as fractions or as floats. It counts the different ones it is asked for."""
 
-    def __init__(self, system: System, exact: bool) -> None:
+    def __init__(self, system: LinearSystem, exact: bool) -> None:
         system.require_numbers("an oracle")
         self._system, self._exact = system, exact
         # An impossible history has the empty belief.

@@ -8,11 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from exactpsr.algebra.sparse import Indices, SparseMatrix
-from exactpsr.experiment.arguments import read_count, read_steps
-from exactpsr.formats.files import PathLike
-from exactpsr.formats.loading import load
-from exactpsr.model.logs import Log
-from exactpsr.model.system import System
+from exactpsr.model.logs import Episodes
+from exactpsr.model.system import LinearSystem
 
 # A draw is an integer of this many bits, so that it shares an int64 with its row and nothing is rounded.
 _DRAW_BITS = 36
@@ -47,7 +44,7 @@ class _Lottery:
 class Simulator:
     """Calling it with actions (episodes × steps) runs each row from a reset and returns the observations."""
 
-    def __init__(self, system: System, random: np.random.Generator) -> None:
+    def __init__(self, system: LinearSystem, random: np.random.Generator) -> None:
         system.require_numbers("simulating")
         system.require_hidden_states("simulating")
         self._random = random
@@ -79,7 +76,9 @@ class Simulator:
         return moves
 
 
-def random_episodes(system: System, steps: int, episode_length: int, random: np.random.Generator) -> Log:
+def random_episodes(
+    system: LinearSystem, steps: int, episode_length: int, random: np.random.Generator
+) -> Episodes:
     """Uniformly random actions. The last episode is cut short if `steps` ends inside it."""
     length = min(episode_length, steps)
     episodes = -(-steps // length)
@@ -87,14 +86,4 @@ def random_episodes(system: System, steps: int, episode_length: int, random: np.
     actions = random.integers(len(system.actions), size=(episodes, length))
     letters = simulator(actions) + actions * len(system.observations)
     lengths = np.minimum(length, steps - length * np.arange(episodes))
-    return Log(system.alphabet, letters.ravel()[:steps], lengths)
-
-
-def simulate(model: System | PathLike, steps: int, *, episode_length: int = 20, seed: int = 0) -> Log:
-    """Run a model with uniformly random actions, and reset it after every `episode_length` steps.
-
-    >>> simulate("tiger", 1000)
-    <Log: 1,000 steps in 50 episodes>
-    """
-    steps, length = read_steps(steps), read_count(episode_length, "the episode length")
-    return random_episodes(load(model), steps, length, np.random.default_rng(read_count(seed, "the seed", 0)))
+    return Episodes(system.alphabet, letters.ravel()[:steps], lengths)

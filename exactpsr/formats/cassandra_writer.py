@@ -4,24 +4,24 @@ import re
 from collections.abc import Iterator, Sequence
 
 from exactpsr.algebra.sparse import ONE, ZERO, Scalar, Vector
+from exactpsr.builders.assembly import moves_of
+from exactpsr.builders.numbers.numerals import is_index
 from exactpsr.errors import ModelError
 from exactpsr.formats.cassandra.preamble import Items, listed_names
 from exactpsr.model.alphabet import excerpt, numbered
-from exactpsr.model.assembly import moves_of
 from exactpsr.model.dynamics import Dynamics
-from exactpsr.model.system import System
-from exactpsr.rationals.numerals import is_index
+from exactpsr.model.system import LinearSystem
 
 _WIDEST_FULL_ROW = 16
 _UNWRITABLE = re.compile(r"[:#]|^\*(?:$|[-+.0-9])")
 
 
-def pomdp_text(system: System) -> str:
+def pomdp_text(system: LinearSystem) -> str:
     system.require_hidden_states("writing a .pomdp file")
     return "\n".join(_lines(system)) + "\n"
 
 
-def _lines(system: System) -> Iterator[str]:
+def _lines(system: LinearSystem) -> Iterator[str]:
     kinds = {"state": system.states, "action": system.actions, "observation": system.observations}
     if system.discount is not None:
         yield f"discount: {system.discount}"
@@ -94,16 +94,16 @@ def _statements(
     """One action's statements, each without its keyword and action."""
     exceptions = []
     if dynamics.is_ordinary:
-        moves, sights = dynamics.transitions.by_row, dynamics.emissions.by_row
+        moves, emissions = dynamics.transitions.by_row, dynamics.emissions.by_row
     else:
-        moves, sights = [{} for _ in states], [{} for _ in states]
+        moves, emissions = [{} for _ in states], [{} for _ in states]
         for state, target, chance, seen in moves_of(dynamics):
             moves[state][target] = chance
-            sights[target] = sights[target] or seen
-            if seen != sights[target]:
+            emissions[target] = emissions[target] or seen
+            if seen != emissions[target]:
                 exceptions += _row(f"{states[state]} : {states[target]}", seen, observations, clear=True)
     tables: dict[str, list[str]] = {"T": [], "O": [], "OO": exceptions}
-    for head, move, seen in zip(states, moves, sights, strict=True):
+    for head, move, seen in zip(states, moves, emissions, strict=True):
         tables["T"] += _row(head, move, states)
         # Readers want a row even for a state that no move reaches.
         tables["O"] += _row(head, seen or {0: ONE}, observations)

@@ -11,21 +11,21 @@ from flint import fmpq
 
 from exactpsr import limits
 from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar, SparseMatrix, Vector, combine, dot, times
+from exactpsr.builders.assembly import all_ones
+from exactpsr.builders.numbers.expressions import evaluate, named
+from exactpsr.builders.numbers.numerals import read_numeral
+from exactpsr.builders.parameters import declare, variables_of
 from exactpsr.errors import ExactPSRError, InputError, ModelError, placed
 from exactpsr.formats.files import PathLike, write_text
 from exactpsr.model.alphabet import clean_names, excerpt
-from exactpsr.model.assembly import all_ones
 from exactpsr.model.dynamics import Dynamics
-from exactpsr.model.parameters import declare, variables_of
 from exactpsr.model.rewards import ANY, Rewards
-from exactpsr.model.system import System, require_sizes
-from exactpsr.rationals.expressions import evaluate, named
-from exactpsr.rationals.numerals import read_numeral
+from exactpsr.model.system import LinearSystem, require_sizes
 
 FORMAT, VERSION = "exactpsr-model", 1
 
 
-def write_json(system: System, path: PathLike, memories: Sequence[dict[str, Any]] = ()) -> None:
+def write_json(system: LinearSystem, path: PathLike, memories: Sequence[dict[str, Any]] = ()) -> None:
     """`memories` describes the coordinates of a PSR."""
     size = len(system.states)
     record: dict[str, Any] = {
@@ -71,7 +71,7 @@ def _operators(dynamics: Dynamics) -> list[list[Any]]:
     return operators
 
 
-def read_json(content: bytes, name: str, *, as_candidate: bool = False) -> System:
+def read_json(content: bytes, name: str, *, as_candidate: bool = False) -> LinearSystem:
     """A candidate PSR need not sum to 1: that is a fault for `verify` to show, not bad input."""
     try:
         try:
@@ -105,7 +105,7 @@ class _Reader:
         self.atom = named(variables_of(self.parameters))
         self.numbers: dict[str, Scalar] = {}
 
-    def system(self, name: str) -> System:
+    def system(self, name: str) -> LinearSystem:
         record = self.record
         if record.get("kind") not in ("pomdp", "psr"):
             raise ModelError('"kind" is neither "pomdp" nor "psr"')
@@ -119,7 +119,7 @@ class _Reader:
         discount = None if record.get("discount") is None else self.number(record["discount"], "discount")
         if discount is not None and not (isinstance(discount, fmpq) and 0 <= discount <= 1):
             raise ModelError("the discount must be from 0 to 1")
-        return System(
+        return LinearSystem(
             states,
             actions,
             observations,
@@ -207,7 +207,7 @@ def _items(value: Any, where: str, count: int | None = None) -> list[Any]:
     return value
 
 
-def _require_process(system: System) -> None:
+def _require_process(system: LinearSystem) -> None:
     tables = [table.values for d in system.dynamics for table in (d.transitions, d.emissions)]
     for table in [system.start.values(), *tables] if system.has_hidden_states else ():
         for value in table:

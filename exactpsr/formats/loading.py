@@ -2,43 +2,22 @@
 
 import os
 import re
-from collections.abc import Mapping
-from typing import Any
 
+from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.errors import ExactPSRError, InputError, ModelError, placed
 from exactpsr.formats.bundled import bundled_paths
 from exactpsr.formats.files import PathLike, read_bytes
 from exactpsr.model.alphabet import clean_name
-from exactpsr.model.system import System
-from exactpsr.rationals.rows import DEFAULT_TOLERANCE, RowPolicy
+from exactpsr.model.system import LinearSystem
 
 _OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*+([<{])")
 # An XML parser finds the encoding itself, so UTF-16 needs only to be sent there.
 _WIDE_XML = (b"\xff\xfe<\0", b"\xfe\xff\0<")
 
 
-def load(
-    source: PathLike | System,
-    *,
-    literal: bool = False,
-    row_tolerance: Any = DEFAULT_TOLERANCE,
-    values: Mapping[Any, Any] | None = None,
-    observe_rewards: bool = False,
-) -> System:
-    """Read a .POMDP, POMDPX or exact JSON file, plain or gzipped, or a bundled model by its name.
-
-    `literal` keeps 0.333333 from being read as 1/3. A row whose sum is within `row_tolerance` of 1 is
-    scaled. `values` gives parameters their values, and `observe_rewards` makes the reward part of the
-    observation; these two also apply to a `source` that is already a system.
-
-    >>> load("tiger")
-    <System tiger: 2 states, 3 actions, 2 observations>
-    """
-    policy = RowPolicy(literal, row_tolerance)
-    system = source if isinstance(source, System) else _read(*_locate(source), policy)
-    if values:
-        system = system.substitute(values)
-    return system.observe_rewards() if observe_rewards else system
+def read_model(source: PathLike, policy: RowPolicy) -> LinearSystem:
+    """The system in a file, or the bundled one of that name."""
+    return _read(*_locate(source), policy)
 
 
 def _locate(source: PathLike) -> tuple[str, str]:
@@ -58,7 +37,7 @@ def _locate(source: PathLike) -> tuple[str, str]:
     return path, name if name.isprintable() else clean_name(name)
 
 
-def _read(path: str, name: str, policy: RowPolicy) -> System:
+def _read(path: str, name: str, policy: RowPolicy) -> LinearSystem:
     content = read_bytes(path)
     if content.startswith((b"PK\x03\x04", b"\x93NUMPY")):
         raise ModelError(

@@ -22,7 +22,7 @@ from exactpsr.errors import InputError, LimitError
 from exactpsr.formats.files import PathLike, writing
 from exactpsr.formats.labels import MISSING, Labels, cells_for, plain_spelling
 from exactpsr.model.alphabet import KINDS, Alphabet, excerpt
-from exactpsr.model.logs import Log
+from exactpsr.model.logs import Episodes
 
 _COLUMNS = ("episode", "action", "observation")
 _HEADING = re.compile(r"[\W_]*(?:(episode)|(action)|(obs)(?:ervation)?)s?(?:[ _-]?id)?[\W_]*", re.IGNORECASE)
@@ -39,7 +39,7 @@ class _Header(NamedTuple):
     positions: list[int]
 
 
-def write_log(log: Log, path: PathLike) -> None:
+def write_log(log: Episodes, path: PathLike) -> None:
     actions, observations = map(cells_for, (log.alphabet.actions, log.alphabet.observations))
     episodes = np.repeat(np.arange(len(log.lengths)), log.lengths)
     with writing(path) as file:
@@ -54,7 +54,7 @@ def write_log(log: Log, path: PathLike) -> None:
 
 def read_log(
     path: PathLike, actions: Sequence[str] | None = None, observations: Sequence[str] | None = None
-) -> Log:
+) -> Episodes:
     """`actions` and `observations` declare the names and their order; otherwise the log's own are sorted."""
     # A log can be far larger than a model file, so it is streamed.
     try:
@@ -103,7 +103,7 @@ def _find_header(lines: Iterator[str]) -> _Header:
     raise InputError(problem)
 
 
-def _read_steps(lines: Iterator[str], header: _Header, declared: Sequence[Sequence[str] | None]) -> Log:
+def _read_steps(lines: Iterator[str], header: _Header, declared: Sequence[Sequence[str] | None]) -> Episodes:
     rows = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
     at_episode, at_action, at_observation = header.positions
     labels = [Labels(kind, names, header.separator) for kind, names in zip(KINDS, declared, strict=True)]
@@ -139,7 +139,7 @@ def _read_steps(lines: Iterator[str], header: _Header, declared: Sequence[Sequen
     alphabet = Alphabet(*(each.names() for each in labels))
     letters = np.array(alphabet.word(pairs))[np.asarray(steps)]
     notes = tuple(note for each in labels for note in each.notes())
-    return Log(alphabet, letters, np.diff(episodes.firsts, append=len(steps)), notes)
+    return Episodes(alphabet, letters, np.diff(episodes.firsts, append=len(steps)), notes)
 
 
 def _is_step(row: list[str], header: _Header) -> bool:

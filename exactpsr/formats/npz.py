@@ -13,10 +13,10 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from exactpsr import limits
+from exactpsr.builders.candidates import KEYS, as_float_model
 from exactpsr.errors import ExactPSRError, ModelError
 from exactpsr.formats.files import PathLike, read_bytes, writing
-from exactpsr.model.candidates import KEYS, as_float_model
-from exactpsr.model.floats import FloatModel
+from exactpsr.model.floats import FloatSystem
 
 # What zipfile, its codecs and NumPy's header parser raise on damaged data.
 _DAMAGE = (
@@ -38,7 +38,7 @@ def is_npz(content: bytes) -> bool:
     return content.startswith((b"PK\x03\x04", b"PK\x05\x06"))
 
 
-def write_npz(model: FloatModel, path: PathLike) -> None:
+def write_npz(model: FloatSystem, path: PathLike) -> None:
     """Write a file that `read_npz` will accept. The same model gives the same bytes."""
     model = as_float_model(model)
     arrays: dict[str, Any] = {
@@ -51,11 +51,11 @@ def write_npz(model: FloatModel, path: PathLike) -> None:
         file.write(content.getbuffer())
 
 
-def read_npz(path: PathLike) -> FloatModel:
+def read_npz(path: PathLike) -> FloatSystem:
     return parse_npz(read_bytes(path), str(path))
 
 
-def parse_npz(content: bytes, source: str) -> FloatModel:
+def parse_npz(content: bytes, source: str) -> FloatSystem:
     """The model in an archive. Arrays that are no part of a model are not read."""
     if not is_npz(content):
         raise ModelError(f"{source}: this is not an .npz archive, such as numpy.savez writes")

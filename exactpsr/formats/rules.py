@@ -12,10 +12,10 @@ import numpy as np
 
 from exactpsr import limits
 from exactpsr.algebra.sparse import Indices
+from exactpsr.builders.assembly import Cells, spans
+from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.errors import ModelError
-from exactpsr.model.assembly import Cells, spans
 from exactpsr.model.rewards import ANY, last_match
-from exactpsr.rationals.rows import RowPolicy
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,10 +2,10 @@
 
 from exactpsr.errors import InputError
 from exactpsr.formats.files import PathLike, plain_suffix, write_text
-from exactpsr.model.system import System
+from exactpsr.model.system import LinearSystem
 
 
-def save(system: System, path: PathLike) -> None:
+def save(system: LinearSystem, path: PathLike) -> None:
     suffix = plain_suffix(path)
     if suffix == ".pomdp":
         from exactpsr.formats.cassandra_writer import pomdp_text
@@ -17,8 +17,8 @@ def save(system: System, path: PathLike) -> None:
         write_json(system, path)
     elif suffix == ".npz":
         from exactpsr.formats.npz import write_npz
-        from exactpsr.model.floats import FloatModel
+        from exactpsr.model.floats import FloatSystem
 
-        write_npz(FloatModel.from_system(system), path)
+        write_npz(FloatSystem.from_system(system), path)
     else:
         raise InputError(f"{path}: the name must end in .pomdp, .json or .npz, to which .gz may be added")

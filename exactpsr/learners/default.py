@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -13,8 +12,8 @@ from exactpsr.learners.findings import FoundMemory
 from exactpsr.learners.ranks import find_structure
 from exactpsr.learners.search import Search
 from exactpsr.model.alphabet import Steps, some
-from exactpsr.model.floats import FloatModel
-from exactpsr.model.logs import Log
+from exactpsr.model.floats import FloatSystem
+from exactpsr.model.logs import Episodes
 
 POLICY_ASSUMPTION = (
     "each action is assumed to depend only on earlier actions and observations of its episode, "
@@ -27,10 +26,10 @@ _FEW_SIGHTINGS = 1_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Learned:
+class LearningResult:
     """A learned model, with the ranks and landmarks that the log shows. They are estimates, not proofs."""
 
-    model: FloatModel
+    model: FloatSystem
     core_tests: tuple[Steps, ...]
     memories: tuple[FoundMemory, ...]
     steps: int
@@ -45,15 +44,11 @@ class Learned:
     def landmarks(self) -> tuple[FoundMemory, ...]:
         return tuple(memory for memory in self.memories if memory.landmark)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as an `.npz` file."""
-        self.model.save(path)
-
     def __repr__(self) -> str:
         return f"<Learned: rank {self.rank}, dimension {len(self.model.final)}>"
 
 
-def learn_from_log(log: Log, random: np.random.Generator, effort: float = 1.0) -> Learned:
+def learn_from_log(log: Episodes, random: np.random.Generator, effort: float = 1.0) -> LearningResult:
     alphabet = log.alphabet
     limits.require(len(alphabet), limits.LEARNER_STEP_KINDS, "pairs of an action and an observation")
     search = Search(log, random, effort)
@@ -62,7 +57,7 @@ def learn_from_log(log: Log, random: np.random.Generator, effort: float = 1.0) -
     core_tests, memories = find_structure(best.model, best.counts, search.fitter.batches, alphabet)
     starts, moves, signals = (t / t.sum(-1, keepdims=True) for t in best.counts.normalized(_PSEUDOCOUNT))
     operators = np.einsum("ast,ato->aost", moves, signals, order="C")
-    model = FloatModel(
+    model = FloatSystem(
         starts[0], operators, np.ones(best.model.states), alphabet.actions, alphabet.observations
     )
 
@@ -71,10 +66,10 @@ def learn_from_log(log: Log, random: np.random.Generator, effort: float = 1.0) -
         notes.append("the log is too short to confirm the model's size, so ranks are probably too low")
     if search.unsettled:
         notes.append("the search ran out of work before it had settled on a size: a larger --effort may help")
-    return Learned(model, core_tests, memories, len(log), len(log.lengths), tuple(notes))
+    return LearningResult(model, core_tests, memories, len(log), len(log.lengths), tuple(notes))
 
 
-def _scarcity_notes(log: Log) -> Iterator[str]:
+def _scarcity_notes(log: Episodes) -> Iterator[str]:
     alphabet, counts = log.alphabet, log.counts
     untried = [alphabet.actions[a] for a in np.flatnonzero(counts.sum(1) < _FEW_TRIES)]
     if untried:

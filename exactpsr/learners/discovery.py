@@ -16,12 +16,12 @@ from numpy.typing import NDArray
 
 from exactpsr import limits, progress
 from exactpsr.algebra.sparse import ONE, ZERO, Floats
+from exactpsr.builders.candidates import as_candidate
 from exactpsr.learners.findings import FoundMemory
 from exactpsr.model.alphabet import Word
-from exactpsr.model.candidates import as_candidate
-from exactpsr.model.floats import FloatModel
+from exactpsr.model.floats import FloatSystem
 from exactpsr.model.memory import Memory, Scheme, is_startup
-from exactpsr.model.system import System
+from exactpsr.model.system import LinearSystem
 
 # Floats, or `fmpq` objects where the source is exact.
 Numbers: TypeAlias = NDArray[Any]
@@ -78,7 +78,7 @@ class Discovery:
             if not is_startup(memory)
         )
 
-    def to_model(self) -> FloatModel | System:
+    def to_model(self) -> FloatSystem | LinearSystem:
         """As a linear model: exact if the source was."""
         alphabet, size = self.scheme.alphabet, len(self.final)
         parts: dict[str, Any] = {

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
 from exactpsr.algebra.sparse import Floats, Indices
-from exactpsr.model.logs import Log
+from exactpsr.model.logs import Episodes
 
 Singles: TypeAlias = NDArray[np.float32]
 
@@ -52,7 +52,7 @@ class Pieces(NamedTuple):
     continues: Indices
 
     @classmethod
-    def cut(cls, log: Log) -> Pieces:
+    def cut(cls, log: Episodes) -> Pieces:
         counts = -(-log.lengths // PIECE_STEPS)
         episodes = np.repeat(np.arange(len(counts)), counts)
         offsets = (np.arange(len(episodes)) - (np.cumsum(counts) - counts)[episodes]) * PIECE_STEPS
@@ -77,7 +77,7 @@ class Messages(NamedTuple):
 class Batch:
     """Pieces laid out by time, and within a time by action."""
 
-    def __init__(self, log: Log, pieces: Pieces) -> None:
+    def __init__(self, log: Episodes, pieces: Pieces) -> None:
         actions, self._observations = len(log.alphabet.actions), len(log.alphabet.observations)
         self._times: list[tuple[slice, Indices, list[tuple[int, slice]]]] = []
         letters, used = [], 0

@@ -14,7 +14,7 @@ from exactpsr import limits, progress
 from exactpsr.learners.fitting import Fit, Fitter
 from exactpsr.learners.hidden import Batch, Pieces, Tables
 from exactpsr.learners.reshaping import dispensable, remove, split, substitutes
-from exactpsr.model.logs import Log
+from exactpsr.model.logs import Episodes
 
 _GROWTH = 4
 _FIRST_STAGE_STEPS = 10_000
@@ -34,7 +34,7 @@ _REFIT_PASSES = 20
 
 
 class Search:
-    def __init__(self, log: Log, random: np.random.Generator, effort: float) -> None:
+    def __init__(self, log: Episodes, random: np.random.Generator, effort: float) -> None:
         self._log, self._random = log, random
         self._budget = effort * _WORK_PER_STEP * max(len(log), _LARGE_SAMPLE)
         self._most_states = min(limits.LEARNED_STATES, math.isqrt(limits.TABLE_ENTRIES // len(log.alphabet)))

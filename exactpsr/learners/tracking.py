@@ -6,12 +6,12 @@ import numpy as np
 
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.learners.discovery import Discovery
-from exactpsr.model.floats import FloatModel
+from exactpsr.model.floats import FloatSystem
 
 _LEAST_CHANCE = 1e-6
 
 
-def track(model: FloatModel, letters: Indices) -> Floats:
+def track(model: FloatSystem, letters: Indices) -> Floats:
     """The predictions (steps × observations) of a linear model: multiply by the operator, and rescale."""
     size = len(model.final)
     chances = model.operators @ model.final

@@ -13,10 +13,10 @@ from exactpsr.algebra.sparse import ONE, SparseMatrix, Vector, dot
 from exactpsr.model.alphabet import numbered
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.float_arrays import require_float_sizes
-from exactpsr.model.floats import FloatModel
+from exactpsr.model.floats import FloatSystem
 from exactpsr.model.memory import Memory
-from exactpsr.model.psr import MemoryPSR
-from exactpsr.model.system import System
+from exactpsr.model.psr import PredictiveModel
+from exactpsr.model.system import LinearSystem
 from exactpsr.progress import announce
 
 # Past these, rounding the parameters in the basis of core tests costs the predictions too many digits.
@@ -27,7 +27,7 @@ _LARGEST_RANK = 64
 _Part = tuple[dict[int, list[Vector]], Vector]
 
 
-def in_test_basis(psr: MemoryPSR) -> System:
+def in_test_basis(psr: PredictiveModel) -> LinearSystem:
     limits.require(psr.parameters, limits.COEFFICIENTS, "exact coefficients")
 
     def part(memory: Memory) -> _Part:
@@ -44,7 +44,7 @@ def in_test_basis(psr: MemoryPSR) -> System:
     return _assembled(psr, start, part)
 
 
-def in_echelon_basis(psr: MemoryPSR) -> System:
+def in_echelon_basis(psr: PredictiveModel) -> LinearSystem:
     """The coordinates are merged hidden states, so the entries stay about as small as the model's own."""
     system, outcomes = psr.system, psr.outcomes
 
@@ -63,7 +63,7 @@ def in_echelon_basis(psr: MemoryPSR) -> System:
     )
 
 
-def rounded(psr: MemoryPSR) -> FloatModel:
+def rounded(psr: PredictiveModel) -> FloatSystem:
     psr.system.require_numbers("a floating-point model")
     ranks = [len(block.tests) for block in psr.blocks.values()]
     require_float_sizes(len(psr.alphabet), sum(ranks))
@@ -72,14 +72,14 @@ def rounded(psr: MemoryPSR) -> FloatModel:
     )
     tests = (psr.alphabet.spell(test) for block in psr.blocks.values() for test in block.tests)
     return replace(
-        FloatModel.from_system(in_test_basis(psr) if keeps_tests else in_echelon_basis(psr)),
+        FloatSystem.from_system(in_test_basis(psr) if keeps_tests else in_echelon_basis(psr)),
         memories=tuple(psr.memories) if psr.scheme.length else (),
         memory_of=np.repeat(np.arange(len(ranks)), ranks) if psr.scheme.length else None,
         core_tests=tuple(tests) if keeps_tests else (),
     )
 
 
-def _is_well_conditioned(psr: MemoryPSR, memory: Memory) -> bool:
+def _is_well_conditioned(psr: PredictiveModel, memory: Memory) -> bool:
     columns = [psr.column(memory, test) for test in psr.blocks[memory].tests]
     try:
         values = np.linalg.svd(SparseMatrix.from_rows(columns, len(columns)).rounded(), compute_uv=False)
@@ -88,7 +88,7 @@ def _is_well_conditioned(psr: MemoryPSR, memory: Memory) -> bool:
     return bool(values[0] < _WORST_CONDITION * values[-1])
 
 
-def _assembled(psr: MemoryPSR, start: Vector, part: Callable[[Memory], _Part]) -> System:
+def _assembled(psr: PredictiveModel, start: Vector, part: Callable[[Memory], _Part]) -> LinearSystem:
     *firsts, size = itertools.accumulate((len(block.tests) for block in psr.blocks.values()), initial=0)
     limits.require(size, limits.STATES, "dimensions in the memory-PSR")
     offsets, alphabet = dict(zip(psr.blocks, firsts, strict=True)), psr.alphabet

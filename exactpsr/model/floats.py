@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -26,11 +25,11 @@ from exactpsr.model.float_arrays import (
 )
 
 if TYPE_CHECKING:
-    from exactpsr.model.system import System
+    from exactpsr.model.system import LinearSystem
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FloatModel:
+class FloatSystem:
     """The probability of `a1 o1 … ak ok` is `initial @ operators[a1, o1] @ … @ operators[ak, ok] @ final`.
 
     A memory-PSR is stored as blocks: dimension `i` belongs to the memory `memories[memory_of[i]]`.
@@ -58,7 +57,7 @@ class FloatModel:
         memories: Any = (),
         memory_of: ArrayLike | None = None,
         core_tests: Any = (),
-    ) -> FloatModel:
+    ) -> Self:
         """From arrays of shapes (k), (actions, observations, k, k) and (k), at their exact values."""
         start, end = as_vector(as_floats(initial, "initial")), as_vector(as_floats(final, "final"))
         steps = as_floats(operators, "operators")
@@ -85,7 +84,7 @@ class FloatModel:
         initial: ArrayLike,
         actions: Any = None,
         observations: Any = None,
-    ) -> FloatModel:
+    ) -> Self:
         """From the form in which `p @ m_ao[a, o]` predicts a step and `p @ M_ao[a, o]` over that updates `p`.
 
         The model gets one more dimension, so that the `m_ao` count as supplied: see `paper_to_linear`.
@@ -94,7 +93,7 @@ class FloatModel:
         return cls.from_arrays(*paper_to_linear(*arrays), actions, observations)
 
     @classmethod
-    def from_system(cls, system: System) -> FloatModel:
+    def from_system(cls, system: LinearSystem) -> Self:
         """The system in its own basis, in floats."""
         system.require_numbers("a floating-point model")
         size = len(system.states)
@@ -134,7 +133,7 @@ class FloatModel:
             state = state @ self.operators[self.alphabet.pair(letter)]
         return float(state @ self.final)
 
-    def in_basis(self, change: ArrayLike) -> FloatModel:
+    def in_basis(self, change: ArrayLike) -> Self:
         """The same process, up to rounding, with `state @ change` as its state."""
         matrix = as_floats(change, "change")
         check_shape(matrix.shape, self.operators.shape[2:], "change")
@@ -143,13 +142,7 @@ class FloatModel:
         except np.linalg.LinAlgError:
             raise ModelError("a change of basis must be invertible") from None
         arrays = self.initial @ matrix, inverse @ self.operators @ matrix, inverse @ self.final
-        return FloatModel.from_arrays(*arrays, self.actions, self.observations)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as an `.npz` file."""
-        from exactpsr.formats.npz import write_npz
-
-        write_npz(self, path)
+        return self.from_arrays(*arrays, self.actions, self.observations)
 
     def __repr__(self) -> str:
         actions, observations, size, _ = self.operators.shape

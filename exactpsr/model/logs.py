@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,7 @@ from exactpsr.model.alphabet import Alphabet
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Log:
+class Episodes:
     """`letters` holds every step, one episode after another, and `lengths` the steps in each episode."""
 
     alphabet: Alphabet
@@ -30,12 +29,6 @@ class Log:
         """The actions and observations that never occur, of which a saved log keeps no trace."""
         counts, names = self.counts, self.alphabet.actions + self.alphabet.observations
         return [names[at] for at in np.flatnonzero(np.append(counts.sum(1), counts.sum(0)) == 0)]
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the log as CSV. Add `.gz` to compress."""
-        from exactpsr.formats.logs import write_log
-
-        write_log(self, path)
 
     def __len__(self) -> int:
         return len(self.letters)

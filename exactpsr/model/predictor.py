@@ -9,10 +9,10 @@ from exactpsr.algebra.operators import Path
 from exactpsr.algebra.sparse import ONE, Scalar, Vector, dot
 from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import Word
-from exactpsr.model.system import System
+from exactpsr.model.system import LinearSystem
 
 
-def probability(system: System, row: Vector) -> Scalar:
+def probability(system: LinearSystem, row: Vector) -> Scalar:
     """Of a history that gives some test a non-zero joint probability, so that it must be possible."""
     if not (total := dot(row, system.final)):
         raise ModelError(f"{system.name} is not a process: a history of probability 0 has a future")
@@ -22,7 +22,7 @@ def probability(system: System, row: Vector) -> Scalar:
 class Walker:
     """Grows the vectors of histories (`forward`) or of tests from some seeds, and remembers them."""
 
-    def __init__(self, system: System, seeds: Sequence[Vector], *, forward: bool) -> None:
+    def __init__(self, system: LinearSystem, seeds: Sequence[Vector], *, forward: bool) -> None:
         self.system, self.seeds, self.forward = system, seeds, forward
         self._vectors: dict[Path, Vector] = {(index,): seed for index, seed in enumerate(seeds)}
 

@@ -5,21 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from exactpsr import limits
 from exactpsr.algebra.exact import Subspace, express
 from exactpsr.algebra.sparse import ONE, ZERO, Vector, dot
+from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.errors import ImpossibleHistoryError, InputError
 from exactpsr.model.alphabet import SequenceLike, Steps, Word, excerpt
 from exactpsr.model.memory import Memory, Scheme, is_startup
 from exactpsr.model.predictor import Walker
-from exactpsr.model.system import System
-from exactpsr.rationals.symbolic import to_sympy
-
-if TYPE_CHECKING:
-    from exactpsr.formats.files import PathLike
-    from exactpsr.model.floats import FloatModel
+from exactpsr.model.system import LinearSystem
 
 _UNGUARDED_COEFFICIENTS = 10_000
 
@@ -52,19 +48,11 @@ def count_parameters(scheme: Scheme, ranks: Mapping[Memory, int]) -> int:
     return total
 
 
-class MemoryPSR:
-    """Parameters can run to thousands of digits, so each is computed when it is first asked for.
-
-    Where a method takes a `memory`, that is a memory's name; a plain PSR needs none.
-
-    >>> import exactpsr
-    >>> psr = exactpsr.analyze("tiger", memory=0).psr
-    >>> psr.update(psr.initial_state, "listen", "tiger-left").predictions.T
-    Matrix([[1, 149/200]])
-    """
+class PredictiveModel:
+    """Parameters can run to thousands of digits, so each is computed when it is first asked for."""
 
     def __init__(
-        self, system: System, scheme: Scheme, outcomes: Subspace, blocks: Mapping[Memory, Block]
+        self, system: LinearSystem, scheme: Scheme, outcomes: Subspace, blocks: Mapping[Memory, Block]
     ) -> None:
         self.system, self.scheme, self.outcomes, self.blocks = system, scheme, outcomes, blocks
         self.alphabet = system.alphabet
@@ -139,30 +127,6 @@ class MemoryPSR:
                 return to_sympy(ZERO)
         return self._tidy((row * self.m_ao(*steps[-1], memory))[0]) if steps else to_sympy(ONE)
 
-    def to_system(self) -> System:
-        """The same process as one linear system, in blocks, whose coordinates are the core tests."""
-        from exactpsr.model.blocks import in_test_basis
-
-        return in_test_basis(self)
-
-    def to_floats(self) -> FloatModel:
-        """Rounded to float64: in the basis of core tests, unless rounding would spoil that."""
-        from exactpsr.model.blocks import rounded
-
-        return rounded(self)
-
-    def save(self, path: PathLike) -> tuple[str, ...]:
-        """Write an exact `.json` or a float `.npz` file. Returns notes on what was written."""
-        from exactpsr.formats.psr_files import save_psr
-
-        return save_psr(self, path)
-
-    def to_dot(self) -> str:
-        """A picture of the memories for Graphviz."""
-        from exactpsr.report.graph import memory_dot
-
-        return memory_dot(self)
-
     def find(self, name: str | None) -> Memory:
         if name is None and self.scheme.length:
             raise InputError(f"say which memory is meant (--at), such as {self.memories[0]!r}")
@@ -232,8 +196,3 @@ class MemoryPSR:
 
     def __repr__(self) -> str:
         return f"<MemoryPSR {self.system.name}: {len(self.blocks)} memories, {self.parameters:,} parameters>"
-
-    def _repr_svg_(self) -> str | None:
-        from exactpsr.report.graph import memory_svg
-
-        return memory_svg(self)

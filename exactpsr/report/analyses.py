@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from exactpsr.algebra.sparse import Scalar
-from exactpsr.analysis.analyzing import Analysis
 from exactpsr.model.alphabet import Word
-from exactpsr.model.system import System
+from exactpsr.model.system import LinearSystem
 from exactpsr.report.layout import WIDTH, brief, clipped, counted, exact, listed, rank_list, table
+from exactpsr.structure.analysis import AnalysisResult
 
 if TYPE_CHECKING:
-    from exactpsr.analysis.landmarks import Landmarks
+    from exactpsr.structure.landmarks import Landmarks
 
 MOST_ROWS = 12
 _COPIED = (
@@ -26,7 +26,7 @@ _COPIED = (
 )
 
 
-def sizes(system: System) -> str:
+def sizes(system: LinearSystem) -> str:
     counts = (
         counted(len(system.states), "state" if system.has_hidden_states else "dimension"),
         counted(len(system.actions), "action"),
@@ -35,7 +35,7 @@ def sizes(system: System) -> str:
     return ", ".join([*counts, *(f"{name} in [{low}, {high}]" for name, low, high in system.parameters)])
 
 
-def analysis_record(analysis: Analysis) -> dict[str, Any]:
+def analysis_record(analysis: AnalysisResult) -> dict[str, Any]:
     system, claims = analysis.system, analysis.certificate
     record = {"model": system.name, "states": len(system.states)} | {key: claims[key] for key in _COPIED}
     record["scheme"] = str(analysis.scheme)
@@ -59,7 +59,7 @@ def analysis_record(analysis: Analysis) -> dict[str, Any]:
     return record | {"notes": list(analysis.notes)}
 
 
-def analysis_lines(analysis: Analysis, full: bool = False) -> list[str]:
+def analysis_lines(analysis: AnalysisResult, full: bool = False) -> list[str]:
     lines = [f"{analysis.system.name}: {sizes(analysis.system)}", *table(list(facts(analysis, full)))]
     if analysis.scheme.length:
         lines += ["", *table(memory_rows(analysis, full), right=[1])]
@@ -69,7 +69,7 @@ def analysis_lines(analysis: Analysis, full: bool = False) -> list[str]:
     )
 
 
-def facts(analysis: Analysis, full: bool) -> Iterator[tuple[str, str]]:
+def facts(analysis: AnalysisResult, full: bool) -> Iterator[tuple[str, str]]:
     width, claims, rank = None if full else WIDTH - 30, analysis.certificate, analysis.rank
     label = "generic rank" if analysis.system.parameters else "rank"
     yield label, f"{rank:,} (certified{', from any start' if analysis.any_start else ''})"
@@ -110,7 +110,7 @@ def facts(analysis: Analysis, full: bool) -> Iterator[tuple[str, str]]:
     yield "parameters", f"PSR {analysis.psr_parameters:,}, memory-PSR {analysis.mpsr_parameters:,}"
 
 
-def _generic_facts(analysis: Analysis, width: int | None) -> Iterator[tuple[str, str]]:
+def _generic_facts(analysis: AnalysisResult, width: int | None) -> Iterator[tuple[str, str]]:
     if generic := analysis.genericity:
         conditions = generic.clauses("≠")
         yield (
@@ -122,7 +122,7 @@ def _generic_facts(analysis: Analysis, width: int | None) -> Iterator[tuple[str,
             yield "rank drops", listed(drops, len(drops), width and 3 * width) or "nowhere in range"
 
 
-def memory_rows(analysis: Analysis, full: bool) -> list[tuple[str, ...]]:
+def memory_rows(analysis: AnalysisResult, full: bool) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = [("memory", "rank", "core tests, or a landmark's non-zero predictions")]
     width = None if full else WIDTH - 40
     pairs = list(zip(analysis.memories, analysis.certificate["memories"], strict=True))
@@ -137,14 +137,14 @@ def memory_rows(analysis: Analysis, full: bool) -> list[tuple[str, ...]]:
     return rows
 
 
-def prediction_list(system: System, predictions: Mapping[Word, Scalar], width: int | None) -> str:
+def prediction_list(system: LinearSystem, predictions: Mapping[Word, Scalar], width: int | None) -> str:
     items = (
         f"Pr({system.alphabet.spell(t)}) = {brief(p, width is None)}" for t, p in predictions.items() if t
     )
     return listed(items, len(predictions) - 1, width) or "Pr(ε) = 1"
 
 
-def _exact_predictions(system: System, predictions: Mapping[Word, Scalar]) -> dict[str, str]:
+def _exact_predictions(system: LinearSystem, predictions: Mapping[Word, Scalar]) -> dict[str, str]:
     return {system.alphabet.spell(test): exact(value) for test, value in predictions.items()}
 
 

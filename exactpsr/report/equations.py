@@ -13,7 +13,7 @@ from exactpsr.model.alphabet import Steps
 from exactpsr.report.layout import WIDTH, brief, exact, is_long, listed
 
 if TYPE_CHECKING:
-    from exactpsr.analysis.projecting import Projection, Projections
+    from exactpsr.projection.equations import Projection, Projections
 
 _PAGE_TERMS = 4_000
 _MOST_TERMS = 60

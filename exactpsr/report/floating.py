@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from exactpsr.analysis.floating import FloatVerdict
-from exactpsr.analysis.floating.figures import at_least, at_most
-from exactpsr.rationals.numerals import approximately
+from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.report.layout import WIDTH, clipped, counted, exact, table
+from exactpsr.verification.bounds.figures import at_least, at_most
+from exactpsr.verification.distance import FloatJudgement
 
 
-def float_lines(verdict: FloatVerdict) -> list[str]:
+def float_lines(verdict: FloatJudgement) -> list[str]:
     upper = "no upper bound was found" if verdict.bound is None else f"at most {at_most(verdict.bound)}"
     lines = [f"  diagnosis: {clipped(diagnosis.message, 4 * WIDTH)}" for diagnosis in verdict.diagnoses]
     if verdict.verdict != "undecided":
@@ -35,7 +35,7 @@ def float_lines(verdict: FloatVerdict) -> list[str]:
     return lines + [f"  {line}" for line in table(rows, right=(1, 2))]
 
 
-def float_record(verdict: FloatVerdict) -> dict[str, Any]:
+def float_record(verdict: FloatJudgement) -> dict[str, Any]:
     worst = verdict.worst
     return {
         "lower_bound": verdict.lower_bound,

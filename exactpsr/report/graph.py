@@ -7,7 +7,7 @@ from html import escape
 from typing import NamedTuple
 
 from exactpsr.model.memory import is_startup
-from exactpsr.model.psr import MemoryPSR
+from exactpsr.model.psr import PredictiveModel
 from exactpsr.report.layout import clipped, listed
 
 _LABEL = 40
@@ -25,7 +25,7 @@ class _Node(NamedTuple):
         return self.rank == 1 and not self.is_startup
 
 
-def _graph(psr: MemoryPSR) -> tuple[list[_Node], dict[tuple[int, int], str]]:
+def _graph(psr: PredictiveModel) -> tuple[list[_Node], dict[tuple[int, int], str]]:
     number = {memory: index for index, memory in enumerate(psr.blocks)}
     steps: dict[tuple[int, int], list[int]] = {}
     for memory in psr.blocks:
@@ -38,7 +38,7 @@ def _graph(psr: MemoryPSR) -> tuple[list[_Node], dict[tuple[int, int], str]]:
     return nodes, {edge: listed(names, len(names), _LABEL) for edge, names in spelled.items()}
 
 
-def memory_dot(psr: MemoryPSR) -> str:
+def memory_dot(psr: PredictiveModel) -> str:
     def quoted(*lines: str) -> str:
         # Graphviz also expands HTML entities in a quoted label.
         safe = (line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
@@ -64,7 +64,7 @@ def memory_dot(psr: MemoryPSR) -> str:
     return "\n".join([*lines, "}"])
 
 
-def memory_svg(psr: MemoryPSR) -> str | None:
+def memory_svg(psr: PredictiveModel) -> str | None:
     """On a circle, so that a notebook needs no Graphviz. None if there are too many memories to see."""
     if len(psr.blocks) > _MOST_DRAWN:
         return None

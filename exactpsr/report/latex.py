@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 from flint import fmpq
 
 from exactpsr.algebra.sparse import Scalar
+from exactpsr.algebra.symbolic import polynomial_to_sympy, to_sympy
 from exactpsr.model.alphabet import Steps
-from exactpsr.rationals.symbolic import polynomial_to_sympy, to_sympy
 from exactpsr.report.equations import is_abridged, rule_remarks, sections, signed_terms
 
 if TYPE_CHECKING:
-    from exactpsr.analysis.projecting import Projection, Projections
+    from exactpsr.projection.equations import Projection, Projections
 
 # Signs are written in math mode, which TeX and notebooks read alike.
 _SIGNS = {sign: f"\\{sign}" for sign in "#$%&_{}"} | {

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from flint import fmpq, fmpq_mpoly, fmpz
 
 from exactpsr.algebra.sparse import Scalar
-from exactpsr.rationals.numerals import approximately
+from exactpsr.builders.numbers.numerals import approximately
 
 WIDTH = 100
 _LONGEST_NUMBER = 50

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 from exactpsr.report.layout import WIDTH, clipped, counted, listed, rank_list, table
 
 if TYPE_CHECKING:
-    from exactpsr.experiment.crosschecking import Crosscheck, Trial
-    from exactpsr.learners.default import Learned
+    from exactpsr.experiment.crosscheck import CrosscheckResult, Trial
+    from exactpsr.learners.default import LearningResult
 
 _LANDMARKS_WIDTH = 32
 _MOST_MEMORIES = 30
 
 
-def learned_record(learned: Learned) -> dict[str, Any]:
+def learned_record(learned: LearningResult) -> dict[str, Any]:
     return {
         "steps": learned.steps,
         "episodes": learned.episodes,
@@ -28,7 +28,7 @@ def learned_record(learned: Learned) -> dict[str, Any]:
     }
 
 
-def learned_lines(learned: Learned) -> list[str]:
+def learned_lines(learned: LearningResult) -> list[str]:
     rows = [
         [clipped(m.memory, 30), str(m.rank), listed(m.core_tests, m.rank, WIDTH // 2)]
         for m in learned.memories[:_MOST_MEMORIES]
@@ -45,7 +45,7 @@ def learned_lines(learned: Learned) -> list[str]:
     ]
 
 
-def crosscheck_records(check: Crosscheck) -> list[dict[str, Any]]:
+def crosscheck_records(check: CrosscheckResult) -> list[dict[str, Any]]:
     return [
         {
             "model": check.model,
@@ -71,7 +71,7 @@ def crosscheck_records(check: Crosscheck) -> list[dict[str, Any]]:
     ]
 
 
-def crosscheck_lines(check: Crosscheck) -> list[str]:
+def crosscheck_lines(check: CrosscheckResult) -> list[str]:
     landmarks = _names(check.landmarks, _LANDMARKS_WIDTH)
     rows = [
         ["learner", "steps", "seed", "rank", "memory ranks", "landmarks", "core", "error"],
@@ -97,7 +97,7 @@ def _row(trial: Trial) -> list[str]:
 
 def _remark(trial: Trial) -> str:
     # Imported here so that `learn` does not load the verifier.
-    from exactpsr.analysis.floating.figures import at_most
+    from exactpsr.verification.bounds.figures import at_most
 
     if trial.refusal:
         return f"{trial.learner} was refused: {trial.refusal}"

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from exactpsr.analysis.predicting import DynamicsMatrix
 from exactpsr.report.layout import exact
+from exactpsr.structure.dynamics_matrix import MatrixResult
 
 
-def matrix_rows(corner: DynamicsMatrix) -> list[list[str]]:
+def matrix_rows(corner: MatrixResult) -> list[list[str]]:
     body = (
         [str(history), *map(exact, row)] for history, row in zip(corner.histories, corner.rows, strict=True)
     )
     return [["history \\ test", *map(str, corner.tests)], *body]
 
 
-def matrix_record(corner: DynamicsMatrix) -> dict[str, Any]:
+def matrix_record(corner: MatrixResult) -> dict[str, Any]:
     (_, *tests), *body = matrix_rows(corner)
     return {"histories": [row[0] for row in body], "tests": tests, "matrix": [row[1:] for row in body]}

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from exactpsr.analysis.analyzing import Analysis
-from exactpsr.analysis.predicting import DynamicsMatrix
-from exactpsr.model.system import System
+from exactpsr.model.system import LinearSystem
 from exactpsr.report.analyses import MOST_ROWS, facts, memory_rows, sizes
 from exactpsr.report.graph import memory_svg
 from exactpsr.report.layout import WIDTH, brief, listed
 from exactpsr.report.matrices import matrix_rows
+from exactpsr.structure.analysis import AnalysisResult
+from exactpsr.structure.dynamics_matrix import MatrixResult
 
 _MOST_CELLS = 30
 _LARGEST_DRAWN_RANK = 100
@@ -30,7 +30,7 @@ def _table(caption: str, rows: Iterable[Sequence[str]], headed: bool = False) ->
     return f'<table class="tex2jax_ignore mathjax_ignore"><caption>{escape(caption)}</caption>{body}</table>'
 
 
-def system_html(system: System) -> str:
+def system_html(system: LinearSystem) -> str:
     start = (f"{system.states[state]}: {brief(value)}" for state, value in sorted(system.start.items()))
     rows = [
         (kind, listed(names := getattr(system, kind), len(names), WIDTH))
@@ -40,7 +40,7 @@ def system_html(system: System) -> str:
     return _table(f"{system.name}: {sizes(system)}", rows)
 
 
-def analysis_html(analysis: Analysis) -> str:
+def analysis_html(analysis: AnalysisResult) -> str:
     summary = _table(f"{analysis.system.name}: {sizes(analysis.system)}", facts(analysis, False))
     if not analysis.scheme.length:
         return summary
@@ -49,10 +49,10 @@ def analysis_html(analysis: Analysis) -> str:
     return summary + _table(caption, memory_rows(analysis, False), headed=True) + (picture or "")
 
 
-def matrix_html(corner: DynamicsMatrix) -> str:
+def matrix_html(corner: MatrixResult) -> str:
     shown = slice(_MOST_CELLS - 1)  # the headings take a row and a column
     entries = [row[shown] for row in corner.rows[shown]]
-    rows = matrix_rows(DynamicsMatrix(corner.histories[shown], corner.tests[shown], entries))
+    rows = matrix_rows(MatrixResult(corner.histories[shown], corner.tests[shown], entries))
     histories, tests = (
         f"{len(rows) - 1} of {len(corner.histories):,}",
         f"{len(rows[0]) - 1} of {len(corner.tests):,}",

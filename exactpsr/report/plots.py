@@ -17,7 +17,7 @@ from exactpsr.report.layout import clipped
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from exactpsr.experiment.crosschecking import Crosscheck
+    from exactpsr.experiment.crosscheck import CrosscheckResult
 
 _FORMATS = (".png", ".pdf", ".svg")
 _COLUMNS = 4
@@ -42,7 +42,7 @@ def require_plottable(path: PathLike, models: int) -> None:
     limits.require(models, limits.PLOTTED_MODELS, "models in one plot")
 
 
-def plot_crosschecks(checks: Crosscheck | Sequence[Crosscheck], path: PathLike) -> None:
+def plot_crosschecks(checks: CrosscheckResult | Sequence[CrosscheckResult], path: PathLike) -> None:
     """Draw a panel of errors for each model, and under those a panel of singular values for each."""
     checks = checks if isinstance(checks, Sequence) else [checks]
     require_plottable(path, len(checks))
@@ -83,7 +83,7 @@ def plot_crosschecks(checks: Crosscheck | Sequence[Crosscheck], path: PathLike) 
         figure.savefig(file, format=plain_suffix(path)[1:], dpi=110)
 
 
-def _draw_errors(axes: Axes, check: Crosscheck) -> None:
+def _draw_errors(axes: Axes, check: CrosscheckResult) -> None:
     sizes = [trial.steps for trial in check.trials if trial.steps]
     axes.set(xscale="log", xlim=(min(sizes) / 1.4, max(sizes) * 1.4))
     for learner, style in _STYLES.items():
@@ -98,7 +98,7 @@ def _draw_errors(axes: Axes, check: Crosscheck) -> None:
             axes.vlines(list(errors), low, high, color=style["color"], alpha=0.4, linewidth=1)
 
 
-def _draw_singular_values(axes: Axes, check: Crosscheck) -> None:
+def _draw_singular_values(axes: Axes, check: CrosscheckResult) -> None:
     from matplotlib import colormaps
     from matplotlib.ticker import MaxNLocator
 

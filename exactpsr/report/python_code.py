@@ -13,7 +13,7 @@ from flint import fmpq, fmpq_mpoly, fmpz
 from exactpsr.algebra.sparse import Scalar
 
 if TYPE_CHECKING:
-    from exactpsr.analysis.projecting import Projections
+    from exactpsr.projection.equations import Projections
 
 _HEAD = '''"""Exact projection equations, written by exactpsr. A test is its names with spaces between."""
 

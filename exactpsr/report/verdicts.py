@@ -4,30 +4,30 @@ from __future__ import annotations
 
 from typing import Any
 
-from exactpsr.analysis.claims import CoreVerdict, EquationVerdict
-from exactpsr.analysis.verdict import Verdict
+from exactpsr.certificate.judgement import Judgement
+from exactpsr.projection.claims import CoreJudgement, EquationJudgement
 from exactpsr.report.equations import equation_text
 from exactpsr.report.layout import WIDTH, brief, exact, is_long, listed, table
 
 _MOST_DEPENDENCIES = 12
 
 
-def verdict_lines(verdict: Verdict, full: bool = False) -> list[str]:
+def verdict_lines(verdict: Judgement, full: bool = False) -> list[str]:
     rows: list[tuple[str, str]] = []
     if witness := verdict.witness:
-        is_equation = isinstance(verdict, EquationVerdict)
+        is_equation = isinstance(verdict, EquationJudgement)
         labels = ("history", "left side", "right side") if is_equation else ("sequence", "true", "claimed")
         values = (witness.exact_true, witness.exact_claimed)
         rows += zip(labels, (str(witness), *(brief(value, full) for value in values)), strict=True)
         if not full and any(map(is_long, values)):
             rows.append(("difference", brief(values[1] - values[0])))
-    if isinstance(verdict, CoreVerdict):
+    if isinstance(verdict, CoreJudgement):
         rows += _core_rows(verdict, full)
     lines = [
         f"{verdict.verdict}: {verdict.summary}",
         *(f"  {line}" for line in (table(rows) if rows else ())),
     ]
-    if isinstance(verdict, CoreVerdict) and verdict.other is not None:
+    if isinstance(verdict, CoreJudgement) and verdict.other is not None:
         first, *rest = verdict_lines(verdict.other, full)
         lines += [f"The two ranks differ. In the other sense it is {first}", *rest]
     if _is_floating(verdict):
@@ -37,7 +37,7 @@ def verdict_lines(verdict: Verdict, full: bool = False) -> list[str]:
     return lines
 
 
-def _core_rows(verdict: CoreVerdict, full: bool) -> list[tuple[str, str]]:
+def _core_rows(verdict: CoreJudgement, full: bool) -> list[tuple[str, str]]:
     width = None if full else 4 * WIDTH
     shown = verdict.dependent if full else verdict.dependent[:_MOST_DEPENDENCIES]
     rows = [("never succeeds", listed(verdict.impossible, len(verdict.impossible), width))]
@@ -48,7 +48,7 @@ def _core_rows(verdict: CoreVerdict, full: bool) -> list[tuple[str, str]]:
     return [row for row in rows if row[1]]
 
 
-def verdict_record(verdict: Verdict) -> dict[str, Any]:
+def verdict_record(verdict: Judgement) -> dict[str, Any]:
     record: dict[str, Any] = {"verdict": verdict.verdict, "summary": verdict.summary}
     if witness := verdict.witness:
         record |= {
@@ -56,9 +56,9 @@ def verdict_record(verdict: Verdict) -> dict[str, Any]:
             "true": exact(witness.exact_true),
             "claimed": exact(witness.exact_claimed),
         }
-    if isinstance(verdict, EquationVerdict):
+    if isinstance(verdict, EquationJudgement):
         record["in_every_state"] = verdict.in_every_state
-    if isinstance(verdict, CoreVerdict):
+    if isinstance(verdict, CoreJudgement):
         record |= {
             "rank": verdict.rank,
             "spanned": verdict.spanned,
@@ -77,6 +77,6 @@ def verdict_record(verdict: Verdict) -> dict[str, Any]:
     return record | {"notes": list(verdict.notes)}
 
 
-def _is_floating(verdict: Verdict) -> bool:
+def _is_floating(verdict: Judgement) -> bool:
     """Every exact verdict has a certificate."""
     return verdict.certificate is None

@@ -10,18 +10,19 @@ from typing import Any
 from flint import fmpq
 
 from exactpsr.algebra.sparse import ZERO, Vector, dot
-from exactpsr.analysis.analyzing import analyze
-from exactpsr.analysis.floating.verifying import is_quickly_verified, read_tolerance, require_horizon
-from exactpsr.analysis.verifying import open_candidate, verify
+from exactpsr.api.analyze import analyze
+from exactpsr.api.load import load
+from exactpsr.api.system import System
+from exactpsr.api.verify import open_candidate, verify
+from exactpsr.builders.numbers.python_values import to_numeral
 from exactpsr.errors import InputError, ModelError
 from exactpsr.formats.cassandra_writer import pomdp_text
 from exactpsr.formats.files import PathLike
-from exactpsr.formats.loading import load
 from exactpsr.model.alphabet import OBSERVATION, Word
-from exactpsr.model.floats import FloatModel
-from exactpsr.model.system import System
-from exactpsr.rationals.python_values import to_numeral
+from exactpsr.model.floats import FloatSystem
+from exactpsr.model.system import LinearSystem
 from exactpsr.report.layout import brief
+from exactpsr.verification.distance import is_quickly_verified, read_horizon, read_tolerance
 
 _LONGEST_TEXT = 20_000
 _RANDOM_RUNS = 3
@@ -43,7 +44,7 @@ def assert_equivalent(
         other = open_candidate(candidate)
         # Most calls pass, and then the searches behind a full report would only eat into the deadline.
         if (
-            isinstance(other, FloatModel)
+            isinstance(other, FloatSystem)
             and not rewards
             and is_quickly_verified(system, other, horizon, tolerance, by_position)
         ):
@@ -55,7 +56,11 @@ def assert_equivalent(
         error.add_note(_shown("model", system))
         raise
     if not verdict:
-        texts = [_shown("candidate", other)] if isinstance(other, System) and other.has_hidden_states else []
+        texts = (
+            [_shown("candidate", other)]
+            if isinstance(other, LinearSystem) and other.has_hidden_states
+            else []
+        )
         raise AssertionError("\n\n".join([str(verdict), *texts, _shown("model", system)]))
 
 
@@ -91,7 +96,7 @@ def assert_predictor(
     __tracebackhide__ = True
     system = load(model)
     system.require_numbers("testing a predictor")
-    require_horizon(horizon)
+    horizon = read_horizon(horizon)
     alphabet, allowed = system.alphabet, read_tolerance(tolerance)
     rows = dict(_probes(system, horizon, exhaustive))
     for word in sorted(rows, key=lambda word: (len(word), word)):
@@ -158,7 +163,7 @@ def _fault(system: System, answer: Any, true: list[fmpq], allowed: fmpq) -> str 
     return f"{name} has probability {brief(true[worst])}, but the predictor says {items[worst]}"
 
 
-def _shown(role: str, system: System) -> str:
+def _shown(role: str, system: LinearSystem) -> str:
     try:
         text = pomdp_text(system)
     except ModelError as error:

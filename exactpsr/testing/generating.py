@@ -18,11 +18,11 @@ from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
 
 from exactpsr.algebra.sparse import ONE, Floats, Indices, SparseMatrix, Vector, combine
-from exactpsr.analysis.analyzing import analyze
-from exactpsr.model.assembly import all_ones
+from exactpsr.api.analyze import analyze
+from exactpsr.api.system import System
+from exactpsr.builders.assembly import all_ones
 from exactpsr.model.dynamics import Dynamics
-from exactpsr.model.floats import FloatModel
-from exactpsr.model.system import System
+from exactpsr.model.floats import FloatSystem
 from exactpsr.testing.arguments import require_range
 from exactpsr.testing.rewriting import SHARES, split
 
@@ -98,7 +98,7 @@ def systems(
 def singular_values(system: System) -> Floats:
     """Those of the matrix of joint probabilities of histories and tests, each with fewer steps than there
     are states. Each step counts 1/√actions, so that long sequences do not win by their number."""
-    model = FloatModel.from_system(system)
+    model = FloatSystem.from_system(system)
     size = len(model.initial)
     operators = model.operators.reshape(-1, size, size) / math.sqrt(len(model.actions))
     factors = []
@@ -122,16 +122,18 @@ def _range(name: str, least: int, most: int | None, usual: int, needed: int) -> 
 def _systems(draw: st.DrawFn, wanted: _Wanted) -> System:
     size = None if wanted.rank is None else draw(st.integers(*wanted.states))
     core = wanted.states if wanted.rank is None else _Range(wanted.rank, wanted.rank)
-    start, moves, sights = _weights(draw, wanted, core)
+    start, moves, emissions = _weights(draw, wanted, core)
     # The last state moves almost as the first does, so the rank depends on their small difference.
     gap = fmpq(1, 10 ** draw(st.integers(8, 20))) if wanted.conditioning == "nearly-singular" else None
     if wanted.landmarks:
-        sights[:, 1:, -1] = 0
+        emissions[:, 1:, -1] = 0
     cycle = np.roll(np.eye(len(start), dtype=np.int64), 1, axis=1)
-    signals = np.zeros_like(sights)
+    signals = np.zeros_like(emissions)
     signals[:, 0, -1] = signals[:, 1:, 0] = 1
     for weight in _CYCLE_WEIGHTS:
-        system = _system(start + weight * cycle[-1], moves + weight * cycle, sights + weight * signals, gap)
+        system = _system(
+            start + weight * cycle[-1], moves + weight * cycle, emissions + weight * signals, gap
+        )
         if _suits(system, wanted):
             break
     else:
@@ -170,14 +172,14 @@ def _present(draw: st.DrawFn, sizes: _Range) -> list[int]:
     return [index for index in range(count) if index not in dropped]
 
 
-def _system(start: Indices, moves: Indices, sights: Indices, gap: fmpq | None) -> System:
-    actions, size, observations = sights.shape
+def _system(start: Indices, moves: Indices, emissions: Indices, gap: fmpq | None) -> System:
+    actions, size, observations = emissions.shape
     dynamics = []
-    for transitions, emissions in zip(moves.tolist(), sights.tolist(), strict=True):
+    for transitions, emitted in zip(moves.tolist(), emissions.tolist(), strict=True):
         rows = [_distribution(row, state) for state, row in enumerate(transitions)]
         if gap is not None:
             rows[-1] = combine([(1 - gap, rows[0]), (gap, rows[-1])])
-        shown = SparseMatrix.from_rows([_distribution(row, 0) for row in emissions], observations)
+        shown = SparseMatrix.from_rows([_distribution(row, 0) for row in emitted], observations)
         dynamics.append(Dynamics.ordinary(SparseMatrix.from_rows(rows, size), shown))
     return System(
         _names("s", size),

@@ -10,9 +10,9 @@ from flint import fmpq
 from hypothesis import strategies as st
 
 from exactpsr.algebra.sparse import ONE, SparseMatrix, Vector
+from exactpsr.api.system import System
 from exactpsr.model.alphabet import numbered
 from exactpsr.model.dynamics import Dynamics
-from exactpsr.model.system import System
 from exactpsr.testing.arguments import require_range
 
 SHARES = st.sampled_from([fmpq(1, 2), fmpq(1, 3), fmpq(3, 4), fmpq(1, 10)])

@@ -2,8 +2,8 @@
 
 from hypothesis import strategies as st
 
+from exactpsr.api.system import System
 from exactpsr.model.alphabet import Steps
-from exactpsr.model.system import System
 from exactpsr.testing.arguments import require_range
 
 

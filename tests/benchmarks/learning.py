@@ -18,7 +18,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.linalg import svds
 
 import exactpsr
-from exactpsr.experiment.crosschecking import Examiner
+from exactpsr.experiment.crosscheck import Examiner
 from exactpsr.formats.npz import read_npz
 from exactpsr.learners.tracking import track
 

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from exactpsr.algebra.sparse import Indices
+from exactpsr.builders.numbers.expressions import evaluate, named
+from exactpsr.builders.numbers.numerals import Numeral, read_numeral
+from exactpsr.builders.numbers.rows import RowPolicy
+from exactpsr.builders.parameters import variables_of
 from exactpsr.errors import ExactPSRError, ModelError, placed
 from exactpsr.formats.cassandra.tokens import Tokens
 from exactpsr.model.alphabet import excerpt
-from exactpsr.model.parameters import variables_of
 from exactpsr.model.system import Parameter
-from exactpsr.rationals.expressions import evaluate, named
-from exactpsr.rationals.numerals import Numeral, read_numeral
-from exactpsr.rationals.rows import RowPolicy
 
 _SEPARATORS = re.compile(r"[,;\[\]]")
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+")

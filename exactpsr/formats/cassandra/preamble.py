@@ -7,14 +7,14 @@ from typing import NoReturn
 import numpy as np
 from flint import fmpq
 
+from exactpsr.builders.numbers.numerals import is_index, is_number, read_index
+from exactpsr.builders.numbers.python_values import to_discount
+from exactpsr.builders.parameters import declare
 from exactpsr.errors import ModelError
 from exactpsr.formats.cassandra.tokens import START_LIKE, Tokens
 from exactpsr.model.alphabet import clean_names, excerpt, numbered, some
-from exactpsr.model.parameters import declare
 from exactpsr.model.rewards import ANY
 from exactpsr.model.system import Parameter, require_sizes
-from exactpsr.rationals.numerals import is_index, is_number, read_index
-from exactpsr.rationals.python_values import to_discount
 
 _PARAMETER = re.compile(r"([^\s,;\[\]]++)\s*+(?:(?:in\s*)?\[([^,\]]*),([^,\]]*)\]|(?!in\b|\[))[\s,;]*")
 _DECLARATIONS = ("discount", "values", "states", "actions", "observations", "start")

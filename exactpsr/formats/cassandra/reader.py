@@ -3,33 +3,33 @@
 import numpy as np
 
 from exactpsr.algebra.sparse import ONE, Indices, SparseMatrix
+from exactpsr.builders.assembly import all_ones, from_moves
+from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.formats.cassandra.preamble import Preamble
 from exactpsr.formats.cassandra.statements import ACTION, NEW_STATE, OBSERVATION, STATE
 from exactpsr.formats.cassandra.tables import Tables
 from exactpsr.formats.cassandra.tokens import Tokens
 from exactpsr.formats.rules import Rules
-from exactpsr.model.assembly import all_ones, from_moves
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import ANY, Rewards
-from exactpsr.model.system import System
-from exactpsr.rationals.rows import RowPolicy
+from exactpsr.model.system import LinearSystem
 
 
-def read_cassandra(content: bytes, name: str, policy: RowPolicy) -> System:
+def read_cassandra(content: bytes, name: str, policy: RowPolicy) -> LinearSystem:
     """Errors begin with the line; the caller adds the file."""
     tokens = Tokens(content)
     preamble = Preamble(tokens)
     if preamble.is_mdp and len(stray := tokens.statements("O", "OO")):
         tokens.fail(int(tokens.heads[stray[0]]), "an O statement needs an 'observations:' line")
     tables = Tables(tokens, preamble, policy)
-    moves, sights, rewards = tables.rules("T"), tables.rules("O", "OO"), tables.rules("R")
+    moves, emissions, rewards = tables.rules("T"), tables.rules("O", "OO"), tables.rules("R")
     start, place = tables.start, f"line {tables.start_line}: the start"
     start = start._replace(codes=policy.settle(start.rows, start.codes, 1, lambda _: place))
     builder = _Builder(preamble, policy, tokens.last_line)
-    dynamics = builder.dynamics(builder.transitions(moves), sights)
+    dynamics = builder.dynamics(builder.transitions(moves), emissions)
     codes, values = policy.numbers.compact(rewards.codes)
     values = [-value for value in values] if preamble.has_costs else values
-    return System(
+    return LinearSystem(
         preamble.states.names,
         preamble.actions.names,
         preamble.observations.names,

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from exactpsr.algebra.sparse import Indices
+from exactpsr.builders.numbers.numerals import is_index, is_number
 from exactpsr.formats.cassandra.preamble import Preamble
 from exactpsr.formats.cassandra.tokens import KEYWORDS, Tokens
 from exactpsr.model.rewards import ANY
-from exactpsr.rationals.numerals import is_index, is_number
 
 ACTION, STATE, NEW_STATE, OBSERVATION = range(4)
 SHORTHANDS = ("uniform", "identity", "reset")

@@ -7,16 +7,16 @@ from flint import fmpq
 
 from exactpsr import limits
 from exactpsr.algebra.sparse import Indices
+from exactpsr.builders.assembly import Cells, spans
+from exactpsr.builders.numbers.numerals import is_index, is_number
+from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.formats.cassandra.numbers import Numbers
 from exactpsr.formats.cassandra.preamble import Items, Preamble, listed_names
 from exactpsr.formats.cassandra.statements import NEW_STATE, SHORTHANDS, Statements
 from exactpsr.formats.cassandra.tokens import Tokens
 from exactpsr.formats.rules import Rules
 from exactpsr.model.alphabet import excerpt
-from exactpsr.model.assembly import Cells, spans
 from exactpsr.model.rewards import ANY
-from exactpsr.rationals.numerals import is_index, is_number
-from exactpsr.rationals.rows import RowPolicy
 
 
 class Tables:

@@ -10,9 +10,9 @@ from typing import NoReturn
 import numpy as np
 
 from exactpsr.algebra.sparse import Indices
+from exactpsr.builders.numbers.numerals import is_number
 from exactpsr.errors import ExactPSRError, ModelError, placed
 from exactpsr.model.alphabet import excerpt
-from exactpsr.rationals.numerals import is_number
 
 KEYWORDS = (
     *("T", "O", "OO", "R"),

@@ -9,14 +9,14 @@ from flint import fmpq
 
 from exactpsr import limits
 from exactpsr.algebra.sparse import Indices
+from exactpsr.builders.assembly import spans
+from exactpsr.builders.numbers.numerals import read_numeral
+from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.formats.pomdpx.document import Element
 from exactpsr.formats.pomdpx.variables import Axis, Variable, Variables, size_of
 from exactpsr.formats.rules import Rules
 from exactpsr.model.alphabet import excerpt, some
-from exactpsr.model.assembly import spans
 from exactpsr.model.rewards import ANY
-from exactpsr.rationals.numerals import read_numeral
-from exactpsr.rationals.rows import RowPolicy
 
 
 class Factor(NamedTuple):

@@ -15,15 +15,15 @@ from flint import fmpq
 
 from exactpsr import limits
 from exactpsr.algebra.sparse import Indices
+from exactpsr.builders.assembly import Cells, all_ones, from_moves, spans
+from exactpsr.builders.numbers.python_values import to_discount
+from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.formats.pomdpx.document import Element, parse
 from exactpsr.formats.pomdpx.factors import Factor, FactorReader
 from exactpsr.formats.pomdpx.variables import Axis, Variable, Variables, size_of
-from exactpsr.model.assembly import Cells, all_ones, from_moves, spans
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import ANY, Rewards
-from exactpsr.model.system import System
-from exactpsr.rationals.python_values import to_discount
-from exactpsr.rationals.rows import RowPolicy
+from exactpsr.model.system import LinearSystem
 
 _SECTIONS = ("Variable", "InitialStateBelief", "StateTransitionFunction", "ObsFunction", "RewardFunction")
 
@@ -51,7 +51,7 @@ class _Cases(NamedTuple):
         return _digits(indices, parents), inverse
 
 
-def read_pomdpx(content: bytes, name: str, policy: RowPolicy) -> System:
+def read_pomdpx(content: bytes, name: str, policy: RowPolicy) -> LinearSystem:
     """Errors begin with the line; the caller adds the file."""
     root = parse(content)
     if root.tag.lower() != "pomdpx":
@@ -72,7 +72,7 @@ def read_pomdpx(content: bytes, name: str, policy: RowPolicy) -> System:
         notes += (
             "the fullyObs variables start at several values; they are first seen after the first action",
         )
-    return System(
+    return LinearSystem(
         variables.states,
         variables.actions,
         variables.observations,
@@ -111,12 +111,12 @@ class _Flattener:
         departures, arrivals = self._every(Axis.STATE), self._every(Axis.NEW_STATE)
         moves = self._split(departures, moving, Axis.NEW_STATE)
         by_move = Axis.STATE in sensed or {Axis.STATE, Axis.OBSERVATION} <= paid
-        sights = self._split(moves if by_move else arrivals, sensing, Axis.OBSERVATION)
+        emissions = self._split(moves if by_move else arrivals, sensing, Axis.OBSERVATION)
         # The visible state leads the observation, so the strides of the sensors stay as they are.
         sensors = size_of(self._variables.on[Axis.OBSERVATION])
-        sights.flat[Axis.OBSERVATION] += sights.joint(self._variables.visible) * sensors
-        cases = next(cases for cases in (departures, arrivals, moves, sights) if paid <= cases.flat.keys())
-        return self._dynamics(moves, sights, by_move), self._rewards(paying, cases) if paying else None
+        emissions.flat[Axis.OBSERVATION] += emissions.joint(self._variables.visible) * sensors
+        cases = next(cases for cases in (departures, arrivals, moves, emissions) if paid <= cases.flat.keys())
+        return self._dynamics(moves, emissions, by_move), self._rewards(paying, cases) if paying else None
 
     def _split(self, cases: _Cases, factors: Sequence[Factor], axis: Axis) -> _Cases:
         """Each case with each value on `axis` that it can lead to, sorted by the case and then that value."""
@@ -137,15 +137,15 @@ class _Flattener:
         flat = {known: indices[order] for known, indices in cases.flat.items()}
         return _Cases(flat, cases.codes[order], cases.origins[order])
 
-    def _dynamics(self, moves: _Cases, sights: _Cases, by_move: bool) -> tuple[Dynamics, ...]:
+    def _dynamics(self, moves: _Cases, emissions: _Cases, by_move: bool) -> tuple[Dynamics, ...]:
         states, values = self._states, self._numbers.values
-        emissions = Cells(sights.origins, sights.flat[Axis.OBSERVATION], sights.codes)
+        emitted = Cells(emissions.origins, emissions.flat[Axis.OBSERVATION], emissions.codes)
         transitions = Cells(moves.origins, moves.flat[Axis.NEW_STATE], moves.codes)
         found, first = [], 0
         for action in range(self._actions):
             moving = transitions.matrix(action * states, (states, states), values)
             height = len(moving.rows) if by_move else states
-            seeing = emissions.matrix(first, (height, len(self._variables.observations)), values)
+            seeing = emitted.matrix(first, (height, len(self._variables.observations)), values)
             found.append(from_moves(moving, seeing) if by_move else Dynamics.ordinary(moving, seeing))
             first += height
         return tuple(found)

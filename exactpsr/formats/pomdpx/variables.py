@@ -8,11 +8,11 @@ from functools import cached_property
 from itertools import product
 
 from exactpsr import limits
+from exactpsr.builders.numbers.numerals import is_index, read_index
 from exactpsr.formats.cassandra.preamble import listed_names
 from exactpsr.formats.pomdpx.document import Element
 from exactpsr.model.alphabet import clean_names, excerpt
 from exactpsr.model.system import require_sizes
-from exactpsr.rationals.numerals import is_index, read_index
 
 
 class Axis(Enum):

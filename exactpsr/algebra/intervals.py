@@ -1,0 +1,100 @@
+"""Matrices known to within a radius, at the speed of BLAS (proofs/float-bounds.md, section 1).
+
+An overflow leaves an infinity or a NaN, which spreads to the result, where the caller must look for it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from exactpsr.algebra.sparse import Floats
+
+# Twice the largest relative error of one rounding.
+EPSILON = 2.0**-52
+# Far more than underflow can lose in a sum, and large enough that its square is not a slow subnormal.
+TINY = 2.0**-400
+
+
+def up(computed: Any, roundings: int) -> Floats:
+    """A bound on a sum of non-negative products, each of which was rounded at most this many times."""
+    bound: Floats = computed * (1 + (roundings + 4) * EPSILON) + TINY
+    return bound
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals:
+    """Each entry of some real matrix lies within `radius` of `middle`."""
+
+    middle: Floats
+    radius: Floats
+
+    @classmethod
+    def exact(cls, values: Floats) -> Intervals:
+        return cls(values, np.zeros(values.shape))
+
+    @classmethod
+    def stack(cls, *balls: Intervals) -> Intervals:
+        return cls(np.vstack([ball.middle for ball in balls]), np.vstack([ball.radius for ball in balls]))
+
+    @cached_property
+    def magnitude(self) -> Floats:
+        """A bound on each entry's absolute value."""
+        return up(np.abs(self.middle) + self.radius, 1)
+
+    @property
+    def T(self) -> Intervals:
+        return Intervals(self.middle.T, self.radius.T)
+
+    def __getitem__(self, index: Any) -> Intervals:
+        return Intervals(self.middle[index], self.radius[index])
+
+    def __add__(self, other: Intervals) -> Intervals:
+        middle = self.middle + other.middle
+        return Intervals(middle, up(self.radius + other.radius + EPSILON * np.abs(middle), 3))
+
+    def __sub__(self, other: Intervals) -> Intervals:
+        return self + Intervals(-other.middle, other.radius)
+
+    def __matmul__(self, other: Intervals) -> Intervals:
+        """The leading bits multiply without error, so the radius hardly grows with the length of the sums."""
+        terms = self.middle.shape[1]
+        high, low, size, doubt = self._rows_split
+        other_high, other_low, other_size, other_doubt = other._columns_split
+        middle = high @ other_high + (high @ other_low + low @ other.middle)
+        return Intervals(
+            middle, up(doubt @ other_size + size @ other_doubt + EPSILON * np.abs(middle), terms + 3)
+        )
+
+    def near_inverse(self) -> tuple[Intervals, Floats]:
+        """An exact `V`, and a bound on the entries of the `S` for which the true inverse is `V (I + S)`.
+
+        Raises `LinAlgError` unless every matrix in this ball is proved invertible.
+        """
+        size = len(self.middle)
+        guess = Intervals.exact(np.asarray(np.linalg.inv(self.middle), np.float64))
+        defect = (Intervals.exact(np.eye(size)) - self @ guess).magnitude
+        norm = up(defect.sum(axis=1).max(initial=0), size)
+        if not norm <= 0.5:
+            raise np.linalg.LinAlgError("too near a singular matrix")
+        return guess, up(defect + 2 * norm * norm, 2)
+
+    @cached_property
+    def _rows_split(self) -> tuple[Floats, ...]:
+        """The middle as `high + low` exactly, a bound on all the parts, and what each unit of the other
+        factor adds to the radius. A row of `high` holds short multiples of one power of two."""
+        terms = self.middle.shape[1]
+        bits = (53 - terms.bit_length()) // 2
+        _, exponents = np.frexp(np.abs(self.middle).max(axis=1, keepdims=True, initial=TINY))
+        unit = np.ldexp(1.0, exponents - bits)
+        high = np.rint(self.middle / unit) * unit
+        low = self.middle - high
+        doubt = up((terms + 1) * EPSILON * np.abs(low) + self.radius, 2)
+        return high, low, np.maximum(self.magnitude, np.abs(high)), doubt
+
+    @cached_property
+    def _columns_split(self) -> tuple[Floats, ...]:
+        return tuple(part.T for part in self.T._rows_split)

@@ -1,1 +1,0 @@
-"""Ranks, core tests, memories, equations, rewards and verification."""

@@ -1,0 +1,59 @@
+"""`analyze`: ranks, core tests, memories and landmarks."""
+
+from functools import cached_property
+from typing import Any
+
+from exactpsr.api._promotion import promote
+from exactpsr.api.load import open_model
+from exactpsr.api.psr import MemoryPSR
+from exactpsr.api.system import System
+from exactpsr.formats.files import PathLike
+from exactpsr.structure.analysis import AnalysisResult, certified_analysis
+
+
+class Analysis(AnalysisResult):
+    """What `analyze` found. Whatever `certificate` holds has passed the checker."""
+
+    @cached_property
+    def psr(self) -> MemoryPSR:
+        """The exact model with these memories: the plain PSR if the memory length is 0."""
+        return promote(super().psr, MemoryPSR)
+
+    @property
+    def system(self) -> System:
+        """The model that was analysed."""
+        return promote(super().system, System)
+
+    def __str__(self) -> str:
+        from exactpsr.report.analyses import analysis_lines
+
+        return "\n".join(analysis_lines(self))
+
+    def _repr_html_(self) -> str:
+        from exactpsr.report.notebook import analysis_html
+
+        return analysis_html(self)
+
+
+def analyze(
+    model: System | PathLike,
+    memory: Any = 1,
+    *,
+    any_start: bool = False,
+    rewards: bool = False,
+    effort: int = 1,
+) -> Analysis:
+    """Find and certify the ranks, core tests, memories and landmarks of a model.
+
+    `memory` is a length, a scheme such as "{left, right}, up", or "auto" to search for the scheme with the
+    fewest parameters; `effort` multiplies that search's budget. The method follows James, Wolfe and Singh,
+    "Combining Memory and Landmarks with Predictive State Representations", IJCAI 2005.
+
+    >>> analysis = analyze("cheese")
+    >>> analysis.rank, sorted(memory.rank for memory in analysis.memories)
+    (11, [1, 1, 1, 1, 2, 2, 3])
+    """
+    system = open_model(model, any_start)
+    return promote(
+        certified_analysis(system, memory, any_start=any_start, rewards=rewards, effort=effort), Analysis
+    )

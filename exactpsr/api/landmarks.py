@@ -1,0 +1,22 @@
+"""`landmarks`: the shortest suffixes that settle the state."""
+
+from exactpsr.api.load import open_model
+from exactpsr.api.system import System
+from exactpsr.arguments import whole_number
+from exactpsr.formats.files import PathLike
+from exactpsr.structure.landmarks import Landmarks, shortest_landmarks
+
+DEFAULT_LENGTH = 3
+
+
+def landmarks(
+    model: System | PathLike, length: int = DEFAULT_LENGTH, *, any_start: bool = False
+) -> Landmarks:
+    """Every suffix of at most `length` symbols that is a landmark while none of its own ends is.
+
+    >>> [landmark.memory for landmark in landmarks("tiger", 2)][:2]
+    ['open-left tiger-left', 'open-left tiger-right']
+    """
+    return shortest_landmarks(
+        open_model(model, any_start), whole_number(length, "length", least=0), any_start
+    )

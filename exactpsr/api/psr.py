@@ -1,0 +1,45 @@
+"""`MemoryPSR`: an exact PSR or memory-PSR."""
+
+from exactpsr.api._promotion import promote
+from exactpsr.api.float_model import FloatModel
+from exactpsr.api.system import System
+from exactpsr.formats.files import PathLike
+from exactpsr.model.blocks import in_test_basis, rounded
+from exactpsr.model.psr import PredictiveModel
+
+
+class MemoryPSR(PredictiveModel):
+    """Parameters can run to thousands of digits, so each is computed when it is first asked for.
+
+    Where a method takes a `memory`, that is a memory's name; a plain PSR needs none.
+
+    >>> import exactpsr
+    >>> psr = exactpsr.analyze("tiger", memory=0).psr
+    >>> psr.update(psr.initial_state, "listen", "tiger-left").predictions.T
+    Matrix([[1, 149/200]])
+    """
+
+    def to_system(self) -> System:
+        """The same process as one linear system, in blocks, whose coordinates are the core tests."""
+        return promote(in_test_basis(self), System)
+
+    def to_floats(self) -> FloatModel:
+        """Rounded to float64: in the basis of core tests, unless rounding would spoil that."""
+        return promote(rounded(self), FloatModel)
+
+    def save(self, path: PathLike) -> tuple[str, ...]:
+        """Write an exact `.json` or a float `.npz` file. Returns notes on what was written."""
+        from exactpsr.formats.psr_files import save_psr
+
+        return save_psr(self, path)
+
+    def to_dot(self) -> str:
+        """A picture of the memories for Graphviz."""
+        from exactpsr.report.graph import memory_dot
+
+        return memory_dot(self)
+
+    def _repr_svg_(self) -> str | None:
+        from exactpsr.report.graph import memory_svg
+
+        return memory_svg(self)

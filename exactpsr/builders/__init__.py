@@ -1,0 +1,1 @@
+"""How numbers are read, and systems built from arrays, step functions and geometry."""

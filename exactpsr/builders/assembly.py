@@ -1,0 +1,87 @@
+"""From coded tables to `Dynamics` and back: what readers, builders and writers share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar, SparseMatrix, Vector, combine
+from exactpsr.builders.numbers.rows import distinct_rows
+from exactpsr.model.dynamics import Dynamics
+
+
+class Cells(NamedTuple):
+    """The non-zero entries of a table, sorted by row and then column, as codes into a list of values."""
+
+    rows: Indices
+    columns: Indices
+    codes: Indices
+
+    def matrix(self, first: int, shape: tuple[int, int], values: Sequence[Scalar]) -> SparseMatrix:
+        """The block of rows that begins at `first`."""
+        block = slice(*np.searchsorted(self.rows, (first, first + shape[0])))
+        return SparseMatrix.from_codes(
+            shape, self.rows[block] - first, self.columns[block], self.codes[block], values
+        )
+
+    def vector(self, values: Sequence[Scalar]) -> Vector:
+        """A table of one row."""
+        return dict(zip(self.columns.tolist(), map(values.__getitem__, self.codes.tolist()), strict=True))
+
+
+def spans(firsts: Indices, lengths: Indices) -> tuple[Indices, Indices]:
+    """The ranges of these lengths from these firsts, end to end: each item's range, and the item."""
+    owners = np.repeat(np.arange(len(firsts)), lengths)
+    return owners, np.arange(len(owners)) + (firsts - np.cumsum(lengths) + lengths)[owners]
+
+
+def all_ones(states: int) -> Vector:
+    return dict.fromkeys(range(states), ONE)
+
+
+def from_moves(
+    transitions: SparseMatrix, emissions: SparseMatrix, targets: Indices | None = None
+) -> Dynamics:
+    """Dynamics in which entry `i` of `transitions` emits by row `i` of `emissions`.
+
+    Moves into one column that emit alike share an arrival, so the result is ordinary whenever it can be.
+    `targets` gives the state of each column, where that is not the column itself.
+    """
+    states = transitions.shape[0]
+    bounds = np.searchsorted(emissions.rows, np.arange(emissions.shape[0] + 1))
+    kinds, examples = distinct_rows(bounds, emissions.codes * emissions.shape[1] + emissions.columns)
+    arrivals, columns = np.unique(transitions.columns * len(examples) + kinds, return_inverse=True)
+    reached, kind = np.divmod(arrivals, len(examples))
+    reached = reached if targets is None else targets[reached]
+    moves = examples[kind]
+    if np.bincount(reached).max() == 1:
+        # A state that no move reaches borrows the first move's row, which changes no probability.
+        by_state = np.zeros(states, dtype=np.int64)
+        by_state[reached] = moves
+        columns, moves, reached = reached[columns], by_state, np.arange(states)
+    owners, entries = spans(bounds[moves], np.diff(bounds)[moves])
+    height, width = len(moves), emissions.shape[1]
+    return Dynamics(
+        SparseMatrix.from_codes(
+            (states, height), transitions.rows, columns, transitions.codes, transitions.values
+        ),
+        SparseMatrix.from_codes(
+            (height, width), owners, emissions.columns[entries], emissions.codes[entries], emissions.values
+        ),
+        reached,
+    )
+
+
+def moves_of(dynamics: Dynamics) -> Iterator[tuple[int, int, Scalar, Vector]]:
+    """Each state, a state that can follow it, the chance of that, and the observation's distribution then."""
+    emissions, targets = dynamics.emissions.by_row, dynamics.targets.tolist()
+    for state, row in enumerate(dynamics.transitions.by_row):
+        ways: dict[int, list[tuple[Scalar, Vector]]] = {}
+        for arrival, chance in row.items():
+            ways.setdefault(targets[arrival], []).append((chance, emissions[arrival]))
+        for target in sorted(ways):
+            joint = combine(ways[target])
+            if total := sum(joint.values(), ZERO):
+                yield state, target, total, {o: joint[o] / total for o in sorted(joint)}

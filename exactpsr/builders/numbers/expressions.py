@@ -1,0 +1,205 @@
+r"""A small parser for exact arithmetic, so that users' text never reaches `eval` or `sympify`.
+
+It reads `+ - * /`, whole powers (`^` or `**`), brackets, decimals, the typographic signs, `\frac{a}{b}`,
+and products without a sign. Those bind like `*`, so `1/2 p` is half of `p`.
+"""
+
+import operator
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn, TypeAlias
+
+from flint import fmpq
+
+from exactpsr import limits
+from exactpsr.algebra.functions import RationalFunction
+from exactpsr.algebra.sparse import ONE
+from exactpsr.builders.numbers.numerals import DECIMAL, read_numeral
+from exactpsr.errors import InputError
+
+# Given the text and a position, the value that starts there and where it ends, or None.
+Atom: TypeAlias = Callable[[str, int], tuple[Any, int] | None]
+
+_SPACE = re.compile(r"\s*")
+_PLUS = re.compile(r"\+")
+_MINUS = re.compile(r"[-−–]")
+_TIMES = re.compile(r"[*×·⋅]|\\cdot|\\times")
+_DIVIDE = re.compile(r"[/÷]")
+_POWER = re.compile(r"\^|\*\*")
+_FRACTION = re.compile(r"\\[dt]?frac")
+_BRACKETS = (
+    (re.compile(r"(\\left)?\("), re.compile(r"(\\right)?\)"), "')'"),
+    (re.compile(r"(\\left)?\["), re.compile(r"(\\right)?\]"), "']'"),
+    (re.compile(r"\{"), re.compile(r"\}"), "'}'"),
+)
+_NOTHING = object()
+
+
+def evaluate(text: str, atom: Atom | None = None) -> Any:
+    """The value of the whole of `text`. Numbers are `fmpq`s, and `atom` supplies everything else.
+
+    >>> evaluate("1 - 2(0.1 + 1/3)^2")
+    281/450
+    """
+    parser = _Parser(text, 0, atom)
+    value = parser.sum()
+    if parser.position < len(text):
+        parser.expected("an operator")
+    return value
+
+
+def read_expression(text: str, start: int = 0, atom: Atom | None = None) -> tuple[Any, int]:
+    """The longest expression at `start`, and the position of what follows it and its spaces."""
+    parser = _Parser(text, start, atom)
+    return parser.sum(), parser.position
+
+
+def named(values: Mapping[str, Any]) -> Atom:
+    """An atom for each name in `values`. The longest name that fits is taken."""
+    names = sorted(values, key=len, reverse=True)
+
+    def atom(text: str, position: int) -> tuple[Any, int] | None:
+        fitting = (name for name in names if text.startswith(name, position))
+        return next(((values[name], position + len(name)) for name in fitting), None)
+
+    return atom
+
+
+def bounded(operation: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+    """One step of arithmetic, refused if it is past the limits on numbers and polynomials."""
+    if isinstance(left, RationalFunction) and isinstance(right, RationalFunction):
+        work = _terms(left) * _terms(right)
+        limits.require(work, 100 * limits.EXPRESSION_TERMS, "pairs of terms in one operation")
+    value = operation(left, right)
+    coefficients = [value] if isinstance(value, fmpq) else []
+    if isinstance(value, RationalFunction):
+        degree = max(value.numerator.total_degree(), value.denominator.total_degree())
+        limits.require(int(degree), limits.EXPRESSION_DEGREE, "is the degree of an expression")
+        limits.require(_terms(value), limits.EXPRESSION_TERMS, "terms in an expression")
+        coefficients = value.numerator.coeffs() + value.denominator.coeffs()
+    bits = sum(coefficient.height_bits() for coefficient in coefficients)
+    limits.require(bits * 3 // 10, limits.NUMBER_DIGITS, "digits in an expression")
+    return value
+
+
+def power(base: Any, exponent: int) -> Any:
+    """By squaring, so that a huge power is refused before it is computed."""
+    limits.require(abs(exponent), 4 * limits.NUMBER_DIGITS, "as an exponent")
+    if exponent < 0:
+        return bounded(operator.truediv, ONE, power(base, -exponent))
+    if exponent < 2:
+        return base if exponent else ONE
+    half = power(base, exponent // 2)
+    square = bounded(operator.mul, half, half)
+    return bounded(operator.mul, square, base) if exponent % 2 else square
+
+
+def _terms(function: RationalFunction) -> int:
+    return len(function.numerator) + len(function.denominator)
+
+
+class _Parser:
+    def __init__(self, text: str, start: int, atom: Atom | None) -> None:
+        self.text, self.atom, self.depth = text, atom, 0
+        self.move_to(start)
+
+    def sum(self) -> Any:
+        value = self.product()
+        while True:
+            place = self.position
+            if self.take(_PLUS):
+                value = self.apply(place, bounded, operator.add, value, self.product())
+            elif self.take(_MINUS):
+                value = self.apply(place, bounded, operator.sub, value, self.product())
+            else:
+                return value
+
+    def product(self) -> Any:
+        value = self.signed()
+        while True:
+            place = self.position
+            if self.take(_TIMES):
+                value = self.apply(place, bounded, operator.mul, value, self.signed())
+            elif self.take(_DIVIDE):
+                value = self.apply(place, bounded, operator.truediv, value, self.signed())
+            # `2 3` and `p2` are more likely slips than products.
+            elif not DECIMAL.match(self.text, place) and (factor := self.raised()) is not _NOTHING:
+                value = self.apply(place, bounded, operator.mul, value, factor)
+            else:
+                return value
+
+    def signed(self) -> Any:
+        place, negative = self.position, False
+        while (minus := self.take(_MINUS)) or self.take(_PLUS):
+            negative ^= minus
+        value = self.required(self.raised())
+        return self.apply(place, operator.neg, value) if negative else value
+
+    def raised(self) -> Any:
+        self.depth += 1
+        limits.require(self.depth, limits.EXPRESSION_DEPTH, "levels of nesting in an expression")
+        value = self.primary()
+        place = self.position
+        if value is not _NOTHING and self.take(_POWER):
+            exponent = self.signed()
+            if not isinstance(exponent, fmpq) or exponent.q != 1:
+                self.fail(place, "an exponent must be a whole number")
+            value = self.apply(place, power, value, int(exponent.p))
+        self.depth -= 1
+        return value
+
+    def primary(self) -> Any:
+        place = self.position
+        if self.atom and place < len(self.text) and (found := self.atom(self.text, place)):
+            self.move_to(found[1])
+            return found[0]
+        if (digits := DECIMAL.match(self.text, place)) and (numeral := read_numeral(digits[0])):
+            self.move_to(digits.end())
+            return numeral.value
+        if self.take(_FRACTION):
+            above, below = self.required(self.bracketed()), self.required(self.bracketed())
+            return self.apply(place, bounded, operator.truediv, above, below)
+        return self.bracketed()
+
+    def bracketed(self) -> Any:
+        for opener, closer, shown in _BRACKETS:
+            if self.take(opener):
+                value = self.sum()
+                if not self.take(closer):
+                    self.expected(shown)
+                return value
+        return _NOTHING
+
+    def apply(self, place: int, operation: Callable[..., Any], *operands: Any) -> Any:
+        try:
+            return operation(*operands)
+        except ZeroDivisionError:
+            self.fail(place, "division by zero")
+        except TypeError:
+            self.fail(place, "these terms cannot be combined in that way")
+        except InputError as error:
+            self.fail(place, str(error))
+
+    def take(self, pattern: re.Pattern[str]) -> bool:
+        match = pattern.match(self.text, self.position)
+        if match:
+            self.move_to(match.end())
+        return match is not None
+
+    def move_to(self, position: int) -> None:
+        spaces = _SPACE.match(self.text, position)
+        self.position = spaces.end() if spaces else position
+
+    def required(self, value: Any) -> Any:
+        if value is _NOTHING:
+            self.expected("a number or a known name" if self.atom else "a number")
+        return value
+
+    def expected(self, wanted: str) -> NoReturn:
+        rest = self.text[self.position : self.position + 20].split()
+        self.fail(self.position, f"expected {wanted}, but found {repr(rest[0]) if rest else 'the end'}")
+
+    def fail(self, place: int, reason: str) -> NoReturn:
+        first, last = max(0, place - 40), place + 40
+        shown = "…" * (first > 0) + self.text[first:last] + "…" * (last < len(self.text))
+        raise InputError(f"in {shown!r}, at character {place + 1}: {reason}") from None

@@ -1,0 +1,54 @@
+"""The distinct numbers of a model. Models repeat a few numbers many times, so readers work on codes."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from exactpsr import limits
+from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar
+from exactpsr.builders.numbers.numerals import Numeral
+
+
+class NumberTable:
+    """Code 0 is the only zero. Values added by `exact` share a code if they are equal."""
+
+    def __init__(self) -> None:
+        self.numerals = [Numeral(ZERO)]
+        self.values: list[Scalar] = [ZERO]
+        self._exact: dict[str, int] = {}
+        self._places = 0
+        self.one = self.exact(ONE)
+
+    def add(self, numeral: Numeral) -> int:
+        if not numeral.value:
+            return 0
+        # `1e-99999` is short to type and long to hold.
+        self._places += abs(numeral.places)
+        limits.require(self._places, limits.FILE_BYTES, "digits in all of a model's numbers")
+        self.numerals.append(numeral)
+        self.values.append(numeral.value)
+        return len(self.values) - 1
+
+    def exact(self, value: Scalar) -> int:
+        # Printing an fmpq is quicker than hashing it.
+        key = str(value)
+        if key not in self._exact:
+            self._exact[key] = self.add(Numeral(value))
+        return self._exact[key]
+
+    def combine(
+        self, operation: Callable[[Scalar, Scalar], Scalar], left: Indices, right: Indices
+    ) -> Indices:
+        """The codes of `operation` on each pair of codes, computed once for each distinct pair."""
+        size = len(self.values)
+        pairs, inverse = np.unique(left * size + right, return_inverse=True)
+        operands = (divmod(pair, size) for pair in pairs.tolist())
+        results = [
+            self.exact(operation(self.values[first], self.values[second])) for first, second in operands
+        ]
+        return np.array(results, dtype=np.int64)[inverse]
+
+    def compact(self, codes: Indices) -> tuple[Indices, list[Scalar]]:
+        """The same numbers as codes into a table of only those in use."""
+        used, renumbered = np.unique(codes, return_inverse=True)
+        return renumbered, [self.values[code] for code in used.tolist()]

@@ -1,0 +1,88 @@
+"""The command equations."""
+
+import json
+import sys
+
+import click
+
+from exactpsr.cli import options
+from exactpsr.cli.console import Reader, json_option, reads_models, show_notes, showing_progress
+from exactpsr.errors import InputError, LimitError, SequenceError
+
+_FLOOD = 100_000
+
+
+@click.command()
+@click.argument("model")
+@click.argument("tests", nargs=-1, metavar="[TEST]...")
+@click.option("--core", metavar="TESTS", help="Use these core tests, separated by commas.")
+@click.option(
+    "--sparse", type=click.IntRange(0), metavar="L", help="Look for few terms among tests of up to L steps."
+)
+@click.option("--memory", metavar="K", help=f"{options.SCHEME_HELP} [0].")
+@options.at
+@options.effort
+@options.any_start
+@click.option(
+    "--format", "style", type=click.Choice(["text", "latex", "python"], case_sensitive=False), default="text"
+)
+@click.option("-o", "--output", metavar="FILE", help="Write everything to this file.")
+@options.full
+@json_option
+@reads_models
+def equations(
+    read: Reader,
+    model: str,
+    tests: tuple[str, ...],
+    core: str | None,
+    sparse: int | None,
+    memory: str | None,
+    at: str | None,
+    effort: int,
+    any_start: bool,
+    style: str,
+    output: str | None,
+    full: bool,
+    as_json: bool,
+) -> None:
+    """Print projection equations; with no TEST, the whole update rule."""
+    from exactpsr.api.load import open_model
+    from exactpsr.formats.files import write_text
+    from exactpsr.projection.equations import project
+    from exactpsr.projection.scope import Scope
+    from exactpsr.report.equations import equation_lines, equation_record, is_abridged
+    from exactpsr.report.latex import equations_latex
+    from exactpsr.report.python_code import equations_python
+
+    if as_json and style != "text":
+        raise InputError("give --json or --format, not both")
+    options.protect(output, [model])
+    full = full or output is not None
+    with showing_progress(model):
+        system = open_model(read(model), any_start)
+        try:
+            words = [word for text in tests for word in system.alphabet.words(text) or [()]]
+        except SequenceError as error:
+            # One test whose names were not quoted together.
+            try:
+                words = system.alphabet.words(" ".join(tests))
+            except SequenceError:
+                raise error from None
+        wanted = list(map(system.alphabet.steps, words)) or None
+        result = project(Scope(system, any_start, memory, at, effort), wanted, core, sparse)
+        notes = [*system.notes, *result.notes]
+        if as_json:
+            text = "\n".join(json.dumps(equation_record(item), ensure_ascii=False) for item in result.items)
+        elif style == "text":
+            text = "\n".join(equation_lines(result, full))
+            if not full and is_abridged(result):
+                notes.append("what is marked ≈ or … is shortened; --full, --json or -o FILE gives it exactly")
+        else:
+            text = equations_latex(result) if style == "latex" else equations_python(result).rstrip()
+    show_notes(notes)
+    if output is not None:
+        write_text(output, text + "\n")
+    elif len(text) > _FLOOD and not full and sys.stdout.isatty():
+        raise LimitError(f"the output has {len(text):,} characters: use -o FILE, or --full to see it here")
+    else:
+        click.echo(text)

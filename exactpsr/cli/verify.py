@@ -1,0 +1,124 @@
+"""The commands check and verify."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from exactpsr.cli import options
+from exactpsr.cli.console import (
+    Reader,
+    complain,
+    json_option,
+    reads_models,
+    show_json,
+    show_notes,
+    showing_progress,
+)
+from exactpsr.errors import ExactPSRError, InputError
+
+_STATUS = {"verified": 0, "refuted": 1, "undecided": 3}
+
+
+@click.command()
+@click.argument("proofs", nargs=-1, required=True, metavar="PROOF...")
+@click.option("--model", metavar="MODEL", help="Also check that the certificate is about this model.")
+@json_option
+@reads_models
+def check(read: Reader, proofs: tuple[str, ...], model: str | None, as_json: bool) -> None:
+    """Run the independent checker on certificates."""
+    from exactpsr.api import check as checking
+
+    system, status = None if model is None else read(model), 0
+    for proof in proofs:
+        try:
+            with showing_progress(proof):
+                result = checking.check(proof, system)
+        except ExactPSRError as error:
+            complain(error)
+            status = max(status, error.exit_status)
+            continue
+        if as_json:
+            show_json({"proof": proof, "accepted": result.accepted, "summary": result.summary})
+        elif not result.malformed:
+            click.echo(f"{proof}: {'accepted' if result else 'refused'}: {result.summary}")
+        if result.malformed:
+            complain(f"{proof}: refused as malformed: {result.summary}")
+        status = max(status, 0 if result else 2 if result.malformed else 1)
+    sys.exit(status)
+
+
+@click.command()
+@click.argument("model")
+@click.argument("candidate", required=False)
+@click.option("--equation", metavar="TEXT", help="A linear identity, such as 'Pr(R1R3) = Pr(R1) - 1/2'.")
+@click.option(
+    "--core", metavar="TESTS", help="Tests, separated by commas, that are claimed to be a core set."
+)
+@click.option(
+    "--horizon", type=click.IntRange(1), default=100, metavar="T", help="For a float candidate [100]."
+)
+@click.option("--tolerance", default="1e-6", metavar="X", help="For a float candidate [1e-6].")
+@click.option("--rewards", is_flag=True, help="Compare expected rewards too.")
+@click.option("--by-position", is_flag=True, help="Match actions and observations in order, not by name.")
+@click.option("--memory", metavar="K", help="The scheme that --at refers to, if its name does not tell.")
+@options.at
+@options.any_start
+@options.proof
+@options.full
+@json_option
+@reads_models
+def verify(
+    read: Reader,
+    model: str,
+    candidate: str | None,
+    proof: str | None,
+    full: bool,
+    as_json: bool,
+    **claim: Any,
+) -> None:
+    """Is CANDIDATE the same process as MODEL? Or is an equation, or a core set, right?"""
+    from exactpsr.api import verify as verifying
+    from exactpsr.api.check import save_certificate
+    from exactpsr.model.system import LinearSystem
+    from exactpsr.report.verdicts import verdict_lines, verdict_record
+
+    options.protect(proof, [model, candidate])
+    with showing_progress(model):
+        system, other = (read(model), None) if candidate is None else _read_pair(read, model, candidate)
+        if proof is not None and other is not None and not isinstance(other, LinearSystem):
+            raise InputError("--proof needs an exact candidate: a floating-point one gets a bound instead")
+        verdict = verifying.verify(system, other, **claim)
+        if proof is not None:
+            save_certificate(verdict.certificate, proof)
+    show_notes(
+        [*system.notes, *(f"candidate: {note}" for note in getattr(other, "notes", ())), *verdict.notes]
+    )
+    if as_json:
+        show_json(verdict_record(verdict))
+    else:
+        click.echo("\n".join(verdict_lines(verdict, full)))
+    sys.exit(_STATUS[verdict.verdict])
+
+
+def _read_pair(read: Reader, model: str, candidate: str) -> tuple[Any, Any]:
+    """--set acts on each side that has the parameter, and --observe-rewards on a side that needs it."""
+    from exactpsr.api._promotion import promote
+    from exactpsr.api.system import System
+    from exactpsr.api.verify import open_candidate
+    from exactpsr.model.system import LinearSystem
+
+    plainly = replace(read, values={}, observe_rewards=False)
+    system, other = plainly(model), open_candidate(candidate, plainly)
+    if not isinstance(other, LinearSystem):
+        return read(system), other
+    ours, theirs = ({parameter.name for parameter in side.parameters} for side in (system, other))
+    system = replace(read, values={k: v for k, v in read.values.items() if k in ours or k not in theirs})(
+        system
+    )
+    observe = read.observe_rewards and other.has_hidden_states and other.observations != system.observations
+    values = {name: value for name, value in read.values.items() if name in theirs}
+    return system, replace(read, values=values, observe_rewards=observe)(promote(other, System))

@@ -1,0 +1,1 @@
+"""Projection equations and core sets: parsing claims, solving, and the search for few terms."""

@@ -1,0 +1,1 @@
+"""Ranks, core tests, memories, landmarks, schemes and rewards."""

@@ -1,0 +1,66 @@
+"""Exact entries of the system-dynamics matrix."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from exactpsr import limits
+from exactpsr.algebra.sparse import ZERO, Scalar, Vector, dot
+from exactpsr.algebra.symbolic import to_sympy
+from exactpsr.errors import ImpossibleHistoryError
+from exactpsr.model.alphabet import Steps, Word, excerpt
+from exactpsr.model.memory import read_suffixes, word_symbols
+from exactpsr.model.predictor import Predictor, Walker
+from exactpsr.model.system import LinearSystem
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixResult:
+    """A corner of the system-dynamics matrix. `matrix[i, j]` predicts `tests[j]` after `histories[i]`."""
+
+    histories: list[Steps]
+    tests: list[Steps]
+    rows: list[list[Scalar]] = field(repr=False)
+
+    @cached_property
+    def entries(self) -> Any:
+        """The same as a SymPy matrix."""
+        import sympy
+
+        return sympy.ImmutableMatrix([list(map(to_sympy, row)) for row in self.rows])
+
+    def __getitem__(self, place: Any) -> Any:
+        return self.entries[place]
+
+
+def matrix_corner(system: LinearSystem, length: int, at: str | None) -> MatrixResult:
+    """Every test against every possible history of up to `length` steps that has the memory `at`."""
+    alphabet = system.alphabet
+    limits.require(length, limits.MATRIX_LENGTH, "steps in the tests of a matrix")
+    width = sum(len(alphabet) ** steps for steps in range(length + 1))
+    limits.require(width, limits.MATRIX_ENTRIES, "tests in the matrix")
+    suffixes = [()] if at is None else read_suffixes(alphabet, at)
+    rows: dict[Word, Vector] = {}
+    pending: list[tuple[Word, Vector]] = [((), system.start)]
+    for history, row in pending:
+        symbols = word_symbols(alphabet, history)
+        if any(symbols[max(0, len(symbols) - len(suffix)) :] == suffix for suffix in suffixes):
+            rows[history] = row
+            limits.require(len(rows) * width, limits.MATRIX_ENTRIES, "or more entries in the matrix")
+        following = system.successors(row).items() if len(history) < length else ()
+        pending += (((*history, letter), after) for letter, after in following if dot(after, system.final))
+    if not rows:
+        raise ImpossibleHistoryError(
+            f"no possible history of up to {length} steps ends in {excerpt(str(at))}"
+        )
+    letters = range(len(alphabet))
+    tests = [test for steps in range(length + 1) for test in itertools.product(letters, repeat=steps)]
+    predictions = map(Predictor(Walker(system, [system.final], forward=False), tests), rows.values())
+    return MatrixResult(
+        list(map(alphabet.steps, rows)),
+        list(map(alphabet.steps, tests)),
+        [[nonzero.get(test, ZERO) for test in tests] for nonzero in predictions],
+    )

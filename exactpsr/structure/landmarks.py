@@ -1,0 +1,139 @@
+"""`landmarks`: every shortest suffix that settles the state.
+
+Looking one symbol further back can only shrink a suffix's space. If it does not shrink it, or the shorter
+suffix already has rank 1, then the same holds after any further steps, and that whole branch is skipped.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, overload
+
+from exactpsr import limits
+from exactpsr.algebra.closure import Span
+from exactpsr.algebra.modular import Modulus
+from exactpsr.algebra.sparse import Scalar
+from exactpsr.certificate.encoding import Record
+from exactpsr.model.alphabet import Steps, Word
+from exactpsr.model.memory import Suffix, in_order, spell_suffix
+from exactpsr.model.system import LinearSystem
+from exactpsr.progress import announce
+from exactpsr.structure.analysis import all_predictions
+from exactpsr.structure.decomposition import Decomposition
+from exactpsr.structure.retry import until_accepted
+from exactpsr.structure.spaces import Spaces
+
+
+@dataclass(frozen=True)
+class Landmark:
+    """`memory` is the suffix by name, and `length` counts its actions and observations."""
+
+    memory: str
+    length: int
+    exact_predictions: Mapping[Word, Scalar] = field(repr=False)
+    _decomposition: Decomposition = field(repr=False)
+
+    @cached_property
+    def predictions(self) -> dict[Steps, Any]:
+        """Its constant prediction of each of the whole system's core tests."""
+        return all_predictions(self._decomposition, self.exact_predictions)
+
+    def __str__(self) -> str:
+        return self.memory
+
+
+@dataclass(frozen=True, eq=False)
+class Landmarks(Sequence[Landmark]):
+    """The landmarks up to `length`, shortest first. The certificate also proves that there are no others."""
+
+    found: list[Landmark]
+    length: int
+    system: LinearSystem = field(repr=False)
+    certificate: Record = field(repr=False)
+
+    @overload
+    def __getitem__(self, index: int) -> Landmark: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Landmark]: ...
+    def __getitem__(self, index: int | slice) -> Landmark | Sequence[Landmark]:
+        return self.found[index]
+
+    def __len__(self) -> int:
+        return len(self.found)
+
+
+def shortest_landmarks(system: LinearSystem, length: int, any_start: bool) -> Landmarks:
+    """The landmarks of up to `length` symbols, with a checked certificate that there are no others."""
+    limits.require(length, limits.MEMORY_LENGTH, "symbols in a landmark")
+
+    def attempt(modulus: Modulus) -> Landmarks:
+        decomposition = Decomposition.of(system, modulus, any_start, 0)
+        spaces, search = decomposition.spaces, _Search(decomposition.spaces, length)
+        found = {suffix: spaces.exact(spaces.span(suffix)) for suffix in in_order(search.landmarks())}
+        names = {suffix: spell_suffix(system.alphabet, suffix) for suffix in (*found, *search.minors)}
+        records = [
+            {"suffix": names[s], "predictions": decomposition.encode_predictions(found[s])} for s in found
+        ]
+        minors = {
+            names[suffix]: {
+                "histories": list(map(spaces.spell_history, span.paths)),
+                "tests": list(map(spaces.spell, spaces.core_tests(span))),
+            }
+            for suffix, span in search.minors.items()
+        }
+        claim = ("landmarks", {"length": length, "suffixes": records}, minors)
+        return Landmarks(
+            [
+                Landmark(names[s], len(s), decomposition.predictions(space), decomposition)
+                for s, space in found.items()
+            ],
+            length,
+            system,
+            decomposition.certificate("landmarks", claim, list(filter(None, search.bounded))),
+        )
+
+    return until_accepted(attempt, len(system.parameters))
+
+
+class _Search:
+    """Records the suffixes whose rank the checker will need from below (`minors`) and above (`bounded`)."""
+
+    def __init__(self, spaces: Spaces, length: int) -> None:
+        self.spaces, self.length = spaces, length
+        self.minors: dict[Suffix, Span] = {}
+        self.bounded: dict[Suffix, None] = {}
+
+    def landmarks(self) -> Iterator[Suffix]:
+        spaces = self.spaces
+        if spaces.rank == 1:
+            yield ()
+            return
+        steps = self._extensions(())
+        pending = [s for s in (*dict.fromkeys(step[1:] for step in steps), *steps) if len(s) <= self.length]
+        for done, suffix in enumerate(pending):
+            announce(f"suffix {done + 1:,} of {len(pending):,}")
+            is_last = len(suffix) + 2 > self.length
+            if is_last and (span := spaces.some_of(suffix, 2)).rank >= 2:
+                self.minors.setdefault(suffix, span)
+                continue
+            self.bounded[suffix[1:]] = None
+            shorter, span = spaces.span(suffix[1:]), spaces.span(suffix)
+            self.minors[suffix] = span
+            if span.rank == shorter.rank:
+                continue
+            self.bounded[suffix] = None
+            if span.rank == 1:
+                if suffix[1:]:
+                    self.minors[suffix[1:]] = shorter
+                yield suffix
+            pending += [] if is_last else self._extensions(suffix)
+            limits.require(
+                len(pending), limits.LANDMARK_SUFFIXES, "or more suffixes to examine", "try a shorter length"
+            )
+
+    def _extensions(self, suffix: Suffix) -> list[Suffix]:
+        return [
+            suffix + self.spaces.system.alphabet.pair(step) for step in self.spaces.possible_letters(suffix)
+        ]

@@ -1,0 +1,48 @@
+"""Can a PSR represent the reward? (Baisero and Amato, "Reconciling Rewards with Predictive State
+Representations", IJCAI 2021.)"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from exactpsr.algebra.exact import Subspace, express
+from exactpsr.algebra.sparse import ONE, ZERO, Scalar, SparseMatrix, Vector, combine, times
+from exactpsr.certificate import encoding
+from exactpsr.structure.decomposition import Decomposition
+from exactpsr.structure.sequence_space import SequenceSpace
+
+
+def reward_claim(decomposition: Decomposition) -> tuple[str, int, Any]:
+    """The dimension of the outcome vectors once each action's expected reward may end a test."""
+    system, spaces = decomposition.system, decomposition.spaces
+    side = SequenceSpace(spaces.images, [system.final, *system.expected_rewards], forward=False)
+    span = side.closure()
+    tests = []
+    for path in span.paths:
+        test, ending = spaces.spell(side.word(path)), f"[{system.actions[path[0] - 1]}]"
+        tests.append(test if not path[0] else f"{test} {ending}" if path[1:] else ending)
+    evidence = {
+        "space": encoding.space(side.lift(span)),
+        "histories": decomposition.independent_states(span),
+        "tests": tests,
+    }
+    return "reward_rank", span.rank, evidence
+
+
+def reward_error(rewards: Sequence[Vector], outcomes: Subspace) -> Scalar:
+    """The largest entry of |R − U U⁺ R|, where the columns of U span `outcomes`."""
+    if 2 * outcomes.rank > outcomes.width:
+        residuals = _projections(rewards, outcomes.annihilators(), outcomes.width)
+    else:
+        nearest = _projections(rewards, outcomes.basis.by_row, outcomes.width)
+        residuals = [combine([(ONE, r), (-ONE, near)]) for r, near in zip(rewards, nearest, strict=True)]
+    return max((abs(value) for residual in residuals for value in residual.values()), default=ZERO)
+
+
+def _projections(vectors: Sequence[Vector], basis: Sequence[Vector], width: int) -> list[Vector]:
+    matrix = SparseMatrix.from_rows(basis, width)
+    gram = [times(row, matrix.transposed) for row in basis]
+    return [
+        times(weights, matrix) for weights in express([times(v, matrix.transposed) for v in vectors], gram)
+    ]

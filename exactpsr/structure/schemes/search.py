@@ -1,0 +1,139 @@
+"""`--memory auto`: try fixed lengths, then split suffixes into trees and merge their leaves."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from exactpsr import limits
+from exactpsr.model.memory import Memory, Scheme, Suffix, longer_suffixes
+from exactpsr.model.psr import count_parameters
+from exactpsr.progress import announce
+from exactpsr.structure.schemes.lattice import NOTHING, BudgetSpentError, Lattice
+from exactpsr.structure.schemes.partition import Partition
+from exactpsr.structure.spaces import Spaces
+
+# The work of `--memory 1` grows with the number of observations, and so does each stage's budget.
+_STAGE_BUDGET = 400
+_STAGE_BUDGET_PER_OBSERVATION = 400
+
+
+@dataclass(frozen=True)
+class SearchReport:
+    # Every partition of the suffixes of up to this length was tried or ruled out.
+    exhaustive_length: int
+    # The longest suffixes that were looked at.
+    length: int
+
+    @property
+    def exhaustive(self) -> bool:
+        return self.exhaustive_length >= 2
+
+
+def smallest_scheme(spaces: Spaces, effort: int) -> tuple[Scheme, SearchReport]:
+    search = _Search(spaces, effort)
+    exhaustive_length, length = search.run()
+    best = search.best
+    return best if isinstance(best, Scheme) else search.simplified(best), SearchReport(
+        exhaustive_length, length
+    )
+
+
+class _Search:
+    def __init__(self, spaces: Spaces, effort: int) -> None:
+        self.alphabet, self.lattice, self.rank = spaces.system.alphabet, Lattice(spaces), spaces.rank
+        self.allowance = effort * (
+            _STAGE_BUDGET + _STAGE_BUDGET_PER_OBSERVATION * len(self.alphabet.observations)
+        )
+        self.best: Scheme | Partition = Scheme(self.alphabet, 0)
+        self.fewest = len(self.alphabet) * self.rank * (self.rank + 1)
+
+    def run(self) -> tuple[int, int]:
+        # Lengths 1 and 2 are outside the budget: the result must never be larger than they are.
+        suffixes: list[Suffix] = [()]
+        for length in (1, 2):
+            announce(f"memories of length {length}")
+            suffixes = [longer for suffix in suffixes for longer in longer_suffixes(self.alphabet, suffix)]
+            ranks: dict[Memory, int] = {(suffix,): self._rank(suffix) for suffix in suffixes}
+            self._offer(Scheme(self.alphabet, length), count_parameters(Scheme(self.alphabet, length), ranks))
+        leaves: list[Suffix] = [()]
+        exhaustive_length = 0
+        for length in (1, 2):
+            announce(f"merging suffixes of length {length}")
+            leaves = self._split(leaves)
+            if self._within_budget(self._exhaust, leaves) and exhaustive_length == length - 1:
+                exhaustive_length = length
+        self.lattice.budget = self.allowance
+        with suppress(BudgetSpentError):
+            while length < limits.MEMORY_LENGTH and leaves != (leaves := self._split(leaves)):
+                announce(f"merging suffixes of length {length + 1}")
+                start = self._partition(leaves)
+                length += 1
+                self._offer_all(start.merges())
+        return exhaustive_length, length
+
+    def _within_budget(self, stage: Callable[[list[Suffix]], None], leaves: list[Suffix]) -> bool:
+        self.lattice.budget = self.allowance
+        try:
+            stage(leaves)
+        except BudgetSpentError:
+            return False
+        finally:
+            self.lattice.budget = float("inf")
+        return True
+
+    def _exhaust(self, leaves: list[Suffix]) -> None:
+        start = self._partition(leaves)
+        # Merging greedily first gives the branching a tight bound, and a good answer if it is cut short.
+        self._offer_all(start.merges())
+        self._offer_all(start.cheaper_partitions(self.fewest))
+
+    def _partition(self, leaves: list[Suffix]) -> Partition:
+        if len(leaves) > limits.MEMORIES:
+            raise BudgetSpentError
+        self.lattice.spend(len(leaves))
+        scheme = Scheme(self.alphabet, ([leaf] for leaf in leaves))
+        return Partition.of_scheme(self.lattice, scheme).without_dead_memories().minimal()
+
+    def _split(self, leaves: list[Suffix]) -> list[Suffix]:
+        """Look one symbol further back, wherever the state is not yet settled."""
+        return [
+            longer
+            for leaf in leaves
+            for longer in (longer_suffixes(self.alphabet, leaf) if self._rank(leaf) > 1 else [leaf])
+        ]
+
+    def _rank(self, suffix: Suffix) -> int:
+        return self.lattice.ranks[self.lattice.of_suffix(suffix)]
+
+    def _offer_all(self, partitions: Iterable[Partition]) -> None:
+        for partition in partitions:
+            self._offer(partition, partition.parameters)
+
+    def _offer(self, candidate: Scheme | Partition, parameters: int) -> None:
+        if parameters < self.fewest:
+            self.best, self.fewest = candidate, parameters
+
+    def simplified(self, partition: Partition) -> Scheme:
+        """Replace each full set of siblings in one memory by their parent, where that changes no rank."""
+        self.lattice.budget = float("inf")
+        owner = {suffix: index for index, suffixes in enumerate(partition.suffixes) for suffix in suffixes}
+        for length in range(max(map(len, owner)), 0, -1):
+            needed = {suffix[cut:-2] for suffix in owner for cut in range(1, len(suffix) - 1)}
+            for parent in dict.fromkeys(suffix[1:] for suffix in owner if len(suffix) == length):
+                siblings = longer_suffixes(self.alphabet, parent)
+                memory, *others = {owner.get(sibling) for sibling in siblings}
+                if others or memory is None or parent in needed:
+                    continue
+                # A parent that begins with an action also takes in a history that was a start-up one.
+                space = partition.spaces[memory]
+                if self.lattice.sum(space, self.lattice.of_suffix(parent)) == space != NOTHING:
+                    for sibling in siblings:
+                        del owner[sibling]
+                    owner[parent] = memory
+        memories = defaultdict(list)
+        for suffix, index in owner.items():
+            memories[index].append(suffix)
+        return Scheme(self.alphabet, memories.values())

@@ -1,0 +1,1 @@
+"""Is a candidate the same process as a model? Exactly, or to within a proved distance."""

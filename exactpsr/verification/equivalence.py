@@ -1,0 +1,131 @@
+"""Are two exact models the same process? Close their difference system and see whether it is zero."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from exactpsr.algebra.lifting import lift_units
+from exactpsr.algebra.modular import Modulus, transpose, used_rows
+from exactpsr.algebra.sparse import ONE, Indices, SparseMatrix, Vector, dot
+from exactpsr.certificate import encoding
+from exactpsr.certificate.judgement import Judgement, Witness
+from exactpsr.errors import ModelError
+from exactpsr.model.alphabet import Word, matching_order, numbered
+from exactpsr.model.dynamics import Dynamics
+from exactpsr.model.system import LinearSystem
+from exactpsr.structure.retry import until_accepted
+from exactpsr.structure.sequence_space import ModularSystem, SequenceSpace
+
+
+def verify_exact(
+    model: LinearSystem, candidate: LinearSystem, *, rewards: bool, by_position: bool
+) -> Judgement:
+    model, candidate = _with_shared_parameters(model, candidate)
+    actions, observations = matching_order(model.alphabet, candidate.alphabet, by_position)
+    both = _side_by_side(model, candidate, actions, observations)
+    size = len(model.states)
+    finals = [both.final]
+    if rewards:
+        theirs = [candidate.expected_rewards[action] for action in actions]
+        finals += [_joined(*pair, size) for pair in zip(model.expected_rewards, theirs, strict=True)]
+    claims = encoding.header("equivalence") | {"action_order": actions, "observation_order": observations}
+    models = {
+        "model": encoding.model(model, rewards=rewards),
+        "candidate": encoding.model(candidate, rewards=rewards),
+    }
+
+    compared = "probability and expected rewards" if rewards else "probability"
+
+    def refuted(word: Word, final: int) -> Judgement:
+        row, sequence = both.forward(both.start, word), model.alphabet.steps(word)
+        true = dot({state: value for state, value in row.items() if state < size}, finals[final])
+        what = (
+            f"the expected reward of {model.actions[final - 1]}, times the probability,"
+            if final
+            else "the probability"
+        )
+        return Judgement(
+            verdict="refuted",
+            summary=f"{what} differs on a shortest sequence",
+            witness=Witness(sequence, true, true - dot(row, finals[final])),
+            certificate=claims | {"verdict": "refuted"} | models | {"evidence": {"sequence": str(sequence)}},
+        )
+
+    def attempt(modulus: Modulus) -> Judgement:
+        images = ModularSystem(both, modulus)
+        side = SequenceSpace(images, finals, forward=False)
+        span, start = side.seeded(), modulus.image(SparseMatrix.from_rows([both.start], len(both.states)))
+        for vectors, paths in span.grow(letter_first=True):
+            for index in used_rows(modulus.multiply(vectors, transpose(start))):
+                return refuted(side.word(paths[index]), paths[index][0])
+        if lift_units(span.echelon) is None:
+            # Either side proves it, and one is often far simpler than the other.
+            histories = SequenceSpace(images, [both.start], forward=True)
+            other = histories.closure()
+            if other.rank <= span.rank or lift_units(other.echelon):
+                side, span = histories, other
+        evidence = {
+            "side": "histories" if side.forward else "tests",
+            "space": encoding.space(side.lift(span)),
+        }
+        return Judgement(
+            verdict="verified",
+            summary=f"every sequence has the same {compared} in both models",
+            certificate=claims | {"verdict": "verified"} | models | {"evidence": evidence},
+        )
+
+    return until_accepted(attempt, len(model.parameters))
+
+
+def _with_shared_parameters(
+    model: LinearSystem, candidate: LinearSystem
+) -> tuple[LinearSystem, LinearSystem]:
+    ours, theirs = ([parameter.name for parameter in side.parameters] for side in (model, candidate))
+    if ours and theirs and ours != theirs:
+        raise ModelError(
+            f"the model declares the parameters {', '.join(ours)}, but the candidate {', '.join(theirs)}: "
+            "declare the same ones in the same order"
+        )
+    if ours == theirs:
+        return model, candidate
+    parameters = model.parameters or candidate.parameters
+    return replace(model, parameters=parameters), replace(candidate, parameters=parameters)
+
+
+def _joined(first: Vector, second: Vector, offset: int, sign: object = ONE) -> Vector:
+    return first | {state + offset: value * sign for state, value in second.items()}
+
+
+def _side_by_side(
+    model: LinearSystem, candidate: LinearSystem, actions: list[int], observations: list[int]
+) -> LinearSystem:
+    """The system whose "probabilities" are the model's less the candidate's."""
+    size, renamed, dynamics = len(model.states), np.argsort(observations), []
+    for ours, action in zip(model.dynamics, actions, strict=True):
+        theirs = candidate.dynamics[action]
+        targets = np.concatenate([ours.targets, theirs.targets + size])
+        moved = theirs.transitions.columns + len(ours.targets)
+        transitions = _stacked(ours.transitions, theirs.transitions, moved, len(targets))
+        emissions = _stacked(
+            ours.emissions, theirs.emissions, renamed[theirs.emissions.columns], len(renamed)
+        )
+        dynamics.append(Dynamics(transitions, emissions, targets))
+    return replace(
+        model,
+        states=numbered(size + len(candidate.states)),
+        start=_joined(model.start, candidate.start, size, -ONE),
+        dynamics=tuple(dynamics),
+        final=_joined(model.final, candidate.final, size),
+    )
+
+
+def _stacked(upper: SparseMatrix, lower: SparseMatrix, lower_columns: Indices, width: int) -> SparseMatrix:
+    return SparseMatrix.from_codes(
+        (upper.shape[0] + lower.shape[0], width),
+        np.concatenate([upper.rows, lower.rows + upper.shape[0]]),
+        np.concatenate([upper.columns, lower_columns]),
+        np.concatenate([upper.codes, lower.codes + len(upper.values)]),
+        [*upper.values, *lower.values],
+    )

@@ -1,0 +1,221 @@
+"""Guess how the candidate's states relate to the model's beliefs, and prove a bound from each guess.
+
+A correct candidate realises the minimal process, perhaps with spare dimensions. Those may be the model's
+own redundant states, which only a match with the larger realisation can keep in check.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+
+import numpy as np
+from scipy.linalg import qr
+
+from exactpsr import limits
+from exactpsr.algebra.intervals import Intervals
+from exactpsr.algebra.sparse import Floats
+from exactpsr.errors import LimitError
+from exactpsr.model.system import LinearSystem
+from exactpsr.structure.analysis import AnalysisResult, certified_analysis
+from exactpsr.verification.bounds.interval_model import IntervalModel
+from exactpsr.verification.bounds.upper import Alignment, Subspace, output_bound, upper_bound
+from exactpsr.verification.search.redundant_dimensions import arrange
+from exactpsr.verification.search.state_maps import follow, polish
+
+_RANK_NOISE = 1e-13
+_FAINT = 1e-9
+# A candidate whose absolute values add up to more than this has entries that cancel.
+_TAME_MASS = 1e4
+
+
+@dataclass(frozen=True, eq=False)
+class _Realisation:
+    """The model in the coordinates `belief @ basis.T`, for beliefs that are orthogonal to `excluded`."""
+
+    model: IntervalModel
+    basis: Floats
+    excluded: Floats
+
+    @cached_property
+    def linear(self) -> IntervalModel:
+        model, basis = self.model, self.basis
+        if len(basis) == model.size:
+            return model
+        operators = np.zeros((model.letters, len(basis), len(basis)))
+        for letter, operator in enumerate(operators):
+            columns, block = model.block(letter)
+            operator[:] = basis @ block @ basis.T[columns]
+        start, final = (
+            Intervals.exact(model.start.middle @ basis.T),
+            Intervals.exact(basis @ model.final.middle),
+        )
+        return IntervalModel(start, operators.reshape(-1, len(basis)), None, final, model.observations)
+
+    @cached_property
+    def beliefs(self) -> Subspace:
+        return _annihilated_by(self.excluded)
+
+
+class Aligner:
+    def __init__(
+        self, system: LinearSystem, model: IntervalModel, candidate: IntervalModel, horizon: int
+    ) -> None:
+        self.system, self.model, self.candidate, self.horizon = system, model, candidate, horizon
+
+    @cached_property
+    def analysis(self) -> AnalysisResult | None:
+        with suppress(LimitError):
+            return certified_analysis(self.system, memory=0)
+        return None
+
+    def quick_bounds(self) -> Iterator[float]:
+        """Bounds from direct guesses, the likeliest first."""
+        if self._shares_basis():
+            yield from self._attempt(self._whole, self.candidate, lambda: (np.eye(self.model.size), None))
+        for realisation in self._realisations():
+            yield from self._followed(realisation)
+        yield self._mass_bound
+
+    def polished_bounds(self) -> Iterator[float]:
+        """Bounds from least-squares fits, which cost more."""
+        # The model's own size suggests the model itself in another basis.
+        likely = self.candidate.size - self.model.size in (0, 1)
+        if likely:
+            yield from self._attempt(self._whole, self.candidate, self._generic_map)
+        for realisation in self._realisations():
+            source, target = realisation.linear, self.candidate.trimmed
+            yield from self._attempt(realisation, target, partial(_polished_backwards, source, target))
+            yield from self._attempt(realisation, target, partial(_polished_forwards, source, target))
+        if not likely and self._fits(self.model.size):
+            yield from self._attempt(self._whole, self.candidate, self._generic_map)
+
+    def _followed(self, realisation: _Realisation) -> Iterator[float]:
+        source, target = realisation.linear, self.candidate.trimmed
+        attempt = partial(self._attempt, realisation, target)
+        forwards = cache(lambda: follow(source, target))
+        backwards = cache(lambda: follow(source.transposed, target.transposed).T)
+        yield from attempt(lambda: (None, backwards()))
+        if self.analysis and source.size == self.analysis.rank:
+            yield from attempt(lambda: (forwards(), None))
+            if target.size > source.size:
+                yield from attempt(lambda: (forwards(), backwards()))
+                # A fault past the horizon spoils the backward map, but not what the candidate can see.
+                yield from attempt(lambda: (forwards(), _seen(target) @ forwards().T))
+
+    def _attempt(
+        self,
+        realisation: _Realisation,
+        candidate: IntervalModel,
+        guess: Callable[[], tuple[Floats | None, Floats | None]],
+    ) -> Iterator[float]:
+        """`guess` gives a map to the candidate's states, a map back from them, or both."""
+        # SciPy raises ValueError, of which LinAlgError is one kind, when a wild candidate has overflowed.
+        try:
+            mapping, lifts, rest = _completed(*guess())
+            spare = arrange(candidate, lifts @ mapping, rest)
+        except ValueError:
+            return
+        beliefs = realisation.beliefs
+        images = realisation.basis.T @ mapping
+        free_images = images[beliefs.free] + beliefs.ties @ images[beliefs.tied]
+        lifted = (lifts @ realisation.basis)[:, beliefs.free]
+        alignment = Alignment(beliefs, free_images, lifted, np.vstack([spare.unreached, spare.unseen]))
+        yield upper_bound(self.model, candidate, alignment, self.horizon)
+        # Spare dimensions that never fade need the candidate's own basis to show that they do not grow.
+        if len(rest) and self._mass_bound < _TAME_MASS and self._fits(self.model.size + candidate.size):
+            with suppress(ValueError):
+                coordinates = np.linalg.inv(np.vstack([lifts @ mapping, spare.unreached, spare.unseen]))
+                seen = coordinates[:, : candidate.size - len(spare.unseen)].T
+                outside = np.pad(realisation.excluded, ((0, 0), (0, candidate.size)))
+                states = _annihilated_by(np.vstack([outside, np.hstack([seen @ images.T, -seen])]))
+                yield output_bound(self.model.minus(candidate), states, self.horizon)
+
+    @cached_property
+    def _mass_bound(self) -> float:
+        """The two models' masses added up, which is 2 for a candidate with probabilities for entries."""
+        masses = (
+            output_bound(
+                side, Subspace(np.arange(side.size), np.arange(0), np.zeros((side.size, 0))), self.horizon
+            )
+            for side in (self.model, self.candidate.trimmed)
+        )
+        return float(np.nextafter(sum(masses), np.inf))
+
+    def _shares_basis(self) -> bool:
+        ours, theirs = self.model.step_vectors, self.candidate.step_vectors
+        return ours.shape == theirs.shape and bool(np.abs(ours - theirs).sum() < ours.sum() / 2)
+
+    def _generic_map(self) -> tuple[Floats, None]:
+        """Many maps fit a model with redundant states. One reached from a random start is invertible."""
+        ours, theirs = self.model, self.candidate
+        start = np.random.default_rng(0).normal(size=(ours.size, theirs.size))
+        scale = np.linalg.norm(ours.final.middle) / np.linalg.norm(theirs.final.middle) / theirs.size**0.5
+        return polish(ours, theirs, scale * start), None
+
+    @cached_property
+    def _whole(self) -> _Realisation:
+        return _Realisation(self.model, np.eye(self.model.size), np.zeros((0, self.model.size)))
+
+    def _realisations(self) -> list[_Realisation]:
+        found = [each for each in self._reduced if self._fits(len(each.basis))]
+        return sorted(found, key=lambda each: len(each.basis) != self.candidate.trimmed.size)
+
+    @cached_property
+    def _reduced(self) -> list[_Realisation]:
+        """The minimal realisation and, if it is larger, the one that serves any start."""
+        if self.analysis is None or not self._fits(self.analysis.rank):
+            return []
+        spaces, size = self.analysis.decomposition.spaces, self.model.size
+        if spaces.rank == size:
+            return [self._whole]
+        try:
+            outcomes, triangle = np.linalg.qr(spaces.outcomes.basis.rounded().T)
+            histories = np.linalg.solve(triangle.T, spaces.exact(spaces.history_span).basis.rounded().T)
+            rows = np.linalg.qr(histories, mode="complete")[0].T @ outcomes.T
+        except (OverflowError, np.linalg.LinAlgError):
+            return []
+        minimal = _Realisation(self.model, rows[: spaces.rank], rows[spaces.rank :])
+        if len(rows) == spaces.rank:
+            return [minimal]
+        return [minimal, self._whole if len(rows) == size else _Realisation(self.model, rows, rows[:0])]
+
+    def _fits(self, dimensions: int) -> bool:
+        widest = max(dimensions, self.candidate.size)
+        entries = max(self.model.letters * dimensions, self.model.actions * self.model.size) * widest
+        return entries <= limits.FLOAT_ENTRIES
+
+
+def _polished_forwards(source: IntervalModel, target: IntervalModel) -> tuple[Floats, None]:
+    mapping = follow(source, target)
+    return polish(source, target, mapping), None
+
+
+def _polished_backwards(source: IntervalModel, target: IntervalModel) -> tuple[None, Floats]:
+    return None, _polished_forwards(source.transposed, target.transposed)[0].T
+
+
+def _seen(model: IntervalModel) -> Floats:
+    """The projection that removes from a state what no test can see."""
+    return follow(model.transposed, model.transposed, _FAINT)
+
+
+def _completed(forwards: Floats | None, backwards: Floats | None) -> tuple[Floats, Floats, Floats]:
+    """The map to the candidate, rows that it takes to independent states, and rows that complete those."""
+    given = forwards if backwards is None else backwards.T
+    assert given is not None
+    if not np.isfinite(given).all():
+        raise np.linalg.LinAlgError("the map overflowed")
+    left, sizes, right = np.linalg.svd(given)
+    rank = int(np.count_nonzero(sizes > _RANK_NOISE * sizes[0]))
+    mapping = left[:, :rank] / sizes[:rank] @ right[:rank] if forwards is None else forwards
+    return mapping, np.eye(rank) if rank == len(left) else left.T[:rank], right[rank:]
+
+
+def _annihilated_by(rows: Floats) -> Subspace:
+    count, size = rows.shape
+    order = qr(rows, mode="r", pivoting=True)[1].astype(np.int64) if count else np.arange(size)
+    tied, free = order[:count], np.sort(order[count:])
+    return Subspace(free, tied, np.asarray(-np.linalg.solve(rows[:, tied], rows[:, free]).T, np.float64))

@@ -1,0 +1,58 @@
+"""Runs of the true model under random actions, with the candidate following along. These are estimates."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from exactpsr.algebra.sparse import Floats
+from exactpsr.verification.bounds.interval_model import IntervalModel
+from exactpsr.verification.search.sequences import unit_rows
+
+_WORK = 1e8
+_FEWEST_RUNS, _MOST_RUNS = 64, 512
+_KEPT_RUNS = 32
+# Keeps the squares of a diverged candidate's errors finite.
+_WILDEST = 1e100
+
+
+class StepError(NamedTuple):
+    """The error in the probability of observation number `step`, given the history and the action.
+
+    It is taken over every action and observation, after each of some sampled histories.
+    """
+
+    step: int
+    mean_squared: float
+    largest: float
+
+
+class Sample:
+    def __init__(self, model: IntervalModel, candidate: IntervalModel, horizon: int) -> None:
+        work = horizon * ((model.work + candidate.work) / model.letters + 10 * model.letters)
+        self.runs = runs = int(np.clip(_WORK / work, _FEWEST_RUNS, _MOST_RUNS))
+        self.errors: list[StepError] = []
+        # For each length, some runs' states in both models, side by side.
+        self.points: list[Floats] = []
+        random, each = np.random.default_rng(0), np.arange(runs)
+        beliefs, states = (np.repeat(side.start.middle, runs, axis=0) for side in (model, candidate))
+        # The logarithm of the factor that `states` lacks, beside beliefs that sum to 1.
+        ratios = np.zeros(runs)
+        for step in range(1, horizon + 1):
+            factors = np.exp(np.clip(ratios[:_KEPT_RUNS, None], -200, 200))
+            self.points.append(unit_rows(np.hstack([beliefs[:_KEPT_RUNS], factors * states[:_KEPT_RUNS]]))[0])
+            true = beliefs @ model.step_vectors.T
+            # A candidate that holds the history impossible predicts nothing, which counts as zeros.
+            chances = states @ candidate.final.middle
+            claimed = states @ candidate.step_vectors.T / np.where(chances != 0, chances, np.inf)
+            errors = np.fmin(np.abs(true - claimed), _WILDEST)
+            self.errors.append(StepError(step, float(np.mean(errors**2)), float(errors.max())))
+
+            actions = random.integers(model.actions, size=runs)
+            sums = true.reshape(runs, model.actions, -1)[each, actions].cumsum(axis=1)
+            seen = (sums[:, :-1] <= random.random((runs, 1)) * sums[:, -1:]).sum(axis=1)
+            letters = actions * model.observations + seen
+            beliefs = model.advance(beliefs, letters) / true[each, letters, None]
+            states, sizes = unit_rows(candidate.advance(states, letters))
+            ratios += np.log(sizes / true[each, letters])
