@@ -3,6 +3,7 @@ import io
 import json
 import os
 import select
+import shlex
 import signal
 import subprocess
 import sys
@@ -191,3 +192,43 @@ def test_progress_shows_on_a_terminal_and_ctrl_c_ends_cleanly(tmp_path):
     assert b"interrupted" in shown
     assert b"Traceback" not in shown
     assert [path.name for path in tmp_path.iterdir()] == ["long"]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        ("verify tiger tiger 2>/dev/full", 0),
+        ("verify tiger tiger 2>&-", 0),
+        ("verify tiger tiger >/dev/full", 2),
+        ("verify nowhere tiger 2>/dev/full", 2),
+        ("verify --no-such-option 2>/dev/full", 2),
+    ],
+)
+def test_a_broken_stream_never_gives_status_1(command, status):
+    line = f"{shlex.join(COMMAND)} {command}"
+    assert subprocess.run(line, shell=True, capture_output=True, check=False).returncode == status
+
+
+@pytest.mark.parametrize("module", ["click", "flint"])
+def test_a_crash_never_gives_status_1(module):
+    program = f"import sys; sys.modules[{module!r}] = None; from exactpsr.__main__ import run; run()"
+    crash = subprocess.run(
+        [sys.executable, "-c", program, "verify", "tiger", "tiger"], capture_output=True, check=False
+    )
+    assert (crash.returncode, b"no verdict" in crash.stderr) == (70, True)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_sigterm_stops_the_workers(tmp_path):
+    for name in ("first", "second"):
+        os.mkfifo(tmp_path / name)
+    command = [*COMMAND, "analyze", "first", "second", "--jobs", "2"]
+    process = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE)
+    # Opening returns once a worker is reading, and writing fails once no process is.
+    with (tmp_path / "first").open("wb", buffering=0) as pipe:
+        process.terminate()
+        assert process.communicate(timeout=60)[1] == b"error: terminated\n"
+        assert process.returncode == 143
+        with pytest.raises(BrokenPipeError):
+            pipe.write(b"states: 1")

@@ -49,7 +49,7 @@ def test_the_right_number_of_wrong_tests_is_not_core(monkeypatch):
     system = exactpsr.load("tiger")
     blind = tuple(map(system.alphabet.steps, system.alphabet.words("ε, open-left tiger-left")))
     result = replace(exactpsr.learn(exactpsr.simulate(system, 20_000)), core_tests=blind)
-    monkeypatch.setattr("exactpsr.experiment.crosscheck.learn", lambda log, seed: result)
+    monkeypatch.setattr("exactpsr.experiment.crosscheck.learn_from_log", lambda log, random: result)
     (trial,) = exactpsr.crosscheck(system, 10, learners="default", test_steps=10).trials
     assert (trial.rank, trial.truly_core) == (2, False)
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import pytest
 import sympy
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from reference import TABLE_1, indices, pomdps, random_history, rank
 from sympy import Rational
@@ -159,6 +159,7 @@ def test_equations_at_one_memory():
         "2Pr(listen tiger-left) − 2*(1 - P(listen tiger-right | h)) == 0",
         r"\Pr(open-left tiger-left) = \frac{1}{2} Pr(ε)",
         "Pr(open-left tiger-left)/0.5 = 1  # a remark",
+        "# a heading\r\nPr(open-left tiger-left) = 1\n - 1/2 # a remark\n\n# another\n",
     ],
 )
 def test_ways_to_type_an_equation(equation):
@@ -175,6 +176,12 @@ def test_ways_to_type_an_equation(equation):
         ("Pr(listen) = 1", "expected an observation"),
         ("Pr(listen tiger-left | listen tiger-left) = 1", "use --at"),
         ("1 = 1 = 1", "unexpected"),
+        *((f"Pr(open-left tiger-left) = 1/2 # door{end} + 5", "comment ends") for end in "\n\r\u2028"),
+        (sympy.Eq(sympy.Symbol("Pr(ε)_next"), sympy.Symbol("Pr(ε)")), "nor one prediction"),
+        (sympy.Eq(sympy.Symbol("Pr(ε) # 2"), 1), "nor one prediction"),
+        (sympy.Eq(sympy.Symbol("x"), 1), "nor one prediction"),
+        (sympy.Eq(sympy.eye(1), sympy.eye(1), evaluate=False), "sum of predictions"),
+        (sympy.Eq(1, 1), "evaluate=False"),
         ("__import__('os') = 1", "at character 1"),
         ("Pr(ε)/0 = 1", "division by zero"),
     ],
@@ -202,6 +209,19 @@ def test_any_equation_is_read_or_clearly_refused(pieces):
 
 
 SOCCER = exactpsr.load("soccer")
+
+
+@settings(max_examples=200)
+@given(st.lists(st.sampled_from([*" #\n\r\t+-*=;,)_x", "5", " + 0", " + 5", " Pr(ε)"]), max_size=6))
+def test_nothing_appended_to_a_true_equation_is_dropped(pieces):
+    appended = "".join(pieces)
+    try:
+        verdict = verify("tiger", equation=f"Pr(open-left tiger-left) = 1/2{appended}")
+    except InputError:
+        return
+    code = " ".join(line.partition("#")[0] for line in f"1/2{appended}".splitlines())
+    right = sympy.parse_expr(code.replace("Pr(ε)", "(1)"), transformations="all")
+    assert bool(verdict) == (right == Rational(1, 2))
 
 
 @pytest.mark.parametrize("name", TABLE_1)

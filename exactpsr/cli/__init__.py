@@ -1,15 +1,15 @@
 """The command line. Each command parses its options, calls one function and prints the result."""
 
-import io
-import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
 
 import click
 
 from exactpsr.cli.console import complain
-from exactpsr.errors import ExactPSRError
+from exactpsr.errors import ExactPSRError, InputError, LimitError
 
 _HOMES = {
     "problems": "models",
@@ -25,7 +25,7 @@ _HOMES = {
     "learn": "learning",
     "crosscheck": "learning",
 }
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+_PIPE_CLOSED = 141
 
 
 class _Commands(click.Group):
@@ -38,29 +38,35 @@ class _Commands(click.Group):
         command: click.Command = getattr(import_module(f"exactpsr.cli.{_HOMES[cmd_name]}"), cmd_name)
         return command
 
+    def make_context(self, *args: Any, **extra: Any) -> click.Context:
+        with _failures_as_statuses():
+            return super().make_context(*args, **extra)
+
     def invoke(self, ctx: click.Context) -> Any:
-        """Left to Click and Python, a failure would end with status 1, which here means "refuted"."""
-        # Results hold ε and users' names, which a narrower encoding cannot print.
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-        try:
+        with _failures_as_statuses():
             return super().invoke(ctx)
-        except ExactPSRError as error:
-            complain(error)
-            sys.exit(error.exit_status)
-        except BrokenPipeError:
-            # Python would report the pipe again when it flushes at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            sys.exit(_PIPE_CLOSED)
-        except OSError as error:
-            complain(error)
-            sys.exit(2)
-        except MemoryError:
-            complain("this machine ran out of memory")
-            sys.exit(3)
-        except KeyboardInterrupt:
-            complain("interrupted")
-            sys.exit(_INTERRUPTED)
+
+
+@contextmanager
+def _failures_as_statuses() -> Iterator[None]:
+    """Left to Click, some failures would end with status 1, which here means "refuted"."""
+    try:
+        yield
+    except click.ClickException as error:
+        with suppress(OSError):
+            error.show()
+        sys.exit(InputError.exit_status)
+    except ExactPSRError as error:
+        complain(error)
+        sys.exit(error.exit_status)
+    except BrokenPipeError:
+        sys.exit(_PIPE_CLOSED)
+    except OSError as error:
+        complain(error)
+        sys.exit(InputError.exit_status)
+    except MemoryError:
+        complain("this machine ran out of memory")
+        sys.exit(LimitError.exit_status)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

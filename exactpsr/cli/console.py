@@ -7,8 +7,9 @@ import json
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -39,12 +40,18 @@ class Reader:
 
 
 def complain(error: object) -> None:
-    click.echo(f"error: {error}", err=True)
+    _remark(f"error: {error}")
 
 
 def show_notes(notes: Iterable[str]) -> None:
     for note in notes:
-        click.echo(f"note: {note}", err=True)
+        _remark(f"note: {note}")
+
+
+def _remark(line: str) -> None:
+    """Standard error may be closed or full, and that must change neither the result nor the status."""
+    with suppress(OSError):
+        click.echo(line, err=True)
 
 
 def show_json(record: dict[str, Any]) -> None:
@@ -83,9 +90,10 @@ def _values(settings: Iterable[str]) -> dict[str, str]:
 @contextmanager
 def showing_progress(activity: str) -> Iterator[None]:
     """On a terminal, show what long work announces. Quick work shows nothing and never loads Rich."""
-    if not sys.stderr.isatty():
+    if sys.stderr is None or not sys.stderr.isatty():
         yield
         return
+    activity = Path(activity).name  # a long path would leave no room for the news
     latest, done = [activity], threading.Event()
 
     def spin() -> None:

@@ -7,10 +7,12 @@ import signal
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
+from exactpsr import signals
 from exactpsr.cli.console import showing_progress
 from exactpsr.errors import LimitError
 
 Result = TypeVar("Result")
+_SECONDS_TO_CLEAN_UP = 0.5
 
 
 def in_order(work: Sequence[Callable[[], Result]], labels: Sequence[str], jobs: int) -> Iterator[Result]:
@@ -23,24 +25,37 @@ def in_order(work: Sequence[Callable[[], Result]], labels: Sequence[str], jobs: 
 
     # The processes already fill the cores, and BLAS reads this as each of them starts.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    pool = ProcessPoolExecutor(
-        min(jobs, len(work)),
-        multiprocessing.get_context("spawn"),
-        initializer=signal.signal,
-        initargs=(signal.SIGINT, signal.SIG_IGN),
-    )
+    pool = ProcessPoolExecutor(min(jobs, len(work)), multiprocessing.get_context("spawn"), _start_worker)
     try:
-        yield from _waiting([pool.submit(piece).result for piece in work], labels)
+        yield from _waiting([pool.submit(_work_on, piece).result for piece in work], labels)
     except BaseException as error:
-        for process in multiprocessing.active_children():
-            process.terminate()
+        workers = multiprocessing.active_children()
+        for worker in workers:
+            worker.terminate()
+        for worker in workers:
+            worker.join(_SECONDS_TO_CLEAN_UP)
+            worker.kill()
         if isinstance(error, BrokenExecutor):
-            raise LimitError(
-                "a worker process was killed, probably for lack of memory: try fewer --jobs"
-            ) from None
+            raise LimitError("a worker process died; if memory ran out, try fewer --jobs") from None
         raise
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _start_worker() -> None:
+    # Ctrl-C reaches every process of the terminal, but it is for the first one to act on.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _work_on(piece: Callable[[], Result]) -> Result:
+    """The piece's result, in a worker. If the worker is stopped, it first removes any half-written file."""
+    signals.stop_cleanly()
+    try:
+        return piece()
+    except signals.Stopped as stop:
+        os._exit(stop.exit_status)
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _waiting(work: Sequence[Callable[[], Result]], labels: Sequence[str]) -> Iterator[Result]:
