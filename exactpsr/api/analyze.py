@@ -1,18 +1,32 @@
 """`analyze`: ranks, core tests, memories and landmarks."""
 
 from functools import cached_property
-from typing import Any
 
 from exactpsr.api._promotion import promote
 from exactpsr.api.load import open_model
 from exactpsr.api.psr import MemoryPSR
 from exactpsr.api.system import System
 from exactpsr.formats.files import PathLike
+from exactpsr.model.memory import SchemeLike
 from exactpsr.structure.analysis import AnalysisResult, certified_analysis
 
 
 class Analysis(AnalysisResult):
-    """What `analyze` found. Whatever `certificate` holds has passed the checker."""
+    """The ranks, core tests, memories and landmarks that `analyze` found. It prints as a short report.
+
+    Attributes
+    ----------
+    certificate : dict
+        The model, the claims and their evidence. The checker has accepted it.
+    reward_rank : int or None
+        With `rewards=True`, the any-start rank once a test may end in an action's reward.
+
+    Examples
+    --------
+    >>> analysis = analyze("tiger")
+    >>> analysis.rank, analysis.core_tests
+    (2, [<ε>, <listen tiger-left>])
+    """
 
     @cached_property
     def psr(self) -> MemoryPSR:
@@ -37,7 +51,7 @@ class Analysis(AnalysisResult):
 
 def analyze(
     model: System | PathLike,
-    memory: Any = 1,
+    memory: SchemeLike = 1,
     *,
     any_start: bool = False,
     rewards: bool = False,
@@ -45,10 +59,30 @@ def analyze(
 ) -> Analysis:
     """Find and certify the ranks, core tests, memories and landmarks of a model.
 
-    `memory` is a length, a scheme such as "{left, right}, up", or "auto" to search for the scheme with the
-    fewest parameters; `effort` multiplies that search's budget. The method follows James, Wolfe and Singh,
-    "Combining Memory and Landmarks with Predictive State Representations", IJCAI 2005.
+    Core tests are tests whose predictions fix those of all others, and the rank is their number. The method
+    for memories follows James, Wolfe and Singh, "Combining Memory and Landmarks with Predictive State
+    Representations", IJCAI 2005.
 
+    Parameters
+    ----------
+    model
+        A system, the path of a model file, or the name of a bundled problem.
+    memory
+        A length, a scheme such as "{left, right}, up", or "auto" to search for the scheme with the fewest
+        parameters. 0 gives the plain PSR.
+    any_start
+        Let histories begin in any hidden state.
+    rewards
+        Also find whether the reward is linear in the tests.
+    effort
+        Multiplies the budget of the search for a scheme.
+
+    Returns
+    -------
+    Analysis
+
+    Examples
+    --------
     >>> analysis = analyze("cheese")
     >>> analysis.rank, sorted(memory.rank for memory in analysis.memories)
     (11, [1, 1, 1, 1, 2, 2, 3])

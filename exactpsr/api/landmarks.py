@@ -14,6 +14,24 @@ def landmarks(
 ) -> Landmarks:
     """Every suffix of at most `length` symbols that is a landmark while none of its own ends is.
 
+    A landmark is a suffix that settles the state, so that every prediction after it is a constant.
+
+    Parameters
+    ----------
+    model
+        A system, the path of a model file, or the name of a bundled problem.
+    length
+        The most actions and observations in a suffix.
+    any_start
+        Let histories begin in any hidden state.
+
+    Returns
+    -------
+    Landmarks
+        Shortest first, with a certificate that there are no others.
+
+    Examples
+    --------
     >>> [landmark.memory for landmark in landmarks("tiger", 2)][:2]
     ['open-left tiger-left', 'open-left tiger-right']
     """

@@ -9,10 +9,21 @@ from exactpsr.model.psr import PredictiveModel
 
 
 class MemoryPSR(PredictiveModel):
-    """Parameters can run to thousands of digits, so each is computed when it is first asked for.
+    """An exact predictive state representation, with core tests of its own for each memory.
 
-    Where a method takes a `memory`, that is a memory's name; a plain PSR needs none.
+    Its state is a memory and the predictions of that memory's core tests. Where a method takes a `memory`,
+    that is a memory's name; a plain PSR has one memory and needs none. Parameters can run to thousands of
+    digits, so each is computed when it is first asked for.
 
+    Attributes
+    ----------
+    system : System
+        The model that it represents.
+    scheme : Scheme
+        How the end of a history names its memory.
+
+    Examples
+    --------
     >>> import exactpsr
     >>> psr = exactpsr.analyze("tiger", memory=0).psr
     >>> psr.update(psr.initial_state, "listen", "tiger-left").predictions.T

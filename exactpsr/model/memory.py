@@ -17,6 +17,8 @@ from exactpsr.model.alphabet import ACTION, OBSERVATION, START_SIGN, Alphabet, W
 Suffix: TypeAlias = tuple[int, ...]
 # The suffixes that share a memory. A start-up memory has one: START, then a whole history.
 Memory: TypeAlias = tuple[Suffix, ...]
+# A scheme as a user gives it: a length, text, or a list whose items are suffixes or groups of them.
+SchemeLike: TypeAlias = "int | str | Scheme | Iterable[str | Iterable[str]]"
 
 START = -1
 _EITHER = (ACTION, OBSERVATION)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from exactpsr import limits
 from exactpsr.algebra.exact import Subspace, express
@@ -16,6 +16,9 @@ from exactpsr.model.alphabet import SequenceLike, Steps, Word, excerpt
 from exactpsr.model.memory import Memory, Scheme, is_startup
 from exactpsr.model.predictor import Walker
 from exactpsr.model.system import LinearSystem
+
+if TYPE_CHECKING:
+    import sympy
 
 _UNGUARDED_COEFFICIENTS = 10_000
 
@@ -32,7 +35,7 @@ class State(NamedTuple):
     """A memory's name, and the predictions of its core tests as a SymPy column."""
 
     memory: str
-    predictions: Any
+    predictions: sympy.ImmutableMatrix
 
 
 def count_parameters(scheme: Scheme, ranks: Mapping[Memory, int]) -> int:
@@ -49,7 +52,10 @@ def count_parameters(scheme: Scheme, ranks: Mapping[Memory, int]) -> int:
 
 
 class PredictiveModel:
-    """Parameters can run to thousands of digits, so each is computed when it is first asked for."""
+    """A memory-PSR: for each memory, core tests and the weights that update their predictions.
+
+    Parameters can run to thousands of digits, so each is computed when it is first asked for.
+    """
 
     def __init__(
         self, system: LinearSystem, scheme: Scheme, outcomes: Subspace, blocks: Mapping[Memory, Block]
@@ -66,26 +72,34 @@ class PredictiveModel:
 
     @property
     def parameters(self) -> int:
+        """The number of parameters, as in the paper's Table 1. Start-up memories are not counted."""
         return count_parameters(self.scheme, {memory: len(b.tests) for memory, b in self.blocks.items()})
 
     def core_tests(self, memory: str | None = None) -> list[Steps]:
+        """The core tests of a memory, in the order of the rows of its vectors and matrices."""
         return list(map(self.alphabet.steps, self.blocks[self.find(memory)].tests))
 
     def next_memory(self, memory: str | None, action: int | str, observation: int | str) -> str:
+        """The name of the memory after one more step."""
         (letter,) = self.alphabet.word([(action, observation)])
         return self.scheme.name(self.scheme.following(self.find(memory))[letter])
 
-    def m_ao(self, action: int | str, observation: int | str, memory: str | None = None) -> Any:
+    def m_ao(
+        self, action: int | str, observation: int | str, memory: str | None = None
+    ) -> sympy.ImmutableMatrix:
         """The column whose product with the predictions of the core tests predicts this one step."""
         return self._matrix(self.find(memory), (self.alphabet.word([(action, observation)]),))
 
-    def M_ao(self, action: int | str, observation: int | str, memory: str | None = None) -> Any:
+    def M_ao(
+        self, action: int | str, observation: int | str, memory: str | None = None
+    ) -> sympy.ImmutableMatrix:
         """Column `i` predicts this step followed by core test `i` of the next memory."""
         (letter,) = self.alphabet.word([(action, observation)])
         return self._matrix(self.find(memory), tuple(self.extended_tests(self.find(memory), letter)))
 
     @cached_property
     def initial_state(self) -> State:
+        """The state before any step."""
         import sympy
 
         memory = self.scheme.locate(())
@@ -93,12 +107,12 @@ class PredictiveModel:
         return State(self.scheme.name(memory), sympy.ImmutableMatrix(values))
 
     @property
-    def initial(self) -> Any:
+    def initial(self) -> sympy.ImmutableMatrix:
         """The initial prediction vector."""
         return self.initial_state.predictions
 
     def update(self, state: State, action: int | str, observation: int | str) -> State:
-        """The paper's equations 2 and 3."""
+        """The state after one more step: the paper's equations 2 and 3."""
         row = state.predictions.T
         chance = self._tidy((row * self.m_ao(action, observation, state.memory))[0])
         if chance == 0:
@@ -108,13 +122,14 @@ class PredictiveModel:
         return State(self.next_memory(state.memory, action, observation), predictions.applyfunc(self._tidy))
 
     def state(self, history: SequenceLike = ()) -> State:
+        """The state after a history."""
         state = self.initial_state
         for step in map(self.alphabet.pair, self.alphabet.word(history)):
             state = self.update(state, *step)
         return state
 
-    def predict(self, test: SequenceLike, history: SequenceLike | State = ()) -> Any:
-        """The paper's equations 1 and 4, after a history or in a state."""
+    def predict(self, test: SequenceLike, history: SequenceLike | State = ()) -> sympy.Expr:
+        """The probability of a test after a history or in a state: the paper's equations 1 and 4."""
         state = history if isinstance(history, State) else self.state(history)
         memory, row, steps = (
             state.memory,
@@ -128,6 +143,7 @@ class PredictiveModel:
         return self._tidy((row * self.m_ao(*steps[-1], memory))[0]) if steps else to_sympy(ONE)
 
     def find(self, name: str | None) -> Memory:
+        """The key in `blocks` of the memory with this name."""
         if name is None and self.scheme.length:
             raise InputError(f"say which memory is meant (--at), such as {self.memories[0]!r}")
         memory = self.scheme.locate(()) if name is None else self._named.get(name) or self.scheme.find(name)
@@ -140,6 +156,7 @@ class PredictiveModel:
         return list(map(self.outcomes.placed, self.blocks[memory].space.basis.by_row))
 
     def possible_letters(self, memory: Memory) -> list[int]:
+        """The steps that can follow some history with this memory."""
         images = (image for row in self.beliefs(memory) for image in self.system.successors(row).items())
         possible: set[int] = set()
         possible.update(
@@ -148,6 +165,7 @@ class PredictiveModel:
         return sorted(possible)
 
     def extended_tests(self, memory: Memory, letter: int) -> list[Word]:
+        """This step followed by each core test of the next memory."""
         following = self.blocks.get(self.scheme.following(memory)[letter])
         return [(letter, *test) for test in following.tests] if following else []
 

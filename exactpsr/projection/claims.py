@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from exactpsr.algebra.modular import Modulus, UnluckyPrimeError
+from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.sparse import ONE, Scalar, combine, dot
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.certificate import encoding
@@ -17,7 +15,8 @@ from exactpsr.errors import ImpossibleHistoryError
 from exactpsr.model.alphabet import Steps, Word
 from exactpsr.model.predictor import probability
 from exactpsr.projection.parsing import Terms, read_equation
-from exactpsr.projection.scope import Scope, complete
+from exactpsr.projection.scope import Scope
+from exactpsr.structure.certificates import ExtraClaim, write_certificate
 from exactpsr.structure.retry import until_accepted
 
 
@@ -58,22 +57,16 @@ def verify_equation(scope: Scope, equation: Any) -> EquationJudgement:
 
     def attempt(modulus: Modulus) -> EquationJudgement:
         decomposition, memory = scope.search(modulus)
-        spaces, psr, name = decomposition.spaces, decomposition.psr, decomposition.scheme.name(memory)
+        psr, name = decomposition.psr, decomposition.scheme.name(memory)
         left, right = (combine((c, psr.outcome(test)) for test, c in side.items()) for side in sides)
         difference, witness = combine([(ONE, left), (-ONE, right)]), None
-        if psr.blocks[memory].space.pairings(spaces.outcomes.coordinates(difference)):
-            # The core histories are the first independent ones, so the first that fails is a shortest.
-            span = decomposition.spans[memory]
-            failing = np.flatnonzero(spaces.products(difference, span.vectors)).tolist()
-            if not failing:
-                raise UnluckyPrimeError
-            path = min((span.paths[index] for index in failing), key=len)
-            row = spaces.histories.exact(path)
+        if path := decomposition.first_nonzero_history(memory, difference):
+            row = decomposition.history_vector(path)
             values = (dot(row, side) / probability(system, row) for side in (left, right))
-            witness = Witness(spaces.history(path), *values)
+            witness = Witness(decomposition.history(path), *values)
         verdict: Any = "refuted" if witness else "verified"
         claim = {"memory": name, "verdict": verdict} | {
-            key: {spaces.spell(test): encoding.number(c) for test, c in side.items()}
+            key: {system.alphabet.spell(test): encoding.number(c) for test, c in side.items()}
             for key, side in zip(("left", "right"), sides, strict=True)
         }
         if witness:
@@ -88,7 +81,9 @@ def verify_equation(scope: Scope, equation: Any) -> EquationJudgement:
             summary=summary,
             witness=witness,
             in_every_state=not difference if system.has_hidden_states else None,
-            certificate=decomposition.certificate("equation", ("equation", claim, witness and str(witness))),
+            certificate=write_certificate(
+                decomposition, ExtraClaim("equation", "equation", claim, witness and str(witness))
+            ),
         )
 
     return until_accepted(attempt, len(system.parameters))
@@ -108,12 +103,12 @@ def verify_core(scope: Scope, tests: Sequence[Word]) -> CoreJudgement:
 
 
 def judge_core(scope: Scope, tests: Sequence[Word]) -> CoreJudgement:
-    steps = scope.system.alphabet.steps
+    steps, spell = scope.system.alphabet.steps, scope.system.alphabet.spell
 
     def attempt(modulus: Modulus) -> CoreJudgement:
         decomposition, memory = scope.search(modulus)
-        spaces, name = decomposition.spaces, decomposition.scheme.name(memory)
-        independent, completion = complete(decomposition, memory, tests)
+        name = decomposition.scheme.name(memory)
+        independent, completion = decomposition.complete(memory, tests)
         basis = [tests[index] for index in independent] + completion
         others = sorted(set(range(len(tests))) - set(independent))
         solved = (
@@ -126,12 +121,12 @@ def judge_core(scope: Scope, tests: Sequence[Word]) -> CoreJudgement:
         verdict: Any = "refuted" if others or completion else "verified"
         claim = {
             "memory": name,
-            "tests": list(map(spaces.spell, tests)),
-            "completion": list(map(spaces.spell, completion)),
+            "tests": list(map(spell, tests)),
+            "completion": list(map(spell, completion)),
             "verdict": verdict,
         }
         evidence = [
-            {spaces.spell(test): encoding.number(c) for test, c in combinations[index].items()}
+            {spell(test): encoding.number(c) for test, c in combinations[index].items()}
             if index in combinations
             else None
             for index in range(len(tests))
@@ -152,7 +147,7 @@ def judge_core(scope: Scope, tests: Sequence[Word]) -> CoreJudgement:
                 if terms
             ],
             completion=list(map(steps, completion)),
-            certificate=decomposition.certificate("core_set", ("core_set", claim, evidence)),
+            certificate=write_certificate(decomposition, ExtraClaim("core_set", "core_set", claim, evidence)),
         )
 
     return until_accepted(attempt, len(scope.system.parameters))

@@ -14,7 +14,7 @@ from exactpsr.model.psr import PredictiveModel
 from exactpsr.progress import announce
 from exactpsr.projection.claims import judge_core
 from exactpsr.projection.parsing import Terms
-from exactpsr.projection.scope import Scope, complete
+from exactpsr.projection.scope import Scope
 from exactpsr.projection.sparse_search import Dictionary
 from exactpsr.structure.analysis import certified_analysis
 from exactpsr.structure.decomposition import Decomposition
@@ -84,12 +84,12 @@ def project(scope: Scope, tests: Tests | None, core: Tests | None, sparse: int |
 
 
 def _require_core(scope: Scope, decomposition: Decomposition, memory: Memory, tests: Sequence[Word]) -> None:
-    independent, completion = complete(decomposition, memory, tests)
+    independent, completion = decomposition.complete(memory, tests)
     # Independence modulo a prime is a proof, but dependence is not.
     if (len(independent) < len(tests) or completion) and not (verdict := judge_core(scope, tests)):
         hint = (
             " (try --any-start)"
-            if not scope.any_start and len(tests) == decomposition.spaces.outcomes.rank > verdict.rank
+            if not scope.any_start and len(tests) == decomposition.any_start_rank > verdict.rank
             else ""
         )
         raise InputError(f"{verdict.summary}{hint}; 'exactpsr verify --core' names the faults")
@@ -119,7 +119,7 @@ def _solve_sparsely(
         if support is None:
             missed.append(target)
         # Solving in a whole core set that begins with the support is exact even if the search was unlucky.
-        independent, completion = complete(decomposition, memory, support or [])
+        independent, completion = decomposition.complete(memory, support or [])
         basis = [(support or [])[index] for index in independent] + completion
         solved += _solve(decomposition.psr, memory, [target], basis)
     return solved, missed

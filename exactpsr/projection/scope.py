@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from exactpsr.algebra.echelon import independent_rows
 from exactpsr.algebra.modular import Modulus
-from exactpsr.model.alphabet import Word
 from exactpsr.model.memory import Memory, Scheme
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.decomposition import Decomposition
@@ -35,16 +32,3 @@ class Scope:
     def histories(self, memory: str) -> str:
         where = "" if self.at is None else f" with the memory {memory}"
         return f"every history{where} {'from any start' if self.any_start else 'that can occur'}"
-
-
-def complete(
-    decomposition: Decomposition, memory: Memory, tests: Sequence[Word]
-) -> tuple[list[int], list[Word]]:
-    """Which of the tests are independent of those before them, and core tests that complete those."""
-    spaces, span, core = (
-        decomposition.spaces,
-        decomposition.spans[memory],
-        decomposition.psr.blocks[memory].tests,
-    )
-    chosen = independent_rows(spaces.columns([*tests, *core], span.echelon.basis()), spaces.modulus).tolist()
-    return [i for i in chosen if i < len(tests)], [core[i - len(tests)] for i in chosen if i >= len(tests)]

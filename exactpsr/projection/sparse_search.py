@@ -27,10 +27,10 @@ class Dictionary:
     """The tests up to some length that can succeed, as columns on one memory's histories."""
 
     def __init__(self, decomposition: Decomposition, memory: Memory, length: int) -> None:
-        self.spaces, self.histories = decomposition.spaces, decomposition.spans[memory].echelon.basis()
+        self.decomposition, self.memory = decomposition, memory
         letters = range(len(decomposition.system.alphabet))
         level: list[Word] = [()]
-        self.tests, blocks = level, [self.spaces.columns(level, self.histories)]
+        self.tests, blocks = level, [decomposition.columns(memory, level)]
         for _ in range(length):
             count = len(self.tests) + len(level) * len(letters)
             limits.require(count, limits.SPARSE_TESTS, "tests to search for a sparse equation")
@@ -40,7 +40,7 @@ class Dictionary:
                 "entries in the tests to search",
             )
             level = [(*test, letter) for test in level for letter in letters]
-            columns = self.spaces.columns(level, self.histories)
+            columns = decomposition.columns(memory, level)
             possible = used_rows(columns)
             level = [level[index] for index in possible.tolist()]
             self.tests, blocks = self.tests + level, [*blocks, columns[possible]]
@@ -48,12 +48,14 @@ class Dictionary:
 
     def support(self, target: Word) -> list[Word] | None:
         """Few other tests whose span holds the target, or None if no such tests do."""
-        goal, modulus = self.spaces.columns([target], self.histories), self.spaces.modulus
+        goal, modulus = self.decomposition.columns(self.memory, [target]), self.decomposition.modulus
         order = [index for index, test in enumerate(self.tests) if test != target]
         # A test is often its own beginning less the alternatives, so its relatives go first.
         related = sorted(
             order,
-            key=lambda index: -_kinship(self.tests[index], target, len(self.spaces.system.observations)),
+            key=lambda index: (
+                -_kinship(self.tests[index], target, len(self.decomposition.system.observations))
+            ),
         )
         chance, best = random.Random(0), None
         starts = min(_MOST_STARTS, 2 + _WORK // (self.columns.size * goal.size * _IDLE_EXCHANGES))

@@ -9,21 +9,12 @@ from exactpsr.algebra.sparse import Scalar
 from exactpsr.model.alphabet import Word
 from exactpsr.model.system import LinearSystem
 from exactpsr.report.layout import WIDTH, brief, clipped, counted, exact, listed, rank_list, table
-from exactpsr.structure.analysis import AnalysisResult
+from exactpsr.structure.analysis import AnalysisResult, MemoryResult
 
 if TYPE_CHECKING:
     from exactpsr.structure.landmarks import Landmarks
 
 MOST_ROWS = 12
-_COPIED = (
-    "rank",
-    "any_start_rank",
-    "any_start",
-    "core_tests",
-    "core_histories",
-    "psr_parameters",
-    "mpsr_parameters",
-)
 
 
 def sizes(system: LinearSystem) -> str:
@@ -36,27 +27,48 @@ def sizes(system: LinearSystem) -> str:
 
 
 def analysis_record(analysis: AnalysisResult) -> dict[str, Any]:
-    system, claims = analysis.system, analysis.certificate
-    record = {"model": system.name, "states": len(system.states)} | {key: claims[key] for key in _COPIED}
-    record["scheme"] = str(analysis.scheme)
-    for key, memories in (("memories", analysis.memories), ("startup_memories", analysis.startup_memories)):
-        record[key] = [
-            claim | {"predictions": _exact_predictions(system, memory.exact_predictions)}
-            if memory.landmark
-            else claim
-            for claim, memory in zip(claims[key], memories, strict=True)
-        ]
+    record = {
+        "model": analysis.system.name,
+        "states": len(analysis.system.states),
+        "rank": analysis.rank,
+        "any_start_rank": analysis.any_start_rank,
+        "any_start": analysis.any_start,
+        **_core_record(analysis),
+        "psr_parameters": analysis.psr_parameters,
+        "mpsr_parameters": analysis.mpsr_parameters,
+        "scheme": str(analysis.scheme),
+        "memories": [
+            _memory_record(memory) | _landmark_record(analysis.system, memory) for memory in analysis.memories
+        ],
+        "startup_memories": list(map(_memory_record, analysis.startup_memories)),
+    }
     if analysis.search:
         record |= {
             "exhaustive": analysis.search.exhaustive,
             "exhaustive_length": analysis.search.exhaustive_length,
         }
     if analysis.reward_rank is not None:
-        record |= {"reward_error": exact(analysis.exact_reward_error), "reward_rank": analysis.reward_rank}
-    if generic := analysis.genericity:
+        record |= {"reward_error": exact(analysis._reward_error), "reward_rank": analysis.reward_rank}
+    if generic := analysis._genericity:
         record["condition"] = generic.clauses("!=")
         record["rank_drops"] = None if generic.drops is None else list(map(str, generic.drops))
     return record | {"notes": list(analysis.notes)}
+
+
+def _core_record(owner: AnalysisResult | MemoryResult) -> dict[str, Any]:
+    return {
+        "core_tests": list(map(str, owner.core_tests)),
+        "core_histories": list(map(str, owner.core_histories)),
+    }
+
+
+def _memory_record(memory: MemoryResult) -> dict[str, Any]:
+    return {"memory": memory.memory, "rank": memory.rank, **_core_record(memory)}
+
+
+def _landmark_record(system: LinearSystem, memory: MemoryResult) -> dict[str, Any]:
+    predictions = _exact_predictions(system, memory._nonzero_predictions) if memory.landmark else None
+    return {"landmark": memory.landmark, "predictions": predictions}
 
 
 def analysis_lines(analysis: AnalysisResult, full: bool = False) -> list[str]:
@@ -70,15 +82,15 @@ def analysis_lines(analysis: AnalysisResult, full: bool = False) -> list[str]:
 
 
 def facts(analysis: AnalysisResult, full: bool) -> Iterator[tuple[str, str]]:
-    width, claims, rank = None if full else WIDTH - 30, analysis.certificate, analysis.rank
+    width, rank = None if full else WIDTH - 30, analysis.rank
     label = "generic rank" if analysis.system.parameters else "rank"
     yield label, f"{rank:,} (certified{', from any start' if analysis.any_start else ''})"
     yield from _generic_facts(analysis, width)
     yield "any-start rank", f"{analysis.any_start_rank:,}"
-    yield "core tests", listed(claims["core_tests"], rank, width)
-    yield "core histories", listed(claims["core_histories"], rank, width)
+    yield "core tests", listed(analysis.core_tests, rank, width)
+    yield "core histories", listed(analysis.core_histories, rank, width)
     if analysis.reward_rank is not None:
-        error = brief(analysis.exact_reward_error, full)
+        error = brief(analysis._reward_error, full)
         linear = (
             "linear in the core tests" if error == "0" else "not linear in the core tests, over all states"
         )
@@ -111,7 +123,7 @@ def facts(analysis: AnalysisResult, full: bool) -> Iterator[tuple[str, str]]:
 
 
 def _generic_facts(analysis: AnalysisResult, width: int | None) -> Iterator[tuple[str, str]]:
-    if generic := analysis.genericity:
+    if generic := analysis._genericity:
         conditions = generic.clauses("≠")
         yield (
             "holds where",
@@ -125,15 +137,14 @@ def _generic_facts(analysis: AnalysisResult, width: int | None) -> Iterator[tupl
 def memory_rows(analysis: AnalysisResult, full: bool) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = [("memory", "rank", "core tests, or a landmark's non-zero predictions")]
     width = None if full else WIDTH - 40
-    pairs = list(zip(analysis.memories, analysis.certificate["memories"], strict=True))
-    for memory, claim in pairs if full else pairs[:MOST_ROWS]:
+    for memory in analysis.memories if full else analysis.memories[:MOST_ROWS]:
         if memory.landmark:
-            details = prediction_list(analysis.system, memory.exact_predictions, width)
+            details = prediction_list(analysis.system, memory._nonzero_predictions, width)
         else:
-            details = listed(claim["core_tests"], memory.rank, width)
+            details = listed(memory.core_tests, memory.rank, width)
         rows.append((clipped(memory.memory, width), f"{memory.rank:,}", details))
         if full:
-            rows.append(("", "", f"core histories: {', '.join(claim['core_histories'])}"))
+            rows.append(("", "", f"core histories: {', '.join(map(str, memory.core_histories))}"))
     return rows
 
 
@@ -153,7 +164,7 @@ def landmarks_record(found: Landmarks) -> dict[str, Any]:
         {
             "memory": one.memory,
             "length": one.length,
-            "predictions": _exact_predictions(found.system, one.exact_predictions),
+            "predictions": _exact_predictions(found.system, one._nonzero_predictions),
         }
         for one in found
     ]
@@ -170,7 +181,7 @@ def landmark_lines(found: Landmarks, full: bool = False) -> list[str]:
     generic = ", for generic parameters" if found.system.parameters else ""
     lines = [f"{found.system.name}: {count} up to length {found.length}{generic} (certified)"]
     shown, width = (found[:], None) if full else (found[: 5 * MOST_ROWS], WIDTH - 30)
-    rows = [(one.memory, prediction_list(found.system, one.exact_predictions, width)) for one in shown]
+    rows = [(one.memory, prediction_list(found.system, one._nonzero_predictions, width)) for one in shown]
     lines += table([("suffix", "non-zero predictions of the core tests"), *rows]) if rows else []
     return lines + (
         [f"… {len(found) - len(shown):,} more; --full or --json lists them all"]

@@ -5,131 +5,155 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.sparse import ZERO, Scalar
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.certificate.encoding import Record
 from exactpsr.model.alphabet import Steps, Word
-from exactpsr.model.memory import Memory, Scheme, is_startup
+from exactpsr.model.memory import Memory, Scheme, SchemeLike, is_startup
 from exactpsr.model.psr import PredictiveModel
 from exactpsr.model.system import LinearSystem
+from exactpsr.structure.certificates import write_certificate
 from exactpsr.structure.decomposition import Decomposition
 from exactpsr.structure.retry import until_accepted
 from exactpsr.structure.rewards import reward_claim, reward_error
 
 if TYPE_CHECKING:
+    import sympy
+
     from exactpsr.structure.genericity import Genericity, RankDrop
     from exactpsr.structure.schemes.search import SearchReport
 
 
 class MemoryResult:
-    """One memory that can occur. `memory` is its name."""
+    """A memory that can occur: the histories that end in certain suffixes, with their own core tests.
+
+    Attributes
+    ----------
+    memory : str
+        Its name, which can be typed back.
+    rank : int
+        The rank of the system-dynamics matrix on its histories.
+    landmark : bool
+        Whether it settles the state, which is when its rank is 1. A start-up memory is never one.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> exactpsr.analyze("float-reset").memories
+    [<memory 0: rank 5>, <memory 1: rank 1>]
+    """
 
     def __init__(self, decomposition: Decomposition, memory: Memory) -> None:
         self._decomposition, self._key = decomposition, memory
+        self._block = decomposition.psr.blocks[memory]
         self.memory = decomposition.scheme.name(memory)
-        self.rank = decomposition.spans[memory].rank
+        self.rank = len(self._block.tests)
         self.landmark = self.rank == 1 and not is_startup(memory)
 
     @cached_property
     def core_tests(self) -> list[Steps]:
-        return list(
-            map(self._decomposition.system.alphabet.steps, self._decomposition.psr.blocks[self._key].tests)
-        )
+        """The first tests that are independent on its histories."""
+        return list(map(self._decomposition.system.alphabet.steps, self._block.tests))
 
     @cached_property
     def core_histories(self) -> list[Steps]:
-        return list(map(self._decomposition.spaces.history, self._decomposition.spans[self._key].paths))
-
-    @property
-    def exact_predictions(self) -> Mapping[Word, Scalar]:
-        return self._decomposition.predictions(self._decomposition.psr.blocks[self._key].space)
+        """As many of its histories as its rank, all independent."""
+        return list(map(self._decomposition.history, self._decomposition.histories_of(self._key)))
 
     @cached_property
-    def predictions(self) -> dict[Steps, Any] | None:
-        """For a landmark, its constant prediction of each of the whole system's core tests."""
-        return all_predictions(self._decomposition, self.exact_predictions) if self.landmark else None
+    def predictions(self) -> dict[Steps, sympy.Expr] | None:
+        """For a landmark, its constant prediction of each of the whole system's core tests, else None."""
+        return all_predictions(self._decomposition, self._nonzero_predictions) if self.landmark else None
+
+    @property
+    def _nonzero_predictions(self) -> Mapping[Word, Scalar]:
+        return self._decomposition.predictions(self._block.space)
 
     def __repr__(self) -> str:
         return f"<memory {self.memory}: rank {self.rank}>"
 
 
-def all_predictions(decomposition: Decomposition, nonzero: Mapping[Word, Scalar]) -> dict[Steps, Any]:
-    return {
-        decomposition.system.alphabet.steps(t): to_sympy(nonzero.get(t, ZERO))
-        for t in decomposition.core_tests
-    }
+def all_predictions(decomposition: Decomposition, nonzero: Mapping[Word, Scalar]) -> dict[Steps, sympy.Expr]:
+    """A prediction for each core test, from those that are not zero."""
+    steps = decomposition.system.alphabet.steps
+    return {steps(test): to_sympy(nonzero.get(test, ZERO)) for test in decomposition.core_tests}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AnalysisResult:
-    """What `analyze` found. Whatever `certificate` holds has passed the checker."""
+    """A decomposition whose certificate the checker has accepted, in the terms that users see."""
 
     decomposition: Decomposition
     certificate: Record
-
-    @property
-    def search(self) -> SearchReport | None:
-        """How far the search went, for `memory="auto"`."""
-        return self.decomposition.search
+    reward_rank: int | None = None
 
     @property
     def system(self) -> LinearSystem:
+        """The model that was analysed."""
         return self.decomposition.system
 
     @property
     def any_start(self) -> bool:
-        return self.decomposition.spaces.any_start
+        """Whether histories were allowed to begin in any hidden state."""
+        return self.decomposition.any_start
 
     @property
     def rank(self) -> int:
-        return self.decomposition.spaces.rank
+        """The rank of the system-dynamics matrix: the number of core tests."""
+        return self.decomposition.rank
 
     @property
     def any_start_rank(self) -> int:
-        return self.decomposition.spaces.outcomes.rank
+        """The dimension of the tests' outcome vectors over all hidden states. It is at least `rank`."""
+        return self.decomposition.any_start_rank
 
     @cached_property
     def core_tests(self) -> list[Steps]:
+        """The first independent tests, by length and then in the declared order."""
         return list(map(self.system.alphabet.steps, self.decomposition.core_tests))
 
     @cached_property
     def core_histories(self) -> list[Steps]:
-        return list(map(self.decomposition.spaces.history, self.decomposition.spaces.history_span.paths))
+        """The first independent histories, by length and then in the declared order."""
+        return list(map(self.decomposition.history, self.decomposition.core_histories))
 
     @property
     def scheme(self) -> Scheme:
+        """How the end of a history names its memory. It prints as it is typed."""
         return self.decomposition.scheme
+
+    @property
+    def search(self) -> SearchReport | None:
+        """For `memory="auto"`, how far the search went. Otherwise None."""
+        return self.decomposition.search
 
     @cached_property
     def memories(self) -> list[MemoryResult]:
-        return [
-            MemoryResult(self.decomposition, memory)
-            for memory in self.decomposition.spans
-            if not is_startup(memory)
-        ]
+        """The scheme's memories that can occur."""
+        return [MemoryResult(self.decomposition, key) for key in self.psr.blocks if not is_startup(key)]
 
     @cached_property
     def startup_memories(self) -> list[MemoryResult]:
-        return [
-            MemoryResult(self.decomposition, memory)
-            for memory in self.decomposition.spans
-            if is_startup(memory)
-        ]
+        """A memory for each possible history that is too short to have one of the scheme's."""
+        return [MemoryResult(self.decomposition, key) for key in self.psr.blocks if is_startup(key)]
 
     @property
     def landmarks(self) -> list[MemoryResult]:
+        """The memories of rank 1."""
         return [memory for memory in self.memories if memory.landmark]
 
     @property
     def psr_parameters(self) -> int:
-        return int(self.certificate["psr_parameters"])
+        """The number of parameters of the plain PSR."""
+        return self.decomposition.psr_parameters
 
     @property
     def mpsr_parameters(self) -> int:
-        return int(self.certificate["mpsr_parameters"])
+        """The number of parameters of the memory-PSR, without its start-up memories."""
+        return self.psr.parameters
 
     @property
     def psr(self) -> PredictiveModel:
@@ -138,49 +162,52 @@ class AnalysisResult:
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """What reading the model changed or assumed."""
         return self.system.notes
 
     @property
-    def reward_rank(self) -> int | None:
-        return self.certificate.get("reward_rank")
+    def reward_error(self) -> sympy.Rational | None:
+        """The largest entry of |R − U U⁺ R|, which is 0 exactly when the reward is linear in the tests.
 
-    @cached_property
-    def exact_reward_error(self) -> Scalar | None:
-        if self.reward_rank is None:
-            return None
-        if self.reward_rank == self.any_start_rank:
-            return ZERO
-        return reward_error(self.system.expected_rewards, self.decomposition.spaces.outcomes)
+        None unless `rewards=True`.
+        """
+        return None if self.reward_rank is None else to_sympy(self._reward_error)
 
     @property
-    def reward_error(self) -> Any:
-        """The largest entry of |R − U U⁺ R|. It is 0 exactly when the reward is linear in the tests."""
-        return None if self.reward_rank is None else to_sympy(self.exact_reward_error)
+    def condition(self) -> sympy.logic.boolalg.Boolean | None:
+        """For a model with parameters, a condition under which `rank` is the rank. Otherwise None."""
+        return None if self._genericity is None else self._genericity.condition
+
+    @property
+    def rank_drops(self) -> list[RankDrop] | None:
+        """For a model with one parameter, every value in its range where the rank is lower, else None."""
+        return None if self._genericity is None else self._genericity.drops
 
     @cached_property
-    def genericity(self) -> Genericity | None:
+    def _reward_error(self) -> Scalar:
+        if self.reward_rank == self.any_start_rank:
+            return ZERO
+        return reward_error(self.system.expected_rewards, self.decomposition.outcomes)
+
+    @cached_property
+    def _genericity(self) -> Genericity | None:
         if not self.system.parameters:
             return None
         from exactpsr.structure.genericity import genericity
 
         return genericity(self.decomposition)
 
-    @property
-    def condition(self) -> Any:
-        """For a model with parameters, a SymPy condition under which `rank` is the rank."""
-        return self.genericity and self.genericity.condition
-
-    @property
-    def rank_drops(self) -> list[RankDrop] | None:
-        """For a model with one parameter, every value in its range where the rank is lower."""
-        return self.genericity.drops if self.genericity else None
-
     def __repr__(self) -> str:
         return f"<Analysis of {self.system.name}: rank {self.rank}, {len(self.memories)} memories>"
 
 
 def certified_analysis(
-    system: LinearSystem, memory: Any = 1, *, any_start: bool = False, rewards: bool = False, effort: int = 1
+    system: LinearSystem,
+    memory: SchemeLike = 1,
+    *,
+    any_start: bool = False,
+    rewards: bool = False,
+    effort: int = 1,
 ) -> AnalysisResult:
     """The ranks, core tests and memories of a system, once the checker has accepted their certificate."""
     if rewards:
@@ -188,12 +215,8 @@ def certified_analysis(
         system.require_hidden_states("analysing rewards")
 
     def attempt(modulus: Modulus) -> AnalysisResult:
-        decomposition = Decomposition.of(system, modulus, any_start, memory, effort)
-        certificate = (
-            decomposition.certificate("rewards", reward_claim(decomposition))
-            if rewards
-            else decomposition.certificate()
-        )
-        return AnalysisResult(decomposition, certificate)
+        found = Decomposition.of(system, modulus, any_start, memory, effort)
+        reward_rank, claim = reward_claim(found) if rewards else (None, None)
+        return AnalysisResult(found, write_certificate(found, claim), reward_rank)
 
     return until_accepted(attempt, len(system.parameters))

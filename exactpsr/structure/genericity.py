@@ -53,11 +53,9 @@ class Genericity:
 
         if self.unexpanded is None:
             return sympy.And(*(sympy.Ne(polynomial, 0) for polynomial in self.nonzero))
-        spaces, tests = (
-            self.unexpanded.spaces,
-            list(map(self.unexpanded.psr.outcome, self.unexpanded.core_tests)),
-        )
-        rows = map(spaces.histories.exact, spaces.history_span.paths)
+        found = self.unexpanded
+        tests = list(map(found.psr.outcome, found.core_tests))
+        rows = map(found.history_vector, found.core_histories)
         minor = sympy.ImmutableMatrix([[to_sympy(dot(row, test)) for test in tests] for row in rows])
         return sympy.Ne(sympy.Determinant(minor), 0, evaluate=False)
 
@@ -93,12 +91,9 @@ def _functions(system: LinearSystem) -> list[RationalFunction]:
 
 def _minor_factors(decomposition: Decomposition, budget: float) -> list[fmpq_mpoly] | None:
     """The minor is (histories in the basis of their span) × (that basis against the tests)."""
-    spaces = decomposition.spaces
-    space = spaces.exact(spaces.history_span)
-    histories = [spaces.outcomes.pairings(spaces.histories.exact(path)) for path in spaces.history_span.paths]
-    outcomes = [
-        spaces.outcomes.coordinates(decomposition.psr.outcome(test)) for test in decomposition.core_tests
-    ]
+    found, space = decomposition, decomposition.history_space
+    histories = [found.outcomes.pairings(found.history_vector(path)) for path in found.core_histories]
+    outcomes = [found.outcomes.coordinates(found.psr.outcome(test)) for test in found.core_tests]
     powers: Counter[str] = Counter()
     factors = {}
     for square in (map(space.coordinates, histories), map(space.pairings, outcomes)):

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, overload
+from typing import TYPE_CHECKING, overload
 
 from exactpsr import limits
 from exactpsr.algebra.closure import Span
@@ -21,24 +21,43 @@ from exactpsr.model.memory import Suffix, in_order, spell_suffix
 from exactpsr.model.system import LinearSystem
 from exactpsr.progress import announce
 from exactpsr.structure.analysis import all_predictions
+from exactpsr.structure.certificates import ExtraClaim, encode_predictions, write_certificate
 from exactpsr.structure.decomposition import Decomposition
 from exactpsr.structure.retry import until_accepted
 from exactpsr.structure.spaces import Spaces
 
+if TYPE_CHECKING:
+    import sympy
+
 
 @dataclass(frozen=True)
 class Landmark:
-    """`memory` is the suffix by name, and `length` counts its actions and observations."""
+    """A suffix that settles the state: after any history that ends in it, every prediction is a constant.
+
+    Attributes
+    ----------
+    memory : str
+        The suffix, as it is typed.
+    length : int
+        How many actions and observations it has.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> landmark = exactpsr.landmarks("tiger", 2)[0]
+    >>> landmark.memory, landmark.predictions
+    ('open-left tiger-left', {<ε>: 1, <listen tiger-left>: 1/2})
+    """
 
     memory: str
     length: int
-    exact_predictions: Mapping[Word, Scalar] = field(repr=False)
+    _nonzero_predictions: Mapping[Word, Scalar] = field(repr=False)
     _decomposition: Decomposition = field(repr=False)
 
     @cached_property
-    def predictions(self) -> dict[Steps, Any]:
+    def predictions(self) -> dict[Steps, sympy.Expr]:
         """Its constant prediction of each of the whole system's core tests."""
-        return all_predictions(self._decomposition, self.exact_predictions)
+        return all_predictions(self._decomposition, self._nonzero_predictions)
 
     def __str__(self) -> str:
         return self.memory
@@ -46,7 +65,25 @@ class Landmark:
 
 @dataclass(frozen=True, eq=False)
 class Landmarks(Sequence[Landmark]):
-    """The landmarks up to `length`, shortest first. The certificate also proves that there are no others."""
+    """The shortest landmarks of a model, as a sequence with the shortest first.
+
+    Attributes
+    ----------
+    found : list of Landmark
+        The same, as a list.
+    length : int
+        The most actions and observations in a suffix that was examined.
+    system : System
+        The model.
+    certificate : dict
+        The proof, which the checker has accepted, that these are landmarks and that there are no others.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> len(exactpsr.landmarks("soccer", 3))
+    16
+    """
 
     found: list[Landmark]
     length: int
@@ -74,7 +111,7 @@ def shortest_landmarks(system: LinearSystem, length: int, any_start: bool) -> La
         found = {suffix: spaces.exact(spaces.span(suffix)) for suffix in in_order(search.landmarks())}
         names = {suffix: spell_suffix(system.alphabet, suffix) for suffix in (*found, *search.minors)}
         records = [
-            {"suffix": names[s], "predictions": decomposition.encode_predictions(found[s])} for s in found
+            {"suffix": names[s], "predictions": encode_predictions(decomposition, found[s])} for s in found
         ]
         minors = {
             names[suffix]: {
@@ -83,7 +120,8 @@ def shortest_landmarks(system: LinearSystem, length: int, any_start: bool) -> La
             }
             for suffix, span in search.minors.items()
         }
-        claim = ("landmarks", {"length": length, "suffixes": records}, minors)
+        claim = {"length": length, "suffixes": records}
+        extra = ExtraClaim("landmarks", "landmarks", claim, minors, list(filter(None, search.bounded)))
         return Landmarks(
             [
                 Landmark(names[s], len(s), decomposition.predictions(space), decomposition)
@@ -91,7 +129,7 @@ def shortest_landmarks(system: LinearSystem, length: int, any_start: bool) -> La
             ],
             length,
             system,
-            decomposition.certificate("landmarks", claim, list(filter(None, search.bounded))),
+            write_certificate(decomposition, extra),
         )
 
     return until_accepted(attempt, len(system.parameters))

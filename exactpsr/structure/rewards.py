@@ -4,17 +4,17 @@ Representations", IJCAI 2021.)"""
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from exactpsr.algebra.exact import Subspace, express
 from exactpsr.algebra.sparse import ONE, ZERO, Scalar, SparseMatrix, Vector, combine, times
 from exactpsr.certificate import encoding
+from exactpsr.structure.certificates import ExtraClaim, independent_states
 from exactpsr.structure.decomposition import Decomposition
 from exactpsr.structure.sequence_space import SequenceSpace
 
 
-def reward_claim(decomposition: Decomposition) -> tuple[str, int, Any]:
-    """The dimension of the outcome vectors once each action's expected reward may end a test."""
+def reward_claim(decomposition: Decomposition) -> tuple[int, ExtraClaim]:
+    """The dimension of the outcome vectors once an action's expected reward may end a test, and its claim."""
     system, spaces = decomposition.system, decomposition.spaces
     side = SequenceSpace(spaces.images, [system.final, *system.expected_rewards], forward=False)
     span = side.closure()
@@ -24,10 +24,10 @@ def reward_claim(decomposition: Decomposition) -> tuple[str, int, Any]:
         tests.append(test if not path[0] else f"{test} {ending}" if path[1:] else ending)
     evidence = {
         "space": encoding.space(side.lift(span)),
-        "histories": decomposition.independent_states(span),
+        "histories": independent_states(decomposition, span),
         "tests": tests,
     }
-    return "reward_rank", span.rank, evidence
+    return span.rank, ExtraClaim("rewards", "reward_rank", span.rank, evidence)
 
 
 def reward_error(rewards: Sequence[Vector], outcomes: Subspace) -> Scalar:
