@@ -28,6 +28,13 @@ _HOMES = {
     "simulate": "api.simulate",
     "soccer": "api.soccer",
     "System": "api.system",
+    "CoreVerdict": "api.verdicts",
+    "EquationVerdict": "api.verdicts",
+    "FloatVerdict": "api.verdicts",
+    "ModelVerdict": "api.verdicts",
+    "Witness": "certificate.judgement",
+    "Diagnosis": "verification.judgements",
+    "StepError": "verification.judgements",
     "Verdict": "api.verdicts",
     "verify": "api.verify",
     "ExactPSRError": "errors",
@@ -62,8 +69,13 @@ if TYPE_CHECKING:
     from exactpsr.api.simulate import simulate as simulate
     from exactpsr.api.soccer import soccer as soccer
     from exactpsr.api.system import System as System
+    from exactpsr.api.verdicts import CoreVerdict as CoreVerdict
+    from exactpsr.api.verdicts import EquationVerdict as EquationVerdict
+    from exactpsr.api.verdicts import FloatVerdict as FloatVerdict
+    from exactpsr.api.verdicts import ModelVerdict as ModelVerdict
     from exactpsr.api.verdicts import Verdict as Verdict
     from exactpsr.api.verify import verify as verify
+    from exactpsr.certificate.judgement import Witness as Witness
     from exactpsr.errors import ExactPSRError as ExactPSRError
     from exactpsr.errors import ImpossibleHistoryError as ImpossibleHistoryError
     from exactpsr.errors import InputError as InputError
@@ -73,6 +85,8 @@ if TYPE_CHECKING:
     from exactpsr.formats.bundled import problems as problems
     from exactpsr.model.alphabet import Steps as Steps
     from exactpsr.report.plots import plot_crosschecks as plot_crosschecks
+    from exactpsr.verification.judgements import Diagnosis as Diagnosis
+    from exactpsr.verification.judgements import StepError as StepError
 else:
     __all__ = list(_HOMES)
 

@@ -17,7 +17,7 @@ from exactpsr.algebra.intervals import Intervals
 from exactpsr.testing import rewritings, systems
 from exactpsr.verification.bounds.interval_model import IntervalModel
 from exactpsr.verification.bounds.lower import Stage, lower_bound
-from exactpsr.verification.bounds.upper import Alignment, Subspace, output_bound, upper_bound
+from exactpsr.verification.bounds.upper import Alignment, FloatSubspace, output_bound, upper_bound
 from exactpsr.verification.search.alignment import Aligner
 
 small_systems = systems(max_states=3, max_actions=2, max_observations=2)
@@ -70,7 +70,7 @@ def test_every_guess_gives_a_valid_bound(case):
 
 def random_subspace(random, size):
     order, count = random.permutation(size), random.integers(size + 1)
-    return Subspace(
+    return FloatSubspace(
         order[:count], order[count:], random.normal(size=(count, size - count)) * random.choice([0, 1])
     )
 
@@ -126,23 +126,25 @@ any_floats = st.floats(allow_nan=False, allow_infinity=False) | st.floats(-2, 2)
 
 
 @given(*(arrays(float, (3, 3), elements=any_floats, fill=st.nothing()) for _ in range(3)))
-def test_balls_hold_the_exact_result_or_are_not_finite(first, second, third):
+def test_intervals_hold_the_exact_result_or_are_not_finite(first, second, third):
     with np.errstate(all="ignore"):
-        ball = (Intervals.exact(first) @ Intervals.exact(second) - Intervals.exact(third)) @ Intervals.exact(
-            second
-        )
+        enclosure = (
+            Intervals.exact(first) @ Intervals.exact(second) - Intervals.exact(third)
+        ) @ Intervals.exact(second)
     true = (exact(first) @ exact(second) - exact(third)) @ exact(second)
-    finite = np.isfinite(ball.middle) & np.isfinite(ball.radius)
-    for value, middle, radius in zip(true[finite], ball.middle[finite], ball.radius[finite], strict=True):
+    finite = np.isfinite(enclosure.middle) & np.isfinite(enclosure.radius)
+    for value, middle, radius in zip(
+        true[finite], enclosure.middle[finite], enclosure.radius[finite], strict=True
+    ):
         assert abs(value - Fraction(middle)) <= Fraction(radius)
 
 
 def test_long_products_are_tight():
     random = np.random.default_rng(0)
     left, right = random.uniform(0.5, 1, (2, 4_000)), random.uniform(0.5, 1, (4_000, 2))
-    ball = Intervals.exact(left) @ Intervals.exact(right)
-    assert (abs(exact(left) @ exact(right) - exact(ball.middle)) <= exact(ball.radius)).all()
-    assert (ball.radius < 1e-15 * ball.middle).all()
+    enclosure = Intervals.exact(left) @ Intervals.exact(right)
+    assert (abs(exact(left) @ exact(right) - exact(enclosure.middle)) <= exact(enclosure.radius)).all()
+    assert (enclosure.radius < 1e-15 * enclosure.middle).all()
 
 
 def test_the_inverse_is_enclosed_or_refused():

@@ -1,33 +1,150 @@
-"""What `verify` returns."""
+"""What `verify` returns: one class for each kind of claim."""
 
 from __future__ import annotations
+
+from dataclasses import replace
 
 from exactpsr.api._promotion import promote
 from exactpsr.certificate.judgement import Judgement
 from exactpsr.projection.claims import CoreJudgement, EquationJudgement
+from exactpsr.verification.judgements import FloatJudgement, ModelJudgement
 
 
 class Verdict(Judgement):
-    """Truthy only when `verdict` is "verified"."""
+    """The proved answer to a claim. It is truthy only if the claim is verified, and prints as a report.
+
+    Attributes
+    ----------
+    verdict : {"verified", "refuted", "undecided"}
+        "undecided" means that the tolerance lies between two proved bounds.
+    summary : str
+        One sentence that says what was shown.
+    witness : Witness or None
+        For a refuted model or equation, a sequence on which it fails.
+    bound : float or None
+        A proved upper bound on the error, where the claim is judged within a tolerance.
+    notes : tuple of str
+        What the verdict does not cover, and how reading changed the model.
+    certificate : dict or None
+        The proof, for `check` and `save_certificate`. Some verdicts that rest on bounds have none.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> verdict = exactpsr.verify("tiger", "tiger")
+    >>> bool(verdict), verdict.verdict
+    (True, 'verified')
+    """
 
     def __str__(self) -> str:
         from exactpsr.report.verdicts import verdict_lines
 
         return "\n".join(verdict_lines(self))
 
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.verdict}: {self.summary}>"
 
-class EquationVerdict(EquationJudgement, Verdict):
-    """The verdict on an equation."""
+
+class ModelVerdict(Verdict, ModelJudgement):
+    """The verdict on whether a candidate is the same process as a model.
+
+    The *distance* is the largest sum, over all policies and all lengths up to the horizon, of the absolute
+    errors in the sequences' probabilities. It is proved to lie between `lower_bound` and `bound`.
+
+    Attributes
+    ----------
+    horizon : int or None
+        The longest sequences that were compared, or None for all of them.
+    tolerance : float
+        The distance that was allowed: 0 in an exact comparison.
+    lower_bound : float
+        A proved lower bound on the distance.
+    worst : Witness or None
+        The sequence with the largest error that was found.
+    one_step_errors : tuple of StepError
+        Estimates for each step up to the horizon. An exact comparison has none.
+    diagnoses : tuple of Diagnosis
+        Likely causes of a failure. An exact comparison has none.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> exactpsr.verify("tiger", exactpsr.analyze("tiger").psr)
+    <ModelVerdict verified: every sequence has the same probability in both models>
+    """
 
 
-class CoreVerdict(CoreJudgement, Verdict):
-    """The verdict on a list of core tests."""
+class FloatVerdict(ModelVerdict, FloatJudgement):
+    """A `ModelVerdict` that rests on bounds: for a floating-point candidate, or one within a tolerance.
+
+    The `witness` of a refutation is the shortest sequence found whose own error is past the tolerance, or
+    `worst` if only many errors together are.
+
+    Attributes
+    ----------
+    runs : int
+        How many runs of random actions the one-step errors come from.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> verdict = exactpsr.verify("tiger", exactpsr.analyze("tiger").psr.to_floats())
+    >>> verdict.verdict, verdict.horizon, verdict.bound < 1e-11
+    ('verified', 100, True)
+    """
+
+    horizon: int
+
+
+class EquationVerdict(Verdict, EquationJudgement):
+    """The verdict on a linear equation between predictions.
+
+    Attributes
+    ----------
+    in_every_state : bool or None
+        Whether it holds in each hidden state too, and not only at histories. None if the model is a PSR.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> exactpsr.verify("tiger", equation="Pr(open-left tiger-left) = 1/2").in_every_state
+    True
+    """
+
+
+class CoreVerdict(Verdict, CoreJudgement):
+    """The verdict on whether some tests are a core set: independent, and as many as the rank.
+
+    Attributes
+    ----------
+    rank : int
+        How many tests a core set has.
+    spanned : int
+        How many dimensions the listed tests span.
+    impossible : list of Steps
+        The listed tests that can never succeed.
+    dependent : list of Dependency
+        The listed tests that are combinations of earlier ones, each with its `test` and its `terms`.
+    completion : list of Steps
+        Tests that make the independent ones a core set.
+    other : CoreVerdict or None
+        Where the rank and the any-start rank differ, the verdict in the sense that was not asked for.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> exactpsr.verify("tiger", core="ε").completion
+    [<listen tiger-left>]
+    """
+
+    other: CoreVerdict | None
 
 
 def public_verdict(judgement: Judgement) -> Verdict:
     """The judgement as the public class of its kind."""
+    if isinstance(judgement, CoreJudgement):
+        other = None if judgement.other is None else promote(judgement.other, CoreVerdict)
+        return promote(replace(judgement, other=other), CoreVerdict)
     if isinstance(judgement, EquationJudgement):
         return promote(judgement, EquationVerdict)
-    if isinstance(judgement, CoreJudgement):
-        return promote(judgement, CoreVerdict)
-    return promote(judgement, Verdict)
+    return promote(judgement, FloatVerdict if isinstance(judgement, FloatJudgement) else ModelVerdict)

@@ -2,51 +2,132 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from decimal import Decimal
+from fractions import Fraction
+from typing import TYPE_CHECKING, TypeAlias, overload
 
-from exactpsr.api.load import load, open_model
+from exactpsr.api.candidates import Candidate, open_candidate
+from exactpsr.api.load import open_model
 from exactpsr.api.system import System
-from exactpsr.api.verdicts import Verdict, public_verdict
+from exactpsr.api.verdicts import (
+    CoreVerdict,
+    EquationVerdict,
+    FloatVerdict,
+    ModelVerdict,
+    Verdict,
+    public_verdict,
+)
 from exactpsr.certificate.judgement import Judgement
 from exactpsr.errors import InputError
-from exactpsr.formats.files import PathLike, read_bytes
-from exactpsr.model.blocks import in_test_basis
-from exactpsr.model.psr import PredictiveModel
+from exactpsr.formats.files import PathLike
+from exactpsr.model.alphabet import SequenceLike
+from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem
 from exactpsr.projection.claims import verify_core, verify_equation
 from exactpsr.projection.scope import Scope
-from exactpsr.verification.equivalence import verify_exact
+from exactpsr.verification.comparison import compare
 
 if TYPE_CHECKING:
-    from exactpsr.model.floats import FloatSystem
+    from sympy import Eq
+
+Tolerance: TypeAlias = float | str | Fraction | Decimal
+SchemeLike: TypeAlias = int | str | Iterable[Iterable[str]]
 
 
+@overload
 def verify(
     model: System | PathLike,
-    candidate: Any = None,
+    candidate: FloatSystem,
     *,
-    equation: Any = None,
-    core: Any = None,
-    horizon: int = 100,
-    tolerance: Any = "1e-6",
+    horizon: int | None = None,
+    tolerance: Tolerance | None = None,
+    by_position: bool = False,
+) -> FloatVerdict: ...
+@overload
+def verify(
+    model: System | PathLike,
+    candidate: Candidate,
+    *,
+    horizon: int | None = None,
+    tolerance: Tolerance | None = None,
+    rewards: bool = False,
+    by_position: bool = False,
+) -> ModelVerdict: ...
+@overload
+def verify(
+    model: System | PathLike,
+    *,
+    equation: str | Eq,
+    tolerance: Tolerance | None = None,
+    any_start: bool = False,
+    memory: SchemeLike | None = None,
+    at: str | None = None,
+) -> EquationVerdict: ...
+@overload
+def verify(
+    model: System | PathLike,
+    *,
+    core: str | Iterable[SequenceLike],
+    any_start: bool = False,
+    memory: SchemeLike | None = None,
+    at: str | None = None,
+) -> CoreVerdict: ...
+def verify(
+    model: System | PathLike,
+    candidate: Candidate | None = None,
+    *,
+    equation: str | Eq | None = None,
+    core: str | Iterable[SequenceLike] | None = None,
+    horizon: int | None = None,
+    tolerance: Tolerance | None = None,
     rewards: bool = False,
     by_position: bool = False,
     any_start: bool = False,
-    memory: Any = None,
+    memory: SchemeLike | None = None,
     at: str | None = None,
 ) -> Verdict:
-    """Judge one of a `candidate` model, an `equation`, or a list of `core` tests.
+    """Prove or refute one claim about a model: a candidate model, an equation, or a core set.
 
-    An exact candidate is compared exactly, on all sequences. A floating-point one is verified if its
-    distance up to `horizon` is proved to be within `tolerance`. `any_start`, `memory` and `at` say which
-    histories an equation or a core set is about.
+    Parameters
+    ----------
+    model : System or path
+        The true model, its file, or the name of a bundled one.
+    candidate : model, path, or arrays in a tuple or a dict, optional
+        A model that is claimed to be the same process. Its arrays are `(initial, operators, final)` or
+        `(M_ao, m_ao, initial)`. An exact candidate is compared exactly, on all sequences, unless a horizon
+        or a tolerance is given. A floating-point one is verified if its distance is within the tolerance.
+    equation : str or sympy.Eq, optional
+        A linear equation between predictions that is claimed to hold at every history.
+    core : str or list of tests, optional
+        Tests that are claimed to be a core set.
+    horizon : int, optional
+        Compare a candidate on sequences of up to this many steps. With a tolerance, the default is 100.
+    tolerance : number or str, optional
+        The largest distance that is allowed. The default is 1e-6 for floats, and 0 for an exact claim.
+    rewards : bool
+        Compare two POMDPs' expected rewards too.
+    by_position : bool
+        Match the candidate's actions and observations in order, not by name.
+    any_start : bool
+        For an equation or a core set, let histories begin in any hidden state.
+    memory : int, str or groups of observations, optional
+        The memory scheme that `at` refers to, if the memory's name does not tell.
+    at : str, optional
+        For an equation or a core set, count only the histories with this memory.
 
+    Returns
+    -------
+    ModelVerdict, FloatVerdict, EquationVerdict or CoreVerdict
+        It is truthy only if the claim is verified.
+
+    Examples
+    --------
     >>> verify("tiger", equation="Pr(listen tiger-left) + Pr(listen tiger-right) = 1").verdict
     'verified'
+    >>> verify("tiger", core="ε, open-left tiger-left").verdict
+    'refuted'
     """
     if sum(claim is not None for claim in (candidate, equation, core)) != 1:
         raise InputError("give exactly one of a candidate model, an equation (--equation) or tests (--core)")
@@ -54,59 +135,24 @@ def verify(
         raise InputError(
             "--any-start, --memory and --at go with an equation or a core set, not with a candidate"
         )
-    if candidate is None and (rewards or by_position):
-        raise InputError("--rewards and --by-position go with a candidate model")
+    if candidate is None and (rewards or by_position or horizon is not None):
+        raise InputError("--rewards, --by-position and --horizon go with a candidate model")
+    if candidate is None and tolerance is not None:
+        raise InputError("--tolerance goes with a candidate model")
     system = open_model(model, any_start)
-    sides: list[LinearSystem] = [system]
-    if candidate is None:
-        scope = Scope(system, any_start, memory, at)
-        verdict: Judgement = (
-            verify_equation(scope, equation)
-            if core is None
-            else verify_core(scope, system.alphabet.words(core))
+    other = None if candidate is None else open_candidate(candidate)
+    verdict: Judgement
+    if other is not None:
+        verdict = compare(
+            system, other, horizon=horizon, tolerance=tolerance, rewards=rewards, by_position=by_position
         )
+    elif core is not None:
+        verdict = verify_core(Scope(system, any_start, memory, at), system.alphabet.words(core))
     else:
-        other = open_candidate(candidate)
-        if isinstance(other, LinearSystem):
-            verdict = verify_exact(system, other, rewards=rewards, by_position=by_position)
-            sides.append(other)
-        elif rewards:
-            raise InputError(
-                "comparing rewards needs two POMDPs, but the candidate is a floating-point model"
-            )
-        else:
-            from exactpsr.verification.distance import verify_float
-
-            verdict = verify_float(
-                system, other, horizon=horizon, tolerance=tolerance, by_position=by_position
-            )
-        if not rewards:
-            verdict = replace(verdict, notes=(*verdict.notes, "observations are compared, not rewards"))
+        verdict = verify_equation(Scope(system, any_start, memory, at), equation)
     scaled = [
         f"rows of {side.name} were scaled to sum to 1: the verdict is about it as read"
-        for side in sides
-        if side.scaled
+        for side in (system, other)
+        if isinstance(side, LinearSystem) and side.scaled
     ]
     return public_verdict(replace(verdict, notes=tuple(dict.fromkeys([*verdict.notes, *scaled]))))
-
-
-def open_candidate(candidate: Any, read: Callable[[Any], LinearSystem] = load) -> LinearSystem | FloatSystem:
-    if isinstance(candidate, LinearSystem):
-        return candidate
-    if isinstance(candidate, PredictiveModel):
-        return in_test_basis(candidate)
-    if not isinstance(candidate, str | os.PathLike):
-        from exactpsr.builders.candidates import as_candidate
-
-        # What a learner returns holds its model.
-        return as_candidate(getattr(candidate, "model", candidate))
-    content = read_bytes(candidate) if os.path.isfile(candidate) else b""  # noqa: PTH113 - never raises
-    if content.startswith(b"PK"):
-        from exactpsr.formats.npz import parse_npz
-
-        return parse_npz(content, str(candidate))
-    if content.lstrip().startswith(b"{"):
-        from exactpsr.formats.exact_json import read_json
-
-        return read_json(content, Path(candidate).name, as_candidate=True)
-    return read(candidate)

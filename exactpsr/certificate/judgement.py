@@ -1,55 +1,84 @@
-"""The answer to "is this claim true?"."""
+"""The answer to "is this claim true?", and the sequence that shows when it is not."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 from exactpsr.algebra.sparse import Scalar
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.model.alphabet import Steps
 
+if TYPE_CHECKING:
+    from sympy import Expr
+
+Outcome: TypeAlias = Literal["verified", "refuted", "undecided"]
+
 
 class Witness(Steps):
-    """A sequence on which the claim fails, with both exact values. For an equation it is a history,
-    `true` is the left side and `claimed` the right."""
+    """A sequence on which a claim fails, with the two exact values that differ.
 
-    exact_true: Scalar
-    exact_claimed: Scalar
+    It is a tuple of (action, observation) pairs, so it can be passed to `predict`. For an equation it is a
+    history, `true` is the left side and `claimed` is the right side.
 
-    def __new__(cls, sequence: Steps, exact_true: Scalar, exact_claimed: Scalar) -> Self:
+    Examples
+    --------
+    >>> import exactpsr
+    >>> witness = exactpsr.verify("tiger", exactpsr.load("tiger-p", values={"p": "0.86"})).witness
+    >>> witness, witness.true, witness.claimed
+    (<listen tiger-left listen tiger-left>, 149/400, 949/2500)
+    """
+
+    # The same two values in the package's own number types.
+    _true: Scalar
+    _claimed: Scalar
+
+    def __new__(cls, sequence: Steps, true: Scalar, claimed: Scalar) -> Self:
         witness = super().__new__(cls, sequence)
-        witness.state, witness.exact_true, witness.exact_claimed = sequence.state, exact_true, exact_claimed
+        witness.state, witness._true, witness._claimed = sequence.state, true, claimed
         return witness
 
-    def __getnewargs__(self) -> tuple[Any, ...]:
-        return self.sequence, self.exact_true, self.exact_claimed
+    def __getnewargs__(self) -> tuple[Steps, Scalar, Scalar]:
+        return self.sequence, self._true, self._claimed
 
     def __bool__(self) -> bool:
         return True  # even the empty history is a witness
 
     @property
     def sequence(self) -> Steps:
+        """The steps alone."""
         steps = Steps(self)
         steps.state = self.state
         return steps
 
     @property
-    def true(self) -> Any:
-        return to_sympy(self.exact_true)
+    def true(self) -> Expr:
+        """The model's exact value."""
+        return to_sympy(self._true)
 
     @property
-    def claimed(self) -> Any:
-        return to_sympy(self.exact_claimed)
+    def claimed(self) -> Expr:
+        """The exact value that the candidate or the claim gives."""
+        return to_sympy(self._claimed)
+
+
+def both_values(witness: Witness) -> tuple[Scalar, Scalar]:
+    """The true and the claimed value in the package's own number types, which need no SymPy."""
+    return witness._true, witness._claimed
+
+
+def error_of(witness: Witness) -> Scalar:
+    """The absolute difference between the two values, for a model without parameters."""
+    return abs(witness._true - witness._claimed)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Judgement:
-    """Truthy only when `verdict` is "verified"."""
+    """The fields that every verdict has. `exactpsr.Verdict` documents them."""
 
-    verdict: Literal["verified", "refuted", "undecided"]
-    # One sentence that says what was shown.
+    verdict: Outcome
     summary: str
     witness: Witness | None = None
-    # For a floating-point candidate: the proved upper bound on the distance.
     bound: float | None = None
     notes: tuple[str, ...] = ()
     certificate: dict[str, Any] | None = field(default=None, repr=False)

@@ -59,9 +59,12 @@ def check(read: Reader, proofs: tuple[str, ...], model: str | None, as_json: boo
     "--core", metavar="TESTS", help="Tests, separated by commas, that are claimed to be a core set."
 )
 @click.option(
-    "--horizon", type=click.IntRange(1), default=100, metavar="T", help="For a float candidate [100]."
+    "--horizon",
+    type=click.IntRange(1),
+    metavar="T",
+    help="Compare sequences up to this length [100 for floats].",
 )
-@click.option("--tolerance", default="1e-6", metavar="X", help="For a float candidate [1e-6].")
+@click.option("--tolerance", metavar="X", help="The largest error allowed [1e-6 for floats, otherwise 0].")
 @click.option("--rewards", is_flag=True, help="Compare expected rewards too.")
 @click.option("--by-position", is_flag=True, help="Match actions and observations in order, not by name.")
 @click.option("--memory", metavar="K", help="The scheme that --at refers to, if its name does not tell.")
@@ -83,15 +86,15 @@ def verify(
     """Is CANDIDATE the same process as MODEL? Or is an equation, or a core set, right?"""
     from exactpsr.api import verify as verifying
     from exactpsr.api.check import save_certificate
-    from exactpsr.model.system import LinearSystem
     from exactpsr.report.verdicts import verdict_lines, verdict_record
 
     options.protect(proof, [model, candidate])
     with showing_progress(model):
         system, other = (read(model), None) if candidate is None else _read_pair(read, model, candidate)
-        if proof is not None and other is not None and not isinstance(other, LinearSystem):
+        if proof is not None and isinstance(other, str):
             raise InputError("--proof needs an exact candidate: a floating-point one gets a bound instead")
-        verdict = verifying.verify(system, other, **claim)
+        claim["candidate"] = other
+        verdict = verifying.verify(system, **claim)
         if proof is not None:
             save_certificate(verdict.certificate, proof)
     show_notes(
@@ -107,14 +110,13 @@ def verify(
 def _read_pair(read: Reader, model: str, candidate: str) -> tuple[Any, Any]:
     """--set acts on each side that has the parameter, and --observe-rewards on a side that needs it."""
     from exactpsr.api._promotion import promote
+    from exactpsr.api.candidates import is_float_file, read_exact_candidate
     from exactpsr.api.system import System
-    from exactpsr.api.verify import open_candidate
-    from exactpsr.model.system import LinearSystem
 
+    if is_float_file(candidate):
+        return read(model), candidate
     plainly = replace(read, values={}, observe_rewards=False)
-    system, other = plainly(model), open_candidate(candidate, plainly)
-    if not isinstance(other, LinearSystem):
-        return read(system), other
+    system, other = plainly(model), read_exact_candidate(candidate, plainly)
     ours, theirs = ({parameter.name for parameter in side.parameters} for side in (system, other))
     system = replace(read, values={k: v for k, v in read.values.items() if k in ours or k not in theirs})(
         system

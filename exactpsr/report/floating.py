@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from exactpsr.builders.numbers.numerals import approximately
+from exactpsr.certificate.judgement import Witness, both_values, error_of
 from exactpsr.report.layout import WIDTH, clipped, counted, exact, table
 from exactpsr.verification.bounds.figures import at_least, at_most
-from exactpsr.verification.distance import FloatJudgement
+from exactpsr.verification.judgements import FloatJudgement
 
 
 def float_lines(verdict: FloatJudgement) -> list[str]:
@@ -18,7 +19,7 @@ def float_lines(verdict: FloatJudgement) -> list[str]:
             f"Distance up to horizon {verdict.horizon}: at least {at_least(verdict.lower_bound)}, {upper}"
         )
     worst = verdict.worst
-    if worst is not verdict.witness and (error := abs(worst.exact_true - worst.exact_claimed)):
+    if worst is not verdict.witness and (error := error_of(worst)):
         lines.append(
             f"Worst sequence found ({counted(len(worst), 'step')}, off by {approximately(error, 3)}): "
             + clipped(str(worst), WIDTH)
@@ -36,19 +37,19 @@ def float_lines(verdict: FloatJudgement) -> list[str]:
 
 
 def float_record(verdict: FloatJudgement) -> dict[str, Any]:
-    worst = verdict.worst
     return {
+        "bound": verdict.bound,
         "lower_bound": verdict.lower_bound,
         "horizon": verdict.horizon,
         "tolerance": verdict.tolerance,
-        "worst": {
-            "sequence": str(worst),
-            "true": exact(worst.exact_true),
-            "claimed": exact(worst.exact_claimed),
-        },
+        "worst": {"sequence": str(verdict.worst)} | values_record(verdict.worst),
         "one_step_errors": [error._asdict() for error in verdict.one_step_errors],
         "diagnoses": [diagnosis._asdict() for diagnosis in verdict.diagnoses],
     }
+
+
+def values_record(witness: Witness) -> dict[str, str]:
+    return dict(zip(("true", "claimed"), map(exact, both_values(witness)), strict=True))
 
 
 def _ends(horizon: int) -> list[int]:

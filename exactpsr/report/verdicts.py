@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from exactpsr.certificate.judgement import Judgement
+from exactpsr.certificate.judgement import Judgement, both_values
 from exactpsr.projection.claims import CoreJudgement, EquationJudgement
 from exactpsr.report.equations import equation_text
+from exactpsr.report.floating import float_lines, float_record, values_record
 from exactpsr.report.layout import WIDTH, brief, exact, is_long, listed, table
+from exactpsr.verification.judgements import FloatJudgement
 
 _MOST_DEPENDENCIES = 12
 
@@ -17,7 +19,7 @@ def verdict_lines(verdict: Judgement, full: bool = False) -> list[str]:
     if witness := verdict.witness:
         is_equation = isinstance(verdict, EquationJudgement)
         labels = ("history", "left side", "right side") if is_equation else ("sequence", "true", "claimed")
-        values = (witness.exact_true, witness.exact_claimed)
+        values = both_values(witness)
         rows += zip(labels, (str(witness), *(brief(value, full) for value in values)), strict=True)
         if not full and any(map(is_long, values)):
             rows.append(("difference", brief(values[1] - values[0])))
@@ -30,10 +32,8 @@ def verdict_lines(verdict: Judgement, full: bool = False) -> list[str]:
     if isinstance(verdict, CoreJudgement) and verdict.other is not None:
         first, *rest = verdict_lines(verdict.other, full)
         lines += [f"The two ranks differ. In the other sense it is {first}", *rest]
-    if _is_floating(verdict):
-        from exactpsr.report.floating import float_lines
-
-        lines += float_lines(verdict)  # type: ignore[arg-type]
+    if isinstance(verdict, FloatJudgement):
+        lines += float_lines(verdict)
     return lines
 
 
@@ -51,11 +51,7 @@ def _core_rows(verdict: CoreJudgement, full: bool) -> list[tuple[str, str]]:
 def verdict_record(verdict: Judgement) -> dict[str, Any]:
     record: dict[str, Any] = {"verdict": verdict.verdict, "summary": verdict.summary}
     if witness := verdict.witness:
-        record |= {
-            "witness": str(witness),
-            "true": exact(witness.exact_true),
-            "claimed": exact(witness.exact_claimed),
-        }
+        record |= {"witness": str(witness)} | values_record(witness)
     if isinstance(verdict, EquationJudgement):
         record["in_every_state"] = verdict.in_every_state
     if isinstance(verdict, CoreJudgement):
@@ -70,13 +66,6 @@ def verdict_record(verdict: Judgement) -> dict[str, Any]:
             "completion": list(map(str, verdict.completion)),
             "other": None if verdict.other is None else verdict_record(verdict.other),
         }
-    if _is_floating(verdict):
-        from exactpsr.report.floating import float_record
-
-        record |= {"bound": verdict.bound} | float_record(verdict)  # type: ignore[arg-type]
+    if isinstance(verdict, FloatJudgement):
+        record |= float_record(verdict)
     return record | {"notes": list(verdict.notes)}
-
-
-def _is_floating(verdict: Judgement) -> bool:
-    """Every exact verdict has a certificate."""
-    return verdict.certificate is None

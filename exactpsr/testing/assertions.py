@@ -11,9 +11,10 @@ from flint import fmpq
 
 from exactpsr.algebra.sparse import ZERO, Vector, dot
 from exactpsr.api.analyze import analyze
+from exactpsr.api.candidates import open_candidate
 from exactpsr.api.load import load
 from exactpsr.api.system import System
-from exactpsr.api.verify import open_candidate, verify
+from exactpsr.api.verify import verify
 from exactpsr.builders.numbers.python_values import to_numeral
 from exactpsr.errors import InputError, ModelError
 from exactpsr.formats.cassandra_writer import pomdp_text

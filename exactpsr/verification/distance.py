@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from flint import fmpq
@@ -15,10 +15,9 @@ from flint import fmpq
 from exactpsr import limits
 from exactpsr.algebra.sparse import nearest_float
 from exactpsr.arguments import whole_number
-from exactpsr.builders.candidates import as_float_model
 from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.builders.numbers.python_values import to_numeral
-from exactpsr.certificate.judgement import Judgement, Witness
+from exactpsr.certificate.judgement import Outcome, Witness, error_of
 from exactpsr.errors import InputError, ModelError
 from exactpsr.model.alphabet import Word, matching_order
 from exactpsr.model.floats import FloatSystem
@@ -27,10 +26,11 @@ from exactpsr.progress import announce
 from exactpsr.verification.bounds.dyadic import ExactCandidate
 from exactpsr.verification.bounds.figures import at_least, at_most
 from exactpsr.verification.bounds.interval_model import IntervalModel
+from exactpsr.verification.judgements import Diagnosis, FloatJudgement
 from exactpsr.verification.search.alignment import Aligner
-from exactpsr.verification.search.diagnoses import Diagnosis, improper, layout_mistakes, too_small
+from exactpsr.verification.search.diagnoses import improper, layout_mistakes, too_small
 from exactpsr.verification.search.plans import summed_errors
-from exactpsr.verification.search.sampling import Sample, StepError
+from exactpsr.verification.search.sampling import Sample
 from exactpsr.verification.search.sequences import Exploration
 
 # Once a bound is this small and within the tolerance, a smaller one is not worth looking for.
@@ -41,29 +41,6 @@ _CLEARLY = 1 + 1e-6
 _LONGEST_SHOWN = 1_000
 _SUSPECTS = 3
 _ROUNDING = 1e-10
-
-
-@dataclass(frozen=True, kw_only=True)
-class FloatJudgement(Judgement):
-    """`lower_bound` ≤ distance ≤ `bound`, both proved; `bound` is None if none was found.
-
-    The distance is the largest, over all policies and all lengths up to `horizon`, of the summed absolute
-    errors of the sequences' probabilities. The `witness` of a refutation is the shortest sequence found whose
-    own error is past the tolerance, or `worst` if only many errors together are.
-    """
-
-    horizon: int
-    tolerance: float
-    lower_bound: float
-    # The sequence with the largest error that the search met.
-    worst: Witness
-    # Estimates from `runs` sampled runs, one for each step up to the horizon.
-    one_step_errors: tuple[StepError, ...]
-    runs: int
-    diagnoses: tuple[Diagnosis, ...] = ()
-
-    def __repr__(self) -> str:
-        return f"<FloatVerdict {self.verdict}: {self.summary}>"
 
 
 def verify_float(
@@ -107,7 +84,7 @@ class _Comparison:
         limits.require(letters * len(system.states), limits.TABLE_ENTRIES, "operator rows in the model")
         self.system, self.horizon, self.tolerance = system, horizon, read_tolerance(tolerance)
         self.rough_tolerance = nearest_float(self.tolerance)
-        self.given = given = _in_order(system, as_float_model(candidate), by_position)
+        self.given = given = _in_order(system, candidate, by_position)
         self.model = IntervalModel.of_system(system)
         whole = IntervalModel.of_arrays(given.initial, given.operators, given.final)
         self.aligner = Aligner(system, self.model, whole, self.horizon)
@@ -125,7 +102,7 @@ class _Comparison:
         return Sample(self.model, self.candidate, self.horizon)
 
     def verdict(self) -> FloatJudgement:
-        lower, upper, length = _error(self.worst), self.quick_bound, 0
+        lower, upper, length = error_of(self.worst), self.quick_bound, 0
         # A candidate that no search can fault is probably right, so a proof is tried before a refutation.
         faultless = all(finding.size < _ROUNDING for finding in self.search.step_errors)
         for proving in (faultless, not faultless):
@@ -138,12 +115,12 @@ class _Comparison:
                 summed, length = summed_errors(self.search, self.sample, self.rough_tolerance)
                 lower = max(lower, fmpq(*summed.as_integer_ratio()))
 
-        verdict: Literal["verified", "refuted", "undecided"]
+        verdict: Outcome
         least, limit, witness = _rounded_down(lower), f"{self.rough_tolerance:g}", None
         if lower > self.tolerance:
             verdict, witness = "refuted", self.shortest or self.worst
-            if _error(witness) > self.tolerance:
-                fault = f"a sequence of length {len(witness)} is off by {approximately(_error(witness), 3)}"
+            if error_of(witness) > self.tolerance:
+                fault = f"a sequence of length {len(witness)} is off by {approximately(error_of(witness), 3)}"
             else:
                 fault = f"a policy's errors at length {length} sum to {at_least(least)} or more"
             summary = f"{fault}, past the tolerance {limit}"
@@ -179,7 +156,7 @@ class _Comparison:
         large = [finding for finding in self.search.errors if finding.size > self.rough_tolerance]
         suspects = map(self.search.word, large[:_SUSPECTS])
         return next(
-            (each for each in map(self._witness, [(), *suspects]) if _error(each) > self.tolerance), None
+            (each for each in map(self._witness, [(), *suspects]) if error_of(each) > self.tolerance), None
         )
 
     @cached_property
@@ -188,7 +165,7 @@ class _Comparison:
         for finding in self.search.errors[:_LONGEST_SHOWN]:
             if finding.size > _CLEARLY * largest.size:
                 largest = finding
-        return max(self.shortest or self._witness(()), self._witness(self.search.word(largest)), key=_error)
+        return max(self.shortest or self._witness(()), self._witness(self.search.word(largest)), key=error_of)
 
     def _witness(self, word: Word) -> Witness:
         return Witness(
@@ -214,11 +191,6 @@ def _least(bounds: Iterable[float], enough: float) -> float:
         if least < enough:
             break
     return least
-
-
-def _error(witness: Witness) -> fmpq:
-    error: fmpq = abs(witness.exact_true - witness.exact_claimed)
-    return error
 
 
 def _rounded_down(value: fmpq) -> float:

@@ -10,18 +10,19 @@ from exactpsr.algebra.lifting import lift_units
 from exactpsr.algebra.modular import Modulus, transpose, used_rows
 from exactpsr.algebra.sparse import ONE, Indices, SparseMatrix, Vector, dot
 from exactpsr.certificate import encoding
-from exactpsr.certificate.judgement import Judgement, Witness
+from exactpsr.certificate.judgement import Witness
 from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import Word, matching_order, numbered
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.retry import until_accepted
 from exactpsr.structure.sequence_space import ModularSystem, SequenceSpace
+from exactpsr.verification.judgements import ModelJudgement
 
 
 def verify_exact(
     model: LinearSystem, candidate: LinearSystem, *, rewards: bool, by_position: bool
-) -> Judgement:
+) -> ModelJudgement:
     model, candidate = _with_shared_parameters(model, candidate)
     actions, observations = matching_order(model.alphabet, candidate.alphabet, by_position)
     both = _side_by_side(model, candidate, actions, observations)
@@ -38,7 +39,7 @@ def verify_exact(
 
     compared = "probability and expected rewards" if rewards else "probability"
 
-    def refuted(word: Word, final: int) -> Judgement:
+    def refuted(word: Word, final: int) -> ModelJudgement:
         row, sequence = both.forward(both.start, word), model.alphabet.steps(word)
         true = dot({state: value for state, value in row.items() if state < size}, finals[final])
         what = (
@@ -46,14 +47,14 @@ def verify_exact(
             if final
             else "the probability"
         )
-        return Judgement(
+        return ModelJudgement(
             verdict="refuted",
             summary=f"{what} differs on a shortest sequence",
             witness=Witness(sequence, true, true - dot(row, finals[final])),
             certificate=claims | {"verdict": "refuted"} | models | {"evidence": {"sequence": str(sequence)}},
         )
 
-    def attempt(modulus: Modulus) -> Judgement:
+    def attempt(modulus: Modulus) -> ModelJudgement:
         images = ModularSystem(both, modulus)
         side = SequenceSpace(images, finals, forward=False)
         span, start = side.seeded(), modulus.image(SparseMatrix.from_rows([both.start], len(both.states)))
@@ -70,7 +71,7 @@ def verify_exact(
             "side": "histories" if side.forward else "tests",
             "space": encoding.space(side.lift(span)),
         }
-        return Judgement(
+        return ModelJudgement(
             verdict="verified",
             summary=f"every sequence has the same {compared} in both models",
             certificate=claims | {"verdict": "verified"} | models | {"evidence": evidence},

@@ -58,8 +58,10 @@ class IntervalModel:
             for values in (chances, up(roundings * EPSILON * np.abs(chances), roundings))
         )
         start, final = (rounded_vector(vector, size)[None] for vector in (system.start, system.final))
-        start_ball, final_ball = (Intervals(each, up(EPSILON * np.abs(each), 1)) for each in (start, final))
-        return cls(start_ball, operators, radius, final_ball.T, count)
+        start_intervals, final_intervals = (
+            Intervals(each, up(EPSILON * np.abs(each), 1)) for each in (start, final)
+        )
+        return cls(start_intervals, operators, radius, final_intervals.T, count)
 
     @property
     def size(self) -> int:
@@ -108,8 +110,8 @@ class IntervalModel:
     def sum_ahead(self, rows: Intervals, letters: Indices) -> Intervals:
         """For each `i`, the sum over `j` of `rows[i, j]` times the operator of `letters[i, j]`."""
         terms = letters.shape[1] * self.size
-        doubt = up((terms + 1) * EPSILON * np.abs(rows.middle) + rows.radius, 2)
-        radius = dense(self._placed(doubt, letters) @ self._absolute)
+        uncertainty = up((terms + 1) * EPSILON * np.abs(rows.middle) + rows.radius, 2)
+        radius = dense(self._placed(uncertainty, letters) @ self._absolute)
         if self.radius is not None:
             radius += dense(self._placed(rows.magnitude, letters) @ self.radius)
         return Intervals(dense(self._placed(rows.middle, letters) @ self.operators), up(radius, terms + 1))

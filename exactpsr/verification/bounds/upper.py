@@ -1,6 +1,6 @@
 """The proved upper bound on the distance (proofs/float-bounds.md, section 2).
 
-The candidate's state is written as a belief of the true model, plus a drift, plus spare coordinates. The
+The candidate's state is written as a belief of the true model, plus a drift, plus redundant coordinates. The
 drift is tiny if the alignment is good, and value iteration on absolute values bounds what it can grow to.
 """
 
@@ -17,7 +17,7 @@ from exactpsr.verification.bounds.interval_model import IntervalModel
 
 
 @dataclass(frozen=True, eq=False)
-class Subspace:
+class FloatSubspace:
     """The vectors whose entries at `tied` are their entries at `free` times `ties`."""
 
     free: Indices
@@ -30,23 +30,25 @@ class Alignment:
     """A guess at how beliefs correspond to the candidate's states. Any guess gives a valid bound."""
 
     # Where the beliefs are thought to stay.
-    beliefs: Subspace
+    beliefs: FloatSubspace
     # The candidate's state for each free coordinate of a belief.
     images: Floats
-    # Some beliefs, by their free coordinates. Their images and `spare` make a basis for the candidate.
+    # Some beliefs, by their free coordinates. Their images and `redundant` make a basis for the candidate.
     lifts: Floats
-    spare: Floats
+    redundant: Floats
 
 
 def upper_bound(model: IntervalModel, candidate: IntervalModel, alignment: Alignment, horizon: int) -> float:
     """A bound on the distance up to `horizon`, which is infinite if the alignment proves nothing."""
-    images, spare = Intervals.exact(alignment.images), Intervals.exact(alignment.spare)
+    images, redundant = Intervals.exact(alignment.images), Intervals.exact(alignment.redundant)
     try:
-        coordinates, slack = Intervals.stack(Intervals.exact(alignment.lifts) @ images, spare).near_inverse()
+        coordinates, slack = Intervals.stack(
+            Intervals.exact(alignment.lifts) @ images, redundant
+        ).near_inverse()
     except np.linalg.LinAlgError:
         return math.inf
     drift = _Drift(model, alignment.beliefs)
-    states, seen = Intervals.stack(images, spare), images @ coordinates
+    states, seen = Intervals.stack(images, redundant), images @ coordinates
     beliefs_seen = Intervals(drift.placed(seen.middle), drift.placed(seen.radius))
     misfits = np.zeros((model.actions, len(states.middle), candidate.size))
     for letter in range(model.letters):
@@ -60,11 +62,13 @@ def upper_bound(model: IntervalModel, candidate: IntervalModel, alignment: Align
     start, misfits = (
         up(part + part @ slack, model.observations + candidate.size) for part in (start, misfits)
     )
-    final = Intervals.stack(images @ candidate.final - drift.on_basis(model.final), spare @ candidate.final)
+    final = Intervals.stack(
+        images @ candidate.final - drift.on_basis(model.final), redundant @ candidate.final
+    )
     return drift.bound(alignment.lifts, start, misfits, final.magnitude[:, 0], horizon)
 
 
-def output_bound(model: IntervalModel, states: Subspace, horizon: int) -> float:
+def output_bound(model: IntervalModel, states: FloatSubspace, horizon: int) -> float:
     """A bound on the distance from the model that gives 0 to everything. It is small for the difference of
     two equivalent models if neither has entries that cancel, and `states` holds what it can reach."""
     drift = _Drift(model, states)
@@ -74,7 +78,7 @@ def output_bound(model: IntervalModel, states: Subspace, horizon: int) -> float:
 
 
 class _Drift:
-    def __init__(self, model: IntervalModel, beliefs: Subspace) -> None:
+    def __init__(self, model: IntervalModel, beliefs: FloatSubspace) -> None:
         self.model, self.beliefs, self.free = model, beliefs, len(beliefs.free)
         self.ties = Intervals.exact(beliefs.ties)
 
@@ -105,12 +109,12 @@ class _Drift:
         roundings = 2 * (model.size + len(start) + model.observations) + 4
         spread = model.spread
 
-        # What one unit of belief, of drift, and of each spare coordinate can add to the distance.
-        of_belief, of_spare = self.placed(final[: len(free)]), final[len(free) :]
+        # What one unit of belief, of drift, and of each redundant coordinate can add to the distance.
+        of_belief, of_redundant = self.placed(final[: len(free)]), final[len(free) :]
         of_drift = up(of_belief + model.final.magnitude[:, 0], 1)
         largest = 0.0
         for _ in range(horizon + 1):
-            of_coordinate = np.concatenate([up(lifted @ of_drift, roundings), of_spare])
+            of_coordinate = np.concatenate([up(lifted @ of_drift, roundings), of_redundant])
             total = model.start.magnitude[0] @ of_belief + start_leak @ of_drift[tied] + start @ of_coordinate
             if not math.isfinite(total):
                 return math.inf
@@ -120,5 +124,5 @@ class _Drift:
             values = (spread @ np.column_stack([of_belief, of_drift])).reshape(model.actions, -1, 2)
             values[:, free] += spills[:, : len(free), None]
             of_belief, of_drift = up(values.max(axis=0), roundings).T
-            of_spare = up(spills[:, len(free) :].max(axis=0), roundings)
+            of_redundant = up(spills[:, len(free) :].max(axis=0), roundings)
         return largest

@@ -1,6 +1,6 @@
 """Guess how the candidate's states relate to the model's beliefs, and prove a bound from each guess.
 
-A correct candidate realises the minimal process, perhaps with spare dimensions. Those may be the model's
+A correct candidate realises the minimal process, perhaps with redundant dimensions. Those may be the model's
 own redundant states, which only a match with the larger realisation can keep in check.
 """
 
@@ -21,8 +21,8 @@ from exactpsr.errors import LimitError
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.analysis import AnalysisResult, certified_analysis
 from exactpsr.verification.bounds.interval_model import IntervalModel
-from exactpsr.verification.bounds.upper import Alignment, Subspace, output_bound, upper_bound
-from exactpsr.verification.search.redundant_dimensions import arrange
+from exactpsr.verification.bounds.upper import Alignment, FloatSubspace, output_bound, upper_bound
+from exactpsr.verification.search.redundant_dimensions import redundant_basis
 from exactpsr.verification.search.state_maps import follow, polish
 
 _RANK_NOISE = 1e-13
@@ -55,7 +55,7 @@ class _Realisation:
         return IntervalModel(start, operators.reshape(-1, len(basis)), None, final, model.observations)
 
     @cached_property
-    def beliefs(self) -> Subspace:
+    def beliefs(self) -> FloatSubspace:
         return _annihilated_by(self.excluded)
 
 
@@ -115,20 +115,24 @@ class Aligner:
         # SciPy raises ValueError, of which LinAlgError is one kind, when a wild candidate has overflowed.
         try:
             mapping, lifts, rest = _completed(*guess())
-            spare = arrange(candidate, lifts @ mapping, rest)
+            redundant = redundant_basis(candidate, lifts @ mapping, rest)
         except ValueError:
             return
         beliefs = realisation.beliefs
         images = realisation.basis.T @ mapping
         free_images = images[beliefs.free] + beliefs.ties @ images[beliefs.tied]
         lifted = (lifts @ realisation.basis)[:, beliefs.free]
-        alignment = Alignment(beliefs, free_images, lifted, np.vstack([spare.unreached, spare.unseen]))
+        alignment = Alignment(
+            beliefs, free_images, lifted, np.vstack([redundant.unreached, redundant.unseen])
+        )
         yield upper_bound(self.model, candidate, alignment, self.horizon)
-        # Spare dimensions that never fade need the candidate's own basis to show that they do not grow.
+        # Redundant dimensions that never fade need the candidate's own basis to show that they do not grow.
         if len(rest) and self._mass_bound < _TAME_MASS and self._fits(self.model.size + candidate.size):
             with suppress(ValueError):
-                coordinates = np.linalg.inv(np.vstack([lifts @ mapping, spare.unreached, spare.unseen]))
-                seen = coordinates[:, : candidate.size - len(spare.unseen)].T
+                coordinates = np.linalg.inv(
+                    np.vstack([lifts @ mapping, redundant.unreached, redundant.unseen])
+                )
+                seen = coordinates[:, : candidate.size - len(redundant.unseen)].T
                 outside = np.pad(realisation.excluded, ((0, 0), (0, candidate.size)))
                 states = _annihilated_by(np.vstack([outside, np.hstack([seen @ images.T, -seen])]))
                 yield output_bound(self.model.minus(candidate), states, self.horizon)
@@ -138,7 +142,9 @@ class Aligner:
         """The two models' masses added up, which is 2 for a candidate with probabilities for entries."""
         masses = (
             output_bound(
-                side, Subspace(np.arange(side.size), np.arange(0), np.zeros((side.size, 0))), self.horizon
+                side,
+                FloatSubspace(np.arange(side.size), np.arange(0), np.zeros((side.size, 0))),
+                self.horizon,
             )
             for side in (self.model, self.candidate.trimmed)
         )
@@ -214,8 +220,8 @@ def _completed(forwards: Floats | None, backwards: Floats | None) -> tuple[Float
     return mapping, np.eye(rank) if rank == len(left) else left.T[:rank], right[rank:]
 
 
-def _annihilated_by(rows: Floats) -> Subspace:
+def _annihilated_by(rows: Floats) -> FloatSubspace:
     count, size = rows.shape
     order = qr(rows, mode="r", pivoting=True)[1].astype(np.int64) if count else np.arange(size)
     tied, free = order[:count], np.sort(order[count:])
-    return Subspace(free, tied, np.asarray(-np.linalg.solve(rows[:, tied], rows[:, free]).T, np.float64))
+    return FloatSubspace(free, tied, np.asarray(-np.linalg.solve(rows[:, tied], rows[:, free]).T, np.float64))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 from flint import fmpq
@@ -15,6 +14,7 @@ from exactpsr.model.alphabet import Alphabet, some
 from exactpsr.model.floats import FloatSystem
 from exactpsr.verification.bounds.dyadic import ExactCandidate
 from exactpsr.verification.bounds.interval_model import IntervalModel
+from exactpsr.verification.judgements import Diagnosis
 from exactpsr.verification.search.sampling import Sample
 from exactpsr.verification.search.sequences import Exploration, Finding
 
@@ -23,16 +23,6 @@ _TRIAL_STEPS = 6
 _IMPROVEMENT = 100
 _LITTLE = 1e-3
 _ROUNDING = 1e-12
-
-
-class Diagnosis(NamedTuple):
-    """`kind` is for programs, and `message` for people."""
-
-    kind: str
-    message: str
-
-    def __str__(self) -> str:
-        return self.message
 
 
 def _trial_error(model: IntervalModel, initial: Floats, operators: Floats, final: Floats) -> float:

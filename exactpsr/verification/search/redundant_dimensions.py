@@ -1,4 +1,4 @@
-"""Choose a basis for the candidate's spare dimensions, in which absolute values do not overstate growth.
+"""Choose a basis for the candidate's redundant dimensions, in which absolute values do not overstate growth.
 
 Some of them are never reached and others are never seen, and the two kinds must not be mixed. Those of a
 memory-PSR also die out within a few steps, which shows only in a basis sorted by how long each lasts.
@@ -22,29 +22,31 @@ _GROWTH_STEPS = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Spare:
+class RedundantDimensions:
     unreached: Floats
     unseen: Floats
 
 
-def arrange(candidate: IntervalModel, core: Floats, spare: Floats) -> Spare:
-    """`core` and `spare` together are a basis of rows for the candidate."""
-    if not len(spare):
-        return Spare(spare, spare)
-    coordinates = np.linalg.inv(np.vstack([core, spare]))
-    to_core, to_spare = coordinates[:, : len(core)], coordinates[:, len(core) :]
+def redundant_basis(candidate: IntervalModel, core: Floats, redundant: Floats) -> RedundantDimensions:
+    """`core` and `redundant` together are a basis of rows for the candidate."""
+    if not len(redundant):
+        return RedundantDimensions(redundant, redundant)
+    coordinates = np.linalg.inv(np.vstack([core, redundant]))
+    to_core, to_redundant = coordinates[:, : len(core)], coordinates[:, len(core) :]
     final = candidate.final.middle
     scale = float(np.trace(_pulled_back(candidate, np.eye(candidate.size)))) / candidate.size
     visible = np.hstack([to_core / np.linalg.norm(to_core, axis=0), final / (np.linalg.norm(final) or 1)])
-    seen, unseen = np.zeros((0, len(spare))), np.eye(len(spare))
-    sight = _pulled_back(candidate, visible) / (scale or 1) + visible[:, -1:] @ visible[:, -1:].T
+    seen, unseen = np.zeros((0, len(redundant))), np.eye(len(redundant))
+    visibility = _pulled_back(candidate, visible) / (scale or 1) + visible[:, -1:] @ visible[:, -1:].T
     while len(unseen):
-        found, unseen = _split(unseen, spare @ sight @ spare.T)
+        found, unseen = _split(unseen, redundant @ visibility @ redundant.T)
         if not len(found):
             break
         seen = np.vstack([seen, found])
-        sight = _pulled_back(candidate, to_spare @ found.T) / (scale or 1)
-    return Spare(*(_layered(candidate, part @ spare, to_spare @ part.T) for part in (seen, unseen)))
+        visibility = _pulled_back(candidate, to_redundant @ found.T) / (scale or 1)
+    return RedundantDimensions(
+        *(_layered(candidate, part @ redundant, to_redundant @ part.T) for part in (seen, unseen))
+    )
 
 
 def _layered(candidate: IntervalModel, rows: Floats, coordinates: Floats) -> Floats:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from exactpsr.algebra.sparse import Floats
 from exactpsr.verification.bounds.interval_model import IntervalModel
+from exactpsr.verification.judgements import StepError
 from exactpsr.verification.search.sequences import unit_rows
 
 _WORK = 1e8
@@ -15,17 +14,6 @@ _FEWEST_RUNS, _MOST_RUNS = 64, 512
 _KEPT_RUNS = 32
 # Keeps the squares of a diverged candidate's errors finite.
 _WILDEST = 1e100
-
-
-class StepError(NamedTuple):
-    """The error in the probability of observation number `step`, given the history and the action.
-
-    It is taken over every action and observation, after each of some sampled histories.
-    """
-
-    step: int
-    mean_squared: float
-    largest: float
 
 
 class Sample:

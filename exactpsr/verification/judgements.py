@@ -1,0 +1,67 @@
+"""What comparing a candidate with a model returns. These records load without SciPy."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from exactpsr.certificate.judgement import Judgement, Witness
+
+
+class StepError(NamedTuple):
+    """An estimate of a candidate's error in predicting one observation, given the history and the action.
+
+    It is taken over every action and observation, after each of some sampled histories.
+
+    Attributes
+    ----------
+    step : int
+        Which observation of a run is predicted, counted from 1.
+    mean_squared : float
+        The mean of the squared errors.
+    largest : float
+        The largest absolute error.
+    """
+
+    step: int
+    mean_squared: float
+    largest: float
+
+
+class Diagnosis(NamedTuple):
+    """A likely cause of a candidate's failure.
+
+    Attributes
+    ----------
+    kind : str
+        A fixed name for programs, such as "transposed".
+    message : str
+        The explanation for people.
+    """
+
+    kind: str
+    message: str
+
+    def __str__(self) -> str:
+        return self.message
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelJudgement(Judgement):
+    """The fields of a verdict on any candidate model. `exactpsr.ModelVerdict` documents them."""
+
+    horizon: int | None = None
+    tolerance: float = 0.0
+    lower_bound: float = 0.0
+    worst: Witness | None = None
+    one_step_errors: tuple[StepError, ...] = ()
+    diagnoses: tuple[Diagnosis, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class FloatJudgement(ModelJudgement):
+    """The fields of a verdict that rests on bounds. `exactpsr.FloatVerdict` documents them."""
+
+    horizon: int
+    worst: Witness
+    runs: int
