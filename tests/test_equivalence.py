@@ -10,6 +10,7 @@ from sympy import Rational
 
 import exactpsr
 from exactpsr import ModelError, System, analyze, check, export, load, verify
+from exactpsr.algebra.modular import primes
 
 NUMERIC = [name for name in exactpsr.problems() if not load(name).parameters]
 
@@ -143,3 +144,22 @@ def test_floats_leave_the_test_basis_when_it_is_ill_conditioned(tmp_path):
     assert "better basis" in export(close, tmp_path / "close.npz")[0]
     assert verify(close, tmp_path / "close.npz")
     assert analyze("tiger", 0).psr.to_floats().core_tests == ("ε", "listen tiger-left")
+
+
+def test_a_difference_that_the_prime_divides_is_still_the_shortest():
+    # At one step the coins differ by the search's prime over 10^7, and at three steps in another way.
+    def coins(heads, later):
+        T = [[[0, 1, 0], [0, 0, 1], [0, 0, 1]]]
+        return System.from_arrays(T, [[[1, 0], [heads, 1 - heads], [later, 1 - later]]], [1, 0, 0])
+
+    half, hidden = Rational(1, 2), Rational(1, 2) + Rational(next(primes()), 10**7)
+    verdict = verify(coins(half, half), coins(hidden, Rational(1, 3)))
+    assert (len(verdict.witness), "shortest" in verdict.summary) == (1, True)
+    verdict = verify(coins(hidden, Rational(1, 3)), equation="Pr(0 0) = 1/2")
+    assert (len(verdict.witness), "shortest" in verdict.summary) == (0, True)
+
+
+def test_shortest_is_said_only_when_proved(monkeypatch):
+    monkeypatch.setattr("exactpsr.structure.shortest._WORK", 0)
+    other = load("tiger-p", values={"p": "0.86"})
+    assert verify("tiger", other).summary == "the probability differs on a sequence"

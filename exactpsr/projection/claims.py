@@ -18,6 +18,7 @@ from exactpsr.projection.parsing import Terms, read_equation
 from exactpsr.projection.scope import Scope
 from exactpsr.structure.certificates import ExtraClaim, write_certificate
 from exactpsr.structure.retry import until_accepted
+from exactpsr.structure.shortest import shorter_counterexample
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +62,11 @@ def verify_equation(scope: Scope, equation: Any) -> EquationJudgement:
         left, right = (combine((c, psr.outcome(test)) for test, c in side.items()) for side in sides)
         difference, witness = combine([(ONE, left), (-ONE, right)]), None
         if path := decomposition.first_nonzero_history(memory, difference):
+            starts = [{s: ONE} for s in range(len(system.states))] if scope.any_start else [system.start]
+            shorter, is_shortest = shorter_counterexample(
+                system, starts, [difference], len(path) - 1, (decomposition.scheme, memory)
+            )
+            path = shorter or path
             row = decomposition.history_vector(path)
             values = (dot(row, side) / probability(system, row) for side in (left, right))
             witness = Witness(decomposition.history(path), *values)
@@ -70,7 +76,7 @@ def verify_equation(scope: Scope, equation: Any) -> EquationJudgement:
             for key, side in zip(("left", "right"), sides, strict=True)
         }
         if witness:
-            summary = "the two sides differ at a shortest history"
+            summary = f"the two sides differ at a {'shortest ' if is_shortest else ''}history"
         elif not system.has_hidden_states:
             summary = f"the equation holds at {scope.histories(name)}"
         else:

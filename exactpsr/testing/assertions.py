@@ -16,6 +16,7 @@ from exactpsr.api.load import load
 from exactpsr.api.system import System
 from exactpsr.api.verify import verify
 from exactpsr.builders.numbers.python_values import to_numeral
+from exactpsr.builders.numbers.tolerances import read_horizon, read_tolerance
 from exactpsr.errors import InputError, ModelError
 from exactpsr.formats.cassandra_writer import pomdp_text
 from exactpsr.formats.files import PathLike
@@ -23,7 +24,7 @@ from exactpsr.model.alphabet import OBSERVATION, Word
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem
 from exactpsr.report.layout import brief
-from exactpsr.verification.distance import is_quickly_verified, read_horizon, read_tolerance
+from exactpsr.verification.distance import is_quickly_verified
 
 _LONGEST_TEXT = 20_000
 _RANDOM_RUNS = 3

@@ -14,11 +14,10 @@ from flint import fmpq
 
 from exactpsr import limits
 from exactpsr.algebra.sparse import nearest_float
-from exactpsr.arguments import whole_number
 from exactpsr.builders.numbers.numerals import approximately
-from exactpsr.builders.numbers.python_values import to_numeral
+from exactpsr.builders.numbers.tolerances import read_horizon, read_tolerance
 from exactpsr.certificate.judgement import Outcome, Witness, error_of
-from exactpsr.errors import InputError, ModelError
+from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import Word, matching_order
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem
@@ -64,12 +63,6 @@ def is_quickly_verified(
     with np.errstate(all="ignore"):
         comparison = _Comparison(system, candidate, horizon, tolerance, by_position)
         return not comparison.exceeds(comparison.quick_bound)
-
-
-def read_horizon(horizon: object) -> int:
-    steps = whole_number(horizon, "the horizon")
-    limits.require(steps, limits.HORIZON, "steps in the horizon")
-    return steps
 
 
 class _Comparison:
@@ -196,16 +189,6 @@ def _least(bounds: Iterable[float], enough: float) -> float:
 def _rounded_down(value: fmpq) -> float:
     near = nearest_float(min(value, fmpq(int(sys.float_info.max))))
     return near if fmpq(*near.as_integer_ratio()) <= value else math.nextafter(near, 0)
-
-
-def read_tolerance(tolerance: Any) -> fmpq:
-    try:
-        value = fmpq(to_numeral(tolerance).value)
-    except InputError:
-        value = fmpq(-1)
-    if not 0 <= value < 10**300:
-        raise InputError(f"the tolerance is a finite number, 0 or more, not {tolerance!r}")
-    return value
 
 
 def _in_order(system: LinearSystem, candidate: FloatSystem, by_position: bool) -> FloatSystem:

@@ -17,12 +17,19 @@ from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.retry import until_accepted
 from exactpsr.structure.sequence_space import ModularSystem, SequenceSpace
+from exactpsr.structure.shortest import shorter_counterexample
 from exactpsr.verification.judgements import ModelJudgement
 
 
 def verify_exact(
-    model: LinearSystem, candidate: LinearSystem, *, rewards: bool, by_position: bool
+    model: LinearSystem,
+    candidate: LinearSystem,
+    *,
+    rewards: bool,
+    by_position: bool,
+    horizon: int | None = None,
 ) -> ModelJudgement:
+    """The certified verdict on whether all sequences, or those up to `horizon`, agree exactly."""
     model, candidate = _with_shared_parameters(model, candidate)
     actions, observations = matching_order(model.alphabet, candidate.alphabet, by_position)
     both = _side_by_side(model, candidate, actions, observations)
@@ -39,18 +46,26 @@ def verify_exact(
 
     compared = "probability and expected rewards" if rewards else "probability"
 
-    def refuted(word: Word, final: int) -> ModelJudgement:
+    proved_shortest = False
+
+    def refuted(word: Word) -> ModelJudgement:
+        nonlocal proved_shortest
+        shorter, proved_shortest = shorter_counterexample(both, [both.start], finals, len(word))
+        word = word if shorter is None else shorter[1:]
         row, sequence = both.forward(both.start, word), model.alphabet.steps(word)
+        final = next(index for index, each in enumerate(finals) if dot(row, each))
         true = dot({state: value for state, value in row.items() if state < size}, finals[final])
         what = (
             f"the expected reward of {model.actions[final - 1]}, times the probability,"
             if final
             else "the probability"
         )
+        witness = Witness(sequence, true, true - dot(row, finals[final]))
         return ModelJudgement(
             verdict="refuted",
-            summary=f"{what} differs on a shortest sequence",
-            witness=Witness(sequence, true, true - dot(row, finals[final])),
+            summary=f"{what} differs on a {'shortest ' if proved_shortest else ''}sequence",
+            witness=witness,
+            worst=witness,
             certificate=claims | {"verdict": "refuted"} | models | {"evidence": {"sequence": str(sequence)}},
         )
 
@@ -60,7 +75,7 @@ def verify_exact(
         span, start = side.seeded(), modulus.image(SparseMatrix.from_rows([both.start], len(both.states)))
         for vectors, paths in span.grow(letter_first=True):
             for index in used_rows(modulus.multiply(vectors, transpose(start))):
-                return refuted(side.word(paths[index]), paths[index][0])
+                return refuted(side.word(paths[index]))
         if lift_units(span.echelon) is None:
             # Either side proves it, and one is often far simpler than the other.
             histories = SequenceSpace(images, [both.start], forward=True)
@@ -73,11 +88,20 @@ def verify_exact(
         }
         return ModelJudgement(
             verdict="verified",
+            bound=0.0,
             summary=f"every sequence has the same {compared} in both models",
             certificate=claims | {"verdict": "verified"} | models | {"evidence": evidence},
         )
 
-    return until_accepted(attempt, len(model.parameters))
+    verdict = until_accepted(attempt, len(model.parameters))
+    if horizon is None or not verdict.witness or len(verdict.witness) <= horizon:
+        return replace(verdict, horizon=horizon)
+    beyond = f"they differ on a sequence of length {len(verdict.witness):,}"
+    if not proved_shortest:
+        summary = f"{beyond}; none within the horizon was found, but proving that there is none is too long"
+        return ModelJudgement(verdict="undecided", summary=summary, horizon=horizon)
+    summary = f"up to horizon {horizon}, every sequence has the same {compared} in both models; {beyond}"
+    return ModelJudgement(verdict="verified", summary=summary, bound=0.0, horizon=horizon)
 
 
 def _with_shared_parameters(

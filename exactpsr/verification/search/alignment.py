@@ -174,12 +174,12 @@ class Aligner:
         """The minimal realisation and, if it is larger, the one that serves any start."""
         if self.analysis is None or not self._fits(self.analysis.rank):
             return []
-        spaces, size = self.analysis.decomposition.spaces, self.model.size
+        spaces, size = self.analysis.decomposition, self.model.size
         if spaces.rank == size:
             return [self._whole]
         try:
             outcomes, triangle = np.linalg.qr(spaces.outcomes.basis.rounded().T)
-            histories = np.linalg.solve(triangle.T, spaces.exact(spaces.history_span).basis.rounded().T)
+            histories = np.linalg.solve(triangle.T, spaces.history_space.basis.rounded().T)
             rows = np.linalg.qr(histories, mode="complete")[0].T @ outcomes.T
         except (OverflowError, np.linalg.LinAlgError):
             return []

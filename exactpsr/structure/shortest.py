@@ -1,0 +1,96 @@
+"""Prove that no shorter sequence is a counterexample, or find one that is.
+
+The engine searches modulo a prime, so it passes over a difference that the prime divides. This search is
+exact. Its numbers grow quickly, so it gives up after a fixed amount of work.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from flint import fmpq
+
+from exactpsr.algebra.sparse import ONE, Vector, combine, dot
+from exactpsr.model.memory import Memory, Scheme
+from exactpsr.model.system import LinearSystem
+
+# In operations on short fractions: a second or two.
+_WORK = 3_000_000
+_BITS_PER_OPERATION = 500
+_FUNCTION_COST = 100
+
+
+class Shorter(NamedTuple):
+    """`path` is the index of a start and then some letters. With none, `is_proved` says that none exists."""
+
+    path: tuple[int, ...] | None
+    is_proved: bool
+
+
+class _OutOfWorkError(Exception):
+    pass
+
+
+def shorter_counterexample(
+    system: LinearSystem,
+    starts: Sequence[Vector],
+    outcomes: Sequence[Vector],
+    length: int,
+    at: tuple[Scheme, Memory] | None = None,
+) -> Shorter:
+    """The first history of under `length` steps whose vector has a non-zero product with some outcome.
+
+    With `at`, only the histories that have that memory count.
+    """
+    scheme, wanted = at or (Scheme(system.alphabet, 0), ((),))
+    try:
+        for path, memory, row in _Search(system, scheme).histories(starts, length):
+            if memory == wanted and any(dot(row, outcome) for outcome in outcomes):
+                return Shorter(path, True)
+    except _OutOfWorkError:
+        return Shorter(None, False)
+    return Shorter(None, True)
+
+
+class _Search:
+    def __init__(self, system: LinearSystem, scheme: Scheme) -> None:
+        self._system, self._scheme, self._work = system, scheme, 0
+        # For each memory, a basis of its histories so far, each row under its first position.
+        self._bases: dict[Memory, dict[int, Vector]] = {}
+
+    def histories(
+        self, starts: Sequence[Vector], length: int
+    ) -> Iterator[tuple[tuple[int, ...], Memory, Vector]]:
+        """Histories of under `length` steps, shortest first, whose vectors span all those of each memory."""
+        level: list[tuple[tuple[int, ...], Memory, Vector]]
+        level = [((index,), self._scheme.locate(()), row) for index, row in enumerate(starts) if length]
+        yield from level
+        for _ in range(1, length):
+            # Whatever follows a combination of earlier histories is a combination of what follows those.
+            parents, level = [each for each in level if self._is_new(*each[1:])], []
+            for path, memory, row in parents:
+                for letter, child in self._system.successors(row).items():
+                    self._spend(child)
+                    following = self._scheme.following(memory)[letter] if self._scheme.length else memory
+                    level.append(((*path, letter), following, child))
+                    yield level[-1]
+
+    def _is_new(self, memory: Memory, row: Vector) -> bool:
+        basis = self._bases.setdefault(memory, {})
+        while row and (first := min(row)) in basis:
+            row = combine([(ONE, row), (-row[first], basis[first])])
+            self._spend(row)
+        if row:
+            basis[first] = combine([(ONE / row[first], row)])
+        return bool(row)
+
+    def _spend(self, row: Vector) -> None:
+        sample = next(iter(row.values()), ONE)
+        if isinstance(sample, fmpq):
+            cost = 1 + sample.height_bits() // _BITS_PER_OPERATION
+        else:
+            cost = _FUNCTION_COST * (len(sample.numerator) + len(sample.denominator))
+        self._work += 1 + cost * len(row)
+        if self._work > _WORK:
+            raise _OutOfWorkError
