@@ -1,8 +1,14 @@
 """Checks on the plain arguments that users give."""
 
+from __future__ import annotations
+
 from decimal import Decimal, InvalidOperation
+from typing import TYPE_CHECKING, Any
 
 from exactpsr.errors import InputError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 
 def whole_number(value: object, what: str, least: int = 1) -> int:
@@ -16,3 +22,26 @@ def whole_number(value: object, what: str, least: int = 1) -> int:
         pass
     shown = "so large a number" if isinstance(value, int) and abs(value) > 10**40 else f"{value!r:.60}"
     raise InputError(f"{what} must be a whole number, {least} or more, not {shown}")
+
+
+def as_array(item: Any) -> NDArray[Any]:
+    """An array of NumPy, JAX or torch, or nested lists of them or of numbers, as a NumPy array.
+
+    Nothing is rounded. Floats keep their type, except that those which NumPy lacks, such as bfloat16,
+    become float32. Integers that a float cannot hold make an array of objects. A ragged list is a ValueError.
+    """
+    import numpy as np
+
+    if isinstance(item, list | tuple) and not {float}.issuperset(map(type, item)):
+        parts = [as_array(part) for part in item]
+        array = np.array(parts)
+        whole = (part for part in parts if part.dtype.kind in "iu" and part.size)
+        rounded = array.dtype.kind == "f" and any(np.abs(part.astype(float)).max() >= 2**53 for part in whole)
+        if rounded or array.dtype == object:
+            return np.array([part.tolist() for part in parts], dtype=object)
+        return array
+    if hasattr(item, "detach"):
+        item = item.detach().cpu()
+        item = item.float() if str(item.dtype).startswith(("torch.bfloat", "torch.float8")) else item
+    array = np.asarray(item)
+    return array.astype(np.float32) if array.dtype.name.startswith(("bfloat", "float8")) else array

@@ -11,6 +11,9 @@ from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar, SparseMatrix, Ve
 from exactpsr.builders.numbers.rows import distinct_rows
 from exactpsr.model.dynamics import Dynamics
 
+# The one further observation of a model whose actions are not available everywhere. The state stays.
+UNAVAILABLE = "unavailable"
+
 
 class Cells(NamedTuple):
     """The non-zero entries of a table, sorted by row and then column, as codes into a list of values."""

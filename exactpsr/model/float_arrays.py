@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from exactpsr import limits
+from exactpsr import arguments, limits
 from exactpsr.algebra.sparse import Floats
 from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import clean_names, excerpt, numbered
@@ -17,7 +17,7 @@ _LAYOUT = "(actions, observations, k, k)"
 
 def as_array(values: Any, name: str) -> NDArray[Any]:
     try:
-        return np.asarray(values)
+        return arguments.as_array(values)
     except ValueError:
         raise ModelError(f"{name} is ragged: its parts differ in shape") from None
 

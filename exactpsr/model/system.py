@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.errors import ImpossibleHistoryError, ModelError
 from exactpsr.model.alphabet import Alphabet, SequenceLike, Word, clean_names, excerpt
 from exactpsr.model.dynamics import Dynamics
+from exactpsr.model.precision import Precision
 from exactpsr.model.rewards import Rewards
 
 
@@ -45,6 +46,10 @@ class LinearSystem:
     # What reading changed, and whether that included scaling a row to sum to 1.
     notes: tuple[str, ...] = ()
     scaled: bool = False
+    # None for an exact model.
+    precision: Precision | None = None
+    # Builds `as_typed`. `replace` leaves it behind, since the copy may be another process.
+    _read_as_typed: Callable[[], LinearSystem] | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         require_sizes(len(self.states), len(self.actions), len(self.observations))
@@ -54,6 +59,18 @@ class LinearSystem:
     @cached_property
     def alphabet(self) -> Alphabet:
         return Alphabet(self.actions, self.observations)
+
+    @cached_property
+    def as_typed(self) -> LinearSystem | None:
+        """The model with its numbers exactly as they were typed, so that its rows need not sum to 1.
+
+        None if that is this model, or if one of its rows misses 1 by more than 1e-4.
+        """
+        return None if self._read_as_typed is None else self._read_as_typed()
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle holds `as_typed` itself, because what builds it may refer to a user's functions."""
+        return vars(self) | {"as_typed": self.as_typed, "_read_as_typed": None}
 
     def predict(self, test: SequenceLike, history: SequenceLike = ()) -> Any:
         """The exact probability that `test` succeeds after `history`, as a SymPy object."""
@@ -129,6 +146,20 @@ class LinearSystem:
             f"{len(self.states)} states, {len(self.actions)} actions, {len(self.observations)} observations"
         )
         return f"<System {self.name}: {sizes}>"
+
+
+def with_typed(system: LinearSystem, read_as_typed: Callable[[], LinearSystem]) -> LinearSystem:
+    """`system`, which has just been built, told how to build its `as_typed`."""
+    object.__setattr__(system, "_read_as_typed", read_as_typed)
+    return system
+
+
+def changed_alike(system: LinearSystem, change: Callable[[LinearSystem], LinearSystem]) -> LinearSystem:
+    """`change(system)`, whose `as_typed` is that of `system` after the same change."""
+    changed = change(system)
+    if system._read_as_typed is None and system.as_typed is None:
+        return changed
+    return with_typed(changed, lambda: change(system.as_typed or system))
 
 
 def require_sizes(states: int, actions: int, observations: int) -> None:

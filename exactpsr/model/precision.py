@@ -1,0 +1,53 @@
+"""How far the numbers of a rounded model can be from those that were meant."""
+
+from typing import NamedTuple
+
+import numpy as np
+from flint import fmpq
+
+from exactpsr.algebra.sparse import ZERO, Floats, nearest_float
+
+FINE_DIGITS = 6
+
+
+class Uncertainty(NamedTuple):
+    """A bound that holds for each entry of one table: `|meant - held| <= absolute + relative * held`.
+
+    An entry held as 0 is exact, unless `zeros` says that zeros were rounded too, as `0.000000` is.
+    """
+
+    absolute: fmpq = ZERO
+    relative: fmpq = ZERO
+    zeros: bool = False
+
+    def bound(self, value: fmpq) -> fmpq:
+        """The bound for an entry that is held as `value`."""
+        return self.absolute + self.relative * value if value or self.zeros else ZERO
+
+    def bounds(self, values: Floats) -> Floats:
+        """The bound for each of these entries, in floats that are never too small."""
+        bounds = nearest_float(self.absolute) + nearest_float(self.relative) * values
+        return np.where((values != 0) | self.zeros, bounds * (1 + 2.0**-48), 0.0)
+
+    def of_product(self, other: "Uncertainty") -> "Uncertainty":
+        """The bound for a product of two probabilities, one from each table."""
+        mine, theirs = 1 + self.relative, 1 + other.relative
+        absolute = (mine + self.absolute) * (theirs + other.absolute) - mine * theirs
+        return Uncertainty(absolute, mine * theirs - 1, self.zeros or other.zeros)
+
+
+class Precision(NamedTuple):
+    """The uncertainty of a rounded model's start, and of its transitions and emissions under every action.
+
+    `digits` is the fewest decimal places or significant digits to which one of them was rounded.
+    """
+
+    start: Uncertainty
+    transitions: Uncertainty
+    emissions: Uncertainty
+    digits: int
+
+    @property
+    def is_fine(self) -> bool:
+        """Whether the rounding is too fine to hide a difference that somebody typed."""
+        return self.digits >= FINE_DIGITS
