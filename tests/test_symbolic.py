@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from sympy import Rational
 
 import exactpsr
-from exactpsr import System, analyze, equations, verify
+from exactpsr import System, analyze, equations, landmarks, verify
 from exactpsr.report.equations import equation_lines
 from exactpsr.report.python_code import equations_python
-from exactpsr.structure import genericity
+from exactpsr.structure import conditions
 
 p, q, r = sympy.symbols("p q r")
 
@@ -59,7 +59,7 @@ def test_spaces_can_depend_on_the_parameters():
     system = System.from_arrays(T, [[[q, 1 - q], ["1/2", "1/2"], [1, 0]]], [0, 0, 1])
     found = analyze(system)
     assert (found.rank, found.any_start_rank, found.rank_drops) == (2, 2, None)
-    assert found.condition == sympy.And(*(sympy.Ne(factor, 0) for factor in (p, p - 1, 2 * q - 1)))
+    assert found.condition == sympy.And(*(sympy.Ne(factor, 0) for factor in (p, q, p - 1, q - 1, 2 * q - 1)))
 
 
 entries = st.sampled_from([0, 1, p, 1 - p, p**2, p / (1 + p), Rational(1, 2)])
@@ -115,16 +115,16 @@ def tangled(size):
 
 def test_short_answers_are_found_without_swelling():
     system = tangled(15)
-    found = analyze(system)
-    assert (found.rank, found._genericity.clauses("≠")) == (14, ["det Pr(core history, then core test) ≠ 0"])
+    found = analyze(system, 0)
+    assert (found.rank, found._condition.clauses()) == (14, ["det Pr(core history, then core test) ≠ 0"])
     (equation,) = equations(system, "0 1")
     assert equation.rhs == 1 - equations(system, "0 0")[0].lhs
 
 
 def test_an_unexpanded_condition_is_the_same_condition(monkeypatch):
     system = coins(p, q)
-    monkeypatch.setattr(genericity, "_EXPANDING_WORK", -1)
-    assert sympy.factor(analyze(system).condition.lhs.doit()) == (p - q) ** 2 / 4
+    monkeypatch.setattr(conditions, "_EXPANDING_WORK", -1)
+    assert sympy.factor(analyze(system, 0).condition.lhs.doit()) == (p - q) ** 2 / 4
 
 
 def test_symbolic_work_has_a_limit(monkeypatch):
@@ -150,3 +150,30 @@ def test_the_command_line(run):
     assert run("verify", "tiger-p", "tiger", "--set", "p=17/20").exit_code == 0
     assert run("verify", "tiger", "tiger-p", "--set", "p=0.8").exit_code == 1
     assert run("verify", "tiger", "tiger-p", "--set", "r=0.8").exit_code == 2
+
+
+TWO_SENSORS = System.from_arrays(
+    [sympy.eye(2).tolist()] * 2, [[[p, 1 - p], [1 - p, p]], [[1, 0], [0, 1]]], observations=["x", "y"]
+)
+
+
+def test_the_condition_covers_the_core_tests_where_the_rank_does_not_drop():
+    found = analyze(TWO_SENSORS, 0)
+    assert (found.rank_drops, found.condition) == ([], sympy.Ne(2 * p - 1, 0))
+
+
+@pytest.mark.parametrize("model", ["tiger-p", "float-reset-p", TWO_SENSORS])
+@pytest.mark.parametrize("value", ["0", "1/3", "1/2", "1"])
+def test_every_result_holds_where_its_condition_does(model, value):
+    system = exactpsr.load(model)
+    point, fixed = {p: sympy.Rational(value)}, system.substitute({p: value})
+    generic, special = analyze(system, 2), analyze(fixed, 2)
+    assert value != "1/3" or generic.condition.subs(point)
+    if generic.condition.subs(point):
+        assert (special.rank, special.any_start_rank) == (generic.rank, generic.any_start_rank)
+        assert [(m.memory, m.rank) for m in special.memories] == [
+            (m.memory, m.rank) for m in generic.memories
+        ]
+        assert all(verify(fixed, core=memory.core_tests, at=memory.memory) for memory in generic.memories)
+    if (found := landmarks(system)).condition.subs(point):
+        assert list(map(str, found)) == list(map(str, landmarks(fixed)))

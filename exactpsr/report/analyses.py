@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from exactpsr.algebra.conditions import Condition
 from exactpsr.algebra.sparse import Scalar
 from exactpsr.model.alphabet import Word
 from exactpsr.model.system import LinearSystem
@@ -49,9 +50,9 @@ def analysis_record(analysis: AnalysisResult) -> dict[str, Any]:
         }
     if analysis.reward_rank is not None:
         record |= {"reward_error": exact(analysis._reward_error), "reward_rank": analysis.reward_rank}
-    if generic := analysis._genericity:
-        record["condition"] = generic.clauses("!=")
-        record["rank_drops"] = None if generic.drops is None else list(map(str, generic.drops))
+    if condition := analysis._condition:
+        record["condition"] = condition.clauses("!=")
+        record["rank_drops"] = None if analysis.rank_drops is None else list(map(str, analysis.rank_drops))
     return record | {"notes": list(analysis.notes)}
 
 
@@ -123,15 +124,16 @@ def facts(analysis: AnalysisResult, full: bool) -> Iterator[tuple[str, str]]:
 
 
 def _generic_facts(analysis: AnalysisResult, width: int | None) -> Iterator[tuple[str, str]]:
-    if generic := analysis._genericity:
-        conditions = generic.clauses("≠")
-        yield (
-            "holds where",
-            listed(conditions, len(conditions), width and 3 * width) or "the model is defined",
-        )
-        if generic.drops is not None:
-            drops = [f"to {drop.rank} at {drop}" for drop in generic.drops]
-            yield "rank drops", listed(drops, len(drops), width and 3 * width) or "nowhere in range"
+    if condition := analysis._condition:
+        yield "holds where", _clauses(condition, width)
+    if analysis.rank_drops is not None:
+        drops = [f"to {drop.rank} at {drop}" for drop in analysis.rank_drops]
+        yield "rank drops", listed(drops, len(drops), width and 3 * width) or "nowhere in range"
+
+
+def _clauses(condition: Condition, width: int | None) -> str:
+    clauses = condition.clauses()
+    return listed(clauses, len(clauses), width and 3 * width) or "the model is defined"
 
 
 def memory_rows(analysis: AnalysisResult, full: bool) -> list[tuple[str, ...]]:
@@ -173,7 +175,7 @@ def landmarks_record(found: Landmarks) -> dict[str, Any]:
         "length": found.length,
         "landmarks": records,
         "notes": list(found.system.notes),
-    }
+    } | ({"condition": found._condition.clauses("!=")} if found._condition else {})
 
 
 def landmark_lines(found: Landmarks, full: bool = False) -> list[str]:
@@ -182,6 +184,7 @@ def landmark_lines(found: Landmarks, full: bool = False) -> list[str]:
     lines = [f"{found.system.name}: {count} up to length {found.length}{generic} (certified)"]
     shown, width = (found[:], None) if full else (found[: 5 * MOST_ROWS], WIDTH - 30)
     rows = [(one.memory, prediction_list(found.system, one._nonzero_predictions, width)) for one in shown]
+    lines += [f"holds where {_clauses(found._condition, width)}"] if found._condition else []
     lines += table([("suffix", "non-zero predictions of the core tests"), *rows]) if rows else []
     return lines + (
         [f"… {len(found) - len(shown):,} more; --full or --json lists them all"]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from exactpsr.algebra.conditions import Condition
 from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.sparse import ZERO, Scalar
 from exactpsr.algebra.symbolic import to_sympy
@@ -16,14 +17,15 @@ from exactpsr.model.memory import Memory, Scheme, SchemeLike, is_startup
 from exactpsr.model.psr import PredictiveModel
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.certificates import write_certificate
+from exactpsr.structure.conditions import analysis_minors, condition_for
 from exactpsr.structure.decomposition import Decomposition
+from exactpsr.structure.rank_drops import RankDrop, rank_drops
 from exactpsr.structure.retry import until_accepted
 from exactpsr.structure.rewards import reward_claim, reward_error
 
 if TYPE_CHECKING:
     import sympy
 
-    from exactpsr.structure.genericity import Genericity, RankDrop
     from exactpsr.structure.schemes.search import SearchReport
 
 
@@ -175,13 +177,13 @@ class AnalysisResult:
 
     @property
     def condition(self) -> sympy.logic.boolalg.Boolean | None:
-        """For a model with parameters, a condition under which `rank` is the rank. Otherwise None."""
-        return None if self._genericity is None else self._genericity.condition
+        """For a model with parameters, a condition under which all of these results hold. Otherwise None."""
+        return None if self._condition is None else self._condition.to_sympy()
 
-    @property
+    @cached_property
     def rank_drops(self) -> list[RankDrop] | None:
         """For a model with one parameter, every value in its range where the rank is lower, else None."""
-        return None if self._genericity is None else self._genericity.drops
+        return rank_drops(self.decomposition) if len(self.system.parameters) == 1 else None
 
     @cached_property
     def _reward_error(self) -> Scalar:
@@ -190,12 +192,10 @@ class AnalysisResult:
         return reward_error(self.system.expected_rewards, self.decomposition.outcomes)
 
     @cached_property
-    def _genericity(self) -> Genericity | None:
+    def _condition(self) -> Condition | None:
         if not self.system.parameters:
             return None
-        from exactpsr.structure.genericity import genericity
-
-        return genericity(self.decomposition)
+        return condition_for(self.system, minors=analysis_minors(self.decomposition))
 
     def __repr__(self) -> str:
         return f"<Analysis of {self.system.name}: rank {self.rank}, {len(self.memories)} memories>"

@@ -46,8 +46,11 @@ class Decomposition:
         The two ranks.
     core_tests
         The first independent tests, by length and then in the declared order.
+    any_start_tests
+        The first tests whose outcome vectors are independent.
     core_histories
-        Likewise. Each is a path: the index of its start (a state, if `any_start`), then its letters.
+        The first independent histories. Each is a path: the index of its start (a state, if `any_start`),
+        then its letters.
     outcomes
         The exact span of the tests' outcome vectors. Its width is the number of states.
     history_space
@@ -63,6 +66,7 @@ class Decomposition:
         self.rank, self.any_start_rank = spaces.rank, spaces.outcomes.rank
         self.core_tests: Sequence[Word] = spaces.core_tests(spaces.history_span)
         self.core_histories: Sequence[Path] = spaces.history_span.paths
+        self.any_start_tests: Sequence[Word] = spaces.any_start_tests
         self._spans: dict[Memory, Span] = {}
         blocks = {}
         candidates = possible_memories(spaces, scheme)

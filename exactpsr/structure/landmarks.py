@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, overload
 
 from exactpsr import limits
 from exactpsr.algebra.closure import Span
+from exactpsr.algebra.conditions import Condition
 from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.sparse import Scalar
 from exactpsr.certificate.encoding import Record
@@ -22,6 +23,7 @@ from exactpsr.model.system import LinearSystem
 from exactpsr.progress import announce
 from exactpsr.structure.analysis import all_predictions
 from exactpsr.structure.certificates import ExtraClaim, encode_predictions, write_certificate
+from exactpsr.structure.conditions import Minor, condition_for, core_minor
 from exactpsr.structure.decomposition import Decomposition
 from exactpsr.structure.retry import until_accepted
 from exactpsr.structure.spaces import Spaces
@@ -89,6 +91,17 @@ class Landmarks(Sequence[Landmark]):
     length: int
     system: LinearSystem = field(repr=False)
     certificate: Record = field(repr=False)
+    # The minors that bound the suffixes' ranks from below.
+    _minors: Sequence[Minor] = field(repr=False)
+
+    @property
+    def condition(self) -> sympy.logic.boolalg.Boolean | None:
+        """For a model with parameters, a condition under which these are the landmarks. Otherwise None."""
+        return None if self._condition is None else self._condition.to_sympy()
+
+    @cached_property
+    def _condition(self) -> Condition | None:
+        return condition_for(self.system, minors=self._minors)
 
     @overload
     def __getitem__(self, index: int) -> Landmark: ...
@@ -130,6 +143,11 @@ def shortest_landmarks(system: LinearSystem, length: int, any_start: bool) -> La
             length,
             system,
             write_certificate(decomposition, extra),
+            [core_minor(decomposition)]
+            + [
+                Minor("each suffix's minor", decomposition, span.paths, spaces.core_tests(span))
+                for span in search.minors.values()
+            ],
         )
 
     return until_accepted(attempt, len(system.parameters))
