@@ -1,5 +1,8 @@
 """Every error that exactpsr raises on purpose."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class ExactPSRError(Exception):
     """The base class. Its message is complete enough to show to a user."""
@@ -29,6 +32,12 @@ class LimitError(ExactPSRError):
     exit_status = 3
 
 
-def placed(error: ExactPSRError, place: str) -> ExactPSRError:
-    """An error met while reading a model, with its place in front."""
-    return (LimitError if isinstance(error, LimitError) else ModelError)(f"{place}{error}")
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put a place, such as a file or a line, before the message of any error met while reading a model."""
+    try:
+        yield
+    except ExactPSRError as error:
+        separator = ", " if str(error).startswith("line ") else ": "
+        kind = LimitError if isinstance(error, LimitError) else ModelError
+        raise kind(f"{place}{separator}{error}") from None

@@ -244,7 +244,7 @@ def test_files_of_other_kinds(content, cause):
 
 @pytest.mark.parametrize("source", ["tigger", "", ".", "a\0b", "x" * 5000, 3, None], ids=range(7))
 def test_sources_that_are_no_file(source):
-    with pytest.raises(InputError, match="bundled"):
+    with pytest.raises(InputError, match=r"bundled|not the path of a file"):
         load(source)
 
 

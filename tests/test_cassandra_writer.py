@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from model_checks import assert_same_model, read_text
 
 from exactpsr import InputError, ModelError, System, load, problems
-from exactpsr.formats.cassandra_writer import pomdp_text
+from exactpsr.formats.cassandra.writer import pomdp_text
 
 
 @pytest.mark.parametrize("name", problems())

@@ -134,7 +134,7 @@ def test_a_damaged_json_model_is_read_or_clearly_refused(tmp_path_factory, data)
     try:
         system = load(path)
     except exactpsr.ExactPSRError as error:
-        assert str(error).startswith("model.json: ")
+        assert str(error).startswith(f"{path}: ")
     else:
         assert analyze(system).rank <= 5
 

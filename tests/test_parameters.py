@@ -4,7 +4,7 @@ from flint import fmpq
 from model_checks import assert_same_model, read_text
 
 from exactpsr import InputError, LimitError, ModelError, System, load
-from exactpsr.formats.cassandra_writer import pomdp_text
+from exactpsr.formats.cassandra.writer import pomdp_text
 
 p, q = sympy.symbols("p q")
 TEXT = """states: 2 actions: go observations: x y

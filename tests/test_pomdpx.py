@@ -133,7 +133,7 @@ def test_refusals_name_the_line_and_cause(old, new, line, cause):
         read_text(TEXT.replace(old, new))
 
 
-@pytest.mark.parametrize("count", [90_000, 10**30])
+@pytest.mark.parametrize("count", [1_900_000, 10**30])
 def test_sizes_past_the_limits(count):
     with pytest.raises(LimitError):
         read_text(TEXT.replace("<ValueEnum>off on</ValueEnum>", f"<NumValues>{count}</NumValues>"))

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
-from exactpsr.api.load import load
-from exactpsr.formats.files import PathLike, read_bytes
+from exactpsr.api._promotion import promote
+from exactpsr.api.load import Number, load, read_with_values
+from exactpsr.api.system import System
+from exactpsr.builders.numbers.rows import RowPolicy
+from exactpsr.formats.files import PathLike
 from exactpsr.model.blocks import in_test_basis
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.psr import PredictiveModel
@@ -36,11 +38,7 @@ Candidate: TypeAlias = (
 def open_candidate(candidate: Candidate) -> LinearSystem | FloatSystem:
     """The candidate as a checked model: exact if all its numbers are, and otherwise in floats."""
     if isinstance(candidate, str | os.PathLike):
-        if not is_float_file(candidate):
-            return read_exact_candidate(candidate)
-        from exactpsr.formats.npz import read_npz
-
-        return read_npz(os.path.expanduser(candidate))  # noqa: PTH111 - pathlib's raises on an unknown user
+        return read_with_values(candidate, RowPolicy(), {}, is_candidate=True)[0]
     model = getattr(candidate, "model", candidate)
     if isinstance(model, LinearSystem):
         return model
@@ -51,21 +49,24 @@ def open_candidate(candidate: Candidate) -> LinearSystem | FloatSystem:
     return as_candidate(model)
 
 
-def is_float_file(path: PathLike) -> bool:
-    """Whether the file is a NumPy archive."""
-    return _content(path).startswith(b"PK")
+def load_pair(
+    model: PathLike,
+    candidate: PathLike,
+    *,
+    literal: bool,
+    row_tolerance: Number,
+    values: Mapping[str, Number],
+    observe_rewards: bool,
+) -> tuple[System, System | FloatSystem]:
+    """Read a model and a candidate with the options of `load`.
 
-
-def read_exact_candidate(path: PathLike, read: Callable[[Any], LinearSystem] = load) -> LinearSystem:
-    """Like `read`, except that a PSR whose probabilities do not sum to 1 is kept, to be refuted."""
-    if (content := _content(path)).lstrip().startswith(b"{"):
-        from exactpsr.formats.exact_json import read_json
-
-        return read_json(content, Path(path).name, as_candidate=True)
-    return read(path)
-
-
-def _content(path: PathLike) -> bytes:
-    """The file's bytes, or none if `path` is no file: it may name a bundled model."""
-    path = os.path.expanduser(path)  # noqa: PTH111
-    return read_bytes(path) if os.path.isfile(path) else b""  # noqa: PTH113 - never raises
+    A value is given to each side that has its name, and rewards are observed on a side that needs it.
+    """
+    system, unused = read_with_values(model, RowPolicy(literal, row_tolerance), values)
+    other, spare = read_with_values(candidate, RowPolicy(literal, row_tolerance), values, is_candidate=True)
+    unknown = {name: value for name, value in unused.items() if name in spare}
+    system = load(promote(system, System), values=unknown, observe_rewards=observe_rewards)
+    is_pomdp = isinstance(other, System) and other.has_hidden_states
+    if observe_rewards and is_pomdp and other.observations != system.observations:
+        other = promote(other, System).observe_rewards()
+    return system, other

@@ -1,38 +1,75 @@
-"""`load`: a model from a file or a bundled name."""
+"""`load`: a model from a file, a bundled name or stormpy."""
 
+from __future__ import annotations
+
+import os
 from collections.abc import Mapping
-from typing import Any
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, Protocol, TypeAlias
 
 from exactpsr.api._promotion import promote
 from exactpsr.api.system import System
 from exactpsr.builders.numbers.rows import DEFAULT_TOLERANCE, RowPolicy
-from exactpsr.formats.files import PathLike
-from exactpsr.formats.loading import read_model
+from exactpsr.errors import InputError, located
+from exactpsr.formats.bundled import locate
+from exactpsr.formats.files import PathLike, read_bytes
+from exactpsr.formats.source import Source
+from exactpsr.formats.table import read_model
+from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem
+
+Number: TypeAlias = float | str | Fraction | Decimal
+
+
+class StormModel(Protocol):
+    """A sparse model from `stormpy.build_model`."""
+
+    @property
+    def transition_matrix(self) -> object: ...
 
 
 def load(
-    source: PathLike | System,
+    source: PathLike | System | StormModel,
     *,
     literal: bool = False,
-    row_tolerance: Any = DEFAULT_TOLERANCE,
-    values: Mapping[Any, Any] | None = None,
+    row_tolerance: Number = DEFAULT_TOLERANCE,
+    values: Mapping[Any, Number] | None = None,
     observe_rewards: bool = False,
 ) -> System:
-    """Read a .POMDP, POMDPX or exact JSON file, plain or gzipped, or a bundled model by its name.
+    """Read a model as an exact system.
 
-    `literal` keeps 0.333333 from being read as 1/3. A row whose sum is within `row_tolerance` of 1 is
-    scaled. `values` gives parameters their values, and `observe_rewards` makes the reward part of the
-    observation; these two also apply to a `source` that is already a system.
+    Parameters
+    ----------
+    source : path, str, System or stormpy model
+        A .POMDP, POMDPX, PRISM, DRN or exact JSON file, plain or gzipped; the name of a bundled model;
+        or a model that stormpy has built with exact or parametric numbers.
+    literal : bool
+        Never read 0.333333 as 1/3.
+    row_tolerance : number or str
+        Scale a row of probabilities whose sum is this near 1.
+    values : mapping, optional
+        Values for parameters, and for the undefined constants of a PRISM program.
+    observe_rewards : bool
+        Make the reward part of the observation.
 
+    Returns
+    -------
+    System
+        Its `notes` say what reading changed or assumed.
+
+    Examples
+    --------
     >>> load("tiger")
     <System tiger: 2 states, 3 actions, 2 observations>
+    >>> load("tiger-p", values={"p": "9/10"}).predict("listen tiger-left", history="listen tiger-left")
+    41/50
     """
-    policy = RowPolicy(literal, row_tolerance)
-    system = source if isinstance(source, LinearSystem) else read_model(source, policy)
-    system = promote(system, System)
-    if values:
-        system = system.substitute(values)
+    model, unused = read_with_values(source, RowPolicy(literal, row_tolerance), values or {})
+    system = promote(model, System)
+    if unused:
+        # This refuses them, and lists the names that there are.
+        system.substitute(unused)
     return system.observe_rewards() if observe_rewards else system
 
 
@@ -42,3 +79,36 @@ def open_model(model: System | PathLike, any_start: bool = False) -> System:
     if any_start:
         system.require_hidden_states("--any-start")
     return system
+
+
+def read_with_values(
+    source: PathLike | LinearSystem | StormModel,
+    policy: RowPolicy,
+    values: Mapping[Any, Number],
+    is_candidate: bool = False,
+) -> tuple[System | FloatSystem, dict[str, Number]]:
+    """The model with its constants and parameters set, and the values for which it has no name."""
+    if not isinstance(values, Mapping):
+        raise InputError(f"values map parameters to numbers, as in {{'p': '17/20'}}, not {values!r:.60}")
+    named = {str(name): value for name, value in values.items()}
+    used: set[str] = set()
+    model: LinearSystem | FloatSystem
+    if isinstance(source, LinearSystem):
+        model = source
+    elif isinstance(source, str | os.PathLike):
+        path, name = locate(source)
+        content = read_bytes(path)
+        with located(path):
+            model = read_model(Source(content, name, policy, named, used, is_candidate))
+    elif type(source).__module__.startswith("stormpy"):
+        from exactpsr.formats.prism.reader import from_stormpy
+
+        model = from_stormpy(source, Source(b"", "model", policy, named, used))
+    else:
+        raise InputError(f"a model is a path, a bundled name or a System, not {source!r:.60}")
+    if isinstance(model, FloatSystem):
+        return model, named
+    system = promote(model, System)
+    chosen = {name: named[name] for name, _, _ in system.parameters if name in named}
+    unused = {name: value for name, value in named.items() if name not in used and name not in chosen}
+    return system.substitute(chosen) if chosen else system, unused

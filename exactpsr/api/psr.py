@@ -40,9 +40,9 @@ class MemoryPSR(PredictiveModel):
 
     def save(self, path: PathLike) -> tuple[str, ...]:
         """Write an exact `.json` or a float `.npz` file. Returns notes on what was written."""
-        from exactpsr.formats.psr_files import save_psr
+        from exactpsr.formats.table import writer_for
 
-        return save_psr(self, path)
+        return writer_for(path)(self, path, False)
 
     def to_dot(self) -> str:
         """A picture of the memories for Graphviz."""

@@ -117,11 +117,25 @@ class System(LinearSystem):
 
         return promote(observe_rewards(self), System)
 
-    def save(self, path: PathLike) -> None:
-        """Write `.pomdp` or `.json`, which are exact, or `.npz`, which is not. Add `.gz` to compress."""
-        from exactpsr.formats.saving import save
+    def save(self, path: PathLike, *, exact: bool = False) -> tuple[str, ...]:
+        """Write the system to a file.
 
-        save(self, path)
+        Parameters
+        ----------
+        path : path
+            It ends in `.pomdp` for solvers, `.json` for an exact copy, or `.npz` for floats. A further
+            `.gz` compresses the file.
+        exact : bool
+            Keep fractions, names and states in a `.pomdp` file, even where solvers would refuse them.
+
+        Returns
+        -------
+        tuple of str
+            Notes on whatever the file changes.
+        """
+        from exactpsr.formats.table import writer_for
+
+        return writer_for(path)(self, path, exact)
 
     def _repr_html_(self) -> str:
         from exactpsr.report.notebook import system_html

@@ -23,11 +23,14 @@ proof = click.option("--proof", metavar="FILE", help="Save the certificate (gzip
 
 def protect(output: str | None, inputs: Iterable[str | None]) -> None:
     """Refuse, before any work, an output file that is one of the inputs or has no folder."""
+    from exactpsr.formats.files import expanded
+
     if output is None:
         return
+    output = expanded(output)
     # Unlike pathlib's, these tests answer False for any path that the system rejects.
     if not os.path.isdir(os.path.dirname(output) or "."):  # noqa: PTH112, PTH120
         raise InputError(f"{output}: its folder does not exist")
-    for source in filter(None, inputs):
+    for source in map(expanded, filter(None, inputs)):
         if os.path.isfile(source) and os.path.isfile(output) and os.path.samefile(source, output):  # noqa: PTH113, PTH121
             raise InputError(f"{output} is also the input, and writing would destroy it: choose another name")

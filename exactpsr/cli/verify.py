@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import replace
+from dataclasses import asdict
 from typing import Any
 
 import click
@@ -85,13 +85,17 @@ def verify(
 ) -> None:
     """Is CANDIDATE the same process as MODEL? Or is an equation, or a core set, right?"""
     from exactpsr.api import verify as verifying
+    from exactpsr.api.candidates import load_pair
     from exactpsr.api.check import save_certificate
+    from exactpsr.model.floats import FloatSystem
     from exactpsr.report.verdicts import verdict_lines, verdict_record
 
     options.protect(proof, [model, candidate])
     with showing_progress(model):
-        system, other = (read(model), None) if candidate is None else _read_pair(read, model, candidate)
-        if proof is not None and isinstance(other, str):
+        system, other = (
+            (read(model), None) if candidate is None else load_pair(model, candidate, **asdict(read))
+        )
+        if proof is not None and isinstance(other, FloatSystem):
             raise InputError("--proof needs an exact candidate: a floating-point one gets a bound instead")
         claim["candidate"] = other
         verdict = verifying.verify(system, **claim)
@@ -105,22 +109,3 @@ def verify(
     else:
         click.echo("\n".join(verdict_lines(verdict, full)))
     sys.exit(_STATUS[verdict.verdict])
-
-
-def _read_pair(read: Reader, model: str, candidate: str) -> tuple[Any, Any]:
-    """--set acts on each side that has the parameter, and --observe-rewards on a side that needs it."""
-    from exactpsr.api._promotion import promote
-    from exactpsr.api.candidates import is_float_file, read_exact_candidate
-    from exactpsr.api.system import System
-
-    if is_float_file(candidate):
-        return read(model), candidate
-    plainly = replace(read, values={}, observe_rewards=False)
-    system, other = plainly(model), read_exact_candidate(candidate, plainly)
-    ours, theirs = ({parameter.name for parameter in side.parameters} for side in (system, other))
-    system = replace(read, values={k: v for k, v in read.values.items() if k in ours or k not in theirs})(
-        system
-    )
-    observe = read.observe_rewards and other.has_hidden_states and other.observations != system.observations
-    values = {name: value for name, value in read.values.items() if name in theirs}
-    return system, replace(read, values=values, observe_rewards=observe)(promote(other, System))

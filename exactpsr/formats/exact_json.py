@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,18 +14,28 @@ from exactpsr.builders.assembly import all_ones
 from exactpsr.builders.numbers.expressions import evaluate, named
 from exactpsr.builders.numbers.numerals import read_numeral
 from exactpsr.builders.parameters import declare, variables_of
-from exactpsr.errors import ExactPSRError, InputError, ModelError, placed
+from exactpsr.errors import InputError, ModelError
 from exactpsr.formats.files import PathLike, write_text
+from exactpsr.formats.source import Source
 from exactpsr.model.alphabet import clean_names, excerpt
+from exactpsr.model.blocks import in_test_basis
 from exactpsr.model.dynamics import Dynamics
+from exactpsr.model.psr import PredictiveModel
 from exactpsr.model.rewards import ANY, Rewards
 from exactpsr.model.system import LinearSystem, require_sizes
 
 FORMAT, VERSION = "exactpsr-model", 1
 
 
-def write_json(system: LinearSystem, path: PathLike, memories: Sequence[dict[str, Any]] = ()) -> None:
-    """`memories` describes the coordinates of a PSR."""
+def save_json(model: LinearSystem | PredictiveModel, path: PathLike, exact: bool = True) -> tuple[str, ...]:
+    """Write a system, or a memory-PSR with the core tests that are its coordinates. It is always exact."""
+    system, memories = model, []
+    if isinstance(system, PredictiveModel):
+        memories = [
+            {"memory": name, "core_tests": list(map(str, system.core_tests(name)))}
+            for name in system.memories
+        ]
+        system = in_test_basis(system)
     size = len(system.states)
     record: dict[str, Any] = {
         "format": FORMAT,
@@ -49,6 +58,7 @@ def write_json(system: LinearSystem, path: PathLike, memories: Sequence[dict[str
         record |= {"memories": memories, "operators": list(map(_operators, system.dynamics))}
     lines = (f'"{key}": {json.dumps(value, ensure_ascii=False)}' for key, value in record.items())
     write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
+    return ()
 
 
 def _factors(dynamics: Dynamics) -> dict[str, Any]:
@@ -71,18 +81,15 @@ def _operators(dynamics: Dynamics) -> list[list[Any]]:
     return operators
 
 
-def read_json(content: bytes, name: str, *, as_candidate: bool = False) -> LinearSystem:
+def read_json(source: Source) -> LinearSystem:
     """A candidate PSR need not sum to 1: that is a fault for `verify` to show, not bad input."""
     try:
-        try:
-            record = json.loads(content)
-        except (ValueError, RecursionError) as error:
-            raise ModelError(f"not valid JSON ({error})") from None
-        system = _Reader(record).system(name)
-        if system.has_hidden_states or not as_candidate:
-            _require_process(system)
-    except ExactPSRError as error:
-        raise placed(error, f"{name}: ") from None
+        record = json.loads(source.content)
+    except (ValueError, RecursionError) as error:
+        raise ModelError(f"not valid JSON ({error})") from None
+    system = _Reader(record).system(source.name)
+    if system.has_hidden_states or not source.is_candidate:
+        _require_process(system)
     return system
 
 

@@ -15,10 +15,17 @@ from exactpsr.errors import InputError, LimitError
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
+def expanded(path: PathLike) -> str:
+    """A path that a user gave, with `~` made the home folder. Every file is opened through this."""
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise InputError(f"{path!r:.60} is not the path of a file")
+    return os.path.expanduser(path)  # noqa: PTH111 - pathlib's raises on an unknown user
+
+
 def read_bytes(path: PathLike) -> bytes:
     """The file's content, decompressed if it is gzip."""
     try:
-        with Path(path).open("rb") as file:
+        with Path(expanded(path)).open("rb") as file:
             content = file.read(limits.FILE_BYTES + 1)
         if content.startswith(b"\x1f\x8b") and len(content) <= limits.FILE_BYTES:
             content = gzip.GzipFile(fileobj=BytesIO(content)).read(limits.FILE_BYTES + 1)
@@ -33,13 +40,13 @@ def read_bytes(path: PathLike) -> bytes:
 
 def plain_suffix(path: PathLike) -> str:
     """The file's extension in lower case, looking past `.gz`."""
-    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+    return Path(Path(expanded(path)).name.lower().removesuffix(".gz")).suffix
 
 
 @contextmanager
 def writing(path: PathLike) -> Iterator[BinaryIO]:
     """A file that replaces `path` only if the block succeeds. A name that ends in `.gz` is compressed."""
-    target = Path(path)
+    target = Path(expanded(path))
     # A device or a pipe must be written to, not replaced.
     in_place = target.exists() and not target.is_file()
     draft = target if in_place else target.resolve().with_name(f".exactpsr-{os.urandom(6).hex()}.tmp")
@@ -62,8 +69,12 @@ def writing(path: PathLike) -> Iterator[BinaryIO]:
 
 
 def write_text(path: PathLike, text: str) -> None:
+    """Write a file that exactpsr will be able to read again, in UTF-8."""
+    write_bytes(path, text.encode())
+
+
+def write_bytes(path: PathLike, content: bytes) -> None:
     """Write a file that exactpsr will be able to read again."""
-    content = text.encode()
     limits.require(len(content), limits.FILE_BYTES, f"bytes for {path}")
     with writing(path) as file:
         file.write(content)

@@ -1,12 +1,9 @@
 """Floating-point models as NumPy archives. Nothing in a file is ever unpickled."""
 
-import lzma
 import math
-import tokenize
-import zipfile
-import zlib
 from io import BytesIO
-from typing import Any
+from typing import IO, Any
+from zipfile import ZipFile
 
 import numpy as np
 from numpy.lib import format as npy
@@ -14,28 +11,28 @@ from numpy.typing import NDArray
 
 from exactpsr import limits
 from exactpsr.builders.candidates import KEYS, as_float_model
-from exactpsr.errors import ExactPSRError, ModelError
-from exactpsr.formats.files import PathLike, read_bytes, writing
+from exactpsr.errors import ExactPSRError, InputError, ModelError, located
+from exactpsr.formats.files import PathLike, read_bytes, write_bytes
+from exactpsr.formats.source import Source
+from exactpsr.model.blocks import rounded
 from exactpsr.model.floats import FloatSystem
-
-# What zipfile, its codecs and NumPy's header parser raise on damaged data.
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    lzma.LZMAError,
-    tokenize.TokenError,
-    EOFError,
-    OSError,
-    OverflowError,
-    RuntimeError,
-    SyntaxError,
-    TypeError,
-    ValueError,
-)
+from exactpsr.model.psr import PredictiveModel
+from exactpsr.model.system import LinearSystem
 
 
-def is_npz(content: bytes) -> bool:
-    return content.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+def save_rounded(model: LinearSystem | PredictiveModel, path: PathLike, exact: bool) -> tuple[str, ...]:
+    """Write an exact model in floats, and return notes on the file."""
+    if exact:
+        raise InputError(f"{path}: an .npz file holds floats, so it cannot be exact: save as .json or .pomdp")
+    if isinstance(model, LinearSystem):
+        write_npz(FloatSystem.from_system(model), path)
+        return ()
+    floats = rounded(model)
+    write_npz(floats, path)
+    note = (
+        "these core tests are too nearly dependent for floats, so the file uses a better basis of their span"
+    )
+    return () if floats.core_tests else (note,)
 
 
 def write_npz(model: FloatSystem, path: PathLike) -> None:
@@ -46,45 +43,62 @@ def write_npz(model: FloatSystem, path: PathLike) -> None:
     }
     content = BytesIO()
     np.savez_compressed(content, **arrays)
-    limits.require(content.tell(), limits.FILE_BYTES, f"bytes for {path}")
-    with writing(path) as file:
-        file.write(content.getbuffer())
+    write_bytes(path, content.getvalue())
 
 
 def read_npz(path: PathLike) -> FloatSystem:
-    return parse_npz(read_bytes(path), str(path))
+    """The model in an `.npz` file."""
+    return parse_npz(read_bytes(path), path)
 
 
-def parse_npz(content: bytes, source: str) -> FloatSystem:
-    """The model in an archive. Arrays that are no part of a model are not read."""
-    if not is_npz(content):
-        raise ModelError(f"{source}: this is not an .npz archive, such as numpy.savez writes")
-    try:
-        with zipfile.ZipFile(BytesIO(content)) as archive:
-            members = {name.removesuffix(".npy"): name for name in archive.namelist()}
-            arrays = {key: _read_array(archive, name, key) for key, name in members.items() if key in KEYS}
-        return as_float_model(arrays)
-    except ExactPSRError as error:
-        raise type(error)(f"{source}: {error}") from None
-    except _DAMAGE as error:
-        raise ModelError(f"{source}: the archive is damaged ({error})") from None
+def parse_npz(content: bytes, place: object) -> FloatSystem:
+    """The model in an archive. An error begins with `place`."""
+    with located(place):
+        return _model(content)
 
 
-def _read_array(archive: zipfile.ZipFile, member: str, key: str) -> NDArray[Any]:
-    with archive.open(member) as file:
-        read_header = (
-            npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+def read_candidate(source: Source) -> FloatSystem:
+    """The model in a file that was given where an exact one may be needed."""
+    if not source.is_candidate:
+        raise ModelError(
+            "this is a ZIP or NumPy file. A floating-point model has no exact rank, so it can only "
+            "be the candidate in 'exactpsr verify MODEL CANDIDATE'"
         )
-        shape, _, dtype = read_header(file)
-        if dtype.hasobject:
-            raise ModelError(f"{key} holds Python objects, which are never unpickled: save numbers or text")
-        count = math.prod(shape)
-        limits.require(count, limits.FLOAT_ENTRIES, f"entries in {key}")
-        if key not in ("operators", "M_ao", "m_ao"):
-            limits.require(count, limits.OBSERVATIONS, f"entries in {key}")
-        limits.require(count * dtype.itemsize, 8 * limits.FLOAT_ENTRIES, f"bytes in {key}")
-        if count * dtype.itemsize > archive.getinfo(member).file_size:
-            raise ModelError(f"{key} declares the shape {shape}, but its data is cut short")
-        file.seek(0)
-        array: NDArray[Any] = npy.read_array(file, allow_pickle=False)
-        return array
+    return _model(source.content)
+
+
+def _model(content: bytes) -> FloatSystem:
+    """The model in an archive. Arrays that are no part of a model are not read."""
+    if not content.startswith(b"PK"):
+        raise ModelError("this is not an .npz archive, such as numpy.savez writes")
+    arrays = {}
+    try:
+        with ZipFile(BytesIO(content)) as archive:
+            for member in archive.infolist():
+                if (key := member.filename.removesuffix(".npy")) in KEYS:
+                    with archive.open(member) as file:
+                        arrays[key] = _read_array(file, member.file_size, key)
+    except (ExactPSRError, MemoryError):
+        raise
+    # On damaged data, zipfile, its codecs and NumPy's header parser raise a dozen unrelated exceptions.
+    except Exception as error:
+        raise ModelError(f"the archive is damaged ({error})") from None
+    return as_float_model(arrays)
+
+
+def _read_array(file: IO[bytes], size: int, key: str) -> NDArray[Any]:
+    """The array in a file of `size` bytes, whose header is checked before anything is allocated."""
+    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    shape, _, dtype = read_header(file)
+    if dtype.hasobject:
+        raise ModelError(f"{key} holds Python objects, which are never unpickled: save numbers or text")
+    count = math.prod(shape)
+    limits.require(count, limits.FLOAT_ENTRIES, f"entries in {key}")
+    if key not in ("operators", "M_ao", "m_ao"):
+        limits.require(count, limits.OBSERVATIONS, f"entries in {key}")
+    limits.require(count * dtype.itemsize, 8 * limits.FLOAT_ENTRIES, f"bytes in {key}")
+    if count * dtype.itemsize > size:
+        raise ModelError(f"{key} declares the shape {shape}, but its data is cut short")
+    file.seek(0)
+    array: NDArray[Any] = npy.read_array(file, allow_pickle=False)
+    return array

@@ -18,7 +18,7 @@ from exactpsr.api.verify import verify
 from exactpsr.builders.numbers.python_values import to_numeral
 from exactpsr.builders.numbers.tolerances import read_horizon, read_tolerance
 from exactpsr.errors import InputError, ModelError
-from exactpsr.formats.cassandra_writer import pomdp_text
+from exactpsr.formats.cassandra.writer import pomdp_text
 from exactpsr.formats.files import PathLike
 from exactpsr.model.alphabet import OBSERVATION, Word
 from exactpsr.model.floats import FloatSystem

@@ -10,7 +10,7 @@ from exactpsr.builders.numbers.expressions import evaluate, named
 from exactpsr.builders.numbers.numerals import Numeral, read_numeral
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.builders.parameters import variables_of
-from exactpsr.errors import ExactPSRError, ModelError, placed
+from exactpsr.errors import ModelError
 from exactpsr.formats.cassandra.tokens import Tokens
 from exactpsr.model.alphabet import excerpt
 from exactpsr.model.system import Parameter
@@ -66,13 +66,11 @@ class Numbers:
 
     def _code(self, text: str, position: int, probability: bool, plain_only: bool = False) -> int:
         if text not in self._codes:
-            try:
+            with self._tokens.at(position):
                 numeral = read_numeral(text if self._atom else text.replace(" ", ""))
                 if numeral is None and plain_only:
                     return -1
                 self._codes[text] = self._policy.numbers.add(numeral or self._expression(text))
-            except ExactPSRError as error:
-                raise placed(error, f"line {self._tokens.lines[position]}: ") from None
         if probability and not self._policy.is_probability(self._codes[text]):
             if plain_only:
                 return -1

@@ -10,14 +10,15 @@ from exactpsr.formats.cassandra.statements import ACTION, NEW_STATE, OBSERVATION
 from exactpsr.formats.cassandra.tables import Tables
 from exactpsr.formats.cassandra.tokens import Tokens
 from exactpsr.formats.rules import Rules
+from exactpsr.formats.source import Source
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import ANY, Rewards
 from exactpsr.model.system import LinearSystem
 
 
-def read_cassandra(content: bytes, name: str, policy: RowPolicy) -> LinearSystem:
-    """Errors begin with the line; the caller adds the file."""
-    tokens = Tokens(content)
+def read_cassandra(source: Source) -> LinearSystem:
+    """The system in a .POMDP file. An error begins with its line."""
+    tokens, policy = Tokens(source.text), source.policy
     preamble = Preamble(tokens)
     if preamble.is_mdp and len(stray := tokens.statements("O", "OO")):
         tokens.fail(int(tokens.heads[stray[0]]), "an O statement needs an 'observations:' line")
@@ -36,7 +37,7 @@ def read_cassandra(content: bytes, name: str, policy: RowPolicy) -> LinearSystem
         start.vector(policy.numbers.values),
         dynamics,
         all_ones(len(preamble.states)),
-        name=name,
+        name=source.name,
         rewards=Rewards(rewards.patterns, codes, values) if values else None,
         discount=preamble.discount,
         parameters=preamble.parameters,

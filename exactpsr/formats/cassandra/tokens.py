@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from itertools import count
 from typing import NoReturn
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from exactpsr.algebra.sparse import Indices
 from exactpsr.builders.numbers.numerals import is_number
-from exactpsr.errors import ExactPSRError, ModelError, placed
+from exactpsr.errors import ModelError, located
 from exactpsr.model.alphabet import excerpt
 
 KEYWORDS = (
@@ -36,8 +36,8 @@ class Tokens:
     pairs of a colon and a word, then further words up to `ends[k]`.
     """
 
-    def __init__(self, content: bytes) -> None:
-        self.vocabulary, self.ids, self.lines = _split(content.decode("utf-8-sig", errors="replace"))
+    def __init__(self, text: str) -> None:
+        self.vocabulary, self.ids, self.lines = _split(text)
         colons = np.flatnonzero(self.ids == _COLON)
         if not len(colons):
             raise ModelError("line 1: this is not a model: a .POMDP file has lines such as 'states: 2'")
@@ -86,13 +86,9 @@ class Tokens:
     def fail(self, position: int, reason: str) -> NoReturn:
         raise ModelError(f"line {self.lines[position]}: {reason}")
 
-    @contextmanager
-    def at(self, position: int) -> Iterator[None]:
+    def at(self, position: int) -> AbstractContextManager[None]:
         """Give the line of this token to any error in the block."""
-        try:
-            yield
-        except ExactPSRError as error:
-            raise placed(error, f"line {self.lines[position]}: ") from None
+        return located(f"line {self.lines[position]}")
 
     def _keywords(self) -> Indices:
         numbers = np.zeros(len(self.vocabulary), dtype=np.int64)
@@ -144,8 +140,6 @@ class Tokens:
 
 
 def _split(text: str) -> tuple[list[str], Indices, Indices]:
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text[:4] or "\0" in (text := _COMMENT.sub("", text)):
         raise ModelError("line 1: this is not UTF-8 text; if it is a model, save it as UTF-8")
     # With the comments gone, # is free to mark the line ends. Old DOS editors end a file with Ctrl-Z.

@@ -6,13 +6,12 @@ It fetches nothing, and a file that declares an entity is refused, so none is ev
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import NoReturn
 from xml.parsers import expat
 
-from exactpsr.errors import ExactPSRError, ModelError, placed
+from exactpsr.errors import ModelError, located
 
 _DEEPEST = 200
 
@@ -58,13 +57,9 @@ class Element:
     def fail(self, reason: str) -> NoReturn:
         raise ModelError(f"line {self.line}: {reason}")
 
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def at_line(self) -> AbstractContextManager[None]:
         """Give this element's line to any error in the block."""
-        try:
-            yield
-        except ExactPSRError as error:
-            raise placed(error, f"line {self.line}: ") from None
+        return located(f"line {self.line}")
 
 
 def parse(content: bytes) -> Element:

@@ -147,7 +147,7 @@ class FactorReader:
 
     def _code(self, word: str, table: Element, probability: bool) -> int:
         if (word, probability) not in self._codes:
-            with table.blamed():
+            with table.at_line():
                 numeral = read_numeral(word)
                 code = None if numeral is None else self._policy.numbers.add(numeral)
             if code is None:

@@ -21,6 +21,7 @@ from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.formats.pomdpx.document import Element, parse
 from exactpsr.formats.pomdpx.factors import Factor, FactorReader
 from exactpsr.formats.pomdpx.variables import Axis, Variable, Variables, size_of
+from exactpsr.formats.source import Source
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import ANY, Rewards
 from exactpsr.model.system import LinearSystem
@@ -51,9 +52,9 @@ class _Cases(NamedTuple):
         return _digits(indices, parents), inverse
 
 
-def read_pomdpx(content: bytes, name: str, policy: RowPolicy) -> LinearSystem:
-    """Errors begin with the line; the caller adds the file."""
-    root = parse(content)
+def read_pomdpx(source: Source) -> LinearSystem:
+    """The flat system of a POMDPX file. An error begins with its line."""
+    root, policy = parse(source.content), source.policy
     if root.tag.lower() != "pomdpx":
         root.fail(f"this is XML, but its root is <{root.tag:.40}> and not <pomdpx>")
     root.only("Description", "Discount", *_SECTIONS)
@@ -79,7 +80,7 @@ def read_pomdpx(content: bytes, name: str, policy: RowPolicy) -> LinearSystem:
         start.vector(policy.numbers.values),
         dynamics,
         all_ones(len(variables.states)),
-        name=name,
+        name=source.name,
         rewards=rewards,
         discount=_discount(root.optional("Discount")),
         notes=notes,
@@ -184,5 +185,5 @@ def _digits(indices: Indices, variables: Sequence[Variable]) -> Indices:
 def _discount(element: Element | None) -> fmpq | None:
     if element is None:
         return None
-    with element.blamed():
+    with element.at_line():
         return to_discount(" ".join(element.words()))

@@ -59,7 +59,7 @@ class Variables:
         seen = self.visible + self.on[Axis.OBSERVATION]
         if not seen:
             section.fail("nothing is observed: there is no <ObsVar>, and no <StateVar> is fullyObs")
-        with section.blamed():
+        with section.at_line():
             require_sizes(size_of(self.on[Axis.STATE]), size_of(self.on[Axis.ACTION]), size_of(seen))
         self.states, self.actions = _flat_names(self.on[Axis.STATE]), _flat_names(self.on[Axis.ACTION])
         self.observations = _flat_names(seen)
@@ -92,11 +92,11 @@ def _values(variable: Element, prefix: str) -> tuple[str, ...]:
     if element.tag.lower() == "numvalues":
         if len(words) != 1 or not is_index(words[0]):
             element.fail(f"<NumValues> takes a whole number, not {excerpt(' '.join(words))}")
-        with element.blamed():
+        with element.at_line():
             limits.require(read_index(words[0]), limits.STATES, "values of one variable")
         words = [f"{prefix}{index}" for index in range(read_index(words[0]))]
     words = listed_names(words)
-    with element.blamed():
+    with element.at_line():
         clean_names(words, "value")
     if {"*", "-"} & set(words):
         element.fail("* and - are wildcards, so they cannot be values")

@@ -6,14 +6,24 @@ from collections.abc import Iterator, Sequence
 from exactpsr.algebra.sparse import ONE, ZERO, Scalar, Vector
 from exactpsr.builders.assembly import moves_of
 from exactpsr.builders.numbers.numerals import is_index
-from exactpsr.errors import ModelError
+from exactpsr.errors import InputError, ModelError
 from exactpsr.formats.cassandra.preamble import Items, listed_names
+from exactpsr.formats.files import PathLike, write_text
 from exactpsr.model.alphabet import excerpt, numbered
 from exactpsr.model.dynamics import Dynamics
+from exactpsr.model.psr import PredictiveModel
 from exactpsr.model.system import LinearSystem
 
 _WIDEST_FULL_ROW = 16
 _UNWRITABLE = re.compile(r"[:#]|^\*(?:$|[-+.0-9])")
+
+
+def save_cassandra(model: LinearSystem | PredictiveModel, path: PathLike, exact: bool) -> tuple[str, ...]:
+    """Write a .pomdp file, and return notes on it."""
+    if isinstance(model, PredictiveModel):
+        raise InputError(f"{path}: a PSR is saved as .json (exact) or .npz (floats)")
+    write_text(path, pomdp_text(model))
+    return ()
 
 
 def pomdp_text(system: LinearSystem) -> str:

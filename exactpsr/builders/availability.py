@@ -1,0 +1,62 @@
+"""Actions that are available only in some states.
+
+An action that is not available leaves the state alone, and gives one further observation, `unavailable`.
+"""
+
+from collections.abc import Container, Sequence
+
+import numpy as np
+
+from exactpsr.algebra.sparse import ONE, SparseMatrix
+from exactpsr.builders.assembly import spans
+from exactpsr.model.dynamics import Dynamics
+
+UNAVAILABLE = "unavailable"
+
+
+def allow_unavailable(
+    dynamics: Sequence[Dynamics], observations: Sequence[str]
+) -> tuple[tuple[Dynamics, ...], tuple[str, ...]]:
+    """The dynamics and the observations under this convention, where an empty row of transitions means
+    that the action is not available. If no row is empty, nothing changes."""
+    if all(
+        np.bincount(part.transitions.rows, minlength=part.transitions.shape[0]).all() for part in dynamics
+    ):
+        return tuple(dynamics), tuple(observations)
+    return tuple(map(_completed, dynamics)), (*observations, unused_name(UNAVAILABLE, observations))
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    """`name`, followed by as many underscores as make it new."""
+    while name in taken:
+        name += "_"
+    return name
+
+
+def _completed(dynamics: Dynamics) -> Dynamics:
+    """The arrivals that are in use, and then a new one for each state that has no move."""
+    transitions, emissions = dynamics.transitions, dynamics.emissions
+    states, unavailable = transitions.shape[0], emissions.shape[1]
+    blocked = np.flatnonzero(np.bincount(transitions.rows, minlength=states) == 0)
+    used, columns = np.unique(transitions.columns, return_inverse=True)
+    first, last = (np.searchsorted(emissions.rows, used, side) for side in ("left", "right"))
+    rows, entries = spans(first, last - first)
+    arrivals = len(used) + len(blocked)
+    added = np.arange(len(used), arrivals)
+    return Dynamics(
+        SparseMatrix.from_codes(
+            (states, arrivals),
+            np.append(transitions.rows, blocked),
+            np.append(columns, added),
+            np.append(transitions.codes, np.full_like(added, len(transitions.values))),
+            [*transitions.values, ONE],
+        ),
+        SparseMatrix.from_codes(
+            (arrivals, unavailable + 1),
+            np.append(rows, added),
+            np.append(emissions.columns[entries], np.full_like(added, unavailable)),
+            np.append(emissions.codes[entries], np.full_like(added, len(emissions.values))),
+            [*emissions.values, ONE],
+        ),
+        np.append(dynamics.targets[used], blocked),
+    )

@@ -1,0 +1,1 @@
+"""Reading PRISM programs and DRN files: Storm builds them in `storm`, and `reader` makes the system."""

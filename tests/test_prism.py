@@ -1,0 +1,174 @@
+import csv
+import gzip
+from fractions import Fraction
+from pathlib import Path
+
+import pytest
+from model_checks import payoffs, read_text
+
+from exactpsr import InputError, LimitError, ModelError, analyze, limits, load, verify
+
+stormpy = pytest.importorskip("stormpy")
+
+CORRIDOR = """// A walk along a corridor, in which only the last cell and the lamp are seen
+pomdp
+observables lit endobservables
+const int N;
+const double p;
+const bool LAMP;
+formula far = x = N;
+observable "goal" = far;
+observable "side" = x > 1 ? 1 : -1;
+module walker
+  x : [0..N];
+  lit : bool init LAMP;
+  [go] !far -> p : (x'=x+1) + 1-p : true;
+  [flip] x = 0 -> (lit'=!lit);
+endmodule
+rewards "time" [go] true : 2; x = 1 : 1/2; endrewards
+rewards "flips" [flip] true : 1; endrewards
+"""
+SET = {"N": 2, "LAMP": False, "p": "1/3"}
+NEAR, GOAL = "goal=false&lit=false&side=-1", "goal=true&lit=false&side=1"
+COIN = "dtmc module m x : [0..1]; [a] true -> 1/3 : (x'=0) + 2/3 : (x'=1); endmodule"
+DRN = """// Two states
+@type: POMDP
+@parameters
+
+@reward_models
+gain
+@nr_states
+2
+@nr_choices
+3
+@model
+state 0 {5} [0] init
+\taction go [1]
+\t\t0 : 0.3333333333
+\t\t1 : 0.6666666667
+\taction stay [0]
+\t\t0 : 1
+state 1 {2} [3]
+\taction go [0]
+\t\t0 : 1
+"""
+
+
+@pytest.fixture(scope="module")
+def corridor():
+    return read_text(CORRIDOR, values=SET)
+
+
+def test_names_and_probabilities(corridor):
+    assert corridor.actions == ("flip", "go", "unlabelled")
+    assert corridor.states[0] == "lit=false&x=0"
+    assert (corridor.observations[0], corridor.observations[-1]) == (NEAR, "unavailable")
+    assert corridor.predict(f"go {NEAR} go {GOAL}") == Fraction(1, 9)
+
+
+def test_an_unavailable_action_leaves_the_state_alone(corridor):
+    assert corridor.predict("flip unavailable", history=f"go {NEAR}") == Fraction(1, 3)
+    assert corridor.predict(f"go {GOAL}", history=f"go {NEAR} flip unavailable") == Fraction(1, 3)
+
+
+def test_the_first_rewards_are_read_unless_others_are_chosen(corridor):
+    def paid(system):
+        return {
+            (system.actions[a], system.states[s][-1], str(r)) for (a, s, *_), r in payoffs(system).items()
+        }
+
+    assert paid(corridor) == {("go", "0", "2"), ("go", "1", "5/2")}
+    assert corridor.notes == ("the rewards are 'time'; --set rewards=NAME chooses flips",)
+    assert paid(read_text(CORRIDOR, values=SET | {"rewards": "flips"})) == {("flip", "0", "1")}
+
+
+def test_an_unset_probability_is_a_parameter(corridor):
+    system = read_text(CORRIDOR, values={"N": "2", "LAMP": "false"})
+    assert str(system.predict(f"go {NEAR} go {GOAL}")) == "p**2"
+    assert verify(system.substitute({"p": "1/3"}), corridor, rewards=True)
+
+
+def test_a_markov_chain_has_one_action_and_shows_its_state():
+    system = read_text(gzip.compress(b"\xef\xbb\xbf" + COIN.encode()))
+    assert system.predict("step x=1 step x=0") == Fraction(2, 9)
+
+
+def test_repeated_labels_and_several_initial_states():
+    text = "mdp module m x : [0..1]; [] true -> (x'=0); [] x=0 -> (x'=1); endmodule init true endinit"
+    system = read_text(text)
+    assert system.predict("unlabelled.2 x=1") == system.predict("unlabelled.2 unavailable") == Fraction(1, 2)
+    assert len(system.notes) == 2
+
+
+def test_drn_decimals_are_read_like_any_others():
+    system = read_text(DRN)
+    assert system.predict("go 2 stay unavailable go 5") == Fraction(2, 3)
+    assert set(payoffs(system).values()) == {1, 3}
+
+
+def test_a_stormpy_model_and_its_drn_file(tmp_path):
+    (tmp_path / "coin").write_text(
+        COIN.replace("dtmc", "dtmc const double q;").replace("1/3", "q").replace("2/3", "1-q")
+    )
+    program = stormpy.parse_prism_program(tmp_path / "coin")
+    model = stormpy.build_model[stormpy.RationalFunction](program)
+    stormpy.io.export_to_drn(model, tmp_path / "coin.drn")
+    for source in (model, tmp_path / "coin.drn"):
+        assert load(source, values={"q": "1/5"}).predict("step 1") == Fraction(4, 5)
+    with pytest.raises(ModelError, match="holds floats"):
+        load(stormpy.build_model(stormpy.instantiate_constants(program, "q=0.2")[0]))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "values", "message"),
+    [
+        ("", "", {"N": None, "LAMP": None}, "--set N=…,LAMP=…"),
+        ("", "", {"N": "5/2"}, "N must be a whole number, not 5/2"),
+        ("", "", {"M": 1}, "no parameter 'M'"),
+        ("", "", {"rewards": "money"}, "they are time, flips"),
+        ("x = 0 ->", "p > 0.5 ->", {"p": None}, "--set p=…"),
+        ("x = 0 ->", "y = 0 ->", {}, r"model.pomdp, line 14, column \d+: expecting"),
+        ("1-p", "0.6", {}, "the action go in the state lit=false&x=0 sums to 0.93"),
+        ("x+1", "x+3", {}, "out-of-bounds value .* 'x'"),
+        ("1-p", "1-p/x", {}, "divides by zero"),
+        ("pomdp", "ctmc", {}, "type is CTMC"),
+    ],
+)
+def test_faults(old, new, values, message, capfd):
+    values = {name: value for name, value in (SET | values).items() if value is not None}
+    with pytest.raises(ModelError, match=message):
+        read_text(CORRIDOR.replace(old, new), values=values)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_exploration_stops_at_the_limit(monkeypatch):
+    monkeypatch.setattr(limits, "STATES", 100)
+    with pytest.raises(LimitError, match="more than 100 states"):
+        read_text(CORRIDOR, values=SET | {"N": 10**15})
+
+
+def test_without_stormpy_the_extra_is_named(monkeypatch):
+    monkeypatch.setattr("exactpsr.formats.prism.storm.find_spec", lambda _: None)
+    with pytest.raises(InputError, match=r"exactpsr\[prism\]"):
+        read_text(COIN)
+
+
+def test_verify_sets_each_name_on_the_side_that_has_it(run):
+    Path("open.prism").write_text(CORRIDOR)
+    Path("fixed.prism").write_text(CORRIDOR.replace("double p;", "double p = 1/3;"))
+    statuses = [
+        run("verify", "fixed.prism", "open.prism", "--set", f"N=2,LAMP=true,{setting}").exit_code
+        for setting in ("p=1/3", "p=1/2", "q=1")
+    ]
+    assert statuses == [0, 1, 2]
+
+
+def test_published_benchmarks(data):
+    with (data / "prism" / "answers.tsv").open() as file:
+        rows = [row for row in csv.DictReader(file, delimiter="\t") if int(row["states"]) < 5_000]
+    assert rows
+    for row in rows:
+        values = dict(setting.split("=") for setting in row["constants"].split(",") if setting != "-")
+        system = load(data / "prism" / row["file"], values=values)
+        ranks = [analyze(system, memory=0, any_start=any_start).rank for any_start in (False, True)]
+        assert [len(system.states), *ranks] == [int(row[key]) for key in ("states", "rank", "any_start_rank")]
