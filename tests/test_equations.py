@@ -175,7 +175,14 @@ def test_ways_to_type_an_equation(equation):
         ("Pr(listen tiger-left)", "expected an operator or '='"),
         ("Pr(listen) = 1", "expected an observation"),
         ("Pr(listen tiger-left | listen tiger-left) = 1", "use --at"),
-        ("1 = 1 = 1", "unexpected"),
+        ("1 = 1; 2 = 3", "unexpected"),
+        ("Pr(ε) ≈ 1", "--tolerance"),
+        ("q_2 = 1", "names nothing"),
+        ("q_1' = 1", "which step"),
+        ("after listen tiger-left: q_1 = 1", "every side but one"),
+        ("after listen tiger-left: q_1' = 1 - 1/q_1", "not linear"),
+        ("after listen tiger-left: q_1' = 1/(q_1 - q_1)", "is zero"),
+        ("after listen tiger-left q_1' = 1", "expected an action"),
         *((f"Pr(open-left tiger-left) = 1/2 # door{end} + 5", "comment ends") for end in "\n\r\u2028"),
         (sympy.Eq(sympy.Symbol("Pr(ε)_next"), sympy.Symbol("Pr(ε)")), "nor one prediction"),
         (sympy.Eq(sympy.Symbol("Pr(ε) # 2"), 1), "nor one prediction"),
@@ -198,14 +205,14 @@ def test_bad_equations(equation, message):
     )
 )
 def test_any_equation_is_read_or_clearly_refused(pieces):
-    from exactpsr.projection.parsing import read_equation
+    from exactpsr.projection.parsing import read_claim
 
     try:
-        left, right = read_equation(SOCCER, "".join(pieces))
+        equations = read_claim(SOCCER, "".join(pieces), lambda step: []).equations
     except exactpsr.ExactPSRError as error:
         assert "character" in str(error) or "limit" in str(error)
     else:
-        assert all([*left.values(), *right.values()])
+        assert all(all([*left.terms.values(), *right.terms.values()]) for left, right, _ in equations)
 
 
 SOCCER = exactpsr.load("soccer")
@@ -220,8 +227,37 @@ def test_nothing_appended_to_a_true_equation_is_dropped(pieces):
     except InputError:
         return
     code = " ".join(line.partition("#")[0] for line in f"1/2{appended}".splitlines())
-    right = sympy.parse_expr(code.replace("Pr(ε)", "(1)"), transformations="all")
-    assert bool(verdict) == (right == Rational(1, 2))
+    sides = code.replace("Pr(ε)", "(1)").replace("==", "=").split("=")
+    assert bool(verdict) == all(
+        sympy.parse_expr(side, transformations="all") == Rational(1, 2) for side in sides
+    )
+
+
+@pytest.mark.parametrize(
+    ("equation", "verdict"),
+    [
+        ("Pr(open-left tiger-left) = Pr(open-right tiger-left) = 1/2", "verified"),
+        ("Pr(open-left tiger-left) = q_1 = 1/2", "refuted"),
+        ("after listen tiger-left: q_1' = (q_1 - 51/400)/q_1", "verified"),
+        ("after listen tiger-left: (400 q1 - 51)/(400 q1) = q_{1}'", "verified"),
+        ("after listen tiger-left: q_1' = (q_1 - 51/400)/Pr(listen tiger-left)", "verified"),
+        ("after listen tiger-left: q_1' = (q_1 - 51/400)/(2 q_1)", "refuted"),
+        ("after listen tiger-left: q_1' = (q_1 - 51/400)/(1 - q_1)", "refuted"),
+        ("after listen tiger-left: q_1' = (q_1 - 51/400)/(1 - 2 q_1)", "refuted"),
+        ("after listen tiger-left: q_1' = 149/200", "refuted"),
+        ("after open-left tiger-left, open-right tiger-right: q_1' = 1/2", "verified"),
+        ("after open-left tiger-left, listen tiger-right: q_1' = 1/2", "refuted"),
+    ],
+)
+def test_chains_and_updates(equation, verdict):
+    assert verify("tiger", equation=equation).verdict == verdict
+
+
+def test_the_verdict_shows_the_claim_as_it_was_understood():
+    verdict = verify("tiger", equation="1/2q1 + q1/2 = 1 - q_2", core="listen tiger-right, listen tiger-left")
+    assert "read as  Pr(listen tiger-right) = 1 - Pr(listen tiger-left)" in str(verdict)
+    with pytest.raises(InputError, match="uses none"):
+        verify("tiger", equation="1 = 1", core="ε, listen tiger-left")
 
 
 @pytest.mark.parametrize("name", TABLE_1)

@@ -177,3 +177,14 @@ def test_every_result_holds_where_its_condition_does(model, value):
         assert all(verify(fixed, core=memory.core_tests, at=memory.memory) for memory in generic.memories)
     if (found := landmarks(system)).condition.subs(point):
         assert list(map(str, found)) == list(map(str, landmarks(fixed)))
+
+
+def test_generic_verdicts_carry_their_conditions():
+    core = verify("tiger-p", core="ε, listen tiger-left")
+    assert (core.verdict, core.condition) == ("verified", sympy.Ne(2 * p - 1, 0))
+    assert "holds where  2*p - 1 ≠ 0" in str(core)
+    divided = verify("tiger-p", equation="Pr(open-left tiger-left)/p = 1/(2p)")
+    assert (divided.verdict, divided.condition) == ("verified", sympy.Ne(p, 0))
+    assert not verify("tiger-p", equation="Pr(listen tiger-left) = 1/2").condition.subs(p, Rational(1, 2))
+    assert not verify("tiger-p", "tiger").condition.subs(p, Rational(17, 20))
+    assert (verify("tiger-p", "tiger-p").condition, verify("tiger", "tiger").condition) == (sympy.true, None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -44,5 +44,10 @@ class Condition:
         # Left to simplify its arguments, And would expand the determinants.
         return sympy.And(*clauses, evaluate=len(clauses) < 2 or not self.determinants)
 
-    def __str__(self) -> str:
-        return " and ".join(["the model is defined", *self.clauses()])
+
+def all_of(conditions: Iterable[Condition | None]) -> Condition | None:
+    """The condition that each of these holds. None, which stands for "no parameters", if they all are."""
+    given = [condition for condition in conditions if condition]
+    polynomials = {str(each): each for condition in given for each in condition.polynomials}
+    determinants = [each for condition in given for each in condition.determinants]
+    return Condition(list(polynomials.values()), determinants) if given else None

@@ -25,6 +25,8 @@ class Verdict(Judgement):
         A proved upper bound on the error, where the claim is judged within a tolerance.
     notes : tuple of str
         What the verdict does not cover, and how reading changed the model.
+    condition : sympy.logic.boolalg.Boolean or None
+        For a model with parameters, the verdict holds wherever the model is defined and this is true.
     certificate : dict or None
         The proof, for `check` and `save_certificate`. Some verdicts that rest on bounds have none.
 

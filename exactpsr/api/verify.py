@@ -25,8 +25,9 @@ from exactpsr.formats.files import PathLike
 from exactpsr.model.alphabet import SequenceLike
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem
-from exactpsr.projection.claims import verify_core, verify_equation
+from exactpsr.projection.claims import verify_core
 from exactpsr.projection.scope import Scope
+from exactpsr.projection.typed_claims import verify_typed
 from exactpsr.verification.comparison import compare
 
 if TYPE_CHECKING:
@@ -60,6 +61,7 @@ def verify(
     model: System | PathLike,
     *,
     equation: str | Eq,
+    core: str | Iterable[SequenceLike] | None = None,
     tolerance: Tolerance | None = None,
     any_start: bool = False,
     memory: SchemeLike | None = None,
@@ -99,9 +101,10 @@ def verify(
         `(M_ao, m_ao, initial)`. An exact candidate is compared exactly, on all sequences, unless a horizon
         or a tolerance is given. A floating-point one is verified if its distance is within the tolerance.
     equation : str or sympy.Eq, optional
-        A linear equation between predictions that is claimed to hold at every history.
+        A linear equation between predictions, or a line of an update rule, that is claimed to hold at every
+        history.
     core : str or list of tests, optional
-        Tests that are claimed to be a core set.
+        Tests that are claimed to be a core set. Beside an equation, the tests that `q_1, q_2, …` stand for.
     horizon : int, optional
         Compare a candidate on sequences of up to this many steps. With a tolerance, the default is 100.
     tolerance : number or str, optional
@@ -129,7 +132,7 @@ def verify(
     >>> verify("tiger", core="ε, open-left tiger-left").verdict
     'refuted'
     """
-    if sum(claim is not None for claim in (candidate, equation, core)) != 1:
+    if (candidate is None) == (equation is None and core is None):
         raise InputError("give exactly one of a candidate model, an equation (--equation) or tests (--core)")
     if candidate is not None and (any_start or memory is not None or at is not None):
         raise InputError(
@@ -146,10 +149,10 @@ def verify(
         verdict = compare(
             system, other, horizon=horizon, tolerance=tolerance, rewards=rewards, by_position=by_position
         )
-    elif core is not None:
+    elif equation is None and core is not None:
         verdict = verify_core(Scope(system, any_start, memory, at), system.alphabet.words(core))
     else:
-        verdict = verify_equation(Scope(system, any_start, memory, at), equation)
+        verdict = verify_typed(Scope(system, any_start, memory, at), equation, core)
     scaled = [
         f"rows of {side.name} were scaled to sum to 1: the verdict is about it as read"
         for side in (system, other)

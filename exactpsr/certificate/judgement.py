@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
+from exactpsr.algebra.conditions import Condition
 from exactpsr.algebra.sparse import Scalar
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.model.alphabet import Steps
 
 if TYPE_CHECKING:
     from sympy import Expr
+    from sympy.logic.boolalg import Boolean
 
 Outcome: TypeAlias = Literal["verified", "refuted", "undecided"]
 
@@ -82,6 +84,12 @@ class Judgement:
     bound: float | None = None
     notes: tuple[str, ...] = ()
     certificate: dict[str, Any] | None = field(default=None, repr=False)
+    holds_where: Condition | None = field(default=None, repr=False)
+
+    @property
+    def condition(self) -> Boolean | None:
+        """For a model with parameters, a condition under which the verdict holds. Otherwise None."""
+        return None if self.holds_where is None else self.holds_where.to_sympy()
 
     def __bool__(self) -> bool:
         return self.verdict == "verified"

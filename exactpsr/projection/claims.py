@@ -12,11 +12,12 @@ from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.certificate import encoding
 from exactpsr.certificate.judgement import Judgement, Witness
 from exactpsr.errors import ImpossibleHistoryError
-from exactpsr.model.alphabet import Steps, Word
+from exactpsr.model.alphabet import Alphabet, Steps, Word
 from exactpsr.model.predictor import probability
-from exactpsr.projection.parsing import Terms, read_equation
+from exactpsr.projection.parsing import Equation, Terms
 from exactpsr.projection.scope import Scope
 from exactpsr.structure.certificates import ExtraClaim, write_certificate
+from exactpsr.structure.conditions import condition_for, memory_minor
 from exactpsr.structure.retry import until_accepted
 from exactpsr.structure.shortest import shorter_counterexample
 
@@ -25,6 +26,9 @@ from exactpsr.structure.shortest import shorter_counterexample
 class EquationJudgement(Judgement):
     # It holds in each hidden state, not only at the histories that can occur. None for a PSR.
     in_every_state: bool | None
+    # The claim as it was understood or, if it is refuted, the part of it that fails; and its names.
+    equations: Sequence[Equation] = ()
+    alphabet: Alphabet | None = None
 
 
 @dataclass(frozen=True)
@@ -52,15 +56,16 @@ class CoreJudgement(Judgement):
     other: CoreJudgement | None = None
 
 
-def verify_equation(scope: Scope, equation: Any) -> EquationJudgement:
+def verify_equation(scope: Scope, sides: tuple[Terms, Terms]) -> EquationJudgement:
+    """The verdict on whether two sums of predictions are equal at every history in scope."""
     system = scope.system
-    sides = read_equation(system, equation)
 
     def attempt(modulus: Modulus) -> EquationJudgement:
         decomposition, memory = scope.search(modulus)
         psr, name = decomposition.psr, decomposition.scheme.name(memory)
         left, right = (combine((c, psr.outcome(test)) for test, c in side.items()) for side in sides)
         difference, witness = combine([(ONE, left), (-ONE, right)]), None
+        nonzero = []
         if path := decomposition.first_nonzero_history(memory, difference):
             starts = [{s: ONE} for s in range(len(system.states))] if scope.any_start else [system.start]
             shorter, is_shortest = shorter_counterexample(
@@ -70,6 +75,7 @@ def verify_equation(scope: Scope, equation: Any) -> EquationJudgement:
             row = decomposition.history_vector(path)
             values = (dot(row, side) / probability(system, row) for side in (left, right))
             witness = Witness(decomposition.history(path), *values)
+            nonzero = [probability(system, row), dot(row, difference)]
         verdict: Any = "refuted" if witness else "verified"
         claim = {"memory": name, "verdict": verdict} | {
             key: {system.alphabet.spell(test): encoding.number(c) for test, c in side.items()}
@@ -86,6 +92,9 @@ def verify_equation(scope: Scope, equation: Any) -> EquationJudgement:
             verdict=verdict,
             summary=summary,
             witness=witness,
+            holds_where=condition_for(
+                system, nonzero=nonzero, defined=(c for side in sides for c in side.values())
+            ),
             in_every_state=not difference if system.has_hidden_states else None,
             certificate=write_certificate(
                 decomposition, ExtraClaim("equation", "equation", claim, witness and str(witness))
@@ -144,6 +153,10 @@ def judge_core(scope: Scope, tests: Sequence[Word]) -> CoreJudgement:
         return CoreJudgement(
             verdict=verdict,
             summary=f"this list of {len(tests):,} is {finding}",
+            holds_where=condition_for(
+                scope.system,
+                minors=[memory_minor(decomposition, memory, basis, "det Pr(core history, then test)")],
+            ),
             rank=len(basis),
             spanned=len(independent),
             impossible=[steps(tests[index]) for index, terms in combinations.items() if not terms],

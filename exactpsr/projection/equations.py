@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
+from exactpsr.algebra.conditions import Condition
 from exactpsr.algebra.sparse import ONE, Scalar, combine
 from exactpsr.arguments import whole_number
 from exactpsr.errors import InputError
@@ -17,9 +20,14 @@ from exactpsr.projection.parsing import Terms
 from exactpsr.projection.scope import Scope
 from exactpsr.projection.sparse_search import Dictionary
 from exactpsr.structure.analysis import certified_analysis
+from exactpsr.structure.conditions import condition_for
 from exactpsr.structure.decomposition import Decomposition
 
 Tests = str | Iterable[SequenceLike]
+
+
+# Equations are solved in batches that double from this size, so that a page of them costs only a page.
+_FIRST_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -31,56 +39,100 @@ class Projection:
     terms: dict[Steps, Scalar]
     # It also holds in each hidden state. None for a PSR, which has none.
     in_every_state: bool | None
+    # For a rounded model: the coefficients are decimals, and the sides are proved to be this near.
+    bound: float | None = None
 
 
 @dataclass(frozen=True)
 class Projections:
+    """The equations that were asked for, in order, and the memory-PSR whose core tests they use."""
+
     items: list[Projection]
     psr: PredictiveModel
     any_start: bool
     # These are the whole update rule: each possible step, alone and before each core test of its memory.
     is_rule: bool
     notes: tuple[str, ...]
+    # False if solving stopped because there was enough to show.
+    is_complete: bool = True
+
+    @cached_property
+    def condition(self) -> Condition | None:
+        """Where the equations of a model with parameters hold."""
+        coefficients = (value for item in self.items for value in item.terms.values())
+        return condition_for(self.psr.system, defined=coefficients)
 
 
-def project(scope: Scope, tests: Tests | None, core: Tests | None, sparse: int | None) -> Projections:
-    alphabet = scope.system.alphabet
-    wanted = None if tests is None else alphabet.words(tests)
-    basis = None if core is None else alphabet.words(core)
-    sparse = None if sparse is None else whole_number(sparse, "sparse", least=0)
-    if sparse is not None and basis is not None:
-        raise InputError("--sparse chooses its own tests, so it cannot go with --core")
+def chosen_psr(scope: Scope, core: Tests | None) -> tuple[Decomposition, PredictiveModel]:
+    """A certified decomposition, and its memory-PSR with `core`, if given, at the memory in scope."""
+    basis = None if core is None else scope.system.alphabet.words(core)
     decomposition = certified_analysis(
         scope.system, scope.scheme, any_start=scope.any_start, effort=scope.effort
     ).decomposition
     psr = decomposition.psr
-    if scope.at is not None or basis is not None:
+    if basis is None:
+        return decomposition, psr
+    memory = psr.find(scope.at)
+    _require_core(scope, decomposition, memory, basis)
+    blocks = {**psr.blocks, memory: replace(psr.blocks[memory], tests=basis)}
+    return decomposition, PredictiveModel(psr.system, psr.scheme, psr.outcomes, blocks)
+
+
+def project(
+    scope: Scope,
+    tests: Tests | None,
+    core: Tests | None,
+    sparse: int | None,
+    is_enough: Callable[[Sequence[Projection]], bool] | None = None,
+) -> Projections:
+    """An equation for each test at each memory in scope, or with no tests the whole update rule.
+
+    Solving stops early once `is_enough` says so of the equations so far.
+    """
+    alphabet = scope.system.alphabet
+    wanted = None if tests is None else alphabet.words(tests)
+    sparse = None if sparse is None else whole_number(sparse, "sparse", least=0)
+    if sparse is not None and core is not None:
+        raise InputError("--sparse chooses its own tests, so it cannot go with --core")
+    decomposition, psr = chosen_psr(scope, core)
+    if scope.at is not None:
         memories = [psr.find(scope.at)]
     else:
         memories = [memory for memory in psr.blocks if wanted is None or not is_startup(memory)]
-    if basis is not None:
-        _require_core(scope, decomposition, memories[0], basis)
-        blocks = {**psr.blocks, memories[0]: replace(psr.blocks[memories[0]], tests=basis)}
-        psr = PredictiveModel(psr.system, psr.scheme, psr.outcomes, blocks)
-    items, notes = [], []
-    for memory in memories:
+    items: list[Projection] = []
+    missed: list[Word] = []
+    is_complete = True
+    for memory, targets in _batches(psr, memories, wanted, is_enough is not None):
+        if is_enough and is_enough(items):
+            is_complete = False
+            break
         name = psr.scheme.name(memory)
         announce(f"solving for the memory {name}" if psr.scheme.length else "solving")
-        targets = _rule(psr, memory) if wanted is None else wanted
         if sparse is None:
             solved = _solve(psr, memory, targets, psr.blocks[memory].tests)
         else:
-            solved, missed = _solve_sparsely(decomposition, memory, targets, sparse)
-            if missed:
-                listed = some(list(map(alphabet.spell, missed)), 3)
-                notes.append(f"no other tests of up to length {sparse} give {listed}, so core tests are used")
+            solved, some_missed = _solve_sparsely(decomposition, memory, targets, sparse)
+            missed += some_missed
         for target, terms in zip(targets, solved, strict=True):
             named = {alphabet.steps(test): value for test, value in terms.items()}
             items.append(
                 Projection(name, alphabet.steps(target), named, _in_every_state(psr, memory, target, terms))
             )
+    listed = some(list(map(alphabet.spell, dict.fromkeys(missed))), 3)
+    notes = (f"no other tests of up to length {sparse} give {listed}, so core tests are used",) * bool(missed)
     is_rule = wanted is None and (scope.at is None or not psr.scheme.length)
-    return Projections(items, psr, scope.any_start, is_rule, tuple(notes))
+    return Projections(items, psr, scope.any_start, is_rule, notes, is_complete)
+
+
+def _batches(
+    psr: PredictiveModel, memories: Sequence[Memory], wanted: Sequence[Word] | None, may_stop: bool
+) -> Iterator[tuple[Memory, list[Word]]]:
+    """The tests to solve for at each memory: all at once, or in growing batches if solving may stop early."""
+    for memory in memories:
+        targets, size = iter(_rule(psr, memory) if wanted is None else wanted), _FIRST_BATCH
+        while batch := list(itertools.islice(targets, size if may_stop else None)):
+            yield memory, batch
+            size *= 2
 
 
 def _require_core(scope: Scope, decomposition: Decomposition, memory: Memory, tests: Sequence[Word]) -> None:
@@ -95,11 +147,10 @@ def _require_core(scope: Scope, decomposition: Decomposition, memory: Memory, te
         raise InputError(f"{verdict.summary}{hint}; 'exactpsr verify --core' names the faults")
 
 
-def _rule(psr: PredictiveModel, memory: Memory) -> list[Word]:
-    letters = psr.possible_letters(memory)
-    return list(
-        dict.fromkeys(test for letter in letters for test in [(letter,), *psr.extended_tests(memory, letter)])
-    )
+def _rule(psr: PredictiveModel, memory: Memory) -> Iterator[Word]:
+    """Each possible step, alone and before each core test of the memory that it leads to."""
+    for letter in psr.possible_letters(memory):
+        yield from dict.fromkeys([(letter,), *psr.extended_tests(memory, letter)])
 
 
 def _solve(

@@ -1,12 +1,17 @@
-"""Reading an equation between predictions, from text or from SymPy. Nothing is ever evaluated as code."""
+"""Reading equations between predictions, from text or from SymPy. Nothing is ever evaluated as code.
+
+Every character is used or refused. An equation is linear, or it is an update: `after a o: q_1' = …`, in which
+a new prediction may equal a quotient of two linear sides.
+"""
 
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple, NoReturn, TypeAlias
 
 from exactpsr.algebra.sparse import ONE, ZERO, Scalar
-from exactpsr.builders.numbers.expressions import Atom, named, read_expression
+from exactpsr.builders.numbers.expressions import named, read_expression
 from exactpsr.builders.numbers.python_values import denoised, to_numeral
 from exactpsr.builders.parameters import variables_of
 from exactpsr.errors import InputError
@@ -17,79 +22,228 @@ if TYPE_CHECKING:
     import sympy
 
 # The coefficient of each test. A constant belongs to the empty test, whose prediction is always 1.
-Terms = dict[Word, Scalar]
+Terms: TypeAlias = dict[Word, Scalar]
+# The tests that q_1, q_2, … predict: now (given None), or after a step.
+ShortNames: TypeAlias = Callable[[int | None], Sequence[Word]]
 
 _OPENING = re.compile(r"(\\?Pr|Prob|pr|P|p)\s*\(")
 _ENDING = re.compile(r"(\|\s*h\s*)?\)")
-_EQUALS = re.compile(r"==?")
+_RELATION = re.compile(r"==?|≈|\\approx")
+_AFTER = re.compile(r"after\s+", re.IGNORECASE)
 # A comment runs to any of the line ends that `str.splitlines` knows.
 _COMMENTS = re.compile(r"(?:\s|#[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]*)*+")
 
 
-class _Form:
+class Side(NamedTuple):
+    """One side of an equation: `terms`, over `divisor` if there is one."""
+
+    terms: Terms
+    divisor: Terms | None = None
+
+
+class Equation(NamedTuple):
+    """With a `step`, `left` is a new prediction, and the claim is about where the step can happen."""
+
+    left: Side
+    right: Side
+    step: int | None = None
+
+
+class Claim(NamedTuple):
+    """The equations that some text stands for, and whether it used ≈ for any of them."""
+
+    equations: list[Equation]
+    is_approximate: bool = False
+
+
+def short_name_letter(system: LinearSystem) -> str:
+    """The letter of q_1, q_2, …: another one if the model's parameters use q."""
+    taken = {parameter.name[0] for parameter in system.parameters}
+    return next(letter for letter in "qxyzuvwrsbcdg" if letter not in taken)
+
+
+def read_claim(system: LinearSystem, equation: str | sympy.Eq, short_names: ShortNames) -> Claim:
+    """A chain such as `a = b = c`, and an update after several steps, each give several equations."""
+    if isinstance(equation, str):
+        return _read_text(system, equation, short_names)
+    if not getattr(equation, "is_Equality", False):
+        advice = " (give sympy.Eq evaluate=False)" if str(equation) in ("True", "False") else ""
+        raise InputError(f"an equation is text or a sympy.Eq, not {equation!r:.60}{advice}")
+    reader = _Reader(system, short_names)
+    left, right = (_side(_from_sympy(reader, side)) for side in equation.args)
+    return Claim([Equation(left, right)])
+
+
+class _Sum:
     """A sum of predictions while it is being parsed. Each is used once, so sums are made in place."""
 
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
 
-    def __add__(self, other: Any) -> _Form:
+    def __add__(self, other: _Value) -> _Sum:
         for test, coefficient in _terms(other).items():
             self.terms[test] = self.terms.get(test, ZERO) + coefficient
         return self
 
-    def __mul__(self, other: Any) -> _Form:
-        if isinstance(other, _Form):
+    def __mul__(self, other: _Value) -> _Sum:
+        if isinstance(other, _Sum | _Quotient):
             raise InputError("predictions are multiplied, so the equation is not linear")
-        return _Form({test: coefficient * other for test, coefficient in self.terms.items()})
+        return _Sum({test: coefficient * other for test, coefficient in self.terms.items()})
 
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def __neg__(self) -> _Form:
+    def __neg__(self) -> _Sum:
         return self * -ONE
 
-    def __sub__(self, other: Any) -> Any:
-        return self + -other
+    def __sub__(self, other: _Value) -> _Sum:
+        return self + _Sum(_terms(other)) * -ONE
 
-    def __rsub__(self, other: Any) -> Any:
-        return -self + other
+    def __rsub__(self, other: _Value) -> _Sum:
+        return _Sum(_terms(other)) - self
 
-    def __truediv__(self, other: Any) -> Any:
-        return self * (ONE / other)
-
-    def __rtruediv__(self, other: Any) -> _Form:
-        raise InputError("a prediction is a divisor, so the equation is not linear")
-
-
-def read_equation(system: LinearSystem, equation: str | sympy.Eq) -> tuple[Terms, Terms]:
-    """The left and right sides of a linear equation. Every character of it is used or refused."""
-    if isinstance(equation, str):
-        sides = _sides_of_text(system, equation)
-    elif getattr(equation, "is_Equality", False):
-        sides = [_from_sympy(system, side) for side in equation.args]
-    else:
-        advice = " (give sympy.Eq evaluate=False)" if str(equation) in ("True", "False") else ""
-        raise InputError(f"an equation is text or a sympy.Eq, not {equation!r:.60}{advice}")
-    left, right = ({test: c for test, c in _terms(side).items() if c} for side in sides)
-    return left, right
-
-
-def _terms(value: Any) -> Terms:
-    return value.terms if isinstance(value, _Form) else {(): value}
-
-
-def _sides_of_text(system: LinearSystem, text: str) -> list[_Form | Scalar]:
-    atom = _atoms(system)
-    left, position = read_expression(text, _past_comments(text, 0), atom)
-    if not (equals := _EQUALS.match(text, position)):
-        raise InputError(f"in {excerpt(text)}, at character {position + 1}: expected an operator or '='")
-    right, position = read_expression(text, equals.end(), atom)
-    if (end := _past_comments(text, position)) < len(text):
-        advice = "; a comment ends with its line, and may only follow the whole equation" * (end > position)
-        raise InputError(
-            f"in {excerpt(text)}, at character {end + 1}: unexpected {excerpt(text[end:], 20)}{advice}"
+    def __truediv__(self, other: _Value) -> _Sum | _Quotient:
+        return (
+            _Quotient(self.terms, _terms(other))
+            if isinstance(other, _Sum | _Quotient)
+            else self * (ONE / other)
         )
-    return [left, right]
+
+    def __rtruediv__(self, other: _Value) -> _Quotient:
+        return _Quotient(_terms(other), self.terms)
+
+
+class _Quotient:
+    """A sum over a sum. It can only be a whole side of an update."""
+
+    def __init__(self, terms: Terms, divisor: Terms, is_new_prediction: bool = False) -> None:
+        self.terms, self.divisor, self.is_new_prediction = terms, divisor, is_new_prediction
+
+    def __neg__(self) -> _Quotient:
+        return _Quotient((-_Sum(self.terms)).terms, self.divisor)
+
+    def _refuse(self, other: object) -> NoReturn:
+        raise InputError(_NOT_LINEAR)
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _refuse
+
+
+_Value: TypeAlias = "_Sum | _Quotient | Scalar"
+_NOT_LINEAR = (
+    "a prediction is a divisor, so the equation is not linear; a quotient can only be one whole side of an "
+    'update, as in "after a o: q_1\' = (1 - q_2)/q_1"'
+)
+
+
+def _terms(value: _Value) -> Terms:
+    if isinstance(value, _Quotient):
+        raise InputError(_NOT_LINEAR)
+    return value.terms if isinstance(value, _Sum) else {(): value}
+
+
+def _side(value: _Value) -> Side:
+    def nonzero(terms: Terms) -> Terms:
+        return {test: coefficient for test, coefficient in terms.items() if coefficient}
+
+    if not isinstance(value, _Quotient):
+        return Side(nonzero(_terms(value)))
+    if not nonzero(value.divisor):
+        raise InputError("a divisor in the equation is zero")
+    return Side(nonzero(value.terms), nonzero(value.divisor))
+
+
+class _Reader:
+    """Reads what an equation may hold besides numbers: predictions, short names and parameters."""
+
+    def __init__(self, system: LinearSystem, short_names: ShortNames, step: int | None = None) -> None:
+        self.system, self.short_names, self.step = system, short_names, step
+        self.variables = variables_of(system.parameters)
+        self._parameter = named(self.variables)
+        self._short_name = re.compile(
+            short_name_letter(system) + r"_?(?:([0-9]{1,9})|\{([0-9]{1,9})\})(['′]?)"
+        )
+
+    def __call__(self, text: str, position: int) -> tuple[_Value, int] | None:
+        if name := self._short_name.match(text, position):
+            return self._named(name), name.end()
+        opening = _OPENING.match(text, position)
+        # With a parameter p, `p(1 - p)` is a product.
+        if not opening or (opening[1] in self.variables and opening[1] != "Pr"):
+            return self._parameter(text, position)
+        system = self.system
+        symbols, end = system.alphabet.read(text, opening.end(), (ACTION,), ")|")
+        ending = _ENDING.match(text, end)
+        # `| h` stands for every history, unless the model could mean a particular one by it.
+        if not ending or (ending[1] and len(system.actions) == 1 and "h" in system.observations):
+            _fail(
+                text,
+                end,
+                "expected ')'. An equation is about every history; use --at for those with one memory",
+            )
+        return _Sum({system.alphabet.join(symbols): ONE}), ending.end()
+
+    def _named(self, name: re.Match[str]) -> _Value:
+        step = self.step if name[3] else None
+        if name[3] and step is None:
+            _fail(name.string, name.start(), "say which step the new prediction follows: 'after a o: …'")
+        tests, index = self.short_names(step), int(name[1] or name[2]) - 1
+        if not 0 <= index < len(tests):
+            _fail(
+                name.string,
+                name.start(),
+                f"{name[0]} names nothing: there are {len(tests)} core tests besides ε",
+            )
+        if step is None:
+            return _Sum({tests[index]: ONE})
+        return _Quotient({(step, *tests[index]): ONE}, {(step,): ONE}, is_new_prediction=True)
+
+
+def _read_text(system: LinearSystem, text: str, short_names: ShortNames) -> Claim:
+    steps, start = _leading_steps(system, text, _past_comments(text, 0))
+    equations, relations = [], set()
+    for step in steps:
+        reader = _Reader(system, short_names, step)
+        value, position = read_expression(text, start, reader)
+        values = [value]
+        while relation := _RELATION.match(text, position):
+            value, position = read_expression(text, relation.end(), reader)
+            values.append(value)
+            relations.add(relation[0])
+        if len(values) == 1:
+            _fail(text, position, "expected an operator or '='")
+        if (end := _past_comments(text, position)) < len(text):
+            advice = "; a comment ends with its line, and may only follow the whole equation" * (
+                end > position
+            )
+            _fail(text, end, f"unexpected {excerpt(text[end:], 20)}{advice}")
+        equations += _chain(values, step, text, start)
+    return Claim(equations, not relations <= {"=", "=="})
+
+
+def _leading_steps(system: LinearSystem, text: str, start: int) -> tuple[list[int | None], int]:
+    """The steps of `after a o, a o:`, or only None if there are none, and where the rest begins."""
+    if not (after := _AFTER.match(text, start)) or "after" in variables_of(system.parameters):
+        return [None], start
+    steps: list[int | None] = []
+    end = after.end() - 1
+    while text[end : end + 1] != ":":
+        symbols, following = system.alphabet.read(text, end + 1, (ACTION,), ",:")
+        if len(symbols) != 2 or following == len(text):
+            _fail(text, end + 1, "expected one action and one observation, and then ':' or ','")
+        steps, end = [*steps, *system.alphabet.join(symbols)], following
+    return steps, end + 1
+
+
+def _chain(values: list[_Value], step: int | None, text: str, start: int) -> list[Equation]:
+    """Each side but one, set equal to that one."""
+    if step is None:
+        if any(isinstance(value, _Quotient) for value in values):
+            _fail(text, start, _NOT_LINEAR)
+        return [Equation(_side(value), _side(values[-1])) for value in values[:-1]]
+    *new, other = sorted(values, key=lambda value: not getattr(value, "is_new_prediction", False))
+    if not all(getattr(value, "is_new_prediction", False) for value in new):
+        _fail(text, start, "in an update, every side but one is a new prediction alone, such as q_1'")
+    return [Equation(_side(value), _side(other), step) for value in new]
 
 
 def _past_comments(text: str, position: int) -> int:
@@ -97,53 +251,34 @@ def _past_comments(text: str, position: int) -> int:
     return comments.end() if comments else position
 
 
-def _atoms(system: LinearSystem) -> Atom:
-    """The reader of what an equation may hold besides numbers: predictions, and the model's parameters."""
-    variables = variables_of(system.parameters)
-    parameter = named(variables)
-
-    def atom(text: str, position: int) -> tuple[_Form | Scalar, int] | None:
-        opening = _OPENING.match(text, position)
-        # With a parameter p, `p(1 - p)` is a product.
-        if not opening or (opening[1] in variables and opening[1] != "Pr"):
-            return parameter(text, position)
-        symbols, end = system.alphabet.read(text, opening.end(), (ACTION,), ")|")
-        ending = _ENDING.match(text, end)
-        # `| h` stands for every history, unless the model could mean a particular one by it.
-        if not ending or (ending[1] and len(system.actions) == 1 and "h" in system.observations):
-            raise InputError(
-                f"in {excerpt(text)}, at character {end + 1}: expected ')'. An equation is about every "
-                "history; use --at for those with one memory"
-            )
-        return _Form({system.alphabet.join(symbols): ONE}), ending.end()
-
-    return atom
+def _fail(text: str, position: int, reason: str) -> NoReturn:
+    raise InputError(f"in {excerpt(text)}, at character {position + 1}: {reason}")
 
 
-def _from_sympy(system: LinearSystem, expression: sympy.Basic) -> _Form:
+def _from_sympy(reader: _Reader, expression: sympy.Basic) -> _Sum:
     import sympy
 
     if not isinstance(expression, sympy.Expr) or expression.is_Matrix:
         raise InputError(f"a side of an equation is a sum of predictions, not {expression!s:.60}")
-    variables, total = variables_of(system.parameters), _Form({})
-    predictions = {symbol for symbol in expression.free_symbols if symbol.name not in variables}
+    total = _Sum({})
+    predictions = {symbol for symbol in expression.free_symbols if symbol.name not in reader.variables}
     for term in sympy.Add.make_args(expression):
         coefficient, rest = term.as_independent(*(term.free_symbols & predictions), as_Add=False)
         if isinstance(rest, sympy.Symbol):
-            value = _named_prediction(system, rest.name)
+            value = _named_prediction(reader, rest.name)
         elif rest.is_Add:
-            value = _from_sympy(system, rest)
+            value = _from_sympy(reader, rest)
         elif rest.is_Number:
-            value = _Form({(): ONE})
+            value = _Sum({(): ONE})
         else:
             raise InputError(f"{rest!s:.60} is not linear in the predictions")
-        total += value * denoised(to_numeral(coefficient, variables))
+        total += value * denoised(to_numeral(coefficient, reader.variables))
     return total
 
 
-def _named_prediction(system: LinearSystem, name: str) -> _Form:
-    found = _atoms(system)(name, 0)
-    if found is None or not isinstance(found[0], _Form) or found[1] < len(name):
+def _named_prediction(reader: _Reader, name: str) -> _Sum:
+    found = reader(name, 0) if _OPENING.match(name) else None
+    if found is None or not isinstance(found[0], _Sum) or found[1] < len(name):
         raise InputError(
             f"the symbol {excerpt(name)} is neither a parameter of the model nor one prediction, Pr(test)"
         )

@@ -5,11 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from exactpsr.algebra.conditions import Condition
 from exactpsr.algebra.sparse import Scalar
 from exactpsr.model.alphabet import Word
 from exactpsr.model.system import LinearSystem
-from exactpsr.report.layout import WIDTH, brief, clipped, counted, exact, listed, rank_list, table
+from exactpsr.report.layout import (
+    WIDTH,
+    brief,
+    clipped,
+    condition_text,
+    counted,
+    exact,
+    listed,
+    rank_list,
+    table,
+)
 from exactpsr.structure.analysis import AnalysisResult, MemoryResult
 
 if TYPE_CHECKING:
@@ -125,15 +134,10 @@ def facts(analysis: AnalysisResult, full: bool) -> Iterator[tuple[str, str]]:
 
 def _generic_facts(analysis: AnalysisResult, width: int | None) -> Iterator[tuple[str, str]]:
     if condition := analysis._condition:
-        yield "holds where", _clauses(condition, width)
+        yield "holds where", condition_text(condition, width is None)
     if analysis.rank_drops is not None:
         drops = [f"to {drop.rank} at {drop}" for drop in analysis.rank_drops]
         yield "rank drops", listed(drops, len(drops), width and 3 * width) or "nowhere in range"
-
-
-def _clauses(condition: Condition, width: int | None) -> str:
-    clauses = condition.clauses()
-    return listed(clauses, len(clauses), width and 3 * width) or "the model is defined"
 
 
 def memory_rows(analysis: AnalysisResult, full: bool) -> list[tuple[str, ...]]:
@@ -184,7 +188,7 @@ def landmark_lines(found: Landmarks, full: bool = False) -> list[str]:
     lines = [f"{found.system.name}: {count} up to length {found.length}{generic} (certified)"]
     shown, width = (found[:], None) if full else (found[: 5 * MOST_ROWS], WIDTH - 30)
     rows = [(one.memory, prediction_list(found.system, one._nonzero_predictions, width)) for one in shown]
-    lines += [f"holds where {_clauses(found._condition, width)}"] if found._condition else []
+    lines += [f"holds where {condition_text(found._condition, full)}"] if found._condition else []
     lines += table([("suffix", "non-zero predictions of the core tests"), *rows]) if rows else []
     return lines + (
         [f"… {len(found) - len(shown):,} more; --full or --json lists them all"]

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from flint import fmpq
 
 from exactpsr.algebra.sparse import Scalar
-from exactpsr.model.alphabet import Steps
+from exactpsr.model.alphabet import Alphabet, Steps
+from exactpsr.projection.parsing import Side, Terms
 from exactpsr.report.layout import WIDTH, brief, exact, is_long, listed
 
 if TYPE_CHECKING:
@@ -110,3 +111,15 @@ def equation_record(item: Projection) -> dict[str, Any]:
         "memory": item.memory,
         "in_every_state": item.in_every_state,
     }
+
+
+def sides_text(alphabet: Alphabet, sides: Sequence[Side], full: bool) -> str:
+    def text(terms: Terms) -> str:
+        return equation_text(Steps(), {alphabet.steps(t): c for t, c in terms.items()}, full).partition(
+            " = "
+        )[2]
+
+    return " = ".join(
+        text(side.terms) if side.divisor is None else f"({text(side.terms)})/({text(side.divisor)})"
+        for side in sides
+    )

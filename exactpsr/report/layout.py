@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from flint import fmpq, fmpq_mpoly, fmpz
 
+from exactpsr.algebra.conditions import Condition
 from exactpsr.algebra.sparse import Scalar
 from exactpsr.builders.numbers.numerals import approximately
 
@@ -89,3 +90,9 @@ def table(rows: Sequence[Sequence[str]], right: Iterable[int] = ()) -> list[str]
         ).rstrip()
         for row in rows
     ]
+
+
+def condition_text(condition: Condition, full: bool) -> str:
+    """Where a generic result holds."""
+    clauses = condition.clauses()
+    return listed(clauses, len(clauses), None if full else 2 * WIDTH) or "the model is defined"

@@ -6,16 +6,20 @@ from typing import Any
 
 from exactpsr.certificate.judgement import Judgement, both_values
 from exactpsr.projection.claims import CoreJudgement, EquationJudgement
-from exactpsr.report.equations import equation_text
+from exactpsr.report.equations import equation_text, sides_text
 from exactpsr.report.floating import float_lines, float_record, values_record
-from exactpsr.report.layout import WIDTH, brief, exact, is_long, listed, table
+from exactpsr.report.layout import WIDTH, brief, condition_text, exact, is_long, listed, table
 from exactpsr.verification.judgements import FloatJudgement
 
-_MOST_DEPENDENCIES = 12
+_MOST_EQUATIONS = 12
 
 
 def verdict_lines(verdict: Judgement, full: bool = False) -> list[str]:
     rows: list[tuple[str, str]] = []
+    if isinstance(verdict, EquationJudgement):
+        rows += [("read as", text) for text in _as_understood(verdict, full)]
+    if verdict.holds_where:
+        rows.append(("holds where", condition_text(verdict.holds_where, full)))
     if witness := verdict.witness:
         is_equation = isinstance(verdict, EquationJudgement)
         labels = ("history", "left side", "right side") if is_equation else ("sequence", "true", "claimed")
@@ -37,9 +41,18 @@ def verdict_lines(verdict: Judgement, full: bool = False) -> list[str]:
     return lines
 
 
+def _as_understood(verdict: EquationJudgement, full: bool) -> list[str]:
+    """The claim's equations, with every test written out."""
+    assert verdict.alphabet is not None
+    shown = verdict.equations if full else verdict.equations[:_MOST_EQUATIONS]
+    texts = [sides_text(verdict.alphabet, [each.left, each.right], full) for each in shown]
+    hidden = len(verdict.equations) - len(shown)
+    return texts + [f"… {hidden:,} more"] * bool(hidden)
+
+
 def _core_rows(verdict: CoreJudgement, full: bool) -> list[tuple[str, str]]:
     width = None if full else 4 * WIDTH
-    shown = verdict.dependent if full else verdict.dependent[:_MOST_DEPENDENCIES]
+    shown = verdict.dependent if full else verdict.dependent[:_MOST_EQUATIONS]
     rows = [("never succeeds", listed(verdict.impossible, len(verdict.impossible), width))]
     rows += [("dependent", equation_text(one.test, one.exact_terms, full)) for one in shown]
     if len(shown) < len(verdict.dependent):
@@ -54,6 +67,9 @@ def verdict_record(verdict: Judgement) -> dict[str, Any]:
         record |= {"witness": str(witness)} | values_record(witness)
     if isinstance(verdict, EquationJudgement):
         record["in_every_state"] = verdict.in_every_state
+        record["read_as"] = _as_understood(verdict, full=True)
+    if verdict.holds_where:
+        record["condition"] = verdict.holds_where.clauses("!=")
     if isinstance(verdict, CoreJudgement):
         record |= {
             "rank": verdict.rank,

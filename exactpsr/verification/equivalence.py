@@ -15,6 +15,7 @@ from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import Word, matching_order, numbered
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.system import LinearSystem
+from exactpsr.structure.conditions import condition_for
 from exactpsr.structure.retry import until_accepted
 from exactpsr.structure.sequence_space import ModularSystem, SequenceSpace
 from exactpsr.structure.shortest import shorter_counterexample
@@ -66,6 +67,7 @@ def verify_exact(
             summary=f"{what} differs on a {'shortest ' if proved_shortest else ''}sequence",
             witness=witness,
             worst=witness,
+            holds_where=condition_for(model, nonzero=[dot(row, finals[final])]),
             certificate=claims | {"verdict": "refuted"} | models | {"evidence": {"sequence": str(sequence)}},
         )
 
@@ -88,6 +90,7 @@ def verify_exact(
         }
         return ModelJudgement(
             verdict="verified",
+            holds_where=condition_for(model),
             bound=0.0,
             summary=f"every sequence has the same {compared} in both models",
             certificate=claims | {"verdict": "verified"} | models | {"evidence": evidence},

@@ -1,7 +1,7 @@
 """Numbers as they are typed, and the simple numbers that they may have been printed from."""
 
 import re
-from decimal import ROUND_UP, Context, Decimal
+from decimal import ROUND_HALF_EVEN, Context, Decimal
 from typing import NamedTuple
 
 from flint import fmpq, fmpz
@@ -111,12 +111,12 @@ def is_rounded_share(numeral: Numeral, count: int) -> bool:
     return bool(-unit < numeral.value - fmpq(1, count) <= unit / 2)
 
 
-def approximately(value: Scalar, digits: int = 20) -> str:
-    """A scalar in few characters, for a message. A rational is rounded away from zero."""
+def approximately(value: Scalar, digits: int = 20, rounding: str = ROUND_HALF_EVEN) -> str:
+    """A scalar in few characters, for a message. A rational is rounded to this many significant digits."""
     if not isinstance(value, fmpq):
         text = str(value)
         return text if len(text) <= 60 else text[:59] + "…"
-    rounded = Context(prec=digits, rounding=ROUND_UP).divide(Decimal(int(value.p)), Decimal(int(value.q)))
+    rounded = Context(prec=digits, rounding=rounding).divide(Decimal(int(value.p)), Decimal(int(value.q)))
     return f"{rounded:g}"
 
 

@@ -6,6 +6,7 @@ is nearly 1, and refused otherwise. docs/formats.md states the rules in full.
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from decimal import ROUND_UP
 from itertools import count, pairwise
 
 import numpy as np
@@ -51,7 +52,7 @@ class RowPolicy:
             for kind, rows in self._changed.items()
             if rows
         ]
-        largest = approximately(self._largest_change, 2)
+        largest = approximately(self._largest_change, 2, ROUND_UP)
         return (f"{' and '.join(parts)}; no probability moved by more than {largest}",) if parts else ()
 
     def is_probability(self, code: int) -> bool:
