@@ -13,6 +13,7 @@ _HOMES = {
     "check": "api.check",
     "save_certificate": "api.check",
     "crosscheck": "api.crosscheck",
+    "environment": "api.environment",
     "equations": "api.equations",
     "export": "api.export",
     "FloatModel": "api.float_model",
@@ -37,6 +38,18 @@ _HOMES = {
     "StepError": "verification.judgements",
     "Verdict": "api.verdicts",
     "verify": "api.verify",
+    "Crosscheck": "api.crosscheck",
+    "PaperResult": "api.paper_learners",
+    "Score": "api.score",
+    "score": "api.score",
+    "track": "api.track",
+    "Tracker": "api.track",
+    "Trial": "experiment.crosscheck",
+    "Estimate": "experiment.estimates",
+    "Baseline": "experiment.scoring",
+    "Faults": "experiment.scoring",
+    "WorstHistory": "experiment.scoring",
+    "Tracked": "experiment.tracking",
     "ExactPSRError": "errors",
     "ImpossibleHistoryError": "errors",
     "InputError": "errors",
@@ -53,7 +66,9 @@ if TYPE_CHECKING:
     from exactpsr.api.analyze import analyze as analyze
     from exactpsr.api.check import check as check
     from exactpsr.api.check import save_certificate as save_certificate
+    from exactpsr.api.crosscheck import Crosscheck as Crosscheck
     from exactpsr.api.crosscheck import crosscheck as crosscheck
+    from exactpsr.api.environment import environment as environment
     from exactpsr.api.equations import equations as equations
     from exactpsr.api.export import export as export
     from exactpsr.api.float_model import FloatModel as FloatModel
@@ -62,13 +77,18 @@ if TYPE_CHECKING:
     from exactpsr.api.load import load as load
     from exactpsr.api.log import Log as Log
     from exactpsr.api.matrix import matrix as matrix
+    from exactpsr.api.paper_learners import PaperResult as PaperResult
     from exactpsr.api.paper_learners import learn_from_oracle as learn_from_oracle
     from exactpsr.api.paper_learners import learn_from_runs as learn_from_runs
     from exactpsr.api.predict import predict as predict
     from exactpsr.api.psr import MemoryPSR as MemoryPSR
+    from exactpsr.api.score import Score as Score
+    from exactpsr.api.score import score as score
     from exactpsr.api.simulate import simulate as simulate
     from exactpsr.api.soccer import soccer as soccer
     from exactpsr.api.system import System as System
+    from exactpsr.api.track import Tracker as Tracker
+    from exactpsr.api.track import track as track
     from exactpsr.api.verdicts import CoreVerdict as CoreVerdict
     from exactpsr.api.verdicts import EquationVerdict as EquationVerdict
     from exactpsr.api.verdicts import FloatVerdict as FloatVerdict
@@ -82,6 +102,12 @@ if TYPE_CHECKING:
     from exactpsr.errors import LimitError as LimitError
     from exactpsr.errors import ModelError as ModelError
     from exactpsr.errors import SequenceError as SequenceError
+    from exactpsr.experiment.crosscheck import Trial as Trial
+    from exactpsr.experiment.estimates import Estimate as Estimate
+    from exactpsr.experiment.scoring import Baseline as Baseline
+    from exactpsr.experiment.scoring import Faults as Faults
+    from exactpsr.experiment.scoring import WorstHistory as WorstHistory
+    from exactpsr.experiment.tracking import Tracked as Tracked
     from exactpsr.formats.bundled import problems as problems
     from exactpsr.model.alphabet import Steps as Steps
     from exactpsr.report.plots import plot_crosschecks as plot_crosschecks

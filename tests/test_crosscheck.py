@@ -45,12 +45,11 @@ def test_tests_that_are_truly_core_are_marked():
     assert str(check).splitlines()[-1].split()[:7] == ["default", "20,000", "0", "2", "2,2", "none", "yes"]
 
 
-def test_the_right_number_of_wrong_tests_is_not_core(monkeypatch):
+def test_the_right_number_of_wrong_tests_is_not_core():
     system = exactpsr.load("tiger")
     blind = tuple(map(system.alphabet.steps, system.alphabet.words("ε, open-left tiger-left")))
     result = replace(exactpsr.learn(exactpsr.simulate(system, 20_000)), core_tests=blind)
-    monkeypatch.setattr("exactpsr.experiment.crosscheck.learn_from_log", lambda log, random: result)
-    (trial,) = exactpsr.crosscheck(system, 10, learners="default", test_steps=10).trials
+    (trial,) = exactpsr.crosscheck(system, 10, learners=lambda log: result, test_steps=10).trials
     assert (trial.rank, trial.truly_core) == (2, False)
 
 
@@ -67,6 +66,49 @@ def test_a_learner_past_a_limit_does_not_stop_the_others(run, monkeypatch):
     assert result.exit_code == 3
     assert "psr was refused" in result.stdout
     assert "\ndefault " in result.stdout
+    unnamed = run("crosscheck", "tiger", "--steps", "100", *QUICK)
+    assert (unnamed.exit_code, unnamed.stdout.count("was refused")) == (0, 5)
+
+
+def test_the_complete_oracle_reports_its_counterexamples(run):
+    result = run("crosscheck", "lighthouse", "--learners", "oracle-psr", "--complete", *QUICK)
+    assert "took 1 counterexample and found every core test; its model is verified" in result.stdout
+
+
+def test_an_own_learner_gets_the_same_log_and_measure_as_the_default():
+    def mine(log):
+        assert isinstance(log, exactpsr.Log)
+        assert log.actions.shape == (100, 10)
+        return exactpsr.learn(log)
+
+    check = exactpsr.crosscheck("paint", 1000, learners=["default", mine], test_steps=500, episode_length=10)
+    default, own = check.trials
+    assert own == replace(default, learner="mine", own=True)
+    assert check.test_episode_length is None
+
+
+def test_with_a_function_among_them_all_learners_are_scored_on_episodes(tmp_path):
+    wrong = exactpsr.load("tiger-p", values={"p": "3/4"})
+    learners = {
+        "model": lambda log: wrong,
+        "_$batch$": lambda log: lambda actions, observations: np.full((*actions.shape, 2), 0.5),
+        "steps": lambda log: lambda history, action: [0.5, 0.5],
+    }
+    check = exactpsr.crosscheck("tiger", [10, 20], learners=learners, test_steps=1000)
+    for trial in check.trials:
+        expected = exactpsr.score("tiger", learners[trial.learner](None), steps=1000, episode_length=20)
+        assert (trial.error, trial.truly_core) == (pytest.approx(expected.mean_squared), None)
+    assert "on episodes of 20 steps" in str(check)
+    exactpsr.plot_crosschecks(check, tmp_path / "a.svg")
+    assert "<!--  _$batch$ -->" in (tmp_path / "a.svg").read_text(encoding="utf-8")
+
+
+def test_an_own_learner_on_the_command_line(run, tmp_path):
+    (tmp_path / "mine.py").write_text("def good(log): return 'tiger'\ndef bad(log): return None\n")
+    arguments = ["crosscheck", "tiger", "--steps", "10", "--json", *QUICK, "--learners"]
+    record = json.loads(run(*arguments, "mine.py:good").stdout)
+    assert (record["learner"], record["error"]) == ("good", 0)
+    assert "'bad' must return a function or a model" in run(*arguments, "mine.py:bad").stderr
 
 
 @pytest.mark.parametrize(("name", "opening"), [("a.png", b"\x89PNG"), ("a.PDF", b"%PDF")])
@@ -100,6 +142,10 @@ def test_without_matplotlib_the_extra_is_named(run, monkeypatch):
         (["--plot", "a.txt"], "must end in .png"),
         (["absent"], "neither a file nor a bundled model"),
         (["--learners", "oracle-psr", "--plot", "a.png", *QUICK], "nothing to plot"),
+        (["--learners", "oracle-psr", "--seeds", "2"], "go with a learner from samples"),
+        (["--learners", "psr", "--exact"], "go with an oracle learner"),
+        (["--learners", "psr", "--episode-length", "5"], "goes with a learner from logs"),
+        (["--batch"], "a learner of your own"),
     ],
 )
 def test_bad_options(run, arguments, message):

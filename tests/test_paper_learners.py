@@ -1,20 +1,27 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
 
 import exactpsr
 from exactpsr import LimitError, System, limits
 from exactpsr.experiment.crosscheck import Examiner
 from exactpsr.experiment.oracle import Oracle
+from exactpsr.experiment.paper import run_with_oracle, run_with_samples, track_core_tests
 from exactpsr.experiment.simulator import Simulator
 from exactpsr.learners.discovery import Request
 from exactpsr.learners.sampling import Sampler
-from exactpsr.learners.tracking import track, track_core_tests
+from exactpsr.model.memory import Scheme
+from exactpsr.testing import systems
 
 TABLE_1 = ["tiger", "paint", "cheese", "network", "bridge", "shuttle", "4x3", "float-reset"]
 
 
 def ranks(result):
     return {memory.memory: memory.rank for memory in result.memories}
+
+
+def sampled(system, steps, memory):
+    return run_with_samples(system, Scheme(system.alphabet, memory), steps, 0).discovery
 
 
 @pytest.mark.parametrize("memory", [0, 1])
@@ -41,6 +48,24 @@ def test_it_stops_early_on_the_lighthouse(exact):
     result = exactpsr.learn_from_oracle("lighthouse", exact=exact)
     assert (result.found, result.needed, result.stopped_early) == (1, 6, True)
     assert exactpsr.verify("lighthouse", result.model).verdict == "refuted"
+
+
+@pytest.mark.parametrize(("name", "memory"), [("lighthouse", 0), ("lighthouse", 1), ("float-reset", 3)])
+def test_with_counterexamples_it_goes_on_to_the_exact_model(name, memory):
+    assert exactpsr.learn_from_oracle(name, memory, exact=True).stopped_early
+    result = exactpsr.learn_from_oracle(name, memory, complete=True)
+    assert result.counterexamples
+    assert ranks(result) == ranks(exactpsr.analyze(name, memory))
+    assert exactpsr.verify(name, result.model)
+
+
+@settings(max_examples=15)
+@given(systems(max_actions=2))
+def test_the_complete_algorithm_is_exact_on_any_system(system):
+    for memory in (0, 1):
+        result = exactpsr.learn_from_oracle(system, memory, complete=True)
+        assert result.found == result.needed
+        assert exactpsr.verify(system, result.model)
 
 
 def test_the_oracle_counts_each_different_query_once():
@@ -83,40 +108,36 @@ def test_ranks_rise_and_errors_fall_with_samples(memory):
     assert few.stopped_early
     assert ranks(many) == ranks(exactpsr.analyze(system, memory))
     assert few.queries <= 300 < many.queries <= 10**6
-    errors = [examiner.error(track_core_tests(r.discovery, examiner.letters, False)) for r in (few, many)]
+    models = [sampled(system, steps, memory) for steps in (300, 10**6)]
+    errors = [examiner.error(track_core_tests(model, examiner.runs, False)) for model in models]
     assert errors[1] < min(1e-3, errors[0] / 5)
 
 
 @pytest.mark.parametrize("steps", [1, 50])
 @pytest.mark.parametrize("memory", [0, 1])
 def test_almost_no_samples_still_give_predictions(steps, memory):
-    result = exactpsr.learn_from_runs("cheese", steps, memory)
-    predictions = track_core_tests(result.discovery, exactpsr.simulate("cheese", 20).letters, True)
+    model = sampled(exactpsr.load("cheese"), steps, memory)
+    predictions = track_core_tests(model, exactpsr.simulate("cheese", 20), True)
     assert ((predictions >= 0) & (predictions <= 1)).all()
 
 
 def test_a_landmark_reset_forgets_the_past():
     system = exactpsr.load("4x3")
-    model = exactpsr.learn_from_runs(system, 10**5, 1).discovery
-    letters = exactpsr.simulate(system, 2000, episode_length=2000).letters
-    actions, observations = np.divmod(letters, len(system.observations))
+    model = sampled(system, 10**5, 1)
+    log = exactpsr.simulate(system, 2000, episode_length=2000)
+    actions, observations = log.actions[0], log.observations[0]
     after_landmark = 1 + np.flatnonzero(
         (observations[:-1] == system.observations.index("both")) & (actions[1:] == 0)
     )
     spreads = [
-        np.ptp(track_core_tests(model, letters, resets)[after_landmark], axis=0).max()
-        for resets in (True, False)
+        np.ptp(track_core_tests(model, log, resets)[after_landmark], axis=0).max() for resets in (True, False)
     ]
     assert spreads[0] < 1e-12 < spreads[1]
 
 
-def test_both_ways_to_track_agree_with_exact_predictions():
+def test_equation_3_with_exact_parameters_gives_the_true_predictions():
     system = exactpsr.load("shuttle")
-    result = exactpsr.learn_from_oracle(system, 1)
-    letters = exactpsr.simulate(system, 20).letters
-    word, seen = tuple(letters.tolist()), letters % len(system.observations)
-    truth = [float(system.prediction(word[step : step + 1], word[:step])) for step in range(20)]
-    assert track(result.model, letters)[range(20), seen] == pytest.approx(truth)
-    assert track_core_tests(result.discovery, letters, True)[range(20), seen] == pytest.approx(
-        truth, abs=1e-4
-    )
+    model = run_with_oracle(system, Scheme(system.alphabet, 1), False, False).discovery
+    log = exactpsr.simulate(system, 60)
+    true = exactpsr.track(system, log.actions, log.observations).probabilities
+    assert track_core_tests(model, log, True) == pytest.approx(true.reshape(60, -1), abs=1e-4)

@@ -58,8 +58,28 @@ def test_what_cannot_be_simulated():
         exactpsr.simulate("tiger", 10**12)
     with pytest.raises(ModelError, match="--set p="):
         exactpsr.simulate("tiger-p", 10)
-    with pytest.raises(ModelError, match="needs hidden states"):
-        exactpsr.simulate(exactpsr.analyze("tiger").psr.to_system(), 10)
+
+
+def test_a_psr_under_a_policy_gives_the_exact_frequencies():
+    psr = exactpsr.analyze("tiger").psr.to_system()
+    log = exactpsr.simulate(psr, 40_000, episode_length=2, policy={"listen": 0.75, "open-left": 0.25})
+    assert np.mean(log.actions == 0) == pytest.approx(0.75, abs=0.01)
+    listened = log.observations[(log.actions == 0).all(axis=1)]
+    assert np.mean(listened[:, 0] == listened[:, 1]) == pytest.approx(0.745, abs=0.015)
+
+
+def test_a_policy_sees_its_own_episode():
+    def policy(history):
+        return "open-left" if history[-1:] == (("listen", "tiger-right"),) else "listen"
+
+    log = exactpsr.simulate("tiger", 600, policy=policy)
+    assert np.array_equal(log.actions[:, 1:], (log.actions[:, :-1] == 0) & (log.observations[:, :-1] == 1))
+
+
+@pytest.mark.parametrize("policy", ["run", 3, [0.5, 0.5], [1, 1, 1], [2, -1, 0], lambda history: None])
+def test_bad_policies_are_refused(policy):
+    with pytest.raises(InputError, match="the policy"):
+        exactpsr.simulate("tiger", 10, policy=policy)
 
 
 def test_names_missing_from_a_saved_log_are_noted(run):

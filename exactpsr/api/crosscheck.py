@@ -1,57 +1,191 @@
 """`crosscheck`: learners, judged by the exact engine."""
 
-from typing import Any
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias
 
 from exactpsr import limits
 from exactpsr.api._promotion import promote
+from exactpsr.api.analyze import analyze
 from exactpsr.api.load import load
+from exactpsr.api.log import Log
 from exactpsr.api.system import System
+from exactpsr.api.track import open_numeric
 from exactpsr.arguments import whole_number
 from exactpsr.errors import InputError
 from exactpsr.experiment.arguments import read_list, read_steps
-from exactpsr.experiment.crosscheck import LEARNERS, ORACLES, TEST_STEPS, CrosscheckResult, Trial, run_trials
+from exactpsr.experiment.crosscheck import (
+    LEARNERS,
+    ORACLES,
+    TEST_STEPS,
+    CrosscheckResult,
+    Outcome,
+    Settings,
+    Trial,
+    run_trials,
+)
+from exactpsr.experiment.predictors import function_predictor, model_predictor
 from exactpsr.formats.files import PathLike
-from exactpsr.model.alphabet import excerpt
+from exactpsr.learners.default import LearningResult
+from exactpsr.model.alphabet import clean_name, excerpt
+from exactpsr.model.logs import Episodes
+
+# From a log to anything that `score` takes as a candidate.
+OwnLearner: TypeAlias = Callable[[Log], Any]
+Learners: TypeAlias = str | OwnLearner | Mapping[str, OwnLearner]
+
+_SIZES, _EPISODE_LENGTH = (10**4, 10**5, 10**6), 20
 
 
 class Crosscheck(CrosscheckResult):
-    """A model's exact ranks, in all and by memory, and the trials of the learners on it."""
+    """A model's exact ranks, and the trials of some learners on it. It prints as a table.
+
+    Attributes
+    ----------
+    model : str
+        The model's name.
+    rank : int
+        Its rank, as `analyze` gives it.
+    memory_ranks : dict of str to int
+        The rank of each memory of length 1.
+    trials : tuple of Trial
+        One for each learner, sample size and seed.
+    test_episode_length : int or None
+        The length of the episodes on which errors were measured, or None for one long run.
+
+    Examples
+    --------
+    >>> crosscheck("tiger", [100, 1000], learners="psr", test_steps=100)
+    <Crosscheck of tiger: 2 trials>
+    """
 
     def __str__(self) -> str:
-        from exactpsr.report.learning import crosscheck_lines
+        from exactpsr.report.crosschecks import crosscheck_lines
 
         return "\n".join(crosscheck_lines(self))
+
+    def _repr_html_(self) -> str:
+        from exactpsr.report.crosschecks import crosscheck_html
+
+        return crosscheck_html(self)
 
 
 def crosscheck(
     model: System | PathLike,
-    steps: Any = (10**4, 10**5, 10**6),
+    steps: int | str | Iterable[int] | None = None,
     *,
-    learners: Any = LEARNERS,
-    seeds: int = 1,
+    learners: Learners | Iterable[Learners] = LEARNERS,
+    seeds: int | None = None,
     exact: bool = False,
+    complete: bool = False,
     test_steps: int = TEST_STEPS,
+    episode_length: int | None = None,
+    batch: bool = False,
+    indices: bool = False,
 ) -> Crosscheck:
-    """Run each learner at each sample size in `steps` with the seeds 0, 1, …, and judge what it finds.
+    """Run learners on a known model at several sample sizes, and judge what they find.
 
-    `exact` runs the oracle algorithm in fractions. The error is measured over `test_steps` steps.
+    Parameters
+    ----------
+    model : System, path or bundled name
+        The truth, which the learners see only through samples or an oracle.
+    steps : int or list of int, optional
+        The sample sizes: 1e4, 1e5 and 1e6 by default.
+    learners : str, dict or list
+        Some of "oracle-psr", "oracle-mpsr", "psr", "mpsr", "mpsr-landmarks" and "default", which all run by
+        default. Give your own as `{"name": function}`, alone or in a list with those names. Such a function
+        gets a `Log` and returns anything that `score` takes as a candidate.
+    seeds : int, optional
+        Run the seeds 0, 1, … up to this many (1).
+    exact, complete : bool
+        As for `learn_from_oracle`.
+    test_steps : int
+        How many steps the error is measured over. They form one run, unless some learner returns a
+        function: then every learner is measured on episodes as long as those in the logs.
+    episode_length : int, optional
+        The length of the episodes in the logs that the default learner and your own get (20).
+    batch, indices : bool
+        As for `score`, for the functions that your learners return.
 
-    >>> (trial,) = crosscheck("lighthouse", learners="oracle-psr", test_steps=100).trials
-    >>> trial.rank, trial.stopped_early, trial.verdict
-    (1, True, 'refuted')
+    Returns
+    -------
+    Crosscheck
+
+    Examples
+    --------
+    >>> def guess(log):
+    ...     return lambda history, action: [0.5, 0.5]
+    >>> check = crosscheck("tiger", 5000, learners=["default", {"guess": guess}], test_steps=1000)
+    >>> default, own = check.trials
+    >>> default.rank, default.error < own.error
+    (2, True)
     """
-    sizes, names = sorted(set(map(read_steps, read_list(steps)))), read_list(learners)
-    seeds, test_steps = whole_number(seeds, "the number of seeds"), read_steps(test_steps)
-    for name in names:
-        if name not in LEARNERS:
-            raise InputError(f"{excerpt(str(name))} is not a learner; they are {', '.join(LEARNERS)}")
-    if not sizes or not names:
+    built_in, own = read_learners(learners)
+    oracles, samplers = ([name for name in built_in if (name in ORACLES) == kind] for kind in (True, False))
+    for given, takers, message in (
+        (exact or complete, oracles, "--exact and --complete go with an oracle learner"),
+        (
+            steps is not None or seeds is not None,
+            samplers or own,
+            "--steps and --seeds go with a learner from samples",
+        ),
+        (
+            episode_length is not None,
+            "default" in samplers or own,
+            "--episode-length goes with a learner from logs",
+        ),
+        (batch or indices, own, "--batch and --indices go with a learner of your own"),
+    ):
+        if given and not takers:
+            raise InputError(f"{message}, but none was chosen")
+    sizes = sorted(set(map(read_steps, read_list(_SIZES if steps is None else steps))))
+    seeds = whole_number(1 if seeds is None else seeds, "the number of seeds")
+    if not sizes or not (built_in or own):
         raise InputError("give at least one learner and one sample size")
     limits.require(len(sizes) * seeds, limits.CROSSCHECK_RUNS, "pairs of a sample size and a seed")
-    chosen = [name for name in LEARNERS if name in names]
-    plan = [Trial(name) for name in chosen if name in ORACLES]
-    plan += [
-        Trial(name, n, seed) for n in sizes for seed in range(seeds) for name in chosen if name not in ORACLES
+    settings = Settings(
+        read_steps(test_steps),
+        whole_number(_EPISODE_LENGTH if episode_length is None else episode_length, "the episode length"),
+        exact,
+        complete,
+        {name: functools.partial(_outcome, name, learner, batch, indices) for name, learner in own.items()},
+    )
+    plan = [Trial(name) for name in oracles] + [
+        Trial(name, size, seed, name in own)
+        for name in (*samplers, *own)
+        for size in sizes
+        for seed in range(seeds)
     ]
+    system = load(model)
+    return promote(run_trials(system, lambda: analyze(system), plan, settings), Crosscheck)
 
-    return promote(run_trials(load(model), plan, exact, test_steps), Crosscheck)
+
+def read_learners(learners: Learners | Iterable[Learners]) -> tuple[list[str], dict[str, OwnLearner]]:
+    """The built-in learners that were chosen, in their usual order, and the user's own by name."""
+    chosen: dict[str, OwnLearner | None] = {}
+    for item in [learners] if isinstance(learners, Mapping) else read_list(learners):
+        named = {getattr(item, "__name__", "own"): item} if callable(item) else item
+        for name, learner in named.items() if isinstance(named, Mapping) else [(item, item)]:
+            if not callable(learner) and not (name == learner and name in LEARNERS):
+                raise InputError(
+                    f"{excerpt(str(learner))} is not a learner; they are {', '.join(LEARNERS)}, "
+                    "and functions of a log"
+                )
+            function = learner if callable(learner) else None
+            if chosen.setdefault(clean_name(name), function) is not function:
+                raise InputError(f"two learners are called {excerpt(str(name))}: name them in a dict")
+    own = {name: learner for name, learner in chosen.items() if learner is not None}
+    return [name for name in LEARNERS if name in chosen and name not in own], own
+
+
+def _outcome(name: str, learner: OwnLearner, batch: bool, indices: bool, log: Episodes) -> Outcome:
+    learned = learner(promote(log, Log))
+    if callable(learned):
+        return Outcome(function_predictor(learned, batch, indices), is_function=True)
+    try:
+        predictor = model_predictor(log.alphabet, open_numeric(learned))
+    except InputError as error:
+        raise InputError(f"the learner {excerpt(name)} must return a function or a model: {error}") from None
+    return Outcome(predictor, findings=learned if isinstance(learned, LearningResult) else None)

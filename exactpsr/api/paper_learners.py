@@ -1,36 +1,140 @@
 """`learn_from_oracle` and `learn_from_runs`: the learners of James, Wolfe and Singh (2005)."""
 
-from dataclasses import replace
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 from exactpsr.api._promotion import promote
+from exactpsr.api.analyze import analyze
 from exactpsr.api.float_model import FloatModel
 from exactpsr.api.load import load
 from exactpsr.api.system import System
 from exactpsr.arguments import whole_number
 from exactpsr.experiment.arguments import read_steps
-from exactpsr.experiment.paper import PaperResult, run_with_oracle, run_with_samples
+from exactpsr.experiment.paper import PaperRun, core_tests_needed, run_with_oracle, run_with_samples
 from exactpsr.formats.files import PathLike
+from exactpsr.learners.findings import FoundMemory
+from exactpsr.model.alphabet import Steps
 from exactpsr.model.floats import FloatSystem
+from exactpsr.model.memory import Scheme
 
 
-def learn_from_oracle(model: System | PathLike, memory: Any = 0, *, exact: bool = False) -> PaperResult:
-    """The algorithm of section 4.1 of James, Wolfe and Singh (2005). With `exact`, it uses no floats.
+@dataclass(frozen=True, eq=False, repr=False)
+class PaperResult:
+    """What the algorithm of James, Wolfe and Singh (2005) found.
 
-    >>> learn_from_oracle("cheese"), learn_from_oracle("lighthouse").stopped_early
-    (<PaperResult: 11 of 11 core tests>, True)
+    Attributes
+    ----------
+    model : FloatModel or System
+        The PSR or memory-PSR, as one linear model. It is a `System` if the arithmetic was exact.
+    memories : tuple of FoundMemory
+        Each memory with its core tests. A PSR has one memory, `ε`.
+    queries : int
+        How many different predictions were asked of the oracle, or how many steps were run.
+    found, needed : int
+        How many core tests it found and how many the exact model has, over all memories, start-up ones
+        included.
+    counterexamples : tuple of Steps
+        The sequences that the complete variant took from exact equivalence.
+
+    Examples
+    --------
+    >>> result = learn_from_oracle("lighthouse")
+    >>> result.found, result.needed, result.stopped_early
+    (1, 6, True)
     """
-    return _with_public_model(run_with_oracle(load(model), memory, exact))
+
+    model: FloatModel | System
+    memories: tuple[FoundMemory, ...]
+    queries: int
+    found: int
+    needed: int
+    counterexamples: tuple[Steps, ...]
+
+    @property
+    def stopped_early(self) -> bool:
+        """Whether it has fewer core tests than the exact model."""
+        return self.found < self.needed
+
+    def __repr__(self) -> str:
+        return f"<PaperResult: {self.found} of {self.needed} core tests>"
 
 
-def learn_from_runs(model: System | PathLike, steps: int, memory: Any = 0, *, seed: int = 0) -> PaperResult:
-    """The learner of section 4.2, which chooses action sequences and runs at most `steps` steps of them."""
-    steps, seed = read_steps(steps), whole_number(seed, "the seed", 0)
-    return _with_public_model(run_with_samples(load(model), steps, memory, seed))
+def learn_from_oracle(
+    model: System | PathLike,
+    memory: int | str | Iterable[str | Iterable[str]] = 0,
+    *,
+    exact: bool = False,
+    complete: bool = False,
+) -> PaperResult:
+    """Learn a PSR or memory-PSR from true predictions, by section 4.1 of James, Wolfe and Singh (2005).
+
+    Parameters
+    ----------
+    model : System, path or bundled name
+        What the oracle answers about.
+    memory : int, str or list
+        A memory length or a scheme, as for `analyze`. 0 gives a PSR.
+    exact : bool
+        Work in fractions, not floats.
+    complete : bool
+        Where the paper's algorithm stops, take a counterexample from exact equivalence and go on. This
+        works in fractions, and always ends with the exact model.
+
+    Returns
+    -------
+    PaperResult
+
+    Examples
+    --------
+    >>> learn_from_oracle("lighthouse"), learn_from_oracle("lighthouse", complete=True)
+    (<PaperResult: 1 of 6 core tests>, <PaperResult: 6 of 6 core tests>)
+    """
+    system = load(model)
+    return _result(system, run_with_oracle(system, Scheme.read(system.alphabet, memory), exact, complete))
 
 
-def _with_public_model(result: PaperResult) -> PaperResult:
-    model = result.model
-    return replace(
-        result, model=promote(model, FloatModel) if isinstance(model, FloatSystem) else promote(model, System)
+def learn_from_runs(
+    model: System | PathLike,
+    steps: int,
+    memory: int | str | Iterable[str | Iterable[str]] = 0,
+    *,
+    seed: int = 0,
+) -> PaperResult:
+    """Learn a PSR or memory-PSR by section 4.2 of the same paper, from action sequences that it chooses.
+
+    Parameters
+    ----------
+    model : System, path or bundled name
+        The POMDP to run, with resets.
+    steps : int
+        The most steps that it may run.
+    memory : int, str or list
+        A memory length or a scheme, as for `analyze`. 0 gives a PSR.
+    seed : int
+        Fixes the runs.
+
+    Returns
+    -------
+    PaperResult
+
+    Examples
+    --------
+    >>> learn_from_runs("paint", 100_000)
+    <PaperResult: 2 of 2 core tests>
+    """
+    steps, seed, system = read_steps(steps), whole_number(seed, "the seed", 0), load(model)
+    return _result(system, run_with_samples(system, Scheme.read(system.alphabet, memory), steps, seed))
+
+
+def _result(system: System, run: PaperRun) -> PaperResult:
+    model = run.discovery.to_model()
+    return PaperResult(
+        promote(model, FloatModel) if isinstance(model, FloatSystem) else promote(model, System),
+        run.discovery.memories,
+        run.queries,
+        run.found,
+        core_tests_needed(analyze(system, str(run.discovery.scheme))),
+        tuple(map(system.alphabet.steps, run.counterexamples)),
     )

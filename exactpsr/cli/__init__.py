@@ -21,9 +21,10 @@ _HOMES = {
     "equations": "equations",
     "verify": "verify",
     "export": "models",
-    "simulate": "learning",
+    "simulate": "experiments",
     "learn": "learning",
-    "crosscheck": "learning",
+    "score": "experiments",
+    "crosscheck": "experiments",
 }
 _PIPE_CLOSED = 141
 

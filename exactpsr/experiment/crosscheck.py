@@ -1,29 +1,38 @@
-"""`crosscheck`: the learners, judged by the exact engine."""
+"""`crosscheck`: learners, judged by the exact engine."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from exactpsr import limits, progress
 from exactpsr.algebra.sparse import Floats
 from exactpsr.errors import LimitError
-from exactpsr.experiment.paper import PaperResult, run_with_oracle, run_with_samples
-from exactpsr.experiment.simulator import random_episodes
-from exactpsr.learners.default import learn_from_log
+from exactpsr.experiment.paper import (
+    PaperRun,
+    core_tests_needed,
+    run_with_oracle,
+    run_with_samples,
+    track_core_tests,
+)
+from exactpsr.experiment.predictors import Predictor, model_predictor
+from exactpsr.experiment.scoring import squared_errors
+from exactpsr.experiment.simulator import held_out_random, sample_episodes
+from exactpsr.experiment.tracking import TrueProcess
+from exactpsr.learners.default import LearningResult, learn_from_log
 from exactpsr.learners.findings import FoundMemory
-from exactpsr.learners.tracking import track, track_core_tests
 from exactpsr.model.alphabet import Steps
-from exactpsr.model.floats import FloatSystem
+from exactpsr.model.logs import Episodes
+from exactpsr.model.memory import Scheme
 from exactpsr.model.system import LinearSystem
 from exactpsr.projection.claims import judge_core
 from exactpsr.projection.scope import Scope
-from exactpsr.structure.analysis import certified_analysis
-from exactpsr.verification.distance import verify_float
-from exactpsr.verification.equivalence import verify_exact
+from exactpsr.structure.analysis import AnalysisResult
+from exactpsr.verification.comparison import compare
 
 # The memory length of each of the paper's learners.
 ORACLES = {"oracle-psr": 0, "oracle-mpsr": 1}
@@ -34,140 +43,223 @@ TEST_STEPS = 100_000
 
 @dataclass(frozen=True)
 class Trial:
-    """One run of one learner. What the learner does not estimate, or could not finish, is None."""
+    """One run of one learner. What the learner does not estimate, or could not finish, is None.
+
+    Attributes
+    ----------
+    learner : str
+        Its name.
+    steps, seed : int or None
+        The sample size and the seed. An oracle has neither.
+    own : bool
+        Whether it is one of the user's own learners.
+    core_tests : tuple of Steps or None
+        The core tests that it chose for the whole system.
+    memories : tuple of FoundMemory or None
+        The memories of length 1 that it found, each with its core tests.
+    truly_core : bool or None
+        Whether every chosen set of tests is proved to be a core set, with no memory missed.
+    error : float or None
+        The squared error of its one-step predictions, averaged over test steps and observations.
+    singular_values : tuple of float
+        For the paper's PSR learner, those of its last table, as multiples of its threshold.
+    queries, counterexamples : int or None
+        For an oracle, how many different predictions it asked for, and how many counterexamples it took.
+    stopped_early : bool or None
+        For an oracle, whether it ended with too few core tests.
+    verdict : str or None
+        For an oracle, what `verify` says of its model.
+    bound : float or None
+        The proved bound on the distance, if that model is in floats.
+    refusal : str or None
+        The limit that stopped the learner.
+    """
 
     learner: str
     steps: int | None = None
     seed: int | None = None
+    own: bool = False
     core_tests: tuple[Steps, ...] | None = None
     memories: tuple[FoundMemory, ...] | None = None
-    # Whether the exact engine proved every chosen set of tests to be a core set, with no memory missed.
     truly_core: bool | None = None
     error: float | None = None
-    # For the paper's PSR: those of its last table, as multiples of the threshold.
     singular_values: tuple[float, ...] = ()
-    # For an oracle, with what `verify` says of its model.
     queries: int | None = None
+    counterexamples: int | None = None
     stopped_early: bool | None = None
     verdict: str | None = None
     bound: float | None = None
-    # The limit that stopped the learner.
     refusal: str | None = None
 
     @property
     def rank(self) -> int | None:
+        """How many core tests it chose for the whole system."""
         return None if self.core_tests is None else len(self.core_tests)
 
     @property
     def landmarks(self) -> list[str] | None:
+        """The memories that it found to have rank 1."""
         return None if self.memories is None else [found.memory for found in self.memories if found.landmark]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CrosscheckResult:
-    """A model's exact ranks, in all and by memory, and the trials of the learners on it."""
+    """The fields of `exactpsr.Crosscheck`, which describes them."""
 
     model: str
     rank: int
     memory_ranks: dict[str, int]
     trials: tuple[Trial, ...]
+    test_episode_length: int | None = None
 
     @property
     def landmarks(self) -> list[str]:
+        """The memories of length 1 whose exact rank is 1."""
         return [memory for memory, rank in self.memory_ranks.items() if rank == 1]
 
     def __repr__(self) -> str:
         return f"<Crosscheck of {self.model}: {len(self.trials)} trials>"
 
 
-class Examiner:
-    """The paper's error measure, on one run of random actions that no learner has seen."""
+class Outcome(NamedTuple):
+    """What a learner from logs returned."""
 
-    def __init__(self, system: LinearSystem, steps: int = TEST_STEPS, seed: int = 0) -> None:
-        width = max(len(system.states), len(system.observations))
-        limits.require(steps * width, limits.TRACKED_ENTRIES, "predictions to keep over the test run")
-        # The second number keeps this stream apart from that of a learner with the same seed.
-        self.letters = random_episodes(system, steps, steps, np.random.default_rng([seed, 1])).letters
-        self._truth = track(FloatSystem.from_system(system), self.letters)
+    predictor: Predictor
+    is_function: bool = False
+    findings: LearningResult | None = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `crosscheck` that all its trials share."""
+
+    test_steps: int
+    episode_length: int
+    exact: bool
+    complete: bool
+    own_learners: Mapping[str, Callable[[Episodes], Outcome]] = field(default_factory=dict)
+
+
+class Examiner:
+    """The paper's error measure, on random actions that no learner has seen: by default, in one long run."""
+
+    def __init__(
+        self, system: LinearSystem, steps: int = TEST_STEPS, episode_length: int | None = None
+    ) -> None:
+        truth = TrueProcess(system)
+        self.runs = sample_episodes(truth, steps, episode_length or steps, held_out_random(0))
+        self.letters = self.runs.letters
+        self._true = truth.probabilities(self.runs)
 
     def error(self, predictions: Floats) -> float:
         """The squared error of the one-step predictions, averaged over steps and observations."""
-        return float(np.mean(np.square(predictions - self._truth)))
+        return float(squared_errors(self._true, predictions).mean())
 
 
-class _Judge:
-    def __init__(self, system: LinearSystem, exact: CrosscheckResult, examiner: Examiner) -> None:
-        self._exact, self._system, self._examiner = exact, system, examiner
-        # The learners with and without landmark resets differ only once they have learned.
-        self._learn_from_runs = functools.lru_cache(1)(run_with_samples)
-        self._is_core = functools.cache(self._verify_core)
-
-    def run(self, trial: Trial, exact: bool) -> Trial:
-        steps, seed = trial.steps, trial.seed
+def run_trials(
+    system: LinearSystem, analyze: Callable[[], AnalysisResult], plan: list[Trial], settings: Settings
+) -> CrosscheckResult:
+    """The planned trials, run and judged against the analysis with memories of length 1."""
+    system.require_numbers("a cross-check")
+    entries, what = settings.test_steps * len(system.observations), "probabilities to keep over the test run"
+    limits.require(entries, limits.TRACKED_ENTRIES, what, "give fewer --test-steps")
+    runner, finished = _Runner(system, analyze(), settings), {}
+    # The user's learners go first, since what they return decides which test runs all are measured on.
+    waiting: list[tuple[Trial, Trial, Predictor]] = []
+    for number, planned in enumerate(sorted(plan, key=lambda t: (not t.own, t.steps or 0, t.seed or 0)), 1):
+        progress.announce(f"trial {number} of {len(plan)}, {planned.learner}")
         try:
-            if steps is None or seed is None:
-                trial = self._oracle(trial, exact)
-            elif trial.learner in SAMPLERS:
-                result = self._learn_from_runs(self._system, steps, SAMPLERS[trial.learner], seed)
-                trial = self._paper(trial, result)
-            else:
-                log = random_episodes(self._system, steps, 20, np.random.default_rng(seed))
-                learned = learn_from_log(log, np.random.default_rng(seed))
-                error = self._examiner.error(track(learned.model, self._examiner.letters))
-                trial = replace(trial, core_tests=learned.core_tests, memories=learned.memories, error=error)
-            return replace(trial, truly_core=all(self._core_verdicts(trial)))
+            waiting.append((planned, *runner.learn(planned)))
+        except LimitError as refusal:
+            finished[planned] = replace(planned, refusal=str(refusal))
+        if not planned.own or runner.test_episode_length or number == len(plan):
+            finished |= {key: runner.judge(trial, predictor) for key, trial, predictor in waiting}
+            waiting.clear()
+    trials = tuple(finished[planned] for planned in plan)
+    return CrosscheckResult(
+        system.name, runner.analysis.rank, runner.memory_ranks, trials, runner.test_episode_length
+    )
+
+
+class _Runner:
+    def __init__(self, system: LinearSystem, analysis: AnalysisResult, settings: Settings) -> None:
+        self.analysis, self.memory_ranks = analysis, {each.memory: each.rank for each in analysis.memories}
+        # A function cannot be handed every history of a long run, so then all learners get short episodes.
+        self.test_episode_length: int | None = None
+        self._system, self._settings = system, settings
+        self._is_core = functools.cache(self._verify_core)
+        # The learners with and without landmark resets differ only once they have learned.
+        self._run_with_samples = functools.lru_cache(1)(run_with_samples)
+        self._schemes = [Scheme(system.alphabet, length) for length in (0, 1)]
+
+    def learn(self, trial: Trial) -> tuple[Trial, Predictor]:
+        """The trial with what its learner found, and the learned predictor."""
+        if trial.steps is None or trial.seed is None:
+            return self._ask_oracle(trial)
+        if trial.learner in SAMPLERS and not trial.own:
+            scheme = self._schemes[SAMPLERS[trial.learner]]
+            run = self._run_with_samples(self._system, scheme, trial.steps, trial.seed)
+            resets = trial.learner == "mpsr-landmarks"
+            return _with_findings(trial, run), lambda runs: track_core_tests(run.discovery, runs, resets)
+        random, length = np.random.default_rng(trial.seed), self._settings.episode_length
+        log = sample_episodes(TrueProcess(self._system), trial.steps, length, random)
+        if trial.own:
+            outcome = self._settings.own_learners[trial.learner](log)
+        else:
+            learned = learn_from_log(log, np.random.default_rng(trial.seed))
+            outcome = Outcome(model_predictor(log.alphabet, learned.model), findings=learned)
+        if outcome.is_function:
+            self.test_episode_length = length
+        if outcome.findings is not None:
+            trial = replace(trial, core_tests=outcome.findings.core_tests, memories=outcome.findings.memories)
+        return trial, outcome.predictor
+
+    def judge(self, trial: Trial, predictor: Predictor) -> Trial:
+        """The trial with its error, and with whether its tests are core sets."""
+        try:
+            verdicts = list(self._core_verdicts(trial))
+            error = self._examiner.error(predictor(self._examiner.runs))
         except LimitError as refusal:
             return replace(trial, refusal=str(refusal))
+        return replace(trial, error=error, truly_core=all(verdicts) if verdicts else None)
 
-    def _oracle(self, trial: Trial, exact: bool) -> Trial:
-        result = run_with_oracle(self._system, ORACLES[trial.learner], exact)
-        verdict = (
-            verify_exact(self._system, result.model, rewards=False, by_position=False)
-            if isinstance(result.model, LinearSystem)
-            else verify_float(self._system, result.model)
-        )
-        return replace(
-            self._paper(trial, result),
-            queries=result.queries,
-            stopped_early=result.stopped_early,
+    @functools.cached_property
+    def _examiner(self) -> Examiner:
+        return Examiner(self._system, self._settings.test_steps, self.test_episode_length)
+
+    def _ask_oracle(self, trial: Trial) -> tuple[Trial, Predictor]:
+        scheme, settings = self._schemes[ORACLES[trial.learner]], self._settings
+        run = run_with_oracle(self._system, scheme, settings.exact, settings.complete)
+        model = run.discovery.to_model()
+        verdict = compare(self._system, model)
+        trial = replace(
+            _with_findings(trial, run),
+            queries=run.queries,
+            counterexamples=len(run.counterexamples) if settings.complete else None,
+            stopped_early=run.found
+            < (core_tests_needed(self.analysis) if scheme.length else self.analysis.rank),
             verdict=verdict.verdict,
             bound=verdict.bound,
         )
-
-    def _paper(self, trial: Trial, result: PaperResult) -> Trial:
-        discovery, letters = result.discovery, self._examiner.letters
-        if trial.learner in SAMPLERS:
-            predictions = track_core_tests(discovery, letters, trial.learner == "mpsr-landmarks")
-        else:
-            model = result.model
-            predictions = track(
-                FloatSystem.from_system(model) if isinstance(model, LinearSystem) else model, letters
-            )
-        trial = replace(trial, error=self._examiner.error(predictions))
-        if discovery.scheme.length:
-            return replace(trial, memories=result.memories)
-        (core,) = discovery.cores.values()
-        return replace(trial, core_tests=result.memories[0].core_tests, singular_values=core.singular_values)
+        return trial, model_predictor(self._system.alphabet, model)
 
     def _core_verdicts(self, trial: Trial) -> Iterator[bool]:
         if trial.core_tests is not None:
-            yield trial.rank == self._exact.rank and self._is_core(trial.core_tests, None)
+            yield trial.rank == self.analysis.rank and self._is_core(trial.core_tests, None)
         if trial.memories is not None:
-            yield {m.memory: m.rank for m in trial.memories} == self._exact.memory_ranks
-            yield from (self._is_core(found.core_tests, found.memory) for found in trial.memories)
+            same_ranks = {found.memory: found.rank for found in trial.memories} == self.memory_ranks
+            yield same_ranks and all(
+                self._is_core(found.core_tests, found.memory) for found in trial.memories
+            )
 
     def _verify_core(self, tests: tuple[Steps, ...], memory: str | None) -> bool:
         scope = Scope(self._system, memory=None if memory is None else 1, at=memory)
         return bool(judge_core(scope, self._system.alphabet.words(list(tests))))
 
 
-def run_trials(system: LinearSystem, plan: list[Trial], exact: bool, test_steps: int) -> CrosscheckResult:
-    """The planned trials, run and judged, beside the exact ranks."""
-    examiner = Examiner(system, test_steps)
-    analysis = certified_analysis(system, memory=1)
-    check = CrosscheckResult(system.name, analysis.rank, {m.memory: m.rank for m in analysis.memories}, ())
-    judge, trials = _Judge(system, check, examiner), []
-    for number, trial in enumerate(plan, 1):
-        progress.announce(f"trial {number} of {len(plan)}, {trial.learner}")
-        trials.append(judge.run(trial, exact))
-    return replace(check, trials=tuple(sorted(trials, key=lambda trial: LEARNERS.index(trial.learner))))
+def _with_findings(trial: Trial, run: PaperRun) -> Trial:
+    discovery = run.discovery
+    if discovery.scheme.length:
+        return replace(trial, memories=discovery.memories)
+    (core,) = discovery.cores.values()
+    return replace(trial, core_tests=discovery.memories[0].core_tests, singular_values=core.singular_values)

@@ -34,6 +34,7 @@ class Oracle:
 
     @property
     def queries(self) -> int:
+        """How many different predictions have been asked for."""
         return sum(tests.bit_count() for tests in self._asked.values())
 
     def tables(self, requests: list[Request], last: bool) -> list[Table]:
@@ -76,12 +77,12 @@ class Oracle:
         return dense
 
     def _belief(self, history: Word) -> Vector:
-        if history not in self._beliefs:
-            row = self._system.forward(self._belief(history[:-1]), history[-1:])
+        known = next(length for length in range(len(history), -1, -1) if history[:length] in self._beliefs)
+        for length in range(known, len(history)):
+            row = self._system.forward(self._beliefs[history[:length]], history[length : length + 1])
             chance = dot(row, self._system.final)
-            self._beliefs[history] = (
-                {state: weight / chance for state, weight in row.items()} if chance else {}
-            )
+            belief = {state: weight / chance for state, weight in row.items()} if chance else {}
+            self._beliefs[history[: length + 1]] = belief
         return self._beliefs[history]
 
     def _outcome(self, test: Word) -> Vector:

@@ -2,62 +2,100 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
+from exactpsr.algebra.sparse import Floats
+from exactpsr.experiment.episodes import step_numbers
 from exactpsr.experiment.oracle import Oracle
 from exactpsr.experiment.simulator import Simulator
 from exactpsr.learners.discovery import Discovery, discover
-from exactpsr.learners.findings import FoundMemory
 from exactpsr.learners.sampling import Sampler
-from exactpsr.model.floats import FloatSystem
+from exactpsr.model.alphabet import Word
+from exactpsr.model.filtering import row_products
+from exactpsr.model.logs import Episodes
 from exactpsr.model.memory import Scheme
 from exactpsr.model.system import LinearSystem
-from exactpsr.structure.analysis import certified_analysis
+from exactpsr.structure.analysis import AnalysisResult
+from exactpsr.verification.equivalence import verify_exact
+
+_LEAST_CHANCE = 1e-6
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class PaperResult:
-    """What the paper's algorithm found. A PSR has one memory, `ε`."""
+class PaperRun(NamedTuple):
+    """What the paper's algorithm found, and at what cost."""
 
     discovery: Discovery
-    model: FloatSystem | LinearSystem
     # Different predictions asked of the oracle, or steps run in the simulator.
     queries: int
-    # The core tests found and those that the exact model has, over all memories, start-up ones included.
-    found: int
-    needed: int
+    counterexamples: tuple[Word, ...] = ()
 
     @property
-    def memories(self) -> tuple[FoundMemory, ...]:
-        return self.discovery.memories
-
-    @property
-    def stopped_early(self) -> bool:
-        return self.found < self.needed
-
-    def __repr__(self) -> str:
-        return f"<PaperResult: {self.found} of {self.needed} core tests>"
+    def found(self) -> int:
+        """How many core tests it has, over all memories."""
+        return len(self.discovery.final)
 
 
-def run_with_oracle(system: LinearSystem, memory: Any, exact: bool) -> PaperResult:
-    """What the algorithm of the paper's section 4.1 finds from true predictions."""
-    oracle = Oracle(system, exact)
-    discovery = discover(oracle, Scheme.read(system.alphabet, memory))
-    return _judged(system, discovery, oracle.queries)
+def run_with_oracle(system: LinearSystem, scheme: Scheme, exact: bool, complete: bool) -> PaperRun:
+    """The algorithm of section 4.1. With `complete`, it goes on until its model is proved equivalent."""
+    oracle, counterexamples = Oracle(system, exact or complete), []
+
+    def find_counterexample(discovery: Discovery) -> Word | None:
+        model = discovery.to_model()
+        assert isinstance(model, LinearSystem)
+        witness = verify_exact(system, model, rewards=False, by_position=False).witness
+        if witness is None:
+            return None
+        counterexamples.append(system.alphabet.word(witness))
+        return counterexamples[-1]
+
+    discovery = discover(oracle, scheme, find_counterexample if complete else None)
+    return PaperRun(discovery, oracle.queries, tuple(counterexamples))
 
 
-def run_with_samples(system: LinearSystem, steps: int, memory: Any, seed: int) -> PaperResult:
-    """What the learner of the paper's section 4.2 finds in at most `steps` steps."""
+def run_with_samples(system: LinearSystem, scheme: Scheme, steps: int, seed: int) -> PaperRun:
+    """The learner of section 4.2, which runs at most `steps` steps."""
     random = np.random.default_rng(seed)
     sampler = Sampler(system.alphabet, Simulator(system, random), steps, random)
-    discovery = discover(sampler, Scheme.read(system.alphabet, memory))
-    return _judged(system, discovery, steps - sampler.steps_left)
+    return PaperRun(discover(sampler, scheme), steps - sampler.steps_left)
 
 
-def _judged(system: LinearSystem, discovery: Discovery, queries: int) -> PaperResult:
-    analysis = certified_analysis(system, discovery.scheme)
-    needed = sum(memory.rank for memory in analysis.memories + analysis.startup_memories)
-    return PaperResult(discovery, discovery.to_model(), queries, len(discovery.final), needed)
+def core_tests_needed(analysis: AnalysisResult) -> int:
+    """How many core tests the exact model has over all memories, start-up ones included."""
+    return sum(memory.rank for memory in analysis.memories + analysis.startup_memories)
+
+
+def track_core_tests(model: Discovery, episodes: Episodes, landmark_resets: bool) -> Floats:
+    """The predictions (steps × observations) by the paper's equation 3, with the state held in [1e-6, 1].
+
+    With `landmark_resets`, the state at a memory of rank 1 is that memory's constant.
+    """
+    size, scheme = len(model.final), model.scheme
+    ranks = np.array([len(core.tests) for core in model.cores.values()])
+    # One more row, of zeros, stands for the memories that the learner never met.
+    highest = np.repeat(np.eye(len(ranks) + 1, len(ranks)), ranks, axis=1)
+    lowest = highest * _LEAST_CHANCE
+    if landmark_resets:
+        landmarks = np.flatnonzero(ranks == 1)
+        lowest[landmarks] = highest[landmarks] = highest[landmarks] * model.constants
+    bounds = dict(zip(model.cores, zip(lowest, highest, strict=True), strict=False))
+    unmet = lowest[-1], highest[-1]
+
+    # Each operator gets its letter's chance as a last column, so that a step is one product.
+    operators = list(np.concatenate([model.operators, model.chances[:, :, None]], axis=2))
+    states, following, start = np.empty((len(episodes), size)), {}, (model.initial, scheme.of_word(()))
+    for time, (letter, step) in enumerate(
+        zip(episodes.letters.data, step_numbers(episodes).data, strict=True)
+    ):
+        if not step:
+            state, memory = start
+        states[time] = state
+        if memory not in following:
+            following[memory] = scheme.following(memory)
+        memory = following[memory][letter]
+        low, high = bounds.get(memory, unmet)
+        moved = state.dot(operators[letter])
+        state = np.minimum(np.maximum(moved[:-1] / max(moved[-1], _LEAST_CHANCE), low), high)
+    chances = model.chances.reshape(len(scheme.alphabet.actions), -1, size).swapaxes(1, 2)
+    return np.clip(row_products(states, chances, episodes.letters // chances.shape[2]), 0, 1)

@@ -1,15 +1,27 @@
-"""A simulator with reset, which runs many episodes side by side."""
+"""Sampling episodes from a model, many side by side."""
 
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Integral
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from exactpsr.algebra.sparse import Indices, SparseMatrix
+from exactpsr.algebra.sparse import Floats, Indices, SparseMatrix
+from exactpsr.errors import InputError
+from exactpsr.experiment.predictors import read_distribution, require_short_histories
+from exactpsr.experiment.tracking import TrueProcess
+from exactpsr.model.alphabet import ACTION, Alphabet, Steps
+from exactpsr.model.filtering import draw
 from exactpsr.model.logs import Episodes
 from exactpsr.model.system import LinearSystem
+
+# An action by name or position, or a probability for each action.
+Choice: TypeAlias = str | int | Sequence[float] | Mapping[Any, float] | Floats
+# One choice for every step, or a function from the history to a choice.
+Policy: TypeAlias = Choice | Callable[[Any], Choice]
 
 # A draw is an integer of this many bits, so that it shares an int64 with its row and nothing is rounded.
 _DRAW_BITS = 36
@@ -17,28 +29,32 @@ _DRAW_BITS = 36
 _FEW_EPISODES = 16
 
 
-class _Lottery:
-    """The rows of several stochastic matrices, one under another, ready to be drawn from."""
+class _RowSampler:
+    """Draws entries from the rows of several stochastic matrices, by one search in their cumulative sums.
+
+    The rows are numbered through all the matrices, and row `r` has its sums between `r` and `r + 1`.
+    """
 
     def __init__(self, matrices: Sequence[SparseMatrix]) -> None:
         self.first_rows = np.cumsum([0] + [matrix.shape[0] for matrix in matrices])
         self.columns = np.concatenate([matrix.columns for matrix in matrices])
-        bounds = []
+        cumulative = []
         for first_row, matrix in zip(self.first_rows, matrices, strict=False):
             sums = np.concatenate([[0], np.cumsum(matrix.rounded_entries())])
             before, after = (sums[np.searchsorted(matrix.rows, matrix.rows, s)] for s in ("left", "right"))
             shares = np.rint((sums[1:] - before) / (after - before) * 2**_DRAW_BITS).astype(np.int64)
-            bounds.append(((first_row + matrix.rows) << _DRAW_BITS) + shares)
-        self.bounds = np.concatenate(bounds)
+            cumulative.append(((first_row + matrix.rows) << _DRAW_BITS) + shares)
+        self.cumulative = np.concatenate(cumulative)
 
-    def tickets(self, matrices: Indices, random: np.random.Generator) -> Indices:
-        """One draw for each of `matrices`, good for any row of it."""
-        tickets: Indices = random.integers(2**_DRAW_BITS, size=matrices.shape)
-        tickets += self.first_rows[matrices] << _DRAW_BITS
-        return tickets
+    def uniforms(self, matrices: Indices, random: np.random.Generator) -> Indices:
+        """A uniform random number for each of `matrices`, placed in its first row."""
+        uniforms: Indices = random.integers(2**_DRAW_BITS, size=matrices.shape)
+        uniforms += self.first_rows[matrices] << _DRAW_BITS
+        return uniforms
 
-    def entries(self, rows: Indices, tickets: Indices) -> Indices:
-        return np.searchsorted(self.bounds, (rows << _DRAW_BITS) + tickets, "right")
+    def entries(self, rows: Indices, uniforms: Indices) -> Indices:
+        """The entry that each random number selects in the given row of its matrix."""
+        return np.searchsorted(self.cumulative, (rows << _DRAW_BITS) + uniforms, "right")
 
 
 class Simulator:
@@ -47,31 +63,39 @@ class Simulator:
     def __init__(self, system: LinearSystem, random: np.random.Generator) -> None:
         system.require_numbers("simulating")
         system.require_hidden_states("simulating")
-        self._random = random
-        self._start = _Lottery([SparseMatrix.from_rows([system.start], len(system.states))])
-        self._moves = _Lottery([dynamics.transitions for dynamics in system.dynamics])
-        self._signals = _Lottery([dynamics.emissions for dynamics in system.dynamics])
+        self.random = random
+        self._start = _RowSampler([SparseMatrix.from_rows([system.start], len(system.states))])
+        self._moves = _RowSampler([dynamics.transitions for dynamics in system.dynamics])
+        self._emissions = _RowSampler([dynamics.emissions for dynamics in system.dynamics])
         self._targets = np.concatenate([each.targets[each.transitions.columns] for each in system.dynamics])
 
     def __call__(self, actions: Indices) -> Indices:
-        zeros = np.zeros(len(actions), dtype=np.int64)
-        states = self._start.columns[self._start.entries(zeros, self._start.tickets(zeros, self._random))]
-        arrivals = self._moves.columns[self._walk(states, self._moves.tickets(actions, self._random))]
-        tickets = self._signals.tickets(actions, self._random)
-        return self._signals.columns[self._signals.entries(arrivals, tickets)]
+        return self.run(self.reset(len(actions)), actions)[0]
 
-    def _walk(self, states: Indices, tickets: Indices) -> Indices:
-        """The transition that each ticket wins, which depends on where the one before led."""
-        moves = np.empty_like(tickets)
+    def reset(self, episodes: int) -> Indices:
+        """A first hidden state for each episode."""
+        zeros = np.zeros(episodes, dtype=np.int64)
+        return self._start.columns[self._start.entries(zeros, self._start.uniforms(zeros, self.random))]
+
+    def run(self, states: Indices, actions: Indices) -> tuple[Indices, Indices]:
+        """The observations that follow the actions from these hidden states, and the states at the end."""
+        moves = self._walk(states, self._moves.uniforms(actions, self.random))
+        uniforms = self._emissions.uniforms(actions, self.random)
+        emitted = self._emissions.entries(self._moves.columns[moves], uniforms)
+        return self._emissions.columns[emitted], self._targets[moves[:, -1]]
+
+    def _walk(self, states: Indices, uniforms: Indices) -> Indices:
+        """The transition that each random number selects, which depends on where the one before led."""
+        moves = np.empty_like(uniforms)
         if len(states) >= _FEW_EPISODES:
-            for step in range(tickets.shape[1]):
-                moves[:, step] = self._moves.entries(states, tickets[:, step])
+            for step in range(uniforms.shape[1]):
+                moves[:, step] = self._moves.entries(states, uniforms[:, step])
                 states = self._targets[moves[:, step]]
             return moves
-        bounds, targets = self._moves.bounds.data, self._targets.data
-        for state, drawn, won in zip(states.tolist(), tickets, moves, strict=True):
-            for step, ticket in enumerate(drawn.data):
-                won[step] = move = bisect_right(bounds, (state << _DRAW_BITS) + ticket)
+        cumulative, targets = self._moves.cumulative.data, self._targets.data
+        for state, drawn, selected in zip(states.tolist(), uniforms, moves, strict=True):
+            for step, uniform in enumerate(drawn.data):
+                selected[step] = move = bisect_right(cumulative, (state << _DRAW_BITS) + uniform)
                 state = targets[move]
         return moves
 
@@ -79,11 +103,70 @@ class Simulator:
 def random_episodes(
     system: LinearSystem, steps: int, episode_length: int, random: np.random.Generator
 ) -> Episodes:
-    """Uniformly random actions. The last episode is cut short if `steps` ends inside it."""
-    length = min(episode_length, steps)
-    episodes = -(-steps // length)
+    """Episodes of uniformly random actions. The last is cut short if `steps` ends inside it."""
     simulator = Simulator(system, random)
-    actions = random.integers(len(system.actions), size=(episodes, length))
-    letters = simulator(actions) + actions * len(system.observations)
-    lengths = np.minimum(length, steps - length * np.arange(episodes))
-    return Episodes(system.alphabet, letters.ravel()[:steps], lengths)
+    actions = random.integers(len(system.actions), size=_shape(steps, episode_length))
+    return _cut(system.alphabet, simulator(actions) + actions * len(system.observations), steps)
+
+
+def sample_episodes(
+    truth: TrueProcess,
+    steps: int,
+    episode_length: int,
+    random: np.random.Generator,
+    policy: Policy | None = None,
+    indices: bool = False,
+) -> Episodes:
+    """The same under any policy, and for any model: each observation is drawn from its prediction."""
+    if policy is None and isinstance(truth.model, LinearSystem) and truth.model.has_hidden_states:
+        return random_episodes(truth.model, steps, episode_length, random)
+    alphabet, follower = truth.alphabet, truth.filter
+    letters = np.empty(_shape(steps, episode_length), dtype=np.int64)
+    if callable(policy):
+        require_short_histories(letters.shape[1])
+    else:
+        everywhere = np.ones(len(alphabet.actions)) if policy is None else _read_choice(alphabet, policy)
+    for group in np.split(letters, range(follower.group_size, len(letters), follower.group_size)):
+        states: Any = follower.start(len(group))
+        histories: list[tuple[Any, ...]] = [() if indices else Steps()] * len(group)
+        for column in group.T:
+            if callable(policy):
+                actions = draw(np.array([_read_choice(alphabet, policy(past)) for past in histories]), random)
+            else:
+                actions = draw(np.tile(everywhere, (len(group), 1)), random)
+            observations = draw(truth.distributions(follower.predict(states, actions)), random)
+            column[:] = actions * len(alphabet.observations) + observations
+            states = follower.advance(states, column)
+            if callable(policy):
+                latest = map(alphabet.pair, column.tolist()) if indices else alphabet.steps(column.tolist())
+                histories = [type(past)((*past, step)) for past, step in zip(histories, latest, strict=True)]
+    return _cut(alphabet, letters, steps)
+
+
+def held_out_random(seed: int) -> np.random.Generator:
+    """Random numbers for test runs, unrelated to those of a training log with the same seed."""
+    return np.random.default_rng([seed, 1])
+
+
+def _read_choice(alphabet: Alphabet, choice: Choice) -> Floats:
+    """The probability of each action."""
+    try:
+        one_action = isinstance(choice, str | Integral)
+        chances = read_distribution(alphabet, ACTION, {choice: 1} if one_action else choice)
+    except InputError as error:
+        raise InputError(f"the policy must give an action or the actions' probabilities: {error}") from None
+    if not one_action and not (chances.min() >= 0 and abs(chances.sum() - 1) <= 1e-5):
+        raise InputError(f"the policy's probabilities must be 0 or more and sum to 1, unlike {choice!r:.100}")
+    return chances
+
+
+def _shape(steps: int, episode_length: int) -> tuple[int, int]:
+    length = min(episode_length, steps)
+    return -(-steps // length), length
+
+
+def _cut(alphabet: Alphabet, letters: Indices, steps: int) -> Episodes:
+    episodes, length = letters.shape
+    return Episodes(
+        alphabet, letters.ravel()[:steps], np.minimum(length, steps - length * np.arange(episodes))
+    )

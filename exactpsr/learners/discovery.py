@@ -6,7 +6,7 @@ Its predictions come from a source: an oracle (section 4.1) or samples (section 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -46,10 +46,15 @@ class Table(NamedTuple):
 
 
 class Source(Protocol):
-    def tables(self, requests: list[Request], last: bool) -> list[Table]: ...
+    """Where the algorithm gets its predictions."""
+
+    def tables(self, requests: list[Request], last: bool) -> list[Table]:
+        """A table for each request. The `last` call is for the parameters, and may use up all samples."""
 
 
 class Core(NamedTuple):
+    """The core histories and core tests found so far for one memory."""
+
     histories: list[Word]
     tests: list[Word]
     # Those of the last table, as multiples of its threshold; none in exact arithmetic.
@@ -72,6 +77,7 @@ class Discovery:
 
     @property
     def memories(self) -> tuple[FoundMemory, ...]:
+        """Each memory with its core tests, leaving out the start-up ones."""
         return tuple(
             FoundMemory(self.scheme.name(memory), tuple(map(self.scheme.alphabet.steps, core.tests)))
             for memory, core in self.cores.items()
@@ -95,28 +101,42 @@ class Discovery:
         return as_candidate(parts)
 
 
-def discover(source: Source, scheme: Scheme) -> Discovery:
-    """Stop when no rank has grown, as the paper does. That can be before every core test is found."""
+def discover(
+    source: Source, scheme: Scheme, find_counterexample: Callable[[Discovery], Word | None] | None = None
+) -> Discovery:
+    """The model at the first round in which no rank grows, as in the paper. It may lack some core tests.
+
+    `find_counterexample` gives a sequence on which a model is wrong, or None, and the algorithm then goes on
+    with that sequence's prefixes as further histories. Some rank must grow: if every prefix were a
+    combination of core histories, the model would follow the sequence correctly, step by step.
+    """
     cores: dict[Memory, Core] = {}
+    prefixes: list[Word] = []
     while True:
         known = sum(len(core.tests) for core in cores.values())
         progress.announce(f"{known} core tests so far")
-        requests = _candidates(scheme, cores)
+        requests = _next_requests(scheme, cores, prefixes)
         tables = source.tables(list(requests.values()), last=False)
         found = zip(requests, map(_grow, requests.values(), tables), strict=True)
         cores = {memory: core for memory, core in sorted(found) if core.tests}
         if sum(len(core.tests) for core in cores.values()) == known:
-            return _solve(source, scheme, cores)
+            model = _solve(source, scheme, cores)
+            if find_counterexample is None or (word := find_counterexample(model)) is None:
+                return model
+            prefixes = [word[:length] for length in range(1, len(word) + 1)]
 
 
-def _candidates(scheme: Scheme, cores: Mapping[Memory, Core]) -> dict[Memory, Request]:
+def _next_requests(
+    scheme: Scheme, cores: Mapping[Memory, Core], further_histories: Sequence[Word]
+) -> dict[Memory, Request]:
+    """For each memory, its core histories and tests and their one-step extensions."""
     letters = range(len(scheme.alphabet))
     stems = _distinct([(), *(history for core in cores.values() for history in core.histories)])
     # Every history is a row of some table, and every table has at least the one-step tests.
     limits.require(len(stems) * len(letters) ** 2, limits.LEARNER_TABLE, "predictions in one round")
     # The empty history is known to occur, so it comes first where there is no core history yet.
     histories = {memory: list(core.histories) for memory, core in cores.items()}
-    for history in [(), *((*stem, letter) for stem in stems for letter in letters)]:
+    for history in [(), *((*stem, letter) for stem in stems for letter in letters), *further_histories]:
         histories.setdefault(scheme.of_word(history), []).append(history)
     requests = {
         memory: Request(
@@ -166,6 +186,7 @@ def _grow(request: Request, table: Table) -> Core:
 
 
 def _solve(source: Source, scheme: Scheme, cores: dict[Memory, Core]) -> Discovery:
+    """The parameters that express each extended test by the core tests, at the core histories."""
     edges = np.cumsum([0] + [len(core.tests) for core in cores.values()]).tolist()
     blocks = dict(zip(cores, map(slice, edges, edges[1:]), strict=True))
     letters, size = len(scheme.alphabet), edges[-1]
@@ -195,6 +216,7 @@ def _solve(source: Source, scheme: Scheme, cores: dict[Memory, Core]) -> Discove
 
 
 def _divide(square: Numbers, right: Numbers) -> Numbers:
+    """The solution `x` of `square @ x = right`."""
     if square.dtype == object:
         return np.array(fmpq_mat(square.tolist()).solve(fmpq_mat(right.tolist())).tolist(), dtype=object)
     # Further samples can leave an estimated matrix singular.

@@ -17,7 +17,9 @@ _MOST_CELLS = 30
 _LARGEST_DRAWN_RANK = 100
 
 
-def _table(caption: str, rows: Iterable[Sequence[str]], headed: bool = False) -> str:
+def html_table(caption: str, rows: Iterable[Sequence[str]], headed: bool = False) -> str:
+    """A table whose first column, and with `headed` its first row, are headings."""
+
     def line(row: Sequence[str], is_heading: bool) -> str:
         tags = ["th" if is_heading or not index else "td" for index in range(len(row))]
         cells = (
@@ -37,16 +39,16 @@ def system_html(system: LinearSystem) -> str:
         for kind in ("states", "actions", "observations")
     ]
     rows += [("start", listed(start, len(system.start), WIDTH)), *(("note", note) for note in system.notes)]
-    return _table(f"{system.name}: {sizes(system)}", rows)
+    return html_table(f"{system.name}: {sizes(system)}", rows)
 
 
 def analysis_html(analysis: AnalysisResult) -> str:
-    summary = _table(f"{analysis.system.name}: {sizes(analysis.system)}", facts(analysis, False))
+    summary = html_table(f"{analysis.system.name}: {sizes(analysis.system)}", facts(analysis, False))
     if not analysis.scheme.length:
         return summary
     caption = f"the first {MOST_ROWS} memories" if len(analysis.memories) > MOST_ROWS else "memories"
     picture = memory_svg(analysis.psr) if analysis.rank <= _LARGEST_DRAWN_RANK else None
-    return summary + _table(caption, memory_rows(analysis, False), headed=True) + (picture or "")
+    return summary + html_table(caption, memory_rows(analysis, False), headed=True) + (picture or "")
 
 
 def matrix_html(corner: MatrixResult) -> str:
@@ -57,4 +59,4 @@ def matrix_html(corner: MatrixResult) -> str:
         f"{len(rows) - 1} of {len(corner.histories):,}",
         f"{len(rows[0]) - 1} of {len(corner.tests):,}",
     )
-    return _table(f"{histories} histories, {tests} tests", rows, headed=True)
+    return html_table(f"{histories} histories, {tests} tests", rows, headed=True)

@@ -1,10 +1,11 @@
-"""The learners' errors, as in Figure 2 of James, Wolfe and Singh (2005), and the singular values they saw."""
+"""Plots of a cross-check, as in Figure 2 of James, Wolfe and Singh (2005), and of a score."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 from importlib.util import find_spec
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,12 +13,15 @@ import numpy as np
 from exactpsr import limits
 from exactpsr.errors import InputError
 from exactpsr.formats.files import PathLike, plain_suffix, writing
-from exactpsr.report.layout import clipped
+from exactpsr.report.layout import clipped, counted
+from exactpsr.report.scores import BASELINES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
     from exactpsr.experiment.crosscheck import CrosscheckResult
+    from exactpsr.experiment.scoring import ScoreResult
 
 _FORMATS = (".png", ".pdf", ".svg")
 _COLUMNS = 4
@@ -29,21 +33,41 @@ _STYLES: dict[str, dict[str, Any]] = {
     "mpsr-landmarks": {"label": "with landmark resets", "color": "#009E73", "marker": "^", "linestyle": "--"},
     "default": {"label": "default learner", "color": "black", "marker": "D"},
 }
+_OWN_COLOURS, _OWN_MARKERS = ("#CC79A7", "#E69F00", "#56B4E9", "#882255", "#999933"), "vPX*h<>"
+_MOST_POINTS = 1_000
+_SCORES = {"excess_log_loss": "excess log loss (nats)", "mean_squared": "mean squared error"}
 _LEAST_ERROR = 1e-12
 _LEAST_SINGULAR_VALUE = 1e-2
 
 
-def require_plottable(path: PathLike, models: int) -> None:
+def require_plottable(path: PathLike | None, models: int = 1) -> None:
     """Refuse a plot that cannot be drawn, before the work that it would show."""
     if find_spec("matplotlib") is None:
         raise InputError("plots need Matplotlib: install the extra with pip install '.[plot]' in a clone")
-    if plain_suffix(path) not in _FORMATS:
+    if path is not None and plain_suffix(path) not in _FORMATS:
         raise InputError(f"{path}: a plot's name must end in {', '.join(_FORMATS)}")
     limits.require(models, limits.PLOTTED_MODELS, "models in one plot")
 
 
 def plot_crosschecks(checks: CrosscheckResult | Sequence[CrosscheckResult], path: PathLike) -> None:
-    """Draw a panel of errors for each model, and under those a panel of singular values for each."""
+    """Draw each learner's error against the sample size, in a panel for each model.
+
+    Where the paper's PSR learner ran, further panels show the singular values that it saw. It needs the
+    `plot` extra.
+
+    Parameters
+    ----------
+    checks : Crosscheck, or a list of them
+        What `crosscheck` returned.
+    path : path
+        A `.png`, `.pdf` or `.svg` file to write.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> check = exactpsr.crosscheck("tiger", [100, 1000], learners="psr", test_steps=100)
+    >>> plot_crosschecks(check, "tiger.svg")
+    """
     checks = checks if isinstance(checks, Sequence) else [checks]
     require_plottable(path, len(checks))
     from matplotlib.figure import Figure
@@ -79,14 +103,59 @@ def plot_crosschecks(checks: CrosscheckResult | Sequence[CrosscheckResult], path
         section.legend(
             handles=entries.values(), loc="outside lower center", ncols=3 if columns < 3 else 7, frameon=False
         )
+    save_figure(figure, path)
+
+
+def plot_score(score: ScoreResult, path: PathLike | None) -> Figure:
+    """A panel for each score against the step, written to `path` if there is one."""
+    require_plottable(path)
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(2.6 * _PANEL_INCHES[0], 1.4 * _PANEL_INCHES[1]), layout="constrained")
+    title = f"{_as_text(clipped(score.model, 30))}: estimated from {counted(score.episodes, 'episode')}"
+    figure.suptitle(title, fontweight="bold")
+    for axes, (name, label) in zip(figure.subplots(1, 2), _SCORES.items(), strict=True):
+        estimate = getattr(score, name)
+        # Neighbouring steps of a long episode are averaged, and then have no interval.
+        firsts = np.arange(0, len(estimate.by_step), math.ceil(len(estimate.by_step) / _MOST_POINTS))
+        means = np.add.reduceat(estimate.by_step, firsts) / np.diff(firsts, append=len(estimate.by_step))
+        axes.plot(firsts + 1, means, ".-", color="#0072B2", markersize=3, linewidth=1.3, label="candidate")
+        if len(firsts) == len(estimate.by_step) and score.episodes > 1:
+            band = f"{100 * score.confidence:g}% interval"
+            low, high = estimate.by_step_interval.T
+            axes.fill_between(firsts + 1, low, high, color="#0072B2", alpha=0.2, linewidth=0, label=band)
+        for (baseline, text), line in zip(BASELINES.items(), ("--", ":"), strict=True):
+            axes.axhline(getattr(getattr(score, baseline), name), color="0.3", linestyle=line, label=text)
+        if infinite := int(np.isinf(estimate.by_step).sum()):
+            axes.set_title(f"infinite at {counted(infinite, 'step')}, not drawn", fontsize="medium")
+        axes.set(xlabel="step", ylabel=label, xlim=(0, len(estimate.by_step) + 1), ylim=(0, None))
+        axes.grid(color="0.92")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    if path is not None:
+        save_figure(figure, path)
+    return figure
+
+
+def save_figure(figure: Figure, path: PathLike) -> None:
+    """Write the figure in the format that its name ends in."""
     with writing(path) as file:
         figure.savefig(file, format=plain_suffix(path)[1:], dpi=110)
+
+
+def _as_text(name: str) -> str:
+    """A user's name for Matplotlib, which reads $ as mathematics and hides a label that begins with _."""
+    return " " * name.startswith("_") + name.replace("$", r"\$")
 
 
 def _draw_errors(axes: Axes, check: CrosscheckResult) -> None:
     sizes = [trial.steps for trial in check.trials if trial.steps]
     axes.set(xscale="log", xlim=(min(sizes) / 1.4, max(sizes) * 1.4))
-    for learner, style in _STYLES.items():
+    own = dict.fromkeys(trial.learner for trial in check.trials if trial.own)
+    styles = _STYLES | {
+        name: {"label": _as_text(clipped(name, 30)), "color": colour, "marker": marker}
+        for name, colour, marker in zip(own, cycle(_OWN_COLOURS), cycle(_OWN_MARKERS))
+    }
+    for learner, style in styles.items():
         errors: dict[int, list[float]] = {}
         for trial in check.trials:
             if trial.learner == learner and trial.steps and trial.error is not None:

@@ -1,0 +1,186 @@
+"""`score`: how far a predictor is from the best possible."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from exactpsr.api._promotion import promote
+from exactpsr.api.candidates import Candidate
+from exactpsr.api.track import AnyModel, open_numeric, open_process
+from exactpsr.arguments import whole_number
+from exactpsr.errors import InputError
+from exactpsr.experiment.arguments import read_confidence, read_steps
+from exactpsr.experiment.episodes import in_alphabet
+from exactpsr.experiment.predictors import function_predictor, model_predictor, takes_batches
+from exactpsr.experiment.scoring import ScoreResult, score_episodes
+from exactpsr.experiment.simulator import Policy, held_out_random, sample_episodes
+from exactpsr.formats.files import PathLike
+from exactpsr.formats.logs import read_log
+from exactpsr.model.logs import Episodes
+from exactpsr.model.system import LinearSystem
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_STEPS, _EPISODE_LENGTH = 50_000, 50
+
+
+class Score(ScoreResult):
+    """How far a predictor is from the true one. It is an estimate from sampled histories, and proves nothing.
+
+    Attributes
+    ----------
+    excess_log_loss : Estimate
+        The predictor's log loss less the true predictor's, in nats for each step: the mean KL divergence
+        from the true distribution. Each prediction is first cut off at 0 and scaled to sum to 1. It is
+        infinite if the predictor gives 0 to something that can happen.
+    mean_squared : Estimate
+        The squared error of the probabilities as given, averaged over steps and observations.
+    finite_log_loss : float or None
+        The mean excess log loss over the steps at which it is finite, if there are any.
+    no_memory, last_step : Baseline
+        The scores of the best predictor that sees only the action, and of the best that also sees the
+        previous action and observation.
+    worst : WorstHistory
+        Where the excess log loss is largest.
+    faults : Faults
+        Counts of negative, zero and unnormalised predictions.
+    model : str
+        The true model's name.
+    steps, episodes : int
+        How many were scored.
+    confidence : float
+        The level of the intervals.
+    notes : tuple of str
+        Cautions on reading the figures.
+
+    Examples
+    --------
+    >>> result = score("tiger", "tiger")
+    >>> result.excess_log_loss < 1e-15 < result.last_step.excess_log_loss < result.no_memory.excess_log_loss
+    True
+    """
+
+    def plot(self, path: PathLike | None = None) -> Figure:
+        """Draw both scores by step, with their intervals and the baselines. It needs the `plot` extra.
+
+        Parameters
+        ----------
+        path : path, optional
+            A `.png`, `.pdf` or `.svg` file to write.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from exactpsr.report.plots import plot_score
+
+        return plot_score(self, path)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Score on {self.model}: excess log loss {self.excess_log_loss:.3g}, "
+            f"mean squared error {self.mean_squared:.3g}{', with faults' if self.faults else ''}>"
+        )
+
+    def __str__(self) -> str:
+        from exactpsr.report.scores import score_lines
+
+        return "\n".join([*score_lines(self), *(f"note: {note}" for note in self.notes)])
+
+    def _repr_html_(self) -> str:
+        from exactpsr.report.scores import score_html
+
+        return score_html(self)
+
+
+def score(
+    model: AnyModel,
+    candidate: Candidate | Callable[[Any, Any], Any],
+    batch: bool = False,
+    *,
+    steps: int | None = None,
+    episode_length: int | None = None,
+    policy: Policy | None = None,
+    log: Episodes | PathLike | None = None,
+    seed: int | None = None,
+    confidence: float = 0.95,
+    indices: bool = False,
+    by_position: bool = False,
+) -> Score:
+    """Estimate how far a candidate's one-step predictions are from the model's true ones.
+
+    Parameters
+    ----------
+    model : System, MemoryPSR, FloatModel, path or bundled name
+        The truth.
+    candidate : model, learner's result or function
+        Anything that `verify` takes, or a function `predict(history, action)`. That gets a tuple of
+        (action, observation) names and an action's name, and returns the observations' probabilities, in
+        their declared order or in a dict.
+    batch : bool
+        The function is `predict(actions, observations)`. It gets two integer arrays, episodes × steps, and
+        returns episodes × steps × observations, where `[e, t]` is the distribution of `observations[e, t]`
+        given `actions[e, t]` and all before it. A function with those two parameter names needs no flag.
+    steps, episode_length : int, optional
+        How many steps to sample in all (50,000), and how many between resets (50).
+    policy : function or probabilities, optional
+        `policy(history)` returns an action, or the actions' probabilities. Fixed probabilities, or one
+        action, will do too. By default actions are uniformly random.
+    log : Log or path, optional
+        Score along these episodes, and sample none.
+    seed : int, optional
+        Fixes the sampled runs (0). They are not those of `simulate` with the same seed.
+    confidence : float
+        The level of the intervals.
+    indices : bool
+        Give `predict(history, action)` and the policy positions in place of names.
+    by_position : bool
+        Match a candidate model's actions and observations in their order, not by name.
+
+    Returns
+    -------
+    Score
+
+    Examples
+    --------
+    >>> score("tiger", lambda history, action: [0.5, 0.5], steps=10_000)
+    <Score on tiger: excess log loss 0.0..., mean squared error 0.00...>
+    """
+    confidence = read_confidence(confidence)
+    batch = batch or (callable(candidate) and takes_batches(candidate))
+    if batch and not callable(candidate):
+        raise InputError("--batch (batch=True) goes with a function, but the candidate is not one")
+    if by_position and callable(candidate):
+        raise InputError(
+            "--by-position goes with a model: for a function, --indices (indices=True) gives positions"
+        )
+    if indices and not callable(candidate) and not callable(policy):
+        raise InputError("--indices (indices=True) goes with a function: for a model, use --by-position")
+    truth, notes = open_process(model), []
+    if callable(candidate):
+        predictor = function_predictor(candidate, batch, indices)
+    else:
+        other = open_numeric(candidate)
+        predictor = model_predictor(truth.alphabet, other, by_position)
+        if isinstance(other, LinearSystem) and not other.has_hidden_states:
+            notes.append("the candidate was rounded to floating point: verify compares it exactly")
+    if log is None:
+        steps = read_steps(_STEPS if steps is None else steps)
+        length = whole_number(
+            _EPISODE_LENGTH if episode_length is None else episode_length, "the episode length"
+        )
+        random = held_out_random(whole_number(0 if seed is None else seed, "the seed", 0))
+        runs = sample_episodes(truth, steps, length, random, policy, indices)
+    elif any(option is not None for option in (steps, episode_length, policy, seed)):
+        raise InputError(
+            "a log already has its episodes: leave out the steps, episode length, policy and seed"
+        )
+    else:
+        recorded = log if isinstance(log, Episodes) else read_log(log)
+        runs = in_alphabet(truth.alphabet, recorded)
+        notes += recorded.notes
+    result = score_episodes(truth, predictor, runs, confidence)
+    return promote(replace(result, notes=(*notes, *result.notes)), Score)

@@ -1,0 +1,136 @@
+"""`track` and `Tracker`: a model's predictions and predictive states along episodes."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from exactpsr.algebra.modular import dense
+from exactpsr.algebra.sparse import Floats
+from exactpsr.api.candidates import Candidate, open_candidate
+from exactpsr.api.load import load
+from exactpsr.errors import ImpossibleHistoryError
+from exactpsr.experiment.episodes import read_episodes
+from exactpsr.experiment.tracking import Tracked, TrueProcess, require_beliefs, track_episodes
+from exactpsr.formats.files import PathLike, plain_suffix
+from exactpsr.model.alphabet import ACTION, Steps
+from exactpsr.model.floats import FloatSystem
+from exactpsr.model.psr import PredictiveModel
+from exactpsr.model.system import LinearSystem
+
+AnyModel: TypeAlias = LinearSystem | PredictiveModel | FloatSystem | PathLike
+
+
+def track(model: AnyModel, actions: ArrayLike | None, observations: ArrayLike) -> Tracked:
+    """The model's next-observation probabilities and predictive states before each step of some episodes.
+
+    Parameters
+    ----------
+    model : System, MemoryPSR, FloatModel, path or bundled name
+        The model to follow. What a learner returns will do too.
+    actions, observations : array_like, episodes × steps
+        Positions or names, such as `log.actions` and `log.observations`. Each episode begins at a reset.
+        Short episodes may end in -1, or be shorter lists. A flat list is one episode, and the results then
+        have no axis for episodes. `actions` may be None if the model has only one.
+
+    Returns
+    -------
+    Tracked
+        With the arrays `probabilities` and `states`, and for a POMDP `beliefs`.
+
+    Raises
+    ------
+    ImpossibleHistoryError
+        If the model gives some step probability 0.
+
+    Examples
+    --------
+    >>> track("tiger", ["listen", "listen"], ["tiger-left", "tiger-left"]).probabilities.round(3)
+    array([[0.5  , 0.5  ],
+           [0.745, 0.255]])
+    """
+    process = open_process(model, any_float_model=True)
+    return track_episodes(process, *read_episodes(process.alphabet, actions, observations))
+
+
+class Tracker:
+    """Follows one episode a step at a time, as `track` does for many at once.
+
+    Actions and observations are given by name or by position.
+
+    Parameters
+    ----------
+    model : System, MemoryPSR, FloatModel, path or bundled name
+        The model to follow.
+
+    Examples
+    --------
+    >>> tracker = Tracker("tiger")
+    >>> tracker.update("listen", "tiger-left")
+    >>> tracker.predict("listen").round(3), tracker.state.round(3)
+    (array([0.745, 0.255]), array([1.   , 0.745]))
+    """
+
+    def __init__(self, model: AnyModel) -> None:
+        self._process = open_process(model, any_float_model=True)
+        self.reset()
+
+    def reset(self) -> None:
+        """Go back to the start of an episode."""
+        self._states: Any = self._process.filter.start(1)
+
+    def predict(self, action: int | str) -> Floats:
+        """The distribution of the observation that would follow `action` now."""
+        actions = np.array([self._process.alphabet.index(ACTION, action)])
+        distribution: Floats = self._process.distributions(
+            self._process.filter.predict(self._states, actions)
+        )[0]
+        return distribution
+
+    def update(self, action: int | str, observation: int | str) -> None:
+        """Take one step. If it cannot happen, raise `ImpossibleHistoryError` and stay in the same state."""
+        process = self._process
+        word = process.alphabet.word([(action, observation)])
+        taken, seen = process.alphabet.pair(word[0])
+        if process.is_zero(process.filter.predict(self._states, np.array([taken]))[0, seen]):
+            raise ImpossibleHistoryError(f"the step {process.alphabet.spell(word)} has probability 0 now")
+        self._states = process.filter.advance(self._states, np.array(word))
+
+    @property
+    def core_tests(self) -> list[Steps]:
+        """The tests whose predictions `state` holds, as `analyze` finds them. A float model may name none."""
+        return self._process.core_tests
+
+    @property
+    def state(self) -> Floats:
+        """The predictive state now. A float model gives its own state vector."""
+        return np.array(self._process.predictive_states(self._states)[0])
+
+    @property
+    def belief(self) -> Floats:
+        """For a POMDP, the distribution over its hidden states now."""
+        require_beliefs(self._process)
+        return np.array(dense(self._states)[0])
+
+
+def is_float_file(path: PathLike) -> bool:
+    """Whether the name is that of a saved float model."""
+    return plain_suffix(path) == ".npz"
+
+
+def open_numeric(model: Candidate) -> LinearSystem | FloatSystem:
+    """Any kind of model, in the form that floating point follows best."""
+    if isinstance(model, PredictiveModel):
+        # The same process, without the cancellation that a basis of core tests can bring.
+        return model.system
+    return open_candidate(model)
+
+
+def open_process(model: AnyModel, *, any_float_model: bool = False) -> TrueProcess:
+    """A model as the truth. Its predictions must be all but distributions, unless `any_float_model`."""
+    is_exact_file = isinstance(model, str | os.PathLike) and not is_float_file(model)
+    opened = load(model) if is_exact_file else open_numeric(model)  # type: ignore[arg-type]
+    return TrueProcess(opened, strict=not (any_float_model and isinstance(opened, FloatSystem)))

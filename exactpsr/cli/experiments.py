@@ -1,0 +1,227 @@
+"""The commands simulate, score and crosscheck."""
+
+from __future__ import annotations
+
+import functools
+import runpy
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import exactpsr
+from exactpsr.cli import options
+from exactpsr.cli.console import Reader, json_option, reads_models, show_json, show_notes, showing_progress
+from exactpsr.cli.jobs import in_order
+from exactpsr.errors import ExactPSRError, InputError, LimitError
+
+if TYPE_CHECKING:
+    from exactpsr.api.crosscheck import Crosscheck
+    from exactpsr.api.track import AnyModel
+
+_policy = click.option(
+    "--policy",
+    metavar="ACTION|FILE.py:NAME",
+    help="One action, or a function of the history [random actions].",
+)
+_batch = click.option("--batch", is_flag=True, help="Predictors take arrays: predict(actions, observations).")
+_indices = click.option("--indices", is_flag=True, help="Give functions positions, not names.")
+
+
+@click.command()
+@click.argument("model")
+@click.option("--steps", required=True, metavar="N", help="How many steps in all, such as 1e6.")
+@click.option("--episode-length", default="20", metavar="N", help="Reset after this many steps [20].")
+@_policy
+@click.option("--seed", default="0", metavar="N", help="Seed the random numbers [0].")
+@click.option("-o", "--output", required=True, metavar="LOG.csv", help="Gzipped if it ends in .gz.")
+@json_option
+@reads_models
+def simulate(
+    read: Reader, model: str, output: str, policy: str | None, as_json: bool, **settings: Any
+) -> None:
+    """Write a log of sampled episodes."""
+    from exactpsr.model.alphabet import some
+
+    options.protect(output, [model, policy and policy.rpartition(":")[0]])
+    with showing_progress("simulating"):
+        log = exactpsr.simulate(_read_truth(read, model), policy=_function_or_text(policy), **settings)
+        log.save(output)
+    if unseen := log.unseen:
+        show_notes([f"the log never shows {some(unseen)}: to keep those names, learn with --names-from"])
+    if as_json:
+        show_json({"output": output, "steps": len(log), "episodes": len(log.lengths), "unseen": unseen})
+
+
+@click.command()
+@click.argument("model")
+@click.argument("candidate")
+@_batch
+@click.option("--steps", metavar="N", help="How many steps to sample in all [50000].")
+@click.option("--episode-length", metavar="N", help="Reset after this many steps [50].")
+@_policy
+@click.option("--log", metavar="LOG.csv", help="Score along these episodes, and sample none.")
+@click.option("--seed", metavar="N", help="Seed the random numbers [0].")
+@click.option("--confidence", default="0.95", metavar="X", help="The level of the intervals [0.95].")
+@_indices
+@click.option("--by-position", is_flag=True, help="Match actions and observations in order, not by name.")
+@click.option("--plot", metavar="FILE", help="Draw the scores by step, as .png, .pdf or .svg.")
+@json_option
+@reads_models
+def score(
+    read: Reader,
+    model: str,
+    candidate: str,
+    policy: str | None,
+    plot: str | None,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Estimate how far CANDIDATE's predictions are from MODEL's true ones.
+
+    CANDIDATE is a model, or FILE.py:NAME for a function predict(history, action) in a Python file, which is
+    then run.
+    """
+    from exactpsr.api.candidates import load_pair
+    from exactpsr.api.track import is_float_file
+    from exactpsr.report.plots import require_plottable
+    from exactpsr.report.scores import score_lines, score_record
+
+    options.protect(plot, [model, candidate, settings["log"]])
+    if plot is not None:
+        require_plottable(plot)
+    with showing_progress(model):
+        other = _function_or_text(candidate)
+        if callable(other) or is_float_file(model):
+            truth: Any = _read_truth(read, model)
+        else:
+            truth, other = load_pair(model, candidate, **asdict(read))
+            show_notes([*truth.notes, *(f"candidate: {note}" for note in getattr(other, "notes", ()))])
+        result = exactpsr.score(truth, other, policy=_function_or_text(policy), **settings)
+        if plot is not None:
+            result.plot(plot)
+    show_notes(result.notes)
+    if as_json:
+        show_json(score_record(result))
+    else:
+        click.echo("\n".join(score_lines(result)))
+
+
+@click.command()
+@click.argument("models", nargs=-1, required=True, metavar="MODEL...")
+@click.option("--steps", multiple=True, metavar="N,N,…", help="The sample sizes [1e4,1e5,1e6].")
+@click.option(
+    "--learners",
+    multiple=True,
+    metavar="A,B,…",
+    help="Some of oracle-psr, oracle-mpsr, psr, mpsr, mpsr-landmarks and default [all], or FILE.py:NAME "
+    "for a function of a log.",
+)
+@click.option("--seeds", metavar="N", help="How many seeds to run [1, or 3 with --plot].")
+@click.option("--exact", is_flag=True, help="Run the oracle algorithm in fractions, not floats.")
+@click.option("--complete", is_flag=True, help="Give it counterexamples until its model is exact.")
+@click.option(
+    "--test-steps", default="100000", metavar="N", help="Measure the error over this many [100000]."
+)
+@click.option("--episode-length", metavar="N", help="In the logs for the default learner and your own [20].")
+@_batch
+@_indices
+@click.option("--plot", metavar="FILE", help="Draw errors and singular values, as .png, .pdf or .svg.")
+@options.jobs
+@json_option
+@reads_models
+def crosscheck(
+    read: Reader, models: tuple[str, ...], plot: str | None, jobs: int, as_json: bool, **settings: Any
+) -> None:
+    """Run learners on known models, and judge them with the exact engine."""
+    from exactpsr.experiment.arguments import read_list
+    from exactpsr.experiment.crosscheck import LEARNERS, ORACLES
+    from exactpsr.report.crosschecks import crosscheck_lines, crosscheck_records
+    from exactpsr.report.plots import plot_crosschecks, require_plottable
+
+    options.protect(plot, models)
+    named = read_list("\n".join(settings["learners"]))
+    settings |= {"steps": ",".join(settings["steps"]) if settings["steps"] else None}
+    settings |= {"learners": named if settings["learners"] else LEARNERS}
+    if plot is not None:
+        require_plottable(plot, len(models))
+        if set(settings["learners"]) <= set(ORACLES):
+            raise InputError("there is nothing to plot: no learner from samples was chosen")
+        settings["seeds"] = settings["seeds"] or 3
+    # A bad name at the end of the list should not wait for the models before it.
+    for model in models:
+        show_notes(read(model).notes)
+    checks: list[Crosscheck] = []
+    for check in in_order([functools.partial(_crosscheck, read, m, settings) for m in models], models, jobs):
+        if as_json:
+            for record in crosscheck_records(check):
+                show_json(record)
+        else:
+            click.echo("\n" * bool(checks) + "\n".join(crosscheck_lines(check)))
+        checks.append(check)
+    if plot is not None:
+        plot_crosschecks(checks, plot)
+    # With no learner named, the job is to run those that fit.
+    if any((any if named else all)(trial.refusal for trial in check.trials) for check in checks):
+        sys.exit(LimitError.exit_status)
+
+
+def _crosscheck(read: Reader, model: str, settings: dict[str, Any]) -> Crosscheck:
+    learners = [
+        name if isinstance(found := _function_or_text(name), str) else {name.rpartition(":")[2]: found}
+        for name in settings["learners"]
+    ]
+    settings = settings | {"learners": learners}
+    return exactpsr.crosscheck(read(model), **settings)
+
+
+def _read_truth(read: Reader, model: str) -> AnyModel:
+    from exactpsr.api.track import is_float_file
+
+    if is_float_file(model) and not (read.values or read.observe_rewards or read.literal):
+        return model
+    system = read(model)
+    show_notes(system.notes)
+    return system
+
+
+def _function_or_text(text: str | None) -> Any:
+    """The function that `FILE.py:NAME` names, found by running that file. Any other text is returned."""
+    file, _, name = (text or "").rpartition(":")
+    if not file.endswith(".py"):
+        if text and text.endswith(".py"):
+            raise InputError(f"{text}: say which function is meant, as in {text}:predict")
+        return text
+    path = Path(file).expanduser()
+    if not path.is_file():
+        raise InputError(f"{file}: there is no such file")
+    # As when Python runs a script, the file can import its neighbours.
+    sys.path.insert(0, str(path.parent))
+    function = _reporting_failures(runpy.run_path, file)(str(path)).get(name)
+    if not callable(function):
+        raise InputError(f"{file} defines no function called {name!r}")
+    return _reporting_failures(function, file)
+
+
+def _reporting_failures(function: Callable[..., Any], file: str) -> Callable[..., Any]:
+    """The user's function, and any that it returns, with a failure turned into a message with its line."""
+
+    @functools.wraps(function, updated=())
+    def guarded(*arguments: Any) -> Any:
+        try:
+            result = function(*arguments)
+        except ExactPSRError:
+            raise
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)[1:]
+            lines = [
+                f", line {frame.lineno}" for frame in frames if Path(frame.filename).name == Path(file).name
+            ]
+            raise InputError(f"{file}{''.join(lines[-1:])}: {type(error).__name__}: {error}") from error
+        return _reporting_failures(result, file) if callable(result) else result
+
+    return guarded

@@ -1,0 +1,103 @@
+"""Episodes as users have them, in arrays, lists or a log, put in a model's own order of names."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from exactpsr.algebra.sparse import Indices
+from exactpsr.arguments import as_array
+from exactpsr.errors import SequenceError
+from exactpsr.model.alphabet import ACTION, KINDS, OBSERVATION, Alphabet, numbered
+from exactpsr.model.logs import PADDING, Episodes, NamedIndices
+
+
+def read_episodes(
+    alphabet: Alphabet, actions: ArrayLike | None, observations: ArrayLike
+) -> tuple[Episodes, tuple[int, ...]]:
+    """The episodes in two arrays of positions or names, and the arrays' shape once short rows are padded."""
+    seen = _read_table(alphabet, OBSERVATION, observations)
+    if actions is None and len(alphabet.actions) > 1:
+        raise SequenceError(f"give the actions: the model has {len(alphabet.actions)}")
+    taken = np.minimum(seen, 0) if actions is None else _read_table(alphabet, ACTION, actions)
+    if taken.shape != seen.shape or seen.ndim not in (1, 2):
+        raise SequenceError(
+            f"actions has shape {taken.shape} and observations {seen.shape}, but both must be episodes × "
+            "steps, or the steps of one episode. Leave out any observation that comes with a reset"
+        )
+    letters, real = np.atleast_2d(taken * len(alphabet.observations) + seen, seen != PADDING)
+    lengths = real.sum(axis=1)
+    misplaced = (real != (taken != PADDING)) | (real != (np.arange(real.shape[1]) < lengths[:, None]))
+    if misplaced.any():
+        episode = misplaced.any(axis=1).argmax()
+        raise SequenceError(
+            f"episode {episode} must have as many actions as observations, with {PADDING} only after its end"
+        )
+    return Episodes(alphabet, letters[real], lengths), seen.shape
+
+
+def in_alphabet(alphabet: Alphabet, log: Episodes) -> Episodes:
+    """The same episodes, spelled with the letters of `alphabet`."""
+    actions, observations = (_positions(alphabet, kind, log.alphabet.names(kind)) for kind in (0, 1))
+    taken, seen = np.divmod(log.letters, len(observations))
+    return Episodes(alphabet, actions[taken] * len(alphabet.observations) + observations[seen], log.lengths)
+
+
+def step_numbers(episodes: Episodes) -> Indices:
+    """For each step, how many come before it in its episode."""
+    return np.arange(len(episodes)) - np.repeat(
+        np.cumsum(episodes.lengths) - episodes.lengths, episodes.lengths
+    )
+
+
+def _read_table(alphabet: Alphabet, kind: int, values: Any) -> Indices:
+    if isinstance(values, NamedIndices) and values.names not in ((), alphabet.names(kind)):
+        return np.append(_positions(alphabet, kind, values.names), PADDING)[values]
+    if not isinstance(values, list | tuple) or not any(map(np.ndim, values[:1])):
+        return _read_entries(alphabet, kind, values)
+    rows = [_read_table(alphabet, kind, row) for row in values]
+    if any(row.ndim != 1 for row in rows):
+        raise SequenceError(f"each episode of {KINDS[kind]}s must be a flat list of steps")
+    table = np.full((len(rows), max(map(len, rows))), PADDING)
+    for padded, row in zip(table, rows, strict=True):
+        padded[: len(row)] = row
+    return table
+
+
+def _read_entries(alphabet: Alphabet, kind: int, values: Any) -> Indices:
+    try:
+        array = np.asarray(values) if isinstance(values, list | tuple) else as_array(values)
+    except ValueError:
+        raise SequenceError(f"{KINDS[kind]}s must be a list of steps, or a list of such lists") from None
+    if array.dtype.kind not in "biuf":
+        # Through objects, since NumPy turns the integers of a mixed list into text.
+        items = np.asarray(values, dtype=object)
+        found = [
+            PADDING if np.array_equal(item, PADDING) else alphabet.index(kind, item) for item in items.flat
+        ]
+        return np.array(found, dtype=np.int64).reshape(items.shape)
+    count = len(alphabet.names(kind))
+    wrong = (array < PADDING) | (array >= count)
+    if array.dtype.kind == "f":
+        wrong |= array != np.floor(array)
+    if wrong.any():
+        place = np.unravel_index(wrong.argmax(), array.shape)
+        raise SequenceError(
+            f"{KINDS[kind]}s[{', '.join(map(str, place))}] is {array[place]}, but the model's {KINDS[kind]}s "
+            f"have the positions 0 to {count - 1}"
+        )
+    return array.astype(np.int64, copy=False)
+
+
+def _positions(alphabet: Alphabet, kind: int, names: Sequence[str]) -> Indices:
+    """Where `alphabet` has each of a log's names: by name or, if one side has only numbers, by position."""
+    own = alphabet.names(kind)
+    if not set(names) <= set(own):
+        if set(names) <= set(numbered(len(own))):
+            return np.array(list(map(int, names)))
+        if own == numbered(len(names)):
+            return np.arange(len(names))
+    return np.array([alphabet.index(kind, name) for name in names])

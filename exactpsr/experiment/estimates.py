@@ -1,0 +1,85 @@
+"""The mean of a loss over sampled episodes, with confidence intervals."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import stdtrit
+
+from exactpsr.algebra.sparse import Floats, Indices
+
+# A lone episode is cut into this many stretches, which are then taken to be independent.
+STRETCHES = 20
+
+
+class Estimate(float):
+    """A mean over sampled steps. It is a `float` that also carries its uncertainty and its course.
+
+    Attributes
+    ----------
+    interval : tuple of two floats
+        A confidence interval for the mean over all possible runs.
+    by_step : ndarray, steps
+        The mean at each step, over the episodes that get that far. Entry 0 is the first step.
+    by_step_interval : ndarray, steps × 2
+        A confidence interval for each of those. It is (0, inf) where only one episode gets that far.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> loss = exactpsr.score("tiger", lambda history, action: [0.5, 0.5]).excess_log_loss
+    >>> round(loss, 2), loss.interval[0] < loss < loss.interval[1], float(loss.by_step[0])
+    (0.02, True, 0.0)
+    """
+
+    interval: tuple[float, float]
+    by_step: Floats
+    by_step_interval: Floats
+
+    def __new__(
+        cls, mean: float, interval: tuple[float, float], by_step: Floats, by_step_interval: Floats
+    ) -> Self:
+        estimate = super().__new__(cls, mean)
+        estimate.interval, estimate.by_step, estimate.by_step_interval = interval, by_step, by_step_interval
+        return estimate
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return float(self), self.interval, self.by_step, self.by_step_interval
+
+
+def estimate_mean(losses: Floats, lengths: Indices, steps: Indices, confidence: float) -> Estimate:
+    """The mean of non-negative losses, given one episode after another, with each one's number in `steps`.
+
+    The steps of an episode depend on each other, so the sample is of episodes.
+    """
+    if len(lengths) == 1:
+        lengths = np.bincount(steps * min(STRETCHES, len(steps)) // len(steps))
+    totals, counts = np.add.reduceat(losses, np.cumsum(lengths) - lengths), np.bincount(steps)
+    mean, by_step = losses.mean(keepdims=True), np.bincount(steps, losses) / counts
+    with np.errstate(all="ignore"):
+        deviations = (totals - mean * lengths) / lengths.mean()
+        ((low, high),) = _intervals(mean, deviations, np.zeros_like(lengths), confidence).tolist()
+        by_step_interval = _intervals(by_step, losses - by_step[steps], steps, confidence)
+    return Estimate(mean[0], (low, high), by_step, by_step_interval)
+
+
+def _intervals(means: Floats, deviations: Floats, samples: Indices, confidence: float) -> Floats:
+    """An interval for each mean, from the deviations whose entry in `samples` is its position.
+
+    Losses are skewed, so Student's quantiles go through the correction of Hall, "On the removal of skewness
+    by transformation" (1992).
+    """
+    sizes, squares = np.bincount(samples), deviations * deviations
+    second, third = np.bincount(samples, squares), np.bincount(samples, squares * deviations)
+    distinct, which = np.unique(sizes, return_inverse=True)
+    quantiles = np.outer(stdtrit(distinct - 1, (1 + confidence) / 2)[which], [1, -1])
+    bend = np.nan_to_num(third / second**1.5 / 3, posinf=0, neginf=0)[:, None]
+    shifted = quantiles - bend / 2
+    root = np.cbrt(1 + 3 * bend * shifted)
+    errors = np.sqrt(second / (sizes * (sizes - 1)))[:, None]
+    bounds: Floats = np.maximum(means[:, None] - errors * 3 * shifted / (root * root + root + 1), 0)
+    bounds[sizes < 2] = 0, np.inf
+    # One infinite loss shows that the true mean is infinite.
+    bounds[np.isinf(means)] = np.inf
+    return bounds

@@ -1,0 +1,139 @@
+"""Models and users' functions in one form: from episodes to the prediction before each step."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from exactpsr import limits, progress
+from exactpsr.algebra.sparse import Floats
+from exactpsr.arguments import as_array
+from exactpsr.errors import InputError
+from exactpsr.model.alphabet import KINDS, OBSERVATION, Alphabet, Steps, excerpt, matching_order
+from exactpsr.model.filtering import filter_of
+from exactpsr.model.floats import FloatSystem
+from exactpsr.model.logs import Episodes
+from exactpsr.model.system import LinearSystem
+
+# Returns steps × observations, exactly as the candidate gives them.
+Predictor: TypeAlias = Callable[[Episodes], Floats]
+# Pairs of an action and an observation, by name or by position.
+History: TypeAlias = Steps | tuple[tuple[int, int], ...]
+Function: TypeAlias = Callable[..., Any]
+
+
+def model_predictor(
+    alphabet: Alphabet, model: LinearSystem | FloatSystem, by_position: bool = False
+) -> Predictor:
+    """The model's own filter, with its actions and observations put in the order of `alphabet`."""
+    actions, observations = matching_order(alphabet, model.alphabet, by_position)
+    letters = np.add.outer(np.multiply(actions, len(observations)), observations).ravel()
+    follower, in_order = filter_of(model), observations == sorted(observations)
+
+    def predict(episodes: Episodes) -> Floats:
+        with np.errstate(all="ignore"):
+            predictions = follower.predictions(
+                Episodes(model.alphabet, letters[episodes.letters], episodes.lengths)
+            )
+        return predictions if in_order else predictions.take(observations, axis=1)
+
+    return predict
+
+
+def function_predictor(function: Function, batch: bool, indices: bool) -> Predictor:
+    """`function(history, action)` called for each step, or `function(actions, observations)` for many."""
+    if batch or takes_batches(function):
+        return lambda episodes: _batch_predictions(function, episodes)
+    return lambda episodes: _step_predictions(function, episodes, indices)
+
+
+def takes_batches(function: Function) -> bool:
+    """Whether the names of its parameters show it to be a batch predictor."""
+    with suppress(TypeError, ValueError):
+        return list(inspect.signature(function).parameters)[:2] == ["actions", "observations"]
+    return False
+
+
+def require_short_histories(length: int) -> None:
+    """Refuse episodes too long to hand over as a new history at every step."""
+    advice = "use shorter episodes, or a batch predictor"
+    limits.require(length, limits.HORIZON, "steps in an episode for a function of the history", advice)
+
+
+def read_distribution(alphabet: Alphabet, kind: int, answer: object) -> Floats:
+    """A number for each action or each observation, from a sequence or from a mapping that may omit zeros."""
+    count = len(alphabet.names(kind))
+    try:
+        if isinstance(answer, Mapping):
+            numbers = np.zeros(count)
+            for key, value in answer.items():
+                numbers[alphabet.index(kind, key)] += float(value)
+        else:
+            numbers = _as_floats(list(answer) if isinstance(answer, Iterator) else answer)
+    except (TypeError, ValueError) as error:
+        reason = str(error)
+    else:
+        if numbers.size == count and count in numbers.shape:
+            return numbers.ravel()
+        reason = f"the model has {count}"
+    raise InputError(f"{answer!r:.100} is not a number for each {KINDS[kind]} ({reason})")
+
+
+def question(alphabet: Alphabet, letters: list[int], action: int) -> str:
+    """Where a function was called, for a message."""
+    history = excerpt(alphabet.spell(tuple(letters)), 300)
+    return f"after the history {history}, for the action {alphabet.actions[action]}"
+
+
+def _step_predictions(function: Function, episodes: Episodes, indices: bool) -> Floats:
+    alphabet = episodes.alphabet
+    require_short_histories(int(episodes.lengths.max()))
+    predictions = np.empty((len(episodes), len(alphabet.observations)))
+    rows, as_history = iter(predictions), tuple if indices else Steps
+    for number, episode in enumerate(np.split(episodes.letters, np.cumsum(episodes.lengths)[:-1])):
+        progress.announce(f"episode {number + 1:,} of {len(episodes.lengths):,}")
+        letters = episode.tolist()
+        steps: tuple[Any, ...] = tuple(map(alphabet.pair, letters)) if indices else alphabet.steps(letters)
+        for time, (action, _) in enumerate(steps):
+            try:
+                answer = function(as_history(steps[:time]), action)
+            except Exception as error:
+                error.add_note(question(alphabet, letters[:time], alphabet.pair(letters[time])[0]))
+                error.add_note(
+                    "A predictor gets names; give indices=True for positions, or batch=True for arrays"
+                )
+                raise
+            try:
+                next(rows)[:] = read_distribution(alphabet, OBSERVATION, answer)
+            except InputError as error:
+                place = question(alphabet, letters[:time], alphabet.pair(letters[time])[0])
+                raise InputError(f"{place}, the predictor's answer {error}") from None
+    return predictions
+
+
+def _batch_predictions(function: Function, episodes: Episodes) -> Floats:
+    real = np.asarray(episodes.actions) >= 0
+    # Short episodes are filled with step 0, which any embedding table can look up.
+    answer = function(np.maximum(episodes.actions, 0), np.maximum(episodes.observations, 0))
+    wanted = (*real.shape, len(episodes.alphabet.observations))
+    try:
+        predictions = _as_floats(answer)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the batch predictor's answer is not an array of numbers ({error})") from None
+    if predictions.shape != wanted:
+        raise InputError(
+            f"the batch predictor returned the shape {predictions.shape}, "
+            f"but episodes × steps × observations is {wanted}"
+        )
+    return predictions.reshape(-1, wanted[2]) if real.all() else predictions[real]
+
+
+def _as_floats(values: object) -> Floats:
+    array = as_array(values)
+    if array.dtype.kind in "cSU":
+        raise TypeError(f"it holds {array.dtype.name}")
+    return array.astype(np.float64, copy=False)

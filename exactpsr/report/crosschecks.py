@@ -1,0 +1,98 @@
+"""A cross-check as text, HTML and JSON records."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from exactpsr.experiment.crosscheck import CrosscheckResult, Trial
+from exactpsr.report.layout import clipped, counted, listed, rank_list, table
+from exactpsr.report.learning import memory_records
+from exactpsr.report.notebook import html_table
+from exactpsr.verification.bounds.figures import at_most
+
+_NAMES_WIDTH = 32
+_COPIED = ("truly_core", "queries", "counterexamples", "stopped_early", "verdict", "bound", "refusal")
+
+
+def crosscheck_records(check: CrosscheckResult) -> list[dict[str, Any]]:
+    """One record for each trial, with the exact values beside those found."""
+    return [
+        {
+            "model": check.model,
+            "learner": trial.learner,
+            "steps": trial.steps,
+            "seed": trial.seed,
+            "error": trial.error,
+            "test_episode_length": check.test_episode_length,
+            "rank": trial.rank,
+            "exact_rank": check.rank,
+            "core_tests": None if trial.core_tests is None else list(map(str, trial.core_tests)),
+            "memories": None if trial.memories is None else memory_records(trial.memories),
+            "exact_memories": check.memory_ranks,
+            "landmarks": trial.landmarks,
+            "exact_landmarks": check.landmarks,
+            **{name: getattr(trial, name) for name in _COPIED},
+        }
+        for trial in check.trials
+    ]
+
+
+def crosscheck_lines(check: CrosscheckResult) -> list[str]:
+    """A table of the trials under a row of exact values, and remarks."""
+    return [check.model, *table(_rows(check), right=[1, 2, 3, 7]), *_remarks(check)]
+
+
+def crosscheck_html(check: CrosscheckResult) -> str:
+    """The same for a notebook."""
+    remarks = [("note", remark) for remark in _remarks(check)]
+    return html_table(check.model, _rows(check), headed=True) + (html_table("", remarks) if remarks else "")
+
+
+def _rows(check: CrosscheckResult) -> list[list[str]]:
+    ranks = rank_list(list(check.memory_ranks.values()))
+    return [
+        ["learner", "steps", "seed", "rank", "memory ranks", "landmarks", "core", "error"],
+        ["exact", "", "", str(check.rank), ranks, _names(check.landmarks), "", ""],
+        *map(_row, check.trials),
+    ]
+
+
+def _row(trial: Trial) -> list[str]:
+    return [
+        clipped(trial.learner, _NAMES_WIDTH),
+        "" if trial.steps is None else f"{trial.steps:,}",
+        "" if trial.seed is None else str(trial.seed),
+        "" if trial.rank is None else str(trial.rank),
+        "" if trial.memories is None else rank_list([memory.rank for memory in trial.memories]),
+        "" if trial.landmarks is None else _names(trial.landmarks),
+        {True: "yes", False: "no", None: ""}[trial.truly_core],
+        "refused" if trial.error is None else f"{trial.error:.1e}",
+    ]
+
+
+def _remarks(check: CrosscheckResult) -> list[str]:
+    remarks = list(dict.fromkeys(filter(None, map(_remark, check.trials))))
+    if check.test_episode_length:
+        length = counted(check.test_episode_length, "step")
+        remarks.append(f"a learner returned a function, so every error is measured on episodes of {length}")
+    return remarks
+
+
+def _remark(trial: Trial) -> str:
+    if trial.refusal:
+        return f"{trial.learner} was refused: {trial.refusal}"
+    if trial.verdict is None:
+        return ""
+    taken = (
+        "" if trial.counterexamples is None else f", took {counted(trial.counterexamples, 'counterexample')}"
+    )
+    ending = (
+        "stopped early, before it had every core test" if trial.stopped_early else "found every core test"
+    )
+    bound = f" within {at_most(trial.bound)}" if trial.verdict == "verified" and trial.bound else ""
+    work = f"{trial.learner} made {trial.queries:,} queries{taken}"
+    return f"{work} and {ending}; its model is {trial.verdict}{bound}"
+
+
+def _names(names: list[str]) -> str:
+    return listed(names, len(names), _NAMES_WIDTH) or "none"
