@@ -48,6 +48,12 @@ def word_symbols(alphabet: Alphabet, word: Word) -> Suffix:
     return tuple(itertools.chain.from_iterable(map(alphabet.pair, word)))
 
 
+def suffix_words(alphabet: Alphabet, suffix: Suffix) -> list[Word]:
+    """The shortest sequences of whole steps that end in `suffix`."""
+    wholes = longer_suffixes(alphabet, suffix) if len(suffix) % 2 else [suffix]
+    return [tuple(map(alphabet.letter, whole[::2], whole[1::2])) for whole in wholes]
+
+
 def read_suffixes(alphabet: Alphabet, text: str) -> list[Suffix]:
     with suppress(SequenceError):
         return [alphabet.read(str(text), 0, _EITHER, "")[0]]

@@ -18,7 +18,7 @@ from exactpsr.model.psr import PredictiveModel
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.certificates import write_certificate
 from exactpsr.structure.conditions import analysis_minors, condition_for
-from exactpsr.structure.decomposition import Decomposition
+from exactpsr.structure.decomposition import CoreChoice, Decomposition
 from exactpsr.structure.rank_drops import RankDrop, rank_drops
 from exactpsr.structure.retry import until_accepted
 from exactpsr.structure.rewards import reward_claim, reward_error
@@ -208,6 +208,7 @@ def certified_analysis(
     any_start: bool = False,
     rewards: bool = False,
     effort: int = 1,
+    choose_core: CoreChoice | None = None,
 ) -> AnalysisResult:
     """The ranks, core tests and memories of a system, once the checker has accepted their certificate."""
     if rewards:
@@ -216,6 +217,7 @@ def certified_analysis(
 
     def attempt(modulus: Modulus) -> AnalysisResult:
         found = Decomposition.of(system, modulus, any_start, memory, effort)
+        found = choose_core(found) if choose_core else found
         reward_rank, claim = reward_claim(found) if rewards else (None, None)
         return AnalysisResult(found, write_certificate(found, claim), reward_rank)
 

@@ -5,9 +5,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -29,6 +30,9 @@ from exactpsr.structure.spaces import Spaces
 
 if TYPE_CHECKING:
     from exactpsr.structure.schemes.search import SearchReport
+
+# Gives a decomposition other core tests and histories, through `Decomposition.with_core`.
+CoreChoice: TypeAlias = Callable[["Decomposition"], "Decomposition"]
 
 
 class Decomposition:
@@ -75,6 +79,7 @@ class Decomposition:
             if (span := spaces.memory_span(memory)).rank:
                 self._spans[memory] = span
                 blocks[memory] = Block(spaces.core_tests(span), spaces.exact(span))
+        self._histories: dict[Memory, Sequence[Path]] = {m: span.paths for m, span in self._spans.items()}
         self.psr = PredictiveModel(self.system, scheme, spaces.outcomes, blocks)
         self._predictions: dict[Subspace, dict[Word, Scalar]] = {}
 
@@ -92,6 +97,21 @@ class Decomposition:
         spaces = Spaces(system, modulus, any_start)
         return cls(spaces, *smallest_scheme(spaces, effort))
 
+    def with_core(
+        self,
+        tests: Sequence[Word],
+        histories: Sequence[Path],
+        by_memory: Mapping[Memory, tuple[Sequence[Word], Sequence[Path]]],
+    ) -> Decomposition:
+        """A copy with other core tests and histories, for the whole system and for each memory."""
+        other = copy.copy(self)
+        other.core_tests, other.core_histories, other._predictions = tests, histories, {}
+        vars(other).pop("_predictor", None)
+        other._histories = {memory: by_memory[memory][1] for memory in self.psr.blocks}
+        blocks = {memory: Block(by_memory[memory][0], b.space) for memory, b in self.psr.blocks.items()}
+        other.psr = PredictiveModel(self.system, self.scheme, self.outcomes, blocks)
+        return other
+
     @property
     def psr_parameters(self) -> int:
         """The size of the plain PSR: a vector and a matrix for each action and observation."""
@@ -99,7 +119,7 @@ class Decomposition:
 
     def histories_of(self, memory: Memory) -> Sequence[Path]:
         """The core histories of one memory."""
-        return self._spans[memory].paths
+        return self._histories[memory]
 
     def history(self, path: Path) -> Steps:
         """A history by name."""

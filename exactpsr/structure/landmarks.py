@@ -24,7 +24,7 @@ from exactpsr.progress import announce
 from exactpsr.structure.analysis import all_predictions
 from exactpsr.structure.certificates import ExtraClaim, encode_predictions, write_certificate
 from exactpsr.structure.conditions import Minor, condition_for, core_minor
-from exactpsr.structure.decomposition import Decomposition
+from exactpsr.structure.decomposition import CoreChoice, Decomposition
 from exactpsr.structure.retry import until_accepted
 from exactpsr.structure.spaces import Spaces
 
@@ -79,6 +79,8 @@ class Landmarks(Sequence[Landmark]):
         The model.
     certificate : dict
         The proof, which the checker has accepted, that these are landmarks and that there are no others.
+    bound : float or None
+        If they are the landmarks within rounding, the `bound` of the model's analysis. Otherwise None.
 
     Examples
     --------
@@ -93,6 +95,7 @@ class Landmarks(Sequence[Landmark]):
     certificate: Record = field(repr=False)
     # The minors that bound the suffixes' ranks from below.
     _minors: Sequence[Minor] = field(repr=False)
+    bound: float | None = None
 
     @property
     def condition(self) -> sympy.logic.boolalg.Boolean | None:
@@ -114,12 +117,15 @@ class Landmarks(Sequence[Landmark]):
         return len(self.found)
 
 
-def shortest_landmarks(system: LinearSystem, length: int, any_start: bool) -> Landmarks:
+def shortest_landmarks(
+    system: LinearSystem, length: int, any_start: bool, choose_core: CoreChoice | None = None
+) -> Landmarks:
     """The landmarks of up to `length` symbols, with a checked certificate that there are no others."""
     limits.require(length, limits.MEMORY_LENGTH, "symbols in a landmark")
 
     def attempt(modulus: Modulus) -> Landmarks:
         decomposition = Decomposition.of(system, modulus, any_start, 0)
+        decomposition = choose_core(decomposition) if choose_core else decomposition
         spaces, search = decomposition.spaces, _Search(decomposition.spaces, length)
         found = {suffix: spaces.exact(spaces.span(suffix)) for suffix in in_order(search.landmarks())}
         names = {suffix: spell_suffix(system.alphabet, suffix) for suffix in (*found, *search.minors)}
