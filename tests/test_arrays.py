@@ -58,12 +58,12 @@ def test_rewards_by_observation():
     assert system.to_arrays().rewards[0, 1, 0, 1] == sympy.Rational(3, 10)
 
 
-def test_computed_floats_are_refused_unless_their_bits_are_wanted():
+def test_computed_floats_make_a_rounded_model_unless_their_bits_are_wanted():
     chance = np.sin(1)
     rows = [[[chance, 1 - chance], [0, 1]]]
-    with pytest.raises(ModelError, match=r"T\[0\]\[0\] holds 0.84147.* computed float.*binary_floats"):
-        System.from_arrays(rows, O)
+    assert System.from_arrays(rows, O).precision.digits == 15
     system = System.from_arrays(rows, O, binary_floats=True)
+    assert system.precision is None
     assert system.to_arrays().T[0, 0, 0] == sympy.Rational(*chance.as_integer_ratio())
 
 

@@ -84,7 +84,7 @@ def test_an_endless_walk_meets_the_limit():
     ("outcomes", "message"),
     [
         ([(0.5, 0, "o")], r"step\(0, 'go'\) sums to 0.5"),
-        ([], "sums to 0"),
+        ([(0, 0, 0)], "sums to 0"),
         (None, "must list every outcome"),
         ((0, "o"), "must list every outcome"),
         ([(1, 0)], "where .* is wanted"),
@@ -105,8 +105,7 @@ def test_bad_step_functions(outcomes, message):
     ("arguments", "message"),
     [
         (({0: {0: [(1, 5)]}},), r"table\[0\]\[0\] leads to 5"),
-        (({0: {0: [(1, 0)]}, 1: {1: [(1, 0)]}},), "other actions"),
-        (({},), "not empty"),
+        (({},), "no action"),
         ((TABLE, None, 7), "start holds 7"),
         ((TABLE, None, [1]), "3 states, but start has 1"),
         ((TABLE, {0: "x"}), "no observation for the state 1"),

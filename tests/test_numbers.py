@@ -12,14 +12,22 @@ from exactpsr import InputError, LimitError, ModelError
 from exactpsr.builders.numbers.numerals import read_numeral
 from exactpsr.builders.numbers.python_values import to_rational
 from exactpsr.builders.numbers.rows import RowPolicy
+from exactpsr.formats.source import Source
+from exactpsr.formats.table import read_model
+
+
+def read_rows(*rows, **options):
+    """The system with a state for each of these rows of observations, and those rows as they were read."""
+    width = max(len(row.split()) for row in rows)
+    table = "\n".join(row + " 0" * (width - len(row.split())) for row in rows)
+    text = f"states: {len(rows)} actions: 1 observations: {width}\nT: 0 uniform\nO: 0\n{table}"
+    system = read_model(Source(text.encode(), "rows", RowPolicy(**options)))
+    return [" ".join(map(str, row.values())) for row in system.dynamics[0].emissions.by_row], system
 
 
 def read_row(text, **options):
-    policy = RowPolicy(**options)
-    codes = np.array([policy.numbers.add(read_numeral(word)) for word in text.split()])
-    codes = codes[codes > 0]
-    settled = policy.settle(0 * codes, codes, 1, lambda _: "the row")
-    return " ".join(str(policy.numbers.values[code]) for code in settled), policy
+    (row,), system = read_rows(text, **options)
+    return row, system
 
 
 @pytest.mark.parametrize(
@@ -65,10 +73,10 @@ def test_huge_numbers_are_refused(text):
     ],
 )
 def test_printed_rows_are_read_as_their_simple_numbers(row, read):
-    result, policy = read_row(row)
+    result, system = read_row(row)
     assert result == read
-    assert not policy.scaled
-    assert policy.notes[0].startswith("1 row was read as simple fractions")
+    assert not system.scaled
+    assert system.notes[0].startswith("1 row was read as simple fractions")
 
 
 @pytest.mark.parametrize(
@@ -84,9 +92,9 @@ def test_printed_rows_are_read_as_their_simple_numbers(row, read):
     ],
 )
 def test_rows_that_sum_to_one_are_otherwise_left_alone(row):
-    result, policy = read_row(row)
+    result, system = read_row(row)
     assert result == " ".join(str(Fraction(word)) for word in row.split())
-    assert policy.notes == ()
+    assert system.notes == ()
 
 
 @pytest.mark.parametrize(
@@ -100,24 +108,24 @@ def test_rows_that_sum_to_one_are_otherwise_left_alone(row):
     ],
 )
 def test_rows_near_one_are_scaled(row, read):
-    result, policy = read_row(row)
+    result, system = read_row(row)
     assert result == read
-    assert policy.scaled
+    assert system.scaled
 
 
 @pytest.mark.parametrize(
     "row", ["0.85 0.14", "0.3 0.3 0.3", "0.49 0.49", "0.34 0.34 0.34", "0.5 0.4998", "0"]
 )
 def test_typing_errors_are_not_repaired(row):
-    with pytest.raises(ModelError, match="the row sums to"):
+    with pytest.raises(ModelError, match=r"the row .* sums to"):
         read_row(row)
 
 
 def test_options_change_the_policy():
     assert read_row("0.333333 0.666667", literal=True)[0] == "333333/1000000 666667/1000000"
-    result, policy = read_row("0.85 0.14", tolerance="0.01")
+    result, system = read_row("0.85 0.14", tolerance="0.01")
     assert result == "85/99 14/99"
-    assert policy.notes == ("1 row was scaled to sum to 1; no probability moved by more than 0.0086",)
+    assert system.notes == ("1 row was scaled to sum to 1; no probability moved by more than 0.0086",)
     for tolerance in ("-1", "1", "wide", float("nan")):
         with pytest.raises(InputError, match="row tolerance"):
             RowPolicy(tolerance=tolerance)

@@ -2,25 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Unpack
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from exactpsr import limits
 from exactpsr.api._promotion import promote
-from exactpsr.builders.options import Options
 from exactpsr.formats.files import PathLike
 from exactpsr.model.system import LinearSystem
 
 if TYPE_CHECKING:
     from exactpsr.builders.arrays import Arrays
+    from exactpsr.builders.hidden_markov import FittedHMM
+    from exactpsr.builders.inputs import Options
+    from exactpsr.builders.numbers.python_values import NumberLike
+    from exactpsr.builders.step_functions import Observer, Outcomes, OutcomeTable, Start
+    from exactpsr.builders.tables import Names, TableLike
 
 
 class System(LinearSystem):
-    """The probability of `a1 o1 … ak ok` is `start G[a1,o1] … G[ak,ok] final`.
+    """A controlled process with exact numbers: a POMDP, a hidden Markov model or a PSR.
 
-    Get one from `exactpsr.load`, `System.from_arrays`, `System.from_function` or `System.from_table`:
-    they check that the probabilities add up, and the constructor does not.
+    The probability of seeing `o1 … ok` when taking `a1 … ak` is `start G[a1,o1] … G[ak,ok] final`. Get a
+    system from `exactpsr.load` or from a `from_` method: they check that the probabilities add up, and the
+    constructor does not.
 
+    Attributes
+    ----------
+    name : str
+        What reports call it.
+    states, actions, observations : tuple of str
+        The names, in their declared order.
+    parameters : tuple
+        The name of each symbol, with the lowest and the highest value that it may take.
+    has_hidden_states : bool
+        False for a PSR, whose entries have signs and whose states are only coordinates.
+    notes : tuple of str
+        What reading changed or assumed.
+    scaled : bool
+        Whether a row was scaled to sum to 1.
+    precision : Precision or None
+        For a rounded model, how far its numbers can be from those that were meant. None for an exact one.
+    as_typed : System or None
+        The model with its numbers exactly as they were typed. None if reading changed nothing, or if a
+        typed row misses 1 by more than 1e-4.
+
+    Examples
+    --------
     >>> import exactpsr
     >>> exactpsr.load("tiger").predict("listen tiger-left", history="listen tiger-left")
     149/200
@@ -28,91 +56,305 @@ class System(LinearSystem):
 
     @staticmethod
     def from_arrays(
-        T: Any,
-        O: Any,
-        start: Any = None,
+        T: TableLike,
+        O: TableLike,
+        start: TableLike | None = None,
         *,
-        states: Iterable[Any] | None = None,
-        actions: Iterable[Any] | None = None,
-        observations: Iterable[Any] | None = None,
-        rewards: Any = None,
+        states: Names = None,
+        actions: Names = None,
+        observations: Names = None,
+        rewards: TableLike | None = None,
         **options: Unpack[Options],
     ) -> System:
-        """From `T[a][s][s']`, `O[a][s'][o]` or `O[a][s][s'][o]`, and `start[s]`, uniform by default.
+        """Build a POMDP from its tables.
 
-        `rewards` is `R[a][s]`, `R[a][s][s']` or `R[a][s][s'][o]`. Entries are integers, fractions, text such
-        as "1/3", SymPy expressions, or floats, which count as they print: 0.85 is 17/20.
+        A table is nested lists, an array of NumPy, JAX or torch, or matrices of SciPy or SymPy. An entry is
+        an integer, a fraction, text such as "1/3", a SymPy expression or a float. A float counts as it
+        prints, so 0.85 is 17/20, and computed floats make a rounded model.
 
+        Parameters
+        ----------
+        T : table
+            `T[a][s][s']`, the probability of the new state.
+        O : table
+            `O[a][s'][o]` or `O[a][s][s'][o]`, the probability of the observation.
+        start : table, optional
+            `start[s]`. It is uniform by default.
+        states, actions, observations : list, optional
+            Names. The default is 0, 1, 2 and so on.
+        rewards : table, optional
+            `R[a][s]`, `R[a][s][s']` or `R[a][s][s'][o]`.
+        **options
+            `name` and `discount` are kept with the model. `parameters={"p": (0, "1/2")}` gives symbols
+            their ranges. `row_tolerance` scales rows that miss 1 by more than rounding explains.
+            `binary_floats=True` takes floats at their exact binary values, and the model as exact.
+
+        Returns
+        -------
+        System
+
+        Examples
+        --------
         >>> coin = System.from_arrays([[[1]]], [[[0.25, 0.75]]], observations=["heads", "tails"])
         >>> coin.predict("0 tails")
         3/4
         """
         from exactpsr.builders.arrays import from_arrays
 
-        names = {"states": states, "actions": actions, "observations": observations}
-        return promote(
-            from_arrays({"T": T, "O": O, "start": start, "rewards": rewards}, names, options), System
-        )
+        return promote(from_arrays(T, O, start, rewards, (states, actions, observations), options), System)
 
     @staticmethod
     def from_function(
-        step: Callable[[Any, Any], Any],
-        start: Hashable | Mapping[Any, Any],
-        actions: Iterable[Any],
+        step: Callable[[Any, Any], Outcomes],
+        start: Start,
+        actions: Iterable[object],
         *,
-        observations: Iterable[Any] | None = None,
+        observations: Names = None,
+        observe_reset: Observer | None = None,
         max_states: int = limits.STATES,
         **options: Unpack[Options],
     ) -> System:
-        """Explore the hashable states that can be reached from `start`, a state or a `{state: probability}`.
+        """Build a POMDP from a step function, by exploring the states that can be reached.
 
-        `step(state, action)` gives every outcome as `(probability, new_state, observation)`, to which a
-        reward and then a flag `done` may be added, or as a `{(new_state, observation): probability}`.
-        Repeated outcomes add up. The start emits no observation. After a step that is `done`, every action
-        gives the observation `end` and no reward.
+        Parameters
+        ----------
+        step : function
+            `step(state, action)` lists every outcome as `(probability, new_state, observation)`, to which a
+            reward and then a flag `done` may be added, or gives a `{(new_state, observation): probability}`.
+            Repeated outcomes add up. With no outcome the action is not available: the state stays, and the
+            observation is `unavailable`. After a step that is `done`, every action gives the observation
+            `end` and no reward.
+        start : hashable or dict
+            A state, or a `{state: probability}`.
+        actions : list
+            The values that `step` is called with.
+        observations : list, optional
+            Their order. By default they are sorted where they can be.
+        observe_reset : function, dict or list, optional
+            What a start state shows: an observation or an `{observation: probability}`. The first action
+            then only resets, whichever it is, and gives that observation. By default the start is not seen.
+        max_states : int
+            Exploring stops with a `LimitError` after so many states.
+        **options
+            As for `from_arrays`.
 
+        Returns
+        -------
+        System
+
+        Examples
+        --------
         >>> blinker = System.from_function(lambda lit, _: [(1, not lit, lit)], True, ["look"])
         >>> blinker.predict("look True look False")
         1
         """
         from exactpsr.builders.step_functions import from_function
 
-        return promote(from_function(step, start, actions, observations, max_states, options), System)
+        system = from_function(step, start, actions, observations, observe_reset, max_states, options)
+        return promote(system, System)
 
     @staticmethod
     def from_table(
-        table: Any,
-        observe: Any = None,
-        start: Any = None,
+        table: OutcomeTable,
+        observe: Observer | None = None,
+        start: Start | TableLike = None,
         *,
-        actions: Iterable[Any] | None = None,
-        observations: Iterable[Any] | None = None,
+        actions: Names = None,
+        observations: Names = None,
+        observe_reset: bool = False,
         **options: Unpack[Options],
     ) -> System:
-        """From a Gymnasium-style `table[state][action]`, a list of `(probability, new_state, reward, done)`.
+        """Build a POMDP from a Gymnasium-style table, under the conventions of `from_function`.
 
-        `observe(new_state)` is an observation or an `{observation: probability}`; by default the state is
-        seen. `start` is a state, a `{state: probability}` or a list of probabilities, and uniform by default.
-        `actions` renames the table's actions. The conventions are those of `from_function`.
+        Parameters
+        ----------
+        table : dict or list
+            `table[state][action]` lists each outcome as `(probability, new_state, reward, done)`, of which
+            the last two may be left out. An action that a state lacks is not available there.
+        observe : function, dict or list, optional
+            What each state shows: an observation or an `{observation: probability}`. By default the state
+            itself is seen.
+        start : hashable, dict or list, optional
+            A state, a `{state: probability}` or a list of probabilities. It is uniform by default.
+        actions : list, optional
+            Names for the table's actions.
+        observations : list, optional
+            Their order.
+        observe_reset : bool
+            The first action only resets, whichever it is, and shows the start state through `observe`.
+        **options
+            As for `from_arrays`.
+
+        Returns
+        -------
+        System
+
+        Examples
+        --------
+        >>> door = {"shut": {"push": [(1, "open")]}, "open": {}}
+        >>> System.from_table(door, start="shut").predict("push open push unavailable")
+        1
         """
         from exactpsr.builders.step_functions import from_table
 
-        return promote(from_table(table, observe, start, actions, observations, options), System)
+        system = from_table(table, observe, start, actions, observations, observe_reset, options)
+        return promote(system, System)
+
+    @staticmethod
+    def from_hmm(
+        start: TableLike | FittedHMM,
+        transitions: TableLike | None = None,
+        emissions: TableLike | None = None,
+        *,
+        states: Names = None,
+        observations: Names = None,
+        **options: Unpack[Options],
+    ) -> System:
+        """Build a hidden Markov model, whose first observation comes from the start state.
+
+        The system has the one action `step`, so a test may be typed as observations alone. A last state,
+        `start`, stands for the time before the first observation.
+
+        Parameters
+        ----------
+        start : table or CategoricalHMM
+            `start[s]`, or a fitted model of hmmlearn in place of all three tables.
+        transitions : table
+            `transitions[s][s']`.
+        emissions : table
+            `emissions[s][o]`.
+        states, observations : list, optional
+            Names.
+        **options
+            As for `from_arrays`.
+
+        Returns
+        -------
+        System
+
+        Examples
+        --------
+        >>> moves, seen = [[0.9, 0.1], [0.5, 0.5]], [[1, 0], [0.2, 0.8]]
+        >>> System.from_hmm([1, 0], moves, seen, observations=["dry", "wet"]).predict("step dry step wet")
+        2/25
+        """
+        from exactpsr.builders.hidden_markov import from_hmm
+
+        return promote(from_hmm(start, transitions, emissions, states, observations, options), System)
+
+    @staticmethod
+    def from_operators(
+        initial: TableLike | Literal["stationary"],
+        operators: TableLike,
+        final: TableLike | None = None,
+        *,
+        states: Names = None,
+        actions: Names = None,
+        observations: Names = None,
+        **options: Unpack[Options],
+    ) -> System:
+        """Build a system from a matrix for each step, as computational mechanics writes a process.
+
+        If no entry is negative and `final` is all ones, the coordinates are hidden states, and floats are
+        read as by `from_arrays`. Otherwise the numbers must be exact, and it is checked only that the
+        probabilities sum to 1, not that none is negative.
+
+        Parameters
+        ----------
+        initial : table or "stationary"
+            The start vector. The stationary one is found exactly, and refused if it is not unique. With
+            several actions it is that of uniformly random actions.
+        operators : table
+            `operators[a][o][s][s']`, or `operators[o][s][s']` for one action.
+        final : table, optional
+            The vector that turns a state into a probability. It is all ones by default.
+        states, actions, observations : list, optional
+            Names.
+        **options
+            As for `from_arrays`.
+
+        Returns
+        -------
+        System
+
+        Examples
+        --------
+        >>> even = System.from_operators("stationary", [[[0.5, 0], [0, 0]], [[0, 0.5], [1, 0]]])
+        >>> even.predict("step 1"), even.predict("step 0 step 1 step 0")
+        (2/3, 0)
+        """
+        from exactpsr.builders.hidden_markov import from_operators
+
+        names = (states, actions, observations)
+        return promote(from_operators(initial, operators, final, names, options), System)
+
+    @cached_property
+    def as_typed(self) -> System | None:
+        """The model with its numbers exactly as they were typed, if that is another and nearly a POMDP."""
+        typed = super().as_typed
+        return None if typed is None else promote(typed, System)
 
     def to_arrays(self, floats: bool = False) -> Arrays:
-        """Dense NumPy arrays of SymPy values, or of the nearest floats, with the names and rewards."""
+        """The system's tables as dense NumPy arrays.
+
+        Parameters
+        ----------
+        floats : bool
+            Give the nearest floats, and not SymPy values.
+
+        Returns
+        -------
+        Arrays
+            It holds the arguments of `from_arrays` by name, and unpacks as `T, O, start`.
+
+        Examples
+        --------
+        >>> import exactpsr
+        >>> T, O, start = exactpsr.load("tiger").to_arrays()
+        >>> O[0, 0].tolist()
+        [17/20, 3/20]
+        """
         from exactpsr.builders.arrays import to_arrays
 
         return to_arrays(self, floats)
 
-    def substitute(self, values: Mapping[Any, Any]) -> System:
-        """The system with these parameters fixed, as in `{"p": "17/20"}`. Any others stay symbols."""
+    def substitute(self, values: Mapping[Any, NumberLike]) -> System:
+        """Give some or all of the parameters their values.
+
+        Parameters
+        ----------
+        values : mapping
+            From a parameter's name or symbol to a number in its range.
+
+        Returns
+        -------
+        System
+            Any other parameters stay symbols.
+
+        Examples
+        --------
+        >>> import exactpsr
+        >>> exactpsr.load("tiger-p").substitute({"p": 1}).predict("listen tiger-left listen tiger-right")
+        0
+        """
         from exactpsr.builders.parameters import substitute
 
         return promote(substitute(self, values), System)
 
     def observe_rewards(self) -> System:
-        """The system whose observations are `observation@reward`."""
+        """Make the reward part of the observation.
+
+        Returns
+        -------
+        System
+            Its observations are each `observation@reward` that can occur.
+
+        Examples
+        --------
+        >>> import exactpsr
+        >>> exactpsr.load("tiger").observe_rewards().predict("open-left tiger-left@10")
+        1/4
+        """
         from exactpsr.builders.observed_rewards import observe_rewards
 
         return promote(observe_rewards(self), System)

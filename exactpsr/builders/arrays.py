@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar, SparseMatrix, nearest_float
+from exactpsr.algebra.sparse import ONE, ZERO, Scalar, nearest_float
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.builders.assembly import Cells, all_ones, from_moves, moves_of
-from exactpsr.builders.inputs import Inputs, name_of
-from exactpsr.builders.options import Options
+from exactpsr.builders.inputs import Inputs, Options, Reading
+from exactpsr.builders.tables import IdTable, Names, TableLike, names_for, read_table
 from exactpsr.errors import ModelError
-from exactpsr.model.alphabet import numbered
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import ANY, Rewards, last_match
 from exactpsr.model.system import LinearSystem, require_sizes
@@ -48,54 +47,43 @@ class Arrays:
         return iter((self.T, self.O, self.start))
 
 
-class _Table(NamedTuple):
-    """The entries of an array that may be non-zero, by their ascending flat positions."""
-
-    shape: tuple[int, ...]
-    positions: Indices
-    tickets: Indices
-
-    def cells(self) -> Cells:
-        return Cells(*np.divmod(self.positions, self.shape[-1]), self.tickets)
-
-
 def from_arrays(
-    tables: Mapping[str, Any],
-    names: Mapping[str, Iterable[Any] | None],
+    T: TableLike,
+    O: TableLike,
+    start: TableLike | None,
+    rewards: TableLike | None,
+    names: tuple[Names, Names, Names],
     options: Options,
 ) -> LinearSystem:
+    """`names` holds those of the states, the actions and the observations."""
     inputs = Inputs(options)
-    read = {key: _read(table, key, inputs) for key, table in tables.items() if table is not None}
-    for key in ("T", "O"):
-        if key not in read:
-            raise ModelError(f"{key} must be an array, not None")
-        if 0 in read[key].shape:
-            raise ModelError(f"{key} is empty")
-    T, O = read["T"], read["O"]
-    if len(T.shape) != 3 or T.shape[1] != T.shape[2]:
-        raise ModelError(f"T[a][s][s'] must have the shape (actions, states, states), not {T.shape}")
-    (actions, states, _), width = T.shape, O.shape[-1] if O.shape else 0
+    moving, emitting = read_table(T, "T", inputs), read_table(O, "O", inputs)
+    if len(moving.shape) != 3 or moving.shape[1] != moving.shape[2]:
+        raise ModelError(f"T[a][s][s'] must have the shape (actions, states, states), not {moving.shape}")
+    (actions, states, _), width = moving.shape, emitting.other_axis(moving.shape[1])
     require_sizes(states, actions, width)
-    _require_shape(O, "O", [(actions, states, width), (actions, states, states, width)])
-    if "start" not in read:
-        read["start"] = _read([ONE / states] * states, "start", inputs)
-    _require_shape(read["start"], "start", [(states,), (1, states), (states, 1)])
-    inputs.close()
-    start = inputs.distributions(read["start"]._replace(shape=(states,)).cells(), 1, lambda _: "start")
-    moves = inputs.distributions(T.cells(), actions * states, _describer("T", T.shape, int))
-    transitions = [moves.matrix(a * states, (states, states), inputs.values) for a in range(actions)]
-    dynamics = _dynamics(transitions, moves, O, inputs)
-    rewards = _rewards(read["rewards"], (*T.shape, width), inputs) if "rewards" in read else None
-    return LinearSystem(
-        _names(names, "states", states),
-        _names(names, "actions", actions),
-        _names(names, "observations", width),
-        start.vector(inputs.values),
-        dynamics,
-        all_ones(states),
-        rewards=rewards,
-        **inputs.details(),
+    emitting.require_shape([(actions, states, width), (actions, states, states, width)], "T")
+    first = read_table([ONE / states] * states if start is None else start, "start", inputs)
+    first = first.as_vector(states, "T")
+    paying = None if rewards is None else read_table(rewards, "rewards", inputs)
+    if paying is not None:
+        paying.require_shape([(*moving.shape, width)[:depth] for depth in (2, 3, 4)], "T")
+    state_names, action_names, observation_names = map(
+        names_for, names, ("states", "actions", "observations"), (states, actions, width)
     )
+
+    def assemble(reading: Reading) -> LinearSystem:
+        return LinearSystem(
+            state_names,
+            action_names,
+            observation_names,
+            first.distributions(reading, "start").vector(reading.values),
+            _dynamics(moving, emitting, reading),
+            all_ones(states),
+            rewards=None if paying is None else _rewards(paying, reading),
+        )
+
+    return inputs.system(assemble)
 
 
 def to_arrays(system: LinearSystem, floats: bool) -> Arrays:
@@ -140,97 +128,29 @@ def to_arrays(system: LinearSystem, floats: bool) -> Arrays:
     return Arrays(T, O, start, *names, rewards, discount, ranges, system.name)
 
 
-def _read(item: Any, place: str, inputs: Inputs, depth: int = 0) -> _Table:
-    """Nested lists, NumPy arrays, SciPy sparse matrices and SymPy matrices, in any mixture."""
-    if hasattr(item, "tocoo"):
-        sparse = item.tocoo(copy=True)
-        sparse.sum_duplicates()
-        positions = np.ravel_multi_index(sparse.coords, sparse.shape)
-        order = np.argsort(positions)
-        return _Table(sparse.shape, positions[order], _tickets(sparse.data[order], place, inputs))
-    if isinstance(item, np.ndarray) and item.dtype.kind in "biuf":
-        flat = np.asarray(item).ravel()
-        positions = np.flatnonzero(flat)
-        return _Table(item.shape, positions, _tickets(flat[positions], place, inputs))
-    parts = _parts(item)
-    if parts is None:
-        return _Table((), np.zeros(1, dtype=np.int64), np.array([inputs.ticket(item, place)]))
-    if not parts or depth == 4:
-        raise ModelError(f"{place} {'is nested too deeply' if parts else 'is empty'}")
-    if _parts(parts[0]) is None and not hasattr(parts[0], "tocoo"):
-        tickets = np.array([inputs.ticket(part, place) for part in parts])
-        return _Table((len(parts),), np.arange(len(parts)), tickets)
-    tables = [_read(part, f"{place}[{index}]", inputs, depth + 1) for index, part in enumerate(parts)]
-    shape = tables[0].shape
-    for index, table in enumerate(tables):
-        if table.shape != shape:
-            raise ModelError(f"{place}[{index}] has the shape {table.shape}, but {place}[0] has {shape}")
-    return _Table(
-        (len(tables), *shape),
-        np.concatenate([table.positions + index * math.prod(shape) for index, table in enumerate(tables)]),
-        np.concatenate([table.tickets for table in tables]),
-    )
-
-
-def _parts(item: Any) -> Sequence[Any] | None:
-    listed = item.tolist() if hasattr(item, "tolist") else item
-    return listed if isinstance(listed, list | tuple) else None
-
-
-def _tickets(numbers: NDArray[Any], place: str, inputs: Inputs) -> Indices:
-    distinct, inverse = np.unique(numbers, return_inverse=True)
-    return np.array([inputs.ticket(number, place) for number in distinct], dtype=np.int64)[inverse]
-
-
-def _require_shape(table: _Table, key: str, shapes: Sequence[tuple[int, ...]]) -> None:
-    if table.shape not in shapes:
-        raise ModelError(
-            f"to fit T, {key} must have the shape {' or '.join(map(str, shapes))}, not {table.shape}"
-        )
-
-
-def _describer(key: str, shape: tuple[int, ...], flat_row: Callable[[int], Any]) -> Callable[[int], str]:
-    return lambda row: key + "".join(f"[{index}]" for index in np.unravel_index(flat_row(row), shape[:-1]))
-
-
-def _dynamics(
-    transitions: list[SparseMatrix], moves: Cells, O: _Table, inputs: Inputs
-) -> tuple[Dynamics, ...]:
-    states, width, cells = O.shape[1], O.shape[-1], O.cells()
+def _dynamics(T: IdTable, O: IdTable, reading: Reading) -> tuple[Dynamics, ...]:
+    (actions, states, _), width, values = T.shape, O.shape[-1], reading.values
+    moves = T.distributions(reading, "transitions")
+    transitions = [moves.matrix(a * states, (states, states), values) for a in range(actions)]
     if len(O.shape) == 3:
-        cells = inputs.distributions(cells, len(transitions) * states, _describer("O", O.shape, int))
-        emissions = (
-            cells.matrix(a * states, (states, width), inputs.values) for a in range(len(transitions))
-        )
+        cells = O.distributions(reading, "emissions")
+        emissions = (cells.matrix(a * states, (states, width), values) for a in range(actions))
         return tuple(map(Dynamics.ordinary, transitions, emissions))
     # Only moves that can happen need a distribution of observations.
-    possible = moves.rows * states + moves.columns
+    possible, cells = moves.rows * states + moves.columns, O.cells()
     kept = np.isin(cells.rows, possible)
     cells = Cells(np.searchsorted(possible, cells.rows[kept]), cells.columns[kept], cells.codes[kept])
-    cells = inputs.distributions(cells, len(possible), _describer("O", O.shape, possible.__getitem__))
-    firsts = np.searchsorted(moves.rows, np.arange(len(transitions)) * states).tolist()
+    cells = reading.distributions(cells, len(possible), lambda row: O.row_name(possible[row]), "emissions")
+    firsts = np.searchsorted(moves.rows, np.arange(actions) * states).tolist()
     return tuple(
-        from_moves(matrix, cells.matrix(first, (len(matrix.rows), width), inputs.values))
+        from_moves(matrix, cells.matrix(first, (len(matrix.rows), width), values))
         for first, matrix in zip(firsts, transitions, strict=True)
     )
 
 
-def _rewards(table: _Table, full_shape: tuple[int, ...], inputs: Inputs) -> Rewards:
-    _require_shape(table, "rewards", [full_shape[:depth] for depth in (2, 3, 4)])
-    codes = inputs.rewards(table.tickets)
+def _rewards(table: IdTable, reading: Reading) -> Rewards:
+    codes = reading.amounts(table.ids)
     paid = np.flatnonzero(codes)
     patterns = np.full((len(paid), 4), ANY)
     patterns[:, : len(table.shape)] = np.column_stack(np.unravel_index(table.positions[paid], table.shape))
-    return Rewards(patterns, *inputs.policy.numbers.compact(codes[paid]))
-
-
-def _names(names: Mapping[str, Iterable[Any] | None], key: str, count: int) -> tuple[str, ...]:
-    given = names[key]
-    if given is None:
-        return numbered(count)
-    if not isinstance(given, Iterable):
-        raise ModelError(f"{key} takes a list of names, not {given!r:.60}")
-    listed = tuple(map(name_of, given.split() if isinstance(given, str) else given))
-    if len(listed) != count:
-        raise ModelError(f"the arrays have {count} {key}, but {len(listed)} names were given")
-    return listed
+    return Rewards(patterns, *reading.numbers.compact(codes[paid]))

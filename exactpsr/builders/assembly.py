@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from flint import fmpq
 
-from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar, SparseMatrix, Vector, combine
+from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar, SparseMatrix, Vector, combine, dot, times
 from exactpsr.builders.numbers.rows import distinct_rows
+from exactpsr.errors import ModelError
+from exactpsr.model.alphabet import excerpt
 from exactpsr.model.dynamics import Dynamics
-
-# The one further observation of a model whose actions are not available everywhere. The state stays.
-UNAVAILABLE = "unavailable"
+from exactpsr.model.system import LinearSystem
 
 
 class Cells(NamedTuple):
@@ -88,3 +89,21 @@ def moves_of(dynamics: Dynamics) -> Iterator[tuple[int, int, Scalar, Vector]]:
             joint = combine(ways[target])
             if total := sum(joint.values(), ZERO):
                 yield state, target, total, {o: joint[o] / total for o in sorted(joint)}
+
+
+def require_process(system: LinearSystem) -> None:
+    """Refuse a system whose probabilities do not sum to 1 or, if it has hidden states, lie outside [0, 1]."""
+    tables = [table.values for d in system.dynamics for table in (d.transitions, d.emissions)]
+    for table in [system.start.values(), *tables] if system.has_hidden_states else ():
+        for value in table:
+            if isinstance(value, fmpq) and not 0 <= value <= 1:
+                raise ModelError(f"{excerpt(str(value))} is not a probability")
+    if dot(system.start, system.final) != ONE:
+        raise ModelError("the initial vector gives the empty test a probability other than 1")
+    for action, dynamics in zip(system.actions, system.dynamics, strict=True):
+        totals = times(all_ones(len(system.observations)), dynamics.emissions.transposed)
+        weights = {j: total * system.final.get(int(dynamics.targets[j]), ZERO) for j, total in totals.items()}
+        wrong = combine([(ONE, times(weights, dynamics.transitions.transposed)), (-ONE, system.final)])
+        if wrong:
+            state = system.states[min(wrong)]
+            raise ModelError(f"the probabilities after the action {action}, from {state}, do not sum to 1")

@@ -2,24 +2,36 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from enum import Enum
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import ZERO, Scalar, SparseMatrix, Vector
-from exactpsr.builders.assembly import Cells, all_ones, from_moves
-from exactpsr.builders.inputs import Inputs, name_of
-from exactpsr.builders.options import Options
+from exactpsr.algebra.sparse import ZERO, Indices, Scalar, SparseMatrix, Vector, combine
+from exactpsr.builders.assembly import Cells, all_ones, from_moves, spans
+from exactpsr.builders.availability import UNAVAILABLE, unused_name
+from exactpsr.builders.inputs import Inputs, Options, Reading, as_list, name_of
+from exactpsr.builders.numbers.python_values import NumberLike, plain_number
 from exactpsr.errors import LimitError, ModelError
 from exactpsr.model.alphabet import clean_name, numbered
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import Rewards
 from exactpsr.model.system import LinearSystem, require_sizes
 
-END = "end"
+# The distribution of an observation, as (observation, probability) pairs.
+Emissions: TypeAlias = tuple[tuple[Hashable, NumberLike], ...]
+
+
+class Added(Enum):
+    """The observations, and the state before the reset, that are ours and not the user's."""
+
+    END = "end"
+    UNAVAILABLE = UNAVAILABLE
+    RESET = "reset"
 
 
 class Node(NamedTuple):
@@ -31,23 +43,28 @@ class Node(NamedTuple):
     copy: int = 0
 
     def __str__(self) -> str:
-        return name_of(self.state) + f".{END}" * self.done + f".{self.copy + 1}" * (self.copy > 0)
+        name = self.state.value if isinstance(self.state, Added) else name_of(self.state)
+        return name + f".{Added.END.value}" * self.done + f".{self.copy + 1}" * (self.copy > 0)
 
 
 class Outcome(NamedTuple):
-    chance: Any
+    chance: NumberLike
     state: Hashable
-    # The distribution of the observation, as (observation, probability) pairs.
-    emissions: tuple[tuple[Hashable, Any], ...]
-    reward: Any = None
+    emissions: Emissions
+    reward: NumberLike | None = None
     done: bool = False
 
 
 class Explorer:
+    """Builds the system in which `outcomes(state, action)` lists what can happen: nothing if unavailable.
+
+    `place` is a format that names such a call in an error.
+    """
+
     def __init__(
         self,
         outcomes: Callable[[Hashable, Any], Iterable[Outcome]],
-        actions: Sequence[Any],
+        actions: Sequence[object],
         place: str,
         max_states: int,
         options: Options,
@@ -58,10 +75,12 @@ class Explorer:
         self._nodes: list[Node] = []
         self._indices: dict[Node, int] = {}
         self._observations: dict[Hashable, int] = {}
-        self._sights: dict[tuple[tuple[int, int], ...], int] = {}
-        self._sight_states: list[Hashable] = []
-        # For each outcome: its row (state * actions + action), target, chance, sights and reward.
+        # Each distinct distribution of observations has a number, and a state that shows it.
+        self._emission_rows: dict[tuple[tuple[int, int], ...], int] = {}
+        self._emitting_states: list[Hashable] = []
+        # For each outcome: its row (state * actions + action), target, chance, emission row and reward.
         self._steps: list[tuple[int, int, int, int, int]] = []
+        self._resets: list[Outcome] = []
         self._has_rewards = False
 
     def index(self, node: Node) -> int:
@@ -72,73 +91,77 @@ class Explorer:
             self._nodes.append(node)
         return self._indices[node]
 
-    def system(self, start: Any, actions: Sequence[str], observations: Iterable[Any] | None) -> LinearSystem:
-        inputs = self._inputs
+    def system(
+        self,
+        start: object,
+        actions: Sequence[str],
+        observations: Iterable[object] | None,
+        at_reset: Callable[[Hashable], Emissions] | None,
+    ) -> LinearSystem:
+        """`start` is a state or a `{state: probability}`, and `at_reset` tells what such a state shows."""
         chances = start if isinstance(start, Mapping) else {hashable(start, "a start state"): 1}
-        begun = [
-            (0, self.index(Node(s)), inputs.ticket(p, "start")) for s, p in chances.items() if not _is_zero(p)
-        ]
+        chances = {state: chance for state, chance in chances.items() if not _is_zero(chance)}
+        if at_reset is not None:
+            self._resets = [Outcome(chance, state, at_reset(state)) for state, chance in chances.items()]
+            chances = {Added.RESET: 1}
+        begun = [(0, self.index(Node(s)), self._inputs.number_id(p, "start")) for s, p in chances.items()]
         # The list grows as it is walked.
         for number, node in enumerate(self._nodes):
             for action in range(len(actions)):
                 self._visit(node, number * len(actions) + action)
-        inputs.close()
-        first = inputs.distributions(_cells(sorted(begun)), 1, lambda _: "start")
         order, names = self._observation_order(observations)
         require_sizes(len(self._nodes), len(actions), len(names))
-        dynamics, rewards = self._assemble(order, len(names))
-        states = tuple(clean_name(node) for node in self._nodes)
-        return LinearSystem(
-            states if len({*states, ""}) > len(states) else numbered(len(states)),
-            tuple(actions),
-            names,
-            first.vector(inputs.values),
-            dynamics,
-            all_ones(len(states)),
-            rewards=rewards if self._has_rewards else None,
-            **inputs.details(),
-        )
+        first = _cells(sorted(begun))
+        return self._inputs.system(lambda reading: self._assemble(reading, first, order, actions, names))
 
     def _describe(self, row: int) -> str:
         node, action = divmod(row, len(self._actions))
-        return self._place.format(self._nodes[node].state, self._actions[action])
+        state = self._nodes[node].state
+        return "start" if state is Added.RESET else self._place.format(state, self._actions[action])
 
     def _visit(self, node: Node, row: int) -> None:
         action, place = self._actions[row % len(self._actions)], self._describe(row)
-        ending = [Outcome(1, node.state, ((Node(END, True), 1),), None, True)]
+        if node.done:
+            outcomes: Iterable[Outcome] = [Outcome(1, node.state, ((Added.END, 1),), None, True)]
+        else:
+            outcomes = self._resets if node.state is Added.RESET else self._outcomes(node.state, action)
         copies: dict[tuple[Node, int], dict[int, int]] = {}
-        for chance, state, emissions, reward, done in (
-            ending if node.done else self._outcomes(node.state, action)
-        ):
-            if _is_zero(chance):
-                continue
-            target, seen = Node(hashable(state, "a state"), bool(done)), self._sight(emissions, state)
-            self._has_rewards |= reward is not None
-            paid = self._inputs.ticket(0 if reward is None else reward, f"a reward of {place}")
-            alike = copies.setdefault((target, seen), {})
-            target = target._replace(copy=alike.setdefault(paid, len(alike)))
-            self._steps.append((row, self.index(target), self._inputs.ticket(chance, place), seen, paid))
-            limits.require(len(self._steps), limits.TABLE_ENTRIES // 4, "outcomes")
+        is_available = node.state is Added.RESET
+        for outcome in outcomes:
+            is_available = True
+            if not _is_zero(outcome.chance):
+                self._record(outcome, row, place, copies)
+        if not is_available:
+            self._record(Outcome(1, node.state, ((Added.UNAVAILABLE, 1),)), row, place, copies)
 
-    def _sight(self, emissions: Iterable[tuple[Hashable, Any]], state: Hashable) -> int:
-        known = self._observations
+    def _record(
+        self, outcome: Outcome, row: int, place: str, copies: dict[tuple[Node, int], dict[int, int]]
+    ) -> None:
+        chance, state, emissions, reward, done = outcome
+        target, emitted = Node(hashable(state, "a state"), bool(done)), self._emission_row(emissions, state)
+        self._has_rewards |= reward is not None
+        paid = self._inputs.number_id(0 if reward is None else reward, f"a reward of {place}")
+        alike = copies.setdefault((target, emitted), {})
+        if copy := alike.setdefault(paid, len(alike)):
+            target = target._replace(copy=copy)
+        self._steps.append((row, self.index(target), self._inputs.number_id(chance, place), emitted, paid))
+        limits.require(len(self._steps), limits.TABLE_ENTRIES // 4, "outcomes")
+
+    def _emission_row(self, emissions: Emissions, state: Hashable) -> int:
+        known, number_id = self._observations, self._inputs.number_id
         key = tuple(
-            (
-                known.setdefault(hashable(seen, "an observation"), len(known)),
-                self._inputs.ticket(p, "observe"),
-            )
-            for seen, p in emissions
-            if not _is_zero(p)
+            (known.setdefault(hashable(seen, "an observation"), len(known)), number_id(chance, "observe"))
+            for seen, chance in emissions
+            if not _is_zero(chance)
         )
-        if key not in self._sights:
-            self._sights[key] = len(self._sights)
-            self._sight_states.append(state)
-        return self._sights[key]
+        if key not in self._emission_rows:
+            self._emission_rows[key] = len(self._emission_rows)
+            self._emitting_states.append(state)
+        return self._emission_rows[key]
 
-    def _observation_order(self, given: Iterable[Any] | None) -> tuple[list[int], tuple[str, ...]]:
+    def _observation_order(self, given: Iterable[object] | None) -> tuple[list[int], tuple[str, ...]]:
         """The final index of each observation met, and all names: as given, or else sorted if they can be."""
-        ending = Node(END, True)
-        listed: list[Any] = [seen for seen in self._observations if not isinstance(seen, Node)]
+        listed: list[Any] = [seen for seen in self._observations if not isinstance(seen, Added)]
         if given is None:
             with suppress(TypeError):
                 listed = sorted(listed)
@@ -149,79 +172,124 @@ class Explorer:
                 if seen not in allowed:
                     raise ModelError(f"the observation {seen!r:.60} occurs, but is not among `observations`")
         names = list(map(name_of, listed))
-        if ending in self._observations:
-            listed.append(ending)
-            names.append(
-                next(name for marks in range(len(listed)) if (name := END + "_" * marks) not in names)
-            )
+        for added in filter(self._observations.__contains__, Added):
+            listed.append(added)
+            names.append(unused_name(added.value, names))
         positions = {seen: position for position, seen in enumerate(listed)}
         return [positions[seen] for seen in self._observations], tuple(names)
 
-    def _assemble(self, order: Sequence[int], width: int) -> tuple[tuple[Dynamics, ...], Rewards]:
-        inputs, states, actions = self._inputs, len(self._nodes), len(self._actions)
-        listed = [(row, order[seen], ticket) for key, row in self._sights.items() for seen, ticket in key]
-        cells = inputs.distributions(
-            _cells(listed), len(self._sights), lambda row: f"observe({self._sight_states[row]!r})"
+    def _assemble(
+        self,
+        reading: Reading,
+        first: Cells,
+        order: Sequence[int],
+        actions: Sequence[str],
+        observations: tuple[str, ...],
+    ) -> LinearSystem:
+        size, width = len(self._nodes), len(observations)
+        start = reading.distributions(first, 1, lambda _: "start", "start")
+        listed = [(row, order[seen], id_) for key, row in self._emission_rows.items() for seen, id_ in key]
+        shown = self._emitting_states
+        cells = reading.distributions(
+            _cells(listed), len(shown), lambda row: f"observe({shown[row]!r})", "emissions"
         )
-        emissions = cells.matrix(0, (len(self._sights), width), inputs.values).by_row
+        emissions = cells.matrix(0, (len(shown), width), reading.values).by_row
         steps = np.array(self._steps, dtype=np.int64).reshape(-1, 5)
-        tickets = Cells(steps[:, 0], np.arange(len(steps)), steps[:, 2])
-        _, kept, codes = inputs.distributions(tickets, states * actions, self._describe)
-        moves: list[dict[tuple[int, int], Vector]] = [{} for _ in range(actions)]
-        paid = {}
-        rewards = inputs.rewards(steps[kept, 4]).tolist()
-        for step, code, reward in zip(steps[kept].tolist(), codes.tolist(), rewards, strict=True):
-            row, target, _, sight, _ = step
-            state, action = divmod(row, actions)
-            joint = moves[action].setdefault((state, target), {})
-            for seen, chance in emissions[sight].items():
-                joint[seen] = joint.get(seen, ZERO) + inputs.values[code] * chance
-                if reward:
-                    paid[action, state, target, seen] = reward
-        patterns = np.array(list(paid), dtype=np.int64).reshape(-1, 4)
-        amounts = inputs.policy.numbers.compact(np.array(list(paid.values()), dtype=np.int64))
-        return tuple(self._dynamics(joints, width) for joints in moves), Rewards(patterns, *amounts)
-
-    def _dynamics(self, joints: Mapping[tuple[int, int], Vector], width: int) -> Dynamics:
-        numbers, states = self._inputs.policy.numbers, len(self._nodes)
-        totals: dict[tuple[int, int], Scalar] = {move: sum(joints[move].values(), ZERO) for move in joints}
-        moves = sorted(move for move in joints if totals[move])
-        chances = _cells([(*move, numbers.exact(totals[move])) for move in moves])
-        emissions = [
-            (row, seen, numbers.exact(chance / totals[move]))
-            for row, move in enumerate(moves)
-            for seen, chance in joints[move].items()
-        ]
-        return from_moves(
-            SparseMatrix.from_codes((states, states), *chances, numbers.values),
-            SparseMatrix.from_codes((len(moves), width), *_cells(emissions), numbers.values),
+        chances = Cells(steps[:, 0], np.arange(len(steps)), steps[:, 2])
+        _, kept, codes = reading.distributions(chances, size * len(actions), self._describe, "transitions")
+        steps = steps[kept]
+        steps[:, 2], steps[:, 4] = codes, reading.amounts(steps[:, 4])
+        if precision := reading.policy.precision():
+            # Repeated outcomes add up, and so does their rounding.
+            repeats = max(Counter(map(tuple, steps[:, [0, 1, 3]].tolist())).values())
+            added = precision.transitions._replace(absolute=precision.transitions.absolute * repeats)
+            precision = precision._replace(transitions=added)
+        is_exact = precision is None and not reading.policy.keeps_typed
+        moves = _Moves(reading, emissions, width, is_exact)
+        states, action_of = np.divmod(steps[:, 0], len(actions))
+        steps[:, 0] = states
+        by_action = (steps[action_of == action] for action in range(len(actions)))
+        names = tuple(clean_name(node) for node in self._nodes)
+        return LinearSystem(
+            names if len({*names, ""}) > size else numbered(size),
+            tuple(actions),
+            observations,
+            start.vector(reading.values),
+            tuple(moves.dynamics(part, size) for part in by_action),
+            all_ones(size),
+            rewards=_rewards(steps, action_of, emissions, reading) if self._has_rewards else None,
+            precision=precision,
         )
 
 
-def _is_zero(chance: Any) -> bool:
+class _Moves(NamedTuple):
+    """Turns one action's outcomes into its dynamics.
+
+    Outcomes that differ only in what is seen make one move if the model `is_exact`, which often makes it an
+    ordinary POMDP. Otherwise they stay apart, because a quotient of rounded numbers has no useful precision.
+    """
+
+    reading: Reading
+    emissions: list[Vector]
+    width: int
+    is_exact: bool
+
+    def dynamics(self, steps: Indices, size: int) -> Dynamics:
+        """Each row of `steps` is an outcome's state, target, chance, emission row and reward."""
+        numbers, rows = self.reading.numbers, list(self.emissions)
+        ways: dict[tuple[int, int, int], list[tuple[Scalar, int]]] = {}
+        for state, target, chance, emitted, _ in steps.tolist():
+            move = (state, target, 0 if self.is_exact else emitted)
+            ways.setdefault(move, []).append((numbers.values[chance], emitted))
+        columns = {column: index for index, column in enumerate(sorted({move[1:] for move in ways}))}
+        moves, totals, row_of_move = [], [], []
+        for move, parts in sorted(ways.items(), key=lambda item: item[0]):
+            total, emitted = parts[0] if len(parts) == 1 else (sum((p for p, _ in parts), ZERO), len(rows))
+            if total:
+                if len(parts) > 1:
+                    rows.append(combine((chance / total, rows[row]) for chance, row in parts))
+                moves.append((move[0], columns[move[1:]]))
+                totals.append(total)
+                row_of_move.append(emitted)
+        used, row_ids = np.unique(row_of_move, return_inverse=True)
+        chosen = [sorted(rows[row].items()) for row in used.tolist()]
+        _, seen, codes = _cells([(0, o, numbers.exact(chance)) for row in chosen for o, chance in row])
+        lengths = np.array(list(map(len, chosen)))
+        owners, entries = spans((np.cumsum(lengths) - lengths)[row_ids], lengths[row_ids])
+        states, arrivals = np.array(moves).T
+        return from_moves(
+            SparseMatrix.from_entries((size, len(columns)), states, arrivals, totals),
+            SparseMatrix.from_codes(
+                (len(moves), self.width), owners, seen[entries], codes[entries], numbers.values
+            ),
+            np.array([target for target, _ in columns]),
+        )
+
+
+def _rewards(steps: Indices, actions: Indices, emissions: Sequence[Vector], reading: Reading) -> Rewards:
+    outcomes = np.column_stack([actions, steps])[steps[:, 4] > 0].tolist()
+    paid = {
+        (action, state, target, seen): reward
+        for action, state, target, _, emitted, reward in outcomes
+        for seen in emissions[emitted]
+    }
+    patterns = np.array(list(paid), dtype=np.int64).reshape(-1, 4)
+    return Rewards(patterns, *reading.numbers.compact(np.array(list(paid.values()), dtype=np.int64)))
+
+
+def _is_zero(chance: object) -> bool:
     """What cannot happen is not explored. Whether `chance` is a number at all is checked later."""
-    return isinstance(chance, Hashable) and bool(chance == 0)
+    number = chance if type(chance) in (int, float) else plain_number(chance)
+    return not getattr(number, "shape", ()) and bool(number == 0)
 
 
 def _cells(entries: Sequence[tuple[int, int, int]]) -> Cells:
     return Cells(*np.array(entries, dtype=np.int64).reshape(-1, 3).T)
 
 
-def hashable(item: Any, what: str) -> Hashable:
+def hashable(item: object, what: str) -> Hashable:
     try:
         hash(item)
     except TypeError:
         raise ModelError(f"{what} must be hashable, as tuples are, but {item!r:.60} is not") from None
-    found: Hashable = item
-    return found
-
-
-def as_list(items: Any, what: str) -> list[Any]:
-    if not isinstance(items, Iterable):
-        raise ModelError(f"{what} takes a list, not {items!r:.60}")
-    if isinstance(items, set | frozenset):
-        return sorted(items, key=name_of)
-    listed = items.split() if isinstance(items, str) else list(items)
-    if not listed:
-        raise ModelError(f"{what} is empty")
-    return listed
+    return item

@@ -10,11 +10,15 @@ from exactpsr.algebra.sparse import ZERO, SparseMatrix
 from exactpsr.builders.assembly import from_moves
 from exactpsr.errors import ModelError
 from exactpsr.model.rewards import ANY, Rewards
-from exactpsr.model.system import LinearSystem, require_sizes
+from exactpsr.model.system import LinearSystem, changed_alike, require_sizes
 
 
 def observe_rewards(system: LinearSystem) -> LinearSystem:
     """Each pair of an observation and a reward that can occur together becomes `observation@reward`."""
+    return changed_alike(system, _observe_rewards)
+
+
+def _observe_rewards(system: LinearSystem) -> LinearSystem:
     system.require_hidden_states("observing rewards")
     if system.rewards is None:
         raise ModelError(f"{system.name} has no rewards to observe")

@@ -18,7 +18,7 @@ from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.builders.numbers.python_values import to_rational
 from exactpsr.errors import InputError, ModelError
 from exactpsr.model.alphabet import excerpt, some
-from exactpsr.model.system import LinearSystem, Parameter
+from exactpsr.model.system import LinearSystem, Parameter, changed_alike
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 
@@ -48,7 +48,11 @@ def variables_of(parameters: Sequence[Parameter]) -> dict[str, RationalFunction]
 
 
 def substitute(system: LinearSystem, values: Mapping[Any, Any]) -> LinearSystem:
-    chosen = _checked_values(system, values)
+    """The system with these parameters fixed. Any others stay symbols."""
+    return changed_alike(system, partial(_substitute, chosen=_checked_values(system, values)))
+
+
+def _substitute(system: LinearSystem, chosen: Mapping[str, fmpq]) -> LinearSystem:
     remaining = tuple(parameter for parameter in system.parameters if parameter.name not in chosen)
     meanings: dict[str, Scalar] = {**variables_of(remaining), **chosen}
     point = [meanings[parameter.name] for parameter in system.parameters]

@@ -101,7 +101,7 @@ def soccer_system(turn: Any, view: Any, headings: Iterable[Any] | None) -> Linea
 
     start = {state: fmpq(copies, len(starts)) for state, copies in Counter(map(label, starts)).items()}
     name = "soccer-continuous" if headings is None else "soccer"
-    return from_function(outcomes, start, ["R", "L"], None, limits.STATES, {"name": name})
+    return from_function(outcomes, start, ["R", "L"], None, None, limits.STATES, {"name": name})
 
 
 @dataclass(frozen=True, order=True)

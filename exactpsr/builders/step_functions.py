@@ -3,28 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
-
-import numpy as np
+from typing import Any, TypeAlias
 
 from exactpsr import limits
 from exactpsr.algebra.sparse import ONE
-from exactpsr.builders.exploration import Explorer, Node, Outcome, as_list, hashable
-from exactpsr.builders.inputs import name_of
-from exactpsr.builders.options import Options
+from exactpsr.arguments import whole_number
+from exactpsr.builders.exploration import Emissions, Explorer, Node, Outcome, hashable
+from exactpsr.builders.inputs import Options, as_list, name_of
+from exactpsr.builders.numbers.python_values import NumberLike
+from exactpsr.builders.tables import Names, names_for
 from exactpsr.errors import ModelError
 from exactpsr.model.system import LinearSystem
 
+# States, actions and observations are the user's own hashable values, hence `Any`.
+Outcomes: TypeAlias = Iterable[Sequence[Any]] | Mapping[Any, Any]
+Start: TypeAlias = "Hashable | Mapping[Any, NumberLike]"
+# For each state: an observation, or an {observation: probability}.
+Observer: TypeAlias = Callable[[Any], object] | Mapping[Any, object] | Sequence[object]
+OutcomeTable: TypeAlias = (
+    Mapping[Any, Mapping[Any, Outcomes] | Sequence[Outcomes]]
+    | Sequence[Mapping[Any, Outcomes] | Sequence[Outcomes]]
+)
+
 
 def from_function(
-    step: Callable[[Any, Any], Any],
-    start: Any,
-    actions: Iterable[Any],
-    observations: Iterable[Any] | None,
+    step: Callable[[Any, Any], Outcomes],
+    start: Start,
+    actions: Iterable[object],
+    observations: Names,
+    observe_reset: Observer | None,
     max_states: int,
     options: Options,
 ) -> LinearSystem:
-    def outcomes(state: Hashable, action: Any) -> Iterator[Outcome]:
+    def outcomes(state: Hashable, action: object) -> Iterator[Outcome]:
         given = step(state, action)
         if isinstance(given, Mapping):
             given = ((chance, *key) if isinstance(key, tuple) else key for key, chance in given.items())
@@ -32,46 +43,41 @@ def from_function(
         for chance, target, seen, *rest in _tuples(given, 3, 5, f"step({state!r}, {action!r})", wanted):
             yield Outcome(chance, target, ((seen, 1),), *rest)
 
-    listed = as_list(actions, "actions")
-    explorer = Explorer(outcomes, listed, "step({!r}, {!r})", min(max_states, limits.STATES), options)
-    return explorer.system(start, list(map(name_of, listed)), observations)
+    listed, most = as_list(actions, "actions"), min(whole_number(max_states, "max_states"), limits.STATES)
+    at_reset = None if observe_reset is None else _emitter(observe_reset, "observe_reset")
+    explorer = Explorer(outcomes, listed, "step({!r}, {!r})", most, options)
+    return explorer.system(start, list(map(name_of, listed)), observations, at_reset)
 
 
 def from_table(
-    table: Any,
-    observe: Any,
+    table: OutcomeTable,
+    observe: Observer | None,
     start: Any,
-    names: Iterable[Any] | None,
-    observations: Iterable[Any] | None,
+    names: Names,
+    observations: Names,
+    observe_reset: bool,
     options: Options,
 ) -> LinearSystem:
     rows = {state: _keyed(row, f"table[{state!r}]") for state, row in _keyed(table, "the table").items()}
-    actions = list(next(iter(rows.values())))
-    for state, row in rows.items():
-        if row.keys() != set(actions):
-            raise ModelError(f"table[{state!r}] has other actions than the first state has")
-    named = list(map(name_of, actions if names is None else as_list(names, "actions")))
-    if len(named) != len(actions):
-        raise ModelError(f"the table has {len(actions)} actions, but {len(named)} names were given")
-    listed = None if observe is None or callable(observe) else _keyed(observe, "observe")
-    emissions = {}
-    for state in rows:
-        if listed is not None and state not in listed:
-            raise ModelError(f"observe has no observation for the state {state!r:.60}")
-        seen = listed[state] if listed else state if observe is None else observe(state)
-        emissions[state] = tuple(seen.items()) if isinstance(seen, Mapping) else ((seen, 1),)
+    actions = list(dict.fromkeys(action for row in rows.values() for action in row))
+    if not actions:
+        raise ModelError("the table has no action in any state")
+    if any(len(row) < len(actions) for row in rows.values()) and all(type(a) is int for a in actions):
+        actions.sort()
+    emitter = _emitter((lambda state: state) if observe is None else observe, "observe")
+    emissions = {state: emitter(state) for state in rows}
 
-    def outcomes(state: Hashable, action: Any) -> Iterator[Outcome]:
+    def outcomes(state: Hashable, action: object) -> Iterator[Outcome]:
         place, wanted = f"table[{state!r}][{action!r}]", "(probability, new state[, reward[, done]])"
-        for chance, target, *rest in _tuples(rows[state][action], 2, 4, place, wanted):
+        for chance, target, *rest in _tuples(rows[state].get(action, ()), 2, 4, place, wanted):
             yield Outcome(chance, known(target, f"{place} leads to"), emissions[target], *rest)
 
-    def known(state: Any, place: str) -> Hashable:
+    def known(state: object, place: str) -> Hashable:
         if hashable(state, "a state") not in rows:
             raise ModelError(f"{place} {state!r:.60}, which is not a state of the table")
-        return hashable(state, "a state")
+        return state
 
-    if start is None or isinstance(start, list | np.ndarray):
+    if start is None or isinstance(start, list) or len(getattr(start, "shape", ())):
         chances = [ONE / len(rows)] * len(rows) if start is None else start
         if len(chances) != len(rows):
             raise ModelError(f"the table has {len(rows)} states, but start has {len(chances)} probabilities")
@@ -81,19 +87,35 @@ def from_table(
     explorer = Explorer(outcomes, actions, "table[{!r}][{!r}]", limits.STATES, options)
     for state in rows:
         explorer.index(Node(state))
-    return explorer.system(start, named, observations)
+    named = names_for(actions if names is None else names, "actions", len(actions))
+    return explorer.system(start, named, observations, emissions.__getitem__ if observe_reset else None)
 
 
-def _tuples(outcomes: Any, fewest: int, most: int, place: str, wanted: str) -> Iterator[Sequence[Any]]:
+def _emitter(observe: Observer, name: str) -> Callable[[Hashable], Emissions]:
+    listed = {} if callable(observe) else _keyed(observe, name)
+
+    def emissions(state: Hashable) -> Emissions:
+        if not callable(observe) and state not in listed:
+            raise ModelError(f"{name} has no observation for the state {state!r:.60}")
+        seen = observe(state) if callable(observe) else listed[state]
+        return tuple(seen.items()) if isinstance(seen, Mapping) else ((seen, 1),)
+
+    return emissions
+
+
+def _tuples(outcomes: object, fewest: int, most: int, place: str, wanted: str) -> Iterator[Sequence[Any]]:
     for outcome in outcomes if isinstance(outcomes, Iterable) else [outcomes]:
         if not isinstance(outcomes, Iterable) or not isinstance(outcome, tuple | list):
-            raise ModelError(f"{place} must list every outcome, each as {wanted}, but gave {outcomes!r:.80}")
+            advice = "; an empty list says that the action is not available" * (outcomes is None)
+            raise ModelError(
+                f"{place} must list every outcome, each as {wanted}, but gave {outcomes!r:.80}{advice}"
+            )
         if not fewest <= len(outcome) <= most:
             raise ModelError(f"{place} gave the outcome {outcome!r:.80}, where {wanted} is wanted")
         yield outcome
 
 
 def _keyed(items: Any, place: str) -> Mapping[Any, Any]:
-    if not isinstance(items, Mapping | list | tuple | np.ndarray) or not len(items):
-        raise ModelError(f"{place} must be a dictionary or a list that is not empty, not {items!r:.60}")
+    if not isinstance(items, Mapping | list | tuple) and not getattr(items, "shape", ()):
+        raise ModelError(f"{place} must be a dictionary or a list, not {items!r:.60}")
     return items if isinstance(items, Mapping) else dict(enumerate(items))

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from flint import fmpq
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar, SparseMatrix, Vector, combine, dot, times
-from exactpsr.builders.assembly import all_ones
+from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar, SparseMatrix, Vector
+from exactpsr.builders.assembly import all_ones, require_process
 from exactpsr.builders.numbers.expressions import evaluate, named
 from exactpsr.builders.numbers.numerals import read_numeral
 from exactpsr.builders.parameters import declare, variables_of
 from exactpsr.errors import InputError, ModelError
 from exactpsr.formats.files import PathLike, write_text
+from exactpsr.formats.precision_text import precision_text, read_precision
 from exactpsr.formats.source import Source
-from exactpsr.model.alphabet import clean_names, excerpt
+from exactpsr.model.alphabet import clean_names
 from exactpsr.model.blocks import in_test_basis
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.psr import PredictiveModel
@@ -46,6 +48,7 @@ def save_json(model: LinearSystem | PredictiveModel, path: PathLike, exact: bool
         "parameters": [[name, str(low), str(high)] for name, low, high in system.parameters],
         "discount": None if system.discount is None else str(system.discount),
         "scaled": system.scaled,
+        "precision": precision_text(system.precision),
         "initial": [str(system.start.get(state, ZERO)) for state in range(size)],
     }
     if system.has_hidden_states:
@@ -89,8 +92,8 @@ def read_json(source: Source) -> LinearSystem:
         raise ModelError(f"not valid JSON ({error})") from None
     system = _Reader(record).system(source.name)
     if system.has_hidden_states or not source.is_candidate:
-        _require_process(system)
-    return system
+        require_process(system)
+    return replace(system, precision=None) if source.policy.is_literal else system
 
 
 class _Reader:
@@ -139,6 +142,7 @@ class _Reader:
             parameters=self.parameters,
             has_hidden_states=is_pomdp,
             scaled=record.get("scaled") is True,
+            precision=read_precision(record.get("precision", "exact")) if is_pomdp else None,
         )
 
     def names(self, kind: str, count: int | None = None) -> tuple[str, ...]:
@@ -212,20 +216,3 @@ def _items(value: Any, where: str, count: int | None = None) -> list[Any]:
     if not isinstance(value, list) or count not in (None, len(value)):
         raise ModelError(f"{where} must be a list{'' if count is None else f' of {count} items'}")
     return value
-
-
-def _require_process(system: LinearSystem) -> None:
-    tables = [table.values for d in system.dynamics for table in (d.transitions, d.emissions)]
-    for table in [system.start.values(), *tables] if system.has_hidden_states else ():
-        for value in table:
-            if isinstance(value, fmpq) and not 0 <= value <= 1:
-                raise ModelError(f"{excerpt(str(value))} is not a probability")
-    if dot(system.start, system.final) != ONE:
-        raise ModelError("the initial vector gives the empty test a probability other than 1")
-    for action, dynamics in zip(system.actions, system.dynamics, strict=True):
-        totals = times(all_ones(len(system.observations)), dynamics.emissions.transposed)
-        weights = {j: total * system.final.get(int(dynamics.targets[j]), ZERO) for j, total in totals.items()}
-        wrong = combine([(ONE, times(weights, dynamics.transitions.transposed)), (-ONE, system.final)])
-        if wrong:
-            state = system.states[min(wrong)]
-            raise ModelError(f"the probabilities after the action {action}, from {state}, do not sum to 1")

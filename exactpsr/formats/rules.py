@@ -13,6 +13,7 @@ import numpy as np
 from exactpsr import limits
 from exactpsr.algebra.sparse import Indices
 from exactpsr.builders.assembly import Cells, spans
+from exactpsr.builders.numbers.printing import Role
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.errors import ModelError
 from exactpsr.model.rewards import ANY, last_match
@@ -42,7 +43,13 @@ class Rules:
         return np.append(self.codes, 0)[last_match(self.patterns, cells)]
 
     def distributions(
-        self, keys: Indices, width: int, policy: RowPolicy, describe: Callable[[int], str], where: str
+        self,
+        keys: Indices,
+        width: int,
+        policy: RowPolicy,
+        describe: Callable[[int], str],
+        where: str,
+        role: Role,
     ) -> Cells:
         """The rows with these indices on the leading axes, each judged by the policy.
 
@@ -59,7 +66,7 @@ class Rules:
                 others = f" ({len(missing):,} in all)" if len(missing) > 1 else ""
                 raise ModelError(f"{where}{describe(int(missing[0]))} is missing{others}")
         settled = policy.settle(
-            rows, codes, len(keys), lambda row: f"line {self.lines[last_rules()[row]]}: {describe(row)}"
+            rows, codes, len(keys), lambda row: f"line {self.lines[last_rules()[row]]}: {describe(row)}", role
         )
         return Cells(rows, columns, settled)
 

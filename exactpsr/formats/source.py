@@ -1,9 +1,10 @@
 """What every reader of a model is given."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
 from exactpsr.builders.numbers.rows import RowPolicy
+from exactpsr.model.system import LinearSystem
 
 
 @dataclass(frozen=True)
@@ -23,3 +24,7 @@ class Source:
     def text(self) -> str:
         """The content as UTF-8, with every kind of line end made a newline."""
         return self.content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+
+    def judged(self, build: Callable[["Source"], LinearSystem]) -> LinearSystem:
+        """What `build` makes of this source, with the notes and the precision that the policy finds."""
+        return self.policy.read(lambda policy: build(replace(self, policy=policy)))

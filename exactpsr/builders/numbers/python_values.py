@@ -4,28 +4,30 @@ import math
 import operator
 from collections.abc import Mapping
 from decimal import Decimal
+from fractions import Fraction
 from functools import partial, reduce
 from numbers import Rational
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from flint import fmpq, fmpz
 
 from exactpsr.algebra.sparse import Scalar
+from exactpsr.arguments import as_array
 from exactpsr.builders.numbers.expressions import bounded, evaluate, named, power
-from exactpsr.builders.numbers.numerals import (
-    DOUBLE_DIGITS,
-    Numeral,
-    approximately,
-    read_numeral,
-    without_double_noise,
-)
+from exactpsr.builders.numbers.numerals import BFLOAT, DOUBLE, Numeral, approximately, read_numeral
+from exactpsr.builders.numbers.simple import fit, without_double_noise
 from exactpsr.errors import InputError
 
-COMPUTED = (
-    "looks like a computed float, whose rounding noise would decide the rank. Give exact numbers "
-    "(fractions.Fraction, SymPy, or text such as '1/3'), or pass binary_floats=True to take its exact bits"
-)
+if TYPE_CHECKING:
+    from sympy import Expr
+
+# One number as a user may give it. Text is a decimal, a fraction or an expression.
+NumberLike: TypeAlias = "float | str | Fraction | Decimal | np.number[Any] | fmpq | Expr"
+
+
+class BFloat(float):
+    """A value that was given as a bfloat16, a type that NumPy lacks."""
 
 
 def to_numeral(item: Any, variables: Mapping[str, Scalar] | None = None, binary: bool = False) -> Numeral:
@@ -45,7 +47,21 @@ def to_numeral(item: Any, variables: Mapping[str, Scalar] | None = None, binary:
         return to_numeral(float(item) if item == type(item)(float(item)) else str(item), binary=binary)
     if hasattr(item, "free_symbols"):
         return Numeral(_from_sympy(item, variables or {}, binary))
+    if (number := plain_number(item)) is not item:
+        return to_numeral(number, variables, binary)
     raise InputError(f"{item!r:.60} is not a number")
+
+
+def plain_number(item: Any) -> Any:
+    """The number in an array of any library that has no axes, with its type. Anything else as it is."""
+    if getattr(item, "shape", None) != () or isinstance(item, np.number | np.bool_ | np.character):
+        return item
+    number = as_array(item)[()]
+    return BFloat(number) if is_bfloat(item) else item if type(number) is type(item) else number
+
+
+def is_bfloat(array: object) -> bool:
+    return "bfloat16" in str(getattr(array, "dtype", ""))
 
 
 def to_rational(item: Any, what: str) -> fmpq:
@@ -64,24 +80,44 @@ def to_discount(item: Any) -> fmpq:
 
 
 def denoised(numeral: Numeral) -> Scalar:
-    return (numeral.computed and without_double_noise(numeral)) or numeral.value
+    """The value of a number that is in no row. A float is freed of its noise where that is plain."""
+    if not numeral.bits or not numeral.fills_float:
+        return numeral.value
+    if numeral.bits == DOUBLE:
+        return without_double_noise(numeral) or numeral.value
+    found = fit(numeral._replace(value=abs(numeral.value)))
+    if found is None or found.chance > 1e-3:
+        return numeral.value
+    return found.value if numeral.value > 0 else -found.value
 
 
 def _float_numeral(item: float | np.floating[Any], binary: bool) -> Numeral:
-    numeral = read_numeral(str(item)) if math.isfinite(item) else None
-    if numeral is None:
+    if not math.isfinite(item):
         raise InputError(f"{item} is not a finite number")
     if binary:
         return Numeral(fmpq(*item.as_integer_ratio()))
-    full = DOUBLE_DIGITS.start if isinstance(item, float) else np.finfo(item.dtype).precision + 1
-    return numeral._replace(computed=numeral.digits >= full)
+    if isinstance(item, BFloat):
+        near = (
+            text for places in range(4) if abs(float(text := f"{item:.{places}e}") - item) <= abs(item) / 512
+        )
+        numeral = read_numeral(next(near), BFLOAT)
+    elif isinstance(item, float) or item.itemsize > 4:
+        numeral = read_numeral(repr(float(item)), DOUBLE)
+    else:
+        # Unlike `str`, this does not follow NumPy's print options.
+        numeral = read_numeral(np.format_float_positional(item, trim="0"), np.finfo(item.dtype).nmant + 1)
+    assert numeral is not None
+    return numeral
 
 
 def _from_sympy(node: Any, variables: Mapping[str, Scalar], binary: bool) -> Scalar:
     if getattr(node, "is_Rational", False) or getattr(node, "is_Float", False):
         numeral = to_numeral(node, binary=binary)
-        if numeral.computed and without_double_noise(numeral) is None:
-            raise InputError(f"{node} {COMPUTED}")
+        if numeral.bits and numeral.fills_float and without_double_noise(numeral) is None:
+            raise InputError(
+                f"{node}, in an expression, looks like a computed float, whose rounding noise would decide "
+                "the rank. Give an exact number, or pass binary_floats=True to take its exact bits"
+            )
         return denoised(numeral)
     if getattr(node, "is_Symbol", False) and node.name in variables:
         return variables[node.name]

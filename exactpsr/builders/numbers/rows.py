@@ -1,137 +1,248 @@
 """The policy for rows of probabilities: rounding must not change a rank unnoticed, nor a typo be repaired.
 
-A row is read as the simple numbers that it was printed from if they sum to exactly 1, scaled if its sum
-is nearly 1, and refused otherwise. docs/formats.md states the rules in full.
+Numerals are read as the simple numbers that they were printed from. A row that then misses 1 is scaled if
+rounding explains that, and refused otherwise. docs/formats.md states the rules in full.
 """
+
+from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from decimal import ROUND_UP
 from itertools import count, pairwise
 
 import numpy as np
 from flint import fmpq
 
-from exactpsr.algebra.sparse import ZERO, Indices, Scalar
-from exactpsr.builders.numbers.numerals import (
-    DOUBLE_DIGITS,
-    approximately,
-    is_rounded_share,
-    unrounded,
-    without_double_noise,
-)
-from exactpsr.builders.numbers.python_values import COMPUTED, to_rational
+from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar
+from exactpsr.builders.numbers.numerals import DOUBLE, SINGLE, Numeral, approximately, unit
+from exactpsr.builders.numbers.printing import Role, Table, precision_of
+from exactpsr.builders.numbers.python_values import NumberLike, to_rational
+from exactpsr.builders.numbers.simple import Evidence, Meanings, fit, float_bits, is_intricate, key
 from exactpsr.builders.numbers.table import NumberTable
 from exactpsr.errors import InputError, ModelError
+from exactpsr.model.precision import FINE_DIGITS, Precision
+from exactpsr.model.system import LinearSystem, with_typed
 
 DEFAULT_TOLERANCE = "1e-4"
+_TYPED_TOLERANCE = fmpq(1, 10**4)
+_MOST_ROUNDING = fmpq(1, 10**3)
+_FINE_CHANGE = fmpq(1, 10**5)
 
 
 class RowPolicy:
-    """Judges the rows of one model, and counts what it changed. Without a tolerance it scales none."""
+    """Judges the rows of one model as a reader hands them over, and keeps account of what it changed.
 
-    def __init__(self, literal: bool = False, tolerance: object = DEFAULT_TOLERANCE) -> None:
+    With `literal`, no numeral is read as a fraction, and the model counts as exact. A row within `tolerance`
+    of 1 is scaled whatever its digits.
+    """
+
+    def __init__(self, literal: bool = False, tolerance: NumberLike | None = DEFAULT_TOLERANCE) -> None:
         self.numbers = NumberTable()
-        self._literal = literal
-        self._tolerance = None if tolerance is None else to_rational(tolerance, "the row tolerance")
-        if self._tolerance is not None and not 0 <= self._tolerance < 1:
+        # True while a model is read for `as_typed`: no row is judged.
+        self.keeps_typed = False
+        self.is_literal = literal
+        self._tolerance = ZERO if tolerance is None else to_rational(tolerance, "the row tolerance")
+        if not 0 <= self._tolerance < 1:
             raise InputError(f"the row tolerance must be at least 0 and less than 1, not {tolerance!s:.40}")
-        self._readings: dict[tuple[int, bool], Scalar] = {}
-        self._changed = {"simplified": 0, "scaled": 0}
-        self._largest_change = ZERO
+        self._evidence = None if literal else Evidence(self.numbers.numerals)
+        self._is_stated = False
+        self._stated: Precision | None = None
+        self._meanings: Meanings = {}
+        # Each table, with the meanings that were known when it was judged.
+        self._tables: list[tuple[Table, Meanings]] = []
+        self._changed = {"read as simple fractions": 0, "scaled to sum to 1": 0}
+        self._largest_change = self._largest_miss = ZERO
 
-    @property
-    def scaled(self) -> bool:
-        return self._changed["scaled"] > 0
+    def trust(self, precision: Precision | None) -> None:
+        """Take a file's own word for its precision. Its writer has left no short decimal to be reread."""
+        self._is_stated, self._stated = True, precision
+        if self._evidence is not None:
+            self._evidence.doubles_only = True
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        deeds = {"simplified": "read as simple fractions", "scaled": "scaled to sum to 1"}
+    def read(self, build: Callable[[RowPolicy], LinearSystem]) -> LinearSystem:
+        """The system that `build` makes under this policy, with its notes, precision and `as_typed`.
+
+        `build` is called again if a late row changes the meaning of an earlier numeral, and for `as_typed`.
+        """
+        policy, system = self, build(self)
+        if self._judged_too_early():
+            policy = RowPolicy(self.is_literal, self._tolerance)
+            policy._evidence, policy._meanings = None, self._meanings
+            policy._is_stated, policy._stated = self._is_stated, self._stated
+            system = build(policy)
+        system = replace(
+            system,
+            notes=system.notes + policy._notes(),
+            scaled=system.scaled or policy._changed["scaled to sum to 1"] > 0,
+            precision=None if self.is_literal else system.precision or policy.precision(),
+        )
+        differs = any(policy._changed.values()) or self.numbers.has_narrow_floats
+        if not differs or policy._largest_miss > _TYPED_TOLERANCE:
+            return system
+
+        def read_as_typed() -> LinearSystem:
+            typed = RowPolicy(literal=True)
+            typed.keeps_typed = True
+            return replace(build(typed), precision=None)
+
+        return with_typed(system, read_as_typed)
+
+    def precision(self) -> Precision | None:
+        """That of the tables judged so far, or None if they are exact."""
+        tables = [table for table, _ in self._tables]
+        if self.is_literal:
+            return None
+        if self._stated or (self._is_stated and not any(table.misses for table in tables)):
+            return self._stated
+        return precision_of(tables, self._meanings, self.numbers.zero_places)
+
+    def is_probability(self, code: int) -> bool:
+        """Whether it lies in [0, 1], or may: an expression, or 1 with a float's noise."""
+        numeral = self.numbers.numerals[code]
+        if self.keeps_typed or not isinstance(numeral.value, fmpq) or ZERO <= numeral.value <= ONE:
+            return True
+        noisy = numeral.fills_float and not self.is_literal and ONE < numeral.value < 2
+        return noisy and (found := fit(numeral)) is not None and found.value == 1
+
+    def settle(
+        self, rows: Indices, codes: Indices, height: int, describe: Callable[[int], str], role: Role
+    ) -> Indices:
+        """Codes with which each of the `height` rows sums to exactly 1. Each distinct row is judged once.
+
+        Entry `i` is non-zero and lies in `rows[i]`, which ascend. `describe` names a row for an error.
+        """
+        if self.keeps_typed:
+            return codes
+        bounds = np.searchsorted(rows, np.arange(height + 1))
+        kinds, examples = distinct_rows(bounds, codes)
+        spans = [slice(bounds[row], bounds[row + 1]) for row in examples.tolist()]
+        distinct = [codes[span].tolist() for span in spans]
+        numerals, used = self.numbers.numerals, np.flatnonzero(np.bincount(codes)).tolist()
+        symbolic = {code for code in used if not isinstance(numerals[code].value, fmpq)}
+        if self._evidence is not None:
+            for row in filter(symbolic.isdisjoint, distinct):
+                self._evidence.weigh(row)
+            self._meanings = self._evidence.meanings()
+        table = Table(role, [numerals[code] for code in used])
+        self._tables.append((table, self._meanings))
+        known = ((code, self._meanings.get(key(numerals[code]))) for code in used if self._meanings)
+        meant = {code: self.numbers.exact(value) for code, value in known if value is not None}
+        settled = codes.copy()
+        for example, span, row, copies in zip(examples, spans, distinct, np.bincount(kinds), strict=True):
+            try:
+                judge = self._judge if symbolic.isdisjoint(row) else self._judge_expressions
+                settled[span] = judge(row, [meant.get(code, code) for code in row], table, int(copies))
+            except ModelError as error:
+                raise ModelError(f"{describe(int(example))} {error}") from None
+        return settled[np.arange(len(rows)) + (bounds[examples[kinds]] - bounds[:-1])[rows]]
+
+    def _judge_expressions(self, typed: list[int], read: list[int], table: Table, copies: int) -> list[int]:
+        for codes in (read, typed):
+            if (total := sum(map(self.numbers.values.__getitem__, codes), ZERO)) == 1:
+                return codes
+        raise ModelError(f"sums to {approximately(total)}, which is not 1 for all parameter values")
+
+    def _judge(self, typed: list[int], read: list[int], table: Table, copies: int) -> list[int]:
+        """The codes that a row is held with, from those of its numerals as typed and as they are read."""
+        numbers = self.numbers
+        old, new = ([numbers.values[code] for code in codes] for codes in (typed, read))
+        total = sum(old, ZERO)
+        miss, is_reread = abs(total - 1), read != typed and new != old
+        if not miss and not is_reread:
+            return typed
+        self._largest_miss = max(self._largest_miss, miss)
+        numerals = [numbers.numerals[code] for code in typed]
+        total_read = sum(new, ZERO) if is_reread else total
+        self._changed["read as simple fractions" if total_read == 1 else "scaled to sum to 1"] += copies
+        if total_read != 1:
+            self._require_near_one(numerals, total, table)
+            # What is missing goes to the numerals that are not simple, so that a third stays a third.
+            free = [
+                a == b and is_intricate(n) for a, b, n in zip(typed, read, numerals, strict=True) if is_reread
+            ]
+            share = sum((value for value, is_free in zip(new, free, strict=False) if is_free), ZERO)
+            if share < 2 * abs(total_read - 1):
+                free, share = [True] * len(new), total_read
+            factor = 1 + (1 - total_read) / share
+            if not is_reread:
+                table.relative_change = max(table.relative_change, miss)
+                self._largest_change = max(self._largest_change, max(old) * miss / total)
+                return numbers.scaled(typed, factor)
+            new = [value * factor if is_free else value for value, is_free in zip(new, free, strict=True)]
+        self._record_changes(old, new, table)
+        return [numbers.exact(value) for value in new]
+
+    def _record_changes(self, old: list[fmpq], new: list[fmpq], table: Table) -> None:
+        for before, after in zip(old, new, strict=True):
+            change = abs(before - after)
+            self._largest_change = max(self._largest_change, change)
+            if change <= after * _FINE_CHANGE:
+                table.relative_change = max(table.relative_change, change / after)
+            else:
+                table.absolute_change = max(table.absolute_change, change)
+
+    def _require_near_one(self, numerals: list[Numeral], total: Scalar, table: Table) -> None:
+        miss = abs(total - 1)
+        table.misses |= miss > 0
+        table.is_coarse |= miss > max(_FINE_CHANGE, len(numerals) * unit(FINE_DIGITS))
+        if numerals and (
+            miss <= self._tolerance or _are_equal_shares(numerals) or _rounding_explains(numerals, miss)
+        ):
+            return
+        advice = f"; it is off by {approximately(miss, 2)}, and if that is only rounding, a larger "
+        advice += "--row-tolerance (row_tolerance=) scales it"
+        raise ModelError(f"sums to {approximately(total)}, not 1{advice if miss < fmpq(1, 50) else ''}")
+
+    def _judged_too_early(self) -> bool:
+        """Whether some table holds a numeral whose meaning changed after the table was judged."""
+        final = self._meanings
+        for table, then in self._tables:
+            if (changed := then.keys() ^ final.keys()) and not changed.isdisjoint(map(key, table.numerals)):
+                return True
+        return False
+
+    def _notes(self) -> tuple[str, ...]:
         parts = [
-            f"{rows:,} {'row was' if rows == 1 else 'rows were'} {deeds[kind]}"
-            for kind, rows in self._changed.items()
+            f"{rows:,} {'row was' if rows == 1 else 'rows were'} {deed}"
+            for deed, rows in self._changed.items()
             if rows
         ]
         largest = approximately(self._largest_change, 2, ROUND_UP)
         return (f"{' and '.join(parts)}; no probability moved by more than {largest}",) if parts else ()
 
-    def is_probability(self, code: int) -> bool:
-        """Whether it lies in [0, 1], or may: an expression, or 1 with double noise."""
-        numeral = self.numbers.numerals[code]
-        if not isinstance(numeral.value, fmpq) or 0 <= numeral.value <= 1:
-            return True
-        return not self._literal and numeral.digits in DOUBLE_DIGITS and without_double_noise(numeral) == 1
 
-    def settle(self, rows: Indices, codes: Indices, height: int, describe: Callable[[int], str]) -> Indices:
-        """Codes with which each of the `height` rows sums to exactly 1. Each distinct row is judged once.
+def _are_equal_shares(numerals: Sequence[Numeral]) -> bool:
+    """Whether all k entries are 1/k, rounded or cut to two or more significant digits."""
+    value, digits, places, _ = numerals[0]
+    # 0.01 is a hundredth, so 91 of them are a row with entries missing.
+    if digits < 2 or value.p == 1 or any(numeral.value != value for numeral in numerals):
+        return False
+    padding = digits - max(2, len(str((value / unit(places)).p).rstrip("0")))
+    last = unit(places - padding)
+    near = abs(value * len(numerals) - 1) <= fmpq(1, 20)
+    return bool(near and -last < value - fmpq(1, len(numerals)) <= last / 2)
 
-        Entry `i` is non-zero and lies in `rows[i]`, which ascend. `describe` names a row for an error.
-        """
-        bounds = np.searchsorted(rows, np.arange(height + 1))
-        kinds, examples = distinct_rows(bounds, codes)
-        repeats = np.bincount(kinds).tolist()
-        settled = codes.copy()
-        for row, copies in zip(examples.tolist(), repeats, strict=True):
-            span = slice(bounds[row], bounds[row + 1])
-            try:
-                settled[span] = self._judge(codes[span].tolist(), copies)
-            except ModelError as error:
-                raise ModelError(f"{describe(row)} {error}") from None
-        return settled[np.arange(len(rows)) + (bounds[examples[kinds]] - bounds[:-1])[rows]]
 
-    def _judge(self, codes: list[int], copies: int) -> list[int]:
-        numerals = [self.numbers.numerals[code] for code in codes]
-        values = [numeral.value for numeral in numerals]
-        total = sum(values, ZERO)
-        if not all(isinstance(value, fmpq) for value in values):
-            if total != 1:
-                raise ModelError(f"sums to {approximately(total)}, which is not 1 for all parameter values")
-            return codes
-        simple = None if self._literal else self._simple_row(codes, total == 1)
-        if simple is not None:
-            return codes if simple == values else self._change("simplified", values, simple, copies)
-        for numeral in numerals:
-            if numeral.computed:
-                raise ModelError(f"holds {approximately(numeral.value)}, which {COMPUTED}")
-        if total == 1:
-            return codes
-        if self._tolerance is not None and values:
-            equal_shares = values.count(values[0]) == len(values) and is_rounded_share(
-                numerals[0], len(values)
-            )
-            if equal_shares or abs(total - 1) <= self._tolerance:
-                return self._change("scaled", values, [value / total for value in values], copies)
-        miss = abs(total - 1)
-        advice = f"; it is off by {approximately(miss, 2)}, and if that is only rounding, a larger "
-        advice += "--row-tolerance (row_tolerance=) scales it"
-        raise ModelError(f"sums to {approximately(total)}, not 1{advice if miss < fmpq(1, 50) else ''}")
-
-    def _simple_row(self, codes: Sequence[int], sums_to_one: bool) -> list[Scalar] | None:
-        simple = []
-        for code in codes:
-            if (code, sums_to_one) not in self._readings:
-                self._readings[code, sums_to_one] = self._simple(code, sums_to_one)
-            simple.append(self._readings[code, sums_to_one])
-            if simple[-1] is None:
-                return None
-        return simple if sum(simple, ZERO) == 1 else None
-
-    def _simple(self, code: int, sums_to_one: bool) -> Scalar:
-        """The number that this one was printed from, or None if it is a float that shows no such number."""
-        numeral = self.numbers.numerals[code]
-        if numeral.digits >= DOUBLE_DIGITS.stop:
-            return numeral.value
-        noisy = numeral.digits in DOUBLE_DIGITS
-        simple = (noisy and without_double_noise(numeral)) or unrounded(numeral, sums_to_one)
-        if simple is numeral.value and (noisy or numeral.computed):
-            return None
-        return simple
-
-    def _change(self, kind: str, old: list[Scalar], new: list[Scalar], copies: int) -> list[int]:
-        self._changed[kind] += copies
-        changes = (abs(before - after) for before, after in zip(old, new, strict=True))
-        self._largest_change = max(self._largest_change, *changes)
-        return [self.numbers.exact(value) for value in new]
+def _rounding_explains(numerals: Sequence[Numeral], miss: fmpq) -> bool:
+    """Whether a row can miss 1 by so much through the arithmetic of floats, or by four or more places."""
+    bits = min((numeral.bits for numeral in numerals if numeral.bits), default=0)
+    if bits and miss <= fmpq(4, 2**bits) + fmpq(16 + len(numerals), 2 ** max(bits, SINGLE)):
+        return True
+    if bits == DOUBLE and miss <= fmpq(20 + len(numerals), 2**SINGLE) and SINGLE in map(float_bits, numerals):
+        return True
+    decimals = [numeral for numeral in numerals if numeral.may_be_rounded]
+    places = max((numeral.places for numeral in decimals), default=0)
+    if places < 4 or miss > _MOST_ROUNDING:
+        return False
+    # `%g` keeps a number of digits, so that large entries have fewer places.
+    digits = max(FINE_DIGITS, *(numeral.digits for numeral in decimals))
+    room = sum((unit(min(places, n.places + digits - n.digits)) for n in decimals), ZERO) / 2
+    if bits and places >= FINE_DIGITS:
+        # Python's `round` leaves no trace in the entries that it took to zero.
+        room += 10 * unit(places)
+    return bool(miss < room or (miss == room and all(numeral.places == places for numeral in decimals)))
 
 
 def distinct_rows(bounds: Indices, entries: Indices) -> tuple[Indices, Indices]:

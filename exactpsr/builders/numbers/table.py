@@ -1,12 +1,13 @@
 """The distinct numbers of a model. Models repeat a few numbers many times, so readers work on codes."""
 
 from collections.abc import Callable
+from itertools import count
 
 import numpy as np
 
 from exactpsr import limits
 from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar
-from exactpsr.builders.numbers.numerals import Numeral
+from exactpsr.builders.numbers.numerals import DOUBLE, Numeral
 
 
 class NumberTable:
@@ -15,13 +16,18 @@ class NumberTable:
     def __init__(self) -> None:
         self.numerals = [Numeral(ZERO)]
         self.values: list[Scalar] = [ZERO]
+        # The numbers of places with which zeros were written, and whether a float was less than a double.
+        self.zero_places: set[int] = set()
+        self.has_narrow_floats = False
         self._exact: dict[str, int] = {}
         self._places = 0
         self.one = self.exact(ONE)
 
     def add(self, numeral: Numeral) -> int:
         if not numeral.value:
+            self.zero_places.add(numeral.places)
             return 0
+        self.has_narrow_floats |= 0 < numeral.bits < DOUBLE and numeral.value.q % 5 == 0
         # `1e-99999` is short to type and long to hold.
         self._places += abs(numeral.places)
         limits.require(self._places, limits.FILE_BYTES, "digits in all of a model's numbers")
@@ -35,6 +41,14 @@ class NumberTable:
         if key not in self._exact:
             self._exact[key] = self.add(Numeral(value))
         return self._exact[key]
+
+    def scaled(self, codes: list[int], factor: Scalar) -> list[int]:
+        """The codes of these numbers times `factor`. They are new: long products seldom repeat."""
+        renumbered = dict(zip(dict.fromkeys(codes), count(len(self.values)), strict=False))
+        products = [self.values[code] * factor for code in renumbered]
+        self.values += products
+        self.numerals += map(Numeral, products)
+        return [renumbered[code] for code in codes]
 
     def combine(
         self, operation: Callable[[Scalar, Scalar], Scalar], left: Indices, right: Indices

@@ -4,11 +4,13 @@ import numpy as np
 
 from exactpsr.algebra.sparse import ONE, Indices, SparseMatrix
 from exactpsr.builders.assembly import all_ones, from_moves
+from exactpsr.builders.numbers.printing import Role
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.formats.cassandra.preamble import Preamble
 from exactpsr.formats.cassandra.statements import ACTION, NEW_STATE, OBSERVATION, STATE
 from exactpsr.formats.cassandra.tables import Tables
 from exactpsr.formats.cassandra.tokens import Tokens
+from exactpsr.formats.precision_text import COMMENT, read_precision
 from exactpsr.formats.rules import Rules
 from exactpsr.formats.source import Source
 from exactpsr.model.dynamics import Dynamics
@@ -18,6 +20,12 @@ from exactpsr.model.system import LinearSystem
 
 def read_cassandra(source: Source) -> LinearSystem:
     """The system in a .POMDP file. An error begins with its line."""
+    if stated := COMMENT.search(source.content):
+        source.policy.trust(read_precision(stated[1].decode(errors="replace").strip()))
+    return source.judged(_system)
+
+
+def _system(source: Source) -> LinearSystem:
     tokens, policy = Tokens(source.text), source.policy
     preamble = Preamble(tokens)
     if preamble.is_mdp and len(stray := tokens.statements("O", "OO")):
@@ -25,7 +33,7 @@ def read_cassandra(source: Source) -> LinearSystem:
     tables = Tables(tokens, preamble, policy)
     moves, emissions, rewards = tables.rules("T"), tables.rules("O", "OO"), tables.rules("R")
     start, place = tables.start, f"line {tables.start_line}: the start"
-    start = start._replace(codes=policy.settle(start.rows, start.codes, 1, lambda _: place))
+    start = start._replace(codes=policy.settle(start.rows, start.codes, 1, lambda _: place, "start"))
     builder = _Builder(preamble, policy, tokens.last_line)
     dynamics = builder.dynamics(builder.transitions(moves), emissions)
     codes, values = policy.numbers.compact(rewards.codes)
@@ -41,8 +49,7 @@ def read_cassandra(source: Source) -> LinearSystem:
         rewards=Rewards(rewards.patterns, codes, values) if values else None,
         discount=preamble.discount,
         parameters=preamble.parameters,
-        notes=tokens.notes + policy.notes,
-        scaled=policy.scaled,
+        notes=tokens.notes,
     )
 
 
@@ -94,7 +101,8 @@ class _Builder:
             return f"the row '{keyword}: {' : '.join(names)}'"
 
         where = f"line {self._last_line}: the file ends, but "
-        cells = rules.distributions(keys, width, self._policy, describe, where)
+        role: Role = "transitions" if keyword == "T" else "emissions"
+        cells = rules.distributions(keys, width, self._policy, describe, where, role)
         firsts = np.cumsum([0, *heights]).tolist()
         values = self._policy.numbers.values
         return [

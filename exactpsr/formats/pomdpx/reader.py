@@ -16,6 +16,7 @@ from flint import fmpq
 from exactpsr import limits
 from exactpsr.algebra.sparse import Indices
 from exactpsr.builders.assembly import Cells, all_ones, from_moves, spans
+from exactpsr.builders.numbers.printing import Role
 from exactpsr.builders.numbers.python_values import to_discount
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.formats.pomdpx.document import Element, parse
@@ -27,6 +28,7 @@ from exactpsr.model.rewards import ANY, Rewards
 from exactpsr.model.system import LinearSystem
 
 _SECTIONS = ("Variable", "InitialStateBelief", "StateTransitionFunction", "ObsFunction", "RewardFunction")
+_ROLES: dict[Axis, Role] = {Axis.STATE: "start", Axis.NEW_STATE: "transitions", Axis.OBSERVATION: "emissions"}
 
 
 class _Cases(NamedTuple):
@@ -54,6 +56,10 @@ class _Cases(NamedTuple):
 
 def read_pomdpx(source: Source) -> LinearSystem:
     """The flat system of a POMDPX file. An error begins with its line."""
+    return source.judged(_system)
+
+
+def _system(source: Source) -> LinearSystem:
     root, policy = parse(source.content), source.policy
     if root.tag.lower() != "pomdpx":
         root.fail(f"this is XML, but its root is <{root.tag:.40}> and not <pomdpx>")
@@ -67,7 +73,7 @@ def read_pomdpx(source: Source) -> LinearSystem:
     section = root.optional("RewardFunction")
     paying = reader.rewards(section) if section else []
     dynamics, rewards = flattener.tables(moving, sensing, paying)
-    notes = policy.notes
+    notes: tuple[str, ...] = ()
     seen_at_start = _Cases({Axis.NEW_STATE: start.columns}, start.codes, start.rows).joint(variables.visible)
     if seen_at_start.min() < seen_at_start.max():
         notes += (
@@ -84,7 +90,6 @@ def read_pomdpx(source: Source) -> LinearSystem:
         rewards=rewards,
         discount=_discount(root.optional("Discount")),
         notes=notes,
-        scaled=policy.scaled,
     )
 
 
@@ -124,7 +129,7 @@ class _Flattener:
         cases = self._certain({**cases.flat, axis: np.zeros_like(cases.codes)}, len(cases.codes))
         for factor in factors:
             keys, rows = cases.keys(factor.parents)
-            cells = self._distributions(factor, keys)
+            cells = self._distributions(factor, keys, _ROLES[axis])
             bounds = np.searchsorted(cells.rows, np.arange(len(keys) + 1))
             counts = np.diff(bounds)[rows]
             limits.require(int(counts.sum()), limits.TABLE_ENTRIES, "non-zero entries in a flattened table")
@@ -164,7 +169,7 @@ class _Flattener:
     def _certain(self, flat: dict[Axis, Indices], count: int) -> _Cases:
         return _Cases(flat, np.full(count, self._numbers.one), np.arange(count))
 
-    def _distributions(self, factor: Factor, keys: Indices) -> Cells:
+    def _distributions(self, factor: Factor, keys: Indices, role: Role) -> Cells:
         def describe(row: int) -> str:
             pairs = zip(factor.parents, keys[row].tolist(), strict=True)
             given = ", ".join(f"{parent.name} = {parent.values[value]}" for parent, value in pairs)
@@ -172,7 +177,7 @@ class _Flattener:
             return f"the distribution of {children}{' given ' * bool(given)}{given}"
 
         place = f"line {factor.element.line}: "
-        return factor.rules.distributions(keys, size_of(factor.children), self._policy, describe, place)
+        return factor.rules.distributions(keys, size_of(factor.children), self._policy, describe, place, role)
 
 
 def _digits(indices: Indices, variables: Sequence[Variable]) -> Indices:

@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -56,12 +57,16 @@ def _settings(source: Source) -> dict[str, str]:
 def _system(
     tables: storm.Tables, source: Source, decimals: Mapping[str, Numeral] | None = None
 ) -> LinearSystem:
+    return source.judged(partial(_assemble, tables, decimals or {}))
+
+
+def _assemble(tables: storm.Tables, decimals: Mapping[str, Numeral], source: Source) -> LinearSystem:
     source.used.update(tables.used)
     if not tables.starts:
         raise ModelError("no state is initial")
     policy, size = source.policy, len(tables.states)
     parameters = declare((name, 0, 1) for name in tables.parameters)
-    codes = np.array(list(map(policy.numbers.add, _numerals(tables.numbers, parameters, decimals or {}))))
+    codes = np.array(list(map(policy.numbers.add, _numerals(tables.numbers, parameters, decimals))))
     state_of = np.repeat(np.arange(size), tables.choice_counts)
     actions, action_of = _actions(tables, state_of)
     require_sizes(size, len(actions), len(tables.observations))
@@ -76,7 +81,7 @@ def _system(
         if not policy.is_probability(code):
             shown = approximately(policy.numbers.values[code])
             raise ModelError(f"{describe(choices[entry])} has the probability {shown}, outside [0, 1]")
-    chances = policy.settle(choices, chances, len(state_of), describe)
+    chances = policy.settle(choices, chances, len(state_of), describe, "transitions")
     emissions = SparseMatrix.from_codes(
         (size, len(tables.observations)), np.arange(size), tables.observation_of_state, np.zeros(size), [ONE]
     )
@@ -113,8 +118,7 @@ def _system(
         name=source.name,
         rewards=rewards,
         parameters=parameters,
-        notes=(*policy.notes, *_notes(tables, actions)),
-        scaled=policy.scaled,
+        notes=tuple(_notes(tables, actions)),
     )
 
 

@@ -1,0 +1,243 @@
+"""Hidden Markov models, and generalised ones whose operators may have signs."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Literal, Protocol
+
+import numpy as np
+from flint import fmpq
+
+from exactpsr import limits
+from exactpsr.algebra.exact import Subspace
+from exactpsr.algebra.sparse import ONE, Indices, SparseMatrix, Vector, combine, dot
+from exactpsr.builders.assembly import Cells, all_ones, require_process
+from exactpsr.builders.availability import unused_name
+from exactpsr.builders.inputs import Inputs, Options, Reading
+from exactpsr.builders.tables import IdTable, Names, TableLike, names_for, read_table
+from exactpsr.errors import ModelError
+from exactpsr.model.dynamics import Dynamics
+from exactpsr.model.precision import Precision, Uncertainty
+from exactpsr.model.system import LinearSystem, require_sizes
+
+ONLY_ACTION = "step"
+_FITTED = ("startprob_", "transmat_", "emissionprob_")
+
+
+class FittedHMM(Protocol):
+    """A `CategoricalHMM` of hmmlearn."""
+
+    n_components: int
+
+
+def from_hmm(
+    start: TableLike | FittedHMM,
+    transitions: TableLike | None,
+    emissions: TableLike | None,
+    states: Names,
+    observations: Names,
+    options: Options,
+) -> LinearSystem:
+    """The HMM's states, and one more that comes before them: a POMDP moves first and emits afterwards."""
+    given = (
+        _fitted_arrays(start)
+        if transitions is None and emissions is None
+        else (start, transitions, emissions)
+    )
+    inputs = Inputs(options)
+    first, moving, emitting = (
+        read_table(table, name, inputs)
+        for table, name in zip(given, ("start", "transitions", "emissions"), strict=True)
+    )
+    if len(moving.shape) != 2 or moving.shape[0] != moving.shape[1]:
+        raise ModelError(f"transitions must have the shape (states, states), not {moving.shape}")
+    size = moving.shape[0]
+    width = emitting.other_axis(size)
+    require_sizes(size + 1, 1, width)
+    first = first.as_vector(size, "transitions")
+    emitting.require_shape([(size, width)], "transitions")
+    names = names_for(states, "states", size)
+    observation_names = names_for(observations, "observations", width)
+
+    def assemble(reading: Reading) -> LinearSystem:
+        begun, moves = (table.distributions(reading, "transitions") for table in (first, moving))
+        seen = emitting.distributions(reading, "emissions")
+        # No move reaches the added state, so any row will do for what it emits.
+        unseen = Cells(*np.array([[0], [0], [reading.numbers.one]]))
+        T = _with_last_row(moves, begun, size).matrix(0, (size + 1, size + 1), reading.values)
+        O = _with_last_row(seen, unseen, size).matrix(0, (size + 1, width), reading.values)
+        return LinearSystem(
+            (*names, unused_name("start", names)),
+            (ONLY_ACTION,),
+            observation_names,
+            {size: ONE},
+            (Dynamics.ordinary(T, O),),
+            all_ones(size + 1),
+        )
+
+    return inputs.system(assemble)
+
+
+def from_operators(
+    initial: TableLike | Literal["stationary"],
+    operators: TableLike,
+    final: TableLike | None,
+    names: tuple[Names, Names, Names],
+    options: Options,
+) -> LinearSystem:
+    """`names` holds those of the states, the actions and the observations."""
+    inputs = Inputs(options)
+    table = read_table(operators, "operators", inputs)
+    if len(table.shape) not in (3, 4) or table.shape[-1] != table.shape[-2]:
+        raise ModelError(
+            "operators must have the shape (actions, observations, states, states), or with one action "
+            f"(observations, states, states), not {table.shape}"
+        )
+    actions, width, size, _ = (1, *table.shape)[-4:]
+    require_sizes(size, actions, width)
+    if isinstance(initial, str) and initial != "stationary":
+        raise ModelError(f"initial is a vector or 'stationary', not {initial!r:.60}")
+    first = (
+        None
+        if isinstance(initial, str)
+        else read_table(initial, "initial", inputs).as_vector(size, "operators")
+    )
+    last = read_table([1] * size if final is None else final, "final", inputs).as_vector(size, "operators")
+    state_names = names_for(names[0], "states", size)
+    action_names = (
+        (ONLY_ACTION,) if actions == 1 and names[1] is None else names_for(names[1], "actions", actions)
+    )
+    observation_names = names_for(names[2], "observations", width)
+    # A row holds all that can follow one state under one action.
+    action, observation, state, target = np.unravel_index(table.positions, (actions, width, size, size))
+    order = np.argsort(action * size + state, kind="stable")
+    rows = Cells((action * size + state)[order], (observation * size + target)[order], table.ids[order])
+    # Rows as typed need not sum to 1, so they may have no stationary vector: they keep the one found before.
+    stationary: Vector = {}
+
+    def describe(row: int) -> str:
+        return f"the row operators{f'[{row // size}]' * (len(table.shape) == 4)}[:][{row % size}]"
+
+    def assemble(reading: Reading) -> LinearSystem:
+        nonlocal stationary
+        end = _signed_vector(last, reading)
+        ids = table.ids if first is None else np.append(table.ids, first.ids)
+        has_states = end == all_ones(size) and not _has_negative(ids, reading)
+        if has_states:
+            cells = reading.distributions(rows, actions * size, describe, "transitions")
+        else:
+            cells = rows._replace(codes=reading.amounts(rows.codes))
+        dynamics = tuple(
+            _dynamics(cells.matrix(a * size, (size, width * size), reading.values), width)
+            for a in range(actions)
+        )
+        if first is not None:
+            start = (
+                first.distributions(reading, "start").vector(reading.values)
+                if has_states
+                else _signed_vector(first, reading)
+            )
+        else:
+            start = stationary
+        system = LinearSystem(
+            state_names, action_names, observation_names, start, dynamics, end, has_hidden_states=has_states
+        )
+        if reading.policy.keeps_typed:
+            return system
+        if not has_states:
+            _require_sums(system if first else replace(system, start=_any_start(end)))
+        if first is not None:
+            return system
+        mean = _mean_step(dynamics, size)
+        stationary, precision = _stationary(mean, end), reading.policy.precision()
+        if precision is not None and all(isinstance(value, fmpq) for value in mean.values):
+            precision = _with_stationary_start(precision, mean, width)
+        return replace(system, start=stationary, precision=precision)
+
+    return inputs.system(assemble)
+
+
+def _fitted_arrays(model: object) -> tuple[TableLike, ...]:
+    if not hasattr(model, "n_components"):
+        raise ModelError("give start, transitions and emissions, or else one CategoricalHMM of hmmlearn")
+    kind = type(model).__name__
+    if np.any(np.not_equal(getattr(model, "n_trials", 1), 1)) or not any(
+        name in parent.__name__ for parent in type(model).__mro__ for name in ("Categorical", "Multinomial")
+    ):
+        raise ModelError(f"a {kind} does not emit one symbol at each step, as a CategoricalHMM does")
+    if missing := [name for name in _FITTED if not hasattr(model, name)]:
+        raise ModelError(f"this {kind} has no {missing[0]}: fit it first")
+    return tuple(getattr(model, name) for name in _FITTED)
+
+
+def _with_last_row(cells: Cells, row: Cells, index: int) -> Cells:
+    return Cells(*map(np.append, cells, row._replace(rows=row.rows + index)))
+
+
+def _signed_vector(table: IdTable, reading: Reading) -> Vector:
+    entries = table.cells()._replace(codes=reading.amounts(table.ids)).vector(reading.values)
+    return {position: value for position, value in entries.items() if value}
+
+
+def _has_negative(ids: Indices, reading: Reading) -> bool:
+    values = (reading.values[code] for code in np.unique(reading.codes[ids]).tolist())
+    return any(isinstance(value, fmpq) and value < 0 for value in values)
+
+
+def _dynamics(rows: SparseMatrix, width: int) -> Dynamics:
+    """From one action's operators side by side."""
+    size = rows.shape[0]
+    used, columns = np.unique(rows.columns, return_inverse=True)
+    observations, targets = np.divmod(used, size)
+    each = np.arange(len(used))
+    return Dynamics(
+        SparseMatrix((size, len(used)), rows.rows, columns, rows.codes, rows.values),
+        SparseMatrix((len(used), width), each, observations, 0 * each, [ONE]),
+        targets,
+    )
+
+
+def _any_start(final: Vector) -> Vector:
+    return {position: 1 / value for position, value in list(final.items())[:1]}
+
+
+def _require_sums(system: LinearSystem) -> None:
+    try:
+        require_process(system)
+    except ModelError as error:
+        raise ModelError(
+            f"{error}. Operators with signs must be exact, with initial @ final == 1 and, for each action, "
+            "sum(operators[a]) @ final == final. Rounded ones make a FloatModel"
+        ) from None
+
+
+def _mean_step(dynamics: tuple[Dynamics, ...], size: int) -> SparseMatrix:
+    """The matrix of one step, whatever is seen, under a uniformly random action."""
+    limits.require(size * size, limits.TABLE_ENTRIES, "entries in the equations for a stationary start")
+    share = ONE / len(dynamics)
+    steps = ([row for part in dynamics for row in part.successors({s: ONE}).values()] for s in range(size))
+    return SparseMatrix.from_rows([combine((share, row) for row in rows) for rows in steps], size)
+
+
+def _stationary(step: SparseMatrix, final: Vector) -> Vector:
+    changes = [combine([(ONE, column), (-ONE, {s: ONE})]) for s, column in enumerate(step.transposed.by_row)]
+    found = Subspace.spanned_by(changes, step.shape[0]).annihilators()
+    if len(found) > 1:
+        raise ModelError(
+            f"the stationary start is not unique: the stationary vectors span {len(found)} dimensions. "
+            "Give one of them as `initial`"
+        )
+    if not (total := dot(found[0], final)):
+        raise ModelError("no stationary vector gives the empty test probability 1: give `initial`")
+    return {state: weight / total for state, weight in sorted(found[0].items())}
+
+
+def _with_stationary_start(precision: Precision, step: SparseMatrix, width: int) -> Precision:
+    """A change D of the step moves the stationary vector to x, with x - start = x D inv(I - step + 1/n)."""
+    size, (absolute, relative, _) = step.shape[0], precision.transitions
+    spread = np.linalg.pinv(np.eye(size) - step.rounded() + 1 / size, rcond=0)
+    # Twice the largest entry leaves room for the error of the inverse.
+    growth = fmpq(int(min(2 * np.abs(spread).max(), 1e30)) + 1)
+    return precision._replace(
+        start=Uncertainty(min(ONE, growth * (absolute * size * width + relative)), zeros=True)
+    )

@@ -1,0 +1,135 @@
+"""Whether a model is exact or rounded and, if it is rounded, how its numbers were printed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from decimal import ROUND_UP
+from fractions import Fraction
+from functools import reduce
+from itertools import islice
+from statistics import median_high
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+from flint import fmpq
+
+from exactpsr.algebra.sparse import ZERO, nearest_float
+from exactpsr.builders.numbers.numerals import DOUBLE, FULL_DIGITS, SINGLE, Numeral, approximately, unit
+from exactpsr.builders.numbers.simple import Meanings, count_distinct, float_bits, is_intricate, key
+from exactpsr.model.precision import FINE_DIGITS, Precision, Uncertainty
+
+Role = Literal["start", "transitions", "emissions"]
+_SAMPLE = 200
+# How many different numerals must use all their digits. Rows that miss 1 are evidence too.
+_MANY, _MANY_IF_ROWS_MISS, _MANY_IF_SHORT = 6, 3, 8
+
+
+@dataclass
+class Table:
+    """The distinct numerals of one table of probabilities, and the most that reading moved an entry."""
+
+    role: Role
+    numerals: list[Numeral] = field(default_factory=list)
+    absolute_change: fmpq = ZERO
+    relative_change: fmpq = ZERO
+    # Whether a row missed 1, and whether one did so by more than six places explain.
+    misses: bool = False
+    is_coarse: bool = False
+
+
+class Format(NamedTuple):
+    """Floats of `bits` bits, printed to `length` decimal places if `is_fixed`, or else significant digits.
+
+    Without a `length` they were printed in full.
+    """
+
+    length: int | None
+    is_fixed: bool
+    bits: int
+
+    @property
+    def digits(self) -> int:
+        return min(self.length or FULL_DIGITS[DOUBLE], FULL_DIGITS[self.bits])
+
+
+def precision_of(tables: Sequence[Table], meanings: Meanings, zero_places: set[int]) -> Precision | None:
+    """None for an exact model. `zero_places` holds the numbers of places with which zeros were printed."""
+    samples = [_sample(table, meanings) for table in tables]
+    formats = [_format(sample, table.misses) for sample, table in zip(samples, tables, strict=True)]
+    pooled = _format([numeral for sample in samples for numeral in sample], any(t.misses for t in tables))
+    usual = pooled or min(filter(None, formats), key=lambda printed: printed.digits, default=None)
+    if usual is None:
+        return None
+    factors: dict[Role, list[Uncertainty]] = {role: [] for role in get_args(Role)}
+    lengths = []
+    for table, sample, own in zip(tables, samples, formats, strict=True):
+        # A few numerals may all have lost a final zero.
+        chosen = usual if own is None or (len(sample) < 8 and 0 < usual.digits - own.digits < 3) else own
+        if sample or table.misses or any(numeral.places >= FINE_DIGITS for numeral in table.numerals):
+            factors[table.role].append(_uncertainty(table, chosen, zero_places))
+            lengths.append(min(chosen.digits, FINE_DIGITS - 1) if table.is_coarse else chosen.digits)
+    start, transitions, emissions = (
+        _shortened(reduce(Uncertainty.of_product, parts, Uncertainty())) for parts in factors.values()
+    )
+    return Precision(start, transitions, emissions, min(lengths))
+
+
+def _sample(table: Table, meanings: Meanings) -> list[Numeral]:
+    """Some of the table's numerals that are not simple, spread over all of it."""
+    stride = len(table.numerals) // _SAMPLE + 1
+    spread: Iterator[Numeral] = (n for first in range(stride) for n in table.numerals[first::stride])
+    return list(islice((n for n in spread if is_intricate(n) and key(n) not in meanings), _SAMPLE))
+
+
+def _format(numerals: Sequence[Numeral], rows_miss: bool) -> Format | None:
+    """The format that most of these numerals fill, or None if too few do for them to count as rounded."""
+    if not numerals:
+        return None
+    places, digits = median_high(n.places for n in numerals), median_high(n.digits for n in numerals)
+    by_places = [numeral for numeral in numerals if numeral.places == places]
+    by_digits = [numeral for numeral in numerals if numeral.digits == digits]
+    bits = SINGLE if _were_float32(numerals) else median_high(map(float_bits, numerals))
+    is_fixed = len(by_places) >= len(by_digits) and 10 * sum(n.places > places for n in numerals) <= len(
+        numerals
+    )
+    length, filling = (places, by_places) if is_fixed else (digits, by_digits)
+    full = [numeral for numeral in numerals if numeral.digits >= FULL_DIGITS[bits]]
+    many = _MANY if not rows_miss else _MANY_IF_ROWS_MISS if length >= FINE_DIGITS else _MANY_IF_SHORT
+    is_printed = 2 * len(filling) >= len(numerals) and count_distinct(filling) >= many
+    if is_printed and (rows_miss or length >= FINE_DIGITS) and (is_fixed or 2 * len(full) < len(numerals)):
+        return Format(length, is_fixed, bits)
+    # Nobody types such a number, so one is enough.
+    return Format(None, False, bits) if full else None
+
+
+def _were_float32(numerals: Sequence[Numeral]) -> bool:
+    """Whether every numeral is a printed float32, and enough are too long for that to be chance."""
+    if sum(numeral.digits > FULL_DIGITS[SINGLE] for numeral in numerals) < _MANY_IF_SHORT:
+        return False
+    values = np.array([nearest_float(numeral.value) for numeral in numerals])
+    halves = 0.51 * 10.0 ** -np.array([numeral.places for numeral in numerals])
+    return bool((np.abs(values.astype(np.float32) - values) <= halves).all())
+
+
+def _uncertainty(table: Table, printed: Format, zero_places: set[int]) -> Uncertainty:
+    # The arithmetic that made a float has rounded several times, and `%.15g` counts as printed in full.
+    absolute, relative, zeros = ZERO, fmpq(4, 2**printed.bits), False
+    if printed.bits == DOUBLE:
+        shortest = median_high(n.digits for n in table.numerals[:_SAMPLE]) == FULL_DIGITS[DOUBLE]
+        relative *= 16 if shortest else 2
+    if printed.length is not None and printed.is_fixed:
+        absolute = unit(printed.length) / 2
+        # `round` drops the places of a zero, but beside tiny entries it is likely a rounded one.
+        tiny = any(n.places == printed.length and 0 < n.digits <= 2 for n in table.numerals)
+        zeros = printed.length in zero_places or tiny
+    elif printed.length is not None:
+        relative += unit(printed.length - 1) / 2
+    # So far this is relative to the typed number, which may be above the one held.
+    growth = 1 + table.relative_change
+    return Uncertainty(absolute + table.absolute_change * (1 + relative), (1 + relative) * growth - 1, zeros)
+
+
+def _shortened(bound: Uncertainty) -> Uncertainty:
+    absolute, relative = (Fraction(approximately(size, 2, ROUND_UP)).as_integer_ratio() for size in bound[:2])
+    return Uncertainty(fmpq(*absolute), fmpq(*relative), bound.zeros)

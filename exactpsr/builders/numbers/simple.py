@@ -1,0 +1,202 @@
+"""The simple numbers that a model's decimals were printed from, decided for the whole model.
+
+A fraction is proposed for a numeral by a row in which such fractions sum to exactly 1. Over half of all
+six-place numerals lie near some fraction with a denominator under 1,000, so a proposal is accepted only
+if it, or a whole group of them, is too unlikely to be chance. It then holds wherever the numeral occurs.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from flint import fmpq
+
+from exactpsr.algebra.sparse import ZERO, nearest_float
+from exactpsr.builders.numbers.numerals import DOUBLE, FULL_DIGITS, MOST_DOUBLE_DIGITS, SINGLE, Numeral, unit
+
+_FEW_ULPS = fmpq(1, 2**51)
+_SHORT_DECIMAL_DIGITS = 10
+_DOUBLE_DENOMINATOR = 10**5
+_DOUBLE_POWER_OF_TWO = 2**30
+_FAMILIAR_DENOMINATOR = 12
+# `%g` drops the zero of 0.370370, so a shorter numeral is taken to have had this many places.
+_FEWEST_PLACES = 6
+_LOG_UNLIKELY = math.log(1e-6)
+
+# What each numeral that is not taken as typed stands for, by `key`.
+Meanings = dict[str, fmpq]
+
+
+class Fit(NamedTuple):
+    """A simple number near a numeral, and the chance that a random numeral has one as simple."""
+
+    value: fmpq
+    chance: float = 0.0
+
+
+def key(numeral: Numeral) -> str:
+    """What numerals share if they must have one meaning. Printing an fmpq is quicker than hashing it."""
+    return str(numeral.value) if numeral.may_be_rounded else ""
+
+
+class Evidence:
+    """What the rows seen so far say about the numerals in `numerals`, a list that may grow."""
+
+    def __init__(self, numerals: Sequence[Numeral]) -> None:
+        self._numerals = numerals
+        self.doubles_only = False
+        self._fits: dict[int, Fit | None] = {}
+        self._seen: set[int] = set()
+        # Codes in some row whose fits sum to 1, and those of them that need no further evidence.
+        self._proposed: dict[int, Fit] = {}
+        self._certain: set[int] = set()
+
+    def weigh(self, row: Sequence[int]) -> None:
+        """Take in a row of codes of rational numbers."""
+        self._seen.update(row)
+        fits = []
+        for code in row:
+            if code not in self._fits:
+                self._fits[code] = (_double_fit if self.doubles_only else fit)(self._numerals[code])
+            if (found := self._fits[code]) is None:
+                if self._numerals[code].fills_float:
+                    return
+                found = Fit(self._numerals[code].value)
+            fits.append(found)
+        numerals = [self._numerals[code] for code in row]
+        if sum(found.value for found in fits) != 1:
+            # Among printed floats, a short decimal is more likely itself than a fraction near it.
+            fits = [f if n.fills_float else Fit(n.value) for f, n in zip(fits, numerals, strict=True)]
+            if sum(found.value for found in fits) != 1:
+                return
+        misses_one = sum(numeral.value for numeral in numerals) != 1
+        for code, numeral, found in zip(row, numerals, fits, strict=True):
+            if found is self._fits[code]:
+                self._proposed[code] = found
+                largest = _small_denominator(numeral) if misses_one else _FAMILIAR_DENOMINATOR
+                if not found.chance or found.value.q <= largest:
+                    self._certain.add(code)
+
+    def meanings(self) -> Meanings:
+        accepted = self._certain | self._unlikely_group()
+        return {key(self._numerals[code]): self._proposed[code].value for code in accepted}
+
+    def _unlikely_group(self) -> set[int]:
+        """The largest group of proposals that chance does not explain, given how many numerals there are."""
+        if len(self._certain) == len(self._proposed):
+            return set()
+        chances = {_pair(found.value): found.chance for found in self._proposed.values() if found.chance}
+        others = (self._numerals[code] for code in self._seen - self._proposed.keys())
+        count = len(chances) + count_distinct(filter(is_intricate, others))
+        for size, chance in reversed(list(enumerate(sorted(chances.values()), 1))):
+            groups = math.lgamma(count + 1) - math.lgamma(size + 1) - math.lgamma(count - size + 1)
+            if groups + size * math.log(chance) <= _LOG_UNLIKELY:
+                return {code for code, found in self._proposed.items() if found.chance <= chance * 1.001}
+        return set()
+
+
+def fit(numeral: Numeral) -> Fit | None:
+    """The simple number that a numeral may have been printed from. None if it is best taken as typed."""
+    if not numeral.may_be_rounded or numeral.places < 4 - numeral.fills_float:
+        return None
+    value, bits = numeral.value, float_bits(numeral)
+    if numeral.fills_float and bits == DOUBLE:
+        return _double_fit(numeral)
+    loose = unit(max(numeral.places, _FEWEST_PLACES))
+    tight = loose / 2
+    if bits < DOUBLE:
+        # `1 - 0.85` keeps the error of 0.85.
+        tight = value / 2 ** (bits - 1)
+        loose = max(tight, fmpq(1, 2 ** (SINGLE - 1)))
+    # Numbers are also cut, or adjusted to make a row sum to 1, but that is allowed only of small fractions.
+    for slack, largest in ((loose, _small_denominator(numeral)), (tight, math.inf)):
+        width = nearest_float(slack)
+        fraction = _fraction_near(value, slack, min(largest, (2 * width or 1) ** -0.5))
+        if fraction == value:
+            return None
+        if fraction and (numeral.fills_float or (fraction / unit(numeral.places)).q != 1):
+            # About 3 q² / π² fractions in [0, 1] have a denominator of q or less.
+            return Fit(fraction, 6 / math.pi**2 * int(fraction.q) ** 2 * width)
+    return _double_fit(numeral)
+
+
+def float_bits(numeral: Numeral) -> int:
+    """The bits of the float that a numeral came from. A double may show that it was once a float32."""
+    if numeral.bits not in (0, DOUBLE) or not numeral.fills_float or abs(numeral.value) > 2:
+        return numeral.bits or DOUBLE
+    number = nearest_float(numeral.value)
+    above, below = number.as_integer_ratio()
+    return (
+        SINGLE if float(np.float32(number)) == number and min(above, abs(below - above)) > 2**12 else DOUBLE
+    )
+
+
+def is_intricate(numeral: Numeral) -> bool:
+    """Whether a decimal uses its digits, unlike 0.850000, 0.015625, 0.500001 or 0.000001."""
+    if not numeral.may_be_rounded:
+        return False
+    denominator = numeral.value.q
+    if numeral.fills_float:
+        return bool(denominator > 16)
+    scale = unit(numeral.places).q
+    last_digits = numeral.value.p * (scale // denominator) % 1000
+    return bool(denominator > 1000 and denominator * 50 > scale and 10 <= last_digits <= 990)
+
+
+def count_distinct(numerals: Iterable[Numeral]) -> int:
+    """How many different numerals there are, where a number and its complement count as one."""
+    return len({_pair(numeral.value) for numeral in numerals})
+
+
+def without_double_noise(numeral: Numeral) -> fmpq | None:
+    """The short decimal or small fraction within a few ulps of a printed double, if there is one.
+
+    The ulps are those of 1 where the result stays short, because `1 - 0.9999` keeps the error of 0.9999.
+    """
+    size = abs(numeral.value)
+    relative = max(unit(numeral.places), size * _FEW_ULPS)
+    absolute = max(relative, _FEW_ULPS)
+    short = unit(numeral.digits - numeral.places - _SHORT_DECIMAL_DIGITS)
+    grids = ((10**_SHORT_DECIMAL_DIGITS, absolute), (short, relative), (_DOUBLE_POWER_OF_TWO, relative))
+    simple = _fraction_near(size, absolute, _DOUBLE_DENOMINATOR)
+    for scale, slack in grids:
+        if not simple and abs((nearest := fmpq((size * scale).round()) / scale) - size) <= slack:
+            simple = nearest
+    if not simple:
+        return None
+    return simple if numeral.value > ZERO else -simple
+
+
+def _double_fit(numeral: Numeral) -> Fit | None:
+    is_double = FULL_DIGITS[DOUBLE] <= numeral.digits <= MOST_DOUBLE_DIGITS
+    simple = without_double_noise(numeral) if is_double else None
+    return None if simple is None else Fit(simple)
+
+
+def _small_denominator(numeral: Numeral) -> int:
+    """The largest denominator that has a third as many digits as the numeral has places."""
+    places = _FEWEST_PLACES if float_bits(numeral) < DOUBLE else max(numeral.places, _FEWEST_PLACES)
+    return int(10 ** (min(places, 60) // 3) - 1)
+
+
+def _pair(value: fmpq) -> str:
+    return str(min(value, 1 - value))
+
+
+def _fraction_near(value: fmpq, slack: fmpq, largest_denominator: float) -> fmpq | None:
+    """The first convergent of `value` within `slack` of it. A fraction so near and so small is one."""
+    above, below = int(value.p), int(value.q)
+    allowed, parts = int(slack.p) * below, int(slack.q)
+    numerator, previous_numerator, denominator, previous_denominator = 1, 0, 0, 1
+    while below:
+        whole, remainder = divmod(above, below)
+        numerator, previous_numerator = whole * numerator + previous_numerator, numerator
+        denominator, previous_denominator = whole * denominator + previous_denominator, denominator
+        if denominator > largest_denominator:
+            break
+        # The convergent's error is remainder / (denominator * value.q).
+        if remainder * parts <= allowed * denominator:
+            return fmpq(numerator, denominator)
+        above, below = below, remainder
+    return None
