@@ -59,7 +59,7 @@ def test_a_bad_model_leaves_the_old_file(tmp_path):
 
 def test_narrow_types_count_at_their_exact_values():
     third = np.full((1, 2, 1, 1), 1 / 3, dtype=np.float32)
-    model = parse_npz(archive(initial=[1], operators=third, final=[True], other=np.array([{}])), "x")
+    model = parse_npz(archive(initial=[1], operators=third, final=[True]), "x")
     assert model.operators[0, 0, 0, 0] == float(np.float32(1 / 3))
     assert (model.actions, model.observations) == (("0",), ("0", "1"))
 
@@ -80,6 +80,8 @@ def test_narrow_types_count_at_their_exact_values():
         ({"operators": np.ones((1, 1, 3, 2))}, "axes look swapped"),
         ({"actions": ["a", "b"], "observations": ["x"]}, "axes look swapped"),
         ({"observations": ["x", "x"]}, "more than one observation"),
+        ({"action": ["a"]}, "has 'action', which no model has"),
+        ({"M_ao": np.ones((1, 2, 1, 1))}, "M_ao beside operators and final"),
         ({"actions": "a"}, "list of names"),
         ({"memories": ["m"], "memory_of": [1]}, "indices into memories"),
     ],

@@ -2,19 +2,21 @@
 
 from dataclasses import replace
 from fractions import Fraction
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
-from float_cases import brute_force_distance, mixed, padded, psr
+from float_cases import brute_force_distance, mixed, padded, paper_form, psr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from sympy import Matrix
 
-from exactpsr import FloatModel, verify
+from exactpsr import FloatModel, System, analyze, verify
 from exactpsr.algebra.intervals import Intervals
+from exactpsr.builders.candidates import LINEAR, as_float_model
 from exactpsr.testing import rewritings, systems
+from exactpsr.verification.bounds.embedding import embedding_bound
 from exactpsr.verification.bounds.interval_model import IntervalModel
 from exactpsr.verification.bounds.lower import Stage, lower_bound
 from exactpsr.verification.bounds.upper import Alignment, FloatSubspace, output_bound, upper_bound
@@ -54,7 +56,8 @@ def test_the_true_distance_lies_between_the_bounds(case, factor, as_sparse):
             patch.setattr("exactpsr.verification.bounds.interval_model._SMALL_ENTRIES", 0)
             patch.setattr("exactpsr.verification.bounds.interval_model._SPARSE_SHARE", 0.9)
         verdict = verify(system, candidate, horizon=horizon, tolerance=distance * factor)
-    assert verdict.lower_bound <= distance <= verdict.bound
+    assert verdict.lower_bound <= distance <= (verdict.bound or np.inf)
+    assert verdict.bound is None or verdict.bound <= max(2, distance * factor)
     assert verdict.verdict != ("verified" if distance * factor < distance else "refuted")
 
 
@@ -63,9 +66,40 @@ def test_the_true_distance_lies_between_the_bounds(case, factor, as_sparse):
 def test_every_guess_gives_a_valid_bound(case):
     system, candidate, horizon = case
     aligner = Aligner(system, IntervalModel.of_system(system), linear(candidate), horizon)
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), pytest.MonkeyPatch.context() as patch:
+        patch.setattr("exactpsr.verification.search.alignment._MANY_STATES", 0)
         bounds = [*aligner.quick_bounds(), *aligner.polished_bounds()]
     assert min(bounds) >= brute_force_distance(system, candidate, horizon)
+
+
+@settings(max_examples=40)
+@given(small_systems, seeds, st.booleans(), st.sampled_from([0, 1e-9, 1e-2, 1]), st.integers(1, 3))
+def test_the_sparse_bound_holds_and_is_near_the_noise(system, seed, as_paper, noise, horizon):
+    random, hidden = np.random.default_rng(seed), FloatModel.from_system(system)
+    parts = paper_form(hidden) if as_paper else {key: vars(hidden)[key] for key in LINEAR}
+    key = random.choice(sorted(parts))
+    parts[key] = parts[key] + noise * random.normal(size=parts[key].shape)
+    candidate, model = as_float_model(parts), IntervalModel.of_system(system)
+    bound = embedding_bound(model, linear(candidate), np.eye(model.size), horizon)
+    assert brute_force_distance(system, candidate, horizon) <= bound
+    assert noise > 1e-9 or bound < 1e-6
+    assert embedding_bound(model, linear(candidate), np.eye(model.size) / 2, horizon) == np.inf
+
+
+@settings(max_examples=25)
+@given(small_systems, st.sampled_from([Fraction(9, 10), 50]), st.booleans())
+def test_bounds_hold_for_an_exact_candidate(system, factor, as_psr):
+    arrays = system.to_arrays()
+    other = System.from_arrays(**dict(arrays) | {"O": (arrays["O"] * 999 + arrays["O"][:, :, ::-1]) / 1000})
+    words = [system.alphabet.steps(word) for word in product(range(len(system.alphabet)), repeat=2)]
+    distance = max(
+        sum(abs(system.predict(w) - other.predict(w)) for w in words if w[0][0] == w[1][0] == action)
+        for action in system.actions
+    )
+    candidate = analyze(other, memory=0).psr if as_psr else other
+    verdict = verify(system, candidate, horizon=2, tolerance=distance * factor)
+    assert distance <= (np.inf if verdict.bound is None else verdict.bound)
+    assert not (verdict and distance * factor < distance)
 
 
 def random_subspace(random, size):

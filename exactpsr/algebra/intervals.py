@@ -5,6 +5,7 @@ An overflow leaves an infinity or a NaN, which spreads to the result, where the 
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,12 +18,31 @@ from exactpsr.algebra.sparse import Floats
 EPSILON = 2.0**-52
 # Far more than underflow can lose in a sum, and large enough that its square is not a slow subnormal.
 TINY = 2.0**-400
+_PROBE_ROWS = 256
 
 
 def up(computed: Any, roundings: int) -> Floats:
     """A bound on a sum of non-negative products, each of which was rounded at most this many times."""
     bound: Floats = computed * (1 + (roundings + 4) * EPSILON) + TINY
     return bound
+
+
+def has_ieee_arithmetic() -> bool:
+    """Whether floats round to nearest and underflow gradually, as every bound assumes.
+
+    A library can turn either off, and each thread has its own setting, so the test includes a product that
+    is large enough for BLAS to give all its threads a share.
+    """
+    left = np.zeros((_PROBE_ROWS, 16 * (os.cpu_count() or 1)))
+    left.view(np.int64)[:, -1] = 1  # the least subnormal number
+    right = np.zeros(left.shape[::-1])
+    right[-1] = 1
+    with np.errstate(all="ignore"):
+        results = left @ right, left[:, -1] * 1.0
+    nudges = np.array([0.75, 0.25]) * EPSILON
+    # Bits are compared, because a processor that flushes would also compare these floats as zero.
+    gradual = all((result.view(np.int64) == 1).all() for result in results)
+    return gradual and (1 + nudges).tolist() == [1 + EPSILON, 1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +57,8 @@ class Intervals:
         return cls(values, np.zeros(values.shape))
 
     @classmethod
-    def stack(cls, *balls: Intervals) -> Intervals:
-        return cls(np.vstack([ball.middle for ball in balls]), np.vstack([ball.radius for ball in balls]))
+    def stack(cls, *parts: Intervals) -> Intervals:
+        return cls(np.vstack([part.middle for part in parts]), np.vstack([part.radius for part in parts]))
 
     @cached_property
     def magnitude(self) -> Floats:
@@ -62,17 +82,18 @@ class Intervals:
     def __matmul__(self, other: Intervals) -> Intervals:
         """The leading bits multiply without error, so the radius hardly grows with the length of the sums."""
         terms = self.middle.shape[1]
-        high, low, size, doubt = self._rows_split
-        other_high, other_low, other_size, other_doubt = other._columns_split
+        high, low, size, uncertainty = self._rows_split
+        other_high, other_low, other_size, other_uncertainty = other._columns_split
         middle = high @ other_high + (high @ other_low + low @ other.middle)
         return Intervals(
-            middle, up(doubt @ other_size + size @ other_doubt + EPSILON * np.abs(middle), terms + 3)
+            middle,
+            up(uncertainty @ other_size + size @ other_uncertainty + EPSILON * np.abs(middle), terms + 3),
         )
 
     def near_inverse(self) -> tuple[Intervals, Floats]:
         """An exact `V`, and a bound on the entries of the `S` for which the true inverse is `V (I + S)`.
 
-        Raises `LinAlgError` unless every matrix in this ball is proved invertible.
+        Raises `LinAlgError` unless every matrix in these intervals is proved invertible.
         """
         size = len(self.middle)
         guess = Intervals.exact(np.asarray(np.linalg.inv(self.middle), np.float64))
@@ -92,8 +113,8 @@ class Intervals:
         unit = np.ldexp(1.0, exponents - bits)
         high = np.rint(self.middle / unit) * unit
         low = self.middle - high
-        doubt = up((terms + 1) * EPSILON * np.abs(low) + self.radius, 2)
-        return high, low, np.maximum(self.magnitude, np.abs(high)), doubt
+        uncertainty = up((terms + 1) * EPSILON * np.abs(low) + self.radius, 2)
+        return high, low, np.maximum(self.magnitude, np.abs(high)), uncertainty
 
     @cached_property
     def _columns_split(self) -> tuple[Floats, ...]:

@@ -67,6 +67,11 @@ class ModelVerdict(Verdict, ModelJudgement):
         Estimates for each step up to the horizon. An exact comparison has none.
     diagnoses : tuple of Diagnosis
         Likely causes of a failure. An exact comparison has none.
+    reading : {"as read", "as typed"}
+        Which numbers of the model all this is about. Reading may take `0.333333` for 1/3 or scale a row, and
+        a floating-point candidate need only be near one of the two readings.
+    as_read : FloatVerdict or None
+        Where `reading` is "as typed", the verdict against the model as read.
 
     Examples
     --------
@@ -96,6 +101,7 @@ class FloatVerdict(ModelVerdict, FloatJudgement):
     """
 
     horizon: int
+    as_read: FloatVerdict | None
 
 
 class EquationVerdict(Verdict, EquationJudgement):
@@ -149,4 +155,7 @@ def public_verdict(judgement: Judgement) -> Verdict:
         return promote(replace(judgement, other=other), CoreVerdict)
     if isinstance(judgement, EquationJudgement):
         return promote(judgement, EquationVerdict)
-    return promote(judgement, FloatVerdict if isinstance(judgement, FloatJudgement) else ModelVerdict)
+    if isinstance(judgement, FloatJudgement):
+        as_read = None if judgement.as_read is None else promote(judgement.as_read, FloatVerdict)
+        return promote(replace(judgement, as_read=as_read), FloatVerdict)
+    return promote(judgement, ModelVerdict)

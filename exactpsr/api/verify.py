@@ -153,9 +153,11 @@ def verify(
         verdict = verify_core(Scope(system, any_start, memory, at), system.alphabet.words(core))
     else:
         verdict = verify_typed(Scope(system, any_start, memory, at), equation, core)
+    # A floating-point candidate's verdict says itself which reading of the model it is about.
+    sides = () if isinstance(other, FloatSystem) and system.as_typed else (system, other)
     scaled = [
         f"rows of {side.name} were scaled to sum to 1: the verdict is about it as read"
-        for side in (system, other)
+        for side in sides
         if isinstance(side, LinearSystem) and side.scaled
     ]
     return public_verdict(replace(verdict, notes=tuple(dict.fromkeys([*verdict.notes, *scaled]))))

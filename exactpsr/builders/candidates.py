@@ -1,6 +1,6 @@
 """Linear models as Python users have them: arrays in a dict or a tuple, in floats or exact."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from numbers import Integral, Rational
 from typing import Any
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from exactpsr.algebra.sparse import SparseMatrix, Vector
 from exactpsr.errors import ModelError
-from exactpsr.model.alphabet import numbered, some
+from exactpsr.model.alphabet import excerpt, numbered, some
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.float_arrays import as_array, as_vector, check_shape, check_shapes, step_names
 from exactpsr.model.floats import FloatSystem, paper_to_linear
@@ -60,20 +60,36 @@ def as_float_model(candidate: Any) -> FloatSystem:
 
 def _float_model(parts: dict[str, Any]) -> FloatSystem:
     if _form(parts) == PAPER:
-        return FloatSystem.from_paper(**{key: parts[key] for key in PAPER + NAMES if key in parts})
-    return FloatSystem.from_arrays(**{key: parts[key] for key in _FIELDS if key in parts})
+        return FloatSystem.from_paper(**parts)
+    return FloatSystem.from_arrays(**parts)
+
+
+def require_known(keys: Iterable[object]) -> None:
+    """Refuse arrays that would have no effect: a misspelt name, or one form of the model beside the other."""
+    given = list(keys)
+    if unknown := [excerpt(str(key)) for key in given if key not in KEYS]:
+        raise ModelError(
+            f"the candidate has {some(unknown)}, which no model has: keep only {', '.join(sorted(KEYS))}"
+        )
+    linear, paper = ([key for key in form if key in given and key != "initial"] for form in (LINEAR, PAPER))
+    if linear and paper:
+        raise ModelError(
+            f"the candidate has {' and '.join(paper)} beside {' and '.join(linear)}, which are two forms of "
+            f"a model: give {', '.join(LINEAR)}, or else {', '.join(PAPER)}"
+        )
 
 
 def _form(parts: Mapping[str, Any]) -> tuple[str, ...]:
-    return PAPER if "operators" not in parts and ("M_ao" in parts or "m_ao" in parts) else LINEAR
+    return PAPER if "M_ao" in parts or "m_ao" in parts else LINEAR
 
 
 def _parts(candidate: Any) -> dict[str, Any]:
     if isinstance(candidate, FloatSystem):
         parts = {key: getattr(candidate, key) for key in _FIELDS}
     elif isinstance(candidate, Mapping):
+        require_known(candidate)
         try:
-            parts = {key: candidate[key] for key in candidate if key in KEYS}
+            parts = dict(candidate)
         except ValueError as error:
             raise ModelError(f"the candidate's arrays cannot be read ({error})") from None
     elif isinstance(candidate, tuple | list) and len(candidate) == 3:
@@ -89,6 +105,7 @@ def _parts(candidate: Any) -> dict[str, Any]:
         raise ModelError(
             f"a candidate is a model, a path, or the arrays ({', '.join(LINEAR)}) or ({', '.join(PAPER)}) "
             f"in a tuple or a dict, not this {type(candidate).__name__}"
+            + (". To judge a function that predicts, use exactpsr.score" if callable(candidate) else "")
         )
     if missing := [key for key in _form(parts) if key not in parts]:
         raise ModelError(

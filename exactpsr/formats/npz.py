@@ -10,7 +10,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from exactpsr import limits
-from exactpsr.builders.candidates import KEYS, as_float_model
+from exactpsr.builders.candidates import KEYS, as_float_model, require_known
 from exactpsr.errors import ExactPSRError, InputError, ModelError, located
 from exactpsr.formats.files import PathLike, read_bytes, write_bytes
 from exactpsr.formats.source import Source
@@ -68,16 +68,17 @@ def read_candidate(source: Source) -> FloatSystem:
 
 
 def _model(content: bytes) -> FloatSystem:
-    """The model in an archive. Arrays that are no part of a model are not read."""
+    """The model in an archive."""
     if not content.startswith(b"PK"):
         raise ModelError("this is not an .npz archive, such as numpy.savez writes")
     arrays = {}
     try:
         with ZipFile(BytesIO(content)) as archive:
-            for member in archive.infolist():
-                if (key := member.filename.removesuffix(".npy")) in KEYS:
-                    with archive.open(member) as file:
-                        arrays[key] = _read_array(file, member.file_size, key)
+            members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+            require_known(members)
+            for key, member in members.items():
+                with archive.open(member) as file:
+                    arrays[key] = _read_array(file, member.file_size, key)
     except (ExactPSRError, MemoryError):
         raise
     # On damaged data, zipfile, its codecs and NumPy's header parser raise a dozen unrelated exceptions.

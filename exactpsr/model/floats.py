@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from exactpsr.algebra.sparse import Floats, Indices, Vector, nearest_float
 from exactpsr.errors import ImpossibleHistoryError, ModelError
-from exactpsr.model.alphabet import Alphabet, SequenceLike, excerpt
+from exactpsr.model.alphabet import EMPTY, Alphabet, SequenceLike, excerpt
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.float_arrays import (
     as_array,
@@ -84,13 +84,24 @@ class FloatSystem:
         initial: ArrayLike,
         actions: Any = None,
         observations: Any = None,
+        memories: Any = (),
+        memory_of: ArrayLike | None = None,
+        core_tests: Any = (),
     ) -> Self:
         """From the form in which `p @ m_ao[a, o]` predicts a step and `p @ M_ao[a, o]` over that updates `p`.
 
         The model gets one more dimension, so that the `m_ao` count as supplied: see `paper_to_linear`.
         """
         arrays = as_floats(M_ao, "M_ao"), as_floats(m_ao, "m_ao"), as_floats(initial, "initial")
-        return cls.from_arrays(*paper_to_linear(*arrays), actions, observations)
+        linear = paper_to_linear(*arrays)
+        # The added dimension is the probability of the history, which is what the empty test predicts.
+        if core_tests := as_texts(core_tests, "core_tests"):
+            check_shape((len(core_tests),), (len(linear[0]) - 1,), "core_tests")
+            core_tests += (EMPTY,)
+        if memory_of is not None:
+            check_shape(as_array(memory_of, "memory_of").shape, (len(linear[0]) - 1,), "memory_of")
+            memory_of = np.append(memory_of, 0)
+        return cls.from_arrays(*linear, actions, observations, memories, memory_of, core_tests)
 
     @classmethod
     def from_system(cls, system: LinearSystem) -> Self:

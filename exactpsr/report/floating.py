@@ -7,17 +7,18 @@ from typing import Any
 from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.certificate.judgement import Witness, both_values, error_of
 from exactpsr.report.layout import WIDTH, clipped, counted, exact, table
-from exactpsr.verification.bounds.figures import at_least, at_most
+from exactpsr.verification.bounds.figures import between
 from exactpsr.verification.judgements import FloatJudgement
 
 
 def float_lines(verdict: FloatJudgement) -> list[str]:
-    upper = "no upper bound was found" if verdict.bound is None else f"at most {at_most(verdict.bound)}"
     lines = [f"  diagnosis: {clipped(diagnosis.message, 4 * WIDTH)}" for diagnosis in verdict.diagnoses]
     if verdict.verdict != "undecided":
         lines.append(
-            f"Distance up to horizon {verdict.horizon}: at least {at_least(verdict.lower_bound)}, {upper}"
+            f"Distance up to horizon {verdict.horizon}: {between(verdict.lower_bound, verdict.bound)}"
         )
+    if (as_read := verdict.as_read) is not None:
+        lines.append(f"Distance to the model as read: {between(as_read.lower_bound, as_read.bound)}")
     worst = verdict.worst
     if worst is not verdict.witness and (error := error_of(worst)):
         lines.append(
@@ -37,11 +38,14 @@ def float_lines(verdict: FloatJudgement) -> list[str]:
 
 
 def float_record(verdict: FloatJudgement) -> dict[str, Any]:
+    as_read = verdict.as_read
     return {
         "bound": verdict.bound,
         "lower_bound": verdict.lower_bound,
         "horizon": verdict.horizon,
         "tolerance": verdict.tolerance,
+        "reading": verdict.reading,
+        "as_read": None if as_read is None else {"lower_bound": as_read.lower_bound, "bound": as_read.bound},
         "worst": {"sequence": str(verdict.worst)} | values_record(verdict.worst),
         "one_step_errors": [error._asdict() for error in verdict.one_step_errors],
         "diagnoses": [diagnosis._asdict() for diagnosis in verdict.diagnoses],

@@ -2,16 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from flint import fmpq
+
+from exactpsr.algebra.sparse import ZERO, dot, nearest_float
+from exactpsr.builders.numbers.tolerances import (
+    DEFAULT_HORIZON,
+    DEFAULT_TOLERANCE,
+    read_horizon,
+    read_tolerance,
+)
 from exactpsr.errors import InputError
+from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem
+from exactpsr.verification.bounds.figures import between
 from exactpsr.verification.equivalence import verify_exact
-from exactpsr.verification.judgements import ModelJudgement
+from exactpsr.verification.judgements import FloatJudgement, ModelJudgement
 
 if TYPE_CHECKING:
-    from exactpsr.model.floats import FloatSystem
+    from exactpsr.verification.distance import Comparison
 
 
 def compare(
@@ -25,19 +37,75 @@ def compare(
 ) -> ModelJudgement:
     """The verdict on a candidate that has been read and checked. The options are those of `verify`."""
     if isinstance(candidate, LinearSystem):
-        verdict = verify_exact(system, candidate, rewards=rewards, by_position=by_position)
+        steps = None if horizon is None else read_horizon(horizon)
+        allowed = ZERO if tolerance is None else read_tolerance(tolerance)
+        verdict = _judge_exact(system, candidate, steps, allowed, rewards, by_position)
     elif rewards:
         raise InputError("comparing rewards needs two POMDPs, but the candidate is a floating-point model")
     else:
-        from exactpsr.verification.distance import verify_float
-
-        verdict = verify_float(
-            system,
-            candidate,
-            horizon=100 if horizon is None else horizon,
-            tolerance="1e-6" if tolerance is None else tolerance,
-            by_position=by_position,
-        )
+        verdict = _judge_readings(_readings(system, candidate, horizon, tolerance, by_position))
     if rewards:
         return verdict
     return replace(verdict, notes=(*verdict.notes, "observations are compared, not rewards"))
+
+
+def is_quickly_verified(
+    system: LinearSystem, candidate: FloatSystem, horizon: int | None, tolerance: object, by_position: bool
+) -> bool:
+    """True only if `compare` says "verified". It is much faster, and False settles nothing."""
+    readings = _readings(system, candidate, horizon, tolerance, by_position)
+    return any(comparison.is_quickly_verified() for comparison in readings)
+
+
+def _judge_exact(
+    system: LinearSystem,
+    candidate: LinearSystem,
+    horizon: int | None,
+    tolerance: fmpq,
+    rewards: bool,
+    by_position: bool,
+) -> ModelJudgement:
+    if not tolerance:
+        return verify_exact(system, candidate, rewards=rewards, by_position=by_position, horizon=horizon)
+    if rewards:
+        raise InputError("--tolerance bounds errors in probabilities, so it cannot go with --rewards")
+    if same := verify_exact(system, candidate, rewards=False, by_position=by_position):
+        return same
+    from exactpsr.verification.distance import Comparison
+
+    return Comparison(system, candidate, horizon or DEFAULT_HORIZON, tolerance, by_position).verdict()
+
+
+def _readings(
+    system: LinearSystem, candidate: FloatSystem, horizon: int | None, tolerance: object, by_position: bool
+) -> Iterator[Comparison]:
+    """The candidate beside the model as read and then, if reading changed it, beside the model as typed."""
+    from exactpsr.verification.distance import Comparison
+
+    steps = DEFAULT_HORIZON if horizon is None else read_horizon(horizon)
+    allowed = DEFAULT_TOLERANCE if tolerance is None else read_tolerance(tolerance)
+    yield Comparison(system, candidate, steps, allowed, by_position)
+    if (typed := system.as_typed) is not None:
+        if candidate.in_paper_form and candidate.initial[-1] == 1:
+            # That form has no number for the empty sequence, which gets the sum of the typed start.
+            initial = candidate.initial.copy()
+            initial[-1] = nearest_float(dot(typed.start, typed.final))
+            candidate = replace(candidate, initial=initial)
+        yield Comparison(typed, candidate, steps, allowed, by_position)
+
+
+def _judge_readings(readings: Iterator[Comparison]) -> ModelJudgement:
+    """Verified if either reading is, and refuted only if both are."""
+    first = next(readings)
+    as_read = first.verdict()
+    if first.system.as_typed is None or not isinstance(as_read, FloatJudgement):
+        return as_read
+    if as_read:
+        return replace(as_read, summary=f"against the model as read, {as_read.summary}")
+    as_typed = next(readings).verdict()
+    assert isinstance(as_typed, FloatJudgement)
+    if not as_typed and (as_read.verdict == "undecided" or as_typed.verdict == "refuted"):
+        distance = between(as_typed.lower_bound, as_typed.bound)
+        return replace(as_read, notes=(f"against the model as typed, the distance is {distance}",))
+    summary = f"against the model as typed, {as_typed.summary}"
+    return replace(as_typed, summary=summary, reading="as typed", as_read=as_read)

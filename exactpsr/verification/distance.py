@@ -1,21 +1,20 @@
-"""The three verdicts on a floating-point candidate."""
+"""Verified, refuted or undecided: a candidate's distance from a model, judged by proved bounds."""
 
 from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from flint import fmpq
 
 from exactpsr import limits
+from exactpsr.algebra.intervals import has_ieee_arithmetic
+from exactpsr.algebra.modular import dense
 from exactpsr.algebra.sparse import nearest_float
 from exactpsr.builders.numbers.numerals import approximately
-from exactpsr.builders.numbers.tolerances import read_horizon, read_tolerance
 from exactpsr.certificate.judgement import Outcome, Witness, error_of
 from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import Word, matching_order
@@ -23,9 +22,9 @@ from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem
 from exactpsr.progress import announce
 from exactpsr.verification.bounds.dyadic import ExactCandidate
-from exactpsr.verification.bounds.figures import at_least, at_most
+from exactpsr.verification.bounds.figures import LARGEST_DISTANCE, at_least, at_most, between
 from exactpsr.verification.bounds.interval_model import IntervalModel
-from exactpsr.verification.judgements import Diagnosis, FloatJudgement
+from exactpsr.verification.judgements import Diagnosis, FloatJudgement, ModelJudgement
 from exactpsr.verification.search.alignment import Aligner
 from exactpsr.verification.search.diagnoses import improper, layout_mistakes, too_small
 from exactpsr.verification.search.plans import summed_errors
@@ -40,88 +39,89 @@ _CLEARLY = 1 + 1e-6
 _LONGEST_SHOWN = 1_000
 _SUSPECTS = 3
 _ROUNDING = 1e-10
+# Trying other layouts copies the candidate's arrays many times.
+_MOST_REARRANGED_ENTRIES = 2**24
+
+_NO_IEEE = (
+    "no bound can be proved, because this process flushes tiny floats to zero or does not round to nearest; "
+    "a library built with -ffast-math, or torch.set_flush_denormal, does that"
+)
 
 
-def verify_float(
-    system: LinearSystem,
-    candidate: FloatSystem,
-    *,
-    horizon: int = 100,
-    tolerance: Any = 1e-6,
-    by_position: bool = False,
-) -> FloatJudgement:
-    """Is the candidate, at the exact values of its entries, within `tolerance` of the system?"""
-    # Wild candidates overflow. The searches skip what is not finite, and the bounds then prove nothing.
-    with np.errstate(all="ignore"):
-        return _Comparison(system, candidate, horizon, tolerance, by_position).verdict()
+class Comparison:
+    """A model beside a candidate, whose entries count at their exact values."""
 
-
-def is_quickly_verified(
-    system: LinearSystem, candidate: FloatSystem, horizon: int, tolerance: Any, by_position: bool
-) -> bool:
-    """True only if `verify_float` says "verified". It is much faster, and False settles nothing."""
-    with np.errstate(all="ignore"):
-        comparison = _Comparison(system, candidate, horizon, tolerance, by_position)
-        return not comparison.exceeds(comparison.quick_bound)
-
-
-class _Comparison:
     def __init__(
-        self, system: LinearSystem, candidate: FloatSystem, horizon: int, tolerance: Any, by_position: bool
+        self,
+        system: LinearSystem,
+        candidate: FloatSystem | LinearSystem,
+        horizon: int,
+        tolerance: fmpq,
+        by_position: bool = False,
     ) -> None:
-        system.require_hidden_states("bounding the error of a floating-point candidate")
-        system.require_numbers("checking a floating-point candidate")
-        horizon = read_horizon(horizon)
-        letters = len(system.alphabet)
-        limits.require(letters, limits.FLOAT_STEP_KINDS, "pairs of an action and an observation")
-        limits.require(letters * len(system.states), limits.TABLE_ENTRIES, "operator rows in the model")
-        self.system, self.horizon, self.tolerance = system, horizon, read_tolerance(tolerance)
-        self.rough_tolerance = nearest_float(self.tolerance)
-        self.given = given = _in_order(system, candidate, by_position)
+        system.require_hidden_states("bounding a candidate's distance")
+        system.require_numbers("bounding a candidate's distance")
+        self.system, self.given, self.horizon, self.tolerance = system, candidate, horizon, tolerance
+        self.rough_tolerance = nearest_float(tolerance)
+        self.order = _matching_order(system, candidate, by_position)
+        self.letters = np.add.outer(np.multiply(self.order[0], len(self.order[1])), self.order[1]).ravel()
+        limits.require(len(self.letters), limits.FLOAT_STEP_KINDS, "pairs of an action and an observation")
         self.model = IntervalModel.of_system(system)
-        whole = IntervalModel.of_arrays(given.initial, given.operators, given.final)
-        self.aligner = Aligner(system, self.model, whole, self.horizon)
-        self.candidate = whole.trimmed
-        self.exact = ExactCandidate(self.candidate)
-        announce("bounding the distance")
-        self.quick_bound = _least(self.aligner.quick_bounds(), min(self.rough_tolerance, _SMALL_BOUND))
+        if isinstance(candidate, LinearSystem):
+            candidate.require_numbers("bounding a candidate's distance")
+            whole = IntervalModel.of_system(candidate)
+        else:
+            whole = IntervalModel.of_arrays(candidate.initial, candidate.operators, candidate.final)
+        self.whole = whole.reordered(self.letters)
+        work = horizon * len(self.letters) * (self.model.size + whole.size)
+        limits.require(work, limits.DISTANCE_WORK, "operator rows over the horizon", "shorten the horizon")
+        self.aligner = Aligner(system, self.model, self.whole, horizon)
 
-    @cached_property
-    def search(self) -> Exploration:
-        return Exploration(self.model, self.candidate, self.horizon, thorough=self.exceeds(self.quick_bound))
+    def is_quickly_verified(self) -> bool:
+        """True only if the verdict is "verified". It is much faster, and False settles nothing."""
+        return has_ieee_arithmetic() and not self._exceeds(self._quick_bound)
 
-    @cached_property
-    def sample(self) -> Sample:
-        return Sample(self.model, self.candidate, self.horizon)
+    def verdict(self) -> ModelJudgement:
+        """A `FloatJudgement`, unless this process's arithmetic allows no bounds."""
+        if not has_ieee_arithmetic():
+            return ModelJudgement(
+                verdict="undecided", summary=_NO_IEEE, horizon=self.horizon, tolerance=self.rough_tolerance
+            )
+        # Wild candidates overflow. The searches skip what is not finite, and the bounds then prove nothing.
+        with np.errstate(all="ignore"):
+            return self._judged(*self._bounds())
 
-    def verdict(self) -> FloatJudgement:
-        lower, upper, length = error_of(self.worst), self.quick_bound, 0
+    def _bounds(self) -> tuple[fmpq, float, int]:
+        """The lower and upper bounds, and the length at which errors were summed for the lower one."""
+        lower, upper, length = error_of(self._worst), self._quick_bound, 0
         # A candidate that no search can fault is probably right, so a proof is tried before a refutation.
-        faultless = all(finding.size < _ROUNDING for finding in self.search.step_errors)
+        faultless = all(finding.size < _ROUNDING for finding in self._search.step_errors)
         for proving in (faultless, not faultless):
-            if lower > self.tolerance or not self.exceeds(upper):
+            if lower > self.tolerance or not self._exceeds(upper):
                 break
             if proving:
                 announce("fitting the candidate's states to the model's")
                 upper = min(upper, _least(self.aligner.polished_bounds(), self.rough_tolerance))
             else:
-                summed, length = summed_errors(self.search, self.sample, self.rough_tolerance)
+                summed, length = summed_errors(self._search, self._sample, self.rough_tolerance)
                 lower = max(lower, fmpq(*summed.as_integer_ratio()))
+        return lower, upper, length
 
+    def _judged(self, lower: fmpq, upper: float, length: int) -> FloatJudgement:
         verdict: Outcome
         least, limit, witness = _rounded_down(lower), f"{self.rough_tolerance:g}", None
+        bound = upper if upper <= LARGEST_DISTANCE or not self._exceeds(upper) else None
         if lower > self.tolerance:
-            verdict, witness = "refuted", self.shortest or self.worst
-            if error_of(witness) > self.tolerance:
-                fault = f"a sequence of length {len(witness)} is off by {approximately(error_of(witness), 3)}"
+            verdict, witness = "refuted", self._shortest or self._worst
+            if (error := error_of(witness)) > self.tolerance:
+                fault = f"a sequence of length {len(witness)} is off by {approximately(error, 3)}"
             else:
                 fault = f"a policy's errors at length {length} sum to {at_least(least)} or more"
             summary = f"{fault}, past the tolerance {limit}"
-        elif self.exceeds(upper):
+        elif self._exceeds(upper):
             verdict = "undecided"
-            above = f"at most {at_most(upper)}" if upper < math.inf else "no upper bound was found"
             summary = (
-                f"up to horizon {self.horizon} the distance is at least {at_least(least)} and {above}; "
+                f"up to horizon {self.horizon} the distance is {between(least, bound)}; "
                 f"the tolerance is {limit}"
             )
         else:
@@ -134,46 +134,71 @@ class _Comparison:
             verdict=verdict,
             summary=summary,
             witness=witness,
-            bound=upper if upper < math.inf else None,
+            bound=bound,
             horizon=self.horizon,
             tolerance=self.rough_tolerance,
             lower_bound=least,
-            worst=self.worst,
-            one_step_errors=tuple(self.sample.errors),
-            runs=self.sample.runs,
+            worst=self._worst,
+            one_step_errors=tuple(self._sample.errors),
+            runs=self._sample.runs,
             diagnoses=() if verdict == "verified" else self._diagnoses(),
         )
 
     @cached_property
-    def shortest(self) -> Witness | None:
-        large = [finding for finding in self.search.errors if finding.size > self.rough_tolerance]
-        suspects = map(self.search.word, large[:_SUSPECTS])
-        return next(
-            (each for each in map(self._witness, [(), *suspects]) if error_of(each) > self.tolerance), None
-        )
+    def _quick_bound(self) -> float:
+        announce("bounding the distance")
+        with np.errstate(all="ignore"):
+            return _least(self.aligner.quick_bounds(), min(self.rough_tolerance, _SMALL_BOUND))
 
     @cached_property
-    def worst(self) -> Witness:
-        largest = self.search.errors[0]
-        for finding in self.search.errors[:_LONGEST_SHOWN]:
+    def _search(self) -> Exploration:
+        thorough = self._exceeds(self._quick_bound)
+        return Exploration(self.model, self.whole.trimmed, self.horizon, thorough=thorough)
+
+    @cached_property
+    def _sample(self) -> Sample:
+        return Sample(self.model, self.whole.trimmed, self.horizon)
+
+    @cached_property
+    def _shortest(self) -> Witness | None:
+        """The shortest sequence found whose own error is past the tolerance."""
+        large = [finding for finding in self._search.errors if finding.size > self.rough_tolerance]
+        suspects = map(self._witness, [(), *map(self._search.word, large[:_SUSPECTS])])
+        return next((each for each in suspects if error_of(each) > self.tolerance), None)
+
+    @cached_property
+    def _worst(self) -> Witness:
+        largest = self._search.errors[0]
+        for finding in self._search.errors[:_LONGEST_SHOWN]:
             if finding.size > _CLEARLY * largest.size:
                 largest = finding
-        return max(self.shortest or self._witness(()), self._witness(self.search.word(largest)), key=error_of)
+        first = self._shortest or self._witness(())
+        return max(first, self._witness(self._search.word(largest)), key=error_of)
+
+    @cached_property
+    def _claimed(self) -> Callable[[Word], fmpq]:
+        """The candidate's exact probability of a sequence."""
+        if isinstance(given := self.given, LinearSystem):
+            return lambda word: given.prediction(tuple(self.letters[list(word)].tolist()))
+        return ExactCandidate(self.whole.trimmed).probability
 
     def _witness(self, word: Word) -> Witness:
-        return Witness(
-            self.system.alphabet.steps(word), self.system.prediction(word), self.exact.probability(word)
-        )
+        return Witness(self.system.alphabet.steps(word), self.system.prediction(word), self._claimed(word))
 
     def _diagnoses(self) -> tuple[Diagnosis, ...]:
-        analysis = self.aligner.analysis
-        return (
-            *layout_mistakes(self.model, self.given),
-            *(too_small(analysis.rank, self.given) if analysis else ()),
-            *improper(self.system.alphabet, self.exact, self.search, self.rough_tolerance / self.horizon),
-        )
+        system, whole = self.system, self.whole
+        found: list[Diagnosis] = []
+        if whole.letters * whole.size**2 <= _MOST_REARRANGED_ENTRIES:
+            operators = dense(whole.operators).reshape(whole.actions, -1, whole.size, whole.size)
+            ends = whole.start.middle[0], whole.final.middle[:, 0]
+            arrays = FloatSystem(ends[0], operators, ends[1], system.actions, system.observations)
+            found += layout_mistakes(self.model, arrays)
+        if analysis := self.aligner.analysis:
+            found += too_small(analysis.rank, whole)
+        found += improper(system.alphabet, self._claimed, self._search, self.rough_tolerance / self.horizon)
+        return tuple(found)
 
-    def exceeds(self, bound: float) -> bool:
+    def _exceeds(self, bound: float) -> bool:
         return not math.isfinite(bound) or fmpq(*bound.as_integer_ratio()) > self.tolerance
 
 
@@ -191,16 +216,22 @@ def _rounded_down(value: fmpq) -> float:
     return near if fmpq(*near.as_integer_ratio()) <= value else math.nextafter(near, 0)
 
 
-def _in_order(system: LinearSystem, candidate: FloatSystem, by_position: bool) -> FloatSystem:
-    """The candidate with the system's names, in the system's order."""
-    ours = len(system.actions), len(system.observations)
-    if ours != candidate.operators.shape[:2] == ours[::-1]:
+def _matching_order(
+    system: LinearSystem, candidate: FloatSystem | LinearSystem, by_position: bool
+) -> list[list[int]]:
+    ours, theirs = ((len(side.actions), len(side.observations)) for side in (system, candidate))
+    if ours != theirs == ours[::-1]:
         raise ModelError(
             f"the model has {ours[0]} actions and {ours[1]} observations, and the candidate the reverse: "
             "its first two axes look swapped, and must be (actions, observations)"
         )
-    actions, observations = matching_order(system.alphabet, candidate.alphabet, by_position)
-    operators = candidate.operators
-    if actions != sorted(actions) or observations != sorted(observations):
-        operators = operators[np.ix_(actions, observations)]
-    return replace(candidate, operators=operators, actions=system.actions, observations=system.observations)
+    return matching_order(system.alphabet, candidate.alphabet, by_position)
+
+
+def is_quickly_verified(
+    system: LinearSystem, candidate: FloatSystem, horizon: int, tolerance: object, by_position: bool
+) -> bool:
+    from exactpsr.builders.numbers.tolerances import read_horizon, read_tolerance
+
+    allowed = read_tolerance(tolerance)
+    return Comparison(system, candidate, read_horizon(horizon), allowed, by_position).is_quickly_verified()

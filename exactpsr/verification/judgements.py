@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from exactpsr.certificate.judgement import Judgement, Witness
 
@@ -56,6 +56,8 @@ class ModelJudgement(Judgement):
     worst: Witness | None = None
     one_step_errors: tuple[StepError, ...] = ()
     diagnoses: tuple[Diagnosis, ...] = ()
+    reading: Literal["as read", "as typed"] = "as read"
+    as_read: FloatJudgement | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,9 +11,12 @@ from scipy import sparse
 from scipy.linalg import matrix_balance
 from scipy.sparse.csgraph import connected_components
 
+from exactpsr import limits
 from exactpsr.algebra.intervals import EPSILON, Intervals, up
 from exactpsr.algebra.modular import Matrix, dense
 from exactpsr.algebra.sparse import Floats, Indices
+from exactpsr.errors import ModelError
+from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.floats import rounded_paths, rounded_vector
 from exactpsr.model.system import LinearSystem
 
@@ -27,7 +30,7 @@ _UNEVEN_BITS = 10
 class IntervalModel:
     """`operators` has one square block for each letter, stacked downwards.
 
-    The true model's entries were rounded: `radius` bounds by how much. A candidate's are exact, with None.
+    An exact model's entries were rounded, and `radius` bounds by how much. It is None for a float model.
     """
 
     start: Intervals
@@ -45,6 +48,17 @@ class IntervalModel:
 
     @classmethod
     def of_system(cls, system: LinearSystem) -> IntervalModel:
+        rows = len(system.alphabet) * len(system.states)
+        limits.require(rows, limits.TABLE_ENTRIES, f"operator rows in {system.name}")
+        entries = sum(map(_count_paths, system.dynamics))
+        limits.require(entries, limits.TABLE_ENTRIES, f"non-zero operator entries in {system.name}")
+        try:
+            return cls._rounded(system)
+        except OverflowError:
+            raise ModelError(f"{system.name} has an entry that is too large for a float") from None
+
+    @classmethod
+    def _rounded(cls, system: LinearSystem) -> IntervalModel:
         size, count = len(system.states), len(system.observations)
         parts = []
         for action, dynamics in enumerate(system.dynamics):
@@ -81,6 +95,20 @@ class IntervalModel:
         if not isinstance(self.operators, np.ndarray):
             return int(self.operators.nnz / _SPARSE_SHARE) + 20 * self.letters * self.size
         return self.letters * self.size * (self.size + 20)
+
+    @property
+    def in_paper_form(self) -> bool:
+        """Whether the last dimension only reports a step's probability: nothing leaves it but the end."""
+        final, last_rows = self.final.middle[:, 0], self.spread[self.size - 1 :: self.size]
+        return bool(self.size > 1 and final[-1] == 1 and not final[:-1].any() and last_rows.sum() == 0)
+
+    def reordered(self, letters: Indices) -> IntervalModel:
+        """The same model with the operators of `letters`, in that order."""
+        if np.array_equal(letters, np.arange(self.letters)):
+            return self
+        rows = (self.size * letters[:, None] + np.arange(self.size)).ravel()
+        radius = None if self.radius is None else self.radius[rows]
+        return replace(self, operators=self.operators[rows], radius=radius)
 
     @cached_property
     def transposed(self) -> IntervalModel:
@@ -132,6 +160,15 @@ class IntervalModel:
         columns = np.flatnonzero((operator != 0).sum(axis=0))
         return columns, dense(operator[:, columns])
 
+    def block_intervals(self, letter: int) -> tuple[Indices, Intervals]:
+        """Like `block`, with the radius. An entry that was rounded to zero counts too."""
+        if self.radius is None:
+            columns, block = self.block(letter)
+            return columns, Intervals.exact(block)
+        middle, radius = (matrix[self._rows(letter)] for matrix in (self.operators, self.radius))
+        columns = np.flatnonzero((radius != 0).sum(axis=0))
+        return columns, Intervals(dense(middle[:, columns]), dense(radius[:, columns]))
+
     def blocks(self) -> Iterator[tuple[Indices, Floats]]:
         return (block for block in map(self.block, range(self.letters)) if len(block[0]))
 
@@ -169,6 +206,8 @@ class IntervalModel:
     def trimmed(self) -> IntervalModel:
         """A candidate without the dimensions that its zeros cut off from the start or from the end, and
         with the others in comparable units. Its probabilities are exactly the same."""
+        if self.radius is not None:
+            return self
         size, cells = self.size, sparse.coo_array(self.spread)
         links = sparse.csr_array((cells.data, (cells.row % size, cells.col)), (size, size))
         # One more node leads to the start and from the end, so what matters shares a cycle with it.
@@ -227,6 +266,11 @@ class IntervalModel:
         cells = matrix.tocoo()
         columns = cells.row % self.size
         return sparse.csr_array((cells.data, (cells.row - columns + cells.col, columns)), matrix.shape)
+
+
+def _count_paths(dynamics: Dynamics) -> int:
+    emitted = np.bincount(dynamics.emissions.rows, minlength=len(dynamics.targets))
+    return int(emitted[dynamics.transitions.columns].sum())
 
 
 def _stored(matrix: Matrix) -> Matrix:

@@ -51,7 +51,7 @@ def lower_bound(
     """A bound from below on the summed errors of all sequences that the plan's policy can produce."""
     true, claimed = _in_floats(model, stages), _in_floats(candidate, stages)
     sharp = claimed.radius <= _SHARP * np.abs(true.middle - claimed.middle) + 4 * true.radius
-    if not sharp.all() and long_float_work(candidate, stages) <= most_work:
+    if not sharp.all() and candidate.radius is None and long_float_work(candidate, stages) <= most_work:
         claimed = _in_long_floats(candidate, stages)
     difference = true - claimed
     least = math.nextafter(abs(difference.middle[0, 0]) - difference.radius[0, 0], 0)

@@ -52,8 +52,8 @@ def upper_bound(model: IntervalModel, candidate: IntervalModel, alignment: Align
     beliefs_seen = Intervals(drift.placed(seen.middle), drift.placed(seen.radius))
     misfits = np.zeros((model.actions, len(states.middle), candidate.size))
     for letter in range(model.letters):
-        columns, block = candidate.block(letter)
-        moved = states @ Intervals.exact(block) @ coordinates[columns]
+        columns, block = candidate.block_intervals(letter)
+        moved = states @ block @ coordinates[columns]
         expected = drift.on_basis(model.times(letter, beliefs_seen))
         misfit = misfits[letter // model.observations]
         misfit[: drift.free] += (moved[: drift.free] - expected).magnitude

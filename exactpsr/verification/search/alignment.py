@@ -12,19 +12,25 @@ from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import qr
 
-from exactpsr import limits
 from exactpsr.algebra.intervals import Intervals
+from exactpsr.algebra.modular import Matrix
 from exactpsr.algebra.sparse import Floats
 from exactpsr.errors import LimitError
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.analysis import AnalysisResult, certified_analysis
+from exactpsr.verification.bounds.embedding import embedding_bound
 from exactpsr.verification.bounds.interval_model import IntervalModel
 from exactpsr.verification.bounds.upper import Alignment, FloatSubspace, output_bound, upper_bound
 from exactpsr.verification.search.redundant_dimensions import redundant_basis
 from exactpsr.verification.search.state_maps import follow, polish
 
+# Up to here dense products are quick, and their bounds are tighter.
+_MANY_STATES = 100
+# The fits hold several dense arrays with a matrix for each step.
+_MOST_ENTRIES = 2**25
 _RANK_NOISE = 1e-13
 _FAINT = 1e-9
 # A candidate whose absolute values add up to more than this has entries that cancel.
@@ -73,8 +79,11 @@ class Aligner:
 
     def quick_bounds(self) -> Iterator[float]:
         """Bounds from direct guesses, the likeliest first."""
-        if self._shares_basis():
-            yield from self._attempt(self._whole, self.candidate, lambda: (np.eye(self.model.size), None))
+        if self.model.size > _MANY_STATES:
+            for embedding in self._embeddings():
+                yield embedding_bound(self.model, self.candidate, embedding, self.horizon)
+        if self._fits(self.model.size):
+            yield from self._in_shared_basis()
         for realisation in self._realisations():
             yield from self._followed(realisation)
         yield self._mass_bound
@@ -83,7 +92,9 @@ class Aligner:
         """Bounds from least-squares fits, which cost more."""
         # The model's own size suggests the model itself in another basis.
         likely = self.candidate.size - self.model.size in (0, 1)
-        if likely:
+        if not self._fits(self.model.size):
+            yield from self._in_shared_basis()
+        elif likely:
             yield from self._attempt(self._whole, self.candidate, self._generic_map)
         for realisation in self._realisations():
             source, target = realisation.linear, self.candidate.trimmed
@@ -150,9 +161,20 @@ class Aligner:
         )
         return float(np.nextafter(sum(masses), np.inf))
 
-    def _shares_basis(self) -> bool:
+    def _embeddings(self) -> Iterator[Matrix]:
+        """The maps to the model's own basis and to that of merged states, if the candidate has their size."""
+        size = self.candidate.size - self.candidate.in_paper_form
+        if size == self.model.size:
+            yield sparse.eye_array(size)
+        elif self.analysis and size == self.analysis.any_start_rank:
+            basis = self.analysis.decomposition.outcomes.basis
+            with suppress(OverflowError):
+                yield sparse.csr_array((basis.rounded_entries(), (basis.rows, basis.columns)), basis.shape).T
+
+    def _in_shared_basis(self) -> Iterator[float]:
         ours, theirs = self.model.step_vectors, self.candidate.step_vectors
-        return ours.shape == theirs.shape and bool(np.abs(ours - theirs).sum() < ours.sum() / 2)
+        if ours.shape == theirs.shape and np.abs(ours - theirs).sum() < ours.sum() / 2:
+            yield from self._attempt(self._whole, self.candidate, lambda: (np.eye(self.model.size), None))
 
     def _generic_map(self) -> tuple[Floats, None]:
         """Many maps fit a model with redundant states. One reached from a random start is invertible."""
@@ -191,7 +213,8 @@ class Aligner:
     def _fits(self, dimensions: int) -> bool:
         widest = max(dimensions, self.candidate.size)
         entries = max(self.model.letters * dimensions, self.model.actions * self.model.size) * widest
-        return entries <= limits.FLOAT_ENTRIES
+        # A dense candidate is itself that large, so its owner has the memory.
+        return entries <= max(_MOST_ENTRIES, 2 * int(self.candidate.operators.size))
 
 
 def _polished_forwards(source: IntervalModel, target: IntervalModel) -> tuple[Floats, None]:

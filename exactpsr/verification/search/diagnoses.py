@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from flint import fmpq
@@ -10,9 +10,8 @@ from scipy.optimize import linear_sum_assignment
 
 from exactpsr.algebra.sparse import Floats
 from exactpsr.builders.numbers.numerals import approximately
-from exactpsr.model.alphabet import Alphabet, some
+from exactpsr.model.alphabet import Alphabet, Word, some
 from exactpsr.model.floats import FloatSystem
-from exactpsr.verification.bounds.dyadic import ExactCandidate
 from exactpsr.verification.bounds.interval_model import IntervalModel
 from exactpsr.verification.judgements import Diagnosis
 from exactpsr.verification.search.sampling import Sample
@@ -86,15 +85,15 @@ def _profiles(side: IntervalModel) -> Floats:
     return np.column_stack(columns).reshape(side.actions, side.observations, -1)
 
 
-def too_small(rank: int, candidate: FloatSystem) -> Iterator[Diagnosis]:
-    size = len(candidate.initial) - candidate.in_paper_form
+def too_small(rank: int, candidate: IntervalModel) -> Iterator[Diagnosis]:
+    size = candidate.size - candidate.in_paper_form
     if size < rank:
         message = f"too few dimensions: the candidate has {size}, and the model's rank is {rank}"
         yield Diagnosis("too-few-dimensions", message)
 
 
 def improper(
-    alphabet: Alphabet, exact: ExactCandidate, search: Exploration, noticeable: float
+    alphabet: Alphabet, claimed: Callable[[Word], fmpq], search: Exploration, noticeable: float
 ) -> Iterator[Diagnosis]:
     """Ways in which the candidate is no probability distribution at all. Each is confirmed exactly."""
     noticeable = max(noticeable, _ROUNDING)
@@ -103,18 +102,18 @@ def improper(
     def first(findings: list[Finding]) -> Finding | None:
         return next((finding for finding in findings if finding.size > noticeable), None)
 
-    if (found := first(search.negatives)) and (value := exact.probability(search.word(found))) < -least:
+    if (found := first(search.negatives)) and (value := claimed(search.word(found))) < -least:
         sequence = alphabet.spell(search.word(found))
         yield Diagnosis("negative", f"a negative probability: {approximately(value, 3)} for {sequence}")
-    if abs(excess := exact.probability(()) - 1) > least:
+    if abs(excess := claimed(()) - 1) > least:
         message = f"probabilities do not sum to 1: the empty sequence gets {_near_one(excess + 1)}"
         yield Diagnosis("not-normalised", message)
     elif found := first(search.leaks):
         history, action = search.history(found), found.letter
         letters = (alphabet.letter(action, observation) for observation in range(len(alphabet.observations)))
         whole, parts = (
-            exact.probability(history),
-            sum(exact.probability((*history, each)) for each in letters),
+            claimed(history),
+            sum(claimed((*history, each)) for each in letters),
         )
         if whole and abs(parts - whole) > least:
             place = f" after {alphabet.spell(history)}" if history else " at the start"

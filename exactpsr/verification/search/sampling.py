@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from exactpsr.algebra.sparse import Floats
+from exactpsr.model.filtering import draw, prediction_errors
 from exactpsr.verification.bounds.interval_model import IntervalModel
 from exactpsr.verification.judgements import StepError
 from exactpsr.verification.search.sequences import unit_rows
@@ -12,8 +13,6 @@ from exactpsr.verification.search.sequences import unit_rows
 _WORK = 1e8
 _FEWEST_RUNS, _MOST_RUNS = 64, 512
 _KEPT_RUNS = 32
-# Keeps the squares of a diverged candidate's errors finite.
-_WILDEST = 1e100
 
 
 class Sample:
@@ -34,12 +33,11 @@ class Sample:
             # A candidate that holds the history impossible predicts nothing, which counts as zeros.
             chances = states @ candidate.final.middle
             claimed = states @ candidate.step_vectors.T / np.where(chances != 0, chances, np.inf)
-            errors = np.fmin(np.abs(true - claimed), _WILDEST)
+            errors = prediction_errors(true, claimed)
             self.errors.append(StepError(step, float(np.mean(errors**2)), float(errors.max())))
 
             actions = random.integers(model.actions, size=runs)
-            sums = true.reshape(runs, model.actions, -1)[each, actions].cumsum(axis=1)
-            seen = (sums[:, :-1] <= random.random((runs, 1)) * sums[:, -1:]).sum(axis=1)
+            seen = draw(true.reshape(runs, model.actions, -1)[each, actions], random)
             letters = actions * model.observations + seen
             beliefs = model.advance(beliefs, letters) / true[each, letters, None]
             states, sizes = unit_rows(candidate.advance(states, letters))
