@@ -28,6 +28,8 @@ _HOMES = {
     "MemoryPSR": "api.psr",
     "simulate": "api.simulate",
     "soccer": "api.soccer",
+    "Spectrum": "api.spectrum",
+    "spectrum": "api.spectrum",
     "System": "api.system",
     "CoreVerdict": "api.verdicts",
     "EquationVerdict": "api.verdicts",
@@ -86,6 +88,8 @@ if TYPE_CHECKING:
     from exactpsr.api.score import score as score
     from exactpsr.api.simulate import simulate as simulate
     from exactpsr.api.soccer import soccer as soccer
+    from exactpsr.api.spectrum import Spectrum as Spectrum
+    from exactpsr.api.spectrum import spectrum as spectrum
     from exactpsr.api.system import System as System
     from exactpsr.api.track import Tracker as Tracker
     from exactpsr.api.track import track as track

@@ -15,6 +15,7 @@ _HOMES = {
     "problems": "models",
     "analyze": "analyze",
     "landmarks": "analyze",
+    "spectrum": "spectrum",
     "check": "verify",
     "predict": "models",
     "matrix": "models",

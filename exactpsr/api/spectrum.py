@@ -1,0 +1,101 @@
+"""`spectrum`: how strongly each dimension of a model shows in its predictions."""
+
+from __future__ import annotations
+
+from exactpsr.api._promotion import promote
+from exactpsr.api.load import load
+from exactpsr.api.system import System
+from exactpsr.approximation.spectrum import SpectrumResult, proved_spectrum
+from exactpsr.formats.files import PathLike
+from exactpsr.model.memory import SchemeLike
+from exactpsr.projection.scope import Scope
+from exactpsr.report.plots import require_plottable
+from exactpsr.report.spectra import plot_spectrum, spectrum_lines
+
+
+class Spectrum(SpectrumResult):
+    """The singular values of a model's system-dynamics matrix, each in a proved interval.
+
+    The matrix has a row for each history `h` and a column for each test `t` of up to `length` steps. Its
+    entries are `Pr(h t) / actions ** ((len(h) + len(t)) / 2)`, so that sampling noise is even over them.
+
+    Attributes
+    ----------
+    singular_values : list of (float, float)
+        A proved `(low, high)` for each value, largest first. All values after these are exactly 0.
+    rank : int
+        The certified rank of the model as written, or of its memory.
+    length : int
+        The most steps in a history or a test.
+    shows_whole_rank : bool
+        Whether the matrix is proved to have that rank, so that no value is 0 even if its `low` is.
+    memory : str or None
+        The memory whose histories are the rows, or None for all histories.
+    model : str
+        The model's name.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> result = exactpsr.spectrum("network")
+    >>> result.rank, result.visible(1_000_000)
+    (7, 4)
+    """
+
+    def plot(self, path: PathLike) -> None:
+        """Draw the values and the sampling noise.
+
+        Parameters
+        ----------
+        path : path
+            A `.png`, `.pdf` or `.svg` file.
+        """
+        plot_spectrum(self, path)
+
+    def __str__(self) -> str:
+        return "\n".join(spectrum_lines(self))
+
+    def __repr__(self) -> str:
+        return f"<Spectrum of {self.model}: {len(self.singular_values)} values at length {self.length}>"
+
+
+def spectrum(
+    model: System | PathLike,
+    length: int | None = None,
+    *,
+    at: str | None = None,
+    memory: SchemeLike | None = None,
+    plot: PathLike | None = None,
+) -> Spectrum:
+    """Prove an interval for each singular value of the system-dynamics matrix.
+
+    A model is nearly of rank `k` if the values after the first `k` are small.
+
+    Parameters
+    ----------
+    model : System or path
+        A model without parameters, its file, or the name of a bundled one.
+    length : int, optional
+        The most steps in a history or a test. The default is 15, or more if the whole rank needs more.
+    at : str, optional
+        Count only the histories with this memory.
+    memory : int, str or list, optional
+        The memory scheme that `at` refers to, if the memory's name does not tell.
+    plot : path, optional
+        Also draw the values in this `.png`, `.pdf` or `.svg` file.
+
+    Returns
+    -------
+    Spectrum
+
+    Examples
+    --------
+    >>> [round(low, 4) for low, high in spectrum("tiger").singular_values]
+    [2.0325, 0.1992]
+    """
+    if plot is not None:
+        require_plottable(plot, 1)
+    result = promote(proved_spectrum(Scope(load(model), memory=memory, at=at), length), Spectrum)
+    if plot is not None:
+        result.plot(plot)
+    return result

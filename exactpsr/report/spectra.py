@@ -1,0 +1,82 @@
+"""A spectrum as text, as JSON and as a plot."""
+
+from __future__ import annotations
+
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from typing import Any
+
+import numpy as np
+
+from exactpsr.approximation.spectrum import SpectrumResult, sampling_noise
+from exactpsr.formats.files import PathLike, plain_suffix, writing
+from exactpsr.report.layout import clipped, counted, table
+from exactpsr.report.plots import require_plottable
+
+_MOST_ROWS = 40
+_LOG_SIZES = (10**3, 10**4, 10**5, 10**6, 10**7, 10**8)
+
+
+def spectrum_lines(spectrum: SpectrumResult, full: bool = False) -> list[str]:
+    values = spectrum.singular_values
+    rows = [
+        (f"{index:,}", _end(low, ROUND_FLOOR), _end(high, ROUND_CEILING))
+        for index, (low, high) in enumerate(values, 1)
+    ]
+    if not full and len(rows) > _MOST_ROWS:
+        rows[_MOST_ROWS - 4 : -3] = [("…", "", "")]
+    lines = [
+        f"{_subject(spectrum)}: rank {spectrum.rank:,} (certified)",
+        f"Singular values for histories and tests of up to {counted(spectrum.length, 'step')} (proved):",
+        *(f"  {line}" for line in table([("", "at least", "at most"), *rows], right=(0,))),
+    ]
+    if not spectrum.shows_whole_rank:
+        lines.append("This length may not show the whole rank; the default does.")
+    elif faint := sum(not low for low, _ in values):
+        lines.append(f"The last {faint:,} cannot be told from 0 in floats, but by the rank none is 0.")
+    visible = [(f"{steps:,}", f"{spectrum.visible(steps):,}") for steps in _LOG_SIZES]
+    return [
+        *lines,
+        "Directions that a log of random actions can reveal (an estimate):",
+        *(f"  {line}" for line in table([("steps", "directions"), *visible], right=(0, 1))),
+    ]
+
+
+def spectrum_record(spectrum: SpectrumResult) -> dict[str, Any]:
+    estimates = [{"steps": steps, "directions": spectrum.visible(steps)} for steps in _LOG_SIZES]
+    return vars(spectrum) | {"estimated_visible": estimates}
+
+
+def plot_spectrum(spectrum: SpectrumResult, path: PathLike) -> None:
+    require_plottable(path, 1)
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
+
+    figure = Figure(figsize=(6.4, 4.2), layout="constrained")
+    axes = figure.add_subplot(yscale="log", xlabel="position", ylabel="singular value")
+    # A file's name is not a formula.
+    axes.set_title(f"{clipped(_subject(spectrum), 50)}, length {spectrum.length}", parse_math=False)
+    lows, highs = np.array(spectrum.singular_values).T
+    positions, known = np.arange(len(lows)) + 1, lows > 0
+    axes.plot(positions[known], highs[known], "o", color="#0072B2", markersize=3.5, label="proved value")
+    axes.vlines(positions[known], lows[known], highs[known], color="#0072B2", linewidth=1)
+    if not known.all():
+        axes.plot(positions[~known], highs[~known], "v", color="0.5", markersize=3.5, label="at most this")
+    for steps, style in zip(_LOG_SIZES[1::2], (":", "--", "-."), strict=True):
+        label = f"noise in {steps:,} steps (estimate)"
+        axes.axhline(
+            sampling_noise(spectrum, steps), color="#D55E00", linestyle=style, linewidth=1, label=label
+        )
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.grid(color="0.92")
+    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize="small")
+    with writing(path) as file:
+        figure.savefig(file, format=plain_suffix(path)[1:], dpi=110)
+
+
+def _subject(spectrum: SpectrumResult) -> str:
+    return spectrum.model + ("" if spectrum.memory is None else f" at the memory {spectrum.memory}")
+
+
+def _end(value: float, rounding: str) -> str:
+    """One end of an interval in six digits, rounded outwards."""
+    return f"{float(Context(6, rounding).plus(Decimal(value))):.5e}" if value else "0"
