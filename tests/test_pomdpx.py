@@ -1,3 +1,4 @@
+import re
 from itertools import product
 
 import pytest
@@ -68,6 +69,7 @@ def test_flattening_multiplies_probabilities_and_adds_rewards():
         *[("<?xml", "\n\n<?xml"), ("\n", "\r\n"), ("ProbTable", "probtable"), ('"true"', '"True"')],
         *[(' type="TBL"', ""), ("<Parent>null</Parent>", ""), ("0.9 0.1", "9e-1, <!-- x --> 1/10")],
         *[("0.9 0.1", "0.9 0.09999999999999998"), ("<Var>lamp0", "<Var>lamp1")],
+        ("<Variable>", "<!-- ---- variables\n----><Variable><!--<![CDATA[-->"),
         (SENSOR, factor("glow", "lamp1", ("* *", "0.1"), ("off o0", "0.9"), ("on -", "0.2 0.8"))),
         (SENSOR, factor("glow", "lamp0 lamp1", ("* - -", "0.9 0.1 0.2 0.8"))),
         (COST, factor("gain", "act room1 glow", ("press * *", "-1"), tag="Func")),
@@ -76,7 +78,7 @@ def test_flattening_multiplies_probabilities_and_adds_rewards():
             factor("lamp0 room0", "null", ("* near", "0.5")),
         ),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_other_spellings_are_the_same_model(old, new):
     assert old in TEXT
@@ -98,6 +100,21 @@ def test_rewards_may_follow_the_observation():
 def test_a_spread_out_visible_start_gets_a_note():
     system = read_text(TEXT.replace("near</Instance><ProbTable>1<", "*</Instance><ProbTable>0.5<"))
     assert "first seen after the first action" in system.notes[0]
+
+
+@pytest.mark.parametrize("spelling", ['fullyObs="True"', 'fullyObs="1"', 'fullyobs="true"'])
+def test_a_spelling_that_sarsop_takes_for_hidden_gets_a_note(spelling):
+    (note,) = read_text(TEXT.replace('fullyObs="true"', spelling)).notes
+    assert note.startswith("line 4: this variable is read as fully observed, but SARSOP")
+
+
+def test_only_a_fully_observed_model_may_omit_its_start():
+    text = re.sub("<InitialStateBelief>.*</InitialStateBelief>", "", TEXT, flags=re.DOTALL)
+    with pytest.raises(ModelError, match="has no <InitialStateBelief>"):
+        read_text(text)
+    system = read_text(text.replace('vnameCurr="lamp1"', 'vnameCurr="lamp1" fullyObs="true"'))
+    assert system.start == dict.fromkeys(range(4), fmpq(1, 4))
+    assert "uniform" in system.notes[0]
 
 
 @pytest.mark.parametrize(

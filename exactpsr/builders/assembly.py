@@ -41,6 +41,24 @@ def spans(firsts: Indices, lengths: Indices) -> tuple[Indices, Indices]:
     return owners, np.arange(len(owners)) + (firsts - np.cumsum(lengths) + lengths)[owners]
 
 
+def select_rows(matrix: SparseMatrix, rows: Indices) -> SparseMatrix:
+    """The matrix of these rows, which may repeat."""
+    first, last = (np.searchsorted(matrix.rows, rows, side) for side in ("left", "right"))
+    owners, entries = spans(first, last - first)
+    shape = (len(rows), matrix.shape[1])
+    return SparseMatrix.from_codes(
+        shape, owners, matrix.columns[entries], matrix.codes[entries], matrix.values
+    )
+
+
+def occurrences(keys: Indices) -> Indices:
+    """For each key, how often it has occurred before."""
+    order = np.argsort(keys, kind="stable")
+    earlier = np.empty_like(order)
+    earlier[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return earlier
+
+
 def all_ones(states: int) -> Vector:
     return dict.fromkeys(range(states), ONE)
 
@@ -65,15 +83,11 @@ def from_moves(
         by_state = np.zeros(states, dtype=np.int64)
         by_state[reached] = moves
         columns, moves, reached = reached[columns], by_state, np.arange(states)
-    owners, entries = spans(bounds[moves], np.diff(bounds)[moves])
-    height, width = len(moves), emissions.shape[1]
     return Dynamics(
         SparseMatrix.from_codes(
-            (states, height), transitions.rows, columns, transitions.codes, transitions.values
+            (states, len(moves)), transitions.rows, columns, transitions.codes, transitions.values
         ),
-        SparseMatrix.from_codes(
-            (height, width), owners, emissions.columns[entries], emissions.codes[entries], emissions.values
-        ),
+        select_rows(emissions, moves),
         reached,
     )
 

@@ -8,7 +8,7 @@ from collections.abc import Container, Sequence
 import numpy as np
 
 from exactpsr.algebra.sparse import ONE, SparseMatrix
-from exactpsr.builders.assembly import spans
+from exactpsr.builders.assembly import select_rows
 from exactpsr.model.dynamics import Dynamics
 
 UNAVAILABLE = "unavailable"
@@ -35,12 +35,11 @@ def unused_name(name: str, taken: Container[str]) -> str:
 
 def _completed(dynamics: Dynamics) -> Dynamics:
     """The arrivals that are in use, and then a new one for each state that has no move."""
-    transitions, emissions = dynamics.transitions, dynamics.emissions
-    states, unavailable = transitions.shape[0], emissions.shape[1]
+    transitions = dynamics.transitions
+    states, unavailable = transitions.shape[0], dynamics.emissions.shape[1]
     blocked = np.flatnonzero(np.bincount(transitions.rows, minlength=states) == 0)
     used, columns = np.unique(transitions.columns, return_inverse=True)
-    first, last = (np.searchsorted(emissions.rows, used, side) for side in ("left", "right"))
-    rows, entries = spans(first, last - first)
+    emissions = select_rows(dynamics.emissions, used)
     arrivals = len(used) + len(blocked)
     added = np.arange(len(used), arrivals)
     return Dynamics(
@@ -53,9 +52,9 @@ def _completed(dynamics: Dynamics) -> Dynamics:
         ),
         SparseMatrix.from_codes(
             (arrivals, unavailable + 1),
-            np.append(rows, added),
-            np.append(emissions.columns[entries], np.full_like(added, unavailable)),
-            np.append(emissions.codes[entries], np.full_like(added, len(emissions.values))),
+            np.append(emissions.rows, added),
+            np.append(emissions.columns, np.full_like(added, unavailable)),
+            np.append(emissions.codes, np.full_like(added, len(emissions.values))),
             [*emissions.values, ONE],
         ),
         np.append(dynamics.targets[used], blocked),

@@ -68,14 +68,15 @@ def matrix(read: Reader, model: str, length: int, at: str | None, as_json: bool)
 @click.argument("model")
 @click.option("-o", "--output", required=True, metavar="FILE", help="Ends in .json, .npz or .pomdp.")
 @click.option("--memory", default="0", metavar="K", help=f"{options.SCHEME_HELP} [0].")
+@click.option("--exact", is_flag=True, help="Write a .pomdp file in fractions, which solvers do not read.")
 @options.effort
 @reads_models
-def export(read: Reader, model: str, output: str, memory: str, effort: int) -> None:
-    """Save the exact PSR (.json), the PSR in floats (.npz), or the model as read (.pomdp)."""
+def export(read: Reader, model: str, output: str, memory: str, effort: int, exact: bool) -> None:
+    """Save the exact PSR (.json), the PSR in floats (.npz), or the model for solvers (.pomdp)."""
     from exactpsr.api import export as exporting
 
     options.protect(output, [model])
     with showing_progress(model):
         system = read(model)
-        notes = exporting.export(system, output, memory, effort=effort)
+        notes = exporting.export(system, output, memory, effort=effort, exact=exact)
     show_notes([*system.notes, *notes])

@@ -12,6 +12,7 @@ import numpy as np
 from exactpsr.algebra.sparse import Indices
 from exactpsr.builders.numbers.numerals import is_number
 from exactpsr.errors import ModelError, located
+from exactpsr.formats.cassandra.decimals import exact_words
 from exactpsr.model.alphabet import excerpt
 
 KEYWORDS = (
@@ -37,7 +38,8 @@ class Tokens:
     """
 
     def __init__(self, text: str) -> None:
-        self.vocabulary, self.ids, self.lines = _split(text)
+        words, self.ids, self.lines = _split(text)
+        self.vocabulary = exact_words(words, text)
         colons = np.flatnonzero(self.ids == _COLON)
         if not len(colons):
             raise ModelError("line 1: this is not a model: a .POMDP file has lines such as 'states: 2'")

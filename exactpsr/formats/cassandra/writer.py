@@ -1,67 +1,158 @@
-"""A system as .POMDP text that reads back as the same system. Numbers are fractions, never decimals."""
+"""A system as .POMDP text that reads back as the same process: in fractions, or in the form for solvers."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from decimal import ROUND_UP
 
-from exactpsr.algebra.sparse import ONE, ZERO, Scalar, Vector
-from exactpsr.builders.assembly import moves_of
-from exactpsr.builders.numbers.numerals import is_index
+import numpy as np
+
+from exactpsr.algebra.sparse import ONE, ZERO, Scalar, SparseMatrix, Vector
+from exactpsr.builders.assembly import moves_of, select_rows
+from exactpsr.builders.numbers.numerals import approximately, is_index
 from exactpsr.errors import InputError, ModelError
+from exactpsr.formats.cassandra.decimals import DecimalSpelling
 from exactpsr.formats.cassandra.preamble import Items, listed_names
+from exactpsr.formats.cassandra.solver_form import solver_form
 from exactpsr.formats.files import PathLike, write_text
+from exactpsr.formats.precision_text import precision_comment
 from exactpsr.model.alphabet import excerpt, numbered
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.psr import PredictiveModel
+from exactpsr.model.rewards import Rewards
 from exactpsr.model.system import LinearSystem
 
 _WIDEST_FULL_ROW = 16
+# With more items than this, statements refer to them by index, which keeps the file short.
+_MOST_NAMED = 5_000
 _UNWRITABLE = re.compile(r"[:#]|^\*(?:$|[-+.0-9])")
 
 
 def save_cassandra(model: LinearSystem | PredictiveModel, path: PathLike, exact: bool) -> tuple[str, ...]:
-    """Write a .pomdp file, and return notes on it."""
+    """Write a .pomdp file that solvers read, or with `exact` one in fractions. Returns notes on it."""
     if isinstance(model, PredictiveModel):
         raise InputError(f"{path}: a PSR is saved as .json (exact) or .npz (floats)")
-    write_text(path, pomdp_text(model))
-    return ()
+    if exact or model.parameters:
+        write_text(path, pomdp_text(model))
+        return () if exact else ("solvers cannot read a file with parameters: --set gives them values",)
+    model.require_hidden_states("writing a .pomdp file")
+    (system, notes), spelling = solver_form(model), DecimalSpelling()
+    statements = list(_Writer(system, spelling).lines(needs_rewards=True))
+    write_text(path, "\n".join([*spelling.comments(), *statements, ""]))
+    if spelling.largest_error:
+        error = approximately(spelling.largest_error, 2, ROUND_UP)
+        notes.append(
+            f"solvers will read numbers that moved by at most {error}; "
+            "exactpsr restores the fractions from the file's comments"
+        )
+    return tuple(notes)
 
 
 def pomdp_text(system: LinearSystem) -> str:
+    """The system with its own states and names, in fractions."""
     system.require_hidden_states("writing a .pomdp file")
-    return "\n".join(_lines(system)) + "\n"
+    return "\n".join([*_Writer(system, lambda value: str(value).replace(" ", "")).lines(), ""])
 
 
-def _lines(system: LinearSystem) -> Iterator[str]:
-    kinds = {"state": system.states, "action": system.actions, "observation": system.observations}
-    if system.discount is not None:
-        yield f"discount: {system.discount}"
-    yield "values: reward"
-    for kind, names in kinds.items():
-        yield f"{kind}s: {_declaration(kind, names)}"
-    for name, low, high in system.parameters:
-        yield f"parameters: {name} in [{low}, {high}]"
-    states, actions, observations = (_references(kind, names) for kind, names in kinds.items())
-    yield _start(system.start, states)
-    bodies = [_statements(dynamics, states, observations) for dynamics in system.dynamics]
-    for keyword in ("T", "O", "OO"):
-        tables = [body[keyword] for body in bodies]
-        shared = len(tables) > 1 and tables.count(tables[0]) == len(tables)
-        for action, table in zip(["*"] if shared else actions, tables, strict=False):
-            if table:
-                yield ""
-                yield from (f"{keyword}: {action} : {rest}" for rest in table)
-    if system.rewards is not None:
-        yield ""
-        # ANY is -1, so it picks the star.
-        axes = [[*references, "*"] for references in (actions, states, states, observations)]
-        amounts = list(map(_number, system.rewards.values))
-        for pattern, code in zip(
-            system.rewards.patterns.tolist(), system.rewards.codes.tolist(), strict=True
+class _Writer:
+    def __init__(self, system: LinearSystem, spell: Callable[[Scalar], str]) -> None:
+        self._system, self._spell = system, spell
+        self._names = {"state": system.states, "action": system.actions, "observation": system.observations}
+        self._states, self._actions, self._observations = map(_references, self._names, self._names.values())
+
+    def lines(self, needs_rewards: bool = False) -> Iterator[str]:
+        """The file's lines. Those of one table come as one item."""
+        system = self._system
+        if system.precision is not None:
+            yield precision_comment(system.precision)
+        if system.discount is not None:
+            yield f"discount: {self._spell(system.discount)}"
+        yield "values: reward"
+        for kind, names in self._names.items():
+            yield f"{kind}s: {_declaration(kind, names)}"
+        for name, low, high in system.parameters:
+            yield f"parameters: {name} in [{low}, {high}]"
+        yield self._start(system.start)
+        for keyword, tables in zip(
+            ("T", "O", "OO"), zip(*map(self._tables, system.dynamics), strict=True), strict=True
         ):
-            fields = " : ".join(axis[index] for axis, index in zip(axes, pattern, strict=True))
-            yield f"R: {fields}  {amounts[code]}"
-        if not len(system.rewards.codes):
-            yield "R: * : * : * : *  0"
+            shared = len(tables) > 1 and tables.count(tables[0]) == len(tables)
+            for action, table in zip(["*"] if shared else self._actions, tables, strict=False):
+                if table:
+                    yield f"\n{table}".replace("\n", f"\n{keyword}: {action} : ")
+        if system.rewards is not None and len(system.rewards.codes):
+            yield self._rewards(system.rewards)
+        elif system.rewards is not None or needs_rewards:
+            yield "\nR: * : * : * : *  0"
+
+    def _start(self, start: Vector) -> str:
+        states = self._states
+        if any(chance * len(start) != 1 for chance in start.values()):
+            row = SparseMatrix.from_rows([start], len(states))
+            return f"start: {self._full_rows(row)[0]}"
+        if len(start) == len(states) and "uniform" not in self._system.states:
+            return "start: uniform"
+        return f"start include: {' '.join(states[state] for state in sorted(start))}"
+
+    def _tables(self, dynamics: Dynamics) -> tuple[str, str, str]:
+        """One action's T, O and OO statements, a line each, without their keyword and action."""
+        states, observations = self._states, self._observations
+        transitions, emissions, exceptions = dynamics.transitions, dynamics.emissions, {}
+        # Readers want a row of O even for a state that no move reaches.
+        if not dynamics.is_ordinary or not np.bincount(emissions.rows, minlength=len(states)).all():
+            moves: list[Vector] = [{} for _ in states]
+            usual: dict[int, Vector] = {}
+            for state, target, chance, seen in moves_of(dynamics):
+                moves[state][target] = chance
+                if seen != usual.setdefault(target, seen):
+                    exceptions[f"{states[state]} : {states[target]}"] = seen
+            transitions = SparseMatrix.from_rows(moves, len(states))
+            rows = [usual.get(state, {0: ONE}) for state in range(len(states))]
+            emissions = SparseMatrix.from_rows(rows, len(observations))
+        others = SparseMatrix.from_rows(list(exceptions.values()), len(observations))
+        return (
+            self._table(transitions, states, states),
+            self._table(emissions, states, observations),
+            self._table(others, list(exceptions), observations, clears=True),
+        )
+
+    def _table(
+        self, matrix: SparseMatrix, heads: Sequence[str], columns: Sequence[str], clears: bool = False
+    ) -> str:
+        """Short or dense rows in full, and others cell by cell, after a rule that `clears` them."""
+        counts = np.bincount(matrix.rows, minlength=len(heads))
+        # rl-parsers takes no row of a single number.
+        is_full = (len(columns) <= np.maximum(_WIDEST_FULL_ROW, 4 * counts)) & (len(columns) > 1)
+        full, cells = np.flatnonzero(is_full), ~is_full[matrix.rows]
+        texts = self._full_rows(select_rows(matrix, full))
+        lines = [f"{heads[row]}  {text}" for row, text in zip(full.tolist(), texts, strict=True)]
+        if clears:
+            lines += (f"{heads[row]} : *  0" for row in np.flatnonzero(~is_full).tolist())
+        numbers = list(map(self._spell, matrix.values))
+        entries = zip(
+            *(part[cells].tolist() for part in (matrix.rows, matrix.columns, matrix.codes)), strict=True
+        )
+        lines += [f"{heads[row]} : {columns[column]}  {numbers[code]}" for row, column, code in entries]
+        return "\n".join(lines)
+
+    def _full_rows(self, matrix: SparseMatrix) -> list[str]:
+        words = np.full(matrix.shape, self._spell(ZERO), dtype=object)
+        words[matrix.rows, matrix.columns] = np.array(list(map(self._spell, matrix.values)), object)[
+            matrix.codes
+        ]
+        return list(map(" ".join, words.tolist()))
+
+    def _rewards(self, rewards: Rewards) -> str:
+        # ANY is -1, so it picks the star.
+        actions, states, observations = (
+            [*names, "*"] for names in (self._actions, self._states, self._observations)
+        )
+        amounts = list(map(self._spell, rewards.values))
+        return "".join(
+            f"\nR: {actions[action]} : {states[old]} : {states[new]} : {observations[seen]}  {amounts[code]}"
+            for action, old, new, seen, code in zip(
+                *rewards.patterns.T.tolist(), rewards.codes.tolist(), strict=True
+            )
+        )
 
 
 def _declaration(kind: str, names: Sequence[str]) -> str:
@@ -77,8 +168,13 @@ def _declaration(kind: str, names: Sequence[str]) -> str:
     return " ".join(names)
 
 
-def _references(kind: str, names: Sequence[str]) -> list[str]:
-    """Each item's name or, where that is also another item's index, its own index with leading zeros."""
+def _references(kind: str, names: Sequence[str]) -> Sequence[str]:
+    """How statements refer to each item.
+
+    That is by name or, where the name is also another item's index, by its own index with leading zeros.
+    """
+    if not any(map(is_index, names)):
+        return names if len(names) <= _MOST_NAMED else numbered(len(names))
     items = Items(kind, names)
     references = []
     for index, name in enumerate(names):
@@ -88,48 +184,3 @@ def _references(kind: str, names: Sequence[str]) -> list[str]:
                 name = "0" + name
         references.append(name)
     return references
-
-
-def _start(start: Vector, states: Sequence[str]) -> str:
-    if any(chance * len(start) != 1 for chance in start.values()):
-        return f"start: {_full_row(start, len(states))}"
-    if len(start) == len(states) and "uniform" not in states:
-        return "start: uniform"
-    return f"start include: {' '.join(states[state] for state in sorted(start))}"
-
-
-def _statements(
-    dynamics: Dynamics, states: Sequence[str], observations: Sequence[str]
-) -> dict[str, list[str]]:
-    """One action's statements, each without its keyword and action."""
-    exceptions = []
-    if dynamics.is_ordinary:
-        moves, emissions = dynamics.transitions.by_row, dynamics.emissions.by_row
-    else:
-        moves, emissions = [{} for _ in states], [{} for _ in states]
-        for state, target, chance, seen in moves_of(dynamics):
-            moves[state][target] = chance
-            emissions[target] = emissions[target] or seen
-            if seen != emissions[target]:
-                exceptions += _row(f"{states[state]} : {states[target]}", seen, observations, clear=True)
-    tables: dict[str, list[str]] = {"T": [], "O": [], "OO": exceptions}
-    for head, move, seen in zip(states, moves, emissions, strict=True):
-        tables["T"] += _row(head, move, states)
-        # Readers want a row even for a state that no move reaches.
-        tables["O"] += _row(head, seen or {0: ONE}, observations)
-    return tables
-
-
-def _row(head: str, row: Vector, columns: Sequence[str], clear: bool = False) -> list[str]:
-    if len(columns) <= max(_WIDEST_FULL_ROW, 4 * len(row)):
-        return [f"{head}  {_full_row(row, len(columns))}"]
-    cells = [f"{head} : {columns[column]}  {_number(value)}" for column, value in row.items()]
-    return [f"{head} : *  0", *cells] if clear else cells
-
-
-def _full_row(row: Vector, width: int) -> str:
-    return " ".join(_number(row.get(column, ZERO)) for column in range(width))
-
-
-def _number(value: Scalar) -> str:
-    return str(value).replace(" ", "")

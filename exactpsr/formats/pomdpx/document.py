@@ -6,6 +6,7 @@ It fetches nothing, and a file that declares an entity is refused, so none is ev
 
 from __future__ import annotations
 
+import re
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import NoReturn
@@ -14,6 +15,7 @@ from xml.parsers import expat
 from exactpsr.errors import ModelError, located
 
 _DEEPEST = 200
+_COMMENT_OR_CDATA = re.compile(rb"<!--(.*?)(?:-->|\Z)|<!\[CDATA\[.*?(?:\]\]>|\Z)", re.DOTALL)
 
 
 @dataclass(slots=True)
@@ -63,6 +65,7 @@ class Element:
 
 
 def parse(content: bytes) -> Element:
+    """The root element."""
     # The XML declaration must come first, but people leave empty lines above it.
     body = content.lstrip()
     skipped = content[: len(content) - len(body)].count(b"\n")
@@ -85,7 +88,7 @@ def parse(content: bytes) -> Element:
     parser.CharacterDataHandler = lambda text: open_elements[-1].text.append(text)
     parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
     try:
-        parser.Parse(body, True)
+        parser.Parse(_COMMENT_OR_CDATA.sub(_without_dashes, body), True)
     except expat.ExpatError as error:
         line = b"".join(body.splitlines()[error.lineno - 1 : error.lineno])
         advice = "; in text, & must be written &amp;" if b"&" in line else ""
@@ -96,3 +99,10 @@ def parse(content: bytes) -> Element:
     except (LookupError, ValueError):
         raise ModelError("line 1: the declared encoding cannot be read; save the file as UTF-8") from None
     return open_elements[0].children[0]
+
+
+def _without_dashes(found: re.Match[bytes]) -> bytes:
+    """XML forbids `--` inside a comment, but SARSOP reads it, so people rule lines with it."""
+    if found[1] is None or not found[0].endswith(b"-->"):
+        return found[0]
+    return b"<!--" + found[1].replace(b"-", b" ") + b"-->"

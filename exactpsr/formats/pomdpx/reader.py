@@ -66,18 +66,23 @@ def _system(source: Source) -> LinearSystem:
     root.only("Description", "Discount", *_SECTIONS)
     variables = Variables(root.one("Variable"))
     reader, flattener = FactorReader(variables, policy), _Flattener(variables, policy)
-    start = flattener.start(reader.network(root.one("InitialStateBelief"), Axis.STATE, ()))
+    notes = list(variables.notes)
+    is_mdp = variables.visible == variables.on[Axis.NEW_STATE]
+    if section := root.optional("InitialStateBelief") if is_mdp else root.one("InitialStateBelief"):
+        start = flattener.start(reader.network(section, Axis.STATE, ()))
+    else:
+        start = flattener.uniform_start()
+        notes.append("there is no <InitialStateBelief>, so the start is taken to be uniform")
     moving = reader.network(root.one("StateTransitionFunction"), Axis.NEW_STATE, (Axis.ACTION, Axis.STATE))
     section = root.one("ObsFunction") if variables.on[Axis.OBSERVATION] else root.optional("ObsFunction")
     sensing = reader.network(section, Axis.OBSERVATION, tuple(Axis)) if section else []
     section = root.optional("RewardFunction")
     paying = reader.rewards(section) if section else []
     dynamics, rewards = flattener.tables(moving, sensing, paying)
-    notes: tuple[str, ...] = ()
     seen_at_start = _Cases({Axis.NEW_STATE: start.columns}, start.codes, start.rows).joint(variables.visible)
     if seen_at_start.min() < seen_at_start.max():
-        notes += (
-            "the fullyObs variables start at several values; they are first seen after the first action",
+        notes.append(
+            "the fullyObs variables start at several values; they are first seen after the first action"
         )
     return LinearSystem(
         variables.states,
@@ -89,7 +94,7 @@ def _system(source: Source) -> LinearSystem:
         name=source.name,
         rewards=rewards,
         discount=_discount(root.optional("Discount")),
-        notes=notes,
+        notes=tuple(notes),
     )
 
 
@@ -106,6 +111,10 @@ class _Flattener:
     def start(self, factors: Sequence[Factor]) -> Cells:
         cases = self._split(self._certain({}, 1), factors, Axis.STATE)
         return Cells(cases.origins, cases.flat[Axis.STATE], cases.codes)
+
+    def uniform_start(self) -> Cells:
+        states = np.arange(self._states)
+        return Cells(0 * states, states, np.full_like(states, self._numbers.exact(fmpq(1, self._states))))
 
     def tables(
         self, moving: Sequence[Factor], sensing: Sequence[Factor], paying: Sequence[Factor]

@@ -56,6 +56,12 @@ class Variables:
         }
         pairs = zip(self.on[Axis.NEW_STATE], states, strict=True)
         self.visible = [variable for variable, element in pairs if _is_visible(element)]
+        self.notes = [
+            f"line {element.line}: this variable is read as fully observed, but SARSOP would hide it, "
+            'because it takes only fullyObs="true"'
+            for element in states
+            if _is_visible(element) and element.attributes.get("fullyObs") != "true"
+        ]
         seen = self.visible + self.on[Axis.OBSERVATION]
         if not seen:
             section.fail("nothing is observed: there is no <ObsVar>, and no <StateVar> is fullyObs")

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from exactpsr.algebra.sparse import ONE, Indices, SparseMatrix
-from exactpsr.builders.assembly import all_ones
+from exactpsr.builders.assembly import all_ones, occurrences
 from exactpsr.builders.availability import allow_unavailable, unused_name
 from exactpsr.builders.numbers.expressions import evaluate, named
 from exactpsr.builders.numbers.numerals import Numeral, approximately, read_numeral
@@ -135,13 +135,10 @@ def _actions(tables: storm.Tables, state_of: Indices) -> tuple[list[str], Indice
     labels = sorted(set(tables.choice_labels), key=lambda label: (not label, label))
     position_of = {label: position for position, label in enumerate(labels)}
     label_of = np.array([position_of[label] for label in tables.choice_labels])
-    keys = state_of * len(labels) + label_of
-    order = np.argsort(keys, kind="stable")
-    repeats = np.empty_like(order)
-    repeats[order] = np.arange(len(order)) - np.searchsorted(keys[order], keys[order])
-    kinds, action_of = np.unique(label_of * len(order) + repeats, return_inverse=True)
+    repeats = occurrences(state_of * len(labels) + label_of)
+    kinds, action_of = np.unique(label_of * len(repeats) + repeats, return_inverse=True)
     unlabelled = unused_name("step" if tables.is_chain else "unlabelled", labels)
-    pairs = (divmod(kind, len(order)) for kind in kinds.tolist())
+    pairs = (divmod(kind, len(repeats)) for kind in kinds.tolist())
     return [
         (labels[label] or unlabelled) + f".{repeat + 1}" * (repeat > 0) for label, repeat in pairs
     ], action_of

@@ -1,0 +1,68 @@
+"""Exact numbers in a file of decimals.
+
+Solvers read no fractions, and skip comments. So an export holds decimals, and its comments say which
+fraction each rounded one stands for.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Context, Decimal
+
+from flint import fmpq
+
+from exactpsr.builders.numbers.numerals import read_numeral
+from exactpsr.errors import ModelError
+
+_HEADING = "# exactpsr reads each decimal in this file as exact"
+_DECIMAL = re.compile(r"-?[0-9]+\.([0-9]+)")
+_FRACTION = re.compile(rf"# exactpsr reads ({_DECIMAL.pattern}) as (-?[0-9]+) over ([0-9]+)")
+# Enough for a solver to get the nearest double, or its neighbour.
+_DIGITS = 17
+
+
+class DecimalSpelling:
+    """Spells numbers with a point and with no exponent, as SARSOP needs. No two are spelled alike."""
+
+    def __init__(self) -> None:
+        self.largest_error = fmpq()
+        self._values: dict[str, fmpq] = {}
+        self._rounded: dict[str, fmpq] = {}
+
+    def __call__(self, value: fmpq) -> str:
+        near = Context(prec=_DIGITS).divide(Decimal(int(value.p)), Decimal(int(value.q)))
+        text = f"{near:.{max(1, -int(near.as_tuple().exponent))}f}"
+        while self._values.setdefault(text, value) != value:
+            text += "0"
+        if error := abs(fmpq(*near.as_integer_ratio()) - value):
+            self._rounded[text] = value
+            self.largest_error = max(self.largest_error, error)
+        return text
+
+    def comments(self) -> Iterator[str]:
+        """The lines from which `exact_words` restores every number that was spelled."""
+        yield _HEADING + ", except as follows" * bool(self._rounded)
+        for text, value in self._rounded.items():
+            yield f"# exactpsr reads {text} as {value.p} over {value.q}"
+
+
+def exact_words(words: Sequence[str], text: str) -> list[str]:
+    """The words of a file, with each decimal made a fraction if the file's comments ask for that."""
+    if _HEADING not in text:
+        return list(words)
+    fractions = {}
+    for comment in _FRACTION.finditer(text):
+        decimal, _, numerator, denominator = comment.groups()
+        fractions[decimal] = f"{numerator}/{denominator}"
+        near, exact = read_numeral(decimal), read_numeral(fractions[decimal])
+        assert near and exact
+        if abs(near.value - exact.value) > abs(exact.value) / 10 ** (_DIGITS - 1):
+            line = text.count("\n", 0, comment.start()) + 1
+            raise ModelError(
+                f"line {line}: the decimal is no rounding of the fraction: mend or remove the line"
+            )
+
+    def exactly(word: str) -> str:
+        found = _DECIMAL.fullmatch(word)
+        return f"{word.replace('.', '')}/1{'0' * len(found[1])}" if found else word
+
+    return [fractions.get(word) or exactly(word) for word in words]

@@ -1,0 +1,39 @@
+import pytest
+from model_checks import read_text
+
+from exactpsr import FloatModel, ModelError, check, load, verify
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("# Two agents\nagents: 2\ndiscount: 1\nstates: 2\n", "a Dec-POMDP"),
+        ('{"jani-version": 1, "name": "m", "type": "mdp"}', "a JANI model"),
+        ("// A domain\ndomain crossing_traffic {\n  requirements = {};\n}", "an RDDL file"),
+        ("non-fluents nf-1 { domain = d; }", "an RDDL file"),
+    ],
+)
+def test_foreign_files_are_named(text, kind):
+    with pytest.raises(ModelError, match=f"model.pomdp: this is {kind}, which exactpsr does not read"):
+        read_text(text)
+
+
+@pytest.mark.parametrize("title", ["pomdp of one state", "domain of a robot", "mdp\n# the module of a robot"])
+def test_a_title_does_not_make_a_file_foreign(title):
+    assert read_text(f"{title}\nstates: 1 actions: 1 T: 0 identity").states == ("0",)
+
+
+def test_the_home_folder_is_expanded_in_every_path(run, tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    home.mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("USERPROFILE", str(home))
+    for name in ("~/a.pomdp", "~/a.json", "~/a.npz"):
+        load("tiger").save(name)
+        assert verify("tiger", name)
+    assert FloatModel.load("~/a.npz").actions[0] == "listen"
+    assert run("analyze", "~/a.pomdp", "--proof", "~/proof.json").exit_code == 0
+    assert check("~/proof.json")
+    assert run("simulate", "tiger", "--steps", 50, "-o", "~/log.csv").exit_code == 0
+    assert "also the input" in run("export", home / "a.json", "-o", "~/a.json").stderr
+    assert len(list(home.iterdir())) == 5
