@@ -1,7 +1,5 @@
 import random
 import re
-import shutil
-import subprocess
 from fractions import Fraction
 
 import pytest
@@ -13,8 +11,7 @@ from sympy import Rational
 
 import exactpsr
 from exactpsr import InputError, System, analyze, equations, verify
-from exactpsr.report.equations import equation_lines, equation_record
-from exactpsr.report.latex import equations_latex
+from exactpsr.report.equations import Style, equation_lines, equation_records
 from exactpsr.report.python_code import equations_python
 
 REPORT = [
@@ -33,7 +30,7 @@ TWO_OF_THREE = System.from_arrays(
 
 
 def typed_equations(result):
-    return [line for line in equation_lines(result.projections, full=True) if not line.startswith("#")]
+    return [line for line in equation_lines(result.projections, Style(full=True)) if not line.startswith("#")]
 
 
 def module(result):
@@ -77,20 +74,18 @@ def test_every_format_holds_at_every_history_and_can_be_typed_back(pomdp, data):
     test, sparse = data.draw(st.sampled_from(pomdp.words(3))), data.draw(st.sampled_from([None, 1, 2]))
     result = equations(pomdp.system, [test], sparse=sparse)
     (item,), (text,) = result.projections.items, typed_equations(result)
-    latex = "".join(line for line in equations_latex(result.projections).splitlines() if line.startswith("&"))
+    latex = "".join([line for line in result.to_latex().splitlines() if line.startswith("&")][1:])
     latex = re.sub(r"\\text\{([^}]*)\}", r"\1", latex).replace(r"\varepsilon", "ε")
-    for typed in (text, result[0], re.sub(r"&|\\\\|\\quad (\{\})?", "", latex)):
+    for typed in (text, result[0], re.sub(r"&|\\\\|\\qquad \{\}|\\,", " ", latex)):
         verdict = verify(pomdp.system, equation=typed)
         assert verdict
         assert verdict.in_every_state == item.in_every_state
-    predict = module(result)["predict"]
+    predict, (record,) = module(result)["predict"], equation_records(result.projections, Style())
     for history in pomdp.histories(2):
         values = {str(other): pomdp.predict(indices(other), history) for other in item.terms}
         expected = pomdp.predict(test, history)
         assert predict(str(item.test), {name: Fraction(value) for name, value in values.items()}) == expected
-        assert (
-            sum(Rational(c) * values[name] for name, c in equation_record(item)["terms"].items()) == expected
-        )
+        assert sum(Rational(c) * values[name] for name, c in record["terms"].items()) == expected
         assert result[0].rhs.subs({s: values[s.name[3:-1]] for s in result[0].rhs.free_symbols}) == expected
 
 
@@ -127,7 +122,7 @@ def test_where_the_ranks_differ_both_are_answered():
     assert "two ranks differ" in str(verdict)
     assert verify(TWO_OF_THREE, core="ε, 0 1", at="1").other.rank == 3
     result = equations(TWO_OF_THREE, "0 1 0 1")
-    assert "holds only at histories that can occur" in equation_lines(result.projections)[0]
+    assert "holds only at histories that can occur" in str(result)
     assert str(verify(TWO_OF_THREE, equation=result[0], any_start=True).witness) == "[2]"
 
 
@@ -292,51 +287,3 @@ def test_a_psr_refuses_an_impossible_step():
     assert psr.predict("float 1 float 0") == 0
     with pytest.raises(exactpsr.ImpossibleHistoryError):
         psr.update(psr.initial_state, "float", "1")
-
-
-def awkward(digits):
-    tiny = Rational(1, 10**digits + 7)
-    names = {"actions": ["a_\\$%&#{}~^--'\"<β|"], "observations": ["x" * 90, "\\end{align*}"]}
-    return System.from_arrays([sympy.eye(2).tolist()], [[[tiny, 1 - tiny], ["1/3", "2/3"]]], **names)
-
-
-def test_huge_coefficients_are_shortened_unless_asked_for(run):
-    awkward(5000).save("huge.json")
-    short, whole = run("equations", "huge.json"), run("equations", "huge.json", "--full")
-    assert len(short.stdout) < 3000 < 10_000 < len(whole.stdout)
-    assert "--full" in short.stderr
-    result = equations("huge.json")
-    assert len(repr(result)) < 3000
-    assert all(verify("huge.json", equation=equation) for equation in [*typed_equations(result), *result])
-    rule = module(result)
-    step = awkward(1).actions[0], awkward(1).observations[0]
-    assert rule["update"](rule["initial_state"](), *step)[0] == awkward(5000).predict([step])
-
-
-def test_names_stay_text_in_latex():
-    latex = equations_latex(equations(awkward(3)).projections)
-    body = "\n".join(line for line in latex.splitlines() if not line.startswith("%"))
-    assert body.isascii()
-    assert body.count(r"\begin{align*}") == body.count(r"\end{align*}")
-    assert not re.search(r"(?<!\\)[$%#^~]", body)
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
-def test_latex_compiles(run, tmp_path):
-    awkward(500).save("a_%&$.json")
-    parts = [
-        run("equations", model, "--format", "latex").stdout
-        for model in ("a_%&$.json", "float-reset-p", "network")
-    ]
-    parts += [
-        run("analyze", "a_%&$.json", "cheese", "--format", "latex").stdout,
-        f"${sympy.latex(equations(awkward(1))[1])}$",
-    ]
-    document = "\n".join(
-        [r"\documentclass{article}\usepackage{amsmath}\begin{document}", *parts, r"\end{document}"]
-    )
-    (tmp_path / "paper.tex").write_text(document, encoding="utf-8")
-    result = subprocess.run(
-        ["pdflatex", "-interaction=nonstopmode", "paper.tex"], capture_output=True, check=False
-    )
-    assert result.returncode == 0, result.stdout[-2000:]

@@ -8,7 +8,7 @@ from sympy import Rational
 
 import exactpsr
 from exactpsr import System, analyze, equations, landmarks, verify
-from exactpsr.report.equations import equation_lines
+from exactpsr.report.equations import Style, equation_lines
 from exactpsr.report.python_code import equations_python
 from exactpsr.structure import conditions
 
@@ -82,7 +82,7 @@ def test_substituting_commutes_with_analysing(cells, value):
     )
     result = equations(system, "0 1 0 0 0 1")
     assert verify(system, equation=result[0])
-    assert verify(system, equation=equation_lines(result.projections, full=True)[-1])
+    assert verify(system, equation=equation_lines(result.projections, Style(full=True))[-1])
     if special.core_tests == generic.core_tests:
         expected = equations(numeric, "0 1 0 0 0 1")[0].rhs
         assert result[0].rhs.subs(p, Rational(value)) == expected

@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -17,8 +17,12 @@ from exactpsr.algebra.functions import RationalFunction, vector_at
 from exactpsr.algebra.interpolation import interpolate
 from exactpsr.algebra.sparse import ONE, ZERO, Scalar, SparseMatrix, Vector, combine, times
 from exactpsr.errors import LimitError
+from exactpsr.signals import long_library_call
 
 _QUICK_WORK = 1_000_000
+# Up to this size one exact solve takes under a second.
+_QUICK_SOLVE = 100
+_VECTORS_PER_CALL = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,11 +104,26 @@ def express(vectors: Sequence[Vector], basis: Sequence[Vector]) -> list[Vector]:
         return [{} for _ in vectors]
     is_sparse = size > 200 and sum(map(len, basis)) < 4 * size
     if not is_sparse and all_rational([*basis, *vectors]):
-        square, sides = (to_flint(rows, range(size)).transpose() for rows in (basis, vectors))
-        return from_flint(square.solve(sides).transpose(), range(size))
+        return _express_rational(vectors, to_flint(basis, range(size)))
     reduced = _reduce(SparseMatrix.from_rows([*basis, *vectors], size).transposed.by_row)
     places = range(size, size + len(vectors))
     return [{row: reduced[row][place] for row in range(size) if place in reduced[row]} for place in places]
+
+
+def _express_rational(vectors: Sequence[Vector], square: fmpq_mat) -> list[Vector]:
+    columns = range(square.nrows())
+    with long_library_call() if len(columns) > _QUICK_SOLVE else nullcontext():
+        if len(vectors) <= len(columns):
+            return from_flint(
+                square.transpose().solve(to_flint(vectors, columns).transpose()).transpose(), columns
+            )
+        inverse, denominator = square.inv().numer_denom()
+    # A few vectors at a time, so that Ctrl-C is noticed between the calls.
+    weights: list[Vector] = []
+    for first in range(0, len(vectors), _VECTORS_PER_CALL):
+        some, scale = to_flint(vectors[first : first + _VECTORS_PER_CALL], columns).numer_denom()
+        weights += from_flint(fmpq_mat(some * inverse) / (scale * denominator), columns)
+    return weights
 
 
 def pivot_values(square: Sequence[Vector], budget: float) -> list[Scalar] | None:

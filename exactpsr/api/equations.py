@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from exactpsr.api.load import open_model
 from exactpsr.api.system import System
 from exactpsr.formats.files import PathLike
+from exactpsr.model.memory import SchemeLike
 from exactpsr.projection.equations import Tests, project
 from exactpsr.projection.scope import Scope
+from exactpsr.report.equations import checked_style
 
 if TYPE_CHECKING:
     from exactpsr.api.sympy_equations import Equations
@@ -19,22 +21,54 @@ def equations(
     tests: Tests | None = None,
     *,
     core: Tests | None = None,
-    memory: Any = None,
+    memory: SchemeLike | None = None,
     at: str | None = None,
     any_start: bool = False,
     sparse: int | None = None,
+    matrices: bool = False,
+    digits: int | None = None,
     effort: int = 1,
 ) -> Equations:
-    """A list with an unevaluated `sympy.Eq` for each test, or with no tests for the whole update rule.
+    """Write the prediction of a test as a linear combination of the predictions of the core tests.
 
-    The right sides use `core`, or else our core tests; with `sparse`, few tests of up to that length.
-    With `at` they hold at one memory, and with `memory` alone there is one for each memory.
+    Parameters
+    ----------
+    model : System or path
+        The model, its file, or the name of a bundled one.
+    tests : str or list of tests, optional
+        The tests to write equations for. Without them you get the whole update rule: each possible step,
+        alone and before each core test.
+    core : str or list of tests, optional
+        The core tests to use, or "stable" for well-conditioned ones. By default, those of `analyze`.
+    memory : int or str, optional
+        A memory scheme. There is then an equation for each of its memories.
+    at : str, optional
+        Write equations only for the histories with this memory.
+    any_start : bool
+        Make the equations hold from any hidden state.
+    sparse : int, optional
+        Look for few terms among all tests of up to this many steps.
+    matrices : bool
+        Give the update rule as the matrix `M_ao` and the vector `m_ao` of each step.
+    digits : int, optional
+        Round the coefficients to this many significant digits.
+    effort : int
+        Multiplies the budget of `memory="auto"`.
 
+    Returns
+    -------
+    Equations
+        A list of unevaluated `sympy.Eq`, over symbols named `Pr(test)`.
+
+    Examples
+    --------
     >>> equations("tiger", "listen tiger-right")
     [Eq(Pr(listen tiger-right), 1 - Pr(listen tiger-left))]
     """
     from exactpsr.api.sympy_equations import Equations
 
-    return Equations(
-        project(Scope(open_model(model, any_start), any_start, memory, at, effort), tests, core, sparse)
+    scope = Scope(open_model(model, any_start), any_start, memory, at, effort)
+    style = checked_style(
+        scope, digits=digits, matrices=matrices, is_whole_rule=tests is None and sparse is None
     )
+    return Equations(project(scope, tests, core, sparse), style)

@@ -1,50 +1,100 @@
-"""Projection equations as SymPy objects."""
+"""Projection equations as SymPy objects. Only `equations` imports this, because SymPy is slow to load."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import itertools
+from collections.abc import Iterator
 
 import sympy
 
+from exactpsr.algebra.sparse import Scalar
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.model.alphabet import Steps
+from exactpsr.projection.equations import Projections
+from exactpsr.projection.update_rule import matrices_of, step_rules
+from exactpsr.report import latex
+from exactpsr.report.equations import Style, equation_lines, is_abridged
+from exactpsr.report.latex_equations import equations_latex, notebook_equations
 
-if TYPE_CHECKING:
-    from exactpsr.projection.equations import Projections
 
-
-class Prediction(sympy.Symbol):  # type: ignore[misc]
+class _Prediction(sympy.Symbol):  # type: ignore[misc]
     """A symbol named `Pr(test)`. Its LaTeX keeps the names as text, where SymPy would see subscripts."""
 
-    def _latex(self, printer: Any) -> str:
-        from exactpsr.report.latex import math_text
-
-        return rf"\Pr({math_text(self.name[3:-1])})"
+    def _latex(self, printer: object) -> str:
+        return rf"\Pr({latex.text(self.name[3:-1]).code})"
 
 
-def prediction(test: Steps) -> Any:
-    return Prediction(f"Pr({test})") if test else sympy.S.One
+class Equations(list[sympy.Eq]):
+    """A list of unevaluated `sympy.Eq`, which prints, and shows in a notebook, as a paper would have it.
 
+    Attributes
+    ----------
+    memories : list of str
+        For each equation, the memory at whose histories it holds. It is "ε" for all histories.
+    condition : sympy.logic.boolalg.Boolean or None
+        For a model with parameters, where the coefficients are defined.
+    projections : Projections
+        `projections.items` has the same equations as records, each with its `memory`, `in_every_state` and,
+        for a rounded model, the proved `bound` on its error.
 
-class Equations(list[Any]):
-    """A list of `sympy.Eq`. `projections.items` has the memory of each, and says where it holds."""
+    Examples
+    --------
+    >>> import exactpsr
+    >>> print(exactpsr.equations("tiger", "listen tiger-right"))
+    # holds in every hidden state
+    Pr(listen tiger-right) = 1 - Pr(listen tiger-left)
+    """
 
-    def __init__(self, projections: Projections) -> None:
-        self.projections = projections
-        for item in projections.items:
-            right = sympy.Add(*(to_sympy(value) * prediction(test) for test, value in item.terms.items()))
-            self.append(sympy.Eq(prediction(item.test), right, evaluate=False))
+    def __init__(self, projections: Projections, style: Style) -> None:
+        self.projections, self._style = projections, style.suited_to(projections)
+        self.condition = projections.condition and projections.condition.to_sympy()
+        pairs = list(self._matrices() if style.matrices else self._sums())
+        self.memories = [memory for memory, _ in pairs]
+        super().__init__(equation for _, equation in pairs)
+
+    def to_latex(self) -> str:
+        """The equations as `align*` blocks that fit an article's page. They need only amsmath.
+
+        Examples
+        --------
+        >>> import exactpsr
+        >>> r"\\tfrac{51}{400}" in exactpsr.equations("tiger").to_latex()
+        True
+        """
+        return equations_latex(self.projections, self._style)
+
+    def _sums(self) -> Iterator[tuple[str, sympy.Eq]]:
+        def prediction(test: Steps) -> sympy.Expr:
+            return _Prediction(f"Pr({test})") if test else sympy.S.One
+
+        for item in self.projections.items:
+            right = sympy.Add(*(self._number(value) * prediction(test) for test, value in item.terms.items()))
+            yield item.memory, sympy.Eq(prediction(item.test), right, evaluate=False)
+
+    def _matrices(self) -> Iterator[tuple[str, sympy.Eq]]:
+        psr = self.projections.psr
+        for name, items in itertools.groupby(self.projections.items, lambda item: item.memory):
+            memory, place = psr.find(name), f" | {name}" if psr.scheme.length else ""
+            core = list(map(psr.alphabet.steps, psr.blocks[memory].tests))
+            for rule in step_rules(psr, memory, list(items)):
+                rows, column = matrices_of(rule, core)
+                for letter, entries in (("M", rows), ("m", [[value] for value in column])):
+                    matrix = sympy.ImmutableMatrix([list(map(self._number, row)) for row in entries])
+                    symbol = sympy.MatrixSymbol(f"{letter}[{rule.step}{place}]", *matrix.shape)
+                    yield name, sympy.Eq(symbol, matrix, evaluate=False)
+
+    def _number(self, value: Scalar) -> sympy.Expr:
+        is_decimal = (self._style.digits or self._style.is_rounded) and value not in (0, 1, -1)
+        text = self._style.decimal(value) if is_decimal else None
+        # With only as many bits as it has digits, a Float would differ visibly from the decimal.
+        return to_sympy(value) if text is None else sympy.Float(text, max(15, len(text)))
+
+    def __str__(self) -> str:
+        return "\n".join(equation_lines(self.projections, self._style))
 
     def __repr__(self) -> str:
-        from exactpsr.report.equations import equation_lines, is_abridged
-
-        return (
-            "\n".join(equation_lines(self.projections))
-            if is_abridged(self.projections)
-            else super().__repr__()
-        )
+        is_plain_list = not self.projections.is_rule and not is_abridged(self.projections, self._style)
+        return super().__repr__() if is_plain_list else str(self)
 
     def _repr_latex_(self) -> str | None:
-        from exactpsr.report.latex import notebook_equations
-
-        return notebook_equations(self.projections)
+        return notebook_equations(self.projections, self._style)

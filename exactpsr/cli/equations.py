@@ -24,8 +24,10 @@ _FLOOD = 100_000
 @options.effort
 @options.any_start
 @click.option(
-    "--format", "style", type=click.Choice(["text", "latex", "python"], case_sensitive=False), default="text"
+    "--format", "form", type=click.Choice(["text", "latex", "python"], case_sensitive=False), default="text"
 )
+@click.option("--matrices", is_flag=True, help="Give the update rule as M_ao and m_ao.")
+@click.option("--digits", type=click.IntRange(1), metavar="N", help="Round to N significant digits.")
 @click.option("-o", "--output", metavar="FILE", help="Write everything to this file.")
 @options.full
 @json_option
@@ -40,7 +42,9 @@ def equations(
     at: str | None,
     effort: int,
     any_start: bool,
-    style: str,
+    form: str,
+    matrices: bool,
+    digits: int | None,
     output: str | None,
     full: bool,
     as_json: bool,
@@ -50,12 +54,20 @@ def equations(
     from exactpsr.formats.files import write_text
     from exactpsr.projection.equations import project
     from exactpsr.projection.scope import Scope
-    from exactpsr.report.equations import equation_lines, equation_record, is_abridged
-    from exactpsr.report.latex import equations_latex
+    from exactpsr.report.equations import (
+        checked_style,
+        equation_lines,
+        equation_records,
+        fills_pages,
+        is_abridged,
+    )
+    from exactpsr.report.latex_equations import equations_latex
     from exactpsr.report.python_code import equations_python
 
-    if as_json and style != "text":
+    if as_json and form != "text":
         raise InputError("give --json or --format, not both")
+    if form == "python" and (matrices or digits):
+        raise InputError("--format python gives exact equations, so it cannot go with --matrices or --digits")
     options.protect(output, [model])
     full = full or output is not None
     with showing_progress(model):
@@ -69,16 +81,21 @@ def equations(
             except SequenceError:
                 raise error from None
         wanted = list(map(system.alphabet.steps, words)) or None
-        result = project(Scope(system, any_start, memory, at, effort), wanted, core, sparse)
+        scope = Scope(system, any_start, memory, at, effort)
+        style = checked_style(
+            scope, digits=digits, matrices=matrices, is_whole_rule=not tests and sparse is None, full=full
+        )
+        shows_all = full or as_json or matrices or form != "text"
+        result = project(scope, wanted, core, sparse, None if shows_all else fills_pages)
         notes = [*system.notes, *result.notes]
         if as_json:
-            text = "\n".join(json.dumps(equation_record(item), ensure_ascii=False) for item in result.items)
-        elif style == "text":
-            text = "\n".join(equation_lines(result, full))
-            if not full and is_abridged(result):
-                notes.append("what is marked ≈ or … is shortened; --full, --json or -o FILE gives it exactly")
+            text = "\n".join(json.dumps(each, ensure_ascii=False) for each in equation_records(result, style))
+        elif form == "text":
+            text = "\n".join(equation_lines(result, style))
+            if is_abridged(result, style):
+                notes.append("what is marked ≈ or … is shortened; --full, --json or -o FILE gives all of it")
         else:
-            text = equations_latex(result) if style == "latex" else equations_python(result).rstrip()
+            text = equations_latex(result, style) if form == "latex" else equations_python(result).rstrip()
     show_notes(notes)
     if output is not None:
         write_text(output, text + "\n")

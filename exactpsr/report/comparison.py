@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from exactpsr.report.latex import math_text
+from flint import fmpq
+
+from exactpsr.builders.numbers.numerals import approximately
+from exactpsr.report import latex
+from exactpsr.report.latex import TEXT_WIDTH, Box
 from exactpsr.report.layout import rank_list, table
 
 Record = dict[str, Any]
@@ -24,6 +29,12 @@ _HEADINGS = {
     "reward_error": "reward error",
     "exhaustive": "exhaustive",
 }
+_FLUSH_LEFT = ("model", "memory_ranks")
+_LONGEST_FRACTION, _LONGEST_CELL = 9, 24
+# Widths in 8 pt type against those in 10 pt.
+_SMALL_TYPE = 0.855
+# A LaTeX column: its key, its heading's lines, and its cells.
+_Column = tuple[str, list[Box], list[Box]]
 
 
 def comparison(records: Sequence[Record], style: str) -> str:
@@ -39,14 +50,19 @@ def comparison(records: Sequence[Record], style: str) -> str:
     cells = [[row[key] for key in keys] for row in rows]
     if style == "csv":
         return _csv(keys, cells)
-    headings, left = [_HEADINGS[key] for key in keys], ("model", "memory_ranks")
     if style == "latex":
-        return _latex(headings, cells, "".join("l" if key in left else "r" for key in keys))
-    shown = [[rank_list(cell) if isinstance(cell, list) else _plain(cell) for cell in row] for row in cells]
-    return "\n".join(table([headings, *shown], right=[i for i, key in enumerate(keys) if key not in left]))
+        return _latex(keys, cells)
+    shown = [
+        [rank_list(c) if isinstance(c, list) else _plain(key, c) for key, c in zip(keys, row, strict=True)]
+        for row in cells
+    ]
+    right = [index for index, key in enumerate(keys) if key not in _FLUSH_LEFT]
+    return "\n".join(table([[_HEADINGS[key] for key in keys], *shown], right=right))
 
 
-def _plain(cell: Any) -> str:
+def _plain(key: str, cell: Any) -> str:
+    if key == "reward_error" and len(cell) > _LONGEST_FRACTION:
+        return f"≈{approximately(fmpq(cell), 4)}"
     if isinstance(cell, bool):
         return "yes" if cell else "no"
     return f"{cell:,}" if isinstance(cell, int) else str(cell)
@@ -65,14 +81,56 @@ def _csv(keys: list[str], cells: list[list[Any]]) -> str:
     return output.getvalue().removesuffix("\n")
 
 
-def _latex(headings: list[str], cells: list[list[Any]], alignment: str) -> str:
-    def shown(cell: Any) -> str:
-        return rank_list(cell, r"$\times$") if isinstance(cell, list) else _plain(cell)
-
-    rows = [
-        " & ".join([f"${math_text(name, 'mbox')}$", *map(shown, others)]) + r" \\" for name, *others in cells
+def _latex(keys: list[str], cells: list[list[Any]]) -> str:
+    """One table or, if even small type is too wide for the page, several that each repeat the names."""
+    columns = [
+        (key, _heading(key), [_latex_cell(key, row[index]) for row in cells])
+        for index, key in enumerate(keys)
     ]
-    upper, _, lower = zip(*(heading.rpartition(" ") for heading in headings), strict=True)
-    titles = [" & ".join(line) + r" \\" for line in (upper, lower)]
-    head = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", *titles, r"\hline"]
-    return "\n".join([*head, *rows, r"\hline", r"\end{tabular}"])
+
+    def width(some: Sequence[_Column]) -> float:
+        return sum(max(box.width for box in (*heading, *body)) for _, heading, body in some)
+
+    if width(columns) + 12 * len(columns) <= TEXT_WIDTH:
+        return rf"\noindent{_tabular(columns)}"
+    parts = [columns[:1]]
+    for column in columns[1:]:
+        if _SMALL_TYPE * width([*parts[-1], column]) + 4 * (len(parts[-1]) + 1) > TEXT_WIDTH:
+            parts.append(columns[:1])
+        parts[-1].append(column)
+    tables = "\n\\par\\medskip\n".join(rf"\noindent{_tabular(part)}" for part in parts if len(part) > 1)
+    gap = min(6, *(int((TEXT_WIDTH - _SMALL_TYPE * width(part)) / len(part) / 2) for part in parts))
+    return f"{{\\footnotesize\\setlength{{\\tabcolsep}}{{{gap}pt}}\n{tables}\\par}}"
+
+
+def _heading(key: str) -> list[Box]:
+    """Its three lines."""
+    short = _HEADINGS[key].replace("parameters", "params").replace("landmarks", "land- marks")
+    lines = short.replace("any-", "any- ").replace("exhaustive", "exhaus- tive").split()
+    return [latex.text(line, "mbox") for line in [*[""] * (3 - len(lines)), *lines]]
+
+
+def _latex_cell(key: str, cell: Any) -> Box:
+    shown = rank_list(cell, "×") if isinstance(cell, list) else _plain(key, cell)
+    lines = [latex.text(line, "mbox") for line in textwrap.wrap(shown, _LONGEST_CELL, break_on_hyphens=False)]
+    if len(lines) < 2:
+        return latex.joined(lines)
+    stacked = r" \\ ".join(line.code for line in lines)
+    return Box(
+        rf"\begin{{array}}[t]{{@{{}}l@{{}}}} {stacked} \end{{array}}", max(line.width for line in lines)
+    )
+
+
+def _tabular(columns: Sequence[_Column]) -> str:
+    def rows(part: Iterable[Sequence[Box]]) -> list[str]:
+        return [
+            " & ".join(box.code and f"${box.code}$" for box in row) + r" \\"
+            for row in zip(*part, strict=True)
+            if any(box.code for box in row)
+        ]
+
+    keys, headings, bodies = zip(*columns, strict=True)
+    head = rf"\begin{{tabular}}{{{''.join('l' if key in _FLUSH_LEFT else 'r' for key in keys)}}}"
+    return "\n".join(
+        [head, r"\hline", *rows(headings), r"\hline", *rows(bodies), r"\hline", r"\end{tabular}"]
+    )

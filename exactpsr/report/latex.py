@@ -1,21 +1,19 @@
-"""LaTeX that needs only amsmath. Users' names are always text, never commands."""
+"""Pieces of LaTeX mathematics, each with its width, so that lines can be made to fit the page.
+
+Only amsmath is needed. Users' names are always text, never commands. Widths are in points, for Computer
+Modern at 10 pt, and err on the wide side.
+"""
 
 from __future__ import annotations
 
 import re
-import textwrap
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
-from flint import fmpq
+from flint import fmpq, fmpq_mpoly
 
-from exactpsr.algebra.sparse import Scalar
-from exactpsr.algebra.symbolic import polynomial_to_sympy, to_sympy
-from exactpsr.model.alphabet import Steps
-from exactpsr.report.equations import is_abridged, rule_remarks, sections, signed_terms
-
-if TYPE_CHECKING:
-    from exactpsr.projection.equations import Projection, Projections
+# The text width of LaTeX's article class is 345 pt.
+TEXT_WIDTH = 338.0
 
 # Signs are written in math mode, which TeX and notebooks read alike.
 _SIGNS = {sign: f"\\{sign}" for sign in "#$%&_{}"} | {
@@ -25,119 +23,127 @@ _SIGNS = {sign: f"\\{sign}" for sign in "#$%&_{}"} | {
     "<": "{<}",
     ">": "{>}",
     "|": "{|}",
-    "-": "",
     "ε": r"\varepsilon ",
+    "≈": r"{\approx}",
+    "×": r"{\times}",
+    "…": r"{\ldots}",
 }
 _PLAIN = re.compile(r"((?:[A-Za-z0-9 .,:;+*/=()\[\]@?!]|-(?!-))+)")
-_LINE = 72
-_LINES_PER_BLOCK = 40
+_WIDTHS = {
+    "il.,:;![]fj -": 3.4,
+    "trs()I": 4.0,
+    "cez0123456789ago/*?ε": 5.0,
+    "mMW…": 10.3,
+    "w+=@%#&<>~^≈×": 8.4,
+}
+_CHARACTER_WIDTHS = {character: width for characters, width in _WIDTHS.items() for character in characters}
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
+)
 
 
-def math_text(text: str, box: str = "text") -> str:
-    """Any text, for math mode. What TeX's fonts may lack is shown by its code point."""
-    pieces = []
-    for index, piece in enumerate(_PLAIN.split(text)):
-        if index % 2:
-            pieces.append(rf"\{box}{{{piece}}}")
-        else:
-            signs = (_SIGNS.get(sign, rf"\{box}{{[U+{ord(sign):04X}]}}") or rf"\{box}{{-}}" for sign in piece)
-            pieces += signs
-    return "".join(pieces)
+@dataclass(frozen=True)
+class Box:
+    """Mathematics that is never broken across lines."""
+
+    code: str = ""
+    width: float = 0
+
+    def __add__(self, other: Box) -> Box:
+        return Box(self.code + other.code, self.width + other.width)
 
 
-class _Writer:
-    """What is too long for a line gets a short alias, and a definition that is broken across lines."""
-
-    def __init__(self) -> None:
-        self.aliases: dict[str, str] = {}
-        self.definitions: list[list[str]] = []
-
-    def equation(self, item: Projection) -> list[str]:
-        left, pieces = self.prediction(item.test), signed_terms(item.terms, self.number, self.prediction)
-        return _broken(left, pieces)
-
-    def prediction(self, test: Steps) -> str:
-        if len(text := str(test)) <= _LINE * 3 // 4:
-            return rf"\Pr({math_text(text)})"
-        return rf"\Pr({self.alias('t', text, map(math_text, textwrap.wrap(text, _LINE)))})"
-
-    def number(self, value: Scalar) -> str:
-        if isinstance(value, fmpq):
-            above, below = (self.digits(str(part)) for part in (value.p, value.q))
-            return above if value.q == 1 else rf"\frac{{{above}}}{{{below}}}"
-        import sympy
-
-        expression = to_sympy(value)
-        if max(len(str(part)) for part in expression.as_numer_denom()) <= _LINE:
-            return (
-                rf"\left({sympy.latex(expression)}\right)"
-                if expression.is_Add
-                else str(sympy.latex(expression))
-            )
-        parts = []
-        for polynomial in (value.numerator, value.denominator):
-            terms = [sympy.latex(term) for term in polynomial_to_sympy(polynomial).as_ordered_terms()]
-            signed = [terms[0], *(term if term.startswith("-") else f"+ {term}" for term in terms[1:])]
-            parts.append(terms[0] if len(terms) == 1 else self.alias("f", str(polynomial), signed))
-        return rf"\frac{{{parts[0]}}}{{{parts[1]}}}"
-
-    def digits(self, digits: str) -> str:
-        return digits if len(digits) <= _LINE // 2 else self.alias("n", digits, textwrap.wrap(digits, _LINE))
-
-    def alias(self, letter: str, key: str, pieces: Iterable[str]) -> str:
-        if letter + key not in self.aliases:
-            name = self.aliases[letter + key] = rf"\mathsf{{{letter}}}_{{{len(self.aliases) + 1}}}"
-            self.definitions.append(_broken(name, list(pieces)))
-        return self.aliases[letter + key]
+PLUS, MINUS, NEGATIVE = Box(" + ", 12.3), Box(" - ", 12.3), Box("-", 7.8)
+EQUALS, NEARLY_EQUALS, THIN_SPACE = Box(" = ", 13.4), Box(r" \approx ", 13.4), Box(r"\,", 1.7)
+_INDENT = Box(r"\qquad {}", 20)
 
 
-def _printed_width(piece: str) -> int:
-    return len(re.sub(r"\\[A-Za-z]+|[{}]", "", piece)) + 2
+def joined(boxes: Iterable[Box], separator: Box | None = None) -> Box:
+    boxes, separator = list(boxes), separator or Box()
+    width = sum(box.width for box in boxes) + separator.width * max(len(boxes) - 1, 0)
+    return Box(separator.code.join(box.code for box in boxes), width)
 
 
-def _broken(left: str, pieces: Sequence[str]) -> list[str]:
-    lines, used = [f"{left} = {pieces[0]}"], _printed_width(left) + _printed_width(pieces[0])
-    if used > _LINE:
-        lines, used = [f"{left} =", rf"\quad {pieces[0]}"], _printed_width(pieces[0])
-    for piece in pieces[1:]:
-        used += _printed_width(piece)
-        if used > _LINE:
-            lines.append(r"\quad {}")
-            used = _printed_width(piece)
-        lines[-1] += f" {piece}"
+def text(characters: str, command: str = "text") -> Box:
+    """Any text. What TeX's fonts may lack is shown by its code point."""
+    box = Box()
+    for index, run in enumerate(_PLAIN.split(characters)):
+        for piece in [run] if index % 2 else run:
+            shown = piece if index % 2 or piece in (*_SIGNS, "-") else f"[U+{ord(piece):04X}]"
+            width = sum(_CHARACTER_WIDTHS.get(c, 7.9 if c.isupper() else 5.6) for c in shown)
+            box += Box(_SIGNS.get(piece) or rf"\{command}{{{shown}}}", width)
+    return box
+
+
+def words(sentence: str) -> list[Box]:
+    """Text that a line may break at any space, or within a very long word."""
+    return [text(word) for word in re.findall(r"\S{1,24}\s*", sentence)]
+
+
+def digits(number: str) -> Box:
+    """A whole number or a decimal, with any exponent as a power of ten."""
+    mantissa, _, exponent = number.partition("e")
+    box = Box(mantissa, 5 * len(mantissa) + 3 * mantissa.startswith("-"))
+    return box + Box(rf" \cdot 10^{{{int(exponent)}}}", 21 + 4 * len(exponent)) if exponent else box
+
+
+def fraction(above: Box, below: Box, small: bool = False) -> Box:
+    command, scale = (r"\tfrac", 0.85) if small else (r"\frac", 1)
+    return Box(f"{command}{{{above.code}}}{{{below.code}}}", scale * max(above.width, below.width) + 2.5)
+
+
+def bracketed(box: Box) -> Box:
+    return Box(f"({box.code})", box.width + 7.9)
+
+
+def subscripted(symbol: str, number: object) -> Box:
+    return Box(f"{symbol}_{{{number}}}", 7.5 + 4 * len(str(number)))
+
+
+def parameter(name: str) -> Box:
+    """Different names look different: `p_1` has a subscript, and `p1` has not."""
+    if name in _GREEK.split():
+        return Box(f"\\{name} ", 6.6)
+    if match := re.fullmatch(r"([A-Za-z])_([0-9]+)", name):
+        return subscripted(match[1], match[2]) + Box("", 3 * match[1].isupper())
+    escaped = name.replace("_", r"\_")
+    return Box(name if len(name) == 1 else rf"\mathit{{{escaped}}}", 1.1 * text(name).width + 1)
+
+
+def rational(value: fmpq) -> Box:
+    """A number that is not negative."""
+    above, below = digits(str(value.p)), digits(str(value.q))
+    return above if value.q == 1 else fraction(above, below, small=True)
+
+
+def power(base: Box, exponent: int) -> Box:
+    return base if exponent == 1 else base + Box(f"^{{{exponent}}}", 1 + 4 * len(str(exponent)))
+
+
+def signed_sum(terms: Iterable[tuple[bool, Box]]) -> list[Box]:
+    """Each term with its sign in front, given whether it is subtracted."""
+    boxes: list[Box] = []
+    for negative, term in terms:
+        boxes.append(((MINUS if negative else PLUS) if boxes else NEGATIVE if negative else Box()) + term)
+    return boxes or [digits("0")]
+
+
+def polynomial(value: fmpq_mpoly) -> list[Box]:
+    """Its terms, with their signs."""
+
+    def term(exponents: Sequence[int], size: fmpq) -> Box:
+        used = zip(value.context().names(), map(int, exponents), strict=True)
+        factors = [power(parameter(name), exponent) for name, exponent in used if exponent]
+        return joined(factors if factors and size == 1 else [rational(size), *factors], THIN_SPACE)
+
+    return signed_sum((number < 0, term(exponents, abs(number))) for exponents, number in value.terms())
+
+
+def broken(boxes: Iterable[Box], width: float = TEXT_WIDTH) -> list[Box]:
+    """The boxes in as few lines as fit. Later lines are indented."""
+    lines = [Box()]
+    for box in boxes:
+        if lines[-1].code and lines[-1].width + box.width > width:
+            lines.append(_INDENT)
+        lines[-1] += box
     return lines
-
-
-def _aligned(lines: Sequence[str], environment: str) -> str:
-    return "\n".join(
-        [
-            rf"\begin{{{environment}}}",
-            " \\\\\n".join(f"& {line}" for line in lines),
-            rf"\end{{{environment}}}",
-        ]
-    )
-
-
-def equations_latex(projections: Projections) -> str:
-    """One short block for each equation, so that pages can break and TeX never runs out of memory."""
-    writer, parts = _Writer(), [f"% {remark}" for remark in rule_remarks(projections, False)]
-
-    def blocks(equations: Iterable[list[str]]) -> list[str]:
-        starts = ((lines, start) for lines in equations for start in range(0, len(lines), _LINES_PER_BLOCK))
-        return [_aligned(lines[start : start + _LINES_PER_BLOCK], "align*") for lines, start in starts]
-
-    for title, items in sections(projections, projections.items):
-        parts += [f"% {title}", *blocks(map(writer.equation, items))]
-    if writer.definitions:
-        parts += ["% where", *blocks(writer.definitions)]
-    return "\n".join(parts)
-
-
-def notebook_equations(projections: Projections) -> str | None:
-    """None, so that the notebook shows the short text, if the equations would flood it."""
-    if is_abridged(projections):
-        return None
-    writer, lines = _Writer(), []
-    for title, items in sections(projections, projections.items):
-        lines += [math_text(f"{title}:"), *(line for item in items for line in writer.equation(item))]
-    return f"$${_aligned(lines + [line for some in writer.definitions for line in some], 'aligned')}$$"

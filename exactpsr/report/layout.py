@@ -12,6 +12,7 @@ from exactpsr.algebra.sparse import Scalar
 from exactpsr.builders.numbers.numerals import approximately
 
 WIDTH = 100
+BRIEF_DIGITS = 8
 _LONGEST_NUMBER = 50
 _LONGEST_FUNCTION = 400
 
@@ -47,7 +48,7 @@ def brief(value: Scalar, full: bool = False) -> str:
     """A long value is marked with ≈ or …, so that it cannot be taken for the exact one."""
     if full or not is_long(value):
         return exact(value)
-    return f"≈{approximately(value, 8)}" if isinstance(value, fmpq) else approximately(value)
+    return f"≈{approximately(value, BRIEF_DIGITS)}" if isinstance(value, fmpq) else approximately(value)
 
 
 def counted(count: int, singular: str, plural: str = "") -> str:

@@ -1,0 +1,200 @@
+"""The update rule as text, JSON and LaTeX."""
+
+import json
+import re
+import shutil
+import subprocess
+from fractions import Fraction
+
+import pytest
+import sympy
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from reference import TABLE_1, pomdps
+from sympy import Rational
+
+import exactpsr
+from exactpsr import InputError, System, analyze, equations, verify
+
+
+def typed_back(text):
+    """Each line that is no comment, with the memory that the comments above it name."""
+    memory = None
+    for line in text.splitlines():
+        if heading := re.match(r"# At the memory (.*), the state", line):
+            memory = heading[1]
+        elif not line.startswith("#"):
+            yield line, memory
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        ("tiger", {}),
+        ("tiger", {"core": "listen tiger-right, listen tiger-left"}),
+        ("float-reset", {"memory": 1}),
+        ("float-reset-p", {}),
+        ("paint", {"sparse": 1}),
+    ],
+)
+def test_every_printed_line_verifies_when_typed_back(model, options):
+    lines = list(typed_back(str(equations(model, **options))))
+    assert any(line.startswith("after") for line, _ in lines)
+    for line, memory in lines:
+        core = options.get("core") if "q_" in line else None
+        assert verify(model, equation=line, at=memory, memory=options.get("memory"), core=core), line
+
+
+@settings(max_examples=15)
+@given(pomdps(), st.randoms(use_true_random=False))
+def test_a_printed_update_verifies_and_a_shifted_one_does_not(pomdp, chance):
+    for line, _ in chance.sample(list(typed_back(str(equations(pomdp.system)))), 1):
+        assert verify(pomdp.system, equation=line)
+        head, _, right = line.rpartition(" = ")
+        quotient = re.fullmatch(r"(.*)/([(qP].*)", right)
+        shifted = f"({quotient[1]} + {quotient[2]})/{quotient[2]}" if quotient else f"{right} + 1"
+        assert verify(pomdp.system, equation=f"{head} = {shifted}").verdict == "refuted"
+
+
+def test_the_rule_has_no_tautologies_and_groups_what_is_equal():
+    lines = [line for line, _ in typed_back(str(equations("float-reset")))]
+    assert not any(line.startswith("Pr(reset 0) =") for line in lines)
+    assert "after reset 0, reset 1: q_2' = q_3' = 1/2" in lines
+    assert len(lines) == 13
+
+
+def test_short_names_avoid_the_parameters():
+    q = sympy.Symbol("q")
+    system = System.from_arrays([sympy.eye(2).tolist()], [[[q, 1 - q], [1, 0]]])
+    lines = [line for line, _ in typed_back(str(equations(system)))]
+    assert lines[0].startswith("x_1 = ")
+    assert all(verify(system, equation=line) for line in lines)
+
+
+@pytest.mark.parametrize("memory", [0, 1])
+def test_matrices_are_those_of_the_psr(run, memory):
+    psr = analyze("shuttle", memory).psr
+    records = list(
+        map(
+            json.loads,
+            run("equations", "shuttle", "--matrices", "--memory", memory, "--json").stdout.splitlines(),
+        )
+    )
+    listed = equations("shuttle", memory=memory, matrices=True)
+    assert len(listed) == 2 * len(records) > 0
+    for record, big, small in zip(records, listed[::2], listed[1::2], strict=True):
+        place = (*record["step"].split(), record["memory"])
+        assert sympy.Matrix(record["M_ao"]) == big.rhs == psr.M_ao(*place)
+        assert sympy.Matrix(record["m_ao"]) == small.rhs == psr.m_ao(*place)
+
+
+@pytest.mark.parametrize(
+    ("value", "digits", "shown"),
+    [
+        ("2/3", 3, "≈ 0.667"),
+        ("1/8", 2, "≈ 0.12"),
+        ("3/8", 2, "≈ 0.38"),
+        ("1/4", 5, "= 0.25"),
+        ("1/300000000", 2, "≈ 3.3e-9"),
+    ],
+)
+def test_digits_are_correctly_rounded_and_marked(value, digits, shown):
+    coin = System.from_arrays([[[1]]], [[[Rational(value), 1 - Rational(value)]]])
+    found = equations(coin, [[(0, 0)]], digits=digits)
+    assert str(found).endswith(shown)
+    assert float(found[0].rhs) == pytest.approx(float(shown[2:]), rel=1e-12)
+
+
+def test_a_long_number_is_rounded_to_nearest():
+    value = Rational(1111118, 10**7) + Rational(1, 10**60)
+    coin = System.from_arrays([[[1]]], [[[value, 1 - value]]])
+    assert str(equations(coin, [[(0, 0)]])).endswith("≈ 0.11111180")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"tests": "ε", "matrices": True},
+        {"sparse": 1, "matrices": True},
+        {"digits": 0},
+        {"digits": 3, "model": "tiger-p"},
+    ],
+)
+def test_options_that_could_have_no_effect_are_refused(options):
+    with pytest.raises(InputError):
+        equations(**{"model": "tiger"} | options)
+
+
+def awkward(digits):
+    tiny = Rational(1, 10**digits + 7)
+    names = {"actions": ["a_\\$%&#{}~^--'\"<β|"], "observations": ["x" * 90, "\\end{align*}"]}
+    return System.from_arrays([sympy.eye(2).tolist()], [[[tiny, 1 - tiny], ["1/3", "2/3"]]], **names)
+
+
+def test_huge_coefficients_are_shortened_unless_asked_for(run):
+    awkward(5000).save("huge.json")
+    short, whole = run("equations", "huge.json"), run("equations", "huge.json", "--full")
+    assert len(short.stdout) < 3000 < 10_000 < len(whole.stdout)
+    assert "--full" in short.stderr
+    result = equations("huge.json")
+    assert len(repr(result)) < 3000
+    assert all(
+        verify("huge.json", equation=equation)
+        for equation in [*(line for line, _ in typed_back(whole.stdout)), *result]
+    )
+    rule = {}
+    exec(run("equations", "huge.json", "--format", "python").stdout, rule)
+    step = awkward(1).actions[0], awkward(1).observations[0]
+    assert rule["update"](rule["initial_state"](), *step)[0] == Fraction(awkward(5000).predict([step]))
+
+
+def test_names_stay_text_in_latex():
+    latex = equations(awkward(3)).to_latex()
+    assert latex.isascii()
+    assert latex.count(r"\begin{align*}") == latex.count(r"\end{align*}")
+    assert not re.search(r"(?<!\\)[$%#^~]", latex)
+
+
+def test_latex_leaves_nothing_to_comments():
+    latex = equations("cheese", "north NW", memory=1).to_latex()
+    assert "%" not in latex
+    assert len(re.findall(r"memory \}\\text\{\S+: ", latex)) == 7
+
+
+def test_different_parameters_look_different_in_latex():
+    names = sympy.symbols("alarm local p1 p_1 alpha")
+    system = System.from_arrays([[[1]]], [[[*(name / 5 for name in names), 1 - sum(names) / 5]]])
+    latex = equations(system).to_latex()
+    assert all(
+        code in latex for code in (r"\mathit{alarm}", r"\mathit{local}", r"\mathit{p1}", "p_{1}", r"\alpha")
+    )
+
+
+def test_the_rule_of_4x3_takes_few_blocks():
+    assert equations("4x3").to_latex().count(r"\begin{align*}") <= 24
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
+def test_latex_fits_the_page(run, tmp_path):
+    awkward(500).save("a_%&$.json")
+    commands = [
+        *(f"equations {model}" for model in ("a_%&$.json", "float-reset-p", "network", "4x3")),
+        "equations cheese --memory 1",
+        "equations network --matrices",
+        "equations paint --matrices --digits 3",
+        "analyze a_%&$.json cheese",
+        f"analyze {' '.join(TABLE_1)} --rewards",
+    ]
+    short_rule = run("equations", "float-reset", "--format", "latex").stdout
+    parts = [
+        rf"\setbox0\vbox{{{short_rule}}}\ifdim 3\ht0>\textheight \errmessage{{too tall}}\fi",
+        *(run(*command.split(), "--format", "latex").stdout for command in commands),
+        f"${sympy.latex(equations(exactpsr.load('tiger'))[1])}$",
+    ]
+    document = [r"\documentclass{article}\usepackage{amsmath}\begin{document}", *parts, r"\end{document}"]
+    (tmp_path / "paper.tex").write_text("\n".join(document), encoding="utf-8")
+    result = subprocess.run(
+        ["pdflatex", "-interaction=nonstopmode", "paper.tex"], capture_output=True, check=False
+    )
+    assert result.returncode == 0, result.stdout[-2000:]
+    assert b"Overfull" not in result.stdout
