@@ -5,9 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
-from flint import nmod_mat
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sympy import Rational, eye
@@ -55,11 +53,9 @@ def changed(certificate, path, value):
 
 
 def refused(certificate):
-    try:
-        checker.check(certificate)
-    except checker.RefusedError:
-        return True
-    return False
+    result = check(certificate)
+    assert result == check(certificate, reference=True)
+    return not result
 
 
 def false_versions(path, value):
@@ -81,7 +77,13 @@ def test_a_changed_claim_is_refused(name):
     certificate = CERTIFICATES[name]
     assert check(json.loads(json.dumps(certificate)))
     # Some changes to a question leave a true claim about another question.
-    still_true = {("any_start",), ("landmarks", "length"), ("equation", "left"), ("equation", "right")}
+    still_true = {
+        ("version",),
+        ("any_start",),
+        ("landmarks", "length"),
+        ("equation", "left"),
+        ("equation", "right"),
+    }
     for path, value in places(
         {k: v for k, v in certificate.items() if k not in ("model", "candidate", "evidence")}
     ):
@@ -147,9 +149,9 @@ def test_a_memory_cannot_pass_for_a_landmark():
         (["model", "dynamics", 0, "transitions", "numbers", 0], "1/2", "do not sum to 1"),
         (["model", "dynamics", 1, "transitions", "columns"], [0, 0, 0, 1], "distinct cells"),
         (["model", "start", 0], "0.5", "a fraction"),
-        (["version"], 2, "version 1"),
+        (["version"], 3, "a version from 1"),
         (["model", "observations", 0], "ε", "unreserved names"),
-        (["scheme"], [["listen tiger-left " * 40 + "listen tiger-left"]], "at most 64"),
+        (["scheme"], [["listen tiger-left " * 40 + "listen tiger-left"]], "from 0 to 64"),
     ],
 )
 def test_the_checker_trusts_nothing(path, value, message):
@@ -200,23 +202,6 @@ def test_malformed_files(content, run, tmp_path):
     (tmp_path / "proof").write_bytes(content)
     result = run("check", "proof")
     assert (result.exit_code, "refused as malformed" in result.stderr) == (2, True)
-
-
-@pytest.mark.parametrize(("size", "density"), [(1, 1), (40, 1), (300, 1), (700, 0.004)])
-def test_invertibility_agrees_with_flint(size, density):
-    minors = checker.Minors(checker.Model(CERTIFICATES["core"]["model"]), 1048573, [])
-    chance = np.random.default_rng(size)
-    square = np.triu(chance.integers(1, 2**19, (size, size)) * (chance.random((size, size)) < density), -2)
-    square = chance.permutation(square + np.eye(size, dtype=int))
-    dependent, empty = square.copy(), square * (np.arange(size) > 0)
-    dependent[-1] = square[0] - square[size // 2]
-    for matrix in (square, dependent, empty):
-        rows, columns = np.nonzero(matrix)
-        built = checker.assemble(matrix.shape, rows, columns, minors.reduce(matrix[rows, columns] * 1.0))
-        is_invertible = nmod_mat(matrix.tolist(), minors.prime).rank() == size
-        assert (
-            all(map(minors.invertible, checker.diagonal_blocks(built))) == is_invertible == (matrix is square)
-        )
 
 
 def test_the_checker_stands_alone(tmp_path):

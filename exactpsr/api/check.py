@@ -4,54 +4,119 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from exactpsr.api.load import load
 from exactpsr.api.system import System
-from exactpsr.certificate import checker, encoding
+from exactpsr.certificate import checker, encoding, fast
+from exactpsr.certificate.encoding import Record
 from exactpsr.errors import InputError
 from exactpsr.formats.files import PathLike, read_bytes, write_text
 
 
 @dataclass(frozen=True)
 class Check:
-    """Truthy if the checker accepted. `summary` says what was proved, or why not."""
+    """What a checker said of a certificate. It is truthy if the certificate was accepted.
+
+    Attributes
+    ----------
+    accepted : bool
+        Whether the evidence proves every claim.
+    summary : str
+        What was proved, or why the certificate was refused.
+    malformed : bool
+        Whether the input was not a well-formed certificate at all.
+    rule : str or None
+        The name that proofs/specification.md gives the rule that was broken, if one was.
+    matched : tuple of str
+        Which of the certificate's systems, "model" and "candidate", are the model that was given.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> result = exactpsr.check(exactpsr.analyze("tiger").certificate | {"rank": 1})
+    >>> result.accepted, result.rule, result.summary
+    (False, 'rank', 'rank should be 2, not 1')
+    """
 
     accepted: bool
     summary: str
-    # The input was not a well-formed certificate at all.
     malformed: bool = False
+    rule: str | None = field(default=None, repr=False)
+    matched: tuple[str, ...] = field(default=(), repr=False)
 
     def __bool__(self) -> bool:
         return self.accepted
 
 
-def check(certificate: encoding.Record | PathLike, model: System | PathLike | None = None) -> Check:
-    """Run the independent checker on a certificate or its file, and with `model`, see that it is about it.
+def check(
+    certificate: Record | PathLike, model: System | PathLike | None = None, *, reference: bool = False
+) -> Check:
+    """Check that a certificate's evidence proves its claims, with code that shares nothing with the search.
 
+    Parameters
+    ----------
+    certificate : dict or path
+        The `certificate` of a result, or a file that holds one.
+    model : System, path or bundled name, optional
+        Also check that the certificate is about this model: the same names, vectors and operators.
+    reference : bool
+        Use the reference checker. It gives the same verdict, in plain Python, and is slow on large models.
+
+    Returns
+    -------
+    Check
+        Truthy if the certificate is accepted.
+
+    Examples
+    --------
     >>> import exactpsr
     >>> exactpsr.check(exactpsr.analyze("tiger", memory=0).certificate, model="tiger").summary
     'rank 2, any-start rank 2'
     """
+    run = checker.check if reference else fast.check
+    system = None if model is None else load(model)
     try:
-        record: Any = certificate
-        if isinstance(certificate, str | os.PathLike):
-            record = checker.parse(read_bytes(certificate))
-        summary = checker.check(record)
+        with fast.without_collection():
+            record: checker.Json = certificate
+            if isinstance(certificate, str | os.PathLike):
+                record = checker.parse(read_bytes(certificate))
+        summary = run(record)
     except checker.RefusedError as refusal:
-        return Check(False, _printable(str(refusal)), isinstance(refusal, checker.MalformedError))
-    if model is not None:
-        system = load(model)
-        if not any(_describes(record[side], system) for side in ("model", "candidate") if side in record):
-            return Check(False, f"the certificate is sound, but its model is not {system.name}")
-    return Check(True, _printable(summary))
+        is_malformed = isinstance(refusal, checker.MalformedError)
+        return Check(False, _printable(str(refusal)), is_malformed, refusal.rule)
+    if system is None:
+        return Check(True, _printable(summary))
+    sides = [side for side in ("model", "candidate") if side in record]
+    matched = tuple(side for side in sides if _describes(record[side], system, run))
+    if not matched:
+        failure = "its model is not" if len(sides) == 1 else "neither its model nor its candidate is"
+        return Check(False, f"the certificate is sound, but {failure} {system.name}")
+    if len(sides) > 1:
+        summary += f"; {system.name} is the certificate's {' and its '.join(matched)}"
+    return Check(True, _printable(summary), matched=matched)
 
 
-def save_certificate(certificate: encoding.Record | None, path: PathLike) -> None:
-    """Write a certificate as JSON, with one line for each claim. A name that ends in `.gz` is compressed."""
+def save_certificate(certificate: Record | None, path: PathLike) -> None:
+    """Write a certificate as JSON, with one line for each claim.
+
+    Parameters
+    ----------
+    certificate : dict
+        The `certificate` of a result.
+    path : str or path
+        The file to write. A name that ends in `.gz` is compressed.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> exactpsr.save_certificate(exactpsr.analyze("tiger").certificate, "tiger.json")
+    >>> exactpsr.check("tiger.json").accepted
+    True
+    """
     if certificate is None:
-        raise InputError("only exact results have a certificate")
+        raise InputError("this result has no certificate")
     lines = (
         f'"{key}": {json.dumps(value, ensure_ascii=False, separators=(",", ":"))}'
         for key, value in certificate.items()
@@ -63,28 +128,26 @@ def _printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
-def _describes(record: encoding.Record, system: System) -> bool:
+def _describes(record: Record, system: System, run: Callable[[Record], str]) -> bool:
     """Whether the names, the vectors and every `G[a,o]` agree, however the operators are factored."""
-    has_rewards = system.rewards is not None and record["rewards"] is not None
-    own = encoding.model(system, rewards=has_rewards)
+    own = encoding.model(system, rewards=system.rewards is not None and record.get("rewards") is not None)
     if own == record:
         return True
-    if any(own[key] != record[key] for key in ("states", "actions", "observations", "parameters")):
+    if any(own[key] != record.get(key) for key in ("states", "actions", "observations", "parameters")):
         return False
-    ours, theirs = (_entries(checker.Model(side)) for side in (own, record))
-    return ours.keys() == theirs.keys() and all(checker.equal(ours[key], theirs[key]) for key in ours)
-
-
-def _entries(model: checker.Model) -> dict[Any, Any]:
-    vectors = [model.start, model.final, *model.rewards]
-    entries: dict[Any, Any] = {
-        (i, s): value for i, vector in enumerate(vectors) for s, value in vector.items()
+    # The pairs of equal vectors prove an equivalence exactly when the two systems agree entry by entry.
+    size = len(system.states)
+    states = list(range(size))
+    rest = {"numbers": ["1"], "rows": states, "columns": [size + s for s in states], "codes": [0] * size}
+    claim = {
+        "model": own,
+        "candidate": record,
+        "action_order": list(range(len(system.actions))),
+        "observation_order": list(range(len(system.observations))),
+        "verdict": "verified",
+        "evidence": {"side": "tests", "space": {"pivots": states, "rest": rest}},
     }
-    operators, units = model.operators, {state: {state: checker.ONE} for state in range(model.size)}
-    for action, emissions in enumerate(operators.emissions):
-        entered = operators.enter(units, action, True)
-        exits = operators.leave(entered, action, True)
-        for observation in emissions.by_column:
-            for state, row in operators.observe(entered, action, observation, exits).items():
-                entries |= {(action, observation, state, target): value for target, value in row.items()}
-    return entries
+    try:
+        return bool(run(encoding.header("equivalence") | claim))
+    except checker.RefusedError:
+        return False

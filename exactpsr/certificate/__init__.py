@@ -1,1 +1,1 @@
-"""The certificate format, and the checker that stands alone."""
+"""The certificate format, the reference checker that stands alone, and the fast checker."""

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from exactpsr.cli import options
 from exactpsr.cli.console import (
@@ -26,23 +27,31 @@ _STATUS = {"verified": 0, "refuted": 1, "undecided": 3}
 @click.command()
 @click.argument("proofs", nargs=-1, required=True, metavar="PROOF...")
 @click.option("--model", metavar="MODEL", help="Also check that the certificate is about this model.")
+@click.option("--reference", is_flag=True, help="Use the reference checker, which is plain and slow.")
 @json_option
 @reads_models
-def check(read: Reader, proofs: tuple[str, ...], model: str | None, as_json: bool) -> None:
+def check(read: Reader, proofs: tuple[str, ...], model: str | None, reference: bool, as_json: bool) -> None:
     """Run the independent checker on certificates."""
     from exactpsr.api import check as checking
 
+    context = click.get_current_context()
+    for option in context.command.params if model is None else ():
+        is_given = context.get_parameter_source(str(option.name)) is ParameterSource.COMMANDLINE
+        if is_given and option.name not in ("proofs", "reference", "as_json"):
+            raise InputError(f"{option.opts[0]} says how to read a model, so it needs --model")
     system, status = None if model is None else read(model), 0
+    show_notes(() if system is None else system.notes)
     for proof in proofs:
         try:
             with showing_progress(proof):
-                result = checking.check(proof, system)
+                result = checking.check(proof, system, reference=reference)
         except ExactPSRError as error:
             complain(error)
             status = max(status, error.exit_status)
             continue
         if as_json:
-            show_json({"proof": proof, "accepted": result.accepted, "summary": result.summary})
+            record = {"proof": proof, "accepted": result.accepted, "summary": result.summary}
+            show_json(record | {"rule": result.rule, "matched": result.matched})
         elif not result.malformed:
             click.echo(f"{proof}: {'accepted' if result else 'refused'}: {result.summary}")
         if result.malformed:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Protocol, TypeVar
 
 from exactpsr.algebra.modular import Modulus, UnluckyPrimeError, primes
-from exactpsr.certificate import checker
+from exactpsr.certificate import checker, fast
 from exactpsr.certificate.encoding import Record
 from exactpsr.errors import LimitError
 from exactpsr.progress import announce
@@ -34,7 +34,7 @@ def until_accepted(attempt: Callable[[Modulus], Result], parameters: int) -> Res
             continue
         try:
             announce("checking the certificate")
-            checker.check(result.certificate)
+            fast.check(result.certificate)
         except checker.RefusedError as refusal:
             refusals.append(refusal)
             if len(refusals) == _MOST_REFUSALS or isinstance(refusal, checker.MalformedError):

@@ -1,0 +1,56 @@
+"""The fast checker: the reference checker's rules, with arithmetic in FLINT, NumPy and SciPy.
+
+Like the reference, it imports nothing from the rest of exactpsr, and so shares no code with the search.
+
+| Module | Job |
+|---|---|
+| `model` | stands in for the reference's `Model`, and collects what the rules ask of it |
+| `operators` | takes steps, with many vectors at once |
+| `invariance` | upper bounds: spaces that steps take into other spaces |
+| `minors` | lower bounds: matrices that are invertible modulo a prime |
+| `sparse` | sparse matrices of exact numbers or of residues |
+| `functions` | rational functions of the parameters |
+"""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from exactpsr.certificate import checker
+from exactpsr.certificate.fast.model import FastModel, Questions
+
+
+def check(certificate: checker.Json) -> str:
+    """Return what the certificate proves, or raise `checker.RefusedError`, as `checker.check` does.
+
+    The rules ask one by one whether a space is invariant or a minor invertible, and there can be a hundred
+    thousand such questions. So each is first answered yes and noted, and all are then decided together. If
+    one answer was wrong, the rules are applied again with it put right, and name the fault.
+    """
+    with without_collection():
+        questions = Questions()
+        try:
+            verdict = checker.check(certificate, partial(FastModel, questions=questions))
+        except checker.RefusedError:
+            if (false := questions.first_false()) is None:
+                raise
+        else:
+            if (false := questions.first_false()) is None:
+                return verdict
+        checker.check(certificate, partial(FastModel, questions=Questions(denied=false)))
+    raise AssertionError("a rule ignored that an answer was no")
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """Pause the cycle collector, which would scan a large certificate over and over as objects are made."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,0 +1,204 @@
+"""The reference checker's `Model`, with its arithmetic replaced."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from flint import fmpq, fmpq_mpoly_ctx, fmpz, nmod
+
+from exactpsr.certificate import checker
+from exactpsr.certificate.checker import START, Json, Matrix, Names, Number, Space, Vector
+from exactpsr.certificate.fast.functions import Ratio
+from exactpsr.certificate.fast.invariance import failing_edges
+from exactpsr.certificate.fast.minors import first_singular
+from exactpsr.certificate.fast.operators import Layout, Operators
+from exactpsr.certificate.fast.sequences import Node, vectors
+from exactpsr.certificate.fast.sparse import Sparse
+
+
+class Invariance(NamedTuple):
+    """The question whether the steps that end in `end` take `source` into `target`."""
+
+    number: int
+    source: Space
+    end: Names
+    target: Space
+
+
+class Questions:
+    """The questions that the rules have asked. Each is answered yes, unless its number is `denied`."""
+
+    def __init__(self, denied: int | None = None) -> None:
+        self.denied, self.count = denied, 0
+        self.edges: dict[tuple[FastModel, bool, int], tuple[Matrix | None, list[Invariance]]] = {}
+        self.minors: dict[FastModel, dict[tuple[tuple[Node, ...], ...], int]] = defaultdict(dict)
+
+    def answer(self) -> bool:
+        self.count += 1
+        return self.count - 1 != self.denied
+
+    def first_false(self) -> int | None:
+        """The number of the first question whose true answer is no."""
+        false = [
+            number
+            for (model, forward, _), (seen, questions) in self.edges.items()
+            for number in model.false_invariances(questions, forward, seen)
+        ]
+        false += [number for model, minors in self.minors.items() for number in model.false_minor(minors)]
+        return min(false, default=None)
+
+
+class FastModel(checker.Model):
+    """A model whose numbers are FLINT's, whose sequences are trees, and whose operators are arrays."""
+
+    exact: Operators
+    modular: Operators
+
+    def __init__(self, record: Json, questions: Questions) -> None:
+        self.questions, self.prime = questions, 0
+        self.nodes: dict[tuple[Node | bool, int | None], Node] = {}
+        self.following: dict[int, tuple[Space, list[Names]]] = {}
+        super().__init__(record)
+        self.action_names, self.observation_names = record["actions"], record["observations"]
+
+    def fraction(self, text: str) -> Number:
+        return fmpq(*map(fmpz, text.split("/")))
+
+    def quotient(self, above: dict[tuple[int, ...], Number], below: dict[tuple[int, ...], Number]) -> Number:
+        ring = fmpq_mpoly_ctx.get(("x", len(self.parameters)))
+        return Ratio(ring.from_dict(above), ring.from_dict(below))
+
+    def evaluate(self, number: Number) -> Number:
+        if not isinstance(number, Ratio):
+            return number
+        return number.above(*self.point) / below if (below := number.below(*self.point)) else None
+
+    def residue(self, number: Number) -> int:
+        if type(number) is fmpq and number.q % self.prime:
+            return int(nmod(number, self.prime))
+        return super().residue(number)
+
+    def rooted(self, root: int | None, forward: bool) -> Node:
+        return self.nodes.setdefault((forward, root), Node(None, 0, root))
+
+    def extended(self, word: Node, step: Names, forward: bool) -> Node:
+        number = self.actions[step[0]] * len(self.observations) + self.observations[step[1]]
+        return self.nodes.setdefault((word, number), Node(word, number, word.root))
+
+    def root(self, word: Node) -> int | None:
+        return word.root
+
+    def names(self, step: int) -> Names:
+        action, observation = divmod(step, len(self.observation_names))
+        return self.action_names[action], self.observation_names[observation]
+
+    def ending(self, history: Node, length: int) -> Names:
+        names: Names = ()
+        while len(names) < length and history.parent:
+            names, history = self.names(history.step) + names, history.parent
+        return (START, *names)[-length:] if length else ()
+
+    def operators(self, convert: Callable[[Number], Number]) -> Operators:
+        layout = self.exact.layout if self.prime else Layout(self.dynamics, self.size, len(self.observations))
+        values = np.fromiter(map(convert, layout.numbers), np.int64 if self.prime else object)
+        return Operators(layout, values, self.prime)
+
+    def product(self, left: Matrix, right: Matrix) -> Matrix:
+        inners = set().union(*left.values())
+        width = 1 + max((max(row, default=0) for row in right.values()), default=0)
+        rows = [right.get(inner, {}) for inner in range(1 + max(inners, default=0))]
+        return (Sparse.of_vectors(left.values(), len(rows)) @ Sparse.of_vectors(rows, width)).as_matrix(
+            list(left)
+        )
+
+    @cached_property
+    def totals(self) -> Sparse:
+        return self.exact.totals(Sparse.of_vectors([self.final], self.size))
+
+    def total(self, action: str) -> Vector:
+        return self.totals.between(self.actions[action], self.actions[action] + 1).as_matrix([0]).get(0, {})
+
+    def steps_after(self, space: Space) -> list[Names]:
+        if space and id(space) not in self.following:  # keeping the space keeps its id its own
+            steps = self.exact.layout.steps_after(np.fromiter(set().union(*space.values()), np.int64))
+            self.following[id(space)] = space, sorted(map(self.names, steps.tolist()))
+        return self.following[id(space)][1] if space else []
+
+    def vectors(self, words: list[Node], forward: bool, modular: bool = False) -> Sparse:
+        def seed(root: int | None) -> Vector:
+            vector = self.seed(root, forward)
+            return {state: self.residue(value) for state, value in vector.items()} if modular else vector
+
+        return vectors(words, self.modular if modular else self.exact, seed, forward)
+
+    def walk(self, word: Node, forward: bool, modular: bool = False) -> Vector:
+        return self.vectors([word], forward, modular).as_matrix([0]).get(0, {})
+
+    def joint(self, rows: Matrix, tests: list[Node]) -> Matrix:
+        if not rows:
+            return {}
+        left = Sparse.of_vectors(rows.values(), self.size)
+        possible = set(self.exact.layout.steps_after(np.unique(left.columns)).tolist())
+        columns = [column for column, test in enumerate(tests) if not test.parent or test.step in possible]
+        if not columns:
+            return {}
+        joint = left @ self.vectors([tests[column] for column in columns], False).transposed()
+        return joint.with_columns(np.array(columns)[joint.columns], len(tests)).as_matrix(list(rows))
+
+    def invariant(self, source: Space, end: Names, target: Space, forward: bool, seen: Matrix | None) -> bool:
+        group = self.questions.edges.setdefault((self, forward, id(seen)), (seen, []))
+        group[1].append(Invariance(self.questions.count, source, end, target))
+        return self.questions.answer()
+
+    def independent(self, histories: list[Node], tests: list[Node]) -> bool:
+        if histories:
+            self.questions.minors[self].setdefault((tuple(histories), tuple(tests)), self.questions.count)
+        return self.questions.answer()
+
+    def false_invariances(self, questions: list[Invariance], forward: bool, seen: Matrix | None) -> list[int]:
+        """The numbers of the questions to which `invariant` should have said no."""
+        reached = set(range(self.size)) if seen is None else set().union(*seen.values())
+        partial = {id(q.target): q.target for q in questions}
+        partial = {key: target for key, target in partial.items() if not target.keys() >= reached}
+        questions = [q for q in questions if q.source and id(q.target) in partial]
+        if not questions:
+            return []
+        rows: dict[Names, list[int]] = defaultdict(list)
+        for row, names in enumerate(map(self.names, self.exact.layout.steps.tolist())):
+            for end in checker.ends(names):
+                rows[end].append(row)
+        sources, targets = list({id(q.source): q.source for q in questions}.values()), list(partial.values())
+        source_of, target_of = ({id(space): i for i, space in enumerate(side)} for side in (sources, targets))
+        edges = np.array(
+            [
+                (number, source_of[id(source)], row, target_of[id(target)])
+                for number, source, end, target in questions
+                for row in rows[end]
+            ],
+            np.int64,
+        ).reshape(-1, 4)
+        table = (
+            None
+            if seen is None
+            else Sparse.of_vectors([seen.get(s, {}) for s in range(self.size)], self.size)
+        )
+        failing = failing_edges(self.exact, sources, targets, edges[:, 1:], forward, table)
+        return list(edges[failing, 0].tolist())
+
+    def false_minor(self, minors: dict[tuple[tuple[Node, ...], ...], int]) -> list[int]:
+        """The number of the first question, if any, to which `independent` should have said no."""
+        sides = [
+            {node: i for i, node in enumerate(dict.fromkeys(n for m in minors for n in m[side]))}
+            for side in (0, 1)
+        ]
+        rows, columns = self.vectors(list(sides[0]), True, True), self.vectors(list(sides[1]), False, True)
+        chosen = [
+            (np.array([sides[0][h] for h in histories]), np.array([sides[1][t] for t in tests]))
+            for histories, tests in minors
+        ]
+        index = first_singular(rows, columns, chosen)
+        return [] if index is None else [list(minors.values())[index]]

@@ -1,0 +1,211 @@
+"""Sparse matrices of exact numbers (`prime` 0, in arrays of objects) or of residues from 0 to `prime` − 1."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+from flint import fmpq_mat
+from numpy.typing import NDArray
+
+from exactpsr.certificate.checker import Matrix, Vector
+from exactpsr.certificate.fast.functions import Ratio
+
+Array: TypeAlias = NDArray[Any]
+
+_MOST_TERMS = 2**20  # the products that are formed at once
+_FLOAT_TERMS = 2**13  # so many products of two residues below 2^20 sum to less than 2^53
+_INTEGER_TERMS = 2**23  # and so many to less than 2^63
+
+
+class Sparse:
+    """Row i has the entries from `starts[i]` up to `starts[i + 1]` of `columns` and `values`."""
+
+    def __init__(self, starts: Array, columns: Array, values: Array, width: int, prime: int) -> None:
+        self.starts, self.columns, self.values, self.width, self.prime = starts, columns, values, width, prime
+        self.height = len(starts) - 1
+
+    @classmethod
+    def of_entries(
+        cls, shape: tuple[int, int], rows: Array, columns: Array, values: Array, prime: int
+    ) -> Sparse:
+        """The matrix that sums the values in each cell, with zeros left out and each row in order."""
+        keys = rows * shape[1] + columns
+        if not (keys[1:] > keys[:-1]).all():
+            order = keys.argsort(kind="stable")
+            firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+            rows, columns = rows[order[firsts]], columns[order[firsts]]
+            values = np.add.reduceat(values[order], firsts)
+            values = values % prime if prime else values
+        if len(kept := values.nonzero()[0]) < len(values):
+            rows, columns, values = rows[kept], columns[kept], values[kept]
+        return cls(offsets(np.bincount(rows, minlength=shape[0])), columns, values, shape[1], prime)
+
+    @classmethod
+    def of_vectors(cls, vectors: Collection[Vector], width: int, prime: int = 0) -> Sparse:
+        starts = offsets(np.fromiter(map(len, vectors), np.int64))
+        values = np.fromiter(chain.from_iterable(map(dict.values, vectors)), np.int64 if prime else object)
+        return cls(starts, np.fromiter(chain.from_iterable(vectors), np.int64), values, width, prime)
+
+    def as_matrix(self, names: Sequence[int]) -> Matrix:
+        """The non-zero rows as dictionaries, with row i stored under `names[i]`."""
+        columns, values = self.columns.tolist(), self.values.tolist()
+        return {
+            name: dict(zip(columns[start:end], values[start:end], strict=True))
+            for name, (start, end) in zip(names, pairwise(self.starts.tolist()), strict=True)
+            if start < end
+        }
+
+    @cached_property
+    def counts(self) -> Array:
+        return self.starts[1:] - self.starts[:-1]
+
+    def rows(self) -> Array:
+        """The row of each entry."""
+        return np.arange(self.height).repeat(self.counts)
+
+    def with_columns(self, columns: Array, width: int) -> Sparse:
+        return Sparse(self.starts, columns, self.values, width, self.prime)
+
+    def take(self, rows: Array) -> Sparse:
+        """These rows, in this order."""
+        starts = offsets(counts := self.counts[rows])
+        entries = (self.starts[rows] - starts[:-1]).repeat(counts)
+        entries += np.arange(len(entries))
+        return Sparse(starts, self.columns[entries], self.values[entries], self.width, self.prime)
+
+    def between(self, first: int, last: int) -> Sparse:
+        """The rows from `first` up to `last`."""
+        starts = self.starts[first : last + 1]
+        entries = slice(starts[0], starts[-1])
+        return Sparse(starts - starts[0], self.columns[entries], self.values[entries], self.width, self.prime)
+
+    def where(self, kept: Array) -> Sparse:
+        """The matrix with only the entries for which `kept` is true."""
+        return Sparse(
+            offsets(kept)[self.starts], self.columns[kept], self.values[kept], self.width, self.prime
+        )
+
+    def transposed(self) -> Sparse:
+        order = self.columns.argsort(kind="stable")
+        starts = offsets(np.bincount(self.columns, minlength=self.width))
+        return Sparse(starts, self.rows()[order], self.values[order], self.height, self.prime)
+
+    def by_block(self, blocks: Array) -> tuple[Sparse, Array, Array]:
+        """Give the rows of each block columns of their own. Returns each one's block and old column too."""
+        keys, columns = distinct(blocks.repeat(self.counts) * self.width + self.columns)
+        return self.with_columns(columns, len(keys)), keys // self.width, keys % self.width
+
+    @cached_property
+    def keys(self) -> Array:
+        return np.asarray(self.rows() * self.width + self.columns)
+
+    def dense(self, kind: type) -> Array:
+        table: Array = np.zeros((self.height, self.width), kind)
+        table[self.rows(), self.columns] = self.values
+        return table
+
+    def times(self, left: Array, right: Array) -> Array:
+        """The products of two arrays of values, entry by entry."""
+        return left * right % self.prime if self.prime else left * right
+
+    def __matmul__(self, other: Sparse) -> Sparse:
+        """The product, by whichever of three methods is estimated to be quickest."""
+        terms = int(other.counts[self.columns].sum())
+        if terms > 2000 + len(self.columns):
+            inners, inner_of = distinct(self.columns)
+            left, right = self.with_columns(inner_of, len(inners)), other.take(inners)
+            columns, column_of = distinct(right.columns)
+            right = right.with_columns(column_of, len(columns))
+            if (result := _quick_product(left, right, terms)) is not None:
+                return result.with_columns(columns[result.columns], other.width)
+        if terms > _MOST_TERMS and self.height > 1:
+            # Halving bounds the memory, and finds the dense blocks of a block diagonal product.
+            half = self.height // 2
+            return stack([self.between(0, half) @ other, self.between(half, self.height) @ other])
+        parts = other.take(self.columns)
+        values = self.times(self.values.repeat(parts.counts), parts.values)
+        rows = self.rows().repeat(parts.counts)
+        return Sparse.of_entries((self.height, other.width), rows, parts.columns, values, self.prime)
+
+
+def _quick_product(left: Sparse, right: Sparse, terms: int) -> Sparse | None:
+    """The product by BLAS, SciPy or FLINT, or None if it is better formed in halves or term by term."""
+    prime, shape = left.prime, (left.height, right.width)
+    cells = (left.height + right.width) * left.width + left.height * right.width
+    volume = left.height * left.width * right.width
+    if not prime:
+        if terms < cells + volume // 30 or Ratio in {*map(type, left.values), *map(type, right.values)}:
+            return None
+        first, second = (fmpq_mat(m.height, m.width, m.dense(object).ravel().tolist()) for m in (left, right))
+        table = np.fromiter((first * second).entries(), object).reshape(shape)
+    elif cells + volume // 100 < min(8 * terms, terms // 2 + 500_000):
+        table = dense_product(left.dense(np.float64), right.dense(np.float64), prime)
+    elif terms < 50_000 or (terms > max(_MOST_TERMS, 100 * len(right.columns)) and left.height > 1):
+        return None
+    elif left.width < _INTEGER_TERMS:
+        product = as_scipy(left) @ as_scipy(right)
+        product.data %= prime
+        product.eliminate_zeros()
+        product.sort_indices()
+        return Sparse(product.indptr.astype(np.int64), product.indices, product.data, right.width, prime)
+    else:
+        return None
+    rows, columns = table.nonzero()
+    starts = offsets(np.bincount(rows, minlength=left.height))
+    return Sparse(starts, columns, table[rows, columns], right.width, prime)
+
+
+def dense_product(left: Array, right: Array, prime: int) -> Array:
+    """The product modulo the prime of two arrays of residues held as floats. No operation rounds."""
+    parts = (slice(start, start + _FLOAT_TERMS) for start in range(0, len(right), _FLOAT_TERMS))
+    total = np.asarray(sum((left[:, part] @ right[part]).astype(np.int64) % prime for part in parts))
+    return total if len(right) <= _FLOAT_TERMS else total % prime
+
+
+def as_scipy(matrix: Sparse) -> Any:
+    from scipy.sparse import csr_array
+
+    return csr_array((matrix.values, matrix.columns, matrix.starts), shape=(matrix.height, matrix.width))
+
+
+def stack(parts: Sequence[Sparse]) -> Sparse:
+    """The rows of all the parts, in order."""
+    starts = offsets(np.concatenate([part.counts for part in parts]))
+    columns, values = np.concatenate([p.columns for p in parts]), np.concatenate([p.values for p in parts])
+    return Sparse(starts, columns, values, parts[0].width, parts[0].prime)
+
+
+def entrywise(left: Sparse, left_rows: Array, right: Sparse, right_rows: Array) -> Sparse:
+    """Row i is the entrywise product of two chosen rows. Both matrices must have each row in order."""
+    if left.counts[left_rows].sum() > right.counts[right_rows].sum():
+        left, left_rows, right, right_rows = right, right_rows, left, left_rows
+    fewer = left.take(left_rows)
+    places, found = locate(right.keys, right_rows.repeat(fewer.counts) * right.width + fewer.columns)
+    shared = fewer.where(found)
+    shared.values = left.times(shared.values, right.values[places[found]])
+    return shared
+
+
+def offsets(counts: Array) -> Array:
+    """0, and then the running sums."""
+    sums = np.zeros(len(counts) + 1, np.int64)
+    counts.cumsum(out=sums[1:])
+    return sums
+
+
+def distinct(items: Array) -> tuple[Array, Array]:
+    """The distinct items in order, and the position of each item among them. None may be negative."""
+    if len(items) and items.max() < 4 * len(items) + 1000:
+        is_present = np.bincount(items).astype(bool)
+        return is_present.nonzero()[0], offsets(is_present)[items]
+    return np.unique(items, return_inverse=True)
+
+
+def locate(keys: Array, wanted: Array) -> tuple[Array, Array]:
+    """Where each wanted item is in the increasing `keys`, and whether it is there at all."""
+    places = keys.searchsorted(wanted)
+    return places, keys.take(places, mode="clip") == wanted if len(keys) else places < 0
