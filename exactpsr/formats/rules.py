@@ -1,4 +1,4 @@
-"""Tables stated by rules with wildcards, of which the last wins. Both file formats work that way.
+"""Tables stated by rules with wildcards, of which the last wins. .POMDP and POMDPX files work that way.
 
 Only rules with a non-zero value are ever expanded, so `T: * : * : * 0` costs nothing.
 """
@@ -16,7 +16,7 @@ from exactpsr.builders.assembly import Cells, spans
 from exactpsr.builders.numbers.printing import Role
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.errors import ModelError
-from exactpsr.model.rewards import ANY, last_match
+from exactpsr.model.rewards import ANY, last_match, wildcard_groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +32,14 @@ class Rules:
 
     @classmethod
     def join(cls, parts: Sequence[Rules], order: Indices) -> Rules:
+        """The rules of all the parts, rearranged into this order."""
         return cls(
             np.concatenate([part.patterns for part in parts])[order],
             np.concatenate([part.codes for part in parts])[order],
             np.concatenate([part.lines for part in parts])[order],
         )
 
-    def at(self, cells: Indices) -> Indices:
+    def codes_at(self, cells: Indices) -> Indices:
         """The code in each of these cells."""
         return np.append(self.codes, 0)[last_match(self.patterns, cells)]
 
@@ -71,7 +72,7 @@ class Rules:
         return Cells(rows, columns, settled)
 
     def _nonzero_cells(self, keys: Indices, width: int) -> Cells:
-        rows, rules = self._meetings(keys, width)
+        rows, rules = self._rules_by_row(keys, width)
         columns = self.patterns[rules, -1]
         whole = columns == ANY
         if whole.any():
@@ -81,20 +82,12 @@ class Rules:
         standing = standing[np.argsort(rows[standing] * width + columns[standing], kind="stable")]
         return Cells(rows[standing], columns[standing], self.codes[rules[standing]])
 
-    def _meetings(self, keys: Indices, width: int) -> tuple[Indices, Indices]:
+    def _rules_by_row(self, keys: Indices, width: int) -> tuple[Indices, Indices]:
         """Each pair of a row and a non-zero rule that touches it."""
         active = np.flatnonzero(self.codes)
-        leading = self.patterns[active, :-1]
-        sizes = np.maximum(leading.max(axis=0, initial=0), keys.max(axis=0, initial=0)) + 1
-        strides = np.cumprod(sizes) // sizes
-        bits = 1 << np.arange(keys.shape[1])
-        shapes = (leading != ANY) @ bits
         pairs = [(active[:0], active[:0])]
         entries = 0
-        for shape in set(shapes.tolist()):
-            chosen = np.flatnonzero(shapes == shape)
-            weights = strides * (shape & bits > 0)
-            row_keys, rule_keys = keys @ weights, leading[chosen] @ weights
+        for chosen, rule_keys, row_keys in wildcard_groups(self.patterns[active, :-1], keys):
             order = np.argsort(row_keys, kind="stable")
             first, last = (np.searchsorted(row_keys[order], rule_keys, side) for side in ("left", "right"))
             entries += int((last - first) @ np.where(self.patterns[active[chosen], -1] == ANY, width, 1))

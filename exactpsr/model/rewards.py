@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,18 +57,27 @@ class Rewards:
 def last_match(patterns: Indices, cells: Indices) -> Indices:
     """For each row of `cells`, the index of the last row of `patterns` that matches it, or -1."""
     winners = np.full(len(cells), -1)
-    if not len(cells) or not len(patterns):
-        return winners
-    sizes = np.maximum(patterns.max(axis=0), cells.max(axis=0)) + 1
-    strides = np.cumprod(sizes) // sizes
+    for rules, rule_keys, cell_keys in wildcard_groups(patterns, cells):
+        order = np.argsort(rule_keys, kind="stable")
+        found = order[np.searchsorted(rule_keys[order], cell_keys, side="right") - 1]
+        winners = np.maximum(winners, np.where(rule_keys[found] == cell_keys, rules[found], -1))
+    return winners
+
+
+def wildcard_groups(patterns: Indices, cells: Indices) -> Iterator[tuple[Indices, Indices, Indices]]:
+    """For each group of patterns with the same wildcards: their indices, their keys, and the cells' keys.
+
+    A pattern of the group matches a cell just when their keys are equal.
+    """
+    sizes = np.maximum(patterns.max(axis=0, initial=0), cells.max(axis=0, initial=0)) + 1
     bits = 1 << np.arange(patterns.shape[1])
     shapes = (patterns != ANY) @ bits
-    for shape in set(shapes.tolist()):
-        rules = np.flatnonzero(shapes == shape)
-        weights = strides * (shape & bits > 0)
-        keys = patterns[rules] @ weights
-        order = np.argsort(keys, kind="stable")
-        wanted = cells @ weights
-        found = order[np.searchsorted(keys[order], wanted, side="right") - 1]
-        winners = np.maximum(winners, np.where(keys[found] == wanted, rules[found], -1))
-    return winners
+    for shape in np.unique(shapes):
+        rules, named = np.flatnonzero(shapes == shape), shape & bits > 0
+        widths = np.where(named, sizes, 1)
+        if math.prod(widths.tolist()) < 2**63:
+            weights = np.cumprod(widths) // widths * named
+            yield rules, patterns[rules] @ weights, cells @ weights
+        else:
+            _, keys = np.unique(np.vstack([patterns[rules], cells])[:, named], axis=0, return_inverse=True)
+            yield rules, keys.ravel()[: len(rules)], keys.ravel()[len(rules) :]

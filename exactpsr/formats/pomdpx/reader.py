@@ -7,18 +7,19 @@ child's possible values, so the work grows with the non-zero entries and never w
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from flint import fmpq
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import Indices
+from exactpsr.algebra.sparse import Indices, Scalar
 from exactpsr.builders.assembly import Cells, all_ones, from_moves, spans
 from exactpsr.builders.numbers.printing import Role
 from exactpsr.builders.numbers.python_values import to_discount
 from exactpsr.builders.numbers.rows import RowPolicy
+from exactpsr.errors import LimitError
 from exactpsr.formats.pomdpx.document import Element, parse
 from exactpsr.formats.pomdpx.factors import Factor, FactorReader
 from exactpsr.formats.pomdpx.variables import Axis, Variable, Variables, size_of
@@ -38,8 +39,15 @@ class _Cases(NamedTuple):
     codes: Indices
     origins: Indices
 
+    def select(self, cases: Indices) -> _Cases:
+        flat = {axis: indices[cases] for axis, indices in self.flat.items()}
+        return _Cases(flat, self.codes[cases], self.origins[cases])
+
     def value(self, variable: Variable) -> Indices:
-        return self.flat[variable.axis] // variable.stride % len(variable.values)
+        flat = self.flat[variable.axis]
+        # Looking up is quicker than dividing, and cases far outnumber states.
+        digits: Indices = np.arange(flat.max() + 1) // variable.stride % len(variable.values)
+        return digits[flat]
 
     def joint(self, variables: Sequence[Variable]) -> Indices:
         """The values of these variables as one number."""
@@ -48,9 +56,30 @@ class _Cases(NamedTuple):
             index = index * len(variable.values) + self.value(variable)
         return index
 
-    def keys(self, parents: Sequence[Variable]) -> tuple[Indices, Indices]:
-        """The distinct combinations of these variables' values, and which one each case has."""
-        indices, inverse = np.unique(self.joint(parents), return_inverse=True)
+    def parent_values(self, factor: Factor) -> tuple[Indices, Indices]:
+        """The distinct rows of values that the factor's parents take, and which one each case has.
+
+        A factor may list many parents and use a few under each action. The others are taken as 0.
+        """
+        parents, patterns = factor.parents, factor.rules.patterns[:, :-1]
+        if size_of(parents) >= 2**63:
+            raise LimitError(
+                f"line {factor.element.line}: these parents have too many combinations of values"
+            )
+        place = next((place for place, parent in enumerate(parents) if parent.axis is Axis.ACTION), None)
+        if place is None:
+            index = self.joint(parents)
+        else:
+            # The last row is for the rules that hold under any action.
+            is_used = np.zeros((len(parents[place].values) + 1, len(parents)), dtype=bool)
+            np.logical_or.at(is_used, patterns[:, place], patterns != ANY)
+            is_used |= is_used[ANY]
+            is_used[:, place] = True
+            actions, index = self.value(parents[place]), np.zeros_like(self.codes)
+            for parent, used in zip(parents, is_used.T, strict=True):
+                index *= len(parent.values)
+                index += self.value(parent) * used[actions]
+        indices, inverse = _distinct(index)
         return _digits(indices, parents), inverse
 
 
@@ -137,20 +166,26 @@ class _Flattener:
         """Each case with each value on `axis` that it can lead to, sorted by the case and then that value."""
         cases = self._certain({**cases.flat, axis: np.zeros_like(cases.codes)}, len(cases.codes))
         for factor in factors:
-            keys, rows = cases.keys(factor.parents)
+            keys, rows = cases.parent_values(factor)
             cells = self._distributions(factor, keys, _ROLES[axis])
             bounds = np.searchsorted(cells.rows, np.arange(len(keys) + 1))
             counts = np.diff(bounds)[rows]
             limits.require(int(counts.sum()), limits.TABLE_ENTRIES, "non-zero entries in a flattened table")
-            owners, entries = spans(bounds[rows], counts)
-            flat = {known: indices[owners] for known, indices in cases.flat.items()}
+            entries = bounds[rows]
+            if counts.max() > 1:
+                owners, entries = spans(entries, counts)
+                cases = cases.select(owners)
             strides = np.array([child.stride for child in factor.children])
-            flat[axis] += (_digits(cells.columns, factor.children) @ strides)[entries]
-            codes = self._numbers.combine(operator.mul, cases.codes[owners], cells.codes[entries])
-            cases = _Cases(flat, codes, cases.origins[owners])
-        order = np.lexsort((cases.flat[axis], cases.origins))
-        flat = {known: indices[order] for known, indices in cases.flat.items()}
-        return _Cases(flat, cases.codes[order], cases.origins[order])
+            cases.flat[axis] += (_digits(cells.columns, factor.children) @ strides)[entries]
+            cases = cases._replace(codes=self._combine(operator.mul, cases.codes, cells.codes[entries]))
+        return cases.select(np.lexsort((cases.flat[axis], cases.origins)))
+
+    def _combine(
+        self, operation: Callable[[Scalar, Scalar], Scalar], left: Indices, right: Indices
+    ) -> Indices:
+        width = int(right.max()) + 1
+        pairs, inverse = _distinct(left * width + right)
+        return self._numbers.combine(operation, *np.divmod(pairs, width))[inverse]
 
     def _dynamics(self, moves: _Cases, emissions: _Cases, by_move: bool) -> tuple[Dynamics, ...]:
         states, values = self._states, self._numbers.values
@@ -168,9 +203,9 @@ class _Flattener:
     def _rewards(self, factors: Sequence[Factor], cases: _Cases) -> Rewards:
         total = np.zeros_like(cases.codes)
         for factor in factors:
-            keys, rows = cases.keys(factor.parents)
-            codes = factor.rules.at(np.column_stack([keys, np.zeros(len(keys), dtype=np.int64)]))
-            total = self._numbers.combine(operator.add, total, codes[rows])
+            keys, rows = cases.parent_values(factor)
+            codes = factor.rules.codes_at(np.column_stack([keys, np.zeros(len(keys), dtype=np.int64)]))
+            total = self._combine(operator.add, total, codes[rows])
         paid = np.flatnonzero(total)
         columns = [cases.flat[axis][paid] if axis in cases.flat else np.full(len(paid), ANY) for axis in Axis]
         return Rewards(np.column_stack(columns), *self._numbers.compact(total[paid]))
@@ -187,6 +222,14 @@ class _Flattener:
 
         place = f"line {factor.element.line}: "
         return factor.rules.distributions(keys, size_of(factor.children), self._policy, describe, place, role)
+
+
+def _distinct(keys: Indices) -> tuple[Indices, Indices]:
+    """The distinct keys in order, and each key's place among them. Small keys need no sorting."""
+    if keys.max() > 4 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    occurs = np.bincount(keys) > 0
+    return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[keys]
 
 
 def _digits(indices: Indices, variables: Sequence[Variable]) -> Indices:

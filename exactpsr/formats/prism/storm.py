@@ -183,12 +183,13 @@ def _build_program(path: Path, text: str, settings: Mapping[str, str]) -> Tables
     constants = {c.name: _constant(c, settings[c.name]) for c in undefined if c.name in settings}
     program = stormpy.instantiate_constants(program, constants)[0]
     _require_constants(program)
-    model = _explore(program)
+    rewards = _chosen_first([reward.name for reward in program.reward_models], settings)
+    model = _explore(program, rewards[0] if rewards else "")
     if model.labeling.contains_label("out_of_bounds"):
         # Storm's checks name the update. They are not on from the start, as they also refuse rounded rows.
         _explore(stormpy.instantiate_constants(parse(text), constants)[0], checks=True)
         raise ModelError("an update takes a variable out of its range")
-    tables = tabulate(model, settings, [reward.name for reward in program.reward_models])
+    tables = tabulate(model, settings, rewards)
     if observables and model.is_partially_observable:
         expressions = {
             name: program.get_label_expression(f"exactpsr_{name}").get_operand(0) for name in observables
@@ -230,16 +231,16 @@ def _require_constants(program: Any) -> None:
         raise ModelError(f"these constants need values: use --set {settings} (values= in Python)")
 
 
-def _explore(program: Any, checks: bool = False) -> Any:
-    """The model of the states that can be reached."""
+def _explore(program: Any, reward: str = "", checks: bool = False) -> Any:
+    """The model of the states that can be reached, with the reward of this name, or else with all."""
     import stormpy
 
     number_type = stormpy.RationalFunction if program.has_undefined_constants else stormpy.Rational
-    options = stormpy.BuilderOptions()
+    options = stormpy.BuilderOptions(stormpy.parse_property(f'R{{"{reward}"}}=? [C]') if reward else None)
     options.set_build_choice_labels()
     options.set_build_state_valuations()
     options.set_build_observation_valuations()
-    options.set_build_all_reward_models()
+    options.set_build_all_reward_models(not reward)
     # Without this state, a variable that leaves its range wraps round in silence.
     options.set_add_out_of_bounds_state(not checks)
     options.set_exploration_checks(checks)
