@@ -6,12 +6,14 @@ Its predictions come from a source: an oracle (section 4.1) or samples (section 
 
 from __future__ import annotations
 
+import itertools
+import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
-from flint import fmpq_mat
+from flint import fmpq_mat, fmpz, nmod_mat
 from numpy.typing import NDArray
 
 from exactpsr import limits, progress
@@ -25,6 +27,10 @@ from exactpsr.model.system import LinearSystem
 
 # Floats, or `fmpq` objects where the source is exact.
 Numbers: TypeAlias = NDArray[Any]
+
+# Counterexamples find whatever a round misses, so with them the rounds can be small.
+_ROUND_WITH_COUNTEREXAMPLES = 200_000
+_FEWEST_NEW_HISTORIES = 24
 
 
 class Request(NamedTuple):
@@ -74,6 +80,8 @@ class Discovery:
     final: Numbers
     # Each core test's prediction at its memory's first core history: at a landmark, the constant.
     constants: Numbers
+    # Whether some round was too large to try every extension of the core histories.
+    thinned: bool = False
 
     @property
     def memories(self) -> tuple[FoundMemory, ...]:
@@ -112,41 +120,61 @@ def discover(
     """
     cores: dict[Memory, Core] = {}
     prefixes: list[Word] = []
+    random, thinned = np.random.default_rng(0), False
+    room = _ROUND_WITH_COUNTEREXAMPLES if find_counterexample else limits.LEARNER_TABLE
     while True:
         known = sum(len(core.tests) for core in cores.values())
         progress.announce(f"{known} core tests so far")
-        requests = _next_requests(scheme, cores, prefixes)
+        requests = _next_requests(scheme, cores)
+        if _size(requests) > room:
+            requests, thinned = _thinned(requests, room, random), True
+        for prefix in prefixes:
+            memory = scheme.of_word(prefix)
+            request = requests.setdefault(memory, Request([], _tests(scheme, cores, memory), 0))
+            if prefix not in request.histories:
+                request.histories.append(prefix)
+        limits.require(_size(requests), limits.LEARNER_TABLE, "predictions in one round")
         tables = source.tables(list(requests.values()), last=False)
         found = zip(requests, map(_grow, requests.values(), tables), strict=True)
         cores = {memory: core for memory, core in sorted(found) if core.tests}
         if sum(len(core.tests) for core in cores.values()) == known:
-            model = _solve(source, scheme, cores)
+            model = replace(_solve(source, scheme, cores), thinned=thinned)
             if find_counterexample is None or (word := find_counterexample(model)) is None:
                 return model
             prefixes = [word[:length] for length in range(1, len(word) + 1)]
 
 
-def _next_requests(
-    scheme: Scheme, cores: Mapping[Memory, Core], further_histories: Sequence[Word]
-) -> dict[Memory, Request]:
+def _next_requests(scheme: Scheme, cores: Mapping[Memory, Core]) -> dict[Memory, Request]:
     """For each memory, its core histories and tests and their one-step extensions."""
     letters = range(len(scheme.alphabet))
+    # Even the first round has every step as a row and as a column.
+    limits.require(len(letters) ** 2, limits.LEARNER_TABLE, "predictions in one round")
     stems = _distinct([(), *(history for core in cores.values() for history in core.histories)])
-    # Every history is a row of some table, and every table has at least the one-step tests.
-    limits.require(len(stems) * len(letters) ** 2, limits.LEARNER_TABLE, "predictions in one round")
     # The empty history is known to occur, so it comes first where there is no core history yet.
     histories = {memory: list(core.histories) for memory, core in cores.items()}
-    for history in [(), *((*stem, letter) for stem in stems for letter in letters), *further_histories]:
+    for history in [(), *((*stem, letter) for stem in stems for letter in letters)]:
         histories.setdefault(scheme.of_word(history), []).append(history)
-    requests = {
+    return {
         memory: Request(
             _distinct(rows), _tests(scheme, cores, memory), len(cores[memory].tests) if memory in cores else 0
         )
         for memory, rows in histories.items()
     }
-    size = sum(len(request.histories) * len(request.tests) for request in requests.values())
-    limits.require(size, limits.LEARNER_TABLE, "predictions in one round")
-    return requests
+
+
+def _size(requests: Mapping[Memory, Request]) -> int:
+    return sum(len(request.histories) * len(request.tests) for request in requests.values())
+
+
+def _thinned(requests: Mapping[Memory, Request], room: int, random: np.random.Generator) -> dict[Memory, Request]:
+    """The requests with a random share of their new histories, to fit about `room` predictions in all."""
+    needed = sum((request.known + _FEWEST_NEW_HISTORIES) * len(request.tests) for request in requests.values())
+    share, thinned = max(room - needed, 0) / _size(requests), {}
+    for memory, (histories, tests, known) in requests.items():
+        kept = max(known, 1)
+        new = random.permutation(range(kept, len(histories)))[: _FEWEST_NEW_HISTORIES - 1 + int(share * len(histories))]
+        thinned[memory] = Request(histories[:kept] + [histories[row] for row in sorted(new)], tests, known)
+    return thinned
 
 
 def _tests(scheme: Scheme, cores: Mapping[Memory, Core], memory: Memory) -> list[Word]:
@@ -164,25 +192,47 @@ def _distinct(words: Iterable[Word]) -> list[Word]:
 
 
 def _grow(request: Request, table: Table) -> Core:
-    """Add to the known rows and columns, by elimination with complete pivoting, up to the table's rank."""
-    residual, rank, known = table.predictions, min(table.predictions.shape), request.known
+    """The known rows and columns, and as many more as raise the table's rank."""
+    if not table.histories:
+        return Core([], [])
     singular_values: tuple[float, ...] = ()
-    if rank and residual.dtype != object:
-        residual = residual * table.weights[:, None]
-        singular_values = tuple((np.linalg.svdvals(residual) / table.threshold).tolist())
+    if table.predictions.dtype == object:
+        rows, columns = _exact_pivots(table.predictions)
+    else:
+        weighted = table.predictions * table.weights[:, None]
+        singular_values = tuple((np.linalg.svdvals(weighted) / table.threshold).tolist())
         rank = max(1, sum(value > 1 for value in singular_values))
-    core = Core(table.histories[:known], request.tests[:known], singular_values)
+        rows, columns = _largest_pivots(weighted, request.known, rank)
+    return Core([table.histories[r] for r in rows], [request.tests[c] for c in columns], singular_values)
+
+
+def _largest_pivots(residual: Floats, known: int, rank: int) -> tuple[list[int], list[int]]:
+    """The first `known` rows and columns, and more up to `rank`, by elimination with complete pivoting."""
+    rows, columns = list(range(known)), list(range(known))
     for found in range(rank):
         sizes = np.abs(residual[:known, :known] if found < known else residual)
         row, column = map(int, np.unravel_index(np.argmax(sizes), sizes.shape))
         if not residual[row, column]:
             break
-        residual = residual - np.outer(residual[:, column], residual[row] / residual[row, column])
-        residual[row] *= 0
+        residual -= np.outer(residual[:, column], residual[row] / residual[row, column])
+        residual[row] = 0
         if found >= known:
-            core.histories.append(table.histories[row])
-            core.tests.append(request.tests[column])
-    return core
+            rows.append(row)
+            columns.append(column)
+    return rows, columns
+
+
+def _exact_pivots(table: Numbers) -> tuple[list[int], list[int]]:
+    """The first independent rows and the first independent columns, found modulo a large random prime."""
+    prime = next(n for n in itertools.count(2**62 + secrets.randbits(61)) if fmpz(n).is_prime())
+
+    def pivots(matrix: nmod_mat) -> list[int]:
+        echelon, rank = matrix.rref()
+        columns = iter(range(matrix.ncols()))
+        return [next(column for column in columns if echelon[row, column]) for row in range(rank)]
+
+    residues = nmod_mat(table.tolist(), prime)
+    return pivots(residues.transpose()), pivots(residues)
 
 
 def _solve(source: Source, scheme: Scheme, cores: dict[Memory, Core]) -> Discovery:
