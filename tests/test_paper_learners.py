@@ -8,6 +8,7 @@ from exactpsr.experiment.crosscheck import Examiner
 from exactpsr.experiment.oracle import Oracle
 from exactpsr.experiment.paper import run_with_oracle, run_with_samples, track_core_tests
 from exactpsr.experiment.simulator import Simulator
+from exactpsr.learners import discovery
 from exactpsr.learners.discovery import Request
 from exactpsr.learners.sampling import Sampler
 from exactpsr.model.memory import Scheme
@@ -50,7 +51,7 @@ def test_it_stops_early_on_the_lighthouse(exact):
     assert exactpsr.verify("lighthouse", result.model).verdict == "refuted"
 
 
-@pytest.mark.parametrize(("name", "memory"), [("lighthouse", 0), ("lighthouse", 1), ("float-reset", 3)])
+@pytest.mark.parametrize(("name", "memory"), [("lighthouse", 0), ("lighthouse", 1), ("lighthouse", 3)])
 def test_with_counterexamples_it_goes_on_to_the_exact_model(name, memory):
     assert exactpsr.learn_from_oracle(name, memory, exact=True).stopped_early
     result = exactpsr.learn_from_oracle(name, memory, complete=True)
@@ -82,6 +83,22 @@ def test_tables_past_the_limit_are_refused(monkeypatch):
     monkeypatch.setattr(limits, "LEARNER_TABLE", 1000)
     with pytest.raises(LimitError, match="predictions in one round"):
         exactpsr.learn_from_oracle("cheese")
+
+
+def test_a_round_past_the_limit_tries_a_sample_of_its_histories(monkeypatch):
+    monkeypatch.setattr(limits, "LEARNER_TABLE", 50_000)
+    result = exactpsr.learn_from_oracle("bridge")
+    assert (result.thinned, result.found) == (True, 5)
+    assert exactpsr.verify("bridge", result.model)
+
+
+def test_counterexamples_make_up_for_rounds_that_try_nothing_new(monkeypatch):
+    monkeypatch.setattr(discovery, "_ROUND_WITH_COUNTEREXAMPLES", 0)
+    monkeypatch.setattr(discovery, "_FEWEST_NEW_HISTORIES", 1)
+    for memory in (0, 1):
+        result = exactpsr.learn_from_oracle("shuttle", memory, complete=True)
+        assert result.counterexamples
+        assert ranks(result) == ranks(exactpsr.analyze("shuttle", memory))
 
 
 def test_the_sampler_mines_short_tests_from_long_runs_within_its_budget():

@@ -48,7 +48,7 @@ def test_the_baselines_have_closed_forms():
     assert result.last_step == pytest.approx(((5 * math.log(5) - 4 * math.log(4)) / 6, 2 / 15))
 
 
-@pytest.mark.parametrize("name", ["cheese", "network"])
+@pytest.mark.parametrize("name", ["4x3", "network"])
 def test_the_truth_scores_zero_in_every_form(name, tmp_path):
     system = exactpsr.load(name)
     psr = exactpsr.analyze(system).psr
@@ -64,7 +64,8 @@ def test_the_truth_scores_zero_in_every_form(name, tmp_path):
     for candidate in [*forms, batch]:
         result = score(system, candidate, candidate is batch, steps=60, episode_length=6)
         assert max(result.excess_log_loss, result.mean_squared) < 1e-10
-    assert score(tmp_path / "psr.npz", system, steps=500).excess_log_loss < 1e-10
+    assert score(tmp_path / "psr.npz", system).excess_log_loss < 1e-10
+    assert score(system, system).excess_log_loss.interval == (0, 0)
 
 
 def test_a_candidate_is_matched_by_name():

@@ -37,6 +37,8 @@ class PaperResult:
         included.
     counterexamples : tuple of Steps
         The sequences that the complete variant took from exact equivalence.
+    thinned : bool
+        Whether some round was too large to try every new history, and tried a sample.
 
     Examples
     --------
@@ -51,6 +53,7 @@ class PaperResult:
     found: int
     needed: int
     counterexamples: tuple[Steps, ...]
+    thinned: bool
 
     @property
     def stopped_early(self) -> bool:
@@ -137,4 +140,5 @@ def _result(system: System, run: PaperRun) -> PaperResult:
         run.found,
         core_tests_needed(analyze(system, str(run.discovery.scheme))),
         tuple(map(system.alphabet.steps, run.counterexamples)),
+        run.discovery.thinned,
     )

@@ -59,7 +59,7 @@ class Score(ScoreResult):
     Examples
     --------
     >>> result = score("tiger", "tiger")
-    >>> result.excess_log_loss < 1e-15 < result.last_step.excess_log_loss < result.no_memory.excess_log_loss
+    >>> result.excess_log_loss == 0 < result.last_step.excess_log_loss < result.no_memory.excess_log_loss
     True
     """
 

@@ -63,6 +63,8 @@ class Trial:
         The squared error of its one-step predictions, averaged over test steps and observations.
     singular_values : tuple of float
         For the paper's PSR learner, those of its last table, as multiples of its threshold.
+    thinned : bool
+        For the paper's learners, whether some round was too large to try every new history.
     queries, counterexamples : int or None
         For an oracle, how many different predictions it asked for, and how many counterexamples it took.
     stopped_early : bool or None
@@ -84,6 +86,7 @@ class Trial:
     truly_core: bool | None = None
     error: float | None = None
     singular_values: tuple[float, ...] = ()
+    thinned: bool = False
     queries: int | None = None
     counterexamples: int | None = None
     stopped_early: bool | None = None
@@ -258,7 +261,7 @@ class _Runner:
 
 
 def _with_findings(trial: Trial, run: PaperRun) -> Trial:
-    discovery = run.discovery
+    discovery, trial = run.discovery, replace(trial, thinned=run.discovery.thinned)
     if discovery.scheme.length:
         return replace(trial, memories=discovery.memories)
     (core,) = discovery.cores.values()

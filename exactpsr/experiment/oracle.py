@@ -46,6 +46,9 @@ class Oracle:
         for history in filter(None, request.histories):
             self._count([history[:-1]], [history[-1:]])
         histories = list(filter(self._belief, request.histories))
+        if self._exact:
+            size = len(histories) * len(request.tests)
+            limits.require(size, limits.EXACT_ORACLE_TABLE, "exact predictions in one table")
         self._count(histories, request.tests)
         beliefs = self._matrix(list(map(self._belief, histories)))
         outcomes = self._matrix(list(map(self._outcome, request.tests))).T

@@ -25,6 +25,8 @@ _GROUP_ENTRIES = 2**21
 # With fewer steps than this to each case that it tells apart, a baseline is fitted to noise.
 _STEPS_PER_CONTEXT = 20
 _FEW_EPISODES = 30
+# Log losses are differences of sums, which leave up to this much where they should leave 0.
+_ROUNDING = 1e-13
 
 
 class Baseline(NamedTuple):
@@ -216,7 +218,7 @@ def _divergences(true: _Support, claimed: Floats, faults: Faults) -> Floats:
         divergences += np.bincount(true.steps, terms, len(claimed))
     faults.zero += int(np.isinf(divergences).sum())
     faults.largest_missed = float(true.chances[given == 0].max(initial=faults.largest_missed))
-    return np.maximum(divergences, 0)
+    return np.where(divergences > _ROUNDING, divergences, 0)
 
 
 class _Baselines:
@@ -253,8 +255,7 @@ class _Baselines:
         visits, steps = np.bincount(contexts, sums)[contexts], len(self._contexts)
         loss = (self._log_terms - sums @ (np.log(sums) - np.log(visits))) / steps
         error = (self._squares - sums @ (sums / visits)) / (steps * self._width)
-        # Both are differences of large sums, which leave some rounding where they should leave 0.
-        return Baseline(*(float(value) if value > 1e-13 else 0.0 for value in (loss, error)))
+        return Baseline(*(float(value) if value > _ROUNDING else 0.0 for value in (loss, error)))
 
 
 def _totals(keys: Indices, weights: Floats) -> tuple[Indices, Floats]:

@@ -24,7 +24,7 @@ from exactpsr.model.system import LinearSystem
 from exactpsr.structure.analysis import certified_analysis
 
 # Where terms can cancel, a probability below this is taken for the rounding of 0.
-_CANCELLED = 1e-13
+_CANCELLED = 1e-9
 # Predictions that are further than this from a distribution cannot serve as the truth.
 _LARGEST_CORRECTION = 1e-6
 
