@@ -127,10 +127,16 @@ def _systems(draw: st.DrawFn, wanted: _Wanted) -> System:
     gap = fmpq(1, 10 ** draw(st.integers(8, 20))) if wanted.conditioning == "nearly-singular" else None
     if wanted.landmarks:
         emissions[:, 1:, -1] = 0
+    corridor = wanted.sparsity is None and draw(st.booleans())
+    if corridor:
+        # All states but the first look alike, and lead there only one step at a time, so core tests are long.
+        emissions[:, 1:] = emissions[:, 1:2]
+        moves[:, 1:-1, 0] = 0
+        moves[:, 1:] *= np.tri(len(start), k=1, dtype=np.int64)[1:]
     cycle = np.roll(np.eye(len(start), dtype=np.int64), 1, axis=1)
     signals = np.zeros_like(emissions)
     signals[:, 0, -1] = signals[:, 1:, 0] = 1
-    for weight in _CYCLE_WEIGHTS:
+    for weight in _CYCLE_WEIGHTS[corridor:]:
         system = _system(
             start + weight * cycle[-1], moves + weight * cycle, emissions + weight * signals, gap
         )
