@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from float_cases import chain, coin, nudged, psr
-from hypothesis import find, given, settings
+from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
 
@@ -67,6 +67,30 @@ def test_planted_properties(data, landmarks, conditioning):
     assert analysis.landmarks or not landmarks
     ratio = values[min(analysis.rank, len(values)) - 1] / values[0]
     assert {None: True, "well": ratio >= 0.99e-4, "nearly-singular": ratio <= 1e-7}[conditioning]
+
+
+def test_core_tests_are_often_long():
+    lengths = []
+
+    @settings(max_examples=100)
+    @given(systems())
+    def measure(system):
+        lengths.append(max(map(len, analyze(system, memory=0).core_tests)))
+
+    measure()
+    assert sum(length > 2 for length in lengths) >= 10
+
+
+def test_a_float_failure_is_shrunk_on_short_reports_and_shown_with_a_full_one():
+    @given(systems())
+    def check(system):
+        T, O, start = system.to_arrays(floats=True)
+        assert_equivalent(system, (start, np.einsum("ats,ato->aost", T, O), np.ones(len(start))))
+
+    with pytest.raises(AssertionError, match=r"^refuted: a0 o. .*but the candidate gives") as failure:
+        settings(phases=[Phase.generate, Phase.shrink])(check)()
+    assert "states: s0 s1\n" in str(failure.value)
+    assert any("past the tolerance" in note for note in failure.value.__notes__)
 
 
 def test_systems_shrink_to_the_smallest():

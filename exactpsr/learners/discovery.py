@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import secrets
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -166,13 +166,19 @@ def _size(requests: Mapping[Memory, Request]) -> int:
     return sum(len(request.histories) * len(request.tests) for request in requests.values())
 
 
-def _thinned(requests: Mapping[Memory, Request], room: int, random: np.random.Generator) -> dict[Memory, Request]:
+def _thinned(
+    requests: Mapping[Memory, Request], room: int, random: np.random.Generator
+) -> dict[Memory, Request]:
     """The requests with a random share of their new histories, to fit about `room` predictions in all."""
-    needed = sum((request.known + _FEWEST_NEW_HISTORIES) * len(request.tests) for request in requests.values())
+    needed = sum(
+        (request.known + _FEWEST_NEW_HISTORIES) * len(request.tests) for request in requests.values()
+    )
     share, thinned = max(room - needed, 0) / _size(requests), {}
     for memory, (histories, tests, known) in requests.items():
         kept = max(known, 1)
-        new = random.permutation(range(kept, len(histories)))[: _FEWEST_NEW_HISTORIES - 1 + int(share * len(histories))]
+        new = random.permutation(range(kept, len(histories)))[
+            : _FEWEST_NEW_HISTORIES - 1 + int(share * len(histories))
+        ]
         thinned[memory] = Request(histories[:kept] + [histories[row] for row in sorted(new)], tests, known)
     return thinned
 

@@ -11,7 +11,16 @@ from exactpsr.report.notebook import html_table
 from exactpsr.verification.bounds.figures import at_most
 
 _NAMES_WIDTH = 32
-_COPIED = ("truly_core", "thinned", "queries", "counterexamples", "stopped_early", "verdict", "bound", "refusal")
+_COPIED = (
+    "truly_core",
+    "thinned",
+    "queries",
+    "counterexamples",
+    "stopped_early",
+    "verdict",
+    "bound",
+    "refusal",
+)
 
 
 def crosscheck_records(check: CrosscheckResult) -> list[dict[str, Any]]:
@@ -73,7 +82,9 @@ def _row(trial: Trial) -> list[str]:
 def _remarks(check: CrosscheckResult) -> list[str]:
     remarks = list(dict.fromkeys(filter(None, map(_remark, check.trials))))
     if thinned := dict.fromkeys(t.learner for t in check.trials if t.thinned and t.counterexamples is None):
-        remarks.append(f"unlike the paper, {', '.join(thinned)} tried only a sample of the largest rounds' histories")
+        remarks.append(
+            f"unlike the paper, {', '.join(thinned)} tried only a sample of the largest rounds' histories"
+        )
     if check.test_episode_length:
         length = counted(check.test_episode_length, "step")
         remarks.append(f"a learner returned a function, so every error is measured on episodes of {length}")

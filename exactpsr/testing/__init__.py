@@ -8,11 +8,10 @@ if find_spec("hypothesis") is None:
         name="hypothesis",
     )
 
+import exactpsr
 from exactpsr.testing.assertions import assert_core_tests, assert_equivalent, assert_predictor
+from exactpsr.testing.derived import histories, rewritings, tests
 from exactpsr.testing.generating import systems
-from exactpsr.testing.rewriting import rewritings
-from exactpsr.testing.sequences import histories, tests
-from exactpsr.testing.warming import warm_up
 
 __all__ = [
     "assert_core_tests",
@@ -24,4 +23,19 @@ __all__ = [
     "tests",
 ]
 
-warm_up()
+
+def _warm_up() -> None:
+    """The package loads its parts on first use, which in a test would count against Hypothesis's deadline."""
+    for name in dir(exactpsr):
+        getattr(exactpsr, name)
+    system = exactpsr.System.from_arrays([[[0, 1], [1, 0]]], [[["1/3", "2/3"], [1, 0]]], [1, 0])
+    analysis = exactpsr.analyze(system)
+    str(analysis)
+    str(exactpsr.verify(system, analysis.psr.to_floats(), horizon=2))
+    system.to_arrays()
+    analysis.psr.predict([(0, 0)], [(0, 0)])
+    assert_core_tests(system, analysis.core_tests)
+    assert_equivalent(system, analysis.psr)
+
+
+_warm_up()

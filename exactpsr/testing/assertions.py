@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import random
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from flint import fmpq
+from hypothesis import currently_in_test_context, note
 
 from exactpsr.algebra.sparse import ZERO, Vector, dot
 from exactpsr.api.analyze import analyze
-from exactpsr.api.candidates import open_candidate
-from exactpsr.api.load import load
+from exactpsr.api.candidates import Candidate, open_candidate
+from exactpsr.api.load import Number, load
 from exactpsr.api.system import System
 from exactpsr.api.verify import verify
+from exactpsr.arguments import as_array, whole_number
 from exactpsr.builders.numbers.python_values import to_numeral
 from exactpsr.builders.numbers.tolerances import read_horizon, read_tolerance
 from exactpsr.errors import InputError, ModelError
 from exactpsr.formats.cassandra.writer import pomdp_text
 from exactpsr.formats.files import PathLike
-from exactpsr.model.alphabet import OBSERVATION, Word
+from exactpsr.model.alphabet import OBSERVATION, SequenceLike, Word
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem
 from exactpsr.report.layout import brief
+from exactpsr.testing.short_faults import short_fault
 from exactpsr.verification.distance import is_quickly_verified
 
 _LONGEST_TEXT = 20_000
@@ -32,44 +36,92 @@ _RANDOM_RUNS = 3
 
 def assert_equivalent(
     model: System | PathLike,
-    candidate: Any,
+    candidate: Candidate,
     *,
     horizon: int = 100,
-    tolerance: Any = "1e-6",
+    tolerance: Number = "1e-6",
     rewards: bool = False,
     by_position: bool = False,
 ) -> None:
-    """Fail unless `exactpsr.verify` says "verified". A verdict of "undecided" fails too."""
+    """Fail unless `exactpsr.verify` says "verified". A verdict of "undecided" fails too.
+
+    Parameters
+    ----------
+    model : System, path or bundled name
+        The truth.
+    candidate : model, arrays or path
+        Anything that `verify` takes as a candidate.
+    horizon, tolerance, rewards, by_position
+        As for `verify`.
+
+    Examples
+    --------
+    >>> assert_equivalent("tiger", analyze("tiger").psr.to_floats())
+    """
     __tracebackhide__ = True
-    system = load(model)
+    system, fault = load(model), None
     try:
         other = open_candidate(candidate)
-        # Most calls pass, and then the searches behind a full report would only eat into the deadline.
-        if (
-            isinstance(other, FloatSystem)
-            and not rewards
-            and is_quickly_verified(system, other, horizon, tolerance, by_position)
-        ):
-            return
-        verdict = verify(
-            system, other, horizon=horizon, tolerance=tolerance, rewards=rewards, by_position=by_position
+        judge = functools.partial(
+            verify,
+            system,
+            other,
+            horizon=horizon,
+            tolerance=tolerance,
+            rewards=rewards,
+            by_position=by_position,
         )
+        # Hypothesis makes hundreds of calls and shows one, so both outcomes try to do without a full report.
+        if isinstance(other, FloatSystem) and not rewards:
+            if currently_in_test_context():
+                fault = short_fault(
+                    system, other, read_horizon(horizon), float(read_tolerance(tolerance)), by_position
+                )
+            if fault:
+                note(_FullReport(judge))
+            elif is_quickly_verified(system, other, horizon, tolerance, by_position):
+                return
+        if not fault and not (verdict := judge()):
+            fault = str(verdict)
     except ModelError as error:
         error.add_note(_shown("model", system))
         raise
-    if not verdict:
+    if fault:
         texts = (
             [_shown("candidate", other)]
             if isinstance(other, LinearSystem) and other.has_hidden_states
             else []
         )
-        raise AssertionError("\n\n".join([str(verdict), *texts, _shown("model", system)]))
+        raise AssertionError("\n\n".join([fault, *texts, _shown("model", system)]))
 
 
-def assert_core_tests(model: System | PathLike, tests: Any, *, any_start: bool = False) -> None:
+class _FullReport:
+    """A verdict that is worked out only if Hypothesis prints it, which it does for the smallest failure."""
+
+    def __init__(self, judge: Callable[[], object]) -> None:
+        self._judge = judge
+
+    def __repr__(self) -> str:
+        return str(self._judge())
+
+
+def assert_core_tests(
+    model: System | PathLike, tests: str | Iterable[SequenceLike], *, any_start: bool = False
+) -> None:
     """Fail unless the tests are a core set: independent, and as many as the rank.
 
-    With `any_start` they must be one for every hidden state, which is what a search on outcome vectors finds.
+    Parameters
+    ----------
+    model : System, path or bundled name
+        The truth.
+    tests : str or list
+        As text with commas, or as sequences of (action, observation) pairs, by name or position.
+    any_start : bool
+        They must be a core set from every hidden state, which is what a search on outcome vectors finds.
+
+    Examples
+    --------
+    >>> assert_core_tests("tiger", "listen tiger-left, listen tiger-right")
     """
     __tracebackhide__ = True
     system = load(model)
@@ -83,24 +135,43 @@ def assert_predictor(
     predict: Callable[[Any, Any], Any],
     *,
     horizon: int = 12,
-    tolerance: Any = "1e-6",
+    tolerance: Number = "1e-6",
     exhaustive: int = 60,
     indices: bool = False,
 ) -> None:
     """Fail if `predict(history, action)` is ever further than `tolerance` from the truth.
 
-    It gets a tuple of (action, observation) pairs and an action, by name or, with `indices`, by position. It
-    returns the observations' probabilities in their declared order, or in a mapping that may omit zeros.
+    A black box can only be tested. The histories are the first possible ones, the core histories and their
+    one-step extensions, and a few seeded runs, all tried shortest first. For a predictor that is only
+    approximate, `exactpsr.score` says how far off it is.
 
-    A black box can only be tested. The histories are the first `exhaustive` possible ones, the core histories
-    and their one-step extensions, and a few seeded runs of `horizon` steps, all tried shortest first.
+    Parameters
+    ----------
+    model : System, path or bundled name
+        The truth.
+    predict : function
+        Gets a tuple of (action, observation) pairs and an action. Returns the observations' probabilities in
+        their declared order, or in a mapping that may omit zeros.
+    horizon : int
+        The length of the seeded runs.
+    tolerance : number or str
+        The largest error allowed in any probability.
+    exhaustive : int
+        How many of the first possible histories to try.
+    indices : bool
+        Give the predictor positions in place of names.
+
+    Examples
+    --------
+    >>> tiger = load("tiger")
+    >>> assert_predictor(tiger, lambda past, action: [tiger.predict([(action, o)], past) for o in (0, 1)])
     """
     __tracebackhide__ = True
     system = load(model)
     system.require_numbers("testing a predictor")
     horizon = read_horizon(horizon)
     alphabet, allowed = system.alphabet, read_tolerance(tolerance)
-    rows = dict(_probes(system, horizon, exhaustive))
+    rows = dict(_probes(system, horizon, whole_number(exhaustive, "exhaustive", 0)))
     for word in sorted(rows, key=lambda word: (len(word), word)):
         history = tuple(map(alphabet.pair, word)) if indices else alphabet.steps(word)
         chance = dot(rows[word], system.final)
@@ -152,7 +223,7 @@ def _fault(system: System, answer: Any, true: list[fmpq], allowed: fmpq) -> str 
             given = {system.alphabet.index(OBSERVATION, key): value for key, value in answer.items()}
             items = [given.get(observation, ZERO) for observation in range(len(true))]
         else:
-            items = list(answer)
+            items = list(as_array(answer) if hasattr(answer, "dtype") else answer)
         claimed = [fmpq(to_numeral(item, binary=True).value) for item in items]
     except (InputError, TypeError) as error:
         return f"the predictor returned {answer!r:.200}, not a number for each observation ({error})"

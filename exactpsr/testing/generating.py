@@ -23,8 +23,7 @@ from exactpsr.api.system import System
 from exactpsr.builders.assembly import all_ones
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.floats import FloatSystem
-from exactpsr.testing.arguments import require_range
-from exactpsr.testing.rewriting import SHARES, split
+from exactpsr.testing.derived import SHARES, require_range, split
 
 WELL_CONDITIONED = 1e-4
 _HEAVIEST = 9
@@ -67,12 +66,35 @@ def systems(
 ) -> st.SearchStrategy[System]:
     """POMDPs with exact entries: by default 1 to 6 states, 1 to 3 actions and 2 or 3 observations.
 
-    `sparsity` is about the share of entries that are zero; by default it varies. `rank` plants that exact
-    rank, whatever the number of states. With `landmarks`, some observation is a landmark. `conditioning`
-    sets the smallest non-zero singular value (see `singular_values`), relative to the largest: "well"
-    keeps it at 1e-4 or more, and "nearly-singular" at 1e-7 or less.
-
     They shrink towards fewer states, actions and observations, more zeros and smaller denominators.
+
+    Parameters
+    ----------
+    min_states, max_states, min_actions, max_actions, min_observations, max_observations : int
+        The ranges of the sizes.
+    sparsity : float, optional
+        About this share of the entries is zero. By default it varies, and about half the systems are
+        corridors of states that look alike, whose core tests are long.
+    rank : int, optional
+        The exact rank, whatever the number of states.
+    landmarks : bool
+        Make some observation a landmark.
+    conditioning : {"well", "nearly-singular"}, optional
+        The smallest non-zero singular value of the system-dynamics matrix, relative to the largest, is at
+        least 1e-4, or at most 1e-7.
+
+    Returns
+    -------
+    SearchStrategy of System
+
+    Examples
+    --------
+    >>> import hypothesis
+    >>> @hypothesis.settings(max_examples=5, deadline=None)
+    ... @hypothesis.given(systems(rank=2))
+    ... def test_rank(system):
+    ...     assert analyze(system).rank == 2
+    >>> test_rank()
     """
     if conditioning not in (None, "well", "nearly-singular"):
         raise InvalidArgument(f"conditioning={conditioning!r} must be None, 'well' or 'nearly-singular'")

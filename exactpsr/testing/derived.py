@@ -1,4 +1,4 @@
-"""Other ways to write the same process."""
+"""Strategies that start from a system: its histories, its tests, and other ways to write it."""
 
 from __future__ import annotations
 
@@ -8,14 +8,90 @@ from dataclasses import replace
 import numpy as np
 from flint import fmpq
 from hypothesis import strategies as st
+from hypothesis.errors import InvalidArgument
 
 from exactpsr.algebra.sparse import ONE, SparseMatrix, Vector
 from exactpsr.api.system import System
-from exactpsr.model.alphabet import numbered
+from exactpsr.model.alphabet import Steps, numbered
 from exactpsr.model.dynamics import Dynamics
-from exactpsr.testing.arguments import require_range
 
 SHARES = st.sampled_from([fmpq(1, 2), fmpq(1, 3), fmpq(3, 4), fmpq(1, 10)])
+
+
+def require_range(name: str, least: int, most: int, floor: int) -> None:
+    """Check a pair of arguments when a strategy is made, which is where the mistake is."""
+    for label, value in ((f"min_{name}", least), (f"max_{name}", most)):
+        if not isinstance(value, int) or value < floor:
+            raise InvalidArgument(f"{label}={value!r} must be a whole number, {floor} or more")
+    if least > most:
+        raise InvalidArgument(f"min_{name}={least} is more than max_{name}={most}")
+
+
+def histories(system: System, *, min_length: int = 0, max_length: int = 8) -> st.SearchStrategy[Steps]:
+    """Histories that can occur, unlikely ones as readily as likely ones.
+
+    They shrink towards shorter ones, and towards the first actions and observations.
+
+    Parameters
+    ----------
+    system : System
+        The model to start from.
+    min_length, max_length : int
+        The range of the number of steps.
+
+    Returns
+    -------
+    SearchStrategy of Steps
+
+    Examples
+    --------
+    >>> import exactpsr, hypothesis
+    >>> hypothesis.find(histories(exactpsr.load("tiger"), min_length=1), bool)
+    <listen tiger-left>
+    """
+
+    def follow(choices: list[int]) -> Steps:
+        row, word = system.start, []
+        for choice in choices:
+            following = system.successors(row)
+            word.append(list(following)[choice % len(following)])
+            row = following[word[-1]]
+        return system.alphabet.steps(tuple(word))
+
+    system.require_hidden_states("drawing possible histories")
+    return _letters(system, min_length, max_length).map(follow)
+
+
+def tests(system: System, *, min_length: int = 0, max_length: int = 4) -> st.SearchStrategy[Steps]:
+    """Any tests, whether or not they can succeed. They shrink as histories do.
+
+    Parameters
+    ----------
+    system : System
+        The model to start from.
+    min_length, max_length : int
+        The range of the number of steps.
+
+    Returns
+    -------
+    SearchStrategy of Steps
+
+    Examples
+    --------
+    >>> import exactpsr, hypothesis
+    >>> hypothesis.find(tests(exactpsr.load("tiger"), min_length=1), bool)
+    <listen tiger-left>
+    """
+    return _letters(system, min_length, max_length).map(lambda word: system.alphabet.steps(tuple(word)))
+
+
+# Pytest would otherwise collect it from every module that imports it.
+tests.__test__ = False  # type: ignore[attr-defined]
+
+
+def _letters(system: System, min_length: int, max_length: int) -> st.SearchStrategy[list[int]]:
+    require_range("length", min_length, max_length, 0)
+    return st.lists(st.integers(0, len(system.alphabet) - 1), min_size=min_length, max_size=max_length)
 
 
 def rewritings(system: System, *, min_changes: int = 1, max_changes: int = 3) -> st.SearchStrategy[System]:
@@ -23,6 +99,24 @@ def rewritings(system: System, *, min_changes: int = 1, max_changes: int = 3) ->
 
     Each change splits a state in two, adds a state that is never reached, or reorders the states. Actions
     and observations keep their names and order; rewards are dropped. They shrink towards fewer changes.
+
+    Parameters
+    ----------
+    system : System
+        The model to start from.
+    min_changes, max_changes : int
+        The range of the number of changes.
+
+    Returns
+    -------
+    SearchStrategy of System
+
+    Examples
+    --------
+    >>> import exactpsr, hypothesis
+    >>> other = hypothesis.find(rewritings(exactpsr.load("tiger")), lambda system: len(system.states) > 2)
+    >>> other, exactpsr.verify("tiger", other).verdict
+    (<System tiger: 3 states, 3 actions, 2 observations>, 'verified')
     """
     require_range("changes", min_changes, max_changes, 0)
     return _rewritings(system, min_changes, max_changes)
