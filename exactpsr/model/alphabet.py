@@ -2,37 +2,57 @@
 
 Inside the package a step is one integer, a *letter*: `action * len(observations) + observation`.
 A *word* is a tuple of letters, so words of one length sort in the declared order.
+
+A sequence has two spellings, and both can be typed. `spell` gives the names in turn, as JSON and
+certificates hold them. `show` gives the one for people to read.
 """
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import product
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from exactpsr.errors import ModelError, SequenceError
 
 Word: TypeAlias = tuple[int, ...]
 # Text, or (action, observation) pairs in which integers are indices and strings are names.
 SequenceLike: TypeAlias = str | Iterable[tuple[int | str, int | str]]
+# A reading so far: the one before it, and the index of its last name.
+_Path: TypeAlias = "tuple[_Path, int] | None"
 
 EMPTY = "ε"
 START_SIGN = "(start)"
 ACTION, OBSERVATION = 0, 1
 KINDS = ("action", "observation")
+_PREFIXES = ("a", "o")
+_LONGEST_JOINED_STEP = 4
+_NUMBERS = re.compile(r"\d+(?: \d+)*")
 _SPACE = re.compile(r"\s*")
 
 
 class Steps(tuple[tuple[str, str], ...]):
-    """A test or a history: (action, observation) pairs by name. It prints as it is typed."""
+    """A test or a history: a tuple of (action, observation) pairs by name. It prints as it is typed.
 
-    # Where an any-start history begins. It prints first, in square brackets.
+    Attributes
+    ----------
+    state : str or None
+        The state in which an any-start history begins. It prints first, in square brackets.
+
+    Examples
+    --------
+    >>> str(Steps([("listen", "tiger-left")])), str(Steps())
+    ('listen tiger-left', 'ε')
+    """
+
     state: str | None = None
+    _alphabet: Alphabet | None = None
 
     def __str__(self) -> str:
         names = [name for step in self for name in step]
@@ -40,6 +60,14 @@ class Steps(tuple[tuple[str, str], ...]):
 
     def __repr__(self) -> str:
         return f"<{self}>"
+
+
+def shown(item: object, joined: bool = False) -> str:
+    """A test or a history as `Alphabet.show` spells it. Anything else as it prints."""
+    if not isinstance(item, Steps) or item._alphabet is None or not item:
+        return str(item)
+    text = item._alphabet.show(item._alphabet.word(item), joined)
+    return text if item.state is None else f"[{item.state}] {text}"
 
 
 def clean_name(name: object) -> str:
@@ -83,6 +111,8 @@ def some(names: Sequence[object], most: int = 8) -> str:
 
 @dataclass(frozen=True)
 class Alphabet:
+    """The names of a model's actions and observations, which number its steps and spell its sequences."""
+
     actions: tuple[str, ...]
     observations: tuple[str, ...]
 
@@ -100,12 +130,49 @@ class Alphabet:
 
     def steps(self, word: Word, state: str | None = None) -> Steps:
         steps = Steps((self.actions[a], self.observations[o]) for a, o in map(self.pair, word))
+        steps._alphabet = self
         if state is not None:
             steps.state = state
         return steps
 
     def spell(self, word: Word) -> str:
+        """The names of the actions and observations in turn."""
         return " ".join(map(self._spelled_step, word)) or EMPTY
+
+    def show(self, word: Word, joined: bool = False) -> str:
+        """A sequence for people to read.
+
+        Names that are all numbers become `a0 o1`, and an only action is left out. With `joined`, names run
+        together, as in `R1R3`, if the alphabet `can_join`.
+        """
+        actions, observations = self._shown_names
+        pairs = map(self.pair, word)
+        if self._omits_action:
+            names = [observations[o] for _, o in pairs]
+        else:
+            names = [name for a, o in pairs for name in (actions[a], observations[o])]
+        return ("" if joined and self.can_join else " ").join(names) or EMPTY
+
+    def show_memory(self, name: str) -> str:
+        """A memory's name, or a list of them, for people to read: `1 0 1` becomes `o1 a0 o1`."""
+
+        def prefixed(suffix: re.Match[str]) -> str:
+            numbers = suffix[0].split()
+            return " ".join(_PREFIXES[(len(numbers) - at) % 2] + number for at, number in enumerate(numbers))
+
+        return name if self._shown_names[ACTION] == self.actions else _NUMBERS.sub(prefixed, name)
+
+    @cached_property
+    def can_join(self) -> bool:
+        """Whether names that run together are short, and can be read in only one way."""
+        actions, observations = self._shown_names
+        signs, seen = set("".join(actions)), set("".join(observations))
+        if not all(map(str.isalnum, signs | seen)) or EMPTY in signs | seen:
+            return False
+        if self._omits_action:
+            return max(map(len, observations)) == 1 and not signs <= seen
+        longest = max(map(len, actions)) + max(map(len, observations))
+        return signs.isdisjoint(seen) and longest <= _LONGEST_JOINED_STEP
 
     def index(self, kind: int, item: object) -> int:
         """The position of an action or observation given by name or by index."""
@@ -167,8 +234,11 @@ class Alphabet:
         after_empty = _skip(text, start + len(EMPTY))
         if text.startswith(EMPTY, start) and text[after_empty : after_empty + 1] in closers:
             return (), after_empty
-        for spaced in (True, False):
-            readings, stuck = self._readings(text, start, first_kinds, closers, spaced)
+        stuck = (-1, ACTION)
+        may_omit = self._omits_action and OBSERVATION not in first_kinds
+        for spaced, bare in product((True, False), (False, True) if may_omit else (False,)):
+            readings, furthest = self._readings(text, start, first_kinds, closers, spaced, bare)
+            stuck = max(stuck, furthest)
             if len(readings) == 1 or (readings and spaced):
                 return readings[-1]
             if readings:
@@ -179,9 +249,12 @@ class Alphabet:
                 )
         position, kind = stuck
         seen = excerpt(text[position:].split()[0]) if text[position:].strip() else "the end"
+        alone = may_omit and self._bare_positions.keys().isdisjoint(self.observations)
         raise SequenceError(
             f"in {excerpt(text)}, at character {position + 1}: expected an {KINDS[kind]} "
             f"({some(self.names(kind))}), but found {seen}"
+            + "; observations alone are typed as in 'o1 o0'"
+            * alone
         )
 
     def spell_symbols(self, symbols: Sequence[int]) -> str:
@@ -190,32 +263,34 @@ class Alphabet:
         return " ".join(self.names(kind)[index] for kind, index in zip(kinds, symbols, strict=True)) or EMPTY
 
     def _readings(
-        self, text: str, start: int, first_kinds: Sequence[int], closers: str, spaced: bool
+        self, text: str, start: int, first_kinds: Sequence[int], closers: str, spaced: bool, bare: bool
     ) -> tuple[list[tuple[tuple[int, ...], int]], tuple[int, int]]:
+        """Each reading with its end, and the furthest place reached with the kind of name expected there.
+
+        If `bare`, the text holds observations alone.
+        """
         # Two paths into a place are enough to show an ambiguity, which keeps the work linear.
-        paths: dict[tuple[int, int], list[Any]] = {(start, kind): [None] for kind in first_kinds}
+        paths: dict[tuple[int, int], list[_Path]] = {
+            (start, kind): [None] for kind in ((OBSERVATION,) if bare else first_kinds)
+        }
         readings = []
         while paths:
             position, kind = furthest = min(paths)
             arrived = paths.pop(furthest)
-            for end, index in self._matches(text, position, kind):
+            known = self._bare_positions if bare else self._positions[kind]
+            for end in (position + length for length in self._lengths[kind]):
+                if end > len(text) or (index := known.get(text[position:end])) is None:
+                    continue
                 following = _skip(text, end)
-                extended = [(path, index) for path in arrived]
+                extended: list[_Path] = [((path, 0) if bare else path, index) for path in arrived]
                 if kind == OBSERVATION and text[following : following + 1] in closers:
                     readings += [(_unwind(path), following) for path in extended]
                 if following > end or not spaced:
-                    others = paths.setdefault((following, 1 - kind), [])
+                    others = paths.setdefault((following, kind if bare else 1 - kind), [])
                     others += extended[: 2 - len(others)]
         return readings, furthest
 
-    def _matches(self, text: str, position: int, kind: int) -> Iterator[tuple[int, int]]:
-        for length in self._lengths[kind]:
-            if position + length <= len(text):
-                index = self._positions[kind].get(text[position : position + length])
-                if index is not None:
-                    yield position + length, index
-
-    def _step(self, step: Any) -> int:
+    def _step(self, step: Sequence[int | str]) -> int:
         if isinstance(step, str) or not hasattr(step, "__len__") or len(step) != 2:
             raise SequenceError(f"a step is an (action, observation) pair, not {step!r}")
         action, observation = step
@@ -225,16 +300,45 @@ class Alphabet:
     def _spelled_step(self) -> Callable[[int], str]:
         return cache(lambda letter: str(self.steps((letter,))))
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type[Alphabet], tuple[tuple[str, ...], ...]]:
         return Alphabet, (self.actions, self.observations)
 
     @cached_property
+    def _shown_names(self) -> tuple[tuple[str, ...], ...]:
+        names = (self.actions, self.observations)
+        if not all(name.isdecimal() for kind in names for name in kind):
+            return names
+        return tuple(
+            tuple(prefix + name for name in kind) for prefix, kind in zip(_PREFIXES, names, strict=True)
+        )
+
+    @cached_property
+    def _omits_action(self) -> bool:
+        return len(self.actions) == 1 and bool(self._bare_positions)
+
+    @cached_property
+    def _bare_positions(self) -> dict[str, int]:
+        """The spellings of observations that may stand alone: none that could be taken for a whole step."""
+        positions: dict[str, int] = {}
+        for names in (self.observations, self._shown_names[OBSERVATION]):
+            if not any(name.startswith(self.actions[0]) for name in names):
+                positions |= {name: index for index, name in enumerate(names)}
+        return positions
+
+    @cached_property
     def _positions(self) -> list[dict[str, int]]:
-        return [{name: index for index, name in enumerate(self.names(kind))} for kind in (0, 1)]
+        return [
+            {
+                name: index
+                for names in (self.names(kind), self._shown_names[kind])
+                for index, name in enumerate(names)
+            }
+            for kind in (ACTION, OBSERVATION)
+        ]
 
     @cached_property
     def _lengths(self) -> list[list[int]]:
-        return [sorted(set(map(len, self.names(kind)))) for kind in (0, 1)]
+        return [sorted(set(map(len, positions))) for positions in self._positions]
 
 
 def matching_order(ours: Alphabet, theirs: Alphabet, by_position: bool = False) -> list[list[int]]:
@@ -268,7 +372,7 @@ def _skip(text: str, position: int) -> int:
     return max(position, spaces.end()) if spaces else position
 
 
-def _unwind(path: Any) -> tuple[int, ...]:
+def _unwind(path: _Path) -> tuple[int, ...]:
     symbols = []
     while path is not None:
         path, index = path

@@ -186,7 +186,7 @@ class Scheme:
                     )
         for memory, letter in self._undecided_steps(memories):
             raise InputError(
-                f"the memory {excerpt(self.name(memory))} and the step {self.alphabet.spell((letter,))!r} "
+                f"the memory {excerpt(self.name(memory))} and the step {self.alphabet.show((letter,))!r} "
                 "do not fix the next memory: split the first or merge the next ones"
             )
 

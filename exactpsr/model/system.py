@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from flint import fmpq
+from flint import fmpq, fmpz
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import ONE, Scalar, Vector, dot
+from exactpsr.algebra.sparse import ONE, Scalar, SparseMatrix, Vector, dot
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.errors import ImpossibleHistoryError, ModelError
 from exactpsr.model.alphabet import Alphabet, SequenceLike, Word, clean_names, excerpt
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.precision import Precision
 from exactpsr.model.rewards import Rewards
+
+if TYPE_CHECKING:
+    from sympy import Expr
+
+_LONG_WORD = 32
 
 
 class Parameter(NamedTuple):
@@ -72,43 +78,120 @@ class LinearSystem:
         """A pickle holds `as_typed` itself, because what builds it may refer to a user's functions."""
         return vars(self) | {"as_typed": self.as_typed, "_read_as_typed": None}
 
-    def predict(self, test: SequenceLike, history: SequenceLike = ()) -> Any:
-        """The exact probability that `test` succeeds after `history`, as a SymPy object."""
+    def predict(self, test: SequenceLike, history: SequenceLike = ()) -> Expr:
+        """The exact probability that a test succeeds: that its actions give its observations.
+
+        Parameters
+        ----------
+        test : str or list of pairs
+            Actions and observations in turn. With one action, the observations alone will do.
+        history : str or list of pairs, optional
+            What has happened before. It may begin with a state in square brackets, to start there.
+
+        Returns
+        -------
+        sympy.Expr
+            A rational number, or a rational function of the parameters.
+
+        Examples
+        --------
+        >>> import exactpsr
+        >>> exactpsr.load("tiger").predict("listen tiger-left", history="[tiger-left]")
+        17/20
+        """
         return to_sympy(self.exact_prediction(test, history))
 
+    def belief(self, history: SequenceLike = ()) -> dict[str, Expr]:
+        """The exact probability of each hidden state after a history.
+
+        Parameters
+        ----------
+        history : str or list of pairs, optional
+            As for `predict`.
+
+        Returns
+        -------
+        dict
+            From the name of each state that is possible to its probability.
+
+        Examples
+        --------
+        >>> import exactpsr
+        >>> exactpsr.load("tiger").belief("listen tiger-left")
+        {'tiger-left': 17/20, 'tiger-right': 3/20}
+        """
+        self.require_hidden_states("a belief")
+        row = self._conditioned(*self._read_history(history))
+        return {self.states[state]: to_sympy(row[state]) for state in sorted(row)}
+
     def exact_prediction(self, test: SequenceLike, history: SequenceLike = ()) -> Scalar:
-        """An any-start history begins with its state in square brackets."""
-        system, state = self, getattr(history, "state", None)
+        """`predict`, in the package's own number types."""
+        word = self.alphabet.word(test)
+        return dot(self.forward(self._conditioned(*self._read_history(history)), word), self.final)
+
+    def prediction(self, test: Word, history: Word = ()) -> Scalar:
+        """`exact_prediction`, for sequences that have been read."""
+        return dot(self.forward(self._conditioned(self.start, history), test), self.final)
+
+    def _read_history(self, history: SequenceLike) -> tuple[Vector, Word]:
+        """The vector that a history starts from, and its steps."""
+        state = getattr(history, "state", None)
         first, *rest = (history.split() if isinstance(history, str) else None) or [""]
         if first == f"[{first[1:-1]}]" and first not in self.actions and first[1:-1] in self.states:
             state, history = first[1:-1], " ".join(rest)
-        if state is not None:
-            self.require_hidden_states("a history that begins in a state")
-            system = replace(self, start={self.states.index(state): ONE})
-        return system.prediction(self.alphabet.word(test), self.alphabet.word(history))
+        if state is None:
+            return self.start, self.alphabet.word(history)
+        self.require_hidden_states("a history that begins in a state")
+        return {self.states.index(state): ONE}, self.alphabet.word(history)
 
-    def prediction(self, test: Word, history: Word = ()) -> Scalar:
-        return dot(self.forward(self.belief(history), test), self.final)
-
-    def belief(self, history: Word) -> Vector:
-        """The start vector after `history`, scaled to have probability 1."""
-        row = self.start
-        for length, letter in enumerate(history, 1):
-            row = self.forward(row, (letter,))
-            chance = dot(row, self.final)
-            if not chance:
-                raise ImpossibleHistoryError(
-                    f"the history {excerpt(self.alphabet.spell(history))} has probability 0: "
-                    f"step {length}, {self.alphabet.spell((letter,))}, cannot happen there"
-                )
-            row = {state: weight / chance for state, weight in row.items()}
-        return row
+    def _conditioned(self, start: Vector, history: Word) -> Vector:
+        """`start G[history]`, scaled to have probability 1."""
+        if not history:
+            return start
+        row = self.forward(start, history)
+        if chance := dot(row, self.final):
+            return {state: weight / chance for state, weight in row.items()}
+        length = bisect_left(
+            range(len(history)),
+            True,
+            lo=1,
+            key=lambda end: not dot(self.forward(start, history[:end]), self.final),
+        )
+        raise ImpossibleHistoryError(
+            f"the history {excerpt(self.alphabet.show(history))} has probability 0: "
+            f"step {length}, {self.alphabet.show(history[length - 1 : length])}, cannot happen there"
+        )
 
     def forward(self, row: Vector, word: Word) -> Vector:
         """`row G[word]`."""
-        for action, observation in map(self.alphabet.pair, word):
-            row = self.dynamics[action].forward(row, observation)
-        return row
+        if len(word) < _LONG_WORD or self.parameters:
+            for action, observation in map(self.alphabet.pair, word):
+                row = self.dynamics[action].forward(row, observation)
+            return row
+        # Whole numbers spare each sum the greatest common divisor of two long fractions.
+        row, scale = _in_whole_numbers(row)
+        for first in range(0, len(word), _LONG_WORD):
+            denominator = ONE
+            for action, observation in map(self.alphabet.pair, word[first : first + _LONG_WORD]):
+                dynamics, factor = self._whole_dynamics[action]
+                row, denominator = dynamics.forward(row, observation), denominator * factor
+            row, common = _in_whole_numbers(row)
+            scale *= common / denominator
+        return {state: weight * scale for state, weight in row.items()}
+
+    @cached_property
+    def _whole_dynamics(self) -> list[tuple[Dynamics, fmpq]]:
+        """Each action's dynamics with whole entries, and the factor by which its operators are too large."""
+        found = []
+        for dynamics in self.dynamics:
+            tables = (dynamics.transitions, dynamics.emissions)
+            parts = [_in_whole_numbers(dict(enumerate(table.values))) for table in tables]
+            moving, emitting = (
+                SparseMatrix(table.shape, table.rows, table.columns, table.codes, list(values.values()))
+                for table, (values, _) in zip(tables, parts, strict=True)
+            )
+            found.append((Dynamics(moving, emitting, dynamics.targets), 1 / (parts[0][1] * parts[1][1])))
+        return found
 
     def backward(self, word: Word, column: Vector) -> Vector:
         """`G[word] column`. With `final` as the column, that is the test's outcome vector."""
@@ -142,10 +225,18 @@ class LinearSystem:
             raise ModelError(f"{purpose} needs numbers, but {self.name} has parameters: use {settings}")
 
     def __repr__(self) -> str:
-        sizes = (
-            f"{len(self.states)} states, {len(self.actions)} actions, {len(self.observations)} observations"
-        )
-        return f"<System {self.name}: {sizes}>"
+        counts = {"state": self.states, "action": self.actions, "observation": self.observations}
+        sizes = (f"{len(names)} {kind}{'s' * (len(names) != 1)}" for kind, names in counts.items())
+        return f"<System {self.name}: {', '.join(sizes)}>"
+
+
+def _in_whole_numbers(vector: Vector) -> tuple[Vector, fmpq]:
+    """A rational vector as whole numbers with no common factor, and the scale that gives it back."""
+    above, below = fmpz(0), fmpz(1)
+    for value in vector.values():
+        above, below = above.gcd(value.p), below.lcm(value.q)
+    scale = fmpq(above or 1, below)
+    return vector if scale == 1 else {position: value / scale for position, value in vector.items()}, scale
 
 
 def with_typed(system: LinearSystem, read_as_typed: Callable[[], LinearSystem]) -> LinearSystem:
