@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from exactpsr import InputError, SequenceError
+from exactpsr import ImpossibleHistoryError, InputError, SequenceError, load
 from exactpsr.model.alphabet import Alphabet, clean_name
 from exactpsr.model.memory import Scheme
 
@@ -96,3 +96,52 @@ def test_ways_to_give_a_scheme(scheme):
 def test_bad_schemes(scheme, message):
     with pytest.raises(InputError, match=message):
         Scheme.read(DOORS, scheme)
+
+
+@pytest.mark.parametrize(
+    ("actions", "observations", "spaced", "joined"),
+    [
+        ("0 1", "0 1", "a0 o1 a0 o0", "a0 o1 a0 o0"),
+        ("R L", "12 1", "R 1 R 12", "R1R12"),
+        ("go", "A B", "B A", "BA"),
+        ("step", "0 1", "1 0", "10"),
+        ("0", "0 1", "o1 o0", "o1 o0"),
+        ("a", "b ab", "a ab a b", "a ab a b"),
+        ("listen go", "x y", "listen y listen x", "listen y listen x"),
+    ],
+)
+def test_shown_spellings(actions, observations, spaced, joined):
+    alphabet = Alphabet(tuple(actions.split()), tuple(observations.split()))
+    assert (alphabet.show((1, 0)), alphabet.show((1, 0), joined=True)) == (spaced, joined)
+
+
+SHORT_NAMES = st.lists(st.text("01ao", min_size=1, max_size=2), min_size=1, max_size=3, unique=True).map(tuple)
+
+
+@given(SHORT_NAMES, SHORT_NAMES, st.data())
+def test_every_spelling_can_be_typed_back(actions, observations, data):
+    alphabet = Alphabet(actions, observations)
+    word = tuple(data.draw(st.lists(st.integers(0, len(alphabet) - 1), max_size=4)))
+    for text in (alphabet.spell(word), alphabet.show(word), alphabet.show(word, joined=True)):
+        assert alphabet.word(text) == word
+        assert alphabet.words(f"{text}, {text}") == [word, word]
+
+
+def test_numbered_observations_alone_are_never_taken_for_steps():
+    alphabet = Alphabet(("0",), ("0", "1"))
+    assert alphabet.word("0 1") == (1,)
+    with pytest.raises(SequenceError, match="o1 o0"):
+        alphabet.word("1 1")
+    assert alphabet.show_memory("{1, 0 0}, (start) 0 1") == "{o1, a0 o0}, (start) a0 o1"
+
+
+def test_long_histories_agree_with_single_steps():
+    system = load("network")
+    history = system.alphabet.word([(0, 0)] * 70)
+    row = system.start
+    for letter in history:
+        row = system.forward(row, (letter,))
+    assert system.forward(system.start, history) == row
+    assert sum(system.belief([(0, 0)] * 70).values()) == 1
+    with pytest.raises(ImpossibleHistoryError, match="step 41,"):
+        load("float-reset").belief("float 0 " * 40 + "float 1 " + "float 0 " * 9)

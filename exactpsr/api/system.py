@@ -96,7 +96,7 @@ class System(LinearSystem):
         Examples
         --------
         >>> coin = System.from_arrays([[[1]]], [[[0.25, 0.75]]], observations=["heads", "tails"])
-        >>> coin.predict("0 tails")
+        >>> coin.predict("tails")
         3/4
         """
         from exactpsr.builders.arrays import from_arrays
@@ -235,7 +235,7 @@ class System(LinearSystem):
         Examples
         --------
         >>> moves, seen = [[0.9, 0.1], [0.5, 0.5]], [[1, 0], [0.2, 0.8]]
-        >>> System.from_hmm([1, 0], moves, seen, observations=["dry", "wet"]).predict("step dry step wet")
+        >>> System.from_hmm([1, 0], moves, seen, observations=["dry", "wet"]).predict("dry wet")
         2/25
         """
         from exactpsr.builders.hidden_markov import from_hmm
@@ -280,7 +280,7 @@ class System(LinearSystem):
         Examples
         --------
         >>> even = System.from_operators("stationary", [[[0.5, 0], [0, 0]], [[0, 0.5], [1, 0]]])
-        >>> even.predict("step 1"), even.predict("step 0 step 1 step 0")
+        >>> even.predict("1"), even.predict("0 1 0")
         (2/3, 0)
         """
         from exactpsr.builders.hidden_markov import from_operators

@@ -96,7 +96,7 @@ class Tracker:
         word = process.alphabet.word([(action, observation)])
         taken, seen = process.alphabet.pair(word[0])
         if process.is_zero(process.filter.predict(self._states, np.array([taken]))[0, seen]):
-            raise ImpossibleHistoryError(f"the step {process.alphabet.spell(word)} has probability 0 now")
+            raise ImpossibleHistoryError(f"the step {process.alphabet.show(word)} has probability 0 now")
         self._states = process.filter.advance(self._states, np.array(word))
 
     @property

@@ -38,6 +38,7 @@ class Witness(Steps):
     def __new__(cls, sequence: Steps, true: Scalar, claimed: Scalar) -> Self:
         witness = super().__new__(cls, sequence)
         witness.state, witness._true, witness._claimed = sequence.state, true, claimed
+        witness._alphabet = sequence._alphabet
         return witness
 
     def __getnewargs__(self) -> tuple[Steps, Scalar, Scalar]:
@@ -49,7 +50,7 @@ class Witness(Steps):
     @property
     def sequence(self) -> Steps:
         """The steps alone."""
-        steps = Steps(self)
+        steps = self._last(len(self))
         steps.state = self.state
         return steps
 

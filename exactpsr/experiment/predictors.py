@@ -85,7 +85,7 @@ def read_distribution(alphabet: Alphabet, kind: int, answer: object) -> Floats:
 
 def question(alphabet: Alphabet, letters: list[int], action: int) -> str:
     """Where a function was called, for a message."""
-    history = excerpt(alphabet.spell(tuple(letters)), 300)
+    history = excerpt(alphabet.show(tuple(letters)), 300)
     return f"after the history {history}, for the action {alphabet.actions[action]}"
 
 

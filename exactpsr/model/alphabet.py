@@ -54,6 +54,12 @@ class Steps(tuple[tuple[str, str], ...]):
     state: str | None = None
     _alphabet: Alphabet | None = None
 
+    def _last(self, count: int) -> Steps:
+        """The last steps, as a history of the same model."""
+        steps = Steps(self[max(0, len(self) - count) :])
+        steps._alphabet = self._alphabet
+        return steps
+
     def __str__(self) -> str:
         names = [name for step in self for name in step]
         return " ".join(names if self.state is None else [f"[{self.state}]", *names]) or EMPTY

@@ -137,7 +137,7 @@ class FloatSystem:
             chance = state @ self.final
             if not chance:
                 raise ImpossibleHistoryError(
-                    f"the model gives probability 0 to {excerpt(self.alphabet.spell(past[:length]))}"
+                    f"the model gives probability 0 to {excerpt(self.alphabet.show(past[:length]))}"
                 )
             state = state / chance
         for letter in self.alphabet.word(test):

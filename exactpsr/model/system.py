@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from sympy import Expr
 
 _LONG_WORD = 32
+_LONGEST_SCALE = 4_000
 
 
 class Parameter(NamedTuple):
@@ -185,7 +187,7 @@ class LinearSystem:
         found = []
         for dynamics in self.dynamics:
             tables = (dynamics.transitions, dynamics.emissions)
-            parts = [_in_whole_numbers(dict(enumerate(table.values))) for table in tables]
+            parts = [_in_whole_numbers(dict(enumerate(table.values)), _LONGEST_SCALE) for table in tables]
             moving, emitting = (
                 SparseMatrix(table.shape, table.rows, table.columns, table.codes, list(values.values()))
                 for table, (values, _) in zip(tables, parts, strict=True)
@@ -230,11 +232,16 @@ class LinearSystem:
         return f"<System {self.name}: {', '.join(sizes)}>"
 
 
-def _in_whole_numbers(vector: Vector) -> tuple[Vector, fmpq]:
-    """A rational vector as whole numbers with no common factor, and the scale that gives it back."""
+def _in_whole_numbers(vector: Vector, most_bits: float = math.inf) -> tuple[Vector, fmpq]:
+    """A rational vector as whole numbers with no common factor, and the scale that gives it back.
+
+    The vector stays as it is if its common denominator has more than `most_bits`.
+    """
     above, below = fmpz(0), fmpz(1)
     for value in vector.values():
         above, below = above.gcd(value.p), below.lcm(value.q)
+        if below.bit_length() > most_bits:
+            return vector, ONE
     scale = fmpq(above or 1, below)
     return vector if scale == 1 else {position: value / scale for position, value in vector.items()}, scale
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.certificate.judgement import Witness, both_values, error_of
+from exactpsr.model.alphabet import shown
 from exactpsr.report.layout import WIDTH, clipped, counted, exact, table
 from exactpsr.verification.bounds.figures import between
 from exactpsr.verification.judgements import FloatJudgement
@@ -23,7 +24,7 @@ def float_lines(verdict: FloatJudgement) -> list[str]:
     if worst is not verdict.witness and (error := error_of(worst)):
         lines.append(
             f"Worst sequence found ({counted(len(worst), 'step')}, off by {approximately(error, 3)}): "
-            + clipped(str(worst), WIDTH)
+            + clipped(shown(worst), WIDTH)
         )
     lines.append(f"One-step errors, estimated from {verdict.runs} runs of random actions:")
     rows = [("steps", "mean squared", "largest")]

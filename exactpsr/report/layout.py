@@ -10,6 +10,7 @@ from flint import fmpq, fmpq_mpoly, fmpz
 from exactpsr.algebra.conditions import Condition
 from exactpsr.algebra.sparse import Scalar
 from exactpsr.builders.numbers.numerals import approximately
+from exactpsr.model.alphabet import shown
 
 WIDTH = 100
 BRIEF_DIGITS = 8
@@ -61,14 +62,14 @@ def clipped(text: str, width: int | None) -> str:
 
 def listed(items: Iterable[object], total: int, width: int | None) -> str:
     """As many whole items as fit in `width`, and a count of the others."""
-    shown: list[str] = []
+    fitting: list[str] = []
     used = 0
-    for text in map(str, items):
+    for text in map(shown, items):
         used += len(text) + 2
-        if width is not None and shown and used > width:
-            return f"{', '.join(shown)}, … ({total - len(shown):,} more)"
-        shown.append(clipped(text, width))
-    return ", ".join(shown)
+        if width is not None and fitting and used > width:
+            return f"{', '.join(fitting)}, … ({total - len(fitting):,} more)"
+        fitting.append(clipped(text, width))
+    return ", ".join(fitting)
 
 
 def rank_list(ranks: Sequence[int], times: str = " × ") -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from exactpsr.experiment.estimates import Estimate
 from exactpsr.experiment.scoring import ScoreResult
-from exactpsr.model.alphabet import Steps
+from exactpsr.model.alphabet import shown
 from exactpsr.report.layout import WIDTH, clipped, counted, listed, table
 from exactpsr.report.notebook import html_table
 
@@ -82,7 +82,7 @@ def _rows(score: ScoreResult) -> list[list[str]]:
 
 def _findings(score: ScoreResult) -> Iterator[tuple[str, str]]:
     worst, faults = score.worst, score.faults
-    recent = str(Steps(worst.history[-_SHOWN_STEPS:]))
+    recent = shown(worst.history._last(_SHOWN_STEPS))
     earlier = len(worst.history) - _SHOWN_STEPS
     yield "worst history", f"({counted(earlier, 'step')}) {recent}" if earlier > 0 else recent
     yield "  action", f"{worst.action}, with an excess of {worst.excess_log_loss:.3g} nats"

@@ -8,6 +8,7 @@ from exactpsr.certificate.judgement import Judgement, both_values
 from exactpsr.projection.claims import CoreJudgement, EquationJudgement
 from exactpsr.report.equations import equation_text, sides_text
 from exactpsr.report.floating import float_lines, float_record, values_record
+from exactpsr.model.alphabet import shown
 from exactpsr.report.layout import WIDTH, brief, condition_text, exact, is_long, listed, table
 from exactpsr.verification.judgements import FloatJudgement
 
@@ -24,7 +25,7 @@ def verdict_lines(verdict: Judgement, full: bool = False) -> list[str]:
         is_equation = isinstance(verdict, EquationJudgement)
         labels = ("history", "left side", "right side") if is_equation else ("sequence", "true", "claimed")
         values = both_values(witness)
-        rows += zip(labels, (str(witness), *(brief(value, full) for value in values)), strict=True)
+        rows += zip(labels, (shown(witness), *(brief(value, full) for value in values)), strict=True)
         if not full and any(map(is_long, values)):
             rows.append(("difference", brief(values[1] - values[0])))
     if isinstance(verdict, CoreJudgement):
@@ -44,19 +45,19 @@ def verdict_lines(verdict: Judgement, full: bool = False) -> list[str]:
 def _as_understood(verdict: EquationJudgement, full: bool) -> list[str]:
     """The claim's equations, with every test written out."""
     assert verdict.alphabet is not None
-    shown = verdict.equations if full else verdict.equations[:_MOST_EQUATIONS]
-    texts = [sides_text(verdict.alphabet, [each.left, each.right], full) for each in shown]
-    hidden = len(verdict.equations) - len(shown)
+    first = verdict.equations if full else verdict.equations[:_MOST_EQUATIONS]
+    texts = [sides_text(verdict.alphabet, [each.left, each.right], full) for each in first]
+    hidden = len(verdict.equations) - len(first)
     return texts + [f"… {hidden:,} more"] * bool(hidden)
 
 
 def _core_rows(verdict: CoreJudgement, full: bool) -> list[tuple[str, str]]:
     width = None if full else 4 * WIDTH
-    shown = verdict.dependent if full else verdict.dependent[:_MOST_EQUATIONS]
+    first = verdict.dependent if full else verdict.dependent[:_MOST_EQUATIONS]
     rows = [("never succeeds", listed(verdict.impossible, len(verdict.impossible), width))]
-    rows += [("dependent", equation_text(one.test, one.exact_terms, full)) for one in shown]
-    if len(shown) < len(verdict.dependent):
-        rows.append(("dependent", f"… {len(verdict.dependent) - len(shown):,} more"))
+    rows += [("dependent", equation_text(one.test, one.exact_terms, full)) for one in first]
+    if len(first) < len(verdict.dependent):
+        rows.append(("dependent", f"… {len(verdict.dependent) - len(first):,} more"))
     rows.append(("to complete, add", listed(verdict.completion, len(verdict.completion), width)))
     return [row for row in rows if row[1]]
 

@@ -103,7 +103,7 @@ def improper(
         return next((finding for finding in findings if finding.size > noticeable), None)
 
     if (found := first(search.negatives)) and (value := claimed(search.word(found))) < -least:
-        sequence = alphabet.spell(search.word(found))
+        sequence = alphabet.show(search.word(found))
         yield Diagnosis("negative", f"a negative probability: {approximately(value, 3)} for {sequence}")
     if abs(excess := claimed(()) - 1) > least:
         message = f"probabilities do not sum to 1: the empty sequence gets {_near_one(excess + 1)}"
@@ -116,7 +116,7 @@ def improper(
             sum(claimed((*history, each)) for each in letters),
         )
         if whole and abs(parts - whole) > least:
-            place = f" after {alphabet.spell(history)}" if history else " at the start"
+            place = f" after {alphabet.show(history)}" if history else " at the start"
             message = f"the observations of {alphabet.actions[action]} add up to {_near_one(parts / whole)}"
             yield Diagnosis("not-normalised", f"probabilities do not sum to 1: {message}{place}")
 
