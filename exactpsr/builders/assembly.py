@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from flint import fmpq
 
-from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar, SparseMatrix, Vector, combine, dot, times
+from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar, SparseMatrix, Vector, combine, dot
 from exactpsr.builders.numbers.rows import distinct_rows
 from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import excerpt
@@ -114,10 +114,28 @@ def require_process(system: LinearSystem) -> None:
                 raise ModelError(f"{excerpt(str(value))} is not a probability")
     if dot(system.start, system.final) != ONE:
         raise ModelError("the initial vector gives the empty test a probability other than 1")
+    finals = SparseMatrix.from_rows([system.final], len(system.states))
+    final_values, final_of = [*finals.values, ZERO], np.full(len(system.states), len(finals.values))
+    final_of[finals.columns] = finals.codes
     for action, dynamics in zip(system.actions, system.dynamics, strict=True):
-        totals = times(all_ones(len(system.observations)), dynamics.emissions.transposed)
-        weights = {j: total * system.final.get(int(dynamics.targets[j]), ZERO) for j, total in totals.items()}
-        wrong = combine([(ONE, times(weights, dynamics.transitions.transposed)), (-ONE, system.final)])
-        if wrong:
-            state = system.states[min(wrong)]
-            raise ModelError(f"the probabilities after the action {action}, from {state}, do not sum to 1")
+        emissions, transitions = dynamics.emissions, dynamics.transitions
+        weights = _row_sums(emissions, final_of[dynamics.targets[emissions.rows]], final_values)
+        sum_of, sums = _row_sums(transitions, weights[0][transitions.columns], weights[1])
+        _, examples = np.unique(sum_of * len(final_values) + final_of, return_index=True)
+        for state in np.sort(examples).tolist():
+            if sums[sum_of[state]] != final_values[final_of[state]]:
+                name = system.states[state]
+                raise ModelError(f"the probabilities after the action {action}, from {name}, do not sum to 1")
+
+
+def _row_sums(
+    matrix: SparseMatrix, codes: Indices, weights: Sequence[Scalar]
+) -> tuple[Indices, list[Scalar]]:
+    """Each row's sum with entry `i` weighted by `weights[codes[i]]`, as codes into a list of sums."""
+    bounds = np.searchsorted(matrix.rows, np.arange(matrix.shape[0] + 1))
+    kinds, examples = distinct_rows(bounds, matrix.codes * len(weights) + codes)
+    rows = (slice(bounds[row], bounds[row + 1]) for row in examples.tolist())
+    terms = (zip(matrix.codes[row].tolist(), codes[row].tolist(), strict=True) for row in rows)
+    return kinds, [
+        sum((matrix.values[value] * weights[weight] for value, weight in row), ZERO) for row in terms
+    ]

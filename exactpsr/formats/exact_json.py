@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -39,7 +40,7 @@ def save_json(model: LinearSystem | PredictiveModel, path: PathLike, exact: bool
         ]
         system = in_test_basis(system)
     size = len(system.states)
-    record: dict[str, Any] = {
+    header: dict[str, object] = {
         "format": FORMAT,
         "version": VERSION,
         "kind": "pomdp" if system.has_hidden_states else "psr",
@@ -52,36 +53,48 @@ def save_json(model: LinearSystem | PredictiveModel, path: PathLike, exact: bool
         "initial": [str(system.start.get(state, ZERO)) for state in range(size)],
     }
     if system.has_hidden_states:
-        record |= {"states": system.states, "dynamics": list(map(_factors, system.dynamics)), "rewards": None}
+        header["states"] = system.states
+        tables = {"dynamics": _list(map(_factors, system.dynamics)), "rewards": "null"}
         if rewards := system.rewards:
-            rules = zip(rewards.patterns.tolist(), rewards.codes.tolist(), strict=True)
-            record["rewards"] = [[*pattern, str(rewards.values[code])] for pattern, code in rules]
+            tables["rewards"] = _cells(rewards.patterns.T, rewards.codes, rewards.values)
     else:
-        record["final"] = [str(system.final.get(state, ZERO)) for state in range(size)]
-        record |= {"memories": memories, "operators": list(map(_operators, system.dynamics))}
-    lines = (f'"{key}": {json.dumps(value, ensure_ascii=False)}' for key, value in record.items())
-    write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
+        header |= {
+            "final": [str(system.final.get(state, ZERO)) for state in range(size)],
+            "memories": memories,
+        }
+        tables = {"operators": _list(map(_operators, system.dynamics))}
+    texts = {key: json.dumps(value, ensure_ascii=False) for key, value in header.items()} | tables
+    write_text(path, "{\n" + ",\n".join(f'"{key}": {text}' for key, text in texts.items()) + "\n}\n")
     return ()
 
 
-def _factors(dynamics: Dynamics) -> dict[str, Any]:
-    def cells(matrix: SparseMatrix) -> list[list[Any]]:
-        return [[row, column, str(value)] for row, column, value in matrix.entries()]
-
-    targets = dynamics.targets.tolist()
-    return {
-        "transitions": cells(dynamics.transitions),
-        "emissions": cells(dynamics.emissions),
-        "targets": targets,
-    }
+def _list(items: Iterable[str]) -> str:
+    return f"[{','.join(items)}]"
 
 
-def _operators(dynamics: Dynamics) -> list[list[Any]]:
-    operators: list[list[Any]] = [[] for _ in range(dynamics.emissions.shape[1])]
+def _cells(indices: Iterable[Indices], codes: Indices, values: Sequence[Scalar]) -> str:
+    """A table as JSON text. Making Python lists for `json` would take several times the time and memory."""
+    columns = [column.tolist() for column in indices]
+    numbers = [json.dumps(str(value)) for value in values]
+    cell = _list(["{}"] * (len(columns) + 1))
+    return _list(map(cell.format, *columns, map(numbers.__getitem__, codes.tolist())))
+
+
+def _factors(dynamics: Dynamics) -> str:
+    transitions, emissions = (
+        _cells((matrix.rows, matrix.columns), matrix.codes, matrix.values)
+        for matrix in (dynamics.transitions, dynamics.emissions)
+    )
+    targets = _list(map(str, dynamics.targets.tolist()))
+    return f'{{"transitions": {transitions}, "emissions": {emissions}, "targets": {targets}}}'
+
+
+def _operators(dynamics: Dynamics) -> str:
+    operators: list[list[tuple[int, int, str]]] = [[] for _ in range(dynamics.emissions.shape[1])]
     for state in range(dynamics.transitions.shape[0]):
         for observation, row in dynamics.successors({state: ONE}).items():
-            operators[observation] += ([state, target, str(row[target])] for target in sorted(row))
-    return operators
+            operators[observation] += ((state, target, str(row[target])) for target in sorted(row))
+    return json.dumps(operators, separators=(",", ":"))
 
 
 def read_json(source: Source) -> LinearSystem:
@@ -97,6 +110,8 @@ def read_json(source: Source) -> LinearSystem:
 
 
 class _Reader:
+    """Checks each part of the parsed JSON as it reads it. `where` names that part for an error."""
+
     def __init__(self, record: Any) -> None:
         if not isinstance(record, dict) or record.get("format") != FORMAT:
             is_proof = isinstance(record, dict) and "evidence" in record
@@ -168,30 +183,36 @@ class _Reader:
 
     def cells(
         self, cells: Any, where: str, shape: tuple[int, ...], lowest: int = 0
-    ) -> tuple[Indices, list[Scalar]]:
-        """Each cell is its indices and then a number."""
+    ) -> tuple[Indices, Indices, list[Scalar]]:
+        """From a list of cells, each its indices and then a number: the indices, codes and values."""
         limits.require(len(_items(cells, where)), limits.TABLE_ENTRIES, f"entries in {where}")
-        for cell in cells:
-            *places, _ = _items(cell, f"an entry of {where}", len(shape) + 1)
-            if not all(
-                type(place) is int and lowest <= place < size
-                for place, size in zip(places, shape, strict=True)
-            ):
+        if set(map(type, cells)) - {list} or set(map(len, cells)) - {len(shape) + 1}:
+            raise ModelError(f"an entry of {where} must be a list of {len(shape) + 1} items")
+        *places, numbers = ([cell[axis] for cell in cells] for axis in range(len(shape) + 1))
+        for column, size in zip(places, shape, strict=True):
+            if not _are_indices(column, lowest, size):
+                cell = next(
+                    cells[i] for i, index in enumerate(column) if not _are_indices([index], lowest, size)
+                )
                 raise ModelError(f"{where}: the entry {cell!r:.60} lies outside the sizes {shape}")
-        indices = np.array([cell[:-1] for cell in cells], dtype=np.int64).reshape(-1, len(shape))
-        return indices, [self.number(cell[-1], where) for cell in cells]
+        if set(map(type, numbers)) - {str, int}:
+            # This refuses the first that is neither.
+            numbers = [self.number(text, where) for text in numbers]
+        code_of = {text: code for code, text in enumerate(dict.fromkeys(numbers))}
+        codes = np.fromiter(map(code_of.__getitem__, numbers), np.int64, len(numbers))
+        return np.array(places, dtype=np.int64).T, codes, [self.number(text, where) for text in code_of]
 
     def matrix(self, cells: Any, where: str, shape: tuple[int, int]) -> SparseMatrix:
-        indices, values = self.cells(cells, where, shape)
-        if len(np.unique(indices @ (shape[1], 1))) < len(values):
+        indices, codes, values = self.cells(cells, where, shape)
+        if not np.diff(np.sort(indices @ (shape[1], 1))).all():
             raise ModelError(f"{where} lists a cell twice")
-        return SparseMatrix.from_entries(shape, indices[:, 0], indices[:, 1], values)
+        return SparseMatrix.from_codes(shape, indices[:, 0], indices[:, 1], codes, values)
 
     def factors(self, part: Any, where: str, size: int, observations: int) -> Dynamics:
         if not isinstance(part, dict):
             raise ModelError(f"{where} must be an object with transitions, emissions and targets")
         targets = _items(part.get("targets"), f"{where}.targets")
-        if not all(type(target) is int and 0 <= target < size for target in targets):
+        if not _are_indices(targets, 0, size):
             raise ModelError(f"{where}.targets must be indices of states")
         return Dynamics(
             self.matrix(part.get("transitions"), f"{where}.transitions", (size, len(targets))),
@@ -201,15 +222,20 @@ class _Reader:
 
     def operators(self, part: Any, where: str, size: int, observations: int) -> Dynamics:
         listed = enumerate(_items(part, where, observations))
+        # With thousands of observations, most operators are zero.
+        zero = self.matrix([], where, (size, size))
         return Dynamics.from_operators(
-            [self.matrix(cells, f"{where}[{o}]", (size, size)) for o, cells in listed]
+            [zero if cells == [] else self.matrix(cells, f"{where}[{o}]", zero.shape) for o, cells in listed]
         )
 
     def rewards(self, shape: tuple[int, ...]) -> Rewards | None:
         if self.record.get("rewards") is None:
             return None
-        patterns, values = self.cells(self.record["rewards"], "rewards", shape, ANY)
-        return Rewards(patterns, np.arange(len(values)), values)
+        return Rewards(*self.cells(self.record["rewards"], "rewards", shape, ANY))
+
+
+def _are_indices(items: list[Any], lowest: int, size: int) -> bool:
+    return not items or (set(map(type, items)) == {int} and lowest <= min(items) and max(items) < size)
 
 
 def _items(value: Any, where: str, count: int | None = None) -> list[Any]:
