@@ -142,6 +142,11 @@ class PredictiveModel:
                 return to_sympy(ZERO)
         return self._tidy((row * self.m_ao(*steps[-1], memory))[0]) if steps else to_sympy(ONE)
 
+    def _with_tests(self, memory: Memory, tests: Sequence[Word]) -> PredictiveModel:
+        """The same model with another core set at one memory."""
+        blocks = {**self.blocks, memory: Block(tests, self.blocks[memory].space)}
+        return PredictiveModel(self.system, self.scheme, self.outcomes, blocks)
+
     def find(self, name: str | None) -> Memory:
         """The key in `blocks` of the memory with this name."""
         if name is None and self.scheme.length:

@@ -4,27 +4,40 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING
+
+from flint import fmpq
 
 from exactpsr.algebra.modular import Modulus
-from exactpsr.algebra.sparse import ONE, Scalar, combine, dot
+from exactpsr.algebra.operators import Path
+from exactpsr.algebra.sparse import ONE, Scalar, Vector, combine, dot
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.certificate import encoding
-from exactpsr.certificate.judgement import Judgement, Witness
+from exactpsr.certificate.encoding import Record
+from exactpsr.certificate.judgement import Judgement, Outcome, Witness
 from exactpsr.errors import ImpossibleHistoryError
 from exactpsr.model.alphabet import Alphabet, Steps, Word
+from exactpsr.model.memory import Memory
 from exactpsr.model.predictor import probability
 from exactpsr.projection.parsing import Equation, Terms
 from exactpsr.projection.scope import Scope
 from exactpsr.structure.certificates import ExtraClaim, write_certificate
 from exactpsr.structure.conditions import condition_for, memory_minor
+from exactpsr.structure.decomposition import Decomposition
 from exactpsr.structure.retry import until_accepted
 from exactpsr.structure.shortest import shorter_counterexample
+
+if TYPE_CHECKING:
+    import sympy
+
+# No larger error of an equation counts as rounding, however large its coefficients are.
+LARGEST_ROUNDING_ERROR = fmpq(1, 100)
 
 
 @dataclass(frozen=True, kw_only=True)
 class EquationJudgement(Judgement):
-    # It holds in each hidden state, not only at the histories that can occur. None for a PSR.
+    """The verdict on an equation. `exactpsr.EquationVerdict` documents its fields."""
+
     in_every_state: bool | None
     # The claim as it was understood or, if it is refuted, the part of it that fails; and its names.
     equations: Sequence[Equation] = ()
@@ -33,26 +46,41 @@ class EquationJudgement(Judgement):
 
 @dataclass(frozen=True)
 class Dependency:
-    """A listed test as a combination of earlier ones. With no terms, the test can never succeed."""
+    """A listed test as a combination of earlier ones. With no terms, the test can never succeed.
+
+    Attributes
+    ----------
+    test : Steps
+        The test that depends on others.
+    bound : float or None
+        If it depends on them only within rounding, the proved error of the combination at every history.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> exactpsr.verify("tiger", core="ε, open-left tiger-left").dependent[0].terms
+    {<ε>: 1/2}
+    """
 
     test: Steps
     exact_terms: dict[Steps, Scalar]
+    bound: float | None = None
 
     @property
-    def terms(self) -> dict[Steps, Any]:
+    def terms(self) -> dict[Steps, sympy.Expr]:
+        """The coefficient of each earlier test."""
         return {test: to_sympy(value) for test, value in self.exact_terms.items()}
 
 
 @dataclass(frozen=True, kw_only=True)
 class CoreJudgement(Judgement):
+    """The verdict on a list of core tests. `exactpsr.CoreVerdict` documents its fields."""
+
     rank: int
-    # How many dimensions the listed tests span.
     spanned: int
     impossible: list[Steps]
     dependent: list[Dependency]
-    # Tests that make the independent ones a core set.
     completion: list[Steps]
-    # Where the rank and the any-start rank differ, the answer in the sense that was not asked for.
     other: CoreJudgement | None = None
 
 
@@ -61,33 +89,22 @@ def verify_equation(scope: Scope, sides: tuple[Terms, Terms]) -> EquationJudgeme
     system = scope.system
 
     def attempt(modulus: Modulus) -> EquationJudgement:
-        decomposition, memory = scope.search(modulus)
-        psr, name = decomposition.psr, decomposition.scheme.name(memory)
-        left, right = (combine((c, psr.outcome(test)) for test, c in side.items()) for side in sides)
-        difference, witness = combine([(ONE, left), (-ONE, right)]), None
-        nonzero = []
-        if path := decomposition.first_nonzero_history(memory, difference):
+        found, memory = scope.search(modulus)
+        left, right = (outcome_of(found, side) for side in sides)
+        difference, witness, nonzero = combine([(ONE, left), (-ONE, right)]), None, []
+        summary = f"the equation holds at {scope.histories(found.scheme.name(memory))}"
+        if path := found.first_nonzero_history(memory, difference):
             starts = [{s: ONE} for s in range(len(system.states))] if scope.any_start else [system.start]
             shorter, is_shortest = shorter_counterexample(
-                system, starts, [difference], len(path) - 1, (decomposition.scheme, memory)
+                system, starts, [difference], len(path) - 1, (found.scheme, memory)
             )
-            path = shorter or path
-            row = decomposition.history_vector(path)
-            values = (dot(row, side) / probability(system, row) for side in (left, right))
-            witness = Witness(decomposition.history(path), *values)
+            witness, row = sides_after(found, shorter or path, sides), found.history_vector(shorter or path)
             nonzero = [probability(system, row), dot(row, difference)]
-        verdict: Any = "refuted" if witness else "verified"
-        claim = {"memory": name, "verdict": verdict} | {
-            key: {system.alphabet.spell(test): encoding.number(c) for test, c in side.items()}
-            for key, side in zip(("left", "right"), sides, strict=True)
-        }
-        if witness:
             summary = f"the two sides differ at a {'shortest ' if is_shortest else ''}history"
-        elif not system.has_hidden_states:
-            summary = f"the equation holds at {scope.histories(name)}"
-        else:
-            states = "though not in every hidden state" if difference else "and in every hidden state"
-            summary = f"the equation holds at {scope.histories(name)}, {states}"
+        elif system.has_hidden_states:
+            summary += ", though not in every hidden state" if difference else ", and in every hidden state"
+        verdict: Outcome = "refuted" if witness else "verified"
+        claim = equation_claim(found, memory, sides, verdict)
         return EquationJudgement(
             verdict=verdict,
             summary=summary,
@@ -97,14 +114,40 @@ def verify_equation(scope: Scope, sides: tuple[Terms, Terms]) -> EquationJudgeme
             ),
             in_every_state=not difference if system.has_hidden_states else None,
             certificate=write_certificate(
-                decomposition, ExtraClaim("equation", "equation", claim, witness and str(witness))
+                found, ExtraClaim("equation", "equation", claim, witness and str(witness))
             ),
         )
 
     return until_accepted(attempt, len(system.parameters))
 
 
+def outcome_of(found: Decomposition, terms: Terms) -> Vector:
+    """The exact value of a sum of predictions in each state."""
+    return combine((coefficient, found.psr.outcome(test)) for test, coefficient in terms.items())
+
+
+def sides_after(found: Decomposition, history: Path, sides: tuple[Terms, Terms]) -> Witness:
+    """A history that can occur, with the value of each side after it."""
+    row = found.history_vector(history)
+    values = (dot(row, outcome_of(found, side)) / probability(found.system, row) for side in sides)
+    return Witness(found.history(history), *values)
+
+
+def equation_claim(
+    found: Decomposition, memory: Memory, sides: tuple[Terms, Terms], verdict: Outcome
+) -> Record:
+    """An equation and its verdict, as a certificate states them."""
+    left, right = (encoded_terms(found.system.alphabet, side) for side in sides)
+    return {"memory": found.scheme.name(memory), "verdict": verdict, "left": left, "right": right}
+
+
+def encoded_terms(alphabet: Alphabet, terms: Terms) -> Record:
+    """A sum of predictions, as a certificate states it."""
+    return {alphabet.spell(test): encoding.number(coefficient) for test, coefficient in terms.items()}
+
+
 def verify_core(scope: Scope, tests: Sequence[Word]) -> CoreJudgement:
+    """`judge_core`, together with the verdict for the other kind of start if the rank is then another."""
     verdict = judge_core(scope, tests)
     claims = verdict.certificate or {}
     ranks_agree = not scope.any_start and claims["rank"] == claims["any_start_rank"]
@@ -118,55 +161,55 @@ def verify_core(scope: Scope, tests: Sequence[Word]) -> CoreJudgement:
 
 
 def judge_core(scope: Scope, tests: Sequence[Word]) -> CoreJudgement:
-    steps, spell = scope.system.alphabet.steps, scope.system.alphabet.spell
+    """The verdict on whether the tests are independent and as many as the rank, at the histories in scope."""
+    alphabet = scope.system.alphabet
 
     def attempt(modulus: Modulus) -> CoreJudgement:
-        decomposition, memory = scope.search(modulus)
-        name = decomposition.scheme.name(memory)
-        independent, completion = decomposition.complete(memory, tests)
+        found, memory = scope.search(modulus)
+        name = found.scheme.name(memory)
+        independent, completion = found.complete(memory, tests)
         basis = [tests[index] for index in independent] + completion
         others = sorted(set(range(len(tests))) - set(independent))
-        solved = (
-            decomposition.psr.weights(memory, [tests[index] for index in others], basis) if others else []
-        )
+        solved = found.psr.weights(memory, [tests[index] for index in others], basis)
         combinations: dict[int, Terms] = {
             index: {basis[place]: weight for place, weight in sorted(weights.items())}
             for index, weights in zip(others, solved, strict=True)
         }
-        verdict: Any = "refuted" if others or completion else "verified"
+        verdict: Outcome = "refuted" if others or completion else "verified"
         claim = {
             "memory": name,
-            "tests": list(map(spell, tests)),
-            "completion": list(map(spell, completion)),
+            "tests": list(map(alphabet.spell, tests)),
+            "completion": list(map(alphabet.spell, completion)),
             "verdict": verdict,
         }
         evidence = [
-            {spell(test): encoding.number(c) for test, c in combinations[index].items()}
-            if index in combinations
-            else None
+            encoded_terms(alphabet, combinations[index]) if index in combinations else None
             for index in range(len(tests))
         ]
-        where = f" at the memory {name}" if scope.at is not None else ""
-        where += " from any start" if scope.any_start else ""
-        fault = f"spans {len(independent):,} of {len(basis):,} dimensions" if completion else "is dependent"
-        finding = f"a core set{where}" if verdict == "verified" else f"not a core set{where}: it {fault}"
+        dependencies = [
+            Dependency(alphabet.steps(tests[index]), {alphabet.steps(test): c for test, c in terms.items()})
+            for index, terms in combinations.items()
+        ]
         return CoreJudgement(
             verdict=verdict,
-            summary=f"this list of {len(tests):,} is {finding}",
+            summary=core_summary(len(tests), len(independent), len(basis), scope.place(name)),
             holds_where=condition_for(
-                scope.system,
-                minors=[memory_minor(decomposition, memory, basis, "det Pr(core history, then test)")],
+                scope.system, minors=[memory_minor(found, memory, basis, "det Pr(core history, then test)")]
             ),
             rank=len(basis),
             spanned=len(independent),
-            impossible=[steps(tests[index]) for index, terms in combinations.items() if not terms],
-            dependent=[
-                Dependency(steps(tests[index]), {steps(test): c for test, c in terms.items()})
-                for index, terms in combinations.items()
-                if terms
-            ],
-            completion=list(map(steps, completion)),
-            certificate=write_certificate(decomposition, ExtraClaim("core_set", "core_set", claim, evidence)),
+            impossible=[each.test for each in dependencies if not each.exact_terms],
+            dependent=[each for each in dependencies if each.exact_terms],
+            completion=list(map(alphabet.steps, completion)),
+            certificate=write_certificate(found, ExtraClaim("core_set", "core_set", claim, evidence)),
         )
 
     return until_accepted(attempt, len(scope.system.parameters))
+
+
+def core_summary(listed: int, spanned: int, rank: int, place: str) -> str:
+    """Whether so many tests, which span so many dimensions, are a core set, in words."""
+    if listed == spanned == rank:
+        return f"this list of {listed:,} is a core set{place}"
+    fault = f"spans {spanned:,} of {rank:,} dimensions" if spanned < rank else "is dependent"
+    return f"this list of {listed:,} is not a core set{place}: it {fault}"

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple, Protocol
 
 from exactpsr.algebra.conditions import Condition
 from exactpsr.algebra.sparse import ONE, Scalar, combine
@@ -15,7 +16,7 @@ from exactpsr.model.alphabet import SequenceLike, Steps, Word, some
 from exactpsr.model.memory import Memory, is_startup
 from exactpsr.model.psr import PredictiveModel
 from exactpsr.progress import announce
-from exactpsr.projection.claims import judge_core
+from exactpsr.projection.claims import EquationJudgement, judge_core
 from exactpsr.projection.parsing import Terms
 from exactpsr.projection.scope import Scope
 from exactpsr.projection.sparse_search import Dictionary
@@ -63,19 +64,54 @@ class Projections:
         return condition_for(self.psr.system, defined=coefficients)
 
 
-def chosen_psr(scope: Scope, core: Tests | None) -> tuple[Decomposition, PredictiveModel]:
+class Solution(NamedTuple):
+    """The right side of one equation, with the last two fields of its `Projection`."""
+
+    terms: Terms
+    in_every_state: bool | None
+    bound: float | None = None
+
+
+class WithinRounding(Protocol):
+    """How equations are solved and judged for a model whose rank is within rounding."""
+
+    @property
+    def reduced_scope(self) -> Scope:
+        """The same histories in the reduced model, which has the core tests."""
+
+    def require_core(self, tests: Sequence[Word]) -> None:
+        """Refuse tests that are not a core set within rounding."""
+
+    def solve(
+        self, psr: PredictiveModel, memory: Memory, targets: Sequence[Word], basis: Sequence[Word]
+    ) -> list[Solution]:
+        """Each target in decimal coefficients of `basis`, or of the core tests if `basis` cannot give it."""
+
+    def verify_equation(self, sides: tuple[Terms, Terms]) -> EquationJudgement:
+        """The verdict on whether the sides differ by no more than rounding explains."""
+
+
+def chosen_psr(
+    scope: Scope, core: Tests | None, rounded: WithinRounding | None = None
+) -> tuple[Decomposition, PredictiveModel]:
     """A certified decomposition, and its memory-PSR with `core`, if given, at the memory in scope."""
     basis = None if core is None else scope.system.alphabet.words(core)
+    if rounded and basis is not None:
+        rounded.require_core(basis)
+    scope = rounded.reduced_scope if rounded else scope
     decomposition = certified_analysis(
-        scope.system, scope.scheme, any_start=scope.any_start, effort=scope.effort
+        scope.system,
+        scope.scheme,
+        any_start=scope.any_start,
+        effort=scope.effort,
+        choose_core=scope.choose_core,
     ).decomposition
     psr = decomposition.psr
     if basis is None:
         return decomposition, psr
     memory = psr.find(scope.at)
     _require_core(scope, decomposition, memory, basis)
-    blocks = {**psr.blocks, memory: replace(psr.blocks[memory], tests=basis)}
-    return decomposition, PredictiveModel(psr.system, psr.scheme, psr.outcomes, blocks)
+    return decomposition, psr._with_tests(memory, basis)
 
 
 def project(
@@ -84,6 +120,7 @@ def project(
     core: Tests | None,
     sparse: int | None,
     is_enough: Callable[[Sequence[Projection]], bool] | None = None,
+    rounded: WithinRounding | None = None,
 ) -> Projections:
     """An equation for each test at each memory in scope, or with no tests the whole update rule.
 
@@ -94,7 +131,8 @@ def project(
     sparse = None if sparse is None else whole_number(sparse, "sparse", least=0)
     if sparse is not None and core is not None:
         raise InputError("--sparse chooses its own tests, so it cannot go with --core")
-    decomposition, psr = chosen_psr(scope, core)
+    decomposition, psr = chosen_psr(scope, core, rounded)
+    solve = rounded.solve if rounded else _solve
     if scope.at is not None:
         memories = [psr.find(scope.at)]
     else:
@@ -109,15 +147,15 @@ def project(
         name = psr.scheme.name(memory)
         announce(f"solving for the memory {name}" if psr.scheme.length else "solving")
         if sparse is None:
-            solved = _solve(psr, memory, targets, psr.blocks[memory].tests)
+            solved = solve(psr, memory, targets, psr.blocks[memory].tests)
         else:
-            solved, some_missed = _solve_sparsely(decomposition, memory, targets, sparse)
-            missed += some_missed
-        for target, terms in zip(targets, solved, strict=True):
+            supports = list(map(Dictionary(decomposition, memory, sparse).support, targets))
+            missed += [target for target, support in zip(targets, supports, strict=True) if support is None]
+            bases = (_core_set_with(decomposition, memory, support or []) for support in supports)
+            solved = [solve(psr, memory, [t], basis)[0] for t, basis in zip(targets, bases, strict=True)]
+        for target, (terms, in_every_state, bound) in zip(targets, solved, strict=True):
             named = {alphabet.steps(test): value for test, value in terms.items()}
-            items.append(
-                Projection(name, alphabet.steps(target), named, _in_every_state(psr, memory, target, terms))
-            )
+            items.append(Projection(name, alphabet.steps(target), named, in_every_state, bound))
     listed = some(list(map(alphabet.spell, dict.fromkeys(missed))), 3)
     notes = (f"no other tests of up to length {sparse} give {listed}, so core tests are used",) * bool(missed)
     is_rule = wanted is None and (scope.at is None or not psr.scheme.length)
@@ -129,7 +167,7 @@ def _batches(
 ) -> Iterator[tuple[Memory, list[Word]]]:
     """The tests to solve for at each memory: all at once, or in growing batches if solving may stop early."""
     for memory in memories:
-        targets, size = iter(_rule(psr, memory) if wanted is None else wanted), _FIRST_BATCH
+        targets, size = iter(rule_tests(psr, memory) if wanted is None else wanted), _FIRST_BATCH
         while batch := list(itertools.islice(targets, size if may_stop else None)):
             yield memory, batch
             size *= 2
@@ -147,7 +185,7 @@ def _require_core(scope: Scope, decomposition: Decomposition, memory: Memory, te
         raise InputError(f"{verdict.summary}{hint}; 'exactpsr verify --core' names the faults")
 
 
-def _rule(psr: PredictiveModel, memory: Memory) -> Iterator[Word]:
+def rule_tests(psr: PredictiveModel, memory: Memory) -> Iterator[Word]:
     """Each possible step, alone and before each core test of the memory that it leads to."""
     for letter in psr.possible_letters(memory):
         yield from dict.fromkeys([(letter,), *psr.extended_tests(memory, letter)])
@@ -155,25 +193,20 @@ def _rule(psr: PredictiveModel, memory: Memory) -> Iterator[Word]:
 
 def _solve(
     psr: PredictiveModel, memory: Memory, targets: Sequence[Word], basis: Sequence[Word]
-) -> list[Terms]:
-    return [
+) -> list[Solution]:
+    solved = (
         {basis[i]: weights[i] for i in sorted(weights)} for weights in psr.weights(memory, targets, basis)
+    )
+    return [
+        Solution(terms, _in_every_state(psr, memory, target, terms))
+        for target, terms in zip(targets, solved, strict=True)
     ]
 
 
-def _solve_sparsely(
-    decomposition: Decomposition, memory: Memory, targets: Sequence[Word], length: int
-) -> tuple[list[Terms], list[Word]]:
-    dictionary, solved, missed = Dictionary(decomposition, memory, length), [], []
-    for target in targets:
-        support = dictionary.support(target)
-        if support is None:
-            missed.append(target)
-        # Solving in a whole core set that begins with the support is exact even if the search was unlucky.
-        independent, completion = decomposition.complete(memory, support or [])
-        basis = [(support or [])[index] for index in independent] + completion
-        solved += _solve(decomposition.psr, memory, [target], basis)
-    return solved, missed
+def _core_set_with(decomposition: Decomposition, memory: Memory, support: Sequence[Word]) -> list[Word]:
+    """A core set that begins with the support, so that solving is exact even after an unlucky search."""
+    independent, completion = decomposition.complete(memory, support)
+    return [support[index] for index in independent] + completion
 
 
 def _in_every_state(psr: PredictiveModel, memory: Memory, target: Word, terms: Terms) -> bool | None:

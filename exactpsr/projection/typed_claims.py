@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from exactpsr.algebra.conditions import all_of
@@ -17,8 +17,8 @@ from exactpsr.certificate.judgement import Witness, both_values
 from exactpsr.errors import InputError
 from exactpsr.model.alphabet import Steps, Word
 from exactpsr.model.system import LinearSystem
-from exactpsr.projection.claims import EquationJudgement, verify_equation
-from exactpsr.projection.equations import Tests, chosen_psr
+from exactpsr.projection.claims import LARGEST_ROUNDING_ERROR, EquationJudgement, verify_equation
+from exactpsr.projection.equations import Tests, WithinRounding, chosen_psr
 from exactpsr.projection.parsing import Equation, Terms, read_claim
 from exactpsr.projection.scope import Scope
 from exactpsr.structure.conditions import condition_for
@@ -26,12 +26,21 @@ from exactpsr.structure.conditions import condition_for
 if TYPE_CHECKING:
     import sympy
 
-_Judge = Callable[[Terms, Terms], EquationJudgement]
+Judge = Callable[[tuple[Terms, Terms]], EquationJudgement]
 
 
-def verify_typed(scope: Scope, equation: str | sympy.Eq, core: Tests | None = None) -> EquationJudgement:
-    """The verdict on an equation, a chain of them, or an update. Short names stand for `core`, or our own."""
-    analysed = cache(lambda: chosen_psr(scope, core)[1])
+def verify_typed(
+    scope: Scope,
+    equation: str | sympy.Eq,
+    core: Tests | None = None,
+    rounded: WithinRounding | None = None,
+    within_tolerance: Judge | None = None,
+) -> EquationJudgement:
+    """The verdict on an equation, a chain of them, or an update. Short names stand for `core`, or our own.
+
+    The sides must be equal, unless `within_tolerance` or `rounded` is there to judge how near they are.
+    """
+    analysed = cache(lambda: chosen_psr(scope, core, rounded)[1])
 
     def short_names(step: int | None) -> Sequence[Word]:
         psr = analysed()
@@ -44,16 +53,19 @@ def verify_typed(scope: Scope, equation: str | sympy.Eq, core: Tests | None = No
         raise InputError(
             "beside an equation, --core says what q_1, q_2, … stand for, but it uses none of them"
         )
-    if claim.is_approximate:
+    near = within_tolerance or (rounded.verify_equation if rounded else None)
+    if claim.is_approximate and near is None:
         raise InputError("≈ says that the sides are only near each other: say how near with --tolerance")
-
-    def judge(left: Terms, right: Terms) -> EquationJudgement:
-        return verify_equation(scope, (left, right))
-
+    if within_tolerance and any(each.step is not None for each in claim.equations):
+        raise InputError(
+            "--tolerance bounds linear equations, and an update is a quotient: "
+            "verify its numerator as Pr(step test) = … and its denominator as Pr(step) = …"
+        )
+    judge = near or partial(verify_equation, scope)
     verdicts: list[EquationJudgement] = []
     for each in claim.equations:
         parts = (
-            [judge(each.left.terms, each.right.terms)] if each.step is None else _update(scope, each, judge)
+            [judge((each.left.terms, each.right.terms))] if each.step is None else _update(scope, each, judge)
         )
         if parts[0].verdict == "refuted":
             return replace(parts[0], equations=[each], alphabet=scope.system.alphabet)
@@ -66,9 +78,11 @@ def verify_typed(scope: Scope, equation: str | sympy.Eq, core: Tests | None = No
 def _together(equations: list[Equation], verdicts: list[EquationJudgement]) -> EquationJudgement:
     """The weakest of some verdicts, none of which is a refutation."""
     weakest = min(
-        verdicts, key=lambda verdict: (bool(verdict), bool(verdict.in_every_state), -(verdict.bound or 0))
+        verdicts, key=lambda verdict: (bool(verdict), -(verdict.bound or 0), bool(verdict.in_every_state))
     )
     notes = ["an update is judged where its step can happen"] * (equations[0].step is not None)
+    if notes and weakest.bound is not None:
+        notes.append("the bound is on an update's numerator and on its denominator, not on their quotient")
     if len(verdicts) == 1:
         return replace(weakest, notes=(*weakest.notes, *notes))
     notes.append(
@@ -78,32 +92,35 @@ def _together(equations: list[Equation], verdicts: list[EquationJudgement]) -> E
     return replace(weakest, certificate=None, holds_where=holds_where, notes=(*weakest.notes, *notes))
 
 
-def _update(scope: Scope, equation: Equation, judge: _Judge) -> list[EquationJudgement]:
+def _update(scope: Scope, equation: Equation, judge: Judge) -> list[EquationJudgement]:
     """Verdicts on linear equations that together prove an update, or else one verdict that does not."""
     system, (joint, chance), (above, below) = scope.system, equation.left, equation.right
     assert chance is not None
     below = below or {(): ONE}
     # Refuting "the step is impossible" gives a history where it is not.
-    possible = judge(chance, {}).witness
+    possible = verify_equation(scope, (chance, {})).witness
     if possible is None:
         raise InputError(
             f"the step {system.alphabet.steps(next(iter(chance)))} cannot happen there, so it has no update"
         )
     factor = _value(system, below, possible) / both_values(possible)[0]
     if above.keys() | below.keys() <= {()}:
-        parts = [judge(joint, _scaled(chance, above.get((), ZERO) / below[()]))]
+        parts = [judge((joint, _scaled(chance, above.get((), ZERO) / below[()])))]
     elif below == chance:
-        parts = [judge(joint, above)]
+        parts = [judge((joint, above))]
     else:
-        parts = [judge(_scaled(chance, factor), below), judge(_scaled(joint, factor), above)]
+        parts = [judge((_scaled(chance, factor), below)), judge((_scaled(joint, factor), above))]
     if factor and all(parts):
         scale = condition_for(system, nonzero=[factor] if len(parts) > 1 else [])
         return [replace(part, holds_where=all_of([scale, part.holds_where])) for part in parts]
-    for history in filter(None, [*(part.witness for part in parts), possible]):
+    # Within rounding, the quotient differs a little at every history, so only a refuted part counts.
+    is_rounded = any(part.bound is not None for part in parts)
+    witnesses = [part.witness for part in parts if part.verdict == "refuted"]
+    for history in filter(None, witnesses if is_rounded else [*witnesses, possible]):
         step, divisor = _value(system, chance, history), _value(system, below, history)
         if step and divisor:
             true, claimed = _value(system, joint, history) / step, _value(system, above, history) / divisor
-            if true != claimed:
+            if abs(true - claimed) > LARGEST_ROUNDING_ERROR if is_rounded else true != claimed:
                 reached = system.exact_prediction(history, _beginning(history))
                 return [
                     EquationJudgement(

@@ -1,0 +1,68 @@
+"""A rank that every model within the rounding has, from a matrix that stays invertible.
+
+proofs/rounding.md proves the test. The choice of sequences and of their combinations is free.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from exactpsr.algebra.intervals import EPSILON, TINY, Intervals, up
+from exactpsr.algebra.sparse import Floats, Indices
+from exactpsr.approximation.float_pomdp import FloatPOMDP
+from exactpsr.approximation.sequences import SequenceSearch, unit_rows
+
+_EAGERNESS = 0.3
+_POWER_STEPS = 12
+
+
+def rank_lower_bound(
+    model: FloatPOMDP, widened: FloatPOMDP, states: Indices, count: int, any_start: bool
+) -> int:
+    """The best bound that about `count` independent histories and tests give, chosen on `states`."""
+    noise = float(np.abs(widened.chances - model.chances).max() / model.chances.max()) / 100
+    search = SequenceSearch(model, False, lambda rows: rows[:, states], _EAGERNESS)
+    chosen, others = search.spanning(model.final[None], count, noise)
+    tests = [path[:0:-1] for path in chosen + others[: len(chosen)]]
+    outcomes = _enclosed(model.outcomes(tests), widened.outcomes(tests))
+    seen = np.linalg.qr(unit_rows(outcomes.middle[: len(chosen), states]).T)[0]
+    search = SequenceSearch(model, True, lambda rows: rows[:, states] @ seen, _EAGERNESS)
+    chosen, others = search.spanning(model.starts(any_start), len(chosen), noise)
+    histories = chosen + others[: len(chosen)]
+    beliefs = _enclosed(
+        *(each.walk(each.starts(any_start), histories, forward=True) for each in (model, widened))
+    )
+    return _proved_rank(beliefs, outcomes, len(chosen))
+
+
+def _enclosed(held: Floats, largest: Floats) -> Intervals:
+    """Rows that hold the vectors of every model within the rounding, each scaled by a power of two."""
+    radius = up(largest - held, 1)
+    # Vectors count alike, except that those with more than the usual rounding count less.
+    sizes, errors = largest.max(axis=1) + TINY, radius.max(axis=1)
+    units = np.ldexp(1.0, np.frexp(np.maximum(sizes, errors / max(np.median(errors / sizes), EPSILON)))[1])
+    return Intervals(held / units[:, None], up(radius / units[:, None], 1))
+
+
+def _proved_rank(beliefs: Intervals, outcomes: Intervals, most: int) -> int:
+    """How many combinations of the histories and of the tests are proved to give an invertible matrix."""
+    left, values, right = np.linalg.svd(beliefs.middle @ outcomes.middle.T, full_matrices=False)
+    count = min(most, int(np.count_nonzero(values > EPSILON * values[0])))
+    scales = values[:count, None] ** -0.5
+    rows = Intervals.exact(left.T[:count] * scales) @ beliefs
+    columns = Intervals.exact(right[:count] * scales) @ outcomes
+    defect = (Intervals.exact(np.eye(count)) - rows @ columns.T).magnitude
+    proved, refused = 0, count + 1
+    while refused - proved > 1:
+        size = (proved + refused) // 2
+        proved, refused = (size, refused) if _contracts(defect[:size, :size]) else (proved, size)
+    return proved
+
+
+def _contracts(defect: Floats) -> bool:
+    """Whether the matrix is proved to shrink some positive vector, so that its spectral radius is below 1."""
+    weights = np.ones(len(defect))
+    for _ in range(_POWER_STEPS):
+        weights = defect @ weights
+        weights = weights / weights.max() + EPSILON
+    return bool((up(defect @ weights, len(defect)) < weights).all())

@@ -1,0 +1,150 @@
+"""The search for a few states of which all others are mixtures, as far as any test can tell.
+
+That is so when the tests' outcome vectors span few dimensions, apart from noise. The span is grown from
+the vector of ones, strongest directions first, and each direction has length 1 however rare its tests are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from exactpsr.algebra.sparse import Floats, Indices
+from exactpsr.approximation.float_pomdp import FloatPOMDP
+from exactpsr.approximation.mixtures import (
+    ALLOWANCE,
+    GAP,
+    independent_rows,
+    left_singular,
+    mixture_weights,
+    sparser_weights,
+    sparsest_fit,
+)
+
+# What the search's own arithmetic adds to a step's probability, relative to its largest.
+FLOAT_NOISE = 2.0**-50
+# Directions within this factor of the strongest are added together.
+_BAND = 8
+# Noise grows while the span does, so a gap may at first look as small as this.
+_SUSPECTED_GAP = 10
+_SURELY_MEANT = 1e-2
+_MOST_REFINEMENTS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class StateMixtures:
+    """Each of `states` as a mixture of those at the places `representatives`, with these `weights`."""
+
+    search: OutcomeSearch
+    representatives: Indices
+    weights: Floats
+
+    @cached_property
+    def images(self) -> Floats:
+        """For each step and state, the joint probability of the step and of each representative after it."""
+        return self.search.before(self.weights)
+
+    @cached_property
+    def operators(self) -> Floats:
+        """The operators of the model whose only states are the representatives."""
+        return self.images[:, self.representatives]
+
+    @property
+    def start(self) -> Floats:
+        """The start vector of that model."""
+        return self.search.model.start[self.search.states] @ self.weights
+
+    @cached_property
+    def noise(self) -> Floats:
+        """For each step and state, the rounding of its own probability and of its representatives'."""
+        own = self.search.noise
+        total: Floats = own + own[:, self.representatives] @ np.abs(self.weights).T
+        return total
+
+    def misfit(self, operators: Floats) -> float:
+        """The largest error of one step from one state, as a share of what rounding may explain."""
+        errors = np.abs(self.weights @ operators - self.images).sum(axis=2)
+        return float((errors / self.noise).max()) / ALLOWANCE
+
+
+class OutcomeSearch:
+    """Looks for a gap in the outcome vectors of a rounded model, over a set of states that is closed."""
+
+    def __init__(self, model: FloatPOMDP, states: Indices) -> None:
+        self.model, self.states = model, states
+        precision = model.system.precision
+        assert precision is not None
+        largest = model.chances[:, states].max(axis=1, keepdims=True)
+        noise = model.step_noise(precision)[:, states]
+        self.noise: Floats = noise + FLOAT_NOISE * largest + np.finfo(float).tiny
+        self.start_noise = float(precision.start.absolute) * len(states) ** 0.5 + float(
+            precision.start.relative
+        )
+        # Rare steps count as much as common ones, unless they are much less precise.
+        worst = self.noise.max(axis=1, keepdims=True)
+        self.relative_noise = float(worst.sum() / largest.sum())
+        self._step_sizes = np.maximum(largest, worst / self.relative_noise / 10)
+
+    def before(self, columns: Floats) -> Floats:
+        """`G[step] columns` for every step, on `states`."""
+        rows = np.zeros((columns.shape[1], self.model.size))
+        rows[:, self.states] = columns.T
+        return self.model.extended(rows, forward=False)[:, :, self.states].transpose(0, 2, 1)
+
+    def mixtures(self, most: int, seeds: Sequence[Floats] = ()) -> StateMixtures | None:
+        """At most `most` representatives that leave only rounding unexplained, or None if there is no gap.
+
+        The outcome vectors are made to hold the independent vectors `seeds` too.
+        """
+        fixed = np.linalg.qr(np.column_stack([np.ones(len(self.states)), *seeds]))[0]
+        for grown in self._suspected_spans(fixed, most):
+            if (basis := self._refined(grown, fixed)) is not None and (found := self._fitted(basis)):
+                return found
+        return None
+
+    def _images(self, basis: Floats) -> Floats:
+        return np.hstack(list(self.before(basis) / self._step_sizes[:, :, None]))
+
+    def _suspected_spans(self, basis: Floats, most: int) -> Iterator[Floats]:
+        """Orthonormal bases of growing spans, whenever what the steps add to one is much weaker than it."""
+        waiting, weakest = self._images(basis), 1.0
+        while basis.shape[1] <= most:
+            for _ in range(2):  # one projection leaves the rounding error of the strong directions
+                waiting = waiting - basis @ (basis.T @ waiting)
+            directions, strengths = left_singular(waiting)
+            if basis.shape[1] + np.count_nonzero(strengths > _SURELY_MEANT) > most:
+                return
+            if strengths[0] * _SUSPECTED_GAP < weakest and strengths[0] < _SURELY_MEANT:
+                yield basis
+            if strengths[0] < self.relative_noise:
+                return
+            count = np.count_nonzero(strengths * _BAND >= strengths[0])
+            weakest = min(weakest, strengths[0])
+            left = slice(count, np.count_nonzero(strengths > self.relative_noise))
+            waiting = np.hstack([directions[:, left] * strengths[left], self._images(directions[:, :count])])
+            basis = np.hstack([basis, directions[:, :count]])
+
+    def _refined(self, basis: Floats, fixed: Floats) -> Floats | None:
+        """The span moved to the leading directions of its own images. None unless those have a gap."""
+        count, previous = basis.shape[1] - fixed.shape[1], np.inf
+        for _ in range(_MOST_REFINEMENTS):
+            images = self._images(basis)
+            directions, strengths = left_singular(images - fixed @ (fixed.T @ images))
+            weakest, dropped = np.concatenate([[1], strengths, [0]])[count : count + 2]
+            basis = np.linalg.qr(np.hstack([fixed, directions[:, :count]]))[0]
+            if dropped >= 0.9 * previous:
+                break
+            previous = dropped
+        return basis if weakest >= GAP * dropped else None
+
+    def _fitted(self, basis: Floats) -> StateMixtures | None:
+        """The states as mixtures that span the same space, if their errors are those of rounding."""
+        representatives, options = independent_rows(basis, basis.shape[1]), []
+        for weights in sparser_weights(mixture_weights(basis, representatives)):
+            mixtures = StateMixtures(self, representatives, weights)
+            options.append((weights, mixtures.misfit(mixtures.operators)))
+        best = sparsest_fit(options)
+        return None if best is None else StateMixtures(self, representatives, best)
