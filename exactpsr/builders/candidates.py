@@ -9,11 +9,13 @@ from flint import fmpq
 from numpy.typing import NDArray
 
 from exactpsr.algebra.sparse import SparseMatrix, Vector
+from exactpsr.builders.numbers.python_values import to_discount
 from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import excerpt, numbered, some
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.float_arrays import as_array, as_vector, check_shape, check_shapes, step_names
 from exactpsr.model.floats import FloatSystem, paper_to_linear
+from exactpsr.model.rewards import Rewards
 from exactpsr.model.system import LinearSystem
 
 LINEAR = ("initial", "operators", "final")
@@ -27,7 +29,8 @@ def as_candidate(candidate: Any) -> FloatSystem | LinearSystem:
     """Like `as_float_model`, but arrays of fractions (`Fraction`, SymPy or FLINT) give an exact system."""
     parts = _parts(candidate)
     arrays = [parts[key] for key in _form(parts)]
-    if not any(array.dtype == object for array in arrays) or not all(map(_is_exact, arrays)):
+    rewards = [] if parts.get("rewards") is None else [as_array(parts["rewards"], "rewards")]
+    if not any(array.dtype == object for array in arrays) or not all(map(_is_exact, arrays + rewards)):
         return _float_model(parts)
     if _form(parts) == PAPER:
         arrays = list(paper_to_linear(*(array.astype(object) for array in arrays)))
@@ -40,8 +43,18 @@ def as_candidate(candidate: Any) -> FloatSystem | LinearSystem:
         for action in operators
     )
     names = step_names(parts.get("actions"), parts.get("observations"), operators.shape)
+    if rewards:
+        check_shape(rewards[0].shape, (len(operators), size - (_form(parts) == PAPER)), "rewards")
     return LinearSystem(
-        numbered(size), *names, _exact(initial), dynamics, _exact(final), "candidate", has_hidden_states=False
+        numbered(size),
+        *names,
+        _exact(initial),
+        dynamics,
+        _exact(final),
+        "candidate",
+        Rewards.by_state(list(map(_exact, rewards[0]))) if rewards else None,
+        None if parts.get("discount") is None else to_discount(parts["discount"]),
+        has_hidden_states=False,
     )
 
 

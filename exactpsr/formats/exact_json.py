@@ -63,6 +63,8 @@ def save_json(model: LinearSystem | PredictiveModel, path: PathLike, exact: bool
             "memories": memories,
         }
         tables = {"operators": _list(map(_operators, system.dynamics))}
+        if rewards := system.rewards:
+            tables["rewards"] = _cells(rewards.patterns.T[:2], rewards.codes, rewards.values)
     texts = {key: json.dumps(value, ensure_ascii=False) for key, value in header.items()} | tables
     write_text(path, "{\n" + ",\n".join(f'"{key}": {text}' for key, text in texts.items()) + "\n}\n")
     return ()
@@ -152,7 +154,7 @@ class _Reader:
             tuple(read(part, f"{key}[{action}]", size, len(observations)) for action, part in parts),
             all_ones(size) if is_pomdp else self.vector("final", size),
             name=name,
-            rewards=self.rewards((len(actions), size, size, len(observations))) if is_pomdp else None,
+            rewards=self.rewards((len(actions), size, size, len(observations)), is_pomdp),
             discount=discount,
             parameters=self.parameters,
             has_hidden_states=is_pomdp,
@@ -228,9 +230,11 @@ class _Reader:
             [zero if cells == [] else self.matrix(cells, f"{where}[{o}]", zero.shape) for o, cells in listed]
         )
 
-    def rewards(self, shape: tuple[int, ...]) -> Rewards | None:
+    def rewards(self, shape: tuple[int, int, int, int], is_pomdp: bool) -> Rewards | None:
         if self.record.get("rewards") is None:
             return None
+        if not is_pomdp:
+            return Rewards.by_state(self.matrix(self.record["rewards"], "rewards", shape[:2]).by_row)
         return Rewards(*self.cells(self.record["rewards"], "rewards", shape, ANY))
 
 

@@ -39,7 +39,9 @@ def write_npz(model: FloatSystem, path: PathLike) -> None:
     """Write a file that `read_npz` will accept. The same model gives the same bytes."""
     model = as_float_model(model)
     arrays: dict[str, Any] = {
-        key: value for key, value in vars(model).items() if key in KEYS and value is not None and len(value)
+        key: value
+        for key, value in vars(model).items()
+        if key in KEYS and value is not None and np.size(value)
     }
     content = BytesIO()
     np.savez_compressed(content, **arrays)
@@ -95,7 +97,7 @@ def _read_array(file: IO[bytes], size: int, key: str) -> NDArray[Any]:
         raise ModelError(f"{key} holds Python objects, which are never unpickled: save numbers or text")
     count = math.prod(shape)
     limits.require(count, limits.FLOAT_ENTRIES, f"entries in {key}")
-    if key not in ("operators", "M_ao", "m_ao"):
+    if key not in ("operators", "M_ao", "m_ao", "rewards"):
         limits.require(count, limits.OBSERVATIONS, f"entries in {key}")
     limits.require(count * dtype.itemsize, 8 * limits.FLOAT_ENTRIES, f"bytes in {key}")
     if count * dtype.itemsize > size:

@@ -45,6 +45,9 @@ class FloatSystem:
     memory_of: Indices | None = None
     # The test that each dimension predicts, where the basis is one of core tests.
     core_tests: tuple[str, ...] = ()
+    # For a PSR with rewards: `state @ rewards[a]` is the expected reward of the action `a`.
+    rewards: Floats | None = None
+    discount: float | None = None
 
     @classmethod
     def from_arrays(
@@ -57,6 +60,8 @@ class FloatSystem:
         memories: Any = (),
         memory_of: ArrayLike | None = None,
         core_tests: Any = (),
+        rewards: ArrayLike | None = None,
+        discount: float | None = None,
     ) -> Self:
         """From arrays of shapes (k), (actions, observations, k, k) and (k), at their exact values."""
         start, end = as_vector(as_floats(initial, "initial")), as_vector(as_floats(final, "final"))
@@ -74,7 +79,14 @@ class FloatSystem:
                 raise ModelError("memory_of must hold indices into memories")
             blocks = blocks.astype(np.int64)
         names = step_names(actions, observations, steps.shape)
-        return cls(start, steps, end, *names, memories, blocks, core_tests)
+        if rewards is not None:
+            rewards = as_floats(rewards, "rewards")
+            check_shape(rewards.shape, (len(steps), len(start)), "rewards")
+        if discount is not None:
+            given = as_floats(discount, "discount")
+            if given.size != 1 or not 0 <= (discount := given.item()) <= 1:
+                raise ModelError("the discount must be one number from 0 to 1")
+        return cls(start, steps, end, *names, memories, blocks, core_tests, rewards, discount)
 
     @classmethod
     def from_paper(
@@ -87,6 +99,8 @@ class FloatSystem:
         memories: Any = (),
         memory_of: ArrayLike | None = None,
         core_tests: Any = (),
+        rewards: ArrayLike | None = None,
+        discount: float | None = None,
     ) -> Self:
         """From the form in which `p @ m_ao[a, o]` predicts a step and `p @ M_ao[a, o]` over that updates `p`.
 
@@ -101,13 +115,19 @@ class FloatSystem:
         if memory_of is not None:
             check_shape(as_array(memory_of, "memory_of").shape, (len(linear[0]) - 1,), "memory_of")
             memory_of = np.append(memory_of, 0)
-        return cls.from_arrays(*linear, actions, observations, memories, memory_of, core_tests)
+        if rewards is not None:
+            rewards = as_floats(rewards, "rewards")
+            check_shape(rewards.shape, (len(linear[1]), len(linear[0]) - 1), "rewards")
+            rewards = np.pad(rewards, ((0, 0), (0, 1)))
+        return cls.from_arrays(
+            *linear, actions, observations, memories, memory_of, core_tests, rewards, discount
+        )
 
     @classmethod
     def from_system(cls, system: LinearSystem) -> Self:
-        """The system in its own basis, in floats."""
+        """The system in its own basis, in floats. A PSR with rewards keeps them."""
         system.require_numbers("a floating-point model")
-        size = len(system.states)
+        size, keeps_rewards = len(system.states), system.rewards is not None and not system.has_hidden_states
         require_float_sizes(len(system.alphabet), size)
         operators = np.zeros((len(system.actions), len(system.observations), size, size))
         try:
@@ -115,9 +135,16 @@ class FloatSystem:
                 *cells, values = rounded_paths(dynamics)
                 np.add.at(table, tuple(cells), values)
             start, final = rounded_vector(system.start, size), rounded_vector(system.final, size)
+            rewards = (
+                [rounded_vector(vector, size) for vector in system.expected_rewards] if keeps_rewards else []
+            )
         except OverflowError:
             raise ModelError(f"{system.name} has an entry that is too large for a float") from None
-        return cls(start, operators, final, system.actions, system.observations)
+        discount = nearest_float(system.discount) if rewards and system.discount is not None else None
+        names = system.actions, system.observations
+        return cls(
+            start, operators, final, *names, rewards=np.array(rewards) if rewards else None, discount=discount
+        )
 
     @cached_property
     def alphabet(self) -> Alphabet:
@@ -153,7 +180,10 @@ class FloatSystem:
         except np.linalg.LinAlgError:
             raise ModelError("a change of basis must be invertible") from None
         arrays = self.initial @ matrix, inverse @ self.operators @ matrix, inverse @ self.final
-        return self.from_arrays(*arrays, self.actions, self.observations)
+        rewards = None if self.rewards is None else self.rewards @ inverse.T
+        return self.from_arrays(
+            *arrays, self.actions, self.observations, rewards=rewards, discount=self.discount
+        )
 
     def __repr__(self) -> str:
         actions, observations, size, _ = self.operators.shape

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from exactpsr.algebra.sparse import ZERO, Indices, Scalar, Vector
+from exactpsr.algebra.sparse import ZERO, Indices, Scalar, SparseMatrix, Vector
 from exactpsr.model.dynamics import Dynamics
 
 ANY = -1
@@ -25,6 +25,20 @@ class Rewards:
     patterns: Indices
     codes: Indices
     values: Sequence[Scalar]
+
+    @classmethod
+    def by_state(cls, vectors: Sequence[Vector]) -> Rewards:
+        """From each action's reward in each state. A PSR's rewards always have this form."""
+        table = SparseMatrix.from_rows(vectors, 1 + max((max(row, default=0) for row in vectors), default=0))
+        patterns = np.full((len(table.codes), 4), ANY)
+        patterns[:, 0], patterns[:, 1] = table.rows, table.columns
+        return cls(patterns, table.codes, table.values)
+
+    def of_action(self, action: int) -> Vector:
+        """The vector that `by_state` was given for `action`."""
+        own = self.patterns[:, 0] == action
+        entries = zip(self.patterns[own, 1].tolist(), self.codes[own].tolist(), strict=True)
+        return {state: self.values[code] for state, code in entries if self.values[code]}
 
     def on_paths(self, action: int, dynamics: Dynamics) -> tuple[Indices, Indices, Indices]:
         """`dynamics.paths()`, and for each path its reward as an index into `[*values, 0]`."""

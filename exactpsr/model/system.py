@@ -211,10 +211,14 @@ class LinearSystem:
 
     @cached_property
     def expected_rewards(self) -> list[Vector]:
-        """For each action, its expected reward by state."""
-        self.require_hidden_states("comparing rewards")
+        """For each action, its expected reward by state, or a PSR's by coordinate."""
         if self.rewards is None:
-            raise ModelError(f"{self.name} has no rewards")
+            advice = (
+                "" if self.has_hidden_states else ": a PSR has them only if it was exported with --rewards"
+            )
+            raise ModelError(f"{self.name} has no rewards{advice}")
+        if not self.has_hidden_states:
+            return list(map(self.rewards.of_action, range(len(self.actions))))
         return [self.rewards.expected(action, dynamics) for action, dynamics in enumerate(self.dynamics)]
 
     def require_hidden_states(self, purpose: str) -> None:

@@ -17,10 +17,11 @@ from exactpsr.builders.numbers.tolerances import (
 )
 from exactpsr.errors import InputError
 from exactpsr.model.floats import FloatSystem
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.system import LinearSystem, changed_alike
 from exactpsr.verification.bounds.figures import between
 from exactpsr.verification.equivalence import verify_exact
 from exactpsr.verification.judgements import FloatJudgement, ModelJudgement
+from exactpsr.verification.reward_probes import probed_candidate, probed_model, reward_scale
 
 if TYPE_CHECKING:
     from exactpsr.verification.distance import Comparison
@@ -41,12 +42,42 @@ def compare(
         allowed = ZERO if tolerance is None else read_tolerance(tolerance)
         verdict = _judge_exact(system, candidate, steps, allowed, rewards, by_position)
     elif rewards:
-        raise InputError("comparing rewards needs two POMDPs, but the candidate is a floating-point model")
+        verdict = _judge_float_rewards(system, candidate, horizon, tolerance, by_position)
     else:
         verdict = _judge_readings(_readings(system, candidate, horizon, tolerance, by_position))
-    if rewards:
-        return verdict
-    return replace(verdict, notes=(*verdict.notes, "observations are compared, not rewards"))
+    notes = _discount_notes(system, candidate) if rewards else ("observations are compared, not rewards",)
+    return replace(verdict, notes=(*verdict.notes, *notes))
+
+
+def _discount_notes(system: LinearSystem, candidate: LinearSystem | FloatSystem) -> tuple[str, ...]:
+    ours, theirs = system.discount, candidate.discount
+    if (
+        ours is None
+        or theirs is None
+        or theirs == (nearest_float(ours) if isinstance(theirs, float) else ours)
+    ):
+        return ()
+    return (
+        f"the discounts differ, which the verdict does not cover: {ours} against the candidate's {theirs}",
+    )
+
+
+def _judge_float_rewards(
+    system: LinearSystem, candidate: FloatSystem, horizon: int | None, tolerance: object, by_position: bool
+) -> ModelJudgement:
+    system.require_hidden_states("bounding the error of a floating-point candidate")
+    exponent = reward_scale(system)
+    probed = changed_alike(system, lambda reading: probed_model(reading, exponent))
+    verdict = _judge_readings(
+        _readings(
+            probed, probed_candidate(system, candidate, exponent, by_position), horizon, tolerance, False
+        )
+    )
+    note = (
+        f"rewards count in the distance, in units of {fmpq(2) ** exponent}: in a sequence, the action reward:A "
+        "stands for asking the expected reward of A"
+    )
+    return replace(verdict, summary=f"with rewards, {verdict.summary}", notes=(*verdict.notes, note))
 
 
 def is_quickly_verified(
