@@ -58,7 +58,7 @@ def _discount_notes(system: LinearSystem, candidate: LinearSystem | FloatSystem)
     ):
         return ()
     return (
-        f"the discounts differ, which the verdict does not cover: {ours} against the candidate's {theirs}",
+        f"the verdict does not cover the discount, which is {ours}, but {theirs} in the candidate",
     )
 
 

@@ -1,8 +1,8 @@
 """Rewards turned into observations, so that a bound on probabilities also bounds the errors in rewards.
 
 Each action `a` gets a *probe*, `reward:a`, which ends the episode and gives `reward+` with the probability
-`1/2 + R[a] / (2 S)`, and otherwise `reward-`. `S` is a power of two no smaller than any expected reward. So an
-error of `e` in a history's probability times its expected reward adds at least `e / S` to the distance.
+`1/2 + R[a] / (2 S)`, and otherwise `reward-`. `S` is a power of two no less than any expected reward. So
+an error of `e` in a history's probability times its expected reward adds at least `e / S` to the distance.
 """
 
 from __future__ import annotations
@@ -63,7 +63,7 @@ def probed_model(system: LinearSystem, exponent: int) -> LinearSystem:
 def probed_candidate(
     system: LinearSystem, candidate: FloatSystem, exponent: int, by_position: bool
 ) -> FloatSystem:
-    """The same for the candidate, in the model's order. Its two terms get a dimension each, so none is rounded."""
+    """The same for the candidate, in the model's order. Each term gets a dimension, so no sum is rounded."""
     if candidate.rewards is None:
         raise ModelError(
             "comparing rewards needs the candidate's: give it the array rewards, actions × dimensions"
