@@ -1,3 +1,4 @@
+import itertools
 import random
 
 import numpy as np
@@ -5,28 +6,45 @@ import pytest
 from flint import fmpq, fmpq_poly, nmod_mat
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.linalg import block_diag
 
-from exactpsr.algebra import echelon
+from exactpsr.algebra import echelon, elimination, modular
 from exactpsr.algebra.exact import Subspace, express
 from exactpsr.algebra.functions import variables
-from exactpsr.algebra.modular import Modulus, UnluckyPrimeError, dense, primes, stack
+from exactpsr.algebra.matrices import compressed, dense, stack
+from exactpsr.algebra.modular import Modulus, UnluckyPrimeError, primes
 from exactpsr.algebra.number_field import root_of
 from exactpsr.algebra.sparse import SparseMatrix, combine, times
 
 PRIME = next(primes())
 
 
+def shuffled_blocks(chance, shapes, density):
+    blocks = [chance.integers(-9, 9, shape) * (chance.random(shape) < density) for shape in shapes]
+    return chance.permutation(chance.permutation(block_diag(*blocks)), axis=1).astype(float)
+
+
 def test_products_stay_exact_past_the_float_limit():
     modulus, largest, terms = Modulus(PRIME), PRIME // 2, 100_001
     row = np.full((1, terms), float(largest))
-    assert modulus.multiply(row, row.T)[0, 0] % PRIME == largest * largest * terms % PRIME
+    for left, right in itertools.product((row, compressed(row)), (row.T, compressed(row.T))):
+        assert modulus.multiply(left, right)[0, 0] % PRIME == largest * largest * terms % PRIME
+
+
+def test_dense_blocks_of_a_sparse_product(monkeypatch):
+    monkeypatch.setattr(modular, "_MANY_TERMS", 0)
+    chance, modulus = np.random.default_rng(0), Modulus(PRIME)
+    left, right = (shuffled_blocks(chance, [(60, 50), (70, 40), (1, 1), (2, 3)], 1) for _ in range(2))
+    left[0] = 1
+    product = modulus.multiply(compressed(left), compressed(left.T + right.T))
+    assert (dense(product) % PRIME == left @ (left.T + right.T) % PRIME).all()
 
 
 def test_inverses():
     modulus = Modulus(PRIME)
     for count in (5, 500):
         residues = modulus.random(count)
-        assert (modulus.entrywise(residues, modulus.inverse(residues)) == 1).all()
+        assert (modulus.reduce(residues * modulus.inverse(residues)) == 1).all()
 
 
 def test_a_denominator_that_the_prime_divides_is_bad_luck():
@@ -34,22 +52,31 @@ def test_a_denominator_that_the_prime_divides_is_bad_luck():
         Modulus(PRIME).residue(fmpq(1, PRIME))
 
 
-@pytest.mark.parametrize("density", [0.02, 0.1, 1])
-@pytest.mark.parametrize("small", [0, 200, 2**16])
-def test_echelon_forms_agree_with_flint(density, small, monkeypatch):
-    monkeypatch.setattr(echelon, "_SMALL_GROUP", small)
+@pytest.mark.parametrize("density", [0.05, 0.3, 1])
+@pytest.mark.parametrize("form", [np.asarray, compressed])
+@pytest.mark.parametrize("most_wide", [None, 2, 64])
+def test_echelon_forms_agree_with_flint(density, form, most_wide, monkeypatch):
+    monkeypatch.setattr(elimination, "_SMALL_ENTRIES", 100)
+    monkeypatch.setattr(elimination, "_TINY_WORK", 500)
+    monkeypatch.setattr(elimination, "_DENSE_SHARE", 0.2)
+    if most_wide:
+        monkeypatch.setattr(echelon, "_LARGE_WIDTH", 0)
+        monkeypatch.setattr(echelon, "_WIDE_ROW", 12)
+        monkeypatch.setattr(echelon, "_MOST_WIDE_ROWS", most_wide)
     chance = np.random.default_rng(1)
-    rows = chance.integers(-9, 9, (70, 90)) * (chance.random((70, 90)) < density)
-    rows = chance.permutation(np.concatenate([rows, rows[:30] + 2 * rows[30:60]]))
-    form, kept = echelon.Echelon(90, Modulus(PRIME)), []
-    for start, end in ((0, 1), (1, 8), (8, 20), (20, 25), (25, 60), (60, 100)):
-        kept += (start + form.insert(rows[start:end].astype(float))).tolist()
-    reduced, rank = nmod_mat(rows.tolist(), PRIME).rref()
-    ours = dense(form.basis())[np.argsort(form.pivots)] % PRIME
+    rows = shuffled_blocks(chance, [(60, 70), (30, 9), *chance.integers(1, 6, (30, 2))], density)
+    # Sums of many rows tie the blocks together, and make a later row dependent.
+    sums = (chance.random((8, len(rows))) < 0.3) @ rows
+    rows = chance.permutation(np.concatenate([rows, sums, sums[:2] + sums[2:4]]))
+    space, kept = echelon.Echelon(rows.shape[1], Modulus(PRIME)), []
+    for start, end in itertools.pairwise([0, 1, 8, 20, 150, len(rows)]):
+        kept += (start + space.insert(form(rows[start:end]))).tolist()
+        assert not space.modulus.multiply(rows[:end], space.annihilators().T).any()
+    reduced, rank = nmod_mat(rows.astype(int).tolist(), PRIME).rref()
+    ours = dense(space.basis().matrix()) % PRIME
     assert ours.tolist() == [list(map(int, row)) for row in reduced.tolist()[:rank]]
-    profile = nmod_mat(rows.T.tolist(), PRIME).rref()[0].tolist()[:rank]
+    profile = nmod_mat(rows.T.astype(int).tolist(), PRIME).rref()[0].tolist()[:rank]
     assert kept == [next(i for i, entry in enumerate(row) if entry) for row in profile]
-    assert not form.modulus.multiply(rows.astype(float), form.annihilator()).any()
 
 
 def test_large_sparse_rows_stay_sparse():

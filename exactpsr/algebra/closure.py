@@ -6,113 +6,149 @@ unlucky and miss a vector; the checker then refuses the result, and the caller t
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import itertools
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from exactpsr import limits
-from exactpsr.algebra.echelon import BLOCK_ROWS, Echelon
-from exactpsr.algebra.modular import Matrix, stack
-from exactpsr.algebra.operators import Extensions, Operators, Path
+from exactpsr.algebra.echelon import Echelon, ModularBasis
+from exactpsr.algebra.matrices import Matrix, block_diagonal, stack
+from exactpsr.algebra.modular import Modulus
+from exactpsr.algebra.operators import Extensions, Operators, Products
+from exactpsr.algebra.paths import LazyList, Path, PathTree
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.progress import announce
 
+_LEAST_SCREENED = 2**13
 
+
+@dataclass(frozen=True, eq=False)
 class Span:
-    """Independent vectors, each with the path that gave it."""
+    """Independent vectors, each that of a node in a tree of paths, and the basis of their span."""
 
-    def __init__(self, operators: Operators, width: int) -> None:
-        self.operators = operators
-        self.echelon = Echelon(width, operators.modulus)
-        self.paths: list[Path] = []
+    tree: PathTree
+    nodes: list[int]
+    basis: ModularBasis
+    # Spans share their matrices, and most are never asked for their own.
+    _make_vectors: Callable[[], Matrix]
+    # How many numbers it keeps for its vectors.
+    entries: int = 0
+
+    @property
+    def rank(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        return LazyList(self.tree.path, self.nodes)
+
+    @property
+    def vectors(self) -> Matrix:
+        return self._make_vectors()
+
+    def scaled(self, factors: Floats, nodes: list[int]) -> Span:
+        """The span of other `nodes`, whose vectors are these times non-zero `factors`."""
+        vectors = partial(self.basis.modulus.scale_columns, self.vectors, factors)
+        return Span(self.tree, nodes, self.basis.scaled(factors), vectors)
+
+
+class SpanBuilder:
+    """Keeps each vector that is independent of those offered before it."""
+
+    def __init__(self, tree: PathTree, width: int, modulus: Modulus) -> None:
+        self.tree, self.echelon, self.nodes = tree, Echelon(width, modulus), list[int]()
         self._blocks: list[Matrix] = [np.empty((0, width))]
-        self._factors: Floats | None = None
-
-    @classmethod
-    def of_seeds(cls, operators: Operators, seeds: Matrix) -> Span:
-        span = cls(operators, seeds.shape[1])
-        span.add(seeds, [(index,) for index in range(seeds.shape[0])])
-        return span
+        self._entries = 0
 
     @property
     def rank(self) -> int:
         return self.echelon.rank
 
-    @property
-    def vectors(self) -> Matrix:
-        """One row for each path. Ask only once the span is complete."""
-        if len(self._blocks) > 1:
-            self._blocks = [stack(self._blocks)]
-        if self._factors is None:
-            return self._blocks[0]
-        return self.operators.modulus.entrywise(self._blocks[0], self._factors[None])
+    def span(self) -> Span:
+        return Span(self.tree, self.nodes, self.echelon.basis(), self._vectors, self._entries)
 
-    @property
-    def entries(self) -> int:
-        """How many numbers it keeps for its vectors."""
-        return 0 if self._factors is not None else sum(block.size for block in self._blocks)
-
-    def scaled(self, factors: Floats, paths: list[Path]) -> Span:
-        """The complete span of other `paths`, whose vectors are these times non-zero `factors`."""
-        other = Span(self.operators, self.echelon.width)
-        other.echelon, other.paths = self.echelon.scaled(factors), paths
-        other._blocks, other._factors = [self.vectors], factors
-        return other
-
-    def add(self, vectors: Matrix, paths: Sequence[Path]) -> None:
-        kept = self.echelon.insert(vectors)
-        self._blocks.append(vectors[kept])
-        self.paths += [paths[index] for index in kept.tolist()]
+    def add(self, vectors: Matrix, nodes: Sequence[int]) -> None:
+        self.nodes += [nodes[index] for index in self._keep(vectors).tolist()]
 
     def absorb(
-        self,
-        source: Extensions,
-        paths: Sequence[Path],
-        letters: Indices,
-        *,
-        letter_first: bool = False,
-        most: int | None = None,
+        self, source: Extensions, nodes: Sequence[int], products: Products, most: int | None = None
     ) -> None:
-        """Add the products of the source's vectors with `letters`, until the rank reaches `most`.
+        """Offer these products of the vectors of `nodes` in order, until the rank reaches `most`.
 
-        They are tried in the order of their vector and then their letter, or the other way round.
-        One random annihilator screens them all, and only survivors are formed.
+        After each batch, random annihilators screen the next products, and only survivors are formed.
         """
-        most = self.echelon.width if most is None else most
-        tried, patience = 0, 2
-        while self.rank < most:
-            scores = source.screen(self.echelon.annihilator(), letters)
-            survivors = tried + np.flatnonzero((scores.T if letter_first else scores).ravel()[tried:])
-            block = survivors[: min(patience * (most - self.rank), BLOCK_ROWS)]
-            if not len(block):
-                return
-            if letter_first:
-                places, parents = np.divmod(block, len(paths))
-            else:
-                parents, places = np.divmod(block, len(letters))
-            vectors = source.form(parents, letters[places])
-            kept = self.echelon.insert(vectors)
-            self._blocks.append(vectors[kept])
-            steps = zip(parents[kept].tolist(), letters[places[kept]].tolist(), strict=True)
-            self.paths += [(*paths[parent], letter) for parent, letter in steps]
-            if len(block) == len(survivors):
-                return
-            tried, patience = block[-1] + 1, 2 * patience
+        most, patience = self.echelon.width if most is None else most, 2
+        while len(products.parents) and self.rank < most:
+            count = self.echelon.batch_size(source.sizes(products.some(slice(patience * (most - self.rank)))))
+            batch, products = products.some(slice(count)), products.some(slice(count, None))
+            kept = batch.some(self._keep(source.form(batch)))
+            self.nodes += _children(self.tree, nodes, kept)
+            if len(products.parents) and self.rank < most:
+                products, patience = self._screened(source, products, count), 2 * patience
 
-    def grow(self, *, letter_first: bool = False) -> Iterator[tuple[Matrix, list[Path]]]:
-        """Close the span breadth first, yielding the vectors and paths that each length adds.
+    def grow(self, operators: Operators, *, letter_first: bool) -> Iterator[tuple[Matrix, list[int]]]:
+        """Close the span breadth first, yielding the vectors and nodes that each length adds.
 
         Paths of one length come in the order of their letters or, with `letter_first`, of those reversed.
         """
-        first_block = first_path = steps = 0
-        while first_path < self.rank:
-            frontier, paths = stack(self._blocks[first_block:]), self.paths[first_path:]
+        first_block = first_node = 0
+        while first_node < self.rank:
+            frontier, nodes = stack(self._blocks[first_block:]), self.nodes[first_node:]
             self._blocks[first_block:] = [frontier]
-            yield frontier, paths
-            steps += len(paths) * len(paths[0])
-            limits.require(self.rank, limits.RANK, "independent vectors")
-            limits.require(steps, limits.BASIS_STEPS, "steps in the core sequences together")
-            announce(f"{self.rank:,} independent sequences up to length {len(paths[0]) - 1}")
-            first_block, first_path = len(self._blocks), self.rank
-            source = Extensions(self.operators, frontier)
-            self.absorb(source, paths, self.operators.letters, letter_first=letter_first)
+            yield frontier, nodes
+            announce(f"{self.rank:,} independent sequences up to length {self.tree.depths[nodes[0]]}")
+            first_block, first_node = len(self._blocks), self.rank
+            if self.rank < self.echelon.width:
+                source = Extensions(operators, frontier)
+                self.absorb(source, nodes, source.candidates(self.echelon, letter_first=letter_first))
+
+    def _screened(self, source: Extensions, products: Products, wanted: int) -> Products:
+        """Drop the products that now lie in the span, from the front until `wanted` have survived."""
+        annihilators, survivors, done = self.echelon.annihilators(), list[Indices](), 0
+        while done < len(products.parents) and sum(map(len, survivors)) < wanted:
+            end = min(max(4 * done, 4 * wanted, _LEAST_SCREENED), len(products.parents))
+            survivors.append(done + source.outside(products.some(slice(done, end)), annihilators))
+            done = end
+        return products.some(np.concatenate([*survivors, np.arange(done, len(products.parents))]))
+
+    def _keep(self, vectors: Matrix) -> Indices:
+        kept = self.echelon.insert(vectors)
+        self._blocks.append(vectors[kept])
+        self._entries += self._blocks[-1].size
+        limits.require(self._entries, limits.VECTOR_ENTRIES, "or more entries in the core sequences' vectors")
+        return kept
+
+    def _vectors(self) -> Matrix:
+        if len(self._blocks) > 1:
+            self._blocks = [stack(self._blocks)]
+        return self._blocks[0]
+
+
+def spans_by_owner(
+    tree: PathTree, source: Extensions, nodes: Sequence[int], products: Products, owners: Indices
+) -> Iterator[tuple[int, Span]]:
+    """Each owner with the span of its products, from one elimination. The owners are in ascending order."""
+    modulus, formed = source.operators.modulus, source.form(products)
+    originals, apart = block_diagonal(formed, owners)
+    echelon = Echelon(len(originals), modulus)
+    kept = echelon.insert(apart)
+    whole, vectors, children = echelon.basis(), formed[kept], _children(tree, nodes, products.some(kept))
+    pivots, columns = originals[whole.pivots], originals[whole.columns]
+    starts = np.append(np.flatnonzero(np.diff(owners[kept], prepend=-1)), len(kept))
+    cuts, each = whole.rows.searchsorted(starts).tolist(), vectors.size // max(1, len(kept))
+    rows = whole.rows - np.repeat(starts[:-1], np.diff(cuts))
+    for index, (start, end) in enumerate(itertools.pairwise(starts.tolist())):
+        own, cells = slice(start, end), slice(cuts[index], cuts[index + 1])
+        basis = ModularBasis(
+            modulus, formed.shape[1], pivots[own], rows[cells], columns[cells], whole.values[cells]
+        )
+        span = Span(tree, children[own], basis, partial(operator.getitem, vectors, own), each * (end - start))
+        yield int(owners[kept[start]]), span
+
+
+def _children(tree: PathTree, nodes: Sequence[int], products: Products) -> list[int]:
+    return list(map(tree.child, map(nodes.__getitem__, products.parents.tolist()), products.letters.tolist()))

@@ -1,225 +1,241 @@
-"""Reduced row echelon forms modulo a prime, grown a block of rows at a time.
-
-Elimination halves its rows recursively, so nearly all of its work is matrix products. Rows and columns
-that are zero take no part, so a model that splits into blocks costs about what its blocks cost.
-"""
+"""Reduced row echelon forms modulo a prime, grown a batch of rows at a time."""
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from exactpsr import limits
-from exactpsr.algebra.modular import Matrix, Modulus, assemble, take_columns, used_columns, used_rows
+from exactpsr.algebra.elimination import NO_ROWS, Block, Reduced, eliminate, joined, remainders
+from exactpsr.algebra.matrices import (
+    NO_INDICES,
+    Matrix,
+    assemble,
+    dense,
+    entries,
+    is_dense,
+    row_sizes,
+    spread_columns,
+    stack,
+    take_columns,
+    used_rows,
+)
+from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.sparse import Floats, Indices
 
-BLOCK_ROWS = 512
-_LEAF_ROWS = 24
-_SMALL_GROUP = 2**16
-_NONE: Indices = np.empty(0, dtype=np.int64)
+_BATCH_ROWS = 512
+_BATCH_ENTRIES = 2**19
+# Wide rows are set aside only in spaces wider than this. `_WIDE_ROW` is where "wide" begins at first.
+_LARGE_WIDTH = 2**12
+_WIDE_ROW = 256
+_MOST_WIDE_ROWS = 64
 
 
-class Rows(NamedTuple):
-    """Row `i` is 1 at `pivots[i]`, `rest[i]` at `columns`, and zero elsewhere."""
+@dataclass(frozen=True, eq=False)
+class ModularBasis:
+    """The one basis that every spanning set of a space leads to.
 
+    Row `i` is 1 at the ascending `pivots[i]`. Its other entries are the `values`, from 1 to the prime, at
+    `rows` and `columns`, in that order.
+    """
+
+    modulus: Modulus
+    width: int
     pivots: Indices
+    rows: Indices
     columns: Indices
-    rest: NDArray[Any]
+    values: Indices
 
-    def some(self, rows: Indices) -> Rows:
-        return (
-            self if len(rows) == len(self.pivots) else Rows(self.pivots[rows], self.columns, self.rest[rows])
-        )
+    @property
+    def rank(self) -> int:
+        return len(self.pivots)
 
-    def trimmed(self) -> Rows:
-        used = self.rest.any(axis=0)
-        return self if used.all() else Rows(self.pivots, self.columns[used], self.rest.compress(used, axis=1))
+    @cached_property
+    def key(self) -> bytes:
+        """Equal for equal spaces."""
+        parts = (self.pivots, self.rows, self.columns, self.values)
+        return self.rank.to_bytes(4) + b"".join([part.tobytes() for part in parts])
+
+    def matrix(self) -> Matrix:
+        return basis_rows([self])
+
+    def scaled(self, factors: Floats) -> ModularBasis:
+        """The space whose vectors are these, entry by entry times non-zero `factors`."""
+        modulus = self.modulus
+        ratios = modulus.reduce(factors[self.columns] * modulus.inverse(factors[self.pivots])[self.rows])
+        values = self.values * ratios.astype(np.int64) % modulus.prime
+        return ModularBasis(modulus, self.width, self.pivots, self.rows, self.columns, values)
+
+
+def basis_rows(bases: list[ModularBasis]) -> Matrix:
+    """The rows of several bases of one width, in one matrix."""
+    ends = np.cumsum([basis.rank for basis in bases])
+    rows = [basis.rows + (end - basis.rank) for basis, end in zip(bases, ends.tolist(), strict=True)]
+    return assemble(
+        (int(ends[-1]), bases[0].width),
+        np.concatenate([np.arange(ends[-1]), *rows]),
+        np.concatenate([*(basis.pivots for basis in bases), *(basis.columns for basis in bases)]),
+        bases[0].modulus.reduce(np.concatenate([np.ones(ends[-1]), *(basis.values for basis in bases)])),
+    )
 
 
 class Echelon:
-    """The rows are kept in groups, each over its own columns. A dense space has a single group."""
+    """A growing space, which tells which of some rows are new to it.
+
+    A row that has become a unit vector is only marked, so a class of states that is full costs nothing.
+    A few wide rows, such as the empty test's, would tie all classes together. They are set aside, and
+    reduced by the others without reducing them.
+    """
 
     def __init__(self, width: int, modulus: Modulus) -> None:
         self.width, self.modulus, self.rank = width, modulus, 0
-        self._groups: list[Rows] = []
+        self._is_unit = np.zeros(width, dtype=bool)
+        self._main = self._wide = NO_ROWS
+        self._wide_size = _WIDE_ROW if width > _LARGE_WIDTH else width
 
-    @property
-    def pivots(self) -> Indices:
-        return np.concatenate([_NONE, *(group.pivots for group in self._groups)])
+    @classmethod
+    def of(cls, basis: ModularBasis) -> Echelon:
+        echelon = cls(basis.width, basis.modulus)
+        values = basis.modulus.reduce(basis.values.astype(np.float64))
+        rest = assemble((basis.rank, basis.width), basis.rows, basis.columns, values)
+        echelon._extend(Reduced(basis.pivots, Block.of(rest)))
+        echelon.rank = basis.rank
+        return echelon
 
-    def copy(self) -> Echelon:
-        """Inserting replaces groups and never changes one, so they can be shared."""
-        return copy.copy(self)
-
-    def scaled(self, factors: Floats) -> Echelon:
-        """The space whose vectors are these, entry by entry times non-zero `factors`."""
-        other, times = self.copy(), self.modulus.entrywise
-        other._groups = [
-            Rows(
-                pivots,
-                columns,
-                times(times(rest, factors[columns]), self.modulus.inverse(factors[pivots])[:, None]),
-            )
-            for pivots, columns, rest in self._groups
-        ]
-        return other
+    def batch_size(self, sizes: Indices) -> int:
+        """How many rows of these sizes to insert at once: enough to outweigh the cost of one update."""
+        budget = max(_BATCH_ENTRIES, 0 if is_dense(rest := self._main.rest.values) else rest.size // 2)
+        return (
+            len(sizes)
+            if len(sizes) <= _BATCH_ROWS
+            else max(_BATCH_ROWS, int(sizes.cumsum().searchsorted(budget)))
+        )
 
     def insert(self, rows: Matrix, most: int | None = None) -> Indices:
         """Add the rows in order, until the rank is at least `most`. Returns those that raised the rank."""
         most = self.width if most is None else most
-        candidates, kept = used_rows(rows), [_NONE]
-        for start in range(0, len(candidates), BLOCK_ROWS):
-            if self.rank < most:
-                block = candidates[start : start + BLOCK_ROWS]
-                kept.append(block[self._insert(rows if len(block) == rows.shape[0] else rows[block])])
+        pending, sizes, kept = used_rows(rows), row_sizes(rows), [NO_INDICES]
+        if is_dense(rows) and self._wide_size < self.width:
+            sizes = np.count_nonzero(rows, axis=1)
+        while len(pending) and self.rank < most:
+            batch = pending[: self.batch_size(sizes[pending])]
+            wide = (sizes[batch] > self._wide_size).nonzero()[0]
+            if len(wide) > _MOST_WIDE_ROWS:
+                batch, wide = batch[: wide[_MOST_WIDE_ROWS]], wide[:_MOST_WIDE_ROWS]
+            part = rows if len(batch) == rows.shape[0] else rows[batch]
+            if len(wide) or len(self._wide.pivots):
+                kept.append(batch[self._insert_mixed(part, wide)])
+            else:
+                independent, new = eliminate(self._remainders(part), self.modulus)
+                self._extend(new)
+                kept.append(batch[independent])
+            self.rank += len(kept[-1])
+            pending = pending[len(batch) :]
         return np.concatenate(kept)
 
-    def annihilator(self) -> Floats:
-        """A random column whose product with every row is zero."""
-        column = self.modulus.random(self.width)
-        for pivots, columns, rest in self._groups:
-            column[pivots] = -self.modulus.multiply(rest, column[columns])
-        return column[:, None]
+    def annihilators(self) -> Floats:
+        """Random vectors, as rows, whose product with this whole space is zero.
 
-    def canonical(self) -> Rows:
-        """The one form that every basis of this space leads to, with residues from 0 to the prime."""
-        pivots, columns, rest = _joined(self._groups, _NONE)
-        order = np.argsort(pivots)
-        return Rows(pivots[order], columns, rest[order].astype(np.int64) % self.modulus.prime)
+        One misses a new row with the chance 1/prime. A large space has so many rows that it needs two.
+        """
+        count = 1 if self.width <= _LARGE_WIDTH else 2
+        columns = self.modulus.random(self.width * count).reshape(self.width, count)
+        columns[self._is_unit] = 0
+        for pivots, rest in (self._wide, self._main):
+            if len(pivots):
+                columns[pivots] = -self.modulus.multiply(rest.values, columns[rest.columns])
+        return columns.T
 
-    @property
-    def key(self) -> bytes:
-        """Equal for equal spaces."""
-        pivots, columns, rest = self.canonical()
-        return b"".join(part.tobytes() for part in (np.array(rest.shape), pivots, columns, rest))
+    def basis(self) -> ModularBasis:
+        live, rest = joined(self._main, self._wide, self.modulus)
+        is_pivot = self._is_unit.copy()
+        is_pivot[live] = True
+        pivots = is_pivot.nonzero()[0]
+        rows, places, values = entries(rest.values)
+        rows, columns = pivots.searchsorted(live)[rows], rest.columns[places]
+        order = np.argsort(rows * self.width + columns, kind="stable")
+        residues = values[order].astype(np.int64) % self.modulus.prime
+        return ModularBasis(self.modulus, self.width, pivots, rows[order], columns[order], residues)
 
-    def basis(self) -> Matrix:
-        """The rows, in the order of `pivots`."""
-        pivots, columns, rest = _joined(self._groups, _NONE)
-        rows, places = np.nonzero(rest)
-        return assemble(
-            (self.rank, self.width),
-            np.concatenate([np.arange(self.rank), rows]),
-            np.concatenate([pivots, columns[places]]),
-            np.concatenate([np.ones(self.rank), rest[rows, places]]),
+    def _remainders(self, rows: Matrix) -> Block:
+        """The rows, reduced by all but the wide ones."""
+        block = Block.of(rows)
+        open_places = (~self._is_unit[block.columns]).nonzero()[0]
+        if len(open_places) < len(block.columns):
+            block = Block(block.columns[open_places], take_columns(block.values, open_places))
+        return remainders(block, self._main, self.modulus)
+
+    def _extend(self, new: Reduced) -> None:
+        if len(new.pivots):
+            both = joined(self._main, new, self.modulus)
+            live = used_rows(both.rest.values)
+            self._is_unit[both.pivots] = True
+            self._main = both.rows(live)
+            self._is_unit[self._main.pivots] = False
+
+    def _insert_mixed(self, rows: Matrix, wide: Indices) -> Indices:
+        """Insert the narrow rows as if there were no wide ones, then strike out one row for each relation."""
+        modulus, narrow = self.modulus, np.delete(np.arange(rows.shape[0]), wide)
+        positions = np.concatenate([np.full(len(self._wide.pivots), -1), wide])
+        before = self._remainders(stack([self._wide_rows(), rows[wide]]))
+        reduced = self._remainders(rows[narrow])
+        kept, new = eliminate(reduced, modulus)
+        self._extend(new)
+        self._wide, relations = _eliminate_wide(remainders(before, new, modulus), modulus)
+        if len(relations):
+            weights = modulus.multiply(relations, before.at(new.pivots))
+            if weights.any():
+                weights = modulus.multiply(weights, _inverse(reduced.rows(kept).at(new.pivots), modulus))
+            relations = np.concatenate([relations, weights], axis=1)
+        positions = np.concatenate([positions, narrow[kept]])
+        # A relation makes the last of its rows dependent, so its pivot is sought from the end.
+        backwards = np.argsort(-positions, kind="stable")
+        struck = (
+            eliminate(Block.of(relations[:, backwards]), modulus)[1].pivots if len(relations) else NO_INDICES
         )
+        if len(self._wide.pivots) > _MOST_WIDE_ROWS:
+            self._wide_size *= 4
+            self._extend(self._wide)
+            self._wide = NO_ROWS
+        independent = np.delete(positions[backwards], struck)[::-1]
+        return independent[independent >= 0]
 
-    def _insert(self, rows: Matrix) -> Indices:
-        used = np.zeros(self.width, dtype=bool)
-        used[used_columns(rows)] = True
-        touched = [group.some(hit) for group in self._groups if len(hit := used[group.pivots].nonzero()[0])]
-        used[self.pivots] = False
-        known = _joined(touched, used.nonzero()[0])
-        block = take_columns(rows, known.columns)
-        if any(len(group.columns) for group in touched):
-            self.modulus.subtract_product(block, take_columns(rows, known.pivots), known.rest)
-        kept, pivots, block = _eliminate(block, self.modulus)
-        if len(kept):
-            block[np.arange(len(kept)), pivots] = 0
-            self._add(Rows(known.columns[pivots], known.columns, block).trimmed())
-        return kept
-
-    def _add(self, new: Rows) -> None:
-        """Clear the new pivots from the old rows. Those that change join the new rows' group."""
-        is_pivot = np.zeros(self.width, dtype=bool)
-        is_pivot[new.pivots] = True
-        staying, changing = [], []
-        for group in self._groups:
-            changes = group.rest.compress(is_pivot[group.columns], axis=1).any(axis=1)
-            if changes.all() or _entries(group, new) <= _SMALL_GROUP:
-                changing.append(group)
-            elif changes.any():
-                changing.append(group.some(np.flatnonzero(changes)))
-                staying.append(group.some(np.flatnonzero(~changes)).trimmed())
-            else:
-                staying.append(group)
-        self.rank += len(new.pivots)
-        if changing:
-            pivots, columns, rest = _joined([*changing, new], new.pivots)
-            old, places = len(pivots) - len(new.pivots), np.searchsorted(columns, new.pivots)
-            _clear(rest[:old], places, rest[old:], self.modulus)
-            rest[:old, places] = 0
-            new = Rows(pivots, columns, rest).trimmed()
-        self._groups = sorted([*staying, new], key=_entries)
-        while len(self._groups) > 1 and _entries(*self._groups[:2]) <= _SMALL_GROUP:
-            self._groups[:2] = [_joined(self._groups[:2], _NONE)]
+    def _wide_rows(self) -> Matrix:
+        pivots, rest = self._wide
+        units = assemble((len(pivots), self.width), np.arange(len(pivots)), pivots, np.ones(len(pivots)))
+        return units + spread_columns(rest.values, rest.columns, self.width)
 
 
-def _entries(*groups: Rows) -> int:
-    """At most how many entries these groups would have as one."""
-    return sum(len(group.pivots) for group in groups) * sum(len(group.columns) for group in groups)
+def _with_identity(matrix: Matrix) -> Block:
+    """The rows, each followed by a unit vector, so that elimination records what it does to them."""
+    (height, width), (rows, columns, values), each = matrix.shape, entries(matrix), np.arange(matrix.shape[0])
+    rows, columns = np.concatenate([rows, each]), np.concatenate([columns, each + width])
+    return Block.of(
+        assemble((height, width + height), rows, columns, np.concatenate([values, np.ones(height)]))
+    )
 
 
-def _joined(groups: Sequence[Rows], more_columns: Indices) -> Rows:
-    columns = np.bincount(np.concatenate([more_columns, *(group.columns for group in groups)])).nonzero()[0]
-    if len(groups) == 1 and len(columns) == len(groups[0].columns):
-        return groups[0]
-    pivots = np.concatenate([_NONE, *(group.pivots for group in groups)])
-    limits.require(len(pivots) * len(columns), limits.BASIS_ENTRIES, "entries in one echelon basis")
-    rest, first = np.zeros((len(pivots), len(columns))), 0
-    for group in groups:
-        places = (
-            slice(None) if len(group.columns) == len(columns) else np.searchsorted(columns, group.columns)
-        )
-        rest[first : first + len(group.pivots), places] = group.rest
-        first += len(group.pivots)
-    return Rows(pivots, columns, rest)
+def _inverse(square: Matrix, modulus: Modulus) -> Matrix:
+    size = square.shape[0]
+    pivots, rest = eliminate(_with_identity(square), modulus)[1]
+    return rest.at(size + np.arange(size))[np.argsort(pivots)]
+
+
+def _eliminate_wide(block: Block, modulus: Modulus) -> tuple[Reduced, Floats]:
+    """The span of a few long rows, and a basis of the relations among them."""
+    height = block.values.shape[0]
+    # Most of their columns repeat, and only the first of each kind can be a pivot.
+    kinds = np.sort(np.unique(np.random.default_rng(0).random(height) @ block.values, return_index=True)[1])
+    pivots, rest = eliminate(_with_identity(take_columns(block.values, kinds)), modulus)[1]
+    weights, is_relation = dense(rest.at(len(kinds) + np.arange(height))), pivots >= len(kinds)
+    weights[is_relation, pivots[is_relation] - len(kinds)] = 1
+    basis, places = modulus.multiply(weights[~is_relation], block.values), kinds[pivots[~is_relation]]
+    basis[np.arange(len(places)), places] = 0
+    used, values = Block.of(basis)
+    return Reduced(block.columns[places], Block(block.columns[used], values)), weights[is_relation]
 
 
 def independent_rows(rows: Matrix, modulus: Modulus, most: int | None = None) -> Indices:
     """The rows that do not depend on those before them; only the first `most`, if given."""
     return Echelon(rows.shape[1], modulus).insert(rows, most)[:most]
-
-
-def _clear(rows: Floats, pivots: Indices, basis: Floats, modulus: Modulus) -> Floats:
-    """Subtract from each of `rows`, in place, its entries at `pivots` times the rows of `basis`."""
-    weights = rows.take(pivots, axis=1)
-    touched = np.flatnonzero(weights.any(axis=1))
-    if 2 * len(touched) > len(rows):
-        modulus.subtract_product(rows, weights, basis)
-    elif len(touched):
-        rows[touched] = modulus.subtract_product(rows[touched], weights[touched], basis)
-    return rows
-
-
-def _eliminate(rows: Floats, modulus: Modulus) -> tuple[Indices, Indices, Floats]:
-    """The first independent rows, their pivots, and their reduced form."""
-    alive, columns = np.nonzero(rows.any(axis=1))[0], np.nonzero(rows.any(axis=0))[0]
-    if not len(alive):
-        return alive, columns, rows[:0]
-    narrowed = 4 * len(columns) < 3 * rows.shape[1]
-    block = rows[alive].take(columns, axis=1) if narrowed else rows[alive]
-    if len(block) <= _LEAF_ROWS:
-        kept, pivots, basis = _eliminate_few(block, modulus)
-    else:
-        half = len(block) // 2
-        first, first_pivots, upper = _eliminate(block[:half], modulus)
-        later, later_pivots, lower = _eliminate(_clear(block[half:], first_pivots, upper, modulus), modulus)
-        kept, pivots = np.concatenate([first, later + half]), np.concatenate([first_pivots, later_pivots])
-        basis = np.concatenate([_clear(upper, later_pivots, lower, modulus), lower])
-    if not narrowed:
-        return alive[kept], pivots, basis
-    widened = np.zeros((len(kept), rows.shape[1]))
-    widened[:, columns] = basis
-    return alive[kept], columns[pivots], widened
-
-
-def _eliminate_few(rows: Floats, modulus: Modulus) -> tuple[Indices, Indices, Floats]:
-    # Integers need one call to reduce, not four, and these few updates cannot overflow them.
-    prime, block = modulus.prime, rows.astype(np.int64)
-    kept, pivots = [], []
-    for index in range(len(block)):
-        row = block[index] % prime
-        support = row.nonzero()[0]
-        if len(support):
-            pivot = support[0]
-            row = row * pow(int(row[pivot]), -1, prime) % prime
-            block -= (block[:, pivot, None] % prime) * row
-            block[index] = row
-            kept.append(index)
-            pivots.append(pivot)
-    return np.array(kept), np.array(pivots), modulus.reduce(block[kept].astype(np.float64))

@@ -13,65 +13,98 @@ import numpy as np
 from flint import fmpq
 
 from exactpsr.algebra.closure import Span
-from exactpsr.algebra.echelon import Echelon, Rows
+from exactpsr.algebra.echelon import Echelon, ModularBasis, independent_rows
 from exactpsr.algebra.exact import Subspace
-from exactpsr.algebra.modular import Matrix, Modulus, UnluckyPrimeError, primes
-from exactpsr.algebra.operators import Path
-from exactpsr.algebra.sparse import ONE, Indices, SparseMatrix, Vector
+from exactpsr.algebra.matrices import Matrix, components, take_columns
+from exactpsr.algebra.modular import Modulus, UnluckyPrimeError, primes
+from exactpsr.algebra.sparse import ONE, Indices, Scalar, SparseMatrix, Vector
 
 # Below this size FLINT's exact elimination beats setting up further primes, and past this many primes
 # its p-adic lifting does. It has no cap on the length of the entries.
 _SMALL_ENTRIES = 10_000
 _MOST_PRIMES = 32
+_FEW_COLUMNS = 2**10
 # A random residue passes for a fraction about once in this many tries.
 _MARGIN = 2**24
+_UNITS = [ONE, -ONE]
 
 
 def lift(
     span: Span,
-    modulo: Callable[[int, Sequence[Path]], Matrix],
-    exactly: Callable[[Sequence[Path]], list[Vector]],
+    modulo: Callable[[int, Sequence[int]], Matrix],
+    exactly: Callable[[Sequence[int]], list[Vector]],
 ) -> Subspace:
-    """`modulo(prime, paths)` and `exactly(paths)` give the span's vectors again in other arithmetic."""
-    echelon = span.echelon
-    if guess := lift_units(echelon):
+    """`modulo(prime, nodes)` and `exactly(nodes)` give the span's vectors again in other arithmetic."""
+    basis = span.basis
+    if guess := lift_units(basis):
         return guess
-    is_large = echelon.rank * (echelon.rank + len(echelon.canonical().columns)) > _SMALL_ENTRIES
-    if is_large and not echelon.modulus.point:
-        guess = _lift_by_remainders(span, modulo)
-    return guess or Subspace.spanned_by(exactly(span.paths), echelon.width)
+    if span.rank * (span.rank + len(set(basis.columns.tolist()))) <= _SMALL_ENTRIES:
+        return Subspace.spanned_by(exactly(span.nodes), basis.width)
+    # The blocks of the basis that hold only 0 and ±1 are known, so only the others' columns are redone.
+    columns = _columns_to_lift(basis)
+    cells, nodes = np.flatnonzero(np.isin(basis.columns, columns)), span.nodes
+    if len(columns) < basis.width:
+        needed = independent_rows(take_columns(span.vectors, columns), basis.modulus)
+        nodes = [nodes[index] for index in needed.tolist()]
+    places = columns.searchsorted(basis.pivots[basis.rows[cells]]) * len(columns) + columns.searchsorted(
+        basis.columns[cells]
+    )
+    lifted = None
+    if not basis.modulus.point:
+        lifted = _lift_by_remainders(
+            basis.values[cells],
+            places,
+            basis.modulus.prime,
+            lambda p: take_columns(modulo(p, nodes), columns),
+        )
+    codes, values = lifted or _lift_exactly(exactly(nodes), columns, places)
+    all_codes = (basis.values != 1).astype(np.int64)
+    all_codes[cells] = len(_UNITS) + codes
+    return _subspace(basis, all_codes, [*_UNITS, *values])
 
 
-def lift_units(echelon: Echelon) -> Subspace | None:
+def lift_units(basis: ModularBasis) -> Subspace | None:
     """The basis, if its entries are all 0 and ±1, as they are for most real models."""
-    rows = echelon.canonical()
-    cells = np.nonzero(rows.rest)
-    is_negative = rows.rest[cells] == echelon.modulus.prime - 1
-    if not (is_negative | (rows.rest[cells] == 1)).all():
-        return None
-    return _subspace(rows, echelon.width, cells, is_negative.astype(np.int64), [ONE, -ONE])
+    if not len(basis.values):
+        return _subspace(basis, basis.values, [])
+    return _subspace(basis, (basis.values != 1).astype(np.int64), _UNITS) if _is_unit(basis).all() else None
 
 
-def _lift_by_remainders(span: Span, modulo: Callable[[int, Sequence[Path]], Matrix]) -> Subspace | None:
-    first = span.echelon
-    pivots, columns, rest = rows = first.canonical()
-    cells = np.nonzero(rest)
-    distinct, codes = np.unique(rest[cells], return_inverse=True)
-    remainders, product = distinct.tolist(), first.modulus.prime
+def _is_unit(basis: ModularBasis) -> Indices:
+    return np.asarray((basis.values == 1) | (basis.values == basis.modulus.prime - 1))
+
+
+def _columns_to_lift(basis: ModularBasis) -> Indices:
+    pivots = basis.pivots[basis.rows]
+    if basis.width <= _FEW_COLUMNS:
+        return np.union1d(pivots, basis.columns)
+    labels = components(pivots, basis.columns, basis.width)
+    return np.flatnonzero(np.isin(labels, labels[pivots[~_is_unit(basis)]]))
+
+
+def _lift_by_remainders(
+    residues: Indices, places: Indices, product: int, vectors: Callable[[int], Matrix]
+) -> tuple[Indices, list[Scalar]] | None:
+    """The basis's entries at `places` (pivot × width + column), as codes into a list of fractions."""
+    distinct, codes = np.unique(residues, return_inverse=True)
+    remainders = distinct.tolist()
     for prime in itertools.islice(primes(), _MOST_PRIMES):
         if product % prime == 0:
             continue
         try:
-            vectors = modulo(prime, span.paths)
+            rows = vectors(prime)
         except UnluckyPrimeError:
             continue
-        echelon = Echelon(first.width, Modulus(prime))
-        echelon.insert(vectors)
-        other_pivots, other_columns, rest = echelon.canonical()
-        if not (np.array_equal(pivots, other_pivots) and np.array_equal(columns, other_columns)):
+        echelon = Echelon(rows.shape[1], Modulus(prime))
+        echelon.insert(rows)
+        other = echelon.basis()
+        found = other.pivots[other.rows] * other.width + other.columns
+        if other.rank < rows.shape[0] or not np.isin(found, places).all():
             continue
+        residues = np.zeros(len(places), dtype=np.int64)
+        residues[places.searchsorted(found)] = other.values
         # Cells that have agreed modulo every prime share one remainder.
-        pairs, codes = np.unique(codes * prime + rest[cells], return_inverse=True)
+        pairs, codes = np.unique(codes * prime + residues, return_inverse=True)
         inverse = pow(product, -1, prime)
         earlier = (remainders[code] for code in (pairs // prime).tolist())
         remainders = [
@@ -81,8 +114,19 @@ def _lift_by_remainders(span: Span, modulo: Callable[[int, Sequence[Path]], Matr
         product *= prime
         values = list(itertools.takewhile(bool, (_fraction(value, product) for value in remainders)))
         if len(values) == len(remainders):
-            return _subspace(rows, first.width, cells, codes, values)
+            return codes, values
     return None
+
+
+def _lift_exactly(vectors: list[Vector], columns: Indices, places: Indices) -> tuple[Indices, list[Scalar]]:
+    position = {column: index for index, column in enumerate(columns.tolist())}
+    narrowed = [{position[c]: value for c, value in vector.items() if c in position} for vector in vectors]
+    space = Subspace.spanned_by(narrowed, len(columns))
+    if not np.array_equal(
+        np.array(space.pivots)[space.rest.rows] * len(columns) + space.rest.columns, places
+    ):
+        raise UnluckyPrimeError
+    return space.rest.codes, list(space.rest.values)
 
 
 def _fraction(residue: int, modulus: int) -> fmpq:
@@ -96,8 +140,6 @@ def _fraction(residue: int, modulus: int) -> fmpq:
     return fmpq(numerator, denominator) if abs(denominator) <= bound else fmpq()
 
 
-def _subspace(
-    rows: Rows, width: int, cells: Sequence[Indices], codes: Indices, values: Sequence[fmpq]
-) -> Subspace:
-    rest = SparseMatrix.from_codes((len(rows.pivots), width), cells[0], rows.columns[cells[1]], codes, values)
-    return Subspace(rows.pivots.tolist(), rest)
+def _subspace(basis: ModularBasis, codes: Indices, values: Sequence[Scalar]) -> Subspace:
+    rest = SparseMatrix((basis.rank, basis.width), basis.rows, basis.columns, codes, values)
+    return Subspace(basis.pivots.tolist(), rest)

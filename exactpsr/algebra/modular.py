@@ -1,29 +1,43 @@
 """Arithmetic modulo a prime, in float64 so that it runs in BLAS.
 
 Residues are whole numbers of size about p/2 < 2^19. A product is then about 2^38, and a sum of 2^14
-products is below 2^53, so every float operation here is exact. A matrix is a NumPy array, or a SciPy
-CSR array when it is large and mostly zero; small models never pay for importing SciPy.
+products is below 2^53, so every float operation here is exact.
 """
 
 from __future__ import annotations
 
 import itertools
 import random
-from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterator
 
 import numpy as np
 from flint import fmpq, fmpz
 
+from exactpsr import limits
 from exactpsr.algebra.functions import value_at
+from exactpsr.algebra.matrices import Matrix as Matrix
+from exactpsr.algebra.matrices import assemble as assemble
+from exactpsr.algebra.matrices import (
+    components,
+    compressed,
+    is_dense,
+    row_sizes,
+    spread_columns,
+    stack_sparse,
+    without_zero_columns,
+)
+from exactpsr.algebra.matrices import dense as dense
 from exactpsr.algebra.sparse import Floats, Indices, Scalar, SparseMatrix
 
-Matrix: TypeAlias = Any
-
 _EXACT_TERMS = 2**14
-_ALWAYS_DENSE = 2**18
-_SPARSE_SHARE = 0.08
 _CACHE_ENTRIES = 2**15
+# A sparse product has dense blocks worth finding if it has this many terms, and this many for each entry.
+_MANY_TERMS = 2**20
+_TERMS_PER_ENTRY = 12
+# BLAS does about this many terms in the time that a sparse product takes for one.
+_BLAS_SPEEDUP = 40
+_BLOCK_ROWS = 1024
+_LEAST_BLOCK_ENTRIES = 2**11
 
 
 class UnluckyPrimeError(Exception):
@@ -87,21 +101,62 @@ class Modulus:
         return power
 
     def multiply(self, left: Matrix, right: Matrix) -> Matrix:
-        if left.shape[1] <= _EXACT_TERMS:
-            return self._reduced(left @ right)
-        parts = (slice(start, start + _EXACT_TERMS) for start in range(0, left.shape[1], _EXACT_TERMS))
-        return self._reduced(sum(self.multiply(left[:, part], right[part]) for part in parts))
+        """The matrix product. It is sparse only if both factors are."""
+        if is_dense(left) or is_dense(right):
+            limits.require(
+                left.shape[0] * right.shape[1], limits.BASIS_ENTRIES, "entries in one dense matrix"
+            )
+        elif left.nnz * right.nnz > _MANY_TERMS:
+            terms = int(row_sizes(right)[left.indices].sum())
+            if terms > max(_MANY_TERMS, _TERMS_PER_ENTRY * left.nnz):
+                return self._multiply_by_blocks(left, right)
+        return self._multiply(left, right)
 
-    def subtract_product(self, total: Floats, left: Floats, right: Floats) -> Floats:
-        """`total - left @ right` for dense matrices, in place, with one reduction where that is exact."""
-        total -= left @ right if left.shape[1] <= _EXACT_TERMS else self.multiply(left, right)
+    def subtract_product(self, total: Matrix, left: Matrix, right: Matrix) -> Matrix:
+        """`total - left @ right`. A dense `total` is changed in place."""
+        if is_dense(left) and is_dense(right) and left.shape[1] <= _EXACT_TERMS:
+            product = left @ right
+        else:
+            product = self.multiply(left, right)
+        if not is_dense(total):
+            return self._reduced(total - product)
+        total -= dense(product)
         return self.reduce(total)
 
-    def entrywise(self, left: Matrix, right: Matrix) -> Matrix:
-        """The entrywise product, with broadcasting."""
+    def scale_columns(self, matrix: Matrix, factors: Floats) -> Matrix:
+        if is_dense(matrix):
+            return self.reduce(matrix * factors)
+        parts = matrix.data * factors[matrix.indices], matrix.indices.copy(), matrix.indptr.copy()
+        return self._reduced(compressed(parts, shape=matrix.shape))
+
+    def _multiply(self, left: Matrix, right: Matrix) -> Matrix:
+        if left.shape[1] <= _EXACT_TERMS or (
+            not is_dense(left) and row_sizes(left).max(initial=0) <= _EXACT_TERMS
+        ):
+            return self._reduced(left @ right)
         if is_dense(left) and is_dense(right):
-            return self.reduce(left * right)
-        return self._reduced((right.multiply(left) if is_dense(left) else left.multiply(right)).tocsr())
+            parts = (slice(start, start + _EXACT_TERMS) for start in range(0, left.shape[1], _EXACT_TERMS))
+            return self._reduced(sum(self._multiply(left[:, part], right[part]) for part in parts))
+        # SciPy is as quick in 64-bit integers, which hold 2^24 products: more than there can be states.
+        product = left.astype(np.int64) @ right.astype(np.int64)
+        values = product if is_dense(product) else product.data
+        values %= self.prime
+        return self._reduced(product.astype(np.float64))
+
+    def _multiply_by_blocks(self, left: Matrix, right: Matrix) -> Matrix:
+        """Rows that lie in one class of states make a dense block, which goes to BLAS."""
+        products, order, is_left = [], [], np.ones(left.shape[0], dtype=bool)
+        for rows in _similar_rows(left):
+            inner, first = without_zero_columns(left[rows])
+            outer, second = without_zero_columns(right[inner])
+            if len(rows) * len(inner) * len(outer) < _BLAS_SPEEDUP * row_sizes(second)[first.indices].sum():
+                block = compressed(self._multiply(dense(first), dense(second)))
+                products.append(spread_columns(block, outer, right.shape[1]))
+                order.append(rows)
+                is_left[rows] = False
+        others = np.flatnonzero(is_left)
+        products.append(self._multiply(left[others], right))
+        return stack_sparse(products)[np.argsort(np.concatenate([*order, others]))]
 
     def _reduced(self, matrix: Matrix) -> Matrix:
         if is_dense(matrix):
@@ -111,50 +166,16 @@ class Modulus:
         return matrix
 
 
-def is_dense(matrix: Matrix) -> bool:
-    return isinstance(matrix, np.ndarray)
-
-
-def dense(matrix: Matrix) -> Floats:
-    result: Floats = matrix if is_dense(matrix) else matrix.toarray()
-    return result
-
-
-def transpose(matrix: Matrix) -> Matrix:
-    return matrix.T if is_dense(matrix) else matrix.T.tocsr()
-
-
-def assemble(shape: tuple[int, int], rows: Indices, columns: Indices, entries: Floats) -> Matrix:
-    size = shape[0] * shape[1]
-    if size > _ALWAYS_DENSE and len(entries) < _SPARSE_SHARE * size:
-        from scipy.sparse import csr_array
-
-        return csr_array((entries, (rows.astype(np.int32), columns.astype(np.int32))), shape=shape)
-    matrix = np.zeros(shape)
-    matrix[rows, columns] = entries
-    return matrix
-
-
-def stack(blocks: Sequence[Matrix]) -> Matrix:
-    """The blocks' rows in one matrix, in the form that suits it."""
-    size = sum(block.shape[0] for block in blocks) * blocks[0].shape[1]
-    if size > _ALWAYS_DENSE:
-        filled = sum(np.count_nonzero(block) if is_dense(block) else block.nnz for block in blocks)
-        if filled < _SPARSE_SHARE * size:
-            from scipy.sparse import csr_array, vstack
-
-            return vstack([csr_array(block) for block in blocks], format="csr")
-    return dense(blocks[0]) if len(blocks) == 1 else np.concatenate([dense(block) for block in blocks])
-
-
-def used_rows(matrix: Matrix) -> Indices:
-    return np.flatnonzero(matrix.any(axis=1) if is_dense(matrix) else np.diff(matrix.tocsr().indptr))
-
-
-def used_columns(matrix: Matrix) -> Indices:
-    return np.flatnonzero(matrix.any(axis=0) if is_dense(matrix) else np.bincount(matrix.tocsr().indices))
-
-
-def take_columns(matrix: Matrix, columns: Indices) -> Floats:
-    """A dense copy of some columns."""
-    return dense(matrix.take(columns, axis=1) if is_dense(matrix) else matrix[:, columns])
+def _similar_rows(matrix: Matrix) -> Iterator[Indices]:
+    """Large groups of a sparse matrix's rows, joined by their first and last columns. It is only a guess."""
+    sizes = row_sizes(matrix)
+    rows = np.flatnonzero(sizes)
+    first, last = (end.reduceat(matrix.indices, matrix.indptr[rows]) for end in (np.minimum, np.maximum))
+    # Rows of very different sizes stay apart, so that one long row cannot widen a block.
+    labels = components(first, last, matrix.shape[1])[first] * 32 + np.log2(sizes[rows]).astype(int) // 4
+    large = np.unique(labels, return_inverse=True)[1]
+    kept = np.flatnonzero(np.bincount(large, sizes[rows])[large] >= _LEAST_BLOCK_ENTRIES)
+    order = kept[np.lexsort((first[kept], labels[kept]))]
+    for group in np.split(rows[order], np.flatnonzero(np.diff(labels[order])) + 1):
+        if len(group) >= _TERMS_PER_ENTRY:
+            yield from np.array_split(group, 1 + len(group) // _BLOCK_ROWS)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,6 +25,7 @@ Floats: TypeAlias = NDArray[np.float64]
 ZERO = fmpq(0)
 ONE = fmpq(1)
 _DENSE_WORK = 400
+_EAGER_ENTRIES = 10_000
 _LONGEST_SCALE = 2_000
 
 
@@ -96,6 +97,23 @@ class SparseMatrix:
         return vectors
 
     @cached_property
+    def row(self) -> Callable[[int], Vector]:
+        """One row of `by_row`, for a matrix too large to convert whole."""
+        if len(self.codes) <= _EAGER_ENTRIES:
+            return self.by_row.__getitem__
+        starts, values = self.rows.searchsorted(np.arange(self.shape[0] + 1)), self.values
+        columns, codes = self.columns, self.codes
+
+        @cache
+        def row(index: int) -> Vector:
+            cells = slice(*starts[index : index + 2].tolist())
+            return dict(
+                zip(columns[cells].tolist(), map(values.__getitem__, codes[cells].tolist()), strict=True)
+            )
+
+        return row
+
+    @cached_property
     def transposed(self) -> SparseMatrix:
         order = np.argsort(self.columns, kind="stable")
         shape = (self.shape[1], self.shape[0])
@@ -149,12 +167,12 @@ def times(vector: Mapping[int, Scalar], matrix: SparseMatrix) -> Vector:
     # FLINT is far faster than the loop for each entry, but visits the zeros too.
     is_dense = len(vector) * len(matrix.codes) > height * max(_DENSE_WORK, height * width // 8)
     if is_dense and matrix.in_flint and all(isinstance(weight, fmpq) for weight in vector.values()):
-        row = fmpq_mat(1, height, [vector.get(position, ZERO) for position in range(height)])
-        (numerators, denominator), (table, scale) = row.numer_denom(), matrix.in_flint
+        weights = fmpq_mat(1, height, [vector.get(position, ZERO) for position in range(height)])
+        (numerators, denominator), (table, scale) = weights.numer_denom(), matrix.in_flint
         totals = enumerate((numerators * table).entries())
         return {column: fmpq(total, denominator * scale) for column, total in totals if total}
-    rows = matrix.by_row
-    return combine((weight, rows[position]) for position, weight in vector.items())
+    row = matrix.row
+    return combine((weight, row(position)) for position, weight in vector.items())
 
 
 def dot(left: Mapping[int, Scalar], right: Mapping[int, Scalar]) -> Scalar:

@@ -7,14 +7,14 @@ from typing import Any, TypeAlias
 from exactpsr.algebra.exact import Subspace
 from exactpsr.algebra.functions import RationalFunction
 from exactpsr.algebra.sparse import Scalar, SparseMatrix, Vector
-from exactpsr.certificate.checker import FORMAT
+from exactpsr.certificate.checker import FORMAT, VERSION
 from exactpsr.model.system import LinearSystem
 
 Record: TypeAlias = dict[str, Any]
 
 
 def header(kind: str) -> Record:
-    return {"format": FORMAT, "version": 1, "kind": kind}
+    return {"format": FORMAT, "version": VERSION, "kind": kind}
 
 
 def number(value: Scalar) -> Any:

@@ -45,7 +45,8 @@ class _Job:
             if self.proof is not None:
                 save_certificate(analysis.certificate, self.proof)
             text = "\n".join(analysis_lines(analysis, self.full)) if self.style == "single" else ""
-            return analysis_record(analysis), analysis.psr.to_dot() if self.style == "dot" else text
+            record = analysis_record(analysis, details=self.style == "json")
+            return record, analysis.psr.to_dot() if self.style == "dot" else text
         except ExactPSRError as error:
             return error if Path(self.model).name in str(error) else type(error)(f"{self.model}: {error}")
 

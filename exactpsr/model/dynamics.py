@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -56,7 +57,7 @@ class Dynamics:
         terms: dict[int, list[tuple[Scalar, Vector]]] = {}
         for arrival, weight in times(row, self.transitions).items():
             target = int(self.targets[arrival])
-            for observation, chance in self.emissions.by_row[arrival].items():
+            for observation, chance in self.emissions.row(arrival).items():
                 terms.setdefault(observation, []).append((weight, {target: chance}))
         return {o: vector for o in sorted(terms) if (vector := combine(terms[o]))}
 
@@ -66,16 +67,29 @@ class Dynamics:
 
     def emit(self, arrived: Mapping[int, Scalar], observation: int) -> Vector:
         """The second half of `forward`, for callers that share the first among observations."""
-        chances = self.emissions.transposed.by_row[observation]
-        return combine((arrived[j], {int(self.targets[j]): chances[j]}) for j in arrived.keys() & chances)
+        chances = self.emissions.transposed.row(observation)
+        return combine(
+            (arrived[j], {int(self.targets[j]): chances[j]}) for j in arrived.keys() & chances.keys()
+        )
 
     def backward(self, observation: int, column: Mapping[int, Scalar]) -> Vector:
         """`G[observation] column`."""
-        chances = self.emissions.transposed.by_row[observation]
-        targets = self.targets[list(chances)].tolist()
-        pairs = zip(chances.items(), targets, strict=True)
-        weighted = {j: chance * column[target] for (j, chance), target in pairs if target in column}
+        chances = self.emissions.transposed.row(observation)
+        arrivals = (
+            list(chances)
+            if len(chances) <= 4 * len(column)
+            else [j for state in column for j in self._arrivals_at.row(state) if j in chances]
+        )
+        pairs = zip(arrivals, self.targets[arrivals].tolist(), strict=True)
+        weighted = {j: chances[j] * column[target] for j, target in pairs if target in column}
         return times(weighted, self.transitions.transposed)
+
+    @cached_property
+    def _arrivals_at(self) -> SparseMatrix:
+        each = np.arange(len(self.targets))
+        return SparseMatrix.from_codes(
+            (self.transitions.shape[0], len(each)), self.targets, each, 0 * each, [ONE]
+        )
 
     def map_values(self, convert: Callable[[Scalar], Scalar]) -> Dynamics:
         return Dynamics(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from exactpsr.algebra.operators import Path
+from exactpsr.algebra.paths import LazyList, Path, PathTree
 from exactpsr.algebra.sparse import ONE, Scalar, Vector, dot
 from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import Word
@@ -24,7 +24,8 @@ class Walker:
 
     def __init__(self, system: LinearSystem, seeds: Sequence[Vector], *, forward: bool) -> None:
         self.system, self.seeds, self.forward = system, seeds, forward
-        self._vectors: dict[Path, Vector] = {(index,): seed for index, seed in enumerate(seeds)}
+        self.tree = PathTree(len(seeds))
+        self._vectors = dict(enumerate(seeds))
 
     def word(self, path: Path) -> Word:
         return path[1:] if self.forward else path[:0:-1]
@@ -32,14 +33,32 @@ class Walker:
     def path(self, word: Word) -> Path:
         return (0, *(word if self.forward else reversed(word)))
 
+    def words(self, nodes: Sequence[int]) -> Sequence[Word]:
+        """The words of some nodes of `tree`, each spelled out only when it is read."""
+        return LazyList(self._word_at, nodes)
+
+    def nodes(self, words: Sequence[Word]) -> Sequence[int]:
+        if isinstance(words, LazyList) and words.convert == self._word_at:
+            return words.keys
+        return [self.tree.node(self.path(word)) for word in words]
+
     def exact(self, path: Path) -> Vector:
-        known = next(length for length in range(len(path), 0, -1) if path[:length] in self._vectors)
-        vector = self._vectors[path[:known]]
-        for length in range(known + 1, len(path) + 1):
-            step = path[length - 1 : length]
+        return self.exact_at(self.tree.node(path))
+
+    def exact_at(self, node: int) -> Vector:
+        missing = []
+        while node not in self._vectors:
+            missing.append(node)
+            node = self.tree.parents[node]
+        vector = self._vectors[node]
+        for node in reversed(missing):
+            step = (self.tree.letters[node],)
             vector = self.system.forward(vector, step) if self.forward else self.system.backward(step, vector)
-            self._vectors[path[:length]] = vector
+            self._vectors[node] = vector
         return vector
+
+    def _word_at(self, node: int) -> Word:
+        return self.word(self.tree.path(node))
 
 
 class Predictor:

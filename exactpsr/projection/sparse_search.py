@@ -12,7 +12,8 @@ import numpy as np
 
 from exactpsr import limits
 from exactpsr.algebra.echelon import Echelon
-from exactpsr.algebra.modular import Modulus, dense, used_rows
+from exactpsr.algebra.matrices import dense, used_rows
+from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.model.alphabet import Word
 from exactpsr.model.memory import Memory
@@ -65,10 +66,11 @@ class Dictionary:
             )
             echelon = Echelon(len(tried) + 1, modulus)
             echelon.insert(np.concatenate([self.columns[tried], goal]).T.copy())
-            if len(tried) in echelon.pivots:
+            basis = echelon.basis()
+            if len(tried) in basis.pivots:
                 return None
-            table = dense(echelon.basis())
-            found = sorted(tried[_descend(table, echelon.pivots.copy(), modulus, chance)].tolist())
+            table = dense(basis.matrix())
+            found = sorted(tried[_descend(table, basis.pivots.copy(), modulus, chance)].tolist())
             if best is None or (len(found), found[::-1]) < (len(best), best[::-1]):
                 best = found
         return [self.tests[index] for index in best or ()]

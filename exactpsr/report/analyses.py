@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from exactpsr import limits
 from exactpsr.algebra.sparse import Scalar
 from exactpsr.model.alphabet import Word
 from exactpsr.model.system import LinearSystem
@@ -19,7 +21,7 @@ from exactpsr.report.layout import (
     rank_list,
     table,
 )
-from exactpsr.structure.analysis import AnalysisResult, MemoryResult
+from exactpsr.structure.analysis import AnalysisResult, Core, MemoryResult
 
 if TYPE_CHECKING:
     from exactpsr.structure.landmarks import Landmarks
@@ -36,21 +38,33 @@ def sizes(system: LinearSystem) -> str:
     return ", ".join([*counts, *(f"{name} in [{low}, {high}]" for name, low, high in system.parameters)])
 
 
-def analysis_record(analysis: AnalysisResult) -> dict[str, Any]:
+def analysis_record(analysis: AnalysisResult, *, details: bool = True) -> dict[str, Any]:
+    """The JSON record. Without `details`, it leaves out all sequences and predictions."""
+    cores, trees = _core_records(analysis) if details else (defaultdict(dict), {})
+
+    def memory_record(memory: MemoryResult) -> dict[str, Any]:
+        return {"memory": memory.memory, "rank": memory.rank, **cores[memory._core]}
+
+    def predictions(memory: MemoryResult) -> dict[str, str] | None:
+        is_wanted = details and memory.landmark
+        return _exact_predictions(analysis.system, memory._nonzero_predictions) if is_wanted else None
+
     record = {
         "model": analysis.system.name,
         "states": len(analysis.system.states),
         "rank": analysis.rank,
         "any_start_rank": analysis.any_start_rank,
         "any_start": analysis.any_start,
-        **_core_record(analysis),
+        **cores[analysis._core],
         "psr_parameters": analysis.psr_parameters,
         "mpsr_parameters": analysis.mpsr_parameters,
         "scheme": str(analysis.scheme),
         "memories": [
-            _memory_record(memory) | _landmark_record(analysis.system, memory) for memory in analysis.memories
+            memory_record(memory) | {"landmark": memory.landmark, "predictions": predictions(memory)}
+            for memory in analysis.memories
         ],
-        "startup_memories": list(map(_memory_record, analysis.startup_memories)),
+        "startup_memories": list(map(memory_record, analysis.startup_memories)),
+        **trees,
     }
     if analysis.search:
         record |= {
@@ -65,23 +79,36 @@ def analysis_record(analysis: AnalysisResult) -> dict[str, Any]:
     return record | {"notes": list(analysis.notes)}
 
 
-def _core_record(owner: AnalysisResult | MemoryResult) -> dict[str, Any]:
-    return {
-        "core_tests": list(map(str, owner.core_tests)),
-        "core_histories": list(map(str, owner.core_histories)),
-    }
+def _cores(analysis: AnalysisResult) -> list[Core]:
+    return [analysis._core, *(memory._core for memory in analysis.memories + analysis.startup_memories)]
 
 
-def _memory_record(memory: MemoryResult) -> dict[str, Any]:
-    return {"memory": memory.memory, "rank": memory.rank, **_core_record(memory)}
+def _characters(analysis: AnalysisResult) -> list[int]:
+    """About how long all the core tests, and all the core histories, would be as text."""
+    namers, cores = analysis.decomposition.namers(is_spelled=True), _cores(analysis)
+    return [
+        namer.characters([n for core in cores for n in core.nodes[side]]) for side, namer in enumerate(namers)
+    ]
 
 
-def _landmark_record(system: LinearSystem, memory: MemoryResult) -> dict[str, Any]:
-    predictions = _exact_predictions(system, memory._nonzero_predictions) if memory.landmark else None
-    return {"landmark": memory.landmark, "predictions": predictions}
+def _core_records(analysis: AnalysisResult) -> tuple[dict[Core, dict[str, Any]], dict[str, Any]]:
+    """The sequences of each core as text or, where that would be too long, as indices into a tree."""
+    records: dict[Core, dict[str, Any]] = {core: {} for core in _cores(analysis)}
+    trees = {}
+    for side, (key, size) in enumerate(zip(("tests", "histories"), _characters(analysis), strict=True)):
+        namer = analysis.decomposition.namers(is_spelled=size <= limits.SEQUENCE_CHARACTERS)[side]
+        for core, record in records.items():
+            record[f"core_{key}"] = namer(core.nodes[side])
+        if not namer.is_spelled:
+            steps = [analysis.system.alphabet.spell((letter,)) for letter in namer.entries["steps"]]
+            trees[key] = namer.entries | {"steps": steps}
+    return records, trees
 
 
 def analysis_lines(analysis: AnalysisResult, full: bool = False) -> list[str]:
+    if full:
+        what, advice = "characters in the core tests or histories", "--json gives them as a tree"
+        limits.require(max(_characters(analysis)), limits.SEQUENCE_CHARACTERS, what, advice)
     lines = [f"{analysis.system.name}: {sizes(analysis.system)}", *table(list(facts(analysis, full)))]
     if analysis.scheme.length:
         lines += ["", *table(memory_rows(analysis, full), right=[1])]
@@ -97,8 +124,8 @@ def facts(analysis: AnalysisResult, full: bool) -> Iterator[tuple[str, str]]:
     yield label, f"{rank:,} (certified{', from any start' if analysis.any_start else ''})"
     yield from _generic_facts(analysis, width)
     yield "any-start rank", f"{analysis.any_start_rank:,}"
-    yield "core tests", listed(analysis.core_tests, rank, width)
-    yield "core histories", listed(analysis.core_histories, rank, width)
+    yield "core tests", listed(analysis._core.tests, rank, width)
+    yield "core histories", listed(analysis._core.histories, rank, width)
     if analysis.reward_rank is not None:
         error = brief(analysis._reward_error, full)
         linear = (
@@ -147,10 +174,10 @@ def memory_rows(analysis: AnalysisResult, full: bool) -> list[tuple[str, ...]]:
         if memory.landmark:
             details = prediction_list(analysis.system, memory._nonzero_predictions, width)
         else:
-            details = listed(memory.core_tests, memory.rank, width)
+            details = listed(memory._core.tests, memory.rank, width)
         rows.append((clipped(memory.memory, width), f"{memory.rank:,}", details))
         if full:
-            rows.append(("", "", f"core histories: {', '.join(map(str, memory.core_histories))}"))
+            rows.append(("", "", f"core histories: {', '.join(map(str, memory._core.histories))}"))
     return rows
 
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from exactpsr import limits
 from exactpsr.algebra.conditions import Condition
 from exactpsr.algebra.modular import Modulus
+from exactpsr.algebra.paths import LazyList, Path
 from exactpsr.algebra.sparse import ZERO, Scalar
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.certificate.encoding import Record
@@ -16,7 +18,7 @@ from exactpsr.model.alphabet import Steps, Word
 from exactpsr.model.memory import Memory, Scheme, SchemeLike, is_startup
 from exactpsr.model.psr import PredictiveModel
 from exactpsr.model.system import LinearSystem
-from exactpsr.structure.certificates import write_certificate
+from exactpsr.structure.certificates import CertificateWriter
 from exactpsr.structure.conditions import analysis_minors, condition_for
 from exactpsr.structure.decomposition import CoreChoice, Decomposition
 from exactpsr.structure.rank_drops import RankDrop, rank_drops
@@ -27,6 +29,37 @@ if TYPE_CHECKING:
     import sympy
 
     from exactpsr.structure.schemes.search import SearchReport
+
+
+@dataclass(frozen=True, eq=False)
+class Core:
+    """Core tests and core histories. Spelled out they can outgrow the model, so each is named when read."""
+
+    found: Decomposition
+    words: Sequence[Word]
+    paths: Sequence[Path]
+
+    @property
+    def tests(self) -> Sequence[Steps]:
+        return LazyList(self.found.system.alphabet.steps, self.words)
+
+    @property
+    def histories(self) -> Sequence[Steps]:
+        return LazyList(self.found.history, self.paths)
+
+    @cached_property
+    def nodes(self) -> tuple[Sequence[int], Sequence[int]]:
+        return self.found.test_nodes(self.words), self.found.history_nodes(self.paths)
+
+    def listed_tests(self) -> Sequence[Steps]:
+        return _listed(self.tests, self.found.spaces.tests.tree.steps(self.nodes[0]))
+
+    def listed_histories(self) -> Sequence[Steps]:
+        return _listed(self.histories, self.found.spaces.histories.tree.steps(self.nodes[1]))
+
+
+def _listed(sequences: Sequence[Steps], steps: int) -> Sequence[Steps]:
+    return list(sequences) if steps <= limits.BASIS_STEPS else sequences
 
 
 class MemoryResult:
@@ -49,21 +82,21 @@ class MemoryResult:
     """
 
     def __init__(self, decomposition: Decomposition, memory: Memory) -> None:
-        self._decomposition, self._key = decomposition, memory
-        self._block = decomposition.psr.blocks[memory]
+        self._decomposition, self._block = decomposition, decomposition.psr.blocks[memory]
+        self._core = Core(decomposition, self._block.tests, decomposition.histories_of(memory))
         self.memory = decomposition.scheme.name(memory)
         self.rank = len(self._block.tests)
         self.landmark = self.rank == 1 and not is_startup(memory)
 
     @cached_property
-    def core_tests(self) -> list[Steps]:
+    def core_tests(self) -> Sequence[Steps]:
         """The first tests that are independent on its histories."""
-        return list(map(self._decomposition.system.alphabet.steps, self._block.tests))
+        return self._core.listed_tests()
 
     @cached_property
-    def core_histories(self) -> list[Steps]:
+    def core_histories(self) -> Sequence[Steps]:
         """As many of its histories as its rank, all independent."""
-        return list(map(self._decomposition.history, self._decomposition.histories_of(self._key)))
+        return self._core.listed_histories()
 
     @cached_property
     def predictions(self) -> dict[Steps, sympy.Expr] | None:
@@ -113,14 +146,14 @@ class AnalysisResult:
         return self.decomposition.any_start_rank
 
     @cached_property
-    def core_tests(self) -> list[Steps]:
+    def core_tests(self) -> Sequence[Steps]:
         """The first independent tests, by length and then in the declared order."""
-        return list(map(self.system.alphabet.steps, self.decomposition.core_tests))
+        return self._core.listed_tests()
 
     @cached_property
-    def core_histories(self) -> list[Steps]:
+    def core_histories(self) -> Sequence[Steps]:
         """The first independent histories, by length and then in the declared order."""
-        return list(map(self.decomposition.history, self.decomposition.core_histories))
+        return self._core.listed_histories()
 
     @property
     def scheme(self) -> Scheme:
@@ -186,6 +219,10 @@ class AnalysisResult:
         return rank_drops(self.decomposition) if len(self.system.parameters) == 1 else None
 
     @cached_property
+    def _core(self) -> Core:
+        return Core(self.decomposition, self.decomposition.core_tests, self.decomposition.core_histories)
+
+    @cached_property
     def _reward_error(self) -> Scalar:
         if self.reward_rank == self.any_start_rank:
             return ZERO
@@ -218,7 +255,8 @@ def certified_analysis(
     def attempt(modulus: Modulus) -> AnalysisResult:
         found = Decomposition.of(system, modulus, any_start, memory, effort)
         found = choose_core(found) if choose_core else found
-        reward_rank, claim = reward_claim(found) if rewards else (None, None)
-        return AnalysisResult(found, write_certificate(found, claim), reward_rank)
+        writer = CertificateWriter(found)
+        reward_rank, claim = reward_claim(writer) if rewards else (None, None)
+        return AnalysisResult(found, writer.certificate(claim), reward_rank)
 
     return until_accepted(attempt, len(system.parameters))

@@ -7,11 +7,17 @@ from dataclasses import dataclass
 
 from exactpsr.algebra.closure import Span
 from exactpsr.algebra.exact import Subspace
+from exactpsr.algebra.paths import Path
 from exactpsr.certificate import encoding
 from exactpsr.certificate.encoding import Record
+from exactpsr.model.alphabet import Word
 from exactpsr.model.memory import Memory, Suffix, is_startup, spell_suffix
 from exactpsr.structure.decomposition import Decomposition
 from exactpsr.structure.memories import beginnings
+from exactpsr.structure.naming import Namer
+
+# Up to this many sequences are spelled out for people to read. More go into the certificate's trees.
+_MOST_SPELLED = 100
 
 
 @dataclass(frozen=True)
@@ -28,76 +34,107 @@ class ExtraClaim:
 
 def write_certificate(found: Decomposition, extra: ExtraClaim | None = None) -> Record:
     """The model, the claims about its ranks and memories, and their evidence. Nothing is checked here."""
-    spaces, scheme, blocks = found.spaces, found.scheme, found.psr.blocks
-    kind, extra_suffixes = (extra.kind, extra.suffixes) if extra else ("analysis", ())
-    numbers: dict[Subspace, int] = {}
-
-    def number(space: Subspace) -> int:
-        return numbers.setdefault(space, len(numbers))
-
-    def spell(suffix: Suffix) -> str:
-        return spell_suffix(found.system.alphabet, suffix)
-
-    members = [suffix for memory in (*(scheme.listed or ()), *blocks) for suffix in memory]
-    startups = [memory[0] for memory in blocks if is_startup(memory)]
-    needed = [*beginnings([*members, *extra_suffixes]), *startups, *extra_suffixes]
-    claims = {
-        "any_start": found.any_start,
-        "rank": found.rank,
-        "any_start_rank": found.any_start_rank,
-        "core_tests": list(map(spaces.spell, found.core_tests)),
-        "core_histories": list(map(spaces.spell_history, found.core_histories)),
-        "scheme": scheme.length if scheme.listed is None else [list(map(spell, m)) for m in scheme.listed],
-        "memories": [_memory_record(found, memory) for memory in blocks if not is_startup(memory)],
-        "startup_memories": [_memory_record(found, memory) for memory in blocks if is_startup(memory)],
-        "psr_parameters": found.psr_parameters,
-        "mpsr_parameters": found.psr.parameters,
-    }
-    evidence = {
-        "prime": found.modulus.prime,
-        "point": list(map(str, found.modulus.point)),
-        "outcome_space": encoding.space(found.outcomes),
-        "any_start_minor": None if found.rank == found.any_start_rank else _any_start_minor(found),
-        "history_space": number(found.history_space),
-        "suffix_spaces": {
-            spell(suffix): number(spaces.exact(span))
-            for suffix in needed
-            if (span := spaces.span(suffix)).rank
-        },
-        "memory_spaces": {scheme.name(memory): number(block.space) for memory, block in blocks.items()},
-        "spaces": list(map(encoding.space, numbers)),
-    }
-    if extra:
-        claims[extra.key], evidence[extra.key] = extra.claim, extra.evidence
-    model = encoding.model(found.system, rewards=kind == "rewards")
-    return encoding.header(kind) | claims | {"model": model, "evidence": evidence}
+    return CertificateWriter(found).certificate(extra)
 
 
-def encode_predictions(found: Decomposition, space: Subspace) -> Record:
-    """The non-zero predictions of the core tests on a space of rank 1."""
-    return {found.spaces.spell(test): encoding.number(p) for test, p in found.predictions(space).items()}
+class CertificateWriter:
+    """Writes the parts of one certificate, which share its trees of sequences and its list of spaces."""
 
+    def __init__(self, found: Decomposition) -> None:
+        self.found, self.spaces, self.alphabet = found, found.spaces, found.system.alphabet
+        sequences = len(self.spaces.tests.tree.parents) + len(self.spaces.histories.tree.parents)
+        self._test_names, self._history_names = found.namers(is_spelled=sequences <= _MOST_SPELLED)
+        self._spaces: dict[Subspace, int] = {}
 
-def independent_states(found: Decomposition, tests: Span) -> list[str]:
-    """States at which the outcome vectors of `tests` are independent, as the beginnings of histories."""
-    return [f"[{found.system.states[state]}]" for state in sorted(tests.echelon.pivots.tolist())]
+    def certificate(self, extra: ExtraClaim | None = None) -> Record:
+        found, scheme, blocks = self.found, self.found.scheme, self.found.psr.blocks
+        kind, extra_suffixes = (extra.kind, extra.suffixes) if extra else ("analysis", ())
+        members = [suffix for memory in (*(scheme.listed or ()), *blocks) for suffix in memory]
+        startups = [memory[0] for memory in blocks if is_startup(memory)]
+        needed = [*beginnings([*members, *extra_suffixes]), *startups, *extra_suffixes]
+        bounds = {self._suffix(suffix): self.spaces.suffixes[suffix] for suffix in needed}
+        found.prepare_predictions(
+            b.space for key, b in blocks.items() if b.space.rank == 1 and not is_startup(key)
+        )
+        claims = {
+            "any_start": found.any_start,
+            "rank": found.rank,
+            "any_start_rank": found.any_start_rank,
+            "core_tests": self._tests(found.core_tests),
+            "core_histories": self._histories(found.core_histories),
+            "scheme": scheme.length
+            if scheme.listed is None
+            else [list(map(self._suffix, m)) for m in scheme.listed],
+            "memories": [self._memory(memory) for memory in blocks if not is_startup(memory)],
+            "startup_memories": [self._memory(memory) for memory in blocks if is_startup(memory)],
+            "psr_parameters": found.psr_parameters,
+            "mpsr_parameters": found.psr.parameters,
+        }
+        is_higher = found.any_start_rank > found.rank
+        evidence = {
+            "prime": found.modulus.prime,
+            "point": list(map(str, found.modulus.point)),
+            "outcome_space": encoding.space(found.outcomes),
+            "any_start_minor": self.state_minor(self.spaces.test_span) if is_higher else None,
+            "history_space": self._space(found.history_space),
+            "suffix_spaces": {
+                name: self._space(self.spaces.exact(span)) for name, span in bounds.items() if span.rank
+            },
+            "memory_spaces": {
+                scheme.name(memory): self._space(block.space) for memory, block in blocks.items()
+            },
+            "spaces": list(map(encoding.space, self._spaces)),
+        }
+        if extra:
+            claims[extra.key], evidence[extra.key] = extra.claim, extra.evidence
+        model = encoding.model(found.system, rewards=kind == "rewards")
+        trees = {"histories": self._history_names.entries, "tests": self._test_names.entries}
+        return encoding.header(kind) | claims | trees | {"model": model, "evidence": evidence}
 
+    def minor(self, histories: Sequence[Path], tests: Sequence[Word]) -> Record:
+        return {"histories": self._histories(histories), "tests": self._tests(tests)}
 
-def _any_start_minor(found: Decomposition) -> Record:
-    tests = list(map(found.spaces.spell, found.spaces.any_start_tests))
-    return {"histories": independent_states(found, found.spaces.test_span), "tests": tests}
+    def state_minor(self, tests: Span, endings: Sequence[str] = ()) -> Record:
+        """A span of tests against states at which they are independent. `endings` names its own seeds."""
+        names = self._test_names
+        if endings:
+            names = Namer(self.alphabet, tests.tree, endings, forward=False, is_spelled=names.is_spelled)
+            names.entries = self._test_names.entries
+        states = [f"[{self.found.system.states[state]}]" for state in tests.basis.pivots.tolist()]
+        return {"histories": states, "tests": names(tests.nodes)}
 
+    def predictions(self, space: Subspace) -> list[list[object]]:
+        """The non-zero predictions of the core tests on a space of rank 1."""
+        found = self.found.predictions(space)
+        return [
+            [test, encoding.number(p)]
+            for test, p in zip(self._tests(list(found)), found.values(), strict=True)
+        ]
 
-def _memory_record(found: Decomposition, memory: Memory) -> Record:
-    block = found.psr.blocks[memory]
-    record = {
-        "memory": found.scheme.name(memory),
-        "rank": len(block.tests),
-        "core_tests": list(map(found.spaces.spell, block.tests)),
-        "core_histories": list(map(found.spaces.spell_history, found.histories_of(memory))),
-    }
-    if is_startup(memory):
-        return record
-    is_landmark = len(block.tests) == 1
-    predictions = encode_predictions(found, block.space) if is_landmark else None
-    return record | {"landmark": is_landmark, "predictions": predictions}
+    def _memory(self, memory: Memory) -> Record:
+        block = self.found.psr.blocks[memory]
+        record = {
+            "memory": self.found.scheme.name(memory),
+            "rank": block.space.rank,
+            "core_tests": self._tests(block.tests),
+            "core_histories": self._histories(self.found.histories_of(memory)),
+        }
+        if is_startup(memory):
+            return record
+        is_landmark = block.space.rank == 1
+        return record | {
+            "landmark": is_landmark,
+            "predictions": self.predictions(block.space) if is_landmark else None,
+        }
+
+    def _tests(self, tests: Sequence[Word]) -> list[int | str]:
+        return self._test_names(self.found.test_nodes(tests))
+
+    def _histories(self, histories: Sequence[Path]) -> list[int | str]:
+        return self._history_names(self.found.history_nodes(histories))
+
+    def _space(self, space: Subspace) -> int:
+        return self._spaces.setdefault(space, len(self._spaces))
+
+    def _suffix(self, suffix: Suffix) -> str:
+        return spell_suffix(self.alphabet, suffix)

@@ -15,7 +15,7 @@ from flint import fmpq_mpoly
 from exactpsr.algebra.conditions import Condition, Determinant
 from exactpsr.algebra.exact import Subspace, pivot_values
 from exactpsr.algebra.functions import RationalFunction
-from exactpsr.algebra.operators import Path
+from exactpsr.algebra.paths import Path
 from exactpsr.algebra.sparse import ONE, Scalar, Vector, dot
 from exactpsr.algebra.symbolic import polynomial_to_sympy, to_sympy
 from exactpsr.model.alphabet import Word

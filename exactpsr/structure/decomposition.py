@@ -6,8 +6,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -16,16 +15,16 @@ from exactpsr.algebra.closure import Span
 from exactpsr.algebra.echelon import independent_rows
 from exactpsr.algebra.exact import Subspace
 from exactpsr.algebra.modular import Modulus, UnluckyPrimeError
-from exactpsr.algebra.operators import Path
-from exactpsr.algebra.sparse import Floats, Scalar, Vector
+from exactpsr.algebra.paths import Path
+from exactpsr.algebra.sparse import ONE, Floats, Scalar, Vector
 from exactpsr.arguments import whole_number
-from exactpsr.model.alphabet import Steps, Word
+from exactpsr.model.alphabet import EMPTY, Steps, Word
 from exactpsr.model.memory import Memory, Scheme, SchemeLike, is_auto
-from exactpsr.model.predictor import Predictor
 from exactpsr.model.psr import Block, PredictiveModel
 from exactpsr.model.system import LinearSystem
 from exactpsr.progress import announce
 from exactpsr.structure.memories import possible_memories
+from exactpsr.structure.naming import Namer
 from exactpsr.structure.spaces import Spaces
 
 if TYPE_CHECKING:
@@ -68,17 +67,20 @@ class Decomposition:
         self.system, self.any_start, self.modulus = spaces.system, spaces.any_start, spaces.modulus
         self.outcomes, self.history_space = spaces.outcomes, spaces.exact(spaces.history_span)
         self.rank, self.any_start_rank = spaces.rank, spaces.outcomes.rank
-        self.core_tests: Sequence[Word] = spaces.core_tests(spaces.history_span)
+        (self.core_tests,) = spaces.core_tests([spaces.history_span])
         self.core_histories: Sequence[Path] = spaces.history_span.paths
-        self.any_start_tests: Sequence[Word] = spaces.any_start_tests
+        self.any_start_tests = spaces.tests.words(spaces.test_span.nodes)
         self._spans: dict[Memory, Span] = {}
-        blocks = {}
         candidates = possible_memories(spaces, scheme)
+        spaces.suffixes.prepare(suffix for memory in candidates for suffix in memory)
         for done, memory in enumerate(candidates):
             announce(f"memory {done + 1:,} of {len(candidates):,}")
-            if (span := spaces.memory_span(memory)).rank:
+            if (span := spaces.suffixes.of_memory(memory)).rank:
                 self._spans[memory] = span
-                blocks[memory] = Block(spaces.core_tests(span), spaces.exact(span))
+        spans = list(self._spans.values())
+        blocks = dict(
+            zip(self._spans, map(Block, spaces.core_tests(spans), map(spaces.exact, spans)), strict=True)
+        )
         self._histories: dict[Memory, Sequence[Path]] = {m: span.paths for m, span in self._spans.items()}
         self.psr = PredictiveModel(self.system, scheme, spaces.outcomes, blocks)
         self._predictions: dict[Subspace, dict[Word, Scalar]] = {}
@@ -106,7 +108,6 @@ class Decomposition:
         """A copy with other core tests and histories, for the whole system and for each memory."""
         other = copy.copy(self)
         other.core_tests, other.core_histories, other._predictions = tests, histories, {}
-        vars(other).pop("_predictor", None)
         other._histories = {memory: by_memory[memory][1] for memory in self.psr.blocks}
         blocks = {memory: Block(by_memory[memory][0], b.space) for memory, b in self.psr.blocks.items()}
         other.psr = PredictiveModel(self.system, self.scheme, self.outcomes, blocks)
@@ -123,7 +124,24 @@ class Decomposition:
 
     def history(self, path: Path) -> Steps:
         """A history by name."""
-        return self.spaces.history(path)
+        return self.system.alphabet.steps(path[1:], self.system.states[path[0]] if self.any_start else None)
+
+    def test_nodes(self, tests: Sequence[Word]) -> Sequence[int]:
+        """The tests as the first of `namers` takes them."""
+        return self.spaces.tests.nodes(tests)
+
+    def history_nodes(self, histories: Sequence[Path]) -> Sequence[int]:
+        """The histories as the second of `namers` takes them."""
+        return self.spaces.histories.tree.nodes(histories)
+
+    def namers(self, *, is_spelled: bool) -> tuple[Namer, Namer]:
+        """A new namer of tests, and one of histories."""
+        alphabet, spaces = self.system.alphabet, self.spaces
+        starts = [f"[{state}]" for state in self.system.states] if self.any_start else [EMPTY]
+        return (
+            Namer(alphabet, spaces.tests.tree, [EMPTY], forward=False, is_spelled=is_spelled),
+            Namer(alphabet, spaces.histories.tree, starts, forward=True, is_spelled=is_spelled),
+        )
 
     def history_vector(self, path: Path) -> Vector:
         """The exact joint probability of a history and each state."""
@@ -141,11 +159,11 @@ class Decomposition:
         failing = np.flatnonzero(self.spaces.products(outcome, span.vectors)).tolist()
         if not failing:
             raise UnluckyPrimeError
-        return min((span.paths[index] for index in failing), key=len)
+        return span.tree.path(min((span.nodes[index] for index in failing), key=span.tree.depths.__getitem__))
 
     def columns(self, memory: Memory, tests: Sequence[Word]) -> Floats:
         """For each test, its joint probabilities with a basis of the memory's histories, as residues."""
-        return self.spaces.columns(tests, self._spans[memory].echelon.basis())
+        return self.spaces.columns(tests, self._spans[memory].basis.matrix())
 
     def complete(self, memory: Memory, tests: Sequence[Word]) -> tuple[list[int], list[Word]]:
         """The indices of the tests that are independent of earlier ones, and core tests to complete them."""
@@ -157,10 +175,11 @@ class Decomposition:
 
     def predictions(self, space: Subspace) -> dict[Word, Scalar]:
         """The non-zero predictions of the core tests on a space of histories of rank 1."""
-        if space not in self._predictions:
-            self._predictions[space] = self._predictor(self.outcomes.placed(space.basis.by_row[0]))
+        self.prepare_predictions([space])
         return self._predictions[space]
 
-    @cached_property
-    def _predictor(self) -> Predictor:
-        return Predictor(self.psr.walker, self.core_tests)
+    def prepare_predictions(self, spaces: Iterable[Subspace]) -> None:
+        """Find the predictions on many spaces at once, which is far quicker than singly."""
+        if missing := [space for space in dict.fromkeys(spaces) if space not in self._predictions]:
+            rows = [{space.pivots[0]: ONE} | space.rest.by_row[0] for space in missing]
+            self._predictions |= zip(missing, self.spaces.predictions(rows, self.core_tests), strict=True)

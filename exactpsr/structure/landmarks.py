@@ -22,7 +22,7 @@ from exactpsr.model.memory import Suffix, in_order, spell_suffix
 from exactpsr.model.system import LinearSystem
 from exactpsr.progress import announce
 from exactpsr.structure.analysis import all_predictions
-from exactpsr.structure.certificates import ExtraClaim, encode_predictions, write_certificate
+from exactpsr.structure.certificates import CertificateWriter, ExtraClaim
 from exactpsr.structure.conditions import Minor, condition_for, core_minor
 from exactpsr.structure.decomposition import CoreChoice, Decomposition
 from exactpsr.structure.retry import until_accepted
@@ -127,17 +127,14 @@ def shortest_landmarks(
         decomposition = Decomposition.of(system, modulus, any_start, 0)
         decomposition = choose_core(decomposition) if choose_core else decomposition
         spaces, search = decomposition.spaces, _Search(decomposition.spaces, length)
-        found = {suffix: spaces.exact(spaces.span(suffix)) for suffix in in_order(search.landmarks())}
+        found = {suffix: spaces.exact(spaces.suffixes[suffix]) for suffix in in_order(search.landmarks())}
         names = {suffix: spell_suffix(system.alphabet, suffix) for suffix in (*found, *search.minors)}
-        records = [
-            {"suffix": names[s], "predictions": encode_predictions(decomposition, found[s])} for s in found
-        ]
+        spans, writer = list(search.minors.values()), CertificateWriter(decomposition)
+        cores = list(zip((span.paths for span in spans), spaces.core_tests(spans), strict=True))
+        decomposition.prepare_predictions(found.values())
+        records = [{"suffix": names[s], "predictions": writer.predictions(found[s])} for s in found]
         minors = {
-            names[suffix]: {
-                "histories": list(map(spaces.spell_history, span.paths)),
-                "tests": list(map(spaces.spell, spaces.core_tests(span))),
-            }
-            for suffix, span in search.minors.items()
+            names[suffix]: writer.minor(*core) for suffix, core in zip(search.minors, cores, strict=True)
         }
         claim = {"length": length, "suffixes": records}
         extra = ExtraClaim("landmarks", "landmarks", claim, minors, list(filter(None, search.bounded)))
@@ -148,11 +145,10 @@ def shortest_landmarks(
             ],
             length,
             system,
-            write_certificate(decomposition, extra),
-            [core_minor(decomposition)]
-            + [
-                Minor("each suffix's minor", decomposition, span.paths, spaces.core_tests(span))
-                for span in search.minors.values()
+            writer.certificate(extra),
+            [
+                core_minor(decomposition),
+                *(Minor("each suffix's minor", decomposition, *core) for core in cores),
             ],
         )
 
@@ -174,14 +170,18 @@ class _Search:
             return
         steps = self._extensions(())
         pending = [s for s in (*dict.fromkeys(step[1:] for step in steps), *steps) if len(s) <= self.length]
+        prepared = 0
         for done, suffix in enumerate(pending):
+            if done == prepared:
+                spaces.suffixes.prepare(pending[done:])
+                prepared = len(pending)
             announce(f"suffix {done + 1:,} of {len(pending):,}")
             is_last = len(suffix) + 2 > self.length
-            if is_last and (span := spaces.some_of(suffix, 2)).rank >= 2:
+            if is_last and (span := spaces.suffixes.some_of(suffix, 2)).rank >= 2:
                 self.minors.setdefault(suffix, span)
                 continue
             self.bounded[suffix[1:]] = None
-            shorter, span = spaces.span(suffix[1:]), spaces.span(suffix)
+            shorter, span = spaces.suffixes[suffix[1:]], spaces.suffixes[suffix]
             self.minors[suffix] = span
             if span.rank == shorter.rank:
                 continue
@@ -197,5 +197,6 @@ class _Search:
 
     def _extensions(self, suffix: Suffix) -> list[Suffix]:
         return [
-            suffix + self.spaces.system.alphabet.pair(step) for step in self.spaces.possible_letters(suffix)
+            suffix + self.spaces.system.alphabet.pair(step)
+            for step in self.spaces.suffixes.possible_letters(suffix)
         ]

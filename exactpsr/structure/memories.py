@@ -7,12 +7,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from exactpsr import limits
-from exactpsr.algebra.modular import Matrix, dense, stack
+from exactpsr.algebra.echelon import basis_rows
+from exactpsr.algebra.matrices import assemble, stack
 from exactpsr.algebra.operators import Extensions
 from exactpsr.model.memory import START, Memory, Scheme, Suffix, is_startup
 from exactpsr.structure.spaces import Spaces
-
-_BATCH = 256
+from exactpsr.structure.suffix_spans import batches
 
 
 def possible_memories(spaces: Spaces, scheme: Scheme) -> list[Memory]:
@@ -23,7 +23,7 @@ def possible_memories(spaces: Spaces, scheme: Scheme) -> list[Memory]:
         if len(memory[0]) + 1 < scheme.length:
             following = scheme.following(memory)
             startups += filter(
-                is_startup, (following[letter] for letter in spaces.possible_letters(memory[0]))
+                is_startup, (following[letter] for letter in spaces.suffixes.possible_letters(memory[0]))
             )
             limits.require(len(startups), limits.MEMORIES, "start-up memories")
     return memories + startups
@@ -34,34 +34,29 @@ def _possible_suffixes(spaces: Spaces, length: int) -> list[Suffix]:
     if length < 2:
         observations = range(len(spaces.system.observations))
         return [(observation,) for observation in observations] if length else [()]
-    modulus, histories, alphabet = spaces.modulus, spaces.history_span, spaces.system.alphabet
-
-    def mixture(vectors: Matrix) -> Matrix:
-        return dense(modulus.multiply(modulus.random(vectors.shape[0])[None], vectors))
-
-    if length % 2:
-        suffixes = [suffix for suffix in _possible_suffixes(spaces, 1) if spaces.span(suffix).rank]
-    else:
-        suffixes = [()]
-    vectors = stack([mixture(spaces.span(suffix).vectors) for suffix in suffixes])
+    modulus, alphabet = spaces.modulus, spaces.system.alphabet
+    suffixes = _possible_suffixes(spaces, length % 2)
+    spaces.suffixes.prepare(suffixes)
+    spans = [spaces.suffixes[suffix] for suffix in suffixes]
+    owners = np.repeat(np.arange(len(spans)), [span.rank for span in spans])
+    mixing = assemble((len(spans), len(owners)), owners, np.arange(len(owners)), modulus.random(len(owners)))
+    vectors = modulus.multiply(mixing, basis_rows([span.basis for span in spans]))
     for _ in range(length // 2):
-        source = Extensions(histories.operators, vectors)
-        parents, letters = np.nonzero(
-            source.screen(mixture(histories.vectors).T, histories.operators.letters)
-        )
-        limits.require(len(parents), limits.MEMORIES, f"or more memories of length {length}")
+        source = Extensions(spaces.histories.operators, vectors)
+        limits.require(len(source.possible.parents), limits.MEMORIES, f"or more memories of length {length}")
+        products = source.possible.some(np.argsort(source.possible.parents, kind="stable"))
         suffixes = [
-            suffixes[parent] + alphabet.pair(letter)
-            for parent, letter in zip(parents.tolist(), letters.tolist(), strict=True)
+            suffixes[parent] + alphabet.pair(letter) for parent, letter in np.transpose(products).tolist()
         ]
-        batches = (slice(start, start + _BATCH) for start in range(0, len(parents), _BATCH))
-        vectors = stack([source.form(parents[batch], letters[batch]) for batch in batches])
+        sizes = source.sizes(products)
+        limits.require(int(sizes.sum()), limits.BASIS_ENTRIES, "entries may be needed in the memories' bases")
+        vectors = stack([source.form(products.some(batch)) for batch in batches(sizes)])
     supports = (vectors != 0).sum(axis=1)
     ranks = np.minimum(supports, spaces.rank)
     limits.require(int(ranks.sum()), limits.MEMORY_TESTS, "core tests may be needed by the memories")
-    limits.require(
-        int(ranks @ supports), limits.BASIS_ENTRIES, "entries may be needed in the memories' bases"
-    )
+    # A memory that spans many classes of states is no denser than all the histories together.
+    entries = np.minimum(ranks * supports, 4 * spaces.history_span.entries)
+    limits.require(int(entries.sum()), limits.BASIS_ENTRIES, "entries may be needed in the memories' bases")
     return suffixes
 
 

@@ -13,7 +13,8 @@ from exactpsr.algebra.closure import Span
 from exactpsr.algebra.echelon import independent_rows
 from exactpsr.algebra.exact import Subspace
 from exactpsr.algebra.functions import value_at, vector_at
-from exactpsr.algebra.modular import Modulus, UnluckyPrimeError, primes, transpose
+from exactpsr.algebra.matrices import transpose
+from exactpsr.algebra.modular import Modulus, UnluckyPrimeError, primes
 from exactpsr.algebra.number_field import root_of
 from exactpsr.algebra.sparse import Scalar, Vector
 from exactpsr.algebra.symbolic import polynomial_to_sympy
@@ -73,10 +74,10 @@ def _rank_at_root(decomposition: Decomposition, factor: fmpq_mpoly) -> int | Non
     minimal = fmpq_poly([terms.get(power, 0) for power in range(max(terms) + 1)])
     for modulus in _moduli_with_root(minimal):
         try:
-            images = ModularSystem(system, modulus)
+            modular = ModularSystem(system, modulus)
             sides = (
-                SequenceSpace(images, spaces.histories.seeds, forward=True),
-                SequenceSpace(images, [system.final], forward=False),
+                SequenceSpace(modular, spaces.histories.seeds, forward=True),
+                SequenceSpace(modular, [system.final], forward=False),
             )
             rows, columns = spans = [side.closure() for side in sides]
         except UnluckyPrimeError:

@@ -8,25 +8,18 @@ from collections.abc import Sequence
 from exactpsr.algebra.exact import Subspace, express
 from exactpsr.algebra.sparse import ONE, ZERO, Scalar, SparseMatrix, Vector, combine, times
 from exactpsr.certificate import encoding
-from exactpsr.structure.certificates import ExtraClaim, independent_states
-from exactpsr.structure.decomposition import Decomposition
+from exactpsr.model.alphabet import EMPTY
+from exactpsr.structure.certificates import CertificateWriter, ExtraClaim
 from exactpsr.structure.sequence_space import SequenceSpace
 
 
-def reward_claim(decomposition: Decomposition) -> tuple[int, ExtraClaim]:
+def reward_claim(writer: CertificateWriter) -> tuple[int, ExtraClaim]:
     """The dimension of the outcome vectors once an action's expected reward may end a test, and its claim."""
-    system, spaces = decomposition.system, decomposition.spaces
-    side = SequenceSpace(spaces.images, [system.final, *system.expected_rewards], forward=False)
+    system = writer.found.system
+    side = SequenceSpace(writer.spaces.modular, [system.final, *system.expected_rewards], forward=False)
     span = side.closure()
-    tests = []
-    for path in span.paths:
-        test, ending = spaces.spell(side.word(path)), f"[{system.actions[path[0] - 1]}]"
-        tests.append(test if not path[0] else f"{test} {ending}" if path[1:] else ending)
-    evidence = {
-        "space": encoding.space(side.lift(span)),
-        "histories": independent_states(decomposition, span),
-        "tests": tests,
-    }
+    minor = writer.state_minor(span, [EMPTY, *(f"[{action}]" for action in system.actions)])
+    evidence = {"space": encoding.space(side.lift(span)), **minor}
     return span.rank, ExtraClaim("rewards", "reward_rank", span.rank, evidence)
 
 

@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from exactpsr.algebra.lifting import lift_units
-from exactpsr.algebra.modular import Modulus, transpose, used_rows
+from exactpsr.algebra.matrices import transpose, used_rows
+from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.sparse import ONE, Indices, SparseMatrix, Vector, dot
 from exactpsr.certificate import encoding
 from exactpsr.certificate.judgement import Witness
@@ -72,17 +73,21 @@ def verify_exact(
         )
 
     def attempt(modulus: Modulus) -> ModelJudgement:
-        images = ModularSystem(both, modulus)
-        side = SequenceSpace(images, finals, forward=False)
-        span, start = side.seeded(), modulus.image(SparseMatrix.from_rows([both.start], len(both.states)))
-        for vectors, paths in span.grow(letter_first=True):
-            for index in used_rows(modulus.multiply(vectors, transpose(start))):
-                return refuted(side.word(paths[index]))
-        if lift_units(span.echelon) is None:
+        modular = ModularSystem(both, modulus)
+        side = SequenceSpace(modular, finals, forward=False)
+        builder, start = (
+            side.seeded(),
+            transpose(modulus.image(SparseMatrix.from_rows([both.start], len(both.states)))),
+        )
+        for vectors, nodes in builder.grow(side.operators, letter_first=True):
+            for index in used_rows(modulus.multiply(vectors, start)):
+                return refuted(side.words(nodes)[index])
+        span = builder.span()
+        if lift_units(span.basis) is None:
             # Either side proves it, and one is often far simpler than the other.
-            histories = SequenceSpace(images, [both.start], forward=True)
+            histories = SequenceSpace(modular, [both.start], forward=True)
             other = histories.closure()
-            if other.rank <= span.rank or lift_units(other.echelon):
+            if other.rank <= span.rank or lift_units(other.basis):
                 side, span = histories, other
         evidence = {
             "side": "histories" if side.forward else "tests",

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from exactpsr.algebra.echelon import Echelon
-from exactpsr.algebra.modular import Matrix
+import numpy as np
+
+from exactpsr.algebra.echelon import Echelon, ModularBasis
+from exactpsr.algebra.matrices import Matrix
 from exactpsr.algebra.operators import Extensions
 from exactpsr.model.memory import Suffix
 from exactpsr.structure.spaces import Spaces
@@ -24,7 +26,7 @@ class Lattice:
         self.spaces = spaces
         self.budget = float("inf")
         self.ranks: list[int] = []
-        self._echelons: list[Echelon] = []
+        self._bases: list[ModularBasis] = []
         # Each space's coordinates in use, as the bits of an integer.
         self._supports: list[int] = []
         self._numbers: dict[bytes, int] = {}
@@ -32,7 +34,7 @@ class Lattice:
         self._sums: dict[tuple[int, int], int] = {}
         self._images: dict[int, dict[int, int | None]] = {}
         self._sources: dict[int, Extensions] = {}
-        self._number(self._empty())
+        self._number(self._empty().basis())
 
     def spend(self, units: float) -> None:
         self.budget -= units
@@ -42,7 +44,7 @@ class Lattice:
     def of_suffix(self, suffix: Suffix) -> int:
         if suffix not in self._of_suffix:
             if len(suffix) < 2:
-                number = self._number(self.spaces.span(suffix).echelon)
+                number = self._number(self.spaces.suffixes[suffix].basis)
             else:
                 number = self._image(
                     self.of_suffix(suffix[:-2]), self.spaces.system.alphabet.letter(*suffix[-2:])
@@ -76,35 +78,38 @@ class Lattice:
             ):
                 self._sums[pair] = large
             else:
-                self._sums[pair] = self._spanned(self._echelons[large].copy(), self._echelons[small].basis())
+                self._sums[pair] = self._spanned(Echelon.of(self._bases[large]), self._bases[small].matrix())
         return self._sums[pair]
 
     def _image(self, source: int, letter: int) -> int:
-        spaces, operators = self.spaces, self.spaces.history_span.operators
+        operators = self.spaces.histories.operators
         if source == NOTHING:
             return NOTHING
         if source not in self._images:
             self.spend(_ELIMINATION)
-            self._sources[source] = Extensions(operators, self._echelons[source].basis())
-            self._images[source] = dict.fromkeys(spaces.letters_after(self._sources[source]))
+            self._sources[source] = Extensions(operators, self._bases[source].matrix())
+            self._images[source] = dict.fromkeys(self._sources[source].possible.letters.tolist())
         images = self._images[source]
         if (number := images.get(letter, NOTHING)) is None:
-            number = images[letter] = self._spanned(self._empty(), self._sources[source].form_all(letter))
+            possible = self._sources[source].possible
+            products = possible.some(slice(*possible.letters.searchsorted([letter, letter + 1])))
+            number = images[letter] = self._spanned(self._empty(), self._sources[source].form(products))
         return number
 
     def _spanned(self, echelon: Echelon, vectors: Matrix) -> int:
         self.spend(_ELIMINATION)
         echelon.insert(vectors, self.spaces.rank)
-        return self._number(echelon)
+        return self._number(echelon.basis())
 
     def _empty(self) -> Echelon:
         return Echelon(self.spaces.outcomes.rank, self.spaces.modulus)
 
-    def _number(self, echelon: Echelon) -> int:
-        number = self._numbers.setdefault(echelon.key, len(self._numbers))
+    def _number(self, basis: ModularBasis) -> int:
+        number = self._numbers.setdefault(basis.key, len(self._numbers))
         if number == len(self.ranks):
-            self.ranks.append(echelon.rank)
-            self._echelons.append(echelon)
-            pivots, columns, _ = echelon.canonical()
-            self._supports.append(sum(1 << column for column in (*pivots.tolist(), *columns.tolist())))
+            self.ranks.append(basis.rank)
+            self._bases.append(basis)
+            is_used = np.zeros(basis.width, dtype=bool)
+            is_used[basis.pivots] = is_used[basis.columns] = True
+            self._supports.append(int.from_bytes(np.packbits(is_used).tobytes()))
         return number

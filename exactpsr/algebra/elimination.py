@@ -1,0 +1,269 @@
+"""Gauss-Jordan elimination modulo a prime, which keeps the first independent rows.
+
+A sparse matrix is split into the blocks that share no column: where observations name classes of states,
+those are the classes. Tiny blocks are eliminated side by side, and dense ones by halving their rows, so
+that nearly all the work is matrix products.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from exactpsr import limits
+from exactpsr.algebra.matrices import (
+    NO_INDICES,
+    Matrix,
+    assemble,
+    components,
+    compressed,
+    dense,
+    distinct,
+    entries,
+    is_dense,
+    locate,
+    row_sizes,
+    spread_columns,
+    stack,
+    take_columns,
+    used_columns,
+    used_rows,
+    without_zero_columns,
+)
+from exactpsr.algebra.modular import Modulus
+from exactpsr.algebra.sparse import Floats, Indices
+
+_LEAF_ROWS = 24
+# A block is tiny if its height × width × rank is below this, and dense if it is small or this full.
+_TINY_WORK = 2**15
+_SMALL_ENTRIES = 2**16
+_DENSE_SHARE = 0.02
+
+
+class Block(NamedTuple):
+    """Rows that are `values` at the ascending `columns`, and zero elsewhere."""
+
+    columns: Indices
+    values: Matrix
+
+    @classmethod
+    def of(cls, matrix: Matrix) -> Block:
+        return cls(*without_zero_columns(matrix))
+
+    def rows(self, chosen: Indices) -> Block:
+        """Some rows in ascending order, without the columns that they leave zero."""
+        used, values = without_zero_columns(
+            self.values if len(chosen) == self.values.shape[0] else self.values[chosen]
+        )
+        return Block(self.columns[used], values)
+
+    def at(self, columns: Indices) -> Matrix:
+        """The matrix of any columns. It may be `values` itself."""
+        found, places = locate(columns, self.columns)
+        is_whole = len(places) == len(self.columns) and (places[1:] > places[:-1]).all()
+        taken = self.values if is_whole else take_columns(self.values, places)
+        return taken if len(found) == len(columns) else spread_columns(taken, found, len(columns))
+
+
+class Reduced(NamedTuple):
+    """Row `i` is 1 at `pivots[i]`, plus row `i` of `rest`, which is zero at every pivot."""
+
+    pivots: Indices
+    rest: Block
+
+    def rows(self, chosen: Indices) -> Reduced:
+        return Reduced(self.pivots[chosen], self.rest.rows(chosen))
+
+
+NO_ROWS = Reduced(NO_INDICES, Block(NO_INDICES, np.empty((0, 0))))
+
+
+def remainders(block: Block, basis: Reduced, modulus: Modulus) -> Block:
+    """What is left of each row once multiples of the basis have cleared its pivots."""
+    hit, places = locate(basis.pivots, block.columns)
+    if not len(hit):
+        return block
+    rest = basis.rest.rows(hit)
+    is_kept = np.ones(len(block.columns), dtype=bool)
+    is_kept[places] = False
+    columns = distinct(np.concatenate([block.columns[is_kept], rest.columns]))
+    weights = take_columns(block.values, places)
+    return Block(columns, _subtract(block.at(columns), weights, rest.at(columns), modulus))
+
+
+def joined(old: Reduced, new: Reduced, modulus: Modulus) -> Reduced:
+    """One basis from two, of which the new one is zero at the pivots of the old."""
+    if not len(old.pivots) or not len(new.pivots):
+        return old if len(old.pivots) else new
+    cleared = remainders(old.rest, new, modulus)
+    columns = distinct(np.concatenate([cleared.columns, new.rest.columns]))
+    values = stack([cleared.at(columns), new.rest.at(columns)])
+    limits.require(values.size, limits.BASIS_ENTRIES, "entries in one echelon basis")
+    return Reduced(np.concatenate([old.pivots, new.pivots]), Block(columns, values))
+
+
+def eliminate(block: Block, modulus: Modulus) -> tuple[Indices, Reduced]:
+    """The rows that do not depend on those before them, and their span with the leftmost pivots."""
+    alive = used_rows(block.values)
+    if not len(alive):
+        return alive, NO_ROWS
+    columns, values = block.rows(alive)
+    if is_dense(values) or len(alive) <= _LEAF_ROWS:
+        kept, reduced = _eliminate_connected(Block(columns, dense(values)), modulus)
+    else:
+        kept, reduced = _eliminate_sparse(Block(columns, values), modulus)
+    return alive[kept], reduced
+
+
+def _eliminate_connected(block: Block, modulus: Modulus) -> tuple[Indices, Reduced]:
+    height, width = block.values.shape
+    if height * width <= _SMALL_ENTRIES or block.values.size >= _DENSE_SHARE * height * width:
+        kept, pivots, basis = _eliminate_dense(dense(block.values), modulus)
+        basis[np.arange(len(kept)), pivots] = 0
+        used, rest = without_zero_columns(basis)
+        return kept, Reduced(block.columns[pivots], Block(block.columns[used], rest))
+    top, bottom = np.array_split(np.arange(height), 2)
+    first, upper = eliminate(block.rows(top), modulus)
+    later, lower = eliminate(remainders(block.rows(bottom), upper, modulus), modulus)
+    return np.concatenate([first, bottom[later]]), joined(upper, lower, modulus)
+
+
+class _Parts:
+    """The rows, or the columns, of a matrix, sorted into its blocks."""
+
+    def __init__(self, labels: Indices) -> None:
+        self.labels, self.sizes = labels, np.bincount(labels)
+        self.order = np.argsort(labels, kind="stable")
+        self.starts = np.cumsum(self.sizes) - self.sizes
+        # Each one's index within its block.
+        self.places = np.empty(len(labels), dtype=np.int32)
+        self.places[self.order] = np.arange(len(labels)) - self.starts[labels[self.order]]
+
+    def of(self, label: int) -> Indices:
+        return self.order[self.starts[label] : self.starts[label] + self.sizes[label]]
+
+    def at(self, labels: Indices, places: Indices) -> Indices:
+        return self.order[self.starts[labels] + places]
+
+
+def _eliminate_sparse(block: Block, modulus: Modulus) -> tuple[Indices, Reduced]:
+    matrix = block.values
+    first = matrix.indices[matrix.indptr[:-1]]
+    labels = components(np.repeat(first, row_sizes(matrix)), matrix.indices, matrix.shape[1])
+    if not labels.any():
+        return _eliminate_connected(block, modulus)
+    rows, columns = _Parts(labels[first]), _Parts(labels)
+    # For each block or batch of blocks: the kept rows and their pivots, then the entries of the rest.
+    found: list[tuple[Indices, Indices, Indices, Indices, Floats]] = []
+    is_tiny = rows.sizes * columns.sizes * np.minimum(rows.sizes, columns.sizes) <= _TINY_WORK
+    for label in np.flatnonzero(~is_tiny).tolist():
+        own, part = rows.of(label), matrix[rows.of(label)]
+        shape = len(own), int(columns.sizes[label])
+        part = compressed((part.data, columns.places[part.indices], part.indptr), shape=shape)
+        kept, (pivots, rest) = _eliminate_connected(Block(columns.of(label), part), modulus)
+        at_rows, at_columns, values = entries(rest.values)
+        found.append((own[kept], pivots, own[kept][at_rows], rest.columns[at_columns], values))
+    for batch in _batches(np.flatnonzero(is_tiny), rows.sizes, columns.sizes):
+        found.append(_eliminate_batch(matrix, batch, rows, columns, modulus))
+    kept, pivots, at_rows, at_columns, values = map(np.concatenate, zip(*found, strict=True))
+    order, new_rows = np.argsort(kept), np.empty(matrix.shape[0], dtype=np.int64)
+    new_rows[kept[order]] = np.arange(len(kept))
+    used, rest = without_zero_columns(
+        assemble((len(kept), matrix.shape[1]), new_rows[at_rows], at_columns, values)
+    )
+    return kept[order], Reduced(block.columns[pivots[order]], Block(block.columns[used], rest))
+
+
+def _batches(labels: Indices, heights: Indices, widths: Indices) -> Iterator[Indices]:
+    """Tiny blocks in groups of about one shape, or all together where padding them costs little."""
+    heights, widths = heights[labels], widths[labels]
+    shapes = np.ceil(np.log2(heights)).astype(int) * 64 + np.ceil(np.log2(widths)).astype(int)
+    if len(labels) * heights.max(initial=0) * widths.max(initial=0) <= _TINY_WORK:
+        shapes[:] = 0
+    return (labels[shapes == shape] for shape in distinct(shapes))
+
+
+def _eliminate_batch(
+    matrix: Matrix, labels: Indices, rows: _Parts, columns: _Parts, modulus: Modulus
+) -> tuple[Indices, Indices, Indices, Indices, Floats]:
+    """Eliminate these blocks as the layers of one array, with a pivot in each layer at each turn."""
+    own, layers = locate(rows.labels, labels)
+    at_rows, at_columns, values = entries(matrix if len(own) == matrix.shape[0] else matrix[own])
+    cube = np.zeros((len(labels), rows.sizes[labels].max(), columns.sizes[labels].max()))
+    cube[layers[at_rows], rows.places[own[at_rows]], columns.places[at_columns]] = values
+    pivots = np.full(cube.shape[:2], -1)
+    while (waiting := cube.any(axis=2) & (pivots < 0)).any():
+        active = np.flatnonzero(waiting.any(axis=1))
+        part, each, row = cube[active], np.arange(len(active)), waiting[active].argmax(axis=1)
+        leading = part[each, row]
+        pivots[active, row] = column = (leading != 0).argmax(axis=1)
+        leading = modulus.reduce(leading * modulus.inverse(leading[each, column])[:, None])
+        part -= part[each, :, column][:, :, None] * leading[:, None, :]
+        part[each, row] = leading
+        cube[active] = modulus.reduce(part)
+    layer, row = np.nonzero(pivots >= 0)
+    cube[layer, row, pivots[layer, row]] = 0
+    kept, kept_pivots = rows.at(labels[layer], row), columns.at(labels[layer], pivots[layer, row])
+    layer, row, column = np.nonzero(cube)
+    return (
+        kept,
+        kept_pivots,
+        rows.at(labels[layer], row),
+        columns.at(labels[layer], column),
+        cube[layer, row, column],
+    )
+
+
+def _subtract(rows: Matrix, weights: Matrix, basis: Matrix, modulus: Modulus) -> Matrix:
+    """`rows - weights @ basis`, in place if `rows` is dense."""
+    touched = used_rows(weights)
+    if not is_dense(rows) and is_dense(basis):
+        return modulus.subtract_product(rows, compressed(weights), compressed(basis))
+    if not is_dense(rows) or 2 * len(touched) > len(rows):
+        return modulus.subtract_product(rows, weights, basis)
+    if len(touched):
+        rows[touched] = modulus.subtract_product(rows[touched], weights[touched], basis)
+    return rows
+
+
+def _eliminate_dense(rows: Floats, modulus: Modulus) -> tuple[Indices, Indices, Floats]:
+    """The first independent rows, their pivots, and their reduced form."""
+    alive, columns = used_rows(rows), used_columns(rows)
+    if not len(alive):
+        return alive, columns, rows[:0]
+    narrowed = 4 * len(columns) < 3 * rows.shape[1]
+    block = rows[alive].take(columns, axis=1) if narrowed else rows[alive]
+    if len(block) <= _LEAF_ROWS:
+        kept, pivots, basis = _eliminate_few(block, modulus)
+    else:
+        top, bottom = np.array_split(block, 2)
+        first, first_pivots, upper = _eliminate_dense(top, modulus)
+        bottom = _subtract(bottom, bottom.take(first_pivots, axis=1), upper, modulus)
+        later, later_pivots, lower = _eliminate_dense(bottom, modulus)
+        upper = _subtract(upper, upper.take(later_pivots, axis=1), lower, modulus)
+        kept, pivots = np.concatenate([first, later + len(top)]), np.concatenate([first_pivots, later_pivots])
+        basis = np.concatenate([upper, lower])
+    if not narrowed:
+        return alive[kept], pivots, basis
+    widened = np.zeros((len(kept), rows.shape[1]))
+    widened[:, columns] = basis
+    return alive[kept], columns[pivots], widened
+
+
+def _eliminate_few(rows: Floats, modulus: Modulus) -> tuple[Indices, Indices, Floats]:
+    # Integers need one call to reduce, not four, and these few updates cannot overflow them.
+    prime, block = modulus.prime, rows.astype(np.int64)
+    kept, pivots = [], []
+    for index in range(len(block)):
+        row = block[index] % prime
+        support = row.nonzero()[0]
+        if len(support):
+            pivot = support[0]
+            row = row * pow(int(row[pivot]), -1, prime) % prime
+            block -= (block[:, pivot, None] % prime) * row
+            block[index] = row
+            kept.append(index)
+            pivots.append(pivot)
+    return np.array(kept), np.array(pivots), modulus.reduce(block[kept].astype(np.float64))

@@ -1,0 +1,169 @@
+"""Matrices of residues, in whichever form suits them.
+
+A matrix is a NumPy array, or a SciPy CSR array when it is large and mostly zero. Small models never pay
+for importing SciPy.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from exactpsr.algebra.sparse import Floats, Indices
+
+Matrix: TypeAlias = Any
+
+NO_INDICES: Indices = np.empty(0, dtype=np.int64)
+_ALWAYS_DENSE = 2**18
+_LONG_ROW = 2**12
+_SPARSE_SHARE = 0.08
+
+
+def is_dense(matrix: Matrix) -> bool:
+    return isinstance(matrix, np.ndarray)
+
+
+def dense(matrix: Matrix) -> Floats:
+    result: Floats = matrix if is_dense(matrix) else matrix.toarray()
+    return result
+
+
+def compressed(parts: Any, shape: tuple[int, int] | None = None) -> Matrix:
+    """A CSR array, from whatever SciPy makes one of."""
+    from scipy.sparse import csr_array
+
+    return csr_array(parts, shape=shape)
+
+
+def transpose(matrix: Matrix) -> Matrix:
+    return matrix.T if is_dense(matrix) else matrix.T.tocsr()
+
+
+def assemble(shape: tuple[int, int], rows: Indices, columns: Indices, values: Floats) -> Matrix:
+    """The matrix with these values in these distinct cells."""
+    if _is_large(shape) and _is_mostly_zero(shape, len(values)):
+        return compressed((values, (rows.astype(np.int32), columns.astype(np.int32))), shape=shape)
+    matrix = np.zeros(shape)
+    matrix[rows, columns] = values
+    return matrix
+
+
+def entries(matrix: Matrix) -> tuple[Indices, Indices, Floats]:
+    """The row, column and value of each non-zero entry, row by row."""
+    if is_dense(matrix):
+        rows, columns = np.nonzero(matrix)
+        return rows, columns, matrix[rows, columns]
+    return np.repeat(np.arange(matrix.shape[0]), row_sizes(matrix)), matrix.indices, matrix.data
+
+
+def stack(blocks: Sequence[Matrix]) -> Matrix:
+    """The blocks' rows in one matrix."""
+    shape = sum(block.shape[0] for block in blocks), blocks[0].shape[1]
+    blocks = [block for block in blocks if block.shape[0]] or blocks[:1]
+    if _is_large(shape) and _is_mostly_zero(shape, sum(map(_count_nonzero, blocks))):
+        return stack_sparse(blocks)
+    return dense(blocks[0]) if len(blocks) == 1 else np.concatenate([dense(block) for block in blocks])
+
+
+def stack_sparse(blocks: Sequence[Matrix]) -> Matrix:
+    from scipy.sparse import vstack
+
+    parts = [compressed(block) if is_dense(block) else block for block in blocks]
+    return parts[0] if len(parts) == 1 else vstack(parts, format="csr")
+
+
+def row_sizes(matrix: Matrix) -> Indices:
+    """How many numbers are stored for each row."""
+    if is_dense(matrix):
+        return np.full(matrix.shape[0], matrix.shape[1])
+    return np.asarray(matrix.indptr[1:] - matrix.indptr[:-1])
+
+
+def used_rows(matrix: Matrix) -> Indices:
+    return (matrix.any(axis=1) if is_dense(matrix) else row_sizes(matrix)).nonzero()[0]
+
+
+def used_columns(matrix: Matrix) -> Indices:
+    if is_dense(matrix):
+        return np.asarray(matrix.any(axis=0).nonzero()[0])
+    used = np.zeros(matrix.shape[1], dtype=bool)
+    used[matrix.indices] = True
+    return used.nonzero()[0]
+
+
+def take_columns(matrix: Matrix, columns: Indices) -> Matrix:
+    return matrix.take(columns, axis=1) if is_dense(matrix) else matrix[:, columns]
+
+
+def spread_columns(matrix: Matrix, places: Indices, width: int) -> Matrix:
+    """A wider matrix, in which column `j` stands at `places[j]`."""
+    shape = matrix.shape[0], width
+    if is_dense(matrix) and not (_is_large(shape) and _is_mostly_zero(shape, matrix.size)):
+        wider = np.zeros(shape)
+        wider[:, places] = matrix
+        return wider
+    matrix = compressed(matrix) if is_dense(matrix) else matrix
+    return compressed((matrix.data, places.astype(np.int32)[matrix.indices], matrix.indptr), shape=shape)
+
+
+def without_zero_columns(matrix: Matrix) -> tuple[Indices, Matrix]:
+    """The columns that are in use, and the matrix of those alone."""
+    used = used_columns(matrix)
+    if len(used) == matrix.shape[1]:
+        return used, matrix
+    if is_dense(matrix):
+        return used, take_columns(matrix, used)
+    places = np.empty(matrix.shape[1], dtype=np.int32)
+    places[used] = np.arange(len(used))
+    return used, compressed(
+        (matrix.data, places[matrix.indices], matrix.indptr), shape=(matrix.shape[0], len(used))
+    )
+
+
+def block_diagonal(matrix: Matrix, owners: Indices) -> tuple[Indices, Matrix]:
+    """Give each owner of rows its own copy of the columns that it uses, so that no two owners interact.
+
+    Returns the original of each new column, and the new matrix. Its columns are in the order of the owners.
+    """
+    rows, columns, values = entries(matrix)
+    keys, places = np.unique(owners[rows] * matrix.shape[1] + columns, return_inverse=True)
+    return keys % matrix.shape[1], assemble((matrix.shape[0], len(keys)), rows, places, values)
+
+
+def components(first: Indices, second: Indices, size: int) -> Indices:
+    """A label for each of `size` nodes, shared by those that the edges from `first` to `second` connect."""
+    from scipy.sparse.csgraph import connected_components
+
+    graph = compressed((np.ones(len(first)), (first, second)), shape=(size, size))
+    return np.asarray(connected_components(graph, directed=False)[1], dtype=np.int64)
+
+
+def distinct(values: Indices) -> Indices:
+    """`np.unique`, which is several times slower."""
+    values = np.sort(values)
+    is_first = np.ones(len(values), dtype=bool)
+    is_first[1:] = values[1:] != values[:-1]
+    return values[is_first]
+
+
+def locate(values: Indices, ascending: Indices) -> tuple[Indices, Indices]:
+    """The indices of those `values` that occur in `ascending`, and their places there."""
+    if not len(ascending):
+        return NO_INDICES, NO_INDICES
+    places = ascending.searchsorted(values)
+    found = (ascending.take(places, mode="clip") == values).nonzero()[0]
+    return found, places[found]
+
+
+def _count_nonzero(matrix: Matrix) -> int:
+    return int(np.count_nonzero(matrix) if is_dense(matrix) else matrix.nnz)
+
+
+def _is_large(shape: tuple[int, int]) -> bool:
+    return shape[0] * shape[1] > _ALWAYS_DENSE or (shape[1] > _LONG_ROW and shape[0] > 1)
+
+
+def _is_mostly_zero(shape: tuple[int, int], filled: int) -> bool:
+    return filled < _SPARSE_SHARE * shape[0] * shape[1]

@@ -1,0 +1,90 @@
+"""Sequences of letters stored as a tree, because spelled out they could take the square of the rank."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from typing import Any, Generic, TypeAlias, TypeVar, overload
+
+# The index of a seed vector, then the letters applied to it, in order.
+Path: TypeAlias = tuple[int, ...]
+Item = TypeVar("Item")
+
+NO_PARENT = -1
+
+
+class PathTree:
+    """Node `i` is the path of `parents[i]` followed by `letters[i]`. The first nodes are the seeds."""
+
+    def __init__(self, seeds: int) -> None:
+        self.parents, self.letters, self.depths = [NO_PARENT] * seeds, list(range(seeds)), [0] * seeds
+        self._children: dict[tuple[int, int], int] = {}
+
+    def child(self, parent: int, letter: int) -> int:
+        node = self._children.setdefault((parent, letter), len(self.parents))
+        if node == len(self.parents):
+            self.parents.append(parent)
+            self.letters.append(letter)
+            self.depths.append(self.depths[parent] + 1)
+        return node
+
+    def node(self, path: Path) -> int:
+        node = path[0]
+        for letter in path[1:]:
+            node = self.child(node, letter)
+        return node
+
+    def path(self, node: int) -> Path:
+        backwards = []
+        while node != NO_PARENT:
+            backwards.append(self.letters[node])
+            node = self.parents[node]
+        return tuple(reversed(backwards))
+
+    def nodes(self, paths: Sequence[Path]) -> Sequence[int]:
+        if isinstance(paths, LazyList) and paths.convert == self.path:
+            return paths.keys
+        return list(map(self.node, paths))
+
+    def steps(self, nodes: Iterable[int]) -> int:
+        """How many letters these paths have together."""
+        return sum(map(self.depths.__getitem__, nodes))
+
+    def with_ancestors(self, nodes: Iterable[int], known: Container[int] = (NO_PARENT,)) -> list[int]:
+        """These nodes and all that lead to them from `known` ones, each once, parents first."""
+        found = set()
+        for node in nodes:
+            while node not in found and node not in known:
+                found.add(node)
+                node = self.parents[node]
+        return sorted(found)
+
+
+class LazyList(Sequence[Item], Generic[Item]):
+    """The list of `convert(key)` for each of the `keys`. An item is made only when it is read."""
+
+    def __init__(self, convert: Callable[[Any], Item], keys: Sequence[Any]) -> None:
+        self.convert, self.keys = convert, keys
+
+    @overload
+    def __getitem__(self, index: int) -> Item: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Item]: ...
+    def __getitem__(self, index: int | slice) -> Item | list[Item]:
+        return (
+            list(map(self.convert, self.keys[index]))
+            if isinstance(index, slice)
+            else self.convert(self.keys[index])
+        )
+
+    def __iter__(self) -> Iterator[Item]:
+        return map(self.convert, self.keys)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __eq__(self, other: object) -> bool:
+        is_alike = isinstance(other, list | LazyList) and len(other) == len(self)
+        return is_alike and all(ours == theirs for ours, theirs in zip(self, other, strict=True))  # type: ignore[call-overload]
+
+    def __repr__(self) -> str:
+        return f"[{', '.join(map(repr, self[:5]))}, … ({len(self):,} in all)]"
