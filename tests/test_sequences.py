@@ -115,7 +115,9 @@ def test_shown_spellings(actions, observations, spaced, joined):
     assert (alphabet.show((1, 0)), alphabet.show((1, 0), joined=True)) == (spaced, joined)
 
 
-SHORT_NAMES = st.lists(st.text("01ao", min_size=1, max_size=2), min_size=1, max_size=3, unique=True).map(tuple)
+SHORT_NAMES = st.lists(st.text("01ao", min_size=1, max_size=2), min_size=1, max_size=3, unique=True).map(
+    tuple
+)
 
 
 @given(SHORT_NAMES, SHORT_NAMES, st.data())

@@ -33,7 +33,10 @@ def _graph(psr: PredictiveModel) -> tuple[list[_Node], dict[tuple[int, int], str
             steps.setdefault((number[memory], number[psr.scheme.following(memory)[letter]]), []).append(
                 letter
             )
-    nodes = [_Node(psr.alphabet.show_memory(psr.scheme.name(m)), len(block.tests), is_startup(m)) for m, block in psr.blocks.items()]
+    nodes = [
+        _Node(psr.alphabet.show_memory(psr.scheme.name(m)), len(block.tests), is_startup(m))
+        for m, block in psr.blocks.items()
+    ]
     spelled = {edge: [psr.alphabet.show((letter,)) for letter in letters] for edge, letters in steps.items()}
     return nodes, {edge: listed(names, len(names), _LABEL) for edge, names in spelled.items()}
 

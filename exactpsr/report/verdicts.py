@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from exactpsr.certificate.judgement import Judgement, both_values
+from exactpsr.model.alphabet import shown
 from exactpsr.projection.claims import CoreJudgement, EquationJudgement
 from exactpsr.report.equations import equation_text, sides_text
 from exactpsr.report.floating import float_lines, float_record, values_record
-from exactpsr.model.alphabet import shown
 from exactpsr.report.layout import WIDTH, brief, condition_text, exact, is_long, listed, table
 from exactpsr.verification.judgements import FloatJudgement
 
