@@ -124,3 +124,27 @@ def test_numpy_scalars_as_observations(seen):
         "end",
     )
     assert System.from_table({0: {0: [(1.0, 0, 0, False)]}}, np.array([seen])).observations == (str(seen),)
+
+
+def test_an_unavailable_action_leaves_the_state_alone():
+    table = {0: {"up": [(1, 1)]}, 1: {"down": [(0.5, 0), (0.5, 1)], "up": []}}
+
+    def step(state, action):
+        return [(chance, new, new) for chance, new in table[state].get(action, [])]
+
+    for system in (System.from_table(table, start=0), System.from_function(step, 0, ["up", "down"])):
+        assert system.observations == ("0", "1", "unavailable")
+        assert system.predict("down unavailable up 1 up unavailable down 0") * 2 == 1
+
+
+def test_an_observation_at_reset_takes_the_first_step():
+    table, start, seen = [[[(1, 1)], [(1, 0)]], [[(1, 0)], [(1, 1)]]], {0: 0.25, 1: 0.75}, ["a", "b"]
+
+    def step(state, action):
+        return [(1, new, seen[new]) for _, new in table[state][action]]
+
+    for system in (
+        System.from_table(table, seen, start, observe_reset=True),
+        System.from_function(step, start, [0, 1], observe_reset=seen),
+    ):
+        assert system.predict("0 a 0 b") * 4 == system.predict("1 a 0 b") * 4 == 1

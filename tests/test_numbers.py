@@ -114,11 +114,44 @@ def test_rows_near_one_are_scaled(row, read):
 
 
 @pytest.mark.parametrize(
-    "row", ["0.85 0.14", "0.3 0.3 0.3", "0.49 0.49", "0.34 0.34 0.34", "0.5 0.4998", "0"]
+    "row",
+    [
+        "0.85 0.14",
+        "0.3 0.3 0.3",
+        "0.49 0.49",
+        "0.34 0.34 0.34",
+        "0.5 0.4998",
+        "0",
+        "0.010000 " * 91,
+        "0.01 " * 99,
+        "0.1234 0.1234 0.7529",
+        "0.0013 " * 77 + "0.8977",
+    ],
 )
 def test_typing_errors_are_not_repaired(row):
     with pytest.raises(ModelError, match=r"the row .* sums to"):
         read_row(row)
+
+
+def test_a_long_row_with_four_places_is_scaled():
+    assert read_row("0.0303 " * 15 + "0.0227 " * 24)[1].scaled
+
+
+def test_one_numeral_has_one_value():
+    rows, _ = read_rows("0.333333 0.666667", "0.333333 0.400000 0.266667", "0.333333 0.123458 0.543209")
+    assert rows[:2] == ["1/3 2/3", "1/3 2/5 4/15"]
+    assert rows[2].startswith("1/3 ")
+
+
+def test_an_exact_decimal_is_not_made_a_fraction():
+    rows, _ = read_rows("0.008323425 0.991676575", "0.008323425 0.15000000000000002 0.841676575")
+    assert [row.split()[0] for row in rows] == [str(Fraction("0.008323425"))] * 2
+
+
+def test_many_numerals_that_fit_are_evidence_and_their_complements_are_not():
+    rows = [f"{k / 397:.6f} {1 - k / 397:.6f}" for k in range(10, 190, 20)]
+    assert read_rows(*rows)[0][0] == "10/397 387/397"
+    assert read_rows(*rows[:2] * 5)[1].notes == ()
 
 
 def test_options_change_the_policy():

@@ -90,7 +90,11 @@ def clean_name(name: object) -> str:
 
 
 def clean_names(names: Iterable[object], kind: str) -> tuple[str, ...]:
-    cleaned = tuple(map(clean_name, names))
+    cleaned = tuple(map(str, names))
+    # One look at all of them is far quicker, and they are usually clean.
+    text = "".join(cleaned)
+    if not text.isprintable() or any(sign in text for sign in (" ", EMPTY, START_SIGN)):
+        cleaned = tuple(map(clean_name, cleaned))
     if not cleaned:
         raise ModelError(f"a model needs at least one {kind}")
     if "" in cleaned:

@@ -57,7 +57,9 @@ def precision_of(tables: Sequence[Table], meanings: Meanings, zero_places: set[i
     """None for an exact model. `zero_places` holds the numbers of places with which zeros were printed."""
     samples = [_sample(table, meanings) for table in tables]
     formats = [_format(sample, table.misses) for sample, table in zip(samples, tables, strict=True)]
-    pooled = _format([numeral for sample in samples for numeral in sample], any(t.misses for t in tables))
+    rows_miss, everything = any(table.misses for table in tables), [n for sample in samples for n in sample]
+    # Fractions that were printed show a printer at work, too.
+    pooled = _format(everything, rows_miss, len(meanings) // 2 if rows_miss else 0)
     usual = pooled or min(filter(None, formats), key=lambda printed: printed.digits, default=None)
     if usual is None:
         return None
@@ -82,7 +84,7 @@ def _sample(table: Table, meanings: Meanings) -> list[Numeral]:
     return list(islice((n for n in spread if is_intricate(n) and key(n) not in meanings), _SAMPLE))
 
 
-def _format(numerals: Sequence[Numeral], rows_miss: bool) -> Format | None:
+def _format(numerals: Sequence[Numeral], rows_miss: bool, fractions: int = 0) -> Format | None:
     """The format that most of these numerals fill, or None if too few do for them to count as rounded."""
     if not numerals:
         return None
@@ -90,13 +92,12 @@ def _format(numerals: Sequence[Numeral], rows_miss: bool) -> Format | None:
     by_places = [numeral for numeral in numerals if numeral.places == places]
     by_digits = [numeral for numeral in numerals if numeral.digits == digits]
     bits = SINGLE if _were_float32(numerals) else median_high(map(float_bits, numerals))
-    is_fixed = len(by_places) >= len(by_digits) and 10 * sum(n.places > places for n in numerals) <= len(
-        numerals
-    )
+    longer = sum(numeral.places > places for numeral in numerals)
+    is_fixed = len(by_places) >= len(by_digits) and 10 * longer <= len(numerals)
     length, filling = (places, by_places) if is_fixed else (digits, by_digits)
     full = [numeral for numeral in numerals if numeral.digits >= FULL_DIGITS[bits]]
     many = _MANY if not rows_miss else _MANY_IF_ROWS_MISS if length >= FINE_DIGITS else _MANY_IF_SHORT
-    is_printed = 2 * len(filling) >= len(numerals) and count_distinct(filling) >= many
+    is_printed = 2 * len(filling) >= len(numerals) and count_distinct(filling) + fractions >= many
     if is_printed and (rows_miss or length >= FINE_DIGITS) and (is_fixed or 2 * len(full) < len(numerals)):
         return Format(length, is_fixed, bits)
     # Nobody types such a number, so one is enough.

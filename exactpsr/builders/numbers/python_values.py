@@ -15,7 +15,16 @@ from flint import fmpq, fmpz
 from exactpsr.algebra.sparse import Scalar
 from exactpsr.arguments import as_array
 from exactpsr.builders.numbers.expressions import bounded, evaluate, named, power
-from exactpsr.builders.numbers.numerals import BFLOAT, DOUBLE, Numeral, approximately, read_numeral
+from exactpsr.builders.numbers.numerals import (
+    BFLOAT,
+    DOUBLE,
+    HALF,
+    SINGLE,
+    Numeral,
+    approximately,
+    read_numeral,
+    unit,
+)
 from exactpsr.builders.numbers.simple import fit, without_double_noise
 from exactpsr.errors import InputError
 
@@ -32,11 +41,11 @@ class BFloat(float):
 
 def to_numeral(item: Any, variables: Mapping[str, Scalar] | None = None, binary: bool = False) -> Numeral:
     """Text is read as typed, and a float by its shortest printed form or, with `binary`, bit for bit."""
+    if isinstance(item, (float, np.floating)):
+        return _float_numeral(item, binary)
     if isinstance(item, str | Decimal):
         text = str(item).strip()
         return read_numeral(text) or Numeral(evaluate(text, named(variables) if variables else None))
-    if isinstance(item, float | np.floating):
-        return _float_numeral(item, binary)
     if isinstance(item, fmpq | fmpz):
         return Numeral(fmpq(item))
     if isinstance(item, np.bool_):
@@ -97,17 +106,18 @@ def _float_numeral(item: float | np.floating[Any], binary: bool) -> Numeral:
     if binary:
         return Numeral(fmpq(*item.as_integer_ratio()))
     if isinstance(item, BFloat):
-        near = (
-            text for places in range(4) if abs(float(text := f"{item:.{places}e}") - item) <= abs(item) / 512
-        )
-        numeral = read_numeral(next(near), BFLOAT)
+        texts = (f"{item:.{places}e}" for places in range(4))
+        text, bits = next(text for text in texts if abs(float(text) - item) <= abs(item) / 512), BFLOAT
     elif isinstance(item, float) or item.itemsize > 4:
-        numeral = read_numeral(repr(float(item)), DOUBLE)
+        text, bits = repr(float(item)), DOUBLE
     else:
         # Unlike `str`, this does not follow NumPy's print options.
-        numeral = read_numeral(np.format_float_positional(item, trim="0"), np.finfo(item.dtype).nmant + 1)
-    assert numeral is not None
-    return numeral
+        text, bits = np.format_float_positional(item, trim="0"), SINGLE if item.itemsize == 4 else HALF
+    # This is `read_numeral` without its checks, which would double the time that a dense model takes.
+    mantissa, _, exponent = text.partition("e")
+    whole, _, decimals = mantissa.partition(".")
+    digits, places = whole + decimals, len(decimals) - int(exponent or 0)
+    return Numeral(unit(places) * int(digits), len(digits.lstrip("-0")), places, bits)
 
 
 def _from_sympy(node: Any, variables: Mapping[str, Scalar], binary: bool) -> Scalar:

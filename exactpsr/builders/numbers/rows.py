@@ -185,7 +185,7 @@ class RowPolicy:
 
     def _require_near_one(self, numerals: list[Numeral], total: Scalar, table: Table) -> None:
         miss = abs(total - 1)
-        table.misses |= miss > 0
+        table.misses = True
         table.is_coarse |= miss > max(_FINE_CHANGE, len(numerals) * unit(FINE_DIGITS))
         if numerals and (
             miss <= self._tolerance or _are_equal_shares(numerals) or _rounding_explains(numerals, miss)

@@ -55,16 +55,15 @@ class Evidence:
     def weigh(self, row: Sequence[int]) -> None:
         """Take in a row of codes of rational numbers."""
         self._seen.update(row)
-        fits = []
         for code in row:
             if code not in self._fits:
                 self._fits[code] = (_double_fit if self.doubles_only else fit)(self._numerals[code])
-            if (found := self._fits[code]) is None:
-                if self._numerals[code].fills_float:
-                    return
-                found = Fit(self._numerals[code].value)
-            fits.append(found)
+            if self._fits[code] is None and self._numerals[code].fills_float:
+                return
+        if not any(map(self._fits.__getitem__, row)):
+            return
         numerals = [self._numerals[code] for code in row]
+        fits = [self._fits[code] or Fit(numeral.value) for code, numeral in zip(row, numerals, strict=True)]
         if sum(found.value for found in fits) != 1:
             # Among printed floats, a short decimal is more likely itself than a fraction near it.
             fits = [f if n.fills_float else Fit(n.value) for f, n in zip(fits, numerals, strict=True)]
