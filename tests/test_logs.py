@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import exactpsr
 from exactpsr import InputError, LimitError, Log, limits
-from exactpsr.formats.logs import read_log
 from exactpsr.model.alphabet import Alphabet, clean_name
 
 CLEAN = "episode,action,observation\n1,go,10\n1,stay,2\n2,go,2\n"
@@ -15,10 +15,10 @@ CLEAN = "episode,action,observation\n1,go,10\n1,stay,2\n2,go,2\n"
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, **declared):
+    def read(content, **options):
         path = tmp_path / "log.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_log(path, **declared)
+        return Log.load(path, **options)
 
     return read
 
@@ -41,6 +41,17 @@ def read(tmp_path):
         "episode;action;observation\n1,00;go;10,00\n1;stay;2,00\n2;go;2\n",
         CLEAN.replace("1,go", "１,go"),
         gzip.compress(CLEAN.encode()),
+        "Observations\n\n" + CLEAN,
+        "episode,obs,action,next_obs\n1,new,go,10\n1,10,stay,2\n2,new,go,2\n",
+        "episode,obs,action,next_obs\n1,,go,10\n1,10,stay,2\n2,NaN,go,2\n",
+        "ep,Observation',act,Observation\n1,10,go,2\n1,2,stay,10\n2,2,go,2\n",
+        "episode,obs_t,action_t,obs_t+1\n1,2,go,10\n1,10,stay,2\n2,2,go,2\n",
+        "episode,prev_obs,action\n1,2,go\n1,10,stay\n1,2,go\n2,2,go\n2,2,stay\n",
+        "episode,step,action,observation\n2,1,go,2\n1,10,stay,2\n1,9,go,10\n",
+        "t,episode,action,observation\n0,1,go,10\n0,2,go,2\n1,1,stay,2\n",
+        "timestep,action,observation\n0,go,10\n1,stay,2\n0,go,2\n",
+        "action,observation,terminated,truncated\ngo,10,False,0\nstay,2,False,1\ngo,2,True,0\n",
+        "episode,action,observation,time\n1,go,10,9:00\n1,stay,2,9:01\n2,go,2,9:05\n",
     ],
 )
 def test_spellings_of_one_log(read, content):
@@ -52,9 +63,27 @@ def test_spellings_of_one_log(read, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "no line near the top names the columns"),
-        ("1,go,2\n", "no line near the top names the columns"),
-        ("action,observation\ngo,2\n", "line 1: .* no episode column; if the system was never reset"),
+        ("", "the file is empty"),
+        ("1,go,2\n", "the columns are '1', 'go', '2'.*--sequences"),
+        ("Title\nwho;choice;result\n1;L;win\n", "line 2: .* the columns are 'who', 'choice', 'result'"),
+        ("subject,action,observation\n1,go,2\n", "no column is called episode, .* 'subject'"),
+        ("episode,choice,observation\n1,go,2\n", "no column is called action, .* 'choice'"),
+        ("episode,obs,action,reward\n1,2,go,0\n", "before its row's action or after it"),
+        ("episode,obs,action,obs2\n1,2,go,0\n", "before its row's action or after it"),
+        ("episode,action,next_obs,new_obs\n1,go,2,2\n", "more than one column is called next_observation"),
+        ("episode,obs,action,next_obs\n1,a,go,b\n1,a,go,b\n", "line 3: 'obs' is not the last step's"),
+        ("episode,t,action,obs\n1,0,go,a\n1,0,go,b\n", "line 3: an earlier row .* the same 't'"),
+        (
+            "episode,t,action,obs\n1,0,go,a\n1,1,go,b\n1,3,go,b\n",
+            "line 4: the step before this one is missing",
+        ),
+        ("episode,t,action,obs\n1,0,go,a\n1,x,go,b\n", "line 3: 't' is not a number"),
+        ("episode,time,action,obs\n1,0.7,go,a\n1,0.2,go,b\n", "line 3: 'time' goes back"),
+        ("t,obs\n0,a\n2,b\n1,b\n0,a\n", "line 3: 't' is out of order"),
+        ("action,obs,done\ngo,a,maybe\n", "line 2: 'done' must be true or false"),
+        ("2 2\n2 0 1\n3 0 1\n", "line 3: .* should begin with its length, 2"),
+        ("3 2\n2 0 1\n", "promises 3 sequences, but there are 1"),
+        ("1 2\n3 0 1 2\n", "promises 2 symbols, but there are 3"),
         ("episode,action,action,observation\n", "more than one column is called action"),
         ("episode,action,observation\n\n", "no steps"),
         (CLEAN + "2,go,\n", "line 5: .* has no observation"),
@@ -79,7 +108,7 @@ def test_faults_are_named(read, content, message):
 
 def test_a_missing_file(tmp_path):
     with pytest.raises(InputError, match="cannot be read"):
-        read_log(tmp_path / "absent.csv")
+        Log.load(tmp_path / "absent.csv")
 
 
 def test_declared_names_fix_the_order_and_add_the_unseen(read):
@@ -120,5 +149,162 @@ def test_names_stay_text_and_read_back(tmp_path_factory, names):
     with path.open(encoding="utf-8", newline="") as file:
         cells = {cell for row in csv.reader(file) for cell in row}
     assert all(cell[0] not in "=+-@" or float(cell) <= 0 for cell in cells)
-    for back in (read_log(path), read_log(path, names, names)):
+    for back in (Log.load(path), Log.load(path, actions=names, observations=names)):
         assert back.alphabet.steps(tuple(back.letters)) == alphabet.steps(tuple(log.letters))
+
+
+@pytest.mark.parametrize(
+    ("name", "marked"),
+    [
+        (name, True)
+        for name in ["007", "1/2", "1e5", "1.50", "3-4", "12:30", "5%", "1,5", "MAR1", "true", "9" * 12]
+    ]
+    + [(name, False) for name in ["0", "7", "-3", "0.25", "s1", "e5", "4x3", "tiger-left", "may"]],
+)
+def test_what_a_spreadsheet_would_respell_gets_an_apostrophe(tmp_path, name, marked):
+    Log(Alphabet(("go",), (name,)), np.array([0]), np.array([1])).save(tmp_path / "log.csv")
+    _, row = csv.reader((tmp_path / "log.csv").read_text().splitlines())
+    assert row[2] == "'" * marked + name
+
+
+def test_a_long_cell_is_not_called_a_quote(read):
+    with pytest.raises(LimitError, match="line 5: a cell is longer than the limit of 131,072"):
+        read(CLEAN + "2,go," + "x" * 2_000_000 + "\n")
+    with pytest.raises(InputError, match="line 5: a quote"):
+        read(CLEAN + '2,"go,2\n' + "2,go,2\n" * 30_000)
+
+
+def test_observations_recorded_before_their_actions_are_noticed(read):
+    switches = np.random.default_rng(0).choice(["off", "on"], 200)
+    lamps = ["dark", *np.where(switches == "on", "lit", "dark")]
+    early, late = (
+        "obs,action\n" + "".join(f"{o},{a}\n" for o, a in zip(seen, switches, strict=False))
+        for seen in (lamps, lamps[1:])
+    )
+    with pytest.raises(InputError, match="cannot be told whether 'obs' was seen before"):
+        read(early)
+    for log in (read(late), read(early, columns="previous_observation=obs")):
+        assert (log.actions == log.observations).all()
+    assert read(early, columns="observation=obs").counts.all()
+
+
+def test_chosen_columns(read):
+    table = "who\tmy choice\tstep\tresult\n1\tL\t5\twin\n1\tR\t5\tlose\n"
+    log = read(table, columns="episode=who, action=My Choice,observation=result,step=")
+    assert log.alphabet.spell(tuple(log.letters)) == "L win R lose"
+    assert "'my choice'" in read(table, columns={"observation": "result", "step": None}).notes[0]
+    for columns, message in [
+        ("observation=outcome", "no column is called 'outcome'; the columns are 'who', 'my choice'"),
+        ("observation=who,action=who", "one column two roles"),
+        ("observation=who,observation=result", "one role twice"),
+        ("reward=result", "the roles are episode, action"),
+        ("result", "are named as in"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read(table, columns=columns)
+
+
+def test_sequences_and_their_ends(read):
+    counted = "3 3\r\n2 0 1\r\n0 \r\n1 1\r\n"
+    log = read(counted, end_symbol="end")
+    assert log.alphabet == Alphabet(("step",), ("0", "1", "2", "end"))
+    assert (log.letters.tolist(), log.lengths.tolist()) == ([0, 1, 3, 3, 1, 3], [3, 1, 2])
+    assert "1 empty episodes" in read(counted).notes[0]
+    with pytest.raises(InputError, match="a name that the log does not use"):
+        read(counted, end_symbol="1")
+    with pytest.raises(InputError, match="one action"):
+        read(CLEAN, end_symbol="end")
+
+
+def contents(log):
+    return log.alphabet, log.letters.tolist(), log.lengths.tolist()
+
+
+def padded(episodes):
+    longest = max(3, *map(len, episodes))
+    return np.array([episode + [-1] * (longest - len(episode)) for episode in episodes])
+
+
+STEPS = st.tuples(st.integers(0, 2), st.integers(0, 11))
+
+
+@given(st.lists(st.lists(STEPS, min_size=1, max_size=5), min_size=1, max_size=12), st.randoms())
+def test_every_form_of_a_log_is_the_same_log(tmp_path_factory, episodes, random):
+    path = tmp_path_factory.getbasetemp() / "forms.csv"
+    log = Log.load(episodes)
+    assert log.alphabet.steps(tuple(log.letters)) == tuple((str(a), str(o)) for e in episodes for a, o in e)
+    actions, observations = ([[step[part] for step in episode] for episode in episodes] for part in (0, 1))
+    rows = [(e, t, *step) for e, episode in enumerate(episodes) for t, step in enumerate(episode)]
+    random.shuffle(rows)
+    headings = ["episode", "t", "action", "observation"]
+    path.write_text("\n".join(",".join(map(str, row)) for row in [headings, *rows]))
+    forms = [
+        path,
+        (actions, observations),
+        (padded(actions), padded(observations).astype(np.float32)),
+        (log.actions, log.observations),
+        [np.array(episode) for episode in episodes],
+        dict(zip(headings, np.transpose(rows), strict=True)),
+        [dict(zip(headings, row, strict=True)) for row in rows],
+        np.rec.fromrecords(rows, names=headings),
+    ]
+    assert [contents(Log.load(form)) for form in forms] == [contents(log)] * len(forms)
+
+    log, lengths = Log.load(observations), list(map(len, observations))
+    path.write_text("\n".join(" ".join(map(str, episode)) for episode in observations))
+    forms = [padded(observations), (np.concatenate(observations)[:, None], lengths), log.observations]
+    assert [contents(Log.load(form)) for form in forms] == [contents(log)] * len(forms)
+    assert contents(Log.load(path, sequences=True)) == contents(log)
+
+
+def test_a_data_frame_gives_the_same_model_as_its_file(tmp_path):
+    pandas = pytest.importorskip("pandas")
+    exactpsr.simulate("tiger", 600).save(tmp_path / "log.csv")
+    frame = pandas.read_csv(tmp_path / "log.csv")
+    forms = [tmp_path / "log.csv", frame, frame.astype("category").set_index("episode")]
+    first, *others = (exactpsr.learn(form).model.operators for form in forms)
+    assert all(np.array_equal(first, other) for other in others)
+    frame.loc[7, "action"] = None
+    with pytest.raises(InputError, match=r"row 7: .*missing value"):
+        Log.load(frame)
+
+
+def test_integers_are_positions_among_declared_names():
+    log = Log.load(([1, 0], [0, 0]), actions=["go", "stay"], observations=["1", "0"])
+    assert log.alphabet.spell(tuple(log.letters)) == "stay 0 go 0"
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (3, "a log is a path"),
+        ([], "no steps"),
+        ([[], []], "no steps"),
+        ({1, 2}, "a sequence of steps or episodes is needed"),
+        ([[0, 1], [0, None]], "episode 1, step 1: the observation is missing"),
+        ([[0, 1], [0, [1, 2]]], "episode 1, step 1: .* not one name or number"),
+        ([[(0, 1), (0, 1, 2)]], "episode 0, step 1: .* not a pair"),
+        (np.zeros((5, 2)), "could hold steps or episodes"),
+        (([[0, 1], [0]], [[0], [0]]), "of one shape"),
+        ((np.zeros((5, 1)), [2, 2]), "whose sum is 4"),
+        ({"action": [0], "obs": [0, 1]}, "differ in length"),
+        ({"obs": [0, [1]]}, "row 1, column 'obs'"),
+    ],
+)
+def test_faults_in_objects_are_named(source, message):
+    with pytest.raises(InputError, match=message):
+        Log.load(source)
+
+
+@pytest.mark.parametrize(
+    ("name", "columns", "test"),
+    [
+        ("next-observation-column.csv", None, "on lit"),
+        ("steps-out-of-order.csv", None, "go a"),
+        ("own-column-names.tsv", "episode=subject,action=choice,observation=outcome", "L win"),
+        ("no-action-column.csv", None, "step a step b"),
+        ("one-sequence-a-line.txt", None, "step 0 step 1"),
+    ],
+)
+def test_real_logs(data, name, columns, test):
+    assert exactpsr.learn(data / "faults" / name, columns=columns).model.predict(test) > 0.98

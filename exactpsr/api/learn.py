@@ -2,67 +2,122 @@
 
 from __future__ import annotations
 
-import os
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from exactpsr.api._promotion import promote
 from exactpsr.api.float_model import FloatModel
 from exactpsr.api.load import load
+from exactpsr.api.log import Log, LogLike, Names
 from exactpsr.api.system import System
 from exactpsr.arguments import whole_number
 from exactpsr.errors import InputError
-from exactpsr.experiment.arguments import read_names
 from exactpsr.formats.files import PathLike
-from exactpsr.formats.logs import read_log
 from exactpsr.learners.default import LearningResult, learn_from_log
-from exactpsr.model.logs import Episodes
 
 
 class Learned(LearningResult):
-    """A learned model, with the ranks and landmarks that the log shows. They are estimates, not proofs."""
+    """A learned model, with the ranks and landmarks that the log shows. They are estimates, not proofs.
+
+    Attributes
+    ----------
+    model : FloatModel
+        The model. Its dimension can be larger than `rank`.
+    rank : int
+        The number of independent predictions that the log confirms.
+    core_tests : tuple of Steps
+        As many tests, whose predictions seem to determine all others.
+    memories : tuple of FoundMemory
+        The same for the histories that end in each observation.
+    landmarks : tuple of FoundMemory
+        The memories of rank 1.
+    steps, episodes : int
+        The size of the log.
+    notes : tuple of str
+        What was assumed, and where the log was too short.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> learn(exactpsr.simulate("tiger", 5000))
+    <Learned: rank 2, dimension 2>
+    """
 
     model: FloatModel
 
     def save(self, path: PathLike) -> None:
-        """Write the model as an `.npz` file."""
+        """Write the model as an `.npz` file, which `FloatModel.load`, `verify` and `score` read.
+
+        Parameters
+        ----------
+        path : str or path
+            Where to write.
+
+        Examples
+        --------
+        >>> learn(["a", "b"] * 50).save("alternating.npz")
+        """
         self.model.save(path)
 
 
 def learn(
-    log: Episodes | PathLike,
+    log: LogLike,
     *,
-    actions: Any = None,
-    observations: Any = None,
+    columns: str | Mapping[str, object] | None = None,
+    actions: Names | None = None,
+    observations: Names | None = None,
     names_from: System | PathLike | None = None,
+    sequences: bool = False,
+    end_symbol: str | None = None,
     seed: int = 0,
     effort: int = 1,
 ) -> Learned:
-    """Learn a model from a CSV log, or from what `simulate` returns, without being told its rank.
+    """Learn a floating-point model from a log, without being told its rank.
 
-    Each action must depend only on earlier actions and observations of its episode. A file's `actions` and
-    `observations` can be declared, as names or as a count, or taken from the model `names_from`; that fixes
-    their order and adds any that the log never shows. `effort` multiplies the work that the search may do.
+    Each action must depend only on earlier actions and observations of its episode.
 
+    Parameters
+    ----------
+    log : Log, path, data frame, list, array or tuple
+        The episodes, in any form that `Log.load` reads.
+    columns, actions, observations, sequences, end_symbol : optional
+        How to read the log, as for `Log.load`.
+    names_from : System or path, optional
+        A model whose actions and observations are the log's.
+    seed : int
+        The same log and seed give the same model on one machine.
+    effort : int
+        Multiplies the work that the search may do.
+
+    Returns
+    -------
+    Learned
+        The model, with estimates of its ranks and landmarks.
+
+    Examples
+    --------
     >>> import exactpsr
     >>> learn(exactpsr.simulate("tiger", 5000)).rank
     2
+    >>> round(learn([["a", "b"]] * 200).model.predict("step b", history="step a"), 2)
+    1.0
     """
     random = np.random.default_rng(whole_number(seed, "the seed", 0))
     effort = whole_number(effort, "the effort")
-    declared = [read_names(actions, "action"), read_names(observations, "observation")]
     if names_from is not None:
-        if any(declared):
+        if actions is not None or observations is not None:
             raise InputError("give --names-from, or --actions and --observations, not both")
         system = load(names_from)
-        declared = [system.actions, system.observations]
-    if isinstance(log, str | os.PathLike):
-        log = read_log(log, *declared)
-    elif not isinstance(log, Episodes):
-        raise InputError(f"a log is a path or what simulate returns, not this {type(log).__name__}")
-    elif any(declared):
-        raise InputError("a Log already has its actions and observations: declare them only for a file")
-    result = learn_from_log(log, random, effort)
+        actions, observations = system.actions, system.observations
+    episodes = Log.load(
+        log,
+        columns=columns,
+        actions=actions,
+        observations=observations,
+        sequences=sequences,
+        end_symbol=end_symbol,
+    )
+    result = learn_from_log(episodes, random, effort)
     return promote(replace(result, model=promote(result.model, FloatModel)), Learned)

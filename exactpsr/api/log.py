@@ -1,14 +1,141 @@
 """`Log`: recorded episodes."""
 
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import TypeAlias
+
+from numpy.typing import ArrayLike
+
+from exactpsr import limits
+from exactpsr.api._promotion import promote
+from exactpsr.arguments import whole_number
+from exactpsr.errors import InputError
+from exactpsr.experiment.arguments import read_list
 from exactpsr.formats.files import PathLike
-from exactpsr.model.logs import Episodes
+from exactpsr.formats.labels import LogLabels
+from exactpsr.formats.log_columns import read_choices
+from exactpsr.formats.log_objects import read_object
+from exactpsr.formats.logs import read_log, write_log
+from exactpsr.model.alphabet import clean_names, numbered
+from exactpsr.model.logs import Episodes, with_end_symbol
+
+Names: TypeAlias = Iterable[object] | int
+LogLike: TypeAlias = Episodes | PathLike | Iterable[object] | ArrayLike
 
 
 class Log(Episodes):
-    """Episodes of actions and observations, each from a reset."""
+    """A log: episodes of actions and observations, each from a reset. Its `len` is the number of steps.
+
+    `simulate` makes one from a model, and `Log.load` from a file or from your own data.
+
+    Attributes
+    ----------
+    alphabet : Alphabet
+        The names, in its `actions` and `observations`.
+    actions, observations : numpy.ndarray
+        Positions among those names, as episodes × steps. Short episodes end in -1.
+    lengths : numpy.ndarray
+        The number of steps in each episode.
+    notes : tuple of str
+        What had to be assumed to read the log.
+
+    Examples
+    --------
+    >>> log = Log.load([[("go", "wall"), ("turn", "open")], [("go", "open")]])
+    >>> log.alphabet.observations, log.observations.tolist()
+    (('open', 'wall'), [[1, 0], [0, -1]])
+    """
+
+    @classmethod
+    def load(
+        cls,
+        source: LogLike,
+        *,
+        columns: str | Mapping[str, object] | None = None,
+        actions: Names | None = None,
+        observations: Names | None = None,
+        sequences: bool = False,
+        end_symbol: str | None = None,
+    ) -> Log:
+        """Read a log in any form. Each step's observation is the one that follows its action.
+
+        Parameters
+        ----------
+        source : path, data frame, list, array, tuple or Log
+            A table with one step on each row, as a file, a data frame or a mapping of columns; a file with
+            one sequence on each line; a list of episodes, each a list of observations or of
+            `(action, observation)` pairs; an array of observations, episodes × steps; the tuple
+            `(actions, observations)`; or hmmlearn's `(X, lengths)`.
+        columns : str or mapping, optional
+            The headings of a table's columns, as in `"episode=A,action=B,observation=C"`. The other roles are
+            `step`, `done`, `next_observation` and `previous_observation`. No heading means no such column.
+        actions, observations : list of str, or int, optional
+            The names in order, with any that the log never shows, or their count if they are numbered from 0.
+            By default the log's own are sorted.
+        sequences : bool
+            Whether each line of the file is a sequence of observations, with no header and no lengths.
+        end_symbol : str, optional
+            A name for one more observation, which is added at the end of every episode.
+
+        Returns
+        -------
+        Log
+
+        Examples
+        --------
+        >>> Log.load({"choice": ["L", "R"], "won": [1, 0]}, columns="action=choice,observation=won")
+        <Log: 2 steps in 1 episodes>
+        >>> Log.load([["a", "b"], []], end_symbol="end").lengths.tolist()
+        [3, 1]
+        """
+        declared = _declared_names(actions, "action"), _declared_names(observations, "observation")
+        choices = read_choices(columns)
+        if isinstance(source, str | os.PathLike):
+            log = read_log(source, *declared, choices, sequences)
+        elif sequences:
+            raise InputError("`sequences` says how to read a file, and this log is not one")
+        elif not isinstance(source, Episodes):
+            log = read_object(source, choices, LogLabels(*declared))
+        elif choices or any(declared):
+            raise InputError("a Log already has its actions and observations, and has no columns to name")
+        else:
+            log = source
+        if end_symbol is not None:
+            log = with_end_symbol(log, end_symbol)
+        elif empty := int((log.lengths == 0).sum()):
+            note = f"{empty:,} empty episodes are left out; to learn where episodes end, give --end-symbol"
+            log = replace(log, lengths=log.lengths[log.lengths > 0], notes=(*log.notes, note))
+        if not len(log):
+            raise InputError("the log has no steps")
+        return promote(log, cls)
 
     def save(self, path: PathLike) -> None:
-        """Write the log as CSV. Add `.gz` to compress."""
-        from exactpsr.formats.logs import write_log
+        """Write the log as CSV, with the columns episode, action and observation.
 
+        Parameters
+        ----------
+        path : str or path
+            Where to write. A name that ends in `.gz` is compressed.
+
+        Examples
+        --------
+        >>> Log.load(["a", "b"]).save("two-steps.csv")
+        >>> Log.load("two-steps.csv").alphabet.observations
+        ('a', 'b')
+        """
         write_log(self, path)
+
+
+def _declared_names(names: Names | None, kind: str) -> tuple[str, ...] | None:
+    """The names in a list or in text with commas, or as many numbers as a count says."""
+    if names is None:
+        return None
+    if isinstance(names, Integral) or (isinstance(names, str) and names.strip().isdecimal()):
+        count = whole_number(names, f"the number of {kind}s")
+        limits.require(count, limits.LOG_NAMES, f"{kind}s")
+        return numbered(count)
+    return clean_names(read_list(names), kind)

@@ -16,8 +16,11 @@ _NAMES_HELP = "in order, with any that the log never shows; or their count, if t
 
 
 @click.command()
-@click.argument("log", metavar="LOG.csv")
+@click.argument("log", metavar="LOG")
 @click.option("-o", "--output", metavar="FILE.npz", help="Save the model.")
+@click.option("--columns", metavar="ROLE=NAME,…", help="Name the columns: episode=A,action=B,observation=C.")
+@click.option("--sequences", is_flag=True, help="Each line is a sequence of observations, and nothing else.")
+@click.option("--end-symbol", metavar="NAME", help="Make the end of an episode one more observation.")
 @click.option("--actions", metavar="A,B,…", help=f"The actions {_NAMES_HELP}")
 @click.option("--observations", metavar="A,B,…", help=f"The observations {_NAMES_HELP}")
 @click.option("--names-from", metavar="MODEL", help="Take the actions and observations from a model.")
@@ -27,8 +30,9 @@ _NAMES_HELP = "in order, with any that the log never shows; or their count, if t
 def learn(log: str, output: str | None, as_json: bool, **settings: Any) -> None:
     """Learn a floating-point model from a log, and estimate ranks and landmarks.
 
-    The log has the columns episode, action and observation, and each episode begins at a reset. Each action
-    must depend only on earlier actions and observations of its episode.
+    The log is a table with the columns episode, action and observation, or has one sequence on each line as
+    in PAutomaC. A row's observation is the one that follows its action. Each episode begins at a reset, and
+    each action must depend only on earlier actions and observations of its episode.
     """
     from exactpsr.formats.files import plain_suffix
     from exactpsr.report.learning import learned_lines, learned_record

@@ -5,13 +5,11 @@ from __future__ import annotations
 import csv
 from collections.abc import Iterable
 from contextlib import suppress
-from numbers import Integral
 from typing import Any
 
 from exactpsr import limits
 from exactpsr.arguments import whole_number
 from exactpsr.errors import InputError
-from exactpsr.model.alphabet import clean_names, numbered
 
 
 def read_steps(value: object) -> int:
@@ -34,14 +32,3 @@ def read_list(value: Any) -> list[Any]:
     if isinstance(value, str):
         return [item.strip() for row in csv.reader(value.splitlines(), skipinitialspace=True) for item in row]
     return list(value) if isinstance(value, Iterable) else [value]
-
-
-def read_names(value: Any, kind: str) -> tuple[str, ...] | None:
-    """A list of names, or how many numbered ones there are."""
-    if value is None:
-        return None
-    if isinstance(value, Integral) or (isinstance(value, str) and value.strip().isdecimal()):
-        count = whole_number(value, f"the number of {kind}s")
-        limits.require(count, limits.LOG_NAMES, f"{kind}s")
-        return numbered(count)
-    return clean_names(read_list(value), kind)

@@ -8,20 +8,32 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from itertools import compress
 from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
 from exactpsr import limits
+from exactpsr.algebra.sparse import Indices
+from exactpsr.builders.hidden_markov import ONLY_ACTION
 from exactpsr.errors import InputError
-from exactpsr.model.alphabet import clean_name, excerpt, some
+from exactpsr.model.alphabet import Alphabet, clean_name, excerpt, some
+from exactpsr.model.logs import Episodes
 
 _NUMBER = re.compile(r"[-+]?[0-9]{1,30}(\.[0-9]{1,30}([eE][-+]?[0-9]{1,2})?)?")
 MISSING = re.compile(r"#(N/A|NAME\?|REF!|VALUE!|DIV/0!|NUM!|NULL!)|NaN|nan|NA|N/A|n/a|NULL")
 _TEXT_SIGN = "'"
+# Numbers that a spreadsheet saves again as they were.
+_KEPT_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,10}|-?(?!0\.0000)(0|[1-9][0-9]{0,3})\.[0-9]{0,5}[1-9]")
+# What it takes for a number, a date, a time, a percentage, money or a truth value.
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_RESPELLED = re.compile(
+    rf"(?=.*\d)([-+.,/:%$€£¥()\d]|(?<=[\d.])[et](?=[-+\d])|(?<=\d)[ap]m$|(?>{_MONTH}))+|true|false",
+    re.IGNORECASE,
+)
 
 
 def plain_spelling(text: str, separator: str) -> str:
@@ -38,68 +50,120 @@ def likeness(name: str) -> str:
 
 
 def cells_for(names: Sequence[str]) -> NDArray[np.object_]:
-    """The cells that read back as exactly these names, and that no spreadsheet runs."""
+    """The cells that read back as exactly these names, and that no spreadsheet runs or respells."""
     spellings = Counter(map(likeness, names))
 
     def is_safe(name: str) -> bool:
-        runs = name[0] in "=+@" or (name[0] == "-" and not _NUMBER.fullmatch(name))
-        changes = name[0] == _TEXT_SIGN or plain_spelling(name, ",") != name
-        return not (runs or changes or MISSING.fullmatch(name) or spellings[likeness(name)] > 1)
+        if spellings[likeness(name)] > 1:
+            return False
+        runs = name[0] in "=+-@" or name[0] == _TEXT_SIGN
+        changes = _RESPELLED.fullmatch(name) or plain_spelling(name, ",") != name or MISSING.fullmatch(name)
+        return bool(_KEPT_NUMBER.fullmatch(name)) or not (runs or changes)
 
     return np.array([name if is_safe(name) else _TEXT_SIGN + name for name in names], dtype=object)
 
 
-class Labels:
-    """The names that one column's cells stand for."""
+def is_label(value: object) -> bool:
+    """Whether a Python value is one name or number, and not a collection of them."""
+    return isinstance(value, str | bytes) or not isinstance(value, Iterable) or getattr(value, "ndim", 1) == 0
 
-    def __init__(self, kind: str, declared: Sequence[str] | None, separator: str) -> None:
-        self._kind, self._separator = kind, separator
-        self._declared = dict.fromkeys(declared or ())
-        self._met: set[str] = set()
+
+def cell_text(value: object) -> str:
+    """A Python value as it would stand in a file. A missing one is empty."""
+    if type(value) in (str, int):
+        return str(value)
+    if not is_label(value):
+        raise InputError(f"{excerpt(str(value))} is not one name or number")
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    text = str(value.item() if hasattr(value, "item") else value)
+    return "" if text in ("None", "<NA>", "NaT") else text
+
+
+class Labels(dict[str, int]):
+    """Maps each cell of a column to the number of the name that it stands for, in order of first sight."""
+
+    def __init__(self, kind: str, declared: Sequence[str] | None) -> None:
+        self.declared = tuple(declared or ())
+        # What separates the cells of a row, and so cannot be a decimal sign.
+        self.separator = ","
+        self._numbers: dict[str, int] = {}
+        self._kind, self._declared = kind, set(self.declared)
         self._spellings: dict[str, str] = {}
 
-    def name(self, cell: str) -> str:
-        text = cell.strip()
+    def __missing__(self, cell: str) -> int:
+        name = self._name(cell)
+        if self.declared and name not in self._declared:
+            raise InputError(
+                f"{excerpt(cell.strip())} is not among the declared {self._kind}s ({some(self.declared)})"
+            )
+        self[cell] = self._numbers.setdefault(name, len(self._numbers))
+        limits.require(len(self._numbers), limits.LOG_NAMES, f"different {self._kind}s or more")
+        return self[cell]
+
+    def arrange(self, numbers: Indices) -> tuple[tuple[str, ...], Indices]:
+        """The log's names, and the position among them of each of the `numbers`.
+
+        The names are as declared, or else those in use: numbers by value, then the others alphabetically.
+        """
+        used = set(compress(self._numbers, np.bincount(numbers)))
+        numerals = sorted(filter(_NUMBER.fullmatch, used), key=lambda name: (Decimal(name), name))
+        names = self.declared or (*numerals, *sorted(used.difference(numerals)))
+        positions = {name: position for position, name in enumerate(names)}
+        return names, np.array([positions.get(name, -1) for name in self._numbers])[numbers]
+
+    def notes(self, names: Sequence[str]) -> list[str]:
+        if self.declared or not names or not all(re.fullmatch("[0-9]{1,3}", name) for name in names):
+            return []
+        numbers = set(map(int, names))
+        gaps = sorted(set(range(min(numbers), max(numbers))) - numbers)
+        advice = f"if the system has them, declare them with --{self._kind}s"
+        return [f"the numbered {self._kind}s skip {some(gaps)}: {advice}"] if gaps else []
+
+    def _name(self, cell: str) -> str:
+        text, advice = cell.strip(), f"declare the names with --{self._kind}s"
+        if not text:
+            raise InputError(f"the {self._kind} is missing")
         if "\n" in text or "\r" in text:
             raise InputError(
                 f"the {self._kind} {excerpt(text)} runs over several lines: is a quote misplaced?"
             )
         name = clean_name(text)
-        if name.startswith(_TEXT_SIGN) and name[1:] and (not self._declared or name[1:] in self._declared):
-            name = name[1:]
-        elif name not in self._declared:
-            name = self._interpret(name)
-        if self._declared and name not in self._declared:
+        if name.startswith(_TEXT_SIGN) and name[1:] and (not self.declared or name[1:] in self._declared):
+            return name[1:]
+        if name in self._declared:
+            return name
+        if MISSING.fullmatch(name):
             raise InputError(
-                f"{excerpt(text)} is not among the declared {self._kind}s ({some(list(self._declared))})"
+                f"the {self._kind} {name!r} looks like a missing value; if it is a name, {advice}"
             )
-        self._met.add(name)
-        limits.require(len(self._met), limits.LOG_NAMES, f"different {self._kind}s or more")
-        return name
-
-    def names(self) -> tuple[str, ...]:
-        """As declared; otherwise numbers by value, and then names alphabetically."""
-        numbers = sorted(filter(_NUMBER.fullmatch, self._met), key=lambda name: (Decimal(name), name))
-        return tuple(self._declared) or (*numbers, *sorted(self._met.difference(numbers)))
-
-    def notes(self) -> list[str]:
-        if self._declared or not all(re.fullmatch("[0-9]{1,3}", name) for name in self._met):
-            return []
-        numbers = set(map(int, self._met))
-        gaps = sorted(set(range(min(numbers), max(numbers))) - numbers)
-        advice = f"if the system has them, declare them with --{self._kind}s"
-        return [f"the numbered {self._kind}s skip {some(gaps)}: {advice}"] if gaps else []
-
-    def _interpret(self, text: str) -> str:
-        advice = f"declare the names with --{self._kind}s"
-        if MISSING.fullmatch(text):
-            raise InputError(
-                f"the {self._kind} {text!r} looks like a missing value; if it is a name, {advice}"
-            )
-        name = plain_spelling(text, self._separator)
-        if not self._declared and (other := self._spellings.setdefault(likeness(name), name)) != name:
+        name = plain_spelling(name, self.separator)
+        if not self.declared and (other := self._spellings.setdefault(likeness(name), name)) != name:
             raise InputError(
                 f"the {self._kind}s {excerpt(other)} and {excerpt(name)} look like one name; "
                 f"spell them alike or, if they are different, {advice}"
             )
         return name
+
+
+class LogLabels:
+    """The actions and observations of one log while it is read, whatever its form."""
+
+    def __init__(self, actions: Sequence[str] | None, observations: Sequence[str] | None) -> None:
+        self.actions, self.observations = Labels("action", actions), Labels("observation", observations)
+
+    def episodes(
+        self, actions: Indices | None, observations: Indices, lengths: Indices, notes: Iterable[str] = ()
+    ) -> Episodes:
+        """The log of steps that were numbered here. With no `actions`, it has just one."""
+        limits.require(len(observations), limits.LOG_STEPS, "steps")
+        if actions is None:
+            if len(self.actions.declared) > 1:
+                raise InputError(f"the log has no actions, but {len(self.actions.declared)} are declared")
+            actions = np.full(1, self.actions[(*self.actions.declared, ONLY_ACTION)[0]])
+        (action_names, taken), (names, seen) = (
+            self.actions.arrange(actions),
+            self.observations.arrange(observations),
+        )
+        notes = (*notes, *self.actions.notes(action_names), *self.observations.notes(names))
+        return Episodes(Alphabet(action_names, names), taken * len(names) + seen, lengths, notes)

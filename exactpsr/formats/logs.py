@@ -1,4 +1,7 @@
-"""Logs as CSV, with the columns episode, action and observation. docs/learning.md lists what is accepted."""
+"""Log files: a table with one step on each row, or one sequence on each line.
+
+docs/logs.md lists what is accepted.
+"""
 
 from __future__ import annotations
 
@@ -10,40 +13,34 @@ import zlib
 from array import array
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
-from unicodedata import normalize
+from typing import TextIO
 
 import numpy as np
 
-from exactpsr import limits, progress
+from exactpsr import limits
 from exactpsr.errors import InputError, LimitError
-from exactpsr.formats.files import PathLike, writing
-from exactpsr.formats.labels import MISSING, Labels, cells_for, plain_spelling
-from exactpsr.model.alphabet import KINDS, Alphabet, excerpt
+from exactpsr.formats.files import PathLike, expanded, writing
+from exactpsr.formats.labels import LogLabels, cells_for
+from exactpsr.formats.log_columns import Choices, choose_columns, find_roles, has_observations
+from exactpsr.formats.log_tables import Table
+from exactpsr.model.alphabet import excerpt, numbered
 from exactpsr.model.logs import Episodes
 
-_COLUMNS = ("episode", "action", "observation")
-_HEADING = re.compile(r"[\W_]*(?:(episode)|(action)|(obs)(?:ervation)?)s?(?:[ _-]?id)?[\W_]*", re.IGNORECASE)
 _SEPARATORS = ",;\t| "
 _TITLE_LINES = 100
-_LINE_CHARACTERS = 2**20
 _ROWS_PER_WRITE = 2**16
-
-
-class _Header(NamedTuple):
-    line: int
-    separator: str
-    cells: list[str]
-    positions: list[int]
+# As in PAutomaC and SPiCe: how many sequences follow, and how many symbols there are.
+_COUNTS = re.compile(r"\s*([0-9]{1,12})[ \t]+([0-9]{1,12})\s*")
 
 
 def write_log(log: Episodes, path: PathLike) -> None:
+    """Write the log as CSV, with one step on each row."""
     actions, observations = map(cells_for, (log.alphabet.actions, log.alphabet.observations))
     episodes = np.repeat(np.arange(len(log.lengths)), log.lengths)
     with writing(path) as file:
-        file.write(",".join(_COLUMNS).encode() + b"\n")
+        file.write(b"episode,action,observation\n")
         for first in range(0, len(log), _ROWS_PER_WRITE):
             rows, text = slice(first, first + _ROWS_PER_WRITE), io.StringIO()
             taken, seen = np.divmod(log.letters[rows], len(observations))
@@ -53,16 +50,24 @@ def write_log(log: Episodes, path: PathLike) -> None:
 
 
 def read_log(
-    path: PathLike, actions: Sequence[str] | None = None, observations: Sequence[str] | None = None
+    path: PathLike,
+    actions: Sequence[str] | None = None,
+    observations: Sequence[str] | None = None,
+    choices: Choices | None = None,
+    sequences: bool = False,
 ) -> Episodes:
-    """`actions` and `observations` declare the names and their order; otherwise the log's own are sorted."""
+    """The episodes in a file.
+
+    `actions` and `observations` declare the names and their order; otherwise the log's own are sorted.
+    With `sequences`, each line is an episode and nothing else.
+    """
+    labels = LogLabels(actions, observations)
     # A log can be far larger than a model file, so it is streamed.
     try:
-        with Path(path).open("rb") as file:
+        with Path(expanded(path)).open("rb") as file:
             content = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
             with io.TextIOWrapper(content, encoding="utf-8-sig", newline="") as text:
-                lines = iter(partial(text.readline, _LINE_CHARACTERS), "")
-                return _read_steps(lines, _find_header(lines), (actions, observations))
+                return _read_lines(_lines(text), labels, choices or {}, sequences)
     except UnicodeDecodeError:
         raise InputError(
             f'{path}: this is not UTF-8 text; in a spreadsheet, save it as "CSV UTF-8"'
@@ -73,116 +78,113 @@ def read_log(
         raise type(error)(f"{path}: {error}") from None
 
 
-def _headings(cells: Sequence[str]) -> list[str | None]:
-    matches = (_HEADING.fullmatch(cell) for cell in cells)
-    return [_COLUMNS[match.lastindex - 1] if match and match.lastindex else None for match in matches]
+def _lines(text: TextIO) -> Iterator[str]:
+    most = limits.FILE_BYTES
+    for number, line in enumerate(iter(partial(text.readline, most + 1), ""), 1):
+        if len(line) > most:
+            limits.require(len(line), most, f"characters or more on line {number}")
+        yield line
 
 
-def _find_header(lines: Iterator[str]) -> _Header:
-    """The first line that names the three columns, and the separator with which it does."""
-    nearest, problem = 0, f"no line near the top names the columns {', '.join(_COLUMNS)}"
-    for number, line in enumerate(islice(lines, _TITLE_LINES), 1):
-        for separator in _SEPARATORS:
-            cells = next(
-                csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
-            )
-            headings = _headings(cells)
-            missing = [column for column in _COLUMNS if column not in headings]
-            if not missing and (separator != " " or len(line.split()) == len(_COLUMNS)):
-                for column in _COLUMNS:
-                    if headings.count(column) > 1:
-                        raise InputError(f"line {number}: more than one column is called {column}")
-                return _Header(number, separator, cells, list(map(headings.index, _COLUMNS)))
-            if missing and len(_COLUMNS) - len(missing) > nearest:
-                nearest = len(_COLUMNS) - len(missing)
-                problem = (
-                    f"line {number}: the header {excerpt(line.strip())} has no {' or '.join(missing)} column"
-                )
-                if missing == ["episode"]:
-                    problem += "; if the system was never reset, add one with the same value in every row"
-    raise InputError(problem)
-
-
-def _read_steps(lines: Iterator[str], header: _Header, declared: Sequence[Sequence[str] | None]) -> Episodes:
-    rows = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
-    at_episode, at_action, at_observation = header.positions
-    labels = [Labels(kind, names, header.separator) for kind, names in zip(KINDS, declared, strict=True)]
-    # Each distinct pair of cells is interpreted once; after that a row costs one look-up.
-    codes: dict[tuple[str, str], int] = {}
-    pairs: list[tuple[str, str]] = []
-    steps, episodes, width = array("q"), _Episodes(header.separator), len(header.cells)
-    current = None
+def _read_lines(lines: Iterator[str], labels: LogLabels, choices: Choices, sequences: bool) -> Episodes:
+    top = list(islice(lines, _TITLE_LINES))
+    first = next((line for line in top if not _is_blank(line)), "")
+    if not any(line.strip() for line in top):
+        raise InputError("the file is empty")
+    if sequences or _COUNTS.fullmatch(first):
+        if choices:
+            raise InputError("a file with one sequence on each line has no columns to name")
+        return _read_sequences(chain(top, lines), labels, counted=not sequences)
+    number, separator, headings, roles = _find_header(top, choices)
     try:
-        for row in rows:
-            code = codes.get((row[at_action], row[at_observation])) if len(row) == width else None
-            if code is None:
-                limits.require(rows.line_num, 2 * limits.LOG_STEPS, "lines")
-                if not _is_step(row, header):
-                    continue
-                code = codes.setdefault((row[at_action], row[at_observation]), len(pairs))
-                if code == len(pairs):
-                    pairs.append((labels[0].name(row[at_action]), labels[1].name(row[at_observation])))
-            if row[at_episode] != current:
-                current = row[at_episode]
-                episodes.meet(current, len(steps))
-            steps.append(code)
-            if len(steps) > limits.LOG_STEPS:
-                limits.require(len(steps), limits.LOG_STEPS, "steps or more")
-    except csv.Error as error:
-        raise InputError(
-            f"line {header.line + rows.line_num}: a quote here or above is misplaced ({error})"
-        ) from None
-    except (InputError, LimitError) as error:
-        raise type(error)(f"line {header.line + rows.line_num}: {error}") from None
-    if not steps:
-        raise InputError(f"there are no steps under the header on line {header.line}")
-    alphabet = Alphabet(*(each.names() for each in labels))
-    letters = np.array(alphabet.word(pairs))[np.asarray(steps)]
-    notes = tuple(note for each in labels for note in each.notes())
-    return Episodes(alphabet, letters, np.diff(episodes.firsts, append=len(steps)), notes)
+        columns = choose_columns(headings, choices)
+    except InputError as error:
+        advice = "" if roles else "; if each line is a sequence of observations, give --sequences"
+        raise InputError(f"line {number}: {error}{advice}") from None
+    return Table(columns, labels, separator, "line").read(
+        _rows(chain(top[number:], lines), number, separator)
+    )
 
 
-def _is_step(row: list[str], header: _Header) -> bool:
-    """False for an empty row, a comment or the header again. A damaged row is refused."""
-    filled = [position for position, cell in enumerate(row) if cell.strip()]
-    if not filled:
-        return False
-    missing = [column for column, at in zip(_COLUMNS, header.positions, strict=True) if at not in filled]
-    if missing and row[0].startswith("#"):
-        return False
-    if missing:
-        raise InputError(f"the row {excerpt(header.separator.join(row))} has no {' or '.join(missing)}")
-    if filled[-1] >= len(header.cells):
-        raise InputError(
-            f"the row has {filled[-1] + 1} cells, but the header has {len(header.cells)}; "
-            f"put quotes around a cell that holds {header.separator!r}"
-        )
-    return _headings([row[position] for position in header.positions]) != list(_COLUMNS)
+def _is_blank(line: str) -> bool:
+    return not line.strip() or line.startswith("# ")
 
 
-class _Episodes:
-    """Where each episode begins: wherever the episode cell changes."""
-
-    def __init__(self, separator: str) -> None:
-        self.firsts = array("q")
-        self._separator = separator
-        self._met: set[str] = set()
-        self._latest = ""
-
-    def meet(self, cell: str, step: int) -> None:
-        text = cell.strip()
-        if not text or MISSING.fullmatch(text):
-            raise InputError(f"the episode is missing ({text or 'an empty cell'}); give it on every row")
-        name = plain_spelling(text if text.isascii() else normalize("NFKC", text), self._separator)
-        if name == self._latest:
-            return
-        if text in self._met:
-            raise InputError(
-                f"episode {excerpt(text)} comes back after other episodes; keep each episode's rows "
-                "together and in order, and give each episode a name of its own"
+def _find_header(top: list[str], choices: Choices) -> tuple[int, str, list[str], dict[str, list[int]]]:
+    """The line that names most of the columns: its number, separator, headings, and their roles."""
+    candidates = []
+    for separator in _SEPARATORS:
+        rows = [
+            (
+                number,
+                next(
+                    csv.reader([line[:10_000].strip("\r\n ")], delimiter=separator, skipinitialspace=True), []
+                ),
             )
-        self._met.add(text)
-        self._latest = name
-        self.firsts.append(step)
-        if not len(self.firsts) % 2**14:
-            progress.announce(f"read {step:,} steps")
+            for number, line in enumerate(top, 1)
+            if line.strip()
+        ]
+        for (number, cells), (_, below) in zip(rows, [*rows[1:], rows[-1]], strict=True):
+            roles = find_roles(cells, choices)
+            named = has_observations(roles) + ("action" in roles) + ("episode" in roles)
+            fits = len(cells) == len(below)
+            # The words of a title are not headings.
+            if separator != " " or sum(map(len, roles.values())) == len(cells) or (fits and cells[0] != "#"):
+                merit = named, named > 0 and len(roles), fits and len(cells) > 1, -number
+                candidates.append((merit, (number, separator, cells, roles)))
+    return max(candidates, key=lambda candidate: candidate[0])[1]
+
+
+def _rows(lines: Iterator[str], header_line: int, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row of cells, with the number of its line."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    done = 0
+    try:
+        for row in reader:
+            done = reader.line_num
+            yield header_line + done, row
+    except csv.Error as error:
+        place = f"line {header_line + done + 1}"
+        if "field limit" in str(error) and reader.line_num == done + 1:
+            raise LimitError(
+                f"{place}: a cell is longer than the limit of {csv.field_size_limit():,} characters"
+            ) from None
+        raise InputError(f"{place}: a quote is misplaced, or never closed ({error})") from None
+
+
+def _read_sequences(lines: Iterator[str], labels: LogLabels, counted: bool) -> Episodes:
+    """One episode on each line. If `counted`, the file and each line begin with their sizes."""
+    steps, lengths = array("i"), array("q")
+    promised: list[int] = []
+    for number, line in enumerate(lines, 1):
+        try:
+            limits.require(max(number, len(steps)), limits.LOG_STEPS, "steps or more")
+            if _is_blank(line):
+                continue
+            symbols = line.split()
+            if counted and not promised:
+                promised = list(map(int, symbols))
+                limits.require(promised[1], limits.LOG_NAMES, "symbols")
+                continue
+            if counted and symbols.pop(0) != str(len(symbols)):
+                raise InputError(
+                    f"{excerpt(line.strip())} should begin with its length, {len(symbols)}; "
+                    "if the lines have no lengths, give --sequences"
+                )
+            steps.extend(map(labels.observations.__getitem__, symbols))
+            lengths.append(len(symbols))
+        except (InputError, LimitError) as error:
+            raise type(error)(f"line {number}: {error}") from None
+    if promised:
+        sequences, size = promised
+        if sequences != len(lengths):
+            raise InputError(
+                f"the first line promises {sequences:,} sequences, but there are {len(lengths):,}"
+            )
+        if len(labels.observations) > size:
+            raise InputError(
+                f"the first line promises {size:,} symbols, but there are {len(labels.observations):,}"
+            )
+        if not labels.observations.declared and labels.observations.keys() <= set(numbered(size)):
+            labels.observations.declared = numbered(size)
+    return labels.episodes(None, np.array(steps, np.int64), np.array(lengths))

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from exactpsr import limits
 from exactpsr.algebra.sparse import Indices
-from exactpsr.model.alphabet import Alphabet
+from exactpsr.errors import InputError
+from exactpsr.model.alphabet import Alphabet, clean_name, excerpt
 
 # Fills the row of an episode that is shorter than the longest.
 PADDING = -1
@@ -82,3 +83,15 @@ class Episodes:
 
     def __repr__(self) -> str:
         return f"<Log: {len(self):,} steps in {len(self.lengths):,} episodes>"
+
+
+def with_end_symbol(log: Episodes, symbol: str) -> Episodes:
+    """The log with one more step at the end of each episode, whose observation is `symbol`."""
+    actions, names, end = log.alphabet.actions, log.alphabet.observations, clean_name(symbol)
+    if len(actions) > 1:
+        raise InputError(f"an end symbol needs a log with one action, and this has {len(actions):,}")
+    if not end or (end in names and names.index(end) in log.letters):
+        raise InputError(f"the end symbol needs a name that the log does not use, not {excerpt(end)}")
+    names = names if end in names else (*names, end)
+    letters = np.insert(log.letters, np.cumsum(log.lengths), names.index(end))
+    return Episodes(Alphabet(actions, names), letters, log.lengths + 1, log.notes)

@@ -1,0 +1,172 @@
+"""Logs that are Python objects: data frames, lists of episodes, and arrays."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, repeat
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from exactpsr import limits
+from exactpsr.algebra.sparse import Indices
+from exactpsr.arguments import as_array
+from exactpsr.errors import InputError, LimitError
+from exactpsr.formats.labels import Labels, LogLabels, cell_text, cells_for, is_label
+from exactpsr.formats.log_columns import Choices, choose_columns
+from exactpsr.formats.log_tables import Table
+from exactpsr.model.alphabet import excerpt
+from exactpsr.model.logs import PADDING, Episodes, NamedIndices
+
+
+def read_object(source: Any, choices: Choices, labels: LogLabels) -> Episodes:
+    """The episodes in any of the forms that `Log.load` lists, other than a file."""
+    if table := _as_columns(source):
+        return _read_columns(*table, choices, labels)
+    if choices:
+        raise InputError("only a table has columns to name")
+    if isinstance(source, tuple) and len(source) == 2 and not any(map(is_label, source)):
+        return _read_pair(source[0], source[1], labels)
+    if is_label(source):
+        raise InputError(
+            f"a log is a path, a data frame, a list of episodes or an array, not this {type(source).__name__}"
+        )
+    if tuple(getattr(source, "shape", ()))[1:] == (2,) and not isinstance(source, NamedIndices):
+        raise InputError(
+            "an array with two columns could hold steps or episodes: give (actions, observations), or "
+            "array.tolist() if each row is an episode"
+        )
+    steps, lengths = _flatten(source)
+    if steps and not is_label(steps[0]):
+        pairs = [[] if is_label(step) else _items(step) for step in steps]
+        for position, pair in enumerate(pairs):
+            if len(pair) != 2:
+                problem = f"{excerpt(str(steps[position]))} is not a pair of an action and an observation"
+                raise InputError(f"{_place(position, lengths)}: {problem}")
+        return _encode([pair[0] for pair in pairs], [pair[1] for pair in pairs], lengths, labels)
+    return _encode(None, steps, lengths, labels)
+
+
+def _items(sequence: Any) -> list[Any]:
+    """The items of a sequence, with those of any library's array as Python's own numbers and lists."""
+    if isinstance(sequence, set | frozenset | Mapping) or is_label(sequence):
+        raise InputError(f"a sequence of steps or episodes is needed, not {excerpt(str(sequence))}")
+    if not hasattr(sequence, "shape"):
+        return list(sequence)
+    if hasattr(sequence, "to_list"):
+        return list(sequence.to_list())
+    cells = sequence if isinstance(sequence, np.ma.MaskedArray) else as_array(sequence)
+    limits.require(cells.size, 2 * limits.LOG_STEPS, "cells in an array")
+    # hmmlearn keeps each observation in a row of its own.
+    return list((cells[..., 0] if cells.ndim > 1 and cells.shape[-1] == 1 else cells).tolist())
+
+
+def _flatten(source: Any) -> tuple[list[Any], Indices]:
+    """The steps of one episode or of several, one after another, and the episodes' lengths."""
+    if isinstance(source, NamedIndices) and source.names:
+        table = np.atleast_2d(np.asarray(source))
+        return cells_for(source.names)[table[table != PADDING]].tolist(), (table != PADDING).sum(1)
+    items = _items(source)
+    # A tuple of two is a step, where a list of two is an episode.
+    if (
+        not items
+        or is_label(items[0])
+        or all(type(x) is tuple and len(x) == 2 and is_label(x[0]) for x in items)
+    ):
+        return items, np.array([len(items)])
+    episodes = list(map(_items, items))
+    if hasattr(source, "shape"):
+        episodes = _without_padding(episodes)
+    return list(chain.from_iterable(episodes)), np.array(list(map(len, episodes)))
+
+
+def _without_padding(episodes: list[list[Any]]) -> list[list[Any]]:
+    """The rows of an array without the -1 that fills up short ones. A -1 elsewhere shows it to be a name."""
+    ends = [row.index(PADDING) if PADDING in row else len(row) for row in episodes]
+    if all(row.count(PADDING) == len(row) - end for row, end in zip(episodes, ends, strict=True)):
+        return [row[:end] for row, end in zip(episodes, ends, strict=True)]
+    return episodes
+
+
+def _read_pair(first: Any, second: Any, labels: LogLabels) -> Episodes:
+    """`(actions, observations)`, or hmmlearn's `(X, lengths)`."""
+    (firsts, first_lengths), (seconds, lengths) = _flatten(first), _flatten(second)
+    is_column = tuple(getattr(first, "shape", ()))[1:] == (1,) and getattr(second, "ndim", 1) == 1
+    if np.array_equal(first_lengths, lengths) and not is_column:
+        return _encode(firsts, seconds, lengths, labels)
+    is_flat = len(first_lengths) == 1 or (first_lengths == 1).all()
+    if not is_flat or len(lengths) > 1 or not all(isinstance(n, Integral) and int(n) >= 0 for n in seconds):
+        raise InputError("a tuple is (actions, observations), of one shape, or hmmlearn's (X, lengths)")
+    if sum(seconds) != len(firsts):
+        raise InputError(
+            f"there are {len(firsts):,} steps, but the tuple's second part is neither as many observations "
+            f"nor lengths that add up to that: it has {len(seconds):,} numbers, whose sum is {sum(seconds):,}"
+        )
+    return _encode(None, firsts, np.array(seconds, np.int64), labels)
+
+
+def _encode(
+    actions: list[Any] | None, observations: list[Any], lengths: Indices, labels: LogLabels
+) -> Episodes:
+    taken = None if actions is None else _numbers(actions, lengths, labels.actions)
+    return labels.episodes(taken, _numbers(observations, lengths, labels.observations), lengths)
+
+
+def _numbers(values: list[Any], lengths: Indices, labels: Labels) -> Indices:
+    """What `labels` numbers each value. Integers that are not declared names are positions among those."""
+    names = labels.declared
+    if names and all(isinstance(value, int | np.integer) for value in values):
+        distinct = set(values)
+        if distinct <= set(range(len(names))) and not set(map(str, distinct)) <= set(names):
+            values = [names[value] for value in values]
+    numbers = array("i")
+    try:
+        for value in values:
+            numbers.append(labels[cell_text(value)])
+    except (InputError, LimitError) as error:
+        raise type(error)(f"{_place(len(numbers), lengths)}: {error}") from None
+    return np.array(numbers, np.int64)
+
+
+def _place(position: int, lengths: Indices) -> str:
+    episode = np.searchsorted(np.cumsum(lengths), position, "right")
+    return f"episode {episode}, step {position - lengths[:episode].sum()}"
+
+
+def _as_columns(source: Any) -> tuple[list[str], list[Any]] | None:
+    """The headings and columns of a data frame, a mapping, a record array or a list of mappings."""
+    if hasattr(source, "iloc") and hasattr(source, "columns"):
+        # In pandas the episode and the step are often the index, and headings can repeat.
+        if all(name is not None and name not in source.columns for name in source.index.names):
+            source = source.reset_index()
+        return list(map(str, source.columns)), [column for _, column in source.items()]
+    if isinstance(source, list) and source and all(isinstance(row, Mapping) for row in source):
+        source = {key: [row.get(key) for row in source] for key in dict.fromkeys(chain.from_iterable(source))}
+    keys: Iterable[Any] = (
+        source.keys()
+        if isinstance(source, Mapping)
+        else getattr(source, "column_names", None)
+        or getattr(source, "columns", None)
+        or getattr(getattr(source, "dtype", None), "names", None)
+        or ()
+    )
+    return (list(map(str, keys)), [source[key] for key in keys]) if keys else None
+
+
+def _read_columns(headings: list[str], table: Sequence[Any], choices: Choices, labels: LogLabels) -> Episodes:
+    columns = choose_columns(headings, choices)
+    read = (columns.episode, columns.action, columns.after, columns.before, columns.step, *columns.done)
+    texts = {}
+    for at in (position for position in read if position is not None):
+        values = _items(table[at])
+        try:
+            texts[at] = list(map(cell_text, values))
+        except InputError as error:
+            row = next(row for row, value in enumerate(values) if not is_label(value))
+            raise InputError(f"row {row}, column {columns.heading(at)}: {error}") from None
+    if len(set(map(len, texts.values()))) > 1:
+        raise InputError(f"the columns {', '.join(map(columns.heading, texts))} differ in length")
+    rows = zip(*(texts.get(at, repeat("")) for at in range(len(headings))), strict=False)
+    return Table(columns, labels, ",", "row").read(enumerate(rows))
