@@ -6,10 +6,9 @@ import pytest
 
 import exactpsr
 from exactpsr import FloatModel, InputError, LimitError, Log
-from exactpsr.experiment.crosscheck import Examiner
 from exactpsr.formats.npz import read_npz
+from exactpsr.learners import search
 from exactpsr.learners.hidden import Batch, Pieces, Tables, expect
-from exactpsr.learners.tracking import track
 from exactpsr.model.alphabet import Alphabet, numbered
 
 
@@ -19,27 +18,30 @@ def learned(name, steps):
 
 
 def error(name, model):
-    examiner = Examiner(exactpsr.load(name), 5000)
-    return examiner.error(track(model, examiner.letters))
+    return exactpsr.score(name, model, steps=5000, episode_length=5000).mean_squared
 
 
-def test_the_batched_passes_match_a_plain_filter_and_its_derivatives():
+@pytest.mark.parametrize(
+    "shapes", [[(3, 4, 4), (1, 4, 2)], [(3, 4, 4), (3, 4, 2)], [(3, 4, 8), (1, 4, 1)]], ids=str
+)
+def test_the_batched_passes_match_a_plain_filter_and_its_derivatives(shapes):
     random = np.random.default_rng(0)
     lengths = np.array([1, 7, 70, 3, 7])
     log = Log(Alphabet(numbered(3), numbered(2)), random.integers(6, size=lengths.sum()), lengths)
-    model = Tables(*map(random.random, [(2, 4), (3, 4, 4), (3, 4, 2)])).normalized()
+    model = Tables(*map(random.random, [(2, 4), *shapes])).normalized()
 
-    def likelihood(starts, moves, signals):
+    def likelihood(starts, transitions, emissions):
         total = 0.0
         for episode in np.split(log.letters, np.cumsum(lengths)[:-1]):
-            for kind, piece in enumerate([episode[:64], episode[64:]]):
-                row = starts[kind]
-                for action, observation in map(log.alphabet.pair, piece):
-                    row = row @ moves[action] * signals[action, :, observation]
-                total += np.log(row.sum()) if len(piece) else 0
+            for first in range(0, len(episode), 16):
+                row = starts[min(first, 1)]
+                for action, seen in map(log.alphabet.pair, episode[first : first + 16]):
+                    arrivals = (row @ transitions[action]).reshape(-1, 4)
+                    row = (arrivals * emissions[action % len(emissions)].T)[seen]
+                total += np.log(row.sum())
         return total
 
-    found, counts = expect(model, [Batch(log, Pieces.cut(log))])
+    found, counts = expect(model, [Batch(log, Pieces.cut(log, 16))])
     assert found == pytest.approx(likelihood(*model), rel=1e-5)
     # An expected count is the derivative of the log-likelihood by the logarithm of its probability.
     for position, table in enumerate(model):
@@ -47,6 +49,40 @@ def test_the_batched_passes_match_a_plain_filter_and_its_derivatives():
         nudged = [*model[:position], table * np.exp(nudge), *model[position + 1 :]]
         change = likelihood(*nudged) - likelihood(*model)
         assert change == pytest.approx((counts[position] * nudge).sum(), rel=1e-3)
+
+
+@pytest.mark.parametrize("dark", [["dark"], ["dark", "dim"]])
+def test_a_sign_is_remembered_through_a_long_corridor(dark):
+    random = np.random.default_rng(0)
+    signs = random.choice(["left", "right"], 120).tolist()
+    episodes = [[sign, *random.choice(dark, random.integers(70, 141)), "door", sign] for sign in signs]
+    model = exactpsr.learn(episodes).model
+    for sign in ("left", "right"):
+        history = [("step", seen) for seen in [sign, *["dark"] * 135, "door"]]
+        assert model.predict([("step", sign)], history=history) > 0.9
+
+
+def test_an_automaton_is_learned_with_few_states(monkeypatch):
+    """Its 6 states would need about 30 if the next state could not depend on the symbol."""
+    for name, value in [
+        ("_LEAST_TO_ANNEAL", 0),
+        ("_PRECISE_WORK", 200),
+        ("_ANNEALING_WORK", 2000),
+        ("_MINIBATCH", 500),
+    ]:
+        monkeypatch.setattr(search, name, value)
+    random = np.random.default_rng(0)
+    chances, targets = random.dirichlet(np.ones(7), 6), random.integers(6, size=(6, 7))
+    states, symbols, likelihood = np.zeros(3000, dtype=int), [], 0.0
+    for _ in range(5):
+        symbols.append((random.random((3000, 1)) > chances[states].cumsum(1)).sum(1))
+        likelihood += np.log(chances[states, symbols[-1]]).sum()
+        states = targets[states, symbols[-1]]
+    log = Log.load(np.transpose(symbols))
+    model = exactpsr.learn(log).model
+    predicted = exactpsr.track(model, log.actions, log.observations).probabilities
+    assert len(model.final) < 12
+    assert np.log(np.take_along_axis(predicted, log.observations[..., None], 2)).sum() > likelihood - 100
 
 
 @pytest.mark.parametrize("name", ["tiger", "cheese", "shuttle", "lighthouse"])
@@ -60,8 +96,8 @@ def test_it_finds_the_exact_structure_and_predicts_well(name):
 
 
 def test_a_rank_that_the_log_cannot_confirm_is_noted():
-    assert learned("tiger", 500).rank == 1
-    assert any("too short" in note for note in learned("tiger", 500).notes)
+    assert learned("tiger", 300).rank == 1
+    assert any("too short" in note for note in learned("tiger", 300).notes)
     assert len(learned("tiger", 39_000).notes) == 1
 
 
@@ -74,10 +110,12 @@ def test_predictions_stay_valid_and_recover_after_impossible_steps():
     system, model = exactpsr.load("cheese"), learned("cheese", 39_000).model
     nonsense = np.random.default_rng(0).integers(len(system.alphabet), size=500)
     run = exactpsr.simulate(system, 600, episode_length=600, seed=5).letters
-    predictions = track(model, np.concatenate([nonsense, run]))
+    steps = np.divmod(np.concatenate([nonsense, run])[None], len(system.observations))
+    (predictions,) = exactpsr.track(model, *steps).probabilities
+    (truth,) = exactpsr.track(system, *(part[:, 500:] for part in steps)).probabilities
     assert (predictions > 0).all()
     assert predictions.sum(axis=1) == pytest.approx(1, abs=1e-12)
-    assert np.square(predictions[500:] - track(FloatModel.from_system(system), run))[-500:].mean() < 3e-4
+    assert np.square(predictions[500:] - truth)[-500:].mean() < 3e-4
 
 
 @pytest.mark.parametrize("lengths", [[30_000], [1, 3, 50, 700, 9000]])
@@ -164,6 +202,6 @@ def test_bad_options(run, tmp_path, arguments, message):
 
 def test_what_cannot_be_learned_from():
     with pytest.raises(InputError, match="a log is a path"):
-        exactpsr.learn([(0, 1)])
+        exactpsr.learn(3)
     with pytest.raises(LimitError, match="pairs of an action and an observation"):
         exactpsr.learn(Log(Alphabet(numbered(200), numbered(200)), np.array([0]), np.array([1])))

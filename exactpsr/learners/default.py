@@ -9,6 +9,7 @@ import numpy as np
 
 from exactpsr import limits, progress
 from exactpsr.learners.findings import FoundMemory
+from exactpsr.learners.hidden import Tables
 from exactpsr.learners.ranks import find_structure
 from exactpsr.learners.search import Search
 from exactpsr.model.alphabet import Steps, some
@@ -48,17 +49,21 @@ class LearningResult:
         return f"<Learned: rank {self.rank}, dimension {len(self.model.final)}>"
 
 
-def learn_from_log(log: Episodes, random: np.random.Generator, effort: float = 1.0) -> LearningResult:
+def learn_from_log(log: Episodes, random: np.random.Generator, effort: int = 1) -> LearningResult:
+    """The best model that the search finds, with the ranks that the log confirms."""
     alphabet = log.alphabet
     limits.require(len(alphabet), limits.LEARNER_STEP_KINDS, "pairs of an action and an observation")
     search = Search(log, random, effort)
     best = search.run()
     progress.announce("finding ranks")
     core_tests, memories = find_structure(best.model, best.counts, search.fitter.batches, alphabet)
-    starts, moves, signals = (t / t.sum(-1, keepdims=True) for t in best.counts.normalized(_PSEUDOCOUNT))
-    operators = np.einsum("ast,ato->aost", moves, signals, order="C")
+    tables = Tables(*(t / t.sum(-1, keepdims=True) for t in best.counts.normalized(_PSEUDOCOUNT)))
     model = FloatSystem(
-        starts[0], operators, np.ones(best.model.states), alphabet.actions, alphabet.observations
+        tables.starts[0],
+        tables.operators(),
+        np.ones(best.model.states),
+        alphabet.actions,
+        alphabet.observations,
     )
 
     notes = [*log.notes, POLICY_ASSUMPTION, *_scarcity_notes(log)]

@@ -1,7 +1,9 @@
-"""The most likely model with a given number of hidden states, near a given one.
+"""Two ways to fit a model with a given number of hidden states, and the score by which fits are compared.
 
-Plain EM crawls where states are hard to tell apart. L-BFGS on the square roots of the expected counts
-starts in EM's direction, and then learns the curvature that EM ignores.
+Plain EM crawls where states are hard to tell apart. `Fitter.fit` runs L-BFGS on the square roots of the
+expected counts: it starts in EM's direction, learns the curvature that EM ignores, and converges precisely.
+`Fitter.anneal` runs Adam on small batches: it moves a hundred times for each pass over a large log, and its
+noise carries it out of poor local optima.
 """
 
 from __future__ import annotations
@@ -20,31 +22,49 @@ from exactpsr.learners.hidden import Batch, Tables, expect
 # argument says to charge twice what noise gains.
 _PARAMETER_PRICE = 1.0
 _CHOICE_PRICE = 0.65
+_SPARSITY = 0.7
+REFIT_PASSES = 20
 # Progress is judged over this many passes, each of which should add this much log-likelihood.
 _PATIENCE = 5
 _LEAST_GAIN = 0.3
-_WORK_PER_PARAMETER = 250
+# Adam's decay rates for its averages of the gradient and of its square.
+_MOMENTUM, _MEMORY = 0.9, 0.98
+# A probability that fell further below its row's largest would take too many updates to come back.
+_LEAST_LOGIT = -13
+# In nanoseconds for each parameter, as `Batch.work` is.
+_LBFGS_WORK, _ADAM_WORK = 200, 20
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
+    """A model with its expected counts and log-likelihood on some batches."""
+
     model: Tables
     counts: Tables
     likelihood: float
 
     @cached_property
+    def state_prices(self) -> Floats:
+        """For each state, the cost in nats of saying what can happen there, and how likely that is."""
+        prices: Floats = _row_prices(self.counts.transitions).sum(0)
+        prices += _row_prices(self.counts.emissions).sum(0)
+        return prices
+
+    @cached_property
     def price(self) -> float:
-        """The cost of saying which events are expected at all, and of their probabilities."""
-        total = 0.0
-        for table in self.counts:
-            size, used = table.shape[-1], np.maximum(np.minimum(2 * table, 1).sum(-1), 1)
-            choices = gammaln(size + 1) - gammaln(used + 1) - gammaln(size - used + 1)
-            total += float((_CHOICE_PRICE * choices + _PARAMETER_PRICE * (used - 1)).sum())
-        return total
+        """The cost in nats of describing the model."""
+        return float(self.state_prices.sum() + _row_prices(self.counts.starts).sum())
 
     @property
     def score(self) -> float:
         return self.likelihood - self.price
+
+
+def _row_prices(counts: Floats) -> Floats:
+    size, used = counts.shape[-1], np.maximum(np.minimum(2 * counts, 1).sum(-1), 1)
+    choices = gammaln(size + 1) - gammaln(used + 1) - gammaln(size - used + 1)
+    prices: Floats = _CHOICE_PRICE * choices + _PARAMETER_PRICE * (used - 1)
+    return prices
 
 
 @dataclass
@@ -52,6 +72,8 @@ class Fitter:
     """Fits models to `batches`, and counts the work: a clock would not give the same model twice."""
 
     batches: list[Batch] = field(default_factory=list)
+    # For `anneal`: the same steps, or a large sample of them, in small batches.
+    minibatches: list[Batch] = field(default_factory=list)
     work_done: float = 0.0
 
     @property
@@ -59,14 +81,48 @@ class Fitter:
         return sum(map(len, self.batches))
 
     def work_per_pass(self, model: Tables, states: int) -> float:
-        actions, _, observations = map(int, model.signals.shape)
-        parameters = actions * states * (states + observations)
-        return sum(batch.work(states) for batch in self.batches) + _WORK_PER_PARAMETER * parameters
+        """The work of one step of `fit`, for a model of this form with so many `states`."""
+        return _work(model, states, self.batches, _LBFGS_WORK)
+
+    def work_per_update(self, model: Tables, states: int) -> float:
+        """The same for one step of `anneal`."""
+        return _work(model, states, self.minibatches[:1], _ADAM_WORK)
 
     def evaluate(self, model: Tables) -> Fit:
         self.work_done += self.work_per_pass(model, model.states)
         likelihood, counts = expect(model, self.batches)
         return Fit(model, counts, likelihood)
+
+    def anneal(self, model: Tables, updates: int, rate: float, sparse_from: float) -> Fit:
+        """`model` after so many `updates` of its logits by Adam, whose `rate` falls to nothing at the end.
+
+        After the share `sparse_from` of them, each event is charged for the logarithm of its count, which
+        drives needless probabilities to zero. Charging sooner would rule out what the model has yet to use.
+        """
+        self.work_done += updates * self.work_per_update(model, model.states)
+        logits = [np.log(table, dtype=np.float32) for table in model]
+        means, squares = ([np.zeros_like(table) for table in logits] for _ in range(2))
+        steps = self.steps
+        for update in range(1, updates + 1):
+            batch = self.minibatches[update % len(self.minibatches)]
+            share = len(batch) / steps
+            stride = rate * min(1, 3 * (1 - update / updates) + 0.01)
+            stride *= (1 - _MEMORY**update) ** 0.5 / (1 - _MOMENTUM**update)
+            _, counts = expect(model, [batch])
+            for logit, mean, square, seen, chances in zip(logits, means, squares, counts, model, strict=True):
+                if update > sparse_from * updates:
+                    expected = chances * seen.sum(-1, keepdims=True)
+                    seen -= _SPARSITY * share * expected / (expected + share)
+                slope = seen - chances * seen.sum(-1, keepdims=True)
+                mean += (1 - _MOMENTUM) * (slope - mean)
+                square += (1 - _MEMORY) * (slope**2 - square)
+                logit += stride * mean / (np.sqrt(square) + 1e-8)
+                logit -= logit.max(-1, keepdims=True)
+                np.maximum(logit, _LEAST_LOGIT, out=logit)
+            model = Tables(*(table / table.sum(-1, keepdims=True) for table in map(np.exp, logits)))
+        # What rests on the floor is zero, and would leak likelihood at every step.
+        model = Tables(*(np.exp(logit, dtype=np.float64) * (logit > _LEAST_LOGIT + 1) for logit in logits))
+        return self.evaluate(model.normalized())
 
     def fit(self, model: Tables, passes: int, goal: float | None = None) -> Fit:
         """Improve `model` until it stops gaining, or a `goal` score is met or out of reach."""
@@ -106,6 +162,11 @@ class Fitter:
             options={"ftol": 0, "gtol": 0, "maxls": 5},
         )
         return best
+
+
+def _work(model: Tables, states: int, batches: list[Batch], per_parameter: float) -> float:
+    parameters = model.parameters * (states / model.states) ** 2
+    return sum(batch.work(states, model.is_joint) for batch in batches) + per_parameter * parameters
 
 
 def _slope(roots: Floats, counts: Floats, chances: Floats) -> Floats:

@@ -1,14 +1,15 @@
 """A model with hidden states, and the forward and backward passes that score it on a log.
 
-Episodes are cut into pieces, and thousands of pieces advance together. At each step they are sorted by
-action, so a step costs one matrix product for each action.
+Hundreds of episodes advance together. At each time they are sorted by action and observation, so a time
+costs one matrix product for each transition matrix.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,30 +19,70 @@ from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.model.logs import Episodes
 
 Singles: TypeAlias = NDArray[np.float32]
+Form: TypeAlias = Literal["shared", "pomdp", "joint"]
 
-PIECE_STEPS = 64
-# No chance is smaller, so no observation is impossible and single precision cannot underflow.
+# No probability is smaller, so no observation is impossible and single precision cannot underflow.
 FLOOR = 1e-9
+_LEAST_PIECE = 64
+# In pieces. The messages of a wider batch would not fit in the processor's cache.
+_WIDEST_BATCH = 2_000
 
 
 class Tables(NamedTuple):
-    """A model's probabilities, or the expected counts of the same events. Last axes are distributions."""
+    """A model's probabilities, or the expected counts of the same events. Last axes are distributions.
+
+    The shapes tell three forms apart. Each can express all that the one before it can:
+
+    ========  ===================================  ================================
+    form      transitions                          emissions
+    ========  ===================================  ================================
+    shared    [action, state, new state]           [1, new state, observation]
+    POMDP     [action, state, new state]           [action, new state, observation]
+    joint     [action, state, (observation, new)]  [1, new state, 1], all ones
+    ========  ===================================  ================================
+    """
 
     # Row 0 is the state after a reset; row 1 the state where a long episode was cut.
     starts: Floats
-    # [action, state, new state]
-    moves: Floats
-    # [action, new state, observation]
-    signals: Floats
+    transitions: Floats
+    emissions: Floats
 
     @property
     def states(self) -> int:
         return len(self.starts.T)
 
+    @property
+    def parameters(self) -> int:
+        return sum(table.size for table in self)
+
+    @property
+    def visits(self) -> Floats:
+        """Of counts: how many steps begin in each state."""
+        visits: Floats = self.transitions.sum((0, 2))
+        return visits
+
+    @property
+    def is_joint(self) -> bool:
+        return bool(self.transitions.shape[-1] > self.states)
+
+    @property
+    def matrices(self) -> Floats:
+        """The transitions as [action, observation or 1, state, new state]."""
+        return self.transitions.reshape(len(self.transitions), self.states, -1, self.states).swapaxes(1, 2)
+
+    def operators(self) -> Floats:
+        """The probability of an observation and a new state, as [action, observation, state, new state]."""
+        return np.multiply(self.matrices, self.emissions.swapaxes(1, 2)[:, :, None], order="C")
+
     def normalized(self, pseudocount: float = 0.0) -> Tables:
         """Counts as probabilities, with `pseudocount` spread over each row."""
-        padded = (table + pseudocount / table.shape[-1] + FLOOR**2 for table in self)
+        padded = (table + (pseudocount / table.shape[-1] + FLOOR**2) for table in self)
         return Tables(*(np.maximum(table / table.sum(-1, keepdims=True), FLOOR) for table in padded))
+
+
+def as_transitions(matrices: NDArray[Any]) -> Floats:
+    """The inverse of `Tables.matrices`."""
+    return matrices.swapaxes(1, 2).reshape(len(matrices), matrices.shape[2], -1)
 
 
 class Pieces(NamedTuple):
@@ -52,12 +93,14 @@ class Pieces(NamedTuple):
     continues: Indices
 
     @classmethod
-    def cut(cls, log: Episodes) -> Pieces:
-        counts = -(-log.lengths // PIECE_STEPS)
+    def cut(cls, log: Episodes, length: int) -> Pieces:
+        """The log's episodes, with those of over four times `length` steps cut into pieces of `length`."""
+        strides = np.where(log.lengths > 4 * length, length, log.lengths)
+        counts = -(-log.lengths // strides)
         episodes = np.repeat(np.arange(len(counts)), counts)
-        offsets = (np.arange(len(episodes)) - (np.cumsum(counts) - counts)[episodes]) * PIECE_STEPS
+        offsets = (np.arange(len(episodes)) - (np.cumsum(counts) - counts)[episodes]) * strides[episodes]
         firsts = (np.cumsum(log.lengths) - log.lengths)[episodes] + offsets
-        return cls(firsts, np.minimum(log.lengths[episodes] - offsets, PIECE_STEPS), np.sign(offsets))
+        return cls(firsts, np.minimum(log.lengths[episodes] - offsets, strides[episodes]), np.sign(offsets))
 
     def select(self, chosen: Indices) -> Pieces:
         return Pieces(*(column[chosen] for column in self))
@@ -75,29 +118,27 @@ class Messages(NamedTuple):
 
 
 class Batch:
-    """Pieces laid out by time, and within a time by action."""
+    """Pieces laid out by time, and within a time by action and observation."""
 
     def __init__(self, log: Episodes, pieces: Pieces) -> None:
-        actions, self._observations = len(log.alphabet.actions), len(log.alphabet.observations)
-        self._times: list[tuple[slice, Indices, list[tuple[int, slice]]]] = []
+        self._shape = len(log.alphabet.actions), len(log.alphabet.observations)
+        self._continues = pieces.continues
+        # For each time: its rows, and where each was at the time before.
+        self._times: list[tuple[slice, Indices]] = []
         letters, used = [], 0
         running = np.arange(len(pieces.firsts))
         for time in range(int(pieces.lengths.max())):
             alive = np.flatnonzero(pieces.lengths[running] > time)
-            now = log.letters[pieces.firsts[running[alive]] + time]
-            order = np.argsort((now // self._observations).astype(np.int16), kind="stable")
-            sources, now = alive[order], now[order]
-            running = running[sources]
-            edges = (used + np.searchsorted(now // self._observations, np.arange(actions + 1))).tolist()
-            groups = [(a, slice(low, high)) for a, (low, high) in enumerate(pairwise(edges)) if high > low]
-            self._times.append((slice(used, edges[-1]), sources, groups))
-            letters.append(now)
-            used = edges[-1]
-        self.letters = np.concatenate(letters)
-        self._continues = pieces.continues
+            now = log.letters[pieces.firsts[running[alive]] + time].astype(np.int16)
+            order = np.argsort(now, kind="stable")
+            running = running[alive[order]]
+            self._times.append((slice(used, used + len(now)), alive[order]))
+            letters.append(now[order])
+            used += len(now)
+        self.letters = np.concatenate(letters, dtype=np.intp)
         # Where each row goes on at the next time; one past the end if its piece stops.
         self._onward = []
-        for (rows, _, _), (_, sources, _) in pairwise(self._times):
+        for (rows, _), (_, sources) in pairwise(self._times):
             onward = np.full(rows.stop - rows.start, len(sources))
             onward[sources] = np.arange(len(sources))
             self._onward.append(onward)
@@ -105,58 +146,93 @@ class Batch:
             (np.ones(used, np.float32), self.letters.astype(np.int32), np.arange(used + 1, dtype=np.int32)),
             shape=(len(log.alphabet), used),
         )
+        self._grouped: dict[bool, list[list[tuple[int, slice]]]] = {}
 
     def __len__(self) -> int:
         return len(self.letters)
 
-    def work(self, states: int) -> float:
+    def matrix_numbers(self, joint: bool) -> Indices:
+        """Which transition matrix each step uses."""
+        return self.letters if joint else self.letters // self._shape[1]
+
+    def _groups(self, joint: bool) -> list[list[tuple[int, slice]]]:
+        """For each time, the rows that use each transition matrix."""
+        if joint not in self._grouped:
+            numbers = self.matrix_numbers(joint)
+            self._grouped[joint] = []
+            for rows, _ in self._times:
+                edges = [rows.start, *(rows.start + 1 + np.flatnonzero(np.diff(numbers[rows]))).tolist()]
+                groups = map(slice, edges, [*edges[1:], rows.stop])
+                self._grouped[joint].append(list(zip(numbers[edges].tolist(), groups, strict=True)))
+        return self._grouped[joint]
+
+    def work(self, states: int, joint: bool) -> float:
         """What both passes cost, in units of roughly a nanosecond."""
-        calls = sum(len(groups) + 4 for _, _, groups in self._times)
-        return len(self) * (25 + 4 * states + states**2 / 16) + calls * (5000 + states**2)
+        calls = sum(map(len, self._groups(joint))) + 4 * len(self._times)
+        return len(self) * (25 + 2.5 * states + states**2 / 32) + calls * (4000 + states**2 / 2)
 
     def forward(self, model: Tables, space: Messages) -> Singles:
-        """The chance of each step's observation. Fills `space`, but for what `backward` adds."""
-        moves = model.moves.astype(np.float32)
-        signals = model.signals.transpose(0, 2, 1).reshape(-1, model.states).astype(np.float32)
-        chances, ones = np.empty(len(self), np.float32), np.ones(model.states, np.float32)
+        """The probability of each step's observation. Fills `space`, but for what `backward` adds."""
+        states, joint = model.states, model.is_joint
+        matrices = list(model.matrices.astype(np.float32, order="C").reshape(-1, states, states))
+        by_letter = np.broadcast_to(model.emissions.swapaxes(1, 2), (*self._shape, states))
+        emissions = by_letter.astype(np.float32, order="C").reshape(-1, states)
+        chances, ones = np.empty(len(self), np.float32), np.ones(states, np.float32)
+        before, after, _, arrival = space
         beliefs = model.starts.astype(np.float32)[self._continues]
-        for rows, sources, groups in self._times:
+        for (rows, sources), groups in zip(self._times, self._groups(joint), strict=True):
             # Indices are in range; any mode but "raise" spares `take` a buffer.
-            beliefs.take(sources, 0, space.before[rows], "clip")
-            for action, group in groups:
-                np.dot(space.before[group], moves[action], space.after[group])
-            beliefs, weights = space.after[rows], space.arrival[rows]
-            signals.take(self.letters[rows], 0, weights, "clip")
-            np.dot(beliefs * weights, ones, chances[rows])
-            weights *= np.reciprocal(chances[rows])[:, None]
+            beliefs.take(sources, 0, before[rows], "clip")
+            for number, group in groups:
+                before[group].dot(matrices[number], after[group])
+            beliefs, weights = after[rows], arrival[rows]
+            if joint:
+                weights[:] = np.reciprocal(beliefs.dot(ones, chances[rows]))[:, None]
+            else:
+                emissions.take(self.letters[rows], 0, weights, "clip")
+                weights *= np.reciprocal((beliefs * weights).dot(ones, chances[rows]))[:, None]
             beliefs *= weights
         return chances
 
     def backward(self, model: Tables, space: Messages) -> Tables:
         """The expected counts. Follows `forward` on the same `space`."""
-        reverse = np.ascontiguousarray(model.moves.transpose(0, 2, 1), np.float32)
-        flows = np.zeros_like(model.moves)
-        later = np.empty((len(self._continues) + 1, model.states), np.float32)
-        space.future[self._times[-1][0]] = 1
-        for time, (rows, _, groups) in reversed(list(enumerate(self._times))):
-            space.arrival[rows] *= space.future[rows]
-            for action, group in groups:
-                flows[action] += space.before[group].T @ space.arrival[group]
-                np.dot(
-                    space.arrival[group],
-                    reverse[action],
-                    later[group.start - rows.start : group.stop - rows.start],
-                )
+        states, joint = model.states, model.is_joint
+        reverse = model.matrices.swapaxes(2, 3).astype(np.float32, order="C").reshape(-1, states, states)
+        flows = np.zeros_like(reverse)
+        matrices, totals, all_groups = list(reverse), list(flows), self._groups(joint)
+        before, after, future, arrival = space
+        earlier = np.empty((len(self._continues) + 1, states), np.float32)
+        future[self._times[-1][0]] = 1
+        for time, (rows, _) in reversed(list(enumerate(self._times))):
+            arrival[rows] *= future[rows]
+            for number, group in all_groups[time]:
+                arrived = arrival[group]
+                totals[number] += before[group].T.dot(arrived)
+                arrived.dot(matrices[number], earlier[group.start - rows.start : group.stop - rows.start])
             if time:
-                later[rows.stop - rows.start] = 1
-                later.take(self._onward[time - 1], 0, space.future[self._times[time - 1][0]], "clip")
+                earlier[rows.stop - rows.start] = 1
+                earlier.take(self._onward[time - 1], 0, future[self._times[time - 1][0]], "clip")
         kinds = np.eye(2, dtype=np.float32)[self._continues[self._times[0][1]]]
-        seen = self._by_letter @ (space.after * space.future)
-        return Tables(
-            model.starts * (kinds.T @ later[:-1]),
-            model.moves * flows,
-            seen.reshape(-1, self._observations, model.states).transpose(0, 2, 1).astype(np.float64),
-        )
+        transitions = model.transitions * as_transitions(np.reshape(flows, model.matrices.shape))
+        if joint:
+            emissions = transitions.sum((0, 1)).reshape(-1, states).sum(0)[None, :, None]
+        else:
+            seen = (self._by_letter @ (after * future)).reshape(*self._shape, states).swapaxes(1, 2)
+            emissions = seen if len(model.emissions) > 1 else seen.sum(0, keepdims=True)
+        return Tables(model.starts * (kinds.T @ earlier[:-1]), transitions, emissions)
+
+
+def sample_batches(log: Episodes, steps: int, batch_steps: int, random: np.random.Generator) -> list[Batch]:
+    """About `steps` steps of the log, in random pieces, as batches of at most about `batch_steps` steps.
+
+    Long episodes are cut so that a batch is about as wide as it is long: NumPy is slow on narrow ones.
+    """
+    pieces = Pieces.cut(log, math.isqrt(max(min(steps, batch_steps), _LEAST_PIECE**2)))
+    order = random.permutation(len(pieces.firsts))
+    order = order[: np.searchsorted(np.cumsum(pieces.lengths[order]), steps) + 1]
+    batch_steps = min(batch_steps, _WIDEST_BATCH * pieces.lengths.max())
+    count = math.ceil(pieces.lengths[order].sum() / batch_steps)
+    return [Batch(log, pieces.select(part)) for part in np.array_split(order, count)]
 
 
 def spaces(batches: Sequence[Batch], states: int) -> Iterator[tuple[Batch, Messages]]:

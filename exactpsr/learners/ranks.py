@@ -49,16 +49,15 @@ def find_structure(
     model: Tables, counts: Tables, batches: Sequence[Batch], alphabet: Alphabet
 ) -> tuple[tuple[Steps, ...], tuple[FoundMemory, ...]]:
     """The whole system's core tests, and those of each memory of length 1 that occurs in it."""
-    visits = np.vstack([counts.moves.sum((0, 2)), counts.signals.sum(0).T]) + 1e-6
+    visits = np.vstack([counts.visits, _arrivals(counts)]) + 1e-6
     whole, *memories = (_Evidence(row / row.sum(), *np.zeros((2, len(row), len(row)))) for row in visits)
-    reverse = model.moves.transpose(0, 2, 1).astype(np.float32)
+    reverse = model.matrices.swapaxes(2, 3).astype(np.float32).reshape(-1, model.states, model.states)
     for batch, space in spaces(batches, model.states):
         batch.forward(model, space)
         batch.backward(model, space)
-        actions, observations = np.divmod(batch.letters, len(memories))
-        for action, rows in _groups(actions):
-            whole.add(space.before[rows], space.arrival[rows] @ reverse[action])
-        for observation, rows in _groups(observations):
+        for number, rows in _groups(batch.matrix_numbers(model.is_joint)):
+            whole.add(space.before[rows], space.arrival[rows] @ reverse[number])
+        for observation, rows in _groups(batch.letters % len(memories)):
             memories[observation].add(space.after[rows], space.future[rows])
 
     pool = _TestPool(model)
@@ -75,6 +74,12 @@ def find_structure(
     )
 
 
+def _arrivals(counts: Tables) -> Floats:
+    """How often each observation (a row) came with each new state."""
+    arrivals: Floats = counts.matrices.sum((0, 2)) if counts.is_joint else counts.emissions.sum(0).T
+    return arrivals
+
+
 def _groups(keys: Indices) -> Iterator[tuple[int, Indices]]:
     order = np.argsort(keys.astype(np.int16), kind="stable")
     groups = np.split(order, np.cumsum(np.bincount(keys))[:-1])
@@ -85,7 +90,7 @@ class _TestPool:
     """Candidate tests with their outcome vectors under the model."""
 
     def __init__(self, model: Tables) -> None:
-        self._model = model
+        self._operators = model.operators()
         self._tests: list[Word] = [()]
         self._outcomes = np.ones((1, model.states))
 
@@ -98,14 +103,13 @@ class _TestPool:
             shown = self._outcomes @ directions
             unexplained = np.linalg.qr(shown[chosen].T, mode="complete")[0][:, len(chosen) :]
             # A test is seen less often the longer and the less likely it is, and its noise is larger.
-            tried = float(len(self._model.moves)) ** -np.array(list(map(len, self._tests)))
+            tried = float(len(self._operators)) ** -np.array(list(map(len, self._tests)))
             clarity = np.square(shown @ unexplained).sum(1) * tried / (self._outcomes @ mean_belief + 1e-4)
             clarity[chosen] = -1
             chosen.append(int(np.argmax(clarity)))
         return [self._tests[position] for position in chosen]
 
     def _extend(self, position: int) -> None:
-        arrivals = self._model.signals * self._outcomes[position][:, None]
-        outcomes = (self._model.moves @ arrivals).transpose(0, 2, 1).reshape(-1, self._model.states)
+        outcomes = (self._operators @ self._outcomes[position]).reshape(-1, self._outcomes.shape[1])
         self._tests += [(letter, *self._tests[position]) for letter in range(len(outcomes))]
         self._outcomes = np.vstack([self._outcomes, outcomes])

@@ -1,134 +1,198 @@
 """The default learner's search for a model, of whatever size the log supports.
 
-It works on a small part of the log first, and on four times as much in each later stage, so that most passes
-are cheap. A round splits states, fits, and removes the states that do not pay their price.
+A round splits states in two, fits, and removes the states that do not pay their price. The search works on
+samples of the log first, each eight times the last, so that most passes are cheap. A small model is fitted
+precisely in every round. A large one is annealed on the whole log, in a race with models drawn at random.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from exactpsr import limits, progress
-from exactpsr.learners.fitting import Fit, Fitter
-from exactpsr.learners.hidden import Batch, Pieces, Tables
-from exactpsr.learners.reshaping import dispensable, remove, split, substitutes
+from exactpsr.learners.fitting import REFIT_PASSES, Fit, Fitter
+from exactpsr.learners.hidden import Form, Tables, sample_batches
+from exactpsr.learners.proposals import first_guess, other_sharing, random_model, split
+from exactpsr.learners.pruning import prune, prune_roughly
 from exactpsr.model.logs import Episodes
 
-_GROWTH = 4
-_FIRST_STAGE_STEPS = 10_000
-_STEPS_PER_PARAMETER = 10
-_BATCH_STEPS = 125_000
-# The work allowed for each step of the log. A shorter log gets as much as one of a million steps.
-_WORK_PER_STEP = 7_000
-# While a model larger than this keeps gaining, the work allowed grows with its states, up to a point.
-_SMALL_MODEL = 4
-_MOST_OVERRUN = 4
-# In score: for a round to count as a success, and for each step of a stage that gained much.
+# In steps.
+_FIRST_SAMPLE = 8_000
+_GROWTH = 8
+_STEPS_PER_PARAMETER = 5
+_BATCH = 250_000
+_MINIBATCH = 10_000
+_LEAST_TO_ANNEAL = 40_000
+_MOST_TO_ANNEAL = 4_000_000
+_LARGE_LOG = 10**6
+# The work allowed for each step of the log. A shorter log gets as much as a large one.
+_PRECISE_WORK = 5_000
+_ANNEALING_WORK = 65_000
+# In states.
+_SMALL_MODEL = 12
+_LARGEST_DRAW = 64
+# In score, for a round to count as a success.
 _LEAST_GAIN = 10
-_LARGE_GAIN = 1e-3
-_LARGE_SAMPLE = 10**6
+# What a round may be hoped to add to a model just drawn, as a share of its log-likelihood.
+_FIRST_GAIN = 0.01
 _ROUND_PASSES = 50
-_REFIT_PASSES = 20
+_LEAST_UPDATES, _UPDATES_PER_STATE = 300, 12
+
+
+@dataclass
+class _Lineage:
+    """The best of the models that descend from one start, and how its last rounds went."""
+
+    best: Fit
+    gain: float = math.inf
+    failures: int = 0
+    out_of_work: bool = False
+
+    @property
+    def promise(self) -> float:
+        """The score that more rounds might reach."""
+        return self.best.score + 2 * self.gain
+
+    def offer(self, trial: Fit) -> None:
+        self.gain = max(0, trial.score - self.best.score)
+        self.failures = 0 if self.gain > max(_LEAST_GAIN, self.best.price / 100) else self.failures + 1
+        if self.gain:
+            self.best = trial
 
 
 class Search:
-    def __init__(self, log: Episodes, random: np.random.Generator, effort: float) -> None:
-        self._log, self._random = log, random
-        self._budget = effort * _WORK_PER_STEP * max(len(log), _LARGE_SAMPLE)
+    """One search on one log. `effort` multiplies the work allowed, and the tries before it gives up."""
+
+    def __init__(self, log: Episodes, random: np.random.Generator, effort: int) -> None:
+        self._log, self._random, self._effort = log, random, effort
+        self._scale = effort * max(len(log) / _LARGE_LOG, 1)
         self._most_states = min(limits.LEARNED_STATES, math.isqrt(limits.TABLE_ENTRIES // len(log.alphabet)))
-        # Whether more rounds would probably find more states.
-        self.unsettled = True
+        self._rounds = 0
+        # Whether the work ran out while rounds were still gaining.
+        self.unsettled = False
         self.fitter = Fitter()
 
     def run(self) -> Fit:
         """The best model found, fitted to the whole log."""
-        log, fitter, model = self._log, self.fitter, self._first_guess()
-        pieces = Pieces.cut(log)
-        pieces = pieces.select(self._random.permutation(len(pieces.firsts)))
-        least = max(_FIRST_STAGE_STEPS, _STEPS_PER_PARAMETER * sum(table.size for table in model))
-        shares = 1 / _GROWTH ** np.arange(max(0, int(math.log(len(log) / least, _GROWTH))), -1, -1)
-        ends = np.searchsorted(np.cumsum(pieces.lengths), len(log) * shares) + 1
-        for stage, chosen in enumerate(np.split(np.arange(ends[-1]), ends[:-1]), 1):
-            count = math.ceil(pieces.lengths[chosen].sum() / _BATCH_STEPS)
-            fitter.batches += [Batch(log, pieces.select(part)) for part in np.array_split(chosen, count)]
-            best = fitter.fit(model, _REFIT_PASSES)
-            if stage == 1 or stage < len(ends):
-                best = self._prune(best, 1)
-            grown = self._grow(best, len(ends) - stage)
-            # What a stage gained, four times the steps will probably add to.
-            self.unsettled |= stage < len(ends) and grown.score > best.score + _LARGE_GAIN * fitter.steps
-            best = grown
+        log, fitter = self._log, self.fitter
+        model = first_guess(log.counts, self._most_states // 2, self._random)
+        least = max(_FIRST_SAMPLE, _STEPS_PER_PARAMETER * model.parameters)
+        stages = 1 + max(0, int(math.log(len(log) / least, _GROWTH)))
+        can_anneal = len(log) >= _LEAST_TO_ANNEAL
+        for later_stages in reversed(range(stages)):
+            fitter.batches = sample_batches(log, len(log) // _GROWTH**later_stages, _BATCH, self._random)
+            if can_anneal and not later_stages and stages > 1 and model.states > _SMALL_MODEL:
+                return self._race(self._choose_sharing(fitter.fit(model, REFIT_PASSES // 4)))
+            best = self._choose_sharing(fitter.fit(model, REFIT_PASSES))
+            if later_stages or stages == 1:
+                best = prune(fitter, best, 1)
+            # A log that is too short to anneal has only these rounds, and can spend more on them.
+            best = self._grow(best, 1 / 2**later_stages if can_anneal else 4)
             model = best.counts.normalized(1.0)
-        return best
+        if can_anneal and (self.unsettled or model.states > _SMALL_MODEL):
+            return self._race(best)
+        return self._choose_sharing(best)
 
-    def _first_guess(self) -> Tables:
-        """A state for each of the commonest observations: a model that remembers the last one."""
-        actions, observations = len(self._log.alphabet.actions), len(self._log.alphabet.observations)
-        shares = self._log.counts.sum(0) / len(self._log)
-        commonest = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
-        sizes = range(min(max(len(commonest), _SMALL_MODEL), self._most_states // 2), 0, -1)
-        # More parameters than half the steps could not pay their price.
-        states = next((n for n in sizes if 2 * actions * n * (n + observations) <= len(self._log)), 1)
-        signals = 0.3 * shares * np.ones((actions, states, 1))
-        signals[:, np.arange(states), np.resize(commonest, states)] += 1
-        moves = 0.5 + self._random.random((actions, states, states))
-        return Tables(np.ones((2, states)), moves, signals).normalized()
-
-    def _grow(self, best: Fit, later_stages: int) -> Fit:
-        """Run rounds until they fail, or this stage's share of the work allows no other."""
-        fitter, failures, earlier_work = self.fitter, 0, self.fitter.work_done
+    def _grow(self, best: Fit, share: float) -> Fit:
+        """Run precise rounds until they fail, or this `share` of their work allows no other."""
+        fitter, lineage, begun = self.fitter, _Lineage(best), self.fitter.work_done
+        budget = share * _PRECISE_WORK * _LARGE_LOG * self._scale
         # What only a very large sample shows is faint, and takes more tries and longer fits to find.
-        faint = fitter.steps > _LARGE_SAMPLE
-        # Otherwise a failed round gets a second chance, but only while the stage is cheap.
-        while faint or failures < (2 if fitter.work_done - earlier_work < self._budget / 5 else 1):
-            states = best.model.states
-            progress.announce(f"{states} hidden states on {fitter.steps:,} steps")
-            twins = self._affordable_twins(best.model, earlier_work, later_stages)
+        faint = fitter.steps > _LARGE_LOG
+        while True:
+            best, spent = lineage.best, fitter.work_done - begun
+            # A failed round gets more chances only while the stage is cheap.
+            if lineage.failures >= (4 if faint else 2 * self._effort if spent < budget / 16 else 1):
+                return best
+            # Pruning adds about half as many passes again.
+            work = (budget - spent) / (1.5 * _ROUND_PASSES)
+            twins = self._affordable_twins(best.model, work, fitter.work_per_pass)
             if not twins:
-                break
-            visits = np.sqrt(best.counts.moves.sum((0, 1)) + 1)
-            chosen = self._random.choice(states, twins, replace=False, p=visits / visits.sum())
-            trial = fitter.fit(split(best.counts, chosen, self._random), _ROUND_PASSES * (1 + faint))
+                self.unsettled |= best.model.states > _SMALL_MODEL
+                return best
+            self._rounds += 1
+            model = self._split(best, twins, apart=self._rounds % 2 == 0)
+            trial = fitter.fit(model, _ROUND_PASSES * (1 + faint))
             # Pruning is worth its work only if the gain could pay for one of the new states.
             if trial.likelihood - best.likelihood > (trial.price - best.price) / (2 * twins):
-                trial = self._prune(trial, twins)
-            self.unsettled = trial.score > best.score + _LEAST_GAIN
-            failures = 0 if self.unsettled else failures + 1
-            if trial.score > best.score:
-                best = trial
-        return best
+                trial = prune(fitter, trial, twins)
+            lineage.offer(trial)
+            self.unsettled = not lineage.failures
 
-    def _affordable_twins(self, model: Tables, earlier_work: float, later_stages: int) -> int:
-        """How many states the next round may split: all if the work allows, and none if under a third."""
-        fitter, states = self.fitter, model.states
-        overrun = min(max(1, states / _SMALL_MODEL), _MOST_OVERRUN) if self.unsettled and later_stages else 1
-        allowance = self._budget * overrun - earlier_work
-        if later_stages:
-            last_fit = _REFIT_PASSES * fitter.work_per_pass(model, states) * _GROWTH**later_stages
-            allowance = (allowance - min(last_fit, allowance / 3)) / later_stages**1.5
-        # Pruning adds about half as many passes again.
-        per_pass = (earlier_work + allowance - fitter.work_done) / (1.5 * _ROUND_PASSES)
-        counts = range(min(states, self._most_states - states), states // 3, -1)
-        return next((count for count in counts if fitter.work_per_pass(model, states + count) < per_pass), 0)
-
-    def _prune(self, best: Fit, suspects: int) -> Fit:
-        """Remove states while the score rises: half of the `suspects` at once, and fewer when that fails."""
-        fitter, batch, failed = self.fitter, self.fitter.batches[0], 0
-        while best.model.states > 1 and failed < 2:
-            if not failed:
-                fitter.work_done += 2 * batch.work(best.model.states)
-                mixtures, losses = substitutes(best.model, batch)
-            leaving = dispensable(mixtures, np.argsort(losses)[failed:])[: max(1, suspects // 2)]
-            smaller = fitter.fit(remove(best.counts, leaving, mixtures), _REFIT_PASSES, goal=best.score)
-            suspects -= len(leaving)
-            if smaller.score > best.score:
-                # A fit that stopped just past its goal would make the next removal look too good.
-                narrow = best.likelihood - smaller.likelihood > (best.price - smaller.price) / 2
-                best, failed = fitter.fit(smaller.model, _REFIT_PASSES // 2) if narrow else smaller, 0
-            elif len(leaving) == 1:
-                failed, suspects = failed + 1, 0
+    def _race(self, first: Fit) -> Fit:
+        """Run annealed rounds, each on the most promising lineage, until all fail or the work runs out."""
+        fitter, log = self.fitter, self._log
+        fitter.minibatches = sample_batches(log, min(len(log), _MOST_TO_ANNEAL), _MINIBATCH, self._random)
+        budget = _ANNEALING_WORK * _LARGE_LOG * self._scale
+        deadline, lineages, restarts = fitter.work_done + budget, [_Lineage(first)], self._effort
+        # Automata, whose next state depends on the symbol, are far smaller in the joint form.
+        if len(log.alphabet.actions) == 1 < len(log.alphabet.observations):
+            lineages += self._draw(first, "joint", budget / 2)
+        while True:
+            best = max((lineage.best for lineage in lineages), key=lambda fit: fit.score)
+            hopeful = [each for each in lineages if each.failures < 2 and each.promise >= best.score]
+            work = min(deadline - fitter.work_done, budget / 2)
+            if running := [each for each in hopeful if not each.out_of_work]:
+                self._advance(max(running, key=lambda each: each.promise), work)
+            elif restarts > (best is first):
+                restarts -= 1
+                lineages += self._draw(best, "shared" if len(best.model.emissions) == 1 else "pomdp", work)
             else:
-                suspects = len(leaving)
-        return fitter.fit(best.model, _REFIT_PASSES)
+                self.unsettled = any(not each.failures for each in hopeful)
+                return fitter.fit(best.model, REFIT_PASSES // 2)
+
+    def _advance(self, lineage: _Lineage, work: float) -> None:
+        """Run one annealed round, if the `work` allows."""
+        twins = self._affordable_twins(lineage.best.model, work, self._annealing_work)
+        lineage.out_of_work = not twins
+        if twins:
+            model = self._split(lineage.best, twins, apart=lineage.failures == 1)
+            lineage.offer(self._choose_sharing(self._annealed(model)))
+
+    def _draw(self, best: Fit, form: Form, work: float) -> list[_Lineage]:
+        """A lineage from a random model that is larger than `best`, or none if the `work` forbids."""
+        states = min(3 * best.model.states, _LARGEST_DRAW, self._most_states)
+        model = random_model(self._log.counts, states, form, self._random)
+        if self._annealing_work(model, states) > work:
+            return []
+        fit = self._annealed(model)
+        return [_Lineage(fit, _FIRST_GAIN * -fit.likelihood)]
+
+    def _annealed(self, model: Tables) -> Fit:
+        """`model` annealed, rid of the states that do not pay their price, and annealed again more gently."""
+        fitter, updates = self.fitter, self._updates(model.states)
+        pruned = prune_roughly(fitter, fitter.anneal(model, updates, rate=0.25, sparse_from=0.7))
+        return fitter.anneal(pruned.counts.normalized(1.0), updates, rate=0.1, sparse_from=0)
+
+    def _updates(self, states: int) -> int:
+        return int(max(_LEAST_UPDATES, _UPDATES_PER_STATE * states) * self._scale**0.5)
+
+    def _annealing_work(self, model: Tables, states: int) -> float:
+        updates = self._updates(states) * self.fitter.work_per_update(model, states)
+        return 1.5 * updates + 4 * self.fitter.work_per_pass(model, states)
+
+    def _affordable_twins(self, model: Tables, work: float, cost: Callable[[Tables, int], float]) -> int:
+        """How many states a round may split: all if the `work` allows, and none if under a quarter."""
+        counts = range(min(model.states, self._most_states - model.states), model.states // 4, -1)
+        return next((count for count in counts if cost(model, model.states + count) < work), 0)
+
+    def _split(self, best: Fit, twins: int, apart: bool) -> Tables:
+        """`best` with twins for so many of its states, chosen with a leaning to the busier ones."""
+        progress.announce(f"{best.model.states} hidden states on {self.fitter.steps:,} steps")
+        visits = np.sqrt(best.counts.visits + 1)
+        chosen = self._random.choice(len(visits), twins, replace=False, p=visits / visits.sum())
+        return split(best.counts, chosen, apart, self._random)
+
+    def _choose_sharing(self, best: Fit) -> Fit:
+        """The better of the forms in which actions share their emissions and in which they do not."""
+        if len(self._log.alphabet.actions) == 1:
+            return best
+        other = self.fitter.evaluate(other_sharing(best.counts))
+        # One step of EM shows most of what the other form gains, and cannot undo a large loss.
+        if other.score > best.score - best.price:
+            other = self.fitter.evaluate(other.counts.normalized(0.01))
+        return self.fitter.fit(other.model, REFIT_PASSES // 2) if other.score > best.score else best

@@ -1,0 +1,79 @@
+"""Models for the default learner to start a fit from."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from exactpsr.algebra.sparse import Indices
+from exactpsr.learners.hidden import Form, Tables, as_transitions
+
+_LEAST_FIRST_STATES = 4
+_JITTER = 0.8
+# Spread over every row, so that twins can take paths that the model had ruled out.
+_MOST_LEAK = 0.03
+
+
+def first_guess(counts: Indices, most_states: int, random: np.random.Generator) -> Tables:
+    """A model that remembers the last observation. `counts` are by action (a row) and observation."""
+    (actions, observations), shares = counts.shape, counts.sum(0) / counts.sum()
+    commonest = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+    sizes = range(min(max(len(commonest), _LEAST_FIRST_STATES), most_states), 0, -1)
+    # More parameters than half the steps could not pay their price.
+    states = next((n for n in sizes if 2 * actions * n * (n + observations) <= counts.sum()), 1)
+    emissions = 0.3 * shares * np.ones((actions, states, 1))
+    emissions[:, np.arange(states), np.resize(commonest, states)] += 1
+    return Tables(
+        np.ones((2, states)), 0.5 + random.random((actions, states, states)), emissions
+    ).normalized()
+
+
+def random_model(counts: Indices, states: int, form: Form, random: np.random.Generator) -> Tables:
+    """A model drawn at random around the `counts` of each action (a row) and observation."""
+    actions, observations = counts.shape
+    shares = counts.sum(0) + 1.0
+    emissions = shares * random.lognormal(size=(1, states, observations))
+    matrices = random.lognormal(size=(actions, observations if form == "joint" else 1, states, states))
+    if form == "joint":
+        matrices, emissions = matrices * shares[:, None, None], np.ones((1, states, 1))
+    elif form == "pomdp":
+        emissions = emissions.repeat(actions, 0)
+    return Tables(np.ones((2, states)), as_transitions(matrices), emissions).normalized()
+
+
+def split(counts: Tables, chosen: Indices, apart: bool, random: np.random.Generator) -> Tables:
+    """A model in which each of the `chosen` states has a twin, and every twin differs a little at random.
+
+    With `apart`, twins lead to twins, so that the model can carry one more bit through a whole episode.
+    """
+    origins = np.concatenate([np.arange(counts.states), chosen])
+    twins = np.bincount(origins)[origins]
+    spread = _JITTER * (twins - 1)
+    visits_per_piece = counts.visits / counts.starts.sum()
+    # What a state knows should outlast a piece.
+    leak = min(_MOST_LEAK, 0.6 / visits_per_piece.sum()) / (4 if apart else 1)
+    model = Tables(*(table + leak / table.shape[-1] for table in counts.normalized(1.0)))
+    matrices = model.matrices[:, :, origins][..., origins] / twins
+    if apart:
+        is_twin = np.arange(len(origins)) >= counts.states
+        matrices *= np.where((is_twin[:, None] != is_twin) & (twins > 1), leak, twins)
+        # Chance differences at a state that is visited again and again would drown the bit.
+        spread /= np.maximum(1, visits_per_piece)[origins]
+    else:
+        # Twins that tend to stay themselves differ in what follows them, which gives the fit a slope.
+        matrices *= 1 + np.diag(spread * 2)
+    matrices *= random.lognormal(0, np.maximum.outer(spread, spread), matrices.shape)
+    # One draw for all actions: an observation usually says the same of a state, whatever led there.
+    emissions = model.emissions[:, origins]
+    emissions *= random.lognormal(0, spread[:, None], emissions.shape[1:])
+    return Tables(model.starts[:, origins] / twins, as_transitions(matrices), emissions).normalized()
+
+
+def other_sharing(counts: Tables) -> Tables:
+    """The model with its emissions shared by all actions if they were not, and separate if they were."""
+    emissions = counts.emissions
+    others = (
+        emissions.sum(0, keepdims=True)
+        if len(emissions) > 1
+        else emissions.repeat(len(counts.transitions), 0)
+    )
+    return counts._replace(emissions=others).normalized(0.1)

@@ -1,0 +1,105 @@
+"""Removing the hidden states whose work a mixture of the others can do."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.optimize import nnls
+
+from exactpsr.algebra.sparse import Floats, Indices
+from exactpsr.learners.fitting import REFIT_PASSES, Fit, Fitter
+from exactpsr.learners.hidden import Tables, as_transitions, spaces
+
+# Steps sampled for each state, to judge how well others could stand in for it.
+_VISITS = 600
+_WORK_PER_PAIR = 20_000
+# The loss from removing a state is estimated before a refit, which wins most of it back.
+_LOSS_PER_PRICE = 4
+
+
+def prune(fitter: Fitter, best: Fit, suspects: int) -> Fit:
+    """Remove states while the score rises: half of the `suspects` at once, and fewer when that fails."""
+    failed = 0
+    while best.model.states > 1 and failed < 2:
+        if not failed:
+            mixtures, losses = _substitutes(fitter, best.model)
+        leaving = _dispensable(mixtures, np.argsort(losses)[failed:])[: max(1, suspects // 2)]
+        smaller = fitter.fit(_remove(best.counts, leaving, mixtures), REFIT_PASSES, goal=best.score)
+        suspects -= len(leaving)
+        if smaller.score > best.score:
+            # A fit that stopped just past its goal would make the next removal look too good.
+            narrow = best.likelihood - smaller.likelihood > (best.price - smaller.price) / 2
+            best, failed = fitter.fit(smaller.model, REFIT_PASSES // 2) if narrow else smaller, 0
+        elif len(leaving) == 1:
+            failed, suspects = failed + 1, 0
+        else:
+            suspects = len(leaving)
+    return fitter.fit(best.model, REFIT_PASSES)
+
+
+def prune_roughly(fitter: Fitter, fit: Fit) -> Fit:
+    """Remove, with no refit, the states that seem not to pay their price. This takes only a few passes."""
+    while fit.model.states > 1:
+        mixtures, losses = _substitutes(fitter, fit.model)
+        ratios = losses / (fit.state_prices + 1)
+        order = np.argsort(ratios)
+        leaving = _dispensable(mixtures, order[ratios[order] < _LOSS_PER_PRICE])
+        if not leaving:
+            break
+        smaller = fitter.evaluate(_remove(fit.counts, leaving, mixtures))
+        if fit.likelihood - smaller.likelihood > _LOSS_PER_PRICE * fit.state_prices[leaving].sum():
+            break
+        fit = smaller
+        if len(leaving) < fit.model.states / 16:
+            break
+    return fit
+
+
+def _substitutes(fitter: Fitter, model: Tables) -> tuple[Floats, Floats]:
+    """For each state, the mixture of the others that predicts most like it, and the loss from using that."""
+    batch = fitter.batches[0]
+    fitter.work_done += 2 * batch.work(model.states, model.is_joint) + _WORK_PER_PAIR * model.states**2
+    ((_, space),) = spaces([batch], model.states)
+    batch.forward(model, space)
+    batch.backward(model, space)
+    expected = (space.after * space.future / np.maximum(space.arrival, 1e-30)).T.astype(np.float64, order="C")
+    mixtures, losses = np.zeros((model.states, model.states)), np.zeros(model.states)
+    for state, chances in enumerate(expected):
+        # Steps are picked in proportion to how much the state was expected there.
+        running = np.cumsum(chances)
+        share = running[-1] / _VISITS
+        rows = np.searchsorted(running, (np.arange(_VISITS) + 0.5) * share)
+        others = np.arange(model.states) != state
+        arrival = space.arrival[rows].astype(np.float64)
+        changes = (arrival[:, others] - arrival[:, [state]]) * chances[rows, None]
+        weights = share / np.maximum(chances[rows], 1e-30)
+        design = np.minimum(changes, 3) * np.sqrt(weights)[:, None]
+        design /= np.abs(design).max() + 1e-30
+        # With the changes wanted at zero, any weight on the row of ones gives the same direction.
+        design = np.vstack([design, np.ones(model.states - 1)])
+        mixture, _ = nnls(design, np.eye(1, _VISITS + 1, _VISITS)[0], maxiter=100 * model.states)
+        mixtures[state, others] = mixture = mixture / mixture.sum()
+        change = np.maximum(changes @ mixture, -0.999)
+        losses[state] = weights @ (change - np.log1p(change))
+    return mixtures, losses * fitter.steps / len(batch)
+
+
+def _dispensable(mixtures: Floats, candidates: Indices) -> list[int]:
+    """Those of the `candidates`, taken in order, that can go together: each keeps most of its substitutes."""
+    leaving: list[int] = []
+    for state in candidates.tolist():
+        together = [*leaving, state]
+        if mixtures[np.ix_(together, together)].sum(1).max() < 0.1:
+            leaving = together
+    return leaving
+
+
+def _remove(counts: Tables, leaving: list[int], mixtures: Floats) -> Tables:
+    """The model in which their substitutes take over the visits to the `leaving` states."""
+    heirs = np.eye(counts.states)
+    heirs[leaving] = mixtures[leaving]
+    heirs = np.delete(heirs, leaving, axis=1)
+    heirs /= heirs.sum(1, keepdims=True)
+    # A twin should inherit the state's habits too; the parts of a blend should keep their own.
+    habits = heirs.T**4
+    transitions = as_transitions(habits @ counts.matrices @ heirs)
+    return Tables(counts.starts @ heirs, transitions, habits @ counts.emissions).normalized(0.01)
