@@ -15,6 +15,7 @@ _HOMES = {
     "crosscheck": "api.crosscheck",
     "environment": "api.environment",
     "equations": "api.equations",
+    "Export": "api.export",
     "export": "api.export",
     "FloatModel": "api.float_model",
     "landmarks": "api.landmarks",
@@ -72,6 +73,7 @@ if TYPE_CHECKING:
     from exactpsr.api.crosscheck import crosscheck as crosscheck
     from exactpsr.api.environment import environment as environment
     from exactpsr.api.equations import equations as equations
+    from exactpsr.api.export import Export as Export
     from exactpsr.api.export import export as export
     from exactpsr.api.float_model import FloatModel as FloatModel
     from exactpsr.api.landmarks import landmarks as landmarks

@@ -12,14 +12,16 @@ from exactpsr.algebra.intervals import EPSILON, has_ieee_arithmetic, up
 from exactpsr.approximation.factors import Factor, Step, gathered, grown, norm, stretch_of
 from exactpsr.arguments import whole_number
 from exactpsr.errors import InputError, LimitError
+from exactpsr.model.blocks import in_echelon_basis
 from exactpsr.model.memory import START, Memory, Suffix
 from exactpsr.model.system import LinearSystem
 from exactpsr.projection.scope import Scope
 from exactpsr.structure.analysis import certified_analysis
+from exactpsr.structure.decomposition import Decomposition
 
 # By here the values of most models have settled, since long sequences are each unlikely.
-USUAL_LENGTH = 15
-_ALL_HISTORIES: Memory = ((),)
+_USUAL_LENGTH = 15
+_MANY_STATES = 500
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,46 +61,72 @@ def proved_spectrum(scope: Scope, length: int | None = None) -> SpectrumResult:
     """The spectrum of all histories, or of those with the memory `scope.at`, up to `length` steps."""
     system = scope.system
     system.require_numbers("a spectrum")
-    require_factorable(system)
+    limits.require(len(system.alphabet), limits.FLOAT_STEP_KINDS, "pairs of an action and an observation")
     decomposition = certified_analysis(system, scope.scheme).decomposition
     memory = decomposition.psr.find(scope.at)
-    tests = decomposition.psr.blocks[memory].tests
-    needed = max(*map(len, tests), *(len(path) - 1 for path in decomposition.histories_of(memory)))
-    length = max(needed, USUAL_LENGTH) if length is None else whole_number(length, "the length", least=0)
+    rank = len(decomposition.psr.blocks[memory].tests)
+    length = (
+        default_length(decomposition, memory) if length is None else whole_number(length, "the length", 0)
+    )
+    if len(system.states) > max(_MANY_STATES, 4 * decomposition.rank):
+        # The matrix is that of the process, so a smaller system that gives the same process will do.
+        system = in_echelon_basis(certified_analysis(system, 0).decomposition.psr)
     return SpectrumResult(
         model=system.name,
         memory=None if scope.at is None else decomposition.scheme.name(memory),
         length=length,
-        rank=len(tests),
-        shows_whole_rank=length >= needed,
-        singular_values=_intervals(*both_factors(system, length, memory))[: len(tests)],
+        rank=rank,
+        shows_whole_rank=length >= _needed_length(decomposition, memory),
+        singular_values=_intervals(*_both_factors(system, length, memory))[:rank],
     )
+
+
+def default_length(decomposition: Decomposition, memory: Memory) -> int:
+    return max(_needed_length(decomposition, memory), _USUAL_LENGTH)
+
+
+def _needed_length(decomposition: Decomposition, memory: Memory) -> int:
+    """A length at which the matrix holds the core histories and tests, and so has the whole rank."""
+    tests, histories = decomposition.psr.blocks[memory].tests, decomposition.histories_of(memory)
+    return max(*map(len, tests), *(len(path) - 1 for path in histories))
 
 
 def require_factorable(system: LinearSystem) -> None:
     widest = max(len(system.states), *(len(dynamics.targets) for dynamics in system.dynamics))
-    limits.require(widest, limits.FLOAT_DIMENSIONS, "states or arrivals for a spectrum")
-    limits.require(len(system.alphabet), limits.FLOAT_STEP_KINDS, "pairs of an action and an observation")
+    limits.require(widest, limits.FLOAT_DIMENSIONS, "dimensions for a spectrum")
 
 
-def both_factors(system: LinearSystem, length: int, memory: Memory = _ALL_HISTORIES) -> tuple[Factor, Factor]:
+def factor_of_tests(system: LinearSystem, length: int) -> Factor:
+    """The factor of the tests alone, with no bound on its error."""
+    step = _affordable_step(system, length, 1)
+    return grown(
+        Factor.of_vector(system.final, step.size), [(step, True)] * length, False, np.zeros(length + 1)
+    )
+
+
+def _both_factors(system: LinearSystem, length: int, memory: Memory) -> tuple[Factor, Factor]:
     """The factors of the histories that have this memory and of the tests, each of up to `length` steps."""
-    limits.require(length, limits.HORIZON, "steps in the length")
-    size = len(system.states)
     try:
-        step = Step(system)
-        start, final = (Factor.of_vector(vector, size) for vector in (system.start, system.final))
+        step = _affordable_step(system, length, 1 + len(memory))
+        start, final = (Factor.of_vector(vector, step.size) for vector in (system.start, system.final))
     except OverflowError:
         raise LimitError(f"{system.name} has an entry that is too large for a float") from None
-    work = (1 + len(memory)) * length * step.work
-    limits.require(work, limits.SPECTRUM_WORK, "multiplications for the spectrum", "give a shorter --length")
     with np.errstate(all="ignore"):
         growth = step.growth(length)
         routes = [route for suffix in memory if (route := _route(system, step, suffix, length)) is not None]
         if not routes:
             raise InputError(f"no history of up to {length} steps has that memory: give a longer --length")
-        histories = gathered((grown(start, route, True, growth) for route in routes), size)
+        histories = gathered((grown(start, route, True, growth) for route in routes), step.size)
         return histories, grown(final, [(step, True)] * length, False, growth)
+
+
+def _affordable_step(system: LinearSystem, length: int, factors: int) -> Step:
+    limits.require(length, limits.HORIZON, "steps in the length")
+    require_factorable(system)
+    step = Step(system)
+    work, advice = factors * length * step.work, "`spectrum` can take a shorter --length"
+    limits.require(work, limits.SPECTRUM_WORK, "multiplications for the singular values", advice)
+    return step
 
 
 def _route(system: LinearSystem, step: Step, suffix: Suffix, length: int) -> list[tuple[Step, bool]] | None:

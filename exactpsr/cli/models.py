@@ -1,5 +1,7 @@
 """Commands that show or save a model: problems, predict, matrix and export."""
 
+from typing import Any
+
 import click
 
 from exactpsr.cli import options
@@ -69,14 +71,22 @@ def matrix(read: Reader, model: str, length: int, at: str | None, as_json: bool)
 @click.option("-o", "--output", required=True, metavar="FILE", help="Ends in .json, .npz or .pomdp.")
 @click.option("--memory", default="0", metavar="K", help=f"{options.SCHEME_HELP} [0].")
 @click.option("--exact", is_flag=True, help="Write a .pomdp file in fractions, which solvers do not read.")
+@click.option("--rank", type=click.IntRange(1), metavar="K", help="Write a float model of K dimensions.")
+@click.option("--tolerance", metavar="X", help="Write the smallest float model found within distance X.")
+@click.option("--horizon", type=click.IntRange(1), metavar="T", help="The horizon of that distance [100].")
 @options.effort
+@json_option
 @reads_models
-def export(read: Reader, model: str, output: str, memory: str, effort: int, exact: bool) -> None:
+def export(read: Reader, model: str, output: str, as_json: bool, **choices: Any) -> None:
     """Save the exact PSR (.json), the PSR in floats (.npz), or the model for solvers (.pomdp)."""
     from exactpsr.api import export as exporting
 
     options.protect(output, [model])
     with showing_progress(model):
         system = read(model)
-        notes = exporting.export(system, output, memory, effort=effort, exact=exact)
-    show_notes([*system.notes, *notes])
+        written = exporting.export(system, output, **choices)
+    show_notes([*system.notes, *written])
+    if as_json:
+        show_json({"file": output, **vars(written), "notes": list(written)})
+    elif written.summary:
+        click.echo(f"{output}: {written.summary}")

@@ -11,7 +11,7 @@ from typing import Any
 from flint import fmpq
 from hypothesis import currently_in_test_context, note
 
-from exactpsr.algebra.sparse import ZERO, Vector, dot
+from exactpsr.algebra.sparse import ONE, ZERO, Vector, dot
 from exactpsr.api.analyze import analyze
 from exactpsr.api.candidates import Candidate, open_candidate
 from exactpsr.api.load import Number, load
@@ -28,7 +28,7 @@ from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem
 from exactpsr.report.layout import brief
 from exactpsr.testing.short_faults import short_fault
-from exactpsr.verification.distance import is_quickly_verified
+from exactpsr.verification.comparison import float_limits, is_quickly_verified
 
 _LONGEST_TEXT = 20_000
 _RANDOM_RUNS = 3
@@ -38,8 +38,8 @@ def assert_equivalent(
     model: System | PathLike,
     candidate: Candidate,
     *,
-    horizon: int = 100,
-    tolerance: Number = "1e-6",
+    horizon: int | None = None,
+    tolerance: Number | None = None,
     rewards: bool = False,
     by_position: bool = False,
 ) -> None:
@@ -74,9 +74,8 @@ def assert_equivalent(
         # Hypothesis makes hundreds of calls and shows one, so both outcomes try to do without a full report.
         if isinstance(other, FloatSystem) and not rewards:
             if currently_in_test_context():
-                fault = short_fault(
-                    system, other, read_horizon(horizon), float(read_tolerance(tolerance)), by_position
-                )
+                steps, allowed = float_limits(horizon, tolerance)
+                fault = short_fault(system, other, steps, float(allowed), by_position)
             if fault:
                 note(_FullReport(judge))
             elif is_quickly_verified(system, other, horizon, tolerance, by_position):
@@ -143,7 +142,7 @@ def assert_predictor(
 
     A black box can only be tested. The histories are the first possible ones, the core histories and their
     one-step extensions, and a few seeded runs, all tried shortest first. For a predictor that is only
-    approximate, `exactpsr.score` says how far off it is.
+    approximate, `exactpsr.score` says how far off it is. The truth is the model as read or as typed.
 
     Parameters
     ----------
@@ -169,24 +168,42 @@ def assert_predictor(
     __tracebackhide__ = True
     system = load(model)
     system.require_numbers("testing a predictor")
-    horizon = read_horizon(horizon)
-    alphabet, allowed = system.alphabet, read_tolerance(tolerance)
-    rows = dict(_probes(system, horizon, whole_number(exhaustive, "exhaustive", 0)))
+    probes = _probes(system, read_horizon(horizon), whole_number(exhaustive, "exhaustive", 0))
+    rows, allowed = dict(probes), read_tolerance(tolerance)
+    fault = _first_fault(system, rows, predict, allowed, indices)
+    if fault and (typed := system.as_typed) is not None:
+        typed_rows = {word: typed.forward(typed.start, word) for word in rows}
+        if not _first_fault(typed, typed_rows, predict, allowed, indices):
+            return
+    if fault:
+        raise AssertionError(f"{fault}\n\n{_shown('model', system)}")
+
+
+def _first_fault(
+    system: System, rows: dict[Word, Vector], predict: Callable[[Any, Any], Any], allowed: fmpq, indices: bool
+) -> str | None:
+    """What is wrong with the predictions after the shortest of these histories, if anything is."""
+    __tracebackhide__ = True
+    alphabet = system.alphabet
     for word in sorted(rows, key=lambda word: (len(word), word)):
         history = tuple(map(alphabet.pair, word)) if indices else alphabet.steps(word)
         chance = dot(rows[word], system.final)
         for action, name in enumerate(system.actions):
             following = system.dynamics[action].successors(rows[word])
-            true = [dot(following.get(o, {}), system.final) / chance for o in range(len(system.observations))]
+            joint = [dot(following.get(o, {}), system.final) for o in range(len(system.observations))]
+            # Where typed rows do not sum to 1, a right predictor may scale its belief, its answer or neither.
+            scales = dict.fromkeys([chance, sum(joint), chance if word else ONE])
             try:
                 answer = predict(history, action if indices else name)
             except Exception as error:
                 error.add_note(f"{_question(system, word, action)}\n\n{_shown('model', system)}")
                 raise
-            if fault := _fault(system, answer, true, allowed):
-                raise AssertionError(
-                    f"{_question(system, word, action)}: {fault}\n\n{_shown('model', system)}"
-                )
+            faults = [
+                _fault(system, answer, [each / scale for each in joint], allowed) for scale in scales if scale
+            ]
+            if all(faults):
+                return f"{_question(system, word, action)}: {faults[0]}"
+    return None
 
 
 def _probes(system: System, horizon: int, exhaustive: int) -> Iterator[tuple[Word, Vector]]:

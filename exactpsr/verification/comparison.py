@@ -57,9 +57,7 @@ def _discount_notes(system: LinearSystem, candidate: LinearSystem | FloatSystem)
         or theirs == (nearest_float(ours) if isinstance(theirs, float) else ours)
     ):
         return ()
-    return (
-        f"the verdict does not cover the discount, which is {ours}, but {theirs} in the candidate",
-    )
+    return (f"the verdict does not cover the discount, which is {ours}, but {theirs} in the candidate",)
 
 
 def _judge_float_rewards(
@@ -74,8 +72,8 @@ def _judge_float_rewards(
         )
     )
     note = (
-        f"rewards count in the distance, in units of {fmpq(2) ** exponent}: in a sequence, the action reward:A "
-        "stands for asking the expected reward of A"
+        f"rewards count in the distance, in units of {fmpq(2) ** exponent}: in a sequence, the action "
+        "reward:A stands for asking the expected reward of A"
     )
     return replace(verdict, summary=f"with rewards, {verdict.summary}", notes=(*verdict.notes, note))
 
@@ -86,6 +84,12 @@ def is_quickly_verified(
     """True only if `compare` says "verified". It is much faster, and False settles nothing."""
     readings = _readings(system, candidate, horizon, tolerance, by_position)
     return any(comparison.is_quickly_verified() for comparison in readings)
+
+
+def float_limits(horizon: int | None, tolerance: object) -> tuple[int, fmpq]:
+    """The horizon and the tolerance for a floating-point candidate, with their defaults."""
+    steps = DEFAULT_HORIZON if horizon is None else read_horizon(horizon)
+    return steps, DEFAULT_TOLERANCE if tolerance is None else read_tolerance(tolerance)
 
 
 def _judge_exact(
@@ -99,7 +103,7 @@ def _judge_exact(
     if not tolerance:
         return verify_exact(system, candidate, rewards=rewards, by_position=by_position, horizon=horizon)
     if rewards:
-        raise InputError("--tolerance bounds errors in probabilities, so it cannot go with --rewards")
+        raise InputError("--tolerance is for probabilities, so it cannot go with --rewards")
     if same := verify_exact(system, candidate, rewards=False, by_position=by_position):
         return same
     from exactpsr.verification.distance import Comparison
@@ -113,8 +117,7 @@ def _readings(
     """The candidate beside the model as read and then, if reading changed it, beside the model as typed."""
     from exactpsr.verification.distance import Comparison
 
-    steps = DEFAULT_HORIZON if horizon is None else read_horizon(horizon)
-    allowed = DEFAULT_TOLERANCE if tolerance is None else read_tolerance(tolerance)
+    steps, allowed = float_limits(horizon, tolerance)
     yield Comparison(system, candidate, steps, allowed, by_position)
     if (typed := system.as_typed) is not None:
         if candidate.in_paper_form and candidate.initial[-1] == 1:

@@ -91,6 +91,21 @@ class Comparison:
         with np.errstate(all="ignore"):
             return self._judged(*self._bounds())
 
+    def best_bounds(self, may_be_near: bool) -> tuple[float, float | None]:
+        """The lower and upper bounds from every search, whatever the tolerance. The slower fits are tried
+        only if the candidate `may_be_near`."""
+        if not has_ieee_arithmetic():
+            return 0.0, None
+        with np.errstate(all="ignore"):
+            lower, upper = (
+                _rounded_down(error_of(self._worst)),
+                _least(self.aligner.quick_bounds(), _ROUNDING),
+            )
+            if upper > _ROUNDING:
+                lower = max(lower, summed_errors(self._search, self._sample, LARGEST_DISTANCE)[0])
+                upper = min([upper, *(self.aligner.polished_bounds() if may_be_near else ())])
+        return lower, upper if upper <= LARGEST_DISTANCE else None
+
     def _bounds(self) -> tuple[fmpq, float, int]:
         """The lower and upper bounds, and the length at which errors were summed for the lower one."""
         lower, upper, length = error_of(self._worst), self._quick_bound, 0
@@ -226,12 +241,3 @@ def _matching_order(
             "its first two axes look swapped, and must be (actions, observations)"
         )
     return matching_order(system.alphabet, candidate.alphabet, by_position)
-
-
-def is_quickly_verified(
-    system: LinearSystem, candidate: FloatSystem, horizon: int, tolerance: object, by_position: bool
-) -> bool:
-    from exactpsr.builders.numbers.tolerances import read_horizon, read_tolerance
-
-    allowed = read_tolerance(tolerance)
-    return Comparison(system, candidate, read_horizon(horizon), allowed, by_position).is_quickly_verified()

@@ -24,6 +24,10 @@ class FloatSubspace:
     tied: Indices
     ties: Floats
 
+    @classmethod
+    def whole(cls, size: int) -> FloatSubspace:
+        return cls(np.arange(size), np.arange(0), np.zeros((size, 0)))
+
 
 @dataclass(frozen=True, eq=False)
 class Alignment:

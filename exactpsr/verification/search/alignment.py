@@ -17,7 +17,7 @@ from scipy.linalg import qr
 
 from exactpsr.algebra.intervals import Intervals
 from exactpsr.algebra.modular import Matrix
-from exactpsr.algebra.sparse import Floats
+from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.errors import LimitError
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.analysis import AnalysisResult, certified_analysis
@@ -151,14 +151,8 @@ class Aligner:
     @cached_property
     def _mass_bound(self) -> float:
         """The two models' masses added up, which is 2 for a candidate with probabilities for entries."""
-        masses = (
-            output_bound(
-                side,
-                FloatSubspace(np.arange(side.size), np.arange(0), np.zeros((side.size, 0))),
-                self.horizon,
-            )
-            for side in (self.model, self.candidate.trimmed)
-        )
+        sides = self.model, self.candidate.trimmed
+        masses = (output_bound(side, FloatSubspace.whole(side.size), self.horizon) for side in sides)
         return float(np.nextafter(sum(masses), np.inf))
 
     def _embeddings(self) -> Iterator[Matrix]:
@@ -240,11 +234,20 @@ def _completed(forwards: Floats | None, backwards: Floats | None) -> tuple[Float
     left, sizes, right = np.linalg.svd(given)
     rank = int(np.count_nonzero(sizes > _RANK_NOISE * sizes[0]))
     mapping = left[:, :rank] / sizes[:rank] @ right[:rank] if forwards is None else forwards
-    return mapping, np.eye(rank) if rank == len(left) else left.T[:rank], right[rank:]
+    if rank == len(left):
+        return mapping, np.eye(rank), right[rank:]
+    # Single states weigh least in the bound, unless a map back says which beliefs are meant.
+    lifts = np.eye(len(left))[leading_rows(mapping, rank)] if backwards is None else left.T[:rank]
+    return mapping, lifts, right[rank:]
+
+
+def leading_rows(matrix: Floats, count: int) -> Indices:
+    """The indices of some rows that are far from dependent, chosen by pivoted QR."""
+    return qr(matrix.T, mode="r", pivoting=True)[1][:count].astype(np.int64)
 
 
 def _annihilated_by(rows: Floats) -> FloatSubspace:
     count, size = rows.shape
-    order = qr(rows, mode="r", pivoting=True)[1].astype(np.int64) if count else np.arange(size)
+    order = leading_rows(rows.T, size) if count else np.arange(size)
     tied, free = order[:count], np.sort(order[count:])
     return FloatSubspace(free, tied, np.asarray(-np.linalg.solve(rows[:, tied], rows[:, free]).T, np.float64))
