@@ -57,9 +57,11 @@ def precision_of(tables: Sequence[Table], meanings: Meanings, zero_places: set[i
     """None for an exact model. `zero_places` holds the numbers of places with which zeros were printed."""
     samples = [_sample(table, meanings) for table in tables]
     formats = [_format(sample, table.misses) for sample, table in zip(samples, tables, strict=True)]
-    rows_miss, everything = any(table.misses for table in tables), [n for sample in samples for n in sample]
-    # Fractions that were printed show a printer at work, too.
-    pooled = _format(everything, rows_miss, len(meanings) // 2 if rows_miss else 0)
+    everything = [numeral for sample in samples for numeral in sample]
+    # Rounded fractions show that a printer was at work, too.
+    typed = (numeral for table in tables for numeral in table.numerals if everything and meanings)
+    fractions = count_distinct(n for n in typed if not n.fills_float and key(n) in meanings)
+    pooled = _format(everything, any(table.misses for table in tables), fractions)
     usual = pooled or min(filter(None, formats), key=lambda printed: printed.digits, default=None)
     if usual is None:
         return None
