@@ -168,5 +168,5 @@ def test_bad_python_candidates(candidate, message):
 
 
 def test_an_impossible_history():
-    with pytest.raises(ImpossibleHistoryError, match="0 1"):
+    with pytest.raises(ImpossibleHistoryError, match="o1"):
         as_float_model(([1], [[[[1]], [[0]]]], [1])).predict("0 0", "0 1")
