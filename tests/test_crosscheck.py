@@ -42,7 +42,16 @@ def test_tests_that_are_truly_core_are_marked():
     check = exactpsr.crosscheck("tiger", 20_000, learners=["default"], test_steps=500)
     (trial,) = check.trials
     assert (trial.rank, trial.landmarks, trial.truly_core) == (2, [], True)
-    assert str(check).splitlines()[-1].split()[:7] == ["default", "20,000", "0", "2", "2,2", "none", "yes"]
+    assert str(check).splitlines()[3].split()[:8] == [
+        "default",
+        "20,000",
+        "0",
+        "2",
+        "2",
+        "2,2",
+        "none",
+        "yes",
+    ]
 
 
 def test_the_right_number_of_wrong_tests_is_not_core():

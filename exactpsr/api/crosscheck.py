@@ -13,6 +13,7 @@ from exactpsr.api.load import load
 from exactpsr.api.log import Log
 from exactpsr.api.system import System
 from exactpsr.api.track import open_numeric
+from exactpsr.api.verify import verify
 from exactpsr.arguments import whole_number
 from exactpsr.errors import InputError
 from exactpsr.experiment.arguments import read_list, read_steps
@@ -145,12 +146,15 @@ def crosscheck(
     if not sizes or not (built_in or own):
         raise InputError("give at least one learner and one sample size")
     limits.require(len(sizes) * seeds, limits.CROSSCHECK_RUNS, "pairs of a sample size and a seed")
+    system = load(model)
     settings = Settings(
         read_steps(test_steps),
         whole_number(_EPISODE_LENGTH if episode_length is None else episode_length, "the episode length"),
         exact,
         complete,
         {name: functools.partial(_outcome, name, learner, batch, indices) for name, learner in own.items()},
+        lambda: analyze(system),
+        lambda tests, at: bool(verify(system, core=tests, memory=None if at is None else 1, at=at)),
     )
     plan = [Trial(name) for name in oracles] + [
         Trial(name, size, seed, name in own)
@@ -158,8 +162,7 @@ def crosscheck(
         for size in sizes
         for seed in range(seeds)
     ]
-    system = load(model)
-    return promote(run_trials(system, lambda: analyze(system), plan, settings), Crosscheck)
+    return promote(run_trials(system, plan, settings), Crosscheck)
 
 
 def read_learners(learners: Learners | Iterable[Learners]) -> tuple[list[str], dict[str, OwnLearner]]:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from exactpsr import limits, progress
 from exactpsr.algebra.sparse import Floats
+from exactpsr.approximation.spectrum import visible_directions
 from exactpsr.errors import LimitError
 from exactpsr.experiment.paper import (
     PaperRun,
@@ -29,8 +30,6 @@ from exactpsr.model.alphabet import Steps
 from exactpsr.model.logs import Episodes
 from exactpsr.model.memory import Scheme
 from exactpsr.model.system import LinearSystem
-from exactpsr.projection.claims import judge_core
-from exactpsr.projection.scope import Scope
 from exactpsr.structure.analysis import AnalysisResult
 from exactpsr.verification.comparison import compare
 
@@ -55,6 +54,8 @@ class Trial:
         Whether it is one of the user's own learners.
     core_tests : tuple of Steps or None
         The core tests that it chose for the whole system.
+    visible : int or None
+        An estimate of how many directions so many steps of random actions can reveal, from the `spectrum`.
     memories : tuple of FoundMemory or None
         The memories of length 1 that it found, each with its core tests.
     truly_core : bool or None
@@ -82,6 +83,7 @@ class Trial:
     seed: int | None = None
     own: bool = False
     core_tests: tuple[Steps, ...] | None = None
+    visible: int | None = None
     memories: tuple[FoundMemory, ...] | None = None
     truly_core: bool | None = None
     error: float | None = None
@@ -140,7 +142,11 @@ class Settings:
     episode_length: int
     exact: bool
     complete: bool
-    own_learners: Mapping[str, Callable[[Episodes], Outcome]] = field(default_factory=dict)
+    own_learners: Mapping[str, Callable[[Episodes], Outcome]]
+    # The public `analyze` with memories of length 1, which knows what to do about rounding.
+    analyze: Callable[[], AnalysisResult]
+    # Whether `verify` proves the tests to be a core set, of the whole system or at a memory.
+    is_core: Callable[[tuple[Steps, ...], str | None], bool]
 
 
 class Examiner:
@@ -159,14 +165,12 @@ class Examiner:
         return float(squared_errors(self._true, predictions).mean())
 
 
-def run_trials(
-    system: LinearSystem, analyze: Callable[[], AnalysisResult], plan: list[Trial], settings: Settings
-) -> CrosscheckResult:
+def run_trials(system: LinearSystem, plan: list[Trial], settings: Settings) -> CrosscheckResult:
     """The planned trials, run and judged against the analysis with memories of length 1."""
     system.require_numbers("a cross-check")
     entries, what = settings.test_steps * len(system.observations), "probabilities to keep over the test run"
     limits.require(entries, limits.TRACKED_ENTRIES, what, "give fewer --test-steps")
-    runner, finished = _Runner(system, analyze(), settings), {}
+    runner, finished = _Runner(system, settings), {}
     # The user's learners go first, since what they return decides which test runs all are measured on.
     waiting: list[tuple[Trial, Trial, Predictor]] = []
     for number, planned in enumerate(sorted(plan, key=lambda t: (not t.own, t.steps or 0, t.seed or 0)), 1):
@@ -178,19 +182,24 @@ def run_trials(
         if not planned.own or runner.test_episode_length or number == len(plan):
             finished |= {key: runner.judge(trial, predictor) for key, trial, predictor in waiting}
             waiting.clear()
-    trials = tuple(finished[planned] for planned in plan)
+    spectrum = visible_directions(system) if any(trial.steps for trial in plan) else None
+    trials = tuple(
+        replace(finished[trial], visible=spectrum.visible(trial.steps) if spectrum and trial.steps else None)
+        for trial in plan
+    )
     return CrosscheckResult(
         system.name, runner.analysis.rank, runner.memory_ranks, trials, runner.test_episode_length
     )
 
 
 class _Runner:
-    def __init__(self, system: LinearSystem, analysis: AnalysisResult, settings: Settings) -> None:
-        self.analysis, self.memory_ranks = analysis, {each.memory: each.rank for each in analysis.memories}
+    def __init__(self, system: LinearSystem, settings: Settings) -> None:
+        self.analysis = settings.analyze()
+        self.memory_ranks = {each.memory: each.rank for each in self.analysis.memories}
         # A function cannot be handed every history of a long run, so then all learners get short episodes.
         self.test_episode_length: int | None = None
         self._system, self._settings = system, settings
-        self._is_core = functools.cache(self._verify_core)
+        self._is_core = functools.cache(settings.is_core)
         # The learners with and without landmark resets differ only once they have learned.
         self._run_with_samples = functools.lru_cache(1)(run_with_samples)
         self._schemes = [Scheme(system.alphabet, length) for length in (0, 1)]
@@ -254,10 +263,6 @@ class _Runner:
             yield same_ranks and all(
                 self._is_core(found.core_tests, found.memory) for found in trial.memories
             )
-
-    def _verify_core(self, tests: tuple[Steps, ...], memory: str | None) -> bool:
-        scope = Scope(self._system, memory=None if memory is None else 1, at=memory)
-        return bool(judge_core(scope, self._system.alphabet.words(list(tests))))
 
 
 def _with_findings(trial: Trial, run: PaperRun) -> Trial:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,14 @@ from exactpsr.algebra.sparse import Floats, Indices, SparseMatrix
 from exactpsr.errors import ImpossibleHistoryError, ModelError
 from exactpsr.experiment.episodes import step_numbers
 from exactpsr.model.alphabet import Steps
-from exactpsr.model.filtering import AnyFilter, DenseFilter, filter_of, put_rows, rounded_sparse
+from exactpsr.model.filtering import (
+    SMALL_DIMENSION,
+    AnyFilter,
+    DenseFilter,
+    filter_of,
+    put_rows,
+    rounded_sparse,
+)
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.logs import Episodes
 from exactpsr.model.predictor import Walker
@@ -51,7 +59,10 @@ class TrueProcess:
         """The filter's predictions, with negative entries cut off and each row scaled to sum to 1."""
         if isinstance(self.model, LinearSystem) and self.model.has_hidden_states:
             return predictions
-        kept: Floats = np.where((predictions < 0) | self.is_zero(predictions), 0, predictions)
+        kept: Floats = np.maximum(predictions, 0)
+        if self._strict:
+            # Left in the truth, the rounding of a 0 would make a candidate's honest 0 infinitely wrong.
+            kept[self.is_zero(predictions)] = 0
         sums = kept.sum(axis=1, keepdims=True)
         usable = (sums > 0) & np.isfinite(sums)
         kept = np.where(usable, kept / np.where(usable, sums, 1), 1 / kept.shape[1])
@@ -64,13 +75,19 @@ class TrueProcess:
         self.largest_correction = max(self.largest_correction, correction)
         return kept
 
-    def probabilities(self, episodes: Episodes, numbers: Indices | None = None) -> Floats:
+    def probabilities(
+        self,
+        episodes: Episodes,
+        numbers: Indices | None = None,
+        watch: Callable[[Indices, Any], None] | None = None,
+    ) -> Floats:
         """The distribution of each step's observation, as steps × observations.
 
-        A step that cannot happen is an error, which calls the episodes by their `numbers`.
+        A step that cannot happen is an error, which calls the episodes by their `numbers`. `watch` is
+        as for `Filter.predictions`.
         """
         with np.errstate(all="ignore"):
-            predictions = self.filter.predictions(episodes)
+            predictions = self.filter.predictions(episodes, watch)
             width = predictions.shape[1]
             chances = predictions.take(np.arange(len(episodes)) * width + episodes.letters % width)
             impossible = self.is_zero(chances)
@@ -89,7 +106,7 @@ class TrueProcess:
         """The tests that a predictive state predicts. A float model may name none."""
         if isinstance(self.model, FloatSystem):
             return [self.alphabet.steps(self.alphabet.word(test)) for test in self.model.core_tests]
-        return certified_analysis(self.model, 0).core_tests
+        return list(_core_tests(self.model))
 
     @property
     def state_size(self) -> int:
@@ -120,7 +137,7 @@ class Tracked:
     """What a model predicts along some episodes, in float64.
 
     Entry `[e, t]` of each array belongs to the moment before step `t` of episode `e`. Entries past the end
-    of an episode are zero. Each array but `probabilities` is computed when it is first asked for.
+    of an episode are zero. `beliefs`, and a large model's `states`, are computed when first asked for.
 
     Attributes
     ----------
@@ -140,8 +157,9 @@ class Tracked:
 
     probabilities: Floats
     largest_correction: float
-    _process: TrueProcess = field(repr=False)
-    _episodes: Episodes = field(repr=False)
+    _process: TrueProcess
+    _episodes: Episodes
+    _states: Floats | None
 
     @property
     def core_tests(self) -> list[Steps]:
@@ -151,6 +169,8 @@ class Tracked:
     @cached_property
     def states(self) -> Floats:
         """The predictive states, episodes × steps × core tests. A float model gives its own state vectors."""
+        if self._states is not None:
+            return _padded(self._states, self._episodes, self.probabilities.shape[:-1])
         return self._along(self._process.predictive_states, self._process.state_size)
 
     @cached_property
@@ -175,8 +195,18 @@ class Tracked:
 def track_episodes(process: TrueProcess, episodes: Episodes, shape: tuple[int, ...]) -> Tracked:
     """The process's predictions along the episodes, in arrays that begin with `shape`."""
     _require_room(shape, len(process.alphabet.observations))
-    probabilities = _padded(process.probabilities(episodes), episodes, shape)
-    return Tracked(probabilities, process.largest_correction, process, episodes)
+    size = process.filter.dimension
+    if size > SMALL_DIMENSION or np.prod(shape) * size > limits.TRACKED_ENTRIES // 4:
+        probabilities, states = process.probabilities(episodes), None
+    else:
+        # A small model's core tests cost nothing to find, so its states come from the same pass.
+        states = rows = np.empty((len(episodes), process.state_size))
+        probabilities = process.probabilities(
+            episodes, watch=lambda positions, each: put_rows(rows, positions, process.predictive_states(each))
+        )
+    return Tracked(
+        _padded(probabilities, episodes, shape), process.largest_correction, process, episodes, states
+    )
 
 
 def require_beliefs(process: TrueProcess) -> None:
@@ -184,6 +214,12 @@ def require_beliefs(process: TrueProcess) -> None:
     if isinstance(process.model, FloatSystem):
         raise ModelError("beliefs need hidden states, which a float model does not have: ask for its states")
     process.model.require_hidden_states("a belief")
+
+
+# A training loop tracks one model many times.
+@lru_cache(1)
+def _core_tests(system: LinearSystem) -> list[Steps]:
+    return list(certified_analysis(system, 0).core_tests)
 
 
 def _require_room(shape: tuple[int, ...], width: int) -> None:

@@ -139,7 +139,7 @@ class Alphabet:
         return self.observations if kind == OBSERVATION else self.actions
 
     def steps(self, word: Word, state: str | None = None) -> Steps:
-        steps = Steps((self.actions[a], self.observations[o]) for a, o in map(self.pair, word))
+        steps = Steps(map(self._named_step, word))
         steps._alphabet = self
         if state is not None:
             steps.state = state
@@ -305,6 +305,11 @@ class Alphabet:
             raise SequenceError(f"a step is an (action, observation) pair, not {step!r}")
         action, observation = step
         return self.letter(self.index(ACTION, action), self.index(OBSERVATION, observation))
+
+    @cached_property
+    def _named_step(self) -> Callable[[int], tuple[str, str]]:
+        width = len(self.observations)
+        return cache(lambda letter: (self.actions[letter // width], self.observations[letter % width]))
 
     @cached_property
     def _spelled_step(self) -> Callable[[int], str]:

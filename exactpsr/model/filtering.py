@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -25,8 +25,10 @@ _GROUP_EPISODES, _GROUP_ENTRIES = 4096, 2**24
 _FEW_EPISODES = 8
 # One NumPy call costs about as much as copying this many floats.
 _CALL_ENTRIES = 2_500
+# Multiplying by every matrix beats sorting the rows, up to this many entries in all the matrices.
+_ALL_AT_ONCE_ENTRIES = 600
 # A long episode of a model this small is cut into pieces, which go side by side.
-_SMALL_DIMENSION = 24
+SMALL_DIMENSION = 24
 # Keeps the squares of a diverged model's errors finite.
 _LARGEST_ERROR = 1e100
 
@@ -69,12 +71,16 @@ class Filter(ABC, Generic[States]):
                 episodes.letters, self.start(len(group)), firsts[group], episodes.lengths[group]
             )
 
-    def predictions(self, episodes: Episodes) -> Floats:
-        """The prediction before each step, as steps × observations."""
+    def predictions(
+        self, episodes: Episodes, watch: Callable[[Indices, States], None] | None = None
+    ) -> Floats:
+        """The prediction before each step, as steps × observations. `watch` sees what `follow` gives."""
         width = len(self.alphabet.observations)
         actions, predictions = episodes.letters // width, np.empty((len(episodes), width))
         for positions, states in self.follow(episodes):
             put_rows(predictions, positions, self.predict(states, actions[positions]))
+            if watch:
+                watch(positions, states)
         return predictions
 
     def _follow(
@@ -118,7 +124,7 @@ class DenseFilter(Filter[Floats]):
         self, letters: Indices, states: Floats, firsts: Indices, lengths: Indices
     ) -> Iterator[tuple[Indices, Floats]]:
         # The few episodes that outlast the others finish one by one.
-        few = _FEW_EPISODES * (8 if self.dimension <= _SMALL_DIMENSION and lengths[0] > 10_000 else 1)
+        few = _FEW_EPISODES * (8 if self.dimension <= SMALL_DIMENSION and lengths[0] > 10_000 else 1)
         shared = int(lengths[few]) if len(lengths) > few else 0
         for positions, states in super()._follow(letters, states, firsts, np.minimum(lengths, shared + 1)):  # noqa: B020
             yield positions, states
@@ -133,7 +139,7 @@ class DenseFilter(Filter[Floats]):
     def _in_pieces(self, state: Floats, letters: Indices) -> Floats:
         """The state after each step of one run. Products of operators give the start of each piece."""
         length = math.isqrt(len(letters) // 8)
-        if self.dimension > _SMALL_DIMENSION or length < _FEW_EPISODES:
+        if self.dimension > SMALL_DIMENSION or length < _FEW_EPISODES:
             return self._step_by_step(state, letters)
         pieces = letters[: len(letters) // length * length].reshape(-1, length)
         with np.errstate(all="ignore"):
@@ -239,6 +245,9 @@ def row_products(rows: Floats, matrices: Floats, choices: Indices) -> Floats:
     if len(rows) * matrices[0].size <= _CALL_ENTRIES * min(len(matrices), len(rows)):
         stacked: Floats = rows[:, None] @ matrices.take(choices, axis=0)
         return stacked[:, 0]
+    if matrices.size <= _ALL_AT_ONCE_ENTRIES:
+        every: Floats = (rows @ np.hstack(list(matrices))).reshape(-1, matrices.shape[2])
+        return every.take(np.arange(len(rows)) * len(matrices) + choices, axis=0)
     # NumPy sorts short integers in linear time.
     order = np.argsort(choices.astype(np.min_scalar_type(len(matrices))), kind="stable")
     counts = np.bincount(choices)

@@ -34,6 +34,7 @@ def crosscheck_records(check: CrosscheckResult) -> list[dict[str, Any]]:
             "error": trial.error,
             "test_episode_length": check.test_episode_length,
             "rank": trial.rank,
+            "visible": trial.visible,
             "exact_rank": check.rank,
             "core_tests": None if trial.core_tests is None else list(map(str, trial.core_tests)),
             "memories": None if trial.memories is None else memory_records(trial.memories),
@@ -48,7 +49,7 @@ def crosscheck_records(check: CrosscheckResult) -> list[dict[str, Any]]:
 
 def crosscheck_lines(check: CrosscheckResult) -> list[str]:
     """A table of the trials under a row of exact values, and remarks."""
-    return [check.model, *table(_rows(check), right=[1, 2, 3, 7]), *_remarks(check)]
+    return [check.model, *table(_rows(check), right=[1, 2, 3, 4, 8]), *_remarks(check)]
 
 
 def crosscheck_html(check: CrosscheckResult) -> str:
@@ -60,8 +61,8 @@ def crosscheck_html(check: CrosscheckResult) -> str:
 def _rows(check: CrosscheckResult) -> list[list[str]]:
     ranks = rank_list(list(check.memory_ranks.values()))
     return [
-        ["learner", "steps", "seed", "rank", "memory ranks", "landmarks", "core", "error"],
-        ["exact", "", "", str(check.rank), ranks, _names(check.landmarks), "", ""],
+        ["learner", "steps", "seed", "rank", "visible", "memory ranks", "landmarks", "core", "error"],
+        ["exact", "", "", str(check.rank), "", ranks, _names(check.landmarks), "", ""],
         *map(_row, check.trials),
     ]
 
@@ -72,6 +73,7 @@ def _row(trial: Trial) -> list[str]:
         "" if trial.steps is None else f"{trial.steps:,}",
         "" if trial.seed is None else str(trial.seed),
         "" if trial.rank is None else str(trial.rank),
+        "" if trial.visible is None else str(trial.visible),
         "" if trial.memories is None else rank_list([memory.rank for memory in trial.memories]),
         "" if trial.landmarks is None else _names(trial.landmarks),
         {True: "yes", False: "no", None: ""}[trial.truly_core],
@@ -81,6 +83,8 @@ def _row(trial: Trial) -> list[str]:
 
 def _remarks(check: CrosscheckResult) -> list[str]:
     remarks = list(dict.fromkeys(filter(None, map(_remark, check.trials))))
+    if any(trial.visible for trial in check.trials):
+        remarks.append("visible is an estimate of the rank that so many steps of random actions can reveal")
     if thinned := dict.fromkeys(t.learner for t in check.trials if t.thinned and t.counterexamples is None):
         remarks.append(
             f"unlike the paper, {', '.join(thinned)} tried only a sample of the largest rounds' histories"

@@ -1,4 +1,4 @@
-"""A quick look for a short sequence that refutes a float candidate, for use while shrinking."""
+"""A quick look for an error that refutes a float candidate, for use while shrinking."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from exactpsr.model.system import LinearSystem
 _MOST_ENTRIES = 50_000
 _SEQUENCES_KEPT = 30
 # Far more than the relative rounding of the products below.
-_ROUNDING = 1e-10
+_ROUNDING = 1e-9
 
 
 def short_fault(
     system: LinearSystem, candidate: FloatSystem, horizon: int, tolerance: float, by_position: bool
 ) -> str | None:
-    """A line on a short sequence that is clearly off by more than `tolerance`, if one is found."""
+    """A line on an error that is clearly more than `tolerance`, if one is easily found."""
     alphabet, size = system.alphabet, len(system.states)
     if (
         not system.has_hidden_states
@@ -30,12 +30,13 @@ def short_fault(
     model = FloatSystem.from_system(system)
     operators = candidate.operators[np.ix_(*matching_order(alphabet, candidate.alphabet, by_position))]
     words: list[Word] = [()]
-    # The third set of rows has absolute values throughout, which bound what can cancel in the second.
-    rows = [model.initial[None], candidate.initial[None], np.abs(candidate.initial[None])]
+    # The third model has absolute values throughout, which bound what can cancel in the second.
+    starts = model.initial, candidate.initial, np.abs(candidate.initial)
     tables, finals = (
         (model.operators, operators, np.abs(operators)),
         (model.final, candidate.final, np.abs(candidate.final)),
     )
+    rows = [start[None] for start in starts]
     with np.errstate(all="ignore"):
         for _ in range(min(horizon, 2 * size)):
             words = [(*word, letter) for letter in range(len(alphabet)) for word in words]
@@ -46,4 +47,12 @@ def short_fault(
                 return f"refuted: {truth}, but the candidate gives {claimed[at]:.10g}"
             likeliest = np.argsort(-true)[:_SEQUENCES_KEPT]
             words, rows = [words[at] for at in likeliest], [each[likeliest] for each in rows]
+        # Rounded parameters show in no short sequence, but their total drifts from 1.
+        totals, magnitudes = (
+            start @ np.linalg.matrix_power(table.sum(axis=1), horizon) @ final
+            for start, table, final in zip(starts[1:], tables[1:], finals[1:], strict=True)
+        )
+        for at in np.flatnonzero(np.abs(totals - 1) > tolerance + _ROUNDING * magnitudes):
+            policy = f"under {horizon} steps of {alphabet.actions[at]}"
+            return f"refuted: {policy}, the candidate's probabilities sum to {totals[at]:.10g}"
     return None
