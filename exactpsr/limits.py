@@ -2,7 +2,7 @@
 
 from exactpsr.errors import LimitError
 
-FILE_BYTES = 256 * 2**20
+FILE_BYTES = 512 * 2**20
 STATES = 2_000_000
 ACTIONS = 2_000
 OBSERVATIONS = 2_000_000

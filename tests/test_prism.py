@@ -101,7 +101,7 @@ def test_repeated_labels_and_several_initial_states():
 
 
 def test_drn_decimals_are_read_like_any_others():
-    system = read_text(DRN)
+    system = read_text(DRN.replace("\n", " \r\n").replace("\t", "  "))
     assert system.predict("go 2 stay unavailable go 5") == Fraction(2, 3)
     assert set(payoffs(system).values()) == {1, 3}
 
@@ -131,6 +131,7 @@ def test_a_stormpy_model_and_its_drn_file(tmp_path):
         ("1-p", "0.6", {}, "the action go in the state lit=false&x=0 sums to 0.93"),
         ("x+1", "x+3", {}, "out-of-bounds value .* 'x'"),
         ("1-p", "1-p/x", {}, "divides by zero"),
+        ("pomdp", "pomdb", {}, "line 2, column 1: expecting <model type>"),
         ("pomdp", "ctmc", {}, "type is CTMC"),
     ],
 )

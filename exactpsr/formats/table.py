@@ -46,8 +46,8 @@ def _refusal(kind: str, advice: str) -> Reader:
 _SPACE = rb"(?:\xef\xbb\xbf)?\s*+"
 _COMMENTS = _SPACE + rb"(?:(?://|#)[^\r\n]*+\s*+)*+"
 _PRISM_WORD = rb"(?:[a-z]*(?:mdp|tmc|pta)|ma|smg|[a-z]+stic|const|formula|global|module|observables?)\b"
-# A PRISM program has a module, and no # outside its comments.
-_PRISM_PROGRAM = rb"(?=%b)(?>//[^\r\n]*|[^#])*?\bmodule\s+\w+\s*[\w/=\[]" % _PRISM_WORD
+# A program opens with a keyword, and has no # outside comments before a module. Others have a faulty opening.
+_PRISM = rb"(?:(?=%b)(?>//[^\r\n]*|[^#])*?\bmodule\s+\w+\s*[\w/=\[]|.{0,9999}\nendmodule\b)" % _PRISM_WORD
 _RDDL_BLOCK = rb"(?:domain|non-fluents|instance)\s+[\w-]+\s*\{"
 FORMATS = (
     Format(
@@ -60,7 +60,7 @@ FORMATS = (
     # An XML parser finds the encoding itself, so UTF-16 needs only to be sent there.
     Format(_SPACE + rb"<|\xff\xfe<\0|\xfe\xff\0<", _lazy("pomdpx.reader.read_pomdpx")),
     Format(_COMMENTS + rb"@(?:type|value_type|parameters)", _lazy("prism.reader.read_drn")),
-    Format(_COMMENTS + _PRISM_PROGRAM, _lazy("prism.reader.read_prism")),
+    Format(_COMMENTS + _PRISM, _lazy("prism.reader.read_prism")),
     Format(_COMMENTS + _RDDL_BLOCK, _refusal("an RDDL file", "translate it to POMDPX")),
     Format(_COMMENTS + rb"agents\s*:", _refusal("a Dec-POMDP", "write the joint model as a POMDP")),
     Format(b"", _lazy("cassandra.reader.read_cassandra"), ".pomdp", _lazy("cassandra.writer.save_cassandra")),

@@ -148,6 +148,9 @@ def tabulate(model: Any, settings: Mapping[str, str], reward_names: Sequence[str
 def _build_drn(path: Path, text: str, settings: Mapping[str, str]) -> Tables:
     import stormpy
 
+    # Storm refuses spaces at the end of a line.
+    text = "\n".join(map(str.rstrip, text.split("\n")))
+
     def header(keyword: str) -> list[str]:
         found = re.search(rf"^@{keyword}[ \t]*\n([^@\n]*)", text, re.MULTILINE)
         return found[1].split() if found else []
