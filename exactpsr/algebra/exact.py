@@ -8,14 +8,14 @@ from collections.abc import Iterable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, cast
 
 from flint import fmpq, fmpq_mat
 
 from exactpsr import limits
 from exactpsr.algebra.functions import RationalFunction, vector_at
 from exactpsr.algebra.interpolation import interpolate
-from exactpsr.algebra.sparse import ONE, ZERO, Scalar, SparseMatrix, Vector, combine, times
+from exactpsr.algebra.sparse import ONE, ZERO, Scalar, SparseMatrix, Vector, combine, rational, times
 from exactpsr.errors import LimitError
 from exactpsr.signals import long_library_call
 
@@ -90,7 +90,7 @@ def all_rational(vectors: Iterable[Vector]) -> bool:
 
 def to_flint(vectors: Sequence[Vector], columns: Sequence[int]) -> fmpq_mat:
     entries = [vector.get(column, ZERO) for vector in vectors for column in columns]
-    return fmpq_mat(len(vectors), len(columns), entries)
+    return fmpq_mat(len(vectors), len(columns), cast("list[fmpq]", entries))
 
 
 def from_flint(matrix: fmpq_mat, columns: Sequence[int]) -> list[Vector]:
@@ -172,7 +172,9 @@ def _interpolated(vectors: Sequence[Vector]) -> dict[int, Vector] | None:
                 )
 
     def entry(pivot: int, column: int) -> Any:
-        return interpolate(names, lambda i: (sample(i)[0], sample(i)[1].get(pivot, {}).get(column, ZERO)))
+        return interpolate(
+            names, lambda i: (sample(i)[0], rational(sample(i)[1].get(pivot, {}).get(column, ZERO)))
+        )
 
     reduced: dict[int, Vector] = {pivot: {} for pivot in sample(0)[1]}
     for pivot, rest in sample(0)[1].items():

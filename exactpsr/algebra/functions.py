@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
@@ -22,7 +22,7 @@ class RationalFunction:
         """The value at `point`, whose coordinates lie in any field. Raises ZeroDivisionError at a pole."""
         return _evaluate(self.numerator, point) / _evaluate(self.denominator, point)
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: Scalar | int) -> Scalar:
         if isinstance(other, fmpq | int):
             return RationalFunction(self.numerator + self.denominator * other, self.denominator)
         if not isinstance(other, RationalFunction):
@@ -31,7 +31,7 @@ class RationalFunction:
         mine, theirs = self.denominator / shared, other.denominator / shared
         return quotient(self.numerator * theirs + other.numerator * mine, mine * other.denominator)
 
-    def __mul__(self, other: Any) -> Any:
+    def __mul__(self, other: Scalar | int) -> Scalar:
         if isinstance(other, fmpq | int):
             return RationalFunction(self.numerator * other, self.denominator) if other else fmpq()
         if not isinstance(other, RationalFunction):
@@ -44,19 +44,19 @@ class RationalFunction:
     def __neg__(self) -> RationalFunction:
         return RationalFunction(-self.numerator, self.denominator)
 
-    def __sub__(self, other: Any) -> Any:
+    def __sub__(self, other: Scalar | int) -> Scalar:
         return self + -other
 
-    def __rsub__(self, other: Any) -> Any:
+    def __rsub__(self, other: fmpq | int) -> Scalar:
         return -self + other
 
-    def __truediv__(self, other: Any) -> Any:
+    def __truediv__(self, other: Scalar | int) -> Scalar:
         return self * (fmpq(1) / other)
 
-    def __rtruediv__(self, other: Any) -> Any:
+    def __rtruediv__(self, other: fmpq | int) -> Scalar:
         return quotient(self.denominator * other, self.numerator)
 
-    def __pow__(self, exponent: int) -> Any:
+    def __pow__(self, exponent: int) -> Scalar:
         if exponent < 0:
             return (1 / self) ** -exponent
         return quotient(self.numerator**exponent, self.denominator**exponent)
@@ -83,19 +83,23 @@ class RationalFunction:
         return from_terms, (self.numerator.context().names(), *parts)
 
 
+# An exact number of a model.
+Scalar: TypeAlias = fmpq | RationalFunction
+
+
 def variables(names: Sequence[str]) -> list[RationalFunction]:
     """The parameters themselves. Functions mix only if they were made from the same `names`."""
     ring = fmpq_mpoly_ctx.get(tuple(names), "deglex")
     return [RationalFunction(generator, ring.constant(1)) for generator in ring.gens()]
 
 
-def from_terms(names: Sequence[str], numerator: dict[Any, Any], denominator: dict[Any, Any]) -> Any:
+def from_terms(names: Sequence[str], numerator: dict[Any, Any], denominator: dict[Any, Any]) -> Scalar:
     """The quotient of two polynomials given as maps from exponent tuples to coefficients."""
     ring = fmpq_mpoly_ctx.get(tuple(names), "deglex")
     return quotient(ring.from_dict(numerator), ring.from_dict(denominator))
 
 
-def quotient(numerator: fmpq_mpoly, denominator: fmpq_mpoly) -> Any:
+def quotient(numerator: fmpq_mpoly, denominator: fmpq_mpoly) -> Scalar:
     """`numerator / denominator` in lowest terms: an `fmpq` if it is constant."""
     if denominator.is_zero():
         raise ZeroDivisionError("division by the zero polynomial")

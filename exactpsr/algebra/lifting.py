@@ -114,7 +114,7 @@ def _lift_by_remainders(
         product *= prime
         values = list(itertools.takewhile(bool, (_fraction(value, product) for value in remainders)))
         if len(values) == len(remainders):
-            return codes, values
+            return codes, list(values)
     return None
 
 

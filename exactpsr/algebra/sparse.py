@@ -9,13 +9,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from flint import fmpq, fmpq_mat, fmpz, fmpz_mat
 from numpy.typing import ArrayLike, NDArray
 
-# An `fmpq` or a `RationalFunction`; code that needs only field arithmetic takes either.
 Scalar: TypeAlias = Any
 # The non-zero entries, by position.
 Vector: TypeAlias = dict[int, Scalar]
@@ -127,9 +126,8 @@ class SparseMatrix:
             if not isinstance(value, fmpq) or (scale := scale.lcm(value.q)).bit_length() > _LONGEST_SCALE:
                 return None
         table = np.zeros(self.shape, dtype=object)
-        table[self.rows, self.columns] = np.array([int((v * scale).p) for v in self.values], dtype=object)[
-            self.codes
-        ]
+        wholes = [int((rational(value) * scale).p) for value in self.values]
+        table[self.rows, self.columns] = np.array(wholes, dtype=object)[self.codes]
         return fmpz_mat(table.tolist()), scale
 
     def map_values(self, convert: Callable[[Scalar], Scalar]) -> SparseMatrix:
@@ -146,8 +144,19 @@ class SparseMatrix:
         return dense
 
 
-def nearest_float(value: fmpq) -> float:
-    return int(value.p) / int(value.q)
+def rational(value: Scalar) -> fmpq:
+    """A scalar of a model that has no parameters, which can be compared and rounded."""
+    return cast(fmpq, value)
+
+
+def magnitude(value: Scalar) -> fmpq:
+    """The absolute value of such a scalar."""
+    return abs(rational(value))
+
+
+def nearest_float(value: Scalar) -> float:
+    number = rational(value)
+    return int(number.p) / int(number.q)
 
 
 def combine(terms: Iterable[tuple[Scalar, Mapping[int, Scalar]]]) -> Vector:
@@ -167,7 +176,7 @@ def times(vector: Mapping[int, Scalar], matrix: SparseMatrix) -> Vector:
     # FLINT is far faster than the loop for each entry, but visits the zeros too.
     is_dense = len(vector) * len(matrix.codes) > height * max(_DENSE_WORK, height * width // 8)
     if is_dense and matrix.in_flint and all(isinstance(weight, fmpq) for weight in vector.values()):
-        weights = fmpq_mat(1, height, [vector.get(position, ZERO) for position in range(height)])
+        weights = fmpq_mat(1, height, [rational(vector.get(position, ZERO)) for position in range(height)])
         (numerators, denominator), (table, scale) = weights.numer_denom(), matrix.in_flint
         totals = enumerate((numerators * table).entries())
         return {column: fmpq(total, denominator * scale) for column, total in totals if total}

@@ -24,7 +24,7 @@ from exactpsr.model.system import LinearSystem
 def exact_weights(weights: Floats) -> Vector:
     """Floats at their exact values, with the largest changed so that they sum to exactly 1."""
     places = np.flatnonzero(weights)
-    vector = {
+    vector: Vector = {
         place: fmpq(*weight.as_integer_ratio())
         for place, weight in zip(places.tolist(), weights[places].tolist(), strict=True)
     }

@@ -8,12 +8,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from flint import fmpq
 
 from exactpsr.algebra.intervals import EPSILON
 from exactpsr.algebra.modular import Matrix, assemble
 from exactpsr.algebra.operators import Path
-from exactpsr.algebra.sparse import ZERO, Floats, Indices, nearest_float
+from exactpsr.algebra.sparse import ZERO, Floats, Indices, Scalar, nearest_float, rational
 from exactpsr.model.alphabet import Word
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.floats import rounded_vector
@@ -112,8 +111,8 @@ class FloatPOMDP:
     def smallest_chance(self) -> float:
         """No entry of the start times an entry of an operator is smaller, unless it is exactly zero."""
 
-        def smallest(tables: Iterable[Iterable[fmpq]]) -> float:
-            return nearest_float(min(min(values) for values in tables))
+        def smallest(tables: Iterable[Iterable[Scalar]]) -> float:
+            return nearest_float(min(min(map(rational, values)) for values in tables))
 
         dynamics = self.system.dynamics
         in_steps = smallest(each.transitions.values for each in dynamics) * smallest(

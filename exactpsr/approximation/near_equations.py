@@ -14,7 +14,7 @@ from flint import fmpq
 from exactpsr import limits
 from exactpsr.algebra.intervals import EPSILON
 from exactpsr.algebra.modular import Modulus
-from exactpsr.algebra.sparse import ONE, ZERO, combine, dot, nearest_float
+from exactpsr.algebra.sparse import ONE, ZERO, combine, dot, magnitude, nearest_float, rational
 from exactpsr.approximation.float_pomdp import FloatPOMDP, float_entries, reachable_states
 from exactpsr.approximation.history_bounds import Bounds, Histories
 from exactpsr.certificate.encoding import Record
@@ -63,7 +63,7 @@ def difference_of(sides: tuple[Terms, Terms]) -> Terms:
     """The left side less the right."""
     left, right = sides
     terms = {test: left.get(test, ZERO) - right.get(test, ZERO) for test in {**right, **left}}
-    if any(abs(value) > _LARGEST_COEFFICIENT for value in terms.values()):
+    if any(magnitude(value) > _LARGEST_COEFFICIENT for value in terms.values()):
         raise InputError("an equation with a tolerance takes coefficients of at most 1e100")
     return {test: value for test, value in terms.items() if value}
 
@@ -137,15 +137,15 @@ class _Comparison:
             with suppress(LimitError):
                 solved = psr.weights(self.memory, list(self._difference), basis)
                 weights = combine(zip(self._difference.values(), solved, strict=True))
-                if all(abs(value) <= _LARGEST_COEFFICIENT for value in weights.values()):
+                if all(magnitude(value) <= _LARGEST_COEFFICIENT for value in weights.values()):
                     yield {basis[place]: value for place, value in weights.items()}
 
     def _proof(self, remainder: Terms) -> _Proof | None:
         if not self.scope.system.has_hidden_states:
             # A PSR has no states to range over, but each of its predictions lies between 0 and 1.
             values = [value for test, value in remainder.items() if test]
-            ends = (sum((value for value in values if value * sign > 0), ZERO) for sign in (1, -1))
-            return _Proof(max(abs(remainder.get((), ZERO) + end) for end in ends), remainder, None)
+            ends = (sum((value for value in values if rational(value) * sign > 0), ZERO) for sign in (1, -1))
+            return _Proof(max(magnitude(remainder.get((), ZERO) + end) for end in ends), remainder, None)
         accepted = self.tolerance.accepted
         bounds = self._histories.bounds([remainder], np.array([nearest_float(accepted)]))
         if not np.isfinite(upper := float(bounds.upper[0])):
@@ -168,7 +168,7 @@ class _Comparison:
         ):
             for word in words:
                 value, chance = (system.backward(word, each) for each in (vector, system.final))
-                if any(abs(dot(row, value)) > accepted * dot(row, chance) for row in rows):
+                if any(magnitude(dot(row, value)) > accepted * rational(dot(row, chance)) for row in rows):
                     return False
         return True
 
@@ -183,7 +183,7 @@ class _Comparison:
     def _judgement(
         self, verdict: Outcome, summary: str, proof: _Proof | None, witness: Witness | None
     ) -> EquationJudgement:
-        largest = max(map(abs, outcome_of(self.found, self._difference).values()))
+        largest = max(map(magnitude, outcome_of(self.found, self._difference).values()))
         return EquationJudgement(
             verdict=verdict,
             summary=summary,

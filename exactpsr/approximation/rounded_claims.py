@@ -161,7 +161,7 @@ class RoundedClaims:
     ) -> list[Terms]:
         """The best coefficients, each to the last place that is above the rounding in every state."""
         (wanted, goals), (given, columns) = (self._columns(psr, memory, tests) for tests in (targets, basis))
-        fitted = []
+        fitted: list[Terms] = []
         for outcome, weights in zip(wanted, _least_squares(columns, goals), strict=True):
             with np.errstate(over="ignore"):
                 ratios = (given[:, outcome > 0] / outcome[outcome > 0]).max(axis=1, initial=0)

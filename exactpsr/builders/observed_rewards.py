@@ -6,7 +6,7 @@ import numpy as np
 from flint import fmpq
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import ZERO, SparseMatrix
+from exactpsr.algebra.sparse import ZERO, SparseMatrix, rational
 from exactpsr.builders.assembly import from_moves
 from exactpsr.errors import ModelError
 from exactpsr.model.rewards import ANY, Rewards
@@ -29,9 +29,9 @@ def _observe_rewards(system: LinearSystem) -> LinearSystem:
         for part in system.dynamics
     )
     limits.require(paths, limits.TABLE_ENTRIES, "ways to take a step, each with its reward")
-    amounts = sorted({*system.rewards.values, ZERO})
+    amounts = sorted({*map(rational, system.rewards.values), ZERO})
     level_of = {amount: level for level, amount in enumerate(amounts)}
-    levels = np.array([level_of[amount] for amount in (*system.rewards.values, ZERO)])
+    levels = np.array([level_of[rational(amount)] for amount in (*system.rewards.values, ZERO)])
     steps = []
     for action, dynamics in enumerate(system.dynamics):
         moves, emissions, paid = system.rewards.on_paths(action, dynamics)

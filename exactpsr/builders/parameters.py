@@ -62,7 +62,7 @@ def _substitute(system: LinearSystem, chosen: Mapping[str, fmpq]) -> LinearSyste
         if not isinstance(value, RationalFunction):
             return value
         try:
-            result = value.at(point)
+            result: Scalar = value.at(point)
         except ZeroDivisionError:
             raise ModelError(f"at {setting}, {approximately(value)} divides by zero") from None
         if probability and isinstance(result, fmpq) and not 0 <= result <= 1:

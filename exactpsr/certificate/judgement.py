@@ -5,8 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
+from flint import fmpq
+
 from exactpsr.algebra.conditions import Condition
-from exactpsr.algebra.sparse import Scalar
+from exactpsr.algebra.sparse import Scalar, magnitude
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.model.alphabet import Steps
 
@@ -70,9 +72,9 @@ def both_values(witness: Witness) -> tuple[Scalar, Scalar]:
     return witness._true, witness._claimed
 
 
-def error_of(witness: Witness) -> Scalar:
+def error_of(witness: Witness) -> fmpq:
     """The absolute difference between the two values, for a model without parameters."""
-    return abs(witness._true - witness._claimed)
+    return magnitude(witness._true - witness._claimed)
 
 
 @dataclass(frozen=True, kw_only=True)

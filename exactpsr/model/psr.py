@@ -193,7 +193,7 @@ class PredictiveModel:
         limits.require(len(tests) * len(basis), limits.COEFFICIENTS, "exact coefficients")
         if len(tests) * len(basis) > _UNGUARDED_COEFFICIENTS:
             # One solve shows how long the rest will be.
-            (sample,) = express([dict.fromkeys(range(len(basis)), ONE) | {0: -ONE}], basis)
+            (sample,) = express([{row: ONE if row else -ONE for row in range(len(basis))}], basis)
             digits = sum(len(str(value)) for value in sample.values()) * len(tests)
             advice = "ask for single equations, or export to .npz"
             limits.require(

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from flint import fmpq, fmpz
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import ONE, Scalar, SparseMatrix, Vector, dot
+from exactpsr.algebra.sparse import ONE, Scalar, SparseMatrix, Vector, dot, rational
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.errors import ImpossibleHistoryError, ModelError
 from exactpsr.model.alphabet import Alphabet, SequenceLike, Word, clean_names, excerpt
@@ -242,7 +242,7 @@ def _in_whole_numbers(vector: Vector, most_bits: float = math.inf) -> tuple[Vect
     The vector stays as it is if its common denominator has more than `most_bits`.
     """
     above, below = fmpz(0), fmpz(1)
-    for value in vector.values():
+    for value in map(rational, vector.values()):
         above, below = above.gcd(value.p), below.lcm(value.q)
         if below.bit_length() > most_bits:
             return vector, ONE

@@ -94,7 +94,9 @@ def verify_equation(scope: Scope, sides: tuple[Terms, Terms]) -> EquationJudgeme
         difference, witness, nonzero = combine([(ONE, left), (-ONE, right)]), None, []
         summary = f"the equation holds at {scope.histories(found.scheme.name(memory))}"
         if path := found.first_nonzero_history(memory, difference):
-            starts = [{s: ONE} for s in range(len(system.states))] if scope.any_start else [system.start]
+            starts: list[Vector] = (
+                [{s: ONE} for s in range(len(system.states))] if scope.any_start else [system.start]
+            )
             shorter, is_shortest = shorter_counterexample(
                 system, starts, [difference], len(path) - 1, (found.scheme, memory)
             )

@@ -12,7 +12,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from exactpsr.algebra.conditions import all_of
-from exactpsr.algebra.sparse import ONE, ZERO, Scalar
+from exactpsr.algebra.sparse import ONE, ZERO, Scalar, magnitude
 from exactpsr.certificate.judgement import Witness, both_values
 from exactpsr.errors import InputError
 from exactpsr.model.alphabet import Steps, Word
@@ -120,7 +120,7 @@ def _update(scope: Scope, equation: Equation, judge: Judge) -> list[EquationJudg
         step, divisor = _value(system, chance, history), _value(system, below, history)
         if step and divisor:
             true, claimed = _value(system, joint, history) / step, _value(system, above, history) / divisor
-            if abs(true - claimed) > LARGEST_ROUNDING_ERROR if is_rounded else true != claimed:
+            if magnitude(true - claimed) > LARGEST_ROUNDING_ERROR if is_rounded else true != claimed:
                 reached = system.exact_prediction(history, _beginning(history))
                 return [
                     EquationJudgement(

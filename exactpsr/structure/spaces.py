@@ -39,7 +39,9 @@ class Spaces:
         self.tests = SequenceSpace(self.modular, [system.final], forward=False)
         self.test_span = self.tests.closure()
         self.outcomes = self.tests.lift(self.test_span)
-        starts = [{state: ONE} for state in range(len(system.states))] if any_start else [system.start]
+        starts: list[Vector] = (
+            [{state: ONE} for state in range(len(system.states))] if any_start else [system.start]
+        )
         self.histories = SequenceSpace(self.modular, starts, forward=True, quotient=self.outcomes)
         self.history_span = self.histories.closure()
         self.rank = self.history_span.rank

@@ -11,7 +11,7 @@ from typing import Any
 from flint import fmpq
 from hypothesis import currently_in_test_context, note
 
-from exactpsr.algebra.sparse import ONE, ZERO, Vector, dot
+from exactpsr.algebra.sparse import ONE, ZERO, Vector, dot, rational
 from exactpsr.api.analyze import analyze
 from exactpsr.api.candidates import Candidate, open_candidate
 from exactpsr.api.load import Number, load
@@ -199,7 +199,9 @@ def _first_fault(
                 error.add_note(f"{_question(system, word, action)}\n\n{_shown('model', system)}")
                 raise
             faults = [
-                _fault(system, answer, [each / scale for each in joint], allowed) for scale in scales if scale
+                _fault(system, answer, [rational(each / scale) for each in joint], allowed)
+                for scale in scales
+                if scale
             ]
             if all(faults):
                 return f"{_question(system, word, action)}: {faults[0]}"
@@ -241,7 +243,7 @@ def _fault(system: System, answer: Any, true: list[fmpq], allowed: fmpq) -> str 
             items = [given.get(observation, ZERO) for observation in range(len(true))]
         else:
             items = list(as_array(answer) if hasattr(answer, "dtype") else answer)
-        claimed = [fmpq(to_numeral(item, binary=True).value) for item in items]
+        claimed = [to_numeral(item, binary=True).number for item in items]
     except (InputError, TypeError) as error:
         return f"the predictor returned {answer!r:.200}, not a number for each observation ({error})"
     if len(claimed) != len(true):

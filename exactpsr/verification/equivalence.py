@@ -9,7 +9,7 @@ import numpy as np
 from exactpsr.algebra.lifting import lift_units
 from exactpsr.algebra.matrices import transpose, used_rows
 from exactpsr.algebra.modular import Modulus
-from exactpsr.algebra.sparse import ONE, Indices, SparseMatrix, Vector, dot
+from exactpsr.algebra.sparse import ONE, Indices, Scalar, SparseMatrix, Vector, dot
 from exactpsr.certificate import encoding
 from exactpsr.certificate.judgement import Witness
 from exactpsr.errors import ModelError
@@ -127,7 +127,7 @@ def _with_shared_parameters(
     return replace(model, parameters=parameters), replace(candidate, parameters=parameters)
 
 
-def _joined(first: Vector, second: Vector, offset: int, sign: object = ONE) -> Vector:
+def _joined(first: Vector, second: Vector, offset: int, sign: Scalar = ONE) -> Vector:
     return first | {state + offset: value * sign for state, value in second.items()}
 
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 from flint import fmpq
 
-from exactpsr.algebra.sparse import ONE, ZERO, SparseMatrix, Vector
+from exactpsr.algebra.sparse import ONE, ZERO, SparseMatrix, Vector, magnitude
 from exactpsr.builders.assembly import all_ones
 from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import matching_order, numbered
@@ -28,7 +28,7 @@ def reward_scale(system: LinearSystem) -> int:
     """The exponent of `S`."""
     system.require_numbers("checking a floating-point candidate")
     largest = max(
-        (abs(value) for vector in system.expected_rewards for value in vector.values()), default=ONE
+        (magnitude(value) for vector in system.expected_rewards for value in vector.values()), default=ONE
     )
     return int(largest.p.bit_length() - largest.q.bit_length() + 1)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from flint import fmpq, fmpz
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import ZERO, Scalar
+from exactpsr.algebra.sparse import ZERO, Scalar, rational
 from exactpsr.errors import InputError
 
 DECIMAL = re.compile(r"(?=\.?[0-9])([0-9]*)\.?([0-9]*)(?:[eE]([-+]?[0-9]+))?")
@@ -29,6 +29,11 @@ class Numeral(NamedTuple):
     digits: int = 0
     places: int = 0
     bits: int = 0
+
+    @property
+    def number(self) -> fmpq:
+        """The value of a numeral that is no expression."""
+        return rational(self.value)
 
     @property
     def may_be_rounded(self) -> bool:

@@ -110,7 +110,7 @@ def _were_float32(numerals: Sequence[Numeral]) -> bool:
     """Whether every numeral is a printed float32, and enough are too long for that to be chance."""
     if sum(numeral.digits > FULL_DIGITS[SINGLE] for numeral in numerals) < _MANY_IF_SHORT:
         return False
-    values = np.array([nearest_float(numeral.value) for numeral in numerals])
+    values = np.array([nearest_float(numeral.number) for numeral in numerals])
     halves = 0.51 * 10.0 ** -np.array([numeral.places for numeral in numerals])
     return bool((np.abs(values.astype(np.float32) - values) <= halves).all())
 

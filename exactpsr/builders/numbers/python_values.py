@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from flint import fmpq, fmpz
 
-from exactpsr.algebra.sparse import Scalar
+from exactpsr.algebra.sparse import Scalar, rational
 from exactpsr.arguments import as_array
 from exactpsr.builders.numbers.expressions import bounded, evaluate, named, power
 from exactpsr.builders.numbers.numerals import (
@@ -76,7 +76,7 @@ def is_bfloat(array: object) -> bool:
 def to_rational(item: Any, what: str) -> fmpq:
     """One number that is not part of a row, such as an option. `0.1 + 0.2` is 3/10."""
     try:
-        return fmpq(denoised(to_numeral(item)))
+        return rational(denoised(to_numeral(item)))
     except InputError as error:
         raise InputError(f"{what}: {error}") from None
 
@@ -94,10 +94,10 @@ def denoised(numeral: Numeral) -> Scalar:
         return numeral.value
     if numeral.bits == DOUBLE:
         return without_double_noise(numeral) or numeral.value
-    found = fit(numeral._replace(value=abs(numeral.value)))
+    found = fit(numeral._replace(value=abs(numeral.number)))
     if found is None or found.chance > 1e-3:
         return numeral.value
-    return found.value if numeral.value > 0 else -found.value
+    return found.value if numeral.number > 0 else -found.value
 
 
 def _float_numeral(item: float | np.floating[Any], binary: bool) -> Numeral:
@@ -137,7 +137,8 @@ def _from_sympy(node: Any, variables: Mapping[str, Scalar], binary: bool) -> Sca
     if getattr(node, "is_Pow", False) and node.exp.is_Integer:
         base = _from_sympy(node.base, variables, binary)
         if base or node.exp >= 0:
-            return power(base, int(node.exp))
+            raised: Scalar = power(base, int(node.exp))
+            return raised
     wanted = (
         "a rational number or a rational function of the parameters" if variables else "a rational number"
     )

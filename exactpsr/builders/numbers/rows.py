@@ -11,11 +11,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from decimal import ROUND_UP
 from itertools import count, pairwise
+from typing import cast
 
 import numpy as np
 from flint import fmpq
 
-from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar
+from exactpsr.algebra.sparse import ONE, ZERO, Indices
 from exactpsr.builders.numbers.numerals import DOUBLE, SINGLE, Numeral, approximately, unit
 from exactpsr.builders.numbers.printing import Role, Table, precision_of
 from exactpsr.builders.numbers.python_values import NumberLike, to_rational
@@ -147,7 +148,8 @@ class RowPolicy:
     def _judge(self, typed: list[int], read: list[int], table: Table, copies: int) -> list[int]:
         """The codes that a row is held with, from those of its numerals as typed and as they are read."""
         numbers = self.numbers
-        old, new = ([numbers.values[code] for code in codes] for codes in (typed, read))
+        values = cast("list[fmpq]", numbers.values)
+        old, new = ([values[code] for code in codes] for codes in (typed, read))
         total = sum(old, ZERO)
         miss, is_reread = abs(total - 1), read != typed and new != old
         if not miss and not is_reread:
@@ -183,7 +185,7 @@ class RowPolicy:
             else:
                 table.absolute_change = max(table.absolute_change, change)
 
-    def _require_near_one(self, numerals: list[Numeral], total: Scalar, table: Table) -> None:
+    def _require_near_one(self, numerals: list[Numeral], total: fmpq, table: Table) -> None:
         miss = abs(total - 1)
         table.misses = True
         table.is_coarse |= miss > max(_FINE_CHANGE, len(numerals) * unit(FINE_DIGITS))
@@ -215,7 +217,7 @@ class RowPolicy:
 
 def _are_equal_shares(numerals: Sequence[Numeral]) -> bool:
     """Whether all k entries are 1/k, rounded or cut to two or more significant digits."""
-    value, digits, places, _ = numerals[0]
+    value, (_, digits, places, _) = numerals[0].number, numerals[0]
     # 0.01 is a hundredth, so 91 of them are a row with entries missing.
     if digits < 2 or value.p == 1 or any(numeral.value != value for numeral in numerals):
         return False

@@ -37,7 +37,7 @@ class Fit(NamedTuple):
 
 def key(numeral: Numeral) -> str:
     """What numerals share if they must have one meaning. Printing an fmpq is quicker than hashing it."""
-    return str(numeral.value) if numeral.may_be_rounded else ""
+    return str(numeral.number) if numeral.may_be_rounded else ""
 
 
 class Evidence:
@@ -63,13 +63,13 @@ class Evidence:
         if not any(map(self._fits.__getitem__, row)):
             return
         numerals = [self._numerals[code] for code in row]
-        fits = [self._fits[code] or Fit(numeral.value) for code, numeral in zip(row, numerals, strict=True)]
+        fits = [self._fits[code] or Fit(numeral.number) for code, numeral in zip(row, numerals, strict=True)]
         if sum(found.value for found in fits) != 1:
             # Among printed floats, a short decimal is more likely itself than a fraction near it.
-            fits = [f if n.fills_float else Fit(n.value) for f, n in zip(fits, numerals, strict=True)]
+            fits = [f if n.fills_float else Fit(n.number) for f, n in zip(fits, numerals, strict=True)]
             if sum(found.value for found in fits) != 1:
                 return
-        misses_one = sum(numeral.value for numeral in numerals) != 1
+        misses_one = sum(numeral.number for numeral in numerals) != 1
         for code, numeral, found in zip(row, numerals, fits, strict=True):
             if found is self._fits[code]:
                 self._proposed[code] = found
@@ -99,7 +99,7 @@ def fit(numeral: Numeral) -> Fit | None:
     """The simple number that a numeral may have been printed from. None if it is best taken as typed."""
     if not numeral.may_be_rounded or numeral.places < 4 - numeral.fills_float:
         return None
-    value, bits = numeral.value, float_bits(numeral)
+    value, bits = numeral.number, float_bits(numeral)
     if numeral.fills_float and bits == DOUBLE:
         return _double_fit(numeral)
     loose = unit(max(numeral.places, _FEWEST_PLACES))
@@ -122,9 +122,9 @@ def fit(numeral: Numeral) -> Fit | None:
 
 def float_bits(numeral: Numeral) -> int:
     """The bits of the float that a numeral came from. A double may show that it was once a float32."""
-    if numeral.bits not in (0, DOUBLE) or not numeral.fills_float or abs(numeral.value) > 2:
+    if numeral.bits not in (0, DOUBLE) or not numeral.fills_float or abs(numeral.number) > 2:
         return numeral.bits or DOUBLE
-    number = nearest_float(numeral.value)
+    number = nearest_float(numeral.number)
     above, below = number.as_integer_ratio()
     return (
         SINGLE if float(np.float32(number)) == number and min(above, abs(below - above)) > 2**12 else DOUBLE
@@ -135,17 +135,17 @@ def is_intricate(numeral: Numeral) -> bool:
     """Whether a decimal uses its digits, unlike 0.850000, 0.015625, 0.500001 or 0.000001."""
     if not numeral.may_be_rounded:
         return False
-    denominator = numeral.value.q
+    denominator = numeral.number.q
     if numeral.fills_float:
         return bool(denominator > 16)
     scale = unit(numeral.places).q
-    last_digits = numeral.value.p * (scale // denominator) % 1000
+    last_digits = numeral.number.p * (scale // denominator) % 1000
     return bool(denominator > 1000 and denominator * 50 > scale and 10 <= last_digits <= 990)
 
 
 def count_distinct(numerals: Iterable[Numeral]) -> int:
     """How many different numerals there are, where a number and its complement count as one."""
-    return len({_pair(numeral.value) for numeral in numerals})
+    return len({_pair(numeral.number) for numeral in numerals})
 
 
 def without_double_noise(numeral: Numeral) -> fmpq | None:
@@ -153,18 +153,18 @@ def without_double_noise(numeral: Numeral) -> fmpq | None:
 
     The ulps are those of 1 where the result stays short, because `1 - 0.9999` keeps the error of 0.9999.
     """
-    size = abs(numeral.value)
+    size = abs(numeral.number)
     relative = max(unit(numeral.places), size * _FEW_ULPS)
     absolute = max(relative, _FEW_ULPS)
     short = unit(numeral.digits - numeral.places - _SHORT_DECIMAL_DIGITS)
     grids = ((10**_SHORT_DECIMAL_DIGITS, absolute), (short, relative), (_DOUBLE_POWER_OF_TWO, relative))
     simple = _fraction_near(size, absolute, _DOUBLE_DENOMINATOR)
     for scale, slack in grids:
-        if not simple and abs((nearest := fmpq((size * scale).round()) / scale) - size) <= slack:
+        if not simple and abs((nearest := fmpq(round(size * scale)) / scale) - size) <= slack:
             simple = nearest
     if not simple:
         return None
-    return simple if numeral.value > ZERO else -simple
+    return simple if numeral.number > ZERO else -simple
 
 
 def _double_fit(numeral: Numeral) -> Fit | None:

@@ -27,7 +27,7 @@ class NumberTable:
         if not numeral.value:
             self.zero_places.add(numeral.places)
             return 0
-        self.has_narrow_floats |= 0 < numeral.bits < DOUBLE and numeral.value.q % 5 == 0
+        self.has_narrow_floats |= 0 < numeral.bits < DOUBLE and numeral.number.q % 5 == 0
         # `1e-99999` is short to type and long to hold.
         self._places += abs(numeral.places)
         limits.require(self._places, limits.FILE_BYTES, "digits in all of a model's numbers")

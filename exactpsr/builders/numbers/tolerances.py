@@ -20,7 +20,7 @@ def read_horizon(horizon: object) -> int:
 def read_tolerance(tolerance: object) -> fmpq:
     """The tolerance at the exact value that was typed: 1e-6 is a millionth."""
     try:
-        value = fmpq(to_numeral(tolerance).value)
+        value = to_numeral(tolerance).number
     except InputError:
         value = fmpq(-1)
     if not 0 <= value < 10**300:

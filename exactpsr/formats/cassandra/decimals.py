@@ -10,6 +10,7 @@ from decimal import Context, Decimal
 
 from flint import fmpq
 
+from exactpsr.algebra.sparse import Scalar, rational
 from exactpsr.builders.numbers.numerals import read_numeral
 from exactpsr.errors import ModelError
 
@@ -28,7 +29,8 @@ class DecimalSpelling:
         self._values: dict[str, fmpq] = {}
         self._rounded: dict[str, fmpq] = {}
 
-    def __call__(self, value: fmpq) -> str:
+    def __call__(self, scalar: Scalar) -> str:
+        value = rational(scalar)
         near = Context(prec=_DIGITS).divide(Decimal(int(value.p)), Decimal(int(value.q)))
         text = f"{near:.{max(1, -int(near.as_tuple().exponent))}f}"
         while self._values.setdefault(text, value) != value:
@@ -55,7 +57,7 @@ def exact_words(words: Sequence[str], text: str) -> list[str]:
         fractions[decimal] = f"{numerator}/{denominator}"
         near, exact = read_numeral(decimal), read_numeral(fractions[decimal])
         assert near and exact
-        if abs(near.value - exact.value) > abs(exact.value) / 10 ** (_DIGITS - 1):
+        if abs(near.number - exact.number) > abs(exact.number) / 10 ** (_DIGITS - 1):
             line = text.count("\n", 0, comment.start()) + 1
             raise ModelError(
                 f"line {line}: the decimal is no rounding of the fraction: mend or remove the line"
