@@ -34,7 +34,8 @@ def until_accepted(attempt: Callable[[Modulus], Result], parameters: int) -> Res
             continue
         try:
             announce("checking the certificate")
-            fast.check(result.certificate)
+            if result.certificate is not None:  # an undecided verdict claims nothing
+                fast.check(result.certificate)
         except checker.RefusedError as refusal:
             refusals.append(refusal)
             if len(refusals) == _MOST_REFUSALS or isinstance(refusal, checker.MalformedError):
