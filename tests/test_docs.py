@@ -20,6 +20,8 @@ FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples(page, run):
+    if page.name == "prism.md":
+        pytest.importorskip("stormpy")
     namespace = {"__name__": "example"}
     for info, block in re.findall(
         r"^```(.+)\n((?s:.*?))^```$", page.read_text(encoding="utf-8"), re.MULTILINE

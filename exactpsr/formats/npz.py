@@ -1,6 +1,7 @@
 """Floating-point models as NumPy archives. Nothing in a file is ever unpickled."""
 
 import math
+import sys
 from io import BytesIO
 from typing import IO, Any
 from zipfile import ZipFile
@@ -85,7 +86,7 @@ def _model(content: bytes) -> FloatSystem:
         raise
     # On damaged data, zipfile, its codecs and NumPy's header parser raise a dozen unrelated exceptions.
     except Exception as error:
-        raise ModelError(f"the archive is damaged ({error})") from None
+        raise ModelError(f"the archive is damaged ({error!s:.200})") from None
     return as_float_model(arrays)
 
 
@@ -104,4 +105,7 @@ def _read_array(file: IO[bytes], size: int, key: str) -> NDArray[Any]:
         raise ModelError(f"{key} declares the shape {shape}, but its data is cut short")
     file.seek(0)
     array: NDArray[Any] = npy.read_array(file, allow_pickle=False)
+    # NumPy takes any 32 bits for a character, and fails only when it makes a string of them.
+    if dtype.kind == "U" and (np.frombuffer(array.tobytes(), f"{dtype.str[0]}u4") > sys.maxunicode).any():
+        raise ModelError(f"{key} holds damaged text")
     return array
