@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from exactpsr.api._promotion import promote
-from exactpsr.api.load import Number, load, read_with_values
+from exactpsr.api.load import load, read_with_values
 from exactpsr.api.system import System
+from exactpsr.builders.numbers.python_values import NumberLike
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.formats.files import PathLike
 from exactpsr.model.blocks import in_test_basis
@@ -54,8 +55,8 @@ def load_pair(
     candidate: PathLike,
     *,
     literal: bool,
-    row_tolerance: Number,
-    values: Mapping[str, Number],
+    row_tolerance: NumberLike,
+    values: Mapping[str, NumberLike],
     observe_rewards: bool,
 ) -> tuple[System, System | FloatSystem]:
     """Read a model and a candidate with the options of `load`.

@@ -8,17 +8,58 @@ from exactpsr.model.floats import FloatSystem
 
 
 class FloatModel(FloatSystem):
-    """A linear model in floating point: learned, exported, or somebody else's."""
+    """A linear model in floating point: learned, exported, or somebody else's.
+
+    The probability of `a1 o1 … ak ok` is `initial @ operators[a1, o1] @ … @ operators[ak, ok] @ final`.
+    `from_arrays`, `from_paper` and `load` check what they are given, and the constructor does not.
+
+    Attributes
+    ----------
+    initial, final : array of shape (k,)
+    operators : array of shape (actions, observations, k, k)
+    actions, observations : tuple of str
+        The names, in the order of the first two axes.
+    memories : tuple of str
+        The names of a memory-PSR's memories.
+    memory_of : array of int, or None
+        For each dimension, the index of its memory.
+    core_tests : tuple of str
+        The test that each dimension predicts, where the basis is one of core tests.
+    rewards : array of shape (actions, k), or None
+        `state @ rewards[a]` is the expected reward of the action `a`.
+    discount : float or None
+
+    Examples
+    --------
+    >>> FloatModel.from_arrays([1.0], [[[[0.25]], [[0.75]]]], [1.0], ["toss"], ["H", "T"]).predict("T T")
+    0.5625
+    """
 
     @staticmethod
     def load(path: PathLike) -> FloatModel:
-        """Read an `.npz` file."""
+        """Read a model that `save` or `numpy.savez` wrote.
+
+        Parameters
+        ----------
+        path : path
+            An `.npz` file with `initial`, `operators` and `final`, or with `M_ao`, `m_ao` and `initial`.
+
+        Returns
+        -------
+        FloatModel
+        """
         from exactpsr.formats.npz import read_npz
 
         return promote(read_npz(path), FloatModel)
 
     def save(self, path: PathLike) -> None:
-        """Write the model as an `.npz` file."""
+        """Write the model's arrays and names.
+
+        Parameters
+        ----------
+        path : path
+            The `.npz` file.
+        """
         from exactpsr.formats.npz import write_npz
 
         write_npz(self, path)

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from decimal import Decimal
-from fractions import Fraction
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 from exactpsr.api._promotion import promote
 from exactpsr.api.system import System
+from exactpsr.builders.numbers.python_values import NumberLike
 from exactpsr.builders.numbers.rows import DEFAULT_TOLERANCE, RowPolicy
 from exactpsr.errors import InputError, located
 from exactpsr.formats.bundled import locate
@@ -18,8 +17,6 @@ from exactpsr.formats.source import Source
 from exactpsr.formats.table import read_model
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem
-
-Number: TypeAlias = float | str | Fraction | Decimal
 
 
 class StormModel(Protocol):
@@ -33,8 +30,8 @@ def load(
     source: PathLike | System | StormModel,
     *,
     literal: bool = False,
-    row_tolerance: Number = DEFAULT_TOLERANCE,
-    values: Mapping[Any, Number] | None = None,
+    row_tolerance: NumberLike = DEFAULT_TOLERANCE,
+    values: Mapping[Any, NumberLike] | None = None,
     observe_rewards: bool = False,
 ) -> System:
     """Read a model as an exact system.
@@ -45,7 +42,7 @@ def load(
         A .POMDP, POMDPX, PRISM, DRN or exact JSON file, plain or gzipped; the name of a bundled model;
         or a model that stormpy has built with exact or parametric numbers.
     literal : bool
-        Never read 0.333333 as 1/3.
+        Never read 0.333333 as 1/3, and take the model as exact even if its numbers look rounded.
     row_tolerance : number or str
         Scale a row of probabilities whose sum is this near 1.
     values : mapping, optional
@@ -84,9 +81,9 @@ def open_model(model: System | PathLike, any_start: bool = False) -> System:
 def read_with_values(
     source: PathLike | LinearSystem | StormModel,
     policy: RowPolicy,
-    values: Mapping[Any, Number],
+    values: Mapping[Any, NumberLike],
     is_candidate: bool = False,
-) -> tuple[System | FloatSystem, dict[str, Number]]:
+) -> tuple[System | FloatSystem, dict[str, NumberLike]]:
     """The model with its constants and parameters set, and the values for which it has no name."""
     if not isinstance(values, Mapping):
         raise InputError(f"values map parameters to numbers, as in {{'p': '17/20'}}, not {values!r:.60}")

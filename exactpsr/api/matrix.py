@@ -9,7 +9,24 @@ from exactpsr.structure.dynamics_matrix import MatrixResult, matrix_corner
 
 
 class DynamicsMatrix(MatrixResult):
-    """A corner of the system-dynamics matrix. `matrix[i, j]` predicts `tests[j]` after `histories[i]`."""
+    """A corner of the system-dynamics matrix. `matrix[i, j]` predicts `tests[j]` after `histories[i]`.
+
+    Attributes
+    ----------
+    histories, tests : list of Steps
+        The labels of the rows and of the columns, shortest first.
+    entries : sympy.ImmutableMatrix
+        The exact probabilities.
+
+    Examples
+    --------
+    >>> corner = matrix("tiger")
+    >>> corner, corner.tests[1], corner[0, 1]
+    (<DynamicsMatrix: 7 histories, 7 tests>, <listen tiger-left>, 1/2)
+    """
+
+    def __repr__(self) -> str:
+        return f"<DynamicsMatrix: {len(self.histories):,} histories, {len(self.tests):,} tests>"
 
     def _repr_html_(self) -> str:
         from exactpsr.report.notebook import matrix_html
@@ -18,8 +35,23 @@ class DynamicsMatrix(MatrixResult):
 
 
 def matrix(model: System | PathLike, length: int = 1, *, at: str | None = None) -> DynamicsMatrix:
-    """Every test against every possible history, up to `length` steps; with `at`, one memory's rows.
+    """A corner of the system-dynamics matrix, which holds the prediction of each test after each history.
 
+    Parameters
+    ----------
+    model : System, path or str
+        A system, a file or a bundled name.
+    length : int
+        The most steps in a test or a history. Histories that cannot happen are left out.
+    at : str, optional
+        Keep only the histories that end in this memory.
+
+    Returns
+    -------
+    DynamicsMatrix
+
+    Examples
+    --------
     >>> matrix("tiger", at="listen tiger-left").entries[:, :3]
     Matrix([[1, 149/200, 51/200]])
     """

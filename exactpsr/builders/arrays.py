@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,10 +21,32 @@ from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import ANY, Rewards, last_match
 from exactpsr.model.system import LinearSystem, require_sizes
 
+if TYPE_CHECKING:
+    from sympy import Expr
+
 
 @dataclass(frozen=True, eq=False)
 class Arrays:
-    """`System.from_arrays(**arrays)` gives the system back, and `T, O, start = arrays` unpacks the tables."""
+    """A POMDP's tables as dense arrays, of SymPy values or of floats.
+
+    `System.from_arrays(**arrays)` gives the same numbers back, and `T, O, start = arrays` unpacks the tables.
+
+    Attributes
+    ----------
+    T, O, start, rewards : array
+        As `System.from_arrays` takes them. `rewards` is None if the model has none.
+    states, actions, observations : tuple of str
+    discount : sympy.Expr, float or None
+    parameters : dict
+        The two ends of each parameter's range.
+    name : str
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> exactpsr.load("tiger").to_arrays(floats=True).start.tolist()
+    [0.5, 0.5]
+    """
 
     T: NDArray[Any]
     O: NDArray[Any]
@@ -33,11 +55,12 @@ class Arrays:
     actions: tuple[str, ...]
     observations: tuple[str, ...]
     rewards: NDArray[Any] | None
-    discount: Any
-    parameters: dict[str, tuple[Any, Any]]
+    discount: Expr | float | None
+    parameters: dict[str, tuple[Expr, Expr]]
     name: str
 
     def keys(self) -> list[str]:
+        """The names of the attributes, for `**arrays`."""
         return [field.name for field in fields(self)]
 
     def __getitem__(self, key: str | int | slice) -> Any:

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import ZERO, Indices, Scalar, SparseMatrix, Vector, combine
-from exactpsr.builders.assembly import Cells, all_ones, from_moves, spans
+from exactpsr.algebra.sparse import ZERO, Indices, Scalar, SparseMatrix, Vector, combine, spans
+from exactpsr.builders.assembly import Cells, all_ones, from_moves
 from exactpsr.builders.availability import UNAVAILABLE, unused_name
 from exactpsr.builders.inputs import Inputs, Options, Reading, as_list, name_of
 from exactpsr.builders.numbers.python_values import NumberLike, plain_number

@@ -128,7 +128,7 @@ def from_operators(
         else:
             cells = rows._replace(codes=reading.amounts(rows.codes))
         dynamics = tuple(
-            _dynamics(cells.matrix(a * size, (size, width * size), reading.values), width)
+            Dynamics.side_by_side(cells.matrix(a * size, (size, width * size), reading.values))
             for a in range(actions)
         )
         if first is not None:
@@ -182,19 +182,6 @@ def _signed_vector(table: IdTable, reading: Reading) -> Vector:
 def _has_negative(ids: Indices, reading: Reading) -> bool:
     values = (reading.values[code] for code in np.unique(reading.codes[ids]).tolist())
     return any(isinstance(value, fmpq) and value < 0 for value in values)
-
-
-def _dynamics(rows: SparseMatrix, width: int) -> Dynamics:
-    """From one action's operators side by side."""
-    size = rows.shape[0]
-    used, columns = np.unique(rows.columns, return_inverse=True)
-    observations, targets = np.divmod(used, size)
-    each = np.arange(len(used))
-    return Dynamics(
-        SparseMatrix((size, len(used)), rows.rows, columns, rows.codes, rows.values),
-        SparseMatrix((len(used), width), each, observations, 0 * each, [ONE]),
-        targets,
-    )
 
 
 def _any_start(final: Vector) -> Vector:

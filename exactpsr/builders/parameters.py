@@ -15,7 +15,7 @@ from exactpsr import limits
 from exactpsr.algebra.functions import RationalFunction, variables
 from exactpsr.algebra.sparse import Scalar, Vector
 from exactpsr.builders.numbers.numerals import approximately
-from exactpsr.builders.numbers.python_values import to_rational
+from exactpsr.builders.numbers.python_values import NumberLike, to_rational
 from exactpsr.errors import InputError, ModelError
 from exactpsr.model.alphabet import excerpt, some
 from exactpsr.model.system import LinearSystem, Parameter, changed_alike
@@ -23,7 +23,7 @@ from exactpsr.model.system import LinearSystem, Parameter, changed_alike
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 
 
-def declare(ranges: Iterable[tuple[str, Any, Any]]) -> tuple[Parameter, ...]:
+def declare(ranges: Iterable[tuple[str, NumberLike, NumberLike]]) -> tuple[Parameter, ...]:
     """Checked parameters, from each one's name and the two ends of its range."""
     parameters: dict[str, Parameter] = {}
     for name, *ends in ranges:
@@ -47,7 +47,7 @@ def variables_of(parameters: Sequence[Parameter]) -> dict[str, RationalFunction]
     return dict(zip(names, variables(names), strict=True)) if names else {}
 
 
-def substitute(system: LinearSystem, values: Mapping[Any, Any]) -> LinearSystem:
+def substitute(system: LinearSystem, values: Mapping[Any, NumberLike]) -> LinearSystem:
     """The system with these parameters fixed. Any others stay symbols."""
     return changed_alike(system, partial(_substitute, chosen=_checked_values(system, values)))
 
@@ -88,7 +88,7 @@ def _substitute(system: LinearSystem, chosen: Mapping[str, fmpq]) -> LinearSyste
     )
 
 
-def _checked_values(system: LinearSystem, values: Mapping[Any, Any]) -> dict[str, fmpq]:
+def _checked_values(system: LinearSystem, values: Mapping[Any, NumberLike]) -> dict[str, fmpq]:
     if not isinstance(values, Mapping):
         raise InputError(f"values map parameters to numbers, as in {{'p': '17/20'}}, not {values!r:.60}")
     declared = {parameter.name: parameter for parameter in system.parameters}

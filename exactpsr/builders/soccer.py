@@ -10,13 +10,12 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 from flint import arb, ctx, fmpq
 
 from exactpsr import limits
 from exactpsr.algebra.sparse import ONE, ZERO
-from exactpsr.builders.numbers.python_values import to_rational
+from exactpsr.builders.numbers.python_values import NumberLike, to_rational
 from exactpsr.builders.step_functions import from_function
 from exactpsr.errors import InputError
 from exactpsr.model.system import LinearSystem
@@ -72,7 +71,7 @@ _FLAGS = {
 }
 
 
-def soccer_system(turn: Any, view: Any, headings: Iterable[Any] | None) -> LinearSystem:
+def soccer_system(turn: NumberLike, view: NumberLike, headings: Iterable[NumberLike] | None) -> LinearSystem:
     """The player's headings as states, and the flags in view as observations."""
     step, width = to_rational(turn, "the turn"), to_rational(view, "the view")
     if not 0 <= width <= 360:

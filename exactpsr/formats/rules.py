@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import Indices
-from exactpsr.builders.assembly import Cells, spans
+from exactpsr.algebra.sparse import Indices, spans
+from exactpsr.builders.assembly import Cells
 from exactpsr.builders.numbers.printing import Role
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.errors import ModelError

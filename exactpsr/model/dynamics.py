@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from exactpsr.algebra.sparse import ONE, Indices, Scalar, SparseMatrix, Vector, combine, times
+from exactpsr.algebra.sparse import ONE, Indices, Scalar, SparseMatrix, Vector, combine, spans, times
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,22 +31,30 @@ class Dynamics:
 
     @classmethod
     def from_operators(cls, operators: Sequence[SparseMatrix]) -> Dynamics:
-        """From `G[o]` for each observation, with one arrival for each column that is in use."""
+        """From `G[o]` for each observation."""
         states = operators[0].shape[0]
-        keys = np.concatenate([operator.columns + o * states for o, operator in enumerate(operators)])
-        arrivals, columns = np.unique(keys, return_inverse=True)
         offsets = np.cumsum([0] + [len(operator.values) for operator in operators])
-        transitions = SparseMatrix.from_codes(
-            (states, len(arrivals)),
+        joined = SparseMatrix.from_codes(
+            (states, states * len(operators)),
             np.concatenate([operator.rows for operator in operators]),
-            columns,
+            np.concatenate([operator.columns + o * states for o, operator in enumerate(operators)]),
             np.concatenate([operator.codes + offsets[o] for o, operator in enumerate(operators)]),
             [value for operator in operators for value in operator.values],
         )
-        observations, targets = np.divmod(arrivals, states)
-        each = np.arange(len(arrivals))
-        emissions = SparseMatrix.from_codes((len(each), len(operators)), each, observations, 0 * each, [ONE])
-        return cls(transitions, emissions, targets)
+        return cls.side_by_side(joined)
+
+    @classmethod
+    def side_by_side(cls, operators: SparseMatrix) -> Dynamics:
+        """From the matrix `[G[0] G[1] …]`, with one arrival for each column that is in use."""
+        states, width = operators.shape
+        used, columns = np.unique(operators.columns, return_inverse=True)
+        observations, targets = np.divmod(used, states)
+        each = np.arange(len(used))
+        return cls(
+            SparseMatrix((states, len(used)), operators.rows, columns, operators.codes, operators.values),
+            SparseMatrix.from_codes((len(used), width // states), each, observations, 0 * each, [ONE]),
+            targets,
+        )
 
     @property
     def is_ordinary(self) -> bool:
@@ -100,6 +108,4 @@ class Dynamics:
         """Every way to take a step, as an entry of `transitions` and an entry of `emissions` that meet."""
         first = np.searchsorted(self.emissions.rows, np.arange(self.emissions.shape[0] + 1))
         arrivals = self.transitions.columns
-        counts = np.diff(first)[arrivals]
-        moves = np.repeat(np.arange(len(arrivals)), counts)
-        return moves, np.arange(len(moves)) + (first[arrivals] - np.cumsum(counts) + counts)[moves]
+        return spans(first[arrivals], np.diff(first)[arrivals])

@@ -12,17 +12,18 @@ from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import clean_names, excerpt, numbered
 
 Shape = tuple[int, ...]
+NamesLike = Sequence[object] | NDArray[Any]
 _LAYOUT = "(actions, observations, k, k)"
 
 
-def as_array(values: Any, name: str) -> NDArray[Any]:
+def as_array(values: object, name: str) -> NDArray[Any]:
     try:
         return arguments.as_array(values)
     except ValueError:
         raise ModelError(f"{name} is ragged: its parts differ in shape") from None
 
 
-def as_floats(values: Any, name: str) -> Floats:
+def as_floats(values: object, name: str) -> Floats:
     """The same numbers as float64, which holds every float32 and every integer up to 2^53."""
     array = as_array(values, name)
     if array.dtype.kind == "c":
@@ -76,7 +77,7 @@ def check_shape(shape: Shape, wanted: Shape, name: str) -> None:
         raise ModelError(f"{name} has shape {shape}, but the operators call for {wanted}{hint}")
 
 
-def as_texts(values: Any, name: str) -> tuple[str, ...]:
+def as_texts(values: object, name: str) -> tuple[str, ...]:
     items = values.tolist() if isinstance(values, np.ndarray) else values
     if isinstance(items, str | bytes) or not isinstance(items, Sequence):
         raise ModelError(f"{name} must be a list of names")
@@ -85,7 +86,9 @@ def as_texts(values: Any, name: str) -> tuple[str, ...]:
     return tuple(item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in items)
 
 
-def step_names(actions: Any, observations: Any, shape: Shape) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def step_names(
+    actions: object, observations: object, shape: Shape
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The names for the first two axes of operators of this shape; numbers where none are given."""
     first, second = (
         numbered(count) if given is None else clean_names(as_texts(given, f"{kind}s"), kind)

@@ -14,6 +14,7 @@ from exactpsr.errors import ImpossibleHistoryError, ModelError
 from exactpsr.model.alphabet import EMPTY, Alphabet, SequenceLike, excerpt
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.float_arrays import (
+    NamesLike,
     as_array,
     as_floats,
     as_texts,
@@ -55,15 +56,29 @@ class FloatSystem:
         initial: ArrayLike,
         operators: ArrayLike,
         final: ArrayLike,
-        actions: Any = None,
-        observations: Any = None,
-        memories: Any = (),
+        actions: NamesLike | None = None,
+        observations: NamesLike | None = None,
+        memories: NamesLike = (),
         memory_of: ArrayLike | None = None,
-        core_tests: Any = (),
+        core_tests: NamesLike = (),
         rewards: ArrayLike | None = None,
         discount: float | None = None,
     ) -> Self:
-        """From arrays of shapes (k), (actions, observations, k, k) and (k), at their exact values."""
+        """Build a model from arrays of any library, at their exact values.
+
+        Parameters
+        ----------
+        initial, operators, final : array
+            Of the shapes (k), (actions, observations, k, k) and (k).
+        actions, observations : list of str, optional
+            Names. The default is 0, 1, 2 and so on.
+        memories, memory_of, core_tests, rewards, discount : optional
+            As the attributes of these names.
+
+        Returns
+        -------
+        FloatModel
+        """
         start, end = as_vector(as_floats(initial, "initial")), as_vector(as_floats(final, "final"))
         steps = as_floats(operators, "operators")
         check_shapes(start.shape, steps.shape, "operators")
@@ -94,17 +109,30 @@ class FloatSystem:
         M_ao: ArrayLike,
         m_ao: ArrayLike,
         initial: ArrayLike,
-        actions: Any = None,
-        observations: Any = None,
-        memories: Any = (),
+        actions: NamesLike | None = None,
+        observations: NamesLike | None = None,
+        memories: NamesLike = (),
         memory_of: ArrayLike | None = None,
-        core_tests: Any = (),
+        core_tests: NamesLike = (),
         rewards: ArrayLike | None = None,
         discount: float | None = None,
     ) -> Self:
-        """From the form in which `p @ m_ao[a, o]` predicts a step and `p @ M_ao[a, o]` over that updates `p`.
+        """Build a model from a PSR as papers write it.
 
-        The model gets one more dimension, so that the `m_ao` count as supplied: see `paper_to_linear`.
+        Parameters
+        ----------
+        M_ao : array of shape (actions, observations, k, k)
+            A step takes the state `p` to `p @ M_ao[a, o] / (p @ m_ao[a, o])`.
+        m_ao : array of shape (actions, observations, k)
+            `p @ m_ao[a, o]` is the probability of the step.
+        initial : array of shape (k,)
+        actions, observations, memories, memory_of, core_tests, rewards, discount : optional
+            As for `from_arrays`.
+
+        Returns
+        -------
+        FloatModel
+            It has k + 1 dimensions. The last holds the probability of a step, so that `m_ao` counts as given.
         """
         arrays = as_floats(M_ao, "M_ao"), as_floats(m_ao, "m_ao"), as_floats(initial, "initial")
         linear = paper_to_linear(*arrays)
@@ -125,7 +153,17 @@ class FloatSystem:
 
     @classmethod
     def from_system(cls, system: LinearSystem) -> Self:
-        """The system in its own basis, in floats. A PSR with rewards keeps them."""
+        """Round an exact system to floats, in its own basis.
+
+        Parameters
+        ----------
+        system : System
+            It has no parameters. A PSR with rewards keeps them.
+
+        Returns
+        -------
+        FloatModel
+        """
         system.require_numbers("a floating-point model")
         size, keeps_rewards = len(system.states), system.rewards is not None and not system.has_hidden_states
         require_float_sizes(len(system.alphabet), size)
@@ -148,6 +186,7 @@ class FloatSystem:
 
     @cached_property
     def alphabet(self) -> Alphabet:
+        """The names, which number the steps and spell sequences."""
         return Alphabet(self.actions, self.observations)
 
     @property
@@ -157,7 +196,19 @@ class FloatSystem:
         return bool(len(self.final) > 1 and reports and not self.operators[:, :, -1].any())
 
     def predict(self, test: SequenceLike, history: SequenceLike = ()) -> float:
-        """The probability that the model gives `test` after `history`, in floating point."""
+        """The probability that the model gives a test, computed in floating point.
+
+        Parameters
+        ----------
+        test : str or list of pairs
+            Actions and observations in turn.
+        history : str or list of pairs, optional
+            What has happened before.
+
+        Returns
+        -------
+        float
+        """
         state, past = self.initial, self.alphabet.word(history)
         for length, letter in enumerate(past, 1):
             state = state @ self.operators[self.alphabet.pair(letter)]
@@ -172,7 +223,17 @@ class FloatSystem:
         return float(state @ self.final)
 
     def in_basis(self, change: ArrayLike) -> Self:
-        """The same process, up to rounding, with `state @ change` as its state."""
+        """The same process, up to rounding, in another basis.
+
+        Parameters
+        ----------
+        change : array of shape (k, k)
+            An invertible matrix. The new model's state is `state @ change`.
+
+        Returns
+        -------
+        FloatModel
+        """
         matrix = as_floats(change, "change")
         check_shape(matrix.shape, self.operators.shape[2:], "change")
         try:

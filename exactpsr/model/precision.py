@@ -13,7 +13,16 @@ FINE_DIGITS = 6
 class Uncertainty(NamedTuple):
     """A bound that holds for each entry of one table: `|meant - held| <= absolute + relative * held`.
 
-    An entry held as 0 is exact, unless `zeros` says that zeros were rounded too, as `0.000000` is.
+    Attributes
+    ----------
+    absolute, relative : flint.fmpq
+    zeros : bool
+        Whether zeros were rounded too, as `0.000000` is. Otherwise an entry held as 0 is exact.
+
+    Examples
+    --------
+    >>> Uncertainty(absolute=fmpq(1, 1000)).bound(fmpq(1, 2))
+    1/1000
     """
 
     absolute: fmpq = ZERO
@@ -29,7 +38,7 @@ class Uncertainty(NamedTuple):
         bounds = nearest_float(self.absolute) + nearest_float(self.relative) * values
         return np.where((values != 0) | self.zeros, bounds * (1 + 2.0**-48), 0.0)
 
-    def of_product(self, other: "Uncertainty") -> "Uncertainty":
+    def _of_product(self, other: "Uncertainty") -> "Uncertainty":
         """The bound for a product of two probabilities, one from each table."""
         mine, theirs = 1 + self.relative, 1 + other.relative
         absolute = (mine + self.absolute) * (theirs + other.absolute) - mine * theirs
@@ -37,9 +46,20 @@ class Uncertainty(NamedTuple):
 
 
 class Precision(NamedTuple):
-    """The uncertainty of a rounded model's start, and of its transitions and emissions under every action.
+    """How far the numbers of a rounded model can be from those that were meant.
 
-    `digits` is the fewest decimal places or significant digits to which one of them was rounded.
+    Attributes
+    ----------
+    start, transitions, emissions : Uncertainty
+        The bound for each of these tables, under every action.
+    digits : int
+        The fewest decimal places or significant digits to which one of them was rounded.
+
+    Examples
+    --------
+    >>> import math, exactpsr
+    >>> exactpsr.System.from_arrays([[[1]]], [[[math.exp(-1), 1 - math.exp(-1)]]]).precision.digits
+    15
     """
 
     start: Uncertainty

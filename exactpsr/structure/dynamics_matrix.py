@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 from exactpsr import limits
 from exactpsr.algebra.sparse import ZERO, Scalar, Vector, dot
@@ -15,6 +15,9 @@ from exactpsr.model.alphabet import Steps, Word, excerpt
 from exactpsr.model.memory import read_suffixes, word_symbols
 from exactpsr.model.predictor import Predictor, Walker
 from exactpsr.model.system import LinearSystem
+
+if TYPE_CHECKING:
+    from sympy import Expr, ImmutableMatrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +29,13 @@ class MatrixResult:
     rows: list[list[Scalar]] = field(repr=False)
 
     @cached_property
-    def entries(self) -> Any:
-        """The same as a SymPy matrix."""
+    def entries(self) -> ImmutableMatrix:
+        """The probabilities, as a SymPy matrix."""
         import sympy
 
         return sympy.ImmutableMatrix([list(map(to_sympy, row)) for row in self.rows])
 
-    def __getitem__(self, place: Any) -> Any:
+    def __getitem__(self, place: int | slice | tuple[int | slice, int | slice]) -> Expr | ImmutableMatrix:
         return self.entries[place]
 
 

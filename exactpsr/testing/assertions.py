@@ -14,11 +14,11 @@ from hypothesis import currently_in_test_context, note
 from exactpsr.algebra.sparse import ONE, ZERO, Vector, dot, rational
 from exactpsr.api.analyze import analyze
 from exactpsr.api.candidates import Candidate, open_candidate
-from exactpsr.api.load import Number, load
+from exactpsr.api.load import load
 from exactpsr.api.system import System
 from exactpsr.api.verify import verify
 from exactpsr.arguments import as_array, whole_number
-from exactpsr.builders.numbers.python_values import to_numeral
+from exactpsr.builders.numbers.python_values import NumberLike, to_numeral
 from exactpsr.builders.numbers.tolerances import read_horizon, read_tolerance
 from exactpsr.errors import InputError, ModelError
 from exactpsr.formats.cassandra.writer import pomdp_text
@@ -39,7 +39,7 @@ def assert_equivalent(
     candidate: Candidate,
     *,
     horizon: int | None = None,
-    tolerance: Number | None = None,
+    tolerance: NumberLike | None = None,
     rewards: bool = False,
     by_position: bool = False,
 ) -> None:
@@ -134,7 +134,7 @@ def assert_predictor(
     predict: Callable[[Any, Any], Any],
     *,
     horizon: int = 12,
-    tolerance: Number = "1e-6",
+    tolerance: NumberLike = "1e-6",
     exhaustive: int = 60,
     indices: bool = False,
 ) -> None:

@@ -73,7 +73,7 @@ def is_bfloat(array: object) -> bool:
     return "bfloat16" in str(getattr(array, "dtype", ""))
 
 
-def to_rational(item: Any, what: str) -> fmpq:
+def to_rational(item: object, what: str) -> fmpq:
     """One number that is not part of a row, such as an option. `0.1 + 0.2` is 3/10."""
     try:
         return rational(denoised(to_numeral(item)))
@@ -81,7 +81,7 @@ def to_rational(item: Any, what: str) -> fmpq:
         raise InputError(f"{what}: {error}") from None
 
 
-def to_discount(item: Any) -> fmpq:
+def to_discount(item: object) -> fmpq:
     discount = to_rational(item, "the discount")
     if not 0 <= discount <= 1:
         raise InputError(f"the discount must lie between 0 and 1, not {approximately(discount)}")

@@ -9,8 +9,8 @@ import numpy as np
 from flint import fmpq
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import Indices, SparseMatrix
-from exactpsr.builders.assembly import all_ones, occurrences, select_rows, spans
+from exactpsr.algebra.sparse import Indices, SparseMatrix, spans
+from exactpsr.builders.assembly import all_ones, occurrences, select_rows
 from exactpsr.model.alphabet import numbered, some
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import ANY, Rewards

@@ -6,8 +6,8 @@ import numpy as np
 from flint import fmpq
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import Indices
-from exactpsr.builders.assembly import Cells, spans
+from exactpsr.algebra.sparse import Indices, spans
+from exactpsr.builders.assembly import Cells
 from exactpsr.builders.numbers.numerals import is_index, is_number
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.formats.cassandra.numbers import Numbers

@@ -8,8 +8,7 @@ import numpy as np
 from flint import fmpq
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import Indices
-from exactpsr.builders.assembly import spans
+from exactpsr.algebra.sparse import Indices, spans
 from exactpsr.builders.numbers.numerals import read_numeral
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.formats.pomdpx.document import Element

@@ -14,8 +14,8 @@ import numpy as np
 from flint import fmpq
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import Indices, Scalar
-from exactpsr.builders.assembly import Cells, all_ones, from_moves, spans
+from exactpsr.algebra.sparse import Indices, Scalar, spans
+from exactpsr.builders.assembly import Cells, all_ones, from_moves
 from exactpsr.builders.numbers.printing import Role
 from exactpsr.builders.numbers.python_values import to_discount
 from exactpsr.builders.numbers.rows import RowPolicy
