@@ -39,6 +39,8 @@ _HOMES = {
     "Witness": "certificate.judgement",
     "Diagnosis": "verification.judgements",
     "StepError": "verification.judgements",
+    "PolicyValue": "api.value",
+    "value": "api.value",
     "Verdict": "api.verdicts",
     "verify": "api.verify",
     "Crosscheck": "api.crosscheck",
@@ -95,6 +97,8 @@ if TYPE_CHECKING:
     from exactpsr.api.system import System as System
     from exactpsr.api.track import Tracker as Tracker
     from exactpsr.api.track import track as track
+    from exactpsr.api.value import PolicyValue as PolicyValue
+    from exactpsr.api.value import value as value
     from exactpsr.api.verdicts import CoreVerdict as CoreVerdict
     from exactpsr.api.verdicts import EquationVerdict as EquationVerdict
     from exactpsr.api.verdicts import FloatVerdict as FloatVerdict

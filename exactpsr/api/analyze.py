@@ -9,6 +9,7 @@ from exactpsr.api.system import System
 from exactpsr.formats.files import PathLike
 from exactpsr.model.memory import SchemeLike
 from exactpsr.structure.analysis import AnalysisResult, certified_analysis
+from exactpsr.structure.reward_psr import certified_reward_psr
 
 
 class Analysis(AnalysisResult):
@@ -37,6 +38,11 @@ class Analysis(AnalysisResult):
     def system(self) -> System:
         """The model that was analysed."""
         return promote(super().system, System)
+
+    @cached_property
+    def reward_psr(self) -> System | None:
+        """With `rewards=True`, a PSR that is proved to give the model's observations and expected rewards."""
+        return None if self.reward_rank is None else promote(certified_reward_psr(self.system).system, System)
 
     def __str__(self) -> str:
         from exactpsr.report.analyses import analysis_lines
@@ -73,7 +79,7 @@ def analyze(
     any_start
         Let histories begin in any hidden state.
     rewards
-        Also find whether the reward is linear in the tests.
+        Also find whether the reward is linear in the tests, and the PSR that predicts it too.
     effort
         Multiplies the budget of the search for a scheme.
 

@@ -12,12 +12,22 @@ from exactpsr.builders.numbers.tolerances import DEFAULT_HORIZON, read_horizon, 
 from exactpsr.errors import InputError
 from exactpsr.formats.files import PathLike, plain_suffix
 from exactpsr.formats.table import writer_for
-from exactpsr.model.memory import Scheme, SchemeLike, is_auto
+from exactpsr.model.memory import Scheme, SchemeLike, is_auto, require_no_effort
 from exactpsr.report.layout import counted
+from exactpsr.structure.reward_psr import certified_reward_psr
 from exactpsr.verification.bounds.figures import between
 
 if TYPE_CHECKING:
     from exactpsr.api.verify import Tolerance
+
+
+# The files that each kind of model can be written to.
+_SUFFIXES = {
+    "--memory": (".json", ".npz"),
+    "--rewards": (".json", ".npz"),
+    "--minimal": (".pomdp", ".json"),
+    "--rank or --tolerance": (".npz",),
+}
 
 
 class Export(tuple[str, ...]):
@@ -34,7 +44,7 @@ class Export(tuple[str, ...]):
     bound : float or None
         A proved upper bound, or None if none below 2 is proved.
     summary : str or None
-        The same in one sentence.
+        The same in one sentence or, with `minimal`, how many states are left.
     """
 
     rank: int | None = None
@@ -51,6 +61,8 @@ def export(
     *,
     effort: int = 1,
     exact: bool = False,
+    rewards: bool = False,
+    minimal: bool = False,
     rank: int | None = None,
     tolerance: Tolerance | None = None,
     horizon: int | None = None,
@@ -69,6 +81,10 @@ def export(
         Multiplies the budget of `memory="auto"`.
     exact : bool
         Write a `.pomdp` file in fractions, and not in the form that solvers read.
+    rewards : bool
+        Write the PSR that also predicts rewards, with its reward vectors and the discount.
+    minimal : bool
+        Write the POMDP, as `.pomdp` or `.json`, without unreachable states and with lumpable ones merged.
     rank : int, optional
         Write an `.npz` model with at most this many dimensions.
     tolerance : number or str, optional
@@ -90,18 +106,52 @@ def export(
     """
     system, suffix, write = load(model), plain_suffix(path), writer_for(path)
     has_memory = is_auto(memory) or Scheme.read(system.alphabet, memory).length
-    if rank is not None or tolerance is not None:
-        if suffix != ".npz" or has_memory or exact:
-            raise InputError("--rank and --tolerance write an .npz file of floats, with no memories")
-        return _export_smaller(system, path, rank, tolerance, horizon)
-    if horizon is not None:
+    is_smaller = rank is not None or tolerance is not None
+    choices = {
+        "--memory": has_memory,
+        "--rewards": rewards,
+        "--minimal": minimal,
+        "--rank or --tolerance": is_smaller,
+    }
+    given = [option for option, is_given in choices.items() if is_given]
+    if len(given) > 1:
+        raise InputError(f"{' and '.join(given)} ask for different models: give one of them")
+    if given and suffix not in _SUFFIXES[given[0]]:
+        raise InputError(f"{path}: with {given[0]}, the name must end in {' or '.join(_SUFFIXES[given[0]])}")
+    if horizon is not None and not is_smaller:
         raise InputError("--horizon goes with --rank or --tolerance")
-    if suffix == ".pomdp":
-        unused = ["a .pomdp file holds the model as it was read, which has no memories"] if has_memory else []
-        return Export([*write(system, path, exact), *unused])
+    require_no_effort(memory, effort)
     if suffix == ".npz":
         system.require_numbers("a floating-point model")
-    return Export(write(analyze(system, memory, effort=effort).psr, path, exact))
+        if exact:
+            raise InputError(
+                f"{path}: an .npz file holds floats, so it cannot be exact: save as .json or .pomdp"
+            )
+    if is_smaller:
+        return _export_smaller(system, path, rank, tolerance, horizon)
+    if rewards:
+        found = certified_reward_psr(system, for_floats=suffix == ".npz")
+        basis = "the file's coordinates are merged hidden states, since the core intents would serve badly"
+        return Export([*write(found.system, path, exact), *[basis] * (not found.predicts_intents)])
+    if minimal:
+        return _export_minimal(system, path, exact)
+    return Export(
+        write(system if suffix == ".pomdp" else analyze(system, memory, effort=effort).psr, path, exact)
+    )
+
+
+def _export_minimal(system: System, path: PathLike, exact: bool) -> Export:
+    from exactpsr.structure.lumping import minimal_pomdp
+
+    is_for_solvers = plain_suffix(path) == ".pomdp" and not (exact or system.parameters)
+    found = minimal_pomdp(system, keep_emissions=is_for_solvers)
+    result = Export(writer_for(path)(found.system, path, exact))
+    before, after = len(system.states), len(found.system.states)
+    result.summary = (
+        f"{after:,} of {counted(before, 'state')}, proved equivalent: "
+        f"{found.unreachable:,} unreachable, {before - after - found.unreachable:,} merged into others"
+    )
+    return result
 
 
 def _export_smaller(

@@ -10,6 +10,7 @@ from exactpsr.algebra.sparse import Scalar
 from exactpsr.model.memory import SchemeLike
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.analysis import AnalysisResult, certified_analysis
+from exactpsr.structure.decomposition import Decomposition
 from exactpsr.structure.landmarks import Landmarks, shortest_landmarks
 
 if TYPE_CHECKING:
@@ -76,6 +77,12 @@ class RoundedAnalysis(AnalysisResult):
         return self._reduction is not None and len(self._reduction.states) < len(self.system.states)
 
     @property
+    def _as_written(self) -> Decomposition:
+        return (
+            self._rounding.written.decomposition if self._rounding and self._reduction else self.decomposition
+        )
+
+    @property
     def _reduction(self) -> Reduction | None:
         return self._rounding.reduction if self._rounding else None
 
@@ -91,7 +98,9 @@ def analysis_within_rounding(
     rounding = rounding_of(system, any_start)
     if rounding is None or rounding.reduction is None:
         found = certified_analysis(system, memory, any_start=any_start, rewards=rewards, effort=effort)
-        return RoundedAnalysis(found.decomposition, found.certificate, found.reward_rank, rounding)
+        return RoundedAnalysis(
+            found.decomposition, found.certificate, found.reward_rank, rounding, _intents=found._intents
+        )
     found = certified_analysis(
         rounding.reduction.system,
         memory,

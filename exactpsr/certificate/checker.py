@@ -696,10 +696,73 @@ def check_equivalence(certificate: Json, read: Callable[[Json], Model]) -> list[
     return [statement, *model.caveats(), *candidate.caveats("candidate")]
 
 
+def check_value(certificate: Json, read: Callable[[Json], Model]) -> list[str]:
+    keys = "format version kind controller node discount horizon value model evidence"
+    *_, nodes, start, discount, horizon, value, record, evidence = fields(certificate, keys)
+    model, (numerators, scale, minor) = read(record), fields(evidence, "numerators denominator minor")
+    model.require_probabilities()
+    discount, scale = model.rational(discount), model.rational(scale)
+    is_finite = type(horizon) is int and 0 <= horizon <= 10**6 and 0 <= discount <= 1
+    require(is_finite or (horizon is None and 0 <= discount < 1), "discount", "the rewards may have no sum")
+    tables = [(transposed(from_cells(*t)), from_cells(*o), targets) for t, o, targets in model.dynamics]
+
+    def lottery(pairs: Json, count: int) -> Vector:
+        chances = {indices(pair[:1], count)[0]: model.rational(pair[1]) for pair in listing(pairs, list)}
+        is_lottery = [*map(len, pairs)] == [2] * len(chances) and sum(chances.values()) == 1
+        require(is_lottery and min(chances.values()) > 0, "lottery", "a node's chances are no distribution")
+        return chances
+
+    choices, may_stop = [], False  # each node's actions, with the next nodes' chances at each arrival
+    for node, item in enumerate(listing(nodes)):
+        actions, following = fields(item, "actions next")
+        for (action, chance), after in zip(lottery(actions, len(tables)).items(), following, strict=True):
+            by_observation = {model.observations[o]: lottery(to, len(nodes)) for o, to in after.items()}
+            may_stop |= not by_observation.keys() >= set(model.dynamics[action][1][2])
+            choices.append((node, action, chance, model.product(tables[action][1], by_observation)))
+
+    def backup(values: Matrix, unit: Number) -> Matrix:
+        """Each node's rewards, in multiples of 1 / `unit`, plus the discounted `values` that follow."""
+        totals, by_state = Matrix(), transposed(values)
+        for node, action, chance, onward in choices:
+            moves, _, targets = tables[action]
+            ahead = times({j: dot(row, by_state.get(targets[j], {})) for j, row in onward.items()}, moves)
+            parts = {0: totals.get(node, {}), 1: model.rewards[action], 2: ahead}
+            totals[node] = times({0: 1, 1: chance * unit, 2: chance * discount}, parts)
+        return totals
+
+    listing(numerators, list, len(nodes) if horizon is None else 0)
+    values, unit = dict(enumerate(map(model.vector, numerators))), scale
+    if horizon is None:
+        is_solved = all(equal(vector, values[node]) for node, vector in backup(values, scale).items())
+        require(is_solved, "bellman", "the nodes' values do not solve the Bellman equations")
+    else:
+        values, unit = {}, 1
+        for _ in range(horizon):  # each step is scaled, which keeps the numbers whole
+            values = {node: times({0: scale}, {0: vector}) for node, vector in backup(values, unit).items()}
+            unit *= scale
+    tests = [] if minor is None else model.words(fields(minor, "prime point tests")[2], False, True)
+    if minor is not None:
+        model.choose_modulus(minor["prime"], minor["point"])
+    states = [model.rooted(state, True) for state in range(len(tests))]
+    is_bounded = len(tests) == model.size or horizon is not None or not model.caveats()
+    require(
+        is_bounded and (not tests or model.independent(states, tests)),
+        "observable",
+        "the sum may not converge",
+    )
+    total = dot(model.start, values.get(indices([start], len(nodes))[0], {}))
+    require(scale and not model.number(value) * unit - total, "value", "the value is wrong")
+    shown = value if type(value) is str and len(value) < 100 else "that in the file"
+    statement = f"the value of the file's controller from node {start} is {shown}, at the discount {discount}"
+    statement += "" if horizon is None else f" and horizon {horizon}"
+    return [statement + ", if rewards end where it has no next node" * may_stop, *model.caveats()]
+
+
 # For each kind, the function that applies its rules and returns the sentences of the verdict.
 KINDS: dict[str, Callable[[Json, Callable[[Json], Model]], list[str]]] = {
     **dict.fromkeys(("analysis", *FURTHER_CLAIMS), check_analysis),
     "equivalence": check_equivalence,
+    "value": check_value,
 }
 
 

@@ -21,6 +21,7 @@ _HOMES = {
     "matrix": "models",
     "equations": "equations",
     "verify": "verify",
+    "value": "value",
     "export": "models",
     "simulate": "experiments",
     "learn": "learning",

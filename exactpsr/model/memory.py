@@ -10,6 +10,7 @@ from numbers import Integral
 from typing import Any, TypeAlias
 
 from exactpsr import limits
+from exactpsr.arguments import whole_number
 from exactpsr.errors import InputError, SequenceError
 from exactpsr.model.alphabet import ACTION, OBSERVATION, START_SIGN, Alphabet, Word, excerpt
 
@@ -223,3 +224,9 @@ def _read_memory(alphabet: Alphabet, text: str, position: int) -> tuple[list[Suf
         if position == len(text):
             raise SequenceError(f"in {excerpt(text)}, a {{ is never closed")
     return suffixes, position + 1
+
+
+def require_no_effort(memory: object, effort: object) -> None:
+    """Refuse an effort where there is no search for it to act on."""
+    if whole_number(effort, "effort") != 1 and not is_auto(memory):
+        raise InputError("--effort is for the search of --memory auto")

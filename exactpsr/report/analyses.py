@@ -73,6 +73,9 @@ def analysis_record(analysis: AnalysisResult, *, details: bool = True) -> dict[s
         }
     if analysis.reward_rank is not None:
         record |= {"reward_error": exact(analysis._reward_error), "reward_rank": analysis.reward_rank}
+        record |= {"core_intents": analysis.core_intents} if details else {}
+    if details and analysis.indistinguishable_states is not None:
+        record["indistinguishable_states"] = analysis.indistinguishable_states
     if condition := analysis._condition:
         record["condition"] = condition.clauses("!=")
         record["rank_drops"] = None if analysis.rank_drops is None else list(map(str, analysis.rank_drops))
@@ -132,6 +135,14 @@ def facts(analysis: AnalysisResult, full: bool) -> Iterator[tuple[str, str]]:
             "linear in the core tests" if error == "0" else "not linear in the core tests, over all states"
         )
         yield "rewards", f"{linear}; error {error}, rank with rewards {analysis.reward_rank:,}"
+    if intents := analysis._intents:
+        yield (
+            "core intents",
+            listed((each.spell(analysis.system) for each in intents.core), len(intents.core), width),
+        )
+    if (groups := analysis.indistinguishable_states) is not None:
+        texts = (f"{{{listed(group, len(group), width and width - 20)}}}" for group in groups)
+        yield "states alike", listed(texts, len(groups), width) or "none: some test tells any two apart"
     if search := analysis.search:
         extent = f"exhaustive up to suffix length {search.exhaustive_length}"
         extent = (

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -23,6 +23,7 @@ from exactpsr.structure.conditions import analysis_minors, condition_for
 from exactpsr.structure.decomposition import CoreChoice, Decomposition
 from exactpsr.structure.rank_drops import RankDrop, rank_drops
 from exactpsr.structure.retry import until_accepted
+from exactpsr.structure.reward_psr import IntentSpace
 from exactpsr.structure.rewards import reward_claim, reward_error
 
 if TYPE_CHECKING:
@@ -124,6 +125,7 @@ class AnalysisResult:
     decomposition: Decomposition
     certificate: Record
     reward_rank: int | None = None
+    _intents: IntentSpace | None = field(default=None, kw_only=True)
 
     @property
     def system(self) -> LinearSystem:
@@ -200,6 +202,22 @@ class AnalysisResult:
         """What reading the model changed or assumed."""
         return self.system.notes
 
+    @cached_property
+    def indistinguishable_states(self) -> list[list[str]] | None:
+        """With `any_start`, the groups of hidden states that no test tells apart. Otherwise None."""
+        if not self.any_start:
+            return None
+        groups: dict[str, list[str]] = {}
+        outcomes = self._as_written.outcomes.basis.transposed.by_row
+        for state, column in zip(self.system.states, outcomes, strict=True):
+            groups.setdefault(str(column), []).append(state)
+        return [group for group in groups.values() if len(group) > 1]
+
+    @cached_property
+    def core_intents(self) -> list[str] | None:
+        """With `rewards=True`, the first such tests that are independent. `[a]` is the reward of `a`."""
+        return None if self._intents is None else [each.spell(self.system) for each in self._intents.core]
+
     @property
     def reward_error(self) -> sympy.Rational | None:
         """The largest entry of |R − U U⁺ R|, which is 0 exactly when the reward is linear in the tests.
@@ -221,6 +239,11 @@ class AnalysisResult:
     @cached_property
     def _core(self) -> Core:
         return Core(self.decomposition, self.decomposition.core_tests, self.decomposition.core_histories)
+
+    @property
+    def _as_written(self) -> Decomposition:
+        """The decomposition of `system` itself, whose states are the user's."""
+        return self.decomposition
 
     @cached_property
     def _reward_error(self) -> Scalar:
@@ -256,7 +279,9 @@ def certified_analysis(
         found = Decomposition.of(system, modulus, any_start, memory, effort)
         found = choose_core(found) if choose_core else found
         writer = CertificateWriter(found)
-        reward_rank, claim = reward_claim(writer) if rewards else (None, None)
-        return AnalysisResult(found, writer.certificate(claim), reward_rank)
+        intents, claim = reward_claim(writer) if rewards else (None, None)
+        return AnalysisResult(
+            found, writer.certificate(claim), len(intents.core) if intents else None, _intents=intents
+        )
 
     return until_accepted(attempt, len(system.parameters))

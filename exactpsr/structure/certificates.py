@@ -12,6 +12,7 @@ from exactpsr.certificate import encoding
 from exactpsr.certificate.encoding import Record
 from exactpsr.model.alphabet import Word
 from exactpsr.model.memory import Memory, Suffix, is_startup, spell_suffix
+from exactpsr.model.system import LinearSystem
 from exactpsr.structure.decomposition import Decomposition
 from exactpsr.structure.memories import beginnings
 from exactpsr.structure.naming import Namer
@@ -35,6 +36,21 @@ class ExtraClaim:
 def write_certificate(found: Decomposition, extra: ExtraClaim | None = None) -> Record:
     """The model, the claims about its ranks and memories, and their evidence. Nothing is checked here."""
     return CertificateWriter(found).certificate(extra)
+
+
+def equivalence_certificate(model: LinearSystem, candidate: LinearSystem, outcomes: Subspace) -> Record:
+    """For a candidate that was made from the model, with its names and any rewards.
+
+    `outcomes` holds the outcome vectors of the two side by side, and is closed under their operators.
+    """
+    return encoding.header("equivalence") | {
+        "action_order": list(range(len(model.actions))),
+        "observation_order": list(range(len(model.observations))),
+        "verdict": "verified",
+        "model": encoding.model(model, rewards=model.rewards is not None),
+        "candidate": encoding.model(candidate, rewards=model.rewards is not None),
+        "evidence": {"side": "tests", "space": encoding.space(outcomes)},
+    }
 
 
 class CertificateWriter:

@@ -19,7 +19,7 @@ from exactpsr.algebra.paths import Path
 from exactpsr.algebra.sparse import ONE, Floats, Scalar, Vector
 from exactpsr.arguments import whole_number
 from exactpsr.model.alphabet import EMPTY, Steps, Word
-from exactpsr.model.memory import Memory, Scheme, SchemeLike, is_auto
+from exactpsr.model.memory import Memory, Scheme, SchemeLike, is_auto, require_no_effort
 from exactpsr.model.psr import Block, PredictiveModel
 from exactpsr.model.system import LinearSystem
 from exactpsr.progress import announce
@@ -90,6 +90,7 @@ class Decomposition:
         cls, system: LinearSystem, modulus: Modulus, any_start: bool, memory: SchemeLike, effort: int = 1
     ) -> Decomposition:
         """Search modulo one prime. `memory` is as a user gives it: a length, a scheme or "auto"."""
+        require_no_effort(memory, effort)
         if not is_auto(memory):
             scheme = Scheme.read(system.alphabet, memory)
             return cls(Spaces(system, modulus, any_start), scheme)

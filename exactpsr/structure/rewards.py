@@ -10,17 +10,15 @@ from exactpsr.algebra.sparse import ONE, ZERO, Scalar, SparseMatrix, Vector, com
 from exactpsr.certificate import encoding
 from exactpsr.model.alphabet import EMPTY
 from exactpsr.structure.certificates import CertificateWriter, ExtraClaim
-from exactpsr.structure.sequence_space import SequenceSpace
+from exactpsr.structure.reward_psr import IntentSpace, intent_space
 
 
-def reward_claim(writer: CertificateWriter) -> tuple[int, ExtraClaim]:
-    """The dimension of the outcome vectors once an action's expected reward may end a test, and its claim."""
-    system = writer.found.system
-    side = SequenceSpace(writer.spaces.modular, [system.final, *system.expected_rewards], forward=False)
-    span = side.closure()
-    minor = writer.state_minor(span, [EMPTY, *(f"[{action}]" for action in system.actions)])
-    evidence = {"space": encoding.space(side.lift(span)), **minor}
-    return span.rank, ExtraClaim("rewards", "reward_rank", span.rank, evidence)
+def reward_claim(writer: CertificateWriter) -> tuple[IntentSpace, ExtraClaim]:
+    """The intents' outcome vectors, and the claim about their dimension."""
+    intents = intent_space(writer.spaces.modular)
+    endings = [EMPTY, *(f"[{action}]" for action in writer.found.system.actions)]
+    evidence = {"space": encoding.space(intents.outcomes), **writer.state_minor(intents.span, endings)}
+    return intents, ExtraClaim("rewards", "reward_rank", len(intents.core), evidence)
 
 
 def reward_error(rewards: Sequence[Vector], outcomes: Subspace) -> Scalar:

@@ -1,0 +1,37 @@
+"""The command value."""
+
+from typing import Any
+
+import click
+
+import exactpsr
+from exactpsr.cli import options
+from exactpsr.cli.console import Reader, json_option, reads_models, show_json, show_notes, showing_progress
+
+
+@click.command()
+@click.argument("model")
+@click.argument("policy")
+@click.option("--node", type=click.IntRange(0), metavar="N", help="Start in this node [the best one].")
+@click.option("--horizon", metavar="T", help="Count only the first T rewards.")
+@click.option("--discount", metavar="X", help="Use this discount, not the model's.")
+@options.proof
+@options.full
+@json_option
+@reads_models
+def value(
+    read: Reader, model: str, policy: str, proof: str | None, full: bool, as_json: bool, **settings: Any
+) -> None:
+    """Give the exact value of POLICY: a .pg file of pomdp-solve, or 'uniform'."""
+    from exactpsr.report.values import value_lines, value_record
+
+    options.protect(proof, [model, policy])
+    with showing_progress(model):
+        found = exactpsr.value(read(model), policy, **settings)
+        if proof is not None:
+            exactpsr.save_certificate(found.certificate, proof)
+    show_notes(found.notes)
+    if as_json:
+        show_json(value_record(found))
+    else:
+        click.echo("\n".join(value_lines(found, full)))
