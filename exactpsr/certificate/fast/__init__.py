@@ -5,6 +5,7 @@ Like the reference, it imports nothing from the rest of exactpsr, and so shares 
 | Module | Job |
 |---|---|
 | `model` | stands in for the reference's `Model`, and collects what the rules ask of it |
+| `sequences` | trees of histories and tests, and their vectors |
 | `operators` | takes steps, with many vectors at once |
 | `invariance` | upper bounds: spaces that steps take into other spaces |
 | `minors` | lower bounds: matrices that are invertible modulo a prime |
@@ -16,7 +17,7 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 
 from exactpsr.certificate import checker
@@ -28,19 +29,18 @@ def check(certificate: checker.Json) -> str:
 
     The rules ask one by one whether a space is invariant or a minor invertible, and there can be a hundred
     thousand such questions. So each is first answered yes and noted, and all are then decided together. If
-    one answer was wrong, the rules are applied again with it put right, and name the fault.
+    any answer was wrong, the rules are applied again with the first put right, and they name the fault.
     """
-    with without_collection():
-        questions = Questions()
+    with without_collection(), closing(Questions()) as questions:
         try:
             verdict = checker.check(certificate, partial(FastModel, questions=questions))
         except checker.RefusedError:
-            if (false := questions.first_false()) is None:
+            if not (false := questions.false_ones()):
                 raise
         else:
-            if (false := questions.first_false()) is None:
+            if not (false := questions.false_ones()):
                 return verdict
-        checker.check(certificate, partial(FastModel, questions=Questions(denied=false)))
+        checker.check(certificate, partial(FastModel, questions=Questions(denied=false[0])))
     raise AssertionError("a rule ignored that an answer was no")
 
 

@@ -7,13 +7,13 @@ so they are taken first, of what each arrival leaves. Most are zero, and then no
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import chain, pairwise
+from itertools import chain
 
 import numpy as np
 
-from exactpsr.certificate.checker import Space
+from exactpsr.certificate.checker import Matrix, Space
 from exactpsr.certificate.fast.operators import Operators
-from exactpsr.certificate.fast.sparse import Array, Sparse, distinct, locate, offsets
+from exactpsr.certificate.fast.sparse import Array, Sparse, batches, distinct, locate, offsets
 
 _BATCH_ENTRIES = 2**20
 
@@ -50,7 +50,7 @@ def failing_edges(
     targets: Sequence[Space],
     edges: Array,
     forward: bool,
-    seen: Sparse | None,
+    seen: Matrix | None,
 ) -> Array:
     """The positions of the edges that do not hold.
 
@@ -64,7 +64,8 @@ def failing_edges(
     if seen is None:
         remainders = exits @ Bases(targets, size).remainders(spaces, states)
     else:
-        images, spaces, states = seen.take(states).by_block(spaces)
+        table = Sparse.of_vectors([seen.get(state, {}) for state in range(size)], size)
+        images, spaces, states = table.take(states).by_block(spaces)
         remainders = exits @ (images @ Bases(targets, size).remainders(spaces, states))
     matters = remainders.counts[by_target.columns] > 0
     if not matters.any():
@@ -74,15 +75,15 @@ def failing_edges(
     # What a step's first factor brings to an arrival is what the opposite step's last factor takes from it.
     entrances, spaces, states = operators.leave(not forward).take(arrivals).by_block(spaces)
     entered = entrances @ Bases(sources, size).columns(spaces, states)
-    work = offsets(entered.counts[by_source.columns])[by_source.starts[:-1]]
-    cuts = np.flatnonzero(np.diff(work // _BATCH_ENTRIES, prepend=-1)).tolist()
     failing = []
-    for first, last in pairwise([*cuts, len(edges)]):
-        chances = by_target.between(first, last)
-        arrived = entered.take(by_source.between(first, last).columns)
+    for batch in batches(
+        np.diff(offsets(entered.counts[by_source.columns])[by_source.starts]), _BATCH_ENTRIES
+    ):
+        chances = by_target.between(batch.start, batch.stop)
+        arrived = entered.take(by_source.between(batch.start, batch.stop).columns)
         # One row for each edge and basis row of its source, with a column for each arrival.
         keys, rows = distinct(chances.rows().repeat(arrived.counts) * entered.width + arrived.columns)
         columns, values = (part.repeat(arrived.counts) for part in (chances.columns, chances.values))
         weights = Sparse.of_entries((len(keys), chances.width), rows, columns, values * arrived.values, 0)
-        failing.append(first + keys[(weights @ remainders).counts > 0] // entered.width)
+        failing.append(batch.start + keys[(weights @ remainders).counts > 0] // entered.width)
     return np.concatenate(failing)

@@ -1,6 +1,7 @@
-"""Lower bounds: whether matrices are invertible modulo a prime below 2^20.
+"""Lower bounds: whether the matrices of products x(h) u(t) are invertible modulo a prime below 2^20.
 
-A large sparse matrix is put in block triangular form, and only its diagonal blocks are eliminated.
+A large one is put in block triangular form twice: by the supports of its vectors, before any product is
+formed, and then by its entries. Only the diagonal blocks are eliminated.
 """
 
 from __future__ import annotations
@@ -11,84 +12,167 @@ from itertools import pairwise
 import numpy as np
 from flint import nmod_mat
 
-from exactpsr.certificate.fast.sparse import Array, Sparse, as_scipy, distinct, locate, offsets
+from exactpsr.certificate.fast.sequences import Vectors
+from exactpsr.certificate.fast.sparse import (
+    Array,
+    Sparse,
+    as_scipy,
+    batches,
+    dense_product,
+    distinct,
+    locate,
+    offsets,
+)
+
+Minor = tuple[Array, Array]  # some rows of the histories' vectors, and as many of the tests'
 
 _BATCH_ROWS = 2048
-_SMALL = 96  # up to this size, FLINT is quicker than BLAS
-_SPARSE = 400  # below this size, looking for blocks does not pay
+_SMALL = 48  # up to this size, FLINT is quicker than BLAS
+_LARGE = 400  # below this size, looking for blocks does not pay
+_WIDE = 16  # vectors with fewer entries than this are quicker to multiply than to sort into blocks
 
 
-def first_singular(rows: Sparse, columns: Sparse, minors: Sequence[tuple[Array, Array]]) -> int | None:
-    """The first minor that is not invertible. Each names some of `rows` and as many of `columns`."""
-    sizes = np.array([len(histories) for histories, _ in minors])
-    batches = np.flatnonzero(np.diff(offsets(sizes)[1:] // _BATCH_ROWS, prepend=-1)).tolist()
-    for first, last in pairwise([*batches, len(minors)]):
-        histories, tests = (np.concatenate(side) for side in zip(*minors[first:last], strict=True))
-        blocks = np.arange(last - first).repeat(sizes[first:last])
-        used, test_of = distinct(tests)
-        products = rows.take(histories) @ columns.take(used).transposed()
-        order = (keys := blocks * len(used) + test_of).argsort()
-        # A test that a minor repeats is found only once. That leaves a zero column, so it is still singular.
-        places, is_inside = locate(keys[order], blocks.repeat(products.counts) * len(used) + products.columns)
-        square = products.with_columns(order.take(places, mode="clip"), len(tests)).where(is_inside)
-        for block in singular_blocks(square, sizes[first:last]):
-            return first + block
-    return None
+def singular_minors(histories: Vectors, tests: Vectors, minors: Sequence[Minor]) -> set[int]:
+    """The indices of the minors that are not invertible."""
+    owned = [(index, part) for index, minor in enumerate(minors) for part in _split(histories, tests, minor)]
+    singular, sparse = [], []
+    for index, (rows, columns) in owned:
+        if len(rows) != len(columns):
+            singular.append(index)
+        elif len(rows) <= _SMALL or 50 * histories.counts[rows].sum() < len(rows) ** 2:
+            sparse.append((index, rows, columns))
+        elif not _is_product_invertible(histories.take(rows), tests.take(columns)):
+            singular.append(index)
+    sizes = np.array([len(rows) for _, rows, _ in sparse], np.int64)
+    for batch in batches(sizes, _BATCH_ROWS) if sparse else ():
+        owners, *sides = zip(*sparse[batch], strict=True)
+        square = _block_diagonal(
+            histories, tests, np.concatenate(sides[0]), np.concatenate(sides[1]), sizes[batch]
+        )
+        singular += [owners[block] for block in _singular_blocks(square, sizes[batch])]
+    return set(singular)
 
 
-def singular_blocks(square: Sparse, sizes: Array) -> Iterator[int]:
-    """The blocks that are not invertible, in order, in a block diagonal matrix with blocks of these sizes."""
+def _split(histories: Vectors, tests: Vectors, minor: Minor) -> list[Minor]:
+    """Minors that are all square and invertible exactly when this one is invertible.
+
+    Histories whose supports overlap make one group. A test is linked to the groups that its support meets.
+    """
+    rows, columns = minor
+    if len(rows) < _LARGE or histories.counts[rows].sum() < _WIDE * len(rows):
+        return [minor]
+    from scipy.sparse.csgraph import connected_components
+
+    support_of, sizes, states = histories.pattern(rows)
+    if not sizes.all():
+        return [minor]
+    # A graph on the states and then the supports, in which each support is joined to its states.
+    starts = offsets(np.concatenate([np.zeros(histories.width, np.int64), sizes]))
+    graph = Sparse(starts, states, np.ones(len(states)), len(starts) - 1, 0)
+    labels = connected_components(as_scipy(graph).copy(), directed=False)[1]
+    used, group_of = distinct(labels[histories.width + support_of])
+    support_of, sizes, states = tests.pattern(columns)
+    groups, is_met = locate(used, labels[: histories.width])
+    met = Sparse(offsets(sizes), groups[states], np.ones(len(states)), len(used), 0).where(is_met[states])
+    links = Sparse.of_entries((met.height, met.width), met.rows(), met.columns, met.values, 0).take(
+        support_of
+    )
+    if (blocks := _blocks(links, np.bincount(group_of))) is None:
+        return [(rows, columns[:0])]
+    return list(zip(_parts(rows, blocks[1][group_of]), _parts(columns, blocks[0]), strict=True))
+
+
+def _parts(items: Array, labels: Array) -> list[Array]:
+    """The items that have the label 0, those that have the label 1, and so on."""
+    ordered = items[labels.argsort(kind="stable")]
+    return [ordered[start:end] for start, end in pairwise(offsets(np.bincount(labels)).tolist())]
+
+
+def _blocks(links: Sparse, sizes: Array) -> tuple[Array, Array] | None:
+    """The diagonal block of each row and each column in a block triangular form, or None if it is singular.
+
+    Column j of `links` stands for `sizes[j]` columns of a square matrix, with a cell wherever they have one.
+    A maximum flow gives each row a column, because `maximum_bipartite_matching` can stall for good.
+    """
+    from scipy.sparse.csgraph import connected_components, maximum_flow
+
+    height, width = links.height, links.width
+    source, sink = height + width, height + width + 1
+    starts = offsets(np.concatenate([links.counts, np.ones(width, np.int64), [height, 0]]))
+    heads = np.concatenate([links.columns + height, np.full(width, sink), np.arange(height)], dtype=np.int32)
+    capacities = np.concatenate(
+        [np.ones_like(links.columns), sizes, np.ones(height, np.int64)], dtype=np.int32
+    )
+    network = as_scipy(Sparse(starts.astype(np.int32), heads, capacities, sink + 1, 0))
+    flow = maximum_flow(network, source, sink).flow[:height]
+    column_of = flow.indices[flow.data > 0] - height
+    if len(column_of) != height or (np.bincount(column_of, minlength=width) != sizes).any():
+        return None
+    # With the rows put in their columns' places, the matrix is block triangular over the strong components.
+    graph = as_scipy(Sparse(links.starts, links.columns, np.ones(len(links.columns)), width, 0)).tocoo()
+    graph = type(graph)((graph.data, (column_of[graph.row], graph.col)), shape=(width, width))
+    labels = connected_components(graph, connection="strong")[1]
+    return labels[column_of], labels
+
+
+def _block_diagonal(histories: Vectors, tests: Vectors, rows: Array, columns: Array, sizes: Array) -> Sparse:
+    """Minors of these sizes, whose rows and columns are listed one after another, as one matrix."""
+    used, test_of = distinct(columns)
+    products = histories.take(rows) @ tests.take(used).transposed()
+    blocks = np.arange(len(sizes)).repeat(sizes) * len(used)
+    order = (keys := blocks + test_of).argsort()
+    # A test that a minor repeats is found only once. That leaves a zero column, so it is still singular.
+    places, is_inside = locate(keys[order], blocks.repeat(products.counts) + products.columns)
+    return products.with_columns(order.take(places, mode="clip"), len(columns)).where(is_inside)
+
+
+def _singular_blocks(square: Sparse, sizes: Array) -> Iterator[int]:
+    """The blocks that are not invertible, in a block diagonal matrix with blocks of these sizes."""
     starts = offsets(sizes)
-    is_settled = sizes == 1
-    is_settled[is_settled] = square.counts[starts[:-1][is_settled]] > 0
-    for index in np.flatnonzero(~is_settled).tolist():
+    for index in np.flatnonzero((sizes > 1) | (square.counts[starts[:-1]] == 0)).tolist():
         block = square.between(starts[index], starts[index + 1])
         if not is_invertible(block.with_columns(block.columns - starts[index], block.height)):
             yield index
 
 
+def _is_product_invertible(rows: Sparse, columns: Sparse) -> bool:
+    states, state_of = distinct(rows.columns)
+    if 30 * len(rows.columns) < rows.height * len(states):
+        return is_invertible(rows @ columns.transposed())
+    places = np.full(columns.width, len(states))  # one spare column takes the states where every row is zero
+    places[states] = np.arange(len(states))
+    left = rows.with_columns(state_of, len(states)).dense(np.float64)
+    right = columns.with_columns(places[columns.columns], len(states) + 1).dense(np.float64)[:, :-1]
+    square = dense_product(left, right.T, rows.prime)
+    if len(square) < _LARGE or 3 * np.count_nonzero(square) > square.size:
+        return _is_dense_invertible(square.astype(np.float64), rows.prime)
+    return is_invertible(Sparse.of_dense(square, rows.prime))
+
+
 def is_invertible(square: Sparse) -> bool:
+    """Whether a square matrix of residues, with no cell that holds a zero, is invertible."""
     size, prime = square.height, square.prime
     if size <= _SMALL:
         return bool(nmod_mat(size, size, square.dense(np.int64).ravel().tolist(), prime).rank() == size)
-    if size < _SPARSE or 3 * len(square.values) > size**2:
+    if size < _LARGE or 3 * len(square.values) > size**2:
         return _is_dense_invertible(square.dense(np.float64), prime)
-    if (matching := _matching(square)) is None:
+    if (blocks := _blocks(square, np.ones(size, np.int64))) is None:
         return False
-    from scipy.sparse.csgraph import connected_components
-
-    # With its columns in any order, a matrix is block triangular over its strongly connected components.
-    square = square.with_columns(matching.argsort()[square.columns], size)
-    count, labels = connected_components(as_scipy(square).copy(), connection="strong")
-    if count == 1:
+    row_blocks, column_blocks = blocks
+    if not row_blocks.any():
         return _is_dense_invertible(square.dense(np.float64), prime)
-    order = labels.argsort(kind="stable")
-    diagonal = square.where(labels[square.columns] == labels.repeat(square.counts)).take(order)
-    diagonal = diagonal.with_columns(order.argsort()[diagonal.columns], size)
-    return next(singular_blocks(diagonal, np.bincount(labels)), None) is None
-
-
-def _matching(square: Sparse) -> Array | None:
-    """For each row, a column of its own in which it is not zero. Without one, the matrix is singular.
-
-    It is found as a maximum flow, because SciPy's `maximum_bipartite_matching` can take exponential time.
-    """
-    from scipy.sparse.csgraph import maximum_flow
-
-    size, nodes = square.height, np.arange(square.height)
-    source, sink = 2 * size, 2 * size + 1
-    starts = offsets(np.concatenate([square.counts, np.ones_like(nodes), [size, 0]]))
-    heads = np.concatenate([square.columns + size, np.full(size, sink), nodes])
-    network = Sparse(
-        starts.astype(np.int32), heads.astype(np.int32), np.ones(len(heads), np.int32), sink + 1, 0
-    )
-    flow = maximum_flow(as_scipy(network), source, sink).flow[:size]
-    matching: Array = flow.indices[flow.data > 0] - size
-    return matching if len(matching) == size else None
+    diagonal = square.where(column_blocks[square.columns] == row_blocks.repeat(square.counts))
+    diagonal = diagonal.with_columns(column_blocks.argsort(kind="stable").argsort()[diagonal.columns], size)
+    diagonal = diagonal.take(row_blocks.argsort(kind="stable"))
+    return next(_singular_blocks(diagonal, np.bincount(row_blocks)), None) is None
 
 
 def _is_dense_invertible(square: Array, prime: int) -> bool:
     """Block elimination: the upper rows need pivots, and their Schur complement must be invertible."""
+    for is_set in (square != 0, square[:, ::-1] != 0):
+        # Rows that all begin, or all end, in different columns are triangular already.
+        if is_set.any(axis=1).all() and np.bincount(is_set.argmax(axis=1)).max() == 1:
+            return True
     while len(square):
         height = min(max(len(square) // 6, 32), 512)
         if (solved := _reduced_form(square[:height], prime)) is None:

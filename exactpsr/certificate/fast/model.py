@@ -8,16 +8,18 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from flint import fmpq, fmpq_mpoly_ctx, fmpz, nmod
+from flint import fmpq, fmpq_mpoly_ctx, nmod
 
 from exactpsr.certificate import checker
 from exactpsr.certificate.checker import START, Json, Matrix, Names, Number, Space, Vector
 from exactpsr.certificate.fast.functions import Ratio
 from exactpsr.certificate.fast.invariance import failing_edges
-from exactpsr.certificate.fast.minors import first_singular
+from exactpsr.certificate.fast.minors import singular_minors
 from exactpsr.certificate.fast.operators import Layout, Operators
-from exactpsr.certificate.fast.sequences import Node, vectors
-from exactpsr.certificate.fast.sparse import Sparse
+from exactpsr.certificate.fast.sequences import Node, Vectors
+from exactpsr.certificate.fast.sparse import Sparse, batches, stack
+
+Minors = dict[tuple[tuple[Node, ...], tuple[Node, ...]], list[int]]  # the questions about each minor
 
 
 class Invariance(NamedTuple):
@@ -34,22 +36,27 @@ class Questions:
 
     def __init__(self, denied: int | None = None) -> None:
         self.denied, self.count = denied, 0
+        self.models: list[FastModel] = []
         self.edges: dict[tuple[FastModel, bool, int], tuple[Matrix | None, list[Invariance]]] = {}
-        self.minors: dict[FastModel, dict[tuple[tuple[Node, ...], ...], int]] = defaultdict(dict)
+        self.minors: dict[FastModel, Minors] = defaultdict(dict)
+
+    def close(self) -> None:
+        """Free the models at once. They refer to themselves, and would wait for the cycle collector."""
+        for model in self.models:
+            vars(model).clear()
 
     def answer(self) -> bool:
         self.count += 1
         return self.count - 1 != self.denied
 
-    def first_false(self) -> int | None:
-        """The number of the first question whose true answer is no."""
-        false = [
-            number
-            for (model, forward, _), (seen, questions) in self.edges.items()
-            for number in model.false_invariances(questions, forward, seen)
-        ]
-        false += [number for model, minors in self.minors.items() for number in model.false_minor(minors)]
-        return min(false, default=None)
+    def false_ones(self) -> list[int]:
+        """The numbers of the questions whose true answer is no, in order."""
+        false = set()
+        for (model, forward, _), (seen, questions) in self.edges.items():
+            false.update(model.false_invariances(questions, forward, seen))
+        for model, minors in self.minors.items():
+            false.update(model.false_minors(minors))
+        return sorted(false)
 
 
 class FastModel(checker.Model):
@@ -60,13 +67,15 @@ class FastModel(checker.Model):
 
     def __init__(self, record: Json, questions: Questions) -> None:
         self.questions, self.prime = questions, 0
+        questions.models.append(self)
         self.nodes: dict[tuple[Node | bool, int | None], Node] = {}
+        self.texts: dict[bool, dict[str, Node]] = {True: {}, False: {}}
         self.following: dict[int, tuple[Space, list[Names]]] = {}
         super().__init__(record)
         self.action_names, self.observation_names = record["actions"], record["observations"]
 
     def fraction(self, text: str) -> Number:
-        return fmpq(*map(fmpz, text.split("/")))
+        return fmpq(text)
 
     def quotient(self, above: dict[tuple[int, ...], Number], below: dict[tuple[int, ...], Number]) -> Number:
         ring = fmpq_mpoly_ctx.get(("x", len(self.parameters)))
@@ -87,7 +96,24 @@ class FastModel(checker.Model):
 
     def extended(self, word: Node, step: Names, forward: bool) -> Node:
         number = self.actions[step[0]] * len(self.observations) + self.observations[step[1]]
-        return self.nodes.setdefault((word, number), Node(word, number, word.root))
+        if (node := self.nodes.get((word, number))) is None:
+            node = self.nodes[word, number] = Node(word, number, word.root)
+        return node
+
+    def word(self, item: Json, forward: bool) -> Node:
+        """A text is read once, and from the text one step shorter if that has been read."""
+        known = self.texts[forward]
+        if type(item) is not str:
+            listed: Node = super().word(item, forward)
+            return listed
+        if item not in known:
+            names = item.rsplit(" ", 2) if forward else item.split(" ", 2)
+            shorter = names.pop(0 if forward else -1)
+            if len(names) == 2 and shorter != "ε" and shorter in known:
+                known[item] = self.extended(known[shorter], self.suffix(" ".join(names)), forward)
+            else:
+                known[item] = super().word(item, forward)
+        return known[item]
 
     def root(self, word: Node) -> int | None:
         return word.root
@@ -128,15 +154,16 @@ class FastModel(checker.Model):
             self.following[id(space)] = space, sorted(map(self.names, steps.tolist()))
         return self.following[id(space)][1] if space else []
 
-    def vectors(self, words: list[Node], forward: bool, modular: bool = False) -> Sparse:
+    def vectors(self, words: list[Node], forward: bool, modular: bool = False) -> Vectors:
         def seed(root: int | None) -> Vector:
             vector = self.seed(root, forward)
             return {state: self.residue(value) for state, value in vector.items()} if modular else vector
 
-        return vectors(words, self.modular if modular else self.exact, seed, forward)
+        return Vectors(words, self.modular if modular else self.exact, seed, forward)
 
     def walk(self, word: Node, forward: bool, modular: bool = False) -> Vector:
-        return self.vectors([word], forward, modular).as_matrix([0]).get(0, {})
+        vectors = self.vectors([word], forward, modular)
+        return vectors.take(vectors.rows([word])).as_matrix([0]).get(0, {})
 
     def joint(self, rows: Matrix, tests: list[Node]) -> Matrix:
         if not rows:
@@ -146,7 +173,10 @@ class FastModel(checker.Model):
         columns = [column for column, test in enumerate(tests) if not test.parent or test.step in possible]
         if not columns:
             return {}
-        joint = left @ self.vectors([tests[column] for column in columns], False).transposed()
+        outcomes = self.vectors(chosen := [tests[column] for column in columns], False)
+        order, by_state = outcomes.rows(chosen), left.transposed()
+        parts = [outcomes.take(order[batch]) @ by_state for batch in batches(outcomes.counts[order], 2**18)]
+        joint = stack(parts).transposed()
         return joint.with_columns(np.array(columns)[joint.columns], len(tests)).as_matrix(list(rows))
 
     def invariant(self, source: Space, end: Names, target: Space, forward: bool, seen: Matrix | None) -> bool:
@@ -156,7 +186,9 @@ class FastModel(checker.Model):
 
     def independent(self, histories: list[Node], tests: list[Node]) -> bool:
         if histories:
-            self.questions.minors[self].setdefault((tuple(histories), tuple(tests)), self.questions.count)
+            self.questions.minors[self].setdefault((tuple(histories), tuple(tests)), []).append(
+                self.questions.count
+            )
         return self.questions.answer()
 
     def false_invariances(self, questions: list[Invariance], forward: bool, seen: Matrix | None) -> list[int]:
@@ -167,38 +199,22 @@ class FastModel(checker.Model):
         questions = [q for q in questions if q.source and id(q.target) in partial]
         if not questions:
             return []
-        rows: dict[Names, list[int]] = defaultdict(list)
-        for row, names in enumerate(map(self.names, self.exact.layout.steps.tolist())):
-            for end in checker.ends(names):
-                rows[end].append(row)
         sources, targets = list({id(q.source): q.source for q in questions}.values()), list(partial.values())
         source_of, target_of = ({id(space): i for i, space in enumerate(side)} for side in (sources, targets))
-        edges = np.array(
-            [
-                (number, source_of[id(source)], row, target_of[id(target)])
-                for number, source, end, target in questions
-                for row in rows[end]
-            ],
-            np.int64,
-        ).reshape(-1, 4)
-        table = (
-            None
-            if seen is None
-            else Sparse.of_vectors([seen.get(s, {}) for s in range(self.size)], self.size)
-        )
-        failing = failing_edges(self.exact, sources, targets, edges[:, 1:], forward, table)
-        return list(edges[failing, 0].tolist())
+        pairs = np.array([(q.number, source_of[id(q.source)], target_of[id(q.target)]) for q in questions])
+        actions = np.array([self.actions[q.end[0]] if len(q.end) == 2 else -1 for q in questions])
+        observations = np.array([self.observations[q.end[-1]] if q.end else -1 for q in questions])
+        steps = self.exact.layout.steps_like(actions, observations)
+        numbers, source_at, target_at = pairs.repeat(steps.counts, axis=0).T
+        edges = np.stack([source_at, steps.columns, target_at], axis=1)
+        failing = failing_edges(self.exact, sources, targets, edges, forward, seen)
+        return list(numbers[failing].tolist())
 
-    def false_minor(self, minors: dict[tuple[tuple[Node, ...], ...], int]) -> list[int]:
-        """The number of the first question, if any, to which `independent` should have said no."""
-        sides = [
-            {node: i for i, node in enumerate(dict.fromkeys(n for m in minors for n in m[side]))}
-            for side in (0, 1)
+    def false_minors(self, minors: Minors) -> list[int]:
+        """The numbers of the questions to which `independent` should have said no."""
+        histories = self.vectors([node for rows, _ in minors for node in rows], True, True)
+        tests = self.vectors([node for _, columns in minors for node in columns], False, True)
+        singular = singular_minors(histories, tests, [(histories.rows(h), tests.rows(t)) for h, t in minors])
+        return [
+            number for index, numbers in enumerate(minors.values()) if index in singular for number in numbers
         ]
-        rows, columns = self.vectors(list(sides[0]), True, True), self.vectors(list(sides[1]), False, True)
-        chosen = [
-            (np.array([sides[0][h] for h in histories]), np.array([sides[1][t] for t in tests]))
-            for histories, tests in minors
-        ]
-        index = first_singular(rows, columns, chosen)
-        return [] if index is None else [list(minors.values())[index]]

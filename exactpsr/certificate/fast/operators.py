@@ -6,7 +6,7 @@ is as large as states × steps.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import chain
 
@@ -61,6 +61,29 @@ class Layout:
     def emissions_back(self) -> Sparse:
         return self.emissions.transposed()
 
+    def emission_counts(self, steps: Array) -> Array:
+        """How many arrivals emit each of these steps."""
+        rows, is_emitted = locate(self.steps, steps)
+        return np.where(is_emitted, self.emissions.counts.take(rows, mode="clip"), 0)
+
+    def steps_like(self, actions: Array, observations: Array) -> Sparse:
+        """Row i has the rows of `emissions` with `actions[i]` and `observations[i]`, where −1 matches any.
+
+        An action is given only together with an observation.
+        """
+        count, shown = len(self.steps), self.steps % self.observations
+        every = np.arange(count)
+        # Its rows are each step alone, each observation's steps, all steps, and none.
+        counts = np.concatenate(
+            [np.ones_like(every), np.bincount(shown, minlength=self.observations), [count, 0]]
+        )
+        members = np.concatenate([every, shown.argsort(kind="stable"), every])
+        rows, is_emitted = locate(self.steps, actions * self.observations + observations)
+        rows = np.where(
+            actions < 0, count + observations % (self.observations + 1), np.where(is_emitted, rows, -1)
+        )
+        return Sparse(offsets(counts), members, members, count, 0).take(rows % len(counts))
+
     def steps_after(self, states: Array) -> Array:
         """The steps that can follow one of these states."""
         rows = (np.arange(0, self.moves.height, self.size)[:, None] + states).ravel()
@@ -76,7 +99,9 @@ class Operators:
         self._factors: dict[tuple[str, bool], Sparse] = {}
 
     def _filled(self, matrix: Sparse) -> Sparse:
-        return Sparse(matrix.starts, matrix.columns, self.values[matrix.values], matrix.width, self.prime)
+        filled = Sparse(matrix.starts, matrix.columns, self.values[matrix.values], matrix.width, self.prime)
+        filled.has_only_ones = all(self.values[code] == 1 for code in distinct(matrix.values)[0].tolist())
+        return filled
 
     @cached_property
     def emissions(self) -> Sparse:
@@ -112,10 +137,11 @@ class Operators:
         columns = vectors.columns + (actions * self.layout.size).repeat(vectors.counts)
         return vectors.with_columns(columns, factor.height) @ factor
 
-    def step(self, vectors: Sparse, parents: Array, steps: Array, forward: bool) -> Sparse:
-        """Row i is the row `parents[i]` of `vectors` after `steps[i]`."""
-        pairs, pair_of = distinct(steps // self.layout.observations * vectors.height + parents)
-        entered = self._entered(vectors.take(pairs % vectors.height), pairs // vectors.height, forward)
+    def step(self, vectors: Callable[[Array], Sparse], parents: Array, steps: Array, forward: bool) -> Sparse:
+        """Row i is the vector `parents[i]` after `steps[i]`. `vectors` fetches vectors by number."""
+        count = parents.max() + 1
+        pairs, pair_of = distinct(steps // self.layout.observations * count + parents)
+        entered = self._entered(vectors(pairs % count), pairs // count, forward)
         rows, is_emitted = locate(self.layout.steps, steps)
         emitted = entrywise(entered, pair_of, self.emissions, rows * is_emitted)
         if not is_emitted.all():

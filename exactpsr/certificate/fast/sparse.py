@@ -26,7 +26,8 @@ class Sparse:
 
     def __init__(self, starts: Array, columns: Array, values: Array, width: int, prime: int) -> None:
         self.starts, self.columns, self.values, self.width, self.prime = starts, columns, values, width, prime
-        self.height = len(starts) - 1
+        self.height, self.counts = len(starts) - 1, starts[1:] - starts[:-1]
+        self.has_only_ones = False  # set where it is known, to spare multiplications
 
     @classmethod
     def of_entries(
@@ -40,15 +41,21 @@ class Sparse:
             rows, columns = rows[order[firsts]], columns[order[firsts]]
             values = np.add.reduceat(values[order], firsts)
             values = values % prime if prime else values
-        if len(kept := values.nonzero()[0]) < len(values):
+        if not (kept := values.astype(bool)).all():
             rows, columns, values = rows[kept], columns[kept], values[kept]
-        return cls(offsets(np.bincount(rows, minlength=shape[0])), columns, values, shape[1], prime)
+        return cls(rows.searchsorted(np.arange(shape[0] + 1)), columns, values, shape[1], prime)
 
     @classmethod
     def of_vectors(cls, vectors: Collection[Vector], width: int, prime: int = 0) -> Sparse:
         starts = offsets(np.fromiter(map(len, vectors), np.int64))
         values = np.fromiter(chain.from_iterable(map(dict.values, vectors)), np.int64 if prime else object)
         return cls(starts, np.fromiter(chain.from_iterable(vectors), np.int64), values, width, prime)
+
+    @classmethod
+    def of_dense(cls, table: Array, prime: int) -> Sparse:
+        kept = table.astype(bool)
+        columns = np.broadcast_to(np.arange(table.shape[1]), table.shape)[kept]
+        return cls(offsets(kept.sum(axis=1)), columns, table[kept], table.shape[1], prime)
 
     def as_matrix(self, names: Sequence[int]) -> Matrix:
         """The non-zero rows as dictionaries, with row i stored under `names[i]`."""
@@ -59,10 +66,6 @@ class Sparse:
             if start < end
         }
 
-    @cached_property
-    def counts(self) -> Array:
-        return self.starts[1:] - self.starts[:-1]
-
     def rows(self) -> Array:
         """The row of each entry."""
         return np.arange(self.height).repeat(self.counts)
@@ -72,10 +75,8 @@ class Sparse:
 
     def take(self, rows: Array) -> Sparse:
         """These rows, in this order."""
-        starts = offsets(counts := self.counts[rows])
-        entries = (self.starts[rows] - starts[:-1]).repeat(counts)
-        entries += np.arange(len(entries))
-        return Sparse(starts, self.columns[entries], self.values[entries], self.width, self.prime)
+        entries = _ranges(self.starts[rows], counts := self.counts[rows])
+        return Sparse(offsets(counts), self.columns[entries], self.values[entries], self.width, self.prime)
 
     def between(self, first: int, last: int) -> Sparse:
         """The rows from `first` up to `last`."""
@@ -90,7 +91,8 @@ class Sparse:
         )
 
     def transposed(self) -> Sparse:
-        order = self.columns.argsort(kind="stable")
+        # NumPy sorts short integers in linear time.
+        order = self.columns.astype(np.min_scalar_type(self.width)).argsort(kind="stable")
         starts = offsets(np.bincount(self.columns, minlength=self.width))
         return Sparse(starts, self.rows()[order], self.values[order], self.height, self.prime)
 
@@ -101,35 +103,56 @@ class Sparse:
 
     @cached_property
     def keys(self) -> Array:
-        return np.asarray(self.rows() * self.width + self.columns)
+        """The position of each entry in the flattened matrix."""
+        return (np.arange(self.height) * self.width).repeat(self.counts) + self.columns
 
-    def dense(self, kind: type) -> Array:
-        table: Array = np.zeros((self.height, self.width), kind)
-        table[self.rows(), self.columns] = self.values
+    @cached_property
+    def _entry_at(self) -> Array:
+        table = np.full(self.height * self.width, -1)
+        table[self.keys] = np.arange(len(self.columns))
         return table
 
-    def times(self, left: Array, right: Array) -> Array:
-        """The products of two arrays of values, entry by entry."""
-        return left * right % self.prime if self.prime else left * right
+    def find(self, keys: Array) -> tuple[Array, Array]:
+        """The entry at each of these positions in the flattened matrix, and whether there is one."""
+        if self.height * self.width > min(2**24, 32 * len(self.columns)):
+            return locate(self.keys, keys)
+        entries = self._entry_at[keys]
+        return entries, entries >= 0
+
+    def dense(self, kind: type) -> Array:
+        table: Array = np.zeros(self.height * self.width, kind)
+        table[self.keys] = self.values
+        return table.reshape(self.height, self.width)
+
+    def scaled(self, values: Array, entries: Array) -> Array:
+        """The products of `values` with these of the matrix's entries."""
+        if self.has_only_ones:
+            return values
+        products: Array = values * self.values[entries]
+        return products % self.prime if self.prime else products
 
     def __matmul__(self, other: Sparse) -> Sparse:
-        """The product, by whichever of three methods is estimated to be quickest."""
-        terms = int(other.counts[self.columns].sum())
-        if terms > 2000 + len(self.columns):
+        """The product, by whichever method is estimated to be quickest."""
+        counts = other.counts[self.columns]
+        terms = int(counts.sum())
+        if terms > 2000 + 2 * len(counts):
             inners, inner_of = distinct(self.columns)
             left, right = self.with_columns(inner_of, len(inners)), other.take(inners)
             columns, column_of = distinct(right.columns)
             right = right.with_columns(column_of, len(columns))
             if (result := _quick_product(left, right, terms)) is not None:
                 return result.with_columns(columns[result.columns], other.width)
-        if terms > _MOST_TERMS and self.height > 1:
+        if terms > max(_MOST_TERMS, 2 * len(counts)) and self.height > 1:
             # Halving bounds the memory, and finds the dense blocks of a block diagonal product.
             half = self.height // 2
             return stack([self.between(0, half) @ other, self.between(half, self.height) @ other])
-        parts = other.take(self.columns)
-        values = self.times(self.values.repeat(parts.counts), parts.values)
-        rows = self.rows().repeat(parts.counts)
-        return Sparse.of_entries((self.height, other.width), rows, parts.columns, values, self.prime)
+        rows, values, entries = self.rows(), self.values, other.starts[self.columns]
+        if terms != len(counts) or not counts.all():
+            rows, values, entries = rows.repeat(counts), values.repeat(counts), _ranges(entries, counts)
+        shape = self.height, other.width
+        return Sparse.of_entries(
+            shape, rows, other.columns[entries], other.scaled(values, entries), self.prime
+        )
 
 
 def _quick_product(left: Sparse, right: Sparse, terms: int) -> Sparse | None:
@@ -154,9 +177,7 @@ def _quick_product(left: Sparse, right: Sparse, terms: int) -> Sparse | None:
         return Sparse(product.indptr.astype(np.int64), product.indices, product.data, right.width, prime)
     else:
         return None
-    rows, columns = table.nonzero()
-    starts = offsets(np.bincount(rows, minlength=left.height))
-    return Sparse(starts, columns, table[rows, columns], right.width, prime)
+    return Sparse.of_dense(table, prime)
 
 
 def dense_product(left: Array, right: Array, prime: int) -> Array:
@@ -184,10 +205,26 @@ def entrywise(left: Sparse, left_rows: Array, right: Sparse, right_rows: Array) 
     if left.counts[left_rows].sum() > right.counts[right_rows].sum():
         left, left_rows, right, right_rows = right, right_rows, left, left_rows
     fewer = left.take(left_rows)
-    places, found = locate(right.keys, right_rows.repeat(fewer.counts) * right.width + fewer.columns)
-    shared = fewer.where(found)
-    shared.values = left.times(shared.values, right.values[places[found]])
-    return shared
+    places, found = right.find((right_rows * right.width).repeat(fewer.counts) + fewer.columns)
+    if not found.all():
+        fewer, places = fewer.where(found), places[found]
+    fewer.values = right.values[places] if left.has_only_ones else right.scaled(fewer.values, places)
+    return fewer
+
+
+def batches(work: Array, most: int) -> list[slice]:
+    """Cut items into runs, each with about `most` work or a single item."""
+    if work.sum() <= most:
+        return [slice(0, len(work))]
+    cuts = np.flatnonzero(np.diff(offsets(work)[:-1] // most, prepend=-1) | (work >= most)).tolist()
+    return [slice(first, last) for first, last in pairwise([*cuts, len(work)])]
+
+
+def _ranges(starts: Array, counts: Array) -> Array:
+    """`counts[0]` whole numbers from `starts[0]` on, then `counts[1]` from `starts[1]` on, and so on."""
+    numbers: Array = (starts + counts - counts.cumsum()).repeat(counts)
+    numbers += np.arange(len(numbers))
+    return numbers
 
 
 def offsets(counts: Array) -> Array:
