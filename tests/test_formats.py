@@ -8,7 +8,7 @@ from exactpsr import FloatModel, ModelError, check, load, verify
     ("text", "kind"),
     [
         ("# Two agents\nagents: 2\ndiscount: 1\nstates: 2\n", "a Dec-POMDP"),
-        ('{"jani-version": 1, "name": "m", "type": "mdp"}', "a JANI model"),
+        ('{"actions": [],\n"jani-version": 1, "type": "mdp"}', "a JANI model"),
         ("// A domain\ndomain crossing_traffic {\n  requirements = {};\n}", "an RDDL file"),
         ("non-fluents nf-1 { domain = d; }", "an RDDL file"),
     ],
@@ -35,5 +35,6 @@ def test_the_home_folder_is_expanded_in_every_path(run, tmp_path, monkeypatch):
     assert run("analyze", "~/a.pomdp", "--proof", "~/proof.json").exit_code == 0
     assert check("~/proof.json")
     assert run("simulate", "tiger", "--steps", 50, "-o", "~/log.csv").exit_code == 0
+    assert run("learn", "~/log.csv", "-o", "~/learned.npz").exit_code == 0
     assert "also the input" in run("export", home / "a.json", "-o", "~/a.json").stderr
-    assert len(list(home.iterdir())) == 5
+    assert len(list(home.iterdir())) == 6

@@ -106,6 +106,10 @@ def test_drn_decimals_are_read_like_any_others():
     assert set(payoffs(system).values()) == {1, 3}
 
 
+def test_an_older_drn_file_needs_no_count_of_choices():
+    assert read_text(DRN.replace("@nr_choices\n3\n", "")).actions == ("go", "stay")
+
+
 def test_a_stormpy_model_and_its_drn_file(tmp_path):
     (tmp_path / "coin").write_text(
         COIN.replace("dtmc", "dtmc const double q;").replace("1/3", "q").replace("2/3", "1-q")
@@ -132,6 +136,7 @@ def test_a_stormpy_model_and_its_drn_file(tmp_path):
         ("x+1", "x+3", {}, "out-of-bounds value .* 'x'"),
         ("1-p", "1-p/x", {}, "divides by zero"),
         ("pomdp", "pomdb", {}, "line 2, column 1: expecting <model type>"),
+        ("pomdp", "smg", {}, "type is SMG"),
         ("pomdp", "ctmc", {}, "type is CTMC"),
     ],
 )
@@ -149,7 +154,7 @@ def test_exploration_stops_at_the_limit(monkeypatch):
 
 
 def test_without_stormpy_the_extra_is_named(monkeypatch):
-    monkeypatch.setattr("exactpsr.formats.prism.storm.find_spec", lambda _: None)
+    monkeypatch.setattr("exactpsr.formats.prism.process.find_spec", lambda _: None)
     with pytest.raises(InputError, match=r"exactpsr\[prism\]"):
         read_text(COIN)
 

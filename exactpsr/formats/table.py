@@ -48,20 +48,18 @@ _COMMENTS = _SPACE + rb"(?:(?://|#)[^\r\n]*+\s*+)*+"
 _PRISM_WORD = rb"(?:[a-z]*(?:mdp|tmc|pta)|ma|smg|[a-z]+stic|const|formula|global|module|observables?)\b"
 # A program opens with a keyword, and has no # outside comments before a module. Others have a faulty opening.
 _PRISM = rb"(?:(?=%b)(?>//[^\r\n]*|[^#])*?\bmodule\s+\w+\s*[\w/=\[]|.{0,9999}\nendmodule\b)" % _PRISM_WORD
-_RDDL_BLOCK = rb"(?:domain|non-fluents|instance)\s+[\w-]+\s*\{"
+_RDDL = rb"(?:domain|non-fluents|instance)\s+[\w-]+\s*\{"
+_JANI = rb'\{(?!\s*"format").*"jani-version"'
+# An XML parser finds the encoding itself, so UTF-16 needs only to be sent there.
+_WIDE_XML = rb"\xff\xfe<\0|\xfe\xff\0<"
 FORMATS = (
-    Format(
-        rb"PK\x03\x04|PK\x05\x06|\x93NUMPY", _lazy("npz.read_candidate"), ".npz", _lazy("npz.save_rounded")
-    ),
-    Format(
-        _SPACE + rb'\{(?=.{0,4000}"jani-version")', _refusal("a JANI model", "have Storm export it as DRN")
-    ),
+    Format(rb"PK[\x03\x05]|\x93NUMPY", _lazy("npz.read_candidate"), ".npz", _lazy("npz.save_rounded")),
+    Format(_SPACE + _JANI, _refusal("a JANI model", "have Storm export it as DRN")),
     Format(_SPACE + rb"\{", _lazy("exact_json.read_json"), ".json", _lazy("exact_json.save_json")),
-    # An XML parser finds the encoding itself, so UTF-16 needs only to be sent there.
-    Format(_SPACE + rb"<|\xff\xfe<\0|\xfe\xff\0<", _lazy("pomdpx.reader.read_pomdpx")),
+    Format(_SPACE + b"<|" + _WIDE_XML, _lazy("pomdpx.reader.read_pomdpx")),
     Format(_COMMENTS + rb"@(?:type|value_type|parameters)", _lazy("prism.reader.read_drn")),
     Format(_COMMENTS + _PRISM, _lazy("prism.reader.read_prism")),
-    Format(_COMMENTS + _RDDL_BLOCK, _refusal("an RDDL file", "translate it to POMDPX")),
+    Format(_COMMENTS + _RDDL, _refusal("an RDDL file", "translate it to POMDPX")),
     Format(_COMMENTS + rb"agents\s*:", _refusal("a Dec-POMDP", "write the joint model as a POMDP")),
     Format(b"", _lazy("cassandra.reader.read_cassandra"), ".pomdp", _lazy("cassandra.writer.save_cassandra")),
 )

@@ -1,1 +1,1 @@
-"""Reading PRISM programs and DRN files: Storm builds them in `storm`, and `reader` makes the system."""
+"""PRISM and DRN files: Storm builds them in another `process`, and `reader` makes the system."""

@@ -15,7 +15,8 @@ from exactpsr.builders.numbers.numerals import Numeral, approximately, read_nume
 from exactpsr.builders.numbers.python_values import to_rational
 from exactpsr.builders.parameters import declare, variables_of
 from exactpsr.errors import ModelError
-from exactpsr.formats.prism import storm
+from exactpsr.formats.prism.process import build
+from exactpsr.formats.prism.tables import REWARDS, Tables, tabulate
 from exactpsr.formats.source import Source
 from exactpsr.model.alphabet import some
 from exactpsr.model.dynamics import Dynamics
@@ -27,25 +28,25 @@ _DECIMAL_PROBABILITY = re.compile(r":[ \t]*([0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?)
 
 def read_prism(source: Source) -> LinearSystem:
     """A PRISM program. Its numbers count as typed, because the language has fractions."""
-    return _system(storm.build(source.text, _settings(source), is_drn=False), source)
+    return _system(build(source.text, _settings(source), is_drn=False), source)
 
 
 def read_drn(source: Source) -> LinearSystem:
     """A DRN file. Its decimals may be printed doubles, so they are judged like those of any other file."""
-    tables = storm.build(source.text, _settings(source), is_drn=True)
+    tables = build(source.text, _settings(source), is_drn=True)
     decimals = filter(None, map(read_numeral, sorted(set(_DECIMAL_PROBABILITY.findall(source.text)))))
     return _system(tables, source, {str(numeral.value): numeral for numeral in decimals})
 
 
 def from_stormpy(model: object, source: Source) -> LinearSystem:
     """An exact or parametric model that stormpy has already built."""
-    return _system(storm.tabulate(model, _settings(source)), source)
+    return _system(tabulate(model, _settings(source)), source)
 
 
 def _settings(source: Source) -> dict[str, str]:
     settings = {}
     for name, value in source.values.items():
-        if name == storm.REWARDS:
+        if name == REWARDS:
             settings[name] = str(value)
         elif str(value).lower() in ("true", "false"):
             settings[name] = str(value).lower()
@@ -54,13 +55,11 @@ def _settings(source: Source) -> dict[str, str]:
     return settings
 
 
-def _system(
-    tables: storm.Tables, source: Source, decimals: Mapping[str, Numeral] | None = None
-) -> LinearSystem:
+def _system(tables: Tables, source: Source, decimals: Mapping[str, Numeral] | None = None) -> LinearSystem:
     return source.judged(partial(_assemble, tables, decimals or {}))
 
 
-def _assemble(tables: storm.Tables, decimals: Mapping[str, Numeral], source: Source) -> LinearSystem:
+def _assemble(tables: Tables, decimals: Mapping[str, Numeral], source: Source) -> LinearSystem:
     source.used.update(tables.used)
     if not tables.starts:
         raise ModelError("no state is initial")
@@ -130,7 +129,7 @@ def _numerals(
     return [decimals.get(text) or read_numeral(text) or Numeral(evaluate(text, atom)) for text in texts]
 
 
-def _actions(tables: storm.Tables, state_of: Indices) -> tuple[list[str], Indices]:
+def _actions(tables: Tables, state_of: Indices) -> tuple[list[str], Indices]:
     """The actions, and each choice's action. A state's second choice with the label `go` is `go.2`."""
     labels = sorted(set(tables.choice_labels), key=lambda label: (not label, label))
     position_of = {label: position for position, label in enumerate(labels)}
@@ -144,13 +143,13 @@ def _actions(tables: storm.Tables, state_of: Indices) -> tuple[list[str], Indice
     ], action_of
 
 
-def _notes(tables: storm.Tables, actions: Sequence[str]) -> list[str]:
+def _notes(tables: Tables, actions: Sequence[str]) -> list[str]:
     notes = []
     if len(tables.starts) > 1:
         notes.append(f"the start is taken to be uniform over the {len(tables.starts):,} initial states")
     if repeats := [name for name in actions if re.search(r"\.[0-9]+$", name)]:
         notes.append(f"where a state has several choices with one label, the later ones are {some(repeats)}")
-    if len(tables.reward_names) > 1 and storm.REWARDS not in tables.used:
+    if len(tables.reward_names) > 1 and REWARDS not in tables.used:
         first, *others = tables.reward_names
         notes.append(f"the rewards are {first!r}; --set rewards=NAME chooses {some(others)}")
     return notes
