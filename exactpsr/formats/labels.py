@@ -110,7 +110,7 @@ class Labels(dict[str, int]):
         numerals = sorted(filter(_NUMBER.fullmatch, used), key=lambda name: (Decimal(name), name))
         names = self.declared or (*numerals, *sorted(used.difference(numerals)))
         positions = {name: position for position, name in enumerate(names)}
-        return names, np.array([positions.get(name, -1) for name in self._numbers])[numbers]
+        return names, np.array([positions.get(name, -1) for name in self._numbers], np.int64)[numbers]
 
     def notes(self, names: Sequence[str]) -> list[str]:
         if self.declared or not names or not all(re.fullmatch("[0-9]{1,3}", name) for name in names):

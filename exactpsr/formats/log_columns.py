@@ -28,7 +28,9 @@ _HEADINGS = {
 _ROLES = ("episode", "action", "observation", "previous_observation", "next_observation", "step", "done")
 _OBSERVATIONS = ("next_observation", "observation", "previous_observation")
 # Columns that are surely neither the episode nor the action.
-_BYSTANDERS = re.compile(r"|unnamed\d*|index|(?:next|hidden|true)?states?|returns?|info|notes?|comments?")
+_BYSTANDERS = re.compile(
+    r"|unnamed\d*|index|(?:next|hidden|true)?states?|returns?|info|notes?|comments?|remarks?"
+)
 # These took the three roles before any other heading could, and still come first.
 _PLAIN = re.compile(rf"(?:episodes?|actions?|{_OBS})(?:id)?")
 

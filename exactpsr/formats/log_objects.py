@@ -40,7 +40,9 @@ def read_object(source: Any, choices: Choices, labels: LogLabels) -> Episodes:
         )
     steps, lengths = _flatten(source)
     if steps and not is_label(steps[0]):
-        pairs = [[] if is_label(step) else _items(step) for step in steps]
+        pairs = [
+            step if type(step) in (tuple, list) else [] if is_label(step) else _items(step) for step in steps
+        ]
         for position, pair in enumerate(pairs):
             if len(pair) != 2:
                 problem = f"{excerpt(str(steps[position]))} is not a pair of an action and an observation"

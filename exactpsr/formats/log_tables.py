@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import islice
 from operator import itemgetter
 from unicodedata import normalize
 
@@ -39,9 +40,13 @@ class Table:
         self._episode_numbers: dict[str, int] = {}
         self._latest_episode = ""
 
-    def read(self, rows: Iterable[tuple[int, Sequence[str]]]) -> Episodes:
+    def read(self, rows: Iterator[tuple[int, Sequence[str]]]) -> Episodes:
         """The episodes in `rows`, each of which comes with its place."""
-        self._collect(rows)
+        # Empty rows and comments may be as many as the steps.
+        most_rows = 2 * limits.LOG_STEPS
+        self._collect(islice(rows, most_rows))
+        limits.require(len(self._places), limits.LOG_STEPS, "steps or more")
+        limits.require(most_rows + len(list(islice(rows, 1))), most_rows, f"{self._unit}s or more")
         if not self._places:
             raise InputError("there are no steps under the header")
         columns, notes = self._columns, list(self._columns.notes)
@@ -83,14 +88,13 @@ class Table:
         observation = columns.before if columns.after is None else columns.after
         needed = [at for at in (columns.action, observation, *columns.done) if at is not None]
         cells_of = itemgetter(*needed, *([] if columns.before is None else [columns.before]))
-        combinations, episode = self._combinations, None
+        add_combination, add_place, episode = self._combinations.append, self._places.append, None
         # Each distinct combination of cells is interpreted once; after that a row costs one look-up.
         known: dict[object, int] = {}
         for place, row in rows:
             try:
                 combination = known.get(cells_of(row)) if len(row) == width and "#" not in row[0] else None
                 if combination is None:
-                    limits.require(place, 2 * limits.LOG_STEPS, f"{self._unit}s")
                     if not self._is_step(row, needed):
                         continue
                     row = [*row, *[""] * (width - len(row))]
@@ -102,10 +106,8 @@ class Table:
                     self._meet_episode(episode)
                 if at_step is not None:
                     self._steps.append(self._step_number(row[at_step]))
-                combinations.append(combination)
-                self._places.append(place)
-                if len(combinations) > limits.LOG_STEPS:
-                    limits.require(len(combinations), limits.LOG_STEPS, "steps or more")
+                add_combination(combination)
+                add_place(place)
             except (InputError, LimitError) as error:
                 raise type(error)(f"{self._unit} {place}: {error}") from None
 

@@ -15,7 +15,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 
@@ -67,7 +66,8 @@ def read_log(
         with Path(expanded(path)).open("rb") as file:
             content = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
             with io.TextIOWrapper(content, encoding="utf-8-sig", newline="") as text:
-                return _read_lines(_lines(text), labels, choices or {}, sequences)
+                lines = iter(partial(text.readline, limits.FILE_BYTES + 1), "")
+                return _read_lines(lines, labels, choices or {}, sequences)
     except UnicodeDecodeError:
         raise InputError(
             f'{path}: this is not UTF-8 text; in a spreadsheet, save it as "CSV UTF-8"'
@@ -76,14 +76,6 @@ def read_log(
         raise InputError(f"{path}: cannot be read ({getattr(error, 'strerror', None) or error})") from None
     except (InputError, LimitError) as error:
         raise type(error)(f"{path}: {error}") from None
-
-
-def _lines(text: TextIO) -> Iterator[str]:
-    most = limits.FILE_BYTES
-    for number, line in enumerate(iter(partial(text.readline, most + 1), ""), 1):
-        if len(line) > most:
-            limits.require(len(line), most, f"characters or more on line {number}")
-        yield line
 
 
 def _read_lines(lines: Iterator[str], labels: LogLabels, choices: Choices, sequences: bool) -> Episodes:
@@ -159,6 +151,7 @@ def _read_sequences(lines: Iterator[str], labels: LogLabels, counted: bool) -> E
     for number, line in enumerate(lines, 1):
         try:
             limits.require(max(number, len(steps)), limits.LOG_STEPS, "steps or more")
+            limits.require(len(line), limits.FILE_BYTES, "characters or more on a line")
             if _is_blank(line):
                 continue
             symbols = line.split()

@@ -31,7 +31,7 @@ _MOST_TO_ANNEAL = 4_000_000
 _LARGE_LOG = 10**6
 # The work allowed for each step of the log. A shorter log gets as much as a large one.
 _PRECISE_WORK = 5_000
-_ANNEALING_WORK = 65_000
+_ANNEALING_WORK = 60_000
 # In states.
 _SMALL_MODEL = 12
 _LARGEST_DRAW = 64
@@ -138,11 +138,13 @@ class Search:
             work = min(deadline - fitter.work_done, budget / 2)
             if running := [each for each in hopeful if not each.out_of_work]:
                 self._advance(max(running, key=lambda each: each.promise), work)
-            elif restarts > (best is first):
+            # A new start is worth one try less if no round has improved on the first model.
+            elif not hopeful and restarts > (best is first):
                 restarts -= 1
                 lineages += self._draw(best, "shared" if len(best.model.emissions) == 1 else "pomdp", work)
             else:
-                self.unsettled = any(not each.failures for each in hopeful)
+                can_grow = 5 * best.model.states < 4 * self._most_states
+                self.unsettled = can_grow and any(not each.failures for each in hopeful)
                 return fitter.fit(best.model, REFIT_PASSES // 2)
 
     def _advance(self, lineage: _Lineage, work: float) -> None:
