@@ -31,7 +31,7 @@ _MOST_TO_ANNEAL = 4_000_000
 _LARGE_LOG = 10**6
 # The work allowed for each step of the log. A shorter log gets as much as a large one.
 _PRECISE_WORK = 5_000
-_ANNEALING_WORK = 60_000
+_ANNEALING_WORK = 48_000
 # In states.
 _SMALL_MODEL = 12
 _LARGEST_DRAW = 64
