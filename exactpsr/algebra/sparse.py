@@ -150,24 +150,6 @@ def spans(firsts: Indices, lengths: Indices) -> tuple[Indices, Indices]:
     return owners, np.arange(len(owners)) + (firsts - np.cumsum(lengths) + lengths)[owners]
 
 
-def select_rows(matrix: SparseMatrix, rows: Indices) -> SparseMatrix:
-    """The matrix of these rows, which may repeat."""
-    first, last = (np.searchsorted(matrix.rows, rows, side) for side in ("left", "right"))
-    owners, entries = spans(first, last - first)
-    shape = (len(rows), matrix.shape[1])
-    return SparseMatrix.from_codes(
-        shape, owners, matrix.columns[entries], matrix.codes[entries], matrix.values
-    )
-
-
-def occurrences(keys: Indices) -> Indices:
-    """For each key, how often it has occurred before."""
-    order = np.argsort(keys, kind="stable")
-    earlier = np.empty_like(order)
-    earlier[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
-    return earlier
-
-
 def rational(value: Scalar) -> fmpq:
     """A scalar of a model that has no parameters, which can be compared and rounded."""
     return cast(fmpq, value)

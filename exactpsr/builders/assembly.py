@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from flint import fmpq
 
-from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar, SparseMatrix, Vector, combine, dot
+from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar, SparseMatrix, Vector, combine, dot, spans
 from exactpsr.builders.numbers.rows import distinct_rows
 from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import excerpt
@@ -33,6 +33,24 @@ class Cells(NamedTuple):
     def vector(self, values: Sequence[Scalar]) -> Vector:
         """A table of one row."""
         return dict(zip(self.columns.tolist(), map(values.__getitem__, self.codes.tolist()), strict=True))
+
+
+def select_rows(matrix: SparseMatrix, rows: Indices) -> SparseMatrix:
+    """The matrix of these rows, which may repeat."""
+    first, last = (np.searchsorted(matrix.rows, rows, side) for side in ("left", "right"))
+    owners, entries = spans(first, last - first)
+    shape = (len(rows), matrix.shape[1])
+    return SparseMatrix.from_codes(
+        shape, owners, matrix.columns[entries], matrix.codes[entries], matrix.values
+    )
+
+
+def occurrences(keys: Indices) -> Indices:
+    """For each key, how often it has occurred before."""
+    order = np.argsort(keys, kind="stable")
+    earlier = np.empty_like(order)
+    earlier[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return earlier
 
 
 def all_ones(states: int) -> Vector:
