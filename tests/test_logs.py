@@ -249,6 +249,7 @@ def test_every_form_of_a_log_is_the_same_log(tmp_path_factory, episodes, random)
         np.rec.fromrecords(rows, names=headings),
     ]
     assert [contents(Log.load(form)) for form in forms] == [contents(log)] * len(forms)
+    assert contents(Log.load(np.array(rows), columns="episode=0,step=1,action=2,observation=3")) == contents(log)
 
     log, lengths = Log.load(observations), list(map(len, observations))
     path.write_text("\n".join(" ".join(map(str, episode)) for episode in observations))
@@ -284,7 +285,8 @@ def test_integers_are_positions_among_declared_names():
         ([[0, 1], [0, None]], "episode 1, step 1: the observation is missing"),
         ([[0, 1], [0, [1, 2]]], "episode 1, step 1: .* not one name or number"),
         ([[(0, 1), (0, 1, 2)]], "episode 0, step 1: .* not a pair"),
-        (np.zeros((5, 2)), "could hold steps or episodes"),
+        (np.zeros((5, 2)), "could be steps or episodes"),
+        (np.arange(90).reshape(30, 3) // 9, "could be steps or episodes"),
         (([[0, 1], [0]], [[0], [0]]), "of one shape"),
         ((np.zeros((5, 1)), [2, 2]), "whose sum is 4"),
         ({"action": [0], "obs": [0, 1]}, "differ in length"),

@@ -15,7 +15,7 @@ _OBS = r"obs(?:ervation)?s?"
 _NUMBER = r"(?:id|idx|index|number|num|nr|no)?"
 # Matched against a heading's letters and digits, in lower case.
 _HEADINGS = {
-    "episode": rf"(?:episodes?|eps?|trajectory|traj|rollout){_NUMBER}|seq(?:uence)?id",
+    "episode": rf"(?:episodes?|ep|trajectory|traj|rollout){_NUMBER}|seq(?:uence)?id",
     "action": r"(?:actions?|acts?)(?:id|t)?",
     "observation": rf"{_OBS}(?:id|t)?",
     "next_observation": rf"(?:next|new|post){_OBS}(?:id)?|{_OBS}(?:next|new|after|prime|tp?1)",
@@ -31,7 +31,7 @@ _OBSERVATIONS = ("next_observation", "observation", "previous_observation")
 _BYSTANDERS = re.compile(
     r"|unnamed\d*|index|(?:next|hidden|true)?states?|returns?|info|notes?|comments?|remarks?"
 )
-# These took the three roles before any other heading could, and still come first.
+# A plain heading wins over an abbreviation, so that `episode` beside `rollout` is not ambiguous.
 _PLAIN = re.compile(rf"(?:episodes?|actions?|{_OBS})(?:id)?")
 
 Choices = Mapping[str, str | None]

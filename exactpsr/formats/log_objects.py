@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, repeat
+from collections.abc import Mapping, Sequence
+from itertools import chain, groupby, repeat
 from numbers import Integral
 from typing import Any
 
@@ -17,7 +17,7 @@ from exactpsr.errors import InputError, LimitError
 from exactpsr.formats.labels import Labels, LogLabels, cell_text, cells_for, is_label
 from exactpsr.formats.log_columns import Choices, choose_columns
 from exactpsr.formats.log_tables import Table
-from exactpsr.model.alphabet import excerpt
+from exactpsr.model.alphabet import excerpt, numbered
 from exactpsr.model.logs import PADDING, Episodes, NamedIndices
 
 
@@ -25,6 +25,9 @@ def read_object(source: Any, choices: Choices, labels: LogLabels) -> Episodes:
     """The episodes in any of the forms that `Log.load` lists, other than a file."""
     if table := _as_columns(source):
         return _read_columns(*table, choices, labels)
+    if choices and getattr(source, "ndim", 0) == 2:
+        cells = np.asarray(source).T
+        return _read_columns(list(numbered(len(cells))), list(cells), choices, labels)
     if choices:
         raise InputError("only a table has columns to name")
     if isinstance(source, tuple) and len(source) == 2 and not any(map(is_label, source)):
@@ -33,10 +36,10 @@ def read_object(source: Any, choices: Choices, labels: LogLabels) -> Episodes:
         raise InputError(
             f"a log is a path, a data frame, a list of episodes or an array, not this {type(source).__name__}"
         )
-    if tuple(getattr(source, "shape", ()))[1:] == (2,) and not isinstance(source, NamedIndices):
+    if _looks_like_a_table(source):
         raise InputError(
-            "an array with two columns could hold steps or episodes: give (actions, observations), or "
-            "array.tolist() if each row is an episode"
+            "the rows of this array could be steps or episodes: if steps, say which column holds what, as in "
+            "columns={'action': 0, 'observation': 1}; if episodes, give array.tolist()"
         )
     steps, lengths = _flatten(source)
     if steps and not is_label(steps[0]):
@@ -49,6 +52,15 @@ def read_object(source: Any, choices: Choices, labels: LogLabels) -> Episodes:
                 raise InputError(f"{_place(position, lengths)}: {problem}")
         return _encode([pair[0] for pair in pairs], [pair[1] for pair in pairs], lengths, labels)
     return _encode(None, steps, lengths, labels)
+
+
+def _looks_like_a_table(source: Any) -> bool:
+    """Whether an array has two columns, or a first column that counts up as episode numbers do."""
+    if getattr(source, "ndim", 0) != 2 or isinstance(source, NamedIndices) or source.shape[1] < 2:
+        return False
+    first = list(map(str, _items(source[:1000, 0])))
+    runs = len(list(groupby(first)))
+    return bool(source.shape[1] == 2 or (source.shape[1] < 10 and len(first) > 20 and runs == len(set(first)) > 1))
 
 
 def _items(sequence: Any) -> list[Any]:
@@ -146,14 +158,10 @@ def _as_columns(source: Any) -> tuple[list[str], list[Any]] | None:
         return list(map(str, source.columns)), [column for _, column in source.items()]
     if isinstance(source, list) and source and all(isinstance(row, Mapping) for row in source):
         source = {key: [row.get(key) for row in source] for key in dict.fromkeys(chain.from_iterable(source))}
-    keys: Iterable[Any] = (
-        source.keys()
-        if isinstance(source, Mapping)
-        else getattr(source, "column_names", None)
-        or getattr(source, "columns", None)
-        or getattr(getattr(source, "dtype", None), "names", None)
-        or ()
-    )
+    # Where Arrow, Polars and NumPy keep their headings.
+    holders = (source, "column_names"), (source, "columns"), (getattr(source, "dtype", None), "names")
+    keys = next(filter(None, (getattr(holder, name, None) for holder, name in holders)), ())
+    keys = list(source) if isinstance(source, Mapping) else keys
     return (list(map(str, keys)), [source[key] for key in keys]) if keys else None
 
 

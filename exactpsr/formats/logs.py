@@ -93,31 +93,27 @@ def _read_lines(lines: Iterator[str], labels: LogLabels, choices: Choices, seque
     except InputError as error:
         advice = "" if roles else "; if each line is a sequence of observations, give --sequences"
         raise InputError(f"line {number}: {error}{advice}") from None
-    return Table(columns, labels, separator, "line").read(
-        _rows(chain(top[number:], lines), number, separator)
-    )
+    rows = _rows(chain(top[number:], lines), number, separator)
+    return Table(columns, labels, separator, "line").read(rows)
 
 
 def _is_blank(line: str) -> bool:
     return not line.strip() or line.startswith("# ")
 
 
+def _cells(line: str, separator: str) -> list[str]:
+    text = line[: csv.field_size_limit()].strip("\r\n ")
+    return next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+
+
 def _find_header(top: list[str], choices: Choices) -> tuple[int, str, list[str], dict[str, list[int]]]:
     """The line that names most of the columns: its number, separator, headings, and their roles."""
     candidates = []
     for separator in _SEPARATORS:
-        rows = [
-            (
-                number,
-                next(
-                    csv.reader([line[:10_000].strip("\r\n ")], delimiter=separator, skipinitialspace=True), []
-                ),
-            )
-            for number, line in enumerate(top, 1)
-            if line.strip()
-        ]
+        rows = [(number, _cells(line, separator)) for number, line in enumerate(top, 1) if line.strip()]
         for (number, cells), (_, below) in zip(rows, [*rows[1:], rows[-1]], strict=True):
-            roles = find_roles(cells, choices)
+            # A heading is not a number, and wide rows of numbers would take long to rule out.
+            roles = find_roles(cells, choices) if choices or any(map(str.isalpha, "".join(cells))) else {}
             named = has_observations(roles) + ("action" in roles) + ("episode" in roles)
             fits = len(cells) == len(below)
             # The words of a title are not headings.
