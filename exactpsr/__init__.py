@@ -22,6 +22,8 @@ _HOMES = {
     "learn": "api.learn",
     "load": "api.load",
     "Log": "api.log",
+    "Learned": "api.learn",
+    "FoundMemory": "learners.findings",
     "matrix": "api.matrix",
     "learn_from_oracle": "api.paper_learners",
     "learn_from_runs": "api.paper_learners",
@@ -79,6 +81,7 @@ if TYPE_CHECKING:
     from exactpsr.api.export import export as export
     from exactpsr.api.float_model import FloatModel as FloatModel
     from exactpsr.api.landmarks import landmarks as landmarks
+    from exactpsr.api.learn import Learned as Learned
     from exactpsr.api.learn import learn as learn
     from exactpsr.api.load import load as load
     from exactpsr.api.log import Log as Log
@@ -119,6 +122,7 @@ if TYPE_CHECKING:
     from exactpsr.experiment.scoring import WorstHistory as WorstHistory
     from exactpsr.experiment.tracking import Tracked as Tracked
     from exactpsr.formats.bundled import problems as problems
+    from exactpsr.learners.findings import FoundMemory as FoundMemory
     from exactpsr.model.alphabet import Steps as Steps
     from exactpsr.report.plots import plot_crosschecks as plot_crosschecks
     from exactpsr.verification.judgements import Diagnosis as Diagnosis

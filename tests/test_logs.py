@@ -249,7 +249,9 @@ def test_every_form_of_a_log_is_the_same_log(tmp_path_factory, episodes, random)
         np.rec.fromrecords(rows, names=headings),
     ]
     assert [contents(Log.load(form)) for form in forms] == [contents(log)] * len(forms)
-    assert contents(Log.load(np.array(rows), columns="episode=0,step=1,action=2,observation=3")) == contents(log)
+    assert contents(Log.load(np.array(rows), columns="episode=0,step=1,action=2,observation=3")) == contents(
+        log
+    )
 
     log, lengths = Log.load(observations), list(map(len, observations))
     path.write_text("\n".join(" ".join(map(str, episode)) for episode in observations))

@@ -60,7 +60,9 @@ def _looks_like_a_table(source: Any) -> bool:
         return False
     first = list(map(str, _items(source[:1000, 0])))
     runs = len(list(groupby(first)))
-    return bool(source.shape[1] == 2 or (source.shape[1] < 10 and len(first) > 20 and runs == len(set(first)) > 1))
+    return bool(
+        source.shape[1] == 2 or (source.shape[1] < 10 and len(first) > 20 and runs == len(set(first)) > 1)
+    )
 
 
 def _items(sequence: Any) -> list[Any]:

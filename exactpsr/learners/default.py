@@ -28,7 +28,7 @@ _FEW_SIGHTINGS = 1_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LearningResult:
-    """A learned model, with the ranks and landmarks that the log shows. They are estimates, not proofs."""
+    """The record behind `exactpsr.Learned`, which describes its fields."""
 
     model: FloatSystem
     core_tests: tuple[Steps, ...]
@@ -39,10 +39,12 @@ class LearningResult:
 
     @property
     def rank(self) -> int:
+        """The number of core tests."""
         return len(self.core_tests)
 
     @property
     def landmarks(self) -> tuple[FoundMemory, ...]:
+        """The memories of rank 1."""
         return tuple(memory for memory in self.memories if memory.landmark)
 
     def __repr__(self) -> str:
@@ -75,6 +77,7 @@ def learn_from_log(log: Episodes, random: np.random.Generator, effort: int = 1) 
 
 
 def _scarcity_notes(log: Episodes) -> Iterator[str]:
+    """Notes on the actions and observations that the log shows too rarely."""
     alphabet, counts = log.alphabet, log.counts
     untried = [alphabet.actions[a] for a in np.flatnonzero(counts.sum(1) < _FEW_TRIES)]
     if untried:
