@@ -67,8 +67,8 @@ def estimate_mean(losses: Floats, lengths: Indices, steps: Indices, confidence: 
 def _intervals(means: Floats, deviations: Floats, samples: Indices, confidence: float) -> Floats:
     """An interval for each mean, from the deviations whose entry in `samples` is its position.
 
-    Losses are skewed, so Student's quantiles go through the correction of Hall, "On the removal of skewness
-    by transformation" (1992).
+    Losses are skewed, so each end of Student's interval moves out as far as the correction of Hall asks
+    ("On the removal of skewness by transformation", 1992). Moving an end in would lower the coverage.
     """
     sizes, squares = np.bincount(samples), deviations * deviations
     second, third = np.bincount(samples, squares), np.bincount(samples, squares * deviations)
@@ -77,8 +77,10 @@ def _intervals(means: Floats, deviations: Floats, samples: Indices, confidence: 
     bend = np.nan_to_num(third / second**1.5 / 3, posinf=0, neginf=0)[:, None]
     shifted = quantiles - bend / 2
     root = np.cbrt(1 + 3 * bend * shifted)
+    corrected = 3 * shifted / (root * root + root + 1)
+    wider = np.where((corrected - quantiles) * quantiles > 0, corrected, quantiles)
     errors = np.sqrt(second / (sizes * (sizes - 1)))[:, None]
-    bounds: Floats = np.maximum(means[:, None] - errors * 3 * shifted / (root * root + root + 1), 0)
+    bounds: Floats = np.maximum(means[:, None] - errors * wider, 0)
     bounds[sizes < 2] = 0, np.inf
     # One infinite loss shows that the true mean is infinite.
     bounds[np.isinf(means)] = np.inf

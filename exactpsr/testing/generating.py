@@ -31,8 +31,9 @@ _CYCLE_WEIGHTS = (0, 1, *(4**power for power in range(1, 12)))
 _SPARSITIES = st.sampled_from([0.5, 0.75, 0.25, 0.0])
 # Hypothesis allows an example 8 KiB. Larger tables grow from seeds, and only their sizes shrink.
 _MOST_BYTES = 2_000
-# 0 drops a state, an action or an observation, so any one of them can go while the others keep their numbers.
-_PRESENT = st.integers(0, 23)
+# A byte below this drops a state, an action or an observation, so that any one of them can go while the others
+# keep their entries. Integers would do too, but Hypothesis spends seconds shifting amounts between them.
+_DROPPING = 11
 
 
 class _Range(NamedTuple):
@@ -195,8 +196,8 @@ def _present(draw: st.DrawFn, sizes: _Range) -> list[int]:
     count = draw(st.integers(*sizes))
     if sizes.least == sizes.most or sizes.most > 16:
         return list(range(count))
-    marks = [draw(_PRESENT) for _ in range(sizes.most)]
-    dropped = [index for index in range(count) if not marks[index]][: count - sizes.least]
+    marks = draw(st.binary(min_size=sizes.most, max_size=sizes.most))
+    dropped = [index for index in range(count) if marks[index] < _DROPPING][: count - sizes.least]
     return [index for index in range(count) if index not in dropped]
 
 
