@@ -87,6 +87,14 @@ def test_a_ragged_log_scores_alike_in_groups_and_from_a_file(tmp_path, monkeypat
     assert (parts.last_step, parts.worst, parts.steps) == (pytest.approx(whole.last_step), whole.worst, 330)
 
 
+def test_a_log_may_have_numbers_for_names_and_no_actions(tmp_path):
+    (tmp_path / "log.csv").write_text("run,light\n" + "1,0\n" * 5 + "1,1\n")
+    result = score(
+        "lighthouse", always(0.5, 0.5), log=tmp_path / "log.csv", columns="episode=run,observation=light"
+    )
+    assert (result.steps, result.excess_log_loss) == (6, pytest.approx(math.log(2)))
+
+
 def test_intervals_cover_at_their_stated_rate():
     system, candidate = exactpsr.load("tiger"), always(0.5, 0.5)
 

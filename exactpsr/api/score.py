@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from exactpsr.api._promotion import promote
 from exactpsr.api.candidates import Candidate
+from exactpsr.api.log import Log, LogLike
 from exactpsr.api.track import AnyModel, open_numeric, open_process
 from exactpsr.arguments import whole_number
 from exactpsr.errors import InputError
@@ -17,8 +18,6 @@ from exactpsr.experiment.predictors import function_predictor, model_predictor, 
 from exactpsr.experiment.scoring import ScoreResult, score_episodes
 from exactpsr.experiment.simulator import Policy, held_out_random, sample_episodes
 from exactpsr.formats.files import PathLike
-from exactpsr.formats.logs import read_log
-from exactpsr.model.logs import Episodes
 from exactpsr.model.system import LinearSystem
 
 if TYPE_CHECKING:
@@ -104,7 +103,8 @@ def score(
     steps: int | None = None,
     episode_length: int | None = None,
     policy: Policy | None = None,
-    log: Episodes | PathLike | None = None,
+    log: LogLike | None = None,
+    columns: str | Mapping[str, object] | None = None,
     seed: int | None = None,
     confidence: float = 0.95,
     indices: bool = False,
@@ -129,8 +129,10 @@ def score(
     policy : function or probabilities, optional
         `policy(history)` returns an action, or the actions' probabilities. Fixed probabilities, or one
         action, will do too. By default actions are uniformly random.
-    log : Log or path, optional
+    log : Log, path or anything that `Log.load` reads, optional
         Score along these episodes, and sample none.
+    columns : str or dict, optional
+        The log's own column names, as for `learn`.
     seed : int, optional
         Fixes the sampled runs (0). They are not those of `simulate` with the same seed.
     confidence : float
@@ -159,6 +161,8 @@ def score(
         )
     if indices and not callable(candidate) and not callable(policy):
         raise InputError("--indices (indices=True) goes with a function: for a model, use --by-position")
+    if columns is not None and log is None:
+        raise InputError("--columns goes with a log")
     truth, notes = open_process(model), []
     if callable(candidate):
         predictor = function_predictor(candidate, batch, indices)
@@ -179,7 +183,7 @@ def score(
             "a log already has its episodes: leave out the steps, episode length, policy and seed"
         )
     else:
-        recorded = log if isinstance(log, Episodes) else read_log(log)
+        recorded = Log.load(log, columns=columns)
         runs = in_alphabet(truth.alphabet, recorded)
         notes += recorded.notes
     result = score_episodes(truth, predictor, runs, confidence)

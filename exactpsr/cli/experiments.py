@@ -65,6 +65,7 @@ def simulate(
 @click.option("--episode-length", metavar="N", help="Reset after this many steps [50].")
 @_policy
 @click.option("--log", metavar="LOG.csv", help="Score along these episodes, and sample none.")
+@click.option("--columns", metavar="episode=A,…", help="The log's own column names, as for learn.")
 @click.option("--seed", metavar="N", help="Seed the random numbers [0].")
 @click.option("--confidence", default="0.95", metavar="X", help="The level of the intervals [0.95].")
 @_indices

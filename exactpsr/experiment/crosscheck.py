@@ -157,7 +157,6 @@ class Examiner:
     ) -> None:
         truth = TrueProcess(system)
         self.runs = sample_episodes(truth, steps, episode_length or steps, held_out_random(0))
-        self.letters = self.runs.letters
         self._true = truth.probabilities(self.runs)
 
     def error(self, predictions: Floats) -> float:

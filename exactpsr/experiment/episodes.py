@@ -95,6 +95,8 @@ def _read_entries(alphabet: Alphabet, kind: int, values: Any) -> Indices:
 def _positions(alphabet: Alphabet, kind: int, names: Sequence[str]) -> Indices:
     """Where `alphabet` has each of a log's names: by name or, if one side has only numbers, by position."""
     own = alphabet.names(kind)
+    if kind == ACTION and len(own) == len(names) == 1:
+        return np.zeros(1, dtype=np.int64)
     if not set(names) <= set(own):
         if set(names) <= set(numbered(len(own))):
             return np.array(list(map(int, names)))

@@ -31,7 +31,7 @@ _CYCLE_WEIGHTS = (0, 1, *(4**power for power in range(1, 12)))
 _SPARSITIES = st.sampled_from([0.5, 0.75, 0.25, 0.0])
 # Hypothesis allows an example 8 KiB. Larger tables grow from seeds, and only their sizes shrink.
 _MOST_BYTES = 2_000
-# A byte below this drops a state, an action or an observation, so that any one of them can go while the others
+# A byte below this drops a state, an action or an observation, so that any one can go while the others
 # keep their entries. Integers would do too, but Hypothesis spends seconds shifting amounts between them.
 _DROPPING = 11
 
