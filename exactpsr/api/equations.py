@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from exactpsr.api.load import open_model
 from exactpsr.api.system import System
+from exactpsr.approximation.stable_core import read_core
 from exactpsr.formats.files import PathLike
 from exactpsr.model.memory import SchemeLike
 from exactpsr.projection.equations import Tests, project
@@ -67,7 +68,7 @@ def equations(
     """
     from exactpsr.api.sympy_equations import Equations
 
-    scope = Scope(open_model(model, any_start), any_start, memory, at, effort)
+    scope, core = read_core(Scope(open_model(model, any_start), any_start, memory, at, effort), core)
     style = checked_style(
         scope, digits=digits, matrices=matrices, is_whole_rule=tests is None and sparse is None
     )

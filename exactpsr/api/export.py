@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from exactpsr.api.analyze import analyze
 from exactpsr.api.load import load
+from exactpsr.api.psr import save_psr
 from exactpsr.api.system import System
 from exactpsr.arguments import whole_number
 from exactpsr.builders.numbers.tolerances import DEFAULT_HORIZON, read_horizon, read_tolerance
@@ -135,9 +136,9 @@ def export(
         return Export([*write(found.system, path, exact), *[basis] * (not found.predicts_intents)])
     if minimal:
         return _export_minimal(system, path, exact)
-    return Export(
-        write(system if suffix == ".pomdp" else analyze(system, memory, effort=effort).psr, path, exact)
-    )
+    if suffix == ".pomdp":
+        return Export(write(system, path, exact))
+    return Export(save_psr(analyze(system, memory, effort=effort).psr, path, exact))
 
 
 def _export_minimal(system: System, path: PathLike, exact: bool) -> Export:

@@ -3,7 +3,7 @@
 from exactpsr.api._promotion import promote
 from exactpsr.api.float_model import FloatModel
 from exactpsr.api.system import System
-from exactpsr.formats.files import PathLike
+from exactpsr.formats.files import PathLike, plain_suffix
 from exactpsr.model.blocks import in_test_basis, rounded
 from exactpsr.model.psr import PredictiveModel
 
@@ -35,14 +35,14 @@ class MemoryPSR(PredictiveModel):
         return promote(in_test_basis(self), System)
 
     def to_floats(self) -> FloatModel:
-        """Rounded to float64: in the basis of core tests, unless rounding would spoil that."""
-        return promote(rounded(self), FloatModel)
+        """Rounded to float64: in the basis of its core tests or of stable ones, if floats allow either."""
+        from exactpsr.approximation.stable_core import suited_to_floats
+
+        return promote(rounded(suited_to_floats(self)), FloatModel)
 
     def save(self, path: PathLike) -> tuple[str, ...]:
         """Write an exact `.json` or a float `.npz` file. Returns notes on what was written."""
-        from exactpsr.formats.table import writer_for
-
-        return writer_for(path)(self, path, False)
+        return save_psr(self, path)
 
     def to_dot(self) -> str:
         """A picture of the memories for Graphviz."""
@@ -54,3 +54,13 @@ class MemoryPSR(PredictiveModel):
         from exactpsr.report.graph import memory_svg
 
         return memory_svg(self)
+
+
+def save_psr(psr: PredictiveModel, path: PathLike, exact: bool = False) -> tuple[str, ...]:
+    """Write the file that `path` names, and return notes on it."""
+    from exactpsr.approximation.stable_core import suited_to_floats
+    from exactpsr.formats.table import writer_for
+
+    chosen = suited_to_floats(psr) if plain_suffix(path) == ".npz" else psr
+    note = "the first core tests are too nearly dependent for floats, so the file's core_tests are others"
+    return writer_for(path)(chosen, path, exact) + (() if chosen is psr else (note,))

@@ -18,8 +18,9 @@ from scipy.linalg import lapack
 
 from exactpsr.algebra.intervals import EPSILON, up
 from exactpsr.algebra.modular import Matrix
-from exactpsr.algebra.sparse import Floats, SparseMatrix, Vector
+from exactpsr.algebra.sparse import Floats, Vector
 from exactpsr.model.dynamics import Dynamics
+from exactpsr.model.filtering import rounded_sparse
 from exactpsr.model.floats import rounded_vector
 from exactpsr.model.system import LinearSystem
 from exactpsr.progress import announce
@@ -210,10 +211,6 @@ def grown(seed: Factor, steps: Sequence[tuple[Step, bool]], forward: bool, growt
         error = up(error + stretch * factor.error * growth[len(steps) - done], 3)
         stretch = float(up(stretch * factor.stretch, 1))
     return Factor(factor.rows, float(up(error, 1)), stretch)
-
-
-def rounded_sparse(matrix: SparseMatrix) -> Matrix:
-    return sparse.csr_array((matrix.rounded_entries(), (matrix.rows, matrix.columns)), matrix.shape)
 
 
 def _emitters(dynamics: Dynamics, size: int, observation: int | None) -> list[Matrix]:

@@ -55,8 +55,9 @@ class RoundedClaims:
 
     @property
     def reduced_scope(self) -> Scope:
-        """The same histories in the reduced model, with the core tests that `analyze` gives."""
-        return replace(self.scope, system=self.reduction.system, choose_core=self.rounding.choose_core)
+        """The same histories in the reduced model, by default with the core tests of `analyze`."""
+        choice = self.scope.choose_core or self.rounding.choose_core
+        return replace(self.scope, system=self.reduction.system, choose_core=choice)
 
     def verify_equation(self, sides: tuple[Terms, Terms]) -> EquationJudgement:
         """The verdict on whether the sides differ by no more than rounding explains, at every history."""

@@ -15,7 +15,7 @@ _FLOOD = 100_000
 @click.command()
 @click.argument("model")
 @click.argument("tests", nargs=-1, metavar="[TEST]...")
-@click.option("--core", metavar="TESTS", help="Use these core tests, separated by commas.")
+@click.option("--core", metavar="TESTS", help="Core tests, separated by commas, or 'stable' ones.")
 @click.option(
     "--sparse", type=click.IntRange(0), metavar="L", help="Look for few terms among tests of up to L steps."
 )
@@ -51,6 +51,7 @@ def equations(
 ) -> None:
     """Print projection equations; with no TEST, the whole update rule."""
     from exactpsr.api.load import open_model
+    from exactpsr.approximation.stable_core import read_core
     from exactpsr.formats.files import write_text
     from exactpsr.projection.equations import project
     from exactpsr.projection.scope import Scope
@@ -81,12 +82,12 @@ def equations(
             except SequenceError:
                 raise error from None
         wanted = list(map(system.alphabet.steps, words)) or None
-        scope = Scope(system, any_start, memory, at, effort)
+        scope, tests_given = read_core(Scope(system, any_start, memory, at, effort), core)
         style = checked_style(
             scope, digits=digits, matrices=matrices, is_whole_rule=not tests and sparse is None, full=full
         )
         shows_all = full or as_json or matrices or form != "text"
-        result = project(scope, wanted, core, sparse, None if shows_all else fills_pages)
+        result = project(scope, wanted, tests_given, sparse, None if shows_all else fills_pages)
         notes = [*system.notes, *result.notes]
         if as_json:
             text = "\n".join(json.dumps(each, ensure_ascii=False) for each in equation_records(result, style))

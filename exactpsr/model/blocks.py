@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import ONE, SparseMatrix, Vector, dot
+from exactpsr.algebra.sparse import ONE, Floats, SparseMatrix, Vector, dot
 from exactpsr.model.alphabet import numbered
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.float_arrays import require_float_sizes
@@ -19,9 +19,13 @@ from exactpsr.model.psr import PredictiveModel
 from exactpsr.model.system import LinearSystem
 from exactpsr.progress import announce
 
-# Past these, rounding the parameters in the basis of core tests costs the predictions too many digits.
-_WORST_CONDITION = 2e4
-_LARGEST_RANK = 64
+# Past this, rounding the parameters in the basis of core tests costs the predictions too many digits.
+_WORST_CONDITION = 1e5
+# That basis fills the matrices, where a model's own are mostly sparse.
+MOST_FLOAT_PARAMETERS = 10_000_000
+# Up to here the parameters are solved for exactly and then rounded, so that zeros stay zeros.
+_MOST_SOLVED_PARAMETERS = 100_000
+_LARGEST_SOLVED_RANK = 64
 
 # For one memory: each letter's rows, in the next memory's coordinates, and the final vector.
 _Part = tuple[dict[int, list[Vector]], Vector]
@@ -64,28 +68,51 @@ def in_echelon_basis(psr: PredictiveModel) -> LinearSystem:
 
 
 def rounded(psr: PredictiveModel) -> FloatSystem:
+    """The model in floats: in the basis of its core tests if they suit floats, or else of merged states."""
     psr.system.require_numbers("a floating-point model")
     ranks = [len(block.tests) for block in psr.blocks.values()]
     require_float_sizes(len(psr.alphabet), sum(ranks))
-    keeps_tests = max(ranks) <= _LARGEST_RANK and all(
-        _is_well_conditioned(psr, memory) for memory in psr.blocks
-    )
+    changes = changes_to_tests(psr)
+    if changes and psr.parameters <= _MOST_SOLVED_PARAMETERS and max(ranks) <= _LARGEST_SOLVED_RANK:
+        floats = FloatSystem.from_system(in_test_basis(psr))
+    else:
+        floats = FloatSystem.from_system(in_echelon_basis(psr))
+        _change_basis(floats, changes)
     tests = (psr.alphabet.spell(test) for block in psr.blocks.values() for test in block.tests)
     return replace(
-        FloatSystem.from_system(in_test_basis(psr) if keeps_tests else in_echelon_basis(psr)),
+        floats,
         memories=tuple(psr.memories) if psr.scheme.length else (),
         memory_of=np.repeat(np.arange(len(ranks)), ranks) if psr.scheme.length else None,
-        core_tests=tuple(tests) if keeps_tests else (),
+        core_tests=tuple(tests) if changes else (),
     )
 
 
-def _is_well_conditioned(psr: PredictiveModel, memory: Memory) -> bool:
-    columns = [psr.column(memory, test) for test in psr.blocks[memory].tests]
-    try:
-        values = np.linalg.svd(SparseMatrix.from_rows(columns, len(columns)).rounded(), compute_uv=False)
-    except OverflowError:
-        return False
-    return bool(values[0] < _WORST_CONDITION * values[-1])
+def changes_to_tests(psr: PredictiveModel) -> list[Floats]:
+    """For each memory, the matrix from merged states to core tests; or none, if those do not suit floats."""
+    changes = []
+    for memory, block in psr.blocks.items() if psr.parameters <= MOST_FLOAT_PARAMETERS else ():
+        columns = [psr.column(memory, test) for test in block.tests]
+        try:
+            changes.append(SparseMatrix.from_rows(columns, len(columns)).rounded().T)
+        except OverflowError:
+            return []
+        values = np.linalg.svd(changes[-1], compute_uv=False)
+        if not values[0] < _WORST_CONDITION * values[-1]:
+            return []
+    return changes
+
+
+def _change_basis(model: FloatSystem, changes: Sequence[Floats]) -> None:
+    """Multiply each memory's coordinates by its matrix, in place."""
+    first = 0
+    for change in changes:
+        block, inverse = slice(first, first + len(change)), np.linalg.inv(change)
+        model.initial[block] = model.initial[block] @ change
+        model.final[block] = inverse @ model.final[block]
+        for operator in model.operators.reshape(-1, *model.operators.shape[2:]):
+            operator[:, block] = operator[:, block] @ change
+            operator[block] = inverse @ operator[block]
+        first = block.stop
 
 
 def _assembled(psr: PredictiveModel, start: Vector, part: Callable[[Memory], _Part]) -> LinearSystem:

@@ -26,7 +26,7 @@ from exactpsr.verification.bounds.figures import LARGEST_DISTANCE, at_least, at_
 from exactpsr.verification.bounds.interval_model import IntervalModel
 from exactpsr.verification.judgements import Diagnosis, FloatJudgement, ModelJudgement
 from exactpsr.verification.search.alignment import Aligner
-from exactpsr.verification.search.diagnoses import improper, layout_mistakes, too_small
+from exactpsr.verification.search.diagnoses import improper, layout_mistakes, poor_basis, too_small
 from exactpsr.verification.search.plans import summed_errors
 from exactpsr.verification.search.sampling import Sample
 from exactpsr.verification.search.sequences import Exploration
@@ -210,8 +210,17 @@ class Comparison:
             found += layout_mistakes(self.model, arrays)
         if analysis := self.aligner.analysis:
             found += too_small(analysis.rank, whole)
+        if not found:
+            found += poor_basis(self.aligner, self._core_tests(), self._sample.errors[0].largest)
         found += improper(system.alphabet, self._claimed, self._search, self.rough_tolerance / self.horizon)
         return tuple(found)
+
+    def _core_tests(self) -> tuple[str, ...]:
+        """The tests that a plain PSR says its coordinates predict."""
+        given = self.given
+        if isinstance(given, LinearSystem) or given.memory_of is not None:
+            return ()
+        return given.core_tests[: -1 if given.in_paper_form else None]
 
     def _exceeds(self, bound: float) -> bool:
         return not math.isfinite(bound) or fmpq(*bound.as_integer_ratio()) > self.tolerance

@@ -79,11 +79,10 @@ class Aligner:
 
     def quick_bounds(self) -> Iterator[float]:
         """Bounds from direct guesses, the likeliest first."""
-        if self.model.size > _MANY_STATES:
-            for embedding in self._embeddings():
-                yield embedding_bound(self.model, self.candidate, embedding, self.horizon)
-        if self._fits(self.model.size):
+        if self.model.size <= _MANY_STATES:
             yield from self._in_shared_basis()
+        for embedding in self._embeddings():
+            yield embedding_bound(self.model, self.candidate, embedding, self.horizon)
         for realisation in self._realisations():
             yield from self._followed(realisation)
         yield self._mass_bound
@@ -92,9 +91,9 @@ class Aligner:
         """Bounds from least-squares fits, which cost more."""
         # The model's own size suggests the model itself in another basis.
         likely = self.candidate.size - self.model.size in (0, 1)
-        if not self._fits(self.model.size):
+        if self.model.size > _MANY_STATES:
             yield from self._in_shared_basis()
-        elif likely:
+        if likely and self._fits(self.model.size):
             yield from self._attempt(self._whole, self.candidate, self._generic_map)
         for realisation in self._realisations():
             source, target = realisation.linear, self.candidate.trimmed
@@ -102,6 +101,17 @@ class Aligner:
             yield from self._attempt(realisation, target, partial(_polished_forwards, source, target))
         if not likely and self._fits(self.model.size):
             yield from self._attempt(self._whole, self.candidate, self._generic_map)
+
+    def condition_number(self) -> float:
+        """A rough estimate for the map from beliefs to a minimal candidate's states, and 1 for any other."""
+        size = self.candidate.size - self.candidate.in_paper_form
+        if not (self.analysis and size == self.analysis.rank and self._reduced and self._fits(size)):
+            return 1.0
+        source, target = self._reduced[0].linear, self.candidate.trimmed
+        with suppress(ValueError):
+            maps = follow(source, target), follow(source.transposed, target.transposed)
+            return float(np.linalg.norm(maps[0], 2) * np.linalg.norm(maps[1], 2))
+        return 1.0
 
     def _followed(self, realisation: _Realisation) -> Iterator[float]:
         source, target = realisation.linear, self.candidate.trimmed

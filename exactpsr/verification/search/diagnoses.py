@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 from flint import fmpq
 from scipy.optimize import linear_sum_assignment
 
-from exactpsr.algebra.sparse import Floats
+from exactpsr.algebra.sparse import Floats, SparseMatrix
 from exactpsr.builders.numbers.numerals import approximately
+from exactpsr.errors import SequenceError
 from exactpsr.model.alphabet import Alphabet, Word, some
 from exactpsr.model.floats import FloatSystem
+from exactpsr.projection.claims import judge_core
+from exactpsr.projection.scope import Scope
 from exactpsr.verification.bounds.interval_model import IntervalModel
 from exactpsr.verification.judgements import Diagnosis
+from exactpsr.verification.search.alignment import Aligner
 from exactpsr.verification.search.sampling import Sample
 from exactpsr.verification.search.sequences import Exploration, Finding
 
@@ -22,6 +27,7 @@ _TRIAL_STEPS = 6
 _IMPROVEMENT = 100
 _LITTLE = 1e-3
 _ROUNDING = 1e-12
+_ILL_CONDITIONED = 1e6
 
 
 def _trial_error(model: IntervalModel, initial: Floats, operators: Floats, final: Floats) -> float:
@@ -90,6 +96,32 @@ def too_small(rank: int, candidate: IntervalModel) -> Iterator[Diagnosis]:
     if size < rank:
         message = f"too few dimensions: the candidate has {size}, and the model's rank is {rank}"
         yield Diagnosis("too-few-dimensions", message)
+
+
+def poor_basis(aligner: Aligner, labels: Sequence[str], first_error: float) -> Iterator[Diagnosis]:
+    """Faults in the choice of core tests, which are the `labels` if the candidate names them.
+
+    `first_error` is the largest error in predicting the first step, which rounding alone must explain.
+    """
+    tests = []
+    with suppress(SequenceError):  # the candidate may have other names for its steps
+        tests = aligner.system.alphabet.words(list(labels))
+    if not tests or aligner.analysis is None:
+        condition, subject = aligner.condition_number(), "its first step is right, but its basis looks"
+    elif not (verdict := judge_core(Scope(aligner.system), tests)):
+        yield Diagnosis("not-core-tests", f"its core_tests are wrong: {verdict.summary}")
+        return
+    else:
+        psr = aligner.analysis.decomposition.psr
+        columns = [psr.column(psr.find(None), test) for test in tests]
+        condition = float(np.linalg.cond(SparseMatrix.from_rows(columns, len(tests)).rounded()))
+        subject = "its core tests are a core set, but they are"
+    if condition >= _ILL_CONDITIONED and first_error <= _ROUNDING * condition:
+        message = (
+            f"{subject} too ill conditioned for floats (condition number about {min(condition, 1e16):.0e}); "
+            "'exactpsr equations --core stable' gives better core tests"
+        )
+        yield Diagnosis("ill-conditioned", message)
 
 
 def improper(
