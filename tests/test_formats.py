@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
 from model_checks import read_text
 
 from exactpsr import FloatModel, ModelError, check, load, verify
+from exactpsr.model.rewards import ANY, last_match
 
 
 @pytest.mark.parametrize(
@@ -38,3 +40,18 @@ def test_the_home_folder_is_expanded_in_every_path(run, tmp_path, monkeypatch):
     assert run("learn", "~/log.csv", "-o", "~/learned.npz").exit_code == 0
     assert "also the input" in run("export", home / "a.json", "-o", "~/a.json").stderr
     assert len(list(home.iterdir())) == 6
+
+
+@pytest.mark.parametrize("size", [8, 2**16])
+def test_the_last_matching_rule_wins_even_where_indices_overflow_one_key(size):
+    last = size - 1
+    patterns = np.array([[ANY] * 5, [last] * 5, [0, 0, 0, 0, 1], [0, ANY, 0, 0, 2]])
+    cells = np.array([[0, 0, 0, 0, 0], [0, 0, 0, 0, 1], [last] * 5, [0, 3, 0, 0, 2]])
+    assert last_match(patterns, cells).tolist() == [0, 2, 1, 3]
+
+
+def test_names_that_are_not_text_are_refused(tmp_path):
+    names = np.array([2**31], dtype="<u4").view("<U1")
+    np.savez(tmp_path / "a.npz", initial=[1.0], operators=np.ones((1, 1, 1, 1)), final=[1.0], actions=names)
+    with pytest.raises(ModelError, match="actions holds damaged text"):
+        FloatModel.load(tmp_path / "a.npz")

@@ -9,6 +9,7 @@ from exactpsr.model.alphabet import clean_name
 
 
 def bundled_paths() -> dict[str, Path]:
+    """The file of each bundled model, by name."""
     package = Path(__file__).parent.parent
     # A wheel has them inside the package, and a checkout beside it.
     folder = package / "_problems" if (package / "_problems").is_dir() else package.parent / "problems"

@@ -169,6 +169,7 @@ class _Reader:
         return clean_names(names, kind)
 
     def number(self, text: Any, where: str) -> Scalar:
+        """The value of a number or an expression. Each distinct text is read once."""
         if type(text) not in (str, int):
             raise ModelError(f'{where}: write numbers as strings such as "17/20", not {text!r:.40}')
         if text not in self.numbers:
@@ -211,6 +212,7 @@ class _Reader:
         return SparseMatrix.from_codes(shape, indices[:, 0], indices[:, 1], codes, values)
 
     def factors(self, part: Any, where: str, size: int, observations: int) -> Dynamics:
+        """One action of a POMDP: its transitions, emissions and targets."""
         if not isinstance(part, dict):
             raise ModelError(f"{where} must be an object with transitions, emissions and targets")
         targets = _items(part.get("targets"), f"{where}.targets")
@@ -223,6 +225,7 @@ class _Reader:
         )
 
     def operators(self, part: Any, where: str, size: int, observations: int) -> Dynamics:
+        """One action of a PSR: a matrix for each observation."""
         listed = enumerate(_items(part, where, observations))
         # With thousands of observations, most operators are zero.
         zero = self.matrix([], where, (size, size))

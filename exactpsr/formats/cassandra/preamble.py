@@ -36,9 +36,11 @@ class Items:
         return len(self.names)
 
     def as_index(self, word: str) -> int | None:
+        """The word as an index, or None if it is not one that is in range."""
         return index if is_index(word) and (index := read_index(word)) < len(self) else None
 
     def accepts(self, word: str) -> bool:
+        """Whether the word can refer to these items."""
         return word == "*" or word in self.positions or self.as_index(word) is not None
 
     def resolve(self, references: Sequence[tuple[str, int]], tokens: Tokens) -> list[int]:

@@ -54,17 +54,21 @@ def _system(source: Source) -> LinearSystem:
 
 
 class _Builder:
+    """Turns a file's rules into sparse matrices, whose rows the policy judges."""
+
     def __init__(self, preamble: Preamble, policy: RowPolicy, last_line: int) -> None:
         self._preamble, self._policy, self._last_line = preamble, policy, last_line
         self._states = len(preamble.states)
 
     def transitions(self, rules: Rules) -> list[SparseMatrix]:
+        """The matrix T of each action."""
         rules = Rules(rules.patterns[:, :OBSERVATION], rules.codes, rules.lines)
         actions = np.arange(len(self._preamble.actions))
         heights = [self._states] * len(actions)
         return self._matrices("T", rules, self._each_state(actions), heights, self._states)
 
     def dynamics(self, transitions: list[SparseMatrix], rules: Rules) -> tuple[Dynamics, ...]:
+        """The dynamics of each action, from its T and the rules of the O and OO statements."""
         states, width = self._states, len(self._preamble.observations)
         if self._preamble.is_mdp:
             each = np.arange(states)

@@ -47,6 +47,7 @@ class Statements:
         self.patterns, self.listed = self._resolve(places, start_names)
 
     def text(self, statement: int) -> str:
+        """The statement's keyword and references, for a message."""
         head = int(self._tokens.heads[statement])
         return " ".join(self._tokens.words(head, head + 2 * self._fields[statement] + 1)).replace(
             " :", ":", 1

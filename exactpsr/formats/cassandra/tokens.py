@@ -61,6 +61,7 @@ class Tokens:
         return int(self.lines[-1])
 
     def statements(self, *keywords: str) -> Indices:
+        """The indices of the statements that have one of these keywords."""
         return np.flatnonzero(np.array([keyword in keywords for keyword in KEYWORDS])[self.keywords])
 
     def word(self, position: int) -> str:
@@ -86,6 +87,7 @@ class Tokens:
         return zip(self.ids[places].tolist(), places.tolist(), strict=True)
 
     def fail(self, position: int, reason: str) -> NoReturn:
+        """Raise an error at the line of this token."""
         raise ModelError(f"line {self.lines[position]}: {reason}")
 
     def at(self, position: int) -> AbstractContextManager[None]:
@@ -138,6 +140,7 @@ class Tokens:
         )
 
     def refuse_hidden_start(self, position: int) -> NoReturn:
+        """Refuse a start in another spelling: skipping it would make the start uniform in silence."""
         self.fail(position, f"{excerpt(self.word(position))} looks like the start, which is written 'start:'")
 
 

@@ -1,1 +1,1 @@
-"""Reading POMDPX, the factored XML format of SARSOP: `reader` flattens it into a system."""
+"""Reading POMDPX, the factored XML format of SARSOP: `reader` makes the flat system."""

@@ -32,15 +32,18 @@ class Element:
         return "".join(self.text).split()
 
     def all(self, tag: str) -> list[Element]:
+        """The children with this tag."""
         return [child for child in self.children if child.tag.lower() == tag.lower()]
 
     def optional(self, *tags: str) -> Element | None:
+        """The only child with one of these tags, or None."""
         found = [child for tag in tags for child in self.all(tag)]
         if len(found) > 1:
             found[1].fail(f"<{self.tag:.40}> takes only one <{'> or <'.join(tags)}>")
         return found[0] if found else None
 
     def one(self, *tags: str) -> Element:
+        """The only child with one of these tags, which must be there."""
         return self.optional(*tags) or self.fail(f"<{self.tag:.40}> has no <{'> or <'.join(tags)}>")
 
     def only(self, *tags: str) -> None:
@@ -51,12 +54,14 @@ class Element:
                 child.fail(f"<{self.tag:.40}> holds <{'>, <'.join(tags)}>, but not <{child.tag:.40}>")
 
     def attribute(self, name: str, default: str | None = None) -> str:
+        """An attribute's value. Without a default it must be there."""
         found = next(
             (value for key, value in self.attributes.items() if key.lower() == name.lower()), default
         )
         return self.fail(f"<{self.tag:.40}> needs the attribute {name}") if found is None else found.strip()
 
     def fail(self, reason: str) -> NoReturn:
+        """Raise an error at this element's line."""
         raise ModelError(f"line {self.line}: {reason}")
 
     def at_line(self) -> AbstractContextManager[None]:

@@ -31,12 +31,14 @@ class Factor(NamedTuple):
 
 
 class FactorReader:
+    """Reads the factors in each section of a file, and keeps their entries within the limit."""
+
     def __init__(self, variables: Variables, policy: RowPolicy) -> None:
         self._variables, self._policy = variables, policy
         self._codes: dict[tuple[str, bool], int] = {}
         self._rule_count = 0
 
-    def network(self, section: Element, axis: Axis, given: Collection[Axis]) -> list[Factor]:
+    def distributions(self, section: Element, axis: Axis, given: Collection[Axis]) -> list[Factor]:
         """One factor for each variable on `axis`, parents before their children."""
         section.only("CondProb")
         waiting = [self._factor(element, axis, {*given, axis}) for element in section.children]
@@ -57,6 +59,7 @@ class FactorReader:
         return ordered
 
     def rewards(self, section: Element) -> list[Factor]:
+        """The terms of the reward, which add up."""
         section.only("Func")
         return [self._factor(element, None, set(Axis)) for element in section.children]
 
@@ -77,10 +80,10 @@ class FactorReader:
         blocks = [self._entry(entry, parents + children, children) for entry in table.children]
         rows = np.concatenate([np.zeros((0, len(parents + children) + 2), dtype=np.int64), *blocks])
         patterns, codes, lines = rows[:, :-2], rows[:, -2], rows[:, -1]
-        telling = [place for place, parent in enumerate(parents) if len(parent.values) > 1]
+        informative = [place for place, parent in enumerate(parents) if len(parent.values) > 1]
         together = _joint_index(patterns[:, len(parents) :], children)
-        rules = Rules(np.column_stack([patterns[:, telling], together]), codes, lines)
-        return Factor([parents[place] for place in telling], children, rules, element)
+        rules = Rules(np.column_stack([patterns[:, informative], together]), codes, lines)
+        return Factor([parents[place] for place in informative], children, rules, element)
 
     def _named(self, element: Element, allowed: Collection[Axis]) -> list[Variable]:
         variables = [self._variables.named(word.rstrip(","), element) for word in element.words()]

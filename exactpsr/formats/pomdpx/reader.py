@@ -1,86 +1,19 @@
-"""Flattening a POMDPX file.
-
-Every case that can happen is a row of a few integer arrays. Each factor in turn splits the cases by its
-child's possible values, so the work grows with the non-zero entries and never with the square of the states.
-"""
+"""A POMDPX file's sections, read into a system."""
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
-
-import numpy as np
 from flint import fmpq
 
-from exactpsr import limits
-from exactpsr.algebra.sparse import Indices, Scalar, spans
-from exactpsr.builders.assembly import Cells, all_ones, from_moves
-from exactpsr.builders.numbers.printing import Role
+from exactpsr.builders.assembly import all_ones
 from exactpsr.builders.numbers.python_values import to_discount
-from exactpsr.builders.numbers.rows import RowPolicy
-from exactpsr.errors import LimitError
 from exactpsr.formats.pomdpx.document import Element, parse
-from exactpsr.formats.pomdpx.factors import Factor, FactorReader
-from exactpsr.formats.pomdpx.variables import Axis, Variable, Variables, size_of
+from exactpsr.formats.pomdpx.factors import FactorReader
+from exactpsr.formats.pomdpx.flattening import Flattener
+from exactpsr.formats.pomdpx.variables import Axis, Variables
 from exactpsr.formats.source import Source
-from exactpsr.model.dynamics import Dynamics
-from exactpsr.model.rewards import ANY, Rewards
 from exactpsr.model.system import LinearSystem
 
 _SECTIONS = ("Variable", "InitialStateBelief", "StateTransitionFunction", "ObsFunction", "RewardFunction")
-_ROLES: dict[Axis, Role] = {Axis.STATE: "start", Axis.NEW_STATE: "transitions", Axis.OBSERVATION: "emissions"}
-
-
-class _Cases(NamedTuple):
-    """For each case: its flat index on each axis, its probability's code, and the case it was split from."""
-
-    flat: dict[Axis, Indices]
-    codes: Indices
-    origins: Indices
-
-    def select(self, cases: Indices) -> _Cases:
-        flat = {axis: indices[cases] for axis, indices in self.flat.items()}
-        return _Cases(flat, self.codes[cases], self.origins[cases])
-
-    def value(self, variable: Variable) -> Indices:
-        flat = self.flat[variable.axis]
-        # Looking up is quicker than dividing, and cases far outnumber states.
-        digits: Indices = np.arange(flat.max() + 1) // variable.stride % len(variable.values)
-        return digits[flat]
-
-    def joint(self, variables: Sequence[Variable]) -> Indices:
-        """The values of these variables as one number."""
-        index = np.zeros(len(self.codes), dtype=np.int64)
-        for variable in variables:
-            index = index * len(variable.values) + self.value(variable)
-        return index
-
-    def parent_values(self, factor: Factor) -> tuple[Indices, Indices]:
-        """The distinct rows of values that the factor's parents take, and which one each case has.
-
-        A factor may list many parents and use a few under each action. The others are taken as 0.
-        """
-        parents, patterns = factor.parents, factor.rules.patterns[:, :-1]
-        if size_of(parents) >= 2**63:
-            raise LimitError(
-                f"line {factor.element.line}: these parents have too many combinations of values"
-            )
-        place = next((place for place, parent in enumerate(parents) if parent.axis is Axis.ACTION), None)
-        if place is None:
-            index = self.joint(parents)
-        else:
-            # The last row is for the rules that hold under any action.
-            is_used = np.zeros((len(parents[place].values) + 1, len(parents)), dtype=bool)
-            np.logical_or.at(is_used, patterns[:, place], patterns != ANY)
-            is_used |= is_used[ANY]
-            is_used[:, place] = True
-            actions, index = self.value(parents[place]), np.zeros_like(self.codes)
-            for parent, used in zip(parents, is_used.T, strict=True):
-                index *= len(parent.values)
-                index += self.value(parent) * used[actions]
-        indices, inverse = _distinct(index)
-        return _digits(indices, parents), inverse
 
 
 def read_pomdpx(source: Source) -> LinearSystem:
@@ -94,22 +27,23 @@ def _system(source: Source) -> LinearSystem:
         root.fail(f"this is XML, but its root is <{root.tag:.40}> and not <pomdpx>")
     root.only("Description", "Discount", *_SECTIONS)
     variables = Variables(root.one("Variable"))
-    reader, flattener = FactorReader(variables, policy), _Flattener(variables, policy)
+    reader, flattener = FactorReader(variables, policy), Flattener(variables, policy)
     notes = list(variables.notes)
     is_mdp = variables.visible == variables.on[Axis.NEW_STATE]
     if section := root.optional("InitialStateBelief") if is_mdp else root.one("InitialStateBelief"):
-        start = flattener.start(reader.network(section, Axis.STATE, ()))
+        start = flattener.start(reader.distributions(section, Axis.STATE, ()))
     else:
         start = flattener.uniform_start()
         notes.append("there is no <InitialStateBelief>, so the start is taken to be uniform")
-    moving = reader.network(root.one("StateTransitionFunction"), Axis.NEW_STATE, (Axis.ACTION, Axis.STATE))
+    transitions = reader.distributions(
+        root.one("StateTransitionFunction"), Axis.NEW_STATE, (Axis.ACTION, Axis.STATE)
+    )
     section = root.one("ObsFunction") if variables.on[Axis.OBSERVATION] else root.optional("ObsFunction")
-    sensing = reader.network(section, Axis.OBSERVATION, tuple(Axis)) if section else []
+    observations = reader.distributions(section, Axis.OBSERVATION, tuple(Axis)) if section else []
     section = root.optional("RewardFunction")
-    paying = reader.rewards(section) if section else []
-    dynamics, rewards = flattener.tables(moving, sensing, paying)
-    seen_at_start = _Cases({Axis.NEW_STATE: start.columns}, start.codes, start.rows).joint(variables.visible)
-    if seen_at_start.min() < seen_at_start.max():
+    terms = reader.rewards(section) if section else []
+    dynamics, rewards = flattener.tables(transitions, observations, terms)
+    if flattener.varies_visibly(start):
         notes.append(
             "the fullyObs variables start at several values; they are first seen after the first action"
         )
@@ -125,118 +59,6 @@ def _system(source: Source) -> LinearSystem:
         discount=_discount(root.optional("Discount")),
         notes=tuple(notes),
     )
-
-
-class _Flattener:
-    def __init__(self, variables: Variables, policy: RowPolicy) -> None:
-        self._variables, self._policy, self._numbers = variables, policy, policy.numbers
-        self._states, self._actions = len(variables.states), len(variables.actions)
-
-    def _every(self, axis: Axis) -> _Cases:
-        """Each action with each state."""
-        actions, states = np.divmod(np.arange(self._actions * self._states), self._states)
-        return self._certain({Axis.ACTION: actions, axis: states}, len(states))
-
-    def start(self, factors: Sequence[Factor]) -> Cells:
-        cases = self._split(self._certain({}, 1), factors, Axis.STATE)
-        return Cells(cases.origins, cases.flat[Axis.STATE], cases.codes)
-
-    def uniform_start(self) -> Cells:
-        states = np.arange(self._states)
-        return Cells(0 * states, states, np.full_like(states, self._numbers.exact(fmpq(1, self._states))))
-
-    def tables(
-        self, moving: Sequence[Factor], sensing: Sequence[Factor], paying: Sequence[Factor]
-    ) -> tuple[tuple[Dynamics, ...], Rewards | None]:
-        """Each table is worked out on the fewest axes that its parents allow."""
-        sensed, paid = (
-            {parent.axis for part in kind for parent in part.parents} for kind in (sensing, paying)
-        )
-        departures, arrivals = self._every(Axis.STATE), self._every(Axis.NEW_STATE)
-        moves = self._split(departures, moving, Axis.NEW_STATE)
-        by_move = Axis.STATE in sensed or {Axis.STATE, Axis.OBSERVATION} <= paid
-        emissions = self._split(moves if by_move else arrivals, sensing, Axis.OBSERVATION)
-        # The visible state leads the observation, so the strides of the sensors stay as they are.
-        sensors = size_of(self._variables.on[Axis.OBSERVATION])
-        emissions.flat[Axis.OBSERVATION] += emissions.joint(self._variables.visible) * sensors
-        cases = next(cases for cases in (departures, arrivals, moves, emissions) if paid <= cases.flat.keys())
-        return self._dynamics(moves, emissions, by_move), self._rewards(paying, cases) if paying else None
-
-    def _split(self, cases: _Cases, factors: Sequence[Factor], axis: Axis) -> _Cases:
-        """Each case with each value on `axis` that it can lead to, sorted by the case and then that value."""
-        cases = self._certain({**cases.flat, axis: np.zeros_like(cases.codes)}, len(cases.codes))
-        for factor in factors:
-            keys, rows = cases.parent_values(factor)
-            cells = self._distributions(factor, keys, _ROLES[axis])
-            bounds = np.searchsorted(cells.rows, np.arange(len(keys) + 1))
-            counts = np.diff(bounds)[rows]
-            limits.require(int(counts.sum()), limits.TABLE_ENTRIES, "non-zero entries in a flattened table")
-            entries = bounds[rows]
-            if counts.max() > 1:
-                owners, entries = spans(entries, counts)
-                cases = cases.select(owners)
-            strides = np.array([child.stride for child in factor.children])
-            cases.flat[axis] += (_digits(cells.columns, factor.children) @ strides)[entries]
-            cases = cases._replace(codes=self._combine(operator.mul, cases.codes, cells.codes[entries]))
-        return cases.select(np.lexsort((cases.flat[axis], cases.origins)))
-
-    def _combine(
-        self, operation: Callable[[Scalar, Scalar], Scalar], left: Indices, right: Indices
-    ) -> Indices:
-        width = int(right.max()) + 1
-        pairs, inverse = _distinct(left * width + right)
-        return self._numbers.combine(operation, *np.divmod(pairs, width))[inverse]
-
-    def _dynamics(self, moves: _Cases, emissions: _Cases, by_move: bool) -> tuple[Dynamics, ...]:
-        states, values = self._states, self._numbers.values
-        emitted = Cells(emissions.origins, emissions.flat[Axis.OBSERVATION], emissions.codes)
-        transitions = Cells(moves.origins, moves.flat[Axis.NEW_STATE], moves.codes)
-        found, first = [], 0
-        for action in range(self._actions):
-            moving = transitions.matrix(action * states, (states, states), values)
-            height = len(moving.rows) if by_move else states
-            seeing = emitted.matrix(first, (height, len(self._variables.observations)), values)
-            found.append(from_moves(moving, seeing) if by_move else Dynamics.ordinary(moving, seeing))
-            first += height
-        return tuple(found)
-
-    def _rewards(self, factors: Sequence[Factor], cases: _Cases) -> Rewards:
-        total = np.zeros_like(cases.codes)
-        for factor in factors:
-            keys, rows = cases.parent_values(factor)
-            codes = factor.rules.codes_at(np.column_stack([keys, np.zeros(len(keys), dtype=np.int64)]))
-            total = self._combine(operator.add, total, codes[rows])
-        paid = np.flatnonzero(total)
-        columns = [cases.flat[axis][paid] if axis in cases.flat else np.full(len(paid), ANY) for axis in Axis]
-        return Rewards(np.column_stack(columns), *self._numbers.compact(total[paid]))
-
-    def _certain(self, flat: dict[Axis, Indices], count: int) -> _Cases:
-        return _Cases(flat, np.full(count, self._numbers.one), np.arange(count))
-
-    def _distributions(self, factor: Factor, keys: Indices, role: Role) -> Cells:
-        def describe(row: int) -> str:
-            pairs = zip(factor.parents, keys[row].tolist(), strict=True)
-            given = ", ".join(f"{parent.name} = {parent.values[value]}" for parent, value in pairs)
-            children = " ".join(child.name for child in factor.children)
-            return f"the distribution of {children}{' given ' * bool(given)}{given}"
-
-        place = f"line {factor.element.line}: "
-        return factor.rules.distributions(keys, size_of(factor.children), self._policy, describe, place, role)
-
-
-def _distinct(keys: Indices) -> tuple[Indices, Indices]:
-    """The distinct keys in order, and each key's place among them. Small keys need no sorting."""
-    if keys.max() > 4 * len(keys):
-        return np.unique(keys, return_inverse=True)
-    occurs = np.bincount(keys) > 0
-    return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[keys]
-
-
-def _digits(indices: Indices, variables: Sequence[Variable]) -> Indices:
-    """The opposite of `_Cases.joint`: a column for each variable."""
-    if not variables:
-        return np.zeros((len(indices), 0), dtype=np.int64)
-    return np.column_stack(np.unravel_index(indices, [len(variable.values) for variable in variables]))
 
 
 def _discount(element: Element | None) -> fmpq | None:

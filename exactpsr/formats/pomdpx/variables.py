@@ -71,6 +71,7 @@ class Variables:
         self.observations = _flat_names(seen)
 
     def named(self, name: str, element: Element) -> Variable:
+        """The variable of this name, to which `element` refers."""
         return self.by_name.get(name) or element.fail(f"{excerpt(name)} is not a declared variable")
 
     def _declare(
@@ -89,6 +90,7 @@ class Variables:
 
 
 def size_of(variables: Sequence[Variable]) -> int:
+    """The number of combinations of these variables' values."""
     return math.prod(len(variable.values) for variable in variables)
 
 
