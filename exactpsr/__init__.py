@@ -64,6 +64,10 @@ _HOMES = {
     "ModelError": "errors",
     "SequenceError": "errors",
     "problems": "formats.bundled",
+    "Arrays": "builders.arrays",
+    "DynamicsMatrix": "api.matrix",
+    "Precision": "model.precision",
+    "Uncertainty": "model.precision",
     "Steps": "model.alphabet",
     "plot_crosschecks": "report.plots",
 }
@@ -85,6 +89,7 @@ if TYPE_CHECKING:
     from exactpsr.api.learn import learn as learn
     from exactpsr.api.load import load as load
     from exactpsr.api.log import Log as Log
+    from exactpsr.api.matrix import DynamicsMatrix as DynamicsMatrix
     from exactpsr.api.matrix import matrix as matrix
     from exactpsr.api.paper_learners import PaperResult as PaperResult
     from exactpsr.api.paper_learners import learn_from_oracle as learn_from_oracle
@@ -108,6 +113,7 @@ if TYPE_CHECKING:
     from exactpsr.api.verdicts import ModelVerdict as ModelVerdict
     from exactpsr.api.verdicts import Verdict as Verdict
     from exactpsr.api.verify import verify as verify
+    from exactpsr.builders.arrays import Arrays as Arrays
     from exactpsr.certificate.judgement import Witness as Witness
     from exactpsr.errors import ExactPSRError as ExactPSRError
     from exactpsr.errors import ImpossibleHistoryError as ImpossibleHistoryError
@@ -124,6 +130,8 @@ if TYPE_CHECKING:
     from exactpsr.formats.bundled import problems as problems
     from exactpsr.learners.findings import FoundMemory as FoundMemory
     from exactpsr.model.alphabet import Steps as Steps
+    from exactpsr.model.precision import Precision as Precision
+    from exactpsr.model.precision import Uncertainty as Uncertainty
     from exactpsr.report.plots import plot_crosschecks as plot_crosschecks
     from exactpsr.verification.judgements import Diagnosis as Diagnosis
     from exactpsr.verification.judgements import StepError as StepError

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import ZERO, Indices, Scalar, SparseMatrix, Vector, combine, spans
-from exactpsr.builders.assembly import Cells, all_ones, from_moves
+from exactpsr.algebra.sparse import ZERO, Indices, Scalar, SparseMatrix, Vector, combine
+from exactpsr.builders.assembly import Cells, all_ones, from_moves, select_rows
 from exactpsr.builders.availability import UNAVAILABLE, unused_name
 from exactpsr.builders.inputs import Inputs, Options, Reading, as_list, name_of
 from exactpsr.builders.numbers.python_values import NumberLike, plain_number
@@ -251,17 +251,12 @@ class _Moves(NamedTuple):
                 moves.append((move[0], columns[move[1:]]))
                 totals.append(total)
                 row_of_move.append(emitted)
-        used, row_ids = np.unique(row_of_move, return_inverse=True)
-        chosen = [sorted(rows[row].items()) for row in used.tolist()]
-        _, seen, codes = _cells([(0, o, numbers.exact(chance)) for row in chosen for o, chance in row])
-        lengths = np.array(list(map(len, chosen)))
-        owners, entries = spans((np.cumsum(lengths) - lengths)[row_ids], lengths[row_ids])
+        entries = [(row, o, numbers.exact(rows[row][o])) for row in set(row_of_move) for o in rows[row]]
+        distinct = SparseMatrix.from_codes((len(rows), self.width), *_cells(entries), numbers.values)
         states, arrivals = np.array(moves).T
         return from_moves(
             SparseMatrix.from_entries((size, len(columns)), states, arrivals, totals),
-            SparseMatrix.from_codes(
-                (len(moves), self.width), owners, seen[entries], codes[entries], numbers.values
-            ),
+            select_rows(distinct, np.array(row_of_move)),
             np.array([target for target, _ in columns]),
         )
 

@@ -111,8 +111,8 @@ class Scheme:
     def for_memory(cls, alphabet: Alphabet, name: str | None) -> Scheme:
         """The fixed-length scheme that has a memory with this name; with no name, the plain PSR's."""
         text = "" if name is None else str(name).strip()
-        if text.partition(" ")[0] == START_SIGN:
-            return cls(alphabet, 2 * len(alphabet.word(text.removeprefix(START_SIGN))) + 1)
+        if (history := _startup_history(alphabet, text)) is not None:
+            return cls(alphabet, 2 * len(history) + 1)
         suffixes = read_suffixes(alphabet, text) or [()]
         if len(suffixes) > 1:
             raise InputError(f"{excerpt(text)} has several suffixes, so give its scheme too (--memory)")
@@ -148,8 +148,8 @@ class Scheme:
     def find(self, name: str) -> Memory:
         """The memory with this name, or the one that a history ending in this suffix has."""
         text = str(name).strip()
-        if text.partition(" ")[0] == START_SIGN:
-            return self.of_word(self.alphabet.word(text.removeprefix(START_SIGN)))
+        if (history := _startup_history(self.alphabet, text)) is not None:
+            return self.of_word(history)
         found = set(map(self.locate, read_suffixes(self.alphabet, text)))
         if len(found) != 1 or is_startup(next(iter(found))):
             raise SequenceError(
@@ -196,6 +196,12 @@ class Scheme:
             for letter, options in enumerate(zip(*(self.following((s,)) for s in memory), strict=True)):
                 if is_startup(options[0]) or any(option is not options[0] for option in options):
                     yield memory, letter
+
+
+def _startup_history(alphabet: Alphabet, name: str) -> Word | None:
+    """The whole history that a start-up memory's name holds, or None for any other name."""
+    sign, _, history = name.partition(" ")
+    return alphabet.word(history) if sign == START_SIGN else None
 
 
 def _read_memories(alphabet: Alphabet, text: str) -> list[list[Suffix]]:

@@ -28,15 +28,20 @@ def learned_record(learned: LearningResult) -> dict[str, Any]:
 
 def learned_lines(learned: LearningResult) -> list[str]:
     rows = [
-        [clipped(m.memory, 30), str(m.rank), listed(m.core_tests, m.rank, WIDTH // 2)]
+        [
+            clipped(learned.model.alphabet.show_memory(m.memory), 30),
+            str(m.rank),
+            listed(m.core_tests, m.rank, WIDTH // 2),
+        ]
         for m in learned.memories[:_MOST_MEMORIES]
     ]
     unlisted = len(learned.memories) - len(rows)
+    landmarks = [learned.model.alphabet.show_memory(memory.memory) for memory in learned.landmarks]
     return [
         f"Learned a model of dimension {len(learned.model.final)} from {counted(learned.steps, 'step')} "
         f"in {counted(learned.episodes, 'episode')}. Estimated, not proved:",
         f"rank {learned.rank}, core tests: {listed(learned.core_tests, learned.rank, WIDTH - 25)}",
-        f"landmarks: {_names([memory.memory for memory in learned.landmarks], WIDTH - 25)}",
+        f"landmarks: {_names(landmarks, WIDTH - 25)}",
         "",
         *table([["memory", "rank", "core tests"], *rows], right=[1]),
         *([f"… and {unlisted:,} more; --json lists them"] if unlisted else []),

@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from exactpsr.algebra.exact import Subspace, express, from_flint, to_flint
-from exactpsr.algebra.sparse import ONE, ZERO, Scalar, SparseMatrix, Vector, combine, times
+from exactpsr.algebra.sparse import ONE, ZERO, Scalar, SparseMatrix, Vector, combine, magnitude, times
 from exactpsr.certificate import encoding
 from exactpsr.model.alphabet import EMPTY
 from exactpsr.structure.certificates import CertificateWriter, ExtraClaim
@@ -31,7 +31,7 @@ def reward_error(rewards: Sequence[Vector], outcomes: Subspace) -> Scalar:
     else:
         nearest = _projections(rewards, outcomes.basis.by_row, outcomes.width)
         residuals = [combine([(ONE, r), (-ONE, near)]) for r, near in zip(rewards, nearest, strict=True)]
-    return max((abs(value) for residual in residuals for value in residual.values()), default=ZERO)
+    return max((magnitude(value) for residual in residuals for value in residual.values()), default=ZERO)
 
 
 def _projections(vectors: Sequence[Vector], basis: Sequence[Vector], width: int) -> list[Vector]:
