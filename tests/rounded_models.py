@@ -68,12 +68,22 @@ def sparse_mixture(rng, states, rank, actions=2, observations=4):
     return Meant(weights @ patterns / 2, sparse_rows(rng, actions, states, observations), first(states), rank)
 
 
-def unseen_factor(rng, states, rank, actions=2, observations=4, spread=1.0):
+def unseen_factor(rng, states, rank, actions=2, observations=4, staying=0.0):
     unseen = states // rank
-    other = rows(rng, unseen, unseen, spread=spread)
+    other = staying * np.eye(unseen) + (1 - staying) * rows(rng, unseen, unseen, spread=1)
     T = np.array([np.kron(seen, other) for seen in rows(rng, actions, rank, rank, spread=0.3)])
     O = np.repeat(rows(rng, actions, rank, observations, spread=0.3), unseen, axis=1)
     return Meant(T, O, first(rank * unseen), rank)
+
+
+def slow_unseen_factor(rng, states, rank):
+    return unseen_factor(rng, states, rank, actions=1, observations=3, staying=0.99)
+
+
+def emits_first(rng, states, rank):
+    """An HMM whose state emits before it moves, with transitions of low rank."""
+    T, emissions = mixture(rng, states, rank, actions=1).T, rows(rng, states, 3)
+    return Meant(T, np.broadcast_to(emissions[:, None], (1, states, states, 3)), first(states), rank + 1)
 
 
 def split(rng, small, states):
@@ -153,6 +163,15 @@ def long_lock(rng, states, rank, length=20):
     return Meant(T, O, first(size), length + rank)
 
 
+LOW_RANK = (
+    mixture, softmax_mixture, sparse_mixture, unseen_factor, slow_unseen_factor,
+    lumpable, lumpable_hmm, lumpable_ring, with_landmarks, emits_first,
+)  # fmt: skip
+RARELY_REACHED = (rare_failure, quiet_failure, single_failure, slow_drift, long_lock)
+FULL_RANK = (full, full_softmax)
+FAMILIES = {family.__name__: family for family in (*LOW_RANK, *RARELY_REACHED, *FULL_RANK)}
+
+
 def as_text(meant, spelling):
     def spell(number):
         is_too_rare = 0 < number <= 1e-8 and np.isclose(number, 1e-8, rtol=1e-12, atol=0)
@@ -167,11 +186,22 @@ def as_text(meant, spelling):
     return "\n".join(lines) + "\n"
 
 
-def rounded(meant, spelling, folder):
-    """The system that a user gets by saving the model with this spelling, or passing it as such floats."""
+def as_floats(table, spelling):
+    """An array of such floats, or of the text that this spelling gives."""
     if spelling.startswith("float"):
-        T, O, start = (np.asarray(table, dtype=spelling) for table in meant[:3])
-        return exactpsr.System.from_arrays(T, O, start)
+        return np.asarray(table, dtype=spelling)
+    return np.vectorize(lambda number: repr(float(number)) if spelling == "repr" else spelling % number)(
+        table
+    )
+
+
+def rounded(meant, spelling, folder, **options):
+    """The system that a user gets by saving the model with this spelling, or passing it as such floats."""
+    if meant.O.ndim == 4:
+        tables = [as_floats(table, spelling) for table in (meant.start, meant.T[0], meant.O[0, :, 0])]
+        return exactpsr.System.from_hmm(*tables, row_tolerance="1e-4")
+    if spelling.startswith("float"):
+        return exactpsr.System.from_arrays(*(as_floats(table, spelling) for table in meant[:3]))
     path = folder / "rounded.pomdp"
     path.write_text(as_text(meant, spelling))
-    return exactpsr.load(path)
+    return exactpsr.load(path, **options)

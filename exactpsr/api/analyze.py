@@ -6,14 +6,17 @@ from exactpsr.api._promotion import promote
 from exactpsr.api.load import open_model
 from exactpsr.api.psr import MemoryPSR
 from exactpsr.api.system import System
+from exactpsr.approximation.analysis import RoundedAnalysis, analysis_within_rounding
 from exactpsr.formats.files import PathLike
 from exactpsr.model.memory import SchemeLike
-from exactpsr.structure.analysis import AnalysisResult, certified_analysis
 from exactpsr.structure.reward_psr import certified_reward_psr
 
 
-class Analysis(AnalysisResult):
+class Analysis(RoundedAnalysis):
     """The ranks, core tests, memories and landmarks that `analyze` found. It prints as a short report.
+
+    If `bound` is not None, the model's numbers were rounded, and all but `system`, `rank_as_written` and
+    `rank_at_least` describe a model of lower rank within that rounding.
 
     Attributes
     ----------
@@ -69,6 +72,9 @@ def analyze(
     for memories follows James, Wolfe and Singh, "Combining Memory and Landmarks with Predictive State
     Representations", IJCAI 2005.
 
+    If a model's numbers were rounded and a clear gap shows a lower rank, the answer is that within rounding.
+    Load the model with `literal=True` or `binary_floats=True` to take every digit as meant.
+
     Parameters
     ----------
     model
@@ -95,5 +101,6 @@ def analyze(
     """
     system = open_model(model, any_start)
     return promote(
-        certified_analysis(system, memory, any_start=any_start, rewards=rewards, effort=effort), Analysis
+        analysis_within_rounding(system, memory, any_start=any_start, rewards=rewards, effort=effort),
+        Analysis,
     )

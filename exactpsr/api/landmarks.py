@@ -2,9 +2,10 @@
 
 from exactpsr.api.load import open_model
 from exactpsr.api.system import System
+from exactpsr.approximation.analysis import landmarks_within_rounding
 from exactpsr.arguments import whole_number
 from exactpsr.formats.files import PathLike
-from exactpsr.structure.landmarks import Landmarks, shortest_landmarks
+from exactpsr.structure.landmarks import Landmarks
 
 DEFAULT_LENGTH = 3
 
@@ -35,6 +36,6 @@ def landmarks(
     >>> [landmark.memory for landmark in landmarks("tiger", 2)][:2]
     ['open-left tiger-left', 'open-left tiger-right']
     """
-    return shortest_landmarks(
+    return landmarks_within_rounding(
         open_model(model, any_start), whole_number(length, "length", least=0), any_start
     )

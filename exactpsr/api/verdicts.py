@@ -111,6 +111,9 @@ class EquationVerdict(Verdict, EquationJudgement):
     ----------
     in_every_state : bool or None
         Whether it holds in each hidden state too, and not only at histories. None if the model is a PSR.
+    lower_bound : float or None
+        With a tolerance or within rounding, the largest difference of the sides that was found at a history.
+        `bound` is then the proved bound on that difference at every history.
 
     Examples
     --------

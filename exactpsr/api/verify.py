@@ -19,15 +19,14 @@ from exactpsr.api.verdicts import (
     Verdict,
     public_verdict,
 )
+from exactpsr.approximation.verdicts import core_verdict, equation_verdict
 from exactpsr.certificate.judgement import Judgement
 from exactpsr.errors import InputError
 from exactpsr.formats.files import PathLike
 from exactpsr.model.alphabet import SequenceLike
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem
-from exactpsr.projection.claims import verify_core
 from exactpsr.projection.scope import Scope
-from exactpsr.projection.typed_claims import verify_typed
 from exactpsr.verification.comparison import compare
 
 if TYPE_CHECKING:
@@ -108,7 +107,9 @@ def verify(
     horizon : int, optional
         Compare a candidate on sequences of up to this many steps. With a tolerance, the default is 100.
     tolerance : number or str, optional
-        The largest distance that is allowed. The default is 1e-6 for floats, and 0 for an exact claim.
+        The largest distance that is allowed, or the most that an equation's sides may differ at any history.
+        The default is 1e-6 for floats, and 0 for an exact claim. If the model's rank is within rounding, an
+        equation or a core set may by default err by as much as the rounding explains.
     rewards : bool
         Compare two POMDPs' expected rewards too.
     by_position : bool
@@ -140,8 +141,8 @@ def verify(
         )
     if candidate is None and (rewards or by_position or horizon is not None):
         raise InputError("--rewards, --by-position and --horizon go with a candidate model")
-    if candidate is None and tolerance is not None:
-        raise InputError("--tolerance goes with a candidate model")
+    if candidate is None and equation is None and tolerance is not None:
+        raise InputError("--tolerance goes with a candidate model or an equation")
     system = open_model(model, any_start)
     other = None if candidate is None else open_candidate(candidate)
     verdict: Judgement
@@ -150,9 +151,9 @@ def verify(
             system, other, horizon=horizon, tolerance=tolerance, rewards=rewards, by_position=by_position
         )
     elif equation is None and core is not None:
-        verdict = verify_core(Scope(system, any_start, memory, at), system.alphabet.words(core))
+        verdict = core_verdict(Scope(system, any_start, memory, at), system.alphabet.words(core))
     else:
-        verdict = verify_typed(Scope(system, any_start, memory, at), equation, core)
+        verdict = equation_verdict(Scope(system, any_start, memory, at), equation, core, tolerance)
     # A floating-point candidate's verdict says itself which reading of the model it is about.
     sides = () if isinstance(other, FloatSystem) and system.as_typed else (system, other)
     scaled = [

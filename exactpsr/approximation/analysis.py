@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from exactpsr.algebra.sparse import Scalar
+from exactpsr.algebra.sparse import Scalar, Vector
 from exactpsr.model.memory import SchemeLike
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.analysis import AnalysisResult, certified_analysis
-from exactpsr.structure.decomposition import Decomposition
 from exactpsr.structure.landmarks import Landmarks, shortest_landmarks
 
 if TYPE_CHECKING:
@@ -77,10 +76,8 @@ class RoundedAnalysis(AnalysisResult):
         return self._reduction is not None and len(self._reduction.states) < len(self.system.states)
 
     @property
-    def _as_written(self) -> Decomposition:
-        return (
-            self._rounding.written.decomposition if self._rounding and self._reduction else self.decomposition
-        )
+    def _outcomes_by_state(self) -> list[Vector]:
+        return self._reduction.embedding().by_row if self._reduction else super()._outcomes_by_state
 
     @property
     def _reduction(self) -> Reduction | None:
@@ -92,7 +89,12 @@ class RoundedAnalysis(AnalysisResult):
 
 
 def analysis_within_rounding(
-    system: LinearSystem, memory: SchemeLike, *, any_start: bool, rewards: bool, effort: int
+    system: LinearSystem,
+    memory: SchemeLike,
+    *,
+    any_start: bool = False,
+    rewards: bool = False,
+    effort: int = 1,
 ) -> RoundedAnalysis:
     """The certified analysis of the model within rounding if there is one, and else of the system itself."""
     rounding = rounding_of(system, any_start)

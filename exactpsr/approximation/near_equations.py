@@ -48,6 +48,11 @@ class Tolerance:
     refused: fmpq
     name: str
 
+    @classmethod
+    def given(cls, limit: fmpq) -> Tolerance:
+        """The tolerance that a user gave."""
+        return cls(limit, limit, _text(limit))
+
 
 @dataclass(frozen=True)
 class _Proof:
@@ -119,7 +124,7 @@ class _Comparison:
         if witness and error_of(witness) > self.tolerance.refused:
             summary = f"the equation does not hold within {name}: the sides differ by more at a history"
             return self._judgement("refuted", summary, best, witness)
-        lower = at_least(nearest_float(error_of(witness)) * (1 - EPSILON)) if witness else "0"
+        lower = at_least(_seen(witness))
         upper = f"at most {_text(best.bound)}" if best else "no upper bound is proved"
         summary = f"over {where}, the largest difference of the sides is at least {lower}, and {upper}"
         return self._judgement("undecided", f"the equation may hold within {name}: {summary}", best, witness)
@@ -189,6 +194,7 @@ class _Comparison:
             summary=summary,
             witness=witness,
             bound=nearest_float(proof.bound) if proof else None,
+            lower_bound=_seen(witness),
             in_every_state=largest <= self.tolerance.accepted
             if self.scope.system.has_hidden_states
             else None,
@@ -212,6 +218,11 @@ class _Comparison:
             }
         claim = equation_claim(self.found, self.memory, self.sides, verdict) | {"tolerance": str(bound)}
         return write_certificate(self.found, ExtraClaim("near_equation", "near_equation", claim, evidence))
+
+
+def _seen(witness: Witness | None) -> float:
+    """A float that is not above the difference of the sides at a history."""
+    return nearest_float(error_of(witness)) * (1 - EPSILON) if witness else 0.0
 
 
 def _exact(decimal: str) -> fmpq:

@@ -7,13 +7,15 @@ the vector of ones, strongest directions first, and each direction has length 1 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from exactpsr.algebra.intervals import TINY
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.approximation.float_pomdp import FloatPOMDP
+from exactpsr.approximation.lumping import alike_states
 from exactpsr.approximation.mixtures import (
     ALLOWANCE,
     GAP,
@@ -32,6 +34,7 @@ _BAND = 8
 _SUSPECTED_GAP = 10
 _SURELY_MEANT = 1e-2
 _MOST_REFINEMENTS = 30
+_REFIT_WORK = 30_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +72,23 @@ class StateMixtures:
         errors = np.abs(self.weights @ operators - self.images).sum(axis=2)
         return float((errors / self.noise).max()) / ALLOWANCE
 
+    def sparsest(self) -> StateMixtures | None:
+        """With as many weights set to zero as the rounding allows. None if it does not explain the errors."""
+        options = (replace(self, weights=weights) for weights in sparser_weights(self.weights))
+        best = sparsest_fit([(each.weights, each.misfit(each.operators)) for each in options])
+        return None if best is None else replace(self, weights=best)
+
+    def refitted(self) -> StateMixtures:
+        """With each state's weights fitted again, trusting each of its steps as far as it is precise.
+
+        Where rounding is relative, a very rare step is known far better than the others.
+        """
+        trust = np.repeat(1 / self.noise.T, len(self.representatives), axis=1)[:, :, None]
+        errors = np.hstack(list(self.images - self.weights @ self.operators))[:, :, None]
+        basis, triangle = np.linalg.qr(trust * np.hstack(list(self.operators)).T)
+        changes = np.linalg.pinv(triangle, rcond=1e-15) @ (basis.transpose(0, 2, 1) @ (trust * errors))
+        return replace(self, weights=self.weights + changes[:, :, 0])
+
 
 class OutcomeSearch:
     """Looks for a gap in the outcome vectors of a rounded model, over a set of states that is closed."""
@@ -79,7 +99,7 @@ class OutcomeSearch:
         assert precision is not None
         largest = model.chances[:, states].max(axis=1, keepdims=True)
         noise = model.step_noise(precision)[:, states]
-        self.noise: Floats = noise + FLOAT_NOISE * largest + np.finfo(float).tiny
+        self.noise: Floats = noise + FLOAT_NOISE * largest + TINY
         self.start_noise = float(precision.start.absolute) * len(states) ** 0.5 + float(
             precision.start.relative
         )
@@ -100,10 +120,20 @@ class OutcomeSearch:
         The outcome vectors are made to hold the independent vectors `seeds` too.
         """
         fixed = np.linalg.qr(np.column_stack([np.ones(len(self.states)), *seeds]))[0]
-        for grown in self._suspected_spans(fixed, most):
+        lumped = None if seeds else self._lumped(most)
+        for grown in self._suspected_spans(fixed, len(lumped.representatives) - 1 if lumped else most):
             if (basis := self._refined(grown, fixed)) is not None and (found := self._fitted(basis)):
                 return found
-        return None
+        return lumped
+
+    def _lumped(self, most: int) -> StateMixtures | None:
+        """One representative for each class of states, if the classes differ far more than their members."""
+        classes = alike_states(self.before, GAP * self.noise, most)
+        if classes is None:
+            return None
+        representatives = np.sort(np.unique(classes, return_index=True)[1])
+        found = StateMixtures(self, representatives, 1.0 * (classes[:, None] == classes[representatives]))
+        return found if found.misfit(found.operators) <= 1 else None
 
     def _images(self, basis: Floats) -> Floats:
         return np.hstack(list(self.before(basis) / self._step_sizes[:, :, None]))
@@ -142,9 +172,9 @@ class OutcomeSearch:
 
     def _fitted(self, basis: Floats) -> StateMixtures | None:
         """The states as mixtures that span the same space, if their errors are those of rounding."""
-        representatives, options = independent_rows(basis, basis.shape[1]), []
-        for weights in sparser_weights(mixture_weights(basis, representatives)):
-            mixtures = StateMixtures(self, representatives, weights)
-            options.append((weights, mixtures.misfit(mixtures.operators)))
-        best = sparsest_fit(options)
-        return None if best is None else StateMixtures(self, representatives, best)
+        representatives = independent_rows(basis, basis.shape[1])
+        fitted = StateMixtures(self, representatives, mixture_weights(basis, representatives))
+        if found := fitted.sparsest():
+            return found
+        is_affordable = fitted.images.size * len(representatives) ** 2 <= _REFIT_WORK
+        return fitted.refitted().refitted().sparsest() if is_affordable else None

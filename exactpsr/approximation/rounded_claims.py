@@ -93,8 +93,9 @@ class RoundedClaims:
             for terms, error, upper, in_states in zip(
                 fitted, errors, bounds.upper, bounds.in_every_state, strict=True
             ):
-                bound = float(min(upper, in_states)) if error else 0.0
-                solutions.append(Solution(terms, True if not error or in_states <= upper else None, bound))
+                is_general = not error or in_states <= 1.001 * upper
+                bound = float(in_states if is_general else upper) if error else 0.0
+                solutions.append(Solution(terms, True if is_general else None, bound))
         return solutions
 
     def verify_core(self, tests: Sequence[Word]) -> CoreJudgement:
@@ -123,8 +124,8 @@ class RoundedClaims:
             bound=bound,
             rank=len(own),
             spanned=len(kept),
-            impossible=[each.test for each in dependencies if not each.exact_terms],
-            dependent=[each for each in dependencies if each.exact_terms],
+            impossible=[each.test for each in dependencies if not each._terms],
+            dependent=[each for each in dependencies if each._terms],
             completion=list(map(steps, self._completion(psr, memory, [tests[index] for index in kept]))),
             certificate=agreed and self.rounding.certificate(agreed),
         )

@@ -15,7 +15,7 @@ from exactpsr.approximation.mixtures import GAP, left_singular
 from exactpsr.approximation.outcome_search import OutcomeSearch
 from exactpsr.approximation.reduction import HORIZON, Reduction, find_beliefs, reduced_model
 from exactpsr.approximation.sequences import unit_rows
-from exactpsr.certificate import checker, encoding
+from exactpsr.certificate import encoding, fast
 from exactpsr.certificate.encoding import Record
 from exactpsr.model.floats import rounded_vector
 from exactpsr.model.precision import Precision
@@ -119,5 +119,5 @@ class Rounding:
             "evidence": self.reduction.evidence(),
         }
         announce("checking the bound")
-        checker.check(certificate)
+        fast.check(certificate)
         return certificate

@@ -643,12 +643,91 @@ def check_core_set(analysis: Analysis, claim: Json, evidence: Json) -> str:
     return f"the file's list of {len(tests)} is {'' if is_core else 'not '}a core set{scope}"
 
 
+def reachable(model: Model, seeds: Iterable[int]) -> set[int]:
+    """The states that non-zero entries lead to from these, in a model that must be a POMDP."""
+    require(not model.parameters and not model.caveats(), "pomdp", "the model is not a POMDP in numbers")
+    following: dict[int, set[int]] = defaultdict(set)
+    for (_, rows, arrivals, _), _, targets in model.dynamics:
+        for state, arrival in zip(rows, arrivals, strict=True):
+            following[state].add(targets[arrival])
+    found, newest = set(seeds), set(seeds)
+    while newest := set().union(*(following[state] for state in newest)) - found:
+        found |= newest
+    return found
+
+
+def before(model: Model, action: int, columns: Matrix, width: int, convert: Callable[..., Number]) -> Matrix:
+    """G[a,o] times `columns` for every o, side by side, once `convert` has been applied to T and to O."""
+    *tables, targets = model.dynamics[action]
+    moves, emissions = (from_cells(list(map(convert, table[0])), *table[1:]) for table in tables)
+    emitted = {
+        j: {o * width + i: p * x for o, p in row.items() for i, x in columns.get(targets[j], {}).items()}
+        for j, row in emissions.items()
+    }
+    return model.product(moves, emitted)
+
+
+def check_near_equation(analysis: Analysis, claim: Json, evidence: Json) -> str:
+    memory, left, right, verdict, tolerance = fields(claim, "memory left right verdict tolerance")
+    model, (space, scope) = analysis.model, analysis.scope(memory)
+    terms = [
+        (t, model.rational(c) * sign) for sign, side in ((1, left), (-1, right)) for t, c in side.items()
+    ]
+    limit, is_refuted = model.rational(tolerance), type(evidence) is str
+    same(verdict, "refuted" if is_refuted else "verified", "near-verdict", "the verdict")
+    require(not model.parameters and limit >= 0, "near-tolerance", "the tolerance is negative, or generic")
+
+    def beside_final(terms: list[tuple[Json, Number]]) -> Matrix:
+        """Two columns: f, and the vector of the combination."""
+        outcomes = {i: model.walk(t, False) for i, t in enumerate(model.words([t for t, _ in terms], False))}
+        return transposed({0: model.final, 1: times(dict(enumerate(c for _, c in terms)), outcomes)})
+
+    def is_within(row: Vector) -> bool:
+        return bool(abs(row.get(1, 0)) <= limit * abs(row.get(0, 0)))
+
+    if is_refuted:
+        (history,) = model.words([evidence], True, analysis.any_start)
+        row = times(model.walk(history, True), beside_final(terms))
+        is_far = 0 in row and analysis.scheme.memory_of(history) == memory and not is_within(row)
+        require(is_far, "near-witness", "the history is impossible, has another memory, or is no witness")
+        return f"the file's equation is not within {tolerance} at some history{scope}"
+    remainder, split = fields(evidence, "remainder split")
+    rest = [(test, model.rational(c)) for test, c in remainder.items()]
+    is_same = analysis.vanishes(terms + [(test, -c) for test, c in rest], space)
+    require(is_same, "near-remainder", "the sides do not differ by the remainder")
+    if split is None:
+        extremes = (sum(c for test, c in rest if test == "ε" or c * sign > 0) for sign in (1, -1))
+        require(max(map(abs, extremes)) <= limit, "near-coefficients", "the remainder can be too large")
+        return f"the file's equation is within {tolerance} at every history{scope}"
+    states = reachable(model, range(model.size) if analysis.any_start else model.start)
+    suffixes = analysis.scheme.groups.get(memory) or [() if memory == "ε" else tuple(memory.split(" "))]
+    observations, split = list(model.observations), set(map(model.suffix, listing(split, str)))
+    pending: list[tuple[Names, Matrix]] = [((), beside_final(rest))]
+    for ending, rows in pending:  # the list grows as it is read
+        if not any(ending in ends(suffix) or suffix in ends(ending) for suffix in suffixes):
+            continue
+        is_own = any(suffix in ends((START, *ending)) for suffix in suffixes)
+        if ending not in split or (is_own and analysis.any_start):
+            is_near = all(is_within(rows[state]) for state in states & rows.keys())
+            require(is_near, "near-states", f"the sides can be too far apart after {spell(ending)}")
+        elif is_own:
+            is_near = is_within(times(model.start, rows))
+            require(is_near, "near-history", f"the sides are too far apart after {spell(ending)}")
+        for action, index in model.actions.items() if ending in split else ():
+            longer: dict[int, Matrix] = defaultdict(dict)
+            for column, vector in transposed(before(model, index, rows, 2, lambda x: x)).items():
+                longer[column // 2][column % 2] = vector
+            pending += [((action, observations[o], *ending), transposed(pair)) for o, pair in longer.items()]
+    return f"the file's equation is within {tolerance} at every history{scope}"
+
+
 # For each kind that extends an analysis: the key of its claim and of its evidence, and its rules.
 FURTHER_CLAIMS: dict[str, tuple[str, Callable[[Analysis, Json, Json], str]]] = {
     "rewards": ("reward_rank", check_rewards),
     "landmarks": ("landmarks", check_landmarks),
     "equation": ("equation", check_equation),
     "core_set": ("core_set", check_core_set),
+    "near_equation": ("near_equation", check_near_equation),
 }
 
 
@@ -758,10 +837,70 @@ def check_value(certificate: Json, read: Callable[[Json], Model]) -> list[str]:
     return [statement + ", if rewards end where it has no next node" * may_stop, *model.caveats()]
 
 
+def check_distance(
+    model: Model, small: Model, horizon: Json, bound: Json, evidence: Json, any_start: bool = False
+) -> None:
+    """The theorem of proofs/rounding.md, section 1. Steps are scaled by `grid` twice, for T and for O."""
+    (embedding, placement), size, k, grid = (
+        fields(evidence, "embedding placement"),
+        model.size,
+        small.size,
+        2**128,
+    )
+    embedding = from_cells(*model.cells(embedding, size, k))
+    placement = from_cells(*model.cells(placement, k, size))
+    expect(type(horizon) is int and horizon >= 0, "horizon", "a horizon of 0 or more")
+    is_alike = (small.actions, small.observations) == (model.actions, model.observations)
+    require(is_alike and not small.parameters, "same-steps", "the models differ in their steps or parameters")
+    identity = {i: {i: 1} for i in range(k)}
+    require(model.product(placement, embedding) == identity, "left-inverse", "V W is not the identity")
+    model.require_probabilities()
+    states = reachable(model, range(size) if any_start else set(model.start).union(*placement.values()))
+    with_final = {state: {**embedding.get(state, {}), k: 1} for state in states}  # W, with f as column k
+    pairs = itertools.product(range(len(model.observations)), placement.items())
+    placed = {o * (k + 1) + i: {o * size + s: x for s, x in row.items()} for o, (i, row) in pairs}
+
+    def minus(left: Vector, right: Vector) -> Vector:
+        return times({0: 1, 1: -1}, {0: left, 1: right})
+
+    step_error = 0
+    for action in model.actions.values():
+        true = before(model, action, with_final, k + 1, lambda x: x.numerator * grid // x.denominator)
+        claimed = model.product(embedding, before(small, action, identity, k + 1, lambda x: x * grid))
+        drift = model.product({s: minus(claimed.get(s, {}), true.get(s, {})) for s in states}, placed)
+        for state in states:
+            lost = grid**2 - sum(x for column, x in true.get(state, {}).items() if column % (k + 1) == k)
+            step_error = max(step_error, lost + sum(map(abs, drift.get(state, {}).values())))
+    total = sum(map(abs, times(minus(small.start, times(model.start, embedding)), placement).values()))
+    total += max(abs(dot(embedding.get(state, {}), small.final) - 1) for state in states)
+    total += horizon * step_error * model.rational(f"1/{grid**2}")
+    is_bound = total < 1 and total <= model.rational(bound) * (1 - total)
+    require(is_bound, "distance", "the evidence does not prove so small a distance")
+
+
+def check_rounding(certificate: Json, read: Callable[[Json], Model]) -> list[str]:
+    keys = "format version kind model written reduced rank rank_as_written horizon bound evidence"
+    *_, record, written, reduced, rank, rank_as_written, horizon, bound, evidence = fields(certificate, keys)
+    is_joined = "model" not in written and written["kind"] == "analysis" and reduced["kind"] != "rounding"
+    require(
+        is_joined and "any_start" in reduced, "rounding-parts", "a part is not of the kind that it must be"
+    )
+    model, small = read(record), read(reduced["model"])
+    check(written | {"model": record}, lambda _: model)
+    statement = check(reduced, lambda _: small).split("; the model is no POMDP")[0]
+    same(reduced["any_start"], written["any_start"], "same-starts", "any_start of the reduced model")
+    same(rank, reduced["rank"], "reduced-rank", "rank")
+    same(rank_as_written, written["rank"], "written-rank", "rank_as_written")
+    check_distance(model, small, horizon, bound, evidence, written["any_start"])
+    near = f"the model is within {bound} up to horizon {horizon} of a linear system with {statement}"
+    return [f"rank {rank_as_written} as written", near]
+
+
 # For each kind, the function that applies its rules and returns the sentences of the verdict.
 KINDS: dict[str, Callable[[Json, Callable[[Json], Model]], list[str]]] = {
     **dict.fromkeys(("analysis", *FURTHER_CLAIMS), check_analysis),
     "equivalence": check_equivalence,
+    "rounding": check_rounding,
     "value": check_value,
 }
 

@@ -14,6 +14,7 @@ from scipy import sparse
 from exactpsr import limits
 from exactpsr.algebra.modular import Matrix, dense
 from exactpsr.algebra.sparse import Floats, Indices, SparseMatrix
+from exactpsr.approximation.analysis import analysis_within_rounding
 from exactpsr.errors import ImpossibleHistoryError, ModelError
 from exactpsr.experiment.episodes import step_numbers
 from exactpsr.model.alphabet import Steps
@@ -29,7 +30,6 @@ from exactpsr.model.floats import FloatSystem
 from exactpsr.model.logs import Episodes
 from exactpsr.model.predictor import Walker
 from exactpsr.model.system import LinearSystem
-from exactpsr.structure.analysis import certified_analysis
 
 # Where terms can cancel, a probability below this is taken for the rounding of 0.
 _CANCELLED = 1e-9
@@ -219,7 +219,7 @@ def require_beliefs(process: TrueProcess) -> None:
 # A training loop tracks one model many times.
 @lru_cache(1)
 def _core_tests(system: LinearSystem) -> list[Steps]:
-    return list(certified_analysis(system, 0).core_tests)
+    return list(analysis_within_rounding(system, 0).core_tests)
 
 
 def _require_room(shape: tuple[int, ...], width: int) -> None:

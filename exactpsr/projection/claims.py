@@ -39,6 +39,7 @@ class EquationJudgement(Judgement):
     """The verdict on an equation. `exactpsr.EquationVerdict` documents its fields."""
 
     in_every_state: bool | None
+    lower_bound: float | None = None
     # The claim as it was understood or, if it is refuted, the part of it that fails; and its names.
     equations: Sequence[Equation] = ()
     alphabet: Alphabet | None = None
@@ -63,13 +64,13 @@ class Dependency:
     """
 
     test: Steps
-    exact_terms: dict[Steps, Scalar]
+    _terms: dict[Steps, Scalar]
     bound: float | None = None
 
     @property
     def terms(self) -> dict[Steps, sympy.Expr]:
         """The coefficient of each earlier test."""
-        return {test: to_sympy(value) for test, value in self.exact_terms.items()}
+        return {test: to_sympy(value) for test, value in self._terms.items()}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -200,8 +201,8 @@ def judge_core(scope: Scope, tests: Sequence[Word]) -> CoreJudgement:
             ),
             rank=len(basis),
             spanned=len(independent),
-            impossible=[each.test for each in dependencies if not each.exact_terms],
-            dependent=[each for each in dependencies if each.exact_terms],
+            impossible=[each.test for each in dependencies if not each._terms],
+            dependent=[each for each in dependencies if each._terms],
             completion=list(map(alphabet.steps, completion)),
             certificate=write_certificate(found, ExtraClaim("core_set", "core_set", claim, evidence)),
         )

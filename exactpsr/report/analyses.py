@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from exactpsr import limits
 from exactpsr.algebra.sparse import Scalar
+from exactpsr.approximation.analysis import RoundedAnalysis
 from exactpsr.model.alphabet import Word
 from exactpsr.model.system import LinearSystem
 from exactpsr.report.layout import (
@@ -21,7 +22,8 @@ from exactpsr.report.layout import (
     rank_list,
     table,
 )
-from exactpsr.structure.analysis import AnalysisResult, Core, MemoryResult
+from exactpsr.report.rounding import rank_facts, rounding_record
+from exactpsr.structure.analysis import Core, MemoryResult
 
 if TYPE_CHECKING:
     from exactpsr.structure.landmarks import Landmarks
@@ -38,7 +40,7 @@ def sizes(system: LinearSystem) -> str:
     return ", ".join([*counts, *(f"{name} in [{low}, {high}]" for name, low, high in system.parameters)])
 
 
-def analysis_record(analysis: AnalysisResult, *, details: bool = True) -> dict[str, Any]:
+def analysis_record(analysis: RoundedAnalysis, *, details: bool = True) -> dict[str, Any]:
     """The JSON record. Without `details`, it leaves out all sequences and predictions."""
     cores, trees = _core_records(analysis) if details else (defaultdict(dict), {})
 
@@ -53,6 +55,7 @@ def analysis_record(analysis: AnalysisResult, *, details: bool = True) -> dict[s
         "model": analysis.system.name,
         "states": len(analysis.system.states),
         "rank": analysis.rank,
+        **rounding_record(analysis),
         "any_start_rank": analysis.any_start_rank,
         "any_start": analysis.any_start,
         **cores[analysis._core],
@@ -82,11 +85,11 @@ def analysis_record(analysis: AnalysisResult, *, details: bool = True) -> dict[s
     return record | {"notes": list(analysis.notes)}
 
 
-def _cores(analysis: AnalysisResult) -> list[Core]:
+def _cores(analysis: RoundedAnalysis) -> list[Core]:
     return [analysis._core, *(memory._core for memory in analysis.memories + analysis.startup_memories)]
 
 
-def _characters(analysis: AnalysisResult) -> list[int]:
+def _characters(analysis: RoundedAnalysis) -> list[int]:
     """About how long all the core tests, and all the core histories, would be as text."""
     namers, cores = analysis.decomposition.namers(is_spelled=True), _cores(analysis)
     return [
@@ -94,7 +97,7 @@ def _characters(analysis: AnalysisResult) -> list[int]:
     ]
 
 
-def _core_records(analysis: AnalysisResult) -> tuple[dict[Core, dict[str, Any]], dict[str, Any]]:
+def _core_records(analysis: RoundedAnalysis) -> tuple[dict[Core, dict[str, Any]], dict[str, Any]]:
     """The sequences of each core as text or, where that would be too long, as indices into a tree."""
     records: dict[Core, dict[str, Any]] = {core: {} for core in _cores(analysis)}
     trees = {}
@@ -108,7 +111,7 @@ def _core_records(analysis: AnalysisResult) -> tuple[dict[Core, dict[str, Any]],
     return records, trees
 
 
-def analysis_lines(analysis: AnalysisResult, full: bool = False) -> list[str]:
+def analysis_lines(analysis: RoundedAnalysis, full: bool = False) -> list[str]:
     if full:
         what, advice = "characters in the core tests or histories", "--json gives them as a tree"
         limits.require(max(_characters(analysis)), limits.SEQUENCE_CHARACTERS, what, advice)
@@ -121,12 +124,14 @@ def analysis_lines(analysis: AnalysisResult, full: bool = False) -> list[str]:
     )
 
 
-def facts(analysis: AnalysisResult, full: bool) -> Iterator[tuple[str, str]]:
+def facts(analysis: RoundedAnalysis, full: bool) -> Iterator[tuple[str, str]]:
     width, rank = None if full else WIDTH - 30, analysis.rank
-    label = "generic rank" if analysis.system.parameters else "rank"
-    yield label, f"{rank:,} (certified{', from any start' if analysis.any_start else ''})"
+    yield from rank_facts(analysis)
     yield from _generic_facts(analysis, width)
-    yield "any-start rank", f"{analysis.any_start_rank:,}"
+    yield (
+        "any-start rank",
+        f"{analysis.any_start_rank:,}{' as written' * analysis._any_start_rank_is_as_written}",
+    )
     yield "core tests", listed(analysis._core.tests, rank, width)
     yield "core histories", listed(analysis._core.histories, rank, width)
     if analysis.reward_rank is not None:
@@ -170,7 +175,7 @@ def facts(analysis: AnalysisResult, full: bool) -> Iterator[tuple[str, str]]:
     yield "parameters", f"PSR {analysis.psr_parameters:,}, memory-PSR {analysis.mpsr_parameters:,}"
 
 
-def _generic_facts(analysis: AnalysisResult, width: int | None) -> Iterator[tuple[str, str]]:
+def _generic_facts(analysis: RoundedAnalysis, width: int | None) -> Iterator[tuple[str, str]]:
     if condition := analysis._condition:
         yield "holds where", condition_text(condition, width is None)
     if analysis.rank_drops is not None:
@@ -178,7 +183,7 @@ def _generic_facts(analysis: AnalysisResult, width: int | None) -> Iterator[tupl
         yield "rank drops", listed(drops, len(drops), width and 3 * width) or "nowhere in range"
 
 
-def memory_rows(analysis: AnalysisResult, full: bool) -> list[tuple[str, ...]]:
+def memory_rows(analysis: RoundedAnalysis, full: bool) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = [("memory", "rank", "core tests, or a landmark's non-zero predictions")]
     width = None if full else WIDTH - 40
     for memory in analysis.memories if full else analysis.memories[:MOST_ROWS]:
@@ -216,6 +221,7 @@ def landmarks_record(found: Landmarks) -> dict[str, Any]:
         "model": found.system.name,
         "length": found.length,
         "landmarks": records,
+        **({} if found.bound is None else {"bound": found.bound, "horizon": found.certificate["horizon"]}),
         "notes": list(found.system.notes),
     } | ({"condition": found._condition.clauses("!=")} if found._condition else {})
 
@@ -223,7 +229,10 @@ def landmarks_record(found: Landmarks) -> dict[str, Any]:
 def landmark_lines(found: Landmarks, full: bool = False) -> list[str]:
     count = counted(len(found), "shortest landmark") if found else "no landmark"
     generic = ", for generic parameters" if found.system.parameters else ""
-    lines = [f"{found.system.name}: {count} up to length {found.length}{generic} (certified)"]
+    within = "" if found.bound is None else ", within rounding"
+    lines = [f"{found.system.name}: {count} up to length {found.length}{generic}{within} (certified)"]
+    if found.bound is not None:
+        lines.append(f"distance at most {found.bound:g} up to horizon {found.certificate['horizon']}")
     shown, width = (found[:], None) if full else (found[: 5 * MOST_ROWS], WIDTH - 30)
     rows = [(one.memory, prediction_list(found.system, one._nonzero_predictions, width)) for one in shown]
     lines += [f"holds where {condition_text(found._condition, full)}"] if found._condition else []

@@ -20,6 +20,10 @@ _HEADINGS = {
     "model": "model",
     "states": "states",
     "rank": "rank",
+    "rank_as_written": "rank as written",
+    "rank_at_least": "rank at least",
+    "bound": "distance bound",
+    "horizon": "to horizon",
     "any_start_rank": "any-start rank",
     "memory_ranks": "memory ranks",
     "landmarks": "landmarks",
@@ -29,6 +33,8 @@ _HEADINGS = {
     "reward_error": "reward error",
     "exhaustive": "exhaustive",
 }
+# Shown only if some rank is within rounding.
+_ROUNDING = ("rank_as_written", "rank_at_least", "bound", "horizon")
 _FLUSH_LEFT = ("model", "memory_ranks")
 _LONGEST_FRACTION, _LONGEST_CELL = 9, 24
 # Widths in 8 pt type against those in 10 pt.
@@ -39,14 +45,16 @@ _Column = tuple[str, list[Box], list[Box]]
 
 def comparison(records: Sequence[Record], style: str) -> str:
     rows = [
-        record
+        {"bound": "", "horizon": ""}
+        | record
         | {
             "memory_ranks": sorted(memory["rank"] for memory in record["memories"]),
             "landmarks": sum(memory["landmark"] for memory in record["memories"]),
         }
         for record in records
     ]
-    keys = [key for key in _HEADINGS if key in rows[0]]
+    unused = () if any(row["bound"] for row in rows) else _ROUNDING
+    keys = [key for key in _HEADINGS if key in rows[0] and key not in unused]
     cells = [[row[key] for key in keys] for row in rows]
     if style == "csv":
         return _csv(keys, cells)

@@ -202,9 +202,9 @@ def _name(name: Steps | ShortName) -> str:
     )
 
 
-def equation_text(test: Steps, terms: Sum, full: bool = False) -> str:
+def equation_text(test: Steps, terms: Sum, style: Style) -> str:
     """One prediction as a sum of others."""
-    return _statement_text(Statement([test], terms), {}, Style(full))
+    return _statement_text(Statement([test], terms), {}, style)
 
 
 def sides_text(alphabet: Alphabet, sides: Sequence[Side], full: bool) -> str:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from html import escape
 
+from exactpsr.approximation.analysis import RoundedAnalysis
 from exactpsr.model.system import LinearSystem
 from exactpsr.report.analyses import MOST_ROWS, facts, memory_rows, sizes
 from exactpsr.report.graph import memory_svg
 from exactpsr.report.layout import WIDTH, brief, listed
 from exactpsr.report.matrices import matrix_rows
-from exactpsr.structure.analysis import AnalysisResult
 from exactpsr.structure.dynamics_matrix import MatrixResult
 
 _MOST_CELLS = 30
@@ -42,7 +42,7 @@ def system_html(system: LinearSystem) -> str:
     return html_table(f"{system.name}: {sizes(system)}", rows)
 
 
-def analysis_html(analysis: AnalysisResult) -> str:
+def analysis_html(analysis: RoundedAnalysis) -> str:
     summary = html_table(f"{analysis.system.name}: {sizes(analysis.system)}", facts(analysis, False))
     if not analysis.scheme.length:
         return summary

@@ -5,9 +5,13 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import NamedTuple, TypeAlias
 
+from flint import fmpq
+
 from exactpsr.algebra.sparse import ONE, Scalar
+from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.model.alphabet import Steps
 from exactpsr.model.memory import Memory
 from exactpsr.projection.equations import Projection, Projections
@@ -19,6 +23,8 @@ Sum: TypeAlias = Mapping[Steps, Scalar]
 
 # A divisor with more terms is written once, as the step's probability, and referred to by that name.
 _LONGEST_DIVISOR = 3
+# The start of a rounded model's rule is shown to the digits of a double.
+_START_DIGITS = 15
 
 
 class ShortName(NamedTuple):
@@ -104,6 +110,10 @@ def _memory_sections(
     yield Section(heading, [Statement([name], {test: ONE}) for test, name in names.items()], formula=formula)
     if memory == psr.scheme.locate(()) and names:
         start = (psr.system.prediction(test) for test in psr.blocks[memory].tests if test)
+        if items[0].bound is not None:
+            start = (
+                fmpq(*Decimal(approximately(value, _START_DIGITS)).as_integer_ratio()) for value in start
+            )
         values = [({Steps(): value} if value else {}, None) for value in start]
         yield Section("At the start", _grouped(list(names.values()), values), is_start=True)
     validity = _validity(projections, items).removeprefix(f"memory {items[0].memory}: ")

@@ -6,10 +6,11 @@ from typing import Any
 
 from exactpsr.certificate.judgement import Judgement, both_values
 from exactpsr.model.alphabet import shown
-from exactpsr.projection.claims import CoreJudgement, EquationJudgement
-from exactpsr.report.equations import equation_text, sides_text
+from exactpsr.projection.claims import CoreJudgement, Dependency, EquationJudgement
+from exactpsr.report.equations import Style, equation_text, sides_text
 from exactpsr.report.floating import float_lines, float_record, values_record
 from exactpsr.report.layout import WIDTH, brief, condition_text, exact, is_long, listed, table
+from exactpsr.verification.bounds.figures import at_most
 from exactpsr.verification.judgements import FloatJudgement
 
 _MOST_EQUATIONS = 12
@@ -55,11 +56,18 @@ def _core_rows(verdict: CoreJudgement, full: bool) -> list[tuple[str, str]]:
     width = None if full else 4 * WIDTH
     first = verdict.dependent if full else verdict.dependent[:_MOST_EQUATIONS]
     rows = [("never succeeds", listed(verdict.impossible, len(verdict.impossible), width))]
-    rows += [("dependent", equation_text(one.test, one.exact_terms, full)) for one in first]
+    rows += [("dependent", _dependency_text(one, full)) for one in first]
     if len(first) < len(verdict.dependent):
         rows.append(("dependent", f"… {len(verdict.dependent) - len(first):,} more"))
     rows.append(("to complete, add", listed(verdict.completion, len(verdict.completion), width)))
     return [row for row in rows if row[1]]
+
+
+def _dependency_text(dependency: Dependency, full: bool) -> str:
+    if dependency.bound is None:
+        return equation_text(dependency.test, dependency._terms, Style(full))
+    text = equation_text(dependency.test, dependency._terms, Style(full, is_rounded=True))
+    return f"{text}, to within {at_most(dependency.bound)}"
 
 
 def verdict_record(verdict: Judgement) -> dict[str, Any]:
@@ -68,7 +76,10 @@ def verdict_record(verdict: Judgement) -> dict[str, Any]:
         record |= {"witness": str(witness)} | values_record(witness)
     if isinstance(verdict, EquationJudgement):
         record["in_every_state"] = verdict.in_every_state
+        record |= {} if verdict.lower_bound is None else {"lower_bound": verdict.lower_bound}
         record["read_as"] = _as_understood(verdict, full=True)
+    if isinstance(verdict, EquationJudgement | CoreJudgement) and verdict.bound is not None:
+        record["bound"] = verdict.bound
     if verdict.holds_where:
         record["condition"] = verdict.holds_where.clauses("!=")
     if isinstance(verdict, CoreJudgement):
@@ -77,7 +88,8 @@ def verdict_record(verdict: Judgement) -> dict[str, Any]:
             "spanned": verdict.spanned,
             "impossible": list(map(str, verdict.impossible)),
             "dependent": [
-                {"test": str(one.test), "terms": {str(test): exact(c) for test, c in one.exact_terms.items()}}
+                {"test": str(one.test), "terms": {str(test): exact(c) for test, c in one._terms.items()}}
+                | ({} if one.bound is None else {"bound": one.bound})
                 for one in verdict.dependent
             ],
             "completion": list(map(str, verdict.completion)),

@@ -11,7 +11,7 @@ from exactpsr import limits
 from exactpsr.algebra.conditions import Condition
 from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.paths import LazyList, Path
-from exactpsr.algebra.sparse import ZERO, Scalar
+from exactpsr.algebra.sparse import ZERO, Scalar, Vector
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.certificate.encoding import Record
 from exactpsr.model.alphabet import Steps, Word
@@ -208,8 +208,7 @@ class AnalysisResult:
         if not self.any_start:
             return None
         groups: dict[str, list[str]] = {}
-        outcomes = self._as_written.outcomes.basis.transposed.by_row
-        for state, column in zip(self.system.states, outcomes, strict=True):
+        for state, column in zip(self.system.states, self._outcomes_by_state, strict=True):
             groups.setdefault(str(column), []).append(state)
         return [group for group in groups.values() if len(group) > 1]
 
@@ -241,9 +240,9 @@ class AnalysisResult:
         return Core(self.decomposition, self.decomposition.core_tests, self.decomposition.core_histories)
 
     @property
-    def _as_written(self) -> Decomposition:
-        """The decomposition of `system` itself, whose states are the user's."""
-        return self.decomposition
+    def _outcomes_by_state(self) -> list[Vector]:
+        """For each of the user's states, its entries in a basis of the outcome vectors."""
+        return self.decomposition.outcomes.basis.transposed.by_row
 
     @cached_property
     def _reward_error(self) -> Scalar:

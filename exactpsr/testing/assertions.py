@@ -12,7 +12,6 @@ from flint import fmpq
 from hypothesis import currently_in_test_context, note
 
 from exactpsr.algebra.sparse import ONE, ZERO, Vector, dot, rational
-from exactpsr.api.analyze import analyze
 from exactpsr.api.candidates import Candidate, open_candidate
 from exactpsr.api.load import load
 from exactpsr.api.system import System
@@ -27,6 +26,7 @@ from exactpsr.model.alphabet import OBSERVATION, SequenceLike, Word
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem
 from exactpsr.report.layout import brief
+from exactpsr.structure.analysis import certified_analysis
 from exactpsr.testing.short_faults import short_fault
 from exactpsr.verification.comparison import float_limits, is_quickly_verified
 
@@ -56,6 +56,7 @@ def assert_equivalent(
 
     Examples
     --------
+    >>> from exactpsr import analyze
     >>> assert_equivalent("tiger", analyze("tiger").psr.to_floats())
     """
     __tracebackhide__ = True
@@ -221,7 +222,7 @@ def _probes(system: System, horizon: int, exhaustive: int) -> Iterator[tuple[Wor
         if len(queue) < exhaustive and len(word) < horizon:
             queue += extensions(word, row)
     yield from queue[:exhaustive]
-    for word in map(system.alphabet.word, analyze(system, memory=0).core_histories):
+    for word in map(system.alphabet.word, certified_analysis(system, 0).core_histories):
         row = system.forward(system.start, word)
         yield from itertools.chain([(word, row)], extensions(word, row))
     chooser = random.Random(0)

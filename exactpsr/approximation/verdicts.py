@@ -1,0 +1,38 @@
+"""Whether an equation or a core set is judged exactly, within a tolerance, or within rounding."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from exactpsr.approximation.analysis import claims_within_rounding
+from exactpsr.builders.numbers.tolerances import read_tolerance
+from exactpsr.model.alphabet import Word
+from exactpsr.projection.claims import CoreJudgement, EquationJudgement, verify_core, verify_equation
+from exactpsr.projection.equations import Tests
+from exactpsr.projection.scope import Scope
+from exactpsr.projection.typed_claims import Judge, verify_typed
+
+if TYPE_CHECKING:
+    import sympy
+
+
+def equation_verdict(
+    scope: Scope, equation: str | sympy.Eq, core: Tests | None, tolerance: object
+) -> EquationJudgement:
+    """The verdict on a typed equation. A tolerance, even 0, takes the place of the model's rounding."""
+    judge: Judge | None = None
+    if tolerance is not None:
+        from exactpsr.approximation.near_equations import Tolerance, verify_near
+
+        limit = read_tolerance(tolerance)
+        near = partial(verify_near, scope, tolerance=Tolerance.given(limit))
+        judge = near if limit else partial(verify_equation, scope)
+    return verify_typed(scope, equation, core, claims_within_rounding(scope), judge)
+
+
+def core_verdict(scope: Scope, tests: Sequence[Word]) -> CoreJudgement:
+    """The verdict on a list of core tests, for the rank that `analyze` gives."""
+    rounded = claims_within_rounding(scope)
+    return rounded.verify_core(tests) if rounded else verify_core(scope, tests)

@@ -1,0 +1,68 @@
+"""Does `analyze` find the rank that was meant, and what does that cost? docs/rounding.md has the results.
+
+python tests/benchmarks/rounding.py [--seeds N] [--large] [FAMILY...]
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import exactpsr
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+import rounded_models
+
+# States and the rank that a family's low-rank part has.
+SIZES = ((6, 2), (12, 3), (30, 5), (60, 12), (100, 8), (200, 20))
+LARGE_SIZES = ((400, 10), (600, 60))
+
+
+def timed(system):
+    """The analysis, and the CPU seconds for it and its report."""
+    began = time.process_time()
+    analysis = exactpsr.analyze(system)
+    str(analysis)
+    return analysis, time.process_time() - began
+
+
+def trials(family, sizes, seeds, folder):
+    """For each model and spelling: how the answer compares with what was meant, and its cost."""
+    for states, rank in sizes:
+        for seed in range(seeds):
+            meant = family(np.random.default_rng([states, seed]), states, rank)
+            for spelling in rounded_models.SPELLINGS:
+                system = rounded_models.rounded(meant, spelling, folder)
+                _, as_written = timed(replace(system, precision=None))
+                analysis, cost = timed(rounded_models.rounded(meant, spelling, folder))
+                # Printed zeros can cut states off, and then even the rank as written is lower.
+                expected = min(meant.rank, analysis.rank_as_written)
+                outcome = {-1: "too low", 0: "right", 1: "too high"}[np.sign(analysis.rank - expected)]
+                outcome = "unsound" if analysis.rank_at_least > meant.rank else outcome
+                if outcome != "right":
+                    print(f"  {states} states, seed {seed}, {spelling}: {analysis.rank} for {meant.rank}")
+                yield outcome, cost / (3 * as_written + 0.05)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("families", nargs="*", default=list(rounded_models.FAMILIES))
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--large", action="store_true", help="400 and 600 states")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        for name in options.families:
+            sizes = LARGE_SIZES if options.large else SIZES
+            found = trials(rounded_models.FAMILIES[name], sizes, options.seeds, Path(folder))
+            outcomes, shares = zip(*found, strict=True)
+            counts = ", ".join(f"{count} {outcome}" for outcome, count in Counter(outcomes).most_common())
+            print(f"{name}: {counts}; at most {max(shares):.2f} of 3 × as written + 50 ms", flush=True)
+
+
+if __name__ == "__main__":
+    main()
