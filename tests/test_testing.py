@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from fractions import Fraction
+from random import Random
 
 import numpy as np
 import pytest
@@ -94,7 +95,8 @@ def test_a_float_failure_is_shrunk_on_short_reports_and_shown_with_a_full_one():
 
 
 def test_systems_shrink_to_the_smallest():
-    system = find(systems(), lambda system: analyze(system, memory=0).rank >= 2)
+    options = {"settings": settings(phases=[Phase.generate, Phase.shrink]), "random": Random(1)}
+    system = find(systems(), lambda system: analyze(system, memory=0).rank >= 2, **options)
     assert (len(system.states), len(system.actions), len(system.observations)) == (2, 1, 2)
     assert max(entry.q for table in system.to_arrays() for entry in table.flat) <= 3
 
@@ -131,7 +133,7 @@ def test_rewritings_are_equivalent(system, data):
 
 def test_a_failure_shows_loadable_models_and_a_shortest_sequence(tmp_path):
     system, wrong = chain(3, ["1/2", "1/2"]), chain(3, ["1/3", "2/3"])
-    with pytest.raises(AssertionError, match=r"sequence +0 0 0 0 0 [01]\n") as failure:
+    with pytest.raises(AssertionError, match=r"sequence +o0 o0 o[01]\n") as failure:
         assert_equivalent(system, wrong)
     assert_equivalent(system, saved_model(failure.value, tmp_path))
     assert_equivalent(wrong, saved_model(failure.value, tmp_path, "candidate"))
