@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 from exactpsr.api._promotion import promote
 from exactpsr.certificate.judgement import Judgement
@@ -102,6 +104,15 @@ class FloatVerdict(ModelVerdict, FloatJudgement):
 
     horizon: int
     as_read: FloatVerdict | None
+
+    @property
+    def certificate(self) -> dict[str, Any] | None:
+        """The proof, if one sequence or a simple bound decides the verdict. It is made on first use."""
+        return self._certificate
+
+    @cached_property
+    def _certificate(self) -> dict[str, Any] | None:
+        return None if self._prove is None else self._prove()
 
 
 class EquationVerdict(Verdict, EquationJudgement):

@@ -896,9 +896,32 @@ def check_rounding(certificate: Json, read: Callable[[Json], Model]) -> list[str
     return [f"rank {rank_as_written} as written", near]
 
 
+def check_candidate(certificate: Json, read: Callable[[Json], Model]) -> list[str]:
+    keys = "format version kind verdict horizon tolerance model candidate evidence"
+    *_, verdict, horizon, tolerance, first, second, evidence = fields(certificate, keys)
+    model, candidate = read(first), read(second)
+    if verdict == "verified":
+        check_distance(model, candidate, horizon, tolerance, evidence)
+    else:
+        same(verdict, "refuted", "distance-verdict", "a verdict that is not verified")
+        is_alike = all(
+            first[key] == second[key] for key in ("actions", "observations", "parameters", "rewards")
+        )
+        require(is_alike and not model.parameters, "distance-steps", "the models differ in their steps")
+        both = model.beside(candidate, [*model.actions.values()], [*model.observations.values()])
+        row = both.walk(both.words(texts := fields(evidence, "sequence"), True)[0], True)
+        is_short = type(horizon) is int and len(texts[0].split(" ")) // 2 <= horizon
+        require(is_short, "within-horizon", "the sequence is longer than the horizon")
+        is_far = abs(dot(row, both.final)) > model.rational(tolerance)
+        require(is_far, "past-tolerance", "the error on the sequence is within the tolerance")
+    relation = "at most" if verdict == "verified" else "more than"
+    return [f"the candidate's distance up to horizon {horizon} is {relation} {tolerance}", *model.caveats()]
+
+
 # For each kind, the function that applies its rules and returns the sentences of the verdict.
 KINDS: dict[str, Callable[[Json, Callable[[Json], Model]], list[str]]] = {
     **dict.fromkeys(("analysis", *FURTHER_CLAIMS), check_analysis),
+    "distance": check_candidate,
     "equivalence": check_equivalence,
     "rounding": check_rounding,
     "value": check_value,

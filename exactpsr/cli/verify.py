@@ -94,9 +94,8 @@ def verify(
 ) -> None:
     """Is CANDIDATE the same process as MODEL? Or is an equation, or a core set, right?"""
     from exactpsr.api import verify as verifying
-    from exactpsr.api.candidates import load_pair
+    from exactpsr.api.candidates import Opened, load_pair
     from exactpsr.api.check import save_certificate
-    from exactpsr.model.floats import FloatSystem
     from exactpsr.report.verdicts import verdict_lines, verdict_record
 
     options.protect(proof, [model, candidate])
@@ -104,15 +103,18 @@ def verify(
         system, other = (
             (read(model), None) if candidate is None else load_pair(model, candidate, **asdict(read))
         )
-        if proof is not None and isinstance(other, FloatSystem):
-            raise InputError("--proof needs an exact candidate: a floating-point one gets a bound instead")
-        claim["candidate"] = other
+        claim["candidate"] = None if other is None else Opened(other)
         verdict = verifying.verify(system, **claim)
-        if proof is not None:
+        notes = [
+            *system.notes,
+            *(f"candidate: {note}" for note in getattr(other, "notes", ())),
+            *verdict.notes,
+        ]
+        if proof is not None and verdict.certificate is None:
+            notes.append(f"there is no certificate for this verdict, so {proof} was not written")
+        elif proof is not None:
             save_certificate(verdict.certificate, proof)
-    show_notes(
-        [*system.notes, *(f"candidate: {note}" for note in getattr(other, "notes", ())), *verdict.notes]
-    )
+    show_notes(notes)
     if as_json:
         show_json(verdict_record(verdict))
     else:

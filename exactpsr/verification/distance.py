@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import sys
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,17 +15,19 @@ from flint import fmpq
 from exactpsr import limits
 from exactpsr.algebra.intervals import has_ieee_arithmetic
 from exactpsr.algebra.modular import dense
-from exactpsr.algebra.sparse import nearest_float
+from exactpsr.algebra.sparse import SparseMatrix, nearest_float
 from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.certificate.judgement import Outcome, Witness, error_of
 from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import Word, matching_order
+from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem
 from exactpsr.progress import announce
 from exactpsr.verification.bounds.dyadic import ExactCandidate
 from exactpsr.verification.bounds.figures import LARGEST_DISTANCE, at_least, at_most, between
 from exactpsr.verification.bounds.interval_model import IntervalModel
+from exactpsr.verification.distance_certificates import MOST_ENTRIES, DistanceClaim
 from exactpsr.verification.judgements import Diagnosis, FloatJudgement, ModelJudgement
 from exactpsr.verification.search.alignment import Aligner
 from exactpsr.verification.search.diagnoses import improper, layout_mistakes, poor_basis, too_small
@@ -63,17 +67,17 @@ class Comparison:
         system.require_numbers("bounding a candidate's distance")
         self.system, self.given, self.horizon, self.tolerance = system, candidate, horizon, tolerance
         self.rough_tolerance = nearest_float(tolerance)
-        self.order = _matching_order(system, candidate, by_position)
-        self.letters = np.add.outer(np.multiply(self.order[0], len(self.order[1])), self.order[1]).ravel()
-        limits.require(len(self.letters), limits.FLOAT_STEP_KINDS, "pairs of an action and an observation")
+        order = _matching_order(system, candidate, by_position)
+        limits.require(len(system.alphabet), limits.FLOAT_STEP_KINDS, "pairs of an action and an observation")
         self.model = IntervalModel.of_system(system)
         if isinstance(candidate, LinearSystem):
             candidate.require_numbers("bounding a candidate's distance")
-            whole = IntervalModel.of_system(candidate)
+            self.given = _in_order(candidate, system, order)
+            self.whole = IntervalModel.of_system(self.given)
         else:
             whole = IntervalModel.of_arrays(candidate.initial, candidate.operators, candidate.final)
-        self.whole = whole.reordered(self.letters)
-        work = horizon * len(self.letters) * (self.model.size + whole.size)
+            self.whole = whole.reordered(np.add.outer(np.multiply(order[0], len(order[1])), order[1]).ravel())
+        work = horizon * len(system.alphabet) * (self.model.size + self.whole.size)
         limits.require(work, limits.DISTANCE_WORK, "operator rows over the horizon", "shorten the horizon")
         self.aligner = Aligner(system, self.model, self.whole, horizon)
 
@@ -156,7 +160,22 @@ class Comparison:
             worst=self._worst,
             one_step_errors=tuple(self._sample.errors),
             runs=self._sample.runs,
+            _prove=claim.certificate if (claim := self._claim(verdict, witness)) else None,
             diagnoses=() if verdict == "verified" else self._diagnoses(),
+        )
+
+    def _claim(self, verdict: Outcome, witness: Witness | None) -> DistanceClaim | None:
+        """What a certificate would be made of, if there may be one."""
+        if self.whole.operators.size > MOST_ENTRIES:
+            return None
+        # The user may change the arrays before asking for the certificate.
+        candidate = self.given if isinstance(self.given, LinearSystem) else copy.deepcopy(replace(self.whole))
+        claim = DistanceClaim(self.system, candidate, self.horizon, self.tolerance)
+        if witness and error_of(witness) > self.tolerance:
+            return replace(claim, sequence=self.system.alphabet.word(witness))
+        embedding = self.aligner.best_embedding
+        return (
+            replace(claim, embedding=embedding) if verdict == "verified" and embedding is not None else None
         )
 
     @cached_property
@@ -194,7 +213,7 @@ class Comparison:
     def _claimed(self) -> Callable[[Word], fmpq]:
         """The candidate's exact probability of a sequence."""
         if isinstance(given := self.given, LinearSystem):
-            return lambda word: given.prediction(tuple(self.letters[list(word)].tolist()))
+            return lambda word: given.prediction(word)
         return ExactCandidate(self.whole.trimmed).probability
 
     def _witness(self, word: Word) -> Witness:
@@ -250,3 +269,16 @@ def _matching_order(
             "its first two axes look swapped, and must be (actions, observations)"
         )
     return matching_order(system.alphabet, candidate.alphabet, by_position)
+
+
+def _in_order(candidate: LinearSystem, system: LinearSystem, order: list[list[int]]) -> LinearSystem:
+    """An exact candidate with the system's names, and its steps in the system's order."""
+    renamed = np.argsort(order[1])
+
+    def moved(dynamics: Dynamics) -> Dynamics:
+        old = dynamics.emissions
+        new = SparseMatrix.from_codes(old.shape, old.rows, renamed[old.columns], old.codes, old.values)
+        return replace(dynamics, emissions=new)
+
+    dynamics = tuple(moved(candidate.dynamics[action]) for action in order[0])
+    return replace(candidate, actions=system.actions, observations=system.observations, dynamics=dynamics)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 from exactpsr.certificate.judgement import Judgement, Witness
 
@@ -67,3 +68,5 @@ class FloatJudgement(ModelJudgement):
     horizon: int
     worst: Witness
     runs: int
+    # Makes the certificate, where there may be one.
+    _prove: Callable[[], dict[str, Any] | None] | None = field(default=None, repr=False, compare=False)

@@ -70,6 +70,9 @@ class Aligner:
         self, system: LinearSystem, model: IntervalModel, candidate: IntervalModel, horizon: int
     ) -> None:
         self.system, self.model, self.candidate, self.horizon = system, model, candidate, horizon
+        # Of the maps so far that reach every dimension of the candidate, the one with the least bound.
+        self.best_embedding: Matrix | None = None
+        self._best_bound = np.inf
 
     @cached_property
     def analysis(self) -> AnalysisResult | None:
@@ -82,7 +85,7 @@ class Aligner:
         if self.model.size <= _MANY_STATES:
             yield from self._in_shared_basis()
         for embedding in self._embeddings():
-            yield embedding_bound(self.model, self.candidate, embedding, self.horizon)
+            yield self._noted(embedding_bound(self.model, self.candidate, embedding, self.horizon), embedding)
         for realisation in self._realisations():
             yield from self._followed(realisation)
         yield self._mass_bound
@@ -146,7 +149,8 @@ class Aligner:
         alignment = Alignment(
             beliefs, free_images, lifted, np.vstack([redundant.unreached, redundant.unseen])
         )
-        yield upper_bound(self.model, candidate, alignment, self.horizon)
+        bound = upper_bound(self.model, candidate, alignment, self.horizon)
+        yield self._noted(bound, images) if candidate is self.candidate and not len(rest) else bound
         # Redundant dimensions that never fade need the candidate's own basis to show that they do not grow.
         if len(rest) and self._mass_bound < _TAME_MASS and self._fits(self.model.size + candidate.size):
             with suppress(ValueError):
@@ -157,6 +161,11 @@ class Aligner:
                 outside = np.pad(realisation.excluded, ((0, 0), (0, candidate.size)))
                 states = _annihilated_by(np.vstack([outside, np.hstack([seen @ images.T, -seen])]))
                 yield output_bound(self.model.minus(candidate), states, self.horizon)
+
+    def _noted(self, bound: float, embedding: Matrix) -> float:
+        if bound < self._best_bound and embedding.shape[1] == self.candidate.size:
+            self._best_bound, self.best_embedding = bound, embedding
+        return bound
 
     @cached_property
     def _mass_bound(self) -> float:
