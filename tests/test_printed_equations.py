@@ -198,3 +198,21 @@ def test_latex_fits_the_page(run, tmp_path):
     )
     assert result.returncode == 0, result.stdout[-2000:]
     assert b"Overfull" not in result.stdout
+
+
+def test_numbered_names_are_shown_with_letters_and_can_be_typed_back():
+    system = System.from_arrays(*exactpsr.load("tiger").to_arrays())
+    found = equations(system, memory=1)
+    assert "q_1 = Pr(a0 o0)" in str(found)
+    assert r"\Pr(\text{a0 o0})" in found.to_latex()
+    assert str(found[0].lhs) == "Pr(0 0)"
+    line, memory = list(typed_back(str(found)))[1]
+    assert (memory, bool(verify(system, equation=line, at=memory))) == ("o0", True)
+
+
+def test_compact_tests_are_offered_only_where_they_are_unambiguous():
+    line = str(equations("soccer", "R1R3", sparse=1, compact=True)).splitlines()[-1]
+    assert line.startswith("Pr(R1R3) = Pr(R1) ")
+    assert verify("soccer", equation=line)
+    with pytest.raises(InputError, match="--compact"):
+        equations("tiger", compact=True)

@@ -28,6 +28,7 @@ def equations(
     sparse: int | None = None,
     matrices: bool = False,
     digits: int | None = None,
+    compact: bool = False,
     effort: int = 1,
 ) -> Equations:
     """Write the prediction of a test as a linear combination of the predictions of the core tests.
@@ -53,6 +54,8 @@ def equations(
         Give the update rule as the matrix `M_ao` and the vector `m_ao` of each step.
     digits : int, optional
         Round the coefficients to this many significant digits.
+    compact : bool
+        Print tests with their names run together, as in `Pr(R1R3)`. The symbols keep their names.
     effort : int
         Multiplies the budget of `memory="auto"`.
 
@@ -70,6 +73,10 @@ def equations(
 
     scope, core = read_core(Scope(open_model(model, any_start), any_start, memory, at, effort), core)
     style = checked_style(
-        scope, digits=digits, matrices=matrices, is_whole_rule=tests is None and sparse is None
+        scope,
+        digits=digits,
+        matrices=matrices,
+        compact=compact,
+        is_whole_rule=tests is None and sparse is None,
     )
     return Equations(project(scope, tests, core, sparse), style)

@@ -28,6 +28,7 @@ _FLOOD = 100_000
 )
 @click.option("--matrices", is_flag=True, help="Give the update rule as M_ao and m_ao.")
 @click.option("--digits", type=click.IntRange(1), metavar="N", help="Round to N significant digits.")
+@click.option("--compact", is_flag=True, help="Run the names in a test together, as in Pr(R1R3).")
 @click.option("-o", "--output", metavar="FILE", help="Write everything to this file.")
 @options.full
 @json_option
@@ -44,6 +45,7 @@ def equations(
     any_start: bool,
     form: str,
     matrices: bool,
+    compact: bool,
     digits: int | None,
     output: str | None,
     full: bool,
@@ -69,6 +71,8 @@ def equations(
         raise InputError("give --json or --format, not both")
     if form == "python" and (matrices or digits):
         raise InputError("--format python gives exact equations, so it cannot go with --matrices or --digits")
+    if compact and (as_json or form == "python"):
+        raise InputError("--compact is for text and LaTeX: programs get the names as they are")
     options.protect(output, [model])
     full = full or output is not None
     with showing_progress(model):
@@ -84,7 +88,12 @@ def equations(
         wanted = list(map(system.alphabet.steps, words)) or None
         scope, tests_given = read_core(Scope(system, any_start, memory, at, effort), core)
         style = checked_style(
-            scope, digits=digits, matrices=matrices, is_whole_rule=not tests and sparse is None, full=full
+            scope,
+            digits=digits,
+            matrices=matrices,
+            compact=compact,
+            is_whole_rule=not tests and sparse is None,
+            full=full,
         )
         shows_all = full or as_json or matrices or form != "text"
         result = project(scope, wanted, tests_given, sparse, None if shows_all else fills_pages)

@@ -15,7 +15,7 @@ from exactpsr.algebra.sparse import Scalar
 from exactpsr.arguments import whole_number
 from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.errors import InputError
-from exactpsr.model.alphabet import Alphabet, Steps
+from exactpsr.model.alphabet import Alphabet, Steps, shown
 from exactpsr.projection.equations import Projection, Projections
 from exactpsr.projection.parsing import Side, Terms
 from exactpsr.projection.scope import Scope
@@ -49,8 +49,14 @@ class Style:
     digits: int | None = None
     # M_ao and m_ao in place of quotients.
     matrices: bool = False
+    # Tests with their names run together.
+    compact: bool = False
     # The coefficients are themselves decimals that only approximate.
     is_rounded: bool = False
+
+    def test(self, steps: Steps) -> str:
+        """A test as it is shown. It can be typed back."""
+        return shown(steps, self.compact)
 
     def suited_to(self, projections: Projections) -> Style:
         return replace(self, is_rounded=any(item.bound is not None for item in projections.items))
@@ -65,9 +71,9 @@ class Style:
 
     def is_approximate(self, values: Iterator[Scalar]) -> bool:
         """Whether an equation with these coefficients needs ≈."""
-        shown = ((value, self.decimal(value)) for value in values)
+        decimals = ((value, self.decimal(value)) for value in values)
         return self.is_rounded or any(
-            text and fmpq(*Decimal(text).as_integer_ratio()) != value for value, text in shown
+            text and fmpq(*Decimal(text).as_integer_ratio()) != value for value, text in decimals
         )
 
     def remarks(self) -> list[str]:
@@ -79,18 +85,26 @@ class Style:
 
 
 def checked_style(
-    scope: Scope, *, digits: int | None, matrices: bool, is_whole_rule: bool, full: bool = False
+    scope: Scope,
+    *,
+    digits: int | None,
+    matrices: bool,
+    compact: bool,
+    is_whole_rule: bool,
+    full: bool = False,
 ) -> Style:
     """The style that a user asked for, if it suits the question."""
     if matrices and (not is_whole_rule or scope.at is not None):
         raise InputError(
             "--matrices gives the whole update rule, so it cannot go with tests, --at or --sparse"
         )
+    if compact and not scope.system.alphabet.can_join:
+        raise InputError("--compact needs names that are short, and can be told apart when they run together")
     if digits is not None:
         scope.system.require_numbers("--digits")
         digits = whole_number(digits, "digits")
         limits.require(digits, limits.NUMBER_DIGITS, "digits")
-    return Style(full, digits, matrices)
+    return Style(full, digits, matrices, compact)
 
 
 def coefficients(statement: Statement) -> Iterator[Scalar]:
@@ -146,7 +160,7 @@ def _section_lines(section: Section, style: Style) -> list[str]:
     texts = [_statement_text(statement, section.names, style) for statement in section.statements]
     if section.is_start:
         return [f"# {section.heading}: {listed(texts, len(texts), None if style.full else WIDTH)}"]
-    after = f"after {', '.join(map(str, section.steps))}:"
+    after = f"after {', '.join(map(style.test, section.steps))}:"
     if section.matrices:
         rows, column = section.matrices
         relation = "≈" if style.is_approximate(itertools.chain(*rows, column)) else "="
@@ -169,7 +183,10 @@ def _section_lines(section: Section, style: Style) -> list[str]:
 def _statement_text(statement: Statement, names: Mapping[Steps, ShortName], style: Style) -> str:
     relation = "≈" if style.is_approximate(coefficients(statement)) else "="
     right = _quotient_text(statement.terms, statement.divisor, names, style)
-    return f" {'≈' if style.is_rounded else '='} ".join(map(_name, statement.left)) + f" {relation} {right}"
+    return (
+        f" {'≈' if style.is_rounded else '='} ".join(_name(name, style) for name in statement.left)
+        + f" {relation} {right}"
+    )
 
 
 def _quotient_text(terms: Sum, divisor: Sum | None, names: Mapping[Steps, ShortName], style: Style) -> str:
@@ -184,7 +201,7 @@ def _sum_text(terms: Sum, names: Mapping[Steps, ShortName], style: Style) -> str
     text = ""
     for negative, size, test in itertools.islice(signed(terms), None if style.full else _MOST_TERMS):
         factors = [] if test and size == 1 else [_number(size, style)]
-        factors += [_name(names.get(test, test))] if test else []
+        factors += [_name(names.get(test, test), style)] if test else []
         text += (" - " if negative else " + ") if text else "-" * negative
         text += " ".join(factors)
     hidden = 0 if style.full else len(terms) - _MOST_TERMS
@@ -196,10 +213,10 @@ def _number(value: Scalar, style: Style) -> str:
     return f"({text})" if text.endswith("…") else text
 
 
-def _name(name: Steps | ShortName) -> str:
-    return (
-        f"{name.letter}_{name.number}" + "'" * name.is_new if isinstance(name, ShortName) else f"Pr({name})"
-    )
+def _name(name: Steps | ShortName, style: Style) -> str:
+    if isinstance(name, ShortName):
+        return f"{name.letter}_{name.number}" + "'" * name.is_new
+    return f"Pr({style.test(name)})"
 
 
 def equation_text(test: Steps, terms: Sum, style: Style) -> str:

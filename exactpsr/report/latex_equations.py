@@ -79,7 +79,7 @@ class _Writer:
     def section(self, section: Section) -> list[Box]:
         heading = section.heading
         if section.steps:
-            heading = f"After {', '.join(map(str, section.steps))}{heading and f'; {heading}'}"
+            heading = f"After {', '.join(map(self.style.test, section.steps))}{heading and f'; {heading}'}"
         if section.matrices:
             return broken(words(f"{heading}:")) + self.matrices(*section.matrices)
         statements = [self.statement(statement, section.names) for statement in section.statements]
@@ -145,9 +145,9 @@ class _Writer:
     def name(self, name: Steps | ShortName) -> Box:
         if isinstance(name, ShortName):
             return latex.subscripted(name.letter + "'" * name.is_new, name.number)
-        test = latex.text(str(name))
+        test = latex.text(self.style.test(name))
         widest = TEXT_WIDTH - 70 if self.projections.is_rule else _WIDEST_TEST
-        test = test if test.width <= widest else self.alias("t", words(str(name)))
+        test = test if test.width <= widest else self.alias("t", words(self.style.test(name)))
         return Box(r"\Pr", 12.5) + latex.bracketed(test)
 
     def number(self, value: Scalar) -> Box:

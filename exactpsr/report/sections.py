@@ -64,9 +64,7 @@ class Section:
 def sections(projections: Projections, matrices: bool = False) -> Iterator[Section]:
     """Single equations under headings that say where they hold, or the update rule of each memory."""
     if not projections.is_rule:
-        for heading, items in itertools.groupby(
-            projections.items, lambda item: _validity(projections, [item])
-        ):
+        for heading, items in itertools.groupby(projections.items, lambda item: _heading(projections, item)):
             yield Section(heading, [Statement([item.test], item.terms) for item in items])
         return
     psr = projections.psr
@@ -74,6 +72,12 @@ def sections(projections: Projections, matrices: bool = False) -> Iterator[Secti
         yield Section("After a step, the row of predictions is", formula="q' = q M_ao / (q m_ao)")
     for name, grouped in itertools.groupby(projections.items, lambda item: item.memory):
         yield from _memory_sections(projections, psr.find(name), list(grouped), matrices)
+
+
+def _heading(projections: Projections, item: Projection) -> str:
+    psr = projections.psr
+    memory = f"memory {psr.alphabet.show_memory(item.memory)}: " if psr.scheme.length else ""
+    return memory + _validity(projections, [item])
 
 
 def _validity(projections: Projections, items: Sequence[Projection]) -> str:
@@ -88,7 +92,7 @@ def _validity(projections: Projections, items: Sequence[Projection]) -> str:
         )
     bounds = [item.bound for item in items if item.bound is not None]
     within = f"to within {at_most(max(bounds))} " if bounds else ""
-    return f"{f'memory {items[0].memory}: ' * has_memory}holds {within}{where}"
+    return f"holds {within}{where}"
 
 
 def _memory_sections(
@@ -97,7 +101,7 @@ def _memory_sections(
     psr, letter = projections.psr, short_name_letter(projections.psr.system)
     core = list(map(psr.alphabet.steps, psr.blocks[memory].tests))
     names = {test: ShortName(letter, number) for number, test in enumerate(filter(None, core), 1)}
-    place = f"At the memory {items[0].memory}, the" if psr.scheme.length else "The"
+    place = f"At the memory {psr.alphabet.show_memory(items[0].memory)}, the" if psr.scheme.length else "The"
     if matrices:
         entries = [f"{letter}_{names[test].number}" if test else "1" for test in core]
         shown = entries if len(entries) < 6 else [*entries[:2], "...", entries[-1]]
@@ -116,12 +120,15 @@ def _memory_sections(
             )
         values = [({Steps(): value} if value else {}, None) for value in start]
         yield Section("At the start", _grouped(list(names.values()), values), is_start=True)
-    validity = _validity(projections, items).removeprefix(f"memory {items[0].memory}: ")
+    validity = _validity(projections, items)
     if any(item.bound is not None for item in items):
         validity += ", above and below each fraction bar apart"
     others = "; other steps cannot happen" if projections.is_complete else ""
     yield Section(f"The rule {validity}{others}.")
-    rules = step_rules(psr, memory, items)
+    rules = [
+        rule._replace(next_memory=rule.next_memory and psr.alphabet.show_memory(rule.next_memory))
+        for rule in step_rules(psr, memory, items)
+    ]
     yield from _matrix_sections(rules, core) if matrices else _update_sections(rules, names, letter)
 
 

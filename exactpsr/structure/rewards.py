@@ -40,7 +40,7 @@ def _projections(vectors: Sequence[Vector], basis: Sequence[Vector], width: int)
     if len(basis) * width < _SPARSEST_DENSE * len(matrix.codes):
         # FLINT's products clear the denominators once, where sums of fractions would reduce at every term.
         rows, given = to_flint(basis, range(width)), to_flint(vectors, range(width))
-        nearest = (rows * rows.transpose()).solve(rows * given.transpose(), algorithm="dixon")
+        nearest = (rows * rows.transpose()).solve(rows * given.transpose())
         return from_flint(nearest.transpose() * rows, range(width))
     gram = [times(row, matrix.transposed) for row in basis]
     return [
