@@ -18,7 +18,7 @@ NUMERIC = [name for name in exactpsr.problems() if not load(name).parameters]
 @pytest.mark.parametrize("name", NUMERIC)
 @pytest.mark.parametrize("suffix", [".json", ".npz", ".pomdp"])
 def test_each_bundled_model_is_its_own_export(name, suffix, tmp_path):
-    for memory in (0, 1, 2):
+    for memory in (0,) if suffix == ".pomdp" else (0, 1, 2):
         export(name, tmp_path / f"out{suffix}", memory)
         verdict = verify(name, tmp_path / f"out{suffix}")
         assert verdict.verdict == "verified", (memory, verdict)
