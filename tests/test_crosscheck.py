@@ -54,6 +54,15 @@ def test_tests_that_are_truly_core_are_marked():
     ]
 
 
+def test_a_rounded_model_is_judged_by_its_rank_within_rounding():
+    random = np.random.default_rng(0)
+    left, right, emissions = (random.dirichlet(np.ones(n), m) for n, m in ((2, 6), (6, 2), (2, 6)))
+    system = exactpsr.System.from_arrays([left @ right], [emissions], right[0])
+    check = exactpsr.crosscheck(system, learners="oracle-psr", test_steps=10)
+    assert (check.rank, check.trials[0].rank, check.trials[0].truly_core) == (2, 2, True)
+    assert exactpsr.track(system, [0], [0]).states.shape == (1, 2)
+
+
 def test_the_right_number_of_wrong_tests_is_not_core():
     system = exactpsr.load("tiger")
     blind = tuple(map(system.alphabet.steps, system.alphabet.words("ε, open-left tiger-left")))

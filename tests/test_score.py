@@ -149,6 +149,14 @@ def test_one_episode_has_an_interval_and_a_caution():
     assert "one episode" in result.notes[0]
 
 
+def test_an_answer_with_labels_is_read_by_them():
+    class Series(list):
+        def items(self):
+            return zip(["1", "0"], self, strict=True)
+
+    assert score(COIN, lambda history, action: Series([0.75, 0.25]), steps=5).mean_squared == 0
+
+
 def test_functions_get_names_or_positions():
     seen = []
 

@@ -94,6 +94,8 @@ def test_a_large_model_stays_sparse(monkeypatch):
 def test_lists_names_and_padding_are_the_same_episodes():
     padded = track("tiger", np.array([[0, 0], [1, -1]]), np.array([[0.0, 1.0], [1.0, -1.0]])).probabilities
     named = track("tiger", [["listen", 0], ["open-left"]], [["tiger-left", "tiger-right"], [1]])
+    rows = (np.array([np.array(first), np.array([1])], dtype=object) for first in ([0, 0], [0, 1]))
+    assert np.array_equal(track("tiger", *rows).probabilities, padded)
     assert np.array_equal(named.probabilities, padded)
     assert np.array_equal(track("tiger", [0, 0], [0, 1]).probabilities, padded[0])
 

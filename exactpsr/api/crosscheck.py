@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 
 from exactpsr import limits
 from exactpsr.api._promotion import promote
-from exactpsr.api.analyze import analyze
 from exactpsr.api.load import load
 from exactpsr.api.log import Log
 from exactpsr.api.system import System
@@ -143,8 +142,8 @@ def crosscheck(
             raise InputError(f"{message}, but none was chosen")
     sizes = sorted(set(map(read_steps, read_list(_SIZES if steps is None else steps))))
     seeds = whole_number(1 if seeds is None else seeds, "the number of seeds")
-    if not sizes or not (built_in or own):
-        raise InputError("give at least one learner and one sample size")
+    if not sizes:
+        raise InputError("give at least one sample size")
     limits.require(len(sizes) * seeds, limits.CROSSCHECK_RUNS, "pairs of a sample size and a seed")
     system = load(model)
     settings = Settings(
@@ -153,7 +152,6 @@ def crosscheck(
         exact,
         complete,
         {name: functools.partial(_outcome, name, learner, batch, indices) for name, learner in own.items()},
-        lambda: analyze(system),
         lambda tests, at: bool(verify(system, core=tests, memory=None if at is None else 1, at=at)),
     )
     plan = [Trial(name) for name in oracles] + [
@@ -179,6 +177,8 @@ def read_learners(learners: Learners | Iterable[Learners]) -> tuple[list[str], d
             function = learner if callable(learner) else None
             if chosen.setdefault(clean_name(name), function) is not function:
                 raise InputError(f"two learners are called {excerpt(str(name))}: name them in a dict")
+    if not chosen:
+        raise InputError("give at least one learner")
     own = {name: learner for name, learner in chosen.items() if learner is not None}
     return [name for name in LEARNERS if name in chosen and name not in own], own
 

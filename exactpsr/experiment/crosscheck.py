@@ -11,6 +11,7 @@ import numpy as np
 
 from exactpsr import limits, progress
 from exactpsr.algebra.sparse import Floats
+from exactpsr.approximation.analysis import analysis_within_rounding
 from exactpsr.approximation.spectrum import visible_directions
 from exactpsr.errors import LimitError
 from exactpsr.experiment.paper import (
@@ -30,7 +31,6 @@ from exactpsr.model.alphabet import Steps
 from exactpsr.model.logs import Episodes
 from exactpsr.model.memory import Scheme
 from exactpsr.model.system import LinearSystem
-from exactpsr.structure.analysis import AnalysisResult
 from exactpsr.verification.comparison import compare
 
 # The memory length of each of the paper's learners.
@@ -143,8 +143,6 @@ class Settings:
     exact: bool
     complete: bool
     own_learners: Mapping[str, Callable[[Episodes], Outcome]]
-    # The public `analyze` with memories of length 1, which knows what to do about rounding.
-    analyze: Callable[[], AnalysisResult]
     # Whether `verify` proves the tests to be a core set, of the whole system or at a memory.
     is_core: Callable[[tuple[Steps, ...], str | None], bool]
 
@@ -193,7 +191,7 @@ def run_trials(system: LinearSystem, plan: list[Trial], settings: Settings) -> C
 
 class _Runner:
     def __init__(self, system: LinearSystem, settings: Settings) -> None:
-        self.analysis = settings.analyze()
+        self.analysis = analysis_within_rounding(system, 1, any_start=False, rewards=False, effort=1)
         self.memory_ranks = {each.memory: each.rank for each in self.analysis.memories}
         # A function cannot be handed every history of a long run, so then all learners get short episodes.
         self.test_episode_length: int | None = None

@@ -56,6 +56,8 @@ def step_numbers(episodes: Episodes) -> Indices:
 def _read_table(alphabet: Alphabet, kind: int, values: Any) -> Indices:
     if isinstance(values, NamedIndices) and values.names not in ((), alphabet.names(kind)):
         return np.append(_positions(alphabet, kind, values.names), PADDING)[values]
+    if isinstance(values, np.ndarray) and values.dtype == object:
+        values = values.tolist()
     if not isinstance(values, list | tuple) or not any(map(np.ndim, values[:1])):
         return _read_entries(alphabet, kind, values)
     rows = [_read_table(alphabet, kind, row) for row in values]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -68,7 +68,8 @@ def read_distribution(alphabet: Alphabet, kind: int, answer: object) -> Floats:
     """A number for each action or each observation, from a sequence or from a mapping that may omit zeros."""
     count = len(alphabet.names(kind))
     try:
-        if isinstance(answer, Mapping):
+        # A pandas Series is no Mapping, but its labels count.
+        if hasattr(answer, "items"):
             numbers = np.zeros(count)
             for key, value in answer.items():
                 numbers[alphabet.index(kind, key)] += float(value)
@@ -103,9 +104,8 @@ def _step_predictions(function: Function, episodes: Episodes, indices: bool) -> 
                 answer = function(as_history(steps[:time]), action)
             except Exception as error:
                 error.add_note(question(alphabet, letters[:time], alphabet.pair(letters[time])[0]))
-                error.add_note(
-                    "A predictor gets names; give indices=True for positions, or batch=True for arrays"
-                )
+                if not time and not indices:
+                    error.add_note("It was given names: indices=True gives positions, and batch=True arrays")
                 raise
             try:
                 next(rows)[:] = read_distribution(alphabet, OBSERVATION, answer)
