@@ -185,3 +185,12 @@ def test_a_transposed_table_is_named():
     for tables in ((T.transpose(0, 2, 1), O), (T, O.transpose(0, 2, 1))):
         with pytest.raises(ModelError, match="looks transposed"):
             System.from_arrays(*tables)
+
+
+def test_what_subtraction_leaves_of_a_zero_is_zero_but_a_rare_event_is_not():
+    def last_chance(*row):
+        return System.from_arrays([[[1]]], [[row]]).predict([(0, len(row) - 1)])
+
+    assert last_chance(0.9, 0.1, 1 - 0.9 - 0.1) == last_chance(0.7, 0.3, 1 - 0.7 - 0.3) == 0
+    assert last_chance(*np.float32([0.9, 0.1]), 1 - np.float32(0.9) - np.float32(0.1)) == 0
+    assert min(last_chance(0.7, 0.3, 1e-17), last_chance(1, 2.0**-53), last_chance(0.7, 0.3, np.exp(-37))) > 0

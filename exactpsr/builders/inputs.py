@@ -139,6 +139,7 @@ class Reading:
     def distributions(self, ids: Cells, height: int, describe: Callable[[int], str], role: Role) -> Cells:
         """Rows of probabilities, judged by the policy, without their zeros."""
         codes = self.codes[ids.codes]
+        codes[self.policy.cancellations(ids.rows, codes)] = 0
         used, entries = np.unique(codes, return_index=True)
         for code, entry in zip(used.tolist(), entries.tolist(), strict=True):
             if not self.policy.is_probability(code):

@@ -44,8 +44,9 @@ class IdTable(NamedTuple):
     def require_shape(self, shapes: Sequence[tuple[int, ...]], fitting: str) -> None:
         if self.shape not in shapes:
             swapped = (*self.shape[:-2], *self.shape[:-3:-1]) in shapes
+            wanted = " or ".join(map(str, dict.fromkeys(shapes)))
             raise ModelError(
-                f"to fit {fitting}, {self.name} must have the shape {' or '.join(map(str, shapes))}, "
+                f"to fit {fitting}, {self.name} must have the shape {wanted}, "
                 f"not {self.shape}{': it looks transposed' * swapped}"
             )
 

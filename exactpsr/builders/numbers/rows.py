@@ -10,17 +10,26 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from decimal import ROUND_UP
-from itertools import count, pairwise
+from itertools import compress, count, pairwise
 from typing import cast
 
 import numpy as np
 from flint import fmpq
+from numpy.typing import NDArray
 
 from exactpsr.algebra.sparse import ONE, ZERO, Indices
 from exactpsr.builders.numbers.numerals import DOUBLE, SINGLE, Numeral, approximately, unit
 from exactpsr.builders.numbers.printing import Role, Table, precision_of
 from exactpsr.builders.numbers.python_values import NumberLike, to_rational
-from exactpsr.builders.numbers.simple import Evidence, Meanings, fit, float_bits, is_intricate, key
+from exactpsr.builders.numbers.simple import (
+    Evidence,
+    Meanings,
+    fit,
+    float_bits,
+    is_cancellation,
+    is_intricate,
+    key,
+)
 from exactpsr.builders.numbers.table import NumberTable
 from exactpsr.errors import InputError, ModelError
 from exactpsr.model.precision import FINE_DIGITS, Precision
@@ -30,6 +39,7 @@ DEFAULT_TOLERANCE = "1e-4"
 _TYPED_TOLERANCE = fmpq(1, 10**4)
 _MOST_ROUNDING = fmpq(1, 10**3)
 _FINE_CHANGE = fmpq(1, 10**5)
+_SCALED_DIGITS = 24
 
 
 class RowPolicy:
@@ -53,7 +63,7 @@ class RowPolicy:
         self._meanings: Meanings = {}
         # Each table, with the meanings that were known when it was judged.
         self._tables: list[tuple[Table, Meanings]] = []
-        self._changed = {"read as simple fractions": 0, "scaled to sum to 1": 0}
+        self._changed = {"freed of a zero's noise": 0, "read as simple fractions": 0, "scaled to sum to 1": 0}
         self._largest_change = self._largest_miss = ZERO
 
     def trust(self, precision: Precision | None) -> None:
@@ -106,6 +116,25 @@ class RowPolicy:
             return True
         noisy = numeral.fills_float and not self.is_literal and ONE < numeral.value < 2
         return noisy and (found := fit(numeral)) is not None and found.value == 1
+
+    def cancellations(self, rows: Indices, codes: Indices) -> NDArray[np.bool_]:
+        """Which entries are what floats leave of a zero, as in `1 - 0.9 - 0.1`. They count as changes.
+
+        A positive one might be a rare event, so it must stand beside simple numbers that sum to 1.
+        """
+        numerals, found = self.numbers.numerals, np.zeros(len(codes), dtype=bool)
+        suspects = [
+            code for code in np.flatnonzero(np.bincount(codes)).tolist() if is_cancellation(numerals[code])
+        ]
+        for entry in np.flatnonzero(np.isin(codes, suspects)).tolist():
+            value = numerals[codes[entry]].number
+            row = codes[slice(*np.searchsorted(rows, (rows[entry], rows[entry] + 1)))].tolist()
+            others = (numerals[code] for code in row if code and code not in suspects)
+            simple = [(fit(numeral) or numeral).value for numeral in others]
+            if value < 0 or (len(simple) > 1 and sum(simple, ZERO) == 1):
+                found[entry], self._largest_change = True, max(self._largest_change, abs(value))
+        self._changed["freed of a zero's noise"] += len(np.unique(rows[found]))
+        return found
 
     def settle(
         self, rows: Indices, codes: Indices, height: int, describe: Callable[[int], str], role: Role
@@ -160,21 +189,33 @@ class RowPolicy:
         self._changed["read as simple fractions" if total_read == 1 else "scaled to sum to 1"] += copies
         if total_read != 1:
             self._require_near_one(numerals, total, table)
+            if not is_reread:
+                return self._scale(typed, numerals, total, table)
             # What is missing goes to the numerals that are not simple, so that a third stays a third.
-            free = [
-                a == b and is_intricate(n) for a, b, n in zip(typed, read, numerals, strict=True) if is_reread
-            ]
-            share = sum((value for value, is_free in zip(new, free, strict=False) if is_free), ZERO)
+            free = [a == b and is_intricate(n) for a, b, n in zip(typed, read, numerals, strict=True)]
+            share = sum(compress(new, free), ZERO)
             if share < 2 * abs(total_read - 1):
                 free, share = [True] * len(new), total_read
             factor = 1 + (1 - total_read) / share
-            if not is_reread:
-                table.relative_change = max(table.relative_change, miss)
-                self._largest_change = max(self._largest_change, max(old) * miss / total)
-                return numbers.scaled(typed, factor)
             new = [value * factor if is_free else value for value, is_free in zip(new, free, strict=True)]
         self._record_changes(old, new, table)
         return [numbers.exact(value) for value in new]
+
+    def _scale(self, codes: list[int], numerals: list[Numeral], total: fmpq, table: Table) -> list[int]:
+        """The codes of a row that is divided by its total."""
+        values, miss = [numeral.number for numeral in numerals], abs(total - 1)
+        if any(n.bits and n.fills_float for n in numerals) and all(n.digits for n in numerals):
+            # A long denominator of its own in every row would make exact work on the model far slower.
+            places = max(numeral.places - numeral.digits for numeral in numerals) + _SCALED_DIGITS
+            scaled, miss = (
+                _scaled_decimals(values, total, places),
+                miss + len(codes) * unit(_SCALED_DIGITS - 2),
+            )
+        else:
+            scaled = [value / total for value in values]
+        table.relative_change = max(table.relative_change, miss)
+        self._largest_change = max(self._largest_change, max(values) * miss / total)
+        return self.numbers.renumber(codes, scaled)
 
     def _record_changes(self, old: list[fmpq], new: list[fmpq], table: Table) -> None:
         for before, after in zip(old, new, strict=True):
@@ -213,6 +254,16 @@ class RowPolicy:
         ]
         largest = approximately(self._largest_change, 2, ROUND_UP)
         return (f"{' and '.join(parts)}; no probability moved by more than {largest}",) if parts else ()
+
+
+def _scaled_decimals(values: list[fmpq], total: fmpq, places: int) -> list[fmpq]:
+    """The values over their total, cut to so many places. The largest share what that leaves over."""
+    one = unit(places).q
+    factor = one / total
+    units = [(value * factor).floor() for value in values]
+    most = max(units)
+    largest = (most + fmpq(one - sum(units), units.count(most))) / one
+    return [largest if whole == most else fmpq(whole, one) for whole in units]
 
 
 def _are_equal_shares(numerals: Sequence[Numeral]) -> bool:

@@ -143,6 +143,16 @@ def is_intricate(numeral: Numeral) -> bool:
     return bool(denominator > 1000 and denominator * 50 > scale and 10 <= last_digits <= 990)
 
 
+def is_cancellation(numeral: Numeral) -> bool:
+    """Whether a Python float is a few units in the last place of numbers near 1, and has no further bits."""
+    # Only the first test is quick, and it rules out all but the tiniest numbers.
+    if numeral.places - numeral.digits < 6 or numeral.bits not in (DOUBLE, SINGLE):
+        return False
+    number = nearest_float(numeral.value)
+    ulps = math.ldexp(number if numeral.bits == DOUBLE else float(np.float32(number)), numeral.bits)
+    return abs(ulps) <= 4 and (64 * ulps).is_integer()
+
+
 def count_distinct(numerals: Iterable[Numeral]) -> int:
     """How many different numerals there are, where a number and its complement count as one."""
     return len({_pair(numeral.number) for numeral in numerals})

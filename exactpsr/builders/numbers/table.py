@@ -4,6 +4,7 @@ from collections.abc import Callable
 from itertools import count
 
 import numpy as np
+from flint import fmpq
 
 from exactpsr import limits
 from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar
@@ -42,12 +43,12 @@ class NumberTable:
             self._exact[key] = self.add(Numeral(value))
         return self._exact[key]
 
-    def scaled(self, codes: list[int], factor: Scalar) -> list[int]:
-        """The codes of these numbers times `factor`. They are new: long products seldom repeat."""
-        renumbered = dict(zip(dict.fromkeys(codes), count(len(self.values)), strict=False))
-        products = [self.values[code] * factor for code in renumbered]
-        self.values += products
-        self.numerals += map(Numeral, products)
+    def renumber(self, codes: list[int], values: list[fmpq]) -> list[int]:
+        """New codes for the values that replace these codes. They seldom repeat, so none is looked up."""
+        distinct = dict(zip(codes, values, strict=True))
+        renumbered = dict(zip(distinct, count(len(self.values)), strict=False))
+        self.values += distinct.values()
+        self.numerals += map(Numeral, distinct.values())
         return [renumbered[code] for code in codes]
 
     def combine(
