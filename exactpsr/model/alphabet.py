@@ -20,6 +20,7 @@ from numbers import Integral
 from typing import TypeAlias
 
 from exactpsr.errors import ModelError, SequenceError
+from exactpsr.model.solver_names import legal_names
 
 Word: TypeAlias = tuple[int, ...]
 # Text, or (action, observation) pairs in which integers are indices and strings are names.
@@ -359,7 +360,8 @@ class Alphabet:
 def matching_order(ours: Alphabet, theirs: Alphabet, by_position: bool = False) -> list[list[int]]:
     """For each of our actions, and each of our observations, its index in `theirs`.
 
-    They are matched by name, or by position where a side has only numbers 0, 1, … for names.
+    They are matched by name, or by position where a side has only numbers 0, 1, … for names, or has
+    the other's names as an export for solvers spells them.
     """
     orders = []
     for kind in (ACTION, OBSERVATION):
@@ -371,7 +373,7 @@ def matching_order(ours: Alphabet, theirs: Alphabet, by_position: bool = False) 
             )
         if not by_position and set(own) == set(other):
             orders.append([theirs.index(kind, name) for name in own])
-        elif by_position or numbered(len(own)) in (own, other):
+        elif by_position or numbered(len(own)) in (own, other) or _is_renamed(own, other, kind):
             orders.append(list(range(len(own))))
         else:
             raise ModelError(
@@ -380,6 +382,11 @@ def matching_order(ours: Alphabet, theirs: Alphabet, by_position: bool = False) 
                 "To match them in their declared order, use --by-position (by_position=True)"
             )
     return orders
+
+
+def _is_renamed(first: tuple[str, ...], second: tuple[str, ...], kind: int) -> bool:
+    initial = KINDS[kind][0]
+    return first == legal_names(second, initial) or second == legal_names(first, initial)
 
 
 def _skip(text: str, position: int) -> int:

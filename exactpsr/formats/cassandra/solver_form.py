@@ -1,9 +1,6 @@
 """The same process in the form that pomdp-solve's grammar can state."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import replace
-from unicodedata import normalize
 
 import numpy as np
 from flint import fmpq
@@ -14,16 +11,10 @@ from exactpsr.builders.assembly import all_ones, occurrences, select_rows
 from exactpsr.model.alphabet import numbered, some
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import ANY, Rewards
+from exactpsr.model.solver_names import legal_names
 from exactpsr.model.system import LinearSystem
 
 _DISCOUNT = fmpq(19, 20)
-_LEGAL = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
-_ILLEGAL = re.compile(r"[^A-Za-z0-9_-]+")
-# The keywords of pomdp-solve, and the three that rl-parsers adds.
-_RESERVED = {
-    *("discount", "values", "states", "actions", "observations", "T", "O", "R", "uniform", "identity"),
-    *("reward", "cost", "start", "include", "exclude", "reset", "OO", "rewards", "costs"),
-}
 
 
 def solver_form(system: LinearSystem) -> tuple[LinearSystem, list[str]]:
@@ -38,7 +29,7 @@ def solver_form(system: LinearSystem) -> tuple[LinearSystem, list[str]]:
             )
     names = {}
     for kind in ("states", "actions", "observations"):
-        names[kind] = _legal_names(getattr(system, kind), kind[0])
+        names[kind] = legal_names(getattr(system, kind), kind[0])
         pairs = zip(getattr(system, kind), names[kind], strict=True)
         if renamed := [f"{old} as {new}" for old, new in pairs if old != new]:
             notes.append(f"{kind} keep their order, but were renamed for solvers: {some(renamed, 2)}")
@@ -51,24 +42,6 @@ def solver_form(system: LinearSystem) -> tuple[LinearSystem, list[str]]:
         observations=names["observations"],
         discount=_DISCOUNT if system.discount is None else system.discount,
     ), notes
-
-
-def _legal_names(names: Sequence[str], initial: str) -> tuple[str, ...]:
-    """Names that are legal stay as they are, and so do the numbers from 0."""
-    if tuple(names) == numbered(len(names)):
-        return tuple(names)
-    kept = {name for name in names if _LEGAL.fullmatch(name)} - _RESERVED
-    taken = kept | _RESERVED
-    legal = []
-    for index, name in enumerate(names):
-        if name not in kept:
-            name = _ILLEGAL.sub("_", normalize("NFKD", name)).strip("_")
-            name = name if name[:1].isalpha() else initial + name
-            while name in taken:
-                name += "_" if name in _RESERVED else f"_{index}"
-            taken.add(name)
-        legal.append(name)
-    return tuple(legal)
 
 
 def _split_states(system: LinearSystem) -> LinearSystem:
