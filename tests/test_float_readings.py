@@ -5,6 +5,7 @@ import os
 import platform
 import subprocess
 import sys
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -130,6 +131,17 @@ def test_no_array_is_ignored():
         verify("tiger", linear | {"observation": model.observations[::-1]})
     with pytest.raises(ModelError, match="core_tests has shape"):
         verify("tiger", paper_form(model) | {"core_tests": ["ε"]})
+
+
+@pytest.mark.parametrize("memory", [0, 1])
+def test_wrong_labels_get_a_note(memory):
+    model = psr(load("cheese"), memory)
+    labels = {key: getattr(model, key) for key in ("actions", "observations", "memory_of", "core_tests")}
+    for right in (model, paper_form(model) | labels):
+        assert len(verify("cheese", right).notes) == 1
+    verdict = verify("cheese", replace(model, core_tests=model.core_tests[::-1]))
+    assert verdict
+    assert "does not predict its core test" in verdict.notes[-1]
 
 
 def test_no_bound_above_2_is_given():

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
 from flint import fmpq
 
 from exactpsr.algebra.sparse import ZERO, dot, nearest_float
@@ -15,7 +16,8 @@ from exactpsr.builders.numbers.tolerances import (
     read_horizon,
     read_tolerance,
 )
-from exactpsr.errors import InputError
+from exactpsr.errors import InputError, SequenceError
+from exactpsr.model.alphabet import excerpt
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem, changed_alike
 from exactpsr.verification.bounds.figures import between
@@ -25,6 +27,8 @@ from exactpsr.verification.reward_probes import probed_candidate, probed_model, 
 
 if TYPE_CHECKING:
     from exactpsr.verification.distance import Comparison
+
+_MISLABELLED = 1e-3
 
 
 def compare(
@@ -46,7 +50,29 @@ def compare(
     else:
         verdict = _judge_readings(_readings(system, candidate, horizon, tolerance, by_position))
     notes = _discount_notes(system, candidate) if rewards else ("observations are compared, not rewards",)
+    if verdict and isinstance(candidate, FloatSystem):
+        notes += _label_notes(candidate)
     return replace(verdict, notes=(*verdict.notes, *notes))
+
+
+def _label_notes(candidate: FloatSystem) -> tuple[str, ...]:
+    """A note if some coordinate is not the prediction of the core test that it is labelled with."""
+    size = len(candidate.initial) - candidate.in_paper_form
+    blocks = np.zeros(size) if candidate.memory_of is None else candidate.memory_of[:size]
+    # Each test costs a few products with whole operators, so only some of a thousand or more are tried.
+    for index, test in list(enumerate(candidate.core_tests[:size]))[:: 1 + size**3 // 10**9]:
+        try:
+            word = candidate.alphabet.word(test)
+        except SequenceError:
+            return (f"the candidate's core test {excerpt(test)} is not spelled with its own names",)
+        weights = candidate.final
+        for letter in reversed(word):
+            weights = candidate.operators[candidate.alphabet.pair(letter)] @ weights
+        errors = (weights[:size] - (np.arange(size) == index))[blocks == blocks[index]]
+        # In the paper's form, nothing gives the weights of the empty test.
+        if (word or not candidate.in_paper_form) and np.abs(errors).max() > _MISLABELLED:
+            return (f"the candidate's coordinate {index} does not predict its core test {excerpt(test)}",)
+    return ()
 
 
 def _discount_notes(system: LinearSystem, candidate: LinearSystem | FloatSystem) -> tuple[str, ...]:
