@@ -71,7 +71,7 @@ def test_echelon_forms_agree_with_flint(density, form, most_wide, monkeypatch):
     space, kept = echelon.Echelon(rows.shape[1], Modulus(PRIME)), []
     for start, end in itertools.pairwise([0, 1, 8, 20, 150, len(rows)]):
         kept += (start + space.insert(form(rows[start:end]))).tolist()
-        assert not space.modulus.multiply(rows[:end], space.annihilators().T).any()
+        assert not space.modulus.multiply(rows[:end], space.annihilators()).any()
     reduced, rank = nmod_mat(rows.astype(int).tolist(), PRIME).rref()
     ours = dense(space.basis().matrix()) % PRIME
     assert ours.tolist() == [list(map(int, row)) for row in reduced.tolist()[:rank]]

@@ -111,7 +111,7 @@ class SpanBuilder:
         annihilators, survivors, done = self.echelon.annihilators(), list[Indices](), 0
         while done < len(products.parents) and sum(map(len, survivors)) < wanted:
             end = min(max(4 * done, 4 * wanted, _LEAST_SCREENED), len(products.parents))
-            survivors.append(done + source.outside(products.some(slice(done, end)), annihilators))
+            survivors.append(done + source.screen(products.some(slice(done, end)), annihilators))
             done = end
         return products.some(np.concatenate([*survivors, np.arange(done, len(products.parents))]))
 

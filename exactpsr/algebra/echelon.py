@@ -135,17 +135,18 @@ class Echelon:
         return np.concatenate(kept)
 
     def annihilators(self) -> Floats:
-        """Random vectors, as rows, whose product with this whole space is zero.
+        """Random columns whose product with this whole space is zero.
 
-        One misses a new row with the chance 1/prime. A large space has so many rows that it needs two.
+        One misses a new row with the chance 1/prime. A large space has so many rows that it gets four,
+        which are also enough to tell rows apart.
         """
-        count = 1 if self.width <= _LARGE_WIDTH else 2
+        count = 1 if self.width <= _LARGE_WIDTH else 4
         columns = self.modulus.random(self.width * count).reshape(self.width, count)
         columns[self._is_unit] = 0
         for pivots, rest in (self._wide, self._main):
             if len(pivots):
                 columns[pivots] = -self.modulus.multiply(rest.values, columns[rest.columns])
-        return columns.T
+        return columns
 
     def basis(self) -> ModularBasis:
         live, rest = joined(self._main, self._wide, self.modulus)

@@ -24,7 +24,6 @@ from exactpsr.algebra.matrices import (
     entries,
     is_dense,
     locate,
-    row_sizes,
     spread_columns,
     stack,
     take_columns,
@@ -150,11 +149,9 @@ class _Parts:
 
 def _eliminate_sparse(block: Block, modulus: Modulus) -> tuple[Indices, Reduced]:
     matrix = block.values
-    first = matrix.indices[matrix.indptr[:-1]]
-    labels = components(np.repeat(first, row_sizes(matrix)), matrix.indices, matrix.shape[1])
-    if not labels.any():
+    rows, columns = map(_Parts, components(matrix))
+    if len(rows.sizes) == 1:
         return _eliminate_connected(block, modulus)
-    rows, columns = _Parts(labels[first]), _Parts(labels)
     # For each block or batch of blocks: the kept rows and their pivots, then the entries of the rest.
     found: list[tuple[Indices, Indices, Indices, Indices, Floats]] = []
     is_tiny = rows.sizes * columns.sizes * np.minimum(rows.sizes, columns.sizes) <= _TINY_WORK

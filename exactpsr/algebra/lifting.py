@@ -15,7 +15,7 @@ from flint import fmpq
 from exactpsr.algebra.closure import Span
 from exactpsr.algebra.echelon import Echelon, ModularBasis, independent_rows
 from exactpsr.algebra.exact import Subspace
-from exactpsr.algebra.matrices import Matrix, components, take_columns
+from exactpsr.algebra.matrices import Matrix, joined_by, take_columns
 from exactpsr.algebra.modular import Modulus, UnluckyPrimeError, primes
 from exactpsr.algebra.sparse import ONE, Indices, Scalar, SparseMatrix, Vector
 
@@ -78,7 +78,7 @@ def _columns_to_lift(basis: ModularBasis) -> Indices:
     pivots = basis.pivots[basis.rows]
     if basis.width <= _FEW_COLUMNS:
         return np.union1d(pivots, basis.columns)
-    labels = components(pivots, basis.columns, basis.width)
+    labels = joined_by(pivots, basis.columns, basis.width)
     return np.flatnonzero(np.isin(labels, labels[pivots[~_is_unit(basis)]]))
 
 

@@ -132,12 +132,23 @@ def block_diagonal(matrix: Matrix, owners: Indices) -> tuple[Indices, Matrix]:
     return keys % matrix.shape[1], assemble((matrix.shape[0], len(keys)), rows, places, values)
 
 
-def components(first: Indices, second: Indices, size: int) -> Indices:
-    """A label for each of `size` nodes, shared by those that the edges from `first` to `second` connect."""
+def components(matrix: Matrix) -> tuple[Indices, Indices]:
+    """A label for each row and each column of a sparse matrix, shared by those that its entries connect."""
     from scipy.sparse.csgraph import connected_components
 
-    graph = compressed((np.ones(len(first)), (first, second)), shape=(size, size))
-    return np.asarray(connected_components(graph, directed=False)[1], dtype=np.int64)
+    height, width = matrix.shape
+    starts = np.concatenate([matrix.indptr, np.full(width, matrix.nnz, dtype=matrix.indptr.dtype)])
+    graph = compressed((matrix.data, matrix.indices + height, starts), shape=(height + width, height + width))
+    labels = connected_components(graph, connection="weak")[1].astype(np.int64)
+    return labels[:height], labels[height:]
+
+
+def joined_by(first: Indices, second: Indices, size: int) -> Indices:
+    """A label for each of `size` nodes, shared by those that the edges from `first` to `second` connect."""
+    ends = np.column_stack([first, second]).ravel()
+    return components(
+        compressed((np.ones(len(ends)), ends, np.arange(0, len(ends) + 1, 2)), (len(first), size))
+    )[1]
 
 
 def distinct(values: Indices) -> Indices:

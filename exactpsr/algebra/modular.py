@@ -18,9 +18,9 @@ from exactpsr.algebra.functions import value_at
 from exactpsr.algebra.matrices import Matrix as Matrix
 from exactpsr.algebra.matrices import assemble as assemble
 from exactpsr.algebra.matrices import (
-    components,
     compressed,
     is_dense,
+    joined_by,
     row_sizes,
     spread_columns,
     stack_sparse,
@@ -172,7 +172,7 @@ def _similar_rows(matrix: Matrix) -> Iterator[Indices]:
     rows = np.flatnonzero(sizes)
     first, last = (end.reduceat(matrix.indices, matrix.indptr[rows]) for end in (np.minimum, np.maximum))
     # Rows of very different sizes stay apart, so that one long row cannot widen a block.
-    labels = components(first, last, matrix.shape[1])[first] * 32 + np.log2(sizes[rows]).astype(int) // 4
+    labels = joined_by(first, last, matrix.shape[1])[first] * 32 + np.log2(sizes[rows]).astype(int) // 4
     large = np.unique(labels, return_inverse=True)[1]
     kept = np.flatnonzero(np.bincount(large, sizes[rows])[large] >= _LEAST_BLOCK_ENTRIES)
     order = kept[np.lexsort((first[kept], labels[kept]))]

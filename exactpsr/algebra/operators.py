@@ -23,6 +23,7 @@ from exactpsr.algebra.matrices import (
     stack,
     stack_sparse,
     transpose,
+    used_rows,
 )
 from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.paths import Path as Path
@@ -108,6 +109,18 @@ class Operators:
         right = stack([explicit(group.right) for group in self.groups])
         return Operators([Group(left, diagonals, right)], self.width, self.modulus)
 
+    @cached_property
+    def lefts_apart(self) -> Matrix:
+        """The groups' left factors along a diagonal: the left factor of `fused`, for one group at a time."""
+        fused = self.fused.groups[0]
+        widths = [group.diagonals.shape[1] for group in self.groups]
+        rows, columns, values = entries(fused.left)
+        rows += np.repeat(np.arange(len(widths)), widths)[columns] * self.width
+        return compressed(
+            (values, (rows.astype(np.int32), columns.astype(np.int32))),
+            (len(widths) * self.width, sum(widths)),
+        )
+
     def fused_if_tiny(self) -> Operators:
         middle = sum(group.diagonals.shape[1] for group in self.groups)
         is_tiny = middle * max(self.width, len(self.letters)) <= _TINY_ENTRIES
@@ -139,16 +152,16 @@ class Operators:
             places = (owners == index).nonzero()[0]
             yield self.groups[index], places, members[places]
 
-    def pull_back(self, column: Floats, letters: Indices) -> list[Matrix]:
-        """Blocks of rows: `operator[letter] @ column` for each of the ascending letters."""
-        blocks = []
+    def pull_back(self, columns: Floats, letters: Indices) -> Matrix:
+        """A row `operator[letter] @ column` for each column, and within it each ascending letter."""
+        blocks: list[list[Matrix]] = [[] for _ in columns.T]
         for group, _, members in self.by_group(letters):
             diagonals = (
                 group.diagonals if len(members) == group.diagonals.shape[0] else group.diagonals[members]
             )
-            weights = self.modulus.scale_columns(diagonals, self.times(group.right, column[:, None])[:, 0])
-            blocks.append(self.times(weights, group.transposed.right))
-        return blocks
+            for own, factors in zip(blocks, self.times(group.right, columns).T, strict=True):
+                own.append(self.times(self.modulus.scale_columns(diagonals, factors), group.transposed.right))
+        return stack(list(itertools.chain(*blocks)))
 
     def evaluate(self, seeds: Matrix, tree: PathTree, nodes: Sequence[int]) -> Matrix:
         """The vector of each node's path. Paths that begin alike share that work."""
@@ -177,39 +190,44 @@ class Operators:
 class Extensions:
     """The products of some row vectors with the operators, formed only on request.
 
-    A few sparse vectors in a large model are `local`: their work never touches the rest of the model.
+    Sparse vectors meet all the groups at once. If they are few, they are `local`: their work never touches
+    the rest of the model.
     """
 
     def __init__(self, operators: Operators, vectors: Matrix) -> None:
         self.is_local = not is_dense(vectors) and vectors.nnz < operators.width
-        self.operators, self.vectors = operators.fused if self.is_local else operators, vectors
+        self.operators, self.vectors = operators if is_dense(vectors) else operators.fused, vectors
+        self._apart = operators
         self._halfway: dict[Group, Matrix] = {}
 
     @cached_property
     def possible(self) -> Products:
         """The products that may be non-zero, in the order of their letter and then their vector."""
-        return self.candidates(Echelon(self.operators.width, self.operators.modulus), letter_first=True)
+        nothing = Echelon(self.operators.width, self.operators.modulus)
+        return self._nonzero(nothing, letter_first=True)[0]
 
     def candidates(self, known: Echelon, *, letter_first: bool) -> Products:
-        """The products that may lie outside a space, by letter and then vector or the other way round."""
-        letters, count = self.operators.letters, self.vectors.shape[0]
-        if self.is_local:
-            (group,) = self.operators.groups
-            rows, columns, _ = entries(abs(self._after_left(group)) @ group.pattern)
-        else:
-            rows, columns = self._screen(self.vectors, letters, known.annihilators())
-        if letter_first:
-            return Products(*np.divmod(distinct(columns.astype(np.int64) * count + rows), count)[::-1])
-        return Products(*np.divmod(distinct(rows * len(letters) + columns), len(letters)))
+        """The products that may add to a space, by letter and then vector or the other way round."""
+        products, scores = self._nonzero(known, letter_first=letter_first)
+        return (
+            products
+            if scores is None
+            else products.some(_first_of_each_direction(scores, self.operators.modulus))
+        )
 
-    def outside(self, products: Products, annihilators: Floats) -> Indices:
-        """The indices of the products that some annihilator does not take to zero."""
+    def screen(self, products: Products, annihilators: Floats) -> Indices:
+        """The indices of those products that may add to the space that has these annihilators."""
         parents, letters = distinct(products.parents), distinct(products.letters)
         vectors = self.vectors if len(parents) == self.vectors.shape[0] else self.vectors[parents]
-        rows, columns = self._screen(vectors, letters, annihilators)
-        count = len(self.operators.letters)
-        survivors = distinct(parents[rows] * count + letters[columns])
-        return locate(products.parents * count + products.letters, survivors)[0]
+        rows, places, values = entries(self._scores(vectors, letters, annihilators))
+        keys = products.parents * len(self.operators.letters) + products.letters
+        order = np.argsort(keys)
+        found, at = locate(
+            parents[rows] * len(self.operators.letters) + letters[places % len(letters)], keys[order]
+        )
+        scores = np.zeros((len(keys), annihilators.shape[1]))
+        scores[order[at], places[found] // len(letters)] = values[found]
+        return _first_of_each_direction(scores, self.operators.modulus)
 
     def sizes(self, products: Products) -> Indices:
         """About how many entries each product has."""
@@ -219,15 +237,10 @@ class Extensions:
         """The products, as rows."""
         operators, blocks, order = self.operators, [], []
         for group, places, members in operators.by_group(products.letters):
-            parents = products.parents[places]
             if self.is_local or is_dense(self.vectors):
-                halfway = self._after_left(group)
+                halfway, parents = self._after_left(group), products.parents[places]
             else:
-                needed = distinct(parents)
-                halfway, parents = (
-                    operators.times(self.vectors[needed], group.left),
-                    needed.searchsorted(parents),
-                )
+                halfway, parents = self._after_own_left(products)
             blocks.append(
                 operators.times(_weighted(halfway, parents, group, members, operators.modulus), group.right)
             )
@@ -235,20 +248,63 @@ class Extensions:
         formed = stack(blocks)
         return formed if len(blocks) == 1 else formed[np.argsort(np.concatenate(order))]
 
-    def _screen(self, vectors: Matrix, letters: Indices, columns: Floats) -> tuple[Indices, Indices]:
-        """The places of the vectors and letters for which some `vector @ operator @ column` is not zero."""
-        pulled = stack([block for column in columns for block in self.operators.pull_back(column, letters)])
-        rows, places, _ = entries(self.operators.modulus.multiply(vectors, transpose(pulled)))
-        return rows, places % len(letters)
+    def _nonzero(self, known: Echelon, *, letter_first: bool) -> tuple[Products, Floats | None]:
+        """The products that may lie outside a space, with their scores unless they are local."""
+        count, letters, scores = self.vectors.shape[0], self.operators.letters, None
+        if self.is_local:
+            (group,) = self.operators.groups
+            rows, places, values = entries(abs(self._after_left(group)) @ group.pattern)
+        else:
+            annihilators = known.annihilators()
+            rows, places, values = entries(self._scores(self.vectors, letters, annihilators))
+        turns, places = np.divmod(places.astype(np.int64), len(letters))
+        keys = places * count + rows if letter_first else rows * len(letters) + places
+        ascending = distinct(keys)
+        if not self.is_local and annihilators.shape[1] > 1:
+            scores = np.zeros((len(ascending), annihilators.shape[1]))
+            scores[ascending.searchsorted(keys), turns] = values
+        if letter_first:
+            return Products(*np.divmod(ascending, count)[::-1]), scores
+        return Products(*np.divmod(ascending, len(letters))), scores
+
+    def _scores(self, vectors: Matrix, letters: Indices, columns: Floats) -> Matrix:
+        """`vector @ operator @ column`, with a row for each vector. No product is formed."""
+        return self.operators.modulus.multiply(vectors, transpose(self.operators.pull_back(columns, letters)))
 
     def _after_left(self, group: Group) -> Matrix:
         if group not in self._halfway:
             self._halfway[group] = self.operators.times(self.vectors, group.left)
         return self._halfway[group]
 
+    def _after_own_left(self, products: Products) -> tuple[Matrix, Indices]:
+        """Each vector times the left factor of only those groups that it meets, and each product's row."""
+        count, width = len(self._apart.groups), self.operators.width
+        keys = products.parents * count + products.letters // (len(self.operators.letters) // count)
+        needed = distinct(keys)
+        rows = self.vectors[needed // count]
+        columns = rows.indices + np.repeat((needed % count * width).astype(np.int32), row_sizes(rows))
+        shifted = compressed((rows.data, columns, rows.indptr), (len(needed), count * width))
+        return self.operators.times(shifted, self._apart.lefts_apart), needed.searchsorted(keys)
+
     @cached_property
     def _sizes(self) -> Indices:
         return row_sizes(self.vectors)
+
+
+def _first_of_each_direction(scores: Floats, modulus: Modulus) -> Indices:
+    """The rows that are not zero and, if they are long enough to tell, not multiples of earlier ones.
+
+    Many sequences differ only in the order of their steps, and this spares forming all but one of them.
+    """
+    nonzero = used_rows(scores)
+    if scores.shape[1] == 1:
+        return nonzero
+    scores = scores[nonzero]
+    leading = scores[np.arange(len(scores)), (scores != 0).argmax(axis=1)]
+    residues = (scores * modulus.inverse(leading)[:, None]).astype(np.int64) % modulus.prime
+    # The first residue is 0 or 1, and the other three have 20 bits each.
+    keys = residues @ 2 ** np.array([60, 40, 20, 0])
+    return nonzero[np.sort(np.unique(keys, return_index=True)[1])]
 
 
 def _weighted(halfway: Matrix, parents: Indices, group: Group, members: Indices, modulus: Modulus) -> Matrix:
