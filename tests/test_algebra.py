@@ -49,7 +49,7 @@ def test_inverses():
 
 def test_a_denominator_that_the_prime_divides_is_bad_luck():
     with pytest.raises(UnluckyPrimeError):
-        Modulus(PRIME).residue(fmpq(1, PRIME))
+        Modulus(PRIME).residues([fmpq(1, PRIME)])
 
 
 @pytest.mark.parametrize("density", [0.05, 0.3, 1])

@@ -23,6 +23,7 @@ from exactpsr.algebra.paths import LazyList, Path, PathTree
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.progress import announce
 
+MOST_STORED = 2**26
 _LEAST_SCREENED = 2**13
 
 
@@ -34,8 +35,8 @@ class Span:
     nodes: list[int]
     basis: ModularBasis
     # Spans share their matrices, and most are never asked for their own.
-    _make_vectors: Callable[[], Matrix]
-    # How many numbers it keeps for its vectors.
+    make_vectors: Callable[[], Matrix]
+    # How many numbers its vectors have, unless it shares them.
     entries: int = 0
 
     @property
@@ -48,18 +49,26 @@ class Span:
 
     @property
     def vectors(self) -> Matrix:
-        return self._make_vectors()
+        return self.make_vectors()
 
     def scaled(self, factors: Floats, nodes: list[int]) -> Span:
         """The span of other `nodes`, whose vectors are these times non-zero `factors`."""
-        vectors = partial(self.basis.modulus.scale_columns, self.vectors, factors)
-        return Span(self.tree, nodes, self.basis.scaled(factors), vectors)
+        return Span(self.tree, nodes, self.basis.scaled(factors), partial(self._scaled_vectors, factors))
+
+    def _scaled_vectors(self, factors: Floats) -> Matrix:
+        return self.basis.modulus.scale_columns(self.vectors, factors)
 
 
 class SpanBuilder:
-    """Keeps each vector that is independent of those offered before it."""
+    """Keeps each vector that is independent of those offered before it.
 
-    def __init__(self, tree: PathTree, width: int, modulus: Modulus) -> None:
+    `evaluate(nodes)` gives their vectors again, so that a very large span need not store them.
+    """
+
+    def __init__(
+        self, tree: PathTree, width: int, modulus: Modulus, evaluate: Callable[[list[int]], Matrix]
+    ) -> None:
+        self._evaluate = evaluate
         self.tree, self.echelon, self.nodes = tree, Echelon(width, modulus), list[int]()
         self._blocks: list[Matrix] = [np.empty((0, width))]
         self._entries = 0
@@ -69,7 +78,11 @@ class SpanBuilder:
         return self.echelon.rank
 
     def span(self) -> Span:
-        return Span(self.tree, self.nodes, self.echelon.basis(), self._vectors, self._entries)
+        if self._entries <= MOST_STORED:
+            vectors = partial(operator.getitem, [stack(self._blocks)], 0)
+        else:
+            vectors = partial(self._evaluate, self.nodes)
+        return Span(self.tree, self.nodes, self.echelon.basis(), vectors, self._entries)
 
     def add(self, vectors: Matrix, nodes: Sequence[int]) -> None:
         self.nodes += [nodes[index] for index in self._keep(vectors).tolist()]
@@ -95,10 +108,10 @@ class SpanBuilder:
 
         Paths of one length come in the order of their letters or, with `letter_first`, of those reversed.
         """
-        first_block = first_node = 0
+        first_block, first_node = 1, 0
         while first_node < self.rank:
             frontier, nodes = stack(self._blocks[first_block:]), self.nodes[first_node:]
-            self._blocks[first_block:] = [frontier]
+            self._blocks[first_block if self._entries <= MOST_STORED else 1 :] = [frontier]
             yield frontier, nodes
             announce(f"{self.rank:,} independent sequences up to length {self.tree.depths[nodes[0]]}")
             first_block, first_node = len(self._blocks), self.rank
@@ -121,11 +134,6 @@ class SpanBuilder:
         self._entries += self._blocks[-1].size
         limits.require(self._entries, limits.VECTOR_ENTRIES, "or more entries in the core sequences' vectors")
         return kept
-
-    def _vectors(self) -> Matrix:
-        if len(self._blocks) > 1:
-            self._blocks = [stack(self._blocks)]
-        return self._blocks[0]
 
 
 def spans_by_owner(

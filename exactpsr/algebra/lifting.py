@@ -31,13 +31,14 @@ _UNITS = [ONE, -ONE]
 
 def lift(
     span: Span,
-    modulo: Callable[[int, Sequence[int]], Matrix],
+    modulo: Callable[[Sequence[int], int], Matrix] | None,
     exactly: Callable[[Sequence[int]], list[Vector]],
 ) -> Subspace:
-    """`modulo(prime, nodes)` and `exactly(nodes)` give the span's vectors again in other arithmetic."""
+    """`modulo(nodes, prime)` and `exactly(nodes)` give the span's vectors again in other arithmetic.
+
+    Without `modulo`, no further primes are tried.
+    """
     basis = span.basis
-    if guess := lift_units(basis):
-        return guess
     if span.rank * (span.rank + len(set(basis.columns.tolist()))) <= _SMALL_ENTRIES:
         return Subspace.spanned_by(exactly(span.nodes), basis.width)
     # The blocks of the basis that hold only 0 and ±1 are known, so only the others' columns are redone.
@@ -50,12 +51,12 @@ def lift(
         basis.columns[cells]
     )
     lifted = None
-    if not basis.modulus.point:
+    if modulo and not basis.modulus.point:
         lifted = _lift_by_remainders(
             basis.values[cells],
             places,
             basis.modulus.prime,
-            lambda p: take_columns(modulo(p, nodes), columns),
+            lambda p: take_columns(modulo(nodes, p), columns),
         )
     codes, values = lifted or _lift_exactly(exactly(nodes), columns, places)
     all_codes = (basis.values != 1).astype(np.int64)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from flint import fmpq, fmpz
@@ -66,16 +66,20 @@ class Modulus:
         bits = np.frombuffer(self._random.randbytes(4 * count), dtype="<u4")
         return self.reduce((bits % (self.prime - 1) + 1).astype(np.float64))
 
-    def residue(self, value: Scalar) -> int:
+    def residues(self, values: Sequence[Scalar]) -> Floats:
         try:
-            value = value_at(value, self.point)
-            return int(value.p % self.prime) * pow(int(value.q % self.prime), -1, self.prime) % self.prime
-        except (ValueError, ZeroDivisionError):
+            numbers = [value_at(value, self.point) for value in values] if self.point else values
+        except ZeroDivisionError:
             raise UnluckyPrimeError from None
+        prime = fmpz(self.prime)
+        above = np.array([int(number.p % prime) for number in numbers], dtype=np.float64)
+        below = [int(number.q % prime) for number in numbers]
+        if not all(below):
+            raise UnluckyPrimeError
+        return self.reduce(above * self.inverse(np.array(below, dtype=np.float64)))
 
     def image(self, matrix: SparseMatrix) -> Matrix:
-        table = self.reduce(np.array([self.residue(value) for value in matrix.values], dtype=np.float64))
-        return assemble(matrix.shape, matrix.rows, matrix.columns, table[matrix.codes])
+        return assemble(matrix.shape, matrix.rows, matrix.columns, self.residues(matrix.values)[matrix.codes])
 
     def reduce(self, array: Floats) -> Floats:
         """Replace each entry by its residue nearest to zero, in place."""

@@ -184,7 +184,9 @@ class Operators:
             previous = level
         evaluated = np.concatenate([wanted[:0], *order])
         sorter = np.argsort(evaluated)
-        return stack(blocks)[sorter[evaluated.searchsorted(wanted, sorter=sorter)]]
+        blocks = [stack(blocks)]
+        is_in_order = np.array_equal(evaluated, wanted)
+        return blocks[0] if is_in_order else blocks[0][sorter[evaluated.searchsorted(wanted, sorter=sorter)]]
 
 
 class Extensions:

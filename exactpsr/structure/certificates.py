@@ -60,6 +60,7 @@ class CertificateWriter:
         self.found, self.spaces, self.alphabet = found, found.spaces, found.system.alphabet
         sequences = len(self.spaces.tests.tree.parents) + len(self.spaces.histories.tree.parents)
         self._test_names, self._history_names = found.namers(is_spelled=sequences <= _MOST_SPELLED)
+        self._core_tests = self._tests(found.core_tests)
         self._spaces: dict[Subspace, int] = {}
 
     def certificate(self, extra: ExtraClaim | None = None) -> Record:
@@ -76,7 +77,7 @@ class CertificateWriter:
             "any_start": found.any_start,
             "rank": found.rank,
             "any_start_rank": found.any_start_rank,
-            "core_tests": self._tests(found.core_tests),
+            "core_tests": self._core_tests,
             "core_histories": self._histories(found.core_histories),
             "scheme": scheme.length
             if scheme.listed is None
@@ -121,11 +122,8 @@ class CertificateWriter:
 
     def predictions(self, space: Subspace) -> list[list[object]]:
         """The non-zero predictions of the core tests on a space of rank 1."""
-        found = self.found.predictions(space)
-        return [
-            [test, encoding.number(p)]
-            for test, p in zip(self._tests(list(found)), found.values(), strict=True)
-        ]
+        found = self.found.predictions_by_index(space)
+        return [[self._core_tests[index], encoding.number(value)] for index, value in found.items()]
 
     def _memory(self, memory: Memory) -> Record:
         block = self.found.psr.blocks[memory]

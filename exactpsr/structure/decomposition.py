@@ -83,7 +83,7 @@ class Decomposition:
         )
         self._histories: dict[Memory, Sequence[Path]] = {m: span.paths for m, span in self._spans.items()}
         self.psr = PredictiveModel(self.system, scheme, spaces.outcomes, blocks)
-        self._predictions: dict[Subspace, dict[Word, Scalar]] = {}
+        self._predictions: dict[Subspace, dict[int, Scalar]] = {}
 
     @classmethod
     def of(
@@ -176,6 +176,10 @@ class Decomposition:
 
     def predictions(self, space: Subspace) -> dict[Word, Scalar]:
         """The non-zero predictions of the core tests on a space of histories of rank 1."""
+        return {self.core_tests[index]: value for index, value in self.predictions_by_index(space).items()}
+
+    def predictions_by_index(self, space: Subspace) -> dict[int, Scalar]:
+        """The same, by each test's place in `core_tests`."""
         self.prepare_predictions([space])
         return self._predictions[space]
 

@@ -9,13 +9,16 @@ import numpy as np
 
 from exactpsr.algebra.closure import Span, SpanBuilder
 from exactpsr.algebra.exact import Subspace
-from exactpsr.algebra.lifting import lift
+from exactpsr.algebra.lifting import lift, lift_units
 from exactpsr.algebra.matrices import Matrix, assemble
 from exactpsr.algebra.modular import Modulus
-from exactpsr.algebra.operators import Group, Operators
-from exactpsr.algebra.sparse import SparseMatrix, Vector
+from exactpsr.algebra.operators import Extensions, Group, Operators
+from exactpsr.algebra.sparse import ONE, SparseMatrix, Vector
 from exactpsr.model.predictor import Walker
 from exactpsr.model.system import LinearSystem
+
+_LEAST_SHORTENED = 16
+_MOST_SHORTENED = 1_000
 
 
 class ModularSystem:
@@ -58,7 +61,7 @@ class SequenceSpace(Walker):
 
     def builder(self) -> SpanBuilder:
         """An empty span of these vectors."""
-        return SpanBuilder(self.tree, self.operators.width, self.modulus)
+        return SpanBuilder(self.tree, self.operators.width, self.modulus, self.vectors)
 
     def seeded(self) -> SpanBuilder:
         builder = self.builder()
@@ -72,14 +75,48 @@ class SequenceSpace(Walker):
             pass
         return builder.span()
 
-    def vectors(self, prime: int, nodes: Sequence[int]) -> Matrix:
+    def vectors(self, nodes: Sequence[int], prime: int | None = None) -> Matrix:
+        """The vectors of some nodes, modulo the search's prime or another."""
+        prime = prime or self.modulus.prime
         if prime not in self._by_prime:
             self._by_prime[prime] = self._oriented(self.modular.modulo(Modulus(prime)))
         operators, seeds = self._by_prime[prime]
         return operators.evaluate(seeds, self.tree, nodes)
 
     def lift(self, span: Span) -> Subspace:
+        """The exact basis of a span. It is a guess until it is checked."""
+        if guess := lift_units(span.basis):
+            return guess
+        if (
+            span.rank >= _LEAST_SHORTENED
+            and self.operators.width <= _MOST_SHORTENED
+            and (short := self._one_step_span(span))
+        ):
+            return lift(short, None, self._from_states._exact_vectors)
         return lift(span, self.vectors, self._exact_vectors)
+
+    def _one_step_span(self, span: Span) -> Span | None:
+        """The same space from single steps out of single states, whose numbers are far shorter, if they give it.
+
+        They span at least as much, and just as much where it is a table's own rank that limits the space.
+        """
+        other, count = self._from_states, len(self.seeds)
+        seeds = [node for node in span.nodes if node < count]
+        source, builder = Extensions(other.operators, other._seed_vectors[count:]), other.builder()
+        letters = [self.tree.letters[node] for node in span.nodes if node >= count]
+        products = source.possible.some(np.flatnonzero(np.isin(source.possible.letters, letters)))
+        builder.add(other._seed_vectors[np.array(seeds, dtype=int)], seeds)
+        builder.absorb(
+            source, range(count, len(other.seeds)), products, min(span.rank + 1, other.operators.width)
+        )
+        return builder.span() if builder.rank == span.rank else None
+
+    @cached_property
+    def _from_states(self) -> SequenceSpace:
+        """This side with a further seed for each coordinate."""
+        states = range(len(self.system.states)) if self.quotient is None else self.quotient.pivots
+        seeds = [*self.seeds, *({state: ONE} for state in states)]
+        return SequenceSpace(self.modular, seeds, forward=self.forward, quotient=self.quotient)
 
     def _exact_vectors(self, nodes: Sequence[int]) -> list[Vector]:
         vectors = map(self.exact_at, nodes)

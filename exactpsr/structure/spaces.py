@@ -79,7 +79,7 @@ class Spaces:
 
     def columns(self, tests: Sequence[Word], histories: Matrix) -> Floats:
         """For each test, its joint probability with each of these history vectors."""
-        outcomes = self.tests.vectors(self.modulus.prime, self.tests.nodes(tests))
+        outcomes = self.tests.vectors(self.tests.nodes(tests))
         return dense(self.modulus.multiply(self._at_pivots(outcomes), transpose(histories)))
 
     def products(self, outcome: Vector, histories: Matrix) -> Floats:
@@ -87,20 +87,28 @@ class Spaces:
         row = SparseMatrix.from_rows([self.outcomes.coordinates(outcome)], self.outcomes.rank)
         return dense(self.modulus.multiply(histories, transpose(self.modulus.image(row))))
 
-    def predictions(self, rows: Sequence[Vector], tests: Sequence[Word]) -> list[dict[Word, Scalar]]:
-        """The tests' non-zero predictions at each exact history vector. Residues show which those are."""
+    def predictions(self, rows: Sequence[Vector], tests: Sequence[Word]) -> list[dict[int, Scalar]]:
+        """The tests' non-zero predictions at each exact history vector, by index.
+
+        Residues show which are 0 or 1, and only the others are computed exactly.
+        """
         nodes, place = self.tests.nodes(tests), {node: i for i, node in enumerate(self.test_span.nodes)}
         if all(node in place for node in nodes):
             columns = take_columns(self._test_columns, np.array([place[node] for node in nodes]))
         else:
-            columns = transpose(self._at_pivots(self.tests.vectors(self.modulus.prime, nodes)))
+            columns = transpose(self._at_pivots(self.tests.vectors(nodes)))
         residues = self.modulus.image(SparseMatrix.from_rows(rows, self.outcomes.rank))
-        at_rows, at_tests, _ = entries(self.modulus.multiply(residues, columns))
+        at_rows, at_tests, values = entries(self.modulus.multiply(residues, columns))
         beliefs = list(map(self.outcomes.placed, rows))
         totals = [probability(self.system, belief) for belief in beliefs]
-        found: list[dict[Word, Scalar]] = [{(): ONE} for _ in rows]
-        for row, test in sorted(zip(at_rows.tolist(), at_tests.tolist(), strict=True)):
-            found[row][tests[test]] = dot(beliefs[row], self.tests.exact_at(nodes[test])) / totals[row]
+        is_certain = self.modulus.reduce(values - self.modulus.residues(totals)[at_rows]) == 0
+        found: list[dict[int, Scalar]] = [{} for _ in rows]
+        for row, test, certain in sorted(
+            zip(at_rows.tolist(), at_tests.tolist(), is_certain.tolist(), strict=True)
+        ):
+            found[row][test] = (
+                ONE if certain else dot(beliefs[row], self.tests.exact_at(nodes[test])) / totals[row]
+            )
         return found
 
     def _choose_tests(self, bases: list[ModularBasis]) -> None:

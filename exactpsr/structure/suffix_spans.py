@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from exactpsr import limits
-from exactpsr.algebra.closure import Span, spans_by_owner
+from exactpsr.algebra.closure import MOST_STORED, Span, spans_by_owner
 from exactpsr.algebra.matrices import dense, locate, stack
 from exactpsr.algebra.operators import Extensions, Products
 from exactpsr.algebra.sparse import Floats, Indices
@@ -63,7 +65,12 @@ class SuffixSpans:
         products = extensions.possible.some(np.concatenate(list(map(np.arange, firsts, ends))))
         products = products.some(np.argsort(products.parents, kind="stable"))
         builder.absorb(extensions, source.nodes, products, min(most or self.whole.rank, self.whole.rank))
-        return builder.span()
+        span = builder.span()
+        return (
+            span
+            if self._entries <= MOST_STORED
+            else replace(span, make_vectors=partial(self.histories.vectors, span.nodes))
+        )
 
     def of_memory(self, memory: Memory) -> Span:
         if len(memory) == 1:
@@ -134,7 +141,7 @@ class SuffixSpans:
         if suffix[:-1] not in self._probes:
             mixing = modulus.random(2 * len(letters) * source.rank).reshape(-1, source.rank)
             self._probes[suffix[:-1]] = Extensions(
-                self.histories.operators, modulus.multiply(mixing, source.vectors)
+                self.histories.operators, modulus.multiply(mixing, self._extensions(source).vectors)
             )
         formed = self._probes[suffix[:-1]].form(Products(np.arange(2 * len(letters)), np.tile(letters, 2)))
         first, second = dense(modulus.multiply(np.eye(2).repeat(len(letters), axis=1), formed))
@@ -156,9 +163,9 @@ class SuffixSpans:
         )
 
     def _store(self, suffix: Suffix, span: Span) -> None:
-        self._spans[suffix] = span
         self._entries += span.entries
-        limits.require(self._entries, limits.VECTOR_ENTRIES, "or more entries in the suffixes' bases")
+        limits.require(self._entries, 2 * limits.VECTOR_ENTRIES, "or more entries in the suffixes' vectors")
+        self._spans[suffix] = span
 
     def _extensions(self, span: Span) -> Extensions:
         """The products of a span's vectors. They take several times its room, so only a few are kept."""
