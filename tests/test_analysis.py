@@ -16,6 +16,7 @@ from exactpsr import System, analyze
 from exactpsr.algebra import lifting
 from exactpsr.algebra.modular import primes
 from exactpsr.builders.candidates import as_candidate
+from exactpsr.structure import sequence_space
 
 PAPER = {
     "tiger": (2, [2, 2], 36, 72),
@@ -157,7 +158,14 @@ def test_echelon_bases_with_long_entries(size, digits):
 
 def test_a_large_basis_with_short_entries_is_lifted_by_remainders(monkeypatch):
     monkeypatch.delattr(lifting.Subspace, "spanned_by")
+    monkeypatch.setattr(sequence_space, "_MOST_SHORTENED", 0)
     assert analyze(with_mixtures(110, 2, 8), memory=0).rank == 110
+
+
+def test_a_space_that_one_step_spans_is_lifted_without_walking_the_tests():
+    found = analyze(with_mixtures(20, 2, 8), memory=0)
+    assert found.rank == 20
+    assert len(found.decomposition.spaces.tests._vectors) == 1
 
 
 def test_a_difference_that_first_shows_after_200_steps():

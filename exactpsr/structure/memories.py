@@ -18,6 +18,10 @@ from exactpsr.structure.suffix_spans import batches
 def possible_memories(spaces: Spaces, scheme: Scheme) -> list[Memory]:
     """The memories that may occur, start-up ones last. A listed memory is included even if it cannot."""
     memories = list(scheme.listed or ((suffix,) for suffix in _possible_suffixes(spaces, scheme.length)))
+    contexts = {memory[0][max(0, len(memory[0]) + 2 - scheme.length) :] for memory in memories}
+    limits.require(
+        len(contexts) * len(scheme.alphabet), limits.TABLE_ENTRIES, "entries in the table of next memories"
+    )
     startups = [memory for memory in [scheme.locate(())] if is_startup(memory)]
     for memory in startups:
         if len(memory[0]) + 1 < scheme.length:

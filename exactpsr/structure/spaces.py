@@ -27,7 +27,7 @@ from exactpsr.model.alphabet import Word
 from exactpsr.model.predictor import probability
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.sequence_space import ModularSystem, SequenceSpace
-from exactpsr.structure.suffix_spans import MANY_SPANS, SMALL_SPAN_ENTRIES, SuffixSpans, batches
+from exactpsr.structure.suffix_spans import SMALL_SPAN_ENTRIES, SuffixSpans, batches
 
 
 class Spaces:
@@ -65,7 +65,7 @@ class Spaces:
             if basis.rank <= 1 or basis.rank == self.outcomes.rank:
                 self._core[key] = self.test_span.nodes[: basis.rank]
             elif (
-                len(bases) >= MANY_SPANS
+                len(bases) >= self.suffixes.many
                 and basis.rank * (basis.rank + len(basis.values)) <= SMALL_SPAN_ENTRIES
             ):
                 small.append(basis)

@@ -18,8 +18,8 @@ from exactpsr.progress import announce
 from exactpsr.structure.sequence_space import SequenceSpace
 
 _WORTH_SHARING = 16
-# Suffixes are found together when there are this many, and the products of each have at most these entries.
-MANY_SPANS = 64
+_MANY = 256
+# Spans of up to this many entries are found together, where there are many.
 SMALL_SPAN_ENTRIES = 2**13
 _BATCH_ENTRIES = 2**21
 
@@ -32,6 +32,8 @@ class SuffixSpans:
 
     def __init__(self, histories: SequenceSpace, whole: Span) -> None:
         self.histories, self.whole, self.alphabet = histories, whole, histories.system.alphabet
+        # Working together needs SciPy, which a small model should not load for a few spans.
+        self.many = _MANY if histories.operators.width <= 512 else _MANY // 16
         self._empty = histories.builder().span()
         self._spans: dict[Suffix, Span] = {(): whole}
         self._entries = 0
@@ -89,7 +91,7 @@ class SuffixSpans:
     def prepare(self, suffixes: Iterable[Suffix]) -> None:
         """Find the small spans of many suffixes in a few eliminations, which is far quicker than singly."""
         missing = [suffix for suffix in suffixes if suffix not in self._spans and suffix != (START,)]
-        if len(missing) >= MANY_SPANS:
+        if len(missing) >= self.many:
             self.prepare(dict.fromkeys(suffix[:-2] for suffix in missing))
             for is_observation in (True, False):
                 alike = [s for s in missing if (len(s) == 1) == is_observation and s not in self._spans]

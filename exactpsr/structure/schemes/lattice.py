@@ -13,6 +13,9 @@ from exactpsr.structure.spaces import Spaces
 NOTHING = 0
 # The budget's unit is about one small comparison. An elimination costs this many.
 _ELIMINATION = 30
+# A large matrix or table costs one more unit for this many entries, so the budget bounds memory too.
+_ENTRIES_PER_UNIT = 32
+_FREE_ENTRIES = 2**17
 
 
 class BudgetSpentError(Exception):
@@ -27,8 +30,7 @@ class Lattice:
         self.budget = float("inf")
         self.ranks: list[int] = []
         self._bases: list[ModularBasis] = []
-        # Each space's coordinates in use, as the bits of an integer.
-        self._supports: list[int] = []
+        self._supports: dict[int, int] = {}
         self._numbers: dict[bytes, int] = {}
         self._of_suffix: dict[Suffix, int] = {}
         self._sums: dict[tuple[int, int], int] = {}
@@ -36,8 +38,8 @@ class Lattice:
         self._sources: dict[int, Extensions] = {}
         self._number(self._empty().basis())
 
-    def spend(self, units: float) -> None:
-        self.budget -= units
+    def spend(self, units: float, entries: int = 0) -> None:
+        self.budget -= units + max(0, entries - _FREE_ENTRIES) / _ENTRIES_PER_UNIT
         if self.budget < 0:
             raise BudgetSpentError
 
@@ -52,8 +54,17 @@ class Lattice:
             self._of_suffix[suffix] = number
         return self._of_suffix[suffix]
 
+    def prepare(self, suffixes: list[Suffix]) -> None:
+        """Find the spaces of all single observations or all single steps, outside the budget."""
+        spans = self.spaces.suffixes
+        spans.prepare(suffixes)
+        numbers = [self._number(spans[suffix].basis) for suffix in suffixes]
+        self._of_suffix |= zip(suffixes, numbers, strict=True)
+        if len(suffixes[0]) == 2:
+            self._images[self.of_suffix(())] = dict(enumerate(numbers))
+
     def may_overlap(self, first: int, second: int) -> bool:
-        return bool(self._supports[first] & self._supports[second])
+        return bool(self._support(first) & self._support(second))
 
     def least_sum_rank(self, first: int, second: int) -> int:
         """A lower bound that needs no elimination."""
@@ -62,9 +73,7 @@ class Lattice:
         if not self.may_overlap(first, second):
             return self.ranks[first] + self.ranks[second]
         small, large = sorted((first, second), key=self.ranks.__getitem__)
-        may_nest = (
-            self.ranks[small] < self.ranks[large] and not self._supports[small] & ~self._supports[large]
-        )
+        may_nest = self.ranks[small] < self.ranks[large] and not self._support(small) & ~self._support(large)
         return self.ranks[large] + (not may_nest)
 
     def sum(self, first: int, second: int) -> int:
@@ -72,9 +81,9 @@ class Lattice:
             return max(first, second)
         if (pair := (min(first, second), max(first, second))) not in self._sums:
             small, large = sorted(pair, key=self.ranks.__getitem__)
-            fills_support = self.ranks[large] == self._supports[large].bit_count()
+            fills_support = self.ranks[large] == self._support(large).bit_count()
             if self.ranks[large] == self.spaces.rank or (
-                fills_support and not self._supports[small] & ~self._supports[large]
+                fills_support and not self._support(small) & ~self._support(large)
             ):
                 self._sums[pair] = large
             else:
@@ -86,8 +95,8 @@ class Lattice:
         if source == NOTHING:
             return NOTHING
         if source not in self._images:
-            self.spend(_ELIMINATION)
             self._sources[source] = Extensions(operators, self._bases[source].matrix())
+            self.spend(_ELIMINATION, len(self._sources[source].possible.letters))
             self._images[source] = dict.fromkeys(self._sources[source].possible.letters.tolist())
         images = self._images[source]
         if (number := images.get(letter, NOTHING)) is None:
@@ -97,7 +106,7 @@ class Lattice:
         return number
 
     def _spanned(self, echelon: Echelon, vectors: Matrix) -> int:
-        self.spend(_ELIMINATION)
+        self.spend(_ELIMINATION, vectors.size)
         echelon.insert(vectors, self.spaces.rank)
         return self._number(echelon.basis())
 
@@ -109,7 +118,12 @@ class Lattice:
         if number == len(self.ranks):
             self.ranks.append(basis.rank)
             self._bases.append(basis)
-            is_used = np.zeros(basis.width, dtype=bool)
-            is_used[basis.pivots] = is_used[basis.columns] = True
-            self._supports.append(int.from_bytes(np.packbits(is_used).tobytes()))
         return number
+
+    def _support(self, space: int) -> int:
+        """The space's coordinates in use, as the bits of an integer."""
+        if space not in self._supports:
+            is_used, basis = np.zeros(self.spaces.outcomes.rank, dtype=bool), self._bases[space]
+            is_used[basis.pivots] = is_used[basis.columns] = True
+            self._supports[space] = int.from_bytes(np.packbits(is_used).tobytes())
+        return self._supports[space]

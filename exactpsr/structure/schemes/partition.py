@@ -62,7 +62,7 @@ class Partition:
         """Merge the memories that have one space and lead to such memories again, which costs nothing."""
         labels = _numbered(self.spaces)
         while True:
-            self.lattice.spend(len(labels) / 4)
+            self.lattice.spend(len(labels) / 4, self.following.size)
             refined = _numbered(row.tobytes() for row in np.column_stack([labels, labels[self.following]]))
             if refined.max() == labels.max():
                 return self.regrouped(labels)
@@ -71,6 +71,7 @@ class Partition:
     def regrouped(self, labels: Indices) -> Partition:
         """Memories with one label become one. Labels count from 0, in the order of first use."""
         groups = _groups(labels)
+        self.lattice.spend(0, self.following.size)
         return Partition(
             self.lattice,
             [[suffix for index in group for suffix in self.suffixes[index]] for group in groups],

@@ -15,20 +15,30 @@ from exactpsr.structure.schemes.lattice import NOTHING, BudgetSpentError, Lattic
 from exactpsr.structure.schemes.partition import Partition
 from exactpsr.structure.spaces import Spaces
 
-# The work of `--memory 1` grows with the number of observations, and so does each stage's budget.
+# The work of `--memory 1` grows with the observations, and so, up to a point, does each stage's budget.
 _STAGE_BUDGET = 400
 _STAGE_BUDGET_PER_OBSERVATION = 400
+_MOST_OBSERVATIONS = 200
 
 
 @dataclass(frozen=True)
 class SearchReport:
-    # Every partition of the suffixes of up to this length was tried or ruled out.
+    """How far the search for the scheme with the fewest parameters went.
+
+    Attributes
+    ----------
+    exhaustive_length : int
+        Every partition of the suffixes of up to this length was tried or ruled out.
+    length : int
+        The length of the longest suffixes that were looked at.
+    """
+
     exhaustive_length: int
-    # The longest suffixes that were looked at.
     length: int
 
     @property
     def exhaustive(self) -> bool:
+        """Whether every partition of the last observations, and of the last steps, was tried or ruled out."""
         return self.exhaustive_length >= 2
 
 
@@ -44,18 +54,21 @@ def smallest_scheme(spaces: Spaces, effort: int) -> tuple[Scheme, SearchReport]:
 class _Search:
     def __init__(self, spaces: Spaces, effort: int) -> None:
         self.alphabet, self.lattice, self.rank = spaces.system.alphabet, Lattice(spaces), spaces.rank
-        self.allowance = effort * (
-            _STAGE_BUDGET + _STAGE_BUDGET_PER_OBSERVATION * len(self.alphabet.observations)
-        )
+        observations = min(len(self.alphabet.observations), _MOST_OBSERVATIONS)
+        self.allowance = effort * (_STAGE_BUDGET + _STAGE_BUDGET_PER_OBSERVATION * observations)
         self.best: Scheme | Partition = Scheme(self.alphabet, 0)
         self.fewest = len(self.alphabet) * self.rank * (self.rank + 1)
 
     def run(self) -> tuple[int, int]:
         # Lengths 1 and 2 are outside the budget: the result must never be larger than they are.
+        limits.require(
+            len(self.alphabet), limits.MEMORY_TESTS, "steps to compare as memories", "try --memory 1"
+        )
         suffixes: list[Suffix] = [()]
         for length in (1, 2):
             announce(f"memories of length {length}")
             suffixes = [longer for suffix in suffixes for longer in longer_suffixes(self.alphabet, suffix)]
+            self.lattice.prepare(suffixes)
             ranks: dict[Memory, int] = {(suffix,): self._rank(suffix) for suffix in suffixes}
             self._offer(Scheme(self.alphabet, length), count_parameters(Scheme(self.alphabet, length), ranks))
         leaves: list[Suffix] = [()]
@@ -93,12 +106,15 @@ class _Search:
     def _partition(self, leaves: list[Suffix]) -> Partition:
         if len(leaves) > limits.MEMORIES:
             raise BudgetSpentError
-        self.lattice.spend(len(leaves))
+        self.lattice.spend(len(leaves), len(leaves) * len(self.alphabet))
         scheme = Scheme(self.alphabet, ([leaf] for leaf in leaves))
         return Partition.of_scheme(self.lattice, scheme).without_dead_memories().minimal()
 
     def _split(self, leaves: list[Suffix]) -> list[Suffix]:
         """Look one symbol further back, wherever the state is not yet settled."""
+        unsettled = (leaf for leaf in leaves if self._rank(leaf) > 1)
+        if sum(len(self.alphabet.names(1 - len(leaf) % 2)) for leaf in unsettled) > self.lattice.budget:
+            raise BudgetSpentError
         return [
             longer
             for leaf in leaves
