@@ -6,7 +6,8 @@ so they are taken first, of what each arrival leaves. Most are zero, and then no
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -15,21 +16,31 @@ from exactpsr.certificate.checker import Matrix, Space
 from exactpsr.certificate.fast.operators import Operators
 from exactpsr.certificate.fast.sparse import Array, Sparse, batches, distinct, locate, offsets
 
-_BATCH_ENTRIES = 2**20
+_BATCH_ENTRIES = 2**18
 
 
 class Bases:
-    """The basis rows of several spaces, one after another."""
+    """The basis rows of several spaces, one after another. A *key* is a space's index × states + a state."""
 
     def __init__(self, spaces: Sequence[Space], size: int) -> None:
         self.size, self.rows = size, Sparse.of_vectors([row for s in spaces for row in s.values()], size)
-        self.owners = np.arange(len(spaces)).repeat(list(map(len, spaces)))
-        self.pivots = np.fromiter(chain.from_iterable(spaces), np.int64)
+        self.first_keys = (np.arange(len(spaces)) * size).repeat(list(map(len, spaces)))
+        self.pivots = self.first_keys + np.fromiter(chain.from_iterable(spaces), np.int64)
+
+    @cached_property
+    def _by_pivot(self) -> tuple[Array, Array]:
+        order = self.pivots.argsort()
+        return self.pivots[order], order
+
+    @cached_property
+    def _by_column(self) -> tuple[Array, Sparse]:
+        matrix, spaces, states = self.rows.by_block(self.first_keys // self.size)
+        return spaces * self.size + states, matrix.transposed()
 
     def remainders(self, spaces: Array, states: Array) -> Sparse:
-        """Row i is the remainder of the unit vector of `states[i]`, by the space `spaces[i]`."""
-        order = (keys := self.owners * self.size + self.pivots).argsort()
-        places, is_pivot = locate(keys[order], spaces * self.size + states)
+        """Row i is minus the remainder of the unit vector of `states[i]`, by the space `spaces[i]`."""
+        pivots, order = self._by_pivot
+        places, is_pivot = locate(pivots, spaces * self.size + states)
         basis = self.rows.take(order[places[is_pivot]])
         rest = basis.where(basis.columns != states[is_pivot].repeat(basis.counts))
         rows = np.concatenate([np.flatnonzero(is_pivot).repeat(rest.counts), np.flatnonzero(~is_pivot)])
@@ -39,51 +50,58 @@ class Bases:
 
     def columns(self, spaces: Array, states: Array) -> Sparse:
         """Row i has the entries at `states[i]` of the basis rows of the space `spaces[i]`."""
-        keys = self.owners.repeat(self.rows.counts) * self.size + self.rows.columns
-        places, is_wanted = locate(spaces * self.size + states, keys)
-        return self.rows.with_columns(places, len(states)).where(is_wanted).transposed()
+        keys, columns = self._by_column
+        places, is_found = locate(keys, spaces * self.size + states)
+        return columns.take(places * is_found, is_found)
 
 
-def failing_edges(
-    operators: Operators,
-    sources: Sequence[Space],
-    targets: Sequence[Space],
-    edges: Array,
-    forward: bool,
-    seen: Matrix | None,
-) -> Array:
-    """The positions of the edges that do not hold.
+class Edges:
+    """Decides claims that a step takes a source into a target, after a product with `seen` if given."""
 
-    Each edge is a source's index, a row of `operators.emissions`, and a target's index. Images are multiplied
-    by `seen`, if it is given, before they are compared with the target.
-    """
-    size, (source_of, step_of, target_of) = operators.layout.size, edges.T
-    emitted = operators.emissions.take(step_of)
-    by_target, spaces, arrivals = emitted.by_block(target_of)
-    exits, spaces, states = operators.leave(forward).take(arrivals).by_block(spaces)
-    if seen is None:
-        remainders = exits @ Bases(targets, size).remainders(spaces, states)
-    else:
-        table = Sparse.of_vectors([seen.get(state, {}) for state in range(size)], size)
-        images, spaces, states = table.take(states).by_block(spaces)
-        remainders = exits @ (images @ Bases(targets, size).remainders(spaces, states))
-    matters = remainders.counts[by_target.columns] > 0
-    if not matters.any():
-        return np.zeros(0, np.int64)
-    by_target = by_target.where(matters)
-    by_source, spaces, arrivals = emitted.where(matters).by_block(source_of)
-    # What a step's first factor brings to an arrival is what the opposite step's last factor takes from it.
-    entrances, spaces, states = operators.leave(not forward).take(arrivals).by_block(spaces)
-    entered = entrances @ Bases(sources, size).columns(spaces, states)
-    failing = []
-    for batch in batches(
-        np.diff(offsets(entered.counts[by_source.columns])[by_source.starts]), _BATCH_ENTRIES
-    ):
-        chances = by_target.between(batch.start, batch.stop)
-        arrived = entered.take(by_source.between(batch.start, batch.stop).columns)
-        # One row for each edge and basis row of its source, with a column for each arrival.
-        keys, rows = distinct(chances.rows().repeat(arrived.counts) * entered.width + arrived.columns)
-        columns, values = (part.repeat(arrived.counts) for part in (chances.columns, chances.values))
-        weights = Sparse.of_entries((len(keys), chances.width), rows, columns, values * arrived.values, 0)
-        failing.append(batch.start + keys[(weights @ remainders).counts > 0] // entered.width)
-    return np.concatenate(failing)
+    def __init__(
+        self,
+        operators: Operators,
+        sources: Sequence[Space],
+        targets: Sequence[Space],
+        forward: bool,
+        seen: Matrix | None,
+    ) -> None:
+        self.operators, self.forward, size = operators, forward, operators.layout.size
+        self.sources, self.targets = Bases(sources, size), Bases(targets, size)
+        self.seen = None if seen is None else Sparse.of_vectors([seen.get(s, {}) for s in range(size)], size)
+
+    def failing(self, sources: Array, steps: Array, targets: Array) -> Iterator[int]:
+        """The positions of the edges that do not hold. Steps are given as rows of `operators.emissions`."""
+        for batch in batches(self.operators.emissions.counts[steps], _BATCH_ENTRIES):
+            emitted = self.operators.emissions.take(steps[batch])
+            for edges in self._failing(sources[batch], emitted, targets[batch]):
+                yield from (batch.start + edges).tolist()
+
+    def _remainders(self, targets: Array, arrivals: Array) -> Sparse:
+        """Row i is minus the remainder of what `arrivals[i]` leaves, by the space `targets[i]`."""
+        exits, targets, states = self.operators.leave(self.forward).take(arrivals).by_block(targets)
+        if self.seen is None:
+            return exits @ self.targets.remainders(targets, states)
+        images, targets, states = self.seen.take(states).by_block(targets)
+        return exits @ (images @ self.targets.remainders(targets, states))
+
+    def _failing(self, sources: Array, emitted: Sparse, targets: Array) -> Iterator[Array]:
+        by_target, targets, arrivals = emitted.by_block(targets)
+        remainders = self._remainders(targets, arrivals)
+        if not (matters := remainders.counts[by_target.columns] > 0).any():
+            return
+        by_target = by_target.where(matters)
+        by_source, sources, arrivals = emitted.where(matters).by_block(sources)
+        # What a step's first factor brings to an arrival is what the opposite step's last one takes from it.
+        entrances, sources, states = self.operators.leave(not self.forward).take(arrivals).by_block(sources)
+        entered = entrances @ self.sources.columns(sources, states)
+        work = np.diff(offsets(entered.counts[by_source.columns])[by_source.starts])
+        for batch in batches(work, _BATCH_ENTRIES):
+            chances = by_target.between(batch.start, batch.stop)
+            arrived = entered.take(by_source.between(batch.start, batch.stop).columns)
+            # One row for each edge and basis row of its source, with a column for each arrival.
+            keys, rows = distinct(chances.rows().repeat(arrived.counts) * entered.width + arrived.columns)
+            entries = np.arange(len(chances.columns)).repeat(arrived.counts)
+            values, shape = chances.scaled(arrived.values, entries), (len(keys), chances.width)
+            weights = Sparse.of_entries(shape, rows, chances.columns[entries], values, 0)
+            yield batch.start + keys[(weights @ remainders).counts > 0] // entered.width

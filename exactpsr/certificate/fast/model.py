@@ -13,7 +13,7 @@ from flint import fmpq, fmpq_mpoly_ctx, nmod
 from exactpsr.certificate import checker
 from exactpsr.certificate.checker import START, Json, Matrix, Names, Number, Space, Vector
 from exactpsr.certificate.fast.functions import Ratio
-from exactpsr.certificate.fast.invariance import failing_edges
+from exactpsr.certificate.fast.invariance import Edges
 from exactpsr.certificate.fast.minors import singular_minors
 from exactpsr.certificate.fast.operators import Layout, Operators
 from exactpsr.certificate.fast.sequences import Node, Vectors
@@ -143,7 +143,9 @@ class FastModel(checker.Model):
 
     @cached_property
     def totals(self) -> Sparse:
-        return self.exact.totals(Sparse.of_vectors([self.final], self.size))
+        final, actions = Sparse.of_vectors([self.final], self.size), np.arange(len(self.actions))
+        work = np.array([len(moves[1]) + len(emissions[1]) for moves, emissions, _ in self.dynamics])
+        return stack([self.exact.totals(final, actions[batch]) for batch in batches(work, 2**18)])
 
     def total(self, action: str) -> Vector:
         return self.totals.between(self.actions[action], self.actions[action] + 1).as_matrix([0]).get(0, {})
@@ -206,9 +208,10 @@ class FastModel(checker.Model):
         observations = np.array([self.observations[q.end[-1]] if q.end else -1 for q in questions])
         steps = self.exact.layout.steps_like(actions, observations)
         numbers, source_at, target_at = pairs.repeat(steps.counts, axis=0).T
-        edges = np.stack([source_at, steps.columns, target_at], axis=1)
-        failing = failing_edges(self.exact, sources, targets, edges, forward, seen)
-        return list(numbers[failing].tolist())
+        failing = Edges(self.exact, sources, targets, forward, seen).failing(
+            source_at, steps.columns, target_at
+        )
+        return [int(numbers[edge]) for edge in failing]
 
     def false_minors(self, minors: Minors) -> list[int]:
         """The numbers of the questions to which `independent` should have said no."""

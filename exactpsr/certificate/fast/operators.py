@@ -96,12 +96,14 @@ class Operators:
 
     def __init__(self, layout: Layout, values: Array, prime: int) -> None:
         self.layout, self.values, self.prime = layout, values, prime
+        self.is_one = values == 1
         self._factors: dict[tuple[str, bool], Sparse] = {}
 
     def _filled(self, matrix: Sparse) -> Sparse:
-        filled = Sparse(matrix.starts, matrix.columns, self.values[matrix.values], matrix.width, self.prime)
-        filled.has_only_ones = all(self.values[code] == 1 for code in distinct(matrix.values)[0].tolist())
-        return filled
+        is_ones = self.is_one[matrix.values].all()
+        return Sparse(
+            matrix.starts, matrix.columns, self.values[matrix.values], matrix.width, self.prime, is_ones
+        )
 
     @cached_property
     def emissions(self) -> Sparse:
@@ -121,16 +123,16 @@ class Operators:
             self._factors[key] = self._filled(matrix.with_columns(matrix.columns % size, size))
         return self._factors[key]
 
-    def totals(self, final: Sparse) -> Sparse:
-        """For each action, the sum over the observations of G[a,o] f."""
-        layout, emissions = self.layout, self.emissions
-        actions = np.arange(len(layout.dynamics))
-        by_step = (layout.steps // layout.observations).repeat(emissions.counts)
-        sums = Sparse.of_entries(
-            (len(actions), emissions.width), by_step, emissions.columns, emissions.values, 0
+    def totals(self, final: Sparse, actions: Array) -> Sparse:
+        """For each of these consecutive actions, the sum over the observations of G[a,o] f."""
+        action_of, rows = self.layout.steps // self.layout.observations - actions[0], actions - actions[0]
+        first, last = action_of.searchsorted([0, len(actions)])
+        emitted = self.emissions.between(first, last)
+        owners, shape = action_of[first:last].repeat(emitted.counts), (len(actions), emitted.width)
+        sums = Sparse.of_entries(shape, owners, emitted.columns, emitted.values, 0)
+        return entrywise(self._entered(final.take(rows * 0), actions, False), rows, sums, rows) @ self.leave(
+            False
         )
-        entered = self._entered(final.take(actions * 0), actions, False)
-        return entrywise(entered, actions, sums, actions) @ self.leave(False)
 
     def _entered(self, vectors: Sparse, actions: Array, forward: bool) -> Sparse:
         factor = self.enter(forward)

@@ -24,10 +24,12 @@ _INTEGER_TERMS = 2**23  # and so many to less than 2^63
 class Sparse:
     """Row i has the entries from `starts[i]` up to `starts[i + 1]` of `columns` and `values`."""
 
-    def __init__(self, starts: Array, columns: Array, values: Array, width: int, prime: int) -> None:
+    def __init__(
+        self, starts: Array, columns: Array, values: Array, width: int, prime: int, is_ones: bool = False
+    ) -> None:
         self.starts, self.columns, self.values, self.width, self.prime = starts, columns, values, width, prime
         self.height, self.counts = len(starts) - 1, starts[1:] - starts[:-1]
-        self.has_only_ones = False  # set where it is known, to spare multiplications
+        self.is_ones = is_ones  # known to have only ones as values, which spares multiplications
 
     @classmethod
     def of_entries(
@@ -71,24 +73,26 @@ class Sparse:
         return np.arange(self.height).repeat(self.counts)
 
     def with_columns(self, columns: Array, width: int) -> Sparse:
-        return Sparse(self.starts, columns, self.values, width, self.prime)
+        return Sparse(self.starts, columns, self.values, width, self.prime, self.is_ones)
 
-    def take(self, rows: Array) -> Sparse:
-        """These rows, in this order."""
-        entries = _ranges(self.starts[rows], counts := self.counts[rows])
-        return Sparse(offsets(counts), self.columns[entries], self.values[entries], self.width, self.prime)
+    def _of(self, starts: Array, entries: Array | slice) -> Sparse:
+        return Sparse(
+            starts, self.columns[entries], self.values[entries], self.width, self.prime, self.is_ones
+        )
+
+    def take(self, rows: Array, is_wanted: Array | bool = True) -> Sparse:
+        """These rows, in this order, with an empty one in place of each that is not wanted."""
+        counts = self.counts[rows] * is_wanted
+        return self._of(offsets(counts), _ranges(self.starts[rows], counts))
 
     def between(self, first: int, last: int) -> Sparse:
         """The rows from `first` up to `last`."""
         starts = self.starts[first : last + 1]
-        entries = slice(starts[0], starts[-1])
-        return Sparse(starts - starts[0], self.columns[entries], self.values[entries], self.width, self.prime)
+        return self._of(starts - starts[0], slice(starts[0], starts[-1]))
 
     def where(self, kept: Array) -> Sparse:
         """The matrix with only the entries for which `kept` is true."""
-        return Sparse(
-            offsets(kept)[self.starts], self.columns[kept], self.values[kept], self.width, self.prime
-        )
+        return self._of(offsets(kept)[self.starts], kept)
 
     def transposed(self) -> Sparse:
         # NumPy sorts short integers in linear time.
@@ -126,7 +130,7 @@ class Sparse:
 
     def scaled(self, values: Array, entries: Array) -> Array:
         """The products of `values` with these of the matrix's entries."""
-        if self.has_only_ones:
+        if self.is_ones:
             return values
         products: Array = values * self.values[entries]
         return products % self.prime if self.prime else products
@@ -149,10 +153,8 @@ class Sparse:
         rows, values, entries = self.rows(), self.values, other.starts[self.columns]
         if terms != len(counts) or not counts.all():
             rows, values, entries = rows.repeat(counts), values.repeat(counts), _ranges(entries, counts)
-        shape = self.height, other.width
-        return Sparse.of_entries(
-            shape, rows, other.columns[entries], other.scaled(values, entries), self.prime
-        )
+        values = other.values[entries] if self.is_ones else other.scaled(values, entries)
+        return Sparse.of_entries((self.height, other.width), rows, other.columns[entries], values, self.prime)
 
 
 def _quick_product(left: Sparse, right: Sparse, terms: int) -> Sparse | None:
@@ -208,8 +210,8 @@ def entrywise(left: Sparse, left_rows: Array, right: Sparse, right_rows: Array) 
     places, found = right.find((right_rows * right.width).repeat(fewer.counts) + fewer.columns)
     if not found.all():
         fewer, places = fewer.where(found), places[found]
-    fewer.values = right.values[places] if left.has_only_ones else right.scaled(fewer.values, places)
-    return fewer
+    values = right.values[places] if left.is_ones else right.scaled(fewer.values, places)
+    return Sparse(fewer.starts, fewer.columns, values, fewer.width, fewer.prime)
 
 
 def batches(work: Array, most: int) -> list[slice]:
