@@ -73,6 +73,12 @@ class Score(ScoreResult):
         Returns
         -------
         matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> figure = score("tiger", "tiger", steps=500).plot()
+        >>> figure.axes[0].get_ylabel()
+        'excess log loss (nats)'
         """
         from exactpsr.report.plots import plot_score
 

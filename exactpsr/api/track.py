@@ -83,7 +83,18 @@ class Tracker:
         self._states: Any = self._process.filter.start(1)
 
     def predict(self, action: int | str) -> Floats:
-        """The distribution of the observation that would follow `action` now."""
+        """The distribution of the observation that would follow an action now.
+
+        Parameters
+        ----------
+        action : str or int
+            A name or a position.
+
+        Returns
+        -------
+        ndarray
+            The observations' probabilities, in their declared order.
+        """
         actions = np.array([self._process.alphabet.index(ACTION, action)])
         distribution: Floats = self._process.distributions(
             self._process.filter.predict(self._states, actions)
@@ -91,7 +102,13 @@ class Tracker:
         return distribution
 
     def update(self, action: int | str, observation: int | str) -> None:
-        """Take one step. If it cannot happen, raise `ImpossibleHistoryError` and stay in the same state."""
+        """Take one step. If it cannot happen, raise `ImpossibleHistoryError` and stay in the same state.
+
+        Parameters
+        ----------
+        action, observation : str or int
+            Names or positions.
+        """
         process = self._process
         word = process.alphabet.word([(action, observation)])
         taken, seen = process.alphabet.pair(word[0])

@@ -76,6 +76,13 @@ class Trial:
         The proved bound on the distance, if that model is in floats.
     refusal : str or None
         The limit that stopped the learner.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> (trial,) = exactpsr.crosscheck("lighthouse", learners="oracle-psr", test_steps=100).trials
+    >>> trial.rank, trial.stopped_early, trial.verdict
+    (1, True, 'refuted')
     """
 
     learner: str
@@ -191,7 +198,7 @@ def run_trials(system: LinearSystem, plan: list[Trial], settings: Settings) -> C
 
 class _Runner:
     def __init__(self, system: LinearSystem, settings: Settings) -> None:
-        self.analysis = analysis_within_rounding(system, 1, any_start=False, rewards=False, effort=1)
+        self.analysis = analysis_within_rounding(system, 1)
         self.memory_ranks = {each.memory: each.rank for each in self.analysis.memories}
         # A function cannot be handed every history of a long run, so then all learners get short episodes.
         self.test_episode_length: int | None = None

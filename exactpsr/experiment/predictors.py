@@ -21,8 +21,6 @@ from exactpsr.model.system import LinearSystem
 
 # Returns steps × observations, exactly as the candidate gives them.
 Predictor: TypeAlias = Callable[[Episodes], Floats]
-# Pairs of an action and an observation, by name or by position.
-History: TypeAlias = Steps | tuple[tuple[int, int], ...]
 Function: TypeAlias = Callable[..., Any]
 
 

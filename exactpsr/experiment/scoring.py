@@ -38,6 +38,12 @@ class Baseline(NamedTuple):
         In nats for each step.
     mean_squared : float
         The mean squared error of its probabilities.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> exactpsr.score("lighthouse", "lighthouse", steps=12, episode_length=6).no_memory
+    Baseline(excess_log_loss=0.450..., mean_squared=0.138...)
     """
 
     excess_log_loss: float
@@ -57,6 +63,13 @@ class WorstHistory(NamedTuple):
         Each observation's probability, leaving out those that are 0 on both sides.
     excess_log_loss : float
         The KL divergence there, in nats.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> worst = exactpsr.score("lighthouse", lambda history, action: [0.9, 0.1], steps=10).worst
+    >>> len(worst.history), worst.true, worst.predicted
+    (5, {'dark': 0.0, 'flash': 1.0}, {'dark': 0.9, 'flash': 0.1})
     """
 
     history: Steps
@@ -86,6 +99,13 @@ class Faults:
         The largest true probability of an observation that was given 0 or less.
     largest_sum_error : float
         The largest distance of a prediction's sum from 1.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> faults = exactpsr.score("tiger", lambda history, action: [1.5, -0.5], steps=10).faults
+    >>> faults.negative, faults.zero, faults.unnormalised
+    (10, 10, 0)
     """
 
     negative: int = 0

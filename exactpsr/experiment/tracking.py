@@ -49,6 +49,7 @@ class TrueProcess:
 
     @cached_property
     def filter(self) -> AnyFilter:
+        """The model's filter, which sampling from hidden states does without."""
         return filter_of(self.model)
 
     def is_zero(self, chances: Floats) -> NDArray[np.bool_]:
