@@ -19,7 +19,7 @@ from scipy.sparse.csgraph import connected_components
 
 from exactpsr import limits
 from exactpsr.algebra.exact import all_rational, express
-from exactpsr.algebra.sparse import ONE, ZERO, Scalar, SparseMatrix, Vector, dot
+from exactpsr.algebra.sparse import ONE, ZERO, Scalar, SparseMatrix, Vector, dot, magnitude, rational
 from exactpsr.progress import announce
 
 _REFINED_SIZES = range(50, 3_001)
@@ -86,11 +86,11 @@ def _refine(rows: Sequence[Vector], right: Vector) -> tuple[Vector, fmpz] | None
     """Each round finds the next binary digits of the solution in floats, and their residual exactly."""
     size = len(rows)
     whole = [_made_whole(row | {size: right.get(i, ZERO)})[0] for i, row in enumerate(rows)]
-    sums = [int(sum(map(abs, row.values()), ONE)) for row in whole]
+    sums = [int(sum(map(magnitude, row.values()), ONE)) for row in whole]
     if max(sums) > _LARGEST_ROW:
         return None
     table = SparseMatrix.from_rows(whole, size + 1)
-    entries = np.array(list(map(int, table.values)), dtype=np.int64)[table.codes]
+    entries = np.array([int(rational(value)) for value in table.values], dtype=np.int64)[table.codes]
     augmented = csr_array((entries, (table.rows, table.columns)), shape=table.shape)
     matrix, residual, scales = (
         augmented[:, :size],

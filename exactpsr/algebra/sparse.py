@@ -15,7 +15,8 @@ import numpy as np
 from flint import fmpq, fmpq_mat, fmpz, fmpz_mat
 from numpy.typing import ArrayLike, NDArray
 
-Scalar: TypeAlias = Any
+from exactpsr.algebra.functions import Scalar as Scalar
+
 # The non-zero entries, by position.
 Vector: TypeAlias = dict[int, Scalar]
 Indices: TypeAlias = NDArray[np.int64]

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from exactpsr.algebra.sparse import ONE, ZERO, Vector
+from exactpsr.algebra.sparse import ONE, ZERO, Vector, rational
 from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.builders.numbers.python_values import to_rational
 from exactpsr.errors import InputError
@@ -45,7 +45,9 @@ def controller_from(system: LinearSystem, nodes: Nodes) -> Controller:
             following = _following(system, list(actions), node[1], places, node_index)
         except InputError as error:
             raise InputError(f"in the policy's node {name!r:.40}: {error}") from None
-        choices.append({action: Choice(chance, following[action]) for action, chance in actions.items()})
+        choices.append(
+            {action: Choice(rational(chance), following[action]) for action, chance in actions.items()}
+        )
     return Controller(clean_names(named, "node"), choices, 0)
 
 
@@ -64,7 +66,7 @@ def _following(
             raise InputError(f"expected {wanted}, not {given!r:.60}")
         given = dict(enumerate(given))
     if not isinstance(given, Mapping):
-        always = {node_index(given): ONE}
+        always: Vector = {node_index(given): ONE}
         return {a: dict.fromkeys(system.dynamics[a].emissions.columns.tolist(), always) for a in actions}
     following: dict[int, dict[int, Vector]] = {action: {} for action in actions}
     for key, target in given.items():

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from exactpsr import limits
 from exactpsr.algebra.sparse import Scalar
 from exactpsr.approximation.analysis import RoundedAnalysis
-from exactpsr.model.alphabet import Word
+from exactpsr.model.alphabet import Word, shown
 from exactpsr.model.system import LinearSystem
 from exactpsr.report.layout import (
     WIDTH,
@@ -143,7 +143,11 @@ def facts(analysis: RoundedAnalysis, full: bool) -> Iterator[tuple[str, str]]:
     if intents := analysis._intents:
         yield (
             "core intents",
-            listed((each.spell(analysis.system) for each in intents.core), len(intents.core), width),
+            listed(
+                (each.spell(analysis.system, as_shown=True) for each in intents.core),
+                len(intents.core),
+                width,
+            ),
         )
     if (groups := analysis.indistinguishable_states) is not None:
         texts = (f"{{{listed(group, len(group), width and width - 20)}}}" for group in groups)
@@ -166,11 +170,12 @@ def facts(analysis: RoundedAnalysis, full: bool) -> Iterator[tuple[str, str]]:
     ranks = rank_list([memory.rank for memory in analysis.memories])
     yield "memories", f"{len(analysis.memories):,}{kind}, with ranks {ranks}"
     landmarks, early = analysis.landmarks, analysis.startup_memories
-    yield "landmarks", listed((memory.memory for memory in landmarks), len(landmarks), width) or "none"
+    show = analysis.system.alphabet.show_memory
+    yield "landmarks", listed((show(memory.memory) for memory in landmarks), len(landmarks), width) or "none"
     if early:
         yield (
             "start-up memories",
-            listed((f"{memory.memory}: rank {memory.rank}" for memory in early), len(early), width),
+            listed((f"{show(memory.memory)}: rank {memory.rank}" for memory in early), len(early), width),
         )
     yield "parameters", f"PSR {analysis.psr_parameters:,}, memory-PSR {analysis.mpsr_parameters:,}"
 
@@ -191,15 +196,16 @@ def memory_rows(analysis: RoundedAnalysis, full: bool) -> list[tuple[str, ...]]:
             details = prediction_list(analysis.system, memory._nonzero_predictions, width)
         else:
             details = listed(memory._core.tests, memory.rank, width)
-        rows.append((clipped(memory.memory, width), f"{memory.rank:,}", details))
+        name = analysis.system.alphabet.show_memory(memory.memory)
+        rows.append((clipped(name, width), f"{memory.rank:,}", details))
         if full:
-            rows.append(("", "", f"core histories: {', '.join(map(str, memory._core.histories))}"))
+            rows.append(("", "", f"core histories: {', '.join(map(shown, memory._core.histories))}"))
     return rows
 
 
 def prediction_list(system: LinearSystem, predictions: Mapping[Word, Scalar], width: int | None) -> str:
     items = (
-        f"Pr({system.alphabet.spell(t)}) = {brief(p, width is None)}" for t, p in predictions.items() if t
+        f"Pr({system.alphabet.show(t)}) = {brief(p, width is None)}" for t, p in predictions.items() if t
     )
     return listed(items, len(predictions) - 1, width) or "Pr(ε) = 1"
 
@@ -233,12 +239,15 @@ def landmark_lines(found: Landmarks, full: bool = False) -> list[str]:
     lines = [f"{found.system.name}: {count} up to length {found.length}{generic}{within} (certified)"]
     if found.bound is not None:
         lines.append(f"distance at most {found.bound:g} up to horizon {found.certificate['horizon']}")
-    shown, width = (found[:], None) if full else (found[: 5 * MOST_ROWS], WIDTH - 30)
-    rows = [(one.memory, prediction_list(found.system, one._nonzero_predictions, width)) for one in shown]
+    first, width = (found[:], None) if full else (found[: 5 * MOST_ROWS], WIDTH - 30)
+    show = found.system.alphabet.show_memory
+    rows = [
+        (show(one.memory), prediction_list(found.system, one._nonzero_predictions, width)) for one in first
+    ]
     lines += [f"holds where {condition_text(found._condition, full)}"] if found._condition else []
     lines += table([("suffix", "non-zero predictions of the core tests"), *rows]) if rows else []
     return lines + (
-        [f"… {len(found) - len(shown):,} more; --full or --json lists them all"]
-        if len(shown) < len(found)
+        [f"… {len(found) - len(first):,} more; --full or --json lists them all"]
+        if len(first) < len(found)
         else []
     )

@@ -35,12 +35,13 @@ class Intent(NamedTuple):
     test: Word
     rewarded: int | None
 
-    def spell(self, system: LinearSystem) -> str:
-        """As in a certificate: the action stands last, in square brackets."""
+    def spell(self, system: LinearSystem, as_shown: bool = False) -> str:
+        """As in a certificate, or `as_shown` to people: the action stands last, in square brackets."""
+        test = (system.alphabet.show if as_shown else system.alphabet.spell)(self.test)
         if self.rewarded is None:
-            return system.alphabet.spell(self.test)
+            return test
         ending = f"[{system.actions[self.rewarded]}]"
-        return f"{system.alphabet.spell(self.test)} {ending}" if self.test else ending
+        return f"{test} {ending}" if self.test else ending
 
 
 class IntentSpace(NamedTuple):
@@ -83,7 +84,7 @@ def certified_reward_psr(system: LinearSystem, for_floats: bool = False) -> Rewa
 
 def _reward_psr(system: LinearSystem, intents: IntentSpace, for_floats: bool) -> RewardPSR:
     outcomes, rank = intents.outcomes, intents.outcomes.rank
-    units = [{index: ONE} for index in range(rank)]
+    units: list[Vector] = [{index: ONE} for index in range(rank)]
     columns, inverse = units, units
     if rank <= _LARGEST_RANK:
         ends: dict[int | None, Vector] = dict([(None, system.final), *enumerate(system.expected_rewards)])

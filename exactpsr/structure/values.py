@@ -15,7 +15,7 @@ from exactpsr import limits
 from exactpsr.algebra.conditions import Condition
 from exactpsr.algebra.linear_systems import common_denominator, solve
 from exactpsr.algebra.modular import Modulus
-from exactpsr.algebra.sparse import ONE, ZERO, Scalar, Vector, combine, dot
+from exactpsr.algebra.sparse import ONE, ZERO, Scalar, Vector, combine, dot, rational
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.certificate import encoding
 from exactpsr.certificate.encoding import Record
@@ -146,7 +146,7 @@ def certified_value(
         raise InputError(f"{where}, the policy can meet an observation for which it has no next node")
     sums = chain.summed(chain.rewards, horizon)
     values = {each: chain.at_start(sums, each) for each in candidates}
-    best = max(candidates, key=values.__getitem__)
+    best = max(candidates, key=lambda node: rational(values[node]))
     claims = {
         "controller": _encoded(system, controller),
         "node": best,

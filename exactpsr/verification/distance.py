@@ -15,7 +15,7 @@ from flint import fmpq
 from exactpsr import limits
 from exactpsr.algebra.intervals import has_ieee_arithmetic
 from exactpsr.algebra.modular import dense
-from exactpsr.algebra.sparse import SparseMatrix, nearest_float
+from exactpsr.algebra.sparse import SparseMatrix, nearest_float, rational
 from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.certificate.judgement import Outcome, Witness, error_of
 from exactpsr.errors import ModelError
@@ -213,7 +213,7 @@ class Comparison:
     def _claimed(self) -> Callable[[Word], fmpq]:
         """The candidate's exact probability of a sequence."""
         if isinstance(given := self.given, LinearSystem):
-            return lambda word: given.prediction(word)
+            return lambda word: rational(given.prediction(word))
         return ExactCandidate(self.whole.trimmed).probability
 
     def _witness(self, word: Word) -> Witness:
