@@ -9,6 +9,7 @@ from __future__ import annotations
 import itertools
 import random
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 import numpy as np
 from flint import fmpq, fmpz
@@ -68,10 +69,10 @@ class Modulus:
 
     def residues(self, values: Sequence[Scalar]) -> Floats:
         try:
-            numbers = [value_at(value, self.point) for value in values] if self.point else values
+            at_point = [value_at(value, self.point) for value in values] if self.point else values
         except ZeroDivisionError:
             raise UnluckyPrimeError from None
-        prime = fmpz(self.prime)
+        prime, numbers = fmpz(self.prime), cast("Sequence[fmpq]", at_point)
         above = np.array([int(number.p % prime) for number in numbers], dtype=np.float64)
         below = [int(number.q % prime) for number in numbers]
         if not all(below):

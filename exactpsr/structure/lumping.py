@@ -70,7 +70,7 @@ def _classes(system: LinearSystem, is_reached: Indices, modulus: Modulus, keep_e
     size, prime = len(system.states), modulus.prime
 
     def residues(matrix: SparseMatrix) -> Indices:
-        return np.array(list(map(modulus.residue, matrix.values)), dtype=np.int64)[matrix.codes]
+        return modulus.residues(matrix.values).astype(np.int64)[matrix.codes] % modulus.prime
 
     def random(count: int) -> Indices:
         return modulus.random(count).astype(np.int64) % prime

@@ -115,7 +115,8 @@ class SequenceSpace(Walker):
     def _from_states(self) -> SequenceSpace:
         """This side with a further seed for each coordinate."""
         states = range(len(self.system.states)) if self.quotient is None else self.quotient.pivots
-        seeds = [*self.seeds, *({state: ONE} for state in states)]
+        units: list[Vector] = [{state: ONE} for state in states]
+        seeds = [*self.seeds, *units]
         return SequenceSpace(self.modular, seeds, forward=self.forward, quotient=self.quotient)
 
     def _exact_vectors(self, nodes: Sequence[int]) -> list[Vector]:
