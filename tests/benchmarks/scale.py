@@ -3,7 +3,7 @@
 python tests/benchmarks/scale.py DATA [--only NAME ...] [--memory K ...] [--repeats N]
 
 A unit is one `numpy.linalg.svd` of a 1000 × 1000 matrix in the same run. The PRISM models need the extra
-`prism`. The goals are for `--memory 0`, and twice as high for `--memory 1`, unless a row fixes its own memory.
+`prism`. The goals are for `--memory 0`, and twice as high for `--memory 1`, unless a goal has its own.
 rocksample-11 and million take minutes and many gigabytes, so they run only when named.
 """
 
