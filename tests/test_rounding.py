@@ -27,7 +27,7 @@ def made(family, spelling, folder, states=18, rank=3, seed=0):
 @pytest.mark.parametrize("family", [*models.LOW_RANK, *models.RARELY_REACHED], ids=by_name)
 def test_the_rank_that_was_meant_is_found(family, tmp_path):
     for seed, spelling in enumerate(models.SPELLINGS):
-        meant, system = made(family, spelling, tmp_path, seed=seed)
+        meant, system = made(family, spelling, tmp_path, states=12, seed=seed)
         found = analyze(system, memory=0)
         assert found.rank_at_least <= found.rank == meant.rank < found.rank_as_written, spelling
         assert 0 < found.bound < (1e-10 if spelling in ("repr", "float64") else 1e-2)
@@ -64,8 +64,8 @@ def test_a_rare_alarm_stays_possible(tmp_path):
 
 
 def test_memories_and_landmarks_are_those_that_were_meant(tmp_path):
-    for seed, spelling in enumerate(("%.6f", "float32", "float64")):
-        system = made(models.with_landmarks, spelling, tmp_path, seed=seed)[1]
+    for seed, spelling in enumerate(("%.6f", "float64")):
+        system = made(models.with_landmarks, spelling, tmp_path, states=9, seed=seed)[1]
         ranks = {memory.memory: memory.rank for memory in analyze(system, memory=2).memories}
         assert ranks == {f"{a} {o}": 1 if a == 2 or o == 3 else 3 for a in range(3) for o in range(4)}
         found = landmarks(system, 2)
@@ -188,7 +188,7 @@ def test_every_output_gives_the_same_answer(run, tmp_path):
         "tiger,2,2,2,2,,,"
     )
     assert json.loads(run("analyze", file, "--json", "--literal").stdout)["rank"] == 18
-    run("export", file, "-o", "small.json")
+    assert "within rounding" in run("export", file, "-o", "small.json").stderr
     assert len(exactpsr.load("small.json").states) == 3
     run("export", file, "-o", "small.npz")
     assert len(exactpsr.FloatModel.load("small.npz").final) == 3

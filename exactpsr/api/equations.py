@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from exactpsr.api.load import open_model
 from exactpsr.api.system import System
+from exactpsr.approximation.analysis import claims_within_rounding
 from exactpsr.approximation.stable_core import read_core
 from exactpsr.formats.files import PathLike
 from exactpsr.model.memory import SchemeLike
@@ -32,6 +33,8 @@ def equations(
     effort: int = 1,
 ) -> Equations:
     """Write the prediction of a test as a linear combination of the predictions of the core tests.
+
+    If the model's rank is within rounding, the coefficients are decimals, with a proved bound on the error.
 
     Parameters
     ----------
@@ -79,4 +82,4 @@ def equations(
         compact=compact,
         is_whole_rule=tests is None and sparse is None,
     )
-    return Equations(project(scope, tests, core, sparse), style)
+    return Equations(project(scope, tests, core, sparse, rounded=claims_within_rounding(scope)), style)

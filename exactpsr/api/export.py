@@ -138,7 +138,12 @@ def export(
         return _export_minimal(system, path, exact)
     if suffix == ".pomdp":
         return Export(write(system, path, exact))
-    return Export(save_psr(analyze(system, memory, effort=effort).psr, path, exact))
+    analysis = analyze(system, memory, effort=effort)
+    # A model within rounding has a note of its own, which says so.
+    result = Export([*save_psr(analysis.psr, path, exact), *analysis.psr.system.notes[len(system.notes) :]])
+    if analysis.bound is not None and suffix == ".json":
+        result.rank, result.horizon, result.bound = analysis.rank, analysis.horizon, analysis.bound
+    return result
 
 
 def _export_minimal(system: System, path: PathLike, exact: bool) -> Export:

@@ -93,6 +93,12 @@ class FloatPOMDP:
         return np.concatenate([a * count + each.observations for a, each in enumerate(self.dynamics)])
 
     @cached_property
+    def steps_by_action(self) -> list[slice]:
+        """Where each action's steps are in `letters`."""
+        ends = itertools.accumulate((len(each.observations) for each in self.dynamics), initial=0)
+        return list(itertools.starmap(slice, itertools.pairwise(ends)))
+
+    @cached_property
     def chances(self) -> Floats:
         """The probability of each step in each state, as steps × states."""
         return self.extended(self.final[None], forward=False)[:, 0]

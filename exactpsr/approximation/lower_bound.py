@@ -7,12 +7,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from exactpsr.algebra.intervals import EPSILON, TINY, Intervals, up
+from exactpsr.algebra.intervals import EPSILON, Intervals, up
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.approximation.float_pomdp import FloatPOMDP
 from exactpsr.approximation.sequences import SequenceSearch, unit_rows
 
-_EAGERNESS = 0.3
+_EAGERNESS = 0.2
+# Sequences are collected down to this share of their worst error, since the proof can combine them.
+_OPTIMISM = 0.3
 _POWER_STEPS = 12
 
 
@@ -20,28 +22,30 @@ def rank_lower_bound(
     model: FloatPOMDP, widened: FloatPOMDP, states: Indices, count: int, any_start: bool
 ) -> int:
     """The best bound that about `count` independent histories and tests give, chosen on `states`."""
-    noise = float(np.abs(widened.chances - model.chances).max() / model.chances.max()) / 100
-    search = SequenceSearch(model, False, lambda rows: rows[:, states], _EAGERNESS)
+    errors = (widened.chances - model.chances).max(axis=1) * _OPTIMISM
+    noise = float(errors.sum() / model.chances.max(axis=1).sum())
+    search = SequenceSearch(model, False, lambda rows: rows[:, states], _EAGERNESS, errors)
     chosen, others = search.spanning(model.final[None], count, noise)
     tests = [path[:0:-1] for path in chosen + others[: len(chosen)]]
-    outcomes = _enclosed(model.outcomes(tests), widened.outcomes(tests))
-    seen = np.linalg.qr(unit_rows(outcomes.middle[: len(chosen), states]).T)[0]
-    search = SequenceSearch(model, True, lambda rows: rows[:, states] @ seen, _EAGERNESS)
+    outcomes = _enclosed(model.outcomes(tests), widened.outcomes(tests), noise)
+    seen = np.linalg.qr(unit_rows(model.outcomes(tests[: len(chosen)])[:, states]).T)[0]
+    search = SequenceSearch(model, True, lambda rows: rows[:, states] @ seen, _EAGERNESS, errors)
     chosen, others = search.spanning(model.starts(any_start), len(chosen), noise)
     histories = chosen + others[: len(chosen)]
-    beliefs = _enclosed(
-        *(each.walk(each.starts(any_start), histories, forward=True) for each in (model, widened))
-    )
-    return _proved_rank(beliefs, outcomes, len(chosen))
+    held, largest = (each.walk(each.starts(any_start), histories, forward=True) for each in (model, widened))
+    return _proved_rank(_enclosed(held, largest, noise), outcomes, len(chosen))
 
 
-def _enclosed(held: Floats, largest: Floats) -> Intervals:
-    """Rows that hold the vectors of every model within the rounding, each scaled by a power of two."""
+def _enclosed(held: Floats, largest: Floats, noise: float) -> Intervals:
+    """Rows that hold the vectors of every model within the rounding, leaving out those that are all error.
+
+    Each is scaled, by a power of two, so that their errors are alike.
+    """
     radius = up(largest - held, 1)
-    # Vectors count alike, except that those with more than the usual rounding count less.
-    sizes, errors = largest.max(axis=1) + TINY, radius.max(axis=1)
-    units = np.ldexp(1.0, np.frexp(np.maximum(sizes, errors / max(np.median(errors / sizes), EPSILON)))[1])
-    return Intervals(held / units[:, None], up(radius / units[:, None], 1))
+    sizes, errors = (np.linalg.norm(rows, axis=1) for rows in (held, radius))
+    is_useful = errors < sizes
+    units = np.ldexp(1.0, np.frexp(errors + noise * sizes)[1])[is_useful, None]
+    return Intervals(held[is_useful] / units, up(radius[is_useful] / units, 1))
 
 
 def _proved_rank(beliefs: Intervals, outcomes: Intervals, most: int) -> int:

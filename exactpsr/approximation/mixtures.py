@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,6 +15,12 @@ GAP = 100
 ALLOWANCE = 5
 # Weights below one of these may be noise on a zero.
 _CUTS = 10.0 ** np.arange(-2, -16, -1)
+
+
+def random_table(chooser: random.Random, height: int, width: int) -> Floats:
+    """Entries spread evenly from −1 to 1. NumPy's generators take longer to load than a small search."""
+    whole = np.frombuffer(chooser.randbytes(2 * height * width), dtype="<i2")
+    return np.ldexp(whole.astype(np.float64), -15).reshape(height, width)
 
 
 def independent_rows(rows: Floats, count: int, eagerness: float = 0.9) -> Indices:

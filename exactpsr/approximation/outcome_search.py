@@ -6,6 +6,7 @@ the vector of ones, strongest directions first, and each direction has length 1 
 
 from __future__ import annotations
 
+import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from exactpsr.algebra.intervals import TINY
+from exactpsr.algebra.matrices import dense
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.approximation.float_pomdp import FloatPOMDP
 from exactpsr.approximation.lumping import alike_states
@@ -22,6 +24,7 @@ from exactpsr.approximation.mixtures import (
     independent_rows,
     left_singular,
     mixture_weights,
+    random_table,
     sparser_weights,
     sparsest_fit,
 )
@@ -34,6 +37,7 @@ _BAND = 8
 _SUSPECTED_GAP = 10
 _SURELY_MEANT = 1e-2
 _MOST_REFINEMENTS = 30
+_FEWEST_SUMS = 4
 _REFIT_WORK = 30_000_000
 
 
@@ -94,7 +98,7 @@ class OutcomeSearch:
     """Looks for a gap in the outcome vectors of a rounded model, over a set of states that is closed."""
 
     def __init__(self, model: FloatPOMDP, states: Indices) -> None:
-        self.model, self.states = model, states
+        self.model, self.states, self._chooser = model, states, random.Random(0)
         precision = model.system.precision
         assert precision is not None
         largest = model.chances[:, states].max(axis=1, keepdims=True)
@@ -110,9 +114,28 @@ class OutcomeSearch:
 
     def before(self, columns: Floats) -> Floats:
         """`G[step] columns` for every step, on `states`."""
+        return self.model.extended(self._placed(columns), forward=False)[:, :, self.states].transpose(0, 2, 1)
+
+    def belief_dimensions(self, mixtures: StateMixtures) -> int:
+        """A quick estimate, if anything too low, of how many dimensions the beliefs span."""
+        weights, sources = self._placed(mixtures.weights).T, self.states[mixtures.representatives]
+        rows = [mixtures.start[None]]
+        for each, steps in zip(self.model.dynamics, self.model.steps_by_action, strict=True):
+            chances, moves = self.model.chances[steps][:, sources].T, dense(each.transitions[sources])
+            for _ in range(2):
+                shares = random_table(self._chooser, *chances.shape) / np.where(
+                    chances > TINY, chances, np.inf
+                )
+                rows.append((moves * (shares @ each.emissions)) @ weights[each.targets])
+        beliefs = np.vstack(rows)
+        values = np.linalg.svd(beliefs / (np.abs(beliefs).max(axis=0) + TINY), compute_uv=False)
+        return int(np.argmax(np.append(values[:-1] > _SUSPECTED_GAP * values[1:], True))) + 1
+
+    def _placed(self, columns: Floats) -> Floats:
+        """The columns as rows over all the model's states."""
         rows = np.zeros((columns.shape[1], self.model.size))
         rows[:, self.states] = columns.T
-        return self.model.extended(rows, forward=False)[:, :, self.states].transpose(0, 2, 1)
+        return rows
 
     def mixtures(self, most: int, seeds: Sequence[Floats] = ()) -> StateMixtures | None:
         """At most `most` representatives that leave only rounding unexplained, or None if there is no gap.
@@ -136,7 +159,17 @@ class OutcomeSearch:
         return found if found.misfit(found.operators) <= 1 else None
 
     def _images(self, basis: Floats) -> Floats:
-        return np.hstack(list(self.before(basis) / self._step_sizes[:, :, None]))
+        """The steps' images of the columns, side by side. Many steps are replaced by random sums of them."""
+        count = max(_FEWEST_SUMS, 2 * len(self.states) // (basis.shape[1] * len(self.model.dynamics)))
+        rows, images = self._placed(basis), []
+        for each, steps in zip(self.model.dynamics, self.model.steps_by_action, strict=True):
+            emissions = each.emissions / self._step_sizes[steps]
+            if len(emissions) > count:
+                emissions = (
+                    random_table(self._chooser, count, len(emissions)) @ emissions * (3 / count) ** 0.5
+                )
+            images.append(each.backward(emissions[:, None], rows).reshape(-1, self.model.size))
+        return np.concatenate(images)[:, self.states].T
 
     def _suspected_spans(self, basis: Floats, most: int) -> Iterator[Floats]:
         """Orthonormal bases of growing spans, whenever what the steps add to one is much weaker than it."""

@@ -6,6 +6,7 @@ propose: the checker evaluates the bound again in exact numbers.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -73,21 +74,27 @@ class Reduction:
         }
 
 
-def find_beliefs(model: FloatPOMDP, states: Indices, most: int, any_start: bool) -> Beliefs | None:
-    """The beliefs over at most `most` representatives, if they span fewer dimensions than `states`."""
+def find_beliefs(
+    model: FloatPOMDP, states: Indices, most: int, any_start: bool, is_lower: Callable[[int], bool]
+) -> Beliefs | None:
+    """The beliefs over at most `most` representatives, if the number of their dimensions `is_lower`."""
     search, count = OutcomeSearch(model, states), len(states)
     mixtures = search.mixtures(min(most, count - 1))
-    if mixtures and count < model.size:
-        # If the other states are mixtures of as few, that is the any-start rank too.
-        everywhere = OutcomeSearch(model, np.arange(model.size))
-        mixtures = everywhere.mixtures(len(mixtures.representatives)) or mixtures
     if mixtures is None and count <= most:
         # No two states are alike, but the beliefs may still have few dimensions.
         mixtures = StateMixtures(search, np.arange(count), np.eye(count))
-    if mixtures is None or (operators := _with_rare_entries(mixtures, states, any_start)) is None:
+    if mixtures is None:
+        return None
+    size = len(mixtures.representatives)
+    if not is_lower(size) and (any_start or not is_lower(search.belief_dimensions(mixtures))):
+        return None
+    if size < count < model.size:
+        # If the other states are mixtures of as few, that is the any-start rank too.
+        mixtures = OutcomeSearch(model, np.arange(model.size)).mixtures(size) or mixtures
+    if (operators := _with_rare_entries(mixtures, states, any_start)) is None:
         return None
     beliefs = Beliefs(mixtures, operators, any_start)
-    return beliefs if beliefs.span < count else None
+    return beliefs if is_lower(beliefs.span) else None
 
 
 def reduced_model(beliefs: Beliefs, written_rank: int) -> Reduction | None:
@@ -127,9 +134,8 @@ def _bounded(mixtures: StateMixtures, system: LinearSystem) -> Reduction | None:
     operators = FloatPOMDP.of(system).extended(np.eye(size), forward=True)
     if mixtures.misfit(operators) * ALLOWANCE > _LARGEST_ERROR:
         return None
-    actions = search.model.letters // len(system.observations)
     errors = np.abs(weights @ operators - mixtures.images).sum(axis=2)
-    step_error = max(errors[actions == action].sum(axis=0).max() for action in range(len(system.actions)))
+    step_error = max(errors[steps].sum(axis=0).max() for steps in search.model.steps_by_action)
     start_error = np.abs(rounded_vector(system.start, size) - mixtures.start).sum()
     # The exact errors differ from these by the rounding of the sums that gave them.
     scale = np.abs(weights).sum(axis=1).max() ** 2
@@ -139,8 +145,8 @@ def _bounded(mixtures: StateMixtures, system: LinearSystem) -> Reduction | None:
         return None
     original, bound = search.model.system, float(at_most(total / (1 - total)))
     note = (
-        f"this is the model of dimension {size:,} within rounding of {original.name}: "
-        f"their distance is at most {bound:g} up to horizon {HORIZON}"
+        f"this is a model of lower rank within rounding of {original.name}: "
+        f"in exact numbers, their distance is at most {bound:g} up to horizon {HORIZON}"
     )
     noted = replace(system, notes=(*system.notes, note))
     representatives = search.states[mixtures.representatives]

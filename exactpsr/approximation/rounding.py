@@ -69,12 +69,13 @@ class Rounding:
         if not self.precision.is_fine or not self.room:
             return None
         announce("looking for a lower rank within rounding")
-        beliefs = find_beliefs(self.model, self.states, self.room, self.any_start)
-        if beliefs is None or beliefs.span >= self.written.rank:
-            return None
-        if self.rank_at_least(beliefs.span + _SPARE_DIMENSIONS) > beliefs.span:
+        beliefs = find_beliefs(self.model, self.states, self.room, self.any_start, self._is_lower)
+        if beliefs is None or self.rank_at_least(beliefs.span + _SPARE_DIMENSIONS) > beliefs.span:
             return None
         return reduced_model(beliefs, self.written.rank)
+
+    def _is_lower(self, rank: int) -> bool:
+        return rank < len(self.states) and rank < self.written.rank
 
     @property
     def choose_core(self) -> CoreChoice | None:

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from exactpsr.algebra.operators import Path
-from exactpsr.algebra.sparse import Floats
+from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.approximation.float_pomdp import FloatPOMDP
 
 # This many candidates wait for each sequence that is wanted.
-_WAITING = 8
+_WAITING = 4
 
 
 def unit_rows(rows: Floats) -> Floats:
@@ -41,46 +41,61 @@ class SequenceSearch:
     """Grows histories (`forward`) or tests, and compares their vectors as `seen_as` maps them.
 
     A sequence is taken, shortest first, if it adds at least `eagerness` times as much as the best would.
+    What it adds is measured against its own error, which grows by `step_errors` if those are given.
     """
 
     model: FloatPOMDP
     forward: bool
     seen_as: Callable[[Floats], Floats]
     eagerness: float
+    step_errors: Floats | None = None
 
     def spanning(self, seeds: Floats, count: int, noise: float) -> tuple[list[Path], list[Path]]:
-        """Up to `count` paths that each add more than `noise`, and then the others that were at hand."""
+        """Up to `count` paths that each add more than their error, and then the others that were at hand.
+
+        `noise` is the relative error of the seeds.
+        """
         chosen: list[Path] = []
         paths: list[Path] = [(index,) for index in range(len(seeds))]
-        vectors, rests = seeds, unit_rows(self.seen_as(seeds))
+        vectors, errors = seeds, np.full(len(seeds), noise)
+        rests = unit_rows(self.seen_as(seeds)) / noise
         basis = rests[:0]
-        while len(chosen) < count and len(paths) and (best := np.linalg.norm(rests, axis=1).max()) > noise:
-            taken, directions = first_clear_rows(
-                rests, max(noise, self.eagerness * best), count - len(chosen)
-            )
-            if not taken:
-                break
+        while len(paths):
+            least = max(1, self.eagerness * np.linalg.norm(rests, axis=1).max())
+            taken, directions = first_clear_rows(rests, least, count - len(chosen))
             chosen += [paths[index] for index in taken]
+            if not taken or len(chosen) == count:
+                paths = [path for index, path in enumerate(paths) if index not in taken]
+                break
             basis = np.vstack([basis, directions])
-            children = self.model.extended(unit_rows(vectors[taken]), forward=self.forward)
-            steps, parents = np.nonzero(children.any(axis=2))
-            children, letters = children[steps, parents], self.model.letters[steps].tolist()
-            paths += [
-                (*paths[taken[parent]], letter) for parent, letter in zip(parents, letters, strict=True)
-            ]
-            seen = unit_rows(self.seen_as(children))
+            parents, letters, children, child_errors = self._children(vectors[taken], errors[taken])
+            seen = unit_rows(self.seen_as(children)) / child_errors[:, None]
             rests = np.vstack([rests, seen - (seen @ basis.T) @ basis])
-            rests -= (rests @ basis.T) @ basis
-            distances = np.linalg.norm(rests, axis=1)
-            distances[taken] = -1
-            kept = np.argsort(-distances, kind="stable")[: min(_WAITING * count, len(paths) - len(taken))]
-            order = sorted(kept.tolist(), key=lambda index: self._order(paths[index]))
-            paths, vectors, rests = (
-                [paths[i] for i in order],
-                np.vstack([vectors, children])[order],
-                rests[order],
-            )
-        return sorted(chosen, key=self._order), paths
+            kept = _best_rows(rests - (rests @ directions.T) @ directions, taken, _WAITING * count)
+            paths = [
+                paths[row] if row < len(paths) else (*paths[taken[parents[child]]], int(letters[child]))
+                for row, child in zip(kept.tolist(), (kept - len(paths)).tolist(), strict=True)
+            ]
+            vectors, errors = np.vstack([vectors, children])[kept], np.append(errors, child_errors)[kept]
+            rests = rests[kept] - (rests[kept] @ basis.T) @ basis
+        return sorted(chosen, key=lambda path: (len(path), path if self.forward else path[::-1])), paths
 
-    def _order(self, path: Path) -> tuple[int, Path]:
-        return len(path), path if self.forward else path[::-1]
+    def _children(self, vectors: Floats, errors: Floats) -> tuple[Indices, Indices, Floats, Floats]:
+        """The parents, letters, vectors and errors of the sequences one step longer, in order."""
+        size = np.sum if self.forward else np.max
+        children = self.model.extended(
+            vectors / size(np.abs(vectors), axis=1, keepdims=True), forward=self.forward
+        )
+        sizes = size(np.abs(children), axis=2)
+        added = np.zeros(len(sizes)) if self.step_errors is None else self.step_errors
+        is_clear = sizes > added[:, None]
+        steps, parents = np.nonzero(is_clear.T)[::-1] if self.forward else np.nonzero(is_clear)
+        child_errors = errors[parents] + added[steps] / sizes[steps, parents]
+        return parents, self.model.letters[steps], children[steps, parents], child_errors
+
+
+def _best_rows(rows: Floats, taken: list[int], most: int) -> Indices:
+    """The longest rows that are not taken and are longer than 1, in their order."""
+    lengths = np.linalg.norm(rows, axis=1)
+    lengths[taken] = 0
+    return np.sort(np.argsort(-lengths, kind="stable")[: min(most, np.count_nonzero(lengths > 1))])

@@ -53,6 +53,7 @@ def equations(
 ) -> None:
     """Print projection equations; with no TEST, the whole update rule."""
     from exactpsr.api.load import open_model
+    from exactpsr.approximation.analysis import claims_within_rounding
     from exactpsr.approximation.stable_core import read_core
     from exactpsr.formats.files import write_text
     from exactpsr.projection.equations import project
@@ -96,7 +97,8 @@ def equations(
             full=full,
         )
         shows_all = full or as_json or matrices or form != "text"
-        result = project(scope, wanted, tests_given, sparse, None if shows_all else fills_pages)
+        is_enough = None if shows_all else fills_pages
+        result = project(scope, wanted, tests_given, sparse, is_enough, claims_within_rounding(scope))
         notes = [*system.notes, *result.notes]
         if as_json:
             text = "\n".join(json.dumps(each, ensure_ascii=False) for each in equation_records(result, style))
