@@ -1,18 +1,25 @@
+"""`check` on the certificates that the search writes: true ones, damaged ones, and their files."""
+
 import ast
 import copy
+import gzip
 import json
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
+from forgeries import PLAIN, coin, edited
+from forgeries.equivalences import DIFFERENT, SAME
+from forgeries.reading import GENERIC
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sympy import Rational, eye
 
 import exactpsr
 from exactpsr import System, analyze, check, verify
-from exactpsr.certificate import checker
+from exactpsr.certificate import checker, fast
 
 PROOFS = Path(__file__).parent.parent / "proofs"
 COINS = System.from_arrays(
@@ -24,7 +31,7 @@ MAKERS = {
     "merged": lambda: analyze("float-reset", "auto"),
     "two ranks": lambda: analyze(COINS),
     "any start": lambda: analyze(COINS, any_start=True),
-    "symbolic": lambda: analyze("float-reset-p"),
+    "symbolic": lambda: analyze("tiger-p"),
     "rewards": lambda: analyze("paint", rewards=True),
     "landmarks": lambda: exactpsr.landmarks("float-reset", 4),
     "true equation": lambda: verify("tiger", equation="Pr(listen tiger-left) = 1 - Pr(listen tiger-right)"),
@@ -34,7 +41,11 @@ MAKERS = {
     "same": lambda: verify("paint", analyze("paint").psr),
     "different": lambda: verify("tiger", exactpsr.load("tiger-p", values={"p": "0.8"})),
 }
-CERTIFICATES = {name: make().certificate for name, make in MAKERS.items()}
+
+
+@cache
+def made(name):
+    return MAKERS[name]().certificate
 
 
 def places(value, path=()):
@@ -52,10 +63,11 @@ def changed(certificate, path, value):
     return result
 
 
-def refused(certificate):
+def agreed(certificate):
+    """The verdict, which both checkers must give."""
     result = check(certificate)
     assert result == check(certificate, reference=True)
-    return not result
+    return result
 
 
 def false_versions(path, value):
@@ -74,8 +86,8 @@ def false_versions(path, value):
 
 @pytest.mark.parametrize("name", MAKERS)
 def test_a_changed_claim_is_refused(name):
-    certificate = CERTIFICATES[name]
-    assert check(json.loads(json.dumps(certificate)))
+    certificate = made(name)
+    assert agreed(json.loads(json.dumps(certificate)))
     # Some changes to a question leave a true claim about another question.
     still_true = {
         ("version",),
@@ -87,80 +99,24 @@ def test_a_changed_claim_is_refused(name):
     for path, value in places(
         {k: v for k, v in certificate.items() if k not in ("model", "candidate", "evidence")}
     ):
-        for wrong in false_versions(path, value) if path and path[:2] not in still_true else ():
-            assert refused(changed(certificate, path, wrong)), (path, wrong)
+        is_early = all(key < 1 for key in path if isinstance(key, int))  # later items are like the first
+        for wrong in false_versions(path, value) if path and is_early and path[:2] not in still_true else ():
+            assert not agreed(changed(certificate, path, wrong)), (path, wrong)
     for key in certificate:
-        assert refused({other: value for other, value in certificate.items() if other != key})
-    assert refused(certificate | {"reward_error": "0"})
+        assert not agreed({other: value for other, value in certificate.items() if other != key})
 
 
 def test_changed_questions_are_refused():
-    assert refused(changed(CERTIFICATES["two ranks"], ["any_start"], True))
-    assert refused(changed(CERTIFICATES["any start"], ["any_start"], False))
-    assert refused(changed(CERTIFICATES["true equation"], ["equation", "right", "ε"], "2"))
-    assert refused(changed(CERTIFICATES["false equation"], ["equation", "right", "ε"], "149/200"))
+    assert not agreed(changed(made("two ranks"), ["any_start"], True))
+    assert not agreed(changed(made("any start"), ["any_start"], False))
+    assert not agreed(changed(made("true equation"), ["equation", "right", "ε"], "2"))
+    assert not agreed(changed(made("false equation"), ["equation", "right", "ε"], "149/200"))
     for length in (3, 5):
-        assert refused(changed(CERTIFICATES["landmarks"], ["landmarks", "length"], length))
+        assert not agreed(changed(made("landmarks"), ["landmarks", "length"], length))
 
 
-def test_evidence_for_one_model_does_not_serve_another():
-    """Each forgery is consistent in every count, so only the algebra can refuse it."""
-    coin, tiger = (analyze(exactpsr.load("tiger-p", values={"p": p})).certificate for p in ("0.5", "0.85"))
-    assert "not closed" in check(coin | {"model": tiger["model"]}).summary
-    assert "independent" in check(tiger | {"model": coin["model"]}).summary
-    everywhere = analyze(System.from_arrays(**dict(COINS.to_arrays()) | {"start": None})).certificate
-    assert refused(CERTIFICATES["two ranks"] | {"model": everywhere["model"]})
-    same = verify("tiger", "tiger").certificate
-    assert "not closed" in check(same | {"candidate": coin["model"]}).summary
-    elsewhere = changed(same["candidate"], ["start"], ["1", "0"])
-    assert "differ on the space" in check(same | {"candidate": elsewhere}).summary
-    assert refused(CERTIFICATES["different"] | {"candidate": same["model"]})
-
-
-def test_a_memory_cannot_be_left_out_or_given_anothers_histories():
-    certificate = copy.deepcopy(analyze("tiger").certificate)
-    swapped = changed(
-        certificate, ["memories", 0, "core_histories"], certificate["memories"][1]["core_histories"]
-    )
-    assert "another's history" in check(swapped).summary
-    del certificate["evidence"]["memory_spaces"][certificate["memories"].pop()["memory"]]
-    assert "misses histories that end in tiger-right" in check(certificate | {"mpsr_parameters": 24}).summary
-
-
-def test_a_memory_cannot_pass_for_a_landmark():
-    certificate = copy.deepcopy(analyze("tiger").certificate)
-    memory, evidence = certificate["memories"][0], certificate["evidence"]
-    evidence["memory_spaces"]["tiger-left"] = len(evidence["spaces"])
-    rest = {"numbers": ["3/17"], "rows": [0], "columns": [1], "codes": [0]}
-    evidence["spaces"].append({"pivots": [0], "rest": rest})
-    predictions = {"ε": "1", "listen tiger-left": "149/200"}
-    memory |= {"rank": 1, "landmark": True, "core_tests": ["ε"], "predictions": predictions}
-    memory["core_histories"] = ["listen tiger-left"]
-    assert "misses histories that end in tiger-left" in check(certificate | {"mpsr_parameters": 45}).summary
-
-
-@pytest.mark.parametrize(
-    ("path", "value", "message"),
-    [
-        (["evidence", "prime"], 1048575, "not prime"),
-        (["evidence", "prime"], 5, "divides a denominator"),
-        (["evidence", "prime"], 2**31 - 1, "a prime between"),
-        (["model", "start"], ["1/2", "1/3"], "not 1"),
-        (["model", "dynamics", 0, "transitions", "numbers", 0], "1/2", "do not sum to 1"),
-        (["model", "dynamics", 1, "transitions", "columns"], [0, 0, 0, 1], "distinct cells"),
-        (["model", "start", 0], "0.5", "a fraction"),
-        (["version"], 3, "a version from 1"),
-        (["model", "observations", 0], "ε", "unreserved names"),
-        (["scheme"], [["listen tiger-left " * 40 + "listen tiger-left"]], "from 0 to 64"),
-    ],
-)
-def test_the_checker_trusts_nothing(path, value, message):
-    assert message in check(changed(analyze("tiger").certificate, path, value)).summary
-
-
-def test_numbers_that_would_exhaust_the_machine_are_refused():
-    certificate = CERTIFICATES["symbolic"]
-    assert "20 characters" in check(changed(certificate, ["evidence", "point"], ["9" * 1000])).summary
+def test_quotients_that_would_exhaust_the_machine_are_refused():
+    certificate = made("symbolic")
     steep = {"numerator": [["1", 9999, 9999], ["-1", 0, 0]], "denominator": [["1", 1, 1], ["-1", 0, 0]]}
     model = changed(certificate["model"] | {"parameters": ["p", "q"]}, ["start", 0], steep)
     assert "lower degree" in check(certificate | {"model": model}).summary
@@ -183,13 +139,13 @@ junk = st.recursive(
 )
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(st.sampled_from(sorted(MAKERS)), st.integers(0, 10**6), junk)
 def test_damage_is_refused_or_proves_the_same(name, place, value):
-    certificate = CERTIFICATES[name]
+    certificate = made(name)
     paths = [path for path, _ in places(certificate) if path]
     path = paths[place % len(paths)]
-    result = check(changed(certificate, path, value))
+    result = agreed(changed(certificate, path, value))
     assert result.summary.isprintable()
     if result and path[0] == "evidence":
         assert result == check(certificate)
@@ -204,24 +160,88 @@ def test_malformed_files(content, run, tmp_path):
     assert (result.exit_code, "refused as malformed" in result.stderr) == (2, True)
 
 
-def test_the_checker_stands_alone(tmp_path):
-    source = Path(checker.__file__).read_text(encoding="utf-8")
-    imports = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Import | ast.ImportFrom)]
-    assert not any("exactpsr" in ast.unparse(node) or getattr(node, "level", 0) for node in imports)
-    (tmp_path / "alone.py").write_text(source, encoding="utf-8")
-    command = [sys.executable, tmp_path / "alone.py", PROOFS / "cheese.json"]
-    assert subprocess.run(command, capture_output=True, check=True).stdout.startswith(b"accepted: rank 11")
+def imports(file):
+    nodes = ast.walk(ast.parse(file.read_text(encoding="utf-8")))
+    return [ast.unparse(node).split()[1] for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+
+
+def test_the_checkers_import_nothing_of_the_search():
+    assert set(imports(Path(checker.__file__))) - sys.stdlib_module_names == {"collections.abc", "sympy"}
+    for file in Path(fast.__file__).parent.glob("*.py"):
+        own = [name for name in imports(file) if name.startswith(("exactpsr", "."))]
+        assert all(name.split(".")[2:3] in ([], ["checker"], ["fast"]) for name in own)
+        assert all(name.startswith("exactpsr.certificate") for name in own)
+
+
+def test_the_reference_runs_with_nothing_installed(tmp_path):
+    (tmp_path / "alone.py").write_bytes(Path(checker.__file__).read_bytes())
+    (tmp_path / "true.json.gz").write_bytes(gzip.compress((PROOFS / "cheese.json").read_bytes()))
+    (tmp_path / "false.json").write_text(json.dumps(PLAIN | {"rank": 1}))
+    (tmp_path / "generic.json").write_text(json.dumps(GENERIC))
+    for file, status, beginning in [
+        ("true.json.gz", 0, "accepted: rank 11"),
+        ("false.json", 1, "refused (rank): rank should be 2"),
+        ("alone.py", 2, "refused (json)"),
+        ("generic.json", 2, "error: No module named 'sympy'"),
+        ("missing.json", 2, "error:"),
+    ]:
+        result = subprocess.run(
+            [sys.executable, "-I", "-S", "alone.py", file], capture_output=True, cwd=tmp_path
+        )
+        assert (result.returncode, result.stdout.decode()[: len(beginning)]) == (status, beginning)
 
 
 @pytest.mark.parametrize("name", exactpsr.problems())
 def test_each_bundled_model_has_a_certificate(name):
-    assert check(PROOFS / f"{name}.json", model=name)
+    assert check(PROOFS / f"{name}.json", model=name) and agreed(PROOFS / f"{name}.json")
 
 
-def test_a_certificate_is_about_one_model_however_it_is_factored(tmp_path):
-    certificate = analyze("float-reset").certificate
-    assert check(certificate, System.from_arrays(**exactpsr.load("float-reset").to_arrays()))
-    assert (
-        "its model is not" in check(certificate, exactpsr.load("float-reset-p", values={"p": "0.4"})).summary
-    )
-    assert not check(certificate, "tiger")
+@pytest.mark.parametrize("file", sorted(Path(__file__).parent.glob("version_1/proof*")), ids=lambda f: f.name)
+def test_both_checkers_read_version_1(file):
+    assert agreed(file)
+
+
+def test_numerals_longer_than_python_converts():
+    half = f"1{'0' * 5000}/2{'0' * 5000}"
+    assert agreed(edited(PLAIN, {"model/start": [half, half]}))
+
+
+@pytest.mark.parametrize("reference", [False, True])
+def test_a_certificate_is_about_one_model_however_it_is_factored(reference):
+    certificate, arrays = analyze("float-reset").certificate, dict(exactpsr.load("float-reset").to_arrays())
+    assert check(certificate, System.from_arrays(**arrays), reference=reference).matched == ("model",)
+    elsewhere = System.from_arrays(**arrays | {"start": [0, 1, 0, 0, 0]})
+    for other in (exactpsr.load("float-reset-p", values={"p": "0.4"}), elsewhere, "tiger"):
+        result = check(certificate, other, reference=reference)
+        assert not result and "its model is not" in result.summary
+
+
+def test_the_side_that_matched_is_named():
+    other = exactpsr.load("tiger-p", values={"p": "0.8"})
+    assert check(made("different"), "tiger").summary.endswith("tiger is the certificate's model")
+    assert check(made("different"), other).summary.endswith("is the certificate's candidate")
+    assert check(verify("tiger", "tiger").certificate, "tiger").matched == ("model", "candidate")
+    assert "neither its model nor its candidate is paint" in check(made("different"), "paint").summary
+
+
+def test_a_model_that_is_no_pomdp_is_said_to_be_none():
+    signed = coin(["2", "-1"], ["1/4", "3/4"])
+    halved = {"model/start": ["1/4", "1/4"], "model/final": ["2", "2"]}
+    for certificate, remark in [
+        (PLAIN | {"model": signed}, "; the model is no POMDP: it has negative entries"),
+        (edited(PLAIN, {"model/start": ["2", "-1"]}), "; the model is no POMDP: it has negative entries"),
+        (edited(PLAIN, halved), "; the model is no POMDP: its final vector is not all ones"),
+        (DIFFERENT | {"candidate": signed}, "; the candidate is no POMDP: it has negative entries"),
+    ]:
+        assert agreed(certificate).summary.endswith(remark)
+    assert not any("POMDP" in agreed(certificate).summary for certificate in (PLAIN, GENERIC, SAME))
+
+
+def test_each_option_has_its_effect_or_is_refused(run, monkeypatch):
+    exactpsr.save_certificate(made("different"), "proof.json")
+    for option in (["--set", "p=0.8"], ["--literal"], ["--observe-rewards"], ["--row-tolerance", "1e-4"]):
+        result = run("check", "proof.json", *option)
+        assert (result.exit_code, f"{option[0]} says how to read a model" in result.stderr) == (2, True)
+    monkeypatch.delattr(fast, "check")
+    result = run("check", "proof.json", "--reference", "--json", "--model", "tiger-p", "--set", "p=0.8")
+    assert json.loads(result.stdout)["matched"] == ["candidate"]

@@ -58,6 +58,20 @@ def test_invertibility_agrees_with_flint(size, density):
         assert minors.is_invertible(Sparse.of_dense(table, PRIME)) == is_invertible == (table is square)
 
 
+@pytest.mark.parametrize("prime", [3, PRIME])
+def test_sparse_elimination_keeps_the_nullity(prime):
+    chance = np.random.default_rng(prime)
+    for size in range(2, 40):
+        table = (
+            random_table(chance, (size, size), 2 / size) + np.roll(np.eye(size, dtype=int), 1, 0)
+        ) % prime
+        table[~table.any(axis=1), 0] = 1
+        smaller = minors._schur_complement(Sparse.of_dense(table, prime))
+        after = nmod_mat(smaller.height, smaller.width, smaller.dense(np.int64).ravel().tolist(), prime)
+        assert smaller.height == smaller.width < size
+        assert smaller.height - after.rank() == size - nmod_mat(table.tolist(), prime).rank()
+
+
 def random_system(chance):
     """A signed system in which sums often cancel, with arrivals that are not its states."""
     size, density = chance.randint(2, 9), chance.choice([0.15, 0.3, 0.8])
@@ -121,7 +135,7 @@ def test_questions_get_the_references_answers(in_pieces, monkeypatch):
             (minors, "_BATCH_ROWS"),
         ):
             monkeypatch.setattr(module, limit, 3)
-        for limit, value in (("_SMALL", 1), ("_LARGE", 2), ("_WIDE", 0)):
+        for limit, value in (("_SMALL", 1), ("_LARGE", 2), ("_WIDE", 0), ("_SPARSITY", 1)):
             monkeypatch.setattr(minors, limit, value)
     truths = []
     for seed in range(40):

@@ -6,6 +6,9 @@ the standard library, and SymPy for a model with parameters.
 
 Every claim comes down to three methods of `Model`: `walk` gives an exact vector, `invariant` proves an upper
 bound, and `independent` a lower bound. The fast checker applies the same rules with a `Model` of its own.
+
+To audit a rank or a memory, read down to the end of `Analysis`, and then `check_analysis` and `check`. Each
+other kind of certificate is one more function, which `KINDS` or `FURTHER_CLAIMS` names.
 """
 
 from __future__ import annotations
@@ -670,9 +673,7 @@ def before(model: Model, action: int, columns: Matrix, width: int, convert: Call
 def check_near_equation(analysis: Analysis, claim: Json, evidence: Json) -> str:
     memory, left, right, verdict, tolerance = fields(claim, "memory left right verdict tolerance")
     model, (space, scope) = analysis.model, analysis.scope(memory)
-    terms = [
-        (t, model.rational(c) * sign) for sign, side in ((1, left), (-1, right)) for t, c in side.items()
-    ]
+    terms = [(t, model.rational(c) * s) for s, side in ((1, left), (-1, right)) for t, c in side.items()]
     limit, is_refuted = model.rational(tolerance), type(evidence) is str
     same(verdict, "refuted" if is_refuted else "verified", "near-verdict", "the verdict")
     require(not model.parameters and limit >= 0, "near-tolerance", "the tolerance is negative, or generic")
@@ -692,13 +693,14 @@ def check_near_equation(analysis: Analysis, claim: Json, evidence: Json) -> str:
         require(is_far, "near-witness", "the history is impossible, has another memory, or is no witness")
         return f"the file's equation is not within {tolerance} at some history{scope}"
     remainder, split = fields(evidence, "remainder split")
+    statement = f"the file's equation is within {tolerance} at every history{scope}"
     rest = [(test, model.rational(c)) for test, c in remainder.items()]
     is_same = analysis.vanishes(terms + [(test, -c) for test, c in rest], space)
     require(is_same, "near-remainder", "the sides do not differ by the remainder")
     if split is None:
         extremes = (sum(c for test, c in rest if test == "ε" or c * sign > 0) for sign in (1, -1))
         require(max(map(abs, extremes)) <= limit, "near-coefficients", "the remainder can be too large")
-        return f"the file's equation is within {tolerance} at every history{scope}"
+        return statement + (", if all predictions lie from 0 to 1" if model.caveats() else "")
     states = reachable(model, range(model.size) if analysis.any_start else model.start)
     suffixes = analysis.scheme.groups.get(memory) or [() if memory == "ε" else tuple(memory.split(" "))]
     observations, split = list(model.observations), set(map(model.suffix, listing(split, str)))
@@ -718,7 +720,7 @@ def check_near_equation(analysis: Analysis, claim: Json, evidence: Json) -> str:
             for column, vector in transposed(before(model, index, rows, 2, lambda x: x)).items():
                 longer[column // 2][column % 2] = vector
             pending += [((action, observations[o], *ending), transposed(pair)) for o, pair in longer.items()]
-    return f"the file's equation is within {tolerance} at every history{scope}"
+    return statement
 
 
 # For each kind that extends an analysis: the key of its claim and of its evidence, and its rules.
@@ -819,16 +821,14 @@ def check_value(certificate: Json, read: Callable[[Json], Model]) -> list[str]:
         for _ in range(horizon):  # each step is scaled, which keeps the numbers whole
             values = {node: times({0: scale}, {0: vector}) for node, vector in backup(values, unit).items()}
             unit *= scale
-    tests = [] if minor is None else model.words(fields(minor, "prime point tests")[2], False, True)
+    is_bounded = horizon is not None or not model.caveats()
     if minor is not None:
-        model.choose_modulus(minor["prime"], minor["point"])
-    states = [model.rooted(state, True) for state in range(len(tests))]
-    is_bounded = len(tests) == model.size or horizon is not None or not model.caveats()
-    require(
-        is_bounded and (not tests or model.independent(states, tests)),
-        "observable",
-        "the sum may not converge",
-    )
+        prime, point, tests = fields(minor, "prime point tests")
+        model.choose_modulus(prime, point)
+        tests = model.words(listing(tests, str, model.size), False, True)
+        states = [model.rooted(state, True) for state in range(model.size)]
+        require(model.independent(states, tests), "observable", "the tests do not tell the states apart")
+    require(is_bounded or minor is not None, "converges", "the sum may not converge")
     total = dot(model.start, values.get(indices([start], len(nodes))[0], {}))
     require(scale and not model.number(value) * unit - total, "value", "the value is wrong")
     shown = value if type(value) is str and len(value) < 100 else "that in the file"
@@ -841,12 +841,8 @@ def check_distance(
     model: Model, small: Model, horizon: Json, bound: Json, evidence: Json, any_start: bool = False
 ) -> None:
     """The theorem of proofs/rounding.md, section 1. Steps are scaled by `grid` twice, for T and for O."""
-    (embedding, placement), size, k, grid = (
-        fields(evidence, "embedding placement"),
-        model.size,
-        small.size,
-        2**128,
-    )
+    embedding, placement = fields(evidence, "embedding placement")
+    size, k, grid = model.size, small.size, 2**128
     embedding = from_cells(*model.cells(embedding, size, k))
     placement = from_cells(*model.cells(placement, k, size))
     expect(type(horizon) is int and horizon >= 0, "horizon", "a horizon of 0 or more")
@@ -854,7 +850,6 @@ def check_distance(
     require(is_alike and not small.parameters, "same-steps", "the models differ in their steps or parameters")
     identity = {i: {i: 1} for i in range(k)}
     require(model.product(placement, embedding) == identity, "left-inverse", "V W is not the identity")
-    model.require_probabilities()
     states = reachable(model, range(size) if any_start else set(model.start).union(*placement.values()))
     with_final = {state: {**embedding.get(state, {}), k: 1} for state in states}  # W, with f as column k
     pairs = itertools.product(range(len(model.observations)), placement.items())
@@ -881,13 +876,11 @@ def check_distance(
 def check_rounding(certificate: Json, read: Callable[[Json], Model]) -> list[str]:
     keys = "format version kind model written reduced rank rank_as_written horizon bound evidence"
     *_, record, written, reduced, rank, rank_as_written, horizon, bound, evidence = fields(certificate, keys)
-    is_joined = "model" not in written and written["kind"] == "analysis" and reduced["kind"] != "rounding"
-    require(
-        is_joined and "any_start" in reduced, "rounding-parts", "a part is not of the kind that it must be"
-    )
+    is_joined = "model" not in written and written["kind"] == "analysis" and "any_start" in reduced
+    require(is_joined, "rounding-parts", "a part is not of the kind that it must be")
     model, small = read(record), read(reduced["model"])
     check(written | {"model": record}, lambda _: model)
-    statement = check(reduced, lambda _: small).split("; the model is no POMDP")[0]
+    statement = check(reduced, lambda _: small).removesuffix("".join(f"; {c}" for c in small.caveats()))
     same(reduced["any_start"], written["any_start"], "same-starts", "any_start of the reduced model")
     same(rank, reduced["rank"], "reduced-rank", "rank")
     same(rank_as_written, written["rank"], "written-rank", "rank_as_written")
@@ -900,13 +893,12 @@ def check_candidate(certificate: Json, read: Callable[[Json], Model]) -> list[st
     keys = "format version kind verdict horizon tolerance model candidate evidence"
     *_, verdict, horizon, tolerance, first, second, evidence = fields(certificate, keys)
     model, candidate = read(first), read(second)
+    model.require_probabilities()
     if verdict == "verified":
         check_distance(model, candidate, horizon, tolerance, evidence)
     else:
         same(verdict, "refuted", "distance-verdict", "a verdict that is not verified")
-        is_alike = all(
-            first[key] == second[key] for key in ("actions", "observations", "parameters", "rewards")
-        )
+        is_alike = all(first[k] == second[k] for k in ("actions", "observations", "parameters", "rewards"))
         require(is_alike and not model.parameters, "distance-steps", "the models differ in their steps")
         both = model.beside(candidate, [*model.actions.values()], [*model.observations.values()])
         row = both.walk(both.words(texts := fields(evidence, "sequence"), True)[0], True)

@@ -36,7 +36,7 @@ def values_that_are_too_high():
     return edited(ALWAYS, {"value": "3", "evidence/numerators": [["9", "9"]]})
 
 
-@forgery("observable")
+@forgery("converges")
 def a_signed_model_that_may_hide_a_divergent_direction():
     return edited(SIGNED, {"evidence/minor": None})
 

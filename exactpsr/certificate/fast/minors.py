@@ -30,6 +30,7 @@ _BATCH_ROWS = 2048
 _SMALL = 48  # up to this size, FLINT is quicker than BLAS
 _LARGE = 400  # below this size, looking for blocks does not pay
 _WIDE = 16  # vectors with fewer entries than this are quicker to multiply than to sort into blocks
+_SPARSITY = 100  # a block is eliminated as a dense one once it has an entry in every so many cells
 
 
 def singular_minors(histories: Vectors, tests: Vectors, minors: Sequence[Minor]) -> set[int]:
@@ -160,16 +161,47 @@ def is_invertible(square: Sparse) -> bool:
         return False
     row_blocks, column_blocks = blocks
     if not row_blocks.any():
-        return _is_dense_invertible(square.dense(np.float64), prime)
+        while _SPARSITY * len(square.values) < square.height**2 and square.counts.all():
+            square = _schur_complement(square)
+        return bool(square.counts.all()) and _is_dense_invertible(square.dense(np.float64), prime)
     diagonal = square.where(column_blocks[square.columns] == row_blocks.repeat(square.counts))
     diagonal = diagonal.with_columns(column_blocks.argsort(kind="stable").argsort()[diagonal.columns], size)
     diagonal = diagonal.take(row_blocks.argsort(kind="stable"))
     return next(_singular_blocks(diagonal, np.bincount(row_blocks)), None) is None
 
 
+def _schur_complement(square: Sparse) -> Sparse:
+    """A smaller matrix that is invertible exactly when this one is. No row of this one may be zero.
+
+    Pivots that cause little fill, and whose rows and columns meet only on a diagonal, are eliminated at once.
+    """
+    size, prime, rows = square.height, square.prime, square.rows()
+    fill = (square.counts[rows] - 1) * (np.bincount(square.columns)[square.columns] - 1)
+    cheapest = np.flatnonzero(fill == np.minimum.reduceat(fill, square.starts[:-1])[rows])
+    cheapest = cheapest[np.diff(rows[cheapest], prepend=-1) > 0]  # one entry of each row
+    # Ties are broken in a scattered order: in the order of the rows, a band would give one pivot a round.
+    entries = cheapest[np.lexsort((np.arange(size) * 40503 % 65537, fill[cheapest]))[: size // 2 + 1]]
+    entries = entries[np.sort(np.unique(square.columns[entries], return_index=True)[1])]
+    row_turn, column_turn = np.full((2, size), -1)
+    row_turn[rows[entries]] = column_turn[square.columns[entries]] = np.arange(len(entries))
+    first, second = row_turn[rows], column_turn[square.columns]
+    entries = np.delete(entries, np.maximum(first, second)[(first >= 0) & (second >= 0) & (first != second)])
+    # Each pivot's row is solved for its column, and substituted in the other rows.
+    solved, others = square.take(rows[entries]), np.delete(np.arange(size), square.columns[entries])
+    scales = np.array([pow(-value, -1, prime) for value in square.values[entries].tolist()])
+    place = np.full(size, -1)
+    place[others] = np.arange(len(others))
+    owners = np.concatenate([square.columns[entries].repeat(solved.counts), others])
+    columns = np.concatenate([place[solved.columns], place[others]])
+    values = np.concatenate([solved.values * scales.repeat(solved.counts) % prime, np.ones_like(others)])
+    kept = columns >= 0
+    substitution = Sparse.of_entries((size, len(others)), owners[kept], columns[kept], values[kept], prime)
+    return square.take(np.delete(np.arange(size), rows[entries])) @ substitution
+
+
 def _is_dense_invertible(square: Array, prime: int) -> bool:
     """Block elimination: the upper rows need pivots, and their Schur complement must be invertible."""
-    for is_set in (square != 0, square[:, ::-1] != 0):
+    for is_set in (square != 0, square[:, ::-1] != 0) if len(square) else ():
         # Rows that all begin, or all end, in different columns are triangular already.
         if is_set.any(axis=1).all() and np.bincount(is_set.argmax(axis=1)).max() == 1:
             return True
