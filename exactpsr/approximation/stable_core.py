@@ -12,16 +12,18 @@ from dataclasses import replace
 import numpy as np
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import Floats
+from exactpsr.algebra.exact import Subspace
+from exactpsr.algebra.sparse import Floats, SparseMatrix
 from exactpsr.approximation.core_choice import belief_basis
 from exactpsr.approximation.float_pomdp import FloatPOMDP, float_entries
 from exactpsr.approximation.mixtures import independent_rows
 from exactpsr.approximation.sequences import SequenceSearch, unit_rows
 from exactpsr.errors import LimitError
 from exactpsr.model.alphabet import Word
-from exactpsr.model.blocks import MOST_FLOAT_PARAMETERS, changes_to_tests
-from exactpsr.model.memory import Memory
+from exactpsr.model.blocks import MOST_FLOAT_PARAMETERS, changes_to_tests, in_echelon_basis
+from exactpsr.model.memory import Memory, Scheme
 from exactpsr.model.psr import Block, PredictiveModel
+from exactpsr.model.system import LinearSystem
 from exactpsr.projection.equations import Tests
 from exactpsr.projection.scope import Scope
 from exactpsr.structure.decomposition import Decomposition
@@ -32,6 +34,7 @@ _FLOAT_NOISE = 1e-13
 # A test is exchanged if that multiplies the volume by more than this.
 _WORTH_EXCHANGING = 1.1
 _MOST_ROUNDS = 30
+_WORTH_MERGING = 8
 
 
 def read_core(scope: Scope, core: Tests | None) -> tuple[Scope, Tests | None]:
@@ -74,11 +77,14 @@ def suited_to_floats(psr: PredictiveModel) -> PredictiveModel:
 
 def stable_tests(psr: PredictiveModel) -> dict[Memory, list[Word]]:
     """For each memory, up to as many tests as its rank that look independent in floats."""
-    entries = float_entries(psr.system) * psr.outcomes.rank
+    system, outcomes = psr.system, psr.outcomes
+    if len(system.states) > _WORTH_MERGING * outcomes.rank:
+        system, outcomes = _merged(psr)
+    entries = float_entries(system) * outcomes.rank
     limits.require(entries, limits.FLOAT_ENTRIES, "predictions to compare for stable core tests")
     try:
-        model = FloatPOMDP.of(psr.system)
-        bases = {memory: belief_basis(psr.outcomes, block.space) for memory, block in psr.blocks.items()}
+        model = FloatPOMDP.of(system)
+        bases = {memory: belief_basis(outcomes, block.space) for memory, block in psr.blocks.items()}
     except OverflowError:
         raise LimitError(f"{psr.system.name} has an entry that is too large for a float") from None
     everywhere = _span(list(bases.values()))
@@ -87,11 +93,19 @@ def stable_tests(psr: PredictiveModel) -> dict[Memory, list[Word]]:
     tests = _of_most_volume(model, [path[:0:-1] for path in paths], search.seen_as)
     if not psr.scheme.length:
         return dict.fromkeys(bases, tests)
-    outcomes = model.outcomes(tests)
+    rows = model.outcomes(tests)
     return {
-        memory: [tests[i] for i in independent_rows(outcomes @ basis, min(basis.shape[1], len(tests)))]
+        memory: [tests[i] for i in independent_rows(rows @ basis, min(basis.shape[1], len(tests)))]
         for memory, basis in bases.items()
     }
+
+
+def _merged(psr: PredictiveModel) -> tuple[LinearSystem, Subspace]:
+    """The system whose coordinates are the merged states, and its space of outcome vectors."""
+    rank, scheme = psr.outcomes.rank, Scheme(psr.alphabet, 0)
+    whole = Subspace(list(range(rank)), SparseMatrix.from_rows([{}] * rank, rank))
+    blocks = {scheme.locate(()): Block([()] * rank, whole)}
+    return in_echelon_basis(PredictiveModel(psr.system, scheme, psr.outcomes, blocks)), whole
 
 
 def _span(bases: Sequence[Floats]) -> Floats:

@@ -96,7 +96,7 @@ class SequenceSpace(Walker):
         return lift(span, self.vectors, self._exact_vectors)
 
     def _one_step_span(self, span: Span) -> Span | None:
-        """The same space from single steps out of single states, whose numbers are far shorter, if they give it.
+        """The same space from single steps out of single states, if they give it: their numbers are shorter.
 
         They span at least as much, and just as much where it is a table's own rank that limits the space.
         """
