@@ -123,7 +123,7 @@ def test_observed_rewards_apply_to_both_sides(run):
     [
         ("analyze nowhere", 2, "neither a file nor a bundled model"),
         ("analyze tiger --memory 40", 3, "the limit is 16"),
-        ("analyze tiger --memory 14", 3, "the limit is 20,000"),
+        ("analyze tiger --memory 14", 3, "the limit is 200,000"),
         ("analyze tiger --memory soon", 2, "expected an"),
         ("analyze tiger paint --proof both.json", 2, "an existing folder"),
         ("analyze model --proof model", 2, "would destroy it"),

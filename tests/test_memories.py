@@ -12,7 +12,11 @@ from sympy.utilities.iterables import multiset_partitions
 
 import exactpsr
 from exactpsr import System, analyze, landmarks, verify
+from exactpsr.algebra.modular import Modulus, primes
 from exactpsr.model.blocks import in_echelon_basis
+from exactpsr.model.memory import longer_suffixes
+from exactpsr.structure.schemes.lattice import Lattice
+from exactpsr.structure.spaces import Spaces
 
 
 def assert_smallest(system):
@@ -36,6 +40,18 @@ def test_an_exhaustive_search_beats_every_partition(pomdp):
     if len(steps) == len(pomdp.operators):
         counts = (analyze(pomdp.system, scheme).mpsr_parameters for scheme in multiset_partitions(steps))
         assert found.mpsr_parameters <= min(counts)
+
+
+@pytest.mark.parametrize("name", ["tiger", "network", "bridge"])
+def test_the_search_knows_the_ranks_of_long_suffixes(name):
+    system = exactpsr.load(name)
+    spaces = Spaces(system, Modulus(next(primes())), any_start=False)
+    lattice, suffixes = Lattice(spaces), [()]
+    for length in (1, 2, 3):
+        suffixes = [longer for suffix in suffixes for longer in longer_suffixes(system.alphabet, suffix)]
+        if length < 3:
+            lattice.prepare(suffixes)
+        assert all(lattice.ranks[lattice.of_suffix(each)] == spaces.suffixes[each].rank for each in suffixes)
 
 
 @pytest.mark.parametrize("share", range(4))

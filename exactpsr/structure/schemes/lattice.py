@@ -61,7 +61,8 @@ class Lattice:
         numbers = [self._number(spans[suffix].basis) for suffix in suffixes]
         self._of_suffix |= zip(suffixes, numbers, strict=True)
         if len(suffixes[0]) == 2:
-            self._images[self.of_suffix(())] = dict(enumerate(numbers))
+            letters = (self.spaces.system.alphabet.letter(*suffix) for suffix in suffixes)
+            self._images[self.of_suffix(())] = dict(zip(letters, numbers, strict=True))
 
     def may_overlap(self, first: int, second: int) -> bool:
         return bool(self._support(first) & self._support(second))
