@@ -121,6 +121,13 @@ def test_with_a_function_among_them_all_learners_are_scored_on_episodes(tmp_path
     assert "<!--  _$batch$ -->" in (tmp_path / "a.svg").read_text(encoding="utf-8")
 
 
+def test_a_learner_that_predicts_nan_has_an_infinite_error(run, tmp_path):
+    (tmp_path / "mine.py").write_text("def lost(log): return lambda history, action: [float('nan'), 1]")
+    options = "--steps", "100", "--learners", "psr,mine.py:lost", "--plot", "a.png", "--json"
+    result = run("crosscheck", "tiger", *options, *QUICK)
+    assert (result.exit_code, json.loads(result.stdout.splitlines()[-1])["error"]) == (0, "inf")
+
+
 def test_an_own_learner_on_the_command_line(run, tmp_path):
     (tmp_path / "mine.py").write_text("def good(log): return 'tiger'\ndef bad(log): return None\n")
     arguments = ["crosscheck", "tiger", "--steps", "10", "--json", *QUICK, "--learners"]

@@ -45,7 +45,11 @@ def test_refusals(monkeypatch):
     env = environment("tiger")
     env.reset()
     with pytest.raises(InputError, match="out of range"):
-        env.step(3)
+        env.step(np.array([3]))
+    with pytest.raises(InputError, match="is not an action"):
+        env.step(np.array([0, 1]))
+    with pytest.raises(InputError, match="no options"):
+        env.reset(options={"state": 1})
     monkeypatch.setattr("exactpsr.api.environment.find_spec", lambda name: None)
     with pytest.raises(InputError, match=r"\.\[gymnasium\]"):
         environment("tiger")

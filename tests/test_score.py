@@ -125,7 +125,8 @@ def test_intervals_cover_at_their_stated_rate():
         ((0.5, 1.5), (0, 0, 10, 0), 0, 5 / 16),
         ((0, 1), (0, 10, 0, 0), math.inf, 1 / 16),
         ((-0.25, 1.25), (10, 10, 0, 0), math.inf, 1 / 4),
-        ((math.nan, 1), (0, 10, 0, 10), math.inf, 5e199),
+        ((math.nan, 1), (0, 10, 0, 10), math.inf, math.inf),
+        ((1e200, 3e200), (0, 0, 10, 0), 0, math.inf),
     ],
 )
 def test_faults_are_counted_and_shown(chances, counts, loss, error):
@@ -189,6 +190,7 @@ def test_functions_get_names_or_positions():
         (lambda h, a: [1, 0], {"by_position": True}, InputError, "goes with a model"),
         ("tiger", {"batch": True}, InputError, "goes with a function"),
         ("tiger", {"indices": True}, InputError, "goes with a function"),
+        (always(0.5, 0.5), {"indices": True}, InputError, "always gets positions"),
         ("tiger", {"confidence": 95}, InputError, "between 0 and 1"),
         ("tiger", {"log": "log.csv", "seed": 0}, InputError, "already has its episodes"),
         ("cheese", {}, ModelError, "the candidate has 4"),
@@ -201,6 +203,8 @@ def test_refusals(candidate, options, error, message):
 
 
 def test_what_cannot_be_the_truth():
+    with pytest.raises(InputError, match="first argument is the true model"):
+        score(always(0.5, 0.5), COIN)
     with pytest.raises(ModelError, match="cannot serve as the truth"):
         score(exactpsr.FloatModel.from_arrays([1], [[[[0.5]], [[0.6]]]], [1]), COIN)
     with pytest.raises(ImpossibleHistoryError, match="episode 0"):

@@ -76,6 +76,10 @@ def test_a_policy_sees_its_own_episode():
     assert np.array_equal(log.actions[:, 1:], (log.actions[:, :-1] == 0) & (log.observations[:, :-1] == 1))
 
 
+def test_a_policy_may_return_an_array_with_no_axes():
+    assert (exactpsr.simulate("tiger", 40, policy=lambda history: np.array(2)).actions == 2).all()
+
+
 @pytest.mark.parametrize("policy", ["run", 3, [0.5, 0.5], [1, 1, 1], [2, -1, 0], lambda history: None])
 def test_bad_policies_are_refused(policy):
     with pytest.raises(InputError, match="the policy"):

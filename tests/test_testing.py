@@ -176,6 +176,15 @@ def test_a_wrong_predictor_fails_at_the_shortest_history():
         assert_predictor(chain(41, ["1/2", "1/2"], actions=2), lambda history, action: {0: 1})
 
 
+def test_an_answer_with_labels_is_read_by_them():
+    class Series(list):
+        def items(self):
+            return zip(["1", "0"], self, strict=True)
+
+    coin = System.from_arrays([[[1]]], [[["1/4", "3/4"]]], [1])
+    assert_predictor(coin, lambda history, action: Series([0.75, 0.25]))
+
+
 @pytest.mark.parametrize("answer", [[np.nan, 0.5], [1], None, {"roar": 1}, [0.5j, 0.5]])
 def test_senseless_predictions_fail(answer):
     with pytest.raises(AssertionError, match="the predictor returned"):

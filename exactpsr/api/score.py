@@ -165,8 +165,11 @@ def score(
         raise InputError(
             "--by-position goes with a model: for a function, --indices (indices=True) gives positions"
         )
-    if indices and not callable(candidate) and not callable(policy):
-        raise InputError("--indices (indices=True) goes with a function: for a model, use --by-position")
+    if indices and (batch or not callable(candidate)) and not callable(policy):
+        raise InputError(
+            "--indices (indices=True) goes with a function of the history: a batch predictor always gets "
+            "positions, and for a model there is --by-position"
+        )
     if columns is not None and log is None:
         raise InputError("--columns goes with a log")
     truth, notes = open_process(model), []

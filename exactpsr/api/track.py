@@ -12,11 +12,12 @@ from exactpsr.algebra.modular import dense
 from exactpsr.algebra.sparse import Floats
 from exactpsr.api.candidates import Candidate, open_candidate
 from exactpsr.api.load import load
-from exactpsr.errors import ImpossibleHistoryError
+from exactpsr.errors import ImpossibleHistoryError, InputError
 from exactpsr.experiment.episodes import read_episodes
+from exactpsr.experiment.simulator import read_action
 from exactpsr.experiment.tracking import Tracked, TrueProcess, require_beliefs, track_episodes
 from exactpsr.formats.files import PathLike, plain_suffix
-from exactpsr.model.alphabet import ACTION, Steps
+from exactpsr.model.alphabet import Steps
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.psr import PredictiveModel
 from exactpsr.model.system import LinearSystem
@@ -95,7 +96,7 @@ class Tracker:
         ndarray
             The observations' probabilities, in their declared order.
         """
-        actions = np.array([self._process.alphabet.index(ACTION, action)])
+        actions = np.array([read_action(self._process.alphabet, action)])
         distribution: Floats = self._process.distributions(
             self._process.filter.predict(self._states, actions)
         )[0]
@@ -148,6 +149,8 @@ def open_numeric(model: Candidate) -> LinearSystem | FloatSystem:
 
 def open_process(model: AnyModel, *, any_float_model: bool = False) -> TrueProcess:
     """A model as the truth. Its predictions must be all but distributions, unless `any_float_model`."""
+    if callable(model):
+        raise InputError("the first argument is the true model, which cannot be a function")
     is_exact_file = isinstance(model, str | os.PathLike) and not is_float_file(model)
     opened = load(model) if is_exact_file else open_numeric(model)  # type: ignore[arg-type]
     return TrueProcess(opened, strict=not (any_float_model and isinstance(opened, FloatSystem)))

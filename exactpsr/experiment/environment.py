@@ -9,9 +9,9 @@ import numpy as np
 from gymnasium import spaces
 
 from exactpsr.algebra.modular import dense
-from exactpsr.experiment.simulator import Simulator
+from exactpsr.errors import InputError
+from exactpsr.experiment.simulator import Simulator, read_action
 from exactpsr.experiment.tracking import TrueProcess
-from exactpsr.model.alphabet import ACTION
 from exactpsr.model.rewards import last_match
 from exactpsr.model.system import LinearSystem
 
@@ -35,6 +35,8 @@ class Environment(gymnasium.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         """Begin an episode, and return the first observation and `info`."""
+        if options:
+            raise InputError(f"reset takes no options, but was given {options!r:.60}")
         super().reset(seed=seed)
         self._simulator.random = self.np_random
         self._hidden, self._steps = self._simulator.reset(1), 0
@@ -46,7 +48,7 @@ class Environment(gymnasium.Env[Any, Any]):
         if self._steps is None:
             raise gymnasium.error.ResetNeeded("call reset before the first step")
         alphabet, state = self._system.alphabet, int(self._hidden[0])
-        action = alphabet.index(ACTION, action if isinstance(action, str) else np.asarray(action).item())
+        action = read_action(alphabet, action)
         seen, self._hidden = self._simulator.run(self._hidden, np.array([[action]]))
         observation, self._steps = int(seen[0, 0]), self._steps + 1
         if self._belief is not None:

@@ -15,7 +15,6 @@ from exactpsr.experiment.estimates import STRETCHES, Estimate, estimate_mean
 from exactpsr.experiment.predictors import Predictor
 from exactpsr.experiment.tracking import TrueProcess
 from exactpsr.model.alphabet import Steps
-from exactpsr.model.filtering import prediction_errors
 from exactpsr.model.logs import Episodes
 
 # A softmax in float32 sums to 1 within this.
@@ -27,6 +26,8 @@ _STEPS_PER_CONTEXT = 20
 _FEW_EPISODES = 30
 # Log losses are differences of sums, which leave up to this much where they should leave 0.
 _ROUNDING = 1e-13
+# A larger squared error, whose cube would overflow in an interval, counts as infinite. So does a NaN.
+_LARGEST_ERROR = 1e100
 
 
 class Baseline(NamedTuple):
@@ -92,7 +93,7 @@ class Faults:
     unnormalised : int
         Predictions whose sum is more than 1e-5 from 1.
     not_finite : int
-        Predictions with a NaN or an infinity. They count as giving 0 to everything.
+        Predictions with a NaN or an infinity. Both their scores are infinite.
     lowest : float
         The most negative entry, or 0.
     largest_missed : float
@@ -182,9 +183,9 @@ def score_episodes(
 
 def squared_errors(true: Floats, claimed: Floats) -> Floats:
     """For each prediction, the squared error averaged over the observations: the paper's measure."""
-    errors = prediction_errors(true, claimed)
-    means: Floats = np.einsum("so,so->s", errors, errors) / true.shape[1]
-    return means
+    errors = true - claimed
+    means = np.einsum("so,so->s", errors, errors) / true.shape[1]
+    return np.where(means < _LARGEST_ERROR, means, np.inf)
 
 
 def groups(runs: Episodes) -> Iterator[tuple[Indices, Indices, Episodes]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
@@ -148,14 +149,22 @@ def held_out_random(seed: int) -> np.random.Generator:
     return np.random.default_rng([seed, 1])
 
 
+def read_action(alphabet: Alphabet, action: Any) -> int:
+    """The position of an action, given as a name, a position, or an array or tensor that holds one."""
+    if hasattr(action, "shape") and math.prod(action.shape) == 1:
+        action = action.item()
+    return alphabet.index(ACTION, action)
+
+
 def _read_choice(alphabet: Alphabet, choice: Choice) -> Floats:
     """The probability of each action."""
     try:
-        one_action = isinstance(choice, str | Integral)
-        chances = read_distribution(alphabet, ACTION, {choice: 1} if one_action else choice)
+        if isinstance(choice, str | Integral) or getattr(choice, "ndim", None) == 0:
+            return np.eye(1, len(alphabet.actions), read_action(alphabet, choice)).ravel()
+        chances = read_distribution(alphabet, ACTION, choice)
     except InputError as error:
         raise InputError(f"the policy must give an action or the actions' probabilities: {error}") from None
-    if not one_action and not (chances.min() >= 0 and abs(chances.sum() - 1) <= 1e-5):
+    if not (chances.min() >= 0 and abs(chances.sum() - 1) <= 1e-5):
         raise InputError(f"the policy's probabilities must be 0 or more and sum to 1, unlike {choice!r:.100}")
     return chances
 

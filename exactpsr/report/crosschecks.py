@@ -8,6 +8,7 @@ from exactpsr.experiment.crosscheck import CrosscheckResult, Trial
 from exactpsr.report.layout import clipped, counted, listed, rank_list, table
 from exactpsr.report.learning import memory_records
 from exactpsr.report.notebook import html_table
+from exactpsr.report.scores import for_json
 from exactpsr.verification.bounds.figures import at_most
 
 _NAMES_WIDTH = 32
@@ -31,7 +32,7 @@ def crosscheck_records(check: CrosscheckResult) -> list[dict[str, Any]]:
             "learner": trial.learner,
             "steps": trial.steps,
             "seed": trial.seed,
-            "error": trial.error,
+            "error": for_json(trial.error),
             "test_episode_length": check.test_episode_length,
             "rank": trial.rank,
             "visible": trial.visible,

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from importlib.util import find_spec
 from itertools import cycle
+from statistics import median
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -161,7 +162,7 @@ def _draw_errors(axes: Axes, check: CrosscheckResult) -> None:
             if trial.learner == learner and trial.steps and trial.error is not None:
                 errors.setdefault(trial.steps, []).append(max(trial.error, _LEAST_ERROR))
         if errors:
-            low, middle, high = np.array([np.quantile(each, [0, 0.5, 1]) for each in errors.values()]).T
+            low, middle, high = np.array([(min(each), median(each), max(each)) for each in errors.values()]).T
             axes.plot(list(errors), middle, markersize=4, linewidth=1.3, **style)
             axes.fill_between(list(errors), low, high, color=style["color"], alpha=0.15, linewidth=0)
             axes.vlines(list(errors), low, high, color=style["color"], alpha=0.4, linewidth=1)

@@ -31,7 +31,7 @@ def score_html(score: ScoreResult) -> str:
 
 
 def score_record(score: ScoreResult) -> dict[str, Any]:
-    """Every figure. JSON has no infinity or NaN, so those are the strings "inf", "-inf" and "nan"."""
+    """Every figure."""
     record: dict[str, Any] = {
         key: getattr(score, key) for key in ("model", "steps", "episodes", "confidence")
     }
@@ -43,14 +43,15 @@ def score_record(score: ScoreResult) -> dict[str, Any]:
     record |= {name: getattr(score, name)._asdict() for name in BASELINES}
     record["worst"] = score.worst._asdict() | {"history": str(score.worst.history)}
     record |= {"faults": asdict(score.faults), "notes": score.notes}
-    return {key: _for_json(value) for key, value in record.items()}
+    return {key: for_json(value) for key, value in record.items()}
 
 
-def _for_json(value: object) -> object:
+def for_json(value: object) -> object:
+    """JSON has no infinity or NaN, so those become the strings "inf", "-inf" and "nan"."""
     if isinstance(value, dict):
-        return {key: _for_json(item) for key, item in value.items()}
+        return {key: for_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
-        return list(map(_for_json, value))
+        return list(map(for_json, value))
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
@@ -99,7 +100,7 @@ def _findings(score: ScoreResult) -> Iterator[tuple[str, str]]:
         ("negative", faults.negative, f"down to {faults.lowest:.3g}"),
         ("zero", faults.zero, f"ruling out true probabilities up to {faults.largest_missed:.3g}{finite}"),
         ("unnormalised", faults.unnormalised, f"with sums up to {faults.largest_sum_error:.3g} from 1"),
-        ("not finite", faults.not_finite, "counted as zeros"),
+        ("not finite", faults.not_finite, "for which both scores are infinite"),
     ):
         if count:
             yield label, f"{counted(count, 'prediction')}, {detail}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from flint import fmpq
@@ -239,7 +239,7 @@ def _question(system: System, word: Word, action: int) -> str:
 
 def _fault(system: System, answer: Any, true: list[fmpq], allowed: fmpq) -> str | None:
     try:
-        if isinstance(answer, Mapping):
+        if hasattr(answer, "items"):
             given = {system.alphabet.index(OBSERVATION, key): value for key, value in answer.items()}
             items = [given.get(observation, ZERO) for observation in range(len(true))]
         else:
