@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 _HOMES = {
     "Analysis": "api.analyze",
     "analyze": "api.analyze",
+    "Check": "api.check",
     "check": "api.check",
     "save_certificate": "api.check",
+    "Crosscheck": "api.crosscheck",
     "crosscheck": "api.crosscheck",
     "environment": "api.environment",
     "equations": "api.equations",
@@ -19,62 +21,70 @@ _HOMES = {
     "export": "api.export",
     "FloatModel": "api.float_model",
     "landmarks": "api.landmarks",
+    "Learned": "api.learn",
     "learn": "api.learn",
     "load": "api.load",
     "Log": "api.log",
-    "Learned": "api.learn",
-    "FoundMemory": "learners.findings",
+    "DynamicsMatrix": "api.matrix",
     "matrix": "api.matrix",
+    "PaperResult": "api.paper_learners",
     "learn_from_oracle": "api.paper_learners",
     "learn_from_runs": "api.paper_learners",
     "predict": "api.predict",
     "MemoryPSR": "api.psr",
+    "State": "api.psr",
+    "Score": "api.score",
+    "score": "api.score",
     "simulate": "api.simulate",
     "soccer": "api.soccer",
     "Spectrum": "api.spectrum",
     "spectrum": "api.spectrum",
+    "Equations": "api.sympy_equations",
     "System": "api.system",
+    "Tracker": "api.track",
+    "track": "api.track",
+    "PolicyValue": "api.value",
+    "value": "api.value",
     "CoreVerdict": "api.verdicts",
     "EquationVerdict": "api.verdicts",
     "FloatVerdict": "api.verdicts",
     "ModelVerdict": "api.verdicts",
-    "Witness": "certificate.judgement",
-    "Diagnosis": "verification.judgements",
-    "StepError": "verification.judgements",
-    "PolicyValue": "api.value",
-    "value": "api.value",
     "Verdict": "api.verdicts",
     "verify": "api.verify",
-    "Crosscheck": "api.crosscheck",
-    "PaperResult": "api.paper_learners",
-    "Score": "api.score",
-    "score": "api.score",
-    "track": "api.track",
-    "Tracker": "api.track",
-    "Trial": "experiment.crosscheck",
-    "Estimate": "experiment.estimates",
-    "Baseline": "experiment.scoring",
-    "Faults": "experiment.scoring",
-    "WorstHistory": "experiment.scoring",
-    "Tracked": "experiment.tracking",
+    "Arrays": "builders.arrays",
+    "Witness": "certificate.judgement",
     "ExactPSRError": "errors",
     "ImpossibleHistoryError": "errors",
     "InputError": "errors",
     "LimitError": "errors",
     "ModelError": "errors",
     "SequenceError": "errors",
+    "Trial": "experiment.crosscheck",
+    "Estimate": "experiment.estimates",
+    "Baseline": "experiment.scoring",
+    "Faults": "experiment.scoring",
+    "WorstHistory": "experiment.scoring",
+    "Tracked": "experiment.tracking",
     "problems": "formats.bundled",
-    "Arrays": "builders.arrays",
-    "DynamicsMatrix": "api.matrix",
+    "FoundMemory": "learners.findings",
+    "Steps": "model.alphabet",
     "Precision": "model.precision",
     "Uncertainty": "model.precision",
-    "Steps": "model.alphabet",
+    "Dependency": "projection.claims",
     "plot_crosschecks": "report.plots",
+    "MemoryResult": "structure.analysis",
+    "Landmark": "structure.landmarks",
+    "Landmarks": "structure.landmarks",
+    "RankDrop": "structure.rank_drops",
+    "SearchReport": "structure.schemes.search",
+    "Diagnosis": "verification.judgements",
+    "StepError": "verification.judgements",
 }
 
 if TYPE_CHECKING:
     from exactpsr.api.analyze import Analysis as Analysis
     from exactpsr.api.analyze import analyze as analyze
+    from exactpsr.api.check import Check as Check
     from exactpsr.api.check import check as check
     from exactpsr.api.check import save_certificate as save_certificate
     from exactpsr.api.crosscheck import Crosscheck as Crosscheck
@@ -96,12 +106,14 @@ if TYPE_CHECKING:
     from exactpsr.api.paper_learners import learn_from_runs as learn_from_runs
     from exactpsr.api.predict import predict as predict
     from exactpsr.api.psr import MemoryPSR as MemoryPSR
+    from exactpsr.api.psr import State as State
     from exactpsr.api.score import Score as Score
     from exactpsr.api.score import score as score
     from exactpsr.api.simulate import simulate as simulate
     from exactpsr.api.soccer import soccer as soccer
     from exactpsr.api.spectrum import Spectrum as Spectrum
     from exactpsr.api.spectrum import spectrum as spectrum
+    from exactpsr.api.sympy_equations import Equations as Equations
     from exactpsr.api.system import System as System
     from exactpsr.api.track import Tracker as Tracker
     from exactpsr.api.track import track as track
@@ -132,7 +144,13 @@ if TYPE_CHECKING:
     from exactpsr.model.alphabet import Steps as Steps
     from exactpsr.model.precision import Precision as Precision
     from exactpsr.model.precision import Uncertainty as Uncertainty
+    from exactpsr.projection.claims import Dependency as Dependency
     from exactpsr.report.plots import plot_crosschecks as plot_crosschecks
+    from exactpsr.structure.analysis import MemoryResult as MemoryResult
+    from exactpsr.structure.landmarks import Landmark as Landmark
+    from exactpsr.structure.landmarks import Landmarks as Landmarks
+    from exactpsr.structure.rank_drops import RankDrop as RankDrop
+    from exactpsr.structure.schemes.search import SearchReport as SearchReport
     from exactpsr.verification.judgements import Diagnosis as Diagnosis
     from exactpsr.verification.judgements import StepError as StepError
 else:

@@ -5,29 +5,84 @@ from contextlib import contextmanager
 
 
 class ExactPSRError(Exception):
-    """The base class. Its message is complete enough to show to a user."""
+    """The base class. Its message is complete enough to show to a user.
 
-    exit_status = 2
+    Attributes
+    ----------
+    exit_status : int
+        The status with which the command line ends.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> try:
+    ...     exactpsr.load("nowhere")
+    ... except exactpsr.ExactPSRError as error:
+    ...     print(error.exit_status)
+    2
+    """
+
+    exit_status: int = 2
 
 
 class InputError(ExactPSRError, ValueError):
-    """An argument or a file is wrong."""
+    """An argument or a file is wrong.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> exactpsr.analyze("tiger", memory=-1)
+    Traceback (most recent call last):
+    exactpsr.errors.InputError: a memory length is 0 or more, not -1
+    """
 
 
 class ModelError(InputError):
-    """A model is malformed, or of a kind that the question does not apply to."""
+    """A model is malformed, or of a kind that the question does not apply to.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> exactpsr.System.from_arrays([[[0.5]]], [[[1]]])
+    Traceback (most recent call last):
+    exactpsr.errors.ModelError: ...
+    """
 
 
 class SequenceError(InputError):
-    """A test, history or memory cannot be read."""
+    """A test, history or memory cannot be read.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> exactpsr.predict("tiger", "listen roar")
+    Traceback (most recent call last):
+    exactpsr.errors.SequenceError: ...
+    """
 
 
 class ImpossibleHistoryError(InputError):
-    """A prediction was asked for at a history of probability zero."""
+    """A prediction was asked for at a history of probability zero.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> exactpsr.predict("float-reset", "reset 1", history="float 1")
+    Traceback (most recent call last):
+    exactpsr.errors.ImpossibleHistoryError: the history 'float 1' has probability 0: ...
+    """
 
 
 class LimitError(ExactPSRError):
-    """The job is larger than one of the limits in `exactpsr.limits`."""
+    """The job is larger than one of the limits in `exactpsr.limits`.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> exactpsr.analyze("tiger", memory=40)
+    Traceback (most recent call last):
+    exactpsr.errors.LimitError: 40 symbols in a memory: the limit is 16
+    """
 
     exit_status = 3
 

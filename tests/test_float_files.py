@@ -21,6 +21,7 @@ from exactpsr import (
 )
 from exactpsr.builders.candidates import as_candidate, as_float_model
 from exactpsr.formats.npz import parse_npz, read_npz
+from exactpsr.model.predictions import typed_prediction
 
 COIN = {"initial": np.ones(1), "operators": np.full((1, 2, 1, 1), 0.5), "final": np.ones(1)}
 
@@ -142,14 +143,14 @@ def test_the_papers_form_in_exact_numbers():
     pairs = [(a, o) for a in system.actions for o in system.observations]
     form = [{pair: table(*pair) for pair in pairs} for table in (exact.M_ao, exact.m_ao)]
     test = "listen tiger-left listen tiger-right"
-    assert as_candidate((*form, exact.initial)).predict(test) == system.predict(test)
+    assert typed_prediction(as_candidate((*form, exact.initial)), test) == typed_prediction(system, test)
     assert verify(system, (*form, exact.initial)).verdict == "verified"
     left, right = pairs[:2]
     form[1][left], form[1][right] = form[1][right], form[1][left]
     assert verify(system, (*form, exact.initial)).verdict == "refuted"
     assert as_candidate(COIN).operators.dtype == np.float64
     halves = as_candidate(([1], [[[[Fraction(1, 2)]], [[sympy.Rational(1, 2)]]]], [1]))
-    assert halves.predict("0 0 0 1") == sympy.Rational(1, 4)
+    assert typed_prediction(halves, "0 0 0 1") * 4 == 1
 
 
 @pytest.mark.parametrize(

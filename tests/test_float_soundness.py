@@ -15,6 +15,7 @@ from sympy import Matrix
 from exactpsr import FloatModel, System, analyze, verify
 from exactpsr.algebra.intervals import Intervals
 from exactpsr.builders.candidates import LINEAR, as_float_model
+from exactpsr.model.predictions import prediction
 from exactpsr.testing import rewritings, systems
 from exactpsr.verification.bounds.embedding import embedding_bound
 from exactpsr.verification.bounds.interval_model import IntervalModel
@@ -141,7 +142,7 @@ def test_a_plan_proves_its_exact_value_and_no_more(case, seed, skew):
 
     def value(word, node, state):
         if len(word) == horizon:
-            true = system.prediction(word)
+            true = prediction(system, word)
             return Fraction(int(true.p), int(true.q)) - state @ exact(candidate.final)
         stage = stages[len(word)]
         branches = zip(

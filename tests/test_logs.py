@@ -40,7 +40,7 @@ def read(tmp_path):
         "episode,action,observation\n1.0,go,1.000000e+01\n1,stay,2.0\n2.0,go,2\n",
         "episode;action;observation\n1,00;go;10,00\n1;stay;2,00\n2;go;2\n",
         CLEAN.replace("1,go", "１,go"),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         "Observations\n\n" + CLEAN,
         "episode,obs,action,next_obs\n1,new,go,10\n1,10,stay,2\n2,new,go,2\n",
         "episode,obs,action,next_obs\n1,,go,10\n1,10,stay,2\n2,NaN,go,2\n",
@@ -98,7 +98,7 @@ def test_spellings_of_one_log(read, content):
         (CLEAN + '2,"go,2\n3,go,2\n', "a quote"),
         (CLEAN + '2,"go,2\n3,go",2\n', "several lines"),
         (CLEAN.encode("utf-16"), "CSV UTF-8"),
-        (gzip.compress(CLEAN.encode())[:-12], "cannot be read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
     ],
 )
 def test_faults_are_named(read, content, message):

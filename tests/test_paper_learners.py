@@ -12,6 +12,7 @@ from exactpsr.learners import discovery
 from exactpsr.learners.discovery import Request
 from exactpsr.learners.sampling import Sampler
 from exactpsr.model.memory import Scheme
+from exactpsr.model.predictions import prediction
 from exactpsr.testing import systems
 
 TABLE_1 = ["tiger", "paint", "cheese", "network", "bridge", "shuttle", "4x3", "float-reset"]
@@ -112,7 +113,7 @@ def test_the_sampler_mines_short_tests_from_long_runs_within_its_budget():
     histories, tests = [(), (0,), (1,)], [(0,), (0, 0), (0, 1)]
     (table,) = Sampler(system.alphabet, run, 90_002, random).tables([Request(histories, tests, 0)], last=True)
     assert shapes == [(30_000, 3)]
-    truth = [[float(system.prediction(test, history)) for test in tests] for history in histories]
+    truth = [[float(prediction(system, test, history)) for test in tests] for history in histories]
     assert np.abs(table.predictions - truth).max() < 0.02
     assert np.linalg.norm((table.predictions - truth) * table.weights[:, None], 2) < table.threshold
 

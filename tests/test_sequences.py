@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from exactpsr import ImpossibleHistoryError, InputError, SequenceError, load
 from exactpsr.model.alphabet import Alphabet, clean_name
 from exactpsr.model.memory import Scheme
+from exactpsr.model.predictions import row_after
 
 SOCCER = Alphabet(("R", "L"), tuple(map(str, range(1, 13))))
 DOORS = Alphabet(("go", "wait"), ("left", "right", "up"))
@@ -142,8 +143,8 @@ def test_long_histories_agree_with_single_steps():
     history = system.alphabet.word([(0, 0)] * 70)
     row = system.start
     for letter in history:
-        row = system.forward(row, (letter,))
-    assert system.forward(system.start, history) == row
+        row = row_after(system, row, (letter,))
+    assert row_after(system, system.start, history) == row
     assert sum(system.belief([(0, 0)] * 70).values()) == 1
     with pytest.raises(ImpossibleHistoryError, match="step 41,"):
         load("float-reset").belief("float 0 " * 40 + "float 1 " + "float 0 " * 9)

@@ -7,6 +7,7 @@ from scipy.stats import poisson
 import exactpsr
 from exactpsr import InputError, LimitError, ModelError, System
 from exactpsr.experiment import simulator
+from exactpsr.model.predictions import prediction
 
 
 @pytest.mark.parametrize("name", ["tiger", "4x3", "float-reset"])
@@ -16,7 +17,7 @@ def test_frequencies_match_the_exact_probabilities(name):
     letters = len(system.alphabet)
     counts = np.bincount(episodes @ [letters**2, letters, 1], minlength=letters**3)
     words = itertools.product(range(letters), repeat=3)
-    chances = np.array([float(system.prediction(word)) for word in words]) / len(system.actions) ** 3
+    chances = np.array([float(prediction(system, word)) for word in words]) / len(system.actions) ** 3
     expected = chances * len(episodes)
     assert np.minimum(poisson.cdf(counts, expected), poisson.sf(counts - 1, expected)).min() > 1e-7
 

@@ -6,6 +6,7 @@ from model_checks import assert_same_model
 
 from exactpsr import InputError, LimitError, load, soccer
 from exactpsr.algebra.sparse import ONE, combine
+from exactpsr.model.predictions import column_before
 
 # Figure 2 of the report. Its first column is what is in view at the starting heading.
 TRACKS = {
@@ -44,7 +45,7 @@ def test_the_reports_equations_hold_in_every_state(test, added, subtracted):
     system = load("soccer")
 
     def outcomes(text):
-        return system.backward(system.alphabet.word(text), system.final)
+        return column_before(system, system.alphabet.word(text), system.final)
 
     terms = [(sign, outcomes(term)) for sign, side in ((1, added), (-1, subtracted)) for term in side.split()]
     assert outcomes(test) == combine(terms) != {}

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from exactpsr import InputError, LimitError, ModelError, System, analyze, load, spectrum
+from exactpsr.model.predictions import prediction
 from exactpsr.testing import systems
 
 
@@ -17,7 +18,7 @@ def true_values(system, length, keep=lambda history: True):
     words = [word for size in range(length + 1) for word in product(range(len(system.alphabet)), repeat=size)]
 
     def entry(word):
-        chance = system.prediction(word)
+        chance = prediction(system, word)
         return mpmath.mpf(int(chance.p)) / int(chance.q) / mpmath.sqrt(len(system.actions)) ** len(word)
 
     with mpmath.workdps(50):

@@ -6,7 +6,6 @@ from float_cases import paper_form
 from hypothesis import given, settings
 
 from exactpsr import FloatModel, ModelError, System, analyze, equations, export, load, verify
-from exactpsr.model.blocks import in_test_basis
 from exactpsr.testing import systems
 
 
@@ -59,7 +58,7 @@ def test_an_export_keeps_a_basis_of_core_tests(tmp_path, monkeypatch, memory, so
 def test_right_tests_that_are_ill_conditioned_are_diagnosed():
     system = faint_at_first("1/100000000000000")
     first = analyze(system, memory=0).psr
-    model = FloatModel.from_system(in_test_basis(first))
+    model = FloatModel.from_system(first.to_system())
     labels = {"core_tests": list(map(str, first.core_tests()))}
     for candidate in (model, paper_form(model), paper_form(model) | labels):
         assert verify(system, candidate, horizon=10).diagnoses[0].kind == "ill-conditioned"

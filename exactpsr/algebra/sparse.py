@@ -6,6 +6,7 @@ values. Turning it into residues, floats or text then costs one conversion for e
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -195,3 +196,17 @@ def dot(left: Mapping[int, Scalar], right: Mapping[int, Scalar]) -> Scalar:
     if len(right) < len(left):
         left, right = right, left
     return sum((value * right[position] for position, value in left.items() if position in right), ZERO)
+
+
+def in_whole_numbers(vector: Vector, most_bits: float = math.inf) -> tuple[Vector, fmpq]:
+    """A rational vector as whole numbers with no common factor, and the scale that gives it back.
+
+    The vector stays as it is if its common denominator has more than `most_bits`.
+    """
+    above, below = fmpz(0), fmpz(1)
+    for value in map(rational, vector.values()):
+        above, below = above.gcd(value.p), below.lcm(value.q)
+        if below.bit_length() > most_bits:
+            return vector, ONE
+    scale = fmpq(above or 1, below)
+    return vector if scale == 1 else {position: value / scale for position, value in vector.items()}, scale

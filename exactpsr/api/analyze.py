@@ -35,7 +35,7 @@ class Analysis(RoundedAnalysis):
     @cached_property
     def psr(self) -> MemoryPSR:
         """The exact model with these memories: the plain PSR if the memory length is 0."""
-        return promote(super().psr, MemoryPSR)
+        return MemoryPSR(self._decomposition.psr)
 
     @property
     def system(self) -> System:

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 from exactpsr.api._promotion import promote
 from exactpsr.api.load import load, read_with_values
+from exactpsr.api.psr import MemoryPSR
 from exactpsr.api.system import System
 from exactpsr.builders.numbers.python_values import NumberLike
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.formats.files import PathLike
-from exactpsr.model.blocks import in_test_basis
 from exactpsr.model.floats import FloatSystem
-from exactpsr.model.psr import PredictiveModel
 from exactpsr.model.system import LinearSystem
 
 if TYPE_CHECKING:
@@ -31,7 +30,7 @@ class HoldsModel(Protocol):
 # An array, or a mapping from (action, observation) pairs to arrays.
 Arrays: TypeAlias = "ArrayLike | Sequence[Any] | Mapping[Any, Any]"
 Candidate: TypeAlias = (
-    "LinearSystem | FloatSystem | PredictiveModel | HoldsModel | PathLike | Mapping[str, Any]"
+    "LinearSystem | FloatSystem | MemoryPSR | HoldsModel | PathLike | Mapping[str, Any]"
     "| tuple[Arrays, Arrays, Arrays] | list[Any]"
 )
 
@@ -51,8 +50,8 @@ def open_candidate(candidate: Candidate) -> LinearSystem | FloatSystem:
     model = getattr(candidate, "model", candidate)
     if isinstance(model, LinearSystem):
         return model
-    if isinstance(model, PredictiveModel):
-        return in_test_basis(model)
+    if isinstance(model, MemoryPSR):
+        return model.to_system()
     from exactpsr.builders.candidates import as_candidate
 
     return as_candidate(model)

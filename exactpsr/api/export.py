@@ -14,6 +14,7 @@ from exactpsr.errors import InputError
 from exactpsr.formats.files import PathLike, plain_suffix
 from exactpsr.formats.table import writer_for
 from exactpsr.model.memory import Scheme, SchemeLike, is_auto, require_no_effort
+from exactpsr.model.system import require_numbers
 from exactpsr.report.layout import counted
 from exactpsr.structure.reward_psr import certified_reward_psr
 from exactpsr.verification.bounds.figures import between
@@ -46,6 +47,11 @@ class Export(tuple[str, ...]):
         A proved upper bound, or None if none below 2 is proved.
     summary : str or None
         The same in one sentence or, with `minimal`, how many states are left.
+
+    Examples
+    --------
+    >>> export("4x3", "smaller.npz", rank=3).rank
+    3
     """
 
     rank: int | None = None
@@ -100,9 +106,7 @@ def export(
 
     Examples
     --------
-    >>> import os, tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     export("tiger", os.path.join(folder, "tiger.npz"), tolerance=1e-9).rank
+    >>> export("tiger", "tiger.npz", tolerance=1e-9).rank
     2
     """
     system, suffix, write = load(model), plain_suffix(path), writer_for(path)
@@ -123,7 +127,7 @@ def export(
         raise InputError("--horizon goes with --rank or --tolerance")
     require_no_effort(memory, effort)
     if suffix == ".npz":
-        system.require_numbers("a floating-point model")
+        require_numbers(system, "a floating-point model")
         if exact:
             raise InputError(
                 f"{path}: an .npz file holds floats, so it cannot be exact: save as .json or .pomdp"
@@ -140,7 +144,9 @@ def export(
         return Export(write(system, path, exact))
     analysis = analyze(system, memory, effort=effort)
     # A model within rounding has a note of its own, which says so.
-    result = Export([*save_psr(analysis.psr, path, exact), *analysis.psr.system.notes[len(system.notes) :]])
+    result = Export(
+        [*save_psr(analysis._decomposition.psr, path, exact), *analysis.psr.system.notes[len(system.notes) :]]
+    )
     if analysis.bound is not None and suffix == ".json":
         result.rank, result.horizon, result.bound = analysis.rank, analysis.horizon, analysis.bound
     return result

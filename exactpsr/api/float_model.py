@@ -47,6 +47,13 @@ class FloatModel(FloatSystem):
         Returns
         -------
         FloatModel
+
+        Examples
+        --------
+        >>> import exactpsr
+        >>> notes = exactpsr.export("tiger", "tiger.npz")
+        >>> FloatModel.load("tiger.npz")
+        <FloatModel: 2 dimensions, 3 actions, 2 observations>
         """
         from exactpsr.formats.npz import read_npz
 
@@ -59,6 +66,10 @@ class FloatModel(FloatSystem):
         ----------
         path : path
             The `.npz` file.
+
+        Examples
+        --------
+        >>> FloatModel.from_arrays([1.0], [[[[0.25]], [[0.75]]]], [1.0]).save("coin.npz")
         """
         from exactpsr.formats.npz import write_npz
 

@@ -16,7 +16,7 @@ from exactpsr.formats.files import PathLike, read_bytes
 from exactpsr.formats.source import Source
 from exactpsr.formats.table import read_model
 from exactpsr.model.floats import FloatSystem
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.system import LinearSystem, require_hidden_states
 
 
 class StormModel(Protocol):
@@ -74,7 +74,7 @@ def open_model(model: System | PathLike, any_start: bool = False) -> System:
     """The system that a command was given, checked to have the hidden states that `any_start` needs."""
     system = load(model)
     if any_start:
-        system.require_hidden_states("--any-start")
+        require_hidden_states(system, "--any-start")
     return system
 
 

@@ -38,6 +38,8 @@ class Log(Episodes):
         The names, in its `actions` and `observations`.
     actions, observations : numpy.ndarray
         Positions among those names, as episodes × steps. Short episodes end in -1.
+    letters : numpy.ndarray
+        All steps in a row, each as `action * len(alphabet.observations) + observation`.
     lengths : numpy.ndarray
         The number of steps in each episode.
     notes : tuple of str

@@ -49,6 +49,10 @@ class Spectrum(SpectrumResult):
         ----------
         path : path
             A `.png`, `.pdf` or `.svg` file.
+
+        Examples
+        --------
+        >>> spectrum("tiger").plot("tiger.png")
         """
         plot_spectrum(self, path)
 

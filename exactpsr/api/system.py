@@ -7,11 +7,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from exactpsr import limits
+from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.api._promotion import promote
 from exactpsr.formats.files import PathLike
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.alphabet import SequenceLike
+from exactpsr.model.predictions import typed_belief, typed_prediction
+from exactpsr.model.system import LinearSystem, require_hidden_states
 
 if TYPE_CHECKING:
+    from sympy import Expr
+
     from exactpsr.builders.arrays import Arrays
     from exactpsr.builders.hidden_markov import FittedHMM
     from exactpsr.builders.inputs import Options
@@ -46,6 +51,9 @@ class System(LinearSystem):
     as_typed : System or None
         The model with its numbers exactly as they were typed. None if reading changed nothing, or if a
         typed row misses 1 by more than 1e-4.
+    alphabet, start, dynamics, final, rewards, expected_rewards, discount
+        The model in the engine's own sparse form, with python-flint's numbers. That form may change:
+        `to_arrays` gives the tables as SymPy values or floats.
 
     Examples
     --------
@@ -294,6 +302,52 @@ class System(LinearSystem):
         typed = super().as_typed
         return None if typed is None else promote(typed, System)
 
+    def predict(self, test: SequenceLike, history: SequenceLike = ()) -> Expr:
+        """The exact probability that a test succeeds: that its actions give its observations.
+
+        Parameters
+        ----------
+        test : str or list of pairs
+            Actions and observations in turn. With one action, the observations alone will do.
+        history : str or list of pairs, optional
+            What has happened before. It may begin with a state in square brackets, to start there.
+
+        Returns
+        -------
+        sympy.Expr
+            A rational number, or a rational function of the parameters.
+
+        Examples
+        --------
+        >>> import exactpsr
+        >>> exactpsr.load("tiger").predict("listen tiger-left", history="[tiger-left]")
+        17/20
+        """
+        return to_sympy(typed_prediction(self, test, history))
+
+    def belief(self, history: SequenceLike = ()) -> dict[str, Expr]:
+        """The exact probability of each hidden state after a history.
+
+        Parameters
+        ----------
+        history : str or list of pairs, optional
+            As for `predict`.
+
+        Returns
+        -------
+        dict
+            From the name of each state that is possible to its probability.
+
+        Examples
+        --------
+        >>> import exactpsr
+        >>> exactpsr.load("tiger").belief("listen tiger-left")
+        {'tiger-left': 17/20, 'tiger-right': 3/20}
+        """
+        require_hidden_states(self, "a belief")
+        row = typed_belief(self, history)
+        return {self.states[state]: to_sympy(row[state]) for state in sorted(row)}
+
     def to_arrays(self, floats: bool = False) -> Arrays:
         """The system's tables as dense NumPy arrays.
 
@@ -374,6 +428,12 @@ class System(LinearSystem):
         -------
         tuple of str
             Notes on whatever the file changes.
+
+        Examples
+        --------
+        >>> import exactpsr
+        >>> exactpsr.load("tiger").save("tiger.json")
+        ()
         """
         from exactpsr.formats.table import writer_for
 

@@ -12,6 +12,7 @@ from exactpsr.algebra.modular import dense
 from exactpsr.algebra.sparse import Floats
 from exactpsr.api.candidates import Candidate, open_candidate
 from exactpsr.api.load import load
+from exactpsr.api.psr import MemoryPSR
 from exactpsr.errors import ImpossibleHistoryError, InputError
 from exactpsr.experiment.episodes import read_episodes
 from exactpsr.experiment.simulator import read_action
@@ -19,10 +20,9 @@ from exactpsr.experiment.tracking import Tracked, TrueProcess, require_beliefs, 
 from exactpsr.formats.files import PathLike, plain_suffix
 from exactpsr.model.alphabet import Steps
 from exactpsr.model.floats import FloatSystem
-from exactpsr.model.psr import PredictiveModel
 from exactpsr.model.system import LinearSystem
 
-AnyModel: TypeAlias = LinearSystem | PredictiveModel | FloatSystem | PathLike
+AnyModel: TypeAlias = LinearSystem | MemoryPSR | FloatSystem | PathLike
 
 
 def track(model: AnyModel, actions: ArrayLike | None, observations: ArrayLike) -> Tracked:
@@ -80,7 +80,16 @@ class Tracker:
         self.reset()
 
     def reset(self) -> None:
-        """Go back to the start of an episode."""
+        """Go back to the start of an episode.
+
+        Examples
+        --------
+        >>> tracker = Tracker("tiger")
+        >>> tracker.update("listen", "tiger-left")
+        >>> tracker.reset()
+        >>> tracker.belief
+        array([0.5, 0.5])
+        """
         self._states: Any = self._process.filter.start(1)
 
     def predict(self, action: int | str) -> Floats:
@@ -95,6 +104,11 @@ class Tracker:
         -------
         ndarray
             The observations' probabilities, in their declared order.
+
+        Examples
+        --------
+        >>> Tracker("tiger").predict("listen")
+        array([0.5, 0.5])
         """
         actions = np.array([read_action(self._process.alphabet, action)])
         distribution: Floats = self._process.distributions(
@@ -109,6 +123,13 @@ class Tracker:
         ----------
         action, observation : str or int
             Names or positions.
+
+        Examples
+        --------
+        >>> tracker = Tracker("tiger")
+        >>> tracker.update("listen", "tiger-left")
+        >>> tracker.belief
+        array([0.85, 0.15])
         """
         process = self._process
         word = process.alphabet.word([(action, observation)])
@@ -141,7 +162,7 @@ def is_float_file(path: PathLike) -> bool:
 
 def open_numeric(model: Candidate) -> LinearSystem | FloatSystem:
     """Any kind of model, in the form that floating point follows best."""
-    if isinstance(model, PredictiveModel):
+    if isinstance(model, MemoryPSR):
         # The same process, without the cancellation that a basis of core tests can bring.
         return model.system
     return open_candidate(model)

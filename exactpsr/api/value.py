@@ -55,7 +55,7 @@ class PolicyValue(Valuation):
     def __repr__(self) -> str:
         from exactpsr.report.layout import brief
 
-        return f"<PolicyValue {brief(self.exact)}>"
+        return f"<PolicyValue {brief(self._value)}>"
 
 
 def value(

@@ -101,7 +101,7 @@ def analysis_within_rounding(
     if rounding is None or rounding.reduction is None:
         found = certified_analysis(system, memory, any_start=any_start, rewards=rewards, effort=effort)
         return RoundedAnalysis(
-            found.decomposition, found.certificate, found.reward_rank, rounding, _intents=found._intents
+            found._decomposition, found.certificate, found.reward_rank, rounding, _intents=found._intents
         )
     found = certified_analysis(
         rounding.reduction.system,
@@ -112,7 +112,7 @@ def analysis_within_rounding(
     )
     reward_rank = rounding.reward_rank() if rewards else None
     return RoundedAnalysis(
-        found.decomposition, rounding.certificate(found.certificate), reward_rank, rounding
+        found._decomposition, rounding.certificate(found.certificate), reward_rank, rounding
     )
 
 

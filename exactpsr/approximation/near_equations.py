@@ -22,6 +22,8 @@ from exactpsr.certificate.judgement import Outcome, Witness, error_of
 from exactpsr.errors import InputError, LimitError
 from exactpsr.model.alphabet import Word
 from exactpsr.model.memory import Memory
+from exactpsr.model.predictions import column_before
+from exactpsr.model.system import require_numbers
 from exactpsr.projection.claims import (
     EquationJudgement,
     encoded_terms,
@@ -75,7 +77,7 @@ def difference_of(sides: tuple[Terms, Terms]) -> Terms:
 
 def verify_near(scope: Scope, sides: tuple[Terms, Terms], tolerance: Tolerance) -> EquationJudgement:
     """The verdict on whether the sides are within the tolerance at every history in scope."""
-    scope.system.require_numbers("an equation with a tolerance")
+    require_numbers(scope.system, "an equation with a tolerance")
     limits.require(float_entries(scope.system), limits.FLOAT_ENTRIES, "steps × states for a tolerance")
     model = FloatPOMDP.of(scope.system)
 
@@ -172,7 +174,7 @@ class _Comparison:
             (bounds.whole, in_states if self.scope.any_start else [system.start]),
         ):
             for word in words:
-                value, chance = (system.backward(word, each) for each in (vector, system.final))
+                value, chance = (column_before(system, word, each) for each in (vector, system.final))
                 if any(magnitude(dot(row, value)) > accepted * rational(dot(row, chance)) for row in rows):
                     return False
         return True

@@ -111,7 +111,7 @@ class RoundedClaims:
         summary = core_summary(len(tests), len(kept), len(own), place)
         verdict: Outcome = "refuted"
         if len(tests) == len(kept) == len(own):
-            bound = self._rule_error(psr._with_tests(memory, tests), memory)
+            bound = self._rule_error(psr.with_tests(memory, tests), memory)
             verdict = "verified" if bound <= float(LARGEST_ROUNDING_ERROR) else "undecided"
             if verdict == "undecided":
                 summary = f"this list of {len(tests):,} is too near to dependent for the model's rounding"

@@ -14,7 +14,7 @@ from exactpsr.arguments import whole_number
 from exactpsr.errors import InputError, LimitError
 from exactpsr.model.blocks import in_echelon_basis
 from exactpsr.model.memory import START, Memory, Suffix
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.system import LinearSystem, require_numbers
 from exactpsr.projection.scope import Scope
 from exactpsr.structure.analysis import certified_analysis
 from exactpsr.structure.decomposition import Decomposition
@@ -47,6 +47,12 @@ class SpectrumResult:
         -------
         int
             How many singular values stand above the sampling noise, taken as the largest over `sqrt(steps)`.
+
+        Examples
+        --------
+        >>> import exactpsr
+        >>> exactpsr.spectrum("network").visible(1_000_000)
+        4
         """
         noise = sampling_noise(self, whole_number(steps, "the number of steps"))
         return max(1, sum(low > noise for low, _ in self.singular_values))
@@ -60,9 +66,9 @@ def sampling_noise(spectrum: SpectrumResult, steps: int) -> float:
 def proved_spectrum(scope: Scope, length: int | None = None) -> SpectrumResult:
     """The spectrum of all histories, or of those with the memory `scope.at`, up to `length` steps."""
     system = scope.system
-    system.require_numbers("a spectrum")
+    require_numbers(system, "a spectrum")
     limits.require(len(system.alphabet), limits.FLOAT_STEP_KINDS, "pairs of an action and an observation")
-    decomposition = certified_analysis(system, scope.scheme).decomposition
+    decomposition = certified_analysis(system, scope.scheme)._decomposition
     memory = decomposition.psr.find(scope.at)
     rank = len(decomposition.psr.blocks[memory].tests)
     length = (
@@ -70,7 +76,7 @@ def proved_spectrum(scope: Scope, length: int | None = None) -> SpectrumResult:
     )
     if len(system.states) > max(_MANY_STATES, 4 * decomposition.rank):
         # The matrix is that of the process, so a smaller system that gives the same process will do.
-        system = in_echelon_basis(certified_analysis(system, 0).decomposition.psr)
+        system = in_echelon_basis(certified_analysis(system, 0)._decomposition.psr)
     return SpectrumResult(
         model=system.name,
         memory=None if scope.at is None else decomposition.scheme.name(memory),

@@ -23,7 +23,7 @@ from exactpsr.model.alphabet import Word
 from exactpsr.model.blocks import MOST_FLOAT_PARAMETERS, changes_to_tests, in_echelon_basis
 from exactpsr.model.memory import Memory, Scheme
 from exactpsr.model.psr import Block, PredictiveModel
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.system import LinearSystem, require_numbers
 from exactpsr.projection.equations import Tests
 from exactpsr.projection.scope import Scope
 from exactpsr.structure.decomposition import Decomposition
@@ -40,7 +40,7 @@ _WORTH_MERGING = 8
 def read_core(scope: Scope, core: Tests | None) -> tuple[Scope, Tests | None]:
     """The scope and the core tests that `core` asks for. The word "stable" leaves the choice to the scope."""
     if isinstance(core, str) and core.strip().lower() == "stable":
-        scope.system.require_numbers("--core stable")
+        require_numbers(scope.system, "--core stable")
         return replace(scope, choose_core=with_stable_core), None
     return scope, core
 
@@ -60,7 +60,7 @@ def with_stable_core(found: Decomposition) -> Decomposition:
 
 def suited_to_floats(psr: PredictiveModel) -> PredictiveModel:
     """The same model, with stable core tests if those suit floats and its own do not."""
-    psr.system.require_numbers("a floating-point model")
+    require_numbers(psr.system, "a floating-point model")
     if psr.parameters > MOST_FLOAT_PARAMETERS or changes_to_tests(psr):
         return psr
     try:

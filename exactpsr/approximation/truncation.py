@@ -22,7 +22,7 @@ from exactpsr.errors import LimitError
 from exactpsr.model.blocks import rounded
 from exactpsr.model.float_arrays import require_float_sizes
 from exactpsr.model.floats import FloatSystem
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.system import LinearSystem, require_hidden_states, require_numbers
 from exactpsr.progress import announce
 from exactpsr.structure.analysis import certified_analysis
 from exactpsr.verification.bounds.figures import LARGEST_DISTANCE, between
@@ -51,7 +51,7 @@ def truncated_to_rank(system: LinearSystem, rank: int, horizon: int) -> Truncati
     """A model of at most `rank` dimensions: one with a bound if possible, or else the best predictor."""
     truncator = _Truncator(system, horizon)
     if rank >= truncator.analysis.rank:
-        return truncator.measured(rounded(truncator.analysis.decomposition.psr))
+        return truncator.measured(rounded(truncator.analysis._decomposition.psr))
     proved = truncator.over_states.truncated(rank)
     if truncator.guessed_bound(proved) <= LARGEST_DISTANCE:
         return truncator.measured(proved.model)
@@ -110,8 +110,8 @@ class _Basis:
 
 class _Truncator:
     def __init__(self, system: LinearSystem, horizon: int) -> None:
-        system.require_hidden_states("bounding a smaller model's distance")
-        system.require_numbers("a floating-point model")
+        require_hidden_states(system, "bounding a smaller model's distance")
+        require_numbers(system, "a floating-point model")
         require_factorable(system)
         self.system, self.horizon = system, horizon
         self.model, self.analysis = IntervalModel.of_system(system), certified_analysis(system, 0)
@@ -119,7 +119,7 @@ class _Truncator:
     @cached_property
     def outcomes(self) -> Floats:
         """Columns that stand for the outcome vectors of all tests, weighted as in the spectrum."""
-        decomposition = self.analysis.decomposition
+        decomposition = self.analysis._decomposition
         return factor_of_tests(
             self.system, default_length(decomposition, decomposition.psr.find(None))
         ).rows.T
@@ -145,7 +145,7 @@ class _Truncator:
             if self.guessed_bound(guess := self.over_states.truncated(rank)) <= 2 * tolerance:
                 yield guess.model
             rank, tried = rank + 2 ** (tried // 4), tried + 1
-        yield rounded(self.analysis.decomposition.psr)
+        yield rounded(self.analysis._decomposition.psr)
 
     def guessed_bound(self, guess: _Guess) -> float:
         size, rank = guess.embedding.shape

@@ -19,7 +19,7 @@ from exactpsr.builders.tables import IdTable, Names, TableLike, names_for, read_
 from exactpsr.errors import ModelError
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import ANY, Rewards, last_match
-from exactpsr.model.system import LinearSystem, require_sizes
+from exactpsr.model.system import LinearSystem, require_hidden_states, require_numbers, require_sizes
 
 if TYPE_CHECKING:
     from sympy import Expr
@@ -60,7 +60,14 @@ class Arrays:
     name: str
 
     def keys(self) -> list[str]:
-        """The names of the attributes, for `**arrays`."""
+        """The names of the attributes, for `**arrays`.
+
+        Examples
+        --------
+        >>> import exactpsr
+        >>> exactpsr.load("tiger").to_arrays().keys()[:3]
+        ['T', 'O', 'start']
+        """
         return [field.name for field in fields(self)]
 
     def __getitem__(self, key: str | int | slice) -> Any:
@@ -110,9 +117,9 @@ def from_arrays(
 
 
 def to_arrays(system: LinearSystem, floats: bool) -> Arrays:
-    system.require_hidden_states("making arrays")
+    require_hidden_states(system, "making arrays")
     if floats:
-        system.require_numbers("making arrays of floats")
+        require_numbers(system, "making arrays of floats")
     convert: Callable[[Scalar], Any] = nearest_float if floats else to_sympy
     actions, states, width = len(system.actions), len(system.states), len(system.observations)
 

@@ -10,7 +10,13 @@ from exactpsr.algebra.sparse import ZERO, SparseMatrix, rational
 from exactpsr.builders.assembly import from_moves
 from exactpsr.errors import ModelError
 from exactpsr.model.rewards import ANY, Rewards
-from exactpsr.model.system import LinearSystem, changed_alike, require_sizes
+from exactpsr.model.system import (
+    LinearSystem,
+    changed_alike,
+    require_hidden_states,
+    require_numbers,
+    require_sizes,
+)
 
 
 def observe_rewards(system: LinearSystem) -> LinearSystem:
@@ -19,11 +25,11 @@ def observe_rewards(system: LinearSystem) -> LinearSystem:
 
 
 def _observe_rewards(system: LinearSystem) -> LinearSystem:
-    system.require_hidden_states("observing rewards")
+    require_hidden_states(system, "observing rewards")
     if system.rewards is None:
         raise ModelError(f"{system.name} has no rewards to observe")
     if not all(isinstance(value, fmpq) for value in system.rewards.values):
-        system.require_numbers("observing rewards that depend on parameters")
+        require_numbers(system, "observing rewards that depend on parameters")
     paths = sum(
         int(np.bincount(part.emissions.rows, minlength=len(part.targets))[part.transitions.columns].sum())
         for part in system.dynamics

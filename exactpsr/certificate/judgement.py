@@ -87,12 +87,12 @@ class Judgement:
     bound: float | None = None
     notes: tuple[str, ...] = ()
     certificate: dict[str, Any] | None = field(default=None, repr=False)
-    holds_where: Condition | None = field(default=None, repr=False)
+    _holds_where: Condition | None = field(default=None, repr=False)
 
     @property
     def condition(self) -> Boolean | None:
         """For a model with parameters, a condition under which the verdict holds. Otherwise None."""
-        return None if self.holds_where is None else self.holds_where.to_sympy()
+        return None if self._holds_where is None else self._holds_where.to_sympy()
 
     def __bool__(self) -> bool:
         return self.verdict == "verified"

@@ -6,6 +6,7 @@ import click
 
 from exactpsr.cli import options
 from exactpsr.cli.console import Reader, json_option, reads_models, show_json, show_notes, showing_progress
+from exactpsr.model.predictions import typed_prediction
 
 
 @click.command()
@@ -35,7 +36,7 @@ def predict(read: Reader, model: str, test: tuple[str, ...], history: str, as_js
 
     system = read(model)
     show_notes(system.notes)
-    value = exact(system.exact_prediction(" ".join(test), history))
+    value = exact(typed_prediction(system, " ".join(test), history))
     if as_json:
         show_json({"test": " ".join(test), "history": history or "ε", "prediction": value})
     else:

@@ -30,7 +30,7 @@ from exactpsr.learners.findings import FoundMemory
 from exactpsr.model.alphabet import Steps
 from exactpsr.model.logs import Episodes
 from exactpsr.model.memory import Scheme
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.system import LinearSystem, require_numbers
 from exactpsr.verification.comparison import compare
 
 # The memory length of each of the paper's learners.
@@ -171,7 +171,7 @@ class Examiner:
 
 def run_trials(system: LinearSystem, plan: list[Trial], settings: Settings) -> CrosscheckResult:
     """The planned trials, run and judged against the analysis with memories of length 1."""
-    system.require_numbers("a cross-check")
+    require_numbers(system, "a cross-check")
     entries, what = settings.test_steps * len(system.observations), "probabilities to keep over the test run"
     limits.require(entries, limits.TRACKED_ENTRIES, what, "give fewer --test-steps")
     runner, finished = _Runner(system, settings), {}

@@ -12,8 +12,8 @@ from exactpsr import limits
 from exactpsr.algebra.sparse import ZERO, SparseMatrix, Vector, dot
 from exactpsr.learners.discovery import Numbers, Request, Table
 from exactpsr.model.alphabet import Word
-from exactpsr.model.predictor import Walker
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.predictions import Walker, row_after
+from exactpsr.model.system import LinearSystem, require_numbers
 
 # Singular values below this share of a table's norm are taken to be rounding.
 _ROUNDING = 1e-11
@@ -23,7 +23,7 @@ class Oracle:
     """A source of predictions, as fractions or as floats. It counts the different ones it is asked for."""
 
     def __init__(self, system: LinearSystem, exact: bool) -> None:
-        system.require_numbers("an oracle")
+        require_numbers(system, "an oracle")
         self._system, self._exact = system, exact
         # An impossible history has the empty belief.
         self._beliefs: dict[Word, Vector] = {(): system.start}
@@ -79,7 +79,7 @@ class Oracle:
     def _belief(self, history: Word) -> Vector:
         known = next(length for length in range(len(history), -1, -1) if history[:length] in self._beliefs)
         for length in range(known, len(history)):
-            row = self._system.forward(self._beliefs[history[:length]], history[length : length + 1])
+            row = row_after(self._system, self._beliefs[history[:length]], history[length : length + 1])
             chance = dot(row, self._system.final)
             belief = {state: weight / chance for state, weight in row.items()} if chance else {}
             self._beliefs[history[: length + 1]] = belief

@@ -17,7 +17,7 @@ from exactpsr.experiment.tracking import TrueProcess
 from exactpsr.model.alphabet import ACTION, Alphabet, Steps
 from exactpsr.model.filtering import draw
 from exactpsr.model.logs import Episodes
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.system import LinearSystem, require_hidden_states, require_numbers
 
 # An action by name or position, or a probability for each action.
 Choice: TypeAlias = str | int | Sequence[float] | Mapping[Any, float] | Floats
@@ -62,8 +62,8 @@ class Simulator:
     """Calling it with actions (episodes × steps) runs each row from a reset and returns the observations."""
 
     def __init__(self, system: LinearSystem, random: np.random.Generator) -> None:
-        system.require_numbers("simulating")
-        system.require_hidden_states("simulating")
+        require_numbers(system, "simulating")
+        require_hidden_states(system, "simulating")
         self.random = random
         self._start = _RowSampler([SparseMatrix.from_rows([system.start], len(system.states))])
         self._moves = _RowSampler([dynamics.transitions for dynamics in system.dynamics])

@@ -28,8 +28,8 @@ from exactpsr.model.filtering import (
 )
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.logs import Episodes
-from exactpsr.model.predictor import Walker
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.predictions import Walker
+from exactpsr.model.system import LinearSystem, require_hidden_states
 
 # Where terms can cancel, a probability below this is taken for the rounding of 0.
 _CANCELLED = 1e-9
@@ -214,7 +214,7 @@ def require_beliefs(process: TrueProcess) -> None:
     """Refuse a model whose states are only coordinates."""
     if isinstance(process.model, FloatSystem):
         raise ModelError("beliefs need hidden states, which a float model does not have: ask for its states")
-    process.model.require_hidden_states("a belief")
+    require_hidden_states(process.model, "a belief")
 
 
 # A training loop tracks one model many times.

@@ -35,8 +35,11 @@ def save_json(model: LinearSystem | PredictiveModel, path: PathLike, exact: bool
     system, memories = model, []
     if isinstance(system, PredictiveModel):
         memories = [
-            {"memory": name, "core_tests": list(map(str, system.core_tests(name)))}
-            for name in system.memories
+            {
+                "memory": system.scheme.name(memory),
+                "core_tests": list(map(system.alphabet.spell, block.tests)),
+            }
+            for memory, block in system.blocks.items()
         ]
         system = in_test_basis(system)
     size = len(system.states)

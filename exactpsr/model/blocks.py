@@ -15,8 +15,9 @@ from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.float_arrays import require_float_sizes
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.memory import Memory
+from exactpsr.model.predictions import successors
 from exactpsr.model.psr import PredictiveModel
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.system import LinearSystem, require_numbers
 from exactpsr.progress import announce
 
 # Past this, rounding the parameters in the basis of core tests costs the predictions too many digits.
@@ -56,7 +57,7 @@ def in_echelon_basis(psr: PredictiveModel) -> LinearSystem:
         rows, following = psr.beliefs(memory), psr.scheme.following(memory)
         tables: dict[int, list[Vector]] = {}
         for index, row in enumerate(rows):
-            for letter, image in system.successors(row).items():
+            for letter, image in successors(system, row).items():
                 if paired := outcomes.pairings(image):
                     table = tables.setdefault(letter, [{} for _ in rows])
                     table[index] = psr.blocks[following[letter]].space.coordinates(paired)
@@ -69,7 +70,7 @@ def in_echelon_basis(psr: PredictiveModel) -> LinearSystem:
 
 def rounded(psr: PredictiveModel) -> FloatSystem:
     """The model in floats: in the basis of its core tests if they suit floats, or else of merged states."""
-    psr.system.require_numbers("a floating-point model")
+    require_numbers(psr.system, "a floating-point model")
     ranks = [len(block.tests) for block in psr.blocks.values()]
     require_float_sizes(len(psr.alphabet), sum(ranks))
     changes = changes_to_tests(psr)

@@ -7,8 +7,21 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from flint import fmpq
 
-from exactpsr.algebra.sparse import ONE, Indices, Scalar, SparseMatrix, Vector, combine, spans, times
+from exactpsr.algebra.sparse import (
+    ONE,
+    Indices,
+    Scalar,
+    SparseMatrix,
+    Vector,
+    combine,
+    in_whole_numbers,
+    spans,
+    times,
+)
+
+_MOST_SCALE_BITS = 4_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +111,17 @@ class Dynamics:
         return SparseMatrix.from_codes(
             (self.transitions.shape[0], len(each)), self.targets, each, 0 * each, [ONE]
         )
+
+    @cached_property
+    def whole(self) -> tuple[Dynamics, fmpq]:
+        """These dynamics with whole entries, and the factor by which their operators are then too large."""
+        tables = (self.transitions, self.emissions)
+        parts = [in_whole_numbers(dict(enumerate(table.values)), _MOST_SCALE_BITS) for table in tables]
+        moving, emitting = (
+            SparseMatrix(table.shape, table.rows, table.columns, table.codes, list(values.values()))
+            for table, (values, _) in zip(tables, parts, strict=True)
+        )
+        return Dynamics(moving, emitting, self.targets), 1 / (parts[0][1] * parts[1][1])
 
     def map_values(self, convert: Callable[[Scalar], Scalar]) -> Dynamics:
         return Dynamics(

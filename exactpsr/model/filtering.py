@@ -14,7 +14,7 @@ from exactpsr.algebra.sparse import Floats, Indices, SparseMatrix
 from exactpsr.model.alphabet import Alphabet
 from exactpsr.model.floats import FloatSystem, rounded_vector
 from exactpsr.model.logs import Episodes
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.system import LinearSystem, require_numbers
 
 # One row for each episode.
 States = TypeVar("States", Floats, sparse.csr_array)
@@ -217,7 +217,7 @@ def filter_of(model: LinearSystem | FloatSystem) -> AnyFilter:
     """The faster filter for the model."""
     if isinstance(model, FloatSystem):
         return DenseFilter(model)
-    model.require_numbers("running a model")
+    require_numbers(model, "running a model")
     cells = len(model.states) ** 2
     filled = sum(len(each.transitions.codes) for each in model.dynamics) / len(model.actions)
     # BLAS does about 100 multiplications in the time of one sparse one.

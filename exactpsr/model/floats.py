@@ -24,6 +24,7 @@ from exactpsr.model.float_arrays import (
     require_float_sizes,
     step_names,
 )
+from exactpsr.model.system import require_numbers
 
 if TYPE_CHECKING:
     from exactpsr.model.system import LinearSystem
@@ -78,6 +79,12 @@ class FloatSystem:
         Returns
         -------
         FloatModel
+
+        Examples
+        --------
+        >>> import exactpsr
+        >>> exactpsr.FloatModel.from_arrays([1.0], [[[[0.25]], [[0.75]]]], [1.0])
+        <FloatModel: 1 dimensions, 1 actions, 2 observations>
         """
         start, end = as_vector(as_floats(initial, "initial")), as_vector(as_floats(final, "final"))
         steps = as_floats(operators, "operators")
@@ -133,6 +140,12 @@ class FloatSystem:
         -------
         FloatModel
             It has k + 1 dimensions. The last holds the probability of a step, so that `m_ao` counts as given.
+
+        Examples
+        --------
+        >>> import exactpsr
+        >>> exactpsr.FloatModel.from_paper([[[[0.25]], [[0.75]]]], [[[0.25], [0.75]]], [1.0]).predict("o1 o1")
+        0.5625
         """
         arrays = as_floats(M_ao, "M_ao"), as_floats(m_ao, "m_ao"), as_floats(initial, "initial")
         linear = paper_to_linear(*arrays)
@@ -163,8 +176,14 @@ class FloatSystem:
         Returns
         -------
         FloatModel
+
+        Examples
+        --------
+        >>> import exactpsr
+        >>> exactpsr.FloatModel.from_system(exactpsr.load("tiger")).initial
+        array([0.5, 0.5])
         """
-        system.require_numbers("a floating-point model")
+        require_numbers(system, "a floating-point model")
         size, keeps_rewards = len(system.states), system.rewards is not None and not system.has_hidden_states
         require_float_sizes(len(system.alphabet), size)
         operators = np.zeros((len(system.actions), len(system.observations), size, size))
@@ -208,6 +227,13 @@ class FloatSystem:
         Returns
         -------
         float
+
+        Examples
+        --------
+        >>> import exactpsr
+        >>> model = exactpsr.FloatModel.from_system(exactpsr.load("tiger"))
+        >>> round(model.predict("listen tiger-left", history="listen tiger-left"), 6)
+        0.745
         """
         state, past = self.initial, self.alphabet.word(history)
         for length, letter in enumerate(past, 1):
@@ -233,6 +259,13 @@ class FloatSystem:
         Returns
         -------
         FloatModel
+
+        Examples
+        --------
+        >>> import exactpsr
+        >>> model = exactpsr.FloatModel.from_system(exactpsr.load("tiger"))
+        >>> model.in_basis([[1, 1], [1, 0]]).initial
+        array([1. , 0.5])
         """
         matrix = as_floats(change, "change")
         check_shape(matrix.shape, self.operators.shape[2:], "change")

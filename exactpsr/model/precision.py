@@ -30,11 +30,31 @@ class Uncertainty(NamedTuple):
     zeros: bool = False
 
     def bound(self, value: fmpq) -> fmpq:
-        """The bound for an entry that is held as `value`."""
+        """The bound for an entry that is held as `value`.
+
+        Parameters
+        ----------
+        value : flint.fmpq
+
+        Examples
+        --------
+        >>> Uncertainty(relative=fmpq(1, 1000)).bound(fmpq(1, 2))
+        1/2000
+        """
         return self.absolute + self.relative * value if value or self.zeros else ZERO
 
     def bounds(self, values: Floats) -> Floats:
-        """The bound for each of these entries, in floats that are never too small."""
+        """The bound for each of these entries, in floats that are never too small.
+
+        Parameters
+        ----------
+        values : array
+
+        Examples
+        --------
+        >>> Uncertainty(relative=fmpq(1, 1000)).bounds(np.array([0, 0.5]))
+        array([0.    , 0.0005])
+        """
         bounds = nearest_float(self.absolute) + nearest_float(self.relative) * values
         return np.where((values != 0) | self.zeros, bounds * (1 + 2.0**-48), 0.0)
 

@@ -5,37 +5,25 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
 
 from exactpsr import limits
 from exactpsr.algebra.exact import Subspace, express
-from exactpsr.algebra.sparse import ONE, ZERO, Vector, dot
-from exactpsr.algebra.symbolic import to_sympy
+from exactpsr.algebra.sparse import ONE, Vector
 from exactpsr.errors import ImpossibleHistoryError, InputError
-from exactpsr.model.alphabet import SequenceLike, Steps, Word, excerpt
+from exactpsr.model.alphabet import Word, excerpt
 from exactpsr.model.memory import Memory, Scheme, is_startup
-from exactpsr.model.predictor import Walker
+from exactpsr.model.predictions import Walker, successors
 from exactpsr.model.system import LinearSystem
-
-if TYPE_CHECKING:
-    import sympy
 
 _UNGUARDED_COEFFICIENTS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """One memory's core tests, and the span of its histories as paired with `MemoryPSR.outcomes`."""
+    """One memory's core tests, and the span of its histories as paired with `PredictiveModel.outcomes`."""
 
     tests: Sequence[Word]
     space: Subspace
-
-
-class State(NamedTuple):
-    """A memory's name, and the predictions of its core tests as a SymPy column."""
-
-    memory: str
-    predictions: sympy.ImmutableMatrix
 
 
 def count_parameters(scheme: Scheme, ranks: Mapping[Memory, int]) -> int:
@@ -63,7 +51,6 @@ class PredictiveModel:
         self.system, self.scheme, self.outcomes, self.blocks = system, scheme, outcomes, blocks
         self.alphabet = system.alphabet
         self.walker = Walker(system, [system.final], forward=False)
-        self._matrices: dict[tuple[Memory, tuple[Word, ...]], Any] = {}
 
     @property
     def memories(self) -> list[str]:
@@ -75,74 +62,7 @@ class PredictiveModel:
         """The number of parameters, as in the paper's Table 1. Start-up memories are not counted."""
         return count_parameters(self.scheme, {memory: len(b.tests) for memory, b in self.blocks.items()})
 
-    def core_tests(self, memory: str | None = None) -> list[Steps]:
-        """The core tests of a memory, in the order of the rows of its vectors and matrices."""
-        return list(map(self.alphabet.steps, self.blocks[self.find(memory)].tests))
-
-    def next_memory(self, memory: str | None, action: int | str, observation: int | str) -> str:
-        """The name of the memory after one more step."""
-        (letter,) = self.alphabet.word([(action, observation)])
-        return self.scheme.name(self.scheme.following(self.find(memory))[letter])
-
-    def m_ao(
-        self, action: int | str, observation: int | str, memory: str | None = None
-    ) -> sympy.ImmutableMatrix:
-        """The column whose product with the predictions of the core tests predicts this one step."""
-        return self._matrix(self.find(memory), (self.alphabet.word([(action, observation)]),))
-
-    def M_ao(
-        self, action: int | str, observation: int | str, memory: str | None = None
-    ) -> sympy.ImmutableMatrix:
-        """Column `i` predicts this step followed by core test `i` of the next memory."""
-        (letter,) = self.alphabet.word([(action, observation)])
-        return self._matrix(self.find(memory), tuple(self.extended_tests(self.find(memory), letter)))
-
-    @cached_property
-    def initial_state(self) -> State:
-        """The state before any step."""
-        import sympy
-
-        memory = self.scheme.locate(())
-        values = [to_sympy(dot(self.system.start, self.outcome(test))) for test in self.blocks[memory].tests]
-        return State(self.scheme.name(memory), sympy.ImmutableMatrix(values))
-
-    @property
-    def initial(self) -> sympy.ImmutableMatrix:
-        """The initial prediction vector."""
-        return self.initial_state.predictions
-
-    def update(self, state: State, action: int | str, observation: int | str) -> State:
-        """The state after one more step: the paper's equations 2 and 3."""
-        row = state.predictions.T
-        chance = self._tidy((row * self.m_ao(action, observation, state.memory))[0])
-        if chance == 0:
-            step = self.alphabet.spell(self.alphabet.word([(action, observation)]))
-            raise ImpossibleHistoryError(f"the step {step} has probability 0 in this state")
-        predictions = (row * self.M_ao(action, observation, state.memory)).T / chance
-        return State(self.next_memory(state.memory, action, observation), predictions.applyfunc(self._tidy))
-
-    def state(self, history: SequenceLike = ()) -> State:
-        """The state after a history."""
-        state = self.initial_state
-        for step in map(self.alphabet.pair, self.alphabet.word(history)):
-            state = self.update(state, *step)
-        return state
-
-    def predict(self, test: SequenceLike, history: SequenceLike | State = ()) -> sympy.Expr:
-        """The probability of a test after a history or in a state: the paper's equations 1 and 4."""
-        state = history if isinstance(history, State) else self.state(history)
-        memory, row, steps = (
-            state.memory,
-            state.predictions.T,
-            list(map(self.alphabet.pair, self.alphabet.word(test))),
-        )
-        for step in steps[:-1]:
-            row, memory = row * self.M_ao(*step, memory), self.next_memory(memory, *step)
-            if not row.cols:
-                return to_sympy(ZERO)
-        return self._tidy((row * self.m_ao(*steps[-1], memory))[0]) if steps else to_sympy(ONE)
-
-    def _with_tests(self, memory: Memory, tests: Sequence[Word]) -> PredictiveModel:
+    def with_tests(self, memory: Memory, tests: Sequence[Word]) -> PredictiveModel:
         """The same model with another core set at one memory."""
         blocks = {**self.blocks, memory: Block(tests, self.blocks[memory].space)}
         return PredictiveModel(self.system, self.scheme, self.outcomes, blocks)
@@ -162,7 +82,7 @@ class PredictiveModel:
 
     def possible_letters(self, memory: Memory) -> list[int]:
         """The steps that can follow some history with this memory."""
-        images = (image for row in self.beliefs(memory) for image in self.system.successors(row).items())
+        images = (image for row in self.beliefs(memory) for image in successors(self.system, row).items())
         possible: set[int] = set()
         possible.update(
             letter for letter, row in images if letter not in possible and self.outcomes.pairings(row)
@@ -204,18 +124,3 @@ class PredictiveModel:
     @cached_property
     def _named(self) -> dict[str, Memory]:
         return dict(zip(self.memories, self.blocks, strict=True))
-
-    def _matrix(self, memory: Memory, tests: tuple[Word, ...]) -> Any:
-        import sympy
-
-        if (memory, tests) not in self._matrices:
-            columns, rank = self.weights(memory, tests), len(self.blocks[memory].tests)
-            entries = [to_sympy(column.get(row, ZERO)) for row in range(rank) for column in columns]
-            self._matrices[memory, tests] = sympy.ImmutableMatrix(rank, len(tests), entries)
-        return self._matrices[memory, tests]
-
-    def _tidy(self, value: Any) -> Any:
-        return value.factor() if self.system.parameters else value
-
-    def __repr__(self) -> str:
-        return f"<MemoryPSR {self.system.name}: {len(self.blocks)} memories, {self.parameters:,} parameters>"

@@ -18,7 +18,7 @@ from exactpsr.certificate.judgement import Judgement, Outcome, Witness
 from exactpsr.errors import ImpossibleHistoryError
 from exactpsr.model.alphabet import Alphabet, Steps, Word
 from exactpsr.model.memory import Memory
-from exactpsr.model.predictor import probability
+from exactpsr.model.predictions import probability
 from exactpsr.projection.parsing import Equation, Terms
 from exactpsr.projection.scope import Scope
 from exactpsr.structure.certificates import ExtraClaim, write_certificate
@@ -41,8 +41,8 @@ class EquationJudgement(Judgement):
     in_every_state: bool | None
     lower_bound: float | None = None
     # The claim as it was understood or, if it is refuted, the part of it that fails; and its names.
-    equations: Sequence[Equation] = ()
-    alphabet: Alphabet | None = None
+    _equations: Sequence[Equation] = ()
+    _alphabet: Alphabet | None = None
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ def verify_equation(scope: Scope, sides: tuple[Terms, Terms]) -> EquationJudgeme
             verdict=verdict,
             summary=summary,
             witness=witness,
-            holds_where=condition_for(
+            _holds_where=condition_for(
                 system, nonzero=nonzero, defined=(c for side in sides for c in side.values())
             ),
             in_every_state=not difference if system.has_hidden_states else None,
@@ -196,7 +196,7 @@ def judge_core(scope: Scope, tests: Sequence[Word]) -> CoreJudgement:
         return CoreJudgement(
             verdict=verdict,
             summary=core_summary(len(tests), len(independent), len(basis), scope.place(name)),
-            holds_where=condition_for(
+            _holds_where=condition_for(
                 scope.system, minors=[memory_minor(found, memory, basis, "det Pr(core history, then test)")]
             ),
             rank=len(basis),

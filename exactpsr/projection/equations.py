@@ -105,13 +105,13 @@ def chosen_psr(
         any_start=scope.any_start,
         effort=scope.effort,
         choose_core=scope.choose_core,
-    ).decomposition
+    )._decomposition
     psr = decomposition.psr
     if basis is None:
         return decomposition, psr
     memory = psr.find(scope.at)
     _require_core(scope, decomposition, memory, basis)
-    return decomposition, psr._with_tests(memory, basis)
+    return decomposition, psr.with_tests(memory, basis)
 
 
 def project(

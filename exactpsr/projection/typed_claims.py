@@ -16,6 +16,7 @@ from exactpsr.algebra.sparse import ONE, ZERO, Scalar, magnitude
 from exactpsr.certificate.judgement import Witness, both_values
 from exactpsr.errors import InputError
 from exactpsr.model.alphabet import Steps, Word
+from exactpsr.model.predictions import typed_prediction
 from exactpsr.model.system import LinearSystem
 from exactpsr.projection.claims import LARGEST_ROUNDING_ERROR, EquationJudgement, verify_equation
 from exactpsr.projection.equations import Tests, WithinRounding, chosen_psr
@@ -68,10 +69,10 @@ def verify_typed(
             [judge((each.left.terms, each.right.terms))] if each.step is None else _update(scope, each, judge)
         )
         if parts[0].verdict == "refuted":
-            return replace(parts[0], equations=[each], alphabet=scope.system.alphabet)
+            return replace(parts[0], _equations=[each], _alphabet=scope.system.alphabet)
         verdicts += parts
     return replace(
-        _together(claim.equations, verdicts), equations=claim.equations, alphabet=scope.system.alphabet
+        _together(claim.equations, verdicts), _equations=claim.equations, _alphabet=scope.system.alphabet
     )
 
 
@@ -88,8 +89,8 @@ def _together(equations: list[Equation], verdicts: list[EquationJudgement]) -> E
     notes.append(
         f"the claim was checked as {len(verdicts)} linear equations, so it has no single certificate"
     )
-    holds_where = all_of(verdict.holds_where for verdict in verdicts)
-    return replace(weakest, certificate=None, holds_where=holds_where, notes=(*weakest.notes, *notes))
+    holds_where = all_of(verdict._holds_where for verdict in verdicts)
+    return replace(weakest, certificate=None, _holds_where=holds_where, notes=(*weakest.notes, *notes))
 
 
 def _update(scope: Scope, equation: Equation, judge: Judge) -> list[EquationJudgement]:
@@ -112,7 +113,7 @@ def _update(scope: Scope, equation: Equation, judge: Judge) -> list[EquationJudg
         parts = [judge((_scaled(chance, factor), below)), judge((_scaled(joint, factor), above))]
     if factor and all(parts):
         scale = condition_for(system, nonzero=[factor] if len(parts) > 1 else [])
-        return [replace(part, holds_where=all_of([scale, part.holds_where])) for part in parts]
+        return [replace(part, _holds_where=all_of([scale, part._holds_where])) for part in parts]
     # Within rounding, the quotient differs a little at every history, so only a refuted part counts.
     is_rounded = any(part.bound is not None for part in parts)
     witnesses = [part.witness for part in parts if part.verdict == "refuted"]
@@ -121,14 +122,14 @@ def _update(scope: Scope, equation: Equation, judge: Judge) -> list[EquationJudg
         if step and divisor:
             true, claimed = _value(system, joint, history) / step, _value(system, above, history) / divisor
             if magnitude(true - claimed) > LARGEST_ROUNDING_ERROR if is_rounded else true != claimed:
-                reached = system.exact_prediction(history, _beginning(history))
+                reached = typed_prediction(system, history, _beginning(history))
                 return [
                     EquationJudgement(
                         verdict="refuted",
                         summary="the new prediction differs from the claimed one after a history",
                         witness=Witness(history, true, claimed),
                         in_every_state=False if system.has_hidden_states else None,
-                        holds_where=condition_for(
+                        _holds_where=condition_for(
                             system,
                             nonzero=[reached, step, divisor, true - claimed],
                             defined=[*above.values(), *below.values()],
@@ -155,4 +156,4 @@ def _beginning(history: Steps) -> Steps:
 def _value(system: LinearSystem, terms: Terms, history: Steps) -> Scalar:
     """A sum of predictions, after a history."""
     steps = system.alphabet.steps
-    return sum((c * system.exact_prediction(steps(test), history) for test, c in terms.items()), ZERO)
+    return sum((c * typed_prediction(system, steps(test), history) for test, c in terms.items()), ZERO)

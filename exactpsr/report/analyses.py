@@ -91,7 +91,7 @@ def _cores(analysis: RoundedAnalysis) -> list[Core]:
 
 def _characters(analysis: RoundedAnalysis) -> list[int]:
     """About how long all the core tests, and all the core histories, would be as text."""
-    namers, cores = analysis.decomposition.namers(is_spelled=True), _cores(analysis)
+    namers, cores = analysis._decomposition.namers(is_spelled=True), _cores(analysis)
     return [
         namer.characters([n for core in cores for n in core.nodes[side]]) for side, namer in enumerate(namers)
     ]
@@ -102,7 +102,7 @@ def _core_records(analysis: RoundedAnalysis) -> tuple[dict[Core, dict[str, Any]]
     records: dict[Core, dict[str, Any]] = {core: {} for core in _cores(analysis)}
     trees = {}
     for side, (key, size) in enumerate(zip(("tests", "histories"), _characters(analysis), strict=True)):
-        namer = analysis.decomposition.namers(is_spelled=size <= limits.SEQUENCE_CHARACTERS)[side]
+        namer = analysis._decomposition.namers(is_spelled=size <= limits.SEQUENCE_CHARACTERS)[side]
         for core, record in records.items():
             record[f"core_{key}"] = namer(core.nodes[side])
         if not namer.is_spelled:

@@ -16,6 +16,8 @@ from exactpsr.arguments import whole_number
 from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.errors import InputError
 from exactpsr.model.alphabet import Alphabet, Steps, shown
+from exactpsr.model.predictions import prediction
+from exactpsr.model.system import require_numbers
 from exactpsr.projection.equations import Projection, Projections
 from exactpsr.projection.parsing import Side, Terms
 from exactpsr.projection.scope import Scope
@@ -101,7 +103,7 @@ def checked_style(
     if compact and not scope.system.alphabet.can_join:
         raise InputError("--compact needs names that are short, and can be told apart when they run together")
     if digits is not None:
-        scope.system.require_numbers("--digits")
+        require_numbers(scope.system, "--digits")
         digits = whole_number(digits, "digits")
         limits.require(digits, limits.NUMBER_DIGITS, "digits")
     return Style(full, digits, matrices, compact)
@@ -266,7 +268,7 @@ def equation_records(projections: Projections, style: Style) -> Iterator[dict[st
         memory = psr.find(name)
         tests = psr.blocks[memory].tests
         start = (
-            [number(psr.system.prediction(test)) for test in tests]
+            [number(prediction(psr.system, test)) for test in tests]
             if memory == psr.scheme.locate(())
             else None
         )

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from flint import fmpq, fmpq_mpoly, fmpz
 
 from exactpsr.algebra.sparse import Scalar
+from exactpsr.model.predictions import prediction
 
 if TYPE_CHECKING:
     from exactpsr.projection.equations import Projections
@@ -83,7 +84,7 @@ def equations_python(projections: Projections) -> str:
 def _rule(projections: Projections) -> str:
     psr, name = projections.psr, projections.psr.scheme.name
     first, spell = psr.scheme.locate(()), psr.alphabet.spell
-    start = _mapping((spell(test), _number(psr.system.prediction(test))) for test in psr.blocks[first].tests)
+    start = _mapping((spell(test), _number(prediction(psr.system, test))) for test in psr.blocks[first].tests)
     core = _mapping(
         (name(memory), ascii(list(map(spell, block.tests)))) for memory, block in psr.blocks.items()
     )

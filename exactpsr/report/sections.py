@@ -14,6 +14,7 @@ from exactpsr.algebra.sparse import ONE, Scalar
 from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.model.alphabet import Steps
 from exactpsr.model.memory import Memory
+from exactpsr.model.predictions import prediction
 from exactpsr.projection.equations import Projection, Projections
 from exactpsr.projection.parsing import short_name_letter
 from exactpsr.projection.update_rule import StepRule, matrices_of, quotient_of, step_rules
@@ -113,7 +114,7 @@ def _memory_sections(
         )
     yield Section(heading, [Statement([name], {test: ONE}) for test, name in names.items()], formula=formula)
     if memory == psr.scheme.locate(()) and names:
-        start = (psr.system.prediction(test) for test in psr.blocks[memory].tests if test)
+        start = (prediction(psr.system, test) for test in psr.blocks[memory].tests if test)
         if items[0].bound is not None:
             start = (
                 fmpq(*Decimal(approximately(value, _START_DIGITS)).as_integer_ratio()) for value in start

@@ -16,8 +16,7 @@ from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.certificate.encoding import Record
 from exactpsr.model.alphabet import Steps, Word
 from exactpsr.model.memory import Memory, Scheme, SchemeLike, is_startup
-from exactpsr.model.psr import PredictiveModel
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.system import LinearSystem, require_hidden_states, require_numbers
 from exactpsr.structure.certificates import CertificateWriter
 from exactpsr.structure.conditions import analysis_minors, condition_for
 from exactpsr.structure.decomposition import CoreChoice, Decomposition
@@ -122,7 +121,7 @@ def all_predictions(decomposition: Decomposition, nonzero: Mapping[Word, Scalar]
 class AnalysisResult:
     """A decomposition whose certificate the checker has accepted, in the terms that users see."""
 
-    decomposition: Decomposition
+    _decomposition: Decomposition
     certificate: Record
     reward_rank: int | None = None
     _intents: IntentSpace | None = field(default=None, kw_only=True)
@@ -130,22 +129,22 @@ class AnalysisResult:
     @property
     def system(self) -> LinearSystem:
         """The model that was analysed."""
-        return self.decomposition.system
+        return self._decomposition.system
 
     @property
     def any_start(self) -> bool:
         """Whether histories were allowed to begin in any hidden state."""
-        return self.decomposition.any_start
+        return self._decomposition.any_start
 
     @property
     def rank(self) -> int:
         """The rank of the system-dynamics matrix: the number of core tests."""
-        return self.decomposition.rank
+        return self._decomposition.rank
 
     @property
     def any_start_rank(self) -> int:
         """The dimension of the tests' outcome vectors over all hidden states. It is at least `rank`."""
-        return self.decomposition.any_start_rank
+        return self._decomposition.any_start_rank
 
     @cached_property
     def core_tests(self) -> Sequence[Steps]:
@@ -160,22 +159,22 @@ class AnalysisResult:
     @property
     def scheme(self) -> Scheme:
         """How the end of a history names its memory. It prints as it is typed."""
-        return self.decomposition.scheme
+        return self._decomposition.scheme
 
     @property
     def search(self) -> SearchReport | None:
         """For `memory="auto"`, how far the search went. Otherwise None."""
-        return self.decomposition.search
+        return self._decomposition.search
 
     @cached_property
     def memories(self) -> list[MemoryResult]:
         """The scheme's memories that can occur."""
-        return [MemoryResult(self.decomposition, key) for key in self.psr.blocks if not is_startup(key)]
+        return self._memories(startup=False)
 
     @cached_property
     def startup_memories(self) -> list[MemoryResult]:
         """A memory for each possible history that is too short to have one of the scheme's."""
-        return [MemoryResult(self.decomposition, key) for key in self.psr.blocks if is_startup(key)]
+        return self._memories(startup=True)
 
     @property
     def landmarks(self) -> list[MemoryResult]:
@@ -185,17 +184,12 @@ class AnalysisResult:
     @property
     def psr_parameters(self) -> int:
         """The number of parameters of the plain PSR."""
-        return self.decomposition.psr_parameters
+        return self._decomposition.psr_parameters
 
     @property
     def mpsr_parameters(self) -> int:
         """The number of parameters of the memory-PSR, without its start-up memories."""
-        return self.psr.parameters
-
-    @property
-    def psr(self) -> PredictiveModel:
-        """The exact model with these memories: the plain PSR if the memory length is 0."""
-        return self.decomposition.psr
+        return self._decomposition.psr.parameters
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -233,28 +227,32 @@ class AnalysisResult:
     @cached_property
     def rank_drops(self) -> list[RankDrop] | None:
         """For a model with one parameter, every value in its range where the rank is lower, else None."""
-        return rank_drops(self.decomposition) if len(self.system.parameters) == 1 else None
+        return rank_drops(self._decomposition) if len(self.system.parameters) == 1 else None
+
+    def _memories(self, *, startup: bool) -> list[MemoryResult]:
+        found = self._decomposition
+        return [MemoryResult(found, key) for key in found.psr.blocks if is_startup(key) == startup]
 
     @cached_property
     def _core(self) -> Core:
-        return Core(self.decomposition, self.decomposition.core_tests, self.decomposition.core_histories)
+        return Core(self._decomposition, self._decomposition.core_tests, self._decomposition.core_histories)
 
     @property
     def _outcomes_by_state(self) -> list[Vector]:
         """For each of the user's states, its entries in a basis of the outcome vectors."""
-        return self.decomposition.outcomes.basis.transposed.by_row
+        return self._decomposition.outcomes.basis.transposed.by_row
 
     @cached_property
     def _reward_error(self) -> Scalar:
         if self.reward_rank == self.any_start_rank:
             return ZERO
-        return reward_error(self.system.expected_rewards, self.decomposition.outcomes)
+        return reward_error(self.system.expected_rewards, self._decomposition.outcomes)
 
     @cached_property
     def _condition(self) -> Condition | None:
         if not self.system.parameters:
             return None
-        return condition_for(self.system, minors=analysis_minors(self.decomposition))
+        return condition_for(self.system, minors=analysis_minors(self._decomposition))
 
     def __repr__(self) -> str:
         return f"<Analysis of {self.system.name}: rank {self.rank}, {len(self.memories)} memories>"
@@ -271,8 +269,8 @@ def certified_analysis(
 ) -> AnalysisResult:
     """The ranks, core tests and memories of a system, once the checker has accepted their certificate."""
     if rewards:
-        system.require_numbers("analysing rewards")
-        system.require_hidden_states("analysing rewards")
+        require_numbers(system, "analysing rewards")
+        require_hidden_states(system, "analysing rewards")
 
     def attempt(modulus: Modulus) -> AnalysisResult:
         found = Decomposition.of(system, modulus, any_start, memory, effort)

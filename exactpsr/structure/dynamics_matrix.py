@@ -13,7 +13,7 @@ from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.errors import ImpossibleHistoryError
 from exactpsr.model.alphabet import Steps, Word, excerpt
 from exactpsr.model.memory import read_suffixes, word_symbols
-from exactpsr.model.predictor import Predictor, Walker
+from exactpsr.model.predictions import Predictor, Walker, successors
 from exactpsr.model.system import LinearSystem
 
 if TYPE_CHECKING:
@@ -26,14 +26,14 @@ class MatrixResult:
 
     histories: list[Steps]
     tests: list[Steps]
-    rows: list[list[Scalar]] = field(repr=False)
+    _rows: list[list[Scalar]] = field(repr=False)
 
     @cached_property
     def entries(self) -> ImmutableMatrix:
         """The probabilities, as a SymPy matrix."""
         import sympy
 
-        return sympy.ImmutableMatrix([list(map(to_sympy, row)) for row in self.rows])
+        return sympy.ImmutableMatrix([list(map(to_sympy, row)) for row in self._rows])
 
     def __getitem__(self, place: int | slice | tuple[int | slice, int | slice]) -> Expr | ImmutableMatrix:
         return self.entries[place]
@@ -53,7 +53,7 @@ def matrix_corner(system: LinearSystem, length: int, at: str | None) -> MatrixRe
         if any(symbols[max(0, len(symbols) - len(suffix)) :] == suffix for suffix in suffixes):
             rows[history] = row
             limits.require(len(rows) * width, limits.MATRIX_ENTRIES, "or more entries in the matrix")
-        following = system.successors(row).items() if len(history) < length else ()
+        following = successors(system, row).items() if len(history) < length else ()
         pending += (((*history, letter), after) for letter, after in following if dot(after, system.final))
     if not rows:
         raise ImpossibleHistoryError(

@@ -20,7 +20,7 @@ from exactpsr.builders.assembly import all_ones
 from exactpsr.certificate.encoding import Record
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import Rewards
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.system import LinearSystem, require_hidden_states
 from exactpsr.progress import announce
 from exactpsr.structure.certificates import equivalence_certificate
 from exactpsr.structure.retry import until_accepted
@@ -40,7 +40,7 @@ def minimal_pomdp(system: LinearSystem, keep_emissions: bool = False) -> Lumping
 
     Merging them would make the observation depend on the old state, which solvers' files cannot say.
     """
-    system.require_hidden_states("merging states")
+    require_hidden_states(system, "merging states")
     is_reached = _reachable(system)
 
     def attempt(modulus: Modulus) -> Lumping:

@@ -18,6 +18,7 @@ from exactpsr.algebra.modular import Modulus, UnluckyPrimeError, primes
 from exactpsr.algebra.number_field import root_of
 from exactpsr.algebra.sparse import Scalar, Vector
 from exactpsr.algebra.symbolic import polynomial_to_sympy
+from exactpsr.model.predictions import column_before, successors
 from exactpsr.progress import announce
 from exactpsr.structure.conditions import core_minor, possible_zeros, roots_in_range
 from exactpsr.structure.decomposition import Decomposition
@@ -118,7 +119,7 @@ def _closed_at(side: SequenceSpace, span: Span, root: Scalar) -> Subspace | None
     images = list(map(at_root, side.seeds))
     for row in space.basis.by_row:
         if side.forward:
-            images += system.successors(row).values()
+            images += successors(system, row).values()
         else:
-            images += (system.backward((letter,), row) for letter in range(len(system.alphabet)))
+            images += (column_before(system, (letter,), row) for letter in range(len(system.alphabet)))
     return None if any(map(space.remainder, images)) else space

@@ -19,6 +19,7 @@ from exactpsr.algebra.sparse import ONE, SparseMatrix, Vector, times
 from exactpsr.certificate.encoding import Record
 from exactpsr.model.alphabet import Word, numbered
 from exactpsr.model.dynamics import Dynamics
+from exactpsr.model.predictions import column_before
 from exactpsr.model.rewards import Rewards
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.certificates import equivalence_certificate
@@ -88,7 +89,9 @@ def _reward_psr(system: LinearSystem, intents: IntentSpace, for_floats: bool) ->
     columns, inverse = units, units
     if rank <= _LARGEST_RANK:
         ends: dict[int | None, Vector] = dict([(None, system.final), *enumerate(system.expected_rewards)])
-        found = [outcomes.coordinates(system.backward(test, ends[action])) for test, action in intents.core]
+        found = [
+            outcomes.coordinates(column_before(system, test, ends[action])) for test, action in intents.core
+        ]
         if not for_floats or np.linalg.cond(SparseMatrix.from_rows(found, rank).rounded()) < _WORST_CONDITION:
             columns, inverse = found, express(units, found)
     # A belief times `seen` is the new state, and `beliefs` has a belief for each of its unit vectors.

@@ -14,7 +14,7 @@ from exactpsr.algebra.matrices import Matrix, assemble
 from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.operators import Extensions, Group, Operators
 from exactpsr.algebra.sparse import ONE, SparseMatrix, Vector
-from exactpsr.model.predictor import Walker
+from exactpsr.model.predictions import Walker
 from exactpsr.model.system import LinearSystem
 
 _LEAST_SHORTENED = 16

@@ -13,6 +13,7 @@ from flint import fmpq
 
 from exactpsr.algebra.sparse import ONE, Vector, combine, dot
 from exactpsr.model.memory import Memory, Scheme
+from exactpsr.model.predictions import successors
 from exactpsr.model.system import LinearSystem
 
 # In operations on short fractions: a second or two.
@@ -70,7 +71,7 @@ class _Search:
             # Whatever follows a combination of earlier histories is a combination of what follows those.
             parents, level = [each for each in level if self._is_new(*each[1:])], []
             for path, memory, row in parents:
-                for letter, child in self._system.successors(row).items():
+                for letter, child in successors(self._system, row).items():
                     self._spend(child)
                     following = self._scheme.following(memory)[letter] if self._scheme.length else memory
                     level.append(((*path, letter), following, child))

@@ -24,7 +24,7 @@ from exactpsr.algebra.matrices import (
 from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.sparse import ONE, Floats, Scalar, SparseMatrix, Vector, dot
 from exactpsr.model.alphabet import Word
-from exactpsr.model.predictor import probability
+from exactpsr.model.predictions import probability
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.sequence_space import ModularSystem, SequenceSpace
 from exactpsr.structure.suffix_spans import SMALL_SPAN_ENTRIES, SuffixSpans, batches

@@ -24,7 +24,8 @@ from exactpsr.formats.cassandra.writer import pomdp_text
 from exactpsr.formats.files import PathLike
 from exactpsr.model.alphabet import OBSERVATION, SequenceLike, Word
 from exactpsr.model.floats import FloatSystem
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.predictions import row_after, successors
+from exactpsr.model.system import LinearSystem, require_numbers
 from exactpsr.report.layout import brief
 from exactpsr.structure.analysis import certified_analysis
 from exactpsr.testing.short_faults import short_fault
@@ -168,12 +169,12 @@ def assert_predictor(
     """
     __tracebackhide__ = True
     system = load(model)
-    system.require_numbers("testing a predictor")
+    require_numbers(system, "testing a predictor")
     probes = _probes(system, read_horizon(horizon), whole_number(exhaustive, "exhaustive", 0))
     rows, allowed = dict(probes), read_tolerance(tolerance)
     fault = _first_fault(system, rows, predict, allowed, indices)
     if fault and (typed := system.as_typed) is not None:
-        typed_rows = {word: typed.forward(typed.start, word) for word in rows}
+        typed_rows = {word: row_after(typed, typed.start, word) for word in rows}
         if not _first_fault(typed, typed_rows, predict, allowed, indices):
             return
     if fault:
@@ -213,7 +214,7 @@ def _probes(system: System, horizon: int, exhaustive: int) -> Iterator[tuple[Wor
     def extensions(word: Word, row: Vector) -> list[tuple[Word, Vector]]:
         return [
             ((*word, letter), each)
-            for letter, each in system.successors(row).items()
+            for letter, each in successors(system, row).items()
             if dot(each, system.final)
         ]
 
@@ -223,7 +224,7 @@ def _probes(system: System, horizon: int, exhaustive: int) -> Iterator[tuple[Wor
             queue += extensions(word, row)
     yield from queue[:exhaustive]
     for word in map(system.alphabet.word, certified_analysis(system, 0).core_histories):
-        row = system.forward(system.start, word)
+        row = row_after(system, system.start, word)
         yield from itertools.chain([(word, row)], extensions(word, row))
     chooser = random.Random(0)
     for _ in range(_RANDOM_RUNS):

@@ -14,6 +14,8 @@ from exactpsr.algebra.sparse import ONE, SparseMatrix, Vector
 from exactpsr.api.system import System
 from exactpsr.model.alphabet import Steps, numbered
 from exactpsr.model.dynamics import Dynamics
+from exactpsr.model.predictions import successors
+from exactpsr.model.system import require_hidden_states
 
 SHARES = st.sampled_from([fmpq(1, 2), fmpq(1, 3), fmpq(3, 4), fmpq(1, 10)])
 
@@ -53,12 +55,12 @@ def histories(system: System, *, min_length: int = 0, max_length: int = 8) -> st
     def follow(choices: list[int]) -> Steps:
         row, word = system.start, []
         for choice in choices:
-            following = system.successors(row)
+            following = successors(system, row)
             word.append(list(following)[choice % len(following)])
             row = following[word[-1]]
         return system.alphabet.steps(tuple(word))
 
-    system.require_hidden_states("drawing possible histories")
+    require_hidden_states(system, "drawing possible histories")
     return _letters(system, min_length, max_length).map(follow)
 
 

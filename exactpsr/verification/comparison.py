@@ -19,7 +19,7 @@ from exactpsr.builders.numbers.tolerances import (
 from exactpsr.errors import InputError, SequenceError
 from exactpsr.model.alphabet import excerpt
 from exactpsr.model.floats import FloatSystem
-from exactpsr.model.system import LinearSystem, changed_alike
+from exactpsr.model.system import LinearSystem, changed_alike, require_hidden_states
 from exactpsr.verification.bounds.figures import between
 from exactpsr.verification.equivalence import verify_exact
 from exactpsr.verification.judgements import FloatJudgement, ModelJudgement
@@ -89,7 +89,7 @@ def _discount_notes(system: LinearSystem, candidate: LinearSystem | FloatSystem)
 def _judge_float_rewards(
     system: LinearSystem, candidate: FloatSystem, horizon: int | None, tolerance: object, by_position: bool
 ) -> ModelJudgement:
-    system.require_hidden_states("bounding the error of a floating-point candidate")
+    require_hidden_states(system, "bounding the error of a floating-point candidate")
     exponent = reward_scale(system)
     probed = changed_alike(system, lambda reading: probed_model(reading, exponent))
     verdict = _judge_readings(

@@ -22,7 +22,8 @@ from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import Word, matching_order
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.floats import FloatSystem
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.predictions import prediction
+from exactpsr.model.system import LinearSystem, require_hidden_states, require_numbers
 from exactpsr.progress import announce
 from exactpsr.verification.bounds.dyadic import ExactCandidate
 from exactpsr.verification.bounds.figures import LARGEST_DISTANCE, at_least, at_most, between
@@ -63,15 +64,15 @@ class Comparison:
         tolerance: fmpq,
         by_position: bool = False,
     ) -> None:
-        system.require_hidden_states("bounding a candidate's distance")
-        system.require_numbers("bounding a candidate's distance")
+        require_hidden_states(system, "bounding a candidate's distance")
+        require_numbers(system, "bounding a candidate's distance")
         self.system, self.given, self.horizon, self.tolerance = system, candidate, horizon, tolerance
         self.rough_tolerance = nearest_float(tolerance)
         order = _matching_order(system, candidate, by_position)
         limits.require(len(system.alphabet), limits.FLOAT_STEP_KINDS, "pairs of an action and an observation")
         self.model = IntervalModel.of_system(system)
         if isinstance(candidate, LinearSystem):
-            candidate.require_numbers("bounding a candidate's distance")
+            require_numbers(candidate, "bounding a candidate's distance")
             self.given = _in_order(candidate, system, order)
             self.whole = IntervalModel.of_system(self.given)
         else:
@@ -213,11 +214,11 @@ class Comparison:
     def _claimed(self) -> Callable[[Word], fmpq]:
         """The candidate's exact probability of a sequence."""
         if isinstance(given := self.given, LinearSystem):
-            return lambda word: rational(given.prediction(word))
+            return lambda word: rational(prediction(given, word))
         return ExactCandidate(self.whole.trimmed).probability
 
     def _witness(self, word: Word) -> Witness:
-        return Witness(self.system.alphabet.steps(word), self.system.prediction(word), self._claimed(word))
+        return Witness(self.system.alphabet.steps(word), prediction(self.system, word), self._claimed(word))
 
     def _diagnoses(self) -> tuple[Diagnosis, ...]:
         system, whole = self.system, self.whole

@@ -15,6 +15,7 @@ from exactpsr.certificate.judgement import Witness
 from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import Word, matching_order, numbered
 from exactpsr.model.dynamics import Dynamics
+from exactpsr.model.predictions import row_after
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.conditions import condition_for
 from exactpsr.structure.retry import until_accepted
@@ -54,7 +55,7 @@ def verify_exact(
         nonlocal proved_shortest
         shorter, proved_shortest = shorter_counterexample(both, [both.start], finals, len(word))
         word = word if shorter is None else shorter[1:]
-        row, sequence = both.forward(both.start, word), model.alphabet.steps(word)
+        row, sequence = row_after(both, both.start, word), model.alphabet.steps(word)
         final = next(index for index, each in enumerate(finals) if dot(row, each))
         true = dot({state: value for state, value in row.items() if state < size}, finals[final])
         what = (
@@ -68,7 +69,7 @@ def verify_exact(
             summary=f"{what} differs on a {'shortest ' if proved_shortest else ''}sequence",
             witness=witness,
             worst=witness,
-            holds_where=condition_for(model, nonzero=[dot(row, finals[final])]),
+            _holds_where=condition_for(model, nonzero=[dot(row, finals[final])]),
             certificate=claims | {"verdict": "refuted"} | models | {"evidence": {"sequence": str(sequence)}},
         )
 
@@ -95,7 +96,7 @@ def verify_exact(
         }
         return ModelJudgement(
             verdict="verified",
-            holds_where=condition_for(model),
+            _holds_where=condition_for(model),
             bound=0.0,
             summary=f"every sequence has the same {compared} in both models",
             certificate=claims | {"verdict": "verified"} | models | {"evidence": evidence},

@@ -22,6 +22,14 @@ class StepError(NamedTuple):
         The mean of the squared errors.
     largest : float
         The largest absolute error.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> model = exactpsr.analyze("tiger", memory=0).psr.to_floats()
+    >>> first = exactpsr.verify("tiger", model).one_step_errors[0]
+    >>> first.step, first.largest < 1e-12
+    (1, True)
     """
 
     step: int
@@ -38,6 +46,14 @@ class Diagnosis(NamedTuple):
         A fixed name for programs, such as "transposed".
     message : str
         The explanation for people.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> model = exactpsr.analyze("tiger", memory=0).psr.to_floats()
+    >>> transposed = model.initial, model.operators.swapaxes(2, 3), model.final
+    >>> exactpsr.verify("tiger", transposed).diagnoses[0].kind
+    'transposed'
     """
 
     kind: str

@@ -19,14 +19,14 @@ from exactpsr.model.alphabet import matching_order, numbered
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.float_arrays import require_float_sizes
 from exactpsr.model.floats import FloatSystem
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.system import LinearSystem, require_numbers
 
 _ANSWERS = ("reward+", "reward-")
 
 
 def reward_scale(system: LinearSystem) -> int:
     """The exponent of `S`."""
-    system.require_numbers("checking a floating-point candidate")
+    require_numbers(system, "checking a floating-point candidate")
     largest = max(
         (magnitude(value) for vector in system.expected_rewards for value in vector.values()), default=ONE
     )

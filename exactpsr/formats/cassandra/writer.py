@@ -19,7 +19,7 @@ from exactpsr.model.alphabet import excerpt, numbered
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.psr import PredictiveModel
 from exactpsr.model.rewards import Rewards
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.system import LinearSystem, require_hidden_states
 
 _WIDEST_FULL_ROW = 16
 # With more items than this, statements refer to them by index, which keeps the file short.
@@ -34,7 +34,7 @@ def save_cassandra(model: LinearSystem | PredictiveModel, path: PathLike, exact:
     if exact or model.parameters:
         write_text(path, pomdp_text(model))
         return () if exact else ("solvers cannot read a file with parameters: --set gives them values",)
-    model.require_hidden_states("writing a .pomdp file")
+    require_hidden_states(model, "writing a .pomdp file")
     (system, notes), spelling = solver_form(model), DecimalSpelling()
     statements = list(_Writer(system, spelling).lines(needs_rewards=True))
     write_text(path, "\n".join([*spelling.comments(), *statements, ""]))
@@ -49,7 +49,7 @@ def save_cassandra(model: LinearSystem | PredictiveModel, path: PathLike, exact:
 
 def pomdp_text(system: LinearSystem) -> str:
     """The system with its own states and names, in fractions."""
-    system.require_hidden_states("writing a .pomdp file")
+    require_hidden_states(system, "writing a .pomdp file")
     return "\n".join([*_Writer(system, lambda value: str(value).replace(" ", "")).lines(), ""])
 
 

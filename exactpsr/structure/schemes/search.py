@@ -31,6 +31,12 @@ class SearchReport:
         Every partition of the suffixes of up to this length was tried or ruled out.
     length : int
         The length of the longest suffixes that were looked at.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> exactpsr.analyze("float-reset", memory="auto").search.exhaustive
+    True
     """
 
     exhaustive_length: int

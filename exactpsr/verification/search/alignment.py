@@ -180,7 +180,7 @@ class Aligner:
         if size == self.model.size:
             yield sparse.eye_array(size)
         elif self.analysis and size == self.analysis.any_start_rank:
-            basis = self.analysis.decomposition.outcomes.basis
+            basis = self.analysis._decomposition.outcomes.basis
             with suppress(OverflowError):
                 yield sparse.csr_array((basis.rounded_entries(), (basis.rows, basis.columns)), basis.shape).T
 
@@ -209,7 +209,7 @@ class Aligner:
         """The minimal realisation and, if it is larger, the one that serves any start."""
         if self.analysis is None or not self._fits(self.analysis.rank):
             return []
-        spaces, size = self.analysis.decomposition, self.model.size
+        spaces, size = self.analysis._decomposition, self.model.size
         if spaces.rank == size:
             return [self._whole]
         try:

@@ -1,0 +1,164 @@
+"""Exact vectors and predictions: of one sequence, or of many that share the work they have in common."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from exactpsr.algebra.paths import LazyList, Path, PathTree
+from exactpsr.algebra.sparse import ONE, Scalar, Vector, dot, in_whole_numbers
+from exactpsr.errors import ImpossibleHistoryError, ModelError
+from exactpsr.model.alphabet import SequenceLike, Word, excerpt
+from exactpsr.model.system import LinearSystem, require_hidden_states
+
+_LONG_WORD = 32
+
+
+def row_after(system: LinearSystem, row: Vector, word: Word) -> Vector:
+    """`row G[word]`. From the start, that is the joint probability of a history and each state."""
+    if len(word) < _LONG_WORD or system.parameters:
+        for action, observation in map(system.alphabet.pair, word):
+            row = system.dynamics[action].forward(row, observation)
+        return row
+    # Whole numbers spare each sum the greatest common divisor of two long fractions.
+    row, scale = in_whole_numbers(row)
+    for first in range(0, len(word), _LONG_WORD):
+        denominator = ONE
+        for action, observation in map(system.alphabet.pair, word[first : first + _LONG_WORD]):
+            dynamics, factor = system.dynamics[action].whole
+            row, denominator = dynamics.forward(row, observation), denominator * factor
+        row, common = in_whole_numbers(row)
+        scale *= common / denominator
+    return {state: weight * scale for state, weight in row.items()}
+
+
+def column_before(system: LinearSystem, word: Word, column: Vector) -> Vector:
+    """`G[word] column`. With `final` as the column, that is the test's outcome vector."""
+    for action, observation in map(system.alphabet.pair, reversed(word)):
+        column = system.dynamics[action].backward(observation, column)
+    return column
+
+
+def successors(system: LinearSystem, row: Mapping[int, Scalar]) -> dict[int, Vector]:
+    """`row G[letter]` for each letter where that is not zero, in the declared order."""
+    return {
+        system.alphabet.letter(action, observation): vector
+        for action, dynamics in enumerate(system.dynamics)
+        for observation, vector in dynamics.successors(row).items()
+    }
+
+
+def prediction(system: LinearSystem, test: Word, history: Word = ()) -> Scalar:
+    """The probability that a test succeeds after a history."""
+    return dot(row_after(system, _conditioned(system, system.start, history), test), system.final)
+
+
+def typed_prediction(system: LinearSystem, test: SequenceLike, history: SequenceLike = ()) -> Scalar:
+    """`prediction`, for sequences as a user gives them."""
+    word = system.alphabet.word(test)
+    return dot(row_after(system, typed_belief(system, history), word), system.final)
+
+
+def typed_belief(system: LinearSystem, history: SequenceLike) -> Vector:
+    """The belief after a history as a user gives it, which may begin with a state in square brackets."""
+    state, start = getattr(history, "state", None), system.start
+    first, *rest = (history.split() if isinstance(history, str) else None) or [""]
+    if first == f"[{first[1:-1]}]" and first not in system.actions and first[1:-1] in system.states:
+        state, history = first[1:-1], " ".join(rest)
+    if state is not None:
+        require_hidden_states(system, "a history that begins in a state")
+        start = {system.states.index(state): ONE}
+    return _conditioned(system, start, system.alphabet.word(history))
+
+
+def _conditioned(system: LinearSystem, start: Vector, history: Word) -> Vector:
+    """`start G[history]`, scaled to have probability 1."""
+    if not history:
+        return start
+    row, show = row_after(system, start, history), system.alphabet.show
+    if chance := dot(row, system.final):
+        return {state: weight / chance for state, weight in row.items()}
+    length = bisect_left(
+        range(len(history)),
+        True,
+        lo=1,
+        key=lambda end: not dot(row_after(system, start, history[:end]), system.final),
+    )
+    raise ImpossibleHistoryError(
+        f"the history {excerpt(show(history))} has probability 0: "
+        f"step {length}, {show(history[length - 1 : length])}, cannot happen there"
+    )
+
+
+def probability(system: LinearSystem, row: Vector) -> Scalar:
+    """Of a history that gives some test a non-zero joint probability, so that it must be possible."""
+    if not (total := dot(row, system.final)):
+        raise ModelError(f"{system.name} is not a process: a history of probability 0 has a future")
+    return total
+
+
+class Walker:
+    """Grows the vectors of histories (`forward`) or of tests from some seeds, and remembers them."""
+
+    def __init__(self, system: LinearSystem, seeds: Sequence[Vector], *, forward: bool) -> None:
+        self.system, self.seeds, self.forward = system, seeds, forward
+        self.tree = PathTree(len(seeds))
+        self._vectors = dict(enumerate(seeds))
+
+    def word(self, path: Path) -> Word:
+        return path[1:] if self.forward else path[:0:-1]
+
+    def path(self, word: Word) -> Path:
+        return (0, *(word if self.forward else reversed(word)))
+
+    def words(self, nodes: Sequence[int]) -> Sequence[Word]:
+        """The words of some nodes of `tree`, each spelled out only when it is read."""
+        return LazyList(self._word_at, nodes)
+
+    def nodes(self, words: Sequence[Word]) -> Sequence[int]:
+        if isinstance(words, LazyList) and words.convert == self._word_at:
+            return words.keys
+        return [self.tree.node(self.path(word)) for word in words]
+
+    def exact(self, path: Path) -> Vector:
+        return self.exact_at(self.tree.node(path))
+
+    def exact_at(self, node: int) -> Vector:
+        missing = []
+        while node not in self._vectors:
+            missing.append(node)
+            node = self.tree.parents[node]
+        vector = self._vectors[node]
+        for node in reversed(missing):
+            step = (self.tree.letters[node],)
+            vector = (
+                row_after(self.system, vector, step)
+                if self.forward
+                else column_before(self.system, step, vector)
+            )
+            self._vectors[node] = vector
+        return vector
+
+    def _word_at(self, node: int) -> Word:
+        return self.word(self.tree.path(node))
+
+
+class Predictor:
+    """Takes each test's first step forwards, which rules most tests out, and the others backwards."""
+
+    def __init__(self, outcomes: Walker, tests: Sequence[Word]) -> None:
+        self._outcomes = outcomes
+        self._by_first_step: dict[int, list[Word]] = defaultdict(list)
+        for test in filter(None, tests):
+            self._by_first_step[test[0]].append(test)
+
+    def __call__(self, row: Vector) -> dict[Word, Scalar]:
+        """The empty test's and the other non-zero predictions, at the belief that `row` is a multiple of."""
+        outcomes, system = self._outcomes, self._outcomes.system
+        total, found = probability(system, row), {}
+        for letter, following in successors(system, row).items():
+            for test in self._by_first_step.get(letter, ()):
+                if value := dot(following, outcomes.exact(outcomes.path(test[1:]))):
+                    found[test] = value / total
+        return {(): ONE} | dict(sorted(found.items(), key=lambda item: (len(item[0]), item[0])))

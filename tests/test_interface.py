@@ -1,0 +1,100 @@
+"""The public names are typed and documented."""
+
+import ast
+import inspect
+import runpy
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import exactpsr
+
+ROOT = Path(__file__).parent.parent
+reference = SimpleNamespace(**runpy.run_path(str(ROOT / "docs" / "make_reference.py")))
+PUBLIC = dict(reference.public_objects())
+
+SCRIPT = """
+import exactpsr
+
+system: exactpsr.System = exactpsr.load("tiger")
+analysis = exactpsr.analyze(system, memory=1)
+ranks: list[int] = [analysis.rank, analysis.rank_as_written, *(memory.rank for memory in analysis.memories)]
+floats: exactpsr.FloatModel = analysis.psr.to_floats()
+verdict = exactpsr.verify(system, floats, tolerance=1e-9)
+print(verdict.bound, verdict.lower_bound, verdict.worst, [each.kind for each in verdict.diagnoses])
+print(exactpsr.verify("tiger", "tiger.npz").one_step_errors, exactpsr.verify(system, core="ε").completion)
+print(exactpsr.verify(system, equation="Pr(ε) = 1").in_every_state, exactpsr.equations(system)[0])
+print(exactpsr.learn(exactpsr.simulate(system, 1000)).rank + 1, exactpsr.value(system, "uniform").value)
+"""
+MISTAKES = ['exactpsr.analyse("tiger")', 'exactpsr.analyze("tiger", memroy=1)', "analysis.rank.upper()"]
+
+
+def test_type_checkers_see_the_names_that_load():
+    tree = ast.parse(Path(exactpsr.__file__).read_text(encoding="utf-8"))
+    imports = [
+        node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and "exactpsr" in node.module
+    ]
+    seen = {alias.asname: node.module.removeprefix("exactpsr.") for node in imports for alias in node.names}
+    assert seen == exactpsr._HOMES
+
+
+@pytest.mark.skipif(not find_spec("mypy"), reason="needs mypy")
+def test_mypy_accepts_a_script_and_rejects_its_misspellings(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT + "\n".join(MISTAKES), encoding="utf-8")
+    result = subprocess.run(
+        [sys.executable, "-m", "mypy", tmp_path / "script.py"],
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    lines = [
+        int(line.split("script.py:")[1].split(":")[0])
+        for line in result.stdout.splitlines()
+        if "error:" in line
+    ]
+    first = SCRIPT.count("\n") + 1
+    assert lines == list(range(first, first + len(MISTAKES))), result.stdout
+
+
+def undocumented(name, function):
+    """The parameters that the function's docstring does not describe, and its example if it has none."""
+    parts = reference.sections(inspect.getdoc(function) or "")
+    headings = (
+        " ".join(reference.entries(parts.get("Parameters", ""))).replace(",", " ").replace("*", "").split()
+    )
+    return [
+        f"{name}({each})"
+        for each in inspect.signature(function).parameters
+        if each not in ("self", *headings)
+    ] + [f"an example of {name}"] * ("Examples" not in parts)
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_everything_public_is_documented(name):
+    thing = PUBLIC[name]
+    if not inspect.isclass(thing):
+        assert not undocumented(name, thing)
+        return
+    missing = [] if "Examples" in reference.sections(inspect.cleandoc(thing.__doc__)) else ["an example"]
+    docstrings = [base.__doc__ or "" for base in thing.__mro__]
+    attributes = (reference.sections(inspect.cleandoc(text)).get("Attributes", "") for text in docstrings)
+    listed = (
+        " ".join(key.partition(" : ")[0] for text in attributes for key in reference.entries(text))
+        .replace(",", " ")
+        .split()
+    )
+    for key, member in reference.members(thing).items():
+        if key not in listed and (member is None or not inspect.getdoc(getattr(thing, key))):
+            missing.append(key)
+        elif member is not None and callable(getattr(thing, key)):
+            missing += undocumented(key, getattr(thing, key))
+    assert not missing
+
+
+def test_the_reference_page_is_current():
+    assert reference.PAGE.read_text(encoding="utf-8") == reference.page(), "run docs/make_reference.py"
