@@ -27,6 +27,8 @@ from exactpsr.structure.decomposition import CoreChoice
 # The searches stop at this many dimensions, or sooner if their arrays would have more than so many entries.
 MOST_DIMENSIONS = 256
 _MOST_ENTRIES = 20_000_000
+# With room for fewer, they would cost more than the exact analysis and find nothing.
+_LEAST_DIMENSIONS = 8
 # The lower bound tries this many dimensions more than a reduction has, which would refute it.
 _SPARE_DIMENSIONS = 2
 _LOWER_BOUND_WORK = 20_000_000
@@ -41,7 +43,8 @@ class Rounding:
         self.system, self.precision, self.any_start = system, precision, any_start
         entries = float_entries(system) + any_start * len(system.states) ** 2
         # The most dimensions that the searches have room for.
-        self.room = min(MOST_DIMENSIONS, _MOST_ENTRIES // entries)
+        room = min(MOST_DIMENSIONS, _MOST_ENTRIES // entries)
+        self.room = room if room >= _LEAST_DIMENSIONS else 0
 
     @cached_property
     def model(self) -> FloatPOMDP:
@@ -84,7 +87,7 @@ class Rounding:
 
     def rank_at_least(self, most: int) -> int:
         """A rank of at most `most` that every model within the rounding is proved to have."""
-        count = min(most, self.room, int((_LOWER_BOUND_WORK / len(self.states)) ** 0.5))
+        count = self.room and min(most, self.room, int((_LOWER_BOUND_WORK / len(self.states)) ** 0.5))
         if count <= 1:
             return 1
         return max(1, rank_lower_bound(self.model, self.widened, self.states, count, self.any_start))

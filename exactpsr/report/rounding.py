@@ -33,6 +33,9 @@ def rank_facts(analysis: RoundedAnalysis) -> Iterator[tuple[str, str]]:
     yield label, f"{rank:,} {certified}"
     if rounding is None:
         return
+    if rank > 1 and not rounding.room:
+        yield "rounding", "the model is too large to tell how much of the rank survives it"
+        return
     surviving = (
         "the whole rank"
         if analysis.rank_at_least == rank
