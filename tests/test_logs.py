@@ -1,5 +1,6 @@
 import csv
 import gzip
+from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -51,6 +52,10 @@ def read(tmp_path):
         "t,episode,action,observation\n0,1,go,10\n0,2,go,2\n1,1,stay,2\n",
         "timestep,action,observation\n0,go,10\n1,stay,2\n0,go,2\n",
         "action,observation,terminated,truncated\ngo,10,False,0\nstay,2,False,1\ngo,2,True,0\n",
+        "episode,action,obs,nxt_obs\n1,go,2,10\n1,stay,10,2\n2,go,2,2\n",
+        "episode,t,step,action,obs\n1,.7,1,stay,2\n1,.2,0,go,10\n2,.1,0,go,2\n",
+        "episode,action,observation\n1,,new\n1,go,10\n1,stay,2\n2,NaN,new\n2,go,2\n",
+        "episode,prev_obs,action\n1,2,go\n1,10,stay\n1,2,\n2,2,go\n2,2,\n",
         "episode,action,observation,time\n1,go,10,9:00\n1,stay,2,9:01\n2,go,2,9:05\n",
     ],
 )
@@ -70,6 +75,12 @@ def test_spellings_of_one_log(read, content):
         ("episode,choice,observation\n1,go,2\n", "no column is called action, .* 'choice'"),
         ("episode,obs,action,reward\n1,2,go,0\n", "before its row's action or after it"),
         ("episode,obs,action,obs2\n1,2,go,0\n", "before its row's action or after it"),
+        ("episode,action,obs,obs2\n1,go,2,0\n", "or after it: there is also 'obs2'"),
+        ("episode,action,obs,prev_action\n1,go,2,go\n", "or after it: there is also 'prev_action'"),
+        ("episode,action,obs\n1,go,2\n1,,2\n", "or after it: each episode's last row has no action"),
+        ("episode,action,obs\n1,,2\n1,go,2\n2,go,2\n", "line 2: the row has no action"),
+        ("episode,action,obs\n1,,2\n1,,2\n1,go,2\n", "line 3: the row has no action"),
+        ("episode,tick,action,obs\n1,7,go,a\n1,2,go,b\n", "line 3: 'tick' goes back"),
         ("episode,action,next_obs,new_obs\n1,go,2,2\n", "more than one column is called next_observation"),
         ("episode,obs,action,next_obs\n1,a,go,b\n1,a,go,b\n", "line 3: 'obs' is not the last step's"),
         ("episode,t,action,obs\n1,0,go,a\n1,0,go,b\n", "line 3: an earlier row .* the same 't'"),
@@ -216,6 +227,47 @@ def test_sequences_and_their_ends(read):
         read(CLEAN, end_symbol="end")
 
 
+@pytest.mark.parametrize(
+    ("content", "message"), [("a,b\nb,a\n", "one word"), ("01\n110\n", "one word"), ("a, b, a\n", "one name")]
+)
+def test_sequences_without_spaces_are_not_taken_for_symbols(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content, sequences=True)
+
+
+def test_lengths_are_not_taken_for_symbols(read):
+    assert contents(read("2 2\n2 0 1\n1 1\n", sequences=True)) == contents(Log.load([[0, 1], [1]]))
+
+
+def test_items_that_are_sequences():
+    assert Log.load(np.array([[0, 1], [1, -1]]), sequences=True).lengths.tolist() == [2, 1]
+    assert Log.load(["a b a", "b"], sequences=True).lengths.tolist() == [3, 1]
+    assert Log.load([[0, 1, 0]] * 20 + [[1, 0, 1]] * 20).lengths.tolist() == [3] * 40
+    assert "split it into symbols" in Log.load([f"{number:b}" for number in range(20)]).notes[0]
+
+
+def test_columns_by_position(read):
+    rows, columns = [(0, 0, 1), (0, 1, 2), (1, 1, 0)], "episode=0,action=1,observation=2"
+    text = "".join(";".join(map(str, row)) + "\n" for row in rows)
+    step = namedtuple("step", "episode action obs")
+    forms = [read(text, columns=columns), read("0;1;2\n" + text, columns=columns)]
+    forms += [Log.load(rows, columns=columns), Log.load(map(step._make, rows))]
+    assert list(map(contents, forms)) == [contents(Log.load([[(0, 1), (1, 2)], [(1, 0)]]))] * 4
+
+
+def test_columns_that_are_not_read_are_not_passed_over(read):
+    with pytest.raises(InputError, match="add episode="):
+        read("episode,action,obs,over\n1,go,a,1\n", columns="done=over")
+    assert "'env_id' is not read" in read("env_id,episode,action,obs\n0,1,go,a\n").notes[0]
+
+
+def test_sorted_headings_do_not_hide_that_observations_came_first(read):
+    actions = np.random.default_rng(0).integers(0, 2, 300)
+    rows = "".join(f"{action},{seen},0\n" for action, seen in zip(actions, np.roll(actions, 1), strict=True))
+    with pytest.raises(InputError, match="depends more on the action of the row above"):
+        read("actions,observations,rewards\n" + rows)
+
+
 def contents(log):
     return log.alphabet, log.letters.tolist(), log.lengths.tolist()
 
@@ -257,7 +309,7 @@ def test_every_form_of_a_log_is_the_same_log(tmp_path_factory, episodes, random)
     path.write_text("\n".join(" ".join(map(str, episode)) for episode in observations))
     forms = [padded(observations), (np.concatenate(observations)[:, None], lengths), log.observations]
     assert [contents(Log.load(form)) for form in forms] == [contents(log)] * len(forms)
-    assert contents(Log.load(path, sequences=True)) == contents(log)
+    assert max(lengths) == 1 or contents(Log.load(path, sequences=True)) == contents(log)
 
 
 def test_a_data_frame_gives_the_same_model_as_its_file(tmp_path):
@@ -289,6 +341,8 @@ def test_integers_are_positions_among_declared_names():
         ([[(0, 1), (0, 1, 2)]], "episode 0, step 1: .* not a pair"),
         (np.zeros((5, 2)), "could be steps or episodes"),
         (np.arange(90).reshape(30, 3) // 9, "could be steps or episodes"),
+        ([[step // 3, 0, step % 2] for step in range(30)], "could be steps or episodes"),
+        ([(0, "go", "a"), (0, "go", "b")], "could be steps or episodes"),
         (([[0, 1], [0]], [[0], [0]]), "of one shape"),
         ((np.zeros((5, 1)), [2, 2]), "whose sum is 4"),
         ({"action": [0], "obs": [0, 1]}, "differ in length"),

@@ -75,11 +75,12 @@ class Log(Episodes):
         columns : str or mapping, optional
             The headings of a table's columns, as in `"episode=A,action=B,observation=C"`. The other roles are
             `step`, `done`, `next_observation` and `previous_observation`. No heading means no such column.
+            Where there are no headings, give positions from 0.
         actions, observations : list of str, or int, optional
             The names in order, with any that the log never shows, or their count if they are numbered from 0.
             By default the log's own are sorted.
         sequences : bool
-            Whether each line of the file is a sequence of observations, with no header and no lengths.
+            Whether each line of the file, or item of the list, is only a sequence of observations.
         end_symbol : str, optional
             A name for one more observation, which is added at the end of every episode.
 
@@ -98,11 +99,9 @@ class Log(Episodes):
         choices = read_choices(columns)
         if isinstance(source, str | os.PathLike):
             log = read_log(source, *declared, choices, sequences)
-        elif sequences:
-            raise InputError("`sequences` says how to read a file, and this log is not one")
         elif not isinstance(source, Episodes):
-            log = read_object(source, choices, LogLabels(*declared))
-        elif choices or any(declared):
+            log = read_object(source, choices, LogLabels(*declared), sequences)
+        elif choices or sequences or any(declared):
             raise InputError("a Log already has its actions and observations, and has no columns to name")
         else:
             log = source

@@ -46,7 +46,7 @@ def plain_spelling(text: str, separator: str) -> str:
 
 def likeness(name: str) -> str:
     """What is left of a name without the differences that slips of typing make."""
-    return normalize("NFKC", name).casefold().rstrip("._") or name
+    return normalize("NFKC", name).casefold().rstrip("._,;") or name
 
 
 def cells_for(names: Sequence[str]) -> NDArray[np.object_]:
@@ -100,6 +100,11 @@ class Labels(dict[str, int]):
         self[cell] = self._numbers.setdefault(name, len(self._numbers))
         limits.require(len(self._numbers), limits.LOG_NAMES, f"different {self._kind}s or more")
         return self[cell]
+
+    def is_missing(self, cell: str) -> bool:
+        """Whether the cell is empty, or stands for no value."""
+        text = cell.strip()
+        return not text or (bool(MISSING.fullmatch(text)) and text not in self._declared)
 
     def arrange(self, numbers: Indices) -> tuple[tuple[str, ...], Indices]:
         """The log's names, and the position among them of each of the `numbers`.
@@ -165,5 +170,8 @@ class LogLabels:
             self.actions.arrange(actions),
             self.observations.arrange(observations),
         )
+        if not self.observations.declared and len(names) > max(10, len(seen) / 2):
+            advice = "if each is a whole sequence, split it into symbols; if they are measurements, bin them"
+            notes = (*notes, f"{len(seen):,} steps have {len(names):,} different observations: {advice}")
         notes = (*notes, *self.actions.notes(action_names), *self.observations.notes(names))
         return Episodes(Alphabet(action_names, names), taken * len(names) + seen, lengths, notes)

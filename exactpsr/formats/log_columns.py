@@ -18,11 +18,12 @@ _HEADINGS = {
     "episode": rf"(?:episodes?|ep|trajectory|traj|rollout){_NUMBER}|seq(?:uence)?id",
     "action": r"(?:actions?|acts?)(?:id|t)?",
     "observation": rf"{_OBS}(?:id|t)?",
-    "next_observation": rf"(?:next|new|post){_OBS}(?:id)?|{_OBS}(?:next|new|after|prime|tp?1)",
+    "next_observation": rf"(?:next|nxt|new|post|successor|resulting){_OBS}(?:id)?"
+    rf"|{_OBS}(?:next|new|after|prime|tp?1)",
     "previous_observation": rf"(?:prev|previous|last|old|pre){_OBS}|{_OBS}(?:prev|before|tm1)",
-    "step": rf"t|(?:time|episode|ep)?steps?{_NUMBER}|stepinepisode|timeindex",
+    "step": rf"t|(?:time|episode|ep)?steps?{_NUMBER}|step(?:inepisode|count)|time(?:index|idx)",
     "done": r"(?:is)?(?:dones?|terminals?|terminated|terminations?|truncated|truncations?|timeouts?)|islast",
-    "time": r"time(?:stamp)?",
+    "time": rf"time(?:stamp)?|(?:tick|frame|globalstep){_NUMBER}",
     "reward": r"r|rew|rewards?",
 }
 _ROLES = ("episode", "action", "observation", "previous_observation", "next_observation", "step", "done")
@@ -32,7 +33,10 @@ _BYSTANDERS = re.compile(
     r"|unnamed\d*|index|(?:next|hidden|true)?states?|returns?|info|notes?|comments?|remarks?"
 )
 # A plain heading wins over an abbreviation, so that `episode` beside `rollout` is not ambiguous.
-_PLAIN = re.compile(rf"(?:episodes?|actions?|{_OBS})(?:id)?")
+_PLAIN = re.compile(rf"(?:episodes?|actions?|steps?|{_OBS})(?:id)?")
+# Beside a plain observation, these suggest that it is the one before the action.
+_TRANSITION = re.compile(rf"{_OBS}2|(?:prev|previous|last){_HEADINGS['action']}")
+_PARALLEL = re.compile(rf"(?:env|environment|worker|agent|actor){_NUMBER}")
 
 Choices = Mapping[str, str | None]
 
@@ -103,7 +107,9 @@ class Columns:
     step_is_guess: bool
     # Columns whose truth ends an episode.
     done: tuple[int, ...]
-    # Whether nothing but our convention says that `after` follows the action, though it stands before it.
+    # Whether nothing but our convention says that `after` follows the action.
+    order_is_assumed: bool
+    # Whether there is reason to doubt that: it stands before the action, or an agent's outcomes are logged.
     order_is_doubtful: bool
     notes: tuple[str, ...]
 
@@ -130,15 +136,18 @@ def choose_columns(headings: Sequence[str], choices: Choices) -> Columns:
     if len(set(at.values())) < len(at):
         raise InputError("--columns gives one column two roles")
 
+    if choices.get("done") and "episode" in at:
+        raise InputError(
+            "a done column is read only where no column gives the episode: add episode= to --columns"
+        )
+
     if "next_observation" in at:
         after, before = at.get("next_observation"), at.get("observation", at.get("previous_observation"))
     else:
         after, before = at.get("observation"), at.get("previous_observation")
-    doubtful = (
-        [role for role in _OBSERVATIONS if role in at] == ["observation"]
-        and "observation" not in choices
-        and at["observation"] < at.get("action", -1)
-    )
+    is_alone = [role for role in _OBSERVATIONS if role in at] == ["observation"]
+    assumed = is_alone and "observation" not in choices and "action" in at
+    leads = assumed and at["observation"] < at["action"]
     columns = Columns(
         headings,
         at.get("episode"),
@@ -148,13 +157,17 @@ def choose_columns(headings: Sequence[str], choices: Choices) -> Columns:
         at.get("step", at.get("time")),
         "step" not in at,
         () if "episode" in at else tuple(roles.get("done", ())),
-        doubtful,
+        assumed,
+        leads or (assumed and ("reward" in at or "done" in at)),
         _notes_on_unused(headings, roles, choices),
     )
     # Observation, action, reward is the order in which an agent meets them.
     outcome = re.compile(rf"{_HEADINGS['reward']}|{_HEADINGS['done']}|(?:next|new|obs).*")
-    if doubtful and any(outcome.fullmatch(_bare(heading)) for heading in headings[at["action"] + 1 :]):
+    if leads and any(outcome.fullmatch(_bare(heading)) for heading in headings[at["action"] + 1 :]):
         raise unclear_order(columns, "it stands before the action, and the action's outcome after it")
+    for position, heading in enumerate(headings if assumed else ()):
+        if _TRANSITION.fullmatch(_bare(heading)):
+            raise unclear_order(columns, f"there is also {columns.heading(position)}")
     return columns
 
 
@@ -177,6 +190,11 @@ def _notes_on_unused(
         for at, text in unused.items()
         if choices.get("observation") and re.fullmatch(_HEADINGS["next_observation"], text)
     ]
+    notes += (
+        f"{excerpt(headings[at])} is not read: if several are mixed, give each episode its own name"
+        for at, text in unused.items()
+        if _PARALLEL.fullmatch(text)
+    )
     unknown = [
         excerpt(headings[at].strip(), 30) for at, text in unused.items() if not _BYSTANDERS.fullmatch(text)
     ]

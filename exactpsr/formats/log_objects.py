@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, groupby, repeat
 from numbers import Integral
 from typing import Any
@@ -21,13 +21,24 @@ from exactpsr.model.alphabet import excerpt, numbered
 from exactpsr.model.logs import PADDING, Episodes, NamedIndices
 
 
-def read_object(source: Any, choices: Choices, labels: LogLabels) -> Episodes:
-    """The episodes in any of the forms that `Log.load` lists, other than a file."""
-    if table := _as_columns(source):
+def read_object(source: Any, choices: Choices, labels: LogLabels, sequences: bool) -> Episodes:
+    """The episodes in any of the forms that `Log.load` lists, other than a file.
+
+    With `sequences`, each item is an episode of observations, however much the whole looks like a table.
+    """
+    source = list(source) if isinstance(source, Iterator) else source
+    table = _as_columns(source)
+    if sequences:
+        if choices or table:
+            raise InputError("sequences of observations are not a table, and have no columns to name")
+        episodes = [item.split() if isinstance(item, str) else _items(item) for item in _items(source)]
+        episodes = _without_padding(episodes) if hasattr(source, "shape") else episodes
+        return _encode(None, list(chain(*episodes)), np.array(list(map(len, episodes)), np.int64), labels)
+    if table:
         return _read_columns(*table, choices, labels)
-    if choices and getattr(source, "ndim", 0) == 2:
-        cells = np.asarray(source).T
-        return _read_columns(list(numbered(len(cells))), list(cells), choices, labels)
+    if choices and _width(source):
+        cells = list(zip(*source, strict=True) if isinstance(source, list) else np.asarray(source).T)
+        return _read_columns(list(numbered(len(cells))), cells, choices, labels)
     if choices:
         raise InputError("only a table has columns to name")
     if isinstance(source, tuple) and len(source) == 2 and not any(map(is_label, source)):
@@ -38,8 +49,8 @@ def read_object(source: Any, choices: Choices, labels: LogLabels) -> Episodes:
         )
     if _looks_like_a_table(source):
         raise InputError(
-            "the rows of this array could be steps or episodes: if steps, say which column holds what, as in "
-            "columns={'action': 0, 'observation': 1}; if episodes, give array.tolist()"
+            "these rows could be steps or episodes: if steps, say which column holds what, as in "
+            "columns={'action': 0, 'observation': 1}; if episodes, give sequences=True"
         )
     steps, lengths = _flatten(source)
     if steps and not is_label(steps[0]):
@@ -55,14 +66,28 @@ def read_object(source: Any, choices: Choices, labels: LogLabels) -> Episodes:
 
 
 def _looks_like_a_table(source: Any) -> bool:
-    """Whether an array has two columns, or a first column that counts up as episode numbers do."""
-    if getattr(source, "ndim", 0) != 2 or isinstance(source, NamedIndices) or source.shape[1] < 2:
+    """Whether it is an array of two columns, or has columns of several types or one of episode numbers."""
+    width, is_list = _width(source), isinstance(source, list)
+    if isinstance(source, NamedIndices) or not 2 <= width < 10:
         return False
-    first = list(map(str, _items(source[:1000, 0])))
-    runs = len(list(groupby(first)))
-    return bool(
-        source.shape[1] == 2 or (source.shape[1] < 10 and len(first) > 20 and runs == len(set(first)) > 1)
-    )
+    if width == 2:
+        # In a list, a tuple of two is a step and a list of two is an episode.
+        return not is_list
+    columns = list(zip(*map(_items, _items(source[:1000])), strict=True))
+    kinds = {frozenset(isinstance(cell, str) for cell in column) for column in columns}
+    first, *others = (list(map(str, column)) for column in columns)
+    # Lists of episodes are often sorted, so there it takes more first cells than there are symbols.
+    fewest = len(set(chain(*others))) if is_list else 1
+    counts_up = len(first) > 20 and len(list(groupby(first))) == len(set(first)) > fewest
+    return counts_up or (len(first) > 1 and kinds == {frozenset([True]), frozenset([False])})
+
+
+def _width(source: Any) -> int:
+    """The number of columns of an array, or of a list of equally long rows of single values. Otherwise 0."""
+    if not isinstance(source, list):
+        return int(source.shape[1]) if getattr(source, "ndim", 0) == 2 else 0
+    widths = {len(row) if isinstance(row, list | tuple) and row and is_label(row[0]) else 0 for row in source}
+    return widths.pop() if len(widths) == 1 else 0
 
 
 def _items(sequence: Any) -> list[Any]:
@@ -152,12 +177,14 @@ def _place(position: int, lengths: Indices) -> str:
 
 
 def _as_columns(source: Any) -> tuple[list[str], list[Any]] | None:
-    """The headings and columns of a data frame, a mapping, a record array or a list of mappings."""
+    """The headings and columns of a data frame, a mapping, a record array or a list of records."""
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         # In pandas the episode and the step are often the index, and headings can repeat.
         if all(name is not None and name not in source.columns for name in source.index.names):
             source = source.reset_index()
         return list(map(str, source.columns)), [column for _, column in source.items()]
+    if isinstance(source, list) and all(hasattr(row, "_asdict") for row in source):
+        source = [row._asdict() for row in source]
     if isinstance(source, list) and source and all(isinstance(row, Mapping) for row in source):
         source = {key: [row.get(key) for row in source] for key in dict.fromkeys(chain.from_iterable(source))}
     # Where Arrow, Polars and NumPy keep their headings.

@@ -23,6 +23,7 @@ from exactpsr.model.alphabet import excerpt
 from exactpsr.model.logs import Episodes
 
 _TRUE, _FALSE = ("true", "yes", "t", "1"), ("false", "no", "f", "0")
+_NO_ACTION = -1
 
 
 class Table:
@@ -52,12 +53,20 @@ class Table:
         columns, notes = self._columns, list(self._columns.notes)
         meanings, combinations = np.array(self._meanings).T, np.asarray(self._combinations)
         order, firsts = self._arrange(meanings[3][combinations] > 0)
-        actions, after, before = meanings[:3, combinations[order]]
         if (np.diff(order) < 0).any():
             notes.append(f"the rows were sorted by episode and {columns.heading(columns.step)}")
+        idle, at_reset = (
+            meanings[0][combinations[order]] == _NO_ACTION,
+            meanings[2][combinations[order[firsts]]],
+        )
+        if idle.any() and self._are_resets(idle, order, firsts):
+            notes.append("each episode's first row has no action, and is left out")
+            at_reset = meanings[1][combinations[order[idle]]]
+            order, firsts = order[~idle], np.roll(idle, 1)[~idle]
+        actions, after, before = meanings[:3, combinations[order]]
         if columns.episode is None:
             notes.append(f"there is no episode column; the log was read as {firsts.sum():,} episode(s)")
-        if columns.before is not None and len(np.unique(before[firsts])) > 1:
+        if len(np.unique(at_reset)) > 1:
             notes.append(
                 "the observation before each episode's first action is left out; "
                 "if that action depended on it, the model will be biased"
@@ -75,12 +84,30 @@ class Table:
             )
         elif columns.order_is_doubtful:
             if _actions_show_a_row_late(actions, after, firsts):
-                raise unclear_order(
-                    columns, "it stands before the action, and depends more on the row above's"
-                )
-            notes.append(f"{columns.heading(columns.after)} is taken to follow the action on its own row")
+                raise unclear_order(columns, "it depends more on the action of the row above")
+            if columns.after < (columns.action or 0):
+                notes.append(f"{columns.heading(columns.after)} is taken to follow the action on its own row")
         lengths = np.diff(np.flatnonzero(firsts), append=len(firsts))
         return self._labels.episodes(None if columns.action is None else actions, after, lengths, notes)
+
+    def _are_resets(self, idle: NDArray[np.bool_], order: Indices, firsts: Indices) -> bool:
+        """Whether the `idle` rows, which have no action, are each episode's first.
+
+        Otherwise they are refused, unless they end episodes whose last action would be left out anyway.
+        """
+        columns, lasts = self._columns, np.roll(firsts, -1)
+        if columns.after is not None and np.array_equal(idle, firsts) and not idle.all():
+            return True
+        if columns.order_is_assumed and np.array_equal(idle, lasts) and not idle.all():
+            raise unclear_order(columns, "each episode's last row has no action")
+        stray = idle & ~lasts if columns.after is None else idle
+        if (later := stray & ~firsts).any():
+            stray = later
+        self._refuse(
+            order[stray],
+            "the row has no action, or a missing value for it; if that is a name, declare it with --actions",
+        )
+        return False
 
     def _collect(self, rows: Iterable[tuple[int, Sequence[str]]]) -> None:
         columns = self._columns
@@ -118,7 +145,7 @@ class Table:
         missing = [headings[at].strip() for at in needed if at not in filled]
         if in_file and (not filled or row[0].startswith("#" if missing else "# ")):
             return False
-        if missing:
+        if missing and any(at not in filled for at in needed if at != self._columns.action):
             raise InputError(f"the row {excerpt(self._separator.join(row))} has no {' or '.join(missing)}")
         if filled[-1] >= len(headings):
             raise InputError(
@@ -129,7 +156,8 @@ class Table:
         telling = [at for at in (*needed, self._columns.episode) if at is not None]
         cells = ((row[at], headings[at]) for at in telling if at < len(row))
         return not in_file or any(
-            len({text.strip("\ufeff# ").lower() for text in pair}) > 1 for pair in cells
+            heading.isdecimal() or cell.strip("\ufeff# ").lower() != heading.strip("\ufeff# ").lower()
+            for cell, heading in cells
         )
 
     def _interpret(self, row: Sequence[str]) -> tuple[int, int, int, bool]:
@@ -141,7 +169,10 @@ class Table:
                     f"{columns.heading(at)} must be true or false, or 1 or 0, not {excerpt(row[at])}"
                 )
             done |= truth in _TRUE
-        action = 0 if columns.action is None else labels.actions[row[columns.action]]
+        action = 0
+        if columns.action is not None:
+            cell = row[columns.action]
+            action = _NO_ACTION if labels.actions.is_missing(cell) else labels.actions[cell]
         after, before = 0 if columns.after is None else labels.observations[row[columns.after]], -1
         # Beside `after`, `before` is only a check, and a reset may have no observation.
         with suppress(*([] if columns.after is None else [InputError])):

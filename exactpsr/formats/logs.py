@@ -12,6 +12,7 @@ import re
 import zlib
 from array import array
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -20,7 +21,7 @@ import numpy as np
 
 from exactpsr import limits
 from exactpsr.errors import InputError, LimitError
-from exactpsr.formats.files import PathLike, expanded, writing
+from exactpsr.formats.files import PathLike, expanded, plain_suffix, writing
 from exactpsr.formats.labels import LogLabels, cells_for
 from exactpsr.formats.log_columns import Choices, choose_columns, find_roles, has_observations
 from exactpsr.formats.log_tables import Table
@@ -29,6 +30,7 @@ from exactpsr.model.logs import Episodes
 
 _SEPARATORS = ",;\t| "
 _TITLE_LINES = 100
+_OTHER_FORMATS = (".tsv", ".json", ".jsonl", ".npy", ".npz", ".parquet", ".xlsx", ".pomdp")
 _ROWS_PER_WRITE = 2**16
 # As in PAutomaC and SPiCe: how many sequences follow, and how many symbols there are.
 _COUNTS = re.compile(r"\s*([0-9]{1,12})[ \t]+([0-9]{1,12})\s*")
@@ -36,6 +38,8 @@ _COUNTS = re.compile(r"\s*([0-9]{1,12})[ \t]+([0-9]{1,12})\s*")
 
 def write_log(log: Episodes, path: PathLike) -> None:
     """Write the log as CSV, with one step on each row."""
+    if plain_suffix(path) in _OTHER_FORMATS:
+        raise InputError(f"{path}: a log is written as CSV, so end its name in .csv or .csv.gz")
     actions, observations = map(cells_for, (log.alphabet.actions, log.alphabet.observations))
     episodes = np.repeat(np.arange(len(log.lengths)), log.lengths)
     with writing(path) as file:
@@ -83,18 +87,51 @@ def _read_lines(lines: Iterator[str], labels: LogLabels, choices: Choices, seque
     first = next((line for line in top if not _is_blank(line)), "")
     if not any(line.strip() for line in top):
         raise InputError("the file is empty")
-    if sequences or _COUNTS.fullmatch(first):
-        if choices:
-            raise InputError("a file with one sequence on each line has no columns to name")
-        return _read_sequences(chain(top, lines), labels, counted=not sequences)
-    number, separator, headings, roles = _find_header(top, choices)
+    if sequences and choices:
+        raise InputError("a file with one sequence on each line has no columns to name")
+    counted = not choices and bool(_COUNTS.fullmatch(first)) and (not sequences or _have_lengths(top))
+    if sequences or counted:
+        return _read_sequences(chain(top, lines), labels, counted)
+    number, separator, headings, notes = _by_position(top, first, choices) or (
+        *_find_header(top, choices),
+        [],
+    )
     try:
         columns = choose_columns(headings, choices)
     except InputError as error:
-        advice = "" if roles else "; if each line is a sequence of observations, give --sequences"
-        raise InputError(f"line {number}: {error}{advice}") from None
+        advice = (
+            "; if there is no header, give positions from 0 in place of names; "
+            "if each line is a sequence of observations, give --sequences"
+        )
+        raise InputError(
+            f"line {number or 1}: {error}{advice * (not find_roles(headings, choices))}"
+        ) from None
     rows = _rows(chain(top[number:], lines), number, separator)
-    return Table(columns, labels, separator, "line").read(rows)
+    return Table(replace(columns, notes=(*notes, *columns.notes)), labels, separator, "line").read(rows)
+
+
+def _have_lengths(top: list[str]) -> bool:
+    """Whether a first line of two numbers is followed by as many lines as it says, each with its length."""
+    (promised, _), *others = (line.split() for line in top if not _is_blank(line))
+    is_complete = len(others) == int(promised) or len(top) == _TITLE_LINES
+    return is_complete and all(words[0] == str(len(words) - 1) for words in others)
+
+
+def _by_position(
+    top: list[str], first: str, choices: Choices
+) -> tuple[int, str, list[str], list[str]] | None:
+    """If all columns are chosen by position: the lines to skip, the separator, the headings and a note."""
+    separator = next((sign for sign in _SEPARATORS if sign in first.strip()), ",")
+    cells, chosen = _cells(first, separator), set(filter(None, choices.values()))
+    positions = list(numbered(len(cells)))
+    if not chosen or not chosen <= set(positions):
+        return None
+    number = top.index(first) + 1
+    note = f"line {number}, {excerpt(first.strip())}, is taken for "
+    # pandas gives such a header to columns that have no names.
+    if cells in (positions, ["", *positions[:-1]]):
+        return number, separator, cells, [note + "a header"]
+    return number - 1, separator, positions, [note + "a step"]
 
 
 def _is_blank(line: str) -> bool:
@@ -106,8 +143,8 @@ def _cells(line: str, separator: str) -> list[str]:
     return next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
 
 
-def _find_header(top: list[str], choices: Choices) -> tuple[int, str, list[str], dict[str, list[int]]]:
-    """The line that names most of the columns: its number, separator, headings, and their roles."""
+def _find_header(top: list[str], choices: Choices) -> tuple[int, str, list[str]]:
+    """The line that names most of the columns: its number, separator and headings."""
     candidates = []
     for separator in _SEPARATORS:
         rows = [(number, _cells(line, separator)) for number, line in enumerate(top, 1) if line.strip()]
@@ -119,7 +156,7 @@ def _find_header(top: list[str], choices: Choices) -> tuple[int, str, list[str],
             # The words of a title are not headings.
             if separator != " " or sum(map(len, roles.values())) == len(cells) or (fits and cells[0] != "#"):
                 merit = named, named > 0 and len(roles), fits and len(cells) > 1, -number
-                candidates.append((merit, (number, separator, cells, roles)))
+                candidates.append((merit, (number, separator, cells)))
     return max(candidates, key=lambda candidate: candidate[0])[1]
 
 
@@ -164,6 +201,11 @@ def _read_sequences(lines: Iterator[str], labels: LogLabels, counted: bool) -> E
             lengths.append(len(symbols))
         except (InputError, LimitError) as error:
             raise type(error)(f"line {number}: {error}") from None
+    if not counted and max(lengths, default=0) == 1:
+        raise InputError(
+            "every line holds one word: put spaces between the symbols of a sequence, or if the file is one "
+            "sequence, give --columns observation=0 in place of --sequences"
+        )
     if promised:
         sequences, size = promised
         if sequences != len(lengths):
