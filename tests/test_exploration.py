@@ -148,3 +148,25 @@ def test_an_observation_at_reset_takes_the_first_step():
         System.from_function(step, start, [0, 1], observe_reset=seen),
     ):
         assert system.predict("0 a 0 b") * 4 == system.predict("1 a 0 b") * 4 == 1
+
+
+DOOR = {"shut": {"push": [(1, "open")], "wait": [(1, "shut")]}, "open": {}}
+
+
+def test_listing_a_tables_own_names_only_orders_them():
+    door = System.from_table(
+        DOOR, start="shut", actions=["wait", "push"], observations=["unavailable", "shut", "open"]
+    )
+    assert (door.actions, door.observations) == (("wait", "push"), ("unavailable", "shut", "open"))
+    assert door.predict("wait shut push open push unavailable") == 1
+
+
+def test_a_table_may_show_something_else_at_reset():
+    assert System.from_table(DOOR, start="shut", observe_reset={"shut": "bell"}).predict("push bell") == 1
+
+
+def test_arguments_of_the_wrong_kind():
+    with pytest.raises(ModelError, match="step must be a function"):
+        System.from_function(DOOR, "shut", ["push"])
+    with pytest.raises(ModelError, match="parameters takes names"):
+        System.from_table(DOOR, parameters=3)

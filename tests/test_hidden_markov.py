@@ -100,6 +100,9 @@ def test_a_stationary_start_of_rounded_operators_has_a_precision():
         (("uniform", EVEN), "a vector or 'stationary'"),
         (([1, 0], EVEN[0]), "operators must have the shape"),
         (([1, 0], EVEN[:1]), r"operators\[:\]\[0\] sums to 0.5"),
+        (("stationary", np.transpose(EVEN, (0, 2, 1))), "operators looks transposed"),
+        (("stationary", [[[2, 0.5], [-1, 0.5]]]), "operators looks transposed"),
+        (("stationary", dict(enumerate(EVEN))), "operators must be an array"),
         (([2, -1], EVEN, [1, 2]), "must be exact"),
         (("stationary", [[[2, -1], [0, 0.5]]]), "do not sum to 1"),
         (("stationary", [[[2, -1], [1, 0]]]), "no stationary vector"),
@@ -109,3 +112,8 @@ def test_a_stationary_start_of_rounded_operators_has_a_precision():
 def test_bad_operators(arguments, message):
     with pytest.raises(ModelError, match=message):
         System.from_operators(*arguments)
+
+
+def test_a_list_of_observations_is_a_test():
+    system = System.from_hmm(START, MOVES, SEEN, observations=["a", "b", "c"])
+    assert system.predict(["a", "c"]) == system.predict(np.array([0, 2])) == Fraction(1, 20)

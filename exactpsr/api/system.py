@@ -169,7 +169,7 @@ class System(LinearSystem):
         *,
         actions: Names = None,
         observations: Names = None,
-        observe_reset: bool = False,
+        observe_reset: Observer | bool = False,
         **options: Unpack[Options],
     ) -> System:
         """Build a POMDP from a Gymnasium-style table, under the conventions of `from_function`.
@@ -185,11 +185,11 @@ class System(LinearSystem):
         start : hashable, dict or list, optional
             A state, a `{state: probability}` or a list of probabilities. It is uniform by default.
         actions : list, optional
-            Names for the table's actions.
+            Names for the table's actions, or those actions themselves in another order.
         observations : list, optional
             Their order.
-        observe_reset : bool
-            The first action only resets, whichever it is, and shows the start state through `observe`.
+        observe_reset : bool, function, dict or list
+            As for `from_function`. With True, the start state is shown through `observe`.
         **options
             As for `from_arrays`.
 

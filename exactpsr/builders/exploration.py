@@ -173,8 +173,12 @@ class Explorer:
                     raise ModelError(f"the observation {seen!r:.60} occurs, but is not among `observations`")
         names = list(map(name_of, listed))
         for added in filter(self._observations.__contains__, Added):
-            listed.append(added)
-            names.append(unused_name(added.value, names))
+            if added.value in listed and added.value not in self._observations:
+                # The user has listed ours, to give it its place.
+                listed[listed.index(added.value)] = added
+            else:
+                listed.append(added)
+                names.append(unused_name(added.value, names))
         positions = {seen: position for position, seen in enumerate(listed)}
         return [positions[seen] for seen in self._observations], tuple(names)
 

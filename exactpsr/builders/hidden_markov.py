@@ -124,7 +124,8 @@ def from_operators(
         ids = table.ids if first is None else np.append(table.ids, first.ids)
         has_states = end == all_ones(size) and not _has_negative(ids, reading)
         if has_states:
-            cells = reading.distributions(rows, actions * size, describe, "transitions")
+            with table.noticing_transposition(reading, width):
+                cells = reading.distributions(rows, actions * size, describe, "transitions")
         else:
             cells = rows._replace(codes=reading.amounts(rows.codes))
         dynamics = tuple(
@@ -145,7 +146,8 @@ def from_operators(
         if reading.policy.keeps_typed:
             return system
         if not has_states:
-            _require_sums(system if first else replace(system, start=_any_start(end)))
+            with table.noticing_transposition(reading, width):
+                _require_sums(system if first else replace(system, start=_any_start(end)))
         if first is not None:
             return system
         mean = _mean_step(dynamics, size)

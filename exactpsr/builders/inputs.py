@@ -107,6 +107,8 @@ class Inputs:
     def _parameters(self) -> tuple[Parameter, ...]:
         parameters = self._options.get("parameters")
         listed = [parameters] if isinstance(parameters, str) else parameters or ()
+        if not isinstance(listed, Iterable):
+            raise ModelError(f"parameters takes names or a range for each, not {listed!r:.60}")
         given = listed if isinstance(listed, Mapping) else dict.fromkeys(listed, (0, 1))
         ranges = {str(name): ends for name, ends in given.items()}
         symbols = {str(symbol) for item, _ in self._items for symbol in getattr(item, "free_symbols", ())}

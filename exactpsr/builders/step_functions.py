@@ -35,6 +35,9 @@ def from_function(
     max_states: int,
     options: Options,
 ) -> LinearSystem:
+    if not callable(step):
+        raise ModelError(f"step must be a function of a state and an action, not {step!r:.60}")
+
     def outcomes(state: Hashable, action: object) -> Iterator[Outcome]:
         given = step(state, action)
         if isinstance(given, Mapping):
@@ -55,7 +58,7 @@ def from_table(
     start: Any,
     names: Names,
     observations: Names,
-    observe_reset: bool,
+    observe_reset: Observer | bool,
     options: Options,
 ) -> LinearSystem:
     rows = {state: _keyed(row, f"table[{state!r}]") for state, row in _keyed(table, "the table").items()}
@@ -64,6 +67,11 @@ def from_table(
         raise ModelError("the table has no action in any state")
     if any(len(row) < len(actions) for row in rows.values()) and all(type(a) is int for a in actions):
         actions.sort()
+    named = names_for(actions if names is None else names, "actions", len(actions))
+    by_name = {name_of(action): action for action in actions}
+    if sorted(named) == sorted(by_name):
+        # The table's own actions, in the order that is wanted: renaming them would swap their meanings.
+        actions = [by_name[name] for name in named]
     emitter = _emitter((lambda state: state) if observe is None else observe, "observe")
     emissions = {state: emitter(state) for state in rows}
 
@@ -87,12 +95,16 @@ def from_table(
     explorer = Explorer(outcomes, actions, "table[{!r}][{!r}]", limits.STATES, options)
     for state in rows:
         explorer.index(Node(state))
-    named = names_for(actions if names is None else names, "actions", len(actions))
-    return explorer.system(start, named, observations, emissions.__getitem__ if observe_reset else None)
+    at_reset: Callable[[Hashable], Emissions] | None = None
+    if observe_reset is not None and not isinstance(observe_reset, bool):
+        at_reset = _emitter(observe_reset, "observe_reset")
+    elif observe_reset:
+        at_reset = emissions.__getitem__
+    return explorer.system(start, named, observations, at_reset)
 
 
 def _emitter(observe: Observer, name: str) -> Callable[[Hashable], Emissions]:
-    listed = {} if callable(observe) else _keyed(observe, name)
+    listed = {} if callable(observe) else _keyed(observe, f"{name}, if it is no function,")
 
     def emissions(state: Hashable) -> Emissions:
         if not callable(observe) and state not in listed:

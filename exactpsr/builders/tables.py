@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -62,26 +63,32 @@ class IdTable(NamedTuple):
 
     def distributions(self, reading: Reading, role: Role) -> Cells:
         """Its rows, judged as rows of probabilities."""
-        try:
+        with self.noticing_transposition(reading):
             return reading.distributions(self.cells(), math.prod(self.shape[:-1]), self.row_name, role)
+
+    @contextmanager
+    def noticing_transposition(self, reading: Reading, stacked: int = 1) -> Iterator[None]:
+        """Add to an error in the block that the columns sum to 1, if they do over `stacked` matrices."""
+        try:
+            yield
         except ModelError as error:
-            if len(self.shape) > 1 and self._columns_sum_to_one(reading):
+            if len(self.shape) > 1 and self._columns_sum_to_one(reading, self.shape[-2] * stacked):
                 raise ModelError(f"{error}. The columns sum to 1, so {self.name} looks transposed") from None
             raise
 
-    def _columns_sum_to_one(self, reading: Reading) -> bool:
+    def _columns_sum_to_one(self, reading: Reading, height: int) -> bool:
         values = [reading.values[code] for code in reading.codes[self.ids].tolist()]
-        if not all(isinstance(value, fmpq) and 0 <= value <= 1 for value in values):
+        if not all(isinstance(value, fmpq) and abs(value) < 2**1000 for value in values):
             return False
-        height, width = self.shape[-2:]
+        width = self.shape[-1]
         columns = self.positions // (height * width) * width + self.positions % width
         sums = np.bincount(columns, list(map(nearest_float, values)), math.prod(self.shape) // height)
         return bool(np.allclose(sums, 1, atol=1e-3))
 
 
 def read_table(item: object, name: str, inputs: Inputs) -> IdTable:
-    if item is None:
-        raise ModelError(f"{name} must be an array, not None")
+    if item is None or (isinstance(item, str | Mapping) and not hasattr(item, "tocoo")):
+        raise ModelError(f"{name} must be an array or nested lists, not {item!r:.60}")
     table = _read(item, name, inputs, 0)
     if 0 in table.shape:
         raise ModelError(f"{name} is empty")

@@ -24,7 +24,7 @@ from exactpsr.model.solver_names import legal_names
 
 Word: TypeAlias = tuple[int, ...]
 # Text, or (action, observation) pairs in which integers are indices and strings are names.
-SequenceLike: TypeAlias = str | Iterable[tuple[int | str, int | str]]
+SequenceLike: TypeAlias = str | Iterable[tuple[int | str, int | str] | int | str]
 # A reading so far: the one before it, and the index of its last name.
 _Path: TypeAlias = "tuple[_Path, int] | None"
 
@@ -301,8 +301,10 @@ class Alphabet:
                     others += extended[: 2 - len(others)]
         return readings, furthest
 
-    def _step(self, step: Sequence[int | str]) -> int:
-        if isinstance(step, str) or not hasattr(step, "__len__") or len(step) != 2:
+    def _step(self, step: Sequence[int | str] | int) -> int:
+        if isinstance(step, str | int) or not hasattr(step, "__len__") or len(step) != 2:
+            if len(self.actions) == 1 and isinstance(step, str | Integral):
+                return self.letter(0, self.index(OBSERVATION, step))
             raise SequenceError(f"a step is an (action, observation) pair, not {step!r}")
         action, observation = step
         return self.letter(self.index(ACTION, action), self.index(OBSERVATION, observation))
