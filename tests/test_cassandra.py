@@ -230,7 +230,7 @@ def test_a_number_that_may_be_a_name_or_an_index_is_refused():
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"", "not a model"),
+        (b"", "is empty"),
         (b"a,b\n1,2\n", "not a model"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (b"PK\x03\x04", "candidate"),

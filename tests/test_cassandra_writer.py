@@ -139,3 +139,10 @@ def test_exact_on_the_command_line(run):
     assert Path("a.pomdp").read_text() == pomdp_text(load("tiger"))
     assert "parameters" in run("export", "tiger-p", "-o", "b.pomdp").stderr
     assert "cannot be exact" in run("export", "tiger", "-o", "c.npz", "--exact").stderr
+
+
+def test_fractions_are_restored_whatever_an_editor_does_to_spaces(tmp_path):
+    coin = System.from_arrays([[[1]]], [[["1/3", "2/3"]]], discount=1)
+    assert "lower the discount for SARSOP" in coin.save(tmp_path / "coin.pomdp")[0]
+    text = (tmp_path / "coin.pomdp").read_text()
+    assert read_text(text.replace(" over ", "\u00a0over\t")).predict("0 0") == Fraction(1, 3)

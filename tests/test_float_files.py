@@ -60,7 +60,7 @@ def test_a_bad_model_leaves_the_old_file(tmp_path):
 
 def test_narrow_types_count_at_their_exact_values():
     third = np.full((1, 2, 1, 1), 1 / 3, dtype=np.float32)
-    model = parse_npz(archive(initial=[1], operators=third, final=[True]), "x")
+    model = parse_npz(archive(initial=[1], operators=third, final=[True]))
     assert model.operators[0, 0, 0, 0] == float(np.float32(1 / 3))
     assert (model.actions, model.observations) == (("0",), ("0", "1"))
 
@@ -88,13 +88,13 @@ def test_narrow_types_count_at_their_exact_values():
     ],
 )
 def test_bad_arrays(change, message):
-    with pytest.raises(ModelError, match=f"^file.npz: .*{message}"):
-        parse_npz(archive(**COIN | change), "file.npz")
+    with pytest.raises(ModelError, match=message):
+        parse_npz(archive(**COIN | change))
 
 
 def test_missing_arrays():
     with pytest.raises(ModelError, match="no final"):
-        parse_npz(archive(initial=[1], operators=COIN["operators"]), "x")
+        parse_npz(archive(initial=[1], operators=COIN["operators"]))
 
 
 @pytest.mark.parametrize(("size", "error"), [(10**6, LimitError), (5_000, ModelError)])
@@ -104,7 +104,7 @@ def test_declared_shapes_are_not_believed(size, error):
         header = {"descr": "<f8", "fortran_order": False, "shape": (1, 1, size, size)}
         np.lib.format.write_array_header_1_0(file, header)
     with pytest.raises(error, match="operators"):
-        parse_npz(content.getvalue(), "x")
+        parse_npz(content.getvalue())
 
 
 def test_damage_is_refused_or_harmless():
@@ -115,7 +115,7 @@ def test_damage_is_refused_or_harmless():
             content[:place] + bytes([content[place] ^ 0x55]) + content[place + 1 :],
         ):
             try:
-                assert parse_npz(damaged, "x").predict("0 1") == 0.5
+                assert parse_npz(damaged).predict("0 1") == 0.5
             except ExactPSRError:
                 refused += 1
     assert refused > len(content)

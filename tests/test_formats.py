@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from model_checks import read_text
 
-from exactpsr import FloatModel, ModelError, check, load, verify
+from exactpsr import FloatModel, InputError, ModelError, check, load, verify
 from exactpsr.model.rewards import ANY, last_match
 
 
@@ -39,7 +39,31 @@ def test_the_home_folder_is_expanded_in_every_path(run, tmp_path, monkeypatch):
     assert run("simulate", "tiger", "--steps", 50, "-o", "~/log.csv").exit_code == 0
     assert run("learn", "~/log.csv", "-o", "~/learned.npz").exit_code == 0
     assert "also the input" in run("export", home / "a.json", "-o", "~/a.json").stderr
-    assert len(list(home.iterdir())) == 6
+    assert run("analyze", "tiger", "paint", "--proof", "~").exit_code == 0
+    assert len(list(home.iterdir())) == 8
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"initial"', '"final": ["1", "0"], "initial"', '"final" has no meaning where "kind" is "pomdp"'),
+        ('"initial"', '"discount": "0", "initial"', "the key 'discount' is given 2 times"),
+        ('"17/20"', '"0.849"', "do not sum to 1. .* no row tolerance"),
+        ("{", "// tiger\n{", "not valid JSON"),
+    ],
+)
+def test_no_part_of_a_json_file_is_passed_over(tmp_path, old, new, message):
+    load("tiger").save(tmp_path / "tiger.json")
+    text = (tmp_path / "tiger.json").read_text()
+    with pytest.raises(ModelError, match=message):
+        read_text(text.replace(old, new, 1), row_tolerance="0.01")
+    assert read_text(text.replace('"rewards"', '"reward"')).notes == ("these keys are not read: 'reward'",)
+
+
+@pytest.mark.parametrize("options", [{"literal": True}, {"row_tolerance": 0.1}])
+def test_a_system_is_not_read_again(options):
+    with pytest.raises(InputError, match="have been read"):
+        load(load("tiger"), **options)
 
 
 @pytest.mark.parametrize("size", [8, 2**16])

@@ -147,6 +147,21 @@ def test_faults(old, new, values, message, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (DRN.partition("state 1")[0], "@nr_states is 2, but 1 lines"),
+        (DRN.partition("\taction go [0]")[0], "@nr_choices is 3, but 2 lines"),
+        (DRN.replace(" init", ""), "no state has the label init"),
+        (DRN.replace("1 : 0.6", "7 : 0.6"), "line 15 target state 7"),
+        ("/* a coin */\n" + COIN, "line 1, column 1"),
+    ],
+)
+def test_damaged_files(text, message):
+    with pytest.raises(ModelError, match=message):
+        read_text(text)
+
+
 def test_exploration_stops_at_the_limit(monkeypatch):
     monkeypatch.setattr(limits, "STATES", 100)
     with pytest.raises(LimitError, match="more than 100 states"):

@@ -62,6 +62,11 @@ def load(
     >>> load("tiger-p", values={"p": "9/10"}).predict("listen tiger-left", history="listen tiger-left")
     41/50
     """
+    if isinstance(source, LinearSystem) and (literal or row_tolerance != DEFAULT_TOLERANCE):
+        raise InputError(
+            "literal and row_tolerance say how to read numbers, and those of a System have been read: "
+            "give them with the file, or binary_floats and row_tolerance with the arrays"
+        )
     model, unused = read_with_values(source, RowPolicy(literal, row_tolerance), values or {})
     system = promote(model, System)
     if unused:

@@ -1,6 +1,7 @@
 """The command line. Each command parses its options, calls one function and prints the result."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
@@ -41,6 +42,14 @@ class _Commands(click.Group):
         command: click.Command = getattr(import_module(f"exactpsr.cli.{_HOMES[cmd_name]}"), cmd_name)
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command is not None and not ctx.resilient_parsing:
+            _refuse_repeats(click.Context(command, ctx, name), rest)
+        return name, command, rest
+
     def make_context(self, *args: Any, **extra: Any) -> click.Context:
         with _failures_as_statuses():
             return super().make_context(*args, **extra)
@@ -48,6 +57,14 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         with _failures_as_statuses():
             return super().invoke(ctx)
+
+
+def _refuse_repeats(context: click.Context, arguments: list[str]) -> None:
+    """Click keeps only an option's last value, so of two equations one would pass unchecked."""
+    _, _, given = context.command.make_parser(context).parse_args(list(arguments))
+    for option, times in Counter(given).items():
+        if times > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+            raise InputError(f"{' or '.join(option.opts)} takes one value, but is given {times} times")
 
 
 @contextmanager

@@ -84,6 +84,8 @@ def analyze(
 
     if as_json and style != "text":
         raise InputError("give --json or --format, not both")
+    unshown = {"latex": ["full"], "dot": ["full"] if proof else ["full", "rewards"]}
+    options.refuse_given(unshown.get(style, ()), f"has no effect with --format {style}")
     style = "json" if as_json else "single" if style == "text" and (len(models) == 1 or full) else style
     proofs = _proof_paths(proof, models)
     work = [
@@ -109,10 +111,12 @@ def analyze(
 
 
 def _proof_paths(proof: str | None, models: tuple[str, ...]) -> list[str | None]:
+    from exactpsr.formats.files import expanded
+
     if proof is None:
         return [None] * len(models)
     paths = [proof]
-    if os.path.isdir(proof):  # noqa: PTH112 - never raises
+    if os.path.isdir(expanded(proof)):  # noqa: PTH112 - never raises
         paths = [str(Path(proof, f"{Path(model).name}.json")) for model in models]
     if len(set(paths)) < len(models):
         raise InputError(

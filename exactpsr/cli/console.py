@@ -33,7 +33,7 @@ class Reader:
     values: dict[str, str]
     observe_rewards: bool
 
-    def __call__(self, source: str | System) -> System:
+    def __call__(self, source: str) -> System:
         from exactpsr.api.load import load
 
         return load(source, **asdict(self))

@@ -183,7 +183,8 @@ def _crosscheck(read: Reader, model: str, settings: dict[str, Any]) -> Crosschec
 def _read_truth(read: Reader, model: str) -> AnyModel:
     from exactpsr.api.track import is_float_file
 
-    if is_float_file(model) and not (read.values or read.observe_rewards or read.literal):
+    if is_float_file(model):
+        options.refuse_given(options.READING, f"says how to read an exact model, but {model} holds floats")
         return model
     system = read(model)
     show_notes(system.notes)

@@ -7,7 +7,6 @@ from dataclasses import asdict
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from exactpsr.cli import options
 from exactpsr.cli.console import (
@@ -19,7 +18,7 @@ from exactpsr.cli.console import (
     show_notes,
     showing_progress,
 )
-from exactpsr.errors import ExactPSRError, InputError
+from exactpsr.errors import ExactPSRError
 
 _STATUS = {"verified": 0, "refuted": 1, "undecided": 3}
 
@@ -34,11 +33,8 @@ def check(read: Reader, proofs: tuple[str, ...], model: str | None, reference: b
     """Run the independent checker on certificates."""
     from exactpsr.api import check as checking
 
-    context = click.get_current_context()
-    for option in context.command.params if model is None else ():
-        is_given = context.get_parameter_source(str(option.name)) is ParameterSource.COMMANDLINE
-        if is_given and option.name not in ("proofs", "reference", "as_json"):
-            raise InputError(f"{option.opts[0]} says how to read a model, so it needs --model")
+    if model is None:
+        options.refuse_given(options.READING, "says how to read a model, so it needs --model")
     system, status = None if model is None else read(model), 0
     show_notes(() if system is None else system.notes)
     for proof in proofs:

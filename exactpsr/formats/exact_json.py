@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -20,7 +21,7 @@ from exactpsr.errors import InputError, ModelError
 from exactpsr.formats.files import PathLike, write_text
 from exactpsr.formats.precision_text import precision_text, read_precision
 from exactpsr.formats.source import Source
-from exactpsr.model.alphabet import clean_names
+from exactpsr.model.alphabet import clean_names, excerpt, some
 from exactpsr.model.blocks import in_test_basis
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.psr import PredictiveModel
@@ -28,6 +29,11 @@ from exactpsr.model.rewards import ANY, Rewards
 from exactpsr.model.system import LinearSystem, require_sizes
 
 FORMAT, VERSION = "exactpsr-model", 1
+_SHARED_KEYS = {
+    *("format", "version", "kind", "actions", "observations", "initial"),
+    *("parameters", "discount", "scaled", "precision", "rewards"),
+}
+_OWN_KEYS = {"pomdp": {"states", "dynamics"}, "psr": {"operators", "final", "memories"}}
 
 
 def save_json(model: LinearSystem | PredictiveModel, path: PathLike, exact: bool = True) -> tuple[str, ...]:
@@ -105,13 +111,25 @@ def _operators(dynamics: Dynamics) -> str:
 def read_json(source: Source) -> LinearSystem:
     """A candidate PSR need not sum to 1: that is a fault for `verify` to show, not bad input."""
     try:
-        record = json.loads(source.content)
+        record = json.loads(source.content, object_pairs_hook=_without_repeats)
+    except ModelError:
+        raise
     except (ValueError, RecursionError) as error:
         raise ModelError(f"not valid JSON ({error})") from None
     system = _Reader(record).system(source.name)
     if system.has_hidden_states or not source.is_candidate:
-        require_process(system)
+        try:
+            require_process(system)
+        except ModelError as error:
+            raise ModelError(f"{error}. A .json file is exact, so no row tolerance applies") from None
     return replace(system, precision=None) if source.policy.is_literal else system
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for key, times in Counter(key for key, _ in pairs).items():
+        if times > 1:
+            raise ModelError(f"the key {excerpt(key)} is given {times} times")
+    return dict(pairs)
 
 
 class _Reader:
@@ -125,7 +143,7 @@ class _Reader:
             )
         if record.get("version") != VERSION:
             raise ModelError(
-                f"version {record.get('version')!r:.20} is unknown; this release reads {VERSION}"
+                f"version {record.get('version')!r:.20} is unknown; this release reads the number {VERSION}"
             )
         self.record = record
         ranges = _items(record.get("parameters", []), "parameters")
@@ -140,6 +158,10 @@ class _Reader:
         if record.get("kind") not in ("pomdp", "psr"):
             raise ModelError('"kind" is neither "pomdp" nor "psr"')
         is_pomdp = record["kind"] == "pomdp"
+        unread = [key for key in record if key not in _SHARED_KEYS | _OWN_KEYS[record["kind"]]]
+        for key in unread:
+            if key in ("dynamics", "operators", "final"):
+                raise ModelError(f'"{key}" has no meaning where "kind" is "{record["kind"]}"')
         actions, observations = self.names("action"), self.names("observation")
         size = len(_items(record.get("initial"), "initial"))
         states = self.names("state", size) if is_pomdp else clean_names(range(size), "dimension")
@@ -161,6 +183,7 @@ class _Reader:
             discount=discount,
             parameters=self.parameters,
             has_hidden_states=is_pomdp,
+            notes=(f"these keys are not read: {some(list(map(excerpt, unread)))}",) if unread else (),
             scaled=record.get("scaled") is True,
             precision=read_precision(record.get("precision", "exact")) if is_pomdp else None,
         )

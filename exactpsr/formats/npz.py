@@ -51,26 +51,22 @@ def write_npz(model: FloatSystem, path: PathLike) -> None:
 
 def read_npz(path: PathLike) -> FloatSystem:
     """The model in an `.npz` file."""
-    return parse_npz(read_bytes(path), path)
-
-
-def parse_npz(content: bytes, place: object) -> FloatSystem:
-    """The model in an archive. An error begins with `place`."""
-    with located(place):
-        return _model(content)
+    content = read_bytes(path)
+    with located(path):
+        return parse_npz(content)
 
 
 def read_candidate(source: Source) -> FloatSystem:
     """The model in a file that was given where an exact one may be needed."""
     if not source.is_candidate:
         raise ModelError(
-            "this is a ZIP or NumPy file. A floating-point model has no exact rank, so it can only "
-            "be the candidate in 'exactpsr verify MODEL CANDIDATE'"
+            "this is a ZIP or NumPy file, where an exact model is needed. A floating-point model has no "
+            "exact rank: it can be the candidate of verify or score, and be simulated if it is named .npz"
         )
-    return _model(source.content)
+    return parse_npz(source.content)
 
 
-def _model(content: bytes) -> FloatSystem:
+def parse_npz(content: bytes) -> FloatSystem:
     """The model in an archive."""
     if not content.startswith(b"PK"):
         raise ModelError("this is not an .npz archive, such as numpy.savez writes")

@@ -46,8 +46,9 @@ def _refusal(kind: str, advice: str) -> Reader:
 _SPACE = rb"(?:\xef\xbb\xbf)?\s*+"
 _COMMENTS = _SPACE + rb"(?:(?://|#)[^\r\n]*+\s*+)*+"
 _PRISM_WORD = rb"(?:[a-z]*(?:mdp|tmc|pta)|ma|smg|[a-z]+stic|const|formula|global|module|observables?)\b"
+_END = rb".{0,9999}\n[^#\n]{0,999}\bendmodule\b"
 # A program opens with a keyword, and has no # outside comments before a module. Others have a faulty opening.
-_PRISM = rb"(?:(?=%b)(?>//[^\r\n]*|[^#])*?\bmodule\s+\w+\s*[\w/=\[]|.{0,9999}\nendmodule\b)" % _PRISM_WORD
+_PRISM = rb"(?:(?=%b)(?>//[^\r\n]*|[^#])*?\bmodule\s+\w+\s*[\w/=\[]|%b)" % (_PRISM_WORD, _END)
 _RDDL = rb"(?:domain|non-fluents|instance)\s+[\w-]+\s*\{"
 _JANI = rb'\{(?!\s*"format").*"jani-version"'
 # An XML parser finds the encoding itself, so UTF-16 needs only to be sent there.
@@ -55,7 +56,12 @@ _WIDE_XML = rb"\xff\xfe<\0|\xfe\xff\0<"
 FORMATS = (
     Format(rb"PK[\x03\x05]|\x93NUMPY", _lazy("npz.read_candidate"), ".npz", _lazy("npz.save_rounded")),
     Format(_SPACE + _JANI, _refusal("a JANI model", "have Storm export it as DRN")),
-    Format(_SPACE + rb"\{", _lazy("exact_json.read_json"), ".json", _lazy("exact_json.save_json")),
+    Format(
+        _SPACE + rb"(?://[^\r\n]*+\s*+)*+\{",
+        _lazy("exact_json.read_json"),
+        ".json",
+        _lazy("exact_json.save_json"),
+    ),
     Format(_SPACE + b"<|" + _WIDE_XML, _lazy("pomdpx.reader.read_pomdpx")),
     Format(_COMMENTS + rb"@(?:type|value_type|parameters)", _lazy("prism.reader.read_drn")),
     Format(_COMMENTS + _PRISM, _lazy("prism.reader.read_prism")),
@@ -67,6 +73,8 @@ FORMATS = (
 
 def read_model(source: Source) -> LinearSystem | FloatSystem:
     """The model in a file. Only a candidate can be in floats."""
+    if not source.content or source.content.isspace():
+        raise ModelError("the file is empty")
     return next(kind for kind in FORMATS if re.match(kind.opening, source.content, re.DOTALL)).read(source)
 
 

@@ -16,7 +16,11 @@ from exactpsr.errors import ModelError
 
 _HEADING = "# exactpsr reads each decimal in this file as exact"
 _DECIMAL = re.compile(r"-?[0-9]+\.([0-9]+)")
-_FRACTION = re.compile(rf"# exactpsr reads ({_DECIMAL.pattern}) as (-?[0-9]+) over ([0-9]+)")
+# An editor may change the spaces.
+_HEADING_FOUND, _FRACTION = (
+    re.compile(pattern.replace(" ", r"\s+"))
+    for pattern in (_HEADING, rf"# exactpsr reads ({_DECIMAL.pattern}) as (-?[0-9]+) over ([0-9]+)")
+)
 # Enough for a solver to get the nearest double, or its neighbour.
 _DIGITS = 17
 
@@ -49,7 +53,7 @@ class DecimalSpelling:
 
 def exact_words(words: Sequence[str], text: str) -> list[str]:
     """The words of a file, with each decimal made a fraction if the file's comments ask for that."""
-    if _HEADING not in text:
+    if not _HEADING_FOUND.search(text):
         return list(words)
     fractions = {}
     for comment in _FRACTION.finditer(text):

@@ -35,6 +35,8 @@ def solver_form(system: LinearSystem) -> tuple[LinearSystem, list[str]]:
             notes.append(f"{kind} keep their order, but were renamed for solvers: {some(renamed, 2)}")
     if system.discount is None:
         notes.append(f"solvers need a discount and the model has none, so the file says {float(_DISCOUNT)}")
+    elif system.discount == 1:
+        notes.append("the discount is 1: give pomdp-solve a horizon, and lower the discount for SARSOP")
     return replace(
         system,
         states=names["states"],

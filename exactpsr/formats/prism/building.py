@@ -25,21 +25,37 @@ def build_drn(path: Path, text: str, settings: Mapping[str, str]) -> Tables:
         found = re.search(rf"^@{keyword}[ \t]*\n([^@\n]*)", text, re.MULTILINE)
         return found[1].split() if found else []
 
-    for keyword, limit in (("states", limits.STATES), ("choices", limits.TABLE_ENTRIES)):
-        for size in filter(str.isdecimal, header(f"nr_{keyword}")):
-            limits.require(int(size[:20]), limit, keyword)
+    def count(word: str) -> int:
+        return len(re.findall(rf"^[ \t]*{word} ", text, re.MULTILINE))
+
     if kind := re.search(r"^@type: (\w[\w ]*)", text, re.MULTILINE):
         require_kind(kind[1])
+    for items, word, limit in (
+        ("states", "state", limits.STATES),
+        ("choices", "action", limits.TABLE_ENTRIES),
+    ):
+        for size in filter(str.isdecimal, header(f"nr_{items}")):
+            limits.require(int(size[:20]), limit, items)
+            # Storm would make up the rest of a file that was cut short.
+            if int(size[:20]) != count(word):
+                raise ModelError(f"@nr_{items} is {size:.20}, but {count(word):,} lines begin with {word!r}")
+    if not re.search(r"^[ \t]*state .*\binit\b", text, re.MULTILINE):
+        raise ModelError("no state has the label init")
+    above = text.partition("\n@model")[0].count("\n") + 2
     if not header("nr_choices"):
         # Older files lack this count, without which Storm reads no labels.
-        choices = len(re.findall(r"^[ \t]*action ", text, re.MULTILINE))
-        text = text.replace("\n@model", f"\n@nr_choices\n{choices}\n@model", 1)
+        text = text.replace("\n@model", f"\n@nr_choices\n{count('action')}\n@model", 1)
     path.write_text(text, encoding="utf-8")
     options = stormpy.io.DirectEncodingParserOptions()
     options.build_choice_labeling = True
     is_parametric = header("parameters") or re.search(r"^@value_type: parametric", text, re.MULTILINE)
     number_type = stormpy.RationalFunction if is_parametric else stormpy.Rational
-    model = stormpy.build_model_from_drn[number_type](path, options=options)
+    try:
+        model = stormpy.build_model_from_drn[number_type](path, options=options)
+    except RuntimeError as error:
+        # Storm counts lines from @model.
+        reason = re.sub(r"(?<=line )\d+", lambda number: str(int(number[0]) + above), str(error))
+        raise RuntimeError(reason) from None
     return tabulate(
         model, settings, [name for name in header("reward_models") if name in model.reward_models]
     )
