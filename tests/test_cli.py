@@ -239,3 +239,9 @@ def test_sigterm_stops_the_workers(tmp_path):
         assert process.returncode == 143
         with pytest.raises(BrokenPipeError):
             pipe.write(b"states: 1")
+
+
+def test_a_users_function_cannot_end_with_status_1(run):
+    Path("policy.py").write_text("def choose(history):\n    raise SystemExit(1)\n")
+    result = run("simulate", "tiger", "--steps", 5, "-o", "log.csv", "--policy", "policy.py:choose")
+    assert (result.exit_code, result.stderr) == (2, "error: policy.py, line 2: SystemExit: 1\n")

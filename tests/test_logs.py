@@ -287,7 +287,10 @@ def test_every_form_of_a_log_is_the_same_log(tmp_path_factory, episodes, random)
     assert log.alphabet.steps(tuple(log.letters)) == tuple((str(a), str(o)) for e in episodes for a, o in e)
     actions, observations = ([[step[part] for step in episode] for episode in episodes] for part in (0, 1))
     rows = [(e, t, *step) for e, episode in enumerate(episodes) for t, step in enumerate(episode)]
-    random.shuffle(rows)
+    if len(rows) > len(episodes):
+        # Episodes keep the file's order unless some step is out of place.
+        random.shuffle(rows)
+        rows.sort(key=lambda row: row[1] == 0)
     headings = ["episode", "t", "action", "observation"]
     path.write_text("\n".join(",".join(map(str, row)) for row in [headings, *rows]))
     forms = [

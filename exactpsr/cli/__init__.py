@@ -84,6 +84,8 @@ def _failures_as_statuses() -> Iterator[None]:
     except OSError as error:
         complain(error)
         sys.exit(InputError.exit_status)
+    except EOFError as error:
+        raise RuntimeError("some input ended early") from error
     except MemoryError:
         complain("this machine ran out of memory")
         sys.exit(LimitError.exit_status)

@@ -218,7 +218,7 @@ def _reporting_failures(function: Callable[..., Any], file: str) -> Callable[...
             result = function(*arguments)
         except ExactPSRError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit, KeyboardInterrupt) as error:
             frames = traceback.extract_tb(error.__traceback__)[1:]
             lines = [
                 f", line {frame.lineno}" for frame in frames if Path(frame.filename).name == Path(file).name

@@ -113,7 +113,7 @@ def _read_lines(lines: Iterator[str], labels: LogLabels, choices: Choices, seque
 def _have_lengths(top: list[str]) -> bool:
     """Whether a first line of two numbers is followed by as many lines as it says, each with its length."""
     (promised, _), *others = (line.split() for line in top if not _is_blank(line))
-    is_complete = len(others) == int(promised) or len(top) == _TITLE_LINES
+    is_complete = len(others) == int(promised) > 1 or len(top) == _TITLE_LINES
     return is_complete and all(words[0] == str(len(words) - 1) for words in others)
 
 
