@@ -15,6 +15,7 @@ from exactpsr.algebra.matrices import compressed, dense, stack
 from exactpsr.algebra.modular import Modulus, UnluckyPrimeError, primes
 from exactpsr.algebra.number_field import root_of
 from exactpsr.algebra.sparse import SparseMatrix, combine, times
+from exactpsr.certificate.fast.sparse import Sparse
 
 PRIME = next(primes())
 
@@ -102,6 +103,14 @@ def test_dense_products_in_flint_agree_with_the_loop():
     matrix = SparseMatrix.from_rows(rows, 30)
     assert times(rows[3], matrix) == combine((weight, rows[i]) for i, weight in rows[3].items())
     assert "in_flint" in vars(matrix)
+
+
+def test_products_with_a_denominator_for_each_row_agree_with_the_loop():
+    rows = [{j: fmpq(1 + i * j, 10**20 + i) for j in range(60)} for i in range(60)]
+    matrix, vector = SparseMatrix.from_rows(rows, 60), {i: fmpq(i - 7, 10**90 + i) for i in range(8, 60)}
+    expected = combine((weight, rows[i]) for i, weight in vector.items())
+    assert times(vector, matrix) == expected and matrix.in_flint is None
+    assert (Sparse.of_vectors([vector], 60) @ Sparse.of_vectors(rows, 60)).as_matrix([0])[0] == expected
 
 
 def test_a_large_sparse_solve():

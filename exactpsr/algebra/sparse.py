@@ -183,13 +183,18 @@ def times(vector: Mapping[int, Scalar], matrix: SparseMatrix) -> Vector:
     height, width = matrix.shape
     # FLINT is far faster than the loop for each entry, but visits the zeros too.
     is_dense = len(vector) * len(matrix.codes) > height * max(_DENSE_WORK, height * width // 8)
-    if is_dense and matrix.in_flint and all(isinstance(weight, fmpq) for weight in vector.values()):
-        weights = fmpq_mat(1, height, [rational(vector.get(position, ZERO)) for position in range(height)])
-        (numerators, denominator), (table, scale) = weights.numer_denom(), matrix.in_flint
+    if not is_dense or not all(isinstance(weight, fmpq) for weight in vector.values()):
+        row = matrix.row
+        return combine((weight, row(position)) for position, weight in vector.items())
+    weights = fmpq_mat(1, height, [rational(vector.get(position, ZERO)) for position in range(height)])
+    numerators, denominator = weights.numer_denom()
+    if matrix.in_flint:
+        table, scale = matrix.in_flint
         totals = enumerate((numerators * table).entries())
         return {column: fmpq(total, denominator * scale) for column, total in totals if total}
-    row = matrix.row
-    return combine((weight, row(position)) for position, weight in vector.items())
+    # Whole weights spare each sum the greatest common divisor of two long denominators.
+    sums = combine((fmpq(numerators[0, position]), matrix.row(position)) for position in vector)
+    return {column: total / fmpq(denominator) for column, total in sums.items()}
 
 
 def dot(left: Mapping[int, Scalar], right: Mapping[int, Scalar]) -> Scalar:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
-from flint import fmpq_mat
+from flint import fmpq, fmpq_mat, fmpz
 from numpy.typing import NDArray
 
 from exactpsr.certificate.checker import Matrix, Vector
@@ -19,6 +19,7 @@ Array: TypeAlias = NDArray[Any]
 _MOST_TERMS = 2**20  # the products that are formed at once
 _FLOAT_TERMS = 2**13  # so many products of two residues below 2^20 sum to less than 2^53
 _INTEGER_TERMS = 2**23  # and so many to less than 2^63
+_FEW_ROWS, _LONG_BITS = 8, 256  # so few rows get one denominator, if theirs are this long
 
 
 class Sparse:
@@ -74,6 +75,9 @@ class Sparse:
 
     def with_columns(self, columns: Array, width: int) -> Sparse:
         return Sparse(self.starts, columns, self.values, width, self.prime, self.is_ones)
+
+    def _with_values(self, values: Array) -> Sparse:
+        return Sparse(self.starts, self.columns, values, self.width, self.prime)
 
     def _of(self, starts: Array, entries: Array | slice) -> Sparse:
         return Sparse(
@@ -140,6 +144,10 @@ class Sparse:
         counts = other.counts[self.columns]
         terms = int(counts.sum())
         if terms > 2000 + 2 * len(counts):
+            if self.height <= _FEW_ROWS and (scale := _long_denominator(self.values)):
+                # Whole numbers spare each sum the greatest common divisor of two long denominators.
+                whole = self._with_values(self.values * scale) @ other
+                return whole._with_values(whole.values / scale)
             inners, inner_of = distinct(self.columns)
             left, right = self.with_columns(inner_of, len(inners)), other.take(inners)
             columns, column_of = distinct(right.columns)
@@ -155,6 +163,13 @@ class Sparse:
             rows, values, entries = rows.repeat(counts), values.repeat(counts), _ranges(entries, counts)
         values = other.values[entries] if self.is_ones else other.scaled(values, entries)
         return Sparse.of_entries((self.height, other.width), rows, other.columns[entries], values, self.prime)
+
+
+def _long_denominator(values: Array) -> Array | None:
+    """The common denominator of rational values, as an array of one, if the first has a long one."""
+    if type(values[0]) is not fmpq or values[0].q.bit_length() < _LONG_BITS or {*map(type, values)} != {fmpq}:
+        return None
+    return np.array([fmpq(reduce(fmpz.lcm, (value.q for value in values)))])
 
 
 def _quick_product(left: Sparse, right: Sparse, terms: int) -> Sparse | None:
