@@ -245,3 +245,7 @@ def test_a_users_function_cannot_end_with_status_1(run):
     Path("policy.py").write_text("def choose(history):\n    raise SystemExit(1)\n")
     result = run("simulate", "tiger", "--steps", 5, "-o", "log.csv", "--policy", "policy.py:choose")
     assert (result.exit_code, result.stderr) == (2, "error: policy.py, line 2: SystemExit: 1\n")
+
+
+def test_any_space_may_surround_a_memory_length(run):
+    assert "2 of length 1" in run("analyze", "tiger", "--memory", "\x1c1\u00a0").stdout

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from model_checks import read_text
 
-from exactpsr import FloatModel, InputError, ModelError, check, load, verify
+from exactpsr import FloatModel, InputError, LimitError, ModelError, check, load, verify
 from exactpsr.model.rewards import ANY, last_match
 
 
@@ -78,4 +78,11 @@ def test_names_that_are_not_text_are_refused(tmp_path):
     names = np.array([2**31], dtype="<u4").view("<U1")
     np.savez(tmp_path / "a.npz", initial=[1.0], operators=np.ones((1, 1, 1, 1)), final=[1.0], actions=names)
     with pytest.raises(ModelError, match="actions holds damaged text"):
+        FloatModel.load(tmp_path / "a.npz")
+
+
+def test_an_empty_array_with_a_huge_axis_is_refused(tmp_path):
+    names = np.zeros((10**8, 0))
+    np.savez(tmp_path / "a.npz", initial=[1.0], operators=np.ones((1, 1, 1, 1)), final=[1.0], actions=names)
+    with pytest.raises(LimitError, match="entries in actions"):
         FloatModel.load(tmp_path / "a.npz")

@@ -1,5 +1,6 @@
 import csv
 import gzip
+import tracemalloc
 from collections import namedtuple
 
 import numpy as np
@@ -109,7 +110,7 @@ def test_spellings_of_one_log(read, content):
         (CLEAN + '2,"go,2\n3,go,2\n', "a quote"),
         (CLEAN + '2,"go,2\n3,go",2\n', "several lines"),
         (CLEAN.encode("utf-16"), "CSV UTF-8"),
-        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "gzip data is damaged"),
     ],
 )
 def test_faults_are_named(read, content, message):
@@ -176,6 +177,15 @@ def test_what_a_spreadsheet_would_respell_gets_an_apostrophe(tmp_path, name, mar
     Log(Alphabet(("go",), (name,)), np.array([0]), np.array([1])).save(tmp_path / "log.csv")
     _, row = csv.reader((tmp_path / "log.csv").read_text().splitlines())
     assert row[2] == "'" * marked + name
+
+
+def test_one_long_episode_name_does_not_lengthen_the_others(read):
+    rows = "".join(f"{episode},1,a\n{episode},0,b\n" for episode in [*range(2000), "x" * 10**5])
+    tracemalloc.start()
+    lengths = read("episode,step,obs\n" + rows).lengths
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (lengths.tolist(), peak < 10**8) == ([2] * 2001, True)
 
 
 def test_a_long_cell_is_not_called_a_quote(read):

@@ -5,7 +5,6 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO, TypeAlias, cast
 
@@ -22,17 +21,24 @@ def expanded(path: PathLike) -> str:
     return os.path.expanduser(path)  # noqa: PTH111 - pathlib's raises on an unknown user
 
 
-def read_bytes(path: PathLike) -> bytes:
-    """The file's content, decompressed if it is gzip."""
+@contextmanager
+def reading(path: PathLike) -> Iterator[BinaryIO]:
+    """The file as a stream, decompressed if it is gzip."""
     try:
         with Path(expanded(path)).open("rb") as file:
-            content = file.read(limits.FILE_BYTES + 1)
-        if content.startswith(b"\x1f\x8b") and len(content) <= limits.FILE_BYTES:
-            content = gzip.GzipFile(fileobj=BytesIO(content)).read(limits.FILE_BYTES + 1)
+            yield (
+                cast(BinaryIO, gzip.GzipFile(fileobj=file)) if file.peek(2).startswith(b"\x1f\x8b") else file
+            )
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path}: the gzip data is damaged ({error})") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror})") from None
+
+
+def read_bytes(path: PathLike) -> bytes:
+    """The file's whole content, decompressed if it is gzip."""
+    with reading(path) as file:
+        content = file.read(limits.FILE_BYTES + 1)
     if len(content) > limits.FILE_BYTES:
         raise LimitError(f"{path}: its content is larger than the limit of {limits.FILE_BYTES >> 20} MiB")
     return content

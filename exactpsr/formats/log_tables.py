@@ -220,8 +220,8 @@ class Table:
             order = np.lexsort((steps, episodes))
             if (order != rows).any() and columns.episode is not None:
                 # Rows in any order should give one log, so the episodes are sorted too.
-                names = np.array(list(self._episode_numbers))
-                ranks = np.argsort(np.lexsort((names, np.char.str_len(names))))
+                names = sorted(self._episode_numbers, key=lambda name: (len(name), name))
+                ranks = np.argsort([self._episode_numbers[name] for name in names])
                 order = np.lexsort((steps, ranks[episodes]))
         else:
             order, returns = rows, rows[np.diff(episodes, prepend=0) < 0]

@@ -6,22 +6,19 @@ docs/logs.md lists what is accepted.
 from __future__ import annotations
 
 import csv
-import gzip
 import io
 import re
-import zlib
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
-from pathlib import Path
 
 import numpy as np
 
 from exactpsr import limits
 from exactpsr.errors import InputError, LimitError
-from exactpsr.formats.files import PathLike, expanded, plain_suffix, writing
+from exactpsr.formats.files import PathLike, plain_suffix, reading, writing
 from exactpsr.formats.labels import LogLabels, cells_for
 from exactpsr.formats.log_columns import Choices, choose_columns, find_roles, has_observations
 from exactpsr.formats.log_tables import Table
@@ -66,20 +63,15 @@ def read_log(
     """
     labels = LogLabels(actions, observations)
     # A log can be far larger than a model file, so it is streamed.
-    try:
-        with Path(expanded(path)).open("rb") as file:
-            content = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-            with io.TextIOWrapper(content, encoding="utf-8-sig", newline="") as text:
-                lines = iter(partial(text.readline, limits.FILE_BYTES + 1), "")
-                return _read_lines(lines, labels, choices or {}, sequences)
-    except UnicodeDecodeError:
-        raise InputError(
-            f'{path}: this is not UTF-8 text; in a spreadsheet, save it as "CSV UTF-8"'
-        ) from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path}: cannot be read ({getattr(error, 'strerror', None) or error})") from None
-    except (InputError, LimitError) as error:
-        raise type(error)(f"{path}: {error}") from None
+    with reading(path) as file, io.TextIOWrapper(file, encoding="utf-8-sig", newline="") as text:
+        try:
+            lines = iter(partial(text.readline, limits.FILE_BYTES + 1), "")
+            return _read_lines(lines, labels, choices or {}, sequences)
+        except UnicodeDecodeError:
+            advice = 'in a spreadsheet, save it as "CSV UTF-8"'
+            raise InputError(f"{path}: this is not UTF-8 text; {advice}") from None
+        except (InputError, LimitError) as error:
+            raise type(error)(f"{path}: {error}") from None
 
 
 def _read_lines(lines: Iterator[str], labels: LogLabels, choices: Choices, sequences: bool) -> Episodes:
@@ -149,12 +141,13 @@ def _find_header(top: list[str], choices: Choices) -> tuple[int, str, list[str]]
     for separator in _SEPARATORS:
         rows = [(number, _cells(line, separator)) for number, line in enumerate(top, 1) if line.strip()]
         for (number, cells), (_, below) in zip(rows, [*rows[1:], rows[-1]], strict=True):
-            # A heading is not a number, and wide rows of numbers would take long to rule out.
-            roles = find_roles(cells, choices) if choices or any(map(str.isalpha, "".join(cells))) else {}
+            # Wide rows of numbers or of repeated symbols would take long to rule out one by one.
+            words = list(dict.fromkeys(cells))
+            roles = find_roles(words, choices) if choices or any(map(str.isalpha, "".join(words))) else {}
             named = has_observations(roles) + ("action" in roles) + ("episode" in roles)
             fits = len(cells) == len(below)
             # The words of a title are not headings.
-            if separator != " " or sum(map(len, roles.values())) == len(cells) or (fits and cells[0] != "#"):
+            if separator != " " or sum(map(len, roles.values())) == len(words) or (fits and cells[0] != "#"):
                 merit = named, named > 0 and len(roles), fits and len(cells) > 1, -number
                 candidates.append((merit, (number, separator, cells)))
     return max(candidates, key=lambda candidate: candidate[0])[1]

@@ -92,10 +92,11 @@ def _read_array(file: IO[bytes], size: int, key: str) -> NDArray[Any]:
     shape, _, dtype = read_header(file)
     if dtype.hasobject:
         raise ModelError(f"{key} holds Python objects, which are never unpickled: save numbers or text")
-    count = math.prod(shape)
-    limits.require(count, limits.FLOAT_ENTRIES, f"entries in {key}")
+    # An array with an empty axis holds nothing, but going through its other axes still takes memory.
+    count, extent = math.prod(shape), math.prod(max(1, length) for length in shape)
+    limits.require(extent, limits.FLOAT_ENTRIES, f"entries in {key}")
     if key not in ("operators", "M_ao", "m_ao", "rewards"):
-        limits.require(count, limits.OBSERVATIONS, f"entries in {key}")
+        limits.require(extent, limits.OBSERVATIONS, f"entries in {key}")
     limits.require(count * dtype.itemsize, 8 * limits.FLOAT_ENTRIES, f"bytes in {key}")
     if count * dtype.itemsize > size:
         raise ModelError(f"{key} declares the shape {shape}, but its data is cut short")

@@ -92,7 +92,7 @@ class Scheme:
         if isinstance(scheme, Scheme):
             scheme = str(scheme)
         if isinstance(scheme, str) and re.fullmatch(r"\s*[-+]?[0-9]{1,100}\s*", scheme):
-            scheme = int(scheme)
+            scheme = int(scheme.strip())
         if isinstance(scheme, Integral) and not isinstance(scheme, bool):
             if int(scheme) < 0:
                 raise InputError(f"a memory length is 0 or more, not {scheme}")
