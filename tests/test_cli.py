@@ -114,7 +114,8 @@ def test_predictions_and_equations(run):
 
 def test_observed_rewards_apply_to_both_sides(run):
     run("export", "tiger", "--observe-rewards", "-o", "seen.json")
-    for candidate in ("tiger", "seen.json"):
+    run("export", "tiger", "--observe-rewards", "-o", "seen.pomdp")
+    for candidate in ("tiger", "seen.json", "seen.pomdp"):
         assert run("verify", "tiger", candidate, "--observe-rewards").exit_code == 0
 
 

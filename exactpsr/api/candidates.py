@@ -14,6 +14,7 @@ from exactpsr.builders.numbers.python_values import NumberLike
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.formats.files import PathLike
 from exactpsr.model.floats import FloatSystem
+from exactpsr.model.solver_names import legal_names
 from exactpsr.model.system import LinearSystem
 
 if TYPE_CHECKING:
@@ -75,6 +76,8 @@ def load_pair(
     unknown = {name: value for name, value in unused.items() if name in spare}
     system = load(promote(system, System), values=unknown, observe_rewards=observe_rewards)
     is_pomdp = isinstance(other, System) and other.has_hidden_states
-    if observe_rewards and is_pomdp and other.observations != system.observations:
+    # An export that already shows its rewards has these observations, or their names for solvers.
+    shown = (system.observations, legal_names(system.observations, "o")) if observe_rewards else ()
+    if shown and is_pomdp and other.observations not in shown:
         other = promote(other, System).observe_rewards()
     return system, other
