@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 import exactpsr
 from exactpsr import LimitError, System, analyze, limits
 from exactpsr.algebra import closure, echelon, elimination, lifting, matrices, modular, operators
+from exactpsr.model import psr
 from exactpsr.report.analyses import analysis_lines, analysis_record, landmarks_record
 from exactpsr.structure import certificates, sequence_space, suffix_spans
 
@@ -30,6 +32,7 @@ AS_IF_LARGE = {
     sequence_space: {"_LEAST_SHORTENED": 2},
     suffix_spans: {"_MANY": 2, "SMALL_SPAN_ENTRIES": 40, "_BATCH_ENTRIES": 90, "_WORTH_SHARING": 4},
     certificates: {"_MOST_SPELLED": 0},
+    psr: {"_ALWAYS_SOLVED_WHOLE": 0},
 }
 
 
@@ -55,7 +58,13 @@ def classes(seed, count=7, actions=3):
 
 def results(system, seed):
     found = [analysis_record(analyze(system, memory)) for memory in (1, 2 + seed % 2)]
-    return found, landmarks_record(exactpsr.landmarks(system, 2)), exactpsr.verify(system, system).verdict
+    tests = [history[-2:] for history in analyze(system).core_histories]
+    return (
+        found,
+        landmarks_record(exactpsr.landmarks(system, 2)),
+        exactpsr.verify(system, system).verdict,
+        [exactpsr.equations(system, [test]) for test in tests[-3:]],
+    )
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -66,6 +75,17 @@ def test_the_methods_for_large_models_give_the_same_results(seed, monkeypatch):
         for name, value in settings.items():
             monkeypatch.setattr(module, name, value)
     assert results(system, seed) == expected
+
+
+def test_a_coefficient_that_the_prime_divides_is_not_lost(monkeypatch):
+    monkeypatch.setattr(psr, "_ALWAYS_SOLVED_WHOLE", 0)
+    found = analyze("cheese", memory=0)._decomposition.psr
+    memory, test = found.find(None), found.alphabet.word("south EW north N")
+    (expected,) = replace(found, guess_terms=None).weights(memory, [test])
+    needed, rows = found.guess_terms(memory, [test], found.blocks[memory].tests)
+    assert needed == sorted(expected) and 0 < 2 * len(needed) < 11
+    for guess in ((needed, rows), ([], [])):
+        assert replace(found, guess_terms=lambda *_, g=guess: g).weights(memory, [test]) == [expected]
 
 
 def test_sequences_too_long_to_spell_out_stay_in_a_tree(monkeypatch):

@@ -135,6 +135,7 @@ def test_questions_get_the_references_answers(in_pieces, monkeypatch):
             (minors, "_BATCH_ROWS"),
         ):
             monkeypatch.setattr(module, limit, 3)
+        monkeypatch.setattr(invariance, "_NARROWER", 1)
         for limit, value in (("_SMALL", 1), ("_LARGE", 2), ("_WIDE", 0), ("_SPARSITY", 1)):
             monkeypatch.setattr(minors, limit, value)
     truths = []

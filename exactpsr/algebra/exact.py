@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -104,10 +105,25 @@ def express(vectors: Sequence[Vector], basis: Sequence[Vector]) -> list[Vector]:
         return [{} for _ in vectors]
     is_sparse = size > 200 and sum(map(len, basis)) < 4 * size
     if not is_sparse and all_rational([*basis, *vectors]):
+        limits.require(size, limits.COUPLED_UNKNOWNS, "unknowns that depend on each other")
         return _express_rational(vectors, to_flint(basis, range(size)))
     reduced = _reduce(SparseMatrix.from_rows([*basis, *vectors], size).transposed.by_row)
     places = range(size, size + len(vectors))
     return [{row: reduced[row][place] for row in range(size) if place in reduced[row]} for place in places]
+
+
+def express_in_span(
+    vectors: Sequence[Vector], basis: Sequence[Vector], columns: Sequence[int]
+) -> list[Vector] | None:
+    """`express` for `basis` rows that are invertible at `columns`. None if a vector is outside their span."""
+    places = {column: place for place, column in enumerate(columns)}
+
+    def narrowed(rows: Sequence[Vector]) -> list[Vector]:
+        return [{places[column]: value for column, value in row.items() if column in places} for row in rows]
+
+    solved = express(narrowed(vectors), narrowed(basis))
+    sums = (combine((weight, basis[row]) for row, weight in weights.items()) for weights in solved)
+    return solved if all(map(operator.eq, sums, vectors)) else None
 
 
 def _express_rational(vectors: Sequence[Vector], square: fmpq_mat) -> list[Vector]:

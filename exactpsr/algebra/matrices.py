@@ -6,6 +6,7 @@ for importing SciPy.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -70,7 +71,10 @@ def stack(blocks: Sequence[Matrix]) -> Matrix:
 def stack_sparse(blocks: Sequence[Matrix]) -> Matrix:
     from scipy.sparse import vstack
 
-    parts = [compressed(block) if is_dense(block) else block for block in blocks]
+    parts: list[Matrix] = []
+    for are_dense, run in itertools.groupby(blocks, is_dense):
+        alike = list(run)
+        parts += [compressed(np.concatenate(alike))] if are_dense else alike
     return parts[0] if len(parts) == 1 else vstack(parts, format="csr")
 
 

@@ -31,6 +31,8 @@ from exactpsr.algebra.paths import PathTree
 from exactpsr.algebra.sparse import Floats, Indices
 
 _TINY_ENTRIES = 6_000
+# So few products of one vector are quicker to form than to screen.
+_FEW_LETTERS = 4
 
 
 class Products(NamedTuple):
@@ -210,6 +212,8 @@ class Extensions:
 
     def candidates(self, known: Echelon, *, letter_first: bool) -> Products:
         """The products that may add to a space, by letter and then vector or the other way round."""
+        if self.vectors.shape[0] == 1 and len(self.operators.letters) <= _FEW_LETTERS:
+            return Products(0 * self.operators.letters, self.operators.letters)
         products, scores = self._nonzero(known, letter_first=letter_first)
         return (
             products

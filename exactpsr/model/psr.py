@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeAlias
 
 from exactpsr import limits
-from exactpsr.algebra.exact import Subspace, express
+from exactpsr.algebra.exact import Subspace, express, express_in_span
 from exactpsr.algebra.sparse import ONE, Vector
 from exactpsr.errors import ImpossibleHistoryError, InputError
-from exactpsr.model.alphabet import Word, excerpt
+from exactpsr.model.alphabet import Alphabet, Word, excerpt
 from exactpsr.model.memory import Memory, Scheme, is_startup
 from exactpsr.model.predictions import Walker, successors
 from exactpsr.model.system import LinearSystem
 
 _UNGUARDED_COEFFICIENTS = 10_000
+_ALWAYS_SOLVED_WHOLE = 128
+
+# For a memory, some tests and a core set: the indices of the core tests that their equations seem to use,
+# and as many rows on which the columns of those core tests are independent.
+TermGuesser: TypeAlias = Callable[[Memory, Sequence[Word], Sequence[Word]], tuple[list[int], list[int]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,18 +45,23 @@ def count_parameters(scheme: Scheme, ranks: Mapping[Memory, int]) -> int:
     return total
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class PredictiveModel:
     """A memory-PSR: for each memory, core tests and the weights that update their predictions.
 
     Parameters can run to thousands of digits, so each is computed when it is first asked for.
     """
 
-    def __init__(
-        self, system: LinearSystem, scheme: Scheme, outcomes: Subspace, blocks: Mapping[Memory, Block]
-    ) -> None:
-        self.system, self.scheme, self.outcomes, self.blocks = system, scheme, outcomes, blocks
-        self.alphabet = system.alphabet
-        self.walker = Walker(system, [system.final], forward=False)
+    system: LinearSystem
+    scheme: Scheme
+    # The span of all tests' outcome vectors.
+    outcomes: Subspace
+    blocks: Mapping[Memory, Block]
+    guess_terms: TermGuesser | None = None
+
+    @property
+    def alphabet(self) -> Alphabet:
+        return self.system.alphabet
 
     @property
     def memories(self) -> list[str]:
@@ -64,8 +75,7 @@ class PredictiveModel:
 
     def with_tests(self, memory: Memory, tests: Sequence[Word]) -> PredictiveModel:
         """The same model with another core set at one memory."""
-        blocks = {**self.blocks, memory: Block(tests, self.blocks[memory].space)}
-        return PredictiveModel(self.system, self.scheme, self.outcomes, blocks)
+        return replace(self, blocks={**self.blocks, memory: Block(tests, self.blocks[memory].space)})
 
     def find(self, name: str | None) -> Memory:
         """The key in `blocks` of the memory with this name."""
@@ -96,7 +106,7 @@ class PredictiveModel:
 
     def outcome(self, test: Word) -> Vector:
         """The test's exact probability in each state."""
-        return self.walker.exact(self.walker.path(test))
+        return self._walker.exact(self._walker.path(test))
 
     def column(self, memory: Memory, test: Word) -> Vector:
         """The test's column of the dynamics matrix, on a basis of the rows that have this memory."""
@@ -106,11 +116,20 @@ class PredictiveModel:
     def weights(
         self, memory: Memory, tests: Sequence[Word], core: Sequence[Word] | None = None
     ) -> list[Vector]:
-        """Each test as a combination of the memory's core tests, or of another core set: one exact solve."""
-        if not any(self.column(memory, test) for test in tests):
-            return [{} for _ in tests]
-        basis = [self.column(memory, test) for test in core or self.blocks[memory].tests]
-        limits.require(len(tests) * len(basis), limits.COEFFICIENTS, "exact coefficients")
+        """Each test as a combination of the memory's core tests, or of another core set."""
+        core = core or self.blocks[memory].tests
+        limits.require(len(tests) * len(core), limits.COEFFICIENTS, "exact coefficients")
+        columns = [self.column(memory, test) for test in tests]
+        if not any(columns):
+            return columns
+        if self.guess_terms and len(core) > _ALWAYS_SOLVED_WHOLE:
+            # In a large model an equation often has few terms, and the other core tests need no columns.
+            needed, rows = self.guess_terms(memory, tests, core)
+            if 2 * len(needed) < len(core):
+                basis = [self.column(memory, core[index]) for index in needed]
+                if (solved := express_in_span(columns, basis, rows)) is not None:
+                    return [{needed[place]: weight for place, weight in each.items()} for each in solved]
+        basis = [self.column(memory, test) for test in core]
         if len(tests) * len(basis) > _UNGUARDED_COEFFICIENTS:
             # One solve shows how long the rest will be.
             (sample,) = express([{row: ONE if row else -ONE for row in range(len(basis))}], basis)
@@ -119,7 +138,11 @@ class PredictiveModel:
             limits.require(
                 digits, limits.COEFFICIENT_DIGITS, "digits expected in the exact coefficients", advice
             )
-        return express([self.column(memory, test) for test in tests], basis)
+        return express(columns, basis)
+
+    @cached_property
+    def _walker(self) -> Walker:
+        return Walker(self.system, [self.system.final], forward=False)
 
     @cached_property
     def _named(self) -> dict[str, Memory]:

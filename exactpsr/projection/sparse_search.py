@@ -31,7 +31,7 @@ class Dictionary:
         self.decomposition, self.memory = decomposition, memory
         letters = range(len(decomposition.system.alphabet))
         level: list[Word] = [()]
-        self.tests, blocks = level, [decomposition.columns(memory, level)]
+        self.tests, blocks = level, [dense(decomposition.columns(memory, level))]
         for _ in range(length):
             count = len(self.tests) + len(level) * len(letters)
             limits.require(count, limits.SPARSE_TESTS, "tests to search for a sparse equation")
@@ -41,7 +41,7 @@ class Dictionary:
                 "entries in the tests to search",
             )
             level = [(*test, letter) for test in level for letter in letters]
-            columns = decomposition.columns(memory, level)
+            columns = dense(decomposition.columns(memory, level))
             possible = used_rows(columns)
             level = [level[index] for index in possible.tolist()]
             self.tests, blocks = self.tests + level, [*blocks, columns[possible]]
@@ -49,7 +49,7 @@ class Dictionary:
 
     def support(self, target: Word) -> list[Word] | None:
         """Few other tests whose span holds the target, or None if no such tests do."""
-        goal, modulus = self.decomposition.columns(self.memory, [target]), self.decomposition.modulus
+        goal, modulus = dense(self.decomposition.columns(self.memory, [target])), self.decomposition.modulus
         order = [index for index, test in enumerate(self.tests) if test != target]
         # A test is often its own beginning less the alternatives, so its relatives go first.
         related = sorted(

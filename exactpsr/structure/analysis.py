@@ -14,6 +14,7 @@ from exactpsr.algebra.paths import LazyList, Path
 from exactpsr.algebra.sparse import ZERO, Scalar, Vector
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.certificate.encoding import Record
+from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import Steps, Word
 from exactpsr.model.memory import Memory, Scheme, SchemeLike, is_startup
 from exactpsr.model.system import LinearSystem, require_hidden_states, require_numbers
@@ -271,6 +272,8 @@ def certified_analysis(
     if rewards:
         require_numbers(system, "analysing rewards")
         require_hidden_states(system, "analysing rewards")
+        if system.rewards is None:
+            raise ModelError(f"{system.name} has no rewards")
 
     def attempt(modulus: Modulus) -> AnalysisResult:
         found = Decomposition.of(system, modulus, any_start, memory, effort)

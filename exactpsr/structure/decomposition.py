@@ -7,16 +7,19 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
+from exactpsr import limits
 from exactpsr.algebra.closure import Span
-from exactpsr.algebra.echelon import independent_rows
+from exactpsr.algebra.echelon import Echelon, independent_rows
 from exactpsr.algebra.exact import Subspace
+from exactpsr.algebra.matrices import Matrix, stack, transpose
 from exactpsr.algebra.modular import Modulus, UnluckyPrimeError
 from exactpsr.algebra.paths import Path
-from exactpsr.algebra.sparse import ONE, Floats, Scalar, Vector
+from exactpsr.algebra.sparse import ONE, Scalar, Vector
 from exactpsr.arguments import whole_number
 from exactpsr.model.alphabet import EMPTY, Steps, Word
 from exactpsr.model.memory import Memory, Scheme, SchemeLike, is_auto, require_no_effort
@@ -82,7 +85,7 @@ class Decomposition:
             zip(self._spans, map(Block, spaces.core_tests(spans), map(spaces.exact, spans)), strict=True)
         )
         self._histories: dict[Memory, Sequence[Path]] = {m: span.paths for m, span in self._spans.items()}
-        self.psr = PredictiveModel(self.system, scheme, spaces.outcomes, blocks)
+        self.psr = PredictiveModel(self.system, scheme, spaces.outcomes, blocks, self._guess_terms)
         self._predictions: dict[Subspace, dict[int, Scalar]] = {}
 
     @classmethod
@@ -111,7 +114,7 @@ class Decomposition:
         other.core_tests, other.core_histories, other._predictions = tests, histories, {}
         other._histories = {memory: by_memory[memory][1] for memory in self.psr.blocks}
         blocks = {memory: Block(by_memory[memory][0], b.space) for memory, b in self.psr.blocks.items()}
-        other.psr = PredictiveModel(self.system, self.scheme, self.outcomes, blocks)
+        other.psr = replace(self.psr, blocks=blocks)
         return other
 
     @property
@@ -162,17 +165,34 @@ class Decomposition:
             raise UnluckyPrimeError
         return span.tree.path(min((span.nodes[index] for index in failing), key=span.tree.depths.__getitem__))
 
-    def columns(self, memory: Memory, tests: Sequence[Word]) -> Floats:
+    def columns(self, memory: Memory, tests: Sequence[Word]) -> Matrix:
         """For each test, its joint probabilities with a basis of the memory's histories, as residues."""
         return self.spaces.columns(tests, self._spans[memory].basis.matrix())
 
     def complete(self, memory: Memory, tests: Sequence[Word]) -> tuple[list[int], list[Word]]:
         """The indices of the tests that are independent of earlier ones, and core tests to complete them."""
         core = self.psr.blocks[memory].tests
-        chosen = independent_rows(self.columns(memory, [*tests, *core]), self.modulus).tolist()
+        chosen = independent_rows(
+            stack([self.columns(memory, tests), self.columns(memory, core)]), self.modulus
+        ).tolist()
         return [i for i in chosen if i < len(tests)], [
             core[i - len(tests)] for i in chosen if i >= len(tests)
         ]
+
+    def _guess_terms(
+        self, memory: Memory, tests: Sequence[Word], core: Sequence[Word]
+    ) -> tuple[list[int], list[int]]:
+        """A `TermGuesser` that solves modulo the prime."""
+        own, last = self.columns(memory, core), len(core) - 1
+        # Short tests have the fullest columns, so they are eliminated last.
+        table = transpose(stack([own[np.arange(last, -1, -1)], self.columns(memory, tests)]))
+        echelon = Echelon(table.shape[1], self.modulus)
+        echelon.insert(table)
+        basis = echelon.basis()
+        needed = np.unique(last - basis.pivots[basis.rows].clip(max=last))
+        limits.require(own[needed].size, limits.COEFFICIENTS, "exact entries in the equations to solve")
+        rows = independent_rows(transpose(own[needed]), self.modulus, len(needed))
+        return (needed.tolist(), rows.tolist()) if len(rows) == len(needed) else (list(range(len(core))), [])
 
     def predictions(self, space: Subspace) -> dict[Word, Scalar]:
         """The non-zero predictions of the core tests on a space of histories of rank 1."""

@@ -77,10 +77,10 @@ class Spaces:
                 self._choose_tests(small[batch])
         return [self.tests.words(self._core[span.basis.key]) for span in spans]
 
-    def columns(self, tests: Sequence[Word], histories: Matrix) -> Floats:
+    def columns(self, tests: Sequence[Word], histories: Matrix) -> Matrix:
         """For each test, its joint probability with each of these history vectors."""
         outcomes = self.tests.vectors(self.tests.nodes(tests))
-        return dense(self.modulus.multiply(self._at_pivots(outcomes), transpose(histories)))
+        return self.modulus.multiply(self._at_pivots(outcomes), transpose(histories))
 
     def products(self, outcome: Vector, histories: Matrix) -> Floats:
         """The product of each of these history vectors with a combination of outcome vectors."""

@@ -17,6 +17,7 @@ from exactpsr.certificate.fast.operators import Operators
 from exactpsr.certificate.fast.sparse import Array, Sparse, batches, distinct, locate, offsets
 
 _BATCH_ENTRIES = 2**18
+_NARROWER = 16
 
 
 class Bases:
@@ -24,8 +25,15 @@ class Bases:
 
     def __init__(self, spaces: Sequence[Space], size: int) -> None:
         self.size, self.rows = size, Sparse.of_vectors([row for s in spaces for row in s.values()], size)
+        self.count = len(spaces)
         self.first_keys = (np.arange(len(spaces)) * size).repeat(list(map(len, spaces)))
         self.pivots = self.first_keys + np.fromiter(chain.from_iterable(spaces), np.int64)
+
+    @cached_property
+    def supports(self) -> Sparse:
+        """A row for each space, with an entry at each state where it is not zero."""
+        spaces, states = np.divmod(self._by_column[0], self.size)
+        return Sparse.of_entries((self.count, self.size), spaces, states, np.ones_like(states), 0)
 
     @cached_property
     def _by_pivot(self) -> tuple[Array, Array]:
@@ -72,10 +80,22 @@ class Edges:
 
     def failing(self, sources: Array, steps: Array, targets: Array) -> Iterator[int]:
         """The positions of the edges that do not hold. Steps are given as rows of `operators.emissions`."""
-        for batch in batches(self.operators.emissions.counts[steps], _BATCH_ENTRIES):
-            emitted = self.operators.emissions.take(steps[batch])
-            for edges in self._failing(sources[batch], emitted, targets[batch]):
-                yield from (batch.start + edges).tolist()
+        operators, supports = self.operators, self.sources.supports
+        arrivals, states = operators.emissions.counts[steps], supports.counts[sources]
+        # Some steps, such as an unavailable action's, are emitted nearly everywhere, but few arrivals count.
+        is_narrow = _NARROWER * states < arrivals
+        for narrow in np.unique(is_narrow):
+            chosen = np.flatnonzero(is_narrow == narrow)
+            for batch in batches((states if narrow else arrivals)[chosen], _BATCH_ENTRIES):
+                edges = chosen[batch]
+                if narrow:
+                    emitted = operators.emitted_after(
+                        supports.take(sources[edges]), steps[edges], self.forward
+                    )
+                else:
+                    emitted = operators.emissions.take(steps[edges])
+                for failing in self._failing(sources[edges], emitted, targets[edges]):
+                    yield from edges[failing].tolist()
 
     def _remainders(self, targets: Array, arrivals: Array) -> Sparse:
         """Row i is minus the remainder of what `arrivals[i]` leaves, by the space `targets[i]`."""

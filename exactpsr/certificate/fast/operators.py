@@ -139,6 +139,20 @@ class Operators:
         columns = vectors.columns + (actions * self.layout.size).repeat(vectors.counts)
         return vectors.with_columns(columns, factor.height) @ factor
 
+    def emitted_after(self, supports: Sparse, steps: Array, forward: bool) -> Sparse:
+        """Row i is row `steps[i]` of `emissions`, at only the arrivals that the states of support i enter."""
+        firsts = self.layout.steps[steps] // self.layout.observations * self.layout.size
+        entered = self.enter(forward).take(supports.columns + firsts.repeat(supports.counts))
+        rows, shape = supports.rows().repeat(entered.counts), (len(steps), entered.width)
+        arrivals = Sparse.of_entries(shape, rows, entered.columns, np.ones_like(rows), 0)
+        places, is_emitted = self.emissions.find(
+            (steps * entered.width).repeat(arrivals.counts) + arrivals.columns
+        )
+        kept = arrivals.where(is_emitted)
+        return Sparse(
+            kept.starts, kept.columns, self.emissions.values[places[is_emitted]], kept.width, self.prime
+        )
+
     def step(self, vectors: Callable[[Array], Sparse], parents: Array, steps: Array, forward: bool) -> Sparse:
         """Row i is the vector `parents[i]` after `steps[i]`. `vectors` fetches vectors by number."""
         count = parents.max() + 1
