@@ -9,13 +9,14 @@ import json
 import random
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from timing import COMMAND, find, heading, process, row, seconds, shown
+from timing import COMMAND, find, heading, process, row, seconds, shown, svd_seconds
 
 import exactpsr
 from exactpsr import analyze, equations, verify
@@ -85,8 +86,7 @@ def against_sage(options, load):
 
 
 def whole_processes(options, load):
-    square = np.random.default_rng(0).random((1000, 1000))
-    svd, sympy = seconds(lambda: np.linalg.svd(square)), process([sys.executable, "-c", "import sympy"])[0]
+    svd, sympy = svd_seconds(), process([sys.executable, "-c", "import sympy"])[0]
     heading("Command", "Time", "Memory", "Baseline", "Ratio")
     for name, *extra in (
         ["tiger"],
@@ -94,7 +94,6 @@ def whole_processes(options, load):
         ["fourth"],
         ["auvnavigation", "--memory", "0"],
         ["baseball"],
-        ["RockSample"],
     ):
         ours, peak = process([*COMMAND, "analyze", find(options.data, name), *extra])
         label, baseline = ("`import sympy`", sympy) if name == "tiger" else ("one SVD", svd)
@@ -130,6 +129,9 @@ def against_analyze(options, load):
     ]
     for name in ("tiger", "cheese", "hallway", "machine", "mit", "cit"):
         pieces.append((f"{name} against a copy", load(name), partial(verify, candidate=load(name))))
+    folder = tempfile.TemporaryDirectory()
+    smaller = partial(exactpsr.export, path=Path(folder.name, "minimal.json"), minimal=True)
+    pieces += [(f"`--minimal` on {name}", load(name), smaller) for name in ("cheese", "hallway2", "mit")]
     for label, system, work in pieces:
         ours, baseline = timed(system, work), timed(system, ranks_only)
         row(label, shown(ours), shown(baseline), f"{ours / baseline:.2g}×")

@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
+
 import exactpsr
 
 COMMAND = [sys.executable, "-m", "exactpsr"]
@@ -20,6 +22,12 @@ def seconds(work, repeats=5):
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def svd_seconds():
+    """The unit that makes times on different machines comparable."""
+    square = np.random.default_rng(0).random((1000, 1000))
+    return seconds(lambda: np.linalg.svd(square))
 
 
 def process(arguments, repeats=5):
