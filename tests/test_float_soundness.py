@@ -17,10 +17,15 @@ from exactpsr.algebra.intervals import Intervals
 from exactpsr.builders.candidates import LINEAR, as_float_model
 from exactpsr.model.predictions import prediction
 from exactpsr.testing import rewritings, systems
-from exactpsr.verification.bounds.embedding import embedding_bound
 from exactpsr.verification.bounds.interval_model import IntervalModel
 from exactpsr.verification.bounds.lower import Stage, lower_bound
-from exactpsr.verification.bounds.upper import Alignment, FloatSubspace, output_bound, upper_bound
+from exactpsr.verification.bounds.upper import (
+    Alignment,
+    FloatSubspace,
+    embedding_bound,
+    output_bound,
+    upper_bound,
+)
 from exactpsr.verification.search.alignment import Aligner
 
 small_systems = systems(max_states=3, max_actions=2, max_observations=2)

@@ -188,3 +188,32 @@ def test_sparse_equations_have_bounds_too(tmp_path):
     assert all(
         record.bound < 1e-4 for record in equations(system, "0 0 1 1, 2 0", sparse=1).projections.items
     )
+
+
+def rounded(family, spelling, folder, seed=0):
+    return models.rounded(family(np.random.default_rng(seed), 10, 3), spelling, folder)
+
+
+@pytest.mark.parametrize(("family", "seed"), [(models.lumpable, 5), (models.single_failure, 12)])
+def test_the_rule_of_a_model_in_doubles_verifies_when_typed_back(family, seed, tmp_path):
+    system = rounded(family, "float64", tmp_path, seed)
+    updates = [line for line in str(equations(system)).splitlines() if line.startswith("after")]
+    assert all(verify(system, equation=line) for line in (*updates[:3], updates[-1]))
+
+
+@pytest.mark.parametrize("family", [models.rare_failure, models.single_failure])
+def test_a_rare_alarm_among_the_core_tests_keeps_its_coefficient(family, tmp_path):
+    # In the failed state the alarm is certain, and every other test is impossible.
+    system = rounded(family, "%g", tmp_path)
+    others = analyze(system, memory=0).core_tests[:-1]
+    verdict = verify(system, core=[*others, "0 4"])
+    assert verdict and verdict.bound < 1e-3
+
+
+def test_a_tolerance_is_shown_with_all_its_digits():
+    assert "does not hold within 0.3499999:" in verify("tiger", equation=HALF, tolerance=0.3499999).summary
+    assert "does not hold within 1/3:" in verify("tiger", equation=HALF, tolerance="1/3").summary
+    floats = analyze("tiger", memory=0).psr.to_floats()
+    assert verify("tiger", floats, tolerance="0.12345678").summary.endswith("the tolerance 0.12345678")
+    with pytest.raises(InputError, match="not True"):
+        verify("tiger", equation=HALF, tolerance=True)

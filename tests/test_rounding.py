@@ -199,3 +199,38 @@ def test_the_faults_that_were_reported(data):
     for name in ("doubles", "six-places"):
         found = analyze(data / "faults" / f"low-rank-{name}.pomdp")
         assert (found.rank, found.rank_as_written, found.rank_at_least) == (3, 12, 3)
+
+
+@pytest.mark.parametrize("family", [models.mixture, models.slow_drift, models.single_failure], ids=by_name)
+def test_an_export_is_verified_within_the_bound_of_the_analysis(family, tmp_path):
+    system, file = made(family, "%.6f", tmp_path, states=12)[1], tmp_path / "small.npz"
+    found = analyze(system, memory=0)
+    assert exactpsr.export(system, file).rank == found.rank
+    verdict = exactpsr.verify(system, file, tolerance=found.bound)
+    assert verdict and true_distance(system, found.psr, 3) <= verdict.bound
+
+
+def test_a_refuted_export_is_explained_by_the_rounding(tmp_path):
+    system = made(models.mixture, "%.6f", tmp_path)[1]
+    psr = analyze(system, memory=0).psr
+    for candidate in (psr, psr.to_floats()):
+        verdict = exactpsr.verify(system, candidate, tolerance=0)
+        assert verdict.verdict == "refuted" and not verdict.diagnoses
+        assert sum("larger --tolerance" in note for note in verdict.notes) == 1
+    exactpsr.export(system, tmp_path / "small.npz", rank=2)
+    verdict = exactpsr.verify(system, tmp_path / "small.npz")
+    assert "the model's rank is 3" in verdict.diagnoses[0].message
+    assert not any("--tolerance" in note for note in verdict.notes)
+
+
+def test_smaller_models_keep_what_is_behind_a_lock(tmp_path):
+    meant, system = made(models.long_lock, "float64", tmp_path, states=10)
+    for options in ({"rank": meant.rank}, {"tolerance": 1e-9}):
+        result = exactpsr.export(system, tmp_path / "small.npz", **options)
+        assert result.rank == meant.rank and result.bound < 1e-9
+
+
+def test_commands_say_when_they_take_the_numbers_as_written(tmp_path):
+    system = made(models.mixture, "%.6f", tmp_path, states=6)[1]
+    assert "rank 6 as written" in str(exactpsr.spectrum(system))
+    assert "as written" in exactpsr.export(system, tmp_path / "merged.json", minimal=True)[-1]

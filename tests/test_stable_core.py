@@ -72,3 +72,10 @@ def test_hallway_keeps_core_tests(data):
     model = analyze(system, memory=0).psr.to_floats()
     assert verify(system, core=model.core_tests)
     assert verify(system, model, tolerance=1e-9)
+
+
+def test_verify_takes_the_stable_tests_by_name():
+    line = next(line for line in str(equations("network", core="stable")).splitlines() if line[:4] == "q_1 ")
+    assert verify("network", equation=line, core="stable")
+    assert verify("network", equation=line).verdict == "refuted"
+    assert verify("network", core="stable").rank == 7

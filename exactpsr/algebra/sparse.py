@@ -167,6 +167,11 @@ def nearest_float(value: Scalar) -> float:
     return int(number.p) / int(number.q)
 
 
+def exact_value(number: float) -> fmpq:
+    """A finite float as the fraction that it is."""
+    return fmpq(*number.as_integer_ratio())
+
+
 def combine(terms: Iterable[tuple[Scalar, Mapping[int, Scalar]]]) -> Vector:
     """The sum of `weight * vector` over the `(weight, vector)` pairs."""
     total: Vector = {}

@@ -8,6 +8,7 @@ from exactpsr.api.analyze import analyze
 from exactpsr.api.load import load
 from exactpsr.api.psr import save_psr
 from exactpsr.api.system import System
+from exactpsr.approximation.analysis import reduction_of
 from exactpsr.arguments import whole_number
 from exactpsr.builders.numbers.tolerances import DEFAULT_HORIZON, read_horizon, read_tolerance
 from exactpsr.errors import InputError
@@ -137,7 +138,9 @@ def export(
     if rewards:
         found = certified_reward_psr(system, for_floats=suffix == ".npz")
         basis = "the file's coordinates are merged hidden states, since the core intents would serve badly"
-        return Export([*write(found.system, path, exact), *[basis] * (not found.predicts_intents)])
+        return Export(
+            [*write(found.system, path, exact), *[basis] * (not found.predicts_intents), *_as_written(system)]
+        )
     if minimal:
         return _export_minimal(system, path, exact)
     if suffix == ".pomdp":
@@ -147,9 +150,17 @@ def export(
     result = Export(
         [*save_psr(analysis._decomposition.psr, path, exact), *analysis.psr.system.notes[len(system.notes) :]]
     )
-    if analysis.bound is not None and suffix == ".json":
-        result.rank, result.horizon, result.bound = analysis.rank, analysis.horizon, analysis.bound
+    if analysis.bound is not None:
+        result.rank = analysis.rank
+        if suffix == ".json":  # the bound is not proved of the floats
+            result.horizon, result.bound = analysis.horizon, analysis.bound
     return result
+
+
+def _as_written(system: System) -> list[str]:
+    """A note for an export that keeps the noise which `analyze` leaves out."""
+    note = "the file is exactly equivalent to the numbers as written, not to the lower rank within rounding"
+    return [note] if reduction_of(system) else []
 
 
 def _export_minimal(system: System, path: PathLike, exact: bool) -> Export:
@@ -157,7 +168,7 @@ def _export_minimal(system: System, path: PathLike, exact: bool) -> Export:
 
     is_for_solvers = plain_suffix(path) == ".pomdp" and not (exact or system.parameters)
     found = minimal_pomdp(system, keep_emissions=is_for_solvers)
-    result = Export(writer_for(path)(found.system, path, exact))
+    result = Export([*writer_for(path)(found.system, path, exact), *_as_written(system)])
     before, after = len(system.states), len(found.system.states)
     result.summary = (
         f"{after:,} of {counted(before, 'state')}, proved equivalent: "

@@ -25,6 +25,8 @@ class Spectrum(SpectrumResult):
         A proved `(low, high)` for each value, largest first. All values after these are exactly 0.
     rank : int
         The certified rank of the model as written, or of its memory.
+    is_rounded : bool
+        Whether the model's numbers are rounded, so that `analyze` may find a lower rank within rounding.
     length : int
         The most steps in a history or a test.
     shows_whole_rank : bool

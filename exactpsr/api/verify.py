@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
+from functools import cache, partial
 from typing import TYPE_CHECKING, TypeAlias, overload
 
 from exactpsr.api.candidates import Candidate, open_candidate
@@ -19,6 +20,7 @@ from exactpsr.api.verdicts import (
     Verdict,
     public_verdict,
 )
+from exactpsr.approximation.analysis import reduction_of
 from exactpsr.approximation.verdicts import core_verdict, equation_verdict
 from exactpsr.certificate.judgement import Judgement
 from exactpsr.errors import InputError
@@ -104,6 +106,7 @@ def verify(
         history.
     core : str or list of tests, optional
         Tests that are claimed to be a core set. Beside an equation, the tests that `q_1, q_2, …` stand for.
+        "stable" stands for the well-conditioned tests that `equations` gives for that word.
     horizon : int, optional
         Compare a candidate on sequences of up to this many steps. With a tolerance, the default is 100.
     tolerance : number or str, optional
@@ -148,10 +151,16 @@ def verify(
     verdict: Judgement
     if other is not None:
         verdict = compare(
-            system, other, horizon=horizon, tolerance=tolerance, rewards=rewards, by_position=by_position
+            system,
+            other,
+            horizon=horizon,
+            tolerance=tolerance,
+            rewards=rewards,
+            by_position=by_position,
+            find_reduced=cache(partial(reduction_of, system)),
         )
     elif equation is None and core is not None:
-        verdict = core_verdict(Scope(system, any_start, memory, at), system.alphabet.words(core))
+        verdict = core_verdict(Scope(system, any_start, memory, at), core)
     else:
         verdict = equation_verdict(Scope(system, any_start, memory, at), equation, core, tolerance)
     # A floating-point candidate's verdict says itself which reading of the model it is about.

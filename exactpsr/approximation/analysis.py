@@ -1,4 +1,7 @@
-"""`analyze`, `landmarks` and equations within rounding. An exact model never loads the searches."""
+"""Where each command chooses between the model as written and the one within rounding.
+
+An exact model never loads the searches.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from exactpsr.algebra.sparse import Scalar, Vector
+from exactpsr.errors import LimitError
 from exactpsr.model.memory import SchemeLike
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.analysis import AnalysisResult, certified_analysis
@@ -134,3 +138,12 @@ def claims_within_rounding(scope: Scope) -> RoundedClaims | None:
     from exactpsr.approximation.rounded_claims import RoundedClaims
 
     return RoundedClaims(scope, rounding, rounding.reduction)
+
+
+def reduction_of(system: LinearSystem) -> Reduction | None:
+    """The model of lower rank that `analyze` describes, if there is one and it can be found."""
+    rounding = rounding_of(system, any_start=False)
+    try:
+        return None if rounding is None else rounding.reduction
+    except LimitError:
+        return None

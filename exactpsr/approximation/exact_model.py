@@ -12,9 +12,8 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from flint import fmpq
 
-from exactpsr.algebra.sparse import ONE, ZERO, Floats, Indices, SparseMatrix, Vector, times
+from exactpsr.algebra.sparse import ONE, ZERO, Floats, Indices, SparseMatrix, Vector, exact_value, times
 from exactpsr.approximation.mixtures import ALLOWANCE, few_representatives
 from exactpsr.approximation.outcome_search import StateMixtures
 from exactpsr.model.dynamics import Dynamics
@@ -24,10 +23,7 @@ from exactpsr.model.system import LinearSystem
 def exact_weights(weights: Floats) -> Vector:
     """Floats at their exact values, with the largest changed so that they sum to exactly 1."""
     places = np.flatnonzero(weights)
-    vector: Vector = {
-        place: fmpq(*weight.as_integer_ratio())
-        for place, weight in zip(places.tolist(), weights[places].tolist(), strict=True)
-    }
+    vector: Vector = dict(zip(places.tolist(), map(exact_value, weights[places].tolist()), strict=True))
     vector[int(np.abs(weights).argmax())] += 1 - sum(vector.values(), ZERO)
     return vector
 
@@ -89,6 +85,7 @@ class Beliefs:
             final=dict.fromkeys(range(size), ONE),
             rewards=None,
             has_hidden_states=False,
+            scaled=False,
             precision=None,
         )
 

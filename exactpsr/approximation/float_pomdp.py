@@ -204,8 +204,10 @@ def float_entries(system: LinearSystem) -> int:
     )
 
 
-def reachable_states(system: LinearSystem) -> Indices:
-    """The states that entries other than zero lead to from the start, in order."""
+def reachable_states(system: LinearSystem, any_start: bool = False) -> Indices:
+    """The states that a history can end in, in order."""
+    if any_start:
+        return np.arange(len(system.states))
     following: list[set[int]] = [set() for _ in system.states]
     for each in system.dynamics:
         moves = each.transitions

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from fractions import Fraction
+from decimal import ROUND_CEILING, Decimal
 from functools import cached_property
 
 import numpy as np
 from flint import fmpq
 
 from exactpsr import limits
-from exactpsr.algebra.intervals import EPSILON
 from exactpsr.algebra.modular import Modulus
-from exactpsr.algebra.sparse import ONE, ZERO, combine, dot, magnitude, nearest_float, rational
+from exactpsr.algebra.sparse import ONE, ZERO, combine, dot, exact_value, magnitude, nearest_float, rational
 from exactpsr.approximation.float_pomdp import FloatPOMDP, float_entries, reachable_states
 from exactpsr.approximation.history_bounds import Bounds, Histories
+from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.certificate.encoding import Record
 from exactpsr.certificate.judgement import Outcome, Witness, error_of
 from exactpsr.errors import InputError, LimitError
@@ -37,7 +37,7 @@ from exactpsr.projection.scope import Scope
 from exactpsr.structure.certificates import ExtraClaim, write_certificate
 from exactpsr.structure.decomposition import Decomposition
 from exactpsr.structure.retry import until_accepted
-from exactpsr.verification.bounds.figures import at_least, at_most
+from exactpsr.verification.bounds.figures import at_least, float_below, in_full
 
 _LARGEST_COEFFICIENT = 10**100
 
@@ -53,7 +53,7 @@ class Tolerance:
     @classmethod
     def given(cls, limit: fmpq) -> Tolerance:
         """The tolerance that a user gave."""
-        return cls(limit, limit, _text(limit))
+        return cls(limit, limit, in_full(limit))
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,8 @@ def verify_near(scope: Scope, sides: tuple[Terms, Terms], tolerance: Tolerance) 
 
 @dataclass(frozen=True, eq=False)
 class _Comparison:
+    """The two sides of an equation, at the histories that have `memory` in the decomposition `found`."""
+
     scope: Scope
     model: FloatPOMDP
     found: Decomposition
@@ -103,11 +105,11 @@ class _Comparison:
 
     @cached_property
     def _histories(self) -> Histories:
-        system, any_start = self.scope.system, self.scope.any_start
-        states = np.arange(self.model.size) if any_start else reachable_states(system)
-        return Histories(self.model, states, self.memory, any_start)
+        any_start = self.scope.any_start
+        return Histories(self.model, reachable_states(self.scope.system, any_start), self.memory, any_start)
 
     def is_exact(self) -> bool:
+        """Whether the sides are equal at every history."""
         return self.found.first_nonzero_history(self.memory, outcome_of(self.found, self._difference)) is None
 
     def verdict(self) -> EquationJudgement:
@@ -117,7 +119,7 @@ class _Comparison:
         for remainder in self._remainders():
             proofs.append(proof := self._proof(remainder))
             if proof and proof.bound <= accepted:
-                summary = f"the sides differ by at most {_text(proof.bound)} at {where}"
+                summary = f"the sides differ by at most {in_full(proof.bound)} at {where}"
                 return self._judgement(
                     "verified", f"the equation holds within {name}: {summary}", proof, None
                 )
@@ -126,8 +128,8 @@ class _Comparison:
         if witness and error_of(witness) > self.tolerance.refused:
             summary = f"the equation does not hold within {name}: the sides differ by more at a history"
             return self._judgement("refuted", summary, best, witness)
-        lower = at_least(_seen(witness))
-        upper = f"at most {_text(best.bound)}" if best else "no upper bound is proved"
+        lower = at_least(float_below(error_of(witness)) if witness else 0)
+        upper = f"at most {in_full(best.bound)}" if best else "no upper bound is proved"
         summary = f"over {where}, the largest difference of the sides is at least {lower}, and {upper}"
         return self._judgement("undecided", f"the equation may hold within {name}: {summary}", best, witness)
 
@@ -148,16 +150,18 @@ class _Comparison:
                     yield {basis[place]: value for place, value in weights.items()}
 
     def _proof(self, remainder: Terms) -> _Proof | None:
+        accepted = self.tolerance.accepted
         if not self.scope.system.has_hidden_states:
             # A PSR has no states to range over, but each of its predictions lies between 0 and 1.
             values = [value for test, value in remainder.items() if test]
             ends = (sum((value for value in values if rational(value) * sign > 0), ZERO) for sign in (1, -1))
-            return _Proof(max(magnitude(remainder.get((), ZERO) + end) for end in ends), remainder, None)
-        accepted = self.tolerance.accepted
+            largest = max(magnitude(remainder.get((), ZERO) + end) for end in ends)
+            bound = _three_digits(largest)
+            return _Proof(min(bound, accepted) if largest <= accepted else bound, remainder, None)
         bounds = self._histories.bounds([remainder], np.array([nearest_float(accepted)]))
         if not np.isfinite(upper := float(bounds.upper[0])):
             return None
-        bound = _exact(at_most(upper))
+        bound = _three_digits(exact_value(upper))
         if bound > accepted and (upper < nearest_float(accepted) or self._is_just_within(remainder, bounds)):
             bound = accepted
         return _Proof(bound, remainder, bounds)
@@ -196,7 +200,7 @@ class _Comparison:
             summary=summary,
             witness=witness,
             bound=nearest_float(proof.bound) if proof else None,
-            lower_bound=_seen(witness),
+            lower_bound=float_below(error_of(witness)) if witness else 0.0,
             in_every_state=largest <= self.tolerance.accepted
             if self.scope.system.has_hidden_states
             else None,
@@ -222,16 +226,6 @@ class _Comparison:
         return write_certificate(self.found, ExtraClaim("near_equation", "near_equation", claim, evidence))
 
 
-def _seen(witness: Witness | None) -> float:
-    """A float that is not above the difference of the sides at a history."""
-    return nearest_float(error_of(witness)) * (1 - EPSILON) if witness else 0.0
-
-
-def _exact(decimal: str) -> fmpq:
-    return fmpq(*Fraction(decimal).as_integer_ratio())
-
-
-def _text(bound: fmpq) -> str:
-    """A bound in three digits, or as it is if it has few."""
-    nearest = nearest_float(bound)
-    return f"{nearest:g}" if _exact(f"{nearest:g}") == bound else at_most(nearest * (1 + EPSILON))
+def _three_digits(bound: fmpq) -> fmpq:
+    """The bound, rounded up to a decimal that a verdict and its certificate can both state."""
+    return fmpq(*Decimal(approximately(bound, 3, ROUND_CEILING)).as_integer_ratio())

@@ -17,7 +17,6 @@ from exactpsr.algebra.intervals import TINY
 from exactpsr.algebra.matrices import dense
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.approximation.float_pomdp import FloatPOMDP
-from exactpsr.approximation.lumping import alike_states
 from exactpsr.approximation.mixtures import (
     ALLOWANCE,
     GAP,
@@ -39,6 +38,9 @@ _SURELY_MEANT = 1e-2
 _MOST_REFINEMENTS = 30
 _FEWEST_SUMS = 4
 _REFIT_WORK = 30_000_000
+# Each round of lumping compares the states on this many random sums, and splits by so many of the clearest.
+_SUMS = 3
+_SPLITS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,12 +153,36 @@ class OutcomeSearch:
 
     def _lumped(self, most: int) -> StateMixtures | None:
         """One representative for each class of states, if the classes differ far more than their members."""
-        classes = alike_states(self.before, GAP * self.noise, most)
+        classes = self._classes(most)
         if classes is None:
             return None
         representatives = np.sort(np.unique(classes, return_index=True)[1])
         found = StateMixtures(self, representatives, 1.0 * (classes[:, None] == classes[representatives]))
         return found if found.misfit(found.operators) <= 1 else None
+
+    def _classes(self, most: int) -> Indices | None:
+        """A class for each state, or None if there are more than `most`.
+
+        Two states are parted once a step's probability of entering some classes differs by far more than the
+        noise. Unlike a span, the classes gather no error however long the tests that tell them apart.
+        """
+        chooser, gaps = random.Random(0), np.repeat(GAP * self.noise, _SUMS, axis=0)
+        classes, count = np.zeros(gaps.shape[1], dtype=np.int64), 1
+        while count <= most:
+            sums = self.before(random_table(chooser, count, _SUMS)[classes])
+            values = sums.transpose(0, 2, 1).reshape(gaps.shape)
+            firsts = np.unique(classes, return_index=True)[1][classes]
+            spreads = (np.abs(values - values[:, firsts]) / (gaps + gaps[:, firsts])).max(axis=1)
+            for row in np.argsort(-spreads)[:_SPLITS]:
+                order = np.lexsort((values[row], classes))
+                is_apart = np.diff(values[row, order]) > np.maximum(
+                    gaps[row, order[1:]], gaps[row, order[:-1]]
+                )
+                classes[order] = np.cumsum(np.append(False, is_apart | (np.diff(classes[order]) > 0)))
+            if classes.max() < count:
+                return classes
+            count = int(classes.max()) + 1
+        return None
 
     def _images(self, basis: Floats) -> Floats:
         """The steps' images of the columns, side by side. Many steps are replaced by random sums of them."""

@@ -23,6 +23,7 @@ from exactpsr.model.floats import rounded_vector
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.rewards import reward_error
 from exactpsr.verification.bounds.figures import at_most
+from exactpsr.verification.judgements import ReducedModel
 
 HORIZON = 100
 # Making beliefs exactly dependent may raise the error of a step to this many times its typical rounding.
@@ -30,18 +31,10 @@ _LARGEST_ERROR = 25
 
 
 @dataclass(frozen=True, eq=False)
-class Reduction:
-    """An exact `system` whose distance from the original `model`, up to `HORIZON` steps, is at most `bound`.
-
-    Each of the original's `states` acts as a mixture of the system's, which are the `representatives`.
-    """
+class Reduction(ReducedModel):
+    """A reduced model beside its original `model`. The bound holds up to `HORIZON` steps."""
 
     model: FloatPOMDP
-    system: LinearSystem
-    bound: float
-    states: Indices
-    representatives: Indices
-    weights: Floats
 
     def starts(self, any_start: bool) -> Floats:
         """The original's vectors for the starts of the system's histories, as rows."""
@@ -150,4 +143,4 @@ def _bounded(mixtures: StateMixtures, system: LinearSystem) -> Reduction | None:
     )
     noted = replace(system, notes=(*system.notes, note))
     representatives = search.states[mixtures.representatives]
-    return Reduction(search.model, noted, bound, search.states, representatives, weights)
+    return Reduction(noted, bound, search.states, representatives, weights, search.model)

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 from flint import fmpq
 
-from exactpsr.algebra.sparse import ONE, Floats
+from exactpsr.algebra.sparse import ONE, Floats, exact_value
 from exactpsr.approximation.core_choice import EAGERNESS, belief_basis
 from exactpsr.approximation.history_bounds import Histories, as_matrix
 from exactpsr.approximation.mixtures import ALLOWANCE, GAP, independent_rows
@@ -61,7 +61,7 @@ class RoundedClaims:
 
     def verify_equation(self, sides: tuple[Terms, Terms]) -> EquationJudgement:
         """The verdict on whether the sides differ by no more than rounding explains, at every history."""
-        explained = fmpq(*float(self._explained([difference_of(sides)])[0]).as_integer_ratio())
+        explained = exact_value(float(self._explained([difference_of(sides)])[0]))
         return verify_near(
             self.scope, sides, Tolerance(min(explained, LARGEST_ROUNDING_ERROR), explained, "rounding")
         )
@@ -164,9 +164,13 @@ class RoundedClaims:
         """The best coefficients, each to the last place that is above the rounding in every state."""
         (wanted, goals), (given, columns) = (self._columns(psr, memory, tests) for tests in (targets, basis))
         fitted: list[Terms] = []
-        for outcome, weights in zip(wanted, _least_squares(columns, goals), strict=True):
+        for target, outcome, weights in zip(targets, wanted, _least_squares(columns, goals), strict=True):
+            if target in basis:
+                fitted.append({target: ONE})
+                continue
+            # A state where the target cannot succeed still allows only the error of its largest probability.
             with np.errstate(over="ignore"):
-                ratios = (given[:, outcome > 0] / outcome[outcome > 0]).max(axis=1, initial=0)
+                ratios = (given / np.where(outcome > 0, outcome, outcome.max() or np.inf)).max(axis=1)
             units = np.maximum(
                 self._noise / 4 / np.clip(ratios, 1e-100, 1e100), 1e-15 * np.abs(weights).max(initial=0)
             )

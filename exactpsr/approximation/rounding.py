@@ -59,7 +59,7 @@ class Rounding:
     @cached_property
     def states(self) -> Indices:
         """The states that a history can end in."""
-        return np.arange(len(self.system.states)) if self.any_start else reachable_states(self.system)
+        return reachable_states(self.system, self.any_start)
 
     @cached_property
     def written(self) -> AnalysisResult:

@@ -9,6 +9,7 @@ import numpy as np
 
 from exactpsr import limits
 from exactpsr.algebra.intervals import EPSILON, has_ieee_arithmetic, up
+from exactpsr.algebra.sparse import Floats
 from exactpsr.approximation.factors import Factor, Step, gathered, grown, norm, stretch_of
 from exactpsr.arguments import whole_number
 from exactpsr.errors import InputError, LimitError
@@ -32,6 +33,7 @@ class SpectrumResult:
     memory: str | None
     length: int
     rank: int
+    is_rounded: bool
     shows_whole_rank: bool
     singular_values: list[tuple[float, float]]
 
@@ -82,6 +84,7 @@ def proved_spectrum(scope: Scope, length: int | None = None) -> SpectrumResult:
         memory=None if scope.at is None else decomposition.scheme.name(memory),
         length=length,
         rank=rank,
+        is_rounded=scope.system.precision is not None,
         shows_whole_rank=length >= _needed_length(decomposition, memory),
         singular_values=_intervals(*_both_factors(system, length, memory))[:rank],
     )
@@ -97,26 +100,33 @@ def _needed_length(decomposition: Decomposition, memory: Memory) -> int:
     return max(*map(len, tests), *(len(path) - 1 for path in histories))
 
 
-def require_factorable(system: LinearSystem) -> None:
+def _step_of(system: LinearSystem) -> Step:
     widest = max(len(system.states), *(len(dynamics.targets) for dynamics in system.dynamics))
-    limits.require(widest, limits.FLOAT_DIMENSIONS, "dimensions for a spectrum")
+    limits.require(widest, limits.FLOAT_DIMENSIONS, "dimensions for singular values")
+    return Step(system)
 
 
-def factor_of_tests(system: LinearSystem, length: int) -> Factor:
-    """The factor of the tests alone, with no bound on its error."""
-    step = _affordable_step(system, length, 1)
-    return grown(
-        Factor.of_vector(system.final, step.size), [(step, True)] * length, False, np.zeros(length + 1)
-    )
+def outcome_directions(system: LinearSystem, length: int) -> Floats:
+    """Columns that stand for the weighted outcome vectors of all tests, with no bound on their error.
+
+    The tests have up to `length` steps, or fewer where that would take long.
+    """
+    step = _step_of(system)
+    limits.require(2 * step.work, limits.SPECTRUM_WORK, "multiplications for the leading directions")
+    steps = [(step, True)] * min(length, max(2, limits.SPECTRUM_WORK // 4 // step.work))
+    return grown(Factor.of_vector(system.final, step.size), steps, False, np.zeros(length + 1)).rows.T
 
 
 def _both_factors(system: LinearSystem, length: int, memory: Memory) -> tuple[Factor, Factor]:
     """The factors of the histories that have this memory and of the tests, each of up to `length` steps."""
+    limits.require(length, limits.HORIZON, "steps in the length")
     try:
-        step = _affordable_step(system, length, 1 + len(memory))
+        step = _step_of(system)
         start, final = (Factor.of_vector(vector, step.size) for vector in (system.start, system.final))
     except OverflowError:
         raise LimitError(f"{system.name} has an entry that is too large for a float") from None
+    work, advice = (1 + len(memory)) * length * step.work, "give a shorter --length"
+    limits.require(work, limits.SPECTRUM_WORK, "multiplications for the singular values", advice)
     with np.errstate(all="ignore"):
         growth = step.growth(length)
         routes = [route for suffix in memory if (route := _route(system, step, suffix, length)) is not None]
@@ -124,15 +134,6 @@ def _both_factors(system: LinearSystem, length: int, memory: Memory) -> tuple[Fa
             raise InputError(f"no history of up to {length} steps has that memory: give a longer --length")
         histories = gathered((grown(start, route, True, growth) for route in routes), step.size)
         return histories, grown(final, [(step, True)] * length, False, growth)
-
-
-def _affordable_step(system: LinearSystem, length: int, factors: int) -> Step:
-    limits.require(length, limits.HORIZON, "steps in the length")
-    require_factorable(system)
-    step = Step(system)
-    work, advice = factors * length * step.work, "`spectrum` can take a shorter --length"
-    limits.require(work, limits.SPECTRUM_WORK, "multiplications for the singular values", advice)
-    return step
 
 
 def _route(system: LinearSystem, step: Step, suffix: Suffix, length: int) -> list[tuple[Step, bool]] | None:

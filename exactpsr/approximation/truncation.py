@@ -8,32 +8,40 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 from flint import fmpq
 
-from exactpsr.algebra.sparse import ZERO, Floats, nearest_float
+from exactpsr import limits
+from exactpsr.algebra.sparse import Floats, exact_value, nearest_float
+from exactpsr.approximation.analysis import reduction_of
+from exactpsr.approximation.core_choice import with_clear_core
 from exactpsr.approximation.factors import Factor
 from exactpsr.approximation.float_pomdp import reachable_states
-from exactpsr.approximation.spectrum import default_length, factor_of_tests, require_factorable
+from exactpsr.approximation.reduction import HORIZON
+from exactpsr.approximation.spectrum import default_length, outcome_directions
+from exactpsr.approximation.stable_core import suited_to_floats
 from exactpsr.errors import LimitError
 from exactpsr.model.blocks import rounded
 from exactpsr.model.float_arrays import require_float_sizes
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem, require_hidden_states, require_numbers
 from exactpsr.progress import announce
-from exactpsr.structure.analysis import certified_analysis
+from exactpsr.structure.analysis import AnalysisResult, certified_analysis
 from exactpsr.verification.bounds.figures import LARGEST_DISTANCE, between
 from exactpsr.verification.bounds.interval_model import IntervalModel
 from exactpsr.verification.bounds.upper import Alignment, FloatSubspace, upper_bound
 from exactpsr.verification.distance import Comparison
+from exactpsr.verification.judgements import Question
 from exactpsr.verification.search.alignment import leading_rows
 from exactpsr.verification.search.sampling import Sample
 
 # How much the states count beside sampled beliefs. Beliefs predict best, and states keep the model stable.
 _STATE_WEIGHTS = (1e-5, 1e-2)
+# A bound this small is only the rounding of floats, so no search can improve on it.
+_FLOAT_ROUNDING = fmpq(1, 10**10)
 
 
 class Truncation(NamedTuple):
@@ -50,13 +58,17 @@ class Truncation(NamedTuple):
 def truncated_to_rank(system: LinearSystem, rank: int, horizon: int) -> Truncation:
     """A model of at most `rank` dimensions: one with a bound if possible, or else the best predictor."""
     truncator = _Truncator(system, horizon)
-    if rank >= truncator.analysis.rank:
-        return truncator.measured(rounded(truncator.analysis._decomposition.psr))
+    if rank >= truncator.written.rank:
+        return truncator.measured(_in_floats(truncator.written))
     proved = truncator.over_states.truncated(rank)
-    if truncator.guessed_bound(proved) <= LARGEST_DISTANCE:
+    bound = truncator.guessed_bound(proved)
+    if reduced := truncator.reduced(rank, bound):
+        return truncator.measured(reduced)
+    if bound <= LARGEST_DISTANCE:
         return truncator.measured(proved.model)
     guesses = [proved, *(basis.truncated(rank) for basis in truncator.over_beliefs())]
-    return truncator.measured(min((guess.model for guess in guesses), key=truncator.sampled_error), False)
+    best = min((guess.model for guess in guesses), key=truncator.sampled_error)
+    return truncator.measured(best, may_be_near=False)
 
 
 def truncated_to_tolerance(system: LinearSystem, tolerance: fmpq, horizon: int) -> Truncation:
@@ -64,7 +76,7 @@ def truncated_to_tolerance(system: LinearSystem, tolerance: fmpq, horizon: int) 
     truncator = _Truncator(system, horizon)
     for model in truncator.promising(nearest_float(tolerance)):
         truncation = truncator.measured(model)
-        if truncation.bound is not None and fmpq(*truncation.bound.as_integer_ratio()) <= tolerance:
+        if truncation.bound is not None and exact_value(truncation.bound) <= tolerance:
             return truncation
     raise LimitError(
         f"no float model is proved to be within {nearest_float(tolerance):g}: with every dimension kept, the "
@@ -96,6 +108,7 @@ class _Basis:
         return np.linalg.qr(np.hstack([final, outcomes @ mixtures.T]))[0], np.append(np.inf, strengths)
 
     def truncated(self, rank: int) -> _Guess:
+        """The model that keeps the first `rank` directions, fitted to the rows by least squares."""
         model, system = self.truncator.model, self.truncator.system
         require_float_sizes(model.letters, rank)
         embedding = self.ordered[0][:, :rank]
@@ -109,20 +122,33 @@ class _Basis:
 
 
 class _Truncator:
+    """Proposes smaller models of one system, and measures them."""
+
     def __init__(self, system: LinearSystem, horizon: int) -> None:
         require_hidden_states(system, "bounding a smaller model's distance")
         require_numbers(system, "a floating-point model")
-        require_factorable(system)
-        self.system, self.horizon = system, horizon
-        self.model, self.analysis = IntervalModel.of_system(system), certified_analysis(system, 0)
+        limits.require(len(system.states), limits.FLOAT_DIMENSIONS, "states to make a smaller model of")
+        self.system, self.horizon, self.model = system, horizon, IntervalModel.of_system(system)
+        self.written, self.reduction = certified_analysis(system, 0), reduction_of(system)
 
     @cached_property
     def outcomes(self) -> Floats:
         """Columns that stand for the outcome vectors of all tests, weighted as in the spectrum."""
-        decomposition = self.analysis._decomposition
-        return factor_of_tests(
-            self.system, default_length(decomposition, decomposition.psr.find(None))
-        ).rows.T
+        decomposition = self.written._decomposition
+        return outcome_directions(self.system, default_length(decomposition, decomposition.psr.find(None)))
+
+    def reduced(self, rank: int, bound: float) -> FloatSystem | None:
+        """The model that `analyze` finds within rounding, if it has at most this rank and this bound."""
+        if self.reduction is None or self.reduction.bound * self.horizon > bound * HORIZON:
+            return None
+        return _in_floats(self._reduced_analysis) if self._reduced_analysis.rank <= rank else None
+
+    @cached_property
+    def _reduced_analysis(self) -> AnalysisResult:
+        assert self.reduction is not None
+        return certified_analysis(
+            self.reduction.system, 0, choose_core=partial(with_clear_core, self.reduction)
+        )
 
     @cached_property
     def over_states(self) -> _Basis:
@@ -130,6 +156,7 @@ class _Truncator:
         return _Basis(self, np.eye(self.model.size)[reachable_states(self.system)])
 
     def over_beliefs(self) -> Iterator[_Basis]:
+        """Beliefs count as often as random actions reach them."""
         beliefs = np.vstack(Sample(self.model, self.model, self.horizon).points)[:, : self.model.size]
         rows = (
             Factor(beliefs / beliefs.sum(axis=1, keepdims=True) / math.sqrt(len(beliefs))).compressed().rows
@@ -140,14 +167,20 @@ class _Truncator:
         """Models that look near enough, the smallest first, and then the whole PSR."""
         strengths = self.over_states.ordered[1] / math.sqrt(self.model.size)
         rank, tried = int(np.count_nonzero(strengths > tolerance)), 0
-        while rank < self.analysis.rank:
+        reduced = self.reduced(self.written.rank, 2 * tolerance)
+        while rank < self.written.rank:
             announce(f"trying {rank:,} dimensions")
+            if reduced and rank >= len(reduced.initial):
+                yield reduced
+                reduced = None
             if self.guessed_bound(guess := self.over_states.truncated(rank)) <= 2 * tolerance:
                 yield guess.model
             rank, tried = rank + 2 ** (tried // 4), tried + 1
-        yield rounded(self.analysis._decomposition.psr)
+        yield from filter(None, [reduced])
+        yield _in_floats(self.written)
 
     def guessed_bound(self, guess: _Guess) -> float:
+        """The bound from the guess's own embedding, which is much quicker than `measured`."""
         size, rank = guess.embedding.shape
         lifts = np.eye(size)[leading_rows(guess.embedding, rank)]
         alignment = Alignment(FloatSubspace.whole(size), guess.embedding, lifts, np.zeros((0, rank)))
@@ -161,8 +194,14 @@ class _Truncator:
             )
 
     def measured(self, model: FloatSystem, may_be_near: bool = True) -> Truncation:
-        bounds = Comparison(self.system, model, self.horizon, ZERO).best_bounds(may_be_near)
-        return Truncation(model, self.horizon, *bounds, len(model.initial) >= self.analysis.rank)
+        """The model with its proved bounds."""
+        question = Question(self.horizon, _FLOAT_ROUNDING, find_reduced=lambda: self.reduction)
+        bounds = Comparison(self.system, model, question).best_bounds(may_be_near)
+        return Truncation(model, self.horizon, *bounds, len(model.initial) >= self.written.rank)
+
+
+def _in_floats(analysis: AnalysisResult) -> FloatSystem:
+    return rounded(suited_to_floats(analysis._decomposition.psr))
 
 
 def _intervals(model: FloatSystem) -> IntervalModel:

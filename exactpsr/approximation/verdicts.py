@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from exactpsr.approximation.analysis import claims_within_rounding
 from exactpsr.builders.numbers.tolerances import read_tolerance
-from exactpsr.model.alphabet import Word
 from exactpsr.projection.claims import CoreJudgement, EquationJudgement, verify_core, verify_equation
-from exactpsr.projection.equations import Tests
+from exactpsr.projection.equations import Tests, chosen_psr
 from exactpsr.projection.scope import Scope
 from exactpsr.projection.typed_claims import Judge, verify_typed
 
@@ -23,6 +21,7 @@ def equation_verdict(
 ) -> EquationJudgement:
     """The verdict on a typed equation. A tolerance, even 0, takes the place of the model's rounding."""
     judge: Judge | None = None
+    scope, core = _with_named_core(scope, core)
     if tolerance is not None:
         from exactpsr.approximation.near_equations import Tolerance, verify_near
 
@@ -32,7 +31,19 @@ def equation_verdict(
     return verify_typed(scope, equation, core, claims_within_rounding(scope), judge)
 
 
-def core_verdict(scope: Scope, tests: Sequence[Word]) -> CoreJudgement:
+def core_verdict(scope: Scope, core: Tests) -> CoreJudgement:
     """The verdict on a list of core tests, for the rank that `analyze` gives."""
-    rounded = claims_within_rounding(scope)
+    scope, named = _with_named_core(scope, core)
+    rounded, tests = claims_within_rounding(scope), scope.system.alphabet.words(named or core)
     return rounded.verify_core(tests) if rounded else verify_core(scope, tests)
+
+
+def _with_named_core(scope: Scope, core: Tests | None) -> tuple[Scope, Tests | None]:
+    """As `read_core`, with the stable tests of the memory in scope in place of the word "stable"."""
+    from exactpsr.approximation.stable_core import read_core
+
+    scope, given = read_core(scope, core)
+    if given is core:
+        return scope, core
+    psr = chosen_psr(scope, None, claims_within_rounding(scope))[1]
+    return scope, list(map(psr.alphabet.steps, psr.blocks[psr.find(scope.at)].tests))

@@ -66,7 +66,9 @@ def verify_typed(
     verdicts: list[EquationJudgement] = []
     for each in claim.equations:
         parts = (
-            [judge((each.left.terms, each.right.terms))] if each.step is None else _update(scope, each, judge)
+            [judge((each.left.terms, each.right.terms))]
+            if each.step is None
+            else _update(scope, each, judge, near is not None)
         )
         if parts[0].verdict == "refuted":
             return replace(parts[0], _equations=[each], _alphabet=scope.system.alphabet)
@@ -93,7 +95,7 @@ def _together(equations: list[Equation], verdicts: list[EquationJudgement]) -> E
     return replace(weakest, certificate=None, _holds_where=holds_where, notes=(*weakest.notes, *notes))
 
 
-def _update(scope: Scope, equation: Equation, judge: Judge) -> list[EquationJudgement]:
+def _update(scope: Scope, equation: Equation, judge: Judge, is_near: bool) -> list[EquationJudgement]:
     """Verdicts on linear equations that together prove an update, or else one verdict that does not."""
     system, (joint, chance), (above, below) = scope.system, equation.left, equation.right
     assert chance is not None
@@ -110,7 +112,12 @@ def _update(scope: Scope, equation: Equation, judge: Judge) -> list[EquationJudg
     elif below == chance:
         parts = [judge((joint, above))]
     else:
-        parts = [judge((_scaled(chance, factor), below)), judge((_scaled(joint, factor), above))]
+        # Within rounding, a factor that is measured at one history has that history's error.
+        factors = [ONE, factor] if is_near and factor != 1 else [factor]
+        for factor in factors:
+            parts = [judge((_scaled(chance, factor), below)), judge((_scaled(joint, factor), above))]
+            if all(parts):
+                break
     if factor and all(parts):
         scale = condition_for(system, nonzero=[factor] if len(parts) > 1 else [])
         return [replace(part, _holds_where=all_of([scale, part._holds_where])) for part in parts]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from exactpsr.approximation.spectrum import SpectrumResult, sampling_noise
 from exactpsr.formats.files import PathLike, plain_suffix, writing
 from exactpsr.report.layout import clipped, counted, table
 from exactpsr.report.plots import require_plottable
+from exactpsr.verification.bounds.figures import at_least, at_most
 
 _MOST_ROWS = 40
 _LOG_SIZES = (10**3, 10**4, 10**5, 10**6, 10**7, 10**8)
@@ -19,16 +19,18 @@ _LOG_SIZES = (10**3, 10**4, 10**5, 10**6, 10**7, 10**8)
 def spectrum_lines(spectrum: SpectrumResult, full: bool = False) -> list[str]:
     values = spectrum.singular_values
     rows = [
-        (f"{index:,}", _end(low, ROUND_FLOOR), _end(high, ROUND_CEILING))
+        (f"{index:,}", f"{float(at_least(low, 6)):.5e}" if low else "0", f"{float(at_most(high, 6)):.5e}")
         for index, (low, high) in enumerate(values, 1)
     ]
     if not full and len(rows) > _MOST_ROWS:
         rows[_MOST_ROWS - 4 : -3] = [("…", "", "")]
     lines = [
-        f"{_subject(spectrum)}: rank {spectrum.rank:,} (certified)",
+        f"{_subject(spectrum)}: rank {spectrum.rank:,}{' as written' * spectrum.is_rounded} (certified)",
         f"Singular values for histories and tests of up to {counted(spectrum.length, 'step')} (proved):",
         *(f"  {line}" for line in table([("", "at least", "at most"), *rows], right=(0,))),
     ]
+    if spectrum.is_rounded:
+        lines.append("The model's numbers are rounded: 'exactpsr analyze' looks for the rank that was meant.")
     if not spectrum.shows_whole_rank:
         lines.append("This length may not show the whole rank; the default does.")
     elif faint := sum(not low for low, _ in values):
@@ -75,8 +77,3 @@ def plot_spectrum(spectrum: SpectrumResult, path: PathLike) -> None:
 
 def _subject(spectrum: SpectrumResult) -> str:
     return spectrum.model + ("" if spectrum.memory is None else f" at the memory {spectrum.memory}")
-
-
-def _end(value: float, rounding: str) -> str:
-    """One end of an interval in six digits, rounded outwards."""
-    return f"{float(Context(6, rounding).plus(Decimal(value))):.5e}" if value else "0"

@@ -9,20 +9,27 @@ from typing import TYPE_CHECKING
 import numpy as np
 from flint import fmpq
 
-from exactpsr.algebra.sparse import ZERO, dot, nearest_float
+from exactpsr.algebra.sparse import dot, nearest_float
 from exactpsr.builders.numbers.tolerances import (
     DEFAULT_HORIZON,
     DEFAULT_TOLERANCE,
     read_horizon,
     read_tolerance,
 )
+from exactpsr.certificate.judgement import error_of
 from exactpsr.errors import InputError, SequenceError
 from exactpsr.model.alphabet import excerpt
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem, changed_alike, require_hidden_states
-from exactpsr.verification.bounds.figures import between
+from exactpsr.verification.bounds.figures import between, float_below
 from exactpsr.verification.equivalence import verify_exact
-from exactpsr.verification.judgements import FloatJudgement, ModelJudgement
+from exactpsr.verification.judgements import (
+    FindReduced,
+    FloatJudgement,
+    ModelJudgement,
+    Question,
+    ReducedModel,
+)
 from exactpsr.verification.reward_probes import probed_candidate, probed_model, reward_scale
 
 if TYPE_CHECKING:
@@ -39,20 +46,35 @@ def compare(
     tolerance: object = None,
     rewards: bool = False,
     by_position: bool = False,
+    find_reduced: FindReduced = lambda: None,
 ) -> ModelJudgement:
     """The verdict on a candidate that has been read and checked. The options are those of `verify`."""
-    if isinstance(candidate, LinearSystem):
-        steps = None if horizon is None else read_horizon(horizon)
-        allowed = ZERO if tolerance is None else read_tolerance(tolerance)
-        verdict = _judge_exact(system, candidate, steps, allowed, rewards, by_position)
-    elif rewards:
-        verdict = _judge_float_rewards(system, candidate, horizon, tolerance, by_position)
+    question = Question(*float_limits(horizon, tolerance), by_position, find_reduced)
+    if isinstance(candidate, FloatSystem):
+        judge = _judge_float_rewards if rewards else _judge_readings
+        verdict = judge(system, candidate, question)
+    elif tolerance is not None and question.tolerance:
+        verdict = _judge_within_tolerance(system, candidate, question, rewards)
     else:
-        verdict = _judge_readings(_readings(system, candidate, horizon, tolerance, by_position))
+        steps = None if horizon is None else question.horizon
+        verdict = verify_exact(system, candidate, rewards=rewards, by_position=by_position, horizon=steps)
     notes = _discount_notes(system, candidate) if rewards else ("observations are compared, not rewards",)
     if verdict and isinstance(candidate, FloatSystem):
         notes += _label_notes(candidate)
+    elif not verdict and not rewards:
+        notes += _rounding_notes(verdict, find_reduced())
     return replace(verdict, notes=(*verdict.notes, *notes))
+
+
+def _rounding_notes(verdict: ModelJudgement, reduced: ReducedModel | None) -> tuple[str, ...]:
+    """A note if the candidate's errors may be only those of leaving out the model's rounding."""
+    seen = float_below(error_of(verdict.witness)) if verdict.witness and reduced else 0.0
+    if reduced is None or max(seen, verdict.lower_bound, verdict.tolerance) >= reduced.bound:
+        return ()
+    return (
+        f"the model's rank is within rounding, and a model of that rank may be {reduced.bound:g} away "
+        "from it: to allow for that, give a larger --tolerance",
+    )
 
 
 def _label_notes(candidate: FloatSystem) -> tuple[str, ...]:
@@ -86,16 +108,13 @@ def _discount_notes(system: LinearSystem, candidate: LinearSystem | FloatSystem)
     return (f"the verdict does not cover the discount, which is {ours}, but {theirs} in the candidate",)
 
 
-def _judge_float_rewards(
-    system: LinearSystem, candidate: FloatSystem, horizon: int | None, tolerance: object, by_position: bool
-) -> ModelJudgement:
+def _judge_float_rewards(system: LinearSystem, candidate: FloatSystem, question: Question) -> ModelJudgement:
     require_hidden_states(system, "bounding the error of a floating-point candidate")
     exponent = reward_scale(system)
-    probed = changed_alike(system, lambda reading: probed_model(reading, exponent))
     verdict = _judge_readings(
-        _readings(
-            probed, probed_candidate(system, candidate, exponent, by_position), horizon, tolerance, False
-        )
+        changed_alike(system, lambda reading: probed_model(reading, exponent)),
+        probed_candidate(system, candidate, exponent, question.by_position),
+        Question(question.horizon, question.tolerance),
     )
     note = (
         f"rewards count in the distance, in units of {fmpq(2) ** exponent}: in a sequence, the action "
@@ -108,7 +127,7 @@ def is_quickly_verified(
     system: LinearSystem, candidate: FloatSystem, horizon: int | None, tolerance: object, by_position: bool
 ) -> bool:
     """True only if `compare` says "verified". It is much faster, and False settles nothing."""
-    readings = _readings(system, candidate, horizon, tolerance, by_position)
+    readings = _readings(system, candidate, Question(*float_limits(horizon, tolerance), by_position))
     return any(comparison.is_quickly_verified() for comparison in readings)
 
 
@@ -118,47 +137,37 @@ def float_limits(horizon: int | None, tolerance: object) -> tuple[int, fmpq]:
     return steps, DEFAULT_TOLERANCE if tolerance is None else read_tolerance(tolerance)
 
 
-def _judge_exact(
-    system: LinearSystem,
-    candidate: LinearSystem,
-    horizon: int | None,
-    tolerance: fmpq,
-    rewards: bool,
-    by_position: bool,
+def _judge_within_tolerance(
+    system: LinearSystem, candidate: LinearSystem, question: Question, rewards: bool
 ) -> ModelJudgement:
-    if not tolerance:
-        return verify_exact(system, candidate, rewards=rewards, by_position=by_position, horizon=horizon)
     if rewards:
         raise InputError("--tolerance is for probabilities, so it cannot go with --rewards")
-    if same := verify_exact(system, candidate, rewards=False, by_position=by_position):
+    if same := verify_exact(system, candidate, rewards=False, by_position=question.by_position):
         return same
     from exactpsr.verification.distance import Comparison
 
-    return Comparison(system, candidate, horizon or DEFAULT_HORIZON, tolerance, by_position).verdict()
+    return Comparison(system, candidate, question).verdict()
 
 
-def _readings(
-    system: LinearSystem, candidate: FloatSystem, horizon: int | None, tolerance: object, by_position: bool
-) -> Iterator[Comparison]:
+def _readings(system: LinearSystem, candidate: FloatSystem, question: Question) -> Iterator[Comparison]:
     """The candidate beside the model as read and then, if reading changed it, beside the model as typed."""
     from exactpsr.verification.distance import Comparison
 
-    steps, allowed = float_limits(horizon, tolerance)
-    yield Comparison(system, candidate, steps, allowed, by_position)
+    yield Comparison(system, candidate, question)
     if (typed := system.as_typed) is not None:
         if candidate.in_paper_form and candidate.initial[-1] == 1:
             # That form has no number for the empty sequence, which gets the sum of the typed start.
             initial = candidate.initial.copy()
             initial[-1] = nearest_float(dot(typed.start, typed.final))
             candidate = replace(candidate, initial=initial)
-        yield Comparison(typed, candidate, steps, allowed, by_position)
+        yield Comparison(typed, candidate, question)
 
 
-def _judge_readings(readings: Iterator[Comparison]) -> ModelJudgement:
+def _judge_readings(system: LinearSystem, candidate: FloatSystem, question: Question) -> ModelJudgement:
     """Verified if either reading is, and refuted only if both are."""
-    first = next(readings)
-    as_read = first.verdict()
-    if first.system.as_typed is None or not isinstance(as_read, FloatJudgement):
+    readings = _readings(system, candidate, question)
+    as_read = next(readings).verdict()
+    if system.as_typed is None or not isinstance(as_read, FloatJudgement):
         return as_read
     if as_read:
         return replace(as_read, summary=f"against the model as read, {as_read.summary}")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import math
-import sys
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
@@ -15,21 +14,28 @@ from flint import fmpq
 from exactpsr import limits
 from exactpsr.algebra.intervals import has_ieee_arithmetic
 from exactpsr.algebra.modular import dense
-from exactpsr.algebra.sparse import SparseMatrix, nearest_float, rational
+from exactpsr.algebra.sparse import exact_value, nearest_float, rational
 from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.certificate.judgement import Outcome, Witness, error_of
 from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import Word, matching_order
-from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.predictions import prediction
 from exactpsr.model.system import LinearSystem, require_hidden_states, require_numbers
 from exactpsr.progress import announce
-from exactpsr.verification.bounds.dyadic import ExactCandidate
-from exactpsr.verification.bounds.figures import LARGEST_DISTANCE, at_least, at_most, between
+from exactpsr.verification.bounds.figures import (
+    LARGEST_DISTANCE,
+    at_least,
+    at_most,
+    between,
+    float_below,
+    in_full,
+)
 from exactpsr.verification.bounds.interval_model import IntervalModel
+from exactpsr.verification.bounds.lower import ExactCandidate
 from exactpsr.verification.distance_certificates import MOST_ENTRIES, DistanceClaim
-from exactpsr.verification.judgements import Diagnosis, FloatJudgement, ModelJudgement
+from exactpsr.verification.equivalence import in_order
+from exactpsr.verification.judgements import Diagnosis, FloatJudgement, ModelJudgement, Question
 from exactpsr.verification.search.alignment import Aligner
 from exactpsr.verification.search.diagnoses import improper, layout_mistakes, poor_basis, too_small
 from exactpsr.verification.search.plans import summed_errors
@@ -57,13 +63,9 @@ class Comparison:
     """A model beside a candidate, whose entries count at their exact values."""
 
     def __init__(
-        self,
-        system: LinearSystem,
-        candidate: FloatSystem | LinearSystem,
-        horizon: int,
-        tolerance: fmpq,
-        by_position: bool = False,
+        self, system: LinearSystem, candidate: FloatSystem | LinearSystem, question: Question
     ) -> None:
+        horizon, tolerance, by_position, find_reduced = question
         require_hidden_states(system, "bounding a candidate's distance")
         require_numbers(system, "bounding a candidate's distance")
         self.system, self.given, self.horizon, self.tolerance = system, candidate, horizon, tolerance
@@ -73,14 +75,16 @@ class Comparison:
         self.model = IntervalModel.of_system(system)
         if isinstance(candidate, LinearSystem):
             require_numbers(candidate, "bounding a candidate's distance")
-            self.given = _in_order(candidate, system, order)
-            self.whole = IntervalModel.of_system(self.given)
+            self.given = in_order(candidate, system, *order)
+            self.candidate = IntervalModel.of_system(self.given)
         else:
             whole = IntervalModel.of_arrays(candidate.initial, candidate.operators, candidate.final)
-            self.whole = whole.reordered(np.add.outer(np.multiply(order[0], len(order[1])), order[1]).ravel())
-        work = horizon * len(system.alphabet) * (self.model.size + self.whole.size)
+            self.candidate = whole.reordered(
+                np.add.outer(np.multiply(order[0], len(order[1])), order[1]).ravel()
+            )
+        work = horizon * len(system.alphabet) * (self.model.size + self.candidate.size)
         limits.require(work, limits.DISTANCE_WORK, "operator rows over the horizon", "shorten the horizon")
-        self.aligner = Aligner(system, self.model, self.whole, horizon)
+        self.aligner = Aligner(system, self.model, self.candidate, horizon, find_reduced)
 
     def is_quickly_verified(self) -> bool:
         """True only if the verdict is "verified". It is much faster, and False settles nothing."""
@@ -97,16 +101,15 @@ class Comparison:
             return self._judged(*self._bounds())
 
     def best_bounds(self, may_be_near: bool) -> tuple[float, float | None]:
-        """The lower and upper bounds from every search, whatever the tolerance. The slower fits are tried
-        only if the candidate `may_be_near`."""
+        """The lower and upper bounds from every search, unless the upper one is within the tolerance at once.
+
+        The slower fits are tried only if the candidate `may_be_near`.
+        """
         if not has_ieee_arithmetic():
             return 0.0, None
         with np.errstate(all="ignore"):
-            lower, upper = (
-                _rounded_down(error_of(self._worst)),
-                _least(self.aligner.quick_bounds(), _ROUNDING),
-            )
-            if upper > _ROUNDING:
+            lower, upper = float_below(error_of(self._worst)), self._quick_bound
+            if self._exceeds(upper):
                 lower = max(lower, summed_errors(self._search, self._sample, LARGEST_DISTANCE)[0])
                 upper = min([upper, *(self.aligner.polished_bounds() if may_be_near else ())])
         return lower, upper if upper <= LARGEST_DISTANCE else None
@@ -124,12 +127,12 @@ class Comparison:
                 upper = min(upper, _least(self.aligner.polished_bounds(), self.rough_tolerance))
             else:
                 summed, length = summed_errors(self._search, self._sample, self.rough_tolerance)
-                lower = max(lower, fmpq(*summed.as_integer_ratio()))
+                lower = max(lower, exact_value(summed))
         return lower, upper, length
 
     def _judged(self, lower: fmpq, upper: float, length: int) -> FloatJudgement:
         verdict: Outcome
-        least, limit, witness = _rounded_down(lower), f"{self.rough_tolerance:g}", None
+        least, limit, witness = float_below(lower), in_full(self.tolerance), None
         bound = upper if upper <= LARGEST_DISTANCE or not self._exceeds(upper) else None
         if lower > self.tolerance:
             verdict, witness = "refuted", self._shortest or self._worst
@@ -167,10 +170,12 @@ class Comparison:
 
     def _claim(self, verdict: Outcome, witness: Witness | None) -> DistanceClaim | None:
         """What a certificate would be made of, if there may be one."""
-        if self.whole.operators.size > MOST_ENTRIES:
+        if self.candidate.operators.size > MOST_ENTRIES:
             return None
         # The user may change the arrays before asking for the certificate.
-        candidate = self.given if isinstance(self.given, LinearSystem) else copy.deepcopy(replace(self.whole))
+        candidate = (
+            self.given if isinstance(self.given, LinearSystem) else copy.deepcopy(replace(self.candidate))
+        )
         claim = DistanceClaim(self.system, candidate, self.horizon, self.tolerance)
         if witness and error_of(witness) > self.tolerance:
             return replace(claim, sequence=self.system.alphabet.word(witness))
@@ -188,11 +193,11 @@ class Comparison:
     @cached_property
     def _search(self) -> Exploration:
         thorough = self._exceeds(self._quick_bound)
-        return Exploration(self.model, self.whole.trimmed, self.horizon, thorough=thorough)
+        return Exploration(self.model, self.candidate.trimmed, self.horizon, thorough=thorough)
 
     @cached_property
     def _sample(self) -> Sample:
-        return Sample(self.model, self.whole.trimmed, self.horizon)
+        return Sample(self.model, self.candidate.trimmed, self.horizon)
 
     @cached_property
     def _shortest(self) -> Witness | None:
@@ -215,23 +220,24 @@ class Comparison:
         """The candidate's exact probability of a sequence."""
         if isinstance(given := self.given, LinearSystem):
             return lambda word: rational(prediction(given, word))
-        return ExactCandidate(self.whole.trimmed).probability
+        return ExactCandidate(self.candidate.trimmed).probability
 
     def _witness(self, word: Word) -> Witness:
         return Witness(self.system.alphabet.steps(word), prediction(self.system, word), self._claimed(word))
 
     def _diagnoses(self) -> tuple[Diagnosis, ...]:
-        system, whole = self.system, self.whole
+        system, whole = self.system, self.candidate
         found: list[Diagnosis] = []
         if whole.letters * whole.size**2 <= _MOST_REARRANGED_ENTRIES:
             operators = dense(whole.operators).reshape(whole.actions, -1, whole.size, whole.size)
             ends = whole.start.middle[0], whole.final.middle[:, 0]
             arrays = FloatSystem(ends[0], operators, ends[1], system.actions, system.observations)
             found += layout_mistakes(self.model, arrays)
-        if analysis := self.aligner.analysis:
-            found += too_small(analysis.rank, whole)
+        meant = self.aligner.within_rounding or self.aligner
+        if meant.analysis:
+            found += too_small(meant.analysis.rank, whole)
         if not found:
-            found += poor_basis(self.aligner, self._core_tests(), self._sample.errors[0].largest)
+            found += poor_basis(meant, self._core_tests(), self._sample.errors[0].largest)
         found += improper(system.alphabet, self._claimed, self._search, self.rough_tolerance / self.horizon)
         return tuple(found)
 
@@ -243,7 +249,7 @@ class Comparison:
         return given.core_tests[: -1 if given.in_paper_form else None]
 
     def _exceeds(self, bound: float) -> bool:
-        return not math.isfinite(bound) or fmpq(*bound.as_integer_ratio()) > self.tolerance
+        return not math.isfinite(bound) or exact_value(bound) > self.tolerance
 
 
 def _least(bounds: Iterable[float], enough: float) -> float:
@@ -253,11 +259,6 @@ def _least(bounds: Iterable[float], enough: float) -> float:
         if least < enough:
             break
     return least
-
-
-def _rounded_down(value: fmpq) -> float:
-    near = nearest_float(min(value, fmpq(int(sys.float_info.max))))
-    return near if fmpq(*near.as_integer_ratio()) <= value else math.nextafter(near, 0)
 
 
 def _matching_order(
@@ -270,16 +271,3 @@ def _matching_order(
             "its first two axes look swapped, and must be (actions, observations)"
         )
     return matching_order(system.alphabet, candidate.alphabet, by_position)
-
-
-def _in_order(candidate: LinearSystem, system: LinearSystem, order: list[list[int]]) -> LinearSystem:
-    """An exact candidate with the system's names, and its steps in the system's order."""
-    renamed = np.argsort(order[1])
-
-    def moved(dynamics: Dynamics) -> Dynamics:
-        old = dynamics.emissions
-        new = SparseMatrix.from_codes(old.shape, old.rows, renamed[old.columns], old.codes, old.values)
-        return replace(dynamics, emissions=new)
-
-    dynamics = tuple(moved(candidate.dynamics[action]) for action in order[0])
-    return replace(candidate, actions=system.actions, observations=system.observations, dynamics=dynamics)

@@ -13,7 +13,7 @@ from flint import fmpq, fmpq_mat
 from scipy import sparse
 
 from exactpsr.algebra.matrices import Matrix, dense
-from exactpsr.algebra.sparse import SparseMatrix
+from exactpsr.algebra.sparse import SparseMatrix, exact_value
 from exactpsr.certificate import checker, encoding, fast
 from exactpsr.model.alphabet import Word, numbered
 from exactpsr.model.dynamics import Dynamics
@@ -78,7 +78,7 @@ class DistanceClaim:
         elif len(self.system.alphabet) * size * rank**3 > _MOST_WORK or len(states) < rank:
             return None
         else:
-            exact = fmpq_mat([[fmpq(*entry.as_integer_ratio()) for entry in row] for row in square.tolist()])
+            exact = fmpq_mat([[exact_value(entry) for entry in row] for row in square.tolist()])
             if exact.rank() < rank:
                 return None
             inverse = SparseMatrix.from_rows([dict(enumerate(row)) for row in exact.inv().tolist()], rank)
@@ -105,5 +105,5 @@ def _exactly(matrix: Matrix) -> SparseMatrix:
     """A matrix of floats, at their exact values."""
     cells = sparse.coo_array(matrix)
     values, codes = np.unique(cells.data, return_inverse=True)
-    exact = [fmpq(*value.as_integer_ratio()) for value in values.tolist()]
+    exact = [exact_value(value) for value in values.tolist()]
     return SparseMatrix.from_codes(cells.shape, cells.row, cells.col, codes, exact)

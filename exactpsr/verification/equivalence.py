@@ -9,7 +9,7 @@ import numpy as np
 from exactpsr.algebra.lifting import lift_units
 from exactpsr.algebra.matrices import transpose, used_rows
 from exactpsr.algebra.modular import Modulus
-from exactpsr.algebra.sparse import ONE, Indices, Scalar, SparseMatrix, Vector, dot
+from exactpsr.algebra.sparse import ONE, Scalar, SparseMatrix, Vector, dot
 from exactpsr.certificate import encoding
 from exactpsr.certificate.judgement import Witness
 from exactpsr.errors import ModelError
@@ -35,7 +35,7 @@ def verify_exact(
     """The certified verdict on whether all sequences, or those up to `horizon`, agree exactly."""
     model, candidate = _with_shared_parameters(model, candidate)
     actions, observations = matching_order(model.alphabet, candidate.alphabet, by_position)
-    both = _side_by_side(model, candidate, actions, observations)
+    both = _side_by_side(model, in_order(candidate, model, actions, observations))
     size = len(model.states)
     finals = [both.final]
     if rewards:
@@ -48,7 +48,6 @@ def verify_exact(
     }
 
     compared = "probability and expected rewards" if rewards else "probability"
-
     proved_shortest = False
 
     def refuted(word: Word) -> ModelJudgement:
@@ -132,19 +131,28 @@ def _joined(first: Vector, second: Vector, offset: int, sign: Scalar = ONE) -> V
     return first | {state + offset: value * sign for state, value in second.items()}
 
 
-def _side_by_side(
-    model: LinearSystem, candidate: LinearSystem, actions: list[int], observations: list[int]
+def in_order(
+    candidate: LinearSystem, model: LinearSystem, actions: list[int], observations: list[int]
 ) -> LinearSystem:
+    """The candidate with the model's names, and its steps in the order that `matching_order` gave."""
+    renamed = np.argsort(observations)
+
+    def moved(dynamics: Dynamics) -> Dynamics:
+        old = dynamics.emissions
+        new = SparseMatrix.from_codes(old.shape, old.rows, renamed[old.columns], old.codes, old.values)
+        return replace(dynamics, emissions=new)
+
+    dynamics = tuple(moved(candidate.dynamics[action]) for action in actions)
+    return replace(candidate, actions=model.actions, observations=model.observations, dynamics=dynamics)
+
+
+def _side_by_side(model: LinearSystem, candidate: LinearSystem) -> LinearSystem:
     """The system whose "probabilities" are the model's less the candidate's."""
-    size, renamed, dynamics = len(model.states), np.argsort(observations), []
-    for ours, action in zip(model.dynamics, actions, strict=True):
-        theirs = candidate.dynamics[action]
+    size, dynamics = len(model.states), []
+    for ours, theirs in zip(model.dynamics, candidate.dynamics, strict=True):
         targets = np.concatenate([ours.targets, theirs.targets + size])
-        moved = theirs.transitions.columns + len(ours.targets)
-        transitions = _stacked(ours.transitions, theirs.transitions, moved, len(targets))
-        emissions = _stacked(
-            ours.emissions, theirs.emissions, renamed[theirs.emissions.columns], len(renamed)
-        )
+        transitions = _stacked(ours.transitions, theirs.transitions, len(ours.targets))
+        emissions = _stacked(ours.emissions, theirs.emissions, 0)
         dynamics.append(Dynamics(transitions, emissions, targets))
     return replace(
         model,
@@ -155,11 +163,12 @@ def _side_by_side(
     )
 
 
-def _stacked(upper: SparseMatrix, lower: SparseMatrix, lower_columns: Indices, width: int) -> SparseMatrix:
+def _stacked(upper: SparseMatrix, lower: SparseMatrix, shift: int) -> SparseMatrix:
+    """One matrix above the other, with the lower one moved `shift` columns to the right."""
     return SparseMatrix.from_codes(
-        (upper.shape[0] + lower.shape[0], width),
+        (upper.shape[0] + lower.shape[0], lower.shape[1] + shift),
         np.concatenate([upper.rows, lower.rows + upper.shape[0]]),
-        np.concatenate([upper.columns, lower_columns]),
+        np.concatenate([upper.columns, lower.columns + shift]),
         np.concatenate([upper.codes, lower.codes + len(upper.values)]),
         [*upper.values, *lower.values],
     )

@@ -1,4 +1,4 @@
-"""What comparing a candidate with a model returns. These records load without SciPy."""
+"""What comparing a candidate with a model takes and returns. These records load without SciPy."""
 
 from __future__ import annotations
 
@@ -6,7 +6,40 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from flint import fmpq
+
+from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.certificate.judgement import Judgement, Witness
+from exactpsr.model.system import LinearSystem
+
+
+@dataclass(frozen=True, eq=False)
+class ReducedModel:
+    """An exact `system` whose distance from a rounded model is at most `bound`.
+
+    Each of that model's `states` acts as a mixture of the system's, which are the `representatives`, with a
+    row of `weights`.
+    """
+
+    system: LinearSystem
+    bound: float
+    states: Indices
+    representatives: Indices
+    weights: Floats
+
+
+# Looks for a model's `ReducedModel`, which is worth the work only for some candidates.
+FindReduced = Callable[[], ReducedModel | None]
+
+
+class Question(NamedTuple):
+    """Is a candidate's distance from a model, up to `horizon` steps, at most `tolerance`?"""
+
+    horizon: int
+    tolerance: fmpq
+    # Steps are matched in order, not by name.
+    by_position: bool = False
+    find_reduced: FindReduced = lambda: None
 
 
 class StepError(NamedTuple):

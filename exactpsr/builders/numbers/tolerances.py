@@ -23,6 +23,6 @@ def read_tolerance(tolerance: object) -> fmpq:
         value = to_numeral(tolerance).number
     except InputError:
         value = fmpq(-1)
-    if not 0 <= value < 10**300:
+    if isinstance(tolerance, bool) or not 0 <= value < 10**300:
         raise InputError(f"the tolerance is a finite number, 0 or more, not {tolerance!r}")
     return value

@@ -1,6 +1,13 @@
-"""Bounds in three digits, rounded the way that keeps them true."""
+"""Bounds as floats and in a few digits, rounded the way that keeps them true."""
 
+import math
+import sys
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+
+from flint import fmpq
+
+from exactpsr.algebra.sparse import exact_value, nearest_float
+from exactpsr.builders.numbers.numerals import approximately
 
 # No two probability distributions are further apart, so a larger bound says nothing of use.
 LARGEST_DISTANCE = 2
@@ -15,14 +22,28 @@ def between(lower: float, upper: float | None) -> str:
     return f"at least {at_least(lower)}, at most {at_most(upper)}"
 
 
-def at_most(bound: float) -> str:
-    return _text(bound, ROUND_CEILING)
+def at_most(bound: float, digits: int = 3) -> str:
+    """A decimal that is not below the bound."""
+    return _text(bound, digits, ROUND_CEILING)
 
 
-def at_least(bound: float) -> str:
-    return _text(bound, ROUND_FLOOR)
+def at_least(bound: float, digits: int = 3) -> str:
+    """A decimal that is not above the bound."""
+    return _text(bound, digits, ROUND_FLOOR)
 
 
-def _text(bound: float, rounding: str) -> str:
-    short = Decimal(bound).normalize(Context(3, rounding))
+def in_full(limit: fmpq) -> str:
+    """A tolerance or a decimal bound with all its digits, or as a fraction if they do not end."""
+    texts = (f"{nearest_float(limit):g}", approximately(limit), str(limit))
+    return next(text for text in texts if "/" in text or fmpq(*Decimal(text).as_integer_ratio()) == limit)
+
+
+def float_below(value: fmpq) -> float:
+    """The largest float that is not above a non-negative value."""
+    near = nearest_float(min(value, exact_value(sys.float_info.max)))
+    return near if exact_value(near) <= value else math.nextafter(near, 0)
+
+
+def _text(bound: float, digits: int, rounding: str) -> str:
+    short = Decimal(bound).normalize(Context(digits, rounding))
     return format(short, "f" if -4 <= short.adjusted() < 6 else "e")

@@ -1,4 +1,4 @@
-"""The proved lower bound from a plan (proofs/float-bounds.md, section 3).
+"""Proved lower bounds, from one sequence or from a plan (proofs/float-bounds.md, section 3).
 
 A plan is a policy that also gives each sequence a sign. The signed sum of the errors is at most the sum of
 their sizes, and it costs one pass over the plan, however many sequences there are.
@@ -11,17 +11,42 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from flint import arb, arb_mat, ctx
+from flint import arb, arb_mat, ctx, fmpq, fmpz, fmpz_mat
 from numpy.typing import NDArray
 
 from exactpsr.algebra.intervals import Intervals
-from exactpsr.algebra.sparse import Indices
+from exactpsr.algebra.sparse import Floats, Indices
+from exactpsr.model.alphabet import Word
 from exactpsr.verification.bounds.interval_model import IntervalModel
 
 # Floats are good enough while their radius is below this share of the value.
 _SHARP = 1e-3
 _GUARD_BITS = 96
 _MOST_BITS = 2**14
+
+# Integers, and the power of two that multiplies them all.
+_Scaled = tuple[fmpz_mat, int]
+
+
+class ExactCandidate:
+    """A float candidate's probabilities at the exact binary values of its entries."""
+
+    def __init__(self, candidate: IntervalModel) -> None:
+        self._candidate = candidate
+        self._blocks: dict[tuple[int, bytes], tuple[Indices, _Scaled]] = {}
+
+    def probability(self, word: Word) -> fmpq:
+        held = np.arange(self._candidate.size)
+        state, exponent = _integers(self._candidate.start.middle)
+        for letter in word:
+            key = letter, held.tobytes()
+            if key not in self._blocks:
+                columns, block = self._candidate.block(letter)
+                self._blocks[key] = columns, _integers(block[held])
+            held, (operator, shift) = self._blocks[key]
+            state, exponent = state * operator, exponent + shift
+        final, shift = _integers(self._candidate.final.middle[held])
+        return fmpq(fmpz((state * final)[0, 0])) * fmpq(2) ** (exponent + shift)
 
 
 class Stage(NamedTuple):
@@ -114,3 +139,10 @@ def _as_matrix(array: Any) -> arb_mat:
 
 def _as_objects(matrix: arb_mat) -> Any:
     return np.fromiter(matrix.entries(), dtype=object).reshape(matrix.nrows(), matrix.ncols())
+
+
+def _integers(values: Floats) -> _Scaled:
+    ratios = [value.as_integer_ratio() for value in values.ravel().tolist()]
+    scale = max((denominator for _, denominator in ratios), default=1)
+    entries = [numerator * (scale // denominator) for numerator, denominator in ratios]
+    return fmpz_mat(len(values), values.shape[1], entries), 1 - scale.bit_length()

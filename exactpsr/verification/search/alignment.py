@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -21,9 +21,15 @@ from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.errors import LimitError
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.analysis import AnalysisResult, certified_analysis
-from exactpsr.verification.bounds.embedding import embedding_bound
 from exactpsr.verification.bounds.interval_model import IntervalModel
-from exactpsr.verification.bounds.upper import Alignment, FloatSubspace, output_bound, upper_bound
+from exactpsr.verification.bounds.upper import (
+    Alignment,
+    FloatSubspace,
+    embedding_bound,
+    output_bound,
+    upper_bound,
+)
+from exactpsr.verification.judgements import FindReduced
 from exactpsr.verification.search.redundant_dimensions import redundant_basis
 from exactpsr.verification.search.state_maps import follow, polish
 
@@ -39,11 +45,25 @@ _TAME_MASS = 1e4
 
 @dataclass(frozen=True, eq=False)
 class _Realisation:
-    """The model in the coordinates `belief @ basis.T`, for beliefs that are orthogonal to `excluded`."""
+    """`model` in the coordinates `belief @ basis.T`, for beliefs that are orthogonal to `excluded`.
+
+    If `model` is a reduced one, `weights` takes the true model's beliefs to its own, and `placement` back.
+    """
 
     model: IntervalModel
     basis: Floats
     excluded: Floats
+    is_minimal: bool = False
+    weights: Floats | None = None
+    placement: Floats | None = None
+
+    def by_state(self, columns: Floats) -> Floats:
+        """Columns over the states of `model`, as columns over those of the true model."""
+        return columns if self.weights is None else self.weights @ columns
+
+    def as_beliefs(self, rows: Floats) -> Floats:
+        """Vectors over the true model's states that have these coordinates."""
+        return rows @ self.basis if self.placement is None else rows @ self.basis @ self.placement
 
     @cached_property
     def linear(self) -> IntervalModel:
@@ -62,14 +82,22 @@ class _Realisation:
 
     @cached_property
     def beliefs(self) -> FloatSubspace:
-        return _annihilated_by(self.excluded)
+        return _annihilated_by(self.by_state(self.excluded.T).T)
 
 
 class Aligner:
+    """Yields proved upper bounds on a candidate's distance from `model`, which is `system` in floats."""
+
     def __init__(
-        self, system: LinearSystem, model: IntervalModel, candidate: IntervalModel, horizon: int
+        self,
+        system: LinearSystem,
+        model: IntervalModel,
+        candidate: IntervalModel,
+        horizon: int,
+        find_reduced: FindReduced = lambda: None,
     ) -> None:
         self.system, self.model, self.candidate, self.horizon = system, model, candidate, horizon
+        self._find_reduced = find_reduced
         # Of the maps so far that reach every dimension of the candidate, the one with the least bound.
         self.best_embedding: Matrix | None = None
         self._best_bound = np.inf
@@ -80,6 +108,14 @@ class Aligner:
             return certified_analysis(self.system, memory=0)
         return None
 
+    @cached_property
+    def within_rounding(self) -> Aligner | None:
+        """That of the reduced model, if the model has one and the candidate has not the rank as written."""
+        size = self.candidate.size - self.candidate.in_paper_form
+        if (self.analysis and size == self.analysis.rank) or (reduced := self._find_reduced()) is None:
+            return None
+        return Aligner(reduced.system, IntervalModel.of_system(reduced.system), self.candidate, self.horizon)
+
     def quick_bounds(self) -> Iterator[float]:
         """Bounds from direct guesses, the likeliest first."""
         if self.model.size <= _MANY_STATES:
@@ -87,6 +123,8 @@ class Aligner:
         for embedding in self._embeddings():
             yield self._noted(embedding_bound(self.model, self.candidate, embedding, self.horizon), embedding)
         for realisation in self._realisations():
+            yield from self._followed(realisation)
+        for realisation in self._reduced_realisations():
             yield from self._followed(realisation)
         yield self._mass_bound
 
@@ -108,9 +146,9 @@ class Aligner:
     def condition_number(self) -> float:
         """A rough estimate for the map from beliefs to a minimal candidate's states, and 1 for any other."""
         size = self.candidate.size - self.candidate.in_paper_form
-        if not (self.analysis and size == self.analysis.rank and self._reduced and self._fits(size)):
+        if not (self.analysis and size == self.analysis.rank and self._least and self._fits(size)):
             return 1.0
-        source, target = self._reduced[0].linear, self.candidate.trimmed
+        source, target = self._least[0].linear, self.candidate.trimmed
         with suppress(ValueError):
             maps = follow(source, target), follow(source.transposed, target.transposed)
             return float(np.linalg.norm(maps[0], 2) * np.linalg.norm(maps[1], 2))
@@ -122,7 +160,7 @@ class Aligner:
         forwards = cache(lambda: follow(source, target))
         backwards = cache(lambda: follow(source.transposed, target.transposed).T)
         yield from attempt(lambda: (None, backwards()))
-        if self.analysis and source.size == self.analysis.rank:
+        if realisation.is_minimal:
             yield from attempt(lambda: (forwards(), None))
             if target.size > source.size:
                 yield from attempt(lambda: (forwards(), backwards()))
@@ -143,9 +181,9 @@ class Aligner:
         except ValueError:
             return
         beliefs = realisation.beliefs
-        images = realisation.basis.T @ mapping
+        images = realisation.by_state(realisation.basis.T @ mapping)
         free_images = images[beliefs.free] + beliefs.ties @ images[beliefs.tied]
-        lifted = (lifts @ realisation.basis)[:, beliefs.free]
+        lifted = realisation.as_beliefs(lifts)[:, beliefs.free]
         alignment = Alignment(
             beliefs, free_images, lifted, np.vstack([redundant.unreached, redundant.unseen])
         )
@@ -158,7 +196,9 @@ class Aligner:
                     np.vstack([lifts @ mapping, redundant.unreached, redundant.unseen])
                 )
                 seen = coordinates[:, : candidate.size - len(redundant.unseen)].T
-                outside = np.pad(realisation.excluded, ((0, 0), (0, candidate.size)))
+                outside = np.pad(
+                    realisation.by_state(realisation.excluded.T).T, ((0, 0), (0, candidate.size))
+                )
                 states = _annihilated_by(np.vstack([outside, np.hstack([seen @ images.T, -seen])]))
                 yield output_bound(self.model.minus(candidate), states, self.horizon)
 
@@ -201,27 +241,36 @@ class Aligner:
         return _Realisation(self.model, np.eye(self.model.size), np.zeros((0, self.model.size)))
 
     def _realisations(self) -> list[_Realisation]:
-        found = [each for each in self._reduced if self._fits(len(each.basis))]
+        found = [each for each in self._least if self._fits(len(each.basis))]
         return sorted(found, key=lambda each: len(each.basis) != self.candidate.trimmed.size)
 
     @cached_property
-    def _reduced(self) -> list[_Realisation]:
+    def _least(self) -> list[_Realisation]:
         """The minimal realisation and, if it is larger, the one that serves any start."""
         if self.analysis is None or not self._fits(self.analysis.rank):
             return []
         spaces, size = self.analysis._decomposition, self.model.size
         if spaces.rank == size:
-            return [self._whole]
+            return [replace(self._whole, is_minimal=True)]
         try:
             outcomes, triangle = np.linalg.qr(spaces.outcomes.basis.rounded().T)
             histories = np.linalg.solve(triangle.T, spaces.history_space.basis.rounded().T)
             rows = np.linalg.qr(histories, mode="complete")[0].T @ outcomes.T
         except (OverflowError, np.linalg.LinAlgError):
             return []
-        minimal = _Realisation(self.model, rows[: spaces.rank], rows[spaces.rank :])
+        minimal = _Realisation(self.model, rows[: spaces.rank], rows[spaces.rank :], is_minimal=True)
         if len(rows) == spaces.rank:
             return [minimal]
         return [minimal, self._whole if len(rows) == size else _Realisation(self.model, rows, rows[:0])]
+
+    def _reduced_realisations(self) -> list[_Realisation]:
+        """The same for a rounded model's reduced model, which has none of the noise that spoils a fit."""
+        if (inner := self.within_rounding) is None or (reduced := self._find_reduced()) is None:
+            return []
+        weights, placement = np.zeros((2, self.model.size, len(reduced.representatives)))
+        weights[reduced.states] = reduced.weights
+        placement[reduced.representatives] = np.eye(len(reduced.representatives))
+        return [replace(each, weights=weights, placement=placement.T) for each in inner._least]
 
     def _fits(self, dimensions: int) -> bool:
         widest = max(dimensions, self.candidate.size)

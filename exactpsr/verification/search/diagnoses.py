@@ -9,7 +9,7 @@ import numpy as np
 from flint import fmpq
 from scipy.optimize import linear_sum_assignment
 
-from exactpsr.algebra.sparse import Floats, SparseMatrix
+from exactpsr.algebra.sparse import Floats, SparseMatrix, exact_value
 from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.errors import SequenceError
 from exactpsr.model.alphabet import Alphabet, Word, some
@@ -129,7 +129,7 @@ def improper(
 ) -> Iterator[Diagnosis]:
     """Ways in which the candidate is no probability distribution at all. Each is confirmed exactly."""
     noticeable = max(noticeable, _ROUNDING)
-    least = fmpq(*noticeable.as_integer_ratio())
+    least = exact_value(noticeable)
 
     def first(findings: list[Finding]) -> Finding | None:
         return next((finding for finding in findings if finding.size > noticeable), None)

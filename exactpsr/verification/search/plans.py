@@ -76,7 +76,8 @@ def plan(
         gains = np.nan_to_num(np.take_along_axis(gains, best[:, :, None], axis=2)[:, :, 0])
         actions = np.abs(gains).reshape(model.actions, model.observations, -1).sum(axis=1).argmax(axis=0)
         chosen = actions[:, None] * model.observations + observations, np.arange(len(level))[:, None]
-        choices = np.unique(np.hstack([actions[:, None], best[chosen], gains[chosen] < 0]), axis=0)
+        nodes = np.hstack([actions[:, None], best[chosen], gains[chosen] < 0])
+        choices = np.array(list({node.tobytes(): node for node in nodes}.values()))
         successors, negated = np.hsplit(choices[:, 1:], 2)
         stage = Stage(choices[:, 0], successors, negated > 0)
         values = (ahead[stage.letters, :, successors] * stage.signs[:, :, None]).sum(axis=1).T

@@ -8,7 +8,7 @@ from exactpsr.algebra.sparse import Floats
 from exactpsr.model.filtering import draw, prediction_errors
 from exactpsr.verification.bounds.interval_model import IntervalModel
 from exactpsr.verification.judgements import StepError
-from exactpsr.verification.search.sequences import unit_rows
+from exactpsr.verification.search.sequences import scaled_rows
 
 _WORK = 1e8
 _FEWEST_RUNS, _MOST_RUNS = 64, 512
@@ -28,7 +28,9 @@ class Sample:
         ratios = np.zeros(runs)
         for step in range(1, horizon + 1):
             factors = np.exp(np.clip(ratios[:_KEPT_RUNS, None], -200, 200))
-            self.points.append(unit_rows(np.hstack([beliefs[:_KEPT_RUNS], factors * states[:_KEPT_RUNS]]))[0])
+            self.points.append(
+                scaled_rows(np.hstack([beliefs[:_KEPT_RUNS], factors * states[:_KEPT_RUNS]]))[0]
+            )
             true = beliefs @ model.step_vectors.T
             # A candidate that holds the history impossible predicts nothing, which counts as zeros.
             chances = states @ candidate.final.middle
@@ -40,5 +42,5 @@ class Sample:
             seen = draw(true.reshape(runs, model.actions, -1)[each, actions], random)
             letters = actions * model.observations + seen
             beliefs = model.advance(beliefs, letters) / true[each, letters, None]
-            states, sizes = unit_rows(candidate.advance(states, letters))
+            states, sizes = scaled_rows(candidate.advance(states, letters))
             ratios += np.log(sizes / true[each, letters])

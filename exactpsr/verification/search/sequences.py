@@ -40,7 +40,7 @@ class Exploration:
         self, model: IntervalModel, candidate: IntervalModel, horizon: int, *, thorough: bool
     ) -> None:
         self.model, self.candidate = model, candidate
-        start, sizes = unit_rows(np.hstack([model.start.middle, candidate.start.middle]))
+        start, sizes = scaled_rows(np.hstack([model.start.middle, candidate.start.middle]))
         # For each length, both models' states side by side, scaled to 1, the most useful first.
         self.points = [start]
         self.errors: list[Finding] = []
@@ -81,7 +81,7 @@ class Exploration:
         self._note(self.leaks, np.log(np.abs(totals)) + scales)
 
         children = np.concatenate([model.after(beliefs), candidate.after(states)], axis=2)
-        children, sizes = unit_rows(children.reshape(-1, children.shape[2]))
+        children, sizes = scaled_rows(children.reshape(-1, children.shape[2]))
         live = np.flatnonzero(np.isfinite(sizes) & ((true.ravel() > 0) | (sizes > _NOISE)) & (sizes > 0))
         weights = np.log(sizes[live]) + scales[live % count]
         kept = self._chosen(children[live], weights, (errors + scales).ravel()[live])
@@ -113,7 +113,7 @@ class Exploration:
         return np.concatenate([worst, pool[varied][~np.isin(pool[varied], worst)]])
 
 
-def unit_rows(rows: Floats) -> tuple[Floats, Floats]:
+def scaled_rows(rows: Floats) -> tuple[Floats, Floats]:
     """The rows scaled to a largest entry of 1, and their former sizes."""
     sizes = np.abs(rows).max(axis=1)
     return rows / np.where(sizes > 0, sizes, 1)[:, None], sizes
