@@ -234,3 +234,9 @@ def test_commands_say_when_they_take_the_numbers_as_written(tmp_path):
     system = made(models.mixture, "%.6f", tmp_path, states=6)[1]
     assert "rank 6 as written" in str(exactpsr.spectrum(system))
     assert "as written" in exactpsr.export(system, tmp_path / "merged.json", minimal=True)[-1]
+
+
+@pytest.mark.parametrize("spelling", ["%.18e", "%.25g", "%.20f", "%e", "%.15g"])
+def test_other_ways_to_print_doubles(spelling, tmp_path):
+    found = analyze(made(models.mixture, spelling, tmp_path, states=8)[1], memory=0)
+    assert (found.rank_at_least, found.rank, found.rank_as_written) == (3, 3, 8)

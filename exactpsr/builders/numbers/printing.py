@@ -14,8 +14,16 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from flint import fmpq
 
-from exactpsr.algebra.sparse import ZERO, nearest_float
-from exactpsr.builders.numbers.numerals import DOUBLE, FULL_DIGITS, SINGLE, Numeral, approximately, unit
+from exactpsr.algebra.sparse import ZERO, exact_value, nearest_float
+from exactpsr.builders.numbers.numerals import (
+    DOUBLE,
+    FULL_DIGITS,
+    MOST_DOUBLE_DIGITS,
+    SINGLE,
+    Numeral,
+    approximately,
+    unit,
+)
 from exactpsr.builders.numbers.simple import Meanings, count_distinct, float_bits, is_intricate, key
 from exactpsr.model.precision import FINE_DIGITS, Precision, Uncertainty
 
@@ -83,7 +91,15 @@ def _sample(table: Table, meanings: Meanings) -> list[Numeral]:
     """Some of the table's numerals that are not simple, spread over all of it."""
     stride = len(table.numerals) // _SAMPLE + 1
     spread: Iterator[Numeral] = (n for first in range(stride) for n in table.numerals[first::stride])
-    return list(islice((n for n in spread if is_intricate(n) and key(n) not in meanings), _SAMPLE))
+    rounded = (n for n in spread if is_intricate(n) or (table.misses and _is_long_double(n)))
+    return list(islice((n for n in rounded if key(n) not in meanings), _SAMPLE))
+
+
+def _is_long_double(numeral: Numeral) -> bool:
+    """Whether it is a double printed with more digits than that needs, as `numpy.savetxt` does by default."""
+    if numeral.digits <= MOST_DOUBLE_DIGITS or numeral.number.q < 10 ** FULL_DIGITS[DOUBLE]:
+        return False
+    return abs(exact_value(nearest_float(numeral.number)) - numeral.number) <= unit(numeral.places) / 2
 
 
 def _format(numerals: Sequence[Numeral], rows_miss: bool, fractions: int = 0) -> Format | None:
