@@ -70,8 +70,8 @@ class SequenceSearch:
             basis = np.vstack([basis, directions])
             parents, letters, children, child_errors = self._children(vectors[taken], errors[taken])
             seen = unit_rows(self.seen_as(children)) / child_errors[:, None]
-            rests = np.vstack([rests, seen - (seen @ basis.T) @ basis])
-            kept = _best_rows(rests - (rests @ directions.T) @ directions, taken, _WAITING * count)
+            rests = np.vstack([rests - (rests @ directions.T) @ directions, seen - (seen @ basis.T) @ basis])
+            kept = _best_rows(rests, taken, _WAITING * count)
             paths = [
                 paths[row] if row < len(paths) else (*paths[taken[parents[child]]], int(letters[child]))
                 for row, child in zip(kept.tolist(), (kept - len(paths)).tolist(), strict=True)

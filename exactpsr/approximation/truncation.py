@@ -22,7 +22,6 @@ from exactpsr.approximation.factors import Factor
 from exactpsr.approximation.float_pomdp import reachable_states
 from exactpsr.approximation.reduction import HORIZON
 from exactpsr.approximation.spectrum import default_length, outcome_directions
-from exactpsr.approximation.stable_core import suited_to_floats
 from exactpsr.errors import LimitError
 from exactpsr.model.blocks import rounded
 from exactpsr.model.float_arrays import require_float_sizes
@@ -42,6 +41,8 @@ from exactpsr.verification.search.sampling import Sample
 _STATE_WEIGHTS = (1e-5, 1e-2)
 # A bound this small is only the rounding of floats, so no search can improve on it.
 _FLOAT_ROUNDING = fmpq(1, 10**10)
+# Ranks are tried for a tolerance while step kinds × states × rank² is below this.
+_MOST_WORK = 3e9
 
 
 class Truncation(NamedTuple):
@@ -168,7 +169,8 @@ class _Truncator:
         strengths = self.over_states.ordered[1] / math.sqrt(self.model.size)
         rank, tried = int(np.count_nonzero(strengths > tolerance)), 0
         reduced = self.reduced(self.written.rank, 2 * tolerance)
-        while rank < self.written.rank:
+        affordable = math.sqrt(_MOST_WORK / (self.model.letters * self.model.size))
+        while rank < min(self.written.rank, affordable):
             announce(f"trying {rank:,} dimensions")
             if reduced and rank >= len(reduced.initial):
                 yield reduced
@@ -201,7 +203,7 @@ class _Truncator:
 
 
 def _in_floats(analysis: AnalysisResult) -> FloatSystem:
-    return rounded(suited_to_floats(analysis._decomposition.psr))
+    return rounded(analysis._decomposition.psr)
 
 
 def _intervals(model: FloatSystem) -> IntervalModel:

@@ -18,26 +18,25 @@ def follow(source: IntervalModel, target: IntervalModel, noise: float = 1e-13) -
 
     This is Arnoldi's method on `source`, with every combination applied to `target` as well.
     """
-    mapping = np.zeros((source.size, target.size))
-    unseen = np.eye(source.size)
-    # States of `source` outside the part that is mapped so far, in the basis `unseen`, and their partners.
+    # Orthonormal states of `source`, of which the first `done` are found, and their partners in `target`.
+    basis, partners, done = np.zeros((source.size, source.size)), np.zeros((source.size, target.size)), 0
+    # States of `source` that are orthogonal to those, and their partners.
     ours, theirs = source.start.middle, target.start.middle
-    while len(unseen):
-        mixing, strengths, directions = np.linalg.svd(ours, full_matrices=len(ours) < len(unseen))
+    while done < source.size:
+        mixing, strengths, directions = np.linalg.svd(ours, full_matrices=False)
+        strengths = strengths[: source.size - done]
         if not strengths[0] > noise:
             break
-        count = int(np.count_nonzero(strengths >= _STRONG * strengths[0]))
-        theirs = mixing.T @ theirs
-        found, partners = directions[:count] @ unseen, theirs[:count] / strengths[:count, None]
-        mapping += found.T @ partners
-        unseen = directions[count:] @ unseen
-        waiting = np.eye(len(strengths) - count, len(unseen)) * strengths[count:, None]
-        reached = source.after(found).reshape(-1, source.size)
-        ours = np.vstack([waiting, reached @ unseen.T])
-        theirs = np.vstack(
-            [theirs[count:], target.after(partners).reshape(-1, target.size) - reached @ mapping]
-        )
-    return mapping
+        count, kept = (int((strengths >= least).sum()) for least in (_STRONG * strengths[0], _STRONG * noise))
+        new, theirs, done = slice(done, done + count), mixing.T[:kept] @ theirs, done + count
+        basis[new], partners[new] = directions[:count], theirs[:count] / strengths[:count, None]
+        waiting = directions[count:kept] * strengths[count:kept, None]
+        ours = np.vstack([waiting, *source.after(basis[new])])
+        theirs = np.vstack([theirs[count:], *target.after(partners[new])])
+        for _ in range(2):  # one projection leaves the rounding error of the strong directions
+            overlaps = ours @ basis[:done].T
+            ours, theirs = ours - overlaps @ basis[:done], theirs - overlaps @ partners[:done]
+    return basis.T @ partners
 
 
 def polish(source: IntervalModel, target: IntervalModel, mapping: Floats) -> Floats:
