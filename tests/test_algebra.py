@@ -7,8 +7,9 @@ from flint import fmpq, fmpq_poly, nmod_mat
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import block_diag
+from scipy.sparse import random_array
 
-from exactpsr.algebra import echelon, elimination, modular
+from exactpsr.algebra import echelon, elimination, matrices, modular
 from exactpsr.algebra.exact import Subspace, express
 from exactpsr.algebra.functions import variables
 from exactpsr.algebra.matrices import compressed, dense, stack
@@ -124,3 +125,11 @@ def test_number_field_arithmetic():
     assert not root * root + fmpq(-2)
     assert not (root + fmpq(1)) / root * root + -root + fmpq(-1)
     assert root_of(fmpq_poly([-1, 2])) == fmpq(1, 2)
+
+
+def test_a_wide_product_is_formed_narrow(monkeypatch):
+    monkeypatch.setattr(matrices, "_WIDE_PRODUCT", 0)
+    left = random_array((6, 9), density=0.3, format="csr", rng=0)
+    right = random_array((9, 5000), density=0.002, format="csr", rng=1)
+    found = matrices.product(left, right)
+    assert found.nnz and np.allclose(found.toarray(), left.toarray() @ right.toarray())

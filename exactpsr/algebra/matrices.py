@@ -20,6 +20,7 @@ NO_INDICES: Indices = np.empty(0, dtype=np.int64)
 _ALWAYS_DENSE = 2**18
 _LONG_ROW = 2**12
 _SPARSE_SHARE = 0.08
+_WIDE_PRODUCT = 2**17
 
 
 def is_dense(matrix: Matrix) -> bool:
@@ -76,6 +77,24 @@ def stack_sparse(blocks: Sequence[Matrix]) -> Matrix:
         alike = list(run)
         parts += [compressed(np.concatenate(alike))] if are_dense else alike
     return parts[0] if len(parts) == 1 else vstack(parts, format="csr")
+
+
+def product(left: Matrix, right: Matrix) -> Matrix:
+    """`left @ right`. SciPy's time grows with the width of the result, so a small one is formed narrow."""
+    if is_dense(left) or is_dense(right) or right.shape[1] < _WIDE_PRODUCT + 32 * left.nnz:
+        return left @ right
+    if right.shape[1] < 8 * product_terms(left, right):
+        return left @ right
+    rows = right[left.indices]
+    used, places = np.unique(rows.indices, return_inverse=True)
+    weights = compressed((left.data, np.arange(left.nnz), left.indptr), (left.shape[0], left.nnz))
+    narrow = compressed((rows.data, places, rows.indptr), (left.nnz, len(used)))
+    return spread_columns(weights @ narrow, used, right.shape[1])
+
+
+def product_terms(left: Matrix, right: Matrix) -> int:
+    """How many multiplications the product of two sparse matrices takes."""
+    return int((right.indptr[1:][left.indices] - right.indptr[left.indices]).sum())
 
 
 def row_sizes(matrix: Matrix) -> Indices:
@@ -177,7 +196,7 @@ def _count_nonzero(matrix: Matrix) -> int:
 
 
 def _is_large(shape: tuple[int, int]) -> bool:
-    return shape[0] * shape[1] > _ALWAYS_DENSE or (shape[1] > _LONG_ROW and shape[0] > 1)
+    return shape[0] * shape[1] > _ALWAYS_DENSE or shape[1] > _LONG_ROW * (1 if shape[0] > 1 else 8)
 
 
 def _is_mostly_zero(shape: tuple[int, int], filled: int) -> bool:

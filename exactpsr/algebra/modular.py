@@ -22,6 +22,8 @@ from exactpsr.algebra.matrices import (
     compressed,
     is_dense,
     joined_by,
+    product,
+    product_terms,
     row_sizes,
     spread_columns,
     stack_sparse,
@@ -111,21 +113,17 @@ class Modulus:
             limits.require(
                 left.shape[0] * right.shape[1], limits.BASIS_ENTRIES, "entries in one dense matrix"
             )
-        elif left.nnz * right.nnz > _MANY_TERMS:
-            terms = int(row_sizes(right)[left.indices].sum())
-            if terms > max(_MANY_TERMS, _TERMS_PER_ENTRY * left.nnz):
-                return self._multiply_by_blocks(left, right)
+        elif product_terms(left, right) > max(_MANY_TERMS, _TERMS_PER_ENTRY * left.nnz):
+            return self._multiply_by_blocks(left, right)
         return self._multiply(left, right)
 
     def subtract_product(self, total: Matrix, left: Matrix, right: Matrix) -> Matrix:
         """`total - left @ right`. A dense `total` is changed in place."""
-        if is_dense(left) and is_dense(right) and left.shape[1] <= _EXACT_TERMS:
-            product = left @ right
-        else:
-            product = self.multiply(left, right)
+        is_exact_in_floats = is_dense(left) and is_dense(right) and left.shape[1] <= _EXACT_TERMS
+        subtracted = left @ right if is_exact_in_floats else self.multiply(left, right)
         if not is_dense(total):
-            return self._reduced(total - product)
-        total -= dense(product)
+            return self._reduced(total - subtracted)
+        total -= dense(subtracted)
         return self.reduce(total)
 
     def scale_columns(self, matrix: Matrix, factors: Floats) -> Matrix:
@@ -138,15 +136,15 @@ class Modulus:
         if left.shape[1] <= _EXACT_TERMS or (
             not is_dense(left) and row_sizes(left).max(initial=0) <= _EXACT_TERMS
         ):
-            return self._reduced(left @ right)
+            return self._reduced(product(left, right))
         if is_dense(left) and is_dense(right):
             parts = (slice(start, start + _EXACT_TERMS) for start in range(0, left.shape[1], _EXACT_TERMS))
             return self._reduced(sum(self._multiply(left[:, part], right[part]) for part in parts))
         # SciPy is as quick in 64-bit integers, which hold 2^24 products: more than there can be states.
-        product = left.astype(np.int64) @ right.astype(np.int64)
-        values = product if is_dense(product) else product.data
+        whole = left.astype(np.int64) @ right.astype(np.int64)
+        values = whole if is_dense(whole) else whole.data
         values %= self.prime
-        return self._reduced(product.astype(np.float64))
+        return self._reduced(whole.astype(np.float64))
 
     def _multiply_by_blocks(self, left: Matrix, right: Matrix) -> Matrix:
         """Rows that lie in one class of states make a dense block, which goes to BLAS."""

@@ -19,6 +19,7 @@ from exactpsr.algebra.matrices import (
     entries,
     is_dense,
     locate,
+    product,
     row_sizes,
     stack,
     stack_sparse,
@@ -259,7 +260,7 @@ class Extensions:
         count, letters, scores = self.vectors.shape[0], self.operators.letters, None
         if self.is_local:
             (group,) = self.operators.groups
-            rows, places, values = entries(abs(self._after_left(group)) @ group.pattern)
+            rows, places, values = entries(product(abs(self._after_left(group)), group.pattern))
         else:
             annihilators = known.annihilators()
             rows, places, values = entries(self._scores(self.vectors, letters, annihilators))
