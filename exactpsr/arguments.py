@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 from decimal import Decimal, InvalidOperation
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,14 @@ def whole_number(value: object, what: str, least: int = 1) -> int:
         pass
     shown = "so large a number" if isinstance(value, int) and abs(value) > 10**40 else f"{value!r:.60}"
     raise InputError(f"{what} must be a whole number, {least} or more, not {shown}")
+
+
+def comma_separated(text: str) -> list[str]:
+    """The items in text with commas or line ends between them. One that holds a comma is put in quotes."""
+    try:
+        return [item.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for item in row]
+    except csv.Error as error:
+        raise InputError(f"the list {text!r:.60} cannot be read ({error})") from None
 
 
 def as_array(item: Any) -> NDArray[Any]:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from model_checks import read_text
 
-from exactpsr import FloatModel, InputError, LimitError, ModelError, check, load, verify
+from exactpsr import FloatModel, InputError, LimitError, Log, ModelError, check, load, value, verify
 from exactpsr.model.rewards import ANY, last_match
 
 
@@ -86,3 +86,12 @@ def test_an_empty_array_with_a_huge_axis_is_refused(tmp_path):
     np.savez(tmp_path / "a.npz", initial=[1.0], operators=np.ones((1, 1, 1, 1)), final=[1.0], actions=names)
     with pytest.raises(LimitError, match="entries in actions"):
         FloatModel.load(tmp_path / "a.npz")
+
+
+def test_absurdly_long_words_are_refused(tmp_path):
+    (tmp_path / "a.pg").write_text(f"0 0 0 0\n{'9' * 5000} 0 0 0\n")
+    with pytest.raises(InputError, match=r"line 2: .* is not the number of a node"):
+        value("tiger", tmp_path / "a.pg")
+    for option in ("columns", "actions"):
+        with pytest.raises(InputError, match="cannot be read"):
+            Log.load(["a"], **{option: "x" * 200_000})

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import csv
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 from exactpsr import limits
-from exactpsr.arguments import whole_number
+from exactpsr.arguments import comma_separated, whole_number
 from exactpsr.errors import InputError
 
 
@@ -30,5 +29,5 @@ def read_confidence(value: float | str) -> float:
 def read_list(value: Any) -> list[Any]:
     """One item, several, or text with commas between them."""
     if isinstance(value, str):
-        return [item.strip() for row in csv.reader(value.splitlines(), skipinitialspace=True) for item in row]
+        return comma_separated(value)
     return list(value) if isinstance(value, Iterable) else [value]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import csv
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from unicodedata import normalize
 
+from exactpsr.arguments import comma_separated
 from exactpsr.errors import InputError
 from exactpsr.model.alphabet import excerpt, some
 
@@ -44,7 +44,7 @@ Choices = Mapping[str, str | None]
 def read_choices(columns: str | Mapping[str, object] | None) -> Choices:
     """`episode=A,action=B`, or a mapping, as the heading chosen for each role. None means no column."""
     if isinstance(columns, str):
-        items = [item.partition("=") for item in next(csv.reader([" ".join(columns.splitlines())]), [])]
+        items = [item.partition("=") for item in comma_separated(columns)]
         if not items or not all(sign for _, sign, _ in items):
             raise InputError(
                 f"columns are named as in episode=A,action=B,observation=C, not {excerpt(columns)}"

@@ -42,7 +42,7 @@ def read_policy_graph(path: PathLike, system: LinearSystem) -> Controller:
 
 def _fault(words: list[str], system: LinearSystem, declared: set[int]) -> str | None:
     for place, word in enumerate(words):
-        if not is_index(word) and (place < 2 or word not in _NO_NODE):
+        if not (is_index(word) and len(word) < 20) and (place < 2 or word not in _NO_NODE):
             advice = "; give the .pg file, not the .alpha file" * ("." in word)
             return f"{excerpt(word)} is not the number of a node or an action{advice}"
     if len(words) != 2 + len(system.observations):
