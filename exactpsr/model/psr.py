@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeAlias
 
 from exactpsr import limits
@@ -119,17 +119,17 @@ class PredictiveModel:
         """Each test as a combination of the memory's core tests, or of another core set."""
         core = core or self.blocks[memory].tests
         limits.require(len(tests) * len(core), limits.COEFFICIENTS, "exact coefficients")
-        columns = [self.column(memory, test) for test in tests]
-        if not any(columns):
-            return columns
-        if self.guess_terms and len(core) > _ALWAYS_SOLVED_WHOLE:
+        column = partial(self.column, memory)
+        if not any(map(column, tests)):
+            return [{} for _ in tests]
+        if self.guess_terms and len(core) > max(len(tests), _ALWAYS_SOLVED_WHOLE):
             # In a large model an equation often has few terms, and the other core tests need no columns.
             needed, rows = self.guess_terms(memory, tests, core)
             if 2 * len(needed) < len(core):
-                basis = [self.column(memory, core[index]) for index in needed]
-                if (solved := express_in_span(columns, basis, rows)) is not None:
+                basis = [column(core[index]) for index in needed]
+                if (solved := express_in_span(list(map(column, tests)), basis, rows)) is not None:
                     return [{needed[place]: weight for place, weight in each.items()} for each in solved]
-        basis = [self.column(memory, test) for test in core]
+        basis = list(map(column, core))
         if len(tests) * len(basis) > _UNGUARDED_COEFFICIENTS:
             # One solve shows how long the rest will be.
             (sample,) = express([{row: ONE if row else -ONE for row in range(len(basis))}], basis)
@@ -138,7 +138,7 @@ class PredictiveModel:
             limits.require(
                 digits, limits.COEFFICIENT_DIGITS, "digits expected in the exact coefficients", advice
             )
-        return express(columns, basis)
+        return express(list(map(column, tests)), basis)
 
     @cached_property
     def _walker(self) -> Walker:

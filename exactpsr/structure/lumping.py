@@ -92,10 +92,14 @@ def _classes(system: LinearSystem, is_reached: Indices, modulus: Modulus, keep_e
     for rewards in system.expected_rewards if system.rewards else ():
         row = SparseMatrix.from_rows([rewards], size)
         labels = _split(labels, np.bincount(row.columns, residues(row), size).astype(np.int64))
-    count = 0
+    count = rounds = 0
     while count < (count := int(labels.max()) + 1):
         announce(f"{count:,} classes of states")
-        labels = _split(labels, mixture @ random(count)[labels] % prime)
+        # Where only long tests tell states apart, a round looks several steps ahead.
+        values = marks = random(count)[labels]
+        for _ in range(1 + (rounds := rounds + 1) // 8):
+            values = (mixture @ values + marks) % prime
+        labels = _split(labels, values)
     _, firsts, classes = np.unique(labels[is_reached > 0], return_index=True, return_inverse=True)
     ordered = np.full(size, -1)
     ordered[is_reached > 0] = np.argsort(np.argsort(firsts))[classes]

@@ -124,13 +124,14 @@ def _reward_psr(system: LinearSystem, intents: IntentSpace, for_floats: bool) ->
 
 
 def _dynamics(dynamics: Dynamics, beliefs: Sequence[Vector], seen: SparseMatrix) -> Dynamics:
-    rank, rows = len(beliefs), list(map(dynamics.successors, beliefs))
-    emitted, zero = set().union(*rows), SparseMatrix.from_rows([{}] * rank, rank)
-    return Dynamics.from_operators(
-        [
-            SparseMatrix.from_rows([times(row.get(o, {}), seen) for row in rows], rank)
-            if o in emitted
-            else zero
-            for o in range(dynamics.emissions.shape[1])
-        ]
-    )
+    """The operators in the new basis."""
+    rank, observations = len(beliefs), dynamics.emissions.shape[1]
+    rows = [
+        {
+            o * rank + i: x
+            for o, row in dynamics.successors(belief).items()
+            for i, x in times(row, seen).items()
+        }
+        for belief in beliefs
+    ]
+    return Dynamics.side_by_side(SparseMatrix.from_rows(rows, rank * observations))
