@@ -5,7 +5,7 @@ import pytest
 from float_cases import paper_form
 from hypothesis import given, settings
 
-from exactpsr import FloatModel, ModelError, System, analyze, equations, export, load, verify
+from exactpsr import FloatModel, LimitError, ModelError, System, analyze, equations, export, load, verify
 from exactpsr.testing import systems
 
 
@@ -79,3 +79,9 @@ def test_verify_takes_the_stable_tests_by_name():
     assert verify("network", equation=line, core="stable")
     assert verify("network", equation=line).verdict == "refuted"
     assert verify("network", core="stable").rank == 7
+
+
+def test_too_much_work_is_refused_at_once(monkeypatch):
+    monkeypatch.setattr("exactpsr.limits.STABLE_CORE_WORK", 100)
+    with pytest.raises(LimitError, match="multiplications for stable core tests"):
+        equations("network", core="stable")

@@ -36,6 +36,8 @@ _SUFFIXES = {
 class Export(tuple[str, ...]):
     """The notes on a file that `export` wrote. The attributes are None unless it is a smaller model.
 
+    The PSR of a model whose rank is within rounding has `rank` too, and as `.json` also `bound`.
+
     Attributes
     ----------
     rank : int or None

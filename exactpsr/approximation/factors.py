@@ -116,6 +116,7 @@ class _Stage:
         return Factor(images.rows, float(up(total, 6)), float(up(factor.stretch * images.stretch, 1)))
 
     def _images(self, columns: Floats) -> Iterator[Factor]:
+        """The products of some rows, given as `columns`, with each matrix."""
         for used, block in self._blocks:
             image = Factor((block @ columns).T)
             if len(used) == self.width:

@@ -202,20 +202,3 @@ def float_entries(system: LinearSystem) -> int:
     return sum(
         len(np.unique(each.emissions.columns)) * max(each.transitions.shape) for each in system.dynamics
     )
-
-
-def reachable_states(system: LinearSystem, any_start: bool = False) -> Indices:
-    """The states that a history can end in, in order."""
-    if any_start:
-        return np.arange(len(system.states))
-    following: list[set[int]] = [set() for _ in system.states]
-    for each in system.dynamics:
-        moves = each.transitions
-        bounds = np.searchsorted(moves.rows, np.arange(1, len(following)))
-        for targets, row in zip(following, np.split(each.targets[moves.columns], bounds), strict=True):
-            targets.update(row.tolist())
-    reached, newest = set(system.start), set(system.start)
-    while newest:
-        newest = set().union(*(following[state] for state in newest)) - reached
-        reached |= newest
-    return np.array(sorted(reached), dtype=np.int64)

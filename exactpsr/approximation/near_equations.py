@@ -14,7 +14,7 @@ from flint import fmpq
 from exactpsr import limits
 from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.sparse import ONE, ZERO, combine, dot, exact_value, magnitude, nearest_float, rational
-from exactpsr.approximation.float_pomdp import FloatPOMDP, float_entries, reachable_states
+from exactpsr.approximation.float_pomdp import FloatPOMDP, float_entries
 from exactpsr.approximation.history_bounds import Bounds, Histories
 from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.certificate.encoding import Record
@@ -23,7 +23,7 @@ from exactpsr.errors import InputError, LimitError
 from exactpsr.model.alphabet import Word
 from exactpsr.model.memory import Memory
 from exactpsr.model.predictions import column_before
-from exactpsr.model.system import require_numbers
+from exactpsr.model.system import reachable_states, require_numbers
 from exactpsr.projection.claims import (
     EquationJudgement,
     encoded_terms,
@@ -82,14 +82,14 @@ def verify_near(scope: Scope, sides: tuple[Terms, Terms], tolerance: Tolerance) 
     model = FloatPOMDP.of(scope.system)
 
     def attempt(modulus: Modulus) -> EquationJudgement:
-        comparison = _Comparison(scope, model, *scope.search(modulus), sides, tolerance)
-        return verify_equation(scope, sides) if comparison.is_exact() else comparison.verdict()
+        judged = _Sides(scope, model, *scope.search(modulus), sides, tolerance)
+        return verify_equation(scope, sides) if judged.is_exact() else judged.verdict()
 
     return until_accepted(attempt, 0)
 
 
 @dataclass(frozen=True, eq=False)
-class _Comparison:
+class _Sides:
     """The two sides of an equation, at the histories that have `memory` in the decomposition `found`."""
 
     scope: Scope
@@ -113,6 +113,7 @@ class _Comparison:
         return self.found.first_nonzero_history(self.memory, outcome_of(self.found, self._difference)) is None
 
     def verdict(self) -> EquationJudgement:
+        """Verified by a bound, refuted by a history, or else undecided."""
         name, accepted = self.tolerance.name, self.tolerance.accepted
         where = self.scope.histories(self.found.scheme.name(self.memory))
         proofs = []
@@ -150,6 +151,7 @@ class _Comparison:
                     yield {basis[place]: value for place, value in weights.items()}
 
     def _proof(self, remainder: Terms) -> _Proof | None:
+        """A bound on the remainder at every history in scope, unless floats allow none."""
         accepted = self.tolerance.accepted
         if not self.scope.system.has_hidden_states:
             # A PSR has no states to range over, but each of its predictions lies between 0 and 1.

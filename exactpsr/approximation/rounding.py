@@ -9,7 +9,7 @@ import numpy as np
 
 from exactpsr.algebra.sparse import Indices
 from exactpsr.approximation.core_choice import with_clear_core
-from exactpsr.approximation.float_pomdp import FloatPOMDP, float_entries, reachable_states
+from exactpsr.approximation.float_pomdp import FloatPOMDP, float_entries
 from exactpsr.approximation.lower_bound import rank_lower_bound
 from exactpsr.approximation.mixtures import GAP, left_singular
 from exactpsr.approximation.outcome_search import OutcomeSearch
@@ -19,7 +19,7 @@ from exactpsr.certificate import encoding, fast
 from exactpsr.certificate.encoding import Record
 from exactpsr.model.floats import rounded_vector
 from exactpsr.model.precision import Precision
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.system import LinearSystem, reachable_states
 from exactpsr.progress import announce
 from exactpsr.structure.analysis import AnalysisResult, certified_analysis
 from exactpsr.structure.decomposition import CoreChoice

@@ -91,6 +91,7 @@ def proved_spectrum(scope: Scope, length: int | None = None) -> SpectrumResult:
 
 
 def default_length(decomposition: Decomposition, memory: Memory) -> int:
+    """The usual length, or a longer one that shows the whole rank."""
     return max(_needed_length(decomposition, memory), _USUAL_LENGTH)
 
 

@@ -82,6 +82,7 @@ def stable_tests(psr: PredictiveModel) -> dict[Memory, list[Word]]:
         system, outcomes = _merged(psr)
     entries = float_entries(system) * outcomes.rank
     limits.require(entries, limits.FLOAT_ENTRIES, "predictions to compare for stable core tests")
+    limits.require(entries * outcomes.rank, limits.STABLE_CORE_WORK, "multiplications for stable core tests")
     try:
         model = FloatPOMDP.of(system)
         bases = {memory: belief_basis(outcomes, block.space) for memory, block in psr.blocks.items()}

@@ -19,14 +19,13 @@ from exactpsr.algebra.sparse import Floats, exact_value, nearest_float
 from exactpsr.approximation.analysis import reduction_of
 from exactpsr.approximation.core_choice import with_clear_core
 from exactpsr.approximation.factors import Factor
-from exactpsr.approximation.float_pomdp import reachable_states
 from exactpsr.approximation.reduction import HORIZON
 from exactpsr.approximation.spectrum import default_length, outcome_directions
 from exactpsr.errors import LimitError
 from exactpsr.model.blocks import rounded
 from exactpsr.model.float_arrays import require_float_sizes
 from exactpsr.model.floats import FloatSystem
-from exactpsr.model.system import LinearSystem, require_hidden_states, require_numbers
+from exactpsr.model.system import LinearSystem, reachable_states, require_hidden_states, require_numbers
 from exactpsr.progress import announce
 from exactpsr.structure.analysis import AnalysisResult, certified_analysis
 from exactpsr.verification.bounds.figures import LARGEST_DISTANCE, between
@@ -86,6 +85,8 @@ def truncated_to_tolerance(system: LinearSystem, tolerance: fmpq, horizon: int) 
 
 
 class _Guess(NamedTuple):
+    """A smaller model, with the map that it was made by."""
+
     model: FloatSystem
     # The model's state for each hidden state.
     embedding: Floats

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 from flint import fmpq
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import Vector
+from exactpsr.algebra.sparse import Indices, Vector
 from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import Alphabet, clean_names
 from exactpsr.model.dynamics import Dynamics
@@ -101,6 +102,24 @@ def changed_alike(system: LinearSystem, change: Callable[[LinearSystem], LinearS
     if system._read_as_typed is None and system.as_typed is None:
         return changed
     return with_typed(changed, lambda: change(system.as_typed or system))
+
+
+def reachable_states(system: LinearSystem, any_start: bool = False) -> Indices:
+    """The states that a history can end in, in order."""
+    size = len(system.states)
+    if any_start:
+        return np.arange(size)
+    links = [
+        each.transitions.rows * size + each.targets[each.transitions.columns] for each in system.dynamics
+    ]
+    sources, ends = np.divmod(np.unique(np.concatenate(links)), size)
+    firsts, targets = np.searchsorted(sources, np.arange(size + 1)).tolist(), ends.tolist()
+    reached, waiting = set(system.start), list(system.start)
+    for state in waiting:
+        new = set(targets[firsts[state] : firsts[state + 1]]) - reached
+        reached |= new
+        waiting += new
+    return np.array(sorted(reached), dtype=np.int64)
 
 
 def require_sizes(states: int, actions: int, observations: int) -> None:

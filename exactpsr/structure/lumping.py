@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import breadth_first_order
 
 from exactpsr.algebra.exact import Subspace
 from exactpsr.algebra.modular import Modulus
@@ -20,7 +19,7 @@ from exactpsr.builders.assembly import all_ones
 from exactpsr.certificate.encoding import Record
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import Rewards
-from exactpsr.model.system import LinearSystem, require_hidden_states
+from exactpsr.model.system import LinearSystem, reachable_states, require_hidden_states
 from exactpsr.progress import announce
 from exactpsr.structure.certificates import equivalence_certificate
 from exactpsr.structure.retry import until_accepted
@@ -41,7 +40,7 @@ def minimal_pomdp(system: LinearSystem, keep_emissions: bool = False) -> Lumping
     Merging them would make the observation depend on the old state, which solvers' files cannot say.
     """
     require_hidden_states(system, "merging states")
-    is_reached = _reachable(system)
+    is_reached = np.bincount(reachable_states(system), minlength=len(system.states))
 
     def attempt(modulus: Modulus) -> Lumping:
         merged = _merged(system, labels := _classes(system, is_reached, modulus, False))
@@ -50,19 +49,6 @@ def minimal_pomdp(system: LinearSystem, keep_emissions: bool = False) -> Lumping
         return Lumping(merged, int((labels < 0).sum()), _certificate(system, merged, labels))
 
     return until_accepted(attempt, len(system.parameters))
-
-
-def _reachable(system: LinearSystem) -> Indices:
-    """1 for each state that can be reached, and 0 for the others. A further node leads to the start."""
-    size = len(system.states)
-    sources = [np.full(len(system.start), size), *(each.transitions.rows for each in system.dynamics)]
-    targets = [
-        np.array(list(system.start)),
-        *(each.targets[each.transitions.columns] for each in system.dynamics),
-    ]
-    links = np.concatenate(sources), np.concatenate(targets)
-    graph = csr_array((np.ones(len(links[0])), links), shape=(size + 1, size + 1))
-    return np.bincount(breadth_first_order(graph, size, return_predecessors=False))[:size]
 
 
 def _classes(system: LinearSystem, is_reached: Indices, modulus: Modulus, keep_emissions: bool) -> Indices:

@@ -109,6 +109,7 @@ def _discount_notes(system: LinearSystem, candidate: LinearSystem | FloatSystem)
 
 
 def _judge_float_rewards(system: LinearSystem, candidate: FloatSystem, question: Question) -> ModelJudgement:
+    """The verdict on both models with their rewards turned into observations."""
     require_hidden_states(system, "bounding the error of a floating-point candidate")
     exponent = reward_scale(system)
     verdict = _judge_readings(
@@ -140,6 +141,7 @@ def float_limits(horizon: int | None, tolerance: object) -> tuple[int, fmpq]:
 def _judge_within_tolerance(
     system: LinearSystem, candidate: LinearSystem, question: Question, rewards: bool
 ) -> ModelJudgement:
+    """The verdict on an exact candidate: by equivalence if that holds, and otherwise by bounds."""
     if rewards:
         raise InputError("--tolerance is for probabilities, so it cannot go with --rewards")
     if same := verify_exact(system, candidate, rewards=False, by_position=question.by_position):

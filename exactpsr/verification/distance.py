@@ -78,8 +78,8 @@ class Comparison:
             self.given = in_order(candidate, system, *order)
             self.candidate = IntervalModel.of_system(self.given)
         else:
-            whole = IntervalModel.of_arrays(candidate.initial, candidate.operators, candidate.final)
-            self.candidate = whole.reordered(
+            floats = IntervalModel.of_arrays(candidate.initial, candidate.operators, candidate.final)
+            self.candidate = floats.reordered(
                 np.add.outer(np.multiply(order[0], len(order[1])), order[1]).ravel()
             )
         work = horizon * len(system.alphabet) * (self.model.size + self.candidate.size)
@@ -131,6 +131,7 @@ class Comparison:
         return lower, upper, length
 
     def _judged(self, lower: fmpq, upper: float, length: int) -> FloatJudgement:
+        """The verdict that two bounds give. `length` is that at which errors were summed for `lower`."""
         verdict: Outcome
         least, limit, witness = float_below(lower), in_full(self.tolerance), None
         bound = upper if upper <= LARGEST_DISTANCE or not self._exceeds(upper) else None
@@ -226,16 +227,18 @@ class Comparison:
         return Witness(self.system.alphabet.steps(word), prediction(self.system, word), self._claimed(word))
 
     def _diagnoses(self) -> tuple[Diagnosis, ...]:
-        system, whole = self.system, self.candidate
+        system, candidate = self.system, self.candidate
         found: list[Diagnosis] = []
-        if whole.letters * whole.size**2 <= _MOST_REARRANGED_ENTRIES:
-            operators = dense(whole.operators).reshape(whole.actions, -1, whole.size, whole.size)
-            ends = whole.start.middle[0], whole.final.middle[:, 0]
+        if candidate.letters * candidate.size**2 <= _MOST_REARRANGED_ENTRIES:
+            operators = dense(candidate.operators).reshape(
+                candidate.actions, -1, candidate.size, candidate.size
+            )
+            ends = candidate.start.middle[0], candidate.final.middle[:, 0]
             arrays = FloatSystem(ends[0], operators, ends[1], system.actions, system.observations)
             found += layout_mistakes(self.model, arrays)
         meant = self.aligner.within_rounding or self.aligner
         if meant.analysis:
-            found += too_small(meant.analysis.rank, whole)
+            found += too_small(meant.analysis.rank, candidate)
         if not found:
             found += poor_basis(meant, self._core_tests(), self._sample.errors[0].largest)
         found += improper(system.alphabet, self._claimed, self._search, self.rough_tolerance / self.horizon)
@@ -264,6 +267,7 @@ def _least(bounds: Iterable[float], enough: float) -> float:
 def _matching_order(
     system: LinearSystem, candidate: FloatSystem | LinearSystem, by_position: bool
 ) -> list[list[int]]:
+    """The candidate's action for each of the model's, and likewise its observation."""
     ours, theirs = ((len(side.actions), len(side.observations)) for side in (system, candidate))
     if ours != theirs == ours[::-1]:
         raise ModelError(

@@ -87,6 +87,7 @@ class DistanceClaim:
         )
 
     def _exact_candidate(self) -> LinearSystem:
+        """The candidate as an exact system, with each float at its exact value."""
         if isinstance(floats := self.candidate, LinearSystem):
             return floats
         size, count = floats.size, floats.observations

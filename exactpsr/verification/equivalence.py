@@ -115,6 +115,7 @@ def verify_exact(
 def _with_shared_parameters(
     model: LinearSystem, candidate: LinearSystem
 ) -> tuple[LinearSystem, LinearSystem]:
+    """Both models with the parameters that one of them declares."""
     ours, theirs = ([parameter.name for parameter in side.parameters] for side in (model, candidate))
     if ours and theirs and ours != theirs:
         raise ModelError(

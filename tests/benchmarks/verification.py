@@ -5,17 +5,15 @@ The unit is one SVD of a 1000 × 1000 matrix in the same run.
 
 import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 
-import numpy as np
-from timing import COMMAND, find, heading, process, row, seconds, shown
+from timing import COMMAND, find, heading, process, row, seconds, shown, svd_seconds
 
 import exactpsr
 
 
 def main(data):
-    unit = seconds(partial(np.linalg.svd, np.random.default_rng(0).random((1000, 1000))))
+    unit = svd_seconds()
     heading("Work", "Time", "Units", "Memory")
     for name in ("network", "hallway2", "cit"):
         duration = seconds(lambda name=name: exactpsr.spectrum(find(data, name), 15))
@@ -23,15 +21,14 @@ def main(data):
     with tempfile.TemporaryDirectory() as folder:
         for name in ("hallway2", "cit", "fourth"):
             model, floats = find(data, name), Path(folder) / "floats.npz"
-            exactpsr.export(model, floats)
-            for label, candidate in (("its .npz export", floats), ("itself", model)):
-                duration, peak = process([*COMMAND, "verify", model, candidate], 1)
-                row(
-                    f"verify {name} against {label}",
-                    shown(duration),
-                    f"{duration / unit:.2g}",
-                    f"{peak:,.0f} MB",
-                )
+            commands = {
+                f"export {name} as .npz": ["export", model, "-o", floats],
+                f"verify {name} against that export": ["verify", model, floats],
+                f"verify {name} against itself": ["verify", model, model],
+            }
+            for label, arguments in commands.items():
+                duration, peak = process([*COMMAND, *arguments], 1)
+                row(label, shown(duration), f"{duration / unit:.2g}", f"{peak:,.0f} MB")
 
 
 if __name__ == "__main__":

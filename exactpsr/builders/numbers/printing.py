@@ -132,6 +132,7 @@ def _were_float32(numerals: Sequence[Numeral]) -> bool:
 
 
 def _uncertainty(table: Table, printed: Format, zero_places: set[int]) -> Uncertainty:
+    """How far an entry of the table can be from what was meant, through printing and through reading."""
     # The arithmetic that made a float has rounded several times, and `%.15g` counts as printed in full.
     absolute, relative, zeros = ZERO, fmpq(4, 2**printed.bits), False
     if printed.bits == DOUBLE:

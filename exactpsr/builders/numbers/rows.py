@@ -227,6 +227,7 @@ class RowPolicy:
                 table.absolute_change = max(table.absolute_change, change)
 
     def _require_near_one(self, numerals: list[Numeral], total: fmpq, table: Table) -> None:
+        """Note in `table` that a row misses 1, and refuse the row unless it may be scaled."""
         miss = abs(total - 1)
         table.misses = True
         table.is_coarse |= miss > max(_FINE_CHANGE, len(numerals) * unit(FINE_DIGITS))

@@ -25,6 +25,7 @@ class NumberTable:
         self.one = self.exact(ONE)
 
     def add(self, numeral: Numeral) -> int:
+        """A new code for the numeral, or 0 for a zero."""
         if not numeral.value:
             self.zero_places.add(numeral.places)
             return 0

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -103,12 +102,11 @@ class IntervalModel:
         return bool(self.size > 1 and final[-1] == 1 and not final[:-1].any() and last_rows.sum() == 0)
 
     def reordered(self, letters: Indices) -> IntervalModel:
-        """The same model with the operators of `letters`, in that order."""
+        """The same float model with the operators of `letters`, in that order."""
         if np.array_equal(letters, np.arange(self.letters)):
             return self
         rows = (self.size * letters[:, None] + np.arange(self.size)).ravel()
-        radius = None if self.radius is None else self.radius[rows]
-        return replace(self, operators=self.operators[rows], radius=radius)
+        return replace(self, operators=self.operators[rows])
 
     @cached_property
     def transposed(self) -> IntervalModel:
@@ -168,9 +166,6 @@ class IntervalModel:
         middle, radius = (matrix[self._rows(letter)] for matrix in (self.operators, self.radius))
         columns = np.flatnonzero((radius != 0).sum(axis=0))
         return columns, Intervals(dense(middle[:, columns]), dense(radius[:, columns]))
-
-    def blocks(self) -> Iterator[tuple[Indices, Floats]]:
-        return (block for block in map(self.block, range(self.letters)) if len(block[0]))
 
     @cached_property
     def spread(self) -> Matrix:

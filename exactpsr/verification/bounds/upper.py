@@ -103,6 +103,7 @@ class _Drift:
         return columns[self.beliefs.free] + self.ties @ columns[self.beliefs.tied]
 
     def bound(self, lifts: Floats, start: Floats, misfits: Floats, final: Floats, horizon: int) -> float:
+        """The theorem's bound. `start`, `misfits` and `final` bound its |e|, |E| by action, and |μ|."""
         model, free, tied = self.model, self.beliefs.free, self.beliefs.tied
         constraints = self.placed(-self.beliefs.ties)
         constraints[tied, np.arange(len(tied))] = 1

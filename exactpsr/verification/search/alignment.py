@@ -67,6 +67,7 @@ class _Realisation:
 
     @cached_property
     def linear(self) -> IntervalModel:
+        """The operators in those coordinates."""
         model, basis = self.model, self.basis
         if len(basis) == model.size:
             return model
@@ -155,6 +156,7 @@ class Aligner:
         return 1.0
 
     def _followed(self, realisation: _Realisation) -> Iterator[float]:
+        """Bounds from maps found by running both models in step: along tests, along histories, or both."""
         source, target = realisation.linear, self.candidate.trimmed
         attempt = partial(self._attempt, realisation, target)
         forwards = cache(lambda: follow(source, target))
@@ -177,25 +179,21 @@ class Aligner:
         # SciPy raises ValueError, of which LinAlgError is one kind, when a wild candidate has overflowed.
         try:
             mapping, lifts, rest = _completed(*guess())
-            redundant = redundant_basis(candidate, lifts @ mapping, rest)
+            unreached, unseen = redundant_basis(candidate, lifts @ mapping, rest)
         except ValueError:
             return
         beliefs = realisation.beliefs
         images = realisation.by_state(realisation.basis.T @ mapping)
         free_images = images[beliefs.free] + beliefs.ties @ images[beliefs.tied]
         lifted = realisation.as_beliefs(lifts)[:, beliefs.free]
-        alignment = Alignment(
-            beliefs, free_images, lifted, np.vstack([redundant.unreached, redundant.unseen])
-        )
+        alignment = Alignment(beliefs, free_images, lifted, np.vstack([unreached, unseen]))
         bound = upper_bound(self.model, candidate, alignment, self.horizon)
         yield self._noted(bound, images) if candidate is self.candidate and not len(rest) else bound
         # Redundant dimensions that never fade need the candidate's own basis to show that they do not grow.
         if len(rest) and self._mass_bound < _TAME_MASS and self._fits(self.model.size + candidate.size):
             with suppress(ValueError):
-                coordinates = np.linalg.inv(
-                    np.vstack([lifts @ mapping, redundant.unreached, redundant.unseen])
-                )
-                seen = coordinates[:, : candidate.size - len(redundant.unseen)].T
+                coordinates = np.linalg.inv(np.vstack([lifts @ mapping, unreached, unseen]))
+                seen = coordinates[:, : candidate.size - len(unseen)].T
                 outside = np.pad(
                     realisation.by_state(realisation.excluded.T).T, ((0, 0), (0, candidate.size))
                 )

@@ -49,6 +49,7 @@ def layout_mistakes(model: IntervalModel, candidate: FloatSystem) -> Iterator[Di
 def _repairs(
     model: IntervalModel, candidate: FloatSystem
 ) -> Iterator[tuple[Diagnosis, tuple[Floats, Floats, Floats]]]:
+    """Each usual mistake, with the candidate's arrays once it is undone."""
     initial, operators, final = candidate.initial, candidate.operators, candidate.final
     actions, observations, size, _ = operators.shape
     transposed = operators.swapaxes(2, 3)
@@ -92,6 +93,7 @@ def _profiles(side: IntervalModel) -> Floats:
 
 
 def too_small(rank: int, candidate: IntervalModel) -> Iterator[Diagnosis]:
+    """A diagnosis if the candidate has fewer dimensions than the model's rank."""
     size = candidate.size - candidate.in_paper_form
     if size < rank:
         message = f"too few dimensions: the candidate has {size}, and the model's rank is {rank}"

@@ -6,7 +6,6 @@ memory-PSR also die out within a few steps, which shows only in a basis sorted b
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,16 +20,13 @@ _SEARCHED_ENTRIES = 2_000_000
 _GROWTH_STEPS = 12
 
 
-@dataclass(frozen=True, eq=False)
-class RedundantDimensions:
-    unreached: Floats
-    unseen: Floats
+def redundant_basis(candidate: IntervalModel, core: Floats, redundant: Floats) -> tuple[Floats, Floats]:
+    """Rows that span `redundant`: those that are never reached, and those that are never seen.
 
-
-def redundant_basis(candidate: IntervalModel, core: Floats, redundant: Floats) -> RedundantDimensions:
-    """`core` and `redundant` together are a basis of rows for the candidate."""
+    `core` and `redundant` together are a basis of rows for the candidate.
+    """
     if not len(redundant):
-        return RedundantDimensions(redundant, redundant)
+        return redundant, redundant
     coordinates = np.linalg.inv(np.vstack([core, redundant]))
     to_core, to_redundant = coordinates[:, : len(core)], coordinates[:, len(core) :]
     final = candidate.final.middle
@@ -44,12 +40,12 @@ def redundant_basis(candidate: IntervalModel, core: Floats, redundant: Floats) -
             break
         seen = np.vstack([seen, found])
         visibility = _pulled_back(candidate, to_redundant @ found.T) / (scale or 1)
-    return RedundantDimensions(
-        *(_layered(candidate, part @ redundant, to_redundant @ part.T) for part in (seen, unseen))
-    )
+    first, second = (_layered(candidate, part @ redundant, to_redundant @ part.T) for part in (seen, unseen))
+    return first, second
 
 
 def _layered(candidate: IntervalModel, rows: Floats, coordinates: Floats) -> Floats:
+    """The same span, sorted by how many steps each direction lasts."""
     layers = []
     while len(rows):
         lasting, dying = _split(np.eye(len(rows)), rows @ _pulled_back(candidate, coordinates) @ rows.T)
@@ -65,7 +61,7 @@ def _layered(candidate: IntervalModel, rows: Floats, coordinates: Floats) -> Flo
 def _pulled_back(candidate: IntervalModel, columns: Floats) -> Floats:
     """The quadratic form that says how much of a state shows in `columns` one step later."""
     form, total = columns @ columns.T, np.zeros((candidate.size, candidate.size))
-    for used, block in candidate.blocks():
+    for used, block in map(candidate.block, range(candidate.letters)):
         total += block @ form[np.ix_(used, used)] @ block.T
     return total
 
@@ -78,6 +74,7 @@ def _split(rows: Floats, form: Floats) -> tuple[Floats, Floats]:
 
 
 def _tamest_basis(operators: Floats, rows: Floats, actions: int) -> Floats:
+    """Of a few bases, the one in which the absolute values of the operators grow least."""
     size = len(rows)
     # The candidate's own axes suit padding; eigenvectors suit operators that nearly commute.
     axes = qr(rows, mode="r", pivoting=True)[1][:size]

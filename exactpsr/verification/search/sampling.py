@@ -16,6 +16,8 @@ _KEPT_RUNS = 32
 
 
 class Sample:
+    """The candidate's one-step `errors` at each step up to the horizon, over some seeded runs."""
+
     def __init__(self, model: IntervalModel, candidate: IntervalModel, horizon: int) -> None:
         work = horizon * ((model.work + candidate.work) / model.letters + 10 * model.letters)
         self.runs = runs = int(np.clip(_WORK / work, _FEWEST_RUNS, _MOST_RUNS))

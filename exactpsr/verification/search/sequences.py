@@ -70,6 +70,7 @@ class Exploration:
         return (*self.history(finding), finding.letter)
 
     def _extend(self, scales: Floats) -> Floats:
+        """Note the findings one step further on. Takes and returns the logarithms of the points' sizes."""
         model, candidate, count = self.model, self.candidate, len(scales)
         beliefs, states = np.hsplit(self.points[-1], [model.size])
         true, claimed = model.step_vectors @ beliefs.T, candidate.step_vectors @ states.T
@@ -97,6 +98,7 @@ class Exploration:
         findings.append(Finding(float(np.exp(logarithms[letter, parent])), len(self.points), parent, letter))
 
     def _chosen(self, children: Floats, weights: Floats, errors: Floats) -> Indices:
+        """The children to keep: those with the largest errors, and then the most varied."""
         pool = np.arange(len(children))
         if len(pool) <= self._width:
             return pool
