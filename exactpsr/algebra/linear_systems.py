@@ -10,7 +10,7 @@ from __future__ import annotations
 import graphlib
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from flint import fmpq, fmpz
@@ -19,7 +19,17 @@ from scipy.sparse.csgraph import connected_components
 
 from exactpsr import limits
 from exactpsr.algebra.exact import all_rational, express
-from exactpsr.algebra.sparse import ONE, ZERO, Scalar, SparseMatrix, Vector, dot, magnitude, rational
+from exactpsr.algebra.sparse import (
+    ONE,
+    ZERO,
+    Scalar,
+    SparseMatrix,
+    Vector,
+    common_denominator,
+    dot,
+    magnitude,
+    rational,
+)
 from exactpsr.progress import announce
 
 _REFINED_SIZES = range(50, 3_001)
@@ -35,18 +45,6 @@ def solve(rows: Sequence[Vector], right: Vector) -> tuple[Vector, fmpz]:
     if len(rows) in _REFINED_SIZES and all_rational([*rows, right]) and (solved := _refine(rows, right)):
         return solved
     return _made_whole(_solve_by_blocks(rows, right))
-
-
-def common_denominator(values: Iterable[Scalar]) -> fmpz:
-    """The least whole number that makes the fractions among `values` whole.
-
-    Sums of long fractions are slow because of their greatest common divisors, and whole numbers need none.
-    """
-    denominator = fmpz(1)
-    for value in values:
-        if isinstance(value, fmpq) and denominator % value.q:
-            denominator = denominator.lcm(value.q)
-    return denominator
 
 
 def _made_whole(vector: Vector) -> tuple[Vector, fmpz]:

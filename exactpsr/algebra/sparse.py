@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -123,10 +123,9 @@ class SparseMatrix:
     @cached_property
     def in_flint(self) -> tuple[fmpz_mat, fmpz] | None:
         """Dense whole numbers and their common denominator, if the entries are rational and that is short."""
-        scale = fmpz(1)
-        for value in self.values:
-            if not isinstance(value, fmpq) or (scale := scale.lcm(value.q)).bit_length() > _LONGEST_SCALE:
-                return None
+        scale = common_denominator(self.values, _LONGEST_SCALE)
+        if scale.bit_length() > _LONGEST_SCALE or not all(isinstance(value, fmpq) for value in self.values):
+            return None
         table = np.zeros(self.shape, dtype=object)
         wholes = [int((rational(value) * scale).p) for value in self.values]
         table[self.rows, self.columns] = np.array(wholes, dtype=object)[self.codes]
@@ -208,15 +207,27 @@ def dot(left: Mapping[int, Scalar], right: Mapping[int, Scalar]) -> Scalar:
     return sum((value * right[position] for position, value in left.items() if position in right), ZERO)
 
 
+def common_denominator(values: Iterable[Scalar], most_bits: float = math.inf) -> fmpz:
+    """The least whole number that makes the fractions among `values` whole, or one of over `most_bits`.
+
+    Sums of long fractions are slow because of their greatest common divisors, and whole numbers need none.
+    """
+    denominator = fmpz(1)
+    for value in values:
+        if isinstance(value, fmpq) and denominator % value.q:
+            denominator = denominator.lcm(value.q)
+            if denominator.bit_length() > most_bits:
+                break
+    return denominator
+
+
 def in_whole_numbers(vector: Vector, most_bits: float = math.inf) -> tuple[Vector, fmpq]:
     """A rational vector as whole numbers with no common factor, and the scale that gives it back.
 
     The vector stays as it is if its common denominator has more than `most_bits`.
     """
-    above, below = fmpz(0), fmpz(1)
-    for value in map(rational, vector.values()):
-        above, below = above.gcd(value.p), below.lcm(value.q)
-        if below.bit_length() > most_bits:
-            return vector, ONE
-    scale = fmpq(above or 1, below)
+    below = common_denominator(vector.values(), most_bits)
+    if below.bit_length() > most_bits:
+        return vector, ONE
+    scale = fmpq(reduce(fmpz.gcd, (rational(value).p for value in vector.values()), fmpz(0)) or 1, below)
     return vector if scale == 1 else {position: value / scale for position, value in vector.items()}, scale

@@ -13,9 +13,9 @@ from flint import fmpq, fmpz
 
 from exactpsr import limits
 from exactpsr.algebra.conditions import Condition
-from exactpsr.algebra.linear_systems import common_denominator, solve
+from exactpsr.algebra.linear_systems import solve
 from exactpsr.algebra.modular import Modulus
-from exactpsr.algebra.sparse import ONE, ZERO, Scalar, Vector, combine, dot, rational
+from exactpsr.algebra.sparse import ONE, ZERO, Scalar, Vector, combine, common_denominator, dot, rational
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.certificate import encoding
 from exactpsr.certificate.encoding import Record
