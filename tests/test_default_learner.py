@@ -8,7 +8,10 @@ import exactpsr
 from exactpsr import FloatModel, InputError, LimitError, Log
 from exactpsr.formats.npz import read_npz
 from exactpsr.learners import search
-from exactpsr.learners.hidden import Batch, Pieces, Tables, expect
+from exactpsr.learners.fitting import Fitter
+from exactpsr.learners.hidden import Batch, Pieces, Tables, expect, sample_batches
+from exactpsr.learners.proposals import first_guess, split_gently
+from exactpsr.learners.pruning import merge_twins
 from exactpsr.model.alphabet import Alphabet, numbered
 
 
@@ -60,6 +63,17 @@ def test_a_sign_is_remembered_through_a_long_corridor(dark):
     for sign in ("left", "right"):
         history = [("step", seen) for seen in [sign, *["dark"] * 135, "door"]]
         assert model.predict([("step", sign)], history=history) > 0.9
+
+
+@pytest.mark.parametrize("states", [1, 2])
+def test_a_gentle_split_keeps_only_the_twins_that_the_log_needs(states):
+    log, random = exactpsr.simulate("tiger", 8000), np.random.default_rng(0)
+    fitter = Fitter(sample_batches(log, len(log), len(log), random))
+    start, chosen = fitter.fit(first_guess(log.counts, states, random), 50), np.arange(states)
+    larger = fitter.fit(split_gently(start.counts, chosen, random), 50)
+    merged = merge_twins(fitter, larger, chosen, prices=np.full(states, 20))
+    assert (larger.model.states, merged.states) == (2 * states, 2)
+    assert merged.visits.sum() == pytest.approx(len(log), rel=1e-4)
 
 
 def test_an_automaton_is_learned_with_few_states(monkeypatch):

@@ -11,6 +11,8 @@ _LEAST_FIRST_STATES = 4
 _JITTER = 0.8
 # Spread over every row, so that twins can take paths that the model had ruled out.
 _MOST_LEAK = 0.03
+# For `split_gently`: how often a step leads from the twins to the originals or back, the jitter and the leak.
+_CROSSING, _GENTLE_JITTER, _GENTLE_LEAK = 0.12, 0.3, 0.005
 
 
 def first_guess(counts: Indices, most_states: int, random: np.random.Generator) -> Tables:
@@ -65,6 +67,22 @@ def split(counts: Tables, chosen: Indices, apart: bool, random: np.random.Genera
     # One draw for all actions: an observation usually says the same of a state, whatever led there.
     emissions = model.emissions[:, origins]
     emissions *= random.lognormal(0, spread[:, None], emissions.shape[1:])
+    return Tables(model.starts[:, origins] / twins, as_transitions(matrices), emissions).normalized()
+
+
+def split_gently(counts: Tables, chosen: Indices, random: np.random.Generator) -> Tables:
+    """A model that predicts almost as before, in which twins of the `chosen` states mostly lead to twins.
+
+    It can carry one more bit for several steps, as is needed to tell apart two places that look alike.
+    """
+    origins = np.concatenate([np.arange(counts.states), chosen])
+    twins, is_twin = np.bincount(origins)[origins], np.arange(len(origins)) >= counts.states
+    model = Tables(*(table + _GENTLE_LEAK / table.shape[-1] for table in counts.normalized(1.0)))
+    shares = np.where(is_twin[:, None] == is_twin, 1 - _CROSSING, _CROSSING)
+    shares = np.where(np.minimum.outer(twins, twins) > 1, shares, 1 / twins)
+    matrices, emissions = model.matrices[:, :, origins][..., origins], model.emissions[:, origins]
+    matrices *= shares * random.lognormal(0, _GENTLE_JITTER, (matrices.shape[1], *shares.shape))
+    emissions *= random.lognormal(0, _GENTLE_JITTER, emissions.shape[1:])
     return Tables(model.starts[:, origins] / twins, as_transitions(matrices), emissions).normalized()
 
 

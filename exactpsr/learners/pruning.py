@@ -1,13 +1,16 @@
-"""Removing the hidden states whose work a mixture of the others can do."""
+"""Removing the hidden states whose work others can do."""
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import nnls
 
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.learners.fitting import REFIT_PASSES, Fit, Fitter
-from exactpsr.learners.hidden import Tables, as_transitions, spaces
+from exactpsr.learners.hidden import Messages, Tables, as_transitions, spaces
 
 # Steps sampled for each state, to judge how well others could stand in for it.
 _VISITS = 600
@@ -54,13 +57,45 @@ def prune_roughly(fitter: Fitter, fit: Fit) -> Fit:
     return fit
 
 
-def _substitutes(fitter: Fitter, model: Tables) -> tuple[Floats, Floats]:
-    """For each state, the mixture of the others that predicts most like it, and the loss from using that."""
+def merge_twins(fitter: Fitter, fit: Fit, chosen: Indices, prices: Floats) -> Tables:
+    """The counts of `fit`, whose last states are twins of the `chosen`, with the needless twins merged back.
+
+    A twin is needless if forgetting at each step which of the two it was loses less than its price.
+    """
+    model, visits = fit.model, fit.counts.visits + 1e-9
+    twins = np.arange(model.states - len(chosen), model.states)
+    space = _messages(fitter, model)
+    shares = (visits[twins] / (visits[twins] + visits[chosen])).astype(np.float32)
+    moved = space.after[:, chosen] * shares - space.after[:, twins] * (1 - shares)
+    changes = moved * (space.future[:, twins] - space.future[:, chosen])
+    kept = _losses(changes).sum(0) * fitter.steps / len(changes) > prices
+    heirs = np.eye(model.states)
+    heirs[twins[~kept]] = heirs[chosen[~kept]]
+    heirs = np.delete(heirs, twins[~kept], axis=1)
+    return _inherited(fit.counts, heirs, heirs.T)
+
+
+def _messages(fitter: Fitter, model: Tables) -> Messages:
+    """Both passes over the first batch."""
     batch = fitter.batches[0]
-    fitter.work_done += 2 * batch.work(model.states, model.is_joint) + _WORK_PER_PAIR * model.states**2
+    fitter.work_done += 2 * batch.work(model.states, model.is_joint)
     ((_, space),) = spaces([batch], model.states)
     batch.forward(model, space)
     batch.backward(model, space)
+    return space
+
+
+def _losses(changes: NDArray[Any]) -> Floats:
+    """The log-likelihood lost by these relative changes of the likelihood, less a term whose mean is zero."""
+    changes = np.maximum(changes, -0.999)
+    losses: Floats = changes - np.log1p(changes)
+    return losses
+
+
+def _substitutes(fitter: Fitter, model: Tables) -> tuple[Floats, Floats]:
+    """For each state, the mixture of the others that predicts most like it, and the loss from using that."""
+    space = _messages(fitter, model)
+    fitter.work_done += _WORK_PER_PAIR * model.states**2
     expected = (space.after * space.future / np.maximum(space.arrival, 1e-30)).T.astype(np.float64, order="C")
     mixtures, losses = np.zeros((model.states, model.states)), np.zeros(model.states)
     for state, chances in enumerate(expected):
@@ -78,9 +113,8 @@ def _substitutes(fitter: Fitter, model: Tables) -> tuple[Floats, Floats]:
         design = np.vstack([design, np.ones(model.states - 1)])
         mixture, _ = nnls(design, np.eye(1, _VISITS + 1, _VISITS)[0], maxiter=100 * model.states)
         mixtures[state, others] = mixture = mixture / mixture.sum()
-        change = np.maximum(changes @ mixture, -0.999)
-        losses[state] = weights @ (change - np.log1p(change))
-    return mixtures, losses * fitter.steps / len(batch)
+        losses[state] = weights @ _losses(changes @ mixture)
+    return mixtures, losses * fitter.steps / len(space.after)
 
 
 def _dispensable(mixtures: Floats, candidates: Indices) -> list[int]:
@@ -100,6 +134,10 @@ def _remove(counts: Tables, leaving: list[int], mixtures: Floats) -> Tables:
     heirs = np.delete(heirs, leaving, axis=1)
     heirs /= heirs.sum(1, keepdims=True)
     # A twin should inherit the state's habits too; the parts of a blend should keep their own.
-    habits = heirs.T**4
+    return _inherited(counts, heirs, heirs.T**4).normalized(0.01)
+
+
+def _inherited(counts: Tables, heirs: Floats, habits: Floats) -> Tables:
+    """The counts for fewer states. `heirs` (old × new) shares out arrivals, and `habits` departures."""
     transitions = as_transitions(habits @ counts.matrices @ heirs)
-    return Tables(counts.starts @ heirs, transitions, habits @ counts.emissions).normalized(0.01)
+    return Tables(counts.starts @ heirs, transitions, habits @ counts.emissions)

@@ -3,6 +3,7 @@
 A round splits states in two, fits, and removes the states that do not pay their price. The search works on
 samples of the log first, each eight times the last, so that most passes are cheap. A small model is fitted
 precisely in every round. A large one is annealed on the whole log, in a race with models drawn at random.
+Once such rounds gain little, gentler ones look for the faint differences that their noise would drown.
 """
 
 from __future__ import annotations
@@ -14,10 +15,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from exactpsr import limits, progress
+from exactpsr.algebra.sparse import Indices
 from exactpsr.learners.fitting import REFIT_PASSES, Fit, Fitter
 from exactpsr.learners.hidden import Form, Tables, sample_batches
-from exactpsr.learners.proposals import first_guess, other_sharing, random_model, split
-from exactpsr.learners.pruning import prune, prune_roughly
+from exactpsr.learners.proposals import first_guess, other_sharing, random_model, split, split_gently
+from exactpsr.learners.pruning import merge_twins, prune, prune_roughly
 from exactpsr.model.logs import Episodes
 
 # In steps.
@@ -37,8 +39,11 @@ _SMALL_MODEL = 12
 _LARGEST_DRAW = 64
 # In score, for a round to count as a success.
 _LEAST_GAIN = 10
-# What a round may be hoped to add to a model just drawn, as a share of its log-likelihood.
-_FIRST_GAIN = 0.01
+# What a lineage's first annealed round may be hoped to add, as a share of the log-likelihood. A drawn model
+# has been annealed once already, and a grown one has not.
+_DRAWN_GAIN, _GROWN_GAIN = 0.01, 0.025
+# A round is gentle if the one before gained less than this share of the model's price.
+_SMALL_GAIN = 0.25
 _ROUND_PASSES = 50
 _LEAST_UPDATES, _UPDATES_PER_STATE = 300, 12
 
@@ -48,7 +53,7 @@ class _Lineage:
     """The best of the models that descend from one start, and how its last rounds went."""
 
     best: Fit
-    gain: float = math.inf
+    gain: float = 0.0
     failures: int = 0
     out_of_work: bool = False
 
@@ -58,6 +63,7 @@ class _Lineage:
         return self.best.score + 2 * self.gain
 
     def offer(self, trial: Fit) -> None:
+        """Keep the `trial` if it is better."""
         self.gain = max(0, trial.score - self.best.score)
         self.failures = 0 if self.gain > max(_LEAST_GAIN, self.best.price / 100) else self.failures + 1
         if self.gain:
@@ -69,7 +75,7 @@ class Search:
 
     def __init__(self, log: Episodes, random: np.random.Generator, effort: int) -> None:
         self._log, self._random, self._effort = log, random, effort
-        self._scale = effort * max(len(log) / _LARGE_LOG, 1)
+        self._scale = max(len(log) / _LARGE_LOG, 1)
         self._most_states = min(limits.LEARNED_STATES, math.isqrt(limits.TABLE_ENTRIES // len(log.alphabet)))
         self._rounds = 0
         # Whether the work ran out while rounds were still gaining.
@@ -100,7 +106,7 @@ class Search:
     def _grow(self, best: Fit, share: float) -> Fit:
         """Run precise rounds until they fail, or this `share` of their work allows no other."""
         fitter, lineage, begun = self.fitter, _Lineage(best), self.fitter.work_done
-        budget = share * _PRECISE_WORK * _LARGE_LOG * self._scale
+        budget = share * _PRECISE_WORK * _LARGE_LOG * self._scale * self._effort
         # What only a very large sample shows is faint, and takes more tries and longer fits to find.
         faint = fitter.steps > _LARGE_LOG
         while True:
@@ -115,7 +121,7 @@ class Search:
                 self.unsettled |= best.model.states > _SMALL_MODEL
                 return best
             self._rounds += 1
-            model = self._split(best, twins, apart=self._rounds % 2 == 0)
+            model = split(best.counts, self._choose(best, twins), self._rounds % 2 == 0, self._random)
             trial = fitter.fit(model, _ROUND_PASSES * (1 + faint))
             # Pruning is worth its work only if the gain could pay for one of the new states.
             if trial.likelihood - best.likelihood > (trial.price - best.price) / (2 * twins):
@@ -127,14 +133,17 @@ class Search:
         """Run annealed rounds, each on the most promising lineage, until all fail or the work runs out."""
         fitter, log = self.fitter, self._log
         fitter.minibatches = sample_batches(log, min(len(log), _MOST_TO_ANNEAL), _MINIBATCH, self._random)
-        budget = _ANNEALING_WORK * _LARGE_LOG * self._scale
-        deadline, lineages, restarts = fitter.work_done + budget, [_Lineage(first)], self._effort
+        budget = _ANNEALING_WORK * _LARGE_LOG * self._scale * self._effort
+        deadline, restarts = fitter.work_done + budget, self._effort
+        lineages = [_Lineage(first, _GROWN_GAIN * -first.likelihood)]
         # Automata, whose next state depends on the symbol, are far smaller in the joint form.
         if len(log.alphabet.actions) == 1 < len(log.alphabet.observations):
             lineages += self._draw(first, "joint", budget / 2)
         while True:
             best = max((lineage.best for lineage in lineages), key=lambda fit: fit.score)
-            hopeful = [each for each in lineages if each.failures < 2 and each.promise >= best.score]
+            hopeful = [
+                each for each in lineages if each.failures <= self._effort and each.promise >= best.score
+            ]
             work = min(deadline - fitter.work_done, budget / 2)
             if running := [each for each in hopeful if not each.out_of_work]:
                 self._advance(max(running, key=lambda each: each.promise), work)
@@ -149,10 +158,14 @@ class Search:
 
     def _advance(self, lineage: _Lineage, work: float) -> None:
         """Run one annealed round, if the `work` allows."""
-        twins = self._affordable_twins(lineage.best.model, work, self._annealing_work)
-        lineage.out_of_work = not twins
-        if twins:
-            model = self._split(lineage.best, twins, apart=lineage.failures == 1)
+        best = lineage.best
+        twins = self._affordable_twins(best.model, work, self._annealing_work)
+        if not twins:
+            lineage.out_of_work = True
+        elif lineage.gain < _SMALL_GAIN * best.price:
+            lineage.offer(self._refined(best, self._choose(best, twins)))
+        else:
+            model = split(best.counts, self._choose(best, twins), False, self._random)
             lineage.offer(self._choose_sharing(self._annealed(model)))
 
     def _draw(self, best: Fit, form: Form, work: float) -> list[_Lineage]:
@@ -162,13 +175,21 @@ class Search:
         if self._annealing_work(model, states) > work:
             return []
         fit = self._annealed(model)
-        return [_Lineage(fit, _FIRST_GAIN * -fit.likelihood)]
+        return [_Lineage(fit, _DRAWN_GAIN * -fit.likelihood)]
 
     def _annealed(self, model: Tables) -> Fit:
         """`model` annealed, rid of the states that do not pay their price, and annealed again more gently."""
         fitter, updates = self.fitter, self._updates(model.states)
         pruned = prune_roughly(fitter, fitter.anneal(model, updates, rate=0.25, sparse_from=0.7))
         return fitter.anneal(pruned.counts.normalized(1.0), updates, rate=0.1, sparse_from=0)
+
+    def _refined(self, best: Fit, chosen: Indices) -> Fit:
+        """`best` after a gentle round: the `chosen` states are split, and most twins are merged back."""
+        fitter, model = self.fitter, split_gently(best.counts, chosen, self._random)
+        updates = self._updates(model.states)
+        larger = fitter.anneal(model, updates, rate=0.07, sparse_from=0.7)
+        merged = merge_twins(fitter, larger, chosen, best.state_prices[chosen])
+        return fitter.anneal(merged.normalized(1.0), updates, rate=0.1, sparse_from=0)
 
     def _updates(self, states: int) -> int:
         return int(max(_LEAST_UPDATES, _UPDATES_PER_STATE * states) * self._scale**0.5)
@@ -182,12 +203,11 @@ class Search:
         counts = range(min(model.states, self._most_states - model.states), model.states // 4, -1)
         return next((count for count in counts if cost(model, model.states + count) < work), 0)
 
-    def _split(self, best: Fit, twins: int, apart: bool) -> Tables:
-        """`best` with twins for so many of its states, chosen with a leaning to the busier ones."""
+    def _choose(self, best: Fit, twins: int) -> Indices:
+        """So many states to split, drawn with a leaning to the busier ones."""
         progress.announce(f"{best.model.states} hidden states on {self.fitter.steps:,} steps")
         visits = np.sqrt(best.counts.visits + 1)
-        chosen = self._random.choice(len(visits), twins, replace=False, p=visits / visits.sum())
-        return split(best.counts, chosen, apart, self._random)
+        return self._random.choice(len(visits), twins, replace=False, p=visits / visits.sum())
 
     def _choose_sharing(self, best: Fit) -> Fit:
         """The better of the forms in which actions share their emissions and in which they do not."""
