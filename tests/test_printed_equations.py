@@ -158,7 +158,7 @@ def test_names_stay_text_in_latex():
 def test_latex_leaves_nothing_to_comments():
     latex = equations("cheese", "north NW", memory=1).to_latex()
     assert "%" not in latex
-    assert len(re.findall(r"memory \}\\text\{\S+: ", latex)) == 7
+    assert len(re.findall(r"memory \S+: ", latex)) == 7
 
 
 def test_different_parameters_look_different_in_latex():

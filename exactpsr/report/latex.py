@@ -29,6 +29,8 @@ _SIGNS = {sign: f"\\{sign}" for sign in "#$%&_{}"} | {
     "…": r"{\ldots}",
 }
 _PLAIN = re.compile(r"((?:[A-Za-z0-9 .,:;+*/=()\[\]@?!]|-(?!-))+)")
+_TEXT = r"\text{"
+_ENDS_IN_TEXT = re.compile(r"\\text\{[^{}]*\}$")
 _WIDTHS = {
     "il.,:;![]fj -": 3.4,
     "trs()I": 4.0,
@@ -50,6 +52,9 @@ class Box:
     width: float = 0
 
     def __add__(self, other: Box) -> Box:
+        # Words on one line share a command, so that the source is easy to edit.
+        if self.code.endswith(" }") and other.code.startswith(_TEXT) and _ENDS_IN_TEXT.search(self.code):
+            return Box(self.code[:-1] + other.code.removeprefix(_TEXT), self.width + other.width)
         return Box(self.code + other.code, self.width + other.width)
 
 
