@@ -194,3 +194,12 @@ def test_what_subtraction_leaves_of_a_zero_is_zero_but_a_rare_event_is_not():
     assert last_chance(0.9, 0.1, 1 - 0.9 - 0.1) == last_chance(0.7, 0.3, 1 - 0.7 - 0.3) == 0
     assert last_chance(*np.float32([0.9, 0.1]), 1 - np.float32(0.9) - np.float32(0.1)) == 0
     assert min(last_chance(0.7, 0.3, 1e-17), last_chance(1, 2.0**-53), last_chance(0.7, 0.3, np.exp(-37))) > 0
+
+
+def test_padded_products_of_short_decimals_are_exact():
+    def three_sensors(*rows):
+        products = [np.einsum("i,j,k->ijk", *(rows[i:] + rows[:i])).ravel() for i in range(3)]
+        return read(printed([np.eye(3)], [products], "%.6f".__mod__))
+
+    assert three_sensors([0.9, 0.07, 0.03], [0.03, 0.9, 0.07], [0.01, 0.09, 0.9]).precision is None
+    assert three_sensors([0.913, 0.07, 0.017], [0.031, 0.9, 0.069], [0.053, 0.047, 0.9]).precision

@@ -26,13 +26,15 @@ def unit_rows(rows: Floats) -> Floats:
 def first_clear_rows(rows: Floats, least: float, most: int) -> tuple[list[int], Floats]:
     """Up to `most` rows, in order, each further than `least` from the span of those before; and a basis."""
     basis, chosen = np.zeros((most, rows.shape[1])), list[int]()
-    for index in np.flatnonzero(np.linalg.norm(rows, axis=1) > least).tolist():
+    # What is left of each row's square, with room for the error of subtracting: enough to skip most rows.
+    squares, index = (1 + 1e-12) * np.einsum("ij,ij->i", rows, rows), -1
+    while len(chosen) < most and len(later := np.flatnonzero(squares[index + 1 :] > least**2)):
+        index += 1 + int(later[0])
         rest = rows[index] - (basis[: len(chosen)] @ rows[index]) @ basis[: len(chosen)]
         if (distance := np.sqrt(rest @ rest)) > least:
-            basis[len(chosen)] = rest / distance
+            basis[len(chosen)] = direction = rest / distance
             chosen.append(index)
-            if len(chosen) == most:
-                break
+            squares[index:] -= (rows[index:] @ direction) ** 2
     return chosen, basis[: len(chosen)]
 
 

@@ -29,6 +29,7 @@ from exactpsr.model.precision import FINE_DIGITS, Precision, Uncertainty
 
 Role = Literal["start", "transitions", "emissions"]
 _SAMPLE = 200
+_DIGITS_OF_SMALL, _MANY_PADDED = 3, 3
 # How many different numerals must use all their digits. Rows that miss 1 are evidence too.
 _MANY, _MANY_IF_ROWS_MISS, _MANY_IF_SHORT = 6, 3, 8
 
@@ -116,10 +117,20 @@ def _format(numerals: Sequence[Numeral], rows_miss: bool, fractions: int = 0) ->
     full = [numeral for numeral in numerals if numeral.digits >= FULL_DIGITS[bits]]
     many = _MANY if not rows_miss else _MANY_IF_ROWS_MISS if length >= FINE_DIGITS else _MANY_IF_SHORT
     is_printed = 2 * len(filling) >= len(numerals) and count_distinct(filling) + fractions >= many
+    if is_printed and is_fixed and not rows_miss:
+        is_printed = not _are_padded(filling)
     if is_printed and (rows_miss or length >= FINE_DIGITS) and (is_fixed or 2 * len(full) < len(numerals)):
         return Format(length, is_fixed, bits)
     # Nobody types such a number, so one is enough.
     return Format(None, False, bits) if full else None
+
+
+def _are_padded(numerals: Sequence[Numeral]) -> bool:
+    """Whether the larger ones all end in a zero, as exact products of short decimals do."""
+    large = [numeral for numeral in numerals if numeral.digits > _DIGITS_OF_SMALL]
+    return count_distinct(large) >= _MANY_PADDED and all(
+        (n.number / unit(n.places - 1)).q == 1 for n in large
+    )
 
 
 def _were_float32(numerals: Sequence[Numeral]) -> bool:
