@@ -196,10 +196,10 @@ def test_what_subtraction_leaves_of_a_zero_is_zero_but_a_rare_event_is_not():
     assert min(last_chance(0.7, 0.3, 1e-17), last_chance(1, 2.0**-53), last_chance(0.7, 0.3, np.exp(-37))) > 0
 
 
-def test_padded_products_of_short_decimals_are_exact():
+def test_products_of_short_decimals_are_exact():
     def three_sensors(*rows):
         products = [np.einsum("i,j,k->ijk", *(rows[i:] + rows[:i])).ravel() for i in range(3)]
         return read(printed([np.eye(3)], [products], "%.6f".__mod__))
 
-    assert three_sensors([0.9, 0.07, 0.03], [0.03, 0.9, 0.07], [0.01, 0.09, 0.9]).precision is None
+    assert three_sensors([0.7, 0.07, 0.23], [0.03, 0.9, 0.07], [0.11, 0.06, 0.83]).precision is None
     assert three_sensors([0.913, 0.07, 0.017], [0.031, 0.9, 0.069], [0.053, 0.047, 0.9]).precision

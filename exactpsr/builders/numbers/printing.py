@@ -8,6 +8,7 @@ from decimal import ROUND_UP
 from fractions import Fraction
 from functools import reduce
 from itertools import islice
+from math import factorial
 from statistics import median_high
 from typing import Literal, NamedTuple, get_args
 
@@ -29,7 +30,6 @@ from exactpsr.model.precision import FINE_DIGITS, Precision, Uncertainty
 
 Role = Literal["start", "transitions", "emissions"]
 _SAMPLE = 200
-_DIGITS_OF_SMALL, _MANY_PADDED = 3, 3
 # How many different numerals must use all their digits. Rows that miss 1 are evidence too.
 _MANY, _MANY_IF_ROWS_MISS, _MANY_IF_SHORT = 6, 3, 8
 
@@ -117,20 +117,16 @@ def _format(numerals: Sequence[Numeral], rows_miss: bool, fractions: int = 0) ->
     full = [numeral for numeral in numerals if numeral.digits >= FULL_DIGITS[bits]]
     many = _MANY if not rows_miss else _MANY_IF_ROWS_MISS if length >= FINE_DIGITS else _MANY_IF_SHORT
     is_printed = 2 * len(filling) >= len(numerals) and count_distinct(filling) + fractions >= many
-    if is_printed and is_fixed and not rows_miss:
-        is_printed = not _are_padded(filling)
+    is_printed = is_printed and (rows_miss or not _are_products(numerals))
     if is_printed and (rows_miss or length >= FINE_DIGITS) and (is_fixed or 2 * len(full) < len(numerals)):
         return Format(length, is_fixed, bits)
     # Nobody types such a number, so one is enough.
     return Format(None, False, bits) if full else None
 
 
-def _are_padded(numerals: Sequence[Numeral]) -> bool:
-    """Whether the larger ones all end in a zero, as exact products of short decimals do."""
-    large = [numeral for numeral in numerals if numeral.digits > _DIGITS_OF_SMALL]
-    return count_distinct(large) >= _MANY_PADDED and all(
-        (n.number / unit(n.places - 1)).q == 1 for n in large
-    )
+def _are_products(numerals: Sequence[Numeral]) -> bool:
+    """Whether each is a product of decimals of two digits, which a rounded number seldom is."""
+    return all(pow(factorial(99), 8, int(numeral.number.p)) == 0 for numeral in numerals)
 
 
 def _were_float32(numerals: Sequence[Numeral]) -> bool:
