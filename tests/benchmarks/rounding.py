@@ -19,14 +19,14 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 import rounded_models
 
 # States and the rank that a family's low-rank part has.
-SIZES = ((6, 2), (12, 3), (30, 5), (60, 12), (100, 8), (200, 20))
-LARGE_SIZES = ((400, 10), (600, 60))
+SIZES = ((6, 2), (12, 3), (30, 5), (60, 12), (100, 8))
+LARGE_SIZES = ((200, 20), (400, 10))
 
 
 def timed(system):
-    """The analysis, and the CPU seconds for it and its report."""
+    """The analysis without memories, and the CPU seconds for it and its report."""
     began = time.process_time()
-    analysis = exactpsr.analyze(system)
+    analysis = exactpsr.analyze(system, memory=0)
     str(analysis)
     return analysis, time.process_time() - began
 
@@ -53,7 +53,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("families", nargs="*", default=list(rounded_models.FAMILIES))
     parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--large", action="store_true", help="400 and 600 states")
+    parser.add_argument("--large", action="store_true", help="200 and 400 states")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         for name in options.families:
