@@ -95,3 +95,8 @@ def test_absurdly_long_words_are_refused(tmp_path):
     for option in ("columns", "actions"):
         with pytest.raises(InputError, match="cannot be read"):
             Log.load(["a"], **{option: "x" * 200_000})
+
+
+def test_records_are_not_indices_of_memories():
+    with pytest.raises(ModelError, match="memory_of must hold indices"):
+        FloatModel.from_paper([[[[1.0]]]], [[[1.0]]], [1.0], memories=["m"], memory_of=np.zeros(1, "f8,f8"))

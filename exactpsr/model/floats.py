@@ -154,8 +154,9 @@ class FloatSystem:
             check_shape((len(core_tests),), (len(linear[0]) - 1,), "core_tests")
             core_tests += (EMPTY,)
         if memory_of is not None:
-            check_shape(as_array(memory_of, "memory_of").shape, (len(linear[0]) - 1,), "memory_of")
-            memory_of = np.append(memory_of, 0)
+            memory_of = as_array(memory_of, "memory_of")
+            check_shape(memory_of.shape, (len(linear[0]) - 1,), "memory_of")
+            memory_of = np.append(memory_of, np.zeros(1, memory_of.dtype))
         if rewards is not None:
             rewards = as_floats(rewards, "rewards")
             check_shape(rewards.shape, (len(linear[1]), len(linear[0]) - 1), "rewards")
