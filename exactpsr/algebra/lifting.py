@@ -52,11 +52,14 @@ def lift(
     )
     lifted = None
     if modulo and not basis.modulus.point:
+        # Exact elimination visits the zeros too, so a sparse basis is worth more primes.
+        sparsity = max(1, len(nodes) * len(columns) // (4 * len(cells)))
         lifted = _lift_by_remainders(
             basis.values[cells],
             places,
             basis.modulus.prime,
             lambda p: take_columns(modulo(nodes, p), columns),
+            _MOST_PRIMES * sparsity,
         )
     codes, values = lifted or _lift_exactly(exactly(nodes), columns, places)
     all_codes = (basis.values != 1).astype(np.int64)
@@ -84,12 +87,12 @@ def _columns_to_lift(basis: ModularBasis) -> Indices:
 
 
 def _lift_by_remainders(
-    residues: Indices, places: Indices, product: int, vectors: Callable[[int], Matrix]
+    residues: Indices, places: Indices, product: int, vectors: Callable[[int], Matrix], most_primes: int
 ) -> tuple[Indices, list[Scalar]] | None:
     """The basis's entries at `places` (pivot × width + column), as codes into a list of fractions."""
     distinct, codes = np.unique(residues, return_inverse=True)
     remainders = distinct.tolist()
-    for prime in itertools.islice(primes(), _MOST_PRIMES):
+    for prime in itertools.islice(primes(), most_primes):
         if product % prime == 0:
             continue
         try:

@@ -30,7 +30,7 @@ _BATCH_ROWS = 2048
 _SMALL = 48  # up to this size, FLINT is quicker than BLAS
 _LARGE = 400  # below this size, looking for blocks does not pay
 _WIDE = 16  # vectors with fewer entries than this are quicker to multiply than to sort into blocks
-_SPARSITY = 100  # a block is eliminated as a dense one once it has an entry in every so many cells
+_SPARSITY = 25  # a block is eliminated as a dense one once it has an entry in every so many cells
 
 
 def singular_minors(histories: Vectors, tests: Vectors, minors: Sequence[Minor]) -> set[int]:
