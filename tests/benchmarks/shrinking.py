@@ -6,7 +6,7 @@ python tests/benchmarks/shrinking.py
 import time
 
 import numpy as np
-from hypothesis import given, seed, settings
+from hypothesis import Phase, given, seed, settings
 from timing import heading, row, shown
 
 import exactpsr
@@ -25,11 +25,11 @@ def search_cut_off_at_depth_2(system):
     assert_core_tests(system, [test for test in tests if len(test) <= 2])
 
 
-def seconds_to_fail(check, number):
+def seconds_to_fail(check, number, phases):
     """Processor seconds for the whole test, or None if it passed."""
 
     @seed(number)
-    @settings(database=None, deadline=None)
+    @settings(database=None, deadline=None, phases=phases)
     @given(systems())
     def test(system):
         check(system)
@@ -43,7 +43,8 @@ def seconds_to_fail(check, number):
 
 
 if __name__ == "__main__":
-    heading("Fault", f"Found, of {SEEDS} seeds", "Median", "Longest")
-    for check in (transposed_transitions, search_cut_off_at_depth_2):
-        times = list(filter(None, (seconds_to_fail(check, number) for number in range(SEEDS))))
-        row(check.__name__.replace("_", " "), len(times), shown(np.median(times)), shown(max(times)))
+    heading("Fault", "Shrunk", f"Found, of {SEEDS} seeds", "Median", "Longest")
+    for check, shrinks in ((transposed_transitions, True), (search_cut_off_at_depth_2, False)):
+        phases = settings.default.phases if shrinks else [Phase.generate]
+        times = list(filter(None, (seconds_to_fail(check, number, phases) for number in range(SEEDS))))
+        row(check.__name__.replace("_", " "), shrinks, len(times), shown(np.median(times)), shown(max(times)))
