@@ -16,10 +16,11 @@ from flint import fmpq, fmpz
 
 from exactpsr import limits
 from exactpsr.algebra.functions import value_at
-from exactpsr.algebra.matrices import Matrix as Matrix
-from exactpsr.algebra.matrices import assemble as assemble
 from exactpsr.algebra.matrices import (
+    Matrix,
+    assemble,
     compressed,
+    dense,
     is_dense,
     joined_by,
     product,
@@ -29,7 +30,6 @@ from exactpsr.algebra.matrices import (
     stack_sparse,
     without_zero_columns,
 )
-from exactpsr.algebra.matrices import dense as dense
 from exactpsr.algebra.sparse import Floats, Indices, Scalar, SparseMatrix
 
 _EXACT_TERMS = 2**14

@@ -27,7 +27,6 @@ from exactpsr.algebra.matrices import (
     used_rows,
 )
 from exactpsr.algebra.modular import Modulus
-from exactpsr.algebra.paths import Path as Path
 from exactpsr.algebra.paths import PathTree
 from exactpsr.algebra.sparse import Floats, Indices
 

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from exactpsr.algebra.modular import dense
+from exactpsr.algebra.matrices import dense
 from exactpsr.algebra.sparse import Floats
 from exactpsr.api.candidates import Candidate, open_candidate
 from exactpsr.api.load import load

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from exactpsr.algebra.exact import Subspace
-from exactpsr.algebra.operators import Path
+from exactpsr.algebra.paths import Path
 from exactpsr.algebra.sparse import Floats
 from exactpsr.approximation.mixtures import independent_rows
 from exactpsr.approximation.reduction import Reduction

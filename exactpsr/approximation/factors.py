@@ -17,7 +17,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from exactpsr.algebra.intervals import EPSILON, up
-from exactpsr.algebra.modular import Matrix
+from exactpsr.algebra.matrices import Matrix
 from exactpsr.algebra.sparse import Floats, Vector
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.filtering import rounded_sparse

@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from exactpsr.algebra.intervals import EPSILON
-from exactpsr.algebra.modular import Matrix, assemble
-from exactpsr.algebra.operators import Path
+from exactpsr.algebra.matrices import Matrix, assemble
+from exactpsr.algebra.paths import Path
 from exactpsr.algebra.sparse import ZERO, Floats, Indices, Scalar, nearest_float, rational
 from exactpsr.model.alphabet import Word
 from exactpsr.model.dynamics import Dynamics

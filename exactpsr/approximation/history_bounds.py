@@ -15,7 +15,7 @@ from functools import cached_property
 import numpy as np
 
 from exactpsr.algebra.intervals import EPSILON, TINY, up
-from exactpsr.algebra.operators import Path
+from exactpsr.algebra.paths import Path
 from exactpsr.algebra.sparse import Floats, Indices, SparseMatrix
 from exactpsr.approximation.float_pomdp import FloatPOMDP
 from exactpsr.model.alphabet import Word

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from exactpsr.algebra.operators import Path
+from exactpsr.algebra.paths import Path
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.approximation.float_pomdp import FloatPOMDP
 

@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from exactpsr.algebra.modular import dense
+from exactpsr.algebra.matrices import dense
 from exactpsr.errors import InputError
 from exactpsr.experiment.simulator import Simulator, read_action
 from exactpsr.experiment.tracking import TrueProcess

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from exactpsr import limits
-from exactpsr.algebra.modular import Matrix, dense
+from exactpsr.algebra.matrices import Matrix, dense
 from exactpsr.algebra.sparse import Floats, Indices, SparseMatrix
 from exactpsr.approximation.analysis import analysis_within_rounding
 from exactpsr.errors import ImpossibleHistoryError, ModelError

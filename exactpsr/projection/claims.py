@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from flint import fmpq
 
 from exactpsr.algebra.modular import Modulus
-from exactpsr.algebra.operators import Path
+from exactpsr.algebra.paths import Path
 from exactpsr.algebra.sparse import ONE, Scalar, Vector, combine, dot
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.certificate import encoding

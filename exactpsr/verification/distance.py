@@ -13,7 +13,7 @@ from flint import fmpq
 
 from exactpsr import limits
 from exactpsr.algebra.intervals import has_ieee_arithmetic
-from exactpsr.algebra.modular import dense
+from exactpsr.algebra.matrices import dense
 from exactpsr.algebra.sparse import exact_value, nearest_float, rational
 from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.certificate.judgement import Outcome, Witness, error_of

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 from exactpsr import limits
 from exactpsr.algebra.intervals import EPSILON, Intervals, up
-from exactpsr.algebra.modular import Matrix, dense
+from exactpsr.algebra.matrices import Matrix, dense
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.errors import ModelError
 from exactpsr.model.dynamics import Dynamics

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from exactpsr.algebra.intervals import EPSILON, Intervals, up
-from exactpsr.algebra.modular import Matrix
+from exactpsr.algebra.matrices import Matrix
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.verification.bounds.interval_model import IntervalModel
 

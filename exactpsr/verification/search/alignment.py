@@ -16,7 +16,7 @@ from scipy import sparse
 from scipy.linalg import qr
 
 from exactpsr.algebra.intervals import Intervals
-from exactpsr.algebra.modular import Matrix
+from exactpsr.algebra.matrices import Matrix
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.errors import LimitError
 from exactpsr.model.system import LinearSystem

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, lsqr
 
-from exactpsr.algebra.modular import dense
+from exactpsr.algebra.matrices import dense
 from exactpsr.algebra.sparse import Floats
 from exactpsr.verification.bounds.interval_model import IntervalModel
 
