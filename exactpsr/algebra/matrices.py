@@ -105,12 +105,12 @@ def row_sizes(matrix: Matrix) -> Indices:
 
 
 def used_rows(matrix: Matrix) -> Indices:
-    return (matrix.any(axis=1) if is_dense(matrix) else row_sizes(matrix)).nonzero()[0]
+    return used_columns(matrix.T) if is_dense(matrix) else row_sizes(matrix).nonzero()[0]
 
 
 def used_columns(matrix: Matrix) -> Indices:
     if is_dense(matrix):
-        return np.asarray(matrix.any(axis=0).nonzero()[0])
+        return np.flatnonzero(matrix[0] != 0 if len(matrix) == 1 else matrix.any(axis=0))
     used = np.zeros(matrix.shape[1], dtype=bool)
     used[matrix.indices] = True
     return used.nonzero()[0]

@@ -208,7 +208,7 @@ class Extensions:
     def possible(self) -> Products:
         """The products that may be non-zero, in the order of their letter and then their vector."""
         nothing = Echelon(self.operators.width, self.operators.modulus)
-        return self._nonzero(nothing, letter_first=True)[0]
+        return self._nonzero(nothing, letter_first=True, probes=2)[0]
 
     def candidates(self, known: Echelon, *, letter_first: bool) -> Products:
         """The products that may add to a space, by letter and then vector or the other way round."""
@@ -254,14 +254,19 @@ class Extensions:
         formed = stack(blocks)
         return formed if len(blocks) == 1 else formed[np.argsort(np.concatenate(order))]
 
-    def _nonzero(self, known: Echelon, *, letter_first: bool) -> tuple[Products, Floats | None]:
-        """The products that may lie outside a space, with their scores unless they are local."""
+    def _nonzero(
+        self, known: Echelon, *, letter_first: bool, probes: int | None = None
+    ) -> tuple[Products, Floats | None]:
+        """The products that may lie outside a space, with their scores unless they are local.
+
+        At most `probes` of the space's annihilators are used.
+        """
         count, letters, scores = self.vectors.shape[0], self.operators.letters, None
         if self.is_local:
             (group,) = self.operators.groups
             rows, places, values = entries(product(abs(self._after_left(group)), group.pattern))
         else:
-            annihilators = known.annihilators()
+            annihilators = known.annihilators()[:, :probes]
             rows, places, values = entries(self._scores(self.vectors, letters, annihilators))
         turns, places = np.divmod(places.astype(np.int64), len(letters))
         keys = places * count + rows if letter_first else rows * len(letters) + places

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import Scalar
 from exactpsr.approximation.analysis import RoundedAnalysis
-from exactpsr.model.alphabet import Word, shown
+from exactpsr.model.alphabet import shown
 from exactpsr.model.system import LinearSystem
 from exactpsr.report.layout import (
     WIDTH,
@@ -24,6 +23,7 @@ from exactpsr.report.layout import (
 )
 from exactpsr.report.rounding import rank_facts, rounding_record
 from exactpsr.structure.analysis import Core, MemoryResult
+from exactpsr.structure.decomposition import Predictions
 
 if TYPE_CHECKING:
     from exactpsr.structure.landmarks import Landmarks
@@ -203,15 +203,13 @@ def memory_rows(analysis: RoundedAnalysis, full: bool) -> list[tuple[str, ...]]:
     return rows
 
 
-def prediction_list(system: LinearSystem, predictions: Mapping[Word, Scalar], width: int | None) -> str:
-    items = (
-        f"Pr({system.alphabet.show(t)}) = {brief(p, width is None)}" for t, p in predictions.items() if t
-    )
+def prediction_list(system: LinearSystem, predictions: Predictions, width: int | None) -> str:
+    items = (f"Pr({system.alphabet.show(t)}) = {brief(p, width is None)}" for t, p in predictions if t)
     return listed(items, len(predictions) - 1, width) or "Pr(ε) = 1"
 
 
-def _exact_predictions(system: LinearSystem, predictions: Mapping[Word, Scalar]) -> dict[str, str]:
-    return {system.alphabet.spell(test): exact(value) for test, value in predictions.items()}
+def _exact_predictions(system: LinearSystem, predictions: Predictions) -> dict[str, str]:
+    return {system.alphabet.spell(test): exact(value) for test, value in predictions}
 
 
 def landmarks_record(found: Landmarks) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -20,7 +20,7 @@ from exactpsr.model.memory import Memory, Scheme, SchemeLike, is_startup
 from exactpsr.model.system import LinearSystem, require_hidden_states, require_numbers
 from exactpsr.structure.certificates import CertificateWriter
 from exactpsr.structure.conditions import analysis_minors, condition_for
-from exactpsr.structure.decomposition import CoreChoice, Decomposition
+from exactpsr.structure.decomposition import CoreChoice, Decomposition, Predictions
 from exactpsr.structure.rank_drops import RankDrop, rank_drops
 from exactpsr.structure.retry import until_accepted
 from exactpsr.structure.reward_psr import IntentSpace
@@ -105,17 +105,17 @@ class MemoryResult:
         return all_predictions(self._decomposition, self._nonzero_predictions) if self.landmark else None
 
     @property
-    def _nonzero_predictions(self) -> Mapping[Word, Scalar]:
+    def _nonzero_predictions(self) -> Predictions:
         return self._decomposition.predictions(self._block.space)
 
     def __repr__(self) -> str:
         return f"<memory {self.memory}: rank {self.rank}>"
 
 
-def all_predictions(decomposition: Decomposition, nonzero: Mapping[Word, Scalar]) -> dict[Steps, sympy.Expr]:
+def all_predictions(decomposition: Decomposition, nonzero: Predictions) -> dict[Steps, sympy.Expr]:
     """A prediction for each core test, from those that are not zero."""
-    steps = decomposition.system.alphabet.steps
-    return {steps(test): to_sympy(nonzero.get(test, ZERO)) for test in decomposition.core_tests}
+    steps, known = decomposition.system.alphabet.steps, dict(nonzero)
+    return {steps(test): to_sympy(known.get(test, ZERO)) for test in decomposition.core_tests}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

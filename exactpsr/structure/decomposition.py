@@ -18,7 +18,7 @@ from exactpsr.algebra.echelon import Echelon, independent_rows
 from exactpsr.algebra.exact import Subspace
 from exactpsr.algebra.matrices import Matrix, stack, transpose
 from exactpsr.algebra.modular import Modulus, UnluckyPrimeError
-from exactpsr.algebra.paths import Path
+from exactpsr.algebra.paths import LazyList, Path
 from exactpsr.algebra.sparse import ONE, Scalar, Vector
 from exactpsr.arguments import whole_number
 from exactpsr.model.alphabet import EMPTY, Steps, Word
@@ -33,6 +33,8 @@ from exactpsr.structure.spaces import Spaces
 if TYPE_CHECKING:
     from exactpsr.structure.schemes.search import SearchReport
 
+# Core tests with their predictions. Each test is spelled out only when it is read.
+Predictions: TypeAlias = Sequence[tuple[Word, Scalar]]
 # Gives a decomposition other core tests and histories, through `Decomposition.with_core`.
 CoreChoice: TypeAlias = Callable[["Decomposition"], "Decomposition"]
 
@@ -194,9 +196,12 @@ class Decomposition:
         rows = independent_rows(transpose(own[needed]), self.modulus, len(needed))
         return (needed.tolist(), rows.tolist()) if len(rows) == len(needed) else (list(range(len(core))), [])
 
-    def predictions(self, space: Subspace) -> dict[Word, Scalar]:
+    def predictions(self, space: Subspace) -> Predictions:
         """The non-zero predictions of the core tests on a space of histories of rank 1."""
-        return {self.core_tests[index]: value for index, value in self.predictions_by_index(space).items()}
+        return LazyList(self._with_test, list(self.predictions_by_index(space).items()))
+
+    def _with_test(self, prediction: tuple[int, Scalar]) -> tuple[Word, Scalar]:
+        return self.core_tests[prediction[0]], prediction[1]
 
     def predictions_by_index(self, space: Subspace) -> dict[int, Scalar]:
         """The same, by each test's place in `core_tests`."""

@@ -6,7 +6,7 @@ suffix already has rank 1, then the same holds after any further steps, and that
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, overload
@@ -15,16 +15,15 @@ from exactpsr import limits
 from exactpsr.algebra.closure import Span
 from exactpsr.algebra.conditions import Condition
 from exactpsr.algebra.modular import Modulus
-from exactpsr.algebra.sparse import Scalar
 from exactpsr.certificate.encoding import Record
-from exactpsr.model.alphabet import Steps, Word
+from exactpsr.model.alphabet import Steps
 from exactpsr.model.memory import Suffix, in_order, spell_suffix
 from exactpsr.model.system import LinearSystem
 from exactpsr.progress import announce
 from exactpsr.structure.analysis import all_predictions
 from exactpsr.structure.certificates import CertificateWriter, ExtraClaim
 from exactpsr.structure.conditions import Minor, condition_for, core_minor
-from exactpsr.structure.decomposition import CoreChoice, Decomposition
+from exactpsr.structure.decomposition import CoreChoice, Decomposition, Predictions
 from exactpsr.structure.retry import until_accepted
 from exactpsr.structure.spaces import Spaces
 
@@ -53,7 +52,7 @@ class Landmark:
 
     memory: str
     length: int
-    _nonzero_predictions: Mapping[Word, Scalar] = field(repr=False)
+    _nonzero_predictions: Predictions = field(repr=False)
     _decomposition: Decomposition = field(repr=False)
 
     @cached_property

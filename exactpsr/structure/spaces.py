@@ -113,7 +113,11 @@ class Spaces:
 
     def _choose_tests(self, bases: list[ModularBasis]) -> None:
         """One elimination serves all the bases: each has its own copy of the tests."""
-        table, tests = self.modulus.multiply(basis_rows(bases), self._test_columns), None
+        if any(len(basis.values) for basis in bases):
+            table = self.modulus.multiply(basis_rows(bases), self._test_columns)
+        else:
+            table = self._test_columns[np.concatenate([basis.pivots for basis in bases])]
+        tests = None
         ranks = [basis.rank for basis in bases]
         if len(bases) > 1:
             tests, table = block_diagonal(table, np.repeat(np.arange(len(bases)), ranks))

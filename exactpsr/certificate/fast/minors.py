@@ -40,7 +40,9 @@ def singular_minors(histories: Vectors, tests: Vectors, minors: Sequence[Minor])
     for index, (rows, columns) in owned:
         if len(rows) != len(columns):
             singular.append(index)
-        elif len(rows) <= _SMALL or 50 * histories.counts[rows].sum() < len(rows) ** 2:
+        elif len(rows) <= _SMALL or (
+            max(50 * histories.counts[rows].sum(), 4 * tests.counts[columns].sum()) < len(rows) ** 2
+        ):
             sparse.append((index, rows, columns))
         elif not _is_product_invertible(histories.take(rows), tests.take(columns)):
             singular.append(index)
@@ -139,7 +141,11 @@ def _singular_blocks(square: Sparse, sizes: Array) -> Iterator[int]:
 def _is_product_invertible(rows: Sparse, columns: Sparse) -> bool:
     states, state_of = distinct(rows.columns)
     if 30 * len(rows.columns) < rows.height * len(states):
-        return is_invertible(rows @ columns.transposed())
+        # The product's transpose will do, and the factor with fewer entries is the quicker to transpose.
+        fewer, more = sorted((rows, columns), key=lambda factor: len(factor.columns))
+        # With its rows in the order of their first states, the product's entries often need no sorting.
+        fewer = fewer.take(np.append(fewer.columns, 0)[fewer.starts[:-1]].argsort())
+        return is_invertible(more @ fewer.transposed())
     places = np.full(columns.width, len(states))  # one spare column takes the states where every row is zero
     places[states] = np.arange(len(states))
     left = rows.with_columns(state_of, len(states)).dense(np.float64)
