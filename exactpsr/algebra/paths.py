@@ -42,7 +42,7 @@ class PathTree:
 
     def nodes(self, paths: Sequence[Path]) -> Sequence[int]:
         if isinstance(paths, LazyList) and paths.convert == self.path:
-            return paths.keys
+            return paths.sources
         return list(map(self.node, paths))
 
     def steps(self, nodes: Iterable[int]) -> int:
@@ -60,10 +60,10 @@ class PathTree:
 
 
 class LazyList(Sequence[Item], Generic[Item]):
-    """The list of `convert(key)` for each of the `keys`. An item is made only when it is read."""
+    """The list of `convert(source)` for each of the `sources`. An item is made only when it is read."""
 
-    def __init__(self, convert: Callable[[Any], Item], keys: Sequence[Any]) -> None:
-        self.convert, self.keys = convert, keys
+    def __init__(self, convert: Callable[[Any], Item], sources: Sequence[Any]) -> None:
+        self.convert, self.sources = convert, sources
 
     @overload
     def __getitem__(self, index: int) -> Item: ...
@@ -71,16 +71,16 @@ class LazyList(Sequence[Item], Generic[Item]):
     def __getitem__(self, index: slice) -> list[Item]: ...
     def __getitem__(self, index: int | slice) -> Item | list[Item]:
         return (
-            list(map(self.convert, self.keys[index]))
+            list(map(self.convert, self.sources[index]))
             if isinstance(index, slice)
-            else self.convert(self.keys[index])
+            else self.convert(self.sources[index])
         )
 
     def __iter__(self) -> Iterator[Item]:
-        return map(self.convert, self.keys)
+        return map(self.convert, self.sources)
 
     def __len__(self) -> int:
-        return len(self.keys)
+        return len(self.sources)
 
     def __eq__(self, other: object) -> bool:
         is_alike = isinstance(other, list | LazyList) and len(other) == len(self)

@@ -118,7 +118,7 @@ class Walker:
 
     def nodes(self, words: Sequence[Word]) -> Sequence[int]:
         if isinstance(words, LazyList) and words.convert == self._word_at:
-            return words.keys
+            return words.sources
         return [self.tree.node(self.path(word)) for word in words]
 
     def exact(self, path: Path) -> Vector:
