@@ -103,7 +103,10 @@ def analysis_within_rounding(
     """The certified analysis of the model within rounding if there is one, and else of the system itself."""
     rounding = rounding_of(system, any_start)
     if rounding is None or rounding.reduction is None:
-        found = certified_analysis(system, memory, any_start=any_start, rewards=rewards, effort=effort)
+        if rounding and not rewards and effort == 1 and str(memory) == "0":
+            found = rounding.written  # which the search may have needed already
+        else:
+            found = certified_analysis(system, memory, any_start=any_start, rewards=rewards, effort=effort)
         return RoundedAnalysis(
             found._decomposition, found.certificate, found.reward_rank, rounding, _intents=found._intents
         )
