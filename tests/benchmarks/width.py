@@ -41,15 +41,14 @@ def jobs(model):
         "verify floats.npz": ([], exactpsr.verify, {"candidate": "floats.npz"}),
         "export -o out.npz": ([], exactpsr.export, {"path": "out.npz"}),
         "export -o out.pomdp": ([], exactpsr.export, {"path": "out.pomdp"}),
+        "export -o out.npz --rank 5": ([], exactpsr.export, {"path": "out.npz", "rank": 5}),
+        "value uniform --discount 0.9": ([], exactpsr.value, {"policy": "uniform", "discount": "0.9"}),
+        "spectrum": ([], exactpsr.spectrum, {}),
+        "score floats.npz": ([], exactpsr.score, {"candidate": "floats.npz"}),
         "simulate --steps 100000 -o out.csv": (
             [],
             lambda m: exactpsr.simulate(m, 100_000).save("out.csv"),
             {},
-        ),
-        "crosscheck --steps 1e5 --learners default": (
-            [],
-            exactpsr.crosscheck,
-            {"steps": 10**5, "learners": "default"},
         ),
     }
     for label, (extra, function, options) in on_model.items():
