@@ -140,7 +140,8 @@ def _singular_blocks(square: Sparse, sizes: Array) -> Iterator[int]:
 
 def _is_product_invertible(rows: Sparse, columns: Sparse) -> bool:
     states, state_of = distinct(rows.columns)
-    if 30 * len(rows.columns) <= rows.height * len(states):
+    cells = rows.height * len(states)
+    if 30 * len(rows.columns) <= cells and 300 * len(rows.columns) * len(columns.columns) <= cells**2:
         # The product's transpose will do, and the factor with fewer entries is the quicker to transpose.
         fewer, more = sorted((rows, columns), key=lambda factor: len(factor.columns))
         # With its rows in the order of their first states, the product's entries often need no sorting.
