@@ -15,6 +15,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
+from threadpoolctl import threadpool_limits
 
 from exactpsr.algebra.intervals import EPSILON, up
 from exactpsr.algebra.matrices import Matrix
@@ -206,11 +207,13 @@ class Step:
 def grown(seed: Factor, steps: Sequence[tuple[Step, bool]], forward: bool, growth: Floats) -> Factor:
     """The factor of all sequences made of these steps. A step marked True adds the empty sequence again."""
     factor, error, stretch = seed, seed.error * growth[len(steps)], 1.0
-    for done, (step, restarts) in enumerate(steps, 1):
-        announce(f"{'histories' if forward else 'tests'} of length {done:,} of {len(steps):,}")
-        factor = step.extended(factor.rows, forward, seed if restarts else None)
-        error = up(error + stretch * factor.error * growth[len(steps) - done], 3)
-        stretch = float(up(stretch * factor.stretch, 1))
+    # NumPy and SciPy each have a pool of BLAS threads, and called in turn they starve each other.
+    with threadpool_limits(1, "blas"):
+        for done, (step, restarts) in enumerate(steps, 1):
+            announce(f"{'histories' if forward else 'tests'} of length {done:,} of {len(steps):,}")
+            factor = step.extended(factor.rows, forward, seed if restarts else None)
+            error = up(error + stretch * factor.error * growth[len(steps) - done], 3)
+            stretch = float(up(stretch * factor.stretch, 1))
     return Factor(factor.rows, float(up(error, 1)), stretch)
 
 
