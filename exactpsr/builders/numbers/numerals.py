@@ -11,7 +11,7 @@ from exactpsr import limits
 from exactpsr.algebra.sparse import ZERO, Scalar, rational
 from exactpsr.errors import InputError
 
-DECIMAL = re.compile(r"(?=\.?[0-9])([0-9]*)\.?([0-9]*)(?:[eE]([-+]?[0-9]+))?")
+DECIMAL = re.compile(r"(?=\.?[0-9])([0-9]*+)\.?([0-9]*+)(?:[eE]([-+]?[0-9]+))?")
 _NUMBER = re.compile(rf"([-+−]?)(?:([0-9]+)/([0-9]+)|{DECIMAL.pattern})")
 # The significant bits of each type of float, and the digits from which a printed one may be all noise.
 DOUBLE, SINGLE, HALF, BFLOAT = 53, 24, 11, 8
