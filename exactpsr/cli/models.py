@@ -6,7 +6,6 @@ import click
 
 from exactpsr.cli import options
 from exactpsr.cli.console import Reader, json_option, reads_models, show_json, show_notes, showing_progress
-from exactpsr.model.predictions import typed_prediction
 
 
 @click.command()
@@ -32,6 +31,7 @@ def problems(as_json: bool) -> None:
 @reads_models
 def predict(read: Reader, model: str, test: tuple[str, ...], history: str, as_json: bool) -> None:
     """Print the exact probability that TEST succeeds."""
+    from exactpsr.model.predictions import typed_prediction
     from exactpsr.report.layout import exact
 
     system = read(model)
