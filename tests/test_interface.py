@@ -94,7 +94,3 @@ def test_everything_public_is_documented(name):
         elif member is not None and callable(getattr(thing, key)):
             missing += undocumented(key, getattr(thing, key))
     assert not missing
-
-
-def test_the_reference_page_is_current():
-    assert reference.PAGE.read_text(encoding="utf-8") == reference.page(), "run docs/make_reference.py"

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 
 import exactpsr
 from exactpsr import System, analyze, check, landmarks
-from exactpsr.approximation.rounding import Rounding
 from exactpsr.model.floats import FloatSystem
+from exactpsr.rounding.rounding import Rounding
 from exactpsr.testing import systems
 
 

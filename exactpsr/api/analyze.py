@@ -6,9 +6,9 @@ from exactpsr.api._promotion import promote
 from exactpsr.api.load import open_model
 from exactpsr.api.psr import MemoryPSR
 from exactpsr.api.system import System
-from exactpsr.approximation.analysis import RoundedAnalysis, analysis_within_rounding
 from exactpsr.formats.files import PathLike
 from exactpsr.model.memory import SchemeLike
+from exactpsr.rounding.analysis import RoundedAnalysis, analysis_within_rounding
 from exactpsr.structure.reward_psr import certified_reward_psr
 
 

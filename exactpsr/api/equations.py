@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 from exactpsr.api.load import open_model
 from exactpsr.api.system import System
-from exactpsr.approximation.analysis import claims_within_rounding
-from exactpsr.approximation.stable_core import read_core
+from exactpsr.compression.stable_core import read_core
 from exactpsr.formats.files import PathLike
 from exactpsr.model.memory import SchemeLike
 from exactpsr.projection.equations import Tests, project
 from exactpsr.projection.scope import Scope
 from exactpsr.report.equations import checked_style
+from exactpsr.rounding.analysis import claims_within_rounding
 
 if TYPE_CHECKING:
     from exactpsr.api.sympy_equations import Equations

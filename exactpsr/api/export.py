@@ -8,7 +8,6 @@ from exactpsr.api.analyze import analyze
 from exactpsr.api.load import load
 from exactpsr.api.psr import save_psr
 from exactpsr.api.system import System
-from exactpsr.approximation.analysis import reduction_of
 from exactpsr.arguments import whole_number
 from exactpsr.builders.numbers.tolerances import DEFAULT_HORIZON, read_horizon, read_tolerance
 from exactpsr.errors import InputError
@@ -17,6 +16,7 @@ from exactpsr.formats.table import writer_for
 from exactpsr.model.memory import Scheme, SchemeLike, is_auto, require_no_effort
 from exactpsr.model.system import require_numbers
 from exactpsr.report.layout import counted
+from exactpsr.rounding.analysis import reduction_of
 from exactpsr.structure.reward_psr import certified_reward_psr
 from exactpsr.verification.bounds.figures import between
 
@@ -182,7 +182,7 @@ def _export_minimal(system: System, path: PathLike, exact: bool) -> Export:
 def _export_smaller(
     system: System, path: PathLike, rank: int | None, tolerance: Tolerance | None, horizon: int | None
 ) -> Export:
-    from exactpsr.approximation.truncation import truncated_to_rank, truncated_to_tolerance
+    from exactpsr.compression.truncation import truncated_to_rank, truncated_to_tolerance
     from exactpsr.formats.npz import write_npz
 
     steps = DEFAULT_HORIZON if horizon is None else read_horizon(horizon)

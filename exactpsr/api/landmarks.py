@@ -2,9 +2,9 @@
 
 from exactpsr.api.load import open_model
 from exactpsr.api.system import System
-from exactpsr.approximation.analysis import landmarks_within_rounding
 from exactpsr.arguments import whole_number
 from exactpsr.formats.files import PathLike
+from exactpsr.rounding.analysis import landmarks_within_rounding
 from exactpsr.structure.landmarks import Landmarks
 
 DEFAULT_LENGTH = 3

@@ -16,10 +16,10 @@ from exactpsr.arguments import whole_number
 from exactpsr.errors import InputError
 from exactpsr.experiment.arguments import read_list
 from exactpsr.formats.files import PathLike
-from exactpsr.formats.labels import LogLabels
-from exactpsr.formats.log_columns import read_choices
-from exactpsr.formats.log_objects import read_object
-from exactpsr.formats.logs import read_log, write_log
+from exactpsr.formats.logs.columns import read_choices
+from exactpsr.formats.logs.files import read_log, write_log
+from exactpsr.formats.logs.labels import LogLabels
+from exactpsr.formats.logs.objects import read_object
 from exactpsr.model.alphabet import clean_names, numbered
 from exactpsr.model.logs import Episodes, with_end_symbol
 

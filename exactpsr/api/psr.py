@@ -262,7 +262,7 @@ class MemoryPSR:
         >>> exactpsr.analyze("tiger", memory=0).psr.to_floats().initial
         array([1. , 0.5])
         """
-        from exactpsr.approximation.stable_core import suited_to_floats
+        from exactpsr.compression.stable_core import suited_to_floats
 
         return promote(rounded(suited_to_floats(self._model)), FloatModel)
 
@@ -320,7 +320,7 @@ class MemoryPSR:
 
 def save_psr(psr: PredictiveModel, path: PathLike, exact: bool = False) -> tuple[str, ...]:
     """Write the file that `path` names, and return notes on it."""
-    from exactpsr.approximation.stable_core import suited_to_floats
+    from exactpsr.compression.stable_core import suited_to_floats
     from exactpsr.formats.table import writer_for
 
     chosen = suited_to_floats(psr) if plain_suffix(path) == ".npz" else psr

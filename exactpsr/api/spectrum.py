@@ -5,7 +5,7 @@ from __future__ import annotations
 from exactpsr.api._promotion import promote
 from exactpsr.api.load import load
 from exactpsr.api.system import System
-from exactpsr.approximation.spectrum import SpectrumResult, proved_spectrum
+from exactpsr.compression.spectrum import SpectrumResult, proved_spectrum
 from exactpsr.formats.files import PathLike
 from exactpsr.model.memory import SchemeLike
 from exactpsr.projection.scope import Scope

@@ -11,14 +11,14 @@ from exactpsr.api._promotion import promote
 from exactpsr.api.load import load
 from exactpsr.api.system import System
 from exactpsr.arguments import whole_number
-from exactpsr.builders.controllers import Nodes, controller_from, uniform_controller
 from exactpsr.builders.numbers.python_values import to_discount
 from exactpsr.errors import InputError
 from exactpsr.formats.files import PathLike
-from exactpsr.formats.policy_graph import read_policy_graph
 from exactpsr.model.alphabet import clean_name
+from exactpsr.policies.controllers import Nodes, controller_from, uniform_controller
+from exactpsr.policies.policy_graph import read_policy_graph
+from exactpsr.policies.values import Valuation, certified_value
 from exactpsr.report.values import value_lines
-from exactpsr.structure.values import Valuation, certified_value
 
 
 class PolicyValue(Valuation):

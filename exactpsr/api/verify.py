@@ -10,6 +10,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, TypeAlias, overload
 
 from exactpsr.api.candidates import Candidate, open_candidate
+from exactpsr.api.judging import core_verdict, equation_verdict
 from exactpsr.api.load import open_model
 from exactpsr.api.system import System
 from exactpsr.api.verdicts import (
@@ -20,8 +21,6 @@ from exactpsr.api.verdicts import (
     Verdict,
     public_verdict,
 )
-from exactpsr.approximation.analysis import reduction_of
-from exactpsr.approximation.verdicts import core_verdict, equation_verdict
 from exactpsr.certificate.judgement import Judgement
 from exactpsr.errors import InputError
 from exactpsr.formats.files import PathLike
@@ -29,6 +28,7 @@ from exactpsr.model.alphabet import SequenceLike
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem
 from exactpsr.projection.scope import Scope
+from exactpsr.rounding.analysis import reduction_of
 from exactpsr.verification.comparison import compare
 
 if TYPE_CHECKING:

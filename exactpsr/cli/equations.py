@@ -53,8 +53,7 @@ def equations(
 ) -> None:
     """Print projection equations; with no TEST, the whole update rule."""
     from exactpsr.api.load import open_model
-    from exactpsr.approximation.analysis import claims_within_rounding
-    from exactpsr.approximation.stable_core import read_core
+    from exactpsr.compression.stable_core import read_core
     from exactpsr.formats.files import write_text
     from exactpsr.projection.equations import project
     from exactpsr.projection.scope import Scope
@@ -67,6 +66,7 @@ def equations(
     )
     from exactpsr.report.latex_equations import equations_latex
     from exactpsr.report.python_code import equations_python
+    from exactpsr.rounding.analysis import claims_within_rounding
 
     if as_json and form != "text":
         raise InputError("give --json or --format, not both")

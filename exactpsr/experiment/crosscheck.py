@@ -11,8 +11,7 @@ import numpy as np
 
 from exactpsr import limits, progress
 from exactpsr.algebra.sparse import Floats
-from exactpsr.approximation.analysis import analysis_within_rounding
-from exactpsr.approximation.spectrum import visible_directions
+from exactpsr.compression.spectrum import visible_directions
 from exactpsr.errors import LimitError
 from exactpsr.experiment.paper import (
     PaperRun,
@@ -31,6 +30,7 @@ from exactpsr.model.alphabet import Steps
 from exactpsr.model.logs import Episodes
 from exactpsr.model.memory import Scheme
 from exactpsr.model.system import LinearSystem, require_numbers
+from exactpsr.rounding.analysis import analysis_within_rounding
 from exactpsr.verification.comparison import compare
 
 # The memory length of each of the paper's learners.

@@ -14,7 +14,6 @@ from scipy import sparse
 from exactpsr import limits
 from exactpsr.algebra.matrices import Matrix, dense
 from exactpsr.algebra.sparse import Floats, Indices, SparseMatrix
-from exactpsr.approximation.analysis import analysis_within_rounding
 from exactpsr.errors import ImpossibleHistoryError, ModelError
 from exactpsr.experiment.episodes import step_numbers
 from exactpsr.model.alphabet import Steps
@@ -30,6 +29,7 @@ from exactpsr.model.floats import FloatSystem
 from exactpsr.model.logs import Episodes
 from exactpsr.model.predictions import Walker
 from exactpsr.model.system import LinearSystem, require_hidden_states
+from exactpsr.rounding.analysis import analysis_within_rounding
 
 # Where terms can cancel, a probability below this is taken for the rounding of 0.
 _CANCELLED = 1e-9

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from exactpsr import limits
-from exactpsr.approximation.analysis import RoundedAnalysis
 from exactpsr.model.alphabet import shown
 from exactpsr.model.system import LinearSystem
 from exactpsr.report.layout import (
@@ -22,6 +21,7 @@ from exactpsr.report.layout import (
     table,
 )
 from exactpsr.report.rounding import rank_facts, rounding_record
+from exactpsr.rounding.analysis import RoundedAnalysis
 from exactpsr.structure.analysis import Core, MemoryResult
 from exactpsr.structure.decomposition import Predictions
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from exactpsr.approximation.analysis import RoundedAnalysis
 from exactpsr.model.system import LinearSystem
 from exactpsr.report.analyses import MOST_ROWS, facts, memory_rows, sizes
 from exactpsr.report.graph import memory_svg
 from exactpsr.report.layout import WIDTH, brief, listed
 from exactpsr.report.matrices import matrix_rows
+from exactpsr.rounding.analysis import RoundedAnalysis
 from exactpsr.structure.dynamics_matrix import MatrixResult
 
 _MOST_CELLS = 30

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from exactpsr.approximation.analysis import RoundedAnalysis
+from exactpsr.rounding.analysis import RoundedAnalysis
 
 
 def rounding_record(analysis: RoundedAnalysis) -> dict[str, float | None]:

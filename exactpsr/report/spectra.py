@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from exactpsr.approximation.spectrum import SpectrumResult, sampling_noise
+from exactpsr.compression.spectrum import SpectrumResult, sampling_noise
 from exactpsr.formats.files import PathLike, plain_suffix, writing
 from exactpsr.report.layout import clipped, counted, table
 from exactpsr.report.plots import require_plottable

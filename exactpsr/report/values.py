@@ -7,8 +7,8 @@ from typing import Any
 from flint import fmpq
 
 from exactpsr.builders.numbers.numerals import approximately
+from exactpsr.policies.values import Valuation
 from exactpsr.report.layout import BRIEF_DIGITS, brief, condition_text, counted, exact, table
-from exactpsr.structure.values import Valuation
 
 
 def value_lines(found: Valuation, full: bool = False) -> list[str]:

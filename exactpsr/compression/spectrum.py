@@ -10,8 +10,8 @@ import numpy as np
 from exactpsr import limits
 from exactpsr.algebra.intervals import EPSILON, has_ieee_arithmetic, up
 from exactpsr.algebra.sparse import Floats
-from exactpsr.approximation.factors import Factor, Step, gathered, grown, norm, stretch_of
 from exactpsr.arguments import whole_number
+from exactpsr.compression.factors import Factor, Step, gathered, grown, norm, stretch_of
 from exactpsr.errors import InputError, LimitError
 from exactpsr.model.blocks import in_echelon_basis
 from exactpsr.model.memory import START, Memory, Suffix

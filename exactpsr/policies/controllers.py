@@ -12,8 +12,8 @@ from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.builders.numbers.python_values import to_rational
 from exactpsr.errors import InputError
 from exactpsr.model.alphabet import ACTION, OBSERVATION, clean_names, some
-from exactpsr.model.controller import Choice, Controller
 from exactpsr.model.system import LinearSystem
+from exactpsr.policies.controller import Choice, Controller
 
 # For each node, by name or in order: its action, and where each observation leads.
 Nodes: TypeAlias = Mapping[Any, Sequence[Any]] | Sequence[Sequence[Any]]

@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from exactpsr.approximation.analysis import claims_within_rounding
 from exactpsr.builders.numbers.tolerances import read_tolerance
 from exactpsr.projection.claims import CoreJudgement, EquationJudgement, verify_core, verify_equation
 from exactpsr.projection.equations import Tests, chosen_psr
 from exactpsr.projection.scope import Scope
 from exactpsr.projection.typed_claims import Judge, verify_typed
+from exactpsr.rounding.analysis import claims_within_rounding
 
 if TYPE_CHECKING:
     import sympy
@@ -23,7 +23,7 @@ def equation_verdict(
     judge: Judge | None = None
     scope, core = _with_named_core(scope, core)
     if tolerance is not None:
-        from exactpsr.approximation.near_equations import Tolerance, verify_near
+        from exactpsr.rounding.near_equations import Tolerance, verify_near
 
         limit = read_tolerance(tolerance)
         near = partial(verify_near, scope, tolerance=Tolerance.given(limit))
@@ -40,7 +40,7 @@ def core_verdict(scope: Scope, core: Tests) -> CoreJudgement:
 
 def _with_named_core(scope: Scope, core: Tests | None) -> tuple[Scope, Tests | None]:
     """As `read_core`, with the stable tests of the memory in scope in place of the word "stable"."""
-    from exactpsr.approximation.stable_core import read_core
+    from exactpsr.compression.stable_core import read_core
 
     scope, given = read_core(scope, core)
     if given is core:

@@ -14,11 +14,11 @@ import numpy as np
 from exactpsr.algebra.exact import Subspace
 from exactpsr.algebra.paths import Path
 from exactpsr.algebra.sparse import Floats
-from exactpsr.approximation.mixtures import independent_rows
-from exactpsr.approximation.reduction import Reduction
-from exactpsr.approximation.sequences import SequenceSearch, unit_rows
 from exactpsr.model.alphabet import Word
 from exactpsr.model.memory import Memory, is_startup, suffix_words
+from exactpsr.rounding.mixtures import independent_rows
+from exactpsr.rounding.reduction import Reduction
+from exactpsr.rounding.sequences import SequenceSearch, unit_rows
 from exactpsr.structure.decomposition import Decomposition
 
 # A sequence is passed over if it adds less than this share of what another would.

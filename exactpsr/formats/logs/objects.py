@@ -14,9 +14,9 @@ from exactpsr import limits
 from exactpsr.algebra.sparse import Indices
 from exactpsr.arguments import as_array
 from exactpsr.errors import InputError, LimitError
-from exactpsr.formats.labels import Labels, LogLabels, cell_text, cells_for, is_label
-from exactpsr.formats.log_columns import Choices, choose_columns
-from exactpsr.formats.log_tables import Table
+from exactpsr.formats.logs.columns import Choices, choose_columns
+from exactpsr.formats.logs.labels import Labels, LogLabels, cell_text, cells_for, is_label
+from exactpsr.formats.logs.tables import Table
 from exactpsr.model.alphabet import excerpt, numbered
 from exactpsr.model.logs import PADDING, Episodes, NamedIndices
 

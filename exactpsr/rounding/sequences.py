@@ -9,7 +9,7 @@ import numpy as np
 
 from exactpsr.algebra.paths import Path
 from exactpsr.algebra.sparse import Floats, Indices
-from exactpsr.approximation.float_pomdp import FloatPOMDP
+from exactpsr.rounding.float_pomdp import FloatPOMDP
 
 # This many candidates wait for each sequence that is wanted.
 _WAITING = 4

@@ -8,19 +8,19 @@ from functools import cached_property, partial
 import numpy as np
 
 from exactpsr.algebra.sparse import Indices
-from exactpsr.approximation.core_choice import with_clear_core
-from exactpsr.approximation.float_pomdp import FloatPOMDP, float_entries
-from exactpsr.approximation.lower_bound import rank_lower_bound
-from exactpsr.approximation.mixtures import GAP, left_singular
-from exactpsr.approximation.outcome_search import OutcomeSearch
-from exactpsr.approximation.reduction import HORIZON, Reduction, find_beliefs, reduced_model
-from exactpsr.approximation.sequences import unit_rows
 from exactpsr.certificate import encoding, fast
 from exactpsr.certificate.encoding import Record
 from exactpsr.model.floats import rounded_vector
 from exactpsr.model.precision import Precision
 from exactpsr.model.system import LinearSystem, reachable_states
 from exactpsr.progress import announce
+from exactpsr.rounding.core_choice import with_clear_core
+from exactpsr.rounding.float_pomdp import FloatPOMDP, float_entries
+from exactpsr.rounding.lower_bound import rank_lower_bound
+from exactpsr.rounding.mixtures import GAP, left_singular
+from exactpsr.rounding.outcome_search import OutcomeSearch
+from exactpsr.rounding.reduction import HORIZON, Reduction, find_beliefs, reduced_model
+from exactpsr.rounding.sequences import unit_rows
 from exactpsr.structure.analysis import AnalysisResult, certified_analysis
 from exactpsr.structure.decomposition import CoreChoice
 

@@ -14,10 +14,10 @@ from functools import cached_property
 import numpy as np
 
 from exactpsr.algebra.sparse import ONE, ZERO, Floats, Indices, SparseMatrix, Vector, exact_value, times
-from exactpsr.approximation.mixtures import ALLOWANCE, few_representatives
-from exactpsr.approximation.outcome_search import StateMixtures
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.system import LinearSystem
+from exactpsr.rounding.mixtures import ALLOWANCE, few_representatives
+from exactpsr.rounding.outcome_search import StateMixtures
 
 
 def exact_weights(weights: Floats) -> Vector:

@@ -14,14 +14,6 @@ import numpy as np
 from flint import fmpq
 
 from exactpsr.algebra.sparse import ONE, Floats, exact_value
-from exactpsr.approximation.core_choice import EAGERNESS, belief_basis
-from exactpsr.approximation.history_bounds import Histories, as_matrix
-from exactpsr.approximation.mixtures import ALLOWANCE, GAP, independent_rows
-from exactpsr.approximation.near_equations import Tolerance, difference_of, verify_near
-from exactpsr.approximation.outcome_search import OutcomeSearch
-from exactpsr.approximation.reduction import Reduction
-from exactpsr.approximation.rounding import Rounding
-from exactpsr.approximation.sequences import unit_rows
 from exactpsr.certificate.judgement import Outcome
 from exactpsr.errors import InputError
 from exactpsr.model.alphabet import Word
@@ -38,6 +30,14 @@ from exactpsr.projection.claims import (
 from exactpsr.projection.equations import Solution, chosen_psr, rule_tests
 from exactpsr.projection.parsing import Terms
 from exactpsr.projection.scope import Scope
+from exactpsr.rounding.core_choice import EAGERNESS, belief_basis
+from exactpsr.rounding.history_bounds import Histories, as_matrix
+from exactpsr.rounding.mixtures import ALLOWANCE, GAP, independent_rows
+from exactpsr.rounding.near_equations import Tolerance, difference_of, verify_near
+from exactpsr.rounding.outcome_search import OutcomeSearch
+from exactpsr.rounding.reduction import Reduction
+from exactpsr.rounding.rounding import Rounding
+from exactpsr.rounding.sequences import unit_rows
 from exactpsr.verification.bounds.figures import at_most
 
 # An error of this many times the most that rounding can move a sum still counts as rounding.

@@ -19,9 +19,9 @@ import numpy as np
 from exactpsr import limits
 from exactpsr.errors import InputError, LimitError
 from exactpsr.formats.files import PathLike, plain_suffix, reading, writing
-from exactpsr.formats.labels import LogLabels, cells_for
-from exactpsr.formats.log_columns import Choices, choose_columns, find_roles, has_observations
-from exactpsr.formats.log_tables import Table
+from exactpsr.formats.logs.columns import Choices, choose_columns, find_roles, has_observations
+from exactpsr.formats.logs.labels import LogLabels, cells_for
+from exactpsr.formats.logs.tables import Table
 from exactpsr.model.alphabet import excerpt, numbered
 from exactpsr.model.logs import Episodes
 

@@ -21,8 +21,8 @@ from exactpsr.certificate import encoding
 from exactpsr.certificate.encoding import Record
 from exactpsr.errors import InputError, ModelError
 from exactpsr.model.alphabet import excerpt, some
-from exactpsr.model.controller import Controller
 from exactpsr.model.system import LinearSystem
+from exactpsr.policies.controller import Controller
 from exactpsr.progress import announce
 from exactpsr.structure.conditions import condition_for
 from exactpsr.structure.retry import until_accepted

@@ -16,8 +16,8 @@ import numpy as np
 from exactpsr.algebra.intervals import TINY
 from exactpsr.algebra.matrices import dense
 from exactpsr.algebra.sparse import Floats, Indices
-from exactpsr.approximation.float_pomdp import FloatPOMDP
-from exactpsr.approximation.mixtures import (
+from exactpsr.rounding.float_pomdp import FloatPOMDP
+from exactpsr.rounding.mixtures import (
     ALLOWANCE,
     GAP,
     independent_rows,

@@ -17,10 +17,10 @@ import numpy as np
 from exactpsr.algebra.intervals import EPSILON, TINY, up
 from exactpsr.algebra.paths import Path
 from exactpsr.algebra.sparse import Floats, Indices, SparseMatrix
-from exactpsr.approximation.float_pomdp import FloatPOMDP
 from exactpsr.model.alphabet import Word
 from exactpsr.model.memory import Memory, is_startup, suffix_words
 from exactpsr.projection.parsing import Terms
+from exactpsr.rounding.float_pomdp import FloatPOMDP
 
 # Entries of vectors that one search may compute, and steps that it may split.
 _WORK = 20_000_000

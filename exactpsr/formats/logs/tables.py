@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from exactpsr import limits, progress
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.errors import InputError, LimitError
-from exactpsr.formats.labels import MISSING, LogLabels, plain_spelling
-from exactpsr.formats.log_columns import Columns, unclear_order
+from exactpsr.formats.logs.columns import Columns, unclear_order
+from exactpsr.formats.logs.labels import MISSING, LogLabels, plain_spelling
 from exactpsr.model.alphabet import excerpt
 from exactpsr.model.logs import Episodes
 

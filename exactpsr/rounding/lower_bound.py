@@ -9,8 +9,8 @@ import numpy as np
 
 from exactpsr.algebra.intervals import EPSILON, Intervals, up
 from exactpsr.algebra.sparse import Floats, Indices
-from exactpsr.approximation.float_pomdp import FloatPOMDP
-from exactpsr.approximation.sequences import SequenceSearch, unit_rows
+from exactpsr.rounding.float_pomdp import FloatPOMDP
+from exactpsr.rounding.sequences import SequenceSearch, unit_rows
 
 _EAGERNESS = 0.2
 # Sequences are collected down to this share of their worst error, since the proof can combine them.

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from exactpsr.builders.controllers import controller_from
 from exactpsr.builders.numbers.numerals import is_index, read_index
 from exactpsr.errors import InputError
 from exactpsr.formats.files import PathLike, read_bytes
 from exactpsr.model.alphabet import excerpt
-from exactpsr.model.controller import Controller
 from exactpsr.model.system import LinearSystem
+from exactpsr.policies.controller import Controller
+from exactpsr.policies.controllers import controller_from
 
 _NO_NODE = ("X", "x", "-")
 

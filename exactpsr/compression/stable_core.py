@@ -14,10 +14,6 @@ import numpy as np
 from exactpsr import limits
 from exactpsr.algebra.exact import Subspace
 from exactpsr.algebra.sparse import Floats, SparseMatrix
-from exactpsr.approximation.core_choice import belief_basis
-from exactpsr.approximation.float_pomdp import FloatPOMDP, float_entries
-from exactpsr.approximation.mixtures import independent_rows
-from exactpsr.approximation.sequences import SequenceSearch, unit_rows
 from exactpsr.errors import LimitError
 from exactpsr.model.alphabet import Word
 from exactpsr.model.blocks import MOST_FLOAT_PARAMETERS, changes_to_tests, in_echelon_basis
@@ -26,6 +22,10 @@ from exactpsr.model.psr import Block, PredictiveModel
 from exactpsr.model.system import LinearSystem, require_numbers
 from exactpsr.projection.equations import Tests
 from exactpsr.projection.scope import Scope
+from exactpsr.rounding.core_choice import belief_basis
+from exactpsr.rounding.float_pomdp import FloatPOMDP, float_entries
+from exactpsr.rounding.mixtures import independent_rows
+from exactpsr.rounding.sequences import SequenceSearch, unit_rows
 from exactpsr.structure.decomposition import Decomposition
 
 # A shorter test is taken if it adds this share of what the best would.

@@ -14,13 +14,13 @@ import numpy as np
 from exactpsr.algebra.exact import Subspace
 from exactpsr.algebra.intervals import EPSILON
 from exactpsr.algebra.sparse import ONE, Floats, Indices, Scalar, SparseMatrix
-from exactpsr.approximation.exact_model import Beliefs, exact_weights
-from exactpsr.approximation.float_pomdp import FloatPOMDP
-from exactpsr.approximation.mixtures import ALLOWANCE
-from exactpsr.approximation.outcome_search import OutcomeSearch, StateMixtures
 from exactpsr.certificate import encoding
 from exactpsr.model.floats import rounded_vector
 from exactpsr.model.system import LinearSystem
+from exactpsr.rounding.exact_model import Beliefs, exact_weights
+from exactpsr.rounding.float_pomdp import FloatPOMDP
+from exactpsr.rounding.mixtures import ALLOWANCE
+from exactpsr.rounding.outcome_search import OutcomeSearch, StateMixtures
 from exactpsr.structure.rewards import reward_error
 from exactpsr.verification.bounds.figures import at_most
 from exactpsr.verification.judgements import ReducedModel

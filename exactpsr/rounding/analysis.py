@@ -17,17 +17,17 @@ from exactpsr.structure.analysis import AnalysisResult, certified_analysis
 from exactpsr.structure.landmarks import Landmarks, shortest_landmarks
 
 if TYPE_CHECKING:
-    from exactpsr.approximation.reduction import Reduction
-    from exactpsr.approximation.rounded_claims import RoundedClaims
-    from exactpsr.approximation.rounding import Rounding
     from exactpsr.projection.scope import Scope
+    from exactpsr.rounding.reduction import Reduction
+    from exactpsr.rounding.rounded_claims import RoundedClaims
+    from exactpsr.rounding.rounding import Rounding
 
 
 def rounding_of(system: LinearSystem, any_start: bool) -> Rounding | None:
     """What can be proved about the rounding of a POMDP. None if it is exact or has parameters."""
     if system.precision is None or system.parameters or not system.has_hidden_states:
         return None
-    from exactpsr.approximation.rounding import Rounding
+    from exactpsr.rounding.rounding import Rounding
 
     return Rounding(system, system.precision, any_start)
 
@@ -138,7 +138,7 @@ def claims_within_rounding(scope: Scope) -> RoundedClaims | None:
     rounding = rounding_of(scope.system, scope.any_start)
     if rounding is None or rounding.reduction is None:
         return None
-    from exactpsr.approximation.rounded_claims import RoundedClaims
+    from exactpsr.rounding.rounded_claims import RoundedClaims
 
     return RoundedClaims(scope, rounding, rounding.reduction)
 

@@ -14,8 +14,6 @@ from flint import fmpq
 from exactpsr import limits
 from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.sparse import ONE, ZERO, combine, dot, exact_value, magnitude, nearest_float, rational
-from exactpsr.approximation.float_pomdp import FloatPOMDP, float_entries
-from exactpsr.approximation.history_bounds import Bounds, Histories
 from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.certificate.encoding import Record
 from exactpsr.certificate.judgement import Outcome, Witness, error_of
@@ -34,6 +32,8 @@ from exactpsr.projection.claims import (
 )
 from exactpsr.projection.parsing import Terms
 from exactpsr.projection.scope import Scope
+from exactpsr.rounding.float_pomdp import FloatPOMDP, float_entries
+from exactpsr.rounding.history_bounds import Bounds, Histories
 from exactpsr.structure.certificates import ExtraClaim, write_certificate
 from exactpsr.structure.decomposition import Decomposition
 from exactpsr.structure.retry import until_accepted

@@ -16,17 +16,17 @@ from flint import fmpq
 
 from exactpsr import limits
 from exactpsr.algebra.sparse import Floats, exact_value, nearest_float
-from exactpsr.approximation.analysis import reduction_of
-from exactpsr.approximation.core_choice import with_clear_core
-from exactpsr.approximation.factors import Factor
-from exactpsr.approximation.reduction import HORIZON
-from exactpsr.approximation.spectrum import default_length, outcome_directions
+from exactpsr.compression.factors import Factor
+from exactpsr.compression.spectrum import default_length, outcome_directions
 from exactpsr.errors import LimitError
 from exactpsr.model.blocks import rounded
 from exactpsr.model.float_arrays import require_float_sizes
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem, reachable_states, require_hidden_states, require_numbers
 from exactpsr.progress import announce
+from exactpsr.rounding.analysis import reduction_of
+from exactpsr.rounding.core_choice import with_clear_core
+from exactpsr.rounding.reduction import HORIZON
 from exactpsr.structure.analysis import AnalysisResult, certified_analysis
 from exactpsr.verification.bounds.figures import LARGEST_DISTANCE, between
 from exactpsr.verification.bounds.interval_model import IntervalModel

@@ -1,0 +1,1 @@
+"""Logs of episodes, from files and from Python objects."""

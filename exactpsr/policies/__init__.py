@@ -1,0 +1,1 @@
+"""Policies, the files that solvers write them in, and their values."""
