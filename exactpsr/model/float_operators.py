@@ -1,0 +1,264 @@
+"""The operators `G[a, o]` in floating point: written out, or factored as a POMDP gives them.
+
+Every float computation on a model goes through `forward` and `backward`. Vectors are always rows of an array:
+a history's vector `x` goes forward to `x G`, and a test's vector `u` goes backward to `G u`.
+"""
+
+from __future__ import annotations
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from exactpsr.algebra.matrices import Matrix, assemble, compressed, dense, entries, is_dense
+from exactpsr.algebra.sparse import Floats, Indices, SparseMatrix
+from exactpsr.model.dynamics import Dynamics
+
+# BLAS does about 12 multiplications in the time of one in a sparse product.
+_SPARSE_COST = 12
+# Up to this many entries, the fixed cost of a sparse product is more than that of a whole dense one.
+_MAX_ALWAYS_DENSE = 20_000
+# One NumPy call costs about as much as copying this many floats.
+_FLOATS_PER_CALL = 2_500
+
+
+class FloatOperators(ABC):
+    """A square matrix of `size` rows for each letter, which is `action × observations + observation`."""
+
+    size: int
+    actions: int
+    observations: int
+
+    @property
+    @abstractmethod
+    def letters(self) -> Indices:
+        """The letters whose operators are held, in order. All the others are zero."""
+
+    @abstractmethod
+    def forward(self, rows: Floats) -> Floats:
+        """`x G` for each operator of `letters` and each row `x`, as letters × rows × size."""
+
+    @abstractmethod
+    def backward(self, rows: Floats) -> Floats:
+        """`G u` for each operator of `letters` and each row `u`, as letters × rows × size."""
+
+    @abstractmethod
+    def forward_each(self, rows: Floats, letters: Indices) -> Floats:
+        """`x G` for each row `x` and the operator of its own letter."""
+
+    @abstractmethod
+    def backward_each(self, rows: Floats, letters: Indices) -> Floats:
+        """`G u` for each row `u` and the operator of its own letter."""
+
+
+@dataclass(frozen=True, eq=False)
+class ExplicitOperators(FloatOperators):
+    """Every letter's operator written out, one below the other in `stacked`, which is dense or sparse."""
+
+    stacked: Matrix
+    size: int
+    actions: int
+    observations: int
+
+    @classmethod
+    def of_array(cls, operators: Floats) -> ExplicitOperators:
+        """From an array of actions × observations × size × size, which is not copied."""
+        actions, observations, size, _ = operators.shape
+        return cls(operators.reshape(-1, size), size, actions, observations)
+
+    def with_entries(self, stacked: Matrix) -> ExplicitOperators:
+        """Other operators for the same letters, held dense or sparse as is faster."""
+        cells = stacked.shape[0] * stacked.shape[1]
+        filled = np.count_nonzero(stacked) if is_dense(stacked) else stacked.nnz
+        is_sparse = cells > max(_MAX_ALWAYS_DENSE, _SPARSE_COST * filled)
+        held = compressed(stacked) if is_sparse else dense(stacked)
+        return ExplicitOperators(held, stacked.shape[1], self.actions, self.observations)
+
+    @cached_property
+    def letters(self) -> Indices:
+        return np.arange(self.actions * self.observations)
+
+    def forward(self, rows: Floats) -> Floats:
+        return self.transposed.backward(rows)
+
+    def backward(self, rows: Floats) -> Floats:
+        columns: Floats = self.stacked @ rows.T
+        return columns.reshape(len(self.letters), self.size, len(rows)).swapaxes(1, 2)
+
+    def forward_each(self, rows: Floats, letters: Indices) -> Floats:
+        if is_dense(self.stacked):
+            return row_products(rows, self.stacked.reshape(-1, self.size, self.size), letters)
+        return self.forward_sums(rows[:, None], letters[:, None])
+
+    def backward_each(self, rows: Floats, letters: Indices) -> Floats:
+        return self.transposed.forward_each(rows, letters)
+
+    def forward_sums(self, rows: Floats, letters: Indices) -> Floats:
+        """For each `i`, the sum over `j` of `rows[i, j]` times the operator of `letters[i, j]`."""
+        columns = (self.size * letters[:, :, None] + np.arange(self.size)).ravel()
+        firsts = np.arange(len(rows) + 1) * rows[0].size
+        placed = compressed((rows.ravel(), columns, firsts), (len(rows), self.stacked.shape[0]))
+        return dense(placed @ self.stacked)
+
+    @cached_property
+    def transposed(self) -> ExplicitOperators:
+        """The transpose of each operator."""
+        if is_dense(self.stacked):
+            stacked = self.stacked.reshape(-1, self.size, self.size).swapaxes(1, 2).reshape(-1, self.size)
+        else:
+            rows, columns, values = entries(self.stacked)
+            states = rows % self.size
+            stacked = compressed((values, (rows - states + columns, states)), self.stacked.shape)
+        return ExplicitOperators(stacked, self.size, self.actions, self.observations)
+
+    def matrix(self, letter: int) -> Matrix:
+        """One letter's operator."""
+        return self.stacked[letter * self.size : (letter + 1) * self.size]
+
+    def used_columns(self, letter: int) -> tuple[Indices, Floats]:
+        """The columns of one operator that are not zero, and their entries. A memory-PSR has few."""
+        operator = self.matrix(letter)
+        columns = np.flatnonzero((operator != 0).sum(axis=0))
+        return columns, dense(operator[:, columns])
+
+    def as_array(self) -> Floats:
+        """As actions × observations × size × size."""
+        return dense(self.stacked).reshape(self.actions, self.observations, self.size, self.size)
+
+    @property
+    def work(self) -> int:
+        """About how many BLAS multiplications `forward` costs for one row. Writing an entry costs 20."""
+        products = self.stacked.size if is_dense(self.stacked) else _SPARSE_COST * self.stacked.nnz
+        return int(products + 20 * self.stacked.shape[0])
+
+
+@dataclass(frozen=True, eq=False)
+class FloatDynamics:
+    """The `Dynamics` of one action in floats. Its matrices are dense, unless large and mostly zero.
+
+    `emissions` has a row for each of the `observations` that can occur, and a column for each arrival.
+    """
+
+    transitions: Matrix
+    emissions: Matrix
+    targets: Indices
+    observations: Indices
+
+    @classmethod
+    def of(cls, dynamics: Dynamics) -> FloatDynamics:
+        """With the nearest float for each entry."""
+        emitted = dynamics.emissions
+        observations, rows = np.unique(emitted.columns, return_inverse=True)
+        shape = len(observations), len(dynamics.targets)
+        emissions = assemble(shape, rows, emitted.rows, emitted.rounded_entries())
+        return cls(rounded_matrix(dynamics.transitions), emissions, dynamics.targets, observations)
+
+    def to_arrivals(self, rows: Floats) -> Floats:
+        """`x T` for each row `x` over the states."""
+        arrived: Floats = rows @ self.transitions
+        return arrived
+
+    def from_arrivals(self, rows: Floats) -> Floats:
+        """`T v` for each row `v` over the arrivals."""
+        columns: Floats = self.transitions @ rows.T
+        return columns.T
+
+    def forward(self, emissions: Floats, rows: Floats) -> Floats:
+        """`x G[o]` for rows `x`, with dense rows of emissions that are paired with them by broadcasting."""
+        arrived = emissions * self.to_arrivals(rows)
+        if np.array_equal(self.targets, np.arange(rows.shape[1])):
+            return arrived
+        order = np.argsort(self.targets, kind="stable")
+        targets, firsts = np.unique(self.targets[order], return_index=True)
+        images = np.zeros((*arrived.shape[:-1], rows.shape[1]))
+        images[..., targets] = np.add.reduceat(arrived[..., order], firsts, axis=-1)
+        return images
+
+    def backward(self, emissions: Floats, rows: Floats) -> Floats:
+        """`G[o] u` for rows `u`, with dense rows of emissions that are paired with them by broadcasting."""
+        emitted = emissions * rows[..., self.targets]
+        images = self.from_arrivals(emitted.reshape(-1, len(self.targets)))
+        return images.reshape(*emitted.shape[:-1], rows.shape[-1])
+
+
+@dataclass(frozen=True, eq=False)
+class FactoredOperators(FloatOperators):
+    """Transitions and emissions apart, so that all the observations of an action share one product."""
+
+    dynamics: list[FloatDynamics]
+    size: int
+    actions: int
+    observations: int
+
+    @classmethod
+    def of(cls, dynamics: tuple[Dynamics, ...]) -> FactoredOperators:
+        """With the nearest float for each entry."""
+        size, observations = dynamics[0].transitions.shape[0], dynamics[0].emissions.shape[1]
+        return cls([FloatDynamics.of(each) for each in dynamics], size, len(dynamics), observations)
+
+    @cached_property
+    def letters(self) -> Indices:
+        return np.concatenate(
+            [action * self.observations + each.observations for action, each in enumerate(self.dynamics)]
+        )
+
+    @cached_property
+    def letters_by_action(self) -> list[slice]:
+        """Where each action's letters are in `letters`."""
+        ends = itertools.accumulate((len(each.observations) for each in self.dynamics), initial=0)
+        return list(itertools.starmap(slice, itertools.pairwise(ends)))
+
+    def forward(self, rows: Floats) -> Floats:
+        return np.concatenate([each.forward(dense(each.emissions)[:, None], rows) for each in self.dynamics])
+
+    def backward(self, rows: Floats) -> Floats:
+        return np.concatenate([each.backward(dense(each.emissions)[:, None], rows) for each in self.dynamics])
+
+    def forward_each(self, rows: Floats, letters: Indices) -> Floats:
+        images = np.zeros(rows.shape)
+        for dynamics, chosen, emissions in self._by_action(letters):
+            images[chosen] = dynamics.forward(emissions, rows[chosen])
+        return images
+
+    def backward_each(self, rows: Floats, letters: Indices) -> Floats:
+        images = np.zeros(rows.shape)
+        for dynamics, chosen, emissions in self._by_action(letters):
+            images[chosen] = dynamics.backward(emissions, rows[chosen])
+        return images
+
+    def _by_action(self, letters: Indices) -> Iterator[tuple[FloatDynamics, Indices, Floats]]:
+        """For each action: its dynamics, where its possible letters are, and the emissions of those."""
+        actions, observations = np.divmod(letters, self.observations)
+        is_possible = np.isin(letters, self.letters)
+        for action in np.unique(actions[is_possible]).tolist():
+            dynamics, chosen = self.dynamics[action], np.flatnonzero(is_possible & (actions == action))
+            rows = np.searchsorted(dynamics.observations, observations[chosen])
+            yield dynamics, chosen, dense(dynamics.emissions[rows])
+
+
+def rounded_matrix(matrix: SparseMatrix) -> Matrix:
+    """With the nearest float for each entry. It is dense, unless it is large and mostly zero."""
+    return assemble(matrix.shape, matrix.rows, matrix.columns, matrix.rounded_entries())
+
+
+def row_products(rows: Floats, matrices: Floats, choices: Indices) -> Floats:
+    """Each row times the matrix that it chooses: `rows[i] @ matrices[choices[i]]`."""
+    if len(rows) * matrices[0].size <= _FLOATS_PER_CALL * min(len(matrices), len(rows)):
+        # Copying a matrix for each row is cheaper than a call for each matrix.
+        stacked: Floats = rows[:, None] @ matrices.take(choices, axis=0)
+        return stacked[:, 0]
+    # NumPy sorts short integers in linear time.
+    order = np.argsort(choices.astype(np.min_scalar_type(len(matrices))), kind="stable")
+    counts = np.bincount(choices)
+    used = np.flatnonzero(counts)
+    grouped, products, first = rows.take(order, axis=0), np.empty((len(rows), matrices.shape[2])), 0
+    for choice, last in zip(used.tolist(), counts[used].cumsum().tolist(), strict=True):
+        np.dot(grouped[first:last], matrices[choice], out=products[first:last])
+        first = last
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return products.take(places, axis=0)

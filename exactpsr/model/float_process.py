@@ -1,0 +1,66 @@
+"""A model as float computations see it: a start, operators and a final vector, with no names."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from exactpsr.algebra.paths import Path
+from exactpsr.algebra.sparse import Floats
+from exactpsr.model.alphabet import Word
+from exactpsr.model.float_operators import ExplicitOperators, FactoredOperators, FloatOperators
+from exactpsr.model.floats import rounded_vector
+from exactpsr.model.system import LinearSystem
+
+Form = TypeVar("Form", bound=FloatOperators)
+
+
+@dataclass(frozen=True, eq=False)
+class FloatProcess(Generic[Form]):
+    """The probability of the letters `l1 … lk` is `start @ G[l1] @ … @ G[lk] @ final`."""
+
+    start: Floats
+    operators: Form
+    final: Floats
+
+    @property
+    def size(self) -> int:
+        """The number of states, or of dimensions."""
+        return len(self.start)
+
+    @cached_property
+    def chances(self) -> Floats:
+        """The probability of each of `operators.letters` in each state: the rows are the paper's `m_ao`."""
+        return self.operators.backward(self.final[None])[:, 0]
+
+    def outcomes(self, tests: Sequence[Word]) -> Floats:
+        """A row for each test, with its probability in each state."""
+        return self.walk(self.final[None], [(0, *test[::-1]) for test in tests], forward=False)
+
+    def walk(self, seeds: Floats, paths: Sequence[Path], *, forward: bool) -> Floats:
+        """A row for each path, which is the index of a seed and then letters in the order they apply."""
+        step = self.operators.forward_each if forward else self.operators.backward_each
+        vectors: dict[Path, Floats] = {(index,): seed for index, seed in enumerate(seeds)}
+        for length in itertools.count(2):
+            level = list({path[:length] for path in paths if len(path) >= length})
+            if not level:
+                break
+            parents = np.array([vectors[path[:-1]] for path in level])
+            images = step(parents, np.array([path[-1] for path in level]))
+            vectors.update(zip(level, images, strict=True))
+        return np.array([vectors[path] for path in paths]).reshape(len(paths), self.size)
+
+
+ExplicitProcess = FloatProcess[ExplicitOperators]
+FactoredProcess = FloatProcess[FactoredOperators]
+
+
+def factored_process(system: LinearSystem) -> FactoredProcess:
+    """An exact system with the nearest float for each entry."""
+    start, final = (rounded_vector(vector, len(system.states)) for vector in (system.start, system.final))
+    return FloatProcess(start, FactoredOperators.of(system.dynamics), final)
