@@ -165,7 +165,7 @@ def test_a_large_basis_with_short_entries_is_lifted_by_remainders(monkeypatch):
 def test_a_space_that_one_step_spans_is_lifted_without_walking_the_tests():
     found = analyze(with_mixtures(20, 2, 8), memory=0)
     assert found.rank == 20
-    assert len(found._decomposition.spaces.tests._vectors) == 1
+    assert len(found.decomposition.spaces.tests._vectors) == 1
 
 
 def test_a_difference_that_first_shows_after_200_steps():

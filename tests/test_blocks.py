@@ -79,7 +79,7 @@ def test_the_methods_for_large_models_give_the_same_results(seed, monkeypatch):
 
 def test_a_coefficient_that_the_prime_divides_is_not_lost(monkeypatch):
     monkeypatch.setattr(psr, "_ALWAYS_SOLVED_WHOLE", 0)
-    found = analyze("cheese", memory=0)._decomposition.psr
+    found = analyze("cheese", memory=0).decomposition.psr
     memory, test = found.find(None), found.alphabet.word("north NW south EW")
     (expected,) = replace(found, guess_terms=None).weights(memory, [test])
     needed, rows = found.guess_terms(memory, [test], found.blocks[memory].tests)

@@ -79,7 +79,7 @@ def test_real_models_shrink(data, file, count):
     found = analyze(system, "auto")
     assert found.mpsr_parameters <= count
     # In the basis of core tests, the two hallways' parameters take many seconds to write out.
-    assert verify(system, found.psr if found.rank < 50 else in_echelon_basis(found._decomposition.psr))
+    assert verify(system, found.psr if found.rank < 50 else in_echelon_basis(found.decomposition.psr))
 
 
 def test_longer_suffixes_are_found_where_they_pay():

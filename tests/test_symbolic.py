@@ -116,7 +116,7 @@ def tangled(size):
 def test_short_answers_are_found_without_swelling():
     system = tangled(15)
     found = analyze(system, 0)
-    assert (found.rank, found._condition.clauses()) == (14, ["det Pr(core history, then core test) ≠ 0"])
+    assert (found.rank, found.holds_where.clauses()) == (14, ["det Pr(core history, then core test) ≠ 0"])
     (equation,) = equations(system, "0 1")
     assert equation.rhs == 1 - equations(system, "0 0")[0].lhs
 

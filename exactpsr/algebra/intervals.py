@@ -82,7 +82,7 @@ class Intervals:
     def __matmul__(self, other: Intervals) -> Intervals:
         """The leading bits multiply without error, so the radius hardly grows with the length of the sums."""
         terms = self.middle.shape[1]
-        high, low, size, uncertainty = self._rows_split
+        high, low, size, uncertainty = self.rows_split
         other_high, other_low, other_size, other_uncertainty = other._columns_split
         middle = high @ other_high + (high @ other_low + low @ other.middle)
         return Intervals(
@@ -104,7 +104,7 @@ class Intervals:
         return guess, up(defect + 2 * norm * norm, 2)
 
     @cached_property
-    def _rows_split(self) -> tuple[Floats, ...]:
+    def rows_split(self) -> tuple[Floats, ...]:
         """The middle as `high + low` exactly, a bound on all the parts, and what each unit of the other
         factor adds to the radius. A row of `high` holds short multiples of one power of two."""
         terms = self.middle.shape[1]
@@ -118,4 +118,4 @@ class Intervals:
 
     @cached_property
     def _columns_split(self) -> tuple[Floats, ...]:
-        return tuple(part.T for part in self.T._rows_split)
+        return tuple(part.T for part in self.T.rows_split)

@@ -2,10 +2,10 @@
 
 from functools import cached_property
 
-from exactpsr.api._promotion import promote
 from exactpsr.api.load import open_model
 from exactpsr.api.psr import MemoryPSR
-from exactpsr.api.system import System
+from exactpsr.api.records import fields_of
+from exactpsr.api.system import System, as_system
 from exactpsr.formats.files import PathLike
 from exactpsr.model.memory import SchemeLike
 from exactpsr.rounding.analysis import RoundedAnalysis, analysis_within_rounding
@@ -24,6 +24,8 @@ class Analysis(RoundedAnalysis):
         The model, the claims and their evidence. The checker has accepted it.
     reward_rank : int or None
         With `rewards=True`, the any-start rank once a test may end in an action's reward.
+    decomposition, intents, rounding
+        What was found, in the engine's own form, which may change.
 
     Examples
     --------
@@ -35,17 +37,17 @@ class Analysis(RoundedAnalysis):
     @cached_property
     def psr(self) -> MemoryPSR:
         """The exact model with these memories: the plain PSR if the memory length is 0."""
-        return MemoryPSR(self._decomposition.psr)
+        return MemoryPSR(self.decomposition.psr)
 
     @property
     def system(self) -> System:
         """The model that was analysed."""
-        return promote(super().system, System)
+        return as_system(super().system)
 
     @cached_property
     def reward_psr(self) -> System | None:
         """With `rewards=True`, a PSR that is proved to give the model's observations and expected rewards."""
-        return None if self.reward_rank is None else promote(certified_reward_psr(self.system).system, System)
+        return None if self.reward_rank is None else as_system(certified_reward_psr(self.system).system)
 
     def __str__(self) -> str:
         from exactpsr.report.analyses import analysis_lines
@@ -100,7 +102,5 @@ def analyze(
     (11, [1, 1, 1, 1, 2, 2, 3])
     """
     system = open_model(model, any_start)
-    return promote(
-        analysis_within_rounding(system, memory, any_start=any_start, rewards=rewards, effort=effort),
-        Analysis,
-    )
+    found = analysis_within_rounding(system, memory, any_start=any_start, rewards=rewards, effort=effort)
+    return Analysis(**fields_of(found))

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 from exactpsr import limits
-from exactpsr.api._promotion import promote
 from exactpsr.api.load import load
 from exactpsr.api.log import Log
+from exactpsr.api.records import fields_of
 from exactpsr.api.system import System
 from exactpsr.api.track import open_numeric
 from exactpsr.api.verify import verify
@@ -160,7 +160,7 @@ def crosscheck(
         for size in sizes
         for seed in range(seeds)
     ]
-    return promote(run_trials(system, plan, settings), Crosscheck)
+    return Crosscheck(**fields_of(run_trials(system, plan, settings)))
 
 
 def read_learners(learners: Learners | Iterable[Learners]) -> tuple[list[str], dict[str, OwnLearner]]:
@@ -184,7 +184,7 @@ def read_learners(learners: Learners | Iterable[Learners]) -> tuple[list[str], d
 
 
 def _outcome(name: str, learner: OwnLearner, batch: bool, indices: bool, log: Episodes) -> Outcome:
-    learned = learner(promote(log, Log))
+    learned = learner(Log(**fields_of(log)))
     if callable(learned):
         return Outcome(function_predictor(learned, batch, indices), is_function=True)
     try:

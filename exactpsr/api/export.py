@@ -150,7 +150,7 @@ def export(
     analysis = analyze(system, memory, effort=effort)
     # A model within rounding has a note of its own, which says so.
     result = Export(
-        [*save_psr(analysis._decomposition.psr, path, exact), *analysis.psr.system.notes[len(system.notes) :]]
+        [*save_psr(analysis.decomposition.psr, path, exact), *analysis.psr.system.notes[len(system.notes) :]]
     )
     if analysis.bound is not None:
         result.rank = analysis.rank

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from exactpsr.api._promotion import promote
+from exactpsr.api.records import fields_of
 from exactpsr.formats.files import PathLike
 from exactpsr.model.floats import FloatSystem
 
@@ -57,7 +57,7 @@ class FloatModel(FloatSystem):
         """
         from exactpsr.formats.npz import read_npz
 
-        return promote(read_npz(path), FloatModel)
+        return FloatModel(**fields_of(read_npz(path)))
 
     def save(self, path: PathLike) -> None:
         """Write the model's arrays and names.

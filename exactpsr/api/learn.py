@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from exactpsr.api._promotion import promote
 from exactpsr.api.float_model import FloatModel
 from exactpsr.api.load import load
 from exactpsr.api.log import Log, LogLike, Names
+from exactpsr.api.records import fields_of
 from exactpsr.api.system import System
 from exactpsr.arguments import whole_number
 from exactpsr.errors import InputError
@@ -120,4 +120,4 @@ def learn(
         end_symbol=end_symbol,
     )
     result = learn_from_log(episodes, random, effort)
-    return promote(replace(result, model=promote(result.model, FloatModel)), Learned)
+    return Learned(**fields_of(replace(result, model=FloatModel(**fields_of(result.model)))))

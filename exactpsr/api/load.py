@@ -6,8 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from exactpsr.api._promotion import promote
-from exactpsr.api.system import System
+from exactpsr.api.system import System, as_system
 from exactpsr.builders.numbers.python_values import NumberLike
 from exactpsr.builders.numbers.rows import DEFAULT_TOLERANCE, RowPolicy
 from exactpsr.errors import InputError, located
@@ -68,7 +67,7 @@ def load(
             "give them with the file, or binary_floats and row_tolerance with the arrays"
         )
     model, unused = read_with_values(source, RowPolicy(literal, row_tolerance), values or {})
-    system = promote(model, System)
+    system = as_system(model)
     if unused:
         # This refuses them, and lists the names that there are.
         system.substitute(unused)
@@ -110,7 +109,7 @@ def read_with_values(
         raise InputError(f"a model is a path, a bundled name or a System, not {source!r:.60}")
     if isinstance(model, FloatSystem):
         return model, named
-    system = promote(model, System)
+    system = as_system(model)
     chosen = {name: named[name] for name, _, _ in system.parameters if name in named}
     unused = {name: value for name, value in named.items() if name not in used and name not in chosen}
     return system.substitute(chosen) if chosen else system, unused

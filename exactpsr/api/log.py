@@ -11,7 +11,7 @@ from typing import TypeAlias
 from numpy.typing import ArrayLike
 
 from exactpsr import limits
-from exactpsr.api._promotion import promote
+from exactpsr.api.records import fields_of
 from exactpsr.arguments import whole_number
 from exactpsr.errors import InputError
 from exactpsr.experiment.arguments import read_list
@@ -112,7 +112,7 @@ class Log(Episodes):
             log = replace(log, lengths=log.lengths[log.lengths > 0], notes=(*log.notes, note))
         if not len(log):
             raise InputError("the log has no steps")
-        return promote(log, cls)
+        return cls(**fields_of(log))
 
     def save(self, path: PathLike) -> None:
         """Write the log as CSV, with the columns episode, action and observation.

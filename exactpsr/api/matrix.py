@@ -1,7 +1,7 @@
 """`matrix`: a corner of the system-dynamics matrix."""
 
-from exactpsr.api._promotion import promote
 from exactpsr.api.load import load
+from exactpsr.api.records import fields_of
 from exactpsr.api.system import System
 from exactpsr.arguments import whole_number
 from exactpsr.formats.files import PathLike
@@ -17,6 +17,8 @@ class DynamicsMatrix(MatrixResult):
         The labels of the rows and of the columns, shortest first.
     entries : sympy.ImmutableMatrix
         The exact probabilities.
+    raw_entries
+        The same, as lists of python-flint's numbers.
 
     Examples
     --------
@@ -55,4 +57,6 @@ def matrix(model: System | PathLike, length: int = 1, *, at: str | None = None) 
     >>> matrix("tiger", at="listen tiger-left").entries[:, :3]
     Matrix([[1, 149/200, 51/200]])
     """
-    return promote(matrix_corner(load(model), whole_number(length, "length", least=0), at), DynamicsMatrix)
+    return DynamicsMatrix(
+        **fields_of(matrix_corner(load(model), whole_number(length, "length", least=0), at))
+    )

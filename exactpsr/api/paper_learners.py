@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from exactpsr.api._promotion import promote
 from exactpsr.api.analyze import analyze
 from exactpsr.api.float_model import FloatModel
 from exactpsr.api.load import load
-from exactpsr.api.system import System
+from exactpsr.api.records import fields_of
+from exactpsr.api.system import System, as_system
 from exactpsr.arguments import whole_number
 from exactpsr.experiment.arguments import read_steps
 from exactpsr.experiment.paper import PaperRun, core_tests_needed, run_with_oracle, run_with_samples
@@ -134,7 +134,7 @@ def learn_from_runs(
 def _result(system: System, run: PaperRun) -> PaperResult:
     model = run.discovery.to_model()
     return PaperResult(
-        promote(model, FloatModel) if isinstance(model, FloatSystem) else promote(model, System),
+        FloatModel(**fields_of(model)) if isinstance(model, FloatSystem) else as_system(model),
         run.discovery.memories,
         run.queries,
         run.found,

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from exactpsr.algebra.sparse import ONE, ZERO, dot
 from exactpsr.algebra.symbolic import to_sympy
-from exactpsr.api._promotion import promote
 from exactpsr.api.float_model import FloatModel
-from exactpsr.api.system import System
+from exactpsr.api.records import fields_of
+from exactpsr.api.system import System, as_system
 from exactpsr.errors import ImpossibleHistoryError, InputError
 from exactpsr.formats.files import PathLike, plain_suffix
 from exactpsr.model.alphabet import SequenceLike, Steps, Word
@@ -64,7 +64,7 @@ class MemoryPSR:
     """
 
     def __init__(self, model: PredictiveModel) -> None:
-        self.system, self.scheme = promote(model.system, System), model.scheme
+        self.system, self.scheme = as_system(model.system), model.scheme
         self._model, self._alphabet = model, model.alphabet
         self._matrices: dict[tuple[Memory, tuple[Word, ...]], sympy.ImmutableMatrix] = {}
 
@@ -251,7 +251,7 @@ class MemoryPSR:
         >>> exactpsr.analyze("tiger", memory=0).psr.to_system().has_hidden_states
         False
         """
-        return promote(in_test_basis(self._model), System)
+        return as_system(in_test_basis(self._model))
 
     def to_floats(self) -> FloatModel:
         """The model in float64: in the basis of its core tests or of stable ones, if floats allow either.
@@ -264,7 +264,7 @@ class MemoryPSR:
         """
         from exactpsr.compression.stable_core import suited_to_floats
 
-        return promote(rounded(suited_to_floats(self._model)), FloatModel)
+        return FloatModel(**fields_of(rounded(suited_to_floats(self._model))))
 
     def save(self, path: PathLike) -> tuple[str, ...]:
         """Write the model to a file, and return notes on what was written.

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from exactpsr.api._promotion import promote
 from exactpsr.api.candidates import Candidate
 from exactpsr.api.log import Log, LogLike
+from exactpsr.api.records import fields_of
 from exactpsr.api.track import AnyModel, open_numeric, open_process
 from exactpsr.arguments import whole_number
 from exactpsr.errors import InputError
@@ -196,4 +196,4 @@ def score(
         runs = in_alphabet(truth.alphabet, recorded)
         notes += recorded.notes
     result = score_episodes(truth, predictor, runs, confidence)
-    return promote(replace(result, notes=(*notes, *result.notes)), Score)
+    return Score(**fields_of(replace(result, notes=(*notes, *result.notes))))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from exactpsr.api._promotion import promote
 from exactpsr.api.log import Log
+from exactpsr.api.records import fields_of
 from exactpsr.api.track import AnyModel, open_process
 from exactpsr.arguments import whole_number
 from exactpsr.experiment.arguments import read_steps
@@ -42,4 +42,4 @@ def simulate(
     """
     steps, length = read_steps(steps), whole_number(episode_length, "the episode length")
     random = np.random.default_rng(whole_number(seed, "the seed", 0))
-    return promote(sample_episodes(open_process(model), steps, length, random, policy), Log)
+    return Log(**fields_of(sample_episodes(open_process(model), steps, length, random, policy)))

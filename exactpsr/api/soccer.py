@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from exactpsr.api._promotion import promote
-from exactpsr.api.system import System
+from exactpsr.api.system import System, as_system
 from exactpsr.builders.numbers.python_values import NumberLike
 from exactpsr.builders.soccer import soccer_system
 
@@ -36,4 +35,4 @@ def soccer(
     >>> soccer().predict("R5R7R8R9R11R12R1R3R4")
     1/5
     """
-    return promote(soccer_system(turn, view, headings), System)
+    return as_system(soccer_system(turn, view, headings))

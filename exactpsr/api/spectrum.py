@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from exactpsr.api._promotion import promote
 from exactpsr.api.load import load
+from exactpsr.api.records import fields_of
 from exactpsr.api.system import System
 from exactpsr.compression.spectrum import SpectrumResult, proved_spectrum
 from exactpsr.formats.files import PathLike
@@ -101,7 +101,7 @@ def spectrum(
     """
     if plot is not None:
         require_plottable(plot, 1)
-    result = promote(proved_spectrum(Scope(load(model), memory=memory, at=at), length), Spectrum)
+    result = Spectrum(**fields_of(proved_spectrum(Scope(load(model), memory=memory, at=at), length)))
     if plot is not None:
         result.plot(plot)
     return result

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack, cast
 
 from exactpsr import limits
 from exactpsr.algebra.symbolic import to_sympy
-from exactpsr.api._promotion import promote
+from exactpsr.api.records import fields_of
 from exactpsr.formats.files import PathLike
 from exactpsr.model.alphabet import SequenceLike
 from exactpsr.model.predictions import typed_belief, typed_prediction
-from exactpsr.model.system import LinearSystem, require_hidden_states
+from exactpsr.model.system import LinearSystem, changed_alike, require_hidden_states
 
 if TYPE_CHECKING:
     from sympy import Expr
@@ -109,7 +109,7 @@ class System(LinearSystem):
         """
         from exactpsr.builders.arrays import from_arrays
 
-        return promote(from_arrays(T, O, start, rewards, (states, actions, observations), options), System)
+        return as_system(from_arrays(T, O, start, rewards, (states, actions, observations), options))
 
     @staticmethod
     def from_function(
@@ -159,7 +159,7 @@ class System(LinearSystem):
         from exactpsr.builders.step_functions import from_function
 
         system = from_function(step, start, actions, observations, observe_reset, max_states, options)
-        return promote(system, System)
+        return as_system(system)
 
     @staticmethod
     def from_table(
@@ -206,7 +206,7 @@ class System(LinearSystem):
         from exactpsr.builders.step_functions import from_table
 
         system = from_table(table, observe, start, actions, observations, observe_reset, options)
-        return promote(system, System)
+        return as_system(system)
 
     @staticmethod
     def from_hmm(
@@ -248,7 +248,7 @@ class System(LinearSystem):
         """
         from exactpsr.builders.hidden_markov import from_hmm
 
-        return promote(from_hmm(start, transitions, emissions, states, observations, options), System)
+        return as_system(from_hmm(start, transitions, emissions, states, observations, options))
 
     @staticmethod
     def from_operators(
@@ -294,13 +294,13 @@ class System(LinearSystem):
         from exactpsr.builders.hidden_markov import from_operators
 
         names = (states, actions, observations)
-        return promote(from_operators(initial, operators, final, names, options), System)
+        return as_system(from_operators(initial, operators, final, names, options))
 
     @cached_property
     def as_typed(self) -> System | None:
         """The model with its numbers exactly as they were typed, if that is another and nearly a POMDP."""
         typed = super().as_typed
-        return None if typed is None else promote(typed, System)
+        return None if typed is None else as_system(typed)
 
     def predict(self, test: SequenceLike, history: SequenceLike = ()) -> Expr:
         """The exact probability that a test succeeds: that its actions give its observations.
@@ -393,7 +393,7 @@ class System(LinearSystem):
         """
         from exactpsr.builders.parameters import substitute
 
-        return promote(substitute(self, values), System)
+        return as_system(substitute(self, values))
 
     def observe_rewards(self) -> System:
         """Make the reward part of the observation.
@@ -411,7 +411,7 @@ class System(LinearSystem):
         """
         from exactpsr.builders.observed_rewards import observe_rewards
 
-        return promote(observe_rewards(self), System)
+        return as_system(observe_rewards(self))
 
     def save(self, path: PathLike, *, exact: bool = False) -> tuple[str, ...]:
         """Write the system to a file.
@@ -443,3 +443,10 @@ class System(LinearSystem):
         from exactpsr.report.notebook import system_html
 
         return system_html(self)
+
+
+def as_system(model: LinearSystem) -> System:
+    """The same model as a `System`."""
+    if isinstance(model, System):
+        return model
+    return cast(System, changed_alike(model, lambda each: System(**fields_of(each))))

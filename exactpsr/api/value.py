@@ -7,8 +7,8 @@ from fractions import Fraction
 
 from exactpsr import limits
 from exactpsr.algebra.sparse import ONE
-from exactpsr.api._promotion import promote
 from exactpsr.api.load import load
+from exactpsr.api.records import fields_of
 from exactpsr.api.system import System
 from exactpsr.arguments import whole_number
 from exactpsr.builders.numbers.python_values import to_discount
@@ -42,6 +42,8 @@ class PolicyValue(Valuation):
         What reading the model changed.
     certificate : dict
         The proof of the value from that node, which the checker has accepted.
+    raw_value, raw_discount, holds_where
+        `value`, `discount` and `condition` in the engine's own form, which may change.
 
     Examples
     --------
@@ -55,7 +57,7 @@ class PolicyValue(Valuation):
     def __repr__(self) -> str:
         from exactpsr.report.layout import brief
 
-        return f"<PolicyValue {brief(self._value)}>"
+        return f"<PolicyValue {brief(self.raw_value)}>"
 
 
 def value(
@@ -113,4 +115,4 @@ def value(
     else:
         controller = controller_from(system, policy)
     start = None if node is None else clean_name(node)
-    return promote(certified_value(system, controller, start, factor, steps), PolicyValue)
+    return PolicyValue(**fields_of(certified_value(system, controller, start, factor, steps)))

@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from functools import cached_property
-from typing import Any
-
-from exactpsr.api._promotion import promote
+from exactpsr.api.records import fields_of
 from exactpsr.certificate.judgement import Judgement
 from exactpsr.projection.claims import CoreJudgement, EquationJudgement
 from exactpsr.verification.judgements import FloatJudgement, ModelJudgement
@@ -29,8 +25,8 @@ class Verdict(Judgement):
         What the verdict does not cover, and how reading changed the model.
     condition : sympy.logic.boolalg.Boolean or None
         For a model with parameters, the verdict holds wherever the model is defined and this is true.
-    certificate : dict or None
-        The proof, for `check` and `save_certificate`. Some verdicts that rest on bounds have none.
+    proof, holds_where
+        `certificate` and `condition` in the engine's own form, which may change.
 
     Examples
     --------
@@ -105,15 +101,6 @@ class FloatVerdict(ModelVerdict, FloatJudgement):
     horizon: int
     as_read: FloatVerdict | None
 
-    @property
-    def certificate(self) -> dict[str, Any] | None:
-        """The proof, if one sequence or a simple bound decides the verdict. It is made on first use."""
-        return self._certificate
-
-    @cached_property
-    def _certificate(self) -> dict[str, Any] | None:
-        return None if self._prove is None else self._prove()
-
 
 class EquationVerdict(Verdict, EquationJudgement):
     """The verdict on a linear equation between predictions.
@@ -125,6 +112,8 @@ class EquationVerdict(Verdict, EquationJudgement):
     lower_bound : float or None
         With a tolerance or within rounding, the largest difference of the sides that was found at a history.
         `bound` is then the proved bound on that difference at every history.
+    equations, alphabet
+        The claim as it was understood, in the engine's own form, which may change.
 
     Examples
     --------
@@ -164,12 +153,11 @@ class CoreVerdict(Verdict, CoreJudgement):
 
 def public_verdict(judgement: Judgement) -> Verdict:
     """The judgement as the public class of its kind."""
+    fields = fields_of(judgement)
     if isinstance(judgement, CoreJudgement):
-        other = None if judgement.other is None else promote(judgement.other, CoreVerdict)
-        return promote(replace(judgement, other=other), CoreVerdict)
-    if isinstance(judgement, EquationJudgement):
-        return promote(judgement, EquationVerdict)
+        fields["other"] = None if judgement.other is None else public_verdict(judgement.other)
+        return CoreVerdict(**fields)
     if isinstance(judgement, FloatJudgement):
-        as_read = None if judgement.as_read is None else promote(judgement.as_read, FloatVerdict)
-        return promote(replace(judgement, as_read=as_read), FloatVerdict)
-    return promote(judgement, ModelVerdict)
+        fields["as_read"] = None if judgement.as_read is None else public_verdict(judgement.as_read)
+        return FloatVerdict(**fields)
+    return EquationVerdict(**fields) if isinstance(judgement, EquationJudgement) else ModelVerdict(**fields)

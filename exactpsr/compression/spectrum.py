@@ -70,7 +70,7 @@ def proved_spectrum(scope: Scope, length: int | None = None) -> SpectrumResult:
     system = scope.system
     require_numbers(system, "a spectrum")
     limits.require(len(system.alphabet), limits.FLOAT_STEP_KINDS, "pairs of an action and an observation")
-    decomposition = certified_analysis(system, scope.scheme)._decomposition
+    decomposition = certified_analysis(system, scope.scheme).decomposition
     memory = decomposition.psr.find(scope.at)
     rank = len(decomposition.psr.blocks[memory].tests)
     length = (
@@ -78,7 +78,7 @@ def proved_spectrum(scope: Scope, length: int | None = None) -> SpectrumResult:
     )
     if len(system.states) > max(_MANY_STATES, 4 * decomposition.rank):
         # The matrix is that of the process, so a smaller system that gives the same process will do.
-        system = in_echelon_basis(certified_analysis(system, 0)._decomposition.psr)
+        system = in_echelon_basis(certified_analysis(system, 0).decomposition.psr)
     return SpectrumResult(
         model=system.name,
         memory=None if scope.at is None else decomposition.scheme.name(memory),

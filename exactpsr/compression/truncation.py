@@ -136,7 +136,7 @@ class _Truncator:
     @cached_property
     def outcomes(self) -> Floats:
         """Columns that stand for the outcome vectors of all tests, weighted as in the spectrum."""
-        decomposition = self.written._decomposition
+        decomposition = self.written.decomposition
         return outcome_directions(self.system, default_length(decomposition, decomposition.psr.find(None)))
 
     def reduced(self, rank: int, bound: float) -> FloatSystem | None:
@@ -204,7 +204,7 @@ class _Truncator:
 
 
 def _in_floats(analysis: AnalysisResult) -> FloatSystem:
-    return rounded(analysis._decomposition.psr)
+    return rounded(analysis.decomposition.psr)
 
 
 def _intervals(model: FloatSystem) -> IntervalModel:

@@ -45,6 +45,8 @@ class Steps(tuple[tuple[str, str], ...]):
     ----------
     state : str or None
         The state in which an any-start history begins. It prints first, in square brackets.
+    alphabet : Alphabet or None
+        The names of the model that it came from.
 
     Examples
     --------
@@ -53,12 +55,23 @@ class Steps(tuple[tuple[str, str], ...]):
     """
 
     state: str | None = None
-    _alphabet: Alphabet | None = None
+    alphabet: Alphabet | None = None
 
-    def _last(self, count: int) -> Steps:
-        """The last steps, as a history of the same model."""
+    def last(self, count: int) -> Steps:
+        """The last steps, as a history of the same model.
+
+        Parameters
+        ----------
+        count : int
+            How many steps to keep.
+
+        Examples
+        --------
+        >>> Steps([("go", "wall"), ("turn", "open")]).last(1)
+        <turn open>
+        """
         steps = Steps(self[max(0, len(self) - count) :])
-        steps._alphabet = self._alphabet
+        steps.alphabet = self.alphabet
         return steps
 
     def __str__(self) -> str:
@@ -71,9 +84,9 @@ class Steps(tuple[tuple[str, str], ...]):
 
 def shown(item: object, joined: bool = False) -> str:
     """A test or a history as `Alphabet.show` spells it. Anything else as it prints."""
-    if not isinstance(item, Steps) or item._alphabet is None or not item:
+    if not isinstance(item, Steps) or item.alphabet is None or not item:
         return str(item)
-    text = item._alphabet.show(item._alphabet.word(item), joined)
+    text = item.alphabet.show(item.alphabet.word(item), joined)
     return text if item.state is None else f"[{item.state}] {text}"
 
 
@@ -141,7 +154,7 @@ class Alphabet:
 
     def steps(self, word: Word, state: str | None = None) -> Steps:
         steps = Steps(map(self._named_step, word))
-        steps._alphabet = self
+        steps.alphabet = self
         if state is not None:
             steps.state = state
         return steps

@@ -58,7 +58,7 @@ class Uncertainty(NamedTuple):
         bounds = nearest_float(self.absolute) + nearest_float(self.relative) * values
         return np.where((values != 0) | self.zeros, bounds * (1 + 2.0**-48), 0.0)
 
-    def _of_product(self, other: "Uncertainty") -> "Uncertainty":
+    def of_product(self, other: "Uncertainty") -> "Uncertainty":
         """The bound for a product of two probabilities, one from each table."""
         mine, theirs = 1 + self.relative, 1 + other.relative
         absolute = (mine + self.absolute) * (theirs + other.absolute) - mine * theirs

@@ -68,6 +68,11 @@ class LinearSystem:
         """
         return None if self._read_as_typed is None else self._read_as_typed()
 
+    @property
+    def may_differ_as_typed(self) -> bool:
+        """False if `as_typed` is surely None. This does not build it."""
+        return self._read_as_typed is not None or self.as_typed is not None
+
     def __getstate__(self) -> dict[str, object]:
         """A pickle holds `as_typed` itself, because what builds it may refer to a user's functions."""
         return vars(self) | {"as_typed": self.as_typed, "_read_as_typed": None}
@@ -99,7 +104,7 @@ def with_typed(system: LinearSystem, read_as_typed: Callable[[], LinearSystem]) 
 def changed_alike(system: LinearSystem, change: Callable[[LinearSystem], LinearSystem]) -> LinearSystem:
     """`change(system)`, whose `as_typed` is that of `system` after the same change."""
     changed = change(system)
-    if system._read_as_typed is None and system.as_typed is None:
+    if not system.may_differ_as_typed:
         return changed
     return with_typed(changed, lambda: change(system.as_typed or system))
 

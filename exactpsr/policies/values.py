@@ -37,30 +37,30 @@ if TYPE_CHECKING:
 class Valuation:
     """A controller's value from one node, with the certificate that the checker accepted."""
 
-    _value: Scalar
+    raw_value: Scalar
     node: str
     # The node was chosen for having the highest value.
     is_best_node: bool
-    _discount: fmpq
+    raw_discount: fmpq
     horizon: int | None
-    _holds_where: Condition | None
+    holds_where: Condition | None
     notes: tuple[str, ...]
     certificate: Record = field(repr=False)
 
     @property
     def value(self) -> sympy.Expr:
         """The expected sum of the discounted rewards."""
-        return to_sympy(self._value)
+        return to_sympy(self.raw_value)
 
     @property
     def discount(self) -> sympy.Rational:
         """The discount that was used."""
-        return to_sympy(self._discount)
+        return to_sympy(self.raw_discount)
 
     @property
     def condition(self) -> sympy.logic.boolalg.Boolean | None:
         """For a model with parameters, where the value's formula is defined. Otherwise None."""
-        return None if self._holds_where is None else self._holds_where.to_sympy()
+        return None if self.holds_where is None else self.holds_where.to_sympy()
 
 
 class _Chain:

@@ -41,8 +41,8 @@ class EquationJudgement(Judgement):
     in_every_state: bool | None
     lower_bound: float | None = None
     # The claim as it was understood or, if it is refuted, the part of it that fails; and its names.
-    _equations: Sequence[Equation] = ()
-    _alphabet: Alphabet | None = None
+    equations: Sequence[Equation] = ()
+    alphabet: Alphabet | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,8 @@ class Dependency:
         The test that depends on others.
     bound : float or None
         If it depends on them only within rounding, the proved error of the combination at every history.
+    raw_terms
+        `terms` as python-flint's numbers.
 
     Examples
     --------
@@ -64,13 +66,13 @@ class Dependency:
     """
 
     test: Steps
-    _terms: dict[Steps, Scalar]
+    raw_terms: dict[Steps, Scalar]
     bound: float | None = None
 
     @property
     def terms(self) -> dict[Steps, sympy.Expr]:
         """The coefficient of each earlier test."""
-        return {test: to_sympy(value) for test, value in self._terms.items()}
+        return {test: to_sympy(value) for test, value in self.raw_terms.items()}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,11 +114,11 @@ def verify_equation(scope: Scope, sides: tuple[Terms, Terms]) -> EquationJudgeme
             verdict=verdict,
             summary=summary,
             witness=witness,
-            _holds_where=condition_for(
+            holds_where=condition_for(
                 system, nonzero=nonzero, defined=(c for side in sides for c in side.values())
             ),
             in_every_state=not difference if system.has_hidden_states else None,
-            certificate=write_certificate(
+            proof=write_certificate(
                 found, ExtraClaim("equation", "equation", claim, witness and str(witness))
             ),
         )
@@ -196,15 +198,15 @@ def judge_core(scope: Scope, tests: Sequence[Word]) -> CoreJudgement:
         return CoreJudgement(
             verdict=verdict,
             summary=core_summary(len(tests), len(independent), len(basis), scope.place(name)),
-            _holds_where=condition_for(
+            holds_where=condition_for(
                 scope.system, minors=[memory_minor(found, memory, basis, "det Pr(core history, then test)")]
             ),
             rank=len(basis),
             spanned=len(independent),
-            impossible=[each.test for each in dependencies if not each._terms],
-            dependent=[each for each in dependencies if each._terms],
+            impossible=[each.test for each in dependencies if not each.raw_terms],
+            dependent=[each for each in dependencies if each.raw_terms],
             completion=list(map(alphabet.steps, completion)),
-            certificate=write_certificate(found, ExtraClaim("core_set", "core_set", claim, evidence)),
+            proof=write_certificate(found, ExtraClaim("core_set", "core_set", claim, evidence)),
         )
 
     return until_accepted(attempt, len(scope.system.parameters))

@@ -105,7 +105,7 @@ def chosen_psr(
         any_start=scope.any_start,
         effort=scope.effort,
         choose_core=scope.choose_core,
-    )._decomposition
+    ).decomposition
     psr = decomposition.psr
     if basis is None:
         return decomposition, psr

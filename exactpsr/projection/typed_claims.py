@@ -71,10 +71,10 @@ def verify_typed(
             else _update(scope, each, judge, near is not None)
         )
         if parts[0].verdict == "refuted":
-            return replace(parts[0], _equations=[each], _alphabet=scope.system.alphabet)
+            return replace(parts[0], equations=[each], alphabet=scope.system.alphabet)
         verdicts += parts
     return replace(
-        _together(claim.equations, verdicts), _equations=claim.equations, _alphabet=scope.system.alphabet
+        _together(claim.equations, verdicts), equations=claim.equations, alphabet=scope.system.alphabet
     )
 
 
@@ -91,8 +91,8 @@ def _together(equations: list[Equation], verdicts: list[EquationJudgement]) -> E
     notes.append(
         f"the claim was checked as {len(verdicts)} linear equations, so it has no single certificate"
     )
-    holds_where = all_of(verdict._holds_where for verdict in verdicts)
-    return replace(weakest, certificate=None, _holds_where=holds_where, notes=(*weakest.notes, *notes))
+    holds_where = all_of(verdict.holds_where for verdict in verdicts)
+    return replace(weakest, proof=None, holds_where=holds_where, notes=(*weakest.notes, *notes))
 
 
 def _update(scope: Scope, equation: Equation, judge: Judge, is_near: bool) -> list[EquationJudgement]:
@@ -120,7 +120,7 @@ def _update(scope: Scope, equation: Equation, judge: Judge, is_near: bool) -> li
                 break
     if factor and all(parts):
         scale = condition_for(system, nonzero=[factor] if len(parts) > 1 else [])
-        return [replace(part, _holds_where=all_of([scale, part._holds_where])) for part in parts]
+        return [replace(part, holds_where=all_of([scale, part.holds_where])) for part in parts]
     # Within rounding, the quotient differs a little at every history, so only a refuted part counts.
     is_rounded = any(part.bound is not None for part in parts)
     witnesses = [part.witness for part in parts if part.verdict == "refuted"]
@@ -136,7 +136,7 @@ def _update(scope: Scope, equation: Equation, judge: Judge, is_near: bool) -> li
                         summary="the new prediction differs from the claimed one after a history",
                         witness=Witness(history, true, claimed),
                         in_every_state=False if system.has_hidden_states else None,
-                        _holds_where=condition_for(
+                        holds_where=condition_for(
                             system,
                             nonzero=[reached, step, divisor, true - claimed],
                             defined=[*above.values(), *below.values()],

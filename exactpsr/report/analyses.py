@@ -45,11 +45,11 @@ def analysis_record(analysis: RoundedAnalysis, *, details: bool = True) -> dict[
     cores, trees = _core_records(analysis) if details else (defaultdict(dict), {})
 
     def memory_record(memory: MemoryResult) -> dict[str, Any]:
-        return {"memory": memory.memory, "rank": memory.rank, **cores[memory._core]}
+        return {"memory": memory.memory, "rank": memory.rank, **cores[memory.core]}
 
     def predictions(memory: MemoryResult) -> dict[str, str] | None:
         is_wanted = details and memory.landmark
-        return _exact_predictions(analysis.system, memory._nonzero_predictions) if is_wanted else None
+        return _exact_predictions(analysis.system, memory.raw_predictions) if is_wanted else None
 
     record = {
         "model": analysis.system.name,
@@ -58,7 +58,7 @@ def analysis_record(analysis: RoundedAnalysis, *, details: bool = True) -> dict[
         **rounding_record(analysis),
         "any_start_rank": analysis.any_start_rank,
         "any_start": analysis.any_start,
-        **cores[analysis._core],
+        **cores[analysis.core],
         "psr_parameters": analysis.psr_parameters,
         "mpsr_parameters": analysis.mpsr_parameters,
         "scheme": str(analysis.scheme),
@@ -75,23 +75,23 @@ def analysis_record(analysis: RoundedAnalysis, *, details: bool = True) -> dict[
             "exhaustive_length": analysis.search.exhaustive_length,
         }
     if analysis.reward_rank is not None:
-        record |= {"reward_error": exact(analysis._reward_error), "reward_rank": analysis.reward_rank}
+        record |= {"reward_error": exact(analysis.raw_reward_error), "reward_rank": analysis.reward_rank}
         record |= {"core_intents": analysis.core_intents} if details else {}
     if details and analysis.indistinguishable_states is not None:
         record["indistinguishable_states"] = analysis.indistinguishable_states
-    if condition := analysis._condition:
+    if condition := analysis.holds_where:
         record["condition"] = condition.clauses("!=")
         record["rank_drops"] = None if analysis.rank_drops is None else list(map(str, analysis.rank_drops))
     return record | {"notes": list(analysis.notes)}
 
 
 def _cores(analysis: RoundedAnalysis) -> list[Core]:
-    return [analysis._core, *(memory._core for memory in analysis.memories + analysis.startup_memories)]
+    return [analysis.core, *(memory.core for memory in analysis.memories + analysis.startup_memories)]
 
 
 def _characters(analysis: RoundedAnalysis) -> list[int]:
     """About how long all the core tests, and all the core histories, would be as text."""
-    namers, cores = analysis._decomposition.namers(is_spelled=True), _cores(analysis)
+    namers, cores = analysis.decomposition.namers(is_spelled=True), _cores(analysis)
     return [
         namer.characters([n for core in cores for n in core.nodes[side]]) for side, namer in enumerate(namers)
     ]
@@ -102,7 +102,7 @@ def _core_records(analysis: RoundedAnalysis) -> tuple[dict[Core, dict[str, Any]]
     records: dict[Core, dict[str, Any]] = {core: {} for core in _cores(analysis)}
     trees = {}
     for side, (key, size) in enumerate(zip(("tests", "histories"), _characters(analysis), strict=True)):
-        namer = analysis._decomposition.namers(is_spelled=size <= limits.SEQUENCE_CHARACTERS)[side]
+        namer = analysis.decomposition.namers(is_spelled=size <= limits.SEQUENCE_CHARACTERS)[side]
         for core, record in records.items():
             record[f"core_{key}"] = namer(core.nodes[side])
         if not namer.is_spelled:
@@ -130,17 +130,17 @@ def facts(analysis: RoundedAnalysis, full: bool) -> Iterator[tuple[str, str]]:
     yield from _generic_facts(analysis, width)
     yield (
         "any-start rank",
-        f"{analysis.any_start_rank:,}{' as written' * analysis._any_start_rank_is_as_written}",
+        f"{analysis.any_start_rank:,}{' as written' * analysis.any_start_rank_is_as_written}",
     )
-    yield "core tests", listed(analysis._core.tests, rank, width)
-    yield "core histories", listed(analysis._core.histories, rank, width)
+    yield "core tests", listed(analysis.core.tests, rank, width)
+    yield "core histories", listed(analysis.core.histories, rank, width)
     if analysis.reward_rank is not None:
-        error = brief(analysis._reward_error, full)
+        error = brief(analysis.raw_reward_error, full)
         linear = (
             "linear in the core tests" if error == "0" else "not linear in the core tests, over all states"
         )
         yield "rewards", f"{linear}; error {error}, rank with rewards {analysis.reward_rank:,}"
-    if intents := analysis._intents:
+    if intents := analysis.intents:
         yield (
             "core intents",
             listed(
@@ -181,7 +181,7 @@ def facts(analysis: RoundedAnalysis, full: bool) -> Iterator[tuple[str, str]]:
 
 
 def _generic_facts(analysis: RoundedAnalysis, width: int | None) -> Iterator[tuple[str, str]]:
-    if condition := analysis._condition:
+    if condition := analysis.holds_where:
         yield "holds where", condition_text(condition, width is None)
     if analysis.rank_drops is not None:
         drops = [f"to {drop.rank} at {drop}" for drop in analysis.rank_drops]
@@ -193,13 +193,13 @@ def memory_rows(analysis: RoundedAnalysis, full: bool) -> list[tuple[str, ...]]:
     width = None if full else WIDTH - 40
     for memory in analysis.memories if full else analysis.memories[:MOST_ROWS]:
         if memory.landmark:
-            details = prediction_list(analysis.system, memory._nonzero_predictions, width)
+            details = prediction_list(analysis.system, memory.raw_predictions, width)
         else:
-            details = listed(memory._core.tests, memory.rank, width)
+            details = listed(memory.core.tests, memory.rank, width)
         name = analysis.system.alphabet.show_memory(memory.memory)
         rows.append((clipped(name, width), f"{memory.rank:,}", details))
         if full:
-            rows.append(("", "", f"core histories: {', '.join(map(shown, memory._core.histories))}"))
+            rows.append(("", "", f"core histories: {', '.join(map(shown, memory.core.histories))}"))
     return rows
 
 
@@ -217,7 +217,7 @@ def landmarks_record(found: Landmarks) -> dict[str, Any]:
         {
             "memory": one.memory,
             "length": one.length,
-            "predictions": _exact_predictions(found.system, one._nonzero_predictions),
+            "predictions": _exact_predictions(found.system, one.raw_predictions),
         }
         for one in found
     ]
@@ -227,7 +227,7 @@ def landmarks_record(found: Landmarks) -> dict[str, Any]:
         "landmarks": records,
         **({} if found.bound is None else {"bound": found.bound, "horizon": found.certificate["horizon"]}),
         "notes": list(found.system.notes),
-    } | ({"condition": found._condition.clauses("!=")} if found._condition else {})
+    } | ({"condition": found.holds_where.clauses("!=")} if found.holds_where else {})
 
 
 def landmark_lines(found: Landmarks, full: bool = False) -> list[str]:
@@ -239,10 +239,8 @@ def landmark_lines(found: Landmarks, full: bool = False) -> list[str]:
         lines.append(f"distance at most {found.bound:g} up to horizon {found.certificate['horizon']}")
     first, width = (found[:], None) if full else (found[: 5 * MOST_ROWS], WIDTH - 30)
     show = found.system.alphabet.show_memory
-    rows = [
-        (show(one.memory), prediction_list(found.system, one._nonzero_predictions, width)) for one in first
-    ]
-    lines += [f"holds where {condition_text(found._condition, full)}"] if found._condition else []
+    rows = [(show(one.memory), prediction_list(found.system, one.raw_predictions, width)) for one in first]
+    lines += [f"holds where {condition_text(found.holds_where, full)}"] if found.holds_where else []
     lines += table([("suffix", "non-zero predictions of the core tests"), *rows]) if rows else []
     return lines + (
         [f"… {len(found) - len(first):,} more; --full or --json lists them all"]

@@ -11,7 +11,7 @@ from exactpsr.structure.dynamics_matrix import MatrixResult
 def matrix_rows(corner: MatrixResult, spell: Callable[[Steps], str] = shown) -> list[list[str]]:
     body = (
         [spell(history), *map(exact, row)]
-        for history, row in zip(corner.histories, corner._rows, strict=True)
+        for history, row in zip(corner.histories, corner.raw_entries, strict=True)
     )
     return [["history \\ test", *map(spell, corner.tests)], *body]
 

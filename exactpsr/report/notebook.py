@@ -47,13 +47,13 @@ def analysis_html(analysis: RoundedAnalysis) -> str:
     if not analysis.scheme.length:
         return summary
     caption = f"the first {MOST_ROWS} memories" if len(analysis.memories) > MOST_ROWS else "memories"
-    picture = memory_svg(analysis._decomposition.psr) if analysis.rank <= _LARGEST_DRAWN_RANK else None
+    picture = memory_svg(analysis.decomposition.psr) if analysis.rank <= _LARGEST_DRAWN_RANK else None
     return summary + html_table(caption, memory_rows(analysis, False), headed=True) + (picture or "")
 
 
 def matrix_html(corner: MatrixResult) -> str:
     shown = slice(_MOST_CELLS - 1)  # the headings take a row and a column
-    entries = [row[shown] for row in corner._rows[shown]]
+    entries = [row[shown] for row in corner.raw_entries[shown]]
     rows = matrix_rows(MatrixResult(corner.histories[shown], corner.tests[shown], entries))
     histories, tests = (
         f"{len(rows) - 1} of {len(corner.histories):,}",

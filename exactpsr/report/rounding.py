@@ -18,7 +18,7 @@ def rounding_record(analysis: RoundedAnalysis) -> dict[str, float | None]:
 
 def rank_facts(analysis: RoundedAnalysis) -> Iterator[tuple[str, str]]:
     """The rank and, for a rounded model, what is proved beside it."""
-    rank, rounding = analysis.rank, analysis._rounding
+    rank, rounding = analysis.rank, analysis.rounding
     label = "generic rank" if analysis.system.parameters else "rank"
     certified = f"(certified{', from any start' if analysis.any_start else ''})"
     if analysis.bound is not None:

@@ -83,7 +83,7 @@ def _rows(score: ScoreResult) -> list[list[str]]:
 
 def _findings(score: ScoreResult) -> Iterator[tuple[str, str]]:
     worst, faults = score.worst, score.faults
-    recent = shown(worst.history._last(_SHOWN_STEPS))
+    recent = shown(worst.history.last(_SHOWN_STEPS))
     earlier = len(worst.history) - _SHOWN_STEPS
     yield "worst history", f"({counted(earlier, 'step')}) {recent}" if earlier > 0 else recent
     yield "  action", f"{worst.action}, with an excess of {worst.excess_log_loss:.3g} nats"

@@ -20,8 +20,8 @@ def verdict_lines(verdict: Judgement, full: bool = False) -> list[str]:
     rows: list[tuple[str, str]] = []
     if isinstance(verdict, EquationJudgement):
         rows += [("read as", text) for text in _as_understood(verdict, full)]
-    if verdict._holds_where:
-        rows.append(("holds where", condition_text(verdict._holds_where, full)))
+    if verdict.holds_where:
+        rows.append(("holds where", condition_text(verdict.holds_where, full)))
     if witness := verdict.witness:
         is_equation = isinstance(verdict, EquationJudgement)
         labels = ("history", "left side", "right side") if is_equation else ("sequence", "true", "claimed")
@@ -45,10 +45,10 @@ def verdict_lines(verdict: Judgement, full: bool = False) -> list[str]:
 
 def _as_understood(verdict: EquationJudgement, full: bool) -> list[str]:
     """The claim's equations, with every test written out."""
-    assert verdict._alphabet is not None
-    first = verdict._equations if full else verdict._equations[:_MOST_EQUATIONS]
-    texts = [sides_text(verdict._alphabet, [each.left, each.right], full) for each in first]
-    hidden = len(verdict._equations) - len(first)
+    assert verdict.alphabet is not None
+    first = verdict.equations if full else verdict.equations[:_MOST_EQUATIONS]
+    texts = [sides_text(verdict.alphabet, [each.left, each.right], full) for each in first]
+    hidden = len(verdict.equations) - len(first)
     return texts + [f"… {hidden:,} more"] * bool(hidden)
 
 
@@ -65,8 +65,8 @@ def _core_rows(verdict: CoreJudgement, full: bool) -> list[tuple[str, str]]:
 
 def _dependency_text(dependency: Dependency, full: bool) -> str:
     if dependency.bound is None:
-        return equation_text(dependency.test, dependency._terms, Style(full))
-    text = equation_text(dependency.test, dependency._terms, Style(full, is_rounded=True))
+        return equation_text(dependency.test, dependency.raw_terms, Style(full))
+    text = equation_text(dependency.test, dependency.raw_terms, Style(full, is_rounded=True))
     return f"{text}, to within {at_most(dependency.bound)}"
 
 
@@ -80,15 +80,15 @@ def verdict_record(verdict: Judgement) -> dict[str, Any]:
         record["read_as"] = _as_understood(verdict, full=True)
     if isinstance(verdict, EquationJudgement | CoreJudgement) and verdict.bound is not None:
         record["bound"] = verdict.bound
-    if verdict._holds_where:
-        record["condition"] = verdict._holds_where.clauses("!=")
+    if verdict.holds_where:
+        record["condition"] = verdict.holds_where.clauses("!=")
     if isinstance(verdict, CoreJudgement):
         record |= {
             "rank": verdict.rank,
             "spanned": verdict.spanned,
             "impossible": list(map(str, verdict.impossible)),
             "dependent": [
-                {"test": str(one.test), "terms": {str(test): exact(c) for test, c in one._terms.items()}}
+                {"test": str(one.test), "terms": {str(test): exact(c) for test, c in one.raw_terms.items()}}
                 | ({} if one.bound is None else {"bound": one.bound})
                 for one in verdict.dependent
             ],

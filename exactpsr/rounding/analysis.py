@@ -36,22 +36,22 @@ def rounding_of(system: LinearSystem, any_start: bool) -> Rounding | None:
 class RoundedAnalysis(AnalysisResult):
     """An analysis that knows whether its model was rounded. Its decomposition may be of the reduced model."""
 
-    _rounding: Rounding | None = None
+    rounding: Rounding | None = None
 
     @property
     def system(self) -> LinearSystem:
         """The model that was analysed."""
-        return self._rounding.system if self._rounding else super().system
+        return self.rounding.system if self.rounding else super().system
 
     @property
     def rank_as_written(self) -> int:
         """The rank with every number taken exactly as it was read. It is `rank` unless there is a `bound`."""
-        return self._rounding.written.rank if self._rounding and self._reduction else self.rank
+        return self.rounding.written.rank if self.rounding and self._reduction else self.rank
 
     @cached_property
     def rank_at_least(self) -> int:
         """A rank that every model within the rounding is proved to have. For an exact model it is `rank`."""
-        return self._rounding.rank_at_least(self.rank) if self._rounding else self.rank
+        return self.rounding.rank_at_least(self.rank) if self.rounding else self.rank
 
     @property
     def bound(self) -> float | None:
@@ -65,17 +65,17 @@ class RoundedAnalysis(AnalysisResult):
     @property
     def horizon(self) -> int | None:
         """The number of steps up to which `bound` holds, or None if there is none."""
-        return self._rounding.horizon if self._rounding and self._reduction else None
+        return self.rounding.horizon if self.rounding and self._reduction else None
 
     @property
     def any_start_rank(self) -> int:
         """The dimension of the tests' outcome vectors over all hidden states. It is at least `rank`."""
-        if self._rounding and self._any_start_rank_is_as_written:
-            return self._rounding.written.any_start_rank
+        if self.rounding and self.any_start_rank_is_as_written:
+            return self.rounding.written.any_start_rank
         return super().any_start_rank
 
     @property
-    def _any_start_rank_is_as_written(self) -> bool:
+    def any_start_rank_is_as_written(self) -> bool:
         """Whether the reduction leaves out states that cannot be reached."""
         return self._reduction is not None and len(self._reduction.states) < len(self.system.states)
 
@@ -85,11 +85,12 @@ class RoundedAnalysis(AnalysisResult):
 
     @property
     def _reduction(self) -> Reduction | None:
-        return self._rounding.reduction if self._rounding else None
+        return self.rounding.reduction if self.rounding else None
 
     @cached_property
-    def _reward_error(self) -> Scalar:
-        return self._reduction.reward_error() if self._reduction else super()._reward_error
+    def raw_reward_error(self) -> Scalar:
+        """`reward_error` as a number of python-flint."""
+        return self._reduction.reward_error() if self._reduction else super().raw_reward_error
 
 
 def analysis_within_rounding(
@@ -108,7 +109,7 @@ def analysis_within_rounding(
         else:
             found = certified_analysis(system, memory, any_start=any_start, rewards=rewards, effort=effort)
         return RoundedAnalysis(
-            found._decomposition, found.certificate, found.reward_rank, rounding, _intents=found._intents
+            found.decomposition, found.certificate, found.reward_rank, rounding, intents=found.intents
         )
     found = certified_analysis(
         rounding.reduction.system,
@@ -119,7 +120,7 @@ def analysis_within_rounding(
     )
     reward_rank = rounding.reward_rank() if rewards else None
     return RoundedAnalysis(
-        found._decomposition, rounding.certificate(found.certificate), reward_rank, rounding
+        found.decomposition, rounding.certificate(found.certificate), reward_rank, rounding
     )
 
 

@@ -206,7 +206,7 @@ class _Sides:
             in_every_state=largest <= self.tolerance.accepted
             if self.scope.system.has_hidden_states
             else None,
-            certificate=None if verdict == "undecided" else self._certificate(verdict, proof, witness),
+            proof=None if verdict == "undecided" else self._certificate(verdict, proof, witness),
         )
 
     def _split(self, bounds: Bounds) -> list[Word]:

@@ -124,10 +124,10 @@ class RoundedClaims:
             bound=bound,
             rank=len(own),
             spanned=len(kept),
-            impossible=[each.test for each in dependencies if not each._terms],
-            dependent=[each for each in dependencies if each._terms],
+            impossible=[each.test for each in dependencies if not each.raw_terms],
+            dependent=[each for each in dependencies if each.raw_terms],
             completion=list(map(steps, self._completion(psr, memory, [tests[index] for index in kept]))),
-            certificate=agreed and self.rounding.certificate(agreed),
+            proof=agreed and self.rounding.certificate(agreed),
         )
 
     def require_core(self, tests: Sequence[Word]) -> None:

@@ -74,6 +74,8 @@ class MemoryResult:
         The rank of the system-dynamics matrix on its histories.
     landmark : bool
         Whether it settles the state, which is when its rank is 1. A start-up memory is never one.
+    core : Core
+        Its core tests and histories in the engine's own form, which may change.
 
     Examples
     --------
@@ -84,7 +86,7 @@ class MemoryResult:
 
     def __init__(self, decomposition: Decomposition, memory: Memory) -> None:
         self._decomposition, self._block = decomposition, decomposition.psr.blocks[memory]
-        self._core = Core(decomposition, self._block.tests, decomposition.histories_of(memory))
+        self.core = Core(decomposition, self._block.tests, decomposition.histories_of(memory))
         self.memory = decomposition.scheme.name(memory)
         self.rank = len(self._block.tests)
         self.landmark = self.rank == 1 and not is_startup(memory)
@@ -92,20 +94,21 @@ class MemoryResult:
     @cached_property
     def core_tests(self) -> Sequence[Steps]:
         """The first tests that are independent on its histories."""
-        return self._core.listed_tests()
+        return self.core.listed_tests()
 
     @cached_property
     def core_histories(self) -> Sequence[Steps]:
         """As many of its histories as its rank, all independent."""
-        return self._core.listed_histories()
+        return self.core.listed_histories()
 
     @cached_property
     def predictions(self) -> dict[Steps, sympy.Expr] | None:
         """For a landmark, its constant prediction of each of the whole system's core tests, else None."""
-        return all_predictions(self._decomposition, self._nonzero_predictions) if self.landmark else None
+        return all_predictions(self._decomposition, self.raw_predictions) if self.landmark else None
 
     @property
-    def _nonzero_predictions(self) -> Predictions:
+    def raw_predictions(self) -> Predictions:
+        """A landmark's non-zero `predictions`, as python-flint's numbers."""
         return self._decomposition.predictions(self._block.space)
 
     def __repr__(self) -> str:
@@ -122,50 +125,50 @@ def all_predictions(decomposition: Decomposition, nonzero: Predictions) -> dict[
 class AnalysisResult:
     """A decomposition whose certificate the checker has accepted, in the terms that users see."""
 
-    _decomposition: Decomposition
+    decomposition: Decomposition
     certificate: Record
     reward_rank: int | None = None
-    _intents: IntentSpace | None = field(default=None, kw_only=True)
+    intents: IntentSpace | None = field(default=None, kw_only=True)
 
     @property
     def system(self) -> LinearSystem:
         """The model that was analysed."""
-        return self._decomposition.system
+        return self.decomposition.system
 
     @property
     def any_start(self) -> bool:
         """Whether histories were allowed to begin in any hidden state."""
-        return self._decomposition.any_start
+        return self.decomposition.any_start
 
     @property
     def rank(self) -> int:
         """The rank of the system-dynamics matrix: the number of core tests."""
-        return self._decomposition.rank
+        return self.decomposition.rank
 
     @property
     def any_start_rank(self) -> int:
         """The dimension of the tests' outcome vectors over all hidden states. It is at least `rank`."""
-        return self._decomposition.any_start_rank
+        return self.decomposition.any_start_rank
 
     @cached_property
     def core_tests(self) -> Sequence[Steps]:
         """The first independent tests, by length and then in the declared order."""
-        return self._core.listed_tests()
+        return self.core.listed_tests()
 
     @cached_property
     def core_histories(self) -> Sequence[Steps]:
         """The first independent histories, by length and then in the declared order."""
-        return self._core.listed_histories()
+        return self.core.listed_histories()
 
     @property
     def scheme(self) -> Scheme:
         """How the end of a history names its memory. It prints as it is typed."""
-        return self._decomposition.scheme
+        return self.decomposition.scheme
 
     @property
     def search(self) -> SearchReport | None:
         """For `memory="auto"`, how far the search went. Otherwise None."""
-        return self._decomposition.search
+        return self.decomposition.search
 
     @cached_property
     def memories(self) -> list[MemoryResult]:
@@ -185,12 +188,12 @@ class AnalysisResult:
     @property
     def psr_parameters(self) -> int:
         """The number of parameters of the plain PSR."""
-        return self._decomposition.psr_parameters
+        return self.decomposition.psr_parameters
 
     @property
     def mpsr_parameters(self) -> int:
         """The number of parameters of the memory-PSR, without its start-up memories."""
-        return self._decomposition.psr.parameters
+        return self.decomposition.psr.parameters
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -210,7 +213,7 @@ class AnalysisResult:
     @cached_property
     def core_intents(self) -> list[str] | None:
         """With `rewards=True`, the first such tests that are independent. `[a]` is the reward of `a`."""
-        return None if self._intents is None else [each.spell(self.system) for each in self._intents.core]
+        return None if self.intents is None else [each.spell(self.system) for each in self.intents.core]
 
     @property
     def reward_error(self) -> sympy.Rational | None:
@@ -218,42 +221,45 @@ class AnalysisResult:
 
         None unless `rewards=True`.
         """
-        return None if self.reward_rank is None else to_sympy(self._reward_error)
+        return None if self.reward_rank is None else to_sympy(self.raw_reward_error)
 
     @property
     def condition(self) -> sympy.logic.boolalg.Boolean | None:
         """For a model with parameters, a condition under which all of these results hold. Otherwise None."""
-        return None if self._condition is None else self._condition.to_sympy()
+        return None if self.holds_where is None else self.holds_where.to_sympy()
 
     @cached_property
     def rank_drops(self) -> list[RankDrop] | None:
         """For a model with one parameter, every value in its range where the rank is lower, else None."""
-        return rank_drops(self._decomposition) if len(self.system.parameters) == 1 else None
+        return rank_drops(self.decomposition) if len(self.system.parameters) == 1 else None
 
     def _memories(self, *, startup: bool) -> list[MemoryResult]:
-        found = self._decomposition
+        found = self.decomposition
         return [MemoryResult(found, key) for key in found.psr.blocks if is_startup(key) == startup]
 
     @cached_property
-    def _core(self) -> Core:
-        return Core(self._decomposition, self._decomposition.core_tests, self._decomposition.core_histories)
+    def core(self) -> Core:
+        """The core tests and histories in the engine's own form, which may change."""
+        return Core(self.decomposition, self.decomposition.core_tests, self.decomposition.core_histories)
 
     @property
     def _outcomes_by_state(self) -> list[Vector]:
         """For each of the user's states, its entries in a basis of the outcome vectors."""
-        return self._decomposition.outcomes.basis.transposed.by_row
+        return self.decomposition.outcomes.basis.transposed.by_row
 
     @cached_property
-    def _reward_error(self) -> Scalar:
+    def raw_reward_error(self) -> Scalar:
+        """`reward_error` as a number of python-flint."""
         if self.reward_rank == self.any_start_rank:
             return ZERO
-        return reward_error(self.system.expected_rewards, self._decomposition.outcomes)
+        return reward_error(self.system.expected_rewards, self.decomposition.outcomes)
 
     @cached_property
-    def _condition(self) -> Condition | None:
+    def holds_where(self) -> Condition | None:
+        """`condition` in the engine's own form, which may change."""
         if not self.system.parameters:
             return None
-        return condition_for(self.system, minors=analysis_minors(self._decomposition))
+        return condition_for(self.system, minors=analysis_minors(self.decomposition))
 
     def __repr__(self) -> str:
         return f"<Analysis of {self.system.name}: rank {self.rank}, {len(self.memories)} memories>"
@@ -281,7 +287,7 @@ def certified_analysis(
         writer = CertificateWriter(found)
         intents, claim = reward_claim(writer) if rewards else (None, None)
         return AnalysisResult(
-            found, writer.certificate(claim), len(intents.core) if intents else None, _intents=intents
+            found, writer.certificate(claim), len(intents.core) if intents else None, intents=intents
         )
 
     return until_accepted(attempt, len(system.parameters))

@@ -86,9 +86,11 @@ class Decomposition:
         blocks = dict(
             zip(self._spans, map(Block, spaces.core_tests(spans), map(spaces.exact, spans)), strict=True)
         )
-        self._histories: dict[Memory, Sequence[Path]] = {m: span.paths for m, span in self._spans.items()}
+        self.histories_by_memory: dict[Memory, Sequence[Path]] = {
+            m: span.paths for m, span in self._spans.items()
+        }
         self.psr = PredictiveModel(self.system, scheme, spaces.outcomes, blocks, self._guess_terms)
-        self._predictions: dict[Subspace, dict[int, Scalar]] = {}
+        self.known_predictions: dict[Subspace, dict[int, Scalar]] = {}
 
     @classmethod
     def of(
@@ -113,8 +115,8 @@ class Decomposition:
     ) -> Decomposition:
         """A copy with other core tests and histories, for the whole system and for each memory."""
         other = copy.copy(self)
-        other.core_tests, other.core_histories, other._predictions = tests, histories, {}
-        other._histories = {memory: by_memory[memory][1] for memory in self.psr.blocks}
+        other.core_tests, other.core_histories, other.known_predictions = tests, histories, {}
+        other.histories_by_memory = {memory: by_memory[memory][1] for memory in self.psr.blocks}
         blocks = {memory: Block(by_memory[memory][0], b.space) for memory, b in self.psr.blocks.items()}
         other.psr = replace(self.psr, blocks=blocks)
         return other
@@ -126,7 +128,7 @@ class Decomposition:
 
     def histories_of(self, memory: Memory) -> Sequence[Path]:
         """The core histories of one memory."""
-        return self._histories[memory]
+        return self.histories_by_memory[memory]
 
     def history(self, path: Path) -> Steps:
         """A history by name."""
@@ -206,10 +208,12 @@ class Decomposition:
     def predictions_by_index(self, space: Subspace) -> dict[int, Scalar]:
         """The same, by each test's place in `core_tests`."""
         self.prepare_predictions([space])
-        return self._predictions[space]
+        return self.known_predictions[space]
 
     def prepare_predictions(self, spaces: Iterable[Subspace]) -> None:
         """Find the predictions on many spaces at once, which is far quicker than singly."""
-        if missing := [space for space in dict.fromkeys(spaces) if space not in self._predictions]:
+        if missing := [space for space in dict.fromkeys(spaces) if space not in self.known_predictions]:
             rows = [{space.pivots[0]: ONE} | space.rest.by_row[0] for space in missing]
-            self._predictions |= zip(missing, self.spaces.predictions(rows, self.core_tests), strict=True)
+            self.known_predictions |= zip(
+                missing, self.spaces.predictions(rows, self.core_tests), strict=True
+            )

@@ -26,14 +26,14 @@ class MatrixResult:
 
     histories: list[Steps]
     tests: list[Steps]
-    _rows: list[list[Scalar]] = field(repr=False)
+    raw_entries: list[list[Scalar]] = field(repr=False)
 
     @cached_property
     def entries(self) -> ImmutableMatrix:
         """The probabilities, as a SymPy matrix."""
         import sympy
 
-        return sympy.ImmutableMatrix([list(map(to_sympy, row)) for row in self._rows])
+        return sympy.ImmutableMatrix([list(map(to_sympy, row)) for row in self.raw_entries])
 
     def __getitem__(self, place: int | slice | tuple[int | slice, int | slice]) -> Expr | ImmutableMatrix:
         return self.entries[place]

@@ -41,6 +41,8 @@ class Landmark:
         The suffix, as it is typed.
     length : int
         How many actions and observations it has.
+    raw_predictions
+        The non-zero `predictions`, as python-flint's numbers.
 
     Examples
     --------
@@ -52,13 +54,13 @@ class Landmark:
 
     memory: str
     length: int
-    _nonzero_predictions: Predictions = field(repr=False)
+    raw_predictions: Predictions = field(repr=False)
     _decomposition: Decomposition = field(repr=False)
 
     @cached_property
     def predictions(self) -> dict[Steps, sympy.Expr]:
         """Its constant prediction of each of the whole system's core tests."""
-        return all_predictions(self._decomposition, self._nonzero_predictions)
+        return all_predictions(self._decomposition, self.raw_predictions)
 
     def __str__(self) -> str:
         return self.memory
@@ -99,10 +101,11 @@ class Landmarks(Sequence[Landmark]):
     @property
     def condition(self) -> sympy.logic.boolalg.Boolean | None:
         """For a model with parameters, a condition under which these are the landmarks. Otherwise None."""
-        return None if self._condition is None else self._condition.to_sympy()
+        return None if self.holds_where is None else self.holds_where.to_sympy()
 
     @cached_property
-    def _condition(self) -> Condition | None:
+    def holds_where(self) -> Condition | None:
+        """`condition` in the engine's own form, which may change."""
         return condition_for(self.system, minors=self._minors)
 
     @overload

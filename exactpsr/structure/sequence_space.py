@@ -56,8 +56,8 @@ class SequenceSpace(Walker):
         super().__init__(modular.system, seeds, forward=forward)
         self.modular, self.modulus = modular, modular.modulus
         self.quotient = None if quotient is None or quotient.rank == quotient.width else quotient
-        self.operators, self._seed_vectors = self._oriented(modular.operators)
-        self._by_prime = {self.modulus.prime: (self.operators, self._seed_vectors)}
+        self.operators, self.seed_vectors = self._oriented(modular.operators)
+        self._by_prime = {self.modulus.prime: (self.operators, self.seed_vectors)}
 
     def builder(self) -> SpanBuilder:
         """An empty span of these vectors."""
@@ -65,7 +65,7 @@ class SequenceSpace(Walker):
 
     def seeded(self) -> SpanBuilder:
         builder = self.builder()
-        builder.add(self._seed_vectors, range(len(self.seeds)))
+        builder.add(self.seed_vectors, range(len(self.seeds)))
         return builder
 
     def closure(self) -> Span:
@@ -92,8 +92,8 @@ class SequenceSpace(Walker):
             and self.operators.width <= _MOST_SHORTENED
             and (short := self._one_step_span(span))
         ):
-            return lift(short, None, self._from_states._exact_vectors)
-        return lift(span, self.vectors, self._exact_vectors)
+            return lift(short, None, self._from_states.exact_vectors)
+        return lift(span, self.vectors, self.exact_vectors)
 
     def _one_step_span(self, span: Span) -> Span | None:
         """The same space from single steps out of single states, if they give it: their numbers are shorter.
@@ -102,10 +102,10 @@ class SequenceSpace(Walker):
         """
         other, count = self._from_states, len(self.seeds)
         seeds = [node for node in span.nodes if node < count]
-        source, builder = Extensions(other.operators, other._seed_vectors[count:]), other.builder()
+        source, builder = Extensions(other.operators, other.seed_vectors[count:]), other.builder()
         letters = [self.tree.letters[node] for node in span.nodes if node >= count]
         products = source.possible.some(np.flatnonzero(np.isin(source.possible.letters, letters)))
-        builder.add(other._seed_vectors[np.array(seeds, dtype=int)], seeds)
+        builder.add(other.seed_vectors[np.array(seeds, dtype=int)], seeds)
         builder.absorb(
             source, range(count, len(other.seeds)), products, min(span.rank + 1, other.operators.width)
         )
@@ -119,7 +119,7 @@ class SequenceSpace(Walker):
         seeds = [*self.seeds, *units]
         return SequenceSpace(self.modular, seeds, forward=self.forward, quotient=self.quotient)
 
-    def _exact_vectors(self, nodes: Sequence[int]) -> list[Vector]:
+    def exact_vectors(self, nodes: Sequence[int]) -> list[Vector]:
         vectors = map(self.exact_at, nodes)
         return list(vectors if self.quotient is None else map(self.quotient.pairings, vectors))
 

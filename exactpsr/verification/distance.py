@@ -165,7 +165,7 @@ class Comparison:
             worst=self._worst,
             one_step_errors=tuple(self._sample.errors),
             runs=self._sample.runs,
-            _prove=claim.certificate if (claim := self._claim(verdict, witness)) else None,
+            proof=claim.certificate if (claim := self._claim(verdict, witness)) else None,
             diagnoses=() if verdict == "verified" else self._diagnoses(),
         )
 

@@ -68,8 +68,8 @@ def verify_exact(
             summary=f"{what} differs on a {'shortest ' if proved_shortest else ''}sequence",
             witness=witness,
             worst=witness,
-            _holds_where=condition_for(model, nonzero=[dot(row, finals[final])]),
-            certificate=claims | {"verdict": "refuted"} | models | {"evidence": {"sequence": str(sequence)}},
+            holds_where=condition_for(model, nonzero=[dot(row, finals[final])]),
+            proof=claims | {"verdict": "refuted"} | models | {"evidence": {"sequence": str(sequence)}},
         )
 
     def attempt(modulus: Modulus) -> ModelJudgement:
@@ -95,10 +95,10 @@ def verify_exact(
         }
         return ModelJudgement(
             verdict="verified",
-            _holds_where=condition_for(model),
+            holds_where=condition_for(model),
             bound=0.0,
             summary=f"every sequence has the same {compared} in both models",
-            certificate=claims | {"verdict": "verified"} | models | {"evidence": evidence},
+            proof=claims | {"verdict": "verified"} | models | {"evidence": evidence},
         )
 
     verdict = until_accepted(attempt, len(model.parameters))

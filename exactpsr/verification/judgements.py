@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from flint import fmpq
 
@@ -117,5 +117,3 @@ class FloatJudgement(ModelJudgement):
     horizon: int
     worst: Witness
     runs: int
-    # Makes the certificate, where there may be one.
-    _prove: Callable[[], dict[str, Any] | None] | None = field(default=None, repr=False, compare=False)

@@ -83,7 +83,7 @@ def precision_of(tables: Sequence[Table], meanings: Meanings, zero_places: set[i
             factors[table.role].append(_uncertainty(table, chosen, zero_places))
             lengths.append(min(chosen.digits, FINE_DIGITS - 1) if table.is_coarse else chosen.digits)
     start, transitions, emissions = (
-        _shortened(reduce(Uncertainty._of_product, parts, Uncertainty())) for parts in factors.values()
+        _shortened(reduce(Uncertainty.of_product, parts, Uncertainty())) for parts in factors.values()
     )
     return Precision(start, transitions, emissions, min(lengths))
 

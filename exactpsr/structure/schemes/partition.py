@@ -84,9 +84,9 @@ class Partition:
         current: Partition | None = self
         while current is not None:
             yield current
-            current = current._best_merge()
+            current = current.best_merge()
 
-    def _best_merge(self) -> Partition | None:
+    def best_merge(self) -> Partition | None:
         """Pairs are tried in the order of a cheap estimate, until none could beat the best."""
         lattice, spaces = self.lattice, self.spaces
         lattice.spend(len(spaces) ** 2 / 8)

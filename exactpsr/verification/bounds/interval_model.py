@@ -218,16 +218,14 @@ class IntervalModel:
         )
         live = self if len(kept) == size else self._restricted(kept)
         shifts = np.frexp(units[1:])[1] - np.frexp(units[0])[1]
-        return (
-            live._rescaled(shifts) if shifts.max(initial=0) - shifts.min(initial=0) > _UNEVEN_BITS else live
-        )
+        return live.rescaled(shifts) if shifts.max(initial=0) - shifts.min(initial=0) > _UNEVEN_BITS else live
 
     def _restricted(self, kept: Indices) -> IntervalModel:
         rows = (self.size * np.arange(self.letters)[:, None] + kept).ravel()
         operators = _stored(self.operators[rows][:, kept])
         return IntervalModel(self.start[:, kept], operators, None, self.final[kept], self.observations)
 
-    def _rescaled(self, shifts: Indices) -> IntervalModel:
+    def rescaled(self, shifts: Indices) -> IntervalModel:
         """With each coordinate times a power of two, unless an entry would leave the range of floats."""
         cells = sparse.coo_array(self.operators)
         parts = self.start.middle, cells.data, self.final.middle

@@ -147,9 +147,9 @@ class Aligner:
     def condition_number(self) -> float:
         """A rough estimate for the map from beliefs to a minimal candidate's states, and 1 for any other."""
         size = self.candidate.size - self.candidate.in_paper_form
-        if not (self.analysis and size == self.analysis.rank and self._least and self._fits(size)):
+        if not (self.analysis and size == self.analysis.rank and self.least and self._fits(size)):
             return 1.0
-        source, target = self._least[0].linear, self.candidate.trimmed
+        source, target = self.least[0].linear, self.candidate.trimmed
         with suppress(ValueError):
             maps = follow(source, target), follow(source.transposed, target.transposed)
             return float(np.linalg.norm(maps[0], 2) * np.linalg.norm(maps[1], 2))
@@ -218,7 +218,7 @@ class Aligner:
         if size == self.model.size:
             yield sparse.eye_array(size)
         elif self.analysis and size == self.analysis.any_start_rank:
-            basis = self.analysis._decomposition.outcomes.basis
+            basis = self.analysis.decomposition.outcomes.basis
             with suppress(OverflowError):
                 yield sparse.csr_array((basis.rounded_entries(), (basis.rows, basis.columns)), basis.shape).T
 
@@ -239,15 +239,15 @@ class Aligner:
         return _Realisation(self.model, np.eye(self.model.size), np.zeros((0, self.model.size)))
 
     def _realisations(self) -> list[_Realisation]:
-        found = [each for each in self._least if self._fits(len(each.basis))]
+        found = [each for each in self.least if self._fits(len(each.basis))]
         return sorted(found, key=lambda each: len(each.basis) != self.candidate.trimmed.size)
 
     @cached_property
-    def _least(self) -> list[_Realisation]:
+    def least(self) -> list[_Realisation]:
         """The minimal realisation and, if it is larger, the one that serves any start."""
         if self.analysis is None or not self._fits(self.analysis.rank):
             return []
-        spaces, size = self.analysis._decomposition, self.model.size
+        spaces, size = self.analysis.decomposition, self.model.size
         if spaces.rank == size:
             return [replace(self._whole, is_minimal=True)]
         try:
@@ -268,7 +268,7 @@ class Aligner:
         weights, placement = np.zeros((2, self.model.size, len(reduced.representatives)))
         weights[reduced.states] = reduced.weights
         placement[reduced.representatives] = np.eye(len(reduced.representatives))
-        return [replace(each, weights=weights, placement=placement.T) for each in inner._least]
+        return [replace(each, weights=weights, placement=placement.T) for each in inner.least]
 
     def _fits(self, dimensions: int) -> bool:
         widest = max(dimensions, self.candidate.size)

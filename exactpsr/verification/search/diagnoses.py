@@ -114,7 +114,7 @@ def poor_basis(aligner: Aligner, labels: Sequence[str], first_error: float) -> I
         yield Diagnosis("not-core-tests", f"its core_tests are wrong: {verdict.summary}")
         return
     else:
-        psr = aligner.analysis._decomposition.psr
+        psr = aligner.analysis.decomposition.psr
         columns = [psr.column(psr.find(None), test) for test in tests]
         condition = float(np.linalg.cond(SparseMatrix.from_rows(columns, len(tests)).rounded()))
         subject = "its core tests are a core set, but they are"
