@@ -1,6 +1,7 @@
 """The public names are typed and documented."""
 
 import ast
+import dataclasses
 import inspect
 import runpy
 import subprocess
@@ -94,3 +95,27 @@ def test_everything_public_is_documented(name):
         elif member is not None and callable(getattr(thing, key)):
             missing += undocumented(key, getattr(thing, key))
     assert not missing
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: exactpsr.verify("tiger", "tiger"),
+        lambda: exactpsr.verify("tiger", exactpsr.analyze("tiger").psr.to_floats()),
+        lambda: exactpsr.verify("tiger", equation="Pr(listen tiger-left) = 1/2"),
+        lambda: exactpsr.verify("tiger", core="ε"),
+        lambda: exactpsr.load("tiger"),
+        lambda: exactpsr.analyze("tiger"),
+        lambda: exactpsr.value("tiger", "uniform"),
+        lambda: exactpsr.matrix("tiger"),
+        lambda: exactpsr.spectrum("tiger"),
+        lambda: exactpsr.simulate("tiger", 10),
+        lambda: exactpsr.score("tiger", "tiger", steps=100),
+    ],
+)
+def test_results_are_ordinary_dataclasses(make):
+    result = make()
+    copy = dataclasses.replace(result)
+    assert type(copy) is type(result) is getattr(exactpsr, type(result).__name__)
+    assert str(copy) == str(result)
+    assert getattr(copy, "certificate", None) == getattr(result, "certificate", None)

@@ -58,11 +58,12 @@ class Uncertainty(NamedTuple):
         bounds = nearest_float(self.absolute) + nearest_float(self.relative) * values
         return np.where((values != 0) | self.zeros, bounds * (1 + 2.0**-48), 0.0)
 
-    def of_product(self, other: "Uncertainty") -> "Uncertainty":
-        """The bound for a product of two probabilities, one from each table."""
-        mine, theirs = 1 + self.relative, 1 + other.relative
-        absolute = (mine + self.absolute) * (theirs + other.absolute) - mine * theirs
-        return Uncertainty(absolute, mine * theirs - 1, self.zeros or other.zeros)
+
+def uncertainty_of_product(one: Uncertainty, other: Uncertainty) -> Uncertainty:
+    """The bound for a product of two probabilities, one from each table."""
+    mine, theirs = 1 + one.relative, 1 + other.relative
+    absolute = (mine + one.absolute) * (theirs + other.absolute) - mine * theirs
+    return Uncertainty(absolute, mine * theirs - 1, one.zeros or other.zeros)
 
 
 class Precision(NamedTuple):

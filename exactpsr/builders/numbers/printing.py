@@ -26,7 +26,7 @@ from exactpsr.builders.numbers.numerals import (
     unit,
 )
 from exactpsr.builders.numbers.simple import Meanings, count_distinct, float_bits, is_intricate, key
-from exactpsr.model.precision import FINE_DIGITS, Precision, Uncertainty
+from exactpsr.model.precision import FINE_DIGITS, Precision, Uncertainty, uncertainty_of_product
 
 Role = Literal["start", "transitions", "emissions"]
 _SAMPLE = 200
@@ -83,7 +83,7 @@ def precision_of(tables: Sequence[Table], meanings: Meanings, zero_places: set[i
             factors[table.role].append(_uncertainty(table, chosen, zero_places))
             lengths.append(min(chosen.digits, FINE_DIGITS - 1) if table.is_coarse else chosen.digits)
     start, transitions, emissions = (
-        _shortened(reduce(Uncertainty.of_product, parts, Uncertainty())) for parts in factors.values()
+        _shortened(reduce(uncertainty_of_product, parts, Uncertainty())) for parts in factors.values()
     )
     return Precision(start, transitions, emissions, min(lengths))
 
