@@ -131,6 +131,19 @@ class SparseMatrix:
         table[self.rows, self.columns] = np.array(wholes, dtype=object)[self.codes]
         return fmpz_mat(table.tolist()), scale
 
+    def extended(
+        self, shape: tuple[int, int], rows: ArrayLike, columns: ArrayLike, entries: Sequence[Scalar]
+    ) -> SparseMatrix:
+        """This matrix in the corner of a larger one, with further entries in cells that were empty."""
+        added = SparseMatrix.from_entries(shape, rows, columns, entries)
+        return SparseMatrix.from_codes(
+            shape,
+            np.append(self.rows, added.rows),
+            np.append(self.columns, added.columns),
+            np.append(self.codes, added.codes + len(self.values)),
+            [*self.values, *added.values],
+        )
+
     def map_values(self, convert: Callable[[Scalar], Scalar]) -> SparseMatrix:
         values = [convert(value) for value in self.values]
         return SparseMatrix.from_codes(self.shape, self.rows, self.columns, self.codes, values)

@@ -51,7 +51,13 @@ class System(LinearSystem):
     as_typed : System or None
         The model with its numbers exactly as they were typed. None if reading changed nothing, or if a
         typed row misses 1 by more than 1e-4.
-    alphabet, start, dynamics, final, rewards, expected_rewards, discount
+    unavailable : str or None
+        The observation that an action gives where it is not available.
+    has_free_step : bool
+        Whether the first step only shows the first observation, as with `observe_reset`.
+    direction : "maximize", "minimize" or None
+        What the best policy does to the rewards. PRISM and DRN models do not say.
+    alphabet, start, first_seen, dynamics, final, rewards, expected_rewards, discount
         The model in the engine's own sparse form, with python-flint's numbers. That form may change:
         `to_arrays` gives the tables as SymPy values or floats.
 
@@ -140,7 +146,8 @@ class System(LinearSystem):
             Their order. By default they are sorted where they can be.
         observe_reset : function, dict or list, optional
             What a start state shows: an observation or an `{observation: probability}`. The first action
-            then only resets, whichever it is, and gives that observation. By default the start is not seen.
+            then only resets, whichever it is, and gives that observation. That step is free: it is neither
+            discounted nor counted in a horizon. By default the start is not seen.
         max_states : int
             Exploring stops with a `LimitError` after so many states.
         **options

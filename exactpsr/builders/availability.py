@@ -4,10 +4,11 @@ An action that is not available leaves the state alone, and gives one further ob
 """
 
 from collections.abc import Container, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from exactpsr.algebra.sparse import ONE, SparseMatrix
+from exactpsr.algebra.sparse import ONE
 from exactpsr.builders.assembly import select_rows
 from exactpsr.model.dynamics import Dynamics
 
@@ -40,22 +41,11 @@ def _completed(dynamics: Dynamics) -> Dynamics:
     blocked = np.flatnonzero(np.bincount(transitions.rows, minlength=states) == 0)
     used, columns = np.unique(transitions.columns, return_inverse=True)
     emissions = select_rows(dynamics.emissions, used)
+    moves = replace(transitions, columns=columns)
     arrivals = len(used) + len(blocked)
-    added = np.arange(len(used), arrivals)
+    added, certain = np.arange(len(used), arrivals), [ONE] * len(blocked)
     return Dynamics(
-        SparseMatrix.from_codes(
-            (states, arrivals),
-            np.append(transitions.rows, blocked),
-            np.append(columns, added),
-            np.append(transitions.codes, np.full_like(added, len(transitions.values))),
-            [*transitions.values, ONE],
-        ),
-        SparseMatrix.from_codes(
-            (arrivals, unavailable + 1),
-            np.append(emissions.rows, added),
-            np.append(emissions.columns, np.full_like(added, unavailable)),
-            np.append(emissions.codes, np.full_like(added, len(emissions.values))),
-            [*emissions.values, ONE],
-        ),
+        moves.extended((states, arrivals), blocked, added, certain),
+        emissions.extended((arrivals, unavailable + 1), added, np.full_like(added, unavailable), certain),
         np.append(dynamics.targets[used], blocked),
     )

@@ -214,6 +214,7 @@ class Explorer:
         steps[:, 0] = states
         by_action = (steps[action_of == action] for action in range(len(actions)))
         names = tuple(clean_name(node) for node in self._nodes)
+        unavailable = self._observations.get(Added.UNAVAILABLE)
         return LinearSystem(
             names if len({*names, ""}) > size else numbered(size),
             tuple(actions),
@@ -223,6 +224,8 @@ class Explorer:
             all_ones(size),
             rewards=_rewards(steps, action_of, emissions, reading) if self._has_rewards else None,
             precision=precision,
+            unavailable=None if unavailable is None else observations[order[unavailable]],
+            has_free_step=bool(self._resets),
         )
 
 

@@ -54,11 +54,13 @@ def _observe_rewards(system: LinearSystem) -> LinearSystem:
     seen, level = np.divmod(pairs, len(amounts))
     patterns = np.full((len(pairs), 4), ANY)
     patterns[:, -1] = np.arange(len(pairs))
+    names = tuple(f"{system.observations[o]}@{amounts[k]}" for o, k in zip(seen, level, strict=True))
+    # An action that is not available pays nothing.
+    unavailable = system.unavailable and f"{system.unavailable}@0"
     return replace(
         system,
-        observations=tuple(
-            f"{system.observations[o]}@{amounts[k]}" for o, k in zip(seen, level, strict=True)
-        ),
+        observations=names,
         dynamics=tuple(refined),
         rewards=Rewards(patterns, level, amounts),
+        unavailable=unavailable if unavailable in names else None,
     )

@@ -18,7 +18,7 @@ from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.builders.numbers.python_values import NumberLike, to_rational
 from exactpsr.errors import InputError, ModelError
 from exactpsr.model.alphabet import excerpt, some
-from exactpsr.model.system import LinearSystem, Parameter, changed_alike
+from exactpsr.model.system import LinearSystem, Parameter, changed_alike, mapped_start
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 
@@ -80,7 +80,7 @@ def _substitute(system: LinearSystem, chosen: Mapping[str, fmpq]) -> LinearSyste
         rewards = replace(rewards, values=list(map(partial(convert, probability=False), rewards.values)))
     return replace(
         system,
-        start=convert_vector(system.start),
+        **mapped_start(system, convert_vector),
         dynamics=tuple(dynamics.map_values(convert) for dynamics in system.dynamics),
         final=convert_vector(system.final),
         rewards=rewards,

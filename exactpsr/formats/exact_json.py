@@ -21,6 +21,7 @@ from exactpsr.errors import InputError, ModelError
 from exactpsr.formats.files import PathLike, write_text
 from exactpsr.formats.precision_text import precision_text, read_precision
 from exactpsr.formats.source import Source
+from exactpsr.formats.task_text import TASK_KEYS, task_record, with_task
 from exactpsr.model.alphabet import clean_names, excerpt, some
 from exactpsr.model.blocks import in_test_basis
 from exactpsr.model.dynamics import Dynamics
@@ -32,6 +33,7 @@ FORMAT, VERSION = "exactpsr-model", 1
 _SHARED_KEYS = {
     *("format", "version", "kind", "actions", "observations", "initial"),
     *("parameters", "discount", "scaled", "precision", "rewards"),
+    *TASK_KEYS,
 }
 _OWN_KEYS = {"pomdp": {"states", "dynamics"}, "psr": {"operators", "final", "memories"}}
 
@@ -60,6 +62,7 @@ def save_json(model: LinearSystem | PredictiveModel, path: PathLike, exact: bool
         "scaled": system.scaled,
         "precision": precision_text(system.precision),
         "initial": [str(system.start.get(state, ZERO)) for state in range(size)],
+        **task_record(system),
     }
     if system.has_hidden_states:
         header["states"] = system.states
@@ -116,7 +119,7 @@ def read_json(source: Source) -> LinearSystem:
         raise
     except (ValueError, RecursionError) as error:
         raise ModelError(f"not valid JSON ({error})") from None
-    system = _Reader(record).system(source.name)
+    system = with_task(_Reader(record).system(source.name), record)
     if system.has_hidden_states or not source.is_candidate:
         try:
             require_process(system)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from exactpsr.algebra.sparse import ZERO, Indices, Scalar, SparseMatrix, Vector
 from exactpsr.model.dynamics import Dynamics
@@ -39,6 +40,15 @@ class Rewards:
         own = self.patterns[:, 0] == action
         entries = zip(self.patterns[own, 1].tolist(), self.codes[own].tolist(), strict=True)
         return {state: self.values[code] for state, code in entries if self.values[code]}
+
+    def overridden(self, patterns: ArrayLike, value: Scalar) -> Rewards:
+        """These rewards, but with `value` on the steps that match one of `patterns`."""
+        added = np.asarray(patterns, dtype=np.int64).reshape(-1, 4)
+        codes = np.append(self.codes, np.full(len(added), len(self.values)))
+        return Rewards(np.vstack([self.patterns, added]), codes, [*self.values, value])
+
+    def times(self, factor: Scalar) -> Rewards:
+        return Rewards(self.patterns, self.codes, [value * factor for value in self.values])
 
     def on_paths(self, action: int, dynamics: Dynamics) -> tuple[Indices, Indices, Indices]:
         """`dynamics.paths()`, and for each path its reward as an index into `[*values, 0]`."""

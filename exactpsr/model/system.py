@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from flint import fmpq
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import Indices, Vector
+from exactpsr.algebra.sparse import ONE, Indices, Vector, combine
 from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import Alphabet, clean_names
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.precision import Precision
 from exactpsr.model.rewards import Rewards
+
+Direction: TypeAlias = Literal["maximize", "minimize"]
 
 
 class Parameter(NamedTuple):
@@ -48,6 +50,14 @@ class LinearSystem:
     scaled: bool = False
     # None for an exact model.
     precision: Precision | None = None
+    # The next four matter only to policies. The observation that says that an action is not available:
+    unavailable: str | None = None
+    # For each observation that can come before the first action, its part of `start`. See `with_free_step`.
+    first_seen: Mapping[str, Vector] = field(default_factory=dict)
+    # The first step only shows the first observation, so it is neither discounted nor counted in a horizon.
+    has_free_step: bool = False
+    # What the best policy does to the rewards. None if the model does not say, as in PRISM.
+    direction: Direction | None = "maximize"
     # Builds `as_typed`. `replace` leaves it behind, since the copy may be another process.
     _read_as_typed: Callable[[], LinearSystem] | None = field(default=None, init=False)
 
@@ -55,6 +65,9 @@ class LinearSystem:
         require_sizes(len(self.states), len(self.actions), len(self.observations))
         for kind in ("state", "action", "observation"):
             object.__setattr__(self, f"{kind}s", clean_names(getattr(self, f"{kind}s"), kind))
+        # A copy that was given another start cannot keep the parts of the old one.
+        if self.first_seen and combine((ONE, part) for part in self.first_seen.values()) != self.start:
+            object.__setattr__(self, "first_seen", {})
 
     @cached_property
     def alphabet(self) -> Alphabet:
@@ -107,6 +120,12 @@ def changed_alike(system: LinearSystem, change: Callable[[LinearSystem], LinearS
     if not system.may_differ_as_typed:
         return changed
     return with_typed(changed, lambda: change(system.as_typed or system))
+
+
+def mapped_start(system: LinearSystem, change: Callable[[Vector], Vector]) -> dict[str, Any]:
+    """`start` and `first_seen` after a linear change of the states, as arguments for `replace`."""
+    parts = {name: changed for name, part in system.first_seen.items() if (changed := change(part))}
+    return {"start": change(system.start), "first_seen": parts}
 
 
 def reachable_states(system: LinearSystem, any_start: bool = False) -> Indices:

@@ -19,7 +19,7 @@ from exactpsr.builders.assembly import all_ones
 from exactpsr.certificate.encoding import Record
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import Rewards
-from exactpsr.model.system import LinearSystem, reachable_states, require_hidden_states
+from exactpsr.model.system import LinearSystem, mapped_start, reachable_states, require_hidden_states
 from exactpsr.progress import announce
 from exactpsr.structure.certificates import equivalence_certificate
 from exactpsr.structure.retry import until_accepted
@@ -105,10 +105,13 @@ def _merged(system: LinearSystem, labels: Indices) -> LinearSystem:
     def by_first(vector: Vector) -> Vector:
         return {index: vector[state] for index, state in enumerate(firsts) if state in vector}
 
+    def summed(vector: Vector) -> Vector:
+        return combine((chance, {classes[state]: ONE}) for state, chance in vector.items())
+
     return replace(
         system,
         states=tuple(system.states[state] for state in firsts),
-        start=combine((chance, {classes[state]: ONE}) for state, chance in system.start.items()),
+        **mapped_start(system, summed),
         dynamics=tuple(_merged_dynamics(each, classes, firsts) for each in system.dynamics),
         final=all_ones(len(firsts)),
         rewards=system.rewards and Rewards.by_state(list(map(by_first, system.expected_rewards))),

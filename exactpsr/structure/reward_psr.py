@@ -21,7 +21,7 @@ from exactpsr.model.alphabet import Word, numbered
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.predictions import column_before
 from exactpsr.model.rewards import Rewards
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.system import LinearSystem, mapped_start
 from exactpsr.structure.certificates import equivalence_certificate
 from exactpsr.structure.retry import until_accepted
 from exactpsr.structure.sequence_space import ModularSystem, SequenceSpace
@@ -107,7 +107,7 @@ def _reward_psr(system: LinearSystem, intents: IntentSpace, for_floats: bool) ->
     psr = replace(
         system,
         states=numbered(rank),
-        start=times(system.start, seen),
+        **mapped_start(system, lambda belief: times(belief, seen)),
         dynamics=tuple(_dynamics(each, beliefs, seen) for each in system.dynamics),
         final=in_new_basis(system.final),
         rewards=Rewards.by_state(list(map(in_new_basis, system.expected_rewards))),

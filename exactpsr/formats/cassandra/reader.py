@@ -13,6 +13,7 @@ from exactpsr.formats.cassandra.tokens import Tokens
 from exactpsr.formats.precision_text import COMMENT, read_precision
 from exactpsr.formats.rules import Rules
 from exactpsr.formats.source import Source
+from exactpsr.formats.task_text import task_in_comments, with_task
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import ANY, Rewards
 from exactpsr.model.system import LinearSystem
@@ -38,7 +39,7 @@ def _system(source: Source) -> LinearSystem:
     dynamics = builder.dynamics(builder.transitions(moves), emissions)
     codes, values = policy.numbers.compact(rewards.codes)
     values = [-value for value in values] if preamble.has_costs else values
-    return LinearSystem(
+    system = LinearSystem(
         preamble.states.names,
         preamble.actions.names,
         preamble.observations.names,
@@ -51,6 +52,7 @@ def _system(source: Source) -> LinearSystem:
         parameters=preamble.parameters,
         notes=tokens.notes,
     )
+    return with_task(system, task_in_comments(source.content))
 
 
 class _Builder:

@@ -12,7 +12,7 @@ from exactpsr.model.alphabet import numbered, some
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import ANY, Rewards
 from exactpsr.model.solver_names import legal_names
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.system import LinearSystem, mapped_start
 
 _DISCOUNT = fmpq(19, 20)
 
@@ -42,6 +42,9 @@ def solver_form(system: LinearSystem) -> tuple[LinearSystem, list[str]]:
         states=names["states"],
         actions=names["actions"],
         observations=names["observations"],
+        unavailable=dict(zip(system.observations, names["observations"], strict=True)).get(
+            system.unavailable or ""
+        ),
         discount=_DISCOUNT if system.discount is None else system.discount,
     ), notes
 
@@ -63,7 +66,7 @@ def _split_states(system: LinearSystem) -> LinearSystem:
     return replace(
         system,
         states=tuple(names) if is_named else numbered(len(names)),
-        start={int(firsts[state]): chance for state, chance in system.start.items()},
+        **mapped_start(system, lambda belief: {int(firsts[state]): p for state, p in belief.items()}),
         dynamics=tuple(_split_dynamics(dynamics, firsts, originals) for dynamics in system.dynamics),
         final=all_ones(len(names)),
         rewards=system.rewards and _split_rewards(system.rewards, firsts, counts),

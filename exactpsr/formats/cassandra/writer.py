@@ -15,6 +15,7 @@ from exactpsr.formats.cassandra.preamble import Items, listed_names
 from exactpsr.formats.cassandra.solver_form import solver_form
 from exactpsr.formats.files import PathLike, write_text
 from exactpsr.formats.precision_text import precision_comment
+from exactpsr.formats.task_text import task_comments, task_record
 from exactpsr.model.alphabet import excerpt, numbered
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.psr import PredictiveModel
@@ -64,6 +65,7 @@ class _Writer:
         system = self._system
         if system.precision is not None:
             yield precision_comment(system.precision)
+        yield from task_comments(task_record(system))
         if system.discount is not None:
             yield f"discount: {self._spell(system.discount)}"
         yield "values: reward"

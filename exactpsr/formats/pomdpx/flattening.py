@@ -101,11 +101,6 @@ class Flattener:
         states = np.arange(self._states)
         return Cells(0 * states, states, np.full_like(states, self._numbers.exact(fmpq(1, self._states))))
 
-    def varies_visibly(self, start: Cells) -> bool:
-        """Whether the fully observed variables can start at several values."""
-        seen = _Cases({Axis.NEW_STATE: start.columns}, start.codes, start.rows).joint(self._variables.visible)
-        return bool(seen.min() < seen.max())
-
     def tables(
         self, transitions: Sequence[Factor], observations: Sequence[Factor], terms: Sequence[Factor]
     ) -> tuple[tuple[Dynamics, ...], Rewards | None]:

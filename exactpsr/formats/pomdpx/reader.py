@@ -5,6 +5,7 @@ from __future__ import annotations
 from flint import fmpq
 
 from exactpsr.builders.assembly import all_ones
+from exactpsr.builders.first_step import split_start
 from exactpsr.builders.numbers.python_values import to_discount
 from exactpsr.formats.pomdpx.document import Element, parse
 from exactpsr.formats.pomdpx.factors import FactorReader
@@ -43,22 +44,30 @@ def _system(source: Source) -> LinearSystem:
     section = root.optional("RewardFunction")
     terms = reader.rewards(section) if section else []
     dynamics, rewards = flattener.tables(transitions, observations, terms)
-    if flattener.varies_visibly(start):
+    belief = start.vector(policy.numbers.values)
+    first_seen = split_start(belief, (_visible_values(variables, state) for state in belief))
+    if first_seen:
         notes.append(
-            "the fullyObs variables start at several values; they are first seen after the first action"
+            "the fullyObs variables start at several values: a policy sees them in a free first step, "
+            "which predictions leave out"
         )
     return LinearSystem(
         variables.states,
         variables.actions,
         variables.observations,
-        start.vector(policy.numbers.values),
+        belief,
         dynamics,
         all_ones(len(variables.states)),
         name=source.name,
         rewards=rewards,
         discount=_discount(root.optional("Discount")),
         notes=tuple(notes),
+        first_seen=first_seen,
     )
+
+
+def _visible_values(variables: Variables, state: int) -> str:
+    return "/".join([each.values[state // each.stride % len(each.values)] for each in variables.visible])
 
 
 def _discount(element: Element | None) -> fmpq | None:

@@ -1,0 +1,96 @@
+"""What a saved model records for policies, beside its process and its rewards.
+
+A .json file holds these as keys, and a .pomdp file as a JSON object in a comment. A key is written only where
+it is not at its default.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from flint import fmpq
+
+from exactpsr.algebra.sparse import Vector, dot
+from exactpsr.builders.numbers.expressions import evaluate, named
+from exactpsr.builders.parameters import variables_of
+from exactpsr.errors import ModelError
+from exactpsr.model.alphabet import clean_name
+from exactpsr.model.system import LinearSystem
+
+_DEFAULTS: Mapping[str, object] = {
+    "unavailable": None,
+    "first_seen": {},
+    "free_step": False,
+    "direction": "maximize",
+}
+TASK_KEYS = frozenset(_DEFAULTS)
+_OPENING = "# exactpsr task:"
+_COMMENT = re.compile(_OPENING.encode() + rb"([^\r\n]*)")
+
+
+def task_record(system: LinearSystem) -> dict[str, Any]:
+    record = {
+        "unavailable": system.unavailable,
+        "first_seen": {
+            name: [[state, str(chance)] for state, chance in part.items()]
+            for name, part in system.first_seen.items()
+        },
+        "free_step": system.has_free_step,
+        "direction": system.direction,
+    }
+    return {key: value for key, value in record.items() if value != _DEFAULTS[key]}
+
+
+def task_comments(record: Mapping[str, Any]) -> list[str]:
+    return [f"{_OPENING} {json.dumps(record)}"] if record else []
+
+
+def task_in_comments(content: bytes) -> dict[str, Any]:
+    """The record in the text of a .pomdp file."""
+    comment = _COMMENT.search(content)
+    try:
+        return dict(json.loads(comment[1])) if comment else {}
+    except (TypeError, ValueError, RecursionError):
+        raise ModelError(f"the line '{_OPENING}' is not as exactpsr writes it: mend or remove it") from None
+
+
+def with_task(system: LinearSystem, record: Mapping[str, Any]) -> LinearSystem:
+    """The system with what `task_record` says."""
+    given = {**_DEFAULTS, **record}
+    if all(given[key] == default for key, default in _DEFAULTS.items()):
+        return system
+    if given["unavailable"] not in (None, *system.observations):
+        raise ModelError('"unavailable" must be the name of an observation')
+    if given["direction"] not in ("maximize", "minimize", None):
+        raise ModelError('"direction" must be "maximize", "minimize" or null')
+    if not isinstance(given["free_step"], bool) or (given["free_step"] and given["first_seen"]):
+        raise ModelError('"free_step" must be true or false, and false where there is a "first_seen"')
+    read = replace(
+        system,
+        unavailable=given["unavailable"],
+        first_seen=_parts(system, given["first_seen"]),
+        has_free_step=given["free_step"],
+        direction=given["direction"],
+    )
+    if given["first_seen"] and not read.first_seen:
+        raise ModelError('the parts in "first_seen" must add up to the start')
+    if read.has_free_step and read.rewards and any(dot(read.start, paid) for paid in read.expected_rewards):
+        raise ModelError('with "free_step", the first action must pay nothing')
+    return read
+
+
+def _parts(system: LinearSystem, given: Any) -> dict[str, Vector]:
+    atom = named(variables_of(system.parameters))
+    try:
+        parts = {
+            clean_name(name): {range(len(system.states)).index(s): evaluate(text, atom) for s, text in part}
+            for name, part in given.items()
+        }
+    except (AttributeError, TypeError, ValueError):
+        raise ModelError('"first_seen" must give each name a list of pairs such as [0, "1/2"]') from None
+    chances = (chance for part in parts.values() for chance in part.values())
+    if system.has_hidden_states and any(isinstance(each, fmpq) and each <= 0 for each in chances):
+        raise ModelError('the probabilities in "first_seen" must be positive')
+    return parts

@@ -1,0 +1,129 @@
+"""Which actions a policy may take, in a model where some are available only in some states.
+
+An action that is not available leaves the state alone and gives the observation `system.unavailable`. That
+makes the model a process, but no policy may wait in this way. Only where no action at all is available has
+the task ended, so that any of them will do.
+"""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from exactpsr import limits
+from exactpsr.algebra.sparse import Indices, spans
+from exactpsr.errors import LimitError, ModelError
+from exactpsr.model.alphabet import Word
+from exactpsr.model.dynamics import Dynamics
+from exactpsr.model.system import LinearSystem, reachable_states, require_hidden_states
+
+# An automaton that reads the legal histories, from its node 0. `steps[node]` has the actions that are legal
+# there and, for each of them, the next node after each observation that can follow.
+LegalSteps: TypeAlias = list[dict[int, dict[int, int]]]
+
+
+class HiddenAvailabilityError(ModelError):
+    """After some history, an action may or may not be available."""
+
+
+def legal_actions(system: LinearSystem) -> NDArray[np.bool_]:
+    """For each state and action, whether a policy may take the action there."""
+    legal = np.ones((len(system.states), len(system.actions)), dtype=bool)
+    if system.unavailable in system.observations:
+        require_hidden_states(system, "telling which actions are available")
+        unavailable = system.observations.index(system.unavailable)
+        for action, dynamics in enumerate(system.dynamics):
+            moves, emissions = dynamics.transitions, dynamics.emissions
+            refusals = emissions.rows[emissions.columns == unavailable]
+            legal[moves.rows[np.isin(moves.columns, refusals)], action] = False
+        legal[~legal.any(axis=1)] = True
+    return legal
+
+
+def history_tells_availability(system: LinearSystem) -> bool:
+    """Whether, after each legal history, all the states that are possible have the same legal actions.
+
+    It is False too where that cannot be found out: for a PSR with unavailable actions, and past the limit.
+    """
+    try:
+        return system.unavailable is None or bool(legal_steps(system))
+    except (ModelError, LimitError):
+        return False
+
+
+def legal_steps(system: LinearSystem) -> LegalSteps:
+    """The automaton of the legal histories. It is refused if the history does not tell the legal actions."""
+    legal = legal_actions(system)
+    if legal.all():
+        seen = (np.unique(dynamics.emissions.columns).tolist() for dynamics in system.dynamics)
+        return [{action: dict.fromkeys(observations, 0) for action, observations in enumerate(seen)}]
+    return _by_legal_actions(system, legal) or _by_possible_states(system, legal)
+
+
+def _by_legal_actions(system: LinearSystem, legal: NDArray[np.bool_]) -> LegalSteps | None:
+    """The automaton with one node for each set of legal actions, if that set and a step fix the next set.
+
+    That is so in every PRISM model, whose last observation tells which actions are available.
+    """
+    reached, starts = reachable_states(system), list(system.start)
+    if (legal[starts] != legal[starts[0]]).any():
+        return None
+    node_of = np.zeros(len(legal), dtype=np.int64)
+    # A state whose actions are those of the start has a row of zeros, which comes first.
+    differences = np.packbits(legal[reached] != legal[starts[0]], axis=1)
+    node_of[reached] = np.unique(differences, axis=0, return_inverse=True)[1].ravel()
+    steps: LegalSteps = [{} for _ in range(node_of.max() + 1)]
+    for action, dynamics in enumerate(system.dynamics):
+        sources, observations, targets = possible_steps(dynamics, reached[legal[reached, action]])
+        shape = (len(steps), len(system.observations), len(steps))
+        kinds = np.unique(np.ravel_multi_index((node_of[sources], observations, node_of[targets]), shape))
+        for node, observation, next_node in np.column_stack(np.unravel_index(kinds, shape)).tolist():
+            if steps[node].setdefault(action, {}).setdefault(observation, next_node) != next_node:
+                return None
+    return steps
+
+
+def _by_possible_states(system: LinearSystem, legal: NDArray[np.bool_]) -> LegalSteps:
+    """The automaton with one node for each set of states that some legal history leaves possible."""
+    found: list[tuple[Indices, Word]] = [(np.array(sorted(system.start)), ())]
+    node_of = {found[0][0].tobytes(): 0}
+    steps: LegalSteps = []
+    # The list grows as it is walked, so the first history that is in doubt is a shortest one.
+    for states, history in found:
+        _require_same_actions(system, legal, states, history)
+        limits.require(len(found), limits.STATE_SETS, "sets of states to tell which actions are available")
+        steps.append({})
+        for action in np.flatnonzero(legal[states[0]]).tolist():
+            _, observations, targets = possible_steps(system.dynamics[action], states)
+            following = steps[-1][action] = {}
+            for observation in np.unique(observations).tolist():
+                possible = np.unique(targets[observations == observation])
+                following[observation] = node_of.setdefault(possible.tobytes(), len(found))
+                if len(node_of) > len(found):
+                    found.append((possible, (*history, system.alphabet.letter(action, observation))))
+    return steps
+
+
+def _require_same_actions(
+    system: LinearSystem, legal: NDArray[np.bool_], states: Indices, history: Word
+) -> None:
+    in_doubt = np.flatnonzero(legal[states].any(axis=0) & ~legal[states].all(axis=0))
+    if len(in_doubt):
+        where = f"after '{system.alphabet.show(history)}'" if history else "at the start"
+        advice = "let the observation show it" if history else "give one start state, or observe_reset"
+        raise HiddenAvailabilityError(
+            f"the history does not tell which actions are available: {where}, "
+            f"{system.actions[in_doubt[0]]} is available in only some of the possible states; {advice}"
+        )
+
+
+def possible_steps(dynamics: Dynamics, states: Indices) -> tuple[Indices, Indices, Indices]:
+    """The state, the observation and the new state of each step that an action can take from `states`."""
+    moves, emissions = dynamics.transitions, dynamics.emissions
+    first, last = (np.searchsorted(moves.rows, states, side) for side in ("left", "right"))
+    _, taken = spans(first, last - first)
+    first, last = (np.searchsorted(emissions.rows, moves.columns[taken], side) for side in ("left", "right"))
+    owners, emitted = spans(first, last - first)
+    return moves.rows[taken[owners]], emissions.columns[emitted], dynamics.targets[emissions.rows[emitted]]
