@@ -99,7 +99,7 @@ def test_rewards_may_follow_the_observation():
 
 def test_a_spread_out_visible_start_gets_a_note():
     system = read_text(TEXT.replace("near</Instance><ProbTable>1<", "*</Instance><ProbTable>0.5<"))
-    assert "first seen after the first action" in system.notes[0]
+    assert "sees them in a free first step" in system.notes[0]
 
 
 @pytest.mark.parametrize("spelling", ['fullyObs="True"', 'fullyObs="1"', 'fullyobs="true"'])
