@@ -9,11 +9,8 @@ import pytest
 from float_cases import brute_force_distance, mixed, padded, paper_form, psr
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
-from sympy import Matrix
 
 from exactpsr import FloatModel, System, analyze, verify
-from exactpsr.algebra.intervals import Intervals
 from exactpsr.builders.candidates import LINEAR, as_float_model
 from exactpsr.model.predictions import prediction
 from exactpsr.testing import rewritings, systems
@@ -160,37 +157,3 @@ def test_a_plan_proves_its_exact_value_and_no_more(case, seed, skew):
     true = abs(value((), 0, exact(candidate.initial)))
     proved = lower_bound(IntervalModel.of_system(system), linear(candidate), stages, np.inf)
     assert 0.99 * true - 1e-12 <= proved <= true
-
-
-any_floats = st.floats(allow_nan=False, allow_infinity=False) | st.floats(-2, 2)
-
-
-@given(*(arrays(float, (3, 3), elements=any_floats, fill=st.nothing()) for _ in range(3)))
-def test_intervals_hold_the_exact_result_or_are_not_finite(first, second, third):
-    with np.errstate(all="ignore"):
-        enclosure = (
-            Intervals.exact(first) @ Intervals.exact(second) - Intervals.exact(third)
-        ) @ Intervals.exact(second)
-    true = (exact(first) @ exact(second) - exact(third)) @ exact(second)
-    finite = np.isfinite(enclosure.middle) & np.isfinite(enclosure.radius)
-    for value, middle, radius in zip(
-        true[finite], enclosure.middle[finite], enclosure.radius[finite], strict=True
-    ):
-        assert abs(value - Fraction(middle)) <= Fraction(radius)
-
-
-def test_long_products_are_tight():
-    random = np.random.default_rng(0)
-    left, right = random.uniform(0.5, 1, (2, 4_000)), random.uniform(0.5, 1, (4_000, 2))
-    enclosure = Intervals.exact(left) @ Intervals.exact(right)
-    assert (abs(exact(left) @ exact(right) - exact(enclosure.middle)) <= exact(enclosure.radius)).all()
-    assert (enclosure.radius < 1e-15 * enclosure.middle).all()
-
-
-def test_the_inverse_is_enclosed_or_refused():
-    hilbert = 1 / (1 + np.add.outer(np.arange(8), np.arange(8)))
-    guess, slack = Intervals.exact(hilbert).near_inverse()
-    defect = np.array((Matrix(exact(hilbert) @ exact(guess.middle)).inv() - Matrix.eye(8)).tolist())
-    assert (abs(defect) <= exact(slack)).all()
-    with pytest.raises(np.linalg.LinAlgError):
-        Intervals(hilbert, np.full((8, 8), 1e-8)).near_inverse()

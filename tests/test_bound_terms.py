@@ -1,0 +1,337 @@
+"""Each term of the bounds in proofs/float-bounds.md has a case in which it is most of the distance.
+
+So a bound that loses the term falls below the true distance, which is computed in fractions. A case is one
+matrix that is applied at every step. It is given to the bounds as the second of two actions, and is shared
+between two observations, which leaves the distance as it is.
+"""
+
+from dataclasses import replace
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from flint import fmpq, fmpq_mat
+from scipy import sparse
+
+from exactpsr import System
+from exactpsr.algebra.intervals import Intervals
+from exactpsr.algebra.sparse import exact_value
+from exactpsr.verification.bounds.figures import at_least, at_most, float_below
+from exactpsr.verification.bounds.interval_model import IntervalModel
+from exactpsr.verification.bounds.lower import ExactCandidate, Stage, lower_bound
+from exactpsr.verification.bounds.upper import Alignment, FloatSubspace, embedding_bound, upper_bound
+
+HORIZONS = [1, 200]
+# Adding this to 1 changes nothing.
+LOST = 2.0**-53
+exact = np.vectorize(Fraction, otypes=[object])
+
+
+class Chain(NamedTuple):
+    """A model whose sequences of length `t` have the probability `start @ step**t @ final` in all."""
+
+    start: object = 1
+    step: object = 1
+    final: object = 1
+
+    def arrays(self):
+        start = np.atleast_1d(np.array(self.start, dtype=float))
+        step = np.array(self.step, dtype=float)
+        return start, step if step.ndim else step * np.eye(len(start)), np.ones(len(start)) * self.final
+
+    def totals(self, horizon):
+        start, step, final = (
+            fmpq_mat([list(map(exact_value, row)) for row in np.atleast_2d(part).tolist()])
+            for part in self.arrays()
+        )
+        for _ in range(horizon + 1):
+            yield (start * final.transpose())[0, 0]
+            start *= step
+
+
+class Within(NamedTuple):
+    """A true chain that the bounds know only to be in intervals around another."""
+
+    true: Chain
+    middle: Chain = Chain()
+
+
+def spread_out(step):
+    return np.array([[0 * step, 0 * step], [step / 2, step / 2]])
+
+
+def enclosed(chain):
+    if isinstance(chain, Chain):
+        start, step, final = chain.arrays()
+        return IntervalModel.of_arrays(start, spread_out(step), final)
+    middle = enclosed(chain.middle)
+    start, step, final = (abs(a - b) for a, b in zip(chain.true.arrays(), chain.middle.arrays(), strict=True))
+    return replace(
+        middle,
+        start=Intervals(middle.start.middle, start[None]),
+        radius=spread_out(step).reshape(-1, len(start)) + 1e-30 * abs(middle.operators),
+        final=Intervals(middle.final.middle, final[:, None]),
+    )
+
+
+def errors(model, candidate, horizon):
+    """The summed error at each length."""
+    sides = (side.true if isinstance(side, Within) else side for side in (model, candidate))
+    return [
+        abs(ours - theirs) for ours, theirs in zip(*(side.totals(horizon) for side in sides), strict=True)
+    ]
+
+
+def assert_near_above(bound, distance, factor):
+    assert distance > 0
+    assert distance <= exact_value(bound) <= distance * exact_value(factor) + fmpq(1, 10**9)
+
+
+def alignment(free=(0,), tied=(), ties=(), images=((1,),), lifts=((1,),), redundant=()):
+    images = np.array(images, dtype=float)
+    beliefs = FloatSubspace(
+        np.array(free), np.array(tied, dtype=int), np.reshape(ties, (len(free), len(tied)))
+    )
+    return Alignment(
+        beliefs, images, np.array(lifts, dtype=float), np.reshape(redundant, (-1, images.shape[1]))
+    )
+
+
+SECOND_EMPTY = alignment(tied=[1], ties=[0])
+FIRST_IS_DOUBLE = alignment(free=[1], tied=[0], ties=[2])
+SECOND_REDUNDANT = alignment(images=[[1, 0]], redundant=[0, 1])
+SMALL = 2.0**-10
+
+# Cases of one state and one dimension, which serve both upper bounds.
+SINGLE = {
+    "start": (Chain(), Chain(start=1 + SMALL)),
+    "start, with a large final vector": (Chain(final=8), Chain(start=1 + SMALL, final=8)),
+    "step": (Chain(), Chain(step=1 + SMALL)),
+    "step, with a large start": (Chain(start=8), Chain(start=8, step=1 + SMALL)),
+    "final vector": (Chain(), Chain(final=1 + SMALL)),
+    "final vector, with a large start": (Chain(start=8), Chain(start=8, final=1 + SMALL)),
+    "start times final vector": (Chain(0, 1, 0), Chain()),
+    "growth of the model": (Chain(step=1.01), Chain(1 + SMALL, 1.01)),
+    "growth of a model with signs": (Chain(-1, -1.01, -1), Chain(-1 - SMALL, -1.01, -1)),
+    "growth of the candidate": (Chain(start=0), Chain(step=1.01)),
+    "an error that fades": (Chain(step=0.5), Chain(1 + SMALL, 0.5)),
+    "radius of the model's start": (Within(Chain(start=1 + SMALL)), Chain()),
+    "radius of the model's step": (Within(Chain(step=1 + SMALL)), Chain()),
+    "radius of the model's final vector": (Within(Chain(final=1 + SMALL)), Chain()),
+    "radius of the candidate's start": (Chain(), Within(Chain(start=1 + SMALL))),
+    "radius of the candidate's step": (Chain(), Within(Chain(step=1 + SMALL))),
+    "radius of the candidate's final vector": (Chain(), Within(Chain(final=1 + SMALL))),
+    "a step that was rounded to zero": (Chain(step=0), Within(Chain(step=SMALL), Chain(step=0))),
+}
+
+ALIGNED = {name: (*pair, alignment()) for name, pair in SINGLE.items()} | {
+    "leak": (Chain([1, 0], [[1, SMALL], [0, 1]]), Chain(), SECOND_EMPTY),
+    "leak at the start": (Chain([1, SMALL]), Chain(), SECOND_EMPTY),
+    "leak that grows": (Chain([1, SMALL], [[1, 0], [0, 1.01]]), Chain(), SECOND_EMPTY),
+    "leak that returns": (Chain([0, SMALL], [[1, 0], [1, 1]], [1, 0]), Chain(start=0), SECOND_EMPTY),
+    "drift in a tied state": (Chain([2, 1], 1, [1, 0]), Chain(1 + SMALL, 1, 2), FIRST_IS_DOUBLE),
+    "leak from a tie": (Chain([2, 1], np.diag([1 + SMALL, 1]), [1, 0]), Chain(1, 1, 2), FIRST_IS_DOUBLE),
+    "lift": (Chain(), Chain(2 + SMALL, 1, 0.5), alignment(images=[[2]], lifts=[[-4]])),
+    "redundant start": (Chain(), Chain([1, SMALL]), SECOND_REDUNDANT),
+    "redundant growth": (Chain(), Chain([1, SMALL], [[1, 0], [0, 1.01]]), SECOND_REDUNDANT),
+    "into the redundant": (Chain(), Chain([1, 0], [[1, SMALL], [0, 1]]), SECOND_REDUNDANT),
+    "out of the redundant": (Chain(), Chain([1, 1], [[1, 0], [SMALL, 1]], [1, 0]), SECOND_REDUNDANT),
+    "drift into the redundant": (Chain(0, 1, 0), Chain([1, 0], [[1, 1], [0, 1]], [0, 1]), SECOND_REDUNDANT),
+}
+
+
+@pytest.mark.parametrize("horizon", HORIZONS)
+@pytest.mark.parametrize("name", ALIGNED)
+def test_the_bound_from_an_alignment_is_sharp(name, horizon):
+    model, candidate, guess = ALIGNED[name]
+    bound = upper_bound(enclosed(model), enclosed(candidate), guess, horizon)
+    # The radius of the model's step counts in the misfit and again in the growth.
+    factor = 2.0 if name == "radius of the model's step" else 1.001
+    assert_near_above(bound, max(errors(model, candidate, horizon)), factor)
+
+
+@pytest.mark.parametrize("horizon", HORIZONS)
+@pytest.mark.parametrize("name", ["start", "step"])
+def test_the_bound_from_an_alignment_allows_for_a_poor_inverse(name, horizon, monkeypatch):
+    inverse, (model, candidate) = np.linalg.inv, SINGLE[name]
+    monkeypatch.setattr(np.linalg, "inv", lambda matrix: 0.51 * inverse(matrix))
+    bound = upper_bound(enclosed(model), enclosed(candidate), alignment(), horizon)
+    assert_near_above(bound, max(errors(model, candidate, horizon)), 1.02)
+
+
+def test_an_alignment_that_is_singular_or_overflows_proves_nothing():
+    assert upper_bound(enclosed(Chain()), enclosed(Chain()), alignment(images=[[0]]), 1) == np.inf
+    with np.errstate(all="ignore"):
+        assert upper_bound(enclosed(Chain()), enclosed(Chain(step=1e200)), alignment(), 3) == np.inf
+        assert embedding_bound(enclosed(Chain()), enclosed(Chain(0, 1e308, 1e308)), np.eye(1), 3) == np.inf
+
+
+def paper(start=1, step=1, chance=1, empty=1):
+    """A candidate in the paper's form."""
+    return Chain([start, empty], [[step, chance], [0, 0]], [0, 1])
+
+
+HEAVY = [[1], [8]]
+EMBEDDED = {name: (*pair, [[1]]) for name, pair in SINGLE.items()} | {
+    "step of the second state": (Chain([0, 1]), Chain([0, 1], np.diag([1, 1 + SMALL])), np.eye(2)),
+    "step into two states": (Chain([1, 0]), Chain([1, 0], np.eye(2) + SMALL / 2), np.eye(2)),
+    "start in two states": (Chain([0.5, 0.5]), Chain([0.5 + SMALL] * 2), np.eye(2)),
+    "final vector of the second state": (Chain([0, 1]), Chain([0, 1], 1, [1, 1 + SMALL]), np.eye(2)),
+    "heavy row, radius of the start": (
+        Within(Chain([0, 1 + SMALL], 1, [1, 8]), Chain([0, 1], 1, [1, 8])),
+        Chain(start=8),
+        HEAVY,
+    ),
+    "heavy row, radius of the final vector": (
+        Chain([0, 1], 1, [1, 8]),
+        Within(Chain(8, 1, 1 + SMALL), Chain(start=8)),
+        HEAVY,
+    ),
+    "paper's form, empty sequence": (Chain(), paper(empty=1 + SMALL), [[1]]),
+    "paper's form, chance of a step": (Chain(), paper(chance=1 + SMALL), [[1]]),
+    "paper's form, chance with a large start": (Chain(8), paper(8, chance=1 + SMALL, empty=8), [[1]]),
+    "paper's form, small final vector": (Chain(final=0), paper(chance=0, empty=SMALL), [[1]]),
+    "paper's form, small final vector and a step": (Chain(final=0), paper(chance=SMALL, empty=0), [[1]]),
+    "paper's form, drift and a step": (Chain(0, 1, 0), paper(8, chance=SMALL, empty=0), [[1]]),
+}
+
+
+@pytest.mark.parametrize("horizon", HORIZONS)
+@pytest.mark.parametrize("name", EMBEDDED)
+def test_the_bound_from_an_embedding_holds(name, horizon):
+    model, candidate, embedding = EMBEDDED[name]
+    bound = embedding_bound(enclosed(model), enclosed(candidate), np.array(embedding, dtype=float), horizon)
+    distance = max(errors(model, candidate, horizon))
+    assert 0 < distance <= exact_value(bound)
+    if name in SINGLE and "rounded to zero" not in name:
+        assert_near_above(bound, distance, 1.6)
+
+
+def test_errors_compound_over_a_long_horizon():
+    model, candidate = Chain(), Chain(step=1.005)
+    assert 0.646 < embedding_bound(enclosed(model), enclosed(candidate), np.eye(1), 100) < 0.83
+
+
+@pytest.mark.parametrize("part", ["start", "step", "final"])
+def test_an_embedding_allows_for_the_terms_that_its_products_lose(part):
+    size = 400
+    lossy, first, same = np.array([1] + [LOST] * (size - 1)), np.eye(size)[0], np.ones((size, 1))
+    if part == "start":
+        model, candidate, embedding = Chain(lossy), Chain(), same
+    elif part == "step":
+        model, candidate, embedding = Chain(first, np.tile(lossy, (size, 1))), Chain(), same
+    else:
+        model = Chain(np.eye(size + 1)[-1], 0, [*lossy, 1])
+        candidate, embedding = Chain(np.ones(size), 0, lossy), np.vstack([np.eye(size), np.ones(size)])
+    bound = embedding_bound(enclosed(model), enclosed(candidate), embedding, 1)
+    assert (size - 1) * LOST <= bound < 1e-9
+
+
+@pytest.mark.parametrize(
+    ("candidate", "embedding"),
+    [
+        (Chain(), [[0.5], [0.5]]),
+        (Chain([1, 0]), [[1, 1], [0, 1]]),
+        (Chain([1, 0]), [[1, 0], [1, 0]]),
+        (Chain([1, 0], [[1, 1], [0, 1]], [0, 1]), [[1], [1]]),
+        (Chain([1, 0], [[1, 1], [0, 0]], [1, 1]), [[1], [1]]),
+    ],
+)
+def test_an_embedding_that_misses_a_unit_vector_proves_nothing(candidate, embedding):
+    assert embedding_bound(enclosed(Chain([1, 0])), enclosed(candidate), np.array(embedding), 2) == np.inf
+
+
+def plan(horizon, negated=(False, False)):
+    """Always the second action."""
+    return [Stage(np.array([1]), np.zeros((1, 2), dtype=int), np.array([negated]))] * horizon
+
+
+@pytest.mark.parametrize("horizon", HORIZONS)
+@pytest.mark.parametrize("name", SINGLE)
+def test_a_plan_proves_the_error_of_its_length_less_the_radii(name, horizon):
+    model, candidate = SINGLE[name]
+    proved = lower_bound(enclosed(model), enclosed(candidate), plan(horizon), np.inf)
+    error = errors(model, candidate, horizon)[-1]
+    if isinstance(model, Within) or isinstance(candidate, Within):
+        assert proved == 0
+    else:
+        assert error * fmpq(999, 1000) <= exact_value(proved) <= error
+    assert lower_bound(enclosed(model), enclosed(candidate), plan(horizon, (True, False)), np.inf) == 0
+
+
+@pytest.mark.parametrize("horizon", HORIZONS)
+@pytest.mark.parametrize("part", Chain._fields)
+def test_a_plan_proves_nothing_that_the_radii_can_explain(part, horizon):
+    same = enclosed(Within(Chain(), Chain(**{part: 1 + SMALL})))
+    assert lower_bound(same, enclosed(Chain()), plan(horizon), np.inf) == 0
+    assert lower_bound(enclosed(Chain()), same, plan(horizon), np.inf) == 0
+
+
+@pytest.mark.parametrize("horizon", HORIZONS)
+def test_a_plan_needs_long_floats_where_entries_cancel(horizon):
+    huge = 2.0**70
+    model, candidate = Chain(), Chain([huge, 1, -huge], np.diag([1.1, 1 + SMALL, 1.1]))
+    error = errors(model, candidate, horizon)[-1]
+    assert lower_bound(enclosed(model), enclosed(candidate), plan(horizon), 0) == 0
+    proved = lower_bound(enclosed(model), enclosed(candidate), plan(horizon), np.inf)
+    assert error * fmpq(999, 1000) <= exact_value(proved) <= error
+
+
+def holds(enclosure, true):
+    return bool((abs(true - exact(enclosure.middle)) <= exact(enclosure.radius)).all())
+
+
+def test_products_with_an_operator_allow_for_the_terms_that_they_lose():
+    size = 400
+    step = np.zeros((size, size))
+    step[0] = step[:, 0] = [1] + [LOST] * (size - 1)
+    model, ones = enclosed(Chain(np.ones(size), 2 * step)), Intervals.exact(np.ones((size, 1)))
+    assert sparse.issparse(model.operators)
+    true = 1 + (size - 1) * Fraction(LOST)
+    assert holds(model.times(2, ones)[0], true)
+    assert holds(model.sum_ahead(ones.T[None], np.array([[2]]))[:, 0], true)
+
+
+def test_products_with_an_operator_allow_for_both_radii():
+    model = enclosed(Within(Chain(step=-6), Chain(step=-4)))
+    vector = Intervals(np.array([[5.0]]), np.array([[2.0]]))
+    for product in (model.times(2, vector), model.sum_ahead(vector[None], np.array([[2]]))):
+        assert holds(product, -3 * 7)
+        assert product.radius < 11.001
+
+
+@pytest.mark.parametrize("denominator", [*range(3, 40, 4), 10**200, 10**400])
+def test_rounding_a_system_encloses_it(denominator):
+    small, start = Fraction(1, denominator), [Fraction(1, 3), Fraction(2, 3)]
+    T, O = [[small, 1 - small], start], [[1 - small, small], [small / 7, 1 - small / 7]]
+    model = IntervalModel.of_system(System.from_arrays([T], [O], start))
+    assert holds(model.start, np.array(start))
+    for letter in range(2):
+        columns, block = model.block_intervals(letter)
+        assert columns.tolist() == [0, 1]
+        assert holds(block, np.array(T) * np.array(O)[:, letter])
+        assert (block.radius < 1e-14).all()
+
+
+@pytest.mark.parametrize(
+    "chain",
+    [
+        Chain([0, 1, 1, 0], np.triu(np.full((4, 4), 0.3)), [1, 1, 0, 0]),
+        Chain([1, 0, 0], np.eye(3, k=1), [0, 0, 1]),
+        Chain([1e-20, 1e20], [[0.5, 1e39], [1e-41, 0.5]], [1e20, 1e-20]),
+        Chain([1e-300, 1e300], [[0.5, 1e-320], [3e-320, 0.5]], [1e300, 1e-300]),
+        Chain([1, 0], 1, [0, 1]),
+    ],
+)
+def test_trimming_keeps_every_probability(chain):
+    with np.errstate(all="ignore"):
+        claimed = ExactCandidate(enclosed(chain).trimmed)
+    assert [claimed.probability((2,) * length) * 2**length for length in range(5)] == list(chain.totals(4))
+
+
+def test_printed_bounds_are_rounded_outwards():
+    assert (at_least(0.12399), at_most(0.12301)) == ("0.123", "0.124")
+    assert (at_least(0.1), at_most(0.1)) == ("0.1", "0.101")  # the float is above a tenth
+    assert (float_below(fmpq(1, 10)), float_below(fmpq(1, 2))) == (np.nextafter(0.1, 0), 0.5)
+    assert float_below(fmpq(10**400)) == np.finfo(float).max

@@ -1,0 +1,117 @@
+"""Interval arithmetic. Each term of a radius has a case in which the result is wrong without it."""
+
+from fractions import Fraction
+from itertools import permutations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from sympy import Matrix
+
+from exactpsr.algebra.intervals import Intervals, up
+
+# Adding this to 1 changes nothing.
+LOST = 2.0**-53
+exact = np.vectorize(Fraction, otypes=[object])
+
+
+def around(middle, radius=0.0):
+    middle = np.atleast_2d(np.array(middle, dtype=float))
+    return Intervals(middle, np.broadcast_to(radius, middle.shape))
+
+
+def holds(enclosure, true):
+    return bool((abs(true - exact(enclosure.middle)) <= exact(enclosure.radius)).all())
+
+
+@pytest.mark.parametrize("roundings", [1, 10, 1_000, 10**6])
+def test_up_makes_good_the_terms_that_a_sum_loses(roundings):
+    computed = np.cumsum([1.0] + [LOST] * roundings)[-1]
+    assert computed == 1
+    assert 1 + roundings * Fraction(LOST) <= up(computed, roundings) < 1 + 20 * roundings * LOST
+
+
+def test_up_makes_good_the_products_that_underflow():
+    assert 10**9 * Fraction(1e-200) ** 2 <= up(1e-200 * 1e-200, 1) < 1e-100
+
+
+@pytest.mark.parametrize("radius", [LOST, 3.0])
+def test_the_magnitude_bounds_every_member(radius):
+    assert 1 + Fraction(radius) <= around(-1, radius).magnitude[0, 0] < 1.001 * (1 + radius)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [((1, 0), (LOST, 0)), ((1, 0.5), (2, 0)), ((1, 0), (2, 0.5)), ((0, 1), (0, LOST))],
+    ids=["rounding", "first radius", "second radius", "rounding of the radii"],
+)
+def test_sums_and_differences(first, second):
+    largest = sum(map(Fraction, first + second))
+    assert holds(around(*first) + around(*second), largest)
+    assert holds(around(*first) - around(-second[0], second[1]), largest)
+    assert (around(*first) + around(*second)).radius < 1.001 * (first[1] + second[1]) + 1e-15
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [((3, 0.5), (5, 0)), ((3, 0), (5, 0.5)), ((0, 0.5), (0, 0.5)), ((1 + 2**-30, 0), (1 + 2**-30, 0))],
+    ids=["left radius", "right radius", "both radii", "last rounding"],
+)
+def test_a_product_holds_its_largest_member(left, right):
+    product = around([left[0]] * 2, left[1]) @ around([right[0]] * 2, right[1]).T
+    largest = 2 * sum(map(Fraction, left)) * sum(map(Fraction, right))
+    assert holds(product, largest)
+    assert product.middle + product.radius < 2.001 * largest
+
+
+@pytest.mark.parametrize("order", list(permutations([1, LOST / 3, -1])))
+def test_a_product_allows_for_what_its_trailing_bits_lose(order):
+    # The large entry meets a zero, so all that counts is in the trailing bits, where it cancels.
+    left, right = around([2.0**40, *order]), around([0, 1, 1, 1])
+    assert holds(left @ right.T, Fraction(LOST / 3))
+    assert holds(right @ left.T, Fraction(LOST / 3))
+
+
+@pytest.mark.parametrize("terms", [2, 62, 4_094])
+def test_the_leading_bits_multiply_without_error(terms):
+    random = np.random.default_rng(0)
+    left, right = random.uniform(0.9, 1, (3, terms)), random.uniform(0.9, 1, (terms, 3))
+    for signs in (1, np.repeat([1, -1], terms // 2)):
+        product = around(left * signs) @ around(right)
+        assert holds(product, exact(left * signs) @ exact(right))
+        assert (product.radius < 3e-16 * terms).all()
+
+
+any_floats = st.floats(allow_nan=False, allow_infinity=False) | st.floats(-2, 2)
+
+
+@given(*(arrays(float, (3, 3), elements=any_floats, fill=st.nothing()) for _ in range(3)))
+def test_intervals_hold_the_exact_result_or_are_not_finite(first, second, third):
+    with np.errstate(all="ignore"):
+        enclosure = (around(first) @ around(second) - around(third)) @ around(second)
+    true = (exact(first) @ exact(second) - exact(third)) @ exact(second)
+    finite = np.isfinite(enclosure.middle) & np.isfinite(enclosure.radius)
+    assert not finite.any() or holds(enclosure[finite], true[finite])
+
+
+def test_the_inverse_allows_for_the_rounding_of_its_guess():
+    hilbert = 1 / (1 + np.add.outer(np.arange(8), np.arange(8)))
+    guess, slack = around(hilbert).near_inverse()
+    defect = np.array((Matrix(exact(hilbert) @ exact(guess.middle)).inv() - Matrix.eye(8)).tolist())
+    assert (abs(defect) <= exact(slack)).all()
+
+
+@pytest.mark.parametrize("size", [1, 3])
+@pytest.mark.parametrize("spread", [0.01, 0.49])
+def test_the_inverse_allows_for_every_power_of_the_defect(size, spread):
+    _, slack = around(np.eye(size), spread / size).near_inverse()
+    assert (np.linalg.inv(np.eye(size) - spread / size) - np.eye(size) <= slack).all()
+    assert (slack < 2 * spread).all()
+
+
+@pytest.mark.parametrize("radius", [0.26, 0.5, np.nan])
+def test_an_inverse_whose_series_may_be_too_large_is_refused(radius):
+    with pytest.raises(np.linalg.LinAlgError):
+        around(np.eye(2), radius).near_inverse()

@@ -1,0 +1,166 @@
+"""Each term of the bounds in proofs/spectrum.md has a case in which it is most of the error.
+
+Nothing is assumed of LAPACK, so a QR or an SVD that is made to be wrong must only widen the intervals.
+"""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from exactpsr import FloatModel, analyze, load, spectrum
+from exactpsr.compression.factors import Factor, Step, _Stage, grown, norm, stretch_of
+from exactpsr.compression.spectrum import _intervals
+
+# Adding this to 1 changes nothing.
+LOST = 2.0**-53
+
+
+def scalar(value, error=0.0, stretch=1.0):
+    return Factor(np.array([[float(value)]]), error, stretch)
+
+
+def extremes(factor):
+    """The least and the largest norm of a matrix that the factor may stand for."""
+    size = np.linalg.norm(factor.rows)
+    return size / factor.stretch - factor.error, size * factor.stretch + factor.error
+
+
+def assert_covers(factor, least, largest):
+    low, high = extremes(factor)
+    assert low <= least <= largest <= high < 1.5 * largest
+
+
+@pytest.mark.parametrize("first", [scalar(3), scalar(3, error=0.5), scalar(3, stretch=1.25), scalar(0, 1)])
+@pytest.mark.parametrize("second", [scalar(5), scalar(5, 0.5), scalar(5, 0.5, 1.25), scalar(0, 1)])
+def test_the_intervals_allow_for_the_errors_and_stretches_of_both_factors(first, second):
+    for pair in ((first, second), (second, first)):
+        ((low, high),) = _intervals(*pair)
+        least, largest = np.maximum([extremes(each) for each in pair], 0).prod(axis=0)
+        assert 0 <= low <= least <= largest <= high < 1.001 * largest + 1e-50
+
+
+@pytest.mark.parametrize(
+    "scales",
+    [(1, 0.9, 1), (1, 1.1, 1), (1.1, 1 / 1.1, 1), (0.9, 1 / 0.9, 1), (1, 1 / 1.1, 1.1), (1, 1 / 0.9, 0.9)],
+)
+@pytest.mark.parametrize("stretch", [1, 2])
+def test_the_intervals_allow_for_a_wrong_svd(scales, stretch, monkeypatch):
+    svd = np.linalg.svd
+    monkeypatch.setattr(np.linalg, "svd", lambda *a, **k: map(np.multiply, svd(*a, **k), scales))
+    ((low, high),) = _intervals(scalar(3, stretch=stretch), scalar(5))
+    assert low <= 15 / stretch <= 15 * stretch <= high < 21 * stretch
+
+
+def test_the_intervals_allow_for_a_product_that_cancels():
+    for row in ([1, LOST, -1], [LOST, 1, -1], [1, -1, LOST]):
+        ((low, high),) = _intervals(Factor(np.array([row])), Factor(np.ones((1, 3))))
+        assert low <= LOST <= high < 1e-14
+
+
+def test_norms_and_stretches_are_bounds():
+    lossy = np.array([1] + [2.0**-27] * 4_000)
+    assert sum(Fraction(entry) ** 2 for entry in lossy) <= Fraction(norm(lossy)) ** 2 < 1 + 1e-11
+    assert sum(Fraction(entry) ** 2 for entry in lossy) <= Fraction(stretch_of(lossy[:, None])) ** 2
+    assert norm(np.array([1e-200])) >= 1e-200
+    assert 1 / 0.75 <= stretch_of(np.diag([1, 0.75])) < 1.5
+    assert stretch_of(np.diag([1, 0.5])) == np.inf
+
+
+def test_a_rounded_vector_is_within_its_error():
+    factor = Factor.of_vector(load("float-reset").final | {0: load("tiger").start[0] / 3 * 1000}, 5)
+    assert 0 < abs(Fraction(factor.rows[0, 0]) - Fraction(500, 3)) <= factor.error < 1e-12
+
+
+def test_stacked_errors_add_in_squares_and_the_largest_stretch_counts():
+    both = Factor.stack([scalar(1, 3, 1.5), scalar(2, 4, 1.25)])
+    assert (both.rows.tolist(), both.error, both.stretch) == ([[1], [2]], pytest.approx(5), 1.5)
+
+
+@pytest.mark.parametrize("factor", [scalar(3), scalar(3, 0.5), scalar(3, 0, 2)])
+@pytest.mark.parametrize(("basis", "row"), [(1, 2.7), (1.1, 3 / 1.1), (0.9, 3 / 0.9)])
+def test_any_new_basis_is_valid(factor, basis, row):
+    assert_covers(factor.in_basis(np.array([[basis]]), np.array([[row]])), *extremes(factor))
+
+
+def test_a_new_basis_allows_for_the_rounding_of_its_residual():
+    basis, row = 1 + 2.0**-30, 1000 * (1 + 2.0**-29)
+    error = scalar(basis * row).in_basis(np.array([[basis]]), np.array([[row]])).error
+    assert 0 < abs(Fraction(basis) * Fraction(row) - Fraction(basis * row)) <= error < 1e-11
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (4, 4)])
+def test_a_product_magnifies_the_error_and_keeps_the_stretch(shape):
+    stage, gain = _Stage([sparse.csr_array(np.full(shape, sign * 3.0)) for sign in (1, -1)]), 3 * 2**0.5
+    row = np.full((1, shape[0]), shape[0] ** -0.5)
+    for factor in (Factor(row, 0.5), Factor(row, 0, 2)):
+        assert_covers(stage.applied(factor), *np.multiply(extremes(factor), gain * np.prod(shape) ** 0.5))
+
+
+def test_a_product_allows_for_the_terms_that_it_loses():
+    column = np.array([[1]] + [[LOST]] * 400 + [[-1]])
+    stage = _Stage([sparse.csr_array(np.sign(column))])
+    image = stage.applied(Factor(np.abs(column).T, 0, 1000))
+    assert image.rows[0, 0] == 0
+    assert 1000 * 400 * LOST <= image.error < 1e-7
+    form = np.zeros((402, 402))
+    form[0] = np.abs(column[:, 0])
+    assert 400 * LOST <= stage.moved_form(form)[0, 0] < 1e-9
+
+
+def operators_of(system):
+    operators = FloatModel.from_system(system).operators
+    return operators.reshape(-1, *operators.shape[2:]) / np.sqrt(len(operators))
+
+
+@pytest.mark.parametrize("system", [load("paint"), analyze("network", memory=0).psr.to_system()])
+def test_growth_is_the_norm_of_all_products(system):
+    operators, form = operators_of(system), np.eye(len(system.states))
+    growth = Step(system).growth(30)
+    assert growth[0] == 1
+    for gain in growth[1:]:
+        form = (operators.swapaxes(1, 2) @ form @ operators).sum(axis=0)
+        assert np.sqrt(form.trace()) <= gain < 1.01 * np.sqrt(form.trace())
+
+
+class Doubling:
+    """A step that doubles a number, and errs as far as it admits."""
+
+    def __init__(self, error=0.0, stretch=1.0):
+        self.error, self.stretch = error, stretch
+
+    def extended(self, rows, forward, seed):
+        return Factor((2 * rows - self.error) / self.stretch, self.error, self.stretch)
+
+
+@pytest.mark.parametrize("length", [3, 300])
+@pytest.mark.parametrize(
+    "first",
+    [[Doubling(), Doubling(error=0.5)], [Doubling(stretch=1.5), Doubling(error=0.5)], [Doubling()] * 2],
+)
+@pytest.mark.parametrize("seed", [scalar(1), scalar(0.75, error=0.25)])
+def test_an_error_grows_with_the_steps_that_follow_it(seed, first, length):
+    steps = [(step, False) for step in first + [Doubling()] * (length - 2)]
+    factor = grown(seed, steps, True, 2.0 ** np.arange(length + 1))
+    assert 2.0**length <= extremes(factor)[1] < 1.001 * 2.0**length
+
+
+def true_values(system, length):
+    """From the Gram matrices of the histories and of the tests, to about eight digits."""
+    model, operators = FloatModel.from_system(system), operators_of(system)
+    histories, tests = seeds = np.outer(model.initial, model.initial), np.outer(model.final, model.final)
+    for _ in range(length):
+        histories = seeds[0] + (operators.swapaxes(1, 2) @ histories @ operators).sum(axis=0)
+        tests = seeds[1] + (operators @ tests @ operators.swapaxes(1, 2)).sum(axis=0)
+    return np.sqrt(np.sort(np.abs(np.linalg.eigvals(histories @ tests)))[::-1])
+
+
+@pytest.mark.parametrize("name", ["tiger", "float-reset"])
+@pytest.mark.parametrize("length", [2, 100])
+@pytest.mark.parametrize("scales", [(1, 0.9999), (1.0001, 1 / 1.0001), (0.9999, 1 / 0.9999)])
+def test_the_spectrum_allows_for_a_wrong_qr(name, length, scales, monkeypatch):
+    in_basis = Factor.in_basis
+    monkeypatch.setattr(Factor, "in_basis", lambda self, *qr: in_basis(self, *map(np.multiply, qr, scales)))
+    (low, high), true = spectrum(name, length).singular_values[0], true_values(load(name), length)[0]
+    assert 0.5 * true < low <= true <= high < 2 * true
