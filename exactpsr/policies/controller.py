@@ -26,5 +26,5 @@ class Controller:
 
     nodes: Sequence[str]
     choices: Sequence[Mapping[int, Choice]]
-    # None if it starts in whichever node is best.
-    start: int | None
+    # It starts in whichever of these nodes has the highest value.
+    starts: Sequence[int]

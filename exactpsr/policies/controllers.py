@@ -48,7 +48,7 @@ def controller_from(system: LinearSystem, nodes: Nodes) -> Controller:
         choices.append(
             {action: Choice(rational(chance), following[action]) for action, chance in actions.items()}
         )
-    return Controller(clean_names(named, "node"), choices, 0)
+    return Controller(clean_names(named, "node"), choices, [0])
 
 
 def _following(

@@ -37,7 +37,7 @@ def read_policy_graph(path: PathLike, system: LinearSystem) -> Controller:
         nodes[node] = action, [None if word in _NO_NODE else read_index(word) for word in words[2:]]
     if not nodes:
         raise InputError(f"{path}: the policy graph has no nodes")
-    return replace(controller_from(system, nodes), start=None)
+    return replace(controller_from(system, nodes), starts=range(len(nodes)))
 
 
 def _fault(words: list[str], system: LinearSystem, declared: set[int]) -> str | None:

@@ -128,8 +128,8 @@ def certified_value(
     """The value from `node`, or else from the controller's own start, or else from its best node."""
     if node is not None and node not in controller.nodes:
         raise InputError(f"the policy has no node {excerpt(node)}; its nodes are {some(controller.nodes)}")
-    start = controller.start if node is None else controller.nodes.index(node)
-    candidates = list(range(len(controller.nodes))) if start is None else [start]
+    candidates = list(controller.starts) if node is None else [controller.nodes.index(node)]
+    start = candidates[0] if len(candidates) == 1 else None
     if system.parameters and len(candidates) > 1:
         raise InputError("with parameters no node need be the best, so say where to start with --node")
     if horizon is None and not system.has_hidden_states:
