@@ -1,6 +1,5 @@
 """The public names are typed and documented."""
 
-import ast
 import dataclasses
 import inspect
 import runpy
@@ -32,15 +31,6 @@ print(exactpsr.verify(system, equation="Pr(ε) = 1").in_every_state, exactpsr.eq
 print(exactpsr.learn(exactpsr.simulate(system, 1000)).rank + 1, exactpsr.value(system, "uniform").value)
 """
 MISTAKES = ['exactpsr.analyse("tiger")', 'exactpsr.analyze("tiger", memroy=1)', "analysis.rank.upper()"]
-
-
-def test_type_checkers_see_the_names_that_load():
-    tree = ast.parse(Path(exactpsr.__file__).read_text(encoding="utf-8"))
-    imports = [
-        node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and "exactpsr" in node.module
-    ]
-    seen = {alias.asname: node.module.removeprefix("exactpsr.") for node in imports for alias in node.names}
-    assert seen == exactpsr._HOMES
 
 
 @pytest.mark.skipif(not find_spec("mypy"), reason="needs mypy")

@@ -1,18 +1,21 @@
 """`analyze`: ranks, core tests, memories and landmarks."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 from exactpsr.api.load import open_model
 from exactpsr.api.psr import MemoryPSR
-from exactpsr.api.records import fields_of
+from exactpsr.api.records import Printable, fields_of
 from exactpsr.api.system import System, as_system
 from exactpsr.formats.files import PathLike
 from exactpsr.model.memory import SchemeLike
+from exactpsr.report.analyses import analysis_lines, analysis_record
 from exactpsr.rounding.analysis import RoundedAnalysis, analysis_within_rounding
 from exactpsr.structure.reward_psr import certified_reward_psr
 
 
-class Analysis(RoundedAnalysis):
+class Analysis(Printable, RoundedAnalysis):
     """The ranks, core tests, memories and landmarks that `analyze` found. It prints as a short report.
 
     If `bound` is not None, the model's numbers were rounded, and all but `system`, `rank_as_written` and
@@ -49,10 +52,11 @@ class Analysis(RoundedAnalysis):
         """With `rewards=True`, a PSR that is proved to give the model's observations and expected rewards."""
         return None if self.reward_rank is None else as_system(certified_reward_psr(self.system).system)
 
-    def __str__(self) -> str:
-        from exactpsr.report.analyses import analysis_lines
+    def to_text(self, full: bool = False) -> str:
+        return "\n".join(analysis_lines(self, full))
 
-        return "\n".join(analysis_lines(self))
+    def to_record(self) -> dict[str, Any]:
+        return analysis_record(self)
 
     def _repr_html_(self) -> str:
         from exactpsr.report.notebook import analysis_html
@@ -104,3 +108,15 @@ def analyze(
     system = open_model(model, any_start)
     found = analysis_within_rounding(system, memory, any_start=any_start, rewards=rewards, effort=effort)
     return Analysis(**fields_of(found))
+
+
+def table_row(analysis: Analysis) -> dict[str, Any]:
+    """What `analyses_table` needs of an analysis: its record, without sequences and predictions."""
+    return analysis_record(analysis, details=False)
+
+
+def analyses_table(rows: Sequence[dict[str, Any]], form: str) -> str:
+    """Several analyses side by side, as "text", "csv" or "latex"."""
+    from exactpsr.report.comparison import comparison
+
+    return comparison(rows, form)

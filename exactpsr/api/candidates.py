@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, cast
 
 from exactpsr.api.load import load, read_with_values
 from exactpsr.api.psr import MemoryPSR
-from exactpsr.api.system import System, as_system
+from exactpsr.api.system import System
 from exactpsr.builders.numbers.python_values import NumberLike
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.formats.files import PathLike
@@ -73,10 +73,9 @@ def load_pair(
     system, unused = read_with_values(model, RowPolicy(literal, row_tolerance), values)
     other, spare = read_with_values(candidate, RowPolicy(literal, row_tolerance), values, is_candidate=True)
     unknown = {name: value for name, value in unused.items() if name in spare}
-    system = load(as_system(system), values=unknown, observe_rewards=observe_rewards)
-    is_pomdp = isinstance(other, System) and other.has_hidden_states
+    system = load(cast(System, system), values=unknown, observe_rewards=observe_rewards)
     # An export that already shows its rewards has these observations, or their names for solvers.
     shown = (system.observations, legal_names(system.observations, "o")) if observe_rewards else ()
-    if shown and is_pomdp and other.observations not in shown:
-        other = as_system(other).observe_rewards()
+    if shown and isinstance(other, System) and other.has_hidden_states and other.observations not in shown:
+        other = other.observe_rewards()
     return system, other

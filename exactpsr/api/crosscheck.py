@@ -31,6 +31,7 @@ from exactpsr.formats.files import PathLike
 from exactpsr.learners.default import LearningResult
 from exactpsr.model.alphabet import clean_name, excerpt
 from exactpsr.model.logs import Episodes
+from exactpsr.report.crosschecks import crosscheck_html, crosscheck_lines, crosscheck_records
 
 # From a log to anything that `score` takes as a candidate.
 OwnLearner: TypeAlias = Callable[[Log], Any]
@@ -61,14 +62,20 @@ class Crosscheck(CrosscheckResult):
     <Crosscheck of tiger: 2 trials>
     """
 
-    def __str__(self) -> str:
-        from exactpsr.report.crosschecks import crosscheck_lines
+    def to_records(self) -> list[dict[str, Any]]:
+        """What the command prints with `--json`: a dict for each trial.
 
+        Examples
+        --------
+        >>> crosscheck("tiger", 100, learners="psr", test_steps=100).to_records()[0]["exact_rank"]
+        2
+        """
+        return crosscheck_records(self)
+
+    def __str__(self) -> str:
         return "\n".join(crosscheck_lines(self))
 
     def _repr_html_(self) -> str:
-        from exactpsr.report.crosschecks import crosscheck_html
-
         return crosscheck_html(self)
 
 
@@ -161,6 +168,17 @@ def crosscheck(
         for seed in range(seeds)
     ]
     return Crosscheck(**fields_of(run_trials(system, plan, settings)))
+
+
+def learner_names(lists: Iterable[str]) -> list[str]:
+    """The names in some lists with commas, or those of all the built-in learners if there are no lists."""
+    return [name for listed in lists or LEARNERS for name in read_list(listed)]
+
+
+def require_sampling(names: Iterable[str]) -> None:
+    """Refuse to plot learners none of which has a sample size."""
+    if set(names) <= set(ORACLES):
+        raise InputError("there is nothing to plot: no learner from samples was chosen")
 
 
 def read_learners(learners: Learners | Iterable[Learners]) -> tuple[list[str], dict[str, OwnLearner]]:

@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
+from exactpsr import limits
 from exactpsr.api.load import open_model
 from exactpsr.api.system import System
+from exactpsr.arguments import whole_number
 from exactpsr.compression.stable_core import read_core
+from exactpsr.errors import InputError, SequenceError
 from exactpsr.formats.files import PathLike
+from exactpsr.model.alphabet import Alphabet, Steps
 from exactpsr.model.memory import SchemeLike
-from exactpsr.projection.equations import Tests, project
+from exactpsr.model.system import require_numbers
+from exactpsr.projection.equations import Projection, Projections, Tests, project
 from exactpsr.projection.scope import Scope
-from exactpsr.report.equations import checked_style
+from exactpsr.report.equations import Style, equation_lines, equation_records, fills_pages, is_abridged
+from exactpsr.report.latex_equations import equations_latex
+from exactpsr.report.python_code import equations_python
 from exactpsr.rounding.analysis import claims_within_rounding
 
 if TYPE_CHECKING:
@@ -74,12 +84,76 @@ def equations(
     """
     from exactpsr.api.sympy_equations import Equations
 
-    scope, core = read_core(Scope(open_model(model, any_start), any_start, memory, at, effort), core)
-    style = checked_style(
-        scope,
-        digits=digits,
-        matrices=matrices,
-        compact=compact,
-        is_whole_rule=tests is None and sparse is None,
-    )
-    return Equations(project(scope, tests, core, sparse, rounded=claims_within_rounding(scope)), style)
+    scope = Scope(open_model(model, any_start), any_start, memory, at, effort)
+    style = Style(digits=digits, matrices=matrices, compact=compact)
+    return Equations(*_solved(scope, tests, core, sparse, style))
+
+
+def printed_equations(
+    system: System,
+    tests: Sequence[str],
+    form: str,
+    *,
+    core: str | None,
+    memory: str | None,
+    at: str | None,
+    any_start: bool,
+    sparse: int | None,
+    effort: int,
+    **look: Any,
+) -> tuple[str, list[str]]:
+    """The equations as "text", "json", "latex" or "python", and notes on them. SymPy is never loaded.
+
+    The options are those of `equations`, and `look` holds the fields of a `Style`.
+    """
+    scope = Scope(open_model(system, any_start), any_start, memory, at, effort)
+    style = Style(**look)
+    is_enough = fills_pages if form == "text" and not (style.full or style.matrices) else None
+    result, style = _solved(scope, _typed_tests(system.alphabet, tests), core, sparse, style, is_enough)
+    notes = list(result.notes)
+    if form == "json":
+        lines = (json.dumps(record, ensure_ascii=False) for record in equation_records(result, style))
+        return "\n".join(lines), notes
+    if form == "latex":
+        return equations_latex(result, style), notes
+    if form == "python":
+        return equations_python(result).rstrip(), notes
+    if is_abridged(result, style):
+        notes.append("what is marked ≈ or … is shortened; --full, --json or -o FILE gives all of it")
+    return "\n".join(equation_lines(result, style)), notes
+
+
+def _typed_tests(alphabet: Alphabet, arguments: Sequence[str]) -> list[Steps] | None:
+    """The tests in a command's arguments: some in each or, if its names were not quoted, one in them all."""
+    try:
+        words = [word for text in arguments for word in alphabet.words(text) or [()]]
+    except SequenceError as error:
+        try:
+            words = alphabet.words(" ".join(arguments))
+        except SequenceError:
+            raise error from None
+    return list(map(alphabet.steps, words)) or None
+
+
+def _solved(
+    scope: Scope,
+    tests: Tests | None,
+    core: Tests | None,
+    sparse: int | None,
+    style: Style,
+    is_enough: Callable[[Sequence[Projection]], bool] | None = None,
+) -> tuple[Projections, Style]:
+    """The equations and the style to show them in, if that style suits the question."""
+    scope, core = read_core(scope, core)
+    if style.matrices and (tests is not None or sparse is not None or scope.at is not None):
+        raise InputError(
+            "--matrices gives the whole update rule, so it cannot go with tests, --at or --sparse"
+        )
+    if style.compact and not scope.system.alphabet.can_join:
+        raise InputError("--compact needs names that are short, and can be told apart when they run together")
+    if style.digits is not None:
+        require_numbers(scope.system, "--digits")
+        digits = whole_number(style.digits, "digits")
+        limits.require(digits, limits.NUMBER_DIGITS, "digits")
+        style = replace(style, digits=digits)
+    return project(scope, tests, core, sparse, is_enough, claims_within_rounding(scope)), style

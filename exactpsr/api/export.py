@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from exactpsr.api.analyze import analyze
+from exactpsr.api.analyze import Analysis, analyze
 from exactpsr.api.load import load
+from exactpsr.api.outputs import check_output
 from exactpsr.api.psr import save_psr
 from exactpsr.api.system import System
 from exactpsr.arguments import whole_number
@@ -33,13 +36,17 @@ _SUFFIXES = {
 }
 
 
-class Export(tuple[str, ...]):
-    """The notes on a file that `export` wrote. The attributes are None unless it is a smaller model.
+@dataclass(frozen=True)
+class Export:
+    """What `export` wrote. Iterating over it gives its notes.
 
-    The PSR of a model whose rank is within rounding has `rank` too, and as `.json` also `bound`.
+    The other attributes are None unless the file holds a smaller model. The PSR of a model whose rank is
+    within rounding has `rank` too, and as `.json` also `bound`.
 
     Attributes
     ----------
+    notes : tuple of str
+        What the file changes or leaves out.
     rank : int or None
         The smaller model's number of dimensions.
     horizon : int or None
@@ -57,11 +64,15 @@ class Export(tuple[str, ...]):
     3
     """
 
+    notes: tuple[str, ...] = ()
     rank: int | None = None
     horizon: int | None = None
     lower_bound: float | None = None
     bound: float | None = None
     summary: str | None = None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.notes)
 
 
 def export(
@@ -105,13 +116,14 @@ def export(
     Returns
     -------
     Export
-        A tuple of notes on the file, which also holds a smaller model's bounds.
+        Notes on the file, and a smaller model's bounds.
 
     Examples
     --------
     >>> export("tiger", "tiger.npz", tolerance=1e-9).rank
     2
     """
+    check_output(path, [model])
     system, suffix, write = load(model), plain_suffix(path), writer_for(path)
     has_memory = is_auto(memory) or Scheme.read(system.alphabet, memory).length
     is_smaller = rank is not None or tolerance is not None
@@ -138,25 +150,33 @@ def export(
     if is_smaller:
         return _export_smaller(system, path, rank, tolerance, horizon)
     if rewards:
-        found = certified_reward_psr(system, for_floats=suffix == ".npz")
-        basis = "the file's coordinates are merged hidden states, since the core intents would serve badly"
-        return Export(
-            [*write(found.system, path, exact), *[basis] * (not found.predicts_intents), *_as_written(system)]
-        )
+        return _export_reward_psr(system, path, exact)
     if minimal:
         return _export_minimal(system, path, exact)
     if suffix == ".pomdp":
         return Export(write(system, path, exact))
-    analysis = analyze(system, memory, effort=effort)
+    return _export_psr(analyze(system, memory, effort=effort), path, exact)
+
+
+def _export_psr(analysis: Analysis, path: PathLike, exact: bool) -> Export:
+    psr = analysis.decomposition.psr
     # A model within rounding has a note of its own, which says so.
-    result = Export(
-        [*save_psr(analysis.decomposition.psr, path, exact), *analysis.psr.system.notes[len(system.notes) :]]
-    )
-    if analysis.bound is not None:
-        result.rank = analysis.rank
-        if suffix == ".json":  # the bound is not proved of the floats
-            result.horizon, result.bound = analysis.horizon, analysis.bound
-    return result
+    notes = (*save_psr(psr, path, exact), *psr.system.notes[len(analysis.notes) :])
+    if analysis.bound is None:
+        return Export(notes)
+    if plain_suffix(path) == ".npz":  # the bound is not proved of the floats
+        return Export(notes, analysis.rank)
+    return Export(notes, analysis.rank, analysis.horizon, bound=analysis.bound)
+
+
+def _export_reward_psr(system: System, path: PathLike, exact: bool) -> Export:
+    found = certified_reward_psr(system, for_floats=plain_suffix(path) == ".npz")
+    notes = writer_for(path)(found.system, path, exact)
+    if not found.predicts_intents:
+        notes += (
+            "the file's coordinates are merged hidden states, since the core intents would serve badly",
+        )
+    return Export((*notes, *_as_written(system)))
 
 
 def _as_written(system: System) -> list[str]:
@@ -170,13 +190,13 @@ def _export_minimal(system: System, path: PathLike, exact: bool) -> Export:
 
     is_for_solvers = plain_suffix(path) == ".pomdp" and not (exact or system.parameters)
     found = minimal_pomdp(system, keep_emissions=is_for_solvers)
-    result = Export([*writer_for(path)(found.system, path, exact), *_as_written(system)])
+    notes = (*writer_for(path)(found.system, path, exact), *_as_written(system))
     before, after = len(system.states), len(found.system.states)
-    result.summary = (
+    summary = (
         f"{after:,} of {counted(before, 'state')}, proved equivalent: "
         f"{found.unreachable:,} unreachable, {before - after - found.unreachable:,} merged into others"
     )
-    return result
+    return Export(notes, summary=summary)
 
 
 def _export_smaller(
@@ -198,9 +218,6 @@ def _export_smaller(
         notes.append(f"the file has the whole rank, {size:,}, so only floats' rounding sets it apart")
     if found.bound is None:
         notes.append("it may still predict well: 'exactpsr score MODEL FILE' estimates how well")
-    result = Export(notes)
-    result.rank, result.horizon = size, steps
-    result.lower_bound, result.bound = found.lower_bound, found.bound
     distance = between(found.lower_bound, found.bound)
-    result.summary = f"{counted(size, 'dimension')}; up to horizon {steps}, the distance is {distance}"
-    return result
+    summary = f"{counted(size, 'dimension')}; up to horizon {steps}, the distance is {distance}"
+    return Export(tuple(notes), size, steps, found.lower_bound, found.bound, summary)

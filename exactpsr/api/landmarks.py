@@ -1,18 +1,48 @@
 """`landmarks`: the shortest suffixes that settle the state."""
 
+from typing import Any
+
 from exactpsr.api.load import open_model
+from exactpsr.api.records import Printable, fields_of
 from exactpsr.api.system import System
 from exactpsr.arguments import whole_number
 from exactpsr.formats.files import PathLike
+from exactpsr.report.analyses import landmark_lines, landmarks_record
 from exactpsr.rounding.analysis import landmarks_within_rounding
-from exactpsr.structure.landmarks import Landmarks
-
-DEFAULT_LENGTH = 3
+from exactpsr.structure.landmarks import LandmarksResult
 
 
-def landmarks(
-    model: System | PathLike, length: int = DEFAULT_LENGTH, *, any_start: bool = False
-) -> Landmarks:
+class Landmarks(Printable, LandmarksResult):
+    """The shortest landmarks of a model, as a sequence with the shortest first.
+
+    Attributes
+    ----------
+    found : list of Landmark
+        The same, as a list.
+    length : int
+        The most actions and observations in a suffix that was examined.
+    system : System
+        The model.
+    certificate : dict
+        The proof, which the checker has accepted, that these are landmarks and that there are no others.
+    bound : float or None
+        If they are the landmarks within rounding, the `bound` of the model's analysis. Otherwise None.
+
+    Examples
+    --------
+    >>> import exactpsr
+    >>> len(exactpsr.landmarks("soccer", 3))
+    16
+    """
+
+    def to_text(self, full: bool = False) -> str:
+        return "\n".join(landmark_lines(self, full))
+
+    def to_record(self) -> dict[str, Any]:
+        return landmarks_record(self)
+
+
+def landmarks(model: System | PathLike, length: int = 3, *, any_start: bool = False) -> Landmarks:
     """Every suffix of at most `length` symbols that is a landmark while none of its own ends is.
 
     A landmark is a suffix that settles the state, so that every prediction after it is a constant.
@@ -36,6 +66,5 @@ def landmarks(
     >>> [landmark.memory for landmark in landmarks("tiger", 2)][:2]
     ['open-left tiger-left', 'open-left tiger-right']
     """
-    return landmarks_within_rounding(
-        open_model(model, any_start), whole_number(length, "length", least=0), any_start
-    )
+    system, length = open_model(model, any_start), whole_number(length, "length", least=0)
+    return Landmarks(**fields_of(landmarks_within_rounding(system, length, any_start)))

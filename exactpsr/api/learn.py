@@ -4,21 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from exactpsr.api.float_model import FloatModel
 from exactpsr.api.load import load
 from exactpsr.api.log import Log, LogLike, Names
-from exactpsr.api.records import fields_of
+from exactpsr.api.records import Printable, fields_of
 from exactpsr.api.system import System
 from exactpsr.arguments import whole_number
 from exactpsr.errors import InputError
 from exactpsr.formats.files import PathLike
 from exactpsr.learners.default import LearningResult, learn_from_log
+from exactpsr.report.learning import learned_lines, learned_record
 
 
-class Learned(LearningResult):
+class Learned(Printable, LearningResult):
     """A learned model, with the ranks and landmarks that the log shows. They are estimates, not proofs.
 
     Attributes
@@ -46,6 +48,12 @@ class Learned(LearningResult):
     """
 
     model: FloatModel
+
+    def to_text(self, full: bool = False) -> str:
+        return "\n".join(learned_lines(self))
+
+    def to_record(self) -> dict[str, Any]:
+        return learned_record(self)
 
     def save(self, path: PathLike) -> None:
         """Write the model as an `.npz` file, which `FloatModel.load`, `verify` and `score` read.

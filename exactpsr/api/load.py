@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from exactpsr.api.system import System, as_system
 from exactpsr.builders.numbers.python_values import NumberLike
@@ -67,7 +67,7 @@ def load(
             "give them with the file, or binary_floats and row_tolerance with the arrays"
         )
     model, unused = read_with_values(source, RowPolicy(literal, row_tolerance), values or {})
-    system = as_system(model)
+    system = cast(System, model)  # only a candidate can be in floats
     if unused:
         # This refuses them, and lists the names that there are.
         system.substitute(unused)

@@ -1,14 +1,17 @@
 """`matrix`: a corner of the system-dynamics matrix."""
 
+from typing import Any
+
 from exactpsr.api.load import load
-from exactpsr.api.records import fields_of
+from exactpsr.api.records import Printable, fields_of
 from exactpsr.api.system import System
 from exactpsr.arguments import whole_number
 from exactpsr.formats.files import PathLike
+from exactpsr.report.matrices import matrix_lines, matrix_record
 from exactpsr.structure.dynamics_matrix import MatrixResult, matrix_corner
 
 
-class DynamicsMatrix(MatrixResult):
+class DynamicsMatrix(Printable, MatrixResult):
     """A corner of the system-dynamics matrix. `matrix[i, j]` predicts `tests[j]` after `histories[i]`.
 
     Attributes
@@ -26,6 +29,12 @@ class DynamicsMatrix(MatrixResult):
     >>> corner, corner.tests[1], corner[0, 1]
     (<DynamicsMatrix: 7 histories, 7 tests>, <listen tiger-left>, 1/2)
     """
+
+    def to_text(self, full: bool = False) -> str:
+        return "\n".join(matrix_lines(self, full))
+
+    def to_record(self) -> dict[str, Any]:
+        return matrix_record(self)
 
     def __repr__(self) -> str:
         return f"<DynamicsMatrix: {len(self.histories):,} histories, {len(self.tests):,} tests>"
@@ -57,6 +66,5 @@ def matrix(model: System | PathLike, length: int = 1, *, at: str | None = None) 
     >>> matrix("tiger", at="listen tiger-left").entries[:, :3]
     Matrix([[1, 149/200, 51/200]])
     """
-    return DynamicsMatrix(
-        **fields_of(matrix_corner(load(model), whole_number(length, "length", least=0), at))
-    )
+    corner = matrix_corner(load(model), whole_number(length, "length", least=0), at)
+    return DynamicsMatrix(**fields_of(corner))

@@ -8,6 +8,8 @@ from exactpsr.api.load import load
 from exactpsr.api.system import System
 from exactpsr.formats.files import PathLike
 from exactpsr.model.alphabet import SequenceLike
+from exactpsr.model.predictions import typed_prediction
+from exactpsr.report.layout import exact
 
 if TYPE_CHECKING:
     from sympy import Expr
@@ -36,3 +38,8 @@ def predict(model: System | PathLike, test: SequenceLike, history: SequenceLike 
     1/2
     """
     return load(model).predict(test, history)
+
+
+def printed_prediction(system: System, test: str, history: str) -> str:
+    """The same probability as text, which spares the command line the time that SymPy takes to load."""
+    return exact(typed_prediction(system, test, history))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from exactpsr.api.candidates import Candidate
 from exactpsr.api.log import Log, LogLike
-from exactpsr.api.records import fields_of
+from exactpsr.api.records import Printable, fields_of
 from exactpsr.api.track import AnyModel, open_numeric, open_process
 from exactpsr.arguments import whole_number
 from exactpsr.errors import InputError
@@ -19,6 +19,7 @@ from exactpsr.experiment.scoring import ScoreResult, score_episodes
 from exactpsr.experiment.simulator import Policy, held_out_random, sample_episodes
 from exactpsr.formats.files import PathLike
 from exactpsr.model.system import LinearSystem
+from exactpsr.report.scores import score_html, score_lines, score_record
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 _STEPS, _EPISODE_LENGTH = 50_000, 50
 
 
-class Score(ScoreResult):
+class Score(Printable, ScoreResult):
     """How far a predictor is from the true one. It is an estimate from sampled histories, and proves nothing.
 
     Attributes
@@ -90,14 +91,16 @@ class Score(ScoreResult):
             f"mean squared error {self.mean_squared:.3g}{', with faults' if self.faults else ''}>"
         )
 
-    def __str__(self) -> str:
-        from exactpsr.report.scores import score_lines
+    def to_text(self, full: bool = False) -> str:
+        return "\n".join(score_lines(self))
 
-        return "\n".join([*score_lines(self), *(f"note: {note}" for note in self.notes)])
+    def to_record(self) -> dict[str, Any]:
+        return score_record(self)
+
+    def __str__(self) -> str:
+        return "\n".join([self.to_text(), *(f"note: {note}" for note in self.notes)])
 
     def _repr_html_(self) -> str:
-        from exactpsr.report.scores import score_html
-
         return score_html(self)
 
 

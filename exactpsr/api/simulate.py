@@ -8,6 +8,7 @@ from exactpsr.api.track import AnyModel, open_process
 from exactpsr.arguments import whole_number
 from exactpsr.experiment.arguments import read_steps
 from exactpsr.experiment.simulator import Policy, sample_episodes
+from exactpsr.model.alphabet import some
 
 
 def simulate(
@@ -43,3 +44,9 @@ def simulate(
     steps, length = read_steps(steps), whole_number(episode_length, "the episode length")
     random = np.random.default_rng(whole_number(seed, "the seed", 0))
     return Log(**fields_of(sample_episodes(open_process(model), steps, length, random, policy)))
+
+
+def unseen_notes(log: Log) -> list[str]:
+    """A note on the actions and observations that a saved log would keep no trace of, if there are any."""
+    names = some(log.unseen)
+    return [f"the log never shows {names}: to keep those names, learn with --names-from"] if names else []

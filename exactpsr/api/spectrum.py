@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from exactpsr.api.load import load
-from exactpsr.api.records import fields_of
+from exactpsr.api.outputs import check_plot_output
+from exactpsr.api.records import Printable, fields_of
 from exactpsr.api.system import System
 from exactpsr.compression.spectrum import SpectrumResult, proved_spectrum
 from exactpsr.formats.files import PathLike
 from exactpsr.model.memory import SchemeLike
 from exactpsr.projection.scope import Scope
-from exactpsr.report.plots import require_plottable
-from exactpsr.report.spectra import plot_spectrum, spectrum_lines
+from exactpsr.report.spectra import plot_spectrum, spectrum_lines, spectrum_record
 
 
-class Spectrum(SpectrumResult):
+class Spectrum(Printable, SpectrumResult):
     """The singular values of a model's system-dynamics matrix, each in a proved interval.
 
     The matrix has a row for each history `h` and a column for each test `t` of up to `length` steps. Its
@@ -58,8 +60,11 @@ class Spectrum(SpectrumResult):
         """
         plot_spectrum(self, path)
 
-    def __str__(self) -> str:
-        return "\n".join(spectrum_lines(self))
+    def to_text(self, full: bool = False) -> str:
+        return "\n".join(spectrum_lines(self, full))
+
+    def to_record(self) -> dict[str, Any]:
+        return spectrum_record(self)
 
     def __repr__(self) -> str:
         return f"<Spectrum of {self.model}: {len(self.singular_values)} values at length {self.length}>"
@@ -99,8 +104,7 @@ def spectrum(
     >>> [round(low, 4) for low, high in spectrum("tiger").singular_values]
     [2.0325, 0.1992]
     """
-    if plot is not None:
-        require_plottable(plot, 1)
+    check_plot_output(plot)
     result = Spectrum(**fields_of(proved_spectrum(Scope(load(model), memory=memory, at=at), length)))
     if plot is not None:
         result.plot(plot)

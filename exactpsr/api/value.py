@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from fractions import Fraction
+from typing import Any
 
 from exactpsr import limits
 from exactpsr.algebra.sparse import ONE
 from exactpsr.api.load import load
-from exactpsr.api.records import fields_of
+from exactpsr.api.records import Printable, fields_of
 from exactpsr.api.system import System
 from exactpsr.arguments import whole_number
 from exactpsr.builders.numbers.python_values import to_discount
@@ -18,10 +19,11 @@ from exactpsr.model.alphabet import clean_name
 from exactpsr.policies.controllers import Nodes, controller_from, uniform_controller
 from exactpsr.policies.policy_graph import read_policy_graph
 from exactpsr.policies.values import Valuation, certified_value
-from exactpsr.report.values import value_lines
+from exactpsr.report.layout import brief
+from exactpsr.report.values import value_lines, value_record
 
 
-class PolicyValue(Valuation):
+class PolicyValue(Printable, Valuation):
     """The exact expected sum of a policy's discounted rewards, from the model's start.
 
     Attributes
@@ -51,12 +53,13 @@ class PolicyValue(Valuation):
     <PolicyValue -91/3>
     """
 
-    def __str__(self) -> str:
-        return "\n".join(value_lines(self))
+    def to_text(self, full: bool = False) -> str:
+        return "\n".join(value_lines(self, full))
+
+    def to_record(self) -> dict[str, Any]:
+        return value_record(self)
 
     def __repr__(self) -> str:
-        from exactpsr.report.layout import brief
-
         return f"<PolicyValue {brief(self.raw_value)}>"
 
 

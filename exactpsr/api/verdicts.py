@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from exactpsr.api.records import fields_of
+from typing import Any
+
+from exactpsr.api.records import Printable, fields_of
 from exactpsr.certificate.judgement import Judgement
 from exactpsr.projection.claims import CoreJudgement, EquationJudgement
+from exactpsr.report.verdicts import verdict_lines, verdict_record
 from exactpsr.verification.judgements import FloatJudgement, ModelJudgement
 
 
-class Verdict(Judgement):
+class Verdict(Printable, Judgement):
     """The proved answer to a claim. It is truthy only if the claim is verified, and prints as a report.
 
     Attributes
@@ -36,10 +39,11 @@ class Verdict(Judgement):
     (True, 'verified')
     """
 
-    def __str__(self) -> str:
-        from exactpsr.report.verdicts import verdict_lines
+    def to_text(self, full: bool = False) -> str:
+        return "\n".join(verdict_lines(self, full))
 
-        return "\n".join(verdict_lines(self))
+    def to_record(self) -> dict[str, Any]:
+        return verdict_record(self)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.verdict}: {self.summary}>"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections import Counter
 from dataclasses import dataclass
@@ -11,12 +10,15 @@ from typing import Any
 
 import click
 
+import exactpsr
+from exactpsr.api import outputs
 from exactpsr.cli import options
 from exactpsr.cli.console import (
     Reader,
     complain,
     json_option,
     reads_models,
+    show,
     show_json,
     show_notes,
     showing_progress,
@@ -27,28 +29,34 @@ from exactpsr.errors import ExactPSRError, InputError
 
 @dataclass(frozen=True)
 class _Job:
+    """The analysis of one model, which may run in another process."""
+
     read: Reader
     model: str
     proof: str | None
     settings: dict[str, Any]
-    style: str
+    # "report", "json", "dot", or "row" for a row of a table of models.
+    form: str
     full: bool
 
-    def __call__(self) -> tuple[dict[str, Any], str] | ExactPSRError:
-        """The JSON record and the text. An error is returned, so that it does not stop other models."""
-        from exactpsr.api import analyze as analyzing
-        from exactpsr.api.check import save_certificate
-        from exactpsr.report.analyses import analysis_lines, analysis_record
-
+    def __call__(self) -> tuple[Any, tuple[str, ...]] | ExactPSRError:
+        """What to print, and the notes. An error is returned, so that it does not stop other models."""
         try:
-            analysis = analyzing.analyze(self.read(self.model), **self.settings)
+            analysis = exactpsr.analyze(self.read(self.model), **self.settings)
             if self.proof is not None:
-                save_certificate(analysis.certificate, self.proof)
-            text = "\n".join(analysis_lines(analysis, self.full)) if self.style == "single" else ""
-            record = analysis_record(analysis, details=self.style == "json")
-            return record, analysis.psr.to_dot() if self.style == "dot" else text
+                exactpsr.save_certificate(analysis.certificate, self.proof)
+            return self._printed(analysis), analysis.notes
         except ExactPSRError as error:
             return error if Path(self.model).name in str(error) else type(error)(f"{self.model}: {error}")
+
+    def _printed(self, analysis: exactpsr.Analysis) -> str | dict[str, Any]:
+        from exactpsr.api.analyze import table_row
+
+        if self.form == "report":
+            return analysis.to_text(self.full)
+        if self.form == "dot":
+            return analysis.psr.to_dot()
+        return analysis.to_record() if self.form == "json" else table_row(analysis)
 
 
 @click.command()
@@ -80,51 +88,43 @@ def analyze(
     **settings: Any,
 ) -> None:
     """Find and certify ranks, core tests, memories and landmarks."""
-    from exactpsr.report.comparison import comparison
+    from exactpsr.api.analyze import analyses_table
 
-    if as_json and style != "text":
-        raise InputError("give --json or --format, not both")
-    unshown = {"latex": ["full"], "dot": ["full"] if proof else ["full", "rewards"]}
-    options.refuse_given(unshown.get(style, ()), f"has no effect with --format {style}")
-    style = "json" if as_json else "single" if style == "text" and (len(models) == 1 or full) else style
-    proofs = _proof_paths(proof, models)
-    work = [
-        _Job(read, model, path, settings, style, full) for model, path in zip(models, proofs, strict=True)
-    ]
-    records, status, names = [], 0, Counter(Path(model).name for model in models)
+    form = _form(style, as_json, is_report_wanted=len(models) == 1 or full)
+    if style in ("latex", "dot"):
+        unused = ["full", "rewards"] if style == "dot" and proof is None else ["full"]
+        options.refuse_given(unused, f"has no effect with --format {style}")
+    proofs = outputs.proof_paths(proof, models)
+    work = [_Job(read, model, path, settings, form, full) for model, path in zip(models, proofs, strict=True)]
+    rows, status, file_names = [], 0, Counter(Path(model).name for model in models)
     for model, outcome in zip(models, in_order(work, models, jobs), strict=True):
         if isinstance(outcome, ExactPSRError):
             complain(outcome)
             status = max(status, outcome.exit_status)
             continue
-        record, text = outcome
-        show_notes(f"{model}: {note}" if len(models) > 1 else note for note in record["notes"])
-        if as_json:
-            show_json(record | {"model": model})
-        elif text:
-            click.echo(text)
+        printed, notes = outcome
+        show_notes(f"{model}: {note}" if len(models) > 1 else note for note in notes)
+        if form == "json":
+            show_json(printed | {"model": model})
+        elif form == "row":
+            # Files of one name are told apart by their paths.
+            rows.append(printed | {"model": model} if file_names[Path(model).name] > 1 else printed)
         else:
-            records.append(record | {"model": model} if names[Path(model).name] > 1 else record)
-    if records:
-        click.echo(comparison(records, style))
+            click.echo(printed)
+    if rows:
+        click.echo(analyses_table(rows, style))
     sys.exit(status)
 
 
-def _proof_paths(proof: str | None, models: tuple[str, ...]) -> list[str | None]:
-    from exactpsr.formats.files import expanded
-
-    if proof is None:
-        return [None] * len(models)
-    paths = [proof]
-    if os.path.isdir(expanded(proof)):  # noqa: PTH112 - never raises
-        paths = [str(Path(proof, f"{Path(model).name}.json")) for model in models]
-    if len(set(paths)) < len(models):
-        raise InputError(
-            "with several models, --proof takes an existing folder, and their file names must differ"
-        )
-    for path in paths:
-        options.protect(path, models)
-    return list(paths)
+def _form(style: str, as_json: bool, is_report_wanted: bool) -> str:
+    """What to print of each model, as `_Job.form` names it."""
+    if as_json and style != "text":
+        raise InputError("give --json or --format, not both")
+    if as_json:
+        return "json"
+    if style == "text" and is_report_wanted:
+        return "report"
+    return "dot" if style == "dot" else "row"
 
 
 @click.command()
@@ -132,6 +132,7 @@ def _proof_paths(proof: str | None, models: tuple[str, ...]) -> list[str | None]
 @click.option(
     "--length",
     type=click.IntRange(0),
+    default=3,
     metavar="K",
     help="The longest suffix, in actions and observations [3].",
 )
@@ -141,28 +142,13 @@ def _proof_paths(proof: str | None, models: tuple[str, ...]) -> list[str | None]
 @json_option
 @reads_models
 def landmarks(
-    read: Reader,
-    model: str,
-    length: int | None,
-    any_start: bool,
-    proof: str | None,
-    full: bool,
-    as_json: bool,
+    read: Reader, model: str, proof: str | None, full: bool, as_json: bool, **settings: Any
 ) -> None:
     """List the shortest suffixes that are landmarks."""
-    from exactpsr.api import landmarks as finding
-    from exactpsr.api.check import save_certificate
-    from exactpsr.report.analyses import landmark_lines, landmarks_record
-
-    options.protect(proof, [model])
+    outputs.check_proof_output(proof, [model])
     with showing_progress(model):
-        found = finding.landmarks(
-            read(model), finding.DEFAULT_LENGTH if length is None else length, any_start=any_start
-        )
+        found = exactpsr.landmarks(read(model), **settings)
         if proof is not None:
-            save_certificate(found.certificate, proof)
+            exactpsr.save_certificate(found.certificate, proof)
     show_notes(found.system.notes)
-    if as_json:
-        show_json(landmarks_record(found))
-    else:
-        click.echo("\n".join(landmark_lines(found, full)))
+    show(found, as_json, full)

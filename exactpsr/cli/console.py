@@ -14,11 +14,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import exactpsr
 from exactpsr import progress
 from exactpsr.errors import InputError
 
 if TYPE_CHECKING:
-    from exactpsr.api.system import System
+    from exactpsr.api.records import Printable
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object per line.")
 _QUIET_SECONDS = 0.5
@@ -33,10 +34,8 @@ class Reader:
     values: dict[str, str]
     observe_rewards: bool
 
-    def __call__(self, source: str) -> System:
-        from exactpsr.api.load import load
-
-        return load(source, **asdict(self))
+    def __call__(self, source: str) -> exactpsr.System:
+        return exactpsr.load(source, **asdict(self))
 
 
 def complain(error: object) -> None:
@@ -56,6 +55,13 @@ def _remark(line: str) -> None:
 
 def show_json(record: dict[str, Any]) -> None:
     click.echo(json.dumps(record, ensure_ascii=False, allow_nan=False))
+
+
+def show(result: Printable, as_json: bool, full: bool = False) -> None:
+    if as_json:
+        show_json(result.to_record())
+    else:
+        click.echo(result.to_text(full))
 
 
 def reads_models(command: Callable[..., None]) -> Callable[..., None]:

@@ -14,8 +14,17 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import exactpsr
+from exactpsr.api import outputs
 from exactpsr.cli import options
-from exactpsr.cli.console import Reader, json_option, reads_models, show_json, show_notes, showing_progress
+from exactpsr.cli.console import (
+    Reader,
+    json_option,
+    reads_models,
+    show,
+    show_json,
+    show_notes,
+    showing_progress,
+)
 from exactpsr.cli.jobs import in_order
 from exactpsr.errors import ExactPSRError, InputError, LimitError
 
@@ -45,16 +54,15 @@ def simulate(
     read: Reader, model: str, output: str, policy: str | None, as_json: bool, **settings: Any
 ) -> None:
     """Write a log of sampled episodes."""
-    from exactpsr.model.alphabet import some
+    from exactpsr.api.simulate import unseen_notes
 
-    options.protect(output, [model, policy and policy.rpartition(":")[0]])
+    outputs.check_output(output, [model, policy and policy.rpartition(":")[0]])
     with showing_progress("simulating"):
         log = exactpsr.simulate(_read_truth(read, model), policy=_function_or_text(policy), **settings)
         log.save(output)
-    if unseen := log.unseen:
-        show_notes([f"the log never shows {some(unseen)}: to keep those names, learn with --names-from"])
+    show_notes(unseen_notes(log))
     if as_json:
-        show_json({"output": output, "steps": len(log), "episodes": len(log.lengths), "unseen": unseen})
+        show_json({"output": output, "steps": len(log), "episodes": len(log.lengths), "unseen": log.unseen})
 
 
 @click.command()
@@ -69,7 +77,7 @@ def simulate(
 @click.option("--seed", metavar="N", help="Seed the random numbers [0].")
 @click.option("--confidence", default="0.95", metavar="X", help="The level of the intervals [0.95].")
 @_indices
-@click.option("--by-position", is_flag=True, help="Match actions and observations in order, not by name.")
+@options.by_position
 @click.option("--plot", metavar="FILE", help="Draw the scores by step, as .png, .pdf or .svg.")
 @json_option
 @reads_models
@@ -89,12 +97,8 @@ def score(
     """
     from exactpsr.api.candidates import load_pair
     from exactpsr.api.track import is_float_file
-    from exactpsr.report.plots import require_plottable
-    from exactpsr.report.scores import score_lines, score_record
 
-    options.protect(plot, [model, candidate, settings["log"]])
-    if plot is not None:
-        require_plottable(plot)
+    outputs.check_plot_output(plot)
     with showing_progress(model):
         other = _function_or_text(candidate)
         if callable(other) or is_float_file(model):
@@ -106,10 +110,7 @@ def score(
         if plot is not None:
             result.plot(plot)
     show_notes(result.notes)
-    if as_json:
-        show_json(score_record(result))
-    else:
-        click.echo("\n".join(score_lines(result)))
+    show(result, as_json)
 
 
 @click.command()
@@ -139,19 +140,14 @@ def crosscheck(
     read: Reader, models: tuple[str, ...], plot: str | None, jobs: int, as_json: bool, **settings: Any
 ) -> None:
     """Run learners on known models, and judge them with the exact engine."""
-    from exactpsr.experiment.arguments import read_list
-    from exactpsr.experiment.crosscheck import LEARNERS, ORACLES
-    from exactpsr.report.crosschecks import crosscheck_lines, crosscheck_records
-    from exactpsr.report.plots import plot_crosschecks, require_plottable
+    from exactpsr.api.crosscheck import learner_names, require_sampling
 
-    options.protect(plot, models)
-    named = read_list("\n".join(settings["learners"]))
-    settings |= {"steps": ",".join(settings["steps"]) if settings["steps"] else None}
-    settings |= {"learners": named if settings["learners"] else LEARNERS}
+    are_learners_named = bool(settings["learners"])
+    settings["learners"] = learner_names(settings["learners"])
+    settings["steps"] = ",".join(settings["steps"]) if settings["steps"] else None
+    outputs.check_plot_output(plot, len(models))
     if plot is not None:
-        require_plottable(plot, len(models))
-        if set(settings["learners"]) <= set(ORACLES):
-            raise InputError("there is nothing to plot: no learner from samples was chosen")
+        require_sampling(settings["learners"])
         settings["seeds"] = settings["seeds"] or 3
     # A bad name at the end of the list should not wait for the models before it.
     for model in models:
@@ -159,15 +155,16 @@ def crosscheck(
     checks: list[Crosscheck] = []
     for check in in_order([functools.partial(_crosscheck, read, m, settings) for m in models], models, jobs):
         if as_json:
-            for record in crosscheck_records(check):
+            for record in check.to_records():
                 show_json(record)
         else:
-            click.echo("\n" * bool(checks) + "\n".join(crosscheck_lines(check)))
+            click.echo(f"\n{check}" if checks else check)
         checks.append(check)
     if plot is not None:
-        plot_crosschecks(checks, plot)
+        exactpsr.plot_crosschecks(checks, plot)
     # With no learner named, the job is to run those that fit.
-    if any((any if named else all)(trial.refusal for trial in check.trials) for check in checks):
+    is_failure = any if are_learners_named else all
+    if any(is_failure(trial.refusal for trial in check.trials) for check in checks):
         sys.exit(LimitError.exit_status)
 
 

@@ -7,9 +7,8 @@ from typing import Any
 import click
 
 import exactpsr
-from exactpsr.cli import options
-from exactpsr.cli.console import json_option, show_json, show_notes, showing_progress
-from exactpsr.errors import InputError
+from exactpsr.api import outputs
+from exactpsr.cli.console import json_option, show, show_notes, showing_progress
 
 _seed = click.option("--seed", default="0", metavar="N", help="Seed the random numbers [0].")
 _NAMES_HELP = "in order, with any that the log never shows; or their count, if they are numbered from 0."
@@ -34,18 +33,10 @@ def learn(log: str, output: str | None, as_json: bool, **settings: Any) -> None:
     in PAutomaC. A row's observation is the one that follows its action. Each episode begins at a reset, and
     each action must depend only on earlier actions and observations of its episode.
     """
-    from exactpsr.formats.files import plain_suffix
-    from exactpsr.report.learning import learned_lines, learned_record
-
-    options.protect(output, [log, settings["names_from"]])
-    if output is not None and plain_suffix(output) != ".npz":
-        raise InputError(f"{output}: a learned model is saved as .npz, so its name must end in that")
+    outputs.check_learned_output(output, [log, settings["names_from"]])
     with showing_progress("learning"):
         learned = exactpsr.learn(log, **settings)
     if output is not None:
         learned.save(output)
     show_notes(learned.notes)
-    if as_json:
-        show_json(learned_record(learned))
-    else:
-        click.echo("\n".join(learned_lines(learned)))
+    show(learned, as_json)

@@ -4,23 +4,31 @@ from typing import Any
 
 import click
 
+import exactpsr
+from exactpsr.api import outputs
 from exactpsr.cli import options
-from exactpsr.cli.console import Reader, json_option, reads_models, show_json, show_notes, showing_progress
+from exactpsr.cli.console import (
+    Reader,
+    json_option,
+    reads_models,
+    show,
+    show_json,
+    show_notes,
+    showing_progress,
+)
 
 
 @click.command()
 @json_option
 def problems(as_json: bool) -> None:
     """List the bundled models."""
-    from exactpsr.formats import bundled
-    from exactpsr.report.layout import table
-
-    described = bundled.problems()
-    if as_json:
-        for name, description in described.items():
+    described = exactpsr.problems()
+    width = max(map(len, described))
+    for name, description in described.items():
+        if as_json:
             show_json({"model": name, "description": description})
-    else:
-        click.echo("\n".join(table(list(described.items()))))
+        else:
+            click.echo(f"{name:{width}}  {description}")
 
 
 @click.command()
@@ -31,12 +39,11 @@ def problems(as_json: bool) -> None:
 @reads_models
 def predict(read: Reader, model: str, test: tuple[str, ...], history: str, as_json: bool) -> None:
     """Print the exact probability that TEST succeeds."""
-    from exactpsr.model.predictions import typed_prediction
-    from exactpsr.report.layout import exact
+    from exactpsr.api.predict import printed_prediction
 
     system = read(model)
     show_notes(system.notes)
-    value = exact(typed_prediction(system, " ".join(test), history))
+    value = printed_prediction(system, " ".join(test), history)
     if as_json:
         show_json({"test": " ".join(test), "history": history or "ε", "prediction": value})
     else:
@@ -48,23 +55,17 @@ def predict(read: Reader, model: str, test: tuple[str, ...], history: str, as_js
 @click.option(
     "--length", type=click.IntRange(0), default=1, metavar="N", help="Steps in a history or test [1]."
 )
-@click.option("--at", "--memory", metavar="MEMORY", help="Only the histories that end in this memory.")
+@click.option("--at", metavar="MEMORY", help="Only the histories that end in this memory.")
+@options.full
 @json_option
 @reads_models
-def matrix(read: Reader, model: str, length: int, at: str | None, as_json: bool) -> None:
+def matrix(read: Reader, model: str, length: int, at: str | None, full: bool, as_json: bool) -> None:
     """Print a corner of the system-dynamics matrix."""
-    from exactpsr.api import matrix as predicting
-    from exactpsr.report.layout import table
-    from exactpsr.report.matrices import matrix_record, matrix_rows
-
     with showing_progress(model):
         system = read(model)
-        corner = predicting.matrix(system, length, at=at)
+        corner = exactpsr.matrix(system, length, at=at)
     show_notes(system.notes)
-    if as_json:
-        show_json(matrix_record(corner))
-    else:
-        click.echo("\n".join(table(matrix_rows(corner))))
+    show(corner, as_json, full)
 
 
 @click.command()
@@ -82,14 +83,13 @@ def matrix(read: Reader, model: str, length: int, at: str | None, as_json: bool)
 @reads_models
 def export(read: Reader, model: str, output: str, as_json: bool, **choices: Any) -> None:
     """Save the exact PSR (.json), the PSR in floats (.npz), or the model for solvers (.pomdp)."""
-    from exactpsr.api import export as exporting
-
-    options.protect(output, [model])
+    outputs.check_output(output, [model])
     with showing_progress(model):
         system = read(model)
-        written = exporting.export(system, output, **choices)
-    show_notes([*system.notes, *written])
+        written = exactpsr.export(system, output, **choices)
+    show_notes([*system.notes, *written.notes])
     if as_json:
-        show_json({"file": output, **vars(written), "notes": list(written)})
+        known = {key: value for key, value in vars(written).items() if value is not None}
+        show_json({"file": output} | known | ({"bound": written.bound} if written.horizon else {}))
     elif written.summary:
         click.echo(f"{output}: {written.summary}")

@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-import os
 from collections.abc import Iterable
 
 import click
@@ -20,6 +19,12 @@ full = click.option("--full", is_flag=True, help="Print everything, however long
 jobs = click.option(
     "-j", "--jobs", type=click.IntRange(1), default=1, help="Spread the models over this many processes."
 )
+scheme_of_at = click.option(
+    "--memory", metavar="K", help="The scheme that --at refers to, if its name does not tell."
+)
+by_position = click.option(
+    "--by-position", is_flag=True, help="Match actions and observations in order, not by name."
+)
 proof = click.option("--proof", metavar="FILE", help="Save the certificate (gzipped if FILE ends in .gz).")
 
 
@@ -30,20 +35,3 @@ def refuse_given(names: Iterable[str], reason: str) -> None:
     for option in context.command.params:
         if option.name in typed:
             raise InputError(f"{option.opts[-1]} {reason}")
-
-
-def protect(output: str | None, inputs: Iterable[str | None]) -> None:
-    """Refuse, before any work, an output file that is one of the inputs or has no folder."""
-    from exactpsr.formats.files import expanded
-
-    if output is None:
-        return
-    if output == "-":
-        raise InputError("the output needs the name of a file: - does not stand for standard output")
-    output = expanded(output)
-    # Unlike pathlib's, these tests answer False for any path that the system rejects.
-    if not os.path.isdir(os.path.dirname(output) or "."):  # noqa: PTH112, PTH120
-        raise InputError(f"{output}: its folder does not exist")
-    for source in map(expanded, filter(None, inputs)):
-        if os.path.isfile(source) and os.path.isfile(output) and os.path.samefile(source, output):  # noqa: PTH113, PTH121
-            raise InputError(f"{output} is also the input, and writing would destroy it: choose another name")

@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 import exactpsr
+from exactpsr.api import outputs
 from exactpsr.cli import options
-from exactpsr.cli.console import Reader, json_option, reads_models, show_json, show_notes, showing_progress
+from exactpsr.cli.console import Reader, json_option, reads_models, show, show_notes, showing_progress
 
 
 @click.command()
@@ -23,15 +24,10 @@ def value(
     read: Reader, model: str, policy: str, proof: str | None, full: bool, as_json: bool, **settings: Any
 ) -> None:
     """Give the exact value of POLICY: a .pg file of pomdp-solve, or 'uniform'."""
-    from exactpsr.report.values import value_lines, value_record
-
-    options.protect(proof, [model, policy])
+    outputs.check_proof_output(proof, [model, policy])
     with showing_progress(model):
         found = exactpsr.value(read(model), policy, **settings)
         if proof is not None:
             exactpsr.save_certificate(found.certificate, proof)
     show_notes(found.notes)
-    if as_json:
-        show_json(value_record(found))
-    else:
-        click.echo("\n".join(value_lines(found, full)))
+    show(found, as_json, full)

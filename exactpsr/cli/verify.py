@@ -8,12 +8,15 @@ from typing import Any
 
 import click
 
+import exactpsr
+from exactpsr.api import outputs
 from exactpsr.cli import options
 from exactpsr.cli.console import (
     Reader,
     complain,
     json_option,
     reads_models,
+    show,
     show_json,
     show_notes,
     showing_progress,
@@ -31,8 +34,6 @@ _STATUS = {"verified": 0, "refuted": 1, "undecided": 3}
 @reads_models
 def check(read: Reader, proofs: tuple[str, ...], model: str | None, reference: bool, as_json: bool) -> None:
     """Run the independent checker on certificates."""
-    from exactpsr.api import check as checking
-
     if model is None:
         options.refuse_given(options.READING, "says how to read a model, so it needs --model")
     system, status = None if model is None else read(model), 0
@@ -40,7 +41,7 @@ def check(read: Reader, proofs: tuple[str, ...], model: str | None, reference: b
     for proof in proofs:
         try:
             with showing_progress(proof):
-                result = checking.check(proof, system, reference=reference)
+                result = exactpsr.check(proof, system, reference=reference)
         except ExactPSRError as error:
             complain(error)
             status = max(status, error.exit_status)
@@ -71,8 +72,8 @@ def check(read: Reader, proofs: tuple[str, ...], model: str | None, reference: b
 )
 @click.option("--tolerance", metavar="X", help="The largest error allowed [1e-6 for floats, otherwise 0].")
 @click.option("--rewards", is_flag=True, help="Compare expected rewards too.")
-@click.option("--by-position", is_flag=True, help="Match actions and observations in order, not by name.")
-@click.option("--memory", metavar="K", help="The scheme that --at refers to, if its name does not tell.")
+@options.by_position
+@options.scheme_of_at
 @options.at
 @options.any_start
 @options.proof
@@ -89,18 +90,15 @@ def verify(
     **claim: Any,
 ) -> None:
     """Is CANDIDATE the same process as MODEL? Or is an equation, or a core set, right?"""
-    from exactpsr.api import verify as verifying
     from exactpsr.api.candidates import Opened, load_pair
-    from exactpsr.api.check import save_certificate
-    from exactpsr.report.verdicts import verdict_lines, verdict_record
 
-    options.protect(proof, [model, candidate])
+    outputs.check_proof_output(proof, [model, candidate])
     with showing_progress(model):
         system, other = (
             (read(model), None) if candidate is None else load_pair(model, candidate, **asdict(read))
         )
         claim["candidate"] = None if other is None else Opened(other)
-        verdict = verifying.verify(system, **claim)
+        verdict = exactpsr.verify(system, **claim)
         notes = [
             *system.notes,
             *(f"candidate: {note}" for note in getattr(other, "notes", ())),
@@ -109,10 +107,7 @@ def verify(
         if proof is not None and verdict.certificate is None:
             notes.append(f"there is no certificate for this verdict, so {proof} was not written")
         elif proof is not None:
-            save_certificate(verdict.certificate, proof)
+            exactpsr.save_certificate(verdict.certificate, proof)
     show_notes(notes)
-    if as_json:
-        show_json(verdict_record(verdict))
-    else:
-        click.echo("\n".join(verdict_lines(verdict, full)))
+    show(verdict, as_json, full)
     sys.exit(_STATUS[verdict.verdict])

@@ -26,7 +26,7 @@ from exactpsr.structure.analysis import Core, MemoryResult
 from exactpsr.structure.decomposition import Predictions
 
 if TYPE_CHECKING:
-    from exactpsr.structure.landmarks import Landmarks
+    from exactpsr.structure.landmarks import LandmarksResult
 
 MOST_ROWS = 12
 
@@ -212,7 +212,7 @@ def _exact_predictions(system: LinearSystem, predictions: Predictions) -> dict[s
     return {system.alphabet.spell(test): exact(value) for test, value in predictions}
 
 
-def landmarks_record(found: Landmarks) -> dict[str, Any]:
+def landmarks_record(found: LandmarksResult) -> dict[str, Any]:
     records = [
         {
             "memory": one.memory,
@@ -230,7 +230,7 @@ def landmarks_record(found: Landmarks) -> dict[str, Any]:
     } | ({"condition": found.holds_where.clauses("!=")} if found.holds_where else {})
 
 
-def landmark_lines(found: Landmarks, full: bool = False) -> list[str]:
+def landmark_lines(found: LandmarksResult, full: bool = False) -> list[str]:
     count = counted(len(found), "shortest landmark") if found else "no landmark"
     generic = ", for generic parameters" if found.system.parameters else ""
     within = "" if found.bound is None else ", within rounding"

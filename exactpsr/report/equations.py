@@ -10,17 +10,12 @@ from typing import Any
 
 from flint import fmpq
 
-from exactpsr import limits
 from exactpsr.algebra.sparse import Scalar
-from exactpsr.arguments import whole_number
 from exactpsr.builders.numbers.numerals import approximately
-from exactpsr.errors import InputError
 from exactpsr.model.alphabet import Alphabet, Steps, shown
 from exactpsr.model.predictions import prediction
-from exactpsr.model.system import require_numbers
 from exactpsr.projection.equations import Projection, Projections
 from exactpsr.projection.parsing import Side, Terms
-from exactpsr.projection.scope import Scope
 from exactpsr.projection.update_rule import matrices_of, step_rules
 from exactpsr.report.layout import (
     BRIEF_DIGITS,
@@ -84,29 +79,6 @@ class Style:
             if self.digits
             else []
         )
-
-
-def checked_style(
-    scope: Scope,
-    *,
-    digits: int | None,
-    matrices: bool,
-    compact: bool,
-    is_whole_rule: bool,
-    full: bool = False,
-) -> Style:
-    """The style that a user asked for, if it suits the question."""
-    if matrices and (not is_whole_rule or scope.at is not None):
-        raise InputError(
-            "--matrices gives the whole update rule, so it cannot go with tests, --at or --sparse"
-        )
-    if compact and not scope.system.alphabet.can_join:
-        raise InputError("--compact needs names that are short, and can be told apart when they run together")
-    if digits is not None:
-        require_numbers(scope.system, "--digits")
-        digits = whole_number(digits, "digits")
-        limits.require(digits, limits.NUMBER_DIGITS, "digits")
-    return Style(full, digits, matrices, compact)
 
 
 def coefficients(statement: Statement) -> Iterator[Scalar]:

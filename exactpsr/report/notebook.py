@@ -9,11 +9,12 @@ from exactpsr.model.system import LinearSystem
 from exactpsr.report.analyses import MOST_ROWS, facts, memory_rows, sizes
 from exactpsr.report.graph import memory_svg
 from exactpsr.report.layout import WIDTH, brief, listed
-from exactpsr.report.matrices import matrix_rows
+from exactpsr.report.matrices import extent, matrix_cells
 from exactpsr.rounding.analysis import RoundedAnalysis
 from exactpsr.structure.dynamics_matrix import MatrixResult
 
-_MOST_CELLS = 30
+# The histories, and the tests, of a matrix that fit a notebook's cell.
+_MOST_LABELS = 29
 _LARGEST_DRAWN_RANK = 100
 
 
@@ -52,11 +53,5 @@ def analysis_html(analysis: RoundedAnalysis) -> str:
 
 
 def matrix_html(corner: MatrixResult) -> str:
-    shown = slice(_MOST_CELLS - 1)  # the headings take a row and a column
-    entries = [row[shown] for row in corner.raw_entries[shown]]
-    rows = matrix_rows(MatrixResult(corner.histories[shown], corner.tests[shown], entries))
-    histories, tests = (
-        f"{len(rows) - 1} of {len(corner.histories):,}",
-        f"{len(rows[0]) - 1} of {len(corner.tests):,}",
-    )
-    return html_table(f"{histories} histories, {tests} tests", rows, headed=True)
+    cells = matrix_cells(corner, _MOST_LABELS, _MOST_LABELS)
+    return html_table(extent(corner, cells), cells, headed=True)

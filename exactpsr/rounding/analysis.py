@@ -14,7 +14,7 @@ from exactpsr.errors import LimitError
 from exactpsr.model.memory import SchemeLike
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.analysis import AnalysisResult, certified_analysis
-from exactpsr.structure.landmarks import Landmarks, shortest_landmarks
+from exactpsr.structure.landmarks import LandmarksResult, shortest_landmarks
 
 if TYPE_CHECKING:
     from exactpsr.projection.scope import Scope
@@ -124,7 +124,7 @@ def analysis_within_rounding(
     )
 
 
-def landmarks_within_rounding(system: LinearSystem, length: int, any_start: bool) -> Landmarks:
+def landmarks_within_rounding(system: LinearSystem, length: int, any_start: bool) -> LandmarksResult:
     """The certified landmarks of the same model as `analysis_within_rounding` describes."""
     rounding = rounding_of(system, any_start)
     if rounding is None or rounding.reduction is None:

@@ -67,28 +67,8 @@ class Landmark:
 
 
 @dataclass(frozen=True, eq=False)
-class Landmarks(Sequence[Landmark]):
-    """The shortest landmarks of a model, as a sequence with the shortest first.
-
-    Attributes
-    ----------
-    found : list of Landmark
-        The same, as a list.
-    length : int
-        The most actions and observations in a suffix that was examined.
-    system : System
-        The model.
-    certificate : dict
-        The proof, which the checker has accepted, that these are landmarks and that there are no others.
-    bound : float or None
-        If they are the landmarks within rounding, the `bound` of the model's analysis. Otherwise None.
-
-    Examples
-    --------
-    >>> import exactpsr
-    >>> len(exactpsr.landmarks("soccer", 3))
-    16
-    """
+class LandmarksResult(Sequence[Landmark]):
+    """The fields of `exactpsr.Landmarks`, which describes them."""
 
     found: list[Landmark]
     length: int
@@ -121,11 +101,11 @@ class Landmarks(Sequence[Landmark]):
 
 def shortest_landmarks(
     system: LinearSystem, length: int, any_start: bool, choose_core: CoreChoice | None = None
-) -> Landmarks:
+) -> LandmarksResult:
     """The landmarks of up to `length` symbols, with a checked certificate that there are no others."""
     limits.require(length, limits.MEMORY_LENGTH, "symbols in a landmark")
 
-    def attempt(modulus: Modulus) -> Landmarks:
+    def attempt(modulus: Modulus) -> LandmarksResult:
         decomposition = Decomposition.of(system, modulus, any_start, 0)
         decomposition = choose_core(decomposition) if choose_core else decomposition
         spaces, search = decomposition.spaces, _Search(decomposition.spaces, length)
@@ -140,7 +120,7 @@ def shortest_landmarks(
         }
         claim = {"length": length, "suffixes": records}
         extra = ExtraClaim("landmarks", "landmarks", claim, minors, list(filter(None, search.bounded)))
-        return Landmarks(
+        return LandmarksResult(
             [
                 Landmark(names[s], len(s), decomposition.predictions(space), decomposition)
                 for s, space in found.items()
