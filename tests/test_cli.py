@@ -132,7 +132,7 @@ def test_observed_rewards_apply_to_both_sides(run):
         ("analyze tiger --format dot --rewards", 2, "--rewards has no effect"),
         ("analyze tiger --format latex --full", 2, "--full has no effect"),
         ("verify tiger --equation Pr(ε)=2 --equation Pr(ε)=1", 2, "--equation takes one value"),
-        ("matrix tiger --at tiger-left --memory tiger-right", 2, "--at or --memory takes one value"),
+        ("matrix tiger --at tiger-left --at tiger-right", 2, "--at takes one value"),
         ("simulate floats.npz --steps 9 -o log.csv --row-tolerance 0.1", 2, "holds floats"),
         ("simulate tiger --steps 9 -o log.json", 2, "written as CSV"),
         ("simulate tiger --steps 9 -o -", 2, "standard output"),

@@ -141,7 +141,7 @@ def test_a_damaged_json_model_is_read_or_clearly_refused(tmp_path_factory, data)
 
 def test_floats_leave_the_test_basis_when_it_is_ill_conditioned(tmp_path):
     close = load("tiger-p", values={"p": "0.500000001"})
-    assert "better basis" in export(close, tmp_path / "close.npz")[0]
+    assert "better basis" in export(close, tmp_path / "close.npz").notes[0]
     assert verify(close, tmp_path / "close.npz")
     assert analyze("tiger", 0).psr.to_floats().core_tests == ("ε", "listen tiger-left")
 

@@ -233,7 +233,7 @@ def test_smaller_models_keep_what_is_behind_a_lock(tmp_path):
 def test_commands_say_when_they_take_the_numbers_as_written(tmp_path):
     system = made(models.mixture, "%.6f", tmp_path, states=6)[1]
     assert "rank 6 as written" in str(exactpsr.spectrum(system))
-    assert "as written" in exactpsr.export(system, tmp_path / "merged.json", minimal=True)[-1]
+    assert "as written" in exactpsr.export(system, tmp_path / "merged.json", minimal=True).notes[-1]
 
 
 @pytest.mark.parametrize("spelling", ["%.18e", "%.25g", "%.20f", "%e", "%.15g"])

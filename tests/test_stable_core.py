@@ -47,7 +47,7 @@ def test_stable_tests_are_a_core_set_even_where_floats_fail(system):
 def test_an_export_keeps_a_basis_of_core_tests(tmp_path, monkeypatch, memory, solved):
     monkeypatch.setattr("exactpsr.model.blocks._MOST_SOLVED_PARAMETERS", solved)
     system = faint_at_first()
-    assert "core_tests" in export(system, tmp_path / "model.npz", memory)[0]
+    assert "core_tests" in export(system, tmp_path / "model.npz", memory).notes[0]
     model = FloatModel.load(tmp_path / "model.npz")
     assert verify(system, model, tolerance=1e-10)
     for index in np.flatnonzero(model.initial):
