@@ -74,6 +74,14 @@ class Subspace:
         """Empty exactly when `vector` lies in this space."""
         return combine([(ONE, vector), (-ONE, times(self.coordinates(vector), self.basis))])
 
+    def beside(self, others: SparseMatrix) -> Subspace:
+        """The wider space in which each basis row is followed by that row of `others`."""
+        rows = [
+            rest | {self.width + column: value for column, value in other.items()}
+            for rest, other in zip(self.rest.by_row, others.by_row, strict=True)
+        ]
+        return Subspace(self.pivots, SparseMatrix.from_rows(rows, self.width + others.shape[1]))
+
     def annihilators(self) -> list[Vector]:
         """A basis of the vectors whose product with this whole space is zero."""
         columns = self.rest.transposed.by_row

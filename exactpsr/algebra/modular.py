@@ -107,6 +107,13 @@ class Modulus:
             power = self.reduce(power * residues) if bit == "1" else power
         return power
 
+    def directions(self, rows: Floats) -> Indices:
+        """One number for each non-zero row of four residues. Multiples of a row share its number."""
+        leading = rows[np.arange(len(rows)), (rows != 0).argmax(axis=1)]
+        scaled = (rows * self.inverse(leading)[:, None]).astype(np.int64) % self.prime
+        # The first residue is now 0 or 1, and the other three have 20 bits each.
+        return np.asarray(scaled @ 2 ** np.array([60, 40, 20, 0]))
+
     def multiply(self, left: Matrix, right: Matrix) -> Matrix:
         """The matrix product. It is sparse only if both factors are."""
         if is_dense(left) or is_dense(right):

@@ -310,12 +310,7 @@ def _first_of_each_direction(scores: Floats, modulus: Modulus) -> Indices:
     nonzero = used_rows(scores)
     if scores.shape[1] == 1:
         return nonzero
-    scores = scores[nonzero]
-    leading = scores[np.arange(len(scores)), (scores != 0).argmax(axis=1)]
-    residues = (scores * modulus.inverse(leading)[:, None]).astype(np.int64) % modulus.prime
-    # The first residue is 0 or 1, and the other three have 20 bits each.
-    keys = residues @ 2 ** np.array([60, 40, 20, 0])
-    return nonzero[np.sort(np.unique(keys, return_index=True)[1])]
+    return nonzero[np.sort(np.unique(modulus.directions(scores[nonzero]), return_index=True)[1])]
 
 
 def _weighted(halfway: Matrix, parents: Indices, group: Group, members: Indices, modulus: Modulus) -> Matrix:

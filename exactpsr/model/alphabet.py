@@ -1,7 +1,9 @@
 """Actions and observations, and the tests and histories spelled with them.
 
 Inside the package a step is one integer, a *letter*: `action * len(observations) + observation`.
-A *word* is a tuple of letters, so words of one length sort in the declared order.
+A *word* is a tuple of letters, so words of one length sort in the declared order. An *intent* is a test that
+may end in an action's expected reward. That ending is one more letter, numbered after the steps, and is
+written as the action in square brackets.
 
 A sequence has two spellings, and both can be typed. `spell` gives the names in turn, as JSON and
 certificates hold them. `show` gives the one for people to read.
@@ -17,7 +19,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import product
 from numbers import Integral
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from exactpsr.errors import ModelError, SequenceError
 from exactpsr.model.solver_names import legal_names
@@ -40,6 +42,8 @@ _SPACE = re.compile(r"\s*")
 
 class Steps(tuple[tuple[str, str], ...]):
     """A test or a history: a tuple of (action, observation) pairs by name. It prints as it is typed.
+
+    A test that ends in an action's reward has the action alone, in square brackets, as its last item.
 
     Attributes
     ----------
@@ -86,8 +90,10 @@ def shown(item: object, joined: bool = False) -> str:
     """A test or a history as `Alphabet.show` spells it. Anything else as it prints."""
     if not isinstance(item, Steps) or item.alphabet is None or not item:
         return str(item)
-    text = item.alphabet.show(item.alphabet.word(item), joined)
-    return text if item.state is None else f"[{item.state}] {text}"
+    state = [] if item.state is None else [f"[{item.state}]"]
+    steps, reward = (item[:-1], item[-1]) if len(item[-1]) == 1 else (item, ())
+    text = [item.alphabet.show(item.alphabet.word(steps), joined)] if steps else []
+    return " ".join([*state, *text, *reward])
 
 
 def clean_name(name: object) -> str:
@@ -149,6 +155,15 @@ class Alphabet:
     def pair(self, letter: int) -> tuple[int, int]:
         return divmod(letter, len(self.observations))
 
+    def reward_letter(self, action: int) -> int:
+        return len(self) + action
+
+    def split_reward(self, intent: Word) -> tuple[Word, int | None]:
+        """An intent's steps, and the action whose reward ends it, if any."""
+        if intent and intent[-1] >= len(self):
+            return intent[:-1], intent[-1] - len(self)
+        return intent, None
+
     def names(self, kind: int) -> tuple[str, ...]:
         return self.observations if kind == OBSERVATION else self.actions
 
@@ -170,11 +185,14 @@ class Alphabet:
         together, as in `R1R3`, if the alphabet `can_join`.
         """
         actions, observations = self._shown_names
+        word, rewarded = self.split_reward(word)
         pairs = map(self.pair, word)
         if self._omits_action:
             names = [observations[o] for _, o in pairs]
         else:
             names = [name for a, o in pairs for name in (actions[a], observations[o])]
+        if rewarded is not None:
+            names.append(f"[{self.actions[rewarded]}]")
         return ("" if joined and self.can_join else " ").join(names) or EMPTY
 
     def show_memory(self, name: str) -> str:
@@ -323,9 +341,14 @@ class Alphabet:
         return self.letter(self.index(ACTION, action), self.index(OBSERVATION, observation))
 
     @cached_property
-    def _named_step(self) -> Callable[[int], tuple[str, str]]:
-        width = len(self.observations)
-        return cache(lambda letter: (self.actions[letter // width], self.observations[letter % width]))
+    def _named_step(self) -> Callable[[int], Any]:
+        def names(letter: int) -> tuple[str, ...]:
+            if letter >= len(self):
+                return (f"[{self.actions[letter - len(self)]}]",)
+            action, observation = self.pair(letter)
+            return self.actions[action], self.observations[observation]
+
+        return cache(names)
 
     @cached_property
     def _spelled_step(self) -> Callable[[int], str]:

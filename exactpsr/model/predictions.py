@@ -98,8 +98,17 @@ def probability(system: LinearSystem, row: Vector) -> Scalar:
     return total
 
 
+def final_vectors(system: LinearSystem, with_rewards: bool) -> list[Vector]:
+    """What a test can end in: the final vector and, `with_rewards`, each action's expected reward."""
+    return [system.final, *(system.expected_rewards if with_rewards else ())]
+
+
 class Walker:
-    """Grows the vectors of histories (`forward`) or of tests from some seeds, and remembers them."""
+    """Grows the vectors of histories (`forward`) or of tests from some seeds, and remembers them.
+
+    The seeds of tests are `final_vectors`. A path lists its seed and then its letters in the order in which
+    they are applied, so a test's path is its word reversed.
+    """
 
     def __init__(self, system: LinearSystem, seeds: Sequence[Vector], *, forward: bool) -> None:
         self.system, self.seeds, self.forward = system, seeds, forward
@@ -107,10 +116,16 @@ class Walker:
         self._vectors = dict(enumerate(seeds))
 
     def word(self, path: Path) -> Word:
-        return path[1:] if self.forward else path[:0:-1]
+        if self.forward:
+            return path[1:]
+        ending = (self.system.alphabet.reward_letter(path[0] - 1),) if path[0] else ()
+        return path[:0:-1] + ending
 
     def path(self, word: Word) -> Path:
-        return (0, *(word if self.forward else reversed(word)))
+        if self.forward:
+            return (0, *word)
+        steps, rewarded = self.system.alphabet.split_reward(word)
+        return (0 if rewarded is None else 1 + rewarded, *reversed(steps))
 
     def words(self, nodes: Sequence[int]) -> Sequence[Word]:
         """The words of some nodes of `tree`, each spelled out only when it is read."""

@@ -164,7 +164,7 @@ def certified_value(
     def attempt(modulus: Modulus) -> Valuation:
         minor = None
         if horizon is None and not system.has_hidden_states:
-            tests = [intent.spell(system) for intent in intent_space(ModularSystem(system, modulus)).core]
+            tests = list(map(system.alphabet.spell, intent_space(ModularSystem(system, modulus)).core))
             minor = {"prime": modulus.prime, "point": list(map(str, modulus.point)), "tests": tests}
         evidence = {"numerators": vectors, "denominator": str(denominator), "minor": minor}
         return Valuation(

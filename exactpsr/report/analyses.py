@@ -144,7 +144,7 @@ def facts(analysis: RoundedAnalysis, full: bool) -> Iterator[tuple[str, str]]:
         yield (
             "core intents",
             listed(
-                (each.spell(analysis.system, as_shown=True) for each in intents.core),
+                map(analysis.system.alphabet.show, intents.core),
                 len(intents.core),
                 width,
             ),

@@ -213,7 +213,7 @@ class AnalysisResult:
     @cached_property
     def core_intents(self) -> list[str] | None:
         """With `rewards=True`, the first such tests that are independent. `[a]` is the reward of `a`."""
-        return None if self.intents is None else [each.spell(self.system) for each in self.intents.core]
+        return None if self.intents is None else list(map(self.system.alphabet.spell, self.intents.core))
 
     @property
     def reward_error(self) -> sympy.Rational | None:

@@ -14,12 +14,11 @@ import numpy as np
 
 from exactpsr.algebra.closure import Span
 from exactpsr.algebra.exact import Subspace, express
-from exactpsr.algebra.paths import LazyList, Path
 from exactpsr.algebra.sparse import ONE, SparseMatrix, Vector, times
 from exactpsr.certificate.encoding import Record
 from exactpsr.model.alphabet import Word, numbered
 from exactpsr.model.dynamics import Dynamics
-from exactpsr.model.predictions import column_before
+from exactpsr.model.predictions import Walker, final_vectors
 from exactpsr.model.rewards import Rewards
 from exactpsr.model.system import LinearSystem, mapped_start
 from exactpsr.structure.certificates import equivalence_certificate
@@ -30,27 +29,12 @@ from exactpsr.structure.sequence_space import ModularSystem, SequenceSpace
 _LARGEST_RANK, _WORST_CONDITION = 64, 2e4
 
 
-class Intent(NamedTuple):
-    """A test, and the action whose expected reward ends it, if any."""
-
-    test: Word
-    rewarded: int | None
-
-    def spell(self, system: LinearSystem, as_shown: bool = False) -> str:
-        """As in a certificate, or `as_shown` to people: the action stands last, in square brackets."""
-        test = (system.alphabet.show if as_shown else system.alphabet.spell)(self.test)
-        if self.rewarded is None:
-            return test
-        ending = f"[{system.actions[self.rewarded]}]"
-        return f"{test} {ending}" if self.test else ending
-
-
 class IntentSpace(NamedTuple):
     """The span of all intents' outcome vectors, exact and as it was found, and the first basis of intents."""
 
     outcomes: Subspace
     span: Span
-    core: Sequence[Intent]
+    core: Sequence[Word]
 
 
 @dataclass(frozen=True)
@@ -65,14 +49,9 @@ class RewardPSR:
 
 def intent_space(modular: ModularSystem) -> IntentSpace:
     """What one search modulo a prime finds. It is a guess until a certificate has been checked."""
-    system = modular.system
-    side = SequenceSpace(modular, [system.final, *system.expected_rewards], forward=False)
+    side = SequenceSpace(modular, final_vectors(modular.system, with_rewards=True), forward=False)
     span = side.closure()
-
-    def intent(path: Path) -> Intent:
-        return Intent(side.word(path), path[0] - 1 if path[0] else None)
-
-    return IntentSpace(side.lift(span), span, LazyList(intent, span.paths))
+    return IntentSpace(side.lift(span), span, side.words(span.nodes))
 
 
 def certified_reward_psr(system: LinearSystem, for_floats: bool = False) -> RewardPSR:
@@ -88,10 +67,8 @@ def _reward_psr(system: LinearSystem, intents: IntentSpace, for_floats: bool) ->
     units: list[Vector] = [{index: ONE} for index in range(rank)]
     columns, inverse = units, units
     if rank <= _LARGEST_RANK:
-        ends: dict[int | None, Vector] = dict([(None, system.final), *enumerate(system.expected_rewards)])
-        found = [
-            outcomes.coordinates(column_before(system, test, ends[action])) for test, action in intents.core
-        ]
+        walker = Walker(system, final_vectors(system, with_rewards=True), forward=False)
+        found = [outcomes.coordinates(walker.exact(walker.path(intent))) for intent in intents.core]
         if not for_floats or np.linalg.cond(SparseMatrix.from_rows(found, rank).rounded()) < _WORST_CONDITION:
             columns, inverse = found, express(units, found)
     # A belief times `seen` is the new state, and `beliefs` has a belief for each of its unit vectors.
@@ -114,13 +91,8 @@ def _reward_psr(system: LinearSystem, intents: IntentSpace, for_floats: bool) ->
         has_hidden_states=False,
         precision=None,
     )
-    # Each outcome vector, beside its form in the new basis.
-    both = [
-        rest | {outcomes.width + index: value for index, value in own.items()}
-        for rest, own in zip(outcomes.rest.by_row, inverse, strict=True)
-    ]
-    space = Subspace(outcomes.pivots, SparseMatrix.from_rows(both, outcomes.width + rank))
-    return RewardPSR(psr, columns is not units, equivalence_certificate(system, psr, space))
+    certificate = equivalence_certificate(system, psr, outcomes.beside(weights))
+    return RewardPSR(psr, columns is not units, certificate)
 
 
 def _dynamics(dynamics: Dynamics, beliefs: Sequence[Vector], seen: SparseMatrix) -> Dynamics:
