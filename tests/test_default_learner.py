@@ -69,7 +69,7 @@ def test_a_sign_is_remembered_through_a_long_corridor(dark):
 def test_a_gentle_split_keeps_only_the_twins_that_the_log_needs(states):
     log, random = exactpsr.simulate("tiger", 8000), np.random.default_rng(0)
     fitter = Fitter(sample_batches(log, len(log), len(log), random))
-    start, chosen = fitter.fit(first_guess(log.counts, states, random), 50), np.arange(states)
+    start, chosen = fitter.fit(first_guess(log, states, random), 50), np.arange(states)
     larger = fitter.fit(split_gently(start.counts, chosen, random), 50)
     merged = merge_twins(fitter, larger, chosen, prices=np.full(states, 20))
     assert (larger.model.states, merged.states) == (2 * states, 2)
@@ -154,6 +154,25 @@ def test_a_policy_that_reacts_to_observations_does_not_bias_the_model():
     result = exactpsr.learn(Log(system.alphabet, np.transpose(steps).ravel(), np.full(3000, 12)))
     assert result.rank == 2
     assert error("tiger", result.model) < 3e-4
+
+
+def test_a_policy_that_acts_on_the_first_observation_does_not_bias_the_model(tmp_path):
+    """A hint shows the prize's side 9 times in 10, and the policy follows it 9 times in 10."""
+    random = np.random.default_rng(0)
+    prize = random.random(4000) < 0.3
+    hint = prize ^ (random.random(4000) < 0.1)
+    choice = hint ^ (random.random(4000) < 0.1)
+    table = {
+        "episode": range(4000),
+        "obs": np.where(hint, "hint-left", "hint-right"),
+        "action": np.where(choice, "left", "right"),
+        "next_obs": np.where(choice == prize, "win", "lose"),
+    }
+    Log.load(table).save(tmp_path / "log.csv")
+    for log in (table, tmp_path / "log.csv"):
+        assert exactpsr.learn(log).model.predict("left win") == pytest.approx(0.3, abs=0.04)
+    blind = exactpsr.learn(table, columns="observation=next_obs")
+    assert blind.model.predict("left win") == pytest.approx(0.66, abs=0.04)
 
 
 @pytest.mark.parametrize(("actions", "observations", "steps"), [(1, 1, 500), (3, 4, 1), (3, 4, 8000)])

@@ -57,6 +57,27 @@ def read(tmp_path):
         "episode,t,step,action,obs\n1,.7,1,stay,2\n1,.2,0,go,10\n2,.1,0,go,2\n",
         "episode,action,observation\n1,,new\n1,go,10\n1,stay,2\n2,NaN,new\n2,go,2\n",
         "episode,prev_obs,action\n1,2,go\n1,10,stay\n1,2,\n2,2,go\n2,2,\n",
+        "episode,action,obs,done\n7,go,10,0\n7,stay,2,1\n7,go,2,0\n",
+        "episode,t,action,obs,done\n7,0,go,10,\n7,1,stay,2,1\n7,0,go,2,\n",
+        "episode,t,action,obs,done\n7,2,go,2,0\n7,0,go,10,0\n7,1,stay,2,1\n",
+        "episode,action,obs,done\n1,,new,\n1,go,10,0\n1,stay,2,1\n2,,new,\n2,go,2,1\n",
+        "episode,prev_obs,action,done\n1,2,go,0\n1,10,stay,1\n1,2,,1\n2,2,go,1\n2,2,,\n",
+        *(f"{name},action,obs\n0,go,10\n1,go,2\n0,stay,2\n" for name in ["env_id", "Env Index", "worker"]),
+        "env,episode,action,obs\n0,0,go,10\n1,0,go,2\n0,0,stay,2\n",
+        "worker_id,env_idx,t,action,obs\n0,0,0,go,10\n0,1,0,go,2\n0,0,1,stay,2\n",
+        "env_id,action,obs,done\n0,go,10,0\n1,go,2,1\n0,stay,2,1\n",
+        "env_id,episode,action,obs\nMaze-v0,1,go,10\nMaze-v0,1,stay,2\nMaze-v0,2,go,2\n",
+        *(
+            f"{header}\n0,go,0,10\n10,stay,1,2\n0,go,0,2\n"
+            for header in [
+                "s,a,r,sp",
+                "s,a,r,s'",
+                "state,action,reward,next_state",
+                "o,a,r,o2",
+                "obs,act,r,new_obs",
+            ]
+        ),
+        "episode,s,a,o,sp\n1,x,go,10,y\n1,y,stay,2,z\n2,x,go,2,y\n",
         "episode,action,observation,time\n1,go,10,9:00\n1,stay,2,9:01\n2,go,2,9:05\n",
     ],
 )
@@ -91,7 +112,10 @@ def test_spellings_of_one_log(read, content):
         ),
         ("episode,t,action,obs\n1,0,go,a\n1,x,go,b\n", "line 3: 't' is not a number"),
         ("episode,time,action,obs\n1,0.7,go,a\n1,0.2,go,b\n", "line 3: 'time' goes back"),
-        ("t,obs\n0,a\n2,b\n1,b\n0,a\n", "line 3: 't' is out of order"),
+        ("t,obs\n0,a\n2,b\n1,b\n0,a\n", "line 4: 't' is out of order"),
+        ("episode,action,obs,done\n1,go,a,1\n1,go,a,1\n2,go,a,1\n2,go,a,1\n", "line 2: .* it stays true"),
+        ("episode,action,obs,done\n1,go,a,1\n1,go,a,0\n2,go,a,1\n2,go,a,0\n", "on their first rows"),
+        ("s,a,sp\n" + "0,go,1\n2,go,3\n1,go,0\n3,go,2\n" * 10, "line 3: .* as in shuffled rows"),
         ("action,obs,done\ngo,a,maybe\n", "line 2: 'done' must be true or false"),
         ("2 2\n2 0 1\n3 0 1\n", "line 3: .* should begin with its length, 2"),
         ("3 2\n2 0 1\n", "promises 3 sequences, but there are 1"),
@@ -238,7 +262,39 @@ def test_sequences_and_their_ends(read):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [("a,b\nb,a\n", "one word"), ("01\n110\n", "one word"), ("a, b, a\n", "one name")]
+    "content",
+    [
+        "['x', 'y', 'x']\n['y']\n",
+        '["x","y","x"],\n["y"]\n',
+        "('x', 'y', 'x')\n('y',)\n",
+        "['x' 'y' 'x']\n['y']\n",
+        "[x, y, x]\n[y]\n",
+        "\"['x', 'y', 'x']\"\n['y']\n",
+        "[np.str_('x'), np.str_('y'), np.str_('x')]\n[np.str_('y')]\n",
+        "x, y, x\ny\n",
+    ],
+)
+def test_sequences_printed_as_lists(read, content):
+    expected = contents(Log.load([["x", "y", "x"], ["y"]]))
+    assert contents(read(content, sequences=True)) == expected
+    assert contents(Log.load(content.splitlines(), sequences=True)) == expected
+
+
+@pytest.mark.parametrize("line", ["( a )", "[ ] [ ]", "(0,1) (1,1)", "[CLS] a [SEP]"])
+def test_brackets_can_be_symbols(read, line):
+    assert set(read(line, sequences=True).alphabet.observations) == set(line.split())
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a,b\nb,a\n", "one word"),
+        ("01\n110\n", "one word"),
+        ("sequence\n['x', 'y']\n", "piece of a list"),
+        ("[[0, 1], [2]]\n", "piece of a list"),
+        ("[0 1 2\n 3]\n", "piece of a list"),
+        ("[0 1 ... 2]\n", "not a whole, flat list"),
+    ],
 )
 def test_sequences_without_spaces_are_not_taken_for_symbols(read, content, message):
     with pytest.raises(InputError, match=message):
@@ -265,10 +321,95 @@ def test_columns_by_position(read):
     assert list(map(contents, forms)) == [contents(Log.load([[(0, 1), (1, 2)], [(1, 0)]]))] * 4
 
 
-def test_columns_that_are_not_read_are_not_passed_over(read):
-    with pytest.raises(InputError, match="add episode="):
-        read("episode,action,obs,over\n1,go,a,1\n", columns="done=over")
-    assert "'env_id' is not read" in read("env_id,episode,action,obs\n0,1,go,a\n").notes[0]
+def test_several_columns_in_one_role(read):
+    table = "user,skill,hint,right,fast\n1,add,no,0,0\n1,sub,yes,0,1\n1,add,no,1,1.0\n2,add,no,1,1\n"
+    log = read(table, columns="episode=user+skill,action=hint,observation=right + fast")
+    assert log.lengths.tolist() == [2, 1, 1]
+    assert log.alphabet.spell(tuple(log.letters)) == "no (0,0) no (1,1) yes (0,1) no (1,1)"
+    by_position = {"episode": [0, 1], "action": 2, "observation": "3+4"}
+    assert contents(read(table.partition("\n")[2], columns=by_position)) == contents(log)
+    assert len(read("a,obs_t+1\ngo,x\n", columns="action=a,observation=obs_t+1")) == 1
+    with pytest.raises(InputError, match="cannot be several"):
+        read(table, columns="step=user+skill,observation=right")
+    with pytest.raises(InputError, match="different cells make the same observation"):
+        read("x;y\na,b;c\na;b,c\n", columns="observation=x+y")
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "lengths"),
+    [
+        ("episode,obs\n1,a\n2,a\n1,a\n", "environment=episode", [2, 1]),
+        ("run,episode,act,obs\n1,1,0,a\n1,2,0,a\n2,1,0,a\n", "episode=run+episode", [1, 1, 1]),
+        ("episode,obs,done\n1,a,1\n1,a,1\n2,a,1\n2,a,1\n", "done=", [2, 2]),
+        ("episode,obs,done\n1,a,1\n1,a,1\n2,a,1\n2,a,1\n", "done=done", [1, 1, 1, 1]),
+        ("episode,obs,next_obs\n1,a,b\n1,a,b\n", "episode=", [1, 1]),
+        ("s,a,sp\n" + "0,go,1\n" * 30, "episode=", [1] * 30),
+    ],
+)
+def test_the_advice_on_unclear_episodes_works(read, content, columns, lengths):
+    with pytest.raises(InputError, match=f"--columns {columns.partition('=')[0]}="):
+        read(content)
+    assert read(content, columns=columns).lengths.tolist() == lengths
+
+
+def vector_loop(mode):
+    """The rows that a plain loop over a vector environment writes, and the episodes that really ran."""
+    import gymnasium
+
+    episodes = []
+
+    class Recorded(gymnasium.Wrapper):
+        def reset(self, **options):
+            episodes.append(steps := [])
+            self.steps = steps
+            return super().reset(**options)
+
+        def step(self, action):
+            outcome = super().step(action)
+            self.steps.append((str(action), str(outcome[0])))
+            return outcome
+
+    makers = [lambda: Recorded(gymnasium.make("FrozenLake-v1", max_episode_steps=9))] * 4
+    envs = gymnasium.vector.SyncVectorEnv(makers)
+    seen, _ = envs.reset(seed=0)
+    envs.action_space.seed(0)
+    rows, ended, counters = [], np.zeros(4, bool), np.zeros(4, int)
+    for _ in range(300):
+        actions = envs.action_space.sample()
+        after, rewards, terminated, truncated, _ = envs.step(actions)
+        step = zip(range(4), counters, seen, actions, rewards, after, terminated, truncated, strict=True)
+        rows += [row for row in step if mode == "all rows" or not ended[row[0]]]
+        seen, ended = after, terminated | truncated
+        counters += ended
+    headings = ["env_id", "episode", "obs", "action", "reward", "next_obs", "terminated", "truncated"]
+    return dict(zip(headings, zip(*rows, strict=True), strict=True)), sorted(filter(None, episodes))
+
+
+def episodes_of(log):
+    return sorted(list(log.alphabet.steps(tuple(part))) for part in np.split(log.letters, log.starts[1:]))
+
+
+@pytest.mark.parametrize("mode", ["all rows", "no resets"])
+@pytest.mark.parametrize("left_out", [[], ["episode"], ["episode", "reward"]])
+def test_a_vector_environment_gives_the_episodes_that_ran(mode, left_out):
+    table, episodes = vector_loop(mode)
+    table = {heading: column for heading, column in table.items() if heading not in left_out}
+    assert episodes_of(Log.load(table)) == episodes
+
+
+def test_resets_that_a_table_cannot_show_can_be_declared():
+    table, episodes = vector_loop("all rows")
+    columns = "autoreset=terminated+truncated,"
+    assert episodes_of(Log.load(table, columns=columns + "observation=next_obs")) == episodes
+    ended = episodes_of(Log.load(table, columns=columns + "previous_observation=obs"))
+    # Only the episodes that were still running lose their last step.
+    assert len([steps for steps in episodes if steps not in ended]) <= 4
+
+
+def test_observations_may_begin_with_that_of_the_reset():
+    log = Log.load(([["go", "go"], ["go"]], [["x", "a", "b"], ["y", "a"]]))
+    assert contents(log) == contents(Log.load([[("go", "a"), ("go", "b")], [("go", "a")]]))
+    assert log.first_observations.tolist() == ["x", "y"]
 
 
 def test_sorted_headings_do_not_hide_that_observations_came_first(read):
@@ -379,3 +520,9 @@ def test_faults_in_objects_are_named(source, message):
 )
 def test_real_logs(data, name, columns, test):
     assert exactpsr.learn(data / "faults" / name, columns=columns).model.predict(test) > 0.98
+
+
+def test_real_logs_with_unusual_episodes(data):
+    assert Log.load(data / "faults/restarts.csv").lengths.tolist() == [2, 2]
+    columns = "episode=user+skill,action=hint,observation=correct"
+    assert Log.load(data / "faults/two-column-episode.csv", columns=columns).lengths.tolist() == [2, 2, 1]

@@ -20,7 +20,7 @@ from exactpsr.formats.logs.columns import read_choices
 from exactpsr.formats.logs.files import read_log, write_log
 from exactpsr.formats.logs.labels import LogLabels
 from exactpsr.formats.logs.objects import read_object
-from exactpsr.model.alphabet import clean_names, numbered
+from exactpsr.model.alphabet import Alphabet, clean_names, numbered
 from exactpsr.model.logs import Episodes, with_end_symbol
 
 Names: TypeAlias = Iterable[object] | int
@@ -42,6 +42,10 @@ class Log(Episodes):
         All steps in a row, each as `action * len(alphabet.observations) + observation`.
     lengths : numpy.ndarray
         The number of steps in each episode.
+    starts : numpy.ndarray
+        Where each episode begins in `letters`.
+    first_observations : numpy.ndarray of str, or None
+        What each episode showed before its first action, if the log has that and it varies.
     notes : tuple of str
         What had to be assumed to read the log.
 
@@ -74,7 +78,8 @@ class Log(Episodes):
             `(actions, observations)`; or hmmlearn's `(X, lengths)`.
         columns : str or mapping, optional
             The headings of a table's columns, as in `"episode=A,action=B,observation=C"`. The other roles are
-            `step`, `done`, `next_observation` and `previous_observation`. No heading means no such column.
+            `step`, `done`, `environment`, `autoreset`, `next_observation` and `previous_observation`.
+            `episode=A+B`, or a list in a mapping, gives a role several columns, and no heading gives it none.
             Where there are no headings, give positions from 0.
         actions, observations : list of str, or int, optional
             The names in order, with any that the log never shows, or their count if they are numbered from 0.
@@ -95,24 +100,8 @@ class Log(Episodes):
         >>> Log.load([["a", "b"], []], end_symbol="end").lengths.tolist()
         [3, 1]
         """
-        declared = _declared_names(actions, "action"), _declared_names(observations, "observation")
-        choices = read_choices(columns)
-        if isinstance(source, str | os.PathLike):
-            log = read_log(source, *declared, choices, sequences)
-        elif not isinstance(source, Episodes):
-            log = read_object(source, choices, LogLabels(*declared), sequences)
-        elif choices or sequences or any(declared):
-            raise InputError("a Log already has its actions and observations, and has no columns to name")
-        else:
-            log = source
-        if end_symbol is not None:
-            log = with_end_symbol(log, end_symbol)
-        elif empty := int((log.lengths == 0).sum()):
-            note = f"{empty:,} empty episodes are left out; to learn where episodes end, give --end-symbol"
-            log = replace(log, lengths=log.lengths[log.lengths > 0], notes=(*log.notes, note))
-        if not len(log):
-            raise InputError("the log has no steps")
-        return cls(**fields_of(log))
+        labels = LogLabels(_declared_names(actions, "action"), _declared_names(observations, "observation"))
+        return cls(**fields_of(_read(source, labels, columns, sequences, end_symbol)))
 
     def save(self, path: PathLike) -> None:
         """Write the log as CSV, with the columns episode, action and observation.
@@ -131,12 +120,50 @@ class Log(Episodes):
         write_log(self, path)
 
 
+def log_of_model(
+    alphabet: Alphabet,
+    source: LogLike,
+    columns: str | Mapping[str, object] | None = None,
+    sequences: bool = False,
+    end_symbol: str | None = None,
+) -> Episodes:
+    """As `Log.load`, for a log of a model with this `alphabet`, which may have more names than the limit."""
+    most_names = limits.LOG_NAMES + len(alphabet.actions) + len(alphabet.observations)
+    return _read(source, LogLabels(most_names=most_names), columns, sequences, end_symbol)
+
+
+def _read(
+    source: LogLike,
+    labels: LogLabels,
+    columns: str | Mapping[str, object] | None,
+    sequences: bool,
+    end_symbol: str | None,
+) -> Episodes:
+    choices = read_choices(columns)
+    if isinstance(source, str | os.PathLike):
+        log = read_log(source, choices, labels, sequences)
+    elif not isinstance(source, Episodes):
+        log = read_object(source, choices, labels, sequences)
+    elif choices or sequences or labels.actions.declared or labels.observations.declared:
+        raise InputError("a Log already has its actions and observations, and has no columns to name")
+    else:
+        log = source
+    if end_symbol is not None:
+        log = with_end_symbol(log, end_symbol)
+    elif empty := int((log.lengths == 0).sum()):
+        note = f"{empty:,} empty episodes are left out; to learn where episodes end, give --end-symbol"
+        log = replace(log, lengths=log.lengths[log.lengths > 0], notes=(*log.notes, note))
+    if not len(log):
+        raise InputError("the log has no steps")
+    return log
+
+
 def _declared_names(names: Names | None, kind: str) -> tuple[str, ...] | None:
     """The names in a list or in text with commas, or as many numbers as a count says."""
     if names is None:
         return None
     if isinstance(names, Integral) or (isinstance(names, str) and names.strip().isdecimal()):
         count = whole_number(names, f"the number of {kind}s")
-        limits.require(count, limits.LOG_NAMES, f"{kind}s")
+        limits.require(count, limits.OBSERVATIONS, f"{kind}s")
         return numbered(count)
     return clean_names(read_list(names), kind)

@@ -9,7 +9,7 @@ import numpy as np
 
 from exactpsr import limits, progress
 from exactpsr.learners.findings import FoundMemory
-from exactpsr.learners.hidden import Tables
+from exactpsr.learners.hidden import Tables, start_rows
 from exactpsr.learners.ranks import find_structure
 from exactpsr.learners.search import Search
 from exactpsr.model.alphabet import Steps, some
@@ -60,8 +60,10 @@ def learn_from_log(log: Episodes, random: np.random.Generator, effort: int = 1) 
     progress.announce("finding ranks")
     core_tests, memories = find_structure(best.model, best.counts, search.fitter.batches, alphabet)
     tables = Tables(*(t / t.sum(-1, keepdims=True) for t in best.counts.normalized(_PSEUDOCOUNT)))
+    # The saved model sees no first observation, so it starts from the mixture of the starts that they have.
+    first_counts = np.bincount(start_rows(log))
     model = FloatSystem(
-        tables.starts[0],
+        first_counts / first_counts.sum() @ tables.starts[:-1],
         tables.operators(),
         np.ones(best.model.states),
         alphabet.actions,
@@ -69,6 +71,11 @@ def learn_from_log(log: Episodes, random: np.random.Generator, effort: int = 1) 
     )
 
     notes = [*log.notes, POLICY_ASSUMPTION, *_scarcity_notes(log)]
+    if len(first_counts) > 1:
+        notes.append(
+            f"a start was fitted for each of the {len(first_counts):,} observations that come before an "
+            "episode's first action, and the model starts from their mixture"
+        )
     if 2 * len(core_tests) <= best.model.states:
         notes.append("the log is too short to confirm the model's size, so ranks are probably too low")
     if search.unsettled:

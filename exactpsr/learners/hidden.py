@@ -42,7 +42,7 @@ class Tables(NamedTuple):
     ========  ===================================  ================================
     """
 
-    # Row 0 is the state after a reset; row 1 the state where a long episode was cut.
+    # The state after a reset, in a row for each first observation. The last row is where an episode was cut.
     starts: Floats
     transitions: Floats
     emissions: Floats
@@ -85,12 +85,19 @@ def as_transitions(matrices: NDArray[Any]) -> Floats:
     return matrices.swapaxes(1, 2).reshape(len(matrices), matrices.shape[2], -1)
 
 
+def start_rows(log: Episodes) -> Indices:
+    """The row of `Tables.starts` in which each episode begins."""
+    if log.first_observations is None:
+        return np.zeros_like(log.lengths)
+    return np.unique(log.first_observations.astype(str), return_inverse=True)[1]
+
+
 class Pieces(NamedTuple):
-    """Stretches of a log, by first step and length, and whether each continues an episode."""
+    """Stretches of a log: the first step and the length of each, and its row of `Tables.starts`."""
 
     firsts: Indices
     lengths: Indices
-    continues: Indices
+    start_rows: Indices
 
     @classmethod
     def cut(cls, log: Episodes, length: int) -> Pieces:
@@ -99,8 +106,9 @@ class Pieces(NamedTuple):
         counts = -(-log.lengths // strides)
         episodes = np.repeat(np.arange(len(counts)), counts)
         offsets = (np.arange(len(episodes)) - (np.cumsum(counts) - counts)[episodes]) * strides[episodes]
-        firsts = (np.cumsum(log.lengths) - log.lengths)[episodes] + offsets
-        return cls(firsts, np.minimum(log.lengths[episodes] - offsets, strides[episodes]), np.sign(offsets))
+        lengths = np.minimum(log.lengths[episodes] - offsets, strides[episodes])
+        rows = np.where(offsets > 0, -1, start_rows(log)[episodes])
+        return cls(log.starts[episodes] + offsets, lengths, rows)
 
     def select(self, chosen: Indices) -> Pieces:
         return Pieces(*(column[chosen] for column in self))
@@ -122,7 +130,7 @@ class Batch:
 
     def __init__(self, log: Episodes, pieces: Pieces) -> None:
         self._shape = len(log.alphabet.actions), len(log.alphabet.observations)
-        self._continues = pieces.continues
+        self._start_rows = pieces.start_rows
         # For each time: its rows, and where each was at the time before.
         self._times: list[tuple[slice, Indices]] = []
         letters, used = [], 0
@@ -179,7 +187,7 @@ class Batch:
         emissions = by_letter.astype(np.float32, order="C").reshape(-1, states)
         chances, ones = np.empty(len(self), np.float32), np.ones(states, np.float32)
         before, after, _, arrival = space
-        beliefs = model.starts.astype(np.float32)[self._continues]
+        beliefs = model.starts.astype(np.float32)[self._start_rows]
         for (rows, sources), groups in zip(self._times, self._groups(joint), strict=True):
             # Indices are in range; any mode but "raise" spares `take` a buffer.
             beliefs.take(sources, 0, before[rows], "clip")
@@ -201,7 +209,7 @@ class Batch:
         flows = np.zeros_like(reverse)
         matrices, totals, all_groups = list(reverse), list(flows), self._groups(joint)
         before, after, future, arrival = space
-        earlier = np.empty((len(self._continues) + 1, states), np.float32)
+        earlier = np.empty((len(self._start_rows) + 1, states), np.float32)
         future[self._times[-1][0]] = 1
         for time, (rows, _) in reversed(list(enumerate(self._times))):
             arrival[rows] *= future[rows]
@@ -212,14 +220,15 @@ class Batch:
             if time:
                 earlier[rows.stop - rows.start] = 1
                 earlier.take(self._onward[time - 1], 0, future[self._times[time - 1][0]], "clip")
-        kinds = np.eye(2, dtype=np.float32)[self._continues[self._times[0][1]]]
+        starts = np.zeros_like(model.starts)
+        np.add.at(starts, self._start_rows[self._times[0][1]], earlier[:-1].astype(np.float64))
         transitions = model.transitions * as_transitions(np.reshape(flows, model.matrices.shape))
         if joint:
             emissions = transitions.sum((0, 1)).reshape(-1, states).sum(0)[None, :, None]
         else:
             seen = (self._by_letter @ (after * future)).reshape(*self._shape, states).swapaxes(1, 2)
             emissions = seen if len(model.emissions) > 1 else seen.sum(0, keepdims=True)
-        return Tables(model.starts * (kinds.T @ earlier[:-1]), transitions, emissions)
+        return Tables(model.starts * starts, transitions, emissions)
 
 
 def sample_batches(log: Episodes, steps: int, batch_steps: int, random: np.random.Generator) -> list[Batch]:

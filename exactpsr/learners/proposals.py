@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from exactpsr.algebra.sparse import Indices
-from exactpsr.learners.hidden import Form, Tables, as_transitions
+from exactpsr.algebra.sparse import Floats, Indices
+from exactpsr.learners.hidden import Form, Tables, as_transitions, start_rows
+from exactpsr.model.logs import Episodes
 
 _LEAST_FIRST_STATES = 4
 _JITTER = 0.8
@@ -15,8 +16,9 @@ _MOST_LEAK = 0.03
 _CROSSING, _GENTLE_JITTER, _GENTLE_LEAK = 0.12, 0.3, 0.005
 
 
-def first_guess(counts: Indices, most_states: int, random: np.random.Generator) -> Tables:
-    """A model that remembers the last observation. `counts` are by action (a row) and observation."""
+def first_guess(log: Episodes, most_states: int, random: np.random.Generator) -> Tables:
+    """A model that remembers the last observation."""
+    counts = log.counts
     (actions, observations), shares = counts.shape, counts.sum(0) / counts.sum()
     commonest = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
     sizes = range(min(max(len(commonest), _LEAST_FIRST_STATES), most_states), 0, -1)
@@ -25,12 +27,13 @@ def first_guess(counts: Indices, most_states: int, random: np.random.Generator) 
     emissions = 0.3 * shares * np.ones((actions, states, 1))
     emissions[:, np.arange(states), np.resize(commonest, states)] += 1
     return Tables(
-        np.ones((2, states)), 0.5 + random.random((actions, states, states)), emissions
+        _even_starts(log, states), 0.5 + random.random((actions, states, states)), emissions
     ).normalized()
 
 
-def random_model(counts: Indices, states: int, form: Form, random: np.random.Generator) -> Tables:
-    """A model drawn at random around the `counts` of each action (a row) and observation."""
+def random_model(log: Episodes, states: int, form: Form, random: np.random.Generator) -> Tables:
+    """A model drawn at random around the frequencies of the log's observations."""
+    counts = log.counts
     actions, observations = counts.shape
     shares = counts.sum(0) + 1.0
     emissions = shares * random.lognormal(size=(1, states, observations))
@@ -39,7 +42,11 @@ def random_model(counts: Indices, states: int, form: Form, random: np.random.Gen
         matrices, emissions = matrices * shares[:, None, None], np.ones((1, states, 1))
     elif form == "pomdp":
         emissions = emissions.repeat(actions, 0)
-    return Tables(np.ones((2, states)), as_transitions(matrices), emissions).normalized()
+    return Tables(_even_starts(log, states), as_transitions(matrices), emissions).normalized()
+
+
+def _even_starts(log: Episodes, states: int) -> Floats:
+    return np.ones((start_rows(log).max() + 2, states))
 
 
 def split(counts: Tables, chosen: Indices, apart: bool, random: np.random.Generator) -> Tables:

@@ -85,7 +85,7 @@ class Search:
     def run(self) -> Fit:
         """The best model found, fitted to the whole log."""
         log, fitter = self._log, self.fitter
-        model = first_guess(log.counts, self._most_states // 2, self._random)
+        model = first_guess(log, self._most_states // 2, self._random)
         least = max(_FIRST_SAMPLE, _STEPS_PER_PARAMETER * model.parameters)
         stages = 1 + max(0, int(math.log(len(log) / least, _GROWTH)))
         can_anneal = len(log) >= _LEAST_TO_ANNEAL
@@ -171,7 +171,7 @@ class Search:
     def _draw(self, best: Fit, form: Form, work: float) -> list[_Lineage]:
         """A lineage from a random model that is larger than `best`, or none if the `work` forbids."""
         states = min(3 * best.model.states, _LARGEST_DRAW, self._most_states)
-        model = random_model(self._log.counts, states, form, self._random)
+        model = random_model(self._log, states, form, self._random)
         if self._annealing_work(model, states) > work:
             return []
         fit = self._annealed(model)

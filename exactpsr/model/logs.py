@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -47,6 +47,13 @@ class Episodes:
     letters: Indices
     lengths: Indices
     notes: tuple[str, ...] = ()
+    # The name of what each episode showed before its first action. None if that is unknown or never varies.
+    first_observations: NDArray[np.object_] | None = None
+
+    @property
+    def starts(self) -> Indices:
+        """Where each episode begins in `letters`."""
+        return np.cumsum(self.lengths) - self.lengths
 
     @cached_property
     def actions(self) -> Indices:
@@ -94,4 +101,4 @@ def with_end_symbol(log: Episodes, symbol: str) -> Episodes:
         raise InputError(f"the end symbol needs a name that the log does not use, not {excerpt(end)}")
     names = names if end in names else (*names, end)
     letters = np.insert(log.letters, np.cumsum(log.lengths), names.index(end))
-    return Episodes(Alphabet(actions, names), letters, log.lengths + 1, log.notes)
+    return replace(log, alphabet=Alphabet(actions, names), letters=letters, lengths=log.lengths + 1)

@@ -5,44 +5,97 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from typing import TypeAlias
 from unicodedata import normalize
 
 from exactpsr.arguments import comma_separated
 from exactpsr.errors import InputError
 from exactpsr.model.alphabet import excerpt, some
 
+# The heading that the user chose for each role, or several with `+` between them. None means no column.
+Choices: TypeAlias = Mapping[str, str | None]
+# Where the columns of one role are, counted from 0. It is empty if the table has none.
+Positions: TypeAlias = tuple[int, ...]
+
+_OBSERVATIONS = ("next_observation", "observation", "previous_observation")
+_ROLES = ("episode", "action", *reversed(_OBSERVATIONS), "step", "done", "environment", "autoreset")
+
+# The patterns are matched against a heading's letters and digits, in lower case.
 _OBS = r"obs(?:ervation)?s?"
-_NUMBER = r"(?:id|idx|index|number|num|nr|no)?"
-# Matched against a heading's letters and digits, in lower case.
+_NUMBER = r"(?:ids?|idx|index|number|num|nr|no)?"
 _HEADINGS = {
-    "episode": rf"(?:episodes?|ep|trajectory|traj|rollout){_NUMBER}|seq(?:uence)?id",
+    "environment": r"(?:(?:sub|vec|parallel)?env(?:ironment)?|worker|agent|actor|proc(?:ess)?|thread)"
+    rf"(?:{_NUMBER}|i|name|rank)",
+    "episode": rf"(?:episodes?|ep|trajectory|traj|rollout){_NUMBER}|(?:seq(?:uence)?|eps)id",
     "action": r"(?:actions?|acts?)(?:id|t)?",
     "observation": rf"{_OBS}(?:id|t)?",
     "next_observation": rf"(?:next|nxt|new|post|successor|resulting){_OBS}(?:id)?"
     rf"|{_OBS}(?:next|new|after|prime|tp?1)",
     "previous_observation": rf"(?:prev|previous|last|old|pre){_OBS}|{_OBS}(?:prev|before|tm1)",
     "step": rf"t|(?:time|episode|ep)?steps?{_NUMBER}|step(?:inepisode|count)|time(?:index|idx)",
-    "done": r"(?:is)?(?:dones?|terminals?|terminated|terminations?|truncated|truncations?|timeouts?)|islast",
+    "done": r"(?:is)?(?:dones?|terminals?|terminateds?|terminations?|truncateds?|truncations?|timeouts?)"
+    r"|islast|term|trunc",
     "time": rf"time(?:stamp)?|(?:tick|frame|globalstep){_NUMBER}",
     "reward": r"r|rew|rewards?",
 }
-_ROLES = ("episode", "action", "observation", "previous_observation", "next_observation", "step", "done")
-_OBSERVATIONS = ("next_observation", "observation", "previous_observation")
+# Textbook letters, for a table with no heading like "observation". A set counts only if all of it is there.
+# `s` comes last, because beside `o` it is the hidden state.
+_AFTER = r"(?:next|new){0}|{0}(?:p|prime|next|new|2|tp?1)"
+_LETTERS = (
+    {"observation": "ot?", "next_observation": _AFTER.format("o")},
+    {"observation": "ot?"},
+    {"observation": "st?|states?", "next_observation": _AFTER.format("(?:s|states?)")},
+)
+# A plain heading wins over an abbreviation, so that `episode` beside `rollout` is not ambiguous.
+_PLAIN = re.compile(rf"(?:episodes?|actions?|steps?|{_OBS})(?:id)?")
 # Columns that are surely neither the episode nor the action.
 _BYSTANDERS = re.compile(
     r"|unnamed\d*|index|(?:next|hidden|true)?states?|returns?|info|notes?|comments?|remarks?"
 )
-# A plain heading wins over an abbreviation, so that `episode` beside `rollout` is not ambiguous.
-_PLAIN = re.compile(rf"(?:episodes?|actions?|steps?|{_OBS})(?:id)?")
 # Beside a plain observation, these suggest that it is the one before the action.
 _TRANSITION = re.compile(rf"{_OBS}2|(?:prev|previous|last){_HEADINGS['action']}")
-_PARALLEL = re.compile(rf"(?:env|environment|worker|agent|actor){_NUMBER}")
+# What an agent learns only once it has acted.
+_OUTCOME = re.compile(rf"{_HEADINGS['reward']}|{_HEADINGS['done']}|(?:next|new|obs).*")
 
-Choices = Mapping[str, str | None]
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that are read, by role."""
+
+    headings: Sequence[str]
+    choices: Choices
+    environment: Positions
+    episode: Positions
+    action: Positions
+    # The observation that follows the row's action, and the one that came before it. One may be missing.
+    after: Positions
+    before: Positions
+    # Columns whose truth ends an episode.
+    done: Positions
+    # Rows are sorted by `step`. A `time` could also be a duration, so it is only checked.
+    step: Positions
+    time: Positions
+    reward: Positions
+    # Whether nothing but our convention says that `after` follows the action.
+    order_is_assumed: bool
+    notes: tuple[str, ...]
+
+    def heading(self, positions: Positions) -> str:
+        """The headings of these columns, as `--columns` takes them, in quotes."""
+        return excerpt("+".join(self.headings[at].strip() for at in positions))
+
+    def unclear_order(self, reason: str) -> InputError:
+        """The error for a table whose one observation could come before the action or after it."""
+        name = self.heading(self.after)
+        return InputError(
+            f"it cannot be told whether {name} was seen before its row's action or after it: {reason}. "
+            f"Give --columns observation={name} if after, or --columns previous_observation={name} if before"
+        )
 
 
 def read_choices(columns: str | Mapping[str, object] | None) -> Choices:
-    """`episode=A,action=B`, or a mapping, as the heading chosen for each role. None means no column."""
+    """The choices in text such as `episode=A+B,action=C`, or in a mapping, whose values may be lists."""
     if isinstance(columns, str):
         items = [item.partition("=") for item in comma_separated(columns)]
         if not items or not all(sign for _, sign, _ in items):
@@ -51,75 +104,111 @@ def read_choices(columns: str | Mapping[str, object] | None) -> Choices:
             )
         columns = {role.strip(): heading for role, _, heading in items}
         if len(columns) < len(items):
-            raise InputError("--columns gives one role twice")
+            raise InputError("--columns gives one role twice; for two columns in a role, write episode=A+B")
     if not isinstance(columns, Mapping | None):
         raise InputError(f"columns must map roles to headings, and not be a {type(columns).__name__}")
-    choices = {
-        role: None if name is None else str(name).strip() or None for role, name in (columns or {}).items()
-    }
-    for role in choices:
+    choices = {}
+    for role, chosen in (columns or {}).items():
         if role not in _ROLES:
-            raise InputError(f"a column cannot be the {excerpt(str(role))}; the roles are {some(_ROLES)}")
+            raise InputError(
+                f"a column cannot be the {excerpt(str(role))}; the roles are {', '.join(_ROLES)}"
+            )
+        headings = chosen if isinstance(chosen, list | tuple) else [chosen]
+        choices[role] = "+".join(str(each).strip() for each in headings if each is not None) or None
     return choices
 
 
-def _bare(heading: str) -> str:
-    """A heading's letters and digits, in lower case, with a prime or a minus spelled out."""
-    text = normalize("NFKC", heading).casefold().strip()
-    text = re.sub(r"(?<=t)\s*[-−]\s*1", "m1", re.sub(r"^([^'’]*)['’′]$", r"\1prime", text))
-    return re.sub(r"[\W_]+", "", text)
+def find_roles(headings: Sequence[str], choices: Choices) -> dict[str, Positions]:
+    """The columns that could have each role. A role with none is left out."""
+    roles = {role: _chosen_columns(headings, name) for role, name in choices.items() if name}
+    taken = set(chain(*roles.values()))
+    free = {at: _bare(heading) for at, heading in enumerate(headings) if at not in taken}
 
+    def matching(pattern: str) -> Positions:
+        found = tuple(at for at, text in free.items() if re.fullmatch(pattern, text))
+        return tuple(at for at in found if _PLAIN.fullmatch(free[at])) or found
 
-def find_roles(headings: Sequence[str], choices: Choices) -> dict[str, list[int]]:
-    """The positions of the columns that could have each role. A role with none is left out."""
-    bare, roles = list(map(_bare, headings)), {}
-    for role, name in choices.items():
-        if name is not None:
-            exact = [at for at, heading in enumerate(headings) if heading.strip() == name]
-            roles[role] = exact or [at for at, heading in enumerate(bare) if heading == _bare(name) != ""]
-    taken = {at for positions in roles.values() for at in positions}
     # Whoever names one column of observations has said which to use.
-    settled = {*choices, *(_OBSERVATIONS if any(map(choices.get, _OBSERVATIONS)) else ())}
-    settled |= {"time"} if "step" in choices else set()
+    names_observation = any(map(choices.get, _OBSERVATIONS))
     for role, pattern in _HEADINGS.items():
-        if role not in settled:
-            found = [at for at, text in enumerate(bare) if at not in taken and re.fullmatch(pattern, text)]
-            roles[role] = [at for at in found if _PLAIN.fullmatch(bare[at])] or found
+        if role not in choices and not (names_observation and role in _OBSERVATIONS):
+            roles[role] = matching(pattern)
+    if "step" in choices or roles["step"]:
+        del roles["time"]
+    if not names_observation and not has_observations(roles):
+        action = roles.get("action") or matching("at?")
+        for letters in _LETTERS:
+            found = {role: matching(pattern) for role, pattern in letters.items()}
+            if action and all(found.values()):
+                roles |= {
+                    role: at for role, at in (found | {"action": action}).items() if role not in choices
+                }
+                break
     return {role: positions for role, positions in roles.items() if positions}
 
 
-def has_observations(roles: Mapping[str, list[int]]) -> bool:
-    return any(role in roles for role in _OBSERVATIONS)
-
-
-@dataclass(frozen=True)
-class Columns:
-    """The position of each column that is read, or None if the table lacks it."""
-
-    headings: Sequence[str]
-    episode: int | None
-    action: int | None
-    # The observation that follows the row's action, and the one that came before it. One is never None.
-    after: int | None
-    before: int | None
-    step: int | None
-    # Whether `step` is only a guess from a heading such as "time", which could also be a duration.
-    step_is_guess: bool
-    # Columns whose truth ends an episode.
-    done: tuple[int, ...]
-    # Whether nothing but our convention says that `after` follows the action.
-    order_is_assumed: bool
-    # Whether there is reason to doubt that: it stands before the action, or an agent's outcomes are logged.
-    order_is_doubtful: bool
-    notes: tuple[str, ...]
-
-    def heading(self, position: int | None) -> str:
-        return excerpt("" if position is None else self.headings[position].strip())
+def has_observations(roles: Mapping[str, Positions]) -> bool:
+    return any(map(roles.get, _OBSERVATIONS))
 
 
 def choose_columns(headings: Sequence[str], choices: Choices) -> Columns:
     """The columns to read. Headings that leave the table's meaning open are refused."""
     roles = find_roles(headings, choices)
+    _require_clear_roles(headings, roles, choices)
+    if "next_observation" in roles:
+        after, before = roles["next_observation"], roles.get("observation", roles.get("previous_observation"))
+    else:
+        after, before = roles.get("observation", ()), roles.get("previous_observation")
+    # In `episode=env_id+episode`, the first column still tells which rows follow each other in time.
+    named = roles.get("episode", ())
+    parallel = tuple(at for at in named if re.fullmatch(_HEADINGS["environment"], _bare(headings[at])))
+    is_alone = not before and "next_observation" not in roles
+    columns = Columns(
+        headings,
+        choices,
+        environment=roles.get("environment", ()) + parallel,
+        episode=tuple(at for at in named if at not in parallel),
+        action=roles.get("action", ()),
+        after=after,
+        before=before or (),
+        done=roles.get("done", ()) + roles.get("autoreset", ()),
+        step=roles.get("step", ()),
+        time=roles.get("time", ())[:1],
+        reward=roles.get("reward", ())[:1],
+        order_is_assumed=is_alone and "observation" not in choices and "action" in roles,
+        notes=_notes_on_unused(headings, roles, choices),
+    )
+    if columns.order_is_assumed:
+        for at, text in enumerate(map(_bare, headings)):
+            if columns.after < columns.action and at > max(columns.action) and _OUTCOME.fullmatch(text):
+                raise columns.unclear_order("it stands before the action, and the action's outcome after it")
+            if _TRANSITION.fullmatch(text):
+                raise columns.unclear_order(f"there is also {columns.heading((at,))}")
+    return columns
+
+
+def _bare(heading: str) -> str:
+    """A heading's letters and digits, in lower case, with a prime or a minus spelled out."""
+    text = normalize("NFKC", heading).casefold().strip()
+    text = re.sub(r"^([^'’]*)['’′]$", r"\1prime", text)
+    text = re.sub(r"(?<=t)\s*[-−]\s*1", "m1", text)
+    return re.sub(r"[\W_]+", "", text)
+
+
+def _chosen_columns(headings: Sequence[str], choice: str) -> Positions:
+    """The columns that `A` or `A+B` stands for, or none if one is missing. `obs_t+1` can be one heading."""
+
+    def called(name: str) -> list[int]:
+        exact = [at for at, heading in enumerate(headings) if heading.strip() == name.strip()]
+        return exact or [at for at, heading in enumerate(headings) if _bare(heading) == _bare(name) != ""]
+
+    parts = list(map(called, choice.split("+")))
+    if choice in map(str.strip, headings) or not all(parts):
+        parts = [called(choice)]
+    return tuple(chain(*parts))
+
+
+def _require_clear_roles(headings: Sequence[str], roles: Mapping[str, Positions], choices: Choices) -> None:
     listed = f"the columns are {some([excerpt(heading.strip(), 30) for heading in headings], 20)}"
     for role, name in choices.items():
         if name is not None and role not in roles:
@@ -129,82 +218,34 @@ def choose_columns(headings: Sequence[str], choices: Choices) -> Columns:
             f"no column is called observation; {listed}. Name them, as in --columns "
             "episode=A,action=B,observation=C"
         )
-    for role in _ROLES:
-        if role != "done" and len(roles.get(role, ())) > 1:
+    for role in ("episode", "action", *_OBSERVATIONS, "step"):
+        wanted = 1 + (choices.get(role) or "").count("+")
+        if len(roles.get(role, ())) > wanted:
             raise InputError(f"more than one column is called {role}, or the like; {listed}. Use --columns")
-    at = {role: positions[0] for role, positions in roles.items()}
-    if len(set(at.values())) < len(at):
+    if len(roles.get("step", ())) > 1:
+        raise InputError("the step is one column of numbers or dates, so it cannot be several")
+    positions = list(chain(*roles.values()))
+    if len(set(positions)) < len(positions):
         raise InputError("--columns gives one column two roles")
-
-    if choices.get("done") and "episode" in at:
-        raise InputError(
-            "a done column is read only where no column gives the episode: add episode= to --columns"
-        )
-
-    if "next_observation" in at:
-        after, before = at.get("next_observation"), at.get("observation", at.get("previous_observation"))
-    else:
-        after, before = at.get("observation"), at.get("previous_observation")
-    is_alone = [role for role in _OBSERVATIONS if role in at] == ["observation"]
-    assumed = is_alone and "observation" not in choices and "action" in at
-    leads = assumed and at["observation"] < at["action"]
-    columns = Columns(
-        headings,
-        at.get("episode"),
-        at.get("action"),
-        after,
-        before,
-        at.get("step", at.get("time")),
-        "step" not in at,
-        () if "episode" in at else tuple(roles.get("done", ())),
-        assumed,
-        leads or (assumed and ("reward" in at or "done" in at)),
-        _notes_on_unused(headings, roles, choices),
-    )
-    # Observation, action, reward is the order in which an agent meets them.
-    outcome = re.compile(rf"{_HEADINGS['reward']}|{_HEADINGS['done']}|(?:next|new|obs).*")
-    if leads and any(outcome.fullmatch(_bare(heading)) for heading in headings[at["action"] + 1 :]):
-        raise unclear_order(columns, "it stands before the action, and the action's outcome after it")
-    for position, heading in enumerate(headings if assumed else ()):
-        if _TRANSITION.fullmatch(_bare(heading)):
-            raise unclear_order(columns, f"there is also {columns.heading(position)}")
-    return columns
-
-
-def unclear_order(columns: Columns, reason: str) -> InputError:
-    name = columns.heading(columns.after)
-    return InputError(
-        f"it cannot be told whether {name} was seen before its row's action or after it: {reason}. "
-        f"Give --columns observation={name} if after, or --columns previous_observation={name} if before"
-    )
 
 
 def _notes_on_unused(
-    headings: Sequence[str], roles: dict[str, list[int]], choices: Choices
+    headings: Sequence[str], roles: Mapping[str, Positions], choices: Choices
 ) -> tuple[str, ...]:
     """Notes on columns that may have been meant to be read. If the user chose none, they are refused."""
-    used = {at for positions in roles.values() for at in positions}
-    unused = {at: _bare(heading) for at, heading in enumerate(headings) if at not in used}
+    used = set(chain(*roles.values()))
+    unused = {heading.strip(): _bare(heading) for at, heading in enumerate(headings) if at not in used}
     notes = [
-        f"{excerpt(headings[at])} is not read: {choices['observation']!r} is taken to follow the action"
-        for at, text in unused.items()
+        f"{excerpt(heading)} is not read: {choices['observation']!r} is taken to follow the action"
+        for heading, text in unused.items()
         if choices.get("observation") and re.fullmatch(_HEADINGS["next_observation"], text)
     ]
-    notes += (
-        f"{excerpt(headings[at])} is not read: if several are mixed, give each episode its own name"
-        for at, text in unused.items()
-        if _PARALLEL.fullmatch(text)
-    )
-    unknown = [
-        excerpt(headings[at].strip(), 30) for at, text in unused.items() if not _BYSTANDERS.fullmatch(text)
-    ]
+    unknown = [excerpt(heading, 30) for heading, text in unused.items() if not _BYSTANDERS.fullmatch(text)]
+    known = {*roles, *choices}
+    if roles.keys() & {"done", "autoreset"}:
+        known.add("episode")
     for role in ("episode", "action"):
-        if (
-            unknown
-            and role not in roles
-            and role not in choices
-            and not (role == "episode" and "done" in roles)
-        ):
+        if unknown and role not in known:
             problem = f"no column is called {role}, and it could be one of those left over: {some(unknown)}"
             if not choices:
                 raise InputError(

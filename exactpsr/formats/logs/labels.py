@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from exactpsr import limits
 from exactpsr.algebra.sparse import Indices
 from exactpsr.builders.hidden_markov import ONLY_ACTION
+from exactpsr.builders.inputs import name_of
 from exactpsr.errors import InputError
 from exactpsr.model.alphabet import Alphabet, clean_name, excerpt, some
 from exactpsr.model.logs import Episodes
@@ -83,13 +84,16 @@ def cell_text(value: object) -> str:
 class Labels(dict[str, int]):
     """Maps each cell of a column to the number of the name that it stands for, in order of first sight."""
 
-    def __init__(self, kind: str, declared: Sequence[str] | None) -> None:
+    def __init__(self, kind: str, declared: Sequence[str] | None, most_names: int) -> None:
         self.declared = tuple(declared or ())
         # What separates the cells of a row, and so cannot be a decimal sign.
         self.separator = ","
         self._numbers: dict[str, int] = {}
         self._kind, self._declared = kind, set(self.declared)
+        self._most_names = most_names + len(self.declared)
+        # The first name with each `likeness`, and the cells behind each name that `joined` has made.
         self._spellings: dict[str, str] = {}
+        self._parts: dict[str, list[str]] = {}
 
     def __missing__(self, cell: str) -> int:
         name = self._name(cell)
@@ -97,9 +101,31 @@ class Labels(dict[str, int]):
             raise InputError(
                 f"{excerpt(cell.strip())} is not among the declared {self._kind}s ({some(self.declared)})"
             )
-        self[cell] = self._numbers.setdefault(name, len(self._numbers))
-        limits.require(len(self._numbers), limits.LOG_NAMES, f"different {self._kind}s or more")
+        self[cell] = self._number(name)
         return self[cell]
+
+    def number_at_reset(self, cell: str) -> int:
+        """The number of a cell that may be what a reset shows, and so may be missing or undeclared."""
+        try:
+            return self[cell]
+        except InputError:
+            return self._number("" if self.is_missing(cell) else clean_name(cell))
+
+    def names_of(self, numbers: Indices) -> NDArray[np.object_]:
+        """The name behind each number. It is empty for a missing value, and for -1."""
+        return np.array([*self._numbers, ""], dtype=object)[numbers]
+
+    def joined(self, cells: Sequence[str]) -> str:
+        """The cells of several columns as one name, such as `(2,left)`. It is missing if any of them is."""
+        if any(map(self.is_missing, cells)):
+            return ""
+        parts = [plain_spelling(clean_name(cell), self.separator) for cell in cells]
+        name = name_of(tuple(parts))
+        if self._parts.setdefault(name, parts) != parts:
+            raise InputError(
+                f"different cells make the same {self._kind}, {excerpt(name)}: remove their commas"
+            )
+        return name
 
     def is_missing(self, cell: str) -> bool:
         """Whether the cell is empty, or stands for no value."""
@@ -124,6 +150,12 @@ class Labels(dict[str, int]):
         gaps = sorted(set(range(min(numbers), max(numbers))) - numbers)
         advice = f"if the system has them, declare them with --{self._kind}s"
         return [f"the numbered {self._kind}s skip {some(gaps)}: {advice}"] if gaps else []
+
+    def _number(self, name: str) -> int:
+        number = self._numbers.setdefault(name, len(self._numbers))
+        advice = f"if they are measurements, bin them; if they are names, declare them with --{self._kind}s"
+        limits.require(len(self._numbers), self._most_names, f"different {self._kind}s or more", advice)
+        return number
 
     def _name(self, cell: str) -> str:
         text, advice = cell.strip(), f"declare the names with --{self._kind}s"
@@ -152,26 +184,45 @@ class Labels(dict[str, int]):
 
 
 class LogLabels:
-    """The actions and observations of one log while it is read, whatever its form."""
+    """The actions and observations of one log while it is read, whatever its form.
 
-    def __init__(self, actions: Sequence[str] | None, observations: Sequence[str] | None) -> None:
-        self.actions, self.observations = Labels("action", actions), Labels("observation", observations)
+    `actions` and `observations` declare the names and their order; otherwise the log's own are sorted.
+    """
+
+    def __init__(
+        self,
+        actions: Sequence[str] | None = None,
+        observations: Sequence[str] | None = None,
+        most_names: int = limits.LOG_NAMES,
+    ) -> None:
+        self.most_names = most_names
+        self.actions = Labels("action", actions, most_names)
+        self.observations = Labels("observation", observations, most_names)
 
     def episodes(
-        self, actions: Indices | None, observations: Indices, lengths: Indices, notes: Iterable[str] = ()
+        self,
+        actions: Indices | None,
+        observations: Indices,
+        lengths: Indices,
+        notes: Iterable[str] = (),
+        first_observations: Indices | None = None,
     ) -> Episodes:
         """The log of steps that were numbered here. With no `actions`, it has just one."""
         limits.require(len(observations), limits.LOG_STEPS, "steps")
         if actions is None:
             if len(self.actions.declared) > 1:
                 raise InputError(f"the log has no actions, but {len(self.actions.declared)} are declared")
-            actions = np.full(1, self.actions[(*self.actions.declared, ONLY_ACTION)[0]])
-        (action_names, taken), (names, seen) = (
-            self.actions.arrange(actions),
-            self.observations.arrange(observations),
-        )
+            (only_action,) = self.actions.declared or [ONLY_ACTION]
+            actions = np.full(1, self.actions[only_action])
+        action_names, taken = self.actions.arrange(actions)
+        names, seen = self.observations.arrange(observations)
+        # Most observations occur once or twice, in a log that is more than a toy.
         if not self.observations.declared and len(names) > max(10, len(seen) / 2):
             advice = "if each is a whole sequence, split it into symbols; if they are measurements, bin them"
             notes = (*notes, f"{len(seen):,} steps have {len(names):,} different observations: {advice}")
         notes = (*notes, *self.actions.notes(action_names), *self.observations.notes(names))
-        return Episodes(Alphabet(action_names, names), taken * len(names) + seen, lengths, notes)
+        shown = None
+        if first_observations is not None and len(np.unique(first_observations)) > 1:
+            shown = self.observations.names_of(first_observations)
+            shown[shown == ""] = "unknown"
+        return Episodes(Alphabet(action_names, names), taken * len(names) + seen, lengths, notes, shown)

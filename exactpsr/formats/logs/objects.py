@@ -16,9 +16,18 @@ from exactpsr.arguments import as_array
 from exactpsr.errors import InputError, LimitError
 from exactpsr.formats.logs.columns import Choices, choose_columns
 from exactpsr.formats.logs.labels import Labels, LogLabels, cell_text, cells_for, is_label
-from exactpsr.formats.logs.tables import Table
+from exactpsr.formats.logs.rows import RowReader
+from exactpsr.formats.logs.sequences import refuse_pieces_of_lists, splitter_for
+from exactpsr.formats.logs.tables import table_episodes
 from exactpsr.model.alphabet import excerpt, numbered
 from exactpsr.model.logs import PADDING, Episodes, NamedIndices
+
+# What an object holds is judged from this many of its rows.
+_SAMPLE_ROWS = 1_000
+# Rows with more cells than a table of steps has roles are episodes.
+_WIDEST_TABLE = 9
+# In fewer rows, equal first cells could stand together by chance, and not because they number episodes.
+_FEWEST_NUMBERED_ROWS = 20
 
 
 def read_object(source: Any, choices: Choices, labels: LogLabels, sequences: bool) -> Episodes:
@@ -31,9 +40,7 @@ def read_object(source: Any, choices: Choices, labels: LogLabels, sequences: boo
     if sequences:
         if choices or table:
             raise InputError("sequences of observations are not a table, and have no columns to name")
-        episodes = [item.split() if isinstance(item, str) else _items(item) for item in _items(source)]
-        episodes = _without_padding(episodes) if hasattr(source, "shape") else episodes
-        return _encode(None, list(chain(*episodes)), np.array(list(map(len, episodes)), np.int64), labels)
+        return _read_sequences(source, labels)
     if table:
         return _read_columns(*table, choices, labels)
     if choices and _width(source):
@@ -52,34 +59,56 @@ def read_object(source: Any, choices: Choices, labels: LogLabels, sequences: boo
             "these rows could be steps or episodes: if steps, say which column holds what, as in "
             "columns={'action': 0, 'observation': 1}; if episodes, give sequences=True"
         )
+    return _read_episodes(source, labels)
+
+
+def _read_sequences(source: Any, labels: LogLabels) -> Episodes:
+    """Episodes of observations, each a list or a line of text."""
+    items = _items(source)
+    split = splitter_for([item for item in items[:_SAMPLE_ROWS] if isinstance(item, str) and item.strip()])
+    episodes = [split(item) if isinstance(item, str) else _items(item) for item in items]
+    if hasattr(source, "shape"):
+        episodes = _without_padding(episodes)
+    log = _encode(None, list(chain(*episodes)), np.array(list(map(len, episodes)), np.int64), labels)
+    if any(isinstance(item, str) for item in items):
+        refuse_pieces_of_lists(labels)
+    return log
+
+
+def _read_episodes(source: Any, labels: LogLabels) -> Episodes:
+    """One episode or several, whose steps are observations or pairs of an action and an observation."""
     steps, lengths = _flatten(source)
-    if steps and not is_label(steps[0]):
-        pairs = [
-            step if type(step) in (tuple, list) else [] if is_label(step) else _items(step) for step in steps
-        ]
-        for position, pair in enumerate(pairs):
-            if len(pair) != 2:
-                problem = f"{excerpt(str(steps[position]))} is not a pair of an action and an observation"
-                raise InputError(f"{_place(position, lengths)}: {problem}")
-        return _encode([pair[0] for pair in pairs], [pair[1] for pair in pairs], lengths, labels)
-    return _encode(None, steps, lengths, labels)
+    if not steps or is_label(steps[0]):
+        return _encode(None, steps, lengths, labels)
+    actions, observations = [], []
+    for position, step in enumerate(steps):
+        try:
+            action, observation = step if type(step) in (tuple, list) else _items(step)
+        except (InputError, ValueError):
+            problem = f"{excerpt(str(step))} is not a pair of an action and an observation"
+            raise InputError(f"{_place(position, lengths)}: {problem}") from None
+        actions.append(action)
+        observations.append(observation)
+    return _encode(actions, observations, lengths, labels)
 
 
 def _looks_like_a_table(source: Any) -> bool:
     """Whether it is an array of two columns, or has columns of several types or one of episode numbers."""
     width, is_list = _width(source), isinstance(source, list)
-    if isinstance(source, NamedIndices) or not 2 <= width < 10:
+    if isinstance(source, NamedIndices) or not 2 <= width <= _WIDEST_TABLE:
         return False
     if width == 2:
         # In a list, a tuple of two is a step and a list of two is an episode.
         return not is_list
-    columns = list(zip(*map(_items, _items(source[:1000])), strict=True))
-    kinds = {frozenset(isinstance(cell, str) for cell in column) for column in columns}
+    columns = list(zip(*map(_items, _items(source[:_SAMPLE_ROWS])), strict=True))
+    is_text = [[isinstance(cell, str) for cell in column] for column in columns]
+    has_text_and_numbers = any(map(all, is_text)) and not all(map(any, is_text))
     first, *others = (list(map(str, column)) for column in columns)
-    # Lists of episodes are often sorted, so there it takes more first cells than there are symbols.
-    fewest = len(set(chain(*others))) if is_list else 1
-    counts_up = len(first) > 20 and len(list(groupby(first))) == len(set(first)) > fewest
-    return counts_up or (len(first) > 1 and kinds == {frozenset([True]), frozenset([False])})
+    runs = len(list(groupby(first)))
+    # Lists of episodes are often sorted, so there it takes more runs than there are symbols.
+    fewest_runs = len(set(chain(*others))) if is_list else 1
+    numbers_episodes = len(first) > _FEWEST_NUMBERED_ROWS and runs == len(set(first)) > fewest_runs
+    return numbers_episodes or (len(first) > 1 and has_text_and_numbers)
 
 
 def _width(source: Any) -> int:
@@ -137,6 +166,12 @@ def _read_pair(first: Any, second: Any, labels: LogLabels) -> Episodes:
     is_column = tuple(getattr(first, "shape", ()))[1:] == (1,) and getattr(second, "ndim", 1) == 1
     if np.array_equal(first_lengths, lengths) and not is_column:
         return _encode(firsts, seconds, lengths, labels)
+    if np.array_equal(first_lengths + 1, lengths) and first_lengths.all() and not is_column:
+        # As in Minari, each episode's observations begin with that of its reset.
+        starts = set((np.cumsum(lengths) - lengths).tolist())
+        at_reset = [labels.observations.number_at_reset(cell_text(seconds[at])) for at in sorted(starts)]
+        later = [seen for at, seen in enumerate(seconds) if at not in starts]
+        return _encode(firsts, later, first_lengths, labels, np.array(at_reset))
     is_flat = len(first_lengths) == 1 or (first_lengths == 1).all()
     if not is_flat or len(lengths) > 1 or not all(isinstance(n, Integral) and int(n) >= 0 for n in seconds):
         raise InputError("a tuple is (actions, observations), of one shape, or hmmlearn's (X, lengths)")
@@ -149,10 +184,14 @@ def _read_pair(first: Any, second: Any, labels: LogLabels) -> Episodes:
 
 
 def _encode(
-    actions: list[Any] | None, observations: list[Any], lengths: Indices, labels: LogLabels
+    actions: list[Any] | None,
+    observations: list[Any],
+    lengths: Indices,
+    labels: LogLabels,
+    at_reset: Indices | None = None,
 ) -> Episodes:
     taken = None if actions is None else _numbers(actions, lengths, labels.actions)
-    return labels.episodes(taken, _numbers(observations, lengths, labels.observations), lengths)
+    return labels.episodes(taken, _numbers(observations, lengths, labels.observations), lengths, (), at_reset)
 
 
 def _numbers(values: list[Any], lengths: Indices, labels: Labels) -> Indices:
@@ -196,16 +235,19 @@ def _as_columns(source: Any) -> tuple[list[str], list[Any]] | None:
 
 def _read_columns(headings: list[str], table: Sequence[Any], choices: Choices, labels: LogLabels) -> Episodes:
     columns = choose_columns(headings, choices)
-    read = (columns.episode, columns.action, columns.after, columns.before, columns.step, *columns.done)
+    read = columns.environment + columns.episode + columns.action + columns.after + columns.before
+    read += columns.step + columns.time + columns.done
     texts = {}
-    for at in (position for position in read if position is not None):
+    for at in read:
         values = _items(table[at])
         try:
             texts[at] = list(map(cell_text, values))
         except InputError as error:
             row = next(row for row, value in enumerate(values) if not is_label(value))
-            raise InputError(f"row {row}, column {columns.heading(at)}: {error}") from None
+            raise InputError(f"row {row}, column {columns.heading((at,))}: {error}") from None
     if len(set(map(len, texts.values()))) > 1:
-        raise InputError(f"the columns {', '.join(map(columns.heading, texts))} differ in length")
-    rows = zip(*(texts.get(at, repeat("")) for at in range(len(headings))), strict=False)
-    return Table(columns, labels, ",", "row").read(enumerate(rows))
+        raise InputError(f"the columns {', '.join(columns.heading((at,)) for at in texts)} differ in length")
+    # Rewards are only a hint, so they may be of any type and length.
+    hints = {at: chain(map(str, _items(table[at])), repeat("")) for at in columns.reward if columns.done}
+    rows = zip(*(texts.get(at, hints.get(at, repeat(""))) for at in range(len(headings))), strict=False)
+    return table_episodes(RowReader(columns, labels, None).read(enumerate(rows)), columns, labels)

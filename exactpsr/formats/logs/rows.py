@@ -1,0 +1,216 @@
+"""The rows of a table of steps, turned from text into arrays of numbers."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from itertools import islice
+from operator import itemgetter
+from typing import TypeAlias
+from unicodedata import normalize
+
+import numpy as np
+from numpy.typing import NDArray
+
+from exactpsr import limits, progress
+from exactpsr.algebra.sparse import Floats, Indices
+from exactpsr.errors import InputError, LimitError
+from exactpsr.formats.logs.columns import Columns, Positions
+from exactpsr.formats.logs.labels import MISSING, Labels, LogLabels, plain_spelling
+from exactpsr.model.alphabet import excerpt
+
+Flags: TypeAlias = NDArray[np.bool_]
+# The number of an action or an observation that a row does not have.
+ABSENT = -1
+_TRUE, _FALSE = ("true", "yes", "t", "1"), ("false", "no", "f", "0")
+_EPISODES_PER_ANNOUNCEMENT = 2**14
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Each array has one entry for each row that holds a step or a reset."""
+
+    # What messages call a row: "line" or "row".
+    unit: str
+    # The cells of the environment and episode columns, for each number in `episodes`.
+    episode_names: list[tuple[str, ...]]
+    places: Indices
+    episodes: Indices
+    actions: Indices
+    after: Indices
+    before: Indices
+    done: Flags
+    # The step or the time, and the reward. They are NaN where there is no number.
+    times: Floats
+    rewards: Floats
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def in_order(self, order: Indices) -> Rows:
+        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        return replace(self, **{name: value[order] for name, value in arrays.items()})
+
+    def refuse(self, faulty: Flags, problem: str) -> None:
+        """Raise `problem` at the first of the `faulty` rows, if there are any."""
+        if faulty.any():
+            raise InputError(f"{self.unit} {self.places[faulty].min()}: {problem}")
+
+
+class RowReader:
+    """Reads one table. `separator` is the sign between a file's cells, and None for a Python object."""
+
+    def __init__(self, columns: Columns, labels: LogLabels, separator: str | None) -> None:
+        self._columns, self._labels = columns, labels
+        self._is_file, self._separator = separator is not None, separator or ","
+        self._unit = "line" if self._is_file else "row"
+        labels.actions.separator = labels.observations.separator = self._separator
+        self._places, self._episodes, self._kinds = array("i"), array("i"), array("i")
+        self._times, self._rewards = array("d"), array("d")
+        # For each kind of row: its action, the observations after and before that, and done.
+        self._meanings: list[tuple[int, int, int, bool]] = []
+        self._episode_numbers: dict[tuple[str, ...], int] = {}
+
+    def read(self, rows: Iterator[tuple[int, Sequence[str]]]) -> Rows:
+        """The numbers in `rows`, each of which comes with its place."""
+        # Empty rows and comments may be as many as the steps.
+        most_rows = 2 * limits.LOG_STEPS
+        self._collect(islice(rows, most_rows))
+        count = len(self._places)
+        limits.require(count, limits.LOG_STEPS, "steps or more")
+        limits.require(most_rows + len(list(islice(rows, 1))), most_rows, f"{self._unit}s or more")
+        if not count:
+            raise InputError("there are no steps under the header")
+
+        def filled(column: Sequence[float], default: float) -> NDArray[np.generic]:
+            return np.asarray(column) if column else np.broadcast_to(default, count)
+
+        actions, after, before, done = np.array(self._meanings, np.int32).T[:, np.asarray(self._kinds)]
+        return Rows(
+            self._unit,
+            list(self._episode_numbers) or [()],
+            np.asarray(self._places),
+            filled(self._episodes, 0),
+            actions,
+            after,
+            before,
+            done > 0,
+            filled(self._times, math.nan),
+            filled(self._rewards, math.nan),
+        )
+
+    def _collect(self, rows: Iterable[tuple[int, Sequence[str]]]) -> None:
+        columns, width = self._columns, len(self._columns.headings)
+        step_cells = itemgetter(*columns.action, *columns.after, *columns.before, *columns.done)
+        naming = columns.environment + columns.episode
+        episode_cells = itemgetter(*naming) if naming else None
+        time = columns.step or columns.time
+        # Rewards only help to tell whether the row after `done` is a reset.
+        reward = columns.reward if columns.done else ()
+        # Cells are interpreted when they are first met. After that a row costs a look-up in each of these.
+        kinds: dict[object, int] = {}
+        episodes: dict[object, int] = {}
+        for place, row in rows:
+            try:
+                kind = kinds.get(step_cells(row)) if len(row) == width and "#" not in row[0] else None
+                if kind is None:
+                    row = [*row, *[""] * (width - len(row))]
+                    if not self._is_step(row):
+                        continue
+                    kind = kinds.setdefault(step_cells(row), len(kinds))
+                    if kind == len(self._meanings):
+                        self._meanings.append(self._meaning(row))
+                if episode_cells:
+                    episode = episodes.get(episode_cells(row))
+                    if episode is None:
+                        episode = episodes[episode_cells(row)] = self._episode_number(row)
+                    self._episodes.append(episode)
+                if time:
+                    self._times.append(self._number(row[time[0]]))
+                if reward:
+                    self._rewards.append(self._number(row[reward[0]]))
+                self._kinds.append(kind)
+                self._places.append(place)
+            except (InputError, LimitError) as error:
+                raise type(error)(f"{self._unit} {place}: {error}") from None
+
+    def _is_step(self, row: Sequence[str]) -> bool:
+        """False for a file's empty row, comment or repeated header. A damaged row is refused."""
+        columns, headings = self._columns, self._columns.headings
+        filled = [position for position, cell in enumerate(row) if cell.strip()]
+        observation = columns.after or columns.before
+        missing = [at for at in columns.action + observation if at not in filled]
+        if self._is_file and (not filled or row[0].startswith("#" if missing else "# ")):
+            return False
+        if set(missing) & set(observation):
+            names = " or ".join(headings[at].strip() for at in missing)
+            raise InputError(f"the row {excerpt(self._separator.join(row))} has no {names}")
+        if filled[-1] >= len(headings):
+            raise InputError(
+                f"the row has {filled[-1] + 1} cells, but the header has {len(headings)}; "
+                f"put quotes around a cell that holds {self._separator!r}"
+            )
+        # An action can be called "action", but then its episode is not called "episode".
+        telling = columns.action + observation + columns.done + columns.episode + columns.environment
+        return not self._is_file or not all(_repeats_heading(row[at], headings[at]) for at in telling)
+
+    def _meaning(self, row: Sequence[str]) -> tuple[int, int, int, bool]:
+        columns, actions, observations = self._columns, self._labels.actions, self._labels.observations
+        action, after, before = 0, ABSENT, ABSENT
+        if columns.action:
+            cell = _one_cell(row, columns.action, actions)
+            action = ABSENT if actions.is_missing(cell) else actions[cell]
+        if columns.after:
+            cell = _one_cell(row, columns.after, observations)
+            after = observations.number_at_reset(cell) if action == ABSENT else observations[cell]
+        if columns.before:
+            cell = _one_cell(row, columns.before, observations)
+            before = observations.number_at_reset(cell) if columns.after else observations[cell]
+        truths = [self._is_true(row, at) for at in columns.done]
+        return action, after, before, any(truths)
+
+    def _is_true(self, row: Sequence[str], at: int) -> bool:
+        text = row[at].strip()
+        truth = plain_spelling(text.lower(), self._separator)
+        if text and truth not in _TRUE + _FALSE and not MISSING.fullmatch(text):
+            raise InputError(
+                f"{self._columns.heading((at,))} must be true or false, or 1 or 0, not {excerpt(text)}; "
+                "if it does not end episodes, give --columns done="
+            )
+        return truth in _TRUE
+
+    def _episode_number(self, row: Sequence[str]) -> int:
+        columns, name = self._columns, []
+        for at in columns.environment + columns.episode:
+            text = row[at].strip()
+            if not text or MISSING.fullmatch(text):
+                role = "episode" if at in columns.episode else "environment"
+                raise InputError(f"the {role} is missing ({text or 'an empty cell'}); give it on every row")
+            name.append(plain_spelling(normalize("NFKC", text), self._separator))
+        if not (len(self._episode_numbers) + 1) % _EPISODES_PER_ANNOUNCEMENT:
+            progress.announce(f"read {len(self._places):,} steps")
+        return self._episode_numbers.setdefault(tuple(name), len(self._episode_numbers))
+
+    def _number(self, cell: str) -> float:
+        """The number in the cell, or the seconds of an ISO date, or else NaN."""
+        try:
+            return float(cell if self._separator == "," else cell.replace(",", "."))
+        except ValueError:
+            with suppress(ValueError):
+                moment = datetime.fromisoformat(cell.strip())
+                return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            return math.nan
+
+
+def _one_cell(row: Sequence[str], positions: Positions, labels: Labels) -> str:
+    """The cell of a role. Those of several columns make one name."""
+    return row[positions[0]] if len(positions) == 1 else labels.joined([row[at] for at in positions])
+
+
+def _repeats_heading(cell: str, heading: str) -> bool:
+    """Whether the cell is its column's heading again, as where files were joined end to end."""
+    return not heading.isdecimal() and cell.strip("\ufeff# ").lower() == heading.strip("\ufeff# ").lower()
