@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import islice
 from operator import itemgetter
-from typing import TypeAlias
+from typing import Any, TypeAlias
 from unicodedata import normalize
 
 import numpy as np
@@ -52,8 +52,10 @@ class Rows:
         return len(self.places)
 
     def in_order(self, order: Indices) -> Rows:
-        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        return replace(self, **{name: value[order] for name, value in arrays.items()})
+        arrays: dict[str, Any] = {
+            name: value[order] for name, value in vars(self).items() if isinstance(value, np.ndarray)
+        }
+        return replace(self, **arrays)
 
     def refuse(self, faulty: Flags, problem: str) -> None:
         """Raise `problem` at the first of the `faulty` rows, if there are any."""
@@ -86,7 +88,7 @@ class RowReader:
         if not count:
             raise InputError("there are no steps under the header")
 
-        def filled(column: Sequence[float], default: float) -> NDArray[np.generic]:
+        def filled(column: Sequence[float], default: float) -> NDArray[Any]:
             return np.asarray(column) if column else np.broadcast_to(default, count)
 
         actions, after, before, done = np.array(self._meanings, np.int32).T[:, np.asarray(self._kinds)]
