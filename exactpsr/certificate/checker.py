@@ -4,11 +4,19 @@ proofs/specification.md states each rule under the name that it has here, and pr
 the rules imply the claims. This file searches for nothing and trusts nothing in a certificate. It needs only
 the standard library, and SymPy for a model with parameters.
 
-Every claim comes down to three methods of `Model`: `walk` gives an exact vector, `invariant` proves an upper
-bound, and `independent` a lower bound. The fast checker applies the same rules with a `Model` of its own.
+| Part | Holds |
+|---|---|
+| 1 | refusals, and the shapes of JSON values |
+| 2 | sparse vectors and matrices |
+| 3 | `Model`: reading a model, and the arithmetic on it. The fast checker replaces that arithmetic |
+| 4 | ranks and memories, which every certificate about one model claims |
+| 5 | the further claims about one model, which `FURTHER_CLAIMS` lists |
+| 6 | claims about two models |
+| 7 | the value of a controller |
+| 8 | `check`, which `KINDS` leads to the rules of each kind |
 
-To audit a rank or a memory, read down to the end of `Analysis`, and then `check_analysis` and `check`. Each
-other kind of certificate is one more function, which `KINDS` or `FURTHER_CLAIMS` names.
+To audit a rank or a memory, read parts 1 to 4, `check_analysis` and `check`. Those claims come down to three
+methods of `Model`: `walk` gives an exact vector, `invariant` an upper bound, and `independent` a lower bound.
 """
 
 from __future__ import annotations
@@ -27,18 +35,28 @@ from copy import copy
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
-FORMAT, VERSION, START = "exactpsr-certificate", 2, "(start)"
+FORMAT, VERSION = "exactpsr-certificate", 2
+START = "(start)"
+
+# What a verdict may have to assume. `proviso_of` finds it in it, so that other programs can repeat them.
+IF_PROBABILITIES = "if all predictions lie from 0 to 1"
+IF_BOUNDED = "if all predictions lie from 0 to 1 and the expected rewards are bounded"
+IF_POMDP = "wherever the parameters make the model a POMDP, and no number in the certificate has a pole"
 
 Json = Any  # a part of the certificate whose shape has not been checked yet
 Number = Any  # a fraction, or a rational function of the parameters
 Vector = dict[int, Number]  # the non-zero entries, by position
 Matrix = dict[int, Vector]  # the non-zero rows, by position
 Space = Matrix  # an echelon basis: each row is stored under its pivot, where it is 1 and the others are 0
-Cells = tuple[list[Number], list[int], list[int], list[int]]  # a matrix's numbers, rows, columns and codes
+Polynomial = dict[tuple[int, ...], Number]  # the coefficients, by the exponents of the parameters
 Names = tuple[str, ...]  # a step or a suffix; a suffix begins with START if it is a whole history
 Word = Any  # a history or a test, which only `Model` looks into
+Terms = list[tuple[Json, Number]]  # a combination of tests: each test as it is written, and its coefficient
+
+
+# ----------------------------------------------------------------- 1. Refusals, and the shapes of JSON values
 
 
 class RefusedError(Exception):
@@ -54,16 +72,19 @@ class MalformedError(RefusedError):
 
 
 def require(condition: object, rule: str, failure: str) -> None:
+    """A rule on what the certificate proves."""
     if not condition:
         raise RefusedError(rule, failure)
 
 
 def expect(condition: object, rule: str, wanted: str) -> None:
+    """A rule on how the certificate is written."""
     if not condition:
         raise MalformedError(rule, f"expected {wanted}")
 
 
 def same(claim: Json, truth: object, rule: str, what: str) -> None:
+    """A rule that a claim is what has been computed."""
     is_same = type(claim) is type(truth) and claim == truth  # in Python, True == 1 == 1.0
     require(is_same, rule, f"{what} should be {truth!a:.80}, not {claim!a:.80}")
 
@@ -72,6 +93,11 @@ def fields(record: Json, keys: str) -> list[Json]:
     """The values of an object with exactly these keys, so that no claim goes unchecked."""
     expect(type(record) is dict and record.keys() == set(keys.split()), "keys", f"an object with: {keys}")
     return [record[key] for key in keys.split()]
+
+
+def top_level(certificate: Json, keys: str) -> list[Json]:
+    """The same for a whole certificate, whose other three keys `check` has read."""
+    return fields(certificate, f"format version kind {keys}")[3:]
 
 
 def listing(items: Json, kind: type | None = None, length: int | None = None) -> Json:
@@ -83,13 +109,16 @@ def listing(items: Json, kind: type | None = None, length: int | None = None) ->
 
 
 def indices(items: Json, bound: int, length: int | None = None) -> Json:
+    """The list itself, once its items are known to be whole numbers from 0 up to `bound`."""
     in_range = not listing(items, int, length) or (min(items) >= 0 and max(items) < bound)
     expect(in_range, "index-range", f"indices from 0 to {bound - 1}")
     return items
 
 
 def positions(names: Json) -> dict[str, int]:
-    found, text = {name: index for index, name in enumerate(listing(names, str))}, "".join(names)
+    """The index of each name in a list of states, actions or observations."""
+    found = {name: index for index, name in enumerate(listing(names, str))}
+    text = "".join(names)
     is_plain = text.isprintable() and " " not in text and found.keys().isdisjoint(("", "ε", START))
     expect(0 < len(found) == len(names) and is_plain, "names", "distinct, printable, unreserved names")
     return found
@@ -104,17 +133,43 @@ def ends(suffix: Names) -> list[Names]:
     return [suffix[cut:] for cut in range(len(suffix) + 1)]
 
 
+# ----------------------------------------------------------------------------- 2. Sparse vectors and matrices
+
+
+def is_rational(number: Number) -> bool:
+    """Whether a number is a fraction. One that was read is a rational function only if it is not constant."""
+    return hasattr(number, "denominator")
+
+
+def floor(fraction: Number) -> Number:
+    return fraction.numerator // fraction.denominator
+
+
 def dot(left: Vector, right: Vector) -> Number:
     return sum(left[position] * right[position] for position in left.keys() & right.keys())
 
 
+def norm(vector: Vector) -> Number:
+    """The sum of the entries' absolute values."""
+    return sum(map(abs, vector.values()))
+
+
+def combine(terms: Iterable[tuple[Number, Vector]]) -> Vector:
+    """The sum of factor × vector."""
+    total: Vector = {}
+    for factor, vector in terms:
+        for position, value in vector.items():
+            total[position] = factor * value + total.get(position, 0)
+    return {position: value for position, value in total.items() if value}
+
+
+def subtract(left: Vector, right: Vector) -> Vector:
+    return combine([(1, left), (-1, right)])
+
+
 def times(vector: Vector, matrix: Matrix) -> Vector:
     """The row vector `vector` times `matrix`."""
-    total: Vector = {}
-    for inner in vector.keys() & matrix.keys():
-        for column, value in matrix[inner].items():
-            total[column] = vector[inner] * value + total.get(column, 0)
-    return {column: value for column, value in total.items() if value}
+    return combine([(vector[row], matrix[row]) for row in vector.keys() & matrix.keys()])
 
 
 def transposed(matrix: Matrix) -> Matrix:
@@ -135,15 +190,49 @@ def holds(space: Space, vectors: Iterable[Vector]) -> bool:
     return all(equal(times(vector, space), vector) for vector in vectors)
 
 
-def from_cells(numbers: list[Number], rows: list[int], columns: list[int], codes: list[int]) -> Matrix:
-    matrix: Matrix = defaultdict(dict)
-    for row, column, code in zip(rows, columns, codes, strict=True):
-        matrix[row][column] = numbers[code]
-    return dict(matrix)
+class CodedMatrix(NamedTuple):
+    """A matrix as a certificate writes it: cell i holds `numbers[codes[i]]` at `(rows[i], columns[i])`."""
+
+    numbers: list[Number]
+    rows: list[int]
+    columns: list[int]
+    codes: list[int]
+
+    def matrix(self, convert: Callable[[Number], Number] | None = None) -> Matrix:
+        """The matrix, with `convert` applied to each number."""
+        numbers = self.numbers if convert is None else list(map(convert, self.numbers))
+        matrix: Matrix = defaultdict(dict)
+        for row, column, code in zip(self.rows, self.columns, self.codes, strict=True):
+            matrix[row][column] = numbers[code]
+        return dict(matrix)
+
+    def above(self, lower: CodedMatrix, first_row: int, new_column: Callable[[int], int]) -> CodedMatrix:
+        """This matrix, and from `first_row` on the rows of `lower`, whose columns are renumbered."""
+        return CodedMatrix(
+            self.numbers + lower.numbers,
+            self.rows + [first_row + row for row in lower.rows],
+            self.columns + [new_column(column) for column in lower.columns],
+            self.codes + [len(self.numbers) + code for code in lower.codes],
+        )
+
+
+class ActionTables(NamedTuple):
+    """An action takes a state to an *arrival*, which emits an observation and lies in its target state."""
+
+    transitions: CodedMatrix  # T, states × arrivals
+    emissions: CodedMatrix  # O, arrivals × observations
+    targets: list[int]
+
+
+# ----------------------------------------------------------------------------------------------- 3. The model
 
 
 class Model:
-    """A linear system as a certificate gives it, with the arithmetic on it."""
+    """A linear system (b, G, f) as a certificate gives it, with the arithmetic on it.
+
+    Many methods take `forward`. It is true for histories, whose vectors x(h) = b G[h] grow from the start,
+    and false for tests, whose vectors u(t) = G[t] f grow backwards from the final vector.
+    """
 
     def __init__(self, record: Json) -> None:
         keys = "states actions observations parameters start final dynamics rewards"
@@ -154,49 +243,58 @@ class Model:
         self.rational = cache(self.read_rational)
         self.start, self.final = self.vector(start), self.vector(final)
         self.rewards = [] if rewards is None else list(map(self.vector, listing(rewards, list, len(actions))))
-        self.dynamics: list[tuple[Cells, Cells, list[int]]] = []
-        for part in listing(dynamics, dict, len(actions)):
-            moves, emissions, targets = fields(part, "transitions emissions targets")
-            moves = self.cells(moves, self.size, len(indices(targets, self.size)))
-            self.dynamics.append((moves, self.cells(emissions, len(targets), len(observations)), targets))
+        self.dynamics = list(map(self.action_tables, listing(dynamics, dict, len(actions))))
         self.exact = self.operators(lambda number: number)
-        self.trees: dict[bool, list[Word]] = {True: [], False: []}  # the histories (forward) and the tests
+        self.trees: dict[bool, list[Word]] = {True: [], False: []}  # the listed sequences, by `forward`
 
     def read_rational(self, text: Json) -> Number:
         is_fraction = type(text) is str and re.fullmatch(r"-?[0-9]+(/[1-9][0-9]*)?", text)
         expect(is_fraction, "rational", "a fraction such as '17/20'")
         return self.fraction(text)
 
+    def polynomial(self, terms: Json) -> Polynomial:
+        exponents = [tuple(indices(term[1:], 10**4, len(self.parameters))) for term in listing(terms, list)]
+        expect(len(set(exponents)) == len(terms), "monomials", "distinct monomials")
+        return {key: self.rational(term[0]) for key, term in zip(exponents, terms, strict=True)}
+
     def number(self, record: Json) -> Number:
         if type(record) is not dict or not self.parameters:
             return self.rational(record)
-        polynomials = []
-        for terms in fields(record, "numerator denominator"):
-            powers = [tuple(indices(term[1:], 10**4, len(self.parameters))) for term in listing(terms, list)]
-            expect(len(set(powers)) == len(terms), "monomials", "distinct monomials")
-            polynomials.append({key: self.rational(term[0]) for key, term in zip(powers, terms, strict=True)})
-        expect(any(polynomials[1].values()), "denominator", "a denominator that is not zero")
-        return self.quotient(*polynomials)
+        numerator, denominator = map(self.polynomial, fields(record, "numerator denominator"))
+        expect(any(denominator.values()), "denominator", "a denominator that is not zero")
+        return self.quotient(numerator, denominator)
 
-    def vector(self, record: Json) -> Vector:
-        entries = enumerate(listing(record, None, self.size))
-        return {state: value for state, text in entries if text != "0" and (value := self.number(text))}
+    def vector(self, record: Json, length: int | None = None) -> Vector:
+        """A list of `length` numbers, by default one for each state."""
+        entries = enumerate(listing(record, None, self.size if length is None else length))
+        return {index: value for index, text in entries if text != "0" and (value := self.number(text))}
 
-    def cells(self, record: Json, height: int, width: int) -> Cells:
+    def coded_matrix(self, record: Json, height: int, width: int) -> CodedMatrix:
         texts, rows, columns, codes = fields(record, "numbers rows columns codes")
-        expect(all(numbers := list(map(self.number, listing(texts)))), "zero-cell", "only non-zero cells")
+        numbers = list(map(self.number, listing(texts)))
+        expect(all(numbers), "zero-cell", "only non-zero cells")
         places = zip(indices(rows, height), indices(columns, width, len(rows)), strict=True)
         is_ordered = all(itertools.starmap(operator.lt, itertools.pairwise(places)))
         expect(is_ordered, "cell-order", "distinct cells in order")
-        return numbers, rows, columns, indices(codes, len(numbers), len(rows))
+        return CodedMatrix(numbers, rows, columns, indices(codes, len(numbers), len(rows)))
+
+    def action_tables(self, record: Json) -> ActionTables:
+        transitions, emissions, targets = fields(record, "transitions emissions targets")
+        arrivals = len(indices(targets, self.size))
+        return ActionTables(
+            self.coded_matrix(transitions, self.size, arrivals),
+            self.coded_matrix(emissions, arrivals, len(self.observations)),
+            targets,
+        )
 
     def space(self, record: Json, states: list[int] | None = None) -> Space:
         """A space whose columns stand for these states, or for all of them."""
-        at, (pivots, rest) = range(self.size) if states is None else states, fields(record, "pivots rest")
-        numbers, rows, columns, codes = self.cells(rest, len(indices(pivots, len(at))), len(at))
-        expect(len(set(pivots) - set(columns)) == len(pivots), "echelon", "an echelon basis")
-        rest = from_cells(numbers, rows, [at[column] for column in columns], codes)
-        return {at[pivot]: {at[pivot]: 1, **rest.get(row, {})} for row, pivot in enumerate(pivots)}
+        state_at = range(self.size) if states is None else states
+        pivots, rest = fields(record, "pivots rest")
+        rest = self.coded_matrix(rest, len(indices(pivots, len(state_at))), len(state_at))
+        expect(len(set(pivots) - set(rest.columns)) == len(pivots), "echelon", "an echelon basis")
+        rows = rest._replace(columns=[state_at[column] for column in rest.columns]).matrix()
+        return {state_at[pivot]: {state_at[pivot]: 1, **rows.get(i, {})} for i, pivot in enumerate(pivots)}
 
     def suffix(self, text: str) -> Names:
         """The names in a suffix, which are observations and actions in turn when read from the end."""
@@ -206,14 +304,16 @@ class Model:
         return names
 
     def read_tree(self, record: Json, forward: bool) -> None:
-        (parents, steps), width = fields(record, "parents steps"), len(self.observations)
+        """List the sequences of a tree, each of which is an earlier one with one more step."""
+        parents, steps = fields(record, "parents steps")
         actions, observations = list(self.actions), list(self.observations)
-        for index, step in enumerate(indices(steps, len(actions) * width, len(listing(parents)))):
-            names = actions[step // width], observations[step % width]
-            self.trees[forward].append(self.extended(self.word(parents[index], forward), names, forward))
+        indices(steps, len(actions) * len(observations), len(listing(parents)))
+        for parent, number in zip(parents, steps, strict=True):
+            step = actions[number // len(observations)], observations[number % len(observations)]
+            self.trees[forward].append(self.extended(self.word(parent, forward), step, forward))
 
     def word(self, item: Json, forward: bool) -> Word:
-        """A history (`forward`) or a test, from its text or from its index in the certificate's tree."""
+        """A history or a test, from its text or from its index in the certificate's tree."""
         if type(item) is not str:
             expect(type(item) is int and 0 <= item < len(self.trees[forward]), "sequence", "text or an index")
             return self.trees[forward][item]
@@ -222,8 +322,10 @@ class Model:
             mark = names.pop(0 if forward else -1)
             root = (self.states if forward else self.actions).get(mark[1:-1])
             require(root is not None and mark == f"[{mark[1:-1]}]", "root", f"{mark!a:.80} is not a root")
-        suffix, word = self.suffix(spell(tuple(names))), self.rooted(root, forward)
-        for step in list(zip(suffix[::2], suffix[1::2], strict=True))[:: 1 if forward else -1]:
+        suffix = self.suffix(spell(tuple(names)))
+        steps = list(zip(suffix[::2], suffix[1::2], strict=True))
+        word = self.rooted(root, forward)
+        for step in steps if forward else reversed(steps):
             word = self.extended(word, step, forward)
         return word
 
@@ -234,11 +336,13 @@ class Model:
         return words
 
     def seed(self, root: int | None, forward: bool) -> Vector:
+        """The vector of a sequence with no steps: b or a state's unit vector; f or an action's reward."""
         if root is None:
             return self.start if forward else self.final
         return {root: 1} if forward else self.rewards[root]
 
     def choose_modulus(self, prime: Json, point: Json) -> None:
+        """From now on a number's residue is its value at `point`, modulo `prime`."""
         expect(type(prime) is int and 2 < prime < 2**20, "prime-range", "a prime between 2 and 2^20")
         require(all(prime % d for d in range(2, math.isqrt(prime) + 1)), "prime", f"{prime} is not prime")
         is_short = all(len(text) <= 20 for text in listing(point, str, len(self.parameters)))
@@ -247,7 +351,8 @@ class Model:
         self.modular = self.operators(self.residue)
 
     def residue(self, number: Number) -> int:
-        require((value := self.evaluate(number)) is not None, "pole", "the point is a pole of the model")
+        value = number if is_rational(number) else self.evaluate(number)
+        require(value is not None, "pole", "the point is a pole of the model")
         require(value.denominator % self.prime, "prime-divides", "the prime divides a denominator")
         return int(value.numerator * pow(int(value.denominator), -1, self.prime) % self.prime)
 
@@ -257,51 +362,108 @@ class Model:
             sums_to_one = equal(self.total(action), self.final)
             require(sums_to_one, "step-sum", f"the probabilities after the action {action} do not sum to 1")
 
+    def require_rewards(self, are_checked: bool) -> None:
+        """A model has rewards exactly if the rules look at them, so that none seem to be vouched for."""
+        same(bool(self.rewards), are_checked, "rewards-given", "whether the model has rewards")
+
+    def why_no_pomdp(self) -> str | None:
+        """What shows that the model is no POMDP, if anything does. Parameters could still make it none."""
+        entries = list(self.start.values())
+        for tables in self.dynamics:
+            entries += tables.transitions.numbers + tables.emissions.numbers
+        if any(is_rational(entry) and entry < 0 for entry in entries):
+            return "it has negative entries"
+        if not equal(self.final, dict.fromkeys(range(self.size), 1)):
+            return "its final vector is not all ones"
+        return None
+
     def caveats(self, subject: str = "model") -> list[str]:
         """A sentence for the verdict if the model is no POMDP, and otherwise none."""
-        entries = [*self.start.values(), *(x for t, o, _ in self.dynamics for x in t[0] + o[0])]
-        if any(hasattr(entry, "denominator") and entry < 0 for entry in entries):
-            return [f"the {subject} is no POMDP: it has negative entries"]
-        has_ones = equal(self.final, dict.fromkeys(range(self.size), 1))
-        return [] if has_ones else [f"the {subject} is no POMDP: its final vector is not all ones"]
+        reason = self.why_no_pomdp()
+        return [f"the {subject} is no POMDP: {reason}"] if reason else []
+
+    def require_pomdp(self) -> None:
+        is_pomdp = not self.parameters and not self.why_no_pomdp()
+        require(is_pomdp, "pomdp", "the model is not a POMDP in numbers")
+
+    def reachable(self, seeds: Iterable[int]) -> set[int]:
+        """The states that non-zero transitions lead to from these."""
+        following: dict[int, set[int]] = defaultdict(set)
+        for transitions, _, targets in self.dynamics:
+            for state, arrival in zip(transitions.rows, transitions.columns, strict=True):
+                following[state].add(targets[arrival])
+        found, newest = set(seeds), set(seeds)
+        while newest:
+            newest = set().union(*(following[state] for state in newest)) - found
+            found |= newest
+        return found
+
+    def step_back(
+        self, action: int, columns: Matrix, width: int, convert: Callable[[Number], Number] | None = None
+    ) -> Matrix:
+        """G[a,o] times a matrix of `width` columns, for every o and side by side.
+
+        So column i of the product for o is column o × `width` + i. `convert` is first applied to T and to O.
+        """
+        transitions, emissions, targets = self.dynamics[action]
+        emitted = {
+            arrival: {
+                observation * width + column: chance * value
+                for observation, chance in chances.items()
+                for column, value in columns.get(targets[arrival], {}).items()
+            }
+            for arrival, chances in emissions.matrix(convert).items()
+        }
+        return self.product(transitions.matrix(convert), emitted)
 
     def beside(self, other: Model, actions: list[int], observations: list[int]) -> Model:
-        """The system with the states of both, block diagonal operators, and the start (b, −b')."""
+        """The joint system: the states of both, block diagonal operators, and the start (b, −b').
+
+        For each of this model's actions and observations, the lists give the index of the other's.
+        """
 
         def joined(ours: Vector, theirs: Vector, sign: int = 1) -> Vector:
-            return ours | {state + self.size: sign * value for state, value in theirs.items()}
+            return ours | {self.size + state: sign * value for state, value in theirs.items()}
 
-        def stacked(upper: Cells, lower: Cells, height: int, place: Callable[[int], int]) -> Cells:
-            rows, codes = [row + height for row in lower[1]], [code + len(upper[0]) for code in lower[3]]
-            return upper[0] + lower[0], upper[1] + rows, upper[2] + [*map(place, lower[2])], upper[3] + codes
+        def joined_tables(ours: ActionTables, theirs: ActionTables) -> ActionTables:
+            arrivals = len(ours.targets)
+            return ActionTables(
+                ours.transitions.above(theirs.transitions, self.size, lambda arrival: arrivals + arrival),
+                ours.emissions.above(theirs.emissions, arrivals, lambda shown: our_observation[shown]),
+                ours.targets + [self.size + state for state in theirs.targets],
+            )
 
-        both, renamed = copy(self), {theirs: ours for ours, theirs in enumerate(observations)}
-        both.size, both.dynamics = self.size + other.size, []
+        our_observation = {theirs: ours for ours, theirs in enumerate(observations)}
+        both = copy(self)
+        both.size = self.size + other.size
         both.start, both.final = joined(self.start, other.start, -1), joined(self.final, other.final)
-        both.rewards = [joined(reward, other.rewards[actions[a]]) for a, reward in enumerate(self.rewards)]
-        for ours, theirs in zip(self.dynamics, (other.dynamics[a] for a in actions), strict=True):
-            moves = stacked(ours[0], theirs[0], self.size, len(ours[2]).__add__)
-            emissions = stacked(ours[1], theirs[1], len(ours[2]), renamed.__getitem__)
-            both.dynamics.append((moves, emissions, ours[2] + [state + self.size for state in theirs[2]]))
+        both.rewards = [joined(ours, other.rewards[actions[a]]) for a, ours in enumerate(self.rewards)]
+        both.dynamics = [
+            joined_tables(own, other.dynamics[actions[a]]) for a, own in enumerate(self.dynamics)
+        ]
         both.exact = both.operators(lambda number: number)
         return both
 
-    # ------------------------------------- the arithmetic: the fast checker replaces the rest of this class
+    # The arithmetic. The fast checker replaces the rest of this class.
 
     def fraction(self, text: str) -> Number:
         return Fraction(*(int(Decimal(part)) for part in text.split("/")))  # int(part) refuses long numerals
 
-    def quotient(self, above: dict[tuple[int, ...], Number], below: dict[tuple[int, ...], Number]) -> Number:
+    def quotient(self, numerator: Polynomial, denominator: Polynomial) -> Number:
+        """A fraction if the quotient is constant, so that its sign is seen, and else a rational function."""
         from sympy import QQ, field
 
         functions = field(f"x:{len(self.parameters)}", QQ)[0]
-        return functions(functions.ring(above)) / functions(functions.ring(below))
+        number = functions(functions.ring(numerator)) / functions(functions.ring(denominator))
+        if number.numer.is_ground and number.denom.is_ground:
+            constant = number.numer.LC / number.denom.LC
+            return Fraction(int(constant.numerator), int(constant.denominator))
+        return number
 
-    def evaluate(self, number: Number) -> Number:
-        """The value at `point`, or None at a pole."""
-        if hasattr(number, "denominator"):
-            return number
-        return number.numer(*self.point) / below if (below := number.denom(*self.point)) else None
+    def evaluate(self, function: Number) -> Number:
+        """A rational function's value at `point`, or None at a pole."""
+        denominator = function.denom(*self.point)
+        return function.numer(*self.point) / denominator if denominator else None
 
     def rooted(self, root: int | None, forward: bool) -> Word:
         return (root,)  # a word is its root, and then its steps in the order in which they are applied
@@ -317,15 +479,16 @@ class Model:
         return (START, *itertools.chain(*history[1:]))[-length:] if length else ()
 
     def operators(self, convert: Callable[[Number], Number]) -> Any:
-        """By direction and step, the matrix that acts on a row: G[a,o] forward, and else its transpose."""
+        """By `forward` and step, the matrix that acts on a row: G[a,o] forward, and else its transpose."""
         forward: dict[Names, Matrix] = defaultdict(dict)
         observations = list(self.observations)
-        for action, (*tables, targets) in zip(self.actions, self.dynamics, strict=True):
-            moves, emissions = (from_cells(list(map(convert, table[0])), *table[1:]) for table in tables)
-            for state, arrival in ((state, arrival) for state, row in moves.items() for arrival in row):
-                for observation, chance in emissions.get(arrival, {}).items():
-                    row = forward[action, observations[observation]].setdefault(state, {})
-                    row[targets[arrival]] = moves[state][arrival] * chance + row.get(targets[arrival], 0)
+        for action, (transitions, emissions, targets) in zip(self.actions, self.dynamics, strict=True):
+            emitted = emissions.matrix(convert)
+            for state, arrivals in transitions.matrix(convert).items():
+                for arrival, chance in arrivals.items():
+                    for observation, emission in emitted.get(arrival, {}).items():
+                        row = forward[action, observations[observation]].setdefault(state, {})
+                        row[targets[arrival]] = chance * emission + row.get(targets[arrival], 0)
         return {True: dict(forward), False: {step: transposed(matrix) for step, matrix in forward.items()}}
 
     def product(self, left: Matrix, right: Matrix) -> Matrix:
@@ -333,8 +496,8 @@ class Model:
 
     def total(self, action: str) -> Vector:
         """The sum over the observations of G[a,o] f."""
-        outcomes = [times(self.final, self.exact[False].get((action, o), {})) for o in self.observations]
-        return times(dict.fromkeys(range(len(outcomes)), 1), dict(enumerate(outcomes)))
+        backward = self.exact[False]
+        return combine((1, times(self.final, backward.get((action, o), {}))) for o in self.observations)
 
     def steps_after(self, space: Space) -> list[Names]:
         """The steps that can follow some state at which a basis row is not zero."""
@@ -342,19 +505,23 @@ class Model:
         return sorted(step for step, matrix in self.exact[True].items() if not states.isdisjoint(matrix))
 
     def walk(self, word: Word, forward: bool, modular: bool = False) -> Vector:
-        """x(h) for a history (`forward`), or u(t) for a test: exact, or congruent modulo the prime."""
-        vector = {s: self.residue(x) if modular else x for s, x in self.seed(word[0], forward).items()}
-        for step in word[1:]:
+        """x(h) for a history, or u(t) for a test: exact, or congruent modulo the prime."""
+        root, *steps = word
+        vector = {state: self.residue(x) if modular else x for state, x in self.seed(root, forward).items()}
+        for step in steps:
             vector = times(vector, (self.modular if modular else self.exact)[forward].get(step, {}))
         return vector
 
     def joint(self, rows: Matrix, tests: list[Word]) -> Matrix:
-        """The product of each row with the outcome vector of each test."""
+        """The product of each row with the outcome vector u(t) of each test."""
         outcomes = {column: self.walk(test, False) for column, test in enumerate(tests) if rows}
         return self.product(rows, transposed(outcomes))
 
     def invariant(self, source: Space, end: Names, target: Space, forward: bool, seen: Matrix | None) -> bool:
-        """Whether each step that ends in `end` takes `source` into `target`, after a product with `seen`."""
+        """Whether each step that ends in `end` takes `source` into `target`, after a product with `seen`.
+
+        `end` is a whole step, an observation, or empty.
+        """
         for step in itertools.product(end[-2:-1] or self.actions, end[-1:] or self.observations):
             images = self.product(source, self.exact[forward][step]) if step in self.exact[forward] else {}
             if not holds(target, (images if seen is None else self.product(images, seen)).values()):
@@ -363,83 +530,131 @@ class Model:
 
     def independent(self, histories: list[Word], tests: list[Word]) -> bool:
         """Whether the matrix of the products x(h) u(t) is invertible modulo the prime, by elimination."""
-        outcomes = transposed({column: self.walk(test, False, True) for column, test in enumerate(tests)})
-        prime, earlier = self.prime, Matrix()  # each earlier row, reduced and stored under its last column
+
+        def reduced(row: Vector) -> Vector:
+            return {column: value % self.prime for column, value in row.items() if value % self.prime}
+
+        outcomes = transposed({i: self.walk(test, False, modular=True) for i, test in enumerate(tests)})
+        ending_at: Matrix = {}  # the earlier rows, each under its last column, and no two with the same
         for history in histories:
-            row = times(self.walk(history, True, True), outcomes)
-            while (row := {c: x % prime for c, x in row.items() if x % prime}) and max(row) in earlier:
-                other = earlier[last := max(row)]
-                row = times({0: other[last], 1: -row[last]}, {0: row, 1: other})
+            row = reduced(times(self.walk(history, True, modular=True), outcomes))
+            while row and (last := max(row)) in ending_at:
+                earlier = ending_at[last]
+                row = reduced(combine([(earlier[last], row), (-row[last], earlier)]))
             if not row:
                 return False
-            earlier[max(row)] = row
+            ending_at[max(row)] = row
         return True
 
 
+Reader = Callable[
+    [Json], Model
+]  # makes a `Model`, of the reference's kind or the fast checker's, of a record
+
+
 def require_closed(model: Model, space: Space, seeds: list[Vector], forward: bool, what: str) -> None:
+    """The space holds the seeds, and every step takes it into itself."""
     require(holds(space, seeds), "seeds", f"{what} lacks a {'start' if forward else 'final'} vector")
     require(model.invariant(space, (), space, forward, None), "closure", f"{what} is not closed")
 
 
-class Scheme:
+# -------------------------------------------------------------------------------------- 4. Ranks and memories
+
+
+class CheckedScheme:
     """Gives each history a memory: its last `length` names, or the listed group that has a suffix of it."""
 
     def __init__(self, record: Json, model: Model) -> None:
-        groups = [] if type(record) is int else [listing(group, str) for group in listing(record, list)]
-        named = {group[0] if len(group) == 1 else f"{{{', '.join(group)}}}": group for group in groups}
-        self.model, self.groups = model, {name: [*map(model.suffix, group)] for name, group in named.items()}
-        self.owners = {suffix: name for name, group in self.groups.items() for suffix in group}
-        self.length: int = record if type(record) is int else max(map(len, self.owners), default=0)
+        self.model, self.is_listed = model, type(record) is not int
+        listed = [listing(group, str) for group in listing(record, list)] if self.is_listed else []
+        self.groups = {
+            group[0] if len(group) == 1 else "{" + ", ".join(group) + "}": list(map(model.suffix, group))
+            for group in listed
+        }
+        self.memory_with = {suffix: name for name, group in self.groups.items() for suffix in group}
+        self.length: int = max(map(len, self.memory_with), default=0) if self.is_listed else record
         expect(0 <= self.length <= 64, "memory-length", "a memory length from 0 to 64")
-        is_distinct = all(groups) and len(self.owners) == sum(map(len, groups))
-        is_nested = any(end in self.owners for suffix in self.owners for end in ends(suffix)[1:])
+        is_distinct = all(listed) and len(self.memory_with) == sum(map(len, listed))
+        is_nested = any(end in self.memory_with for suffix in self.memory_with for end in ends(suffix)[1:])
         require(is_distinct and not is_nested, "scheme-disjoint", "a history could have two memories")
-        actions, observations = len(model.actions), len(model.observations)
-        counts = (actions ** (len(s) // 2) * observations ** ((len(s) + 1) // 2) for s in self.owners)
-        is_complete = type(record) is int or sum(Fraction(1, count) for count in counts) == 1
+        is_complete = not self.is_listed or sum(map(self.share, self.memory_with)) == 1
         require(is_complete, "scheme-complete", "a long history could have no memory")
+
+    def share(self, suffix: Names) -> Fraction:
+        """The share of all long sequences that end in a suffix."""
+        actions, observations = len(suffix) // 2, (len(suffix) + 1) // 2
+        return Fraction(1, len(self.model.actions) ** actions * len(self.model.observations) ** observations)
 
     def memory(self, ending: Names) -> str | None:
         """The memory of the histories that end so, or None if the names are too few to tell."""
-        if self.owners:
-            return next((self.owners[end] for end in ends(ending) if end in self.owners), None)
+        if self.is_listed:
+            return next((self.memory_with[end] for end in ends(ending) if end in self.memory_with), None)
         is_enough = len(ending) - (START in ending) >= self.length
         return spell(ending[len(ending) - self.length :]) if is_enough else None
 
     def memory_of(self, history: Word) -> str:
-        return self.memory(ending := self.model.ending(history, self.length)) or spell(ending)
+        """A history's memory, which is a start-up memory if the history is too short for another."""
+        ending = self.model.ending(history, self.length)
+        return self.memory(ending) or spell(ending)
 
-    def parameters(self, ranks: dict[str, int]) -> int:
-        """The sum of rank × (the next memory's rank + 1), over the memories in `ranks` and the steps."""
-        model, beginnings = self.model, {suffix[:-2] for suffix in self.owners} | {()}
+    def suffixes(self, memory: str) -> list[Names]:
+        """The suffixes of a memory that some history is known to have."""
+        return self.groups.get(memory) or [() if memory == "ε" else tuple(memory.split(" "))]
+
+    def require_next_memories(self, memories: Iterable[str]) -> None:
+        """In a listed scheme, each of these memories and a step fix the next memory."""
+        steps = list(itertools.product(self.model.actions, self.model.observations))
+        # Of what precedes a step, only the longest end that some suffix has before its last step matters.
+        contexts = {suffix[:-2] for suffix in self.memory_with} | {()}
 
         @cache
-        def future(context: Names) -> frozenset[tuple[int, str | None]]:
-            after = [self.memory((*context, a, o)) for a in model.actions for o in model.observations]
-            require(None not in after, "next-memory", "a memory and a step do not fix the next memory")
-            return frozenset(enumerate(after))
+        def next_memories(context: Names) -> tuple[str | None, ...]:
+            found = tuple(self.memory(context + step) for step in steps)
+            require(None not in found, "next-memory", "a memory and a step do not fix the next memory")
+            return found
 
-        for name in ranks if self.owners else ():
-            contexts = {max(beginnings.intersection(ends(suffix)), key=len) for suffix in self.groups[name]}
-            require(len(set(map(future, contexts))) == 1, "one-future", f"the memory {name} has two futures")
-        steps = len(model.actions) * len(model.observations)
-        groups = self.groups or {name: [model.suffix(name)] for name in ranks}
-        led_to = Counter[Names]({(): steps})  # what the steps add to the sum, by what must precede them
-        for suffix, rank in [(suffix, rank) for name, rank in ranks.items() for suffix in groups[name]]:
-            led_to[suffix[:-2]] += rank * (steps, len(model.actions), 1)[min(len(suffix), 2)]
-        return sum(rank * led_to[end] for name, rank in ranks.items() for end in ends(groups[name][0]))
+        for name in memories:
+            own = {max(contexts.intersection(ends(suffix)), key=len) for suffix in self.groups[name]}
+            futures = set(map(next_memories, own))
+            require(len(futures) == 1, "one-future", f"the memory {name} has two futures")
+
+    def parameters(self, ranks: dict[str, int]) -> int:
+        """The sum of rank × (the next memory's rank + 1), over the memories in `ranks` and the steps.
+
+        The steps are too many to go through. But a suffix can come next exactly after those that end in what
+        it has before its last step, and does so by one step, unless it is too short to name a whole step.
+        """
+        actions = len(self.model.actions)
+        steps = actions * len(self.model.observations)
+        added_after = Counter[Names]({(): steps})  # the 1 of each step, which follows anything
+        for name, rank in ranks.items():
+            for suffix in self.suffixes(name):
+                ways = {0: steps, 1: actions}.get(len(suffix), 1)
+                added_after[suffix[:-2]] += ways * rank
+        return sum(r * added_after[end] for name, r in ranks.items() for end in ends(self.suffixes(name)[0]))
 
 
-class Analysis:
-    """Checks the claims that every certificate about one model makes: both ranks, and the memories."""
+class ClaimedLandmark(NamedTuple):
+    description: str
+    space: Space  # of one dimension
+    predictions: Json
+
+
+class CheckedAnalysis:
+    """Checks the claims that every certificate about one model makes: both ranks, and the memories.
+
+    A history is *seen* as its vector's products with the basis rows of the outcome space. Those decide all
+    its predictions, and every space of histories holds vectors as they are seen.
+    """
 
     def __init__(self, claims: Json, evidence: Json, model: Model) -> None:
         self.claims, self.evidence, self.model, self.any_start = claims, evidence, model, claims["any_start"]
         expect(type(self.any_start) is bool, "any-start-type", "any_start to be true or false")
         model.require_probabilities()
         model.choose_modulus(evidence["prime"], evidence["point"])
-        for key in ("histories", "tests") if claims["version"] > 1 else ():
-            model.read_tree(claims[key], key == "histories")
+        if claims["version"] > 1:
+            model.read_tree(claims["histories"], forward=True)
+            model.read_tree(claims["tests"], forward=False)
         self.outcomes = model.space(evidence["outcome_space"])
         self.seen, pivots = transposed(self.outcomes), list(self.outcomes)
         spaces = [model.space(record, pivots) for record in listing(evidence["spaces"])]
@@ -450,19 +665,22 @@ class Analysis:
         self.bounds: dict[Names, Space] = {(): spaces[evidence["history_space"]]}
         self.core_tests = model.words(claims["core_tests"], False)
         self.check_ranks()
-        self.scheme = Scheme(claims["scheme"], model)
-        self.memories: dict[str, Json] = {}  # the core histories of each listed memory
+        self.scheme = CheckedScheme(claims["scheme"], model)
+        self.core_histories: dict[str, Json] = {}  # of each listed memory
         self.check_memories()
 
     def minor(
         self, histories: Json, tests: Json, what: str, states: bool = False, rewards: bool = False
-    ) -> Any:
-        """The histories, once they are shown to form a minor with the tests."""
-        histories = self.model.words(histories, True, states or self.any_start)
-        tests = self.model.words(tests, False, rewards)
-        require(len(histories) == len(tests), "minor-square", f"{what} are not as many as their histories")
-        require(self.model.independent(histories, tests), "minor", f"{what} are not shown to be independent")
-        return histories
+    ) -> list[Word]:
+        """The histories, once they are shown to form a minor with the tests.
+
+        `states` lets a history begin in a state, and `rewards` lets a test end in a reward.
+        """
+        rows = self.model.words(histories, True, allow_roots=states or self.any_start)
+        columns = self.model.words(tests, False, allow_roots=rewards)
+        require(len(rows) == len(columns), "minor-square", f"{what} are not as many as their histories")
+        require(self.model.independent(rows, columns), "minor", f"{what} are not shown to be independent")
+        return rows
 
     def require_covers(self, suffix: Names, space: Space) -> None:
         """Every history that ends in `suffix` is seen in `space`."""
@@ -483,84 +701,94 @@ class Analysis:
         return self.bounds[suffix]
 
     def extensions(self, suffix: Names) -> list[Names]:
+        """The suffix with one more step, for all the steps that are not known to be impossible after it."""
         return [suffix + step for step in self.model.steps_after(self.bound(suffix))]
 
     def check_ranks(self) -> None:
-        claims, model, space = self.claims, self.model, self.bound(())
+        claims, model, history_space = self.claims, self.model, self.bound(())
         require_closed(model, self.outcomes, [model.final], False, "the outcome space")
-        self.require_covers((START,), space)
-        is_closed = model.invariant(space, (), space, True, self.seen)
+        self.require_covers((START,), history_space)
+        is_closed = model.invariant(history_space, (), history_space, True, self.seen)
         require(is_closed, "history-closure", "the histories are not closed")
-        size = len(self.minor(claims["core_histories"], claims["core_tests"], "the core tests"))
-        same(size, len(space), "core-count", "the number of core tests")
+        rank = len(self.minor(claims["core_histories"], claims["core_tests"], "the core tests"))
+        same(rank, len(history_space), "core-count", "the number of core tests")
         require(model.word("ε", False) in self.core_tests, "empty-test", "the core tests lack ε")
-        same(claims["rank"], size, "rank", "rank")
-        parameters = len(model.actions) * len(model.observations) * size * (size + 1)
+        same(claims["rank"], rank, "rank", "rank")
+        parameters = len(model.actions) * len(model.observations) * rank * (rank + 1)
         same(claims["psr_parameters"], parameters, "psr-parameters", "psr_parameters")
+        any_start_rank = rank
         if self.evidence["any_start_minor"] is not None:
             histories, tests = fields(self.evidence["any_start_minor"], "histories tests")
-            size = len(self.minor(histories, tests, "the any-start tests", states=True))
-        same(size, len(self.outcomes), "any-start-count", "the number of any-start tests")
-        same(claims["any_start_rank"], size, "any-start-rank", "any_start_rank")
+            any_start_rank = len(self.minor(histories, tests, "the any-start tests", states=True))
+        same(any_start_rank, len(self.outcomes), "any-start-count", "the number of any-start tests")
+        same(claims["any_start_rank"], any_start_rank, "any-start-rank", "any_start_rank")
 
     def check_memories(self) -> None:
         claims, scheme, landmarks = self.claims, self.scheme, []
         for record in listing(claims["startup_memories"]):
-            self.check_memory(True, *fields(record, "memory rank core_tests core_histories"))
+            self.check_memory(*fields(record, "memory rank core_tests core_histories"), is_startup=True)
         for record in listing(claims["memories"]):
             keys = "memory rank core_tests core_histories landmark predictions"
-            name, rank, tests, histories, landmark, predictions = fields(record, keys)
-            self.check_memory(False, name, rank, tests, histories)
-            same(landmark, rank == 1, "landmark", f"landmark, for the memory {name},")
-            require(landmark or predictions is None, "no-predictions", f"the memory {name} is no landmark")
-            landmarks += [(f"the memory {name}", self.memory_spaces[name], predictions)] if landmark else []
-        require(self.memory_spaces.keys() <= self.memories.keys(), "unlisted-memory", "a space has no memory")
-        odd: list[Names] = [(observation,) for observation in self.model.observations]
-        suffixes = list(scheme.owners) or (odd if scheme.length % 2 else [()])
-        for _ in range(0 if scheme.owners else scheme.length // 2):
-            suffixes = [longer for suffix in suffixes for longer in self.extensions(suffix)]
-        short: list[Names] = [] if scheme.memory((START,)) else [(START,)]
-        for history in short:  # the list grows as it is read
-            longer = self.extensions(history) if len(history) + 1 < scheme.length else []
-            short += [other for other in longer if not scheme.memory(other)]
-        for suffix in (*suffixes, *short):
+            name, rank, tests, histories, is_landmark, predictions = fields(record, keys)
+            self.check_memory(name, rank, tests, histories, is_startup=False)
+            same(is_landmark, rank == 1, "landmark", f"landmark, for the memory {name},")
+            require(is_landmark or predictions is None, "no-predictions", f"the memory {name} is no landmark")
+            if is_landmark:
+                landmarks.append(ClaimedLandmark(f"the memory {name}", self.memory_spaces[name], predictions))
+        is_listed = self.memory_spaces.keys() <= self.core_histories.keys()
+        require(is_listed, "unlisted-memory", "a space has no memory")
+        for suffix in (*self.possible_suffixes(), *self.short_histories()):
             self.require_covers(suffix, self.memory_spaces.get(scheme.memory(suffix) or spell(suffix), {}))
         self.check_predictions(landmarks)
-        parameters = scheme.parameters({record["memory"]: record["rank"] for record in claims["memories"]})
-        same(claims["mpsr_parameters"], parameters, "mpsr-parameters", "mpsr_parameters")
+        ranks = {record["memory"]: record["rank"] for record in claims["memories"]}
+        if scheme.is_listed:
+            scheme.require_next_memories(ranks)
+        same(claims["mpsr_parameters"], scheme.parameters(ranks), "mpsr-parameters", "mpsr_parameters")
 
-    def check_memory(self, is_startup: bool, name: Json, rank: Json, tests: Json, histories: Json) -> None:
+    def check_memory(self, name: Json, rank: Json, tests: Json, histories: Json, *, is_startup: bool) -> None:
+        """The rank is at least that claimed, and is the dimension of the memory's space."""
         what, dimension = f"the memory {name!a:.80}", len(self.memory_spaces.get(name, {}))
-        require(name not in self.memories, "memory-once", f"{what} is listed twice")
+        require(name not in self.core_histories, "memory-once", f"{what} is listed twice")
         require((name.split(" ")[0] == START) == is_startup, "memory-list", f"{what} is in the wrong list")
         words = self.minor(histories, tests, f"the core tests of {what}")
         is_own = all(self.scheme.memory_of(history) == name for history in words)
         require(is_own, "memory-histories", f"{what} lists another's history")
         require(len(words) == dimension > 0, "memory-count", f"{what} needs a core test for each dimension")
         same(rank, dimension, "memory-rank", f"the rank of {what}")
-        self.memories[name] = histories
+        self.core_histories[name] = histories
 
-    def check_predictions(self, landmarks: list[tuple[str, Space, Json]]) -> None:
-        """Each item is a description, a space of one dimension, and its predictions of the core tests."""
-        model, empty = self.model, self.model.word("ε", False)
-        rows = {index: row for index, (_, space, _) in enumerate(landmarks) for row in space.values()}
+    def possible_suffixes(self) -> list[Names]:
+        """The scheme's suffixes. Of those of a fixed length, the ones known to be impossible are left out."""
+        if self.scheme.is_listed:
+            return list(self.scheme.memory_with)
+        steps, is_odd = divmod(self.scheme.length, 2)
+        suffixes: list[Names] = (
+            [(observation,) for observation in self.model.observations] if is_odd else [()]
+        )
+        for _ in range(steps):
+            suffixes = [longer for suffix in suffixes for longer in self.extensions(suffix)]
+        return suffixes
+
+    def short_histories(self) -> list[Names]:
+        """The whole histories, each after START, that may occur and end in no suffix of the scheme."""
+        found: list[Names] = [] if self.scheme.memory((START,)) else [(START,)]
+        for history in found:  # the list grows as it is read
+            if len(history[1:]) + 2 < self.scheme.length:
+                found += [longer for longer in self.extensions(history) if not self.scheme.memory(longer)]
+        return found
+
+    def check_predictions(self, landmarks: list[ClaimedLandmark]) -> None:
+        """Each landmark lists its non-zero predictions of the core tests: x u(t) / x f, for its row x."""
+        model, empty_test = self.model, self.model.word("ε", False)
+        rows = {index: row for index, landmark in enumerate(landmarks) for row in landmark.space.values()}
         joint = model.joint(rows, self.core_tests)
-        for index, (what, _, claimed) in enumerate(landmarks):
+        for index, (description, _, claimed) in enumerate(landmarks):
             found = {self.core_tests[column]: value for column, value in joint.get(index, {}).items()}
+            mass = found.get(empty_test, 0)
             pairs = claimed.items() if self.claims["version"] == 1 else listing(claimed, list)
-            scaled = {model.word(test, False): model.number(x) * found.get(empty, 0) for test, x in pairs}
-            is_right = empty in found and equal(scaled, found) and len(pairs) == len(found)
-            require(is_right, "predictions", f"the predictions of {what} are wrong")
-
-    def vanishes(self, terms: list[tuple[Json, Number]], rows: Matrix) -> bool:
-        """Whether a combination, given as pairs of a test and its coefficient, is zero on each row."""
-        joint = self.model.joint(rows, self.model.words([test for test, _ in terms], False))
-        return not times(dict(enumerate(coefficient for _, coefficient in terms)), transposed(joint))
-
-    def scope(self, memory: Json) -> tuple[Space, str]:
-        """The space of a listed memory, and the words that name it in a verdict."""
-        require(memory in self.memories, "scope", f"{memory!a:.80} is not a listed memory")
-        return self.memory_spaces.get(memory, {}), "" if memory == "ε" else f" at the memory {memory}"
+            scaled = {model.word(test, False): model.number(value) * mass for test, value in pairs}
+            is_right = mass and equal(scaled, found) and len(pairs) == len(found)
+            require(is_right, "predictions", f"the predictions of {description} are wrong")
 
     def statement(self) -> str:
         claims, memories = self.claims, self.claims["memories"]
@@ -570,372 +798,720 @@ class Analysis:
         return ranks + (counts if self.scheme.length else "")
 
 
-def check_rewards(analysis: Analysis, claim: Json, evidence: Json) -> str:
-    model, (record, states, tests) = analysis.model, fields(evidence, "space histories tests")
+# -------------------------------------------------------------------------- 5. Further claims about one model
+# Each function takes the checked analysis, the claim and its evidence, and returns a sentence of the verdict.
+
+
+def check_rewards(analysis: CheckedAnalysis, claim: Json, evidence: Json) -> str:
+    """The rank with rewards: a closed space bounds it from above, and a minor from below."""
+    model = analysis.model
+    record, histories, tests = fields(evidence, "space histories tests")
     space = model.space(record)
     require_closed(model, space, [model.final, *model.rewards], False, "the reward space")
-    size = len(analysis.minor(states, tests, "the reward tests", states=True, rewards=True))
-    same(size, len(space), "reward-count", "the number of reward tests")
-    same(claim, size, "reward-rank", "reward_rank")
-    return f"rank {size} with rewards"
+    rank = len(analysis.minor(histories, tests, "the reward tests", states=True, rewards=True))
+    same(rank, len(space), "reward-count", "the number of reward tests")
+    same(claim, rank, "reward-rank", "reward_rank")
+    return f"rank {rank} with rewards"
 
 
-def check_landmarks(analysis: Analysis, claim: Json, evidence: Json) -> str:
-    """Visit the suffixes that could begin a shortest landmark, with bounds on their ranks from both sides."""
-    model, bound, (length, listed) = analysis.model, analysis.bound, fields(claim, "length suffixes")
-    expect(type(length) is int and 0 <= length <= 64, "landmark-length", "a length from 0 to 64")
-    low: Counter[Names] = Counter()
-    for name, minor in evidence.items():
-        suffix, (histories, tests) = model.suffix(name), fields(minor, "histories tests")
+def least_ranks(analysis: CheckedAnalysis, minors: Json) -> Counter[Names]:
+    """For each suffix, the rank that a minor proves its histories to have at least. It is 0 without one."""
+    model, least = analysis.model, Counter[Names]()
+    for name, minor in minors.items():
+        suffix = model.suffix(name)
+        histories, tests = fields(minor, "histories tests")
         words = analysis.minor(histories, tests, f"the tests at {name}")
         is_own = all(model.ending(history, len(suffix)) == suffix for history in words)
         require(is_own, "suffix-histories", f"a history that is listed for {name} does not end so")
-        low[suffix] = len(words)
-    low[()] = len(bound(()))
-    found: list[Names] = [()] if low[()] == 1 else []
-    roots = [*((observation,) for observation in model.observations), *analysis.extensions(())]
-    pending = [root for root in roots if len(root) <= length and not found]
+        least[suffix] = len(words)
+    least[()] = len(analysis.bound(()))
+    return least
+
+
+def shortest_landmarks(analysis: CheckedAnalysis, length: int, least: Counter[Names]) -> list[Names]:
+    """The suffixes of at most `length` names that have rank 1, while no shorter end of them has."""
+
+    def most(suffix: Names) -> int:
+        return len(analysis.bound(suffix))
+
+    if least[()] == 1:
+        return [()]
+    found = []
+    shortest = [(observation,) for observation in analysis.model.observations] + analysis.extensions(())
+    pending = [suffix for suffix in shortest if len(suffix) <= length]
     for suffix in pending:  # the list grows as it is read
-        is_last = len(suffix) + 2 > length
-        if (is_last and low[suffix] >= 2) or not (low[suffix] or bound(suffix)):
+        shorter, can_grow = suffix[1:], len(suffix) + 2 <= length
+        if not can_grow and least[suffix] >= 2:
             continue
-        if len(bound(suffix[1:])) <= max(1, low[suffix]):
-            continue
-        same(low[suffix], len(bound(suffix)), "suffix-rank", f"the rank at {spell(suffix)}")
-        if low[suffix] == 1:
-            require(low[suffix[1:]] >= 2, "shortest", f"{spell(suffix)} is not shown to be shortest")
+        if least[suffix] == 0 and most(suffix) == 0:
+            continue  # it cannot occur
+        if most(shorter) <= max(1, least[suffix]):
+            continue  # its first name tells nothing, whatever steps follow
+        same(least[suffix], most(suffix), "suffix-rank", f"the rank at {spell(suffix)}")
+        if least[suffix] == 1:
+            require(least[shorter] >= 2, "shortest", f"{spell(suffix)} is not shown to be shortest")
             found.append(suffix)
-        pending += [] if is_last else analysis.extensions(suffix)
-    records = [fields(record, "suffix predictions") for record in listing(listed)]
-    same(sorted(name for name, _ in records), sorted(map(spell, found)), "landmark-list", "the landmarks")
-    analysis.check_predictions([(f"the landmark {s}", bound(model.suffix(s)), given) for s, given in records])
-    return f"shortest landmarks up to length {length}: {len(found)}"
-
-
-def check_equation(analysis: Analysis, claim: Json, evidence: Json) -> str:
-    memory, left, right, verdict = fields(claim, "memory left right verdict")
-    model, (space, scope) = analysis.model, analysis.scope(memory)
-    terms = [(t, model.number(c) * sign) for sign, side in ((1, left), (-1, right)) for t, c in side.items()]
-    if evidence is None:
-        require(analysis.vanishes(terms, space), "equation-holds", "the equation fails at some history")
-    else:
-        (history,) = model.words([evidence], True, analysis.any_start)
-        row = model.walk(history, True)
-        can_occur = dot(row, model.final) and analysis.scheme.memory_of(history) == memory
-        require(can_occur, "witness-occurs", "the history is impossible, or has another memory")
-        require(not analysis.vanishes(terms, {0: row}), "witness-refutes", "the equation holds there")
-    same(verdict, "verified" if evidence is None else "refuted", "equation-verdict", "the verdict")
-    text = " = ".join(" + ".join(f"{c} Pr({t})" for t, c in side.items()) or "0" for side in (left, right))
-    if len(text) > 400 or dict in map(type, (*left.values(), *right.values())):
-        text = f"the file's equation of {len(terms)} terms"
-    return f"{text} is {'true' if evidence is None else 'false'}{scope}"
-
-
-def check_core_set(analysis: Analysis, claim: Json, evidence: Json) -> str:
-    memory, tests, completion, verdict = fields(claim, "memory tests completion verdict")
-    model, (space, scope) = analysis.model, analysis.scope(memory)
-    pairs = list(zip(listing(tests, str), listing(evidence, None, len(tests)), strict=True))
-    kept = [test for test, terms in pairs if terms is None]
-    analysis.minor(analysis.memories[memory], kept + completion, "the listed tests")
-    for test, terms in (pair for pair in pairs if pair[1] is not None):
-        require(terms.keys() <= set(kept), "dependency-kept", f"{test!a:.80} depends on a dropped test")
-        difference = [(test, -1), *((other, model.number(c)) for other, c in terms.items())]
-        require(analysis.vanishes(difference, space), "dependency", f"{test!a:.80} does not depend so")
-    is_core = len(kept) == len(tests) and not completion
-    same(verdict, "verified" if is_core else "refuted", "core-verdict", "the verdict")
-    return f"the file's list of {len(tests)} is {'' if is_core else 'not '}a core set{scope}"
-
-
-def reachable(model: Model, seeds: Iterable[int]) -> set[int]:
-    """The states that non-zero entries lead to from these, in a model that must be a POMDP."""
-    require(not model.parameters and not model.caveats(), "pomdp", "the model is not a POMDP in numbers")
-    following: dict[int, set[int]] = defaultdict(set)
-    for (_, rows, arrivals, _), _, targets in model.dynamics:
-        for state, arrival in zip(rows, arrivals, strict=True):
-            following[state].add(targets[arrival])
-    found, newest = set(seeds), set(seeds)
-    while newest := set().union(*(following[state] for state in newest)) - found:
-        found |= newest
+        if can_grow:
+            pending += analysis.extensions(suffix)
     return found
 
 
-def before(model: Model, action: int, columns: Matrix, width: int, convert: Callable[..., Number]) -> Matrix:
-    """G[a,o] times `columns` for every o, side by side, once `convert` has been applied to T and to O."""
-    *tables, targets = model.dynamics[action]
-    moves, emissions = (from_cells(list(map(convert, table[0])), *table[1:]) for table in tables)
-    emitted = {
-        j: {o * width + i: p * x for o, p in row.items() for i, x in columns.get(targets[j], {}).items()}
-        for j, row in emissions.items()
-    }
-    return model.product(moves, emitted)
+def check_landmarks(analysis: CheckedAnalysis, claim: Json, evidence: Json) -> str:
+    length, listed = fields(claim, "length suffixes")
+    expect(type(length) is int and 0 <= length <= 64, "landmark-length", "a length from 0 to 64")
+    found = shortest_landmarks(analysis, length, least_ranks(analysis, evidence))
+    records = [fields(record, "suffix predictions") for record in listing(listed)]
+    same(sorted(name for name, _ in records), sorted(map(spell, found)), "landmark-list", "the landmarks")
+    landmarks = [
+        ClaimedLandmark(f"the landmark {name}", analysis.bound(analysis.model.suffix(name)), predictions)
+        for name, predictions in records
+    ]
+    analysis.check_predictions(landmarks)
+    return f"shortest landmarks up to length {length}: {len(found)}"
 
 
-def check_near_equation(analysis: Analysis, claim: Json, evidence: Json) -> str:
-    memory, left, right, verdict, tolerance = fields(claim, "memory left right verdict tolerance")
-    model, (space, scope) = analysis.model, analysis.scope(memory)
-    terms = [(t, model.rational(c) * s) for s, side in ((1, left), (-1, right)) for t, c in side.items()]
-    limit, is_refuted = model.rational(tolerance), type(evidence) is str
-    same(verdict, "refuted" if is_refuted else "verified", "near-verdict", "the verdict")
-    require(not model.parameters and limit >= 0, "near-tolerance", "the tolerance is negative, or generic")
+class ClaimScope:
+    """The histories that an equation or a core set is about: those that have one listed memory."""
 
-    def beside_final(terms: list[tuple[Json, Number]]) -> Matrix:
-        """Two columns: f, and the vector of the combination."""
-        outcomes = {i: model.walk(t, False) for i, t in enumerate(model.words([t for t, _ in terms], False))}
-        return transposed({0: model.final, 1: times(dict(enumerate(c for _, c in terms)), outcomes)})
+    def __init__(self, analysis: CheckedAnalysis, memory: Json) -> None:
+        require(memory in analysis.core_histories, "scope", f"{memory!a:.80} is not a listed memory")
+        self.analysis, self.memory = analysis, memory
+        self.space = analysis.memory_spaces.get(memory, {})
+        self.phrase = "" if memory == "ε" else f" at the memory {memory}"
 
-    def is_within(row: Vector) -> bool:
-        return bool(abs(row.get(1, 0)) <= limit * abs(row.get(0, 0)))
+    def witness(self, item: Json) -> tuple[Vector, bool]:
+        """A history's vector, and whether that history is in the scope and can occur."""
+        model, scheme = self.analysis.model, self.analysis.scheme
+        (history,) = model.words([item], True, allow_roots=self.analysis.any_start)
+        row = model.walk(history, True)
+        return row, bool(dot(row, model.final)) and scheme.memory_of(history) == self.memory
 
-    if is_refuted:
-        (history,) = model.words([evidence], True, analysis.any_start)
-        row = times(model.walk(history, True), beside_final(terms))
-        is_far = 0 in row and analysis.scheme.memory_of(history) == memory and not is_within(row)
-        require(is_far, "near-witness", "the history is impossible, has another memory, or is no witness")
-        return f"the file's equation is not within {tolerance} at some history{scope}"
-    remainder, split = fields(evidence, "remainder split")
-    statement = f"the file's equation is within {tolerance} at every history{scope}"
-    rest = [(test, model.rational(c)) for test, c in remainder.items()]
-    is_same = analysis.vanishes(terms + [(test, -c) for test, c in rest], space)
-    require(is_same, "near-remainder", "the sides do not differ by the remainder")
-    if split is None:
-        extremes = (sum(c for test, c in rest if test == "ε" or c * sign > 0) for sign in (1, -1))
-        require(max(map(abs, extremes)) <= limit, "near-coefficients", "the remainder can be too large")
-        return statement + (", if all predictions lie from 0 to 1" if model.caveats() else "")
-    states = reachable(model, range(model.size) if analysis.any_start else model.start)
-    suffixes = analysis.scheme.groups.get(memory) or [() if memory == "ε" else tuple(memory.split(" "))]
-    observations, split = list(model.observations), set(map(model.suffix, listing(split, str)))
-    pending: list[tuple[Names, Matrix]] = [((), beside_final(rest))]
-    for ending, rows in pending:  # the list grows as it is read
+
+def difference(left: Json, right: Json, read_number: Callable[[Json], Number]) -> Terms:
+    """left − right, where each side maps tests to coefficients."""
+    terms = [(test, read_number(text)) for test, text in left.items()]
+    return terms + [(test, -read_number(text)) for test, text in right.items()]
+
+
+def vanishes(model: Model, terms: Terms, rows: Matrix) -> bool:
+    """Whether the vector of a combination of tests has the product zero with each row."""
+    joint = model.joint(rows, model.words([test for test, _ in terms], False))
+    coefficients = {column: coefficient for column, (_, coefficient) in enumerate(terms)}
+    return not times(coefficients, transposed(joint))
+
+
+def quoted_equation(left: Json, right: Json) -> str:
+    """An equation as a verdict shows it: in full or not at all, and never with rational functions."""
+    text = " = ".join(" + ".join(f"{c} Pr({t})" for t, c in side.items()) or "0" for side in (left, right))
+    coefficients = [*left.values(), *right.values()]
+    if len(text) > 400 or dict in map(type, coefficients):
+        return f"the file's equation of {len(coefficients)} terms"
+    return text
+
+
+def check_equation(analysis: CheckedAnalysis, claim: Json, witness: Json) -> str:
+    """An equation holds on the whole space of its memory, or else fails at the history `witness`."""
+    memory, left, right, verdict = fields(claim, "memory left right verdict")
+    model, scope = analysis.model, ClaimScope(analysis, memory)
+    terms = difference(left, right, model.number)
+    if witness is None:
+        require(vanishes(model, terms, scope.space), "equation-holds", "the equation fails at some history")
+    else:
+        row, occurs = scope.witness(witness)
+        require(occurs, "witness-occurs", "the history is impossible, or has another memory")
+        require(not vanishes(model, terms, {0: row}), "witness-refutes", "the equation holds there")
+    same(verdict, "verified" if witness is None else "refuted", "equation-verdict", "the verdict")
+    return f"{quoted_equation(left, right)} is {'true' if witness is None else 'false'}{scope.phrase}"
+
+
+def check_core_set(analysis: CheckedAnalysis, claim: Json, evidence: Json) -> str:
+    """Some listed tests are kept, and with `completion` they are a basis. The others depend on those kept."""
+    memory, tests, completion, verdict = fields(claim, "memory tests completion verdict")
+    model, scope = analysis.model, ClaimScope(analysis, memory)
+    explained = list(zip(listing(tests, str), listing(evidence, None, len(tests)), strict=True))
+    kept = [test for test, combination in explained if combination is None]
+    analysis.minor(analysis.core_histories[memory], kept + completion, "the listed tests")
+    for test, combination in explained:
+        if combination is not None:
+            what = f"{test!a:.80}"
+            require(combination.keys() <= set(kept), "dependency-kept", f"{what} depends on a dropped test")
+            terms = difference({test: "1"}, combination, model.number)
+            require(vanishes(model, terms, scope.space), "dependency", f"{what} does not depend so")
+    is_core = len(kept) == len(tests) and not completion
+    same(verdict, "verified" if is_core else "refuted", "core-verdict", "the verdict")
+    return f"the file's list of {len(tests)} is {'' if is_core else 'not '}a core set{scope.phrase}"
+
+
+# A row vector times `mass_and_gap` has two entries. Their quotient is a combination's value after that row.
+MASS, GAP = 0, 1
+
+
+def mass_and_gap(model: Model, terms: Terms) -> Matrix:
+    """Two columns: f, and the vector of a combination of tests."""
+    tests = model.words([test for test, _ in terms], False)
+    vector = combine((c, model.walk(test, False)) for test, (_, c) in zip(tests, terms, strict=True))
+    return transposed({MASS: model.final, GAP: vector})
+
+
+def is_within(row: Vector, tolerance: Number) -> bool:
+    return bool(abs(row.get(GAP, 0)) <= tolerance * abs(row.get(MASS, 0)))
+
+
+def one_step_earlier(model: Model, ending: Names, columns: Matrix) -> list[tuple[Names, Matrix]]:
+    """For each step, the sequence with that step in front, and G[a,o] times the columns, unless that is 0."""
+    observations, found = list(model.observations), []
+    for action, index in model.actions.items():
+        by_observation: dict[int, Matrix] = defaultdict(dict)
+        for place, vector in transposed(model.step_back(index, columns, 2)).items():
+            observation, column = divmod(place, 2)
+            by_observation[observation][column] = vector
+        found += [((action, observations[o], *ending), transposed(two)) for o, two in by_observation.items()]
+    return found
+
+
+def require_near_by_endings(scope: ClaimScope, terms: Terms, split: set[Names], tolerance: Number) -> None:
+    """A combination is within the tolerance at every history of the scope: proofs/rounding.md, section 3.
+
+    After all histories that end in w, it is an average of its values after w from single states. Where that
+    bound is too weak, w is in `split`, and the endings that are one step longer are bounded in its place.
+    """
+    analysis, model = scope.analysis, scope.analysis.model
+    model.require_pomdp()
+    states = model.reachable(range(model.size) if analysis.any_start else model.start)
+    suffixes = analysis.scheme.suffixes(scope.memory)
+    pending: list[tuple[Names, Matrix]] = [((), mass_and_gap(model, terms))]
+    for ending, columns in pending:  # the list grows as it is read
         if not any(ending in ends(suffix) or suffix in ends(ending) for suffix in suffixes):
-            continue
-        is_own = any(suffix in ends((START, *ending)) for suffix in suffixes)
-        if ending not in split or (is_own and analysis.any_start):
-            is_near = all(is_within(rows[state]) for state in states & rows.keys())
+            continue  # no history of the scope ends so
+        is_history_in_scope = any(suffix in ends((START, *ending)) for suffix in suffixes)
+        if ending not in split or (is_history_in_scope and analysis.any_start):
+            is_near = all(is_within(columns[state], tolerance) for state in states & columns.keys())
             require(is_near, "near-states", f"the sides can be too far apart after {spell(ending)}")
-        elif is_own:
-            is_near = is_within(times(model.start, rows))
+        elif is_history_in_scope:
+            is_near = is_within(times(model.start, columns), tolerance)
             require(is_near, "near-history", f"the sides are too far apart after {spell(ending)}")
-        for action, index in model.actions.items() if ending in split else ():
-            longer: dict[int, Matrix] = defaultdict(dict)
-            for column, vector in transposed(before(model, index, rows, 2, lambda x: x)).items():
-                longer[column // 2][column % 2] = vector
-            pending += [((action, observations[o], *ending), transposed(pair)) for o, pair in longer.items()]
-    return statement
+        if ending in split:
+            pending += one_step_earlier(model, ending, columns)
 
 
-# For each kind that extends an analysis: the key of its claim and of its evidence, and its rules.
-FURTHER_CLAIMS: dict[str, tuple[str, Callable[[Analysis, Json, Json], str]]] = {
-    "rewards": ("reward_rank", check_rewards),
-    "landmarks": ("landmarks", check_landmarks),
-    "equation": ("equation", check_equation),
-    "core_set": ("core_set", check_core_set),
-    "near_equation": ("near_equation", check_near_equation),
+def check_near_equation(analysis: CheckedAnalysis, claim: Json, evidence: Json) -> str:
+    """The sides of an equation differ by at most a tolerance at every history, or by more at a given one."""
+    memory, left, right, verdict, shown = fields(claim, "memory left right verdict tolerance")
+    model, scope = analysis.model, ClaimScope(analysis, memory)
+    terms, tolerance = difference(left, right, model.rational), model.rational(shown)
+    is_refuted = type(evidence) is str
+    same(verdict, "refuted" if is_refuted else "verified", "near-verdict", "the verdict")
+    has_meaning = tolerance >= 0 and not model.parameters
+    require(has_meaning, "near-tolerance", "the tolerance is negative, or the model has parameters")
+    if is_refuted:
+        row, occurs = scope.witness(evidence)
+        is_far = not is_within(times(row, mass_and_gap(model, terms)), tolerance)
+        require(occurs and is_far, "near-witness", "the history is impossible, out of scope, or no witness")
+        return f"the file's equation is not within {shown} at some history{scope.phrase}"
+    record, split = fields(evidence, "remainder split")
+    remainder = difference(record, {}, model.rational)
+    is_same = vanishes(model, terms + difference({}, record, model.rational), scope.space)
+    require(is_same, "near-remainder", "the sides do not differ by the remainder")
+    statement = f"the file's equation is within {shown} at every history{scope.phrase}"
+    if split is not None:
+        require_near_by_endings(scope, remainder, set(map(model.suffix, listing(split, str))), tolerance)
+        return statement
+    # The prediction of ε is 1, and any other is at least 0 and at most 1.
+    highest = sum(c for test, c in remainder if test == "ε" or c > 0)
+    lowest = sum(c for test, c in remainder if test == "ε" or c < 0)
+    require(max(highest, -lowest) <= tolerance, "near-coefficients", "the remainder can be too large")
+    return f"{statement}, {IF_PROBABILITIES}" if model.why_no_pomdp() else statement
+
+
+class FurtherClaim(NamedTuple):
+    key: str  # of the claim at the top level, and of its evidence in `evidence`
+    check: Callable[[CheckedAnalysis, Json, Json], str]
+
+
+FURTHER_CLAIMS = {
+    "rewards": FurtherClaim("reward_rank", check_rewards),
+    "landmarks": FurtherClaim("landmarks", check_landmarks),
+    "equation": FurtherClaim("equation", check_equation),
+    "core_set": FurtherClaim("core_set", check_core_set),
+    "near_equation": FurtherClaim("near_equation", check_near_equation),
 }
 
 
-def check_analysis(certificate: Json, read: Callable[[Json], Model]) -> list[str]:
-    key, check_further = FURTHER_CLAIMS.get(certificate["kind"], ("", None))
-    keys = "format version kind model any_start rank any_start_rank core_tests core_histories scheme memories"
-    keys += " histories tests" if certificate["version"] > 1 else ""
-    fields(certificate, f"{keys} startup_memories psr_parameters mpsr_parameters {key} evidence")
-    keys = "prime point outcome_space any_start_minor spaces history_space suffix_spaces memory_spaces"
-    fields(evidence := certificate["evidence"], f"{keys} {key}")
-    model = read(certificate["model"])
-    same(bool(model.rewards), key == "reward_rank", "rewards-given", "whether the model has rewards")
-    analysis = Analysis(certificate, evidence, model)
-    further = [check_further(analysis, certificate[key], evidence[key])] if check_further else []
-    return [analysis.statement(), *further, *model.caveats()]
+def analysis_sentences(certificate: Json, model: Model) -> list[str]:
+    """What a certificate about one model proves, where `model` has been read from it."""
+    further = FURTHER_CLAIMS.get(certificate["kind"])
+    trees, key = "histories tests" if certificate["version"] > 1 else "", further.key if further else ""
+    claims = "any_start rank any_start_rank core_tests core_histories scheme memories startup_memories"
+    top_level(certificate, f"model {trees} {claims} psr_parameters mpsr_parameters {key} evidence")
+    evidence = certificate["evidence"]
+    spaces = "spaces history_space suffix_spaces memory_spaces"
+    fields(evidence, f"prime point outcome_space any_start_minor {spaces} {key}")
+    model.require_rewards(certificate["kind"] == "rewards")
+    analysis = CheckedAnalysis(certificate, evidence, model)
+    sentences = [analysis.statement()]
+    if further:
+        sentences.append(further.check(analysis, certificate[key], evidence[key]))
+    return sentences
 
 
-def check_equivalence(certificate: Json, read: Callable[[Json], Model]) -> list[str]:
-    keys = "format version kind model candidate action_order observation_order verdict evidence"
-    *_, first, second, actions, observations, verdict, evidence = fields(certificate, keys)
-    model, candidate, by_name = read(first), read(second), True
+def check_analysis(certificate: Json, read: Reader) -> list[str]:
+    model = read(certificate.get("model"))
+    return analysis_sentences(certificate, model) + model.caveats()
+
+
+# --------------------------------------------------------------------------------- 6. Claims about two models
+
+
+def require_agreement(both: Model, evidence: Json) -> None:
+    """A joint system gives 0 to every sequence, because a closed space is orthogonal to the other side."""
+    side, record = fields(evidence, "side space")
+    expect(side in ("histories", "tests"), "side", "the side to be histories or tests")
+    forward, space = side == "histories", both.space(record)
+    starts, finals = [both.start], [both.final, *both.rewards]
+    seeds, opposite = (starts, finals) if forward else (finals, starts)
+    require_closed(both, space, seeds, forward, "the space")
+    agree = not any(dot(row, vector) for row in space.values() for vector in opposite)
+    require(agree, "models-agree", "the models differ on the space")
+
+
+def after_sequence(both: Model, evidence: Json) -> Vector:
+    """A joint system's vector after the history that a refutation gives."""
+    (history,) = both.words(fields(evidence, "sequence"), True)
+    return both.walk(history, True)
+
+
+def check_equivalence(certificate: Json, read: Reader) -> list[str]:
+    keys = "model candidate action_order observation_order verdict evidence"
+    first, second, action_order, observation_order, verdict, evidence = top_level(certificate, keys)
+    model, candidate = read(first), read(second)
     model.require_probabilities()
     same(candidate.parameters, model.parameters, "same-parameters", "the candidate's parameters")
     same(bool(candidate.rewards), bool(model.rewards), "same-rewards", "whether the candidate has rewards")
-    for order, key in ((actions, "actions"), (observations, "observations")):
+    is_matched_by_name = True
+    for order, key in ((action_order, "actions"), (observation_order, "observations")):
         is_permutation = sorted(listing(order, int, len(first[key]))) == list(range(len(second[key])))
         require(is_permutation, "order", f"the order of the {key} is not one to one")
-        by_name &= first[key] == [second[key][index] for index in order]
-    both = model.beside(candidate, actions, observations)
-    finals = [both.final, *both.rewards]
+        is_matched_by_name &= first[key] == [second[key][index] for index in order]
+    both = model.beside(candidate, action_order, observation_order)
     require(verdict in ("verified", "refuted"), "verdict", "the verdict should be verified or refuted")
     if verdict == "refuted":
-        row = both.walk(both.words(fields(evidence, "sequence"), True)[0], True)
-        require(any(dot(row, final) for final in finals), "models-differ", "the models agree on the sequence")
+        row = after_sequence(both, evidence)
+        differ = any(dot(row, final) for final in (both.final, *both.rewards))
+        require(differ, "models-differ", "the models agree on the sequence")
     else:
-        side, record = fields(evidence, "side space")
-        expect(side in ("histories", "tests"), "side", "the side to be histories or tests")
-        seeds, probes = ([both.start], finals) if side == "histories" else (finals, [both.start])
-        require_closed(both, space := both.space(record), seeds, side == "histories", "the space")
-        agree = not any(dot(row, probe) for row in space.values() for probe in probes)
-        require(agree, "models-agree", "the models differ on the space")
+        require_agreement(both, evidence)
     statement = f"the two models {'differ' if verdict == 'refuted' else 'are the same'} in their observations"
-    statement += " and expected rewards, taken together" if model.rewards else ""
-    statement += "" if by_name else ", with actions and observations matched in the listed orders"
+    if model.rewards:
+        statement += " and expected rewards, taken together"
+    if not is_matched_by_name:
+        statement += ", with actions and observations matched in the listed orders"
     return [statement, *model.caveats(), *candidate.caveats("candidate")]
 
 
-def check_value(certificate: Json, read: Callable[[Json], Model]) -> list[str]:
-    keys = "format version kind controller node discount horizon value model evidence"
-    *_, nodes, start, discount, horizon, value, record, evidence = fields(certificate, keys)
-    model, (numerators, scale, minor) = read(record), fields(evidence, "numerators denominator minor")
-    model.require_probabilities()
-    discount, scale = model.rational(discount), model.rational(scale)
-    is_finite = type(horizon) is int and 0 <= horizon <= 10**6 and 0 <= discount <= 1
-    require(is_finite or (horizon is None and 0 <= discount < 1), "discount", "the rewards may have no sum")
-    tables = [(transposed(from_cells(*t)), from_cells(*o), targets) for t, o, targets in model.dynamics]
-
-    def lottery(pairs: Json, count: int) -> Vector:
-        chances = {indices(pair[:1], count)[0]: model.rational(pair[1]) for pair in listing(pairs, list)}
-        is_lottery = [*map(len, pairs)] == [2] * len(chances) and sum(chances.values()) == 1
-        require(is_lottery and min(chances.values()) > 0, "lottery", "a node's chances are no distribution")
-        return chances
-
-    choices, may_stop = [], False  # each node's actions, with the next nodes' chances at each arrival
-    for node, item in enumerate(listing(nodes)):
-        actions, following = fields(item, "actions next")
-        for (action, chance), after in zip(lottery(actions, len(tables)).items(), following, strict=True):
-            by_observation = {model.observations[o]: lottery(to, len(nodes)) for o, to in after.items()}
-            may_stop |= not by_observation.keys() >= set(model.dynamics[action][1][2])
-            choices.append((node, action, chance, model.product(tables[action][1], by_observation)))
-
-    def backup(values: Matrix, unit: Number) -> Matrix:
-        """Each node's rewards, in multiples of 1 / `unit`, plus the discounted `values` that follow."""
-        totals, by_state = Matrix(), transposed(values)
-        for node, action, chance, onward in choices:
-            moves, _, targets = tables[action]
-            ahead = times({j: dot(row, by_state.get(targets[j], {})) for j, row in onward.items()}, moves)
-            parts = {0: totals.get(node, {}), 1: model.rewards[action], 2: ahead}
-            totals[node] = times({0: 1, 1: chance * unit, 2: chance * discount}, parts)
-        return totals
-
-    listing(numerators, list, len(nodes) if horizon is None else 0)
-    values, unit = dict(enumerate(map(model.vector, numerators))), scale
-    if horizon is None:
-        is_solved = all(equal(vector, values[node]) for node, vector in backup(values, scale).items())
-        require(is_solved, "bellman", "the nodes' values do not solve the Bellman equations")
-    else:
-        values, unit = {}, 1
-        for _ in range(horizon):  # each step is scaled, which keeps the numbers whole
-            values = {node: times({0: scale}, {0: vector}) for node, vector in backup(values, unit).items()}
-            unit *= scale
-    is_bounded = horizon is not None or not model.caveats()
-    if minor is not None:
-        prime, point, tests = fields(minor, "prime point tests")
-        model.choose_modulus(prime, point)
-        tests = model.words(listing(tests, str, model.size), False, True)
-        states = [model.rooted(state, True) for state in range(model.size)]
-        require(model.independent(states, tests), "observable", "the tests do not tell the states apart")
-    require(is_bounded or minor is not None, "converges", "the sum may not converge")
-    total = dot(model.start, values.get(indices([start], len(nodes))[0], {}))
-    require(scale and not model.number(value) * unit - total, "value", "the value is wrong")
-    shown = value if type(value) is str and len(value) < 100 else "that in the file"
-    statement = f"the value of the file's controller from node {start} is {shown}, at the discount {discount}"
-    statement += "" if horizon is None else f" and horizon {horizon}"
-    return [statement + ", if rewards end where it has no next node" * may_stop, *model.caveats()]
-
-
-def check_distance(
-    model: Model, small: Model, horizon: Json, bound: Json, evidence: Json, any_start: bool = False
-) -> None:
-    """The theorem of proofs/rounding.md, section 1. Steps are scaled by `grid` twice, for T and for O."""
-    embedding, placement = fields(evidence, "embedding placement")
-    size, k, grid = model.size, small.size, 2**128
-    embedding = from_cells(*model.cells(embedding, size, k))
-    placement = from_cells(*model.cells(placement, k, size))
+def require_comparable(model: Model, other: Model, horizon: Json) -> None:
+    """A distance between the two models, up to this horizon, has a meaning."""
     expect(type(horizon) is int and horizon >= 0, "horizon", "a horizon of 0 or more")
-    is_alike = (small.actions, small.observations) == (model.actions, model.observations)
-    require(is_alike and not small.parameters, "same-steps", "the models differ in their steps or parameters")
-    identity = {i: {i: 1} for i in range(k)}
-    require(model.product(placement, embedding) == identity, "left-inverse", "V W is not the identity")
-    states = reachable(model, range(size) if any_start else set(model.start).union(*placement.values()))
-    with_final = {state: {**embedding.get(state, {}), k: 1} for state in states}  # W, with f as column k
-    pairs = itertools.product(range(len(model.observations)), placement.items())
-    placed = {o * (k + 1) + i: {o * size + s: x for s, x in row.items()} for o, (i, row) in pairs}
+    is_alike = (other.actions, other.observations) == (model.actions, model.observations)
+    is_generic = model.parameters or other.parameters
+    require(is_alike and not is_generic, "same-steps", "the models differ in their steps, or have parameters")
 
-    def minus(left: Vector, right: Vector) -> Vector:
-        return times({0: 1, 1: -1}, {0: left, 1: right})
 
-    step_error = 0
+def step_error(model: Model, small: Model, embedding: Matrix, placement: Matrix, states: set[int]) -> Number:
+    """Δ of proofs/rounding.md, section 1: how far one step from one of `states` can lead the models apart.
+
+    Exact products of many fractions are long, so the model's T and O are rounded down to multiples of
+    1 / `grid`. Both are scaled by `grid` to be whole, and so a step of either model is scaled by its square.
+    """
+    grid = 2**128
+    # Each product below has a block of columns for each observation: the small model's states, and one for f.
+    final_column, width = small.size, small.size + 1
+    embedding_and_final = {state: {**embedding.get(state, {}), final_column: 1} for state in states}
+    identity = {i: {i: 1} for i in range(small.size)}
+    placement_of_blocks = {
+        observation * width + i: {observation * model.size + state: value for state, value in row.items()}
+        for observation in model.observations.values()
+        for i, row in placement.items()
+    }
+    largest = 0
     for action in model.actions.values():
-        true = before(model, action, with_final, k + 1, lambda x: x.numerator * grid // x.denominator)
-        claimed = model.product(embedding, before(small, action, identity, k + 1, lambda x: x * grid))
-        drift = model.product({s: minus(claimed.get(s, {}), true.get(s, {})) for s in states}, placed)
+        true = model.step_back(action, embedding_and_final, width, lambda x: floor(x * grid))  # Ĝ W and Ĝ f
+        claimed = model.product(
+            embedding, small.step_back(action, identity, width, lambda x: x * grid)
+        )  # W M
+        errors = {state: subtract(claimed.get(state, {}), true.get(state, {})) for state in states}
+        placed_errors = model.product(errors, placement_of_blocks)
         for state in states:
-            lost = grid**2 - sum(x for column, x in true.get(state, {}).items() if column % (k + 1) == k)
-            step_error = max(step_error, lost + sum(map(abs, drift.get(state, {}).values())))
-    total = sum(map(abs, times(minus(small.start, times(model.start, embedding)), placement).values()))
-    total += max(abs(dot(embedding.get(state, {}), small.final) - 1) for state in states)
-    total += horizon * step_error * model.rational(f"1/{grid**2}")
+            mass = sum(x for column, x in true.get(state, {}).items() if column % width == final_column)
+            rounded_away = grid**2 - mass
+            largest = max(largest, norm(placed_errors.get(state, {})) + rounded_away)
+    return largest * model.rational(f"1/{grid**2}")
+
+
+def require_near(
+    model: Model, small: Model, horizon: int, bound: Json, evidence: Json, any_start: bool
+) -> None:
+    """The distance up to the horizon is at most `bound`, by the theorem of proofs/rounding.md, section 1.
+
+    The embedding W takes each state of the POMDP to a state vector of the small model, and the placement V
+    takes those back.
+    """
+    embedding, placement = fields(evidence, "embedding placement")
+    embedding = model.coded_matrix(embedding, model.size, small.size).matrix()
+    placement = model.coded_matrix(placement, small.size, model.size).matrix()
+    identity = {i: {i: 1} for i in range(small.size)}
+    require(model.product(placement, embedding) == identity, "left-inverse", "V W is not the identity")
+    model.require_pomdp()
+    states = model.reachable(range(model.size) if any_start else set(model.start).union(*placement.values()))
+    start_error = norm(times(subtract(small.start, times(model.start, embedding)), placement))
+    final_error = max(abs(dot(embedding.get(state, {}), small.final) - 1) for state in states)
+    total = start_error + horizon * step_error(model, small, embedding, placement, states) + final_error
     is_bound = total < 1 and total <= model.rational(bound) * (1 - total)
     require(is_bound, "distance", "the evidence does not prove so small a distance")
 
 
-def check_rounding(certificate: Json, read: Callable[[Json], Model]) -> list[str]:
-    keys = "format version kind model written reduced rank rank_as_written horizon bound evidence"
-    *_, record, written, reduced, rank, rank_as_written, horizon, bound, evidence = fields(certificate, keys)
-    is_joined = "model" not in written and written["kind"] == "analysis" and "any_start" in reduced
-    require(is_joined, "rounding-parts", "a part is not of the kind that it must be")
-    model, small = read(record), read(reduced["model"])
-    check(written | {"model": record}, lambda _: model)
-    statement = check(reduced, lambda _: small).removesuffix("".join(f"; {c}" for c in small.caveats()))
-    same(reduced["any_start"], written["any_start"], "same-starts", "any_start of the reduced model")
-    same(rank, reduced["rank"], "reduced-rank", "rank")
-    same(rank_as_written, written["rank"], "written-rank", "rank_as_written")
-    check_distance(model, small, horizon, bound, evidence, written["any_start"])
-    near = f"the model is within {bound} up to horizon {horizon} of a linear system with {statement}"
-    return [f"rank {rank_as_written} as written", near]
-
-
-def check_candidate(certificate: Json, read: Callable[[Json], Model]) -> list[str]:
-    keys = "format version kind verdict horizon tolerance model candidate evidence"
-    *_, verdict, horizon, tolerance, first, second, evidence = fields(certificate, keys)
+def check_distance(certificate: Json, read: Reader) -> list[str]:
+    """A candidate is within a tolerance of the model, or else one sequence's error is past it."""
+    keys = "verdict horizon tolerance model candidate evidence"
+    verdict, horizon, tolerance, first, second, evidence = top_level(certificate, keys)
     model, candidate = read(first), read(second)
     model.require_probabilities()
+    model.require_rewards(False)
+    candidate.require_rewards(False)
+    require_comparable(model, candidate, horizon)
     if verdict == "verified":
-        check_distance(model, candidate, horizon, tolerance, evidence)
+        require_near(model, candidate, horizon, tolerance, evidence, any_start=False)
     else:
         same(verdict, "refuted", "distance-verdict", "a verdict that is not verified")
-        is_alike = all(first[k] == second[k] for k in ("actions", "observations", "parameters", "rewards"))
-        require(is_alike and not model.parameters, "distance-steps", "the models differ in their steps")
-        both = model.beside(candidate, [*model.actions.values()], [*model.observations.values()])
-        row = both.walk(both.words(texts := fields(evidence, "sequence"), True)[0], True)
-        is_short = type(horizon) is int and len(texts[0].split(" ")) // 2 <= horizon
-        require(is_short, "within-horizon", "the sequence is longer than the horizon")
-        is_far = abs(dot(row, both.final)) > model.rational(tolerance)
+        both = model.beside(candidate, list(model.actions.values()), list(model.observations.values()))
+        error = abs(dot(after_sequence(both, evidence), both.final))
+        steps = len(model.suffix(evidence["sequence"])) // 2
+        require(steps <= horizon, "within-horizon", "the sequence is longer than the horizon")
+        is_far = error > model.rational(tolerance)
         require(is_far, "past-tolerance", "the error on the sequence is within the tolerance")
     relation = "at most" if verdict == "verified" else "more than"
     return [f"the candidate's distance up to horizon {horizon} is {relation} {tolerance}", *model.caveats()]
 
 
+def check_rounding(certificate: Json, read: Reader) -> list[str]:
+    """Joins a certificate of the model's rank, one about a reduced model, and the two models' distance."""
+    keys = "model written reduced rank rank_as_written horizon bound evidence"
+    record, written, reduced, rank, rank_as_written, horizon, bound, evidence = top_level(certificate, keys)
+    is_joined = "model" not in written and kind_of(written) == "analysis"
+    is_joined &= KINDS[kind_of(reduced)] is check_analysis
+    require(is_joined, "rounding-parts", "a part is not of the kind that it must be")
+    model, small = read(record), read(reduced["model"])
+    analysis_sentences(written | {"model": record}, model)
+    about_small = "; ".join(analysis_sentences(reduced, small))
+    same(reduced["any_start"], written["any_start"], "same-starts", "any_start of the reduced model")
+    same(rank, reduced["rank"], "reduced-rank", "rank")
+    same(rank_as_written, written["rank"], "written-rank", "rank_as_written")
+    require_comparable(model, small, horizon)
+    require_near(model, small, horizon, bound, evidence, written["any_start"])
+    near = f"the model is within {bound} up to horizon {horizon} of a linear system with {about_small}"
+    uncovered = ["that distance does not cover the linear system's rewards"] if small.rewards else []
+    return [f"rank {rank_as_written} as written", near, *uncovered]
+
+
+# ------------------------------------------------------------------------------- 7. The value of a controller
+
+
+class NodeAction(NamedTuple):
+    """One action of a controller's node."""
+
+    action: int
+    chance: Number
+    next_nodes: Matrix  # for each observation that has a next node, the chance of each
+
+
+def lottery(model: Model, items: Json, count: int) -> Vector:
+    """A distribution over `count` things, from a list of [index, chance]."""
+    chances = {index: model.rational(text) for index, text in listing(items, list)}
+    indices([index for index, _ in items], count)
+    is_lottery = len(chances) == len(items) and sum(chances.values()) == 1 and min(chances.values()) > 0
+    require(is_lottery, "lottery", "a node's chances are no distribution")
+    return chances
+
+
+def node_actions(model: Model, record: Json, nodes: int) -> list[NodeAction]:
+    """A node of a controller that has so many `nodes`."""
+    actions, following = fields(record, "actions next")
+    chances, found = lottery(model, actions, len(model.actions)), []
+    for (action, chance), by_name in zip(chances.items(), listing(following, dict), strict=True):
+        next_nodes = {model.observations[name]: lottery(model, to, nodes) for name, to in by_name.items()}
+        found.append(NodeAction(action, chance, next_nodes))
+    return found
+
+
+class PairChain:
+    """A model run by a controller: a chain whose states are the listed pairs of a node and a state.
+
+    Vectors have an entry for each pair. `start` is the first distribution, and `rewards` the expected reward
+    r. The discounted step γ P is the product of two factors, which meet at *stations*: a node, one of its
+    actions and an arrival of that action. Multiplied out, P would be as dense as T times the observations.
+    """
+
+    def __init__(self, certificate: Json, model: Model, nodes: Json, states: Json) -> None:
+        model.require_probabilities()
+        model.require_rewards(True)
+        self.model, self.size = model, len(listing(nodes))
+        self.discount, self.horizon = model.rational(certificate["discount"]), certificate["horizon"]
+        is_horizon = self.horizon is None or (type(self.horizon) is int and 0 <= self.horizon <= 10**6)
+        require(is_horizon and 0 <= self.discount <= 1, "discount", "the discount or horizon is out of range")
+        records = listing(certificate["controller"])
+        controller = [node_actions(model, record, len(records)) for record in records]
+        pairs = zip(indices(nodes, len(records)), indices(states, model.size, self.size), strict=True)
+        self.pairs = {pair: index for index, pair in enumerate(pairs)}
+        expect(len(self.pairs) == self.size, "pairs-distinct", "distinct pairs")
+        (self.node,) = indices([certificate["node"]], len(records))
+        self.start = {self.pair(self.node, state): chance for state, chance in model.start.items()}
+        self.rewards: Vector = {}
+        self.from_pairs: Matrix = defaultdict(dict)  # by pair, the discounted chance of each station
+        self.from_stations: Matrix = {}  # by station, the chance of each next pair
+        self.may_stop = False  # whether some station can emit an observation that has no next node
+        self.link_pairs(controller)
+
+    def pair(self, node: int, state: int) -> int:
+        index = self.pairs.get((node, state), -1)
+        require(index >= 0, "pairs-closed", "the controller can reach a pair that is not listed")
+        return index
+
+    def link_pairs(self, controller: list[list[NodeAction]]) -> None:
+        """Fill in the rewards and both factors. Only the stations that a listed pair enters are made."""
+        model = self.model
+        transitions = [tables.transitions.matrix() for tables in model.dynamics]
+        emissions = [tables.emissions.matrix() for tables in model.dynamics]
+        stations: dict[tuple[int, int, int], int] = {}
+        for (node, state), pair in self.pairs.items():
+            reward = sum(own.chance * model.rewards[own.action].get(state, 0) for own in controller[node])
+            if reward:
+                self.rewards[pair] = reward
+            for action, chance, next_nodes in controller[node]:
+                discounted = chance * self.discount
+                for arrival, transition in transitions[action].get(state, {}).items():
+                    station = stations.setdefault((node, action, arrival), len(stations))
+                    self.from_pairs[pair][station] = transition * discounted
+                    if station not in self.from_stations:
+                        target = model.dynamics[action].targets[arrival]
+                        self.link_station(station, emissions[action].get(arrival, {}), next_nodes, target)
+
+    def link_station(self, station: int, emitted: Vector, next_nodes: Matrix, target: int) -> None:
+        self.may_stop |= not emitted.keys() <= next_nodes.keys()
+        onward = times(emitted, next_nodes)
+        self.from_stations[station] = {self.pair(node, target): chance for node, chance in onward.items()}
+
+    def ahead(self, vector: Vector) -> Vector:
+        """γ P times a vector: from each pair, its discounted expectation one step later."""
+        for factor in (self.from_stations, self.from_pairs):
+            vector = {row: x for row, entries in factor.items() if (x := dot(entries, vector))}
+        return vector
+
+    def backup(self, numerators: Vector, denominator: Number) -> Vector:
+        """r + γ P V for V = `numerators` / `denominator`, as numerators over the same denominator."""
+        return combine([(denominator, self.rewards), (1, self.ahead(numerators))])
+
+    def statement(self, value: str, provisos: list[str]) -> list[str]:
+        """The sentences of the verdict."""
+        parts = [f"the value of the file's controller from node {self.node} is {value}"]
+        parts.append(f"at the discount {self.discount}")
+        if self.horizon is not None:
+            parts[-1] += f" and horizon {self.horizon}"
+        if self.may_stop:
+            parts.append("if rewards end where it has no next node")
+        return [", ".join(parts + provisos), *self.model.caveats()]
+
+
+def slack(chain: PairChain, weights: Vector, values: Vector) -> Vector:
+    """W − γ P W, once it is known to be nowhere negative, and positive wherever V is not zero.
+
+    In a POMDP its expectations over the steps then have a finite sum, so those of V tend to zero.
+    """
+    slacks = subtract(weights, chain.ahead(weights))
+    if chain.model.parameters:  # only a constant has a known sign, and it may still be held as a function
+        are_positive = not any(entry - 1 for entry in slacks.values())
+    else:
+        are_positive = all(entry > 0 for entry in slacks.values())
+    covers_values = values.keys() <= slacks.keys()
+    require(are_positive and covers_values, "weights", "the weights do not show that the sum converges")
+    return slacks
+
+
+def require_powers_vanish(chain: PairChain, squarings: Json, bits: Json) -> None:
+    """Some power of γ P has a norm below 1, so its powers tend to zero whatever the signs of its entries.
+
+    The matrix is squared again and again. Its entries are rounded down to whole multiples of 1 / `unit`, and
+    `error` bounds, in the same multiples, how far that has taken it from the true power.
+    """
+    in_range = type(squarings) is type(bits) is int and 0 <= squarings <= 64 and 0 <= bits <= 10**4
+    expect(in_range and not chain.model.parameters, "squarings", "squarings and bits in range, no parameters")
+
+    def rounded(matrix: Matrix, factor: Number) -> Matrix:
+        return {i: {j: floor(x * factor) for j, x in row.items()} for i, row in matrix.items()}
+
+    def matrix_norm(matrix: Matrix) -> Number:
+        return max(map(norm, matrix.values()), default=0)
+
+    model, unit = chain.model, 2**bits
+    power, error = rounded(model.product(chain.from_pairs, chain.from_stations), unit), chain.size
+    for _ in range(squarings):
+        if error >= unit:
+            break  # it cannot fall below 1 again, and the numbers would double in length each time
+        error = error * (2 * matrix_norm(power) + error) // unit + 1 + chain.size
+        power = rounded(model.product(power, power), model.rational("1") / unit)
+    require(matrix_norm(power) + error < unit, "powers", "the powers of the step are not shown to vanish")
+
+
+def convergence_provisos(chain: PairChain, values: Vector, evidence: Json) -> list[str]:
+    """What must still be assumed for a solution of the Bellman equations to be the sum of the rewards."""
+    model, is_signed = chain.model, chain.model.why_no_pomdp() is not None
+    if evidence is None:
+        converges = chain.discount < 1 and not is_signed
+    elif "weights" in evidence:
+        (weights,) = fields(evidence, "weights")
+        slack(chain, model.vector(weights, chain.size), values)
+        converges = not is_signed
+    elif "squarings" in evidence:
+        require_powers_vanish(chain, *fields(evidence, "squarings bits"))
+        return []
+    else:
+        require_observable(model, evidence)
+        converges = chain.discount < 1
+    require(converges, "converges", "the sum may not converge")
+    if is_signed:
+        return [IF_BOUNDED]
+    return [IF_POMDP] if model.parameters else []
+
+
+def require_observable(model: Model, minor: Json) -> None:
+    """Every vector is a combination of the vectors of some tests, which may end in a reward."""
+    prime, point, tests = fields(minor, "prime point tests")
+    model.choose_modulus(prime, point)
+    tests = model.words(listing(tests, str, model.size), False, allow_roots=True)
+    states = [model.rooted(state, True) for state in range(model.size)]
+    require(model.independent(states, tests), "observable", "the tests do not tell the states apart")
+
+
+def over_listed_pairs(evidence: Json, nodes: int, states: int) -> Json:
+    """The evidence of a value, where the first layout, with a vector for each node, lists every pair."""
+    if "minor" not in evidence:
+        return evidence
+    vectors, denominator, minor = fields(evidence, "numerators denominator minor")
+    return {
+        "nodes": [node for node in range(nodes) for _ in range(states)],
+        "states": list(range(states)) * nodes,
+        "numerators": [entry for vector in listing(vectors) for entry in listing(vector, None, states)],
+        "denominator": denominator,
+        "convergence": minor,
+    }
+
+
+def positive_denominator(model: Model, text: Json) -> Number:
+    denominator = model.rational(text)
+    require(denominator > 0, "positive-denominator", "the denominator of the values is not positive")
+    return denominator
+
+
+def check_value(certificate: Json, read: Reader) -> list[str]:
+    """An exact value: computed up to a horizon, and otherwise a solution of the Bellman equations."""
+    keys = "controller node discount horizon value model evidence"
+    controller, _, _, horizon, claimed, record, evidence = top_level(certificate, keys)
+    model = read(record)
+    evidence = over_listed_pairs(evidence, len(controller), model.size)
+    nodes, states, texts, scale, convergence = fields(
+        evidence, "nodes states numerators denominator convergence"
+    )
+    chain, scale = PairChain(certificate, model, nodes, states), positive_denominator(model, scale)
+    numerators = model.vector(texts, chain.size if horizon is None else 0)
+    if horizon is None:
+        denominator = scale
+        is_solved = equal(chain.backup(numerators, denominator), numerators)
+        require(is_solved, "bellman", "the values do not solve the Bellman equations")
+        provisos = convergence_provisos(chain, numerators, convergence)
+    else:
+        same(convergence, None, "no-convergence", "with a horizon, the evidence of convergence")
+        denominator, provisos = 1, []
+        for _ in range(horizon):  # scaling each step keeps the numerators whole, which is quicker
+            numerators = combine([(scale, chain.backup(numerators, denominator))])
+            denominator *= scale
+    error = model.number(claimed) * denominator - dot(chain.start, numerators)
+    require(not error, "value", "the value is wrong")
+    return chain.statement(
+        claimed if type(claimed) is str and len(claimed) < 100 else "that in the file", provisos
+    )
+
+
+def check_value_bounds(certificate: Json, read: Reader) -> list[str]:
+    """An interval that holds a controller's value in a POMDP. All vectors are over one denominator."""
+    keys = "controller node discount horizon low high model evidence"
+    _, _, _, horizon, low, high, record, evidence = top_level(certificate, keys)
+    model = read(record)
+    model.require_pomdp()
+    nodes, states, texts, denominator, weights = fields(
+        evidence, "nodes states numerators denominator weights"
+    )
+    chain, denominator = (
+        PairChain(certificate, model, nodes, states),
+        positive_denominator(model, denominator),
+    )
+    numerators, weights = (model.vector(v, chain.size if horizon is None else 0) for v in (texts, weights))
+    if horizon is None:
+        # The value differs from b V by the sum of the expected residuals, and the slacks sum to at most b W.
+        allowed = slack(chain, weights, numerators)
+        residuals = subtract(chain.backup(numerators, denominator), numerators)
+        is_near = all(abs(residual) <= allowed.get(pair, 0) for pair, residual in residuals.items())
+        is_near &= all(weight > 0 for weight in weights.values())
+        require(is_near, "residuals", "the weights do not bound the errors in the Bellman equations")
+        below = above = dot(chain.start, weights)
+    else:
+        for _ in range(horizon):
+            numerators = {pair: floor(x) for pair, x in chain.backup(numerators, denominator).items()}
+        below, above = 0, horizon  # each step rounds down by less than 1
+    middle = dot(chain.start, numerators)
+    is_inside = model.rational(low) * denominator <= middle - below
+    is_inside &= middle + above <= model.rational(high) * denominator
+    require(is_inside, "bounds", "the evidence does not prove so narrow an interval")
+    return chain.statement(f"from {low} to {high}" if len(low + high) < 200 else "in the file's interval", [])
+
+
+# ---------------------------------------------------------------------------------------- 8. The entry points
+
 # For each kind, the function that applies its rules and returns the sentences of the verdict.
-KINDS: dict[str, Callable[[Json, Callable[[Json], Model]], list[str]]] = {
+KINDS: dict[str, Callable[[Json, Reader], list[str]]] = {
     **dict.fromkeys(("analysis", *FURTHER_CLAIMS), check_analysis),
-    "distance": check_candidate,
+    "distance": check_distance,
     "equivalence": check_equivalence,
     "rounding": check_rounding,
     "value": check_value,
+    "value_bounds": check_value_bounds,
 }
 
 
-def check(certificate: Json, read: Callable[[Json], Model] = Model) -> str:
-    """Return what the certificate proves, or raise RefusedError. `read` makes a `Model` of a record."""
+def kind_of(certificate: Json) -> str:
+    """A certificate's kind, once its format and version are known to be those that this checker reads."""
+    expect(certificate.get("format") == FORMAT, "format", f"an object with format {FORMAT}")
+    version, kind = certificate.get("version"), certificate.get("kind")
+    expect(type(version) is int and 1 <= version <= VERSION, "version", f"a version from 1 to {VERSION}")
+    expect(kind in KINDS, "kind", f"a known kind, not {kind!a:.20}")
+    return str(kind)
+
+
+def check(certificate: Json, read: Reader = Model) -> str:
+    """Return what the certificate proves, or raise RefusedError."""
     try:
-        expect(certificate.get("format") == FORMAT, "format", f"an object with format {FORMAT}")
-        version, kind = certificate.get("version"), certificate.get("kind")
-        expect(type(version) is int and 1 <= version <= VERSION, "version", f"a version from 1 to {VERSION}")
-        expect(kind in KINDS, "kind", f"a known kind, not {kind!a:.20}")
-        return "; ".join(KINDS[kind](certificate, read))
+        return "; ".join(KINDS[kind_of(certificate)](certificate, read))
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         # Refusing is always sound, so a wrong shape that no rule above names needs no rule of its own.
         raise MalformedError("shape", f"a part has the wrong shape ({error!a:.100})") from error
 
 
+def proviso_of(verdict: str) -> str | None:
+    """What a verdict of `check` assumes, in its own words, or None if it assumes nothing."""
+    return next((text for text in (IF_BOUNDED, IF_PROBABILITIES, IF_POMDP) if f", {text}" in verdict), None)
+
+
 def parse(content: bytes) -> Json:
     def without_repeats(pairs: list[tuple[str, Json]]) -> Json:
-        expect(len(record := dict(pairs)) == len(pairs), "repeated-key", "each key of an object once")
+        record = dict(pairs)
+        expect(len(record) == len(pairs), "repeated-key", "each key of an object once")
         return record
 
     try:
@@ -944,14 +1520,19 @@ def parse(content: bytes) -> Json:
         raise MalformedError("json", f"not JSON ({error})") from error
 
 
-if __name__ == "__main__":
+def main(arguments: list[str]) -> tuple[str, int]:
+    """The verdict, and the exit status: 0 if accepted, 1 if refused, and 2 if it is no certificate."""
     try:
-        (path,) = sys.argv[1:]
+        (path,) = arguments
         with (gzip.open if path.endswith(".gz") else open)(path, "rb") as file:
-            verdict, status = f"accepted: {check(parse(file.read()))}", 0
+            return f"accepted: {check(parse(file.read()))}", 0
     except RefusedError as refusal:
-        verdict, status = f"refused ({refusal.rule}): {refusal}", 1 + isinstance(refusal, MalformedError)
+        return f"refused ({refusal.rule}): {refusal}", 2 if isinstance(refusal, MalformedError) else 1
     except (EOFError, ImportError, OSError, ValueError, zlib.error) as error:
-        verdict, status = f"error: {error}\nusage: python checker.py FILE (without -S if it needs SymPy)", 2
+        return f"error: {error}\nusage: python checker.py FILE (without -S if it needs SymPy)", 2
+
+
+if __name__ == "__main__":
+    verdict, status = main(sys.argv[1:])
     sys.stdout.buffer.write(verdict.encode(errors="backslashreplace") + b"\n")
     sys.exit(status)

@@ -31,10 +31,20 @@ def a_distance_left_undecided():
     return FAR | {"verdict": "undecided"}
 
 
-@forgery("distance-steps")
+@forgery("same-steps")
 def the_same_coin_with_its_observations_in_another_order():
     turned = edited(coin(["1/4", "3/4"], ["3/4", "1/4"]), {"observations": ["down", "up", "done"]})
     return FAR | {"candidate": turned, "evidence": {"sequence": "reset done peek up"}}
+
+
+@forgery("rewards-given")
+def a_candidate_with_rewards_that_the_distance_does_not_cover():
+    return edited(NEAR, {"candidate/rewards": [["0", "0"], ["0", "-1000"]]})
+
+
+@forgery("rewards-given")
+def a_model_with_rewards_that_the_distance_does_not_cover():
+    return edited(NEAR, {"model/rewards": [["0", "0"], ["0", "1"]]})
 
 
 @forgery("within-horizon")

@@ -11,7 +11,7 @@ import numpy as np
 from flint import fmpq, fmpq_mpoly_ctx, nmod
 
 from exactpsr.certificate import checker
-from exactpsr.certificate.checker import START, Json, Matrix, Names, Number, Space, Vector
+from exactpsr.certificate.checker import START, Json, Matrix, Names, Number, Polynomial, Space, Vector
 from exactpsr.certificate.fast.functions import Ratio
 from exactpsr.certificate.fast.invariance import Edges
 from exactpsr.certificate.fast.minors import singular_minors
@@ -77,14 +77,16 @@ class FastModel(checker.Model):
     def fraction(self, text: str) -> Number:
         return fmpq(text)
 
-    def quotient(self, above: dict[tuple[int, ...], Number], below: dict[tuple[int, ...], Number]) -> Number:
+    def quotient(self, numerator: Polynomial, denominator: Polynomial) -> Number:
         ring = fmpq_mpoly_ctx.get(("x", len(self.parameters)))
-        return Ratio(ring.from_dict(above), ring.from_dict(below))
+        ratio = Ratio(ring.from_dict(numerator), ring.from_dict(denominator))
+        if ratio.above.is_constant() and ratio.below.is_constant():
+            return ratio.above.leading_coefficient() / ratio.below.leading_coefficient()
+        return ratio
 
-    def evaluate(self, number: Number) -> Number:
-        if not isinstance(number, Ratio):
-            return number
-        return number.above(*self.point) / below if (below := number.below(*self.point)) else None
+    def evaluate(self, function: Ratio) -> Number:
+        denominator = function.below(*self.point)
+        return function.above(*self.point) / denominator if denominator else None
 
     def residue(self, number: Number) -> int:
         if type(number) is fmpq and number.q % self.prime:

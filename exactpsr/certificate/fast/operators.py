@@ -12,23 +12,21 @@ from itertools import chain
 
 import numpy as np
 
-from exactpsr.certificate.checker import Cells
+from exactpsr.certificate.checker import ActionTables, CodedMatrix
 from exactpsr.certificate.fast.sparse import Array, Sparse, distinct, entrywise, locate, offsets
 
 
 class Layout:
     """Where a model's entries are. The values of its matrices are indices into `numbers`."""
 
-    def __init__(
-        self, dynamics: Sequence[tuple[Cells, Cells, list[int]]], size: int, observations: int
-    ) -> None:
+    def __init__(self, dynamics: Sequence[ActionTables], size: int, observations: int) -> None:
         self.dynamics, self.size = dynamics, size
         self.numbers = [1, *(number for *tables, _ in dynamics for table in tables for number in table[0])]
         starts = offsets(np.array([len(table[0]) for *tables, _ in dynamics for table in tables])) + 1
         self.first_arrivals = offsets(np.array([len(targets) for *_, targets in dynamics]))
         self.arrivals = int(self.first_arrivals[-1])
 
-        def entries(tables: list[Cells], first_codes: Array) -> tuple[Array, ...]:
+        def entries(tables: list[CodedMatrix], first_codes: Array) -> tuple[Array, ...]:
             actions = np.arange(len(tables)).repeat([len(table[1]) for table in tables])
             rows, columns, codes = (
                 np.fromiter(chain.from_iterable(table[i] for table in tables), np.int64) for i in (1, 2, 3)
