@@ -1,11 +1,13 @@
 """The update rule as text, JSON and LaTeX."""
 
+import itertools
 import json
 import re
 import shutil
 import subprocess
 from fractions import Fraction
 
+import numpy as np
 import pytest
 import sympy
 from hypothesis import given, settings
@@ -177,7 +179,13 @@ def test_the_rule_of_4x3_takes_few_blocks():
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
 def test_latex_fits_the_page(run, tmp_path):
     awkward(500).save("a_%&$.json")
+    for name, letter in (("wide", "W"), ("narrow", "u")):
+        tables = exactpsr.load("network").to_arrays()
+        names = {"actions": [letter * n for n in (1, 3, 7, 12)], "observations": ["mm", "@" * 5]}
+        System.from_arrays(*tables, **names).save(f"{name}.json")
     commands = [
+        "equations wide.json",
+        "equations narrow.json --memory 1 --digits 25",
         *(f"equations {model}" for model in ("a_%&$.json", "float-reset-p", "network", "4x3")),
         "equations cheese --memory 1",
         "equations network --matrices",
@@ -216,3 +224,35 @@ def test_compact_tests_are_offered_only_where_they_are_unambiguous():
     assert verify("soccer", equation=line)
     with pytest.raises(InputError, match="--compact"):
         equations("tiger", compact=True)
+
+
+def test_a_coefficient_that_is_a_quotient_of_polynomials_has_a_sign_after_it():
+    p = sympy.Symbol("p")
+    system = System.from_arrays([[[1 - p / 2, p / 2], [0, 1]]], [[[1, 0], ["1/3", "2/3"]]])
+    lines = [line for line, _ in typed_back(str(equations(system)))]
+    assert any(re.search(r"\)/\d+ \* q_1", line) for line in lines)
+    assert not any(re.search(r"[p)]/\d+ q_1", line) for line in lines)
+    assert all(verify(system, equation=line) for line in lines)
+
+
+@pytest.mark.parametrize("digits", [1, 2, 5])
+def test_a_rounded_models_bound_covers_the_digits_that_are_printed(digits):
+    random = np.random.default_rng(1)
+    moves = random.dirichlet([1] * 2, 4) @ random.dirichlet([1] * 4, 2)
+    system = System.from_arrays([moves], [random.dirichlet([1] * 2, 4)])
+    assert analyze(system).bound is not None
+    tests = [[(0, 1), (0, 1)], [(0, 1), (0, 0), (0, 1)]]
+    found = equations(system, tests, digits=digits)
+    text, histories = str(found), [h for n in range(4) for h in itertools.product([(0, 0), (0, 1)], repeat=n)]
+    bounds, lines = re.findall(r"to within (\S+)", text), re.findall(r"^Pr.* ≈ (.*)", text, re.MULTILINE)
+    for test, item, bound, line in zip(tests, found.projections.items, bounds, lines, strict=True):
+        constant, sign, weight, core = re.fullmatch(r"(\S+) ([+-]) (\S+) Pr\((.*)\)", line).groups()
+        error = max(
+            abs(
+                Rational(constant)
+                + Rational(sign + weight) * system.predict(core, h)
+                - system.predict(test, h)
+            )
+            for h in histories
+        )
+        assert error <= Rational(item.bound) <= Rational(bound) < 10.0 ** (1 - digits)

@@ -19,7 +19,14 @@ from exactpsr.model.memory import SchemeLike
 from exactpsr.model.system import require_numbers
 from exactpsr.projection.equations import Projection, Projections, Tests, project
 from exactpsr.projection.scope import Scope
-from exactpsr.report.equations import Style, equation_lines, equation_records, fills_pages, is_abridged
+from exactpsr.report.equations import (
+    Style,
+    equation_lines,
+    equation_records,
+    fills_pages,
+    is_abridged,
+    with_digits,
+)
 from exactpsr.report.latex_equations import equations_latex
 from exactpsr.report.python_code import equations_python
 from exactpsr.rounding.analysis import claims_within_rounding
@@ -156,4 +163,7 @@ def _solved(
         digits = whole_number(style.digits, "digits")
         limits.require(digits, limits.NUMBER_DIGITS, "digits")
         style = replace(style, digits=digits)
-    return project(scope, tests, core, sparse, is_enough, claims_within_rounding(scope)), style
+    result = project(scope, tests, core, sparse, is_enough, claims_within_rounding(scope))
+    if style.digits:
+        result = replace(result, items=[with_digits(item, style.digits) for item in result.items])
+    return result, style

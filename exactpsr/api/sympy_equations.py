@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 
 import sympy
@@ -11,7 +10,7 @@ from exactpsr.algebra.sparse import Scalar
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.model.alphabet import Steps
 from exactpsr.projection.equations import Projections
-from exactpsr.projection.update_rule import matrices_of, step_rules
+from exactpsr.projection.update_rule import memory_rules
 from exactpsr.report import latex
 from exactpsr.report.equations import Style, equation_lines, is_abridged
 from exactpsr.report.latex_equations import equations_latex, notebook_equations
@@ -21,7 +20,7 @@ class _Prediction(sympy.Symbol):  # type: ignore[misc]
     """A symbol named `Pr(test)`. Its LaTeX keeps the names as text, where SymPy would see subscripts."""
 
     def _latex(self, printer: object) -> str:
-        return rf"\Pr({latex.text(self.name[3:-1]).code})"
+        return rf"\Pr({latex.text(self.name[3:-1])})"
 
 
 class Equations(list[sympy.Eq]):
@@ -72,16 +71,14 @@ class Equations(list[sympy.Eq]):
             yield item.memory, sympy.Eq(prediction(item.test), right, evaluate=False)
 
     def _matrices(self) -> Iterator[tuple[str, sympy.Eq]]:
-        psr = self.projections.psr
-        for name, items in itertools.groupby(self.projections.items, lambda item: item.memory):
-            memory, place = psr.find(name), f" | {name}" if psr.scheme.length else ""
-            core = list(map(psr.alphabet.steps, psr.blocks[memory].tests))
-            for rule in step_rules(psr, memory, list(items)):
-                rows, column = matrices_of(rule, core)
-                for letter, entries in (("M", rows), ("m", [[value] for value in column])):
-                    matrix = sympy.ImmutableMatrix([list(map(self._number, row)) for row in entries])
-                    symbol = sympy.MatrixSymbol(f"{letter}[{rule.step}{place}]", *matrix.shape)
-                    yield name, sympy.Eq(symbol, matrix, evaluate=False)
+        for rule in memory_rules(self.projections):
+            place = f" | {rule.memory}" if self.projections.psr.scheme.length else ""
+            for step in rule.steps:
+                matrices = step.matrices()
+                for letter, rows in (("M", matrices.M_ao), ("m", [[value] for value in matrices.m_ao])):
+                    matrix = sympy.ImmutableMatrix([list(map(self._number, row)) for row in rows])
+                    symbol = sympy.MatrixSymbol(f"{letter}[{step.step}{place}]", *matrix.shape)
+                    yield rule.memory, sympy.Eq(symbol, matrix, evaluate=False)
 
     def _number(self, value: Scalar) -> sympy.Expr:
         is_decimal = (self._style.digits or self._style.is_rounded) and value not in (0, 1, -1)

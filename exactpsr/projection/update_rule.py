@@ -1,67 +1,104 @@
-"""The equations of a whole update rule, by step: as quotients, and as the matrices `M_ao` and `m_ao`."""
+"""The equations of a whole update rule, by memory and step: as quotients, and as `M_ao` and `m_ao`."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 from exactpsr.algebra.sparse import ONE, ZERO, Scalar
 from exactpsr.model.alphabet import Steps
 from exactpsr.model.memory import Memory
+from exactpsr.model.predictions import prediction
 from exactpsr.model.psr import PredictiveModel
-from exactpsr.projection.equations import Projection
+from exactpsr.projection.equations import Projection, Projections
+
+# A sum of predictions: the coefficient of each test. A constant belongs to the empty test.
+Sum: TypeAlias = Mapping[Steps, Scalar]
+
+
+class Matrices(NamedTuple):
+    """A step's matrix and vector, with a row and an entry for each core test of the memory before it."""
+
+    M_ao: list[list[Scalar]]
+    m_ao: list[Scalar]
+
+    @property
+    def entries(self) -> Iterator[Scalar]:
+        return itertools.chain(*self.M_ao, self.m_ao)
 
 
 class StepRule(NamedTuple):
-    """What one step does at one memory. Sums are over that memory's core tests."""
+    """What one step does at one memory. The sums are over that memory's `core` tests."""
 
     step: Steps
+    core: list[Steps]
     # None for a plain PSR.
     next_memory: str | None
     # Pr(step).
-    chance: Mapping[Steps, Scalar]
+    chance: Sum
     # Pr(step, then test), for each core test of the next memory, in order.
-    joint: dict[Steps, Mapping[Steps, Scalar]]
+    joint: dict[Steps, Sum]
     # False if the coefficients are rounded, and the sums only near their values.
     is_exact: bool
 
+    def quotient(self, test: Steps) -> tuple[Sum, Sum | None]:
+        """The new prediction of a core test, as a sum and its divisor. A divisor that cancels is None."""
+        above, below = self.joint[test], self.chance
+        if not above or below == {Steps(): ONE}:
+            return above, None
+        if self.is_exact and below.keys() == {Steps()}:
+            return {other: value / below[Steps()] for other, value in above.items()}, None
+        if self.is_exact and above.keys() == below.keys():
+            first, *others = (above[other] / below[other] for other in above)
+            if all(ratio == first for ratio in others):
+                return {Steps(): first}, None
+        return above, below
 
-def step_rules(psr: PredictiveModel, memory: Memory, items: Sequence[Projection]) -> list[StepRule]:
-    """One for each step that `items`, the rule's equations at this memory, begin with."""
-    rules = []
-    for pair, grouped in itertools.groupby(items, lambda item: item.test[0]):
-        solved = {psr.alphabet.word(item.test)[1:]: item for item in grouped}
-        (letter,) = psr.alphabet.word([pair])
-        following = psr.scheme.following(memory)[letter]
-        tests = itertools.takewhile(solved.__contains__, psr.blocks[following].tests)
-        rules.append(
-            StepRule(
-                solved[()].test,
-                psr.scheme.name(following) if psr.scheme.length else None,
-                solved[()].terms,
-                {psr.alphabet.steps(test): solved[test].terms for test in tests},
-                solved[()].bound is None,
-            )
-        )
-    return rules
+    def matrices(self) -> Matrices:
+        rows = [[column.get(test, ZERO) for column in self.joint.values()] for test in self.core]
+        return Matrices(rows, [self.chance.get(test, ZERO) for test in self.core])
 
 
-def quotient_of(rule: StepRule, test: Steps) -> tuple[Mapping[Steps, Scalar], Mapping[Steps, Scalar] | None]:
-    """The new prediction of a core test, as a sum and its divisor. A divisor that cancels is None."""
-    above, below = rule.joint[test], rule.chance
-    if not above or below == {Steps(): ONE}:
-        return above, None
-    if rule.is_exact and below.keys() == {Steps()}:
-        return {other: value / below[Steps()] for other, value in above.items()}, None
-    if rule.is_exact and above.keys() == below.keys():
-        first, *others = (above[other] / below[other] for other in above)
-        if all(ratio == first for ratio in others):
-            return {Steps(): first}, None
-    return above, below
+class MemoryRule(NamedTuple):
+    """The update rule at one memory."""
+
+    memory: str
+    core: list[Steps]
+    # The prediction of each core test before any step. None unless this is the memory at the start.
+    start: list[Scalar] | None
+    equations: list[Projection]
+    steps: list[StepRule]
 
 
-def matrices_of(rule: StepRule, core: Sequence[Steps]) -> tuple[list[list[Scalar]], list[Scalar]]:
-    """The rows of `M_ao`, and `m_ao`: one row and one entry for each of the `core` tests."""
-    rows = [[column.get(test, ZERO) for column in rule.joint.values()] for test in core]
-    return rows, [rule.chance.get(test, ZERO) for test in core]
+def memory_rules(projections: Projections) -> Iterator[MemoryRule]:
+    """The equations of a whole update rule, arranged by memory and then by step."""
+    psr = projections.psr
+    for name, grouped in itertools.groupby(projections.items, lambda item: item.memory):
+        memory, equations = psr.find(name), list(grouped)
+        tests = psr.blocks[memory].tests
+        core = list(map(psr.alphabet.steps, tests))
+        start = [prediction(psr.system, test) for test in tests] if memory == psr.scheme.locate(()) else None
+        by_step = itertools.groupby(equations, lambda item: item.test[0])
+        steps = [_step_rule(psr, memory, core, list(items)) for _, items in by_step]
+        yield MemoryRule(name, core, start, equations, steps)
+
+
+def _step_rule(
+    psr: PredictiveModel, memory: Memory, core: list[Steps], items: Sequence[Projection]
+) -> StepRule:
+    """The rule of a step, from the equations of the tests that begin with it."""
+    by_continuation = {psr.alphabet.word(item.test)[1:]: item for item in items}
+    alone = by_continuation[()]
+    (letter,) = psr.alphabet.word(alone.test)
+    following = psr.scheme.following(memory)[letter]
+    # Solving may have stopped early, before every core test had its equation.
+    solved = itertools.takewhile(lambda test: test in by_continuation, psr.blocks[following].tests)
+    return StepRule(
+        step=alone.test,
+        core=core,
+        next_memory=psr.scheme.name(following) if psr.scheme.length else None,
+        chance=alone.terms,
+        joint={psr.alphabet.steps(test): by_continuation[test].terms for test in solved},
+        is_exact=alone.bound is None,
+    )

@@ -6,16 +6,14 @@ import csv
 import io
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from flint import fmpq
 
 from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.report import latex
-from exactpsr.report.latex import TEXT_WIDTH, Box
 from exactpsr.report.layout import rank_list, table
 
-Record = dict[str, Any]
 _HEADINGS = {
     "model": "model",
     "states": "states",
@@ -34,16 +32,24 @@ _HEADINGS = {
     "exhaustive": "exhaustive",
 }
 # Shown only if some rank is within rounding.
-_ROUNDING = ("rank_as_written", "rank_at_least", "bound", "horizon")
+_ROUNDING_KEYS = ("rank_as_written", "rank_at_least", "bound", "horizon")
 _FLUSH_LEFT = ("model", "memory_ranks")
+# In characters: a longer reward error is shown as a decimal, and a longer LaTeX cell takes several lines.
 _LONGEST_FRACTION, _LONGEST_CELL = 9, 24
-# Widths in 8 pt type against those in 10 pt.
-_SMALL_TYPE = 0.855
-# A LaTeX column: its key, its heading's lines, and its cells.
-_Column = tuple[str, list[Box], list[Box]]
+# In characters: the margins of a LaTeX column, and the width of a line in small type.
+_MARGINS, _SMALL_TYPE_LINE_WIDTH = 3, 80
 
 
-def comparison(records: Sequence[Record], style: str) -> str:
+class _LatexColumn(NamedTuple):
+    is_flush_left: bool
+    # Each has three lines, of which the first may be empty.
+    heading: list[str]
+    cells: list[str]
+    width: int
+
+
+def comparison(records: Sequence[dict[str, Any]], form: str) -> str:
+    """A table with a row for each record, as "text", "csv" or "latex"."""
     rows = [
         {"bound": "", "horizon": ""}
         | record
@@ -53,22 +59,21 @@ def comparison(records: Sequence[Record], style: str) -> str:
         }
         for record in records
     ]
-    unused = () if any(row["bound"] for row in rows) else _ROUNDING
+    unused = () if any(row["bound"] for row in rows) else _ROUNDING_KEYS
     keys = [key for key in _HEADINGS if key in rows[0] and key not in unused]
-    cells = [[row[key] for key in keys] for row in rows]
-    if style == "csv":
-        return _csv(keys, cells)
-    if style == "latex":
-        return _latex(keys, cells)
-    shown = [
-        [rank_list(c) if isinstance(c, list) else _plain(key, c) for key, c in zip(keys, row, strict=True)]
-        for row in cells
-    ]
+    if form == "csv":
+        return _csv(keys, [[row[key] for key in keys] for row in rows])
+    if form == "latex":
+        return _latex([_latex_column(key, [_plain(key, row[key], "×") for row in rows]) for key in keys])
+    cells = [[_plain(key, row[key], " × ") for key in keys] for row in rows]
     right = [index for index, key in enumerate(keys) if key not in _FLUSH_LEFT]
-    return "\n".join(table([[_HEADINGS[key] for key in keys], *shown], right=right))
+    return "\n".join(table([[_HEADINGS[key] for key in keys], *cells], right=right))
 
 
-def _plain(key: str, cell: Any) -> str:
+def _plain(key: str, cell: Any, times: str) -> str:
+    """A cell as text. `times` is the sign in a long list of ranks."""
+    if isinstance(cell, list):
+        return rank_list(cell, times)
     if key == "reward_error" and len(cell) > _LONGEST_FRACTION:
         return f"≈{approximately(fmpq(cell), 4)}"
     if isinstance(cell, bool):
@@ -89,56 +94,55 @@ def _csv(keys: list[str], cells: list[list[Any]]) -> str:
     return output.getvalue().removesuffix("\n")
 
 
-def _latex(keys: list[str], cells: list[list[Any]]) -> str:
+def _latex(columns: list[_LatexColumn]) -> str:
     """One table or, if even small type is too wide for the page, several that each repeat the names."""
-    columns = [
-        (key, _heading(key), [_latex_cell(key, row[index]) for row in cells])
-        for index, key in enumerate(keys)
-    ]
-
-    def width(some: Sequence[_Column]) -> float:
-        return sum(max(box.width for box in (*heading, *body)) for _, heading, body in some)
-
-    if width(columns) + 12 * len(columns) <= TEXT_WIDTH:
-        return rf"\noindent{_tabular(columns)}"
-    parts = [columns[:1]]
-    for column in columns[1:]:
-        if _SMALL_TYPE * width([*parts[-1], column]) + 4 * (len(parts[-1]) + 1) > TEXT_WIDTH:
-            parts.append(columns[:1])
+    if sum(column.width + _MARGINS for column in columns) <= latex.LINE_WIDTH:
+        return _tabular(columns)
+    names, *others = columns
+    parts = [[names]]
+    for column in others:
+        # Small tables have narrow margins, of one character.
+        if (
+            len(parts[-1]) > 1
+            and sum(each.width + 1 for each in [*parts[-1], column]) > _SMALL_TYPE_LINE_WIDTH
+        ):
+            parts.append([names])
         parts[-1].append(column)
-    tables = "\n\\par\\medskip\n".join(rf"\noindent{_tabular(part)}" for part in parts if len(part) > 1)
-    gap = min(6, *(int((TEXT_WIDTH - _SMALL_TYPE * width(part)) / len(part) / 2) for part in parts))
-    return f"{{\\footnotesize\\setlength{{\\tabcolsep}}{{{gap}pt}}\n{tables}\\par}}"
+    tables = "\n\\par\\medskip\n".join(map(_tabular, parts))
+    return f"{{\\footnotesize\\setlength{{\\tabcolsep}}{{2pt}}\n{tables}\\par}}"
 
 
-def _heading(key: str) -> list[Box]:
-    """Its three lines."""
+def _latex_column(key: str, cells: list[str]) -> _LatexColumn:
     short = _HEADINGS[key].replace("parameters", "params").replace("landmarks", "land- marks")
-    lines = short.replace("any-", "any- ").replace("exhaustive", "exhaus- tive").split()
-    return [latex.text(line, "mbox") for line in [*[""] * (3 - len(lines)), *lines]]
+    words = short.replace("any-", "any- ").replace("exhaustive", "exhaus- tive").split()
+    heading = [""] * (3 - len(words)) + list(map(latex.text, words))
+    wrapped = [
+        list(map(latex.text, textwrap.wrap(cell, _LONGEST_CELL, break_on_hyphens=False))) for cell in cells
+    ]
+    width = max(latex.width(line) for lines in [heading, *wrapped] for line in lines)
+    return _LatexColumn(key in _FLUSH_LEFT, heading, list(map(_stacked, wrapped)), width)
 
 
-def _latex_cell(key: str, cell: Any) -> Box:
-    shown = rank_list(cell, "×") if isinstance(cell, list) else _plain(key, cell)
-    lines = [latex.text(line, "mbox") for line in textwrap.wrap(shown, _LONGEST_CELL, break_on_hyphens=False)]
+def _stacked(lines: list[str]) -> str:
     if len(lines) < 2:
-        return latex.joined(lines)
-    stacked = r" \\ ".join(line.code for line in lines)
-    return Box(
-        rf"\begin{{array}}[t]{{@{{}}l@{{}}}} {stacked} \end{{array}}", max(line.width for line in lines)
-    )
+        return "".join(lines)
+    return r"\begin{array}[t]{@{}l@{}} " + r" \\ ".join(lines) + r" \end{array}"
 
 
-def _tabular(columns: Sequence[_Column]) -> str:
-    def rows(part: Iterable[Sequence[Box]]) -> list[str]:
-        return [
-            " & ".join(box.code and f"${box.code}$" for box in row) + r" \\"
-            for row in zip(*part, strict=True)
-            if any(box.code for box in row)
-        ]
+def _tabular(columns: Sequence[_LatexColumn]) -> str:
+    def rows(part: Iterable[Sequence[str]]) -> list[str]:
+        filled = filter(any, zip(*part, strict=True))
+        return [" & ".join(code and f"${code}$" for code in row) + r" \\" for row in filled]
 
-    keys, headings, bodies = zip(*columns, strict=True)
-    head = rf"\begin{{tabular}}{{{''.join('l' if key in _FLUSH_LEFT else 'r' for key in keys)}}}"
-    return "\n".join(
-        [head, r"\hline", *rows(headings), r"\hline", *rows(bodies), r"\hline", r"\end{tabular}"]
-    )
+    alignment = "".join("l" if column.is_flush_left else "r" for column in columns)
+    lines = [
+        rf"\noindent\begin{{tabular}}{{{alignment}}}",
+        r"\hline",
+        *rows(column.heading for column in columns),
+        r"\hline",
+        *rows(column.cells for column in columns),
+        r"\hline",
+        r"\end{tabular}",
+    ]
+    # A table is never shown in a notebook, and with this command it needs no amsmath.
+    return "\n".join(lines).replace(r"\text{", r"\mbox{")

@@ -1,4 +1,7 @@
-"""Equations as LaTeX that fits an article's page. Nothing that they mean is left to a comment."""
+"""Equations as LaTeX that fits an article's page. Nothing that they mean is left to a comment.
+
+A statement is a list of pieces of code, between which its line may break.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,7 @@ import itertools
 import operator
 import re
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from flint import fmpq, fmpq_mpoly, fmpz
@@ -15,201 +18,214 @@ from flint import fmpq, fmpq_mpoly, fmpz
 from exactpsr.algebra.sparse import Scalar
 from exactpsr.model.alphabet import Steps
 from exactpsr.projection.equations import Projections
+from exactpsr.projection.update_rule import Matrices, Sum
 from exactpsr.report import latex
-from exactpsr.report.equations import Style, coefficients, is_abridged, signed
-from exactpsr.report.latex import EQUALS, NEARLY_EQUALS, TEXT_WIDTH, THIN_SPACE, Box, broken, joined, words
-from exactpsr.report.sections import Section, ShortName, Statement, Sum, sections
+from exactpsr.report.equations import Style, is_abridged, signed
+from exactpsr.report.latex import LINE_WIDTH, THIN_SPACE, broken, width, words
+from exactpsr.report.sections import Section, ShortName, Statement, sections
 
-# A wider number or test gets an alias, so that a coefficient and its prediction always fit on one line.
-_WIDEST_NUMBER, _WIDEST_TEST = 150, 130
-_LONGEST_WHOLE_NUMBER = 34
+# A wider coefficient or test gets an alias, so that the two always fit on one line.
+_WIDEST_FACTOR = 28
+# What a left side such as `q_1' =` or `M_ao =` leaves of a line.
+_WIDEST_RIGHT_SIDE = LINE_WIDTH - 12
+# The rows of a matrix that fit on a page beside its heading.
 _TALLEST_MATRIX = 24
-# TeX holds a whole block in its memory.
-_LINES_PER_BLOCK = 400
-_GAP = Box(r", \qquad ", 25)
+# TeX holds a whole block in its memory, and puts space around it. So a block is cut at the first number of
+# lines, and sections share one up to the second.
+_MOST_LINES_IN_A_BLOCK, _LINES_IN_A_SHARED_BLOCK = 400, 40
+_INDENT, _GAP = r"\quad ", r", \qquad "
+# Two words of text in a row, which can share a command so that the source is easy to edit.
+_NEXT_WORD = re.compile(r"(?<= )\}\\text\{")
 
 
 def equations_latex(projections: Projections, style: Style) -> str:
-    """`align*` blocks: one for each step of an update rule, and one before them for its core tests."""
+    """The equations as `align*` blocks, which may break across pages."""
     blocks = [
-        _aligned(lines[first : first + _LINES_PER_BLOCK], "align*")
-        for lines in _Writer(projections, style).blocks()
-        for first in range(0, len(lines), _LINES_PER_BLOCK)
+        _aligned(lines[first : first + _MOST_LINES_IN_A_BLOCK], "align*")
+        for lines in _LatexWriter(projections, style).blocks()
+        for first in range(0, len(lines), _MOST_LINES_IN_A_BLOCK)
     ]
     return "\n".join([r"\begingroup\allowdisplaybreaks", *blocks, r"\endgroup"])
 
 
 def notebook_equations(projections: Projections, style: Style) -> str | None:
-    """None, so that the notebook shows the short text, if the equations would flood it."""
+    """The equations for a notebook. None, so that it shows the short text, if they would flood it."""
     if is_abridged(projections, style):
         return None
-    return f"$${_aligned(list(itertools.chain(*_Writer(projections, style).blocks())), 'aligned')}$$"
+    lines = itertools.chain(*_LatexWriter(projections, style).blocks())
+    return f"$${_aligned(lines, 'aligned')}$$"
 
 
-def _aligned(lines: Sequence[Box], environment: str) -> str:
-    rows = " \\\\\n".join(f"& {line.code.strip()}" for line in lines)
+def _aligned(lines: Iterable[str], environment: str) -> str:
+    rows = " \\\\\n".join(f"& {_NEXT_WORD.sub('', line).strip()}" for line in lines)
     return f"\\begin{{{environment}}}\n{rows}\n\\end{{{environment}}}"
 
 
-class _Writer:
-    """What is too long for a line gets a short alias, and a definition that is broken across lines."""
+class _LatexWriter:
+    """Writes lines of equations. What is too long for one gets a short alias, defined at the end."""
 
     def __init__(self, projections: Projections, style: Style) -> None:
         self.projections, self.style = projections, replace(style.suited_to(projections), full=True)
-        self.aliases: dict[str, Box] = {}
-        self.definitions: list[Box] = []
+        self.aliases: dict[tuple[str, ...], str] = {}
 
-    def blocks(self) -> list[list[Box]]:
-        """The lines of each block. Short sections share one, since each block has space around it."""
+    def blocks(self) -> list[list[str]]:
+        """The lines of each block."""
         blocks = [[line for remark in self.style.remarks() for line in broken(words(remark))]]
         for section in sections(self.projections, self.style.matrices):
             lines = self.section(section)
-            if len(blocks[-1]) + len(lines) > _LINES_PER_BLOCK // 10:
+            if len(blocks[-1]) + len(lines) > _LINES_IN_A_SHARED_BLOCK:
                 blocks.append([])
             blocks[-1] += lines
         condition = self.projections.condition
         if condition and condition.polynomials:
-            blocks[-1] += broken(words("The coefficients are defined where"))
-            blocks[-1] += _packed(
-                [*latex.polynomial(each), Box(r" \neq 0", 19)] for each in condition.polynomials
-            )
-        blocks[-1] += [latex.text("where"), *self.definitions] if self.definitions else []
+            blocks[-1].append(latex.text("The coefficients are defined where"))
+            blocks[-1] += _packed([*latex.polynomial(each), r" \neq 0"] for each in condition.polynomials)
+        if self.aliases:
+            blocks[-1].append(latex.text("where"))
+        for pieces, alias in self.aliases.items():
+            blocks[-1] += broken([f"{alias} = ", *pieces])
         return list(filter(None, blocks))
 
-    def section(self, section: Section) -> list[Box]:
+    def section(self, section: Section) -> list[str]:
         heading = section.heading
         if section.steps:
-            heading = f"After {', '.join(map(self.style.test, section.steps))}{heading and f'; {heading}'}"
+            after = f"After {', '.join(map(self.style.test, section.steps))}"
+            heading = f"{after}; {heading}" if heading else after
         if section.matrices:
-            return broken(words(f"{heading}:")) + self.matrices(*section.matrices)
+            return broken(words(f"{heading}:")) + self.matrices(section.matrices)
         statements = [self.statement(statement, section.names) for statement in section.statements]
-        formula = Box(
-            re.sub(r"_(\w+)", r"_{\1}", section.formula).replace("...", r"\ldots"), 5 * len(section.formula)
-        )
-        ending = " " if section.formula else ":" * bool(statements)
-        title = broken([*words(heading + ending), formula])
-        if not self.projections.is_rule:
-            return title + [line for boxes in statements for line in broken(boxes)]
-        return _packed(statements, title)
+        if section.formula:
+            formula = re.sub(r"_(\w+)", r"_{\1}", section.formula).replace("...", r"\ldots")
+            title = broken([*words(f"{heading} "), formula])
+        else:
+            title = broken(words(f"{heading}:" if statements else heading))
+        if self.projections.is_rule:
+            return _packed(statements, title)
+        return title + [line for pieces in statements for line in broken(pieces)]
 
-    def statement(self, statement: Statement, names: Mapping[Steps, ShortName]) -> list[Box]:
-        relation = NEARLY_EQUALS if self.style.is_approximate(coefficients(statement)) else EQUALS
+    def statement(self, statement: Statement, names: Mapping[Steps, ShortName]) -> list[str]:
         *others, last = map(self.name, statement.left)
-        left = [
-            *(name + (NEARLY_EQUALS if self.style.is_rounded else EQUALS) for name in others),
-            last + relation,
-        ]
+        left = [name + self.relation([]) for name in others] + [last + self.relation(statement.coefficients)]
         above = self.sum(statement.terms, names)
         if statement.divisor is None:
             return [*left, *above]
         below = self.sum(statement.divisor, names)
-        if (whole := latex.fraction(joined(above), joined(below))).width < TEXT_WIDTH - 50:
-            return [*left, whole]
-        divisor = (
-            _in_brackets(below)
-            if len(below) > 1 or statement.divisor != dict.fromkeys(statement.divisor, 1)
-            else below
+        numerator, denominator = "".join(above), "".join(below)
+        if max(width(numerator), width(denominator)) <= _WIDEST_RIGHT_SIDE:
+            return [*left[:-1], left[-1] + latex.fraction(numerator, denominator)]
+        if list(statement.divisor.values()) != [1]:
+            below = _in_brackets(below)
+        return [*left, *_in_brackets(above), rf"\big/{below[0]}", *below[1:]]
+
+    def relation(self, coefficients: Iterable[Scalar]) -> str:
+        return r" \approx " if self.style.is_approximate(coefficients) else " = "
+
+    def matrices(self, matrices: Matrices) -> list[str]:
+        """`M_ao` and `m_ao`: side by side if they fit, and else one after the other."""
+        relation = self.relation(matrices.entries)
+        big, small = (
+            [["".join(self.sum({Steps(): value} if value else {}, {})) for value in row] for row in rows]
+            for rows in (matrices.M_ao, [[value] for value in matrices.m_ao])
         )
-        return [*left, *_in_brackets(above), Box(r"\big/", 6) + divisor[0], *divisor[1:]]
+        lines = _matrix_lines("M", big, relation) + _matrix_lines("m", small, relation)
+        # The second left side and the gap before it take a quarter of the line.
+        are_narrow = _array_width(big) + _array_width(small) <= _WIDEST_RIGHT_SIDE - LINE_WIDTH // 4
+        if are_narrow and len(big) <= _TALLEST_MATRIX:
+            return [lines[0] + _GAP + lines[1].removeprefix(_INDENT)]
+        return lines
 
-    def matrices(self, rows: list[list[Scalar]], column: list[Scalar]) -> list[Box]:
-        relation = NEARLY_EQUALS if self.style.is_approximate(itertools.chain(*rows, column)) else EQUALS
-        return _packed(
-            [*self.matrix("M", rows, relation), *self.matrix("m", [[x] for x in column], relation)]
-        )
+    def sum(self, terms: Sum, names: Mapping[Steps, ShortName]) -> list[str]:
+        def term(size: Scalar, test: Steps) -> str:
+            if not test:
+                return self.number(size)
+            factor = "" if size == 1 else self.number(size) + THIN_SPACE
+            return factor + self.name(names.get(test, test))
 
-    def matrix(self, symbol: str, rows: list[list[Scalar]], relation: Box) -> Iterator[list[Box]]:
-        """The matrix in brackets or, if that would not fit, a statement for each entry that is not zero."""
-        cells = [[joined(self.sum({Steps(): value} if value else {}, {})) for value in row] for row in rows]
-        width = 25 + sum(10 + max(cell.width for cell in each) for each in zip(*cells, strict=True))
-        if width < TEXT_WIDTH - 60 and len(rows) <= _TALLEST_MATRIX:
-            body = r" \\[2pt] ".join(" & ".join(cell.code for cell in row) for row in cells)
-            array = rf"\left(\begin{{array}}{{{'c' * len(rows[0])}}} {body} \end{{array}}\right)"
-            yield [Box(f"{symbol}_{{ao}}", 20) + relation + Box(array, width)]
-            return
-        for i, j in itertools.product(range(len(rows)), range(len(rows[0]))):
-            if rows[i][j]:
-                place = f"{i + 1},{j + 1}" if symbol == "M" else i + 1
-                yield [
-                    Box(f"({symbol}_{{ao}})_{{{place}}}", 28 + 4 * len(str(place))) + relation + cells[i][j]
-                ]
-        yield words(f"the rest of this {len(rows)} × {len(rows[0])} matrix is 0")
+        return latex.signed_sum((is_negative, term(size, test)) for is_negative, size, test in signed(terms))
 
-    def sum(self, terms: Sum, names: Mapping[Steps, ShortName]) -> list[Box]:
-        def term(size: Scalar, test: Steps) -> Box:
-            factors = [] if test and size == 1 else [self.number(size)]
-            return joined(factors + ([self.name(names.get(test, test))] if test else []), THIN_SPACE)
-
-        return latex.signed_sum((negative, term(size, test)) for negative, size, test in signed(terms))
-
-    def name(self, name: Steps | ShortName) -> Box:
+    def name(self, name: Steps | ShortName) -> str:
         if isinstance(name, ShortName):
-            return latex.subscripted(name.letter + "'" * name.is_new, name.number)
-        test = latex.text(self.style.test(name))
-        widest = TEXT_WIDTH - 70 if self.projections.is_rule else _WIDEST_TEST
-        test = test if test.width <= widest else self.alias("t", words(self.style.test(name)))
-        return Box(r"\Pr", 12.5) + latex.bracketed(test)
+            prime = "'" if name.is_new else ""
+            return f"{name.letter}{prime}_{{{name.number}}}"
+        # In an update rule, a test's name never has a coefficient.
+        widest = _WIDEST_RIGHT_SIDE if self.projections.is_rule else _WIDEST_FACTOR
+        test = self.style.test(name)
+        code = latex.text(test)
+        return rf"\Pr({code if width(code) <= widest else self.alias('t', words(test))})"
 
-    def number(self, value: Scalar) -> Box:
+    def number(self, value: Scalar) -> str:
         """A coefficient without its sign."""
         if decimal := self.style.decimal(value):
-            box = latex.digits(decimal)
-            return box if box.width <= _WIDEST_NUMBER else self.alias("n", _in_pieces(decimal))
+            return self.numeral(decimal)
         if isinstance(value, fmpq):
-            above, below = map(self.whole_number, (value.p, value.q))
-            return above if value.q == 1 else latex.fraction(above, below, small=True)
-        (size, rising), (divisor, falling) = value.numerator.factor(), value.denominator.factor()
-        above, below = self.product((size / divisor).p, rising), self.product((size / divisor).q, falling)
-        return above if below.code == "1" else latex.fraction(above, below)
+            return latex.fraction(self.numeral(str(value.p)), self.numeral(str(value.q)), small=True)
+        (size, above), (divisor, below) = value.numerator.factor(), value.denominator.factor()
+        constant = size / divisor
+        return latex.fraction(self.product(constant.p, above), self.product(constant.q, below))
 
-    def product(self, constant: fmpz, factors: Sequence[tuple[fmpq_mpoly, int]]) -> Box:
-        boxes = [self.whole_number(constant)] if constant != 1 or not factors else []
+    def product(self, constant: fmpz, factors: Sequence[tuple[fmpq_mpoly, int]]) -> str:
+        """A whole number times powers of polynomials."""
+        pieces = [self.numeral(str(constant))] if constant != 1 or not factors else []
         for factor, exponent in factors:
-            base = joined(latex.polynomial(factor))
-            boxes.append(latex.power(latex.bracketed(base) if len(factor) > 1 else base, int(exponent)))
-        if (whole := joined(boxes, THIN_SPACE)).width <= _WIDEST_NUMBER:
-            return whole
-        return self.alias(
-            "f", latex.polynomial(constant * functools.reduce(operator.mul, (f**e for f, e in factors)))
-        )
+            base = "".join(latex.polynomial(factor))
+            pieces.append(latex.power(f"({base})" if len(factor) > 1 else base, int(exponent)))
+        # Operators are counted with the spaces around them, so a product is narrower than its count.
+        if width(code := THIN_SPACE.join(pieces)) <= _WIDEST_FACTOR + 4:
+            return code
+        expanded = constant * functools.reduce(operator.mul, (base**power for base, power in factors))
+        return self.alias("f", latex.polynomial(expanded))
 
-    def whole_number(self, value: fmpz) -> Box:
-        number = str(value)
-        return (
-            latex.digits(number)
-            if len(number) <= _LONGEST_WHOLE_NUMBER
-            else self.alias("n", _in_pieces(number))
-        )
+    def numeral(self, digits: str) -> str:
+        """A whole number or a decimal."""
+        if width(code := latex.digits(digits)) <= _WIDEST_FACTOR:
+            return code
+        mantissa, letter, exponent = digits.partition("e")
+        *pieces, last = textwrap.wrap(mantissa, 20)
+        return self.alias("n", [*pieces, latex.digits(last + letter + exponent)])
 
-    def alias(self, letter: str, pieces: Sequence[Box]) -> Box:
-        key = letter + joined(pieces).code
-        if key not in self.aliases:
-            name = self.aliases[key] = latex.subscripted(rf"\mathsf{{{letter}}}", len(self.aliases) + 1)
-            self.definitions += broken([name + EQUALS, *pieces])
-        return self.aliases[key]
+    def alias(self, letter: str, pieces: Sequence[str]) -> str:
+        """A short name for the pieces, which is the same each time."""
+        return self.aliases.setdefault(tuple(pieces), rf"\mathsf{{{letter}}}_{{{len(self.aliases) + 1}}}")
 
 
-def _in_pieces(number: str) -> list[Box]:
-    mantissa, sign, exponent = number.partition("e")
-    *pieces, last = textwrap.wrap(mantissa, 20)
-    return list(map(latex.digits, [*pieces, last + sign + exponent]))
+def _array_width(cells: Sequence[Sequence[str]]) -> int:
+    """The widths of the columns, each with its margins."""
+    return sum(2 + max(map(width, column)) for column in zip(*cells, strict=True))
 
 
-def _in_brackets(boxes: list[Box]) -> list[Box]:
-    boxes = [Box(r"\bigl(", 4.6) + boxes[0], *boxes[1:]]
-    return [*boxes[:-1], boxes[-1] + Box(r"\bigr)", 4.6)]
+def _matrix_lines(symbol: str, cells: Sequence[Sequence[str]], relation: str) -> list[str]:
+    """The matrix in brackets or, if that would not fit, a statement for each entry that is not zero."""
+    rows, columns = len(cells), len(cells[0])
+    if _array_width(cells) <= _WIDEST_RIGHT_SIDE and rows <= _TALLEST_MATRIX:
+        body = r" \\[2pt] ".join(map(" & ".join, cells))
+        array = rf"\left(\begin{{array}}{{{'c' * columns}}} {body} \end{{array}}\right)"
+        return [f"{_INDENT}{symbol}_{{ao}}{relation}{array}"]
+    statements = [
+        [f"({symbol}_{{ao}})_{{{f'{i},{j}' if symbol == 'M' else i}}}{relation}{cell}"]
+        for i, row in enumerate(cells, 1)
+        for j, cell in enumerate(row, 1)
+        if cell != "0"
+    ]
+    return _packed([*statements, words(f"the rest of this {rows} × {columns} matrix is 0")])
 
 
-def _packed(statements: Iterable[list[Box]], title: Sequence[Box] = ()) -> list[Box]:
-    """Lines that begin with the title's. A short statement follows on the same line, if it fits."""
-    lines, gap = list(title), Box(r"\quad ", 10)
-    for boxes in statements:
-        whole = joined(boxes)
-        if lines and gap.code and lines[-1].width + gap.width + whole.width <= TEXT_WIDTH:
+def _in_brackets(pieces: list[str]) -> list[str]:
+    pieces = [rf"\bigl({pieces[0]}", *pieces[1:]]
+    return [*pieces[:-1], rf"{pieces[-1]}\bigr)"]
+
+
+def _packed(statements: Iterable[list[str]], title: Sequence[str] = ()) -> list[str]:
+    """Lines that begin with the title's. A statement follows a short one on the same line, if it fits."""
+    lines = list(title)
+    # What separates the next statement from the last line. None if it must begin a line.
+    gap = _INDENT if title else None
+    for first, *others in statements:
+        whole = "".join([first, *others])
+        if gap and width(lines[-1] + gap + whole) <= LINE_WIDTH:
             lines[-1] += gap + whole
             gap = _GAP
         else:
-            own = broken([Box(r"\quad ", 10) + boxes[0], *boxes[1:]])
-            lines += own
-            gap = _GAP if len(own) == 1 else Box()
+            own_lines = broken([_INDENT + first, *others])
+            lines += own_lines
+            gap = _GAP if len(own_lines) == 1 else None
     return lines

@@ -5,16 +5,17 @@ Users' names enter it only as string literals.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from flint import fmpq, fmpq_mpoly, fmpz
 
 from exactpsr.algebra.sparse import Scalar
+from exactpsr.model.memory import Memory
 from exactpsr.model.predictions import prediction
-
-if TYPE_CHECKING:
-    from exactpsr.projection.equations import Projections
+from exactpsr.model.psr import PredictiveModel
+from exactpsr.projection.equations import Projection, Projections
+from exactpsr.verification.bounds.figures import at_most
 
 _HEAD = '''"""Exact projection equations, written by exactpsr. A test is its names with spaces between."""
 
@@ -23,6 +24,8 @@ from functools import cache
 
 EMPTY = "\\u03b5"
 '''
+
+_PARAMETERS_AS_FRACTIONS = "    parameters = {name: Fraction(value) for name, value in parameters.items()}"
 
 _PREDICT = '''
 
@@ -52,63 +55,54 @@ def update(state, action, observation, /, **parameters):
 
 
 def equations_python(projections: Projections) -> str:
-    psr = projections.psr
-    symbolic = bool(psr.system.parameters)
-    by_memory: dict[str, list[str]] = {}
-    for item in projections.items:
-        terms = _mapping((str(test), _number(value)) for test, value in item.terms.items())
-        states = "every hidden state" if item.in_every_state else "possible histories"
-        by_memory.setdefault(item.memory, []).append(f"            {str(item.test)!a}: {terms},  # {states}")
+    """The module's source: `equations` and `predict`, and for a whole rule `initial_state` and `update`."""
     lines = [
         _HEAD,
         "",
         "@cache",
         "def equations(**parameters):",
         '    """By memory and test, the coefficient of each other test. Comments say where it holds."""',
-        *(
-            ["    parameters = {name: Fraction(value) for name, value in parameters.items()}"]
-            if symbolic
-            else []
-        ),
-        "    return {",
-        *(
-            line
-            for name, rows in by_memory.items()
-            for line in (f"        {name!a}: {{", *rows, "        },")
-        ),
-        "    }",
     ]
-    return "\n".join(lines) + "\n" + _PREDICT + (_rule(projections) if projections.is_rule else "")
+    if projections.psr.system.parameters:
+        lines.append(_PARAMETERS_AS_FRACTIONS)
+    lines.append("    return {")
+    for memory, items in itertools.groupby(projections.items, lambda item: item.memory):
+        lines += [f"        {memory!a}: {{", *map(_equation_line, items), "        },"]
+    lines += ["    }", _PREDICT]
+    return "\n".join(lines) + (_rule(projections.psr) if projections.is_rule else "")
 
 
-def _rule(projections: Projections) -> str:
-    psr, name = projections.psr, projections.psr.scheme.name
-    first, spell = psr.scheme.locate(()), psr.alphabet.spell
+def _equation_line(item: Projection) -> str:
+    terms = _mapping((str(test), _number(value)) for test, value in item.terms.items())
+    where = "every hidden state" if item.in_every_state else "possible histories"
+    within = f", to within {at_most(item.bound)}" if item.bound else ""
+    return f"            {str(item.test)!a}: {terms},  # {where}{within}"
+
+
+def _rule(psr: PredictiveModel) -> str:
+    """The source of the tables of memories, `initial_state` and `update`."""
+    name, spell = psr.scheme.name, psr.alphabet.spell
+
+    def next_memories(memory: Memory) -> dict[str, str]:
+        following = psr.scheme.following(memory)
+        return {spell((letter,)): name(following[letter]) for letter in psr.possible_letters(memory)}
+
+    core_tests = {name(memory): list(map(spell, block.tests)) for memory, block in psr.blocks.items()}
+    next_memory = {name(memory): next_memories(memory) for memory in psr.blocks}
+    first = psr.scheme.locate(())
     start = _mapping((spell(test), _number(prediction(psr.system, test))) for test in psr.blocks[first].tests)
-    core = _mapping(
-        (name(memory), ascii(list(map(spell, block.tests)))) for memory, block in psr.blocks.items()
-    )
-    following = _mapping(
-        (
-            name(memory),
-            _mapping(
-                (spell((step,)), ascii(name(psr.scheme.following(memory)[step])))
-                for step in psr.possible_letters(memory)
-            ),
-        )
-        for memory in psr.blocks
-    )
     lines = [
-        f"\n\nCORE_TESTS = {core}",
-        f"NEXT_MEMORY = {following}",
+        f"\n\nCORE_TESTS = {core_tests!a}",
+        f"NEXT_MEMORY = {next_memory!a}",
         "\n\ndef initial_state(**parameters):",
-        "    parameters = {name: Fraction(value) for name, value in parameters.items()}",
+        _PARAMETERS_AS_FRACTIONS,
         f"    return {name(first)!a}, {start}\n",
     ]
     return "\n".join(lines) + _UPDATE
 
 
 def _mapping(pairs: Iterable[tuple[str, str]]) -> str:
+    """The source of a dict, from its keys and the source of its values."""
     return "{" + ", ".join(f"{key!a}: {code}" for key, code in pairs) + "}"
 
 
@@ -119,11 +113,8 @@ def _integer(value: fmpz) -> str:
 
 def _number(value: Scalar) -> str:
     if isinstance(value, fmpq):
-        return (
-            f"Fraction({_integer(value.p)}, {_integer(value.q)})"
-            if value.q != 1
-            else f"Fraction({_integer(value.p)})"
-        )
+        parts = [value.p] if value.q == 1 else [value.p, value.q]
+        return f"Fraction({', '.join(map(_integer, parts))})"
     above = _polynomial(value.numerator)
     return above if value.denominator.is_one() else f"{above} / {_polynomial(value.denominator)}"
 
@@ -132,9 +123,9 @@ def _polynomial(polynomial: fmpq_mpoly) -> str:
     names, terms = polynomial.context().names(), []
     for powers, coefficient in polynomial.terms():
         used = ((name, power) for name, power in zip(names, powers, strict=True) if power)
-        factors = [f"parameters[{name!a}]" + f" ** {power}" * (power > 1) for name, power in used]
-        terms.append(
-            " * ".join(factors if factors and coefficient == 1 else [_number(coefficient), *factors])
-        )
+        factors = [f"parameters[{name!a}]" + (f" ** {power}" if power > 1 else "") for name, power in used]
+        if coefficient != 1 or not factors:
+            factors.insert(0, _number(coefficient))
+        terms.append(" * ".join(factors))
     # A list keeps a long sum from nesting too deeply for Python's compiler.
     return f"sum([{', '.join(terms)}])"

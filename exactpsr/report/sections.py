@@ -3,29 +3,27 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from flint import fmpq
 
 from exactpsr.algebra.sparse import ONE, Scalar
 from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.model.alphabet import Steps
-from exactpsr.model.memory import Memory
-from exactpsr.model.predictions import prediction
 from exactpsr.projection.equations import Projection, Projections
 from exactpsr.projection.parsing import short_name_letter
-from exactpsr.projection.update_rule import StepRule, matrices_of, quotient_of, step_rules
+from exactpsr.projection.update_rule import Matrices, MemoryRule, StepRule, Sum, memory_rules
 from exactpsr.verification.bounds.figures import at_most
-
-Sum: TypeAlias = Mapping[Steps, Scalar]
 
 # A divisor with more terms is written once, as the step's probability, and referred to by that name.
 _LONGEST_DIVISOR = 3
 # The start of a rounded model's rule is shown to the digits of a double.
 _START_DIGITS = 15
+# A longer row of predictions is written as (1, q_1, ..., q_9).
+_LONGEST_ROW = 5
 
 
 class ShortName(NamedTuple):
@@ -39,9 +37,13 @@ class ShortName(NamedTuple):
 class Statement(NamedTuple):
     """Each of `left` equals `terms`, over `divisor` if there is one."""
 
-    left: Sequence[Steps | ShortName]
+    left: list[Steps | ShortName]
     terms: Sum
     divisor: Sum | None = None
+
+    @property
+    def coefficients(self) -> Iterator[Scalar]:
+        return itertools.chain(self.terms.values(), (self.divisor or {}).values())
 
 
 @dataclass(frozen=True)
@@ -54,12 +56,16 @@ class Section:
     names: Mapping[Steps, ShortName] = field(default_factory=dict)
     # The steps that the new predictions follow, or that the matrices belong to.
     steps: Sequence[Steps] = ()
-    # The rows of M_ao, and m_ao.
-    matrices: tuple[list[list[Scalar]], list[Scalar]] | None = None
-    # Mathematics that completes the heading: no name of a user's, and LaTeX but for its subscripts.
+    matrices: Matrices | None = None
+    # Mathematics that completes the heading, such as `q = (1, q_1)`. It holds no name of a user's.
     formula: str = ""
     # The statements give the start, so they do not hold at every history.
     is_start: bool = False
+
+
+def rounded_to(digits: int, value: Scalar) -> fmpq:
+    """The nearest decimal of so many significant digits, for a model without parameters."""
+    return fmpq(*Decimal(approximately(value, digits)).as_integer_ratio())
 
 
 def sections(projections: Projections, matrices: bool = False) -> Iterator[Section]:
@@ -68,11 +74,10 @@ def sections(projections: Projections, matrices: bool = False) -> Iterator[Secti
         for heading, items in itertools.groupby(projections.items, lambda item: _heading(projections, item)):
             yield Section(heading, [Statement([item.test], item.terms) for item in items])
         return
-    psr = projections.psr
     if matrices:
         yield Section("After a step, the row of predictions is", formula="q' = q M_ao / (q m_ao)")
-    for name, grouped in itertools.groupby(projections.items, lambda item: item.memory):
-        yield from _memory_sections(projections, psr.find(name), list(grouped), matrices)
+    for rule in memory_rules(projections):
+        yield from _memory_sections(projections, rule, matrices)
 
 
 def _heading(projections: Projections, item: Projection) -> str:
@@ -82,96 +87,92 @@ def _heading(projections: Projections, item: Projection) -> str:
 
 
 def _validity(projections: Projections, items: Sequence[Projection]) -> str:
-    has_memory = bool(projections.psr.scheme.length)
-    histories = f"histories{' with this memory' * has_memory} "
-    histories += "from any start" if projections.any_start else "that can occur"
+    """Where all these equations hold, and how nearly, as in "holds in every hidden state"."""
+    histories = "histories with this memory" if projections.psr.scheme.length else "histories"
+    histories += " from any start" if projections.any_start else " that can occur"
     if all(item.in_every_state for item in items):
         where = "in every hidden state"
+    elif all(item.in_every_state is False for item in items):
+        where = f"only at {histories}"
     else:
-        where = (
-            f"{'only at' if all(item.in_every_state is False for item in items) else 'at all'} {histories}"
-        )
+        where = f"at all {histories}"
     bounds = [item.bound for item in items if item.bound is not None]
-    within = f"to within {at_most(max(bounds))} " if bounds else ""
-    return f"holds {within}{where}"
+    return f"holds to within {at_most(max(bounds))} {where}" if bounds else f"holds {where}"
 
 
-def _memory_sections(
-    projections: Projections, memory: Memory, items: list[Projection], matrices: bool
-) -> Iterator[Section]:
+def _memory_sections(projections: Projections, rule: MemoryRule, matrices: bool) -> Iterator[Section]:
+    """The state at one memory, its value at the start, where the rule holds, and what each step does."""
     psr, letter = projections.psr, short_name_letter(projections.psr.system)
-    core = list(map(psr.alphabet.steps, psr.blocks[memory].tests))
-    names = {test: ShortName(letter, number) for number, test in enumerate(filter(None, core), 1)}
-    place = f"At the memory {psr.alphabet.show_memory(items[0].memory)}, the" if psr.scheme.length else "The"
+    names = {test: ShortName(letter, number) for number, test in enumerate(filter(None, rule.core), 1)}
+    is_rounded = rule.equations[0].bound is not None
+
+    the = f"At the memory {psr.alphabet.show_memory(rule.memory)}, the" if psr.scheme.length else "The"
+    definitions = [Statement([name], {test: ONE}) for test, name in names.items()]
     if matrices:
-        entries = [f"{letter}_{names[test].number}" if test else "1" for test in core]
-        shown = entries if len(entries) < 6 else [*entries[:2], "...", entries[-1]]
-        heading, formula = f"{place} row is", f"q = ({', '.join(shown)})"
+        entries = [f"{letter}_{names[test].number}" if test else "1" for test in rule.core]
+        if len(entries) > _LONGEST_ROW:
+            entries[2:-1] = ["..."]
+        yield Section(f"{the} row is", definitions, formula=f"q = ({', '.join(entries)})")
     else:
-        heading, formula = (
-            f"{place} state is {'the predictions of the core tests' if names else 'known.'}",
-            "",
+        yield Section(
+            f"{the} state is {'the predictions of the core tests' if names else 'known.'}", definitions
         )
-    yield Section(heading, [Statement([name], {test: ONE}) for test, name in names.items()], formula=formula)
-    if memory == psr.scheme.locate(()) and names:
-        start = (prediction(psr.system, test) for test in psr.blocks[memory].tests if test)
-        if items[0].bound is not None:
-            start = (
-                fmpq(*Decimal(approximately(value, _START_DIGITS)).as_integer_ratio()) for value in start
-            )
-        values = [({Steps(): value} if value else {}, None) for value in start]
-        yield Section("At the start", _grouped(list(names.values()), values), is_start=True)
-    validity = _validity(projections, items)
-    if any(item.bound is not None for item in items):
-        validity += ", above and below each fraction bar apart"
-    others = "; other steps cannot happen" if projections.is_complete else ""
-    yield Section(f"The rule {validity}{others}.")
-    rules = [
-        rule._replace(next_memory=rule.next_memory and psr.alphabet.show_memory(rule.next_memory))
-        for rule in step_rules(psr, memory, items)
-    ]
-    yield from _matrix_sections(rules, core) if matrices else _update_sections(rules, names, letter)
 
-
-def _matrix_sections(rules: Sequence[StepRule], core: Sequence[Steps]) -> Iterator[Section]:
-    for group in _alike(rules, [matrices_of(rule, core) for rule in rules]):
-        steps = [rule.step for rule in group]
-        yield Section(_leads_to(group[0]), steps=steps, matrices=matrices_of(group[0], core))
-
-
-def _update_sections(
-    rules: Sequence[StepRule], names: Mapping[Steps, ShortName], letter: str
-) -> Iterator[Section]:
-    def quotients(rule: StepRule) -> list[tuple[Sum, Sum | None]]:
-        return [quotient_of(rule, test) for test in rule.joint if test]
-
-    for group in _alike(rules, list(map(quotients, rules))):
-        # The probability of a step that is itself a core test is that test's own definition.
-        stated = [rule for rule in group if rule.chance != {rule.step: ONE}]
-        chances = _grouped([rule.step for rule in stated], [(rule.chance, None) for rule in stated])
-        sides = [
-            (terms, {group[0].step: ONE} if divisor and len(divisor) > _LONGEST_DIVISOR else divisor)
-            for terms, divisor in quotients(group[0])
+    if rule.start and names:
+        values = (rounded_to(_START_DIGITS, value) if is_rounded else value for value in rule.start)
+        statements = [
+            Statement([names[test]], {Steps(): value} if value else {})
+            for test, value in zip(rule.core, values, strict=True)
+            if test
         ]
-        updates = _grouped([ShortName(letter, number + 1, True) for number in range(len(sides))], sides)
-        yield Section(_leads_to(group[0]), chances + updates, names, [rule.step for rule in group])
+        yield Section("At the start", _merged(statements), is_start=True)
+
+    validity = _validity(projections, rule.equations)
+    if is_rounded:
+        validity += ", above and below each fraction bar apart"
+    if projections.is_complete:
+        validity += "; other steps cannot happen"
+    yield Section(f"The rule {validity}.")
+
+    for alike in _alike(rule.steps, StepRule.matrices if matrices else _quotients):
+        first, steps = alike[0], [each.step for each in alike]
+        heading = (
+            f"the memory is then {psr.alphabet.show_memory(first.next_memory)}" if first.next_memory else ""
+        )
+        if matrices:
+            yield Section(heading, steps=steps, matrices=first.matrices())
+        else:
+            yield Section(heading, _update_statements(alike, letter), names, steps)
 
 
-def _leads_to(rule: StepRule) -> str:
-    return "" if rule.next_memory is None else f"the memory is then {rule.next_memory}"
+def _quotients(rule: StepRule) -> list[tuple[Sum, Sum | None]]:
+    """The new prediction of each core test but ε."""
+    return [rule.quotient(test) for test in rule.joint if test]
 
 
-def _alike(rules: Sequence[StepRule], contents: Sequence[object]) -> list[list[StepRule]]:
-    """The steps in groups that have equal contents and the same next memory."""
+def _update_statements(alike: Sequence[StepRule], letter: str) -> list[Statement]:
+    """The probability of each of some steps, and the new predictions that they share."""
+    # The probability of a step that is itself a core test is that test's own definition.
+    chances = [Statement([rule.step], rule.chance) for rule in alike if rule.chance != {rule.step: ONE}]
+    updates = []
+    for number, (terms, divisor) in enumerate(_quotients(alike[0]), 1):
+        if divisor and len(divisor) > _LONGEST_DIVISOR:
+            divisor = {alike[0].step: ONE}
+        updates.append(Statement([ShortName(letter, number, is_new=True)], terms, divisor))
+    return _merged(chances) + _merged(updates)
+
+
+def _alike(rules: Sequence[StepRule], content: Callable[[StepRule], object]) -> list[list[StepRule]]:
+    """The steps in groups that have the same content and the same next memory."""
     groups: dict[tuple[str | None, str], list[StepRule]] = {}
-    for rule, content in zip(rules, contents, strict=True):
-        groups.setdefault((rule.next_memory, repr(content)), []).append(rule)
+    for rule in rules:
+        groups.setdefault((rule.next_memory, repr(content(rule))), []).append(rule)
     return list(groups.values())
 
 
-def _grouped(left: Sequence[Steps | ShortName], right: Sequence[tuple[Sum, Sum | None]]) -> list[Statement]:
+def _merged(statements: Sequence[Statement]) -> list[Statement]:
     """One statement for each different right side, with the zeros last."""
-    groups: dict[str, tuple[list[Steps | ShortName], Sum, Sum | None]] = {}
-    for name, side in zip(left, right, strict=True):
-        groups.setdefault(repr(side), ([], *side))[0].append(name)
-    return sorted((Statement(*group) for group in groups.values()), key=lambda statement: not statement.terms)
+    merged: dict[str, Statement] = {}
+    for left, terms, divisor in statements:
+        merged.setdefault(repr((terms, divisor)), Statement([], terms, divisor)).left.extend(left)
+    return sorted(merged.values(), key=lambda statement: not statement.terms)

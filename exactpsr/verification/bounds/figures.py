@@ -44,6 +44,12 @@ def float_below(value: fmpq) -> float:
     return near if exact_value(near) <= value else math.nextafter(near, 0)
 
 
+def float_above(value: fmpq) -> float:
+    """The smallest float that is not below a value."""
+    near = nearest_float(value)
+    return near if math.isinf(near) or exact_value(near) >= value else math.nextafter(near, math.inf)
+
+
 def _text(bound: float, digits: int, rounding: str) -> str:
     short = Decimal(bound).normalize(Context(digits, rounding))
     return format(short, "f" if -4 <= short.adjusted() < 6 else "e")
