@@ -203,6 +203,30 @@ def test_from_the_command_line_to_verify(run, tmp_path):
     assert (tmp_path / "again.npz").read_bytes() == (tmp_path / "model.npz").read_bytes()
 
 
+def test_a_learned_model_is_tested_and_asked(run, tmp_path):
+    (tmp_path / "train.txt").write_text("a b\n" * 300 + "a a\n" * 100)
+    (tmp_path / "test.txt").write_text("a a\na b\n")
+    learn = "learn", "train.txt", "--sequences", "--test", "test.txt"
+    loss = json.loads(run(*learn, "-o", "model.npz", "--json").stdout)["test_log_loss"]
+    model = FloatModel.load(tmp_path / "model.npz")
+    assert loss == pytest.approx(-np.log(model.predict("a a") * model.predict("a b")) / 4)
+    assert loss == model.log_loss(tmp_path / "test.txt", sequences=True)
+    assert f"test log loss: {loss:.5g}" in run(*learn).stdout
+    chance = float(run("predict", "model.npz", "b", "--history", "a").stdout)
+    assert chance == exactpsr.predict(model, "b", "a") == pytest.approx(0.75, abs=0.01)
+
+    (tmp_path / "test.txt").write_text("a c\n")
+    assert "training log lacks (c): declare all of them with --observations" in run(*learn).stderr
+    assert run(*learn, "--observations", "a,b,c").exit_code == 0
+
+
+def test_a_log_loss_does_not_renumber_observations():
+    coin = FloatModel.from_arrays([1.0], [[[[1.0]], [[0.0]]]], [1.0], ["toss"], ["0", "2"])
+    assert (coin.log_loss([0, 0]), coin.log_loss([0, 2])) == (0, np.inf)
+    with pytest.raises(InputError, match="'1' is not an observation"):
+        coin.log_loss([0, 1])
+
+
 @pytest.mark.parametrize(
     "declaration", [["--actions", "float, reset", "--observations", "2"], ["--names-from", "float-reset"]]
 )

@@ -1,5 +1,6 @@
 import pickle
 
+import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
@@ -53,3 +54,41 @@ def test_refusals(monkeypatch):
     monkeypatch.setattr("exactpsr.api.environment.find_spec", lambda name: None)
     with pytest.raises(InputError, match=r"\.\[gymnasium\]"):
         environment("tiger")
+
+
+def corridor(state, action):
+    """Three steps lead to the goal, which looks like every other place."""
+    yield 1, state + 1, "end", 1, state == 2
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_an_episode_terminates_on_the_step_that_is_done(saved, tmp_path):
+    system = exactpsr.System.from_function(corridor, 0, ["go"])
+    system.save(tmp_path / "corridor.json")
+    env = environment(tmp_path / "corridor.json" if saved else system)
+    env.reset(seed=0)
+    assert [env.step(0)[1:3] for _ in range(3)] == [(1, False), (1, False), (1, True)]
+
+
+def test_a_task_that_is_never_done_does_not_terminate():
+    env = environment(exactpsr.System.from_function(lambda state, action: [(1, 0, "end", 1)], 0, ["go"]))
+    env.reset(seed=0)
+    assert not env.step(0)[2]
+
+
+@pytest.mark.parametrize("observe", ["observation", "predictive", "belief"])
+def test_a_reset_gives_the_first_observation(observe):
+    system = exactpsr.System.from_function(corridor, {0: 0.5, 2: 0.5}, ["go"], observe_reset=str)
+    env = environment(system, observe=observe, episode_length=1)
+    check_env(environment(system, observe=observe))
+    outcomes = {(env.reset(seed=seed)[1]["observation"], *env.step(0)[1:4]) for seed in range(20)}
+    far, near = map(system.observations.index, "02")
+    assert outcomes == {(far, 1, False, True), (near, 1, True, True)}
+
+
+def test_gymnasium_makes_copies():
+    spec = environment("tiger").spec
+    assert gymnasium.make(spec, render_mode=None).reset(seed=0)[0] == 2
+    assert gymnasium.make_vec(spec, 3).reset(seed=0)[0].tolist() == [2, 2, 2]
+    with pytest.raises(InputError, match="draws nothing"):
+        spec.entry_point(render_mode="human")

@@ -232,3 +232,30 @@ def test_the_command(run, tmp_path):
         result = run("score", "tiger", f"mine.py{name}")
         assert result.exit_code == 2
         assert message in result.stderr
+
+
+def test_the_true_log_loss_is_the_floor_of_a_log_loss():
+    assert exactpsr.score("lighthouse", "lighthouse", steps=12).true_log_loss == 0
+    log, truth = exactpsr.simulate("tiger", 20_000), exactpsr.FloatModel.from_system(exactpsr.load("tiger"))
+    result = exactpsr.score("tiger", lambda history, action: [0.5, 0.5], log=log)
+    assert result.true_log_loss + result.excess_log_loss == pytest.approx(np.log(2))
+    assert result.to_record()["true_log_loss"] == pytest.approx(truth.log_loss(log), abs=0.005)
+
+
+def test_a_network_is_known_by_its_forward_and_its_logits_get_a_hint():
+    class Network:
+        def __call__(self, *arguments):
+            return self.forward(*arguments)
+
+        def forward(self, actions, observations):
+            return np.full((*actions.shape, 2), np.log(0.5))
+
+    result = exactpsr.score("tiger", Network(), steps=5000)
+    assert result.excess_log_loss == np.inf
+    assert "return their softmax" in result.notes[0]
+
+
+def test_a_log_may_have_as_many_observations_as_its_model(tmp_path):
+    ring = exactpsr.System.from_function(lambda state, action: [(1, (state + 1) % 1100, state)], 0, ["go"])
+    exactpsr.simulate(ring, 1100, episode_length=1100).save(tmp_path / "log.csv")
+    assert exactpsr.score(ring, ring, log=tmp_path / "log.csv").excess_log_loss == 0

@@ -138,3 +138,16 @@ def test_an_impossible_step_is_named(model):
 def test_a_float_model_has_no_beliefs():
     with pytest.raises(ModelError, match="hidden states"):
         _ = track(exactpsr.analyze("tiger").psr.to_floats(), [0], [0]).beliefs
+
+
+@pytest.mark.parametrize("one", [np.array(1), np.array([1]), np.array([[1.0]]), np.True_])
+def test_a_tracker_and_a_policy_take_samples_in_arrays(one):
+    tracker = exactpsr.Tracker("tiger")
+    tracker.update(one * 0, one)
+    assert tracker.belief == pytest.approx([0.15, 0.85])
+    assert (exactpsr.simulate("tiger", 5, policy=lambda history: one).actions == 1).all()
+
+
+@pytest.mark.parametrize("choice", [np.array([0]), np.array([1.0])])
+def test_the_only_action_is_chosen_by_position_or_probability(choice):
+    assert len(exactpsr.simulate("lighthouse", 5, policy=choice)) == 5

@@ -24,8 +24,9 @@ def environment(
 ) -> gymnasium.Env[Any, Any]:
     """A Gymnasium environment that runs the POMDP and pays its rewards. It needs the `gymnasium` extra.
 
-    Actions are positions in `model.actions`. A model with no rewards pays 0. No episode terminates. `info`
-    holds the positions of the `observation` and of the hidden `state`.
+    Actions are positions in `model.actions`. A model with no rewards pays 0. An episode terminates on the
+    step that is `done`, in a model built from a function or a table. `info` holds the positions of the
+    `observation` and of the hidden `state`.
 
     Parameters
     ----------
@@ -33,7 +34,7 @@ def environment(
         A POMDP.
     observe : {"observation", "predictive", "belief"}
         What the agent gets: the observation's position, the predictive state as in `track`, or the belief.
-        A POMDP emits nothing at a reset, so that has a position of its own, `len(model.observations)`.
+        A reset gives the model's first observation or, if it has none, the position after the last.
     episode_length : int, optional
         Truncate each episode after this many steps.
 

@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
 from exactpsr.api.records import fields_of
 from exactpsr.formats.files import PathLike
 from exactpsr.model.floats import FloatSystem
+
+if TYPE_CHECKING:
+    from exactpsr.api.log import LogLike
 
 
 class FloatModel(FloatSystem):
@@ -58,6 +64,46 @@ class FloatModel(FloatSystem):
         from exactpsr.formats.npz import read_npz
 
         return FloatModel(**fields_of(read_npz(path)))
+
+    def log_loss(
+        self,
+        log: LogLike,
+        *,
+        columns: str | Mapping[str, object] | None = None,
+        sequences: bool = False,
+        end_symbol: str | None = None,
+    ) -> float:
+        """The model's log loss on a log's observations, given its actions, in nats for each step.
+
+        As in `score`, each prediction is cut off at 0 and scaled to sum to 1. So the loss is infinite if the
+        model rules out a step that the log shows.
+
+        Parameters
+        ----------
+        log : Log, path or anything that `Log.load` reads
+            Its actions and observations are matched to the model's by name. If only one side has names, the
+            other's numbers are positions.
+        columns, sequences, end_symbol : optional
+            How to read the log, as for `Log.load`.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> coin = FloatModel.from_arrays([1.0], [[[[0.5]], [[0.5]]]], [1.0], ["toss"], ["H", "T"])
+        >>> round(coin.log_loss(["H", "T", "T"]), 4)
+        0.6931
+        """
+        from exactpsr.api.log import log_of_model
+        from exactpsr.experiment.episodes import in_alphabet
+        from exactpsr.experiment.predictors import model_predictor
+        from exactpsr.experiment.scoring import mean_log_loss
+
+        recorded = log_of_model(self.alphabet, log, columns, sequences, end_symbol)
+        runs = in_alphabet(self.alphabet, recorded, renumber=False)
+        return mean_log_loss(model_predictor(self.alphabet, self), runs)
 
     def save(self, path: PathLike) -> None:
         """Write the model's arrays and names.

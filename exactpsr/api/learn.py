@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -17,6 +18,7 @@ from exactpsr.arguments import whole_number
 from exactpsr.errors import InputError
 from exactpsr.formats.files import PathLike
 from exactpsr.learners.default import LearningResult, learn_from_log
+from exactpsr.model.alphabet import ACTION, KINDS, OBSERVATION, some
 from exactpsr.report.learning import learned_lines, learned_record
 
 
@@ -37,6 +39,8 @@ class Learned(Printable, LearningResult):
         The memories of rank 1.
     steps, episodes : int
         The size of the log.
+    test_log_loss : float or None
+        The model's log loss on the `test` log, in nats for each step.
     notes : tuple of str
         What was assumed, and where the log was too short.
 
@@ -56,7 +60,7 @@ class Learned(Printable, LearningResult):
         return learned_record(self)
 
     def save(self, path: PathLike) -> None:
-        """Write the model as an `.npz` file, which `FloatModel.load`, `verify` and `score` read.
+        """Write the model as an `.npz` file, which `FloatModel.load`, `predict`, `verify` and `score` read.
 
         Parameters
         ----------
@@ -73,6 +77,7 @@ class Learned(Printable, LearningResult):
 def learn(
     log: LogLike,
     *,
+    test: LogLike | None = None,
     columns: str | Mapping[str, object] | None = None,
     actions: Names | None = None,
     observations: Names | None = None,
@@ -90,8 +95,10 @@ def learn(
     ----------
     log : Log, path, data frame, list, array or tuple
         The episodes, in any form that `Log.load` reads.
+    test : Log, path, data frame, list, array or tuple, optional
+        Held-out episodes, on which the model's log loss is measured.
     columns, actions, observations, sequences, end_symbol : optional
-        How to read the log, as for `Log.load`.
+        How to read the logs, as for `Log.load`.
     names_from : System or path, optional
         A model whose actions and observations are the log's.
     seed : int
@@ -119,13 +126,31 @@ def learn(
             raise InputError("give --names-from, or --actions and --observations, not both")
         system = load(names_from)
         actions, observations = system.actions, system.observations
-    episodes = Log.load(
-        log,
+    read = functools.partial(
+        Log.load,
         columns=columns,
         actions=actions,
         observations=observations,
         sequences=sequences,
         end_symbol=end_symbol,
     )
+    episodes = read(log)
+    # A faulty test log should not wait for the learning.
+    held_out = None if test is None else _checked_test_log(read(test), episodes)
     result = learn_from_log(episodes, random, effort)
-    return Learned(**fields_of(replace(result, model=FloatModel(**fields_of(result.model)))))
+    model = FloatModel(**fields_of(result.model))
+    if held_out is not None:
+        notes = (*result.notes, *(f"test log: {note}" for note in held_out.notes if note not in result.notes))
+        result = replace(result, test_log_loss=model.log_loss(held_out), notes=notes)
+    return Learned(**fields_of(replace(result, model=model)))
+
+
+def _checked_test_log(test: Log, training: Log) -> Log:
+    """The test log, unless it has a name to which a model of the training log can give no probability."""
+    for kind in (ACTION, OBSERVATION):
+        if new := sorted(set(test.alphabet.names(kind)) - set(training.alphabet.names(kind))):
+            raise InputError(
+                f"the test log has {KINDS[kind]}s that the training log lacks ({some(new)}): "
+                f"declare all of them with --{KINDS[kind]}s, or with --names-from"
+            )
+    return test

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from exactpsr.api.candidates import Candidate
-from exactpsr.api.log import Log, LogLike
+from exactpsr.api.log import LogLike, log_of_model
 from exactpsr.api.records import Printable, fields_of
 from exactpsr.api.track import AnyModel, open_numeric, open_process
 from exactpsr.arguments import whole_number
@@ -38,6 +38,8 @@ class Score(Printable, ScoreResult):
         infinite if the predictor gives 0 to something that can happen.
     mean_squared : Estimate
         The squared error of the probabilities as given, averaged over steps and observations.
+    true_log_loss : Estimate
+        The true predictor's own log loss, in nats for each step. No training curve can settle below it.
     finite_log_loss : float or None
         The mean excess log loss over the steps at which it is finite, if there are any.
     no_memory, last_step : Baseline
@@ -132,7 +134,8 @@ def score(
     batch : bool
         The function is `predict(actions, observations)`. It gets two integer arrays, episodes × steps, and
         returns episodes × steps × observations, where `[e, t]` is the distribution of `observations[e, t]`
-        given `actions[e, t]` and all before it. A function with those two parameter names needs no flag.
+        given `actions[e, t]` and all before it. A function with those two parameter names needs no flag,
+        nor does a torch module whose `forward` has them.
     steps, episode_length : int, optional
         How many steps to sample in all (50,000), and how many between resets (50).
     policy : function or probabilities, optional
@@ -195,7 +198,7 @@ def score(
             "a log already has its episodes: leave out the steps, episode length, policy and seed"
         )
     else:
-        recorded = Log.load(log, columns=columns)
+        recorded = log_of_model(truth.alphabet, log, columns)
         runs = in_alphabet(truth.alphabet, recorded)
         notes += recorded.notes
     result = score_episodes(truth, predictor, runs, confidence)

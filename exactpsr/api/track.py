@@ -12,13 +12,13 @@ from exactpsr.algebra.matrices import dense
 from exactpsr.algebra.sparse import Floats
 from exactpsr.api.candidates import Candidate, open_candidate
 from exactpsr.api.load import load
+from exactpsr.api.predict import is_float_file
 from exactpsr.api.psr import MemoryPSR
 from exactpsr.errors import ImpossibleHistoryError, InputError
-from exactpsr.experiment.episodes import read_episodes
-from exactpsr.experiment.simulator import read_action
+from exactpsr.experiment.episodes import read_episodes, read_position
 from exactpsr.experiment.tracking import Tracked, TrueProcess, require_beliefs, track_episodes
-from exactpsr.formats.files import PathLike, plain_suffix
-from exactpsr.model.alphabet import Steps
+from exactpsr.formats.files import PathLike
+from exactpsr.model.alphabet import ACTION, OBSERVATION, Steps
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem
 
@@ -60,7 +60,7 @@ def track(model: AnyModel, actions: ArrayLike | None, observations: ArrayLike) -
 class Tracker:
     """Follows one episode a step at a time, as `track` does for many at once.
 
-    Actions and observations are given by name or by position.
+    Actions and observations are given by name or by position. An array or a tensor that holds one will do.
 
     Parameters
     ----------
@@ -110,7 +110,7 @@ class Tracker:
         >>> Tracker("tiger").predict("listen")
         array([0.5, 0.5])
         """
-        actions = np.array([read_action(self._process.alphabet, action)])
+        actions = np.array([read_position(self._process.alphabet, ACTION, action)])
         distribution: Floats = self._process.distributions(
             self._process.filter.predict(self._states, actions)
         )[0]
@@ -131,11 +131,14 @@ class Tracker:
         >>> tracker.belief
         array([0.85, 0.15])
         """
-        process = self._process
-        word = process.alphabet.word([(action, observation)])
-        taken, seen = process.alphabet.pair(word[0])
+        process, alphabet = self._process, self._process.alphabet
+        taken, seen = (
+            read_position(alphabet, ACTION, action),
+            read_position(alphabet, OBSERVATION, observation),
+        )
+        word = (alphabet.letter(taken, seen),)
         if process.is_zero(process.filter.predict(self._states, np.array([taken]))[0, seen]):
-            raise ImpossibleHistoryError(f"the step {process.alphabet.show(word)} has probability 0 now")
+            raise ImpossibleHistoryError(f"the step {alphabet.show(word)} has probability 0 now")
         self._states = process.filter.advance(self._states, np.array(word))
 
     @property
@@ -153,11 +156,6 @@ class Tracker:
         """For a POMDP, the distribution over its hidden states now."""
         require_beliefs(self._process)
         return np.array(dense(self._states)[0])
-
-
-def is_float_file(path: PathLike) -> bool:
-    """Whether the name is that of a saved float model."""
-    return plain_suffix(path) == ".npz"
 
 
 def open_numeric(model: Candidate) -> LinearSystem | FloatSystem:

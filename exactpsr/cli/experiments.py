@@ -96,7 +96,7 @@ def score(
     then run.
     """
     from exactpsr.api.candidates import load_pair
-    from exactpsr.api.track import is_float_file
+    from exactpsr.api.predict import is_float_file
 
     outputs.check_plot_output(plot)
     with showing_progress(model):
@@ -178,7 +178,7 @@ def _crosscheck(read: Reader, model: str, settings: dict[str, Any]) -> Crosschec
 
 
 def _read_truth(read: Reader, model: str) -> AnyModel:
-    from exactpsr.api.track import is_float_file
+    from exactpsr.api.predict import is_float_file
 
     if is_float_file(model):
         options.refuse_given(options.READING, f"says how to read an exact model, but {model} holds floats")

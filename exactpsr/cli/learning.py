@@ -17,7 +17,8 @@ _NAMES_HELP = "in order, with any that the log never shows; or their count, if t
 @click.command()
 @click.argument("log", metavar="LOG")
 @click.option("-o", "--output", metavar="FILE.npz", help="Save the model.")
-@click.option("--columns", metavar="ROLE=NAME,…", help="Name the columns: episode=A,action=B,observation=C.")
+@click.option("--test", metavar="LOG", help="Give the model's log loss on this held-out log.")
+@click.option("--columns", metavar="ROLE=NAME,…", help="Name the columns: episode=A+B,observation=C.")
 @click.option("--sequences", is_flag=True, help="Each line is a sequence of observations, and nothing else.")
 @click.option("--end-symbol", metavar="NAME", help="Make the end of an episode one more observation.")
 @click.option("--actions", metavar="A,B,…", help=f"The actions {_NAMES_HELP}")
@@ -33,7 +34,7 @@ def learn(log: str, output: str | None, as_json: bool, **settings: Any) -> None:
     in PAutomaC. A row's observation is the one that follows its action. Each episode begins at a reset, and
     each action must depend only on earlier actions and observations of its episode.
     """
-    outputs.check_learned_output(output, [log, settings["names_from"]])
+    outputs.check_learned_output(output, [log, settings["test"], settings["names_from"]])
     with showing_progress("learning"):
         learned = exactpsr.learn(log, **settings)
     if output is not None:

@@ -38,12 +38,17 @@ def problems(as_json: bool) -> None:
 @json_option
 @reads_models
 def predict(read: Reader, model: str, test: tuple[str, ...], history: str, as_json: bool) -> None:
-    """Print the exact probability that TEST succeeds."""
-    from exactpsr.api.predict import printed_prediction
+    """Print the probability that TEST succeeds. It is exact, unless MODEL is a float model's .npz file."""
+    from exactpsr.api.predict import is_float_file, printed_prediction
 
-    system = read(model)
-    show_notes(system.notes)
-    value = printed_prediction(system, " ".join(test), history)
+    if is_float_file(model):
+        options.refuse_given(options.READING, f"says how to read an exact model, but {model} holds floats")
+        value: object = exactpsr.predict(model, " ".join(test), history)
+        show_notes(["this is a float model, so the prediction is not exact"])
+    else:
+        system = read(model)
+        show_notes(system.notes)
+        value = printed_prediction(system, " ".join(test), history)
     if as_json:
         show_json({"test": " ".join(test), "history": history or "ε", "prediction": value})
     else:

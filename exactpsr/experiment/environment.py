@@ -7,11 +7,17 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import NDArray
 
 from exactpsr.algebra.matrices import dense
+from exactpsr.builders.exploration import Added
+from exactpsr.builders.first_step import with_free_step
 from exactpsr.errors import InputError
-from exactpsr.experiment.simulator import Simulator, read_action
+from exactpsr.experiment.episodes import read_position
+from exactpsr.experiment.simulator import Simulator
 from exactpsr.experiment.tracking import TrueProcess
+from exactpsr.model.alphabet import ACTION
+from exactpsr.model.availability import possible_steps
 from exactpsr.model.rewards import last_match
 from exactpsr.model.system import LinearSystem
 
@@ -19,16 +25,22 @@ from exactpsr.model.system import LinearSystem
 class Environment(gymnasium.Env[Any, Any]):
     """What `exactpsr.environment` returns, and describes."""
 
-    def __init__(self, system: LinearSystem, observe: str, episode_length: int | None) -> None:
-        self._system, self._observe, self._episode_length = system, observe, episode_length
+    def __init__(
+        self, model: LinearSystem, observe: str, episode_length: int | None, render_mode: None = None
+    ) -> None:
+        if render_mode is not None:
+            raise InputError(f"the environment draws nothing, so render_mode cannot be {render_mode!r:.60}")
+        self._system = system = with_free_step(model)
+        self._observe, self._episode_length, self._states = observe, episode_length, len(model.states)
         self._simulator, self._truth = Simulator(system, self.np_random), TrueProcess(system)
+        self._is_ended = _ended_states(system)
         self._steps: int | None = None
         self._paid: dict[tuple[int, ...], float] = {}
         self.action_space = spaces.Discrete(len(system.actions))
         if observe == "observation":
             self.observation_space = spaces.Discrete(len(system.observations) + 1)
         else:
-            size = self._truth.state_size if observe == "predictive" else len(system.states)
+            size = self._truth.state_size if observe == "predictive" else self._states
             self.observation_space = spaces.Box(0, 1, (size,), np.float64)
 
     def reset(
@@ -41,29 +53,39 @@ class Environment(gymnasium.Env[Any, Any]):
         self._simulator.random = self.np_random
         self._hidden, self._steps = self._simulator.reset(1), 0
         self._belief: Any = None if self._observe == "observation" else self._truth.filter.start(1)
+        if self._system.has_free_step:
+            # In the step that shows the first observation, every action does the same.
+            return self._shown(self._move(0))
         return self._shown(len(self._system.observations))
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Take an action, and return the observation, the reward, `terminated`, `truncated` and `info`."""
         if self._steps is None:
             raise gymnasium.error.ResetNeeded("call reset before the first step")
-        alphabet, state = self._system.alphabet, int(self._hidden[0])
-        action = read_action(alphabet, action)
-        seen, self._hidden = self._simulator.run(self._hidden, np.array([[action]]))
-        observation, self._steps = int(seen[0, 0]), self._steps + 1
-        if self._belief is not None:
-            letters = np.array([alphabet.letter(action, observation)])
-            self._belief = self._truth.filter.advance(self._belief, letters)
-        shown, info = self._shown(observation)
+        action, state = read_position(self._system.alphabet, ACTION, action), int(self._hidden[0])
+        shown, info = self._shown(self._move(action))
+        self._steps += 1
+        reward = self._reward(action, state, info["state"], info["observation"])
         truncated = self._episode_length is not None and self._steps >= self._episode_length
-        return shown, self._reward(action, state, info["state"], observation), False, truncated, info
+        return shown, reward, bool(self._is_ended[info["state"]]), truncated, info
+
+    def _move(self, action: int) -> int:
+        """Draw the next hidden state, update the belief, and return the observation."""
+        seen, self._hidden = self._simulator.run(self._hidden, np.array([[action]]))
+        observation = int(seen[0, 0])
+        if self._belief is not None:
+            letters = np.array([self._system.alphabet.letter(action, observation)])
+            self._belief = self._truth.filter.advance(self._belief, letters)
+        return observation
 
     def _shown(self, observation: int) -> tuple[Any, dict[str, Any]]:
+        """What the agent gets after this observation, and `info`."""
         info = {"observation": observation, "state": int(self._hidden[0])}
         if self._observe == "observation":
             return np.int64(observation), info
-        read = self._truth.predictive_states if self._observe == "predictive" else dense
-        return np.clip(read(self._belief)[0], 0, 1), info
+        if self._observe == "predictive":
+            return np.clip(self._truth.predictive_states(self._belief)[0], 0, 1), info
+        return np.clip(dense(self._belief)[0, : self._states], 0, 1), info
 
     def _reward(self, *step: int) -> float:
         """The reward for an action, a state, a new state and an observation."""
@@ -71,3 +93,24 @@ class Environment(gymnasium.Env[Any, Any]):
             (rule,) = last_match(rewards.patterns, np.array([step]))
             self._paid[step] = 0.0 if rule < 0 else float(rewards.values[rewards.codes[rule]])
         return self._paid.get(step, 0.0)
+
+
+def _ended_states(system: LinearSystem) -> NDArray[np.bool_]:
+    """The states of a task that is `done`: from them on, every step gives `end` and pays nothing.
+
+    They are told by what they do, so that they are still known once the model has been saved and loaded.
+    """
+    # If the task has an `end` of its own, the one for `done` has underscores after it.
+    names = [name for name in system.observations if name.rstrip("_") == Added.END.value]
+    is_ended = np.full(len(system.states), bool(names))
+    if not names:
+        return is_ended
+    end = system.observations.index(max(names, key=len))
+    steps = [possible_steps(dynamics, np.arange(len(is_ended))) for dynamics in system.dynamics]
+    states, observations, targets = map(np.concatenate, zip(*steps, strict=True))
+    is_ended[states[observations != end]] = False
+    for rewards in system.expected_rewards if system.rewards is not None else ():
+        is_ended[list(rewards)] = False
+    while (leaves := is_ended[states] & ~is_ended[targets]).any():
+        is_ended[states[leaves]] = False
+    return is_ended

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -39,21 +41,39 @@ def read_episodes(
     return Episodes(alphabet, letters[real], lengths), seen.shape
 
 
-def in_alphabet(alphabet: Alphabet, log: Episodes) -> Episodes:
-    """The same episodes, spelled with the letters of `alphabet`."""
-    actions, observations = (_positions(alphabet, kind, log.alphabet.names(kind)) for kind in (0, 1))
+def read_position(alphabet: Alphabet, kind: int, item: Any) -> int:
+    """The position of one action or observation: a name, a position, or an array or tensor that holds one."""
+    if holds_one_value(item):
+        item = item.item()
+        # Samples from a Bernoulli distribution come as truth values or floats.
+        if isinstance(item, bool) or (isinstance(item, float) and item.is_integer()):
+            item = int(item)
+    return alphabet.index(kind, item)
+
+
+def holds_one_value(item: Any) -> bool:
+    """Whether it is an array or a tensor with a single entry."""
+    return hasattr(item, "shape") and math.prod(item.shape) == 1
+
+
+def in_alphabet(alphabet: Alphabet, log: Episodes, renumber: bool = True) -> Episodes:
+    """The same episodes, spelled with the letters of `alphabet`.
+
+    With `renumber`, a log whose names are 0 to 2 fits a model whose names are 1 to 3.
+    """
+    actions = _positions(alphabet, ACTION, log.alphabet.actions, renumber)
+    observations = _positions(alphabet, OBSERVATION, log.alphabet.observations, renumber)
     taken, seen = np.divmod(log.letters, len(observations))
     return Episodes(alphabet, actions[taken] * len(alphabet.observations) + observations[seen], log.lengths)
 
 
 def step_numbers(episodes: Episodes) -> Indices:
     """For each step, how many come before it in its episode."""
-    return np.arange(len(episodes)) - np.repeat(
-        np.cumsum(episodes.lengths) - episodes.lengths, episodes.lengths
-    )
+    return np.arange(len(episodes)) - np.repeat(episodes.starts, episodes.lengths)
 
 
 def _read_table(alphabet: Alphabet, kind: int, values: Any) -> Indices:
+    """The positions of one episode's actions or observations, or of several episodes' in padded rows."""
     if isinstance(values, NamedIndices) and values.names not in ((), alphabet.names(kind)):
         return np.append(_positions(alphabet, kind, values.names), PADDING)[values]
     if isinstance(values, np.ndarray) and values.dtype == object:
@@ -70,6 +90,7 @@ def _read_table(alphabet: Alphabet, kind: int, values: Any) -> Indices:
 
 
 def _read_entries(alphabet: Alphabet, kind: int, values: Any) -> Indices:
+    """The positions of the names or numbers in a list or an array, in the same shape."""
     try:
         array = np.asarray(values) if isinstance(values, list | tuple) else as_array(values)
     except ValueError:
@@ -78,7 +99,8 @@ def _read_entries(alphabet: Alphabet, kind: int, values: Any) -> Indices:
         # Through objects, since NumPy turns the integers of a mixed list into text.
         items = np.asarray(values, dtype=object)
         found = [
-            PADDING if np.array_equal(item, PADDING) else alphabet.index(kind, item) for item in items.flat
+            PADDING if isinstance(item, Integral) and item == PADDING else read_position(alphabet, kind, item)
+            for item in items.flat
         ]
         return np.array(found, dtype=np.int64).reshape(items.shape)
     count = len(alphabet.names(kind))
@@ -94,12 +116,13 @@ def _read_entries(alphabet: Alphabet, kind: int, values: Any) -> Indices:
     return array.astype(np.int64, copy=False)
 
 
-def _positions(alphabet: Alphabet, kind: int, names: Sequence[str]) -> Indices:
+def _positions(alphabet: Alphabet, kind: int, names: Sequence[str], renumber: bool = True) -> Indices:
     """Where `alphabet` has each of a log's names: by name or, if one side has only numbers, by position."""
     own = alphabet.names(kind)
     if kind == ACTION and len(own) == len(names) == 1:
         return np.zeros(1, dtype=np.int64)
-    if not set(names) <= set(own):
+    both_have_numbers = any(map(str.isdecimal, own)) and any(map(str.isdecimal, names))
+    if not set(names) <= set(own) and (renumber or not both_have_numbers):
         if set(names) <= set(numbered(len(own))):
             return np.array(list(map(int, names)))
         if own == numbered(len(names)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, TypeAlias
@@ -10,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from exactpsr import limits, progress
-from exactpsr.algebra.sparse import Floats
+from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.arguments import as_array
 from exactpsr.errors import InputError
 from exactpsr.model.alphabet import KINDS, OBSERVATION, Alphabet, Steps, excerpt, matching_order
@@ -22,6 +23,8 @@ from exactpsr.model.system import LinearSystem
 # Returns steps × observations, exactly as the candidate gives them.
 Predictor: TypeAlias = Callable[[Episodes], Floats]
 Function: TypeAlias = Callable[..., Any]
+# A softmax in float32 sums to 1 within this.
+SUM_TOLERANCE = 1e-5
 
 
 def model_predictor(
@@ -50,9 +53,10 @@ def function_predictor(function: Function, batch: bool, indices: bool) -> Predic
 
 
 def takes_batches(function: Function) -> bool:
-    """Whether the names of its parameters show it to be a batch predictor."""
+    """Whether the names of its parameters, or of a network's `forward`, show it to be a batch predictor."""
     with suppress(TypeError, ValueError):
-        return list(inspect.signature(function).parameters)[:2] == ["actions", "observations"]
+        parameters = inspect.signature(getattr(inspect.unwrap(function), "forward", function)).parameters
+        return list(parameters)[:2] == ["actions", "observations"]
     return False
 
 
@@ -116,7 +120,9 @@ def _step_predictions(function: Function, episodes: Episodes, indices: bool) -> 
 def _batch_predictions(function: Function, episodes: Episodes) -> Floats:
     real = np.asarray(episodes.actions) >= 0
     # Short episodes are filled with step 0, which any embedding table can look up.
-    answer = function(np.maximum(episodes.actions, 0), np.maximum(episodes.observations, 0))
+    answer = _call_with_arrays(
+        function, np.maximum(episodes.actions, 0), np.maximum(episodes.observations, 0)
+    )
     wanted = (*real.shape, len(episodes.alphabet.observations))
     try:
         predictions = _as_floats(answer)
@@ -128,6 +134,19 @@ def _batch_predictions(function: Function, episodes: Episodes) -> Floats:
             f"but episodes × steps × observations is {wanted}"
         )
     return predictions.reshape(-1, wanted[2]) if real.all() else predictions[real]
+
+
+def _call_with_arrays(function: Function, *arrays: Indices) -> object:
+    """Call a batch predictor. A torch module that cannot take NumPy's arrays gets them as tensors."""
+    torch, network = sys.modules.get("torch"), inspect.unwrap(function)
+    if torch is None or not isinstance(network, torch.nn.Module):
+        return function(*arrays)
+    with torch.no_grad():
+        try:
+            return function(*arrays)
+        except (TypeError, AttributeError, InputError):
+            device = next((weights.device for weights in network.parameters()), None)
+            return function(*(torch.as_tensor(array, device=device) for array in arrays))
 
 
 def _as_floats(values: object) -> Floats:

@@ -9,23 +9,22 @@ from typing import NamedTuple
 import numpy as np
 
 from exactpsr import limits, progress
-from exactpsr.algebra.sparse import Floats, Indices
+from exactpsr.algebra.sparse import Floats, Indices, spans
 from exactpsr.experiment.episodes import step_numbers
 from exactpsr.experiment.estimates import STRETCHES, Estimate, estimate_mean
-from exactpsr.experiment.predictors import Predictor
+from exactpsr.experiment.predictors import SUM_TOLERANCE, Predictor
 from exactpsr.experiment.tracking import TrueProcess
-from exactpsr.model.alphabet import Steps
+from exactpsr.model.alphabet import Alphabet, Steps
 from exactpsr.model.logs import Episodes
 
-# A softmax in float32 sums to 1 within this.
-SUM_TOLERANCE = 1e-5
-# Episodes are scored in groups with about this many probabilities.
+# Episodes are scored in groups with about this many probabilities, which take 16 MB.
 _GROUP_ENTRIES = 2**21
 # With fewer steps than this to each case that it tells apart, a baseline is fitted to noise.
 _STEPS_PER_CONTEXT = 20
-_FEW_EPISODES = 30
+# With fewer episodes than this, their mean is too far from normal for the intervals to be trusted.
+_MIN_EPISODES_FOR_INTERVALS = 30
 # Log losses are differences of sums, which leave up to this much where they should leave 0.
-_ROUNDING = 1e-13
+_LOG_LOSS_NOISE = 1e-13
 # A larger squared error, whose cube would overflow in an interval, counts as infinite. So does a NaN.
 _LARGEST_ERROR = 1e100
 
@@ -131,6 +130,7 @@ class ScoreResult:
     confidence: float
     excess_log_loss: Estimate
     mean_squared: Estimate
+    true_log_loss: Estimate
     finite_log_loss: float | None
     no_memory: Baseline
     last_step: Baseline
@@ -144,40 +144,62 @@ def score_episodes(
 ) -> ScoreResult:
     """The predictor's scores at every step of the runs."""
     steps, faults, baselines = step_numbers(runs), Faults(), _Baselines(runs)
-    losses, errors = np.empty(len(runs)), np.empty(len(runs))
-    worst: list[tuple[float, int, int, Floats, Floats]] = []
+    losses, errors, entropies = np.empty((3, len(runs)))
+    worst_of_groups = []
     for numbers, positions, group in groups(runs):
         true, claimed = truth.probabilities(group, numbers), predictor(group)
-        errors[positions] = squared_errors(true, claimed)
         possible = _Support.of(true)
+        errors[positions] = squared_errors(true, claimed)
+        entropies[positions] = np.bincount(possible.steps, -possible.chances * np.log(possible.chances))
         losses[positions] = divergences = _divergences(possible, claimed, faults)
         baselines.add(positions, possible)
         tied = np.flatnonzero(divergences == divergences.max())
         row = tied[steps[positions[tied]].argmin()]
-        worst.append(
-            (-divergences[row], steps[positions[row]], positions[row], *np.array([true[row], claimed[row]]))
-        )
+        at = positions[row]
+        letters = runs.letters[at - steps[at] : at + 1].tolist()
+        worst_of_groups.append(_worst_history(runs.alphabet, letters, true[row], claimed[row], losses[at]))
     finite = losses[np.isfinite(losses)]
-    _, step, position, true, claimed = min(worst)
-    names, shown = runs.alphabet.observations, np.flatnonzero((true != 0) | (claimed != 0))
+    no_memory, last_step = baselines.scores(entropies.mean())
     return ScoreResult(
-        truth.name,
-        len(runs),
-        len(runs.lengths),
-        confidence,
-        estimate_mean(losses, runs.lengths, steps, confidence),
-        estimate_mean(errors, runs.lengths, steps, confidence),
-        float(finite.mean()) if len(finite) else None,
-        *baselines.scores(),
-        WorstHistory(
-            runs.alphabet.steps(runs.letters[position - step : position].tolist()),
-            runs.alphabet.actions[runs.letters[position] // len(names)],
-            {names[o]: float(true[o]) for o in shown},
-            {names[o]: float(claimed[o]) for o in shown},
-            float(losses[position]),
-        ),
-        faults,
-        tuple(_notes(runs, baselines.contexts)),
+        model=truth.name,
+        steps=len(runs),
+        episodes=len(runs.lengths),
+        confidence=confidence,
+        excess_log_loss=estimate_mean(losses, runs.lengths, steps, confidence),
+        mean_squared=estimate_mean(errors, runs.lengths, steps, confidence),
+        true_log_loss=estimate_mean(entropies, runs.lengths, steps, confidence),
+        finite_log_loss=float(finite.mean()) if len(finite) else None,
+        no_memory=no_memory,
+        last_step=last_step,
+        worst=max(worst_of_groups, key=lambda worst: (worst.excess_log_loss, -len(worst.history))),
+        faults=faults,
+        notes=tuple(_notes(runs, baselines.contexts, faults)),
+    )
+
+
+def mean_log_loss(predictor: Predictor, runs: Episodes) -> float:
+    """The mean log loss on the runs' own observations. Each prediction is cut off at 0 and scaled first."""
+    total = 0.0
+    for _, _, group in groups(runs):
+        seen = group.letters % len(runs.alphabet.observations)
+        # The log loss is the divergence from the distribution that is sure of what was seen.
+        certain = _Support(np.arange(len(group)), seen, np.ones(len(group)))
+        total += float(_divergences(certain, predictor(group), Faults()).sum())
+    return total / len(runs)
+
+
+def _worst_history(
+    alphabet: Alphabet, letters: list[int], true: Floats, claimed: Floats, loss: float
+) -> WorstHistory:
+    """The record of the prediction that was made for the last of the steps in `letters`."""
+    shown = {alphabet.observations[o]: o for o in np.flatnonzero((true != 0) | (claimed != 0))}
+    *history, last = letters
+    return WorstHistory(
+        alphabet.steps(tuple(history)),
+        alphabet.actions[alphabet.pair(last)[0]],
+        {name: float(true[o]) for name, o in shown.items()},
+        {name: float(claimed[o]) for name, o in shown.items()},
+        float(loss),
     )
 
 
@@ -190,18 +212,16 @@ def squared_errors(true: Floats, claimed: Floats) -> Floats:
 
 def groups(runs: Episodes) -> Iterator[tuple[Indices, Indices, Episodes]]:
     """The runs in groups of similar lengths, each with its episodes' numbers and its steps' positions."""
-    width, firsts = len(runs.alphabet.observations), np.cumsum(runs.lengths) - runs.lengths
-    waiting = np.argsort(-runs.lengths, kind="stable")
+    width, starts = len(runs.alphabet.observations), runs.starts
     what, advice = "probabilities to keep over one episode", "use shorter episodes"
     limits.require(int(runs.lengths.max()) * width, limits.TRACKED_ENTRIES, what, advice)
+    waiting = np.argsort(-runs.lengths, kind="stable")
     while len(waiting):
         progress.announce(f"{len(waiting):,} episodes to go")
-        numbers, waiting = np.split(waiting, [max(1, _GROUP_ENTRIES // (runs.lengths[waiting[0]] * width))])
-        lengths = runs.lengths[numbers]
-        positions = np.arange(lengths.sum()) + np.repeat(
-            firsts[numbers] - np.cumsum(lengths) + lengths, lengths
-        )
-        yield numbers, positions, Episodes(runs.alphabet, runs.letters[positions], lengths)
+        longest = runs.lengths[waiting[0]]
+        numbers, waiting = np.split(waiting, [max(1, _GROUP_ENTRIES // (longest * width))])
+        _, positions = spans(starts[numbers], runs.lengths[numbers])
+        yield numbers, positions, Episodes(runs.alphabet, runs.letters[positions], runs.lengths[numbers])
 
 
 class _Support(NamedTuple):
@@ -239,7 +259,7 @@ def _divergences(true: _Support, claimed: Floats, faults: Faults) -> Floats:
         divergences += np.bincount(true.steps, terms, len(claimed))
     faults.zero += int(np.isinf(divergences).sum())
     faults.largest_missed = float(true.chances[given == 0].max(initial=faults.largest_missed))
-    return np.where(divergences > _ROUNDING, divergences, 0)
+    return np.where(divergences > _LOG_LOSS_NOISE, divergences, 0)
 
 
 class _Baselines:
@@ -250,11 +270,13 @@ class _Baselines:
 
     def __init__(self, runs: Episodes) -> None:
         self._actions, self._width = len(runs.alphabet.actions), len(runs.alphabet.observations)
+        # The step before, counted from 1. At the start of an episode it is 0.
         previous = np.roll(runs.letters, 1) + 1
-        previous[np.cumsum(runs.lengths) - runs.lengths] = 0
+        previous[runs.starts] = 0
         self._contexts = previous * self._actions + runs.letters // self._width
+        # The pairs of a context and an observation that can occur, and the sum of each one's probabilities.
         self._cells, self._sums = np.zeros(0, dtype=np.int64), np.zeros(0)
-        self._log_terms = self._squares = 0.0
+        self._squares = 0.0
 
     @property
     def contexts(self) -> int:
@@ -263,24 +285,24 @@ class _Baselines:
     def add(self, positions: Indices, true: _Support) -> None:
         cells = self._contexts[positions][true.steps] * self._width + true.observations
         self._cells, self._sums = _totals(np.append(self._cells, cells), np.append(self._sums, true.chances))
-        self._log_terms += float(true.chances @ np.log(true.chances))
         self._squares += float(true.chances @ true.chances)
 
-    def scores(self) -> tuple[Baseline, Baseline]:
-        """Those of the best predictor that sees only the action, and of the best that sees the context."""
+    def scores(self, true_log_loss: float) -> tuple[Baseline, Baseline]:
+        """The scores of the best predictors that see only the action, and that see the context."""
         by_action = _totals(self._cells % (self._actions * self._width), self._sums)
-        return self._best(*by_action), self._best(self._cells, self._sums)
+        return self._best(*by_action, true_log_loss), self._best(self._cells, self._sums, true_log_loss)
 
-    def _best(self, cells: Indices, sums: Floats) -> Baseline:
+    def _best(self, cells: Indices, sums: Floats, true_log_loss: float) -> Baseline:
         contexts = np.unique(cells // self._width, return_inverse=True)[1]
         visits, steps = np.bincount(contexts, sums)[contexts], len(self._contexts)
-        loss = (self._log_terms - sums @ (np.log(sums) - np.log(visits))) / steps
+        loss = sums @ (np.log(visits) - np.log(sums)) / steps - true_log_loss
         error = (self._squares - sums @ (sums / visits)) / (steps * self._width)
-        return Baseline(*(float(value) if value > _ROUNDING else 0.0 for value in (loss, error)))
+        return Baseline(*(float(value) if value > _LOG_LOSS_NOISE else 0.0 for value in (loss, error)))
 
 
 def _totals(keys: Indices, weights: Floats) -> tuple[Indices, Floats]:
     """The distinct keys, and the sum of each one's positive weights."""
+    # Counting beats sorting unless the keys are spread thinly.
     if keys.max() > 4 * len(keys):
         distinct, which = np.unique(keys, return_inverse=True)
         return distinct, np.bincount(which, weights).astype(np.float64)
@@ -288,13 +310,15 @@ def _totals(keys: Indices, weights: Floats) -> tuple[Indices, Floats]:
     return np.flatnonzero(sums), sums[sums > 0]
 
 
-def _notes(runs: Episodes, contexts: int) -> Iterator[str]:
+def _notes(runs: Episodes, contexts: int, faults: Faults) -> Iterator[str]:
+    if 2 * faults.unnormalised > len(runs):
+        yield "most predictions do not sum to 1: if they are logits, or logs, return their softmax"
     if len(runs.lengths) == 1:
         yield (
             f"there is one episode, so the intervals take {STRETCHES} stretches of it to be independent: "
             "they are too narrow if the model remembers for longer"
         )
-    elif len(runs.lengths) < _FEW_EPISODES:
-        yield f"intervals from fewer than {_FEW_EPISODES} episodes are rough"
+    elif len(runs.lengths) < _MIN_EPISODES_FOR_INTERVALS:
+        yield f"intervals from fewer than {_MIN_EPISODES_FOR_INTERVALS} episodes are rough"
     if contexts * _STEPS_PER_CONTEXT > len(runs):
         yield "the last-step baseline is fitted to few visits of each step, so it would do worse on new runs"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
@@ -11,8 +10,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from exactpsr.algebra.sparse import Floats, Indices, SparseMatrix
+from exactpsr.arguments import as_array
 from exactpsr.errors import InputError
-from exactpsr.experiment.predictors import read_distribution, require_short_histories
+from exactpsr.experiment.episodes import holds_one_value, read_position
+from exactpsr.experiment.predictors import SUM_TOLERANCE, read_distribution, require_short_histories
 from exactpsr.experiment.tracking import TrueProcess
 from exactpsr.model.alphabet import ACTION, Alphabet, Steps
 from exactpsr.model.filtering import draw
@@ -118,7 +119,10 @@ def sample_episodes(
     policy: Policy | None = None,
     indices: bool = False,
 ) -> Episodes:
-    """The same under any policy, and for any model: each observation is drawn from its prediction."""
+    """Episodes of any model under a policy, whose actions are uniformly random if it is None.
+
+    With `indices`, a policy that is a function gets positions in place of names.
+    """
     if policy is None and isinstance(truth.model, LinearSystem) and truth.model.has_hidden_states:
         return random_episodes(truth.model, steps, episode_length, random)
     alphabet, follower = truth.alphabet, truth.filter
@@ -149,32 +153,30 @@ def held_out_random(seed: int) -> np.random.Generator:
     return np.random.default_rng([seed, 1])
 
 
-def read_action(alphabet: Alphabet, action: Any) -> int:
-    """The position of an action, given as a name, a position, or an array or tensor that holds one."""
-    if hasattr(action, "shape") and math.prod(action.shape) == 1:
-        action = action.item()
-    return alphabet.index(ACTION, action)
-
-
 def _read_choice(alphabet: Alphabet, choice: Choice) -> Floats:
     """The probability of each action."""
+    count = len(alphabet.actions)
+    # With one action, `[1.0]` is its probability and `[0]` its position.
+    is_sample = holds_one_value(choice) and (count > 1 or as_array(choice).item() != 1)
     try:
-        if isinstance(choice, str | Integral) or getattr(choice, "ndim", None) == 0:
-            return np.eye(1, len(alphabet.actions), read_action(alphabet, choice)).ravel()
+        if isinstance(choice, str | Integral) or is_sample:
+            return np.eye(1, count, read_position(alphabet, ACTION, choice)).ravel()
         chances = read_distribution(alphabet, ACTION, choice)
     except InputError as error:
         raise InputError(f"the policy must give an action or the actions' probabilities: {error}") from None
-    if not (chances.min() >= 0 and abs(chances.sum() - 1) <= 1e-5):
+    if not (chances.min() >= 0 and abs(chances.sum() - 1) <= SUM_TOLERANCE):
         raise InputError(f"the policy's probabilities must be 0 or more and sum to 1, unlike {choice!r:.100}")
     return chances
 
 
 def _shape(steps: int, episode_length: int) -> tuple[int, int]:
+    """How many episodes of what length hold so many steps."""
     length = min(episode_length, steps)
     return -(-steps // length), length
 
 
 def _cut(alphabet: Alphabet, letters: Indices, steps: int) -> Episodes:
+    """The first `steps` steps of the episodes in the rows of `letters`."""
     episodes, length = letters.shape
     return Episodes(
         alphabet, letters.ravel()[:steps], np.minimum(length, steps - length * np.arange(episodes))

@@ -36,6 +36,7 @@ class LearningResult:
     steps: int
     episodes: int
     notes: tuple[str, ...]
+    test_log_loss: float | None = None
 
     @property
     def rank(self) -> int:

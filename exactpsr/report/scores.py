@@ -16,6 +16,7 @@ from exactpsr.report.layout import WIDTH, clipped, counted, listed, table
 from exactpsr.report.notebook import html_table
 
 BASELINES = {"no_memory": "best with no memory", "last_step": "best with the last step"}
+# So many steps of the worst history fit on a line.
 _SHOWN_STEPS = 8
 
 
@@ -35,7 +36,7 @@ def score_record(score: ScoreResult) -> dict[str, Any]:
     record: dict[str, Any] = {
         key: getattr(score, key) for key in ("model", "steps", "episodes", "confidence")
     }
-    for name in ("excess_log_loss", "mean_squared"):
+    for name in ("excess_log_loss", "mean_squared", "true_log_loss"):
         estimate: Estimate = getattr(score, name)
         record[name] = float(estimate)
         record |= {f"{name}_{part}": value for part, value in vars(estimate).items()}
@@ -83,9 +84,9 @@ def _rows(score: ScoreResult) -> list[list[str]]:
 
 def _findings(score: ScoreResult) -> Iterator[tuple[str, str]]:
     worst, faults = score.worst, score.faults
-    recent = shown(worst.history.last(_SHOWN_STEPS))
-    earlier = len(worst.history) - _SHOWN_STEPS
-    yield "worst history", f"({counted(earlier, 'step')}) {recent}" if earlier > 0 else recent
+    yield "true log loss", f"{score.true_log_loss:.4g} nats for each step; the excess comes on top of that"
+    recent, length = shown(worst.history.last(_SHOWN_STEPS)), len(worst.history)
+    yield "worst history", f"… {recent} ({length:,} steps in all)" if length > _SHOWN_STEPS else recent
     yield "  action", f"{worst.action}, with an excess of {worst.excess_log_loss:.3g} nats"
     names = sorted(worst.true, key=lambda name: -abs(worst.true[name] - worst.predicted[name]))
     for label, chances in (("  true", worst.true), ("  predicted", worst.predicted)):
