@@ -129,7 +129,6 @@ def test_a_missing_next_node_matters_only_if_it_is_reached():
         ("0 0 0 0\n\n1 3 0 0\n", {}, "line 3: action 3 is out of range"),
         ("0 0 0 7\n", {}, "line 1: it leads to node 7"),
         ("0 0 0 0\n0 1 0 0\n", {}, "line 2: node 0 is given a second time"),
-        ("0\n-81.59 28.40\n", {}, "line 1"),
         ("0 0 0 X\n", {}, "no next node"),
         ("", {}, "no nodes"),
         (LISTEN_ONCE, {"node": 3}, "no node '3'"),

@@ -10,14 +10,14 @@ from exactpsr.api.analyze import Analysis, analyze
 from exactpsr.api.load import load
 from exactpsr.api.outputs import check_output
 from exactpsr.api.psr import save_psr
-from exactpsr.api.system import System
+from exactpsr.api.system import System, as_system
 from exactpsr.arguments import whole_number
 from exactpsr.builders.numbers.tolerances import DEFAULT_HORIZON, read_horizon, read_tolerance
 from exactpsr.errors import InputError
 from exactpsr.formats.files import PathLike, plain_suffix
 from exactpsr.formats.table import writer_for
 from exactpsr.model.memory import Scheme, SchemeLike, is_auto, require_no_effort
-from exactpsr.model.system import require_numbers
+from exactpsr.model.system import require_numbers, with_direction
 from exactpsr.report.layout import counted
 from exactpsr.rounding.analysis import reduction_of
 from exactpsr.structure.reward_psr import certified_reward_psr
@@ -87,6 +87,8 @@ def export(
     rank: int | None = None,
     tolerance: Tolerance | None = None,
     horizon: int | None = None,
+    minimize: bool = False,
+    maximize: bool = False,
 ) -> Export:
     """Write a model's PSR, a smaller float model, or the POMDP itself to a file.
 
@@ -112,6 +114,8 @@ def export(
         Write the smallest `.npz` model found whose distance is proved to be at most this.
     horizon : int, optional
         The longest sequences in that distance. The default is 100.
+    minimize, maximize : bool
+        Whether the rewards of a PRISM or DRN model are costs, which a file for solvers must be told.
 
     Returns
     -------
@@ -140,6 +144,12 @@ def export(
         raise InputError(f"{path}: with {given[0]}, the name must end in {' or '.join(_SUFFIXES[given[0]])}")
     if horizon is not None and not is_smaller:
         raise InputError("--horizon goes with --rank or --tolerance")
+    if minimize or maximize:
+        if not (suffix == ".pomdp" or (suffix == ".json" and (rewards or minimal))):
+            raise InputError(
+                "--minimize and --maximize go with .pomdp, or with .json and --rewards or --minimal"
+            )
+        system = as_system(with_direction(system, minimize, maximize))
     require_no_effort(memory, effort)
     if suffix == ".npz":
         require_numbers(system, "a floating-point model")

@@ -57,7 +57,7 @@ class System(LinearSystem):
         Whether the first step only shows the first observation, as with `observe_reset`.
     direction : "maximize", "minimize" or None
         What the best policy does to the rewards. PRISM and DRN models do not say.
-    alphabet, start, first_seen, dynamics, final, rewards, expected_rewards, discount
+    alphabet, start, first_seen, visible_values, dynamics, final, rewards, expected_rewards, discount
         The model in the engine's own sparse form, with python-flint's numbers. That form may change:
         `to_arrays` gives the tables as SymPy values or floats.
 

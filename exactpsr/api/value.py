@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -15,15 +15,15 @@ from exactpsr.arguments import whole_number
 from exactpsr.builders.numbers.python_values import to_discount
 from exactpsr.errors import InputError
 from exactpsr.formats.files import PathLike
-from exactpsr.model.alphabet import clean_name
-from exactpsr.policies.controllers import Nodes, controller_from, uniform_controller
-from exactpsr.policies.policy_graph import read_policy_graph
-from exactpsr.policies.values import Valuation, certified_value
+from exactpsr.model.system import with_direction
+from exactpsr.policies.controllers import Nodes
+from exactpsr.policies.evaluation import Evaluation, evaluate
+from exactpsr.policies.task import Task
 from exactpsr.report.layout import brief
 from exactpsr.report.values import value_lines, value_record
 
 
-class PolicyValue(Printable, Valuation):
+class PolicyValue(Printable, Evaluation):
     """The exact expected sum of a policy's discounted rewards, from the model's start.
 
     Attributes
@@ -33,13 +33,28 @@ class PolicyValue(Printable, Valuation):
     node : str
         The node in which the policy starts.
     is_best_node : bool
-        Whether that node was chosen for having the highest value.
+        Whether that node was chosen for having the best value.
     discount : sympy.Rational
         The first reward counts in full, and each later one is multiplied by this once more.
     horizon : int or None
         How many rewards are counted, or None for all.
     condition : sympy.logic.boolalg.Boolean or None
         For a model with parameters, where the value's formula is defined.
+    is_optimal : bool
+        Whether no policy does better. That is computed exactly, but the certificate proves only the value.
+    policy : list or None
+        For "optimal" and for alpha vectors, the controller that has this value, in the form that `value`
+        takes: for each node an action, and a dict from observations to next nodes.
+    claimed : float or None
+        For alpha vectors, what the solver claims that the start is worth.
+    is_confirmed : bool or None
+        Whether the value is as good as that claim, to the six digits that SARSOP prints.
+    is_read_as_loop : bool
+        True for a `.pg` file with no `.alpha` file to show that it is the policy of a converged run.
+    direction : "maximize", "minimize" or None
+        Whether a higher or a lower value is better. None if neither the model nor the caller said.
+    has_free_step : bool
+        Whether the policy's first step only shows the first observation, and was left out of the count.
     notes : tuple of str
         What reading the model changed.
     certificate : dict
@@ -65,29 +80,37 @@ class PolicyValue(Printable, Valuation):
 
 def value(
     model: System | PathLike,
-    policy: PathLike | Nodes,
+    policy: PathLike | Nodes | Mapping[Any, Any],
     *,
     node: object = None,
     horizon: int | None = None,
     discount: float | str | Fraction | None = None,
+    first_action: object = None,
+    minimize: bool = False,
+    maximize: bool = False,
 ) -> PolicyValue:
-    """The exact value of a finite-state controller, on a POMDP or on a PSR with rewards.
+    """The exact value of a policy, or of the best one, on a POMDP or on a PSR with rewards.
 
     Parameters
     ----------
     model : System or path
         The model, its file, or the name of a bundled one.
-    policy : path, "uniform", or a dict or list of nodes
-        A `.pg` file of pomdp-solve; uniformly random actions; or for each node a pair `(action, next)`.
+    policy : path, "uniform", "optimal", dict or list
+        A solver's `.pg`, `.alpha` or `.policy` file; a random choice among the available actions; the best
+        policy; `{observation: action}`; or a dict or list with a pair `(action, next)` for each node.
         `action` is a name, an index or `{action: probability}`. `next` is one node, a list with one for each
         observation, or a dict whose keys are observations or `(action, observation)` pairs. In a list or a
         dict, a next node may be `{node: probability}`, or be left out if its observation cannot occur.
     node : optional
-        Where the policy starts. By default the first node or, for a `.pg` file, the one of highest value.
+        Where the policy starts. By default the first node or, for a `.pg` file, the one of best value.
     horizon : int, optional
         Count only this many rewards.
     discount : number or str, optional
         Replaces the model's discount. With a horizon, a model that has none is not discounted.
+    first_action : optional
+        What an `{observation: action}` policy does before it has seen anything.
+    minimize, maximize : bool
+        Whether the rewards of a PRISM or DRN model are costs. The value keeps the model's sign.
 
     Returns
     -------
@@ -103,19 +126,17 @@ def value(
     ... }
     >>> value("tiger", listen_once).value
     -2870/39
+    >>> value("tiger", "optimal", horizon=3).value
+    11549/5000
     """
-    system = load(model)
+    system = with_direction(load(model), minimize, maximize)
     steps = None if horizon is None else whole_number(horizon, "the horizon", least=0)
     limits.require(steps or 0, limits.HORIZON, "steps in the horizon")
-    factor = system.discount if discount is None else to_discount(discount)
-    factor = ONE if factor is None else factor
-    if factor == 1 and steps is None:
-        raise InputError("without a discount below 1 the rewards have no sum: give --discount or --horizon")
-    if isinstance(policy, str) and policy.lower() == "uniform":
-        controller = uniform_controller(system)
-    elif isinstance(policy, str | os.PathLike):
-        controller = read_policy_graph(policy, system)
+    if discount is not None:
+        factor = to_discount(discount)
     else:
-        controller = controller_from(system, policy)
-    start = None if node is None else clean_name(node)
-    return PolicyValue(**fields_of(certified_value(system, controller, start, factor, steps)))
+        factor = ONE if system.discount is None else system.discount
+    if factor == 1 and steps is None and policy != "optimal":
+        raise InputError("without a discount below 1 the rewards have no sum: give --discount or --horizon")
+    task = Task(system, factor, steps, is_discount_assumed=discount is None and system.discount is None)
+    return PolicyValue(**fields_of(evaluate(task, policy, node, first_action)))

@@ -83,6 +83,8 @@ def matrix(read: Reader, model: str, length: int, at: str | None, full: bool, as
 @click.option("--rank", type=click.IntRange(1), metavar="K", help="Write a float model of K dimensions.")
 @click.option("--tolerance", metavar="X", help="Write the smallest float model found within distance X.")
 @click.option("--horizon", type=click.IntRange(1), metavar="T", help="The horizon of that distance [100].")
+@options.minimize
+@options.maximize
 @options.effort
 @json_option
 @reads_models

@@ -19,6 +19,8 @@ full = click.option("--full", is_flag=True, help="Print everything, however long
 jobs = click.option(
     "-j", "--jobs", type=click.IntRange(1), default=1, help="Spread the models over this many processes."
 )
+maximize = click.option("--maximize", is_flag=True, help="A PRISM or DRN model's rewards are gains.")
+minimize = click.option("--minimize", is_flag=True, help="A PRISM or DRN model's rewards are costs.")
 scheme_of_at = click.option(
     "--memory", metavar="K", help="The scheme that --at refers to, if its name does not tell."
 )

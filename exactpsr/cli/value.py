@@ -16,6 +16,8 @@ from exactpsr.cli.console import Reader, json_option, reads_models, show, show_n
 @click.option("--node", type=click.IntRange(0), metavar="N", help="Start in this node [the best one].")
 @click.option("--horizon", metavar="T", help="Count only the first T rewards.")
 @click.option("--discount", metavar="X", help="Use this discount, not the model's.")
+@options.minimize
+@options.maximize
 @options.proof
 @options.full
 @json_option
@@ -23,7 +25,7 @@ from exactpsr.cli.console import Reader, json_option, reads_models, show, show_n
 def value(
     read: Reader, model: str, policy: str, proof: str | None, full: bool, as_json: bool, **settings: Any
 ) -> None:
-    """Give the exact value of POLICY: a .pg file of pomdp-solve, or 'uniform'."""
+    """Give the exact value of POLICY: a solver's .pg, .alpha or .policy file, 'uniform' or 'optimal'."""
     outputs.check_proof_output(proof, [model, policy])
     with showing_progress(model):
         found = exactpsr.value(read(model), policy, **settings)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from exactpsr.algebra.sparse import ZERO, Indices, Scalar, SparseMatrix, Vector
 from exactpsr.model.dynamics import Dynamics
@@ -46,6 +46,11 @@ class Rewards:
         added = np.asarray(patterns, dtype=np.int64).reshape(-1, 4)
         codes = np.append(self.codes, np.full(len(added), len(self.values)))
         return Rewards(np.vstack([self.patterns, added]), codes, [*self.values, value])
+
+    def only(self, is_kept: NDArray[np.bool_]) -> Rewards:
+        """Some of the rules."""
+        used, codes = np.unique(self.codes[is_kept], return_inverse=True)
+        return Rewards(self.patterns[is_kept], codes, [self.values[code] for code in used.tolist()])
 
     def times(self, factor: Scalar) -> Rewards:
         return Rewards(self.patterns, self.codes, [value * factor for value in self.values])

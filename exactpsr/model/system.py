@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -12,7 +12,7 @@ from flint import fmpq
 
 from exactpsr import limits
 from exactpsr.algebra.sparse import ONE, Indices, Vector, combine
-from exactpsr.errors import ModelError
+from exactpsr.errors import InputError, ModelError
 from exactpsr.model.alphabet import Alphabet, clean_names
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.precision import Precision
@@ -50,7 +50,7 @@ class LinearSystem:
     scaled: bool = False
     # None for an exact model.
     precision: Precision | None = None
-    # The next four matter only to policies. The observation that says that an action is not available:
+    # The next five matter only to policies. The observation that says that an action is not available:
     unavailable: str | None = None
     # For each observation that can come before the first action, its part of `start`. See `with_free_step`.
     first_seen: Mapping[str, Vector] = field(default_factory=dict)
@@ -58,6 +58,8 @@ class LinearSystem:
     has_free_step: bool = False
     # What the best policy does to the rewards. None if the model does not say, as in PRISM.
     direction: Direction | None = "maximize"
+    # From a POMDPX file, and not saved: each state's value of the fullyObs variables, as SARSOP numbers it.
+    visible_values: Indices | None = None
     # Builds `as_typed`. `replace` leaves it behind, since the copy may be another process.
     _read_as_typed: Callable[[], LinearSystem] | None = field(default=None, init=False)
 
@@ -158,6 +160,31 @@ def require_sizes(states: int, actions: int, observations: int) -> None:
 def require_hidden_states(system: LinearSystem, purpose: str) -> None:
     if not system.has_hidden_states:
         raise ModelError(f"{purpose} needs hidden states, but {system.name} is a PSR: give its POMDP")
+
+
+def require_direction(system: LinearSystem, purpose: str) -> None:
+    if system.direction is None and system.rewards is not None:
+        raise ModelError(
+            f"{purpose} needs to know whether the rewards of {system.name} are costs: give --minimize or "
+            "--maximize (in Python, minimize=True or maximize=True to `value` or `export`)"
+        )
+
+
+def with_direction(system: LinearSystem, minimize: bool, maximize: bool) -> LinearSystem:
+    """The system with the direction that a user gave its rewards, if any."""
+    if not minimize and not maximize:
+        return system
+    if minimize and maximize:
+        raise InputError("give --minimize or --maximize, not both")
+    direction: Direction = "minimize" if minimize else "maximize"
+    if system.rewards is None:
+        raise ModelError(f"{system.name} has no rewards to {direction}")
+    if system.direction is not None:
+        raise ModelError(
+            f"leave out --{direction}, which is for PRISM and DRN models: {system.name} says itself that its "
+            f"rewards are to be {system.direction}d"
+        )
+    return replace(system, direction=direction)
 
 
 def require_numbers(system: LinearSystem, purpose: str) -> None:

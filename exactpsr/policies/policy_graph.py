@@ -1,27 +1,38 @@
 """The policy graphs that pomdp-solve writes, in `.pg` files.
 
 Each line has a node's number, its action's index, and the next node for each observation. `X` or `-` marks an
-observation that cannot follow.
+observation that cannot follow. A run with `-horizon` writes the same form, but its next nodes are those of
+the epoch before, which is in no file. Only the `.alpha` file of the run tells the two apart.
 """
 
 from __future__ import annotations
 
 from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
 
 from exactpsr.builders.numbers.numerals import is_index, read_index
-from exactpsr.errors import InputError
-from exactpsr.formats.files import PathLike, read_bytes
+from exactpsr.errors import InputError, located
+from exactpsr.formats.cassandra.solver_form import DEFAULT_DISCOUNT
+from exactpsr.formats.files import PathLike, expanded, read_bytes
 from exactpsr.model.alphabet import excerpt
+from exactpsr.model.float_process import factored_process
+from exactpsr.model.floats import rounded_vector
 from exactpsr.model.system import LinearSystem
+from exactpsr.policies.alpha_vectors import AlphaVectors, read_alpha_vectors
 from exactpsr.policies.controller import Controller
 from exactpsr.policies.controllers import controller_from
+from exactpsr.policies.task import Task
 
 _NO_NODE = ("X", "x", "-")
+# How far converged vectors may be from their own backup, relative to the largest entry. Runs miss by 2e-5.
+_MAX_CONVERGED_MISS = 1e-4
 
 
-def read_policy_graph(path: PathLike, system: LinearSystem) -> Controller:
+def read_policy_graph(content: bytes, path: PathLike, system: LinearSystem) -> Controller:
     """The controller in a file. Such a file names no start node."""
-    text = read_bytes(path).decode("utf-8-sig", errors="replace")
+    text = content.decode("utf-8-sig", errors="replace")
     numbered = enumerate(text.splitlines(), 1)
     rows = {
         line: words for line, row in numbered if (words := row.partition("#")[0].replace(",", " ").split())
@@ -43,12 +54,62 @@ def read_policy_graph(path: PathLike, system: LinearSystem) -> Controller:
 def _fault(words: list[str], system: LinearSystem, declared: set[int]) -> str | None:
     for place, word in enumerate(words):
         if not (is_index(word) and len(word) < 20) and (place < 2 or word not in _NO_NODE):
-            advice = "; give the .pg file, not the .alpha file" * ("." in word)
-            return f"{excerpt(word)} is not the number of a node or an action{advice}"
+            return f"{excerpt(word)} is not the number of a node or an action"
     if len(words) != 2 + len(system.observations):
         wanted = f"a node, an action and a next node for each of {len(system.observations):,} observations"
         return f"a line of a .pg file has {wanted}, but this has {len(words):,} numbers"
     if read_index(words[1]) >= len(system.actions):
         return f"action {words[1]:.20} is out of range: they run from 0 to {len(system.actions) - 1}"
-    unknown = [word for word in words[2:] if word not in _NO_NODE and read_index(word) not in declared]
-    return f"it leads to node {unknown[0]:.20}, which has no line" if unknown else None
+    for word in words[2:]:
+        if word not in _NO_NODE and read_index(word) not in declared:
+            return (
+                f"it leads to node {word:.20}, which has no line. If pomdp-solve was run with -horizon, "
+                "the graph does not hold its policy: give the .alpha file, with --horizon"
+            )
+    return None
+
+
+def has_converged_vectors(task: Task, graph: Controller, path: PathLike) -> bool:
+    """Whether an .alpha file beside the graph shows it to be the solver's policy. If it shows the opposite,
+    the graph is refused. The vectors are over hidden states, so they tell nothing about other models."""
+    graph_path = Path(expanded(path))
+    stem = Path(graph_path.name.removesuffix(".gz")).stem
+    beside = [graph_path.with_name(stem + ending) for ending in (".alpha", ".alpha.gz")]
+    alpha_path = next(filter(Path.is_file, beside), None)
+    if alpha_path is None or task.model.parameters or not task.model.has_hidden_states:
+        return False
+    # The solver ran at the discount of its file, unless it was given the one that `value` is.
+    in_file = DEFAULT_DISCOUNT if task.model.discount is None else task.model.discount
+    content = read_bytes(alpha_path)
+    with located(alpha_path):
+        vectors = read_alpha_vectors(content, task.model, in_file)
+        _require_one_for_each_node(vectors, graph)
+    if any(_is_fixed_point(vectors, graph, float(discount)) for discount in (in_file, task.discount)):
+        return True
+    raise InputError(
+        f"{path} is not the solver's policy: {alpha_path.name} shows a run with -horizon, or one that "
+        "did not converge, whose next nodes belong to an earlier epoch. Give the .alpha file instead, "
+        "with --horizon if the run had one"
+    )
+
+
+def _require_one_for_each_node(vectors: AlphaVectors, graph: Controller) -> None:
+    actions = [action for choices in graph.choices for action in choices]
+    if len(vectors.groups) > 1 or vectors.groups[0].actions.tolist() != actions:
+        raise InputError("its vectors are not those of the graph's nodes: move or rename one of the files")
+
+
+def _is_fixed_point(vectors: AlphaVectors, graph: Controller, discount: float) -> bool:
+    """Whether each node's vector is its action's reward plus what the vectors of its next nodes are worth."""
+    system, entries = vectors.solved, vectors.groups[0].entries
+    operators = factored_process(system).operators
+    for vector, choices in zip(entries, graph.choices, strict=True):
+        for action, choice in choices.items():
+            letters = [system.alphabet.letter(action, observation) for observation in choice.following]
+            next_nodes = [node for nodes in choice.following.values() for node in nodes]
+            later = operators.backward_each(entries[next_nodes], np.array(letters, dtype=np.int64))
+            reward = rounded_vector(system.expected_rewards[action], len(vector))
+            miss = np.abs(reward + discount * later.sum(axis=0) - vector).max()
+            if miss > _MAX_CONVERGED_MISS * np.abs(entries).max():
+                return False
+    return True

@@ -6,32 +6,63 @@ from typing import Any
 
 from flint import fmpq
 
-from exactpsr.builders.numbers.numerals import approximately
-from exactpsr.policies.values import Valuation
+from exactpsr.builders.numbers.numerals import approximately, is_index
+from exactpsr.policies.evaluation import Evaluation
 from exactpsr.report.layout import BRIEF_DIGITS, brief, condition_text, counted, exact, table
 
 
-def value_lines(found: Valuation, full: bool = False) -> list[str]:
+def value_lines(found: Evaluation, full: bool = False) -> list[str]:
     shown = brief(found.raw_value, full)
     if isinstance(found.raw_value, fmpq) and "/" in shown:
         shown += f" ≈ {approximately(found.raw_value, BRIEF_DIGITS)}"
     steps = "" if found.horizon is None else f", over {counted(found.horizon, 'step')}"
-    rows = [
-        ("value", f"{shown} (certified)"),
-        ("start node", found.node + ", which has the highest value" * found.is_best_node),
-        ("discount", f"{brief(found.raw_discount, full)}{steps}"),
-    ]
-    return table(
-        rows + ([("holds where", condition_text(found.holds_where, full))] if found.holds_where else [])
-    )
+    free = "; the step that shows the first observation is not counted" * found.has_free_step
+    rows = [("value", f"{shown} (certified)")]
+    if found.claimed is not None:
+        rows.append(("claimed", f"{found.claimed:.{BRIEF_DIGITS}g}, {_verdict_on_claim(found)}"))
+    rows += _policy_rows(found)
+    rows.append(("discount", f"{brief(found.raw_discount, full)}{steps}{free}"))
+    if found.holds_where:
+        rows.append(("holds where", condition_text(found.holds_where, full)))
+    return table(rows)
 
 
-def value_record(found: Valuation) -> dict[str, Any]:
-    record = {
+def _verdict_on_claim(found: Evaluation) -> str:
+    if found.is_confirmed:
+        bound = "an upper" if found.direction == "minimize" else "a lower"
+        return f"confirmed to six digits as {bound} bound on the optimum"
+    if found.is_optimal:
+        return "not confirmed: no policy reaches it at this horizon and discount"
+    return "not confirmed: this controller falls short of it, which refutes nothing"
+
+
+def _policy_rows(found: Evaluation) -> list[tuple[str, str]]:
+    better, best = ("lower", "lowest") if found.direction == "minimize" else ("higher", "highest")
+    if found.policy is not None:
+        kind = f"optimal: no policy has a {better} value" if found.is_optimal else "made from the vectors"
+        return [("policy", f"{counted(len(found.policy), 'node')}, {kind}")]
+    rows = [("start node", found.node + f", which has the {best} value" * found.is_best_node)]
+    if found.is_read_as_loop:
+        rows.append(("policy", "the graph read as a loop, which is not the policy of a run with -horizon"))
+    return rows
+
+
+def value_record(found: Evaluation) -> dict[str, Any]:
+    record: dict[str, Any] = {
         "value": exact(found.raw_value),
-        "node": int(found.node),
+        "node": int(found.node) if is_index(found.node) else found.node,
         "discount": exact(found.raw_discount),
         "horizon": found.horizon,
         "notes": list(found.notes),
     }
-    return record | ({"condition": found.holds_where.clauses("!=")} if found.holds_where else {})
+    if found.claimed is not None:
+        record |= {"claimed": found.claimed, "confirmed": found.is_confirmed}
+    if found.policy is not None:
+        record |= {"optimal": found.is_optimal, "nodes": len(found.policy)}
+    if found.is_read_as_loop:
+        record["read_as_loop"] = True
+    if found.has_free_step:
+        record["free_step"] = True
+    if found.holds_where:
+        record["condition"] = found.holds_where.clauses("!=")
+    return record

@@ -7,6 +7,7 @@ from exactpsr.builders.assembly import all_ones, from_moves
 from exactpsr.builders.numbers.printing import Role
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.formats.cassandra.preamble import Preamble
+from exactpsr.formats.cassandra.solver_task import original_task
 from exactpsr.formats.cassandra.statements import ACTION, NEW_STATE, OBSERVATION, STATE
 from exactpsr.formats.cassandra.tables import Tables
 from exactpsr.formats.cassandra.tokens import Tokens
@@ -52,7 +53,8 @@ def _system(source: Source) -> LinearSystem:
         parameters=preamble.parameters,
         notes=tokens.notes,
     )
-    return with_task(system, task_in_comments(source.content))
+    record = task_in_comments(source.content)
+    return original_task(with_task(system, record), source.text) if record else system
 
 
 class _Builder:

@@ -8,49 +8,66 @@ from flint import fmpq
 from exactpsr import limits
 from exactpsr.algebra.sparse import Indices, SparseMatrix, spans
 from exactpsr.builders.assembly import all_ones, occurrences, select_rows
+from exactpsr.errors import ModelError
+from exactpsr.formats.cassandra.solver_task import SolverTask, solver_task
 from exactpsr.model.alphabet import numbered, some
+from exactpsr.model.availability import HiddenAvailabilityError, legal_steps
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import ANY, Rewards
 from exactpsr.model.solver_names import legal_names
 from exactpsr.model.system import LinearSystem, mapped_start
 
-_DISCOUNT = fmpq(19, 20)
+# What the file says where the model has no discount. It is the usual one in the standard models.
+DEFAULT_DISCOUNT = fmpq(19, 20)
 
 
-def solver_form(system: LinearSystem) -> tuple[LinearSystem, list[str]]:
-    """The system with legal names, a discount and ordinary dynamics, and notes on what changed."""
-    notes = []
-    if not all(dynamics.is_ordinary for dynamics in system.dynamics):
-        size, system = len(system.states), _split_states(system)
-        if len(system.states) > size:
-            notes.append(
-                f"the {size:,} states were split into {len(system.states):,}, so that an observation "
-                "depends only on the action and the new state"
-            )
-    names = {}
-    for kind in ("states", "actions", "observations"):
-        names[kind] = legal_names(getattr(system, kind), kind[0])
-        pairs = zip(getattr(system, kind), names[kind], strict=True)
-        if renamed := [f"{old} as {new}" for old, new in pairs if old != new]:
-            notes.append(f"{kind} keep their order, but were renamed for solvers: {some(renamed, 2)}")
-    if system.discount is None:
-        notes.append(f"solvers need a discount and the model has none, so the file says {float(_DISCOUNT)}")
-    elif system.discount == 1:
+def solver_form(model: LinearSystem) -> SolverTask:
+    """The model's task with legal names, a discount and ordinary dynamics."""
+    discount = DEFAULT_DISCOUNT if model.discount is None else model.discount
+    task, comments, notes = solver_task(model, discount)
+    if task.rewards is not None:
+        try:
+            legal_steps(task)
+        except HiddenAvailabilityError as error:
+            raise ModelError(f"no penalty keeps a solver to available actions, since {error}") from None
+    system = with_ordinary_dynamics(task)
+    if len(system.states) > len(task.states):
+        notes.append(
+            f"the {len(task.states):,} states were split into {len(system.states):,}, so that an observation "
+            "depends only on the action and the new state"
+        )
+
+    def renamed(names: tuple[str, ...], kind: str) -> tuple[str, ...]:
+        legal = legal_names(names, kind[0])
+        if changes := [f"{old} as {new}" for old, new in zip(names, legal, strict=True) if old != new]:
+            notes.append(f"{kind} keep their order, but were renamed for solvers: {some(changes, 2)}")
+        return legal
+
+    states, actions = renamed(system.states, "states"), renamed(system.actions, "actions")
+    observations = renamed(system.observations, "observations")
+    if model.discount is None:
+        notes.append(f"solvers need a discount and the model has none, so the file says {float(discount)}")
+    elif discount == 1:
         notes.append("the discount is 1: give pomdp-solve a horizon, and lower the discount for SARSOP")
-    return replace(
+    unavailable = system.unavailable and observations[system.observations.index(system.unavailable)]
+    system = replace(
         system,
-        states=names["states"],
-        actions=names["actions"],
-        observations=names["observations"],
-        unavailable=dict(zip(system.observations, names["observations"], strict=True)).get(
-            system.unavailable or ""
-        ),
-        discount=_DISCOUNT if system.discount is None else system.discount,
-    ), notes
+        states=states,
+        actions=actions,
+        observations=observations,
+        unavailable=unavailable,
+        discount=discount,
+    )
+    return SolverTask(system, comments, notes)
 
 
-def _split_states(system: LinearSystem) -> LinearSystem:
-    """Give each state as many copies as it has arrivals under one action, so that each arrival is a state."""
+def with_ordinary_dynamics(system: LinearSystem) -> LinearSystem:
+    """The same process, in which an observation depends only on the action and the new state.
+
+    Each state gets as many copies as it has arrivals under one action, so that each arrival is a state.
+    """
+    if all(dynamics.is_ordinary for dynamics in system.dynamics):
+        return system
     size = len(system.states)
     counts = np.ones(size, dtype=np.int64)
     for dynamics in system.dynamics:

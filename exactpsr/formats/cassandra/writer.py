@@ -36,9 +36,9 @@ def save_cassandra(model: LinearSystem | PredictiveModel, path: PathLike, exact:
         write_text(path, pomdp_text(model))
         return () if exact else ("solvers cannot read a file with parameters: --set gives them values",)
     require_hidden_states(model, "writing a .pomdp file")
-    (system, notes), spelling = solver_form(model), DecimalSpelling()
+    (system, comments, notes), spelling = solver_form(model), DecimalSpelling()
     statements = list(_Writer(system, spelling).lines(needs_rewards=True))
-    write_text(path, "\n".join([*spelling.comments(), *statements, ""]))
+    write_text(path, "\n".join([*comments, *spelling.comments(), *statements, ""]))
     if spelling.largest_error:
         error = approximately(spelling.largest_error, 2, ROUND_UP)
         notes.append(

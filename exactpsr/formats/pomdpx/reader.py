@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import numpy as np
 from flint import fmpq
 
+from exactpsr.algebra.sparse import Indices
 from exactpsr.builders.assembly import all_ones
 from exactpsr.builders.first_step import split_start
 from exactpsr.builders.numbers.python_values import to_discount
 from exactpsr.formats.pomdpx.document import Element, parse
 from exactpsr.formats.pomdpx.factors import FactorReader
 from exactpsr.formats.pomdpx.flattening import Flattener
-from exactpsr.formats.pomdpx.variables import Axis, Variables
+from exactpsr.formats.pomdpx.variables import Axis, Variables, flat_names
 from exactpsr.formats.source import Source
 from exactpsr.model.system import LinearSystem
 
@@ -45,7 +47,8 @@ def _system(source: Source) -> LinearSystem:
     terms = reader.rewards(section) if section else []
     dynamics, rewards = flattener.tables(transitions, observations, terms)
     belief = start.vector(policy.numbers.values)
-    first_seen = split_start(belief, (_visible_values(variables, state) for state in belief))
+    visible, names = _visible_values(variables), flat_names(variables.visible)
+    first_seen = split_start(belief, (names[value] for value in visible[list(belief)].tolist()))
     if first_seen:
         notes.append(
             "the fullyObs variables start at several values: a policy sees them in a free first step, "
@@ -63,11 +66,17 @@ def _system(source: Source) -> LinearSystem:
         discount=_discount(root.optional("Discount")),
         notes=tuple(notes),
         first_seen=first_seen,
+        visible_values=visible,
     )
 
 
-def _visible_values(variables: Variables, state: int) -> str:
-    return "/".join([each.values[state // each.stride % len(each.values)] for each in variables.visible])
+def _visible_values(variables: Variables) -> Indices:
+    """For each state, the values of the fullyObs variables as one number, in which the first is slowest."""
+    states = np.arange(len(variables.states))
+    joint = np.zeros_like(states)
+    for variable in variables.visible:
+        joint = joint * len(variable.values) + states // variable.stride % len(variable.values)
+    return joint
 
 
 def _discount(element: Element | None) -> fmpq | None:

@@ -67,8 +67,8 @@ class Variables:
             section.fail("nothing is observed: there is no <ObsVar>, and no <StateVar> is fullyObs")
         with section.at_line():
             require_sizes(size_of(self.on[Axis.STATE]), size_of(self.on[Axis.ACTION]), size_of(seen))
-        self.states, self.actions = _flat_names(self.on[Axis.STATE]), _flat_names(self.on[Axis.ACTION])
-        self.observations = _flat_names(seen)
+        self.states, self.actions = flat_names(self.on[Axis.STATE]), flat_names(self.on[Axis.ACTION])
+        self.observations = flat_names(seen)
 
     def named(self, name: str, element: Element) -> Variable:
         """The variable of this name, to which `element` refers."""
@@ -122,5 +122,5 @@ def _is_visible(element: Element) -> bool:
     return flag in ("true", "1")
 
 
-def _flat_names(variables: Sequence[Variable]) -> tuple[str, ...]:
+def flat_names(variables: Sequence[Variable]) -> tuple[str, ...]:
     return tuple(map("/".join, product(*(variable.values for variable in variables))))

@@ -1,0 +1,151 @@
+"""A finite-state controller that acts much as a solver's alpha vectors do.
+
+The vectors' own policy needs the belief, which takes infinitely many values. So that policy is run at random,
+and each vector that it chooses becomes a node, which stands for the mean of the beliefs at which it was
+chosen. After a step, the next node is the best one for the update of that mean. Floats only choose the
+controller: its value is then proved like any other's.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from exactpsr.algebra.matrices import dense
+from exactpsr.algebra.sparse import ONE, Floats, Indices, Vector
+from exactpsr.model.alphabet import numbered
+from exactpsr.model.availability import legal_steps
+from exactpsr.model.float_process import factored_process
+from exactpsr.policies.alpha_vectors import AlphaVectors
+from exactpsr.policies.controller import Choice, Controller
+from exactpsr.progress import announce
+
+# With this many runs, the controller is worth SARSOP's claim on the standard models.
+_RUNS = 2_000
+# A model with many states gets fewer runs, so that their beliefs have no more entries than this.
+_MAX_BELIEF_ENTRIES = 2_000_000
+# A run ends once its steps count for this little, or at the latest after so many.
+_MIN_STEP_WEIGHT, _MAX_STEPS = 0.01, 200
+# A node's belief gives each of its states at least this much, so that no observation lacks a next node.
+_MIN_BELIEF = 1e-12
+
+
+class _Situation(NamedTuple):
+    """What a history tells for certain: the group of its states, and its node in `legal_steps`."""
+
+    group: int
+    legal: int
+
+
+class _Node(NamedTuple):
+    situation: _Situation
+    # The index of a vector in the situation's group.
+    vector: int
+
+
+def controller_of(vectors: AlphaVectors, discount: float) -> Controller:
+    """The same vectors always give the same controller, which takes only available actions."""
+    builder = _Builder(vectors)
+    return builder.controller(builder.mean_beliefs(discount))
+
+
+class _Builder:
+    def __init__(self, vectors: AlphaVectors) -> None:
+        self.groups, self.group_of = vectors.groups, vectors.group_of
+        self.legal = legal_steps(vectors.solved)
+        process = factored_process(vectors.solved)
+        self.start, self.dynamics = process.start, process.operators.dynamics
+
+    def mean_beliefs(self, discount: float) -> dict[_Node, Floats]:
+        """Each node that the runs choose, with the discounted sum of its beliefs over its group's states."""
+        random = np.random.default_rng(0)
+        runs = min(_RUNS, math.ceil(_MAX_BELIEF_ENTRIES / len(self.start)))
+        beliefs, legal = np.tile(self.start, (runs, 1)), [0] * runs
+        sums: dict[_Node, Floats] = {}
+        for step in range(_MAX_STEPS):
+            announce(f"running the solver's policy, step {step + 1}")
+            actions = np.empty(runs, dtype=np.int64)
+            for situation, rows in self._by_situation(beliefs, legal).items():
+                own = beliefs[np.ix_(rows, self.groups[situation.group].states)]
+                chosen = self._best_vectors(situation, own)
+                for vector in np.unique(chosen).tolist():
+                    node = _Node(situation, vector)
+                    sums[node] = sums.get(node, 0.0) + discount**step * own[chosen == vector].sum(axis=0)
+                    actions[rows[chosen == vector]] = self._action(node)
+            if discount ** (step + 1) < _MIN_STEP_WEIGHT:
+                break
+            seen = self._advance(beliefs, actions, random)
+            steps = zip(legal, actions.tolist(), seen.tolist(), strict=True)
+            legal = [self.legal[node][action][observation] for node, action, observation in steps]
+        return sums
+
+    def _advance(self, beliefs: Floats, actions: Indices, random: np.random.Generator) -> Indices:
+        """Draw each run's observation, and update its belief in place."""
+        seen = np.empty_like(actions)
+        for action in np.unique(actions).tolist():
+            dynamics, rows = self.dynamics[action], np.flatnonzero(actions == action)
+            totals = np.cumsum(dynamics.to_arrivals(beliefs[rows]) @ dynamics.emissions.T, axis=1)
+            drawn = (totals <= random.random((len(rows), 1)) * totals[:, -1:]).sum(axis=1)
+            updated = dynamics.forward(dense(dynamics.emissions[drawn]), beliefs[rows])
+            beliefs[rows] = updated / updated.sum(axis=1, keepdims=True)
+            seen[rows] = dynamics.observations[drawn]
+        return seen
+
+    def controller(self, beliefs: dict[_Node, Floats]) -> Controller:
+        """The nodes that can be reached from the first of `beliefs`, which gains any that are lacking."""
+        kept: defaultdict[_Situation, list[int]] = defaultdict(list)
+        for node in beliefs:
+            kept[node.situation].append(node.vector)
+        nodes = [next(iter(beliefs))]
+        number_of, choices = {nodes[0]: 0}, []
+        # The list grows as it is walked.
+        for node in nodes:
+            following: dict[int, Vector] = {}
+            for observation, situation, belief in self._updates(node, beliefs[node]):
+                if situation not in kept:
+                    kept[situation] = self._best_vectors(situation, belief[None]).tolist()
+                    beliefs[_Node(situation, kept[situation][0])] = belief
+                scores = self.groups[situation.group].entries[kept[situation]] @ belief
+                successor = _Node(situation, kept[situation][scores.argmax()])
+                following[observation] = {number_of.setdefault(successor, len(nodes)): ONE}
+                if len(number_of) > len(nodes):
+                    nodes.append(successor)
+            choices.append({self._action(node): Choice(ONE, following)})
+        return Controller(numbered(len(nodes)), choices, [0])
+
+    def _updates(self, node: _Node, weights: Floats) -> Iterator[tuple[int, _Situation, Floats]]:
+        """Each observation that can follow a node, with the situation and the belief that it leads to."""
+        action, belief = self._action(node), np.zeros((1, len(self.start)))
+        belief[0, self.groups[node.situation.group].states] = weights / weights.sum() + _MIN_BELIEF
+        dynamics, legal = self.dynamics[action], self.legal[node.situation.legal][action]
+        possible = np.flatnonzero(dynamics.to_arrivals(belief) @ dynamics.emissions.T)
+        updates = dynamics.forward(dense(dynamics.emissions[possible]), belief)
+        for observation, updated in zip(dynamics.observations[possible].tolist(), updates, strict=True):
+            if observation in legal:
+                group = int(self.group_of[updated.argmax()])
+                yield observation, _Situation(group, legal[observation]), updated[self.groups[group].states]
+
+    def _by_situation(self, beliefs: Floats, legal: list[int]) -> dict[_Situation, Indices]:
+        """The runs that are in each situation."""
+        runs: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
+        for run, key in enumerate(zip(self.group_of[beliefs.argmax(axis=1)].tolist(), legal, strict=True)):
+            runs[key].append(run)
+        return {_Situation(*key): np.array(rows) for key, rows in runs.items()}
+
+    def _best_vectors(self, situation: _Situation, beliefs: Floats) -> Indices:
+        """For each belief, the best vector whose action is legal, or the first vector if none is."""
+        group = self.groups[situation.group]
+        scores = beliefs @ group.entries.T
+        scores[:, ~np.isin(group.actions, list(self.legal[situation.legal]))] = -np.inf
+        best: Indices = scores.argmax(axis=1)
+        return best
+
+    def _action(self, node: _Node) -> int:
+        """The action of the node's vector, or else the first that is legal."""
+        action = int(self.groups[node.situation.group].actions[node.vector])
+        legal = self.legal[node.situation.legal]
+        return action if action in legal else next(iter(legal))

@@ -1,0 +1,131 @@
+"""The value of each kind of policy that a user can give."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from flint import fmpq
+
+from exactpsr.algebra.sparse import exact_value, rational
+from exactpsr.errors import InputError, LimitError, located
+from exactpsr.formats.cassandra.solver_form import DEFAULT_DISCOUNT
+from exactpsr.formats.files import PathLike, plain_suffix, read_bytes
+from exactpsr.model.alphabet import clean_name, excerpt, some
+from exactpsr.policies.alpha_controller import controller_of
+from exactpsr.policies.alpha_vectors import holds_alpha_vectors, read_alpha_vectors
+from exactpsr.policies.controller import Controller
+from exactpsr.policies.controllers import (
+    Nodes,
+    controller_from,
+    is_memoryless,
+    memoryless_controller,
+    nodes_of,
+    uniform_controller,
+)
+from exactpsr.policies.legality import with_legal_starts
+from exactpsr.policies.optimum import optimal_controller
+from exactpsr.policies.policy_graph import has_converged_vectors, read_policy_graph
+from exactpsr.policies.task import Task
+from exactpsr.policies.values import Valuation
+
+# SARSOP prints six digits, so its entries may be off by this much of their size.
+_CLAIM_PRECISION = fmpq(5, 10**6)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(Valuation):
+    """A certified value, with what it is the value of. `exactpsr.PolicyValue` describes the fields."""
+
+    direction: str | None
+    has_free_step: bool
+    is_optimal: bool = False
+    policy: list[tuple[str, dict[str, int]]] | None = None
+    claimed: float | None = None
+    is_read_as_loop: bool = False
+
+    @property
+    def is_confirmed(self) -> bool | None:
+        """Whether the value is as good as the solver's claim, to six digits. None if there is no claim."""
+        if self.claimed is None:
+            return None
+        claimed = exact_value(self.claimed)
+        slack = abs(claimed) * _CLAIM_PRECISION
+        if self.direction == "minimize":
+            return rational(self.raw_value) <= claimed + slack
+        return rational(self.raw_value) >= claimed - slack
+
+
+def evaluate(
+    task: Task, policy: PathLike | Nodes | Mapping[Any, Any], node: object, first_action: object
+) -> Evaluation:
+    """`node` and `first_action` are None unless the user gave them."""
+    if first_action is not None and not is_memoryless(policy):
+        raise InputError("first_action goes with a policy of the form {observation: action}")
+    if is_memoryless(policy):
+        _require_no_node(node, "a policy of the form {observation: action}")
+        return _of_given(task, memoryless_controller(task.system, policy, first_action), None)
+    if not isinstance(policy, str | os.PathLike):
+        return _of_given(task, controller_from(task.system, policy), node)
+    if isinstance(policy, str) and policy.lower() == "uniform":
+        _require_no_node(node, "'uniform'")
+        return _evaluation(task, uniform_controller(task.system))
+    if isinstance(policy, str) and policy.lower() == "optimal":
+        _require_no_node(node, "'optimal'")
+        return _of_made(task, optimal_controller(task), is_optimal=True)
+    content = read_bytes(policy)
+    if plain_suffix(policy) in (".alpha", ".policy") or holds_alpha_vectors(content):
+        _require_no_node(node, "alpha vectors")
+        return _of_vectors(task, content, policy)
+    graph = read_policy_graph(content, policy, task.system)
+    is_checked = has_converged_vectors(task, graph, policy)
+    return replace(_of_given(task, graph, node), is_read_as_loop=not is_checked)
+
+
+def _require_no_node(node: object, policy: str) -> None:
+    if node is not None:
+        raise InputError(f"--node chooses among the nodes of a controller, so it cannot go with {policy}")
+
+
+def _of_given(task: Task, controller: Controller, node: object) -> Evaluation:
+    """The value of a user's own controller, which must be legal."""
+    if node is not None:
+        if (name := clean_name(node)) not in controller.nodes:
+            raise InputError(
+                f"the policy has no node {excerpt(name)}; its nodes are {some(controller.nodes)}"
+            )
+        controller = replace(controller, starts=[controller.nodes.index(name)])
+    return _evaluation(task, with_legal_starts(task.system, controller, task.plain.horizon))
+
+
+def _of_vectors(task: Task, content: bytes, path: PathLike) -> Evaluation:
+    """A solver's claim, beside the optimum if there is a horizon, or else beside the vectors' own policy."""
+    if task.is_discount_assumed:
+        raise InputError(
+            f"{task.model.name} has no discount, so give the solver's: its export says "
+            f"--discount {float(DEFAULT_DISCOUNT)}"
+        )
+    with located(path):
+        vectors = read_alpha_vectors(content, task.model, task.discount)
+    if task.horizon is not None:
+        # Past the limit, the vectors' own policy still gives a bound.
+        with suppress(LimitError):
+            return replace(_of_made(task, optimal_controller(task), is_optimal=True), claimed=vectors.claimed)
+    controller = controller_of(vectors, float(task.discount))
+    return replace(_of_made(task, controller, is_optimal=False), claimed=vectors.claimed)
+
+
+def _of_made(task: Task, controller: Controller, is_optimal: bool) -> Evaluation:
+    """The value of a controller that was built here, and so is legal, with its nodes for the user."""
+    return replace(
+        _evaluation(task, controller), policy=nodes_of(task.system, controller), is_optimal=is_optimal
+    )
+
+
+def _evaluation(task: Task, controller: Controller) -> Evaluation:
+    found = task.value(controller)
+    shared = {field.name: getattr(found, field.name) for field in fields(found)}
+    return Evaluation(**shared, direction=task.model.direction, has_free_step=task.system.has_free_step)

@@ -1,0 +1,62 @@
+"""The question that `value` is asked: a model, a discount and a horizon, as a policy meets them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from flint import fmpq
+
+from exactpsr.algebra.sparse import ONE
+from exactpsr.builders.first_step import with_free_step
+from exactpsr.model.system import LinearSystem, require_direction
+from exactpsr.policies.controller import Controller
+from exactpsr.policies.values import Valuation, certified_value
+
+
+@dataclass(frozen=True)
+class Task:
+    """To earn the rewards of `model` over `horizon` steps, or for ever. A free first step does not count."""
+
+    model: LinearSystem
+    discount: fmpq
+    horizon: int | None
+    # Neither the model nor the user gave a discount, so it is 1.
+    is_discount_assumed: bool = False
+
+    @cached_property
+    def system(self) -> LinearSystem:
+        """The process that a policy runs in: the model, with any first observation as a step in front."""
+        return with_free_step(self.model)
+
+    @cached_property
+    def plain(self) -> Task:
+        """A task that gives every policy the same value, but discounts and counts each step of `system`."""
+        system = self.system
+        if not system.has_free_step or system.rewards is None:
+            return self
+        discount, horizon = self.discount, self.horizon
+        if discount == 0:
+            # Only the first reward counts.
+            discount, horizon = ONE, 0 if horizon == 0 else 1
+        paid = replace(system, rewards=system.rewards.times(1 / discount), has_free_step=False)
+        return Task(paid, discount, None if horizon is None else horizon + 1)
+
+    def as_maximized(self, purpose: str) -> Task:
+        """The plain task with the same best policies, whose rewards are to be as high as possible."""
+        require_direction(self.model, purpose)
+        plain = self.plain
+        if plain.model.direction == "maximize" or plain.model.rewards is None:
+            return plain
+        negated = replace(plain.model, rewards=plain.model.rewards.times(-ONE), direction="maximize")
+        return replace(plain, model=negated)
+
+    def value(self, controller: Controller) -> Valuation:
+        """The controller's certified value, from the best of its start nodes."""
+        has_choice = len(controller.starts) > 1
+        if has_choice and self.model.direction != "maximize":
+            best = self.as_maximized("choosing the start node, without --node,").value(controller).node
+            controller = replace(controller, starts=[controller.nodes.index(best)])
+        plain = self.plain
+        found = certified_value(plain.model, controller, None, plain.discount, plain.horizon)
+        return replace(found, raw_discount=self.discount, horizon=self.horizon, is_best_node=has_choice)
