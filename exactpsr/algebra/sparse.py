@@ -148,6 +148,11 @@ class SparseMatrix:
         values = [convert(value) for value in self.values]
         return SparseMatrix.from_codes(self.shape, self.rows, self.columns, self.codes, values)
 
+    def without_column(self, column: int) -> SparseMatrix:
+        """The matrix of the same shape that is zero in this column."""
+        kept = self.columns != column
+        return SparseMatrix(self.shape, self.rows[kept], self.columns[kept], self.codes[kept], self.values)
+
     def rounded_entries(self) -> Floats:
         """The nearest float to each entry, in the order of `rows` and `columns`."""
         return np.array([nearest_float(value) for value in self.values], dtype=np.float64)[self.codes]

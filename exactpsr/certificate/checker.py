@@ -13,7 +13,8 @@ the standard library, and SymPy for a model with parameters.
 | 5 | the further claims about one model, which `FURTHER_CLAIMS` lists |
 | 6 | claims about two models |
 | 7 | the value of a controller |
-| 8 | `check`, which `KINDS` leads to the rules of each kind |
+| 8 | windows, and predictive states |
+| 9 | `check`, which `KINDS` leads to the rules of each kind |
 
 To audit a rank or a memory, read parts 1 to 4, `check_analysis` and `check`. Those claims come down to three
 methods of `Model`: `walk` gives an exact vector, `invariant` an upper bound, and `independent` a lower bound.
@@ -306,6 +307,7 @@ class Model:
     def read_tree(self, record: Json, forward: bool) -> None:
         """List the sequences of a tree, each of which is an earlier one with one more step."""
         parents, steps = fields(record, "parents steps")
+        self.trees[forward] = []
         actions, observations = list(self.actions), list(self.observations)
         indices(steps, len(actions) * len(observations), len(listing(parents)))
         for parent, number in zip(parents, steps, strict=True):
@@ -350,9 +352,13 @@ class Model:
         self.prime, self.point = prime, list(map(self.rational, point))
         self.modular = self.operators(self.residue)
 
-    def residue(self, number: Number) -> int:
+    def at_point(self, number: Number) -> Number:
         value = number if is_rational(number) else self.evaluate(number)
         require(value is not None, "pole", "the point is a pole of the model")
+        return value
+
+    def residue(self, number: Number) -> int:
+        value = self.at_point(number)
         require(value.denominator % self.prime, "prime-divides", "the prime divides a denominator")
         return int(value.numerator * pow(int(value.denominator), -1, self.prime) % self.prime)
 
@@ -561,6 +567,13 @@ def require_closed(model: Model, space: Space, seeds: list[Vector], forward: boo
 # -------------------------------------------------------------------------------------- 4. Ranks and memories
 
 
+ANALYSIS_CLAIMS = (
+    "rank any_start_rank core_tests core_histories psr_parameters "
+    "scheme memories startup_memories mpsr_parameters"
+)
+ANALYSIS_EVIDENCE = "outcome_space any_start_minor spaces history_space suffix_spaces memory_spaces"
+
+
 class CheckedScheme:
     """Gives each history a memory: its last `length` names, or the listed group that has a suffix of it."""
 
@@ -644,10 +657,12 @@ class CheckedAnalysis:
     """Checks the claims that every certificate about one model makes: both ranks, and the memories.
 
     A history is *seen* as its vector's products with the basis rows of the outcome space. Those decide all
-    its predictions, and every space of histories holds vectors as they are seen.
+    its predictions, and every space of histories holds vectors as they are seen. `with_rewards`, every test
+    may end in a reward.
     """
 
-    def __init__(self, claims: Json, evidence: Json, model: Model) -> None:
+    def __init__(self, claims: Json, evidence: Json, model: Model, with_rewards: bool = False) -> None:
+        self.with_rewards = with_rewards
         self.claims, self.evidence, self.model, self.any_start = claims, evidence, model, claims["any_start"]
         expect(type(self.any_start) is bool, "any-start-type", "any_start to be true or false")
         model.require_probabilities()
@@ -663,7 +678,7 @@ class CheckedAnalysis:
         self.suffix_spaces = {name: spaces[index] for name, index in by_suffix.items()}
         self.memory_spaces = {name: spaces[index] for name, index in by_memory.items()}
         self.bounds: dict[Names, Space] = {(): spaces[evidence["history_space"]]}
-        self.core_tests = model.words(claims["core_tests"], False)
+        self.core_tests = model.words(claims["core_tests"], False, allow_roots=with_rewards)
         self.check_ranks()
         self.scheme = CheckedScheme(claims["scheme"], model)
         self.core_histories: dict[str, Json] = {}  # of each listed memory
@@ -677,7 +692,7 @@ class CheckedAnalysis:
         `states` lets a history begin in a state, and `rewards` lets a test end in a reward.
         """
         rows = self.model.words(histories, True, allow_roots=states or self.any_start)
-        columns = self.model.words(tests, False, allow_roots=rewards)
+        columns = self.model.words(tests, False, allow_roots=rewards or self.with_rewards)
         require(len(rows) == len(columns), "minor-square", f"{what} are not as many as their histories")
         require(self.model.independent(rows, columns), "minor", f"{what} are not shown to be independent")
         return rows
@@ -706,7 +721,8 @@ class CheckedAnalysis:
 
     def check_ranks(self) -> None:
         claims, model, history_space = self.claims, self.model, self.bound(())
-        require_closed(model, self.outcomes, [model.final], False, "the outcome space")
+        finals = [model.final, *model.rewards] if self.with_rewards else [model.final]
+        require_closed(model, self.outcomes, finals, False, "the outcome space")
         self.require_covers((START,), history_space)
         is_closed = model.invariant(history_space, (), history_space, True, self.seen)
         require(is_closed, "history-closure", "the histories are not closed")
@@ -812,6 +828,16 @@ def check_rewards(analysis: CheckedAnalysis, claim: Json, evidence: Json) -> str
     same(rank, len(space), "reward-count", "the number of reward tests")
     same(claim, rank, "reward-rank", "reward_rank")
     return f"rank {rank} with rewards"
+
+
+def check_reward_memories(analysis: CheckedAnalysis, claim: Json, evidence: Json) -> str:
+    """A second analysis of the model, from the same starts, in which tests may end in a reward."""
+    fields(claim, f"histories tests {ANALYSIS_CLAIMS}")
+    fields(evidence, ANALYSIS_EVIDENCE)
+    shared = {"version": VERSION, "any_start": analysis.any_start}
+    modulus = {key: analysis.evidence[key] for key in ("prime", "point")}
+    second = CheckedAnalysis(claim | shared, evidence | modulus, analysis.model, with_rewards=True)
+    return f"with rewards, {second.statement()}"
 
 
 def least_ranks(analysis: CheckedAnalysis, minors: Json) -> Counter[Names]:
@@ -1030,6 +1056,7 @@ class FurtherClaim(NamedTuple):
 
 FURTHER_CLAIMS = {
     "rewards": FurtherClaim("reward_rank", check_rewards),
+    "reward_memories": FurtherClaim("reward_memories", check_reward_memories),
     "landmarks": FurtherClaim("landmarks", check_landmarks),
     "equation": FurtherClaim("equation", check_equation),
     "core_set": FurtherClaim("core_set", check_core_set),
@@ -1041,12 +1068,10 @@ def analysis_sentences(certificate: Json, model: Model) -> list[str]:
     """What a certificate about one model proves, where `model` has been read from it."""
     further = FURTHER_CLAIMS.get(certificate["kind"])
     trees, key = "histories tests" if certificate["version"] > 1 else "", further.key if further else ""
-    claims = "any_start rank any_start_rank core_tests core_histories scheme memories startup_memories"
-    top_level(certificate, f"model {trees} {claims} psr_parameters mpsr_parameters {key} evidence")
+    top_level(certificate, f"model {trees} any_start {ANALYSIS_CLAIMS} {key} evidence")
     evidence = certificate["evidence"]
-    spaces = "spaces history_space suffix_spaces memory_spaces"
-    fields(evidence, f"prime point outcome_space any_start_minor {spaces} {key}")
-    model.require_rewards(certificate["kind"] == "rewards")
+    fields(evidence, f"prime point {ANALYSIS_EVIDENCE} {key}")
+    model.require_rewards(certificate["kind"] in ("rewards", "reward_memories"))
     analysis = CheckedAnalysis(certificate, evidence, model)
     sentences = [analysis.statement()]
     if further:
@@ -1472,7 +1497,169 @@ def check_value_bounds(certificate: Json, read: Reader) -> list[str]:
     return chain.statement(f"from {low} to {high}" if len(low + high) < 200 else "in the file's interval", [])
 
 
-# ---------------------------------------------------------------------------------------- 8. The entry points
+# ------------------------------------------------------------------------ 8. Windows, and predictive states
+
+
+class SpaceGraph(NamedTuple):
+    """Spaces of histories, as they are seen. `following[i]` says which one each step takes space `i` into."""
+
+    spaces: list[Space]
+    following: list[dict[Names, int]]
+
+
+class AllowedHistories:
+    """The histories that a window's claims are about: those that do not have the observation `without`."""
+
+    def __init__(self, model: Model, without: Json, outcome_space: Json) -> None:
+        expect(without is None or without in model.observations, "without", "null or an observation")
+        self.model, self.without = model, without
+        self.observations = [name for name in model.observations if name != without]
+        outcomes = {} if outcome_space is None else model.space(outcome_space)
+        if outcome_space is not None:
+            require_closed(model, outcomes, [model.final, *model.rewards], False, "the outcome space")
+        self.seen, self.pivots = transposed(outcomes), list(outcomes)
+
+    def names(self, text: Json) -> Names:
+        """The names in a sequence, which must be allowed."""
+        names = self.model.suffix(text)
+        require(self.without not in names[::-2], "allowed", f"{text!a:.80} is not an allowed history")
+        return names
+
+    def require_start_in(self, space: Space) -> None:
+        is_seen = self.pivots and holds(space, [times(self.model.start, self.seen)])
+        require(is_seen, "window-start", "the first space does not hold the start")
+
+    def require_steps_into(self, source: Space, end: Names, target: Space) -> None:
+        holds_all = self.model.invariant(source, end, target, True, self.seen)
+        require(holds_all, "window-step", f"a space misses histories that end in {spell(end)}")
+
+    def graph(self, spaces: Json, next_spaces: Json, least_dimension: int) -> SpaceGraph:
+        """The graph, once every allowed step is checked from each space of at least that dimension."""
+        model = self.model
+        graph = SpaceGraph([model.space(record, self.pivots) for record in listing(spaces)], [])
+        for space, listed in zip(graph.spaces, listing(next_spaces, dict, len(spaces)), strict=True):
+            indices(list(listed.values()), len(spaces))
+            steps = model.steps_after(space) if len(space) >= least_dimension else []
+            following = {step: listed.get(spell(step)) for step in steps if step[1] != self.without}
+            for step, index in following.items():
+                self.require_steps_into(space, step, {} if index is None else graph.spaces[index])
+            graph.following.append({step: index for step, index in following.items() if index is not None})
+        return graph
+
+    def require_told_apart(self, histories: list[Word], tests: Json) -> None:
+        """Two histories differ in their predictions, because they form a minor with two tests."""
+        columns = self.model.words(listing(tests, str, 2), False, allow_roots=bool(self.model.rewards))
+        require(self.model.independent(histories, columns), "told-apart", "two histories may predict alike")
+
+
+def require_window_suffices(allowed: AllowedHistories, length: int, evidence: Json) -> None:
+    """Each suffix of `length` names begins in an entry's space, and has enough steps to make it a line."""
+    model = allowed.model
+    record, entries, steps, spaces, next_spaces = fields(evidence, "history_space entries steps spaces next")
+    everything = model.space(record, allowed.pivots)
+    allowed.require_start_in(everything)
+    for observation in allowed.observations:
+        allowed.require_steps_into(everything, (observation,), everything)
+    graph = allowed.graph(spaces, next_spaces, least_dimension=2)
+    listing(steps, int, len(spaces))
+    for space, own, following in zip(graph.spaces, steps, graph.following, strict=True):
+        most_after = max((steps[index] for index in following.values()), default=0)
+        require(own >= 0 if len(space) <= 1 else own > most_after, "settles", "a space may take more steps")
+    indices(list(entries.values()), len(spaces))
+    require(length > 0 or len(everything) <= 1, "no-memory", "the rank may be more than 1")
+    for observation in allowed.observations if length else ():
+        beginnings: list[Names] = [(observation,)]
+        if length % 2 == 0 and observation not in entries:
+            beginnings = [(action, observation) for action in model.actions]
+        for beginning in beginnings:
+            index = entries.get(spell(beginning))
+            allowed.require_steps_into(everything, beginning, {} if index is None else graph.spaces[index])
+            is_in_time = index is None or steps[index] <= (length - 1) // 2
+            require(is_in_time, "window-length", f"the window may be too short after {spell(beginning)}")
+
+
+def require_no_shorter_window(allowed: AllowedHistories, length: int, evidence: Json) -> None:
+    """Two histories end in the same `length` − 1 names, and differ in their predictions."""
+    texts, tests = fields(evidence, "histories tests")
+    first, second = ((START, *allowed.names(text))[::-1][: length - 1] for text in listing(texts, str, 2))
+    require(first == second and START not in first, "same-ending", "the two histories do not end alike")
+    allowed.require_told_apart(allowed.model.words(texts, True), tests)
+
+
+def require_loop(allowed: AllowedHistories, loop: Json, evidence: Json) -> None:
+    """Two histories still differ after as many rounds of the loop as there are states to go round in."""
+    model, names = allowed.model, allowed.names(loop)
+    expect(names and len(names) % 2 == 0, "loop", "a loop of one or more whole steps")
+    steps = list(zip(names[::2], names[1::2], strict=True))
+    texts, tests, states = fields(evidence, "histories tests states")
+    spaces = [{s: {s: 1} for s in indices(own, model.size)} for own in listing(states, list, len(steps))]
+    histories = model.words([spell(allowed.names(text)) for text in listing(texts, str, 2)], True)
+    is_closed = holds(spaces[0], [model.walk(history, True) for history in histories])
+    for step, space, following in zip(steps, spaces, [*spaces[1:], spaces[0]], strict=True):
+        is_closed &= model.invariant(space, step, following, True, None)
+    require(is_closed, "loop-states", "the loop can reach a state that is not listed")
+    for step in steps * len(spaces[0]):
+        histories = [model.extended(history, step, True) for history in histories]
+    allowed.require_told_apart(histories, tests)
+
+
+def count_predictive_states(allowed: AllowedHistories, evidence: Json) -> int:
+    """Every history lies on one of the listed lines, some history lies on each, and no two predict alike."""
+    model = allowed.model
+    spaces, next_spaces, tests = fields(evidence, "spaces next tests")
+    lines, following = allowed.graph(spaces, next_spaces, least_dimension=1)
+    expect(set(map(len, lines)) == {1}, "state-lines", "one or more spaces, each of one dimension")
+    allowed.require_start_in(lines[0])
+    rows = {index: row for index, line in enumerate(lines) for row in line.values()}
+    steps = sorted(set().union(*following))
+    chances, reached = model.joint(rows, model.words(list(map(spell, steps)), False)), {0}
+    for index, own in enumerate(following):
+        require(index in reached, "state-reached", f"no history is shown to reach predictive state {index}")
+        reached.update(own[steps[column]] for column in chances.get(index, {}) if steps[column] in own)
+    columns = model.words(listing(tests, str), False, allow_roots=bool(model.rewards))
+    joint, predictions = model.joint(rows, columns), set()
+    for index, row in rows.items():
+        mass = model.at_point(dot(row, model.final))
+        values = ((column, model.at_point(value) / mass) for column, value in joint.get(index, {}).items())
+        predictions.add(frozenset((column, str(value)) for column, value in values if value))
+    require(len(predictions) == len(lines), "states-differ", "two predictive states may predict alike")
+    return len(lines)
+
+
+def window_sentences(certificate: Json, model: Model) -> list[str]:
+    """What a certificate of the kind `window` proves, where `model` has been read from it."""
+    keys = "model without length loop predictive_states evidence"
+    _, without, length, loop, count, evidence = top_level(certificate, keys)
+    keys = "prime point outcome_space settling minor predictive_states"
+    prime, point, outcome_space, settling, minor, states = fields(evidence, keys)
+    model.require_probabilities()
+    model.choose_modulus(prime, point)
+    allowed = AllowedHistories(model, without, outcome_space)
+    has_length = type(length) is int and length >= 0 and loop is None and (length > 0 or minor is None)
+    has_loop = length is None and type(loop) is str and settling is None
+    expect(has_length or has_loop, "length-or-loop", "a length or a loop, each with only its own evidence")
+    if length is None:
+        require_loop(allowed, loop, minor)
+        sentences = [f"no window suffices: the past still matters after any number of {loop[:200]}"]
+    else:
+        require_window_suffices(allowed, length, settling)
+        if length:
+            require_no_shorter_window(allowed, length, minor)
+        sentences = [f"the shortest window that suffices has length {length}"]
+    found = None if states is None else count_predictive_states(allowed, states)
+    same(count, found, "predictive-states", "predictive_states")
+    sentences += [] if count is None else [f"predictive states: {count}"]
+    sentences += ["this is of the observations and the expected rewards together"] if model.rewards else []
+    sentences += [] if without is None else [f"histories with the observation {without} are left out"]
+    return sentences + (["this is for generic values of the parameters"] if model.parameters else [])
+
+
+def check_window(certificate: Json, read: Reader) -> list[str]:
+    model = read(certificate.get("model"))
+    return window_sentences(certificate, model) + model.caveats()
+
+
+# ---------------------------------------------------------------------------------------- 9. The entry points
 
 # For each kind, the function that applies its rules and returns the sentences of the verdict.
 KINDS: dict[str, Callable[[Json, Reader], list[str]]] = {
@@ -1482,6 +1669,7 @@ KINDS: dict[str, Callable[[Json, Reader], list[str]]] = {
     "rounding": check_rounding,
     "value": check_value,
     "value_bounds": check_value_bounds,
+    "window": check_window,
 }
 
 

@@ -7,6 +7,7 @@ the task ended, so that any of them will do.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -51,6 +52,32 @@ def history_tells_availability(system: LinearSystem) -> bool:
         return system.unavailable is None or bool(legal_steps(system))
     except (ModelError, LimitError):
         return False
+
+
+def with_legal_histories(system: LinearSystem) -> LinearSystem:
+    """The system without its `unavailable` steps, so that its probabilities no longer sum to 1.
+
+    It is the system itself where the agent cannot know which actions are available. It can if the history
+    tells, or if each observation does, even though the start may not.
+    """
+    if system.unavailable not in system.observations or not system.has_hidden_states:
+        return system
+    unavailable = system.observations.index(system.unavailable)
+    dynamics = tuple(
+        replace(each, emissions=each.emissions.without_column(unavailable)) for each in system.dynamics
+    )
+    legal = replace(system, dynamics=dynamics)
+    is_known = _observation_tells(legal, legal_actions(system)) or history_tells_availability(system)
+    return legal if is_known else system
+
+
+def _observation_tells(system: LinearSystem, legal: NDArray[np.bool_]) -> bool:
+    """Whether all the states that can be entered with one observation have the same legal actions."""
+    steps = [possible_steps(dynamics, np.arange(len(legal)))[1:] for dynamics in system.dynamics]
+    observations, targets = map(np.concatenate, zip(*steps, strict=True))
+    some_target = np.zeros(len(system.observations), dtype=np.int64)
+    some_target[observations] = targets
+    return bool((legal[targets] == legal[some_target[observations]]).all())
 
 
 def legal_steps(system: LinearSystem) -> LegalSteps:

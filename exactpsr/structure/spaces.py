@@ -24,25 +24,37 @@ from exactpsr.algebra.matrices import (
 from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.sparse import ONE, Floats, Scalar, SparseMatrix, Vector, dot
 from exactpsr.model.alphabet import Word
-from exactpsr.model.predictions import probability
+from exactpsr.model.predictions import final_vectors, probability
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.sequence_space import ModularSystem, SequenceSpace
 from exactpsr.structure.suffix_spans import SMALL_SPAN_ENTRIES, SuffixSpans, batches
 
 
 class Spaces:
-    """Tests come first. Histories are then found in the quotient by what no test can tell apart."""
+    """Tests come first. Histories are then found in the quotient by what no test can tell apart.
 
-    def __init__(self, system: LinearSystem, modulus: Modulus, any_start: bool) -> None:
+    `with_rewards`, intents take the place of tests. If `legal` is given, histories take only its steps.
+    """
+
+    def __init__(
+        self,
+        system: LinearSystem,
+        modulus: Modulus,
+        any_start: bool,
+        *,
+        with_rewards: bool = False,
+        legal: LinearSystem | None = None,
+    ) -> None:
         self.system, self.modulus, self.any_start = system, modulus, any_start
         self.modular = ModularSystem(system, modulus)
-        self.tests = SequenceSpace(self.modular, [system.final], forward=False)
+        self.tests = SequenceSpace(self.modular, final_vectors(system, with_rewards), forward=False)
         self.test_span = self.tests.closure()
         self.outcomes = self.tests.lift(self.test_span)
         starts: list[Vector] = (
             [{state: ONE} for state in range(len(system.states))] if any_start else [system.start]
         )
-        self.histories = SequenceSpace(self.modular, starts, forward=True, quotient=self.outcomes)
+        followed = self.modular if legal is None or legal is system else ModularSystem(legal, modulus)
+        self.histories = SequenceSpace(followed, starts, forward=True, quotient=self.outcomes)
         self.history_span = self.histories.closure()
         self.rank = self.history_span.rank
         if not system.has_hidden_states:

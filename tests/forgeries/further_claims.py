@@ -175,3 +175,27 @@ def a_core_set_of_dependent_tests():
 @forgery("core-verdict")
 def a_refuted_core_set_marked_verified():
     return edited(NOT_CORE, {"core_set/verdict": "verified"})
+
+
+def with_reward_memories(second):
+    """REWARDS's model, with the claims and the evidence of the analysis `second` as those with rewards."""
+    shared = ("format", "version", "kind", "model", "any_start", "evidence", "prime", "point")
+    claim, evidence = (
+        {k: v for k, v in part.items() if k not in shared} for part in (second, second["evidence"])
+    )
+    return claiming(BLIND | {"model": REWARDS["model"]}, "reward_memories", claim, evidence)
+
+
+INTENTS = {"core_tests": ["ε", "[reset]"], "core_histories": ["ε", "reset done"]}
+REWARD_MEMORIES = with_reward_memories(PLAIN | INTENTS | {"memories": [PLAIN["memories"][0] | INTENTS]})
+TRUE.append(REWARD_MEMORIES)
+
+
+@forgery("seeds")
+def memories_with_rewards_that_ignore_them():
+    return with_reward_memories(BLIND)
+
+
+@forgery("keys")
+def memories_with_rewards_from_other_starts():
+    return edited(REWARD_MEMORIES, {"reward_memories/any_start": True})

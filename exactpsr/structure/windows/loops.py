@@ -1,0 +1,139 @@
+"""Loops: steps that can be repeated any number of times without the past ceasing to matter.
+
+If no window suffices, there is always a loop. Otherwise every product of the operators, acting on pairs of
+histories, would be nilpotent, and by Levitzki's theorem all long products would be zero.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from exactpsr.algebra.closure import Span
+from exactpsr.algebra.matrices import Matrix, compressed, entries
+from exactpsr.algebra.paths import Path
+from exactpsr.algebra.sparse import Indices
+from exactpsr.model.alphabet import Word
+from exactpsr.model.availability import possible_steps
+from exactpsr.model.memory import word_symbols
+from exactpsr.structure.spaces import Spaces
+
+# How many words are tried before the whole search, and their most steps. That takes under a second, and finds
+# a loop of every standard benchmark that has one. A loop that it misses is found by `Settling`.
+_MOST_TRIED = 150
+_MOST_STEPS_TRIED = 6
+
+
+class LoopEvidence(NamedTuple):
+    """Two histories that stay independent however often a loop follows them.
+
+    `states[i]` holds the hidden states that are possible before step `i` of the loop, in any round.
+    `repeated` is the span of the two histories after as many rounds as `states[0]` has states.
+    """
+
+    histories: list[Path]
+    states: list[Indices]
+    repeated: Span
+
+
+def span_after(spaces: Spaces, symbols: tuple[int, ...]) -> Span:
+    """The span of the histories that end in these symbols, of which there may be thousands."""
+    for end in range(len(symbols) % 2, len(symbols), 2):
+        spaces.suffixes[symbols[:end]]  # each span comes from the one before, and recursion has a limit
+    return spaces.suffixes[symbols]
+
+
+def lasting_span(spaces: Spaces, word: Word) -> Span | None:
+    """The span of the histories that end in any great number of repeats of `word`. None unless it is a loop.
+
+    Each repeat can only shrink the span, and once one leaves it as it is, so do all the later ones.
+    """
+    step, repeats, span = word_symbols(spaces.system.alphabet, word), 1, spaces.history_span
+    while (following := span_after(spaces, step * repeats)).rank >= 2:
+        if following.rank == span.rank:
+            return span
+        span, repeats = following, repeats + 1
+    return None
+
+
+def short_loop(spaces: Spaces) -> Word | None:
+    """The first loop among the shortest words that can follow themselves, if there is one."""
+    words = itertools.islice(_ObservationGraph(spaces).cycles(), _MOST_TRIED)
+    return next((word for word in words if lasting_span(spaces, word)), None)
+
+
+class _ObservationGraph:
+    """Which letters can follow which observations, among the observations that are no landmarks."""
+
+    def __init__(self, spaces: Spaces) -> None:
+        system = spaces.histories.system
+        self.count, states = len(system.observations), np.arange(len(system.states))
+        spaces.suffixes.prepare((observation,) for observation in range(self.count))
+        is_kept = np.array([spaces.suffixes.some_of((o,), 2).rank >= 2 for o in range(self.count)])
+        steps = []
+        for action, dynamics in enumerate(system.dynamics):
+            sources, observations, targets = possible_steps(dynamics, states)
+            steps.append(
+                np.array([sources, action * self.count + observations, targets])[:, is_kept[observations]]
+            )
+        sources, letters, targets = np.hstack(steps)
+        entered = _pattern(letters % self.count, targets, (self.count, len(states)))
+        self.letters_after = entered @ _pattern(sources, letters, (len(states), len(system.alphabet)))
+        self.letters_after.sort_indices()
+
+    def cycles(self) -> Iterator[Word]:
+        """The words that can follow their own last observation, shortest first."""
+        before, letters, _ = entries(self.letters_after)
+        one_step = _pattern(before, letters % self.count, (self.count, self.count))
+        # Entry (i, j) of `reaches[k]` says whether observation j can come k steps after observation i.
+        reaches = [_pattern(np.arange(self.count), np.arange(self.count), one_step.shape)]
+        while len(reaches) <= _MOST_STEPS_TRIED:
+            longer = reaches[-1] @ one_step
+            for observation in np.flatnonzero(longer.diagonal()).tolist():
+                yield from self._walks(observation, observation, reaches)
+            reaches.append(longer)
+
+    def _walks(self, first: int, last: int, reaches: list[Matrix]) -> Iterator[Word]:
+        """The words of `len(reaches)` steps that lead from the observation `first` to `last`."""
+        if not reaches:
+            yield ()
+            return
+        for letter in self.letters_after[[first]].indices.tolist():
+            if reaches[-1][letter % self.count, last]:
+                yield from ((letter, *rest) for rest in self._walks(letter % self.count, last, reaches[:-1]))
+
+
+def _pattern(rows: Indices, columns: Indices, shape: tuple[int, int]) -> Matrix:
+    """The sparse matrix that is True in these cells."""
+    return compressed((np.ones(len(rows), dtype=bool), (rows, columns)), shape)
+
+
+def loop_evidence(spaces: Spaces, loop: Word, lasting: Span) -> LoopEvidence:
+    """For a loop and its `lasting_span`, on which its operator is invertible."""
+    side, nodes = spaces.histories, lasting.nodes[:2]
+    histories = list(map(side.tree.path, nodes))
+    first = np.array(sorted({state for node in nodes for state in side.exact_at(node)}))
+    states = _states_along(spaces, loop, first)
+    later = [side.tree.node(history + loop * len(states[0])) for history in histories]
+    builder = side.builder()
+    builder.add(side.vectors(later), later)
+    return LoopEvidence(histories, states, builder.span())
+
+
+def _states_along(spaces: Spaces, loop: Word, first: Indices) -> list[Indices]:
+    """For each step of the loop, the states that repeating it from the `first` states can be in before it."""
+    system = spaces.system
+    found = [first[:0] for _ in loop]
+    newest = first
+    for place, letter in itertools.cycle(enumerate(loop)):
+        newest = np.setdiff1d(newest, found[place])
+        if not len(newest):
+            break
+        found[place] = np.union1d(found[place], newest)
+        action, observation = system.alphabet.pair(letter)
+        _, observations, targets = possible_steps(system.dynamics[action], newest)
+        newest = targets[observations == observation]
+    return found

@@ -1,0 +1,171 @@
+"""The shortest window and the number of predictive states, with a certificate that has been checked."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from exactpsr import limits
+from exactpsr.algebra.closure import Span
+from exactpsr.algebra.conditions import Condition
+from exactpsr.algebra.exact import Subspace
+from exactpsr.algebra.modular import Modulus, UnluckyPrimeError
+from exactpsr.algebra.paths import Path
+from exactpsr.algebra.sparse import Scalar, dot
+from exactpsr.certificate import encoding
+from exactpsr.certificate.encoding import Record
+from exactpsr.model.alphabet import Word
+from exactpsr.model.availability import with_legal_histories
+from exactpsr.model.system import LinearSystem
+from exactpsr.structure.conditions import condition_for
+from exactpsr.structure.predictive_states import Move, PredictiveStates, has_more_states
+from exactpsr.structure.retry import until_accepted
+from exactpsr.structure.spaces import Spaces
+from exactpsr.structure.windows.loops import lasting_span, loop_evidence, short_loop, span_after
+from exactpsr.structure.windows.settling import LoopFoundError, Settled, Settling
+
+
+@dataclass(frozen=True, eq=False)
+class WindowProof:
+    """What a window's certificate claims. Either `length` or `loop` is None.
+
+    `predictive_states` is None if there are more than the limit. `outcomes` is the span of the outcome
+    vectors, and `legal` the system with only the steps that histories may take.
+    """
+
+    length: int | None
+    loop: Word | None
+    predictive_states: int | None
+    condition: Condition | None
+    legal: LinearSystem
+    outcomes: Subspace
+    certificate: Record
+
+
+class _Part(NamedTuple):
+    """A part of the evidence, and for a model with parameters the numbers that it needs to be non-zero."""
+
+    evidence: Record | None
+    nonzero: Sequence[Scalar] = ()
+
+
+def certified_window(system: LinearSystem, with_rewards: bool) -> WindowProof:
+    """The shortest window that suffices, or a loop, and the number of predictive states."""
+    legal = with_legal_histories(system)
+    return until_accepted(
+        lambda modulus: _attempt(system, legal, with_rewards, modulus), len(system.parameters)
+    )
+
+
+def _attempt(system: LinearSystem, legal: LinearSystem, with_rewards: bool, modulus: Modulus) -> WindowProof:
+    spaces = Spaces(system, modulus, any_start=False, with_rewards=with_rewards, legal=legal)
+    length, loop, settling, lower = None, None, None, _Part(None)
+    try:
+        length, settling, lower = _shortest_window(spaces)
+    except LoopFoundError as found:
+        loop, lower = found.loop, _loop_minor(spaces, found.loop)
+    count, states = _counted_states(spaces)
+    certificate = encoding.header("window") | {
+        "without": None if legal is system else system.unavailable,
+        "length": length,
+        "loop": loop and system.alphabet.spell(loop),
+        "predictive_states": count,
+        "model": encoding.model(system, rewards=with_rewards),
+        "evidence": {
+            "prime": modulus.prime,
+            "point": list(map(str, modulus.point)),
+            "outcome_space": encoding.space(spaces.outcomes) if settling or count else None,
+            "settling": settling,
+            "minor": lower.evidence,
+            "predictive_states": states.evidence,
+        },
+    }
+    condition = condition_for(system, nonzero=[*lower.nonzero, *states.nonzero])
+    return WindowProof(length, loop, count, condition, legal, spaces.outcomes, certificate)
+
+
+def _shortest_window(spaces: Spaces) -> tuple[int, Record, _Part]:
+    """The length, the evidence that it suffices, and that no less does. It may raise `LoopFoundError`."""
+    if spaces.rank == 1:
+        return 0, _settling_evidence(spaces, Settled(0, {}, [], ())), _Part(None)
+    if loop := short_loop(spaces):
+        raise LoopFoundError(loop)
+    settled = Settling(spaces).shortest_window()
+    unsettled = span_after(spaces, settled.unsettled)
+    return settled.length, _settling_evidence(spaces, settled), _minor(spaces, unsettled, unsettled.paths[:2])
+
+
+def _settling_evidence(spaces: Spaces, settled: Settled) -> Record:
+    alphabet, numbers = spaces.system.alphabet, {node: index for index, node in enumerate(settled.spaces)}
+    following = [{letter: numbers[to] for letter, to in node.following.items()} for node in settled.spaces]
+    entries = {suffix: node for suffix, node in settled.entries.items() if node.space.rank}
+    return {
+        "history_space": encoding.space(spaces.exact(spaces.history_span)),
+        "entries": {alphabet.spell_symbols(suffix): numbers[node] for suffix, node in entries.items()},
+        "steps": [int(node.steps) for node in settled.spaces],
+        **_graph(spaces, [node.space for node in settled.spaces], following),
+    }
+
+
+def _graph(spaces: Spaces, nodes: Sequence[Subspace], following: Sequence[Mapping[int, int]]) -> Record:
+    """Spaces of histories, and for each the index of the space that each letter takes it into."""
+    spell = spaces.system.alphabet.spell
+    return {
+        "spaces": list(map(encoding.space, nodes)),
+        "next": [{spell((letter,)): index for letter, index in own.items()} for own in following],
+    }
+
+
+def _loop_minor(spaces: Spaces, loop: Word) -> _Part:
+    lasting = lasting_span(spaces, loop)
+    assert lasting is not None
+    histories, states, repeated = loop_evidence(spaces, loop, lasting)
+    minor, nonzero = _minor(spaces, repeated, histories)
+    return _Part({**(minor or {}), "states": [each.tolist() for each in states]}, nonzero)
+
+
+def _minor(spaces: Spaces, span: Span, listed: Sequence[Path]) -> _Part:
+    """Two tests that tell a span's first two histories apart. The evidence names the `listed` histories."""
+    pair, spell = spaces.histories.builder(), spaces.system.alphabet.spell
+    pair.add(span.vectors[:2], span.nodes[:2])
+    if pair.rank < 2:
+        raise UnluckyPrimeError
+    (tests,) = spaces.core_tests([pair.span()])
+    evidence = {"histories": [spell(path[1:]) for path in listed], "tests": list(map(spell, tests))}
+    if not spaces.system.parameters:
+        return _Part(evidence)
+    first, second = (
+        [dot(spaces.histories.exact_at(node), spaces.tests.exact(spaces.tests.path(test))) for test in tests]
+        for node in pair.nodes
+    )
+    return _Part(evidence, [first[0] * second[1] - first[1] * second[0]])
+
+
+def _counted_states(spaces: Spaces) -> tuple[int | None, _Part]:
+    """The number of predictive states with its evidence, or None if there are more than the limit."""
+    most = limits.PREDICTIVE_STATES
+    if spaces.rank > most or has_more_states(spaces.histories, most):
+        return None, _Part(None)
+    states = PredictiveStates(spaces.histories.system, spaces.outcomes)
+    if (moves := states.all_moves(most)) is None:
+        return None, _Part(None)
+    outcomes, (tests,) = spaces.outcomes, spaces.core_tests([spaces.history_span])
+    lines = [Subspace.spanned_by([outcomes.coordinates(belief)], outcomes.rank) for belief in states.beliefs]
+    following = [{letter: move.successor for letter, move in own.items()} for own in moves]
+    evidence = _graph(spaces, lines, following) | {"tests": list(map(spaces.system.alphabet.spell, tests))}
+    nonzero = list(_generic_differences(spaces, states, moves, tests)) if spaces.system.parameters else []
+    return len(moves), _Part(evidence, nonzero)
+
+
+def _generic_differences(
+    spaces: Spaces, states: PredictiveStates, moves: list[dict[int, Move]], tests: Sequence[Word]
+) -> Iterator[Scalar]:
+    """Where none of these is zero, every predictive state can be reached and no two coincide."""
+    yield from (move.chance for own in moves for move in own.values())
+    outcomes = [spaces.tests.exact(spaces.tests.path(test)) for test in tests]
+    predictions = [[dot(belief, outcome) for outcome in outcomes] for belief in states.beliefs]
+    for first, second in itertools.combinations(predictions, 2):
+        differences = (ours - theirs for ours, theirs in zip(first, second, strict=True) if ours != theirs)
+        yield min(differences, key=lambda difference: len(str(difference)))
