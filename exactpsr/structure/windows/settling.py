@@ -61,7 +61,7 @@ class LoopFoundError(Exception):
 
 
 class _Visit(NamedTuple):
-    """A space on the search's path, the letter and the observation that led to it, and the work left there."""
+    """A space on the search's path, the letter and observation that led to it, and the work left there."""
 
     node: SuffixSpace
     letter: int
