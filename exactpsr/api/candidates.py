@@ -28,10 +28,10 @@ class HoldsModel(Protocol):
 
 
 # An array, or a mapping from (action, observation) pairs to arrays.
-Arrays: TypeAlias = "ArrayLike | Sequence[Any] | Mapping[Any, Any]"
+ArraysLike: TypeAlias = "ArrayLike | Sequence[Any] | Mapping[Any, Any]"
 Candidate: TypeAlias = (
     "LinearSystem | FloatSystem | MemoryPSR | HoldsModel | PathLike | Mapping[str, Any]"
-    "| tuple[Arrays, Arrays, Arrays] | list[Any]"
+    "| tuple[ArraysLike, ArraysLike, ArraysLike] | list[Any]"
 )
 
 
@@ -70,12 +70,15 @@ def load_pair(
 
     A value is given to each side that has its name, and rewards are observed on a side that needs it.
     """
-    system, unused = read_with_values(model, RowPolicy(literal, row_tolerance), values)
-    other, spare = read_with_values(candidate, RowPolicy(literal, row_tolerance), values, is_candidate=True)
-    unknown = {name: value for name, value in unused.items() if name in spare}
+    system, unused_by_model = read_with_values(model, RowPolicy(literal, row_tolerance), values)
+    other, unused_by_candidate = read_with_values(
+        candidate, RowPolicy(literal, row_tolerance), values, is_candidate=True
+    )
+    # `load` refuses the values that neither side has a name for.
+    unknown = {name: value for name, value in unused_by_model.items() if name in unused_by_candidate}
     system = load(cast(System, system), values=unknown, observe_rewards=observe_rewards)
-    # An export that already shows its rewards has these observations, or their names for solvers.
-    shown = (system.observations, legal_names(system.observations, "o")) if observe_rewards else ()
-    if shown and isinstance(other, System) and other.has_hidden_states and other.observations not in shown:
-        other = other.observe_rewards()
+    if observe_rewards and isinstance(other, System) and other.has_hidden_states:
+        # An export that already shows its rewards has these observations, or their names for solvers.
+        with_rewards = system.observations, legal_names(system.observations, "o")
+        return system, other if other.observations in with_rewards else other.observe_rewards()
     return system, other

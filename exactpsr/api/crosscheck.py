@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 from exactpsr import limits
@@ -37,7 +37,8 @@ from exactpsr.report.crosschecks import crosscheck_html, crosscheck_lines, cross
 OwnLearner: TypeAlias = Callable[[Log], Any]
 Learners: TypeAlias = str | OwnLearner | Mapping[str, OwnLearner]
 
-_SIZES, _EPISODE_LENGTH = (10**4, 10**5, 10**6), 20
+# The defaults: the sample sizes, and the length of the episodes in a learner's log.
+_SAMPLE_SIZES, _LOG_EPISODE_LENGTH = (10**4, 10**5, 10**6), 20
 
 
 class Crosscheck(CrosscheckResult):
@@ -130,24 +131,17 @@ def crosscheck(
     (2, True)
     """
     built_in, own = read_learners(learners)
-    oracles, samplers = ([name for name in built_in if (name in ORACLES) == kind] for kind in (True, False))
-    for given, takers, message in (
-        (exact or complete, oracles, "--exact and --complete go with an oracle learner"),
-        (
-            steps is not None or seeds is not None,
-            samplers or own,
-            "--steps and --seeds go with a learner from samples",
-        ),
-        (
-            episode_length is not None,
-            "default" in samplers or own,
-            "--episode-length goes with a learner from logs",
-        ),
-        (batch or indices, own, "--batch and --indices go with a learner of your own"),
-    ):
-        if given and not takers:
-            raise InputError(f"{message}, but none was chosen")
-    sizes = sorted(set(map(read_steps, read_list(_SIZES if steps is None else steps))))
+    oracles = [name for name in built_in if name in ORACLES]
+    samplers = [name for name in built_in if name not in ORACLES]
+    if (exact or complete) and not oracles:
+        raise InputError("--exact and --complete go with an oracle learner, but none was chosen")
+    if (steps is not None or seeds is not None) and not (samplers or own):
+        raise InputError("--steps and --seeds go with a learner from samples, but none was chosen")
+    if episode_length is not None and not ("default" in samplers or own):
+        raise InputError("--episode-length goes with a learner from logs, but none was chosen")
+    if (batch or indices) and not own:
+        raise InputError("--batch and --indices go with a learner of your own, but none was chosen")
+    sizes = sorted(set(map(read_steps, read_list(_SAMPLE_SIZES if steps is None else steps))))
     seeds = whole_number(1 if seeds is None else seeds, "the number of seeds")
     if not sizes:
         raise InputError("give at least one sample size")
@@ -155,7 +149,7 @@ def crosscheck(
     system = load(model)
     settings = Settings(
         read_steps(test_steps),
-        whole_number(_EPISODE_LENGTH if episode_length is None else episode_length, "the episode length"),
+        whole_number(_LOG_EPISODE_LENGTH if episode_length is None else episode_length, "the episode length"),
         exact,
         complete,
         {name: functools.partial(_outcome, name, learner, batch, indices) for name, learner in own.items()},
@@ -183,25 +177,32 @@ def require_sampling(names: Iterable[str]) -> None:
 
 def read_learners(learners: Learners | Iterable[Learners]) -> tuple[list[str], dict[str, OwnLearner]]:
     """The built-in learners that were chosen, in their usual order, and the user's own by name."""
-    chosen: dict[str, OwnLearner | None] = {}
-    for item in [learners] if isinstance(learners, Mapping) else read_list(learners):
-        named = {getattr(item, "__name__", "own"): item} if callable(item) else item
-        for name, learner in named.items() if isinstance(named, Mapping) else [(item, item)]:
-            if not callable(learner) and not (name == learner and name in LEARNERS):
-                raise InputError(
-                    f"{excerpt(str(learner))} is not a learner; they are {', '.join(LEARNERS)}, "
-                    "and functions of a log"
-                )
-            function = learner if callable(learner) else None
-            if chosen.setdefault(clean_name(name), function) is not function:
-                raise InputError(f"two learners are called {excerpt(str(name))}: name them in a dict")
+    chosen: dict[str, Any] = {}
+    for name, learner in _named(learners):
+        if not callable(learner) and not (name == learner and name in LEARNERS):
+            raise InputError(
+                f"{excerpt(str(learner))} is not a learner; they are {', '.join(LEARNERS)}, "
+                "and functions of a log"
+            )
+        if chosen.setdefault(clean_name(name), learner) != learner:
+            raise InputError(f"two learners are called {excerpt(str(name))}: name them in a dict")
     if not chosen:
         raise InputError("give at least one learner")
-    own = {name: learner for name, learner in chosen.items() if learner is not None}
+    own = {name: learner for name, learner in chosen.items() if callable(learner)}
     return [name for name in LEARNERS if name in chosen and name not in own], own
 
 
+def _named(learners: Learners | Iterable[Learners]) -> Iterator[tuple[object, object]]:
+    """Each learner with its name. A built-in one is its own name."""
+    for item in [learners] if isinstance(learners, Mapping) else read_list(learners):
+        if isinstance(item, Mapping):
+            yield from item.items()
+        else:
+            yield getattr(item, "__name__", "own") if callable(item) else item, item
+
+
 def _outcome(name: str, learner: OwnLearner, batch: bool, indices: bool, log: Episodes) -> Outcome:
+    """Run a user's learner on a log, and make a predictor of what it returns."""
     learned = learner(Log(**fields_of(log)))
     if callable(learned):
         return Outcome(function_predictor(learned, batch, indices), is_function=True)

@@ -39,11 +39,11 @@ def core_verdict(scope: Scope, core: Tests) -> CoreJudgement:
 
 
 def _with_named_core(scope: Scope, core: Tests | None) -> tuple[Scope, Tests | None]:
-    """As `read_core`, with the stable tests of the memory in scope in place of the word "stable"."""
+    """The scope and the core tests as given or, for the word "stable", the well-conditioned tests."""
     from exactpsr.compression.stable_core import read_core
 
     scope, given = read_core(scope, core)
-    if given is core:
+    if given is core:  # it was not that word
         return scope, core
     psr = chosen_psr(scope, None, claims_within_rounding(scope))[1]
     return scope, list(map(psr.alphabet.steps, psr.blocks[psr.find(scope.at)].tests))

@@ -88,11 +88,14 @@ def read_with_values(
     values: Mapping[Any, NumberLike],
     is_candidate: bool = False,
 ) -> tuple[System | FloatSystem, dict[str, NumberLike]]:
-    """The model with its constants and parameters set, and the values for which it has no name."""
+    """The model with its constants and parameters set, and the values for which it has no name.
+
+    Only a candidate may be in floats.
+    """
     if not isinstance(values, Mapping):
         raise InputError(f"values map parameters to numbers, as in {{'p': '17/20'}}, not {values!r:.60}")
     named = {str(name): value for name, value in values.items()}
-    used: set[str] = set()
+    used: set[str] = set()  # a PRISM reader adds the constants that it set
     model: LinearSystem | FloatSystem
     if isinstance(source, LinearSystem):
         model = source

@@ -26,6 +26,7 @@ from exactpsr.errors import InputError
 from exactpsr.formats.files import PathLike
 from exactpsr.model.alphabet import SequenceLike
 from exactpsr.model.floats import FloatSystem
+from exactpsr.model.memory import SchemeLike
 from exactpsr.model.system import LinearSystem
 from exactpsr.projection.scope import Scope
 from exactpsr.rounding.analysis import reduction_of
@@ -35,7 +36,6 @@ if TYPE_CHECKING:
     from sympy import Eq
 
 Tolerance: TypeAlias = float | str | Fraction | Decimal
-SchemeLike: TypeAlias = int | str | Iterable[Iterable[str]]
 
 
 @overload
@@ -163,11 +163,16 @@ def verify(
         verdict = core_verdict(Scope(system, any_start, memory, at), core)
     else:
         verdict = equation_verdict(Scope(system, any_start, memory, at), equation, core, tolerance)
-    # A floating-point candidate's verdict says itself which reading of the model it is about.
-    sides = () if isinstance(other, FloatSystem) and system.as_typed else (system, other)
-    scaled = [
+    notes = dict.fromkeys([*verdict.notes, *_scaling_notes(system, other)])
+    return public_verdict(replace(verdict, notes=tuple(notes)))
+
+
+def _scaling_notes(system: System, candidate: LinearSystem | FloatSystem | None) -> list[str]:
+    """A note for each of the two models whose rows were scaled when it was read."""
+    if isinstance(candidate, FloatSystem) and system.as_typed:
+        return []  # such a verdict says itself which reading of the model it is about
+    return [
         f"rows of {side.name} were scaled to sum to 1: the verdict is about it as read"
-        for side in sides
+        for side in (system, candidate)
         if isinstance(side, LinearSystem) and side.scaled
     ]
-    return public_verdict(replace(verdict, notes=tuple(dict.fromkeys([*verdict.notes, *scaled]))))

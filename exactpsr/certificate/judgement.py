@@ -74,11 +74,6 @@ class Witness(Steps):
         return to_sympy(self.raw_claimed)
 
 
-def both_values(witness: Witness) -> tuple[Scalar, Scalar]:
-    """The true and the claimed value in the package's own number types, which need no SymPy."""
-    return witness.raw_true, witness.raw_claimed
-
-
 def error_of(witness: Witness) -> fmpq:
     """The absolute difference between the two values, for a model without parameters."""
     return magnitude(witness.raw_true - witness.raw_claimed)

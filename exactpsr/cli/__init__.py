@@ -12,7 +12,8 @@ import click
 from exactpsr.cli.console import complain
 from exactpsr.errors import ExactPSRError, InputError, LimitError
 
-_HOMES = {
+# The module of each command, in the order of --help. Only the one that runs is imported.
+_MODULES = {
     "problems": "models",
     "analyze": "analyze",
     "landmarks": "analyze",
@@ -29,17 +30,20 @@ _HOMES = {
     "score": "experiments",
     "crosscheck": "experiments",
 }
+# The status that a shell gives a program whose reader has gone, as after `| head`.
 _PIPE_CLOSED = 141
 
 
 class _Commands(click.Group):
+    """Loads a command when it is called, and turns its failures into exit statuses."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_HOMES)
+        return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _HOMES:
+        if cmd_name not in _MODULES:
             return None
-        command: click.Command = getattr(import_module(f"exactpsr.cli.{_HOMES[cmd_name]}"), cmd_name)
+        command: click.Command = getattr(import_module(f"exactpsr.cli.{_MODULES[cmd_name]}"), cmd_name)
         return command
 
     def resolve_command(
@@ -84,7 +88,7 @@ def _failures_as_statuses() -> Iterator[None]:
     except OSError as error:
         complain(error)
         sys.exit(InputError.exit_status)
-    except EOFError as error:
+    except EOFError as error:  # Click would take it for the user's wish to stop
         raise RuntimeError("some input ended early") from error
     except MemoryError:
         complain("this machine ran out of memory")

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from exactpsr.api.records import Printable
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object per line.")
+# Work that ends sooner shows no progress.
 _QUIET_SECONDS = 0.5
 
 
@@ -83,6 +84,7 @@ def reads_models(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _values(settings: Iterable[str]) -> dict[str, str]:
+    """The values of every --set, each of which may list several with commas."""
     values: dict[str, str] = {}
     for setting in (part for listed in settings for part in listed.split(",")):
         name, sign, value = (part.strip() for part in setting.partition("="))
@@ -100,7 +102,11 @@ def showing_progress(activity: str) -> Iterator[None]:
         yield
         return
     activity = Path(activity).name  # a long path would leave no room for the news
-    latest, done = [activity], threading.Event()
+    latest, done = activity, threading.Event()
+
+    def listen(news: str) -> None:
+        nonlocal latest
+        latest = f"{activity}: {news}"
 
     def spin() -> None:
         if done.wait(_QUIET_SECONDS):
@@ -110,10 +116,10 @@ def showing_progress(activity: str) -> Iterator[None]:
 
         with Console(stderr=True).status(Text(activity)) as status:
             while not done.wait(0.1):
-                status.update(Text(latest[0]))
+                status.update(Text(latest))
 
     spinner = threading.Thread(target=spin, daemon=True)
-    token = progress.listener.set(lambda text: latest.__setitem__(0, f"{activity}: {text}"))
+    token = progress.listener.set(listen)
     spinner.start()
     try:
         yield

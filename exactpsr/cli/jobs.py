@@ -11,14 +11,15 @@ from exactpsr import signals
 from exactpsr.cli.console import showing_progress
 from exactpsr.errors import LimitError
 
-Result = TypeVar("Result")
+Done = TypeVar("Done")
+# How long a worker that is told to stop may take to remove a half-written file, before it is killed.
 _SECONDS_TO_CLEAN_UP = 0.5
 
 
-def in_order(work: Sequence[Callable[[], Result]], labels: Sequence[str], jobs: int) -> Iterator[Result]:
-    """Each result as soon as those before it are done."""
+def in_order(work: Sequence[Callable[[], Done]], labels: Sequence[str], jobs: int) -> Iterator[Done]:
+    """The result of each piece of work, in order, from up to `jobs` processes. `labels` name the pieces."""
     if jobs == 1 or len(work) == 1:
-        yield from _waiting(work, labels)
+        yield from _with_progress(work, labels)
         return
     import multiprocessing
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
@@ -27,7 +28,7 @@ def in_order(work: Sequence[Callable[[], Result]], labels: Sequence[str], jobs: 
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     pool = ProcessPoolExecutor(min(jobs, len(work)), multiprocessing.get_context("spawn"), _start_worker)
     try:
-        yield from _waiting([pool.submit(_work_on, piece).result for piece in work], labels)
+        yield from _with_progress([pool.submit(_work_on, piece).result for piece in work], labels)
     except BaseException as error:
         workers = multiprocessing.active_children()
         for worker in workers:
@@ -47,7 +48,7 @@ def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def _work_on(piece: Callable[[], Result]) -> Result:
+def _work_on(piece: Callable[[], Done]) -> Done:
     """The piece's result, in a worker. If the worker is stopped, it first removes any half-written file."""
     signals.stop_cleanly()
     try:
@@ -58,7 +59,7 @@ def _work_on(piece: Callable[[], Result]) -> Result:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
-def _waiting(work: Sequence[Callable[[], Result]], labels: Sequence[str]) -> Iterator[Result]:
+def _with_progress(work: Sequence[Callable[[], Done]], labels: Sequence[str]) -> Iterator[Done]:
     for piece, label in zip(work, labels, strict=True):
         with showing_progress(label):
             result = piece()

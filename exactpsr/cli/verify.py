@@ -21,7 +21,7 @@ from exactpsr.cli.console import (
     show_notes,
     showing_progress,
 )
-from exactpsr.errors import ExactPSRError
+from exactpsr.errors import ExactPSRError, InputError
 
 _STATUS = {"verified": 0, "refuted": 1, "undecided": 3}
 
@@ -53,7 +53,9 @@ def check(read: Reader, proofs: tuple[str, ...], model: str | None, reference: b
             click.echo(f"{proof}: {'accepted' if result else 'refused'}: {result.summary}")
         if result.malformed:
             complain(f"{proof}: refused as malformed: {result.summary}")
-        status = max(status, 0 if result else 2 if result.malformed else 1)
+            status = max(status, InputError.exit_status)
+        elif not result:
+            status = max(status, _STATUS["refuted"])
     sys.exit(status)
 
 
@@ -94,10 +96,11 @@ def verify(
 
     outputs.check_proof_output(proof, [model, candidate])
     with showing_progress(model):
-        system, other = (
-            (read(model), None) if candidate is None else load_pair(model, candidate, **asdict(read))
-        )
-        claim["candidate"] = None if other is None else Opened(other)
+        if candidate is None:
+            system, other = read(model), None
+        else:
+            system, other = load_pair(model, candidate, **asdict(read))
+            claim["candidate"] = Opened(other)
         verdict = exactpsr.verify(system, **claim)
         notes = [
             *system.notes,

@@ -40,7 +40,7 @@ class EquationJudgement(Judgement):
 
     in_every_state: bool | None
     lower_bound: float | None = None
-    # The claim as it was understood or, if it is refuted, the part of it that fails; and its names.
+    # The claim as it was understood or, if it is refuted, the part that fails. `alphabet` spells its tests.
     equations: Sequence[Equation] = ()
     alphabet: Alphabet | None = None
 
@@ -94,16 +94,13 @@ def verify_equation(scope: Scope, sides: tuple[Terms, Terms]) -> EquationJudgeme
     def attempt(modulus: Modulus) -> EquationJudgement:
         found, memory = scope.search(modulus)
         left, right = (outcome_of(found, side) for side in sides)
-        difference, witness, nonzero = combine([(ONE, left), (-ONE, right)]), None, []
+        difference = combine([(ONE, left), (-ONE, right)])
+        witness, nonzero = None, []
         summary = f"the equation holds at {scope.histories(found.scheme.name(memory))}"
         if path := found.first_nonzero_history(memory, difference):
-            starts: list[Vector] = (
-                [{s: ONE} for s in range(len(system.states))] if scope.any_start else [system.start]
-            )
-            shorter, is_shortest = shorter_counterexample(
-                system, starts, [difference], len(path) - 1, (found.scheme, memory)
-            )
-            witness, row = sides_after(found, shorter or path, sides), found.history_vector(shorter or path)
+            path, is_shortest = _shortened(found, memory, difference, path)
+            witness, row = sides_after(found, path, sides), found.history_vector(path)
+            # With parameters, it refutes only where it can occur and the sides differ.
             nonzero = [probability(system, row), dot(row, difference)]
             summary = f"the two sides differ at a {'shortest ' if is_shortest else ''}history"
         elif system.has_hidden_states:
@@ -124,6 +121,18 @@ def verify_equation(scope: Scope, sides: tuple[Terms, Terms]) -> EquationJudgeme
         )
 
     return until_accepted(attempt, len(system.parameters))
+
+
+def _shortened(found: Decomposition, memory: Memory, difference: Vector, path: Path) -> tuple[Path, bool]:
+    """A history no longer than `path` at which `difference` is not 0, and whether it is a shortest one."""
+    system = found.system
+    starts: list[Vector] = (
+        [{s: ONE} for s in range(len(system.states))] if found.any_start else [system.start]
+    )
+    shorter, is_shortest = shorter_counterexample(
+        system, starts, [difference], len(path) - 1, (found.scheme, memory)
+    )
+    return shorter or path, is_shortest
 
 
 def outcome_of(found: Decomposition, terms: Terms) -> Vector:

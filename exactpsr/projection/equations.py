@@ -19,13 +19,13 @@ from exactpsr.progress import announce
 from exactpsr.projection.claims import EquationJudgement, judge_core
 from exactpsr.projection.parsing import Terms
 from exactpsr.projection.scope import Scope
-from exactpsr.projection.sparse_search import Dictionary
+from exactpsr.projection.sparse_search import ShortTests
 from exactpsr.structure.analysis import certified_analysis
 from exactpsr.structure.conditions import condition_for
 from exactpsr.structure.decomposition import Decomposition
 
+# Tests as a user gives them: text with commas, or a list.
 Tests = str | Iterable[SequenceLike]
-
 
 # Equations are solved in batches that double from this size, so that a page of them costs only a page.
 _FIRST_BATCH = 16
@@ -65,7 +65,7 @@ class Projections:
 
 
 class Solution(NamedTuple):
-    """The right side of one equation, with the last two fields of its `Projection`."""
+    """The right side of one equation, where it holds and how nearly. `Projection` describes the fields."""
 
     terms: Terms
     in_every_state: bool | None
@@ -124,7 +124,8 @@ def project(
 ) -> Projections:
     """An equation for each test at each memory in scope, or with no tests the whole update rule.
 
-    Solving stops early once `is_enough` says so of the equations so far.
+    With `sparse`, each equation has few terms among the tests of up to that many steps. Solving stops early
+    once `is_enough` says so of the equations so far.
     """
     alphabet = scope.system.alphabet
     wanted = None if tests is None else alphabet.words(tests)
@@ -138,7 +139,7 @@ def project(
     else:
         memories = [memory for memory in psr.blocks if wanted is None or not is_startup(memory)]
     items: list[Projection] = []
-    missed: list[Word] = []
+    unsupported: list[Word] = []
     is_complete = True
     for memory, targets in _batches(psr, memories, wanted, is_enough is not None):
         if is_enough and is_enough(items):
@@ -149,15 +150,18 @@ def project(
         if sparse is None:
             solved = solve(psr, memory, targets, psr.blocks[memory].tests)
         else:
-            supports = list(map(Dictionary(decomposition, memory, sparse).support, targets))
-            missed += [target for target, support in zip(targets, supports, strict=True) if support is None]
-            bases = (_core_set_with(decomposition, memory, support or []) for support in supports)
-            solved = [solve(psr, memory, [t], basis)[0] for t, basis in zip(targets, bases, strict=True)]
+            short_tests, solved = ShortTests(decomposition, memory, sparse), []
+            for target in targets:
+                if (support := short_tests.support(target)) is None:
+                    unsupported.append(target)
+                solved += solve(psr, memory, [target], _core_set_with(decomposition, memory, support or []))
         for target, (terms, in_every_state, bound) in zip(targets, solved, strict=True):
             named = {alphabet.steps(test): value for test, value in terms.items()}
             items.append(Projection(name, alphabet.steps(target), named, in_every_state, bound))
-    listed = some(list(map(alphabet.spell, dict.fromkeys(missed))), 3)
-    notes = (f"no other tests of up to length {sparse} give {listed}, so core tests are used",) * bool(missed)
+    listed = some(list(map(alphabet.spell, dict.fromkeys(unsupported))), 3)
+    notes = (
+        (f"no other tests of up to length {sparse} give {listed}, so core tests are used",) if listed else ()
+    )
     is_rule = wanted is None and (scope.at is None or not psr.scheme.length)
     return Projections(items, psr, scope.any_start, is_rule, notes, is_complete)
 
@@ -174,14 +178,12 @@ def _batches(
 
 
 def _require_core(scope: Scope, decomposition: Decomposition, memory: Memory, tests: Sequence[Word]) -> None:
+    """Refuse tests that are not a core set at this memory."""
     independent, completion = decomposition.complete(memory, tests)
     # Independence modulo a prime is a proof, but dependence is not.
     if (len(independent) < len(tests) or completion) and not (verdict := judge_core(scope, tests)):
-        hint = (
-            " (try --any-start)"
-            if not scope.any_start and len(tests) == decomposition.any_start_rank > verdict.rank
-            else ""
-        )
+        suits_any_start = not scope.any_start and len(tests) == decomposition.any_start_rank > verdict.rank
+        hint = " (try --any-start)" if suits_any_start else ""
         raise InputError(f"{verdict.summary}{hint}; 'exactpsr verify --core' names the faults")
 
 
@@ -194,6 +196,7 @@ def rule_tests(psr: PredictiveModel, memory: Memory) -> Iterator[Word]:
 def _solve(
     psr: PredictiveModel, memory: Memory, targets: Sequence[Word], basis: Sequence[Word]
 ) -> list[Solution]:
+    """Each target in exact coefficients of `basis`."""
     solved = (
         {basis[i]: weights[i] for i in sorted(weights)} for weights in psr.weights(memory, targets, basis)
     )
@@ -210,6 +213,7 @@ def _core_set_with(decomposition: Decomposition, memory: Memory, support: Sequen
 
 
 def _in_every_state(psr: PredictiveModel, memory: Memory, target: Word, terms: Terms) -> bool | None:
+    """Whether `Pr(target) = terms`, which holds at the memory's histories, holds in each hidden state too."""
     if not psr.system.has_hidden_states:
         return None
     if psr.blocks[memory].space.rank == psr.outcomes.rank:

@@ -26,12 +26,12 @@ Terms: TypeAlias = dict[Word, Scalar]
 # The tests that q_1, q_2, … predict: now (given None), or after a step.
 ShortNames: TypeAlias = Callable[[int | None], Sequence[Word]]
 
-_OPENING = re.compile(r"(\\?Pr|Prob|pr|P|p)\s*\(")
-_ENDING = re.compile(r"(\|\s*h\s*)?\)")
+_PREDICTION_OPENING = re.compile(r"(\\?Pr|Prob|pr|P|p)\s*\(")
+_PREDICTION_ENDING = re.compile(r"(\|\s*h\s*)?\)")
 _RELATION = re.compile(r"==?|≈|\\approx")
-_AFTER = re.compile(r"after\s+", re.IGNORECASE)
+_UPDATE_OPENING = re.compile(r"after\s+", re.IGNORECASE)
 # A comment runs to any of the line ends that `str.splitlines` knows.
-_COMMENTS = re.compile(r"(?:\s|#[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]*)*+")
+_SPACES_AND_COMMENTS = re.compile(r"(?:\s|#[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]*)*+")
 
 
 class Side(NamedTuple):
@@ -69,58 +69,56 @@ def read_claim(system: LinearSystem, equation: str | sympy.Eq, short_names: Shor
     if not getattr(equation, "is_Equality", False):
         advice = " (give sympy.Eq evaluate=False)" if str(equation) in ("True", "False") else ""
         raise InputError(f"an equation is text or a sympy.Eq, not {equation!r:.60}{advice}")
-    reader = _Reader(system, short_names)
+    reader = _NameReader(system, short_names)
     left, right = (_side(_from_sympy(reader, side)) for side in equation.args)
     return Claim([Equation(left, right)])
 
 
-class _Sum:
+class _ParsedSum:
     """A sum of predictions while it is being parsed. Each is used once, so sums are made in place."""
 
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
 
-    def __add__(self, other: _Value) -> _Sum:
+    def __add__(self, other: _Value) -> _ParsedSum:
         for test, coefficient in _terms(other).items():
             self.terms[test] = self.terms.get(test, ZERO) + coefficient
         return self
 
-    def __mul__(self, other: _Value) -> _Sum:
-        if isinstance(other, _Sum | _Quotient):
+    def __mul__(self, other: _Value) -> _ParsedSum:
+        if isinstance(other, _ParsedSum | _ParsedQuotient):
             raise InputError("predictions are multiplied, so the equation is not linear")
-        return _Sum({test: coefficient * other for test, coefficient in self.terms.items()})
+        return _ParsedSum({test: coefficient * other for test, coefficient in self.terms.items()})
 
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def __neg__(self) -> _Sum:
+    def __neg__(self) -> _ParsedSum:
         return self * -ONE
 
-    def __sub__(self, other: _Value) -> _Sum:
-        return self + _Sum(_terms(other)) * -ONE
+    def __sub__(self, other: _Value) -> _ParsedSum:
+        return self + _ParsedSum(_terms(other)) * -ONE
 
-    def __rsub__(self, other: _Value) -> _Sum:
-        return _Sum(_terms(other)) - self
+    def __rsub__(self, other: _Value) -> _ParsedSum:
+        return _ParsedSum(_terms(other)) - self
 
-    def __truediv__(self, other: _Value) -> _Sum | _Quotient:
-        return (
-            _Quotient(self.terms, _terms(other))
-            if isinstance(other, _Sum | _Quotient)
-            else self * (ONE / other)
-        )
+    def __truediv__(self, other: _Value) -> _ParsedSum | _ParsedQuotient:
+        if isinstance(other, _ParsedSum | _ParsedQuotient):
+            return _ParsedQuotient(self.terms, _terms(other))
+        return self * (ONE / other)
 
-    def __rtruediv__(self, other: _Value) -> _Quotient:
-        return _Quotient(_terms(other), self.terms)
+    def __rtruediv__(self, other: _Value) -> _ParsedQuotient:
+        return _ParsedQuotient(_terms(other), self.terms)
 
 
-class _Quotient:
+class _ParsedQuotient:
     """A sum over a sum. It can only be a whole side of an update."""
 
     def __init__(self, terms: Terms, divisor: Terms, is_new_prediction: bool = False) -> None:
         self.terms, self.divisor, self.is_new_prediction = terms, divisor, is_new_prediction
 
-    def __neg__(self) -> _Quotient:
-        return _Quotient((-_Sum(self.terms)).terms, self.divisor)
+    def __neg__(self) -> _ParsedQuotient:
+        return _ParsedQuotient((-_ParsedSum(self.terms)).terms, self.divisor)
 
     def _refuse(self, other: object) -> NoReturn:
         raise InputError(_NOT_LINEAR)
@@ -128,7 +126,7 @@ class _Quotient:
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _refuse
 
 
-_Value: TypeAlias = "_Sum | _Quotient | Scalar"
+_Value: TypeAlias = "_ParsedSum | _ParsedQuotient | Scalar"
 _NOT_LINEAR = (
     "a prediction is a divisor, so the equation is not linear; a quotient can only be one whole side of an "
     'update, as in "after a o: q_1\' = (1 - q_2)/q_1"'
@@ -136,23 +134,25 @@ _NOT_LINEAR = (
 
 
 def _terms(value: _Value) -> Terms:
-    if isinstance(value, _Quotient):
+    if isinstance(value, _ParsedQuotient):
         raise InputError(_NOT_LINEAR)
-    return value.terms if isinstance(value, _Sum) else {(): value}
+    return value.terms if isinstance(value, _ParsedSum) else {(): value}
 
 
 def _side(value: _Value) -> Side:
+    """A side that has been parsed, without the terms that cancelled."""
+
     def nonzero(terms: Terms) -> Terms:
         return {test: coefficient for test, coefficient in terms.items() if coefficient}
 
-    if not isinstance(value, _Quotient):
+    if not isinstance(value, _ParsedQuotient):
         return Side(nonzero(_terms(value)))
     if not nonzero(value.divisor):
         raise InputError("a divisor in the equation is zero")
     return Side(nonzero(value.terms), nonzero(value.divisor))
 
 
-class _Reader:
+class _NameReader:
     """Reads what an equation may hold besides numbers: predictions, short names and parameters."""
 
     def __init__(self, system: LinearSystem, short_names: ShortNames, step: int | None = None) -> None:
@@ -164,15 +164,16 @@ class _Reader:
         )
 
     def __call__(self, text: str, position: int) -> tuple[_Value, int] | None:
+        """The value of the name that begins at `position`, and where it ends. None if none begins there."""
         if name := self._short_name.match(text, position):
             return self._named(name), name.end()
-        opening = _OPENING.match(text, position)
+        opening = _PREDICTION_OPENING.match(text, position)
         # With a parameter p, `p(1 - p)` is a product.
         if not opening or (opening[1] in self.variables and opening[1] != "Pr"):
             return self._parameter(text, position)
         system = self.system
         symbols, end = system.alphabet.read(text, opening.end(), (ACTION,), ")|")
-        ending = _ENDING.match(text, end)
+        ending = _PREDICTION_ENDING.match(text, end)
         # `| h` stands for every history, unless the model could mean a particular one by it.
         if not ending or (ending[1] and len(system.actions) == 1 and "h" in system.observations):
             _fail(
@@ -180,13 +181,15 @@ class _Reader:
                 end,
                 "expected ')'. An equation is about every history; use --at for those with one memory",
             )
-        return _Sum({system.alphabet.join(symbols): ONE}), ending.end()
+        return _ParsedSum({system.alphabet.join(symbols): ONE}), ending.end()
 
     def _named(self, name: re.Match[str]) -> _Value:
-        step = self.step if name[3] else None
-        if name[3] and step is None:
+        """What a short name such as q_1 or q_1' stands for."""
+        number, is_new = int(name[1] or name[2]), bool(name[3])
+        step = self.step if is_new else None
+        if is_new and step is None:
             _fail(name.string, name.start(), "say which step the new prediction follows: 'after a o: …'")
-        tests, index = self.short_names(step), int(name[1] or name[2]) - 1
+        tests, index = self.short_names(step), number - 1
         if not 0 <= index < len(tests):
             _fail(
                 name.string,
@@ -194,15 +197,16 @@ class _Reader:
                 f"{name[0]} names nothing: there are {len(tests)} core tests besides ε",
             )
         if step is None:
-            return _Sum({tests[index]: ONE})
-        return _Quotient({(step, *tests[index]): ONE}, {(step,): ONE}, is_new_prediction=True)
+            return _ParsedSum({tests[index]: ONE})
+        return _ParsedQuotient({(step, *tests[index]): ONE}, {(step,): ONE}, is_new_prediction=True)
 
 
 def _read_text(system: LinearSystem, text: str, short_names: ShortNames) -> Claim:
+    """The text is read once for each step that it is about, since q_1' depends on the step."""
     steps, start = _leading_steps(system, text, _past_comments(text, 0))
     equations, relations = [], set()
     for step in steps:
-        reader = _Reader(system, short_names, step)
+        reader = _NameReader(system, short_names, step)
         value, position = read_expression(text, start, reader)
         values = [value]
         while relation := _RELATION.match(text, position):
@@ -212,17 +216,15 @@ def _read_text(system: LinearSystem, text: str, short_names: ShortNames) -> Clai
         if len(values) == 1:
             _fail(text, position, "expected an operator or '='")
         if (end := _past_comments(text, position)) < len(text):
-            advice = "; a comment ends with its line, and may only follow the whole equation" * (
-                end > position
-            )
-            _fail(text, end, f"unexpected {excerpt(text[end:], 20)}{advice}")
+            advice = "; a comment ends with its line, and may only follow the whole equation"
+            _fail(text, end, f"unexpected {excerpt(text[end:], 20)}{advice if end > position else ''}")
         equations += _chain(values, step, text, start)
     return Claim(equations, not relations <= {"=", "=="})
 
 
 def _leading_steps(system: LinearSystem, text: str, start: int) -> tuple[list[int | None], int]:
     """The steps of `after a o, a o:`, or only None if there are none, and where the rest begins."""
-    if not (after := _AFTER.match(text, start)) or "after" in variables_of(system.parameters):
+    if not (after := _UPDATE_OPENING.match(text, start)) or "after" in variables_of(system.parameters):
         return [None], start
     steps: list[int | None] = []
     end = after.end() - 1
@@ -235,9 +237,9 @@ def _leading_steps(system: LinearSystem, text: str, start: int) -> tuple[list[in
 
 
 def _chain(values: list[_Value], step: int | None, text: str, start: int) -> list[Equation]:
-    """Each side but one, set equal to that one."""
+    """The equations in `a = b = c`: each side equals the last or, in an update, the one that is not new."""
     if step is None:
-        if any(isinstance(value, _Quotient) for value in values):
+        if any(isinstance(value, _ParsedQuotient) for value in values):
             _fail(text, start, _NOT_LINEAR)
         return [Equation(_side(value), _side(values[-1])) for value in values[:-1]]
     *new, other = sorted(values, key=lambda value: not getattr(value, "is_new_prediction", False))
@@ -247,7 +249,7 @@ def _chain(values: list[_Value], step: int | None, text: str, start: int) -> lis
 
 
 def _past_comments(text: str, position: int) -> int:
-    comments = _COMMENTS.match(text, position)
+    comments = _SPACES_AND_COMMENTS.match(text, position)
     return comments.end() if comments else position
 
 
@@ -255,12 +257,13 @@ def _fail(text: str, position: int, reason: str) -> NoReturn:
     raise InputError(f"in {excerpt(text)}, at character {position + 1}: {reason}")
 
 
-def _from_sympy(reader: _Reader, expression: sympy.Basic) -> _Sum:
+def _from_sympy(reader: _NameReader, expression: sympy.Basic) -> _ParsedSum:
+    """One side of a `sympy.Eq`. Each symbol that is not a parameter must be named `Pr(test)`."""
     import sympy
 
     if not isinstance(expression, sympy.Expr) or expression.is_Matrix:
         raise InputError(f"a side of an equation is a sum of predictions, not {expression!s:.60}")
-    total = _Sum({})
+    total = _ParsedSum({})
     predictions = {symbol for symbol in expression.free_symbols if symbol.name not in reader.variables}
     for term in sympy.Add.make_args(expression):
         coefficient, rest = term.as_independent(*(term.free_symbols & predictions), as_Add=False)
@@ -269,16 +272,16 @@ def _from_sympy(reader: _Reader, expression: sympy.Basic) -> _Sum:
         elif rest.is_Add:
             value = _from_sympy(reader, rest)
         elif rest.is_Number:
-            value = _Sum({(): ONE})
+            value = _ParsedSum({(): ONE})
         else:
             raise InputError(f"{rest!s:.60} is not linear in the predictions")
         total += value * denoised(to_numeral(coefficient, reader.variables))
     return total
 
 
-def _named_prediction(reader: _Reader, name: str) -> _Sum:
-    found = reader(name, 0) if _OPENING.match(name) else None
-    if found is None or not isinstance(found[0], _Sum) or found[1] < len(name):
+def _named_prediction(reader: _NameReader, name: str) -> _ParsedSum:
+    found = reader(name, 0) if _PREDICTION_OPENING.match(name) else None
+    if found is None or not isinstance(found[0], _ParsedSum) or found[1] < len(name):
         raise InputError(
             f"the symbol {excerpt(name)} is neither a parameter of the model nor one prediction, Pr(test)"
         )

@@ -15,6 +15,7 @@ class Scope:
     """All histories of a system, or those with the memory `at`.
 
     The scheme `memory` follows from `at` if it is not given. `effort` is for a scheme that is searched for.
+    `choose_core` replaces the first independent tests with other core tests.
     """
 
     system: LinearSystem
@@ -42,4 +43,5 @@ class Scope:
 
     def place(self, memory: str) -> str:
         """What sets them apart from all that can occur, such as " at the memory left". It may be empty."""
-        return f" at the memory {memory}" * (self.at is not None) + " from any start" * self.any_start
+        where = "" if self.at is None else f" at the memory {memory}"
+        return f"{where} from any start" if self.any_start else where

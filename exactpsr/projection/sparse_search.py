@@ -19,93 +19,94 @@ from exactpsr.model.alphabet import Word
 from exactpsr.model.memory import Memory
 from exactpsr.structure.decomposition import Decomposition
 
-_WORK = 20_000_000
-_MOST_STARTS = 12
-_IDLE_EXCHANGES = 12
+# The search starts again while its products stay within about this many multiplications, up to so many times.
+# On network, the restarts take the update rule from 139 terms to 130.
+_MULTIPLICATIONS, _MOST_STARTS = 20_000_000, 12
+# A start ends after so many exchanges in a row that find no fewer terms. Stopping at the first costs up to
+# one term in fifty.
+_MOST_IDLE_EXCHANGES = 12
 
 
-class Dictionary:
+class ShortTests:
     """The tests up to some length that can succeed, as columns on one memory's histories."""
 
     def __init__(self, decomposition: Decomposition, memory: Memory, length: int) -> None:
         self.decomposition, self.memory = decomposition, memory
-        letters = range(len(decomposition.system.alphabet))
-        level: list[Word] = [()]
-        self.tests, blocks = level, [dense(decomposition.columns(memory, level))]
+        system = decomposition.system
+        longest: list[Word] = [()]
+        self.tests, blocks = list(longest), [self._columns_of(longest)]
         for _ in range(length):
-            count = len(self.tests) + len(level) * len(letters)
+            count = len(self.tests) + len(longest) * len(system.alphabet)
             limits.require(count, limits.SPARSE_TESTS, "tests to search for a sparse equation")
-            limits.require(
-                count * len(decomposition.system.states),
-                limits.BASIS_ENTRIES,
-                "entries in the tests to search",
-            )
-            level = [(*test, letter) for test in level for letter in letters]
-            columns = dense(decomposition.columns(memory, level))
+            limits.require(count * len(system.states), limits.BASIS_ENTRIES, "entries in the tests to search")
+            extended = [(*test, letter) for test in longest for letter in range(len(system.alphabet))]
+            columns = self._columns_of(extended)
             possible = used_rows(columns)
-            level = [level[index] for index in possible.tolist()]
-            self.tests, blocks = self.tests + level, [*blocks, columns[possible]]
+            longest = [extended[index] for index in possible.tolist()]
+            self.tests += longest
+            blocks.append(columns[possible])
         self.columns = np.concatenate(blocks)
 
     def support(self, target: Word) -> list[Word] | None:
         """Few other tests whose span holds the target, or None if no such tests do."""
-        goal, modulus = dense(self.decomposition.columns(self.memory, [target])), self.decomposition.modulus
-        order = [index for index, test in enumerate(self.tests) if test != target]
-        # A test is often its own beginning less the alternatives, so its relatives go first.
-        related = sorted(
-            order,
-            key=lambda index: (
-                -_kinship(self.tests[index], target, len(self.decomposition.system.observations))
-            ),
-        )
-        chance, best = random.Random(0), None
-        starts = min(_MOST_STARTS, 2 + _WORK // (self.columns.size * goal.size * _IDLE_EXCHANGES))
-        for start in range(starts):
-            tried = np.array(
-                (order, related)[start] if start < 2 else chance.sample(order, len(order)), dtype=int
-            )
-            echelon = Echelon(len(tried) + 1, modulus)
-            echelon.insert(np.concatenate([self.columns[tried], goal]).T.copy())
+        goal, modulus = self._columns_of([target]), self.decomposition.modulus
+        others = [index for index, test in enumerate(self.tests) if test != target]
+        chance, supports = random.Random(0), []
+        work_per_start = self.columns.size * goal.size * _MOST_IDLE_EXCHANGES
+        for start in range(min(_MOST_STARTS, 2 + _MULTIPLICATIONS // work_per_start)):
+            order = np.array(chance.sample(others, len(others)) if start else others, dtype=int)
+            echelon = Echelon(len(order) + 1, modulus)
+            echelon.insert(np.concatenate([self.columns[order], goal]).T.copy())
             basis = echelon.basis()
-            if len(tried) in basis.pivots:
+            if len(order) in basis.pivots:  # the target is independent of all the others
                 return None
-            table = dense(basis.matrix())
-            found = sorted(tried[_descend(table, basis.pivots.copy(), modulus, chance)].tolist())
-            if best is None or (len(found), found[::-1]) < (len(best), best[::-1]):
-                best = found
-        return [self.tests[index] for index in best or ()]
+            places = _fewest_terms(dense(basis.matrix()), basis.pivots.copy(), modulus, chance)
+            supports.append(sorted(order[places].tolist()))
+        # Among the smallest supports, prefer the one whose last test is the shortest.
+        best = min(supports, key=lambda support: (len(support), support[::-1]))
+        return [self.tests[index] for index in best]
+
+    def _columns_of(self, tests: list[Word]) -> Floats:
+        """The tests' columns modulo the prime, each as a row of the array."""
+        return dense(self.decomposition.columns(self.memory, tests))
 
 
-def _kinship(test: Word, target: Word, observations: int) -> int:
-    """Twice the steps that begin both, and one more if the next action agrees too."""
-    shared = next((i for i, (a, b) in enumerate(zip(test, target, strict=False)) if a != b), None)
-    if shared is None:
-        return 2 * len(target) + 1 if len(test) < len(target) else 0
-    is_sibling = shared == len(test) - 1 and test[shared] // observations == target[shared] // observations
-    return 2 * shared + 1 if is_sibling else 0
+def _fewest_terms(table: Floats, basis: Indices, modulus: Modulus, chance: random.Random) -> Indices:
+    """The smallest support of the target that exchanges find.
 
-
-def _descend(table: Floats, basis: Indices, modulus: Modulus, chance: random.Random) -> Indices:
-    """`table` has each test in the coordinates of `basis`, and the target last. Returns the best support."""
+    `table` has a column for each test, in the coordinates of `basis`, and the target's last. Both change.
+    """
     best, idle = basis[table[:, -1] != 0], 0
-    while idle < _IDLE_EXCHANGES and len(best) > 1:
-        terms = np.flatnonzero(table[:, -1])
-        ratios = (
-            modulus.reduce(table[terms, :-1] * modulus.inverse(table[terms, -1])[:, None]) % modulus.prime
-        )
-        ranked = np.sort(ratios, axis=0)
-        places = np.arange(len(terms))[:, None]
-        run_starts = np.maximum.accumulate(places * (ranked != np.roll(ranked, 1, axis=0)), axis=0)
-        runs = (places - run_starts + 1) * (ranked != 0)
-        newcomers = np.count_nonzero(table[:, :-1], axis=0) - np.count_nonzero(ratios, axis=0)
-        sizes = np.where(runs.any(axis=0), len(terms) + 1 + newcomers - runs.max(axis=0), np.inf)
+    while idle < _MOST_IDLE_EXCHANGES and len(best) > 1:
+        sizes, rows = _exchanges(table, modulus)
         sizes[basis] = np.inf
         if not np.isfinite(sizes.min()):
             break
         column = chance.choice(np.flatnonzero(sizes == sizes.min()).tolist())
-        row = terms[np.argmax(ratios[:, column] == ranked[runs[:, column].argmax(), column])]
+        row = rows[column]
         pivot_row = modulus.reduce(table[row] * modulus.inverse(table[row, column : column + 1]))
         modulus.subtract_product(table, table[:, column, None].copy(), pivot_row[None])
         table[row], basis[row] = pivot_row, column
-        best, idle = (basis[table[:, -1] != 0], 0) if sizes.min() < len(best) else (best, idle + 1)
+        if sizes.min() < len(best):
+            best, idle = basis[table[:, -1] != 0], 0
+        else:
+            idle += 1
     return np.asarray(best)
+
+
+def _exchanges(table: Floats, modulus: Modulus) -> tuple[Floats, Indices]:
+    """For each test, the fewest terms that the target has once it enters the basis, and the row it takes.
+
+    It cancels all the terms on which its ratio to the target is the same, so the commonest ratio is best.
+    """
+    terms, tests = np.flatnonzero(table[:, -1]), table[:, :-1]
+    ratios = modulus.reduce(tests[terms] * modulus.inverse(table[terms, -1])[:, None]) % modulus.prime
+    # Sorted, equal ratios form runs. `run_lengths` counts each entry's run so far, unless the ratio is 0.
+    ranked, places = np.sort(ratios, axis=0), np.arange(len(terms))[:, None]
+    run_starts = np.maximum.accumulate(places * (ranked != np.roll(ranked, 1, axis=0)), axis=0)
+    run_lengths = (places - run_starts + 1) * (ranked != 0)
+    cancelled = run_lengths.max(axis=0)
+    added = 1 + np.count_nonzero(tests, axis=0) - np.count_nonzero(ratios, axis=0)
+    commonest = ranked[run_lengths.argmax(axis=0), np.arange(tests.shape[1])]
+    sizes = np.where(cancelled > 0, len(terms) + added - cancelled, np.inf)
+    return sizes, terms[np.argmax(ratios == commonest, axis=0)]

@@ -9,11 +9,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from exactpsr.algebra.conditions import all_of
 from exactpsr.algebra.sparse import ONE, ZERO, Scalar, magnitude
-from exactpsr.certificate.judgement import Witness, both_values
+from exactpsr.certificate.judgement import Witness
 from exactpsr.errors import InputError
 from exactpsr.model.alphabet import Steps, Word
 from exactpsr.model.predictions import typed_prediction
@@ -27,6 +27,7 @@ from exactpsr.structure.conditions import condition_for
 if TYPE_CHECKING:
     import sympy
 
+# Gives the verdict on a linear equation, from its two sides.
 Judge = Callable[[tuple[Terms, Terms]], EquationJudgement]
 
 
@@ -50,7 +51,8 @@ def verify_typed(
         return [test for test in block.tests if test] if block else []
 
     claim = read_claim(scope.system, equation, short_names)
-    if core is not None and not analysed.cache_info().currsize:
+    uses_short_names = analysed.cache_info().currsize > 0
+    if core is not None and not uses_short_names:
         raise InputError(
             "beside an equation, --core says what q_1, q_2, … stand for, but it uses none of them"
         )
@@ -68,7 +70,7 @@ def verify_typed(
         parts = (
             [judge((each.left.terms, each.right.terms))]
             if each.step is None
-            else _update(scope, each, judge, near is not None)
+            else _judge_update(scope, each, judge, near is not None)
         )
         if parts[0].verdict == "refuted":
             return replace(parts[0], equations=[each], alphabet=scope.system.alphabet)
@@ -79,85 +81,111 @@ def verify_typed(
 
 
 def _together(equations: list[Equation], verdicts: list[EquationJudgement]) -> EquationJudgement:
-    """The weakest of some verdicts, none of which is a refutation."""
+    """The weakest of some verdicts, none of which is a refutation: undecided, or of the largest bound."""
     weakest = min(
         verdicts, key=lambda verdict: (bool(verdict), -(verdict.bound or 0), bool(verdict.in_every_state))
     )
-    notes = ["an update is judged where its step can happen"] * (equations[0].step is not None)
-    if notes and weakest.bound is not None:
-        notes.append("the bound is on an update's numerator and on its denominator, not on their quotient")
+    notes = list(weakest.notes)
+    if equations[0].step is not None:
+        notes.append("an update is judged where its step can happen")
+        if weakest.bound is not None:
+            notes.append(
+                "the bound is on an update's numerator and on its denominator, not on their quotient"
+            )
     if len(verdicts) == 1:
-        return replace(weakest, notes=(*weakest.notes, *notes))
+        return replace(weakest, notes=tuple(notes))
     notes.append(
         f"the claim was checked as {len(verdicts)} linear equations, so it has no single certificate"
     )
     holds_where = all_of(verdict.holds_where for verdict in verdicts)
-    return replace(weakest, proof=None, holds_where=holds_where, notes=(*weakest.notes, *notes))
+    return replace(weakest, proof=None, holds_where=holds_where, notes=tuple(notes))
 
 
-def _update(scope: Scope, equation: Equation, judge: Judge, is_near: bool) -> list[EquationJudgement]:
+class _Update(NamedTuple):
+    """The claim that `joint / chance`, a test's new prediction after a step, is `above / below`."""
+
+    joint: Terms
+    chance: Terms
+    above: Terms
+    below: Terms
+
+
+def _judge_update(scope: Scope, equation: Equation, judge: Judge, is_near: bool) -> list[EquationJudgement]:
     """Verdicts on linear equations that together prove an update, or else one verdict that does not."""
-    system, (joint, chance), (above, below) = scope.system, equation.left, equation.right
-    assert chance is not None
-    below = below or {(): ONE}
+    system, left, right = scope.system, equation.left, equation.right
+    assert left.divisor is not None
+    update = _Update(left.terms, left.divisor, right.terms, right.divisor or {(): ONE})
     # Refuting "the step is impossible" gives a history where it is not.
-    possible = verify_equation(scope, (chance, {})).witness
+    possible = verify_equation(scope, (update.chance, {})).witness
     if possible is None:
-        raise InputError(
-            f"the step {system.alphabet.steps(next(iter(chance)))} cannot happen there, so it has no update"
-        )
-    factor = _value(system, below, possible) / both_values(possible)[0]
-    if above.keys() | below.keys() <= {()}:
-        parts = [judge((joint, _scaled(chance, above.get((), ZERO) / below[()])))]
-    elif below == chance:
-        parts = [judge((joint, above))]
-    else:
-        # Within rounding, a factor that is measured at one history has that history's error.
-        factors = [ONE, factor] if is_near and factor != 1 else [factor]
-        for factor in factors:
-            parts = [judge((_scaled(chance, factor), below)), judge((_scaled(joint, factor), above))]
-            if all(parts):
-                break
+        (step,) = update.chance
+        raise InputError(f"the step {system.alphabet.steps(step)} cannot happen there, so it has no update")
+    measured = _value(system, update.below, possible) / possible.raw_true
+    factor, parts = _linear_parts(update, measured, judge, is_near)
     if factor and all(parts):
         scale = condition_for(system, nonzero=[factor] if len(parts) > 1 else [])
         return [replace(part, holds_where=all_of([scale, part.holds_where])) for part in parts]
+
     # Within rounding, the quotient differs a little at every history, so only a refuted part counts.
     is_rounded = any(part.bound is not None for part in parts)
-    witnesses = [part.witness for part in parts if part.verdict == "refuted"]
-    for history in filter(None, witnesses if is_rounded else [*witnesses, possible]):
-        step, divisor = _value(system, chance, history), _value(system, below, history)
-        if step and divisor:
-            true, claimed = _value(system, joint, history) / step, _value(system, above, history) / divisor
-            if magnitude(true - claimed) > LARGEST_ROUNDING_ERROR if is_rounded else true != claimed:
-                reached = typed_prediction(system, history, _beginning(history))
-                return [
-                    EquationJudgement(
-                        verdict="refuted",
-                        summary="the new prediction differs from the claimed one after a history",
-                        witness=Witness(history, true, claimed),
-                        in_every_state=False if system.has_hidden_states else None,
-                        holds_where=condition_for(
-                            system,
-                            nonzero=[reached, step, divisor, true - claimed],
-                            defined=[*above.values(), *below.values()],
-                        ),
-                    )
-                ]
+    suspects = [part.witness for part in parts if part.witness and part.verdict == "refuted"]
+    for history in suspects if is_rounded else [*suspects, possible]:
+        if (refutation := _refutation(system, update, history, is_rounded)) is not None:
+            return [refutation]
     summary = (
         "the quotient is not the step's own, up to a constant, but no history was found where it is wrong"
     )
     return [EquationJudgement(verdict="undecided", summary=summary, in_every_state=None)]
 
 
+def _linear_parts(
+    update: _Update, measured: Scalar, judge: Judge, is_near: bool
+) -> tuple[Scalar, list[EquationJudgement]]:
+    """The constant `c`, and verdicts on the linear equations that the update comes to with it.
+
+    `measured` is `below / chance` at one history, which is `c` if there is such a constant.
+    """
+    joint, chance, above, below = update
+    if above.keys() | below.keys() <= {()}:  # the new prediction is claimed to be a constant
+        return measured, [judge((joint, _scaled(chance, above.get((), ZERO) / below[()])))]
+    if below == chance:
+        return measured, [judge((joint, above))]
+
+    def parts(factor: Scalar) -> list[EquationJudgement]:
+        return [judge((_scaled(chance, factor), below)), judge((_scaled(joint, factor), above))]
+
+    # Within rounding, `measured` has the error of its history, so 1 is tried first.
+    if is_near and measured != 1 and all(unscaled := parts(ONE)):
+        return ONE, unscaled
+    return measured, parts(measured)
+
+
+def _refutation(
+    system: LinearSystem, update: _Update, history: Steps, is_rounded: bool
+) -> EquationJudgement | None:
+    """The verdict that the update is wrong after this history, if its sides are defined and differ."""
+    joint, chance, above, below = (_value(system, terms, history) for terms in update)
+    if not (chance and below):
+        return None
+    true, claimed = joint / chance, above / below
+    if true == claimed or (is_rounded and magnitude(true - claimed) <= LARGEST_ROUNDING_ERROR):
+        return None
+    reached = typed_prediction(system, history, system.alphabet.steps((), history.state))
+    return EquationJudgement(
+        verdict="refuted",
+        summary="the new prediction differs from the claimed one after a history",
+        witness=Witness(history, true, claimed),
+        in_every_state=False if system.has_hidden_states else None,
+        holds_where=condition_for(
+            system,
+            nonzero=[reached, chance, below, true - claimed],
+            defined=[*update.above.values(), *update.below.values()],
+        ),
+    )
+
+
 def _scaled(terms: Terms, factor: Scalar) -> Terms:
     return {test: coefficient * factor for test, coefficient in terms.items() if factor}
-
-
-def _beginning(history: Steps) -> Steps:
-    """The empty history from the same start."""
-    empty = Steps()
-    empty.state = history.state
-    return empty
 
 
 def _value(system: LinearSystem, terms: Terms, history: Steps) -> Scalar:

@@ -28,10 +28,12 @@ from exactpsr.structure.decomposition import Predictions
 if TYPE_CHECKING:
     from exactpsr.structure.landmarks import LandmarksResult
 
-MOST_ROWS = 12
+# The rows of a table, unless it is asked for all: with the facts above it, about a screen.
+MOST_MEMORIES, _MOST_LANDMARKS = 12, 60
 
 
 def sizes(system: LinearSystem) -> str:
+    """Such as "2 states, 3 actions, 2 observations, p in [0, 1]"."""
     counts = (
         counted(len(system.states), "state" if system.has_hidden_states else "dimension"),
         counted(len(system.actions), "action"),
@@ -86,6 +88,7 @@ def analysis_record(analysis: RoundedAnalysis, *, details: bool = True) -> dict[
 
 
 def _cores(analysis: RoundedAnalysis) -> list[Core]:
+    """The core of the whole system, and that of each memory."""
     return [analysis.core, *(memory.core for memory in analysis.memories + analysis.startup_memories)]
 
 
@@ -98,7 +101,10 @@ def _characters(analysis: RoundedAnalysis) -> list[int]:
 
 
 def _core_records(analysis: RoundedAnalysis) -> tuple[dict[Core, dict[str, Any]], dict[str, Any]]:
-    """The sequences of each core as text or, where that would be too long, as indices into a tree."""
+    """The sequences of each core as text or, where that would be too long, as indices into a tree.
+
+    It returns the keys for each core's record, and those that hold the trees.
+    """
     records: dict[Core, dict[str, Any]] = {core: {} for core in _cores(analysis)}
     trees = {}
     for side, (key, size) in enumerate(zip(("tests", "histories"), _characters(analysis), strict=True)):
@@ -118,24 +124,50 @@ def analysis_lines(analysis: RoundedAnalysis, full: bool = False) -> list[str]:
     lines = [f"{analysis.system.name}: {sizes(analysis.system)}", *table(list(facts(analysis, full)))]
     if analysis.scheme.length:
         lines += ["", *table(memory_rows(analysis, full), right=[1])]
-    hidden = len(analysis.memories) - MOST_ROWS
-    return lines + (
-        [f"… {hidden:,} more; --full or --json lists them all"] if hidden > 0 and not full else []
-    )
+    return lines if full else lines + _more(len(analysis.memories) - MOST_MEMORIES)
+
+
+def _more(hidden: int) -> list[str]:
+    """A line that counts the rows which a table leaves out, if there are any."""
+    return [f"… {hidden:,} more; --full or --json lists them all"] if hidden > 0 else []
 
 
 def facts(analysis: RoundedAnalysis, full: bool) -> Iterator[tuple[str, str]]:
-    width, rank = None if full else WIDTH - 30, analysis.rank
+    """The rows of the report, each a label and its text."""
+    width = None if full else WIDTH - 30  # the labels take the rest
     yield from rank_facts(analysis)
     yield from _generic_facts(analysis, width)
-    yield (
-        "any-start rank",
-        f"{analysis.any_start_rank:,}{' as written' * analysis.any_start_rank_is_as_written}",
-    )
-    yield "core tests", listed(analysis.core.tests, rank, width)
-    yield "core histories", listed(analysis.core.histories, rank, width)
+    as_written = " as written" if analysis.any_start_rank_is_as_written else ""
+    yield "any-start rank", f"{analysis.any_start_rank:,}{as_written}"
+    yield "core tests", listed(analysis.core.tests, analysis.rank, width)
+    yield "core histories", listed(analysis.core.histories, analysis.rank, width)
+    yield from _reward_facts(analysis, width)
+    if (groups := analysis.indistinguishable_states) is not None:
+        texts = (f"{{{listed(group, len(group), width and width - 20)}}}" for group in groups)
+        yield "states alike", listed(texts, len(groups), width) or "none: some test tells any two apart"
+    if search := analysis.search:
+        reach = f"up to suffix length {search.exhaustive_length}"
+        extent = f"exhaustive {reach}" if search.exhaustive else f"not exhaustive (only {reach})"
+        yield "memory search", f"{extent}; suffixes up to length {search.length} tried"
+    if analysis.scheme.length:
+        yield from _memory_facts(analysis, width)
+    else:
+        remark = " (the plain PSR is the smallest found)" if search else ""
+        yield "parameters", f"{analysis.psr_parameters:,}{remark}"
+
+
+def _generic_facts(analysis: RoundedAnalysis, width: int | None) -> Iterator[tuple[str, str]]:
+    """For a model with parameters, where the results hold and where the rank is lower."""
+    if condition := analysis.holds_where:
+        yield "holds where", condition_text(condition, full=width is None)
+    if analysis.rank_drops is not None:
+        drops = [f"to {drop.rank} at {drop}" for drop in analysis.rank_drops]
+        yield "rank drops", listed(drops, len(drops), width and 3 * width) or "nowhere in range"
+
+
+def _reward_facts(analysis: RoundedAnalysis, width: int | None) -> Iterator[tuple[str, str]]:
     if analysis.reward_rank is not None:
-        error = brief(analysis.raw_reward_error, full)
+        error = brief(analysis.raw_reward_error, full=width is None)
         linear = (
             "linear in the core tests" if error == "0" else "not linear in the core tests, over all states"
         )
@@ -143,57 +175,29 @@ def facts(analysis: RoundedAnalysis, full: bool) -> Iterator[tuple[str, str]]:
     if intents := analysis.intents:
         yield (
             "core intents",
-            listed(
-                map(analysis.system.alphabet.show, intents.core),
-                len(intents.core),
-                width,
-            ),
+            listed(map(analysis.system.alphabet.show, intents.core), len(intents.core), width),
         )
-    if (groups := analysis.indistinguishable_states) is not None:
-        texts = (f"{{{listed(group, len(group), width and width - 20)}}}" for group in groups)
-        yield "states alike", listed(texts, len(groups), width) or "none: some test tells any two apart"
-    if search := analysis.search:
-        extent = f"exhaustive up to suffix length {search.exhaustive_length}"
-        extent = (
-            extent
-            if search.exhaustive
-            else f"not exhaustive (only up to suffix length {search.exhaustive_length})"
-        )
-        yield "memory search", f"{extent}; suffixes up to length {search.length} tried"
-    if not analysis.scheme.length:
-        yield (
-            "parameters",
-            f"{analysis.psr_parameters:,}{' (the plain PSR is the smallest found)' if search else ''}",
-        )
-        return
+
+
+def _memory_facts(analysis: RoundedAnalysis, width: int | None) -> Iterator[tuple[str, str]]:
     kind = f" of length {analysis.scheme.length}" if analysis.scheme.listed is None else ""
     ranks = rank_list([memory.rank for memory in analysis.memories])
     yield "memories", f"{len(analysis.memories):,}{kind}, with ranks {ranks}"
-    landmarks, early = analysis.landmarks, analysis.startup_memories
+    landmarks, startup = analysis.landmarks, analysis.startup_memories
     show = analysis.system.alphabet.show_memory
     yield "landmarks", listed((show(memory.memory) for memory in landmarks), len(landmarks), width) or "none"
-    if early:
-        yield (
-            "start-up memories",
-            listed((f"{show(memory.memory)}: rank {memory.rank}" for memory in early), len(early), width),
-        )
+    if startup:
+        texts = (f"{show(memory.memory)}: rank {memory.rank}" for memory in startup)
+        yield "start-up memories", listed(texts, len(startup), width)
     yield "parameters", f"PSR {analysis.psr_parameters:,}, memory-PSR {analysis.mpsr_parameters:,}"
-
-
-def _generic_facts(analysis: RoundedAnalysis, width: int | None) -> Iterator[tuple[str, str]]:
-    if condition := analysis.holds_where:
-        yield "holds where", condition_text(condition, width is None)
-    if analysis.rank_drops is not None:
-        drops = [f"to {drop.rank} at {drop}" for drop in analysis.rank_drops]
-        yield "rank drops", listed(drops, len(drops), width and 3 * width) or "nowhere in range"
 
 
 def memory_rows(analysis: RoundedAnalysis, full: bool) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = [("memory", "rank", "core tests, or a landmark's non-zero predictions")]
     width = None if full else WIDTH - 40
-    for memory in analysis.memories if full else analysis.memories[:MOST_ROWS]:
+    for memory in analysis.memories if full else analysis.memories[:MOST_MEMORIES]:
         if memory.landmark:
-            details = prediction_list(analysis.system, memory.raw_predictions, width)
+            details = _prediction_list(analysis.system, memory.raw_predictions, width)
         else:
             details = listed(memory.core.tests, memory.rank, width)
         name = analysis.system.alphabet.show_memory(memory.memory)
@@ -203,7 +207,7 @@ def memory_rows(analysis: RoundedAnalysis, full: bool) -> list[tuple[str, ...]]:
     return rows
 
 
-def prediction_list(system: LinearSystem, predictions: Predictions, width: int | None) -> str:
+def _prediction_list(system: LinearSystem, predictions: Predictions, width: int | None) -> str:
     items = (f"Pr({system.alphabet.show(t)}) = {brief(p, width is None)}" for t, p in predictions if t)
     return listed(items, len(predictions) - 1, width) or "Pr(ε) = 1"
 
@@ -237,13 +241,11 @@ def landmark_lines(found: LandmarksResult, full: bool = False) -> list[str]:
     lines = [f"{found.system.name}: {count} up to length {found.length}{generic}{within} (certified)"]
     if found.bound is not None:
         lines.append(f"distance at most {found.bound:g} up to horizon {found.certificate['horizon']}")
-    first, width = (found[:], None) if full else (found[: 5 * MOST_ROWS], WIDTH - 30)
+    if found.holds_where:
+        lines.append(f"holds where {condition_text(found.holds_where, full)}")
+    first, width = (found[:], None) if full else (found[:_MOST_LANDMARKS], WIDTH - 30)
     show = found.system.alphabet.show_memory
-    rows = [(show(one.memory), prediction_list(found.system, one.raw_predictions, width)) for one in first]
-    lines += [f"holds where {condition_text(found.holds_where, full)}"] if found.holds_where else []
-    lines += table([("suffix", "non-zero predictions of the core tests"), *rows]) if rows else []
-    return lines + (
-        [f"… {len(found) - len(first):,} more; --full or --json lists them all"]
-        if len(first) < len(found)
-        else []
-    )
+    rows = [(show(one.memory), _prediction_list(found.system, one.raw_predictions, width)) for one in first]
+    if rows:
+        lines += table([("suffix", "non-zero predictions of the core tests"), *rows])
+    return lines + _more(len(found) - len(first))

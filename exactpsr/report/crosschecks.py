@@ -11,7 +11,9 @@ from exactpsr.report.notebook import html_table
 from exactpsr.report.scores import for_json
 from exactpsr.verification.bounds.figures import at_most
 
+# The characters in a cell that holds names.
 _NAMES_WIDTH = 32
+# The fields of a trial that its JSON record has as they are.
 _COPIED = (
     "truly_core",
     "thinned",
@@ -54,7 +56,7 @@ def crosscheck_lines(check: CrosscheckResult) -> list[str]:
 
 
 def crosscheck_html(check: CrosscheckResult) -> str:
-    """The same for a notebook."""
+    """The table of the trials and the remarks, for a notebook."""
     remarks = [("note", remark) for remark in _remarks(check)]
     return html_table(check.model, _rows(check), headed=True) + (html_table("", remarks) if remarks else "")
 
@@ -97,6 +99,7 @@ def _remarks(check: CrosscheckResult) -> list[str]:
 
 
 def _remark(trial: Trial) -> str:
+    """Why a learner was refused, or how an oracle learner fared. Empty for any other trial."""
     if trial.refusal:
         return f"{trial.learner} was refused: {trial.refusal}"
     if trial.verdict is None:

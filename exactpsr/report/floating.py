@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any
 
 from exactpsr.builders.numbers.numerals import approximately
-from exactpsr.certificate.judgement import Witness, both_values, error_of
+from exactpsr.certificate.judgement import Witness, error_of
 from exactpsr.model.alphabet import shown
-from exactpsr.report.layout import WIDTH, clipped, counted, exact, table
+from exactpsr.report.layout import WIDTH, clipped, counted, exact, indented, table
 from exactpsr.verification.bounds.figures import between
 from exactpsr.verification.judgements import FloatJudgement
 
@@ -27,15 +28,19 @@ def float_lines(verdict: FloatJudgement) -> list[str]:
             + clipped(shown(worst), WIDTH)
         )
     lines.append(f"One-step errors, estimated from {verdict.runs} runs of random actions:")
+    return lines + indented(table(_one_step_rows(verdict), right=(1, 2)))
+
+
+def _one_step_rows(verdict: FloatJudgement) -> list[tuple[str, str, str]]:
+    """The one-step errors, in ranges of steps that each end about three times as late as the one before."""
+    ends = [end for end in (0, 1, 3, 10, 30, 100, 300, 1_000, 3_000) if end < verdict.horizon]
     rows = [("steps", "mean squared", "largest")]
-    first = 1
-    for last in _ends(verdict.horizon):
-        errors = verdict.one_step_errors[first - 1 : last]
+    for before, last in pairwise([*ends, verdict.horizon]):
+        errors = verdict.one_step_errors[before:last]
         mean = sum(error.mean_squared for error in errors) / len(errors)
-        steps = str(last) if first == last else f"{first} to {last}"
+        steps = str(last) if last == before + 1 else f"{before + 1} to {last}"
         rows.append((steps, f"{mean:.1e}", f"{max(error.largest for error in errors):.1e}"))
-        first = last + 1
-    return lines + [f"  {line}" for line in table(rows, right=(1, 2))]
+    return rows
 
 
 def float_record(verdict: FloatJudgement) -> dict[str, Any]:
@@ -54,8 +59,4 @@ def float_record(verdict: FloatJudgement) -> dict[str, Any]:
 
 
 def values_record(witness: Witness) -> dict[str, str]:
-    return dict(zip(("true", "claimed"), map(exact, both_values(witness)), strict=True))
-
-
-def _ends(horizon: int) -> list[int]:
-    return [end for end in (1, 3, 10, 30, 100, 300, 1_000, 3_000) if end < horizon] + [horizon]
+    return {"true": exact(witness.raw_true), "claimed": exact(witness.raw_claimed)}

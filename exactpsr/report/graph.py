@@ -10,12 +10,15 @@ from exactpsr.model.memory import is_startup
 from exactpsr.model.psr import PredictiveModel
 from exactpsr.report.layout import clipped, listed
 
-_LABEL = 40
+# In characters.
+_LONGEST_LABEL = 40
+# More memories on one circle could not be told apart.
 _MOST_DRAWN = 40
-_NODE_RADIUS = 20
+# Of a memory's disc, in pixels.
+_RADIUS = 20
 
 
-class _Node(NamedTuple):
+class _DrawnMemory(NamedTuple):
     name: str
     rank: int
     is_startup: bool
@@ -25,23 +28,25 @@ class _Node(NamedTuple):
         return self.rank == 1 and not self.is_startup
 
 
-def _graph(psr: PredictiveModel) -> tuple[list[_Node], dict[tuple[int, int], str]]:
+def _graph(psr: PredictiveModel) -> tuple[list[_DrawnMemory], dict[tuple[int, int], str]]:
+    """The memories, and for each pair of their positions a label with the steps from one to the other."""
     number = {memory: index for index, memory in enumerate(psr.blocks)}
     steps: dict[tuple[int, int], list[int]] = {}
     for memory in psr.blocks:
         for letter in psr.possible_letters(memory):
-            steps.setdefault((number[memory], number[psr.scheme.following(memory)[letter]]), []).append(
-                letter
-            )
+            edge = number[memory], number[psr.scheme.following(memory)[letter]]
+            steps.setdefault(edge, []).append(letter)
     nodes = [
-        _Node(psr.alphabet.show_memory(psr.scheme.name(m)), len(block.tests), is_startup(m))
+        _DrawnMemory(psr.alphabet.show_memory(psr.scheme.name(m)), len(block.tests), is_startup(m))
         for m, block in psr.blocks.items()
     ]
     spelled = {edge: [psr.alphabet.show((letter,)) for letter in letters] for edge, letters in steps.items()}
-    return nodes, {edge: listed(names, len(names), _LABEL) for edge, names in spelled.items()}
+    return nodes, {edge: listed(names, len(names), _LONGEST_LABEL) for edge, names in spelled.items()}
 
 
 def memory_dot(psr: PredictiveModel) -> str:
+    """The picture as text for Graphviz."""
+
     def quoted(*lines: str) -> str:
         # Graphviz also expands HTML entities in a quoted label.
         safe = (line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
@@ -56,7 +61,8 @@ def memory_dot(psr: PredictiveModel) -> str:
     ]
     for index, node in enumerate(nodes):
         label = quoted(
-            clipped(node.name, 2 * _LABEL), "landmark, rank 1" if node.is_landmark else f"rank {node.rank}"
+            clipped(node.name, 2 * _LONGEST_LABEL),
+            "landmark, rank 1" if node.is_landmark else f"rank {node.rank}",
         )
         style = ', style="rounded,filled", fillcolor=gold, peripheries=2' if node.is_landmark else ""
         style = ', style="rounded,dashed"' if node.is_startup else style
@@ -68,7 +74,10 @@ def memory_dot(psr: PredictiveModel) -> str:
 
 
 def memory_svg(psr: PredictiveModel) -> str | None:
-    """On a circle, so that a notebook needs no Graphviz. None if there are too many memories to see."""
+    """The memories on a circle, so that a notebook needs no Graphviz. None if there are too many to see.
+
+    Points are complex numbers, with 0 at the circle's centre.
+    """
     if len(psr.blocks) > _MOST_DRAWN:
         return None
     nodes, edges = _graph(psr)
@@ -91,24 +100,25 @@ def memory_svg(psr: PredictiveModel) -> str | None:
     ]
     for (source, target), label in edges.items():
         start, end = ring * outward[source], ring * outward[target]
+        # Each arrow is a Bézier curve of four points: a loop outwards, or an arc that clears the way back.
         if source == target:
-            first, second = (_NODE_RADIUS * outward[source] * turn for turn in (0.9 + 0.44j, 0.9 - 0.44j))
+            first, second = (_RADIUS * outward[source] * turn for turn in (0.9 + 0.44j, 0.9 - 0.44j))
             points = [start + offset for offset in (first, 2.6 * first, 2.6 * second, second)]
         else:
             bend = (start + end) / 2 + (end - start) * 0.08j
-            first, second = (p + _NODE_RADIUS * (bend - p) / abs(bend - p) for p in (start, end))
+            first, second = (p + _RADIUS * (bend - p) / abs(bend - p) for p in (start, end))
             points = [first, bend, bend, second]
         path = f"M{at(points[0])} C{' '.join(map(at, points[1:]))}"
         look = 'fill="none" stroke="gray" marker-end="url(#tip)"'
         parts.append(f'<path d="{path}" {look}><title>{escape(label)}</title></path>')
     for node, direction in zip(nodes, outward, strict=True):
-        centre, caption = ring * direction, (ring + 2.6 * _NODE_RADIUS) * direction
+        centre, caption = ring * direction, (ring + 2.6 * _RADIUS) * direction
         look = f'fill="{"gold" if node.is_landmark else "white"}" stroke-dasharray="{4 * node.is_startup}"'
         anchor = "middle" if abs(direction.real) < 0.1 else "start" if direction.real > 0 else "end"
         parts += [
-            f'<circle transform="translate({at(centre)})" r="{_NODE_RADIUS}" stroke="black" {look}/>',
+            f'<circle transform="translate({at(centre)})" r="{_RADIUS}" stroke="black" {look}/>',
             text(centre, "middle", str(node.rank)),
-            text(caption, anchor, clipped(node.name, _LABEL)),
+            text(caption, anchor, clipped(node.name, _LONGEST_LABEL)),
         ]
     legend = "Numbers are ranks. Landmarks are gold, and start-up memories dashed."
     return "\n".join([*parts, text(complex(8 - width // 2, height // 2 - 12), "start", legend), "</svg>"])

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 from exactpsr.model.system import LinearSystem
-from exactpsr.report.analyses import MOST_ROWS, facts, memory_rows, sizes
+from exactpsr.report.analyses import MOST_MEMORIES, facts, memory_rows, sizes
 from exactpsr.report.graph import memory_svg
 from exactpsr.report.layout import WIDTH, brief, listed
 from exactpsr.report.matrices import extent, matrix_cells
@@ -15,6 +15,7 @@ from exactpsr.structure.dynamics_matrix import MatrixResult
 
 # The histories, and the tests, of a matrix that fit a notebook's cell.
 _MOST_LABELS = 29
+# Finding the possible steps of a larger model would hold up its display.
 _LARGEST_DRAWN_RANK = 100
 
 
@@ -47,7 +48,7 @@ def analysis_html(analysis: RoundedAnalysis) -> str:
     summary = html_table(f"{analysis.system.name}: {sizes(analysis.system)}", facts(analysis, False))
     if not analysis.scheme.length:
         return summary
-    caption = f"the first {MOST_ROWS} memories" if len(analysis.memories) > MOST_ROWS else "memories"
+    caption = f"the first {MOST_MEMORIES} memories" if len(analysis.memories) > MOST_MEMORIES else "memories"
     picture = memory_svg(analysis.decomposition.psr) if analysis.rank <= _LARGEST_DRAWN_RANK else None
     return summary + html_table(caption, memory_rows(analysis, False), headed=True) + (picture or "")
 

@@ -24,8 +24,9 @@ if TYPE_CHECKING:
     from exactpsr.experiment.crosscheck import CrosscheckResult
     from exactpsr.experiment.scoring import ScoreResult
 
-_FORMATS = (".png", ".pdf", ".svg")
-_COLUMNS = 4
+_PLOT_SUFFIXES = (".png", ".pdf", ".svg")
+# The panels in a row, and the size of each, which together fill the width of a screen.
+_PANELS_IN_A_ROW = 4
 _PANEL_INCHES = (3.1, 2.5)
 # Okabe and Ito's colours, which stay apart for colour-blind readers; the markers do so in grey.
 _STYLES: dict[str, dict[str, Any]] = {
@@ -35,8 +36,10 @@ _STYLES: dict[str, dict[str, Any]] = {
     "default": {"label": "default learner", "color": "black", "marker": "D"},
 }
 _OWN_COLOURS, _OWN_MARKERS = ("#CC79A7", "#E69F00", "#56B4E9", "#882255", "#999933"), "vPX*h<>"
+# The points in a score's curve: more than a panel has pixels.
 _MOST_POINTS = 1_000
 _SCORES = {"excess_log_loss": "excess log loss (nats)", "mean_squared": "mean squared error"}
+# Logarithmic axes cannot show 0, so smaller values are drawn at these.
 _LEAST_ERROR = 1e-12
 _LEAST_SINGULAR_VALUE = 1e-2
 
@@ -45,8 +48,8 @@ def require_plottable(path: PathLike | None, models: int = 1) -> None:
     """Refuse a plot that cannot be drawn, before the work that it would show."""
     if find_spec("matplotlib") is None:
         raise InputError("plots need Matplotlib: install the extra with pip install '.[plot]' in a clone")
-    if path is not None and plain_suffix(path) not in _FORMATS:
-        raise InputError(f"{path}: a plot's name must end in {', '.join(_FORMATS)}")
+    if path is not None and plain_suffix(path) not in _PLOT_SUFFIXES:
+        raise InputError(f"{path}: a plot's name must end in {', '.join(_PLOT_SUFFIXES)}")
     limits.require(models, limits.PLOTTED_MODELS, "models in one plot")
 
 
@@ -85,19 +88,19 @@ def plot_crosschecks(checks: CrosscheckResult | Sequence[CrosscheckResult], path
         title = "Singular values in the PSR learner's last round (seed 0)"
         parts.append((_draw_singular_values, title, "position", "singular value / threshold"))
 
-    columns, rows = min(len(checks), _COLUMNS), math.ceil(len(checks) / _COLUMNS)
+    columns, rows = min(len(checks), _PANELS_IN_A_ROW), math.ceil(len(checks) / _PANELS_IN_A_ROW)
     size = max(columns, 2) * _PANEL_INCHES[0], len(parts) * (rows * _PANEL_INCHES[1] + 1)
     figure = Figure(figsize=size, layout="constrained")
     sections = figure.subfigures(len(parts), squeeze=False)[:, 0]
-    for section, (draw, title, across, upward) in zip(sections, parts, strict=True):
+    for section, (draw, title, x_label, y_label) in zip(sections, parts, strict=True):
         section.suptitle(title, fontweight="bold")
         entries: dict[object, Any] = {}
         for index, check in enumerate(checks):
             axes = section.add_subplot(rows, columns, index + 1, yscale="log")
             # A file's name is not a formula.
             axes.set_title(clipped(check.model, 30), parse_math=False, fontsize="medium")
-            axes.set_xlabel(across if index + columns >= len(checks) else "")
-            axes.set_ylabel("" if index % columns else upward)
+            axes.set_xlabel(x_label if index + columns >= len(checks) else "")
+            axes.set_ylabel("" if index % columns else y_label)
             axes.grid(color="0.92")
             draw(axes, check)
             entries |= {line.get_label(): line for line in axes.get_legend_handles_labels()[0]}
@@ -145,10 +148,11 @@ def save_figure(figure: Figure, path: PathLike) -> None:
 
 def _as_text(name: str) -> str:
     """A user's name for Matplotlib, which reads $ as mathematics and hides a label that begins with _."""
-    return " " * name.startswith("_") + name.replace("$", r"\$")
+    return (" " if name.startswith("_") else "") + name.replace("$", r"\$")
 
 
 def _draw_errors(axes: Axes, check: CrosscheckResult) -> None:
+    """Each learner's median error against the sample size, in a band from its least to its largest."""
     sizes = [trial.steps for trial in check.trials if trial.steps]
     axes.set(xscale="log", xlim=(min(sizes) / 1.4, max(sizes) * 1.4))
     own = dict.fromkeys(trial.learner for trial in check.trials if trial.own)
@@ -169,6 +173,7 @@ def _draw_errors(axes: Axes, check: CrosscheckResult) -> None:
 
 
 def _draw_singular_values(axes: Axes, check: CrosscheckResult) -> None:
+    """The singular values that the PSR learner saw at each sample size, as multiples of its threshold."""
     from matplotlib import colormaps
     from matplotlib.ticker import MaxNLocator
 

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from exactpsr.compression.spectrum import SpectrumResult, sampling_noise
-from exactpsr.formats.files import PathLike, plain_suffix, writing
-from exactpsr.report.layout import clipped, counted, table
-from exactpsr.report.plots import require_plottable
+from exactpsr.formats.files import PathLike
+from exactpsr.report.layout import clipped, counted, indented, table
+from exactpsr.report.plots import require_plottable, save_figure
 from exactpsr.verification.bounds.figures import at_least, at_most
 
-_MOST_ROWS = 40
+# A longer list shows its first values and its last three, unless it is asked for all.
+_MOST_VALUES = 40
+# The numbers of steps for which the visible directions are estimated.
 _LOG_SIZES = (10**3, 10**4, 10**5, 10**6, 10**7, 10**8)
 
 
@@ -22,12 +24,13 @@ def spectrum_lines(spectrum: SpectrumResult, full: bool = False) -> list[str]:
         (f"{index:,}", f"{float(at_least(low, 6)):.5e}" if low else "0", f"{float(at_most(high, 6)):.5e}")
         for index, (low, high) in enumerate(values, 1)
     ]
-    if not full and len(rows) > _MOST_ROWS:
-        rows[_MOST_ROWS - 4 : -3] = [("…", "", "")]
+    if not full and len(rows) > _MOST_VALUES:
+        rows[_MOST_VALUES - 4 : -3] = [("…", "", "")]
+    as_written = " as written" if spectrum.is_rounded else ""
     lines = [
-        f"{_subject(spectrum)}: rank {spectrum.rank:,}{' as written' * spectrum.is_rounded} (certified)",
+        f"{_subject(spectrum)}: rank {spectrum.rank:,}{as_written} (certified)",
         f"Singular values for histories and tests of up to {counted(spectrum.length, 'step')} (proved):",
-        *(f"  {line}" for line in table([("", "at least", "at most"), *rows], right=(0,))),
+        *indented(table([("", "at least", "at most"), *rows], right=(0,))),
     ]
     if spectrum.is_rounded:
         lines.append("The model's numbers are rounded: 'exactpsr analyze' looks for the rank that was meant.")
@@ -39,7 +42,7 @@ def spectrum_lines(spectrum: SpectrumResult, full: bool = False) -> list[str]:
     return [
         *lines,
         "Directions that a log of random actions can reveal (an estimate):",
-        *(f"  {line}" for line in table([("steps", "directions"), *visible], right=(0, 1))),
+        *indented(table([("steps", "directions"), *visible], right=(0, 1))),
     ]
 
 
@@ -71,8 +74,7 @@ def plot_spectrum(spectrum: SpectrumResult, path: PathLike) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.grid(color="0.92")
     figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize="small")
-    with writing(path) as file:
-        figure.savefig(file, format=plain_suffix(path)[1:], dpi=110)
+    save_figure(figure, path)
 
 
 def _subject(spectrum: SpectrumResult) -> str:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from exactpsr.certificate.judgement import Judgement, both_values
+from exactpsr.certificate.judgement import Judgement
 from exactpsr.model.alphabet import shown
 from exactpsr.projection.claims import CoreJudgement, Dependency, EquationJudgement
 from exactpsr.report.equations import Style, equation_text, sides_text
 from exactpsr.report.floating import float_lines, float_record, values_record
-from exactpsr.report.layout import WIDTH, brief, condition_text, exact, is_long, listed, table
+from exactpsr.report.layout import WIDTH, brief, condition_text, exact, indented, is_long, listed, table
 from exactpsr.verification.bounds.figures import at_most
 from exactpsr.verification.judgements import FloatJudgement
 
+# How many equations a verdict shows, unless it is asked for all.
 _MOST_EQUATIONS = 12
 
 
@@ -25,16 +26,13 @@ def verdict_lines(verdict: Judgement, full: bool = False) -> list[str]:
     if witness := verdict.witness:
         is_equation = isinstance(verdict, EquationJudgement)
         labels = ("history", "left side", "right side") if is_equation else ("sequence", "true", "claimed")
-        values = both_values(witness)
+        values = witness.raw_true, witness.raw_claimed
         rows += zip(labels, (shown(witness), *(brief(value, full) for value in values)), strict=True)
         if not full and any(map(is_long, values)):
             rows.append(("difference", brief(values[1] - values[0])))
     if isinstance(verdict, CoreJudgement):
         rows += _core_rows(verdict, full)
-    lines = [
-        f"{verdict.verdict}: {verdict.summary}",
-        *(f"  {line}" for line in (table(rows) if rows else ())),
-    ]
+    lines = [f"{verdict.verdict}: {verdict.summary}", *indented(table(rows))]
     if isinstance(verdict, CoreJudgement) and verdict.other is not None:
         first, *rest = verdict_lines(verdict.other, full)
         lines += [f"The two ranks differ. In the other sense it is {first}", *rest]
@@ -49,10 +47,11 @@ def _as_understood(verdict: EquationJudgement, full: bool) -> list[str]:
     first = verdict.equations if full else verdict.equations[:_MOST_EQUATIONS]
     texts = [sides_text(verdict.alphabet, [each.left, each.right], full) for each in first]
     hidden = len(verdict.equations) - len(first)
-    return texts + [f"… {hidden:,} more"] * bool(hidden)
+    return [*texts, f"… {hidden:,} more"] if hidden else texts
 
 
 def _core_rows(verdict: CoreJudgement, full: bool) -> list[tuple[str, str]]:
+    """What is wrong with a list of core tests, and how to mend it."""
     width = None if full else 4 * WIDTH
     first = verdict.dependent if full else verdict.dependent[:_MOST_EQUATIONS]
     rows = [("never succeeds", listed(verdict.impossible, len(verdict.impossible), width))]
