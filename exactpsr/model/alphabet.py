@@ -88,7 +88,7 @@ class Steps(tuple[tuple[str, str], ...]):
 
 def shown(item: object, joined: bool = False) -> str:
     """A test or a history as `Alphabet.show` spells it. Anything else as it prints."""
-    if not isinstance(item, Steps) or item.alphabet is None or not item:
+    if not isinstance(item, Steps) or item.alphabet is None or len(item) == 0:
         return str(item)
     state = [] if item.state is None else [f"[{item.state}]"]
     steps, reward = (item[:-1], item[-1]) if len(item[-1]) == 1 else (item, ())
