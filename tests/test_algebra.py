@@ -58,7 +58,7 @@ def test_a_denominator_that_the_prime_divides_is_bad_luck():
 @pytest.mark.parametrize("form", [np.asarray, compressed])
 @pytest.mark.parametrize("most_wide", [None, 2, 64])
 def test_echelon_forms_agree_with_flint(density, form, most_wide, monkeypatch):
-    monkeypatch.setattr(elimination, "_SMALL_ENTRIES", 100)
+    monkeypatch.setattr(elimination, "_ALWAYS_DENSE_ENTRIES", 100)
     monkeypatch.setattr(elimination, "_TINY_WORK", 500)
     monkeypatch.setattr(elimination, "_DENSE_SHARE", 0.2)
     if most_wide:

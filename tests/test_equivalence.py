@@ -160,6 +160,6 @@ def test_a_difference_that_the_prime_divides_is_still_the_shortest():
 
 
 def test_shortest_is_said_only_when_proved(monkeypatch):
-    monkeypatch.setattr("exactpsr.structure.shortest._WORK", 0)
+    monkeypatch.setattr("exactpsr.structure.shortest._SHORTENING_WORK", 0)
     other = load("tiger-p", values={"p": "0.86"})
     assert verify("tiger", other).summary == "the probability differs on a sequence"

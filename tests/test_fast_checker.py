@@ -130,9 +130,9 @@ def answers(model, seed):
 def test_questions_get_the_references_answers(in_pieces, monkeypatch):
     if in_pieces:
         for module, limit in (
-            (invariance, "_BATCH_ENTRIES"),
-            (sequences, "_BATCH_ENTRIES"),
-            (minors, "_BATCH_ROWS"),
+            (invariance, "_INVARIANCE_BATCH_ENTRIES"),
+            (sequences, "_WALK_BATCH_ENTRIES"),
+            (minors, "_MINOR_BATCH_ROWS"),
         ):
             monkeypatch.setattr(module, limit, 3)
         monkeypatch.setattr(invariance, "_NARROWER", 1)

@@ -80,7 +80,7 @@ def test_a_ragged_log_scores_alike_in_groups_and_from_a_file(tmp_path, monkeypat
     log, flat = exactpsr.simulate("cheese", 330, episode_length=40), [1 / 7] * 7
     log.save(tmp_path / "log.csv")
     whole = score("cheese", lambda history, action: flat, log=log)
-    monkeypatch.setattr(scoring, "_GROUP_ENTRIES", 700)
+    monkeypatch.setattr(scoring, "_SCORED_GROUP_ENTRIES", 700)
     parts = score("cheese", always(*flat), log=tmp_path / "log.csv")
     assert parts.excess_log_loss.by_step == pytest.approx(whole.excess_log_loss.by_step)
     assert parts.mean_squared.interval == pytest.approx(whole.mean_squared.interval)

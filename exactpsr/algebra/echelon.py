@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from exactpsr.algebra.elimination import NO_ROWS, Block, Reduced, eliminate, joined, remainders
+from exactpsr.algebra.elimination import NO_ROWS, Reduced, Submatrix, eliminate, joined, remainders
 from exactpsr.algebra.matrices import (
     NO_INDICES,
     Matrix,
@@ -24,8 +24,8 @@ from exactpsr.algebra.matrices import (
 from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.sparse import Floats, Indices
 
-_BATCH_ROWS = 512
-_BATCH_ENTRIES = 2**19
+_INSERTED_ROWS = 512
+_INSERTED_ENTRIES = 2**19
 # Wide rows are set aside only in spaces wider than this. `_WIDE_ROW` is where "wide" begins at first.
 _LARGE_WIDTH = 2**12
 _WIDE_ROW = 256
@@ -99,17 +99,17 @@ class Echelon:
         echelon = cls(basis.width, basis.modulus)
         values = basis.modulus.reduce(basis.values.astype(np.float64))
         rest = assemble((basis.rank, basis.width), basis.rows, basis.columns, values)
-        echelon._extend(Reduced(basis.pivots, Block.of(rest)))
+        echelon._extend(Reduced(basis.pivots, Submatrix.of(rest)))
         echelon.rank = basis.rank
         return echelon
 
     def batch_size(self, sizes: Indices) -> int:
         """How many rows of these sizes to insert at once: enough to outweigh the cost of one update."""
-        budget = max(_BATCH_ENTRIES, 0 if is_dense(rest := self._main.rest.values) else rest.size // 2)
+        budget = max(_INSERTED_ENTRIES, 0 if is_dense(rest := self._main.rest.values) else rest.size // 2)
         return (
             len(sizes)
-            if len(sizes) <= _BATCH_ROWS
-            else max(_BATCH_ROWS, int(sizes.cumsum().searchsorted(budget)))
+            if len(sizes) <= _INSERTED_ROWS
+            else max(_INSERTED_ROWS, int(sizes.cumsum().searchsorted(budget)))
         )
 
     def insert(self, rows: Matrix, most: int | None = None) -> Indices:
@@ -159,12 +159,12 @@ class Echelon:
         residues = values[order].astype(np.int64) % self.modulus.prime
         return ModularBasis(self.modulus, self.width, pivots, rows[order], columns[order], residues)
 
-    def _remainders(self, rows: Matrix) -> Block:
+    def _remainders(self, rows: Matrix) -> Submatrix:
         """The rows, reduced by all but the wide ones."""
-        block = Block.of(rows)
+        block = Submatrix.of(rows)
         open_places = (~self._is_unit[block.columns]).nonzero()[0]
         if len(open_places) < len(block.columns):
-            block = Block(block.columns[open_places], take_columns(block.values, open_places))
+            block = Submatrix(block.columns[open_places], take_columns(block.values, open_places))
         return remainders(block, self._main, self.modulus)
 
     def _extend(self, new: Reduced) -> None:
@@ -193,7 +193,9 @@ class Echelon:
         # A relation makes the last of its rows dependent, so its pivot is sought from the end.
         backwards = np.argsort(-positions, kind="stable")
         struck = (
-            eliminate(Block.of(relations[:, backwards]), modulus)[1].pivots if len(relations) else NO_INDICES
+            eliminate(Submatrix.of(relations[:, backwards]), modulus)[1].pivots
+            if len(relations)
+            else NO_INDICES
         )
         if len(self._wide.pivots) > _MOST_WIDE_ROWS:
             self._wide_size *= 4
@@ -208,11 +210,11 @@ class Echelon:
         return units + spread_columns(rest.values, rest.columns, self.width)
 
 
-def _with_identity(matrix: Matrix) -> Block:
+def _with_identity(matrix: Matrix) -> Submatrix:
     """The rows, each followed by a unit vector, so that elimination records what it does to them."""
     (height, width), (rows, columns, values), each = matrix.shape, entries(matrix), np.arange(matrix.shape[0])
     rows, columns = np.concatenate([rows, each]), np.concatenate([columns, each + width])
-    return Block.of(
+    return Submatrix.of(
         assemble((height, width + height), rows, columns, np.concatenate([values, np.ones(height)]))
     )
 
@@ -223,7 +225,7 @@ def _inverse(square: Matrix, modulus: Modulus) -> Matrix:
     return rest.at(size + np.arange(size))[np.argsort(pivots)]
 
 
-def _eliminate_wide(block: Block, modulus: Modulus) -> tuple[Reduced, Floats]:
+def _eliminate_wide(block: Submatrix, modulus: Modulus) -> tuple[Reduced, Floats]:
     """The span of a few long rows, and a basis of the relations among them."""
     height = block.values.shape[0]
     # Most of their columns repeat, and only the first of each kind can be a pivot.
@@ -233,8 +235,8 @@ def _eliminate_wide(block: Block, modulus: Modulus) -> tuple[Reduced, Floats]:
     weights[is_relation, pivots[is_relation] - len(kinds)] = 1
     basis, places = modulus.multiply(weights[~is_relation], block.values), kinds[pivots[~is_relation]]
     basis[np.arange(len(places)), places] = 0
-    used, values = Block.of(basis)
-    return Reduced(block.columns[places], Block(block.columns[used], values)), weights[is_relation]
+    used, values = Submatrix.of(basis)
+    return Reduced(block.columns[places], Submatrix(block.columns[used], values)), weights[is_relation]
 
 
 def independent_rows(rows: Matrix, modulus: Modulus, most: int | None = None) -> Indices:

@@ -37,26 +37,26 @@ from exactpsr.algebra.sparse import Floats, Indices
 _LEAF_ROWS = 24
 # A block is tiny if its height × width × rank is below this, and dense if it is small or this full.
 _TINY_WORK = 2**15
-_SMALL_ENTRIES = 2**16
+_ALWAYS_DENSE_ENTRIES = 2**16
 _DENSE_SHARE = 0.02
 
 
-class Block(NamedTuple):
+class Submatrix(NamedTuple):
     """Rows that are `values` at the ascending `columns`, and zero elsewhere."""
 
     columns: Indices
     values: Matrix
 
     @classmethod
-    def of(cls, matrix: Matrix) -> Block:
+    def of(cls, matrix: Matrix) -> Submatrix:
         return cls(*without_zero_columns(matrix))
 
-    def rows(self, chosen: Indices) -> Block:
+    def rows(self, chosen: Indices) -> Submatrix:
         """Some rows in ascending order, without the columns that they leave zero."""
         used, values = without_zero_columns(
             self.values if len(chosen) == self.values.shape[0] else self.values[chosen]
         )
-        return Block(self.columns[used], values)
+        return Submatrix(self.columns[used], values)
 
     def at(self, columns: Indices) -> Matrix:
         """The matrix of any columns. It may be `values` itself."""
@@ -70,16 +70,16 @@ class Reduced(NamedTuple):
     """Row `i` is 1 at `pivots[i]`, plus row `i` of `rest`, which is zero at every pivot."""
 
     pivots: Indices
-    rest: Block
+    rest: Submatrix
 
     def rows(self, chosen: Indices) -> Reduced:
         return Reduced(self.pivots[chosen], self.rest.rows(chosen))
 
 
-NO_ROWS = Reduced(NO_INDICES, Block(NO_INDICES, np.empty((0, 0))))
+NO_ROWS = Reduced(NO_INDICES, Submatrix(NO_INDICES, np.empty((0, 0))))
 
 
-def remainders(block: Block, basis: Reduced, modulus: Modulus) -> Block:
+def remainders(block: Submatrix, basis: Reduced, modulus: Modulus) -> Submatrix:
     """What is left of each row once multiples of the basis have cleared its pivots."""
     hit, places = locate(basis.pivots, block.columns)
     if not len(hit):
@@ -89,7 +89,7 @@ def remainders(block: Block, basis: Reduced, modulus: Modulus) -> Block:
     is_kept[places] = False
     columns = distinct(np.concatenate([block.columns[is_kept], rest.columns]))
     weights = take_columns(block.values, places)
-    return Block(columns, _subtract(block.at(columns), weights, rest.at(columns), modulus))
+    return Submatrix(columns, _subtract(block.at(columns), weights, rest.at(columns), modulus))
 
 
 def joined(old: Reduced, new: Reduced, modulus: Modulus) -> Reduced:
@@ -100,29 +100,29 @@ def joined(old: Reduced, new: Reduced, modulus: Modulus) -> Reduced:
     columns = distinct(np.concatenate([cleared.columns, new.rest.columns]))
     values = stack([cleared.at(columns), new.rest.at(columns)])
     limits.require(values.size, limits.BASIS_ENTRIES, "entries in one echelon basis")
-    return Reduced(np.concatenate([old.pivots, new.pivots]), Block(columns, values))
+    return Reduced(np.concatenate([old.pivots, new.pivots]), Submatrix(columns, values))
 
 
-def eliminate(block: Block, modulus: Modulus) -> tuple[Indices, Reduced]:
+def eliminate(block: Submatrix, modulus: Modulus) -> tuple[Indices, Reduced]:
     """The rows that do not depend on those before them, and their span with the leftmost pivots."""
     alive = used_rows(block.values)
     if not len(alive):
         return alive, NO_ROWS
     columns, values = block.rows(alive)
     if is_dense(values) or len(alive) <= _LEAF_ROWS:
-        kept, reduced = _eliminate_connected(Block(columns, dense(values)), modulus)
+        kept, reduced = _eliminate_connected(Submatrix(columns, dense(values)), modulus)
     else:
-        kept, reduced = _eliminate_sparse(Block(columns, values), modulus)
+        kept, reduced = _eliminate_sparse(Submatrix(columns, values), modulus)
     return alive[kept], reduced
 
 
-def _eliminate_connected(block: Block, modulus: Modulus) -> tuple[Indices, Reduced]:
+def _eliminate_connected(block: Submatrix, modulus: Modulus) -> tuple[Indices, Reduced]:
     height, width = block.values.shape
-    if height * width <= _SMALL_ENTRIES or block.values.size >= _DENSE_SHARE * height * width:
+    if height * width <= _ALWAYS_DENSE_ENTRIES or block.values.size >= _DENSE_SHARE * height * width:
         kept, pivots, basis = _eliminate_dense(dense(block.values), modulus)
         basis[np.arange(len(kept)), pivots] = 0
         used, rest = without_zero_columns(basis)
-        return kept, Reduced(block.columns[pivots], Block(block.columns[used], rest))
+        return kept, Reduced(block.columns[pivots], Submatrix(block.columns[used], rest))
     top, bottom = np.array_split(np.arange(height), 2)
     first, upper = eliminate(block.rows(top), modulus)
     later, lower = eliminate(remainders(block.rows(bottom), upper, modulus), modulus)
@@ -147,7 +147,7 @@ class _Parts:
         return self.order[self.starts[labels] + places]
 
 
-def _eliminate_sparse(block: Block, modulus: Modulus) -> tuple[Indices, Reduced]:
+def _eliminate_sparse(block: Submatrix, modulus: Modulus) -> tuple[Indices, Reduced]:
     matrix = block.values
     rows, columns = map(_Parts, components(matrix))
     if len(rows.sizes) == 1:
@@ -159,7 +159,7 @@ def _eliminate_sparse(block: Block, modulus: Modulus) -> tuple[Indices, Reduced]
         own, part = rows.of(label), matrix[rows.of(label)]
         shape = len(own), int(columns.sizes[label])
         part = compressed((part.data, columns.places[part.indices], part.indptr), shape=shape)
-        kept, (pivots, rest) = _eliminate_connected(Block(columns.of(label), part), modulus)
+        kept, (pivots, rest) = _eliminate_connected(Submatrix(columns.of(label), part), modulus)
         at_rows, at_columns, values = entries(rest.values)
         found.append((own[kept], pivots, own[kept][at_rows], rest.columns[at_columns], values))
     for batch in _batches(np.flatnonzero(is_tiny), rows.sizes, columns.sizes):
@@ -170,7 +170,7 @@ def _eliminate_sparse(block: Block, modulus: Modulus) -> tuple[Indices, Reduced]
     used, rest = without_zero_columns(
         assemble((len(kept), matrix.shape[1]), new_rows[at_rows], at_columns, values)
     )
-    return kept[order], Reduced(block.columns[pivots[order]], Block(block.columns[used], rest))
+    return kept[order], Reduced(block.columns[pivots[order]], Submatrix(block.columns[used], rest))
 
 
 def _batches(labels: Indices, heights: Indices, widths: Indices) -> Iterator[Indices]:

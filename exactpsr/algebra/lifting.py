@@ -22,10 +22,10 @@ from exactpsr.algebra.sparse import ONE, Indices, Scalar, SparseMatrix, Vector
 # Below this size FLINT's exact elimination beats setting up further primes, and past this many primes
 # its p-adic lifting does. It has no cap on the length of the entries.
 _SMALL_ENTRIES = 10_000
-_MOST_PRIMES = 32
+_MOST_LIFTING_PRIMES = 32
 _FEW_COLUMNS = 2**10
 # A random residue passes for a fraction about once in this many tries.
-_MARGIN = 2**24
+_TRIES_PER_FALSE_FRACTION = 2**24
 _UNITS = [ONE, -ONE]
 
 
@@ -59,7 +59,7 @@ def lift(
             places,
             basis.modulus.prime,
             lambda p: take_columns(modulo(nodes, p), columns),
-            _MOST_PRIMES * sparsity,
+            _MOST_LIFTING_PRIMES * sparsity,
         )
     codes, values = lifted or _lift_exactly(exactly(nodes), columns, places)
     all_codes = (basis.values != 1).astype(np.int64)
@@ -135,7 +135,7 @@ def _lift_exactly(vectors: list[Vector], columns: Indices, places: Indices) -> t
 
 def _fraction(residue: int, modulus: int) -> fmpq:
     """The short fraction with this residue, by Euclid's algorithm, or zero if there is none."""
-    bound = math.isqrt(modulus // _MARGIN)
+    bound = math.isqrt(modulus // _TRIES_PER_FALSE_FRACTION)
     (previous, numerator), (before, denominator) = (modulus, residue), (0, 1)
     while numerator > bound:
         quotient = previous // numerator

@@ -21,7 +21,7 @@ from exactpsr.experiment.crosscheck import (
     ORACLES,
     TEST_STEPS,
     CrosscheckResult,
-    Outcome,
+    LearnerOutput,
     Settings,
     Trial,
     run_trials,
@@ -201,13 +201,13 @@ def _named(learners: Learners | Iterable[Learners]) -> Iterator[tuple[object, ob
             yield getattr(item, "__name__", "own") if callable(item) else item, item
 
 
-def _outcome(name: str, learner: OwnLearner, batch: bool, indices: bool, log: Episodes) -> Outcome:
+def _outcome(name: str, learner: OwnLearner, batch: bool, indices: bool, log: Episodes) -> LearnerOutput:
     """Run a user's learner on a log, and make a predictor of what it returns."""
     learned = learner(Log(**fields_of(log)))
     if callable(learned):
-        return Outcome(function_predictor(learned, batch, indices), is_function=True)
+        return LearnerOutput(function_predictor(learned, batch, indices), is_function=True)
     try:
         predictor = model_predictor(log.alphabet, open_numeric(learned))
     except InputError as error:
         raise InputError(f"the learner {excerpt(name)} must return a function or a model: {error}") from None
-    return Outcome(predictor, findings=learned if isinstance(learned, LearningResult) else None)
+    return LearnerOutput(predictor, findings=learned if isinstance(learned, LearningResult) else None)

@@ -24,7 +24,7 @@ from exactpsr.structure.reward_psr import certified_reward_psr
 from exactpsr.verification.bounds.figures import between
 
 if TYPE_CHECKING:
-    from exactpsr.api.verify import Tolerance
+    from exactpsr.api.verify import ToleranceLike
 
 
 # The files that each kind of model can be written to.
@@ -85,7 +85,7 @@ def export(
     rewards: bool = False,
     minimal: bool = False,
     rank: int | None = None,
-    tolerance: Tolerance | None = None,
+    tolerance: ToleranceLike | None = None,
     horizon: int | None = None,
     minimize: bool = False,
     maximize: bool = False,
@@ -210,7 +210,7 @@ def _export_minimal(system: System, path: PathLike, exact: bool) -> Export:
 
 
 def _export_smaller(
-    system: System, path: PathLike, rank: int | None, tolerance: Tolerance | None, horizon: int | None
+    system: System, path: PathLike, rank: int | None, tolerance: ToleranceLike | None, horizon: int | None
 ) -> Export:
     from exactpsr.compression.truncation import truncated_to_rank, truncated_to_tolerance
     from exactpsr.formats.npz import write_npz

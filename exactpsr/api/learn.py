@@ -11,7 +11,7 @@ import numpy as np
 
 from exactpsr.api.float_model import FloatModel
 from exactpsr.api.load import load
-from exactpsr.api.log import Log, LogLike, Names
+from exactpsr.api.log import DeclaredNames, Log, LogLike
 from exactpsr.api.records import Printable, fields_of
 from exactpsr.api.system import System
 from exactpsr.arguments import whole_number
@@ -79,8 +79,8 @@ def learn(
     *,
     test: LogLike | None = None,
     columns: str | Mapping[str, object] | None = None,
-    actions: Names | None = None,
-    observations: Names | None = None,
+    actions: DeclaredNames | None = None,
+    observations: DeclaredNames | None = None,
     names_from: System | PathLike | None = None,
     sequences: bool = False,
     end_symbol: str | None = None,

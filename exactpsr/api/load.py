@@ -8,7 +8,7 @@ from typing import Any, Protocol, cast
 
 from exactpsr.api.system import System, as_system
 from exactpsr.builders.numbers.python_values import NumberLike
-from exactpsr.builders.numbers.rows import DEFAULT_TOLERANCE, RowPolicy
+from exactpsr.builders.numbers.rows import DEFAULT_ROW_TOLERANCE, RowPolicy
 from exactpsr.errors import InputError, located
 from exactpsr.formats.bundled import locate
 from exactpsr.formats.files import PathLike, read_bytes
@@ -29,7 +29,7 @@ def load(
     source: PathLike | System | StormModel,
     *,
     literal: bool = False,
-    row_tolerance: NumberLike = DEFAULT_TOLERANCE,
+    row_tolerance: NumberLike = DEFAULT_ROW_TOLERANCE,
     values: Mapping[Any, NumberLike] | None = None,
     observe_rewards: bool = False,
 ) -> System:
@@ -61,7 +61,7 @@ def load(
     >>> load("tiger-p", values={"p": "9/10"}).predict("listen tiger-left", history="listen tiger-left")
     41/50
     """
-    if isinstance(source, LinearSystem) and (literal or row_tolerance != DEFAULT_TOLERANCE):
+    if isinstance(source, LinearSystem) and (literal or row_tolerance != DEFAULT_ROW_TOLERANCE):
         raise InputError(
             "literal and row_tolerance say how to read numbers, and those of a System have been read: "
             "give them with the file, or binary_floats and row_tolerance with the arrays"

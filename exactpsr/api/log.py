@@ -23,7 +23,7 @@ from exactpsr.formats.logs.objects import read_object
 from exactpsr.model.alphabet import Alphabet, clean_names, numbered
 from exactpsr.model.logs import Episodes, with_end_symbol
 
-Names: TypeAlias = Iterable[object] | int
+DeclaredNames: TypeAlias = Iterable[object] | int
 LogLike: TypeAlias = Episodes | PathLike | Iterable[object] | ArrayLike
 
 
@@ -62,8 +62,8 @@ class Log(Episodes):
         source: LogLike,
         *,
         columns: str | Mapping[str, object] | None = None,
-        actions: Names | None = None,
-        observations: Names | None = None,
+        actions: DeclaredNames | None = None,
+        observations: DeclaredNames | None = None,
         sequences: bool = False,
         end_symbol: str | None = None,
     ) -> Log:
@@ -158,7 +158,7 @@ def _read(
     return log
 
 
-def _declared_names(names: Names | None, kind: str) -> tuple[str, ...] | None:
+def _declared_names(names: DeclaredNames | None, kind: str) -> tuple[str, ...] | None:
     """The names in a list or in text with commas, or as many numbers as a count says."""
     if names is None:
         return None

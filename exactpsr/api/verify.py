@@ -35,7 +35,7 @@ from exactpsr.verification.comparison import compare
 if TYPE_CHECKING:
     from sympy import Eq
 
-Tolerance: TypeAlias = float | str | Fraction | Decimal
+ToleranceLike: TypeAlias = float | str | Fraction | Decimal
 
 
 @overload
@@ -44,7 +44,7 @@ def verify(
     candidate: FloatSystem,
     *,
     horizon: int | None = None,
-    tolerance: Tolerance | None = None,
+    tolerance: ToleranceLike | None = None,
     by_position: bool = False,
 ) -> FloatVerdict: ...
 @overload
@@ -53,7 +53,7 @@ def verify(
     candidate: Candidate,
     *,
     horizon: int | None = None,
-    tolerance: Tolerance | None = None,
+    tolerance: ToleranceLike | None = None,
     rewards: bool = False,
     by_position: bool = False,
 ) -> ModelVerdict: ...
@@ -63,7 +63,7 @@ def verify(
     *,
     equation: str | Eq,
     core: str | Iterable[SequenceLike] | None = None,
-    tolerance: Tolerance | None = None,
+    tolerance: ToleranceLike | None = None,
     any_start: bool = False,
     memory: SchemeLike | None = None,
     at: str | None = None,
@@ -84,7 +84,7 @@ def verify(
     equation: str | Eq | None = None,
     core: str | Iterable[SequenceLike] | None = None,
     horizon: int | None = None,
-    tolerance: Tolerance | None = None,
+    tolerance: ToleranceLike | None = None,
     rewards: bool = False,
     by_position: bool = False,
     any_start: bool = False,

@@ -34,7 +34,7 @@ class Added(Enum):
     RESET = "reset"
 
 
-class Node(NamedTuple):
+class ExploredState(NamedTuple):
     """A hidden state. A reward is a function of (action, state, new state, observation), so outcomes that
     differ only in their reward must lead to different `copy`s of the new state, which behave alike."""
 
@@ -47,7 +47,7 @@ class Node(NamedTuple):
         return name + f".{Added.END.value}" * self.done + f".{self.copy + 1}" * (self.copy > 0)
 
 
-class Outcome(NamedTuple):
+class StepOutcome(NamedTuple):
     chance: NumberLike
     state: Hashable
     emissions: Emissions
@@ -63,7 +63,7 @@ class Explorer:
 
     def __init__(
         self,
-        outcomes: Callable[[Hashable, Any], Iterable[Outcome]],
+        outcomes: Callable[[Hashable, Any], Iterable[StepOutcome]],
         actions: Sequence[object],
         place: str,
         max_states: int,
@@ -72,18 +72,18 @@ class Explorer:
         require_sizes(1, len(actions), 1)
         self._outcomes, self._actions, self._place, self._max_states = outcomes, actions, place, max_states
         self._inputs = Inputs(options)
-        self._nodes: list[Node] = []
-        self._indices: dict[Node, int] = {}
+        self._nodes: list[ExploredState] = []
+        self._indices: dict[ExploredState, int] = {}
         self._observations: dict[Hashable, int] = {}
         # Each distinct distribution of observations has a number, and a state that shows it.
         self._emission_rows: dict[tuple[tuple[int, int], ...], int] = {}
         self._emitting_states: list[Hashable] = []
         # For each outcome: its row (state * actions + action), target, chance, emission row and reward.
         self._steps: list[tuple[int, int, int, int, int]] = []
-        self._resets: list[Outcome] = []
+        self._resets: list[StepOutcome] = []
         self._has_rewards = False
 
-    def index(self, node: Node) -> int:
+    def index(self, node: ExploredState) -> int:
         if node not in self._indices:
             if len(self._nodes) >= self._max_states:
                 raise LimitError(f"more than {self._max_states:,} states can be reached: that is the limit")
@@ -102,9 +102,11 @@ class Explorer:
         chances = start if isinstance(start, Mapping) else {hashable(start, "a start state"): 1}
         chances = {state: chance for state, chance in chances.items() if not _is_zero(chance)}
         if at_reset is not None:
-            self._resets = [Outcome(chance, state, at_reset(state)) for state, chance in chances.items()]
+            self._resets = [StepOutcome(chance, state, at_reset(state)) for state, chance in chances.items()]
             chances = {Added.RESET: 1}
-        begun = [(0, self.index(Node(s)), self._inputs.number_id(p, "start")) for s, p in chances.items()]
+        begun = [
+            (0, self.index(ExploredState(s)), self._inputs.number_id(p, "start")) for s, p in chances.items()
+        ]
         # The list grows as it is walked.
         for number, node in enumerate(self._nodes):
             for action in range(len(actions)):
@@ -119,26 +121,33 @@ class Explorer:
         state = self._nodes[node].state
         return "start" if state is Added.RESET else self._place.format(state, self._actions[action])
 
-    def _visit(self, node: Node, row: int) -> None:
+    def _visit(self, node: ExploredState, row: int) -> None:
         action, place = self._actions[row % len(self._actions)], self._describe(row)
         if node.done:
-            outcomes: Iterable[Outcome] = [Outcome(1, node.state, ((Added.END, 1),), None, True)]
+            outcomes: Iterable[StepOutcome] = [StepOutcome(1, node.state, ((Added.END, 1),), None, True)]
         else:
             outcomes = self._resets if node.state is Added.RESET else self._outcomes(node.state, action)
-        copies: dict[tuple[Node, int], dict[int, int]] = {}
+        copies: dict[tuple[ExploredState, int], dict[int, int]] = {}
         is_available = node.state is Added.RESET
         for outcome in outcomes:
             is_available = True
             if not _is_zero(outcome.chance):
                 self._record(outcome, row, place, copies)
         if not is_available:
-            self._record(Outcome(1, node.state, ((Added.UNAVAILABLE, 1),)), row, place, copies)
+            self._record(StepOutcome(1, node.state, ((Added.UNAVAILABLE, 1),)), row, place, copies)
 
     def _record(
-        self, outcome: Outcome, row: int, place: str, copies: dict[tuple[Node, int], dict[int, int]]
+        self,
+        outcome: StepOutcome,
+        row: int,
+        place: str,
+        copies: dict[tuple[ExploredState, int], dict[int, int]],
     ) -> None:
         chance, state, emissions, reward, done = outcome
-        target, emitted = Node(hashable(state, "a state"), bool(done)), self._emission_row(emissions, state)
+        target, emitted = (
+            ExploredState(hashable(state, "a state"), bool(done)),
+            self._emission_row(emissions, state),
+        )
         self._has_rewards |= reward is not None
         paid = self._inputs.number_id(0 if reward is None else reward, f"a reward of {place}")
         alike = copies.setdefault((target, emitted), {})

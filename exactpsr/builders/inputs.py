@@ -23,7 +23,7 @@ from exactpsr.builders.numbers.python_values import (
     to_discount,
     to_numeral,
 )
-from exactpsr.builders.numbers.rows import DEFAULT_TOLERANCE, RowPolicy
+from exactpsr.builders.numbers.rows import DEFAULT_ROW_TOLERANCE, RowPolicy
 from exactpsr.builders.parameters import declare, variables_of
 from exactpsr.errors import InputError, ModelError
 from exactpsr.model.system import LinearSystem, Parameter
@@ -102,7 +102,9 @@ class Inputs:
             return replace(assemble(reading), name=name, discount=discount, parameters=parameters)
 
         # Binary values hardly ever sum to exactly 1.
-        return RowPolicy(binary, DEFAULT_TOLERANCE if binary and tolerance is None else tolerance).read(build)
+        return RowPolicy(binary, DEFAULT_ROW_TOLERANCE if binary and tolerance is None else tolerance).read(
+            build
+        )
 
     def _parameters(self) -> tuple[Parameter, ...]:
         parameters = self._options.get("parameters")

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from exactpsr import limits
 from exactpsr.algebra.sparse import ONE
 from exactpsr.arguments import whole_number
-from exactpsr.builders.exploration import Emissions, Explorer, Node, Outcome, hashable
+from exactpsr.builders.exploration import Emissions, ExploredState, Explorer, StepOutcome, hashable
 from exactpsr.builders.inputs import Options, as_list, name_of
 from exactpsr.builders.numbers.python_values import NumberLike
 from exactpsr.builders.tables import Names, names_for
@@ -38,13 +38,13 @@ def from_function(
     if not callable(step):
         raise ModelError(f"step must be a function of a state and an action, not {step!r:.60}")
 
-    def outcomes(state: Hashable, action: object) -> Iterator[Outcome]:
+    def outcomes(state: Hashable, action: object) -> Iterator[StepOutcome]:
         given = step(state, action)
         if isinstance(given, Mapping):
             given = ((chance, *key) if isinstance(key, tuple) else key for key, chance in given.items())
         wanted = "(probability, new state, observation[, reward[, done]])"
         for chance, target, seen, *rest in _tuples(given, 3, 5, f"step({state!r}, {action!r})", wanted):
-            yield Outcome(chance, target, ((seen, 1),), *rest)
+            yield StepOutcome(chance, target, ((seen, 1),), *rest)
 
     listed, most = as_list(actions, "actions"), min(whole_number(max_states, "max_states"), limits.STATES)
     at_reset = None if observe_reset is None else _emitter(observe_reset, "observe_reset")
@@ -75,10 +75,10 @@ def from_table(
     emitter = _emitter((lambda state: state) if observe is None else observe, "observe")
     emissions = {state: emitter(state) for state in rows}
 
-    def outcomes(state: Hashable, action: object) -> Iterator[Outcome]:
+    def outcomes(state: Hashable, action: object) -> Iterator[StepOutcome]:
         place, wanted = f"table[{state!r}][{action!r}]", "(probability, new state[, reward[, done]])"
         for chance, target, *rest in _tuples(rows[state].get(action, ()), 2, 4, place, wanted):
-            yield Outcome(chance, known(target, f"{place} leads to"), emissions[target], *rest)
+            yield StepOutcome(chance, known(target, f"{place} leads to"), emissions[target], *rest)
 
     def known(state: object, place: str) -> Hashable:
         if hashable(state, "a state") not in rows:
@@ -94,7 +94,7 @@ def from_table(
         known(state, "start holds")
     explorer = Explorer(outcomes, actions, "table[{!r}][{!r}]", limits.STATES, options)
     for state in rows:
-        explorer.index(Node(state))
+        explorer.index(ExploredState(state))
     at_reset: Callable[[Hashable], Emissions] | None = None
     if observe_reset is not None and not isinstance(observe_reset, bool):
         at_reset = _emitter(observe_reset, "observe_reset")

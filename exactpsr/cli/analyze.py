@@ -14,7 +14,7 @@ import exactpsr
 from exactpsr.api import outputs
 from exactpsr.cli import options
 from exactpsr.cli.console import (
-    Reader,
+    ModelLoader,
     complain,
     json_option,
     reads_models,
@@ -31,7 +31,7 @@ from exactpsr.errors import ExactPSRError, InputError
 class _Job:
     """The analysis of one model, which may run in another process."""
 
-    read: Reader
+    read: ModelLoader
     model: str
     proof: str | None
     settings: dict[str, Any]
@@ -78,7 +78,7 @@ class _Job:
 @json_option
 @reads_models
 def analyze(
-    read: Reader,
+    read: ModelLoader,
     models: tuple[str, ...],
     proof: str | None,
     style: str,
@@ -142,7 +142,7 @@ def _form(style: str, as_json: bool, is_report_wanted: bool) -> str:
 @json_option
 @reads_models
 def landmarks(
-    read: Reader, model: str, proof: str | None, full: bool, as_json: bool, **settings: Any
+    read: ModelLoader, model: str, proof: str | None, full: bool, as_json: bool, **settings: Any
 ) -> None:
     """List the shortest suffixes that are landmarks."""
     outputs.check_proof_output(proof, [model])

@@ -27,7 +27,7 @@ _QUIET_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
-class Reader:
+class ModelLoader:
     """Loads a model with the options that the user gave."""
 
     literal: bool
@@ -78,7 +78,7 @@ def reads_models(command: Callable[..., None]) -> Callable[..., None]:
     def with_reader(
         settings: tuple[str, ...], observe_rewards: bool, literal: bool, row_tolerance: str, **others: Any
     ) -> None:
-        command(read=Reader(literal, row_tolerance, _values(settings), observe_rewards), **others)
+        command(read=ModelLoader(literal, row_tolerance, _values(settings), observe_rewards), **others)
 
     return with_reader
 

@@ -7,7 +7,7 @@ import click
 
 from exactpsr.api import outputs
 from exactpsr.cli import options
-from exactpsr.cli.console import Reader, json_option, reads_models, show_notes, showing_progress
+from exactpsr.cli.console import ModelLoader, json_option, reads_models, show_notes, showing_progress
 from exactpsr.errors import InputError, LimitError
 
 # About as much as a terminal keeps to scroll back through.
@@ -36,7 +36,7 @@ _MOST_CHARACTERS_ON_A_TERMINAL = 100_000
 @json_option
 @reads_models
 def equations(
-    read: Reader,
+    read: ModelLoader,
     model: str,
     tests: tuple[str, ...],
     form: str,

@@ -17,7 +17,7 @@ import exactpsr
 from exactpsr.api import outputs
 from exactpsr.cli import options
 from exactpsr.cli.console import (
-    Reader,
+    ModelLoader,
     json_option,
     reads_models,
     show,
@@ -51,7 +51,7 @@ _indices = click.option("--indices", is_flag=True, help="Give functions position
 @json_option
 @reads_models
 def simulate(
-    read: Reader, model: str, output: str, policy: str | None, as_json: bool, **settings: Any
+    read: ModelLoader, model: str, output: str, policy: str | None, as_json: bool, **settings: Any
 ) -> None:
     """Write a log of sampled episodes."""
     from exactpsr.api.simulate import unseen_notes
@@ -82,7 +82,7 @@ def simulate(
 @json_option
 @reads_models
 def score(
-    read: Reader,
+    read: ModelLoader,
     model: str,
     candidate: str,
     policy: str | None,
@@ -137,7 +137,7 @@ def score(
 @json_option
 @reads_models
 def crosscheck(
-    read: Reader, models: tuple[str, ...], plot: str | None, jobs: int, as_json: bool, **settings: Any
+    read: ModelLoader, models: tuple[str, ...], plot: str | None, jobs: int, as_json: bool, **settings: Any
 ) -> None:
     """Run learners on known models, and judge them with the exact engine."""
     from exactpsr.api.crosscheck import learner_names, require_sampling
@@ -168,7 +168,7 @@ def crosscheck(
         sys.exit(LimitError.exit_status)
 
 
-def _crosscheck(read: Reader, model: str, settings: dict[str, Any]) -> Crosscheck:
+def _crosscheck(read: ModelLoader, model: str, settings: dict[str, Any]) -> Crosscheck:
     learners = [
         name if isinstance(found := _function_or_text(name), str) else {name.rpartition(":")[2]: found}
         for name in settings["learners"]
@@ -177,7 +177,7 @@ def _crosscheck(read: Reader, model: str, settings: dict[str, Any]) -> Crosschec
     return exactpsr.crosscheck(read(model), **settings)
 
 
-def _read_truth(read: Reader, model: str) -> AnyModel:
+def _read_truth(read: ModelLoader, model: str) -> AnyModel:
     from exactpsr.api.predict import is_float_file
 
     if is_float_file(model):

@@ -8,7 +8,7 @@ import exactpsr
 from exactpsr.api import outputs
 from exactpsr.cli import options
 from exactpsr.cli.console import (
-    Reader,
+    ModelLoader,
     json_option,
     reads_models,
     show,
@@ -37,7 +37,7 @@ def problems(as_json: bool) -> None:
 @click.option("--history", default="", metavar="H", help="What has happened since the start.")
 @json_option
 @reads_models
-def predict(read: Reader, model: str, test: tuple[str, ...], history: str, as_json: bool) -> None:
+def predict(read: ModelLoader, model: str, test: tuple[str, ...], history: str, as_json: bool) -> None:
     """Print the probability that TEST succeeds. It is exact, unless MODEL is a float model's .npz file."""
     from exactpsr.api.predict import is_float_file, printed_prediction
 
@@ -64,7 +64,7 @@ def predict(read: Reader, model: str, test: tuple[str, ...], history: str, as_js
 @options.full
 @json_option
 @reads_models
-def matrix(read: Reader, model: str, length: int, at: str | None, full: bool, as_json: bool) -> None:
+def matrix(read: ModelLoader, model: str, length: int, at: str | None, full: bool, as_json: bool) -> None:
     """Print a corner of the system-dynamics matrix."""
     with showing_progress(model):
         system = read(model)
@@ -88,7 +88,7 @@ def matrix(read: Reader, model: str, length: int, at: str | None, full: bool, as
 @options.effort
 @json_option
 @reads_models
-def export(read: Reader, model: str, output: str, as_json: bool, **choices: Any) -> None:
+def export(read: ModelLoader, model: str, output: str, as_json: bool, **choices: Any) -> None:
     """Save the exact PSR (.json), the PSR in floats (.npz), or the model for solvers (.pomdp)."""
     outputs.check_output(output, [model])
     with showing_progress(model):

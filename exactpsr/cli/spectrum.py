@@ -7,7 +7,7 @@ import click
 import exactpsr
 from exactpsr.cli import options
 from exactpsr.cli.console import (
-    Reader,
+    ModelLoader,
     json_option,
     reads_models,
     show,
@@ -30,7 +30,7 @@ from exactpsr.cli.console import (
 @options.full
 @json_option
 @reads_models
-def spectrum(read: Reader, model: str, full: bool, as_json: bool, **settings: Any) -> None:
+def spectrum(read: ModelLoader, model: str, full: bool, as_json: bool, **settings: Any) -> None:
     """Print proved intervals for the singular values."""
     with showing_progress(model):
         system = read(model)

@@ -7,7 +7,7 @@ import click
 import exactpsr
 from exactpsr.api import outputs
 from exactpsr.cli import options
-from exactpsr.cli.console import Reader, json_option, reads_models, show, show_notes, showing_progress
+from exactpsr.cli.console import ModelLoader, json_option, reads_models, show, show_notes, showing_progress
 
 
 @click.command()
@@ -23,7 +23,7 @@ from exactpsr.cli.console import Reader, json_option, reads_models, show, show_n
 @json_option
 @reads_models
 def value(
-    read: Reader, model: str, policy: str, proof: str | None, full: bool, as_json: bool, **settings: Any
+    read: ModelLoader, model: str, policy: str, proof: str | None, full: bool, as_json: bool, **settings: Any
 ) -> None:
     """Give the exact value of POLICY: a solver's .pg, .alpha or .policy file, 'uniform' or 'optimal'."""
     outputs.check_proof_output(proof, [model, policy])

@@ -12,7 +12,7 @@ import exactpsr
 from exactpsr.api import outputs
 from exactpsr.cli import options
 from exactpsr.cli.console import (
-    Reader,
+    ModelLoader,
     complain,
     json_option,
     reads_models,
@@ -32,7 +32,9 @@ _STATUS = {"verified": 0, "refuted": 1, "undecided": 3}
 @click.option("--reference", is_flag=True, help="Use the reference checker, which is plain and slow.")
 @json_option
 @reads_models
-def check(read: Reader, proofs: tuple[str, ...], model: str | None, reference: bool, as_json: bool) -> None:
+def check(
+    read: ModelLoader, proofs: tuple[str, ...], model: str | None, reference: bool, as_json: bool
+) -> None:
     """Run the independent checker on certificates."""
     if model is None:
         options.refuse_given(options.READING, "says how to read a model, so it needs --model")
@@ -83,7 +85,7 @@ def check(read: Reader, proofs: tuple[str, ...], model: str | None, reference: b
 @json_option
 @reads_models
 def verify(
-    read: Reader,
+    read: ModelLoader,
     model: str,
     candidate: str | None,
     proof: str | None,

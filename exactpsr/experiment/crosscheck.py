@@ -133,7 +133,7 @@ class CrosscheckResult:
         return f"<Crosscheck of {self.model}: {len(self.trials)} trials>"
 
 
-class Outcome(NamedTuple):
+class LearnerOutput(NamedTuple):
     """What a learner from logs returned."""
 
     predictor: Predictor
@@ -149,7 +149,7 @@ class Settings:
     episode_length: int
     exact: bool
     complete: bool
-    own_learners: Mapping[str, Callable[[Episodes], Outcome]]
+    own_learners: Mapping[str, Callable[[Episodes], LearnerOutput]]
     # Whether `verify` proves the tests to be a core set, of the whole system or at a memory.
     is_core: Callable[[tuple[Steps, ...], str | None], bool]
 
@@ -223,7 +223,7 @@ class _Runner:
             outcome = self._settings.own_learners[trial.learner](log)
         else:
             learned = learn_from_log(log, np.random.default_rng(trial.seed))
-            outcome = Outcome(model_predictor(log.alphabet, learned.model), findings=learned)
+            outcome = LearnerOutput(model_predictor(log.alphabet, learned.model), findings=learned)
         if outcome.is_function:
             self.test_episode_length = length
         if outcome.findings is not None:

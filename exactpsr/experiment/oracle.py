@@ -10,13 +10,13 @@ from flint import fmpq_mat
 
 from exactpsr import limits
 from exactpsr.algebra.sparse import ZERO, SparseMatrix, Vector, dot
-from exactpsr.learners.discovery import Numbers, Request, Table
+from exactpsr.learners.discovery import PredictionArray, PredictionTable, Request
 from exactpsr.model.alphabet import Word
 from exactpsr.model.predictions import Walker, row_after
 from exactpsr.model.system import LinearSystem, require_numbers
 
 # Singular values below this share of a table's norm are taken to be rounding.
-_ROUNDING = 1e-11
+_SINGULAR_VALUE_NOISE = 1e-11
 
 
 class Oracle:
@@ -37,10 +37,10 @@ class Oracle:
         """How many different predictions have been asked for."""
         return sum(tests.bit_count() for tests in self._asked.values())
 
-    def tables(self, requests: list[Request], last: bool) -> list[Table]:
+    def tables(self, requests: list[Request], last: bool) -> list[PredictionTable]:
         return list(map(self._table, requests))
 
-    def _table(self, request: Request) -> Table:
+    def _table(self, request: Request) -> PredictionTable:
         size = (len(request.histories) + len(request.tests)) * len(self._system.states)
         limits.require(size, limits.TABLE_ENTRIES, "entries in the oracle's beliefs and outcomes")
         for history in filter(None, request.histories):
@@ -54,13 +54,15 @@ class Oracle:
         outcomes = self._matrix(list(map(self._outcome, request.tests))).T
         if self._exact and histories:
             product = fmpq_mat(beliefs.tolist()) * fmpq_mat(outcomes.tolist())
-            return Table(histories, np.array(product.tolist(), dtype=object), np.ones(len(histories)), 0.0)
+            return PredictionTable(
+                histories, np.array(product.tolist(), dtype=object), np.ones(len(histories)), 0.0
+            )
         predictions = beliefs @ outcomes
-        return Table(
+        return PredictionTable(
             histories,
             predictions,
             np.ones(len(histories)),
-            _ROUNDING * np.sqrt(float((predictions**2).sum())),
+            _SINGULAR_VALUE_NOISE * np.sqrt(float((predictions**2).sum())),
         )
 
     def _count(self, histories: Sequence[Word], tests: Sequence[Word]) -> None:
@@ -68,7 +70,7 @@ class Oracle:
         for history in histories:
             self._asked[history] |= bits
 
-    def _matrix(self, vectors: Sequence[Vector]) -> Numbers:
+    def _matrix(self, vectors: Sequence[Vector]) -> PredictionArray:
         sparse = SparseMatrix.from_rows(vectors, len(self._system.states))
         if not self._exact:
             return sparse.rounded()

@@ -18,7 +18,7 @@ from exactpsr.model.alphabet import Alphabet, Steps
 from exactpsr.model.logs import Episodes
 
 # Episodes are scored in groups with about this many probabilities, which take 16 MB.
-_GROUP_ENTRIES = 2**21
+_SCORED_GROUP_ENTRIES = 2**21
 # With fewer steps than this to each case that it tells apart, a baseline is fitted to noise.
 _STEPS_PER_CONTEXT = 20
 # With fewer episodes than this, their mean is too far from normal for the intervals to be trusted.
@@ -26,7 +26,7 @@ _MIN_EPISODES_FOR_INTERVALS = 30
 # Log losses are differences of sums, which leave up to this much where they should leave 0.
 _LOG_LOSS_NOISE = 1e-13
 # A larger squared error, whose cube would overflow in an interval, counts as infinite. So does a NaN.
-_LARGEST_ERROR = 1e100
+_LARGEST_SQUARED_ERROR = 1e100
 
 
 class Baseline(NamedTuple):
@@ -207,7 +207,7 @@ def squared_errors(true: Floats, claimed: Floats) -> Floats:
     """For each prediction, the squared error averaged over the observations: the paper's measure."""
     errors = true - claimed
     means = np.einsum("so,so->s", errors, errors) / true.shape[1]
-    return np.where(means < _LARGEST_ERROR, means, np.inf)
+    return np.where(means < _LARGEST_SQUARED_ERROR, means, np.inf)
 
 
 def groups(runs: Episodes) -> Iterator[tuple[Indices, Indices, Episodes]]:
@@ -219,7 +219,7 @@ def groups(runs: Episodes) -> Iterator[tuple[Indices, Indices, Episodes]]:
     while len(waiting):
         progress.announce(f"{len(waiting):,} episodes to go")
         longest = runs.lengths[waiting[0]]
-        numbers, waiting = np.split(waiting, [max(1, _GROUP_ENTRIES // (longest * width))])
+        numbers, waiting = np.split(waiting, [max(1, _SCORED_GROUP_ENTRIES // (longest * width))])
         _, positions = spans(starts[numbers], runs.lengths[numbers])
         yield numbers, positions, Episodes(runs.alphabet, runs.letters[positions], runs.lengths[numbers])
 

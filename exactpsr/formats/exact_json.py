@@ -119,7 +119,7 @@ def read_json(source: Source) -> LinearSystem:
         raise
     except (ValueError, RecursionError) as error:
         raise ModelError(f"not valid JSON ({error})") from None
-    system = with_task(_Reader(record).system(source.name), record)
+    system = with_task(_JsonReader(record).system(source.name), record)
     if system.has_hidden_states or not source.is_candidate:
         try:
             require_process(system)
@@ -135,7 +135,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
-class _Reader:
+class _JsonReader:
     """Checks each part of the parsed JSON as it reads it. `where` names that part for an error."""
 
     def __init__(self, record: Any) -> None:

@@ -15,8 +15,8 @@ _SIZE = r"([0-9]{1,400}(?:/[1-9][0-9]{0,400})?)"
 _LINE = re.compile(
     "([0-9]{1,3}) digits" + "".join(f"; {table} {_SIZE} {_SIZE}( zeros)?" for table in _TABLES)
 )
-_OPENING = "# exactpsr precision:"
-COMMENT = re.compile(_OPENING.encode() + rb"([^\r\n]*)")
+_PRECISION_OPENING = "# exactpsr precision:"
+PRECISION_COMMENT = re.compile(_PRECISION_OPENING.encode() + rb"([^\r\n]*)")
 
 
 def precision_text(precision: Precision | None) -> str:
@@ -30,7 +30,7 @@ def precision_text(precision: Precision | None) -> str:
 
 
 def precision_comment(precision: Precision | None) -> str:
-    return f"{_OPENING} {precision_text(precision)}"
+    return f"{_PRECISION_OPENING} {precision_text(precision)}"
 
 
 def read_precision(text: object) -> Precision | None:

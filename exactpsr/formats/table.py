@@ -43,8 +43,8 @@ def _refusal(kind: str, advice: str) -> Reader:
     return refuse
 
 
-_SPACE = rb"(?:\xef\xbb\xbf)?\s*+"
-_COMMENTS = _SPACE + rb"(?:(?://|#)[^\r\n]*+\s*+)*+"
+_LEADING_SPACE = rb"(?:\xef\xbb\xbf)?\s*+"
+_COMMENTS = _LEADING_SPACE + rb"(?:(?://|#)[^\r\n]*+\s*+)*+"
 _PRISM_WORD = rb"(?:[a-z]*(?:mdp|tmc|pta)|ma|smg|[a-z]+stic|const|formula|global|module|observables?)\b"
 _END = rb".{0,9999}\n[^#\n]{0,999}\bendmodule\b"
 # A program opens with a keyword, and has no # outside comments before a module. Others have a faulty opening.
@@ -55,14 +55,14 @@ _JANI = rb'\{(?!\s*"format").*"jani-version"'
 _WIDE_XML = rb"\xff\xfe<\0|\xfe\xff\0<"
 FORMATS = (
     Format(rb"PK[\x03\x05]|\x93NUMPY", _lazy("npz.read_candidate"), ".npz", _lazy("npz.save_rounded")),
-    Format(_SPACE + _JANI, _refusal("a JANI model", "have Storm export it as DRN")),
+    Format(_LEADING_SPACE + _JANI, _refusal("a JANI model", "have Storm export it as DRN")),
     Format(
-        _SPACE + rb"(?://[^\r\n]*+\s*+)*+\{",
+        _LEADING_SPACE + rb"(?://[^\r\n]*+\s*+)*+\{",
         _lazy("exact_json.read_json"),
         ".json",
         _lazy("exact_json.save_json"),
     ),
-    Format(_SPACE + b"<|" + _WIDE_XML, _lazy("pomdpx.reader.read_pomdpx")),
+    Format(_LEADING_SPACE + b"<|" + _WIDE_XML, _lazy("pomdpx.reader.read_pomdpx")),
     Format(_COMMENTS + rb"@(?:type|value_type|parameters)", _lazy("prism.reader.read_drn")),
     Format(_COMMENTS + _PRISM, _lazy("prism.reader.read_prism")),
     Format(_COMMENTS + _RDDL, _refusal("an RDDL file", "translate it to POMDPX")),

@@ -26,8 +26,8 @@ _DEFAULTS: Mapping[str, object] = {
     "direction": "maximize",
 }
 TASK_KEYS = frozenset(_DEFAULTS)
-_OPENING = "# exactpsr task:"
-_COMMENT = re.compile(_OPENING.encode() + rb"([^\r\n]*)")
+_TASK_OPENING = "# exactpsr task:"
+_TASK_COMMENT = re.compile(_TASK_OPENING.encode() + rb"([^\r\n]*)")
 
 
 def task_record(system: LinearSystem) -> dict[str, Any]:
@@ -44,16 +44,18 @@ def task_record(system: LinearSystem) -> dict[str, Any]:
 
 
 def task_comments(record: Mapping[str, Any]) -> list[str]:
-    return [f"{_OPENING} {json.dumps(record)}"] if record else []
+    return [f"{_TASK_OPENING} {json.dumps(record)}"] if record else []
 
 
 def task_in_comments(content: bytes) -> dict[str, Any]:
     """The record in the text of a .pomdp file."""
-    comment = _COMMENT.search(content)
+    comment = _TASK_COMMENT.search(content)
     try:
         return dict(json.loads(comment[1])) if comment else {}
     except (TypeError, ValueError, RecursionError):
-        raise ModelError(f"the line '{_OPENING}' is not as exactpsr writes it: mend or remove it") from None
+        raise ModelError(
+            f"the line '{_TASK_OPENING}' is not as exactpsr writes it: mend or remove it"
+        ) from None
 
 
 def with_task(system: LinearSystem, record: Mapping[str, Any]) -> LinearSystem:

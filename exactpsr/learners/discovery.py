@@ -26,7 +26,7 @@ from exactpsr.model.memory import Memory, Scheme, is_startup
 from exactpsr.model.system import LinearSystem
 
 # Floats, or `fmpq` objects where the source is exact.
-Numbers: TypeAlias = NDArray[Any]
+PredictionArray: TypeAlias = NDArray[Any]
 
 # Counterexamples find whatever a round misses, so with them the rounds can be small.
 _ROUND_WITH_COUNTEREXAMPLES = 200_000
@@ -41,24 +41,24 @@ class Request(NamedTuple):
     known: int
 
 
-class Table(NamedTuple):
+class PredictionTable(NamedTuple):
     """The predictions of a request's tests, at those of its histories that occur."""
 
     histories: list[Word]
-    predictions: Numbers
+    predictions: PredictionArray
     # Scaled by row with `weights`, floats have errors of spectral norm `threshold` or less.
     weights: Floats
     threshold: float
 
 
-class Source(Protocol):
+class PredictionSource(Protocol):
     """Where the algorithm gets its predictions."""
 
-    def tables(self, requests: list[Request], last: bool) -> list[Table]:
+    def tables(self, requests: list[Request], last: bool) -> list[PredictionTable]:
         """A table for each request. The `last` call is for the parameters, and may use up all samples."""
 
 
-class Core(NamedTuple):
+class FoundCore(NamedTuple):
     """The core histories and core tests found so far for one memory."""
 
     histories: list[Word]
@@ -72,14 +72,14 @@ class Discovery:
     """A memory-PSR in blocks, one dimension for each core test of each memory."""
 
     scheme: Scheme
-    cores: dict[Memory, Core]
-    initial: Numbers
+    cores: dict[Memory, FoundCore]
+    initial: PredictionArray
     # The paper's M and m, by letter.
-    operators: Numbers
-    chances: Numbers
-    final: Numbers
+    operators: PredictionArray
+    chances: PredictionArray
+    final: PredictionArray
     # Each core test's prediction at its memory's first core history: at a landmark, the constant.
-    constants: Numbers
+    constants: PredictionArray
     # Whether some round was too large to try every extension of the core histories.
     thinned: bool = False
 
@@ -110,7 +110,9 @@ class Discovery:
 
 
 def discover(
-    source: Source, scheme: Scheme, find_counterexample: Callable[[Discovery], Word | None] | None = None
+    source: PredictionSource,
+    scheme: Scheme,
+    find_counterexample: Callable[[Discovery], Word | None] | None = None,
 ) -> Discovery:
     """The model at the first round in which no rank grows, as in the paper. It may lack some core tests.
 
@@ -118,7 +120,7 @@ def discover(
     with that sequence's prefixes as further histories. Some rank must grow: if every prefix were a
     combination of core histories, the model would follow the sequence correctly, step by step.
     """
-    cores: dict[Memory, Core] = {}
+    cores: dict[Memory, FoundCore] = {}
     prefixes: list[Word] = []
     random, thinned = np.random.default_rng(0), False
     room = _ROUND_WITH_COUNTEREXAMPLES if find_counterexample else limits.LEARNER_TABLE
@@ -144,7 +146,7 @@ def discover(
             prefixes = [word[:length] for length in range(1, len(word) + 1)]
 
 
-def _next_requests(scheme: Scheme, cores: Mapping[Memory, Core]) -> dict[Memory, Request]:
+def _next_requests(scheme: Scheme, cores: Mapping[Memory, FoundCore]) -> dict[Memory, Request]:
     """For each memory, its core histories and tests and their one-step extensions."""
     letters = range(len(scheme.alphabet))
     # Even the first round has every step as a row and as a column.
@@ -183,7 +185,7 @@ def _thinned(
     return thinned
 
 
-def _tests(scheme: Scheme, cores: Mapping[Memory, Core], memory: Memory) -> list[Word]:
+def _tests(scheme: Scheme, cores: Mapping[Memory, FoundCore], memory: Memory) -> list[Word]:
     """The memory's core tests, the one-step tests, and each step followed by a core test of its memory."""
     tests = list(cores[memory].tests) if memory in cores else []
     tests += [(letter,) for letter in range(len(scheme.alphabet))]
@@ -197,10 +199,10 @@ def _distinct(words: Iterable[Word]) -> list[Word]:
     return list(dict.fromkeys(words))
 
 
-def _grow(request: Request, table: Table) -> Core:
+def _grow(request: Request, table: PredictionTable) -> FoundCore:
     """The known rows and columns, and as many more as raise the table's rank."""
     if not table.histories:
-        return Core([], [])
+        return FoundCore([], [])
     singular_values: tuple[float, ...] = ()
     if table.predictions.dtype == object:
         rows, columns = _exact_pivots(table.predictions)
@@ -209,7 +211,7 @@ def _grow(request: Request, table: Table) -> Core:
         singular_values = tuple((np.linalg.svdvals(weighted) / table.threshold).tolist())
         rank = max(1, sum(value > 1 for value in singular_values))
         rows, columns = _largest_pivots(weighted, request.known, rank)
-    return Core([table.histories[r] for r in rows], [request.tests[c] for c in columns], singular_values)
+    return FoundCore([table.histories[r] for r in rows], [request.tests[c] for c in columns], singular_values)
 
 
 def _largest_pivots(residual: Floats, known: int, rank: int) -> tuple[list[int], list[int]]:
@@ -228,7 +230,7 @@ def _largest_pivots(residual: Floats, known: int, rank: int) -> tuple[list[int],
     return rows, columns
 
 
-def _exact_pivots(table: Numbers) -> tuple[list[int], list[int]]:
+def _exact_pivots(table: PredictionArray) -> tuple[list[int], list[int]]:
     """The first independent rows and the first independent columns, found modulo a large random prime."""
     prime = next(n for n in itertools.count(2**62 + secrets.randbits(61)) if fmpz(n).is_prime())
 
@@ -241,7 +243,7 @@ def _exact_pivots(table: Numbers) -> tuple[list[int], list[int]]:
     return pivots(residues.transpose()), pivots(residues)
 
 
-def _solve(source: Source, scheme: Scheme, cores: dict[Memory, Core]) -> Discovery:
+def _solve(source: PredictionSource, scheme: Scheme, cores: dict[Memory, FoundCore]) -> Discovery:
     """The parameters that express each extended test by the core tests, at the core histories."""
     edges = np.cumsum([0] + [len(core.tests) for core in cores.values()]).tolist()
     blocks = dict(zip(cores, map(slice, edges, edges[1:]), strict=True))
@@ -271,7 +273,7 @@ def _solve(source: Source, scheme: Scheme, cores: dict[Memory, Core]) -> Discove
     return Discovery(scheme, cores, initial, operators, chances, final, constants)
 
 
-def _divide(square: Numbers, right: Numbers) -> Numbers:
+def _divide(square: PredictionArray, right: PredictionArray) -> PredictionArray:
     """The solution `x` of `square @ x = right`."""
     if square.dtype == object:
         return np.array(fmpq_mat(square.tolist()).solve(fmpq_mat(right.tolist())).tolist(), dtype=object)

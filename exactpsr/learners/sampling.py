@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from exactpsr.algebra.sparse import Floats, Indices
-from exactpsr.learners.discovery import Request, Table
+from exactpsr.learners.discovery import PredictionTable, Request
 from exactpsr.model.alphabet import Alphabet, Word
 
 Symbols = tuple[int, ...]
@@ -16,7 +16,7 @@ Symbols = tuple[int, ...]
 # The number of rounds is not known in advance. Each gets this share; the parameters get what is left.
 _ROUND_SHARE = 1 / 6
 # Entries share runs, so their errors are not quite independent.
-_MARGIN = 1.3
+_DEPENDENCE_MARGIN = 1.3
 
 
 class Sampler:
@@ -33,7 +33,7 @@ class Sampler:
         self.steps_left = steps
         self._outcomes: defaultdict[Symbols, Counter[Symbols]] = defaultdict(Counter)
 
-    def tables(self, requests: list[Request], last: bool) -> list[Table]:
+    def tables(self, requests: list[Request], last: bool) -> list[PredictionTable]:
         wanted = {
             past + future
             for request in requests
@@ -93,7 +93,7 @@ class Sampler:
                             successes[row, column] = count
         return tries[:, groups], successes
 
-    def _estimate(self, request: Request) -> Table:
+    def _estimate(self, request: Request) -> PredictionTable:
         tries, successes = self._count(request)
         kept = [
             row
@@ -108,6 +108,8 @@ class Sampler:
         weights = np.mean(1 / samples, axis=1) ** -0.5
         variances = smoothed * (1 - smoothed) / samples * weights[:, None] ** 2
         # About the spectral norm of independent errors with these variances.
-        threshold = _MARGIN * sum(np.sqrt(variances.sum(axis).max(initial=0)) for axis in (0, 1))
+        threshold = _DEPENDENCE_MARGIN * sum(np.sqrt(variances.sum(axis).max(initial=0)) for axis in (0, 1))
         predictions = np.where(tries > 0, successes / samples, uniform)
-        return Table([request.histories[row] for row in kept], predictions, weights, float(threshold))
+        return PredictionTable(
+            [request.histories[row] for row in kept], predictions, weights, float(threshold)
+        )

@@ -29,13 +29,13 @@ _MOST_SOLVED_PARAMETERS = 100_000
 _LARGEST_SOLVED_RANK = 64
 
 # For one memory: each letter's rows, in the next memory's coordinates, and the final vector.
-_Part = tuple[dict[int, list[Vector]], Vector]
+_MemoryRows = tuple[dict[int, list[Vector]], Vector]
 
 
 def in_test_basis(psr: PredictiveModel) -> LinearSystem:
     limits.require(psr.parameters, limits.COEFFICIENTS, "exact coefficients")
 
-    def part(memory: Memory) -> _Part:
+    def part(memory: Memory) -> _MemoryRows:
         tests = {letter: psr.extended_tests(memory, letter) for letter in psr.possible_letters(memory)}
         columns = iter(psr.weights(memory, [(), *itertools.chain(*tests.values())]))
         final, rank = next(columns), len(psr.blocks[memory].tests)
@@ -53,7 +53,7 @@ def in_echelon_basis(psr: PredictiveModel) -> LinearSystem:
     """The coordinates are merged hidden states, so the entries stay about as small as the model's own."""
     system, outcomes = psr.system, psr.outcomes
 
-    def part(memory: Memory) -> _Part:
+    def part(memory: Memory) -> _MemoryRows:
         rows, following = psr.beliefs(memory), psr.scheme.following(memory)
         tables: dict[int, list[Vector]] = {}
         for index, row in enumerate(rows):
@@ -116,7 +116,7 @@ def _change_basis(model: FloatSystem, changes: Sequence[Floats]) -> None:
         first = block.stop
 
 
-def _assembled(psr: PredictiveModel, start: Vector, part: Callable[[Memory], _Part]) -> LinearSystem:
+def _assembled(psr: PredictiveModel, start: Vector, part: Callable[[Memory], _MemoryRows]) -> LinearSystem:
     *firsts, size = itertools.accumulate((len(block.tests) for block in psr.blocks.values()), initial=0)
     limits.require(size, limits.STATES, "dimensions in the memory-PSR")
     offsets, alphabet = dict(zip(psr.blocks, firsts, strict=True)), psr.alphabet

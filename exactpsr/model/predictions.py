@@ -159,7 +159,7 @@ class Walker:
         return self.word(self.tree.path(node))
 
 
-class Predictor:
+class BatchPredictor:
     """Takes each test's first step forwards, which rules most tests out, and the others backwards."""
 
     def __init__(self, outcomes: Walker, tests: Sequence[Word]) -> None:

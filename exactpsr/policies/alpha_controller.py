@@ -41,7 +41,7 @@ class _Situation(NamedTuple):
     legal: int
 
 
-class _Node(NamedTuple):
+class _VectorNode(NamedTuple):
     situation: _Situation
     # The index of a vector in the situation's group.
     vector: int
@@ -49,23 +49,23 @@ class _Node(NamedTuple):
 
 def controller_of(vectors: AlphaVectors, discount: float) -> Controller:
     """The same vectors always give the same controller, which takes only available actions."""
-    builder = _Builder(vectors)
+    builder = _ControllerBuilder(vectors)
     return builder.controller(builder.mean_beliefs(discount))
 
 
-class _Builder:
+class _ControllerBuilder:
     def __init__(self, vectors: AlphaVectors) -> None:
         self.groups, self.group_of = vectors.groups, vectors.group_of
         self.legal = legal_steps(vectors.solved)
         process = factored_process(vectors.solved)
         self.start, self.dynamics = process.start, process.operators.dynamics
 
-    def mean_beliefs(self, discount: float) -> dict[_Node, Floats]:
+    def mean_beliefs(self, discount: float) -> dict[_VectorNode, Floats]:
         """Each node that the runs choose, with the discounted sum of its beliefs over its group's states."""
         random = np.random.default_rng(0)
         runs = min(_RUNS, math.ceil(_MAX_BELIEF_ENTRIES / len(self.start)))
         beliefs, legal = np.tile(self.start, (runs, 1)), [0] * runs
-        sums: dict[_Node, Floats] = {}
+        sums: dict[_VectorNode, Floats] = {}
         for step in range(_MAX_STEPS):
             announce(f"running the solver's policy, step {step + 1}")
             actions = np.empty(runs, dtype=np.int64)
@@ -73,7 +73,7 @@ class _Builder:
                 own = beliefs[np.ix_(rows, self.groups[situation.group].states)]
                 chosen = self._best_vectors(situation, own)
                 for vector in np.unique(chosen).tolist():
-                    node = _Node(situation, vector)
+                    node = _VectorNode(situation, vector)
                     sums[node] = sums.get(node, 0.0) + discount**step * own[chosen == vector].sum(axis=0)
                     actions[rows[chosen == vector]] = self._action(node)
             if discount ** (step + 1) < _MIN_STEP_WEIGHT:
@@ -95,7 +95,7 @@ class _Builder:
             seen[rows] = dynamics.observations[drawn]
         return seen
 
-    def controller(self, beliefs: dict[_Node, Floats]) -> Controller:
+    def controller(self, beliefs: dict[_VectorNode, Floats]) -> Controller:
         """The nodes that can be reached from the first of `beliefs`, which gains any that are lacking."""
         kept: defaultdict[_Situation, list[int]] = defaultdict(list)
         for node in beliefs:
@@ -108,16 +108,16 @@ class _Builder:
             for observation, situation, belief in self._updates(node, beliefs[node]):
                 if situation not in kept:
                     kept[situation] = self._best_vectors(situation, belief[None]).tolist()
-                    beliefs[_Node(situation, kept[situation][0])] = belief
+                    beliefs[_VectorNode(situation, kept[situation][0])] = belief
                 scores = self.groups[situation.group].entries[kept[situation]] @ belief
-                successor = _Node(situation, kept[situation][scores.argmax()])
+                successor = _VectorNode(situation, kept[situation][scores.argmax()])
                 following[observation] = {number_of.setdefault(successor, len(nodes)): ONE}
                 if len(number_of) > len(nodes):
                     nodes.append(successor)
             choices.append({self._action(node): Choice(ONE, following)})
         return Controller(numbered(len(nodes)), choices, [0])
 
-    def _updates(self, node: _Node, weights: Floats) -> Iterator[tuple[int, _Situation, Floats]]:
+    def _updates(self, node: _VectorNode, weights: Floats) -> Iterator[tuple[int, _Situation, Floats]]:
         """Each observation that can follow a node, with the situation and the belief that it leads to."""
         action, belief = self._action(node), np.zeros((1, len(self.start)))
         belief[0, self.groups[node.situation.group].states] = weights / weights.sum() + _MIN_BELIEF
@@ -144,7 +144,7 @@ class _Builder:
         best: Indices = scores.argmax(axis=1)
         return best
 
-    def _action(self, node: _Node) -> int:
+    def _action(self, node: _VectorNode) -> int:
         """The action of the node's vector, or else the first that is legal."""
         action = int(self.groups[node.situation.group].actions[node.vector])
         legal = self.legal[node.situation.legal]

@@ -14,7 +14,7 @@ from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.report import latex
 from exactpsr.report.layout import rank_list, table
 
-_HEADINGS = {
+_COLUMN_TITLES = {
     "model": "model",
     "states": "states",
     "rank": "rank",
@@ -60,14 +60,14 @@ def comparison(records: Sequence[dict[str, Any]], form: str) -> str:
         for record in records
     ]
     unused = () if any(row["bound"] for row in rows) else _ROUNDING_KEYS
-    keys = [key for key in _HEADINGS if key in rows[0] and key not in unused]
+    keys = [key for key in _COLUMN_TITLES if key in rows[0] and key not in unused]
     if form == "csv":
         return _csv(keys, [[row[key] for key in keys] for row in rows])
     if form == "latex":
         return _latex([_latex_column(key, [_plain(key, row[key], "×") for row in rows]) for key in keys])
     cells = [[_plain(key, row[key], " × ") for key in keys] for row in rows]
     right = [index for index, key in enumerate(keys) if key not in _FLUSH_LEFT]
-    return "\n".join(table([[_HEADINGS[key] for key in keys], *cells], right=right))
+    return "\n".join(table([[_COLUMN_TITLES[key] for key in keys], *cells], right=right))
 
 
 def _plain(key: str, cell: Any, times: str) -> str:
@@ -113,7 +113,7 @@ def _latex(columns: list[_LatexColumn]) -> str:
 
 
 def _latex_column(key: str, cells: list[str]) -> _LatexColumn:
-    short = _HEADINGS[key].replace("parameters", "params").replace("landmarks", "land- marks")
+    short = _COLUMN_TITLES[key].replace("parameters", "params").replace("landmarks", "land- marks")
     words = short.replace("any-", "any- ").replace("exhaustive", "exhaus- tive").split()
     heading = [""] * (3 - len(words)) + list(map(latex.text, words))
     wrapped = [

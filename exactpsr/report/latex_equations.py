@@ -33,7 +33,7 @@ _TALLEST_MATRIX = 24
 # TeX holds a whole block in its memory, and puts space around it. So a block is cut at the first number of
 # lines, and sections share one up to the second.
 _MOST_LINES_IN_A_BLOCK, _LINES_IN_A_SHARED_BLOCK = 400, 40
-_INDENT, _GAP = r"\quad ", r", \qquad "
+_INDENT, _STATEMENT_GAP = r"\quad ", r", \qquad "
 # Two words of text in a row, which can share a command so that the source is easy to edit.
 _NEXT_WORD = re.compile(r"(?<= )\}\\text\{")
 
@@ -131,7 +131,7 @@ class _LatexWriter:
         # The second left side and the gap before it take a quarter of the line.
         are_narrow = _array_width(big) + _array_width(small) <= _WIDEST_RIGHT_SIDE - LINE_WIDTH // 4
         if are_narrow and len(big) <= _TALLEST_MATRIX:
-            return [lines[0] + _GAP + lines[1].removeprefix(_INDENT)]
+            return [lines[0] + _STATEMENT_GAP + lines[1].removeprefix(_INDENT)]
         return lines
 
     def sum(self, terms: Sum, names: Mapping[Steps, ShortName]) -> list[str]:
@@ -223,9 +223,9 @@ def _packed(statements: Iterable[list[str]], title: Sequence[str] = ()) -> list[
         whole = "".join([first, *others])
         if gap and width(lines[-1] + gap + whole) <= LINE_WIDTH:
             lines[-1] += gap + whole
-            gap = _GAP
+            gap = _STATEMENT_GAP
         else:
             own_lines = broken([_INDENT + first, *others])
             lines += own_lines
-            gap = _GAP if len(own_lines) == 1 else None
+            gap = _STATEMENT_GAP if len(own_lines) == 1 else None
     return lines

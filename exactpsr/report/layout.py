@@ -19,7 +19,7 @@ BRIEF_DIGITS = 8
 # In characters, beyond which a value is long: half a line for a fraction, and four for a rational function.
 _LONGEST_NUMBER, _LONGEST_FUNCTION = WIDTH // 2, 4 * WIDTH
 # More ranks are listed as runs of equal ones, and more runs as a range, so that they fit a table's cell.
-_MOST_RANKS, _MOST_RUNS = 12, 8
+_MOST_RANKS, _MOST_RANK_RUNS = 12, 8
 
 
 def exact(value: Scalar) -> str:
@@ -85,7 +85,7 @@ def rank_list(ranks: Sequence[int], times: str = " × ") -> str:
     if len(ranks) <= _MOST_RANKS:
         return ",".join(map(str, sorted(ranks)))
     runs = [(rank, len(list(run))) for rank, run in itertools.groupby(sorted(ranks))]
-    if len(runs) > _MOST_RUNS:
+    if len(runs) > _MOST_RANK_RUNS:
         return f"{runs[0][0]} to {runs[-1][0]} ({len(ranks):,} memories)"
     return ", ".join(f"{rank}{times}{count}" if count > 1 else str(rank) for rank, count in runs)
 

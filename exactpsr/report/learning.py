@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from exactpsr.learners.default import LearningResult
 
 # So many rows fit on a screen.
-_MOST_MEMORIES = 30
+_MOST_LEARNED_MEMORIES = 30
 
 
 def learned_record(learned: LearningResult) -> dict[str, Any]:
@@ -45,7 +45,7 @@ def learned_lines(learned: LearningResult) -> list[str]:
             str(found.rank),
             listed(found.core_tests, found.rank, WIDTH // 2),
         ]
-        for found in learned.memories[:_MOST_MEMORIES]
+        for found in learned.memories[:_MOST_LEARNED_MEMORIES]
     ]
     lines += ["", *table([["memory", "rank", "core tests"], *rows], right=[1])]
     if unlisted := len(learned.memories) - len(rows):

@@ -13,7 +13,7 @@ from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.errors import ImpossibleHistoryError
 from exactpsr.model.alphabet import Steps, Word, excerpt
 from exactpsr.model.memory import read_suffixes, word_symbols
-from exactpsr.model.predictions import Predictor, Walker, successors
+from exactpsr.model.predictions import BatchPredictor, Walker, successors
 from exactpsr.model.system import LinearSystem
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def matrix_corner(system: LinearSystem, length: int, at: str | None) -> MatrixRe
         )
     letters = range(len(alphabet))
     tests = [test for steps in range(length + 1) for test in itertools.product(letters, repeat=steps)]
-    predictions = map(Predictor(Walker(system, [system.final], forward=False), tests), rows.values())
+    predictions = map(BatchPredictor(Walker(system, [system.final], forward=False), tests), rows.values())
     return MatrixResult(
         list(map(alphabet.steps, rows)),
         list(map(alphabet.steps, tests)),

@@ -108,7 +108,7 @@ def shortest_landmarks(
     def attempt(modulus: Modulus) -> LandmarksResult:
         decomposition = Decomposition.of(system, modulus, any_start, 0)
         decomposition = choose_core(decomposition) if choose_core else decomposition
-        spaces, search = decomposition.spaces, _Search(decomposition.spaces, length)
+        spaces, search = decomposition.spaces, _LandmarkSearch(decomposition.spaces, length)
         found = {suffix: spaces.exact(spaces.suffixes[suffix]) for suffix in in_order(search.landmarks())}
         names = {suffix: spell_suffix(system.alphabet, suffix) for suffix in (*found, *search.minors)}
         spans, writer = list(search.minors.values()), CertificateWriter(decomposition)
@@ -137,7 +137,7 @@ def shortest_landmarks(
     return until_accepted(attempt, len(system.parameters))
 
 
-class _Search:
+class _LandmarkSearch:
     """Records the suffixes whose rank the checker will need from below (`minors`) and above (`bounded`)."""
 
     def __init__(self, spaces: Spaces, length: int) -> None:

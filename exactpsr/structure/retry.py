@@ -12,7 +12,7 @@ from exactpsr.certificate.encoding import Record
 from exactpsr.errors import LimitError
 from exactpsr.progress import announce
 
-_MOST_PRIMES = 100_000
+_MOST_PRIMES_TRIED = 100_000
 _MOST_REFUSALS = 12
 
 
@@ -27,7 +27,7 @@ Result = TypeVar("Result", bound=Certified)
 def until_accepted(attempt: Callable[[Modulus], Result], parameters: int) -> Result:
     refusals: list[checker.RefusedError] = []
     supply = primes()
-    for _ in range(_MOST_PRIMES):
+    for _ in range(_MOST_PRIMES_TRIED):
         try:
             result = attempt(Modulus(next(supply), parameters))
         except UnluckyPrimeError:

@@ -26,7 +26,7 @@ from exactpsr.structure.retry import until_accepted
 from exactpsr.structure.sequence_space import ModularSystem, SequenceSpace
 
 # Past these, the basis of core intents has very long entries, or would lose too many digits in floats.
-_LARGEST_RANK, _WORST_CONDITION = 64, 2e4
+_LARGEST_RANK, _WORST_INTENT_CONDITION = 64, 2e4
 
 
 class IntentSpace(NamedTuple):
@@ -69,7 +69,10 @@ def _reward_psr(system: LinearSystem, intents: IntentSpace, for_floats: bool) ->
     if rank <= _LARGEST_RANK:
         walker = Walker(system, final_vectors(system, with_rewards=True), forward=False)
         found = [outcomes.coordinates(walker.exact(walker.path(intent))) for intent in intents.core]
-        if not for_floats or np.linalg.cond(SparseMatrix.from_rows(found, rank).rounded()) < _WORST_CONDITION:
+        if (
+            not for_floats
+            or np.linalg.cond(SparseMatrix.from_rows(found, rank).rounded()) < _WORST_INTENT_CONDITION
+        ):
             columns, inverse = found, express(units, found)
     # A belief times `seen` is the new state, and `beliefs` has a belief for each of its unit vectors.
     seen = SparseMatrix.from_rows(

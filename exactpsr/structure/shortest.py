@@ -17,7 +17,7 @@ from exactpsr.model.predictions import successors
 from exactpsr.model.system import LinearSystem
 
 # In operations on short fractions: a second or two.
-_WORK = 3_000_000
+_SHORTENING_WORK = 3_000_000
 _BITS_PER_OPERATION = 500
 _FUNCTION_COST = 100
 
@@ -46,7 +46,7 @@ def shorter_counterexample(
     """
     scheme, wanted = at or (Scheme(system.alphabet, 0), ((),))
     try:
-        for path, memory, row in _Search(system, scheme).histories(starts, length):
+        for path, memory, row in _CounterexampleSearch(system, scheme).histories(starts, length):
             if memory == wanted and any(dot(row, outcome) for outcome in outcomes):
                 return Shorter(path, True)
     except _OutOfWorkError:
@@ -54,7 +54,7 @@ def shorter_counterexample(
     return Shorter(None, True)
 
 
-class _Search:
+class _CounterexampleSearch:
     def __init__(self, system: LinearSystem, scheme: Scheme) -> None:
         self._system, self._scheme, self._work = system, scheme, 0
         # For each memory, a basis of its histories so far, each row under its first position.
@@ -93,5 +93,5 @@ class _Search:
         else:
             cost = _FUNCTION_COST * (len(sample.numerator) + len(sample.denominator))
         self._work += 1 + cost * len(row)
-        if self._work > _WORK:
+        if self._work > _SHORTENING_WORK:
             raise _OutOfWorkError

@@ -18,10 +18,10 @@ from exactpsr.progress import announce
 from exactpsr.structure.sequence_space import SequenceSpace
 
 _WORTH_SHARING = 16
-_MANY = 256
+_MANY_SPANS = 256
 # Spans of up to this many entries are found together, where there are many.
 SMALL_SPAN_ENTRIES = 2**13
-_BATCH_ENTRIES = 2**21
+_IMAGE_BATCH_ENTRIES = 2**21
 
 
 class SuffixSpans:
@@ -33,7 +33,7 @@ class SuffixSpans:
     def __init__(self, histories: SequenceSpace, whole: Span) -> None:
         self.histories, self.whole, self.alphabet = histories, whole, histories.system.alphabet
         # Working together needs SciPy, which a small model should not load for a few spans.
-        self.many = _MANY if histories.operators.width <= 512 else _MANY // 16
+        self.many = _MANY_SPANS if histories.operators.width <= 512 else _MANY_SPANS // 16
         self._empty = histories.builder().span()
         self._spans: dict[Suffix, Span] = {(): whole}
         self._entries = 0
@@ -182,5 +182,5 @@ class SuffixSpans:
 
 def batches(sizes: Indices | Floats) -> Iterator[slice]:
     """Runs of items whose sizes add up to a few million entries."""
-    starts = np.flatnonzero(np.diff(np.cumsum(sizes) // _BATCH_ENTRIES, prepend=-1)).tolist()
+    starts = np.flatnonzero(np.diff(np.cumsum(sizes) // _IMAGE_BATCH_ENTRIES, prepend=-1)).tolist()
     return map(slice, starts, [*starts[1:], len(sizes)])

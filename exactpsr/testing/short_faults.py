@@ -8,10 +8,10 @@ from exactpsr.model.alphabet import Word, matching_order
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem
 
-_MOST_ENTRIES = 50_000
+_MOST_OPERATOR_ENTRIES = 50_000
 _SEQUENCES_KEPT = 30
 # Far more than the relative rounding of the products below.
-_ROUNDING = 1e-9
+_PRODUCT_ROUNDING = 1e-9
 
 
 def short_fault(
@@ -24,7 +24,7 @@ def short_fault(
         or system.parameters
         or system.as_typed is not None
         or candidate.operators.shape[:2] != (len(system.actions), len(system.observations))
-        or len(alphabet) * (size + len(candidate.final)) ** 2 > _MOST_ENTRIES
+        or len(alphabet) * (size + len(candidate.final)) ** 2 > _MOST_OPERATOR_ENTRIES
     ):
         return None
     model = FloatSystem.from_system(system)
@@ -42,7 +42,9 @@ def short_fault(
             words = [(*word, letter) for letter in range(len(alphabet)) for word in words]
             rows = [(each @ table).reshape(len(words), -1) for each, table in zip(rows, tables, strict=True)]
             true, claimed, magnitudes = map(np.dot, rows, finals)
-            for at in np.flatnonzero(np.abs(true - claimed) > tolerance + _ROUNDING * (1 + magnitudes)):
+            for at in np.flatnonzero(
+                np.abs(true - claimed) > tolerance + _PRODUCT_ROUNDING * (1 + magnitudes)
+            ):
                 truth = f"{alphabet.spell(words[at])} has probability {true[at]:.10g}"
                 return f"refuted: {truth}, but the candidate gives {claimed[at]:.10g}"
             likeliest = np.argsort(-true)[:_SEQUENCES_KEPT]
@@ -52,7 +54,7 @@ def short_fault(
             start @ np.linalg.matrix_power(table.sum(axis=1), horizon) @ final
             for start, table, final in zip(starts[1:], tables[1:], finals[1:], strict=True)
         )
-        for at in np.flatnonzero(np.abs(totals - 1) > tolerance + _ROUNDING * magnitudes):
+        for at in np.flatnonzero(np.abs(totals - 1) > tolerance + _PRODUCT_ROUNDING * magnitudes):
             policy = f"under {horizon} steps of {alphabet.actions[at]}"
             return f"refuted: {policy}, the candidate's probabilities sum to {totals[at]:.10g}"
     return None

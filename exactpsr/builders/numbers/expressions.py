@@ -26,13 +26,13 @@ _MINUS = re.compile(r"[-−–]")
 _TIMES = re.compile(r"[*×·⋅]|\\cdot|\\times")
 _DIVIDE = re.compile(r"[/÷]")
 _POWER = re.compile(r"\^|\*\*")
-_FRACTION = re.compile(r"\\[dt]?frac")
+_LATEX_FRACTION = re.compile(r"\\[dt]?frac")
 _BRACKETS = (
     (re.compile(r"(\\left)?\("), re.compile(r"(\\right)?\)"), "')'"),
     (re.compile(r"(\\left)?\["), re.compile(r"(\\right)?\]"), "']'"),
     (re.compile(r"\{"), re.compile(r"\}"), "'}'"),
 )
-_NOTHING = object()
+_NO_FACTOR = object()
 
 
 def evaluate(text: str, atom: Atom | None = None) -> Any:
@@ -123,7 +123,7 @@ class _Parser:
             elif self.take(_DIVIDE):
                 value = self.apply(place, bounded, operator.truediv, value, self.signed())
             # `2 3` and `p2` are more likely slips than products.
-            elif not DECIMAL.match(self.text, place) and (factor := self.raised()) is not _NOTHING:
+            elif not DECIMAL.match(self.text, place) and (factor := self.raised()) is not _NO_FACTOR:
                 value = self.apply(place, bounded, operator.mul, value, factor)
             else:
                 return value
@@ -140,7 +140,7 @@ class _Parser:
         limits.require(self.depth, limits.EXPRESSION_DEPTH, "levels of nesting in an expression")
         value = self.primary()
         place = self.position
-        if value is not _NOTHING and self.take(_POWER):
+        if value is not _NO_FACTOR and self.take(_POWER):
             exponent = self.signed()
             if not isinstance(exponent, fmpq) or exponent.q != 1:
                 self.fail(place, "an exponent must be a whole number")
@@ -156,7 +156,7 @@ class _Parser:
         if (digits := DECIMAL.match(self.text, place)) and (numeral := read_numeral(digits[0])):
             self.move_to(digits.end())
             return numeral.value
-        if self.take(_FRACTION):
+        if self.take(_LATEX_FRACTION):
             above, below = self.required(self.bracketed()), self.required(self.bracketed())
             return self.apply(place, bounded, operator.truediv, above, below)
         return self.bracketed()
@@ -168,7 +168,7 @@ class _Parser:
                 if not self.take(closer):
                     self.expected(shown)
                 return value
-        return _NOTHING
+        return _NO_FACTOR
 
     def apply(self, place: int, operation: Callable[..., Any], *operands: Any) -> Any:
         try:
@@ -191,7 +191,7 @@ class _Parser:
         self.position = spaces.end() if spaces else position
 
     def required(self, value: Any) -> Any:
-        if value is _NOTHING:
+        if value is _NO_FACTOR:
             self.expected("a number or a known name" if self.atom else "a number")
         return value
 

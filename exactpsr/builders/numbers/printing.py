@@ -31,11 +31,11 @@ from exactpsr.model.precision import FINE_DIGITS, Precision, Uncertainty, uncert
 Role = Literal["start", "transitions", "emissions"]
 _SAMPLE = 200
 # How many different numerals must use all their digits. Rows that miss 1 are evidence too.
-_MANY, _MANY_IF_ROWS_MISS, _MANY_IF_SHORT = 6, 3, 8
+_FULL_NUMERALS_NEEDED, _MANY_IF_ROWS_MISS, _MANY_IF_SHORT = 6, 3, 8
 
 
 @dataclass
-class Table:
+class TableNumerals:
     """The distinct numerals of one table of probabilities, and the most that reading moved an entry."""
 
     role: Role
@@ -47,7 +47,7 @@ class Table:
     is_coarse: bool = False
 
 
-class Format(NamedTuple):
+class PrintFormat(NamedTuple):
     """Floats of `bits` bits, printed to `length` decimal places if `is_fixed`, or else significant digits.
 
     Without a `length` they were printed in full.
@@ -62,7 +62,9 @@ class Format(NamedTuple):
         return min(self.length or FULL_DIGITS[DOUBLE], FULL_DIGITS[self.bits])
 
 
-def precision_of(tables: Sequence[Table], meanings: Meanings, zero_places: set[int]) -> Precision | None:
+def precision_of(
+    tables: Sequence[TableNumerals], meanings: Meanings, zero_places: set[int]
+) -> Precision | None:
     """None for an exact model. `zero_places` holds the numbers of places with which zeros were printed."""
     samples = [_sample(table, meanings) for table in tables]
     formats = [_format(sample, table.misses) for sample, table in zip(samples, tables, strict=True)]
@@ -88,7 +90,7 @@ def precision_of(tables: Sequence[Table], meanings: Meanings, zero_places: set[i
     return Precision(start, transitions, emissions, min(lengths))
 
 
-def _sample(table: Table, meanings: Meanings) -> list[Numeral]:
+def _sample(table: TableNumerals, meanings: Meanings) -> list[Numeral]:
     """Some of the table's numerals that are not simple, spread over all of it."""
     stride = len(table.numerals) // _SAMPLE + 1
     spread: Iterator[Numeral] = (n for first in range(stride) for n in table.numerals[first::stride])
@@ -103,7 +105,7 @@ def _is_long_double(numeral: Numeral) -> bool:
     return abs(exact_value(nearest_float(numeral.number)) - numeral.number) <= unit(numeral.places) / 2
 
 
-def _format(numerals: Sequence[Numeral], rows_miss: bool, fractions: int = 0) -> Format | None:
+def _format(numerals: Sequence[Numeral], rows_miss: bool, fractions: int = 0) -> PrintFormat | None:
     """The format that most of these numerals fill, or None if too few do for them to count as rounded."""
     if not numerals:
         return None
@@ -115,13 +117,19 @@ def _format(numerals: Sequence[Numeral], rows_miss: bool, fractions: int = 0) ->
     is_fixed = len(by_places) >= len(by_digits) and 10 * longer <= len(numerals)
     length, filling = (places, by_places) if is_fixed else (digits, by_digits)
     full = [numeral for numeral in numerals if numeral.digits >= FULL_DIGITS[bits]]
-    many = _MANY if not rows_miss else _MANY_IF_ROWS_MISS if length >= FINE_DIGITS else _MANY_IF_SHORT
+    many = (
+        _FULL_NUMERALS_NEEDED
+        if not rows_miss
+        else _MANY_IF_ROWS_MISS
+        if length >= FINE_DIGITS
+        else _MANY_IF_SHORT
+    )
     is_printed = 2 * len(filling) >= len(numerals) and count_distinct(filling) + fractions >= many
     is_printed = is_printed and (rows_miss or not _are_products(numerals))
     if is_printed and (rows_miss or length >= FINE_DIGITS) and (is_fixed or 2 * len(full) < len(numerals)):
-        return Format(length, is_fixed, bits)
+        return PrintFormat(length, is_fixed, bits)
     # Nobody types such a number, so one is enough.
-    return Format(None, False, bits) if full else None
+    return PrintFormat(None, False, bits) if full else None
 
 
 def _are_products(numerals: Sequence[Numeral]) -> bool:
@@ -138,7 +146,7 @@ def _were_float32(numerals: Sequence[Numeral]) -> bool:
     return bool((np.abs(values.astype(np.float32) - values) <= halves).all())
 
 
-def _uncertainty(table: Table, printed: Format, zero_places: set[int]) -> Uncertainty:
+def _uncertainty(table: TableNumerals, printed: PrintFormat, zero_places: set[int]) -> Uncertainty:
     """How far an entry of the table can be from what was meant, through printing and through reading."""
     # The arithmetic that made a float has rounded several times, and `%.15g` counts as printed in full.
     absolute, relative, zeros = ZERO, fmpq(4, 2**printed.bits), False

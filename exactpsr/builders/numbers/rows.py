@@ -19,11 +19,11 @@ from numpy.typing import NDArray
 
 from exactpsr.algebra.sparse import ONE, ZERO, Indices
 from exactpsr.builders.numbers.numerals import DOUBLE, SINGLE, Numeral, approximately, unit
-from exactpsr.builders.numbers.printing import Role, Table, precision_of
+from exactpsr.builders.numbers.printing import Role, TableNumerals, precision_of
 from exactpsr.builders.numbers.python_values import NumberLike, to_rational
 from exactpsr.builders.numbers.simple import (
-    Evidence,
     Meanings,
+    NumeralEvidence,
     fit,
     float_bits,
     is_cancellation,
@@ -35,7 +35,7 @@ from exactpsr.errors import InputError, ModelError
 from exactpsr.model.precision import FINE_DIGITS, Precision
 from exactpsr.model.system import LinearSystem, with_typed
 
-DEFAULT_TOLERANCE = "1e-4"
+DEFAULT_ROW_TOLERANCE = "1e-4"
 _TYPED_TOLERANCE = fmpq(1, 10**4)
 _MOST_ROUNDING = fmpq(1, 10**3)
 _FINE_CHANGE = fmpq(1, 10**5)
@@ -49,7 +49,7 @@ class RowPolicy:
     of 1 is scaled whatever its digits.
     """
 
-    def __init__(self, literal: bool = False, tolerance: NumberLike | None = DEFAULT_TOLERANCE) -> None:
+    def __init__(self, literal: bool = False, tolerance: NumberLike | None = DEFAULT_ROW_TOLERANCE) -> None:
         self.numbers = NumberTable()
         # True while a model is read for `as_typed`: no row is judged.
         self.keeps_typed = False
@@ -57,12 +57,12 @@ class RowPolicy:
         self._tolerance = ZERO if tolerance is None else to_rational(tolerance, "the row tolerance")
         if not 0 <= self._tolerance < 1:
             raise InputError(f"the row tolerance must be at least 0 and less than 1, not {tolerance!s:.40}")
-        self._evidence = None if literal else Evidence(self.numbers.numerals)
+        self._evidence = None if literal else NumeralEvidence(self.numbers.numerals)
         self._is_stated = False
         self._stated: Precision | None = None
         self._meanings: Meanings = {}
         # Each table, with the meanings that were known when it was judged.
-        self._tables: list[tuple[Table, Meanings]] = []
+        self._tables: list[tuple[TableNumerals, Meanings]] = []
         self._changed = {"freed of a zero's noise": 0, "read as simple fractions": 0, "scaled to sum to 1": 0}
         self._largest_change = self._largest_miss = ZERO
 
@@ -155,7 +155,7 @@ class RowPolicy:
             for row in filter(symbolic.isdisjoint, distinct):
                 self._evidence.weigh(row)
             self._meanings = self._evidence.meanings()
-        table = Table(role, [numerals[code] for code in used])
+        table = TableNumerals(role, [numerals[code] for code in used])
         self._tables.append((table, self._meanings))
         known = ((code, self._meanings.get(key(numerals[code]))) for code in used if self._meanings)
         meant = {code: self.numbers.exact(value) for code, value in known if value is not None}
@@ -168,13 +168,15 @@ class RowPolicy:
                 raise ModelError(f"{describe(int(example))} {error}") from None
         return settled[np.arange(len(rows)) + (bounds[examples[kinds]] - bounds[:-1])[rows]]
 
-    def _judge_expressions(self, typed: list[int], read: list[int], table: Table, copies: int) -> list[int]:
+    def _judge_expressions(
+        self, typed: list[int], read: list[int], table: TableNumerals, copies: int
+    ) -> list[int]:
         for codes in (read, typed):
             if (total := sum(map(self.numbers.values.__getitem__, codes), ZERO)) == 1:
                 return codes
         raise ModelError(f"sums to {approximately(total)}, which is not 1 for all parameter values")
 
-    def _judge(self, typed: list[int], read: list[int], table: Table, copies: int) -> list[int]:
+    def _judge(self, typed: list[int], read: list[int], table: TableNumerals, copies: int) -> list[int]:
         """The codes that a row is held with, from those of its numerals as typed and as they are read."""
         numbers = self.numbers
         values = cast("list[fmpq]", numbers.values)
@@ -201,7 +203,9 @@ class RowPolicy:
         self._record_changes(old, new, table)
         return [numbers.exact(value) for value in new]
 
-    def _scale(self, codes: list[int], numerals: list[Numeral], total: fmpq, table: Table) -> list[int]:
+    def _scale(
+        self, codes: list[int], numerals: list[Numeral], total: fmpq, table: TableNumerals
+    ) -> list[int]:
         """The codes of a row that is divided by its total."""
         values, miss = [numeral.number for numeral in numerals], abs(total - 1)
         if any(n.bits and n.fills_float for n in numerals) and all(n.digits for n in numerals):
@@ -217,7 +221,7 @@ class RowPolicy:
         self._largest_change = max(self._largest_change, max(values) * miss / total)
         return self.numbers.renumber(codes, scaled)
 
-    def _record_changes(self, old: list[fmpq], new: list[fmpq], table: Table) -> None:
+    def _record_changes(self, old: list[fmpq], new: list[fmpq], table: TableNumerals) -> None:
         for before, after in zip(old, new, strict=True):
             change = abs(before - after)
             self._largest_change = max(self._largest_change, change)
@@ -226,7 +230,7 @@ class RowPolicy:
             else:
                 table.absolute_change = max(table.absolute_change, change)
 
-    def _require_near_one(self, numerals: list[Numeral], total: fmpq, table: Table) -> None:
+    def _require_near_one(self, numerals: list[Numeral], total: fmpq, table: TableNumerals) -> None:
         """Note in `table` that a row misses 1, and refuse the row unless it may be scaled."""
         miss = abs(total - 1)
         table.misses = True

@@ -28,7 +28,7 @@ _LOG_UNLIKELY = math.log(1e-6)
 Meanings = dict[str, fmpq]
 
 
-class Fit(NamedTuple):
+class SimpleFit(NamedTuple):
     """A simple number near a numeral, and the chance that a random numeral has one as simple."""
 
     value: fmpq
@@ -40,16 +40,16 @@ def key(numeral: Numeral) -> str:
     return str(numeral.number) if numeral.may_be_rounded else ""
 
 
-class Evidence:
+class NumeralEvidence:
     """What the rows seen so far say about the numerals in `numerals`, a list that may grow."""
 
     def __init__(self, numerals: Sequence[Numeral]) -> None:
         self._numerals = numerals
         self.doubles_only = False
-        self._fits: dict[int, Fit | None] = {}
+        self._fits: dict[int, SimpleFit | None] = {}
         self._seen: set[int] = set()
         # Codes in some row whose fits sum to 1, and those of them that need no further evidence.
-        self._proposed: dict[int, Fit] = {}
+        self._proposed: dict[int, SimpleFit] = {}
         self._certain: set[int] = set()
 
     def weigh(self, row: Sequence[int]) -> None:
@@ -63,10 +63,12 @@ class Evidence:
         if not any(map(self._fits.__getitem__, row)):
             return
         numerals = [self._numerals[code] for code in row]
-        fits = [self._fits[code] or Fit(numeral.number) for code, numeral in zip(row, numerals, strict=True)]
+        fits = [
+            self._fits[code] or SimpleFit(numeral.number) for code, numeral in zip(row, numerals, strict=True)
+        ]
         if sum(found.value for found in fits) != 1:
             # Among printed floats, a short decimal is more likely itself than a fraction near it.
-            fits = [f if n.fills_float else Fit(n.number) for f, n in zip(fits, numerals, strict=True)]
+            fits = [f if n.fills_float else SimpleFit(n.number) for f, n in zip(fits, numerals, strict=True)]
             if sum(found.value for found in fits) != 1:
                 return
         misses_one = sum(numeral.number for numeral in numerals) != 1
@@ -95,7 +97,7 @@ class Evidence:
         return set()
 
 
-def fit(numeral: Numeral) -> Fit | None:
+def fit(numeral: Numeral) -> SimpleFit | None:
     """The simple number that a numeral may have been printed from. None if it is best taken as typed."""
     if not numeral.may_be_rounded or numeral.places < 4 - numeral.fills_float:
         return None
@@ -116,7 +118,7 @@ def fit(numeral: Numeral) -> Fit | None:
             return None
         if fraction and (numeral.fills_float or (fraction / unit(numeral.places)).q != 1):
             # About 3 q² / π² fractions in [0, 1] have a denominator of q or less.
-            return Fit(fraction, 6 / math.pi**2 * int(fraction.q) ** 2 * width)
+            return SimpleFit(fraction, 6 / math.pi**2 * int(fraction.q) ** 2 * width)
     return _double_fit(numeral)
 
 
@@ -177,10 +179,10 @@ def without_double_noise(numeral: Numeral) -> fmpq | None:
     return simple if numeral.number > ZERO else -simple
 
 
-def _double_fit(numeral: Numeral) -> Fit | None:
+def _double_fit(numeral: Numeral) -> SimpleFit | None:
     is_double = FULL_DIGITS[DOUBLE] <= numeral.digits <= MOST_DOUBLE_DIGITS
     simple = without_double_noise(numeral) if is_double else None
-    return None if simple is None else Fit(simple)
+    return None if simple is None else SimpleFit(simple)
 
 
 def _small_denominator(numeral: Numeral) -> int:

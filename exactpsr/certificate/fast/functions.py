@@ -8,7 +8,7 @@ from flint import fmpq, fmpq_mpoly
 
 from exactpsr.certificate import checker
 
-_MOST_TERMS = 20_000_000
+_MOST_POLYNOMIAL_TERMS = 20_000_000
 
 
 class Ratio:
@@ -20,7 +20,7 @@ class Ratio:
             degrees = [int(degree) for degree in part.degrees()]
             lower = math.comb(int(part.total_degree()) + len(degrees), len(degrees))
             terms = min(math.prod(degree + 1 for degree in degrees), lower)
-            checker.expect(terms <= _MOST_TERMS, "degree-limit", "quotients of lower degree")
+            checker.expect(terms <= _MOST_POLYNOMIAL_TERMS, "degree-limit", "quotients of lower degree")
         shared = above.gcd(below)
         self.above, self.below = above / shared, below / shared
 

@@ -16,7 +16,7 @@ from exactpsr.certificate.checker import Matrix, Space
 from exactpsr.certificate.fast.operators import Operators
 from exactpsr.certificate.fast.sparse import Array, Sparse, batches, distinct, locate, offsets
 
-_BATCH_ENTRIES = 2**18
+_INVARIANCE_BATCH_ENTRIES = 2**18
 _NARROWER = 16
 
 
@@ -86,7 +86,7 @@ class Edges:
         is_narrow = _NARROWER * states < arrivals
         for narrow in np.unique(is_narrow):
             chosen = np.flatnonzero(is_narrow == narrow)
-            for batch in batches((states if narrow else arrivals)[chosen], _BATCH_ENTRIES):
+            for batch in batches((states if narrow else arrivals)[chosen], _INVARIANCE_BATCH_ENTRIES):
                 edges = chosen[batch]
                 if narrow:
                     emitted = operators.emitted_after(
@@ -116,7 +116,7 @@ class Edges:
         entrances, sources, states = self.operators.leave(not self.forward).take(arrivals).by_block(sources)
         entered = entrances @ self.sources.columns(sources, states)
         work = np.diff(offsets(entered.counts[by_source.columns])[by_source.starts])
-        for batch in batches(work, _BATCH_ENTRIES):
+        for batch in batches(work, _INVARIANCE_BATCH_ENTRIES):
             chances = by_target.between(batch.start, batch.stop)
             arrived = entered.take(by_source.between(batch.start, batch.stop).columns)
             # One row for each edge and basis row of its source, with a column for each arrival.

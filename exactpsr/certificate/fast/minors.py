@@ -24,16 +24,20 @@ from exactpsr.certificate.fast.sparse import (
     offsets,
 )
 
-Minor = tuple[Array, Array]  # some rows of the histories' vectors, and as many of the tests'
+MinorIndices = tuple[Array, Array]  # some rows of the histories' vectors, and as many of the tests'
 
-_BATCH_ROWS = 2048
+_MINOR_BATCH_ROWS = 2048
 _SMALL = 48  # up to this size, FLINT is quicker than BLAS
 _LARGE = 400  # below this size, looking for blocks does not pay
-_WIDE = 16  # vectors with fewer entries than this are quicker to multiply than to sort into blocks
-_SPARSITY = 25  # a block is eliminated as a dense one once it has an entry in every so many cells
+_WIDE_ROW_ENTRIES = (
+    16  # vectors with fewer entries than this are quicker to multiply than to sort into blocks
+)
+_CELLS_PER_SPARSE_ENTRY = (
+    25  # a block is eliminated as a dense one once it has an entry in every so many cells
+)
 
 
-def singular_minors(histories: Vectors, tests: Vectors, minors: Sequence[Minor]) -> set[int]:
+def singular_minors(histories: Vectors, tests: Vectors, minors: Sequence[MinorIndices]) -> set[int]:
     """The indices of the minors that are not invertible."""
     owned = [(index, part) for index, minor in enumerate(minors) for part in _split(histories, tests, minor)]
     singular, sparse = [], []
@@ -47,7 +51,7 @@ def singular_minors(histories: Vectors, tests: Vectors, minors: Sequence[Minor])
         elif not _is_product_invertible(histories.take(rows), tests.take(columns)):
             singular.append(index)
     sizes = np.array([len(rows) for _, rows, _ in sparse], np.int64)
-    for batch in batches(sizes, _BATCH_ROWS) if sparse else ():
+    for batch in batches(sizes, _MINOR_BATCH_ROWS) if sparse else ():
         owners, *sides = zip(*sparse[batch], strict=True)
         square = _block_diagonal(
             histories, tests, np.concatenate(sides[0]), np.concatenate(sides[1]), sizes[batch]
@@ -56,13 +60,13 @@ def singular_minors(histories: Vectors, tests: Vectors, minors: Sequence[Minor])
     return set(singular)
 
 
-def _split(histories: Vectors, tests: Vectors, minor: Minor) -> list[Minor]:
+def _split(histories: Vectors, tests: Vectors, minor: MinorIndices) -> list[MinorIndices]:
     """Minors that are all square and invertible exactly when this one is invertible.
 
     Histories whose supports overlap make one group. A test is linked to the groups that its support meets.
     """
     rows, columns = minor
-    if len(rows) < _LARGE or histories.counts[rows].sum() < _WIDE * len(rows):
+    if len(rows) < _LARGE or histories.counts[rows].sum() < _WIDE_ROW_ENTRIES * len(rows):
         return [minor]
     from scipy.sparse.csgraph import connected_components
 
@@ -168,7 +172,7 @@ def is_invertible(square: Sparse) -> bool:
         return False
     row_blocks, column_blocks = blocks
     if not row_blocks.any():
-        while _SPARSITY * len(square.values) < square.height**2 and square.counts.all():
+        while _CELLS_PER_SPARSE_ENTRY * len(square.values) < square.height**2 and square.counts.all():
             square = _schur_complement(square)
         return bool(square.counts.all()) and _is_dense_invertible(square.dense(np.float64), prime)
     diagonal = square.where(column_blocks[square.columns] == row_blocks.repeat(square.counts))

@@ -11,7 +11,7 @@ from exactpsr.certificate.checker import Vector
 from exactpsr.certificate.fast.operators import Operators
 from exactpsr.certificate.fast.sparse import Array, Sparse, batches, offsets
 
-_BATCH_ENTRIES = 2**17  # small enough to stay in the processor's cache
+_WALK_BATCH_ENTRIES = 2**17  # small enough to stay in the processor's cache
 
 
 class Node:
@@ -62,7 +62,7 @@ class Vectors:
         # A parent is entered once for each action. Each child then costs its parent's or its step's entries.
         is_entered = np.diff(steps // operators.layout.observations * len(parents) + parents, prepend=-1) != 0
         arrivals = operators.layout.emission_counts(steps)
-        most = max(_BATCH_ENTRIES, len(operators.layout.moves.columns) // 4)
+        most = max(_WALK_BATCH_ENTRIES, len(operators.layout.moves.columns) // 4)
         for level in starmap(slice, pairwise(levels)):
             sizes = self.counts[parents[level]]
             for batch in batches(sizes * is_entered[level] + np.minimum(sizes, arrivals[level]), most):

@@ -15,11 +15,11 @@ from exactpsr.builders.numbers.numerals import read_numeral
 from exactpsr.errors import ModelError
 
 _HEADING = "# exactpsr reads each decimal in this file as exact"
-_DECIMAL = re.compile(r"-?[0-9]+\.([0-9]+)")
+_POINTED_DECIMAL = re.compile(r"-?[0-9]+\.([0-9]+)")
 # An editor may change the spaces.
 _HEADING_FOUND, _FRACTION = (
     re.compile(pattern.replace(" ", r"\s+"))
-    for pattern in (_HEADING, rf"# exactpsr reads ({_DECIMAL.pattern}) as (-?[0-9]+) over ([0-9]+)")
+    for pattern in (_HEADING, rf"# exactpsr reads ({_POINTED_DECIMAL.pattern}) as (-?[0-9]+) over ([0-9]+)")
 )
 # Enough for a solver to get the nearest double, or its neighbour.
 _DIGITS = 17
@@ -68,7 +68,7 @@ def exact_words(words: Sequence[str], text: str) -> list[str]:
             )
 
     def exactly(word: str) -> str:
-        found = _DECIMAL.fullmatch(word)
+        found = _POINTED_DECIMAL.fullmatch(word)
         return f"{word.replace('.', '')}/1{'0' * len(found[1])}" if found else word
 
     return [fractions.get(word) or exactly(word) for word in words]

@@ -15,12 +15,12 @@ from exactpsr.formats.cassandra.tokens import Tokens
 from exactpsr.model.alphabet import excerpt
 from exactpsr.model.system import Parameter
 
-_SEPARATORS = re.compile(r"[,;\[\]]")
+_LIST_PUNCTUATION = re.compile(r"[,;\[\]]")
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+")
 _OPERATORS = tuple("+-−*×/^")
 
 
-class Numbers:
+class NumeralReader:
     """Reads each distinct word once, whichever statements it occurs in."""
 
     def __init__(self, tokens: Tokens, policy: RowPolicy, parameters: Sequence[Parameter]) -> None:
@@ -54,7 +54,7 @@ class Numbers:
         groups: list[tuple[list[str], int]] = []
         depth, unfinished = 0, False
         for position, word in enumerate(self._tokens.words(first, last), first):
-            for part in filter(None, _SEPARATORS.split(word)):
+            for part in filter(None, _LIST_PUNCTUATION.split(word)):
                 infix = part == "/" or (self._atom is not None and part in _OPERATORS)
                 if groups and (depth > 0 or unfinished or infix):
                     groups[-1][0].append(part)

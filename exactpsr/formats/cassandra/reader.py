@@ -8,10 +8,10 @@ from exactpsr.builders.numbers.printing import Role
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.formats.cassandra.preamble import Preamble
 from exactpsr.formats.cassandra.solver_task import original_task
-from exactpsr.formats.cassandra.statements import ACTION, NEW_STATE, OBSERVATION, STATE
-from exactpsr.formats.cassandra.tables import Tables
+from exactpsr.formats.cassandra.statements import ACTION_AXIS, NEW_STATE_AXIS, OBSERVATION_AXIS, STATE_AXIS
+from exactpsr.formats.cassandra.tables import StatementTables
 from exactpsr.formats.cassandra.tokens import Tokens
-from exactpsr.formats.precision_text import COMMENT, read_precision
+from exactpsr.formats.precision_text import PRECISION_COMMENT, read_precision
 from exactpsr.formats.rules import Rules
 from exactpsr.formats.source import Source
 from exactpsr.formats.task_text import task_in_comments, with_task
@@ -22,7 +22,7 @@ from exactpsr.model.system import LinearSystem
 
 def read_cassandra(source: Source) -> LinearSystem:
     """The system in a .POMDP file. An error begins with its line."""
-    if stated := COMMENT.search(source.content):
+    if stated := PRECISION_COMMENT.search(source.content):
         source.policy.trust(read_precision(stated[1].decode(errors="replace").strip()))
     return source.judged(_system)
 
@@ -32,11 +32,11 @@ def _system(source: Source) -> LinearSystem:
     preamble = Preamble(tokens)
     if preamble.is_mdp and len(stray := tokens.statements("O", "OO")):
         tokens.fail(int(tokens.heads[stray[0]]), "an O statement needs an 'observations:' line")
-    tables = Tables(tokens, preamble, policy)
+    tables = StatementTables(tokens, preamble, policy)
     moves, emissions, rewards = tables.rules("T"), tables.rules("O", "OO"), tables.rules("R")
     start, place = tables.start, f"line {tables.start_line}: the start"
     start = start._replace(codes=policy.settle(start.rows, start.codes, 1, lambda _: place, "start"))
-    builder = _Builder(preamble, policy, tokens.last_line)
+    builder = _MatrixBuilder(preamble, policy, tokens.last_line)
     dynamics = builder.dynamics(builder.transitions(moves), emissions)
     codes, values = policy.numbers.compact(rewards.codes)
     values = [-value for value in values] if preamble.has_costs else values
@@ -57,7 +57,7 @@ def _system(source: Source) -> LinearSystem:
     return original_task(with_task(system, record), source.text) if record else system
 
 
-class _Builder:
+class _MatrixBuilder:
     """Turns a file's rules into sparse matrices, whose rows the policy judges."""
 
     def __init__(self, preamble: Preamble, policy: RowPolicy, last_line: int) -> None:
@@ -66,7 +66,7 @@ class _Builder:
 
     def transitions(self, rules: Rules) -> list[SparseMatrix]:
         """The matrix T of each action."""
-        rules = Rules(rules.patterns[:, :OBSERVATION], rules.codes, rules.lines)
+        rules = Rules(rules.patterns[:, :OBSERVATION_AXIS], rules.codes, rules.lines)
         actions = np.arange(len(self._preamble.actions))
         heights = [self._states] * len(actions)
         return self._matrices("T", rules, self._each_state(actions), heights, self._states)
@@ -79,12 +79,12 @@ class _Builder:
             identity = SparseMatrix((states, states), each, each, 0 * each, [ONE])
             return tuple(Dynamics.ordinary(matrix, identity) for matrix in transitions)
         # An action's observation may depend on the old state only if some OO statement names one.
-        naming = rules.patterns[rules.patterns[:, STATE] != ANY, ACTION]
+        naming = rules.patterns[rules.patterns[:, STATE_AXIS] != ANY, ACTION_AXIS]
         special = np.full(len(transitions), ANY in naming)
         special[naming] = True
         plain = np.flatnonzero(~special)
-        general = rules.patterns[:, STATE] == ANY
-        patterns = rules.patterns[general][:, [ACTION, NEW_STATE, OBSERVATION]]
+        general = rules.patterns[:, STATE_AXIS] == ANY
+        patterns = rules.patterns[general][:, [ACTION_AXIS, NEW_STATE_AXIS, OBSERVATION_AXIS]]
         plain_rules = Rules(patterns, rules.codes[general], rules.lines[general])
         matrices = self._matrices("O", plain_rules, self._each_state(plain), [states] * len(plain), width)
         found = {

@@ -11,13 +11,13 @@ from exactpsr.formats.cassandra.preamble import Preamble
 from exactpsr.formats.cassandra.tokens import KEYWORDS, Tokens
 from exactpsr.model.rewards import ANY
 
-ACTION, STATE, NEW_STATE, OBSERVATION = range(4)
+ACTION_AXIS, STATE_AXIS, NEW_STATE_AXIS, OBSERVATION_AXIS = range(4)
 SHORTHANDS = ("uniform", "identity", "reset")
 _AXES = {
-    "T": (ACTION, STATE, NEW_STATE),
-    "O": (ACTION, NEW_STATE, OBSERVATION),
-    "OO": (ACTION, STATE, NEW_STATE, OBSERVATION),
-    "R": (ACTION, STATE, NEW_STATE, OBSERVATION),
+    "T": (ACTION_AXIS, STATE_AXIS, NEW_STATE_AXIS),
+    "O": (ACTION_AXIS, NEW_STATE_AXIS, OBSERVATION_AXIS),
+    "OO": (ACTION_AXIS, STATE_AXIS, NEW_STATE_AXIS, OBSERVATION_AXIS),
+    "R": (ACTION_AXIS, STATE_AXIS, NEW_STATE_AXIS, OBSERVATION_AXIS),
 }
 
 
@@ -94,12 +94,16 @@ class Statements:
         tokens = self._tokens
         patterns = np.full(places.shape, ANY)
         listed: list[int] = []
-        for group in (slice(ACTION, STATE), slice(STATE, OBSERVATION), slice(OBSERVATION, None)):
+        for group in (
+            slice(ACTION_AXIS, STATE_AXIS),
+            slice(STATE_AXIS, OBSERVATION_AXIS),
+            slice(OBSERVATION_AXIS, None),
+        ):
             given = places[:, group] >= 0
             positions = places[:, group][given]
             words = dict(tokens.distinct(positions))
             references = [(tokens.vocabulary[word], position) for word, position in words.items()]
-            extra = start_names if group.start == STATE else ()
+            extra = start_names if group.start == STATE_AXIS else ()
             indices = self._items[group.start].resolve([*extra, *references], tokens)
             listed += indices[: len(extra)]
             meanings = np.zeros(len(tokens.vocabulary), dtype=np.int64)

@@ -10,21 +10,21 @@ from exactpsr.algebra.sparse import Indices, spans
 from exactpsr.builders.assembly import Cells
 from exactpsr.builders.numbers.numerals import is_index, is_number
 from exactpsr.builders.numbers.rows import RowPolicy
-from exactpsr.formats.cassandra.numbers import Numbers
+from exactpsr.formats.cassandra.numbers import NumeralReader
 from exactpsr.formats.cassandra.preamble import Items, Preamble, listed_names
-from exactpsr.formats.cassandra.statements import NEW_STATE, SHORTHANDS, Statements
+from exactpsr.formats.cassandra.statements import NEW_STATE_AXIS, SHORTHANDS, Statements
 from exactpsr.formats.cassandra.tokens import Tokens
 from exactpsr.formats.rules import Rules
 from exactpsr.model.alphabet import excerpt
 from exactpsr.model.rewards import ANY
 
 
-class Tables:
+class StatementTables:
     """Statements of plain numbers are read all at once. Only words, commas and expressions need a loop."""
 
     def __init__(self, tokens: Tokens, preamble: Preamble, policy: RowPolicy) -> None:
         self._tokens, self._preamble, self._table = tokens, preamble, policy.numbers
-        self._numbers = Numbers(tokens, policy, preamble.parameters)
+        self._numbers = NumeralReader(tokens, policy, preamble.parameters)
         self._shorthand_entries = 0
         self.start_line, codes, names = self._start_statement()
         self._statements = Statements(tokens, preamble, names)
@@ -90,7 +90,7 @@ class Tables:
         fill, cells, codes = 0, {}, self.start.codes[:0]
         if word == "uniform":
             fill = self._table.exact(fmpq(1, width))
-        elif word == "reset" and axis == NEW_STATE:
+        elif word == "reset" and axis == NEW_STATE_AXIS:
             cells, codes = {axis: self.start.columns}, self.start.codes
         elif word == "identity" and width == len(self._preamble.states):
             diagonal = np.arange(width) if pattern[axis - 1] == ANY else pattern[axis - 1 : axis]

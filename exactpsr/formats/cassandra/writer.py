@@ -37,7 +37,7 @@ def save_cassandra(model: LinearSystem | PredictiveModel, path: PathLike, exact:
         return () if exact else ("solvers cannot read a file with parameters: --set gives them values",)
     require_hidden_states(model, "writing a .pomdp file")
     (system, comments, notes), spelling = solver_form(model), DecimalSpelling()
-    statements = list(_Writer(system, spelling).lines(needs_rewards=True))
+    statements = list(_PomdpWriter(system, spelling).lines(needs_rewards=True))
     write_text(path, "\n".join([*comments, *spelling.comments(), *statements, ""]))
     if spelling.largest_error:
         error = approximately(spelling.largest_error, 2, ROUND_UP)
@@ -51,10 +51,10 @@ def save_cassandra(model: LinearSystem | PredictiveModel, path: PathLike, exact:
 def pomdp_text(system: LinearSystem) -> str:
     """The system with its own states and names, in fractions."""
     require_hidden_states(system, "writing a .pomdp file")
-    return "\n".join([*_Writer(system, lambda value: str(value).replace(" ", "")).lines(), ""])
+    return "\n".join([*_PomdpWriter(system, lambda value: str(value).replace(" ", "")).lines(), ""])
 
 
-class _Writer:
+class _PomdpWriter:
     def __init__(self, system: LinearSystem, spell: Callable[[Scalar], str]) -> None:
         self._system, self._spell = system, spell
         self._names = {"state": system.states, "action": system.actions, "observation": system.observations}

@@ -18,25 +18,33 @@ Choices: TypeAlias = Mapping[str, str | None]
 # Where the columns of one role are, counted from 0. It is empty if the table has none.
 Positions: TypeAlias = tuple[int, ...]
 
-_OBSERVATIONS = ("next_observation", "observation", "previous_observation")
-_ROLES = ("episode", "action", *reversed(_OBSERVATIONS), "step", "done", "environment", "autoreset")
+_OBSERVATION_ROLES = ("next_observation", "observation", "previous_observation")
+_COLUMN_ROLES = (
+    "episode",
+    "action",
+    *reversed(_OBSERVATION_ROLES),
+    "step",
+    "done",
+    "environment",
+    "autoreset",
+)
 
 # The patterns are matched against a heading's letters and digits, in lower case.
 _OBS = r"obs(?:ervation)?s?"
-_NUMBER = r"(?:ids?|idx|index|number|num|nr|no)?"
+_WORDS_FOR_NUMBER = r"(?:ids?|idx|index|number|num|nr|no)?"
 _HEADINGS = {
     "environment": r"(?:(?:sub|vec|parallel)?env(?:ironment)?|worker|agent|actor|proc(?:ess)?|thread)"
-    rf"(?:{_NUMBER}|i|name|rank)",
-    "episode": rf"(?:episodes?|ep|trajectory|traj|rollout){_NUMBER}|(?:seq(?:uence)?|eps)id",
+    rf"(?:{_WORDS_FOR_NUMBER}|i|name|rank)",
+    "episode": rf"(?:episodes?|ep|trajectory|traj|rollout){_WORDS_FOR_NUMBER}|(?:seq(?:uence)?|eps)id",
     "action": r"(?:actions?|acts?)(?:id|t)?",
     "observation": rf"{_OBS}(?:id|t)?",
     "next_observation": rf"(?:next|nxt|new|post|successor|resulting){_OBS}(?:id)?"
     rf"|{_OBS}(?:next|new|after|prime|tp?1)",
     "previous_observation": rf"(?:prev|previous|last|old|pre){_OBS}|{_OBS}(?:prev|before|tm1)",
-    "step": rf"t|(?:time|episode|ep)?steps?{_NUMBER}|step(?:inepisode|count)|time(?:index|idx)",
+    "step": rf"t|(?:time|episode|ep)?steps?{_WORDS_FOR_NUMBER}|step(?:inepisode|count)|time(?:index|idx)",
     "done": r"(?:is)?(?:dones?|terminals?|terminateds?|terminations?|truncateds?|truncations?|timeouts?)"
     r"|islast|term|trunc",
-    "time": rf"time(?:stamp)?|(?:tick|frame|globalstep){_NUMBER}",
+    "time": rf"time(?:stamp)?|(?:tick|frame|globalstep){_WORDS_FOR_NUMBER}",
     "reward": r"r|rew|rewards?",
 }
 # Textbook letters, for a table with no heading like "observation". A set counts only if all of it is there.
@@ -109,9 +117,9 @@ def read_choices(columns: str | Mapping[str, object] | None) -> Choices:
         raise InputError(f"columns must map roles to headings, and not be a {type(columns).__name__}")
     choices = {}
     for role, chosen in (columns or {}).items():
-        if role not in _ROLES:
+        if role not in _COLUMN_ROLES:
             raise InputError(
-                f"a column cannot be the {excerpt(str(role))}; the roles are {', '.join(_ROLES)}"
+                f"a column cannot be the {excerpt(str(role))}; the roles are {', '.join(_COLUMN_ROLES)}"
             )
         headings = chosen if isinstance(chosen, list | tuple) else [chosen]
         choices[role] = "+".join(str(each).strip() for each in headings if each is not None) or None
@@ -129,9 +137,9 @@ def find_roles(headings: Sequence[str], choices: Choices) -> dict[str, Positions
         return tuple(at for at in found if _PLAIN.fullmatch(free[at])) or found
 
     # Whoever names one column of observations has said which to use.
-    names_observation = any(map(choices.get, _OBSERVATIONS))
+    names_observation = any(map(choices.get, _OBSERVATION_ROLES))
     for role, pattern in _HEADINGS.items():
-        if role not in choices and not (names_observation and role in _OBSERVATIONS):
+        if role not in choices and not (names_observation and role in _OBSERVATION_ROLES):
             roles[role] = matching(pattern)
     if "step" in choices or roles["step"]:
         del roles["time"]
@@ -148,7 +156,7 @@ def find_roles(headings: Sequence[str], choices: Choices) -> dict[str, Positions
 
 
 def has_observations(roles: Mapping[str, Positions]) -> bool:
-    return any(map(roles.get, _OBSERVATIONS))
+    return any(map(roles.get, _OBSERVATION_ROLES))
 
 
 def choose_columns(headings: Sequence[str], choices: Choices) -> Columns:
@@ -218,7 +226,7 @@ def _require_clear_roles(headings: Sequence[str], roles: Mapping[str, Positions]
             f"no column is called observation; {listed}. Name them, as in --columns "
             "episode=A,action=B,observation=C"
         )
-    for role in ("episode", "action", *_OBSERVATIONS, "step"):
+    for role in ("episode", "action", *_OBSERVATION_ROLES, "step"):
         wanted = 1 + (choices.get(role) or "").count("+")
         if len(roles.get(role, ())) > wanted:
             raise InputError(f"more than one column is called {role}, or the like; {listed}. Use --columns")

@@ -24,7 +24,7 @@ from exactpsr.errors import InputError
 from exactpsr.model.alphabet import Alphabet, clean_name, excerpt, some
 from exactpsr.model.logs import Episodes
 
-_NUMBER = re.compile(r"[-+]?[0-9]{1,30}(\.[0-9]{1,30}([eE][-+]?[0-9]{1,2})?)?")
+_NUMERIC_LABEL = re.compile(r"[-+]?[0-9]{1,30}(\.[0-9]{1,30}([eE][-+]?[0-9]{1,2})?)?")
 MISSING = re.compile(r"#(N/A|NAME\?|REF!|VALUE!|DIV/0!|NUM!|NULL!)|NaN|nan|NA|N/A|n/a|NULL")
 _TEXT_SIGN = "'"
 # Numbers that a spreadsheet saves again as they were.
@@ -40,7 +40,7 @@ _RESPELLED = re.compile(
 def plain_spelling(text: str, separator: str) -> str:
     """`1.0` as `1`, and `1,0` too where commas do not separate cells; accents in their composed form."""
     dotted = text if separator == "," else text.replace(",", ".")
-    if "." in dotted and _NUMBER.fullmatch(dotted) and (value := Decimal(dotted)) == int(value):
+    if "." in dotted and _NUMERIC_LABEL.fullmatch(dotted) and (value := Decimal(dotted)) == int(value):
         return str(int(value))
     return normalize("NFC", text)
 
@@ -138,7 +138,7 @@ class Labels(dict[str, int]):
         The names are as declared, or else those in use: numbers by value, then the others alphabetically.
         """
         used = set(compress(self._numbers, np.bincount(numbers)))
-        numerals = sorted(filter(_NUMBER.fullmatch, used), key=lambda name: (Decimal(name), name))
+        numerals = sorted(filter(_NUMERIC_LABEL.fullmatch, used), key=lambda name: (Decimal(name), name))
         names = self.declared or (*numerals, *sorted(used.difference(numerals)))
         positions = {name: position for position, name in enumerate(names)}
         return names, np.array([positions.get(name, -1) for name in self._numbers], np.int64)[numbers]

@@ -18,7 +18,7 @@ from exactpsr.model.alphabet import excerpt, some
 from exactpsr.model.rewards import ANY
 
 
-class Factor(NamedTuple):
+class ConditionalTable(NamedTuple):
     """The rules have an axis for each parent, and then one for all the children together.
 
     Parents with a single value tell nothing and are left out. A reward has no children.
@@ -38,7 +38,7 @@ class FactorReader:
         self._codes: dict[tuple[str, bool], int] = {}
         self._rule_count = 0
 
-    def distributions(self, section: Element, axis: Axis, given: Collection[Axis]) -> list[Factor]:
+    def distributions(self, section: Element, axis: Axis, given: Collection[Axis]) -> list[ConditionalTable]:
         """One factor for each variable on `axis`, parents before their children."""
         section.only("CondProb")
         waiting = [self._factor(element, axis, {*given, axis}) for element in section.children]
@@ -48,7 +48,7 @@ class FactorReader:
                 defining[1].element.fail(f"{excerpt(variable.name)} has a second <CondProb>")
             if not defining:
                 section.fail(f"<{section.tag}> has no <CondProb> for {excerpt(variable.name)}")
-        ordered: list[Factor] = []
+        ordered: list[ConditionalTable] = []
         while waiting:
             open_children = {child for factor in waiting for child in factor.children}
             ready = [factor for factor in waiting if open_children.isdisjoint(factor.parents)]
@@ -58,12 +58,12 @@ class FactorReader:
             waiting = [factor for factor in waiting if not open_children.isdisjoint(factor.parents)]
         return ordered
 
-    def rewards(self, section: Element) -> list[Factor]:
+    def rewards(self, section: Element) -> list[ConditionalTable]:
         """The terms of the reward, which add up."""
         section.only("Func")
         return [self._factor(element, None, set(Axis)) for element in section.children]
 
-    def _factor(self, element: Element, axis: Axis | None, allowed: Collection[Axis]) -> Factor:
+    def _factor(self, element: Element, axis: Axis | None, allowed: Collection[Axis]) -> ConditionalTable:
         element.only("Var", "Parent", "Parameter")
         children = [] if axis is None else self._named(element.one("Var"), {axis})
         if axis is not None and not children:
@@ -83,7 +83,7 @@ class FactorReader:
         informative = [place for place, parent in enumerate(parents) if len(parent.values) > 1]
         together = _joint_index(patterns[:, len(parents) :], children)
         rules = Rules(np.column_stack([patterns[:, informative], together]), codes, lines)
-        return Factor([parents[place] for place in informative], children, rules, element)
+        return ConditionalTable([parents[place] for place in informative], children, rules, element)
 
     def _named(self, element: Element, allowed: Collection[Axis]) -> list[Variable]:
         variables = [self._variables.named(word.rstrip(","), element) for word in element.words()]

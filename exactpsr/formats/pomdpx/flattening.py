@@ -19,7 +19,7 @@ from exactpsr.builders.assembly import Cells, from_moves
 from exactpsr.builders.numbers.printing import Role
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.errors import LimitError
-from exactpsr.formats.pomdpx.factors import Factor
+from exactpsr.formats.pomdpx.factors import ConditionalTable
 from exactpsr.formats.pomdpx.variables import Axis, Variable, Variables, size_of
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import ANY, Rewards
@@ -53,7 +53,7 @@ class _Cases(NamedTuple):
             index = index * len(variable.values) + self.value(variable)
         return index
 
-    def parent_values(self, factor: Factor) -> tuple[Indices, Indices]:
+    def parent_values(self, factor: ConditionalTable) -> tuple[Indices, Indices]:
         """The distinct rows of values that the factor's parents take, and which one each case has.
 
         A factor may list many parents and use a few under each action. The others are taken as 0.
@@ -92,7 +92,7 @@ class Flattener:
         actions, states = np.divmod(np.arange(self._actions * self._states), self._states)
         return self._certain({Axis.ACTION: actions, axis: states}, len(states))
 
-    def start(self, factors: Sequence[Factor]) -> Cells:
+    def start(self, factors: Sequence[ConditionalTable]) -> Cells:
         """The start distribution, as a table of one row."""
         cases = self._split(self._certain({}, 1), factors, Axis.STATE)
         return Cells(cases.origins, cases.flat[Axis.STATE], cases.codes)
@@ -102,7 +102,10 @@ class Flattener:
         return Cells(0 * states, states, np.full_like(states, self._numbers.exact(fmpq(1, self._states))))
 
     def tables(
-        self, transitions: Sequence[Factor], observations: Sequence[Factor], terms: Sequence[Factor]
+        self,
+        transitions: Sequence[ConditionalTable],
+        observations: Sequence[ConditionalTable],
+        terms: Sequence[ConditionalTable],
     ) -> tuple[tuple[Dynamics, ...], Rewards | None]:
         """The dynamics and the rewards, each worked out on the fewest axes that its parents allow."""
         observation_axes, reward_axes = (
@@ -120,7 +123,7 @@ class Flattener:
         )
         return self._dynamics(moves, emissions, by_move), self._rewards(terms, cases) if terms else None
 
-    def _split(self, cases: _Cases, factors: Sequence[Factor], axis: Axis) -> _Cases:
+    def _split(self, cases: _Cases, factors: Sequence[ConditionalTable], axis: Axis) -> _Cases:
         """Each case with each value on `axis` that it can lead to, sorted by the case and then that value."""
         cases = self._certain({**cases.flat, axis: np.zeros_like(cases.codes)}, len(cases.codes))
         for factor in factors:
@@ -158,7 +161,7 @@ class Flattener:
             first += height
         return tuple(found)
 
-    def _rewards(self, factors: Sequence[Factor], cases: _Cases) -> Rewards:
+    def _rewards(self, factors: Sequence[ConditionalTable], cases: _Cases) -> Rewards:
         total = np.zeros_like(cases.codes)
         for factor in factors:
             keys, rows = cases.parent_values(factor)
@@ -171,7 +174,7 @@ class Flattener:
     def _certain(self, flat: dict[Axis, Indices], count: int) -> _Cases:
         return _Cases(flat, np.full(count, self._numbers.one), np.arange(count))
 
-    def _distributions(self, factor: Factor, keys: Indices, role: Role) -> Cells:
+    def _distributions(self, factor: ConditionalTable, keys: Indices, role: Role) -> Cells:
         def describe(row: int) -> str:
             pairs = zip(factor.parents, keys[row].tolist(), strict=True)
             given = ", ".join(f"{parent.name} = {parent.values[value]}" for parent, value in pairs)

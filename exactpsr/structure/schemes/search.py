@@ -49,7 +49,7 @@ class SearchReport:
 
 
 def smallest_scheme(spaces: Spaces, effort: int) -> tuple[Scheme, SearchReport]:
-    search = _Search(spaces, effort)
+    search = _SchemeSearch(spaces, effort)
     exhaustive_length, length = search.run()
     best = search.best
     return best if isinstance(best, Scheme) else search.simplified(best), SearchReport(
@@ -57,7 +57,7 @@ def smallest_scheme(spaces: Spaces, effort: int) -> tuple[Scheme, SearchReport]:
     )
 
 
-class _Search:
+class _SchemeSearch:
     def __init__(self, spaces: Spaces, effort: int) -> None:
         self.alphabet, self.lattice, self.rank = spaces.system.alphabet, Lattice(spaces), spaces.rank
         observations = min(len(self.alphabet.observations), _MOST_OBSERVATIONS)
