@@ -18,10 +18,10 @@ from exactpsr.structure import certificates, sequence_space, suffix_spans
 AS_IF_LARGE = {
     matrices: {"_ALWAYS_DENSE": 8, "_SPARSE_SHARE": 0.4},
     modular: {"_MANY_TERMS": 30, "_TERMS_PER_ENTRY": 1, "_LEAST_BLOCK_ENTRIES": 4},
-    elimination: {"_LEAF_ROWS": 3, "_TINY_WORK": 40, "_SMALL_ENTRIES": 9, "_DENSE_SHARE": 0.5},
+    elimination: {"_LEAF_ROWS": 3, "_TINY_WORK": 40, "_ALWAYS_DENSE_ENTRIES": 9, "_DENSE_SHARE": 0.5},
     echelon: {
-        "_BATCH_ROWS": 20,
-        "_BATCH_ENTRIES": 60,
+        "_INSERTED_ROWS": 20,
+        "_INSERTED_ENTRIES": 60,
         "_LARGE_WIDTH": 4,
         "_WIDE_ROW": 6,
         "_MOST_WIDE_ROWS": 5,
@@ -30,7 +30,12 @@ AS_IF_LARGE = {
     closure: {"MOST_STORED": 100, "_LEAST_SCREENED": 4},
     lifting: {"_SMALL_ENTRIES": 20, "_FEW_COLUMNS": 0},
     sequence_space: {"_LEAST_SHORTENED": 2},
-    suffix_spans: {"_MANY": 2, "SMALL_SPAN_ENTRIES": 40, "_BATCH_ENTRIES": 90, "_WORTH_SHARING": 4},
+    suffix_spans: {
+        "_MANY_SPANS": 2,
+        "SMALL_SPAN_ENTRIES": 40,
+        "_IMAGE_BATCH_ENTRIES": 90,
+        "_WORTH_SHARING": 4,
+    },
     certificates: {"_MOST_SPELLED": 0},
     psr: {"_ALWAYS_SOLVED_WHOLE": 0},
 }

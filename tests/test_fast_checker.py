@@ -136,7 +136,12 @@ def test_questions_get_the_references_answers(in_pieces, monkeypatch):
         ):
             monkeypatch.setattr(module, limit, 3)
         monkeypatch.setattr(invariance, "_NARROWER", 1)
-        for limit, value in (("_SMALL", 1), ("_LARGE", 2), ("_WIDE", 0), ("_SPARSITY", 1)):
+        for limit, value in (
+            ("_SMALL", 1),
+            ("_LARGE", 2),
+            ("_WIDE_ROW_ENTRIES", 0),
+            ("_CELLS_PER_SPARSE_ENTRY", 1),
+        ):
             monkeypatch.setattr(minors, limit, value)
     truths = []
     for seed in range(40):
