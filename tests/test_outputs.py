@@ -13,7 +13,12 @@ from exactpsr import InputError
 
 # For each kind of file, commands that write one to the name that follows them, and an ending for that name.
 WRITERS = {
-    "certificate": [("analyze tiger --proof", ".json"), ("verify tiger tiger --proof", ".json.gz")],
+    "certificate": [
+        ("analyze tiger --proof", ".json"),
+        ("verify tiger tiger --proof", ".json.gz"),
+        ("value tiger uniform --proof", ".json"),
+        ("landmarks tiger --proof", ".json"),
+    ],
     "JSON model": [("export tiger -o", ".json")],
     "npz": [("export tiger -o", ".npz")],
     "pomdp": [("export tiger -o", ".pomdp"), ("export tiger-p --exact -o", ".pomdp")],

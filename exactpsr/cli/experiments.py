@@ -3,12 +3,8 @@
 from __future__ import annotations
 
 import functools
-import runpy
 import sys
-import traceback
-from collections.abc import Callable
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -26,7 +22,8 @@ from exactpsr.cli.console import (
     showing_progress,
 )
 from exactpsr.cli.jobs import in_order
-from exactpsr.errors import ExactPSRError, InputError, LimitError
+from exactpsr.cli.user_code import function_or_text
+from exactpsr.errors import LimitError
 
 if TYPE_CHECKING:
     from exactpsr.api.crosscheck import Crosscheck
@@ -58,7 +55,7 @@ def simulate(
 
     outputs.check_output(output, [model, policy and policy.rpartition(":")[0]])
     with showing_progress("simulating"):
-        log = exactpsr.simulate(_read_truth(read, model), policy=_function_or_text(policy), **settings)
+        log = exactpsr.simulate(_read_truth(read, model), policy=function_or_text(policy), **settings)
         log.save(output)
     show_notes(unseen_notes(log))
     if as_json:
@@ -100,13 +97,13 @@ def score(
 
     outputs.check_plot_output(plot)
     with showing_progress(model):
-        other = _function_or_text(candidate)
+        other = function_or_text(candidate)
         if callable(other) or is_float_file(model):
             truth: Any = _read_truth(read, model)
         else:
             truth, other = load_pair(model, candidate, **asdict(read))
             show_notes([*truth.notes, *(f"candidate: {note}" for note in getattr(other, "notes", ()))])
-        result = exactpsr.score(truth, other, policy=_function_or_text(policy), **settings)
+        result = exactpsr.score(truth, other, policy=function_or_text(policy), **settings)
         if plot is not None:
             result.plot(plot)
     show_notes(result.notes)
@@ -169,15 +166,16 @@ def crosscheck(
 
 
 def _crosscheck(read: ModelLoader, model: str, settings: dict[str, Any]) -> Crosscheck:
-    learners = [
-        name if isinstance(found := _function_or_text(name), str) else {name.rpartition(":")[2]: found}
-        for name in settings["learners"]
-    ]
-    settings = settings | {"learners": learners}
-    return exactpsr.crosscheck(read(model), **settings)
+    """The cross-check of one model. It may run in another process, so it loads the user's learners itself."""
+    learners = []
+    for text in settings["learners"]:
+        learner = function_or_text(text)
+        learners.append({text.rpartition(":")[2]: learner} if callable(learner) else text)
+    return exactpsr.crosscheck(read(model), **(settings | {"learners": learners}))
 
 
 def _read_truth(read: ModelLoader, model: str) -> AnyModel:
+    """The true model, with its notes shown. A float model's file is left for the API to read."""
     from exactpsr.api.predict import is_float_file
 
     if is_float_file(model):
@@ -186,41 +184,3 @@ def _read_truth(read: ModelLoader, model: str) -> AnyModel:
     system = read(model)
     show_notes(system.notes)
     return system
-
-
-def _function_or_text(text: str | None) -> Any:
-    """The function that `FILE.py:NAME` names, found by running that file. Any other text is returned."""
-    file, _, name = (text or "").rpartition(":")
-    if not file.endswith(".py"):
-        if text and text.endswith(".py"):
-            raise InputError(f"{text}: say which function is meant, as in {text}:predict")
-        return text
-    path = Path(file).expanduser()
-    if not path.is_file():
-        raise InputError(f"{file}: there is no such file")
-    # As when Python runs a script, the file can import its neighbours.
-    sys.path.insert(0, str(path.parent))
-    function = _reporting_failures(runpy.run_path, file)(str(path)).get(name)
-    if not callable(function):
-        raise InputError(f"{file} defines no function called {name!r}")
-    return _reporting_failures(function, file)
-
-
-def _reporting_failures(function: Callable[..., Any], file: str) -> Callable[..., Any]:
-    """The user's function, and any that it returns, with a failure turned into a message with its line."""
-
-    @functools.wraps(function, updated=())
-    def guarded(*arguments: Any) -> Any:
-        try:
-            result = function(*arguments)
-        except ExactPSRError:
-            raise
-        except (Exception, SystemExit, KeyboardInterrupt) as error:
-            frames = traceback.extract_tb(error.__traceback__)[1:]
-            lines = [
-                f", line {frame.lineno}" for frame in frames if Path(frame.filename).name == Path(file).name
-            ]
-            raise InputError(f"{file}{''.join(lines[-1:])}: {type(error).__name__}: {error}") from error
-        return _reporting_failures(result, file) if callable(result) else result
-
-    return guarded
