@@ -5,7 +5,6 @@ matrix that is applied at every step. It is given to the bounds as the second of
 between two observations, which leaves the distance as it is.
 """
 
-from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -14,14 +13,17 @@ import pytest
 from flint import fmpq, fmpq_mat
 from scipy import sparse
 
-from exactpsr import System
+from exactpsr import FloatModel, System
 from exactpsr.algebra.intervals import Intervals
 from exactpsr.algebra.sparse import exact_value
+from exactpsr.model.float_process import explicit_process
+from exactpsr.verification.bounds.embedding import embedding_bound
 from exactpsr.verification.bounds.figures import at_least, at_most, float_below
 from exactpsr.verification.bounds.interval_model import IntervalModel
-from exactpsr.verification.bounds.lower import ExactCandidate, Stage, lower_bound
-from exactpsr.verification.bounds.upper import Alignment, FloatSubspace, embedding_bound, upper_bound
+from exactpsr.verification.bounds.lower import ExactCandidate, PlanStep, lower_bound
+from exactpsr.verification.bounds.upper import Alignment, FloatSubspace, upper_bound
 
+BITS = 300
 HORIZONS = [1, 200]
 # Adding this to 1 changes nothing.
 LOST = 2.0**-53
@@ -57,22 +59,17 @@ class Within(NamedTuple):
     middle: Chain = Chain()
 
 
-def spread_out(step):
-    return np.array([[0 * step, 0 * step], [step / 2, step / 2]])
+def process(start, step, final):
+    return explicit_process(
+        FloatModel.from_arrays(start, [[0 * step, 0 * step], [step / 2, step / 2]], final)
+    )
 
 
 def enclosed(chain):
     if isinstance(chain, Chain):
-        start, step, final = chain.arrays()
-        return IntervalModel.of_arrays(start, spread_out(step), final)
-    middle = enclosed(chain.middle)
-    start, step, final = (abs(a - b) for a, b in zip(chain.true.arrays(), chain.middle.arrays(), strict=True))
-    return replace(
-        middle,
-        start=Intervals(middle.start.middle, start[None]),
-        radius=spread_out(step).reshape(-1, len(start)) + 1e-30 * abs(middle.operators),
-        final=Intervals(middle.final.middle, final[:, None]),
-    )
+        return IntervalModel(process(*chain.arrays()))
+    true, middle = chain.true.arrays(), chain.middle.arrays()
+    return IntervalModel(process(*middle), process(*(abs(a - b) for a, b in zip(true, middle, strict=True))))
 
 
 def errors(model, candidate, horizon):
@@ -244,28 +241,28 @@ def test_an_embedding_that_misses_a_unit_vector_proves_nothing(candidate, embedd
 
 def plan(horizon, negated=(False, False)):
     """Always the second action."""
-    return [Stage(np.array([1]), np.zeros((1, 2), dtype=int), np.array([negated]))] * horizon
+    return [PlanStep(np.array([1]), np.zeros((1, 2), dtype=int), np.array([negated]))] * horizon
 
 
 @pytest.mark.parametrize("horizon", HORIZONS)
 @pytest.mark.parametrize("name", SINGLE)
 def test_a_plan_proves_the_error_of_its_length_less_the_radii(name, horizon):
     model, candidate = SINGLE[name]
-    proved = lower_bound(enclosed(model), enclosed(candidate), plan(horizon), np.inf)
+    proved = lower_bound(enclosed(model), enclosed(candidate), plan(horizon), BITS)
     error = errors(model, candidate, horizon)[-1]
     if isinstance(model, Within) or isinstance(candidate, Within):
         assert proved == 0
     else:
         assert error * fmpq(999, 1000) <= exact_value(proved) <= error
-    assert lower_bound(enclosed(model), enclosed(candidate), plan(horizon, (True, False)), np.inf) == 0
+    assert lower_bound(enclosed(model), enclosed(candidate), plan(horizon, (True, False)), BITS) == 0
 
 
 @pytest.mark.parametrize("horizon", HORIZONS)
 @pytest.mark.parametrize("part", Chain._fields)
 def test_a_plan_proves_nothing_that_the_radii_can_explain(part, horizon):
     same = enclosed(Within(Chain(), Chain(**{part: 1 + SMALL})))
-    assert lower_bound(same, enclosed(Chain()), plan(horizon), np.inf) == 0
-    assert lower_bound(enclosed(Chain()), same, plan(horizon), np.inf) == 0
+    assert lower_bound(same, enclosed(Chain()), plan(horizon), BITS) == 0
+    assert lower_bound(enclosed(Chain()), same, plan(horizon), BITS) == 0
 
 
 @pytest.mark.parametrize("horizon", HORIZONS)
@@ -273,8 +270,8 @@ def test_a_plan_needs_long_floats_where_entries_cancel(horizon):
     huge = 2.0**70
     model, candidate = Chain(), Chain([huge, 1, -huge], np.diag([1.1, 1 + SMALL, 1.1]))
     error = errors(model, candidate, horizon)[-1]
-    assert lower_bound(enclosed(model), enclosed(candidate), plan(horizon), 0) == 0
-    proved = lower_bound(enclosed(model), enclosed(candidate), plan(horizon), np.inf)
+    assert lower_bound(enclosed(model), enclosed(candidate), plan(horizon)) == 0
+    proved = lower_bound(enclosed(model), enclosed(candidate), plan(horizon), BITS)
     assert error * fmpq(999, 1000) <= exact_value(proved) <= error
 
 
@@ -287,16 +284,16 @@ def test_products_with_an_operator_allow_for_the_terms_that_they_lose():
     step = np.zeros((size, size))
     step[0] = step[:, 0] = [1] + [LOST] * (size - 1)
     model, ones = enclosed(Chain(np.ones(size), 2 * step)), Intervals.exact(np.ones((size, 1)))
-    assert sparse.issparse(model.operators)
+    assert sparse.issparse(model.operators.stacked)
     true = 1 + (size - 1) * Fraction(LOST)
-    assert holds(model.times(2, ones)[0], true)
-    assert holds(model.sum_ahead(ones.T[None], np.array([[2]]))[:, 0], true)
+    assert holds(model.times(range(2, 3), ones)[0, 0], true)
+    assert holds(model.backward_sums(ones.T[None], np.array([[2]]))[:, 0], true)
 
 
 def test_products_with_an_operator_allow_for_both_radii():
     model = enclosed(Within(Chain(step=-6), Chain(step=-4)))
     vector = Intervals(np.array([[5.0]]), np.array([[2.0]]))
-    for product in (model.times(2, vector), model.sum_ahead(vector[None], np.array([[2]]))):
+    for product in (model.times(range(2, 3), vector), model.backward_sums(vector[None], np.array([[2]]))):
         assert holds(product, -3 * 7)
         assert product.radius < 11.001
 
@@ -308,7 +305,7 @@ def test_rounding_a_system_encloses_it(denominator):
     model = IntervalModel.of_system(System.from_arrays([T], [O], start))
     assert holds(model.start, np.array(start))
     for letter in range(2):
-        columns, block = model.block_intervals(letter)
+        columns, block = model.used_columns(range(letter, letter + 1))
         assert columns.tolist() == [0, 1]
         assert holds(block, np.array(T) * np.array(O)[:, letter])
         assert (block.radius < 1e-14).all()
@@ -326,7 +323,7 @@ def test_rounding_a_system_encloses_it(denominator):
 )
 def test_trimming_keeps_every_probability(chain):
     with np.errstate(all="ignore"):
-        claimed = ExactCandidate(enclosed(chain).trimmed)
+        claimed = ExactCandidate(enclosed(chain).trimmed.middle)
     assert [claimed.probability((2,) * length) * 2**length for length in range(5)] == list(chain.totals(4))
 
 

@@ -12,14 +12,15 @@ from hypothesis import strategies as st
 
 from exactpsr import FloatModel, System, analyze, verify
 from exactpsr.builders.candidates import LINEAR, as_float_model
+from exactpsr.model.float_process import explicit_process
 from exactpsr.model.predictions import prediction
 from exactpsr.testing import rewritings, systems
+from exactpsr.verification.bounds.embedding import embedding_bound
 from exactpsr.verification.bounds.interval_model import IntervalModel
-from exactpsr.verification.bounds.lower import Stage, lower_bound
+from exactpsr.verification.bounds.lower import PlanStep, lower_bound
 from exactpsr.verification.bounds.upper import (
     Alignment,
     FloatSubspace,
-    embedding_bound,
     output_bound,
     upper_bound,
 )
@@ -46,7 +47,7 @@ def cases(draw):
 
 
 def linear(model):
-    return IntervalModel.of_arrays(model.initial, model.operators, model.final)
+    return IntervalModel(explicit_process(model))
 
 
 @settings(max_examples=80)
@@ -56,8 +57,8 @@ def test_the_true_distance_lies_between_the_bounds(case, factor, as_sparse):
     distance = brute_force_distance(system, candidate, horizon)
     with pytest.MonkeyPatch.context() as patch:
         if as_sparse:
-            patch.setattr("exactpsr.verification.bounds.interval_model._SMALL_ENTRIES", 0)
-            patch.setattr("exactpsr.verification.bounds.interval_model._SPARSE_SHARE", 0.9)
+            patch.setattr("exactpsr.model.float_operators._MAX_ALWAYS_DENSE", 0)
+            patch.setattr("exactpsr.model.float_operators._SPARSE_COST", 1)
         verdict = verify(system, candidate, horizon=horizon, tolerance=distance * factor)
     assert verdict.lower_bound <= distance <= (verdict.bound or np.inf)
     assert verdict.bound is None or verdict.bound <= max(2, distance * factor)
@@ -70,8 +71,8 @@ def test_every_guess_gives_a_valid_bound(case):
     system, candidate, horizon = case
     aligner = Aligner(system, IntervalModel.of_system(system), linear(candidate), horizon)
     with np.errstate(all="ignore"), pytest.MonkeyPatch.context() as patch:
-        patch.setattr("exactpsr.verification.search.alignment._MANY_STATES", 0)
-        bounds = [*aligner.quick_bounds(), *aligner.polished_bounds()]
+        patch.setattr("exactpsr.verification.search.alignment._MAX_QUICK_DENSE_STATES", 0)
+        bounds = [*aligner.quick_bounds(), *aligner.fitted_bounds()]
     assert min(bounds) >= brute_force_distance(system, candidate, horizon)
 
 
@@ -133,7 +134,7 @@ def test_a_plan_proves_its_exact_value_and_no_more(case, seed, skew):
     candidate = candidate.in_basis(np.eye(size) + skew * np.eye(size, k=size - 1))
     widths = [1, *random.integers(1, 4, horizon - 1), 1]
     stages = [
-        Stage(
+        PlanStep(
             random.integers(actions, size=here),
             random.integers(ahead, size=(here, observations)),
             random.random((here, observations)) < 0.5,
@@ -155,5 +156,5 @@ def test_a_plan_proves_its_exact_value_and_no_more(case, seed, skew):
         )
 
     true = abs(value((), 0, exact(candidate.initial)))
-    proved = lower_bound(IntervalModel.of_system(system), linear(candidate), stages, np.inf)
+    proved = lower_bound(IntervalModel.of_system(system), linear(candidate), stages, bits=300)
     assert 0.99 * true - 1e-12 <= proved <= true

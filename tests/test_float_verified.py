@@ -52,6 +52,13 @@ def test_padding(name, unreached, unseen):
     assert_equivalent(name, mixed(padded(minimal, unreached, unseen)))
 
 
+@pytest.mark.parametrize("name", ["tiger", "paint"])
+def test_a_pomdp_with_a_hidden_counter_that_never_shows(name):
+    hidden, counter = FloatModel.from_system(load(name)), np.roll(np.eye(3), 1, axis=0)
+    parts = (hidden.initial, [1, 0, 0]), (hidden.operators, counter), (hidden.final, [1, 1, 1])
+    assert_equivalent(name, tuple(np.kron(*pair) for pair in parts))
+
+
 def test_badly_scaled_coordinates():
     minimal = psr(load("cheese"))
     assert_equivalent("cheese", minimal.in_basis(np.diag(10.0 ** np.linspace(-20, 20, 11))))

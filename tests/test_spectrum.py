@@ -65,7 +65,7 @@ def test_a_memory_of_several_suffixes_and_a_signed_model():
 
 def test_rows_may_be_compressed_at_any_point(monkeypatch):
     expected = spectrum("cheese", 6).singular_values
-    monkeypatch.setattr("exactpsr.compression.factors._MOST_WAITING", 0)
+    monkeypatch.setattr("exactpsr.compression.factors._MAX_WAITING_ENTRIES", 0)
     for (low, high), (least, most) in zip(spectrum("cheese", 6).singular_values, expected, strict=True):
         assert max(low, least) <= min(high, most)
 

@@ -10,8 +10,9 @@ import pytest
 from scipy import sparse
 
 from exactpsr import FloatModel, analyze, load, spectrum
-from exactpsr.compression.factors import Factor, Step, _Stage, grown, norm, stretch_of
-from exactpsr.compression.spectrum import _intervals
+from exactpsr.compression.factors import Factor, norm, stretch_of
+from exactpsr.compression.singular_values import product_intervals
+from exactpsr.compression.steps import Stage, WeightedStep, grown
 
 # Adding this to 1 changes nothing.
 LOST = 2.0**-53
@@ -19,6 +20,10 @@ LOST = 2.0**-53
 
 def scalar(value, error=0.0, stretch=1.0):
     return Factor(np.array([[float(value)]]), error, stretch)
+
+
+def as_sparse(matrices):
+    return list(map(sparse.csr_array, matrices))
 
 
 def extremes(factor):
@@ -36,7 +41,7 @@ def assert_covers(factor, least, largest):
 @pytest.mark.parametrize("second", [scalar(5), scalar(5, 0.5), scalar(5, 0.5, 1.25), scalar(0, 1)])
 def test_the_intervals_allow_for_the_errors_and_stretches_of_both_factors(first, second):
     for pair in ((first, second), (second, first)):
-        ((low, high),) = _intervals(*pair)
+        ((low, high),) = product_intervals(*pair)
         least, largest = np.maximum([extremes(each) for each in pair], 0).prod(axis=0)
         assert 0 <= low <= least <= largest <= high < 1.001 * largest + 1e-50
 
@@ -49,13 +54,13 @@ def test_the_intervals_allow_for_the_errors_and_stretches_of_both_factors(first,
 def test_the_intervals_allow_for_a_wrong_svd(scales, stretch, monkeypatch):
     svd = np.linalg.svd
     monkeypatch.setattr(np.linalg, "svd", lambda *a, **k: map(np.multiply, svd(*a, **k), scales))
-    ((low, high),) = _intervals(scalar(3, stretch=stretch), scalar(5))
+    ((low, high),) = product_intervals(scalar(3, stretch=stretch), scalar(5))
     assert low <= 15 / stretch <= 15 * stretch <= high < 21 * stretch
 
 
 def test_the_intervals_allow_for_a_product_that_cancels():
     for row in ([1, LOST, -1], [LOST, 1, -1], [1, -1, LOST]):
-        ((low, high),) = _intervals(Factor(np.array([row])), Factor(np.ones((1, 3))))
+        ((low, high),) = product_intervals(Factor(np.array([row])), Factor(np.ones((1, 3))))
         assert low <= LOST <= high < 1e-14
 
 
@@ -91,8 +96,9 @@ def test_a_new_basis_allows_for_the_rounding_of_its_residual():
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (4, 4)])
-def test_a_product_magnifies_the_error_and_keeps_the_stretch(shape):
-    stage, gain = _Stage([sparse.csr_array(np.full(shape, sign * 3.0)) for sign in (1, -1)]), 3 * 2**0.5
+@pytest.mark.parametrize("held", [np.array, as_sparse])
+def test_a_product_magnifies_the_error_and_keeps_the_stretch(held, shape):
+    stage, gain = Stage(held([np.full(shape, 3.0), np.full(shape, -3.0)])), 3 * 2**0.5
     row = np.full((1, shape[0]), shape[0] ** -0.5)
     for factor in (Factor(row, 0.5), Factor(row, 0, 2)):
         assert_covers(stage.applied(factor), *np.multiply(extremes(factor), gain * np.prod(shape) ** 0.5))
@@ -100,7 +106,7 @@ def test_a_product_magnifies_the_error_and_keeps_the_stretch(shape):
 
 def test_a_product_allows_for_the_terms_that_it_loses():
     column = np.array([[1]] + [[LOST]] * 400 + [[-1]])
-    stage = _Stage([sparse.csr_array(np.sign(column))])
+    stage = Stage([sparse.csr_array(np.sign(column))])
     image = stage.applied(Factor(np.abs(column).T, 0, 1000))
     assert image.rows[0, 0] == 0
     assert 1000 * 400 * LOST <= image.error < 1e-7
@@ -117,7 +123,7 @@ def operators_of(system):
 @pytest.mark.parametrize("system", [load("paint"), analyze("network", memory=0).psr.to_system()])
 def test_growth_is_the_norm_of_all_products(system):
     operators, form = operators_of(system), np.eye(len(system.states))
-    growth = Step(system).growth(30)
+    growth = WeightedStep(system).growth(30)
     assert growth[0] == 1
     for gain in growth[1:]:
         form = (operators.swapaxes(1, 2) @ form @ operators).sum(axis=0)
@@ -130,7 +136,7 @@ class Doubling:
     def __init__(self, error=0.0, stretch=1.0):
         self.error, self.stretch = error, stretch
 
-    def extended(self, rows, forward, seed):
+    def extended(self, rows, seed, forward):
         return Factor((2 * rows - self.error) / self.stretch, self.error, self.stretch)
 
 
@@ -141,8 +147,8 @@ class Doubling:
 )
 @pytest.mark.parametrize("seed", [scalar(1), scalar(0.75, error=0.25)])
 def test_an_error_grows_with_the_steps_that_follow_it(seed, first, length):
-    steps = [(step, False) for step in first + [Doubling()] * (length - 2)]
-    factor = grown(seed, steps, True, 2.0 ** np.arange(length + 1))
+    steps = first + [Doubling()] * (length - 2)
+    factor = grown(seed, [], steps, 2.0 ** np.arange(length + 1), forward=True)
     assert 2.0**length <= extremes(factor)[1] < 1.001 * 2.0**length
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,8 @@ from exactpsr.algebra.sparse import Floats
 EPSILON = 2.0**-52
 # Far more than underflow can lose in a sum, and large enough that its square is not a slow subnormal.
 TINY = 2.0**-400
-_PROBE_ROWS = 256
+# A product with this many rows is one that BLAS shares among its threads.
+_THREADED_ROWS = 256
 
 
 def up(computed: Any, roundings: int) -> Floats:
@@ -33,7 +34,7 @@ def has_ieee_arithmetic() -> bool:
     A library can turn either off, and each thread has its own setting, so the test includes a product that
     is large enough for BLAS to give all its threads a share.
     """
-    left = np.zeros((_PROBE_ROWS, 16 * (os.cpu_count() or 1)))
+    left = np.zeros((_THREADED_ROWS, 16 * (os.cpu_count() or 1)))
     left.view(np.int64)[:, -1] = 1  # the least subnormal number
     right = np.zeros(left.shape[::-1])
     right[-1] = 1
@@ -45,9 +46,21 @@ def has_ieee_arithmetic() -> bool:
     return gradual and (1 + nudges).tolist() == [1 + EPSILON, 1]
 
 
+class _Split(NamedTuple):
+    """One side of a product, with its middle parted into `high + low` without error."""
+
+    # The leading bits: each row holds short multiples of one power of two, so products of them are exact.
+    high: Floats
+    low: Floats
+    # A bound on the entries and on `high`.
+    size: Floats
+    # What each unit of the other side's size adds to the radius of the product.
+    uncertainty: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Intervals:
-    """Each entry of some real matrix lies within `radius` of `middle`."""
+    """Each entry of a real matrix, or of a stack of matrices, lies within `radius` of `middle`."""
 
     middle: Floats
     radius: Floats
@@ -67,7 +80,7 @@ class Intervals:
 
     @property
     def T(self) -> Intervals:
-        return Intervals(self.middle.T, self.radius.T)
+        return Intervals(self.middle.mT, self.radius.mT)
 
     def __getitem__(self, index: Any) -> Intervals:
         return Intervals(self.middle[index], self.radius[index])
@@ -81,14 +94,10 @@ class Intervals:
 
     def __matmul__(self, other: Intervals) -> Intervals:
         """The leading bits multiply without error, so the radius hardly grows with the length of the sums."""
-        terms = self.middle.shape[1]
-        high, low, size, uncertainty = self.rows_split
-        other_high, other_low, other_size, other_uncertainty = other._columns_split
-        middle = high @ other_high + (high @ other_low + low @ other.middle)
-        return Intervals(
-            middle,
-            up(uncertainty @ other_size + size @ other_uncertainty + EPSILON * np.abs(middle), terms + 3),
-        )
+        left, right = self.split_by_rows, other.split_by_columns
+        middle = left.high @ right.high + (left.high @ right.low + left.low @ other.middle)
+        radius = left.uncertainty @ right.size + left.size @ right.uncertainty + EPSILON * np.abs(middle)
+        return Intervals(middle, up(radius, self.middle.shape[-1] + 3))
 
     def near_inverse(self) -> tuple[Intervals, Floats]:
         """An exact `V`, and a bound on the entries of the `S` for which the true inverse is `V (I + S)`.
@@ -104,18 +113,19 @@ class Intervals:
         return guess, up(defect + 2 * norm * norm, 2)
 
     @cached_property
-    def rows_split(self) -> tuple[Floats, ...]:
-        """The middle as `high + low` exactly, a bound on all the parts, and what each unit of the other
-        factor adds to the radius. A row of `high` holds short multiples of one power of two."""
-        terms = self.middle.shape[1]
+    def split_by_rows(self) -> _Split:
+        """As the left side of a product."""
+        terms = self.middle.shape[-1]
+        # A sum of `terms` products of two numbers of this many bits fits in the 53 of a float.
         bits = (53 - terms.bit_length()) // 2
-        _, exponents = np.frexp(np.abs(self.middle).max(axis=1, keepdims=True, initial=TINY))
+        _, exponents = np.frexp(np.abs(self.middle).max(axis=-1, keepdims=True, initial=TINY))
         unit = np.ldexp(1.0, exponents - bits)
         high = np.rint(self.middle / unit) * unit
         low = self.middle - high
         uncertainty = up((terms + 1) * EPSILON * np.abs(low) + self.radius, 2)
-        return high, low, np.maximum(self.magnitude, np.abs(high)), uncertainty
+        return _Split(high, low, np.maximum(self.magnitude, np.abs(high)), uncertainty)
 
     @cached_property
-    def _columns_split(self) -> tuple[Floats, ...]:
-        return tuple(part.T for part in self.T.rows_split)
+    def split_by_columns(self) -> _Split:
+        """As the right side of a product."""
+        return _Split(*(part.mT for part in self.T.split_by_rows))

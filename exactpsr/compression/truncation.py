@@ -1,13 +1,12 @@
 """Smaller float models, made by keeping a model's leading directions, and bounds on their distance.
 
-Nothing here has to be right: `Comparison` proves the bounds of whatever model it is given.
+Nothing here has to be right: `verification` proves the bounds of whatever model it is given.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -15,12 +14,16 @@ import numpy as np
 from flint import fmpq
 
 from exactpsr import limits
+from exactpsr.algebra.intervals import has_ieee_arithmetic
+from exactpsr.algebra.pivoting import pivot_rows
 from exactpsr.algebra.sparse import Floats, exact_value, nearest_float
 from exactpsr.compression.factors import Factor
-from exactpsr.compression.spectrum import default_length, outcome_directions
+from exactpsr.compression.spectrum import default_length
+from exactpsr.compression.steps import WeightedStep, grown
 from exactpsr.errors import LimitError
 from exactpsr.model.blocks import rounded
 from exactpsr.model.float_arrays import require_float_sizes
+from exactpsr.model.float_process import explicit_process
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem, reachable_states, require_hidden_states, require_numbers
 from exactpsr.progress import announce
@@ -28,20 +31,23 @@ from exactpsr.rounding.analysis import reduction_of
 from exactpsr.rounding.core_choice import with_clear_core
 from exactpsr.rounding.reduction import HORIZON
 from exactpsr.structure.analysis import AnalysisResult, certified_analysis
-from exactpsr.verification.bounds.figures import LARGEST_DISTANCE, between
+from exactpsr.verification.bounds.figures import LARGEST_DISTANCE, between, float_below
 from exactpsr.verification.bounds.interval_model import IntervalModel
 from exactpsr.verification.bounds.upper import Alignment, FloatSubspace, upper_bound
-from exactpsr.verification.distance import Comparison
+from exactpsr.verification.distance import Comparison, require_distance_sizes
 from exactpsr.verification.judgements import Question
-from exactpsr.verification.search.alignment import leading_rows
-from exactpsr.verification.search.sampling import Sample
+from exactpsr.verification.search.plans import summed_errors
+from exactpsr.verification.search.sampling import SampledRuns
+from exactpsr.verification.search.sequences import SequenceErrors
 
 # How much the states count beside sampled beliefs. Beliefs predict best, and states keep the model stable.
 _STATE_WEIGHTS = (1e-5, 1e-2)
 # A bound this small is only the rounding of floats, so no search can improve on it.
-_FLOAT_ROUNDING = fmpq(1, 10**10)
-# Ranks are tried for a tolerance while step kinds × states × rank² is below this.
-_MOST_WORK = 3e9
+_MAX_ROUNDING_BOUND = fmpq(1, 10**10)
+# Ranks are tried for a tolerance while step kinds × states × rank² is below this: a few seconds for each.
+_MAX_TRIAL_WORK = 3e9
+# `verify` may find a better map than the one that a model was made by, but seldom by more than this factor.
+_MAX_GAIN_FROM_SEARCH = 2
 
 
 class Truncation(NamedTuple):
@@ -60,15 +66,14 @@ def truncated_to_rank(system: LinearSystem, rank: int, horizon: int) -> Truncati
     truncator = _Truncator(system, horizon)
     if rank >= truncator.written.rank:
         return truncator.measured(_in_floats(truncator.written))
-    proved = truncator.over_states.truncated(rank)
-    bound = truncator.guessed_bound(proved)
+    guess = truncator.truncated(truncator.for_states, rank)
+    bound = truncator.own_bound(guess)
     if reduced := truncator.reduced(rank, bound):
         return truncator.measured(reduced)
     if bound <= LARGEST_DISTANCE:
-        return truncator.measured(proved.model)
-    guesses = [proved, *(basis.truncated(rank) for basis in truncator.over_beliefs())]
-    best = min((guess.model for guess in guesses), key=truncator.sampled_error)
-    return truncator.measured(best, may_be_near=False)
+        return truncator.measured(guess.model)
+    others = [truncator.truncated(directions, rank) for directions in truncator.for_beliefs()]
+    return truncator.best_predictor([guess, *others])
 
 
 def truncated_to_tolerance(system: LinearSystem, tolerance: fmpq, horizon: int) -> Truncation:
@@ -84,43 +89,19 @@ def truncated_to_tolerance(system: LinearSystem, tolerance: fmpq, horizon: int) 
     )
 
 
-class _Guess(NamedTuple):
-    """A smaller model, with the map that it was made by."""
+class _Directions(NamedTuple):
+    """Outcome directions in the order of their importance to some `rows`, which are beliefs or states."""
 
-    model: FloatSystem
-    # The model's state for each hidden state.
-    embedding: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class _Basis:
-    """The outcome directions in the order of their importance to some rows, which are beliefs or states."""
-
-    truncator: _Truncator
     rows: Floats
+    # Orthonormal. The first is the final vector, so that the probabilities of every truncation add up to 1.
+    columns: Floats
+    strengths: Floats
 
-    @cached_property
-    def ordered(self) -> tuple[Floats, Floats]:
-        """The directions as columns, and their strengths. The first is the final vector, so that the
-        probabilities of every truncation add up to 1."""
-        final, outcomes = self.truncator.model.final.middle, self.truncator.outcomes
-        table, chances = self.rows @ outcomes, self.rows @ final
-        table -= chances @ (chances.T @ table) / (chances.T @ chances)
-        _, strengths, mixtures = np.linalg.svd(table, full_matrices=False)
-        return np.linalg.qr(np.hstack([final, outcomes @ mixtures.T]))[0], np.append(np.inf, strengths)
 
-    def truncated(self, rank: int) -> _Guess:
-        """The model that keeps the first `rank` directions, fitted to the rows by least squares."""
-        model, system = self.truncator.model, self.truncator.system
-        require_float_sizes(model.letters, rank)
-        embedding = self.ordered[0][:, :rank]
-        fit = np.linalg.lstsq(self.rows @ embedding, self.rows, rcond=None)[0]
-        operators = np.array(
-            [fit @ block @ embedding[used] for used, block in map(model.block, range(model.letters))]
-        )
-        start, final = model.start.middle[0] @ embedding, fit @ model.final.middle[:, 0]
-        operators = operators.reshape(model.actions, model.observations, *operators.shape[1:])
-        return _Guess(FloatSystem(start, operators, final, system.actions, system.observations), embedding)
+class _SmallerModel(NamedTuple):
+    model: FloatSystem
+    # The map that it was made by: its state for each hidden state.
+    embedding: Floats
 
 
 class _Truncator:
@@ -130,20 +111,68 @@ class _Truncator:
         require_hidden_states(system, "bounding a smaller model's distance")
         require_numbers(system, "a floating-point model")
         limits.require(len(system.states), limits.FLOAT_DIMENSIONS, "states to make a smaller model of")
+        require_distance_sizes(system, 1, horizon)
         self.system, self.horizon, self.model = system, horizon, IntervalModel.of_system(system)
         self.written, self.reduction = certified_analysis(system, 0), reduction_of(system)
 
+    # Proposing
+
     @cached_property
-    def outcomes(self) -> Floats:
-        """Columns that stand for the outcome vectors of all tests, weighted as in the spectrum."""
-        decomposition = self.written.decomposition
-        return outcome_directions(self.system, default_length(decomposition, decomposition.psr.find(None)))
+    def for_states(self) -> _Directions:
+        """Every state that can be reached counts alike, as it does in the bound."""
+        return self._directions(np.eye(self.model.size)[reachable_states(self.system)])
+
+    def for_beliefs(self) -> Iterator[_Directions]:
+        """Beliefs count as often as random actions reach them."""
+        process = self.model.middle
+        beliefs = np.vstack(SampledRuns(process, process, self.horizon).points)[:, : process.size]
+        beliefs /= beliefs.sum(axis=1, keepdims=True) * math.sqrt(len(beliefs))
+        rows = np.linalg.qr(beliefs, mode="r")
+        return (
+            self._directions(np.vstack([rows, weight * self.for_states.rows])) for weight in _STATE_WEIGHTS
+        )
+
+    def truncated(self, directions: _Directions, rank: int) -> _SmallerModel:
+        """The model that keeps the first `rank` directions, fitted to their rows by least squares."""
+        process, names = self.model.middle, (self.system.actions, self.system.observations)
+        require_float_sizes(len(self.system.alphabet), rank)
+        embedding = directions.columns[:, :rank]
+        fit = np.linalg.lstsq(directions.rows @ embedding, directions.rows, rcond=None)[0]
+        operators = process.operators.projected(fit, embedding).reshape(*map(len, names), len(fit), len(fit))
+        return _SmallerModel(
+            FloatSystem(process.start @ embedding, operators, fit @ process.final, *names), embedding
+        )
 
     def reduced(self, rank: int, bound: float) -> FloatSystem | None:
         """The model that `analyze` finds within rounding, if it has at most this rank and this bound."""
         if self.reduction is None or self.reduction.bound * self.horizon > bound * HORIZON:
             return None
         return _in_floats(self._reduced_analysis) if self._reduced_analysis.rank <= rank else None
+
+    def promising(self, tolerance: float) -> Iterator[FloatSystem]:
+        """Models that look near enough, the smallest first, and then the whole PSR."""
+        worth_measuring = _MAX_GAIN_FROM_SEARCH * tolerance
+        reduced = self.reduced(self.written.rank, worth_measuring)
+        for rank in self._ranks_to_try(tolerance):
+            announce(f"trying {rank:,} dimensions")
+            if reduced and rank >= len(reduced.initial):
+                yield reduced
+                reduced = None
+            guess = self.truncated(self.for_states, rank)
+            if self.own_bound(guess) <= worth_measuring:
+                yield guess.model
+        if reduced:
+            yield reduced
+        yield _in_floats(self.written)
+
+    def _ranks_to_try(self, tolerance: float) -> Iterator[int]:
+        """From the number of directions that are stronger than the tolerance, in steps that slowly double."""
+        size = self.model.size
+        rank = int(np.count_nonzero(self.for_states.strengths / math.sqrt(size) > tolerance))
+        affordable, tried = math.sqrt(_MAX_TRIAL_WORK / (len(self.system.alphabet) * size)), 0
+        while rank < min(self.written.rank, affordable):
+            yield rank
+            rank, tried = rank + 2 ** (tried // 4), tried + 1
 
     @cached_property
     def _reduced_analysis(self) -> AnalysisResult:
@@ -153,59 +182,66 @@ class _Truncator:
         )
 
     @cached_property
-    def over_states(self) -> _Basis:
-        """Every state that can be reached counts alike, as it does in the bound."""
-        return _Basis(self, np.eye(self.model.size)[reachable_states(self.system)])
+    def _outcomes(self) -> Floats:
+        """Columns that stand for the outcome vectors of all tests, weighted as in the spectrum.
 
-    def over_beliefs(self) -> Iterator[_Basis]:
-        """Beliefs count as often as random actions reach them."""
-        beliefs = np.vstack(Sample(self.model, self.model, self.horizon).points)[:, : self.model.size]
-        rows = (
-            Factor(beliefs / beliefs.sum(axis=1, keepdims=True) / math.sqrt(len(beliefs))).compressed().rows
-        )
-        return (_Basis(self, np.vstack([rows, weight * self.over_states.rows])) for weight in _STATE_WEIGHTS)
+        The tests are as long as the spectrum's, or shorter where that would take a quarter of its limit.
+        """
+        decomposition, step = self.written.decomposition, WeightedStep(self.system)
+        limits.require(2 * step.work, limits.SPECTRUM_WORK, "multiplications for the leading directions")
+        affordable = max(2, limits.SPECTRUM_WORK // 4 // step.work)
+        length = min(default_length(decomposition, decomposition.psr.find(None)), affordable)
+        final, no_growth = Factor(self.model.middle.final[None]), np.zeros(length + 1)
+        return grown(final, [step] * length, [], no_growth, forward=False).rows.T
 
-    def promising(self, tolerance: float) -> Iterator[FloatSystem]:
-        """Models that look near enough, the smallest first, and then the whole PSR."""
-        strengths = self.over_states.ordered[1] / math.sqrt(self.model.size)
-        rank, tried = int(np.count_nonzero(strengths > tolerance)), 0
-        reduced = self.reduced(self.written.rank, 2 * tolerance)
-        affordable = math.sqrt(_MOST_WORK / (self.model.letters * self.model.size))
-        while rank < min(self.written.rank, affordable):
-            announce(f"trying {rank:,} dimensions")
-            if reduced and rank >= len(reduced.initial):
-                yield reduced
-                reduced = None
-            if self.guessed_bound(guess := self.over_states.truncated(rank)) <= 2 * tolerance:
-                yield guess.model
-            rank, tried = rank + 2 ** (tried // 4), tried + 1
-        yield from filter(None, [reduced])
-        yield _in_floats(self.written)
+    def _directions(self, rows: Floats) -> _Directions:
+        final = self.model.middle.final[:, None]
+        table, chances = rows @ self._outcomes, rows @ final
+        table -= chances @ (chances.T @ table) / (chances.T @ chances)
+        _, strengths, mixtures = np.linalg.svd(table, full_matrices=False)
+        columns, _ = np.linalg.qr(np.hstack([final, self._outcomes @ mixtures.T]))
+        return _Directions(rows, columns, np.append(np.inf, strengths))
 
-    def guessed_bound(self, guess: _Guess) -> float:
-        """The bound from the guess's own embedding, which is much quicker than `measured`."""
+    # Measuring
+
+    @np.errstate(all="ignore")
+    def own_bound(self, guess: _SmallerModel) -> float:
+        """The upper bound from the map that the model was made by, which is much quicker than `measured`."""
         size, rank = guess.embedding.shape
-        lifts = np.eye(size)[leading_rows(guess.embedding, rank)]
+        lifts = np.eye(size)[pivot_rows(guess.embedding, rank)]
         alignment = Alignment(FloatSubspace.whole(size), guess.embedding, lifts, np.zeros((0, rank)))
-        with np.errstate(all="ignore"):
-            return upper_bound(self.model, _intervals(guess.model), alignment, self.horizon)
+        return upper_bound(self.model, IntervalModel(explicit_process(guess.model)), alignment, self.horizon)
 
-    def sampled_error(self, model: FloatSystem) -> float:
-        with np.errstate(all="ignore"):
-            return sum(
-                each.mean_squared for each in Sample(self.model, _intervals(model), self.horizon).errors
-            )
+    def measured(self, model: FloatSystem) -> Truncation:
+        """The model with the best bounds that `verify` can prove."""
+        question = Question(self.horizon, _MAX_ROUNDING_BOUND, find_reduced=lambda: self.reduction)
+        comparison = Comparison(self.system, model, question)
+        comparison.aligner.spaces = self.written.decomposition  # which spares it the same analysis
+        bounds = comparison.best_bounds()
+        return self._truncation(model, float_below(bounds.lower), bounds.upper)
 
-    def measured(self, model: FloatSystem, may_be_near: bool = True) -> Truncation:
-        """The model with its proved bounds."""
-        question = Question(self.horizon, _FLOAT_ROUNDING, find_reduced=lambda: self.reduction)
-        bounds = Comparison(self.system, model, question).best_bounds(may_be_near)
-        return Truncation(model, self.horizon, *bounds, len(model.initial) >= self.written.rank)
+    @np.errstate(all="ignore")
+    def best_predictor(self, guesses: list[_SmallerModel]) -> Truncation:
+        """Of some rough models, that with the least one-step errors. They are not worth the slow searches."""
+        process = self.model.middle
+        sampled = [
+            (SampledRuns(process, explicit_process(each.model), self.horizon), each) for each in guesses
+        ]
+        runs, best = min(sampled, key=lambda pair: pair[0].mean_squared_error)
+        if not has_ieee_arithmetic():
+            return self._truncation(best.model, 0.0, math.inf)
+        candidate = IntervalModel(explicit_process(best.model))
+        search = SequenceErrors(process, candidate.middle, self.horizon, thorough=False)
+        summed = summed_errors(self.model, candidate, search, runs, LARGEST_DISTANCE)
+        return self._truncation(best.model, summed.bound, self.own_bound(best))
+
+    def _truncation(self, model: FloatSystem, lower: float, upper: float) -> Truncation:
+        bound, is_whole = (
+            upper if upper <= LARGEST_DISTANCE else None,
+            len(model.initial) >= self.written.rank,
+        )
+        return Truncation(model, self.horizon, lower, bound, is_whole)
 
 
 def _in_floats(analysis: AnalysisResult) -> FloatSystem:
     return rounded(analysis.decomposition.psr)
-
-
-def _intervals(model: FloatSystem) -> IntervalModel:
-    return IntervalModel.of_arrays(model.initial, model.operators, model.final)

@@ -24,6 +24,8 @@ _SPARSE_COST = 12
 _MAX_ALWAYS_DENSE = 20_000
 # One NumPy call costs about as much as copying this many floats.
 _FLOATS_PER_CALL = 2_500
+# A dozen arrays of this many floats fit in a megabyte of cache.
+_BATCH_ENTRIES = 10_000
 
 
 class FloatOperators(ABC):
@@ -115,15 +117,28 @@ class ExplicitOperators(FloatOperators):
             stacked = compressed((values, (rows - states + columns, states)), self.stacked.shape)
         return ExplicitOperators(stacked, self.size, self.actions, self.observations)
 
-    def matrix(self, letter: int) -> Matrix:
-        """One letter's operator."""
-        return self.stacked[letter * self.size : (letter + 1) * self.size]
+    def rows_of(self, letters: range) -> Matrix:
+        """The operators of some consecutive letters, one below the other."""
+        return self.stacked[letters.start * self.size : letters.stop * self.size]
 
-    def used_columns(self, letter: int) -> tuple[Indices, Floats]:
-        """The columns of one operator that are not zero, and their entries. A memory-PSR has few."""
-        operator = self.matrix(letter)
-        columns = np.flatnonzero((operator != 0).sum(axis=0))
-        return columns, dense(operator[:, columns])
+    def used_columns(self, letters: range) -> tuple[Indices, Floats]:
+        """The columns that some of these operators use, and their entries, as letters × size × columns.
+
+        An operator of a memory-PSR uses few columns.
+        """
+        operators = self.rows_of(letters)
+        columns = np.flatnonzero((operators != 0).sum(axis=0))
+        return columns, dense(operators[:, columns]).reshape(len(letters), self.size, len(columns))
+
+    def batches(self, entries_per_letter: int) -> Iterator[range]:
+        """All the letters, in runs that are worth a NumPy call and whose arrays fit the processor's cache."""
+        length, count = max(1, _BATCH_ENTRIES // max(1, entries_per_letter)), len(self.letters)
+        return (range(first, min(first + length, count)) for first in range(0, count, length))
+
+    def projected(self, left: Floats, right: Floats) -> Floats:
+        """`left @ G @ right` for each letter, as one array."""
+        blocks = map(self.used_columns, self.batches(self.size**2))
+        return np.concatenate([left @ block @ right[columns] for columns, block in blocks])
 
     def as_array(self) -> Floats:
         """As actions × observations × size × size."""

@@ -14,7 +14,7 @@ from exactpsr.algebra.paths import Path
 from exactpsr.algebra.sparse import Floats
 from exactpsr.model.alphabet import Word
 from exactpsr.model.float_operators import ExplicitOperators, FactoredOperators, FloatOperators
-from exactpsr.model.floats import rounded_vector
+from exactpsr.model.floats import FloatSystem, rounded_vector
 from exactpsr.model.system import LinearSystem
 
 Form = TypeVar("Form", bound=FloatOperators)
@@ -64,3 +64,14 @@ def factored_process(system: LinearSystem) -> FactoredProcess:
     """An exact system with the nearest float for each entry."""
     start, final = (rounded_vector(vector, len(system.states)) for vector in (system.start, system.final))
     return FloatProcess(start, FactoredOperators.of(system.dynamics), final)
+
+
+def explicit_process(model: FloatSystem) -> ExplicitProcess:
+    """A float model's own arrays."""
+    operators = ExplicitOperators.of_array(model.operators)
+    return FloatProcess(model.initial, operators.with_entries(operators.stacked), model.final)
+
+
+def reversed_process(process: ExplicitProcess) -> ExplicitProcess:
+    """The same sequences read backwards, so that its histories are the tests of `process`."""
+    return FloatProcess(process.final, process.operators.transposed, process.start)

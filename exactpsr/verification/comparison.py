@@ -20,6 +20,7 @@ from exactpsr.certificate.judgement import error_of
 from exactpsr.errors import InputError, SequenceError
 from exactpsr.model.alphabet import excerpt
 from exactpsr.model.floats import FloatSystem
+from exactpsr.model.matching import matched
 from exactpsr.model.system import LinearSystem, changed_alike, require_hidden_states
 from exactpsr.verification.bounds.figures import between, float_below
 from exactpsr.verification.equivalence import verify_exact
@@ -35,7 +36,8 @@ from exactpsr.verification.reward_probes import probed_candidate, probed_model, 
 if TYPE_CHECKING:
     from exactpsr.verification.distance import Comparison
 
-_MISLABELLED = 1e-3
+# A core test's weights may be this far from its own coordinate, which single precision can explain.
+_MAX_LABEL_ERROR = 1e-3
 
 
 def compare(
@@ -68,8 +70,10 @@ def compare(
 
 def _rounding_notes(verdict: ModelJudgement, reduced: ReducedModel | None) -> tuple[str, ...]:
     """A note if the candidate's errors may be only those of leaving out the model's rounding."""
-    seen = float_below(error_of(verdict.witness)) if verdict.witness and reduced else 0.0
-    if reduced is None or max(seen, verdict.lower_bound, verdict.tolerance) >= reduced.bound:
+    if reduced is None:
+        return ()
+    largest_seen = float_below(error_of(verdict.witness)) if verdict.witness else 0.0
+    if max(largest_seen, verdict.lower_bound, verdict.tolerance) >= reduced.bound:
         return ()
     return (
         f"the model's rank is within rounding, and a model of that rank may be {reduced.bound:g} away "
@@ -82,7 +86,8 @@ def _label_notes(candidate: FloatSystem) -> tuple[str, ...]:
     size = len(candidate.initial) - candidate.in_paper_form
     blocks = np.zeros(size) if candidate.memory_of is None else candidate.memory_of[:size]
     # Each test costs a few products with whole operators, so only some of a thousand or more are tried.
-    for index, test in list(enumerate(candidate.core_tests[:size]))[:: 1 + size**3 // 10**9]:
+    stride = 1 + size**3 // 10**9
+    for index, test in list(enumerate(candidate.core_tests[:size]))[::stride]:
         try:
             word = candidate.alphabet.word(test)
         except SequenceError:
@@ -92,18 +97,17 @@ def _label_notes(candidate: FloatSystem) -> tuple[str, ...]:
             weights = candidate.operators[candidate.alphabet.pair(letter)] @ weights
         errors = (weights[:size] - (np.arange(size) == index))[blocks == blocks[index]]
         # In the paper's form, nothing gives the weights of the empty test.
-        if (word or not candidate.in_paper_form) and np.abs(errors).max() > _MISLABELLED:
+        if (word or not candidate.in_paper_form) and np.abs(errors).max() > _MAX_LABEL_ERROR:
             return (f"the candidate's coordinate {index} does not predict its core test {excerpt(test)}",)
     return ()
 
 
 def _discount_notes(system: LinearSystem, candidate: LinearSystem | FloatSystem) -> tuple[str, ...]:
+    """A note if both have a discount and the two differ. A float is compared with the nearest float."""
     ours, theirs = system.discount, candidate.discount
-    if (
-        ours is None
-        or theirs is None
-        or theirs == (nearest_float(ours) if isinstance(theirs, float) else ours)
-    ):
+    if ours is None or theirs is None:
+        return ()
+    if theirs == (nearest_float(ours) if isinstance(theirs, float) else ours):
         return ()
     return (f"the verdict does not cover the discount, which is {ours}, but {theirs} in the candidate",)
 
@@ -114,7 +118,7 @@ def _judge_float_rewards(system: LinearSystem, candidate: FloatSystem, question:
     exponent = reward_scale(system)
     verdict = _judge_readings(
         changed_alike(system, lambda reading: probed_model(reading, exponent)),
-        probed_candidate(system, candidate, exponent, question.by_position),
+        probed_candidate(system, matched(candidate, system.alphabet, question.by_position), exponent),
         Question(question.horizon, question.tolerance),
     )
     note = (
@@ -166,7 +170,7 @@ def _readings(system: LinearSystem, candidate: FloatSystem, question: Question) 
 
 
 def _judge_readings(system: LinearSystem, candidate: FloatSystem, question: Question) -> ModelJudgement:
-    """Verified if either reading is, and refuted only if both are."""
+    """Verified if the candidate is near the model as read or as typed, and refuted only if near neither."""
     readings = _readings(system, candidate, question)
     as_read = next(readings).verdict()
     if system.as_typed is None or not isinstance(as_read, FloatJudgement):

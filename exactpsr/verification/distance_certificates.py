@@ -13,45 +13,45 @@ from flint import fmpq, fmpq_mat
 from scipy import sparse
 
 from exactpsr.algebra.matrices import Matrix, dense
-from exactpsr.algebra.sparse import SparseMatrix, exact_value
+from exactpsr.algebra.pivoting import pivot_rows
+from exactpsr.algebra.sparse import Floats, SparseMatrix, exact_value
 from exactpsr.certificate import checker, encoding, fast
 from exactpsr.model.alphabet import Word, numbered
 from exactpsr.model.dynamics import Dynamics
+from exactpsr.model.float_process import ExplicitProcess
 from exactpsr.model.system import LinearSystem
 from exactpsr.progress import announce
-from exactpsr.verification.bounds.interval_model import IntervalModel
-from exactpsr.verification.search.alignment import leading_rows
 
-# A certificate spells out every entry of the candidate.
-MOST_ENTRIES = 1_000_000
+# A certificate spells out every entry of the candidate, in some 40 characters each.
+MAX_CERTIFIED_ENTRIES = 1_000_000
 # The exact inverse of a map of k dimensions has numbers of k words. This bounds the products with those.
-_MOST_WORK = 300_000_000
+_MAX_CHECKING_WORK = 300_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class DistanceClaim:
-    """A verdict with what may prove it: a `sequence` if it is refuted, and an `embedding` if verified.
-
-    `candidate` has its steps in the system's order.
-    """
+    """What a verdict on a distance is about. `candidate` has its steps in the system's order."""
 
     system: LinearSystem
-    candidate: LinearSystem | IntervalModel
+    candidate: LinearSystem | ExplicitProcess
     horizon: int
     tolerance: fmpq
-    sequence: Word | None = None
-    embedding: Matrix | None = None
 
-    def certificate(self) -> encoding.Record | None:
-        """The certificate, if the checker accepts it."""
-        evidence: encoding.Record
-        if self.sequence is not None:
-            verdict, evidence = "refuted", {"sequence": self.system.alphabet.spell(self.sequence)}
-        elif (placement := self._placement()) is not None:
-            maps = {"embedding": _exactly(self.embedding), "placement": placement}
-            verdict, evidence = "verified", {key: encoding.matrix(each) for key, each in maps.items()}
-        else:
+    def refutation(self, sequence: Word) -> encoding.Record | None:
+        """The certificate that this sequence is off by more than the tolerance."""
+        return self._certificate("refuted", {"sequence": self.system.alphabet.spell(sequence)})
+
+    def verification(self, embedding: Matrix) -> encoding.Record | None:
+        """The certificate from this map of beliefs to the candidate's states, if the checker accepts it."""
+        if (placement := self._left_inverse(dense(embedding))) is None:
             return None
+        evidence = {
+            "embedding": encoding.matrix(_exactly(embedding)),
+            "placement": encoding.matrix(placement),
+        }
+        return self._certificate("verified", evidence)
+
+    def _certificate(self, verdict: str, evidence: encoding.Record) -> encoding.Record | None:
         certificate = encoding.header("distance") | {
             "verdict": verdict,
             "horizon": self.horizon,
@@ -67,15 +67,15 @@ class DistanceClaim:
             return None  # the checker's bound is simpler than ours, and so may be past the tolerance
         return certificate
 
-    def _placement(self) -> SparseMatrix | None:
-        """An exact left inverse of the embedding, from some of its rows."""
-        embedding = dense(self.embedding)
+    def _left_inverse(self, embedding: Floats) -> SparseMatrix | None:
+        """An exact left inverse that uses only some rows, unless there is none or it is too long to check."""
         size, rank = embedding.shape
-        states = leading_rows(embedding, rank)
+        states = pivot_rows(embedding, rank)
         square = embedding[states]
-        if np.array_equal(square @ square.T, np.eye(rank)) and np.count_nonzero(square) == rank:
+        is_permutation = np.array_equal(square @ square.T, np.eye(rank)) and np.count_nonzero(square) == rank
+        if is_permutation:
             inverse = _exactly(square.T)
-        elif len(self.system.alphabet) * size * rank**3 > _MOST_WORK or len(states) < rank:
+        elif len(self.system.alphabet) * size * rank**3 > _MAX_CHECKING_WORK:
             return None
         else:
             exact = fmpq_mat([[exact_value(entry) for entry in row] for row in square.tolist()])
@@ -90,16 +90,12 @@ class DistanceClaim:
         """The candidate as an exact system, with each float at its exact value."""
         if isinstance(floats := self.candidate, LinearSystem):
             return floats
-        size, count = floats.size, floats.observations
-        steps = [
-            _exactly(floats.operators[first : first + size])
-            for first in range(0, floats.letters * size, size)
-        ]
-        dynamics = (
-            Dynamics.from_operators(steps[first : first + count]) for first in range(0, len(steps), count)
-        )
-        start, final = (_exactly(row).by_row[0] for row in (floats.start.middle, floats.final.middle.T))
-        return replace(self.system, states=numbered(size), start=start, dynamics=tuple(dynamics), final=final)
+        operators, count = floats.operators, floats.operators.observations
+        steps = [_exactly(operators.rows_of(range(letter, letter + 1))) for letter in operators.letters]
+        dynamics = (Dynamics.from_operators(steps[at : at + count]) for at in range(0, len(steps), count))
+        start, final = (_exactly(vector[None]).by_row[0] for vector in (floats.start, floats.final))
+        states = numbered(floats.size)
+        return replace(self.system, states=states, start=start, dynamics=tuple(dynamics), final=final)
 
 
 def _exactly(matrix: Matrix) -> SparseMatrix:

@@ -15,6 +15,7 @@ from exactpsr.certificate.judgement import Witness
 from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import Word, matching_order, numbered
 from exactpsr.model.dynamics import Dynamics
+from exactpsr.model.matching import matched
 from exactpsr.model.predictions import row_after
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.conditions import condition_for
@@ -33,59 +34,59 @@ def verify_exact(
     horizon: int | None = None,
 ) -> ModelJudgement:
     """The certified verdict on whether all sequences, or those up to `horizon`, agree exactly."""
-    model, candidate = _with_shared_parameters(model, candidate)
-    actions, observations = matching_order(model.alphabet, candidate.alphabet, by_position)
-    both = _side_by_side(model, in_order(candidate, model, actions, observations))
-    size = len(model.states)
-    finals = [both.final]
-    if rewards:
-        theirs = [candidate.expected_rewards[action] for action in actions]
-        finals += [_joined(*pair, size) for pair in zip(model.expected_rewards, theirs, strict=True)]
-    claims = encoding.header("equivalence") | {"action_order": actions, "observation_order": observations}
-    models = {
-        "model": encoding.model(model, rewards=rewards),
-        "candidate": encoding.model(candidate, rewards=rewards),
-    }
+    question = _Equivalence(*_with_shared_parameters(model, candidate), rewards, by_position)
+    verdict = until_accepted(question.attempt, len(question.model.parameters))
+    if horizon is None or not verdict.witness or len(verdict.witness) <= horizon:
+        return replace(verdict, horizon=horizon)
+    beyond = f"they differ on a sequence of length {len(verdict.witness):,}"
+    if not question.witness_is_shortest:
+        summary = f"{beyond}; none within the horizon was found, but proving that there is none is too long"
+        return ModelJudgement(verdict="undecided", summary=summary, horizon=horizon)
+    summary = f"up to horizon {horizon}, {question.agreement}; {beyond}"
+    return ModelJudgement(verdict="verified", summary=summary, bound=0.0, horizon=horizon)
 
-    compared = "probability and expected rewards" if rewards else "probability"
-    proved_shortest = False
 
-    def refuted(word: Word) -> ModelJudgement:
-        nonlocal proved_shortest
-        shorter, proved_shortest = shorter_counterexample(both, [both.start], finals, len(word))
-        word = word if shorter is None else shorter[1:]
-        row, sequence = row_after(both, both.start, word), model.alphabet.steps(word)
-        final = next(index for index, each in enumerate(finals) if dot(row, each))
-        true = dot({state: value for state, value in row.items() if state < size}, finals[final])
-        what = (
-            f"the expected reward of {model.actions[final - 1]}, times the probability,"
-            if final
-            else "the probability"
-        )
-        witness = Witness(sequence, true, true - dot(row, finals[final]))
-        return ModelJudgement(
-            verdict="refuted",
-            summary=f"{what} differs on a {'shortest ' if proved_shortest else ''}sequence",
-            witness=witness,
-            worst=witness,
-            holds_where=condition_for(model, nonzero=[dot(row, finals[final])]),
-            proof=claims | {"verdict": "refuted"} | models | {"evidence": {"sequence": str(sequence)}},
-        )
+class _Equivalence:
+    """Two models side by side as one system, whose "probabilities" are the differences of theirs."""
 
-    def attempt(modulus: Modulus) -> ModelJudgement:
-        modular = ModularSystem(both, modulus)
-        side = SequenceSpace(modular, finals, forward=False)
-        builder, start = (
-            side.seeded(),
-            transpose(modulus.image(SparseMatrix.from_rows([both.start], len(both.states)))),
-        )
+    def __init__(
+        self, model: LinearSystem, candidate: LinearSystem, rewards: bool, by_position: bool
+    ) -> None:
+        self.model = model
+        self.difference = _side_by_side(model, matched(candidate, model.alphabet, by_position))
+        actions, observations = matching_order(model.alphabet, candidate.alphabet, by_position)
+        # The models agree if no history's vector sees any of these: the final vector, and each reward.
+        self.finals = [self.difference.final]
+        if rewards:
+            pairs = zip(model.expected_rewards, actions, strict=True)
+            self.finals += [
+                _joined(ours, candidate.expected_rewards[a], len(model.states)) for ours, a in pairs
+            ]
+        compared = "probability and expected rewards" if rewards else "probability"
+        self.agreement = f"every sequence has the same {compared} in both models"
+        self.witness_is_shortest = False
+        self._claims = encoding.header("equivalence") | {
+            "action_order": actions,
+            "observation_order": observations,
+        }
+        self._models = {
+            "model": encoding.model(model, rewards=rewards),
+            "candidate": encoding.model(candidate, rewards=rewards),
+        }
+
+    def attempt(self, modulus: Modulus) -> ModelJudgement:
+        """Close the tests modulo a prime, and stop at the first that the start sees."""
+        modular, size = ModularSystem(self.difference, modulus), len(self.difference.states)
+        start = transpose(modulus.image(SparseMatrix.from_rows([self.difference.start], size)))
+        side = SequenceSpace(modular, self.finals, forward=False)
+        builder = side.seeded()
         for vectors, nodes in builder.grow(side.operators, letter_first=True):
-            for index in used_rows(modulus.multiply(vectors, start)):
-                return refuted(side.words(nodes)[index])
+            if len(differing := used_rows(modulus.multiply(vectors, start))):
+                return self._refuted(side.words(nodes)[differing[0]])
         span = builder.span()
         if lift_units(span.basis) is None:
             # Either side proves it, and one is often far simpler than the other.
-            histories = SequenceSpace(modular, [both.start], forward=True)
+            histories = SequenceSpace(modular, [self.difference.start], forward=True)
             other = histories.closure()
             if other.rank <= span.rank or lift_units(other.basis):
                 side, span = histories, other
@@ -95,21 +96,37 @@ def verify_exact(
         }
         return ModelJudgement(
             verdict="verified",
-            holds_where=condition_for(model),
+            holds_where=condition_for(self.model),
             bound=0.0,
-            summary=f"every sequence has the same {compared} in both models",
-            proof=claims | {"verdict": "verified"} | models | {"evidence": evidence},
+            summary=self.agreement,
+            proof=self._certificate("verified", evidence),
         )
 
-    verdict = until_accepted(attempt, len(model.parameters))
-    if horizon is None or not verdict.witness or len(verdict.witness) <= horizon:
-        return replace(verdict, horizon=horizon)
-    beyond = f"they differ on a sequence of length {len(verdict.witness):,}"
-    if not proved_shortest:
-        summary = f"{beyond}; none within the horizon was found, but proving that there is none is too long"
-        return ModelJudgement(verdict="undecided", summary=summary, horizon=horizon)
-    summary = f"up to horizon {horizon}, every sequence has the same {compared} in both models; {beyond}"
-    return ModelJudgement(verdict="verified", summary=summary, bound=0.0, horizon=horizon)
+    def _refuted(self, word: Word) -> ModelJudgement:
+        """The verdict from a sequence on which the models differ, or from a shorter one."""
+        model, start = self.model, self.difference.start
+        shorter, self.witness_is_shortest = shorter_counterexample(
+            self.difference, [start], self.finals, len(word)
+        )
+        word = word if shorter is None else shorter[1:]
+        row, sequence = row_after(self.difference, start, word), model.alphabet.steps(word)
+        index, final = next((index, final) for index, final in enumerate(self.finals) if dot(row, final))
+        error = dot(row, final)
+        true = dot({state: value for state, value in row.items() if state < len(model.states)}, final)
+        witness, what = Witness(sequence, true, true - error), "the probability"
+        if index:
+            what = f"the expected reward of {model.actions[index - 1]}, times the probability,"
+        return ModelJudgement(
+            verdict="refuted",
+            summary=f"{what} differs on a {'shortest ' if self.witness_is_shortest else ''}sequence",
+            witness=witness,
+            worst=witness,
+            holds_where=condition_for(model, nonzero=[error]),
+            proof=self._certificate("refuted", {"sequence": str(sequence)}),
+        )
+
+    def _certificate(self, verdict: str, evidence: encoding.Record) -> encoding.Record:
+        return self._claims | {"verdict": verdict} | self._models | {"evidence": evidence}
 
 
 def _with_shared_parameters(
@@ -129,22 +146,8 @@ def _with_shared_parameters(
 
 
 def _joined(first: Vector, second: Vector, offset: int, sign: Scalar = ONE) -> Vector:
+    """`first`, followed from position `offset` by `sign` times `second`."""
     return first | {state + offset: value * sign for state, value in second.items()}
-
-
-def in_order(
-    candidate: LinearSystem, model: LinearSystem, actions: list[int], observations: list[int]
-) -> LinearSystem:
-    """The candidate with the model's names, and its steps in the order that `matching_order` gave."""
-    renamed = np.argsort(observations)
-
-    def moved(dynamics: Dynamics) -> Dynamics:
-        old = dynamics.emissions
-        new = SparseMatrix.from_codes(old.shape, old.rows, renamed[old.columns], old.codes, old.values)
-        return replace(dynamics, emissions=new)
-
-    dynamics = tuple(moved(candidate.dynamics[action]) for action in actions)
-    return replace(candidate, actions=model.actions, observations=model.observations, dynamics=dynamics)
 
 
 def _side_by_side(model: LinearSystem, candidate: LinearSystem) -> LinearSystem:

@@ -15,7 +15,7 @@ from flint import fmpq
 from exactpsr.algebra.sparse import ONE, ZERO, SparseMatrix, Vector, magnitude
 from exactpsr.builders.assembly import all_ones
 from exactpsr.errors import ModelError
-from exactpsr.model.alphabet import matching_order, numbered
+from exactpsr.model.alphabet import numbered
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.float_arrays import require_float_sizes
 from exactpsr.model.floats import FloatSystem
@@ -25,7 +25,7 @@ _ANSWERS = ("reward+", "reward-")
 
 
 def reward_scale(system: LinearSystem) -> int:
-    """The exponent of `S`."""
+    """The `e` for which `S = 2 ** e` is no less than any expected reward."""
     require_numbers(system, "checking a floating-point candidate")
     largest = max(
         (magnitude(value) for vector in system.expected_rewards for value in vector.values()), default=ONE
@@ -38,6 +38,7 @@ def probed_model(system: LinearSystem, exponent: int) -> LinearSystem:
     size, width = len(system.states), len(system.observations)
 
     def ending(moves: list[Vector], emissions: list[Vector], targets: list[int]) -> Dynamics:
+        """These dynamics with the last state added, which stays as it is and gives `reward+`."""
         return Dynamics(
             SparseMatrix.from_rows([*moves, {len(targets): ONE}], len(targets) + 1),
             SparseMatrix.from_rows([*emissions, {width: ONE}], width + 2),
@@ -60,23 +61,24 @@ def probed_model(system: LinearSystem, exponent: int) -> LinearSystem:
     )
 
 
-def probed_candidate(
-    system: LinearSystem, candidate: FloatSystem, exponent: int, by_position: bool
-) -> FloatSystem:
-    """The same for the candidate, in the model's order. Each term gets a dimension, so no sum is rounded."""
+def probed_candidate(system: LinearSystem, candidate: FloatSystem, exponent: int) -> FloatSystem:
+    """A float candidate with the probes of `probed_model`. Its steps must be in the model's order.
+
+    The two terms of a probe's probability each go to a new dimension, so that no sum is rounded.
+    """
     if candidate.rewards is None:
         raise ModelError(
             "comparing rewards needs the candidate's: give it the array rewards, actions × dimensions"
         )
-    actions, observations = matching_order(system.alphabet, candidate.alphabet, by_position)
-    count, width, size = len(actions), len(observations), len(candidate.initial)
+    count, width, size, _ = candidate.operators.shape
     require_float_sizes(2 * count * (width + 2), size + 2)
     operators = np.zeros((2 * count, width + 2, size + 2, size + 2))
-    operators[:count, :width, :size, :size] = candidate.operators[np.ix_(actions, observations)]
+    operators[:count, :width, :size, :size] = candidate.operators
+    # Once the episode has ended, every action gives `reward+`.
     operators[:, width, size:, size] = 1
-    shares, halves = np.ldexp(candidate.rewards[actions], -exponent - 1), candidate.final / 2
+    shares, halves = np.ldexp(candidate.rewards, -exponent - 1), candidate.final / 2
     if not (
-        np.array_equal(np.ldexp(shares, exponent + 1), candidate.rewards[actions])
+        np.array_equal(np.ldexp(shares, exponent + 1), candidate.rewards)
         and np.array_equal(2 * halves, candidate.final)
     ):
         raise ModelError(

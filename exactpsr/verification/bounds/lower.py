@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,42 +18,55 @@ from numpy.typing import NDArray
 from exactpsr.algebra.intervals import Intervals
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.model.alphabet import Word
+from exactpsr.model.float_process import ExplicitProcess
 from exactpsr.verification.bounds.interval_model import IntervalModel
 
-# Floats are good enough while their radius is below this share of the value.
-_SHARP = 1e-3
-_GUARD_BITS = 96
-_MOST_BITS = 2**14
+# Floats are good enough while their radius is below this share of the value: bounds show three digits.
+_MAX_RELATIVE_RADIUS = 1e-3
 
-# Integers, and the power of two that multiplies them all.
-_Scaled = tuple[fmpz_mat, int]
+
+class _Dyadic(NamedTuple):
+    """A matrix of floats, held exactly as `integers × 2 ** exponent`."""
+
+    integers: fmpz_mat
+    exponent: int
+
+    @classmethod
+    def of(cls, values: Floats) -> _Dyadic:
+        ratios = [value.as_integer_ratio() for value in values.ravel().tolist()]
+        scale = max((denominator for _, denominator in ratios), default=1)
+        entries = [numerator * (scale // denominator) for numerator, denominator in ratios]
+        return cls(fmpz_mat(len(values), values.shape[1], entries), 1 - scale.bit_length())
+
+    def times(self, other: _Dyadic) -> _Dyadic:
+        return _Dyadic(self.integers * other.integers, self.exponent + other.exponent)
 
 
 class ExactCandidate:
     """A float candidate's probabilities at the exact binary values of its entries."""
 
-    def __init__(self, candidate: IntervalModel) -> None:
+    def __init__(self, candidate: ExplicitProcess) -> None:
         self._candidate = candidate
-        self._blocks: dict[tuple[int, bytes], tuple[Indices, _Scaled]] = {}
+        # By a letter and the dimensions in use before it: those in use after it, and the block between.
+        self._blocks: dict[tuple[int, bytes], tuple[Indices, _Dyadic]] = {}
 
     def probability(self, word: Word) -> fmpq:
-        held = np.arange(self._candidate.size)
-        state, exponent = _integers(self._candidate.start.middle)
+        in_use, state = np.arange(self._candidate.size), _Dyadic.of(self._candidate.start[None])
         for letter in word:
-            key = letter, held.tobytes()
+            key = letter, in_use.tobytes()
             if key not in self._blocks:
-                columns, block = self._candidate.block(letter)
-                self._blocks[key] = columns, _integers(block[held])
-            held, (operator, shift) = self._blocks[key]
-            state, exponent = state * operator, exponent + shift
-        final, shift = _integers(self._candidate.final.middle[held])
-        return fmpq(fmpz((state * final)[0, 0])) * fmpq(2) ** (exponent + shift)
+                columns, (block,) = self._candidate.operators.used_columns(range(letter, letter + 1))
+                self._blocks[key] = columns, _Dyadic.of(block[in_use])
+            in_use, operator = self._blocks[key]
+            state = state.times(operator)
+        total = state.times(_Dyadic.of(self._candidate.final[in_use, None]))
+        return fmpq(fmpz(total.integers[0, 0])) * fmpq(2) ** total.exponent
 
 
-class Stage(NamedTuple):
-    """One step of a plan, with a row for each node and a column for each observation.
+class PlanStep(NamedTuple):
+    """One step of a plan. Each node has an action, and for each observation a next node and a sign.
 
-    The first stage has one node, and so has the end of the plan.
+    The first step has one node, and so has the end of the plan.
     """
 
     actions: Indices
@@ -71,78 +85,66 @@ class Stage(NamedTuple):
 
 
 def lower_bound(
-    model: IntervalModel, candidate: IntervalModel, stages: Sequence[Stage], most_work: float
+    model: IntervalModel, candidate: IntervalModel, plan: Sequence[PlanStep], bits: int | None = None
 ) -> float:
-    """A bound from below on the summed errors of all sequences that the plan's policy can produce."""
-    true, claimed = _in_floats(model, stages), _in_floats(candidate, stages)
-    sharp = claimed.radius <= _SHARP * np.abs(true.middle - claimed.middle) + 4 * true.radius
-    if not sharp.all() and candidate.radius is None and long_float_work(candidate, stages) <= most_work:
-        claimed = _in_long_floats(candidate, stages)
+    """A bound from below on the summed errors of all sequences that the plan's policy can produce.
+
+    Radii grow with the absolute values of the entries, so they are too wide for a float candidate whose
+    entries cancel. It is then evaluated again with this many `bits`, if any are given.
+    """
+    true, claimed = _signed_sum(model, plan), _signed_sum(candidate, plan)
+    # Next to the model's own radius, a narrower one for the candidate would gain little.
+    wanted_radius = _MAX_RELATIVE_RADIUS * np.abs(true.middle - claimed.middle) + 4 * true.radius
+    if bits and candidate.radius is None and not (claimed.radius <= wanted_radius).all():
+        claimed = _signed_sum_in_balls(candidate.middle, plan, bits)
     difference = true - claimed
-    least = math.nextafter(abs(difference.middle[0, 0]) - difference.radius[0, 0], 0)
-    return least if 0 < least < math.inf and np.isfinite(difference.middle).all() else 0.0
+    least = math.nextafter(abs(difference.middle.item()) - difference.radius.item(), 0)
+    return least if 0 < least < math.inf else 0.0
 
 
-def long_float_work(candidate: IntervalModel, stages: Sequence[Stage]) -> float:
-    """About how many multiplications of machine words the plan would cost in Arb."""
-    words = _precision(candidate, len(stages)) / 64
-    return sum(len(stage.actions) for stage in stages) * candidate.work / candidate.actions * (4 + words)
-
-
-def _precision(candidate: IntervalModel, steps: int) -> int:
-    bits, values = _GUARD_BITS + np.log2(1 + candidate.start.magnitude.sum()), candidate.final.magnitude
-    for _ in range(steps):
-        bits += np.log2(1 + values.max())
-        values = (candidate.spread @ (values / (1 + values.max()))).reshape(candidate.actions, -1).max(axis=0)
-    return int(np.fmin(bits + np.log2(1 + values.max()), _MOST_BITS))
-
-
-def _in_floats(side: IntervalModel, stages: Sequence[Stage]) -> Intervals:
-    values = side.final.T
-    for stage in reversed(stages):
-        ahead = values[stage.successors]
-        signed = Intervals(ahead.middle * stage.signs[:, :, None], ahead.radius)
-        values = side.transposed.sum_ahead(signed, stage.letters)
+def _signed_sum(side: IntervalModel, plan: Sequence[PlanStep]) -> Intervals:
+    """The sum of the probabilities of the plan's sequences, each with its sign."""
+    values = side.final.T  # a row for each node
+    for step in reversed(plan):
+        ahead = values[step.successors]
+        signed = Intervals(ahead.middle * step.signs[:, :, None], ahead.radius)
+        values = side.backward_sums(signed, step.letters)
     return values @ side.start.T
 
 
-def _in_long_floats(candidate: IntervalModel, stages: Sequence[Stage]) -> Intervals:
-    """Radii grow with the absolute values of the entries, so a candidate whose entries cancel needs Arb."""
-    blocks: dict[int, tuple[Indices, arb_mat]] = {}
-    with ctx.workprec(_precision(candidate, len(stages))):
-        values = _as_objects(arb_mat(candidate.final.middle.tolist()))
-        for stage in reversed(stages):
-            earlier = np.empty((candidate.size, len(stage.actions)), dtype=object)
-            for action in np.unique(stage.actions):
-                nodes = np.flatnonzero(stage.actions == action)
+def _signed_sum_in_balls(candidate: ExplicitProcess, plan: Sequence[PlanStep], bits: int) -> Intervals:
+    """`_signed_sum` in Arb's ball arithmetic."""
+
+    @cache
+    def operator_of(letter: int) -> tuple[Indices, arb_mat]:
+        columns, (block,) = candidate.operators.used_columns(range(letter, letter + 1))
+        return columns, _to_arb(block)
+
+    with ctx.workprec(bits):
+        values = _from_arb(_to_arb(candidate.final[:, None]))  # a column for each node
+        for step in reversed(plan):
+            earlier = np.empty((candidate.size, len(step.actions)), dtype=object)
+            for action in np.unique(step.actions):
+                nodes = np.flatnonzero(step.actions == action)
                 total = arb_mat(candidate.size, len(nodes))
-                for observation, letter in enumerate(stage.letters[nodes[0]].tolist()):
-                    if letter not in blocks:
-                        columns, block = candidate.block(letter)
-                        blocks[letter] = columns, _as_matrix(block)
-                    columns, operator = blocks[letter]
-                    ahead = values[np.ix_(columns, stage.successors[nodes, observation])]
-                    ahead[:, stage.negated[nodes, observation]] *= -1
-                    total += operator * _as_matrix(ahead)
-                earlier[:, nodes] = _as_objects(total)
+                for observation, letter in enumerate(step.letters[nodes[0]].tolist()):
+                    columns, operator = operator_of(letter)
+                    ahead = values[np.ix_(columns, step.successors[nodes, observation])]
+                    ahead[:, step.negated[nodes, observation]] *= -1
+                    total += operator * _to_arb(ahead)
+                earlier[:, nodes] = _from_arb(total)
             values = earlier
-        (value,) = (arb_mat(candidate.start.middle.tolist()) * arb_mat(values.tolist())).entries()
+        (value,) = (_to_arb(candidate.start[None]) * _to_arb(values)).entries()
         middle = float(value.mid())
         # Arb's conversion need not round upwards, but it is far nearer than a factor of 2.
         radius = 2 * float((value - arb(middle)).abs_upper())
     return Intervals(np.array([[middle]]), np.array([[radius]]))
 
 
-def _as_matrix(array: Any) -> arb_mat:
+def _to_arb(array: NDArray[Any]) -> arb_mat:
     return arb_mat(len(array), array.shape[1], array.ravel().tolist())
 
 
-def _as_objects(matrix: arb_mat) -> Any:
+def _from_arb(matrix: arb_mat) -> NDArray[Any]:
+    """As an array of balls, which NumPy can index."""
     return np.fromiter(matrix.entries(), dtype=object).reshape(matrix.nrows(), matrix.ncols())
-
-
-def _integers(values: Floats) -> _Scaled:
-    ratios = [value.as_integer_ratio() for value in values.ravel().tolist()]
-    scale = max((denominator for _, denominator in ratios), default=1)
-    entries = [numerator * (scale // denominator) for numerator, denominator in ratios]
-    return fmpz_mat(len(values), values.shape[1], entries), 1 - scale.bit_length()

@@ -1,96 +1,146 @@
 """Find a policy under which many small errors add up, by point-based value iteration.
 
 The distance at one length is a convex, piecewise linear function of the two models' states, like a POMDP's
-value, so the usual backup applies, with a choice of sign at each branch.
+value, so the usual backup applies, with a choice of sign at each branch. A *point* is the model's state
+beside the candidate's.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from exactpsr.algebra.sparse import Floats
+from exactpsr.model.float_process import ExplicitProcess
 from exactpsr.progress import announce
 from exactpsr.verification.bounds.interval_model import IntervalModel
-from exactpsr.verification.bounds.lower import Stage, long_float_work, lower_bound
-from exactpsr.verification.search.sampling import Sample
-from exactpsr.verification.search.sequences import Exploration
+from exactpsr.verification.bounds.lower import PlanStep, lower_bound
+from exactpsr.verification.search.sampling import SampledRuns
+from exactpsr.verification.search.sequences import SequenceErrors
 
+# The multiplications that one plan may cost, which is about a second.
 _PLAN_WORK = 5e9
-_FEWEST_POINTS = 8
-# What Arb may spend on a bound that is only reported, and on one that refutes.
-_CHEAP_PROOF, _DEAR_PROOF = 1e8, 1e10
+# A plan gets this many points for each step whatever they cost, so that it can react to observations.
+_MIN_POINTS = 8
+# The products of machine words that Arb may spend on a bound that is only reported, and on one that refutes.
+_REPORT_WORK, _REFUTATION_WORK = 1e8, 1e10
+# Arb gets the bits that cancelling can lose and these more, which resolve a distance of 1e-16 with room.
+_GUARD_BITS = 96
+# A candidate that loses more bits than this is far outside the range of floats.
+_MAX_BITS = 2**14
 
 
-def summed_errors(search: Exploration, sample: Sample, tolerance: float) -> tuple[float, int]:
-    """The best proved lower bound from plans of a few lengths, and its length. It stops past `tolerance`."""
-    model, candidate, best = search.model, search.candidate, (0.0, 0)
-    lengths = _lengths(search)
+class SummedErrors(NamedTuple):
+    """Under some policy, the errors of the sequences of this length sum to at least `bound`."""
+
+    bound: float
+    length: int
+
+
+def summed_errors(
+    model: IntervalModel, candidate: IntervalModel, search: SequenceErrors, runs: SampledRuns, enough: float
+) -> SummedErrors:
+    """The best proved lower bound from plans of a few lengths. The search stops once it is past `enough`."""
+    best, lengths, sides = SummedErrors(0.0, 0), _lengths(search), (model.middle, candidate.middle)
     for length in lengths:
         announce(f"adding up errors over sequences of length {length:,}")
-        share = _PLAN_WORK / length
-        pairs = share / (model.letters * (model.size + candidate.size + 50))
-        width = max(_FEWEST_POINTS, int(min(share / (model.work + candidate.work), pairs**0.5)))
-        levels = list(zip(search.points[1:length], sample.points[1:], strict=False))
+        width = _affordable_points(*sides, length)
+        levels = zip(search.points[1:length], runs.points[1:length], strict=True)
         points = [np.vstack([found[:width], sampled[: width // 2]]) for found, sampled in levels]
-        stages, estimate = plan(model, candidate, [search.points[0], *points])
-        if estimate <= tolerance and length < lengths[-1]:
+        plan, estimate = _best_plan(*sides, points)
+        if estimate <= enough and length < lengths[-1]:
             continue
-        if long_float_work(candidate, stages) > _CHEAP_PROOF:
-            # A plan with fewer nodes often does nearly as well, and costs less to prove.
-            for few in (1, 2, 4, _FEWEST_POINTS):
-                points = [sampled[:few] for _, sampled in levels]
-                narrow, value = plan(model, candidate, [search.points[0], *points])
-                if value > min(1.01 * tolerance, 0.99 * estimate):
-                    stages = narrow
-                    break
-        most_work = _DEAR_PROOF if estimate > tolerance else _CHEAP_PROOF
-        best = max(best, (lower_bound(model, candidate, stages, most_work), length))
-        if best[0] > tolerance:
+        bits = _bits_needed(candidate, length)
+        if _ball_work(candidate, plan, bits) > _REPORT_WORK:
+            wanted = min(1.01 * enough, 0.99 * estimate)
+            plan = _narrow_plan(*sides, runs.points[1:length], wanted) or plan
+        is_affordable = _ball_work(candidate, plan, bits) <= (
+            _REFUTATION_WORK if estimate > enough else _REPORT_WORK
+        )
+        bound = lower_bound(model, candidate, plan, bits if is_affordable else None)
+        best = max(best, SummedErrors(bound, length))
+        if best.bound > enough:
             break
     return best
 
 
-def _lengths(search: Exploration) -> list[int]:
+def _lengths(search: SequenceErrors) -> list[int]:
     """A fault that first shows late may fade again, so its own lengths are tried besides the regular ones."""
     steepest, longest = max(search.step_errors, key=lambda finding: finding.size), len(search.errors)
     onset = next(finding for finding in search.step_errors if finding.size >= steepest.size / 10)
     return sorted({min(length, longest) for length in (1, 4, 16, 64, onset.length, steepest.length, longest)})
 
 
-def plan(
-    model: IntervalModel, candidate: IntervalModel, points: Sequence[Floats]
-) -> tuple[list[Stage], float]:
-    """A plan with one stage for each array of points, and an estimate of its value.
-
-    A point is the model's state beside the candidate's. The first array holds only the start.
-    """
-    observations = np.arange(model.observations)
-    ours, theirs = model.final.middle, -candidate.final.middle
-    stages = []
-    for level in reversed(points):
-        ahead = np.concatenate([model.before(ours), candidate.before(theirs)], axis=1)
-        gains = level @ ahead
-        best = np.abs(gains).argmax(axis=2)
-        gains = np.nan_to_num(np.take_along_axis(gains, best[:, :, None], axis=2)[:, :, 0])
-        actions = np.abs(gains).reshape(model.actions, model.observations, -1).sum(axis=1).argmax(axis=0)
-        chosen = actions[:, None] * model.observations + observations, np.arange(len(level))[:, None]
-        nodes = np.hstack([actions[:, None], best[chosen], gains[chosen] < 0])
-        choices = np.array(list({node.tobytes(): node for node in nodes}.values()))
-        successors, negated = np.hsplit(choices[:, 1:], 2)
-        stage = Stage(choices[:, 0], successors, negated > 0)
-        values = (ahead[stage.letters, :, successors] * stage.signs[:, :, None]).sum(axis=1).T
-        ours, theirs = np.vsplit(values, [model.size])
-        stages.append(stage)
-    estimate = model.start.middle @ ours + candidate.start.middle @ theirs
-    return _reachable(stages[::-1]), abs(float(estimate[0, 0]))
+def _affordable_points(model: ExplicitProcess, candidate: ExplicitProcess, length: int) -> int:
+    """How many points each step can have. Each needs a backup, and a comparison with every other's node."""
+    per_step = _PLAN_WORK / length
+    backups = per_step / (model.operators.work + candidate.operators.work)
+    # Finding the largest of the gains costs about as much as 50 more dimensions.
+    comparisons = per_step / (len(model.operators.letters) * (model.size + candidate.size + 50))
+    return max(_MIN_POINTS, int(min(backups, comparisons**0.5)))
 
 
-def _reachable(stages: Sequence[Stage]) -> list[Stage]:
+def _narrow_plan(
+    model: ExplicitProcess, candidate: ExplicitProcess, points: Sequence[Floats], wanted: float
+) -> list[PlanStep] | None:
+    """A plan with very few nodes, which costs less to prove, if one has more than the `wanted` value."""
+    for width in (1, 2, 4, _MIN_POINTS):
+        plan, estimate = _best_plan(model, candidate, [level[:width] for level in points])
+        if estimate > wanted:
+            return plan
+    return None
+
+
+def _best_plan(
+    model: ExplicitProcess, candidate: ExplicitProcess, points: Sequence[Floats]
+) -> tuple[list[PlanStep], float]:
+    """A plan with a step for the start and one for each array of points, and an estimate of its value."""
+    start = np.append(model.start, candidate.start)
+    # A row for each node: a point times that row is the signed sum of the errors that follow.
+    values, plan = np.append(model.final, -candidate.final)[None], []
+    for level in reversed([start[None], *points]):
+        ours, theirs = np.hsplit(values, [model.size])
+        ahead = np.concatenate([model.operators.backward(ours), candidate.operators.backward(theirs)], axis=2)
+        step = _best_step(level @ ahead.mT, model.operators.observations)
+        values = (ahead[step.letters, step.successors] * step.signs[:, :, None]).sum(axis=1)
+        plan.append(step)
+    return _without_unreached_nodes(plan[::-1]), abs(float(values[0] @ start))
+
+
+def _best_step(gains: Floats, observations: int) -> PlanStep:
+    """The best node for each point, without repeats. `gains` is letters × points × next nodes."""
+    successors = np.abs(gains).argmax(axis=2)
+    gains = np.nan_to_num(np.take_along_axis(gains, successors[:, :, None], axis=2)[:, :, 0])
+    count = gains.shape[1]
+    actions = np.abs(gains).reshape(-1, observations, count).sum(axis=1).argmax(axis=0)
+    letters, points = actions[:, None] * observations + np.arange(observations), np.arange(count)[:, None]
+    nodes = np.hstack([actions[:, None], successors[letters, points], gains[letters, points] < 0])
+    distinct = np.array(list({node.tobytes(): node for node in nodes}.values()))
+    return PlanStep(distinct[:, 0], distinct[:, 1 : 1 + observations], distinct[:, 1 + observations :] > 0)
+
+
+def _without_unreached_nodes(plan: Sequence[PlanStep]) -> list[PlanStep]:
     kept, nodes = [], np.zeros(1, dtype=np.int64)
-    for stage in stages:
-        following, renumbered = np.unique(stage.successors[nodes], return_inverse=True)
-        kept.append(Stage(stage.actions[nodes], renumbered.reshape(len(nodes), -1), stage.negated[nodes]))
+    for step in plan:
+        following, renumbered = np.unique(step.successors[nodes], return_inverse=True)
+        kept.append(PlanStep(step.actions[nodes], renumbered.reshape(len(nodes), -1), step.negated[nodes]))
         nodes = following
     return kept
+
+
+def _bits_needed(candidate: IntervalModel, length: int) -> int:
+    """A precision that outlasts the growth of the candidate's absolute values over so many steps."""
+    bits, values = _GUARD_BITS + np.log2(1 + candidate.start.magnitude.sum()), candidate.final.magnitude
+    for _ in range(length):
+        scale = 1 + values.max()
+        bits += np.log2(scale)
+        values = (candidate.summed_magnitudes @ (values / scale)).reshape(-1, candidate.size).max(axis=0)
+    return int(np.fmin(bits + np.log2(1 + values.max()), _MAX_BITS))
+
+
+def _ball_work(candidate: IntervalModel, plan: Sequence[PlanStep], bits: int) -> float:
+    """About how many products of machine words the plan costs in Arb, where a call is worth four."""
+    nodes = sum(len(step.actions) for step in plan)
+    return nodes * candidate.operators.work / candidate.operators.actions * (4 + bits / 64)

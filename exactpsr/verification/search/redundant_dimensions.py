@@ -6,92 +6,65 @@ memory-PSR also die out within a few steps, which shows only in a basis sorted b
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
-from scipy.linalg import qr
 
 from exactpsr.algebra.sparse import Floats
-from exactpsr.verification.bounds.interval_model import IntervalModel
+from exactpsr.model.float_operators import ExplicitOperators
+from exactpsr.model.float_process import ExplicitProcess
 
-# Squared sizes below this are taken for rounding noise.
-_NOISE = 1e-13
-_SEARCHED_ENTRIES = 2_000_000
-_GROWTH_STEPS = 12
+# An eigenvalue of a quadratic form that is below this share of the largest is the rounding of a zero.
+_MAX_ROUNDED_EIGENVALUE = 1e-13
 
 
-def redundant_basis(candidate: IntervalModel, core: Floats, redundant: Floats) -> tuple[Floats, Floats]:
-    """Rows that span `redundant`: those that are never reached, and those that are never seen.
+def redundant_basis(candidate: ExplicitProcess, core: Floats, redundant: Floats) -> tuple[Floats, Floats]:
+    """Rows that span `redundant`: those that some test sees, and so are never reached, and the unseen.
 
     `core` and `redundant` together are a basis of rows for the candidate.
     """
     if not len(redundant):
         return redundant, redundant
-    coordinates = np.linalg.inv(np.vstack([core, redundant]))
-    to_core, to_redundant = coordinates[:, : len(core)], coordinates[:, len(core) :]
-    final = candidate.final.middle
-    scale = float(np.trace(_pulled_back(candidate, np.eye(candidate.size)))) / candidate.size
-    visible = np.hstack([to_core / np.linalg.norm(to_core, axis=0), final / (np.linalg.norm(final) or 1)])
+    operators, final = candidate.operators, candidate.final / (np.linalg.norm(candidate.final) or 1)
+    to_core, to_redundant = np.hsplit(np.linalg.inv(np.vstack([core, redundant])), [len(core)])
+    typical_gain = np.trace(_seen_next(operators, np.eye(candidate.size))) / candidate.size or 1
+    # A direction is seen if it shows in the final vector, or a step later in the core or a seen direction.
+    shown = np.column_stack([to_core / np.linalg.norm(to_core, axis=0), final])
+    visibility = _seen_next(operators, shown) / typical_gain + np.outer(final, final)
+    # Both are combinations of the rows of `redundant`.
     seen, unseen = np.zeros((0, len(redundant))), np.eye(len(redundant))
-    visibility = _pulled_back(candidate, visible) / (scale or 1) + visible[:, -1:] @ visible[:, -1:].T
     while len(unseen):
         found, unseen = _split(unseen, redundant @ visibility @ redundant.T)
         if not len(found):
             break
         seen = np.vstack([seen, found])
-        visibility = _pulled_back(candidate, to_redundant @ found.T) / (scale or 1)
-    first, second = (_layered(candidate, part @ redundant, to_redundant @ part.T) for part in (seen, unseen))
-    return first, second
+        visibility = _seen_next(operators, to_redundant @ found.T) / typical_gain
+    return (
+        _by_lifetime(operators, seen @ redundant, to_redundant @ seen.T),
+        _by_lifetime(operators, unseen @ redundant, to_redundant @ unseen.T),
+    )
 
 
-def _layered(candidate: IntervalModel, rows: Floats, coordinates: Floats) -> Floats:
-    """The same span, sorted by how many steps each direction lasts."""
+def _by_lifetime(operators: ExplicitOperators, rows: Floats, coordinates: Floats) -> Floats:
+    """The span of `rows`, sorted by how many steps each direction lasts. `rows @ coordinates` is I."""
     layers = []
     while len(rows):
-        lasting, dying = _split(np.eye(len(rows)), rows @ _pulled_back(candidate, coordinates) @ rows.T)
+        lasting, dying = _split(np.eye(len(rows)), rows @ _seen_next(operators, coordinates) @ rows.T)
         if not len(dying):
             break
         layers.append(dying @ rows)
         rows, coordinates = lasting @ rows, coordinates @ lasting.T
-    if len(rows) > 1 and candidate.letters * len(rows) * candidate.size <= _SEARCHED_ENTRIES:
-        rows = _tamest_basis(rows @ candidate.before(coordinates), rows, candidate.actions) @ rows
     return np.vstack([rows, *layers])
 
 
-def _pulled_back(candidate: IntervalModel, columns: Floats) -> Floats:
+def _seen_next(operators: ExplicitOperators, columns: Floats) -> Floats:
     """The quadratic form that says how much of a state shows in `columns` one step later."""
-    form, total = columns @ columns.T, np.zeros((candidate.size, candidate.size))
-    for used, block in map(candidate.block, range(candidate.letters)):
-        total += block @ form[np.ix_(used, used)] @ block.T
+    form, total = columns @ columns.T, np.zeros((operators.size, operators.size))
+    for used, blocks in map(operators.used_columns, operators.batches(operators.size**2)):
+        total += (blocks @ form[np.ix_(used, used)] @ blocks.mT).sum(axis=0)
     return total
 
 
 def _split(rows: Floats, form: Floats) -> tuple[Floats, Floats]:
     """Orthonormal rows, parted into those on which the form is not zero and those on which it is."""
     sizes, directions = np.linalg.eigh(rows @ form @ rows.T)
-    shown = sizes > _NOISE * max(1, sizes[-1])
-    return directions.T[shown] @ rows, directions.T[~shown] @ rows
-
-
-def _tamest_basis(operators: Floats, rows: Floats, actions: int) -> Floats:
-    """Of a few bases, the one in which the absolute values of the operators grow least."""
-    size = len(rows)
-    # The candidate's own axes suit padding; eigenvectors suit operators that nearly commute.
-    axes = qr(rows, mode="r", pivoting=True)[1][:size]
-    bases: list[Any] = [np.eye(size), np.linalg.inv(rows[:, axes])]
-    mixtures = np.tensordot(np.random.default_rng(0).random((2, len(operators))), operators, 1)
-    for matrix in (mixtures[0], np.linalg.pinv(mixtures[0]) @ mixtures[1]):
-        values, vectors = np.linalg.eig(matrix.T)
-        bases.append(np.where(values.imag >= 0, vectors.real, vectors.imag).T)
-
-    def growth(basis: Floats) -> float:
-        if not np.linalg.cond(basis) < 1e6:
-            return np.inf
-        spread = np.abs(basis @ operators @ np.linalg.inv(basis)).reshape(actions, -1, size, size).sum(axis=1)
-        values = np.ones(size)
-        for _ in range(_GROWTH_STEPS):
-            values = (spread @ (values / (values.max() or 1))).max(axis=0)
-        return float(values.max())
-
-    tamest: Floats = min(bases, key=growth)
-    return tamest
+    is_shown = sizes > _MAX_ROUNDED_EIGENVALUE * max(1, sizes[-1])
+    return directions.T[is_shown] @ rows, directions.T[~is_shown] @ rows

@@ -6,26 +6,33 @@ each by its likeliest route. That finds the far end of a long chain or of a comb
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import qr
 
+from exactpsr.algebra.pivoting import pivot_rows
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.model.alphabet import Word
+from exactpsr.model.float_process import ExplicitProcess
 from exactpsr.progress import announce
-from exactpsr.verification.bounds.interval_model import IntervalModel
 
-_WORK = 2e10
-_NARROWEST, _WIDEST = 6, 256
+# The multiplications that a thorough search may cost, which is a few seconds.
+_THOROUGH_WORK = 2e10
+# How many histories of each length a quick search keeps, and the most that a thorough one does.
+_QUICK_WIDTH, _MAX_WIDTH = 6, 256
+# So many of them are kept for their errors, and the rest for their variety.
 _WORST_KEPT = 2
-_POOL = 300
-_NOISE = 1e-12
+# Pivoting among more histories than this would cost more than extending them, so they are thinned first.
+_MAX_PIVOTED = 300
+# A random projection keeps a set of states apart if it has this many more dimensions than the set.
+_OVERSAMPLING = 20
+# A state that a step shrinks to this size, where the model has none, is only the rounding of a zero.
+_MAX_ROUNDED_ZERO = 1e-12
 
 
-@dataclass(frozen=True, eq=False)
-class Finding:
-    """The worst sequence of one length by some measure: a kept history and maybe one more letter."""
+class Finding(NamedTuple):
+    """The worst sequence of one length by some measure: the kept history `parent`, and one more letter."""
 
     size: float
     length: int
@@ -33,86 +40,107 @@ class Finding:
     letter: int
 
 
-class Exploration:
-    """Each list of findings has one for each length from 1 on, until no sequence is left."""
+class SequenceErrors:
+    """The search and its findings. Each list has one for each length from 1 on.
+
+    The lists end at the horizon, when no sequence is left, or with the first error that is past `enough`.
+    """
 
     def __init__(
-        self, model: IntervalModel, candidate: IntervalModel, horizon: int, *, thorough: bool
+        self,
+        model: ExplicitProcess,
+        candidate: ExplicitProcess,
+        horizon: int,
+        *,
+        thorough: bool,
+        enough: float = math.inf,
     ) -> None:
         self.model, self.candidate = model, candidate
-        start, sizes = scaled_rows(np.hstack([model.start.middle, candidate.start.middle]))
-        # For each length, both models' states side by side, scaled to 1, the most useful first.
-        self.points = [start]
+        # The largest error in a probability.
         self.errors: list[Finding] = []
+        # The largest error relative to the size of the state before the last step.
         self.step_errors: list[Finding] = []
+        # The most negative probability.
         self.negatives: list[Finding] = []
-        # Here `letter` is the action whose observations do not add up.
+        # The largest gap between a history's probability and the sum after an action, which is `letter`.
         self.leaks: list[Finding] = []
-        self._routes: list[tuple[Indices, Indices]] = []
+
         size = model.size + candidate.size
-        affordable = _WORK / (horizon * (model.work + candidate.work + _POOL * size))
-        widest = min(affordable, size + _WORST_KEPT, _WIDEST) if thorough else 0
-        self._width = max(_NARROWEST, int(widest))
-        self._directions = np.random.default_rng(0).normal(size=(size, self._width + 20))
-        scales = np.log(sizes)
-        while len(self.points) <= horizon and len(scales):
+        work = horizon * (model.operators.work + candidate.operators.work + _MAX_PIVOTED * size)
+        widest = int(min(_THOROUGH_WORK / work, size + _WORST_KEPT, _MAX_WIDTH))
+        self._width = max(_QUICK_WIDTH, widest) if thorough else _QUICK_WIDTH
+        self._projection = np.random.default_rng(0).normal(size=(size, self._width + _OVERSAMPLING))
+
+        start, sizes = scaled_rows(np.append(model.start, candidate.start)[None])
+        # For each length from 0: the model's state beside the candidate's after each kept history, scaled to
+        # a largest entry of 1, the most useful first.
+        self.points = [start]
+        # For each length from 1: each kept history's parent and last letter.
+        self._routes: list[tuple[Indices, Indices]] = []
+        log_sizes = np.log(sizes)
+        while len(self.points) <= horizon and len(log_sizes):
             announce(f"searching sequences of length {len(self.points):,}")
-            scales = self._extend(scales)
+            log_sizes = self._extend(log_sizes)
+            if self.errors[-1].size > enough:
+                break
 
     def history(self, finding: Finding) -> Word:
+        """The sequence of a finding, without its last letter."""
         letters, index = [], finding.parent
-        for parents, last in reversed(self._routes[: finding.length - 1]):
-            letters.append(int(last[index]))
+        for parents, last_letters in reversed(self._routes[: finding.length - 1]):
+            letters.append(int(last_letters[index]))
             index = parents[index]
         return tuple(reversed(letters))
 
     def word(self, finding: Finding) -> Word:
         return (*self.history(finding), finding.letter)
 
-    def _extend(self, scales: Floats) -> Floats:
-        """Note the findings one step further on. Takes and returns the logarithms of the points' sizes."""
-        model, candidate, count = self.model, self.candidate, len(scales)
+    def _extend(self, log_sizes: Floats) -> Floats:
+        """Go one step further. Takes and returns the logarithms of what the points were scaled down by."""
+        model, candidate, count = self.model, self.candidate, len(log_sizes)
         beliefs, states = np.hsplit(self.points[-1], [model.size])
-        true, claimed = model.step_vectors @ beliefs.T, candidate.step_vectors @ states.T
-        errors = np.log(np.abs(true - claimed))
-        totals = claimed.reshape(model.actions, -1, count).sum(axis=1) - (states @ candidate.final.middle).T
-        self._note(self.errors, errors + scales)
-        self._note(self.step_errors, errors)
-        self._note(self.negatives, np.log(np.maximum(-claimed, 0)) + scales)
-        self._note(self.leaks, np.log(np.abs(totals)) + scales)
+        # These tables are letters × points.
+        true, claimed = model.chances @ beliefs.T, candidate.chances @ states.T
+        log_errors = np.log(np.abs(true - claimed))
+        leaks = claimed.reshape(model.operators.actions, -1, count).sum(axis=1) - states @ candidate.final
+        self.errors.append(self._largest(log_errors + log_sizes))
+        self.step_errors.append(self._largest(log_errors))
+        self.negatives.append(self._largest(np.log(np.maximum(-claimed, 0)) + log_sizes))
+        self.leaks.append(self._largest(np.log(np.abs(leaks)) + log_sizes))
 
-        children = np.concatenate([model.after(beliefs), candidate.after(states)], axis=2)
-        children, sizes = scaled_rows(children.reshape(-1, children.shape[2]))
-        live = np.flatnonzero(np.isfinite(sizes) & ((true.ravel() > 0) | (sizes > _NOISE)) & (sizes > 0))
-        weights = np.log(sizes[live]) + scales[live % count]
-        kept = self._chosen(children[live], weights, (errors + scales).ravel()[live])
+        both = np.concatenate([model.operators.forward(beliefs), candidate.operators.forward(states)], axis=2)
+        children, sizes = scaled_rows(both.reshape(-1, both.shape[2]))
+        least_size = np.where(true.ravel() > 0, 0, _MAX_ROUNDED_ZERO)
+        live = np.flatnonzero(np.isfinite(sizes) & (sizes > least_size))
+        child_log_sizes = np.log(sizes[live]) + log_sizes[live % count]
+        kept = self._worth_keeping(children[live], child_log_sizes, (log_errors + log_sizes).ravel()[live])
         letters, parents = np.divmod(live[kept], count)
         self._routes.append((parents, letters))
         self.points.append(children[live[kept]])
-        new_scales: Floats = weights[kept]
-        return new_scales
+        return np.take(child_log_sizes, kept)
 
-    def _note(self, findings: list[Finding], logarithms: Floats) -> None:
+    def _largest(self, logarithms: Floats) -> Finding:
+        """The finding for the largest entry of a table of letters × points. An overflow counts as largest."""
         logarithms = np.where(np.isnan(logarithms), np.inf, logarithms)
         letter, parent = divmod(int(np.argmax(logarithms)), logarithms.shape[1])
-        findings.append(Finding(float(np.exp(logarithms[letter, parent])), len(self.points), parent, letter))
+        return Finding(float(np.exp(logarithms[letter, parent])), len(self.points), parent, letter)
 
-    def _chosen(self, children: Floats, weights: Floats, errors: Floats) -> Indices:
-        """The children to keep: those with the largest errors, and then the most varied."""
+    def _worth_keeping(self, children: Floats, log_sizes: Floats, log_errors: Floats) -> Indices:
+        """The children with the largest errors, and then the most varied."""
         pool = np.arange(len(children))
         if len(pool) <= self._width:
             return pool
-        # Random projections tell long states apart at a fraction of the cost.
-        sketches = children @ self._directions
-        if len(pool) > _POOL:
-            likeliest = (np.log(np.abs(children) + 1e-300) + weights[:, None]).argmax(axis=0)
+        sketches = children @ self._projection
+        if len(pool) > _MAX_PIVOTED:
+            # The likeliest child for each dimension, and the furthest in each random direction.
+            likeliest = (np.log(np.abs(children)) + log_sizes[:, None]).argmax(axis=0)
             pool = np.union1d(likeliest, np.abs(sketches).argmax(axis=0))
+        states = sketches if sketches.shape[1] < children.shape[1] else children
         # Of two histories with one state the likelier wins, but a new state wins however unlikely it is.
-        states = min(children, sketches, key=lambda rows: rows.shape[1])
-        favoured = states[pool] / (1 + weights.max() - weights[pool, None])
-        varied = qr(favoured.T, mode="r", pivoting=True, check_finite=False)[1][: self._width - _WORST_KEPT]
-        worst = np.argsort(-errors, kind="stable")[:_WORST_KEPT]
-        return np.concatenate([worst, pool[varied][~np.isin(pool[varied], worst)]])
+        favoured = states[pool] / (1 + log_sizes.max() - log_sizes[pool, None])
+        varied = pool[pivot_rows(favoured, self._width - _WORST_KEPT)]
+        worst = np.argsort(-log_errors, kind="stable")[:_WORST_KEPT]
+        return np.concatenate([worst, varied[~np.isin(varied, worst)]])
 
 
 def scaled_rows(rows: Floats) -> tuple[Floats, Floats]:

@@ -5,90 +5,120 @@ from scipy.sparse.linalg import LinearOperator, lsqr
 
 from exactpsr.algebra.matrices import dense
 from exactpsr.algebra.sparse import Floats
-from exactpsr.verification.bounds.interval_model import IntervalModel
+from exactpsr.model.float_operators import ExplicitOperators
+from exactpsr.model.float_process import ExplicitProcess
 
-# Directions this much weaker than the strongest wait, since a later step may reach them with less noise.
-_STRONG = 0.2
-_POLISH_WORK = 6e10
-_POLISH_STEPS = 3_000
+# A direction that is weaker than this, among states of size 1, is the rounding of a few hundred products.
+MIN_STRENGTH = 1e-13
+# Directions below this share of the strongest wait, since a later step may reach them with less noise.
+_MIN_SHARE_OF_STRONGEST = 0.2
+# The most multiplications, which take some ten seconds, and the most iterations of a least-squares fit.
+_FIT_WORK, _FIT_ITERATIONS = 6e10, 3_000
 
 
-def follow(source: IntervalModel, target: IntervalModel, noise: float = 1e-13) -> Floats:
+def followed_map(
+    source: ExplicitProcess, target: ExplicitProcess, min_strength: float = MIN_STRENGTH
+) -> Floats:
     """Run both models in step, and map what `source` reaches to what `target` then holds.
 
     This is Arnoldi's method on `source`, with every combination applied to `target` as well.
     """
-    # Orthonormal states of `source`, of which the first `done` are found, and their partners in `target`.
-    basis, partners, done = np.zeros((source.size, source.size)), np.zeros((source.size, target.size)), 0
+    # Orthonormal states of `source`, of which the first `found` are known, and their partners in `target`.
+    basis, partners, found = np.zeros((source.size, source.size)), np.zeros((source.size, target.size)), 0
     # States of `source` that are orthogonal to those, and their partners.
-    ours, theirs = source.start.middle, target.start.middle
-    while done < source.size:
+    ours, theirs = source.start[None], target.start[None]
+    while found < source.size:
         mixing, strengths, directions = np.linalg.svd(ours, full_matrices=False)
-        strengths = strengths[: source.size - done]
-        if not strengths[0] > noise:
+        strengths = strengths[: source.size - found]
+        if not strengths[0] > min_strength:
             break
-        count, kept = (int((strengths >= least).sum()) for least in (_STRONG * strengths[0], _STRONG * noise))
-        new, theirs, done = slice(done, done + count), mixing.T[:kept] @ theirs, done + count
-        basis[new], partners[new] = directions[:count], theirs[:count] / strengths[:count, None]
-        waiting = directions[count:kept] * strengths[count:kept, None]
-        ours = np.vstack([waiting, *source.after(basis[new])])
-        theirs = np.vstack([theirs[count:], *target.after(partners[new])])
+        # The first `strong` directions join the basis, and the others up to `kept` wait.
+        strong = np.count_nonzero(strengths >= _MIN_SHARE_OF_STRONGEST * strengths[0])
+        kept = np.count_nonzero(strengths >= _MIN_SHARE_OF_STRONGEST * min_strength)
+        theirs = mixing.T[:kept] @ theirs
+        new = slice(found, found + strong)
+        basis[new], partners[new] = directions[:strong], theirs[:strong] / strengths[:strong, None]
+        found += int(strong)
+
+        waiting = directions[strong:kept] * strengths[strong:kept, None]
+        ours = np.vstack([waiting, source.operators.forward(basis[new]).reshape(-1, source.size)])
+        theirs = np.vstack(
+            [theirs[strong:], target.operators.forward(partners[new]).reshape(-1, target.size)]
+        )
         for _ in range(2):  # one projection leaves the rounding error of the strong directions
-            overlaps = ours @ basis[:done].T
-            ours, theirs = ours - overlaps @ basis[:done], theirs - overlaps @ partners[:done]
+            overlaps = ours @ basis[:found].T
+            ours, theirs = ours - overlaps @ basis[:found], theirs - overlaps @ partners[:found]
     return basis.T @ partners
 
 
-def polish(source: IntervalModel, target: IntervalModel, mapping: Floats) -> Floats:
-    """The nearest map that fits the operators and both end vectors in the least-squares sense.
+def fitted_map(source: ExplicitProcess, target: ExplicitProcess, guess: Floats) -> Floats:
+    """The map nearest to `guess` that fits the operators and both end vectors in the least-squares sense.
 
-    `follow` multiplies its noise at each level, which long chains and weak signals make large. This does not.
+    `followed_map` multiplies its noise at each level, which long chains and weak signals make large.
     """
-    rows, columns, letters = source.size, target.size, source.letters
-    start, final = source.start.middle, target.final.middle
-    # In these bases the normal equations are nearly diagonal, which is what makes LSQR converge.
-    left_sizes, left = np.linalg.eigh(_gram(source) + start.T @ start)
-    right_sizes, right = np.linalg.eigh(_gram(target.transposed) + final @ final.T)
-    sizes = np.abs(left_sizes[:, None] + right_sizes)
-    scales = 1 / np.sqrt(sizes + 1e-14 * sizes.max())
-
-    def expand(unknowns: Floats) -> Floats:
-        expanded: Floats = left @ (unknowns.reshape(rows, columns) * scales) @ right.T
-        return expanded
-
-    def apply(guess: Floats) -> Floats:
-        parts = source.before(guess) - target.after(guess), start @ guess, guess @ final
-        return np.concatenate([part.ravel() for part in parts])
-
-    def adjoint(residuals: Floats) -> Floats:
-        steps, first, last = np.split(residuals, [letters * mapping.size, letters * mapping.size + columns])
-        table = steps.reshape(letters, rows, columns)
-        total = source.operators.T @ table.reshape(-1, columns)
-        total -= (target.transposed.operators.T @ table.transpose(0, 2, 1).reshape(-1, rows)).T
-        total += start.T * first + last[:, None] * final.T
-        flat: Floats = (left.T @ total @ right * scales).ravel()
-        return flat
-
-    wanted = np.concatenate(
-        [np.zeros(letters * mapping.size), target.start.middle[0], source.final.middle[:, 0]]
-    )
-    operator = LinearOperator(
-        (len(wanted), mapping.size), lambda unknowns: apply(expand(unknowns)), adjoint, dtype=np.float64
-    )
-    steps = min(_POLISH_STEPS, int(_POLISH_WORK / (source.work * columns + target.work * rows)))
+    equations = _MapEquations(source, target)
+    work = source.operators.work * target.size + target.operators.work * source.size
+    iterations = min(_FIT_ITERATIONS, int(_FIT_WORK / work))
+    mapping = guess
     # The second round starts from a residual that is free of the first round's rounding.
     for _ in range(2):
-        residual = wanted - apply(mapping)
-        size = np.linalg.norm(residual)
-        floor = 1e-15 * np.linalg.norm(mapping)
-        if not floor < size < np.inf:
+        residual = equations.wanted - equations.left_sides(mapping)
+        size, rounding = np.linalg.norm(residual), 1e-15 * np.linalg.norm(mapping)
+        if not rounding < size < np.inf:
             break
-        change = lsqr(
-            operator, residual / size, atol=1e-12, btol=floor / size, conlim=0, iter_lim=steps // 2
-        )[0]
-        mapping = mapping + size * expand(change)
+        unknowns, *_ = lsqr(
+            equations.operator,
+            residual / size,
+            atol=1e-12,
+            btol=rounding / size,
+            conlim=0,
+            iter_lim=iterations // 2,
+        )
+        mapping = mapping + size * equations.as_map(unknowns)
     return mapping
 
 
-def _gram(model: IntervalModel) -> Floats:
-    return dense(model.operators.T @ model.operators)
+class _MapEquations:
+    """`A X − X M = 0` for each letter, `start X = start` and `X final = final`, as LSQR takes them.
+
+    The unknowns are the entries of `X` in bases that make the normal equations nearly diagonal, scaled by
+    that diagonal. Without this, LSQR does not converge.
+    """
+
+    def __init__(self, source: ExplicitProcess, target: ExplicitProcess) -> None:
+        self.source, self.target = source, target
+        left_sizes, self.left = _gram_eigenvectors(source.operators, source.start)
+        right_sizes, self.right = _gram_eigenvectors(target.operators.transposed, target.final)
+        diagonal = np.abs(left_sizes[:, None] + right_sizes)
+        self.scales = 1 / np.sqrt(diagonal + 1e-14 * diagonal.max())
+        zeros = np.zeros(len(source.operators.letters) * diagonal.size)
+        self.wanted = np.concatenate([zeros, target.start, source.final])
+        self.operator = LinearOperator(
+            (len(self.wanted), diagonal.size),
+            matvec=lambda unknowns: self.left_sides(self.as_map(unknowns)),
+            rmatvec=self._adjoint,
+            dtype=np.float64,
+        )
+
+    def as_map(self, unknowns: Floats) -> Floats:
+        mapping: Floats = self.left @ (unknowns.reshape(self.scales.shape) * self.scales) @ self.right.T
+        return mapping
+
+    def left_sides(self, mapping: Floats) -> Floats:
+        steps = self.source.operators.backward(mapping.T).mT - self.target.operators.forward(mapping)
+        return np.concatenate([steps.ravel(), self.source.start @ mapping, mapping @ self.target.final])
+
+    def _adjoint(self, residuals: Floats) -> Floats:
+        rows, columns = self.scales.shape
+        of_steps, of_start, of_final = np.split(residuals, [-rows - columns, -rows])
+        by_letter = of_steps.reshape(-1, rows, columns)
+        total = self.source.operators.stacked.T @ by_letter.reshape(-1, columns)
+        total -= (self.target.operators.transposed.stacked.T @ by_letter.mT.reshape(-1, rows)).T
+        total += np.outer(self.source.start, of_start) + np.outer(of_final, self.target.final)
+        unknowns: Floats = self.left.T @ total @ self.right * self.scales
+        return unknowns.ravel()
+
+
+def _gram_eigenvectors(operators: ExplicitOperators, vector: Floats) -> tuple[Floats, Floats]:
+    """The eigenvalues and eigenvectors of the Gram matrix of all the operators' rows and one more."""
+    return np.linalg.eigh(dense(operators.stacked.T @ operators.stacked) + np.outer(vector, vector))

@@ -1,0 +1,68 @@
+"""Proved intervals for the singular values of the weighted system-dynamics matrix (proofs/spectrum.md)."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from exactpsr import limits
+from exactpsr.algebra.intervals import EPSILON, has_ieee_arithmetic, up
+from exactpsr.compression.factors import Factor, gathered, norm, stretch_of
+from exactpsr.compression.steps import WeightedStep, grown
+from exactpsr.errors import InputError, LimitError
+from exactpsr.model.memory import START, Memory, Suffix
+from exactpsr.model.system import LinearSystem
+
+
+def singular_value_intervals(system: LinearSystem, length: int, memory: Memory) -> list[tuple[float, float]]:
+    """For the histories that have this memory against all tests, each of up to `length` steps."""
+    limits.require(length, limits.HORIZON, "steps in the length")
+    try:
+        step = WeightedStep(system)
+        start, final = (Factor.of_vector(vector, step.size) for vector in (system.start, system.final))
+    except OverflowError:
+        raise LimitError(f"{system.name} has an entry that is too large for a float") from None
+    work, advice = (1 + len(memory)) * length * step.work, "give a shorter --length"
+    limits.require(work, limits.SPECTRUM_WORK, "multiplications for the singular values", advice)
+    with np.errstate(all="ignore"):
+        growth, histories = step.growth(length), []
+        for suffix in memory:
+            ending = _steps_of(system, suffix)
+            if len(ending) <= length:
+                before = 0 if START in suffix else length - len(ending)
+                histories.append(grown(start, [step] * before, ending, growth, forward=True))
+        if not histories:
+            raise InputError(f"no history of up to {length} steps has that memory: give a longer --length")
+        tests = grown(final, [step] * length, [], growth, forward=False)
+        return product_intervals(gathered(histories, step.size), tests)
+
+
+def _steps_of(system: LinearSystem, suffix: Suffix) -> list[WeightedStep]:
+    """The steps that a suffix names. One that begins with an observation may have any action before it."""
+    symbols: list[int | None] = [symbol for symbol in suffix if symbol != START]
+    if len(symbols) % 2:
+        symbols.insert(0, None)
+    return [WeightedStep(system, *pair) for pair in zip(symbols[::2], symbols[1::2], strict=True)]
+
+
+def product_intervals(histories: Factor, tests: Factor) -> list[tuple[float, float]]:
+    """Intervals for the leading singular values of `histories @ tests.T`. All later ones are exactly zero."""
+    if not has_ieee_arithmetic():
+        raise LimitError("nothing can be proved, because this process flushes tiny floats to zero")
+    history_norm, test_norm = (float(up(norm(side.rows) * side.stretch, 1)) for side in (histories, tests))
+    if not math.isfinite(history_norm * test_norm + histories.error + tests.error):
+        raise LimitError("the model's entries are too large for a spectrum in floats: give its POMDP")
+    product = histories.rows @ tests.rows.T
+    left, values, right = np.linalg.svd(product, full_matrices=False)
+    rows = values[:, None] * right
+    diagonal = Factor(product).in_basis(left, rows)
+
+    outer_stretch = histories.stretch * tests.stretch
+    from_factors = histories.error * test_norm + tests.error * (history_norm + histories.error)
+    from_product = (histories.rows.shape[1] + 1) * EPSILON * history_norm * test_norm
+    from_svd = outer_stretch * (diagonal.error + diagonal.stretch * EPSILON * norm(rows))
+    error = up(from_factors + from_product + from_svd, 12)
+    stretch = up(outer_stretch * diagonal.stretch * stretch_of(right.T), 6)
+    lows, highs = np.nextafter(values / stretch - error, 0), up(values * stretch + error, 2)
+    return list(zip(np.maximum(lows, 0).tolist(), highs.tolist(), strict=True))

@@ -1,0 +1,60 @@
+"""Changes to a float model that leave each probability exactly as it is (proofs/float-bounds.md, section 1).
+
+They spare the bounds two things that cannot matter: dimensions that zeros cut off, and odd units.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import matrix_balance
+from scipy.sparse.csgraph import connected_components
+
+from exactpsr.algebra.matrices import Matrix, dense
+from exactpsr.algebra.sparse import Indices
+from exactpsr.model.float_process import ExplicitProcess, FloatProcess
+
+# Units that differ by no more than this many bits cost the bounds too little to be worth a copy of the model.
+_MAX_HARMLESS_BITS = 10
+
+
+def trimmed(process: ExplicitProcess, magnitudes: Matrix) -> ExplicitProcess:
+    """With only the dimensions on some path from the start to the end, and those in comparable units.
+
+    `magnitudes` is a stack of non-negative square matrices that are all zero only where every operator is.
+    """
+    size, cells = process.size, sparse.coo_array(magnitudes)
+    links = sparse.csr_array((cells.data, (cells.row % size, cells.col)), (size, size))
+    # Node 0 leads to the start and from the end, so the dimensions that matter share a cycle with it.
+    entering, leaving = (
+        sparse.csr_array(np.abs(each)) for each in (process.start[None], process.final[:, None])
+    )
+    graph: Matrix = sparse.block_array([[None, entering], [leaving, links]], format="csr")
+    _, components = connected_components(graph != 0, connection="strong")
+    nodes = np.flatnonzero(components == components[0])
+    if len(nodes) == 1:
+        return process
+    live = process if len(nodes) == size + 1 else _restricted(process, nodes[1:] - 1)
+    _, (units, _) = matrix_balance(np.nan_to_num(dense(graph[nodes][:, nodes])), permute=False, separate=True)
+    _, exponents = np.frexp(units)
+    shifts = exponents[1:] - exponents[0]
+    return _rescaled(live, shifts) if np.ptp(shifts) > _MAX_HARMLESS_BITS else live
+
+
+def _restricted(process: ExplicitProcess, kept: Indices) -> ExplicitProcess:
+    rows = (process.size * process.operators.letters[:, None] + kept).ravel()
+    operators = process.operators.with_entries(process.operators.stacked[rows][:, kept])
+    return FloatProcess(process.start[kept], operators, process.final[kept])
+
+
+def _rescaled(process: ExplicitProcess, shifts: Indices) -> ExplicitProcess:
+    """With coordinate `i` times `2 ** shifts[i]`, unless an entry would overflow or lose bits."""
+    cells = sparse.coo_array(process.operators.stacked)
+    parts = process.start, cells.data, process.final
+    powers = shifts, shifts[cells.col] - shifts[cells.row % process.size], -shifts
+    start, entries, final = scaled = list(map(np.ldexp, parts, powers))
+    restored = (np.ldexp(part, -power) for part, power in zip(scaled, powers, strict=True))
+    if not all(map(np.array_equal, parts, restored)):
+        return process
+    stacked = sparse.csr_array((entries, (cells.row, cells.col)), cells.shape)
+    return FloatProcess(start, process.operators.with_entries(stacked), final)
