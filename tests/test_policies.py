@@ -182,6 +182,28 @@ def test_memoryless_policies(tmp_path):
             value(model, policy, **options)
 
 
+def test_a_memoryless_policy_may_use_the_tables_own_values():
+    table = {(0, "a"): {-1: [(1, (0, "a"), 2)], 1: [(1, (0, "a"), 5)], 2: [(1, (0, "a"), 7)]}}
+    system = System.from_table(table, observe_reset=True)
+    assert value(system, {(0, "a"): -1}, horizon=1).value == 2
+    assert value(system, {(0, "a"): np.int64(2)}, horizon=1).value == 7
+    with pytest.raises(InputError, match="could be a name or a position: write '1' or '2'"):
+        value(System.from_table(table, actions=[1, 2, -1]), {0: 1}, first_action=-1, horizon=2)
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_a_softmax_is_a_distribution(kind):
+    weights = np.exp(np.array([0.3, -1.1, 2.5], dtype=kind))
+    chances = weights / weights.sum()
+    found = value("tiger", [(dict(enumerate(chances)), 0)], horizon=1)
+    assert float(found.value) == pytest.approx(chances @ [-1, -45, -45], rel=1e-6)
+
+
+def test_an_environment_shows_the_legal_actions():
+    env = exactpsr.environment(walk())
+    assert env.reset(seed=0)[1]["action_mask"].tolist() == [1, 0]
+
+
 def sarsop_file(vectors, length):
     head = f'<?xml version="1.0"?>\n<Policy><AlphaVector vectorLength="{length}">\n'
     return head + "\n".join(vectors) + "</AlphaVector></Policy>"

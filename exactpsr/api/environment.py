@@ -26,7 +26,7 @@ def environment(
 
     Actions are positions in `model.actions`. A model with no rewards pays 0. An episode terminates on the
     step that is `done`, in a model built from a function or a table. `info` holds the positions of the
-    `observation` and of the hidden `state`.
+    `observation` and of the hidden `state` and, where actions can be unavailable, an `action_mask`.
 
     Parameters
     ----------

@@ -17,7 +17,7 @@ from exactpsr.experiment.episodes import read_position
 from exactpsr.experiment.simulator import Simulator
 from exactpsr.experiment.tracking import TrueProcess
 from exactpsr.model.alphabet import ACTION
-from exactpsr.model.availability import possible_steps
+from exactpsr.model.availability import legal_actions, possible_steps
 from exactpsr.model.rewards import last_match
 from exactpsr.model.system import LinearSystem
 
@@ -34,6 +34,7 @@ class Environment(gymnasium.Env[Any, Any]):
         self._observe, self._episode_length, self._states = observe, episode_length, len(model.states)
         self._simulator, self._truth = Simulator(system, self.np_random), TrueProcess(system)
         self._is_ended = _ended_states(system)
+        self._is_legal = legal_actions(system)
         self._steps: int | None = None
         self._paid: dict[tuple[int, ...], float] = {}
         self.action_space = spaces.Discrete(len(system.actions))
@@ -80,7 +81,9 @@ class Environment(gymnasium.Env[Any, Any]):
 
     def _shown(self, observation: int) -> tuple[Any, dict[str, Any]]:
         """What the agent gets after this observation, and `info`."""
-        info = {"observation": observation, "state": int(self._hidden[0])}
+        info: dict[str, Any] = {"observation": observation, "state": int(self._hidden[0])}
+        if self._system.unavailable is not None:
+            info["action_mask"] = self._is_legal[info["state"]].astype(np.int8)
         if self._observe == "observation":
             return np.int64(observation), info
         if self._observe == "predictive":

@@ -1,4 +1,4 @@
-"""Controllers from Python values."""
+"""Controllers from Python values and back, and the uniformly random one."""
 
 from __future__ import annotations
 
@@ -6,20 +6,24 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
+from flint import fmpq
 
 from exactpsr.algebra.sparse import ONE, ZERO, Vector, rational
 from exactpsr.builders.availability import unused_name
 from exactpsr.builders.inputs import name_of
 from exactpsr.builders.numbers.numerals import approximately
-from exactpsr.builders.numbers.python_values import to_rational
+from exactpsr.builders.numbers.python_values import plain_number, to_rational
 from exactpsr.errors import InputError, ModelError
-from exactpsr.model.alphabet import ACTION, OBSERVATION, clean_names, numbered, some
+from exactpsr.model.alphabet import ACTION, KINDS, OBSERVATION, clean_names, numbered, some
 from exactpsr.model.availability import HiddenAvailabilityError, legal_steps
 from exactpsr.model.system import LinearSystem
 from exactpsr.policies.controller import Choice, Controller
 
 # For each node, by name or in order: its action, and where each observation leads.
 Nodes: TypeAlias = Mapping[Any, Sequence[Any]] | Sequence[Sequence[Any]]
+
+# How far floats that are meant to sum to 1 may miss it. A softmax in float32 misses by a few times 1e-7.
+_MAX_FLOAT_MISS = fmpq(1, 10**6)
 
 
 def uniform_controller(system: LinearSystem) -> Controller:
@@ -53,30 +57,49 @@ def memoryless_controller(
 
     `first_action` comes before any observation. After a free step, it answers those that have no entry.
     """
-    answers: dict[int, object] = {}
+    # Observations with the same answer share a node, which is named for the first of them.
+    node_of_answer: dict[str, str] = {}
+    answers: dict[str, Vector] = {}
+    following: dict[int, str] = {}
     for seen, action in policy.items():
-        observation = system.alphabet.index(OBSERVATION, name_of(seen) if isinstance(seen, tuple) else seen)
-        if answers.setdefault(observation, action) is not action:
+        observation = _own_index(system, OBSERVATION, seen)
+        if observation in following:
             raise InputError(f"the policy has two entries for {system.observations[observation]}")
-    first_seen = system.dynamics[0].successors(system.start) if system.has_free_step else {}
-    unanswered = [observation for observation in first_seen if observation not in answers]
-    if system.has_free_step and not unanswered:
-        if first_action is not None:
-            raise InputError("leave out first_action: the policy answers each observation that comes first")
-    elif first_action is None:
-        raise InputError("a policy of the form {observation: action} needs a first_action")
+        answer = _own_actions(system, action)
+        following[observation] = node_of_answer.setdefault(repr(answer), system.observations[observation])
+        answers[following[observation]] = answer
 
-    # Observations with the same action share a node, which is named for the first of them.
-    names = {repr(action): system.observations[seen] for seen, action in reversed(answers.items())}
-    following = {seen: names[repr(action)] for seen, action in answers.items()}
-    actions = {following[seen]: action for seen, action in answers.items()}
-    nodes: dict[str, Any] = {}
-    first = unused_name("first", actions)
+    nodes: dict[str, tuple[object, dict[int, str]]] = {}
+    first_node, needs_first_action = unused_name("first", answers), True
     if system.has_free_step:
-        nodes[unused_name("free", actions)] = (0, dict.fromkeys(unanswered, first) | following)
-    if first_action is not None:
-        nodes[first] = (first_action, following)
-    return controller_from(system, nodes | {name: (action, following) for name, action in actions.items()})
+        unanswered = system.dynamics[0].successors(system.start).keys() - following.keys()
+        nodes[unused_name("free", answers)] = (0, following | dict.fromkeys(unanswered, first_node))
+        needs_first_action = bool(unanswered)
+    if needs_first_action:
+        if first_action is None:
+            raise InputError("a policy of the form {observation: action} needs a first_action")
+        nodes[first_node] = (_own_actions(system, first_action), following)
+    elif first_action is not None:
+        raise InputError("leave out first_action: the policy answers each observation that comes first")
+    return controller_from(system, nodes | {name: (answer, following) for name, answer in answers.items()})
+
+
+def _own_actions(system: LinearSystem, given: object) -> Vector:
+    return _distribution(given, lambda action: _own_index(system, ACTION, action))
+
+
+def _own_index(system: LinearSystem, kind: int, item: object) -> int:
+    """The position of an action or observation, given as that position or as the user's own value for it."""
+    names, item = system.alphabet.names(kind), plain_number(item)
+    if isinstance(item, bool) or not isinstance(item, int | np.integer):
+        return system.alphabet.index(kind, name_of(item))
+    if not 0 <= item < len(names):
+        return system.alphabet.index(kind, str(item))
+    if names[item] != str(item) and str(item) in names:
+        raise InputError(
+            f"the {KINDS[kind]} {item} could be a name or a position: write '{item}' or '{names[item]}'"
+        )
+    return int(item)
 
 
 def nodes_of(system: LinearSystem, controller: Controller) -> list[tuple[str, dict[str, int]]]:
@@ -96,68 +119,79 @@ def controller_from(system: LinearSystem, nodes: Nodes) -> Controller:
     if not isinstance(nodes, Mapping | Sequence) or not nodes:
         raise InputError(f"a policy is a file, 'uniform', 'optimal', a dict or a list, not {nodes!r:.60}")
     named = dict(nodes) if isinstance(nodes, Mapping) else dict(enumerate(nodes))
-    places = {name: index for index, name in enumerate(named)}
-
-    def node_index(name: object) -> int:
-        if not isinstance(name, Hashable) or name not in places:
-            raise InputError(f"{name!r:.40} is not a node; they are {some(list(places))}")
-        return places[name]
-
+    reader = _NodeReader(system, list(named))
     choices = []
     for name, node in named.items():
         try:
-            if isinstance(node, str) or not isinstance(node, Sequence) or len(node) != 2:
-                raise InputError(f"a node is a pair (action, next node), not {node!r:.60}")
-            actions = _distribution(node[0], lambda action: system.alphabet.index(ACTION, action))
-            following = _following(system, list(actions), node[1], places, node_index)
+            choices.append(reader.choices(node))
         except InputError as error:
             raise InputError(f"in the policy's node {name!r:.40}: {error}") from None
-        choices.append(
-            {action: Choice(rational(chance), following[action]) for action, chance in actions.items()}
-        )
     return Controller(clean_names(named, "node"), choices, [0])
 
 
-def _following(
-    system: LinearSystem,
-    actions: list[int],
-    given: object,
-    places: Mapping[Any, int],
-    node_index: Callable[[object], int],
-) -> dict[int, dict[int, Vector]]:
-    """The next node's distribution, for each of a node's actions and each observation that has one."""
-    alphabet = system.alphabet
-    if isinstance(given, Sequence | np.ndarray) and not (isinstance(given, str | tuple) and given in places):
-        if isinstance(given, str) or len(given) != len(system.observations):
-            wanted = f"one next node, or one for each of {len(system.observations):,} observations"
-            raise InputError(f"expected {wanted}, not {given!r:.60}")
-        given = dict(enumerate(given))
-    if not isinstance(given, Mapping):
-        always: Vector = {node_index(given): ONE}
-        return {a: dict.fromkeys(system.dynamics[a].emissions.columns.tolist(), always) for a in actions}
-    following: dict[int, dict[int, Vector]] = {action: {} for action in actions}
-    for key, target in given.items():
-        is_step = isinstance(key, tuple) and len(key) == 2
-        observation = alphabet.index(OBSERVATION, key[1] if is_step else key)
-        for action in [alphabet.index(ACTION, key[0])] if is_step else actions:
-            if action not in following or observation in following[action]:
-                fault = "is given twice" if action in following else "is after an action that it never takes"
-                raise InputError(f"the next node for {key!r:.60} {fault}")
-            if target is not None:
-                following[action][observation] = _distribution(target, node_index)
-    return following
+class _NodeReader:
+    """Reads the pairs `(action, next)` of a policy whose nodes have these names."""
+
+    def __init__(self, system: LinearSystem, names: list[Hashable]) -> None:
+        self.system, self.names = system, names
+        self.index_of = {name: index for index, name in enumerate(names)}
+
+    def choices(self, node: object) -> dict[int, Choice]:
+        if isinstance(node, str) or not isinstance(node, Sequence) or len(node) != 2:
+            raise InputError(f"a node is a pair (action, next node), not {node!r:.60}")
+        actions = _distribution(node[0], lambda action: self.system.alphabet.index(ACTION, action))
+        following = self._next_nodes(list(actions), node[1])
+        return {action: Choice(rational(chance), following[action]) for action, chance in actions.items()}
+
+    def _next_nodes(self, actions: list[int], given: Any) -> dict[int, dict[int, Vector]]:
+        """The next node's distribution, for each of a node's actions and each observation that has one."""
+        if isinstance(given, Mapping):
+            return self._by_observation(actions, given)
+        # A node's name may be a string or a tuple, which are sequences too.
+        is_name = isinstance(given, str) or (isinstance(given, tuple) and given in self.names)
+        if isinstance(given, Sequence | np.ndarray) and not is_name:
+            if len(given) != (count := len(self.system.observations)):
+                wanted = f"one next node, or one for each of {count:,} observations"
+                raise InputError(f"expected {wanted}, not {given!r:.60}")
+            return self._by_observation(actions, dict(enumerate(given)))
+        always: Vector = {self._node_index(given): ONE}
+        emitted = {action: self.system.dynamics[action].emissions.columns.tolist() for action in actions}
+        return {action: dict.fromkeys(observations, always) for action, observations in emitted.items()}
+
+    def _by_observation(self, actions: list[int], given: Mapping[Any, Any]) -> dict[int, dict[int, Vector]]:
+        """The same from a dict, whose keys are observations or pairs `(action, observation)`."""
+        alphabet = self.system.alphabet
+        following: dict[int, dict[int, Vector]] = {action: {} for action in actions}
+        for key, target in given.items():
+            is_step = isinstance(key, tuple) and len(key) == 2
+            observation = alphabet.index(OBSERVATION, key[1] if is_step else key)
+            for action in [alphabet.index(ACTION, key[0])] if is_step else actions:
+                if action not in following:
+                    raise InputError(f"the next node for {key!r:.60} is after an action that it never takes")
+                if observation in following[action]:
+                    raise InputError(f"the next node for {key!r:.60} is given twice")
+                if target is not None:
+                    following[action][observation] = _distribution(target, self._node_index)
+        return following
+
+    def _node_index(self, name: object) -> int:
+        if not isinstance(name, Hashable) or name not in self.index_of:
+            raise InputError(f"{name!r:.40} is not a node; they are {some(self.names)}")
+        return self.index_of[name]
 
 
 def _distribution(given: object, index_of: Callable[[object], int]) -> Vector:
-    """From one item, or from a mapping of items to probabilities."""
+    """From one item, or from a mapping of items to probabilities. Floats are scaled to sum to exactly 1."""
     if not isinstance(given, Mapping):
-        return {index_of(given): ONE}
-    chances: Vector = {}
+        return {index_of(plain_number(given)): ONE}
+    chances: dict[int, fmpq] = {}
     for item, value in given.items():
         chance, index = to_rational(value, "a probability"), index_of(item)
         if chance < 0:
             raise InputError(f"the probability of {item!r:.40} is negative")
         chances[index] = chances.get(index, ZERO) + chance
-    if (total := sum(chances.values(), ZERO)) != 1:
-        raise InputError(f"the probabilities sum to {approximately(total)}, not exactly 1")
-    return {index: chance for index, chance in chances.items() if chance}
+    total = sum(chances.values(), ZERO)
+    has_floats = any(isinstance(plain_number(value), float | np.floating) for value in given.values())
+    if abs(total - 1) > (_MAX_FLOAT_MISS if has_floats else 0):
+        raise InputError(f"the probabilities sum to {approximately(total)}, not 1")
+    return {index: chance / total for index, chance in chances.items() if chance}

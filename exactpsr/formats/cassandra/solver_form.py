@@ -29,7 +29,9 @@ def solver_form(model: LinearSystem) -> SolverTask:
         try:
             legal_steps(task)
         except HiddenAvailabilityError as error:
-            raise ModelError(f"no penalty keeps a solver to available actions, since {error}") from None
+            raise ModelError(
+                f"no penalty keeps a solver to available actions, since {error}. --exact saves it as it is"
+            ) from None
     system = with_ordinary_dynamics(task)
     if len(system.states) > len(task.states):
         notes.append(
