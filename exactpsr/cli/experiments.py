@@ -171,7 +171,8 @@ def _crosscheck(read: ModelLoader, model: str, settings: dict[str, Any]) -> Cros
     for text in settings["learners"]:
         learner = function_or_text(text)
         learners.append({text.rpartition(":")[2]: learner} if callable(learner) else text)
-    return exactpsr.crosscheck(read(model), **(settings | {"learners": learners}))
+    settings = settings | {"learners": learners}
+    return exactpsr.crosscheck(read(model), **settings)
 
 
 def _read_truth(read: ModelLoader, model: str) -> AnyModel:
