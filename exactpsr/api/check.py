@@ -111,8 +111,8 @@ def save_certificate(certificate: Record | None, path: PathLike) -> None:
     Examples
     --------
     >>> import exactpsr
-    >>> exactpsr.save_certificate(exactpsr.analyze("tiger").certificate, "tiger.json")
-    >>> exactpsr.check("tiger.json").accepted
+    >>> exactpsr.save_certificate(exactpsr.analyze("tiger").certificate, "proof.json")
+    >>> exactpsr.check("proof.json").accepted
     True
     """
     if certificate is None:
