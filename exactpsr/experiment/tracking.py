@@ -20,11 +20,10 @@ from exactpsr.model.alphabet import Steps
 from exactpsr.model.filtering import (
     SMALL_DIMENSION,
     AnyFilter,
-    DenseFilter,
     filter_of,
     put_rows,
-    rounded_sparse,
 )
+from exactpsr.model.float_operators import rounded_matrix
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.logs import Episodes
 from exactpsr.model.predictions import Walker
@@ -130,7 +129,7 @@ class TrueProcess:
         walker = Walker(self.model, [self.model.final], forward=False)
         rows = [walker.exact(walker.path(self.alphabet.word(test))) for test in self.core_tests]
         outcomes = SparseMatrix.from_rows(rows, self.filter.dimension).transposed
-        return outcomes.rounded() if isinstance(self.filter, DenseFilter) else rounded_sparse(outcomes)
+        return rounded_matrix(outcomes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,17 +1,22 @@
-"""Following a model in floating point along many episodes at once, and predicting each observation."""
+"""Following a model in floating point along many episodes at once, and predicting each observation.
+
+One NumPy call advances a whole group of episodes by a step, so the time goes with the length of the longest.
+A few very long episodes would leave the calls nearly empty, so those are cut into pieces.
+"""
 
 from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Generic, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from exactpsr.algebra.sparse import Floats, Indices, SparseMatrix
+from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.model.alphabet import Alphabet
+from exactpsr.model.float_operators import rounded_matrix, row_products
 from exactpsr.model.floats import FloatSystem, rounded_vector
 from exactpsr.model.logs import Episodes
 from exactpsr.model.system import LinearSystem, require_numbers
@@ -19,16 +24,16 @@ from exactpsr.model.system import LinearSystem, require_numbers
 # One row for each episode.
 States = TypeVar("States", Floats, sparse.csr_array)
 
-# Episodes go side by side in groups that fit the processor's cache or, for large models, memory.
-_GROUP_EPISODES, _GROUP_ENTRIES = 4096, 2**24
-# With fewer episodes than this, NumPy's cost per call outweighs its speed per item.
-_FEW_EPISODES = 8
-# One NumPy call costs about as much as copying this many floats.
-_CALL_ENTRIES = 2_500
-# Multiplying by every matrix beats sorting the rows, up to this many entries in all the matrices.
-_ALL_AT_ONCE_ENTRIES = 600
-# A long episode of a model this small is cut into pieces, which go side by side.
+# A group of this many episodes of a small model fits the processor's cache.
+_MAX_GROUP_EPISODES = 4096
+# No array of states or operators is larger than this, which is 130 MB.
+_MAX_ARRAY_ENTRIES = 2**24
+# With fewer rows than this, NumPy's cost per call outweighs its speed per item.
+_MIN_ROWS_PER_CALL = 8
+# Up to this many dimensions, multiplying two operators costs less than the NumPy calls for one step.
 SMALL_DIMENSION = 24
+# A product of operators is rescaled after this many, which is before chances of 1e-15 each can underflow.
+_FACTORS_PER_RESCALING = 16
 # Keeps the squares of a diverged model's errors finite.
 _LARGEST_ERROR = 1e100
 
@@ -59,22 +64,20 @@ class Filter(ABC, Generic[States]):
     def group_size(self) -> int:
         """How many episodes to follow side by side."""
         width = max(self.dimension, len(self.alphabet.observations))
-        return max(1, min(_GROUP_EPISODES, _GROUP_ENTRIES // width))
+        return max(1, min(_MAX_GROUP_EPISODES, _MAX_ARRAY_ENTRIES // width))
 
     def follow(self, episodes: Episodes) -> Iterator[tuple[Indices, States]]:
-        """The states before all the steps, in batches, each with its positions in `episodes.letters`."""
+        """The state before every step, in batches: some positions in `episodes.letters`, and their states."""
         firsts = np.cumsum(episodes.lengths) - episodes.lengths
         longest_first = np.argsort(-episodes.lengths, kind="stable")
         for at in range(0, len(firsts), self.group_size):
             group = longest_first[at : at + self.group_size]
-            yield from self._follow(
-                episodes.letters, self.start(len(group)), firsts[group], episodes.lengths[group]
-            )
+            yield from self._follow_group(episodes.letters, firsts[group], episodes.lengths[group])
 
     def predictions(
         self, episodes: Episodes, watch: Callable[[Indices, States], None] | None = None
     ) -> Floats:
-        """The prediction before each step, as steps × observations. `watch` sees what `follow` gives."""
+        """The prediction before each step, as steps × observations. `watch` gets each batch of `follow`."""
         width = len(self.alphabet.observations)
         actions, predictions = episodes.letters // width, np.empty((len(episodes), width))
         for positions, states in self.follow(episodes):
@@ -83,12 +86,17 @@ class Filter(ABC, Generic[States]):
                 watch(positions, states)
         return predictions
 
-    def _follow(
-        self, letters: Indices, states: States, firsts: Indices, lengths: Indices
+    def _follow_group(
+        self, letters: Indices, firsts: Indices, lengths: Indices
     ) -> Iterator[tuple[Indices, States]]:
-        """The same from given states, for episodes in order of falling length."""
-        for step, running in enumerate(np.searchsorted(-lengths, -np.arange(lengths[0])).tolist()):
-            if running < states.shape[0]:
+        """The batches of `follow` for the episodes that begin at the positions `firsts`: one for each step.
+
+        The episodes must come longest first, so that those which are still running are the first rows.
+        """
+        states, running = self.start(len(firsts)), len(firsts)
+        for step in range(lengths[0]):
+            if lengths[running - 1] <= step:
+                running = int(np.count_nonzero(lengths > step))
                 states = states[:running]
             positions = firsts[:running] + step
             yield positions, states
@@ -96,14 +104,15 @@ class Filter(ABC, Generic[States]):
 
 
 class DenseFilter(Filter[Floats]):
-    """Holds a square matrix for each letter."""
+    """The filter of a float model, which has a dense matrix for each letter."""
 
     def __init__(self, model: FloatSystem) -> None:
         self.alphabet, self.dimension = model.alphabet, len(model.final)
         self.signed = any(part.min() < 0 for part in (model.initial, model.operators, model.final))
         self._initial, self._final = model.initial, model.final
         self._operators = model.operators.reshape(-1, self.dimension, self.dimension)
-        self._chances = np.ascontiguousarray((model.operators @ model.final).swapaxes(1, 2))
+        # For each action, dimensions × observations.
+        self._chances = np.ascontiguousarray((model.operators @ model.final).mT)
 
     def start(self, episodes: int) -> Floats:
         return np.tile(self._initial, (episodes, 1))
@@ -115,69 +124,97 @@ class DenseFilter(Filter[Floats]):
         moved = row_products(states, self._operators, letters)
         chances = moved @ self._final
         if not chances.all():
-            surprised = chances == 0
-            moved[surprised], chances[surprised] = states[surprised], 1
+            is_impossible = chances == 0
+            moved[is_impossible], chances[is_impossible] = states[is_impossible], 1
         moved /= chances[:, None]
         return moved
 
-    def _follow(
-        self, letters: Indices, states: Floats, firsts: Indices, lengths: Indices
+    def _follow_group(
+        self, letters: Indices, firsts: Indices, lengths: Indices
     ) -> Iterator[tuple[Indices, Floats]]:
-        # The few episodes that outlast the others finish one by one.
-        few = _FEW_EPISODES * (8 if self.dimension <= SMALL_DIMENSION and lengths[0] > 10_000 else 1)
-        shared = int(lengths[few]) if len(lengths) > few else 0
-        for positions, states in super()._follow(letters, states, firsts, np.minimum(lengths, shared + 1)):  # noqa: B020
+        """Side by side while enough episodes are running, and then the few that outlast the others alone."""
+        # A long episode that can be cut into pieces is about 8 times as fast alone as one that cannot.
+        can_be_cut = self.dimension <= SMALL_DIMENSION and lengths[0] > 10_000
+        few = _MIN_ROWS_PER_CALL * (8 if can_be_cut else 1)
+        shared_steps = int(lengths[few]) if len(lengths) > few else 0
+        # The last batch holds the states of the episodes that outlast the shared steps.
+        outlasting = self.start(0)
+        for positions, states in super()._follow_group(
+            letters, firsts, np.minimum(lengths, shared_steps + 1)
+        ):
             yield positions, states
-        window = _GROUP_ENTRIES // (16 * self.dimension)
-        for state, first, length in zip(states, firsts.tolist(), lengths.tolist(), strict=False):
-            for at in range(first + shared, first + length - 1, window):
-                run = letters[at : min(at + window, first + length - 1)]
-                following = self._in_pieces(state, run)
-                state = following[-1]
-                yield at + 1 + np.arange(len(run)), following
+            outlasting = states
+        for state, first, length in zip(outlasting, firsts.tolist(), lengths.tolist(), strict=False):
+            yield from self._follow_alone(letters, state, first + shared_steps, first + length - 1)
+
+    def _follow_alone(
+        self, letters: Indices, state: Floats, first: int, last: int
+    ) -> Iterator[tuple[Indices, Floats]]:
+        """The batches for the positions after `first`, where the state is given, up to `last`."""
+        batch_length = _MAX_ARRAY_ENTRIES // (16 * self.dimension)
+        for at in range(first, last, batch_length):
+            run = letters[at : min(at + batch_length, last)]
+            states = self._in_pieces(state, run)
+            yield at + 1 + np.arange(len(run)), states
+            state = states[-1]
 
     def _in_pieces(self, state: Floats, letters: Indices) -> Floats:
-        """The state after each step of one run. Products of operators give the start of each piece."""
-        length = math.isqrt(len(letters) // 8)
-        if self.dimension > SMALL_DIMENSION or length < _FEW_EPISODES:
+        """The state after each letter of a run, which for a small model is cut into pieces that go together.
+
+        The product of a piece's operators leads from its start to the start of the next.
+        """
+        length = math.isqrt(len(letters) // _MIN_ROWS_PER_CALL)
+        if self.dimension > SMALL_DIMENSION or length < _MIN_ROWS_PER_CALL:
             return self._step_by_step(state, letters)
         pieces = letters[: len(letters) // length * length].reshape(-1, length)
         with np.errstate(all="ignore"):
-            products = self._operators[pieces[:, 0]]
-            for step in range(1, length):
-                products = products @ self._operators[pieces[:, step]]
-                if step % 16 == 0:
-                    products /= np.abs(products).max(axis=(1, 2), keepdims=True)
-            starts = np.vstack([state, _rescaled_products(state, products, self._final)])
-            states, following = starts[:-1], np.empty((*pieces.shape, self.dimension))
+            ends = _states_after(state, list(self._products(pieces)), self._final)
+            states, by_piece = np.vstack([state, ends[:-1]]), np.empty((*pieces.shape, self.dimension))
             for step in range(length):
-                following[:, step] = states = self.advance(states, pieces[:, step])
-            # Products can underflow or cancel, and know nothing of surprises: each piece must meet the next.
-            met = np.allclose(states, starts[1:], rtol=1e-12, atol=1e-14 if self.signed else 0)
-        if not met:
+                states = self.advance(states, pieces[:, step])
+                by_piece[:, step] = states
+            # Products can underflow or cancel, and do not skip impossible steps. The pieces then do not meet.
+            pieces_meet = np.allclose(states, ends, rtol=1e-12, atol=1e-14 if self.signed else 0)
+        if not pieces_meet:
             return self._step_by_step(state, letters)
         rest = self._step_by_step(states[-1], letters[pieces.size :])
-        return np.vstack([following.reshape(-1, self.dimension), rest])
+        return np.vstack([by_piece.reshape(-1, self.dimension), rest])
+
+    def _products(self, pieces: Indices) -> Floats:
+        """For each row of letters, a multiple of the product of their operators."""
+        products = self._operators[pieces[:, 0]]
+        for step in range(1, pieces.shape[1]):
+            products = products @ self._operators[pieces[:, step]]
+            if step % _FACTORS_PER_RESCALING == 0:
+                products /= np.abs(products).max(axis=(1, 2), keepdims=True)
+        return products
 
     def _step_by_step(self, state: Floats, letters: Indices) -> Floats:
-        operators = list(self._operators)
-        return _rescaled_products(state, [operators[letter] for letter in letters.tolist()], self._final)
+        operators = list(self._operators)  # a list is indexed faster than an array
+        return _states_after(state, [operators[letter] for letter in letters.tolist()], self._final)
 
 
 class SparseFilter(Filter[sparse.csr_array]):
-    """Holds sparse transitions and emissions, so a step's cost follows the states that are possible."""
+    """The filter of a large exact model. States are sparse, so a step costs only what is possible in it.
+
+    The arrivals of all the actions are numbered together, so that one product serves a whole group.
+    """
 
     def __init__(self, system: LinearSystem) -> None:
         self.alphabet, self.dimension = system.alphabet, len(system.states)
         initial, final = (rounded_vector(vector, self.dimension) for vector in (system.start, system.final))
         self._initial, self._final = sparse.csr_array(initial[None]), final
-        self._moves = sparse.block_diag([rounded_sparse(each.transitions) for each in system.dynamics], "csr")
-        self._emissions = sparse.vstack([rounded_sparse(each.emissions) for each in system.dynamics], "csr")
         self._targets = np.concatenate([each.targets for each in system.dynamics])
-        self._chances = sparse.diags_array(final[self._targets]) @ self._emissions
-        self.signed = any(
-            (part < 0).any() for part in (initial, final, self._moves.data, self._emissions.data)
+        transitions = [sparse.csr_array(rounded_matrix(each.transitions)) for each in system.dynamics]
+        emissions = [sparse.csr_array(rounded_matrix(each.emissions)) for each in system.dynamics]
+        # Pairs of an action and a state × arrivals, and arrivals × observations.
+        self._transitions, self._emissions = (
+            sparse.block_diag(transitions, "csr"),
+            sparse.vstack(emissions, "csr"),
         )
+        self._chances = sparse.diags_array(final[self._targets]) @ self._emissions
+        entries = initial, final, self._transitions.data, self._emissions.data
+        self.signed = any((part < 0).any() for part in entries)
 
     def start(self, episodes: int) -> sparse.csr_array:
         return self._initial[np.zeros(episodes, dtype=np.int64)]
@@ -189,24 +226,28 @@ class SparseFilter(Filter[sparse.csr_array]):
     def advance(self, states: sparse.csr_array, letters: Indices) -> sparse.csr_array:
         actions, observations = np.divmod(letters, len(self.alphabet.observations))
         arrivals = self._arrivals(states, actions)
-        rows = np.repeat(np.arange(len(letters)), np.diff(arrivals.indptr))
+        # For each stored entry: its episode, its new state, and its weight once it has emitted.
+        episodes = np.repeat(np.arange(len(letters)), np.diff(arrivals.indptr))
         targets, weights = self._targets[arrivals.indices], arrivals.data
-        if len(rows):
-            weights = weights * self._emissions[arrivals.indices, observations[rows]]
-        chances = np.bincount(rows, weights * self._final[targets], len(letters))
-        weights = weights / np.where(chances, chances, np.inf)[rows]
+        if len(episodes):
+            weights = weights * self._emissions[arrivals.indices, observations[episodes]]
+        chances = np.bincount(episodes, weights * self._final[targets], len(letters))
+        is_impossible = chances == 0
+        weights = weights / np.where(is_impossible, np.inf, chances)[episodes]
         moved = sparse.csr_array((weights, targets, arrivals.indptr), shape=states.shape)
         moved.eliminate_zeros()
-        if not chances.all():
-            moved += sparse.diags_array(1.0 * (chances == 0)) @ states
+        if is_impossible.any():
+            moved += sparse.diags_array(is_impossible.astype(float)) @ states
         return moved
 
     def _arrivals(self, states: sparse.csr_array, actions: Indices) -> sparse.csr_array:
+        """Each state times the transitions of its own action."""
         columns = states.indices + np.repeat(actions * self.dimension, np.diff(states.indptr))
-        placed = (states.data, columns.astype(self._moves.indices.dtype), states.indptr.astype(np.int32))
-        arrivals: sparse.csr_array = (
-            sparse.csr_array(placed, (len(actions), self._moves.shape[0])) @ self._moves
-        )
+        # With indices of another type, SciPy would convert those of the transitions at every step.
+        index_type = self._transitions.indices.dtype
+        entries = states.data, columns.astype(index_type), states.indptr.astype(index_type)
+        by_action = sparse.csr_array(entries, (len(actions), self._transitions.shape[0]))
+        arrivals: sparse.csr_array = by_action @ self._transitions
         return arrivals
 
 
@@ -218,10 +259,11 @@ def filter_of(model: LinearSystem | FloatSystem) -> AnyFilter:
     if isinstance(model, FloatSystem):
         return DenseFilter(model)
     require_numbers(model, "running a model")
-    cells = len(model.states) ** 2
-    filled = sum(len(each.transitions.codes) for each in model.dynamics) / len(model.actions)
-    # BLAS does about 100 multiplications in the time of one sparse one.
-    if cells <= 10_000 + 100 * filled and cells * len(model.alphabet) <= _GROUP_ENTRIES:
+    dense_work = len(model.states) ** 2
+    entries_per_action = sum(len(each.transitions.codes) for each in model.dynamics) / len(model.actions)
+    # A sparse step costs as much as 100 dense multiplications for each entry, and 10,000 more.
+    is_faster = dense_work <= 10_000 + 100 * entries_per_action
+    if is_faster and dense_work * len(model.alphabet) <= _MAX_ARRAY_ENTRIES:
         return DenseFilter(FloatSystem.from_system(model))
     return SparseFilter(model)
 
@@ -240,40 +282,13 @@ def draw(distributions: Floats, random: np.random.Generator) -> Indices:
     return drawn
 
 
-def row_products(rows: Floats, matrices: Floats, choices: Indices) -> Floats:
-    """Each row times the matrix that it chooses: `rows[i] @ matrices[choices[i]]`."""
-    if len(rows) * matrices[0].size <= _CALL_ENTRIES * min(len(matrices), len(rows)):
-        stacked: Floats = rows[:, None] @ matrices.take(choices, axis=0)
-        return stacked[:, 0]
-    if matrices.size <= _ALL_AT_ONCE_ENTRIES:
-        every: Floats = (rows @ np.hstack(list(matrices))).reshape(-1, matrices.shape[2])
-        return every.take(np.arange(len(rows)) * len(matrices) + choices, axis=0)
-    # NumPy sorts short integers in linear time.
-    order = np.argsort(choices.astype(np.min_scalar_type(len(matrices))), kind="stable")
-    counts = np.bincount(choices)
-    used = np.flatnonzero(counts)
-    grouped, products, first = rows.take(order, axis=0), np.empty((len(rows), matrices.shape[2])), 0
-    for choice, last in zip(used.tolist(), counts[used].cumsum().tolist(), strict=True):
-        np.dot(grouped[first:last], matrices[choice], out=products[first:last])
-        first = last
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order))
-    return products.take(places, axis=0)
-
-
 def put_rows(table: Floats, positions: Indices, rows: Floats) -> None:
     """`table[positions] = rows`, several times as fast, by moving each row as one item."""
     whole_row = np.dtype((np.void, table[0].nbytes))
     table.view(whole_row)[:, 0][positions] = np.ascontiguousarray(rows).view(whole_row)[:, 0]
 
 
-def rounded_sparse(matrix: SparseMatrix) -> sparse.csr_array:
-    """The exact matrix in floats."""
-    cells = matrix.rows.astype(np.int32), matrix.columns.astype(np.int32)
-    return sparse.csr_array((matrix.rounded_entries(), cells), shape=matrix.shape)
-
-
-def _rescaled_products(state: Floats, matrices: list[Floats] | Floats, final: Floats) -> Floats:
+def _states_after(state: Floats, matrices: Sequence[Floats], final: Floats) -> Floats:
     """The state after each matrix in turn. A matrix that leaves it no probability is skipped."""
     states = np.empty((len(matrices), len(state)))
     for index, matrix in enumerate(matrices):

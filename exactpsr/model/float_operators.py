@@ -24,6 +24,8 @@ _SPARSE_COST = 12
 _MAX_ALWAYS_DENSE = 20_000
 # One NumPy call costs about as much as copying this many floats.
 _FLOATS_PER_CALL = 2_500
+# Up to this many entries in all the matrices, multiplying each row by every one beats sorting the rows.
+_MAX_ENTRIES_TO_MULTIPLY_ALL = 600
 # A dozen arrays of this many floats fit in a megabyte of cache.
 _BATCH_ENTRIES = 10_000
 
@@ -266,6 +268,9 @@ def row_products(rows: Floats, matrices: Floats, choices: Indices) -> Floats:
         # Copying a matrix for each row is cheaper than a call for each matrix.
         stacked: Floats = rows[:, None] @ matrices.take(choices, axis=0)
         return stacked[:, 0]
+    if matrices.size <= _MAX_ENTRIES_TO_MULTIPLY_ALL:
+        every: Floats = (rows @ np.hstack(list(matrices))).reshape(-1, matrices.shape[2])
+        return every.take(np.arange(len(rows)) * len(matrices) + choices, axis=0)
     # NumPy sorts short integers in linear time.
     order = np.argsort(choices.astype(np.min_scalar_type(len(matrices))), kind="stable")
     counts = np.bincount(choices)

@@ -305,6 +305,7 @@ def paper_to_linear(
 
 
 def rounded_vector(vector: Vector, size: int) -> Floats:
+    """With the nearest float for each entry."""
     floats = np.zeros(size)
     floats[list(vector)] = [nearest_float(value) for value in vector.values()]
     return floats

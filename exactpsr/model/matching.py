@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -29,6 +29,7 @@ def matched(candidate: AnyModel, alphabet: Alphabet, by_position: bool = False) 
             "its first two axes look swapped, and must be (actions, observations)"
         )
     actions, observations = matching_order(alphabet, candidate.alphabet, by_position)
+    moved: dict[str, Any]
     if isinstance(candidate, FloatSystem):
         is_in_order = actions == sorted(actions) and observations == sorted(observations)
         moved = {

@@ -4,57 +4,63 @@ from __future__ import annotations
 
 import numpy as np
 
-from exactpsr.model.alphabet import Word, matching_order
+from exactpsr.algebra.sparse import Floats, exact_value, nearest_float, rational
+from exactpsr.model.float_process import explicit_process
 from exactpsr.model.floats import FloatSystem
+from exactpsr.model.matching import matched
+from exactpsr.model.predictions import prediction
 from exactpsr.model.system import LinearSystem
+from exactpsr.verification.bounds.lower import ExactCandidate
+from exactpsr.verification.search.sequences import SequenceErrors
 
+# With more entries in both models' operators, this look is no quicker than the full verdict.
 _MOST_OPERATOR_ENTRIES = 50_000
-_SEQUENCES_KEPT = 30
-# Far more than the relative rounding of the products below.
+# Far more than the relative rounding of a power of a small matrix.
 _PRODUCT_ROUNDING = 1e-9
 
 
+@np.errstate(all="ignore")
 def short_fault(
     system: LinearSystem, candidate: FloatSystem, horizon: int, tolerance: float, by_position: bool
 ) -> str | None:
     """A line on an error that is clearly more than `tolerance`, if one is easily found."""
-    alphabet, size = system.alphabet, len(system.states)
-    if (
-        not system.has_hidden_states
-        or system.parameters
-        or system.as_typed is not None
-        or candidate.operators.shape[:2] != (len(system.actions), len(system.observations))
-        or len(alphabet) * (size + len(candidate.final)) ** 2 > _MOST_OPERATOR_ENTRIES
-    ):
+    entries = len(system.alphabet) * (len(system.states) + len(candidate.final)) ** 2
+    is_plain_pomdp = system.has_hidden_states and not system.parameters and system.as_typed is None
+    if not is_plain_pomdp or entries > _MOST_OPERATOR_ENTRIES:
         return None
-    model = FloatSystem.from_system(system)
-    operators = candidate.operators[np.ix_(*matching_order(alphabet, candidate.alphabet, by_position))]
-    words: list[Word] = [()]
-    # The third model has absolute values throughout, which bound what can cancel in the second.
-    starts = model.initial, candidate.initial, np.abs(candidate.initial)
-    tables, finals = (
-        (model.operators, operators, np.abs(operators)),
-        (model.final, candidate.final, np.abs(candidate.final)),
+    candidate = matched(candidate, system.alphabet, by_position)
+    return _wrong_sequence(system, candidate, horizon, tolerance) or _wrong_total(
+        candidate, horizon, tolerance
     )
-    rows = [start[None] for start in starts]
-    with np.errstate(all="ignore"):
-        for _ in range(min(horizon, 2 * size)):
-            words = [(*word, letter) for letter in range(len(alphabet)) for word in words]
-            rows = [(each @ table).reshape(len(words), -1) for each, table in zip(rows, tables, strict=True)]
-            true, claimed, magnitudes = map(np.dot, rows, finals)
-            for at in np.flatnonzero(
-                np.abs(true - claimed) > tolerance + _PRODUCT_ROUNDING * (1 + magnitudes)
-            ):
-                truth = f"{alphabet.spell(words[at])} has probability {true[at]:.10g}"
-                return f"refuted: {truth}, but the candidate gives {claimed[at]:.10g}"
-            likeliest = np.argsort(-true)[:_SEQUENCES_KEPT]
-            words, rows = [words[at] for at in likeliest], [each[likeliest] for each in rows]
-        # Rounded parameters show in no short sequence, but their total drifts from 1.
-        totals, magnitudes = (
-            start @ np.linalg.matrix_power(table.sum(axis=1), horizon) @ final
-            for start, table, final in zip(starts[1:], tables[1:], finals[1:], strict=True)
-        )
-        for at in np.flatnonzero(np.abs(totals - 1) > tolerance + _PRODUCT_ROUNDING * magnitudes):
-            policy = f"under {horizon} steps of {alphabet.actions[at]}"
-            return f"refuted: {policy}, the candidate's probabilities sum to {totals[at]:.10g}"
+
+
+def _wrong_sequence(
+    system: LinearSystem, candidate: FloatSystem, horizon: int, tolerance: float
+) -> str | None:
+    """A short sequence whose probability is off. Most faults show within twice as many steps as states."""
+    ours, theirs = explicit_process(FloatSystem.from_system(system)), explicit_process(candidate)
+    search = SequenceErrors(ours, theirs, min(horizon, 2 * ours.size), thorough=False, enough=tolerance)
+    if not tolerance < search.errors[-1].size < np.inf:
+        return None
+    word = search.word(search.errors[-1])
+    true, claimed = rational(prediction(system, word)), ExactCandidate(theirs).probability(word)
+    if abs(true - claimed) <= exact_value(tolerance * (1 + _PRODUCT_ROUNDING)):
+        return None
+    truth = f"{system.alphabet.spell(word)} has probability {nearest_float(true):.10g}"
+    return f"refuted: {truth}, but the candidate gives {nearest_float(claimed):.10g}"
+
+
+def _wrong_total(candidate: FloatSystem, horizon: int, tolerance: float) -> str | None:
+    """Rounded parameters show in no short sequence, but the total of all sequences drifts from 1."""
+
+    def totals(initial: Floats, operators: Floats, final: Floats) -> Floats:
+        """For each action, when it is taken at every step."""
+        return initial @ np.linalg.matrix_power(operators.sum(axis=1), horizon) @ final
+
+    arrays = candidate.initial, candidate.operators, candidate.final
+    # The absolute values bound what can cancel, and so the rounding.
+    signed, absolute = totals(*arrays), totals(*map(np.abs, arrays))
+    for action in np.flatnonzero(np.abs(signed - 1) > tolerance + _PRODUCT_ROUNDING * absolute):
+        policy = f"under {horizon} steps of {candidate.actions[action]}"
+        return f"refuted: {policy}, the candidate's probabilities sum to {signed[action]:.10g}"
     return None
