@@ -43,6 +43,8 @@ from .api.verdicts import FloatVerdict as FloatVerdict
 from .api.verdicts import ModelVerdict as ModelVerdict
 from .api.verdicts import Verdict as Verdict
 from .api.verify import verify as verify
+from .api.window import Window as Window
+from .api.window import window as window
 from .builders.arrays import Arrays as Arrays
 from .certificate.judgement import Witness as Witness
 from .errors import ExactPSRError as ExactPSRError

@@ -161,3 +161,12 @@ def test_notebook_tables_escape_names():
         assert "&lt;b&gt;&amp;amp;" in shown._repr_html_()
         assert "<b>" not in shown._repr_html_()
     assert r"\Pr(\text{listen tiger-left})" in exactpsr.equations("tiger")._repr_latex_()
+
+
+def test_an_only_action_is_left_out_of_memories_and_they_can_be_typed_back(run):
+    assert "no landmark up to length 4 (2 observations)" in run("landmarks", "rrxor", "--length", 4).output
+    assert "\n0 0 1 0  " in run("landmarks", "rrxor", "--length", 7).output
+    typed = exactpsr.analyze("rrxor", "1, 0 0, 1 0")
+    assert str(typed.scheme) == str(exactpsr.analyze("rrxor", "1, 0 step 0, 1 step 0").scheme)
+    for length in (3, 4):
+        assert run("equations", "rrxor", "--memory", length, "--at", "1 0").output.startswith("# memory 1 0:")

@@ -135,7 +135,7 @@ def test_numbered_observations_alone_are_never_taken_for_steps():
     assert alphabet.word("0 1") == (1,)
     with pytest.raises(SequenceError, match="o1 o0"):
         alphabet.word("1 1")
-    assert alphabet.show_memory("{1, 0 0}, (start) 0 1") == "{o1, a0 o0}, (start) a0 o1"
+    assert alphabet.show_memory("{1, 0 0}, (start) 0 1") == "{o1, o0}, (start) o1"
 
 
 def test_long_histories_agree_with_single_steps():

@@ -17,6 +17,7 @@ _MODULES = {
     "problems": "models",
     "analyze": "analyze",
     "landmarks": "analyze",
+    "window": "window",
     "spectrum": "spectrum",
     "check": "verify",
     "predict": "models",

@@ -196,13 +196,18 @@ class Alphabet:
         return ("" if joined and self.can_join else " ").join(names) or EMPTY
 
     def show_memory(self, name: str) -> str:
-        """A memory's name, or a list of them, for people to read: `1 0 1` becomes `o1 a0 o1`."""
+        """A memory's name, or a list of them, for people to read: `1 0 1` becomes `o1 a0 o1`.
+
+        An only action is left out.
+        """
 
         def prefixed(suffix: re.Match[str]) -> str:
             numbers = suffix[0].split()
             return " ".join(_PREFIXES[(len(numbers) - at) % 2] + number for at, number in enumerate(numbers))
 
-        return name if self._shown_names[ACTION] == self.actions else _NUMBERS.sub(prefixed, name)
+        actions = self._shown_names[ACTION]
+        text = name if actions == self.actions else _NUMBERS.sub(prefixed, name)
+        return re.sub(rf"(?<![^ {{]){re.escape(actions[0])} ", "", text) if self._omits_action else text
 
     @cached_property
     def can_join(self) -> bool:
@@ -277,12 +282,13 @@ class Alphabet:
         if text.startswith(EMPTY, start) and text[after_empty : after_empty + 1] in closers:
             return (), after_empty
         stuck = (-1, ACTION)
-        may_omit = self._omits_action and OBSERVATION not in first_kinds
-        for spaced, bare in product((True, False), (False, True) if may_omit else (False,)):
+        for spaced, bare in product((True, False), (False, True) if self._omits_action else (False,)):
             readings, furthest = self._readings(text, start, first_kinds, closers, spaced, bare)
             stuck = max(stuck, furthest)
             if len(readings) == 1 or (readings and spaced):
-                return readings[-1]
+                symbols, end = readings[-1]
+                # A suffix of observations alone begins with its first observation.
+                return symbols[1:] if bare and OBSERVATION in first_kinds else symbols, end
             if readings:
                 first, second = (self.spell_symbols(symbols) for symbols, _ in readings[:2])
                 raise SequenceError(
@@ -291,7 +297,7 @@ class Alphabet:
                 )
         position, kind = stuck
         seen = excerpt(text[position:].split()[0]) if text[position:].strip() else "the end"
-        alone = may_omit and self._bare_positions.keys().isdisjoint(self.observations)
+        alone = self._omits_action and self._bare_positions.keys().isdisjoint(self.observations)
         raise SequenceError(
             f"in {excerpt(text)}, at character {position + 1}: expected an {KINDS[kind]} "
             f"({some(self.names(kind))}), but found {seen}"

@@ -54,30 +54,29 @@ def history_tells_availability(system: LinearSystem) -> bool:
         return False
 
 
-def with_legal_histories(system: LinearSystem) -> LinearSystem:
-    """The system without its `unavailable` steps, so that its probabilities no longer sum to 1.
+def is_availability_known(system: LinearSystem) -> bool:
+    """Whether some actions are unavailable at times, and the agent can tell when.
 
-    It is the system itself where the agent cannot know which actions are available. It can if the history
-    tells, or if each observation does, even though the start may not.
+    It can if the history tells, or if each observation does even though the start may not.
     """
     if system.unavailable not in system.observations or not system.has_hidden_states:
-        return system
-    unavailable = system.observations.index(system.unavailable)
-    dynamics = tuple(
-        replace(each, emissions=each.emissions.without_column(unavailable)) for each in system.dynamics
-    )
-    legal = replace(system, dynamics=dynamics)
-    is_known = _observation_tells(legal, legal_actions(system)) or history_tells_availability(system)
-    return legal if is_known else system
-
-
-def _observation_tells(system: LinearSystem, legal: NDArray[np.bool_]) -> bool:
-    """Whether all the states that can be entered with one observation have the same legal actions."""
-    steps = [possible_steps(dynamics, np.arange(len(legal)))[1:] for dynamics in system.dynamics]
+        return False
+    legal, allowed = legal_actions(system), without_observation(system, system.unavailable)
+    steps = [possible_steps(dynamics, np.arange(len(legal)))[1:] for dynamics in allowed.dynamics]
     observations, targets = map(np.concatenate, zip(*steps, strict=True))
     some_target = np.zeros(len(system.observations), dtype=np.int64)
     some_target[observations] = targets
-    return bool((legal[targets] == legal[some_target[observations]]).all())
+    observation_tells = (legal[targets] == legal[some_target[observations]]).all()
+    return bool(observation_tells) or history_tells_availability(system)
+
+
+def without_observation(system: LinearSystem, name: str | None) -> LinearSystem:
+    """The system in which no step gives this observation, so that its probabilities no longer sum to 1."""
+    if name is None:
+        return system
+    column = system.observations.index(name)
+    dynamics = (replace(each, emissions=each.emissions.without_column(column)) for each in system.dynamics)
+    return replace(system, dynamics=tuple(dynamics))
 
 
 def legal_steps(system: LinearSystem) -> LegalSteps:

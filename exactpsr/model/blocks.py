@@ -17,6 +17,7 @@ from exactpsr.model.floats import FloatSystem
 from exactpsr.model.memory import Memory
 from exactpsr.model.predictions import successors
 from exactpsr.model.psr import PredictiveModel
+from exactpsr.model.rewards import Rewards
 from exactpsr.model.system import LinearSystem, require_numbers
 from exactpsr.progress import announce
 
@@ -28,8 +29,8 @@ MOST_FLOAT_PARAMETERS = 10_000_000
 _MOST_SOLVED_PARAMETERS = 100_000
 _LARGEST_SOLVED_RANK = 64
 
-# For one memory: each letter's rows, in the next memory's coordinates, and the final vector.
-_MemoryRows = tuple[dict[int, list[Vector]], Vector]
+# For one memory: each letter's rows, in the next memory's coordinates, and its part of `final_vectors`.
+_MemoryRows = tuple[dict[int, list[Vector]], list[Vector]]
 
 
 def in_test_basis(psr: PredictiveModel) -> LinearSystem:
@@ -37,16 +38,15 @@ def in_test_basis(psr: PredictiveModel) -> LinearSystem:
 
     def part(memory: Memory) -> _MemoryRows:
         tests = {letter: psr.extended_tests(memory, letter) for letter in psr.possible_letters(memory)}
-        columns = iter(psr.weights(memory, [(), *itertools.chain(*tests.values())]))
-        final, rank = next(columns), len(psr.blocks[memory].tests)
+        columns = iter(psr.weights(memory, [*psr.endings, *itertools.chain(*tests.values())]))
+        finals, rank = list(itertools.islice(columns, len(psr.endings))), len(psr.blocks[memory].tests)
         return {
             letter: SparseMatrix.from_rows(list(itertools.islice(columns, len(some))), rank).transposed.by_row
             for letter, some in tests.items()
-        }, final
+        }, finals
 
-    first = psr.blocks[psr.scheme.locate(())]
-    start = {i: dot(psr.system.start, psr.outcome(test)) for i, test in enumerate(first.tests)}
-    return _assembled(psr, start, part)
+    outcomes = list(map(psr.outcome, psr.blocks[psr.scheme.locate(())].tests))
+    return _assembled(psr, {i: dot(psr.system.start, each) for i, each in enumerate(outcomes)}, part)
 
 
 def in_echelon_basis(psr: PredictiveModel) -> LinearSystem:
@@ -61,11 +61,11 @@ def in_echelon_basis(psr: PredictiveModel) -> LinearSystem:
                 if paired := outcomes.pairings(image):
                     table = tables.setdefault(letter, [{} for _ in rows])
                     table[index] = psr.blocks[following[letter]].space.coordinates(paired)
-        return tables, {index: dot(row, system.final) for index, row in enumerate(rows)}
+        finals = map(psr.outcome, psr.endings)
+        return tables, [{index: dot(row, final) for index, row in enumerate(rows)} for final in finals]
 
-    return _assembled(
-        psr, psr.blocks[psr.scheme.locate(())].space.coordinates(outcomes.pairings(system.start)), part
-    )
+    first = psr.blocks[psr.scheme.locate(())].space
+    return _assembled(psr, first.coordinates(outcomes.pairings(system.start)), part)
 
 
 def rounded(psr: PredictiveModel) -> FloatSystem:
@@ -90,8 +90,11 @@ def rounded(psr: PredictiveModel) -> FloatSystem:
 
 def changes_to_tests(psr: PredictiveModel) -> list[Floats]:
     """For each memory, the matrix from merged states to core tests; or none, if those do not suit floats."""
+    # A float model has no way to name tests that end in a reward.
+    if psr.with_rewards or psr.parameters > MOST_FLOAT_PARAMETERS:
+        return []
     changes = []
-    for memory, block in psr.blocks.items() if psr.parameters <= MOST_FLOAT_PARAMETERS else ():
+    for memory, block in psr.blocks.items():
         columns = [psr.column(memory, test) for test in block.tests]
         try:
             changes.append(SparseMatrix.from_rows(columns, len(columns)).rounded().T)
@@ -127,11 +130,12 @@ def _assembled(psr: PredictiveModel, start: Vector, part: Callable[[Memory], _Me
     # An arrival is an observation together with a coordinate of the next memory.
     moves: list[list[Vector]] = [[{} for _ in range(size)] for _ in alphabet.actions]
     arrivals: list[dict[tuple[int, int], int]] = [{} for _ in alphabet.actions]
-    final: Vector = {}
+    finals: list[Vector] = [{} for _ in psr.endings]
     for done, memory in enumerate(psr.blocks):
         announce(f"parameters of memory {done + 1:,} of {len(offsets):,}")
-        tables, ending = part(memory)
-        final |= shifted(ending, memory)
+        tables, own_finals = part(memory)
+        for final, own in zip(finals, own_finals, strict=True):
+            final |= shifted(own, memory)
         for letter, rows in tables.items():
             (action, observation), following = alphabet.pair(letter), psr.scheme.following(memory)[letter]
             for index, row in enumerate(rows, offsets[memory]):
@@ -149,13 +153,12 @@ def _assembled(psr: PredictiveModel, start: Vector, part: Callable[[Memory], _Me
         )
         for rows, known in zip(moves, arrivals, strict=True)
     )
-    first = shifted(start, psr.scheme.locate(()))
     return replace(
         psr.system,
         states=numbered(size),
-        start=first,
+        start=shifted(start, psr.scheme.locate(())),
         dynamics=dynamics,
-        final=final,
-        rewards=None,
+        final=finals[0],
+        rewards=Rewards.by_state(finals[1:]) if psr.with_rewards else None,
         has_hidden_states=False,
     )

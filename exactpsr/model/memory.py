@@ -150,7 +150,10 @@ class Scheme:
         text = str(name).strip()
         if (history := _startup_history(self.alphabet, text)) is not None:
             return self.of_word(history)
-        found = set(map(self.locate, read_suffixes(self.alphabet, text)))
+        suffixes = read_suffixes(self.alphabet, text)
+        if len(self.alphabet.actions) == 1:  # an only action goes without saying
+            suffixes = [(0, *suffix) if len(suffix) % 2 else suffix for suffix in suffixes]
+        found = set(map(self.locate, suffixes))
         if len(found) != 1 or is_startup(next(iter(found))):
             raise SequenceError(
                 f"{excerpt(text)} does not name one memory of the scheme {excerpt(str(self))}"

@@ -13,7 +13,7 @@ from exactpsr.algebra.sparse import ONE, Vector
 from exactpsr.errors import ImpossibleHistoryError, InputError
 from exactpsr.model.alphabet import Alphabet, Word, excerpt
 from exactpsr.model.memory import Memory, Scheme, is_startup
-from exactpsr.model.predictions import Walker, successors
+from exactpsr.model.predictions import Walker, final_vectors, successors
 from exactpsr.model.system import LinearSystem
 
 _UNGUARDED_COEFFICIENTS = 10_000
@@ -58,10 +58,18 @@ class PredictiveModel:
     outcomes: Subspace
     blocks: Mapping[Memory, Block]
     guess_terms: TermGuesser | None = None
+    # Whether tests may end in a reward, so that the model predicts the expected rewards too.
+    with_rewards: bool = False
 
     @property
     def alphabet(self) -> Alphabet:
         return self.system.alphabet
+
+    @property
+    def endings(self) -> list[Word]:
+        """The tests of no steps: ε and, with rewards, each action's reward."""
+        rewarded = range(len(self.system.actions)) if self.with_rewards else ()
+        return [(), *((self.alphabet.reward_letter(action),) for action in rewarded)]
 
     @property
     def memories(self) -> list[str]:
@@ -142,7 +150,7 @@ class PredictiveModel:
 
     @cached_property
     def _walker(self) -> Walker:
-        return Walker(self.system, [self.system.final], forward=False)
+        return Walker(self.system, final_vectors(self.system, self.with_rewards), forward=False)
 
     @cached_property
     def _named(self) -> dict[str, Memory]:

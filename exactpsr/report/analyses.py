@@ -180,7 +180,11 @@ def _reward_facts(analysis: RoundedAnalysis, width: int | None) -> Iterator[tupl
 
 
 def _memory_facts(analysis: RoundedAnalysis, width: int | None) -> Iterator[tuple[str, str]]:
-    kind = f" of length {analysis.scheme.length}" if analysis.scheme.listed is None else ""
+    kind = (
+        f" of {_length_text(analysis.system, analysis.scheme.length)}"
+        if analysis.scheme.listed is None
+        else ""
+    )
     ranks = rank_list([memory.rank for memory in analysis.memories])
     yield "memories", f"{len(analysis.memories):,}{kind}, with ranks {ranks}"
     landmarks, startup = analysis.landmarks, analysis.startup_memories
@@ -234,11 +238,18 @@ def landmarks_record(found: LandmarksResult) -> dict[str, Any]:
     } | ({"condition": found.holds_where.clauses("!=")} if found.holds_where else {})
 
 
+def _length_text(system: LinearSystem, length: int) -> str:
+    """A length counts actions too, which is easy to overlook where there is only one."""
+    is_misleading = len(system.actions) == 1 and length > 1
+    return f"length {length}" + (f" ({counted((length + 1) // 2, 'observation')})" if is_misleading else "")
+
+
 def landmark_lines(found: LandmarksResult, full: bool = False) -> list[str]:
     count = counted(len(found), "shortest landmark") if found else "no landmark"
+    length = _length_text(found.system, found.length)
     generic = ", for generic parameters" if found.system.parameters else ""
     within = "" if found.bound is None else ", within rounding"
-    lines = [f"{found.system.name}: {count} up to length {found.length}{generic}{within} (certified)"]
+    lines = [f"{found.system.name}: {count} up to {length}{generic}{within} (certified)"]
     if found.bound is not None:
         lines.append(f"distance at most {found.bound:g} up to horizon {found.certificate['horizon']}")
     if found.holds_where:

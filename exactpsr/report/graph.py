@@ -44,14 +44,13 @@ def _graph(psr: PredictiveModel) -> tuple[list[_DrawnMemory], dict[tuple[int, in
     return nodes, {edge: listed(names, len(names), _LONGEST_LABEL) for edge, names in spelled.items()}
 
 
+def dot_label(*lines: str) -> str:
+    """Lines of any text as one quoted label. Graphviz expands HTML entities in it, as well as escapes."""
+    safe = (line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
+    return '"' + "\\n".join(safe) + '"'
+
+
 def memory_dot(psr: PredictiveModel) -> str:
-    """The picture as text for Graphviz."""
-
-    def quoted(*lines: str) -> str:
-        # Graphviz also expands HTML entities in a quoted label.
-        safe = (line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
-        return '"' + "\\n".join(safe) + '"'
-
     nodes, edges = _graph(psr)
     lines = [
         "digraph memories {",
@@ -60,7 +59,7 @@ def memory_dot(psr: PredictiveModel) -> str:
         "  edge [fontsize=9];",
     ]
     for index, node in enumerate(nodes):
-        label = quoted(
+        label = dot_label(
             clipped(node.name, 2 * _LONGEST_LABEL),
             "landmark, rank 1" if node.is_landmark else f"rank {node.rank}",
         )
@@ -68,7 +67,7 @@ def memory_dot(psr: PredictiveModel) -> str:
         style = ', style="rounded,dashed"' if node.is_startup else style
         lines.append(f"  m{index} [label={label}{style}];")
     lines += [
-        f"  m{source} -> m{target} [label={quoted(label)}];" for (source, target), label in edges.items()
+        f"  m{source} -> m{target} [label={dot_label(label)}];" for (source, target), label in edges.items()
     ]
     return "\n".join([*lines, "}"])
 

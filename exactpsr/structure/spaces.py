@@ -24,6 +24,7 @@ from exactpsr.algebra.matrices import (
 from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.sparse import ONE, Floats, Scalar, SparseMatrix, Vector, dot
 from exactpsr.model.alphabet import Word
+from exactpsr.model.availability import without_observation
 from exactpsr.model.predictions import final_vectors, probability
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.sequence_space import ModularSystem, SequenceSpace
@@ -33,7 +34,7 @@ from exactpsr.structure.suffix_spans import SMALL_SPAN_ENTRIES, SuffixSpans, bat
 class Spaces:
     """Tests come first. Histories are then found in the quotient by what no test can tell apart.
 
-    `with_rewards`, intents take the place of tests. If `legal` is given, histories take only its steps.
+    `with_rewards`, intents take the place of tests. Histories never have the observation `without`.
     """
 
     def __init__(
@@ -43,7 +44,7 @@ class Spaces:
         any_start: bool,
         *,
         with_rewards: bool = False,
-        legal: LinearSystem | None = None,
+        without: str | None = None,
     ) -> None:
         self.system, self.modulus, self.any_start = system, modulus, any_start
         self.modular = ModularSystem(system, modulus)
@@ -53,7 +54,7 @@ class Spaces:
         starts: list[Vector] = (
             [{state: ONE} for state in range(len(system.states))] if any_start else [system.start]
         )
-        followed = self.modular if legal is None or legal is system else ModularSystem(legal, modulus)
+        followed = ModularSystem(without_observation(system, without), modulus) if without else self.modular
         self.histories = SequenceSpace(followed, starts, forward=True, quotient=self.outcomes)
         self.history_span = self.histories.closure()
         self.rank = self.history_span.rank

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from exactpsr import limits
@@ -14,13 +15,12 @@ from exactpsr.algebra.exact import Subspace
 from exactpsr.algebra.modular import Modulus, UnluckyPrimeError
 from exactpsr.algebra.paths import Path
 from exactpsr.algebra.sparse import Scalar, dot
-from exactpsr.certificate import encoding
+from exactpsr.certificate import encoding, fast
 from exactpsr.certificate.encoding import Record
 from exactpsr.model.alphabet import Word
-from exactpsr.model.availability import with_legal_histories
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.conditions import condition_for
-from exactpsr.structure.predictive_states import Move, PredictiveStates, has_more_states
+from exactpsr.structure.predictive_states import Move, PredictiveStates, automaton_of, has_more_states
 from exactpsr.structure.retry import until_accepted
 from exactpsr.structure.spaces import Spaces
 from exactpsr.structure.windows.loops import lasting_span, loop_evidence, short_loop, span_after
@@ -29,19 +29,31 @@ from exactpsr.structure.windows.settling import LoopFoundError, Settled, Settlin
 
 @dataclass(frozen=True, eq=False)
 class WindowProof:
-    """What a window's certificate claims. Either `length` or `loop` is None.
+    """What a window's certificate claims about a system. Either `length` or `loop` is None.
 
-    `predictive_states` is None if there are more than the limit. `outcomes` is the span of the outcome
-    vectors, and `legal` the system with only the steps that histories may take.
+    Histories with the observation `without` are left out. `predictive_states` is None if there are more
+    than the limit, and `outcomes` is the span of the outcome vectors that tell them apart.
     """
 
+    system: LinearSystem
+    with_rewards: bool
+    without: str | None
     length: int | None
     loop: Word | None
     predictive_states: int | None
-    condition: Condition | None
-    legal: LinearSystem
+    holds_where: Condition | None
     outcomes: Subspace
     certificate: Record
+
+    @cached_property
+    def automaton(self) -> LinearSystem | None:
+        """The model whose states are the predictive states, once the checker has found it equivalent."""
+        states = PredictiveStates(self.system, self.outcomes)
+        if self.predictive_states is None or (moves := states.all_moves(limits.PREDICTIVE_STATES)) is None:
+            return None
+        automaton, certificate = automaton_of(states, moves, self.with_rewards)
+        fast.check(certificate)
+        return automaton
 
 
 class _Part(NamedTuple):
@@ -51,16 +63,13 @@ class _Part(NamedTuple):
     nonzero: Sequence[Scalar] = ()
 
 
-def certified_window(system: LinearSystem, with_rewards: bool) -> WindowProof:
-    """The shortest window that suffices, or a loop, and the number of predictive states."""
-    legal = with_legal_histories(system)
-    return until_accepted(
-        lambda modulus: _attempt(system, legal, with_rewards, modulus), len(system.parameters)
-    )
+def certified_window(system: LinearSystem, with_rewards: bool, without: str | None) -> WindowProof:
+    """The shortest window or a loop, and the predictive states, of the histories that lack `without`."""
+    return until_accepted(partial(_attempt, system, with_rewards, without), len(system.parameters))
 
 
-def _attempt(system: LinearSystem, legal: LinearSystem, with_rewards: bool, modulus: Modulus) -> WindowProof:
-    spaces = Spaces(system, modulus, any_start=False, with_rewards=with_rewards, legal=legal)
+def _attempt(system: LinearSystem, with_rewards: bool, without: str | None, modulus: Modulus) -> WindowProof:
+    spaces = Spaces(system, modulus, any_start=False, with_rewards=with_rewards, without=without)
     length, loop, settling, lower = None, None, None, _Part(None)
     try:
         length, settling, lower = _shortest_window(spaces)
@@ -68,7 +77,7 @@ def _attempt(system: LinearSystem, legal: LinearSystem, with_rewards: bool, modu
         loop, lower = found.loop, _loop_minor(spaces, found.loop)
     count, states = _counted_states(spaces)
     certificate = encoding.header("window") | {
-        "without": None if legal is system else system.unavailable,
+        "without": without,
         "length": length,
         "loop": loop and system.alphabet.spell(loop),
         "predictive_states": count,
@@ -83,7 +92,9 @@ def _attempt(system: LinearSystem, legal: LinearSystem, with_rewards: bool, modu
         },
     }
     condition = condition_for(system, nonzero=[*lower.nonzero, *states.nonzero])
-    return WindowProof(length, loop, count, condition, legal, spaces.outcomes, certificate)
+    return WindowProof(
+        system, with_rewards, without, length, loop, count, condition, spaces.outcomes, certificate
+    )
 
 
 def _shortest_window(spaces: Spaces) -> tuple[int, Record, _Part]:

@@ -1,0 +1,83 @@
+"""A model's certified window, beside the estimated losses of shorter ones."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from exactpsr.certificate.encoding import Record
+from exactpsr.experiment.window_losses import window_losses
+from exactpsr.model.alphabet import Steps
+from exactpsr.model.availability import is_availability_known
+from exactpsr.model.system import LinearSystem
+from exactpsr.rounding.analysis import rounding_of
+from exactpsr.structure.windows.shortest import WindowProof, certified_window
+
+if TYPE_CHECKING:
+    import sympy
+
+# Losses are given for windows of up to this many steps, which is more than agents usually stack.
+_MOST_LOSS_STEPS = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class WindowResult:
+    """The fields of `exactpsr.Window`, which describes them."""
+
+    system: LinearSystem
+    rewards: bool
+    proof: WindowProof
+    certificate: Record
+    bound: float | None
+
+    @property
+    def length(self) -> int | None:
+        """The shortest window that suffices, counted in actions and observations. None if none does."""
+        return self.proof.length
+
+    @property
+    def steps(self) -> int | None:
+        """How many observations that window holds, which is half its length rounded up."""
+        return None if self.length is None else (self.length + 1) // 2
+
+    @property
+    def loop(self) -> Steps | None:
+        """If no window suffices, steps after any number of repeats of which the past still matters."""
+        return None if self.proof.loop is None else self.system.alphabet.steps(self.proof.loop)
+
+    @property
+    def predictive_states(self) -> int | None:
+        """How many distinct vectors of predictions the histories reach. None if more than 1,000."""
+        return self.proof.predictive_states
+
+    @cached_property
+    def losses(self) -> list[float] | None:
+        """For 0 to 10 steps, an estimate of the excess log loss of the best predictor that sees only those.
+
+        It is in nats for each observation, on runs of 50 random actions. None for a model with parameters.
+        """
+        if self.system.parameters:
+            return None
+        too_short = _MOST_LOSS_STEPS + 1 if self.steps is None else min(self.steps, _MOST_LOSS_STEPS + 1)
+        only_legal = self.proof.without is not None
+        estimates = window_losses(self.system, too_short - 1, only_legal) if too_short else []
+        return estimates + [0.0] * (_MOST_LOSS_STEPS + 1 - too_short)
+
+    @property
+    def condition(self) -> sympy.logic.boolalg.Boolean | None:
+        """For a model with parameters, a condition under which these results hold. Otherwise None."""
+        return None if self.proof.holds_where is None else self.proof.holds_where.to_sympy()
+
+
+def window_within_rounding(system: LinearSystem, rewards: bool) -> WindowResult:
+    """The window of the model that `analyze` describes. No distance covers rewards, so they go as written."""
+    without = system.unavailable if is_availability_known(system) else None
+    rounding = None if rewards else rounding_of(system, any_start=False)
+    if rounding is None or rounding.reduction is None:
+        proof = certified_window(system, rewards, without)
+        return WindowResult(system, rewards, proof, proof.certificate, None)
+    proof = certified_window(rounding.reduction.system, rewards, without)
+    return WindowResult(
+        system, rewards, proof, rounding.certificate(proof.certificate), rounding.reduction.bound
+    )
