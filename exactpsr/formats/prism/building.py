@@ -1,144 +1,248 @@
-"""Having Storm build a PRISM program or a DRN file, in exact numbers."""
+"""Having Storm explore a PRISM program, checking its work, and adding the rewards and the observations."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from exactpsr import limits
+from exactpsr.algebra.sparse import Indices
 from exactpsr.errors import LimitError, ModelError
-from exactpsr.formats.prism.tables import Tables, chosen_first, require_kind, tabulate
-
-_OBSERVABLE = re.compile(r'\bobservable\s*"(\w+)"\s*=([^;]*);')
-
-
-def build_drn(path: Path, text: str, settings: Mapping[str, str]) -> Tables:
-    """The model in a DRN file. Storm reads only files, so the text is written to `path`."""
-    import stormpy
-
-    # Storm refuses spaces at the end of a line.
-    text = "\n".join(map(str.rstrip, text.split("\n")))
-
-    def header(keyword: str) -> list[str]:
-        found = re.search(rf"^@{keyword}[ \t]*\n([^@\n]*)", text, re.MULTILINE)
-        return found[1].split() if found else []
-
-    def count(word: str) -> int:
-        return len(re.findall(rf"^[ \t]*{word} ", text, re.MULTILINE))
-
-    if kind := re.search(r"^@type: (\w[\w ]*)", text, re.MULTILINE):
-        require_kind(kind[1])
-    for items, word, limit in (
-        ("states", "state", limits.STATES),
-        ("choices", "action", limits.TABLE_ENTRIES),
-    ):
-        for size in filter(str.isdecimal, header(f"nr_{items}")):
-            limits.require(int(size[:20]), limit, items)
-            # Storm would make up the rest of a file that was cut short.
-            if int(size[:20]) != count(word):
-                raise ModelError(f"@nr_{items} is {size:.20}, but {count(word):,} lines begin with {word!r}")
-    if not re.search(r"^[ \t]*state .*\binit\b", text, re.MULTILINE):
-        raise ModelError("no state has the label init")
-    above = text.partition("\n@model")[0].count("\n") + 2
-    if not header("nr_choices"):
-        # Older files lack this count, without which Storm reads no labels.
-        text = text.replace("\n@model", f"\n@nr_choices\n{count('action')}\n@model", 1)
-    path.write_text(text, encoding="utf-8")
-    options = stormpy.io.DirectEncodingParserOptions()
-    options.build_choice_labeling = True
-    is_parametric = header("parameters") or re.search(r"^@value_type: parametric", text, re.MULTILINE)
-    number_type = stormpy.RationalFunction if is_parametric else stormpy.Rational
-    try:
-        model = stormpy.build_model_from_drn[number_type](path, options=options)
-    except RuntimeError as error:
-        # Storm counts lines from @model.
-        reason = re.sub(r"(?<=line )\d+", lambda number: str(int(number[0]) + above), str(error))
-        raise RuntimeError(reason) from None
-    return tabulate(
-        model, settings, [name for name in header("reward_models") if name in model.reward_models]
-    )
+from exactpsr.formats.prism.evaluation import Column, distinct_combinations, evaluate
+from exactpsr.formats.prism.expressions import Expression, Undefined, Value
+from exactpsr.formats.prism.program import Program, resolve
+from exactpsr.formats.prism.syntax import Command, Update, parse
+from exactpsr.formats.prism.tables import (
+    Tables,
+    Texts,
+    copy_choices,
+    parameter_names,
+    valuation_names,
+    variables_in_states,
+)
+from exactpsr.formats.prism.translation import PREFIX, as_state_value, translate
 
 
 def build_program(path: Path, text: str, settings: Mapping[str, str]) -> Tables:
-    """The model of a PRISM program. Storm reads only files, so the text is written to `path`."""
+    """The model of a PRISM program. Storm reads only files, so its translation is written to `path`."""
     import stormpy
 
-    def parse(source: str) -> Any:
-        path.write_text(source, encoding="utf-8")
-        return stormpy.parse_prism_program(path, prism_compatibility=True, simplify=False)
-
-    if kind := re.match(r"(?:\s|//.*)*+(smg|p?o?pta)\b", text):
-        # stormpy has no name for these types.
-        require_kind(kind[1].upper())
-    require_kind(parse(text).model_type.name)
-    # Storm 2.0 reports wrong values for named observables and hides their expressions, so each one is
-    # repeated in a label, whose expression it does show.
-    observables = dict(_OBSERVABLE.findall(re.sub("//.*", "", text)))
-    labels = (f'\nlabel "exactpsr_{name}" = ({body}) = ({body});' for name, body in observables.items())
-    program = parse(text + "".join(labels))
-    undefined = program.get_undefined_constants()
-    constants = {c.name: _constant(c, settings[c.name]) for c in undefined if c.name in settings}
-    program = stormpy.instantiate_constants(program, constants)[0]
-    _require_constants(program)
-    rewards = chosen_first([reward.name for reward in program.reward_models], settings)
-    model = _explore(program, rewards[0] if rewards else "")
-    if model.labeling.contains_label("out_of_bounds"):
-        # Storm's checks name the update. They are not on from the start, as they also refuse rounded rows.
-        _explore(stormpy.instantiate_constants(parse(text), constants)[0], checks=True)
-        raise ModelError("an update takes a variable out of its range")
-    expressions = {
-        name: program.get_label_expression(f"exactpsr_{name}").get_operand(0) for name in observables
-    }
-    tables = tabulate(model, settings, rewards, expressions)
-    return tables._replace(used=[*tables.used, *constants])
-
-
-def _constant(constant: Any, value: str) -> Any:
-    import stormpy
-
-    is_truth = value in ("true", "false")
-    if constant.type.is_boolean and is_truth:
-        return value == "true"
-    if constant.type.is_integer and re.fullmatch(r"-?[0-9]{1,18}", value):
-        return int(value)
-    if constant.type.is_rational and not is_truth:
-        return stormpy.Rational(value)
-    wanted = "a number" if constant.type.is_rational else "a whole number"
-    raise ModelError(
-        f"{constant.name} must be {'true or false' if constant.type.is_boolean else wanted}, not {value:.40}"
+    program = resolve(parse(text), settings)
+    path.write_text(translate(program), encoding="utf-8")
+    explored = _Explored(program, _explore(stormpy.parse_prism_program(path, simplify=False)))
+    for command in program.commands:
+        explored.check(command)
+    state_rewards, choice_rewards = explored.rewards()
+    parameters = {name.removeprefix(PREFIX) for name in parameter_names(explored.model)}
+    parameters.update(*(item.amount.parameters for item in program.reward_items))
+    actions = {command.action for command in program.commands}
+    states = valuation_names(explored.variables) or ["0"]
+    return Tables(
+        is_chain=program.model_type == "DTMC",
+        states=states,
+        starts=list(explored.model.initial_states),
+        choices=explored.choices,
+        observations=explored.observations() if program.model_type == "POMDP" else Texts.of(states),
+        reward_names=program.reward_names,
+        state_rewards=state_rewards,
+        choice_rewards=choice_rewards,
+        parameters=sorted(parameters),
+        constants_set=program.constants_set,
+        actions_never_enabled=sorted(actions - {"", *explored.choices.labels.distinct}),
     )
 
 
-def _require_constants(program: Any) -> None:
-    """Only a probability or a reward may be left open, to become a parameter."""
-    undefined = program.get_undefined_constants()
-    needed = [constant for constant in undefined if not constant.type.is_rational]
-    if not needed and not program.undefined_constants_are_graph_preserving:
-        needed = undefined
-    if needed:
-        settings = ",".join(f"{constant.name}=…" for constant in needed)
-        raise ModelError(f"these constants need values: use --set {settings} (values= in Python)")
-
-
-def _explore(program: Any, reward: str = "", checks: bool = False) -> Any:
-    """The model of the states that can be reached, with the reward of this name, or else with all."""
+def _explore(storm_program: Any) -> Any:
+    """Storm's model of the states that can be reached."""
     import stormpy
 
-    number_type = stormpy.RationalFunction if program.has_undefined_constants else stormpy.Rational
-    options = stormpy.BuilderOptions(stormpy.parse_property(f'R{{"{reward}"}}=? [C]') if reward else None)
+    number_type = stormpy.RationalFunction if storm_program.has_undefined_constants else stormpy.Rational
+    options = stormpy.BuilderOptions()
     options.set_build_choice_labels()
     options.set_build_state_valuations()
-    options.set_build_observation_valuations()
-    options.set_build_all_reward_models(not reward)
     # Without this state, a variable that leaves its range wraps round in silence.
-    options.set_add_out_of_bounds_state(not checks)
-    options.set_exploration_checks(checks)
+    options.set_add_out_of_bounds_state(True)
     exploration = stormpy.developer.ExplicitModelBuilderOptions[number_type]()
     exploration.exploration_state_limit = limits.STATES + 1
-    description = stormpy.io.SymbolicModelDescription(program)
+    description = stormpy.io.SymbolicModelDescription(storm_program)
     model = stormpy.developer.build_sparse_model[number_type](description, options, exploration)
     if model.nr_states > limits.STATES:
         raise LimitError(f"more than {limits.STATES:,} states can be reached: that is the limit")
     return model
+
+
+def _without_prefix(texts: Texts) -> Texts:
+    return Texts(texts.codes, [re.sub(rf"\b{PREFIX}", "", text) for text in texts.distinct])
+
+
+class _Explored:
+    """A program with the states and choices that Storm has found for it."""
+
+    def __init__(self, program: Program, model: Any) -> None:
+        self.program, self.model = program, model
+        columns = variables_in_states(model)
+        self.variables = {name: columns[PREFIX + name] for name in program.variables}
+        # Storm sends an update that leaves a range to a state of its own, which `check` then explains.
+        is_real = ~columns["_OutOfBoundsBit"]
+        self.states, self.stays_in_range = np.flatnonzero(is_real), bool(is_real.all())
+        choices = copy_choices(model)
+        self.choices = choices._replace(
+            labels=_without_prefix(choices.labels),
+            entry_probabilities=_without_prefix(choices.entry_probabilities),
+        )
+        # The loop that Storm gives a deadlock comes from no command, and earns no command's reward.
+        has_commands = is_real.copy()
+        has_commands[list(model.labeling.get_states("deadlock"))] = False
+        codes, labels = self.choices.labels
+        self.choices_by_action = {
+            label: np.flatnonzero((codes == code) & has_commands[choices.states])
+            for code, label in enumerate(labels)
+        }
+
+    def choices_of(self, action: str) -> Indices:
+        return self.choices_by_action.get(action, self.states[:0])
+
+    def rewards(self) -> tuple[Texts, Texts]:
+        """The reward of each state, and of each choice."""
+        by_state, by_choice = (
+            np.zeros(size, dtype=object) for size in (len(self.states), self.model.nr_choices)
+        )
+        for action, guard, amount, line in self.program.reward_items:
+            if action is None:
+                totals, earners, states = by_state, self.states, self.states
+            else:
+                totals, earners = by_choice, self.choices_of(action)
+                states = self.choices.states[earners]
+            holds = self.holds(guard, states, line)
+            totals[earners[holds]] += self.rational(amount, states[holds], "the reward", line).array()
+        return Texts.of(by_state), Texts.of(by_choice)
+
+    def observations(self) -> Texts:
+        """Each state's observation, which is the values of all the observables."""
+        if not self.program.observables:
+            return Texts(np.zeros_like(self.states), ["0"])
+        columns = {
+            name: self.rational(body, self.states, f"the observable {name}", line)
+            for name, body, line in self.program.observables
+        }
+        combination, examples = distinct_combinations([column.codes for column in columns.values()])
+        order = np.argsort(examples)
+        shown = {
+            name: Column(codes[examples[order]], values).array() for name, (codes, values) in columns.items()
+        }
+        return Texts(np.argsort(order)[combination], valuation_names(shown))
+
+    def check(self, command: Command) -> None:
+        """Refuse the command if, where it matters, it has no exact meaning or Storm missed that."""
+        if not command.guard.is_integral:
+            self.compare_with_storm(command.guard, self.states, "the guard", command.line)
+        for update in command.updates:
+            if not (self.stays_in_range and _is_beyond_doubt(update)):
+                self.check_update(command, update)
+
+    def check_update(self, command: Command, update: Update) -> None:
+        line, states = command.line, self.choices.states[self.choices_of(command.action)]
+        states = states[self.holds(command.guard, states, line)]
+        probability = self.rational(update.probability, states, "a probability", line)
+        for condition, deciding in self.conditions(update.probability, states, line):
+            if not condition.is_integral:
+                self.compare_with_storm(condition, deciding, "a condition", line)
+        states = states[probability.test(lambda value: value != 0)]
+        for name, expression in update.assignments.items():
+            variable = self.program.variables[name]
+            self.require(
+                evaluate(expression, self.variables, states),
+                states,
+                variable.can_hold,
+                f"line {line}: the new value of {name}",
+                f"no whole number from {variable.low} to {variable.high}",
+            )
+            if not expression.is_integral:
+                self.compare_with_storm(expression, states, f"the new value of {name}", line)
+
+    def conditions(
+        self, number: Expression, states: Indices, line: int
+    ) -> Iterator[tuple[Expression, Indices]]:
+        """The condition of each `?` in a number, with those of the states in which it is asked."""
+        if number.operator == "?":
+            condition, then, otherwise = number.operands
+            holds = self.holds(condition, states, line)
+            yield condition, states
+            yield from self.conditions(then, states[holds], line)
+            yield from self.conditions(otherwise, states[~holds], line)
+        else:
+            for operand in number.operands:
+                yield from self.conditions(operand, states, line)
+
+    def compare_with_storm(self, expression: Expression, states: Indices, role: str, line: int) -> None:
+        """Refuse a truth value or a whole number that Storm's doubles get wrong in one of the states."""
+        exact = self.rational(expression, states, role, line).array()
+        differs = np.flatnonzero(exact != self.in_doubles(expression)[states])
+        if len(differs):
+            raise ModelError(
+                f"line {line}: Storm computes {role} in doubles, and gets it wrong in the state "
+                f"{self.name(states[differs[0]])}: use whole numbers, as in 10*x <= 3*N for x/N <= 0.3"
+            )
+
+    def in_doubles(self, expression: Expression) -> NDArray[Any]:
+        """The value that Storm gives a truth value or a whole number in each state."""
+        import stormpy
+
+        valuations = self.model.state_valuations
+        manager = valuations.manager
+        parser = stormpy.expressions.ExpressionParser(manager)
+        parser.set_identifier_mapping(
+            {each.name: each.get_expression() for each in valuations.get_all_variables()}
+        )
+        declare = (
+            manager.declare_boolean_variable if expression.is_boolean else manager.declare_integer_variable
+        )
+        result = declare(f"result{len(manager.get_variables())}")
+        transformer = stormpy.models.ValuationTransformer(valuations)
+        transformer.add_expression(result, parser.parse_from_string(as_state_value(expression)))
+        return np.array(transformer.build(False).get_values_states(result))
+
+    def holds(self, condition: Expression, states: Indices, line: int) -> NDArray[np.bool_]:
+        return self.rational(condition, states, "a condition", line).test(bool)
+
+    def rational(self, expression: Expression, states: Indices, role: str, line: int) -> Column:
+        """The expression's values, which must be truth values, fractions or functions of parameters."""
+        column = evaluate(expression, self.variables, states)
+        self.require(column, states, _is_rational, f"line {line}: {role}", "no fraction")
+        return column
+
+    def require(
+        self, column: Column, states: Indices, is_valid: Callable[[Value], bool], subject: str, fault: str
+    ) -> None:
+        """Refuse the first of the states whose value is not valid."""
+        for position in np.flatnonzero(~column.test(is_valid))[:1]:
+            value, state = column.values[column.codes[position]], self.name(states[position])
+            if isinstance(value, Undefined):
+                raise ModelError(f"{subject} is undefined in the state {state}: {value.reason}")
+            if isinstance(value, float):
+                raise ModelError(f"{subject} divides by zero in the state {state}")
+            raise ModelError(f"{subject} is {value!s:.60} in the state {state}, which is {fault}")
+
+    def name(self, state: int) -> str:
+        return "".join(valuation_names({name: values[[state]] for name, values in self.variables.items()}))
+
+
+def _is_beyond_doubt(update: Update) -> bool:
+    """Whether its probability is a fraction that no state changes, and Storm gets its new values right."""
+    is_fraction = isinstance(update.probability.value, int | Fraction)
+    return is_fraction and all(value.is_integral for value in update.assignments.values())
+
+
+def _is_rational(value: Value) -> bool:
+    if not getattr(value, "free_symbols", None):
+        return isinstance(value, int | Fraction)
+    # Of a function of parameters, each part without any must be a fraction.
+    import sympy
+
+    return all(part.is_Rational for part in sympy.preorder_traversal(value) if not part.free_symbols)

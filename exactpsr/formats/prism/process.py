@@ -19,11 +19,13 @@ from tempfile import TemporaryDirectory
 
 from exactpsr import limits
 from exactpsr.errors import ExactPSRError, InputError, LimitError, ModelError
-from exactpsr.formats.prism.building import build_drn, build_program
+from exactpsr.formats.prism.building import build_program
+from exactpsr.formats.prism.drn import build_drn
 from exactpsr.formats.prism.tables import Tables
 from exactpsr.progress import announce
 
-_SYNTAX_ERROR = re.compile(r"Parsing error at (\d+):(\d+):\s*(.*?), here:.*", re.DOTALL)
+# An expression nests as deep as it has terms, and a generated one may list every state.
+_MAX_RECURSION = 50_000
 
 
 def build(text: str, settings: Mapping[str, str], is_drn: bool) -> Tables:
@@ -56,6 +58,7 @@ def build(text: str, settings: Mapping[str, str], is_drn: bool) -> Tables:
 def serve() -> None:
     """The other end of `build`."""
     folder, text, settings, is_drn, limits.STATES = pickle.load(sys.stdin.buffer)
+    sys.setrecursionlimit(_MAX_RECURSION)
     answer: Tables | ExactPSRError
     try:
         answer = (build_drn if is_drn else build_program)(folder / "model", text, settings)
@@ -66,6 +69,6 @@ def serve() -> None:
     except (RuntimeError, ValueError) as error:
         reason = re.sub(r"^\w+Exception: ", "", str(error)).replace(str(folder / "model"), "the file")
         reason = re.sub(r" into \d+\w+\.", " as an exact number", reason)
-        reason = " ".join(_SYNTAX_ERROR.sub(r"line \1, column \2: \3", reason).split())
+        reason = " ".join(reason.split())
         answer = ModelError("".join(filter(str.isprintable, reason[:400])))
     (folder / "answer").write_bytes(pickle.dumps(answer))

@@ -2,26 +2,29 @@
 
 import operator
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
 
-from exactpsr.algebra.sparse import ONE, Indices, SparseMatrix
-from exactpsr.builders.assembly import all_ones, occurrences
+from exactpsr.algebra.sparse import ONE, Indices, SparseMatrix, Vector
+from exactpsr.builders.assembly import Cells, all_ones, occurrences
 from exactpsr.builders.availability import allow_unavailable, unused_name
-from exactpsr.builders.numbers.expressions import evaluate, named
+from exactpsr.builders.first_step import split_start
+from exactpsr.builders.numbers.expressions import Atom, evaluate, named
 from exactpsr.builders.numbers.numerals import Numeral, approximately, read_numeral
 from exactpsr.builders.numbers.python_values import to_rational
+from exactpsr.builders.numbers.rows import RowPolicy
+from exactpsr.builders.numbers.table import NumberTable
 from exactpsr.builders.parameters import declare, variables_of
 from exactpsr.errors import ModelError
 from exactpsr.formats.prism.process import build
-from exactpsr.formats.prism.tables import REWARDS, Tables, tabulate
+from exactpsr.formats.prism.tables import REWARDS, Choices, Tables, Texts, tabulate
 from exactpsr.formats.source import Source
 from exactpsr.model.alphabet import some
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import ANY, Rewards
-from exactpsr.model.system import LinearSystem, Parameter, require_sizes
+from exactpsr.model.system import LinearSystem, require_sizes
 
 _DECIMAL_PROBABILITY = re.compile(r":[ \t]*([0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?)[ \t]*$", re.MULTILINE)
 
@@ -60,96 +63,130 @@ def _system(tables: Tables, source: Source, decimals: Mapping[str, Numeral] | No
 
 
 def _assemble(tables: Tables, decimals: Mapping[str, Numeral], source: Source) -> LinearSystem:
-    source.used.update(tables.used)
+    source.used.update(tables.constants_set, [REWARDS] if tables.reward_names else [])
     if not tables.starts:
         raise ModelError("no state is initial")
-    policy, size = source.policy, len(tables.states)
+    policy, size, state_of = source.policy, len(tables.states), tables.choices.states
     parameters = declare((name, 0, 1) for name in tables.parameters)
-    codes = np.array(list(map(policy.numbers.add, _numerals(tables.numbers, parameters, decimals))))
-    state_of = np.repeat(np.arange(size), tables.choice_counts)
-    actions, action_of = _actions(tables, state_of)
-    require_sizes(size, len(actions), len(tables.observations))
+    coded = partial(_coded, policy.numbers, named(variables_of(parameters)), decimals)
+    actions, action_of = _actions(tables)
+    require_sizes(size, len(actions), len(tables.observations.distinct))
 
     def describe(choice: int) -> str:
         return f"the action {actions[action_of[choice]]} in the state {tables.states[state_of[choice]]}"
 
-    chances = codes[tables.entry_codes]
-    choices = np.repeat(np.arange(len(state_of)), tables.entry_counts)[chances > 0]
-    targets, chances = np.array(tables.entry_targets, dtype=np.int64)[chances > 0], chances[chances > 0]
-    for code, entry in zip(*np.unique(chances, return_index=True), strict=True):
-        if not policy.is_probability(code):
-            shown = approximately(policy.numbers.values[code])
-            raise ModelError(f"{describe(choices[entry])} has the probability {shown}, outside [0, 1]")
-    chances = policy.settle(choices, chances, len(state_of), describe, "transitions")
-    emissions = SparseMatrix.from_codes(
-        (size, len(tables.observations)), np.arange(size), tables.observation_of_state, np.zeros(size), [ONE]
-    )
-    entry_actions = action_of[choices]
-    order = np.argsort(entry_actions, kind="stable")
-    transitions = (
-        SparseMatrix.from_codes(
-            (size, size),
-            state_of[choices[entries]],
-            targets[entries],
-            chances[entries],
-            policy.numbers.values,
-        )
-        for entries in np.split(order, np.cumsum(np.bincount(entry_actions))[:-1])
-    )
+    entries = _settled(tables.choices, coded(tables.choices.entry_probabilities), policy, describe)
+    choice_rewards = coded(tables.choice_rewards)
+    if tables.is_chain:
+        # Each state's choices become one.
+        entries = _averaged(entries, state_of, policy.numbers)
+        one_column = Cells(np.arange(len(state_of)), np.zeros_like(state_of), choice_rewards)
+        choice_rewards = _averaged(one_column, state_of, policy.numbers).codes
+        state_of, action_of = np.arange(size), np.zeros(size, dtype=np.int64)
+    seen, names = tables.observations
+    emissions = SparseMatrix.from_codes((size, len(names)), np.arange(size), seen, np.zeros(size), [ONE])
     dynamics, observations = allow_unavailable(
-        [Dynamics.ordinary(matrix, emissions) for matrix in transitions], tables.observations
+        [
+            Dynamics.ordinary(matrix, emissions)
+            for matrix in _by_action(entries, state_of, action_of, policy.numbers)
+        ],
+        names,
     )
     rewards = None
     if tables.reward_names:
-        by_state = codes[tables.state_rewards][state_of] if tables.state_rewards else 0 * state_of
-        by_choice = codes[tables.choice_rewards] if tables.choice_rewards else 0 * state_of
-        total = policy.numbers.combine(operator.add, by_state, by_choice)
+        total = policy.numbers.combine(operator.add, coded(tables.state_rewards)[state_of], choice_rewards)
         paid = np.flatnonzero(total)
         patterns = np.column_stack([action_of[paid], state_of[paid], np.full((len(paid), 2), ANY)])
         rewards = Rewards(patterns, *policy.numbers.compact(total[paid]))
+    start: Vector = dict.fromkeys(tables.starts, ONE / len(tables.starts))
     return LinearSystem(
         tuple(tables.states),
         tuple(actions),
         observations,
-        dict.fromkeys(tables.starts, ONE / len(tables.starts)),
+        start,
         dynamics,
         all_ones(size),
         name=source.name,
         rewards=rewards,
         parameters=parameters,
-        notes=tuple(_notes(tables, actions)),
+        notes=tuple(_notes(tables, actions, REWARDS in source.values)),
+        unavailable=observations[-1] if len(observations) > len(names) else None,
+        first_seen=split_start(start, (names[seen[state]] for state in start)),
+        direction=None,
     )
 
 
-def _numerals(
-    texts: Sequence[str], parameters: Sequence[Parameter], decimals: Mapping[str, Numeral]
-) -> list[Numeral]:
-    """Storm prints fractions and rational functions. `decimals` says how the file spelled some of them."""
-    atom = named(variables_of(parameters))
-    return [decimals.get(text) or read_numeral(text) or Numeral(evaluate(text, atom)) for text in texts]
+def _coded(numbers: NumberTable, atom: Atom, decimals: Mapping[str, Numeral], texts: Texts) -> Indices:
+    """The texts as codes into `numbers`. `decimals` says how the file spelled some of the fractions."""
+    numerals = (
+        decimals.get(text) or read_numeral(text) or Numeral(evaluate(text, atom)) for text in texts.distinct
+    )
+    return np.fromiter(map(numbers.add, numerals), np.int64)[texts.codes]
 
 
-def _actions(tables: Tables, state_of: Indices) -> tuple[list[str], Indices]:
+def _settled(choices: Choices, codes: Indices, policy: RowPolicy, describe: Callable[[int], str]) -> Cells:
+    """The probabilities, with a row for each choice that sums to exactly 1 and a column for each state."""
+    rows, columns, codes = (part[codes > 0] for part in (choices.entry_choices, choices.entry_targets, codes))
+    for code in np.flatnonzero(np.bincount(codes)).tolist():
+        if not policy.is_probability(code):
+            choice, shown = rows[np.argmax(codes == code)], approximately(policy.numbers.values[code])
+            raise ModelError(f"{describe(choice)} has the probability {shown}, outside [0, 1]")
+    return Cells(rows, columns, policy.settle(rows, codes, len(choices.states), describe, "transitions"))
+
+
+def _averaged(cells: Cells, state_of: Indices, numbers: NumberTable) -> Cells:
+    """From a row for each choice, a row for each state: the mean of its choices' rows."""
+    counts = np.bincount(state_of)
+    if counts.max() == 1:
+        return cells
+    states, width = state_of[cells.rows], cells.columns.max() + 1
+    places, place_of = np.unique(states * width + cells.columns, return_inverse=True)
+    totals, earlier = np.zeros_like(places), occurrences(place_of)
+    for layer in range(earlier.max() + 1):
+        terms = np.flatnonzero(earlier == layer)
+        totals[place_of[terms]] = numbers.combine(operator.add, totals[place_of[terms]], cells.codes[terms])
+    shares = np.array([numbers.exact(ONE / count) for count in range(1, counts.max() + 1)])
+    rows, columns = np.divmod(places, width)
+    return Cells(rows, columns, numbers.combine(operator.mul, totals, shares[counts[rows] - 1]))
+
+
+def _by_action(
+    entries: Cells, state_of: Indices, action_of: Indices, numbers: NumberTable
+) -> Iterator[SparseMatrix]:
+    """Each action's matrix of transitions, in which a state that lacks the action has an empty row."""
+    size, actions = int(state_of[-1]) + 1, action_of[entries.rows]
+    for own in np.split(np.argsort(actions, kind="stable"), np.cumsum(np.bincount(actions))[:-1]):
+        rows, columns, codes = (part[own] for part in entries)
+        yield SparseMatrix.from_codes((size, size), state_of[rows], columns, codes, numbers.values)
+
+
+def _actions(tables: Tables) -> tuple[list[str], Indices]:
     """The actions, and each choice's action. A state's second choice with the label `go` is `go.2`."""
-    labels = sorted(set(tables.choice_labels), key=lambda label: (not label, label))
-    position_of = {label: position for position, label in enumerate(labels)}
-    label_of = np.array([position_of[label] for label in tables.choice_labels])
-    repeats = occurrences(state_of * len(labels) + label_of)
-    kinds, action_of = np.unique(label_of * len(repeats) + repeats, return_inverse=True)
-    unlabelled = unused_name("step" if tables.is_chain else "unlabelled", labels)
-    pairs = (divmod(kind, len(repeats)) for kind in kinds.tolist())
-    return [
-        (labels[label] or unlabelled) + f".{repeat + 1}" * (repeat > 0) for label, repeat in pairs
-    ], action_of
+    state_of, (codes, distinct) = tables.choices.states, tables.choices.labels
+    if tables.is_chain:
+        return ["step"], np.zeros_like(state_of)
+    labels = sorted(distinct, key=lambda label: (not label, label))
+    label_of = np.array([labels.index(label) for label in distinct])[codes]
+    earlier = occurrences(state_of * len(labels) + label_of)
+    kinds, action_of = np.unique(label_of * len(earlier) + earlier, return_inverse=True)
+    actions = []
+    for label, repeats in zip(*np.divmod(kinds, len(earlier)), strict=True):
+        name = labels[label] or unused_name("unlabelled", labels)
+        actions.append(f"{name}.{repeats + 1}" if repeats else name)
+    return actions, action_of
 
 
-def _notes(tables: Tables, actions: Sequence[str]) -> list[str]:
+def _notes(tables: Tables, actions: Sequence[str], are_rewards_chosen: bool) -> list[str]:
     notes = []
     if len(tables.starts) > 1:
         notes.append(f"the start is taken to be uniform over the {len(tables.starts):,} initial states")
     if repeats := [name for name in actions if re.search(r"\.[0-9]+$", name)]:
         notes.append(f"where a state has several choices with one label, the later ones are {some(repeats)}")
-    if len(tables.reward_names) > 1 and REWARDS not in tables.used:
+    if tables.actions_never_enabled:
+        notes.append(
+            f"actions that no reachable state enables are left out: {some(tables.actions_never_enabled)}"
+        )
+    if len(tables.reward_names) > 1 and not are_rewards_chosen:
         first, *others = tables.reward_names
         notes.append(f"the rewards are {first!r}; --set rewards=NAME chooses {some(others)}")
     return notes

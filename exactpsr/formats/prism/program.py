@@ -1,0 +1,280 @@
+"""A PRISM program with its names resolved: constants are set, and formulas and renamed modules expanded."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from typing import NamedTuple
+
+from exactpsr.errors import ModelError
+from exactpsr.formats.prism.expressions import (
+    Expression,
+    Variable,
+    literal,
+    missing_constants,
+    operation,
+    parameter,
+    variable,
+)
+from exactpsr.formats.prism.syntax import (
+    Command,
+    Declaration,
+    Definition,
+    Module,
+    NamedExpression,
+    ProgramText,
+    RewardItem,
+    Update,
+)
+from exactpsr.formats.prism.tables import chosen_first
+
+
+class Program(NamedTuple):
+    """A program whose expressions hold only literals, variables and parameters."""
+
+    model_type: str
+    variables: dict[str, Variable]
+    # The initial value of each variable, or else a condition on the initial states.
+    start: dict[str, int] | NamedExpression
+    # The commands of each module.
+    modules: list[list[Command]]
+    observables: list[NamedExpression]
+    # The items are those of the first name.
+    reward_names: list[str]
+    reward_items: list[RewardItem]
+    # The constants that settings gave their values.
+    constants_set: list[str]
+
+    @property
+    def commands(self) -> list[Command]:
+        return [command for module in self.modules for command in module]
+
+
+def resolve(text: ProgramText, settings: Mapping[str, str]) -> Program:
+    """The program that these statements make. A setting is `true`, `false`, a fraction or a reward's name."""
+    _require_distinct(text.modules)
+    _require_distinct(text.observables)
+    model_type = text.model_type or ("POMDP" if text.observables else "MDP")
+    if text.observables and model_type != "POMDP":
+        raise ModelError(f"line {text.observables[0].line}: only a model of type pomdp has observables")
+    if not text.modules:
+        raise ModelError("the program has no module")
+    names = _Names(text.definitions, settings)
+    modules = [_with_body(module, text.modules) for module in text.modules]
+    scopes = [_Scope(names, module.renaming) for module in modules]
+    outside = _Scope(names, {})
+    declared = [(outside, declaration) for declaration in text.global_declarations]
+    for scope, module in zip(scopes, modules, strict=True):
+        declared += [(scope, scope.renamed(declaration)) for declaration in module.declarations]
+    _require_distinct([*text.definitions, *(declaration for _, declaration in declared)])
+    initial_values = {}
+    for scope, declaration in declared:
+        names.variables[declaration.name], initial_values[declaration.name] = scope.declare(declaration)
+        if text.initial_states and declaration.initial:
+            raise ModelError(f"line {declaration.line}: with init … endinit, no variable has its own init")
+    commands = [
+        scope.commands(module, text.global_declarations)
+        for scope, module in zip(scopes, modules, strict=True)
+    ]
+    _require_one_writer(commands)
+    reward_names = chosen_first(list(text.rewards), settings)
+    return Program(
+        model_type,
+        names.variables,
+        outside.named(text.initial_states, is_boolean=True) if text.initial_states else initial_values,
+        commands,
+        [outside.named(observable) for observable in text.observables],
+        reward_names,
+        [outside.reward_item(item) for item in text.rewards[reward_names[0]]] if reward_names else [],
+        list(names.given),
+    )
+
+
+def _require_distinct(items: Iterable[Module | NamedExpression | Definition | Declaration]) -> None:
+    seen = set()
+    for item in items:
+        if item.name in seen:
+            raise ModelError(f"line {item.line}: the name {item.name:.60} is declared twice")
+        seen.add(item.name)
+
+
+def _require_one_writer(modules: Iterable[list[Command]]) -> None:
+    """Modules that synchronise on an action must not both set one global variable in it."""
+    writers: dict[tuple[str, str], int] = {}
+    for module, commands in enumerate(modules):
+        for action, _, updates, line in commands:
+            for name in (name for update in updates for name in update.assignments):
+                if action and writers.setdefault((action, name), module) != module:
+                    raise ModelError(f"line {line}: in the action {action}, another module sets {name} too")
+
+
+def _with_body(module: Module, modules: Iterable[Module]) -> Module:
+    """The module, with the declarations and commands of its base if it is a copy."""
+    if module.base is None:
+        return module
+    for base in modules:
+        if base.name == module.base and base.base is None:
+            for declaration in base.declarations:
+                if declaration.name not in module.renaming:
+                    raise ModelError(f"line {module.line}: the variable {declaration.name} must be renamed")
+            return module._replace(declarations=base.declarations, commands=base.commands)
+    raise ModelError(f"line {module.line}: no module {module.base:.60} is written out, to be copied")
+
+
+class _Names:
+    """All that a program declares, and the values that the user has `given` its undefined constants."""
+
+    def __init__(self, definitions: Iterable[Definition], settings: Mapping[str, str]) -> None:
+        self.definitions = {definition.name: definition for definition in definitions}
+        self.undefined = [each for each in self.definitions.values() if each.body is None]
+        self.given = {
+            each.name: _given(each, settings[each.name]) for each in self.undefined if each.name in settings
+        }
+        self.variables: dict[str, Variable] = {}
+
+    def is_formula(self, name: str) -> bool:
+        return name in self.definitions and self.definitions[name].kind == "formula"
+
+    def undefined_constant(self, constant: Definition) -> Expression:
+        """Its given value. Without one, a double is a parameter."""
+        if constant.name in self.given:
+            return self.given[constant.name]
+        if constant.kind == "double":
+            return parameter(constant.name)
+        raise missing_constants(
+            [each.name for each in self.undefined if each.kind != "double" and each.name not in self.given]
+        )
+
+
+def _given(constant: Definition, setting: str) -> Expression:
+    return _as_constant(constant, literal(setting == "true" if setting.isalpha() else Fraction(setting)))
+
+
+def _as_constant(constant: Definition, value: Expression) -> Expression:
+    """The value, checked to be of the constant's type."""
+    if value.variables:
+        raise ModelError(
+            f"line {constant.line}: {constant.name} is constant, so it cannot depend on a variable"
+        )
+    if value.parameters and constant.kind != "double":
+        raise missing_constants(sorted(value.parameters))
+    is_whole = isinstance(value.value, int) and not value.is_boolean
+    fits, wanted = {
+        "bool": (isinstance(value.value, bool), "true or false"),
+        "int": (is_whole, "a whole number"),
+        "double": (not value.is_boolean, "a number"),
+    }[constant.kind]
+    if not fits:
+        shown = str(value.value).lower()
+        advice = "; / divides exactly, and floor(…) rounds down" if constant.body and "/" in shown else ""
+        raise ModelError(f"line {constant.line}: {constant.name} must be {wanted}, not {shown:.60}{advice}")
+    return value
+
+
+class _Scope:
+    """Resolves names under one module's renaming. As in PRISM, formulas are expanded before it applies."""
+
+    def __init__(self, names: _Names, renaming: Mapping[str, str]) -> None:
+        self.names, self.renaming = names, renaming
+        self.outside = _Scope(names, {}) if renaming else self
+        # None marks a name that is being resolved.
+        self.meanings: dict[str, Expression | None] = {}
+
+    def rename(self, name: str) -> str:
+        return self.renaming.get(name, name)
+
+    def renamed(self, declaration: Declaration) -> Declaration:
+        return declaration._replace(name=self.rename(declaration.name))
+
+    def declare(self, declaration: Declaration) -> tuple[Variable, int]:
+        """The variable and its initial value."""
+        name, line = declaration.name, declaration.line
+        kind = "bool" if declaration.low.is_boolean else "int"
+        parts = (declaration.low, declaration.high, declaration.initial or declaration.default)
+        low, high, initial = (
+            _as_constant(Definition(kind, f"the {role} of {name}", part, line), self.expression(part)).value
+            for role, part in zip(("least value", "greatest value", "initial value"), parts, strict=True)
+        )
+        if not low <= initial <= high:
+            raise ModelError(f"line {line}: {name} starts at {initial}, outside its range [{low}..{high}]")
+        return Variable(name, low, high), initial
+
+    def commands(self, module: Module, global_declarations: Iterable[Declaration]) -> list[Command]:
+        writable = {self.rename(each.name) for each in module.declarations}
+        writable |= {each.name for each in global_declarations}
+        return [
+            Command(
+                self.rename(action),
+                self.typed(guard, True, "a guard", line),
+                [self.update(update, writable, line) for update in updates],
+                line,
+            )
+            for action, guard, updates, line in module.commands
+        ]
+
+    def update(self, update: Update, writable: set[str], line: int) -> Update:
+        assignments = {}
+        for old_name, value in update.assignments.items():
+            name = self.rename(old_name)
+            if name not in writable:
+                raise ModelError(f"line {line}: {name:.60} is no variable of this module, nor a global one")
+            is_boolean = isinstance(self.names.variables[name].low, bool)
+            assignments[name] = _without_parameters(
+                self.typed(value, is_boolean, f"the value of {name}", line)
+            )
+        return Update(self.typed(update.probability, False, "a probability", line), assignments)
+
+    def reward_item(self, item: RewardItem) -> RewardItem:
+        return item._replace(
+            guard=self.typed(item.guard, True, "a guard", item.line),
+            amount=self.typed(item.amount, False, "a reward", item.line),
+        )
+
+    def named(self, item: NamedExpression, is_boolean: bool = False) -> NamedExpression:
+        body = self.typed(item.body, True, item.name, item.line) if is_boolean else self.expression(item.body)
+        return item._replace(body=_without_parameters(body))
+
+    def typed(self, written: Expression, is_boolean: bool, role: str, line: int) -> Expression:
+        """The resolved expression, checked to be a truth value or a number as its role demands."""
+        expression = self.expression(written)
+        if expression.is_boolean != is_boolean:
+            raise ModelError(f"line {line}: {role} must be {'true or false' if is_boolean else 'a number'}")
+        return expression
+
+    def expression(self, written: Expression) -> Expression:
+        if written.operator == "literal":
+            return written
+        if written.operator != "name":
+            operands = [self.expression(operand) for operand in written.operands]
+            return operation(written.operator, operands, written.line)
+        name = written.value
+        if name not in self.meanings:
+            self.meanings[name] = None
+            self.meanings[name] = self.look_up(name, written.line)
+        if (meaning := self.meanings[name]) is None:
+            raise ModelError(f"line {written.line}: {name} is defined in terms of itself")
+        return meaning
+
+    def look_up(self, name: str, line: int) -> Expression:
+        outside_name = Expression("name", value=self.rename(name), line=line)
+        if self.renaming and not self.names.is_formula(name):
+            return self.outside.expression(outside_name)
+        if name in self.names.variables:
+            return variable(self.names.variables[name])
+        if name not in self.names.definitions:
+            raise ModelError(
+                f"line {line}: {name:.60} is no constant, formula or variable that can stand here"
+            )
+        definition = self.names.definitions[name]
+        if definition.body is None:
+            return self.names.undefined_constant(definition)
+        meaning = self.expression(definition.body)
+        if name in self.renaming and meaning != self.outside.expression(outside_name):
+            raise ModelError(f"line {line}: the formula {name} cannot be renamed: rename what it is made of")
+        return meaning if definition.kind == "formula" else _as_constant(definition, meaning)
+
+
+def _without_parameters(expression: Expression) -> Expression:
+    if expression.parameters:
+        raise missing_constants(sorted(expression.parameters))
+    return expression

@@ -1,0 +1,195 @@
+"""A program, written so that Storm can read it in only one way.
+
+Storm computes probabilities in fractions, but guards and updates in doubles. It gets every expression in full
+parentheses, and a part that it could get wrong as a table of that part's exact values. Where a table would be
+too large it gets the formula, and `building` checks the result.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from exactpsr.errors import ModelError
+from exactpsr.formats.prism.evaluation import evaluate
+from exactpsr.formats.prism.expressions import (
+    ARITHMETIC,
+    COMPARISONS,
+    CONNECTIVES,
+    Expression,
+    Value,
+    Variable,
+)
+from exactpsr.formats.prism.program import Program
+from exactpsr.formats.prism.syntax import Command, NamedExpression
+
+# Put before each of the user's names, so that none is a keyword of Storm.
+PREFIX = "u_"
+# The most combinations of variables' values in one table. Storm parses that many in about a second.
+MAX_TABLE_SIZE = 5_000
+
+
+def translate(program: Program) -> str:
+    """An MDP with the program's states and choices, but no rewards or observations."""
+    probabilities = [update.probability for command in program.commands for update in command.updates]
+    lines = ["mdp"]
+    lines += [
+        f"const double {PREFIX}{name};" for name in sorted({n for p in probabilities for n in p.parameters})
+    ]
+    # Which module may write which variable has been checked, so here all of them can be global.
+    for name, low, high in program.variables.values():
+        kind = "bool" if isinstance(low, bool) else f"[{low}..{high}]"
+        initial = f" init {_literal(program.start[name])}" if isinstance(program.start, dict) else ""
+        lines.append(f"global {PREFIX}{name} : {kind}{initial};")
+    for number, commands in enumerate(program.modules):
+        lines += [f"module m{number}", *map(_command, commands), "endmodule"]
+    if isinstance(program.start, NamedExpression):
+        lines.append(f"init {_initial_condition(program.start.body, program.start.line)} endinit")
+    return "\n".join(lines) + "\n"
+
+
+def _command(command: Command) -> str:
+    updates = []
+    for probability, assignments in command.updates:
+        changes = (f"({PREFIX}{name}'={as_state_value(value)})" for name, value in assignments.items())
+        updates.append(f"{_in_fractions(probability, command.line)} : {' & '.join(changes) or 'true'}")
+    action = command.action and PREFIX + command.action
+    return f"[{action}] {_in_doubles(command.guard)} -> {' + '.join(updates)};"
+
+
+def _initial_condition(condition: Expression, line: int) -> str:
+    """The text between `init` and `endinit`. Storm gives it to a solver that has no `mod`."""
+    if condition.operator in CONNECTIVES:
+        return _formula(condition, [_initial_condition(operand, line) for operand in condition.operands])
+    if not condition.operands or (condition.is_integral and not _uses(condition, "mod")):
+        return _in_doubles(condition)
+    if _fits_table(condition):
+        return _table(condition)
+    # A state that the solver wrongly left out could not be noticed afterwards.
+    raise ModelError(
+        f"line {line}: over so many values, init … endinit can only add, subtract and multiply: "
+        "use whole numbers, as in 10*x <= 3*N for x/N <= 0.3"
+    )
+
+
+def _uses(expression: Expression, symbol: str) -> bool:
+    return expression.operator == symbol or any(_uses(operand, symbol) for operand in expression.operands)
+
+
+def as_state_value(expression: Expression) -> str:
+    """A truth value or a whole number, for Storm to compute in doubles."""
+    text = _in_doubles(expression)
+    return text if expression.is_integral or expression.is_boolean else f"floor({text} + 0.5)"
+
+
+def _in_doubles(expression: Expression) -> str:
+    """The text of a guard or of a new value."""
+    is_safe = expression.is_integral or expression.operator in (*CONNECTIVES, *ARITHMETIC, "?", "literal")
+    if not is_safe and _fits_table(expression):
+        return _table(expression)
+    operands = [_in_doubles(operand) for operand in expression.operands]
+    if expression.operator == "mod":
+        # Storm's own is right unless its first operand is negative.
+        return (
+            "mod(mod({0}, {1}) + {1}, {1})".format(*operands)
+            if expression.is_integral
+            else _modulo(*operands)
+        )
+    if expression.operator == "pow" and expression.is_integral:
+        return f"({' * '.join([operands[0]] * expression.operands[1].value)})"
+    return _formula(expression, operands)
+
+
+def _in_fractions(expression: Expression, line: int) -> str:
+    """The text of a probability."""
+    symbol, operands = expression.operator, expression.operands
+    if symbol == "?":
+        branches = [_in_fractions(branch, line) for branch in operands[1:]]
+        return _formula(expression, [_in_doubles(operands[0]), *branches])
+    is_rational = not operands or symbol in ARITHMETIC or (symbol == "pow" and operands[1].is_integral)
+    if not is_rational and _fits_table(expression):
+        return _table(expression)
+    if not is_rational and symbol in ("pow", "log"):
+        raise ModelError(
+            f"line {line}: over so many values, Storm cannot compute this {symbol} exactly: "
+            "give the probability by cases, as in x=1 ? 0.5 : 0.25"
+        )
+    texts = [_in_fractions(operand, line) for operand in operands]
+    return _modulo(*texts) if symbol == "mod" else _formula(expression, texts)
+
+
+def _modulo(number: str, modulus: str) -> str:
+    return f"({number} - {modulus} * floor({number} / {modulus}))"
+
+
+def _formula(expression: Expression, operands: Sequence[str]) -> str:
+    """The expression's own operator, applied to the texts of its operands."""
+    symbol = expression.operator
+    if symbol == "literal":
+        return _literal(expression.value, expression.is_boolean)
+    if symbol == "variable":
+        return f"{PREFIX}{expression.value.name}"
+    if symbol == "parameter":
+        return f"{PREFIX}{expression.value}"
+    if symbol in ("!", "negative"):
+        return f"({'!' if symbol == '!' else '-'}{operands[0]})"
+    if symbol.isalpha():
+        return f"{symbol}({', '.join(operands)})"
+    # A long chain of one operator keeps only its outer parentheses, or it would overflow Storm's stack.
+    if symbol == "?":
+        condition, then, otherwise = operands
+        is_chain = expression.operands[2].operator == symbol
+        return f"({condition} ? {then} : {otherwise[1:-1] if is_chain else otherwise})"
+    left, right = operands
+    if symbol in COMPARISONS and expression.operands[0].is_boolean:
+        # Storm loses the parentheses around an equation of truth values.
+        return f"({left if symbol == '=' else f'(!{left})'} ? {right} : (!{right}))"
+    is_chain = expression.operands[0].operator == symbol and symbol not in COMPARISONS
+    return f"({left[1:-1] if is_chain else left} {symbol} {right})"
+
+
+def _literal(value: Value, is_boolean: bool = False) -> str:
+    """A truth value or a fraction. Any other value gets a stand-in, which `building` notices if used."""
+    if is_boolean or isinstance(value, bool):
+        return "true" if value is True else "false"
+    if not isinstance(value, int | Fraction):
+        value = Fraction(float(value)) if getattr(value, "is_real", False) else 1
+    if isinstance(value, int) and value.bit_length() < 63:
+        return str(value) if value >= 0 else f"({value})"
+    # With a decimal point, a number may have any length.
+    return f"({value.numerator}.0 / {value.denominator}.0)"
+
+
+def _fits_table(expression: Expression) -> bool:
+    return math.prod(high - low + 1 for _, low, high in expression.variables) <= MAX_TABLE_SIZE
+
+
+def _table(expression: Expression) -> str:
+    """The expression's exact value for all values of its variables, as nested conditions."""
+    variables = sorted(expression.variables)
+    grid = np.meshgrid(*(_range_of(variable) for variable in variables), indexing="ij")
+    columns = {variable.name: axis.ravel() for variable, axis in zip(variables, grid, strict=True)}
+    codes, values = evaluate(expression, columns, np.arange(grid[0].size))
+    texts = [_literal(value, expression.is_boolean) for value in values]
+
+    def halved(block: np.ndarray, ranges: Sequence[Variable]) -> str:
+        """The text for a block of codes, whose axes have these ranges."""
+        if block.min() == block.max():
+            return texts[int(block.min())]
+        (name, low, high), *others = ranges
+        if (block == block[0]).all():
+            return halved(block[0], others)
+        middle = low + len(block) // 2
+        condition = f"(!{PREFIX}{name})" if isinstance(low, bool) else f"{PREFIX}{name} < {_literal(middle)}"
+        below = halved(block[: middle - low], [Variable(name, low, middle - 1), *others])
+        above = halved(block[middle - low :], [Variable(name, middle, high), *others])
+        return f"({condition} ? {below} : {above})"
+
+    return halved(codes.reshape(grid[0].shape), variables)
+
+
+def _range_of(variable: Variable) -> np.ndarray:
+    return np.arange(variable.low, variable.high + 1).astype(type(variable.low))
