@@ -9,7 +9,7 @@ import pytest
 from model_checks import read_text
 from prism_programs import STATES, RandomProgram, spelled
 
-from exactpsr import ModelError, analyze, load, value, verify
+from exactpsr import InputError, ModelError, analyze, load, value, verify
 from exactpsr.formats.prism import process, reader, translation
 from exactpsr.formats.prism.building import build_program
 from exactpsr.formats.prism.drn import build_drn
@@ -337,3 +337,13 @@ def test_unnamed_rewards_of_a_drn_file_beside_named_ones():
     assert read_text(text).expected_rewards == [{0: 8}]
     assert read_text(text).notes == ("the rewards are '1'; --set rewards=NAME chooses cost",)
     assert read_text(text, values={"rewards": "cost"}).expected_rewards[0][0] == 2
+
+
+def test_a_policy_sees_the_initial_observation_and_must_be_told_the_direction(tmp_path):
+    for system in (read_text(GUESS), load(exported(GUESS, tmp_path))):
+        # Each initial state has the chance 1/3. Unseen, the best guess would be worth 2.
+        assert value(system, "optimal", horizon=1, discount="1/2", maximize=True).value == 3
+        assert value(system, "optimal", horizon=1, discount="1/2", minimize=True).value == 0
+        assert value(system, "uniform", discount="1/2").value == Fraction(3, 2)
+        with pytest.raises(InputError, match="--minimize"):
+            value(system, "optimal", horizon=1, discount="1/2")
