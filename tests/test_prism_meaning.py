@@ -118,11 +118,9 @@ def program(body, head="mdp", tail=""):
 )
 def test_a_condition_holds_wherever_it_stands(condition):
     text = program(
-        f"""x : [0..4] init 3; held : bool;
-        [a] !held & ({condition}) -> (({condition}) ? 1 : 0) : (held'=({condition})) + (({condition}) ? 0 : 1) : true;
-        """,
-        f'pomdp observable "seen" = held & ({condition}); const bool C = {re.sub(r"(?<!ma)x", "3", condition)};',
-        f"rewards [a] C & ({condition}) : 1; endrewards",
+        "x : [0..4] init 3; held : bool; [a] !held & F -> F ? 1 : 0 : (held'=F) + (F ? 0 : 1) : true;",
+        f'pomdp observable "seen" = held & F; formula F = {condition};',
+        f"const bool C = {re.sub(r'(?<!ma)x', '3', condition)}; rewards [a] C & F : 1; endrewards",
     )
     system = read_text(text)
     assert system.predict("a seen=true") == system.expected_rewards[0][0] == 1

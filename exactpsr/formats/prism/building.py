@@ -15,11 +15,11 @@ from exactpsr import limits
 from exactpsr.algebra.sparse import Indices
 from exactpsr.errors import LimitError, ModelError
 from exactpsr.formats.prism.evaluation import Column, distinct_combinations, evaluate
-from exactpsr.formats.prism.expressions import Expression, Undefined, Value
+from exactpsr.formats.prism.expressions import ExactValue, Expression, Undefined
 from exactpsr.formats.prism.program import Program, resolve
-from exactpsr.formats.prism.syntax import Command, Update, parse
+from exactpsr.formats.prism.syntax import Branch, Command, parse
 from exactpsr.formats.prism.tables import (
-    Tables,
+    StormTables,
     Texts,
     copy_choices,
     parameter_names,
@@ -29,7 +29,7 @@ from exactpsr.formats.prism.tables import (
 from exactpsr.formats.prism.translation import PREFIX, as_state_value, translate
 
 
-def build_program(path: Path, text: str, settings: Mapping[str, str]) -> Tables:
+def build_program(path: Path, text: str, settings: Mapping[str, str]) -> StormTables:
     """The model of a PRISM program. Storm reads only files, so its translation is written to `path`."""
     import stormpy
 
@@ -43,7 +43,7 @@ def build_program(path: Path, text: str, settings: Mapping[str, str]) -> Tables:
     parameters.update(*(item.amount.parameters for item in program.reward_items))
     actions = {command.action for command in program.commands}
     states = valuation_names(explored.variables) or ["0"]
-    return Tables(
+    return StormTables(
         is_chain=program.model_type == "DTMC",
         states=states,
         starts=list(explored.model.initial_states),
@@ -146,7 +146,7 @@ class _Explored:
             if not (self.stays_in_range and _is_beyond_doubt(update)):
                 self.check_update(command, update)
 
-    def check_update(self, command: Command, update: Update) -> None:
+    def check_update(self, command: Command, update: Branch) -> None:
         line, states = command.line, self.choices.states[self.choices_of(command.action)]
         states = states[self.holds(command.guard, states, line)]
         probability = self.rational(update.probability, states, "a probability", line)
@@ -218,7 +218,12 @@ class _Explored:
         return column
 
     def require(
-        self, column: Column, states: Indices, is_valid: Callable[[Value], bool], subject: str, fault: str
+        self,
+        column: Column,
+        states: Indices,
+        is_valid: Callable[[ExactValue], bool],
+        subject: str,
+        fault: str,
     ) -> None:
         """Refuse the first of the states whose value is not valid."""
         for position in np.flatnonzero(~column.test(is_valid))[:1]:
@@ -233,13 +238,13 @@ class _Explored:
         return "".join(valuation_names({name: values[[state]] for name, values in self.variables.items()}))
 
 
-def _is_beyond_doubt(update: Update) -> bool:
+def _is_beyond_doubt(update: Branch) -> bool:
     """Whether its probability is a fraction that no state changes, and Storm gets its new values right."""
     is_fraction = isinstance(update.probability.value, int | Fraction)
     return is_fraction and all(value.is_integral for value in update.assignments.values())
 
 
-def _is_rational(value: Value) -> bool:
+def _is_rational(value: ExactValue) -> bool:
     if not getattr(value, "free_symbols", None):
         return isinstance(value, int | Fraction)
     # Of a function of parameters, each part without any must be a fraction.

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from exactpsr import limits
 from exactpsr.errors import ModelError
-from exactpsr.formats.prism.tables import Tables, require_kind, tabulate
+from exactpsr.formats.prism.tables import StormTables, require_kind, tabulate
 
 # Storm reads only its own layout rightly: of `10: 1` it takes the target 1, and it takes rewards that follow
 # a label for further labels. So these replacements are made, in order.
-_LAYOUT = (
+_LAYOUT_REPAIRS = (
     # `target : probability`
     (r"^[ \t]*+(?![0-9]+ : \S)([0-9]+)[ \t]*:[ \t]*", r"\1 : "),
     # One space on each side of a state's number or an action's name.
@@ -23,11 +23,11 @@ _LAYOUT = (
 )
 
 
-def build_drn(path: Path, text: str, settings: Mapping[str, str]) -> Tables:
+def build_drn(path: Path, text: str, settings: Mapping[str, str]) -> StormTables:
     """The model in a DRN file. Storm reads only files, so the text is written to `path`."""
     import stormpy
 
-    for pattern, replacement in _LAYOUT:
+    for pattern, replacement in _LAYOUT_REPAIRS:
         text = re.sub(pattern, replacement, text, flags=re.MULTILINE)
     header, marker, body = "\n".join(map(str.rstrip, text.split("\n"))).partition("\n@model")
     if kind := re.search(r"^@type: (\w[\w ]*)", header, re.MULTILINE):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactpsr.algebra.sparse import Indices
-from exactpsr.formats.prism.expressions import COMPARISONS, Expression, Value, compute
+from exactpsr.formats.prism.expressions import COMPARISONS, ExactValue, Expression, compute
 
 # The operators of integral expressions, on arrays.
 _ON_ARRAYS: dict[str, Callable[..., Any]] = {
@@ -35,7 +35,7 @@ class Column(NamedTuple):
     """A value for each of some states, as `codes` into the distinct `values`."""
 
     codes: Indices
-    values: list[Value]
+    values: list[ExactValue]
 
     @classmethod
     def of_array(cls, array: NDArray[Any]) -> Column:
@@ -45,7 +45,7 @@ class Column(NamedTuple):
     def array(self) -> NDArray[np.object_]:
         return np.fromiter(self.values, dtype=object)[self.codes]
 
-    def test(self, predicate: Callable[[Value], bool]) -> NDArray[np.bool_]:
+    def test(self, predicate: Callable[[ExactValue], bool]) -> NDArray[np.bool_]:
         """In which states the value has a property."""
         return np.fromiter(map(predicate, self.values), dtype=bool)[self.codes]
 

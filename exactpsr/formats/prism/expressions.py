@@ -14,7 +14,7 @@ from exactpsr.errors import ModelError
 
 # A bool, an int or a Fraction. Otherwise `Undefined`, the float (inf or nan) that a division by zero gives in
 # PRISM, or a SymPy expression: an irrational number or a function of parameters.
-Value: TypeAlias = Any
+ExactValue: TypeAlias = Any
 
 CONNECTIVES = ("!", "&", "|")
 ARITHMETIC = ("+", "-", "*", "/", "negative")
@@ -36,14 +36,14 @@ class Undefined(NamedTuple):
     reason: str
 
 
-class Variable(NamedTuple):
+class ProgramVariable(NamedTuple):
     """A state variable. A Boolean one ranges from False to True."""
 
     name: str
     low: int
     high: int
 
-    def can_hold(self, value: Value) -> bool:
+    def can_hold(self, value: ExactValue) -> bool:
         return isinstance(value, int) and self.low <= value <= self.high
 
 
@@ -59,7 +59,7 @@ class Expression:
     value: Any = None
     line: int = field(default=0, compare=False)
     is_boolean: bool = False
-    variables: frozenset[Variable] = frozenset()
+    variables: frozenset[ProgramVariable] = frozenset()
     parameters: frozenset[str] = frozenset()
     # A bound on the size of its values, if each step gives a truth value or an integer that fits a double.
     bound: int | None = None
@@ -76,7 +76,7 @@ def missing_constants(names: Sequence[str]) -> ModelError:
     return ModelError(f"these constants need values: use --set {settings} (values= in Python)")
 
 
-def literal(value: Value, is_boolean: bool = False) -> Expression:
+def literal(value: ExactValue, is_boolean: bool = False) -> Expression:
     """A constant. `is_boolean` is needed only for a truth value that is undefined."""
     value = _simplest(value)
     fits = isinstance(value, int) and value.bit_length() <= _DOUBLE_BITS
@@ -84,7 +84,7 @@ def literal(value: Value, is_boolean: bool = False) -> Expression:
     return Expression("literal", value=value, is_boolean=is_boolean, bound=abs(value) if fits else None)
 
 
-def variable(declared: Variable) -> Expression:
+def variable(declared: ProgramVariable) -> Expression:
     return Expression(
         "variable",
         value=declared,
@@ -150,7 +150,7 @@ def _bound(symbol: str, operands: Sequence[Expression]) -> int | None:
     return 1 if symbol in COMPARISONS else max(bounds)
 
 
-def compute(symbol: str, operands: Sequence[Value]) -> Value:
+def compute(symbol: str, operands: Sequence[ExactValue]) -> ExactValue:
     """An operator's exact result. As in PRISM, `?`, `&` and `|` ignore an operand that they do not need."""
     first = operands[0]
     if symbol == "?" and isinstance(first, bool):
@@ -172,7 +172,7 @@ def compute(symbol: str, operands: Sequence[Value]) -> Value:
         )
 
 
-def _simplest(value: Value) -> Value:
+def _simplest(value: ExactValue) -> ExactValue:
     """A whole number as an int, and any other rational one as a Fraction."""
     if getattr(value, "is_Rational", False):
         value = Fraction(value.p, value.q)
@@ -181,7 +181,7 @@ def _simplest(value: Value) -> Value:
     return value.numerator if isinstance(value, Fraction) and value.denominator == 1 else value
 
 
-def _compare(symbol: str, left: Value, right: Value) -> bool:
+def _compare(symbol: str, left: ExactValue, right: ExactValue) -> bool:
     if not (isinstance(left, int | Fraction | float) and isinstance(right, int | Fraction | float)):
         import sympy
 
@@ -190,19 +190,19 @@ def _compare(symbol: str, left: Value, right: Value) -> bool:
     return bool(COMPARISONS[symbol](left, right))
 
 
-def _divide(left: Value, right: Value) -> Value:
+def _divide(left: ExactValue, right: ExactValue) -> ExactValue:
     if right == 0:
         return float(left) * math.inf
     return left / (Fraction(right) if isinstance(right, int) else right)
 
 
-def _modulo(left: Value, right: Value) -> int:
+def _modulo(left: ExactValue, right: ExactValue) -> int:
     if not (isinstance(left, int) and isinstance(right, int) and right > 0):
         raise ValueError
     return left % right
 
 
-def _power(base: Value, exponent: Value) -> Value:
+def _power(base: ExactValue, exponent: ExactValue) -> ExactValue:
     if isinstance(base, int | Fraction):
         base = Fraction(base)
         digits = abs(exponent) * math.log10(max(abs(base.numerator), base.denominator))
@@ -215,24 +215,24 @@ def _power(base: Value, exponent: Value) -> Value:
     return _real(sympy.Pow(base, exponent))
 
 
-def _logarithm(number: Value, base: Value) -> Value:
+def _logarithm(number: ExactValue, base: ExactValue) -> ExactValue:
     import sympy
 
     # Factoring finds the rational ones, such as log(4, 8).
     return _real(sympy.expand_log(sympy.log(number) / sympy.log(base), factor=True))
 
 
-def _real(number: Value) -> Value:
+def _real(number: ExactValue) -> ExactValue:
     if not number.is_real:
         raise ValueError
     return number
 
 
-def _has_nan(*numbers: Value) -> bool:
+def _has_nan(*numbers: ExactValue) -> bool:
     return any(isinstance(number, float) and math.isnan(number) for number in numbers)
 
 
-_FUNCTIONS: dict[str, Callable[..., Value]] = {
+_FUNCTIONS: dict[str, Callable[..., ExactValue]] = {
     "!": operator.not_,
     "negative": operator.neg,
     "+": operator.add,

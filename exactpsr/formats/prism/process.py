@@ -21,14 +21,14 @@ from exactpsr import limits
 from exactpsr.errors import ExactPSRError, InputError, LimitError, ModelError
 from exactpsr.formats.prism.building import build_program
 from exactpsr.formats.prism.drn import build_drn
-from exactpsr.formats.prism.tables import Tables
+from exactpsr.formats.prism.tables import StormTables
 from exactpsr.progress import announce
 
 # An expression nests as deep as it has terms, and a generated one may list every state.
 _MAX_RECURSION = 50_000
 
 
-def build(text: str, settings: Mapping[str, str], is_drn: bool) -> Tables:
+def build(text: str, settings: Mapping[str, str], is_drn: bool) -> StormTables:
     """The model in a PRISM program or a DRN file. A setting is `true`, `false`, a fraction or a name."""
     if find_spec("stormpy") is None:
         raise InputError("reading PRISM and DRN files needs stormpy: pip install 'exactpsr[prism]'")
@@ -49,7 +49,7 @@ def build(text: str, settings: Mapping[str, str], is_drn: bool) -> Tables:
         if child.returncode:
             last_words = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise ModelError(f"Storm failed on this model: {last_words or f'status {child.returncode}'}")
-        answer: Tables | ExactPSRError = pickle.loads(Path(folder, "answer").read_bytes())
+        answer: StormTables | ExactPSRError = pickle.loads(Path(folder, "answer").read_bytes())
     if isinstance(answer, ExactPSRError):
         raise answer
     return answer
@@ -59,7 +59,7 @@ def serve() -> None:
     """The other end of `build`."""
     folder, text, settings, is_drn, limits.STATES = pickle.load(sys.stdin.buffer)
     sys.setrecursionlimit(_MAX_RECURSION)
-    answer: Tables | ExactPSRError
+    answer: StormTables | ExactPSRError
     try:
         answer = (build_drn if is_drn else build_program)(folder / "model", text, settings)
     except ExactPSRError as error:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from exactpsr.errors import ModelError
 from exactpsr.formats.prism.expressions import (
     Expression,
-    Variable,
+    ProgramVariable,
     literal,
     missing_constants,
     operation,
@@ -17,6 +17,7 @@ from exactpsr.formats.prism.expressions import (
     variable,
 )
 from exactpsr.formats.prism.syntax import (
+    Branch,
     Command,
     Declaration,
     Definition,
@@ -24,7 +25,6 @@ from exactpsr.formats.prism.syntax import (
     NamedExpression,
     ProgramText,
     RewardItem,
-    Update,
 )
 from exactpsr.formats.prism.tables import chosen_first
 
@@ -33,7 +33,7 @@ class Program(NamedTuple):
     """A program whose expressions hold only literals, variables and parameters."""
 
     model_type: str
-    variables: dict[str, Variable]
+    variables: dict[str, ProgramVariable]
     # The initial value of each variable, or else a condition on the initial states.
     start: dict[str, int] | NamedExpression
     # The commands of each module.
@@ -59,10 +59,10 @@ def resolve(text: ProgramText, settings: Mapping[str, str]) -> Program:
         raise ModelError(f"line {text.observables[0].line}: only a model of type pomdp has observables")
     if not text.modules:
         raise ModelError("the program has no module")
-    names = _Names(text.definitions, settings)
+    names = _Declared(text.definitions, settings)
     modules = [_with_body(module, text.modules) for module in text.modules]
-    scopes = [_Scope(names, module.renaming) for module in modules]
-    outside = _Scope(names, {})
+    scopes = [_ModuleScope(names, module.renaming) for module in modules]
+    outside = _ModuleScope(names, {})
     declared = [(outside, declaration) for declaration in text.global_declarations]
     for scope, module in zip(scopes, modules, strict=True):
         declared += [(scope, scope.renamed(declaration)) for declaration in module.declarations]
@@ -121,7 +121,7 @@ def _with_body(module: Module, modules: Iterable[Module]) -> Module:
     raise ModelError(f"line {module.line}: no module {module.base:.60} is written out, to be copied")
 
 
-class _Names:
+class _Declared:
     """All that a program declares, and the values that the user has `given` its undefined constants."""
 
     def __init__(self, definitions: Iterable[Definition], settings: Mapping[str, str]) -> None:
@@ -130,7 +130,7 @@ class _Names:
         self.given = {
             each.name: _given(each, settings[each.name]) for each in self.undefined if each.name in settings
         }
-        self.variables: dict[str, Variable] = {}
+        self.variables: dict[str, ProgramVariable] = {}
 
     def is_formula(self, name: str) -> bool:
         return name in self.definitions and self.definitions[name].kind == "formula"
@@ -171,12 +171,12 @@ def _as_constant(constant: Definition, value: Expression) -> Expression:
     return value
 
 
-class _Scope:
+class _ModuleScope:
     """Resolves names under one module's renaming. As in PRISM, formulas are expanded before it applies."""
 
-    def __init__(self, names: _Names, renaming: Mapping[str, str]) -> None:
+    def __init__(self, names: _Declared, renaming: Mapping[str, str]) -> None:
         self.names, self.renaming = names, renaming
-        self.outside = _Scope(names, {}) if renaming else self
+        self.outside = _ModuleScope(names, {}) if renaming else self
         # None marks a name that is being resolved.
         self.meanings: dict[str, Expression | None] = {}
 
@@ -186,7 +186,7 @@ class _Scope:
     def renamed(self, declaration: Declaration) -> Declaration:
         return declaration._replace(name=self.rename(declaration.name))
 
-    def declare(self, declaration: Declaration) -> tuple[Variable, int]:
+    def declare(self, declaration: Declaration) -> tuple[ProgramVariable, int]:
         """The variable and its initial value."""
         name, line = declaration.name, declaration.line
         kind = "bool" if declaration.low.is_boolean else "int"
@@ -197,7 +197,7 @@ class _Scope:
         )
         if not low <= initial <= high:
             raise ModelError(f"line {line}: {name} starts at {initial}, outside its range [{low}..{high}]")
-        return Variable(name, low, high), initial
+        return ProgramVariable(name, low, high), initial
 
     def commands(self, module: Module, global_declarations: Iterable[Declaration]) -> list[Command]:
         writable = {self.rename(each.name) for each in module.declarations}
@@ -212,7 +212,7 @@ class _Scope:
             for action, guard, updates, line in module.commands
         ]
 
-    def update(self, update: Update, writable: set[str], line: int) -> Update:
+    def update(self, update: Branch, writable: set[str], line: int) -> Branch:
         assignments = {}
         for old_name, value in update.assignments.items():
             name = self.rename(old_name)
@@ -222,7 +222,7 @@ class _Scope:
             assignments[name] = _without_parameters(
                 self.typed(value, is_boolean, f"the value of {name}", line)
             )
-        return Update(self.typed(update.probability, False, "a probability", line), assignments)
+        return Branch(self.typed(update.probability, False, "a probability", line), assignments)
 
     def reward_item(self, item: RewardItem) -> RewardItem:
         return item._replace(

@@ -19,7 +19,7 @@ from exactpsr.builders.numbers.table import NumberTable
 from exactpsr.builders.parameters import declare, variables_of
 from exactpsr.errors import ModelError
 from exactpsr.formats.prism.process import build
-from exactpsr.formats.prism.tables import REWARDS, Choices, Tables, Texts, tabulate
+from exactpsr.formats.prism.tables import REWARDS, ChoiceTable, StormTables, Texts, tabulate
 from exactpsr.formats.source import Source
 from exactpsr.model.alphabet import some
 from exactpsr.model.dynamics import Dynamics
@@ -58,11 +58,13 @@ def _settings(source: Source) -> dict[str, str]:
     return settings
 
 
-def _system(tables: Tables, source: Source, decimals: Mapping[str, Numeral] | None = None) -> LinearSystem:
+def _system(
+    tables: StormTables, source: Source, decimals: Mapping[str, Numeral] | None = None
+) -> LinearSystem:
     return source.judged(partial(_assemble, tables, decimals or {}))
 
 
-def _assemble(tables: Tables, decimals: Mapping[str, Numeral], source: Source) -> LinearSystem:
+def _assemble(tables: StormTables, decimals: Mapping[str, Numeral], source: Source) -> LinearSystem:
     source.used.update(tables.constants_set, [REWARDS] if tables.reward_names else [])
     if not tables.starts:
         raise ModelError("no state is initial")
@@ -124,7 +126,9 @@ def _coded(numbers: NumberTable, atom: Atom, decimals: Mapping[str, Numeral], te
     return np.fromiter(map(numbers.add, numerals), np.int64)[texts.codes]
 
 
-def _settled(choices: Choices, codes: Indices, policy: RowPolicy, describe: Callable[[int], str]) -> Cells:
+def _settled(
+    choices: ChoiceTable, codes: Indices, policy: RowPolicy, describe: Callable[[int], str]
+) -> Cells:
     """The probabilities, with a row for each choice that sums to exactly 1 and a column for each state."""
     rows, columns, codes = (part[codes > 0] for part in (choices.entry_choices, choices.entry_targets, codes))
     for code in np.flatnonzero(np.bincount(codes)).tolist():
@@ -160,7 +164,7 @@ def _by_action(
         yield SparseMatrix.from_codes((size, size), state_of[rows], columns, codes, numbers.values)
 
 
-def _actions(tables: Tables) -> tuple[list[str], Indices]:
+def _actions(tables: StormTables) -> tuple[list[str], Indices]:
     """The actions, and each choice's action. A state's second choice with the label `go` is `go.2`."""
     state_of, (codes, distinct) = tables.choices.states, tables.choices.labels
     if tables.is_chain:
@@ -176,7 +180,7 @@ def _actions(tables: Tables) -> tuple[list[str], Indices]:
     return actions, action_of
 
 
-def _notes(tables: Tables, actions: Sequence[str], are_rewards_chosen: bool) -> list[str]:
+def _notes(tables: StormTables, actions: Sequence[str], are_rewards_chosen: bool) -> list[str]:
     notes = []
     if len(tables.starts) > 1:
         notes.append(f"the start is taken to be uniform over the {len(tables.starts):,} initial states")

@@ -52,7 +52,9 @@ class Declaration(NamedTuple):
     line: int
 
 
-class Update(NamedTuple):
+class Branch(NamedTuple):
+    """One of the updates of a command: `probability : assignments`."""
+
     probability: Expression
     assignments: dict[str, Expression]
 
@@ -62,7 +64,7 @@ class Command(NamedTuple):
 
     action: str
     guard: Expression
-    updates: list[Update]
+    updates: list[Branch]
     line: int
 
 
@@ -117,10 +119,10 @@ class _Token(NamedTuple):
 
 def parse(text: str) -> ProgramText:
     """The statements of a PRISM program. A syntax error is refused with its line and column."""
-    return _Parser(text).program()
+    return _ProgramParser(text).program()
 
 
-class _Parser:
+class _ProgramParser:
     """Each method reads the construct that it is named for. A keyword that opens it has been read already."""
 
     def __init__(self, text: str) -> None:
@@ -236,10 +238,10 @@ class _Parser:
         self.expect("]")
         return name
 
-    def update(self) -> Update:
+    def update(self) -> Branch:
         is_certain = self.ahead(2) == "'" or (self.token.text == "true" and self.ahead(1) == ";")
         probability = literal(1) if is_certain else self.expression_before(":")
-        return Update(probability, {} if self.take("true") else self.pairs(self.assignment, "&"))
+        return Branch(probability, {} if self.take("true") else self.pairs(self.assignment, "&"))
 
     def assignment(self) -> tuple[str, Expression]:
         self.expect("(")

@@ -15,7 +15,7 @@ from exactpsr.model.alphabet import numbered
 
 # The setting that chooses among a model's rewards. It is a keyword of PRISM, so no constant has this name.
 REWARDS = "rewards"
-_KINDS = ("DTMC", "MDP", "POMDP")
+_READABLE_TYPES = ("DTMC", "MDP", "POMDP")
 
 
 class Texts(NamedTuple):
@@ -31,7 +31,7 @@ class Texts(NamedTuple):
         return cls(codes, list(code_of))
 
 
-class Choices(NamedTuple):
+class ChoiceTable(NamedTuple):
     """A *choice* is one action in one state. It has an *entry* for each state that it can lead to.
 
     A state's choices follow one another, and so do a choice's entries.
@@ -44,14 +44,14 @@ class Choices(NamedTuple):
     entry_probabilities: Texts
 
 
-class Tables(NamedTuple):
+class StormTables(NamedTuple):
     """A model that Storm has built. Its numbers are texts: fractions, or functions of `parameters`."""
 
     # A Markov chain takes each of a state's choices with the same probability.
     is_chain: bool
     states: Sequence[str]
     starts: list[int]
-    choices: Choices
+    choices: ChoiceTable
     # That of each state.
     observations: Texts
     # The rewards that were read are those of the first name. A choice's reward adds to its state's.
@@ -64,7 +64,7 @@ class Tables(NamedTuple):
     actions_never_enabled: Sequence[str] = ()
 
 
-def tabulate(model: Any, settings: Mapping[str, str], reward_names: Sequence[str] = ()) -> Tables:
+def tabulate(model: Any, settings: Mapping[str, str], reward_names: Sequence[str] = ()) -> StormTables:
     """Copy a sparse stormpy model. The first of `reward_names` is read, unless a setting names another."""
     if not getattr(model, "is_sparse_model", False) or model.supports_uncertainty:
         raise ModelError(
@@ -85,7 +85,7 @@ def tabulate(model: Any, settings: Mapping[str, str], reward_names: Sequence[str
             state_rewards = rewards.state_rewards
         if rewards.has_state_action_rewards:
             choice_rewards = rewards.state_action_rewards
-    return Tables(
+    return StormTables(
         is_chain=not model.is_nondeterministic_model,
         states=states,
         starts=list(model.initial_states),
@@ -100,8 +100,8 @@ def tabulate(model: Any, settings: Mapping[str, str], reward_names: Sequence[str
 
 def require_kind(kind: str) -> None:
     """Refuse a type of model that is no POMDP, MDP or Markov chain in discrete time."""
-    if kind not in _KINDS:
-        raise ModelError(f"the model's type is {kind:.40}, but only {', '.join(_KINDS)} are read")
+    if kind not in _READABLE_TYPES:
+        raise ModelError(f"the model's type is {kind:.40}, but only {', '.join(_READABLE_TYPES)} are read")
 
 
 def chosen_first(names: Sequence[str], settings: Mapping[str, str]) -> list[str]:
@@ -116,7 +116,7 @@ def parameter_names(model: Any) -> list[str]:
     return sorted(each.name for each in model.collect_all_parameters()) if model.supports_parameters else []
 
 
-def copy_choices(model: Any) -> Choices:
+def copy_choices(model: Any) -> ChoiceTable:
     limits.require(model.nr_states, limits.STATES, "states")
     limits.require(model.nr_transitions, limits.TABLE_ENTRIES, "transitions")
     states = np.arange(model.nr_states)
@@ -126,7 +126,7 @@ def copy_choices(model: Any) -> Choices:
     rows = list(map(str, map(model.transition_matrix.get_row, range(model.nr_choices))))
     pieces = "".join(rows).split(", ")
     probabilities = Texts.of(pieces[1::2])
-    return Choices(
+    return ChoiceTable(
         states=states,
         labels=Texts.of(_choice_labels(model)),
         entry_choices=np.repeat(np.arange(len(rows)), [row.count(", ") // 2 for row in rows]),

@@ -19,9 +19,9 @@ from exactpsr.formats.prism.expressions import (
     ARITHMETIC,
     COMPARISONS,
     CONNECTIVES,
+    ExactValue,
     Expression,
-    Value,
-    Variable,
+    ProgramVariable,
 )
 from exactpsr.formats.prism.program import Program
 from exactpsr.formats.prism.syntax import Command, NamedExpression
@@ -151,7 +151,7 @@ def _formula(expression: Expression, operands: Sequence[str]) -> str:
     return f"({left[1:-1] if is_chain else left} {symbol} {right})"
 
 
-def _literal(value: Value, is_boolean: bool = False) -> str:
+def _literal(value: ExactValue, is_boolean: bool = False) -> str:
     """A truth value or a fraction. Any other value gets a stand-in, which `building` notices if used."""
     if is_boolean or isinstance(value, bool):
         return "true" if value is True else "false"
@@ -175,7 +175,7 @@ def _table(expression: Expression) -> str:
     codes, values = evaluate(expression, columns, np.arange(grid[0].size))
     texts = [_literal(value, expression.is_boolean) for value in values]
 
-    def halved(block: np.ndarray, ranges: Sequence[Variable]) -> str:
+    def halved(block: np.ndarray, ranges: Sequence[ProgramVariable]) -> str:
         """The text for a block of codes, whose axes have these ranges."""
         if block.min() == block.max():
             return texts[int(block.min())]
@@ -184,12 +184,12 @@ def _table(expression: Expression) -> str:
             return halved(block[0], others)
         middle = low + len(block) // 2
         condition = f"(!{PREFIX}{name})" if isinstance(low, bool) else f"{PREFIX}{name} < {_literal(middle)}"
-        below = halved(block[: middle - low], [Variable(name, low, middle - 1), *others])
-        above = halved(block[middle - low :], [Variable(name, middle, high), *others])
+        below = halved(block[: middle - low], [ProgramVariable(name, low, middle - 1), *others])
+        above = halved(block[middle - low :], [ProgramVariable(name, middle, high), *others])
         return f"({condition} ? {below} : {above})"
 
     return halved(codes.reshape(grid[0].shape), variables)
 
 
-def _range_of(variable: Variable) -> np.ndarray:
+def _range_of(variable: ProgramVariable) -> np.ndarray:
     return np.arange(variable.low, variable.high + 1).astype(type(variable.low))
