@@ -397,6 +397,12 @@ def test_a_vector_environment_gives_the_episodes_that_ran(mode, left_out):
     assert episodes_of(Log.load(table)) == episodes
 
 
+def test_an_observation_that_is_carried_over_the_end_is_no_reset():
+    seen = ["none", *np.random.default_rng(0).choice(["a", "b"], 300)]
+    table = {"env": [0] * 300, "obs": seen[:-1], "act": [0] * 300, "next_obs": seen[1:], "done": [0, 0, 1] * 100}
+    assert Log.load(table).lengths.tolist() == [3] * 100
+
+
 def test_resets_that_a_table_cannot_show_can_be_declared():
     table, episodes = vector_loop("all rows")
     columns = "autoreset=terminated+truncated,"

@@ -74,7 +74,7 @@ def read_distribution(alphabet: Alphabet, kind: int, answer: object) -> Floats:
         if hasattr(answer, "items"):
             numbers = np.zeros(count)
             for key, value in answer.items():
-                numbers[alphabet.index(kind, key)] += float(value)
+                numbers[alphabet.index(kind, key)] += _as_floats(value).item() if hasattr(value, "shape") else float(value)
         else:
             numbers = _as_floats(list(answer) if isinstance(answer, Iterator) else answer)
     except (TypeError, ValueError) as error:

@@ -18,6 +18,8 @@ from exactpsr.model.alphabet import Alphabet, Steps, Word
 
 # The number of histories times a squared correlation is a chi-square statistic. It must pass this.
 _LEAST_EVIDENCE = 100
+# A test that is less likely than this is seen too seldom, in a log of ordinary size, to tell anything.
+_RARE_TEST = 1e-4
 
 
 class _Evidence(NamedTuple):
@@ -87,29 +89,39 @@ def _groups(keys: Indices) -> Iterator[tuple[int, Indices]]:
 
 
 class _TestPool:
-    """Candidate tests with their outcome vectors under the model."""
+    """Candidate tests with their outcome vectors under the model. The first is `ε`."""
 
     def __init__(self, model: Tables) -> None:
         self._operators = model.operators()
         self._tests: list[Word] = [()]
         self._outcomes = np.ones((1, model.states))
+        # For each test, the chance that random actions are its own.
+        self._tried = np.ones(1)
 
     def choose(self, directions: Floats, mean_belief: Floats, extend: bool = False) -> list[Word]:
-        """One test for each direction: `ε`, and then always the one that shows most of what is left."""
+        """One test for each direction: `ε`, and then always the one that shows most of what is left.
+
+        With `extend`, each choice adds to the pool the tests that put one more step in front of it.
+        """
         chosen = [0]
+        shown = self._outcomes[:0] @ directions
         while len(chosen) < directions.shape[1]:
             if extend:
                 self._extend(chosen[-1])
-            shown = self._outcomes @ directions
+            shown = np.vstack([shown, self._outcomes[len(shown) :] @ directions])
             unexplained = np.linalg.qr(shown[chosen].T, mode="complete")[0][:, len(chosen) :]
-            # A test is seen less often the longer and the less likely it is, and its noise is larger.
-            tried = float(len(self._operators)) ** -np.array(list(map(len, self._tests)))
-            clarity = np.square(shown @ unexplained).sum(1) * tried / (self._outcomes @ mean_belief + 1e-4)
+            # The noise in a test's prediction grows with its chance, and falls with how often it is tried.
+            noise = (self._outcomes @ mean_belief + _RARE_TEST) / self._tried
+            clarity = np.square(shown @ unexplained).sum(1) / noise
             clarity[chosen] = -1
             chosen.append(int(np.argmax(clarity)))
         return [self._tests[position] for position in chosen]
 
     def _extend(self, position: int) -> None:
         outcomes = (self._operators @ self._outcomes[position]).reshape(-1, self._outcomes.shape[1])
-        self._tests += [(letter, *self._tests[position]) for letter in range(len(outcomes))]
-        self._outcomes = np.vstack([self._outcomes, outcomes])
+        # What the model all but rules out in every state can show nothing.
+        letters = np.flatnonzero(outcomes.max(axis=1) >= _RARE_TEST * outcomes.max())
+        self._tests += [(letter, *self._tests[position]) for letter in letters.tolist()]
+        self._outcomes = np.vstack([self._outcomes, outcomes[letters]])
+        tried = self._tried[position] / len(self._operators)
+        self._tried = np.append(self._tried, np.full(len(letters), tried))

@@ -204,7 +204,10 @@ def _has_autoresets(
     is_real = rows.done | is_paid | (rows.actions == ABSENT)
     if has_chain:
         is_real |= rows.before != np.roll(rows.after, 1)
-    if not columns.environment or after_done.sum() < 2 or is_real[after_done].any():
+    if not (columns.environment or has_chain) or after_done.sum() < 2 or is_real[after_done].any():
+        return False
+    # Resets would give the observations with which the environments began.
+    if has_chain and not np.isin(rows.before[new_environment], rows.after[after_done]).any():
         return False
     looks = np.column_stack([rows.before, rows.after, is_paid])
     suspects, sightings = np.unique(looks[after_done], axis=0, return_counts=True)
@@ -220,7 +223,8 @@ def _has_autoresets(
         f"--columns autoreset={name} if it is, or --columns autoreset= if it is a step"
     )
     # After a true reset, episodes would not all begin with the various observations that ended the last.
-    if has_chain and after_done.sum() >= _MIN_ROWS_FOR_PATTERN and np.ptp(rows.before[after_done]):
+    is_suspect = has_chain and after_done.sum() >= _MIN_ROWS_FOR_PATTERN and np.ptp(rows.before[after_done])
+    if columns.environment and is_suspect:
         raise InputError(question)
     notes.append(question)
     return False
