@@ -9,7 +9,7 @@ from exactpsr import FloatModel, InputError, LimitError, Log
 from exactpsr.formats.npz import read_npz
 from exactpsr.learners import search
 from exactpsr.learners.fitting import Fitter
-from exactpsr.learners.hidden import Batch, Pieces, Tables, expect, sample_batches
+from exactpsr.learners.hidden import Batch, EventTables, Pieces, expect, sample_batches
 from exactpsr.learners.proposals import first_guess, split_gently
 from exactpsr.learners.pruning import merge_twins
 from exactpsr.model.alphabet import Alphabet, numbered
@@ -31,7 +31,7 @@ def test_the_batched_passes_match_a_plain_filter_and_its_derivatives(shapes):
     random = np.random.default_rng(0)
     lengths = np.array([1, 7, 70, 3, 7])
     log = Log(Alphabet(numbered(3), numbered(2)), random.integers(6, size=lengths.sum()), lengths)
-    model = Tables(*map(random.random, [(2, 4), *shapes])).normalized()
+    model = EventTables(*map(random.random, [(2, 4), *shapes])).normalized()
 
     def likelihood(starts, transitions, emissions):
         total = 0.0
@@ -79,10 +79,10 @@ def test_a_gentle_split_keeps_only_the_twins_that_the_log_needs(states):
 def test_an_automaton_is_learned_with_few_states(monkeypatch):
     """Its 6 states would need about 30 if the next state could not depend on the symbol."""
     for name, value in [
-        ("_LEAST_TO_ANNEAL", 0),
+        ("_MIN_STEPS_TO_ANNEAL", 0),
         ("_PRECISE_WORK", 200),
         ("_ANNEALING_WORK", 2000),
-        ("_MINIBATCH", 500),
+        ("_MINIBATCH_STEPS", 500),
     ]:
         monkeypatch.setattr(search, name, value)
     random = np.random.default_rng(0)

@@ -399,7 +399,13 @@ def test_a_vector_environment_gives_the_episodes_that_ran(mode, left_out):
 
 def test_an_observation_that_is_carried_over_the_end_is_no_reset():
     seen = ["none", *np.random.default_rng(0).choice(["a", "b"], 300)]
-    table = {"env": [0] * 300, "obs": seen[:-1], "act": [0] * 300, "next_obs": seen[1:], "done": [0, 0, 1] * 100}
+    table = {
+        "env": [0] * 300,
+        "obs": seen[:-1],
+        "act": [0] * 300,
+        "next_obs": seen[1:],
+        "done": [0, 0, 1] * 100,
+    }
     assert Log.load(table).lengths.tolist() == [3] * 100
 
 

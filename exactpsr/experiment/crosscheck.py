@@ -37,6 +37,7 @@ from exactpsr.verification.comparison import compare
 ORACLES = {"oracle-psr": 0, "oracle-mpsr": 1}
 SAMPLERS = {"psr": 0, "mpsr": 1, "mpsr-landmarks": 1}
 LEARNERS = (*ORACLES, *SAMPLERS, "default")
+# The default length of the run on which errors are measured.
 TEST_STEPS = 100_000
 
 
@@ -197,6 +198,8 @@ def run_trials(system: LinearSystem, plan: list[Trial], settings: Settings) -> C
 
 
 class _Runner:
+    """Runs the trials of one model, and keeps what they can share."""
+
     def __init__(self, system: LinearSystem, settings: Settings) -> None:
         self.analysis = analysis_within_rounding(system, 1)
         self.memory_ranks = {each.memory: each.rank for each in self.analysis.memories}
@@ -247,19 +250,20 @@ class _Runner:
         scheme, settings = self._schemes[ORACLES[trial.learner]], self._settings
         run = run_with_oracle(self._system, scheme, settings.exact, settings.complete)
         model = run.discovery.to_model()
+        needed = core_tests_needed(self.analysis) if scheme.length else self.analysis.rank
         verdict = compare(self._system, model)
         trial = replace(
             _with_findings(trial, run),
             queries=run.queries,
             counterexamples=len(run.counterexamples) if settings.complete else None,
-            stopped_early=run.found
-            < (core_tests_needed(self.analysis) if scheme.length else self.analysis.rank),
+            stopped_early=run.found < needed,
             verdict=verdict.verdict,
             bound=verdict.bound,
         )
         return trial, model_predictor(self._system.alphabet, model)
 
     def _core_verdicts(self, trial: Trial) -> Iterator[bool]:
+        """Whether the trial's tests are core sets: the whole system's, and the memories', if it has them."""
         if trial.core_tests is not None:
             yield trial.rank == self.analysis.rank and self._is_core(trial.core_tests, None)
         if trial.memories is not None:

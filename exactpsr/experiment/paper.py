@@ -20,6 +20,7 @@ from exactpsr.model.system import LinearSystem
 from exactpsr.structure.analysis import AnalysisResult
 from exactpsr.verification.equivalence import verify_exact
 
+# An estimated state is kept this far above 0, since the update divides by a prediction.
 _LEAST_CHANCE = 1e-6
 
 
@@ -73,6 +74,7 @@ def track_core_tests(model: Discovery, episodes: Episodes, landmark_resets: bool
     """
     size, scheme = len(model.final), model.scheme
     ranks = np.array([len(core.tests) for core in model.cores.values()])
+    # Each memory has a row of bounds on the state, which are 0 outside its own block.
     # One more row, of zeros, stands for the memories that the learner never met.
     highest = np.repeat(np.eye(len(ranks) + 1, len(ranks)), ranks, axis=1)
     lowest = highest * _LEAST_CHANCE

@@ -14,10 +14,11 @@ from exactpsr import limits, progress
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.arguments import as_array
 from exactpsr.errors import InputError
-from exactpsr.model.alphabet import KINDS, OBSERVATION, Alphabet, Steps, excerpt, matching_order
+from exactpsr.model.alphabet import KINDS, OBSERVATION, Alphabet, Steps, excerpt
 from exactpsr.model.filtering import filter_of
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.logs import Episodes
+from exactpsr.model.matching import matched
 from exactpsr.model.system import LinearSystem
 
 # Returns steps × observations, exactly as the candidate gives them.
@@ -31,16 +32,11 @@ def model_predictor(
     alphabet: Alphabet, model: LinearSystem | FloatSystem, by_position: bool = False
 ) -> Predictor:
     """The model's own filter, with its actions and observations put in the order of `alphabet`."""
-    actions, observations = matching_order(alphabet, model.alphabet, by_position)
-    letters = np.add.outer(np.multiply(actions, len(observations)), observations).ravel()
-    follower, in_order = filter_of(model), observations == sorted(observations)
+    follower = filter_of(matched(model, alphabet, by_position))
 
     def predict(episodes: Episodes) -> Floats:
         with np.errstate(all="ignore"):
-            predictions = follower.predictions(
-                Episodes(model.alphabet, letters[episodes.letters], episodes.lengths)
-            )
-        return predictions if in_order else predictions.take(observations, axis=1)
+            return follower.predictions(episodes)
 
     return predict
 
@@ -74,7 +70,9 @@ def read_distribution(alphabet: Alphabet, kind: int, answer: object) -> Floats:
         if hasattr(answer, "items"):
             numbers = np.zeros(count)
             for key, value in answer.items():
-                numbers[alphabet.index(kind, key)] += _as_floats(value).item() if hasattr(value, "shape") else float(value)
+                numbers[alphabet.index(kind, key)] += (
+                    _as_floats(value).item() if hasattr(value, "shape") else float(value)
+                )
         else:
             numbers = _as_floats(list(answer) if isinstance(answer, Iterator) else answer)
     except (TypeError, ValueError) as error:

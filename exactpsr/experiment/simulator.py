@@ -21,14 +21,14 @@ from exactpsr.model.logs import Episodes
 from exactpsr.model.system import LinearSystem, require_hidden_states, require_numbers
 
 # An action by name or position, or a probability for each action.
-Choice: TypeAlias = str | int | Sequence[float] | Mapping[Any, float] | Floats
+ActionChoice: TypeAlias = str | int | Sequence[float] | Mapping[Any, float] | Floats
 # One choice for every step, or a function from the history to a choice.
-Policy: TypeAlias = Choice | Callable[[Any], Choice]
+Policy: TypeAlias = ActionChoice | Callable[[Any], ActionChoice]
 
 # A draw is an integer of this many bits, so that it shares an int64 with its row and nothing is rounded.
 _DRAW_BITS = 36
 # With fewer episodes than this, NumPy's cost per call outweighs its speed per item.
-_FEW_EPISODES = 16
+_MIN_EPISODES_SIDE_BY_SIDE = 16
 
 
 class _RowSampler:
@@ -89,7 +89,7 @@ class Simulator:
     def _walk(self, states: Indices, uniforms: Indices) -> Indices:
         """The transition that each random number selects, which depends on where the one before led."""
         moves = np.empty_like(uniforms)
-        if len(states) >= _FEW_EPISODES:
+        if len(states) >= _MIN_EPISODES_SIDE_BY_SIDE:
             for step in range(uniforms.shape[1]):
                 moves[:, step] = self._moves.entries(states, uniforms[:, step])
                 states = self._targets[moves[:, step]]
@@ -153,7 +153,7 @@ def held_out_random(seed: int) -> np.random.Generator:
     return np.random.default_rng([seed, 1])
 
 
-def _read_choice(alphabet: Alphabet, choice: Choice) -> Floats:
+def _read_choice(alphabet: Alphabet, choice: ActionChoice) -> Floats:
     """The probability of each action."""
     count = len(alphabet.actions)
     # With one action, `[1.0]` is its probability and `[0]` its position.

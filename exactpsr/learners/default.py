@@ -9,9 +9,9 @@ import numpy as np
 
 from exactpsr import limits, progress
 from exactpsr.learners.findings import FoundMemory
-from exactpsr.learners.hidden import Tables, start_rows
+from exactpsr.learners.hidden import EventTables, as_distributions, start_rows
 from exactpsr.learners.ranks import find_structure
-from exactpsr.learners.search import Search
+from exactpsr.learners.search import ModelSearch
 from exactpsr.model.alphabet import Steps, some
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.logs import Episodes
@@ -22,7 +22,9 @@ POLICY_ASSUMPTION = (
 )
 # Spread over each row of the final model, so that it rules nothing out and recovers from any surprise.
 _PSEUDOCOUNT = 0.2
+# A probability that rests on fewer tries than this is off by over 0.15.
 _FEW_TRIES = 10
+# A rank needs a chi-square statistic of 100, so with fewer sightings it misses correlations of 0.3.
 _FEW_SIGHTINGS = 1_000
 
 
@@ -56,11 +58,11 @@ def learn_from_log(log: Episodes, random: np.random.Generator, effort: int = 1) 
     """The best model that the search finds, with the ranks that the log confirms."""
     alphabet = log.alphabet
     limits.require(len(alphabet), limits.LEARNER_STEP_KINDS, "pairs of an action and an observation")
-    search = Search(log, random, effort)
+    search = ModelSearch(log, random, effort)
     best = search.run()
     progress.announce("finding ranks")
     core_tests, memories = find_structure(best.model, best.counts, search.fitter.batches, alphabet)
-    tables = Tables(*(t / t.sum(-1, keepdims=True) for t in best.counts.normalized(_PSEUDOCOUNT)))
+    tables = EventTables(*map(as_distributions, best.counts.normalized(_PSEUDOCOUNT)))
     # The saved model sees no first observation, so it starts from the mixture of the starts that they have.
     first_counts = np.bincount(start_rows(log))
     model = FloatSystem(

@@ -30,6 +30,7 @@ PredictionArray: TypeAlias = NDArray[Any]
 
 # Counterexamples find whatever a round misses, so with them the rounds can be small.
 _ROUND_WITH_COUNTEREXAMPLES = 200_000
+# However thin a round is, each memory tries so many new histories, so that a small memory can still grow.
 _FEWEST_NEW_HISTORIES = 24
 
 
@@ -165,6 +166,7 @@ def _next_requests(scheme: Scheme, cores: Mapping[Memory, FoundCore]) -> dict[Me
 
 
 def _size(requests: Mapping[Memory, Request]) -> int:
+    """How many predictions are asked for."""
     return sum(len(request.histories) * len(request.tests) for request in requests.values())
 
 
@@ -178,9 +180,8 @@ def _thinned(
     share, thinned = max(room - needed, 0) / _size(requests), {}
     for memory, (histories, tests, known) in requests.items():
         kept = max(known, 1)
-        new = random.permutation(range(kept, len(histories)))[
-            : _FEWEST_NEW_HISTORIES - 1 + int(share * len(histories))
-        ]
+        count = _FEWEST_NEW_HISTORIES - 1 + int(share * len(histories))
+        new = random.permutation(range(kept, len(histories)))[:count]
         thinned[memory] = Request(histories[:kept] + [histories[row] for row in sorted(new)], tests, known)
     return thinned
 

@@ -16,22 +16,24 @@ from scipy.optimize import OptimizeResult, minimize
 from scipy.special import gammaln
 
 from exactpsr.algebra.sparse import Floats
-from exactpsr.learners.hidden import Batch, Tables, expect
+from exactpsr.learners.hidden import Batch, EventTables, as_distributions, expect
 
-# In log-likelihood. States that fit only noise gain about half of the resulting price, and Akaike's
-# argument says to charge twice what noise gains.
-_PARAMETER_PRICE = 1.0
-_CHOICE_PRICE = 0.65
-_SPARSITY = 0.7
+# The price in nats of a free probability, and the share of the cost of saying which entries of a row are not
+# zero. States that fit only noise gain about half of the resulting price, and Akaike's argument says to
+# charge twice what noise gains.
+_PARAMETER_PRICE, _CHOICE_PRICE = 1.0, 0.65
+# A model that has changed a little is refitted in at most so many passes over the sample.
 REFIT_PASSES = 20
-# Progress is judged over this many passes, each of which should add this much log-likelihood.
-_PATIENCE = 5
-_LEAST_GAIN = 0.3
-# Adam's decay rates for its averages of the gradient and of its square.
-_MOMENTUM, _MEMORY = 0.9, 0.98
+# A fit has stalled if so many passes add less than this each, which is a third of a parameter's price.
+_STALLED_PASSES, _MIN_GAIN_PER_PASS = 5, 0.3
+# How many counts annealing takes off every event. Below 1, an event that was seen once survives.
+_COUNT_DISCOUNT = 0.7
+# Adam's decay rates for its averages of the gradient and of its square. The second is less than the usual
+# 0.999 because an annealing has only hundreds of updates.
+_MEAN_DECAY, _SQUARE_DECAY = 0.9, 0.98
 # A probability that fell further below its row's largest would take too many updates to come back.
-_LEAST_LOGIT = -13
-# In nanoseconds for each parameter, as `Batch.work` is.
+_MIN_LOGIT = -13
+# The optimisers' own work, in nanoseconds for each parameter, as `Batch.work` is.
 _LBFGS_WORK, _ADAM_WORK = 200, 20
 
 
@@ -39,8 +41,8 @@ _LBFGS_WORK, _ADAM_WORK = 200, 20
 class Fit:
     """A model with its expected counts and log-likelihood on some batches."""
 
-    model: Tables
-    counts: Tables
+    model: EventTables
+    counts: EventTables
     likelihood: float
 
     @cached_property
@@ -57,10 +59,13 @@ class Fit:
 
     @property
     def score(self) -> float:
+        """What the search maximises."""
         return self.likelihood - self.price
 
 
 def _row_prices(counts: Floats) -> Floats:
+    """The price of each distribution: of saying which outcomes it has, and of their probabilities."""
+    # An outcome is in use if it is expected at least half a time, and partly in use below that.
     size, used = counts.shape[-1], np.maximum(np.minimum(2 * counts, 1).sum(-1), 1)
     choices = gammaln(size + 1) - gammaln(used + 1) - gammaln(size - used + 1)
     prices: Floats = _CHOICE_PRICE * choices + _PARAMETER_PRICE * (used - 1)
@@ -80,20 +85,21 @@ class Fitter:
     def steps(self) -> int:
         return sum(map(len, self.batches))
 
-    def work_per_pass(self, model: Tables, states: int) -> float:
+    def work_per_pass(self, model: EventTables, states: int) -> float:
         """The work of one step of `fit`, for a model of this form with so many `states`."""
         return _work(model, states, self.batches, _LBFGS_WORK)
 
-    def work_per_update(self, model: Tables, states: int) -> float:
-        """The same for one step of `anneal`."""
+    def work_per_update(self, model: EventTables, states: int) -> float:
+        """The work of one update of `anneal`, for a model of this form with so many `states`."""
         return _work(model, states, self.minibatches[:1], _ADAM_WORK)
 
-    def evaluate(self, model: Tables) -> Fit:
+    def evaluate(self, model: EventTables) -> Fit:
+        """The model's likelihood and expected counts, from one pass."""
         self.work_done += self.work_per_pass(model, model.states)
         likelihood, counts = expect(model, self.batches)
         return Fit(model, counts, likelihood)
 
-    def anneal(self, model: Tables, updates: int, rate: float, sparse_from: float) -> Fit:
+    def anneal(self, model: EventTables, updates: int, rate: float, sparse_from: float) -> Fit:
         """`model` after so many `updates` of its logits by Adam, whose `rate` falls to nothing at the end.
 
         After the share `sparse_from` of them, each event is charged for the logarithm of its count, which
@@ -106,45 +112,52 @@ class Fitter:
         for update in range(1, updates + 1):
             batch = self.minibatches[update % len(self.minibatches)]
             share = len(batch) / steps
+            # The rate falls over the last third. The second factor is Adam's correction for its start at 0.
             stride = rate * min(1, 3 * (1 - update / updates) + 0.01)
-            stride *= (1 - _MEMORY**update) ** 0.5 / (1 - _MOMENTUM**update)
+            stride *= (1 - _SQUARE_DECAY**update) ** 0.5 / (1 - _MEAN_DECAY**update)
             _, counts = expect(model, [batch])
             for logit, mean, square, seen, chances in zip(logits, means, squares, counts, model, strict=True):
                 if update > sparse_from * updates:
                     expected = chances * seen.sum(-1, keepdims=True)
-                    seen -= _SPARSITY * share * expected / (expected + share)
+                    seen -= _COUNT_DISCOUNT * share * expected / (expected + share)
                 slope = seen - chances * seen.sum(-1, keepdims=True)
-                mean += (1 - _MOMENTUM) * (slope - mean)
-                square += (1 - _MEMORY) * (slope**2 - square)
+                mean += (1 - _MEAN_DECAY) * (slope - mean)
+                square += (1 - _SQUARE_DECAY) * (slope**2 - square)
                 logit += stride * mean / (np.sqrt(square) + 1e-8)
                 logit -= logit.max(-1, keepdims=True)
-                np.maximum(logit, _LEAST_LOGIT, out=logit)
-            model = Tables(*(table / table.sum(-1, keepdims=True) for table in map(np.exp, logits)))
+                np.maximum(logit, _MIN_LOGIT, out=logit)
+            model = EventTables(*(as_distributions(np.exp(logit)) for logit in logits))
         # What rests on the floor is zero, and would leak likelihood at every step.
-        model = Tables(*(np.exp(logit, dtype=np.float64) * (logit > _LEAST_LOGIT + 1) for logit in logits))
+        model = EventTables(*(np.exp(logit, dtype=np.float64) * (logit > _MIN_LOGIT + 1) for logit in logits))
         return self.evaluate(model.normalized())
 
-    def fit(self, model: Tables, passes: int, goal: float | None = None) -> Fit:
+    def fit(self, model: EventTables, passes: int, goal: float | None = None) -> Fit:
         """Improve `model` until it stops gaining, or a `goal` score is met or out of reach."""
         best = self.evaluate(model)
         if goal is not None and best.score > goal:
             return best
+        # The best likelihood so far, after each pass.
         history = [best.likelihood]
         edges = np.cumsum([table.size for table in model])[:-1]
 
         def objective(roots: Floats) -> tuple[float, Floats]:
             nonlocal best
             parts = [part.reshape(t.shape) for part, t in zip(np.split(roots, edges), model, strict=True)]
-            trial = self.evaluate(Tables(*map(np.square, parts)).normalized())
+            trial = self.evaluate(EventTables(*map(np.square, parts)).normalized())
             if trial.likelihood > best.likelihood:
                 best = trial
             history.append(best.likelihood)
             slopes = list(map(_slope, parts, trial.counts, trial.model))
             return -trial.likelihood, np.concatenate(slopes, axis=None)
 
-        def check(intermediate_result: OptimizeResult) -> None:
-            wanted = _LEAST_GAIN * _PATIENCE if goal is None else max(_LEAST_GAIN, (goal - best.score) / 3)
-            stalled = len(history) > _PATIENCE + 2 and history[-1] - history[-1 - _PATIENCE] < wanted
+        def stop_if_finished(intermediate_result: OptimizeResult) -> None:
+            # With a goal, a fit that would need over three more stretches like the last one gives up.
+            wanted = _MIN_GAIN_PER_PASS * _STALLED_PASSES
+            if goal is not None:
+                wanted = max(_MIN_GAIN_PER_PASS, (goal - best.score) / 3)
+            # The first two entries are the given model and its smoothed start.
+            recent = history[2:][-1 - _STALLED_PASSES :]
+            stalled = len(recent) > _STALLED_PASSES and recent[-1] - recent[0] < wanted
             if stalled or len(history) >= passes or (goal is not None and best.score > goal):
                 raise StopIteration
 
@@ -158,13 +171,13 @@ class Fitter:
             np.concatenate(roots, axis=None),
             method="L-BFGS-B",
             jac=True,
-            callback=check,
+            callback=stop_if_finished,
             options={"ftol": 0, "gtol": 0, "maxls": 5},
         )
         return best
 
 
-def _work(model: Tables, states: int, batches: list[Batch], per_parameter: float) -> float:
+def _work(model: EventTables, states: int, batches: list[Batch], per_parameter: float) -> float:
     parameters = model.parameters * (states / model.states) ** 2
     return sum(batch.work(states, model.is_joint) for batch in batches) + per_parameter * parameters
 

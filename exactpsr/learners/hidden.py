@@ -19,16 +19,17 @@ from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.model.logs import Episodes
 
 Singles: TypeAlias = NDArray[np.float32]
-Form: TypeAlias = Literal["shared", "pomdp", "joint"]
+EmissionForm: TypeAlias = Literal["shared", "pomdp", "joint"]
 
 # No probability is smaller, so no observation is impossible and single precision cannot underflow.
 FLOOR = 1e-9
-_LEAST_PIECE = 64
-# In pieces. The messages of a wider batch would not fit in the processor's cache.
-_WIDEST_BATCH = 2_000
+# An episode is not cut into shorter pieces than this, since a dependence that spans a cut is lost.
+_MIN_PIECE_STEPS = 64
+# With more pieces side by side, the messages of one time would not fit in the processor's cache.
+_MAX_PIECES_PER_BATCH = 2_000
 
 
-class Tables(NamedTuple):
+class EventTables(NamedTuple):
     """A model's probabilities, or the expected counts of the same events. Last axes are distributions.
 
     The shapes tell three forms apart. Each can express all that the one before it can:
@@ -57,7 +58,7 @@ class Tables(NamedTuple):
 
     @property
     def visits(self) -> Floats:
-        """Of counts: how many steps begin in each state."""
+        """How many steps begin in each state, if these are counts."""
         visits: Floats = self.transitions.sum((0, 2))
         return visits
 
@@ -74,26 +75,32 @@ class Tables(NamedTuple):
         """The probability of an observation and a new state, as [action, observation, state, new state]."""
         return np.multiply(self.matrices, self.emissions.swapaxes(1, 2)[:, :, None], order="C")
 
-    def normalized(self, pseudocount: float = 0.0) -> Tables:
+    def normalized(self, pseudocount: float = 0.0) -> EventTables:
         """Counts as probabilities, with `pseudocount` spread over each row."""
         padded = (table + (pseudocount / table.shape[-1] + FLOOR**2) for table in self)
-        return Tables(*(np.maximum(table / table.sum(-1, keepdims=True), FLOOR) for table in padded))
+        return EventTables(*(np.maximum(as_distributions(table), FLOOR) for table in padded))
+
+
+def as_distributions(table: NDArray[Any]) -> Floats:
+    """The table with each row, along its last axis, scaled to sum to 1."""
+    scaled: Floats = table / table.sum(-1, keepdims=True)
+    return scaled
 
 
 def as_transitions(matrices: NDArray[Any]) -> Floats:
-    """The inverse of `Tables.matrices`."""
+    """The inverse of `EventTables.matrices`."""
     return matrices.swapaxes(1, 2).reshape(len(matrices), matrices.shape[2], -1)
 
 
 def start_rows(log: Episodes) -> Indices:
-    """The row of `Tables.starts` in which each episode begins."""
+    """The row of `EventTables.starts` in which each episode begins."""
     if log.first_observations is None:
         return np.zeros_like(log.lengths)
     return np.unique(log.first_observations.astype(str), return_inverse=True)[1]
 
 
 class Pieces(NamedTuple):
-    """Stretches of a log: the first step and the length of each, and its row of `Tables.starts`."""
+    """Stretches of a log: the first step and the length of each, and its row of `EventTables.starts`."""
 
     firsts: Indices
     lengths: Indices
@@ -137,6 +144,7 @@ class Batch:
         running = np.arange(len(pieces.firsts))
         for time in range(int(pieces.lengths.max())):
             alive = np.flatnonzero(pieces.lengths[running] > time)
+            # NumPy sorts short integers in linear time.
             now = log.letters[pieces.firsts[running[alive]] + time].astype(np.int16)
             order = np.argsort(now, kind="stable")
             running = running[alive[order]]
@@ -150,6 +158,7 @@ class Batch:
             onward = np.full(rows.stop - rows.start, len(sources))
             onward[sources] = np.arange(len(sources))
             self._onward.append(onward)
+        # Multiplying by this adds up the rows that have the same letter.
         self._by_letter = csc_array(
             (np.ones(used, np.float32), self.letters.astype(np.int32), np.arange(used + 1, dtype=np.int32)),
             shape=(len(log.alphabet), used),
@@ -177,10 +186,15 @@ class Batch:
     def work(self, states: int, joint: bool) -> float:
         """What both passes cost, in units of roughly a nanosecond."""
         calls = sum(map(len, self._groups(joint))) + 4 * len(self._times)
+        # Both are fitted to timings: the arithmetic of one step, and the overhead of one call of NumPy.
         return len(self) * (25 + 2.5 * states + states**2 / 32) + calls * (4000 + states**2 / 2)
 
-    def forward(self, model: Tables, space: Messages) -> Singles:
-        """The probability of each step's observation. Fills `space`, but for what `backward` adds."""
+    def forward(self, model: EventTables, space: Messages) -> Singles:
+        """The probability of each step's observation.
+
+        It fills `space.before` and `space.after`. In `space.arrival` it leaves the observation's relative
+        likelihood, which `backward` then multiplies by that of the future.
+        """
         states, joint = model.states, model.is_joint
         matrices = list(model.matrices.astype(np.float32, order="C").reshape(-1, states, states))
         by_letter = np.broadcast_to(model.emissions.swapaxes(1, 2), (*self._shape, states))
@@ -190,25 +204,26 @@ class Batch:
         beliefs = model.starts.astype(np.float32)[self._start_rows]
         for (rows, sources), groups in zip(self._times, self._groups(joint), strict=True):
             # Indices are in range; any mode but "raise" spares `take` a buffer.
-            beliefs.take(sources, 0, before[rows], "clip")
+            beliefs.take(sources, axis=0, out=before[rows], mode="clip")
             for number, group in groups:
-                before[group].dot(matrices[number], after[group])
+                before[group].dot(matrices[number], out=after[group])
             beliefs, weights = after[rows], arrival[rows]
             if joint:
-                weights[:] = np.reciprocal(beliefs.dot(ones, chances[rows]))[:, None]
+                weights[:] = np.reciprocal(beliefs.dot(ones, out=chances[rows]))[:, None]
             else:
-                emissions.take(self.letters[rows], 0, weights, "clip")
-                weights *= np.reciprocal((beliefs * weights).dot(ones, chances[rows]))[:, None]
+                emissions.take(self.letters[rows], axis=0, out=weights, mode="clip")
+                weights *= np.reciprocal((beliefs * weights).dot(ones, out=chances[rows]))[:, None]
             beliefs *= weights
         return chances
 
-    def backward(self, model: Tables, space: Messages) -> Tables:
+    def backward(self, model: EventTables, space: Messages) -> EventTables:
         """The expected counts. Follows `forward` on the same `space`."""
         states, joint = model.states, model.is_joint
         reverse = model.matrices.swapaxes(2, 3).astype(np.float32, order="C").reshape(-1, states, states)
         flows = np.zeros_like(reverse)
         matrices, totals, all_groups = list(reverse), list(flows), self._groups(joint)
         before, after, future, arrival = space
+        # The future of the beliefs before one time's steps, and a row of ones for the pieces that stop there.
         earlier = np.empty((len(self._start_rows) + 1, states), np.float32)
         future[self._times[-1][0]] = 1
         for time, (rows, _) in reversed(list(enumerate(self._times))):
@@ -216,10 +231,11 @@ class Batch:
             for number, group in all_groups[time]:
                 arrived = arrival[group]
                 totals[number] += before[group].T.dot(arrived)
-                arrived.dot(matrices[number], earlier[group.start - rows.start : group.stop - rows.start])
+                arrived.dot(matrices[number], out=earlier[group.start - rows.start : group.stop - rows.start])
             if time:
                 earlier[rows.stop - rows.start] = 1
-                earlier.take(self._onward[time - 1], 0, future[self._times[time - 1][0]], "clip")
+                previous_rows, _ = self._times[time - 1]
+                earlier.take(self._onward[time - 1], axis=0, out=future[previous_rows], mode="clip")
         starts = np.zeros_like(model.starts)
         np.add.at(starts, self._start_rows[self._times[0][1]], earlier[:-1].astype(np.float64))
         transitions = model.transitions * as_transitions(np.reshape(flows, model.matrices.shape))
@@ -228,7 +244,7 @@ class Batch:
         else:
             seen = (self._by_letter @ (after * future)).reshape(*self._shape, states).swapaxes(1, 2)
             emissions = seen if len(model.emissions) > 1 else seen.sum(0, keepdims=True)
-        return Tables(model.starts * starts, transitions, emissions)
+        return EventTables(model.starts * starts, transitions, emissions)
 
 
 def sample_batches(log: Episodes, steps: int, batch_steps: int, random: np.random.Generator) -> list[Batch]:
@@ -236,10 +252,10 @@ def sample_batches(log: Episodes, steps: int, batch_steps: int, random: np.rando
 
     Long episodes are cut so that a batch is about as wide as it is long: NumPy is slow on narrow ones.
     """
-    pieces = Pieces.cut(log, math.isqrt(max(min(steps, batch_steps), _LEAST_PIECE**2)))
+    pieces = Pieces.cut(log, math.isqrt(max(min(steps, batch_steps), _MIN_PIECE_STEPS**2)))
     order = random.permutation(len(pieces.firsts))
     order = order[: np.searchsorted(np.cumsum(pieces.lengths[order]), steps) + 1]
-    batch_steps = min(batch_steps, _WIDEST_BATCH * pieces.lengths.max())
+    batch_steps = min(batch_steps, _MAX_PIECES_PER_BATCH * pieces.lengths.max())
     count = math.ceil(pieces.lengths[order].sum() / batch_steps)
     return [Batch(log, pieces.select(part)) for part in np.array_split(order, count)]
 
@@ -251,9 +267,9 @@ def spaces(batches: Sequence[Batch], states: int) -> Iterator[tuple[Batch, Messa
         yield batch, Messages(*room[:, : len(batch)])
 
 
-def expect(model: Tables, batches: Sequence[Batch]) -> tuple[float, Tables]:
+def expect(model: EventTables, batches: Sequence[Batch]) -> tuple[float, EventTables]:
     """The log-likelihood and the expected counts."""
-    likelihood, totals = 0.0, Tables(*map(np.zeros_like, model))
+    likelihood, totals = 0.0, EventTables(*map(np.zeros_like, model))
     for batch, space in spaces(batches, model.states):
         likelihood += float(np.log(batch.forward(model, space)).sum(dtype=np.float64))
         for total, counts in zip(totals, batch.backward(model, space), strict=True):

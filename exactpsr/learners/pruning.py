@@ -10,17 +10,24 @@ from scipy.optimize import nnls
 
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.learners.fitting import REFIT_PASSES, Fit, Fitter
-from exactpsr.learners.hidden import Messages, Tables, as_transitions, spaces
+from exactpsr.learners.hidden import EventTables, Messages, as_distributions, as_transitions, spaces
 
-# Steps sampled for each state, to judge how well others could stand in for it.
-_VISITS = 600
+# Steps sampled for each state, to judge how well others could stand in for it: five for each weight of a
+# mixture, at the largest number of states.
+_SAMPLED_VISITS = 600
+# The work of finding those mixtures, in nanoseconds for each pair of states.
 _WORK_PER_PAIR = 20_000
-# The loss from removing a state is estimated before a refit, which wins most of it back.
+# The loss from removing a state is estimated before a refit, which wins about three quarters of it back.
 _LOSS_PER_PRICE = 4
+# States can leave together if none has more than this share of its substitutes among them.
+_MAX_LOST_SUBSTITUTES = 0.1
 
 
 def prune(fitter: Fitter, best: Fit, suspects: int) -> Fit:
-    """Remove states while the score rises: half of the `suspects` at once, and fewer when that fails."""
+    """Remove states while the score rises, and stop when the two most needless ones must each stay.
+
+    About `suspects` states may be needless. Half that many are tried at once, and fewer when that fails.
+    """
     failed = 0
     while best.model.states > 1 and failed < 2:
         if not failed:
@@ -30,8 +37,9 @@ def prune(fitter: Fitter, best: Fit, suspects: int) -> Fit:
         suspects -= len(leaving)
         if smaller.score > best.score:
             # A fit that stopped just past its goal would make the next removal look too good.
-            narrow = best.likelihood - smaller.likelihood > (best.price - smaller.price) / 2
-            best, failed = fitter.fit(smaller.model, REFIT_PASSES // 2) if narrow else smaller, 0
+            if best.likelihood - smaller.likelihood > (best.price - smaller.price) / 2:
+                smaller = fitter.fit(smaller.model, REFIT_PASSES // 2)
+            best, failed = smaller, 0
         elif len(leaving) == 1:
             failed, suspects = failed + 1, 0
         else:
@@ -52,12 +60,13 @@ def prune_roughly(fitter: Fitter, fit: Fit) -> Fit:
         if fit.likelihood - smaller.likelihood > _LOSS_PER_PRICE * fit.state_prices[leaving].sum():
             break
         fit = smaller
+        # Few left, so another pass would find fewer still.
         if len(leaving) < fit.model.states / 16:
             break
     return fit
 
 
-def merge_twins(fitter: Fitter, fit: Fit, chosen: Indices, prices: Floats) -> Tables:
+def merge_twins(fitter: Fitter, fit: Fit, chosen: Indices, prices: Floats) -> EventTables:
     """The counts of `fit`, whose last states are twins of the `chosen`, with the needless twins merged back.
 
     A twin is needless if forgetting at each step which of the two it was loses less than its price.
@@ -66,17 +75,18 @@ def merge_twins(fitter: Fitter, fit: Fit, chosen: Indices, prices: Floats) -> Ta
     twins = np.arange(model.states - len(chosen), model.states)
     space = _messages(fitter, model)
     shares = (visits[twins] / (visits[twins] + visits[chosen])).astype(np.float32)
+    # To forget is to divide a pair's belief in the usual shares, which moves this much of it to the twin.
     moved = space.after[:, chosen] * shares - space.after[:, twins] * (1 - shares)
     changes = moved * (space.future[:, twins] - space.future[:, chosen])
-    kept = _losses(changes).sum(0) * fitter.steps / len(changes) > prices
-    heirs = np.eye(model.states)
-    heirs[twins[~kept]] = heirs[chosen[~kept]]
-    heirs = np.delete(heirs, twins[~kept], axis=1)
-    return _inherited(fit.counts, heirs, heirs.T)
+    is_needless = _losses(changes).sum(0) * fitter.steps / len(changes) <= prices
+    merging = np.eye(model.states)
+    merging[twins[is_needless]] = merging[chosen[is_needless]]
+    merging = np.delete(merging, twins[is_needless], axis=1)
+    return _reassigned(fit.counts, arrivals=merging, departures=merging)
 
 
-def _messages(fitter: Fitter, model: Tables) -> Messages:
-    """Both passes over the first batch."""
+def _messages(fitter: Fitter, model: EventTables) -> Messages:
+    """The messages of the forward and backward passes over the first batch."""
     batch = fitter.batches[0]
     fitter.work_done += 2 * batch.work(model.states, model.is_joint)
     ((_, space),) = spaces([batch], model.states)
@@ -92,26 +102,31 @@ def _losses(changes: NDArray[Any]) -> Floats:
     return losses
 
 
-def _substitutes(fitter: Fitter, model: Tables) -> tuple[Floats, Floats]:
+def _substitutes(fitter: Fitter, model: EventTables) -> tuple[Floats, Floats]:
     """For each state, the mixture of the others that predicts most like it, and the loss from using that."""
     space = _messages(fitter, model)
     fitter.work_done += _WORK_PER_PAIR * model.states**2
+    # Times `space.arrival`, this is the chance that a step arrives in a state. It has a row for each state.
     expected = (space.after * space.future / np.maximum(space.arrival, 1e-30)).T.astype(np.float64, order="C")
     mixtures, losses = np.zeros((model.states, model.states)), np.zeros(model.states)
     for state, chances in enumerate(expected):
         # Steps are picked in proportion to how much the state was expected there.
         running = np.cumsum(chances)
-        share = running[-1] / _VISITS
-        rows = np.searchsorted(running, (np.arange(_VISITS) + 0.5) * share)
+        share = running[-1] / _SAMPLED_VISITS
+        rows = np.searchsorted(running, (np.arange(_SAMPLED_VISITS) + 0.5) * share)
         others = np.arange(model.states) != state
         arrival = space.arrival[rows].astype(np.float64)
+        # By how much each step's likelihood would change if another state took this one's arrivals.
         changes = (arrival[:, others] - arrival[:, [state]]) * chances[rows, None]
         weights = share / np.maximum(chances[rows], 1e-30)
+        # Least squares stands in for the loss, which is quadratic only for small changes: so cap the large.
         design = np.minimum(changes, 3) * np.sqrt(weights)[:, None]
         design /= np.abs(design).max() + 1e-30
         # With the changes wanted at zero, any weight on the row of ones gives the same direction.
         design = np.vstack([design, np.ones(model.states - 1)])
-        mixture, _ = nnls(design, np.eye(1, _VISITS + 1, _VISITS)[0], maxiter=100 * model.states)
+        mixture, _ = nnls(
+            design, np.eye(1, _SAMPLED_VISITS + 1, _SAMPLED_VISITS)[0], maxiter=100 * model.states
+        )
         mixtures[state, others] = mixture = mixture / mixture.sum()
         losses[state] = weights @ _losses(changes @ mixture)
     return mixtures, losses * fitter.steps / len(space.after)
@@ -122,22 +137,26 @@ def _dispensable(mixtures: Floats, candidates: Indices) -> list[int]:
     leaving: list[int] = []
     for state in candidates.tolist():
         together = [*leaving, state]
-        if mixtures[np.ix_(together, together)].sum(1).max() < 0.1:
+        if mixtures[np.ix_(together, together)].sum(1).max() < _MAX_LOST_SUBSTITUTES:
             leaving = together
     return leaving
 
 
-def _remove(counts: Tables, leaving: list[int], mixtures: Floats) -> Tables:
+def _remove(counts: EventTables, leaving: list[int], mixtures: Floats) -> EventTables:
     """The model in which their substitutes take over the visits to the `leaving` states."""
-    heirs = np.eye(counts.states)
-    heirs[leaving] = mixtures[leaving]
-    heirs = np.delete(heirs, leaving, axis=1)
-    heirs /= heirs.sum(1, keepdims=True)
-    # A twin should inherit the state's habits too; the parts of a blend should keep their own.
-    return _inherited(counts, heirs, heirs.T**4).normalized(0.01)
+    arrivals = np.eye(counts.states)
+    arrivals[leaving] = mixtures[leaving]
+    arrivals = as_distributions(np.delete(arrivals, leaving, axis=1))
+    # A sole substitute is a twin, and takes over the steps that leave the state too. The parts of a blend
+    # should keep their own, so a high power makes their shares small.
+    return _reassigned(counts, arrivals, departures=arrivals**4).normalized(0.01)
 
 
-def _inherited(counts: Tables, heirs: Floats, habits: Floats) -> Tables:
-    """The counts for fewer states. `heirs` (old × new) shares out arrivals, and `habits` departures."""
-    transitions = as_transitions(habits @ counts.matrices @ heirs)
-    return Tables(counts.starts @ heirs, transitions, habits @ counts.emissions)
+def _reassigned(counts: EventTables, arrivals: Floats, departures: Floats) -> EventTables:
+    """The counts for fewer states.
+
+    Both matrices are old states × new states. They share out the steps that arrive in each old state, and
+    those that leave it, with its observations.
+    """
+    transitions = as_transitions(departures.T @ counts.matrices @ arrivals)
+    return EventTables(counts.starts @ arrivals, transitions, departures.T @ counts.emissions)

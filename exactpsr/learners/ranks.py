@@ -13,11 +13,12 @@ import numpy as np
 
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.learners.findings import FoundMemory
-from exactpsr.learners.hidden import Batch, Singles, Tables, spaces
+from exactpsr.learners.hidden import Batch, EventTables, Singles, spaces
 from exactpsr.model.alphabet import Alphabet, Steps, Word
 
-# The number of histories times a squared correlation is a chi-square statistic. It must pass this.
-_LEAST_EVIDENCE = 100
+# The number of histories times a squared correlation is a chi-square statistic. It must pass this, which
+# is far above the usual thresholds because the model was fitted to the same histories.
+_MIN_CHI_SQUARE = 100
 # A test that is less likely than this is seen too seldom, in a log of ordinary size, to tell anything.
 _RARE_TEST = 1e-4
 
@@ -39,16 +40,16 @@ class _Evidence(NamedTuple):
         """Columns that span the beliefs, leaving out differences that the futures do not bear out."""
         # Each belief sums to 1, so its outer product does too.
         histories = self.pasts.sum()
-        spreads, axes = np.linalg.eigh(self.pasts / histories)
-        root = axes * np.sqrt(np.maximum(spreads, 0))
+        variances, axes = np.linalg.eigh(self.pasts / histories)
+        root = axes * np.sqrt(np.maximum(variances, 0))
         statistics, turns = np.linalg.eigh(root.T @ self.futures @ root)
-        rank = max(1, np.count_nonzero(statistics > _LEAST_EVIDENCE))
+        rank = max(1, np.count_nonzero(statistics > _MIN_CHI_SQUARE))
         directions: Floats = root @ turns[:, ::-1][:, :rank]
         return directions
 
 
 def find_structure(
-    model: Tables, counts: Tables, batches: Sequence[Batch], alphabet: Alphabet
+    model: EventTables, counts: EventTables, batches: Sequence[Batch], alphabet: Alphabet
 ) -> tuple[tuple[Steps, ...], tuple[FoundMemory, ...]]:
     """The whole system's core tests, and those of each memory of length 1 that occurs in it."""
     visits = np.vstack([counts.visits, _arrivals(counts)]) + 1e-6
@@ -76,13 +77,14 @@ def find_structure(
     )
 
 
-def _arrivals(counts: Tables) -> Floats:
+def _arrivals(counts: EventTables) -> Floats:
     """How often each observation (a row) came with each new state."""
     arrivals: Floats = counts.matrices.sum((0, 2)) if counts.is_joint else counts.emissions.sum(0).T
     return arrivals
 
 
 def _groups(keys: Indices) -> Iterator[tuple[int, Indices]]:
+    """Each key that occurs, with its positions."""
     order = np.argsort(keys.astype(np.int16), kind="stable")
     groups = np.split(order, np.cumsum(np.bincount(keys))[:-1])
     return ((key, rows) for key, rows in enumerate(groups) if len(rows))
@@ -91,7 +93,7 @@ def _groups(keys: Indices) -> Iterator[tuple[int, Indices]]:
 class _TestPool:
     """Candidate tests with their outcome vectors under the model. The first is `ε`."""
 
-    def __init__(self, model: Tables) -> None:
+    def __init__(self, model: EventTables) -> None:
         self._operators = model.operators()
         self._tests: list[Word] = [()]
         self._outcomes = np.ones((1, model.states))

@@ -31,6 +31,7 @@ class Sampler:
         self._alphabet, self._run, self._random = alphabet, run, random
         self._round_steps = int(steps * _ROUND_SHARE)
         self.steps_left = steps
+        # How often each sequence of actions gave each sequence of observations.
         self._outcomes: defaultdict[Symbols, Counter[Symbols]] = defaultdict(Counter)
 
     def tables(self, requests: list[Request], last: bool) -> list[PredictionTable]:
@@ -68,8 +69,11 @@ class Sampler:
             which = np.repeat(np.arange(len(chosen)), runs[chosen])
             observed = self._run(np.array([sequences[i] for i in chosen])[which])
             for cut in range(1, length + 1):
+                # Runs keep one number in `which` as long as they have the same sequence and observations.
                 keys = which * len(self._alphabet.observations) + observed[:, cut - 1]
-                _, firsts, which, counts = np.unique(keys, True, True, True)
+                _, firsts, which, counts = np.unique(
+                    keys, return_index=True, return_inverse=True, return_counts=True
+                )
                 owners = chosen[np.searchsorted(np.cumsum(runs[chosen]), firsts, "right")].tolist()
                 for owner, seen, count in zip(
                     owners, observed[firsts, :cut].tolist(), counts.tolist(), strict=True
@@ -94,6 +98,7 @@ class Sampler:
         return tries[:, groups], successes
 
     def _estimate(self, request: Request) -> PredictionTable:
+        """The rates of success, at the known histories and at those where every test was tried."""
         tries, successes = self._count(request)
         kept = [
             row

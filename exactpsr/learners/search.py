@@ -1,9 +1,15 @@
 """The default learner's search for a model, of whatever size the log supports.
 
-A round splits states in two, fits, and removes the states that do not pay their price. The search works on
-samples of the log first, each eight times the last, so that most passes are cheap. A small model is fitted
-precisely in every round. A large one is annealed on the whole log, in a race with models drawn at random.
-Once such rounds gain little, gentler ones look for the faint differences that their noise would drown.
+A *round* splits states into twins, fits, and removes the states that do not pay their price.
+
+1. The search begins on samples of the log, each eight times the last, so that most passes are cheap. These
+   *precise* rounds fit with L-BFGS, and are all that a small model needs.
+2. A large model goes on with *annealed* rounds, which fit with Adam on the whole log. It races against models
+   drawn at random, and the work goes to whichever promises most.
+3. Once those gain little, *gentle* rounds look for the faint differences that their noise would drown.
+
+Work is counted in about nanoseconds, and scores in nats. Values with no other reason beside them were tuned
+on the benchmarks of docs/learning.md.
 """
 
 from __future__ import annotations
@@ -17,35 +23,46 @@ import numpy as np
 from exactpsr import limits, progress
 from exactpsr.algebra.sparse import Indices
 from exactpsr.learners.fitting import REFIT_PASSES, Fit, Fitter
-from exactpsr.learners.hidden import Form, Tables, sample_batches
+from exactpsr.learners.hidden import EmissionForm, EventTables, sample_batches
 from exactpsr.learners.proposals import first_guess, other_sharing, random_model, split, split_gently
 from exactpsr.learners.pruning import merge_twins, prune, prune_roughly
 from exactpsr.model.logs import Episodes
 
-# In steps.
-_FIRST_SAMPLE = 8_000
-_GROWTH = 8
-_STEPS_PER_PARAMETER = 5
-_BATCH = 250_000
-_MINIBATCH = 10_000
-_LEAST_TO_ANNEAL = 40_000
-_MOST_TO_ANNEAL = 4_000_000
+# The first sample has at least so many steps, and so many for each parameter, or it would fit only noise.
+_FIRST_SAMPLE_STEPS, _STEPS_PER_PARAMETER = 8_000, 5
+# With this ratio from one sample to the next, all the earlier ones cost a seventh of the last.
+_SAMPLE_GROWTH = 8
+# The messages of a batch of so many steps take 0.5 GB at the largest number of states.
+_BATCH_STEPS = 250_000
+# Adam makes a hundred updates in one pass over a million steps.
+_MINIBATCH_STEPS = 10_000
+# Below four minibatches, Adam has no advantage. Above 400, a round does not get through them twice.
+_MIN_STEPS_TO_ANNEAL, _MAX_STEPS_TO_ANNEAL = 40_000, 4_000_000
+
+# The work allowed for each step of the log. A log of under `_LARGE_LOG` steps gets as much as that one, in
+# all about a minute.
+_PRECISE_WORK, _ANNEALING_WORK = 5_000, 48_000
 _LARGE_LOG = 10**6
-# The work allowed for each step of the log. A shorter log gets as much as a large one.
-_PRECISE_WORK = 5_000
-_ANNEALING_WORK = 48_000
-# In states.
+# Up to so many states, precise rounds settle within their work.
 _SMALL_MODEL = 12
-_LARGEST_DRAW = 64
-# In score, for a round to count as a success.
-_LEAST_GAIN = 10
+# A log with so many observations that the first guess has more states than this would use all its work
+# however short it is. So it gets no precise rounds, and below `_SHORT_LOG` steps only its share of the work.
+_LARGE_FIRST_GUESS, _SHORT_LOG = 32, 300_000
+# With less, such a model could not afford its first two rounds.
+_MIN_SHARE_OF_WORK = 1 / 3
+# A model drawn at random has three times the states of the best so far, up to half the limit.
+_MAX_DRAWN_STATES = limits.LEARNED_STATES // 2
+
+# A round succeeds if it adds this much to the score, and a hundredth of the model's price.
+_MIN_GAIN_PER_ROUND = 10
 # What a lineage's first annealed round may be hoped to add, as a share of the log-likelihood. A drawn model
 # has been annealed once already, and a grown one has not.
 _DRAWN_GAIN, _GROWN_GAIN = 0.01, 0.025
 # A round is gentle if the one before gained less than this share of the model's price.
-_SMALL_GAIN = 0.25
+_MAX_GAIN_BEFORE_GENTLE_ROUND = 0.25
+# The length of a precise round's fit, in passes over the sample, and of an annealing, in updates.
 _ROUND_PASSES = 50
-_LEAST_UPDATES, _UPDATES_PER_STATE = 300, 12
+_MIN_UPDATES, _UPDATES_PER_STATE = 300, 12
 
 
 @dataclass
@@ -53,31 +70,35 @@ class _Lineage:
     """The best of the models that descend from one start, and how its last rounds went."""
 
     best: Fit
+    # What the last round added to the score, and how many rounds in a row have failed.
     gain: float = 0.0
     failures: int = 0
     out_of_work: bool = False
 
     @property
     def promise(self) -> float:
-        """The score that more rounds might reach."""
+        """The score that two more rounds like the last would reach."""
         return self.best.score + 2 * self.gain
 
     def offer(self, trial: Fit) -> None:
         """Keep the `trial` if it is better."""
         self.gain = max(0, trial.score - self.best.score)
-        self.failures = 0 if self.gain > max(_LEAST_GAIN, self.best.price / 100) else self.failures + 1
+        succeeded = self.gain > max(_MIN_GAIN_PER_ROUND, self.best.price / 100)
+        self.failures = 0 if succeeded else self.failures + 1
         if self.gain:
             self.best = trial
 
 
-class Search:
+class ModelSearch:
     """One search on one log. `effort` multiplies the work allowed, and the tries before it gives up."""
 
     def __init__(self, log: Episodes, random: np.random.Generator, effort: int) -> None:
         self._log, self._random, self._effort = log, random, effort
-        self._scale = max(len(log) / _LARGE_LOG, 1)
         self._most_states = min(limits.LEARNED_STATES, math.isqrt(limits.TABLE_ENTRIES // len(log.alphabet)))
-        self._rounds = 0
+        # The work allowed, and the length of an annealing, as multiples of those for `_LARGE_LOG` steps.
+        self._work_factor = effort * max(len(log) / _LARGE_LOG, 1)
+        self._updates_factor = math.sqrt(max(len(log) / _LARGE_LOG, 1))
+        self._precise_rounds = 0
         # Whether the work ran out while rounds were still gaining.
         self.unsettled = False
         self.fitter = Fitter()
@@ -86,43 +107,51 @@ class Search:
         """The best model found, fitted to the whole log."""
         log, fitter = self._log, self.fitter
         model = first_guess(log, self._most_states // 2, self._random)
-        least = max(_FIRST_SAMPLE, _STEPS_PER_PARAMETER * model.parameters)
-        stages = 1 + max(0, int(math.log(len(log) / least, _GROWTH)))
-        can_anneal = len(log) >= _LEAST_TO_ANNEAL
+        first_sample = max(_FIRST_SAMPLE_STEPS, _STEPS_PER_PARAMETER * model.parameters)
+        stages = 1 + max(0, int(math.log(len(log) / first_sample, _SAMPLE_GROWTH)))
+        can_anneal, starts_large = len(log) >= _MIN_STEPS_TO_ANNEAL, model.states > _LARGE_FIRST_GUESS
+        if starts_large and can_anneal and len(log) < _SHORT_LOG:
+            self._work_factor *= max(len(log) / _SHORT_LOG, _MIN_SHARE_OF_WORK)
+            self._updates_factor = min(self._work_factor, 1)
         for later_stages in reversed(range(stages)):
-            fitter.batches = sample_batches(log, len(log) // _GROWTH**later_stages, _BATCH, self._random)
-            if can_anneal and not later_stages and stages > 1 and model.states > _SMALL_MODEL:
+            steps, is_whole_log = len(log) // _SAMPLE_GROWTH**later_stages, later_stages == 0
+            fitter.batches = sample_batches(log, steps, _BATCH_STEPS, self._random)
+            is_large = starts_large or (stages > 1 and model.states > _SMALL_MODEL)
+            if is_whole_log and can_anneal and is_large:
                 return self._race(self._choose_sharing(fitter.fit(model, REFIT_PASSES // 4)))
             best = self._choose_sharing(fitter.fit(model, REFIT_PASSES))
-            if later_stages or stages == 1:
+            # A model that paid its price on a sample does so on the whole log.
+            if not is_whole_log or stages == 1:
                 best = prune(fitter, best, 1)
             # A log that is too short to anneal has only these rounds, and can spend more on them.
-            best = self._grow(best, 1 / 2**later_stages if can_anneal else 4)
+            share = 1 / 2**later_stages if can_anneal else 4
+            best = self._precise_rounds_from(best, share * _PRECISE_WORK * _LARGE_LOG * self._work_factor)
             model = best.counts.normalized(1.0)
         if can_anneal and (self.unsettled or model.states > _SMALL_MODEL):
             return self._race(best)
         return self._choose_sharing(best)
 
-    def _grow(self, best: Fit, share: float) -> Fit:
-        """Run precise rounds until they fail, or this `share` of their work allows no other."""
+    def _precise_rounds_from(self, best: Fit, budget: float) -> Fit:
+        """Run precise rounds until they fail, or the `budget` of work allows no other."""
         fitter, lineage, begun = self.fitter, _Lineage(best), self.fitter.work_done
-        budget = share * _PRECISE_WORK * _LARGE_LOG * self._scale * self._effort
         # What only a very large sample shows is faint, and takes more tries and longer fits to find.
-        faint = fitter.steps > _LARGE_LOG
+        is_faint = fitter.steps > _LARGE_LOG
+        passes = 2 * _ROUND_PASSES if is_faint else _ROUND_PASSES
         while True:
             best, spent = lineage.best, fitter.work_done - begun
-            # A failed round gets more chances only while the stage is cheap.
-            if lineage.failures >= (4 if faint else 2 * self._effort if spent < budget / 16 else 1):
+            # Otherwise a failed round gets more chances only while little has been spent.
+            tries = 2 * self._effort if spent < budget / 16 else 1
+            if lineage.failures >= (4 if is_faint else tries):
                 return best
             # Pruning adds about half as many passes again.
-            work = (budget - spent) / (1.5 * _ROUND_PASSES)
-            twins = self._affordable_twins(best.model, work, fitter.work_per_pass)
+            work_per_pass = (budget - spent) / (1.5 * _ROUND_PASSES)
+            twins = self._affordable_twins(best.model, work_per_pass, fitter.work_per_pass)
             if not twins:
                 self.unsettled |= best.model.states > _SMALL_MODEL
                 return best
-            self._rounds += 1
-            model = split(best.counts, self._choose(best, twins), self._rounds % 2 == 0, self._random)
-            trial = fitter.fit(model, _ROUND_PASSES * (1 + faint))
+            self._precise_rounds += 1
+            apart = self._precise_rounds % 2 == 0
+            trial = fitter.fit(split(best.counts, self._to_split(best, twins), apart, self._random), passes)
             # Pruning is worth its work only if the gain could pay for one of the new states.
             if trial.likelihood - best.likelihood > (trial.price - best.price) / (2 * twins):
                 trial = prune(fitter, trial, twins)
@@ -132,12 +161,13 @@ class Search:
     def _race(self, first: Fit) -> Fit:
         """Run annealed rounds, each on the most promising lineage, until all fail or the work runs out."""
         fitter, log = self.fitter, self._log
-        fitter.minibatches = sample_batches(log, min(len(log), _MOST_TO_ANNEAL), _MINIBATCH, self._random)
-        budget = _ANNEALING_WORK * _LARGE_LOG * self._scale * self._effort
-        deadline, restarts = fitter.work_done + budget, self._effort
+        steps = min(len(log), _MAX_STEPS_TO_ANNEAL)
+        fitter.minibatches = sample_batches(log, steps, _MINIBATCH_STEPS, self._random)
+        budget = _ANNEALING_WORK * _LARGE_LOG * self._work_factor
+        deadline, restarts = fitter.work_done + budget, 0
         lineages = [_Lineage(first, _GROWN_GAIN * -first.likelihood)]
         # Automata, whose next state depends on the symbol, are far smaller in the joint form.
-        if len(log.alphabet.actions) == 1 < len(log.alphabet.observations):
+        if len(log.alphabet.actions) == 1 and len(log.alphabet.observations) > 1:
             lineages += self._draw(first, "joint", budget / 2)
         while True:
             best = max((lineage.best for lineage in lineages), key=lambda fit: fit.score)
@@ -145,46 +175,47 @@ class Search:
                 each for each in lineages if each.failures <= self._effort and each.promise >= best.score
             ]
             work = min(deadline - fitter.work_done, budget / 2)
+            # New starts are worth one try less if no round has improved on the first model.
+            most_restarts = self._effort - 1 if best is first else self._effort
             if running := [each for each in hopeful if not each.out_of_work]:
                 self._advance(max(running, key=lambda each: each.promise), work)
-            # A new start is worth one try less if no round has improved on the first model.
-            elif not hopeful and restarts > (best is first):
-                restarts -= 1
+            elif not hopeful and restarts < most_restarts:
+                restarts += 1
                 lineages += self._draw(best, "shared" if len(best.model.emissions) == 1 else "pomdp", work)
             else:
-                can_grow = 5 * best.model.states < 4 * self._most_states
+                can_grow = 1.25 * best.model.states < self._most_states
                 self.unsettled = can_grow and any(not each.failures for each in hopeful)
                 return fitter.fit(best.model, REFIT_PASSES // 2)
 
     def _advance(self, lineage: _Lineage, work: float) -> None:
-        """Run one annealed round, if the `work` allows."""
+        """Run one annealed or gentle round, if the `work` allows."""
         best = lineage.best
         twins = self._affordable_twins(best.model, work, self._annealing_work)
         if not twins:
             lineage.out_of_work = True
-        elif lineage.gain < _SMALL_GAIN * best.price:
-            lineage.offer(self._refined(best, self._choose(best, twins)))
+        elif lineage.gain < _MAX_GAIN_BEFORE_GENTLE_ROUND * best.price:
+            lineage.offer(self._gentle_round(best, self._to_split(best, twins)))
         else:
-            model = split(best.counts, self._choose(best, twins), False, self._random)
+            model = split(best.counts, self._to_split(best, twins), apart=False, random=self._random)
             lineage.offer(self._choose_sharing(self._annealed(model)))
 
-    def _draw(self, best: Fit, form: Form, work: float) -> list[_Lineage]:
+    def _draw(self, best: Fit, form: EmissionForm, work: float) -> list[_Lineage]:
         """A lineage from a random model that is larger than `best`, or none if the `work` forbids."""
-        states = min(3 * best.model.states, _LARGEST_DRAW, self._most_states)
+        states = min(3 * best.model.states, _MAX_DRAWN_STATES, self._most_states)
         model = random_model(self._log, states, form, self._random)
         if self._annealing_work(model, states) > work:
             return []
         fit = self._annealed(model)
         return [_Lineage(fit, _DRAWN_GAIN * -fit.likelihood)]
 
-    def _annealed(self, model: Tables) -> Fit:
+    def _annealed(self, model: EventTables) -> Fit:
         """`model` annealed, rid of the states that do not pay their price, and annealed again more gently."""
         fitter, updates = self.fitter, self._updates(model.states)
         pruned = prune_roughly(fitter, fitter.anneal(model, updates, rate=0.25, sparse_from=0.7))
         return fitter.anneal(pruned.counts.normalized(1.0), updates, rate=0.1, sparse_from=0)
 
-    def _refined(self, best: Fit, chosen: Indices) -> Fit:
-        """`best` after a gentle round: the `chosen` states are split, and most twins are merged back."""
+    def _gentle_round(self, best: Fit, chosen: Indices) -> Fit:
+        """`best` after the `chosen` states are split and fitted at a low rate, and most twins merged back."""
         fitter, model = self.fitter, split_gently(best.counts, chosen, self._random)
         updates = self._updates(model.states)
         larger = fitter.anneal(model, updates, rate=0.07, sparse_from=0.7)
@@ -192,19 +223,23 @@ class Search:
         return fitter.anneal(merged.normalized(1.0), updates, rate=0.1, sparse_from=0)
 
     def _updates(self, states: int) -> int:
-        return int(max(_LEAST_UPDATES, _UPDATES_PER_STATE * states) * self._scale**0.5)
+        """The length of one annealing of a model with so many states."""
+        return int(max(_MIN_UPDATES, _UPDATES_PER_STATE * states) * self._updates_factor)
 
-    def _annealing_work(self, model: Tables, states: int) -> float:
+    def _annealing_work(self, model: EventTables, states: int) -> float:
+        """The work of a round at so many states: two annealings, of which the second is smaller."""
         updates = self._updates(states) * self.fitter.work_per_update(model, states)
         return 1.5 * updates + 4 * self.fitter.work_per_pass(model, states)
 
-    def _affordable_twins(self, model: Tables, work: float, cost: Callable[[Tables, int], float]) -> int:
+    def _affordable_twins(
+        self, model: EventTables, work: float, cost: Callable[[EventTables, int], float]
+    ) -> int:
         """How many states a round may split: all if the `work` allows, and none if under a quarter."""
         counts = range(min(model.states, self._most_states - model.states), model.states // 4, -1)
         return next((count for count in counts if cost(model, model.states + count) < work), 0)
 
-    def _choose(self, best: Fit, twins: int) -> Indices:
-        """So many states to split, drawn with a leaning to the busier ones."""
+    def _to_split(self, best: Fit, twins: int) -> Indices:
+        """So many states, drawn with a leaning to the busier ones."""
         progress.announce(f"{best.model.states} hidden states on {self.fitter.steps:,} steps")
         visits = np.sqrt(best.counts.visits + 1)
         return self._random.choice(len(visits), twins, replace=False, p=visits / visits.sum())

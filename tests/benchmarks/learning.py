@@ -74,7 +74,7 @@ def em(system, log, run, passes=100):
     random, fits = np.random.default_rng(0), []
     batches = sample_batches(log, len(log), len(log), random)
     for _ in range(3):
-        model = random_model(log.counts, len(system.states), "pomdp", random)
+        model = random_model(log, len(system.states), "pomdp", random)
         for _ in range(passes):
             likelihood, counts = expect(model, batches)
             model = counts.normalized(0.01)
