@@ -11,6 +11,7 @@ import graphlib
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 from flint import fmpq, fmpz
@@ -22,7 +23,6 @@ from exactpsr.algebra.exact import all_rational, express
 from exactpsr.algebra.sparse import (
     ONE,
     ZERO,
-    Scalar,
     SparseMatrix,
     Vector,
     common_denominator,
@@ -32,52 +32,85 @@ from exactpsr.algebra.sparse import (
 )
 from exactpsr.progress import announce
 
+# Smaller systems are quicker to eliminate, and larger ones have too large a dense inverse.
 _REFINED_SIZES = range(50, 3_001)
 # The bits gained by each round of refinement, and the largest row sum whose residuals fit in 64 bits.
 _DIGIT_BITS, _LARGEST_ROW = 32, 2**61
 
 
-def solve(rows: Sequence[Vector], right: Vector) -> tuple[Vector, fmpz]:
+class TooLongError(Exception):
+    """The solution's fractions are longer than the caller wants to wait for."""
+
+
+def solve(rows: Sequence[Vector], right: Vector, most_bits: float = math.inf) -> tuple[Vector, fmpz]:
     """The `x` with `rows[i] · x = right[i]` for each i, as numerators and their common denominator.
 
-    The numerators are whole unless there are parameters. Raises ZeroDivisionError if the system is singular.
+    The numerators are whole unless there are parameters. Raises ZeroDivisionError if the system is singular,
+    and TooLongError as soon as the denominator has, or looks set to have, over `most_bits`.
     """
-    if len(rows) in _REFINED_SIZES and all_rational([*rows, right]) and (solved := _refine(rows, right)):
+    is_refinable = len(rows) in _REFINED_SIZES and all_rational([*rows, right])
+    if is_refinable and _determinant_bits(rows) <= most_bits and (solved := _refine(rows, right)):
         return solved
-    return _made_whole(_solve_by_blocks(rows, right))
+    return _made_whole(_solve_by_blocks(rows, right, most_bits), most_bits)
 
 
-def _made_whole(vector: Vector) -> tuple[Vector, fmpz]:
-    denominator = common_denominator(vector.values())
+def _made_whole(vector: Vector, most_bits: float = math.inf) -> tuple[Vector, fmpz]:
+    denominator = _short_denominator(vector, most_bits)
     return {index: value * fmpq(denominator) for index, value in vector.items()}, denominator
 
 
-def _solve_by_blocks(rows: Sequence[Vector], right: Vector) -> Vector:
-    """Unknowns that depend on each other are solved together, after those that they depend on."""
-    pattern = SparseMatrix.from_rows(rows, len(rows))
-    graph = csr_array((np.ones(len(pattern.rows)), (pattern.rows, pattern.columns)), shape=pattern.shape)
-    labels = connected_components(graph, connection="strong")[1]
-    limits.require(
-        int(np.bincount(labels).max()), limits.COUPLED_UNKNOWNS, "unknowns that depend on each other"
+def _short_denominator(vector: Vector, most_bits: float) -> fmpz:
+    denominator = common_denominator(vector.values(), most_bits)
+    if denominator.bit_length() > most_bits:
+        raise TooLongError
+    return denominator
+
+
+def _determinant_bits(rows: Sequence[Vector]) -> float:
+    """About the determinant's length once each row is made whole, if no entry is much above 1."""
+    return sum(math.log2(int(common_denominator(row.values()))) for row in rows)
+
+
+def _blocks(rows: Sequence[Vector]) -> list[list[int]]:
+    """The groups of unknowns that depend on each other, each after those that it depends on."""
+    columns = np.fromiter(chain.from_iterable(rows), np.int64)
+    graph = csr_array(
+        (np.ones(len(columns)), columns, np.cumsum([0, *map(len, rows)])), shape=(len(rows),) * 2
     )
+    labels = connected_components(graph, connection="strong")[1].tolist()
     members, order = defaultdict(list), graphlib.TopologicalSorter[int]()
-    for index, label in enumerate(labels.tolist()):
+    for index, label in enumerate(labels):
         members[label].append(index)
-        order.add(label, *set(labels[list(rows[index])].tolist()) - {label})
+        order.add(label, *{labels[other] for other in rows[index]} - {label})
+    return [members[label] for label in order.static_order()]
+
+
+def _solve_by_blocks(rows: Sequence[Vector], right: Vector, most_bits: float) -> Vector:
+    blocks = _blocks(rows)
+    coupled = max(map(len, blocks), default=0)
+    limits.require(coupled, limits.COUPLED_UNKNOWNS, "unknowns that depend on each other")
+    announce(f"solving for {len(rows):,} unknowns")
     solution: Vector = {}
-    for label in order.static_order():
-        block = members[label]
-        announce(f"solving for {len(block):,} unknowns")
+    for block in blocks:
         places = {unknown: place for place, unknown in enumerate(block)}
-        known: list[Scalar] = [right.get(i, ZERO) - dot(rows[i], solution) for i in block]
+        known = {place: right.get(i, ZERO) - dot(rows[i], solution) for i, place in places.items()}
         square = [{places[j]: value for j, value in rows[i].items() if j in places} for i in block]
-        columns = SparseMatrix.from_rows(square, len(block)).transposed.by_row
-        try:
-            (weights,) = express([{place: value for place, value in enumerate(known) if value}], columns)
-        except KeyError:
-            raise ZeroDivisionError("the system is singular") from None
-        solution |= {block[place]: value for place, value in weights.items()}
+        if _determinant_bits(square) > most_bits:
+            raise TooLongError
+        solved = _solve_square(square, {place: value for place, value in known.items() if value})
+        _short_denominator(solved, most_bits)
+        solution |= {block[place]: value for place, value in solved.items()}
     return solution
+
+
+def _solve_square(rows: Sequence[Vector], right: Vector) -> Vector:
+    try:
+        if len(rows) == 1:
+            pivot = rows[0][0]
+            return {0: right[0] / pivot} if right else {}
+        return express([right], SparseMatrix.from_rows(rows, len(rows)).transposed.by_row)[0]
+    except KeyError:  # a pivot is missing
+        raise ZeroDivisionError("the system is singular") from None
 
 
 def _refine(rows: Sequence[Vector], right: Vector) -> tuple[Vector, fmpz] | None:

@@ -13,23 +13,26 @@ from exactpsr.api.records import Printable, fields_of
 from exactpsr.api.system import System
 from exactpsr.arguments import whole_number
 from exactpsr.builders.numbers.python_values import to_discount
-from exactpsr.errors import InputError
 from exactpsr.formats.files import PathLike
 from exactpsr.model.system import with_direction
 from exactpsr.policies.controllers import Nodes
 from exactpsr.policies.evaluation import Evaluation, evaluate
 from exactpsr.policies.task import Task
-from exactpsr.report.layout import brief
-from exactpsr.report.values import value_lines, value_record
+from exactpsr.report.values import value_lines, value_record, value_text
 
 
 class PolicyValue(Printable, Evaluation):
-    """The exact expected sum of a policy's discounted rewards, from the model's start.
+    """The certified expected sum of a policy's discounted rewards, from the model's start.
 
     Attributes
     ----------
-    value : sympy.Expr
+    value : sympy.Expr or None
         A fraction or, for a model with parameters, a rational function. Costs count as negative rewards.
+        It is None where the fraction would be slow to find, and only `low` and `high` are known.
+    low, high : sympy.Expr
+        The value lies between these exact numbers. They equal `value`, or else agree to nine digits.
+    proviso : str or None
+        For a model with parameters, what the checker has to assume.
     node : str
         The node in which the policy starts.
     is_best_node : bool
@@ -59,8 +62,8 @@ class PolicyValue(Printable, Evaluation):
         What reading the model changed.
     certificate : dict
         The proof of the value from that node, which the checker has accepted.
-    raw_value, raw_discount, holds_where
-        `value`, `discount` and `condition` in the engine's own form, which may change.
+    raw_value, raw_low, raw_high, raw_discount, holds_where
+        `value`, `low`, `high`, `discount` and `condition` in the engine's own form, which may change.
 
     Examples
     --------
@@ -75,7 +78,7 @@ class PolicyValue(Printable, Evaluation):
         return value_record(self)
 
     def __repr__(self) -> str:
-        return f"<PolicyValue {brief(self.raw_value)}>"
+        return f"<PolicyValue {value_text(self)}>"
 
 
 def value(
@@ -89,7 +92,7 @@ def value(
     minimize: bool = False,
     maximize: bool = False,
 ) -> PolicyValue:
-    """The exact value of a policy, or of the best one, on a POMDP or on a PSR with rewards.
+    """The certified value of a policy, or of the best one, on a POMDP or on a PSR with rewards.
 
     Parameters
     ----------
@@ -106,7 +109,7 @@ def value(
     horizon : int, optional
         Count only this many rewards.
     discount : number or str, optional
-        Replaces the model's discount. With a horizon, a model that has none is not discounted.
+        Replaces the model's discount. A model that has none is not discounted, and its value is the total.
     first_action : optional
         What an `{observation: action}` policy does before it has seen anything.
     minimize, maximize : bool
@@ -115,7 +118,7 @@ def value(
     Returns
     -------
     PolicyValue
-        Its `value` is exact and certified.
+        Its `low` and `high` are certified, and so is its exact `value` unless that is None.
 
     Examples
     --------
@@ -136,7 +139,5 @@ def value(
         factor = to_discount(discount)
     else:
         factor = ONE if system.discount is None else system.discount
-    if factor == 1 and steps is None and policy != "optimal":
-        raise InputError("without a discount below 1 the rewards have no sum: give --discount or --horizon")
     task = Task(system, factor, steps, is_discount_assumed=discount is None and system.discount is None)
     return PolicyValue(**fields_of(evaluate(task, policy, node, first_action)))

@@ -41,7 +41,7 @@ from typing import Any, NamedTuple
 FORMAT, VERSION = "exactpsr-certificate", 2
 START = "(start)"
 
-# What a verdict may have to assume. `proviso_of` finds it in it, so that other programs can repeat them.
+# What a verdict may have to assume. Other programs get it from `proviso_of`, to repeat it.
 IF_PROBABILITIES = "if all predictions lie from 0 to 1"
 IF_BOUNDED = "if all predictions lie from 0 to 1 and the expected rewards are bounded"
 IF_POMDP = "wherever the parameters make the model a POMDP, and no number in the certificate has a pole"
@@ -551,6 +551,13 @@ class Model:
                 return False
             ending_at[max(row)] = row
         return True
+
+    def backups_lie_within(self, chain: PairChain, denominator: Number, least: Number, most: Number) -> bool:
+        """Whether b V is in a range after the horizon's backups, each rounded down to 1 / `denominator`."""
+        numerators: Vector = {}
+        for _ in range(chain.horizon):
+            numerators = {pair: floor(x) for pair, x in chain.backup(numerators, denominator).items()}
+        return bool(least <= dot(chain.start, numerators) / denominator <= most)
 
 
 Reader = Callable[
@@ -1334,6 +1341,19 @@ class PairChain:
         """r + γ P V for V = `numerators` / `denominator`, as numerators over the same denominator."""
         return combine([(denominator, self.rewards), (1, self.ahead(numerators))])
 
+    def finite_value(self, scale: Number) -> Number:
+        """The sum of b (γ P)ᵗ r over the horizon's steps t, which is b V after that many backups of zero.
+
+        Going forwards visits only the pairs that can occur at each step. Multiplying by `scale` in each
+        does not change the result, but whole numbers are quicker to add than fractions.
+        """
+        weights, total, denominator = self.start, 0, 1
+        for _ in range(self.horizon):
+            total = (total + dot(weights, self.rewards)) * scale
+            weights = times(times(combine([(scale, weights)]), self.from_pairs), self.from_stations)
+            denominator *= scale
+        return total * (self.model.rational("1") / denominator)
+
     def statement(self, value: str, provisos: list[str]) -> list[str]:
         """The sentences of the verdict."""
         parts = [f"the value of the file's controller from node {self.node} is {value}"]
@@ -1441,24 +1461,23 @@ def check_value(certificate: Json, read: Reader) -> list[str]:
     controller, _, _, horizon, claimed, record, evidence = top_level(certificate, keys)
     model = read(record)
     evidence = over_listed_pairs(evidence, len(controller), model.size)
-    nodes, states, texts, scale, convergence = fields(
+    nodes, states, texts, denominator, convergence = fields(
         evidence, "nodes states numerators denominator convergence"
     )
-    chain, scale = PairChain(certificate, model, nodes, states), positive_denominator(model, scale)
+    chain, denominator = (
+        PairChain(certificate, model, nodes, states),
+        positive_denominator(model, denominator),
+    )
     numerators = model.vector(texts, chain.size if horizon is None else 0)
     if horizon is None:
-        denominator = scale
         is_solved = equal(chain.backup(numerators, denominator), numerators)
         require(is_solved, "bellman", "the values do not solve the Bellman equations")
+        value = dot(chain.start, numerators) * (1 / denominator)
         provisos = convergence_provisos(chain, numerators, convergence)
     else:
         same(convergence, None, "no-convergence", "with a horizon, the evidence of convergence")
-        denominator, provisos = 1, []
-        for _ in range(horizon):  # scaling each step keeps the numerators whole, which is quicker
-            numerators = combine([(scale, chain.backup(numerators, denominator))])
-            denominator *= scale
-    error = model.number(claimed) * denominator - dot(chain.start, numerators)
-    require(not error, "value", "the value is wrong")
+        value, provisos = chain.finite_value(denominator), []
+    require(not model.number(claimed) - value, "value", "the value is wrong")
     return chain.statement(
         claimed if type(claimed) is str and len(claimed) < 100 else "that in the file", provisos
     )
@@ -1478,6 +1497,7 @@ def check_value_bounds(certificate: Json, read: Reader) -> list[str]:
         positive_denominator(model, denominator),
     )
     numerators, weights = (model.vector(v, chain.size if horizon is None else 0) for v in (texts, weights))
+    least, most = model.rational(low), model.rational(high)
     if horizon is None:
         # The value differs from b V by the sum of the expected residuals, and the slacks sum to at most b W.
         allowed = slack(chain, weights, numerators)
@@ -1485,14 +1505,11 @@ def check_value_bounds(certificate: Json, read: Reader) -> list[str]:
         is_near = all(abs(residual) <= allowed.get(pair, 0) for pair, residual in residuals.items())
         is_near &= all(weight > 0 for weight in weights.values())
         require(is_near, "residuals", "the weights do not bound the errors in the Bellman equations")
-        below = above = dot(chain.start, weights)
+        middle, radius = (dot(chain.start, vector) / denominator for vector in (numerators, weights))
+        is_inside = least <= middle - radius and middle + radius <= most
     else:
-        for _ in range(horizon):
-            numerators = {pair: floor(x) for pair, x in chain.backup(numerators, denominator).items()}
-        below, above = 0, horizon  # each step rounds down by less than 1
-    middle = dot(chain.start, numerators)
-    is_inside = model.rational(low) * denominator <= middle - below
-    is_inside &= middle + above <= model.rational(high) * denominator
+        rounded_away = horizon / denominator
+        is_inside = model.backups_lie_within(chain, denominator, least, most - rounded_away)
     require(is_inside, "bounds", "the evidence does not prove so narrow an interval")
     return chain.statement(f"from {low} to {high}" if len(low + high) < 200 else "in the file's interval", [])
 

@@ -55,8 +55,8 @@ class Evaluation(Valuation):
         claimed = exact_value(self.claimed)
         slack = abs(claimed) * _CLAIM_PRECISION
         if self.direction == "minimize":
-            return rational(self.raw_value) <= claimed + slack
-        return rational(self.raw_value) >= claimed - slack
+            return rational(self.raw_high) <= claimed + slack
+        return rational(self.raw_low) >= claimed - slack
 
 
 def evaluate(

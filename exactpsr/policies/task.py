@@ -58,5 +58,5 @@ class Task:
             best = self.as_maximized("choosing the start node, without --node,").value(controller).node
             controller = replace(controller, starts=[controller.nodes.index(best)])
         plain = self.plain
-        found = certified_value(plain.model, controller, None, plain.discount, plain.horizon)
+        found = certified_value(plain.model, controller, plain.discount, plain.horizon)
         return replace(found, raw_discount=self.discount, horizon=self.horizon, is_best_node=has_choice)

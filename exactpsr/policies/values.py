@@ -1,28 +1,28 @@
-"""The exact value of a finite-state controller.
-
-A node's value is linear in the state, so it is a vector. The vectors of all nodes, one after another, satisfy
-`V = r + γ P V`, where `P` moves the controller and the system together by one step.
-"""
+"""The certified value of a finite-state controller: exact, or a narrow interval where that is slow."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from flint import fmpq, fmpz
 
-from exactpsr import limits
 from exactpsr.algebra.conditions import Condition
-from exactpsr.algebra.linear_systems import solve
+from exactpsr.algebra.linear_systems import TooLongError
 from exactpsr.algebra.modular import Modulus
-from exactpsr.algebra.sparse import ONE, ZERO, Scalar, Vector, combine, common_denominator, dot, rational
+from exactpsr.algebra.sparse import ONE, ZERO, Scalar, Vector, rational
 from exactpsr.algebra.symbolic import to_sympy
-from exactpsr.certificate import encoding
+from exactpsr.certificate import checker, encoding, fast
 from exactpsr.certificate.encoding import Record
-from exactpsr.errors import InputError, ModelError
-from exactpsr.model.alphabet import excerpt, some
+from exactpsr.errors import InputError
 from exactpsr.model.system import LinearSystem
+from exactpsr.policies.chain import ControlledChain, rows_times
 from exactpsr.policies.controller import Controller
+from exactpsr.policies.convergence import is_signed, no_sum, starts_with_a_total, vanishing_power
+from exactpsr.policies.enclosures import Enclosure, FloatSolver, finite_enclosure, series_enclosure
+from exactpsr.policies.exact_sums import PairValues, exact_sum, quick_sum, step_scale
 from exactpsr.progress import announce
 from exactpsr.structure.conditions import condition_for
 from exactpsr.structure.retry import until_accepted
@@ -37,20 +37,39 @@ if TYPE_CHECKING:
 class Valuation:
     """A controller's value from one node, with the certificate that the checker accepted."""
 
-    raw_value: Scalar
+    # The value lies between these. They are equal if it is known exactly.
+    raw_low: Scalar
+    raw_high: Scalar
     node: str
     # The node was chosen for having the highest value.
     is_best_node: bool
     raw_discount: fmpq
     horizon: int | None
     holds_where: Condition | None
+    # What the checker has to assume, in its own words.
+    proviso: str | None
     notes: tuple[str, ...]
     certificate: Record = field(repr=False)
 
     @property
-    def value(self) -> sympy.Expr:
-        """The expected sum of the discounted rewards."""
-        return to_sympy(self.raw_value)
+    def raw_value(self) -> Scalar | None:
+        """`value` in the package's own number types."""
+        return self.raw_low if self.raw_low == self.raw_high else None
+
+    @property
+    def value(self) -> sympy.Expr | None:
+        """The expected sum of the discounted rewards, or None if only `low` and `high` are known."""
+        return None if self.raw_value is None else to_sympy(self.raw_value)
+
+    @property
+    def low(self) -> sympy.Expr:
+        """An exact number that the value is at least."""
+        return to_sympy(self.raw_low)
+
+    @property
+    def high(self) -> sympy.Expr:
+        """An exact number that the value is at most."""
+        return to_sympy(self.raw_high)
 
     @property
     def discount(self) -> sympy.Rational:
@@ -63,140 +82,173 @@ class Valuation:
         return None if self.holds_where is None else self.holds_where.to_sympy()
 
 
-class _Chain:
-    """A system run by a controller. Unknown `node × states + state` is that node's value in that state."""
-
-    def __init__(self, system: LinearSystem, controller: Controller, discount: fmpq) -> None:
-        self.system, self.size = system, len(system.states)
-        unknowns = len(controller.nodes) * self.size
-        limits.require(unknowns, limits.VALUE_UNKNOWNS, "pairs of a node and a state")
-        # The rows of γ P; the expected rewards; and the chance of an observation that has no next node.
-        self.moves: list[Vector] = [{} for _ in range(unknowns)]
-        self.rewards: Vector = {}
-        self.losses: Vector = {}
-        for node, choices in enumerate(controller.choices):
-            first = node * self.size
-            for action, (chance, following) in choices.items():
-                dynamics, onward, lost = system.dynamics[action], [], {}
-                for arrival, (state, emitted) in enumerate(
-                    zip(dynamics.targets.tolist(), dynamics.emissions.by_row, strict=True)
-                ):
-                    nodes = combine((p, following[o]) for o, p in emitted.items() if o in following)
-                    onward.append(
-                        {other * self.size + state: discount * chance * p for other, p in nodes.items()}
-                    )
-                    if missed := sum((p for o, p in emitted.items() if o not in following), ZERO):
-                        lost[arrival] = missed * system.final.get(state, ZERO)
-                rewards = system.expected_rewards[action]
-                for state, row in enumerate(dynamics.transitions.by_row):
-                    terms = [(ONE, self.moves[first + state]), *((p, onward[j]) for j, p in row.items())]
-                    self.moves[first + state] = combine(terms)
-                    for totals, gain in ((self.rewards, rewards.get(state)), (self.losses, dot(row, lost))):
-                        if gain:
-                            totals[first + state] = totals.get(first + state, ZERO) + chance * gain
-
-    def summed(self, gains: Vector, horizon: int | None) -> tuple[Vector, fmpz]:
-        """The discounted sum of `gains` from each node and state, as numerators and their denominator."""
-        if horizon is None:
-            rows = [combine([(ONE, {index: ONE}), (-ONE, row)]) for index, row in enumerate(self.moves)]
-            try:
-                return solve(rows, gains)
-            except ZeroDivisionError:
-                raise ModelError(f"the discounted rewards of {self.system.name} have no sum") from None
-        numerators, denominator, scale = Vector(), ONE, fmpq(self.scale(gains))
-        for step in range(horizon):
-            announce(f"step {step + 1:,} of {horizon:,}")
-            totals = (
-                dot(row, numerators) + gains.get(i, ZERO) * denominator for i, row in enumerate(self.moves)
-            )
-            numerators = {index: total * scale for index, total in enumerate(totals) if total}
-            denominator *= scale
-        return numerators, denominator.p
-
-    def scale(self, gains: Vector) -> fmpz:
-        """A factor for each step that keeps the sums whole."""
-        return common_denominator(value for row in (gains, *self.moves) for value in row.values())
-
-    def at_start(self, sums: tuple[Vector, fmpz], node: int) -> Scalar:
-        start = {node * self.size + state: chance for state, chance in self.system.start.items()}
-        return dot(start, sums[0]) / fmpq(sums[1])
-
-
 def certified_value(
-    system: LinearSystem, controller: Controller, node: str | None, discount: fmpq, horizon: int | None
+    system: LinearSystem, controller: Controller, discount: fmpq, horizon: int | None
 ) -> Valuation:
-    """The value from `node`, or else from the controller's own start, or else from its best node."""
-    if node is not None and node not in controller.nodes:
-        raise InputError(f"the policy has no node {excerpt(node)}; its nodes are {some(controller.nodes)}")
-    candidates = list(controller.starts) if node is None else [controller.nodes.index(node)]
-    start = candidates[0] if len(candidates) == 1 else None
-    if system.parameters and len(candidates) > 1:
+    """The value from the best of the controller's starts."""
+    starts = controller.starts
+    if system.parameters and len(starts) > 1:
         raise InputError("with parameters no node need be the best, so say where to start with --node")
-    if horizon is None and not system.has_hidden_states:
-        # Directions that no intent sees could make the equations singular, or hide a sum that diverges.
-        reduced = certified_reward_psr(system).system
-        system = min(system, reduced, key=lambda each: len(each.states))
-    chain = _Chain(system, controller, discount)
-    if chain.losses:
-        # After the last step that is paid, no next node is needed.
-        lost = chain.summed(chain.losses, horizon and horizon - 1)
-        candidates = [each for each in candidates if not chain.at_start(lost, each)]
-    if not candidates:
-        where = "whichever node it starts in" if start is None else f"from node {controller.nodes[start]}"
+    if horizon is None and is_signed(system):
+        # Directions that no intent sees could grow, although the sum converges.
+        system = min(system, certified_reward_psr(system).system, key=lambda each: len(each.states))
+    with fast.without_collection():
+        announce("following the policy")
+        chain = ControlledChain(system, controller, starts, discount)
+        chain = chain.restricted(_starts_without_dead_ends(chain, horizon))
+        if horizon is None and discount == 1 and not is_signed(system):
+            chain = chain.restricted(starts_with_a_total(chain))
+        return replace(_valuation(chain, horizon), is_best_node=len(starts) > 1)
+
+
+def _starts_without_dead_ends(chain: ControlledChain, horizon: int | None) -> list[int]:
+    """The starts from which every observation that can occur has a next node. The last step needs none."""
+    if not chain.dead_ends or horizon in (0, 1):
+        return list(chain.starts)
+    steps = None if horizon is None else horizon - 1
+    if is_signed(chain.system):
+        # Entries can cancel, so a path in the graph is no proof that a dead end can occur.
+        chances = _signed_sum(chain, rows_times(chain.from_pairs, chain.dead_ends), steps)
+        starts = [node for node, start in chain.starts.items() if not chances.at(start)]
+    else:
+        stations = [chain.size + station for station in chain.dead_ends]
+        failing = chain.starts_that_reach(stations, steps)
+        starts = [node for node in chain.starts if node not in failing]
+    if not starts:
+        first = chain.controller.nodes[next(iter(chain.starts))]
+        where = "whichever node it starts in" if len(chain.starts) > 1 else f"from node {first}"
         raise InputError(f"{where}, the policy can meet an observation for which it has no next node")
-    sums = chain.summed(chain.rewards, horizon)
-    values = {each: chain.at_start(sums, each) for each in candidates}
-    best = max(candidates, key=lambda node: rational(values[node]))
-    claims = {
-        "controller": _encoded(system, controller),
-        "node": best,
-        "discount": str(discount),
+    return starts
+
+
+def _signed_sum(chain: ControlledChain, gains: Vector, horizon: int | None) -> PairValues:
+    try:
+        return exact_sum(chain, gains, horizon)
+    except ZeroDivisionError:
+        raise no_sum(chain) from None
+
+
+def _valuation(chain: ControlledChain, horizon: int | None) -> Valuation:
+    """The exact value if it is quick to find, or if no interval can be proved, and otherwise an interval."""
+    if is_signed(chain.system) or chain.system.parameters:
+        return _exact_valuation(chain, horizon, _signed_sum(chain, chain.rewards, horizon))
+    if not chain.starts_that_reach(chain.rewards, horizon):
+        return _exact_valuation(chain, horizon, PairValues({}, fmpz(1)))
+    with suppress(TooLongError):
+        return _exact_valuation(chain, horizon, quick_sum(chain, horizon))
+    enclosure = series_enclosure(chain) if horizon is None else finite_enclosure(chain, horizon)
+    if enclosure is None:
+        return _exact_valuation(chain, horizon, exact_sum(chain, chain.rewards, horizon))
+    if enclosure.is_exact:
+        return _exact_valuation(chain, horizon, enclosure.values)
+    return _bounded_valuation(chain, horizon, enclosure)
+
+
+def _exact_valuation(chain: ControlledChain, horizon: int | None, values: PairValues) -> Valuation:
+    system = chain.system
+    node = max(chain.starts, key=lambda node: rational(values.at(chain.starts[node])))
+    value = values.at(chain.starts[node])
+    if horizon is not None:
+        values = PairValues({}, step_scale(chain, chain.rewards))
+    certificate = _certificate("value", chain, node, horizon, {"value": value}, values)
+
+    def valuation(convergence: Record | None, defined: Sequence[Scalar] = ()) -> Valuation:
+        evidence = certificate["evidence"] | {"convergence": convergence}
+        found = _unchecked(chain, value, value, certificate | {"evidence": evidence})
+        return replace(found, holds_where=condition_for(system, defined=[value, *defined]))
+
+    def with_minor(modulus: Modulus) -> Valuation:
+        tests = list(map(system.alphabet.spell, intent_space(ModularSystem(system, modulus)).core))
+        return valuation({"prime": modulus.prime, "point": list(map(str, modulus.point)), "tests": tests})
+
+    if horizon is not None or (chain.discount < 1 and not is_signed(system)):
+        return _checked(valuation(None))
+    if not is_signed(system):
+        weights = _weights(chain)
+        return _checked(valuation({"weights": _encoded_vector(chain, weights)}, list(weights.values())))
+    if not system.parameters:
+        return _checked(valuation(vanishing_power(chain)))
+    if chain.discount == 1:
+        raise no_sum(chain)
+    return _checked(until_accepted(with_minor, len(system.parameters)))
+
+
+def _weights(chain: ControlledChain) -> Vector:
+    """Evidence that the rewards end: the expected number of steps before they do, or a multiple of that."""
+    if chain.rewards and not chain.system.parameters and (rounded := FloatSolver(chain).weights):
+        return rounded
+    steps = exact_sum(chain, dict.fromkeys(chain.leading_to(chain.rewards), ONE), None)
+    return {pair: count / fmpq(steps.denominator) for pair, count in steps.numerators.items()}
+
+
+def _bounded_valuation(chain: ControlledChain, horizon: int | None, enclosure: Enclosure) -> Valuation:
+    low, high = enclosure.decimal_ends()
+    claims: dict[str, Scalar] = {"low": low, "high": high}
+    certificate = _certificate("value_bounds", chain, enclosure.node, horizon, claims, enclosure.values)
+    certificate["evidence"]["weights"] = _encoded_vector(chain, enclosure.weights) if horizon is None else []
+    return _checked(_unchecked(chain, low, high, certificate))
+
+
+def _unchecked(chain: ControlledChain, low: Scalar, high: Scalar, certificate: Record) -> Valuation:
+    return Valuation(
+        raw_low=low,
+        raw_high=high,
+        node=chain.controller.nodes[certificate["node"]],
+        is_best_node=False,
+        raw_discount=chain.discount,
+        horizon=certificate["horizon"],
+        holds_where=None,
+        proviso=None,
+        notes=chain.system.notes,
+        certificate=certificate,
+    )
+
+
+def _checked(found: Valuation) -> Valuation:
+    announce("checking the certificate")
+    return replace(found, proviso=checker.proviso_of(fast.check(found.certificate)))
+
+
+def _certificate(
+    kind: str,
+    chain: ControlledChain,
+    node: int,
+    horizon: int | None,
+    claims: dict[str, Scalar],
+    values: PairValues,
+) -> Record:
+    """What the kinds `value` and `value_bounds` share. Each adds one key to the evidence."""
+    return encoding.header(kind) | {
+        "controller": [_encoded_node(chain, each) for each in range(len(chain.controller.nodes))],
+        "node": node,
+        "discount": str(chain.discount),
         "horizon": horizon,
-        "value": encoding.number(values[best]),
-        "model": encoding.model(system, rewards=True),
+        **{key: encoding.number(claim) for key, claim in claims.items()},
+        "model": encoding.model(chain.system, rewards=True),
+        "evidence": {
+            "nodes": [each for each, _ in chain.pairs],
+            "states": [state for _, state in chain.pairs],
+            "numerators": _encoded_vector(chain, values.numerators) if horizon is None else [],
+            "denominator": str(values.denominator),
+        },
     }
-    unknowns = range(len(chain.moves) if horizon is None else 0)
-    numerators = [encoding.number(sums[0].get(index, ZERO)) for index in unknowns]
-    vectors = [numerators[first : first + chain.size] for first in unknowns[:: chain.size]]
-
-    denominator = sums[1] if horizon is None else chain.scale(chain.rewards)
-
-    def attempt(modulus: Modulus) -> Valuation:
-        minor = None
-        if horizon is None and not system.has_hidden_states:
-            tests = list(map(system.alphabet.spell, intent_space(ModularSystem(system, modulus)).core))
-            minor = {"prime": modulus.prime, "point": list(map(str, modulus.point)), "tests": tests}
-        evidence = {"numerators": vectors, "denominator": str(denominator), "minor": minor}
-        return Valuation(
-            values[best],
-            controller.nodes[best],
-            start is None,
-            discount,
-            horizon,
-            condition_for(system, defined=[values[best]]),
-            system.notes,
-            encoding.header("value") | claims | {"evidence": evidence},
-        )
-
-    return until_accepted(attempt, len(system.parameters))
 
 
-def _encoded(system: LinearSystem, controller: Controller) -> list[Record]:
-    """For each node, its actions' probabilities, and for each step the next nodes' probabilities."""
+def _encoded_vector(chain: ControlledChain, vector: Vector) -> list[object]:
+    return [encoding.number(vector.get(pair, ZERO)) for pair in range(chain.size)]
 
-    def pairs(vector: Vector) -> list[list[object]]:
-        return [[index, str(chance)] for index, chance in vector.items()]
 
-    return [
-        {
-            "actions": pairs({action: choice.chance for action, choice in choices.items()}),
-            "next": [
-                {
-                    system.observations[observation]: pairs(nodes)
-                    for observation, nodes in choice.following.items()
-                }
-                for choice in choices.values()
-            ],
-        }
-        for choices in controller.choices
-    ]
+def _encoded_node(chain: ControlledChain, node: int) -> Record:
+    """A node's lottery over its actions and, for each observation that it can meet, over the next nodes."""
+
+    def lottery(chances: Vector) -> list[list[object]]:
+        return [[index, str(chance)] for index, chance in chances.items()]
+
+    choices, names = chain.controller.choices[node], chain.system.observations
+    return {
+        "actions": lottery({action: choice.chance for action, choice in choices.items()}),
+        "next": [
+            {names[o]: lottery(following[o]) for o in sorted(chain.observed[node, action]) if o in following}
+            for action, (_, following) in choices.items()
+        ],
+    }

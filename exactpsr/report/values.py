@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from decimal import ROUND_CEILING, ROUND_FLOOR
 from typing import Any
 
 from flint import fmpq
@@ -10,14 +11,27 @@ from exactpsr.builders.numbers.numerals import approximately, is_index
 from exactpsr.policies.evaluation import Evaluation
 from exactpsr.report.layout import BRIEF_DIGITS, brief, condition_text, counted, exact, table
 
+# An interval's ends are printed with these many digits, rounded outwards. They agree in at least nine.
+_INTERVAL_DIGITS = 12
+
+
+def value_text(found: Evaluation, full: bool = False) -> str:
+    """The exact value, or the interval that holds it."""
+    if found.raw_value is not None:
+        return brief(found.raw_value, full)
+    if full:
+        return f"between {exact(found.raw_low)} and {exact(found.raw_high)}"
+    low = approximately(found.raw_low, _INTERVAL_DIGITS, ROUND_FLOOR)
+    return f"between {low} and {approximately(found.raw_high, _INTERVAL_DIGITS, ROUND_CEILING)}"
+
 
 def value_lines(found: Evaluation, full: bool = False) -> list[str]:
-    shown = brief(found.raw_value, full)
+    shown = value_text(found, full)
     if isinstance(found.raw_value, fmpq) and "/" in shown:
         shown += f" ≈ {approximately(found.raw_value, BRIEF_DIGITS)}"
     steps = "" if found.horizon is None else f", over {counted(found.horizon, 'step')}"
     free = "; the step that shows the first observation is not counted" * found.has_free_step
-    rows = [("value", f"{shown} (certified)")]
+    rows = [("value", f"{shown} (certified, {found.proviso})" if found.proviso else f"{shown} (certified)")]
     if found.claimed is not None:
         rows.append(("claimed", f"{found.claimed:.{BRIEF_DIGITS}g}, {_verdict_on_claim(found)}"))
     rows += _policy_rows(found)
@@ -41,7 +55,8 @@ def _policy_rows(found: Evaluation) -> list[tuple[str, str]]:
     if found.policy is not None:
         kind = f"optimal: no policy has a {better} value" if found.is_optimal else "made from the vectors"
         return [("policy", f"{counted(len(found.policy), 'node')}, {kind}")]
-    rows = [("start node", found.node + f", which has the {best} value" * found.is_best_node)]
+    measure = "estimated value" if found.raw_value is None else "value"
+    rows = [("start node", found.node + f", which has the {best} {measure}" * found.is_best_node)]
     if found.is_read_as_loop:
         rows.append(("policy", "the graph read as a loop, which is not the policy of a run with -horizon"))
     return rows
@@ -49,7 +64,9 @@ def _policy_rows(found: Evaluation) -> list[tuple[str, str]]:
 
 def value_record(found: Evaluation) -> dict[str, Any]:
     record: dict[str, Any] = {
-        "value": exact(found.raw_value),
+        "value": None if found.raw_value is None else exact(found.raw_value),
+        "low": exact(found.raw_low),
+        "high": exact(found.raw_high),
         "node": int(found.node) if is_index(found.node) else found.node,
         "discount": exact(found.raw_discount),
         "horizon": found.horizon,
@@ -63,6 +80,8 @@ def value_record(found: Evaluation) -> dict[str, Any]:
         record["read_as_loop"] = True
     if found.has_free_step:
         record["free_step"] = True
+    if found.proviso:
+        record["proviso"] = found.proviso
     if found.holds_where:
         record["condition"] = found.holds_where.clauses("!=")
     return record

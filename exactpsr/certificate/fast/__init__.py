@@ -9,6 +9,7 @@ Like the reference, it imports nothing from the rest of exactpsr, and so shares 
 | `operators` | takes steps, with many vectors at once |
 | `invariance` | upper bounds: spaces that steps take into other spaces |
 | `minors` | lower bounds: matrices that are invertible modulo a prime |
+| `horizons` | a controller's value up to a horizon, in floats with a proved error |
 | `sparse` | sparse matrices of exact numbers or of residues |
 | `functions` | rational functions of the parameters |
 """

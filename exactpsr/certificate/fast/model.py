@@ -11,8 +11,19 @@ import numpy as np
 from flint import fmpq, fmpq_mpoly_ctx, nmod
 
 from exactpsr.certificate import checker
-from exactpsr.certificate.checker import START, Json, Matrix, Names, Number, Polynomial, Space, Vector
+from exactpsr.certificate.checker import (
+    START,
+    Json,
+    Matrix,
+    Names,
+    Number,
+    PairChain,
+    Polynomial,
+    Space,
+    Vector,
+)
 from exactpsr.certificate.fast.functions import Ratio
+from exactpsr.certificate.fast.horizons import value_enclosure
 from exactpsr.certificate.fast.invariance import Edges
 from exactpsr.certificate.fast.minors import singular_minors
 from exactpsr.certificate.fast.operators import Layout, Operators
@@ -194,6 +205,13 @@ class FastModel(checker.Model):
                 self.questions.count
             )
         return self.questions.answer()
+
+    def backups_lie_within(self, chain: PairChain, denominator: Number, least: Number, most: Number) -> bool:
+        """Floats decide if they can. Each backup's rounding costs the value less than 1 / `denominator`."""
+        bounds = value_enclosure(chain)
+        if bounds and least <= bounds[0] - chain.horizon / denominator and bounds[1] <= most:
+            return True
+        return super().backups_lie_within(chain, denominator, least, most)
 
     def false_invariances(self, questions: list[Invariance], forward: bool, seen: Matrix | None) -> list[int]:
         """The numbers of the questions to which `invariant` should have said no."""

@@ -76,7 +76,7 @@ class Sparse:
     def with_columns(self, columns: Array, width: int) -> Sparse:
         return Sparse(self.starts, columns, self.values, width, self.prime, self.is_ones)
 
-    def _with_values(self, values: Array) -> Sparse:
+    def with_values(self, values: Array) -> Sparse:
         return Sparse(self.starts, self.columns, values, self.width, self.prime)
 
     def _of(self, starts: Array, entries: Array | slice) -> Sparse:
@@ -146,8 +146,8 @@ class Sparse:
         if terms > 2000 + 2 * len(counts):
             if self.height <= _FEW_ROWS and (scale := _long_denominator(self.values)):
                 # Whole numbers spare each sum the greatest common divisor of two long denominators.
-                whole = self._with_values(self.values * scale) @ other
-                return whole._with_values(whole.values / scale)
+                whole = self.with_values(self.values * scale) @ other
+                return whole.with_values(whole.values / scale)
             inners, inner_of = distinct(self.columns)
             left, right = self.with_columns(inner_of, len(inners)), other.take(inners)
             columns, column_of = distinct(right.columns)

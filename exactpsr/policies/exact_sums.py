@@ -1,0 +1,121 @@
+"""The exact sum of a chain's discounted rewards, if its fractions are short enough to be worth having."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from flint import fmpq, fmpz
+
+from exactpsr import limits
+from exactpsr.algebra.linear_systems import TooLongError, solve
+from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar, Vector, combine, common_denominator, dot
+from exactpsr.policies.chain import ControlledChain
+from exactpsr.progress import announce
+
+# The exact value is sought while the pairs' values have about this many bits in all. That is 6 MB of digits
+# in the certificate, and takes a second or two.
+_MOST_SOLUTION_BITS = 20_000_000
+# However many pairs there are, values of this many bits cost no more than an interval's do.
+_SHORT_VALUE_BITS = 256
+# The most products of short numbers to spend on an exact value: a second or two.
+_MOST_PRODUCTS = 3_000_000
+# A product with a number of this many bits takes twice as long as one of short numbers.
+_BITS_PER_PRODUCT = 2_000
+
+
+class PairValues(NamedTuple):
+    """A number for each pair, over one denominator."""
+
+    numerators: Vector
+    denominator: fmpz
+
+    def at(self, start: Vector) -> Scalar:
+        return dot(start, self.numerators) / fmpq(self.denominator)
+
+
+def exact_sum(chain: ControlledChain, gains: Vector, horizon: int | None) -> PairValues:
+    """The discounted sum of the gains, whatever it costs. It is right at least at the starts.
+
+    With no horizon it is the solution of `V = gains + γ P V` that is 0 wherever no gain lies ahead, which is
+    the sum if that converges. Raises ZeroDivisionError if the solution is not unique.
+    """
+    if horizon is None:
+        return _series_sum(chain, gains, math.inf)
+    return _finite_sum(chain, gains, horizon, math.inf)
+
+
+def quick_sum(chain: ControlledChain, horizon: int | None) -> PairValues:
+    """The `exact_sum` of the rewards, of which there are some. Raises TooLongError if it would take long."""
+    if horizon is not None:
+        return _finite_sum(chain, chain.rewards, horizon, _MOST_PRODUCTS)
+    live = chain.leading_to(chain.rewards)
+    if _is_too_entangled(chain, live):
+        raise TooLongError
+    return _series_sum(chain, chain.rewards, max(_MOST_SOLUTION_BITS // len(live), _SHORT_VALUE_BITS))
+
+
+def _series_sum(chain: ControlledChain, gains: Vector, most_bits: float) -> PairValues:
+    live = chain.leading_to(gains)
+    place = {pair: index for index, pair in enumerate(live)}
+    rows = []
+    for pair in live:
+        row = combine([(ONE, {pair: ONE}), (-ONE, chain.step_row(pair))])
+        rows.append({place[other]: entry for other, entry in row.items() if other in place})
+    numerators, denominator = solve(rows, {place[pair]: gain for pair, gain in gains.items()}, most_bits)
+    return PairValues({live[index]: value for index, value in numerators.items()}, denominator)
+
+
+def _is_too_entangled(chain: ControlledChain, live: list[int]) -> bool:
+    """Whether too many of these pairs depend on each other, or `γ P` is slow even to multiply out."""
+    entries = chain.graph.sum(axis=1)
+    products = (chain.graph @ entries)[live].sum()
+    coupled = np.bincount(chain.components[live]).max()
+    return bool(coupled > limits.COUPLED_UNKNOWNS or products > _MOST_PRODUCTS + 2 * entries.sum())
+
+
+def step_scale(chain: ControlledChain, gains: Vector) -> fmpz:
+    """A factor for each step that keeps the sums whole."""
+    first, second = (
+        common_denominator(entry for row in rows for entry in row.values())
+        for rows in (chain.from_pairs, chain.from_stations)
+    )
+    return (first * second).lcm(common_denominator(gains.values()))
+
+
+def _finite_sum(chain: ControlledChain, gains: Vector, horizon: int, most_products: float) -> PairValues:
+    """Backward induction, over the pairs that can occur at each step."""
+    scale = step_scale(chain, gains)
+    schedule = _schedule(chain, horizon, scale.bit_length(), most_products)
+    numerators, denominator = Vector(), fmpq(1)
+    for step, (pairs, stations) in enumerate(reversed(schedule)):
+        announce(f"step {step + 1:,} of {horizon:,}")
+        onward = {station: dot(chain.from_stations[station], numerators) for station in stations.tolist()}
+        numerators = {
+            pair: (dot(chain.from_pairs[pair], onward) + gains.get(pair, ZERO) * denominator) * fmpq(scale)
+            for pair in pairs.tolist()
+        }
+        denominator *= scale
+    return PairValues(numerators, denominator.p)
+
+
+def _schedule(
+    chain: ControlledChain, horizon: int, step_bits: int, most_products: float
+) -> list[tuple[Indices, Indices]]:
+    """For each step, the pairs and the stations that can be met in it.
+
+    A controller that counts the steps has few of its pairs at any one time.
+    """
+    graph, schedule, products = chain.graph, [], 0.0
+    pairs = np.unique([pair for start in chain.starts.values() for pair in start])
+    for steps_left in range(horizon, 0, -1):
+        entering = graph[pairs]
+        stations = np.unique(entering.indices)
+        leaving = graph[stations]
+        products += (entering.nnz + leaving.nnz) * (1 + steps_left * step_bits / _BITS_PER_PRODUCT)
+        if products > most_products + 2 * graph.nnz:
+            raise TooLongError
+        schedule.append((pairs, stations.astype(np.int64) - chain.size))
+        pairs = np.unique(leaving.indices)
+    return schedule
