@@ -172,7 +172,7 @@ def test_a_total_ignores_what_the_policy_cannot_reach():
 
 @pytest.mark.parametrize(
     ("rewards", "cause"),
-    [([0, 1, 0], "diverges"), ([5, -1, -1], "diverges"), ([0, 1, -1], "no total")],
+    [([0, 1, 0], "diverges"), ([5, -1, -1], "diverges"), ([0, 1, -1], "no sum that converges")],
 )
 def test_rewards_that_never_end_have_no_total(rewards, cause):
     system = markov_chain([{1: 1}, {2: 1}, {1: 1}], rewards)

@@ -46,7 +46,7 @@ def starts_with_a_total(chain: ControlledChain) -> list[int]:
     if not gainers and len(losers) < len(chain.starts):
         return [node for node in chain.starts if node not in losers]
     if chain.system.parameters or (gainers and gainers <= losers):
-        cause = "the rewards have no total: they never end, and can have either sign"
+        cause = "the rewards have no sum that converges absolutely: they can have either sign"
     else:
         cause = "the sum of the rewards diverges"
     state = chain.system.states[chain.pairs[min(gaining or losing)][1]]

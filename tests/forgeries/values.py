@@ -119,7 +119,7 @@ def a_pair_left_out_with_its_rewards():
     return edited(TOTAL, changes | {"evidence/numerators": ["-3"], "evidence/convergence/weights": ["3"]})
 
 
-@forgery("positive-denominator")
+@forgery("positive-denominator", "shape")
 def any_value_over_the_denominator_zero():
     return edited(ALWAYS, {"value": "7", "evidence/numerators": ["0", "0"], "evidence/denominator": "0"})
 
