@@ -41,17 +41,17 @@ def test_either_reading_verifies_and_the_verdict_says_which(thirds):
         assert (verdict.verdict, verdict.reading) == ("verified", "as typed")
         assert isinstance(verdict.as_read, FloatVerdict)
         assert verdict.bound < 1e-10 < 1e-6 < verdict.as_read.lower_bound
-        assert "as typed" in verdict.summary
-        assert "Distance to the model as read: at least" in str(verdict)
+        assert "unadjusted" in verdict.summary
+        assert "Distance to the adjusted numbers: at least" in str(verdict)
     verdict = verify(path, psr(load(path)))
-    assert (verdict.verdict, verdict.reading, "as read" in verdict.summary) == ("verified", "as read", True)
+    assert (verdict.verdict, verdict.reading, " adjusted" in verdict.summary) == ("verified", "as read", True)
 
 
 def test_a_refutation_needs_both_readings(thirds, run):
     path, typed = thirds
     verdict = verify(path, nudged(typed, (0, 0, 0, 0), 1e-3))
     assert (verdict.verdict, verdict.reading) == ("refuted", "as read")
-    assert "as typed" in verdict.notes[0]
+    assert "unadjusted" in verdict.notes[0]
     # Rounding alone is past this tolerance in the upper bound, but not in the lower one.
     typed.save("typed.npz")
     record = json.loads(run("verify", path, "typed.npz", "--tolerance", "3e-14", "--json").stdout)

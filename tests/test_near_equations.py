@@ -44,7 +44,7 @@ def test_the_tolerance_decides_exactly(tolerance, verdict):
     found = verify("tiger", equation=HALF, tolerance=tolerance)
     assert found.verdict == verdict and check(found.certificate, "tiger", reference=True)
     if found:
-        assert 0.35 <= found.bound <= float(tolerance)
+        assert Fraction(7, 20) <= found.bound < float(tolerance) + 1e-16
     else:
         assert abs(found.witness.true - found.witness.claimed) > Fraction(tolerance)
         assert exactpsr.load("tiger").predict("listen tiger-left", found.witness) == found.witness.true

@@ -24,14 +24,25 @@ def made(family, spelling, folder, states=18, rank=3, seed=0):
     return meant, models.rounded(meant, spelling, folder)
 
 
-@pytest.mark.parametrize("family", [*models.LOW_RANK, *models.RARELY_REACHED], ids=by_name)
+@pytest.mark.parametrize("family", [*models.LOW_RANK, models.long_lock], ids=by_name)
 def test_the_rank_that_was_meant_is_found(family, tmp_path):
     for seed, spelling in enumerate(models.SPELLINGS):
         meant, system = made(family, spelling, tmp_path, states=12, seed=seed)
         found = analyze(system, memory=0)
-        assert found.rank_at_least <= found.rank == meant.rank < found.rank_as_written, spelling
+        assert found.rank_at_least == found.rank == meant.rank < found.rank_as_written, spelling
         assert 0 < found.bound < (1e-10 if spelling in ("repr", "float64") else 1e-2)
         assert found.horizon == 100
+
+
+@pytest.mark.parametrize("family", models.RARELY_REACHED[:-1], ids=by_name)
+def test_a_rare_part_is_kept_and_the_rank_is_lowered_only_if_it_is_proved(family, tmp_path):
+    for spelling in ("%.9f", "float64"):
+        meant, system = made(family, spelling, tmp_path, states=12)
+        assert analyze(system, memory=0).rank == meant.rank
+    # Within six places, the way into the rare part may be closed.
+    found = analyze(made(family, "%.6f", tmp_path, states=12)[1], memory=0)
+    assert (found.rank_at_least, found.rank, found.bound) == (3, 12, None)
+    assert "the least within rounding is from 3 to 12" in str(found)
 
 
 def test_two_hundred_states(tmp_path):
@@ -45,7 +56,7 @@ def test_random_models_keep_their_full_rank(family, tmp_path):
         meant, system = made(family, spelling, tmp_path, states=3 + seed, rank=2, seed=seed)
         found = analyze(system, memory=0)
         assert found.rank_at_least <= found.rank == found.rank_as_written == meant.rank
-        assert found.bound is None and found.certificate["kind"] == "analysis"
+        assert check(found.certificate, system)
 
 
 @pytest.mark.parametrize(("spelling", "weight"), [("%.6f", 1e-3), ("%.9f", 1e-6), ("float64", 1e-10)])
@@ -203,7 +214,7 @@ def test_the_faults_that_were_reported(data):
 
 @pytest.mark.parametrize("family", [models.mixture, models.slow_drift, models.single_failure], ids=by_name)
 def test_an_export_is_verified_within_the_bound_of_the_analysis(family, tmp_path):
-    system, file = made(family, "%.6f", tmp_path, states=12)[1], tmp_path / "small.npz"
+    system, file = made(family, "%.9f", tmp_path, states=12)[1], tmp_path / "small.npz"
     found = analyze(system, memory=0)
     assert exactpsr.export(system, file).rank == found.rank
     verdict = exactpsr.verify(system, file, tolerance=found.bound)

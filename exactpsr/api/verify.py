@@ -111,8 +111,8 @@ def verify(
         Compare a candidate on sequences of up to this many steps. With a tolerance, the default is 100.
     tolerance : number or str, optional
         The largest distance that is allowed, or the most that an equation's sides may differ at any history.
-        The default is 1e-6 for floats, and 0 for an exact claim. If the model's rank is within rounding, an
-        equation or a core set may by default err by as much as the rounding explains.
+        The default is 1e-6 for floats, and 0 for an exact claim. If the model is rounded, a claim may by
+        default err by as much as the rounding explains.
     rewards : bool
         Compare two POMDPs' expected rewards too.
     by_position : bool
@@ -172,7 +172,7 @@ def _scaling_notes(system: System, candidate: LinearSystem | FloatSystem | None)
     if isinstance(candidate, FloatSystem) and system.as_typed:
         return []  # such a verdict says itself which reading of the model it is about
     return [
-        f"rows of {side.name} were scaled to sum to 1: the verdict is about it as read"
+        f"rows of {side.name} were scaled to sum to 1: the verdict is about the scaled rows"
         for side in (system, candidate)
         if isinstance(side, LinearSystem) and side.scaled
     ]

@@ -14,9 +14,11 @@ from exactpsr.algebra.sparse import ONE, Indices, SparseMatrix, Vector, combine,
 from exactpsr.builders.assembly import Cells, all_ones, require_process
 from exactpsr.builders.availability import unused_name
 from exactpsr.builders.inputs import Inputs, Options, Reading
+from exactpsr.builders.numbers.printing import signed_precision
 from exactpsr.builders.tables import IdTable, Names, TableLike, names_for, read_table
 from exactpsr.errors import ModelError
 from exactpsr.model.dynamics import Dynamics
+from exactpsr.model.floats import rounded_vector
 from exactpsr.model.precision import Precision, Uncertainty
 from exactpsr.model.system import LinearSystem, require_sizes
 
@@ -148,13 +150,16 @@ def from_operators(
         if not has_states:
             with table.noticing_transposition(reading, width):
                 _require_sums(system if first else replace(system, start=_any_start(end)))
+            codes = np.unique(reading.codes[np.append(ids, last.ids)]).tolist()
+            system = replace(system, precision=signed_precision([reading.numbers.numerals[c] for c in codes]))
         if first is not None:
             return system
         mean = _mean_step(dynamics, size)
-        stationary, precision = _stationary(mean, end), reading.policy.precision()
+        stationary, precision = _stationary(mean, end), system.precision or reading.policy.precision()
+        system = replace(system, start=stationary)
         if precision is not None and all(isinstance(value, fmpq) for value in mean.values):
-            precision = _with_stationary_start(precision, mean, width)
-        return replace(system, start=stationary, precision=precision)
+            precision = _with_stationary_start(precision, system, mean)
+        return replace(system, precision=precision)
 
     return inputs.system(assemble)
 
@@ -221,12 +226,16 @@ def _stationary(step: SparseMatrix, final: Vector) -> Vector:
     return {state: weight / total for state, weight in sorted(found[0].items())}
 
 
-def _with_stationary_start(precision: Precision, step: SparseMatrix, width: int) -> Precision:
-    """A change D of the step moves the stationary vector to x, with x - start = x D inv(I - step + 1/n)."""
-    size, (absolute, relative, _) = step.shape[0], precision.transitions
-    spread = np.linalg.pinv(np.eye(size) - step.rounded() + 1 / size, rcond=0)
+def _with_stationary_start(precision: Precision, system: LinearSystem, step: SparseMatrix) -> Precision:
+    """The precision of a system whose start is the stationary vector of `step`.
+
+    A change D of the step moves that vector to x, with x - start = x D inv(I - step + f fᵀ / fᵀ f).
+    """
+    size, width, (absolute, relative, _) = step.shape[0], len(system.observations), precision.transitions
+    start, final = (rounded_vector(vector, size) for vector in (system.start, system.final))
+    spread = np.linalg.pinv(np.eye(size) - step.rounded() + np.outer(final, final) / (final @ final), rcond=0)
     # Twice the largest entry leaves room for the error of the inverse.
-    growth = fmpq(int(min(2 * np.abs(spread).max(), 1e30)) + 1)
+    growth = fmpq(int(min(2 * np.abs(spread).max() * np.abs(start).sum(), 1e30)) + 1)
     return precision._replace(
         start=Uncertainty(min(ONE, growth * (absolute * size * width + relative)), zeros=True)
     )

@@ -13,28 +13,37 @@ import numpy as np
 
 from exactpsr import limits
 from exactpsr.algebra.exact import Subspace
+from exactpsr.algebra.pivoting import pivot_rows
 from exactpsr.algebra.sparse import Floats, SparseMatrix
 from exactpsr.errors import LimitError
 from exactpsr.model.alphabet import Word
 from exactpsr.model.blocks import MOST_FLOAT_PARAMETERS, changes_to_tests, in_echelon_basis
+from exactpsr.model.float_process import FactoredProcess, factored_process
 from exactpsr.model.memory import Memory, Scheme
 from exactpsr.model.psr import Block, PredictiveModel
 from exactpsr.model.system import LinearSystem, require_numbers
 from exactpsr.projection.equations import Tests
 from exactpsr.projection.scope import Scope
-from exactpsr.rounding.core_choice import belief_basis
-from exactpsr.rounding.float_pomdp import FloatPOMDP, float_entries
-from exactpsr.rounding.mixtures import independent_rows
-from exactpsr.rounding.sequences import SequenceSearch, unit_rows
+from exactpsr.rounding.search.core_choice import belief_basis
+from exactpsr.rounding.search.sequences import (
+    FLOAT_DISTANCE,
+    SequenceSearch,
+    extension_entries,
+    in_order,
+    unit_rows,
+)
 from exactpsr.structure.decomposition import Decomposition
 
-# A shorter test is taken if it adds this share of what the best would.
+# A shorter test is taken if it adds this share of what the best would. Exchanges then mend the rest.
 _EAGERNESS = 0.3
-_FLOAT_NOISE = 1e-13
-# A test is exchanged if that multiplies the volume by more than this.
-_WORTH_EXCHANGING = 1.1
-_MOST_ROUNDS = 30
-_WORTH_MERGING = 8
+# Among a few tests, only ties go to the shorter one.
+_MEMORY_EAGERNESS = 0.9
+# A test is exchanged if that multiplies the volume by more than this, which then bounds the coefficients.
+_MIN_VOLUME_GAIN = 1.1
+# Exchanges end after a few rounds. This is for safety.
+_MAX_ROUNDS = 30
+# With over this many states for each dimension, merging them first costs less than it saves.
+_MAX_STATES_PER_DIMENSION = 8
 
 
 def read_core(scope: Scope, core: Tests | None) -> tuple[Scope, Tests | None]:
@@ -50,11 +59,9 @@ def with_stable_core(found: Decomposition) -> Decomposition:
 
     Where floats cannot tell enough tests apart, exactly independent ones make up the number.
     """
-    by_memory = {}
-    for memory, tests in stable_tests(found.psr).items():
-        independent, completion = found.complete(memory, tests)
-        by_memory[memory] = [tests[index] for index in independent] + completion, found.histories_of(memory)
-    whole = found.core_tests if found.scheme.length else by_memory[found.psr.find(None)][0]
+    tests = stable_tests(found.psr)
+    by_memory = {memory: (tests[memory], found.histories_of(memory)) for memory in tests}
+    whole = found.core_tests if found.scheme.length else tests[found.psr.find(None)]
     return found.with_core(whole, found.core_histories, by_memory)
 
 
@@ -78,27 +85,26 @@ def suited_to_floats(psr: PredictiveModel) -> PredictiveModel:
 def stable_tests(psr: PredictiveModel) -> dict[Memory, list[Word]]:
     """For each memory, up to as many tests as its rank that look independent in floats."""
     system, outcomes = psr.system, psr.outcomes
-    if len(system.states) > _WORTH_MERGING * outcomes.rank:
+    if len(system.states) > _MAX_STATES_PER_DIMENSION * outcomes.rank:
         system, outcomes = _merged(psr)
-    entries = float_entries(system) * outcomes.rank
+    entries = extension_entries(system) * outcomes.rank
     limits.require(entries, limits.FLOAT_ENTRIES, "predictions to compare for stable core tests")
     limits.require(entries * outcomes.rank, limits.STABLE_CORE_WORK, "multiplications for stable core tests")
     try:
-        model = FloatPOMDP.of(system)
+        model = factored_process(system)
         bases = {memory: belief_basis(outcomes, block.space) for memory, block in psr.blocks.items()}
     except OverflowError:
         raise LimitError(f"{psr.system.name} has an entry that is too large for a float") from None
     everywhere = _span(list(bases.values()))
-    search = SequenceSearch(model, False, lambda rows: rows @ everywhere, _EAGERNESS)
-    paths, _ = search.spanning(model.final[None], everywhere.shape[1], _FLOAT_NOISE)
-    tests = _of_most_volume(model, [path[:0:-1] for path in paths], search.seen_as)
+    search = SequenceSearch(model, lambda rows: rows @ everywhere, _EAGERNESS, FLOAT_DISTANCE)
+    tests = _of_most_volume(model, search.tests(everywhere.shape[1])[0], search.seen_as)
     if not psr.scheme.length:
         return dict.fromkeys(bases, tests)
     rows = model.outcomes(tests)
-    return {
-        memory: [tests[i] for i in independent_rows(rows @ basis, min(basis.shape[1], len(tests)))]
-        for memory, basis in bases.items()
-    }
+    places = (
+        pivot_rows(rows @ basis, basis.shape[1], eagerness=_MEMORY_EAGERNESS) for basis in bases.values()
+    )
+    return {memory: [tests[i] for i in sorted(some)] for memory, some in zip(bases, places, strict=True)}
 
 
 def _merged(psr: PredictiveModel) -> tuple[LinearSystem, Subspace]:
@@ -110,33 +116,47 @@ def _merged(psr: PredictiveModel) -> tuple[LinearSystem, Subspace]:
 
 
 def _span(bases: Sequence[Floats]) -> Floats:
+    """Orthonormal columns that span what those of all the bases do."""
     if len(bases) == 1:
         return bases[0]
     strengths, directions = np.linalg.eigh(sum(basis @ basis.T for basis in bases))
-    span: Floats = directions[:, strengths > _FLOAT_NOISE * strengths[-1]]
+    span: Floats = directions[:, strengths > FLOAT_DISTANCE * strengths[-1]]
     return span
 
 
-def _of_most_volume(model: FloatPOMDP, tests: list[Word], seen_as: Callable[[Floats], Floats]) -> list[Word]:
+def _of_most_volume(
+    model: FactoredProcess, tests: list[Word], seen_as: Callable[[Floats], Floats]
+) -> list[Word]:
     """Exchange tests for one-step extensions until none of those needs a large coefficient. ε stays."""
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         outcomes = model.outcomes(tests)
-        core, children = seen_as(outcomes), model.extended(outcomes, forward=False).reshape(-1, model.size)
-        sizes = np.linalg.norm(core, axis=1)
-        weights = seen_as(children) @ np.linalg.pinv(unit_rows(core), rcond=1e-15) / sizes
-        largest = np.abs(weights[:, 1:]).max(axis=1, initial=0)
-        pool = np.argsort(-largest, kind="stable")[: 4 * len(tests)]
-        if largest[pool[0]] <= _WORTH_EXCHANGING:
+        core, extensions = seen_as(outcomes), model.operators.backward(outcomes).reshape(-1, model.size)
+        inverse = np.linalg.pinv(unit_rows(core), rcond=1e-15) / np.linalg.norm(core, axis=1)
+        coefficients = seen_as(extensions) @ inverse
+        largest = np.abs(coefficients[:, 1:]).max(axis=1, initial=0)
+        if largest.max() <= _MIN_VOLUME_GAIN:
             break
-        steps, parents = np.divmod(pool, len(tests))
-        offered = [(int(model.letters[s]), *tests[p]) for s, p in zip(steps, parents, strict=True)]
-        weights = weights[pool]
-        for _ in range(2 * len(tests)):
-            new, old = np.unravel_index(np.abs(weights[:, 1:]).argmax(), weights[:, 1:].shape)
-            pivot = weights[new].copy()
-            if abs(pivot[old + 1]) <= _WORTH_EXCHANGING:
-                break
-            tests[old + 1], column = offered[new], weights[:, old + 1] / pivot[old + 1]
-            weights -= np.outer(column, pivot)
-            weights[:, old + 1] = column
-    return sorted(tests, key=lambda test: (len(test), test))
+        best = np.argsort(-largest, kind="stable")[: 4 * len(tests)]
+        steps, parents = np.divmod(best, len(tests))
+        letters = model.operators.letters[steps].tolist()
+        offered = [(letter, *tests[parent]) for letter, parent in zip(letters, parents, strict=True)]
+        tests = _exchanged(tests, offered, coefficients[best])
+    return in_order(tests)
+
+
+def _exchanged(tests: list[Word], offered: list[Word], coefficients: Floats) -> list[Word]:
+    """The tests after exchanges for those offered, each of which has a row of coefficients over the tests.
+
+    An exchange multiplies the volume by the new test's coefficient of the old one.
+    """
+    tests = list(tests)
+    for _ in range(2 * len(tests)):
+        gains = np.abs(coefficients)
+        gains[:, 0] = 0  # the empty test stays
+        new, old = divmod(int(gains.argmax()), len(tests))
+        if gains[new, old] <= _MIN_VOLUME_GAIN:
+            break
+        tests[old], over_new = offered[new], coefficients[:, old] / coefficients[new, old]
+        coefficients = coefficients - np.outer(over_new, coefficients[new])
+        coefficients[:, old] = over_new
+    return tests

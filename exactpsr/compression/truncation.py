@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -27,9 +27,8 @@ from exactpsr.model.float_process import explicit_process
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem, reachable_states, require_hidden_states, require_numbers
 from exactpsr.progress import announce
-from exactpsr.rounding.analysis import reduction_of
-from exactpsr.rounding.core_choice import with_clear_core
-from exactpsr.rounding.reduction import HORIZON
+from exactpsr.rounding.analysis import analysis_within_rounding, reduction_of
+from exactpsr.rounding.bounds.reduction import HORIZON
 from exactpsr.structure.analysis import AnalysisResult, certified_analysis
 from exactpsr.verification.bounds.figures import LARGEST_DISTANCE, between, float_below
 from exactpsr.verification.bounds.interval_model import IntervalModel
@@ -137,7 +136,9 @@ class _Truncator:
         process, names = self.model.middle, (self.system.actions, self.system.observations)
         require_float_sizes(len(self.system.alphabet), rank)
         embedding = directions.columns[:, :rank]
-        fit = np.linalg.lstsq(directions.rows @ embedding, directions.rows, rcond=None)[0]
+        fit = np.asarray(
+            np.linalg.lstsq(directions.rows @ embedding, directions.rows, rcond=None)[0], np.float64
+        )
         operators = process.operators.projected(fit, embedding).reshape(*map(len, names), len(fit), len(fit))
         return _SmallerModel(
             FloatSystem(process.start @ embedding, operators, fit @ process.final, *names), embedding
@@ -176,10 +177,7 @@ class _Truncator:
 
     @cached_property
     def _reduced_analysis(self) -> AnalysisResult:
-        assert self.reduction is not None
-        return certified_analysis(
-            self.reduction.system, 0, choose_core=partial(with_clear_core, self.reduction)
-        )
+        return analysis_within_rounding(self.system, 0)
 
     @cached_property
     def _outcomes(self) -> Floats:

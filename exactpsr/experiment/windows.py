@@ -11,7 +11,7 @@ from exactpsr.experiment.window_losses import window_losses
 from exactpsr.model.alphabet import Steps
 from exactpsr.model.availability import is_availability_known
 from exactpsr.model.system import LinearSystem
-from exactpsr.rounding.analysis import rounding_of
+from exactpsr.rounding.analysis import AnalysedModel, analysed_model
 from exactpsr.structure.windows.shortest import WindowProof, certified_window
 
 if TYPE_CHECKING:
@@ -73,11 +73,6 @@ class WindowResult:
 def window_within_rounding(system: LinearSystem, rewards: bool) -> WindowResult:
     """The window of the model that `analyze` describes. No distance covers rewards, so they go as written."""
     without = system.unavailable if is_availability_known(system) else None
-    rounding = None if rewards else rounding_of(system, any_start=False)
-    if rounding is None or rounding.reduction is None:
-        proof = certified_window(system, rewards, without)
-        return WindowResult(system, rewards, proof, proof.certificate, None)
-    proof = certified_window(rounding.reduction.system, rewards, without)
-    return WindowResult(
-        system, rewards, proof, rounding.certificate(proof.certificate), rounding.reduction.bound
-    )
+    model = AnalysedModel(system) if rewards else analysed_model(system, any_start=False)
+    proof = certified_window(model.system, rewards, without)
+    return WindowResult(system, rewards, proof, model.certificate(proof.certificate), model.bound)

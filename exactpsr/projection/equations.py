@@ -73,11 +73,11 @@ class Solution(NamedTuple):
 
 
 class WithinRounding(Protocol):
-    """How equations are solved and judged for a model whose rank is within rounding."""
+    """How equations are solved and judged for a rounded model."""
 
     @property
-    def reduced_scope(self) -> Scope:
-        """The same histories in the reduced model, which has the core tests."""
+    def analysed_scope(self) -> Scope:
+        """The same histories in the model that `analyze` answers about, which has the core tests."""
 
     def require_core(self, tests: Sequence[Word]) -> None:
         """Refuse tests that are not a core set within rounding."""
@@ -85,10 +85,10 @@ class WithinRounding(Protocol):
     def solve(
         self, psr: PredictiveModel, memory: Memory, targets: Sequence[Word], basis: Sequence[Word]
     ) -> list[Solution]:
-        """Each target in decimal coefficients of `basis`, or of the core tests if `basis` cannot give it."""
+        """Each target as a combination of `basis`, or of the core tests if `basis` cannot give it."""
 
-    def verify_equation(self, sides: tuple[Terms, Terms]) -> EquationJudgement:
-        """The verdict on whether the sides differ by no more than rounding explains."""
+    def verify_equation(self, sides: tuple[Terms, Terms], is_approximate: bool) -> EquationJudgement:
+        """The verdict on whether the sides are equal within rounding, or near if the claim has ≈."""
 
 
 def chosen_psr(
@@ -98,7 +98,7 @@ def chosen_psr(
     basis = None if core is None else scope.system.alphabet.words(core)
     if rounded and basis is not None:
         rounded.require_core(basis)
-    scope = rounded.reduced_scope if rounded else scope
+    scope = rounded.analysed_scope if rounded else scope
     decomposition = certified_analysis(
         scope.system,
         scope.scheme,
@@ -133,7 +133,7 @@ def project(
     if sparse is not None and core is not None:
         raise InputError("--sparse chooses its own tests, so it cannot go with --core")
     decomposition, psr = chosen_psr(scope, core, rounded)
-    solve = rounded.solve if rounded else _solve
+    solve = rounded.solve if rounded else solve_exactly
     if scope.at is not None:
         memories = [psr.find(scope.at)]
     else:
@@ -193,7 +193,7 @@ def rule_tests(psr: PredictiveModel, memory: Memory) -> Iterator[Word]:
         yield from dict.fromkeys([(letter,), *psr.extended_tests(memory, letter)])
 
 
-def _solve(
+def solve_exactly(
     psr: PredictiveModel, memory: Memory, targets: Sequence[Word], basis: Sequence[Word]
 ) -> list[Solution]:
     """Each target in exact coefficients of `basis`."""

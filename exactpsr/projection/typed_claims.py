@@ -56,7 +56,9 @@ def verify_typed(
         raise InputError(
             "beside an equation, --core says what q_1, q_2, … stand for, but it uses none of them"
         )
-    near = within_tolerance or (rounded.verify_equation if rounded else None)
+    near = within_tolerance
+    if near is None and rounded:
+        near = partial(rounded.verify_equation, is_approximate=claim.is_approximate)
     if claim.is_approximate and near is None:
         raise InputError("≈ says that the sides are only near each other: say how near with --tolerance")
     if within_tolerance and any(each.step is not None for each in claim.equations):

@@ -20,7 +20,7 @@ def float_lines(verdict: FloatJudgement) -> list[str]:
             f"Distance up to horizon {verdict.horizon}: {between(verdict.lower_bound, verdict.bound)}"
         )
     if (as_read := verdict.as_read) is not None:
-        lines.append(f"Distance to the model as read: {between(as_read.lower_bound, as_read.bound)}")
+        lines.append(f"Distance to the adjusted numbers: {between(as_read.lower_bound, as_read.bound)}")
     worst = verdict.worst
     if worst is not verdict.witness and (error := error_of(worst)):
         lines.append(

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from exactpsr.rounding.analysis import RoundedAnalysis
+
+if TYPE_CHECKING:
+    from exactpsr.rounding.rounding import Rounding
 
 
 def rounding_record(analysis: RoundedAnalysis) -> dict[str, float | None]:
@@ -21,32 +25,34 @@ def rank_facts(analysis: RoundedAnalysis) -> Iterator[tuple[str, str]]:
     rank, rounding = analysis.rank, analysis.rounding
     label = "generic rank" if analysis.system.parameters else "rank"
     certified = f"(certified{', from any start' if analysis.any_start else ''})"
-    if analysis.bound is not None:
+    if rounding is None:
+        yield label, f"{rank:,} {certified}"
+    elif analysis.bound is not None:
+        distance = f"at most {analysis.bound:g} up to horizon {analysis.horizon}"
         yield label, f"{rank:,} within rounding {certified}"
-        yield (
-            "distance",
-            f"at most {analysis.bound:g} up to horizon {analysis.horizon}, to a model of that rank",
-        )
+        yield "distance", f"{distance}, to a model of that rank"
         yield "rank as written", f"{analysis.rank_as_written:,} (--literal analyses that)"
         yield "rank at least", f"{analysis.rank_at_least:,}, for every model within the rounding"
-        return
-    yield label, f"{rank:,} {certified}"
-    if rounding is None:
-        return
-    if rank > 1 and not rounding.room:
-        yield "rounding", "the model is too large to tell how much of the rank survives it"
-        return
-    surviving = (
-        "the whole rank"
-        if analysis.rank_at_least == rank
-        else f"a rank of at least {analysis.rank_at_least:,}"
-    )
-    if analysis.rank_at_least == rank:
-        remark = ""
-    elif not rounding.precision.is_fine:
-        remark = "; it is too coarse to look for a lower one"
-    elif rounding.room < rank - 1:
-        remark = f"; no clear gap shows a lower one, up to {rounding.room:,}"
+    elif analysis.rank_at_least == rank:
+        yield label, f"{rank:,} {certified}"
+        yield "rounding", "the whole rank is proved to survive it"
     else:
-        remark = "; no clear gap shows a lower one"
-    yield "rounding", f"{surviving} is proved to survive it{remark}"
+        least = analysis.rank_at_least
+        yield (
+            label,
+            f"{rank:,} as written {certified}; the least within rounding is from {least:,} to {rank:,}",
+        )
+        yield "rounding", _why_not_lowered(rounding, least, rank)
+
+
+def _why_not_lowered(rounding: Rounding, least: int, rank: int) -> str:
+    if not rounding.room:
+        return "the model is too large to tell how much of the rank survives it"
+    if not rounding.system.has_hidden_states:
+        reason = "a model with signed entries is not searched for a lower one"
+    elif not rounding.precision.is_fine:
+        reason = "it is too coarse to look for a lower one"
+    else:
+        extent = f" up to {rounding.room:,}" if rounding.room < rank - 1 else ""
+        reason = f"no rank{extent} is proved to be the least that suffices"
+    return f"a rank of at least {least:,} is proved to survive it; {reason}"

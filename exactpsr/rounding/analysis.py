@@ -10,22 +10,57 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from exactpsr.algebra.sparse import Scalar, Vector
+from exactpsr.certificate.encoding import Record
 from exactpsr.errors import LimitError
 from exactpsr.model.memory import SchemeLike
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.analysis import AnalysisResult, certified_analysis
+from exactpsr.structure.decomposition import CoreChoice
 from exactpsr.structure.landmarks import LandmarksResult, shortest_landmarks
 
 if TYPE_CHECKING:
     from exactpsr.projection.scope import Scope
-    from exactpsr.rounding.reduction import Reduction
+    from exactpsr.rounding.bounds.reduction import Reduction
     from exactpsr.rounding.rounded_claims import RoundedClaims
     from exactpsr.rounding.rounding import Rounding
 
 
-def rounding_of(system: LinearSystem, any_start: bool) -> Rounding | None:
-    """What can be proved about the rounding of a POMDP. None if it is exact or has parameters."""
-    if system.precision is None or system.parameters or not system.has_hidden_states:
+@dataclass(frozen=True, eq=False)
+class AnalysedModel:
+    """The model that every command answers about: the one within rounding if there is one, or that given."""
+
+    system: LinearSystem
+    # None if the given model is exact or has parameters.
+    rounding: Rounding | None = None
+
+    @property
+    def choose_core(self) -> CoreChoice | None:
+        """What gives a decomposition of `system` core sequences that survive the rounding."""
+        return self.rounding.with_clear_core if self.rounding else None
+
+    @property
+    def reduction(self) -> Reduction | None:
+        """How `system` stands to the given model, unless it is that model."""
+        return self.rounding.reduction if self.rounding else None
+
+    @property
+    def bound(self) -> float | None:
+        """The proved distance between the two, unless they are one."""
+        return self.reduction.bound if self.reduction else None
+
+    def certificate(self, inner: Record) -> Record:
+        """A checked certificate about the given model, from one about `system`."""
+        return self.rounding.certificate(inner) if self.rounding else inner
+
+
+def analysed_model(system: LinearSystem, any_start: bool) -> AnalysedModel:
+    """The model that `analyze` answers about for this system."""
+    rounding = _rounding_of(system, any_start)
+    return AnalysedModel(rounding.reduction.system if rounding and rounding.reduction else system, rounding)
+
+
+def _rounding_of(system: LinearSystem, any_start: bool) -> Rounding | None:
+    if system.precision is None or system.parameters:
         return None
     from exactpsr.rounding.rounding import Rounding
 
@@ -51,11 +86,13 @@ class RoundedAnalysis(AnalysisResult):
     @cached_property
     def rank_at_least(self) -> int:
         """A rank that every model within the rounding is proved to have. For an exact model it is `rank`."""
-        return self.rounding.rank_at_least(self.rank) if self.rounding else self.rank
+        if self.rounding is None or self.rank < self.rank_as_written:
+            return self.rank  # a rank is lowered only if it is proved to be the least
+        return self.rounding.rank_at_least(self.rank)
 
     @property
     def bound(self) -> float | None:
-        """If `rank` is within rounding, the proved distance between `psr` and the model. Otherwise None.
+        """The proved distance between `psr` and the model, if the answers are within rounding. Else None.
 
         The distance is the largest sum, over the sequences of up to `horizon` steps that a policy can
         produce, of the differences between their two probabilities.
@@ -102,52 +139,47 @@ def analysis_within_rounding(
     effort: int = 1,
 ) -> RoundedAnalysis:
     """The certified analysis of the model within rounding if there is one, and else of the system itself."""
-    rounding = rounding_of(system, any_start)
-    if rounding is None or rounding.reduction is None:
-        if rounding and not rewards and effort == 1 and str(memory) == "0":
-            found = rounding.written  # which the search may have needed already
-        else:
-            found = certified_analysis(system, memory, any_start=any_start, rewards=rewards, effort=effort)
-        return RoundedAnalysis(
-            found.decomposition, found.certificate, found.reward_rank, rounding, intents=found.intents
-        )
+    model = analysed_model(system, any_start)
+    rounding, reduction = model.rounding, model.reduction
     found = certified_analysis(
-        rounding.reduction.system,
+        model.system,
         memory,
         any_start=any_start,
+        rewards=rewards and not reduction,
         effort=effort,
-        choose_core=rounding.choose_core,
+        choose_core=model.choose_core,
+        earlier=rounding.searched if rounding and not reduction else None,
     )
-    reward_rank = rounding.reward_rank() if rewards else None
+    reward_rank = rounding.reward_rank(reduction) if rewards and rounding and reduction else found.reward_rank
     return RoundedAnalysis(
-        found.decomposition, rounding.certificate(found.certificate), reward_rank, rounding
+        found.decomposition,
+        model.certificate(found.certificate),
+        reward_rank,
+        rounding,
+        intents=found.intents,
     )
 
 
 def landmarks_within_rounding(system: LinearSystem, length: int, any_start: bool) -> LandmarksResult:
-    """The certified landmarks of the same model as `analysis_within_rounding` describes."""
-    rounding = rounding_of(system, any_start)
-    if rounding is None or rounding.reduction is None:
-        return shortest_landmarks(system, length, any_start)
-    found = shortest_landmarks(rounding.reduction.system, length, any_start, rounding.choose_core)
-    certificate = rounding.certificate(found.certificate)
-    return replace(found, system=system, certificate=certificate, bound=rounding.reduction.bound)
+    """The certified landmarks of the model that `analyze` answers about."""
+    model = analysed_model(system, any_start)
+    found = shortest_landmarks(model.system, length, any_start, model.choose_core)
+    return replace(found, system=system, certificate=model.certificate(found.certificate), bound=model.bound)
 
 
 def claims_within_rounding(scope: Scope) -> RoundedClaims | None:
-    """What solves and judges equations for the scope's model, if its rank is within rounding."""
-    rounding = rounding_of(scope.system, scope.any_start)
-    if rounding is None or rounding.reduction is None:
+    """What solves and judges equations and core sets, if the model is rounded and not too large for that."""
+    rounding = _rounding_of(scope.system, scope.any_start)
+    if rounding is None or not rounding.room:
         return None
     from exactpsr.rounding.rounded_claims import RoundedClaims
 
-    return RoundedClaims(scope, rounding, rounding.reduction)
+    return RoundedClaims(scope, rounding)
 
 
 def reduction_of(system: LinearSystem) -> Reduction | None:
-    """The model of lower rank that `analyze` describes, if there is one and it can be found."""
-    rounding = rounding_of(system, any_start=False)
+    """The model within rounding that `analyze` describes, if there is one and it can be found."""
     try:
-        return None if rounding is None else rounding.reduction
+        return analysed_model(system, any_start=False).reduction
     except LimitError:
         return None

@@ -1,8 +1,9 @@
-"""`verify --equation --tolerance`: are two sums of predictions within a tolerance at every history?"""
+"""Are two sums of predictions within a tolerance, or within a model's rounding, at every history?"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Decimal
@@ -13,15 +14,18 @@ from flint import fmpq
 
 from exactpsr import limits
 from exactpsr.algebra.modular import Modulus
+from exactpsr.algebra.paths import Path
 from exactpsr.algebra.sparse import ONE, ZERO, combine, dot, exact_value, magnitude, nearest_float, rational
 from exactpsr.builders.numbers.numerals import approximately
+from exactpsr.certificate import checker
 from exactpsr.certificate.encoding import Record
 from exactpsr.certificate.judgement import Outcome, Witness, error_of
 from exactpsr.errors import InputError, LimitError
-from exactpsr.model.alphabet import Word
+from exactpsr.model.alphabet import Word, shown
+from exactpsr.model.float_process import factored_process
 from exactpsr.model.memory import Memory
 from exactpsr.model.predictions import column_before
-from exactpsr.model.system import reachable_states, require_numbers
+from exactpsr.model.system import require_numbers
 from exactpsr.projection.claims import (
     EquationJudgement,
     encoded_terms,
@@ -32,23 +36,32 @@ from exactpsr.projection.claims import (
 )
 from exactpsr.projection.parsing import Terms
 from exactpsr.projection.scope import Scope
-from exactpsr.rounding.float_pomdp import FloatPOMDP, float_entries
-from exactpsr.rounding.history_bounds import Bounds, Histories
+from exactpsr.rounding.bounds.enclosure import Enclosure
+from exactpsr.rounding.bounds.history_bounds import Histories, HistoryBounds, as_matrix
+from exactpsr.rounding.search.far_histories import BEAM, ever_further
+from exactpsr.rounding.search.sequences import extension_entries
 from exactpsr.structure.certificates import ExtraClaim, write_certificate
 from exactpsr.structure.decomposition import Decomposition
 from exactpsr.structure.retry import until_accepted
-from exactpsr.verification.bounds.figures import at_least, float_below, in_full
+from exactpsr.verification.bounds.figures import at_least, float_above, float_below, in_full
 
-_LARGEST_COEFFICIENT = 10**100
+# With coefficients up to this, the bounds' floats are far from overflow.
+_MAX_COEFFICIENT = 10**100
+# What the checker assumes when it bounds an equation of a model without hidden states.
+_PROVISO = f", {checker.IF_PROBABILITIES}"
 
 
 @dataclass(frozen=True)
 class Tolerance:
-    """Sides within `accepted` are verified, and beyond `refused` refuted. `name` follows "within"."""
+    """Sides within `accepted` are verified, and beyond `refused` refuted. `name` follows "within".
+
+    With an `enclosure`, sides that differ in every model in it are refuted too, however near they are.
+    """
 
     accepted: fmpq
     refused: fmpq
     name: str
+    enclosure: Enclosure | None = None
 
     @classmethod
     def given(cls, limit: fmpq) -> Tolerance:
@@ -63,41 +76,73 @@ class _Proof:
     bound: fmpq
     remainder: Terms
     # For a POMDP, how the histories were split by their endings.
-    bounds: Bounds | None
+    bounds: HistoryBounds | None
 
 
 def difference_of(sides: tuple[Terms, Terms]) -> Terms:
     """The left side less the right."""
     left, right = sides
     terms = {test: left.get(test, ZERO) - right.get(test, ZERO) for test in {**right, **left}}
-    if any(magnitude(value) > _LARGEST_COEFFICIENT for value in terms.values()):
-        raise InputError("an equation with a tolerance takes coefficients of at most 1e100")
+    if any(magnitude(value) > _MAX_COEFFICIENT for value in terms.values()):
+        raise InputError(
+            "an equation with a tolerance, or on a rounded model, takes coefficients of at most 1e100"
+        )
     return {test: value for test, value in terms.items() if value}
 
 
 def verify_near(scope: Scope, sides: tuple[Terms, Terms], tolerance: Tolerance) -> EquationJudgement:
     """The verdict on whether the sides are within the tolerance at every history in scope."""
     require_numbers(scope.system, "an equation with a tolerance")
-    limits.require(float_entries(scope.system), limits.FLOAT_ENTRIES, "steps × states for a tolerance")
-    model = FloatPOMDP.of(scope.system)
+    limits.require(extension_entries(scope.system), limits.FLOAT_ENTRIES, "steps × states for a tolerance")
 
     def attempt(modulus: Modulus) -> EquationJudgement:
-        judged = _Sides(scope, model, *scope.search(modulus), sides, tolerance)
-        return verify_equation(scope, sides) if judged.is_exact() else judged.verdict()
+        return _NearEquation(scope, *scope.search(modulus), sides, tolerance).verdict()
 
     return until_accepted(attempt, 0)
 
 
 @dataclass(frozen=True, eq=False)
-class _Sides:
+class _NearEquation:
     """The two sides of an equation, at the histories that have `memory` in the decomposition `found`."""
 
     scope: Scope
-    model: FloatPOMDP
     found: Decomposition
     memory: Memory
     sides: tuple[Terms, Terms]
     tolerance: Tolerance
+
+    def verdict(self) -> EquationJudgement:
+        """Verified exactly or by a bound, refuted by a history, or else undecided."""
+        unequal = self.found.first_nonzero_history(self.memory, outcome_of(self.found, self._difference))
+        if unequal is None:
+            return verify_equation(self.scope, self.sides)
+        name, accepted = self.tolerance.name, self.tolerance.accepted
+        if witness := self._unequal_in_every_model(unequal):
+            summary = (
+                f"the equation does not hold within {name}: no rounding makes the sides equal at a history"
+            )
+            return self._judgement("refuted", summary, None, witness, refuted_at=ZERO)
+        best = self._best_proof()
+        where = self.scope.histories(self.found.scheme.name(self.memory))
+        # A PSR's bound assumes that its predictions are probabilities, which a history may disprove.
+        improper = None if self.scope.system.has_hidden_states or not best else self._improper(best.remainder)
+        if best and best.bound <= accepted and not improper:
+            proviso = "" if self.scope.system.has_hidden_states else _PROVISO
+            summary = f"the sides differ by at most {in_full(best.bound)} at {where}{proviso}"
+            return self._judgement("verified", f"the equation holds within {name}: {summary}", best, None)
+        best = None if improper else best
+        endings = best.bounds.endings[:BEAM] if best and best.bounds else []
+        path = self._furthest(self._difference, self.tolerance.refused, endings)
+        witness = sides_after(self.found, path, self.sides) if path else None
+        if witness and error_of(witness) > self.tolerance.refused:
+            summary = f"the equation does not hold within {name}: the sides differ by more at a history"
+            return self._judgement("refuted", summary, best, witness, refuted_at=self.tolerance.refused)
+        lower = at_least(float_below(error_of(witness)) if witness else 0)
+        upper = f"at most {in_full(best.bound)}" if best else f"no upper bound is proved{improper or ''}"
+        if best and not self.scope.system.has_hidden_states:
+            upper += _PROVISO
+        summary = f"over {where}, the largest difference of the sides is at least {lower}, and {upper}"
+        return self._judgement("undecided", f"the equation may hold within {name}: {summary}", best, witness)
 
     @cached_property
     def _difference(self) -> Terms:
@@ -105,34 +150,58 @@ class _Sides:
 
     @cached_property
     def _histories(self) -> Histories:
-        any_start = self.scope.any_start
-        return Histories(self.model, reachable_states(self.scope.system, any_start), self.memory, any_start)
+        system = self.scope.system
+        return Histories(system, factored_process(system), self.memory, self.scope.any_start)
 
-    def is_exact(self) -> bool:
-        """Whether the sides are equal at every history."""
-        return self.found.first_nonzero_history(self.memory, outcome_of(self.found, self._difference)) is None
+    def _unequal_in_every_model(self, shortest: Path) -> Witness | None:
+        """A history at which intervals exclude equality. The `shortest` with unequal sides is tried first."""
+        if (enclosure := self.tolerance.enclosure) is None:
+            return None
+        in_states, histories = enclosure.range_of_sum(self._difference), self._histories
+        # How far the difference is from 0 in each state at the least, upwards and downwards.
+        margins = np.array([in_states.low, -in_states.high])
+        if self.scope.system.has_hidden_states and margins[:, histories.states].max() <= 0:
+            return None
+        further = (path for margin, path in ever_further(histories, margins, histories.words) if margin > 0)
+        for path in itertools.chain([shortest], further):
+            if enclosure.excludes_zero(path, in_states) and self._can_occur(path):
+                return sides_after(self.found, path, self.sides)
+        return None
 
-    def verdict(self) -> EquationJudgement:
-        """Verified by a bound, refuted by a history, or else undecided."""
-        name, accepted = self.tolerance.name, self.tolerance.accepted
-        where = self.scope.histories(self.found.scheme.name(self.memory))
+    def _improper(self, terms: Terms) -> str | None:
+        """A clause that names a history after which a test in a sum has no probability, if one is found."""
+        half, spell = fmpq(1, 2), self.scope.system.alphabet.steps
+        for test in filter(None, terms):
+            if path := self._furthest({test: ONE, (): -half}, half):
+                witness = sides_after(self.found, path, ({test: ONE}, {(): half}))
+                if error_of(witness) > half:
+                    return f", since Pr({shown(spell(test))}) is no probability after {shown(witness)}"
+        return None
+
+    def _furthest(self, terms: Terms, goal: fmpq, endings: Sequence[Word] = ()) -> Path | None:
+        """The history with the largest sum that a search finds. It stops at the first beyond `goal`."""
+        tests, coefficients = as_matrix([terms])
+        histories, furthest = self._histories, None
+        (vector,) = coefficients @ histories.model.outcomes(tests)
+        # Floats may put a sum that is exactly at the goal a little past it.
+        enough = nearest_float(goal) * (1 + 1e-9) + 1e-14
+        for size, path in ever_further(histories, np.array([vector, -vector]), [*histories.words, *endings]):
+            furthest = path
+            if size > enough:
+                break
+        return furthest if furthest and self._can_occur(furthest) else None
+
+    def _can_occur(self, history: Path) -> bool:
+        return bool(dot(self.found.history_vector(history), self.scope.system.final))
+
+    def _best_proof(self) -> _Proof | None:
+        """The first bound that is accepted, or else the least."""
         proofs = []
-        for remainder in self._remainders():
-            proofs.append(proof := self._proof(remainder))
-            if proof and proof.bound <= accepted:
-                summary = f"the sides differ by at most {in_full(proof.bound)} at {where}"
-                return self._judgement(
-                    "verified", f"the equation holds within {name}: {summary}", proof, None
-                )
-        best = min(filter(None, proofs), key=lambda proof: proof.bound, default=None)
-        witness = self._worst_history(proofs[0])
-        if witness and error_of(witness) > self.tolerance.refused:
-            summary = f"the equation does not hold within {name}: the sides differ by more at a history"
-            return self._judgement("refuted", summary, best, witness)
-        lower = at_least(float_below(error_of(witness)) if witness else 0)
-        upper = f"at most {in_full(best.bound)}" if best else "no upper bound is proved"
-        summary = f"over {where}, the largest difference of the sides is at least {lower}, and {upper}"
-        return self._judgement("undecided", f"the equation may hold within {name}: {summary}", best, witness)
+        for proof in filter(None, map(self._proof, self._remainders())):
+            if proof.bound <= self.tolerance.accepted:
+                return proof
+            proofs.append(proof)
+        return min(proofs, key=lambda proof: proof.bound, default=None)
 
     def _remainders(self) -> Iterator[Terms]:
         """The difference; then, if the histories obey equations of their own, it in independent tests."""
@@ -147,87 +216,83 @@ class _Sides:
             with suppress(LimitError):
                 solved = psr.weights(self.memory, list(self._difference), basis)
                 weights = combine(zip(self._difference.values(), solved, strict=True))
-                if all(magnitude(value) <= _LARGEST_COEFFICIENT for value in weights.values()):
+                if all(magnitude(value) <= _MAX_COEFFICIENT for value in weights.values()):
                     yield {basis[place]: value for place, value in weights.items()}
 
     def _proof(self, remainder: Terms) -> _Proof | None:
         """A bound on the remainder at every history in scope, unless floats allow none."""
-        accepted = self.tolerance.accepted
-        if not self.scope.system.has_hidden_states:
-            # A PSR has no states to range over, but each of its predictions lies between 0 and 1.
-            values = [value for test, value in remainder.items() if test]
-            ends = (sum((value for value in values if rational(value) * sign > 0), ZERO) for sign in (1, -1))
-            largest = max(magnitude(remainder.get((), ZERO) + end) for end in ends)
-            bound = _three_digits(largest)
-            return _Proof(min(bound, accepted) if largest <= accepted else bound, remainder, None)
-        bounds = self._histories.bounds([remainder], np.array([nearest_float(accepted)]))
-        if not np.isfinite(upper := float(bounds.upper[0])):
-            return None
-        bound = _three_digits(exact_value(upper))
-        if bound > accepted and (upper < nearest_float(accepted) or self._is_just_within(remainder, bounds)):
-            bound = accepted
-        return _Proof(bound, remainder, bounds)
+        accepted, bounds = self.tolerance.accepted, None
+        if self.scope.system.has_hidden_states:
+            bounds = self._histories.bounds([remainder], np.array([nearest_float(accepted)]))
+            if not np.isfinite(upper := float(bounds.upper[0])):
+                return None
+            largest = exact_value(upper)
+            if largest - exact_value(bounds.slack[0]) <= accepted < largest and self._is_within(
+                remainder, bounds
+            ):
+                largest = accepted
+        else:
+            largest = _largest_between_0_and_1(remainder)
+        # A verdict and its certificate state the same short decimal.
+        short = fmpq(*Decimal(approximately(largest, 3, ROUND_CEILING)).as_integer_ratio())
+        return _Proof(min(short, accepted) if largest <= accepted else short, remainder, bounds)
 
-    def _is_just_within(self, remainder: Terms, bounds: Bounds) -> bool:
-        """Decides in exact numbers when the bound is too near the tolerance for floats."""
+    def _is_within(self, remainder: Terms, bounds: HistoryBounds) -> bool:
+        """Decides in exact numbers what floats cannot, when a bound is just at the tolerance."""
         system, accepted = self.scope.system, self.tolerance.accepted
-        if bounds.upper[0] - bounds.slack[0] > nearest_float(accepted):
-            return False
         vector = outcome_of(self.found, remainder)
         in_states = [{state: ONE} for state in self._histories.states.tolist()]
-        for words, rows in (
-            (bounds.ends, in_states),
-            (bounds.whole, in_states if self.scope.any_start else [system.start]),
-        ):
+        at_start = in_states if self.scope.any_start else [system.start]
+        for words, rows in ((bounds.endings, in_states), (bounds.whole, at_start)):
             for word in words:
                 value, chance = (column_before(system, word, each) for each in (vector, system.final))
                 if any(magnitude(dot(row, value)) > accepted * rational(dot(row, chance)) for row in rows):
                     return False
         return True
 
-    def _worst_history(self, proof: _Proof | None) -> Witness | None:
-        endings = proof.bounds.worst if proof and proof.bounds else ()
-        goal = nearest_float(self.tolerance.refused) * (1 + 1e-9) + 1e-14
-        path = self._histories.largest_found(self._difference, goal, endings)
-        if path is None or not dot(self.found.history_vector(path), self.scope.system.final):
-            return None
-        return sides_after(self.found, path, self.sides)
-
     def _judgement(
-        self, verdict: Outcome, summary: str, proof: _Proof | None, witness: Witness | None
+        self,
+        verdict: Outcome,
+        summary: str,
+        proof: _Proof | None,
+        witness: Witness | None,
+        refuted_at: fmpq | None = None,
     ) -> EquationJudgement:
+        """`refuted_at` is the tolerance that a refutation's certificate shows the sides to exceed."""
+        certificate = None
+        if refuted_at is not None:
+            certificate = self._certificate(verdict, refuted_at, str(witness))
+        elif verdict == "verified" and proof:
+            certificate = self._certificate(verdict, proof.bound, self._evidence(proof))
         largest = max(map(magnitude, outcome_of(self.found, self._difference).values()))
+        in_every_state = verdict != "refuted" and largest <= self.tolerance.accepted
         return EquationJudgement(
             verdict=verdict,
             summary=summary,
             witness=witness,
-            bound=nearest_float(proof.bound) if proof else None,
+            bound=float_above(proof.bound) if proof else None,
             lower_bound=float_below(error_of(witness)) if witness else 0.0,
-            in_every_state=largest <= self.tolerance.accepted
-            if self.scope.system.has_hidden_states
-            else None,
-            proof=None if verdict == "undecided" else self._certificate(verdict, proof, witness),
+            in_every_state=in_every_state if self.scope.system.has_hidden_states else None,
+            proof=certificate,
         )
 
-    def _split(self, bounds: Bounds) -> list[Word]:
-        """The checker starts from ε, so it also splits the sequences that lead to the memory's own."""
-        leading = (word[cut:] for word in self._histories.words for cut in range(1, len(word) + 1))
-        return sorted({*leading, *bounds.whole})
+    def _evidence(self, proof: _Proof) -> Record:
+        alphabet, split = self.scope.system.alphabet, None
+        if proof.bounds:
+            # The checker starts from ε, so it also splits the sequences that lead to the memory's own.
+            leading = (word[cut:] for word in self._histories.words for cut in range(1, len(word) + 1))
+            split = list(map(alphabet.spell, sorted({*leading, *proof.bounds.whole})))
+        return {"remainder": encoded_terms(alphabet, proof.remainder), "split": split}
 
-    def _certificate(self, verdict: Outcome, proof: _Proof | None, witness: Witness | None) -> Record:
-        spell = self.scope.system.alphabet.spell
-        evidence: object = str(witness)
-        bound = self.tolerance.refused
-        if verdict == "verified" and proof:
-            bound = proof.bound
-            evidence = {
-                "remainder": encoded_terms(self.scope.system.alphabet, proof.remainder),
-                "split": proof.bounds and list(map(spell, self._split(proof.bounds))),
-            }
-        claim = equation_claim(self.found, self.memory, self.sides, verdict) | {"tolerance": str(bound)}
+    def _certificate(self, verdict: Outcome, tolerance: fmpq, evidence: object) -> Record:
+        claim = equation_claim(self.found, self.memory, self.sides, verdict) | {"tolerance": str(tolerance)}
         return write_certificate(self.found, ExtraClaim("near_equation", "near_equation", claim, evidence))
 
 
-def _three_digits(bound: fmpq) -> fmpq:
-    """The bound, rounded up to a decimal that a verdict and its certificate can both state."""
-    return fmpq(*Decimal(approximately(bound, 3, ROUND_CEILING)).as_integer_ratio())
+def _largest_between_0_and_1(terms: Terms) -> fmpq:
+    """The largest size that a sum can have if each of its predictions lies between 0 and 1."""
+    constant = rational(terms.get((), ZERO))
+    coefficients = [rational(value) for test, value in terms.items() if test]
+    most = constant + sum(value for value in coefficients if value > 0)
+    least = constant + sum(value for value in coefficients if value < 0)
+    return max(abs(most), abs(least))

@@ -1,12 +1,14 @@
-"""What can be proved of a rounded model: its rank as written, a lower bound, and a reduction."""
+"""What survives the rounding of a model: a lower bound on its rank, and the nearby model that was meant."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
+from exactpsr.algebra.paths import Path
 from exactpsr.algebra.sparse import Indices
 from exactpsr.certificate import encoding, fast
 from exactpsr.certificate.encoding import Record
@@ -14,47 +16,39 @@ from exactpsr.model.floats import rounded_vector
 from exactpsr.model.precision import Precision
 from exactpsr.model.system import LinearSystem, reachable_states
 from exactpsr.progress import announce
-from exactpsr.rounding.core_choice import with_clear_core
-from exactpsr.rounding.float_pomdp import FloatPOMDP, float_entries
-from exactpsr.rounding.lower_bound import rank_lower_bound
-from exactpsr.rounding.mixtures import GAP, left_singular
-from exactpsr.rounding.outcome_search import OutcomeSearch
-from exactpsr.rounding.reduction import HORIZON, Reduction, find_beliefs, reduced_model
-from exactpsr.rounding.sequences import unit_rows
-from exactpsr.structure.analysis import AnalysisResult, certified_analysis
-from exactpsr.structure.decomposition import CoreChoice
+from exactpsr.rounding.bounds.enclosure import Enclosure, starts
+from exactpsr.rounding.bounds.lower_bound import proved_rank
+from exactpsr.rounding.bounds.reduction import HORIZON, Reduction, distance_bound
+from exactpsr.rounding.search.beliefs import find_beliefs, with_every_state
+from exactpsr.rounding.search.core_choice import CoreChooser
+from exactpsr.rounding.search.exact_model import nearby_systems
+from exactpsr.rounding.search.mixtures import GAP, left_singular
+from exactpsr.rounding.search.outcome_search import OutcomeSearch, StateMixtures
+from exactpsr.rounding.search.sequences import extension_entries, unit_rows
+from exactpsr.structure.analysis import AnalysisResult, certified_analysis, uncertified_search
+from exactpsr.structure.decomposition import Decomposition
 
-# The searches stop at this many dimensions, or sooner if their arrays would have more than so many entries.
-MOST_DIMENSIONS = 256
-_MOST_ENTRIES = 20_000_000
-# With room for fewer, they would cost more than the exact analysis and find nothing.
-_LEAST_DIMENSIONS = 8
-# The lower bound tries this many dimensions more than a reduction has, which would refute it.
+# The searches stop at this many dimensions, where they take seconds, or sooner if one of their arrays would
+# pass 160 MB. With room for fewer than 8, they would cost more than the exact analysis and find nothing.
+_MAX_DIMENSIONS = 256
+_MAX_ENTRIES = 20_000_000
+_MIN_DIMENSIONS = 8
+# The lower bound tries this many dimensions more than a reduction has. One more would refute it.
 _SPARE_DIMENSIONS = 2
-_LOWER_BOUND_WORK = 20_000_000
 
 
 class Rounding:
-    """The facts about one rounded POMDP, each worked out when it is first asked for."""
+    """The facts about one rounded model, each worked out when it is first asked for."""
 
     horizon = HORIZON
 
     def __init__(self, system: LinearSystem, precision: Precision, any_start: bool) -> None:
         self.system, self.precision, self.any_start = system, precision, any_start
-        entries = float_entries(system) + any_start * len(system.states) ** 2
+        self.enclosure = Enclosure(system, precision, any_start)
+        entries = extension_entries(system) + any_start * len(system.states) ** 2
+        room = min(_MAX_DIMENSIONS, _MAX_ENTRIES // entries)
         # The most dimensions that the searches have room for.
-        room = min(MOST_DIMENSIONS, _MOST_ENTRIES // entries)
-        self.room = room if room >= _LEAST_DIMENSIONS else 0
-
-    @cached_property
-    def model(self) -> FloatPOMDP:
-        """The system in floats."""
-        return FloatPOMDP.of(self.system)
-
-    @cached_property
-    def widened(self) -> FloatPOMDP:
-        """It with every entry as large as its rounding allows."""
-        return self.model.widened(self.precision)
+        self.room = room if room >= _MIN_DIMENSIONS else 0
 
     @cached_property
     def states(self) -> Indices:
@@ -62,66 +56,113 @@ class Rounding:
         return reachable_states(self.system, self.any_start)
 
     @cached_property
+    def noise(self) -> float:
+        """The typical relative error of one step's probability."""
+        return OutcomeSearch(self.enclosure, self.states).relative_noise
+
+    @cached_property
+    def searched(self) -> Decomposition:
+        """The exact search on the numbers as written. Uncertified, it only guides other searches."""
+        return uncertified_search(self.system, self.any_start)
+
+    @cached_property
     def written(self) -> AnalysisResult:
-        """The analysis of the numbers as they stand, without memories."""
-        return certified_analysis(self.system, 0, any_start=self.any_start)
+        """The analysis of the numbers as written, without memories."""
+        return certified_analysis(self.system, 0, any_start=self.any_start, earlier=self.searched)
 
     @cached_property
     def reduction(self) -> Reduction | None:
-        """The model within rounding that has a lower rank, if a clear gap shows one."""
-        if not self.precision.is_fine or not self.room:
-            return None
-        announce("looking for a lower rank within rounding")
-        beliefs = find_beliefs(self.model, self.states, self.room, self.any_start, self._is_lower)
-        if beliefs is None or self.rank_at_least(beliefs.span + _SPARE_DIMENSIONS) > beliefs.span:
-            return None
-        return reduced_model(beliefs, self.written.rank)
+        """The exact model within rounding, if it or one of its memories has a lower rank than as written.
 
-    def _is_lower(self, rank: int) -> bool:
-        return rank < len(self.states) and rank < self.written.rank
-
-    @property
-    def choose_core(self) -> CoreChoice | None:
-        """How the reduced model's core tests and histories are chosen."""
-        return None if self.reduction is None else partial(with_clear_core, self.reduction)
+        Its rank is that as written, or else is proved to be the least within the precision.
+        """
+        if not (self.room and self.precision.is_fine and self.system.has_hidden_states):
+            return None
+        announce("looking for lower ranks within rounding")
+        beliefs = find_beliefs(self.enclosure, self.states, self.room)
+        written = self.searched
+        suffixes = [] if beliefs is None else list(beliefs.lower_ranks(written.rank_after))
+        if beliefs is None or not suffixes:
+            return None
+        beliefs = with_every_state(beliefs)
+        for system in nearby_systems(beliefs):
+            found = uncertified_search(system, self.any_start)
+            is_lower = any(found.rank_after(suffix) < written.rank_after(suffix) for suffix in suffixes)
+            if is_lower and (found.rank == written.rank or self._is_least(found.rank)):
+                return self._with_bound(system, beliefs.mixtures)
+        return None
 
     def rank_at_least(self, most: int) -> int:
         """A rank of at most `most` that every model within the rounding is proved to have."""
-        count = self.room and min(most, self.room, int((_LOWER_BOUND_WORK / len(self.states)) ** 0.5))
+        # The proof takes about states × count² multiplications.
+        count = min(most, self.room, int((_MAX_ENTRIES / len(self.states)) ** 0.5))
         if count <= 1:
             return 1
-        return max(1, rank_lower_bound(self.model, self.widened, self.states, count, self.any_start))
+        chooser = CoreChooser(self.enclosure, self.states, starts(self.enclosure.model, self.any_start))
+        return max(1, proved_rank(self.enclosure, *chooser.for_lower_bound(count), count))
 
-    def reward_rank(self) -> int | None:
+    def with_clear_core(self, found: Decomposition) -> Decomposition:
+        """A decomposition of the reduced model, or else of the system, with core sequences that survive."""
+        if not 1 < found.rank <= found.any_start_rank <= self.room:
+            return found
+        begins = starts(self.enclosure.model, self.any_start)
+        if self.reduction and self.any_start:
+            begins = begins[self.reduction.representatives]
+        return CoreChooser(self.enclosure, self.states, begins).with_clear_core(found)
+
+    def original_history(self, history: Path) -> Path:
+        """A history of the reduced model, whose states are numbered otherwise, as one of the system."""
+        if self.reduction and self.any_start:
+            return (int(self.reduction.representatives[history[0]]), *history[1:])
+        return history
+
+    def reward_rank(self, reduction: Reduction) -> int | None:
         """An estimate of the reduction's dimension once a test may end in a reward."""
-        assert self.reduction is not None
-        states, weights = self.reduction.states, self.reduction.weights
-        search, basis = OutcomeSearch(self.model, states), np.linalg.qr(weights)[0]
-        rewards = unit_rows(
-            np.array([rounded_vector(each, self.model.size)[states] for each in self.system.expected_rewards])
-        ).T
+        states, size = reduction.states, len(self.system.states)
+        search, basis = OutcomeSearch(self.enclosure, states), np.linalg.qr(reduction.weights)[0]
+        by_action = np.array([rounded_vector(each, size)[states] for each in self.system.expected_rewards])
+        rewards = unit_rows(by_action).T
         directions, strengths = left_singular(rewards - basis @ (basis.T @ rewards))
         new = directions[:, strengths > GAP * search.relative_noise]
         if not new.size:
-            return len(self.reduction.representatives)
+            return len(reduction.representatives)
         if found := search.mixtures(min(self.room, len(states) - 1), list(new.T)):
             return len(found.representatives)
         return certified_analysis(self.system, 0, rewards=True).reward_rank
 
-    def certificate(self, reduced: Record) -> Record:
-        """A checked certificate that joins one about the reduced model to the original."""
-        assert self.reduction is not None
+    def certificate(self, inner: Record) -> Record:
+        """A checked certificate about the system, from one about its reduced model or about itself."""
+        if self.reduction is None:
+            return inner
         written = dict(self.written.certificate)
         certificate = encoding.header("rounding") | {
-            "rank": reduced["rank"],
+            "rank": inner.get("rank"),  # a window's certificate has none
             "rank_as_written": self.written.rank,
             "horizon": self.horizon,
             "bound": str(Fraction(repr(self.reduction.bound))),
             "model": written.pop("model"),
             "written": written,
-            "reduced": reduced,
+            "reduced": inner,
             "evidence": self.reduction.evidence(),
         }
         announce("checking the bound")
         fast.check(certificate)
         return certificate
+
+    def _is_least(self, rank: int) -> bool:
+        """Whether a rank is lower than as written, and is proved to be the least within the precision."""
+        return rank < self.searched.rank and self.rank_at_least(rank + _SPARE_DIMENSIONS) == rank
+
+    def _with_bound(self, system: LinearSystem, mixtures: StateMixtures) -> Reduction | None:
+        states = mixtures.search.states
+        bound = distance_bound(self.system, system, states, mixtures.weights)
+        if bound is None:
+            return None
+        note = (
+            f"this is a model within rounding of {self.system.name}: "
+            f"in exact numbers, their distance is at most {bound:g} up to horizon {HORIZON}"
+        )
+        noted = replace(system, notes=(*system.notes, note))
+        return Reduction(
+            noted, bound, states, states[mixtures.representatives], mixtures.weights, self.system
+        )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from exactpsr import limits
 from exactpsr.algebra.conditions import Condition
@@ -273,6 +273,7 @@ def certified_analysis(
     rewards: bool = False,
     effort: int = 1,
     choose_core: CoreChoice | None = None,
+    earlier: Decomposition | None = None,
 ) -> AnalysisResult:
     """The ranks, core tests and memories of a system, once the checker has accepted their certificate."""
     if rewards:
@@ -282,7 +283,7 @@ def certified_analysis(
             raise ModelError(f"{system.name} has no rewards")
 
     def attempt(modulus: Modulus) -> AnalysisResult:
-        found = Decomposition.of(system, modulus, any_start, memory, effort)
+        found = Decomposition.of(system, modulus, any_start, memory, effort, earlier)
         found = choose_core(found) if choose_core else found
         writer = CertificateWriter(found)
         intents, claim = reward_claim(writer) if rewards else (None, None)
@@ -291,3 +292,15 @@ def certified_analysis(
         )
 
     return until_accepted(attempt, len(system.parameters))
+
+
+class _Uncertified(NamedTuple):
+    found: Decomposition
+    certificate: None = None
+
+
+def uncertified_search(system: LinearSystem, any_start: bool) -> Decomposition:
+    """The first search without memories that no prime stops. Its ranks are guesses, too low if wrong."""
+    return until_accepted(
+        lambda modulus: _Uncertified(Decomposition.of(system, modulus, any_start, 0)), len(system.parameters)
+    ).found

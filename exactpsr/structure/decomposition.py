@@ -8,6 +8,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -22,7 +23,7 @@ from exactpsr.algebra.paths import LazyList, Path
 from exactpsr.algebra.sparse import ONE, Scalar, Vector
 from exactpsr.arguments import whole_number
 from exactpsr.model.alphabet import EMPTY, Steps, Word
-from exactpsr.model.memory import Memory, Scheme, SchemeLike, is_auto, require_no_effort
+from exactpsr.model.memory import Memory, Scheme, SchemeLike, Suffix, is_auto, require_no_effort
 from exactpsr.model.psr import Block, PredictiveModel
 from exactpsr.model.system import LinearSystem
 from exactpsr.progress import announce
@@ -94,17 +95,29 @@ class Decomposition:
 
     @classmethod
     def of(
-        cls, system: LinearSystem, modulus: Modulus, any_start: bool, memory: SchemeLike, effort: int = 1
+        cls,
+        system: LinearSystem,
+        modulus: Modulus,
+        any_start: bool,
+        memory: SchemeLike,
+        effort: int = 1,
+        earlier: Decomposition | None = None,
     ) -> Decomposition:
-        """Search modulo one prime. `memory` is as a user gives it: a length, a scheme or "auto"."""
+        """Search modulo one prime. `memory` is as a user gives it: a length, a scheme or "auto".
+
+        The work of an `earlier` search, of the same system and starts, is used if it had the same prime.
+        """
         require_no_effort(memory, effort)
-        if not is_auto(memory):
-            scheme = Scheme.read(system.alphabet, memory)
-            return cls(Spaces(system, modulus, any_start), scheme)
+        scheme = None if is_auto(memory) else Scheme.read(system.alphabet, memory)
+        effort = whole_number(effort, "effort")
+        if earlier and earlier.modulus.prime == modulus.prime:
+            spaces = earlier.spaces
+        else:
+            spaces = Spaces(system, modulus, any_start)
+        if scheme is not None:
+            return cls(spaces, scheme)
         from exactpsr.structure.schemes.search import smallest_scheme
 
-        effort = whole_number(effort, "effort")
-        spaces = Spaces(system, modulus, any_start)
         return cls(spaces, *smallest_scheme(spaces, effort))
 
     def with_core(
@@ -113,13 +126,52 @@ class Decomposition:
         histories: Sequence[Path],
         by_memory: Mapping[Memory, tuple[Sequence[Word], Sequence[Path]]],
     ) -> Decomposition:
-        """A copy with other core tests and histories, for the whole system and for each memory."""
+        """A copy that prefers other core tests and histories, for the whole system and for some memories.
+
+        Those that are exactly dependent are left out, and the present ones make up the number.
+        """
+        spaces, blocks = self.spaces, dict(self.psr.blocks)
+
+        @cache
+        def tests_on(space: Subspace, preferred: tuple[Word, ...]) -> Sequence[Word]:
+            span = spans[space]
+            own = spaces.core_tests([span])[0]
+            return self._completed(preferred, own, lambda some: spaces.columns(some, span.basis.matrix()))
+
+        @cache
+        def histories_in(span: Span, preferred: tuple[Path, ...]) -> Sequence[Path]:
+            return self._completed(
+                preferred, span.paths, lambda some: spaces.histories.vectors(self.history_nodes(some))
+            )
+
+        spans = {self.history_space: spaces.history_span}
+        spans |= {blocks[memory].space: self._spans[memory] for memory in by_memory}
         other = copy.copy(self)
-        other.core_tests, other.core_histories, other.known_predictions = tests, histories, {}
-        other.histories_by_memory = {memory: by_memory[memory][1] for memory in self.psr.blocks}
-        blocks = {memory: Block(by_memory[memory][0], b.space) for memory, b in self.psr.blocks.items()}
+        other.core_tests = tests_on(self.history_space, tuple(tests))
+        other.core_histories = histories_in(spaces.history_span, tuple(histories))
+        other.histories_by_memory, other.known_predictions = dict(self.histories_by_memory), {}
+        for memory, (own_tests, own_histories) in by_memory.items():
+            space = blocks[memory].space
+            blocks[memory] = Block(tests_on(space, tuple(own_tests)), space)
+            other.histories_by_memory[memory] = histories_in(self._spans[memory], tuple(own_histories))
         other.psr = replace(self.psr, blocks=blocks)
         return other
+
+    def _completed(
+        self, preferred: Sequence[Word], basis: Sequence[Word], vectors_of: Callable[[list[Word]], Matrix]
+    ) -> Sequence[Word]:
+        """The first independent sequences of `preferred` and then of `basis`, which spans them all."""
+        if list(preferred) == list(basis):
+            return basis
+        is_enough = len(preferred) == len(basis)
+        if is_enough and len(independent_rows(vectors_of(list(preferred)), self.modulus)) == len(basis):
+            return list(preferred)
+        both = [*preferred, *basis]
+        return [both[index] for index in independent_rows(vectors_of(both), self.modulus, len(basis))]
+
+    def rank_after(self, suffix: Suffix) -> int:
+        """The rank of the histories that end in a suffix."""
+        return self.spaces.suffixes[suffix].rank
 
     @property
     def psr_parameters(self) -> int:

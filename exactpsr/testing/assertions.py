@@ -6,8 +6,10 @@ import functools
 import itertools
 import random
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from flint import fmpq
 from hypothesis import currently_in_test_context, note
 
@@ -23,7 +25,7 @@ from exactpsr.errors import InputError, ModelError
 from exactpsr.formats.cassandra.writer import pomdp_text
 from exactpsr.formats.files import PathLike
 from exactpsr.model.alphabet import OBSERVATION, SequenceLike, Word
-from exactpsr.model.floats import FloatSystem
+from exactpsr.model.floats import FloatSystem, rounded_vector
 from exactpsr.model.predictions import row_after, successors
 from exactpsr.model.system import LinearSystem, require_numbers
 from exactpsr.report.layout import brief
@@ -46,6 +48,9 @@ def assert_equivalent(
 ) -> None:
     """Fail unless `exactpsr.verify` says "verified". A verdict of "undecided" fails too.
 
+    A candidate that was read from floats or rounded decimals is judged as a floating-point one, so that a
+    model may be written to a file in doubles and read back.
+
     Parameters
     ----------
     model : System, path or bundled name
@@ -63,7 +68,11 @@ def assert_equivalent(
     __tracebackhide__ = True
     system, fault = load(model), None
     try:
-        other = open_candidate(candidate)
+        other = given = open_candidate(candidate)
+        if tolerance is None and isinstance(other, LinearSystem) and _counts_as_floats(system, other):
+            if verify(system, other, horizon=horizon, rewards=rewards, by_position=by_position):
+                return
+            other = _in_floats(other, rewards)
         judge = functools.partial(
             verify,
             system,
@@ -89,11 +98,26 @@ def assert_equivalent(
         raise
     if fault:
         texts = (
-            [_shown("candidate", other)]
-            if isinstance(other, LinearSystem) and other.has_hidden_states
+            [_shown("candidate", given)]
+            if isinstance(given, LinearSystem) and given.has_hidden_states
             else []
         )
         raise AssertionError("\n\n".join([fault, *texts, _shown("model", system)]))
+
+
+def _counts_as_floats(system: LinearSystem, candidate: LinearSystem) -> bool:
+    """Whether the candidate was read from rounded numbers, and a distance to the model can be bounded."""
+    was_rounded = candidate.precision is not None or candidate.as_typed is not None
+    return was_rounded and system.has_hidden_states and not (system.parameters or candidate.parameters)
+
+
+def _in_floats(candidate: LinearSystem, with_rewards: bool) -> FloatSystem:
+    floats, size = FloatSystem.from_system(candidate), len(candidate.states)
+    if not with_rewards:
+        return floats
+    return replace(
+        floats, rewards=np.array([rounded_vector(each, size) for each in candidate.expected_rewards])
+    )
 
 
 class _FullReport:

@@ -38,6 +38,8 @@ if TYPE_CHECKING:
 
 # A core test's weights may be this far from its own coordinate, which single precision can explain.
 _MAX_LABEL_ERROR = 1e-3
+# However coarse a model's rounding, a larger distance is never allowed unless the user asks for it.
+_MAX_ROUNDING_DISTANCE = 0.01
 
 
 def compare(
@@ -60,25 +62,69 @@ def compare(
     else:
         steps = None if horizon is None else question.horizon
         verdict = verify_exact(system, candidate, rewards=rewards, by_position=by_position, horizon=steps)
+    if not verdict and tolerance is None and not rewards and (reduced := find_reduced()):
+        verdict = _judge_within_rounding(system, candidate, question, reduced, verdict) or verdict
     notes = _discount_notes(system, candidate) if rewards else ("observations are compared, not rewards",)
     if verdict and isinstance(candidate, FloatSystem):
         notes += _label_notes(candidate)
     elif not verdict and not rewards:
-        notes += _rounding_notes(verdict, find_reduced())
+        notes += _rounding_notes(verdict, system, candidate, find_reduced())
     return replace(verdict, notes=(*verdict.notes, *notes))
 
 
-def _rounding_notes(verdict: ModelJudgement, reduced: ReducedModel | None) -> tuple[str, ...]:
-    """A note if the candidate's errors may be only those of leaving out the model's rounding."""
-    if reduced is None:
-        return ()
-    largest_seen = float_below(error_of(verdict.witness)) if verdict.witness else 0.0
-    if max(largest_seen, verdict.lower_bound, verdict.tolerance) >= reduced.bound:
-        return ()
-    return (
-        f"the model's rank is within rounding, and a model of that rank may be {reduced.bound:g} away "
-        "from it: to allow for that, give a larger --tolerance",
+def _judge_within_rounding(
+    system: LinearSystem,
+    candidate: LinearSystem | FloatSystem,
+    question: Question,
+    reduced: ReducedModel,
+    strict: ModelJudgement,
+) -> ModelJudgement | None:
+    """The verdict on a candidate that failed the `strict` one, but may be the model within rounding."""
+    if question.horizon > DEFAULT_HORIZON or strict.lower_bound > reduced.bound + strict.tolerance:
+        return None
+    allowed = question._replace(tolerance=read_tolerance(reduced.bound) + question.tolerance)
+    if isinstance(candidate, FloatSystem):
+        if reduced.bound > _MAX_ROUNDING_DISTANCE:
+            return None
+        near = _judge_readings(system, candidate, allowed)
+        return replace(near, summary=f"within rounding, {near.summary}")
+    if not verify_exact(reduced.system, candidate, rewards=False, by_position=question.by_position):
+        return None
+    return ModelJudgement(
+        verdict="verified",
+        summary=f"within rounding, the candidate is the model that analyze describes: up to horizon "
+        f"{question.horizon}, the distance is at most {reduced.bound:g}",
+        bound=reduced.bound,
+        horizon=question.horizon,
+        tolerance=reduced.bound,
+        proof=lambda: _judge_within_tolerance(system, candidate, allowed, rewards=False).certificate,
     )
+
+
+def _rounding_notes(
+    verdict: ModelJudgement,
+    system: LinearSystem,
+    candidate: LinearSystem | FloatSystem,
+    reduced: ReducedModel | None,
+) -> tuple[str, ...]:
+    """A note if the candidate's errors may be only those of rounding."""
+    largest_seen = (
+        float_below(error_of(verdict.witness)) if verdict.witness and not verdict.holds_where else 0.0
+    )
+    if reduced and max(largest_seen, verdict.lower_bound, verdict.tolerance) < reduced.bound:
+        return (
+            f"the model that analyze describes within rounding may be {reduced.bound:g} away from this one: "
+            "to allow for that, give a larger --tolerance",
+        )
+    if isinstance(candidate, FloatSystem) or verdict.tolerance or verdict.holds_where:
+        return ()
+    digits = [side.precision.digits for side in (system, candidate) if side.precision]
+    # A sequence's probability gathers the errors of many entries, so it may lose two digits.
+    if digits and largest_seen < 10.0 ** (2 - min(digits)):
+        return (
+            "the numbers were rounded, and these differ by no more than that: allow for it with --tolerance",
+        )
+    return ()
 
 
 def _label_notes(candidate: FloatSystem) -> tuple[str, ...]:
@@ -176,11 +222,13 @@ def _judge_readings(system: LinearSystem, candidate: FloatSystem, question: Ques
     if system.as_typed is None or not isinstance(as_read, FloatJudgement):
         return as_read
     if as_read:
-        return replace(as_read, summary=f"against the model as read, {as_read.summary}")
+        return replace(as_read, summary=f"against the model's adjusted numbers, {as_read.summary}")
     as_typed = next(readings).verdict()
     assert isinstance(as_typed, FloatJudgement)
     if not as_typed and (as_read.verdict == "undecided" or as_typed.verdict == "refuted"):
         distance = between(as_typed.lower_bound, as_typed.bound)
-        return replace(as_read, notes=(f"against the model as typed, the distance is {distance}",))
-    summary = f"against the model as typed, {as_typed.summary}"
+        return replace(
+            as_read, notes=(f"against the model's unadjusted numbers, the distance is {distance}",)
+        )
+    summary = f"against the model's unadjusted numbers, {as_typed.summary}"
     return replace(as_typed, summary=summary, reading="as typed", as_read=as_read)

@@ -8,7 +8,7 @@ from decimal import ROUND_UP
 from fractions import Fraction
 from functools import reduce
 from itertools import islice
-from math import factorial
+from math import factorial, gcd
 from statistics import median_high
 from typing import Literal, NamedTuple, get_args
 
@@ -25,13 +25,17 @@ from exactpsr.builders.numbers.numerals import (
     approximately,
     unit,
 )
+from exactpsr.builders.numbers.python_values import denoised
 from exactpsr.builders.numbers.simple import Meanings, count_distinct, float_bits, is_intricate, key
 from exactpsr.model.precision import FINE_DIGITS, Precision, Uncertainty, uncertainty_of_product
 
 Role = Literal["start", "transitions", "emissions"]
+# So many of a table's numerals are examined, which is plenty for medians.
 _SAMPLE = 200
-# How many different numerals must use all their digits. Rows that miss 1 are evidence too.
-_FULL_NUMERALS_NEEDED, _MANY_IF_ROWS_MISS, _MANY_IF_SHORT = 6, 3, 8
+# Fewer numerals than this can agree in their length, or be float32 numbers, by chance.
+_MIN_TELLING_NUMERALS = 8
+# A multiple of the primes below 100. A number of six digits has only such factors about once in 15 times.
+_SMALL_PRIMES = factorial(99)
 
 
 @dataclass
@@ -67,20 +71,23 @@ def precision_of(
 ) -> Precision | None:
     """None for an exact model. `zero_places` holds the numbers of places with which zeros were printed."""
     samples = [_sample(table, meanings) for table in tables]
-    formats = [_format(sample, table.misses) for sample, table in zip(samples, tables, strict=True)]
+    formats = [
+        _format(sample, table.misses, 0, zero_places) for sample, table in zip(samples, tables, strict=True)
+    ]
     everything = [numeral for sample in samples for numeral in sample]
     # Rounded fractions show that a printer was at work, too.
     typed = (numeral for table in tables for numeral in table.numerals if everything and meanings)
     fractions = count_distinct(n for n in typed if not n.fills_float and key(n) in meanings)
-    pooled = _format(everything, any(table.misses for table in tables), fractions)
+    pooled = _format(everything, any(table.misses for table in tables), fractions, zero_places)
     usual = pooled or min(filter(None, formats), key=lambda printed: printed.digits, default=None)
     if usual is None:
         return None
     factors: dict[Role, list[Uncertainty]] = {role: [] for role in get_args(Role)}
     lengths = []
     for table, sample, own in zip(tables, samples, formats, strict=True):
-        # A few numerals may all have lost a final zero.
-        chosen = usual if own is None or (len(sample) < 8 and 0 < usual.digits - own.digits < 3) else own
+        # A few numerals tell little: they may all have lost a final zero, or have as many digits as places.
+        is_telling = len(sample) >= _MIN_TELLING_NUMERALS
+        chosen = own if own and (is_telling or abs(usual.digits - own.digits) >= 3) else usual
         if sample or table.misses or any(numeral.places >= FINE_DIGITS for numeral in table.numerals):
             factors[table.role].append(_uncertainty(table, chosen, zero_places))
             lengths.append(min(chosen.digits, FINE_DIGITS - 1) if table.is_coarse else chosen.digits)
@@ -90,12 +97,27 @@ def precision_of(
     return Precision(start, transitions, emissions, min(lengths))
 
 
+def signed_precision(numerals: Sequence[Numeral]) -> Precision | None:
+    """That of a signed model with these entries, or None if each full-length float is a simple number."""
+    floats = [n for n in numerals if n.fills_float and is_intricate(n) and denoised(n) == n.value]
+    if not floats:
+        return None
+    bits = min(map(float_bits, floats))
+    # Signed entries come from sums that cancel, so each has the error of the largest.
+    largest = max(abs(numeral.value) for numeral in numerals if isinstance(numeral.value, fmpq))
+    uncertainty = _shortened(Uncertainty(absolute=fmpq(64, 2**bits) * largest))
+    return Precision(uncertainty, uncertainty, Uncertainty(), FULL_DIGITS[bits])
+
+
 def _sample(table: TableNumerals, meanings: Meanings) -> list[Numeral]:
     """Some of the table's numerals that are not simple, spread over all of it."""
     stride = len(table.numerals) // _SAMPLE + 1
     spread: Iterator[Numeral] = (n for first in range(stride) for n in table.numerals[first::stride])
     rounded = (n for n in spread if is_intricate(n) or (table.misses and _is_long_double(n)))
-    return list(islice((n for n in rounded if key(n) not in meanings), _SAMPLE))
+    sample = list(islice((n for n in rounded if key(n) not in meanings), _SAMPLE))
+    # A uniform start is often typed as a rounded share and a remainder, in a model that is otherwise exact.
+    is_typed_start = table.role == "start" and len(sample) <= 2 and not any(n.fills_float for n in sample)
+    return [] if is_typed_start else sample
 
 
 def _is_long_double(numeral: Numeral) -> bool:
@@ -105,8 +127,13 @@ def _is_long_double(numeral: Numeral) -> bool:
     return abs(exact_value(nearest_float(numeral.number)) - numeral.number) <= unit(numeral.places) / 2
 
 
-def _format(numerals: Sequence[Numeral], rows_miss: bool, fractions: int = 0) -> PrintFormat | None:
-    """The format that most of these numerals fill, or None if too few do for them to count as rounded."""
+def _format(
+    numerals: Sequence[Numeral], rows_miss: bool, fractions: int, zero_places: set[int]
+) -> PrintFormat | None:
+    """The format that most of these numerals fill, or None if they do not count as rounded.
+
+    `fractions` counts the further numerals that were recognised as rounded fractions.
+    """
     if not numerals:
         return None
     places, digits = median_high(n.places for n in numerals), median_high(n.digits for n in numerals)
@@ -116,30 +143,35 @@ def _format(numerals: Sequence[Numeral], rows_miss: bool, fractions: int = 0) ->
     longer = sum(numeral.places > places for numeral in numerals)
     is_fixed = len(by_places) >= len(by_digits) and 10 * longer <= len(numerals)
     length, filling = (places, by_places) if is_fixed else (digits, by_digits)
+    count = count_distinct(filling) + fractions
+    if length < FINE_DIGITS:
+        is_printed = rows_miss and count >= _MIN_TELLING_NUMERALS
+    else:
+        # One number of six digits may have been typed, unless a zero too has six places.
+        is_unlike_typing = count > 1 or length > FINE_DIGITS or length in zero_places
+        is_printed = rows_miss or (is_unlike_typing and not _are_products(numerals))
     full = [numeral for numeral in numerals if numeral.digits >= FULL_DIGITS[bits]]
-    many = (
-        _FULL_NUMERALS_NEEDED
-        if not rows_miss
-        else _MANY_IF_ROWS_MISS
-        if length >= FINE_DIGITS
-        else _MANY_IF_SHORT
-    )
-    is_printed = 2 * len(filling) >= len(numerals) and count_distinct(filling) + fractions >= many
-    is_printed = is_printed and (rows_miss or not _are_products(numerals))
-    if is_printed and (rows_miss or length >= FINE_DIGITS) and (is_fixed or 2 * len(full) < len(numerals)):
+    if is_printed and 2 * len(filling) >= len(numerals) and (is_fixed or 2 * len(full) < len(numerals)):
         return PrintFormat(length, is_fixed, bits)
-    # Nobody types such a number, so one is enough.
+    # Nobody types a float in full, so one is enough.
     return PrintFormat(None, False, bits) if full else None
 
 
 def _are_products(numerals: Sequence[Numeral]) -> bool:
     """Whether each is a product of decimals of two digits, which a rounded number seldom is."""
-    return all(pow(factorial(99), 8, int(numeral.number.p)) == 0 for numeral in numerals)
+    return all(_has_only_small_factors(int(numeral.number.p)) for numeral in numerals)
+
+
+def _has_only_small_factors(number: int) -> bool:
+    """Whether all its prime factors are below 100."""
+    while (common := gcd(number, _SMALL_PRIMES)) > 1:
+        number //= common
+    return number == 1
 
 
 def _were_float32(numerals: Sequence[Numeral]) -> bool:
     """Whether every numeral is a printed float32, and enough are too long for that to be chance."""
-    if sum(numeral.digits > FULL_DIGITS[SINGLE] for numeral in numerals) < _MANY_IF_SHORT:
+    if sum(numeral.digits > FULL_DIGITS[SINGLE] for numeral in numerals) < _MIN_TELLING_NUMERALS:
         return False
     values = np.array([nearest_float(numeral.number) for numeral in numerals])
     halves = 0.51 * 10.0 ** -np.array([numeral.places for numeral in numerals])

@@ -16,36 +16,40 @@ import numpy as np
 from exactpsr.algebra.intervals import TINY
 from exactpsr.algebra.matrices import dense
 from exactpsr.algebra.sparse import Floats, Indices
-from exactpsr.rounding.float_pomdp import FloatPOMDP
-from exactpsr.rounding.mixtures import (
+from exactpsr.rounding.bounds.enclosure import Enclosure
+from exactpsr.rounding.search.mixtures import (
     ALLOWANCE,
     GAP,
-    independent_rows,
+    as_mixtures,
     left_singular,
-    mixture_weights,
     random_table,
-    sparser_weights,
     sparsest_fit,
 )
+from exactpsr.rounding.search.noise import step_noise
 
-# What the search's own arithmetic adds to a step's probability, relative to its largest.
-FLOAT_NOISE = 2.0**-50
-# Directions within this factor of the strongest are added together.
+# What the search's own arithmetic adds to a step's probability, relative to its largest: four last bits.
+_ARITHMETIC_NOISE = 2.0**-50
+# Directions within this factor of the strongest are added together, which saves rounds.
 _BAND = 8
 # Noise grows while the span does, so a gap may at first look as small as this.
-_SUSPECTED_GAP = 10
-_SURELY_MEANT = 1e-2
-_MOST_REFINEMENTS = 30
-_FEWEST_SUMS = 4
-_REFIT_WORK = 30_000_000
-# Each round of lumping compares the states on this many random sums, and splits by so many of the clearest.
-_SUMS = 3
-_SPLITS = 4
+SUSPECTED_GAP = 10
+# No rounding to six places, however it has grown, makes a direction this strong.
+_MAX_NOISE_STRENGTH = 1e-2
+# Refining a span ends when a round gains less than a tenth, which takes a few rounds. This is for safety.
+_MAX_REFINEMENTS = 30
+# At least this many random sums stand for an action's steps, so that no direction is missed by chance.
+_MIN_STEP_SUMS = 4
+# The multiplications that fitting each state's weights singly may take: about a tenth of a second.
+_MAX_REFIT_WORK = 30_000_000
+# Each round of lumping compares the states on this many random sums of classes, and splits them by this
+# many of the clearest comparisons. More only cost time.
+_CLASS_SUMS = 3
+_SPLITS_PER_ROUND = 4
 
 
 @dataclass(frozen=True, eq=False)
 class StateMixtures:
-    """Each of `states` as a mixture of those at the places `representatives`, with these `weights`."""
+    """Each of the search's states as a mixture of those at the places `representatives`, with `weights`."""
 
     search: OutcomeSearch
     representatives: Indices
@@ -80,8 +84,12 @@ class StateMixtures:
 
     def sparsest(self) -> StateMixtures | None:
         """With as many weights set to zero as the rounding allows. None if it does not explain the errors."""
-        options = (replace(self, weights=weights) for weights in sparser_weights(self.weights))
-        best = sparsest_fit([(each.weights, each.misfit(each.operators)) for each in options])
+
+        def misfit_of(weights: Floats) -> float:
+            other = replace(self, weights=weights)
+            return other.misfit(other.operators)
+
+        best = sparsest_fit(self.weights, misfit_of)
         return None if best is None else replace(self, weights=best)
 
     def refitted(self) -> StateMixtures:
@@ -89,55 +97,31 @@ class StateMixtures:
 
         Where rounding is relative, a very rare step is known far better than the others.
         """
+        # Each state has its own least-squares problem, with an equation for each step and representative.
         trust = np.repeat(1 / self.noise.T, len(self.representatives), axis=1)[:, :, None]
         errors = np.hstack(list(self.images - self.weights @ self.operators))[:, :, None]
         basis, triangle = np.linalg.qr(trust * np.hstack(list(self.operators)).T)
-        changes = np.linalg.pinv(triangle, rcond=1e-15) @ (basis.transpose(0, 2, 1) @ (trust * errors))
+        changes = np.linalg.pinv(triangle, rcond=1e-15) @ (basis.swapaxes(1, 2) @ (trust * errors))
         return replace(self, weights=self.weights + changes[:, :, 0])
 
 
 class OutcomeSearch:
-    """Looks for a gap in the outcome vectors of a rounded model, over a set of states that is closed."""
+    """Looks for a gap in the outcome vectors of a rounded POMDP, over `states`, which no step leaves."""
 
-    def __init__(self, model: FloatPOMDP, states: Indices) -> None:
-        self.model, self.states, self._chooser = model, states, random.Random(0)
-        precision = model.system.precision
-        assert precision is not None
-        largest = model.chances[:, states].max(axis=1, keepdims=True)
-        noise = model.step_noise(precision)[:, states]
-        self.noise: Floats = noise + FLOAT_NOISE * largest + TINY
-        self.start_noise = float(precision.start.absolute) * len(states) ** 0.5 + float(
-            precision.start.relative
-        )
-        # Rare steps count as much as common ones, unless they are much less precise.
+    def __init__(self, enclosure: Enclosure, states: Indices) -> None:
+        self.enclosure, self.model, self.states = enclosure, enclosure.model, states
+        self._chooser = random.Random(0)
+        largest = np.abs(self.model.chances[:, states]).max(axis=1, keepdims=True)
+        # The typical error of each step's probability in each state, and that of a common step in proportion.
+        self.noise: Floats = step_noise(enclosure)[:, states] + _ARITHMETIC_NOISE * largest + TINY
         worst = self.noise.max(axis=1, keepdims=True)
         self.relative_noise = float(worst.sum() / largest.sum())
+        # Rare steps count as much as common ones, unless they are over ten times less precise.
         self._step_sizes = np.maximum(largest, worst / self.relative_noise / 10)
 
     def before(self, columns: Floats) -> Floats:
         """`G[step] columns` for every step, on `states`."""
-        return self.model.extended(self._placed(columns), forward=False)[:, :, self.states].transpose(0, 2, 1)
-
-    def belief_dimensions(self, mixtures: StateMixtures) -> int:
-        """A quick estimate, if anything too low, of how many dimensions the beliefs span."""
-        weights, sources = self._placed(mixtures.weights).T, self.states[mixtures.representatives]
-        rows = [mixtures.start[None]]
-        for each, steps in zip(self.model.dynamics, self.model.steps_by_action, strict=True):
-            chances, moves = self.model.chances[steps][:, sources].T, dense(each.transitions[sources])
-            for _ in range(2):
-                shares = random_table(self._chooser, *chances.shape) / np.where(
-                    chances > TINY, chances, np.inf
-                )
-                rows.append((moves * (shares @ each.emissions)) @ weights[each.targets])
-        beliefs = np.vstack(rows)
-        values = np.linalg.svd(beliefs / (np.abs(beliefs).max(axis=0) + TINY), compute_uv=False)
-        return int(np.argmax(np.append(values[:-1] > _SUSPECTED_GAP * values[1:], True))) + 1
-
-    def _placed(self, columns: Floats) -> Floats:
-        """The columns as rows over all the model's states."""
-        rows = np.zeros((columns.shape[1], self.model.size))
-        rows[:, self.states] = columns.T
-        return rows
+        return self.model.operators.backward(self._placed(columns))[:, :, self.states].swapaxes(1, 2)
 
     def mixtures(self, most: int, seeds: Sequence[Floats] = ()) -> StateMixtures | None:
         """At most `most` representatives that leave only rounding unexplained, or None if there is no gap.
@@ -151,50 +135,51 @@ class OutcomeSearch:
                 return found
         return lumped
 
+    def _placed(self, columns: Floats) -> Floats:
+        """The columns as rows over all the model's states."""
+        rows = np.zeros((columns.shape[1], self.model.size))
+        rows[:, self.states] = columns.T
+        return rows
+
     def _lumped(self, most: int) -> StateMixtures | None:
-        """One representative for each class of states, if the classes differ far more than their members."""
-        classes = self._classes(most)
-        if classes is None:
-            return None
+        """One representative for each class of states, if the classes differ far more than their members.
+
+        Unlike a span, classes gather no error however long the tests that tell them apart.
+        """
+        chooser, classes, count = random.Random(0), np.zeros(len(self.states), dtype=np.int64), 0
+        while classes.max() >= count:  # until no class splits
+            count = int(classes.max()) + 1
+            if count > most:
+                return None
+            classes = self._split(classes, random_table(chooser, count, _CLASS_SUMS))
         representatives = np.sort(np.unique(classes, return_index=True)[1])
         found = StateMixtures(self, representatives, 1.0 * (classes[:, None] == classes[representatives]))
         return found if found.misfit(found.operators) <= 1 else None
 
-    def _classes(self, most: int) -> Indices | None:
-        """A class for each state, or None if there are more than `most`.
-
-        Two states are parted once a step's probability of entering some classes differs by far more than the
-        noise. Unlike a span, the classes gather no error however long the tests that tell them apart.
-        """
-        chooser, gaps = random.Random(0), np.repeat(GAP * self.noise, _SUMS, axis=0)
-        classes, count = np.zeros(gaps.shape[1], dtype=np.int64), 1
-        while count <= most:
-            sums = self.before(random_table(chooser, count, _SUMS)[classes])
-            values = sums.transpose(0, 2, 1).reshape(gaps.shape)
-            firsts = np.unique(classes, return_index=True)[1][classes]
-            spreads = (np.abs(values - values[:, firsts]) / (gaps + gaps[:, firsts])).max(axis=1)
-            for row in np.argsort(-spreads)[:_SPLITS]:
-                order = np.lexsort((values[row], classes))
-                is_apart = np.diff(values[row, order]) > np.maximum(
-                    gaps[row, order[1:]], gaps[row, order[:-1]]
-                )
-                classes[order] = np.cumsum(np.append(False, is_apart | (np.diff(classes[order]) > 0)))
-            if classes.max() < count:
-                return classes
-            count = int(classes.max()) + 1
-        return None
+    def _split(self, classes: Indices, sums: Floats) -> Indices:
+        """Finer classes: two states part if a step enters a sum of classes from them with unlike chances."""
+        gaps = np.repeat(GAP * self.noise, _CLASS_SUMS, axis=0)
+        chances = self.before(sums[classes]).swapaxes(1, 2).reshape(gaps.shape)
+        firsts = np.unique(classes, return_index=True)[1][classes]
+        spreads = (np.abs(chances - chances[:, firsts]) / (gaps + gaps[:, firsts])).max(axis=1)
+        classes = classes.copy()
+        for row in np.argsort(-spreads)[:_SPLITS_PER_ROUND]:
+            order = np.lexsort((chances[row], classes))
+            is_apart = np.diff(chances[row, order]) > np.maximum(gaps[row, order[1:]], gaps[row, order[:-1]])
+            classes[order] = np.cumsum(np.append(False, is_apart | (np.diff(classes[order]) > 0)))
+        return classes
 
     def _images(self, basis: Floats) -> Floats:
         """The steps' images of the columns, side by side. Many steps are replaced by random sums of them."""
-        count = max(_FEWEST_SUMS, 2 * len(self.states) // (basis.shape[1] * len(self.model.dynamics)))
-        rows, images = self._placed(basis), []
-        for each, steps in zip(self.model.dynamics, self.model.steps_by_action, strict=True):
-            emissions = each.emissions / self._step_sizes[steps]
+        operators, rows, images = self.model.operators, self._placed(basis), []
+        count = max(_MIN_STEP_SUMS, 2 * len(self.states) // (basis.shape[1] * operators.actions))
+        for dynamics, steps in zip(operators.dynamics, operators.letters_by_action, strict=True):
+            emissions = dense(dynamics.emissions) / self._step_sizes[steps]
             if len(emissions) > count:
-                emissions = (
-                    random_table(self._chooser, count, len(emissions)) @ emissions * (3 / count) ** 0.5
-                )
-            images.append(each.backward(emissions[:, None], rows).reshape(-1, self.model.size))
+                # The entries of a random table have the variance 1/3, so this keeps the strengths.
+                sums = random_table(self._chooser, count, len(emissions)) * (3 / count) ** 0.5
+                emissions = sums @ emissions
+            images.append(dynamics.backward(emissions[:, None], rows).reshape(-1, self.model.size))
         return np.concatenate(images)[:, self.states].T
 
     def _suspected_spans(self, basis: Floats, most: int) -> Iterator[Floats]:
@@ -204,9 +189,9 @@ class OutcomeSearch:
             for _ in range(2):  # one projection leaves the rounding error of the strong directions
                 waiting = waiting - basis @ (basis.T @ waiting)
             directions, strengths = left_singular(waiting)
-            if basis.shape[1] + np.count_nonzero(strengths > _SURELY_MEANT) > most:
+            if basis.shape[1] + np.count_nonzero(strengths > _MAX_NOISE_STRENGTH) > most:
                 return
-            if strengths[0] * _SUSPECTED_GAP < weakest and strengths[0] < _SURELY_MEANT:
+            if strengths[0] * SUSPECTED_GAP < weakest and strengths[0] < _MAX_NOISE_STRENGTH:
                 yield basis
             if strengths[0] < self.relative_noise:
                 return
@@ -219,7 +204,7 @@ class OutcomeSearch:
     def _refined(self, basis: Floats, fixed: Floats) -> Floats | None:
         """The span moved to the leading directions of its own images. None unless those have a gap."""
         count, previous = basis.shape[1] - fixed.shape[1], np.inf
-        for _ in range(_MOST_REFINEMENTS):
+        for _ in range(_MAX_REFINEMENTS):
             images = self._images(basis)
             directions, strengths = left_singular(images - fixed @ (fixed.T @ images))
             weakest, dropped = np.concatenate([[1], strengths, [0]])[count : count + 2]
@@ -231,9 +216,8 @@ class OutcomeSearch:
 
     def _fitted(self, basis: Floats) -> StateMixtures | None:
         """The states as mixtures that span the same space, if their errors are those of rounding."""
-        representatives = independent_rows(basis, basis.shape[1])
-        fitted = StateMixtures(self, representatives, mixture_weights(basis, representatives))
+        fitted = StateMixtures(self, *as_mixtures(basis, basis.shape[1]))
         if found := fitted.sparsest():
             return found
-        is_affordable = fitted.images.size * len(representatives) ** 2 <= _REFIT_WORK
+        is_affordable = fitted.images.size * basis.shape[1] ** 2 <= _MAX_REFIT_WORK
         return fitted.refitted().refitted().sparsest() if is_affordable else None

@@ -1,0 +1,34 @@
+"""What computing in floats can do to a system's probabilities."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from exactpsr.algebra.intervals import EPSILON
+from exactpsr.algebra.sparse import Scalar, magnitude, nearest_float
+from exactpsr.model.system import LinearSystem
+
+
+def step_error(system: LinearSystem) -> float:
+    """A bound on the relative error that one step adds to a vector with no negative entry.
+
+    A step is two sums in a row, one over transitions and one over arrivals. Each term of a sum can cost one
+    rounding, and 8 more allow for rounding the entries and their products.
+    """
+    longest_sum = max(
+        np.bincount(cells).max(initial=0)
+        for each in system.dynamics
+        for cells in (each.transitions.rows, each.transitions.columns, each.targets)
+    )
+    return (2 * int(longest_sum) + 8) * EPSILON / 2
+
+
+def smallest_chance(system: LinearSystem) -> float:
+    """No entry of the start times an entry of an operator is smaller, unless it is exactly zero."""
+
+    def smallest(tables: Iterable[Iterable[Scalar]]) -> float:
+        return nearest_float(min(min(map(magnitude, values)) for values in tables))
+
+    transition = smallest(each.transitions.values for each in system.dynamics)
+    emission = smallest(each.emissions.values for each in system.dynamics)
+    return smallest([system.start.values()]) * transition * emission

@@ -1,0 +1,178 @@
+"""How far a sum of predictions can be from zero, over all the histories of a POMDP that have one memory.
+
+After any history that ends in the steps `w`, the belief is a mixture of those that `w` leaves from single
+states. So the states bound all those histories at once. To tighten the bound, an ending `w` is *split*: it is
+replaced by the endings one step longer, and by the history that is `w` alone. proofs/rounding.md, section 3,
+has the proof.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from exactpsr.algebra.intervals import EPSILON, TINY, up
+from exactpsr.algebra.sparse import Floats, Indices, SparseMatrix
+from exactpsr.model.alphabet import Word
+from exactpsr.model.float_process import FactoredProcess
+from exactpsr.model.memory import Memory, is_startup, suffix_words
+from exactpsr.model.system import LinearSystem, reachable_states
+from exactpsr.projection.parsing import Terms
+from exactpsr.rounding.bounds.float_errors import smallest_chance, step_error
+
+# The entries of vectors that all splits may compute, and the most splits. Each is about a second's work.
+_MAX_WORK = 20_000_000
+_MAX_SPLITS = 2_000
+# The checker repeats each split in exact numbers, where a transition costs as much as this many floats.
+_EXACT_COST = 20
+# Floats go down to 2^-1022, so a product of a few probabilities above this cannot underflow.
+MIN_SAFE_CHANCE = 2.0**-300
+# Splitting is of no use within this share of a sum's terms from its goal, since floats cannot tell.
+_FLOAT_DOUBT = 16 * EPSILON
+
+
+@dataclass(frozen=True)
+class HistoryBounds:
+    """Each of some sums of predictions is at most `upper` in size, at every history with a memory."""
+
+    upper: Floats
+    # The part of `upper` that only allows for floating point.
+    slack: Floats
+    # A bound that holds in every hidden state, whether or not a history can end in it.
+    in_every_state: Floats
+    # The endings that were bounded through the states, first those in which the sums are largest.
+    endings: list[Word]
+    # The words that were evaluated as whole histories: the split endings, or a start-up memory's own.
+    whole: list[Word]
+
+
+@dataclass(frozen=True, order=True)
+class _Ending:
+    """The histories that end in `word`. Endings sort with the one that is furthest past its goals first."""
+
+    priority: float
+    word: Word
+    # `G[word] f`, and then `G[word] u` for each sum `u`.
+    rows: Floats = field(compare=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Histories:
+    """The histories of `system` that have `memory`. `model` is the system in floats."""
+
+    system: LinearSystem
+    model: FactoredProcess
+    memory: Memory
+    any_start: bool
+
+    @cached_property
+    def states(self) -> Indices:
+        """The states that a history can end in."""
+        return reachable_states(self.system, self.any_start)
+
+    @cached_property
+    def words(self) -> list[Word]:
+        """Each history ends in one of these, or for a start-up memory is the only one."""
+        suffixes = [self.memory[0][1:]] if is_startup(self.memory) else self.memory
+        return [word for suffix in suffixes for word in suffix_words(self.system.alphabet, suffix)]
+
+    def before(self, word: Word, rows: Floats) -> Floats:
+        """`G[word] u` for each row `u`."""
+        paths = [(index, *word[::-1]) for index in range(len(rows))]
+        return self.model.walk(rows, paths, forward=False)
+
+    def bounds(self, sums: Sequence[Terms], goals: Floats) -> HistoryBounds:
+        """Proved bounds on the sums, refined until they reach `goals`, cannot, or the work is spent."""
+        tests, coefficients = as_matrix(sums)
+        outcomes = self.model.outcomes(tests)
+        rows = np.vstack([self.model.final, coefficients @ outcomes])
+        # In no state do a sum's terms add up to more than its scale. Float errors are relative to that.
+        scales = (np.abs(coefficients) @ (outcomes + TINY)).max(axis=1) + TINY
+        additions = max(map(len, sums)) + 2 * len(self.system.start) + 4
+        sum_error = 2 * max(map(len, tests), default=0) * self._step_error + additions * EPSILON
+        everywhere = up(np.abs(rows[1:]).max(axis=1) + scales * sum_error, 3)
+        upper, slack = np.zeros(len(sums)), np.zeros(len(sums))
+        if not all(map(self._is_safe, self.words)):
+            return HistoryBounds(upper + np.inf, slack, everywhere, [], [])
+        endings, whole = self._refined(rows, goals + _FLOAT_DOUBT * scales)
+        for some, sizes_of in ((endings, self._in_states), (whole, self._as_history)):
+            for ending in some:
+                error = up(scales * (sum_error + 4 * len(ending.word) * self._step_error), 4)
+                upper = np.maximum(upper, up(sizes_of(ending.rows) + error, 2))
+                slack = np.maximum(slack, 2 * error)
+        return HistoryBounds(
+            upper, slack, everywhere, [each.word for each in sorted(endings)], [each.word for each in whole]
+        )
+
+    def _refined(self, rows: Floats, goals: Floats) -> tuple[list[_Ending], list[_Ending]]:
+        """Endings and whole histories that together cover all the histories."""
+
+        def ending(word: Word, images: Floats) -> _Ending:
+            return _Ending(-(self._in_states(images) / goals).max(), word, images)
+
+        waiting = sorted(ending(word, self.before(word, rows)) for word in self.words)
+        waiting = [each for each in waiting if each.rows[0, self.states].any()]
+        if is_startup(self.memory):
+            return [], waiting
+        letters, split = self.model.operators.letters, list[_Ending]()
+        transitions = sum(len(each.transitions.rows) for each in self.system.dynamics)
+        work = rows.size * len(letters) + _EXACT_COST * transitions
+        max_splits = min(_MAX_SPLITS, max(len(waiting), _MAX_WORK // work))
+        while waiting and len(split) < max_splits and self._is_worth_splitting(waiting[0], goals):
+            worst = heapq.heappop(waiting)
+            split.append(worst)
+            longer = self.model.operators.backward(worst.rows)
+            for step in np.flatnonzero(longer[:, 0, self.states].any(axis=1)).tolist():
+                heapq.heappush(waiting, ending((int(letters[step]), *worst.word), longer[step]))
+        return waiting, split
+
+    def _is_worth_splitting(self, ending: _Ending, goals: Floats) -> bool:
+        """Whether it is past a goal, though its word alone is not, and can take a step without underflow."""
+        is_past = bool((self._in_states(ending.rows) > goals).any())
+        is_hopeless = bool((self._as_history(ending.rows) > goals).any())
+        return is_past and not is_hopeless and self._can_extend(ending.rows[0])
+
+    def _is_safe(self, word: Word) -> bool:
+        """Whether floats cannot take the word for impossible in a state where it is only rare."""
+        ends = [word[cut:] for cut in range(1, len(word) + 1)]
+        return all(map(self._can_extend, self.model.outcomes(ends)))
+
+    def _can_extend(self, chances: Floats) -> bool:
+        return bool(chances[chances > 0].min(initial=1) * self._smallest_chance > MIN_SAFE_CHANCE)
+
+    def _in_states(self, rows: Floats) -> Floats:
+        """The largest size of each sum after an ending, from any state."""
+        largest: Floats = _conditional_sizes(rows[1:, self.states], rows[0, self.states]).max(axis=1)
+        return largest
+
+    def _as_history(self, rows: Floats) -> Floats:
+        """The size of each sum after an ending's word alone."""
+        if self.any_start:
+            return self._in_states(rows)
+        return _conditional_sizes(rows[1:] @ self.model.start, rows[0] @ self.model.start)
+
+    @cached_property
+    def _step_error(self) -> float:
+        return step_error(self.system)
+
+    @cached_property
+    def _smallest_chance(self) -> float:
+        return smallest_chance(self.system)
+
+
+def as_matrix(sums: Sequence[Terms]) -> tuple[list[Word], Floats]:
+    """The tests in some sums, and a row of their coefficients for each sum."""
+    tests = list(dict.fromkeys(test for terms in sums for test in terms))
+    places = {test: place for place, test in enumerate(tests)}
+    rows = [{places[test]: value for test, value in terms.items()} for terms in sums]
+    return tests, SparseMatrix.from_rows(rows, len(tests)).rounded()
+
+
+def _conditional_sizes(joint: Floats, chances: Floats) -> Floats:
+    """The sizes of conditional values, and 0 where the condition is impossible."""
+    sizes: Floats = np.abs(joint) / np.where(chances > 0, chances, np.inf)
+    return sizes

@@ -1,0 +1,66 @@
+"""A rank that every model within the rounding has, from a matrix that stays invertible.
+
+proofs/rounding.md, section 2, proves the test. The choice of sequences and of their combinations is free.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from exactpsr.algebra.intervals import EPSILON, Intervals, up
+from exactpsr.algebra.paths import Path
+from exactpsr.algebra.sparse import Floats
+from exactpsr.model.alphabet import Word
+from exactpsr.model.float_process import FactoredProcess
+from exactpsr.rounding.bounds.enclosure import Enclosure
+
+# Steps of the power method. The vector need only be roughly the leading one.
+_POWER_STEPS = 12
+
+
+def proved_rank(enclosure: Enclosure, histories: Sequence[Path], tests: Sequence[Word], most: int) -> int:
+    """How many combinations of the histories and of the tests, up to `most`, stay independent."""
+    beliefs = _enclosed(enclosure, lambda process: enclosure.history_vectors(process, histories))
+    outcomes = _enclosed(enclosure, lambda process: process.outcomes(tests))
+    # With singular vectors as the combinations, each leading block of the matrix is near the identity.
+    left, values, right = np.linalg.svd(beliefs.middle @ outcomes.middle.T, full_matrices=False)
+    count = min(most, int(np.count_nonzero(values > EPSILON * values.max(initial=0))))
+    scales = values[:count, None] ** -0.5
+    rows = Intervals.exact(left.T[:count] * scales) @ beliefs
+    columns = Intervals.exact(right[:count] * scales) @ outcomes
+    defect = (Intervals.exact(np.eye(count)) - rows @ columns.T).magnitude
+    proved, refused = 0, count + 1
+    while refused - proved > 1:
+        size = (proved + refused) // 2
+        if is_contraction(defect[:size, :size]):
+            proved = size
+        else:
+            refused = size
+    return proved
+
+
+def is_contraction(defect: Floats) -> bool:
+    """Whether the matrix is proved to shrink some positive vector, so that its spectral radius is below 1."""
+    weights = np.ones(len(defect))
+    for _ in range(_POWER_STEPS):
+        weights = defect @ weights
+        weights = weights / weights.max() + EPSILON
+    return bool((up(defect @ weights, len(defect)) < weights).all())
+
+
+def _enclosed(enclosure: Enclosure, vectors_in: Callable[[FactoredProcess], Floats]) -> Intervals:
+    """The vectors of some sequences in every model, leaving out those that are all error.
+
+    Each is scaled, by a power of two and so exactly, to make their errors alike.
+    """
+    held, radii = vectors_in(enclosure.model), enclosure.radii(vectors_in)
+    sizes, errors = np.linalg.norm(held, axis=1), np.linalg.norm(radii, axis=1)
+    is_useful = errors < sizes
+    if not is_useful.any():
+        return Intervals(held[is_useful], radii[is_useful])
+    # The empty sequence may have no error at all, and must not outweigh the others.
+    errors += np.median(errors[is_useful] / sizes[is_useful]) * sizes
+    units = np.ldexp(1.0, np.frexp(errors)[1])[is_useful, None]
+    return Intervals(held[is_useful] / units, up(radii[is_useful] / units, 1))

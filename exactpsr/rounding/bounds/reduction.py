@@ -1,0 +1,91 @@
+"""An exact model that a rounded one was probably rounded from, with a bound on their distance.
+
+proofs/rounding.md, section 1, proves the bound. For a certificate, the checker evaluates it again in exact
+numbers.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from exactpsr.algebra.exact import Subspace
+from exactpsr.algebra.intervals import EPSILON
+from exactpsr.algebra.sparse import ONE, ZERO, Floats, Indices, Scalar, SparseMatrix, Vector, exact_value
+from exactpsr.certificate import encoding
+from exactpsr.model.float_process import factored_process
+from exactpsr.model.system import LinearSystem
+from exactpsr.rounding.bounds.float_errors import step_error
+from exactpsr.structure.rewards import reward_error
+from exactpsr.verification.bounds.figures import at_most
+from exactpsr.verification.judgements import ReducedModel
+
+# The number of steps up to which the bound holds. It is the default horizon of `verify`.
+HORIZON = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Reduction(ReducedModel):
+    """A reduced model beside its `original`. The bound holds up to `HORIZON` steps."""
+
+    original: LinearSystem
+
+    def embedding(self) -> SparseMatrix:
+        """The exact weights, with a row for every state of the original."""
+        rows = dict(zip(self.states.tolist(), map(exact_weights, self.weights), strict=True))
+        return SparseMatrix.from_rows(
+            [rows.get(state, {}) for state in range(len(self.original.states))], len(self.representatives)
+        )
+
+    def reward_error(self) -> Scalar:
+        """The largest distance of an expected reward from the best linear function of the weights."""
+        places = {state: place for place, state in enumerate(self.states.tolist())}
+        rewards = [
+            {places[state]: reward for state, reward in vector.items() if state in places}
+            for vector in self.original.expected_rewards
+        ]
+        pivots = [places[state] for state in self.representatives.tolist()]
+        rows = [{} if place in pivots else exact_weights(row) for place, row in enumerate(self.weights)]
+        return reward_error(rewards, Subspace(pivots, SparseMatrix.from_rows(rows, len(pivots)).transposed))
+
+    def evidence(self) -> encoding.Record:
+        """What the checker needs to confirm the bound."""
+        placed = [{state: ONE} for state in self.representatives.tolist()]
+        return {
+            "embedding": encoding.matrix(self.embedding()),
+            "placement": encoding.matrix(SparseMatrix.from_rows(placed, len(self.original.states))),
+        }
+
+
+def exact_weights(weights: Floats) -> Vector:
+    """Floats at their exact values, with the largest changed so that they sum to exactly 1."""
+    places = np.flatnonzero(weights)
+    vector: Vector = dict(zip(places.tolist(), map(exact_value, weights[places].tolist()), strict=True))
+    vector[int(np.abs(weights).argmax())] += 1 - sum(vector.values(), ZERO)
+    return vector
+
+
+def distance_bound(
+    original: LinearSystem, reduced: LinearSystem, states: Indices, weights: Floats
+) -> float | None:
+    """A bound of three digits on the distance up to `HORIZON`, or None if it would be 1 or more.
+
+    No step leaves `states`. Each has a row of `weights` over the reduced model's states, which sums to 1, and
+    every one of those has a state whose weight is all on it.
+    """
+    model, small = factored_process(original), factored_process(reduced)
+    size = small.size
+    embedding = np.zeros((model.size, size))
+    embedding[states] = weights
+    # For each step and state, the reduced model's next vector if it maps first or if it steps first.
+    mapped_first = weights @ small.operators.forward(np.eye(size))
+    stepped_first = model.operators.backward(embedding.T)[:, :, states].swapaxes(1, 2)
+    errors = np.abs(mapped_first - stepped_first).sum(axis=2)
+    largest_error = max(errors[steps].sum(axis=0).max() for steps in model.operators.letters_by_action)
+    start_error = np.abs(small.start - model.start @ embedding).sum()
+    # The exact errors differ from these by the rounding of the sums that gave them.
+    scale = np.abs(weights).sum(axis=1).max() ** 2
+    slack = (step_error(original) + (2 * size + len(original.observations)) * EPSILON) * scale
+    total = start_error + slack + HORIZON * (largest_error + slack)
+    return float(at_most(total / (1 - total))) if total < 1 / 2 else None

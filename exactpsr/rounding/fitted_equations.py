@@ -1,0 +1,124 @@
+"""Equations with decimal coefficients, for a rounded model.
+
+The coefficients are fitted in floats. A small distance between two models says little about what follows a
+rare history, so every error is bounded on the given model, at every history.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from flint import fmpq
+
+from exactpsr.algebra.sparse import ONE, Floats
+from exactpsr.model.alphabet import Word
+from exactpsr.model.memory import Memory
+from exactpsr.model.psr import PredictiveModel
+from exactpsr.projection.equations import Solution
+from exactpsr.projection.parsing import Terms
+from exactpsr.rounding.bounds.float_errors import step_error
+from exactpsr.rounding.bounds.history_bounds import Histories, as_matrix
+from exactpsr.rounding.near_equations import difference_of
+from exactpsr.rounding.rounding import Rounding
+from exactpsr.rounding.search.core_choice import belief_basis
+from exactpsr.rounding.search.mixtures import ALLOWANCE, GAP
+
+# An error of this many times the most that rounding can move a sum still counts as rounding. That leaves room
+# for rounded coefficients, and for a bound that is not tight.
+_SLACK = 4
+# Equations are bounded together in batches whose arrays have at most this many entries, which is 16 MB.
+_BATCH_ENTRIES = 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class EquationFitter:
+    """Fits equations at one memory of `psr`, which is that of the model that `analyze` answers about."""
+
+    rounding: Rounding
+    psr: PredictiveModel
+    memory: Memory
+
+    def solve(self, targets: Sequence[Word], basis: Sequence[Word]) -> list[Solution]:
+        """Each target as a combination of `basis`, or of the core tests if those give it far better."""
+        solutions, core = self.bounded(targets, basis), self.psr.blocks[self.memory].tests
+        if list(basis) == list(core):
+            return solutions
+        return [
+            own if (own.bound or 0) <= GAP * (fallback.bound or 0) + self.rounding.noise else fallback
+            for own, fallback in zip(solutions, self.bounded(targets, core), strict=True)
+        ]
+
+    def bounded(self, targets: Sequence[Word], basis: Sequence[Word]) -> list[Solution]:
+        """Each target as a combination of `basis`, with a bound on its error at every history."""
+        rounding, model = self.rounding, self.rounding.enclosure.model
+        histories = Histories(rounding.system, model, self.memory, rounding.any_start)
+        size, solutions = max(1, _BATCH_ENTRIES // model.chances.size), []
+        for first in range(0, len(targets), size):
+            batch = targets[first : first + size]
+            fitted = self.fitted(batch, basis)
+            errors = [difference_of(({test: ONE}, terms)) for test, terms in zip(batch, fitted, strict=True)]
+            bounds = histories.bounds(errors, explained_errors(rounding, errors))
+            for place, terms in enumerate(fitted):
+                at_histories, in_states = float(bounds.upper[place]), float(bounds.in_every_state[place])
+                if not errors[place]:
+                    solutions.append(Solution(terms, True, 0.0))
+                elif in_states <= 1.001 * at_histories:  # the two print alike
+                    solutions.append(Solution(terms, True, in_states))
+                else:
+                    solutions.append(Solution(terms, None, at_histories))
+        return solutions
+
+    def columns(self, tests: Sequence[Word]) -> Floats:
+        """A row for each test, with its products with an orthonormal basis of the memory's beliefs."""
+        outcomes, reduction = self.rounding.enclosure.model.outcomes(tests), self.rounding.reduction
+        return (outcomes[:, reduction.representatives] if reduction else outcomes) @ self._beliefs
+
+    @cached_property
+    def _beliefs(self) -> Floats:
+        return belief_basis(self.psr.outcomes, self.psr.blocks[self.memory].space)
+
+    def fitted(self, targets: Sequence[Word], basis: Sequence[Word]) -> list[Terms]:
+        """The best coefficients, each to the last decimal place that matters."""
+        model, states = self.rounding.enclosure.model, self.rounding.states
+        given, wanted = (np.abs(model.outcomes(tests)[:, states]) for tests in (basis, targets))
+        coefficients = least_squares(self.columns(basis), self.columns(targets))
+        fitted: list[Terms] = []
+        for target, outcome, weights in zip(targets, wanted, coefficients, strict=True):
+            scales = [10**place for place in self._places(given, outcome, weights)]
+            pairs = zip(weights.tolist(), scales, strict=True)
+            values = zip(basis, (fmpq(round(weight * scale), scale) for weight, scale in pairs), strict=True)
+            fitted.append({target: ONE} if target in basis else {test: c for test, c in values if c})
+        return fitted
+
+    def _places(self, given: Floats, outcome: Floats, weights: Floats) -> list[int]:
+        """For each coefficient, the places that keep its error under the target's rounding in every state."""
+        # A state where the target cannot succeed still allows only the error of its largest probability.
+        with np.errstate(over="ignore"):
+            ratios = (given / np.where(outcome > 0, outcome, outcome.max() or np.inf)).max(axis=1)
+        units = self.rounding.noise / 4 / np.clip(ratios, 1e-100, 1e100)
+        units = np.maximum(units, 1e-15 * np.abs(weights).max(initial=0))  # floats have no more digits
+        places: list[int] = (-np.floor(np.log10(np.minimum(units, 1)))).astype(int).tolist()
+        return places
+
+
+def explained_errors(rounding: Rounding, sums: Sequence[Terms]) -> Floats:
+    """For each sum of predictions, how far rounding may have moved it, in its tests and in the belief."""
+    enclosure, states = rounding.enclosure, rounding.states
+    tests, coefficients = as_matrix(sums)
+    held = enclosure.model.outcomes(tests)[:, states]
+    radii = enclosure.radii(lambda process: process.outcomes(tests))[:, states]
+    in_tests = np.abs(coefficients) @ (radii + step_error(rounding.system) * np.abs(held))
+    in_belief = np.abs(coefficients @ held) * ALLOWANCE * rounding.noise
+    explained: Floats = _SLACK * (in_tests + in_belief).max(axis=1)
+    return explained
+
+
+def least_squares(rows: Floats, goals: Floats) -> Floats:
+    """For each goal, the weights of `rows` that come nearest to it."""
+    sizes = np.abs(rows).max(axis=1, initial=0)
+    sizes[sizes == 0] = 1
+    weights: Floats = np.linalg.lstsq(rows.T / sizes, goals.T, rcond=1e-15)[0].T / sizes
+    return weights

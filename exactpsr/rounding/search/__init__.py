@@ -1,0 +1,1 @@
+"""Searches in plain floating point. They only propose: what is claimed is proved elsewhere."""

@@ -1,0 +1,61 @@
+"""Which tests are independent beyond the rounding: the same computation, on copies with other roundings."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Sequence
+
+import numpy as np
+
+from exactpsr.algebra.intervals import EPSILON
+from exactpsr.algebra.paths import Path
+from exactpsr.algebra.sparse import Floats
+from exactpsr.model.alphabet import Word
+from exactpsr.model.precision import Uncertainty
+from exactpsr.rounding.bounds.enclosure import Enclosure
+from exactpsr.rounding.search.mixtures import random_table
+from exactpsr.rounding.search.sequences import orthonormal_columns
+
+# A residual survives if it is this many times its spread over this many copies. Noise alone then passes about
+# once in 50,000 tests, by Student's distribution.
+_MIN_RESIDUAL_IN_SPREADS = 6
+_COPIES = 16
+# The arithmetic that made a double has moved it by more than its last bit.
+_MIN_RELATIVE_MOVE = 1e-14
+
+
+class Copies:
+    """A rounded model, and copies whose non-zero entries are moved at random within their precision."""
+
+    def __init__(self, enclosure: Enclosure, histories: Sequence[Path]) -> None:
+        """Tests will be compared on the span of `histories`, which are independent."""
+        chooser = random.Random(0)
+
+        def moved(values: Floats, uncertainty: Uncertainty) -> Floats:
+            sizes = np.abs(values)
+            radii = np.maximum(uncertainty.bounds(sizes), _MIN_RELATIVE_MOVE * sizes) * (sizes > 0)
+            moves: Floats = radii * random_table(chooser, 1, values.size).reshape(values.shape)
+            return values + moves
+
+        copies = (enclosure.with_entries(moved, enclosure.precision) for _ in range(_COPIES))
+        self._models = [enclosure.model, *copies]
+        self._beliefs = [
+            orthonormal_columns(enclosure.history_vectors(model, histories)) for model in self._models
+        ]
+
+    def surviving(self, tests: Sequence[Word]) -> list[int]:
+        """The places of the tests that are no combination of earlier ones, to within the noise."""
+        pairs = zip(self._models, self._beliefs, strict=True)
+        # For each model and test, the part of its column that the tests kept so far do not give.
+        residuals = np.array([model.outcomes(tests) @ beliefs for model, beliefs in pairs])
+        largest = np.abs(residuals[0]).max(axis=1, initial=0)
+        residuals /= np.where(largest > 0, largest, 1)[:, None]
+        kept: list[int] = []
+        for place in range(len(tests)):
+            lengths = np.linalg.norm(residuals[:, place], axis=1)
+            spread = np.sqrt(np.mean((lengths[1:] - lengths[0]) ** 2)) + 4 * EPSILON
+            if lengths[0] > _MIN_RESIDUAL_IN_SPREADS * spread and len(kept) < residuals.shape[2]:
+                kept.append(place)
+                directions = (residuals[:, place] / lengths[:, None])[:, None]
+                residuals -= (residuals @ directions.swapaxes(1, 2)) * directions
+        return kept

@@ -1,0 +1,95 @@
+"""The model of the representatives in exact numbers, with the ranks that its memories have within rounding.
+
+Rounding each entry by itself would give every memory full rank. So wherever a set of beliefs is nearly
+dependent, it is made exactly dependent: first all beliefs after one step, then those after each
+observation, and then those after each action and observation.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from exactpsr.algebra.sparse import ONE, Floats, Indices, SparseMatrix, Vector, times
+from exactpsr.model.dynamics import Dynamics
+from exactpsr.model.float_process import factored_process
+from exactpsr.model.system import LinearSystem
+from exactpsr.rounding.bounds.reduction import exact_weights
+from exactpsr.rounding.search.beliefs import Beliefs
+from exactpsr.rounding.search.mixtures import few_representatives
+
+# Making beliefs exactly dependent moves them up to three times more, so it may raise the misfit to this.
+_MAX_MISFIT = 5
+
+
+def nearby_systems(beliefs: Beliefs) -> Iterator[LinearSystem]:
+    """Exact systems whose every step is within rounding of the model's, first that with the lowest ranks."""
+    labels = [beliefs.observations, beliefs.actions]
+    for make_dependent in (True, False):
+        if make_dependent:
+            rows = _dependent_rows(beliefs.rows, beliefs.tolerances, labels)
+        else:
+            rows = list(map(exact_weights, beliefs.rows))
+        system = _system_with(beliefs, rows)
+        operators = factored_process(system).operators.forward(np.eye(len(system.states)))
+        if beliefs.mixtures.misfit(operators) <= _MAX_MISFIT:
+            yield system
+
+
+def _system_with(beliefs: Beliefs, rows: list[Vector]) -> LinearSystem:
+    """The system whose states are the representatives, with exact `rows` in place of those of `beliefs`."""
+    search, size = beliefs.mixtures.search, beliefs.rows.shape[1]
+    system, operators = search.enclosure.system, search.model.operators
+    origins = zip(beliefs.steps.tolist(), beliefs.sources.tolist(), strict=True)
+    belief_after = dict(zip(origins, rows[:-1], strict=True))
+
+    def dynamics(steps: slice, observations: Indices) -> Dynamics:
+        """One action's. An arrival is an observation together with the next representative."""
+        moves = [
+            {
+                place * size + target: chance * weight
+                for place, chance in exact_weights(beliefs.chances[steps, source]).items()
+                for target, weight in belief_after[steps.start + place, source].items()
+            }
+            for source in range(size)
+        ]
+        emitted = [{observation: ONE} for observation in np.repeat(observations, size).tolist()]
+        return Dynamics(
+            SparseMatrix.from_rows(moves, len(emitted)),
+            SparseMatrix.from_rows(emitted, len(system.observations)),
+            np.tile(np.arange(size), len(observations)),
+        )
+
+    observations = (each.observations for each in operators.dynamics)
+    return replace(
+        system,
+        states=tuple(system.states[state] for state in search.states[beliefs.mixtures.representatives]),
+        start=rows[-1],
+        dynamics=tuple(map(dynamics, operators.letters_by_action, observations)),
+        final=dict.fromkeys(range(size), ONE),
+        rewards=None,
+        has_hidden_states=False,
+        scaled=False,
+        precision=None,
+    )
+
+
+def _dependent_rows(rows: Floats, tolerances: Floats, labels: Sequence[Indices]) -> list[Vector]:
+    """Exact rows with their rank within rounding; likewise those that share a first label, and so on."""
+    found = few_representatives(rows, tolerances)
+    weights = rows if found is None else found[1]
+    if labels:
+        by_place: dict[int, Vector] = {}
+        for label in np.unique(labels[0]):
+            group = np.flatnonzero(labels[0] == label)
+            part = _dependent_rows(weights[group], tolerances[group], [later[group] for later in labels[1:]])
+            by_place.update(zip(group.tolist(), part, strict=True))
+        exact = [by_place[place] for place in range(len(rows))]
+    else:
+        exact = list(map(exact_weights, weights))
+    if found is None:
+        return exact
+    basis = SparseMatrix.from_rows(list(map(exact_weights, rows[found[0]])), rows.shape[1])
+    return [times(row, basis) for row in exact]
