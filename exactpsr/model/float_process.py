@@ -17,15 +17,15 @@ from exactpsr.model.float_operators import ExplicitOperators, FactoredOperators,
 from exactpsr.model.floats import FloatSystem, rounded_vector
 from exactpsr.model.system import LinearSystem
 
-Form = TypeVar("Form", bound=FloatOperators)
+OperatorForm = TypeVar("OperatorForm", bound=FloatOperators)
 
 
 @dataclass(frozen=True, eq=False)
-class FloatProcess(Generic[Form]):
+class FloatProcess(Generic[OperatorForm]):
     """The probability of the letters `l1 … lk` is `start @ G[l1] @ … @ G[lk] @ final`."""
 
     start: Floats
-    operators: Form
+    operators: OperatorForm
     final: Floats
 
     @property

@@ -14,10 +14,10 @@ from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem
 
-AnyModel = TypeVar("AnyModel", bound=LinearSystem | FloatSystem)
+ModelKind = TypeVar("ModelKind", bound=LinearSystem | FloatSystem)
 
 
-def matched(candidate: AnyModel, alphabet: Alphabet, by_position: bool = False) -> AnyModel:
+def matched(candidate: ModelKind, alphabet: Alphabet, by_position: bool = False) -> ModelKind:
     """The candidate with the names of `alphabet`, and its steps in that order. See `matching_order`.
 
     A float model keeps its rewards, in the new order. An exact one is left with none.

@@ -9,12 +9,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from flint import arb, arb_mat, ctx, fmpq, fmpz, fmpz_mat
 from numpy.typing import NDArray
 
+from exactpsr.algebra.balls import ball_array, ball_matrix
 from exactpsr.algebra.intervals import Intervals
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.model.alphabet import Word
@@ -118,10 +119,10 @@ def _signed_sum_in_balls(candidate: ExplicitProcess, plan: Sequence[PlanStep], b
     @cache
     def operator_of(letter: int) -> tuple[Indices, arb_mat]:
         columns, (block,) = candidate.operators.used_columns(range(letter, letter + 1))
-        return columns, _to_arb(block)
+        return columns, ball_matrix(block)
 
     with ctx.workprec(bits):
-        values = _from_arb(_to_arb(candidate.final[:, None]))  # a column for each node
+        values = ball_array(ball_matrix(candidate.final[:, None]))  # a column for each node
         for step in reversed(plan):
             earlier = np.empty((candidate.size, len(step.actions)), dtype=object)
             for action in np.unique(step.actions):
@@ -131,20 +132,11 @@ def _signed_sum_in_balls(candidate: ExplicitProcess, plan: Sequence[PlanStep], b
                     columns, operator = operator_of(letter)
                     ahead = values[np.ix_(columns, step.successors[nodes, observation])]
                     ahead[:, step.negated[nodes, observation]] *= -1
-                    total += operator * _to_arb(ahead)
-                earlier[:, nodes] = _from_arb(total)
+                    total += operator * ball_matrix(ahead)
+                earlier[:, nodes] = ball_array(total)
             values = earlier
-        (value,) = (_to_arb(candidate.start[None]) * _to_arb(values)).entries()
+        (value,) = (ball_matrix(candidate.start[None]) * ball_matrix(values)).entries()
         middle = float(value.mid())
         # Arb's conversion need not round upwards, but it is far nearer than a factor of 2.
         radius = 2 * float((value - arb(middle)).abs_upper())
     return Intervals(np.array([[middle]]), np.array([[radius]]))
-
-
-def _to_arb(array: NDArray[Any]) -> arb_mat:
-    return arb_mat(len(array), array.shape[1], array.ravel().tolist())
-
-
-def _from_arb(matrix: arb_mat) -> NDArray[Any]:
-    """As an array of balls, which NumPy can index."""
-    return np.fromiter(matrix.entries(), dtype=object).reshape(matrix.nrows(), matrix.ncols())

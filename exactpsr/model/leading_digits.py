@@ -1,0 +1,168 @@
+"""A PSR's parameters to so many digits, where the exact ones would take minutes.
+
+A dense model of 40 states in doubles has exact parameters of 100,000 digits each. Ball arithmetic finds their
+leading digits in a moment. Each parameter is then given by a *stand-in*: a short fraction that rounds to the
+same decimal, and that is itself no such decimal. A parameter that balls cannot tell from zero, from a decimal
+or from a tie is computed exactly. So whatever is printed from stand-ins is what the exact values would print.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import numpy as np
+from flint import arb, ctx, fmpq
+from numpy.typing import NDArray
+
+from exactpsr import limits
+from exactpsr.algebra.balls import ball_array, ball_matrix
+from exactpsr.algebra.sparse import ONE, Floats, Scalar, SparseMatrix, Vector, rational
+from exactpsr.model.alphabet import Word
+from exactpsr.model.memory import Memory
+from exactpsr.model.predictions import prediction
+from exactpsr.model.psr import PredictiveModel
+from exactpsr.model.system import LinearSystem
+
+# Exact parameters of fewer bits than this are found about as fast as balls.
+_MIN_LONG_BITS = 20_000
+# Balls are held in dense matrices, which take some 20 MB for each action of a model this large.
+_MAX_BALL_STATES = 500
+# Balls are made this many digits narrower than is asked, so that hardly any meets a decimal by chance.
+_GUARD_DIGITS = 30
+
+
+def has_long_weights(psr: PredictiveModel, memory: Memory) -> bool:
+    """Whether balls are worthwhile: the memory has the whole rank, and its tests long numbers but no zeros."""
+    tests, system = psr.blocks[memory].tests, psr.system
+    if system.parameters or len(system.states) > _MAX_BALL_STATES or len(tests) < psr.outcomes.rank:
+        return False
+    column = psr.column(memory, tests[-1])
+    # By Cramer's rule, a weight is a quotient of two determinants of such columns.
+    bits = sum(rational(value).height_bits() for value in column.values())
+    return len(column) == len(tests) and bits >= _MIN_LONG_BITS
+
+
+def core_columns(psr: PredictiveModel, memory: Memory) -> Floats:
+    """`psr.column` of each of the memory's core tests, rounded to floats, as the columns of a matrix."""
+    tests = psr.blocks[memory].tests
+    if not has_long_weights(psr, memory):
+        return SparseMatrix.from_rows([psr.column(memory, test) for test in tests], len(tests)).rounded().T
+    with ctx.workprec(_bits_for(17)):
+        return _outcomes(psr.system, tests)[psr.outcomes.pivots].astype(np.float64)
+
+
+def weights_to_digits(
+    psr: PredictiveModel, memory: Memory, tests: Sequence[Word], core: Sequence[Word], digits: int | None
+) -> list[Vector]:
+    """`psr.weights`, with stand-ins if so many significant `digits` are enough and that is faster."""
+    if digits is None or not has_long_weights(psr, memory):
+        return psr.weights(memory, tests, core)
+    limits.require(
+        len(tests) * len(core) * digits, limits.COEFFICIENT_DIGITS, "digits", "ask for fewer digits"
+    )
+    found: dict[Word, Vector] = {test: {index: ONE} for index, test in enumerate(core)}
+    others = [test for test in tests if test not in found]
+    for test, balls in zip(others, _weights(psr, others, core, digits).T, strict=True):
+        stand_ins = [_stand_in(ball, digits) for ball in balls]
+        if all(stand_ins):
+            found[test] = dict(enumerate(filter(None, stand_ins)))
+    undecided = [test for test in others if test not in found]
+    found.update(zip(undecided, psr.weights(memory, undecided, core), strict=True))
+    return [found[test] for test in tests]
+
+
+def start_to_digits(psr: PredictiveModel, digits: int | None) -> list[Scalar]:
+    """The prediction of each core test before any step, with stand-ins as in `weights_to_digits`.
+
+    Two of them are equal only if the predictions are.
+    """
+    memory, system = psr.scheme.locate(()), psr.system
+    tests = psr.blocks[memory].tests
+    if digits is None or not has_long_weights(psr, memory):
+        return [prediction(system, test) for test in tests]
+    with ctx.workprec(_bits_for(digits)):
+        (balls,) = _as_balls(SparseMatrix.from_rows([system.start], len(system.states))) @ _outcomes(
+            system, tests
+        )
+    stand_ins = [_stand_in(ball, digits) for ball in balls]
+    counts = Counter(stand_ins)
+    return [
+        value if value and counts[value] == 1 else prediction(system, test)
+        for test, value in zip(tests, stand_ins, strict=True)
+    ]
+
+
+def _bits_for(digits: int) -> int:
+    """A precision that gives these digits and the guard digits, with as many again for cancelling."""
+    return math.ceil((digits + 2 * _GUARD_DIGITS) * math.log2(10))
+
+
+def _weights(psr: PredictiveModel, tests: Sequence[Word], core: Sequence[Word], digits: int) -> NDArray[Any]:
+    """Narrow balls for the weights, as core tests × tests. The precision doubles until it is enough."""
+    bits, widest = _bits_for(digits), arb(10) ** -(digits + _GUARD_DIGITS)
+    while True:
+        # Arb raises this error if the balls are too wide to show that the core tests are independent.
+        with ctx.workprec(bits), suppress(ZeroDivisionError):
+            columns = _outcomes(psr.system, [*core, *tests])[psr.outcomes.pivots]
+            basis, targets = map(ball_matrix, np.hsplit(columns, [len(core)]))
+            weights = ball_array(basis.inv() * targets)
+            if all(ball.rad() < widest for ball in weights.flat):
+                return weights
+        bits *= 2
+
+
+def _outcomes(system: LinearSystem, tests: Sequence[Word]) -> NDArray[Any]:
+    """Balls for the probability of each test in each state, as states × tests."""
+    endings = {test[first:] for test in tests for first in range(len(test))}
+    (final,) = _as_balls(SparseMatrix.from_rows([system.final], len(system.states)))
+    vectors: dict[Word, NDArray[Any]] = {(): final}
+
+    @cache
+    def matrices(action: int) -> tuple[Any, NDArray[Any]]:
+        dynamics = system.dynamics[action]
+        return ball_matrix(_as_balls(dynamics.transitions)), _as_balls(dynamics.emissions)
+
+    # The endings of one length that begin with one action share a product.
+    def level(ending: Word) -> tuple[int, int]:
+        return len(ending), system.alphabet.pair(ending[0])[0]
+
+    for (_, action), grouped in itertools.groupby(sorted(endings, key=level), level):
+        group, (transitions, emissions) = list(grouped), matrices(action)
+        later = np.column_stack([vectors[ending[1:]] for ending in group])[system.dynamics[action].targets]
+        emitted = emissions[:, [system.alphabet.pair(ending[0])[1] for ending in group]] * later
+        vectors.update(zip(group, ball_array(transitions * ball_matrix(emitted)).T, strict=True))
+    return np.column_stack([vectors[test] for test in tests])
+
+
+def _as_balls(matrix: SparseMatrix) -> NDArray[Any]:
+    balls = np.full(matrix.shape, arb(0), dtype=object)
+    balls[matrix.rows, matrix.columns] = np.array([arb(rational(value)) for value in matrix.values])[
+        matrix.codes
+    ]
+    return balls
+
+
+def _stand_in(ball: arb, digits: int) -> fmpq | None:
+    """The middle of the cell that holds the ball, in a grid with every decimal and tie of so many digits.
+
+    None if the ball meets a line of the grid. Zero is one.
+    """
+    mantissa, exponent = ball.mid().man_exp()
+    # The leading digit is at this power of ten, or at one next to it.
+    leading = math.floor((mantissa.bit_length() + int(exponent)) * math.log10(2))
+    cells_per_unit = _power_of_ten(digits + 2 - leading)
+    with ctx.workprec(_bits_for(digits)):
+        scaled = ball * cells_per_unit
+        cell = None if scaled.contains_integer() else scaled.floor().unique_fmpz()
+    return None if cell is None else fmpq(2 * cell + 1, 2) / cells_per_unit
+
+
+@cache
+def _power_of_ten(exponent: int) -> fmpq:
+    return fmpq(10) ** exponent
