@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from exactpsr.model.alphabet import numbered
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.float_arrays import require_float_sizes
 from exactpsr.model.floats import FloatSystem
+from exactpsr.model.leading_digits import FLOAT_DIGITS, core_columns, start_to_digits, weights_for_floats
 from exactpsr.model.memory import Memory
 from exactpsr.model.predictions import successors
 from exactpsr.model.psr import PredictiveModel
@@ -25,7 +27,7 @@ from exactpsr.progress import announce
 _WORST_CONDITION = 1e5
 # That basis fills the matrices, where a model's own are mostly sparse.
 MOST_FLOAT_PARAMETERS = 10_000_000
-# Up to here the parameters are solved for exactly and then rounded, so that zeros stay zeros.
+# Up to here the parameters are solved for and then rounded, so that zeros stay zeros.
 _MOST_SOLVED_PARAMETERS = 100_000
 _LARGEST_SOLVED_RANK = 64
 
@@ -33,20 +35,24 @@ _LARGEST_SOLVED_RANK = 64
 _MemoryRows = tuple[dict[int, list[Vector]], list[Vector]]
 
 
-def in_test_basis(psr: PredictiveModel) -> LinearSystem:
+def in_test_basis(psr: PredictiveModel, for_floats: bool = False) -> LinearSystem:
+    """The coordinates are the predictions of each memory's core tests.
+
+    If it is only `for_floats`, very long parameters get no more digits than floats have.
+    """
     limits.require(psr.parameters, limits.COEFFICIENTS, "exact coefficients")
+    weights = partial(weights_for_floats, psr) if for_floats else psr.weights
 
     def part(memory: Memory) -> _MemoryRows:
         tests = {letter: psr.extended_tests(memory, letter) for letter in psr.possible_letters(memory)}
-        columns = iter(psr.weights(memory, [*psr.endings, *itertools.chain(*tests.values())]))
+        columns = iter(weights(memory, [*psr.endings, *itertools.chain(*tests.values())]))
         finals, rank = list(itertools.islice(columns, len(psr.endings))), len(psr.blocks[memory].tests)
         return {
             letter: SparseMatrix.from_rows(list(itertools.islice(columns, len(some))), rank).transposed.by_row
             for letter, some in tests.items()
         }, finals
 
-    outcomes = list(map(psr.outcome, psr.blocks[psr.scheme.locate(())].tests))
-    return _assembled(psr, {i: dot(psr.system.start, each) for i, each in enumerate(outcomes)}, part)
+    return _assembled(psr, dict(enumerate(start_to_digits(psr, FLOAT_DIGITS if for_floats else None))), part)
 
 
 def in_echelon_basis(psr: PredictiveModel) -> LinearSystem:
@@ -74,8 +80,9 @@ def rounded(psr: PredictiveModel) -> FloatSystem:
     ranks = [len(block.tests) for block in psr.blocks.values()]
     require_float_sizes(len(psr.alphabet), sum(ranks))
     changes = changes_to_tests(psr)
-    if changes and psr.parameters <= _MOST_SOLVED_PARAMETERS and max(ranks) <= _LARGEST_SOLVED_RANK:
-        floats = FloatSystem.from_system(in_test_basis(psr))
+    is_small = psr.parameters <= _MOST_SOLVED_PARAMETERS and max(ranks) <= _LARGEST_SOLVED_RANK
+    if changes and is_small:
+        floats = FloatSystem.from_system(in_test_basis(psr, for_floats=True))
     else:
         floats = FloatSystem.from_system(in_echelon_basis(psr))
         _change_basis(floats, changes)
@@ -94,10 +101,9 @@ def changes_to_tests(psr: PredictiveModel) -> list[Floats]:
     if psr.with_rewards or psr.parameters > MOST_FLOAT_PARAMETERS:
         return []
     changes = []
-    for memory, block in psr.blocks.items():
-        columns = [psr.column(memory, test) for test in block.tests]
+    for memory in psr.blocks:
         try:
-            changes.append(SparseMatrix.from_rows(columns, len(columns)).rounded().T)
+            changes.append(core_columns(psr, memory))
         except OverflowError:
             return []
         values = np.linalg.svd(changes[-1], compute_uv=False)

@@ -22,10 +22,9 @@ from numpy.typing import NDArray
 
 from exactpsr import limits
 from exactpsr.algebra.balls import ball_array, ball_matrix
-from exactpsr.algebra.sparse import ONE, Floats, Scalar, SparseMatrix, Vector, rational
+from exactpsr.algebra.sparse import ONE, Floats, Scalar, SparseMatrix, Vector, dot, exact_value, rational
 from exactpsr.model.alphabet import Word
 from exactpsr.model.memory import Memory
-from exactpsr.model.predictions import prediction
 from exactpsr.model.psr import PredictiveModel
 from exactpsr.model.system import LinearSystem
 
@@ -35,17 +34,21 @@ _MIN_LONG_BITS = 20_000
 _MAX_BALL_STATES = 500
 # Balls are made this many digits narrower than is asked, so that hardly any meets a decimal by chance.
 _GUARD_DIGITS = 30
+# So many digits tell any two floats apart.
+FLOAT_DIGITS = 17
 
 
 def has_long_weights(psr: PredictiveModel, memory: Memory) -> bool:
-    """Whether balls are worthwhile: the memory has the whole rank, and its tests long numbers but no zeros."""
+    """Whether balls are worthwhile: the memory has the whole rank, and its tests have long numbers."""
     tests, system = psr.blocks[memory].tests, psr.system
-    if system.parameters or len(system.states) > _MAX_BALL_STATES or len(tests) < psr.outcomes.rank:
+    if system.parameters or psr.with_rewards or len(system.states) > _MAX_BALL_STATES:
+        return False
+    if len(tests) < psr.outcomes.rank:
         return False
     column = psr.column(memory, tests[-1])
     # By Cramer's rule, a weight is a quotient of two determinants of such columns.
     bits = sum(rational(value).height_bits() for value in column.values())
-    return len(column) == len(tests) and bits >= _MIN_LONG_BITS
+    return bits >= _MIN_LONG_BITS
 
 
 def core_columns(psr: PredictiveModel, memory: Memory) -> Floats:
@@ -53,8 +56,18 @@ def core_columns(psr: PredictiveModel, memory: Memory) -> Floats:
     tests = psr.blocks[memory].tests
     if not has_long_weights(psr, memory):
         return SparseMatrix.from_rows([psr.column(memory, test) for test in tests], len(tests)).rounded().T
-    with ctx.workprec(_bits_for(17)):
+    with ctx.workprec(_bits_for(FLOAT_DIGITS)):
         return _outcomes(psr.system, tests)[psr.outcomes.pivots].astype(np.float64)
+
+
+def weights_for_floats(psr: PredictiveModel, memory: Memory, tests: Sequence[Word]) -> list[Vector]:
+    """`psr.weights`, or numbers as near as floats can be. One that balls cannot tell from zero is zero."""
+    if not has_long_weights(psr, memory):
+        return psr.weights(memory, tests)
+    return [
+        {index: exact_value(float(ball)) for index, ball in enumerate(balls) if not ball.contains(0)}
+        for balls in _weights(psr, tests, psr.blocks[memory].tests, FLOAT_DIGITS).T
+    ]
 
 
 def weights_to_digits(
@@ -85,7 +98,7 @@ def start_to_digits(psr: PredictiveModel, digits: int | None) -> list[Scalar]:
     memory, system = psr.scheme.locate(()), psr.system
     tests = psr.blocks[memory].tests
     if digits is None or not has_long_weights(psr, memory):
-        return [prediction(system, test) for test in tests]
+        return [dot(system.start, psr.outcome(test)) for test in tests]
     with ctx.workprec(_bits_for(digits)):
         (balls,) = _as_balls(SparseMatrix.from_rows([system.start], len(system.states))) @ _outcomes(
             system, tests
@@ -93,7 +106,7 @@ def start_to_digits(psr: PredictiveModel, digits: int | None) -> list[Scalar]:
     stand_ins = [_stand_in(ball, digits) for ball in balls]
     counts = Counter(stand_ins)
     return [
-        value if value and counts[value] == 1 else prediction(system, test)
+        value if value and counts[value] == 1 else dot(system.start, psr.outcome(test))
         for test, value in zip(tests, stand_ins, strict=True)
     ]
 

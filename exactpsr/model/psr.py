@@ -16,8 +16,10 @@ from exactpsr.model.memory import Memory, Scheme, is_startup
 from exactpsr.model.predictions import Walker, final_vectors, successors
 from exactpsr.model.system import LinearSystem
 
+# Fewer coefficients than this are computed without first estimating their length.
 _UNGUARDED_COEFFICIENTS = 10_000
-_ALWAYS_SOLVED_WHOLE = 128
+# Up to this rank, solving for all the weights is as quick as guessing which are needed, even in doubles.
+_ALWAYS_SOLVED_WHOLE = 12
 
 # For a memory, some tests and a core set: the indices of the core tests that their equations seem to use,
 # and as many rows on which the columns of those core tests are independent.
@@ -142,7 +144,7 @@ class PredictiveModel:
             # One solve shows how long the rest will be.
             (sample,) = express([{row: ONE if row else -ONE for row in range(len(basis))}], basis)
             digits = sum(len(str(value)) for value in sample.values()) * len(tests)
-            advice = "ask for single equations, or export to .npz"
+            advice = "ask for --matrices with --digits, or export to .npz"
             limits.require(
                 digits, limits.COEFFICIENT_DIGITS, "digits expected in the exact coefficients", advice
             )

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 from flint import fmpq
-from scipy.optimize import linear_sum_assignment
 
 from exactpsr.algebra.sparse import Floats, SparseMatrix, exact_value
 from exactpsr.builders.numbers.numerals import approximately
@@ -99,6 +98,8 @@ def _repairs(model: ExplicitProcess, candidate: FloatSystem) -> Iterator[tuple[D
 
 def _reorderings(model: ExplicitProcess, candidate: FloatSystem) -> Iterator[tuple[Diagnosis, FloatSystem]]:
     """The order of the actions, and that of the observations, in which they act most like the model's."""
+    from scipy.optimize import linear_sum_assignment  # slow to load, and a right candidate never needs it
+
     profiles = _profiles(model), _profiles(explicit_process(candidate))
     for axis, kind in enumerate(("actions", "observations")):
         names = candidate.alphabet.names(axis)
