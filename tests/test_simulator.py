@@ -24,7 +24,7 @@ def test_frequencies_match_the_exact_probabilities(name):
 
 def test_few_long_episodes_take_the_same_steps_as_the_vectorised_walk(monkeypatch):
     one_by_one = exactpsr.simulate("network", 3000, episode_length=1000)
-    monkeypatch.setattr(simulator, "_FEW_EPISODES", 0)
+    monkeypatch.setattr(simulator, "_MIN_EPISODES_SIDE_BY_SIDE", 0)
     assert (exactpsr.simulate("network", 3000, episode_length=1000).letters == one_by_one.letters).all()
 
 

@@ -96,7 +96,7 @@ def start_rows(log: Episodes) -> Indices:
     """The row of `EventTables.starts` in which each episode begins."""
     if log.first_observations is None:
         return np.zeros_like(log.lengths)
-    return np.unique(log.first_observations.astype(str), return_inverse=True)[1]
+    return np.unique(log.first_observations, return_inverse=True)[1]
 
 
 class Pieces(NamedTuple):

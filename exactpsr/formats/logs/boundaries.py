@@ -82,6 +82,8 @@ def _changes(numbers: Indices) -> Flags:
 
 def _environments(rows: Rows, columns: Columns) -> Indices:
     """Each row's environment, numbered in order of first sight."""
+    if not columns.environment:
+        return np.zeros_like(rows.episodes)
     numbers: dict[tuple[str, ...], int] = {}
     width = len(columns.environment)
     of_episode = np.array([numbers.setdefault(name[:width], len(numbers)) for name in rows.episode_names])

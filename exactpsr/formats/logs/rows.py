@@ -127,10 +127,9 @@ class RowReader:
                     if kind == len(self._meanings):
                         self._meanings.append(self._meaning(row))
                 if episode_cells:
-                    episode = episodes.get(episode_cells(row))
-                    if episode is None:
-                        episode = episodes[episode_cells(row)] = self._episode_number(row)
-                    self._episodes.append(episode)
+                    if (cells := episode_cells(row)) not in episodes:
+                        episodes[cells] = self._episode_number(row)
+                    self._episodes.append(episodes[cells])
                 if time:
                     self._times.append(self._number(row[time[0]]))
                 if reward:
