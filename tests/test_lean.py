@@ -26,7 +26,6 @@ pytestmark = pytest.mark.skipif(
     not (LEAN / ".lake/built").exists(), reason="needs the Lean checker, which proofs/lean/check builds"
 )
 
-KINDS_OUT_OF_SCOPE = {"distance", "value", "value_bounds", "window"}
 KINDS_WITH_EXACT_PARTS = {"rounding", "near_equation"}
 # The rules of those two kinds that are about a tolerance, besides the ones whose names begin with "near-".
 RULES_OUT_OF_SCOPE = {"horizon", "same-steps", "left-inverse", "pomdp", "distance"}
@@ -61,11 +60,20 @@ def verdicts(tmp_path_factory):
     return run
 
 
+def has_a_proviso(certificate):
+    """Whether it is the value of a signed model, with a minor to show that the series converges."""
+    if certificate["kind"] != "value":
+        return False
+    evidence = certificate["evidence"]
+    has_minor = "prime" in (evidence.get("convergence") or evidence.get("minor") or {})
+    return has_minor and bool(checker.Model(certificate["model"]).caveats())
+
+
 def is_out_of_scope(certificate):
     """Whether nothing in a certificate is for the Lean checker to judge."""
     models = [certificate.get(key) for key in ("model", "candidate")]
     has_parameters = any(isinstance(model, dict) and model.get("parameters") for model in models)
-    return has_parameters or certificate["kind"] in KINDS_OUT_OF_SCOPE
+    return has_parameters or certificate["kind"] == "distance" or has_a_proviso(certificate)
 
 
 def expected_status(certificate):

@@ -1,6 +1,8 @@
 import Checker.Equivalence
 import Checker.Form
 import Checker.Landmarks
+import Checker.Values
+import Checker.Windows
 
 /-! The checker: from a claim and its evidence to a proof of the claim, or a failure. -/
 
@@ -54,3 +56,5 @@ def checkPart : (part : Part) → Check (Proof part.claim.Holds)
       return ⟨ranks, memories, further⟩
   | { claim := .equivalence M candidate verified, evidence, source, .. } =>
     checkEquivalence M candidate verified source evidence
+  | { claim := .value M V, evidence, source, isExact, .. } => checkValue M V source isExact evidence
+  | { claim := .window M W, evidence, source, .. } => checkWindow M W source evidence

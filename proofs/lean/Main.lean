@@ -4,9 +4,7 @@ import Soundness
 
 /-- A sentence on a model with a negative entry, or with another final vector than ones. -/
 def Model.caveat (M : Model) (subject : String) : List String :=
-  let isPOMDP := M.start.all (0 ≤ ·.2) && allBelow M.states fun s =>
-    M.final s = 1 && M.steps.all fun step => (M.operator step s).all (0 ≤ ·.2)
-  if isPOMDP then [] else [s!"the {subject} is no POMDP"]
+  if M.isPOMDP then [] else [s!"the {subject} is no POMDP"]
 
 /-- A claim in words. -/
 def Claim.words : Claim → List String
@@ -29,6 +27,16 @@ def Claim.words : Claim → List String
   | .equivalence M candidate verified =>
     [s!"the two models are {if verified then "" else "not "}equivalent, with their steps matched in the file's orders"] ++
     M.caveat "model" ++ candidate.caveat "candidate"
+  | .value M V =>
+    let shown (x : Rat) := if x.num.natAbs + x.den < 10 ^ 50 then toString x else "the number in the file"
+    let amount := if V.low = V.high then shown V.low else s!"from {shown V.low} to {shown V.high}"
+    let horizon := (V.horizon.map (s!" and horizon {·}")).getD ""
+    [s!"the value of the file's controller from node {V.node} is {amount}, at the discount {V.discount}{horizon}",
+      "rewards end wherever it has no next node"] ++ M.caveat "model"
+  | .window M W =>
+    [(W.length.map (s!"the shortest window that suffices has length {·}")).getD "no window suffices"] ++
+    W.predictiveStates.toList.map (s!"predictive states: {·}") ++
+    W.without.toList.map (fun _ => "at the histories that lack the observation `without`") ++ M.caveat "model"
 
 /-- The exit status and the line of the verdict. -/
 def verdictOn (content : String) : UInt32 × String :=

@@ -200,7 +200,8 @@ structure Part where
   evidence : Json
   source : Source
   further : Source := source
-  subject : String := ""
+  isExact := true
+  subject := ""
 
 /-- The claims of a certificate, and the keys of those that this checker does not judge. -/
 structure Reading where
@@ -245,8 +246,8 @@ def readAnalysis (S : Source) (version : Nat) (anyStart : Bool) : Fields (Source
     memories := ← key "memories" (list (record memory)), startups := ← key "startup_memories" (list (record startup))
     psrParameters := ← key "psr_parameters" natural, mpsrParameters := ← key "mpsr_parameters" natural }, suffixes)
 
-/-- Reads an analysis and the claim that its kind adds. It also gives the keys that are out of scope. -/
-def readAboutOneModel (version : Nat) (kind : String) : Fields (Part × Analysis × List String) := do
+/-- Reads an analysis and the claim that its kind adds. -/
+def readAboutOneModel (version : Nat) (kind : String) : Fields Reading := do
   let model ← key "model" source
   insist (model.hasRewards = (kind ∈ ["rewards", "reward_memories"])) "rewards-given"
   let (S, A, memory) ← readAnalysis model version (← key "any_start" boolean)
@@ -254,7 +255,7 @@ def readAboutOneModel (version : Nat) (kind : String) : Fields (Part × Analysis
   let evidence ← key "evidence" fun json => do return .mkObj ((← object json).filter (·.1 ∉ left))
   let part (further : Further) : Part := { claim := .analysis S.model A further, evidence, source := S }
   let landmark := record do return (← S.suffix (← key "suffix" text), ← key "predictions" (S.predictions version))
-  (·, A, left) <$> match kind with
+  (⟨[·], left⟩) <$> match kind with
   | "analysis" | "near_equation" => pure (part .nothing)
   | "rewards" => return part (.rewardRank (← key "reward_rank" natural))
   | "reward_memories" => key kind <| record do
@@ -268,21 +269,6 @@ def readAboutOneModel (version : Nat) (kind : String) : Fields (Part × Analysis
     return part <| .coreSet (← key "memory" memory) (← key "tests" (list fun t => do S.test (← text t)))
       (← key "completion" (list S.test)) (← key "verdict" verdict)
   | _ => throw (.malformed "kind")
-
-/-- The exact parts of a certificate within rounding are its two analyses. -/
-def readRounding : Fields Reading := do
-  let part := record do let (version, kind) ← header; return (kind, ← readAboutOneModel version kind)
-  let model ← key "model" pure
-  let (kind, written, A, _) ← key "written" fun json => do
-    insist (((← object json).lookup "model").isNone) "rounding-parts"
-    part (json.setObjVal! "model" model)
-  let (_, reduced, B, left) ← key "reduced" part
-  insist (kind = "analysis") "rounding-parts"
-  insist (A.anyStart = B.anyStart) "same-starts"
-  insist ((← key "rank_as_written" natural) = A.core.rank) "written-rank"
-  insist ((← key "rank" natural) = B.core.rank) "reduced-rank"
-  return ⟨[{ written with subject := " of the model as written" }, { reduced with subject := " of the reduced model" }],
-    (← leaveOut ["horizon", "bound", "evidence"]) ++ left⟩
 
 def readEquivalence : Fields Reading := do
   let (S, C) := (← key "model" source, ← key "candidate" source)
@@ -299,12 +285,69 @@ def readEquivalence : Fields Reading := do
   let claim := .equivalence S.model candidate (← key "verdict" verdict)
   return { parts := [{ claim, evidence := ← key "evidence" pure, source := S }] }
 
+/-- Chances that are positive and sum to 1, for distinct indices below `count`. -/
+def lottery (count : Nat) (json : Json) : Check Row := do
+  let chances ← list (pair (index count) rational) json
+  insist ((chances.map (·.1)).Nodup && chances.all (0 < ·.2) && dot chances (fun _ => 1) = 1) "lottery"
+  return chances
+
+def controller (S : Source) (json : Json) : Check Controller := do
+  let count := (← list pure json).length
+  let byObservation (json : Json) : Check (Array Row) := do
+    (← object json).foldlM (init := .replicate S.model.observations []) fun table (name, next) =>
+      return table.set! (← Source.position S.observations name) (← lottery count next)
+  let nodes ← flip (sized count) json <| record do
+    let actions ← key "actions" (lottery S.model.actions)
+    return (actions, (actions.map (·.1)).zip (← key "next" (sized actions.length byObservation)).toList)
+  return ⟨count, fun n => nodes[n]!.1, fun n step => ((nodes[n]!.2.lookup step.action).map (·[step.observation]!)).getD []⟩
+
+def readValue (isExact : Bool) : Fields Reading := do
+  let S ← key "model" source
+  insist S.hasRewards "rewards-given"
+  let C ← key "controller" (controller S)
+  let low ← key (if isExact then "value" else "low") rational
+  let V : Value := {
+    controller := C, node := ← key "node" (index C.nodes), horizon := ← key "horizon" (nullOr natural)
+    discount := ← key "discount" rational, low, high := ← if isExact then pure low else key "high" rational }
+  return { parts := [{ claim := .value S.model V, evidence := ← key "evidence" pure, source := S, isExact }] }
+
+def readWindow : Fields Reading := do
+  let S ← key "model" source
+  let W : Window := {
+    without := ← key "without" (nullOr (text >=> Source.position S.observations))
+    length := ← key "length" (nullOr natural), predictiveStates := ← key "predictive_states" (nullOr natural)
+    loop := ← key "loop" (nullOr fun json => do S.steps (Source.words (← text json))) }
+  return { parts := [{ claim := .window S.model W, evidence := ← key "evidence" pure, source := S }] }
+
+/-- Reads a certificate of any kind but `rounding`. -/
+def readKind (version : Nat) : (kind : String) → Fields Reading
+  | "equivalence" => readEquivalence
+  | "value" => readValue (isExact := true)
+  | "value_bounds" => readValue (isExact := false)
+  | "window" => readWindow
+  | "distance" => throw (.outOfScope "the kind distance")
+  | kind => readAboutOneModel version kind
+
+/-- The exact parts of a certificate within rounding are the two certificates that it holds. -/
+def readRounding : Fields Reading := do
+  let inner := record do let (version, kind) ← header; readKind version kind
+  let model ← key "model" pure
+  let ⟨[written@{ claim := .analysis _ A .nothing, .. }], []⟩ ← key "written" fun json => do
+      insist ((← object json).lookup "model").isNone "rounding-parts"
+      inner (json.setObjVal! "model" model)
+    | throw (.refused "rounding-parts")
+  let ⟨[reduced], left⟩ ← key "reduced" inner | throw (.refused "rounding-parts")
+  let (anyStart, rank) ← match reduced.claim with
+    | .analysis _ B _ => pure (B.anyStart, some B.core.rank)
+    | .window .. => pure (false, none)
+    | _ => throw (.refused "rounding-parts")
+  insist (A.anyStart = anyStart) "same-starts"
+  insist ((← key "rank_as_written" natural) = A.core.rank) "written-rank"
+  insist ((← key "rank" (nullOr natural)) = rank) "reduced-rank"
+  return ⟨[{ written with subject := " of the model as written" }, { reduced with subject := " of the reduced model" }],
+    (← leaveOut ["horizon", "bound", "evidence"]) ++ left⟩
+
 /-- Reads a whole certificate. -/
 def readCertificate : Json → Check Reading := record do
-  match ← header with
-  | (_, "rounding") => readRounding
-  | (_, "equivalence") => readEquivalence
-  | (version, kind) =>
-    if kind ∈ ["distance", "value", "value_bounds", "window"] then throw (.outOfScope s!"the kind {kind}")
-    let (part, _, left) ← readAboutOneModel version kind
-    return ⟨[part], left⟩
+  let (version, kind) ← header
+  if kind = "rounding" then readRounding else readKind version kind

@@ -77,3 +77,11 @@ theorem core_set_sound {memory tests completion verified}
 theorem equivalence_sound {candidate verified} (accepted : Accepted (.equivalence M candidate verified)) :
     verified ↔ Equivalent M candidate :=
   accepted.holds.2
+
+/-- A controller's value, exact or in an interval. With no horizon, that includes that its series converges. -/
+theorem value_sound {V} (accepted : Accepted (.value M V)) : V.Holds M :=
+  accepted.holds.2
+
+/-- The shortest window that suffices, or that none does, and the number of predictive states. -/
+theorem window_sound {W} (accepted : Accepted (.window M W)) : W.Holds M :=
+  accepted.holds.2

@@ -67,6 +67,15 @@ def Model.SumsToOne (M : Model) : Prop :=
   M.joint .start .empty = 1 ∧ ∀ a < M.actions, ∀ s < M.states,
     sum M.observations (fun o => M.outcome (.step ⟨a, o⟩ .empty) s) = M.final s
 
+/-- Every step of the model. -/
+def Model.steps (M : Model) : List Step :=
+  (List.range M.actions).flatMap fun a => (List.range M.observations).map fun o => ⟨a, o⟩
+
+/-- Whether no entry is negative and `f` is all ones. No claim assumes it, but a verdict says if it fails. -/
+def Model.isPOMDP (M : Model) : Bool :=
+  M.start.all (0 ≤ ·.2) && M.steps.all fun step =>
+    (List.range M.states).all fun s => M.final s = 1 && (M.operator step s).all (0 ≤ ·.2)
+
 /-- Both models give every sequence the same probability, and the same expected rewards after it. -/
 def Equivalent (M N : Model) : Prop := ∀ t, M.joint .start t = N.joint .start t
 
@@ -189,10 +198,6 @@ def Analysis.listed (A : Analysis) : List Memory := A.memories ++ A.startups
 def Analysis.rankAt (A : Analysis) (h : History) : Nat :=
   ((A.listed.find? fun m => m.suffixes.any h.endsIn).map (·.core.rank)).getD 0
 
-/-- Every step of the model. -/
-def Model.steps (M : Model) : List Step :=
-  (List.range M.actions).flatMap fun a => (List.range M.observations).map fun o => ⟨a, o⟩
-
 /-- The claims about the whole model. -/
 structure Analysis.RanksHold (A : Analysis) (M : Model) : Prop where
   sumsToOne : M.SumsToOne
@@ -243,14 +248,85 @@ def Further.Holds (A : Analysis) (withRewards : Model) : Further → Prop :=
     (verified ↔ M.IsCoreSet (ending A.anyStart memory) tests) ∧
     ∃ kept, kept.Sublist tests ∧ M.IsCoreSet (ending A.anyStart memory) (kept ++ completion)
 
+/-! ## Values -/
+
+/-- A controller. `choose n` has the chances of the actions at node `n`, and `next n step` those of the next nodes. -/
+structure Controller where
+  nodes : Nat
+  choose : (node : Nat) → Row
+  next : (node : Nat) → Step → Row
+
+/-- The expected sum of the first `T` rewards from node `n` and state `s`, discounted by `γ`. -/
+def Model.earned (M : Model) (C : Controller) (γ : Rat) : (T n s : Nat) → Rat
+  | 0, _, _ => 0
+  | T + 1, n, s => dot (C.choose n) fun a => M.reward a s +
+      γ * sum M.observations fun o => dot (C.next n ⟨a, o⟩) fun n' => dot (M.operator ⟨a, o⟩ s) (M.earned C γ T n')
+
+/-- The sequence converges, by Cauchy's criterion, to a limit from `low` to `high`. -/
+def ConvergesWithin (x : Nat → Rat) (low high : Rat) : Prop :=
+  ∀ ε > 0, ∃ T₀, ∀ T ≥ T₀, ∀ T' ≥ T₀, x T - x T' ≤ ε ∧ low - ε ≤ x T ∧ x T ≤ high + ε
+
+/-- A controller's value from one node lies from `low` to `high`. An exact value has them equal. -/
+structure Value where
+  controller : Controller
+  node : Nat
+  horizon : Option Nat
+  (discount low high : Rat)
+
+/-- The sum of the rewards to the horizon, or the limit of those sums if there is none, lies in the interval. -/
+def Value.Holds (V : Value) (M : Model) : Prop :=
+  let total T := dot M.start (M.earned V.controller V.discount T V.node)
+  match V.horizon with
+  | some T => V.low ≤ total T ∧ total T ≤ V.high
+  | none => ConvergesWithin total V.low V.high
+
+/-! ## Windows -/
+
+/-- Whether a history begins at the model's start and never has the observation `without`. -/
+def History.avoids (without : Option Nat) : History → Bool
+  | .start => true
+  | .state _ => false
+  | .step earlier last => without ≠ some last.observation && earlier.avoids without
+
+/-- The histories of `H` that end in the suffix have rank 1 at most: every 2 × 2 minor is zero. -/
+def Model.Settles (M : Model) (H : History → Prop) (suffix : Suffix) : Prop :=
+  ∀ h h', H h ∧ h.endsIn suffix → H h' ∧ h'.endsIn suffix → ∀ t t', M.joint h t * M.joint h' t' = M.joint h t' * M.joint h' t
+
+/-- A window of this many symbols suffices: each such suffix is a landmark, or cannot occur. -/
+def Model.Suffices (M : Model) (H : History → Prop) (length : Nat) : Prop :=
+  ∀ suffix, suffix.length = some length → M.Settles H suffix
+
+/-- The histories of `H` that can occur have exactly `count` different vectors of predictions. -/
+def Model.HasPredictiveStates (M : Model) (H : History → Prop) (count : Nat) : Prop :=
+  ∃ sample : Nat → History, (∀ i < count, H (sample i) ∧ M.Possible (sample i)) ∧
+    (∀ i < count, ∀ j < i, M.prediction (sample i) ≠ M.prediction (sample j)) ∧
+    ∀ h, H h → M.Possible h → ∃ i < count, M.prediction h = M.prediction (sample i)
+
+/-- The shortest window that suffices, or a loop that shows there is none; and perhaps the predictive states. -/
+structure Window where
+  (without length predictiveStates : Option Nat)
+  loop : Option (List Step)
+
+/-- The claims about windows, at the histories that avoid `without`. -/
+structure Window.Holds (W : Window) (M : Model) : Prop where
+  least : match W.length with
+    | some length => M.Suffices (·.avoids W.without) length ∧ ∀ shorter < length, ¬ M.Suffices (·.avoids W.without) shorter
+    | none => ∀ length, ¬ M.Suffices (·.avoids W.without) length
+  loop : ∀ loop ∈ W.loop, ∀ n, ¬ M.Settles (·.avoids W.without) ((List.replicate n loop).flatten.foldl .step .empty)
+  predictiveStates : ∀ count ∈ W.predictiveStates, M.HasPredictiveStates (·.avoids W.without) count
+
 /-! ## Certificates -/
 
-/-- What a certificate claims, without its evidence. -/
+/-- What a certificate claims, without its evidence. `verified` is false for a refutation. -/
 inductive Claim
   | analysis (M : Model) (A : Analysis) (further : Further)
   | equivalence (M candidate : Model) (verified : Bool)
+  | value (M : Model) (V : Value)
+  | window (M : Model) (W : Window)
 
 /-- The claim is true. -/
 def Claim.Holds : Claim → Prop
   | .analysis M A further => A.RanksHold M.withoutRewards ∧ A.MemoriesHold M.withoutRewards ∧ further.Holds A M
   | .equivalence M candidate verified => M.SumsToOne ∧ (verified ↔ Equivalent M candidate)
+  | .value M V => M.SumsToOne ∧ V.Holds M
+  | .window M W => M.SumsToOne ∧ W.Holds M

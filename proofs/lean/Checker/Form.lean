@@ -47,8 +47,7 @@ def visit {M anyStart} (C : Context M anyStart) (goesOn : Suffix → Bool) : (st
   | steps + 1, suffix => if !goesOn suffix then pure () else do
     discard (C.bound suffix)
     for step in M.steps do
-      if (C.given suffix).rows.any (·.any fun (s, _) => !(M.row step s).isEmpty) then
-        visit C goesOn steps (suffix.step step)
+      if (C.given suffix).canTake M step then visit C goesOn steps (suffix.step step)
 
 /-- The rules on the scheme, and on the spaces of suffixes and memories that are not listed. -/
 def checkForm {M} (A : Analysis) (C : Context M A.anyStart) : C.Run Unit := do

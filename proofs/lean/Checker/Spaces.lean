@@ -62,6 +62,14 @@ theorem map (within : Within M A g) (change : Test → Test)
   obtain ⟨y, hy⟩ := within
   exact (combine (Space.all_rows each (zero fun _ => rfl)) y).congr fun t => hy (change t)
 
+/-- A member of a space of dimension 1 at most is a multiple of its first row. -/
+theorem multiple (within : Within M A g) (line : A.dimension ≤ 1) : ∃ c, ∀ t, g t = c * M.future (A.row 0) t := by
+  obtain ⟨y, hy⟩ := within
+  obtain ⟨weight, dense⟩ := dot_dense y 1
+  refine ⟨weight 0, fun t => ?_⟩
+  rw [hy, dense _ fun i beyond => by rw [Space.row, getD_beyond (Nat.le_trans line beyond)]; rfl]
+  exact Rat.zero_add _
+
 theorem of_zero_space (within : Within M {} g) (t) : g t = 0 := by
   obtain ⟨y, hy⟩ := within
   exact (hy t).trans (dot_zero fun _ => rfl)
@@ -75,16 +83,20 @@ theorem dense (within : Within M A g) :
 
 end Within
 
+/-- The dimension of a space is an upper bound on the rank of any futures that are within it. -/
+theorem Within.factors {M A} {R : Type} {futures : R → Test → Rat} {rows : R → Prop}
+    (within : ∀ r, rows r → Within M A (futures r)) : Factors futures rows (fun _ => True) A.dimension := by
+  have : ∀ r, ∃ weight : Nat → Rat, rows r → ∀ t, futures r t = sum A.dimension fun i => weight i * M.future (A.row i) t :=
+    fun r => open Classical in
+      if member : rows r then (within r member).dense.imp fun _ dense _ => dense else ⟨fun _ => 0, (absurd · member)⟩
+  obtain ⟨weight, dense⟩ := Classical.skolem.1 this
+  exact ⟨weight, fun t i => M.future (A.row i) t, fun r member t _ => dense r member t⟩
+
 /-- The future of every history of `H` is within `A`. -/
 def Covers (M : Model) (A : Space) (H : History → Prop) : Prop := ∀ h, H h → Within M A (M.joint h)
 
-/-- The dimension of a space is an upper bound on the rank of the histories that it covers. -/
-theorem Covers.factors {M A H} (covers : Covers M A H) : Factors M.joint H (fun _ => True) A.dimension := by
-  have : ∀ h, ∃ weight : Nat → Rat, H h → ∀ t, M.joint h t = sum A.dimension fun i => weight i * M.future (A.row i) t :=
-    fun h => open Classical in
-      if member : H h then (covers h member).dense.imp fun _ dense _ => dense else ⟨fun _ => 0, (absurd · member)⟩
-  obtain ⟨weight, dense⟩ := Classical.skolem.1 this
-  exact ⟨weight, fun t i => M.future (A.row i) t, fun h member t _ => dense h member t⟩
+theorem Covers.factors {M A H} (covers : Covers M A H) : Factors M.joint H (fun _ => True) A.dimension :=
+  Within.factors covers
 
 /-- For each state, a row over the pivots of the outcome space that has the same future. -/
 structure Projection (M : Model) where
@@ -162,8 +174,8 @@ theorem sees_sound {P : Projection M} {A x} (sees : P.sees A x) : Within M A (M.
 def stepsInto (P : Projection M) (A : Space) (step : Step) (B : Space) : Bool :=
   A.rows.all fun x => P.sees B (M.advance x step)
 
-theorem stepsInto_sound {P : Projection M} {A step B h} (steps : P.stepsInto A step B)
-    (within : Within M A (M.joint h)) : Within M B (M.joint (.step h step)) :=
+theorem stepsInto_sound {P : Projection M} {A step B future} (steps : P.stepsInto A step B)
+    (within : Within M A future) : Within M B fun t => future (.step step t) :=
   within.map (.step step) fun x member =>
     (sees_sound (Array.all_eq_true_iff_forall_mem.1 steps x member)).congr fun t => (M.future_advance x step t).symm
 
