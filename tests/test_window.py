@@ -246,7 +246,7 @@ def test_the_command(run):
     assert "'listen tiger-left' repeated any number of times" in run("window", "tiger").output
     record = json.loads(run("window", "lighthouse", "--json", "--proof", "proof.json").output)
     assert (record["length"], record["steps"], record["loop"], record["losses"][5]) == (9, 5, None, 0)
-    assert "has length 9; predictive states: 6" in run("check", "proof.json").output
+    assert "of length 9; predictive states: 6" in run("check", "proof.json").output
     assert run("window", "tiger", "--format", "dot").exit_code == 3
     assert run("window", "cheese", "--format", "dot", "--json").exit_code == 2
     assert run("window", "tiger-p", "--plot", "losses.png").exit_code == 2
@@ -260,3 +260,52 @@ def test_awkward_names_stay_text_in_the_picture():
         ["dot", "-Tsvg"], input=window(system).to_dot(), capture_output=True, text=True, check=True
     )
     assert "&quot;\\N&amp;lt;: 1" in drawn.stdout
+
+
+def test_analyze_says_when_rewards_need_more_and_counts_them_in_memories(run):
+    task = naming_the_card_before_last()
+    plain = exactpsr.analyze(task)
+    assert (plain.rank, len(plain.landmarks)) == (1, 2)
+    assert "rewards            need more than this rank" in str(plain)
+    for memory, ranks in ((1, [2, 2]), (3, [1] * 8), ("auto", None)):
+        paid = exactpsr.analyze(task, memory, rewards=True)
+        assert ranks in (None, [each.rank for each in paid.memories])
+        assert exactpsr.check(paid.certificate, model=task, reference=True)
+    record = exactpsr.analyze(task, rewards=True).to_record()
+    assert (record["rank"], record["memories"][0]["core_tests"]) == (1, ["ε", "[A]"])
+    assert "Pr([A]) = 1" in str(exactpsr.analyze(task, 3, rewards=True))
+
+
+def test_rewards_need_more_only_where_histories_show_it():
+    # The two sides pay differently and look alike, but no history makes one more likely.
+    def unseen_side(_, action):
+        return [(HALF, side, "nothing", 0) for side in (0, 1)]
+
+    def paid(side, action):
+        return [(*outcome[:3], side) for outcome in unseen_side(side, action)]
+
+    even = System.from_function(paid, {0: HALF, 1: HALF}, ["go"])
+    assert exactpsr.analyze(even, rewards=True).reward_rank == 2
+    assert not exactpsr.analyze(even).rewards_need_more
+    assert exactpsr.analyze(System.from_function(paid, 0, ["go"])).rewards_need_more
+    assert not exactpsr.analyze("tiger").rewards_need_more
+
+
+@pytest.mark.parametrize("name", ["task.json", "task.npz"])
+@pytest.mark.parametrize("memory", [1, 3])
+def test_an_export_with_memories_and_rewards_is_verified(name, memory, tmp_path):
+    for task in (naming_the_card_before_last(), exactpsr.load("cheese")):
+        exactpsr.export(task, tmp_path / name, memory, rewards=True)
+        assert exactpsr.verify(task, tmp_path / name, rewards=True)
+
+
+def test_a_rounded_model_follows_analyze(tmp_path):
+    """Two states that act alike until their rows are rounded differently."""
+    rows = "0.123457 0.351232 0.525311\n0.618034 0.152786 0.229180\n0.618033 0.152787 0.229180"
+    seen = "0.271828 0.728172\n0.577216 0.422784\n0.577215 0.422785"
+    rounded = f"states: 3\nactions: 1\nobservations: 2\nT: 0\n{rows}\nO: 0\n{seen}\n"
+    (path := tmp_path / "rounded.pomdp").write_text(rounded)
+    result = window(path)
+    assert result.bound == exactpsr.analyze(path).bound is not None
+    assert "within rounding" in str(result)
+    assert exactpsr.check(result.certificate, model=path, reference=True)

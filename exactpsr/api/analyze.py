@@ -27,7 +27,7 @@ class Analysis(Printable, RoundedAnalysis):
         The model, the claims and their evidence. The checker has accepted it.
     reward_rank : int or None
         With `rewards=True`, the any-start rank once a test may end in an action's reward.
-    decomposition, intents, rounding
+    decomposition, intents, with_rewards, rounding
         What was found, in the engine's own form, which may change.
 
     Examples
@@ -91,7 +91,8 @@ def analyze(
     any_start
         Let histories begin in any hidden state.
     rewards
-        Also find whether the reward is linear in the tests, and the PSR that predicts it too.
+        Also find whether the reward is linear in the tests, and the PSR that predicts it too. The memories'
+        ranks, core tests and landmarks then count the rewards as predictions.
     effort
         Multiplies the budget of the search for a scheme.
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from exactpsr.api.analyze import Analysis, analyze
@@ -20,6 +20,7 @@ from exactpsr.model.memory import Scheme, SchemeLike, is_auto, require_no_effort
 from exactpsr.model.system import require_numbers, with_direction
 from exactpsr.report.layout import counted
 from exactpsr.rounding.analysis import reduction_of
+from exactpsr.structure.analysis import certified_analysis
 from exactpsr.structure.reward_psr import certified_reward_psr
 from exactpsr.verification.bounds.figures import between
 
@@ -105,7 +106,8 @@ def export(
     exact : bool
         Write a `.pomdp` file in fractions, and not in the form that solvers read.
     rewards : bool
-        Write the PSR that also predicts rewards, with its reward vectors and the discount.
+        Write the PSR that also predicts rewards, with its reward vectors and the discount. It may have
+        memories.
     minimal : bool
         Write the POMDP, as `.pomdp` or `.json`, without unreachable states and with lumpable ones merged.
     rank : int, optional
@@ -132,7 +134,7 @@ def export(
     has_memory = is_auto(memory) or Scheme.read(system.alphabet, memory).length
     is_smaller = rank is not None or tolerance is not None
     choices = {
-        "--memory": has_memory,
+        "--memory": has_memory and not rewards,
         "--rewards": rewards,
         "--minimal": minimal,
         "--rank or --tolerance": is_smaller,
@@ -159,6 +161,8 @@ def export(
             )
     if is_smaller:
         return _export_smaller(system, path, rank, tolerance, horizon)
+    if rewards and has_memory:
+        return _export_memories_with_rewards(system, path, exact, memory, effort)
     if rewards:
         return _export_reward_psr(system, path, exact)
     if minimal:
@@ -187,6 +191,14 @@ def _export_reward_psr(system: System, path: PathLike, exact: bool) -> Export:
             "the file's coordinates are merged hidden states, since the core intents would serve badly",
         )
     return Export((*notes, *_as_written(system)))
+
+
+def _export_memories_with_rewards(
+    system: System, path: PathLike, exact: bool, memory: SchemeLike, effort: int
+) -> Export:
+    analysis = certified_analysis(system, memory, rewards=True, effort=effort)
+    psr = replace((analysis.with_rewards or analysis.decomposition).psr, with_rewards=True)
+    return Export((*writer_for(path)(psr, path, exact), *_as_written(system)))
 
 
 def _as_written(system: System) -> list[str]:

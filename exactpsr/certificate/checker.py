@@ -355,7 +355,7 @@ class Model:
     def at_point(self, number: Number) -> Number:
         value = number if is_rational(number) else self.evaluate(number)
         require(value is not None, "pole", "the point is a pole of the model")
-        return value
+        return value if value is number else self.fraction(str(value))
 
     def residue(self, number: Number) -> int:
         value = self.at_point(number)
@@ -1229,13 +1229,16 @@ def check_rounding(certificate: Json, read: Reader) -> list[str]:
     keys = "model written reduced rank rank_as_written horizon bound evidence"
     record, written, reduced, rank, rank_as_written, horizon, bound, evidence = top_level(certificate, keys)
     is_joined = "model" not in written and kind_of(written) == "analysis"
-    is_joined &= KINDS[kind_of(reduced)] is check_analysis
+    is_joined &= KINDS[kind_of(reduced)] in (check_analysis, check_window)
     require(is_joined, "rounding-parts", "a part is not of the kind that it must be")
     model, small = read(record), read(reduced["model"])
     analysis_sentences(written | {"model": record}, model)
-    about_small = "; ".join(analysis_sentences(reduced, small))
-    same(reduced["any_start"], written["any_start"], "same-starts", "any_start of the reduced model")
-    same(rank, reduced["rank"], "reduced-rank", "rank")
+    sentences = window_sentences if reduced["kind"] == "window" else analysis_sentences
+    about_small = "; ".join(sentences(reduced, small))
+    same(
+        reduced.get("any_start", False), written["any_start"], "same-starts", "any_start of the reduced model"
+    )
+    same(rank, reduced.get("rank"), "reduced-rank", "rank")
     same(rank_as_written, written["rank"], "written-rank", "rank_as_written")
     require_comparable(model, small, horizon)
     require_near(model, small, horizon, bound, evidence, written["any_start"])
@@ -1657,12 +1660,12 @@ def window_sentences(certificate: Json, model: Model) -> list[str]:
     expect(has_length or has_loop, "length-or-loop", "a length or a loop, each with only its own evidence")
     if length is None:
         require_loop(allowed, loop, minor)
-        sentences = [f"no window suffices: the past still matters after any number of {loop[:200]}"]
+        sentences = [f"no window that suffices: the past matters after any number of {loop[:200]}"]
     else:
         require_window_suffices(allowed, length, settling)
         if length:
             require_no_shorter_window(allowed, length, minor)
-        sentences = [f"the shortest window that suffices has length {length}"]
+        sentences = [f"a shortest window that suffices of length {length}"]
     found = None if states is None else count_predictive_states(allowed, states)
     same(count, found, "predictive-states", "predictive_states")
     sentences += [] if count is None else [f"predictive states: {count}"]

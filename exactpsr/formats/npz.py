@@ -33,7 +33,7 @@ def save_rounded(model: LinearSystem | PredictiveModel, path: PathLike, exact: b
     note = (
         "these core tests are too nearly dependent for floats, so the file uses a better basis of their span"
     )
-    return () if floats.core_tests else (note,)
+    return () if floats.core_tests or model.with_rewards else (note,)
 
 
 def write_npz(model: FloatSystem, path: PathLike) -> None:

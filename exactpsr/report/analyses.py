@@ -79,6 +79,8 @@ def analysis_record(analysis: RoundedAnalysis, *, details: bool = True) -> dict[
     if analysis.reward_rank is not None:
         record |= {"reward_error": exact(analysis.raw_reward_error), "reward_rank": analysis.reward_rank}
         record |= {"core_intents": analysis.core_intents} if details else {}
+    elif details and analysis.rewards_need_more:
+        record["rewards_need_more"] = True
     if details and analysis.indistinguishable_states is not None:
         record["indistinguishable_states"] = analysis.indistinguishable_states
     if condition := analysis.holds_where:
@@ -88,8 +90,9 @@ def analysis_record(analysis: RoundedAnalysis, *, details: bool = True) -> dict[
 
 
 def _cores(analysis: RoundedAnalysis) -> list[Core]:
-    """The core of the whole system, and that of each memory."""
-    return [analysis.core, *(memory.core for memory in analysis.memories + analysis.startup_memories)]
+    """The core of the whole system and, unless they count the rewards too, those of the memories."""
+    memories = [] if analysis.with_rewards else analysis.memories + analysis.startup_memories
+    return [analysis.core, *(memory.core for memory in memories)]
 
 
 def _characters(analysis: RoundedAnalysis) -> list[int]:
@@ -114,6 +117,9 @@ def _core_records(analysis: RoundedAnalysis) -> tuple[dict[Core, dict[str, Any]]
         if not namer.is_spelled:
             steps = [analysis.system.alphabet.spell((letter,)) for letter in namer.entries["steps"]]
             trees[key] = namer.entries | {"steps": steps}
+    for memory in analysis.memories + analysis.startup_memories if analysis.with_rewards else ():
+        sequences = {"core_tests": memory.core_tests, "core_histories": memory.core_histories}
+        records[memory.core] = {key: list(map(str, each)) for key, each in sequences.items()}
     return records, trees
 
 
@@ -172,6 +178,8 @@ def _reward_facts(analysis: RoundedAnalysis, width: int | None) -> Iterator[tupl
             "linear in the core tests" if error == "0" else "not linear in the core tests, over all states"
         )
         yield "rewards", f"{linear}; error {error}, rank with rewards {analysis.reward_rank:,}"
+    elif analysis.rewards_need_more:
+        yield "rewards", "need more than this rank: the core tests do not fix them. --rewards counts them too"
     if intents := analysis.intents:
         yield (
             "core intents",
@@ -186,7 +194,12 @@ def _memory_facts(analysis: RoundedAnalysis, width: int | None) -> Iterator[tupl
         else ""
     )
     ranks = rank_list([memory.rank for memory in analysis.memories])
-    yield "memories", f"{len(analysis.memories):,}{kind}, with ranks {ranks}"
+    counted_in = ""
+    if analysis.with_rewards:
+        counted_in = ", counting the rewards"
+    elif analysis.reward_rank is not None and analysis.raw_reward_error:
+        counted_in = ", of the observations alone; with --literal they count the rewards"
+    yield "memories", f"{len(analysis.memories):,}{kind}, with ranks {ranks}{counted_in}"
     landmarks, startup = analysis.landmarks, analysis.startup_memories
     show = analysis.system.alphabet.show_memory
     yield "landmarks", listed((show(memory.memory) for memory in landmarks), len(landmarks), width) or "none"

@@ -60,7 +60,9 @@ def _length_text(result: WindowResult) -> str:
         return "none suffices"
     if result.length == 0:
         return "length 0: the past never matters"
-    seen = counted(result.steps, "observation")
+    if result.length == 2 and len(result.system.actions) > 1:
+        return "length 2: the last action and observation"
+    seen = "observation" if result.steps == 1 else f"{result.steps:,} observations"
     if len(result.system.actions) == 1 or result.length == 1:
         return f"length {result.length:,}: the last {seen}"
     return f"length {result.length:,}: the last {seen} and {counted(result.length // 2, 'action')}"

@@ -125,6 +125,13 @@ class RoundedAnalysis(AnalysisResult):
         return self.rounding.reduction if self.rounding else None
 
     @cached_property
+    def rewards_need_more(self) -> bool:
+        """Whether the model has rewards that the core tests' predictions do not fix. It is not certified."""
+        if self.system.rewards is None or self.rounding is None or self._reduction is None:
+            return super().rewards_need_more
+        return (self.rounding.reward_rank(self._reduction) or 0) > self.decomposition.any_start_rank
+
+    @cached_property
     def raw_reward_error(self) -> Scalar:
         """`reward_error` as a number of python-flint."""
         return self._reduction.reward_error() if self._reduction else super().raw_reward_error
@@ -157,6 +164,7 @@ def analysis_within_rounding(
         reward_rank,
         rounding,
         intents=found.intents,
+        with_rewards=found.with_rewards,
     )
 
 

@@ -16,15 +16,15 @@ from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.certificate.encoding import Record
 from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import Steps, Word
-from exactpsr.model.memory import Memory, Scheme, SchemeLike, is_startup
+from exactpsr.model.memory import Memory, Scheme, SchemeLike, is_auto, is_startup
 from exactpsr.model.system import LinearSystem, require_hidden_states, require_numbers
-from exactpsr.structure.certificates import CertificateWriter
+from exactpsr.structure.certificates import CertificateWriter, write_certificate
 from exactpsr.structure.conditions import analysis_minors, condition_for
 from exactpsr.structure.decomposition import CoreChoice, Decomposition, Predictions
 from exactpsr.structure.rank_drops import RankDrop, rank_drops
 from exactpsr.structure.retry import until_accepted
 from exactpsr.structure.reward_psr import IntentSpace
-from exactpsr.structure.rewards import reward_claim, reward_error
+from exactpsr.structure.rewards import reward_claim, reward_error, reward_memories_claim, rewards_need_more
 
 if TYPE_CHECKING:
     import sympy
@@ -129,6 +129,8 @@ class AnalysisResult:
     certificate: Record
     reward_rank: int | None = None
     intents: IntentSpace | None = field(default=None, kw_only=True)
+    # The memories with intents in place of tests, if rewards were asked about and tests do not predict them.
+    with_rewards: Decomposition | None = field(default=None, kw_only=True)
 
     @property
     def system(self) -> LinearSystem:
@@ -168,7 +170,7 @@ class AnalysisResult:
     @property
     def search(self) -> SearchReport | None:
         """For `memory="auto"`, how far the search went. Otherwise None."""
-        return self.decomposition.search
+        return (self.with_rewards or self.decomposition).search
 
     @cached_property
     def memories(self) -> list[MemoryResult]:
@@ -193,7 +195,7 @@ class AnalysisResult:
     @property
     def mpsr_parameters(self) -> int:
         """The number of parameters of the memory-PSR, without its start-up memories."""
-        return self.decomposition.psr.parameters
+        return (self.with_rewards or self.decomposition).psr.parameters
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -215,6 +217,11 @@ class AnalysisResult:
         """With `rewards=True`, the first such tests that are independent. `[a]` is the reward of `a`."""
         return None if self.intents is None else list(map(self.system.alphabet.spell, self.intents.core))
 
+    @cached_property
+    def rewards_need_more(self) -> bool:
+        """Whether the model has rewards that the core tests' predictions do not fix. It is not certified."""
+        return self.system.rewards is not None and rewards_need_more(self.decomposition)
+
     @property
     def reward_error(self) -> sympy.Rational | None:
         """The largest entry of |R − U U⁺ R|, which is 0 exactly when the reward is linear in the tests.
@@ -234,7 +241,7 @@ class AnalysisResult:
         return rank_drops(self.decomposition) if len(self.system.parameters) == 1 else None
 
     def _memories(self, *, startup: bool) -> list[MemoryResult]:
-        found = self.decomposition
+        found = self.with_rewards or self.decomposition
         return [MemoryResult(found, key) for key in found.psr.blocks if is_startup(key) == startup]
 
     @cached_property
@@ -286,10 +293,18 @@ def certified_analysis(
         found = Decomposition.of(system, modulus, any_start, memory, effort, earlier)
         found = choose_core(found) if choose_core else found
         writer = CertificateWriter(found)
-        intents, claim = reward_claim(writer) if rewards else (None, None)
-        return AnalysisResult(
-            found, writer.certificate(claim), len(intents.core) if intents else None, intents=intents
-        )
+        if not rewards:
+            return AnalysisResult(found, writer.certificate())
+        intents, claim = reward_claim(writer)
+        rank, has_memories = len(intents.core), is_auto(memory) or found.scheme.length > 0
+        if rank == found.any_start_rank or not has_memories:
+            return AnalysisResult(found, writer.certificate(claim), rank, intents=intents)
+        with_rewards = Decomposition.of(system, modulus, any_start, memory, effort, with_rewards=True)
+        if is_auto(memory):  # the scheme that suits the rewards is the one that was asked for
+            found = Decomposition(found.spaces, with_rewards.scheme)
+            found = choose_core(found) if choose_core else found
+        certificate = write_certificate(found, reward_memories_claim(with_rewards))
+        return AnalysisResult(found, certificate, rank, intents=intents, with_rewards=with_rewards)
 
     return until_accepted(attempt, len(system.parameters))
 

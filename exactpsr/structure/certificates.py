@@ -64,8 +64,22 @@ class CertificateWriter:
         self._spaces: dict[Subspace, int] = {}
 
     def certificate(self, extra: ExtraClaim | None = None) -> Record:
+        found, kind = self.found, extra.kind if extra else "analysis"
+        claims, evidence = self.analysis(extra.suffixes if extra else ())
+        evidence = {"prime": found.modulus.prime, "point": list(map(str, found.modulus.point))} | evidence
+        if extra:
+            claims[extra.key], evidence[extra.key] = extra.claim, extra.evidence
+        model = encoding.model(found.system, rewards=kind in ("rewards", "reward_memories"))
+        return encoding.header(kind) | {
+            "any_start": found.any_start,
+            **claims,
+            "model": model,
+            "evidence": evidence,
+        }
+
+    def analysis(self, extra_suffixes: Sequence[Suffix] = ()) -> tuple[Record, Record]:
+        """The claims about the ranks and memories, and their evidence, with further suffixes' spaces."""
         found, scheme, blocks = self.found, self.found.scheme, self.found.psr.blocks
-        kind, extra_suffixes = (extra.kind, extra.suffixes) if extra else ("analysis", ())
         members = [suffix for memory in (*(scheme.listed or ()), *blocks) for suffix in memory]
         startups = [memory[0] for memory in blocks if is_startup(memory)]
         needed = [*beginnings([*members, *extra_suffixes]), *startups, *extra_suffixes]
@@ -74,7 +88,6 @@ class CertificateWriter:
             b.space for key, b in blocks.items() if b.space.rank == 1 and not is_startup(key)
         )
         claims = {
-            "any_start": found.any_start,
             "rank": found.rank,
             "any_start_rank": found.any_start_rank,
             "core_tests": self._core_tests,
@@ -89,8 +102,6 @@ class CertificateWriter:
         }
         is_higher = found.any_start_rank > found.rank
         evidence = {
-            "prime": found.modulus.prime,
-            "point": list(map(str, found.modulus.point)),
             "outcome_space": encoding.space(found.outcomes),
             "any_start_minor": self.state_minor(self.spaces.test_span) if is_higher else None,
             "history_space": self._space(found.history_space),
@@ -102,11 +113,10 @@ class CertificateWriter:
             },
             "spaces": list(map(encoding.space, self._spaces)),
         }
-        if extra:
-            claims[extra.key], evidence[extra.key] = extra.claim, extra.evidence
-        model = encoding.model(found.system, rewards=kind == "rewards")
-        trees = {"histories": self._history_names.entries, "tests": self._test_names.entries}
-        return encoding.header(kind) | claims | trees | {"model": model, "evidence": evidence}
+        return claims | {
+            "histories": self._history_names.entries,
+            "tests": self._test_names.entries,
+        }, evidence
 
     def minor(self, histories: Sequence[Path], tests: Sequence[Word]) -> Record:
         return {"histories": self._histories(histories), "tests": self._tests(tests)}

@@ -90,7 +90,9 @@ class Decomposition:
         self.histories_by_memory: dict[Memory, Sequence[Path]] = {
             m: span.paths for m, span in self._spans.items()
         }
-        self.psr = PredictiveModel(self.system, scheme, spaces.outcomes, blocks, self._guess_terms)
+        self.psr = PredictiveModel(
+            self.system, scheme, spaces.outcomes, blocks, self._guess_terms, spaces.with_rewards
+        )
         self.known_predictions: dict[Subspace, dict[int, Scalar]] = {}
 
     @classmethod
@@ -102,6 +104,7 @@ class Decomposition:
         memory: SchemeLike,
         effort: int = 1,
         earlier: Decomposition | None = None,
+        with_rewards: bool = False,
     ) -> Decomposition:
         """Search modulo one prime. `memory` is as a user gives it: a length, a scheme or "auto".
 
@@ -113,7 +116,7 @@ class Decomposition:
         if earlier and earlier.modulus.prime == modulus.prime:
             spaces = earlier.spaces
         else:
-            spaces = Spaces(system, modulus, any_start)
+            spaces = Spaces(system, modulus, any_start, with_rewards=with_rewards)
         if scheme is not None:
             return cls(spaces, scheme)
         from exactpsr.structure.schemes.search import smallest_scheme
@@ -199,7 +202,13 @@ class Decomposition:
         alphabet, spaces = self.system.alphabet, self.spaces
         starts = [f"[{state}]" for state in self.system.states] if self.any_start else [EMPTY]
         return (
-            Namer(alphabet, spaces.tests.tree, [EMPTY], forward=False, is_spelled=is_spelled),
+            Namer(
+                alphabet,
+                spaces.tests.tree,
+                list(map(alphabet.spell, self.psr.endings)),
+                forward=False,
+                is_spelled=is_spelled,
+            ),
             Namer(alphabet, spaces.histories.tree, starts, forward=True, is_spelled=is_spelled),
         )
 

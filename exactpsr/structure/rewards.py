@@ -5,12 +5,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from exactpsr.algebra.echelon import Echelon
 from exactpsr.algebra.exact import Subspace, express, from_flint, to_flint
+from exactpsr.algebra.matrices import dense, stack, transpose
 from exactpsr.algebra.sparse import ONE, ZERO, Scalar, SparseMatrix, Vector, combine, magnitude, times
 from exactpsr.certificate import encoding
 from exactpsr.model.alphabet import EMPTY
 from exactpsr.structure.certificates import CertificateWriter, ExtraClaim
+from exactpsr.structure.decomposition import Decomposition
 from exactpsr.structure.reward_psr import IntentSpace, intent_space
+from exactpsr.structure.sequence_space import SequenceSpace
 
 # A basis counts as dense if at least one entry in this many is not zero.
 _SPARSEST_DENSE = 10
@@ -22,6 +26,35 @@ def reward_claim(writer: CertificateWriter) -> tuple[IntentSpace, ExtraClaim]:
     endings = [EMPTY, *(f"[{action}]" for action in writer.found.system.actions)]
     evidence = {"space": encoding.space(intents.outcomes), **writer.state_minor(intents.span, endings)}
     return intents, ExtraClaim("rewards", "reward_rank", len(intents.core), evidence)
+
+
+def reward_memories_claim(with_rewards: Decomposition) -> ExtraClaim:
+    """The ranks and memories of a decomposition in which intents take the place of tests."""
+    return ExtraClaim("reward_memories", "reward_memories", *CertificateWriter(with_rewards).analysis())
+
+
+def rewards_need_more(found: Decomposition) -> bool:
+    """Whether, over the histories, some expected reward is not linear in the predictions of tests.
+
+    It is decided modulo the search's prime, so it is almost surely right, but has no certificate.
+    """
+    spaces, modulus = found.spaces, found.modulus
+    if found.outcomes.rank == found.outcomes.width:
+        return False
+    # One random mixture of the actions' rewards stands for them all.
+    rewards = modulus.image(SparseMatrix.from_rows(found.system.expected_rewards, found.outcomes.width))
+    reward = dense(modulus.multiply(modulus.random(rewards.shape[0])[None], rewards))
+    if not len(Echelon.of(spaces.test_span.basis).insert(reward.copy())):
+        return False
+    # The reward differs between states that no test tells apart, but histories may not differ in that way.
+    histories = SequenceSpace(spaces.modular, spaces.histories.seeds, forward=True)
+    columns = transpose(stack([spaces.test_span.basis.matrix(), reward]))
+    seen, rewarded = Echelon(found.outcomes.rank, modulus), Echelon(found.outcomes.rank + 1, modulus)
+    for vectors, _ in histories.seeded().grow(histories.operators, letter_first=False):
+        predictions = modulus.multiply(vectors, columns)
+        if len(seen.insert(predictions[:, :-1].copy())) < len(rewarded.insert(predictions)):
+            return True
+    return False
 
 
 def reward_error(rewards: Sequence[Vector], outcomes: Subspace) -> Scalar:

@@ -47,6 +47,7 @@ class Spaces:
         without: str | None = None,
     ) -> None:
         self.system, self.modulus, self.any_start = system, modulus, any_start
+        self.with_rewards = with_rewards
         self.modular = ModularSystem(system, modulus)
         self.tests = SequenceSpace(self.modular, final_vectors(system, with_rewards), forward=False)
         self.test_span = self.tests.closure()
