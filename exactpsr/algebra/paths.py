@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeAlias, TypeVar, overload
 
 # The index of a seed vector, then the letters applied to it, in order.
 Path: TypeAlias = tuple[int, ...]
-Item = TypeVar("Item")
+Element = TypeVar("Item")
 
 NO_PARENT = -1
 
@@ -59,24 +59,24 @@ class PathTree:
         return sorted(found)
 
 
-class LazyList(Sequence[Item], Generic[Item]):
+class LazyList(Sequence[Element], Generic[Element]):
     """The list of `convert(source)` for each of the `sources`. An item is made only when it is read."""
 
-    def __init__(self, convert: Callable[[Any], Item], sources: Sequence[Any]) -> None:
+    def __init__(self, convert: Callable[[Any], Element], sources: Sequence[Any]) -> None:
         self.convert, self.sources = convert, sources
 
     @overload
-    def __getitem__(self, index: int) -> Item: ...
+    def __getitem__(self, index: int) -> Element: ...
     @overload
-    def __getitem__(self, index: slice) -> list[Item]: ...
-    def __getitem__(self, index: int | slice) -> Item | list[Item]:
+    def __getitem__(self, index: slice) -> list[Element]: ...
+    def __getitem__(self, index: int | slice) -> Element | list[Element]:
         return (
             list(map(self.convert, self.sources[index]))
             if isinstance(index, slice)
             else self.convert(self.sources[index])
         )
 
-    def __iter__(self) -> Iterator[Item]:
+    def __iter__(self) -> Iterator[Element]:
         return map(self.convert, self.sources)
 
     def __len__(self) -> int:

@@ -28,7 +28,7 @@ from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem, reachable_states, require_hidden_states, require_numbers
 from exactpsr.progress import announce
 from exactpsr.rounding.analysis import analysis_within_rounding, reduction_of
-from exactpsr.rounding.bounds.reduction import HORIZON
+from exactpsr.rounding.bounds.reduction import BOUND_HORIZON
 from exactpsr.structure.analysis import AnalysisResult, certified_analysis
 from exactpsr.verification.bounds.figures import LARGEST_DISTANCE, between, float_below
 from exactpsr.verification.bounds.interval_model import IntervalModel
@@ -146,7 +146,7 @@ class _Truncator:
 
     def reduced(self, rank: int, bound: float) -> FloatSystem | None:
         """The model that `analyze` finds within rounding, if it has at most this rank and this bound."""
-        if self.reduction is None or self.reduction.bound * self.horizon > bound * HORIZON:
+        if self.reduction is None or self.reduction.bound * self.horizon > bound * BOUND_HORIZON:
             return None
         return _in_floats(self._reduced_analysis) if self._reduced_analysis.rank <= rank else None
 

@@ -28,7 +28,7 @@ Word: TypeAlias = tuple[int, ...]
 # Text, or (action, observation) pairs in which integers are indices and strings are names.
 SequenceLike: TypeAlias = str | Iterable[tuple[int | str, int | str] | int | str]
 # A reading so far: the one before it, and the index of its last name.
-_Reading: TypeAlias = "tuple[_Reading, int] | None"
+_NamesRead: TypeAlias = "tuple[_NamesRead, int] | None"
 
 EMPTY = "ε"
 START_SIGN = "(start)"
@@ -318,7 +318,7 @@ class Alphabet:
         If `bare`, the text holds observations alone.
         """
         # Two paths into a place are enough to show an ambiguity, which keeps the work linear.
-        paths: dict[tuple[int, int], list[_Reading]] = {
+        paths: dict[tuple[int, int], list[_NamesRead]] = {
             (start, kind): [None] for kind in ((OBSERVATION,) if bare else first_kinds)
         }
         readings = []
@@ -330,7 +330,7 @@ class Alphabet:
                 if end > len(text) or (index := known.get(text[position:end])) is None:
                     continue
                 following = _skip(text, end)
-                extended: list[_Reading] = [((path, 0) if bare else path, index) for path in arrived]
+                extended: list[_NamesRead] = [((path, 0) if bare else path, index) for path in arrived]
                 if kind == OBSERVATION and text[following : following + 1] in closers:
                     readings += [(_unwind(path), following) for path in extended]
                 if following > end or not spaced:
@@ -438,7 +438,7 @@ def _skip(text: str, position: int) -> int:
     return max(position, spaces.end()) if spaces else position
 
 
-def _unwind(path: _Reading) -> tuple[int, ...]:
+def _unwind(path: _NamesRead) -> tuple[int, ...]:
     symbols = []
     while path is not None:
         path, index = path

@@ -30,7 +30,7 @@ from exactpsr.rounding.search.mixtures import ALLOWANCE, GAP
 # for rounded coefficients, and for a bound that is not tight.
 _SLACK = 4
 # Equations are bounded together in batches whose arrays have at most this many entries, which is 16 MB.
-_BATCH_ENTRIES = 2_000_000
+_FITTED_BATCH_ENTRIES = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ class EquationFitter:
         """Each target as a combination of `basis`, with a bound on its error at every history."""
         rounding, model = self.rounding, self.rounding.enclosure.model
         histories = Histories(rounding.system, model, self.memory, rounding.any_start)
-        size, solutions = max(1, _BATCH_ENTRIES // model.chances.size), []
+        size, solutions = max(1, _FITTED_BATCH_ENTRIES // model.chances.size), []
         for first in range(0, len(targets), size):
             batch = targets[first : first + size]
             fitted = self.fitted(batch, basis)

@@ -36,7 +36,7 @@ from exactpsr.projection.claims import (
 )
 from exactpsr.projection.parsing import Terms
 from exactpsr.projection.scope import Scope
-from exactpsr.rounding.bounds.enclosure import Enclosure
+from exactpsr.rounding.bounds.enclosure import ModelEnclosure
 from exactpsr.rounding.bounds.history_bounds import Histories, HistoryBounds, as_matrix
 from exactpsr.rounding.search.far_histories import BEAM, ever_further
 from exactpsr.rounding.search.sequences import extension_entries
@@ -61,7 +61,7 @@ class Tolerance:
     accepted: fmpq
     refused: fmpq
     name: str
-    enclosure: Enclosure | None = None
+    enclosure: ModelEnclosure | None = None
 
     @classmethod
     def given(cls, limit: fmpq) -> Tolerance:

@@ -16,9 +16,9 @@ from exactpsr.model.floats import rounded_vector
 from exactpsr.model.precision import Precision
 from exactpsr.model.system import LinearSystem, reachable_states
 from exactpsr.progress import announce
-from exactpsr.rounding.bounds.enclosure import Enclosure, starts
+from exactpsr.rounding.bounds.enclosure import ModelEnclosure, starts
 from exactpsr.rounding.bounds.lower_bound import proved_rank
-from exactpsr.rounding.bounds.reduction import HORIZON, Reduction, distance_bound
+from exactpsr.rounding.bounds.reduction import BOUND_HORIZON, Reduction, distance_bound
 from exactpsr.rounding.search.beliefs import find_beliefs, with_every_state
 from exactpsr.rounding.search.core_choice import CoreChooser
 from exactpsr.rounding.search.exact_model import nearby_systems
@@ -40,11 +40,11 @@ _SPARE_DIMENSIONS = 2
 class Rounding:
     """The facts about one rounded model, each worked out when it is first asked for."""
 
-    horizon = HORIZON
+    horizon = BOUND_HORIZON
 
     def __init__(self, system: LinearSystem, precision: Precision, any_start: bool) -> None:
         self.system, self.precision, self.any_start = system, precision, any_start
-        self.enclosure = Enclosure(system, precision, any_start)
+        self.enclosure = ModelEnclosure(system, precision, any_start)
         entries = extension_entries(system) + any_start * len(system.states) ** 2
         room = min(_MAX_DIMENSIONS, _MAX_ENTRIES // entries)
         # The most dimensions that the searches have room for.
@@ -160,7 +160,7 @@ class Rounding:
             return None
         note = (
             f"this is a model within rounding of {self.system.name}: "
-            f"in exact numbers, their distance is at most {bound:g} up to horizon {HORIZON}"
+            f"in exact numbers, their distance is at most {bound:g} up to horizon {BOUND_HORIZON}"
         )
         noted = replace(system, notes=(*system.notes, note))
         return Reduction(

@@ -36,16 +36,16 @@ _MOST_BYTES = 2_000
 _DROPPING = 11
 
 
-class _Range(NamedTuple):
+class _CountRange(NamedTuple):
     least: int
     most: int
 
 
 @dataclass(frozen=True)
 class _Wanted:
-    states: _Range
-    actions: _Range
-    observations: _Range
+    states: _CountRange
+    actions: _CountRange
+    observations: _CountRange
     sparsity: float | None
     rank: int | None
     landmarks: bool
@@ -133,18 +133,18 @@ def singular_values(system: System) -> Floats:
     return np.asarray(np.linalg.svd(factors[0] @ factors[1].T, compute_uv=False), np.float64)
 
 
-def _range(name: str, least: int, most: int | None, usual: int, needed: int) -> _Range:
+def _range(name: str, least: int, most: int | None, usual: int, needed: int) -> _CountRange:
     require_range(name, least, least if most is None else most, 1)
     if most is not None and most < needed:
         raise InvalidArgument(f"max_{name}={most} is too few: the other arguments need {needed}")
     least = max(least, needed)
-    return _Range(least, max(usual, least) if most is None else most)
+    return _CountRange(least, max(usual, least) if most is None else most)
 
 
 @st.composite
 def _systems(draw: st.DrawFn, wanted: _Wanted) -> System:
     size = None if wanted.rank is None else draw(st.integers(*wanted.states))
-    core = wanted.states if wanted.rank is None else _Range(wanted.rank, wanted.rank)
+    core = wanted.states if wanted.rank is None else _CountRange(wanted.rank, wanted.rank)
     start, moves, emissions = _weights(draw, wanted, core)
     # The last state moves almost as the first does, so the rank depends on their small difference.
     gap = fmpq(1, 10 ** draw(st.integers(8, 20))) if wanted.conditioning == "nearly-singular" else None
@@ -172,7 +172,7 @@ def _systems(draw: st.DrawFn, wanted: _Wanted) -> System:
     return system
 
 
-def _weights(draw: st.DrawFn, wanted: _Wanted, core: _Range) -> tuple[Indices, Indices, Indices]:
+def _weights(draw: st.DrawFn, wanted: _Wanted, core: _CountRange) -> tuple[Indices, Indices, Indices]:
     states, actions, observations = (
         _present(draw, each) for each in (core, wanted.actions, wanted.observations)
     )
@@ -192,7 +192,7 @@ def _weights(draw: st.DrawFn, wanted: _Wanted, core: _Range) -> tuple[Indices, I
     return weights[:, 0], tables[:, :, states], tables[:, :, core.most :][:, :, observations]
 
 
-def _present(draw: st.DrawFn, sizes: _Range) -> list[int]:
+def _present(draw: st.DrawFn, sizes: _CountRange) -> list[int]:
     count = draw(st.integers(*sizes))
     if sizes.least == sizes.most or sizes.most > 16:
         return list(range(count))

@@ -13,7 +13,7 @@ from itertools import chain
 import numpy as np
 
 from exactpsr.certificate.checker import Matrix, Space
-from exactpsr.certificate.fast.operators import Operators
+from exactpsr.certificate.fast.operators import CheckedOperators
 from exactpsr.certificate.fast.sparse import Array, Sparse, batches, distinct, locate, offsets
 
 _INVARIANCE_BATCH_ENTRIES = 2**18
@@ -68,7 +68,7 @@ class Edges:
 
     def __init__(
         self,
-        operators: Operators,
+        operators: CheckedOperators,
         sources: Sequence[Space],
         targets: Sequence[Space],
         forward: bool,

@@ -26,7 +26,7 @@ from exactpsr.certificate.fast.functions import Ratio
 from exactpsr.certificate.fast.horizons import value_enclosure
 from exactpsr.certificate.fast.invariance import Edges
 from exactpsr.certificate.fast.minors import singular_minors
-from exactpsr.certificate.fast.operators import Layout, Operators
+from exactpsr.certificate.fast.operators import CheckedOperators, Layout
 from exactpsr.certificate.fast.sequences import Node, Vectors
 from exactpsr.certificate.fast.sparse import Sparse, batches, stack
 
@@ -73,8 +73,8 @@ class Questions:
 class FastModel(checker.Model):
     """A model whose numbers are FLINT's, whose sequences are trees, and whose operators are arrays."""
 
-    exact: Operators
-    modular: Operators
+    exact: CheckedOperators
+    modular: CheckedOperators
 
     def __init__(self, record: Json, questions: Questions) -> None:
         self.questions, self.prime = questions, 0
@@ -141,10 +141,10 @@ class FastModel(checker.Model):
             names, history = self.names(history.step) + names, history.parent
         return (START, *names)[-length:] if length else ()
 
-    def operators(self, convert: Callable[[Number], Number]) -> Operators:
+    def operators(self, convert: Callable[[Number], Number]) -> CheckedOperators:
         layout = self.exact.layout if self.prime else Layout(self.dynamics, self.size, len(self.observations))
         values = np.fromiter(map(convert, layout.numbers), np.int64 if self.prime else object)
-        return Operators(layout, values, self.prime)
+        return CheckedOperators(layout, values, self.prime)
 
     def product(self, left: Matrix, right: Matrix) -> Matrix:
         inners = set().union(*left.values())

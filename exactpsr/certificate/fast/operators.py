@@ -89,7 +89,7 @@ class Layout:
         return self.steps[distinct(self.emissions_back.take(arrivals).columns)[0]]
 
 
-class Operators:
+class CheckedOperators:
     """A model's operators, exact (`prime` 0) or modulo a prime. `values` stands for the layout's numbers."""
 
     def __init__(self, layout: Layout, values: Array, prime: int) -> None:

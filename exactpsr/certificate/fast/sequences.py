@@ -8,7 +8,7 @@ from itertools import islice, pairwise, starmap
 import numpy as np
 
 from exactpsr.certificate.checker import Vector
-from exactpsr.certificate.fast.operators import Operators
+from exactpsr.certificate.fast.operators import CheckedOperators
 from exactpsr.certificate.fast.sparse import Array, Sparse, batches, offsets
 
 _WALK_BATCH_ENTRIES = 2**17  # small enough to stay in the processor's cache
@@ -49,7 +49,11 @@ class Vectors:
     """
 
     def __init__(
-        self, nodes: Sequence[Node], operators: Operators, seed: Callable[[int | None], Vector], forward: bool
+        self,
+        nodes: Sequence[Node],
+        operators: CheckedOperators,
+        seed: Callable[[int | None], Vector],
+        forward: bool,
     ) -> None:
         self.width, self.prime = operators.layout.size, operators.prime
         self.supports: list[bytes] = []

@@ -35,7 +35,7 @@ class Range(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Enclosure:
+class ModelEnclosure:
     """All the models that are within `precision` of `system`."""
 
     system: LinearSystem

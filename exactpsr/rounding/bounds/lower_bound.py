@@ -14,13 +14,15 @@ from exactpsr.algebra.paths import Path
 from exactpsr.algebra.sparse import Floats
 from exactpsr.model.alphabet import Word
 from exactpsr.model.float_process import FactoredProcess
-from exactpsr.rounding.bounds.enclosure import Enclosure
+from exactpsr.rounding.bounds.enclosure import ModelEnclosure
 
 # Steps of the power method. The vector need only be roughly the leading one.
 _POWER_STEPS = 12
 
 
-def proved_rank(enclosure: Enclosure, histories: Sequence[Path], tests: Sequence[Word], most: int) -> int:
+def proved_rank(
+    enclosure: ModelEnclosure, histories: Sequence[Path], tests: Sequence[Word], most: int
+) -> int:
     """How many combinations of the histories and of the tests, up to `most`, stay independent."""
     beliefs = _enclosed(enclosure, lambda process: enclosure.history_vectors(process, histories))
     outcomes = _enclosed(enclosure, lambda process: process.outcomes(tests))
@@ -50,7 +52,7 @@ def is_contraction(defect: Floats) -> bool:
     return bool((up(defect @ weights, len(defect)) < weights).all())
 
 
-def _enclosed(enclosure: Enclosure, vectors_in: Callable[[FactoredProcess], Floats]) -> Intervals:
+def _enclosed(enclosure: ModelEnclosure, vectors_in: Callable[[FactoredProcess], Floats]) -> Intervals:
     """The vectors of some sequences in every model, leaving out those that are all error.
 
     Each is scaled, by a power of two and so exactly, to make their errors alike.

@@ -22,12 +22,12 @@ from exactpsr.verification.bounds.figures import at_most
 from exactpsr.verification.judgements import ReducedModel
 
 # The number of steps up to which the bound holds. It is the default horizon of `verify`.
-HORIZON = 100
+BOUND_HORIZON = 100
 
 
 @dataclass(frozen=True, eq=False)
 class Reduction(ReducedModel):
-    """A reduced model beside its `original`. The bound holds up to `HORIZON` steps."""
+    """A reduced model beside its `original`. The bound holds up to `BOUND_HORIZON` steps."""
 
     original: LinearSystem
 
@@ -69,7 +69,7 @@ def exact_weights(weights: Floats) -> Vector:
 def distance_bound(
     original: LinearSystem, reduced: LinearSystem, states: Indices, weights: Floats
 ) -> float | None:
-    """A bound of three digits on the distance up to `HORIZON`, or None if it would be 1 or more.
+    """A bound of three digits on the distance up to `BOUND_HORIZON`, or None if it would be 1 or more.
 
     No step leaves `states`. Each has a row of `weights` over the reduced model's states, which sums to 1, and
     every one of those has a state whose weight is all on it.
@@ -87,5 +87,5 @@ def distance_bound(
     # The exact errors differ from these by the rounding of the sums that gave them.
     scale = np.abs(weights).sum(axis=1).max() ** 2
     slack = (step_error(original) + (2 * size + len(original.observations)) * EPSILON) * scale
-    total = start_error + slack + HORIZON * (largest_error + slack)
+    total = start_error + slack + BOUND_HORIZON * (largest_error + slack)
     return float(at_most(total / (1 - total))) if total < 1 / 2 else None

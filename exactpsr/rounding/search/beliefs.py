@@ -9,7 +9,7 @@ import numpy as np
 
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.model.memory import Suffix
-from exactpsr.rounding.bounds.enclosure import Enclosure
+from exactpsr.rounding.bounds.enclosure import ModelEnclosure
 from exactpsr.rounding.search.mixtures import ALLOWANCE, few_representatives, random_table, ranks_at_gaps
 from exactpsr.rounding.search.outcome_search import SUSPECTED_GAP, OutcomeSearch, StateMixtures
 
@@ -79,7 +79,7 @@ def _sketch(rows: Floats) -> Floats:
     return sums
 
 
-def find_beliefs(enclosure: Enclosure, states: Indices, most: int) -> Beliefs | None:
+def find_beliefs(enclosure: ModelEnclosure, states: Indices, most: int) -> Beliefs | None:
     """The beliefs over as few representatives of `states` as are found, if that is at most `most`."""
     search, count = OutcomeSearch(enclosure, states), len(states)
     mixtures = search.mixtures(min(most, count - 1))

@@ -12,7 +12,7 @@ from exactpsr.algebra.paths import Path
 from exactpsr.algebra.sparse import Floats
 from exactpsr.model.alphabet import Word
 from exactpsr.model.precision import Uncertainty
-from exactpsr.rounding.bounds.enclosure import Enclosure
+from exactpsr.rounding.bounds.enclosure import ModelEnclosure
 from exactpsr.rounding.search.mixtures import random_table
 from exactpsr.rounding.search.sequences import orthonormal_columns
 
@@ -27,7 +27,7 @@ _MIN_RELATIVE_MOVE = 1e-14
 class Copies:
     """A rounded model, and copies whose non-zero entries are moved at random within their precision."""
 
-    def __init__(self, enclosure: Enclosure, histories: Sequence[Path]) -> None:
+    def __init__(self, enclosure: ModelEnclosure, histories: Sequence[Path]) -> None:
         """Tests will be compared on the span of `histories`, which are independent."""
         chooser = random.Random(0)
 

@@ -20,7 +20,7 @@ from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.model.alphabet import Word
 from exactpsr.model.float_process import FactoredProcess
 from exactpsr.model.memory import Memory, is_startup, suffix_words
-from exactpsr.rounding.bounds.enclosure import Enclosure
+from exactpsr.rounding.bounds.enclosure import ModelEnclosure
 from exactpsr.rounding.search.noise import StepErrors, step_errors
 from exactpsr.rounding.search.sequences import (
     FLOAT_DISTANCE,
@@ -44,7 +44,7 @@ _MIN_PROOF_ADDITION = 0.3
 class CoreChooser:
     """Chooses sequences of a rounded model, which begin in `starts` and never leave `states`."""
 
-    enclosure: Enclosure
+    enclosure: ModelEnclosure
     states: Indices
     starts: Floats
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from exactpsr.algebra.matrices import dense
 from exactpsr.algebra.sparse import Floats
-from exactpsr.rounding.bounds.enclosure import Enclosure
+from exactpsr.rounding.bounds.enclosure import ModelEnclosure
 from exactpsr.rounding.bounds.float_errors import step_error
 
 
@@ -23,7 +23,7 @@ class StepErrors(NamedTuple):
     typical: float
 
 
-def step_errors(enclosure: Enclosure) -> StepErrors:
+def step_errors(enclosure: ModelEnclosure) -> StepErrors:
     """The most that rounding can move the probability of each step, in any state."""
     precision, chances = enclosure.precision, np.abs(enclosure.model.chances)
     relative = float(precision.transitions.relative + precision.emissions.relative)
@@ -33,7 +33,7 @@ def step_errors(enclosure: Enclosure) -> StepErrors:
     return StepErrors(relative, absolute, float(radii.max(axis=1).sum() / chances.max(axis=1).sum()))
 
 
-def step_noise(enclosure: Enclosure) -> Floats:
+def step_noise(enclosure: ModelEnclosure) -> Floats:
     """The typical error of each step's probability in each state, if the entries' errors are independent."""
     moving, emitting = enclosure.precision.transitions, enclosure.precision.emissions
     variances = []

@@ -16,7 +16,7 @@ import numpy as np
 from exactpsr.algebra.intervals import TINY
 from exactpsr.algebra.matrices import dense
 from exactpsr.algebra.sparse import Floats, Indices
-from exactpsr.rounding.bounds.enclosure import Enclosure
+from exactpsr.rounding.bounds.enclosure import ModelEnclosure
 from exactpsr.rounding.search.mixtures import (
     ALLOWANCE,
     GAP,
@@ -108,7 +108,7 @@ class StateMixtures:
 class OutcomeSearch:
     """Looks for a gap in the outcome vectors of a rounded POMDP, over `states`, which no step leaves."""
 
-    def __init__(self, enclosure: Enclosure, states: Indices) -> None:
+    def __init__(self, enclosure: ModelEnclosure, states: Indices) -> None:
         self.enclosure, self.model, self.states = enclosure, enclosure.model, states
         self._chooser = random.Random(0)
         largest = np.abs(self.model.chances[:, states]).max(axis=1, keepdims=True)
