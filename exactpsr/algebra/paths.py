@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeAlias, TypeVar, overload
 
 # The index of a seed vector, then the letters applied to it, in order.
 Path: TypeAlias = tuple[int, ...]
-Element = TypeVar("Item")
+Listed = TypeVar("Listed")
 
 NO_PARENT = -1
 
@@ -59,24 +59,24 @@ class PathTree:
         return sorted(found)
 
 
-class LazyList(Sequence[Element], Generic[Element]):
+class LazyList(Sequence[Listed], Generic[Listed]):
     """The list of `convert(source)` for each of the `sources`. An item is made only when it is read."""
 
-    def __init__(self, convert: Callable[[Any], Element], sources: Sequence[Any]) -> None:
+    def __init__(self, convert: Callable[[Any], Listed], sources: Sequence[Any]) -> None:
         self.convert, self.sources = convert, sources
 
     @overload
-    def __getitem__(self, index: int) -> Element: ...
+    def __getitem__(self, index: int) -> Listed: ...
     @overload
-    def __getitem__(self, index: slice) -> list[Element]: ...
-    def __getitem__(self, index: int | slice) -> Element | list[Element]:
+    def __getitem__(self, index: slice) -> list[Listed]: ...
+    def __getitem__(self, index: int | slice) -> Listed | list[Listed]:
         return (
             list(map(self.convert, self.sources[index]))
             if isinstance(index, slice)
             else self.convert(self.sources[index])
         )
 
-    def __iter__(self) -> Iterator[Element]:
+    def __iter__(self) -> Iterator[Listed]:
         return map(self.convert, self.sources)
 
     def __len__(self) -> int:
