@@ -105,6 +105,7 @@ def test_iteration_and_the_elimination_that_follows_if_it_fails(cycles, monkeypa
     nodes = [(chance.randrange(4), [chance.randrange(9) for _ in system.observations]) for _ in range(9)]
     truth = value(system, nodes).value
     monkeypatch.setattr(enclosures, "_MOST_ELIMINATION_WORK", 0)
+    monkeypatch.setattr(enclosures, "_CYCLE_WORK", 1e-9)
     monkeypatch.setattr(enclosures, "_MOST_CYCLES", cycles)
     assert_encloses(as_interval(system, nodes), truth)
 

@@ -31,7 +31,7 @@ import re
 import sys
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from decimal import Decimal
 from fractions import Fraction
@@ -551,6 +551,14 @@ class Model:
                 return False
             ending_at[max(row)] = row
         return True
+
+    def rounded_power_norms(self, matrix: Matrix, size: int, unit: int) -> Iterator[int]:
+        """The largest row norm of M = ⌊unit × matrix⌋, then that of ⌊M² / unit⌋, and so on for ever."""
+        power = {i: {j: floor(x * unit) for j, x in row.items()} for i, row in matrix.items()}
+        while True:
+            yield max(map(norm, power.values()), default=0)
+            square = self.product(power, power)
+            power = {i: {j: x // unit for j, x in row.items()} for i, row in square.items()}
 
     def backups_lie_within(self, chain: PairChain, denominator: Number, least: Number, most: Number) -> bool:
         """Whether b V is in a range after the horizon's backups, each rounded down to 1 / `denominator`."""
@@ -1384,28 +1392,20 @@ def slack(chain: PairChain, weights: Vector, values: Vector) -> Vector:
 
 
 def require_powers_vanish(chain: PairChain, squarings: Json, bits: Json) -> None:
-    """Some power of γ P has a norm below 1, so its powers tend to zero whatever the signs of its entries.
-
-    The matrix is squared again and again. Its entries are rounded down to whole multiples of 1 / `unit`, and
-    `error` bounds, in the same multiples, how far that has taken it from the true power.
-    """
+    """Some power of γ P has a norm below 1, so its powers tend to zero whatever the signs of its entries."""
+    model = chain.model
     in_range = type(squarings) is type(bits) is int and 0 <= squarings <= 64 and 0 <= bits <= 10**4
-    expect(in_range and not chain.model.parameters, "squarings", "squarings and bits in range, no parameters")
-
-    def rounded(matrix: Matrix, factor: Number) -> Matrix:
-        return {i: {j: floor(x * factor) for j, x in row.items()} for i, row in matrix.items()}
-
-    def matrix_norm(matrix: Matrix) -> Number:
-        return max(map(norm, matrix.values()), default=0)
-
-    model, unit = chain.model, 2**bits
-    power, error = rounded(model.product(chain.from_pairs, chain.from_stations), unit), chain.size
+    expect(in_range and not model.parameters, "squarings", "squarings and bits in range, and no parameters")
+    step, unit = model.product(chain.from_pairs, chain.from_stations), 2**bits
+    norms = model.rounded_power_norms(step, chain.size, unit)
+    # `error` bounds how far the roundings have taken the matrix from `unit` times the true power.
+    power_norm, error = next(norms), chain.size
     for _ in range(squarings):
         if error >= unit:
-            break  # it cannot fall below 1 again, and the numbers would double in length each time
-        error = error * (2 * matrix_norm(power) + error) // unit + 1 + chain.size
-        power = rounded(model.product(power, power), model.rational("1") / unit)
-    require(matrix_norm(power) + error < unit, "powers", "the powers of the step are not shown to vanish")
+            break  # it cannot fall below `unit` again, and the numbers would double in length each time
+        error = error * (2 * power_norm + error) // unit + 1 + chain.size
+        power_norm = next(norms)
+    require(power_norm + error < unit, "powers", "the powers of the step are not shown to vanish")
 
 
 def convergence_provisos(chain: PairChain, values: Vector, evidence: Json) -> list[str]:

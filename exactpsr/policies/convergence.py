@@ -5,18 +5,20 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from flint import fmpq, fmpq_mat, fmpq_poly, fmpz, fmpz_mat
+from flint import fmpq, fmpq_mat, fmpq_poly
 
 from exactpsr import limits
 from exactpsr.algebra.sparse import ZERO, dot, rational
 from exactpsr.certificate.encoding import Record
+from exactpsr.certificate.fast.powers import rounded_power_norms
 from exactpsr.errors import ExactPSRError, LimitError, ModelError
 from exactpsr.model.system import LinearSystem
 from exactpsr.policies.chain import ControlledChain
 from exactpsr.progress import announce
 
 # The precisions at which powers are tried. Each squaring loses about as many bits as the power's norm has.
-_POWER_BITS = (128, 512, 4096)
+# The first keeps the entries within one machine word.
+_POWER_BITS = (52, 128, 512, 4096)
 # The specification's limit. It suffices for a discount of 1 − 1e-17.
 _MOST_SQUARINGS = 64
 # Up to this many pairs, a characteristic polynomial takes at most seconds.
@@ -61,19 +63,16 @@ def vanishing_power(chain: ControlledChain) -> Record:
     what, advice = "pairs of a node and a PSR's dimension", "give the POMDP, or --horizon"
     limits.require(chain.size, limits.COUPLED_UNKNOWNS, what, advice)
     announce("proving that the sum converges")
-    step = _step_matrix(chain)
-    numerators, denominator = step.numer_denom()
+    step = {pair: chain.step_row(pair) for pair in range(chain.size)}
     for bits in _POWER_BITS:
-        # These are the checker's own roundings, and its bound on their error.
-        unit = fmpz(2) ** bits
-        power, error = _divided(numerators * unit, denominator), fmpz(chain.size)
-        for squarings in range(_MOST_SQUARINGS + 1):
-            norm = max(sum(map(abs, row)) for row in power.tolist())
+        # The evidence is only how far to go, so the search follows the rule `powers` until it holds.
+        unit, error = 2**bits, chain.size
+        for squarings, norm in enumerate(rounded_power_norms(step, chain.size, unit)):
             if norm + error < unit:
                 return {"squarings": squarings, "bits": bits}
-            if error >= unit:
+            if error >= unit or squarings == _MOST_SQUARINGS:
                 break
-            power, error = _divided(power * power, unit), error * (2 * norm + error) // unit + 1 + chain.size
+            error = error * (2 * norm + error) // unit + 1 + chain.size
     raise no_sum(chain)
 
 
@@ -90,7 +89,9 @@ def no_sum(chain: ControlledChain) -> ExactPSRError:
 
 def _diverges(chain: ControlledChain) -> bool:
     """Whether, from some start, the sum of zᵗ × reward surely has a pole with |z| < 1, or at ±1."""
-    characteristic = fmpq_poly(_step_matrix(chain).charpoly().coeffs()[::-1])
+    rows = map(chain.step_row, range(chain.size))
+    step = fmpq_mat([[rational(row.get(pair, ZERO)) for pair in range(chain.size)] for row in rows])
+    characteristic = fmpq_poly(step.charpoly().coeffs()[::-1])
     terms = [chain.rewards]
     while len(terms) < chain.size:
         terms.append(chain.ahead(terms[-1]))
@@ -102,13 +103,3 @@ def _diverges(chain: ControlledChain) -> bool:
         if not poles(1) or not poles(-1) or any(abs(root) < 1 for root, _ in roots):
             return True
     return False
-
-
-def _step_matrix(chain: ControlledChain) -> fmpq_mat:
-    rows = map(chain.step_row, range(chain.size))
-    return fmpq_mat([[rational(row.get(pair, ZERO)) for pair in range(chain.size)] for row in rows])
-
-
-def _divided(matrix: fmpz_mat, divisor: fmpz) -> fmpz_mat:
-    """Each entry divided, and rounded down."""
-    return fmpz_mat(matrix.nrows(), matrix.ncols(), [entry // divisor for entry in matrix.entries()])

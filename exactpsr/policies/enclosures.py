@@ -45,6 +45,8 @@ _SMALLEST_RADIUS = fmpq(1, 2**1100)
 _MOST_ELIMINATION_WORK = 2e9
 # Iteration is given up after this many cycles of 30 products. Chains that mix well need 3 to 20.
 _MOST_CYCLES = 200
+# The multiplications of a cycle for each unknown, most of which keep its 30 vectors orthogonal.
+_CYCLE_WORK = 2_000
 # Doubles that are right to 12 digits tell fractions apart whose denominators are up to this.
 _LONGEST_GUESSED_DENOMINATOR = 10**5
 
@@ -85,8 +87,11 @@ class FloatSolver:
         self.chain, self.live = chain, chain.leading_to(chain.rewards)
         from_pairs, from_stations = chain.float_factors
         self._first, self._second = from_pairs[self.live], from_stations[:, self.live]
-        order, work = self._elimination_order()
-        self._eliminated = self._eliminate(order, "NATURAL") if work < _MOST_ELIMINATION_WORK else None
+        order, widths = self._banded_order()
+        is_cheap = widths @ widths < _MOST_ELIMINATION_WORK
+        self._eliminated = self._eliminate(order, "NATURAL") if is_cheap else None
+        # In the best order, elimination costs about the cube of the band's width. Iteration gets as long.
+        self._cycles = min(_MOST_CYCLES, 1 + int(widths.max() ** 3 / (_CYCLE_WORK * len(self.live))))
 
     @cached_property
     def _equations(self) -> sparse.csr_array:
@@ -94,8 +99,8 @@ class FloatSolver:
         step = sparse.block_array([[None, self._first], [self._second, None]], format="csr")
         return sparse.csr_array(sparse.eye_array(step.shape[0]) - step)
 
-    def _elimination_order(self) -> tuple[Indices, float]:
-        """The unknowns by strong component and in a narrow band within each, and the work to eliminate."""
+    def _banded_order(self) -> tuple[Indices, Floats]:
+        """The unknowns by strong component and in a narrow band within each, and the band's widths."""
         chain, cells = self.chain, self._equations.tocoo()
         labels = np.append(chain.components[self.live], chain.components[chain.size :])
         is_inside = labels[cells.row] == labels[cells.col]
@@ -107,7 +112,7 @@ class FloatSolver:
         ]  # SciPy labels the components in topological order
         place, widths = order.argsort(), np.zeros(len(order))
         np.maximum.at(widths, np.maximum(place[rows], place[columns]), abs(place[rows] - place[columns]))
-        return order.astype(np.int64), float(widths @ widths)
+        return order.astype(np.int64), widths
 
     def _eliminate(
         self, order: Indices, reordering: Literal["NATURAL", "MMD_AT_PLUS_A"]
@@ -127,7 +132,7 @@ class FloatSolver:
             equations = LinearOperator(
                 (len(gains), len(gains)), lambda x: x - self._first @ (self._second @ x), dtype=np.float64
             )
-            solution, failure = lgmres(equations, gains, rtol=1e-8, maxiter=_MOST_CYCLES)
+            solution, failure = lgmres(equations, gains, rtol=1e-8, maxiter=self._cycles)
             if not failure:
                 return np.asarray(solution)
             self._eliminated = self._eliminate(np.arange(self._equations.shape[0]), "MMD_AT_PLUS_A")

@@ -10,13 +10,13 @@ from flint import fmpq, fmpz
 
 from exactpsr import limits
 from exactpsr.algebra.linear_systems import TooLongError, solve
-from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar, Vector, combine, common_denominator, dot
+from exactpsr.algebra.sparse import ONE, ZERO, Scalar, Vector, combine, common_denominator, dot
 from exactpsr.policies.chain import ControlledChain
 from exactpsr.progress import announce
 
-# The exact value is sought while the pairs' values have about this many bits in all. That is 6 MB of digits
-# in the certificate, and takes a second or two.
-_MOST_SOLUTION_BITS = 20_000_000
+# The exact value is sought while the pairs' values have about this many bits in all. That is 15 MB of digits
+# in the certificate, and takes about two seconds.
+_MOST_SOLUTION_BITS = 50_000_000
 # However many pairs there are, values of this many bits cost no more than an interval's do.
 _SHORT_VALUE_BITS = 256
 # The most products of short numbers to spend on an exact value: a second or two.
@@ -33,6 +33,16 @@ class PairValues(NamedTuple):
 
     def at(self, start: Vector) -> Scalar:
         return dot(start, self.numerators) / fmpq(self.denominator)
+
+
+class _Layer(NamedTuple):
+    """The pairs and stations that can be met at one step, and how many entries their rows have."""
+
+    pairs: list[int]
+    stations: list[int]
+    next_pairs: list[int]
+    entries: int
+    repeats: bool
 
 
 def exact_sum(chain: ControlledChain, gains: Vector, horizon: int | None) -> PairValues:
@@ -89,33 +99,34 @@ def _finite_sum(chain: ControlledChain, gains: Vector, horizon: int, most_produc
     scale = step_scale(chain, gains)
     schedule = _schedule(chain, horizon, scale.bit_length(), most_products)
     numerators, denominator = Vector(), fmpq(1)
-    for step, (pairs, stations) in enumerate(reversed(schedule)):
+    for step, layer in enumerate(reversed(schedule)):
         announce(f"step {step + 1:,} of {horizon:,}")
-        onward = {station: dot(chain.from_stations[station], numerators) for station in stations.tolist()}
+        onward = {station: dot(chain.from_stations[station], numerators) for station in layer.stations}
         numerators = {
             pair: (dot(chain.from_pairs[pair], onward) + gains.get(pair, ZERO) * denominator) * fmpq(scale)
-            for pair in pairs.tolist()
+            for pair in layer.pairs
         }
         denominator *= scale
     return PairValues(numerators, denominator.p)
 
 
-def _schedule(
-    chain: ControlledChain, horizon: int, step_bits: int, most_products: float
-) -> list[tuple[Indices, Indices]]:
-    """For each step, the pairs and the stations that can be met in it.
-
-    A controller that counts the steps has few of its pairs at any one time.
-    """
-    graph, schedule, products = chain.graph, [], 0.0
-    pairs = np.unique([pair for start in chain.starts.values() for pair in start])
+def _schedule(chain: ControlledChain, horizon: int, step_bits: int, most_products: float) -> list[_Layer]:
+    """What can be met at each step. A controller that counts the steps has few of its pairs at a time."""
+    layer = _layer(chain, sorted({pair for start in chain.starts.values() for pair in start}))
+    schedule, products = [], 0.0
     for steps_left in range(horizon, 0, -1):
-        entering = graph[pairs]
-        stations = np.unique(entering.indices)
-        leaving = graph[stations]
-        products += (entering.nnz + leaving.nnz) * (1 + steps_left * step_bits / _BITS_PER_PRODUCT)
-        if products > most_products + 2 * graph.nnz:
+        products += layer.entries * (1 + steps_left * step_bits / _BITS_PER_PRODUCT)
+        if products > most_products + 2 * chain.graph.nnz:
             raise TooLongError
-        schedule.append((pairs, stations.astype(np.int64) - chain.size))
-        pairs = np.unique(leaving.indices)
+        schedule.append(layer)
+        if not layer.repeats:
+            layer = _layer(chain, layer.next_pairs)
     return schedule
+
+
+def _layer(chain: ControlledChain, pairs: list[int]) -> _Layer:
+    entering = [chain.from_pairs[pair] for pair in pairs]
+    stations = list(set().union(*entering))
+    leaving = [chain.from_stations[station] for station in stations]
+    next_pairs = sorted(set().union(*leaving))
+    return _Layer(pairs, stations, next_pairs, sum(map(len, entering + leaving)), repeats=next_pairs == pairs)

@@ -10,6 +10,7 @@ Like the reference, it imports nothing from the rest of exactpsr, and so shares 
 | `invariance` | upper bounds: spaces that steps take into other spaces |
 | `minors` | lower bounds: matrices that are invertible modulo a prime |
 | `horizons` | a controller's value up to a horizon, in floats with a proved error |
+| `powers` | repeated squares of a matrix, which show that a signed sum converges |
 | `sparse` | sparse matrices of exact numbers or of residues |
 | `functions` | rational functions of the parameters |
 """

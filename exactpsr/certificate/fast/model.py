@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -27,6 +27,7 @@ from exactpsr.certificate.fast.horizons import value_enclosure
 from exactpsr.certificate.fast.invariance import Edges
 from exactpsr.certificate.fast.minors import singular_minors
 from exactpsr.certificate.fast.operators import CheckedOperators, Layout
+from exactpsr.certificate.fast.powers import rounded_power_norms
 from exactpsr.certificate.fast.sequences import Node, Vectors
 from exactpsr.certificate.fast.sparse import Sparse, batches, stack
 
@@ -205,6 +206,9 @@ class FastModel(checker.Model):
                 self.questions.count
             )
         return self.questions.answer()
+
+    def rounded_power_norms(self, matrix: Matrix, size: int, unit: int) -> Iterator[int]:
+        return rounded_power_norms(matrix, size, unit)
 
     def backups_lie_within(self, chain: PairChain, denominator: Number, least: Number, most: Number) -> bool:
         """Floats decide if they can. Each backup's rounding costs the value less than 1 / `denominator`."""

@@ -1,0 +1,21 @@
+"""Repeated squares of a matrix in fixed point, by FLINT."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from flint import fmpz_mat
+
+from exactpsr.certificate.checker import Matrix, floor
+
+
+def rounded_power_norms(matrix: Matrix, size: int, unit: int) -> Iterator[int]:
+    """The largest row norm of M = ⌊unit × matrix⌋, then that of ⌊M² / unit⌋, and so on for ever."""
+    power = np.zeros((size, size), object)
+    for index, row in matrix.items():
+        power[index, list(row)] = [int(floor(entry * unit)) for entry in row.values()]
+    while True:
+        yield int(abs(power).sum(axis=1).max())
+        factor = fmpz_mat(power.tolist())
+        power = np.fromiter(map(int, (factor * factor).entries()), object).reshape(size, size) // unit
