@@ -87,6 +87,8 @@ class Terms:
     def __init__(self, random):
         self.random, self.choice = random, random.choice
         self.leaves = [name("x"), name("y"), name("x"), name("y"), Term("N", lambda _: 3)]
+        # The constant p is left open while the program is built, and then set to 1/2.
+        self.uses_p = random.random() < 0.25
         self.formula = self.whole(2)
         self.leaves.append(Term("f", self.formula.at))
 
@@ -147,6 +149,7 @@ class Terms:
         return self.choice(
             [
                 lambda: number("0.3"),
+                lambda: call("pow", self.choice([number(2), number("1.5")]), prefix("-", name("y"))),
                 lambda: infix(call("mod", self.whole(1), number(3)), "/", number(2)),
                 lambda: call("min", number(1), call("max", number(0), self.real(2))),
                 lambda: infix(number(1), "/", self.positive()),
@@ -160,7 +163,11 @@ class Terms:
         return infix(call("mod", self.whole(2), number(len(values))), "+", number(values[0]))
 
     def command(self, actions, variables):
-        chance = self.probability()
+        chance = (
+            infix(Term("p", lambda _: Fraction(1, 2)), "*", self.probability())
+            if self.uses_p
+            else self.probability()
+        )
         updates = [
             (each, {v: self.value_of(v) for v in variables if self.random.random() < 0.7})
             for each in (chance, infix(number(1), "-", chance))
@@ -189,7 +196,7 @@ class RandomProgram:
                 )
                 yield f"  [{action}] {guard.text} -> {body};"
 
-        lines = [self.kind, "const N = 3; const double c = 1/10;", "global b : bool;"]
+        lines = [self.kind, "const N = 3; const double c = 1/10; const double p;", "global b : bool;"]
         lines += ["module main x : [-2..N-1];", *commands(self.main), "endmodule"]
         lines += ["module left y : [0..N];", *commands(self.left), "endmodule"]
         lines += [

@@ -48,6 +48,8 @@ def steps_of(system, state):
 
 
 def assert_same_meaning(program, system):
+    if system.parameters:
+        system = system.substitute({"p": "1/2"})
     starts = [spelled(state) for state in program.starts()]
     assert sorted(system.states[state] for state in system.start) == sorted(starts)
     for index, name in enumerate(system.states):
@@ -87,8 +89,8 @@ def test_random_programs_too_large_for_tables_are_right_or_refused(monkeypatch):
             refusals.append(str(error))
         else:
             assert_same_meaning(program, system)
-    assert 0 < len(refusals) < 25
-    assert all(re.search(r"line \d+: .*whole numbers, as in", message) for message in refusals)
+    assert 0 < len(refusals) < 30
+    assert all(re.search(r"line \d+: .*(whole numbers|by cases), as in", message) for message in refusals)
 
 
 def program(body, head="mdp", tail=""):
@@ -144,6 +146,14 @@ def test_a_probability_may_use_every_function():
     )
     assert str(read_text(text).predict("step k=8")) == "p/2"
     assert read_text(text, values={"p": 1}).predict("step k=8") == Fraction(1, 2)
+
+
+def test_a_negative_power_beside_a_parameter():
+    chance = "p * pow(2, -k) * pow(1 + p, 1 - k)"
+    text = program(
+        f"k : [0..2] init 2; [] k=2 -> {chance} : (k'=0) + 1 - {chance} : true;", "dtmc const double p;"
+    )
+    assert read_text(text).substitute({"p": "1/2"}).predict("step k=0") == Fraction(1, 12)
 
 
 def test_a_parameter_may_stand_in_a_reward_alone():
@@ -206,6 +216,19 @@ def test_over_many_values_doubles_are_refused_only_where_they_go_wrong():
         ),
         ("[] x = N -> true;", "const N = 3/2;", "5: N must be a whole number, not 3/2; / divides exactly"),
         ("[] x = 2^3^2 -> true;", "", r"3: a\^b\^c is ambiguous"),
+        (
+            "[a] true -> true; [b] true -> (x - 2) : true;",
+            "",
+            "3: the probabilities sum to 0 in the state x=2",
+        ),
+        ("[] true -> -0.5 : true + 1.5 : true;", "", "3: a probability is -1/2 in the state x=2"),
+        ("y : [0..10^30];", "", "3: the range of y"),
+        ("y : [0..10^5]; [] true -> log(y+2, 2) : true;", "", "3: over so many values, .* this log"),
+        (
+            "y : [0..10^5]; [] true -> p*min(y, 1) : true;",
+            "const double p;",
+            "3: over so many values, .* this min",
+        ),
         ("[] x -> true;", "", "3: a guard must be true or false"),
         ("[] x & true -> true;", "", "3: '&' takes truth values"),
         ("[] f -> true;", "formula f = !f;", "5: f is defined in terms of itself"),
@@ -237,7 +260,7 @@ def test_a_fault_is_refused_with_its_line(body, tail, message):
 
 def test_what_no_reachable_state_needs_may_be_undefined():
     text = program(
-        "x : [0..2]; [a] true -> x/2 : (x'=floor(2/x)) + 1 - x/2 : true; [b] true -> (x'=floor(2/x));",
+        "x : [0..2]; [a] true -> x/2 : (x'=floor(2/x)) + 1 - x/2 : true; [b] true -> -1 : (x'=floor(2/x));",
         tail="module gate [b] x > 0 -> true; endmodule rewards x > 0 : 1/x; endrewards",
     )
     assert read_text(text).states == ("x=0",)

@@ -67,9 +67,9 @@ class SparseMatrix:
         cls, shape: tuple[int, int], rows: ArrayLike, columns: ArrayLike, entries: Sequence[Scalar]
     ) -> SparseMatrix:
         # Hashing an fmpq is slow, so equal values share a code only if they are one object.
-        distinct = {id(value): value for value in entries}
+        distinct = dict(zip(map(id, entries), entries, strict=True))
         code_of = {key: code for code, key in enumerate(distinct)}
-        codes = [code_of[id(value)] for value in entries]
+        codes = np.fromiter(map(code_of.__getitem__, map(id, entries)), np.int64)
         return cls.from_codes(shape, rows, columns, codes, list(distinct.values()))
 
     @classmethod

@@ -45,7 +45,10 @@ def _refusal(kind: str, advice: str) -> Reader:
 
 _LEADING_SPACE = rb"(?:\xef\xbb\xbf)?\s*+"
 _COMMENTS = _LEADING_SPACE + rb"(?:(?://|#)[^\r\n]*+\s*+)*+"
-_PRISM_WORD = rb"(?:[a-z]*(?:mdp|tmc|pta)|ma|smg|[a-z]+stic|const|formula|global|module|observables?)\b"
+_PRISM_WORD = (
+    rb"(?:[a-z]*(?:mdp|tmc|pta)|ma|smg|[a-z]+stic"
+    rb"|const|rate|prob|formula|label|global|module|observables?|rewards|init)\b"
+)
 _END = rb".{0,9999}\n[^#\n]{0,999}\bendmodule\b"
 # A program opens with a keyword, and has no # outside comments before a module. Others have a faulty opening.
 _PRISM = rb"(?:(?=%b)(?>//[^\r\n]*|[^#])*?\bmodule\s+\w+\s*[\w/=\[]|%b)" % (_PRISM_WORD, _END)

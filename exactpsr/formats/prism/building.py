@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ from exactpsr.formats.prism.tables import (
     valuation_names,
     variables_in_states,
 )
-from exactpsr.formats.prism.translation import PREFIX, as_state_value, translate
+from exactpsr.formats.prism.translation import PREFIX, as_state_value, may_round, translate
 
 
 def build_program(path: Path, text: str, settings: Mapping[str, str]) -> StormTables:
@@ -96,28 +97,26 @@ class _Explored:
             labels=_without_prefix(choices.labels),
             entry_probabilities=_without_prefix(choices.entry_probabilities),
         )
-        # The loop that Storm gives a deadlock comes from no command, and earns no command's reward.
-        has_commands = is_real.copy()
-        has_commands[list(model.labeling.get_states("deadlock"))] = False
-        codes, labels = self.choices.labels
-        self.choices_by_action = {
-            label: np.flatnonzero((codes == code) & has_commands[choices.states])
-            for code, label in enumerate(labels)
-        }
+        self.states_by_action: dict[str, Indices] = {}
 
-    def choices_of(self, action: str) -> Indices:
-        return self.choices_by_action.get(action, self.states[:0])
+    def choices_by_action(self) -> dict[str, Indices]:
+        """The choices of each action. The loop that Storm gives a deadlock belongs to no command."""
+        deadlocks = list(self.model.labeling.get_states("deadlock"))
+        from_command = ~np.isin(self.choices.states, deadlocks)
+        codes, labels = self.choices.labels
+        return {label: np.flatnonzero((codes == code) & from_command) for code, label in enumerate(labels)}
 
     def rewards(self) -> tuple[Texts, Texts]:
         """The reward of each state, and of each choice."""
         by_state, by_choice = (
             np.zeros(size, dtype=object) for size in (len(self.states), self.model.nr_choices)
         )
+        choices_by_action = self.choices_by_action()
         for action, guard, amount, line in self.program.reward_items:
             if action is None:
                 totals, earners, states = by_state, self.states, self.states
             else:
-                totals, earners = by_choice, self.choices_of(action)
+                totals, earners = by_choice, choices_by_action.get(action, self.states[:0])
                 states = self.choices.states[earners]
             holds = self.holds(guard, states, line)
             totals[earners[holds]] += self.rational(amount, states[holds], "the reward", line).array()
@@ -140,21 +139,41 @@ class _Explored:
 
     def check(self, command: Command) -> None:
         """Refuse the command if, where it matters, it has no exact meaning or Storm missed that."""
-        if not command.guard.is_integral:
-            self.compare_with_storm(command.guard, self.states, "the guard", command.line)
-        for update in command.updates:
-            if not (self.stays_in_range and _is_beyond_doubt(update)):
-                self.check_update(command, update)
+        action, guard, branches, line = command
+        if not guard.is_integral:
+            self.compare_with_storm(guard, self.states, "the guard", line)
+        if self.stays_in_range and all(map(_is_beyond_doubt, branches)):
+            return
+        states = self.states_enabling(action)
+        states = states[self.holds(guard, states, line)]
+        can_happen = [self.check_branch(branch, states, line) for branch in branches]
+        # Storm may drop a choice that leads nowhere.
+        for state in states[~np.any(can_happen, axis=0)][:1]:
+            raise ModelError(f"line {line}: the probabilities sum to 0 in the state {self.name(state)}")
 
-    def check_update(self, command: Command, update: Branch) -> None:
-        line, states = command.line, self.choices.states[self.choices_of(command.action)]
-        states = states[self.holds(command.guard, states, line)]
-        probability = self.rational(update.probability, states, "a probability", line)
-        for condition, deciding in self.conditions(update.probability, states, line):
+    def states_enabling(self, action: str) -> Indices:
+        """The states in which no module that has the action blocks it. Nothing blocks the empty action."""
+        if action not in self.states_by_action:
+            states = self.states
+            for module in self.program.modules:
+                if action and (commands := [command for command in module if command.action == action]):
+                    states = states[
+                        reduce(np.logical_or, (self.holds(c.guard, states, c.line) for c in commands))
+                    ]
+            self.states_by_action[action] = states
+        return self.states_by_action[action]
+
+    def check_branch(self, branch: Branch, states: Indices, line: int) -> NDArray[np.bool_]:
+        """Check a branch in the states where its command is taken, and tell in which it can happen."""
+        probability = self.rational(branch.probability, states, "a probability", line)
+        # Storm adds up the branches that lead to one state, which could hide a negative one.
+        self.require(probability, states, _may_be_probability, f"line {line}: a probability", "negative")
+        for condition, deciding in self.conditions(branch.probability, states, line):
             if not condition.is_integral:
                 self.compare_with_storm(condition, deciding, "a condition", line)
-        states = states[probability.test(lambda value: value != 0)]
-        for name, expression in update.assignments.items():
+        can_happen = probability.test(lambda value: value != 0)
+        states = states[can_happen]
+        for name, expression in branch.assignments.items():
             variable = self.program.variables[name]
             self.require(
                 evaluate(expression, self.variables, states),
@@ -165,6 +184,7 @@ class _Explored:
             )
             if not expression.is_integral:
                 self.compare_with_storm(expression, states, f"the new value of {name}", line)
+        return can_happen
 
     def conditions(
         self, number: Expression, states: Indices, line: int
@@ -181,9 +201,11 @@ class _Explored:
                 yield from self.conditions(operand, states, line)
 
     def compare_with_storm(self, expression: Expression, states: Indices, role: str, line: int) -> None:
-        """Refuse a truth value or a whole number that Storm's doubles get wrong in one of the states."""
-        exact = self.rational(expression, states, role, line).array()
-        differs = np.flatnonzero(exact != self.in_doubles(expression)[states])
+        """Refuse a truth value or whole number that, in one of the states, is undefined or not Storm's."""
+        exact = self.rational(expression, states, role, line)
+        if not may_round(expression):
+            return
+        differs = np.flatnonzero(exact.array() != self.in_doubles(expression)[states])
         if len(differs):
             raise ModelError(
                 f"line {line}: Storm computes {role} in doubles, and gets it wrong in the state "
@@ -238,10 +260,15 @@ class _Explored:
         return "".join(valuation_names({name: values[[state]] for name, values in self.variables.items()}))
 
 
-def _is_beyond_doubt(update: Branch) -> bool:
-    """Whether its probability is a fraction that no state changes, and Storm gets its new values right."""
-    is_fraction = isinstance(update.probability.value, int | Fraction)
-    return is_fraction and all(value.is_integral for value in update.assignments.values())
+def _is_beyond_doubt(branch: Branch) -> bool:
+    """Whether its probability is a positive constant, and Storm gets its new values right."""
+    probability = branch.probability.value
+    is_positive = isinstance(probability, int | Fraction) and probability > 0
+    return is_positive and all(value.is_integral for value in branch.assignments.values())
+
+
+def _may_be_probability(value: ExactValue) -> bool:
+    return not isinstance(value, int | Fraction) or value >= 0
 
 
 def _is_rational(value: ExactValue) -> bool:

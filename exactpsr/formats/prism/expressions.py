@@ -35,6 +35,9 @@ class Undefined(NamedTuple):
 
     reason: str
 
+    def __str__(self) -> str:
+        return f"undefined, as {self.reason}"
+
 
 class ProgramVariable(NamedTuple):
     """A state variable. A Boolean one ranges from False to True."""

@@ -69,6 +69,7 @@ def serve() -> None:
     except (RuntimeError, ValueError) as error:
         reason = re.sub(r"^\w+Exception: ", "", str(error)).replace(str(folder / "model"), "the file")
         reason = re.sub(r" into \d+\w+\.", " as an exact number", reason)
+        reason = reason.replace("The model does not have a single initial state.", "no state is initial")
         reason = " ".join(reason.split())
         answer = ModelError("".join(filter(str.isprintable, reason[:400])))
     (folder / "answer").write_bytes(pickle.dumps(answer))

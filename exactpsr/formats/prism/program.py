@@ -167,7 +167,7 @@ def _as_constant(constant: Definition, value: Expression) -> Expression:
     if not fits:
         shown = str(value.value).lower()
         advice = "; / divides exactly, and floor(…) rounds down" if constant.body and "/" in shown else ""
-        raise ModelError(f"line {constant.line}: {constant.name} must be {wanted}, not {shown:.60}{advice}")
+        raise ModelError(f"line {constant.line}: {constant.name} must be {wanted}, not {shown:.100}{advice}")
     return value
 
 
@@ -195,6 +195,8 @@ class _ModuleScope:
             _as_constant(Definition(kind, f"the {role} of {name}", part, line), self.expression(part)).value
             for role, part in zip(("least value", "greatest value", "initial value"), parts, strict=True)
         )
+        if not (literal(low).is_integral and literal(high).is_integral):
+            raise ModelError(f"line {line}: the range of {name} goes beyond ±2^53")
         if not low <= initial <= high:
             raise ModelError(f"line {line}: {name} starts at {initial}, outside its range [{low}..{high}]")
         return ProgramVariable(name, low, high), initial

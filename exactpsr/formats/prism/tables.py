@@ -26,9 +26,9 @@ class Texts(NamedTuple):
 
     @classmethod
     def of(cls, items: Iterable[object]) -> Texts:
-        code_of: dict[str, int] = {}
-        codes = np.fromiter((code_of.setdefault(text, len(code_of)) for text in map(str, items)), np.int64)
-        return cls(codes, list(code_of))
+        texts = list(map(str, items))
+        code_of = {text: code for code, text in enumerate(dict.fromkeys(texts))}
+        return cls(np.fromiter(map(code_of.__getitem__, texts), np.int64), list(code_of))
 
 
 class ChoiceTable(NamedTuple):

@@ -35,27 +35,28 @@ MAX_TABLE_SIZE = 5_000
 def translate(program: Program) -> str:
     """An MDP with the program's states and choices, but no rewards or observations."""
     probabilities = [update.probability for command in program.commands for update in command.updates]
-    lines = ["mdp"]
-    lines += [
-        f"const double {PREFIX}{name};" for name in sorted({n for p in probabilities for n in p.parameters})
-    ]
+    parameters = sorted({name for probability in probabilities for name in probability.parameters})
+    lines = ["mdp", *(f"const double {PREFIX}{name};" for name in parameters)]
     # Which module may write which variable has been checked, so here all of them can be global.
     for name, low, high in program.variables.values():
         kind = "bool" if isinstance(low, bool) else f"[{low}..{high}]"
         initial = f" init {_literal(program.start[name])}" if isinstance(program.start, dict) else ""
         lines.append(f"global {PREFIX}{name} : {kind}{initial};")
     for number, commands in enumerate(program.modules):
-        lines += [f"module m{number}", *map(_command, commands), "endmodule"]
+        lines += [f"module m{number}", *(_command(command, parameters) for command in commands), "endmodule"]
     if isinstance(program.start, NamedExpression):
         lines.append(f"init {_initial_condition(program.start.body, program.start.line)} endinit")
     return "\n".join(lines) + "\n"
 
 
-def _command(command: Command) -> str:
+def _command(command: Command, parameters: Sequence[str]) -> str:
     updates = []
     for probability, assignments in command.updates:
         changes = (f"({PREFIX}{name}'={as_state_value(value)})" for name, value in assignments.items())
-        updates.append(f"{_in_fractions(probability, command.line)} : {' & '.join(changes) or 'true'}")
+        # Storm would refuse a negative constant even in a command that is never taken.
+        is_negative = isinstance(probability.value, int | Fraction) and probability.value < 0
+        chance = "1" if is_negative else _in_fractions(probability, command.line, parameters)
+        updates.append(f"{chance} : {' & '.join(changes) or 'true'}")
     action = command.action and PREFIX + command.action
     return f"[{action}] {_in_doubles(command.guard)} -> {' + '.join(updates)};"
 
@@ -85,10 +86,22 @@ def as_state_value(expression: Expression) -> str:
     return text if expression.is_integral or expression.is_boolean else f"floor({text} + 0.5)"
 
 
+def may_round(expression: Expression) -> bool:
+    """Whether Storm's doubles can spoil the value that `as_state_value` asks for."""
+    if expression.operator in (*CONNECTIVES, "?"):
+        return any(map(may_round, expression.operands))
+    return not (expression.is_integral or _is_written_as_table(expression))
+
+
+def _is_written_as_table(expression: Expression) -> bool:
+    # Logic and arithmetic stay formulas, so that each table has few variables.
+    stays = expression.is_integral or expression.operator in (*CONNECTIVES, *ARITHMETIC, "?", "literal")
+    return not stays and _fits_table(expression)
+
+
 def _in_doubles(expression: Expression) -> str:
     """The text of a guard or of a new value."""
-    is_safe = expression.is_integral or expression.operator in (*CONNECTIVES, *ARITHMETIC, "?", "literal")
-    if not is_safe and _fits_table(expression):
+    if _is_written_as_table(expression):
         return _table(expression)
     operands = [_in_doubles(operand) for operand in expression.operands]
     if expression.operator == "mod":
@@ -103,21 +116,22 @@ def _in_doubles(expression: Expression) -> str:
     return _formula(expression, operands)
 
 
-def _in_fractions(expression: Expression, line: int) -> str:
-    """The text of a probability."""
+def _in_fractions(expression: Expression, line: int, parameters: Sequence[str]) -> str:
+    """The text of a probability, in a program whose probabilities have these parameters."""
     symbol, operands = expression.operator, expression.operands
     if symbol == "?":
-        branches = [_in_fractions(branch, line) for branch in operands[1:]]
+        branches = [_in_fractions(branch, line, parameters) for branch in operands[1:]]
         return _formula(expression, [_in_doubles(operands[0]), *branches])
     is_rational = not operands or symbol in ARITHMETIC or (symbol == "pow" and operands[1].is_integral)
     if not is_rational and _fits_table(expression):
         return _table(expression)
-    if not is_rational and symbol in ("pow", "log"):
+    # Where there are parameters, Storm has only the operations of a field.
+    if not is_rational and (parameters or symbol in ("pow", "log")):
         raise ModelError(
             f"line {line}: over so many values, Storm cannot compute this {symbol} exactly: "
             "give the probability by cases, as in x=1 ? 0.5 : 0.25"
         )
-    texts = [_in_fractions(operand, line) for operand in operands]
+    texts = [_in_fractions(operand, line, parameters) for operand in operands]
     return _modulo(*texts) if symbol == "mod" else _formula(expression, texts)
 
 
