@@ -160,6 +160,9 @@ def test_a_visible_start_is_seen_for_free(run):
     assert run("export", "doors.pomdpx", "-o", "doors.pomdp").exit_code == 0
     assert value(as_a_solver_reads(Path("doors.pomdp")), "optimal").value == 12
     assert exactpsr.verify("doors.pomdpx", "doors.pomdp", rewards=True, by_position=True)
+    proof = value("doors.pomdpx", "optimal").certificate
+    assert exactpsr.check(proof, "doors.pomdpx")
+    assert not exactpsr.check(proof, replace(exactpsr.load("doors.pomdpx"), first_seen={}))
     record = json.loads(run("value", "doors.pomdp", "optimal", "--horizon", 1, "--json").stdout)
     assert (record["value"], record["horizon"], record["free_step"]) == ("3", 1, True)
 
@@ -243,6 +246,8 @@ def test_a_claim_that_is_too_high_is_not_confirmed(run):
     assert "refutes nothing" in run("value", "tiger", "boast.alpha").stdout
     record = json.loads(run("value", "tiger", "boast.alpha", "--horizon", 3, "--json").stdout)
     assert [record[key] for key in ("value", "claimed", "confirmed")] == ["11549/5000", 50, False]
+    Path("costs.alpha").write_text("0\n20 20\n")
+    assert "takes costs as rewards" in run("value", "tiger", "costs.alpha").stdout
 
 
 def test_vectors_for_each_visible_value(tmp_path):

@@ -9,10 +9,12 @@ from dataclasses import dataclass, field
 
 from exactpsr.api.load import load
 from exactpsr.api.system import System
+from exactpsr.builders.numbers.python_values import to_discount
 from exactpsr.certificate import checker, encoding, fast
 from exactpsr.certificate.encoding import Record
 from exactpsr.errors import InputError
 from exactpsr.formats.files import PathLike, read_bytes, write_text
+from exactpsr.model.system import LinearSystem
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,9 @@ def check(
         return Check(True, _printable(summary))
     sides = [side for side in ("model", "candidate") if side in record]
     matched = tuple(side for side in sides if _describes(record[side], system, run))
+    if not matched and _is_about_free_step(record, system, run):
+        summary += f"; its model is {system.name} with the free first step, which is paid for in its rewards"
+        matched = ("model",)
     if not matched:
         failure = "its model is not" if len(sides) == 1 else "neither its model nor its candidate is"
         return Check(False, f"the certificate is sound, but {failure} {system.name}")
@@ -128,7 +133,16 @@ def _printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
-def _describes(record: Record, system: System, run: Callable[[Record], str]) -> bool:
+def _is_about_free_step(record: Record, system: System, run: Callable[[Record], str]) -> bool:
+    """Whether the certificate is of a policy's value, on the model that `value` makes for a free step."""
+    from exactpsr.policies.task import Task
+
+    if not record["kind"].startswith("value") or not (system.first_seen or system.has_free_step):
+        return False
+    return _describes(record["model"], Task(system, to_discount(record["discount"]), None).plain.model, run)
+
+
+def _describes(record: Record, system: LinearSystem, run: Callable[[Record], str]) -> bool:
     """Whether the names, the vectors and every `G[a,o]` agree, however the operators are factored."""
     own = encoding.model(system, rewards=system.rewards is not None and record.get("rewards") is not None)
     if own == record:

@@ -26,8 +26,10 @@ from exactpsr.policies.task import Task
 from exactpsr.progress import announce
 from exactpsr.structure.predictive_states import Move, PredictiveStates, proved_intent_outcomes
 
-# Work is counted in machine words of exact numbers. Each step costs about this many beside its numbers.
-_WORDS_PER_MOVE = 10
+# Work is counted in operations on short fractions. A move takes about this many beside those on its belief.
+_WORK_PER_MOVE = 10
+# Fractions up to this length count as short. Past it, the cost of reducing one grows with the square.
+_SHORT_BITS = 256
 # Float sweeps only choose where policy iteration begins. So many carry a reward across a large grid.
 _FLOAT_SWEEPS = 500
 
@@ -91,7 +93,7 @@ def _decision_process(system: LinearSystem, horizon: int | None) -> tuple[list[l
             action, observation = system.alphabet.pair(letter)
             if action in own:
                 own[action].moves[observation] = move
-            work += _WORDS_PER_MOVE + _words(states.beliefs[move.successor])
+            work += _WORK_PER_MOVE + _work_on(states.beliefs[move.successor])
         depths += [depths[state] + 1] * (len(states.beliefs) - len(depths))
         # The states that are known to need their moves will cost about as much as those so far.
         needed = len(depths) if horizon is None else bisect_right(depths, horizon - 2)
@@ -107,8 +109,8 @@ def _chances_of_unavailable(system: LinearSystem) -> list[Vector]:
     return [dynamics.backward(observation, system.final) for dynamics in system.dynamics]
 
 
-def _words(vector: Vector) -> int:
-    return sum(1 + rational(entry).height_bits() // 64 for entry in vector.values())
+def _work_on(belief: Vector) -> int:
+    return sum(1 + (rational(entry).height_bits() // _SHORT_BITS) ** 2 for entry in belief.values())
 
 
 def _require_little_work(work: int, horizon: int | None) -> None:
@@ -127,8 +129,8 @@ def _best_to_horizon(
     """For each time, the best option in each state that can have been reached by then."""
     counts = [bisect_right(depths, time) for time in range(horizon)]
     moves = np.cumsum([sum(len(option.moves) for option in own) for own in options]).tolist()
-    # A value gains a word about every 16 steps.
-    work = sum(moves[count - 1] * (1 + (horizon - time) // 16) for time, count in enumerate(counts))
+    # Values grow longer with the steps that are left: 32 of them cost about as much as a short fraction.
+    work = sum(moves[count - 1] * (1 + (horizon - time) // 32) for time, count in enumerate(counts))
     _require_little_work(work, horizon)
     values = [ZERO] * len(options)
     best: list[list[_Option]] = []

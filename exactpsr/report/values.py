@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from decimal import ROUND_CEILING, ROUND_FLOOR
 from typing import Any
 
 from flint import fmpq
 
+from exactpsr.algebra.sparse import nearest_float
 from exactpsr.builders.numbers.numerals import approximately, is_index
 from exactpsr.policies.evaluation import Evaluation
 from exactpsr.report.layout import BRIEF_DIGITS, brief, condition_text, counted, exact, table
@@ -45,6 +47,11 @@ def _verdict_on_claim(found: Evaluation) -> str:
     if found.is_confirmed:
         bound = "an upper" if found.direction == "minimize" else "a lower"
         return f"confirmed to six digits as {bound} bound on the optimum"
+    if found.claimed and math.isclose(-found.claimed, nearest_float(found.raw_low), rel_tol=0.01):
+        return (
+            "not confirmed, but about the value's negative. SARSOP takes costs as rewards, so run it on an "
+            "export, and give any --minimize to both commands"
+        )
     if found.is_optimal:
         return "not confirmed: no policy reaches it at this horizon and discount"
     return "not confirmed: this controller falls short of it, which refutes nothing"
