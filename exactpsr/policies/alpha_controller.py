@@ -27,7 +27,7 @@ from exactpsr.progress import announce
 # With this many runs, the controller is worth SARSOP's claim on the standard models.
 _RUNS = 2_000
 # A model with many states gets fewer runs, so that their beliefs have no more entries than this.
-_MAX_BELIEF_ENTRIES = 2_000_000
+_MAX_BELIEF_ENTRIES = 500_000
 # A run ends once its steps count for this little, or at the latest after so many.
 _MIN_STEP_WEIGHT, _MAX_STEPS = 0.01, 200
 # A node's belief gives each of its states at least this much, so that no observation lacks a next node.

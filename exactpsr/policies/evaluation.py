@@ -120,12 +120,16 @@ def _of_vectors(task: Task, content: bytes, path: PathLike) -> Evaluation:
 
 def _of_made(task: Task, controller: Controller, is_optimal: bool) -> Evaluation:
     """The value of a controller that was built here, and so is legal, with its nodes for the user."""
-    return replace(
-        _evaluation(task, controller), policy=nodes_of(task.system, controller), is_optimal=is_optimal
-    )
+    return replace(_evaluation(task, controller, is_optimal), policy=nodes_of(task.system, controller))
 
 
-def _evaluation(task: Task, controller: Controller) -> Evaluation:
-    found = task.value(controller)
+def _evaluation(task: Task, controller: Controller, is_optimal: bool = False) -> Evaluation:
+    # The optimum was found exactly, so its numbers are known to be within reach.
+    found = task.value(controller, is_patient=is_optimal)
     shared = {field.name: getattr(found, field.name) for field in fields(found)}
-    return Evaluation(**shared, direction=task.model.direction, has_free_step=task.system.has_free_step)
+    return Evaluation(
+        **shared,
+        direction=task.model.direction,
+        has_free_step=task.system.has_free_step,
+        is_optimal=is_optimal,
+    )

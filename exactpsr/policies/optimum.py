@@ -27,7 +27,7 @@ from exactpsr.progress import announce
 from exactpsr.structure.predictive_states import Move, PredictiveStates, proved_intent_outcomes
 
 # Work is counted in operations on short fractions. A move takes about this many beside those on its belief.
-_WORK_PER_MOVE = 10
+_WORK_PER_MOVE = 30
 # Fractions up to this length count as short. Past it, the cost of reducing one grows with the square.
 _SHORT_BITS = 256
 # Float sweeps only choose where policy iteration begins. So many carry a reward across a large grid.
@@ -59,12 +59,18 @@ def optimal_controller(task: Task) -> Controller:
     if horizon is None and discount == 1:
         raise InputError("'optimal' needs a discount below 1, or an end: give --discount or --horizon")
     legal_steps(system)  # This refuses a model whose history does not tell which actions are available.
-    if horizon is None:
-        options, _ = _decision_process(system, None)
-        return _controller([_best_for_ever(options, discount)])
-    # A policy has a first action even where no step counts.
-    steps = max(horizon, 1)
-    return _controller(_best_to_horizon(*_decision_process(system, steps), discount, steps))
+    try:
+        if horizon is None:
+            options, _ = _decision_process(system, None)
+            return _controller([_best_for_ever(options, discount)])
+        # A policy has a first action even where no step counts.
+        steps = max(horizon, 1)
+        return _controller(_best_to_horizon(*_decision_process(system, steps), discount, steps))
+    except LimitError as error:
+        raise LimitError(
+            f"the exact optimum is out of reach: {error}. Give a {'shorter ' * (horizon is not None)}"
+            "--horizon, or export the model as .pomdp, run a solver on it, and give 'value' its policy"
+        ) from None
 
 
 def _decision_process(system: LinearSystem, horizon: int | None) -> tuple[list[list[_Option]], list[int]]:
@@ -115,12 +121,8 @@ def _work_on(belief: Vector) -> int:
 
 def _require_little_work(work: int, horizon: int | None) -> None:
     if work > limits.OPTIMUM_WORK:
-        extent = "; it may have infinitely many" if horizon is None else " within this horizon"
-        raise LimitError(
-            f"the model has too many predictive states for the exact optimum{extent}. Give a "
-            f"{'shorter ' * (horizon is not None)}--horizon, or export the model as .pomdp, run a solver on "
-            "it, and give 'value' the solver's policy"
-        )
+        extent = ", perhaps infinitely many" if horizon is None else " within this horizon"
+        raise LimitError(f"the model has too many predictive states{extent}")
 
 
 def _best_to_horizon(

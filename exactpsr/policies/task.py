@@ -51,12 +51,12 @@ class Task:
         negated = replace(plain.model, rewards=plain.model.rewards.times(-ONE), direction="maximize")
         return replace(plain, model=negated)
 
-    def value(self, controller: Controller) -> Valuation:
-        """The controller's certified value, from the best of its start nodes."""
+    def value(self, controller: Controller, is_patient: bool = False) -> Valuation:
+        """The controller's certified value, from the best of its start nodes. See `certified_value`."""
         has_choice = len(controller.starts) > 1
         if has_choice and self.model.direction != "maximize":
             best = self.as_maximized("choosing the start node, without --node,").value(controller).node
             controller = replace(controller, starts=[controller.nodes.index(best)])
         plain = self.plain
-        found = certified_value(plain.model, controller, plain.discount, plain.horizon)
+        found = certified_value(plain.model, controller, plain.discount, plain.horizon, is_patient)
         return replace(found, raw_discount=self.discount, horizon=self.horizon, is_best_node=has_choice)

@@ -16,7 +16,7 @@ from exactpsr.algebra.sparse import ONE, ZERO, Scalar, Vector, rational
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.certificate import checker, encoding, fast
 from exactpsr.certificate.encoding import Record
-from exactpsr.errors import InputError
+from exactpsr.errors import InputError, LimitError
 from exactpsr.model.system import LinearSystem
 from exactpsr.policies.chain import ControlledChain, rows_times
 from exactpsr.policies.controller import Controller
@@ -83,9 +83,13 @@ class Valuation:
 
 
 def certified_value(
-    system: LinearSystem, controller: Controller, discount: fmpq, horizon: int | None
+    system: LinearSystem,
+    controller: Controller,
+    discount: fmpq,
+    horizon: int | None,
+    is_patient: bool = False,
 ) -> Valuation:
-    """The value from the best of the controller's starts."""
+    """The value from the best of the controller's starts. If `is_patient`, it is exact even if slow."""
     starts = controller.starts
     if system.parameters and len(starts) > 1:
         raise InputError("with parameters no node need be the best, so say where to start with --node")
@@ -98,7 +102,7 @@ def certified_value(
         chain = chain.restricted(_starts_without_dead_ends(chain, horizon))
         if horizon is None and discount == 1 and not is_signed(system):
             chain = chain.restricted(starts_with_a_total(chain))
-        return replace(_valuation(chain, horizon), is_best_node=len(starts) > 1)
+        return replace(_valuation(chain, horizon, is_patient), is_best_node=len(starts) > 1)
 
 
 def _starts_without_dead_ends(chain: ControlledChain, horizon: int | None) -> list[int]:
@@ -128,14 +132,15 @@ def _signed_sum(chain: ControlledChain, gains: Vector, horizon: int | None) -> P
         raise no_sum(chain) from None
 
 
-def _valuation(chain: ControlledChain, horizon: int | None) -> Valuation:
+def _valuation(chain: ControlledChain, horizon: int | None, is_patient: bool) -> Valuation:
     """The exact value if it is quick to find, or if no interval can be proved, and otherwise an interval."""
     if is_signed(chain.system) or chain.system.parameters:
         return _exact_valuation(chain, horizon, _signed_sum(chain, chain.rewards, horizon))
     if not chain.starts_that_reach(chain.rewards, horizon):
         return _exact_valuation(chain, horizon, PairValues({}, fmpz(1)))
-    with suppress(TooLongError):
-        return _exact_valuation(chain, horizon, quick_sum(chain, horizon))
+    with suppress(TooLongError, LimitError):
+        values = exact_sum(chain, chain.rewards, horizon) if is_patient else quick_sum(chain, horizon)
+        return _exact_valuation(chain, horizon, values)
     enclosure = series_enclosure(chain) if horizon is None else finite_enclosure(chain, horizon)
     if enclosure is None:
         return _exact_valuation(chain, horizon, exact_sum(chain, chain.rewards, horizon))
