@@ -37,6 +37,7 @@ def read(tmp_path):
         CLEAN.replace("\n", ",,\n,,,,\n\n"),
         CLEAN.replace("2,go", "# next day\nepisode,action,observation\n2,go"),
         "# " + CLEAN,
+        CLEAN.replace("\n", "\n-,---,-\n", 1),
         '"Obs","Note","Episode ID","ACTION"\n"10","a, b\nc","1","go"\n2,,1,stay\n2,,2,go\n',
         ",episode,action,observation,reward\n0,a,go,10\n1,a,stay,2,5\n2,b,go,2\n",
         "episode,action,observation\n1.0,go,1.000000e+01\n1,stay,2.0\n2.0,go,2\n",

@@ -116,6 +116,7 @@ class RowReader:
         # Cells are interpreted when they are first met. After that a row costs a look-up in each of these.
         kinds: dict[object, int] = {}
         episodes: dict[object, int] = {}
+        latest, episode = None, 0
         for place, row in rows:
             try:
                 kind = kinds.get(step_cells(row)) if len(row) == width and "#" not in row[0] else None
@@ -127,9 +128,12 @@ class RowReader:
                     if kind == len(self._meanings):
                         self._meanings.append(self._meaning(row))
                 if episode_cells:
-                    if (cells := episode_cells(row)) not in episodes:
-                        episodes[cells] = self._episode_number(row)
-                    self._episodes.append(episodes[cells])
+                    if episode_cells(row) != latest:
+                        latest = episode_cells(row)
+                        if latest not in episodes:
+                            episodes[latest] = self._episode_number(row)
+                        episode = episodes[latest]
+                    self._episodes.append(episode)
                 if time:
                     self._times.append(self._number(row[time[0]]))
                 if reward:
@@ -146,6 +150,9 @@ class RowReader:
         observation = columns.after or columns.before
         missing = [at for at in columns.action + observation if at not in filled]
         if self._is_file and (not filled or row[0].startswith("#" if missing else "# ")):
+            return False
+        # A rule of dashes can stand under the header. In a narrow table, `-` could be a name.
+        if self._is_file and not self._places and len(row) > 2 and not "".join(row).strip("-: "):
             return False
         if set(missing) & set(observation):
             names = " or ".join(headings[at].strip() for at in missing)
