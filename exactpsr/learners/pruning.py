@@ -36,7 +36,8 @@ def prune(fitter: Fitter, best: Fit, suspects: int) -> Fit:
         smaller = fitter.fit(_remove(best.counts, leaving, mixtures), REFIT_PASSES, goal=best.score)
         suspects -= len(leaving)
         if smaller.score > best.score:
-            # A fit that stopped just past its goal would make the next removal look too good.
+            # A fit that stopped just past its goal would make the next removal look too good. Without this
+            # refit, a log of the bridge model can lose one of its five states.
             if best.likelihood - smaller.likelihood > (best.price - smaller.price) / 2:
                 smaller = fitter.fit(smaller.model, REFIT_PASSES // 2)
             best, failed = smaller, 0
