@@ -167,6 +167,40 @@ def test_a_visible_start_is_seen_for_free(run):
     assert (record["value"], record["horizon"], record["free_step"]) == ("3", 1, True)
 
 
+FERRY = """pomdp
+observables bank endobservables
+module ferry
+  bank : [0..2];
+  [row] bank < 2 -> 1/2 : (bank'=2) + 1/2 : true;
+  [sail] bank = 1 -> (bank'=2);
+  [rest] bank = 2 -> true;
+endmodule
+init bank < 2 endinit
+rewards [row] true : 3; [sail] true : 1; endrewards
+"""
+
+
+def test_a_prism_program_with_costs_and_two_initial_states(run):
+    pytest.importorskip("stormpy")
+    Path("ferry.prism").write_text(FERRY)
+    ferry = exactpsr.load("ferry.prism")
+    assert value(ferry, "optimal", discount="1/2", minimize=True).value == Rational(4 + 1, 2)
+    assert value(ferry, "optimal", discount="1/2", maximize=True).value == 4
+    assert value(ferry, "uniform").value == (6 + Rational(8, 3)) / 2
+    assert run("export", "ferry.prism", "-o", "ferry.pomdp").exit_code == 2
+    assert run("export", "ferry.prism", "-o", "ferry.pomdp", "--minimize").exit_code == 0
+    least = value(ferry, "optimal", discount="0.95", minimize=True).value
+    assert value(as_a_solver_reads(Path("ferry.pomdp")), "optimal").value == -least
+    assert exactpsr.verify(ferry, "ferry.pomdp", rewards=True)
+
+
+def test_a_rounded_visible_start_can_be_saved(tmp_path):
+    (tmp_path / "doors.pomdpx").write_text(DOORS.replace("0.25 0.75", "0.271828 0.728171"))
+    for name, exact in (("a.pomdp", False), ("b.pomdp", True), ("c.json", False)):
+        exactpsr.load(tmp_path / "doors.pomdpx").save(tmp_path / name, exact=exact)
+        assert value(tmp_path / name, "optimal").value == 12
+
+
 def test_memoryless_policies(tmp_path):
     hasty = {"tiger-left": "open-right", "tiger-right": {"open-left": "1/2", "listen": "1/2"}}
     assert value("tiger", hasty, first_action="listen", horizon=2, discount=1).value == Rational(-49, 8)
@@ -300,7 +334,9 @@ def test_the_alpha_file_tells_whether_a_graph_is_the_solvers_policy(tmp_path):
         value("tiger", graph)
 
 
-@pytest.mark.parametrize("name", ["tiger.95.alpha", "tiger.policy", "4x3.policy.gz", "shuttle.policy.gz"])
+@pytest.mark.parametrize(
+    "name", ["tiger.95.alpha", "tiger.policy", "4x3.policy.gz", "shuttle.policy.gz", "hallway.policy.gz"]
+)
 def test_real_solvers_claims_are_confirmed(data, name):
-    model = next(data.glob(f"corpus/{name.partition('.')[0]}.95.*"))
+    model = min(data.glob(f"corpus/{name.partition('.')[0]}.*"))
     assert value(model, data / "policies" / name).is_confirmed

@@ -71,8 +71,8 @@ def evaluate(
     if not isinstance(policy, str | os.PathLike):
         return _of_given(task, controller_from(task.system, policy), node)
     if isinstance(policy, str) and policy.lower() == "uniform":
-        _require_no_node(node, "'uniform'")
-        return _evaluation(task, uniform_controller(task.system))
+        uniform = uniform_controller(task.system)
+        return _evaluation(task, uniform) if node is None else _of_given(task, uniform, node)
     if isinstance(policy, str) and policy.lower() == "optimal":
         _require_no_node(node, "'optimal'")
         return _of_made(task, optimal_controller(task), is_optimal=True)
