@@ -12,6 +12,7 @@ from reference import pomdps
 
 import exactpsr
 from exactpsr import InputError, System, analyze, check, equations, verify
+from exactpsr.certificate import checker
 from exactpsr.model.floats import FloatSystem
 
 HALF = "Pr(listen tiger-left) = 0.5"
@@ -90,6 +91,24 @@ def test_between_the_bounds_it_is_undecided():
     found = verify(psr, equation=HALF, tolerance="0.4")
     assert (found.verdict, found.bound, found.certificate) == ("undecided", 0.5, None)
     assert 0.34 < found.lower_bound <= 0.35
+
+
+def test_a_psr_is_verified_only_with_the_proviso_of_the_checker():
+    found = verify(analyze("tiger", memory=0).psr.to_system(), equation=HALF, tolerance="0.5")
+    proviso = checker.proviso_of(checker.check(found.certificate))
+    assert proviso and str(found).splitlines()[0].endswith(proviso)
+    assert " if " not in verify("tiger", equation=HALF, tolerance="0.5").summary
+
+
+def test_a_history_that_breaks_the_proviso_is_found():
+    # After an `x`, the next one has the "probability" 5/4.
+    operators = [[[0, "1/2"], [0, "5/4"]], [["1/2", 0], [0, "-1/4"]]]
+    signed = System.from_operators([1, 0], operators, observations="x y")
+    found = verify(signed, equation="Pr(x) = 1/2", tolerance="0.5")
+    assert (found.verdict, found.witness.true) == ("refuted", Fraction(5, 4))
+    # The bound of 0.6 that probabilities would give is false, though the difference is within the tolerance.
+    found = verify(signed, equation="Pr(x) = 0.6", tolerance="0.7")
+    assert (found.verdict, found.bound) == ("undecided", None) and "is no probability after" in found.summary
 
 
 def test_a_history_behind_a_lock_is_found(tmp_path):

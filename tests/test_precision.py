@@ -125,6 +125,27 @@ def test_typed_models_are_exact(rows):
     assert read(text).precision is None
 
 
+@pytest.mark.parametrize(
+    ("rows", "is_rounded"),
+    [
+        (["0.727468 0.272532", "0.5 0.5"], False),
+        (["0.727468 0.272533", "0.5 0.5"], True),
+        (["0.727468 0.272532", "1.000000 0.000000"], True),
+        (["0.727468 0.272532", "0.318311 0.681689"], True),
+        (["0.72746813 0.27253187", "0.5 0.5"], True),
+    ],
+)
+def test_one_long_number_is_exact_unless_something_else_shows_a_printer(rows, is_rounded):
+    text = "states: 2 actions: 1 observations: 2\nT: 0 uniform\nO: 0\n" + "\n".join(rows)
+    assert (read(text).precision is not None) == is_rounded
+
+
+def test_a_row_of_rounded_shares_leaves_a_model_exact():
+    for start in ("0.083337" + " 0.083333" * 11, "0.08333334 " * 11 + "0.08333332"):
+        text = f"states: 12 actions: 1 observations: 2 start: {start}\nT: 0 identity\nO: 0 uniform"
+        assert read(text).precision is None
+
+
 @pytest.mark.parametrize("suffix", [".json", ".pomdp"])
 def test_precision_is_saved_unless_it_is_turned_off(tmp_path, suffix):
     path, (T, O) = tmp_path / f"model{suffix}", random_tables(4, states=4)

@@ -1,9 +1,11 @@
-"""Does `analyze` find the rank that was meant, and what does that cost? docs/rounding.md has the results.
+"""Are a rounded model's answers those that were meant, and at what cost? docs/rounding.md has the results.
 
 python tests/benchmarks/rounding.py [--seeds N] [--large] [FAMILY...]
+python tests/benchmarks/rounding.py --answers [--seeds N]
 """
 
 import argparse
+import itertools
 import sys
 import tempfile
 import time
@@ -16,6 +18,7 @@ import numpy as np
 import exactpsr
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
+import meant_models
 import rounded_models
 
 # States and the rank that a family's low-rank part has.
@@ -49,14 +52,32 @@ def trials(family, sizes, seeds, folder):
                 yield outcome, cost / (3 * as_written + 0.05)
 
 
+def compare_answers(seeds, folder):
+    """Print how often each kind of answer is the meant one, on the families that are known exactly."""
+    counts = Counter()
+    for family, seed, spelling in itertools.product(
+        meant_models.FAMILIES, range(seeds), rounded_models.SPELLINGS
+    ):
+        counts.update(
+            meant_models.agreements(*meant_models.meant_and_rounded(family, seed, spelling, folder))
+        )
+    for kind in dict.fromkeys(kind for kind, _ in counts):
+        print(f"{kind}: {counts[kind, True]} of {counts[kind, True] + counts[kind, False]}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("families", nargs="*", default=list(rounded_models.FAMILIES))
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--large", action="store_true", help="200 and 400 states")
+    parser.add_argument(
+        "--answers", action="store_true", help="compare core tests, landmarks and verdicts too"
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        for name in options.families:
+        if options.answers:
+            compare_answers(options.seeds, Path(folder))
+        for name in [] if options.answers else options.families:
             sizes = LARGE_SIZES if options.large else SIZES
             found = trials(rounded_models.FAMILIES[name], sizes, options.seeds, Path(folder))
             outcomes, shares = zip(*found, strict=True)

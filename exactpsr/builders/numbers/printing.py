@@ -114,10 +114,7 @@ def _sample(table: TableNumerals, meanings: Meanings) -> list[Numeral]:
     stride = len(table.numerals) // _SAMPLE + 1
     spread: Iterator[Numeral] = (n for first in range(stride) for n in table.numerals[first::stride])
     rounded = (n for n in spread if is_intricate(n) or (table.misses and _is_long_double(n)))
-    sample = list(islice((n for n in rounded if key(n) not in meanings), _SAMPLE))
-    # A uniform start is often typed as a rounded share and a remainder, in a model that is otherwise exact.
-    is_typed_start = table.role == "start" and len(sample) <= 2 and not any(n.fills_float for n in sample)
-    return [] if is_typed_start else sample
+    return list(islice((n for n in rounded if key(n) not in meanings), _SAMPLE))
 
 
 def _is_long_double(numeral: Numeral) -> bool:
@@ -146,6 +143,8 @@ def _format(
     count = count_distinct(filling) + fractions
     if length < FINE_DIGITS:
         is_printed = rows_miss and count >= _MIN_TELLING_NUMERALS
+    elif count <= 2 and all(map(_is_equal_share, numerals)):
+        is_printed = False
     else:
         # One number of six digits may have been typed, unless a zero too has six places.
         is_unlike_typing = count > 1 or length > FINE_DIGITS or length in zero_places
@@ -155,6 +154,12 @@ def _format(
         return PrintFormat(length, is_fixed, bits)
     # Nobody types a float in full, so one is enough.
     return PrintFormat(None, False, bits) if full else None
+
+
+def _is_equal_share(numeral: Numeral) -> bool:
+    """Whether it may be one of k equal shares, or what the others leave: how people type a uniform row."""
+    parts = max(1, round(1 / numeral.number))
+    return bool(abs(numeral.number - fmpq(1, parts)) <= parts * unit(numeral.places))
 
 
 def _are_products(numerals: Sequence[Numeral]) -> bool:

@@ -138,8 +138,12 @@ class Histories:
 
     def _is_safe(self, word: Word) -> bool:
         """Whether floats cannot take the word for impossible in a state where it is only rare."""
-        ends = [word[cut:] for cut in range(1, len(word) + 1)]
-        return all(map(self._can_extend, self.model.outcomes(ends)))
+        chances = self.model.final[None]
+        for letter in reversed(word):
+            if not self._can_extend(chances):
+                return False
+            chances = self.before((letter,), chances)
+        return True
 
     def _can_extend(self, chances: Floats) -> bool:
         return bool(chances[chances > 0].min(initial=1) * self._smallest_chance > MIN_SAFE_CHANCE)

@@ -28,7 +28,7 @@ class Copies:
     """A rounded model, and copies whose non-zero entries are moved at random within their precision."""
 
     def __init__(self, enclosure: ModelEnclosure, histories: Sequence[Path]) -> None:
-        """Tests will be compared on the span of `histories`, which are independent."""
+        """Tests will be compared on the span of those of `histories` whose independence survives."""
         chooser = random.Random(0)
 
         def moved(values: Floats, uncertainty: Uncertainty) -> Floats:
@@ -39,23 +39,27 @@ class Copies:
 
         copies = (enclosure.with_entries(moved, enclosure.precision) for _ in range(_COPIES))
         self._models = [enclosure.model, *copies]
-        self._beliefs = [
-            orthonormal_columns(enclosure.history_vectors(model, histories)) for model in self._models
-        ]
+        vectors = np.array([enclosure.history_vectors(model, histories) for model in self._models])
+        self._beliefs = [orthonormal_columns(rows) for rows in vectors[:, _surviving_rows(vectors)]]
 
     def surviving(self, tests: Sequence[Word]) -> list[int]:
         """The places of the tests that are no combination of earlier ones, to within the noise."""
         pairs = zip(self._models, self._beliefs, strict=True)
-        # For each model and test, the part of its column that the tests kept so far do not give.
-        residuals = np.array([model.outcomes(tests) @ beliefs for model, beliefs in pairs])
-        largest = np.abs(residuals[0]).max(axis=1, initial=0)
-        residuals /= np.where(largest > 0, largest, 1)[:, None]
-        kept: list[int] = []
-        for place in range(len(tests)):
-            lengths = np.linalg.norm(residuals[:, place], axis=1)
-            spread = np.sqrt(np.mean((lengths[1:] - lengths[0]) ** 2)) + 4 * EPSILON
-            if lengths[0] > _MIN_RESIDUAL_IN_SPREADS * spread and len(kept) < residuals.shape[2]:
-                kept.append(place)
-                directions = (residuals[:, place] / lengths[:, None])[:, None]
-                residuals -= (residuals @ directions.swapaxes(1, 2)) * directions
-        return kept
+        return _surviving_rows(np.array([model.outcomes(tests) @ beliefs for model, beliefs in pairs]))
+
+
+def _surviving_rows(tables: Floats) -> list[int]:
+    """The rows whose distance from those kept before them is clear. The model's table is the first."""
+    largest = np.abs(tables[0]).max(axis=1, initial=0)
+    residuals = tables / np.where(largest > 0, largest, 1)[:, None]
+    _, height, width = tables.shape
+    kept: list[int] = []
+    for place in range(height):
+        lengths = np.linalg.norm(residuals[:, place], axis=1)
+        spread = np.sqrt(np.mean((lengths[1:] - lengths[0]) ** 2)) + 4 * EPSILON
+        if lengths[0] > _MIN_RESIDUAL_IN_SPREADS * spread and len(kept) < width:
+            kept.append(place)
+            directions = (residuals[:, place] / lengths[:, None])[:, None]
+            later = residuals[:, place + 1 :]
+            later -= (later @ directions.swapaxes(1, 2)) * directions
+    return kept
