@@ -13,7 +13,7 @@ from exactpsr.experiment.simulator import Simulator
 from exactpsr.learners.discovery import Discovery, discover
 from exactpsr.learners.sampling import Sampler
 from exactpsr.model.alphabet import Word
-from exactpsr.model.filtering import row_products
+from exactpsr.model.float_operators import row_products
 from exactpsr.model.logs import Episodes
 from exactpsr.model.memory import Scheme
 from exactpsr.model.system import LinearSystem

@@ -129,7 +129,8 @@ class TrueProcess:
         walker = Walker(self.model, [self.model.final], forward=False)
         rows = [walker.exact(walker.path(self.alphabet.word(test))) for test in self.core_tests]
         outcomes = SparseMatrix.from_rows(rows, self.filter.dimension).transposed
-        return rounded_matrix(outcomes)
+        rounded: Floats | sparse.csr_array = rounded_matrix(outcomes)
+        return rounded
 
 
 @dataclass(frozen=True, eq=False, repr=False)
