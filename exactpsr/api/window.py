@@ -46,7 +46,7 @@ class Window(Printable, WindowResult):
 
         None if `predictive_states` is.
         """
-        return self.proof.automaton and as_system(self.proof.automaton)
+        return None if self.proof.automaton is None else as_system(self.proof.automaton)
 
     def to_dot(self) -> str:
         """A picture of `automaton`, in the language of Graphviz.

@@ -27,9 +27,9 @@ _FLOAT_ZERO = 1e-12
 
 
 class _Runs(NamedTuple):
-    """The state before each step, and its action and letter. Step `t` of run `i` has row `t × count + i`."""
+    """The state before each step, and its action and letter. Step `t` of run `i` is row `t × episodes + i`."""
 
-    count: int
+    episodes: int
     states: Matrix
     actions: Indices
     letters: Indices
@@ -46,9 +46,9 @@ def window_losses(system: LinearSystem, most_steps: int, only_legal: bool) -> li
     average = np.asarray(runs.states.mean(axis=0)).reshape(1, -1)
     prior = average if is_dense(runs.states) else compressed(average)
     losses = np.zeros(most_steps + 1)
-    for group in np.array_split(np.arange(runs.count), 1 + len(runs.actions) // follower.group_size):
+    for group in np.array_split(np.arange(runs.episodes), 1 + len(runs.actions) // follower.group_size):
         if len(group):
-            rows = (np.arange(RUN_LENGTH)[:, None] * runs.count + group).ravel()
+            rows = (np.arange(RUN_LENGTH)[:, None] * runs.episodes + group).ravel()
             own = _Runs(len(group), runs.states[rows], runs.actions[rows], runs.letters[rows])
             losses += _total_losses(follower, prior, own, most_steps)
     return [loss if loss > _FLOAT_ZERO else 0.0 for loss in (losses / len(runs.actions)).tolist()]
@@ -98,12 +98,12 @@ def _total_losses(follower: AnyFilter, prior: Matrix, runs: _Runs, most_steps: i
     # The window's state before each step that has a whole window behind it.
     believed = prior[np.zeros(len(runs.actions), dtype=np.int64)]
     for steps in range(most_steps + 1):
-        first = steps * runs.count
+        first = steps * runs.episodes
         predicted = _distributions(follower.predict(believed, runs.actions[first:]))
         later = rows >= first
         given = np.maximum(predicted[rows[later] - first, observations[later]], _FLOAT_ZERO)
         totals[steps] = chances[later] @ np.log(chances[later] / given)
-        believed = follower.advance(believed[: -runs.count], runs.letters[first : -runs.count])
+        believed = follower.advance(believed[: -runs.episodes], runs.letters[first : -runs.episodes])
     return totals
 
 
