@@ -27,7 +27,7 @@ _FLOAT_ZERO = 1e-12
 
 
 class _Runs(NamedTuple):
-    """The state before each step, and its action and letter. Step `t` of run `i` is row `t × episodes + i`."""
+    """Each step's state before it, action and letter. Step `t` of run `i` is row `t × episodes + i`."""
 
     episodes: int
     states: Matrix
