@@ -135,10 +135,10 @@ def test_questions_get_the_references_answers(in_pieces, monkeypatch):
             (minors, "_MINOR_BATCH_ROWS"),
         ):
             monkeypatch.setattr(module, limit, 3)
-        monkeypatch.setattr(invariance, "_NARROWER", 1)
+        monkeypatch.setattr(invariance, "_ARRIVALS_PER_STATE", 1)
         for limit, value in (
-            ("_SMALL", 1),
-            ("_LARGE", 2),
+            ("_LARGEST_FOR_FLINT", 1),
+            ("_SMALLEST_TO_SPLIT", 2),
             ("_WIDE_ROW_ENTRIES", 0),
             ("_CELLS_PER_SPARSE_ENTRY", 1),
         ):

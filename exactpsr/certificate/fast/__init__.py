@@ -9,6 +9,7 @@ Like the reference, it imports nothing from the rest of exactpsr, and so shares 
 | `operators` | takes steps, with many vectors at once |
 | `invariance` | upper bounds: spaces that steps take into other spaces |
 | `minors` | lower bounds: matrices that are invertible modulo a prime |
+| `dense` | dense elimination modulo a prime |
 | `horizons` | a controller's value up to a horizon, in floats with a proved error |
 | `powers` | repeated squares of a matrix, which show that a signed sum converges |
 | `sparse` | sparse matrices of exact numbers or of residues |
@@ -37,10 +38,12 @@ def check(certificate: checker.Json) -> str:
         try:
             verdict = checker.check(certificate, partial(FastModel, questions=questions))
         except checker.RefusedError:
-            if not (false := questions.false_ones()):
+            false = questions.false_ones()
+            if not false:  # the refusal rests on true answers
                 raise
         else:
-            if not (false := questions.false_ones()):
+            false = questions.false_ones()
+            if not false:
                 return verdict
         checker.check(certificate, partial(FastModel, questions=Questions(denied=false[0])))
     raise AssertionError("a rule ignored that an answer was no")

@@ -8,18 +8,23 @@ from flint import fmpq, fmpq_mpoly
 
 from exactpsr.certificate import checker
 
+# Cancelling can fill in every lower term, and FLINT aborts if it runs out of memory. So many take about 1 GB.
 _MOST_POLYNOMIAL_TERMS = 20_000_000
+
+
+def _possible_terms(polynomial: fmpq_mpoly) -> int:
+    """How many monomials have no higher degree than this polynomial, in total and in each parameter."""
+    degrees = [int(degree) for degree in polynomial.degrees()]
+    within_total = math.comb(int(polynomial.total_degree()) + len(degrees), len(degrees))
+    return min(math.prod(degree + 1 for degree in degrees), within_total)
 
 
 class Ratio:
     """A quotient of polynomials in lowest terms. Sums and products may mix it with rationals."""
 
     def __init__(self, above: fmpq_mpoly, below: fmpq_mpoly) -> None:
-        for part in (above, below) if len(above) > 1 and len(below) > 1 else ():
-            # Cancelling can fill in every lower term, and FLINT aborts if it runs out of memory.
-            degrees = [int(degree) for degree in part.degrees()]
-            lower = math.comb(int(part.total_degree()) + len(degrees), len(degrees))
-            terms = min(math.prod(degree + 1 for degree in degrees), lower)
+        if len(above) > 1 and len(below) > 1:
+            terms = max(_possible_terms(above), _possible_terms(below))
             checker.expect(terms <= _MOST_POLYNOMIAL_TERMS, "degree-limit", "quotients of lower degree")
         shared = above.gcd(below)
         self.above, self.below = above / shared, below / shared

@@ -16,8 +16,10 @@ from exactpsr.certificate.checker import Matrix, Space
 from exactpsr.certificate.fast.operators import CheckedOperators
 from exactpsr.certificate.fast.sparse import Array, Sparse, batches, distinct, locate, offsets
 
+# Exact numbers take about 100 bytes each, so a batch of this many stays near 30 MB.
 _INVARIANCE_BATCH_ENTRIES = 2**18
-_NARROWER = 16
+# Following a state to its arrivals costs about as much as looking at this many arrivals.
+_ARRIVALS_PER_STATE = 16
 
 
 class Bases:
@@ -37,23 +39,29 @@ class Bases:
 
     @cached_property
     def _by_pivot(self) -> tuple[Array, Array]:
+        """The pivots' keys in order, and the basis row of each."""
         order = self.pivots.argsort()
         return self.pivots[order], order
 
     @cached_property
     def _by_column(self) -> tuple[Array, Sparse]:
+        """The keys of the non-zero columns in order, and those columns as rows."""
         matrix, spaces, states = self.rows.by_block(self.first_keys // self.size)
         return spaces * self.size + states, matrix.transposed()
 
     def remainders(self, spaces: Array, states: Array) -> Sparse:
-        """Row i is minus the remainder of the unit vector of `states[i]`, by the space `spaces[i]`."""
+        """Row i is minus the remainder of the unit vector of `states[i]`, by the space `spaces[i]`.
+
+        At a pivot that is the rest of the pivot's basis row, and elsewhere it is minus the unit vector.
+        """
         pivots, order = self._by_pivot
         places, is_pivot = locate(pivots, spaces * self.size + states)
         basis = self.rows.take(order[places[is_pivot]])
         rest = basis.where(basis.columns != states[is_pivot].repeat(basis.counts))
-        rows = np.concatenate([np.flatnonzero(is_pivot).repeat(rest.counts), np.flatnonzero(~is_pivot)])
-        columns = np.concatenate([rest.columns, states[~is_pivot]])
-        values = np.concatenate([rest.values, np.full(len(columns) - len(rest.columns), -1, object)])
+        others = np.flatnonzero(~is_pivot)
+        rows = np.concatenate([np.flatnonzero(is_pivot).repeat(rest.counts), others])
+        columns = np.concatenate([rest.columns, states[others]])
+        values = np.concatenate([rest.values, np.full(len(others), -1, object)])
         return Sparse.of_entries((len(states), self.size), rows, columns, values, 0)
 
     def columns(self, spaces: Array, states: Array) -> Sparse:
@@ -64,7 +72,7 @@ class Bases:
 
 
 class Edges:
-    """Decides claims that a step takes a source into a target, after a product with `seen` if given."""
+    """An *edge* claims that a step takes a source space into a target, after any product with `seen`."""
 
     def __init__(
         self,
@@ -82,20 +90,46 @@ class Edges:
         """The positions of the edges that do not hold. Steps are given as rows of `operators.emissions`."""
         operators, supports = self.operators, self.sources.supports
         arrivals, states = operators.emissions.counts[steps], supports.counts[sources]
-        # Some steps, such as an unavailable action's, are emitted nearly everywhere, but few arrivals count.
-        is_narrow = _NARROWER * states < arrivals
-        for narrow in np.unique(is_narrow):
-            chosen = np.flatnonzero(is_narrow == narrow)
-            for batch in batches((states if narrow else arrivals)[chosen], _INVARIANCE_BATCH_ENTRIES):
+        # Some steps, such as an unavailable action's, are emitted nearly everywhere. For those it is quicker
+        # to look only at the arrivals that the source's few states enter.
+        is_by_states = _ARRIVALS_PER_STATE * states < arrivals
+        for by_states in np.unique(is_by_states):
+            chosen = np.flatnonzero(is_by_states == by_states)
+            for batch in batches((states if by_states else arrivals)[chosen], _INVARIANCE_BATCH_ENTRIES):
                 edges = chosen[batch]
-                if narrow:
-                    emitted = operators.emitted_after(
-                        supports.take(sources[edges]), steps[edges], self.forward
-                    )
+                if by_states:
+                    own = supports.take(sources[edges])
+                    emitted = operators.emitted_after(own, steps[edges], self.forward)
                 else:
                     emitted = operators.emissions.take(steps[edges])
                 for failing in self._failing(sources[edges], emitted, targets[edges]):
                     yield from edges[failing].tolist()
+
+    def _failing(self, sources: Array, emitted: Sparse, targets: Array) -> Iterator[Array]:
+        """The same for a batch, in which row i of `emitted` has the chances of edge i's step by arrival.
+
+        The remainder of a basis row's image is a sum over the arrivals: what the row brings to the arrival,
+        times the chance, times the remainder of what the arrival leaves.
+        """
+        by_target, target_of, arrival_of = emitted.by_block(targets)
+        remainders = self._remainders(target_of, arrival_of)
+        matters = remainders.counts[by_target.columns] > 0
+        if not matters.any():
+            return
+        by_target = by_target.where(matters)
+        by_source, source_of, arrival_of = emitted.where(matters).by_block(sources)
+        brought = self._brought(source_of, arrival_of)
+        work = np.diff(offsets(brought.counts[by_source.columns])[by_source.starts])
+        for batch in batches(work, _INVARIANCE_BATCH_ENTRIES):
+            chances = by_target.between(batch.start, batch.stop)
+            arrived = brought.take(by_source.between(batch.start, batch.stop).columns)
+            # `weights` has one row for each edge and basis row of its source, and a column for each arrival.
+            keys, rows = distinct(chances.rows().repeat(arrived.counts) * brought.width + arrived.columns)
+            entries = np.arange(len(chances.columns)).repeat(arrived.counts)
+            values, shape = chances.scaled(arrived.values, entries), (len(keys), chances.width)
+            weights = Sparse.of_entries(shape, rows, chances.columns[entries], values, 0)
+            has_remainder = (weights @ remainders).counts > 0
+            yield batch.start + keys[has_remainder] // brought.width
 
     def _remainders(self, targets: Array, arrivals: Array) -> Sparse:
         """Row i is minus the remainder of what `arrivals[i]` leaves, by the space `targets[i]`."""
@@ -105,23 +139,8 @@ class Edges:
         images, targets, states = self.seen.take(states).by_block(targets)
         return exits @ (images @ self.targets.remainders(targets, states))
 
-    def _failing(self, sources: Array, emitted: Sparse, targets: Array) -> Iterator[Array]:
-        by_target, targets, arrivals = emitted.by_block(targets)
-        remainders = self._remainders(targets, arrivals)
-        if not (matters := remainders.counts[by_target.columns] > 0).any():
-            return
-        by_target = by_target.where(matters)
-        by_source, sources, arrivals = emitted.where(matters).by_block(sources)
-        # What a step's first factor brings to an arrival is what the opposite step's last one takes from it.
+    def _brought(self, sources: Array, arrivals: Array) -> Sparse:
+        """Row i has what each basis row of the space `sources[i]` brings to `arrivals[i]`."""
+        # The transpose of a step's first factor is the last factor of the step in the other direction.
         entrances, sources, states = self.operators.leave(not self.forward).take(arrivals).by_block(sources)
-        entered = entrances @ self.sources.columns(sources, states)
-        work = np.diff(offsets(entered.counts[by_source.columns])[by_source.starts])
-        for batch in batches(work, _INVARIANCE_BATCH_ENTRIES):
-            chances = by_target.between(batch.start, batch.stop)
-            arrived = entered.take(by_source.between(batch.start, batch.stop).columns)
-            # One row for each edge and basis row of its source, with a column for each arrival.
-            keys, rows = distinct(chances.rows().repeat(arrived.counts) * entered.width + arrived.columns)
-            entries = np.arange(len(chances.columns)).repeat(arrived.counts)
-            values, shape = chances.scaled(arrived.values, entries), (len(keys), chances.width)
-            weights = Sparse.of_entries(shape, rows, chances.columns[entries], values, 0)
-            yield batch.start + keys[(weights @ remainders).counts > 0] // entered.width
+        return entrances @ self.sources.columns(sources, states)

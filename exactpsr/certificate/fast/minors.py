@@ -8,10 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from flint import nmod_mat
 
+from exactpsr.certificate.fast.dense import is_dense_invertible
 from exactpsr.certificate.fast.sequences import Vectors
 from exactpsr.certificate.fast.sparse import (
     Array,
@@ -24,40 +26,61 @@ from exactpsr.certificate.fast.sparse import (
     offsets,
 )
 
-MinorIndices = tuple[Array, Array]  # some rows of the histories' vectors, and as many of the tests'
-
+# These constants only choose among exact methods.
+# Small minors are multiplied out together, with this many rows at once.
 _MINOR_BATCH_ROWS = 2048
-_SMALL = 48  # up to this size, FLINT is quicker than BLAS
-_LARGE = 400  # below this size, looking for blocks does not pay
-_WIDE_ROW_ENTRIES = (
-    16  # vectors with fewer entries than this are quicker to multiply than to sort into blocks
-)
-_CELLS_PER_SPARSE_ENTRY = (
-    25  # a block is eliminated as a dense one once it has an entry in every so many cells
-)
+# Up to this size, FLINT is quicker than BLAS.
+_LARGEST_FOR_FLINT = 48
+# Below this size, looking for blocks takes longer than eliminating.
+_SMALLEST_TO_SPLIT = 400
+# Vectors with fewer entries than this are quicker to multiply than to sort into blocks.
+_WIDE_ROW_ENTRIES = 16
+# A matrix with an entry in every so many cells seldom has blocks.
+_CELLS_PER_DENSE_ENTRY = 3
+# Sparse elimination goes on until fill has put an entry in every so many cells.
+_CELLS_PER_SPARSE_ENTRY = 25
+
+
+class MinorIndices(NamedTuple):
+    """Some rows of the histories' vectors, and some of the tests'."""
+
+    histories: Array
+    tests: Array
+
+
+class _BlockLabels(NamedTuple):
+    """For each row and for each column, its diagonal block in a block triangular form."""
+
+    rows: Array
+    columns: Array
 
 
 def singular_minors(histories: Vectors, tests: Vectors, minors: Sequence[MinorIndices]) -> set[int]:
     """The indices of the minors that are not invertible."""
-    owned = [(index, part) for index, minor in enumerate(minors) for part in _split(histories, tests, minor)]
-    singular, sparse = [], []
-    for index, (rows, columns) in owned:
-        if len(rows) != len(columns):
-            singular.append(index)
-        elif len(rows) <= _SMALL or (
-            max(50 * histories.counts[rows].sum(), 4 * tests.counts[columns].sum()) < len(rows) ** 2
-        ):
-            sparse.append((index, rows, columns))
-        elif not _is_product_invertible(histories.take(rows), tests.take(columns)):
-            singular.append(index)
-    sizes = np.array([len(rows) for _, rows, _ in sparse], np.int64)
-    for batch in batches(sizes, _MINOR_BATCH_ROWS) if sparse else ():
-        owners, *sides = zip(*sparse[batch], strict=True)
-        square = _block_diagonal(
-            histories, tests, np.concatenate(sides[0]), np.concatenate(sides[1]), sizes[batch]
-        )
-        singular += [owners[block] for block in _singular_blocks(square, sizes[batch])]
-    return set(singular)
+    singular, owners, batched = set(), [], []
+    for index, minor in enumerate(minors):
+        for part in _split(histories, tests, minor):
+            if len(part.histories) != len(part.tests):
+                singular.add(index)
+            elif _is_small_or_sparse(histories, tests, part):
+                owners.append(index)
+                batched.append(part)
+            elif not _is_product_invertible(histories.take(part.histories), tests.take(part.tests)):
+                singular.add(index)
+    sizes = np.array([len(part.histories) for part in batched], np.int64)
+    for batch in batches(sizes, _MINOR_BATCH_ROWS) if batched else ():
+        square = _block_diagonal(histories, tests, batched[batch])
+        singular.update(owners[batch.start + block] for block in _singular_blocks(square, sizes[batch]))
+    return singular
+
+
+def _is_small_or_sparse(histories: Vectors, tests: Vectors, minor: MinorIndices) -> bool:
+    """Whether a minor is best multiplied out beside others: its vectors have few entries for its cells."""
+    size = len(minor.histories)
+    if size <= _LARGEST_FOR_FLINT:
+        return True
+    history_entries, test_entries = histories.counts[minor.histories].sum(), tests.counts[minor.tests].sum()
+    return bool(50 * history_entries < size**2 and 4 * test_entries < size**2)
 
 
 def _split(histories: Vectors, tests: Vectors, minor: MinorIndices) -> list[MinorIndices]:
@@ -65,28 +88,31 @@ def _split(histories: Vectors, tests: Vectors, minor: MinorIndices) -> list[Mino
 
     Histories whose supports overlap make one group. A test is linked to the groups that its support meets.
     """
-    rows, columns = minor
-    if len(rows) < _LARGE or histories.counts[rows].sum() < _WIDE_ROW_ENTRIES * len(rows):
+    counts = histories.counts[minor.histories]
+    if len(counts) < _SMALLEST_TO_SPLIT or counts.sum() < _WIDE_ROW_ENTRIES * len(counts) or not counts.all():
         return [minor]
+    supports, support_of = histories.pattern(minor.histories)
+    state_labels, support_labels = _overlapping(supports)
+    groups, group_of = distinct(support_labels[support_of])
+    group_at, is_in_group = locate(groups, state_labels)
+    supports, support_of = tests.pattern(minor.tests)
+    met = supports.with_columns(group_at[supports.columns], len(groups)).where(is_in_group[supports.columns])
+    links = Sparse.of_entries((met.height, met.width), met.rows(), met.columns, met.values, 0)
+    blocks = _blocks(links.take(support_of), np.bincount(group_of))
+    if blocks is None:
+        return [MinorIndices(minor.histories, minor.tests[:0])]  # it is singular, and this is not square
+    rows, columns = _parts(minor.histories, blocks.columns[group_of]), _parts(minor.tests, blocks.rows)
+    return [MinorIndices(*part) for part in zip(rows, columns, strict=True)]
+
+
+def _overlapping(supports: Sparse) -> list[Array]:
+    """A label for each state, and one for each support, which is also that of all its states."""
     from scipy.sparse.csgraph import connected_components
 
-    support_of, sizes, states = histories.pattern(rows)
-    if not sizes.all():
-        return [minor]
     # A graph on the states and then the supports, in which each support is joined to its states.
-    starts = offsets(np.concatenate([np.zeros(histories.width, np.int64), sizes]))
-    graph = Sparse(starts, states, np.ones(len(states)), len(starts) - 1, 0)
-    labels = connected_components(as_scipy(graph).copy(), directed=False)[1]
-    used, group_of = distinct(labels[histories.width + support_of])
-    support_of, sizes, states = tests.pattern(columns)
-    groups, is_met = locate(used, labels[: histories.width])
-    met = Sparse(offsets(sizes), groups[states], np.ones(len(states)), len(used), 0).where(is_met[states])
-    links = Sparse.of_entries((met.height, met.width), met.rows(), met.columns, met.values, 0).take(
-        support_of
-    )
-    if (blocks := _blocks(links, np.bincount(group_of))) is None:
-        return [(rows, columns[:0])]
-    return list(zip(_parts(rows, blocks[1][group_of]), _parts(columns, blocks[0]), strict=True))
+    starts = np.concatenate([np.zeros(supports.width, np.int64), supports.starts])
+    graph = Sparse(starts, supports.columns, supports.values, len(starts) - 1, 0)
+    return np.split(connected_components(as_scipy(graph).copy(), directed=False)[1], [supports.width])
 
 
 def _parts(items: Array, labels: Array) -> list[Array]:
@@ -95,164 +121,142 @@ def _parts(items: Array, labels: Array) -> list[Array]:
     return [ordered[start:end] for start, end in pairwise(offsets(np.bincount(labels)).tolist())]
 
 
-def _blocks(links: Sparse, sizes: Array) -> tuple[Array, Array] | None:
-    """The diagonal block of each row and each column in a block triangular form, or None if it is singular.
+def _blocks(links: Sparse, sizes: Array) -> _BlockLabels | None:
+    """A block triangular form of a square matrix, or None if its zeros alone make it singular.
 
-    Column j of `links` stands for `sizes[j]` columns of a square matrix, with a cell wherever they have one.
-    A maximum flow gives each row a column, because `maximum_bipartite_matching` can stall for good.
+    Column j of `links` stands for `sizes[j]` columns of that matrix, with a cell wherever they have one.
     """
-    from scipy.sparse.csgraph import connected_components, maximum_flow
+    from scipy.sparse.csgraph import connected_components
+
+    column_of = _matching(links, sizes)
+    if len(column_of) != links.height or (np.bincount(column_of, minlength=links.width) != sizes).any():
+        return None
+    # With the rows put in their columns' places, the matrix is block triangular over the strong components.
+    cells = as_scipy(Sparse(links.starts, links.columns, np.ones(len(links.columns)), links.width, 0)).tocoo()
+    graph = type(cells)((cells.data, (column_of[cells.row], cells.col)), shape=(links.width, links.width))
+    labels = connected_components(graph, connection="strong")[1]
+    return _BlockLabels(labels[column_of], labels)
+
+
+def _matching(links: Sparse, sizes: Array) -> Array:
+    """A linked column for as many rows as possible, in their order. Column j serves `sizes[j]` rows at most.
+
+    It is a maximum flow from a source, through the rows and then the columns, to a sink. SciPy's own
+    `maximum_bipartite_matching` can stall for good.
+    """
+    from scipy.sparse.csgraph import maximum_flow
 
     height, width = links.height, links.width
     source, sink = height + width, height + width + 1
     starts = offsets(np.concatenate([links.counts, np.ones(width, np.int64), [height, 0]]))
     heads = np.concatenate([links.columns + height, np.full(width, sink), np.arange(height)], dtype=np.int32)
-    capacities = np.concatenate(
-        [np.ones_like(links.columns), sizes, np.ones(height, np.int64)], dtype=np.int32
-    )
-    network = as_scipy(Sparse(starts.astype(np.int32), heads, capacities, sink + 1, 0))
-    flow = maximum_flow(network, source, sink).flow[:height]
-    column_of = flow.indices[flow.data > 0] - height
-    if len(column_of) != height or (np.bincount(column_of, minlength=width) != sizes).any():
-        return None
-    # With the rows put in their columns' places, the matrix is block triangular over the strong components.
-    graph = as_scipy(Sparse(links.starts, links.columns, np.ones(len(links.columns)), width, 0)).tocoo()
-    graph = type(graph)((graph.data, (column_of[graph.row], graph.col)), shape=(width, width))
-    labels = connected_components(graph, connection="strong")[1]
-    return labels[column_of], labels
+    capacities = np.concatenate([np.ones_like(links.columns), sizes, np.ones(height, np.int64)])
+    network = Sparse(starts.astype(np.int32), heads, capacities.astype(np.int32), sink + 1, 0)
+    flow = maximum_flow(as_scipy(network), source, sink).flow[:height]
+    return np.asarray(flow.indices[flow.data > 0] - height)
 
 
-def _block_diagonal(histories: Vectors, tests: Vectors, rows: Array, columns: Array, sizes: Array) -> Sparse:
-    """Minors of these sizes, whose rows and columns are listed one after another, as one matrix."""
-    used, test_of = distinct(columns)
+def _block_diagonal(histories: Vectors, tests: Vectors, minors: Sequence[MinorIndices]) -> Sparse:
+    """The matrix that has these square minors along its diagonal."""
+    used, test_of = distinct(np.concatenate([minor.tests for minor in minors]))
+    rows = np.concatenate([minor.histories for minor in minors])
     products = histories.take(rows) @ tests.take(used).transposed()
-    blocks = np.arange(len(sizes)).repeat(sizes) * len(used)
-    order = (keys := blocks + test_of).argsort()
+    # Each product is kept if its history's minor has its test, which a key for each minor and test tells.
+    first_keys = len(used) * np.arange(len(minors)).repeat([len(minor.tests) for minor in minors])
+    column_keys = first_keys + test_of
+    order = column_keys.argsort()
     # A test that a minor repeats is found only once. That leaves a zero column, so it is still singular.
-    places, is_inside = locate(keys[order], blocks.repeat(products.counts) + products.columns)
-    return products.with_columns(order.take(places, mode="clip"), len(columns)).where(is_inside)
+    places, is_inside = locate(column_keys[order], first_keys.repeat(products.counts) + products.columns)
+    return products.with_columns(order.take(places, mode="clip"), len(rows)).where(is_inside)
 
 
 def _singular_blocks(square: Sparse, sizes: Array) -> Iterator[int]:
     """The blocks that are not invertible, in a block diagonal matrix with blocks of these sizes."""
     starts = offsets(sizes)
-    for index in np.flatnonzero((sizes > 1) | (square.counts[starts[:-1]] == 0)).tolist():
+    is_one_entry = (sizes == 1) & (square.counts[starts[:-1]] > 0)
+    for index in np.flatnonzero(~is_one_entry).tolist():
         block = square.between(starts[index], starts[index + 1])
         if not is_invertible(block.with_columns(block.columns - starts[index], block.height)):
             yield index
 
 
 def _is_product_invertible(rows: Sparse, columns: Sparse) -> bool:
+    """Whether the products of the vectors in `rows` with those in `columns` make an invertible matrix."""
     states, state_of = distinct(rows.columns)
     cells = rows.height * len(states)
+    # A sparse product beats BLAS if under 1/30 of the first factor is filled, and 1/300 of both together.
     if 30 * len(rows.columns) <= cells and 300 * len(rows.columns) * len(columns.columns) <= cells**2:
         # The product's transpose will do, and the factor with fewer entries is the quicker to transpose.
         fewer, more = sorted((rows, columns), key=lambda factor: len(factor.columns))
         # With its rows in the order of their first states, the product's entries often need no sorting.
-        fewer = fewer.take(np.append(fewer.columns, 0)[fewer.starts[:-1]].argsort())
-        return is_invertible(more @ fewer.transposed())
+        first_states = np.append(fewer.columns, 0)[fewer.starts[:-1]]
+        return is_invertible(more @ fewer.take(first_states.argsort()).transposed())
     places = np.full(columns.width, len(states))  # one spare column takes the states where every row is zero
     places[states] = np.arange(len(states))
     left = rows.with_columns(state_of, len(states)).dense(np.float64)
     right = columns.with_columns(places[columns.columns], len(states) + 1).dense(np.float64)[:, :-1]
     square = dense_product(left, right.T, rows.prime)
-    if len(square) < _LARGE or 3 * np.count_nonzero(square) > square.size:
-        return _is_dense_invertible(square.astype(np.float64), rows.prime)
-    return is_invertible(Sparse.of_dense(square, rows.prime))
+    if _may_have_blocks(len(square), int(np.count_nonzero(square))):
+        return is_invertible(Sparse.of_dense(square, rows.prime))
+    return is_dense_invertible(square.astype(np.float64), rows.prime)
+
+
+def _may_have_blocks(size: int, entries: int) -> bool:
+    return size >= _SMALLEST_TO_SPLIT and _CELLS_PER_DENSE_ENTRY * entries <= size**2
 
 
 def is_invertible(square: Sparse) -> bool:
     """Whether a square matrix of residues, with no cell that holds a zero, is invertible."""
     size, prime = square.height, square.prime
-    if size <= _SMALL:
+    if size <= _LARGEST_FOR_FLINT:
         return bool(nmod_mat(size, size, square.dense(np.int64).ravel().tolist(), prime).rank() == size)
-    if size < _LARGE or 3 * len(square.values) > size**2:
-        return _is_dense_invertible(square.dense(np.float64), prime)
-    if (blocks := _blocks(square, np.ones(size, np.int64))) is None:
+    if not _may_have_blocks(size, len(square.values)):
+        return is_dense_invertible(square.dense(np.float64), prime)
+    blocks = _blocks(square, np.ones(size, np.int64))
+    if blocks is None:
         return False
-    row_blocks, column_blocks = blocks
-    if not row_blocks.any():
+    if not blocks.rows.any():  # it is one block
         while _CELLS_PER_SPARSE_ENTRY * len(square.values) < square.height**2 and square.counts.all():
             square = _schur_complement(square)
-        return bool(square.counts.all()) and _is_dense_invertible(square.dense(np.float64), prime)
-    diagonal = square.where(column_blocks[square.columns] == row_blocks.repeat(square.counts))
-    diagonal = diagonal.with_columns(column_blocks.argsort(kind="stable").argsort()[diagonal.columns], size)
-    diagonal = diagonal.take(row_blocks.argsort(kind="stable"))
-    return next(_singular_blocks(diagonal, np.bincount(row_blocks)), None) is None
+        return bool(square.counts.all()) and is_dense_invertible(square.dense(np.float64), prime)
+    inside = square.where(blocks.columns[square.columns] == blocks.rows.repeat(square.counts))
+    new_columns = blocks.columns.argsort(kind="stable").argsort()
+    diagonal = inside.with_columns(new_columns[inside.columns], size).take(blocks.rows.argsort(kind="stable"))
+    return next(_singular_blocks(diagonal, np.bincount(blocks.rows)), None) is None
 
 
-def _schur_complement(square: Sparse) -> Sparse:
-    """A smaller matrix that is invertible exactly when this one is. No row of this one may be zero.
-
-    Pivots that cause little fill, and whose rows and columns meet only on a diagonal, are eliminated at once.
-    """
-    size, prime, rows = square.height, square.prime, square.rows()
+def _diagonal_pivots(square: Sparse) -> Array:
+    """Entries that cause little fill as pivots, and whose rows and columns meet in no other entry."""
+    size, rows = square.height, square.rows()
+    # Markowitz's count: eliminating an entry fills at most its row's other entries times its column's.
     fill = (square.counts[rows] - 1) * (np.bincount(square.columns)[square.columns] - 1)
     cheapest = np.flatnonzero(fill == np.minimum.reduceat(fill, square.starts[:-1])[rows])
     cheapest = cheapest[np.diff(rows[cheapest], prepend=-1) > 0]  # one entry of each row
     # Ties are broken in a scattered order: in the order of the rows, a band would give one pivot a round.
-    entries = cheapest[np.lexsort((np.arange(size) * 40503 % 65537, fill[cheapest]))[: size // 2 + 1]]
-    entries = entries[np.sort(np.unique(square.columns[entries], return_index=True)[1])]
+    scattered = np.arange(size) * 40503 % 65537
+    entries = cheapest[np.lexsort((scattered, fill[cheapest]))[: size // 2 + 1]]
+    entries = entries[np.sort(np.unique(square.columns[entries], return_index=True)[1])]  # one of each column
+    # Where one candidate's row meets another's column in an entry, the later of the two is dropped.
     row_turn, column_turn = np.full((2, size), -1)
     row_turn[rows[entries]] = column_turn[square.columns[entries]] = np.arange(len(entries))
     first, second = row_turn[rows], column_turn[square.columns]
-    entries = np.delete(entries, np.maximum(first, second)[(first >= 0) & (second >= 0) & (first != second)])
-    # Each pivot's row is solved for its column, and substituted in the other rows.
-    solved, others = square.take(rows[entries]), np.delete(np.arange(size), square.columns[entries])
-    scales = np.array([pow(-value, -1, prime) for value in square.values[entries].tolist()])
+    clashes = (first >= 0) & (second >= 0) & (first != second)
+    return np.delete(entries, np.maximum(first, second)[clashes])
+
+
+def _schur_complement(square: Sparse) -> Sparse:
+    """A smaller matrix that is invertible exactly when this one is. No row of this one may be zero."""
+    size, prime, pivots = square.height, square.prime, _diagonal_pivots(square)
+    pivot_rows, pivot_columns = square.rows()[pivots], square.columns[pivots]
+    others = np.delete(np.arange(size), pivot_columns)
     place = np.full(size, -1)
     place[others] = np.arange(len(others))
-    owners = np.concatenate([square.columns[entries].repeat(solved.counts), others])
+    # `substitution` writes every unknown in terms of `others`, and a pivot's by solving its row.
+    solved = square.take(pivot_rows)
+    scales = np.array([pow(-value, -1, prime) for value in square.values[pivots].tolist()])
+    unknowns = np.concatenate([pivot_columns.repeat(solved.counts), others])
     columns = np.concatenate([place[solved.columns], place[others]])
     values = np.concatenate([solved.values * scales.repeat(solved.counts) % prime, np.ones_like(others)])
     kept = columns >= 0
-    substitution = Sparse.of_entries((size, len(others)), owners[kept], columns[kept], values[kept], prime)
-    return square.take(np.delete(np.arange(size), rows[entries])) @ substitution
-
-
-def _is_dense_invertible(square: Array, prime: int) -> bool:
-    """Block elimination: the upper rows need pivots, and their Schur complement must be invertible."""
-    for is_set in (square != 0, square[:, ::-1] != 0) if len(square) else ():
-        # Rows that all begin, or all end, in different columns are triangular already.
-        if is_set.any(axis=1).all() and np.bincount(is_set.argmax(axis=1)).max() == 1:
-            return True
-    while len(square):
-        height = min(max(len(square) // 6, 32), 512)
-        if (solved := _reduced_form(square[:height], prime)) is None:
-            return False
-        (upper, pivots), lower = solved, square[height:]
-        others = np.delete(np.arange(len(square)), pivots)
-        square = _residues(lower.take(others, 1) - lower.take(pivots, 1) @ upper.take(others, 1), prime)
-    return True
-
-
-def _reduced_form(rows: Array, prime: int) -> tuple[Array, list[int]] | None:
-    """At most 512 rows in reduced echelon form, with their pivots, or None if they are dependent."""
-    if len(rows) > 16:
-        half = len(rows) // 2
-        if (first := _reduced_form(rows[:half], prime)) is None:
-            return None
-        lower = _residues(rows[half:] - rows[half:, first[1]] @ first[0], prime)
-        if (second := _reduced_form(lower, prime)) is None:
-            return None
-        upper = _residues(first[0] - first[0][:, second[1]] @ second[0], prime)
-        return np.concatenate([upper, second[0]]), first[1] + second[1]
-    block, pivots = rows.astype(np.int64), []
-    for index in range(len(block)):
-        row = block[index] % prime
-        pivots.append(pivot := int((row != 0).argmax()))
-        if not row[pivot]:
-            return None
-        row = row * pow(int(row[pivot]), -1, prime) % prime
-        block -= block[:, pivot, None] % prime * row
-        block[index] = row
-    return _residues(block.astype(np.float64), prime), pivots
-
-
-def _residues(array: Array, prime: int) -> Array:
-    """Whole floats that are congruent to these, and less than the prime in size."""
-    multiples = array * (1 / prime)
-    np.rint(multiples, out=multiples)
-    multiples *= -prime
-    multiples += array
-    return multiples
+    substitution = Sparse.of_entries((size, len(others)), unknowns[kept], columns[kept], values[kept], prime)
+    return square.take(np.delete(np.arange(size), pivot_rows)) @ substitution

@@ -1,51 +1,72 @@
 """The operators G[a,o] of all steps at once, as three sparse factors: enter, emit, and leave.
 
 Arrivals are numbered through all the actions, and so are steps: (a, o) is a × observations + o. Nothing here
-is as large as states × steps.
+is as large as states × steps. Forwards, a vector enters arrivals by T and leaves them for their targets.
+Backwards, it enters them from their targets and leaves by the transpose of T.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
-from exactpsr.certificate.checker import ActionTables, CodedMatrix
+from exactpsr.certificate.checker import ActionTables, CodedMatrix, Number
 from exactpsr.certificate.fast.sparse import Array, Sparse, distinct, entrywise, locate, offsets
 
 
+class _Entries(NamedTuple):
+    """The cells of one table of every action, one action after another."""
+
+    actions: Array
+    rows: Array
+    columns: Array
+    codes: Array  # indices into the layout's `numbers`
+
+
 class Layout:
-    """Where a model's entries are. The values of its matrices are indices into `numbers`."""
+    """Where a model's entries are. The values of its matrices are indices into `numbers`.
+
+    An *origin* is an action × states + a state. `moves` is origins × arrivals, and holds every T. `landings`
+    is arrivals × origins, with a 1 at each arrival's action and target. `emissions` has a row of arrivals for
+    each of `steps`, which are those that some arrival emits.
+    """
 
     def __init__(self, dynamics: Sequence[ActionTables], size: int, observations: int) -> None:
-        self.dynamics, self.size = dynamics, size
-        self.numbers = [1, *(number for *tables, _ in dynamics for table in tables for number in table[0])]
-        starts = offsets(np.array([len(table[0]) for *tables, _ in dynamics for table in tables])) + 1
-        self.first_arrivals = offsets(np.array([len(targets) for *_, targets in dynamics]))
-        self.arrivals = int(self.first_arrivals[-1])
+        self.size, self.observations = size, observations
+        self.numbers: list[Number] = [1]
+        arrival_counts = np.array([len(tables.targets) for tables in dynamics])
+        first_arrivals = offsets(arrival_counts)
+        arrivals, origins = int(first_arrivals[-1]), len(dynamics) * size
 
-        def entries(tables: list[CodedMatrix], first_codes: Array) -> tuple[Array, ...]:
-            actions = np.arange(len(tables)).repeat([len(table[1]) for table in tables])
-            rows, columns, codes = (
-                np.fromiter(chain.from_iterable(table[i] for table in tables), np.int64) for i in (1, 2, 3)
-            )
-            return actions, rows, columns, codes + first_codes[actions]
+        cells = self._entries([tables.transitions for tables in dynamics])
+        rows, columns = cells.actions * size + cells.rows, first_arrivals[cells.actions] + cells.columns
+        self.moves = Sparse.of_entries((origins, arrivals), rows, columns, cells.codes, 0)
 
-        shape = len(dynamics) * size, self.arrivals
-        actions, states, arrivals, codes = entries([moves for moves, _, _ in dynamics], starts[::2])
-        self.moves = Sparse.of_entries(
-            shape, actions * size + states, arrivals + self.first_arrivals[actions], codes, 0
-        )
-        actions, arrivals, shown, codes = entries([table for _, table, _ in dynamics], starts[1::2])
-        self.steps, rows = distinct(actions * observations + shown)  # the steps that are emitted
-        arrivals += self.first_arrivals[actions]
-        self.emissions = Sparse.of_entries((len(self.steps), self.arrivals), rows, arrivals, codes, 0)
-        targets = np.fromiter(chain.from_iterable(targets for *_, targets in dynamics), np.int64)
-        targets += np.arange(0, shape[0], size).repeat(np.diff(self.first_arrivals))
-        self.landings = Sparse(np.arange(self.arrivals + 1), targets, np.zeros_like(targets), shape[0], 0)
-        self.observations = observations
+        cells = self._entries([tables.emissions for tables in dynamics])
+        self.steps, rows = distinct(cells.actions * observations + cells.columns)
+        columns = first_arrivals[cells.actions] + cells.rows
+        self.emissions = Sparse.of_entries((len(self.steps), arrivals), rows, columns, cells.codes, 0)
+
+        targets = np.fromiter(chain.from_iterable(tables.targets for tables in dynamics), np.int64)
+        targets += np.arange(0, origins, size).repeat(arrival_counts)
+        self.landings = Sparse(np.arange(arrivals + 1), targets, np.zeros_like(targets), origins, 0)
+
+    def _entries(self, tables: list[CodedMatrix]) -> _Entries:
+        """The cells of these tables, whose numbers are added to `numbers`."""
+
+        def joined(lists: Iterable[list[int]]) -> Array:
+            return np.fromiter(chain.from_iterable(lists), np.int64)
+
+        first_codes = len(self.numbers) + offsets(np.array([len(table.numbers) for table in tables]))
+        self.numbers += chain.from_iterable(table.numbers for table in tables)
+        actions = np.arange(len(tables)).repeat([len(table.rows) for table in tables])
+        rows, columns = joined(table.rows for table in tables), joined(table.columns for table in tables)
+        codes = first_codes[actions] + joined(table.codes for table in tables)
+        return _Entries(actions, rows, columns, codes)
 
     @cached_property
     def moves_back(self) -> Sparse:
@@ -71,16 +92,15 @@ class Layout:
         """
         count, shown = len(self.steps), self.steps % self.observations
         every = np.arange(count)
-        # Its rows are each step alone, each observation's steps, all steps, and none.
-        counts = np.concatenate(
-            [np.ones_like(every), np.bincount(shown, minlength=self.observations), [count, 0]]
-        )
+        # `answers` has a row for every case: each step alone, each observation's steps, all, and none.
+        by_observation = np.bincount(shown, minlength=self.observations)
+        counts = np.concatenate([np.ones_like(every), by_observation, [count, 0]])
         members = np.concatenate([every, shown.argsort(kind="stable"), every])
+        answers = Sparse(offsets(counts), members, members, count, 0)
+        all_steps, no_step = answers.height - 2, answers.height - 1
         rows, is_emitted = locate(self.steps, actions * self.observations + observations)
-        rows = np.where(
-            actions < 0, count + observations % (self.observations + 1), np.where(is_emitted, rows, -1)
-        )
-        return Sparse(offsets(counts), members, members, count, 0).take(rows % len(counts))
+        cases = [observations < 0, actions < 0, is_emitted]
+        return answers.take(np.select(cases, [all_steps, count + observations, rows], no_step))
 
     def steps_after(self, states: Array) -> Array:
         """The steps that can follow one of these states."""
@@ -98,10 +118,9 @@ class CheckedOperators:
         self._factors: dict[tuple[str, bool], Sparse] = {}
 
     def _filled(self, matrix: Sparse) -> Sparse:
-        is_ones = self.is_one[matrix.values].all()
-        return Sparse(
-            matrix.starts, matrix.columns, self.values[matrix.values], matrix.width, self.prime, is_ones
-        )
+        """A matrix of the layout, with the numbers in place of their indices."""
+        values, is_ones = self.values[matrix.values], self.is_one[matrix.values].all()
+        return Sparse(matrix.starts, matrix.columns, values, matrix.width, self.prime, is_ones)
 
     @cached_property
     def emissions(self) -> Sparse:
@@ -109,7 +128,7 @@ class CheckedOperators:
         return self._filled(self.layout.emissions)
 
     def enter(self, forward: bool) -> Sparse:
-        """The first factor of a step: a row of arrivals for each action × states + state."""
+        """The first factor of a step: a row of arrivals for each origin."""
         if (key := ("enter", forward)) not in self._factors:
             self._factors[key] = self._filled(self.layout.moves if forward else self.layout.landings_back)
         return self._factors[key]
@@ -123,36 +142,36 @@ class CheckedOperators:
 
     def totals(self, final: Sparse, actions: Array) -> Sparse:
         """For each of these consecutive actions, the sum over the observations of G[a,o] f."""
-        action_of, rows = self.layout.steps // self.layout.observations - actions[0], actions - actions[0]
-        first, last = action_of.searchsorted([0, len(actions)])
+        rows = np.arange(len(actions))
+        row_of_step = self.layout.steps // self.layout.observations - actions[0]
+        first, last = row_of_step.searchsorted([0, len(actions)])
         emitted = self.emissions.between(first, last)
-        owners, shape = action_of[first:last].repeat(emitted.counts), (len(actions), emitted.width)
-        sums = Sparse.of_entries(shape, owners, emitted.columns, emitted.values, 0)
-        return entrywise(self._entered(final.take(rows * 0), actions, False), rows, sums, rows) @ self.leave(
-            False
-        )
+        row_of_entry = row_of_step[first:last].repeat(emitted.counts)
+        # By action and arrival, the sum of O over the observations, and f at the target.
+        sums = Sparse.of_entries((len(rows), emitted.width), row_of_entry, emitted.columns, emitted.values, 0)
+        at_targets = self._entered(final.take(np.zeros_like(rows)), actions, False)
+        return entrywise(at_targets, rows, sums, rows) @ self.leave(False)
 
     def _entered(self, vectors: Sparse, actions: Array, forward: bool) -> Sparse:
+        """Row i is vector i times the first factor of `actions[i]`."""
         factor = self.enter(forward)
-        columns = vectors.columns + (actions * self.layout.size).repeat(vectors.counts)
-        return vectors.with_columns(columns, factor.height) @ factor
+        origins = vectors.columns + (actions * self.layout.size).repeat(vectors.counts)
+        return vectors.with_columns(origins, factor.height) @ factor
 
     def emitted_after(self, supports: Sparse, steps: Array, forward: bool) -> Sparse:
         """Row i is row `steps[i]` of `emissions`, at only the arrivals that the states of support i enter."""
-        firsts = self.layout.steps[steps] // self.layout.observations * self.layout.size
-        entered = self.enter(forward).take(supports.columns + firsts.repeat(supports.counts))
+        first_origins = self.layout.steps[steps] // self.layout.observations * self.layout.size
+        entered = self.enter(forward).take(supports.columns + first_origins.repeat(supports.counts))
         rows, shape = supports.rows().repeat(entered.counts), (len(steps), entered.width)
         arrivals = Sparse.of_entries(shape, rows, entered.columns, np.ones_like(rows), 0)
-        places, is_emitted = self.emissions.find(
-            (steps * entered.width).repeat(arrivals.counts) + arrivals.columns
-        )
-        kept = arrivals.where(is_emitted)
-        return Sparse(
-            kept.starts, kept.columns, self.emissions.values[places[is_emitted]], kept.width, self.prime
-        )
+        cells = (steps * entered.width).repeat(arrivals.counts) + arrivals.columns
+        places, is_emitted = self.emissions.find(cells)
+        kept, chances = arrivals.where(is_emitted), self.emissions.values[places[is_emitted]]
+        return Sparse(kept.starts, kept.columns, chances, kept.width, self.prime)
 
     def step(self, vectors: Callable[[Array], Sparse], parents: Array, steps: Array, forward: bool) -> Sparse:
         """Row i is the vector `parents[i]` after `steps[i]`. `vectors` fetches vectors by number."""
+        # The steps of one action from one parent share their first factor.
         count = parents.max() + 1
         pairs, pair_of = distinct(steps // self.layout.observations * count + parents)
         entered = self._entered(vectors(pairs % count), pairs // count, forward)

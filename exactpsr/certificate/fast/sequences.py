@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import islice, pairwise, starmap
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,31 +15,39 @@ from exactpsr.certificate.fast.sparse import Array, Sparse, batches, offsets
 _WALK_BATCH_ENTRIES = 2**17  # small enough to stay in the processor's cache
 
 
-class Node:
+class SequenceNode:
     """A sequence: a root, or its parent with one more step. Equal sequences are one object."""
 
     __slots__ = ("length", "parent", "root", "step")
 
-    def __init__(self, parent: Node | None, step: int, root: int | None) -> None:
+    def __init__(self, parent: SequenceNode | None, step: int, root: int | None) -> None:
         self.parent, self.step, self.root = parent, step, root
         self.length: int = parent.length + 1 if parent else 0
 
 
-def _in_levels(nodes: Sequence[Node], observations: int) -> tuple[dict[Node, int], Array, Array, list[int]]:
-    """Give rows to these sequences and their ancestors, by length, then by action, and then by parent.
+class _Levels(NamedTuple):
+    """Sequences in rows, ordered by length, then by the action of their newest step, and then by parent."""
 
-    Returns the row of each sequence; for each row, its parent's row and its step; and where each length ends.
-    """
-    ancestry: dict[Node, int] = {}
+    row_of: dict[SequenceNode, int]
+    parents: Array  # for each row, its parent's row
+    steps: Array
+    ends: list[int]  # where the rows of each length end
+
+
+def _in_levels(nodes: Sequence[SequenceNode], observations: int) -> _Levels:
+    """These sequences and all their ancestors. A root counts as its own parent."""
+    index_of: dict[SequenceNode, int] = {}
     for node in nodes:
-        while node not in ancestry:
-            ancestry[node] = len(ancestry)
+        while node not in index_of:
+            index_of[node] = len(index_of)
             node = node.parent or node
-    parents = np.array([ancestry[node.parent or node] for node in ancestry])
-    steps, lengths = np.array([node.step for node in ancestry]), np.array([node.length for node in ancestry])
-    order, found = np.lexsort((parents, steps // observations, lengths)), list(ancestry)
+    found = list(index_of)
+    parents = np.array([index_of[node.parent or node] for node in found])
+    steps, lengths = np.array([node.step for node in found]), np.array([node.length for node in found])
+    order = np.lexsort((parents, steps // observations, lengths))
     row_of = {found[index]: row for row, index in enumerate(order.tolist())}
-    return row_of, order.argsort()[parents[order]], steps[order], np.bincount(lengths).cumsum().tolist()
+    ends = np.bincount(lengths).cumsum().tolist()
+    return _Levels(row_of, order.argsort()[parents[order]], steps[order], ends)
 
 
 class Vectors:
@@ -50,7 +59,7 @@ class Vectors:
 
     def __init__(
         self,
-        nodes: Sequence[Node],
+        nodes: Sequence[SequenceNode],
         operators: CheckedOperators,
         seed: Callable[[int | None], Vector],
         forward: bool,
@@ -59,28 +68,34 @@ class Vectors:
         self.supports: list[bytes] = []
         self.values: list[Array] = []
         self._shared: dict[bytes, bytes] = {}
-        self.row_of, parents, steps, levels = _in_levels(nodes, operators.layout.observations)
-        self.counts = np.zeros(len(parents), np.int64)
-        roots = [seed(node.root) for node in islice(self.row_of, levels[0])]
+        levels = _in_levels(nodes, operators.layout.observations)
+        self.row_of, self.counts = levels.row_of, np.zeros(len(levels.row_of), np.int64)
+        roots = [seed(node.root) for node in islice(self.row_of, levels.ends[0])]
         self._append(Sparse.of_vectors(roots, self.width, self.prime))
+        self._walk(levels, operators, forward)
+
+    def _walk(self, levels: _Levels, operators: CheckedOperators, forward: bool) -> None:
+        """Append the vectors of each length in turn, in batches of about equal work."""
+        parents, steps, layout = levels.parents, levels.steps, operators.layout
         # A parent is entered once for each action. Each child then costs its parent's or its step's entries.
-        is_entered = np.diff(steps // operators.layout.observations * len(parents) + parents, prepend=-1) != 0
-        arrivals = operators.layout.emission_counts(steps)
-        most = max(_WALK_BATCH_ENTRIES, len(operators.layout.moves.columns) // 4)
-        for level in starmap(slice, pairwise(levels)):
+        is_first_child = np.diff(steps // layout.observations * len(parents) + parents, prepend=-1) != 0
+        arrivals = layout.emission_counts(steps)
+        # Each batch passes over a part of T, so a large model needs large batches.
+        most = max(_WALK_BATCH_ENTRIES, len(layout.moves.columns) // 4)
+        for level in starmap(slice, pairwise(levels.ends)):
             sizes = self.counts[parents[level]]
-            for batch in batches(sizes * is_entered[level] + np.minimum(sizes, arrivals[level]), most):
+            for batch in batches(sizes * is_first_child[level] + np.minimum(sizes, arrivals[level]), most):
                 self._append(operators.step(self.take, parents[level][batch], steps[level][batch], forward))
 
     def _append(self, rows: Sparse) -> None:
         self.counts[len(self.values) : len(self.values) + rows.height] = rows.counts
         states, bounds = rows.columns.astype(np.int32).tobytes(), list(pairwise(rows.starts.tolist()))
         supports = [states[4 * start : 4 * end] for start, end in bounds]
-        self.supports += map(self._shared.setdefault, supports, supports)
+        self.supports += [self._shared.setdefault(support, support) for support in supports]
         values = rows.values.astype(np.int32) if self.prime else rows.values
         self.values += [values[start:end] for start, end in bounds]
 
-    def rows(self, nodes: Sequence[Node]) -> Array:
+    def rows(self, nodes: Sequence[SequenceNode]) -> Array:
         return np.fromiter(map(self.row_of.__getitem__, nodes), np.int64)
 
     def take(self, rows: Array) -> Sparse:
@@ -92,8 +107,10 @@ class Vectors:
         )
         return Sparse(offsets(self.counts[rows]), states, values, self.width, self.prime)
 
-    def pattern(self, rows: Array) -> tuple[Array, Array, Array]:
-        """For each row the number of its support; and for the distinct supports, their sizes and states."""
+    def pattern(self, rows: Array) -> tuple[Sparse, Array]:
+        """The distinct supports of these rows, as a matrix of ones; and which of them each row has."""
         numbers: dict[bytes, int] = {}
         support_of = np.array([numbers.setdefault(self.supports[row], len(numbers)) for row in rows.tolist()])
-        return support_of, np.array(list(map(len, numbers))) // 4, np.frombuffer(b"".join(numbers), np.int32)
+        states = np.frombuffer(b"".join(numbers), np.int32)
+        starts = offsets(np.array(list(map(len, numbers))) // 4)
+        return Sparse(starts, states, np.ones(len(states)), self.width, 0), support_of

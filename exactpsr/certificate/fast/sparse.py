@@ -16,14 +16,28 @@ from exactpsr.certificate.fast.functions import Ratio
 
 Array: TypeAlias = NDArray[Any]
 
-_MOST_TERMS = 2**20  # the products that are formed at once
-_FLOAT_TERMS = 2**13  # so many products of two residues below 2^20 sum to less than 2^53
-_INTEGER_TERMS = 2**23  # and so many to less than 2^63
-_FEW_ROWS, _LONG_BITS = 8, 256  # so few rows get one denominator, if theirs are this long
+# These two keep sums of residues exact. So many products of two numbers below 2^20 sum to less than 2^53,
+# and so many to less than 2^63.
+_FLOAT_TERMS, _INTEGER_TERMS = 2**13, 2**23
+
+# The other constants only choose among exact methods. A product's *terms* are its multiplications.
+# Forming more terms than this at once would take over 30 MB.
+_MOST_TERMS = 2**20
+# Choosing a method takes as long as forming this many terms.
+_SETUP_TERMS = 2_000
+# Importing and calling SciPy pays from this many terms on.
+_SCIPY_TERMS = 50_000
+# Up to this many rows get one denominator, if theirs are so long that common divisors dominate the time.
+_FEW_ROWS, _LONG_BITS = 8, 256
+# A matrix gets a table from cells to entries if that takes at most 128 MB, and 32 cells for each entry.
+_MOST_TABLE_CELLS, _TABLE_CELLS_PER_ENTRY = 2**24, 32
 
 
 class Sparse:
-    """Row i has the entries from `starts[i]` up to `starts[i + 1]` of `columns` and `values`."""
+    """Row i has the entries from `starts[i]` up to `starts[i + 1]` of `columns` and `values`.
+
+    That is SciPy's compressed row format, which cannot hold exact numbers. `counts` has the rows' lengths.
+    """
 
     def __init__(
         self, starts: Array, columns: Array, values: Array, width: int, prime: int, is_ones: bool = False
@@ -38,13 +52,15 @@ class Sparse:
     ) -> Sparse:
         """The matrix that sums the values in each cell, with zeros left out and each row in order."""
         keys = rows * shape[1] + columns
-        if not (keys[1:] > keys[:-1]).all():
+        is_ordered = (keys[1:] > keys[:-1]).all()
+        if not is_ordered:
             order = keys.argsort(kind="stable")
             firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
             rows, columns = rows[order[firsts]], columns[order[firsts]]
             values = np.add.reduceat(values[order], firsts)
             values = values % prime if prime else values
-        if not (kept := values.astype(bool)).all():
+        kept = values.astype(bool)
+        if not kept.all():
             rows, columns, values = rows[kept], columns[kept], values[kept]
         return cls(rows.searchsorted(np.arange(shape[0] + 1)), columns, values, shape[1], prime)
 
@@ -79,7 +95,8 @@ class Sparse:
     def with_values(self, values: Array) -> Sparse:
         return Sparse(self.starts, self.columns, values, self.width, self.prime)
 
-    def _of(self, starts: Array, entries: Array | slice) -> Sparse:
+    def _with_entries(self, starts: Array, entries: Array | slice) -> Sparse:
+        """The matrix of these entries, in rows that begin at `starts`."""
         return Sparse(
             starts, self.columns[entries], self.values[entries], self.width, self.prime, self.is_ones
         )
@@ -87,16 +104,16 @@ class Sparse:
     def take(self, rows: Array, is_wanted: Array | bool = True) -> Sparse:
         """These rows, in this order, with an empty one in place of each that is not wanted."""
         counts = self.counts[rows] * is_wanted
-        return self._of(offsets(counts), _ranges(self.starts[rows], counts))
+        return self._with_entries(offsets(counts), _ranges(self.starts[rows], counts))
 
     def between(self, first: int, last: int) -> Sparse:
         """The rows from `first` up to `last`."""
         starts = self.starts[first : last + 1]
-        return self._of(starts - starts[0], slice(starts[0], starts[-1]))
+        return self._with_entries(starts - starts[0], slice(starts[0], starts[-1]))
 
     def where(self, kept: Array) -> Sparse:
         """The matrix with only the entries for which `kept` is true."""
-        return self._of(offsets(kept)[self.starts], kept)
+        return self._with_entries(offsets(kept)[self.starts], kept)
 
     def transposed(self) -> Sparse:
         # NumPy sorts short integers in linear time.
@@ -105,7 +122,10 @@ class Sparse:
         return Sparse(starts, self.rows()[order], self.values[order], self.height, self.prime)
 
     def by_block(self, blocks: Array) -> tuple[Sparse, Array, Array]:
-        """Give the rows of each block columns of their own. Returns each one's block and old column too."""
+        """Separate the rows' `blocks`: there is a new column for each block and old column that it uses.
+
+        Returns that matrix, and the block and the old column of each new column.
+        """
         keys, columns = distinct(blocks.repeat(self.counts) * self.width + self.columns)
         return self.with_columns(columns, len(keys)), keys // self.width, keys % self.width
 
@@ -122,7 +142,7 @@ class Sparse:
 
     def find(self, keys: Array) -> tuple[Array, Array]:
         """The entry at each of these positions in the flattened matrix, and whether there is one."""
-        if self.height * self.width > min(2**24, 32 * len(self.columns)):
+        if self.height * self.width > min(_MOST_TABLE_CELLS, _TABLE_CELLS_PER_ENTRY * len(self.columns)):
             return locate(self.keys, keys)
         entries = self._entry_at[keys]
         return entries, entries >= 0
@@ -143,26 +163,26 @@ class Sparse:
         """The product, by whichever method is estimated to be quickest."""
         counts = other.counts[self.columns]
         terms = int(counts.sum())
-        if terms > 2000 + 2 * len(counts):
+        if terms > _SETUP_TERMS + 2 * len(counts):
             if self.height <= _FEW_ROWS and (scale := _long_denominator(self.values)):
-                # Whole numbers spare each sum the greatest common divisor of two long denominators.
                 whole = self.with_values(self.values * scale) @ other
                 return whole.with_values(whole.values / scale)
-            inners, inner_of = distinct(self.columns)
-            left, right = self.with_columns(inner_of, len(inners)), other.take(inners)
-            columns, column_of = distinct(right.columns)
-            right = right.with_columns(column_of, len(columns))
-            if (result := _quick_product(left, right, terms)) is not None:
-                return result.with_columns(columns[result.columns], other.width)
+            if (result := _library_product(self, other, terms)) is not None:
+                return result
         if terms > max(_MOST_TERMS, 2 * len(counts)) and self.height > 1:
             # Halving bounds the memory, and finds the dense blocks of a block diagonal product.
             half = self.height // 2
             return stack([self.between(0, half) @ other, self.between(half, self.height) @ other])
-        rows, values, entries = self.rows(), self.values, other.starts[self.columns]
-        if terms != len(counts) or not counts.all():
-            rows, values, entries = rows.repeat(counts), values.repeat(counts), _ranges(entries, counts)
-        values = other.values[entries] if self.is_ones else other.scaled(values, entries)
-        return Sparse.of_entries((self.height, other.width), rows, other.columns[entries], values, self.prime)
+        return _product_by_terms(self, other, counts)
+
+
+def _product_by_terms(left: Sparse, right: Sparse, counts: Array) -> Sparse:
+    """Form every term, and add up those of each cell. Entry i of `left` meets `counts[i]` of `right`."""
+    rows, values, entries = left.rows(), left.values, right.starts[left.columns]
+    if (counts != 1).any():
+        rows, values, entries = rows.repeat(counts), values.repeat(counts), _ranges(entries, counts)
+    values = right.values[entries] if left.is_ones else right.scaled(values, entries)
+    return Sparse.of_entries((left.height, right.width), rows, right.columns[entries], values, left.prime)
 
 
 def _long_denominator(values: Array) -> Array | None:
@@ -172,29 +192,49 @@ def _long_denominator(values: Array) -> Array | None:
     return np.array([fmpq(reduce(fmpz.lcm, (value.q for value in values)))])
 
 
-def _quick_product(left: Sparse, right: Sparse, terms: int) -> Sparse | None:
-    """The product by BLAS, SciPy or FLINT, or None if it is better formed in halves or term by term."""
-    prime, shape = left.prime, (left.height, right.width)
+def _library_product(left: Sparse, right: Sparse, terms: int) -> Sparse | None:
+    """The product by FLINT, BLAS or SciPy, or None if it is better formed in halves or term by term."""
+    width = right.width
+    # Leave out the rows and columns that take no part, which can make the rest dense.
+    inners, inner_of = distinct(left.columns)
+    left, right = left.with_columns(inner_of, len(inners)), right.take(inners)
+    columns, column_of = distinct(right.columns)
+    right = right.with_columns(column_of, len(columns))
+    result = _modular_product(left, right, terms) if left.prime else _exact_product(left, right, terms)
+    return None if result is None else result.with_columns(columns[result.columns], width)
+
+
+def _dense_cost(left: Sparse, right: Sparse, speed: int) -> int:
+    """The time of a dense product, in terms: one for each cell, and one for `speed` multiplications."""
     cells = (left.height + right.width) * left.width + left.height * right.width
-    volume = left.height * left.width * right.width
-    if not prime:
-        if terms < cells + volume // 30 or Ratio in {*map(type, left.values), *map(type, right.values)}:
-            return None
-        first, second = (fmpq_mat(m.height, m.width, m.dense(object).ravel().tolist()) for m in (left, right))
-        table = np.fromiter((first * second).entries(), object).reshape(shape)
-    elif cells + volume // 100 < min(8 * terms, terms // 2 + 500_000):
-        table = dense_product(left.dense(np.float64), right.dense(np.float64), prime)
-    elif terms < 50_000 or (terms > max(_MOST_TERMS, 100 * len(right.columns)) and left.height > 1):
+    return cells + left.height * left.width * right.width // speed
+
+
+def _exact_product(left: Sparse, right: Sparse, terms: int) -> Sparse | None:
+    if terms < _dense_cost(left, right, speed=30) or Ratio in {
+        *map(type, left.values),
+        *map(type, right.values),
+    }:
         return None
-    elif left.width < _INTEGER_TERMS:
-        product = as_scipy(left) @ as_scipy(right)
-        product.data %= prime
-        product.eliminate_zeros()
-        product.sort_indices()
-        return Sparse(product.indptr.astype(np.int64), product.indices, product.data, right.width, prime)
-    else:
+    first, second = (fmpq_mat(m.height, m.width, m.dense(object).ravel().tolist()) for m in (left, right))
+    table = np.fromiter((first * second).entries(), object)
+    return Sparse.of_dense(table.reshape(left.height, right.width), 0)
+
+
+def _modular_product(left: Sparse, right: Sparse, terms: int) -> Sparse | None:
+    prime = left.prime
+    # Against a cell of a dense array, a term takes 8 times as long in NumPy, and half as long in SciPy.
+    sparse_cost = min(8 * terms, terms // 2 + 10 * _SCIPY_TERMS)
+    if _dense_cost(left, right, speed=100) < sparse_cost:
+        return Sparse.of_dense(dense_product(left.dense(np.float64), right.dense(np.float64), prime), prime)
+    may_have_dense_blocks = terms > max(_MOST_TERMS, 100 * len(right.columns)) and left.height > 1
+    if terms < _SCIPY_TERMS or may_have_dense_blocks or left.width >= _INTEGER_TERMS:
         return None
-    return Sparse.of_dense(table, prime)
+    product = as_scipy(left) @ as_scipy(right)
+    product.data %= prime
+    product.eliminate_zeros()
+    product.sort_indices()
+    return Sparse(product.indptr.astype(np.int64), product.indices, product.data, right.width, prime)
 
 
 def dense_product(left: Array, right: Array, prime: int) -> Array:
@@ -205,7 +245,7 @@ def dense_product(left: Array, right: Array, prime: int) -> Array:
 
 
 def as_scipy(matrix: Sparse) -> Any:
-    from scipy.sparse import csr_array
+    from scipy.sparse import csr_array  # slow to import, and small models never need it
 
     return csr_array((matrix.values, matrix.columns, matrix.starts), shape=(matrix.height, matrix.width))
 
@@ -233,7 +273,8 @@ def batches(work: Array, most: int) -> list[slice]:
     """Cut items into runs, each with about `most` work or a single item."""
     if work.sum() <= most:
         return [slice(0, len(work))]
-    cuts = np.flatnonzero(np.diff(offsets(work)[:-1] // most, prepend=-1) | (work >= most)).tolist()
+    run_of_item = offsets(work)[:-1] // most
+    cuts = np.flatnonzero(np.diff(run_of_item, prepend=-1) | (work >= most)).tolist()
     return [slice(first, last) for first, last in pairwise([*cuts, len(work)])]
 
 
@@ -253,7 +294,7 @@ def offsets(counts: Array) -> Array:
 
 def distinct(items: Array) -> tuple[Array, Array]:
     """The distinct items in order, and the position of each item among them. None may be negative."""
-    if len(items) and items.max() < 4 * len(items) + 1000:
+    if len(items) and items.max() < 4 * len(items) + 1000:  # counting is then quicker than sorting
         is_present = np.bincount(items).astype(bool)
         return is_present.nonzero()[0], offsets(is_present)[items]
     return np.unique(items, return_inverse=True)
@@ -262,4 +303,6 @@ def distinct(items: Array) -> tuple[Array, Array]:
 def locate(keys: Array, wanted: Array) -> tuple[Array, Array]:
     """Where each wanted item is in the increasing `keys`, and whether it is there at all."""
     places = keys.searchsorted(wanted)
-    return places, keys.take(places, mode="clip") == wanted if len(keys) else places < 0
+    if not len(keys):
+        return places, np.zeros(len(places), bool)
+    return places, keys.take(places, mode="clip") == wanted
