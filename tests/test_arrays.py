@@ -67,6 +67,43 @@ def test_computed_floats_make_a_rounded_model_unless_their_bits_are_wanted():
     assert system.to_arrays().T[0, 0, 0] == sympy.Rational(*chance.as_integer_ratio())
 
 
+BUILDERS = {
+    "arrays": lambda row: System.from_arrays([[[1]]], [[row]]),
+    "hmm": lambda row: System.from_hmm([1], [[1]], [row]),
+    "operators": lambda row: System.from_operators([1], row[:, None, None]),
+    "step": lambda row: System.from_function(
+        lambda state, action: [(chance, 0, seen) for seen, chance in enumerate(row)], start=0, actions=["a"]
+    ),
+}
+
+
+@pytest.mark.parametrize("build", BUILDERS.values(), ids=BUILDERS)
+@pytest.mark.parametrize(
+    ("kind", "miss"), [("d", 2e-14), ("d", -3e-11), ("d", 1e-5), ("f", -2e-5), ("f", 9e-5)]
+)
+def test_a_fitted_row_is_scaled_and_its_precision_covers_the_miss(build, kind, miss):
+    meant = np.random.default_rng(0).dirichlet([1, 1, 1])
+    system = build((meant * (1 + miss)).astype(kind))
+    assert system.scaled
+    assert float(system.predict([(0, 0)])) == pytest.approx(meant[0], rel=1e-6)
+    uncertain = system.precision.transitions, system.precision.emissions
+    assert max(float(table.relative) for table in uncertain) >= 0.9 * abs(miss)
+    with pytest.raises(ModelError, match=r"sums? to 1\.000[12]"):
+        build((meant * (1 + 2e-4)).astype(kind))
+
+
+@pytest.mark.parametrize("row", [[1 + 2e-14, 0], [1 + 3.1e-9, 0], [0.3, 0.7 + 2.5e-12]])
+def test_simple_floats_may_carry_more_than_their_last_bits_of_noise(row):
+    held = System.from_arrays([[[1]]], [[row]]).to_arrays(floats=True).O
+    assert held.ravel() == pytest.approx(row, abs=1e-8)
+
+
+@pytest.mark.parametrize("row", [[1.00001, 0], [1 / 3, 2 / 3, 1e-5], [1.001, 0]])
+def test_a_typing_error_among_simple_floats_is_refused(row):
+    with pytest.raises(ModelError, match=r"sums to 1\.0000|1\.001, which is not a probability"):
+        System.from_arrays([[[1]]], [[row]])
+
+
 def test_rows_are_scaled_only_on_request():
     with pytest.raises(ModelError, match=r"start sums to 0\.99999,.*row_tolerance"):
         System.from_arrays(T, O, [0.5, 0.49999])

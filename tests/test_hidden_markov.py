@@ -49,11 +49,35 @@ def test_a_model_of_hmmlearn():
         ((START, [MOVES], SEEN), "transitions must have the shape"),
         ((START, np.transpose(MOVES), SEEN), r"transitions\[0\] sums to 1.4.*looks transposed"),
         ((START, MOVES, np.transpose(SEEN)), "looks transposed"),
+        ((START, MOVES, np.full((2, 3, 2), 0.5)), r"shape \(states, observations\), not \(2, 3, 2\)"),
+        (("uniform", MOVES, SEEN), "start is a vector or 'stationary'"),
+        (("stationary", np.eye(2), SEEN), "not unique.* as `start`"),
     ],
 )
 def test_bad_hmms(arguments, message):
     with pytest.raises(ModelError, match=message):
         System.from_hmm(*arguments)
+
+
+def test_a_stationary_start():
+    system = System.from_hmm("stationary", MOVES, SEEN)
+    assert list(system.belief().values()) == [Fraction(5, 6), Fraction(1, 6)]
+    assert verify(system, System.from_hmm(["5/6", "1/6"], MOVES, SEEN)).verdict == "verified"
+
+
+def test_a_stationary_start_of_rounded_moves_has_a_precision():
+    meant = np.random.default_rng(0).dirichlet(np.ones(4), 4)
+    system = System.from_hmm("stationary", meant.round(6), np.eye(4))
+    held = system.to_arrays(floats=True).start
+    errors = np.abs(held - np.linalg.matrix_power(meant, 500)[0])
+    assert (errors <= system.precision.start.bounds(held)).all()
+    assert system.as_typed.start == system.start
+
+
+@pytest.mark.parametrize("seen", [SEEN, MOVES])
+def test_emissions_may_have_an_axis_for_their_one_symbol(seen):
+    system = System.from_hmm(START, MOVES, np.array(seen)[:, None])
+    assert verify(system, System.from_hmm(START, MOVES, seen)).verdict == "verified"
 
 
 def test_mess3_is_its_published_operators():

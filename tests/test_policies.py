@@ -228,12 +228,14 @@ def test_a_memoryless_policy_may_use_the_tables_own_values():
         value(System.from_table(table, actions=[1, 2, -1]), {0: 1}, first_action=-1, horizon=2)
 
 
-@pytest.mark.parametrize("kind", [np.float32, np.float64])
+@pytest.mark.parametrize("kind", [np.float16, np.float32, np.float64])
 def test_a_softmax_is_a_distribution(kind):
     weights = np.exp(np.array([0.3, -1.1, 2.5], dtype=kind))
     chances = weights / weights.sum()
     found = value("tiger", [(dict(enumerate(chances)), 0)], horizon=1)
-    assert float(found.value) == pytest.approx(chances @ [-1, -45, -45], rel=1e-6)
+    assert float(found.value) == pytest.approx(
+        chances @ [-1, -45, -45], rel=max(1e-6, 4 * float(np.finfo(kind).eps))
+    )
 
 
 def test_an_environment_shows_the_legal_actions():

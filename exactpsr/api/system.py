@@ -217,7 +217,7 @@ class System(LinearSystem):
 
     @staticmethod
     def from_hmm(
-        start: TableLike | FittedHMM,
+        start: TableLike | FittedHMM | Literal["stationary"],
         transitions: TableLike | None = None,
         emissions: TableLike | None = None,
         *,
@@ -228,16 +228,17 @@ class System(LinearSystem):
         """Build a hidden Markov model, whose first observation comes from the start state.
 
         The system has the one action `step`, so a test may be typed as observations alone. A last state,
-        `start`, stands for the time before the first observation.
+        `start`, stands for the time before the first observation. A stationary start needs no such state.
 
         Parameters
         ----------
-        start : table or CategoricalHMM
-            `start[s]`, or a fitted model of hmmlearn in place of all three tables.
+        start : table, "stationary" or CategoricalHMM
+            `start[s]`, or a fitted model of hmmlearn in place of all three tables. The stationary start is
+            found exactly, and refused if it is not unique.
         transitions : table
             `transitions[s][s']`.
         emissions : table
-            `emissions[s][o]`.
+            `emissions[s][o]`, or `emissions[s][0][o]`.
         states, observations : list, optional
             Names.
         **options

@@ -15,6 +15,7 @@ from exactpsr.builders.assembly import Cells, all_ones, require_process
 from exactpsr.builders.availability import unused_name
 from exactpsr.builders.inputs import Inputs, Options, Reading
 from exactpsr.builders.numbers.printing import signed_precision
+from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.builders.tables import IdTable, Names, TableLike, names_for, read_table
 from exactpsr.errors import ModelError
 from exactpsr.model.dynamics import Dynamics
@@ -33,49 +34,54 @@ class FittedHMM(Protocol):
 
 
 def from_hmm(
-    start: TableLike | FittedHMM,
+    start: TableLike | FittedHMM | Literal["stationary"],
     transitions: TableLike | None,
     emissions: TableLike | None,
     states: Names,
     observations: Names,
     options: Options,
 ) -> LinearSystem:
-    """The HMM's states, and one more that comes before them: a POMDP moves first and emits afterwards."""
-    given = (
-        _fitted_arrays(start)
-        if transitions is None and emissions is None
-        else (start, transitions, emissions)
-    )
+    """The HMM as a POMDP, which moves first and emits afterwards.
+
+    So one more state comes before the HMM's own. A stationary start needs none, since a move keeps it.
+    """
+    if transitions is None and emissions is None:
+        start, transitions, emissions = _fitted_arrays(start)
     inputs = Inputs(options)
-    first, moving, emitting = (
-        read_table(table, name, inputs)
-        for table, name in zip(given, ("start", "transitions", "emissions"), strict=True)
-    )
+    moving = read_table(transitions, "transitions", inputs)
     if len(moving.shape) != 2 or moving.shape[0] != moving.shape[1]:
         raise ModelError(f"transitions must have the shape (states, states), not {moving.shape}")
     size = moving.shape[0]
-    width = emitting.other_axis(size)
+    first, emitting = (
+        _read_start(start, "start", size, "transitions", inputs),
+        _read_emissions(emissions, size, inputs),
+    )
+    width = emitting.shape[1]
     require_sizes(size + 1, 1, width)
-    first = first.as_vector(size, "transitions")
-    emitting.require_shape([(size, width)], "transitions")
     names = names_for(states, "states", size)
     observation_names = names_for(observations, "observations", width)
+    stationary = _StationaryStart("start")
+
+    def pomdp(
+        own: tuple[str, ...], belief: Vector, moves: Cells, seen: Cells, reading: Reading
+    ) -> LinearSystem:
+        T = moves.matrix(0, (len(own), len(own)), reading.values)
+        O = seen.matrix(0, (len(own), width), reading.values)
+        return LinearSystem(
+            own, (ONLY_ACTION,), observation_names, belief, (Dynamics.ordinary(T, O),), all_ones(len(own))
+        )
 
     def assemble(reading: Reading) -> LinearSystem:
-        begun, moves = (table.distributions(reading, "transitions") for table in (first, moving))
-        seen = emitting.distributions(reading, "emissions")
-        # No move reaches the added state, so any row will do for what it emits.
-        unseen = Cells(*np.array([[0], [0], [reading.numbers.one]]))
-        T = _with_last_row(moves, begun, size).matrix(0, (size + 1, size + 1), reading.values)
-        O = _with_last_row(seen, unseen, size).matrix(0, (size + 1, width), reading.values)
-        return LinearSystem(
-            (*names, unused_name("start", names)),
-            (ONLY_ACTION,),
-            observation_names,
-            {size: ONE},
-            (Dynamics.ordinary(T, O),),
-            all_ones(size + 1),
+        moves, seen = (
+            moving.distributions(reading, "transitions"),
+            emitting.distributions(reading, "emissions"),
         )
+        if first is None:
+            return stationary.given_to(pomdp(names, {}, moves, seen, reading), reading.policy)
+        moves = _with_last_row(moves, first.distributions(reading, "transitions"), size)
+        # No move reaches the added state, so any row will do for what it emits.
+        seen = _with_last_row(seen, Cells(*np.array([[0], [0], [reading.numbers.one]])), size)
+        return pomdp((*names, unused_name("start", names)), {size: ONE}, moves, seen, reading)
 
     return inputs.system(assemble)
 
@@ -97,13 +103,7 @@ def from_operators(
         )
     actions, width, size, _ = (1, *table.shape)[-4:]
     require_sizes(size, actions, width)
-    if isinstance(initial, str) and initial != "stationary":
-        raise ModelError(f"initial is a vector or 'stationary', not {initial!r:.60}")
-    first = (
-        None
-        if isinstance(initial, str)
-        else read_table(initial, "initial", inputs).as_vector(size, "operators")
-    )
+    first = _read_start(initial, "initial", size, "operators", inputs)
     last = read_table([1] * size if final is None else final, "final", inputs).as_vector(size, "operators")
     state_names = names_for(names[0], "states", size)
     action_names = (
@@ -114,14 +114,12 @@ def from_operators(
     action, observation, state, target = np.unravel_index(table.positions, (actions, width, size, size))
     order = np.argsort(action * size + state, kind="stable")
     rows = Cells((action * size + state)[order], (observation * size + target)[order], table.ids[order])
-    # Rows as typed need not sum to 1, so they may have no stationary vector: they keep the one found before.
-    stationary: Vector = {}
+    stationary = _StationaryStart("initial")
 
     def describe(row: int) -> str:
         return f"the row operators{f'[{row // size}]' * (len(table.shape) == 4)}[:][{row % size}]"
 
     def assemble(reading: Reading) -> LinearSystem:
-        nonlocal stationary
         end = _signed_vector(last, reading)
         ids = table.ids if first is None else np.append(table.ids, first.ids)
         has_states = end == all_ones(size) and not _has_negative(ids, reading)
@@ -134,34 +132,78 @@ def from_operators(
             Dynamics.side_by_side(cells.matrix(a * size, (size, width * size), reading.values))
             for a in range(actions)
         )
-        if first is not None:
-            start = (
-                first.distributions(reading, "start").vector(reading.values)
-                if has_states
-                else _signed_vector(first, reading)
-            )
-        else:
-            start = stationary
+        start: Vector = {}
+        if first is not None and has_states:
+            start = first.distributions(reading, "start").vector(reading.values)
+        elif first is not None:
+            start = _signed_vector(first, reading)
         system = LinearSystem(
             state_names, action_names, observation_names, start, dynamics, end, has_hidden_states=has_states
         )
-        if reading.policy.keeps_typed:
-            return system
-        if not has_states:
+        if not has_states and not reading.policy.keeps_typed:
             with table.noticing_transposition(reading, width):
                 _require_sums(system if first else replace(system, start=_any_start(end)))
             codes = np.unique(reading.codes[np.append(ids, last.ids)]).tolist()
             system = replace(system, precision=signed_precision([reading.numbers.numerals[c] for c in codes]))
-        if first is not None:
-            return system
-        mean = _mean_step(dynamics, size)
-        stationary, precision = _stationary(mean, end), system.precision or reading.policy.precision()
-        system = replace(system, start=stationary)
-        if precision is not None and all(isinstance(value, fmpq) for value in mean.values):
-            precision = _with_stationary_start(precision, system, mean)
-        return replace(system, precision=precision)
+        return stationary.given_to(system, reading.policy) if first is None else system
 
     return inputs.system(assemble)
+
+
+class _StationaryStart:
+    """Finds a model's stationary vector. `argument` names the argument by which another could be given."""
+
+    def __init__(self, argument: str) -> None:
+        self._argument = argument
+        self._vector: Vector = {}
+
+    def given_to(self, system: LinearSystem, policy: RowPolicy) -> LinearSystem:
+        """The system with that start, and with the precision that the start inherits from the moves."""
+        if policy.keeps_typed:
+            # Rows as typed need not sum to 1, so they may have none. They keep that of the rows as read.
+            return replace(system, start=self._vector)
+        step = _mean_step(system.dynamics, len(system.states))
+        self._vector = self._solve(step, system.final)
+        system, precision = replace(system, start=self._vector), system.precision or policy.precision()
+        if precision is not None and all(isinstance(value, fmpq) for value in step.values):
+            precision = _with_stationary_start(precision, system, step)
+        return replace(system, precision=precision)
+
+    def _solve(self, step: SparseMatrix, final: Vector) -> Vector:
+        columns = enumerate(step.transposed.by_row)
+        changes = [combine([(ONE, column), (-ONE, {state: ONE})]) for state, column in columns]
+        found = Subspace.spanned_by(changes, step.shape[0]).annihilators()
+        if len(found) > 1:
+            raise ModelError(
+                f"the stationary start is not unique: the stationary vectors span {len(found)} dimensions. "
+                f"Give one of them as `{self._argument}`"
+            )
+        if not (total := dot(found[0], final)):
+            raise ModelError(
+                f"no stationary vector gives the empty test probability 1: give `{self._argument}`"
+            )
+        return {state: weight / total for state, weight in sorted(found[0].items())}
+
+
+def _read_start(given: object, name: str, size: int, fitting: str, inputs: Inputs) -> IdTable | None:
+    """A start vector, or None for "stationary"."""
+    if not isinstance(given, str):
+        return read_table(given, name, inputs).as_vector(size, fitting)
+    if given != "stationary":
+        raise ModelError(f"{name} is a vector or 'stationary', not {given!r:.60}")
+    return None
+
+
+def _read_emissions(given: object, size: int, inputs: Inputs) -> IdTable:
+    """An HMM's emissions, with a row for each of `size` states."""
+    table = read_table(given, "emissions", inputs)
+    if table.shape[:-1] == (size, 1):
+        # Libraries that allow several symbols at each step have an axis for them.
+        return table._replace(shape=(size, table.shape[-1]))
+    if len(table.shape) != 2:
+        raise ModelError(f"emissions must have the shape (states, observations), not {table.shape}")
+    table.require_shape([(size, table.other_axis(size))], "transitions")
+    return table
 
 
 def _fitted_arrays(model: object) -> tuple[TableLike, ...]:
@@ -192,6 +234,7 @@ def _has_negative(ids: Indices, reading: Reading) -> bool:
 
 
 def _any_start(final: Vector) -> Vector:
+    """Some start that gives the empty test probability 1, if there is one."""
     return {position: 1 / value for position, value in list(final.items())[:1]}
 
 
@@ -211,19 +254,6 @@ def _mean_step(dynamics: tuple[Dynamics, ...], size: int) -> SparseMatrix:
     share = ONE / len(dynamics)
     steps = ([row for part in dynamics for row in part.successors({s: ONE}).values()] for s in range(size))
     return SparseMatrix.from_rows([combine((share, row) for row in rows) for rows in steps], size)
-
-
-def _stationary(step: SparseMatrix, final: Vector) -> Vector:
-    changes = [combine([(ONE, column), (-ONE, {s: ONE})]) for s, column in enumerate(step.transposed.by_row)]
-    found = Subspace.spanned_by(changes, step.shape[0]).annihilators()
-    if len(found) > 1:
-        raise ModelError(
-            f"the stationary start is not unique: the stationary vectors span {len(found)} dimensions. "
-            "Give one of them as `initial`"
-        )
-    if not (total := dot(found[0], final)):
-        raise ModelError("no stationary vector gives the empty test probability 1: give `initial`")
-    return {state: weight / total for state, weight in sorted(found[0].items())}
 
 
 def _with_stationary_start(precision: Precision, system: LinearSystem, step: SparseMatrix) -> Precision:

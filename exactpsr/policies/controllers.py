@@ -12,7 +12,8 @@ from exactpsr.algebra.sparse import ONE, ZERO, Vector, rational
 from exactpsr.builders.availability import unused_name
 from exactpsr.builders.inputs import name_of
 from exactpsr.builders.numbers.numerals import approximately
-from exactpsr.builders.numbers.python_values import plain_number, to_rational
+from exactpsr.builders.numbers.python_values import plain_number, to_numeral, to_rational
+from exactpsr.builders.numbers.rows import arithmetic_explains
 from exactpsr.errors import InputError, ModelError
 from exactpsr.model.alphabet import ACTION, KINDS, OBSERVATION, clean_names, numbered, some
 from exactpsr.model.availability import HiddenAvailabilityError, legal_steps
@@ -21,9 +22,6 @@ from exactpsr.policies.controller import Choice, Controller
 
 # For each node, by name or in order: its action, and where each observation leads.
 Nodes: TypeAlias = Mapping[Any, Sequence[Any]] | Sequence[Sequence[Any]]
-
-# How far floats that are meant to sum to 1 may miss it. A softmax in float32 misses by a few times 1e-7.
-_MAX_FLOAT_MISS = fmpq(1, 10**6)
 
 
 def uniform_controller(system: LinearSystem) -> Controller:
@@ -191,7 +189,6 @@ def _distribution(given: object, index_of: Callable[[object], int]) -> Vector:
             raise InputError(f"the probability of {item!r:.40} is negative")
         chances[index] = chances.get(index, ZERO) + chance
     total = sum(chances.values(), ZERO)
-    has_floats = any(isinstance(plain_number(value), float | np.floating) for value in given.values())
-    if abs(total - 1) > (_MAX_FLOAT_MISS if has_floats else 0):
+    if total != 1 and not arithmetic_explains(list(map(to_numeral, given.values())), abs(total - 1)):
         raise InputError(f"the probabilities sum to {approximately(total)}, not 1")
     return {index: chance / total for index, chance in chances.items() if chance}

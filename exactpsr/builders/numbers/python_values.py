@@ -25,7 +25,7 @@ from exactpsr.builders.numbers.numerals import (
     read_numeral,
     unit,
 )
-from exactpsr.builders.numbers.simple import fit, without_double_noise
+from exactpsr.builders.numbers.simple import fit, is_intricate, without_double_noise
 from exactpsr.errors import InputError
 
 if TYPE_CHECKING:
@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 
 # One number as a user may give it. Text is a decimal, a fraction or an expression.
 NumberLike: TypeAlias = "float | str | Fraction | Decimal | np.number[Any] | fmpq | Expr"
+# A float32 outside a row is read as a fraction only if a random one has so simple a fit this seldom.
+_MAX_CHANCE_OF_FIT = 1e-3
 
 
 class BFloat(float):
@@ -95,9 +97,14 @@ def denoised(numeral: Numeral) -> Scalar:
     if numeral.bits == DOUBLE:
         return without_double_noise(numeral) or numeral.value
     found = fit(numeral._replace(value=abs(numeral.number)))
-    if found is None or found.chance > 1e-3:
+    if found is None or found.chance > _MAX_CHANCE_OF_FIT:
         return numeral.value
     return found.value if numeral.number > 0 else -found.value
+
+
+def is_computed_float(numeral: Numeral) -> bool:
+    """Whether it is a float in full that is no simple number, as a fit or a softmax gives."""
+    return numeral.fills_float and is_intricate(numeral) and denoised(numeral) == numeral.value
 
 
 def _float_numeral(item: float | np.floating[Any], binary: bool) -> Numeral:

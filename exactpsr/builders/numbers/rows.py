@@ -18,14 +18,13 @@ from flint import fmpq
 from numpy.typing import NDArray
 
 from exactpsr.algebra.sparse import ONE, ZERO, Indices
-from exactpsr.builders.numbers.numerals import DOUBLE, SINGLE, Numeral, approximately, unit
+from exactpsr.builders.numbers.numerals import SINGLE, Numeral, approximately, unit
 from exactpsr.builders.numbers.printing import Role, TableNumerals, precision_of
-from exactpsr.builders.numbers.python_values import NumberLike, to_rational
+from exactpsr.builders.numbers.python_values import NumberLike, is_computed_float, to_rational
 from exactpsr.builders.numbers.simple import (
     Meanings,
     NumeralEvidence,
     fit,
-    float_bits,
     is_cancellation,
     is_intricate,
     key,
@@ -35,10 +34,17 @@ from exactpsr.errors import InputError, ModelError
 from exactpsr.model.precision import FINE_DIGITS, Precision
 from exactpsr.model.system import LinearSystem, with_typed
 
+# A row of a file is scaled if it misses 1 by at most this, as rows that are typed to four places do.
 DEFAULT_ROW_TOLERANCE = "1e-4"
-_TYPED_TOLERANCE = fmpq(1, 10**4)
-_MOST_ROUNDING = fmpq(1, 10**3)
-_FINE_CHANGE = fmpq(1, 10**5)
+# The same as a number. It also limits the miss of a row of computed floats, and of any row in `as_typed`.
+_SMALL_MISS = fmpq(1, 10**4)
+# The limit for other rows of Python floats: they may have passed through float32, which has seven digits.
+_MAX_MISS_OF_SIMPLE_FLOATS = fmpq(1, 10**6)
+# However long a row is, a larger miss is more likely a lost entry than the rounding of the others.
+_MAX_MISS_BY_PRINTING = fmpq(1, 10**3)
+# Printing to six digits changes a number by at most half this share of itself.
+_SIX_DIGIT_CHANGE = fmpq(1, 10**5)
+# Scaled floats keep this many digits, so that cutting them adds next to nothing to a double's own error.
 _SCALED_DIGITS = 24
 
 
@@ -90,7 +96,7 @@ class RowPolicy:
             precision=None if self.is_literal else system.precision or policy.precision(),
         )
         differs = any(policy._changed.values()) or self.numbers.has_narrow_floats
-        if not differs or policy._largest_miss > _TYPED_TOLERANCE:
+        if not differs or policy._largest_miss > _SMALL_MISS:
             return system
 
         def read_as_typed() -> LinearSystem:
@@ -114,8 +120,11 @@ class RowPolicy:
         numeral = self.numbers.numerals[code]
         if self.keeps_typed or not isinstance(numeral.value, fmpq) or ZERO <= numeral.value <= ONE:
             return True
-        noisy = numeral.fills_float and not self.is_literal and ONE < numeral.value < 2
-        return noisy and (found := fit(numeral)) is not None and found.value == 1
+        is_float = bool(numeral.bits) or numeral.fills_float
+        if self.is_literal or not is_float or not ONE < numeral.value < 2:
+            return False
+        # Its row is judged later, like any other that misses 1.
+        return numeral.value <= 1 + _SMALL_MISS or (fit(numeral) or numeral).value == 1
 
     def cancellations(self, rows: Indices, codes: Indices) -> NDArray[np.bool_]:
         """Which entries are what floats leave of a zero, as in `1 - 0.9 - 0.1`. They count as changes.
@@ -225,7 +234,7 @@ class RowPolicy:
         for before, after in zip(old, new, strict=True):
             change = abs(before - after)
             self._largest_change = max(self._largest_change, change)
-            if change <= after * _FINE_CHANGE:
+            if change <= after * _SIX_DIGIT_CHANGE:
                 table.relative_change = max(table.relative_change, change / after)
             else:
                 table.absolute_change = max(table.absolute_change, change)
@@ -234,9 +243,12 @@ class RowPolicy:
         """Note in `table` that a row misses 1, and refuse the row unless it may be scaled."""
         miss = abs(total - 1)
         table.misses = True
-        table.is_coarse |= miss > max(_FINE_CHANGE, len(numerals) * unit(FINE_DIGITS))
+        table.is_coarse |= miss > max(_SIX_DIGIT_CHANGE, len(numerals) * unit(FINE_DIGITS))
         if numerals and (
-            miss <= self._tolerance or _are_equal_shares(numerals) or _rounding_explains(numerals, miss)
+            miss <= self._tolerance
+            or _are_equal_shares(numerals)
+            or arithmetic_explains(numerals, miss)
+            or _printing_explains(numerals, miss)
         ):
             return
         advice = f"; it is off by {approximately(miss, 2)}, and if that is only rounding, a larger "
@@ -283,21 +295,29 @@ def _are_equal_shares(numerals: Sequence[Numeral]) -> bool:
     return bool(near and -last < value - fmpq(1, len(numerals)) <= last / 2)
 
 
-def _rounding_explains(numerals: Sequence[Numeral], miss: fmpq) -> bool:
-    """Whether a row can miss 1 by so much through the arithmetic of floats, or by four or more places."""
+def arithmetic_explains(numerals: Sequence[Numeral], miss: fmpq) -> bool:
+    """Whether a row that holds Python floats can miss 1 by so much through the way they were computed."""
     bits = min((numeral.bits for numeral in numerals if numeral.bits), default=0)
-    if bits and miss <= fmpq(4, 2**bits) + fmpq(16 + len(numerals), 2 ** max(bits, SINGLE)):
+    if not bits:
+        return False
+    # Each entry was rounded to its type, after a sum and a division that are done in float32 at least.
+    last_bits = fmpq(4, 2**bits) + fmpq(16 + len(numerals), 2 ** max(bits, SINGLE))
+    if miss <= max(last_bits, _MAX_MISS_OF_SIMPLE_FLOATS):
         return True
-    if bits == DOUBLE and miss <= fmpq(20 + len(numerals), 2**SINGLE) and SINGLE in map(float_bits, numerals):
-        return True
+    # A fit loses far more than the last bits, in long sums or in the logarithms of small likelihoods.
+    return miss <= _SMALL_MISS and any(map(is_computed_float, numerals))
+
+
+def _printing_explains(numerals: Sequence[Numeral], miss: fmpq) -> bool:
+    """Whether a row can miss 1 by so much through being printed to four or more places."""
     decimals = [numeral for numeral in numerals if numeral.may_be_rounded]
     places = max((numeral.places for numeral in decimals), default=0)
-    if places < 4 or miss > _MOST_ROUNDING:
+    if places < 4 or miss > _MAX_MISS_BY_PRINTING:
         return False
     # `%g` keeps a number of digits, so that large entries have fewer places.
     digits = max(FINE_DIGITS, *(numeral.digits for numeral in decimals))
     room = sum((unit(min(places, n.places + digits - n.digits)) for n in decimals), ZERO) / 2
-    if bits and places >= FINE_DIGITS:
+    if places >= FINE_DIGITS and any(numeral.bits for numeral in numerals):
         # Python's `round` leaves no trace in the entries that it took to zero.
         room += 10 * unit(places)
     return bool(miss < room or (miss == room and all(numeral.places == places for numeral in decimals)))
