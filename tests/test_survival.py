@@ -195,5 +195,6 @@ def test_the_faults_that_were_reported(data):
     assert analyze(fault("paint-noisy")).rank == 2
     signed = verify(data / "faults" / "signed.json", equation="Pr(x) = 1/2", tolerance="0.5")
     assert (signed.verdict, signed.witness.true) == ("refuted", Fraction(3, 2))
+    assert analyze(data / "corpus" / "aloha.10.POMDP").bound is None
     for name in ("mini-hall2.POMDP", "tag_avoid.pomdp.gz"):
         assert exactpsr.load(data / "corpus" / name).precision is None

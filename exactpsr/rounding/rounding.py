@@ -13,6 +13,7 @@ from exactpsr.algebra.sparse import Indices
 from exactpsr.certificate import encoding, fast
 from exactpsr.certificate.encoding import Record
 from exactpsr.model.floats import rounded_vector
+from exactpsr.model.memory import Suffix
 from exactpsr.model.precision import Precision
 from exactpsr.model.system import LinearSystem, reachable_states
 from exactpsr.progress import announce
@@ -86,9 +87,7 @@ class Rounding:
             return None
         beliefs = with_every_state(beliefs)
         for system in nearby_systems(beliefs):
-            found = uncertified_search(system, self.any_start)
-            is_lower = any(found.rank_after(suffix) < written.rank_after(suffix) for suffix in suffixes)
-            if is_lower and (found.rank == written.rank or self._is_least(found.rank)):
+            if self._lowers(uncertified_search(system, self.any_start), suffixes):
                 return self._with_bound(system, beliefs.mixtures)
         return None
 
@@ -149,9 +148,19 @@ class Rounding:
         fast.check(certificate)
         return certificate
 
-    def _is_least(self, rank: int) -> bool:
-        """Whether a rank is lower than as written, and is proved to be the least within the precision."""
-        return rank < self.searched.rank and self.rank_at_least(rank + _SPARE_DIMENSIONS) == rank
+    def _lowers(self, nearby: Decomposition, suffixes: list[Suffix]) -> bool:
+        """Whether a nearby model has a lower rank after one of the suffixes, and a higher one after no step.
+
+        If its whole rank is lower, that must be proved to be the least within the precision.
+        """
+        written, pair = self.searched, self.system.alphabet.pair
+        steps = list(map(pair, self.enclosure.model.operators.letters.tolist()))
+        last_steps = dict.fromkeys([(), *(step[1:] for step in steps), *steps])
+        return (
+            any(written.has_rank_after(suffix, nearby.rank_after(suffix) + 1) for suffix in suffixes)
+            and all(written.has_rank_after(suffix, nearby.rank_after(suffix)) for suffix in last_steps)
+            and nearby.rank in (written.rank, self.rank_at_least(nearby.rank + _SPARE_DIMENSIONS))
+        )
 
     def _with_bound(self, system: LinearSystem, mixtures: StateMixtures) -> Reduction | None:
         states = mixtures.search.states

@@ -176,6 +176,10 @@ class Decomposition:
         """The rank of the histories that end in a suffix."""
         return self.spaces.suffixes[suffix].rank
 
+    def has_rank_after(self, suffix: Suffix, rank: int) -> bool:
+        """Whether the histories that end in a suffix have this rank or more, which is quicker to tell."""
+        return not rank or self.spaces.suffixes.some_of(suffix, rank).rank >= rank
+
     @property
     def psr_parameters(self) -> int:
         """The size of the plain PSR: a vector and a matrix for each action and observation."""

@@ -13,6 +13,10 @@ from exactpsr.rounding.bounds.enclosure import ModelEnclosure
 from exactpsr.rounding.search.mixtures import ALLOWANCE, few_representatives, random_table, ranks_at_gaps
 from exactpsr.rounding.search.outcome_search import SUSPECTED_GAP, OutcomeSearch, StateMixtures
 
+# A memory alone is a reason to replace a model only if it keeps at most this share of its rank. One weak
+# dimension among many is often meant, as in the benchmark aloha.10.
+_MAX_SHARE_OF_MEMORY_RANK = 0.75
+
 
 class Beliefs:
     """The start, and the belief after each step that a representative can take, over the representatives.
@@ -42,9 +46,9 @@ class Beliefs:
             rows = self.rows[group]
             # Each test is far quicker than the next.
             gaps = ranks_at_gaps(_sketch(rows), SUSPECTED_GAP)
-            if len(gaps) and gaps[0] < written_rank(suffix):
+            if len(gaps) and _is_lower(gaps[0], suffix, written_rank(suffix)):
                 found = few_representatives(rows, self.tolerances[group])
-                if found is not None and len(found[0]) < written_rank(suffix):
+                if found is not None and _is_lower(len(found[0]), suffix, written_rank(suffix)):
                     yield suffix
 
     def _groups(self) -> Iterator[tuple[Suffix, Indices]]:
@@ -65,6 +69,10 @@ class Beliefs:
                 if (pattern := (suffix[:-1], (self.rows[group] != 0).tobytes())) not in patterns:
                     patterns.add(pattern)
                     yield suffix, group
+
+
+def _is_lower(rank: int, suffix: Suffix, written_rank: int) -> bool:
+    return rank <= _MAX_SHARE_OF_MEMORY_RANK * written_rank if suffix else rank < written_rank
 
 
 def _sketch(rows: Floats) -> Floats:
