@@ -53,6 +53,7 @@ def test_the_error_of_a_step_follows_its_longest_sum():
 def test_the_smallest_chance_is_a_product_of_all_three_tables():
     system = hmm([[0.25, 0.75], [0, 1]], [[0.125, 0.875], [1, 0]], [0.0625, 0.9375])
     assert smallest_chance(system) == 2.0**-9
+    assert smallest_chance(System.from_arrays([[[1]]] * 2, [[[0.25, 0.75]], [[0.5, 0.5]]])) == 0.25
 
 
 def two_tracks(length):
@@ -122,10 +123,26 @@ def test_the_allowance_for_floats_is_that_of_the_proof(tests, test_length, endin
     assert 8 + 8 * of_sum <= found.in_every_state[0] <= 8 + 16 * of_sum
 
 
+def test_the_allowance_is_that_of_the_proof_for_the_largest_state_and_the_longest_sum():
+    system = two_coins(1, 0)
+    histories = Histories(system, factored_process(system), EVERY_HISTORY, any_start=False)
+    found = histories.bounds([{(0,): fmpq(1)}, {(0,): fmpq(1), (1,): fmpq(1, 2)}], np.ones(2))
+    assert found.slack == pytest.approx([2 * (2 * 5 + 2 + 2 * 2 + 4) * EPSILON] * 2, rel=1e-9, abs=0)
+
+
+def test_endings_count_that_only_some_states_can_take():
+    assert bounds(two_coins(1, 0), {(1,): 1}, 2, memory=((1,),)).upper[0] >= 1
+
+
 def test_underflow_never_makes_a_rare_ending_look_impossible():
     rare = two_coins(Fraction(1, 10**70), 0, start=(1, 0))
     assert 1 <= bounds(rare, {(): 1}, 2, memory=((0, 0),)).upper[0] < 2
     assert bounds(rare, {(): 1}, 2, memory=((0, 0) * 5,)).upper[0] == np.inf
+    # The last step is safe alone, but the one before it is far rarer.
+    uneven = hmm(
+        [[1]], [[Fraction(1, 10**250), Fraction(1, 10**80), 1 - Fraction(10**170 + 1, 10**250)]], [1]
+    )
+    assert bounds(uneven, {(): 1}, 2, memory=((0, 0, 0, 1),)).upper[0] >= 1
     # After six steps that each have the chance 1e-70, the last state is certain.
     tiny = Fraction(1, 10**70)
     T = [[tiny * (j == i + 1) + (1 - tiny) * (j == 7) for j in range(8)] for i in range(6)]
@@ -181,6 +198,36 @@ def test_rounded_zeros_may_hide_a_way_in_either_direction():
                 lambda process, within=within, history=history: within.history_vectors(process, [history])
             )
             assert radii[0, 1] == pytest.approx(hidden, rel=1e-9, abs=1e-100)
+
+
+def test_rounded_zeros_widen_a_range_by_the_whole_vector():
+    within = enclosure(two_coins(1, 1, start=(HALF, HALF)), transitions=WITH_ZEROS)
+    high = within.range_of_sum({(0, 0): fmpq(1)}).high
+    joint = within.history_vectors(within.widened, [(0, 0, 0)])
+    assert [*high, *2 * joint[0]] == pytest.approx([(1 + 2 * RADIUS) ** 2] * 4, rel=1e-12)
+
+
+def test_the_full_sums_over_rounded_zeros_widen_a_range():
+    # One action has an arrival for each of 30 observations.
+    operators = [[[[1]], *[[[0]]] * 29], [[[Fraction(1, 30)]]] * 30]
+    system = System.from_operators([1], operators)
+    plain, with_zeros = (
+        enclosure(system, transitions=Uncertainty(zeros=z)).widened.start[0] for z in (False, True)
+    )
+    assert with_zeros - plain == 4 * 30 * EPSILON
+
+
+def test_a_range_of_a_chance_below_its_rounding_holds_zero():
+    assert enclosure(coin(RADIUS / 10), emissions=ABSOLUTE).range_of_sum({(0, 0): fmpq(1)}).low[0] <= 0
+
+
+def test_a_range_allows_for_each_term_of_a_sum():
+    # Each of the 64 tests has the chance 1/64.
+    terms = {tuple(map(int, f"{number:06b}")): fmpq(1) for number in range(64)}
+    within = enclosure(coin(HALF))
+    (one_low,), (one_high,) = within.range_of_sum({(0,) * 6: fmpq(64)})
+    (low,), (high,) = within.range_of_sum(terms)
+    assert (one_low - low, high - one_high) == pytest.approx([63 * EPSILON] * 2, rel=0.1, abs=0)
 
 
 def test_a_range_survives_underflow():
@@ -257,6 +304,7 @@ def test_the_rounding_of_every_step_of_a_long_sequence_counts(length, rank):
 
 def test_a_contraction_is_judged_by_its_spectral_radius():
     assert is_contraction(np.array([[0.1, 50], [1e-3, 0.1]])) and is_contraction(np.array([[0.99]]))
+    assert is_contraction(np.array([[0.5, 0], [0, 0]]))
     for radius_1 in ([[1.0]], [[0.5, 0.5], [0.5, 0.5]], [[0, 4], [0.25, 0]], [[0.1, 0], [0, 1]]):
         assert not is_contraction(np.array(radius_1))
 
@@ -278,6 +326,12 @@ def test_the_distance_is_that_of_the_worst_state_and_action():
     original = System.from_arrays([[[1, 0], [0, 1]]] * 2, O, [HALF, HALF])
     reduced = System.from_arrays([[[1]]] * 2, [[[HALF, HALF]]] * 2)
     assert_distance_bound(original, reduced, [[1], [1]], 200 * gap)
+
+
+def test_the_distance_gathers_the_errors_of_all_next_states():
+    gap, O = Fraction(1, 10**5), [[1], [1]]
+    original = hmm([[HALF + gap, HALF - gap], [0, 1]], O, [1, 0])
+    assert_distance_bound(original, hmm([[HALF, HALF], [0, 1]], O, [1, 0]), np.eye(2), 200 * gap)
 
 
 @pytest.mark.parametrize("gap", [Fraction(1, 1000), Fraction(1, 5)])
