@@ -20,10 +20,22 @@ from exactpsr.algebra.sparse import ONE, ZERO, Scalar, SparseMatrix, Vector, com
 from exactpsr.errors import LimitError
 from exactpsr.signals import long_library_call
 
+# Elimination with parameters gets this many products of terms, about a second, before interpolation is tried.
 _QUICK_WORK = 1_000_000
+# FLINT's dense solve is quicker than a sparse one, unless the matrix is this large and its rows this short.
+_MIN_SPARSE_SIZE, _MAX_SPARSE_ROW = 200, 4
+# An operation on two short fractions in Python takes as long as this many products of terms in FLINT.
+_WORK_PER_FRACTION = 50
 # Up to this size one exact solve takes under a second.
 _QUICK_SOLVE = 100
+# FLINT cannot be interrupted, so it is given this many vectors at a time.
 _VECTORS_PER_CALL = 32
+
+_TOO_MANY_FRACTIONS = "the exact answer has too many long fractions for the limit on symbolic work"
+_TOO_MANY_TERMS = (
+    "the exact answer needs polynomials too large for the limit on symbolic work: "
+    "give some parameters values with --set"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,13 +123,30 @@ def express(vectors: Sequence[Vector], basis: Sequence[Vector]) -> list[Vector]:
     size = len(basis)
     if not vectors or not size:
         return [{} for _ in vectors]
-    is_sparse = size > 200 and sum(map(len, basis)) < 4 * size
+    is_sparse = size > _MIN_SPARSE_SIZE and sum(map(len, basis)) < _MAX_SPARSE_ROW * size
     if not is_sparse and all_rational([*basis, *vectors]):
         limits.require(size, limits.COUPLED_UNKNOWNS, "unknowns that depend on each other")
         return _express_rational(vectors, to_flint(basis, range(size)))
-    reduced = _reduce(SparseMatrix.from_rows([*basis, *vectors], size).transposed.by_row)
-    places = range(size, size + len(vectors))
-    return [{row: reduced[row][place] for row in range(size) if place in reduced[row]} for place in places]
+    return express_sparse(vectors, basis)
+
+
+def express_sparse(vectors: Sequence[Vector], basis: Sequence[Vector]) -> list[Vector]:
+    """`express` by an elimination that never visits a zero."""
+    size = len(basis)
+    # The sparsest rows are eliminated first, which keeps the others sparse for longest.
+    order = sorted(range(size), key=lambda row: (len(basis[row]), -row))
+    equations: list[Vector] = [{} for _ in basis]
+    for column, vector in enumerate([*(basis[row] for row in order), *vectors]):
+        for position, value in vector.items():
+            equations[position][column] = value
+    reduced = _reduce(equations)
+    if not all(pivot in reduced for pivot in range(size)):
+        raise ZeroDivisionError("the basis is singular")
+    weights: list[Vector] = [{} for _ in vectors]
+    for row, pivot in sorted(zip(order, range(size), strict=True)):
+        for column, value in reduced[pivot].items():
+            weights[column - size][row] = value
+    return weights
 
 
 def express_in_span(
@@ -142,7 +171,6 @@ def _express_rational(vectors: Sequence[Vector], square: fmpq_mat) -> list[Vecto
                 square.transpose().solve(to_flint(vectors, columns).transpose()).transpose(), columns
             )
         inverse, denominator = square.inv().numer_denom()
-    # A few vectors at a time, so that Ctrl-C is noticed between the calls.
     weights: list[Vector] = []
     for first in range(0, len(vectors), _VECTORS_PER_CALL):
         some, scale = to_flint(vectors[first : first + _VECTORS_PER_CALL], columns).numer_denom()
@@ -175,6 +203,8 @@ def _reduce(vectors: Sequence[Vector]) -> dict[int, Vector]:
     Over a function field the entries can swell on the way to a short answer. If they start to, the answer
     is interpolated from rational points instead, and only if that fails does elimination go on.
     """
+    if all_rational(vectors):
+        return _Elimination(limits.SYMBOLIC_WORK, has_parameters=False).reduce(vectors)
     with suppress(LimitError):
         return _Elimination(_QUICK_WORK).reduce(vectors)
     return _interpolated(vectors) or _Elimination(limits.SYMBOLIC_WORK).reduce(vectors)
@@ -215,45 +245,60 @@ def _interpolated(vectors: Sequence[Vector]) -> dict[int, Vector] | None:
 
 
 class _Elimination:
-    """Gauss-Jordan on sparse rows. The budget counts products of polynomials' terms."""
+    """Gauss-Jordan on sparse rows, which raises `LimitError` once it has done more work than its budget.
 
-    def __init__(self, budget: float) -> None:
-        self.budget = budget
+    Work is counted in products of two terms of polynomials or, without parameters, of two machine words.
+    """
+
+    def __init__(self, budget: float, has_parameters: bool = True) -> None:
+        self.budget, self.has_parameters = budget, has_parameters
         self.pivots_met: list[Scalar] = []
 
     def forward(self, vectors: Sequence[Vector]) -> dict[int, Vector]:
-        waiting: dict[int, list[Vector]] = defaultdict(list)
+        """An echelon form: by pivot, the entries that follow the 1 with which a row begins."""
+        beginning_at: dict[int, list[Vector]] = defaultdict(list)
         for vector in filter(None, vectors):
-            waiting[min(vector)].append(dict(vector))
+            beginning_at[min(vector)].append(dict(vector))
         rows: dict[int, Vector] = {}
         for pivot in sorted(set().union(*vectors)):
-            if pivot in waiting:
-                # Short entries and sparse rows make the least growth.
-                chosen, *others = sorted(
-                    waiting.pop(pivot), key=lambda row: len(row) * (1 + _terms(row[pivot]))
-                )
-                self.pivots_met.append(chosen.pop(pivot))
-                rest = rows[pivot] = self._plus({}, ONE / self.pivots_met[-1], chosen)
-                for row in filter(None, (self._plus(row, -row.pop(pivot), rest) for row in others)):
-                    waiting[min(row)].append(row)
+            if pivot not in beginning_at:
+                continue
+            # Short entries and sparse rows make the least growth.
+            chosen, *others = sorted(
+                beginning_at.pop(pivot), key=lambda row: len(row) * (1 + _terms(row[pivot]))
+            )
+            self.pivots_met.append(chosen.pop(pivot))
+            rows[pivot] = {}
+            self._add(rows[pivot], ONE / self.pivots_met[-1], chosen)
+            for row in others:
+                self._add(row, -row.pop(pivot), rows[pivot])
+                if row:
+                    beginning_at[min(row)].append(row)
         return rows
 
     def reduce(self, vectors: Sequence[Vector]) -> dict[int, Vector]:
+        """The reduced echelon form, in which no row has an entry at another's pivot."""
         rows = self.forward(vectors)
-        for pivot in reversed(rows):
-            for later in rows[pivot].keys() & rows.keys():
-                rows[pivot] = self._plus(rows[pivot], -rows[pivot].pop(later), rows[later])
+        for row in reversed(rows.values()):
+            for later in [column for column in row if column in rows]:
+                self._add(row, -row.pop(later), rows[later])
         return rows
 
-    def _plus(self, row: Vector, weight: Scalar, other: Vector) -> Vector:
-        if terms := _terms(weight):
+    def _add(self, row: Vector, weight: Scalar, other: Vector) -> None:
+        """Add `weight` times `other` to `row`, in place."""
+        if not self.has_parameters:
+            self.budget -= len(other) * (_WORK_PER_FRACTION + (rational(weight).height_bits() // 64) ** 2)
+        elif terms := _terms(weight):
             self.budget -= terms * sum(map(_terms, other.values()))
-            if self.budget < 0:
-                raise LimitError(
-                    "the exact answer needs polynomials too large for the limit on symbolic work: "
-                    "give some parameters values with --set"
-                )
-        return combine([(weight, other), (ONE, row)])
+        if self.budget < 0:
+            raise LimitError(_TOO_MANY_TERMS if self.has_parameters else _TOO_MANY_FRACTIONS)
+        for column, value in other.items():
+            if column not in row:
+                row[column] = weight * value
+            elif total := row[column] + weight * value:
+                row[column] = total
+            else:
+                del row[column]
 
 
 def _terms(value: Scalar) -> int:

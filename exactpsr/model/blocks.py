@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,16 +11,16 @@ from functools import partial
 import numpy as np
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import ONE, Floats, SparseMatrix, Vector, dot
+from exactpsr.algebra.sparse import Floats, SparseMatrix, Vector
 from exactpsr.model.alphabet import numbered
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.float_arrays import require_float_sizes
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.leading_digits import FLOAT_DIGITS, core_columns, start_to_digits, weights_for_floats
 from exactpsr.model.memory import Memory
-from exactpsr.model.predictions import successors
 from exactpsr.model.psr import PredictiveModel
 from exactpsr.model.rewards import Rewards
+from exactpsr.model.sparse_rule import SparseRule, StepColumn, ending_columns, step_columns
 from exactpsr.model.system import LinearSystem, require_numbers
 from exactpsr.progress import announce
 
@@ -31,8 +32,8 @@ MOST_FLOAT_PARAMETERS = 10_000_000
 _MOST_SOLVED_PARAMETERS = 100_000
 _LARGEST_SOLVED_RANK = 64
 
-# For one memory: each letter's rows, in the next memory's coordinates, and its part of `final_vectors`.
-_MemoryRows = tuple[dict[int, list[Vector]], list[Vector]]
+# For one memory: its part of each of `final_vectors`, and the non-zero columns of its steps' matrices.
+_MemoryColumns = tuple[list[Vector], dict[StepColumn, Vector]]
 
 
 def in_test_basis(psr: PredictiveModel, for_floats: bool = False) -> LinearSystem:
@@ -40,38 +41,34 @@ def in_test_basis(psr: PredictiveModel, for_floats: bool = False) -> LinearSyste
 
     If it is only `for_floats`, very long parameters get no more digits than floats have.
     """
-    limits.require(psr.parameters, limits.COEFFICIENTS, "exact coefficients")
     weights = partial(weights_for_floats, psr) if for_floats else psr.weights
 
-    def part(memory: Memory) -> _MemoryRows:
-        tests = {letter: psr.extended_tests(memory, letter) for letter in psr.possible_letters(memory)}
-        columns = iter(weights(memory, [*psr.endings, *itertools.chain(*tests.values())]))
-        finals, rank = list(itertools.islice(columns, len(psr.endings))), len(psr.blocks[memory].tests)
-        return {
-            letter: SparseMatrix.from_rows(list(itertools.islice(columns, len(some))), rank).transposed.by_row
-            for letter, some in tests.items()
-        }, finals
+    def all_columns(memory: Memory) -> _MemoryColumns:
+        tests = {
+            StepColumn(letter, place): test
+            for letter in psr.possible_letters(memory)
+            for place, test in enumerate(psr.extended_tests(memory, letter))
+        }
+        solved, count = weights(memory, [*psr.endings, *tests.values()]), len(psr.endings)
+        return solved[:count], dict(zip(tests, solved[count:], strict=True))
 
-    return _assembled(psr, dict(enumerate(start_to_digits(psr, FLOAT_DIGITS if for_floats else None))), part)
+    sparse = SparseRule.if_needed(psr)
+    if not sparse:
+        limits.require(psr.parameters, limits.COEFFICIENTS, "exact coefficients")
+    start = dict(enumerate(start_to_digits(psr, FLOAT_DIGITS if for_floats else None)))
+    return _assembled(psr, start, sparse.weights if sparse else all_columns)
 
 
 def in_echelon_basis(psr: PredictiveModel) -> LinearSystem:
     """The coordinates are merged hidden states, so the entries stay about as small as the model's own."""
-    system, outcomes = psr.system, psr.outcomes
 
-    def part(memory: Memory) -> _MemoryRows:
-        rows, following = psr.beliefs(memory), psr.scheme.following(memory)
-        tables: dict[int, list[Vector]] = {}
-        for index, row in enumerate(rows):
-            for letter, image in successors(system, row).items():
-                if paired := outcomes.pairings(image):
-                    table = tables.setdefault(letter, [{} for _ in rows])
-                    table[index] = psr.blocks[following[letter]].space.coordinates(paired)
-        finals = map(psr.outcome, psr.endings)
-        return tables, [{index: dot(row, final) for index, row in enumerate(rows)} for final in finals]
+    def coordinates(memory: Memory, row: Vector) -> Vector:
+        return psr.blocks[memory].space.coordinates(psr.outcomes.pairings(row))
 
-    first = psr.blocks[psr.scheme.locate(())].space
-    return _assembled(psr, first.coordinates(outcomes.pairings(system.start)), part)
+    def columns(memory: Memory) -> _MemoryColumns:
+        return ending_columns(psr, memory), step_columns(psr, memory, coordinates)
+
+    return _assembled(psr, coordinates(psr.scheme.locate(()), psr.system.start), columns)
 
 
 def rounded(psr: PredictiveModel) -> FloatSystem:
@@ -125,45 +122,44 @@ def _change_basis(model: FloatSystem, changes: Sequence[Floats]) -> None:
         first = block.stop
 
 
-def _assembled(psr: PredictiveModel, start: Vector, part: Callable[[Memory], _MemoryRows]) -> LinearSystem:
+def _assembled(
+    psr: PredictiveModel, start: Vector, columns_of: Callable[[Memory], _MemoryColumns]
+) -> LinearSystem:
+    """The system in which each memory's coordinates follow those of the memory before."""
     *firsts, size = itertools.accumulate((len(block.tests) for block in psr.blocks.values()), initial=0)
-    limits.require(size, limits.STATES, "dimensions in the memory-PSR")
+    limits.require(size, limits.STATES, "dimensions in the memory-PSR", "try a shorter memory")
     offsets, alphabet = dict(zip(psr.blocks, firsts, strict=True)), psr.alphabet
 
     def shifted(vector: Vector, memory: Memory) -> Vector:
         return {offsets[memory] + index: value for index, value in vector.items() if value}
 
-    # An arrival is an observation together with a coordinate of the next memory.
-    moves: list[list[Vector]] = [[{} for _ in range(size)] for _ in alphabet.actions]
-    arrivals: list[dict[tuple[int, int], int]] = [{} for _ in alphabet.actions]
+    # For each action, the columns of `[G[0] G[1] …]`, which has one for each observation and coordinate.
+    operators: list[dict[int, Vector]] = [defaultdict(dict) for _ in alphabet.actions]
     finals: list[Vector] = [{} for _ in psr.endings]
     for done, memory in enumerate(psr.blocks):
         announce(f"parameters of memory {done + 1:,} of {len(offsets):,}")
-        tables, own_finals = part(memory)
+        own_finals, steps = columns_of(memory)
         for final, own in zip(finals, own_finals, strict=True):
-            final |= shifted(own, memory)
-        for letter, rows in tables.items():
-            (action, observation), following = alphabet.pair(letter), psr.scheme.following(memory)[letter]
-            for index, row in enumerate(rows, offsets[memory]):
-                for target, value in shifted(row, following).items():
-                    moves[action][index][
-                        arrivals[action].setdefault((observation, target), len(arrivals[action]))
-                    ] = value
-    dynamics = tuple(
-        Dynamics(
-            SparseMatrix.from_rows(rows, len(known)),
-            SparseMatrix.from_rows(
-                [{observation: ONE} for observation, _ in known], len(alphabet.observations)
-            ),
-            np.array([target for _, target in known], dtype=np.int64),
+            final.update(shifted(own, memory))
+        following = psr.scheme.following(memory)
+        for (letter, place), column in steps.items():
+            action, observation = alphabet.pair(letter)
+            target = offsets[following[letter]] + place
+            operators[action][observation * size + target].update(shifted(column, memory))
+
+    def dynamics(columns: dict[int, Vector]) -> Dynamics:
+        listed = SparseMatrix.from_rows(list(columns.values()), size)
+        places = np.array(list(columns), dtype=np.int64)[listed.rows]
+        shape = size, size * len(alphabet.observations)
+        return Dynamics.side_by_side(
+            SparseMatrix.from_codes(shape, listed.columns, places, listed.codes, listed.values)
         )
-        for rows, known in zip(moves, arrivals, strict=True)
-    )
+
     return replace(
         psr.system,
         states=numbered(size),
         start=shifted(start, psr.scheme.locate(())),
-        dynamics=dynamics,
+        dynamics=tuple(map(dynamics, operators)),
         final=finals[0],
         rewards=Rewards.by_state(finals[1:]) if psr.with_rewards else None,
         has_hidden_states=False,

@@ -1,0 +1,104 @@
+"""The exact update rule of a large model, in which nearly all of the parameters are zero.
+
+A step followed by a core test seldom can succeed after a given memory, and then only from a few states. So
+the steps are taken forwards from each memory's histories, and only the tests that they reach are solved for.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import NamedTuple
+
+from exactpsr import limits
+from exactpsr.algebra.exact import express_sparse
+from exactpsr.algebra.sparse import SparseMatrix, Vector, dot, times
+from exactpsr.model.alphabet import Word
+from exactpsr.model.memory import Memory
+from exactpsr.model.predictions import successors
+from exactpsr.model.psr import PredictiveModel
+
+# The core tests' outcome vectors count as sparse if at most this share of their entries is not zero.
+# The large models of the benchmarks have under 0.02, and those that fill their matrices over 0.5.
+_MAX_OUTCOME_SHARE = 0.1
+
+
+class StepColumn(NamedTuple):
+    """A column of a step's matrix `M_ao`: the one for the coordinate `place` of the next memory."""
+
+    letter: int
+    place: int
+
+
+def ending_columns(psr: PredictiveModel, memory: Memory) -> list[Vector]:
+    """The products of each of `psr.endings` with `psr.beliefs(memory)`."""
+    beliefs = psr.beliefs(memory)
+    return [
+        {row: value for row, belief in enumerate(beliefs) if (value := dot(belief, outcome))}
+        for outcome in map(psr.outcome, psr.endings)
+    ]
+
+
+def step_columns(
+    psr: PredictiveModel, memory: Memory, coordinates: Callable[[Memory, Vector], Vector]
+) -> dict[StepColumn, Vector]:
+    """The non-zero columns of the steps' matrices, in order, with a row for each of `psr.beliefs(memory)`.
+
+    `coordinates` gives those of a vector over the states, in the memory that a step has led to.
+    """
+    following = psr.scheme.following(memory)
+    columns: dict[tuple[int, int], Vector] = defaultdict(dict)
+    for row, belief in enumerate(psr.beliefs(memory)):
+        for letter, image in successors(psr.system, belief).items():
+            if following[letter] in psr.blocks:
+                for place, value in coordinates(following[letter], image).items():
+                    columns[letter, place][row] = value
+    return {StepColumn(*key): columns[key] for key in sorted(columns)}
+
+
+class SparseRule:
+    """Solves for the non-zero part of a memory-PSR's parameters, one memory at a time."""
+
+    def __init__(self, psr: PredictiveModel, tests: dict[Word, int], outcomes: SparseMatrix) -> None:
+        """`tests` gives each core test of any memory its column in `outcomes`, whose rows are the states."""
+        self._psr, self._outcomes, self._coefficients = psr, outcomes, 0
+        # For each memory, the place among its core tests of each such column.
+        self._places = {
+            memory: {tests[test]: place for place, test in enumerate(block.tests)}
+            for memory, block in psr.blocks.items()
+        }
+
+    @classmethod
+    def if_needed(cls, psr: PredictiveModel) -> SparseRule | None:
+        """None if the parameters are few enough to solve for all of them, or if the model is not sparse."""
+        if psr.parameters <= limits.COEFFICIENTS:
+            return None
+        tests = dict.fromkeys(test for block in psr.blocks.values() for test in block.tests)
+        states, outcomes, entries = len(psr.system.states), [], 0
+        for test in tests:
+            outcomes.append(psr.outcome(test))
+            entries += len(outcomes[-1])
+            if entries > min(_MAX_OUTCOME_SHARE * len(tests) * states, limits.COEFFICIENTS):
+                return None
+        columns = {test: column for column, test in enumerate(tests)}
+        return cls(psr, columns, SparseMatrix.from_rows(outcomes, states).transposed)
+
+    def weights(self, memory: Memory) -> tuple[list[Vector], dict[StepColumn, Vector]]:
+        """The weights of the memory's core tests in each of `psr.endings`, and in each non-zero column."""
+        psr = self._psr
+        beliefs = psr.beliefs(memory)
+        core: list[Vector] = [{} for _ in beliefs]
+        for row, belief in enumerate(beliefs):
+            for place, value in self._core_predictions(memory, belief).items():
+                core[place][row] = value
+        endings = ending_columns(psr, memory)
+        steps = step_columns(psr, memory, self._core_predictions)
+        solved = express_sparse([*endings, *steps.values()], core)
+        self._coefficients += sum(map(len, solved))
+        limits.require(self._coefficients, limits.COEFFICIENTS, "or more non-zero coefficients")
+        return solved[: len(endings)], dict(zip(steps, solved[len(endings) :], strict=True))
+
+    def _core_predictions(self, memory: Memory, row: Vector) -> Vector:
+        """The products of a vector over the states with the outcome vectors of a memory's core tests."""
+        places = self._places[memory]
+        return {places[test]: value for test, value in times(row, self._outcomes).items() if test in places}
