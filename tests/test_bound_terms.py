@@ -13,7 +13,7 @@ import pytest
 from flint import fmpq, fmpq_mat
 from scipy import sparse
 
-from exactpsr import FloatModel, System
+from exactpsr import FloatModel, System, verify
 from exactpsr.algebra.intervals import Intervals
 from exactpsr.algebra.sparse import exact_value
 from exactpsr.model.float_process import explicit_process
@@ -21,7 +21,7 @@ from exactpsr.verification.bounds.embedding import embedding_bound
 from exactpsr.verification.bounds.figures import at_least, at_most, float_below
 from exactpsr.verification.bounds.interval_model import IntervalModel
 from exactpsr.verification.bounds.lower import ExactCandidate, PlanStep, lower_bound
-from exactpsr.verification.bounds.upper import Alignment, FloatSubspace, upper_bound
+from exactpsr.verification.bounds.upper import Alignment, FloatSubspace, output_bound, upper_bound
 
 BITS = 300
 HORIZONS = [1, 200]
@@ -155,6 +155,15 @@ def test_the_bound_from_an_alignment_allows_for_a_poor_inverse(name, horizon, mo
     monkeypatch.setattr(np.linalg, "inv", lambda matrix: 0.51 * inverse(matrix))
     bound = upper_bound(enclosed(model), enclosed(candidate), alignment(), horizon)
     assert_near_above(bound, max(errors(model, candidate, horizon)), 1.02)
+
+
+@pytest.mark.parametrize("horizon", HORIZONS)
+@pytest.mark.parametrize("name", SINGLE)
+def test_the_bound_from_both_models_side_by_side_is_sharp(name, horizon):
+    model, candidate = SINGLE[name]
+    same_states = FloatSubspace(np.array([0]), np.array([1]), np.ones((1, 1)))
+    bound = output_bound(enclosed(model).minus(enclosed(candidate)), same_states, horizon)
+    assert_near_above(bound, max(errors(model, candidate, horizon)), 2.0 if "step" in name else 1.001)
 
 
 def test_an_alignment_that_is_singular_or_overflows_proves_nothing():
@@ -325,6 +334,21 @@ def test_trimming_keeps_every_probability(chain):
     with np.errstate(all="ignore"):
         claimed = ExactCandidate(enclosed(chain).trimmed.middle)
     assert [claimed.probability((2,) * length) * 2**length for length in range(5)] == list(chain.totals(4))
+
+
+def test_the_tolerance_itself_is_within_the_tolerance():
+    coin, biased = System.from_arrays([[[1]]], [[[0.5, 0.5]]]), ([1.0], [[[[0.75]], [[0.25]]]], [1.0])
+
+    def verdict(tolerance):
+        return verify(coin, biased, horizon=1, tolerance=tolerance)
+
+    upper, least = Fraction(verdict(1).bound), Fraction(1, 10**30)
+    assert [verdict(upper).verdict, verdict(upper - least).verdict] == ["verified", "undecided"]
+    lower = Fraction(verdict(0.5).lower_bound)
+    assert [verdict(lower).verdict, verdict(lower - least).verdict] == ["undecided", "refuted"]
+    assert 0.5 - 1e-12 < lower <= 0.5 <= upper < 0.5 + 1e-12
+    assert "a policy's errors at length 1 sum to 0.499 or more" in verdict(0.25).summary
+    assert "a sequence of length 1 is off by 0.25" in verdict(0.2).summary
 
 
 def test_printed_bounds_are_rounded_outwards():
