@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from flint import arb, ctx, fmpq
 
-from exactpsr import System, analyze, export, load, verify
+from exactpsr import LimitError, System, analyze, equations, export, load, verify
 from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.model import leading_digits
 
@@ -36,6 +36,29 @@ def test_floats_are_those_of_the_exact_parameters(system, memory, both_ways):
         np.testing.assert_allclose(getattr(in_balls, part), getattr(exact, part), rtol=3e-16, atol=0)
 
 
+@pytest.mark.parametrize("system", MODELS[:4])
+@pytest.mark.parametrize("options", [{"digits": 2}, {"digits": 4, "memory": 1}, {"digits": 40}])
+def test_matrices_print_as_the_exact_ones_do(system, options, both_ways):
+    exact, in_balls = both_ways(lambda: str(equations(system, matrices=True, **options)))
+    assert in_balls == exact
+
+
+def test_single_equations_print_as_the_exact_ones_do(both_ways):
+    exact, in_balls = both_ways(lambda: str(equations(dense(5), "0 2, 1 1 0 2 1 0", digits=3)))
+    assert in_balls == exact
+
+
+def test_the_ways_on_from_a_refusal_work(monkeypatch, tmp_path):
+    monkeypatch.setattr("exactpsr.limits.COEFFICIENT_DIGITS", 10**5)
+    monkeypatch.setattr("exactpsr.model.psr._UNGUARDED_COEFFICIENTS", 100)
+    system = dense(14)
+    with pytest.raises(LimitError, match=r"--matrices with --digits, or export to \.npz"):
+        export(system, tmp_path / "model.json")
+    assert len(equations(system, matrices=True, digits=4)) == 2 * len(system.alphabet)
+    export(system, tmp_path / "model.npz")
+    assert verify(system, tmp_path / "model.npz", tolerance=1e-8)
+
+
 @pytest.mark.parametrize("digits", [1, 4])
 @pytest.mark.parametrize("value", ["0", "1", "-0.125", "0.00025", "1234.5", "9999.5", "0.099995"])
 def test_a_stand_in_rounds_like_a_number_next_to_a_tie(value, digits):
@@ -46,9 +69,3 @@ def test_a_stand_in_rounds_like_a_number_next_to_a_tie(value, digits):
         for near in (tie - fmpq(1, 3 * 10**25), tie + fmpq(1, 3 * 10**25)):
             stand_in = leading_digits._stand_in(arb(near), digits)
             assert approximately(stand_in, digits) == approximately(near, digits)
-
-
-def test_a_dense_model_in_doubles_is_exported_and_verified(tmp_path):
-    system = dense(25)
-    export(system, tmp_path / "model.npz")
-    assert verify(system, tmp_path / "model.npz", tolerance=1e-7)

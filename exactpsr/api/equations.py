@@ -163,7 +163,9 @@ def _solved(
         digits = whole_number(style.digits, "digits")
         limits.require(digits, limits.NUMBER_DIGITS, "digits")
         style = replace(style, digits=digits)
-    result = project(scope, tests, core, sparse, is_enough, claims_within_rounding(scope))
+    # The quotients of a whole rule are simplified, which takes exact coefficients.
+    enough_digits = style.digits if style.matrices or tests is not None else None
+    result = project(scope, tests, core, sparse, is_enough, claims_within_rounding(scope), enough_digits)
     if style.digits:
         result = replace(result, items=[with_digits(item, style.digits) for item in result.items])
     return result, style

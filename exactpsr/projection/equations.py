@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Protocol
 
 from exactpsr.algebra.conditions import Condition
@@ -13,6 +13,7 @@ from exactpsr.algebra.sparse import ONE, Scalar, combine
 from exactpsr.arguments import whole_number
 from exactpsr.errors import InputError
 from exactpsr.model.alphabet import SequenceLike, Steps, Word, some
+from exactpsr.model.leading_digits import weights_to_digits
 from exactpsr.model.memory import Memory, is_startup
 from exactpsr.model.psr import PredictiveModel
 from exactpsr.progress import announce
@@ -56,6 +57,8 @@ class Projections:
     notes: tuple[str, ...]
     # False if solving stopped because there was enough to show.
     is_complete: bool = True
+    # If this is set, very long coefficients are stand-ins that are right only to so many significant digits.
+    digits: int | None = None
 
     @cached_property
     def condition(self) -> Condition | None:
@@ -121,11 +124,13 @@ def project(
     sparse: int | None,
     is_enough: Callable[[Sequence[Projection]], bool] | None = None,
     rounded: WithinRounding | None = None,
+    digits: int | None = None,
 ) -> Projections:
     """An equation for each test at each memory in scope, or with no tests the whole update rule.
 
     With `sparse`, each equation has few terms among the tests of up to that many steps. Solving stops early
-    once `is_enough` says so of the equations so far.
+    once `is_enough` says so of the equations so far. With `digits`, the coefficients need only round
+    rightly to that many: see `weights_to_digits`.
     """
     alphabet = scope.system.alphabet
     wanted = None if tests is None else alphabet.words(tests)
@@ -133,7 +138,7 @@ def project(
     if sparse is not None and core is not None:
         raise InputError("--sparse chooses its own tests, so it cannot go with --core")
     decomposition, psr = chosen_psr(scope, core, rounded)
-    solve = rounded.solve if rounded else solve_exactly
+    solve = rounded.solve if rounded else partial(solve_exactly, digits=digits)
     if scope.at is not None:
         memories = [psr.find(scope.at)]
     else:
@@ -163,7 +168,7 @@ def project(
         (f"no other tests of up to length {sparse} give {listed}, so core tests are used",) if listed else ()
     )
     is_rule = wanted is None and (scope.at is None or not psr.scheme.length)
-    return Projections(items, psr, scope.any_start, is_rule, notes, is_complete)
+    return Projections(items, psr, scope.any_start, is_rule, notes, is_complete, None if rounded else digits)
 
 
 def _batches(
@@ -194,12 +199,15 @@ def rule_tests(psr: PredictiveModel, memory: Memory) -> Iterator[Word]:
 
 
 def solve_exactly(
-    psr: PredictiveModel, memory: Memory, targets: Sequence[Word], basis: Sequence[Word]
+    psr: PredictiveModel,
+    memory: Memory,
+    targets: Sequence[Word],
+    basis: Sequence[Word],
+    digits: int | None = None,
 ) -> list[Solution]:
-    """Each target in exact coefficients of `basis`."""
-    solved = (
-        {basis[i]: weights[i] for i in sorted(weights)} for weights in psr.weights(memory, targets, basis)
-    )
+    """Each target in exact coefficients of `basis`, or in stand-ins that have the same first `digits`."""
+    columns = weights_to_digits(psr, memory, targets, basis, digits)
+    solved = ({basis[i]: weights[i] for i in sorted(weights)} for weights in columns)
     return [
         Solution(terms, _in_every_state(psr, memory, target, terms))
         for target, terms in zip(targets, solved, strict=True)

@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeAlias
 
 from exactpsr.algebra.sparse import ONE, ZERO, Scalar
 from exactpsr.model.alphabet import Steps
+from exactpsr.model.leading_digits import start_to_digits
 from exactpsr.model.memory import Memory
-from exactpsr.model.predictions import prediction
 from exactpsr.model.psr import PredictiveModel
 from exactpsr.projection.equations import Projection, Projections
 
@@ -78,7 +78,7 @@ def memory_rules(projections: Projections) -> Iterator[MemoryRule]:
         memory, equations = psr.find(name), list(grouped)
         tests = psr.blocks[memory].tests
         core = list(map(psr.alphabet.steps, tests))
-        start = [prediction(psr.system, test) for test in tests] if memory == psr.scheme.locate(()) else None
+        start = start_to_digits(psr, projections.digits) if memory == psr.scheme.locate(()) else None
         by_step = itertools.groupby(equations, lambda item: item.test[0])
         steps = [_step_rule(psr, memory, core, list(items)) for _, items in by_step]
         yield MemoryRule(name, core, start, equations, steps)
