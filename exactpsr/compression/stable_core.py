@@ -14,13 +14,13 @@ import numpy as np
 from exactpsr import limits
 from exactpsr.algebra.exact import Subspace
 from exactpsr.algebra.pivoting import pivot_rows
-from exactpsr.algebra.sparse import Floats, SparseMatrix
+from exactpsr.algebra.sparse import Floats
 from exactpsr.errors import LimitError
 from exactpsr.model.alphabet import Word
 from exactpsr.model.blocks import MOST_FLOAT_PARAMETERS, changes_to_tests, in_echelon_basis
 from exactpsr.model.float_process import FactoredProcess, factored_process
-from exactpsr.model.memory import Memory, Scheme
-from exactpsr.model.psr import Block, PredictiveModel
+from exactpsr.model.memory import Memory
+from exactpsr.model.psr import Block, PredictiveModel, any_start_psr
 from exactpsr.model.system import LinearSystem, require_numbers
 from exactpsr.projection.equations import Tests
 from exactpsr.projection.scope import Scope
@@ -109,10 +109,8 @@ def stable_tests(psr: PredictiveModel) -> dict[Memory, list[Word]]:
 
 def _merged(psr: PredictiveModel) -> tuple[LinearSystem, Subspace]:
     """The system whose coordinates are the merged states, and its space of outcome vectors."""
-    rank, scheme = psr.outcomes.rank, Scheme(psr.alphabet, 0)
-    whole = Subspace(list(range(rank)), SparseMatrix.from_rows([{}] * rank, rank))
-    blocks = {scheme.locate(()): Block([()] * rank, whole)}
-    return in_echelon_basis(PredictiveModel(psr.system, scheme, psr.outcomes, blocks)), whole
+    whole = any_start_psr(psr.system, psr.outcomes, [()] * psr.outcomes.rank)
+    return in_echelon_basis(whole), whole.blocks[whole.find(None)].space
 
 
 def _span(bases: Sequence[Floats]) -> Floats:

@@ -43,12 +43,12 @@ def has_long_weights(psr: PredictiveModel, memory: Memory) -> bool:
     tests, system = psr.blocks[memory].tests, psr.system
     if system.parameters or psr.with_rewards or len(system.states) > _MAX_BALL_STATES:
         return False
-    if len(tests) < psr.outcomes.rank:
-        return False
-    column = psr.column(memory, tests[-1])
-    # By Cramer's rule, a weight is a quotient of two determinants of such columns.
-    bits = sum(rational(value).height_bits() for value in column.values())
-    return bits >= _MIN_LONG_BITS
+    return len(tests) == psr.outcomes.rank and gives_long_weights(psr.column(memory, tests[-1]))
+
+
+def gives_long_weights(column: Vector) -> bool:
+    """Whether weights in a basis of such columns are long. By Cramer's rule, one is as long as a column."""
+    return sum(rational(value).height_bits() for value in column.values()) >= _MIN_LONG_BITS
 
 
 def core_columns(psr: PredictiveModel, memory: Memory) -> Floats:

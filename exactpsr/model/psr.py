@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from exactpsr import limits
 from exactpsr.algebra.exact import Subspace, express, express_in_span
-from exactpsr.algebra.sparse import ONE, Vector
+from exactpsr.algebra.sparse import ONE, SparseMatrix, Vector
 from exactpsr.errors import ImpossibleHistoryError, InputError
 from exactpsr.model.alphabet import Alphabet, Word, excerpt
 from exactpsr.model.memory import Memory, Scheme, is_startup
@@ -157,3 +157,13 @@ class PredictiveModel:
     @cached_property
     def _named(self) -> dict[str, Memory]:
         return dict(zip(self.memories, self.blocks, strict=True))
+
+
+def any_start_psr(
+    system: LinearSystem, outcomes: Subspace, tests: Sequence[Word], with_rewards: bool = False
+) -> PredictiveModel:
+    """The PSR that serves every belief, with core `tests` whose outcome vectors span `outcomes`."""
+    scheme, rank = Scheme(system.alphabet, 0), outcomes.rank
+    every_belief = Subspace(list(range(rank)), SparseMatrix.from_rows([{}] * rank, rank))
+    blocks = {scheme.locate(()): Block(tests, every_belief)}
+    return PredictiveModel(system, scheme, outcomes, blocks, with_rewards=with_rewards)

@@ -16,10 +16,11 @@ from exactpsr.algebra.closure import Span
 from exactpsr.algebra.exact import Subspace, express
 from exactpsr.algebra.sparse import ONE, SparseMatrix, Vector, times
 from exactpsr.certificate.encoding import Record
-from exactpsr.model.alphabet import Word, numbered
-from exactpsr.model.dynamics import Dynamics
-from exactpsr.model.predictions import Walker, final_vectors
-from exactpsr.model.rewards import Rewards
+from exactpsr.model.alphabet import Word
+from exactpsr.model.blocks import in_echelon_basis, in_test_basis
+from exactpsr.model.leading_digits import gives_long_weights
+from exactpsr.model.predictions import final_vectors
+from exactpsr.model.psr import any_start_psr
 from exactpsr.model.system import LinearSystem, mapped_start
 from exactpsr.structure.certificates import equivalence_certificate
 from exactpsr.structure.retry import until_accepted
@@ -64,49 +65,26 @@ def certified_reward_psr(system: LinearSystem, for_floats: bool = False) -> Rewa
 
 def _reward_psr(system: LinearSystem, intents: IntentSpace, for_floats: bool) -> RewardPSR:
     outcomes, rank = intents.outcomes, intents.outcomes.rank
+    psr = any_start_psr(system, outcomes, intents.core, with_rewards=True)
+    # Each new coordinate as a combination of the merged states, and the reverse.
     units: list[Vector] = [{index: ONE} for index in range(rank)]
     columns, inverse = units, units
     if rank <= _LARGEST_RANK:
-        walker = Walker(system, final_vectors(system, with_rewards=True), forward=False)
-        found = [outcomes.coordinates(walker.exact(walker.path(intent))) for intent in intents.core]
-        if (
-            not for_floats
-            or np.linalg.cond(SparseMatrix.from_rows(found, rank).rounded()) < _WORST_INTENT_CONDITION
-        ):
+        found = [psr.column(psr.find(None), intent) for intent in intents.core]
+        if not for_floats or _suits_floats(found):
             columns, inverse = found, express(units, found)
-    # A belief times `seen` is the new state, and `beliefs` has a belief for each of its unit vectors.
-    seen = SparseMatrix.from_rows(
-        [times(column, outcomes.basis) for column in columns], outcomes.width
-    ).transposed
-    weights = SparseMatrix.from_rows(inverse, rank)
-    beliefs = list(map(outcomes.placed, weights.transposed.by_row))
+    predicts_intents = columns is not units
 
-    def in_new_basis(outcome: Vector) -> Vector:
-        return times(outcomes.coordinates(outcome), weights)
+    def coordinates(belief: Vector) -> Vector:
+        return times(outcomes.pairings(belief), SparseMatrix.from_rows(columns, rank).transposed)
 
-    psr = replace(
-        system,
-        states=numbered(rank),
-        **mapped_start(system, lambda belief: times(belief, seen)),
-        dynamics=tuple(_dynamics(each, beliefs, seen) for each in system.dynamics),
-        final=in_new_basis(system.final),
-        rewards=Rewards.by_state(list(map(in_new_basis, system.expected_rewards))),
-        has_hidden_states=False,
-        precision=None,
-    )
-    certificate = equivalence_certificate(system, psr, outcomes.beside(weights))
-    return RewardPSR(psr, columns is not units, certificate)
+    changed = in_test_basis(psr) if predicts_intents else in_echelon_basis(psr)
+    changed = replace(changed, precision=None, **mapped_start(system, coordinates))
+    space = outcomes.beside(SparseMatrix.from_rows(inverse, rank))
+    return RewardPSR(changed, predicts_intents, equivalence_certificate(system, changed, space))
 
 
-def _dynamics(dynamics: Dynamics, beliefs: Sequence[Vector], seen: SparseMatrix) -> Dynamics:
-    """The operators in the new basis."""
-    rank, observations = len(beliefs), dynamics.emissions.shape[1]
-    rows = [
-        {
-            o * rank + i: x
-            for o, row in dynamics.successors(belief).items()
-            for i, x in times(row, seen).items()
-        }
-        for belief in beliefs
-    ]
-    return Dynamics.side_by_side(SparseMatrix.from_rows(rows, rank * observations))
+def _suits_floats(columns: Sequence[Vector]) -> bool:
+    """Whether a basis is well conditioned, and its numbers short enough for the exact proof to be quick."""
+    condition = np.linalg.cond(SparseMatrix.from_rows(columns, len(columns)).rounded())
+    return bool(condition < _WORST_INTENT_CONDITION) and not gives_long_weights(columns[-1])
