@@ -86,7 +86,12 @@ class WithinRounding(Protocol):
         """Refuse tests that are not a core set within rounding."""
 
     def solve(
-        self, psr: PredictiveModel, memory: Memory, targets: Sequence[Word], basis: Sequence[Word]
+        self,
+        psr: PredictiveModel,
+        memory: Memory,
+        targets: Sequence[Word],
+        basis: Sequence[Word],
+        digits: int | None,
     ) -> list[Solution]:
         """Each target as a combination of `basis`, or of the core tests if `basis` cannot give it."""
 
@@ -138,7 +143,7 @@ def project(
     if sparse is not None and core is not None:
         raise InputError("--sparse chooses its own tests, so it cannot go with --core")
     decomposition, psr = chosen_psr(scope, core, rounded)
-    solve = rounded.solve if rounded else partial(solve_exactly, digits=digits)
+    solve = partial(rounded.solve if rounded else solve_exactly, digits=digits)
     if scope.at is not None:
         memories = [psr.find(scope.at)]
     else:
@@ -168,7 +173,10 @@ def project(
         (f"no other tests of up to length {sparse} give {listed}, so core tests are used",) if listed else ()
     )
     is_rule = wanted is None and (scope.at is None or not psr.scheme.length)
-    return Projections(items, psr, scope.any_start, is_rule, notes, is_complete, None if rounded else digits)
+    is_fitted = any(item.bound is not None for item in items)
+    return Projections(
+        items, psr, scope.any_start, is_rule, notes, is_complete, None if is_fitted else digits
+    )
 
 
 def _batches(
@@ -203,7 +211,7 @@ def solve_exactly(
     memory: Memory,
     targets: Sequence[Word],
     basis: Sequence[Word],
-    digits: int | None = None,
+    digits: int | None,
 ) -> list[Solution]:
     """Each target in exact coefficients of `basis`, or in stand-ins that have the same first `digits`."""
     columns = weights_to_digits(psr, memory, targets, basis, digits)

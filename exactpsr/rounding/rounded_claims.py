@@ -58,11 +58,16 @@ class RoundedClaims:
         return verify_near(self.scope, sides, tolerance)
 
     def solve(
-        self, psr: PredictiveModel, memory: Memory, targets: Sequence[Word], basis: Sequence[Word]
+        self,
+        psr: PredictiveModel,
+        memory: Memory,
+        targets: Sequence[Word],
+        basis: Sequence[Word],
+        digits: int | None,
     ) -> list[Solution]:
         """Each target as a combination of `basis`: exactly, unless `psr` is that of a reduced model."""
         if self.rounding.reduction is None:
-            return solve_exactly(psr, memory, targets, basis)
+            return solve_exactly(psr, memory, targets, basis, digits)
         return EquationFitter(self.rounding, psr, memory).solve(targets, basis)
 
     def require_core(self, tests: Sequence[Word]) -> None:
