@@ -48,13 +48,15 @@ def test_single_equations_print_as_the_exact_ones_do(both_ways):
     assert in_balls == exact
 
 
-def test_the_ways_on_from_a_refusal_work(monkeypatch, tmp_path):
+@pytest.mark.parametrize("bits", [0, 10**12])
+def test_the_ways_on_from_a_refusal_work(bits, monkeypatch, tmp_path):
+    monkeypatch.setattr(leading_digits, "_MIN_LONG_BITS", bits)
     monkeypatch.setattr("exactpsr.limits.COEFFICIENT_DIGITS", 10**5)
     monkeypatch.setattr("exactpsr.model.psr._UNGUARDED_COEFFICIENTS", 100)
-    system = dense(14)
-    with pytest.raises(LimitError, match=r"--matrices with --digits, or export to \.npz"):
+    system = dense(12)
+    with pytest.raises(LimitError, match=r"single equations, or export to \.npz"):
         export(system, tmp_path / "model.json")
-    assert len(equations(system, matrices=True, digits=4)) == 2 * len(system.alphabet)
+    assert len(equations(system, "0 0 1 1 0 2")) == 1
     export(system, tmp_path / "model.npz")
     assert verify(system, tmp_path / "model.npz", tolerance=1e-8)
 

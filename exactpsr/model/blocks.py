@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from exactpsr import limits
 from exactpsr.algebra.sparse import Floats, SparseMatrix, Vector
+from exactpsr.errors import LimitError
 from exactpsr.model.alphabet import numbered
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.float_arrays import require_float_sizes
@@ -78,9 +80,11 @@ def rounded(psr: PredictiveModel) -> FloatSystem:
     require_float_sizes(len(psr.alphabet), sum(ranks))
     changes = changes_to_tests(psr)
     is_small = psr.parameters <= _MOST_SOLVED_PARAMETERS and max(ranks) <= _LARGEST_SOLVED_RANK
+    floats = None
     if changes and is_small:
-        floats = FloatSystem.from_system(in_test_basis(psr, for_floats=True))
-    else:
+        with suppress(LimitError):  # the exact parameters are too long
+            floats = FloatSystem.from_system(in_test_basis(psr, for_floats=True))
+    if floats is None:
         floats = FloatSystem.from_system(in_echelon_basis(psr))
         _change_basis(floats, changes)
     tests = (psr.alphabet.spell(test) for block in psr.blocks.values() for test in block.tests)

@@ -29,7 +29,7 @@ from exactpsr.model.psr import PredictiveModel
 from exactpsr.model.system import LinearSystem
 
 # Exact parameters of fewer bits than this are found about as fast as balls.
-_MIN_LONG_BITS = 20_000
+_MIN_LONG_BITS = 10_000
 # Balls are held in dense matrices, which take some 20 MB for each action of a model this large.
 _MAX_BALL_STATES = 500
 # Balls are made this many digits narrower than is asked, so that hardly any meets a decimal by chance.

@@ -144,7 +144,7 @@ class PredictiveModel:
             # One solve shows how long the rest will be.
             (sample,) = express([{row: ONE if row else -ONE for row in range(len(basis))}], basis)
             digits = sum(len(str(value)) for value in sample.values()) * len(tests)
-            advice = "ask for --matrices with --digits, or export to .npz"
+            advice = "ask for single equations, or export to .npz"
             limits.require(
                 digits, limits.COEFFICIENT_DIGITS, "digits expected in the exact coefficients", advice
             )
