@@ -5,6 +5,7 @@ matrix that is applied at every step. It is given to the bounds as the second of
 between two observations, which leaves the distance as it is.
 """
 
+from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -13,12 +14,12 @@ import pytest
 from flint import fmpq, fmpq_mat
 from scipy import sparse
 
-from exactpsr import FloatModel, System, verify
+from exactpsr import FloatModel, System, load, verify
 from exactpsr.algebra.intervals import Intervals
 from exactpsr.algebra.sparse import exact_value
 from exactpsr.model.float_process import explicit_process
 from exactpsr.verification.bounds.embedding import embedding_bound
-from exactpsr.verification.bounds.figures import at_least, at_most, float_below
+from exactpsr.verification.bounds.figures import at_least, at_most, between, float_above, float_below, in_full
 from exactpsr.verification.bounds.interval_model import IntervalModel
 from exactpsr.verification.bounds.lower import ExactCandidate, PlanStep, lower_bound
 from exactpsr.verification.bounds.upper import Alignment, FloatSubspace, output_bound, upper_bound
@@ -108,6 +109,9 @@ SINGLE = {
     "step, with a large start": (Chain(start=8), Chain(start=8, step=1 + SMALL)),
     "final vector": (Chain(), Chain(final=1 + SMALL)),
     "final vector, with a large start": (Chain(start=8), Chain(start=8, final=1 + SMALL)),
+    "start too small": (Chain(), Chain(start=1 - SMALL)),
+    "step too small": (Chain(start=-1), Chain(-1, 1 - SMALL)),
+    "final vector too small": (Chain(), Chain(final=1 - SMALL)),
     "start times final vector": (Chain(0, 1, 0), Chain()),
     "growth of the model": (Chain(step=1.01), Chain(1 + SMALL, 1.01)),
     "growth of a model with signs": (Chain(-1, -1.01, -1), Chain(-1 - SMALL, -1.01, -1)),
@@ -144,7 +148,7 @@ def test_the_bound_from_an_alignment_is_sharp(name, horizon):
     model, candidate, guess = ALIGNED[name]
     bound = upper_bound(enclosed(model), enclosed(candidate), guess, horizon)
     # The radius of the model's step counts in the misfit and again in the growth.
-    factor = 2.0 if name == "radius of the model's step" else 1.001
+    factor = 2.0 if name in ("radius of the model's step", "step too small") else 1.001
     assert_near_above(bound, max(errors(model, candidate, horizon)), factor)
 
 
@@ -199,6 +203,7 @@ EMBEDDED = {name: (*pair, [[1]]) for name, pair in SINGLE.items()} | {
     "paper's form, chance with a large start": (Chain(8), paper(8, chance=1 + SMALL, empty=8), [[1]]),
     "paper's form, small final vector": (Chain(final=0), paper(chance=0, empty=SMALL), [[1]]),
     "paper's form, small final vector and a step": (Chain(final=0), paper(chance=SMALL, empty=0), [[1]]),
+    "paper's form, large final vector": (Chain(final=8), paper(chance=8, empty=8 + SMALL), [[1]]),
     "paper's form, drift and a step": (Chain(0, 1, 0), paper(8, chance=SMALL, empty=0), [[1]]),
 }
 
@@ -212,6 +217,12 @@ def test_the_bound_from_an_embedding_holds(name, horizon):
     assert 0 < distance <= exact_value(bound)
     if name in SINGLE and "rounded to zero" not in name:
         assert_near_above(bound, distance, 1.6)
+
+
+def test_the_paper_form_adds_the_term_of_the_proof():
+    # δ₀ = 1 + 8, Δ = 1/2, β = 2, φ = 8, γ = 3/2, δ₁ = 0 and d = 10.
+    model, candidate = enclosed(Chain(2, 1, 8)), enclosed(paper(3, chance=8.5, empty=8))
+    assert embedding_bound(model, candidate, np.eye(1), 1) == pytest.approx(1.5 * (10 * 8 + (9 + 12 / 2) * 8))
 
 
 def test_errors_compound_over_a_long_horizon():
@@ -299,6 +310,49 @@ def test_products_with_an_operator_allow_for_the_terms_that_they_lose():
     assert holds(model.backward_sums(ones.T[None], np.array([[2]]))[:, 0], true)
 
 
+@pytest.mark.parametrize("scale", [2.0**-40, -(2.0**40)])
+def test_the_rounding_margins_of_every_bound_scale_with_the_model(scale):
+    def bounds(start=1, final=1):
+        model, candidate = (enclosed(Chain(np.full(2, start), 0.5, final)) for _ in range(2))
+        whole = alignment([0, 1], images=np.eye(2), lifts=np.eye(2))
+        products = model.times(range(2, 3), model.final).radius.max() * abs(start)
+        return np.array(
+            [
+                upper_bound(model, candidate, whole, 3),
+                embedding_bound(model, candidate, np.eye(2), 3),
+                products,
+            ]
+        )
+
+    for scaled in (bounds(start=scale), bounds(final=scale)):
+        assert scaled / abs(scale) == pytest.approx(bounds(), rel=1e-6, abs=0)
+
+
+def test_the_bounds_have_the_margins_that_long_sums_need():
+    size, horizon = 400, 50
+    first, sums_of_size = np.eye(size)[0], 1 + size * LOST
+    whole = alignment(range(size), images=np.ones((size, 1)), lifts=[first])
+    model = enclosed(Chain(0 * first))
+    assert upper_bound(model, enclosed(Chain()), whole, horizon) >= sums_of_size**horizon
+    assert embedding_bound(model, enclosed(Chain()), np.ones((size, 1)), horizon) >= sums_of_size**horizon
+    only_redundant = alignment(images=[0 * first], lifts=np.zeros((0, 1)), redundant=np.eye(size))
+    bound = upper_bound(enclosed(Chain(0, 1, 0)), enclosed(Chain(first, 1 + SMALL)), only_redundant, horizon)
+    assert bound >= ((1 + SMALL) * sums_of_size) ** horizon
+    ones = Intervals.exact(np.ones((1, size, 1)))
+    assert enclosed(Chain(step=2)).backward_sums(ones, np.full((1, size), 2)).radius >= size**2 * LOST
+
+
+def test_an_embedding_allows_for_the_terms_that_its_own_rows_lose():
+    size = 400
+    lossy, last = np.array([1] + [LOST] * (size - 1)), np.eye(size + 1)[-1]
+    model, embedding = Chain(last, 0, [*lossy, 1]), np.vstack([np.eye(size), np.ones(size)])
+    exact_start = embedding_bound(enclosed(model), enclosed(Chain(np.ones(size), 0, lossy)), embedding, 0)
+    no_final = embedding_bound(
+        enclosed(Chain(last, 0, 0)), enclosed(Chain(np.ones(size), 0, 0)), embedding, 0
+    )
+    assert exact_start >= size * LOST > no_final
+
+
 def test_products_with_an_operator_allow_for_both_radii():
     model = enclosed(Within(Chain(step=-6), Chain(step=-4)))
     vector = Intervals(np.array([[5.0]]), np.array([[2.0]]))
@@ -311,12 +365,14 @@ def test_products_with_an_operator_allow_for_both_radii():
 def test_rounding_a_system_encloses_it(denominator):
     small, start = Fraction(1, denominator), [Fraction(1, 3), Fraction(2, 3)]
     T, O = [[small, 1 - small], start], [[1 - small, small], [small / 7, 1 - small / 7]]
-    model = IntervalModel.of_system(System.from_arrays([T], [O], start))
+    model = IntervalModel.of_system(System.from_arrays([T[::-1], T], [O, O], start))
     assert holds(model.start, np.array(start))
-    for letter in range(2):
+    assert max(model.start.radius.max(), model.final.radius.max()) < 1e-15
+    for letter in (2, 3):
         columns, block = model.used_columns(range(letter, letter + 1))
         assert columns.tolist() == [0, 1]
-        assert holds(block, np.array(T) * np.array(O)[:, letter])
+        assert holds(block, np.array(T) * np.array(O)[:, letter - 2])
+        assert (block.radius >= 3 * LOST * block.middle).all()
         assert (block.radius < 1e-14).all()
 
 
@@ -334,6 +390,40 @@ def test_trimming_keeps_every_probability(chain):
     with np.errstate(all="ignore"):
         claimed = ExactCandidate(enclosed(chain).trimmed.middle)
     assert [claimed.probability((2,) * length) * 2**length for length in range(5)] == list(chain.totals(4))
+
+
+def test_rounding_a_system_with_signs_encloses_it():
+    third = Fraction(1, 3)
+    system = replace(load("tiger"), start={0: fmpq(-1, 3)}, final={0: fmpq(-1000, 3)})
+    model = IntervalModel.of_system(system)
+    assert holds(model.start, np.array([-third, 0]))
+    assert holds(model.final.T, np.array([-1000 * third, 0]))
+    assert max(model.start.radius.max(), model.final.radius.max() / 1000) < 1e-16
+
+
+def test_trimming_drops_idle_dimensions_and_evens_the_units():
+    idle = enclosed(Chain([0, 1, 1, 0], np.triu(np.full((4, 4), 0.3)), [1, 1, 0, 0])).trimmed
+    assert idle.size == 1
+    uneven = enclosed(Chain([0, 1e-8, 1e8], [[0, 0, 0], [0, 0.5, 1e15], [0, 1e-17, 0.25]], [0, 1e8, 1e-8]))
+    assert list(map(ExactCandidate(uneven.trimmed.middle).probability, [(), (2, 3)])) == list(
+        map(ExactCandidate(uneven.middle).probability, [(), (2, 3)])
+    )
+    assert np.abs(np.log2(uneven.trimmed.middle.start)).max() < 4
+
+
+def test_the_paper_form_is_known_by_its_last_dimension():
+    wide = Chain([1, 0, 1], np.triu(np.ones((3, 3)), 1), [0, 0, 1])
+    others = wide._replace(final=[0, 1, 1]), wide._replace(final=[0, 0, 2]), Chain(step=0)
+    assert [enclosed(each).in_paper_form for each in (wide, *others)] == [True, False, False, False]
+
+
+def test_a_plan_keeps_its_signs_in_long_floats():
+    huge, step = 2.0**70, np.diag([1.1, 1.0, 1.1])
+    candidate = FloatModel.from_arrays([huge, 1, -huge], [[0 * step, 0 * step], [step, step / 4]], [1, 1, 1])
+    proved = lower_bound(
+        enclosed(Chain(start=0)), IntervalModel(explicit_process(candidate)), plan(2, (False, True)), BITS
+    )
+    assert 0.999 * 0.75**2 < proved <= 0.75**2
 
 
 def test_the_tolerance_itself_is_within_the_tolerance():
@@ -355,4 +445,13 @@ def test_printed_bounds_are_rounded_outwards():
     assert (at_least(0.12399), at_most(0.12301)) == ("0.123", "0.124")
     assert (at_least(0.1), at_most(0.1)) == ("0.1", "0.101")  # the float is above a tenth
     assert (float_below(fmpq(1, 10)), float_below(fmpq(1, 2))) == (np.nextafter(0.1, 0), 0.5)
+    assert (float_above(fmpq(1, 3)), float_above(fmpq(1, 2))) == (np.nextafter(1 / 3, 1), 0.5)
+    assert [at_most(bound) for bound in (2.0**-13, 2.0**-14, 2.0**20)] == ["0.000123", "6.11e-5", "1.05e+6"]
+    assert [in_full(fmpq(*pair)) for pair in ((1, 4), (1234567, 10**7), (1, 3))] == [
+        "0.25",
+        "0.1234567",
+        "1/3",
+    ]
+    assert between(0.5, 1) == "at least 0.5, at most 1"
+    assert between(2, None) == "at least 2, and no upper bound below 2 is proved"
     assert float_below(fmpq(10**400)) == np.finfo(float).max

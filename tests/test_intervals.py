@@ -115,3 +115,19 @@ def test_the_inverse_allows_for_every_power_of_the_defect(size, spread):
 def test_an_inverse_whose_series_may_be_too_large_is_refused(radius):
     with pytest.raises(np.linalg.LinAlgError):
         around(np.eye(2), radius).near_inverse()
+
+
+def test_a_product_has_the_margins_that_any_order_of_adding_needs():
+    terms = 400
+    ones = around(np.ones(terms)).T
+    trailing = around([2.0**40] + [1] * (terms - 1)) @ around([0] + [1] * (terms - 1)).T
+    assert trailing.radius >= (terms - 1) ** 2 * LOST
+    assert (around(np.zeros(terms), 1) @ ones).radius >= terms * (1 + terms * LOST)
+    assert (around(2.0**60, 0) + around(1, 0)).radius >= 1
+
+
+def test_the_leading_bits_of_negative_entries_multiply_without_error():
+    left = -np.random.default_rng(0).uniform(0.9, 1, (3, 62))
+    product = around(left) @ around(left * np.repeat([1, -1], 31)).T
+    assert holds(product, exact(left) @ exact(left * np.repeat([1, -1], 31)).T)
+    assert (product.radius < 1e-15).all()

@@ -4,12 +4,13 @@ Nothing is assumed of LAPACK, so a QR or an SVD that is made to be wrong must on
 """
 
 from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy import sparse
 
-from exactpsr import FloatModel, analyze, load, spectrum
+from exactpsr import FloatModel, LimitError, System, analyze, load, spectrum
 from exactpsr.compression.factors import Factor, norm, stretch_of
 from exactpsr.compression.singular_values import product_intervals
 from exactpsr.compression.steps import Stage, WeightedStep, grown
@@ -113,6 +114,60 @@ def test_a_product_allows_for_the_terms_that_it_loses():
     form = np.zeros((402, 402))
     form[0] = np.abs(column[:, 0])
     assert 400 * LOST <= stage.moved_form(form)[0, 0] < 1e-9
+
+
+@pytest.mark.parametrize("scale", [2.0**-40, 2.0**40])
+def test_the_margins_that_long_sums_need_scale_with_the_matrices(scale):
+    size = 400
+    identity, least = np.eye(size), size * LOST * scale
+    row, ones = Factor(scale * identity[:1]), np.ones((size, 1))
+    assert (
+        size * least
+        <= Factor(scale * identity).in_basis(identity, scale * identity).error
+        < 1e3 * size * least
+    )
+    assert stretch_of(identity) >= 1 + size**2 * LOST
+    for pair in ((row, Factor(identity[1:2])), (Factor(identity[1:2]), row)):
+        assert least <= product_intervals(*pair)[0][1] < 10 * least
+    assert least * 20 <= Stage(np.array([ones])).applied(row).error < 200 * least
+    # Long columns, and then many matrices.
+    for stage, form in (
+        (Stage(np.array([ones])), identity[:1].T @ identity[:1]),
+        (Stage(ones[:, None]), np.eye(1)),
+    ):
+        count = len(stage.matrices)
+        margin = stage.moved_form(scale * form)[0, 0] - count * scale
+        assert size * count * least <= margin < 100 * size * count * least
+
+
+def test_growth_has_a_margin_for_adding_up_the_routes():
+    step = WeightedStep(load("tiger"))
+    exact_route = SimpleNamespace(moved_form=lambda form: 2.0**40 * form)
+    step._routes = [[exact_route]] * 512
+    assert step.growth(1)[1] ** 2 >= 2 * 512 * 2.0**40 * (1 + 512 * LOST)
+
+
+def test_the_histories_of_one_memory():
+    coin = System.from_arrays([[[1]]] * 2, [[[0.25, 0.75]], [[0.5, 0.5]]])
+    # Each step multiplies a sum of squares by one of these.
+    any_step, a0_o1, any_o1 = (10 / 16 + 1 / 2) / 2, 9 / 16 / 2, (9 / 16 + 1 / 4) / 2
+    tests = 1 + any_step + any_step**2
+    for at, histories in {
+        "o1": (1 + any_step) * any_o1,
+        "o1 a0 o1": any_o1 * a0_o1,
+        "(start) a0 o1": a0_o1,
+    }.items():
+        assert spectrum(coin, 2, at=at).singular_values[0] == pytest.approx([(histories * tests) ** 0.5] * 2)
+
+
+def test_factors_that_overflowed_are_refused():
+    for pair in (
+        (scalar(1e154, 0, 1e10), scalar(1e154)),
+        (scalar(1, np.inf), scalar(1)),
+        (scalar(1), scalar(1, np.inf)),
+    ):
+        with pytest.raises(LimitError, match="too large"), np.errstate(all="ignore"):
+            product_intervals(*pair)
 
 
 def operators_of(system):
