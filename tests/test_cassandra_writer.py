@@ -146,3 +146,9 @@ def test_fractions_are_restored_whatever_an_editor_does_to_spaces(tmp_path):
     assert "lower the discount for SARSOP" in coin.save(tmp_path / "coin.pomdp")[0]
     text = (tmp_path / "coin.pomdp").read_text()
     assert read_text(text.replace(" over ", "\u00a0over\t")).predict("0 0") == Fraction(1, 3)
+
+
+def test_a_star_beside_a_number_is_refused_with_a_way_on(tmp_path):
+    system = System.from_arrays([[[1]]], [[[1, 0]]], observations=["1", "*"])
+    with pytest.raises(ModelError, match=r"cannot hold the observation name '\*'.* save as \.json"):
+        system.save(tmp_path / "model.pomdp", exact=True)

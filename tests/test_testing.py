@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import traceback
 from fractions import Fraction
 from random import Random
 
@@ -12,20 +13,25 @@ from float_cases import chain, coin, nudged, psr
 from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
+from model_checks import assert_same_model, payoffs, read_text, steps
+from planted_faults import discounted_first_reward, dropped_wildcard_reward, planned, written
 
 from exactpsr import FloatModel, System, analyze, load, verify
 from exactpsr.testing import (
     assert_core_tests,
     assert_equivalent,
     assert_predictor,
+    assert_value,
     histories,
     rewritings,
     systems,
     tests,
 )
 from exactpsr.testing.generating import singular_values
+from exactpsr.testing.reports import model_as_file
 
 few = settings(max_examples=15)
+EVERYTHING = systems(rewards=True, awkward_names=True, old_state_observations=True)
 
 
 def saved_model(error, tmp_path, role="model"):
@@ -62,7 +68,8 @@ def test_dense_systems(system):
 @given(data=st.data())
 def test_planted_properties(data, landmarks, conditioning):
     rank = data.draw(st.sampled_from([None, 2, 3, 6]))
-    system = data.draw(systems(max_states=7, rank=rank, landmarks=landmarks, conditioning=conditioning))
+    options = {"rank": rank, "landmarks": landmarks, "conditioning": conditioning}
+    system = data.draw(systems(max_states=7, old_state_observations=data.draw(st.booleans()), **options))
     analysis, values = analyze(system), singular_values(system)
     assert rank in (None, analysis.rank)
     assert analysis.landmarks or not landmarks
@@ -94,10 +101,88 @@ def test_a_float_failure_is_shrunk_on_short_reports_and_shown_with_a_full_one():
     assert any("past the tolerance" in note for note in failure.value.__notes__)
 
 
+def depends_on_the_old_state(system):
+    arrays = system.to_arrays()
+    return arrays.O.ndim == 4 and any(
+        len({tuple(row) for row in arrays.O[action, arrays.T[action, :, new] != 0, new]}) > 1
+        for action, new in np.ndindex(arrays.T.shape[:2])
+    )
+
+
+@pytest.mark.parametrize(
+    ("option", "shows"),
+    [
+        ("rewards", lambda system: bool(payoffs(system)) and 0 < system.discount < 1),
+        ("awkward_names", lambda system: not all(re.fullmatch("o[0-9]", o) for o in system.observations)),
+        ("old_state_observations", depends_on_the_old_state),
+    ],
+)
+def test_each_option_shows_often_and_only_on_request(option, shows):
+    def count(is_wanted):
+        found = []
+        given(systems(**{option: is_wanted}))(lambda system: found.append(shows(system)))()
+        return sum(found)
+
+    assert count(False) == 0
+    assert count(True) >= 10
+
+
+@few
+@given(EVERYTHING)
+def test_a_right_planner_and_a_right_writer_pass(system):
+    assert_value(system, planned(system, 2), 2)
+    assert_equivalent(system, read_text(written(system)), rewards=True, by_position=True)
+
+
+@pytest.mark.parametrize("fault", [discounted_first_reward, dropped_wildcard_reward])
+def test_a_fault_with_rewards_is_shrunk_and_its_report_ends_with_the_model(fault, tmp_path):
+    with pytest.raises(AssertionError) as failure:
+        settings(phases=[Phase.generate, Phase.shrink])(given(EVERYTHING)(fault))()
+    smallest = saved_model(failure.value, tmp_path)
+    assert (smallest.states, smallest.actions, payoffs(smallest)) == (("s0",), ("a0",), {(0, 0, 0, 0): 1})
+    after = "".join(traceback.format_exception_only(failure.value)).partition("# end of the model\n")[2]
+    assert len(after.splitlines()) <= 4
+    assert_same_model(smallest, eval(re.search(r"System\.from_arrays\(.*\)", after)[0]))
+
+
+def test_a_plain_failure_on_a_loaded_model_does_not_show_its_insides():
+    @given(st.just(load("tiger")))
+    def check(system):
+        assert not steps(system)
+
+    with pytest.raises(AssertionError) as failure:
+        check()
+    assert "system=<System tiger: 2 states" in failure.value.__notes__[0]
+
+
+@given(EVERYTHING)
+def test_a_model_in_a_report_can_be_loaded_whatever_its_names(system):
+    assert_same_model(system, read_text("\n".join(model_as_file(system).splitlines()[1:-1])))
+
+
+def test_a_claimed_value_is_held_to_the_tolerance_on_both_sides():
+    for claimed in ("11549/5000", 2.3098, np.float32(2.3098), np.array(2.3098)):
+        assert_value("tiger", claimed, 3, tolerance=0)
+    assert_value("tiger", 2.3198, 3, 0.01)
+    assert_value("tiger", "2.72", 3, 0, discount=1)
+    for claimed, fault in ((2.3199, "0.0101 too high"), (2.2997, "0.0101 too low"), (np.nan, "not a finite")):
+        with pytest.raises(AssertionError, match=f"to the horizon 3 is 11549/5000, but .*{fault}"):
+            assert_value("tiger", claimed, 3, 0.01)
+
+
+def test_a_value_without_a_horizon():
+    coin = System.from_arrays([[[1]]] * 2, [[[1]]] * 2, rewards=[[1], [3]], discount="1/4")
+    assert_value(coin, 4)
+    with pytest.raises(AssertionError, match="the optimal value is 4, but the claim is 3"):
+        assert_value(coin, 3)
+
+
 def test_systems_shrink_to_the_smallest():
     options = {"settings": settings(phases=[Phase.generate, Phase.shrink]), "random": Random(1)}
     system = find(systems(), lambda system: analyze(system, memory=0).rank >= 2, **options)
-    assert (len(system.states), len(system.actions), len(system.observations)) == (2, 1, 2)
+    # Two actions can be a dead end: one leads to the second state, and only the other shows it.
+    assert (len(system.states), len(system.observations)) == (2, 2)
+    assert len(system.actions) <= 2
     assert max(entry.q for table in system.to_arrays() for entry in table.flat) <= 3
 
 
@@ -209,6 +294,7 @@ system = exactpsr.load("paint")
 analysis = exactpsr.analyze(system)
 kit.assert_core_tests(system, analysis.core_tests)
 kit.assert_equivalent(system, analysis.psr.to_floats())
+kit.assert_value(system, exactpsr.value(system, 'optimal', horizon=2).value, 2)
 kit.assert_predictor(system, lambda h, a: [system.predict([(a, o)], h) for o in system.observations])
 print([name for name in set(sys.modules) - before if name.startswith(("sympy", "scipy", "numpy", "flint"))])
 """

@@ -452,6 +452,10 @@ class System(LinearSystem):
 
         return system_html(self)
 
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        """Without this, Hypothesis prints every field of a dataclass, down to the sparse matrices."""
+        printer.text(repr(self))
+
 
 def as_system(model: LinearSystem) -> System:
     """The same model as a `System`."""

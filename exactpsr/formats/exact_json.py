@@ -39,7 +39,13 @@ _OWN_KEYS = {"pomdp": {"states", "dynamics"}, "psr": {"operators", "final", "mem
 
 
 def save_json(model: LinearSystem | PredictiveModel, path: PathLike, exact: bool = True) -> tuple[str, ...]:
-    """Write a system, or a memory-PSR with the core tests that are its coordinates. It is always exact."""
+    """Write a model. It is always exact, so there are no notes."""
+    write_text(path, json_text(model))
+    return ()
+
+
+def json_text(model: LinearSystem | PredictiveModel) -> str:
+    """The file for a system, or for a memory-PSR with the core tests that are its coordinates."""
     system, memories = model, []
     if isinstance(system, PredictiveModel):
         memories = [
@@ -78,8 +84,7 @@ def save_json(model: LinearSystem | PredictiveModel, path: PathLike, exact: bool
         if rewards := system.rewards:
             tables["rewards"] = _cells(rewards.patterns.T[:2], rewards.codes, rewards.values)
     texts = {key: json.dumps(value, ensure_ascii=False) for key, value in header.items()} | tables
-    write_text(path, "{\n" + ",\n".join(f'"{key}": {text}' for key, text in texts.items()) + "\n}\n")
-    return ()
+    return "{\n" + ",\n".join(f'"{key}": {text}' for key, text in texts.items()) + "\n}\n"
 
 
 def _list(items: Iterable[str]) -> str:

@@ -9,7 +9,7 @@ if find_spec("hypothesis") is None:
     )
 
 import exactpsr
-from exactpsr.testing.assertions import assert_core_tests, assert_equivalent, assert_predictor
+from exactpsr.testing.assertions import assert_core_tests, assert_equivalent, assert_predictor, assert_value
 from exactpsr.testing.derived import histories, rewritings, tests
 from exactpsr.testing.generating import systems
 
@@ -17,6 +17,7 @@ __all__ = [
     "assert_core_tests",
     "assert_equivalent",
     "assert_predictor",
+    "assert_value",
     "histories",
     "rewritings",
     "systems",
@@ -28,7 +29,9 @@ def _warm_up() -> None:
     """The package loads its parts on first use, which in a test would count against Hypothesis's deadline."""
     for name in dir(exactpsr):
         getattr(exactpsr, name)
-    system = exactpsr.System.from_arrays([[[0, 1], [1, 0]]], [[["1/3", "2/3"], [1, 0]]], [1, 0])
+    system = exactpsr.System.from_arrays(
+        [[[0, 1], [1, 0]]], [[["1/3", "2/3"], [1, 0]]], [1, 0], rewards=[[0, 1]]
+    )
     analysis = exactpsr.analyze(system)
     str(analysis)
     str(exactpsr.verify(system, analysis.psr.to_floats(), horizon=2))
@@ -36,6 +39,7 @@ def _warm_up() -> None:
     analysis.psr.predict([(0, 0)], [(0, 0)])
     assert_core_tests(system, analysis.core_tests)
     assert_equivalent(system, analysis.psr)
+    assert_value(system, 1, horizon=2)
 
 
 _warm_up()

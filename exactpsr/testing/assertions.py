@@ -7,6 +7,7 @@ import itertools
 import random
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,13 @@ from exactpsr.algebra.sparse import ONE, ZERO, Vector, dot, rational
 from exactpsr.api.candidates import Candidate, open_candidate
 from exactpsr.api.load import load
 from exactpsr.api.system import System
+from exactpsr.api.value import value
 from exactpsr.api.verify import verify
 from exactpsr.arguments import as_array, whole_number
+from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.builders.numbers.python_values import NumberLike, to_numeral
 from exactpsr.builders.numbers.tolerances import read_horizon, read_tolerance
 from exactpsr.errors import InputError, ModelError
-from exactpsr.formats.cassandra.writer import pomdp_text
 from exactpsr.formats.files import PathLike
 from exactpsr.model.alphabet import OBSERVATION, SequenceLike, Word
 from exactpsr.model.floats import FloatSystem, rounded_vector
@@ -30,10 +32,11 @@ from exactpsr.model.predictions import row_after, successors
 from exactpsr.model.system import LinearSystem, require_numbers
 from exactpsr.report.layout import brief
 from exactpsr.structure.analysis import certified_analysis
+from exactpsr.testing.reports import model_as_file
 from exactpsr.testing.short_faults import short_fault
 from exactpsr.verification.comparison import float_limits, is_quickly_verified
 
-_LONGEST_TEXT = 20_000
+# Runs of random steps show an error that builds up over time, which it does on nearly any run.
 _RANDOM_RUNS = 3
 
 
@@ -66,43 +69,46 @@ def assert_equivalent(
     >>> assert_equivalent("tiger", analyze("tiger").psr.to_floats())
     """
     __tracebackhide__ = True
-    system, fault = load(model), None
+    system = load(model)
     try:
-        other = given = open_candidate(candidate)
-        if tolerance is None and isinstance(other, LinearSystem) and _counts_as_floats(system, other):
-            if verify(system, other, horizon=horizon, rewards=rewards, by_position=by_position):
-                return
-            other = _in_floats(other, rewards)
-        judge = functools.partial(
-            verify,
-            system,
-            other,
-            horizon=horizon,
-            tolerance=tolerance,
-            rewards=rewards,
-            by_position=by_position,
-        )
-        # Hypothesis makes hundreds of calls and shows one, so both outcomes try to do without a full report.
-        if isinstance(other, FloatSystem) and not rewards:
-            if currently_in_test_context():
-                steps, allowed = float_limits(horizon, tolerance)
-                fault = short_fault(system, other, steps, float(allowed), by_position)
-            if fault:
-                note(_FullReport(judge))
-            elif is_quickly_verified(system, other, horizon, tolerance, by_position):
-                return
-        if not fault and not (verdict := judge()):
-            fault = str(verdict)
+        given = open_candidate(candidate)
+        fault = _difference(system, given, horizon, tolerance, rewards, by_position)
     except ModelError as error:
-        error.add_note(_shown("model", system))
+        error.add_note(model_as_file(system))
         raise
     if fault:
-        texts = (
-            [_shown("candidate", given)]
-            if isinstance(given, LinearSystem) and given.has_hidden_states
-            else []
-        )
-        raise AssertionError("\n\n".join([fault, *texts, _shown("model", system)]))
+        if isinstance(given, LinearSystem) and given.has_hidden_states:
+            fault += f"\n\n{model_as_file(given, 'candidate')}"
+        raise AssertionError(f"{fault}\n\n{model_as_file(system)}")
+
+
+def _difference(
+    system: System,
+    candidate: LinearSystem | FloatSystem,
+    horizon: int | None,
+    tolerance: NumberLike | None,
+    rewards: bool,
+    by_position: bool,
+) -> str | None:
+    """Why the candidate is not verified, or None if it is."""
+    judge = functools.partial(
+        verify, system, horizon=horizon, tolerance=tolerance, rewards=rewards, by_position=by_position
+    )
+    if tolerance is None and isinstance(candidate, LinearSystem) and _counts_as_floats(system, candidate):
+        if judge(candidate):
+            return None
+        candidate = _in_floats(candidate, rewards)
+    # Hypothesis makes hundreds of calls and shows one, so both outcomes try to do without a full report.
+    if isinstance(candidate, FloatSystem) and not rewards:
+        if currently_in_test_context():
+            steps, allowed = float_limits(horizon, tolerance)
+            if fault := short_fault(system, candidate, steps, float(allowed), by_position):
+                note(_FullReport(functools.partial(judge, candidate)))
+                return fault
+        if is_quickly_verified(system, candidate, horizon, tolerance, by_position):
+            return None
+    verdict = judge(candidate)
+    return None if verdict else str(verdict)
 
 
 def _counts_as_floats(system: LinearSystem, candidate: LinearSystem) -> bool:
@@ -152,7 +158,58 @@ def assert_core_tests(
     system = load(model)
     verdict = verify(system, core=tests, any_start=any_start)
     if not verdict:
-        raise AssertionError(f"{verdict}\n\n{_shown('model', system)}")
+        raise AssertionError(f"{verdict}\n\n{model_as_file(system)}")
+
+
+def assert_value(
+    model: System | PathLike,
+    claimed: NumberLike,
+    horizon: int | None = None,
+    tolerance: NumberLike = "1e-6",
+    *,
+    discount: float | str | Fraction | None = None,
+    minimize: bool = False,
+    maximize: bool = False,
+) -> None:
+    """Fail unless `claimed` is within `tolerance` of the best policy's exact value, from the model's start.
+
+    The first reward counts in full, and each later one is multiplied by the discount once more.
+
+    Parameters
+    ----------
+    model : System, path or bundled name
+        The truth. It must have rewards.
+    claimed : number
+        What a planner says that the start is worth.
+    horizon : int, optional
+        How many rewards count. Without it all do, which needs finitely many predictive states: most drawn
+        systems have infinitely many, and raise `LimitError`.
+    tolerance : number or str
+        The largest difference allowed, either way.
+    discount, minimize, maximize
+        As for `value`.
+
+    Examples
+    --------
+    >>> assert_value("tiger", 2.3098, horizon=3)
+    """
+    __tracebackhide__ = True
+    system, allowed = load(model), read_tolerance(tolerance)
+    best = value(system, "optimal", horizon=horizon, discount=discount, minimize=minimize, maximize=maximize)
+    optimum = rational(best.raw_low)
+    try:
+        error = to_numeral(claimed).number - optimum
+    except InputError as refusal:
+        fault = f"the claim cannot be read: {refusal}"
+    else:
+        if abs(error) <= allowed:
+            return
+        side = "high" if error > 0 else "low"
+        fault = f"the claim is {claimed}, which is {approximately(abs(error), 3)} too {side}"
+    span = "" if horizon is None else f" to the horizon {horizon}"
+    raise AssertionError(
+        f"the optimal value{span} is {brief(optimum)}, but {fault}\n\n{model_as_file(system)}"
+    )
 
 
 def assert_predictor(
@@ -202,7 +259,7 @@ def assert_predictor(
         if not _first_fault(typed, typed_rows, predict, allowed, indices):
             return
     if fault:
-        raise AssertionError(f"{fault}\n\n{_shown('model', system)}")
+        raise AssertionError(f"{fault}\n\n{model_as_file(system)}")
 
 
 def _first_fault(
@@ -222,7 +279,7 @@ def _first_fault(
             try:
                 answer = predict(history, action if indices else name)
             except Exception as error:
-                error.add_note(f"{_question(system, word, action)}\n\n{_shown('model', system)}")
+                error.add_note(f"{_question(system, word, action)}\n\n{model_as_file(system)}")
                 raise
             faults = [
                 _fault(system, answer, [rational(each / scale) for each in joint], allowed)
@@ -235,6 +292,8 @@ def _first_fault(
 
 
 def _probes(system: System, horizon: int, exhaustive: int) -> Iterator[tuple[Word, Vector]]:
+    """The histories on which a predictor is tried, each with its row: the belief times its probability."""
+
     def extensions(word: Word, row: Vector) -> list[tuple[Word, Vector]]:
         return [
             ((*word, letter), each)
@@ -263,9 +322,10 @@ def _question(system: System, word: Word, action: int) -> str:
 
 
 def _fault(system: System, answer: Any, true: list[fmpq], allowed: fmpq) -> str | None:
+    """What is wrong with one answer of a predictor, if anything is."""
     try:
         if hasattr(answer, "items"):
-            given = {system.alphabet.index(OBSERVATION, key): value for key, value in answer.items()}
+            given = {system.alphabet.index(OBSERVATION, key): chance for key, chance in answer.items()}
             items = [given.get(observation, ZERO) for observation in range(len(true))]
         else:
             items = list(as_array(answer) if hasattr(answer, "dtype") else answer)
@@ -279,13 +339,3 @@ def _fault(system: System, answer: Any, true: list[fmpq], allowed: fmpq) -> str 
         return None
     name = system.observations[worst]
     return f"{name} has probability {brief(true[worst])}, but the predictor says {items[worst]}"
-
-
-def _shown(role: str, system: LinearSystem) -> str:
-    try:
-        text = pomdp_text(system)
-    except ModelError as error:
-        return f"The {role} is {system!r}, which cannot be shown: {error}"
-    if len(text) > _LONGEST_TEXT:
-        return f"The {role} is {system!r}, too large to show: its save method writes it to a file"
-    return f"# The {role}. Save from here to the end mark as {role}.pomdp.\n{text}# end of the {role}"

@@ -17,6 +17,7 @@ from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.predictions import successors
 from exactpsr.model.system import require_hidden_states
 
+# How a split state shares what enters it with its twin.
 SHARES = st.sampled_from([fmpq(1, 2), fmpq(1, 3), fmpq(3, 4), fmpq(1, 10)])
 
 
@@ -126,12 +127,12 @@ def rewritings(system: System, *, min_changes: int = 1, max_changes: int = 3) ->
 
 @st.composite
 def _rewritings(draw: st.DrawFn, system: System, least: int, most: int) -> System:
-    for kind in draw(st.lists(st.integers(0, 2), min_size=least, max_size=most)):
+    for kind in draw(st.lists(st.sampled_from(["split", "pad", "reorder"]), min_size=least, max_size=most)):
         size = len(system.states)
         states = st.integers(0, size - 1)
-        if kind == 0:
+        if kind == "split":
             system = split(system, draw(states), draw(SHARES), draw(SHARES))
-        elif kind == 1:
+        elif kind == "pad":
             system = _padded(system, draw(states), draw(st.integers(0, len(system.observations) - 1)))
         else:
             system = _reordered(system, draw(st.permutations(range(size))))
@@ -143,6 +144,7 @@ def split(system: System, state: int, share: fmpq, odd_share: fmpq) -> System:
     twin = len(system.states)
 
     def shared(row: Vector, copies: dict[int, int], part: fmpq) -> Vector:
+        """The row in which each entry that has a copy has given it this part of itself."""
         entering = copies.keys() & row
         return row | {i: row[i] * (1 - part) for i in entering} | {copies[i]: row[i] * part for i in entering}
 
@@ -171,6 +173,8 @@ def _padded(system: System, state: int, observation: int) -> System:
 
 
 def _reordered(system: System, places: Sequence[int]) -> System:
+    """The system in which the state `s` has become the state `places[s]`."""
+
     def moved(vector: Vector, to: Sequence[int]) -> Vector:
         return {to[index]: value for index, value in vector.items()}
 

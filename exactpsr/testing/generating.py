@@ -24,16 +24,24 @@ from exactpsr.builders.assembly import all_ones
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.floats import FloatSystem
 from exactpsr.testing.derived import SHARES, require_range, split
+from exactpsr.testing.naming import with_awkward_names
+from exactpsr.testing.reports import DrawnSystem
+from exactpsr.testing.rewarding import with_rewards
 
-WELL_CONDITIONED = 1e-4
-_HEAVIEST = 9
+# The least ratio of singular values in a "well" conditioned system. Doubles then keep about 12 digits.
+_MIN_SINGULAR_RATIO = 1e-4
+# Weights of one digit keep the fractions short enough to read in a report.
+_MAX_WEIGHT = 9
+# What the cycle is tried with, in turn. At the last, all else is a few millionths of a row.
 _CYCLE_WEIGHTS = (0, 1, *(4**power for power in range(1, 12)))
 _SPARSITIES = st.sampled_from([0.5, 0.75, 0.25, 0.0])
 # Hypothesis allows an example 8 KiB. Larger tables grow from seeds, and only their sizes shrink.
 _MOST_BYTES = 2_000
 # A byte below this drops a state, an action or an observation, so that any one can go while the others
 # keep their entries. Integers would do too, but Hypothesis spends seconds shifting amounts between them.
-_DROPPING = 11
+_DROPPING_BYTE = 11
+# Past this size a table is soon grown from a seed, and has no entries to keep.
+_MAX_SIZE_WITH_DROPPING = 16
 
 
 class _CountRange(NamedTuple):
@@ -50,6 +58,19 @@ class _Wanted:
     rank: int | None
     landmarks: bool
     conditioning: str | None
+    rewards: bool
+    awkward_names: bool
+    old_state_observations: bool
+
+
+class _Weights(NamedTuple):
+    """Tables of whole numbers, whose rows are yet to be divided by their sums."""
+
+    start: Indices  # [state]
+    moves: Indices  # [action, state, new state]
+    emissions: Indices  # [action, new state, observation]
+    # [action, old state, observation], added to the emissions. None if the old state has no say.
+    old_state_emissions: Indices | None
 
 
 def systems(
@@ -64,6 +85,9 @@ def systems(
     rank: int | None = None,
     landmarks: bool = False,
     conditioning: Literal["well", "nearly-singular"] | None = None,
+    rewards: bool = False,
+    awkward_names: bool = False,
+    old_state_observations: bool = False,
 ) -> st.SearchStrategy[System]:
     """POMDPs with exact entries: by default 1 to 6 states, 1 to 3 actions and 2 or 3 observations.
 
@@ -83,6 +107,13 @@ def systems(
     conditioning : {"well", "nearly-singular"}, optional
         The smallest non-zero singular value of the system-dynamics matrix, relative to the largest, is at
         least 1e-4, or at most 1e-7.
+    rewards : bool
+        Add a discount below 1, and reward rules on the action, both states and the observation, with
+        wildcards. They shrink towards one rule that pays 1 for every step.
+    awkward_names : bool
+        Use some names that trip up writers and readers of files, such as `1`, `start`, `a:b` and `é`.
+    old_state_observations : bool
+        Let the observation depend on the state before the step too.
 
     Returns
     -------
@@ -114,13 +145,18 @@ def systems(
         rank,
         landmarks,
         conditioning,
+        rewards,
+        awkward_names,
+        old_state_observations,
     )
     return _systems(wanted)
 
 
 def singular_values(system: System) -> Floats:
-    """Those of the matrix of joint probabilities of histories and tests, each with fewer steps than there
-    are states. Each step counts 1/√actions, so that long sequences do not win by their number."""
+    """The singular values of the joint probabilities of histories and tests with fewer steps than states.
+
+    Each step counts 1/√actions, so that long sequences do not win by their number.
+    """
     model = FloatSystem.from_system(system)
     size = len(model.initial)
     operators = model.operators.reshape(-1, size, size) / math.sqrt(len(model.actions))
@@ -134,6 +170,7 @@ def singular_values(system: System) -> Floats:
 
 
 def _range(name: str, least: int, most: int | None, usual: int, needed: int) -> _CountRange:
+    """The range of one size. It ends at `usual` by default, and the other options need `needed` or more."""
     require_range(name, least, least if most is None else most, 1)
     if most is not None and most < needed:
         raise InvalidArgument(f"max_{name}={most} is too few: the other arguments need {needed}")
@@ -143,81 +180,129 @@ def _range(name: str, least: int, most: int | None, usual: int, needed: int) -> 
 
 @st.composite
 def _systems(draw: st.DrawFn, wanted: _Wanted) -> System:
-    size = None if wanted.rank is None else draw(st.integers(*wanted.states))
-    core = wanted.states if wanted.rank is None else _CountRange(wanted.rank, wanted.rank)
-    start, moves, emissions = _weights(draw, wanted, core)
-    # The last state moves almost as the first does, so the rank depends on their small difference.
+    if wanted.rank is None:
+        system = _draw_process(draw, wanted, wanted.states)
+    else:
+        size = draw(st.integers(*wanted.states))
+        system = _draw_process(draw, wanted, _CountRange(wanted.rank, wanted.rank))
+        while len(system.states) < size:
+            system = split(system, draw(st.integers(0, len(system.states) - 1)), draw(SHARES), draw(SHARES))
+    if wanted.rewards:
+        system = with_rewards(draw, system)
+    if wanted.awkward_names:
+        system = with_awkward_names(draw, system)
+    return system
+
+
+def _draw_process(draw: st.DrawFn, wanted: _Wanted, sizes: _CountRange) -> System:
+    """A system with a number of states in `sizes`, and with the wanted rank, landmark and conditioning."""
+    weights = _draw_weights(draw, wanted, sizes)
     gap = fmpq(1, 10 ** draw(st.integers(8, 20))) if wanted.conditioning == "nearly-singular" else None
     if wanted.landmarks:
-        emissions[:, 1:, -1] = 0
-    corridor = wanted.sparsity is None and draw(st.booleans())
-    if corridor:
-        # All states but the first look alike, and lead there only one step at a time, so core tests are long.
-        emissions[:, 1:] = emissions[:, 1:2]
-        moves[:, 1:-1, 0] = 0
-        moves[:, 1:] *= np.tri(len(start), k=1, dtype=np.int64)[1:]
-    cycle = np.roll(np.eye(len(start), dtype=np.int64), 1, axis=1)
-    signals = np.zeros_like(emissions)
-    signals[:, 0, -1] = signals[:, 1:, 0] = 1
-    for weight in _CYCLE_WEIGHTS[corridor:]:
-        system = _system(
-            start + weight * cycle[-1], moves + weight * cycle, emissions + weight * signals, gap
-        )
+        _reserve_last_observation(weights)
+    is_corridor = wanted.sparsity is None and draw(st.booleans())
+    if is_corridor:
+        _make_corridor(weights)
+    # Only the cycle makes sure that a corridor can be walked.
+    for cycle_weight in _CYCLE_WEIGHTS[1:] if is_corridor else _CYCLE_WEIGHTS:
+        system = _system(_with_cycle(weights, cycle_weight), gap)
         if _suits(system, wanted):
             break
     else:
         reject()
-    while size is not None and len(system.states) < size:
-        system = split(system, draw(st.integers(0, len(system.states) - 1)), draw(SHARES), draw(SHARES))
     return system
 
 
-def _weights(draw: st.DrawFn, wanted: _Wanted, core: _CountRange) -> tuple[Indices, Indices, Indices]:
+def _draw_weights(draw: st.DrawFn, wanted: _Wanted, sizes: _CountRange) -> _Weights:
+    """Weights are drawn for the largest system, so that shrinking a size leaves the other entries alone.
+
+    Each state has a record of bytes: one for the start, then for each action a row of each other table.
+    """
     states, actions, observations = (
-        _present(draw, each) for each in (core, wanted.actions, wanted.observations)
+        _present(draw, each) for each in (sizes, wanted.actions, wanted.observations)
     )
     sparsity = draw(_SPARSITIES) if wanted.sparsity is None else wanted.sparsity
-    # Each state has bytes for the largest system, so that shrinking a size leaves the other entries alone.
-    width = core.most + wanted.observations.most
+    emission_tables = 2 if wanted.old_state_observations else 1
+    width = sizes.most + emission_tables * wanted.observations.most
     length = 1 + wanted.actions.most * width
-    if core.most * length <= _MOST_BYTES:
-        records = [draw(st.binary(min_size=length, max_size=length)) for _ in range(core.most)]
+    if sizes.most * length <= _MOST_BYTES:
+        content = b"".join(draw(st.binary(min_size=length, max_size=length)) for _ in range(sizes.most))
     else:
-        records = [hashlib.shake_128(draw(st.binary(min_size=8, max_size=8))).digest(length * core.most)]
-    levels = np.frombuffer(b"".join(records), dtype=np.uint8).reshape(core.most, length)[states] / 256
-    weights = np.where(
-        levels < sparsity, 0, 1 + _HEAVIEST * (levels - sparsity) / (1 - sparsity or 1)
-    ).astype(np.int64)
-    tables = weights[:, 1:].reshape(len(states), -1, width).swapaxes(0, 1)[actions]
-    return weights[:, 0], tables[:, :, states], tables[:, :, core.most :][:, :, observations]
+        content = hashlib.shake_128(draw(st.binary(min_size=8, max_size=8))).digest(length * sizes.most)
+    levels = np.frombuffer(content, dtype=np.uint8).reshape(sizes.most, length)[states] / 256
+    heights = (levels - sparsity) / (1 - sparsity or 1)
+    weights = np.where(levels < sparsity, 0, 1 + _MAX_WEIGHT * heights).astype(np.int64)
+    by_action = weights[:, 1:].reshape(len(states), -1, width).swapaxes(0, 1)[actions]
+    moves, emissions, others = np.split(
+        by_action, [sizes.most, sizes.most + wanted.observations.most], axis=2
+    )
+    old_state_emissions = others[:, :, observations] if wanted.old_state_observations else None
+    return _Weights(weights[:, 0], moves[:, :, states], emissions[:, :, observations], old_state_emissions)
 
 
 def _present(draw: st.DrawFn, sizes: _CountRange) -> list[int]:
+    """Which of the largest system's states, actions or observations this one has."""
     count = draw(st.integers(*sizes))
-    if sizes.least == sizes.most or sizes.most > 16:
+    if sizes.least == sizes.most or sizes.most > _MAX_SIZE_WITH_DROPPING:
         return list(range(count))
     marks = draw(st.binary(min_size=sizes.most, max_size=sizes.most))
-    dropped = [index for index in range(count) if marks[index] < _DROPPING][: count - sizes.least]
+    dropped = [index for index in range(count) if marks[index] < _DROPPING_BYTE][: count - sizes.least]
     return [index for index in range(count) if index not in dropped]
 
 
-def _system(start: Indices, moves: Indices, emissions: Indices, gap: fmpq | None) -> System:
-    actions, size, observations = emissions.shape
-    dynamics = []
-    for transitions, emitted in zip(moves.tolist(), emissions.tolist(), strict=True):
-        rows = [_distribution(row, state) for state, row in enumerate(transitions)]
-        if gap is not None:
-            rows[-1] = combine([(1 - gap, rows[0]), (gap, rows[-1])])
-        shown = SparseMatrix.from_rows([_distribution(row, 0) for row in emitted], observations)
-        dynamics.append(Dynamics.ordinary(SparseMatrix.from_rows(rows, size), shown))
-    return System(
+def _reserve_last_observation(weights: _Weights) -> None:
+    """Only a step into the first state gives the last observation, which makes that a landmark."""
+    weights.emissions[:, 1:, -1] = 0
+    if weights.old_state_emissions is not None:
+        weights.old_state_emissions[:, :, -1] = 0
+
+
+def _make_corridor(weights: _Weights) -> None:
+    """All states but the first look alike, and lead there only a step at a time, so core tests are long."""
+    weights.emissions[:, 1:] = weights.emissions[:, 1:2]
+    if weights.old_state_emissions is not None:
+        weights.old_state_emissions[:, 1:] = weights.old_state_emissions[:, 1:2]
+    weights.moves[:, 1:-1, 0] = 0
+    weights.moves[:, 1:] *= np.tri(len(weights.start), k=1, dtype=np.int64)[1:]
+
+
+def _with_cycle(weights: _Weights, weight: int) -> _Weights:
+    """Add a walk that starts in the first state, goes round all of them, and shows when it is back."""
+    cycle = np.roll(np.eye(len(weights.start), dtype=np.int64), 1, axis=1)
+    signals = np.zeros_like(weights.emissions)
+    signals[:, 0, -1] = signals[:, 1:, 0] = 1
+    return weights._replace(
+        start=weights.start + weight * cycle[-1],
+        moves=weights.moves + weight * cycle,
+        emissions=weights.emissions + weight * signals,
+    )
+
+
+def _system(weights: _Weights, gap: fmpq | None) -> System:
+    actions, size, observations = weights.emissions.shape
+    return DrawnSystem(
         _names("s", size),
         _names("a", actions),
         _names("o", observations),
-        _distribution(start.tolist(), 0),
-        tuple(dynamics),
+        _distribution(weights.start.tolist(), 0),
+        tuple(_dynamics(weights, action, gap) for action in range(actions)),
         all_ones(size),
     )
+
+
+def _dynamics(weights: _Weights, action: int, gap: fmpq | None) -> Dynamics:
+    """With a `gap`, the last state acts as the first does but for that share, on which the rank depends."""
+    emissions, size = weights.emissions[action], len(weights.start)
+    rows = [_distribution(row, state) for state, row in enumerate(weights.moves[action].tolist())]
+    if weights.old_state_emissions is not None:
+        # Each pair of an old and a new state is an arrival of its own.
+        rows = [{old * size + new: chance for new, chance in row.items()} for old, row in enumerate(rows)]
+        emissions = (weights.old_state_emissions[action][:, None] + emissions).reshape(size * size, -1)
+    if gap is not None:
+        rows[-1] = combine([(1 - gap, rows[0]), (gap, rows[-1])])
+    moves = SparseMatrix.from_rows(rows, len(emissions))
+    shown = SparseMatrix.from_rows([_distribution(row, 0) for row in emissions.tolist()], emissions.shape[1])
+    return Dynamics(moves, shown, np.arange(len(emissions)) % size)
 
 
 def _names(prefix: str, count: int) -> tuple[str, ...]:
@@ -225,6 +310,7 @@ def _names(prefix: str, count: int) -> tuple[str, ...]:
 
 
 def _distribution(weights: list[int], otherwise: int) -> Vector:
+    """The weights over their sum. If all are 0, the index `otherwise` is certain."""
     total = sum(weights)
     return {index: fmpq(weight, total) for index, weight in enumerate(weights) if weight} or {otherwise: ONE}
 
@@ -234,11 +320,11 @@ def _suits(system: System, wanted: _Wanted) -> bool:
         return True
     analysis = analyze(system, memory=int(wanted.landmarks))
     needs_full_rank = wanted.rank is not None or wanted.conditioning == "nearly-singular"
-    if (needs_full_rank and analysis.rank < len(system.states)) or (
-        wanted.landmarks and not analysis.landmarks
-    ):
+    if needs_full_rank and analysis.rank < len(system.states):
+        return False
+    if wanted.landmarks and not analysis.landmarks:
         return False
     if wanted.conditioning != "well":
         return True
     values = singular_values(system)
-    return bool(values[analysis.rank - 1] >= WELL_CONDITIONED * values[0])
+    return bool(values[analysis.rank - 1] >= _MIN_SINGULAR_RATIO * values[0])

@@ -55,7 +55,7 @@ def _wrong_total(candidate: FloatSystem, horizon: int, tolerance: float) -> str 
 
     def totals(initial: Floats, operators: Floats, final: Floats) -> Floats:
         """For each action, when it is taken at every step."""
-        return initial @ np.linalg.matrix_power(operators.sum(axis=1), horizon) @ final
+        return np.asarray(initial @ np.linalg.matrix_power(operators.sum(axis=1), horizon) @ final)
 
     arrays = candidate.initial, candidate.operators, candidate.final
     # The absolute values bound what can cancel, and so the rounding.

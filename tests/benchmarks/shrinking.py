@@ -3,7 +3,9 @@
 python tests/benchmarks/shrinking.py
 """
 
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 from hypothesis import Phase, given, seed, settings
@@ -11,6 +13,9 @@ from timing import heading, row, shown
 
 import exactpsr
 from exactpsr.testing import assert_core_tests, assert_equivalent, systems
+
+sys.path.append(str(Path(__file__).parent.parent))
+from planted_faults import discounted_first_reward, dropped_wildcard_reward, greedy_planner
 
 SEEDS = 10
 
@@ -25,26 +30,45 @@ def search_cut_off_at_depth_2(system):
     assert_core_tests(system, [test for test in tests if len(test) <= 2])
 
 
-def seconds_to_fail(check, number, phases):
-    """Processor seconds for the whole test, or None if it passed."""
+def smallest_failure(check, strategy, number, phases):
+    """The processor seconds of the whole test and the last system on which it failed, or None."""
+    failures = []
 
     @seed(number)
     @settings(database=None, deadline=None, phases=phases)
-    @given(systems())
+    @given(strategy)
     def test(system):
+        failures.append(system)
         check(system)
+        failures.pop()
 
     start = time.process_time()
     try:
         test()
     except AssertionError:
-        return time.process_time() - start
+        return time.process_time() - start, failures[-1]
     return None
 
 
 if __name__ == "__main__":
-    heading("Fault", "Shrunk", f"Found, of {SEEDS} seeds", "Median", "Longest")
-    for check, shrinks in ((transposed_transitions, True), (search_cut_off_at_depth_2, False)):
+    everything = systems(rewards=True, awkward_names=True, old_state_observations=True)
+    heading("Fault", "Shrunk", f"Found, of {SEEDS} seeds", "Median", "Longest", "Most states in a report")
+    for check, strategy, shrinks in (
+        (transposed_transitions, systems(), True),
+        (search_cut_off_at_depth_2, systems(), False),
+        (discounted_first_reward, everything, True),
+        (dropped_wildcard_reward, everything, True),
+        (greedy_planner, systems(rewards=True), False),
+    ):
         phases = settings.default.phases if shrinks else [Phase.generate]
-        times = list(filter(None, (seconds_to_fail(check, number, phases) for number in range(SEEDS))))
-        row(check.__name__.replace("_", " "), shrinks, len(times), shown(np.median(times)), shown(max(times)))
+        runs = (smallest_failure(check, strategy, number, phases) for number in range(SEEDS))
+        times, failures = zip(*filter(None, runs), strict=True)
+        states = max(len(system.states) for system in failures) if shrinks else ""
+        row(
+            check.__name__.replace("_", " "),
+            shrinks,
+            len(times),
+            shown(np.median(times)),
+            shown(max(times)),
+            states,
+        )

@@ -22,6 +22,7 @@ from exactpsr.model.psr import PredictiveModel
 from exactpsr.model.rewards import Rewards
 from exactpsr.model.system import LinearSystem, require_hidden_states
 
+# A row of up to this many numbers fits a line, and is easier to read in full than cell by cell.
 _WIDEST_FULL_ROW = 16
 # With more items than this, statements refer to them by index, which keeps the file short.
 _MOST_NAMED = 5_000
@@ -57,8 +58,9 @@ def pomdp_text(system: LinearSystem) -> str:
 class _PomdpWriter:
     def __init__(self, system: LinearSystem, spell: Callable[[Scalar], str]) -> None:
         self._system, self._spell = system, spell
-        self._names = {"state": system.states, "action": system.actions, "observation": system.observations}
-        self._states, self._actions, self._observations = map(_references, self._names, self._names.values())
+        names = {"state": system.states, "action": system.actions, "observation": system.observations}
+        self._declarations = [f"{kind}s: {_declaration(kind, own)}" for kind, own in names.items()]
+        self._states, self._actions, self._observations = (_references(*each) for each in names.items())
 
     def lines(self, needs_rewards: bool = False) -> Iterator[str]:
         """The file's lines. Those of one table come as one item."""
@@ -69,16 +71,14 @@ class _PomdpWriter:
         if system.discount is not None:
             yield f"discount: {self._spell(system.discount)}"
         yield "values: reward"
-        for kind, names in self._names.items():
-            yield f"{kind}s: {_declaration(kind, names)}"
+        yield from self._declarations
         for name, low, high in system.parameters:
             yield f"parameters: {name} in [{low}, {high}]"
         yield self._start(system.start)
-        for keyword, tables in zip(
-            ("T", "O", "OO"), zip(*map(self._tables, system.dynamics), strict=True), strict=True
-        ):
-            shared = len(tables) > 1 and tables.count(tables[0]) == len(tables)
-            for action, table in zip(["*"] if shared else self._actions, tables, strict=False):
+        by_keyword = zip(*map(self._tables, system.dynamics), strict=True)
+        for keyword, tables in zip(("T", "O", "OO"), by_keyword, strict=True):
+            is_shared = len(tables) > 1 and tables.count(tables[0]) == len(tables)
+            for action, table in zip(["*"] if is_shared else self._actions, tables, strict=False):
                 if table:
                     yield f"\n{table}".replace("\n", f"\n{keyword}: {action} : ")
         if system.rewards is not None and len(system.rewards.codes):
@@ -138,9 +138,8 @@ class _PomdpWriter:
 
     def _full_rows(self, matrix: SparseMatrix) -> list[str]:
         words = np.full(matrix.shape, self._spell(ZERO), dtype=object)
-        words[matrix.rows, matrix.columns] = np.array(list(map(self._spell, matrix.values)), object)[
-            matrix.codes
-        ]
+        numbers = np.array(list(map(self._spell, matrix.values)), dtype=object)
+        words[matrix.rows, matrix.columns] = numbers[matrix.codes]
         return list(map(" ".join, words.tolist()))
 
     def _rewards(self, rewards: Rewards) -> str:
@@ -158,6 +157,7 @@ class _PomdpWriter:
 
 
 def _declaration(kind: str, names: Sequence[str]) -> str:
+    """A count or a list of names. A name that would be read back as something else is refused."""
     if tuple(names) == numbered(len(names)):
         return str(len(names))
     alone = len(names) == 1
