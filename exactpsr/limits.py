@@ -1,4 +1,4 @@
-"""The sizes past which exactpsr refuses a job. docs/limits.md lists them for users."""
+"""The sizes past which exactpsr refuses a job. docs/reference/limits.md lists them for users."""
 
 from exactpsr.errors import LimitError
 

@@ -25,7 +25,7 @@ def pytest_configure(config):
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--data", type=Path, help="a folder of real models with answers.tsv (docs/development.md)"
+        "--data", type=Path, help="a folder of real models with answers.tsv (docs/reference/development.md)"
     )
 
 

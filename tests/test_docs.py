@@ -13,19 +13,22 @@ import exactpsr
 from exactpsr import limits
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 MODULES = [module.name for module in pkgutil.walk_packages(exactpsr.__path__, "exactpsr.")]
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_examples(page, run):
-    if page.name == "prism.md":
+    text = page.read_text(encoding="utf-8")
+    if re.search(r"file=\S+\.prism", text):
         pytest.importorskip("stormpy")
     namespace = {"__name__": "example"}
-    for info, block in re.findall(
-        r"^```(.+)\n((?s:.*?))^```$", page.read_text(encoding="utf-8"), re.MULTILINE
-    ):
+    for info, block in re.findall(r"^```(.+)\n((?s:.*?))^```$", text, re.MULTILINE):
         if saved := re.search(r"file=(\S+)", info):
             Path(saved[1]).write_text(block, encoding="utf-8")
         if info.startswith("python") and ">>>" in block:
@@ -47,7 +50,7 @@ def test_docstrings(run):
     assert sum(result.attempted for result in results) > 20
 
 
-@pytest.mark.parametrize("page", [*PAGES, *sorted(ROOT.glob("proofs/*.md"))], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, *sorted(ROOT.glob("proofs/*.md"))], ids=name_of)
 def test_links(page):
     for file, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / file if file else page
@@ -59,7 +62,7 @@ def test_links(page):
 
 def test_every_limit_is_documented():
     listed = re.findall(
-        r"\| ([\d,]+) \| `(\w+)` \|", (ROOT / "docs" / "limits.md").read_text(encoding="utf-8")
+        r"\| ([\d,]+) \| `(\w+)` \|", (ROOT / "docs/reference/limits.md").read_text(encoding="utf-8")
     )
     actual = {name: value for name, value in vars(limits).items() if name.isupper()}
     assert {name: int(value.replace(",", "")) for value, name in listed} == actual

@@ -2,20 +2,24 @@
 
 import dataclasses
 import inspect
-import runpy
+import re
 import subprocess
 import sys
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 import exactpsr
+import exactpsr.testing
 
 ROOT = Path(__file__).parent.parent
-reference = SimpleNamespace(**runpy.run_path(str(ROOT / "docs" / "make_reference.py")))
-PUBLIC = dict(reference.public_objects())
+PUBLIC = {
+    f"{module.__name__}.{name}": getattr(module, name)
+    for module in (exactpsr, exactpsr.testing)
+    for name in module.__all__
+}
 
 SCRIPT = """
 import exactpsr
@@ -52,12 +56,40 @@ def test_mypy_accepts_a_script_and_rejects_its_misspellings(tmp_path):
     assert lines == list(range(first, first + len(MISTAKES))), result.stdout
 
 
+def members(public_class):
+    """The methods, properties and fields that exactpsr itself gives a class. A field's value is None."""
+    found = {}
+    for base in reversed(public_class.__mro__):
+        if base.__module__.startswith("exactpsr"):
+            found |= dict.fromkeys(inspect.get_annotations(base))
+            found |= {name: value for name, value in vars(base).items() if is_code(value)}
+    return {name: value for name, value in sorted(found.items()) if not name.startswith("_")}
+
+
+def is_code(value):
+    return inspect.isfunction(value) or isinstance(
+        value, property | cached_property | staticmethod | classmethod
+    )
+
+
+def sections(docstring):
+    """A NumPy-style docstring's parts by their titles. The opening text has the empty title."""
+    opening, *parts = re.split(r"^(\w[\w ]*)\n-{3,}\n", docstring, flags=re.MULTILINE)
+    return {"": opening.strip()} | {
+        title: text.strip() for title, text in zip(parts[::2], parts[1::2], strict=True)
+    }
+
+
+def described(section):
+    """The names that a section such as Parameters describes: each unindented line has some, and a type."""
+    headings = re.findall(r"^\S.*", section, re.MULTILINE)
+    return [name for heading in headings for name in re.findall(r"\w+", heading.partition(" : ")[0])]
+
+
 def undocumented(name, function):
     """The parameters that the function's docstring does not describe, and its example if it has none."""
-    parts = reference.sections(inspect.getdoc(function) or "")
-    headings = (
-        " ".join(reference.entries(parts.get("Parameters", ""))).replace(",", " ").replace("*", "").split()
-    )
+    parts = sections(inspect.getdoc(function) or "")
+    headings = described(parts.get("Parameters", ""))
     return [
         f"{name}({each})"
         for each in inspect.signature(function).parameters
@@ -71,15 +103,11 @@ def test_everything_public_is_documented(name):
     if not inspect.isclass(thing):
         assert not undocumented(name, thing)
         return
-    missing = [] if "Examples" in reference.sections(inspect.cleandoc(thing.__doc__)) else ["an example"]
+    missing = [] if "Examples" in sections(inspect.cleandoc(thing.__doc__)) else ["an example"]
     docstrings = [base.__doc__ or "" for base in thing.__mro__]
-    attributes = (reference.sections(inspect.cleandoc(text)).get("Attributes", "") for text in docstrings)
-    listed = (
-        " ".join(key.partition(" : ")[0] for text in attributes for key in reference.entries(text))
-        .replace(",", " ")
-        .split()
-    )
-    for key, member in reference.members(thing).items():
+    attributes = (sections(inspect.cleandoc(text)).get("Attributes", "") for text in docstrings)
+    listed = [name for text in attributes for name in described(text)]
+    for key, member in members(thing).items():
         if key not in listed and (member is None or not inspect.getdoc(getattr(thing, key))):
             missing.append(key)
         elif member is not None and callable(getattr(thing, key)):

@@ -100,6 +100,30 @@ def analyze(
     -------
     Analysis
 
+    Notes
+    -----
+    That the core tests form a core set is proved. That they are the shortest is almost surely so.
+
+    With `memory="auto"`, the scheme never has more parameters than the plain PSR or the lengths 1 and 2. Its
+    ranks are certified, but not that it is the smallest: longer suffixes may do better. The budget counts
+    work and not time, so results repeat.
+
+    Parameters are counted as in the paper, where an impossible step is charged to the memory that its suffix
+    names. A landmark's own core test is just `ε`, so its predictions of the whole system's core tests are
+    given, and certified.
+
+    A PSR can predict every observation and still be unable to represent the reward, which ruins planning with
+    it (Baisero and Amato, IJCAI 2021). In `reward_error`, `R` is the expected reward by state and action, and
+    `U` holds the tests' outcome vectors, those of the reduced model if there is one. With `rewards=True`,
+    `rank`, `core_tests` and `psr` stay those of the observations.
+
+    For a model with parameters, `condition` says that some determinants of histories against tests are not
+    zero: that of the core tests, that of each memory, and one for the any-start rank. They are printed in
+    factors, or named if they are too long.
+
+    On the command line, `--format dot` draws the memories with their ranks and possible steps, for Graphviz.
+    Landmarks are gold, and start-up memories dashed. A notebook shows that picture without Graphviz.
+
     Examples
     --------
     >>> analysis = analyze("cheese")

@@ -71,6 +71,10 @@ def check(
     Check
         Truthy if the certificate is accepted.
 
+    Notes
+    -----
+    A certificate about two models may match `model` on either side, and the result says which.
+
     Examples
     --------
     >>> import exactpsr

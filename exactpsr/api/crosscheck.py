@@ -121,6 +121,21 @@ def crosscheck(
     -------
     Crosscheck
 
+    Notes
+    -----
+    The learners that end in `mpsr` have memories of length 1. The oracle learners are `learn_from_oracle`,
+    `"psr"` and `"mpsr"` are `learn_from_runs`, and `"mpsr-landmarks"` also resets its state at landmarks.
+    `"default"` is `learn`, on episodes of random actions.
+
+    In the table, `visible` is the spectrum's estimate of the rank that so many steps can reveal, and `core`
+    is whether the chosen tests are proved to be core sets. The error is infinite if a prediction is not
+    finite. The ranks of your own learner are shown only if it returns what `learn` does. A rounded model's
+    exact values are those that `analyze` leads with.
+
+    A round of the paper's algorithm that would pass its limit tries a sample of the new histories, and the
+    table says so. A learner that is past a limit even then is marked `refused`, and the others still run. The
+    exit status is 3 if you named that learner, or if none ran.
+
     Examples
     --------
     >>> def guess(log):

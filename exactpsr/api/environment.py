@@ -42,6 +42,15 @@ def environment(
     -------
     gymnasium.Env
 
+    Notes
+    -----
+    The reward is that of the hidden transition that was drawn. The predictive state fixes the expected reward
+    only if `analyze` finds a reward error of 0. An episode terminates once every further step would give the
+    observation `end` and pay nothing.
+
+    Keep the agent to the actions whose `action_mask` is 1, as `env.action_space.sample(mask)` does: the
+    others are a free wait. `reset` takes a seed and no options.
+
     Examples
     --------
     >>> env = environment("tiger", observe="predictive")

@@ -84,6 +84,31 @@ def equations(
     Equations
         A list of unevaluated `sympy.Eq`, over symbols named `Pr(test)`.
 
+    Notes
+    -----
+    The heading says whether an equation holds in every hidden state, or only at histories that can occur. A
+    constant is the coefficient of `ε`. With parameters, coefficients are factored rational functions, and the
+    `condition` is that their denominators are not zero.
+
+    In a printed update rule, `q_1, q_2, …` are the predictions of the core tests other than `ε`, and a prime
+    marks the new value. They take another letter if a parameter's name begins with `q`. A step that is itself
+    a core test has its probability among their definitions. With `matrices`, a step has the probability
+    `q m_ao`, and the row `q` becomes `q M_ao` divided by that.
+
+    The first core tests are short but can be nearly dependent, so that rounding their coefficients destroys
+    the predictions. On the hallway benchmark their condition number is about 1e17, and that of the stable
+    ones is 230. Those are certified like any others, and a plain PSR's coefficients are then at most about 1.
+    A rank of several hundred may pass the limit on the search for them.
+
+    `digits` rounds to nearest, with ties to even, and an equation that it changed has `≈`. A rounded model's
+    bound covers the decimals that are printed. The search of `sparse` is a heuristic, and its equation is
+    exact. `compact` joins names only where they can be read in one way.
+
+    On the command line, text solves only the first few pages and shortens long coefficients, marked by `≈` or
+    `…`, unless `--full` or `-o` is given. `--format latex` gives aliases to long numbers and tests.
+    `--format python` writes a module that needs only the standard library, with `equations` and `predict`,
+    and for a whole rule `initial_state` and `update`.
+
     Examples
     --------
     >>> equations("tiger", "listen tiger-right")

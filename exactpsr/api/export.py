@@ -124,6 +124,34 @@ def export(
     Export
         Notes on the file, and a smaller model's bounds.
 
+    Notes
+    -----
+    Only one of `minimal`, `rank` or `tolerance`, and a PSR with `memory` or `rewards` can be asked for.
+
+    **The PSR.** If the rank is within rounding, it is that of the reduced model, and a note gives its
+    distance. `rewards` and `minimal` always take the numbers as written. An `.npz` file has the first of
+    these bases whose condition number is under 100,000: the core tests of `analyze`, stable core tests,
+    merged hidden states. The last also serves a PSR of over 10,000,000 parameters, since it is sparse. A note
+    tells of a change, and the array `core_tests` is there only when those are the basis.
+
+    **With rewards,** the state holds the predictions of the core intents. It holds merged hidden states past
+    the rank 64, in floats if the intents' condition number is over 20,000, and in a memory-PSR's `.npz` file.
+
+    **Minimal.** States are *lumpable* if they have the same expected rewards and, for each action, the same
+    probability of each observation together with each class of next states. The result is proved equivalent
+    before it is written. A merged state has the name of its first member, and rewards are kept as expected
+    rewards by action and state. In a file for solvers, states that give different observations on arrival
+    stay apart. A state that acts as a mixture of others stays, so there can be more states than the rank.
+
+    **A smaller model** keeps the leading directions of the tests' outcome vectors, or is the reduced model of
+    `analyze` where that is small enough and has the better bound. Its probabilities sum to 1, but some may be
+    negative. A useful upper bound needs every reachable state to be nearly a mixture of `rank` others. If the
+    spectrum only decays, the directions are fitted to sampled beliefs, and `score` is the measure to use.
+
+    `tolerance` tries ranks upwards, in growing steps, and then the whole PSR. On a large model it may miss a
+    smaller one that `rank` finds. If even the whole PSR is not near enough, nothing is written, and the exit
+    status is 3.
+
     Examples
     --------
     >>> export("tiger", "tiger.npz", tolerance=1e-9).rank

@@ -61,6 +61,12 @@ def landmarks(model: System | PathLike, length: int = 3, *, any_start: bool = Fa
     Landmarks
         Shortest first, with a certificate that there are no others.
 
+    Notes
+    -----
+    A landmark followed by more steps is listed too, if those steps alone do not settle the state. So the list
+    can grow quickly with `length`. With parameters, the `condition` has a determinant for each suffix that
+    was examined.
+
     Examples
     --------
     >>> [landmark.memory for landmark in landmarks("tiger", 2)][:2]

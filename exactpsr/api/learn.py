@@ -111,6 +111,28 @@ def learn(
     Learned
         The model, with estimates of its ranks and landmarks.
 
+    Notes
+    -----
+    Every episode must begin at a reset, in the same distribution of states. A log may be one long episode.
+    The policy need not be random, fixed or known. But if it saw something that the log leaves out, such as
+    the hidden state, the model will be wrong, and the log cannot show that. If the log has what each reset
+    showed, a start is fitted for each, and the model starts from their mixture. The model is good only where
+    the log went, and a note lists actions that were hardly ever taken. A test log is read with the same
+    options, and may have no new names.
+
+    The learner fits hidden states by maximum likelihood. Every entry is positive, so predictions are always a
+    distribution, and the state recovers from a surprise. The search is local, and can miss structure in
+    systems with tens of states. Episodes of up to 256 steps are fitted whole. Longer ones may be cut into
+    pieces of 64 to 500 steps, which loses dependences that span a piece.
+
+    Ranks are estimates, and on small models they usually err low: a direction that barely changes any
+    prediction takes very many steps to show. For the same reason a rarely seen memory can pass for a
+    landmark. Noise can also add to a rank: 1 on 4x3 at 1e5 steps, and up to 20 on the hallway benchmark.
+
+    Work is counted, not timed. The allowance is about a minute up to a million steps, and grows in proportion
+    beyond that. With over 32 observations, a log of under 300,000 steps may get as little as a third. Raise
+    `effort` when a note says that the work ran out.
+
     Examples
     --------
     >>> import exactpsr

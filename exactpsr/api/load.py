@@ -54,6 +54,14 @@ def load(
     System
         Its `notes` say what reading changed or assumed.
 
+    Notes
+    -----
+    `~` in a path is the home folder. `literal` and `row_tolerance` are refused for a `System`.
+
+    A stormpy model is Storm's own reading of its program. Build it with choice labels and valuations to get
+    names. Storm 2.0 reports wrong values for named observables, so they are left out of the names. If the
+    rest does not tell the observations apart, they keep Storm's numbers.
+
     Examples
     --------
     >>> load("tiger")

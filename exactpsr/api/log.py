@@ -93,6 +93,25 @@ class Log(Episodes):
         -------
         Log
 
+        Notes
+        -----
+        Outside tables, integers that are not among the declared names are positions in them. These Python
+        objects are read:
+
+        - As a table: a data frame, a mapping of columns, a record array, a list of mappings or named tuples,
+          or rows with `columns={"episode": 0, "action": 1, "observation": 2}`.
+        - As episodes of steps: `[[("go", "wall"), ("turn", "open")], …]`, or an array of episodes × steps ×
+          2.
+        - As episodes of observations: `[["a", "b"], …]`, or an array of episodes × steps, in which a short
+          episode ends in -1. With `sequences=True`, also `["a b a", "b"]`.
+        - As one episode: `[("go", "wall"), …]` or `["a", "b", …]`.
+        - `(actions, observations)`: one episode or several, in two lists or arrays of one shape. As in
+          Minari, each episode's observations may begin with that of its reset.
+
+        An array of two columns could as well be a table, and so could rows that begin with what look like
+        episode numbers, or mix text and numbers. These need `columns` or `sequences=True`.
+        docs/reference/logs.md describes tables and files.
+
         Examples
         --------
         >>> Log.load({"choice": ["L", "R"], "won": [1, 0]}, columns="action=choice,observation=won")

@@ -89,6 +89,17 @@ def learn_from_oracle(
     -------
     PaperResult
 
+    Notes
+    -----
+    The algorithm extends each memory's core tests and histories by one step, asks for their predictions, and
+    stops when no rank has grown. As the paper notes, that may be too early. It is on `lighthouse`, where two
+    rounds see only darkness, and in floats on `cheese` and `float-reset` with memories of length 3.
+
+    The complete variant then adds every prefix of a counterexample as a history. Some rank must grow: if
+    every prefix were a combination of core histories, the model would follow the counterexample correctly. So
+    it ends, and only with a model that is proved equivalent. Its rounds try a sample of the new histories
+    once they pass 200,000 predictions.
+
     Examples
     --------
     >>> learn_from_oracle("lighthouse"), learn_from_oracle("lighthouse", complete=True)
@@ -121,6 +132,19 @@ def learn_from_runs(
     Returns
     -------
     PaperResult
+
+    Notes
+    -----
+    It runs the actions of each history and test from a reset, whatever it observes, and counts every history
+    and test in every run. The paper leaves some details open, and these choices are ours:
+
+    - Each round spends a sixth of the steps, evenly over its action sequences. The parameters get the rest.
+    - Each row of a table is weighted by the square root of its sample count. The threshold on singular values
+      is 1.3 times the sum of the largest row norm and the largest column norm of the entries' standard
+      errors.
+    - New core tests and histories are chosen by complete pivoting.
+    - While it tracks the system by the paper's equation 3, every entry of the state is held between 1e-6 and
+      1, and every prediction between 0 and 1.
 
     Examples
     --------

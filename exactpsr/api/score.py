@@ -158,6 +158,23 @@ def score(
     -------
     Score
 
+    Notes
+    -----
+    At each sampled history the loss is the whole KL divergence from the true distribution. So the observation
+    that was drawn adds no noise, and a predictor that peeks at it cannot beat the true one.
+
+    The intervals take episodes as independent samples, or 20 stretches of a lone episode. They are Student's,
+    widened by Hall's correction for skewness. They cannot allow for a history that no episode reached, so a
+    fault behind a rare or long sequence needs a `policy` that leads there.
+
+    A function of the history is called along each episode in turn, and its dict may omit zeros. A batch
+    predictor returns probabilities, not logits, as a NumPy, JAX or torch array. It gets about 2 million
+    probabilities' worth of episodes at a time, with short ones filled with zeros. A torch module that cannot
+    take NumPy arrays gets tensors. A candidate model is run in floats, and stays in its state if it gives the
+    actual step the probability 0.
+
+    The command's exit status is 0 whatever the score.
+
     Examples
     --------
     >>> score("tiger", lambda history, action: [0.5, 0.5], steps=10_000)

@@ -99,6 +99,16 @@ def spectrum(
     -------
     Spectrum
 
+    Notes
+    -----
+    Value `k + 1` is the matrix's distance, in the spectral norm, from the nearest one of rank `k`. The matrix
+    is weighted so that copying every action changes nothing. In a rounded model, a gap in the values shows
+    where the rounding begins.
+
+    Intervals are about 1e-13 wide for a few states, 1e-11 for a hundred and 1e-8 for a thousand. A smaller
+    value has the lower end 0, but at the default length the certified rank proves that it is not 0. The work
+    grows with the length, and with the cube of the number of states.
+
     Examples
     --------
     >>> [round(low, 4) for low, high in spectrum("tiger").singular_values]

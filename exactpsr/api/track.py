@@ -47,6 +47,11 @@ def track(model: AnyModel, actions: ArrayLike | None, observations: ArrayLike) -
     ImpossibleHistoryError
         If the model gives some step probability 0.
 
+    Notes
+    -----
+    A log's own arrays are matched to the model by name. In a model with signed entries, probabilities are cut
+    off at 0 and scaled, and a step with a probability under 1e-9 counts as impossible.
+
     Examples
     --------
     >>> track("tiger", ["listen", "listen"], ["tiger-left", "tiger-left"]).probabilities.round(3)

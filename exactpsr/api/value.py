@@ -120,6 +120,15 @@ def value(
     PolicyValue
         Its `low` and `high` are certified, and so is its exact `value` unless that is None.
 
+    Notes
+    -----
+    Probabilities in floats that miss a sum of 1 by at most 1e-6 are scaled. In `{observation: action}`, an
+    action may be `{action: probability}`. After a free first step, `first_action` answers only the first
+    observations that have no entry. The certificate is then about the model with that step, with the rewards
+    divided by the discount and a horizon that is 1 longer.
+
+    docs/reference/policies.md has the rules for solvers' files, convergence and unavailable actions.
+
     Examples
     --------
     >>> listen_once = {

@@ -129,6 +129,42 @@ def verify(
     ModelVerdict, FloatVerdict, EquationVerdict or CoreVerdict
         It is truthy only if the claim is verified.
 
+    Notes
+    -----
+    **A candidate.** Its arrays may also be a dict with the keys of an `.npz` file, and its operators a dict
+    keyed by `(action, observation)`. Arrays of `Fraction` or of SymPy rationals are compared exactly. No
+    upper bound above 2 is given, unless the tolerance is higher still. Against the model as typed, the
+    paper's form takes the empty sequence to have the sum of the typed start. An exact candidate is judged
+    only against the model as read.
+
+    With `rewards`, an exact witness shows an expected reward times its history's probability. For floats,
+    such errors count in the distance, in units of a power of two just above the largest reward, and the
+    action `reward:A` in a witness asks for the reward of `A`. A different discount is noted, and is no part
+    of the verdict.
+
+    A float refutation has a certificate if one sequence is itself off by more than the tolerance, against the
+    model as read. A verification has one if the candidate has no redundant dimension, the model's rows sum to
+    1, and the simpler bound of proofs/rounding.md is within the tolerance too. The paper's form has none. The
+    candidate may have 1,000,000 entries, and in a basis other than the model's own or that of merged states,
+    step kinds × states × dimensions³ may be 300,000,000. Otherwise a note says that there is none.
+
+    **An equation.** It is proved for all histories, or refuted by a shortest one. An update `q' = N/D` is
+    proved if `N` and `D` are the step's own numerator and denominator, up to one constant. If they are not,
+    and no history shows it wrong, it is undecided. A claim that comes to several linear equations has each
+    one checked, but no single certificate.
+
+    With a tolerance, a refuting history need not be the shortest, and an undecided claim has no certificate.
+    A PSR has no hidden states, so its bound assumes that predictions lie from 0 to 1, and the verdict says
+    so. A rounded model's refutation has a certificate that the sides differ as written.
+
+    **A core set.** Where the rank and the any-start rank differ, the verdict covers both, but its truth and
+    its certificate are for the sense that was asked. Within rounding, the certificate does not hold the
+    `bound`, and a list that is dependent only within rounding has none.
+
+    With parameters, the `condition` says that these are not zero: an equation's denominators, the determinant
+    of the core histories against the listed tests, or a witness's probability and the difference that it
+    shows.
+
     Examples
     --------
     >>> verify("tiger", equation="Pr(listen tiger-left) + Pr(listen tiger-right) = 1").verdict

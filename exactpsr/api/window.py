@@ -103,6 +103,15 @@ def window(model: System | PathLike, *, rewards: bool = False, plot: PathLike | 
     -------
     Window
 
+    Notes
+    -----
+    A loop is usually a shortest one. That there are more than 1,000 predictive states is found exactly, but
+    has no certificate.
+
+    The losses come from 40 to 1,000 seeded runs, fewer for larger models, so one that only rare runs show can
+    be estimated as 0. The first two estimate the baselines of `score`. They are about the observations, even
+    with `rewards=True`. A rounded model's rewards are taken as written.
+
     Examples
     --------
     >>> result = window("tiger")

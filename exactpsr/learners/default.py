@@ -1,4 +1,10 @@
-"""The default learner: a hidden-state model of the size that the log supports, as a linear model."""
+"""The default learner: a hidden-state model of the size that the log supports, as a linear model.
+
+The search starts with one state for each observation. In every other round twins lead to twins, so that the
+model can carry one more bit through an episode. Annealed rounds are for models of over 12 states, on logs of
+40,000 steps or more, and tell apart places that look alike. Where there is one action, the search also starts
+from a random automaton, whose next state depends on the symbol. `search` has the rounds.
+"""
 
 from __future__ import annotations
 

@@ -9,7 +9,7 @@ A *round* splits states into twins, fits, and removes the states that do not pay
 3. Once those gain little, *gentle* rounds look for the faint differences that their noise would drown.
 
 Work is counted in about nanoseconds, and scores in nats. Values with no other reason beside them were tuned
-on the benchmarks of docs/learning.md.
+on the benchmarks of docs/reference/performance.md.
 """
 
 from __future__ import annotations

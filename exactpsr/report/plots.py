@@ -66,6 +66,11 @@ def plot_crosschecks(checks: CrosscheckResult | Sequence[CrosscheckResult], path
     path : path
         A `.png`, `.pdf` or `.svg` file to write.
 
+    Notes
+    -----
+    Singular values under 0.01 are drawn at 0.01. A learner's rank never falls from one round to the next, so
+    it can exceed the count of values above the last threshold.
+
     Examples
     --------
     >>> import exactpsr

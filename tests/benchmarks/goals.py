@@ -1,4 +1,4 @@
-"""The exact engine beside its peers and baselines. Prints the tables of docs/performance.md.
+"""The exact engine beside its peers and baselines. Prints the tables of docs/reference/performance.md.
 
 python tests/benchmarks/goals.py DATA [--sage PYTHON] [--only PART ...]
 """

@@ -1,4 +1,6 @@
-"""Are a rounded model's answers those that were meant, and at what cost? docs/rounding.md has the results.
+"""Are a rounded model's answers those that were meant, and at what cost?
+
+The results are in docs/reference/performance.md.
 
 python tests/benchmarks/rounding.py [--seeds N] [--large] [FAMILY...]
 python tests/benchmarks/rounding.py --answers [--seeds N]

@@ -1,4 +1,6 @@
-"""`track` and `score` beside Python loops over NumPy, and the coverage of the intervals. For docs/scoring.md.
+"""`track` and `score` beside Python loops over NumPy, and the coverage of the intervals.
+
+The results are in docs/reference/performance.md.
 
 python tests/benchmarks/scoring.py
 """

@@ -1,4 +1,16 @@
-"""Whether a model is exact or rounded and, if it is rounded, how its numbers were printed."""
+"""Whether a model is exact or rounded and, if it is rounded, how its numbers were printed.
+
+Some long numerals look typed, and leave a model exact:
+
+- near ties, and rare events such as `0.000001`;
+- numbers of over 17 digits, except doubles that `numpy.savetxt` prints so, in a table with a row that misses
+  1;
+- one rounded share and its remainder, as `0.083333` and `0.083337` in a uniform row;
+- if every row sums to 1, products of two-digit numbers, as `0.001127` is of 0.23, 0.07 and 0.07;
+- if every row sums to 1 and no zero is printed as `0.000000`, a single six-digit number and its complement.
+
+A table of only short numbers has no error, even in a rounded model.
+"""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
 """The policy for rows of probabilities: rounding must not change a rank unnoticed, nor a typo be repaired.
 
 Numerals are read as the simple numbers that they were printed from. A row that then misses 1 is scaled if
-rounding explains that, and refused otherwise. docs/formats.md states the rules in full.
+rounding explains that, and refused otherwise. docs/reference/numbers.md states the rules in full.
 """
 
 from __future__ import annotations

@@ -3,6 +3,17 @@
 A fraction is proposed for a numeral by a row in which such fractions sum to exactly 1. Over half of all
 six-place numerals lie near some fraction with a denominator under 1,000, so a proposal is accepted only
 if it, or a whole group of them, is too unlikely to be chance. It then holds wherever the numeral occurs.
+
+These are proposed. Only distinct numerals count towards a group, and a number and its complement count once.
+
+- For 15 to 17 digits: a decimal of at most 10 digits, or a fraction whose denominator is at most 100,000 or a
+  power of two up to 2^30, within a few last bits. It is always accepted.
+- A fraction with a denominator of at most 12, even if the numeral was cut or adjusted by one unit. It is
+  always accepted.
+- A fraction whose denominator has a third as many digits as there are places. It is accepted if its row
+  misses 1 as typed, or else as part of a group.
+- A fraction within half a unit, whose denominator has half as many digits as there are places. It is accepted
+  only in a group whose chance is under 1e-6.
 """
 
 import math

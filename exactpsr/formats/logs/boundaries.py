@@ -2,6 +2,16 @@
 
 An episode ends wherever any column says so: the environment or the episode changes, `done` is true, or, with
 no episode column, the step starts again or a row does not begin with the observation that the last one gave.
+
+A reset to the same observation cannot be seen in that last way. These are refused as unclear:
+
+- an episode's name that comes back before it is `done`, if there is no step column;
+- beside an episode column, a `done` that stays true, or is true on first rows;
+- breaks in the observations that are about as common as in shuffled rows;
+- a column such as `time` whose numbers or ISO dates go back, since it may or may not give the order.
+
+The rows that Gymnasium's vector environments spend on a reset are recognised if none pays a reward or is
+`done`, and they differ from the environments' very first rows.
 """
 
 from __future__ import annotations

@@ -1,4 +1,13 @@
-"""Which column of a table of steps holds what: as the user says, or else by its heading."""
+"""Which column of a table of steps holds what: as the user says, or else by its heading.
+
+Some tables are refused as unclear, with the `--columns` that settles them:
+
+- `action, observation` beside `obs2` or `prev_action`, or with a reward or `done` if the observation depends
+  far more on the action of the row above;
+- `obs, action`, if a reward, `done` or another observation follows the action, or if `obs` depends far more
+  on the action of the row above;
+- one with no episode or no action, if an unknown column might be it.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
 """Log files: a table with one step on each row, or one sequence on each line.
 
-docs/logs.md lists what is accepted.
+docs/reference/logs.md lists what is accepted.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""A model that Storm has built, as a system. docs/prism.md states the conventions."""
+"""A model that Storm has built, as a system. docs/reference/prism.md states the conventions."""
 
 import operator
 import re

@@ -1,0 +1,65 @@
+"""The manual as a site. From the checkout's root: `sphinx-build -W -c docs . site`.
+
+The source is the whole checkout, so that a link between pages is the same on the site as in plain Markdown.
+"""
+
+from pathlib import Path
+
+from sphinx.application import Sphinx
+
+ROOT = Path(__file__).parent.parent
+
+project = "exactpsr"
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx_click"]
+root_doc = "docs/index"
+include_patterns = ["README.md", "CHANGELOG.md", "docs/**", "proofs/*.md"]
+exclude_patterns = [".*", "**/.*", "site"]
+html_theme = "furo"
+html_title = project
+html_show_copyright = False
+
+myst_heading_anchors = 3
+smartquotes = False  # It would turn the two hyphens of an option into a dash.
+nitpick_ignore = [("myst", "lean")]  # A folder has no page.
+
+default_role = "code"
+highlight_language = "pycon"
+toc_object_entries_show_parents = "hide"
+autodoc_typehints = "none"  # The docstrings give the types in words.
+autodoc_default_options = {
+    "members": True,
+    "inherited-members": "object, float, tuple, list, Sequence, BaseException",
+}
+napoleon_use_ivar = True
+napoleon_use_param = False
+napoleon_use_rtype = False
+
+
+def pages(pattern: str, listed_in: str) -> list[str]:
+    """The pages that match a pattern, in the order in which another page first links to them."""
+    listing = (ROOT / listed_in).read_text(encoding="utf-8")
+    paths = sorted(ROOT.glob(pattern), key=lambda path: listing.find(f"{path.parent.name}/{path.name}"))
+    return [f"/{path.relative_to(ROOT).as_posix()}" for path in paths]
+
+
+def add_sidebar(app: Sphinx, page: str, source: list[str]) -> None:
+    """Add the tables of contents to the index here, since plain Markdown would show them as code."""
+    if page != root_doc:
+        return
+    sections = {
+        "Guides": ["Overview </README.md>", *pages("docs/guides/*.md", "README.md")],
+        "Reference": [*pages("docs/reference/*.md", "docs/index.md"), "/CHANGELOG.md"],
+        "Proofs": pages("proofs/*.md", "proofs/README.md"),
+    }
+    for caption, entries in sections.items():
+        source[0] += "\n".join(["", "```{toctree}", ":hidden:", f":caption: {caption}", *entries, "```", ""])
+
+
+def skip_tuple_fields(app: Sphinx, kind: str, name: str, member: object, *_: object) -> bool | None:
+    """The class's docstring describes a named tuple's field. Its own says only "Alias for field number 0"."""
+    return True if str(member.__doc__).startswith("Alias for field") else None
+
+
+def setup(app: Sphinx) -> None:
+    app.connect("source-read", add_sidebar)
+    app.connect("autodoc-skip-member", skip_tuple_fields)
