@@ -107,6 +107,16 @@ class System(LinearSystem):
         -------
         System
 
+        Notes
+        -----
+        A float counts in its own type, so `1 / 3` is 1/3 in float32 too. A row of computed floats is scaled
+        if it is within 1e-4 of 1. Other rows of floats may miss 1 by 1e-6, or by the last bits of their type,
+        so a typing error such as `[0.5, 0.49999]` is refused. With `binary_floats=True`, rows within 1e-4 are
+        scaled. What subtraction leaves of a zero, as in `1 - 0.9 - 0.1`, is read as 0.
+
+        A reward counts as it prints. A computed float inside a SymPy expression is refused. A symbol that
+        `parameters` does not list runs from 0 to 1.
+
         Examples
         --------
         >>> coin = System.from_arrays([[[1]]], [[[0.25, 0.75]]], observations=["heads", "tails"])
@@ -157,6 +167,15 @@ class System(LinearSystem):
         -------
         System
 
+        Notes
+        -----
+        The step that is `done` gives its own observation and reward. For a task that restarts, lead back to
+        the start states instead. Outcomes that differ only in their reward lead to copies of the new state,
+        which changes no rank.
+
+        Names are the values as printed, with `_` for spaces. `observations` may also place `end` and
+        `unavailable`. With `observe_reset`, the system starts in an extra state, `reset`.
+
         Examples
         --------
         >>> blinker = System.from_function(lambda lit, _: [(1, not lit, lit)], True, ["look"])
@@ -203,6 +222,10 @@ class System(LinearSystem):
         Returns
         -------
         System
+
+        Notes
+        -----
+        Every state of the table is kept, even one that cannot be reached.
 
         Examples
         --------
