@@ -392,6 +392,11 @@ class System(LinearSystem):
         Arrays
             It holds the arguments of `from_arrays` by name, and unpacks as `T, O, start`.
 
+        Notes
+        -----
+        `O` and `rewards` have only the axes that the model needs: `O[a][s'][o]` or `O[a][s][s'][o]`, and
+        `R[a][s]`, `R[a][s][s']` or `R[a][s][s'][o]`.
+
         Examples
         --------
         >>> import exactpsr

@@ -1,4 +1,4 @@
-"""The exact, versioned `.json` model file, which holds a POMDP or a PSR. docs/equivalence.md specifies it."""
+"""The exact, versioned `.json` file of a POMDP or a PSR. docs/reference/saved-files.md specifies it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,17 @@
-"""Hypothesis strategies and assertions for people who write PSR or POMDP code. See docs/testing.md."""
+"""Hypothesis strategies and assertions for people who write PSR or POMDP code.
+
+They need the `testing` extra. Give a test `@settings(deadline=None)`: on a busy machine an exact analysis can
+take longer than Hypothesis's default deadline. `histories`, `tests` and `rewritings` take a system, so draw
+them with `st.data()`.
+
+An assertion's report holds the model as a `.pomdp` file, or as JSON where a name such as `a:b` needs that, so
+a failure can be kept as a regression test. While Hypothesis shrinks, a float candidate with a plain fault
+fails with one line, and the full verdict is printed for the smallest failure. After any failure, a plain
+`assert` too, Hypothesis prints the drawn system as a call of `System.from_arrays`.
+
+To test a file writer, draw systems with `awkward_names=True`, and give its file to
+`assert_equivalent(system, path, rewards=True)`. That does not compare the discount.
+"""
 
 from importlib.util import find_spec
 

@@ -119,6 +119,12 @@ def systems(
     -------
     SearchStrategy of System
 
+    Notes
+    -----
+    Conditioning is measured on the joint probabilities of histories and tests with fewer steps than there are
+    states, before any redundant states are added. With more than about 20 states, only the sizes shrink, and
+    not the entries.
+
     Examples
     --------
     >>> import hypothesis

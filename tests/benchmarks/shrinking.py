@@ -1,4 +1,6 @@
-"""How soon the testing kit finds and shrinks some planted faults. For docs/testing.md.
+"""How soon the testing kit finds and shrinks some planted faults.
+
+The results are in docs/reference/performance.md.
 
 python tests/benchmarks/shrinking.py
 """
