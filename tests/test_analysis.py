@@ -158,7 +158,7 @@ def test_echelon_bases_with_long_entries(size, digits):
 
 def test_a_large_basis_with_short_entries_is_lifted_by_remainders(monkeypatch):
     monkeypatch.delattr(lifting.Subspace, "spanned_by")
-    monkeypatch.setattr(sequence_space, "_MOST_SHORTENED", 0)
+    monkeypatch.setattr(sequence_space, "_MAX_ONE_STEP_WIDTH", 0)
     assert analyze(with_mixtures(110, 2, 8), memory=0).rank == 110
 
 

@@ -11,7 +11,7 @@ import pytest
 import exactpsr
 from exactpsr import LimitError, System, analyze, limits
 from exactpsr.algebra import closure, echelon, elimination, lifting, matrices, modular, operators
-from exactpsr.model import psr
+from exactpsr.model import psr, sparse_rule
 from exactpsr.report.analyses import analysis_lines, analysis_record, landmarks_record
 from exactpsr.structure import certificates, sequence_space, suffix_spans
 
@@ -27,14 +27,14 @@ AS_IF_LARGE = {
         "_MOST_WIDE_ROWS": 5,
     },
     operators: {"_TINY_ENTRIES": 0},
-    closure: {"MOST_STORED": 100, "_LEAST_SCREENED": 4},
+    closure: {"MAX_STORED_ENTRIES": 100, "_MIN_SCREENED": 4},
     lifting: {"_SMALL_ENTRIES": 20, "_FEW_COLUMNS": 0},
-    sequence_space: {"_LEAST_SHORTENED": 2},
+    sequence_space: {"_MIN_ONE_STEP_RANK": 2},
     suffix_spans: {
-        "_MANY_SPANS": 2,
+        "_MIN_BATCH_TO_LOAD_SCIPY": 2,
         "SMALL_SPAN_ENTRIES": 40,
         "_IMAGE_BATCH_ENTRIES": 90,
-        "_WORTH_SHARING": 4,
+        "_MIN_TWIN_RANK": 4,
     },
     certificates: {"_MOST_SPELLED": 0},
     psr: {"_ALWAYS_SOLVED_WHOLE": 0},
@@ -80,6 +80,19 @@ def test_the_methods_for_large_models_give_the_same_results(seed, monkeypatch):
         for name, value in settings.items():
             monkeypatch.setattr(module, name, value)
     assert results(system, seed) == expected
+
+
+@pytest.mark.parametrize("memory", [0, 1, 2])
+@pytest.mark.parametrize("seed", range(2))
+def test_the_sparse_rule_exports_the_same_file(seed, memory, monkeypatch, tmp_path):
+    system = classes(seed)
+    exactpsr.export(system, tmp_path / "dense.json", memory)
+    # The file has fewer entries than that, but the limit would refuse to solve for the zeros too.
+    monkeypatch.setattr(limits, "COEFFICIENTS", analyze(system, memory).mpsr_parameters - 1)
+    monkeypatch.setattr(sparse_rule, "_MAX_OUTCOME_SHARE", 1)
+    exactpsr.export(system, tmp_path / "sparse.json", memory)
+    assert (tmp_path / "sparse.json").read_text() == (tmp_path / "dense.json").read_text()
+    assert exactpsr.verify(system, tmp_path / "sparse.json").verdict == "verified"
 
 
 def test_a_coefficient_that_the_prime_divides_is_not_lost(monkeypatch):

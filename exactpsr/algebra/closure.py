@@ -23,8 +23,10 @@ from exactpsr.algebra.paths import LazyList, Path, PathTree
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.progress import announce
 
-MOST_STORED = 2**26
-_LEAST_SCREENED = 2**13
+# Vectors are kept up to this many entries, or about 800 MB. Further ones are computed again when needed.
+MAX_STORED_ENTRIES = 2**26
+# Screening passes over the operators once, which only this many products or more repay.
+_MIN_SCREENED = 2**13
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,13 +80,14 @@ class SpanBuilder:
         return self.echelon.rank
 
     def span(self) -> Span:
-        if self._entries <= MOST_STORED:
+        if self._entries <= MAX_STORED_ENTRIES:
             vectors = partial(operator.getitem, [stack(self._blocks)], 0)
         else:
             vectors = partial(self._evaluate, self.nodes)
         return Span(self.tree, self.nodes, self.echelon.basis(), vectors, self._entries)
 
     def add(self, vectors: Matrix, nodes: Sequence[int]) -> None:
+        """Offer the vectors of these nodes in order."""
         self.nodes += [nodes[index] for index in self._keep(vectors).tolist()]
 
     def absorb(
@@ -94,24 +97,30 @@ class SpanBuilder:
 
         After each batch, random annihilators screen the next products, and only survivors are formed.
         """
-        most, patience = self.echelon.width if most is None else most, 2
+        most = self.echelon.width if most is None else most
+        # A batch has this many products for each dimension that is missing, and twice as many the next time.
+        surplus = 2
         while len(products.parents) and self.rank < most:
-            count = self.echelon.batch_size(source.sizes(products.some(slice(patience * (most - self.rank)))))
+            offered = products.some(slice(surplus * (most - self.rank)))
+            count = self.echelon.batch_size(source.sizes(offered))
             batch, products = products.some(slice(count)), products.some(slice(count, None))
             kept = batch.some(self._keep(source.form(batch)))
             self.nodes += _children(self.tree, nodes, kept)
             if len(products.parents) and self.rank < most:
-                products, patience = self._screened(source, products, count), 2 * patience
+                products = self._screened(source, products, count)
+                surplus *= 2
 
     def grow(self, operators: Operators, *, letter_first: bool) -> Iterator[tuple[Matrix, list[int]]]:
         """Close the span breadth first, yielding the vectors and nodes that each length adds.
 
         Paths of one length come in the order of their letters or, with `letter_first`, of those reversed.
         """
+        # The vectors and nodes from these places on are the newest length's. The first block is empty.
         first_block, first_node = 1, 0
         while first_node < self.rank:
             frontier, nodes = stack(self._blocks[first_block:]), self.nodes[first_node:]
-            self._blocks[first_block if self._entries <= MOST_STORED else 1 :] = [frontier]
+            stored = self._blocks[: first_block if self._entries <= MAX_STORED_ENTRIES else 1]
+            self._blocks = [*stored, frontier]
             yield frontier, nodes
             announce(f"{self.rank:,} independent sequences up to length {self.tree.depths[nodes[0]]}")
             first_block, first_node = len(self._blocks), self.rank
@@ -123,7 +132,7 @@ class SpanBuilder:
         """Drop the products that now lie in the span, from the front until `wanted` have survived."""
         annihilators, survivors, done = self.echelon.annihilators(), list[Indices](), 0
         while done < len(products.parents) and sum(map(len, survivors)) < wanted:
-            end = min(max(4 * done, 4 * wanted, _LEAST_SCREENED), len(products.parents))
+            end = min(max(4 * done, 4 * wanted, _MIN_SCREENED), len(products.parents))
             survivors.append(done + source.screen(products.some(slice(done, end)), annihilators))
             done = end
         return products.some(np.concatenate([*survivors, np.arange(done, len(products.parents))]))
@@ -141,22 +150,29 @@ def spans_by_owner(
 ) -> Iterator[tuple[int, Span]]:
     """Each owner with the span of its products, from one elimination. The owners are in ascending order."""
     modulus, formed = source.operators.modulus, source.form(products)
-    originals, apart = block_diagonal(formed, owners)
-    echelon = Echelon(len(originals), modulus)
+    # With columns of their own, the owners' spaces are eliminated as one, and its basis is cut into theirs.
+    original_column, apart = block_diagonal(formed, owners)
+    echelon = Echelon(len(original_column), modulus)
     kept = echelon.insert(apart)
     whole, vectors, children = echelon.basis(), formed[kept], _children(tree, nodes, products.some(kept))
-    pivots, columns = originals[whole.pivots], originals[whole.columns]
-    starts = np.append(np.flatnonzero(np.diff(owners[kept], prepend=-1)), len(kept))
-    cuts, each = whole.rows.searchsorted(starts).tolist(), vectors.size // max(1, len(kept))
-    rows = whole.rows - np.repeat(starts[:-1], np.diff(cuts))
-    for index, (start, end) in enumerate(itertools.pairwise(starts.tolist())):
-        own, cells = slice(start, end), slice(cuts[index], cuts[index + 1])
+    pivots, columns = original_column[whole.pivots], original_column[whole.columns]
+    first_rows = np.append(np.flatnonzero(np.diff(owners[kept], prepend=-1)), len(kept))
+    first_cells = whole.rows.searchsorted(first_rows).tolist()
+    rows = whole.rows - np.repeat(first_rows[:-1], np.diff(first_cells))
+    row_entries = vectors.size // max(1, len(kept))
+    for index, (start, end) in enumerate(itertools.pairwise(first_rows.tolist())):
+        own, cells = slice(start, end), slice(first_cells[index], first_cells[index + 1])
         basis = ModularBasis(
             modulus, formed.shape[1], pivots[own], rows[cells], columns[cells], whole.values[cells]
         )
-        span = Span(tree, children[own], basis, partial(operator.getitem, vectors, own), each * (end - start))
-        yield int(owners[kept[start]]), span
+        own_vectors = partial(operator.getitem, vectors, own)
+        yield (
+            int(owners[kept[start]]),
+            Span(tree, children[own], basis, own_vectors, row_entries * (end - start)),
+        )
 
 
 def _children(tree: PathTree, nodes: Sequence[int], products: Products) -> list[int]:
-    return list(map(tree.child, map(nodes.__getitem__, products.parents.tolist()), products.letters.tolist()))
+    """The node of each product of the vectors of `nodes`."""
+    pairs = zip(products.parents.tolist(), products.letters.tolist(), strict=True)
+    return [tree.child(nodes[parent], letter) for parent, letter in pairs]

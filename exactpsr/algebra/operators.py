@@ -30,7 +30,12 @@ from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.paths import PathTree
 from exactpsr.algebra.sparse import Floats, Indices
 
+# Fused operators of up to this many dense entries take less time than the calls for one group after another.
 _TINY_ENTRIES = 6_000
+# A random column misses a non-zero product with the chance 1/prime, so a large space gets two.
+_PROBES = 2
+# A vector is looked up in a diagonal, unless it is this many times longer and has this many entries more.
+_LONGER_FACTOR, _LONGER_MARGIN = 4, 64
 # So few products of one vector are quicker to form than to screen.
 _FEW_LETTERS = 4
 
@@ -43,6 +48,10 @@ class Products(NamedTuple):
 
     def some(self, chosen: Indices | slice) -> Products:
         return Products(self.parents[chosen], self.letters[chosen])
+
+    def by_parent(self) -> Products:
+        """The same in the order of their vectors. Those of one vector keep their order."""
+        return self.some(np.argsort(self.parents, kind="stable"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +110,7 @@ class Operators:
                 else factor
             )
 
+        """Each operator times random columns. A non-zero product seldom scores zero on these."""
         parts, height, middle = [], 0, 0
         for group in self.groups:
             rows, columns, values = entries(group.diagonals)
@@ -122,6 +132,12 @@ class Operators:
             (values, (rows.astype(np.int32), columns.astype(np.int32))),
             (len(widths) * self.width, sum(widths)),
         )
+
+    @cached_property
+    def probes(self) -> Matrix:
+        """Each operator times random columns. A product that is not zero seldom scores zero on these."""
+        columns = Echelon(self.width, self.modulus).annihilators()[:, :_PROBES]
+        return transpose(self.pull_back(columns, self.letters))
 
     def fused_if_tiny(self) -> Operators:
         middle = sum(group.diagonals.shape[1] for group in self.groups)
@@ -167,28 +183,37 @@ class Operators:
 
     def evaluate(self, seeds: Matrix, tree: PathTree, nodes: Sequence[int]) -> Matrix:
         """The vector of each node's path. Paths that begin alike share that work."""
-        wanted, order, blocks = np.array(nodes, dtype=np.int64), [], [seeds[:0]]
-        ranked = np.argsort(wanted)
-        ascending, previous, vectors = wanted[ranked], None, seeds
-        by_depth = sorted(tree.with_ancestors(nodes), key=tree.depths.__getitem__)
-        for _, members in itertools.groupby(by_depth, tree.depths.__getitem__):
-            level = np.array(listed := list(members))
-            if previous is None:
-                vectors = seeds[level]
-            else:
-                parents = previous.searchsorted([tree.parents[node] for node in listed])
-                vectors = Extensions(self, vectors).form(
-                    Products(parents, np.array([tree.letters[n] for n in listed]))
-                )
+        wanted = np.array(nodes, dtype=np.int64)
+        ascending = np.sort(wanted)
+        # The wanted nodes in the order in which they are met, and their vectors.
+        met, blocks = [wanted[:0]], [seeds[:0]]
+        for level, vectors in self._levels(seeds, tree, nodes):
             found = locate(level, ascending)[0]
+            met.append(level[found])
             blocks.append(vectors[found])
-            order.append(level[found])
-            previous = level
-        evaluated = np.concatenate([wanted[:0], *order])
-        sorter = np.argsort(evaluated)
-        blocks = [stack(blocks)]
-        is_in_order = np.array_equal(evaluated, wanted)
-        return blocks[0] if is_in_order else blocks[0][sorter[evaluated.searchsorted(wanted, sorter=sorter)]]
+        evaluated, vectors = np.concatenate(met), stack(blocks)
+        del blocks
+        if np.array_equal(evaluated, wanted):
+            return vectors
+        order = np.argsort(evaluated)
+        return vectors[order[evaluated.searchsorted(wanted, sorter=order)]]
+
+    def _levels(
+        self, seeds: Matrix, tree: PathTree, nodes: Sequence[int]
+    ) -> Iterator[tuple[Indices, Matrix]]:
+        """For each length in turn, these nodes and their ancestors in ascending order, and their vectors."""
+        by_depth = sorted(tree.with_ancestors(nodes), key=tree.depths.__getitem__)
+        level, vectors = np.arange(seeds.shape[0]), seeds
+        for depth, group in itertools.groupby(by_depth, tree.depths.__getitem__):
+            members = list(group)
+            if depth:
+                parents = level.searchsorted([tree.parents[node] for node in members])
+                letters = np.array([tree.letters[node] for node in members])
+                vectors = Extensions(self, vectors).form(Products(parents, letters))
+            else:
+                vectors = seeds[np.array(members)]
+            level = np.array(members)
+            yield level, vectors
 
 
 class Extensions:
@@ -200,39 +225,44 @@ class Extensions:
 
     def __init__(self, operators: Operators, vectors: Matrix) -> None:
         self.is_local = not is_dense(vectors) and vectors.nnz < operators.width
-        self.operators, self.vectors = operators if is_dense(vectors) else operators.fused, vectors
-        self._apart = operators
+        self.vectors, self._apart = vectors, operators
+        self.operators = operators if is_dense(vectors) else operators.fused
         self._halfway: dict[Group, Matrix] = {}
 
     @cached_property
     def possible(self) -> Products:
         """The products that may be non-zero, in the order of their letter and then their vector."""
-        nothing = Echelon(self.operators.width, self.operators.modulus)
-        return self._nonzero(nothing, letter_first=True, probes=2)[0]
+        if self.is_local:
+            (group,) = self.operators.groups
+            scores = product(abs(self._after_left(group)), group.pattern)
+        else:
+            scores = self.operators.modulus.multiply(self.vectors, self.operators.probes)
+        return self._scored(scores, letter_first=True)[0]
 
     def candidates(self, known: Echelon, *, letter_first: bool) -> Products:
         """The products that may add to a space, by letter and then vector or the other way round."""
         if self.vectors.shape[0] == 1 and len(self.operators.letters) <= _FEW_LETTERS:
             return Products(0 * self.operators.letters, self.operators.letters)
-        products, scores = self._nonzero(known, letter_first=letter_first)
-        return (
-            products
-            if scores is None
-            else products.some(_first_of_each_direction(scores, self.operators.modulus))
-        )
+        if self.is_local:
+            return self.possible if letter_first else self.possible.by_parent()
+        annihilators = known.annihilators()
+        scores = self._scores(self.vectors, self.operators.letters, annihilators)
+        products, table = self._scored(scores, letter_first=letter_first)
+        return products.some(_first_of_each_direction(table, self.operators.modulus))
 
     def screen(self, products: Products, annihilators: Floats) -> Indices:
         """The indices of those products that may add to the space that has these annihilators."""
         parents, letters = distinct(products.parents), distinct(products.letters)
         vectors = self.vectors if len(parents) == self.vectors.shape[0] else self.vectors[parents]
         rows, places, values = entries(self._scores(vectors, letters, annihilators))
-        keys = products.parents * len(self.operators.letters) + products.letters
+        turns, places = np.divmod(places, len(letters))
+        # Every pair of those vectors and letters has been scored. A key finds the pairs that were asked for.
+        count = len(self.operators.letters)
+        keys = products.parents * count + products.letters
         order = np.argsort(keys)
-        found, at = locate(
-            parents[rows] * len(self.operators.letters) + letters[places % len(letters)], keys[order]
-        )
+        found, at = locate(parents[rows] * count + letters[places], keys[order])
         scores = np.zeros((len(keys), annihilators.shape[1]))
-        scores[order[at], places[found] // len(letters)] = values[found]
+        scores[order[at], turns[found]] = values[found]
         return _first_of_each_direction(scores, self.operators.modulus)
 
     def sizes(self, products: Products) -> Indices:
@@ -254,35 +284,28 @@ class Extensions:
         formed = stack(blocks)
         return formed if len(blocks) == 1 else formed[np.argsort(np.concatenate(order))]
 
-    def _nonzero(
-        self, known: Echelon, *, letter_first: bool, probes: int | None = None
-    ) -> tuple[Products, Floats | None]:
-        """The products that may lie outside a space, with their scores unless they are local.
-
-        At most `probes` of the space's annihilators are used.
-        """
-        count, letters, scores = self.vectors.shape[0], self.operators.letters, None
-        if self.is_local:
-            (group,) = self.operators.groups
-            rows, places, values = entries(product(abs(self._after_left(group)), group.pattern))
-        else:
-            annihilators = known.annihilators()[:, :probes]
-            rows, places, values = entries(self._scores(self.vectors, letters, annihilators))
-        turns, places = np.divmod(places.astype(np.int64), len(letters))
-        keys = places * count + rows if letter_first else rows * len(letters) + places
+    def _scored(self, scores: Matrix, *, letter_first: bool) -> tuple[Products, Floats]:
+        """The products that have a non-zero score, by letter or by vector, and a row of scores for each."""
+        vectors, letters = self.vectors.shape[0], len(self.operators.letters)
+        rows, places, values = entries(scores)
+        turns, places = np.divmod(places.astype(np.int64), letters)
+        keys = places * vectors + rows if letter_first else rows * letters + places
         ascending = distinct(keys)
-        if not self.is_local and annihilators.shape[1] > 1:
-            scores = np.zeros((len(ascending), annihilators.shape[1]))
-            scores[ascending.searchsorted(keys), turns] = values
+        table = np.zeros((len(ascending), scores.shape[1] // letters))
+        table[ascending.searchsorted(keys), turns] = values
         if letter_first:
-            return Products(*np.divmod(ascending, count)[::-1]), scores
-        return Products(*np.divmod(ascending, len(letters))), scores
+            return Products(ascending % vectors, ascending // vectors), table
+        return Products(ascending // letters, ascending % letters), table
 
     def _scores(self, vectors: Matrix, letters: Indices, columns: Floats) -> Matrix:
-        """`vector @ operator @ column`, with a row for each vector. No product is formed."""
+        """`vector @ operator @ column`, with a row for each vector. No product is formed.
+
+        A row has the scores of all the letters on the first column, then those on the second, and so on.
+        """
         return self.operators.modulus.multiply(vectors, transpose(self.operators.pull_back(columns, letters)))
 
     def _after_left(self, group: Group) -> Matrix:
+        """All the vectors times a group's left factor."""
         if group not in self._halfway:
             self._halfway[group] = self.operators.times(self.vectors, group.left)
         return self._halfway[group]
@@ -326,7 +349,7 @@ def _weighted(halfway: Matrix, parents: Indices, group: Group, members: Indices,
             rows.eliminate_zeros()
         return rows
 
-    is_long = row_sizes(halfway)[parents] > 4 * group.diagonal_sizes[members] + 64
+    is_long = row_sizes(halfway)[parents] > _LONGER_FACTOR * group.diagonal_sizes[members] + _LONGER_MARGIN
     short, long = np.flatnonzero(~is_long), np.flatnonzero(is_long)
     first = looked_up(halfway[parents[short]], group.by_column, members[short])
     if not len(long):

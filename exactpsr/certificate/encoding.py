@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from exactpsr.algebra.exact import Subspace
 from exactpsr.algebra.functions import RationalFunction
-from exactpsr.algebra.sparse import Scalar, SparseMatrix, Vector
+from exactpsr.algebra.sparse import Indices, Scalar, SparseMatrix, Vector
 from exactpsr.certificate.checker import FORMAT, VERSION
 from exactpsr.model.system import LinearSystem
 
@@ -27,11 +30,11 @@ def number(value: Scalar) -> Any:
     }
 
 
-def matrix(table: SparseMatrix) -> Record:
+def matrix(table: SparseMatrix, listed: Callable[[Indices], list[int]] = np.ndarray.tolist) -> Record:
     return {
         "numbers": list(map(number, table.values)),
-        "rows": table.rows.tolist(),
-        "columns": table.columns.tolist(),
+        "rows": listed(table.rows),
+        "columns": listed(table.columns),
         "codes": table.codes.tolist(),
     }
 
@@ -41,6 +44,14 @@ def space(subspace: Subspace) -> Record:
 
 
 def model(system: LinearSystem, *, rewards: bool = False) -> Record:
+    # All the lists share one object for each index, so that an entry takes 8 bytes and not 40.
+    widest = max(len(system.states), *(max(dynamics.emissions.shape) for dynamics in system.dynamics))
+    index_objects = np.arange(widest).astype(object)
+
+    def listed(indices: Indices) -> list[int]:
+        shared: list[int] = index_objects[indices].tolist()
+        return shared
+
     def vector(entries: Vector) -> list[Any]:
         return [number(entries[state]) if state in entries else "0" for state in range(len(system.states))]
 
@@ -53,9 +64,9 @@ def model(system: LinearSystem, *, rewards: bool = False) -> Record:
         "final": vector(system.final),
         "dynamics": [
             {
-                "transitions": matrix(dynamics.transitions),
-                "emissions": matrix(dynamics.emissions),
-                "targets": dynamics.targets.tolist(),
+                "transitions": matrix(dynamics.transitions, listed),
+                "emissions": matrix(dynamics.emissions, listed),
+                "targets": listed(dynamics.targets),
             }
             for dynamics in system.dynamics
         ],

@@ -290,6 +290,11 @@ def certified_analysis(
             raise ModelError(f"{system.name} has no rewards")
 
     def attempt(modulus: Modulus) -> AnalysisResult:
+        result = search(modulus)
+        result.decomposition.spaces.free_caches()
+        return result
+
+    def search(modulus: Modulus) -> AnalysisResult:
         found = Decomposition.of(system, modulus, any_start, memory, effort, earlier)
         found = choose_core(found) if choose_core else found
         writer = CertificateWriter(found)

@@ -26,9 +26,13 @@ from exactpsr.structure.conditions import Minor, condition_for, core_minor
 from exactpsr.structure.decomposition import CoreChoice, Decomposition, Predictions
 from exactpsr.structure.retry import until_accepted
 from exactpsr.structure.spaces import Spaces
+from exactpsr.structure.suffix_spans import SHORTER_MEMORY
 
 if TYPE_CHECKING:
     import sympy
+
+# Among so many of a suffix's histories, two are nearly always independent if any are.
+_FIRST_HISTORIES = 4
 
 
 @dataclass(frozen=True)
@@ -141,44 +145,63 @@ class _LandmarkSearch:
     """Records the suffixes whose rank the checker will need from below (`minors`) and above (`bounded`)."""
 
     def __init__(self, spaces: Spaces, length: int) -> None:
-        self.spaces, self.length = spaces, length
+        self.spaces, self.suffixes, self.length = spaces, spaces.suffixes, length
         self.minors: dict[Suffix, Span] = {}
         self.bounded: dict[Suffix, None] = {}
+        self._examined = 0
 
     def landmarks(self) -> Iterator[Suffix]:
-        spaces = self.spaces
-        if spaces.rank == 1:
+        """The shortest landmarks, breadth first."""
+        if self.spaces.rank == 1:
             yield ()
             return
-        steps = self._extensions(())
-        pending = [s for s in (*dict.fromkeys(step[1:] for step in steps), *steps) if len(s) <= self.length]
-        prepared = 0
-        for done, suffix in enumerate(pending):
-            if done == prepared:
-                spaces.suffixes.prepare(pending[done:])
-                prepared = len(pending)
-            announce(f"suffix {done + 1:,} of {len(pending):,}")
-            is_last = len(suffix) + 2 > self.length
-            if is_last and (span := spaces.suffixes.some_of(suffix, 2)).rank >= 2:
-                self.minors.setdefault(suffix, span)
-                continue
-            self.bounded[suffix[1:]] = None
-            shorter, span = spaces.suffixes[suffix[1:]], spaces.suffixes[suffix]
-            self.minors[suffix] = span
-            if span.rank == shorter.rank:
-                continue
-            self.bounded[suffix] = None
-            if span.rank == 1:
-                if suffix[1:]:
-                    self.minors[suffix[1:]] = shorter
-                yield suffix
-            pending += [] if is_last else self._extensions(suffix)
-            limits.require(
-                len(pending), limits.LANDMARK_SUFFIXES, "or more suffixes to examine", "try a shorter length"
-            )
+        steps = map(self.spaces.system.alphabet.pair, self.suffixes.possible_letters(()))
+        observations = dict.fromkeys(step[1:] for step in steps) if self.length else {}
+        level = [*observations, *self._open_extensions(())]
+        while level:
+            self.suffixes.prepare(level)
+            next_level = []
+            for done, suffix in enumerate(level):
+                announce(f"suffix {done + 1:,} of {len(level):,}")
+                if self._is_longest(suffix) and self._is_no_landmark(
+                    suffix, self.suffixes.some_of(suffix, 2)
+                ):
+                    continue
+                self.bounded[suffix[1:]] = None
+                shorter, span = self.suffixes[suffix[1:]], self.suffixes[suffix]
+                self.minors[suffix] = span
+                if span.rank == shorter.rank:
+                    continue
+                self.bounded[suffix] = None
+                if span.rank == 1:
+                    if suffix[1:]:
+                        self.minors[suffix[1:]] = shorter
+                    yield suffix
+                next_level += self._open_extensions(suffix)
+            level = next_level
 
-    def _extensions(self, suffix: Suffix) -> list[Suffix]:
-        return [
-            suffix + self.spaces.system.alphabet.pair(step)
-            for step in self.spaces.suffixes.possible_letters(suffix)
-        ]
+    def _is_longest(self, suffix: Suffix) -> bool:
+        """Whether a further step would make it too long."""
+        return len(suffix) + 2 > self.length
+
+    def _is_no_landmark(self, suffix: Suffix, some_histories: Span | None) -> bool:
+        """Whether these histories show that it is none. If so, they are recorded."""
+        if some_histories is None or some_histories.rank < 2:
+            return False
+        self.minors.setdefault(suffix, some_histories)
+        return True
+
+    def _open_extensions(self, suffix: Suffix) -> list[Suffix]:
+        """The suffixes that are one step longer, but for the longest that a few histories rule out."""
+        if self._is_longest(suffix):
+            return []
+        pair = self.spaces.system.alphabet.pair
+        longer = {letter: suffix + pair(letter) for letter in self.suffixes.possible_letters(suffix)}
+        self._examined += len(longer)
+        limits.require(
+            self._examined, limits.LANDMARK_SUFFIXES, "or more suffixes to examine", SHORTER_MEMORY
+        )
+        if not all(map(self._is_longest, longer.values())):
+            return list(longer.values())
+        first = self.suffixes.first_extensions(suffix, _FIRST_HISTORIES)
+        return [each for letter, each in longer.items() if not self._is_no_landmark(each, first.get(letter))]

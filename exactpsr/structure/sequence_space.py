@@ -17,8 +17,9 @@ from exactpsr.algebra.sparse import ONE, SparseMatrix, Vector
 from exactpsr.model.predictions import Walker
 from exactpsr.model.system import LinearSystem
 
-_LEAST_SHORTENED = 16
-_MOST_SHORTENED = 1_000
+# A span is sought again in single steps, whose numbers are short, if it has at least this rank. Below it, its
+# own numbers are short enough. That takes a seed for each coordinate, so there may be only so many of those.
+_MIN_ONE_STEP_RANK, _MAX_ONE_STEP_WIDTH = 16, 1_000
 
 
 class ModularSystem:
@@ -26,9 +27,13 @@ class ModularSystem:
 
     def __init__(self, system: LinearSystem, modulus: Modulus) -> None:
         self.system, self.modulus = system, modulus
-        self.operators = self.modulo(modulus)
+
+    @cached_property
+    def operators(self) -> Operators:
+        return self.modulo(self.modulus)
 
     def modulo(self, modulus: Modulus) -> Operators:
+        """A group for each action: its transitions, an emission for each observation, and its targets."""
         groups, size = [], len(self.system.states)
         for dynamics in self.system.dynamics:
             arrivals, landing = len(dynamics.targets), None
@@ -56,14 +61,28 @@ class SequenceSpace(Walker):
         super().__init__(modular.system, seeds, forward=forward)
         self.modular, self.modulus = modular, modular.modulus
         self.quotient = None if quotient is None or quotient.rank == quotient.width else quotient
-        self.operators, self.seed_vectors = self._oriented(modular.operators)
-        self._by_prime = {self.modulus.prime: (self.operators, self.seed_vectors)}
+        self._by_prime: dict[int, tuple[Operators, Matrix]] = {}
+
+    @property
+    def operators(self) -> Operators:
+        """The steps as they act on this side's vectors, modulo the search's prime."""
+        return self._modulo(self.modulus.prime)[0]
+
+    @property
+    def seed_vectors(self) -> Matrix:
+        return self._modulo(self.modulus.prime)[1]
+
+    def free_operators(self) -> None:
+        """Give up their room. They are made again if they are needed."""
+        self._by_prime.clear()
+        vars(self.modular).pop("operators", None)
 
     def builder(self) -> SpanBuilder:
         """An empty span of these vectors."""
         return SpanBuilder(self.tree, self.operators.width, self.modulus, self.vectors)
 
     def seeded(self) -> SpanBuilder:
+        """The span of the seeds, ready to grow."""
         builder = self.builder()
         builder.add(self.seed_vectors, range(len(self.seeds)))
         return builder
@@ -77,21 +96,15 @@ class SequenceSpace(Walker):
 
     def vectors(self, nodes: Sequence[int], prime: int | None = None) -> Matrix:
         """The vectors of some nodes, modulo the search's prime or another."""
-        prime = prime or self.modulus.prime
-        if prime not in self._by_prime:
-            self._by_prime[prime] = self._oriented(self.modular.modulo(Modulus(prime)))
-        operators, seeds = self._by_prime[prime]
+        operators, seeds = self._modulo(prime or self.modulus.prime)
         return operators.evaluate(seeds, self.tree, nodes)
 
     def lift(self, span: Span) -> Subspace:
         """The exact basis of a span. It is a guess until it is checked."""
         if guess := lift_units(span.basis):
             return guess
-        if (
-            span.rank >= _LEAST_SHORTENED
-            and self.operators.width <= _MOST_SHORTENED
-            and (short := self._one_step_span(span))
-        ):
+        is_worth_shortening = span.rank >= _MIN_ONE_STEP_RANK and self.operators.width <= _MAX_ONE_STEP_WIDTH
+        if is_worth_shortening and (short := self._one_step_span(span)):
             return lift(short, None, self._from_states.exact_vectors)
         return lift(span, self.vectors, self.exact_vectors)
 
@@ -100,15 +113,15 @@ class SequenceSpace(Walker):
 
         They span at least as much, and just as much where it is a table's own rank that limits the space.
         """
-        other, count = self._from_states, len(self.seeds)
-        seeds = [node for node in span.nodes if node < count]
-        source, builder = Extensions(other.operators, other.seed_vectors[count:]), other.builder()
-        letters = [self.tree.letters[node] for node in span.nodes if node >= count]
-        products = source.possible.some(np.flatnonzero(np.isin(source.possible.letters, letters)))
+        other, own_seeds = self._from_states, len(self.seeds)
+        seeds = [node for node in span.nodes if node < own_seeds]
+        last_letters = [self.tree.letters[node] for node in span.nodes if node >= own_seeds]
+        builder = other.builder()
         builder.add(other.seed_vectors[np.array(seeds, dtype=int)], seeds)
-        builder.absorb(
-            source, range(count, len(other.seeds)), products, min(span.rank + 1, other.operators.width)
-        )
+        steps = Extensions(other.operators, other.seed_vectors[own_seeds:])
+        products = steps.possible.some(np.flatnonzero(np.isin(steps.possible.letters, last_letters)))
+        too_high = min(span.rank + 1, other.operators.width)
+        builder.absorb(steps, range(own_seeds, len(other.seeds)), products, too_high)
         return builder.span() if builder.rank == span.rank else None
 
     @cached_property
@@ -126,6 +139,13 @@ class SequenceSpace(Walker):
     @cached_property
     def _seed_matrix(self) -> SparseMatrix:
         return SparseMatrix.from_rows(self.seeds, len(self.system.states))
+
+    def _modulo(self, prime: int) -> tuple[Operators, Matrix]:
+        if prime not in self._by_prime:
+            is_own = prime == self.modulus.prime
+            operators = self.modular.operators if is_own else self.modular.modulo(Modulus(prime))
+            self._by_prime[prime] = self._oriented(operators)
+        return self._by_prime[prime]
 
     def _oriented(self, operators: Operators) -> tuple[Operators, Matrix]:
         """The operators and seeds as they act on this side's vectors."""

@@ -65,6 +65,13 @@ class Spaces:
         self._lifted: dict[bytes, Subspace] = {}
         self._core: dict[bytes, list[int]] = {}
 
+    def free_caches(self) -> None:
+        """Give up the largest arrays that can be made again, to leave room for a certificate's check."""
+        self.tests.free_operators()
+        self.histories.free_operators()
+        self.suffixes.free_extensions()
+        vars(self).pop("_test_columns", None)
+
     def exact(self, span: Span) -> Subspace:
         """The exact space of a span of histories. Equal spans share one."""
         if (key := span.basis.key) not in self._lifted:
@@ -74,20 +81,18 @@ class Spaces:
     def core_tests(self, spans: Sequence[Span]) -> list[Sequence[Word]]:
         """For each span of histories, the first tests that are independent on it."""
         bases = {span.basis.key: span.basis for span in spans if span.basis.key not in self._core}
-        small = []
+        small, are_many = [], len(bases) >= self.suffixes.min_batch
         for key, basis in bases.items():
+            # The first test is ε, which no history of a process takes to zero.
             if basis.rank <= 1 or basis.rank == self.outcomes.rank:
                 self._core[key] = self.test_span.nodes[: basis.rank]
-            elif (
-                len(bases) >= self.suffixes.many
-                and basis.rank * (basis.rank + len(basis.values)) <= SMALL_SPAN_ENTRIES
-            ):
+            elif are_many and basis.rank * (basis.rank + len(basis.values)) <= SMALL_SPAN_ENTRIES:
                 small.append(basis)
             else:
                 self._choose_tests([basis])
         if small:
-            tests_at = row_sizes(self._test_columns)
-            for batch in batches(np.array([tests_at[basis.pivots].sum() for basis in small])):
+            tests_by_coordinate = row_sizes(self._test_columns)
+            for batch in batches(np.array([tests_by_coordinate[basis.pivots].sum() for basis in small])):
                 self._choose_tests(small[batch])
         return [self.tests.words(self._core[span.basis.key]) for span in spans]
 
@@ -126,17 +131,18 @@ class Spaces:
         return found
 
     def _choose_tests(self, bases: list[ModularBasis]) -> None:
-        """One elimination serves all the bases: each has its own copy of the tests."""
+        """Record each basis's first independent tests. One elimination serves all, on copies of the tests."""
+        # A row for each basis vector and a column for each test. Unit vectors need no product.
         if any(len(basis.values) for basis in bases):
             table = self.modulus.multiply(basis_rows(bases), self._test_columns)
         else:
             table = self._test_columns[np.concatenate([basis.pivots for basis in bases])]
-        tests = None
         ranks = [basis.rank for basis in bases]
+        test_of_column = np.arange(table.shape[1])
         if len(bases) > 1:
-            tests, table = block_diagonal(table, np.repeat(np.arange(len(bases)), ranks))
-        chosen = independent_rows(transpose(table), self.modulus, sum(ranks))
-        nodes = map(self.test_span.nodes.__getitem__, (chosen if tests is None else tests[chosen]).tolist())
+            test_of_column, table = block_diagonal(table, np.repeat(np.arange(len(bases)), ranks))
+        chosen = test_of_column[independent_rows(transpose(table), self.modulus, sum(ranks))]
+        nodes = (self.test_span.nodes[test] for test in chosen.tolist())
         for basis in bases:
             self._core[basis.key] = list(itertools.islice(nodes, basis.rank))
 
@@ -147,6 +153,7 @@ class Spaces:
             probability(self.system, self.histories.exact_at(span.nodes[index]))
 
     def _at_pivots(self, vectors: Matrix) -> Matrix:
+        """Outcome vectors in the basis of `outcomes`."""
         is_whole = self.outcomes.rank == self.outcomes.width
         return vectors if is_whole else stack([take_columns(vectors, np.array(self.outcomes.pivots))])
 

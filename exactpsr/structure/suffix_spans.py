@@ -5,23 +5,40 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from exactpsr import limits
-from exactpsr.algebra.closure import MOST_STORED, Span, spans_by_owner
+from exactpsr.algebra.closure import MAX_STORED_ENTRIES, Span, spans_by_owner
 from exactpsr.algebra.matrices import dense, locate, stack
 from exactpsr.algebra.operators import Extensions, Products
-from exactpsr.algebra.sparse import Floats, Indices
+from exactpsr.algebra.sparse import Floats, Indices, spans
 from exactpsr.model.memory import START, Memory, Suffix
 from exactpsr.progress import announce
 from exactpsr.structure.sequence_space import SequenceSpace
 
-_WORTH_SHARING = 16
-_MANY_SPANS = 256
-# Spans of up to this many entries are found together, where there are many.
+# From this rank on, an elimination costs more than the probe that may show a twin.
+_MIN_TWIN_RANK = 16
+# Spans of up to this many entries take less time than the calls that find them, so they are found together.
 SMALL_SPAN_ENTRIES = 2**13
+# That needs SciPy. A model wider than this has loaded it already, and a narrower one gains only from many.
+_SCIPY_WIDTH = 512
+_MIN_BATCH, _MIN_BATCH_TO_LOAD_SCIPY = 16, 256
+# The entries of the spans that are found together, which take some 100 MB on the way.
 _IMAGE_BATCH_ENTRIES = 2**21
+# The spans whose products are kept. Those take several times a span's room.
+_RECENT_SPANS = 4
+
+SHORTER_MEMORY = "try a shorter length"
+
+
+class _Twin(NamedTuple):
+    """The first span of its kind, and the inverses of its first probe's non-zero entries."""
+
+    observation: int
+    span: Span
+    inverses: Floats
 
 
 class SuffixSpans:
@@ -32,23 +49,22 @@ class SuffixSpans:
 
     def __init__(self, histories: SequenceSpace, whole: Span) -> None:
         self.histories, self.whole, self.alphabet = histories, whole, histories.system.alphabet
-        # Working together needs SciPy, which a small model should not load for a few spans.
-        self.many = _MANY_SPANS if histories.operators.width <= 512 else _MANY_SPANS // 16
+        self.min_batch = _MIN_BATCH if histories.operators.width > _SCIPY_WIDTH else _MIN_BATCH_TO_LOAD_SCIPY
         self._empty = histories.builder().span()
         self._spans: dict[Suffix, Span] = {(): whole}
         self._entries = 0
         self._recent: dict[Span, Extensions] = {}
         self._probes: dict[Suffix, Extensions] = {}
-        self._twins: dict[tuple[Suffix, bytes, bytes], tuple[Span, Floats, int]] = {}
+        self._twins: dict[tuple[Suffix, bytes, bytes], _Twin] = {}
 
     def __getitem__(self, suffix: Suffix) -> Span:
         if suffix not in self._spans:
             if suffix == (START,):
                 span = self.histories.seeded().span()
+            elif self[suffix[:-2]].rank >= _MIN_TWIN_RANK:
+                span = self._found_or_scaled(suffix)
             else:
-                span = (
-                    self._shared(suffix) if self[suffix[:-2]].rank >= _WORTH_SHARING else self.some_of(suffix)
-                )
+                span = self.some_of(suffix)
             self._store(suffix, span)
         return self._spans[suffix]
 
@@ -58,23 +74,30 @@ class SuffixSpans:
             return self._spans[suffix]
         if not (source := self[suffix[:-2]]).rank:
             return self._empty
-        extensions, builder, letters = (
-            self._extensions(source),
-            self.histories.builder(),
-            self._last_letters(suffix),
-        )
-        firsts, ends = (extensions.possible.letters.searchsorted(letters + end).tolist() for end in (0, 1))
-        products = extensions.possible.some(np.concatenate(list(map(np.arange, firsts, ends))))
-        products = products.some(np.argsort(products.parents, kind="stable"))
+        extensions, letters = self._extensions(source), self._last_letters(suffix)
+        firsts = extensions.possible.letters.searchsorted(letters, side="left")
+        ends = extensions.possible.letters.searchsorted(letters, side="right")
+        products = extensions.possible.some(spans(firsts, ends - firsts)[1]).by_parent()
+        builder = self.histories.builder()
         builder.absorb(extensions, source.nodes, products, min(most or self.whole.rank, self.whole.rank))
         span = builder.span()
-        return (
-            span
-            if self._entries <= MOST_STORED
-            else replace(span, make_vectors=partial(self.histories.vectors, span.nodes))
+        if self._entries > MAX_STORED_ENTRIES:
+            return replace(span, make_vectors=partial(self.histories.vectors, span.nodes))
+        return span
+
+    def first_extensions(self, suffix: Suffix, count: int) -> dict[int, Span]:
+        """For each letter that can follow `suffix`, the span of the first `count` histories that end so."""
+        if not (source := self[suffix]).rank:
+            return {}
+        extensions = self._extensions(source)
+        letters = extensions.possible.letters
+        first = extensions.possible.some(
+            np.flatnonzero(np.arange(len(letters)) - letters.searchsorted(letters) < count)
         )
+        return dict(self._spans_by_owner(extensions, source.nodes, first, first.letters))
 
     def of_memory(self, memory: Memory) -> Span:
+        """The span of the histories that end in any of a memory's suffixes."""
         if len(memory) == 1:
             return self[memory[0]]
         builder = self.histories.builder()
@@ -91,91 +114,121 @@ class SuffixSpans:
     def prepare(self, suffixes: Iterable[Suffix]) -> None:
         """Find the small spans of many suffixes in a few eliminations, which is far quicker than singly."""
         missing = [suffix for suffix in suffixes if suffix not in self._spans and suffix != (START,)]
-        if len(missing) >= self.many:
+        if len(missing) >= self.min_batch:
             self.prepare(dict.fromkeys(suffix[:-2] for suffix in missing))
             for is_observation in (True, False):
                 alike = [s for s in missing if (len(s) == 1) == is_observation and s not in self._spans]
                 if alike:
                     self._find_together(alike)
 
+    def free_extensions(self) -> None:
+        """Give up the room of the products that were kept for further suffixes."""
+        self._recent.clear()
+        self._probes.clear()
+
     def _find_together(self, suffixes: Sequence[Suffix]) -> None:
-        """Either each suffix is one observation, or none is."""
-        numbers: dict[Suffix, int] = {}
-        kinds = len(self.alphabet.observations if len(suffixes[0]) == 1 else self.alphabet)
-        keys = np.array(
-            [
-                numbers.setdefault(s[:-2], len(numbers)) * kinds
-                + (self.alphabet.letter(*s[-2:]) if s[1:] else s[0])
-                for s in suffixes
-            ]
-        )
-        sources, by_key = [self[beginning] for beginning in numbers], np.argsort(keys)
+        """Store those of the spans that are small. Either each suffix is one observation, or none is."""
+        beginnings = dict.fromkeys(suffix[:-2] for suffix in suffixes)
+        sources = [self[beginning] for beginning in beginnings]
         if len(sources) == 1:
             extensions = self._extensions(sources[0])
         else:
             extensions = Extensions(self.histories.operators, stack([source.vectors for source in sources]))
-        source_of = np.repeat(np.arange(len(sources)), [source.rank for source in sources])
-        products = extensions.possible
-        wanted, places = locate(source_of[products.parents] * kinds + products.letters % kinds, keys[by_key])
-        products, owners = products.some(wanted), by_key[places]
-        sizes = np.bincount(owners, extensions.sizes(products), len(suffixes))
-        small = np.flatnonzero(sizes[owners] <= SMALL_SPAN_ENTRIES)
-        small = small[np.lexsort((products.parents[small], owners[small]))]
-        products, owners = products.some(small), owners[small]
+        products, owners = self._products_by_suffix(suffixes, list(beginnings), extensions.possible)
+        is_small = np.bincount(owners, extensions.sizes(products), len(suffixes)) <= SMALL_SPAN_ENTRIES
+        kept = np.flatnonzero(is_small[owners])
+        kept = kept[np.lexsort((products.parents[kept], owners[kept]))]
         nodes = [node for source in sources for node in source.nodes]
-        for batch in batches(np.where(sizes <= SMALL_SPAN_ENTRIES, sizes, 0)):
-            announce(f"suffix {batch.start + 1:,} of {len(suffixes):,}")
-            own = slice(*owners.searchsorted([batch.start, batch.stop]))
-            if own.stop > own.start:
-                for owner, span in spans_by_owner(
-                    self.histories.tree, extensions, nodes, products.some(own), owners[own]
-                ):
-                    self._store(suffixes[owner], span)
-        for index in np.flatnonzero(sizes <= SMALL_SPAN_ENTRIES).tolist():
+        for owner, span in self._spans_by_owner(extensions, nodes, products.some(kept), owners[kept]):
+            self._store(suffixes[owner], span)
+        for index in np.flatnonzero(is_small).tolist():
             self._spans.setdefault(suffixes[index], self._empty)
 
-    def _shared(self, suffix: Suffix) -> Span:
-        """Observations that the same states emit often differ only by a weight on each coordinate.
+    def _products_by_suffix(
+        self, suffixes: Sequence[Suffix], beginnings: Sequence[Suffix], products: Products
+    ) -> tuple[Products, Indices]:
+        """Those products of the beginnings' vectors that end in one of the suffixes, and in which."""
+        # A key stands for a beginning and what follows it: an observation, or a whole step.
+        if len(suffixes[0]) == 1:
+            kinds, lasts = len(self.alphabet.observations), [suffix[0] for suffix in suffixes]
+        else:
+            kinds, lasts = len(self.alphabet), [self.alphabet.letter(*suffix[-2:]) for suffix in suffixes]
+        number_of = {beginning: number for number, beginning in enumerate(beginnings)}
+        keys = np.array([number_of[suffix[:-2]] for suffix in suffixes]) * kinds + lasts
+        beginning_of = np.repeat(np.arange(len(beginnings)), [self[each].rank for each in beginnings])
+        order = np.argsort(keys)
+        wanted, places = locate(
+            beginning_of[products.parents] * kinds + products.letters % kinds, keys[order]
+        )
+        return products.some(wanted), order[places]
 
-        Two random vectors show when that is so, and one elimination then serves them all.
+    def _spans_by_owner(
+        self, extensions: Extensions, nodes: Sequence[int], products: Products, owners: Indices
+    ) -> Iterator[tuple[int, Span]]:
+        """Each owner with the span of its products, a batch at a time. The owners are in ascending order."""
+        sizes = np.bincount(owners, extensions.sizes(products))
+        for batch in batches(sizes):
+            announce(f"suffix {batch.start + 1:,} of {len(sizes):,}")
+            own = slice(*owners.searchsorted([batch.start, batch.stop]))
+            if own.stop > own.start:
+                yield from spans_by_owner(
+                    self.histories.tree, extensions, nodes, products.some(own), owners[own]
+                )
+
+    def _found_or_scaled(self, suffix: Suffix) -> Span:
+        """The span of a suffix, scaled from that of a *twin* if one is known.
+
+        Twins differ in their last observation, and their vectors only by a weight on each coordinate. That
+        is common where the same states emit both. Two random vectors of the span show it: twins' are zero
+        at the same coordinates, and have the same ratios at the others.
         """
-        modulus, source, letters = self.histories.modulus, self[suffix[:-2]], self._last_letters(suffix)
-        if suffix[:-1] not in self._probes:
-            mixing = modulus.random(2 * len(letters) * source.rank).reshape(-1, source.rank)
-            self._probes[suffix[:-1]] = Extensions(
-                self.histories.operators, modulus.multiply(mixing, self._extensions(source).vectors)
-            )
-        formed = self._probes[suffix[:-1]].form(Products(np.arange(2 * len(letters)), np.tile(letters, 2)))
-        first, second = dense(modulus.multiply(np.eye(2).repeat(len(letters), axis=1), formed))
+        modulus, observation = self.histories.modulus, suffix[-1]
+        first, second = self._random_vectors(suffix)
         support = np.flatnonzero(first)
         if not len(support):
             return self.some_of(suffix)
-        inverse, most = modulus.inverse(first[support]), np.count_nonzero((first != 0) | (second != 0))
-        ratios = (second[support] * inverse % modulus.prime).astype(np.int64)
+        inverses = modulus.inverse(first[support])
+        ratios = (second[support] * inverses % modulus.prime).astype(np.int64)
         key = (suffix[:-1], support.tobytes(), ratios.tobytes())
         if key not in self._twins:
-            self._twins[key] = self.some_of(suffix, int(most)), inverse, suffix[-1]
-        twin, twin_inverse, observation = self._twins[key]
-        if observation == suffix[-1]:
-            return twin
-        factors, tree, shift = np.ones(len(first)), twin.tree, suffix[-1] - observation
-        factors[support] = modulus.reduce(first[support] * twin_inverse)
-        return twin.scaled(
-            factors, [tree.child(tree.parents[n], tree.letters[n] + shift) for n in twin.nodes]
-        )
+            highest_rank = int(np.count_nonzero((first != 0) | (second != 0)))
+            self._twins[key] = _Twin(observation, self.some_of(suffix, highest_rank), inverses)
+            return self._twins[key].span
+        twin, tree = self._twins[key], self.histories.tree
+        weights = np.ones(len(first))
+        weights[support] = modulus.reduce(first[support] * twin.inverses)
+        shift = observation - twin.observation
+        nodes = [tree.child(tree.parents[node], tree.letters[node] + shift) for node in twin.span.nodes]
+        return twin.span.scaled(weights, nodes)
+
+    def _random_vectors(self, suffix: Suffix) -> Floats:
+        """Two random vectors of a suffix's span, mixed in the same way whatever its last observation."""
+        modulus, letters = self.histories.modulus, self._last_letters(suffix)
+        if suffix[:-1] not in self._probes:
+            source = self[suffix[:-2]]
+            mixing = modulus.random(2 * len(letters) * source.rank).reshape(-1, source.rank)
+            mixtures = modulus.multiply(mixing, self._extensions(source).vectors)
+            self._probes[suffix[:-1]] = Extensions(self.histories.operators, mixtures)
+        stepped = self._probes[suffix[:-1]].form(Products(np.arange(2 * len(letters)), np.tile(letters, 2)))
+        return dense(modulus.multiply(np.eye(2).repeat(len(letters), axis=1), stepped))
 
     def _store(self, suffix: Suffix, span: Span) -> None:
         self._entries += span.entries
-        limits.require(self._entries, 2 * limits.VECTOR_ENTRIES, "or more entries in the suffixes' vectors")
+        what = "or more entries in the suffixes' vectors"
+        limits.require(self._entries, 2 * limits.VECTOR_ENTRIES, what, SHORTER_MEMORY)
         self._spans[suffix] = span
 
     def _extensions(self, span: Span) -> Extensions:
-        """The products of a span's vectors. They take several times its room, so only a few are kept."""
-        extensions = self._recent.pop(span, None) or Extensions(self.histories.operators, span.vectors)
-        self._recent = dict(list(self._recent.items())[-3:]) | {span: extensions}
-        return extensions
+        """The products of a span's vectors."""
+        self._recent[span] = self._recent.pop(span, None) or Extensions(
+            self.histories.operators, span.vectors
+        )
+        if len(self._recent) > _RECENT_SPANS:
+            del self._recent[next(iter(self._recent))]
+        return self._recent[span]
 
     def _last_letters(self, suffix: Suffix) -> Indices:
+        """The letters that a history with this suffix can end in."""
         actions = np.arange(len(self.alphabet.actions)) if len(suffix) == 1 else np.array(suffix[-2:-1])
         return actions * len(self.alphabet.observations) + suffix[-1]
 

@@ -76,10 +76,15 @@ class Questions:
         return self.count - 1 != self.denied
 
     def false_ones(self) -> list[int]:
-        """The numbers of the questions whose true answer is no, in order."""
+        """The numbers of the questions whose true answer is no, in order. This uses the models up."""
+        # What is no longer needed is freed at once, to leave its room to the minors' vectors.
+        for model in self.models:
+            model.nodes, model.texts, model.following = {}, {}, {}
         false = set()
-        for model, forward, seen, questions in self.invariances.values():
+        while self.invariances:
+            _, (model, forward, seen, questions) = self.invariances.popitem()
             false.update(model.false_invariances(questions, forward, seen))
+            del seen, questions
         for model, minors in self.minors.items():
             false.update(model.false_minors(minors))
         return sorted(false)
