@@ -1,5 +1,7 @@
 import re
+from collections import Counter
 from itertools import product
+from random import Random
 
 import pytest
 from flint import fmpq
@@ -23,6 +25,7 @@ def factor(variable, parents, *entries, tag="CondProb"):
 LAMP = factor("lamp1", "act room1 lamp0", ("* * - -", "identity"), ("press far off -", "0.25 0.75"))
 ROOM = factor("room1", "act room0", ("walk - -", "0 1 1 0"), ("press - -", "identity"))
 SENSOR = factor("glow", "lamp1", ("- -", "0.9 0.1 0.2 0.8"))
+HUM = '<ObsVar vname="hum"><NumValues>3</NumValues></ObsVar>'
 COST = factor("gain", "act", ("press", "-1"), tag="Func")
 TEXT = f"""<?xml version="1.0" encoding="ISO-8859-1"?>
 <pomdpx version="1.0"><Description>A lamp</Description><Discount>0.95</Discount>
@@ -89,6 +92,85 @@ def test_other_spellings_are_the_same_model(old, new):
 def test_declared_encodings(encoding):
     text = TEXT.replace("ISO-8859-1", encoding).replace("near", "près")
     assert read_text(text.encode(encoding)).states[0] == "près/off"
+
+
+def shares(chance, count):
+    weights = [chance.choice([0, 1, 2, 5]) for _ in range(count)]
+    weights[chance.randrange(count)] += 1
+    return [fmpq(weight, sum(weights)) for weight in weights]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_joint_tables_on_variables_of_unequal_sizes(seed):
+    """Every table has several children or parents, which it lists in an order of its own."""
+    chance = Random(seed)
+    sizes = dict(zip("xyz", chance.sample([2, 3, 4], 3), strict=True)) | {"u": 3, "v": 2, "a": 2, "b": 3}
+    tables = []
+
+    def drawn(children, parents, tag="CondProb"):
+        children, parents = (
+            chance.sample(names, len(names)) for names in (children.split(), parents.split())
+        )
+        given, own = (list(product(*(range(sizes[n[0]]) for n in names))) for names in (parents, children))
+        numbers = {}
+        for key in given:
+            row = shares(chance, len(own)) if children else [chance.randint(-2, 2)]
+            numbers |= {key + cell: number for cell, number in zip(own, row, strict=True)}
+        tables.append(lambda values: numbers[tuple(values[name] for name in parents + children)])
+        entry = ("- " * len(parents + children), " ".join(map(str, numbers.values())))
+        return factor(" ".join(children) or "gain", " ".join(parents) or "null", entry, tag=tag)
+
+    def declared(tag, name, attributes):
+        return f"<{tag} {attributes}><NumValues>{sizes[name]}</NumValues></{tag}>"
+
+    system = read_text(
+        "<pomdpx><Variable>"
+        + "".join(
+            declared("StateVar", n, f'vnamePrev="{n}0" vnameCurr="{n}1" fullyObs="{n != "y"}"') for n in "xyz"
+        )
+        + "".join(declared("ObsVar" if n in "uv" else "ActionVar", n, f'vname="{n}"') for n in "uvab")
+        + f"</Variable><InitialStateBelief>{drawn('x0 y0 z0', '')}</InitialStateBelief>"
+        + f"<StateTransitionFunction>{drawn('y1', 'b z1 y0')}{drawn('x1 z1', 'a x0')}"
+        + "</StateTransitionFunction>"
+        + f"<ObsFunction>{drawn('u v', 'b y1 z0' if seed % 2 else 'b y1')}</ObsFunction>"
+        + f"<RewardFunction>{drawn('', 'a y0', 'Func')}{drawn('', 'x1 u' if seed % 3 else 'z0', 'Func')}"
+        + "</RewardFunction></pomdpx>"
+    )
+    start, hidden, visible, sensors, *terms = tables
+
+    def cases(*names):
+        return [dict(zip(names, row, strict=True)) for row in product(*(range(sizes[n[0]]) for n in names))]
+
+    states, shown = cases("x0", "y0", "z0"), cases("x1", "z1")
+    assert system.start == {s: start(state) for s, state in enumerate(states) if start(state)}
+    assert system.visible_values.tolist() == [shown.index({"x1": s["x0"], "z1": s["z0"]}) for s in states]
+    chances, rewards = {}, {}
+    for (a, action), (s, old), (t, new) in product(
+        *map(enumerate, (cases("a", "b"), states, cases("x1", "y1", "z1")))
+    ):
+        if move := hidden(action | old | new) * visible(action | old | new):
+            first = 6 * shown.index({"x1": new["x1"], "z1": new["z1"]})
+            for o, seen in enumerate(cases("u", "v"), first):
+                if emitted := sensors(values := action | old | new | seen):
+                    chances[a, s, t, o] = move * emitted
+                    rewards[a, s, t, o] = sum(term(values) for term in terms)
+    assert steps(system) == chances
+    paid = [Counter() for _ in system.actions]
+    for step, reward in rewards.items():
+        paid[step[0]][step[1]] += chances[step] * reward
+    assert system.expected_rewards == [{s: mean for s, mean in own.items() if mean} for own in paid]
+
+
+def test_a_wildcard_for_some_children_of_a_joint_table():
+    text = TEXT.replace("<NumValues>2</NumValues></ObsVar>", "<NumValues>2</NumValues></ObsVar>" + HUM)
+    entries = [("* * *", "0"), ("off * o2", "0.5"), ("on o1 *", "0.25"), ("on o0 o1", "0.25")]
+    system = read_text(text.replace(SENSOR, factor("glow hum", "lamp1", *entries)))
+    assert {
+        (lamp, seen): chance for (a, s, lamp, seen), chance in steps(system).items() if a == 1 and s < 2
+    } == {
+        **{(0, seen): fmpq(1, 2) for seen in (2, 5)},
+        **{(1, seen): fmpq(1, 4) for seen in (1, 3, 4, 5)},
+    }
 
 
 def test_rewards_may_follow_the_observation():

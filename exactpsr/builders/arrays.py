@@ -90,7 +90,8 @@ def from_arrays(
     moving, emitting = read_table(T, "T", inputs), read_table(O, "O", inputs)
     if len(moving.shape) != 3 or moving.shape[1] != moving.shape[2]:
         raise ModelError(f"T[a][s][s'] must have the shape (actions, states, states), not {moving.shape}")
-    (actions, states, _), width = moving.shape, emitting.other_axis(moving.shape[1])
+    actions, states, _ = moving.shape
+    width = emitting.other_axis(states)
     require_sizes(states, actions, width)
     emitting.require_shape([(actions, states, width), (actions, states, states, width)], "T")
     first = read_table([ONE / states] * states if start is None else start, "start", inputs)
@@ -131,7 +132,8 @@ def to_arrays(system: LinearSystem, floats: bool) -> Arrays:
         return np.array([convert(value) for value in values], dtype=float if floats else object)
 
     ordinary = all(dynamics.is_ordinary for dynamics in system.dynamics)
-    T, O = blank(actions, states, states), blank(actions, *[states] * (1 if ordinary else 2), width)
+    T = blank(actions, states, states)
+    O = blank(actions, states, width) if ordinary else blank(actions, states, states, width)
     for action, dynamics in enumerate(system.dynamics):
         if ordinary:
             for table, matrix in ((T, dynamics.transitions), (O, dynamics.emissions)):
@@ -145,8 +147,10 @@ def to_arrays(system: LinearSystem, floats: bool) -> Arrays:
     rewards = None
     if system.rewards is not None:
         patterns = system.rewards.patterns
+        # The table ends with the last axis that some rule names.
         depth = max([2, *(np.flatnonzero((patterns != ANY).any(axis=0)) + 1)])
         rewards = blank(*(actions, states, states, width)[:depth])
+        # Each rule's reward, and then 0, which the -1 of a cell that no rule matches will pick.
         payoffs = converted([*system.rewards.values, ZERO])[np.append(system.rewards.codes, -1)]
         cells = np.indices((1, *rewards.shape[1:])).reshape(depth, -1).T
         for action in range(actions):

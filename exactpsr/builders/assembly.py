@@ -67,21 +67,22 @@ def from_moves(
     """
     states = transitions.shape[0]
     bounds = np.searchsorted(emissions.rows, np.arange(emissions.shape[0] + 1))
-    kinds, examples = distinct_rows(bounds, emissions.codes * emissions.shape[1] + emissions.columns)
-    arrivals, columns = np.unique(transitions.columns * len(examples) + kinds, return_inverse=True)
-    reached, kind = np.divmod(arrivals, len(examples))
+    # Moves are of one kind if they emit alike, and an arrival is a pair of a column and a kind.
+    kinds, first_of_kind = distinct_rows(bounds, emissions.codes * emissions.shape[1] + emissions.columns)
+    arrivals, columns = np.unique(transitions.columns * len(first_of_kind) + kinds, return_inverse=True)
+    reached, kind = np.divmod(arrivals, len(first_of_kind))
     reached = reached if targets is None else targets[reached]
-    moves = examples[kind]
+    emitting = first_of_kind[kind]
     if np.bincount(reached).max() == 1:
         # A state that no move reaches borrows the first move's row, which changes no probability.
         by_state = np.zeros(states, dtype=np.int64)
-        by_state[reached] = moves
-        columns, moves, reached = reached[columns], by_state, np.arange(states)
+        by_state[reached] = emitting
+        columns, emitting, reached = reached[columns], by_state, np.arange(states)
     return Dynamics(
         SparseMatrix.from_codes(
-            (states, len(moves)), transitions.rows, columns, transitions.codes, transitions.values
+            (states, len(emitting)), transitions.rows, columns, transitions.codes, transitions.values
         ),
-        select_rows(emissions, moves),
+        select_rows(emissions, emitting),
         reached,
     )
 
@@ -108,13 +109,15 @@ def require_process(system: LinearSystem) -> None:
                 raise ModelError(f"{excerpt(str(value))} is not a probability")
     if dot(system.start, system.final) != ONE:
         raise ModelError("the initial vector gives the empty test a probability other than 1")
+    # Each action must keep the final vector: sum(G[action]) @ final == final. This is checked on codes,
+    # so that the many rows that are alike cost one exact sum.
     finals = SparseMatrix.from_rows([system.final], len(system.states))
     final_values, final_of = [*finals.values, ZERO], np.full(len(system.states), len(finals.values))
     final_of[finals.columns] = finals.codes
     for action, dynamics in zip(system.actions, system.dynamics, strict=True):
         emissions, transitions = dynamics.emissions, dynamics.transitions
-        weights = _row_sums(emissions, final_of[dynamics.targets[emissions.rows]], final_values)
-        sum_of, sums = _row_sums(transitions, weights[0][transitions.columns], weights[1])
+        code_of, totals = _row_sums(emissions, final_of[dynamics.targets[emissions.rows]], final_values)
+        sum_of, sums = _row_sums(transitions, code_of[transitions.columns], totals)
         _, examples = np.unique(sum_of * len(final_values) + final_of, return_index=True)
         for state in np.sort(examples).tolist():
             if sums[sum_of[state]] != final_values[final_of[state]]:

@@ -93,10 +93,12 @@ def require_known(keys: Iterable[object]) -> None:
 
 
 def _form(parts: Mapping[str, Any]) -> tuple[str, ...]:
+    """The names of the three arrays of the form that the candidate is in."""
     return PAPER if "M_ao" in parts or "m_ao" in parts else LINEAR
 
 
 def _parts(candidate: Any) -> dict[str, Any]:
+    """The candidate's arrays and names by their keys, however it was given."""
     if isinstance(candidate, FloatSystem):
         parts = {key: getattr(candidate, key) for key in _FIELDS}
     elif isinstance(candidate, Mapping):

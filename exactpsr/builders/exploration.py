@@ -24,6 +24,8 @@ from exactpsr.model.system import LinearSystem, require_sizes
 
 # The distribution of an observation, as (observation, probability) pairs.
 Emissions: TypeAlias = tuple[tuple[Hashable, NumberLike], ...]
+# The columns of the table of outcomes. The row is `state * actions + action`, and numbers are ids or codes.
+_ROW, _TARGET, _CHANCE, _EMITTED, _REWARD = range(5)
 
 
 class Added(Enum):
@@ -35,8 +37,11 @@ class Added(Enum):
 
 
 class ExploredState(NamedTuple):
-    """A hidden state. A reward is a function of (action, state, new state, observation), so outcomes that
-    differ only in their reward must lead to different `copy`s of the new state, which behave alike."""
+    """A hidden state.
+
+    A reward is a function of (action, state, new state, observation). So outcomes that differ only in their
+    reward lead to different copies of the new state, which behave alike.
+    """
 
     state: Hashable
     done: bool = False
@@ -48,6 +53,8 @@ class ExploredState(NamedTuple):
 
 
 class StepOutcome(NamedTuple):
+    """One thing that can follow an action in a state, as the user's code gave it."""
+
     chance: NumberLike
     state: Hashable
     emissions: Emissions
@@ -78,12 +85,13 @@ class Explorer:
         # Each distinct distribution of observations has a number, and a state that shows it.
         self._emission_rows: dict[tuple[tuple[int, int], ...], int] = {}
         self._emitting_states: list[Hashable] = []
-        # For each outcome: its row (state * actions + action), target, chance, emission row and reward.
+        # The table of outcomes.
         self._steps: list[tuple[int, int, int, int, int]] = []
         self._resets: list[StepOutcome] = []
         self._has_rewards = False
 
     def index(self, node: ExploredState) -> int:
+        """The state's number. A new one is added to those that wait to be visited."""
         if node not in self._indices:
             if len(self._nodes) >= self._max_states:
                 raise LimitError(f"more than {self._max_states:,} states can be reached: that is the limit")
@@ -122,6 +130,7 @@ class Explorer:
         return "start" if state is Added.RESET else self._place.format(state, self._actions[action])
 
     def _visit(self, node: ExploredState, row: int) -> None:
+        """Record what can follow one action in one state."""
         action, place = self._actions[row % len(self._actions)], self._describe(row)
         if node.done:
             outcomes: Iterable[StepOutcome] = [StepOutcome(1, node.state, ((Added.END, 1),), None, True)]
@@ -143,11 +152,10 @@ class Explorer:
         place: str,
         copies: dict[tuple[ExploredState, int], dict[int, int]],
     ) -> None:
+        """Add an outcome. `copies` numbers this row's rewards, for each new state and row of emissions."""
         chance, state, emissions, reward, done = outcome
-        target, emitted = (
-            ExploredState(hashable(state, "a state"), bool(done)),
-            self._emission_row(emissions, state),
-        )
+        target = ExploredState(hashable(state, "a state"), bool(done))
+        emitted = self._emission_row(emissions, state)
         self._has_rewards |= reward is not None
         paid = self._inputs.number_id(0 if reward is None else reward, f"a reward of {place}")
         alike = copies.setdefault((target, emitted), {})
@@ -157,6 +165,7 @@ class Explorer:
         limits.require(len(self._steps), limits.TABLE_ENTRIES // 4, "outcomes")
 
     def _emission_row(self, emissions: Emissions, state: Hashable) -> int:
+        """The number of this distribution of observations, which `state` shows."""
         known, number_id = self._observations, self._inputs.number_id
         key = tuple(
             (known.setdefault(hashable(seen, "an observation"), len(known)), number_id(chance, "observe"))
@@ -199,6 +208,7 @@ class Explorer:
         actions: Sequence[str],
         observations: tuple[str, ...],
     ) -> LinearSystem:
+        """The system, with its numbers read. `first` is the start, and `order` that of the observations."""
         size, width = len(self._nodes), len(observations)
         start = reading.distributions(first, 1, lambda _: "start", "start")
         listed = [(row, order[seen], id_) for key, row in self._emission_rows.items() for seen, id_ in key]
@@ -208,24 +218,25 @@ class Explorer:
         )
         emissions = cells.matrix(0, (len(shown), width), reading.values).by_row
         steps = np.array(self._steps, dtype=np.int64).reshape(-1, 5)
-        chances = Cells(steps[:, 0], np.arange(len(steps)), steps[:, 2])
+        chances = Cells(steps[:, _ROW], np.arange(len(steps)), steps[:, _CHANCE])
         _, kept, codes = reading.distributions(chances, size * len(actions), self._describe, "transitions")
         steps = steps[kept]
-        steps[:, 2], steps[:, 4] = codes, reading.amounts(steps[:, 4])
+        steps[:, _CHANCE], steps[:, _REWARD] = codes, reading.amounts(steps[:, _REWARD])
         if precision := reading.policy.precision():
             # Repeated outcomes add up, and so does their rounding.
-            repeats = max(Counter(map(tuple, steps[:, [0, 1, 3]].tolist())).values())
+            repeats = max(Counter(map(tuple, steps[:, [_ROW, _TARGET, _EMITTED]].tolist())).values())
             added = precision.transitions._replace(absolute=precision.transitions.absolute * repeats)
             precision = precision._replace(transitions=added)
         is_exact = precision is None and not reading.policy.keeps_typed
         moves = _Moves(reading, emissions, width, is_exact)
-        states, action_of = np.divmod(steps[:, 0], len(actions))
-        steps[:, 0] = states
+        # From here on, an outcome's row is its state.
+        steps[:, _ROW], action_of = np.divmod(steps[:, _ROW], len(actions))
         by_action = (steps[action_of == action] for action in range(len(actions)))
         names = tuple(clean_name(node) for node in self._nodes)
+        has_usable_names = len(set(names)) == size and "" not in names
         unavailable = self._observations.get(Added.UNAVAILABLE)
         return LinearSystem(
-            names if len({*names, ""}) > size else numbered(size),
+            names if has_usable_names else numbered(size),
             tuple(actions),
             observations,
             start.vector(reading.values),
@@ -253,20 +264,22 @@ class _Moves(NamedTuple):
     def dynamics(self, steps: Indices, size: int) -> Dynamics:
         """Each row of `steps` is an outcome's state, target, chance, emission row and reward."""
         numbers, rows = self.reading.numbers, list(self.emissions)
+        # The outcomes of each move. A move is a state, a target and, where they stay apart, what is emitted.
         ways: dict[tuple[int, int, int], list[tuple[Scalar, int]]] = {}
         for state, target, chance, emitted, _ in steps.tolist():
             move = (state, target, 0 if self.is_exact else emitted)
             ways.setdefault(move, []).append((numbers.values[chance], emitted))
         columns = {column: index for index, column in enumerate(sorted({move[1:] for move in ways}))}
         moves, totals, row_of_move = [], [], []
-        for move, parts in sorted(ways.items(), key=lambda item: item[0]):
-            total, emitted = parts[0] if len(parts) == 1 else (sum((p for p, _ in parts), ZERO), len(rows))
-            if total:
-                if len(parts) > 1:
-                    rows.append(combine((chance / total, rows[row]) for chance, row in parts))
-                moves.append((move[0], columns[move[1:]]))
-                totals.append(total)
-                row_of_move.append(emitted)
+        for move, parts in sorted(ways.items()):
+            total = sum((chance for chance, _ in parts), ZERO) if len(parts) > 1 else parts[0][0]
+            if not total:
+                continue
+            if len(parts) > 1:
+                rows.append(combine((chance / total, rows[row]) for chance, row in parts))
+            moves.append((move[0], columns[move[1:]]))
+            totals.append(total)
+            row_of_move.append(len(rows) - 1 if len(parts) > 1 else parts[0][1])
         entries = [(row, o, numbers.exact(rows[row][o])) for row in set(row_of_move) for o in rows[row]]
         distinct = SparseMatrix.from_codes((len(rows), self.width), *_cells(entries), numbers.values)
         states, arrivals = np.array(moves).T
@@ -278,7 +291,8 @@ class _Moves(NamedTuple):
 
 
 def _rewards(steps: Indices, actions: Indices, emissions: Sequence[Vector], reading: Reading) -> Rewards:
-    outcomes = np.column_stack([actions, steps])[steps[:, 4] > 0].tolist()
+    """A rule for each outcome that pays, with each observation that it can give."""
+    outcomes = np.column_stack([actions, steps])[steps[:, _REWARD] > 0].tolist()
     paid = {
         (action, state, target, seen): reward
         for action, state, target, _, emitted, reward in outcomes

@@ -38,6 +38,7 @@ def _observe_rewards(system: LinearSystem) -> LinearSystem:
     amounts = sorted({*map(rational, system.rewards.values), ZERO})
     level_of = {amount: level for level, amount in enumerate(amounts)}
     levels = np.array([level_of[rational(amount)] for amount in (*system.rewards.values, ZERO)])
+    # Each way to take a step gets one number for its pair of an observation and a reward.
     steps = []
     for action, dynamics in enumerate(system.dynamics):
         moves, emissions, paid = system.rewards.on_paths(action, dynamics)

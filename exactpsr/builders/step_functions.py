@@ -35,6 +35,7 @@ def from_function(
     max_states: int,
     options: Options,
 ) -> LinearSystem:
+    """The system on the states that `step` can reach. `System.from_function` describes the arguments."""
     if not callable(step):
         raise ModelError(f"step must be a function of a state and an action, not {step!r:.60}")
 
@@ -61,11 +62,13 @@ def from_table(
     observe_reset: Observer | bool,
     options: Options,
 ) -> LinearSystem:
+    """The system on the table's states. `System.from_table` describes the arguments."""
     rows = {state: _keyed(row, f"table[{state!r}]") for state, row in _keyed(table, "the table").items()}
     actions = list(dict.fromkeys(action for row in rows.values() for action in row))
     if not actions:
         raise ModelError("the table has no action in any state")
     if any(len(row) < len(actions) for row in rows.values()) and all(type(a) is int for a in actions):
+        # The first state may lack the first action, so the order in which they occur means nothing.
         actions.sort()
     named = names_for(actions if names is None else names, "actions", len(actions))
     by_name = {name_of(action): action for action in actions}
@@ -104,6 +107,7 @@ def from_table(
 
 
 def _emitter(observe: Observer, name: str) -> Callable[[Hashable], Emissions]:
+    """What each state shows, from the argument of this name."""
     listed = {} if callable(observe) else _keyed(observe, f"{name}, if it is no function,")
 
     def emissions(state: Hashable) -> Emissions:
@@ -116,6 +120,7 @@ def _emitter(observe: Observer, name: str) -> Callable[[Hashable], Emissions]:
 
 
 def _tuples(outcomes: object, fewest: int, most: int, place: str, wanted: str) -> Iterator[Sequence[Any]]:
+    """The outcomes that `place` gave, each checked to be a tuple of `fewest` to `most` items."""
     for outcome in outcomes if isinstance(outcomes, Iterable) else [outcomes]:
         if not isinstance(outcomes, Iterable) or not isinstance(outcome, tuple | list):
             advice = "; an empty list says that the action is not available" * (outcomes is None)

@@ -43,6 +43,7 @@ class IdTable(NamedTuple):
         return self.name + "".join(f"[{index}]" for index in np.unravel_index(row, self.shape[:-1]))
 
     def require_shape(self, shapes: Sequence[tuple[int, ...]], fitting: str) -> None:
+        """Refuse any other shape. `fitting` names the table from which these shapes follow."""
         if self.shape not in shapes:
             swapped = (*self.shape[:-2], *self.shape[:-3:-1]) in shapes
             wanted = " or ".join(map(str, dict.fromkeys(shapes)))
@@ -106,6 +107,7 @@ def names_for(given: Names, kind: str, count: int) -> tuple[str, ...]:
 
 
 def _read(item: Any, place: str, inputs: Inputs, depth: int) -> IdTable:
+    """A table, or a part of one that lies in `depth` lists. `place` names it, as in `T[0]`."""
     if hasattr(item, "tocoo"):
         sparse = item.tocoo(copy=True)
         sparse.sum_duplicates()

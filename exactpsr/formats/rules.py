@@ -72,6 +72,7 @@ class Rules:
         return Cells(rows, columns, settled)
 
     def _nonzero_cells(self, keys: Indices, width: int) -> Cells:
+        """The cells of these rows that a non-zero rule sets and no later rule overrides."""
         rows, rules = self._rules_by_row(keys, width)
         columns = self.patterns[rules, -1]
         whole = columns == ANY

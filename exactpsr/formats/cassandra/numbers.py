@@ -65,6 +65,7 @@ class NumeralReader:
         return [(" ".join(parts), position) for parts, position in groups]
 
     def _code(self, text: str, position: int, probability: bool, plain_only: bool = False) -> int:
+        """The code of one number. With `plain_only`, an expression or a fault gives -1."""
         if text not in self._codes:
             with self._tokens.at(position):
                 numeral = read_numeral(text if self._atom else text.replace(" ", ""))

@@ -50,18 +50,19 @@ class Items:
         """
         readings = [(self.positions.get(word), self.as_index(word)) for word, _ in references]
         numeric = [pair for pair, (word, _) in zip(readings, references, strict=True) if is_index(word)]
-        by_name = any(index is None for _, index in numeric)
-        by_index = any(name is None for name, _ in numeric)
+        some_are_names = any(index is None for _, index in numeric)
+        some_are_indices = any(name is None for name, _ in numeric)
         indices = []
         for (word, position), (name, index) in zip(references, readings, strict=True):
             if name is None and index is None and word != "*":
                 self._refuse(word, position, tokens)
-            if name is not None and index is not None and name != index:
-                if by_name == by_index:
-                    doubt = f"{word} may be a name or the index of the {self.kind} {self.names[index]!r}"
-                    tokens.fail(position, f"{doubt}: begin the names with a letter")
-                name = name if by_name else None
-            indices.append(name if name is not None else index if index is not None else ANY)
+            if name is None or index is None or name == index:
+                indices.append(next(each for each in (name, index, ANY) if each is not None))
+            elif some_are_names != some_are_indices:
+                indices.append(name if some_are_names else index)
+            else:
+                doubt = f"{word} may be a name or the index of the {self.kind} {self.names[index]!r}"
+                tokens.fail(position, f"{doubt}: begin the names with a letter")
         return indices
 
     def _refuse(self, word: str, position: int, tokens: Tokens) -> NoReturn:
@@ -75,7 +76,7 @@ class Items:
 
 
 class Preamble:
-    """Of a repeated declaration the last counts, as in pomdp-solve."""
+    """What a file declares. Of a repeated declaration the last counts, as in pomdp-solve."""
 
     def __init__(self, tokens: Tokens) -> None:
         self._tokens = tokens
@@ -89,6 +90,7 @@ class Preamble:
         self.parameters = self._parameters()
 
     def _declaration(self, keyword: str) -> tuple[int, list[str]] | None:
+        """Where the words of this declaration begin, and the words. None if the file lacks it."""
         statements = self._tokens.statements(keyword)
         return self._tokens.body(int(statements[-1])) if len(statements) else None
 
@@ -108,6 +110,7 @@ class Preamble:
     def _refuse_stray_lines(self, kind: str, position: int, words: Sequence[str]) -> None:
         """A list may run over several lines, but a statement that lost its colon must not join it."""
         lines = self._tokens.lines[position : position + len(words)]
+        # Only the first word of each further line can be such a statement.
         for place in (np.flatnonzero(np.diff(lines)) + 1).tolist():
             word, following = words[place], "".join(words[place + 1 : place + 2])
             if place == 1 and is_index(words[0]) and not all(map(is_index, listed_names(words))):

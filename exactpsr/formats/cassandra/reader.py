@@ -79,30 +79,36 @@ class _MatrixBuilder:
             identity = SparseMatrix((states, states), each, each, 0 * each, [ONE])
             return tuple(Dynamics.ordinary(matrix, identity) for matrix in transitions)
         # An action's observation may depend on the old state only if some OO statement names one.
-        naming = rules.patterns[rules.patterns[:, STATE_AXIS] != ANY, ACTION_AXIS]
-        special = np.full(len(transitions), ANY in naming)
-        special[naming] = True
-        plain = np.flatnonzero(~special)
-        general = rules.patterns[:, STATE_AXIS] == ANY
+        names_old_state = rules.patterns[:, STATE_AXIS] != ANY
+        naming_actions = rules.patterns[names_old_state, ACTION_AXIS]
+        is_by_move = np.full(len(transitions), ANY in naming_actions)
+        is_by_move[naming_actions] = True
+        found = {}
+
+        actions, general = np.flatnonzero(~is_by_move), ~names_old_state
         patterns = rules.patterns[general][:, [ACTION_AXIS, NEW_STATE_AXIS, OBSERVATION_AXIS]]
-        plain_rules = Rules(patterns, rules.codes[general], rules.lines[general])
-        matrices = self._matrices("O", plain_rules, self._each_state(plain), [states] * len(plain), width)
-        found = {
-            a: Dynamics.ordinary(transitions[a], o) for a, o in zip(plain.tolist(), matrices, strict=True)
-        }
-        if chosen := {a: transitions[a] for a in np.flatnonzero(special).tolist()}:
-            keys = [np.column_stack([np.full(len(t.rows), a), t.rows, t.columns]) for a, t in chosen.items()]
+        by_state = Rules(patterns, rules.codes[general], rules.lines[general])
+        matrices = self._matrices("O", by_state, self._each_state(actions), [states] * len(actions), width)
+        for action, emissions in zip(actions.tolist(), matrices, strict=True):
+            found[action] = Dynamics.ordinary(transitions[action], emissions)
+
+        if moves := {action: transitions[action] for action in np.flatnonzero(is_by_move).tolist()}:
+            keys = [np.column_stack([np.full(len(T.rows), a), T.rows, T.columns]) for a, T in moves.items()]
             matrices = self._matrices("OO", rules, np.concatenate(keys), list(map(len, keys)), width)
-            found |= {a: from_moves(t, o) for (a, t), o in zip(chosen.items(), matrices, strict=True)}
+            for action, emissions in zip(moves, matrices, strict=True):
+                found[action] = from_moves(transitions[action], emissions)
         return tuple(found[action] for action in range(len(transitions)))
 
     def _each_state(self, actions: Indices) -> Indices:
+        """A row (action, state) for each of these actions with each state."""
         states = np.arange(self._states)
         return np.column_stack([np.repeat(actions, len(states)), np.tile(states, len(actions))])
 
     def _matrices(
         self, keyword: str, rules: Rules, keys: Indices, heights: list[int], width: int
     ) -> list[SparseMatrix]:
+        """The table's row for each row of `keys`, cut into matrices of these heights."""
+
         def describe(row: int) -> str:
             action, *states = keys[row].tolist()
             names = [self._preamble.actions.names[action], *(self._preamble.states.names[s] for s in states)]

@@ -22,10 +22,11 @@ _AXES = {
 
 
 class Statements:
-    """Statement `k` sets the cells that match `patterns[k]`. Its numbers begin at the token `firsts[k]`,
-    and run through the axes for which it has no reference, `free[k]`.
+    """Which cells each statement sets, on the four axes of action, state, new state and observation.
 
-    The states that the start lists are resolved along with them, as `listed`.
+    Statement `k` sets the cells that match `patterns[k]`. Its numbers begin at the token `firsts[k]`, and run
+    through the axes for which it has no reference, `free[k]`. The states that the start lists are resolved
+    along with the references, as `listed`.
     """
 
     def __init__(self, tokens: Tokens, preamble: Preamble, start_names: Sequence[tuple[str, int]]) -> None:
@@ -34,6 +35,7 @@ class Statements:
         self.sizes = np.array([len(items) for items in self._items])
         self._fields = np.zeros(len(tokens.heads), dtype=np.int64)
         self.free = np.zeros((len(tokens.heads), 4), dtype=bool)
+        # The token of each statement's reference on each axis, or -1 where it has none.
         places = np.full(self.free.shape, -1)
         for keyword, axes in _AXES.items():
             statements = tokens.statements(keyword)
@@ -49,9 +51,8 @@ class Statements:
     def text(self, statement: int) -> str:
         """The statement's keyword and references, for a message."""
         head = int(self._tokens.heads[statement])
-        return " ".join(self._tokens.words(head, head + 2 * self._fields[statement] + 1)).replace(
-            " :", ":", 1
-        )
+        words = self._tokens.words(head, head + 2 * self._fields[statement] + 1)
+        return " ".join(words).replace(" :", ":", 1)
 
     def _axes(self, keyword: str) -> tuple[int, ...]:
         return _AXES["T" if keyword == "R" and self._is_mdp else keyword]
@@ -60,20 +61,23 @@ class Statements:
         """The number of references in each statement: its colons, less one that only comes before numbers."""
         tokens = self._tokens
         colons = tokens.colons[statements]
+        # The word after each statement's last colon, and how many words follow that one.
         lasts = tokens.heads[statements] + 2 * colons
         following = tokens.ends[statements] - lasts - 1
-        full = np.full(len(statements), len(self._axes(keyword)))
+        most = np.full(len(statements), len(self._axes(keyword)))
         if keyword == "R" and self._is_mdp:
-            # An MDP's reward may keep the observation's field.
-            full += colons + (following > 0) > 4
-        for place in np.flatnonzero(colons > full + 1)[:1]:
-            tokens.fail(lasts[place], f"too many colons: {keyword} takes at most {full[place]} fields")
-        fields: Indices = np.minimum(colons, full)
-        doubtful = np.flatnonzero((colons > 1) & (colons <= full) & ((colons < full) | (following != 1)))
+            # An MDP's reward may keep the observation's field. It then has five words with its number.
+            most += colons + (following > 0) > 4
+        for place in np.flatnonzero(colons > most + 1)[:1]:
+            tokens.fail(lasts[place], f"too many colons: {keyword} takes at most {most[place]} fields")
+        fields: Indices = np.minimum(colons, most)
+        # Otherwise the last word may be a reference or the first number. Few statements need a closer look.
+        is_single_cell = (colons == most) & (following == 1)
+        doubtful = np.flatnonzero((colons > 1) & (colons <= most) & ~is_single_cell)
         lasts = lasts[doubtful]
-        words = [word for word, _ in tokens.distinct(lasts) if _is_data(tokens.vocabulary[word])]
-        suspect = np.isin(tokens.ids[lasts], words) | (tokens.lines[lasts] > tokens.lines[lasts - 1])
-        for place, last in zip(doubtful[suspect].tolist(), lasts[suspect].tolist(), strict=True):
+        data = [word for word, _ in tokens.distinct(lasts) if _is_data(tokens.vocabulary[word])]
+        is_suspect = np.isin(tokens.ids[lasts], data) | (tokens.lines[lasts] > tokens.lines[lasts - 1])
+        for place, last in zip(doubtful[is_suspect].tolist(), lasts[is_suspect].tolist(), strict=True):
             fields[place] -= self._ends_in_data(int(statements[place]), last)
         return fields
 
@@ -86,11 +90,17 @@ class Statements:
             return False
         if not self._items[axes[0]].accepts(word) and _is_data(word):
             return True
-        sizes = self.sizes[list(axes)].tolist()
-        fits = math.prod(sizes) == tokens.ends[statement] - last != math.prod(sizes[1:]) + 1
-        return bool(fits and is_number(word) and tokens.lines[last] > tokens.lines[last - 1])
+        # A number such as 1 could be an index. It is data if it opens a line and only then the count fits.
+        sizes, count = self.sizes[list(axes)].tolist(), tokens.ends[statement] - last
+        fits_as_data, fits_as_reference = count == math.prod(sizes), count == 1 + math.prod(sizes[1:])
+        opens_line = tokens.lines[last] > tokens.lines[last - 1]
+        return bool(fits_as_data and not fits_as_reference and is_number(word) and opens_line)
 
     def _resolve(self, places: Indices, start_names: Sequence[tuple[str, int]]) -> tuple[Indices, list[int]]:
+        """The index that each reference stands for, and those of the start's states.
+
+        All references to one kind of item are resolved together, since one may tell how another is meant.
+        """
         tokens = self._tokens
         patterns = np.full(places.shape, ANY)
         listed: list[int] = []
@@ -113,5 +123,6 @@ class Statements:
 
 
 def _is_data(word: str) -> bool:
+    """Whether a word looks like the start of a row, as `0.5` and `uniform` do, and not like an index."""
     word = word.strip("[,;").lower()
     return word in SHORTHANDS or (is_number(word) and not is_index(word))

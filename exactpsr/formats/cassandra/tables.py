@@ -34,6 +34,7 @@ class StatementTables:
         """The rules of these statements in the file's order, on all four axes."""
         tokens, firsts, probabilities = self._tokens, self._statements.firsts, "R" not in keywords
         statements = tokens.statements(*keywords)
+        # Each word after the references, with the statement that owns it.
         owners, positions = spans(firsts[statements], tokens.ends[statements] - firsts[statements])
         owners, codes = statements[owners], self._numbers.single(positions, probabilities)
         irregular = np.bincount(owners[codes < 0], minlength=len(firsts)) > 0
@@ -57,12 +58,35 @@ class StatementTables:
     def _spelled_out(
         self, statements: Indices, owners: Indices, codes: Indices, positions: Indices
     ) -> tuple[Indices, Rules]:
-        """Rules with the statement of each. A row or matrix is cleared, and then its zeros need no rule."""
+        """The statement that each rule comes from, and the rules of these statements.
+
+        The other arguments hold each number's statement, code and token, grouped by the statement.
+        A row or a matrix is first cleared by one rule, so that its zeros need none.
+        """
         tokens, free, sizes = self._tokens, self._statements.free, self._statements.sizes
         blocks = statements[free[statements].any(axis=1)]
+        counts = np.bincount(owners, minlength=len(free))
+        self._require_counts(statements, blocks, counts)
+        # Each number's place among those of its statement.
+        begins = np.flatnonzero(np.diff(owners, prepend=-1))
+        _, offsets = spans(np.zeros_like(begins), counts[owners[begins]])
+        kept = (codes > 0) | ~np.isin(owners, blocks)
+        owners, offsets = owners[kept], offsets[kept]
+        sources = np.concatenate([blocks, owners])
+        patterns = self._statements.patterns[sources]
+        cells = patterns[len(blocks) :]
+        # That place is an index on the free axes, of which the last changes fastest.
+        for axis in np.flatnonzero(free[blocks].any(axis=0))[::-1]:
+            running = np.flatnonzero(free[owners, axis])
+            offsets[running], cells[running, axis] = np.divmod(offsets[running], sizes[axis])
+        lines = tokens.lines[np.concatenate([tokens.heads[blocks], positions[kept]])]
+        return sources, Rules(patterns, np.concatenate([np.zeros_like(blocks), codes[kept]]), lines)
+
+    def _require_counts(self, statements: Indices, blocks: Indices, counts: Indices) -> None:
+        """Refuse the first statement that has not one number for each of its cells. `blocks` have several."""
+        tokens, free, sizes = self._tokens, self._statements.free, self._statements.sizes
         wanted = np.ones(len(free), dtype=np.int64)
         wanted[blocks] = np.where(free[blocks], sizes, 1).prod(axis=1)
-        counts = np.bincount(owners, minlength=len(free))
         for statement in statements[(counts != wanted)[statements]][:1].tolist():
             shape = " x ".join(map(str, sizes[free[statement]]))
             advice = self._numbers.advice(self._statements.firsts[statement], tokens.ends[statement])
@@ -70,23 +94,13 @@ class StatementTables:
             tokens.fail(
                 tokens.heads[statement], f"{excerpt(self._statements.text(statement))} {reason}{advice}"
             )
-        begins = np.flatnonzero(np.diff(owners, prepend=-1))
-        _, offsets = spans(0 * begins, counts[owners[begins]])
-        kept = (codes > 0) | ~np.isin(owners, blocks)
-        owners, offsets = owners[kept], offsets[kept]
-        sources = np.concatenate([blocks, owners])
-        patterns = self._statements.patterns[sources]
-        for axis in np.flatnonzero(free[blocks].any(axis=0))[::-1]:
-            running = np.flatnonzero(free[owners, axis])
-            offsets[running], patterns[len(blocks) + running, axis] = np.divmod(offsets[running], sizes[axis])
-        lines = tokens.lines[np.concatenate([tokens.heads[blocks], positions[kept]])]
-        return sources, Rules(patterns, np.concatenate([0 * blocks, codes[kept]]), lines)
 
     def _shorthand(self, word: str, statement: int) -> Rules:
         """A rule that fills the block, then one for each cell that differs from that."""
         pattern, first = self._statements.patterns[statement], self._statements.firsts[statement]
         axis = int(np.flatnonzero(self._statements.free[statement])[-1])
         width = int(self._statements.sizes[axis])
+        # `cells` holds, for some axes, the index of each cell that differs, and `codes` holds its number.
         fill, cells, codes = 0, {}, self.start.codes[:0]
         if word == "uniform":
             fill = self._table.exact(fmpq(1, width))
@@ -128,6 +142,7 @@ class StatementTables:
         return line, None, [(name, first) for name in names]
 
     def _start(self, codes: Indices | None, listed: list[int]) -> Cells:
+        """The start with these probabilities or, if there are none, uniform on or off the listed states."""
         if codes is None:
             chosen = np.full(len(self._preamble.states), ANY in listed)
             chosen[listed] = True

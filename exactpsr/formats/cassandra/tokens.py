@@ -46,8 +46,8 @@ class Tokens:
         gaps = np.diff(colons, prepend=-1)
         if (gaps == 1).any():
             self.fail(int(colons[np.argmax(gaps == 1)]), "a colon has no word before it")
-        gaps[0] = 0
-        opening = np.flatnonzero(gaps != 2)
+        # A colon that comes one word after another continues that one's statement, and any other opens one.
+        opening = np.flatnonzero(np.append(True, gaps[1:] != 2))
         self.heads = colons[opening] - 1
         self.colons = np.diff(opening, append=len(colons))
         self.ends = np.append(self.heads[1:], len(self.ids))
@@ -95,6 +95,7 @@ class Tokens:
         return located(f"line {self.lines[position]}")
 
     def _keywords(self) -> Indices:
+        """Each statement's place in `KEYWORDS`. In `start include`, both words are the keyword."""
         numbers = np.zeros(len(self.vocabulary), dtype=np.int64)
         for word, position in self.distinct(self.heads):
             if self.vocabulary[word].lower() not in _KEYWORD_NUMBERS:
@@ -145,6 +146,7 @@ class Tokens:
 
 
 def _split(text: str) -> tuple[list[str], Indices, Indices]:
+    """The distinct words of the text, then each token's number among them, and its line."""
     if "\0" in text[:4] or "\0" in (text := _COMMENT.sub("", text)):
         raise ModelError("line 1: this is not UTF-8 text; if it is a model, save it as UTF-8")
     # With the comments gone, # is free to mark the line ends. Old DOS editors end a file with Ctrl-Z.

@@ -14,7 +14,8 @@ from xml.parsers import expat
 
 from exactpsr.errors import ModelError, located
 
-_DEEPEST = 200
+# A POMDPX file is six elements deep. The rest is room for markup in its description.
+_MAX_DEPTH = 200
 _COMMENT_OR_CDATA = re.compile(rb"<!--(.*?)(?:-->|\Z)|<!\[CDATA\[.*?(?:\]\]>|\Z)", re.DOTALL)
 
 
@@ -80,7 +81,7 @@ def parse(content: bytes) -> Element:
 
     def begin(tag: str, attributes: dict[str, str]) -> None:
         element = Element(tag.rpartition(":")[2], parser.CurrentLineNumber + skipped, attributes)
-        if len(open_elements) > _DEEPEST:
+        if len(open_elements) > _MAX_DEPTH:
             element.fail("the elements are nested too deeply for a POMDPX file")
         open_elements[-1].children.append(element)
         open_elements.append(element)

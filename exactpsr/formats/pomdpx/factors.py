@@ -12,7 +12,7 @@ from exactpsr.algebra.sparse import Indices, spans
 from exactpsr.builders.numbers.numerals import read_numeral
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.formats.pomdpx.document import Element
-from exactpsr.formats.pomdpx.variables import Axis, Variable, Variables, size_of
+from exactpsr.formats.pomdpx.variables import Axis, Variable, Variables, joint_index, size_of
 from exactpsr.formats.rules import Rules
 from exactpsr.model.alphabet import excerpt, some
 from exactpsr.model.rewards import ANY
@@ -64,6 +64,7 @@ class FactorReader:
         return [self._factor(element, None, set(Axis)) for element in section.children]
 
     def _factor(self, element: Element, axis: Axis | None, allowed: Collection[Axis]) -> ConditionalTable:
+        """A table with children on `axis`, or a reward's if that is None, and with parents on `allowed`."""
         element.only("Var", "Parent", "Parameter")
         children = [] if axis is None else self._named(element.one("Var"), {axis})
         if axis is not None and not children:
@@ -77,11 +78,12 @@ class FactorReader:
         if table.attribute("type", "TBL").upper() != "TBL":
             table.fail("only tables (type TBL) are read, and not decision diagrams (type DD)")
         table.only("Entry")
-        blocks = [self._entry(entry, parents + children, children) for entry in table.children]
-        rows = np.concatenate([np.zeros((0, len(parents + children) + 2), dtype=np.int64), *blocks])
+        entries = [self._entry(entry, parents + children, children) for entry in table.children]
+        no_rules = np.zeros((0, len(parents + children) + 2), dtype=np.int64)
+        rows = np.concatenate([no_rules, *entries])
         patterns, codes, lines = rows[:, :-2], rows[:, -2], rows[:, -1]
         informative = [place for place, parent in enumerate(parents) if len(parent.values) > 1]
-        together = _joint_index(patterns[:, len(parents) :], children)
+        together = joint_index(children, patterns[:, len(parents) :].T, len(patterns))
         rules = Rules(np.column_stack([patterns[:, informative], together]), codes, lines)
         return ConditionalTable([parents[place] for place in informative], children, rules, element)
 
@@ -98,7 +100,10 @@ class FactorReader:
         return variables
 
     def _entry(self, entry: Element, variables: Sequence[Variable], children: Sequence[Variable]) -> Indices:
-        """The entry's rules, each a row of its pattern, its code and its line."""
+        """The entry's rules, each a row of its pattern, its code and its line.
+
+        The first rule fills all that the entry covers, and each further one sets a cell that differs.
+        """
         entry.only("Instance", "ProbTable", "ValueTable")
         instance, table = entry.one("Instance"), entry.one("ProbTable", "ValueTable")
         tokens = instance.words()
@@ -106,6 +111,7 @@ class FactorReader:
             names = some([variable.name for variable in variables], 20)
             instance.fail(f"<Instance> needs a value for each of {names}, but has {len(tokens)}")
         pattern = [_position(*pair, instance) for pair in zip(tokens, variables, strict=True)]
+        # The numbers of the entry run through the values of each variable that has a dash.
         running = [place for place, token in enumerate(tokens) if token == "-"]
         shape = [len(variables[place].values) for place in running]
         fill, cells, codes = self._contents(table, shape, children)
@@ -114,16 +120,21 @@ class FactorReader:
         if len(codes):
             rows[1:, -2] = codes
             rows[1:, running] = np.column_stack(np.unravel_index(cells, shape))
-        # The children share one axis of the rules, so a wildcard on only some of them is spelled out.
-        for place, child in enumerate(children if len(children) > 1 else (), len(variables) - len(children)):
-            wild = rows[:, place] == ANY
-            counts = np.where(wild, len(child.values), 1)
-            limits.require(self._rule_count + int(counts.sum()), limits.TABLE_ENTRIES, "entries in tables")
-            owners, values = spans(np.maximum(rows[:, place], 0), counts)
-            rows = rows[owners]
-            rows[:, place] = values
+        if len(children) > 1:
+            # The children share one axis of the rules, which cannot have a wildcard for only some of them.
+            for place in range(len(variables) - len(children), len(variables)):
+                rows = self._without_wildcard(rows, place, len(variables[place].values))
         self._rule_count += len(rows)
         limits.require(self._rule_count, limits.TABLE_ENTRIES, "entries in tables")
+        return rows
+
+    def _without_wildcard(self, rows: Indices, place: int, size: int) -> Indices:
+        """The same rules, where each with a wildcard at `place` is repeated for all `size` values."""
+        counts = np.where(rows[:, place] == ANY, size, 1)
+        limits.require(self._rule_count + int(counts.sum()), limits.TABLE_ENTRIES, "entries in tables")
+        owners, values = spans(np.maximum(rows[:, place], 0), counts)
+        rows = rows[owners]
+        rows[:, place] = values
         return rows
 
     def _contents(
@@ -137,7 +148,8 @@ class FactorReader:
         if shorthand == "identity":
             if len(shape) != 2 or shape[0] != shape[1]:
                 table.fail("identity needs two - in <Instance>, for variables of one size")
-            return 0, range(0, shape[0] ** 2, shape[0] + 1), [self._policy.numbers.one] * shape[0]
+            diagonal = range(0, shape[0] ** 2, shape[0] + 1)
+            return 0, diagonal, [self._policy.numbers.one] * len(diagonal)
         if len(words) != math.prod(shape):
             table.fail(
                 f"<{table.tag}> needs {math.prod(shape):,} numbers for its <Instance>, not {len(words):,}"
@@ -168,10 +180,3 @@ def _position(token: str, variable: Variable, instance: Element) -> int:
             f"{excerpt(token)} is not a value of {variable.name:.40}; they are {some(variable.values)}"
         )
     return variable.positions[token]
-
-
-def _joint_index(patterns: Indices, children: Sequence[Variable]) -> Indices:
-    index = np.zeros(len(patterns), dtype=np.int64)
-    for column, child in zip(patterns.T, children, strict=True):
-        index = index * len(child.values) + column
-    return index

@@ -20,7 +20,7 @@ from exactpsr.builders.numbers.printing import Role
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.errors import LimitError
 from exactpsr.formats.pomdpx.factors import ConditionalTable
-from exactpsr.formats.pomdpx.variables import Axis, Variable, Variables, size_of
+from exactpsr.formats.pomdpx.variables import Axis, Variable, Variables, joint_index, size_of, split_index
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import ANY, Rewards
 
@@ -41,17 +41,11 @@ class _Cases(NamedTuple):
 
     def value(self, variable: Variable) -> Indices:
         """The variable's value in each case."""
-        flat = self.flat[variable.axis]
-        # Looking up is quicker than dividing, and cases far outnumber states.
-        digits: Indices = np.arange(flat.max() + 1) // variable.stride % len(variable.values)
-        return digits[flat]
+        return variable.value_at(self.flat[variable.axis])
 
     def joint(self, variables: Sequence[Variable]) -> Indices:
         """The values of these variables as one number."""
-        index = np.zeros(len(self.codes), dtype=np.int64)
-        for variable in variables:
-            index = index * len(variable.values) + self.value(variable)
-        return index
+        return joint_index(variables, map(self.value, variables), len(self.codes))
 
     def parent_values(self, factor: ConditionalTable) -> tuple[Indices, Indices]:
         """The distinct rows of values that the factor's parents take, and which one each case has.
@@ -67,17 +61,18 @@ class _Cases(NamedTuple):
         if place is None:
             index = self.joint(parents)
         else:
-            # The last row is for the rules that hold under any action.
+            # Which parents each action's rules name. `ANY` picks the last row, for rules under any action.
             is_used = np.zeros((len(parents[place].values) + 1, len(parents)), dtype=bool)
             np.logical_or.at(is_used, patterns[:, place], patterns != ANY)
             is_used |= is_used[ANY]
             is_used[:, place] = True
-            actions, index = self.value(parents[place]), np.zeros_like(self.codes)
-            for parent, used in zip(parents, is_used.T, strict=True):
-                index *= len(parent.values)
-                index += self.value(parent) * used[actions]
+            actions = self.value(parents[place])
+            columns = (
+                self.value(parent) * used[actions] for parent, used in zip(parents, is_used.T, strict=True)
+            )
+            index = joint_index(parents, columns, len(actions))
         indices, inverse = _distinct(index)
-        return _digits(indices, parents), inverse
+        return split_index(parents, indices), inverse
 
 
 class Flattener:
@@ -113,11 +108,13 @@ class Flattener:
         )
         departures, arrivals = self._every(Axis.STATE), self._every(Axis.NEW_STATE)
         moves = self._split(departures, transitions, Axis.NEW_STATE)
+        # Whether observations must be worked out for each move, and not only for each new state.
         by_move = Axis.STATE in observation_axes or {Axis.STATE, Axis.OBSERVATION} <= reward_axes
         emissions = self._split(moves if by_move else arrivals, observations, Axis.OBSERVATION)
         # The visible state leads the observation, so the strides of the sensors stay as they are.
         sensors = size_of(self._variables.on[Axis.OBSERVATION])
         emissions.flat[Axis.OBSERVATION] += emissions.joint(self._variables.visible) * sensors
+        # Rewards are worked out on the first kind of case that has all the axes that they depend on.
         cases = next(
             cases for cases in (departures, arrivals, moves, emissions) if reward_axes <= cases.flat.keys()
         )
@@ -129,6 +126,7 @@ class Flattener:
         for factor in factors:
             keys, rows = cases.parent_values(factor)
             cells = self._distributions(factor, keys, _ROLES[axis])
+            # Each case goes on in one copy for each non-zero entry of its row of the factor.
             bounds = np.searchsorted(cells.rows, np.arange(len(keys) + 1))
             counts = np.diff(bounds)[rows]
             limits.require(int(counts.sum()), limits.TABLE_ENTRIES, "non-zero entries in a flattened table")
@@ -137,18 +135,20 @@ class Flattener:
                 owners, entries = spans(entries, counts)
                 cases = cases.select(owners)
             strides = np.array([child.stride for child in factor.children])
-            cases.flat[axis] += (_digits(cells.columns, factor.children) @ strides)[entries]
+            cases.flat[axis] += (split_index(factor.children, cells.columns) @ strides)[entries]
             cases = cases._replace(codes=self._combine(operator.mul, cases.codes, cells.codes[entries]))
         return cases.select(np.lexsort((cases.flat[axis], cases.origins)))
 
     def _combine(
         self, operation: Callable[[Scalar, Scalar], Scalar], left: Indices, right: Indices
     ) -> Indices:
+        """The code of `operation` on each pair of codes."""
         width = int(right.max()) + 1
         pairs, inverse = _distinct(left * width + right)
         return self._numbers.combine(operation, *np.divmod(pairs, width))[inverse]
 
     def _dynamics(self, moves: _Cases, emissions: _Cases, by_move: bool) -> tuple[Dynamics, ...]:
+        """Each action's dynamics. `emissions` was split from `moves` if `by_move`, else from new states."""
         states, values = self._states, self._numbers.values
         emitted = Cells(emissions.origins, emissions.flat[Axis.OBSERVATION], emissions.codes)
         transitions = Cells(moves.origins, moves.flat[Axis.NEW_STATE], moves.codes)
@@ -162,6 +162,7 @@ class Flattener:
         return tuple(found)
 
     def _rewards(self, factors: Sequence[ConditionalTable], cases: _Cases) -> Rewards:
+        """A rule for each case in which the factors' sum is not 0."""
         total = np.zeros_like(cases.codes)
         for factor in factors:
             keys, rows = cases.parent_values(factor)
@@ -172,9 +173,12 @@ class Flattener:
         return Rewards(np.column_stack(columns), *self._numbers.compact(total[paid]))
 
     def _certain(self, flat: dict[Axis, Indices], count: int) -> _Cases:
+        """Cases of probability 1, each of which is its own origin."""
         return _Cases(flat, np.full(count, self._numbers.one), np.arange(count))
 
     def _distributions(self, factor: ConditionalTable, keys: Indices, role: Role) -> Cells:
+        """The factor's judged row for each row of `keys`, which holds its parents' values."""
+
         def describe(row: int) -> str:
             pairs = zip(factor.parents, keys[row].tolist(), strict=True)
             given = ", ".join(f"{parent.name} = {parent.values[value]}" for parent, value in pairs)
@@ -191,10 +195,3 @@ def _distinct(keys: Indices) -> tuple[Indices, Indices]:
         return np.unique(keys, return_inverse=True)
     occurs = np.bincount(keys) > 0
     return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[keys]
-
-
-def _digits(indices: Indices, variables: Sequence[Variable]) -> Indices:
-    """The opposite of `_Cases.joint`: a column for each variable."""
-    if not variables:
-        return np.zeros((len(indices), 0), dtype=np.int64)
-    return np.column_stack(np.unravel_index(indices, [len(variable.values) for variable in variables]))

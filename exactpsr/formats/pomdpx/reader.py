@@ -12,7 +12,7 @@ from exactpsr.builders.numbers.python_values import to_discount
 from exactpsr.formats.pomdpx.document import Element, parse
 from exactpsr.formats.pomdpx.factors import FactorReader
 from exactpsr.formats.pomdpx.flattening import Flattener
-from exactpsr.formats.pomdpx.variables import Axis, Variables, flat_names
+from exactpsr.formats.pomdpx.variables import Axis, Variables, flat_names, joint_index
 from exactpsr.formats.source import Source
 from exactpsr.model.system import LinearSystem
 
@@ -33,7 +33,8 @@ def _system(source: Source) -> LinearSystem:
     reader, flattener = FactorReader(variables, policy), Flattener(variables, policy)
     notes = list(variables.notes)
     is_mdp = variables.visible == variables.on[Axis.NEW_STATE]
-    if section := root.optional("InitialStateBelief") if is_mdp else root.one("InitialStateBelief"):
+    section = root.optional("InitialStateBelief") if is_mdp else root.one("InitialStateBelief")
+    if section:
         start = flattener.start(reader.distributions(section, Axis.STATE, ()))
     else:
         start = flattener.uniform_start()
@@ -73,10 +74,7 @@ def _system(source: Source) -> LinearSystem:
 def _visible_values(variables: Variables) -> Indices:
     """For each state, the values of the fullyObs variables as one number, in which the first is slowest."""
     states = np.arange(len(variables.states))
-    joint = np.zeros_like(states)
-    for variable in variables.visible:
-        joint = joint * len(variable.values) + states // variable.stride % len(variable.values)
-    return joint
+    return joint_index(variables.visible, (each.value_at(states) for each in variables.visible), len(states))
 
 
 def _discount(element: Element | None) -> fmpq | None:

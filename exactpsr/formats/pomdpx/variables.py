@@ -1,13 +1,16 @@
 """The variables of a POMDPX file, and where each one sits in the flat states, actions and observations."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 from itertools import product
 
+import numpy as np
+
 from exactpsr import limits
+from exactpsr.algebra.sparse import Indices
 from exactpsr.builders.numbers.numerals import is_index, read_index
 from exactpsr.formats.cassandra.preamble import listed_names
 from exactpsr.formats.pomdpx.document import Element
@@ -26,7 +29,7 @@ class Axis(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Variable:
-    """Its value is digit `flat // stride % len(values)` of the flat index on its axis."""
+    """One digit of the flat index on its axis. `stride` is what 1 more in its value adds to that index."""
 
     name: str
     axis: Axis
@@ -36,6 +39,12 @@ class Variable:
     @cached_property
     def positions(self) -> dict[str, int]:
         return {value: position for position, value in enumerate(self.values)}
+
+    def value_at(self, flat: Indices) -> Indices:
+        """The position of its value at each of these flat indices."""
+        # Looking up is quicker than dividing, and the indices far outnumber the states.
+        digits: Indices = np.arange(flat.max() + 1) // self.stride % len(self.values)
+        return digits[flat]
 
 
 class Variables:
@@ -77,6 +86,7 @@ class Variables:
     def _declare(
         self, elements: Sequence[Element], attribute: str, axis: Axis, prefix: str
     ) -> list[Variable]:
+        """The variables of one axis. `attribute` holds their names, and `prefix` begins counted values."""
         declared: list[Variable] = []
         stride = 1
         for element in reversed(elements):
@@ -92,6 +102,25 @@ class Variables:
 def size_of(variables: Sequence[Variable]) -> int:
     """The number of combinations of these variables' values."""
     return math.prod(len(variable.values) for variable in variables)
+
+
+def joint_index(variables: Sequence[Variable], columns: Iterable[Indices], count: int) -> Indices:
+    """Each of `count` combinations of values as one number, in which the first variable changes slowest.
+
+    `columns` holds the positions of each variable's values.
+    """
+    index = np.zeros(count, dtype=np.int64)
+    for variable, column in zip(variables, columns, strict=True):
+        index *= len(variable.values)
+        index += column
+    return index
+
+
+def split_index(variables: Sequence[Variable], indices: Indices) -> Indices:
+    """The opposite of `joint_index`: a row for each index, with a column for each variable."""
+    if not variables:
+        return np.zeros((len(indices), 0), dtype=np.int64)
+    return np.column_stack(np.unravel_index(indices, [len(variable.values) for variable in variables]))
 
 
 def _values(variable: Element, prefix: str) -> tuple[str, ...]:
@@ -123,4 +152,5 @@ def _is_visible(element: Element) -> bool:
 
 
 def flat_names(variables: Sequence[Variable]) -> tuple[str, ...]:
+    """A name such as `near/on` for each combination of values, in the order of `joint_index`."""
     return tuple(map("/".join, product(*(variable.values for variable in variables))))
