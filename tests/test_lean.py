@@ -185,6 +185,23 @@ def test_certificates_of_random_models_get_the_python_verdict(verdicts, data, se
     assert_same_verdicts(verdicts, [altered(each, chance) for each in certificates for _ in range(10)])
 
 
+@settings(max_examples=10)
+@given(system=systems(min_states=2, max_states=4, rewards=True), seed=st.integers(0, 2**32))
+def test_values_and_windows_of_random_models_get_the_python_verdict(verdicts, system, seed):
+    chance = random.Random(seed)
+    analysis = exactpsr.analyze(system, rewards=True)
+    results = [
+        analysis,
+        exactpsr.window(system, rewards=chance.random() < 0.5),
+        exactpsr.value(system, "uniform", discount="9/10"),
+        exactpsr.value(system, "optimal", horizon=chance.randint(1, 3)),
+        exactpsr.value(analysis.reward_psr, "uniform", discount="9/10"),
+    ]
+    certificates = [json.loads(json.dumps(result.certificate)) for result in results]
+    assert assert_same_verdicts(verdicts, certificates) >= len(certificates) - 1
+    assert_same_verdicts(verdicts, [altered(each, chance) for each in certificates for _ in range(10)])
+
+
 def test_the_verdict_says_what_is_proved(verdicts):
     assert verdicts([MEMORIES]) == [
         "proved: rank 2, any-start rank 2; memories: 3, landmarks: 1; parameters: 36, or 80 with the memories"

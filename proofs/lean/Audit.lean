@@ -18,7 +18,8 @@ run_cmd do
     unless isOurs module do continue
     for constant in data.constants do
       let name := constant.name
-      if (Compiler.getImplementedBy? env name).isSome || isExtern env name || Compiler.hasCSimpAttribute env name then
+      if (Compiler.getImplementedBy? env name).isSome || isExtern env name ||
+          Compiler.hasCSimpAttribute env name then
         throwError "{name} replaces a definition by other code"
       -- The compiler makes an `_unsafe_rec` copy of each recursive definition, to run it without its proofs.
       let isCopy := (Compiler.isUnsafeRecName? name).any env.contains

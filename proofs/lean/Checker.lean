@@ -48,7 +48,7 @@ def checkFurther (M : Model) (A : Analysis) (C : Context M.withoutRewards A.anyS
 
 /-- Accepts one claim of a certificate. -/
 def checkPart : (part : Part) → Check (Proof part.claim.Holds)
-  | { claim := .analysis M A further, evidence, source, further := furtherSource, .. } => do
+  | { claim := .analysis M A further, evidence, source, furtherSource, .. } => do
     let C ← Context.of M.withoutRewards A.anyStart (← Evidence.read source readPrime further.key evidence)
     C.run do
       let ⟨ranks, memories⟩ ← checkAnalysis A C

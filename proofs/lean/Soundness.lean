@@ -41,8 +41,9 @@ theorem rank_unique {H first second} : M.HasRank H first → M.HasRank H second 
 theorem ranks_sound {further} (accepted : Accepted (.analysis M A further)) : A.RanksHold M.withoutRewards :=
   accepted.holds.1
 
-/-- The memories: their cores, the completeness of their list, their landmarks, and the size of the memory PSR. -/
-theorem memories_sound {further} (accepted : Accepted (.analysis M A further)) : A.MemoriesHold M.withoutRewards :=
+/-- The memories: their cores, that their list is complete, their landmarks, and the memory PSR's size. -/
+theorem memories_sound {further} (accepted : Accepted (.analysis M A further)) :
+    A.MemoriesHold M.withoutRewards :=
   accepted.holds.2.1
 
 /-- The rank with rewards. -/
@@ -56,7 +57,8 @@ theorem reward_memories_sound {B} (accepted : Accepted (.analysis M A (.rewardMe
   accepted.holds.2.2
 
 /-- The listed suffixes are exactly the shortest landmarks up to the length. -/
-theorem landmarks_sound {length listed} (accepted : Accepted (.analysis M A (.landmarks length listed))) (suffix) :
+theorem landmarks_sound {length listed} (accepted : Accepted (.analysis M A (.landmarks length listed)))
+    (suffix) :
     suffix ∈ listed.map (·.1) ↔
       (∃ n ≤ length, suffix.length = some n) ∧ M.withoutRewards.IsShortestLandmark A.anyStart suffix :=
   accepted.holds.2.2.1 suffix
@@ -78,7 +80,7 @@ theorem equivalence_sound {candidate verified} (accepted : Accepted (.equivalenc
     verified ↔ Equivalent M candidate :=
   accepted.holds.2
 
-/-- A controller's value, exact or in an interval. With no horizon, that includes that its series converges. -/
+/-- A controller's value, exact or in an interval. With no horizon, its series also converges. -/
 theorem value_sound {V} (accepted : Accepted (.value M V)) : V.Holds M :=
   accepted.holds.2
 

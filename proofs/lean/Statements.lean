@@ -164,7 +164,8 @@ structure Model.IsLandmark (M : Model) (H : History → Prop) (tests : List Test
 
 /-- The suffix has rank 1, and no shorter end of it has. -/
 def Model.IsShortestLandmark (M : Model) (anyStart : Bool) (suffix : Suffix) : Prop :=
-  M.HasRank (ending anyStart [suffix]) 1 ∧ ∀ shorter ∈ suffix.shorterEnds, ¬ M.HasRank (ending anyStart [shorter]) 1
+  M.HasRank (ending anyStart [suffix]) 1 ∧
+    ∀ shorter ∈ suffix.shorterEnds, ¬ M.HasRank (ending anyStart [shorter]) 1
 
 /-! ## Analyses -/
 
@@ -205,11 +206,12 @@ structure Analysis.RanksHold (A : Analysis) (M : Model) : Prop where
   anyStartRank : M.HasRank (fun _ => True) A.anyStartRank
   psrParameters : A.psrParameters = M.actions * M.observations * A.core.rank * (A.core.rank + 1)
 
-/-- The claims about memories. Each has a positive rank, so it can occur, and the list misses none that can. -/
+/-- The claims about memories. Each has a positive rank, and the list misses none that can occur. -/
 structure Analysis.MemoriesHold (A : Analysis) (M : Model) : Prop where
   cores : ∀ m ∈ A.listed, m.core.Holds M (ending A.anyStart m.suffixes) ∧ 0 < m.core.rank
   complete : ∀ h, h.counts A.anyStart → M.Possible h → ∃ m ∈ A.listed, m.suffixes.any h.endsIn
-  disjoint : A.listed.Pairwise fun m m' => ∀ h : History, ¬ (m.suffixes.any h.endsIn ∧ m'.suffixes.any h.endsIn)
+  disjoint : A.listed.Pairwise fun m m' => ∀ h : History,
+    ¬ (m.suffixes.any h.endsIn ∧ m'.suffixes.any h.endsIn)
   ofScheme : ∀ m ∈ A.memories, A.scheme.Has m.suffixes
   startups : ∀ m ∈ A.startups, ∃ whole, m.suffixes = [whole] ∧ whole.length = none ∧
     ∀ group, A.scheme.Has group → ∀ suffix ∈ whole :: whole.shorterEnds, suffix ∉ group
@@ -217,8 +219,10 @@ structure Analysis.MemoriesHold (A : Analysis) (M : Model) : Prop where
     | some listed => M.IsLandmark (ending A.anyStart m.suffixes) A.core.tests listed
     | none => 2 ≤ m.core.rank
   mpsrParameters : ∃ nextRank : Memory → Step → Nat,
-    (∀ m ∈ A.memories, ∀ step ∈ M.steps, ∀ h, m.suffixes.any h.endsIn → A.rankAt (.step h step) = nextRank m step) ∧
-    A.mpsrParameters = (A.memories.map fun m => (M.steps.map fun step => m.core.rank * (nextRank m step + 1)).sum).sum
+    (∀ m ∈ A.memories, ∀ step ∈ M.steps, ∀ h, m.suffixes.any h.endsIn →
+      A.rankAt (.step h step) = nextRank m step) ∧
+    A.mpsrParameters =
+      (A.memories.map fun m => (M.steps.map fun step => m.core.rank * (nextRank m step + 1)).sum).sum
 
 /-- The claim that a certificate may add to an analysis. `verified` is false for a refutation. -/
 inductive Further
@@ -250,7 +254,7 @@ def Further.Holds (A : Analysis) (withRewards : Model) : Further → Prop :=
 
 /-! ## Values -/
 
-/-- A controller. `choose n` has the chances of the actions at node `n`, and `next n step` those of the next nodes. -/
+/-- `choose n` has the chances of the actions at node `n`, and `next n step` those of the next nodes. -/
 structure Controller where
   nodes : Nat
   choose : (node : Nat) → Row
@@ -260,7 +264,8 @@ structure Controller where
 def Model.earned (M : Model) (C : Controller) (γ : Rat) : (T n s : Nat) → Rat
   | 0, _, _ => 0
   | T + 1, n, s => dot (C.choose n) fun a => M.reward a s +
-      γ * sum M.observations fun o => dot (C.next n ⟨a, o⟩) fun n' => dot (M.operator ⟨a, o⟩ s) (M.earned C γ T n')
+      γ * sum M.observations fun o => dot (C.next n ⟨a, o⟩) fun n' =>
+        dot (M.operator ⟨a, o⟩ s) (M.earned C γ T n')
 
 /-- The sequence converges, by Cauchy's criterion, to a limit from `low` to `high`. -/
 def ConvergesWithin (x : Nat → Rat) (low high : Rat) : Prop :=
@@ -273,7 +278,7 @@ structure Value where
   horizon : Option Nat
   (discount low high : Rat)
 
-/-- The sum of the rewards to the horizon, or the limit of those sums if there is none, lies in the interval. -/
+/-- The sum of the rewards to the horizon, or with no horizon their limit, lies in the interval. -/
 def Value.Holds (V : Value) (M : Model) : Prop :=
   let total T := dot M.start (M.earned V.controller V.discount T V.node)
   match V.horizon with
@@ -290,7 +295,8 @@ def History.avoids (without : Option Nat) : History → Bool
 
 /-- The histories of `H` that end in the suffix have rank 1 at most: every 2 × 2 minor is zero. -/
 def Model.Settles (M : Model) (H : History → Prop) (suffix : Suffix) : Prop :=
-  ∀ h h', H h ∧ h.endsIn suffix → H h' ∧ h'.endsIn suffix → ∀ t t', M.joint h t * M.joint h' t' = M.joint h t' * M.joint h' t
+  ∀ h h', H h ∧ h.endsIn suffix → H h' ∧ h'.endsIn suffix →
+    ∀ t t', M.joint h t * M.joint h' t' = M.joint h t' * M.joint h' t
 
 /-- A window of this many symbols suffices: each such suffix is a landmark, or cannot occur. -/
 def Model.Suffices (M : Model) (H : History → Prop) (length : Nat) : Prop :=
@@ -302,7 +308,7 @@ def Model.HasPredictiveStates (M : Model) (H : History → Prop) (count : Nat) :
     (∀ i < count, ∀ j < i, M.prediction (sample i) ≠ M.prediction (sample j)) ∧
     ∀ h, H h → M.Possible h → ∃ i < count, M.prediction h = M.prediction (sample i)
 
-/-- The shortest window that suffices, or a loop that shows there is none; and perhaps the predictive states. -/
+/-- The shortest window that suffices, or a loop that shows there is none, and the predictive states. -/
 structure Window where
   (without length predictiveStates : Option Nat)
   loop : Option (List Step)
@@ -310,9 +316,11 @@ structure Window where
 /-- The claims about windows, at the histories that avoid `without`. -/
 structure Window.Holds (W : Window) (M : Model) : Prop where
   least : match W.length with
-    | some length => M.Suffices (·.avoids W.without) length ∧ ∀ shorter < length, ¬ M.Suffices (·.avoids W.without) shorter
+    | some length =>
+      M.Suffices (·.avoids W.without) length ∧ ∀ shorter < length, ¬ M.Suffices (·.avoids W.without) shorter
     | none => ∀ length, ¬ M.Suffices (·.avoids W.without) length
-  loop : ∀ loop ∈ W.loop, ∀ n, ¬ M.Settles (·.avoids W.without) ((List.replicate n loop).flatten.foldl .step .empty)
+  loop : ∀ loop ∈ W.loop, ∀ n,
+    ¬ M.Settles (·.avoids W.without) ((List.replicate n loop).flatten.foldl .step .empty)
   predictiveStates : ∀ count ∈ W.predictiveStates, M.HasPredictiveStates (·.avoids W.without) count
 
 /-! ## Certificates -/
@@ -326,7 +334,8 @@ inductive Claim
 
 /-- The claim is true. -/
 def Claim.Holds : Claim → Prop
-  | .analysis M A further => A.RanksHold M.withoutRewards ∧ A.MemoriesHold M.withoutRewards ∧ further.Holds A M
+  | .analysis M A further =>
+    A.RanksHold M.withoutRewards ∧ A.MemoriesHold M.withoutRewards ∧ further.Holds A M
   | .equivalence M candidate verified => M.SumsToOne ∧ (verified ↔ Equivalent M candidate)
   | .value M V => M.SumsToOne ∧ V.Holds M
   | .window M W => M.SumsToOne ∧ W.Holds M

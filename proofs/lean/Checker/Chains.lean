@@ -64,14 +64,16 @@ theorem after_linear (a b : Rat) (u v : Nat → Rat) {w} (split : ∀ i, w i = a
 def slack (v : Nat → Rat) (i : Nat) : Rat := v i - dot (K.row i) v
 
 theorem after_slack (T v) : K.after T (K.slack v) = K.after T v - K.after (T + 1) v := by
-  rw [K.after_linear 1 (-1) v (K.power 1 v) (by intro i; simp only [slack, power]; grind), after, after, after, power_add]
+  rw [K.after_linear 1 (-1) v (K.power 1 v) (by intro i; simp only [slack, power]; grind),
+    after, after, after, power_add]
   grind
 
 /-- `B(V) − V`. -/
 def residual (V : Nat → Rat) (i : Nat) : Rat := K.rewards.entry i - K.slack V i
 
 /-- One step of the telescoping sum. -/
-theorem telescope (V T) : K.total (T + 1) + K.after (T + 1) V - (K.total T + K.after T V) = K.after T (K.residual V) := by
+theorem telescope (V T) :
+    K.total (T + 1) + K.after (T + 1) V - (K.total T + K.after T V) = K.after T (K.residual V) := by
   have latest (T i) : K.earned (T + 1) i = 1 * K.earned T i + 1 * K.power T K.rewards.entry i := by
     induction T generalizing i with
     | zero => simp only [earned, power, dot_zero fun _ => rfl]; grind
@@ -92,7 +94,8 @@ def checkExact (V : Array Rat) (low high : Rat) :
     Check (Proof (Vanishes (K.after · V.entry) → ConvergesWithin K.total low high)) := do
   let ⟨solves⟩ ← require (V.size ≤ K.size ∧ allBelow K.size (K.residual V.entry · = 0)) "bellman"
   let ⟨value⟩ ← require (low ≤ dot K.start V.entry ∧ dot K.start V.entry ≤ high) "value"
-  have zero : K.residual V.entry = fun _ => 0 := funext <| K.everywhere (by simpa using solves.2) fun i past row reward => by
+  have zero : K.residual V.entry = fun _ => 0 := funext <| K.everywhere (by simpa using solves.2)
+      fun i past row reward => by
     simp only [residual, slack, row, reward, dot, getD_beyond (Nat.le_trans solves.1 past)]; grind
   return ⟨fun vanishes => Falls.converges (w := fun _ => 0) (fun _ => by grind) vanishes
     (fun T => by rw [telescope, zero, after_zero]; grind) (by simp only [total_zero, after, power]; grind)⟩
@@ -106,7 +109,8 @@ structure Monotone : Prop where
 def checkMonotone (rule : String) : Check (Proof K.Monotone) := do
   let ⟨positive⟩ ← require ((∀ cell ∈ K.start, 0 ≤ cell.2) ∧ allBelow K.size fun i => (K.row i).all (0 ≤ ·.2)) rule
   return ⟨positive.1, K.everywhere (fun i inRange cell member =>
-    of_decide_eq_true (List.all_eq_true.1 (allBelow_iff.1 positive.2 i inRange) cell member)) fun _ _ row _ => by simp [row]⟩
+    of_decide_eq_true (List.all_eq_true.1 (allBelow_iff.1 positive.2 i inRange) cell member))
+    fun _ _ row _ => by simp [row]⟩
 
 variable {K}
 
@@ -134,7 +138,8 @@ variable (K)
 /-- Accepts weights that dominate a column. -/
 def checkDominates (W : Array Rat) (v : Nat → Rat) (short : ∀ i, K.size ≤ i → v i = 0) (rule : String) :
     Check (Proof (K.Dominates W.entry v)) := do
-  let ⟨listed⟩ ← require (W.size ≤ K.size ∧ allBelow K.size fun i => 0 ≤ W.entry i ∧ AtMost (v i) (K.slack W.entry i)) rule
+  let ⟨listed⟩ ← require
+    (W.size ≤ K.size ∧ allBelow K.size fun i => 0 ≤ W.entry i ∧ AtMost (v i) (K.slack W.entry i)) rule
   return ⟨K.everywhere (by simpa using listed.2) fun i past row _ => by
     simp only [slack, row, dot, short i past, getD_beyond (Nat.le_trans listed.1 past)]; grind⟩
 
@@ -156,7 +161,8 @@ def checkInterval (V W : Array Rat) (low high : Rat) : Check (Proof (ConvergesWi
   let ⟨vanishes⟩ ← K.vanishesByWeights V W
   let ⟨short⟩ ← require (V.size ≤ K.size) "list-length"
   let ⟨dominates⟩ ← K.checkDominates W (K.residual V.entry) (rule := "residuals") fun i past => by
-    simp only [residual, slack, row, getD_beyond (items := K.rows) past, getD_beyond (K.sameSize ▸ past : K.rewards.size ≤ i),
+    simp only [residual, slack, row, getD_beyond (items := K.rows) past,
+      getD_beyond (K.sameSize ▸ past : K.rewards.size ≤ i),
       getD_beyond (Nat.le_trans short past), dot]; grind
   let ⟨bounds⟩ ← require (rule := "bounds") <|
     low ≤ dot K.start V.entry - dot K.start W.entry ∧ dot K.start V.entry + dot K.start W.entry ≤ high
@@ -167,6 +173,24 @@ def checkInterval (V W : Array Rat) (low high : Rat) : Check (Proof (ConvergesWi
 
 theorem dot_scale_column {x u v} {a : Rat} (multiple : ∀ i, u i = a * v i) : dot x u = a * dot x v := by
   rw [dot_linear a 0 v v (by grind)]; grind
+
+/-- A row as a common denominator and a row of whole numbers. -/
+def overDenominator (x : Row) : Rat × Row :=
+  let denominator : Rat := (max (x.foldl (fun common cell => Nat.lcm common cell.2.den) 1) 1 : Nat)
+  (denominator, scale denominator x)
+
+/-- The product of a row with the column `V`. It is quick if `V` is whole. -/
+def evaluateWhole (row : Rat × Row) (V : Array Rat) : Rat :=
+  row.2.foldl (fun total (i, entry) => add total (multiply entry (V.entry i))) 0 / row.1
+
+theorem evaluateWhole_eq (x V) : evaluateWhole (overDenominator x) V = dot x V.entry := by
+  have folded (y : Row) (start) : y.foldl (fun total (i, entry) => add total (multiply entry (V.entry i))) start =
+      start + dot y V.entry := by
+    induction y generalizing start with
+    | nil => exact (Rat.add_zero _).symm
+    | cons cell y ih => rw [List.foldl_cons, ih, dot]; simp only [add_eq, multiply_eq, Rat.add_assoc]
+  rw [evaluateWhole, folded, overDenominator, dot_scale, Rat.zero_add, Rat.mul_comm, Rat.mul_div_cancel]
+  simp
 
 /-- Repeats a step that keeps an invariant. -/
 def iterate {α} {invariant : Nat → α → Prop} (step : ∀ T, Subtype (invariant T) → Subtype (invariant (T + 1)))
@@ -180,15 +204,15 @@ where
 /-- The exact total to a horizon. Each backup is multiplied by `factor`, which keeps the numbers whole. -/
 def checkHorizon (factor : Rat) (horizon : Nat) (low high : Rat) :
     Check (Proof (low ≤ K.total horizon ∧ K.total horizon ≤ high)) := do
-  let scaled := K.rows.map (scale factor)
+  let scaled := K.rows.map fun x => overDenominator (scale factor x)
   let ⟨(unit, V), multiple⟩ := iterate (horizon := horizon)
     (invariant := fun T (state : Rat × Array Rat) => ∀ i, state.2.entry i = state.1 * K.earned T i)
     (first := ⟨(1, #[]), fun _ => by simp [earned]⟩) fun T ⟨(unit, V), multiple⟩ =>
     let next := unit * factor
-    ⟨(next, tabulate K.size fun i => next * K.rewards.entry i + dot (scaled.getD i []) V.entry),
+    ⟨(next, tabulate K.size fun i => next * K.rewards.entry i + evaluateWhole scaled[i]! V),
       K.everywhere (fun i (inRange : i < K.rows.size) => by
-        have : scaled.getD i [] = scale factor (K.row i) := by simp [scaled, row, inRange]
-        simp only [Array.entry, getD_tabulate, size, if_pos inRange, this, dot_scale, earned]
+        have : scaled[i]! = overDenominator (scale factor (K.row i)) := by simp [scaled, row, inRange]
+        simp only [Array.entry, getD_tabulate, size, if_pos inRange, this, evaluateWhole_eq, dot_scale, earned]
         rw [dot_scale_column multiple]; clear multiple; grind)
       fun i past row reward => by
         simp only [earned, row, reward, dot]
@@ -205,19 +229,22 @@ def checkRoundedHorizon (horizon : Nat) (low high : Rat) :
     Check (Proof (low ≤ K.total horizon ∧ K.total horizon ≤ high)) := do
   let ⟨monotone⟩ ← K.checkMonotone "pomdp"
   let ⟨contracts⟩ ← require (allBelow K.size fun i => dot (K.row i) (fun _ => 1) ≤ 1) "pomdp"
+  let rows := K.rows.map overDenominator
   let ⟨V, near⟩ := iterate (horizon := horizon)
     (invariant := fun T (V : Array Rat) => ∀ i, V.entry i ≤ K.earned T i ∧ K.earned T i ≤ V.entry i + T)
     (first := ⟨#[], fun _ => by simp [earned, Rat.add_zero]⟩) fun T ⟨V, near⟩ =>
-    ⟨tabulate K.size fun i => (K.rewards.entry i + dot (K.row i) V.entry).floor,
+    ⟨tabulate K.size fun i => (K.rewards.entry i + evaluateWhole rows[i]! V).floor,
       K.everywhere (fun i inRange => by
         have lower := dot_le (monotone.rows i) fun j => (near j).1
         have upper := dot_le (monotone.rows i) fun j => (near j).2
         rw [dot_linear 1 T V.entry (fun _ => 1) (w := fun j => V.entry j + T) (by intro j; clear near; grind)] at upper
-        have := Rat.mul_le_mul_of_nonneg_left (of_decide_eq_true (allBelow_iff.1 contracts i inRange)) (Rat.natCast_nonneg (a := T))
+        have := Rat.mul_le_mul_of_nonneg_left (of_decide_eq_true (allBelow_iff.1 contracts i inRange))
+          (Rat.natCast_nonneg (a := T))
         have := Rat.floor_le (K.rewards.entry i + dot (K.row i) V.entry)
         have floor := Rat.lt_floor_add_one (K.rewards.entry i + dot (K.row i) V.entry)
         rw [Rat.intCast_add] at floor
-        rw [Array.entry, getD_tabulate, if_pos inRange, Rat.natCast_add]
+        have row : rows[i]! = overDenominator (K.row i) := by simp [rows, row, show i < K.rows.size from inRange]
+        rw [Array.entry, getD_tabulate, if_pos inRange, Rat.natCast_add, row, evaluateWhole_eq]
         simp only [earned]; clear near contracts; grind)
       fun i past row reward => by
         simp only [earned, row, reward, dot]

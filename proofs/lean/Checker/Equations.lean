@@ -93,13 +93,15 @@ def checkPredictions (covers : Covers M A H) (rank : M.HasRank H 1) (tests : Lis
 /-- Accepts the verdict on a core set. Each test is kept, or comes with its combination of kept tests. -/
 def checkCoreSet [DecidablePred H] (N : Modular M) (covers : Covers M A H) (core : Core)
     (tests completion : List Test) (verified : Bool) (dependencies : List (Option Terms)) :
-    N.Walk (Proof ((verified ↔ M.IsCoreSet H tests) ∧ ∃ kept, kept.Sublist tests ∧ M.IsCoreSet H (kept ++ completion))) := do
+    N.Walk (Proof ((verified ↔ M.IsCoreSet H tests) ∧
+      ∃ kept, kept.Sublist tests ∧ M.IsCoreSet H (kept ++ completion))) := do
   let given := tests.zip dependencies
   let kept := (given.filter (·.2.isNone)).map (·.1)
   let ⟨sublist⟩ ← require (kept.Sublist tests ∧ given.map (·.1) = tests) "dependency-kept"
   let ⟨completed⟩ ← N.core { core with tests := kept ++ completion } A covers
   let ⟨spans⟩ ← checkAll (m := Check) given
-      (p := fun item => ∃ weight, ∀ h, H h → M.joint h item.1 = combination weight kept (M.joint h)) fun (t, dependency) => do
+      (p := fun item => ∃ weight, ∀ h, H h → M.joint h item.1 = combination weight kept (M.joint h))
+      fun (t, dependency) => do
     let terms := dependency.getD [(t, 1)]
     let ⟨among⟩ ← require (∀ term ∈ terms, term.1 ∈ kept) "dependency-kept"
     let ⟨agree⟩ ← if same : terms = [(t, 1)] then pure ⟨by simp [same]⟩ else covers.agree [(t, 1)] terms "dependency"

@@ -90,7 +90,8 @@ def checkEquivalence (M N : Model) (verified : Bool) (S : Source) :
   if verdict : verified then
     let side ← key "side" text
     expect (side = "histories" || side = "tests") "side"
-    let space ← key "space" <| readSpace (M.states + N.states) fun c => if c < M.states then 2 * c else 2 * (c - M.states) + 1
+    let space ← key "space" <|
+      readSpace (M.states + N.states) fun c => if c < M.states then 2 * c else 2 * (c - M.states) + 1
     let ⟨zero⟩ ← (if side = "histories" then vanishesByHistories J space else vanishesByTests J space : Check _)
     return ⟨sums, iff_of_true verdict ((Model.equivalent_iff alike).2 zero)⟩
   else

@@ -21,7 +21,8 @@ def Space.pivotStates (V : Space) : Array Nat := V.rows.map (·.head!.1)
 def Space.atPivots (V : Space) : Space := { V with rows := V.pivotStates.map fun s => [(s, 1)] }
 
 /-- Whether the step can follow some state at which a basis row is not zero. -/
-def Space.canTake (A : Space) (M : Model) (step : Step) : Bool := A.rows.any (·.any fun (s, _) => !(M.row step s).isEmpty)
+def Space.canTake (A : Space) (M : Model) (step : Step) : Bool :=
+  A.rows.any (·.any fun (s, _) => !(M.row step s).isEmpty)
 
 /-- The projection along what a space of outcome vectors cannot see, if that space is closed for tests. -/
 def Space.projection (V : Space) (M : Model) : Check (Projection M) :=

@@ -1,29 +1,9 @@
-import Lean.Data.Json.Printer
 import Checker.Memories
 
 /-!
 The rules of the specification that no proof here needs. They only refuse more, so that this checker and the
 Python ones accept the same certificates.
 -/
-
-/-- The keys in a JSON text, counted by their colons, and whether all its numbers are written as whole numbers. -/
-def scan (content : String) : Nat × Bool := Id.run do
-  let mut (keys, isWhole, inString, isEscaped, afterDigit) := (0, true, false, false, false)
-  for byte in content.toUTF8 do
-    let c := Char.ofUInt8 byte
-    if isEscaped then isEscaped := false
-    else if c = '"' then inString := !inString
-    else if inString then isEscaped := c = '\\'
-    else if c = ':' then keys := keys + 1
-    else if afterDigit && (c = '.' || c = 'e' || c = 'E') then isWhole := false
-    afterDigit := c.isDigit
-  return (keys, isWhole)
-
-/-- Refuses what Lean's JSON parser lets pass: a key that is given twice, and `1e0` for `1`. -/
-def checkText (content : String) (json : Lean.Json) : Check Unit := do
-  let (keys, isWhole) := scan content
-  expect isWhole "shape"
-  expect (keys = (scan json.compress).1) "repeated-key"
 
 /-- The rules on a listed scheme. It gives each long history one memory, which a step takes to one next memory. -/
 def checkGroups (M : Model) (groups : List (List Suffix)) (memories : List Memory) : Check Unit := do
@@ -34,7 +14,8 @@ def checkGroups (M : Model) (groups : List (List Suffix)) (memories : List Memor
   expect (lengths.all (· ≤ 64)) "memory-length"
   insist (groups.all (!·.isEmpty) && owners.size = suffixes.length && suffixes.all (·.shorterEnds.all (· ∉ owners)))
     "scheme-disjoint"
-  insist ((lengths.map fun n => mkRat 1 (M.actions ^ (n / 2) * M.observations ^ ((n + 1) / 2))).sum = 1) "scheme-complete"
+  insist ((lengths.map fun n => mkRat 1 (M.actions ^ (n / 2) * M.observations ^ ((n + 1) / 2))).sum = 1)
+    "scheme-complete"
   for m in memories do
     for step in M.steps do
       let next := m.suffixes.map fun suffix => (suffix.step step).ends.findSome? (owners[·]?)

@@ -38,7 +38,8 @@ theorem Stops.step (step : Step) : Stops M anyStart suffix → Stops M anyStart 
         exact product h before _ trivial⟩
   | .same _ isEnd inherits => .same _ (Suffix.step_mem_shorterEnds isEnd step) fun t t' c proportional _ member => by
     obtain ⟨h, rfl, before⟩ := ending_step.1 member
-    exact inherits (.step step t) (.step step t') c (fun h ends => proportional (.step h step) (ending_step.2 ⟨h, rfl, ends⟩))
+    exact inherits (.step step t) (.step step t') c
+      (fun h ends => proportional (.step h step) (ending_step.2 ⟨h, rfl, ends⟩))
       h before
 
 theorem Stops.not_shortest (stops : Stops M anyStart suffix) : ¬ M.IsShortestLandmark anyStart suffix := by
@@ -123,7 +124,8 @@ theorem complete (empty : Settled M anyStart length listed .empty)
 end Settled
 
 /-- The walk of the specification from one suffix. Its four lines are marked. `fuel` bounds the depth. -/
-def settle (C : Context M anyStart) (lower : ∀ suffix, LowerBound M anyStart suffix) (length : Nat) (listed : List Suffix) :
+def settle (C : Context M anyStart) (lower : ∀ suffix, LowerBound M anyStart suffix) (length : Nat)
+    (listed : List Suffix) :
     (fuel : Nat) → (suffix : Suffix) → C.Run (Proof (Settled M anyStart length listed suffix))
   | 0, _ => throw (.malformed "landmark-length")
   | fuel + 1, suffix => do
@@ -171,16 +173,19 @@ def lowerBounds (A : Analysis) (C : Context M A.anyStart) (ranks : A.RanksHold M
 /-- Accepts one shortest landmark, with its predictions. -/
 def checkLandmark (C : Context M anyStart) (lower : ∀ suffix, LowerBound M anyStart suffix) (tests : List Test)
     (suffix : Suffix) (predictions : Terms) :
-    C.Run (Proof (M.IsShortestLandmark anyStart suffix ∧ M.IsLandmark (ending anyStart [suffix]) tests predictions)) := do
+    C.Run (Proof (M.IsShortestLandmark anyStart suffix ∧
+      M.IsLandmark (ending anyStart [suffix]) tests predictions)) := do
   let ⟨covers⟩ ← C.bound suffix
   let ⟨one⟩ ← require ((lower suffix).tests.length = 1 ∧ (C.given suffix).dimension = 1) "suffix-rank"
   have rank : M.HasRank (ending anyStart [suffix]) 1 :=
     ⟨_, (lower suffix).independent.isBasis (fun _ _ => trivial) covers.factors (by omega), one.1⟩
   let next := suffix.shorterEnds.headD .empty
-  let ⟨shortest⟩ ← require (∀ shorter ∈ suffix.shorterEnds, shorter ∈ next.ends ∧ 2 ≤ (lower next).tests.length) "shortest"
+  let ⟨shortest⟩ ← require (∀ shorter ∈ suffix.shorterEnds, shorter ∈ next.ends ∧ 2 ≤ (lower next).tests.length)
+    "shortest"
   let ⟨predicts⟩ ← checkPredictions covers rank tests predictions
   return ⟨⟨rank, fun shorter isEnd =>
-    ((lower next).independent.mono (ending_ends (shortest shorter isEnd).1)).not_rank_one (shortest shorter isEnd).2⟩, predicts⟩
+    ((lower next).independent.mono (ending_ends (shortest shorter isEnd).1)).not_rank_one (shortest shorter isEnd).2⟩,
+    predicts⟩
 
 /-- Accepts a list of all shortest landmarks up to a length. -/
 def checkLandmarks (A : Analysis) (C : Context M.withoutRewards A.anyStart) (ranks : A.RanksHold M.withoutRewards)

@@ -65,13 +65,15 @@ theorem Falls.levels {w} (falls : Falls w) {ε} (positive : 0 < ε) : ∃ T₀, 
       exact ⟨T', by rw [Rat.natCast_add]; clear never; grind⟩
   obtain ⟨T, low⟩ := fallen ((w 0 / ε).floor + 1).toNat
   have above := (Rat.div_lt_iff positive).1 (Rat.lt_floor_add_one (w 0 / ε))
-  have := Rat.mul_le_mul_of_nonneg_right (Rat.intCast_le_intCast.2 (Int.self_le_toNat ((w 0 / ε).floor + 1))) (Rat.le_of_lt positive)
+  have := Rat.mul_le_mul_of_nonneg_right (Rat.intCast_le_intCast.2 (Int.self_le_toNat ((w 0 / ε).floor + 1)))
+    (Rat.le_of_lt positive)
   rw [Rat.intCast_natCast] at this
   have := (falls T).1
   clear never fallen; grind
 
 /-- A sequence that is no larger than the drops of a falling one tends to 0. -/
-theorem Falls.vanishes {w x : Nat → Rat} (falls : Falls w) (small : ∀ T, AtMost (x T) (w T - w (T + 1))) : Vanishes x := by
+theorem Falls.vanishes {w x : Nat → Rat} (falls : Falls w) (small : ∀ T, AtMost (x T) (w T - w (T + 1))) :
+    Vanishes x := by
   intro ε positive
   obtain ⟨T₀, level⟩ := falls.levels positive
   refine ⟨T₀, fun T later => ?_⟩

@@ -22,7 +22,8 @@ def Directory.of (A : Analysis) : Check (Directory A) := do
   let places : Std.HashMap Suffix Nat := .ofList (A.listed.zipIdx.flatMap fun (m, i) => m.suffixes.map (·, i))
   let inner : Std.HashSet Suffix := .ofList (A.listed.flatMap (·.suffixes.flatMap (·.shorterEnds)))
   let ⟨placed⟩ ← require (rule := "memory-once") <| ∀ item ∈ A.listed.zipIdx, ∀ suffix ∈ item.1.suffixes,
-    places[suffix]? = some item.2 ∧ inner.contains suffix = false ∧ ∀ shorter ∈ suffix.shorterEnds, inner.contains shorter
+    places[suffix]? = some item.2 ∧ inner.contains suffix = false ∧
+      ∀ shorter ∈ suffix.shorterEnds, inner.contains shorter
   have placed (i) (inRange : i < A.listed.length) :=
     placed (A.listed[i], i) (List.mem_zipIdx_iff_getElem?.2 (List.getElem?_eq_getElem inRange))
   return {
@@ -125,7 +126,8 @@ def checkComplete (C : Context M A.anyStart) (D : Directory A)
       obtain ⟨suffix, isOwn, ends⟩ := List.any_eq_true.1 has
       rcases Bool.or_eq_true_iff.1 (onward m member suffix isOwn last isStep) with found | stops
       · exact .inr (listed found (History.endsIn_step.2 ⟨_, rfl, ends⟩))
-      · exact .inl (Projection.stepsInto_sound stops (covers m member earlier ⟨counts, suffix, isOwn, ends⟩)).of_zero_space⟩
+      · exact .inl (Projection.stepsInto_sound stops
+          (covers m member earlier ⟨counts, suffix, isOwn, ends⟩)).of_zero_space⟩
 
 /-- Accepts the claims about memories. -/
 def checkMemories (A : Analysis) (C : Context M A.anyStart) : C.Run (Proof (A.MemoriesHold M)) := do

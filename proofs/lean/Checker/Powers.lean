@@ -68,7 +68,8 @@ def Approximation.square (positive : 0 < unit) (X : K.Approximation unit) : Chec
       have := close v size small j; have := dot_atMost small (isNorm j)
       clear close near small; grind
     have outer := close _ _ ySmall i
-    rw [K.power_linear unit 0 (K.power (T + 1) v) v (by intro j; clear close near small ySmall; grind), ← power_add] at outer
+    rw [K.power_linear unit 0 (K.power (T + 1) v) v (by intro j; clear close near small ySmall; grind),
+      ← power_add] at outer
     have inner := dot_atMost (close v size small) (isNorm i)
     rw [dot_linear 1 (-1) (fun j => unit * K.power (T + 1) v j) (fun j => dot (M j) v)
       (by intro j; simp only [M]; clear close near small ySmall; grind)] at inner
@@ -115,7 +116,8 @@ theorem vanishes_of_shrinks {T : Nat} {ρ : Rat} (range : 0 ≤ ρ ∧ ρ < 1)
     Rat.mul_nonneg K.start.norm_nonneg (Rat.mul_nonneg (Rat.pow_nonneg range.1) positive)
   have falls : Falls fun n => K.start.norm * (ρ ^ n * size) := fun n => ⟨scalePositive n, by
     have := Rat.mul_le_mul_of_nonneg_left (Rat.le_of_lt range.2) (scalePositive n)
-    simp only [Rat.pow_succ]; generalize ρ ^ n = z at this; clear scalePositive geometric small early bounded shrinks; grind⟩
+    simp only [Rat.pow_succ]; generalize ρ ^ n = z at this
+    clear scalePositive geometric small early bounded shrinks; grind⟩
   intro ε isPositive
   obtain ⟨n, level⟩ := falls.levels (Rat.mul_pos (show 0 < 1 - ρ by grind) isPositive)
   refine ⟨n * (T + 1), fun t later => ?_⟩
@@ -129,7 +131,8 @@ theorem vanishes_of_shrinks {T : Nat} {ρ : Rat} (range : 0 ≤ ρ ∧ ρ < 1)
   exact ⟨Rat.le_trans (Rat.neg_le_neg (Rat.le_trans fallen tiny)) atT.1, Rat.le_trans atT.2 (Rat.le_trans fallen tiny)⟩
 
 /-- Shows by squarings, with `bits` binary places, that the tail of `V` tends to 0. -/
-def vanishesByPowers (K : Chain) (V : Array Rat) (squarings bits : Nat) : Check (Proof (Vanishes (K.after · V.entry))) := do
+def vanishesByPowers (K : Chain) (V : Array Rat) (squarings bits : Nat) :
+    Check (Proof (Vanishes (K.after · V.entry))) := do
   let unit : Rat := (2 ^ bits : Nat)
   let ⟨positive⟩ ← require (0 < unit) "powers"
   let mut X ← Approximation.first K unit

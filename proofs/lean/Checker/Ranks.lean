@@ -131,7 +131,8 @@ def checkRanks (A : Analysis) (C : Context M A.anyStart) : C.Run (Proof (A.Ranks
   return ⟨sums, core, anyStartRank, parameters⟩
 
 /-- Accepts the rank with rewards, whose proof is that of the any-start rank with more final vectors. -/
-def checkRewardRank (M : Model) (S : Source) (prime rank : Nat) : Lean.Json → Check (Proof (M.HasRank (fun _ => True) rank)) :=
+def checkRewardRank (M : Model) (S : Source) (prime rank : Nat) :
+    Lean.Json → Check (Proof (M.HasRank (fun _ => True) rank)) :=
   record do
     let outcomes ← key "space" (readSpace M.states)
     let (histories, tests) ← readMinor S S.intent

@@ -12,10 +12,24 @@ def allBelow (count : Nat) (holds : Nat → Bool) : Bool := count.all fun i _ =>
 theorem getD_beyond {α} {items : Array α} {i default} (beyond : items.size ≤ i) : items.getD i default = default := by
   grind
 
-/-- The product of two numbers. Most entries of a basis are 1, which saves two gcds. -/
-def multiply (a b : Rat) : Rat := if a = 1 then b else if b = 1 then a else a * b
+/-- The product of two numbers, without the gcds where one is 1 or both are whole. -/
+def multiply (a b : Rat) : Rat :=
+  if a.den = 1 ∧ b.den = 1 then (a.num * b.num : Int) else if a = 1 then b else if b = 1 then a else a * b
 
-@[simp] theorem multiply_eq (a b) : multiply a b = a * b := by grind [multiply]
+/-- The sum of two numbers, without the gcds where both are whole. -/
+def add (a b : Rat) : Rat := if a.den = 1 ∧ b.den = 1 then (a.num + b.num : Int) else a + b
+
+theorem whole_eq {a : Rat} (whole : a.den = 1) : (a.num : Rat) = a := Rat.ext rfl whole.symm
+
+@[simp] theorem multiply_eq (a b) : multiply a b = a * b := by
+  rw [multiply]; split
+  · rename_i whole; rw [Rat.intCast_mul, whole_eq whole.1, whole_eq whole.2]
+  · grind
+
+@[simp] theorem add_eq (a b) : add a b = a + b := by
+  rw [add]; split
+  · rename_i whole; rw [Rat.intCast_add, whole_eq whole.1, whole_eq whole.2]
+  · rfl
 
 /-- A multiple of a row. -/
 def scale (factor : Rat) (x : Row) : Row := x.map fun (i, entry) => (i, multiply factor entry)
@@ -30,11 +44,12 @@ def gather : (x done : Row) → Row
   | [], done => done
   | [(i, a)], done => if a = 0 then done else (i, a) :: done
   | (i, a) :: (j, b) :: rest, done =>
-    if i = j then gather ((i, a + b) :: rest) done else gather ((j, b) :: rest) (if a = 0 then done else (i, a) :: done)
+    if i = j then gather ((i, add a b) :: rest) done
+    else gather ((j, b) :: rest) (if a = 0 then done else (i, a) :: done)
 termination_by x => x.length
 
 theorem dot_gather (x done u) : dot (gather x done) u = dot x u + dot done u := by
-  fun_induction gather x done <;> grind [dot]
+  fun_induction gather x done <;> grind [dot, add_eq]
 
 /-- The same row with one entry at each position, and no zeros. -/
 def compact (x : Row) : Row := gather (x.mergeSort fun a b => b.1 ≤ a.1) []

@@ -86,7 +86,8 @@ end Within
 /-- The dimension of a space is an upper bound on the rank of any futures that are within it. -/
 theorem Within.factors {M A} {R : Type} {futures : R → Test → Rat} {rows : R → Prop}
     (within : ∀ r, rows r → Within M A (futures r)) : Factors futures rows (fun _ => True) A.dimension := by
-  have : ∀ r, ∃ weight : Nat → Rat, rows r → ∀ t, futures r t = sum A.dimension fun i => weight i * M.future (A.row i) t :=
+  have : ∀ r, ∃ weight : Nat → Rat, rows r → ∀ t,
+      futures r t = sum A.dimension fun i => weight i * M.future (A.row i) t :=
     fun r => open Classical in
       if member : rows r then (within r member).dense.imp fun _ dense _ => dense else ⟨fun _ => 0, (absurd · member)⟩
   obtain ⟨weight, dense⟩ := Classical.skolem.1 this
@@ -109,7 +110,8 @@ def Model.missesFinals (M : Model) (x : Row) : Bool :=
 
 /-- A family of rows has the future 0 if it misses the finals, and each step keeps that so. -/
 theorem Model.future_zero (M : Model) {family : Row → Prop} (finals : ∀ x, family x → M.missesFinals x)
-    (steps : ∀ t, (∀ x, family x → M.future x t = 0) → ∀ x, family x → ∀ step ∈ M.steps, M.future (M.advance x step) t = 0)
+    (steps : ∀ t, (∀ x, family x → M.future x t = 0) → ∀ x, family x → ∀ step ∈ M.steps,
+      M.future (M.advance x step) t = 0)
     (t) : ∀ x, family x → M.future x t = 0 := by
   simp only [missesFinals, Bool.and_eq_true, decide_eq_true_eq, allBelow_iff] at finals
   induction t with

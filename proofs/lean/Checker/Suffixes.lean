@@ -24,7 +24,8 @@ theorem History.endsIn_ends {h : History} {suffix shorter} (ends : h.endsIn suff
   induction suffix generalizing h shorter with
   | step earlier last ih =>
     obtain ⟨before, rfl, endsBefore⟩ := endsIn_step.1 ends
-    simp only [Suffix.ends, Suffix.shorterEnds, List.mem_cons, List.mem_append, List.mem_map, List.not_mem_nil] at member ih
+    simp only [Suffix.ends, Suffix.shorterEnds, List.mem_cons, List.mem_append, List.mem_map, List.not_mem_nil]
+      at member ih
     rcases member with rfl | ⟨cut, member, rfl⟩ | rfl | rfl | impossible
     · assumption
     · simpa [endsIn] using ih endsBefore (.inr member)

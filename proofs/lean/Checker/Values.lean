@@ -16,7 +16,8 @@ def Controller.column (value : Nat → Nat → Rat) (code : Nat) : Rat := value 
 /-- A row over the states, as a row over the pairs with the node `n`. -/
 def Controller.atNode (n : Nat) (x : Row) : Row := x.map fun (s, entry) => (C.code n s, entry)
 
-theorem Controller.dot_atNode {n} (inRange : n < C.nodes) (x value) : dot (C.atNode n x) (C.column value) = dot x (value n) := by
+theorem Controller.dot_atNode {n} (inRange : n < C.nodes) (x value) :
+    dot (C.atNode n x) (C.column value) = dot x (value n) := by
   induction x with
   | nil => rfl
   | cons cell x ih =>
@@ -36,7 +37,8 @@ abbrev Controller.Closed (n : Nat) : Prop :=
 
 theorem earned_pairRow {n} (closed : C.Closed M n) (γ T s) : M.earned C γ (T + 1) n s =
     dot (C.choose n) (M.reward · s) + γ * dot (pairRow M C n s) (C.column (M.earned C γ T)) := by
-  have flatten (count) (rows : Nat → Row) (u) : dot ((List.range count).flatMap rows) u = sum count fun o => dot (rows o) u := by
+  have flatten (count) (rows : Nat → Row) (u) :
+      dot ((List.range count).flatMap rows) u = sum count fun o => dot (rows o) u := by
     induction count with
     | zero => rfl
     | succ count ih => simp only [List.range_succ, List.flatMap_append, List.flatMap_singleton, dot_append, ih, sum]
@@ -47,7 +49,8 @@ theorem earned_pairRow {n} (closed : C.Closed M n) (γ T s) : M.earned C γ (T +
   refine sum_congr fun o inRange => ?_
   dsimp only; split
   · rename_i isEmpty; rw [List.isEmpty_iff.1 isEmpty]; exact dot_zero fun _ => rfl
-  · rw [dot_times]; exact dot_congr fun next isNext => (C.dot_atNode (closed choice isChoice o inRange next isNext) ..).symm
+  · rw [dot_times]
+    exact dot_congr fun next isNext => (C.dot_atNode (closed choice isChoice o inRange next isNext) ..).symm
 
 /-- A row over the pairs' numbers as a row over the listed pairs, which must have each pair at which it is not zero. -/
 def overListed (codes : Array Nat) (places : Std.HashMap Nat Nat) (x : Row) : Row :=
@@ -67,7 +70,8 @@ def chainOf (γ unit : Rat) (node : Nat) (codes : Array Nat) :
   let K : Chain := {
     start := scale unit⁻¹ (overListed codes places start)
     rows := tabulate codes.size fun i => scale γ (overListed codes places (rows.getD i []))
-    rewards := tabulate codes.size fun i => unit * dot (C.choose (codes[i]! % C.nodes)) (M.reward · (codes[i]! / C.nodes))
+    rewards := tabulate codes.size fun i =>
+      unit * dot (C.choose (codes[i]! % C.nodes)) (M.reward · (codes[i]! / C.nodes))
     sameSize := by simp }
   return ⟨K, fun T => by
     have translate {x u v} (isListed : isListed x) (same : ∀ i < codes.size, u i = unit * v codes[i]!) :
