@@ -185,17 +185,30 @@ def test_certificates_of_random_models_get_the_python_verdict(verdicts, data, se
     assert_same_verdicts(verdicts, [altered(each, chance) for each in certificates for _ in range(10)])
 
 
-@settings(max_examples=10)
-@given(system=systems(min_states=2, max_states=4, rewards=True), seed=st.integers(0, 2**32))
-def test_values_and_windows_of_random_models_get_the_python_verdict(verdicts, system, seed):
+def system_with_rewards(chance):
+    """A small POMDP whose rows are sparse, so that windows can suffice and predictive states be few."""
+    size = chance.randint(2, 4)
+
+    def row(width):
+        picks = chance.choices(range(width), k=chance.choice([1, 1, 2, 3]))
+        return [Fraction(picks.count(column), len(picks)) for column in range(width)]
+
+    moves, emissions = ([[row(width) for _ in range(size)] for _ in range(2)] for width in (size, 3))
+    rewards = [[chance.randint(-3, 3) for _ in range(size)] for _ in range(2)]
+    return exactpsr.System.from_arrays(moves, emissions, row(size), rewards=rewards)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_values_and_windows_of_random_models_get_the_python_verdict(verdicts, seed):
     chance = random.Random(seed)
+    system = system_with_rewards(chance)
     analysis = exactpsr.analyze(system, rewards=True)
     results = [
         analysis,
         exactpsr.window(system, rewards=chance.random() < 0.5),
         exactpsr.value(system, "uniform", discount="9/10"),
         exactpsr.value(system, "optimal", horizon=chance.randint(1, 3)),
-        exactpsr.value(analysis.reward_psr, "uniform", discount="9/10"),
+        exactpsr.value(analysis.reward_psr or system, "uniform", discount="9/10"),
     ]
     certificates = [json.loads(json.dumps(result.certificate)) for result in results]
     assert assert_same_verdicts(verdicts, certificates) >= len(certificates) - 1
