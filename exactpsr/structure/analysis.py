@@ -224,7 +224,7 @@ class AnalysisResult:
 
     @property
     def reward_error(self) -> sympy.Rational | None:
-        """The largest entry of |R − U U⁺ R|, which is 0 exactly when the reward is linear in the tests.
+        """The largest entry of `|R − U U⁺ R|`. It is 0 exactly when the reward is linear in the tests.
 
         None unless `rewards=True`.
         """
