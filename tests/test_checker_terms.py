@@ -7,15 +7,16 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from forgeries import MEMORIES, PLAIN, TRUE, coin, edited, matrix, space
+from forgeries import MEMORIES, PLAIN, TRUE, coin, edited, matrix, memory, space
+from forgeries.distances import NEAR as NEAR_CANDIDATE
 from forgeries.equivalences import DIFFERENT, SAME, SWAPPED
 from forgeries.further_claims import LANDMARKS, claiming
 from forgeries.reading import GENERIC
 from forgeries.rounding import AFTER_DONE, BY_COEFFICIENTS, NEAR, ONE_STATE, ROUNDING
-from forgeries.values import ALWAYS, SIGNED, TOTAL_BOUNDS, TWICE, wandering
-from forgeries.windows import GENEROUS, NEVER, ONE_STEP, turning
+from forgeries.values import ALWAYS, SIGNED, SIGNED_IF_BOUNDED, TOTAL_BOUNDS, TWICE, wandering
+from forgeries.windows import GENEROUS, NEVER, NOTHING, ONE_STEP, turning
 
-from exactpsr import analyze, check
+from exactpsr import System, analyze, check, landmarks
 from exactpsr.certificate import checker
 
 
@@ -82,6 +83,7 @@ PAID_STATE = claiming(
     {"space": space([0]), "histories": ["ε"], "tests": ["ε"]},
     key="reward_rank",
 )
+NO_WINDOW = edited(NOTHING, {"model": ONE_STATE["model"], "evidence/outcome_space": space([0])})
 NO_LANDMARKS = edited(LANDMARKS, {"landmarks": {"length": 0, "suffixes": []}})
 
 ACCEPTED = {
@@ -111,6 +113,12 @@ ACCEPTED = {
     "the one landmark of a model of rank 1": claiming(
         ONE_STATE, "landmarks", {"length": 64, "suffixes": [{"suffix": "ε", "predictions": [["ε", "1"]]}]}, {}
     ),
+    "the last step in a tree": edited(PLAIN, {"histories/steps/1": 5}),
+    "a constant and a coefficient of opposite signs": near(
+        BY_COEFFICIENTS, {"peek up": "-1/2", "ε": "1/4"}, "1/4"
+    ),
+    "a distance at the horizon 0": NEAR_CANDIDATE | {"horizon": 0},
+    "a window within rounding": ROUNDING | {"rank": None, "reduced": NO_WINDOW},
     "10,000 bits": edited(SIGNED, {"evidence/convergence/bits": 10_000}),
 }
 REFUSED = {
@@ -124,6 +132,36 @@ REFUSED = {
     ),
     "a state past those of both models": ("index-range", edited(SAME, {"evidence/space/pivots": [0, 4]})),
     "landmarks of length 65": ("landmark-length", edited(NO_LANDMARKS, {"landmarks/length": 65})),
+    "the index −1": ("index-range", edited(PLAIN, {"evidence/history_space": -1})),
+    "the prime 2": ("prime-range", edited(PLAIN, {"evidence/prime": 2})),
+    "a root in other brackets": ("root", edited(PLAIN, {"core_histories/0": "(heads]"})),
+    "a memory length of −1": ("memory-length", PLAIN | {"scheme": -1}),
+    "a memory length of 64, which is in range": ("memory-histories", PLAIN | {"scheme": 64}),
+    "a memory that cannot occur": ("memory-count", PLAIN | {"memories": [memory("up"), *PLAIN["memories"]]}),
+    "a candidate with parameters": ("same-steps", edited(NEAR_CANDIDATE, {"candidate/parameters": ["p"]})),
+    "a positive coefficient that a negative one does not offset": (
+        "near-coefficients",
+        near(BY_COEFFICIENTS, {"peek up": "3/4", "peek down": "-1/2"}, "1/2"),
+    ),
+    "a negative coefficient that a positive one does not offset": (
+        "near-coefficients",
+        near(BY_COEFFICIENTS, {"peek up": "-3/4", "peek down": "1/2"}, "1/2"),
+    ),
+    "a loop that forgets": ("told-apart", NEVER | {"loop": "reset done"}),
+    "a loop whose last step leaves its first states": (
+        "loop-states",
+        edited(
+            NEVER | {"model": EDGE, "loop": "peek up flip done"},
+            {"evidence/minor/histories": ["reset done"] * 2, "evidence/minor/states": [[0], [0, 1]]},
+        ),
+    ),
+    "an action with no entry in next": ("shape", edited(TWICE, {"controller/0/next": []})),
+    "a slightly negative weight": ("residuals", edited(TOTAL_BOUNDS, {"evidence/weights": ["-1/2", "5/2"]})),
+    "a minor as the evidence for a total": (
+        "converges",
+        edited(SIGNED_IF_BOUNDED | {"discount": "1"}, {"model/rewards/1": ["0", "0"]}),
+    ),
+    "a negative number of squarings": ("squarings", edited(SIGNED, {"evidence/convergence/squarings": -1})),
     "10,001 bits": ("squarings", edited(SIGNED, {"evidence/convergence/bits": 10_001})),
     "a small negative discount": ("discount", TWICE | {"discount": "-1/2", "value": "1/2"}),
     "a horizon past a million": ("discount", TWICE | {"horizon": 10**6 + 1}),
@@ -201,7 +239,21 @@ def test_a_verdict_says_what_is_proved_and_no_more(certificate, words):
 
 def test_actions_and_observations_may_share_their_names():
     for certificate in TRUE:
-        assert judged(renamed(certificate, peek="done", reset="up"))
+        assert judged(renamed(certificate, peek="up", reset="done"))
+
+
+def test_the_walk_over_suffixes_passes_impossible_ones_and_those_of_high_rank():
+    third = Fraction(1, 3)
+    O = [[0, "1/2", "1/4", "1/4"], [0, "1/3", "2/3", 0], [0, "1/5", "4/5", 0]]
+    certificate = landmarks(System.from_arrays([np.eye(3)], [O], [third] * 3), 1).certificate
+    assert judged(certificate).summary.endswith("up to length 1: 1")
+
+
+def test_a_landmark_has_a_probability():
+    analysis = checker.CheckedAnalysis(PLAIN, PLAIN["evidence"], checker.Model(coin()))
+    balanced = checker.ClaimedLandmark("heads less tails", {0: {0: 1, 1: -1}}, [["peek up", "-1/2"]])
+    with pytest.raises(checker.RefusedError, match="predictions"):
+        analysis.check_predictions([balanced])
 
 
 def test_a_horizon_may_be_a_million():
@@ -223,8 +275,9 @@ def test_each_start_up_memory_that_can_occur_must_be_listed():
     assert judged(certificate)
 
 
-def test_the_rule_on_powers_is_that_of_the_specification():
-    step, outcomes = Fraction(9, 10) * np.array([[1, 0], [2, -1]], object), set()
+@pytest.mark.parametrize("discount", ["9/10", "7/10", "11/20", "4/5"])
+def test_the_rule_on_powers_is_that_of_the_specification(discount):
+    step, outcomes = Fraction(discount) * np.array([[1, 0], [2, -1]], object), set()
     for squarings, bits in np.ndindex(7, 22):
         unit, error = 2**bits, 2
         power = step * unit // 1
@@ -233,7 +286,7 @@ def test_the_rule_on_powers_is_that_of_the_specification():
             power = power @ power // unit
         holds = abs(power).sum(axis=1).max() + error < unit
         evidence = {"squarings": squarings, "bits": bits}
-        result = judged(wandering([[1, 0], [2, -1]], ["0", "0"], "0", ["0", "0"], "9/10", evidence))
+        result = judged(wandering([[1, 0], [2, -1]], ["0", "0"], "0", ["0", "0"], discount, evidence))
         assert result.rule == (None if holds else "powers")
         outcomes.add(result.rule)
     assert len(outcomes) == 2
@@ -281,3 +334,4 @@ def test_the_exit_statuses(tmp_path):
     for status, certificate in enumerate([PLAIN, PLAIN | {"rank": 1}, PLAIN | {"version": 9}]):
         (tmp_path / "proof.json").write_text(json.dumps(certificate))
         assert checker.main([str(tmp_path / "proof.json")])[1] == status
+    assert checker.main([str(tmp_path / "missing.json")])[1] == 2

@@ -185,7 +185,10 @@ def test_batches_hold_each_item_once():
 
 def test_the_totals_of_each_action_alone(monkeypatch):
     monkeypatch.setattr("exactpsr.certificate.fast.model._SUM_BATCH_ENTRIES", 1)
-    assert fast.check(PLAIN) == checker.check(PLAIN)
+    for record in map(random_system, map(random.Random, range(10))):
+        totals = (model.total("reset") for model in (checker.Model(record), FastModel(record, Questions())))
+        expected, found = ({state: str(value) for state, value in total.items()} for total in totals)
+        assert found == expected
 
 
 @pytest.mark.parametrize("length", [1, 3])
