@@ -99,6 +99,8 @@ def _terms(function: RationalFunction) -> int:
 
 
 class _Parser:
+    """Recursive descent: `sum`, `product`, `signed`, `raised` and `primary` bind ever more tightly."""
+
     def __init__(self, text: str, start: int, atom: Atom | None) -> None:
         self.text, self.atom, self.depth = text, atom, 0
         self.move_to(start)

@@ -48,6 +48,7 @@ class Numeral(NamedTuple):
 
 def unit(places: int) -> fmpq:
     """One unit in the last of so many decimal places."""
+    # Only the exponents that doubles have are worth keeping.
     return _small_unit(places) if abs(places) < 400 else fmpq(10) ** -places
 
 

@@ -37,8 +37,8 @@ from exactpsr.builders.numbers.numerals import (
     approximately,
     unit,
 )
-from exactpsr.builders.numbers.python_values import denoised
-from exactpsr.builders.numbers.simple import Meanings, count_distinct, float_bits, is_intricate, key
+from exactpsr.builders.numbers.python_values import is_computed_float
+from exactpsr.builders.numbers.simple import Meanings, count_distinct, float_bits, is_intricate, meaning_key
 from exactpsr.model.precision import FINE_DIGITS, Precision, Uncertainty, uncertainty_of_product
 
 Role = Literal["start", "transitions", "emissions"]
@@ -89,7 +89,8 @@ def precision_of(
     everything = [numeral for sample in samples for numeral in sample]
     # Rounded fractions show that a printer was at work, too.
     typed = (numeral for table in tables for numeral in table.numerals if everything and meanings)
-    fractions = count_distinct(n for n in typed if not n.fills_float and key(n) in meanings)
+    fractions = count_distinct(n for n in typed if not n.fills_float and meaning_key(n) in meanings)
+    # The format of the model as a whole, which a table takes unless its own is plainly another.
     pooled = _format(everything, any(table.misses for table in tables), fractions, zero_places)
     usual = pooled or min(filter(None, formats), key=lambda printed: printed.digits, default=None)
     if usual is None:
@@ -111,7 +112,7 @@ def precision_of(
 
 def signed_precision(numerals: Sequence[Numeral]) -> Precision | None:
     """That of a signed model with these entries, or None if each full-length float is a simple number."""
-    floats = [n for n in numerals if n.fills_float and is_intricate(n) and denoised(n) == n.value]
+    floats = list(filter(is_computed_float, numerals))
     if not floats:
         return None
     bits = min(map(float_bits, floats))
@@ -126,7 +127,7 @@ def _sample(table: TableNumerals, meanings: Meanings) -> list[Numeral]:
     stride = len(table.numerals) // _SAMPLE + 1
     spread: Iterator[Numeral] = (n for first in range(stride) for n in table.numerals[first::stride])
     rounded = (n for n in spread if is_intricate(n) or (table.misses and _is_long_double(n)))
-    return list(islice((n for n in rounded if key(n) not in meanings), _SAMPLE))
+    return list(islice((n for n in rounded if meaning_key(n) not in meanings), _SAMPLE))
 
 
 def _is_long_double(numeral: Numeral) -> bool:

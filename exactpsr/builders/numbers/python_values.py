@@ -25,7 +25,7 @@ from exactpsr.builders.numbers.numerals import (
     read_numeral,
     unit,
 )
-from exactpsr.builders.numbers.simple import fit, is_intricate, without_double_noise
+from exactpsr.builders.numbers.simple import is_intricate, simple_fit, without_double_noise
 from exactpsr.errors import InputError
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ def denoised(numeral: Numeral) -> Scalar:
         return numeral.value
     if numeral.bits == DOUBLE:
         return without_double_noise(numeral) or numeral.value
-    found = fit(numeral._replace(value=abs(numeral.number)))
+    found = simple_fit(numeral._replace(value=abs(numeral.number)))
     if found is None or found.chance > _MAX_CHANCE_OF_FIT:
         return numeral.value
     return found.value if numeral.number > 0 else -found.value

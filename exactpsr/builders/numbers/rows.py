@@ -24,10 +24,10 @@ from exactpsr.builders.numbers.python_values import NumberLike, is_computed_floa
 from exactpsr.builders.numbers.simple import (
     Meanings,
     NumeralEvidence,
-    fit,
     is_cancellation,
     is_intricate,
-    key,
+    meaning_key,
+    simple_fit,
 )
 from exactpsr.builders.numbers.table import NumberTable
 from exactpsr.errors import InputError, ModelError
@@ -46,6 +46,8 @@ _MAX_MISS_BY_PRINTING = fmpq(1, 10**3)
 _SIX_DIGIT_CHANGE = fmpq(1, 10**5)
 # Scaled floats keep this many digits, so that cutting them adds next to nothing to a double's own error.
 _SCALED_DIGITS = 24
+# The ways in which reading changes a row, as the note names them.
+_FREED, _REREAD, _SCALED = "freed of a zero's noise", "read as simple fractions", "scaled to sum to 1"
 
 
 class RowPolicy:
@@ -64,12 +66,14 @@ class RowPolicy:
         if not 0 <= self._tolerance < 1:
             raise InputError(f"the row tolerance must be at least 0 and less than 1, not {tolerance!s:.40}")
         self._evidence = None if literal else NumeralEvidence(self.numbers.numerals)
+        # Whether the file states its own precision, and that precision.
         self._is_stated = False
         self._stated: Precision | None = None
         self._meanings: Meanings = {}
         # Each table, with the meanings that were known when it was judged.
         self._tables: list[tuple[TableNumerals, Meanings]] = []
-        self._changed = {"freed of a zero's noise": 0, "read as simple fractions": 0, "scaled to sum to 1": 0}
+        # How many rows have been changed in each way.
+        self._changed = {_FREED: 0, _REREAD: 0, _SCALED: 0}
         self._largest_change = self._largest_miss = ZERO
 
     def trust(self, precision: Precision | None) -> None:
@@ -92,7 +96,7 @@ class RowPolicy:
         system = replace(
             system,
             notes=system.notes + policy._notes(),
-            scaled=system.scaled or policy._changed["scaled to sum to 1"] > 0,
+            scaled=system.scaled or policy._changed[_SCALED] > 0,
             precision=None if self.is_literal else system.precision or policy.precision(),
         )
         differs = any(policy._changed.values()) or self.numbers.has_narrow_floats
@@ -124,7 +128,7 @@ class RowPolicy:
         if self.is_literal or not is_float or not ONE < numeral.value < 2:
             return False
         # Its row is judged later, like any other that misses 1.
-        return numeral.value <= 1 + _SMALL_MISS or (fit(numeral) or numeral).value == 1
+        return numeral.value <= 1 + _SMALL_MISS or (simple_fit(numeral) or numeral).value == 1
 
     def cancellations(self, rows: Indices, codes: Indices) -> NDArray[np.bool_]:
         """Which entries are what floats leave of a zero, as in `1 - 0.9 - 0.1`. They count as changes.
@@ -139,10 +143,10 @@ class RowPolicy:
             value = numerals[codes[entry]].number
             row = codes[slice(*np.searchsorted(rows, (rows[entry], rows[entry] + 1)))].tolist()
             others = (numerals[code] for code in row if code and code not in suspects)
-            simple = [(fit(numeral) or numeral).value for numeral in others]
+            simple = [(simple_fit(numeral) or numeral).value for numeral in others]
             if value < 0 or (len(simple) > 1 and sum(simple, ZERO) == 1):
                 found[entry], self._largest_change = True, max(self._largest_change, abs(value))
-        self._changed["freed of a zero's noise"] += len(np.unique(rows[found]))
+        self._changed[_FREED] += len(np.unique(rows[found]))
         return found
 
     def settle(
@@ -166,7 +170,7 @@ class RowPolicy:
             self._meanings = self._evidence.meanings()
         table = TableNumerals(role, [numerals[code] for code in used])
         self._tables.append((table, self._meanings))
-        known = ((code, self._meanings.get(key(numerals[code]))) for code in used if self._meanings)
+        known = ((code, self._meanings.get(meaning_key(numerals[code]))) for code in used if self._meanings)
         meant = {code: self.numbers.exact(value) for code, value in known if value is not None}
         settled = codes.copy()
         for example, span, row, copies in zip(examples, spans, distinct, np.bincount(kinds), strict=True):
@@ -175,11 +179,13 @@ class RowPolicy:
                 settled[span] = judge(row, [meant.get(code, code) for code in row], table, int(copies))
             except ModelError as error:
                 raise ModelError(f"{describe(int(example))} {error}") from None
+        # Each entry takes the code at the same place in the first row of its kind.
         return settled[np.arange(len(rows)) + (bounds[examples[kinds]] - bounds[:-1])[rows]]
 
     def _judge_expressions(
         self, typed: list[int], read: list[int], table: TableNumerals, copies: int
     ) -> list[int]:
+        """The same as `_judge` for a row with parameters, which is never scaled."""
         for codes in (read, typed):
             if (total := sum(map(self.numbers.values.__getitem__, codes), ZERO)) == 1:
                 return codes
@@ -197,18 +203,13 @@ class RowPolicy:
         self._largest_miss = max(self._largest_miss, miss)
         numerals = [numbers.numerals[code] for code in typed]
         total_read = sum(new, ZERO) if is_reread else total
-        self._changed["read as simple fractions" if total_read == 1 else "scaled to sum to 1"] += copies
+        self._changed[_REREAD if total_read == 1 else _SCALED] += copies
         if total_read != 1:
             self._require_near_one(numerals, total, table)
             if not is_reread:
                 return self._scale(typed, numerals, total, table)
-            # What is missing goes to the numerals that are not simple, so that a third stays a third.
-            free = [a == b and is_intricate(n) for a, b, n in zip(typed, read, numerals, strict=True)]
-            share = sum(compress(new, free), ZERO)
-            if share < 2 * abs(total_read - 1):
-                free, share = [True] * len(new), total_read
-            factor = 1 + (1 - total_read) / share
-            new = [value * factor if is_free else value for value, is_free in zip(new, free, strict=True)]
+            is_free = [a == b and is_intricate(n) for a, b, n in zip(typed, read, numerals, strict=True)]
+            new = _made_up_to_one(new, is_free)
         self._record_changes(old, new, table)
         return [numbers.exact(value) for value in new]
 
@@ -220,10 +221,8 @@ class RowPolicy:
         if any(n.bits and n.fills_float for n in numerals) and all(n.digits for n in numerals):
             # A long denominator of its own in every row would make exact work on the model far slower.
             places = max(numeral.places - numeral.digits for numeral in numerals) + _SCALED_DIGITS
-            scaled, miss = (
-                _scaled_decimals(values, total, places),
-                miss + len(codes) * unit(_SCALED_DIGITS - 2),
-            )
+            scaled = _scaled_decimals(values, total, places)
+            miss += len(codes) * unit(_SCALED_DIGITS - 2)
         else:
             scaled = [value / total for value in values]
         table.relative_change = max(table.relative_change, miss)
@@ -231,6 +230,7 @@ class RowPolicy:
         return self.numbers.renumber(codes, scaled)
 
     def _record_changes(self, old: list[fmpq], new: list[fmpq], table: TableNumerals) -> None:
+        """Add to the table's uncertainty: as a share of the entry where that is small, or else absolutely."""
         for before, after in zip(old, new, strict=True):
             change = abs(before - after)
             self._largest_change = max(self._largest_change, change)
@@ -259,7 +259,9 @@ class RowPolicy:
         """Whether some table holds a numeral whose meaning changed after the table was judged."""
         final = self._meanings
         for table, then in self._tables:
-            if (changed := then.keys() ^ final.keys()) and not changed.isdisjoint(map(key, table.numerals)):
+            if (changed := then.keys() ^ final.keys()) and not changed.isdisjoint(
+                map(meaning_key, table.numerals)
+            ):
                 return True
         return False
 
@@ -271,6 +273,18 @@ class RowPolicy:
         ]
         largest = approximately(self._largest_change, 2, ROUND_UP)
         return (f"{' and '.join(parts)}; no probability moved by more than {largest}",) if parts else ()
+
+
+def _made_up_to_one(values: list[fmpq], is_free: list[bool]) -> list[fmpq]:
+    """The values with the free ones scaled to make the sum 1, so that a third stays a third.
+
+    All are scaled if the free ones would have to change by more than half.
+    """
+    total, share = sum(values, ZERO), sum(compress(values, is_free), ZERO)
+    if share < 2 * abs(total - 1):
+        return [value / total for value in values]
+    factor = 1 + (1 - total) / share
+    return [value * factor if free else value for value, free in zip(values, is_free, strict=True)]
 
 
 def _scaled_decimals(values: list[fmpq], total: fmpq, places: int) -> list[fmpq]:
@@ -289,6 +303,7 @@ def _are_equal_shares(numerals: Sequence[Numeral]) -> bool:
     # 0.01 is a hundredth, so 91 of them are a row with entries missing.
     if digits < 2 or value.p == 1 or any(numeral.value != value for numeral in numerals):
         return False
+    # Zeros at the end, as in 0.3300, are no digits of the share.
     padding = digits - max(2, len(str((value / unit(places)).p).rstrip("0")))
     last = unit(places - padding)
     near = abs(value * len(numerals) - 1) <= fmpq(1, 20)

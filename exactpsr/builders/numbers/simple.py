@@ -26,16 +26,20 @@ from flint import fmpq
 from exactpsr.algebra.sparse import ZERO, nearest_float
 from exactpsr.builders.numbers.numerals import DOUBLE, FULL_DIGITS, MOST_DOUBLE_DIGITS, SINGLE, Numeral, unit
 
-_FEW_ULPS = fmpq(1, 2**51)
+# The noise that a sum or two leave in a double near 1: two units in its last place.
+_DOUBLE_NOISE = fmpq(1, 2**51)
+# What counts as simple beside a double. Each fits at most about one random double in 100,000.
 _SHORT_DECIMAL_DIGITS = 10
 _DOUBLE_DENOMINATOR = 10**5
 _DOUBLE_POWER_OF_TWO = 2**30
+# People mean thirds to twelfths, even where they adjusted the last digit so that the row sums to 1.
 _FAMILIAR_DENOMINATOR = 12
 # `%g` drops the zero of 0.370370, so a shorter numeral is taken to have had this many places.
 _FEWEST_PLACES = 6
-_LOG_UNLIKELY = math.log(1e-6)
+# A group of fits is accepted if at most one file in a million would have it by chance.
+_MAX_CHANCE_OF_GROUP = 1e-6
 
-# What each numeral that is not taken as typed stands for, by `key`.
+# What each numeral that is not taken as typed stands for, by `meaning_key`.
 Meanings = dict[str, fmpq]
 
 
@@ -46,7 +50,7 @@ class SimpleFit(NamedTuple):
     chance: float = 0.0
 
 
-def key(numeral: Numeral) -> str:
+def meaning_key(numeral: Numeral) -> str:
     """What numerals share if they must have one meaning. Printing an fmpq is quicker than hashing it."""
     return str(numeral.number) if numeral.may_be_rounded else ""
 
@@ -67,32 +71,35 @@ class NumeralEvidence:
         """Take in a row of codes of rational numbers."""
         self._seen.update(row)
         for code in row:
+            numeral = self._numerals[code]
             if code not in self._fits:
-                self._fits[code] = (_double_fit if self.doubles_only else fit)(self._numerals[code])
-            if self._fits[code] is None and self._numerals[code].fills_float:
+                self._fits[code] = _double_fit(numeral) if self.doubles_only else simple_fit(numeral)
+            if self._fits[code] is None and numeral.fills_float:
+                # A computed float stands for nothing simple, so neither does its row.
                 return
         if not any(map(self._fits.__getitem__, row)):
             return
-        numerals = [self._numerals[code] for code in row]
-        fits = [
-            self._fits[code] or SimpleFit(numeral.number) for code, numeral in zip(row, numerals, strict=True)
-        ]
-        if sum(found.value for found in fits) != 1:
-            # Among printed floats, a short decimal is more likely itself than a fraction near it.
-            fits = [f if n.fills_float else SimpleFit(n.number) for f, n in zip(fits, numerals, strict=True)]
-            if sum(found.value for found in fits) != 1:
-                return
-        misses_one = sum(numeral.number for numeral in numerals) != 1
-        for code, numeral, found in zip(row, numerals, fits, strict=True):
-            if found is self._fits[code]:
-                self._proposed[code] = found
-                largest = _small_denominator(numeral) if misses_one else _FAMILIAR_DENOMINATOR
-                if not found.chance or found.value.q <= largest:
-                    self._certain.add(code)
+        misses_one = sum(self._numerals[code].number for code in row) != 1
+        for code, found in self._fits_that_sum_to_one(row).items():
+            self._proposed[code] = found
+            largest = _small_denominator(self._numerals[code]) if misses_one else _FAMILIAR_DENOMINATOR
+            if not found.chance or found.value.q <= largest:
+                self._certain.add(code)
+
+    def _fits_that_sum_to_one(self, row: Sequence[int]) -> dict[int, SimpleFit]:
+        """The fits, by code, with which the row sums to exactly 1. Empty if there are none."""
+        every = {code: found for code in row if (found := self._fits[code])}
+        # Among printed floats, a short decimal is more likely itself than a fraction near it.
+        of_floats = {code: found for code, found in every.items() if self._numerals[code].fills_float}
+        for fits in (every, of_floats):
+            if sum(fits[code].value if code in fits else self._numerals[code].number for code in row) == 1:
+                return fits
+        return {}
 
     def meanings(self) -> Meanings:
+        """The proposals that are accepted on the evidence so far."""
         accepted = self._certain | self._unlikely_group()
-        return {key(self._numerals[code]): self._proposed[code].value for code in accepted}
+        return {meaning_key(self._numerals[code]): self._proposed[code].value for code in accepted}
 
     def _unlikely_group(self) -> set[int]:
         """The largest group of proposals that chance does not explain, given how many numerals there are."""
@@ -101,16 +108,18 @@ class NumeralEvidence:
         chances = {_pair(found.value): found.chance for found in self._proposed.values() if found.chance}
         others = (self._numerals[code] for code in self._seen - self._proposed.keys())
         count = len(chances) + count_distinct(filter(is_intricate, others))
+        # The `size` simplest fits each have at most this chance, and could be any `size` of the numerals.
         for size, chance in reversed(list(enumerate(sorted(chances.values()), 1))):
-            groups = math.lgamma(count + 1) - math.lgamma(size + 1) - math.lgamma(count - size + 1)
-            if groups + size * math.log(chance) <= _LOG_UNLIKELY:
+            log_groups = math.lgamma(count + 1) - math.lgamma(size + 1) - math.lgamma(count - size + 1)
+            if log_groups + size * math.log(chance) <= math.log(_MAX_CHANCE_OF_GROUP):
                 return {code for code, found in self._proposed.items() if found.chance <= chance * 1.001}
         return set()
 
 
-def fit(numeral: Numeral) -> SimpleFit | None:
+def simple_fit(numeral: Numeral) -> SimpleFit | None:
     """The simple number that a numeral may have been printed from. None if it is best taken as typed."""
-    if not numeral.may_be_rounded or numeral.places < 4 - numeral.fills_float:
+    # Three places are typed, unless they are all that a bfloat16 has.
+    if not numeral.may_be_rounded or numeral.places < (3 if numeral.fills_float else 4):
         return None
     value, bits = numeral.number, float_bits(numeral)
     if numeral.fills_float and bits == DOUBLE:
@@ -124,9 +133,12 @@ def fit(numeral: Numeral) -> SimpleFit | None:
     # Numbers are also cut, or adjusted to make a row sum to 1, but that is allowed only of small fractions.
     for slack, largest in ((loose, _small_denominator(numeral)), (tight, math.inf)):
         width = nearest_float(slack)
-        fraction = _fraction_near(value, slack, min(largest, (2 * width or 1) ** -0.5))
+        # Any number lies this near to some fraction with a larger denominator.
+        telling = (2 * width or 1) ** -0.5
+        fraction = _fraction_near(value, slack, min(largest, telling))
         if fraction == value:
             return None
+        # A fraction that these places can hold exactly would have been printed so.
         if fraction and (numeral.fills_float or (fraction / unit(numeral.places)).q != 1):
             # About 3 q² / π² fractions in [0, 1] have a denominator of q or less.
             return SimpleFit(fraction, 6 / math.pi**2 * int(fraction.q) ** 2 * width)
@@ -139,9 +151,9 @@ def float_bits(numeral: Numeral) -> int:
         return numeral.bits or DOUBLE
     number = nearest_float(numeral.number)
     above, below = number.as_integer_ratio()
-    return (
-        SINGLE if float(np.float32(number)) == number and min(above, abs(below - above)) > 2**12 else DOUBLE
-    )
+    # Numbers such as 3/8 and 1 - 2^-20 are float32 numbers too, but use under half of its bits.
+    uses_its_bits = min(above, abs(below - above)) > 2 ** (SINGLE // 2)
+    return SINGLE if uses_its_bits and float(np.float32(number)) == number else DOUBLE
 
 
 def is_intricate(numeral: Numeral) -> bool:
@@ -153,7 +165,9 @@ def is_intricate(numeral: Numeral) -> bool:
         return bool(denominator > 16)
     scale = unit(numeral.places).q
     last_digits = numeral.number.p * (scale // denominator) % 1000
-    return bool(denominator > 1000 and denominator * 50 > scale and 10 <= last_digits <= 990)
+    is_short = denominator <= 1000 or denominator * 50 <= scale
+    is_near_short = not 10 <= last_digits <= 990
+    return not is_short and not is_near_short
 
 
 def is_cancellation(numeral: Numeral) -> bool:
@@ -177,8 +191,9 @@ def without_double_noise(numeral: Numeral) -> fmpq | None:
     The ulps are those of 1 where the result stays short, because `1 - 0.9999` keeps the error of 0.9999.
     """
     size = abs(numeral.number)
-    relative = max(unit(numeral.places), size * _FEW_ULPS)
-    absolute = max(relative, _FEW_ULPS)
+    relative = max(unit(numeral.places), size * _DOUBLE_NOISE)
+    absolute = max(relative, _DOUBLE_NOISE)
+    # The grids of ten decimal places, of ten significant digits, and of 30 binary places.
     short = unit(numeral.digits - numeral.places - _SHORT_DECIMAL_DIGITS)
     grids = ((10**_SHORT_DECIMAL_DIGITS, absolute), (short, relative), (_DOUBLE_POWER_OF_TWO, relative))
     simple = _fraction_near(size, absolute, _DOUBLE_DENOMINATOR)
@@ -191,6 +206,7 @@ def without_double_noise(numeral: Numeral) -> fmpq | None:
 
 
 def _double_fit(numeral: Numeral) -> SimpleFit | None:
+    """The fit of a numeral that is as long as a printed double. It is never put down to chance."""
     is_double = FULL_DIGITS[DOUBLE] <= numeral.digits <= MOST_DOUBLE_DIGITS
     simple = without_double_noise(numeral) if is_double else None
     return None if simple is None else SimpleFit(simple)
@@ -203,6 +219,7 @@ def _small_denominator(numeral: Numeral) -> int:
 
 
 def _pair(value: fmpq) -> str:
+    """What a probability and its complement have in common."""
     return str(min(value, 1 - value))
 
 
