@@ -7,6 +7,8 @@ from pathlib import Path
 
 from sphinx.application import Sphinx
 
+import exactpsr
+
 ROOT = Path(__file__).parent.parent
 
 project = "exactpsr"
@@ -26,19 +28,24 @@ default_role = "code"
 highlight_language = "pycon"
 toc_object_entries_show_parents = "hide"
 autodoc_typehints = "none"  # The docstrings give the types in words.
+autodoc_member_order = "bysource"
+exactpsr.__all__.sort(key=lambda name: name[0].isupper())  # Functions come before classes.
 autodoc_default_options = {
     "members": True,
     "inherited-members": "object, float, tuple, list, Sequence, BaseException",
 }
-napoleon_use_ivar = True
+napoleon_custom_sections = [("Attributes", "params_style")]  # An entry may name several attributes.
 napoleon_use_param = False
 napoleon_use_rtype = False
 
 
 def pages(pattern: str, listed_in: str) -> list[str]:
     """The pages that match a pattern, in the order in which another page first links to them."""
-    listing = (ROOT / listed_in).read_text(encoding="utf-8")
-    paths = sorted(ROOT.glob(pattern), key=lambda path: listing.find(f"{path.parent.name}/{path.name}"))
+    listing = ROOT / listed_in
+    text = listing.read_text(encoding="utf-8")
+    paths = sorted(
+        ROOT.glob(pattern), key=lambda path: text.find(path.relative_to(listing.parent).as_posix())
+    )
     return [f"/{path.relative_to(ROOT).as_posix()}" for path in paths]
 
 
