@@ -50,7 +50,9 @@ def test_docstrings(run):
     assert sum(result.attempted for result in results) > 20
 
 
-@pytest.mark.parametrize("page", [*PAGES, *sorted(ROOT.glob("proofs/*.md"))], ids=name_of)
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "CHANGELOG.md", *sorted(ROOT.glob("proofs/*.md"))], ids=name_of
+)
 def test_links(page):
     for file, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / file if file else page
