@@ -18,7 +18,7 @@ from exactpsr import FloatModel, System, load, verify
 from exactpsr.algebra.intervals import Intervals
 from exactpsr.algebra.sparse import exact_value
 from exactpsr.model.float_process import explicit_process
-from exactpsr.verification.bounds.embedding import embedding_bound
+from exactpsr.verification.bounds.embedding import _EmbeddingErrors, embedding_bound
 from exactpsr.verification.bounds.figures import at_least, at_most, between, float_above, float_below, in_full
 from exactpsr.verification.bounds.interval_model import IntervalModel
 from exactpsr.verification.bounds.lower import ExactCandidate, PlanStep, lower_bound
@@ -344,13 +344,16 @@ def test_the_bounds_have_the_margins_that_long_sums_need():
 
 def test_an_embedding_allows_for_the_terms_that_its_own_rows_lose():
     size = 400
-    lossy, last = np.array([1] + [LOST] * (size - 1)), np.eye(size + 1)[-1]
-    model, embedding = Chain(last, 0, [*lossy, 1]), np.vstack([np.eye(size), np.ones(size)])
-    exact_start = embedding_bound(enclosed(model), enclosed(Chain(np.ones(size), 0, lossy)), embedding, 0)
-    no_final = embedding_bound(
-        enclosed(Chain(last, 0, 0)), enclosed(Chain(np.ones(size), 0, 0)), embedding, 0
-    )
-    assert exact_start >= size * LOST > no_final
+    embedding = sparse.csr_array(np.vstack([np.eye(size), np.ones(size)]))
+    model = enclosed(Chain(np.zeros(size + 1), 0, [1] * size + [size]))
+    assert _EmbeddingErrors(model, enclosed(Chain(np.zeros(size))), embedding).of_final() >= size**2 * LOST
+
+
+def test_an_operator_full_of_ones_is_not_overlooked():
+    model = enclosed(Chain(np.ones(3), np.full((3, 3), 2)))
+    assert model.used_columns(range(2, 3))[0].tolist() == [0, 1, 2]
+    assert model.used_columns(range(1))[0].tolist() == []
+    assert (model.longest_row, enclosed(Chain(np.ones(3))).longest_row) == (3, 1)
 
 
 def test_products_with_an_operator_allow_for_both_radii():

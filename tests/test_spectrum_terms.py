@@ -140,6 +140,14 @@ def test_the_margins_that_long_sums_need_scale_with_the_matrices(scale):
         assert size * count * least <= margin < 100 * size * count * least
 
 
+def test_a_stage_allows_for_the_rounding_of_its_entries():
+    assert Stage(np.ones((1, 1, 1)), roundings=100).applied(scalar(1)).error >= 100 * LOST
+    ((written_out,),) = WeightedStep(load("cheese"))._routes
+    assert written_out.roundings >= 5 + len(load("cheese").states)
+    margin = Stage(np.array([np.eye(2)])).moved_form(np.eye(2)) - np.eye(2)
+    assert np.linalg.eigvalsh(margin).min() >= 6 * LOST
+
+
 def test_growth_has_a_margin_for_adding_up_the_routes():
     step = WeightedStep(load("tiger"))
     exact_route = SimpleNamespace(moved_form=lambda form: 2.0**40 * form)
