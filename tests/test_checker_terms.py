@@ -243,9 +243,10 @@ def test_actions_and_observations_may_share_their_names():
 
 
 def test_the_walk_over_suffixes_passes_impossible_ones_and_those_of_high_rank():
-    third = Fraction(1, 3)
-    O = [[0, "1/2", "1/4", "1/4"], [0, "1/3", "2/3", 0], [0, "1/5", "4/5", 0]]
-    certificate = landmarks(System.from_arrays([np.eye(3)], [O], [third] * 3), 1).certificate
+    # The first observation cannot occur, the second has rank 3, and only the last is a landmark.
+    O = [[0, "1/2", "1/4", "1/4"], [0, "1/3", "2/3", 0], [0, "1/5", "4/5", 0], [0, 0, 1, 0]]
+    certificate = landmarks(System.from_arrays([np.eye(4)], [O], ["1/4"] * 4), 1).certificate
+    certificate["evidence"]["suffix_spaces"].pop("1", None)
     assert judged(certificate).summary.endswith("up to length 1: 1")
 
 

@@ -793,9 +793,7 @@ class CheckedAnalysis:
         if self.scheme.is_listed:
             return list(self.scheme.memory_with)
         steps, is_odd = divmod(self.scheme.length, 2)
-        suffixes: list[Names] = (
-            [(observation,) for observation in self.model.observations] if is_odd else [()]
-        )
+        suffixes: list[Names] = [(name,) for name in self.model.observations] if is_odd else [()]
         for _ in range(steps):
             suffixes = [longer for suffix in suffixes for longer in self.extensions(suffix)]
         return suffixes
@@ -1243,13 +1241,12 @@ def check_rounding(certificate: Json, read: Reader) -> list[str]:
     analysis_sentences(written | {"model": record}, model)
     sentences = window_sentences if reduced["kind"] == "window" else analysis_sentences
     about_small = "; ".join(sentences(reduced, small))
-    same(
-        reduced.get("any_start", False), written["any_start"], "same-starts", "any_start of the reduced model"
-    )
+    any_start = reduced.get("any_start", False)  # a window is always from the model's own start
+    same(any_start, written["any_start"], "same-starts", "any_start of the reduced model")
     same(rank, reduced.get("rank"), "reduced-rank", "rank")
     same(rank_as_written, written["rank"], "written-rank", "rank_as_written")
     require_comparable(model, small, horizon)
-    require_near(model, small, horizon, bound, evidence, written["any_start"])
+    require_near(model, small, horizon, bound, evidence, any_start)
     near = f"the model is within {bound} up to horizon {horizon} of a linear system with {about_small}"
     uncovered = ["that distance does not cover the linear system's rewards"] if small.rewards else []
     return [f"rank {rank_as_written} as written", near, *uncovered]
@@ -1464,26 +1461,22 @@ def check_value(certificate: Json, read: Reader) -> list[str]:
     controller, _, _, horizon, claimed, record, evidence = top_level(certificate, keys)
     model = read(record)
     evidence = over_listed_pairs(evidence, len(controller), model.size)
-    nodes, states, texts, denominator, convergence = fields(
-        evidence, "nodes states numerators denominator convergence"
-    )
-    chain, denominator = (
-        PairChain(certificate, model, nodes, states),
-        positive_denominator(model, denominator),
-    )
+    keys = "nodes states numerators denominator convergence"
+    nodes, states, texts, denominator, convergence = fields(evidence, keys)
+    chain = PairChain(certificate, model, nodes, states)
+    denominator = positive_denominator(model, denominator)
     numerators = model.vector(texts, chain.size if horizon is None else 0)
     if horizon is None:
         is_solved = equal(chain.backup(numerators, denominator), numerators)
         require(is_solved, "bellman", "the values do not solve the Bellman equations")
-        value = dot(chain.start, numerators) * (1 / denominator)
+        value = dot(chain.start, numerators) * (1 / denominator)  # the fast checker's functions lack /
         provisos = convergence_provisos(chain, numerators, convergence)
     else:
         same(convergence, None, "no-convergence", "with a horizon, the evidence of convergence")
         value, provisos = chain.finite_value(denominator), []
     require(not model.number(claimed) - value, "value", "the value is wrong")
-    return chain.statement(
-        claimed if type(claimed) is str and len(claimed) < 100 else "that in the file", provisos
-    )
+    is_short = type(claimed) is str and len(claimed) < 100
+    return chain.statement(claimed if is_short else "that in the file", provisos)
 
 
 def check_value_bounds(certificate: Json, read: Reader) -> list[str]:
@@ -1492,14 +1485,12 @@ def check_value_bounds(certificate: Json, read: Reader) -> list[str]:
     _, _, _, horizon, low, high, record, evidence = top_level(certificate, keys)
     model = read(record)
     model.require_pomdp()
-    nodes, states, texts, denominator, weights = fields(
-        evidence, "nodes states numerators denominator weights"
-    )
-    chain, denominator = (
-        PairChain(certificate, model, nodes, states),
-        positive_denominator(model, denominator),
-    )
-    numerators, weights = (model.vector(v, chain.size if horizon is None else 0) for v in (texts, weights))
+    keys = "nodes states numerators denominator weights"
+    nodes, states, numerators, denominator, weights = fields(evidence, keys)
+    chain = PairChain(certificate, model, nodes, states)
+    denominator = positive_denominator(model, denominator)
+    length = chain.size if horizon is None else 0
+    numerators, weights = model.vector(numerators, length), model.vector(weights, length)
     least, most = model.rational(low), model.rational(high)
     if horizon is None:
         # The value differs from b V by the sum of the expected residuals, and the slacks sum to at most b W.
