@@ -170,7 +170,7 @@ def test_exploration_stops_at_the_limit(monkeypatch):
 
 def test_without_stormpy_the_extra_is_named(monkeypatch):
     monkeypatch.setattr("exactpsr.formats.prism.process.find_spec", lambda _: None)
-    with pytest.raises(InputError, match=r"exactpsr\[prism\]"):
+    with pytest.raises(InputError, match=r"\.\[prism\]"):
         read_text(COIN)
 
 
@@ -193,3 +193,11 @@ def test_published_benchmarks(data):
         system = load(data / "prism" / row["file"], values=values)
         ranks = [analyze(system, memory=0, any_start=any_start).rank for any_start in (False, True)]
         assert [len(system.states), *ranks] == [int(row[key]) for key in ("states", "rank", "any_start_rank")]
+
+
+def test_a_drn_file_that_is_cut_inside_a_transition_is_refused_with_the_line(tmp_path):
+    (path := tmp_path / "cut.drn").write_text(
+        "@type: DTMC\n@nr_states\n1\n@model\nstate 0 init\n\taction 0\n\t\t0 : "
+    )
+    with pytest.raises(ModelError, match="line 7: a transition has no probability"):
+        load(path)

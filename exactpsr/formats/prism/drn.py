@@ -34,6 +34,9 @@ def build_drn(path: Path, text: str, settings: Mapping[str, str]) -> StormTables
         require_kind(kind[1])
     _require_count(header, body, "states", "state", limits.STATES)
     choices = _require_count(header, body, "choices", "action", limits.TABLE_ENTRIES)
+    if cut_short := re.search(r"^[ \t]*[0-9]+ :$", body, re.MULTILINE):
+        line = (header + marker + body[: cut_short.start()]).count("\n") + 1
+        raise ModelError(f"line {line}: a transition has no probability")
     if not re.search(r"^state .*\binit\b", body, re.MULTILINE):
         raise ModelError("no state has the label init")
     reward_names = _reward_names(header, body)

@@ -31,7 +31,7 @@ _MAX_RECURSION = 50_000
 def build(text: str, settings: Mapping[str, str], is_drn: bool) -> StormTables:
     """The model in a PRISM program or a DRN file. A setting is `true`, `false`, a fraction or a name."""
     if find_spec("stormpy") is None:
-        raise InputError("reading PRISM and DRN files needs stormpy: pip install 'exactpsr[prism]'")
+        raise InputError("reading PRISM and DRN files needs stormpy: pip install '.[prism]' in a clone")
     announce("Storm builds the model")
     with TemporaryDirectory() as folder:
         child = subprocess.run(
@@ -66,7 +66,7 @@ def serve() -> None:
         answer = error
     except MemoryError:
         answer = LimitError("Storm ran out of memory while it built the model")
-    except (RuntimeError, ValueError) as error:
+    except (IndexError, RuntimeError, ValueError) as error:
         reason = re.sub(r"^\w+Exception: ", "", str(error)).replace(str(folder / "model"), "the file")
         reason = re.sub(r" into \d+\w+\.", " as an exact number", reason)
         reason = reason.replace("The model does not have a single initial state.", "no state is initial")
