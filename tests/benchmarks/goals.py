@@ -207,6 +207,20 @@ def drawn_systems(options, load):
     print(f"\nDrawing and analysing {len(sizes)} systems of up to {max(sizes)} states: {duration}")
 
 
+def large_values(options, load):
+    heading("`value` of", "Pairs", "Time", "Units")
+    hallway, pick, unit = load("hallway"), random.Random(0).randrange, svd_seconds()
+    nodes = [(pick(len(hallway.actions)), [pick(200) for _ in hallway.observations]) for _ in range(200)]
+    refuel = exactpsr.load(options.data / "prism/refuel.prism", values={"N": 20, "rewards": "costs"})
+    for label, work in [
+        ("200 random nodes on hallway", partial(exactpsr.value, hallway, nodes)),
+        ("the same to horizon 100", partial(exactpsr.value, hallway, nodes, horizon=100)),
+        ("`uniform` on refuel, N = 20, in total", partial(exactpsr.value, refuel, "uniform")),
+    ]:
+        pairs, duration = len(work().certificate["evidence"]["nodes"]), seconds(work)
+        row(label, f"{pairs:,}", shown(duration), f"{duration / unit:.2g}")
+
+
 PARTS = {
     "floats": against_floats,
     "sage": against_sage,
@@ -215,6 +229,7 @@ PARTS = {
     "auto": memory_search,
     "parameters": with_parameters,
     "strategies": drawn_systems,
+    "values": large_values,
 }
 
 if __name__ == "__main__":
