@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from reference import TABLE_1
 
@@ -27,6 +28,32 @@ def test_each_command_is_a_python_function(run):
     for name in main.list_commands(None):
         assert callable(getattr(exactpsr, name))
         assert run(name, "--help").exit_code == 0
+
+
+def test_help_has_whole_summaries_and_examples_that_run(run):
+    assert "..." not in run("--help").output.partition("Commands:")[2]
+    for name in main.list_commands(None)[1:]:
+        example = main.get_command(None, name).epilog.removeprefix("Example: exactpsr ")
+        assert example.startswith(name)
+        assert run(*shlex.split(example)).exit_code == 0, example
+
+
+def test_a_mistyped_policy_is_told_the_names(run):
+    assert "nor 'uniform' or 'optimal'" in run("value", "tiger", "best").stderr
+
+
+def test_float32_errors_are_shown_as_decimals_with_advice_that_works(run):
+    T, O, start = exactpsr.load("tiger").to_arrays(floats=True)
+    operators = np.einsum("ast,ato->aost", T, O).astype(np.float32)
+    np.savez("single.npz", initial=start, operators=operators, final=np.ones(2))
+    result = run("verify", "tiger", "single.npz")
+    assert result.exit_code != 0
+    assert "float32 alone" in result.stderr
+    assert run("verify", "tiger", "single.npz", "--tolerance", result.stderr.split()[-1]).exit_code == 0
+    np.savez("halved.npz", initial=start, operators=operators / 2, final=np.ones(2))
+    result = run("verify", "tiger", "halved.npz")
+    assert "float32" not in result.stderr
+    assert "true        0.5\n" in result.stdout
 
 
 def test_analyze_json(run):

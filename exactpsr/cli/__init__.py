@@ -101,6 +101,11 @@ def _failures_as_statuses() -> Iterator[None]:
 def main() -> None:
     """Proved core tests, memories and equations for predictive state representations.
 
-    A MODEL is a file or a bundled name. Exit status: 0 done or verified, 1 refuted, 2 bad input,
-    3 undecided or over a limit.
+    A MODEL is a .pomdp, POMDPX, PRISM, DRN or exact JSON file, or a name that 'exactpsr problems' lists. A
+    step is an action and the observation that follows it. A history is the steps so far, and a test is steps
+    that might come next, typed as in "listen tiger-left". A test's prediction is the probability of its
+    observations if its actions are taken.
+
+    Each command's --help has an example, and gives defaults in square brackets. Exit status: 0 done or
+    verified, 1 refuted, 2 bad input, 3 undecided or over a limit.
     """

@@ -59,12 +59,14 @@ class _Job:
         return analysis.to_record() if self.form == "json" else table_row(analysis)
 
 
-@click.command()
+@click.command(epilog="Example: exactpsr analyze cheese --memory 2 --proof cheese.json")
 @click.argument("models", nargs=-1, required=True, metavar="MODEL...")
 @click.option("--memory", default="1", metavar="K", help=f"{options.SCHEME_HELP} [1].")
 @options.effort
 @options.any_start
-@click.option("--rewards", is_flag=True, help="Say whether the PSR can represent the expected reward.")
+@click.option(
+    "--rewards", is_flag=True, help="Also say whether the core tests' predictions give the expected rewards."
+)
 @click.option("--proof", metavar="FILE", help="Save the certificate; for several models, into this folder.")
 @click.option(
     "--format",
@@ -87,7 +89,12 @@ def analyze(
     as_json: bool,
     **settings: Any,
 ) -> None:
-    """Find and certify ranks, core tests, memories and landmarks."""
+    """Find and certify ranks, core tests, memories and landmarks.
+
+    Core tests are a smallest set of tests whose predictions fix all others, and their number is the rank. ε
+    is the empty test. A memory is a way for a history to end, and has its own rank. A landmark is a memory of
+    rank 1: after it, nothing earlier matters. Several models give one table.
+    """
     from exactpsr.api.analyze import analyses_table
 
     form = _form(style, as_json, is_report_wanted=len(models) == 1 or full)
@@ -127,14 +134,14 @@ def _form(style: str, as_json: bool, is_report_wanted: bool) -> str:
     return "dot" if style == "dot" else "row"
 
 
-@click.command()
+@click.command(epilog="Example: exactpsr landmarks cheese --length 2")
 @click.argument("model")
 @click.option(
     "--length",
     type=click.IntRange(0),
     default=3,
     metavar="K",
-    help="The longest suffix, in actions and observations [3].",
+    help="The longest ending to try, counting both actions and observations [3].",
 )
 @options.any_start
 @options.proof
@@ -144,7 +151,10 @@ def _form(style: str, as_json: bool, is_report_wanted: bool) -> str:
 def landmarks(
     read: ModelLoader, model: str, proof: str | None, full: bool, as_json: bool, **settings: Any
 ) -> None:
-    """List the shortest suffixes that are landmarks."""
+    """List the endings of histories that fix every prediction.
+
+    Such an ending, or suffix, is a landmark. One is listed only if no shorter ending of it is a landmark too.
+    """
     outputs.check_proof_output(proof, [model])
     with showing_progress(model):
         found = exactpsr.landmarks(read(model), **settings)

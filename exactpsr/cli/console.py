@@ -66,13 +66,26 @@ def show(result: Printable, as_json: bool, full: bool = False) -> None:
 
 
 def reads_models(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the options that say how to read a model. The command gets them as a Reader, `read`."""
+    """Add the options that say how to read a model. The command gets them as a ModelLoader, `read`."""
 
-    @click.option("--set", "settings", multiple=True, metavar="NAME=VALUE", help="Give a parameter a value.")
-    @click.option("--observe-rewards", is_flag=True, help="Make the reward part of the observation.")
-    @click.option("--literal", is_flag=True, help="Never read 0.333333 as 1/3.")
     @click.option(
-        "--row-tolerance", default="1e-4", metavar="X", help="Scale rows whose sum is this near 1 [1e-4]."
+        "--set",
+        "settings",
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="Give one of the model's symbols a value, as in p=17/20.",
+    )
+    @click.option("--observe-rewards", is_flag=True, help="Make the reward part of the observation.")
+    @click.option(
+        "--literal",
+        is_flag=True,
+        help="Take every digit as meant: 0.333333 is not 1/3, and no rank is put down to rounding.",
+    )
+    @click.option(
+        "--row-tolerance",
+        default="1e-4",
+        metavar="X",
+        help="Scale rows of probabilities whose sum is this near 1 [1e-4].",
     )
     @functools.wraps(command)
     def with_reader(

@@ -14,21 +14,34 @@ from exactpsr.errors import InputError, LimitError
 _MOST_CHARACTERS_ON_A_TERMINAL = 100_000
 
 
-@click.command()
+@click.command(epilog='Example: exactpsr equations tiger "listen tiger-left listen tiger-left"')
 @click.argument("model")
 @click.argument("tests", nargs=-1, metavar="[TEST]...")
-@click.option("--core", metavar="TESTS", help="Core tests, separated by commas, or 'stable' ones.")
 @click.option(
-    "--sparse", type=click.IntRange(0), metavar="L", help="Look for few terms among tests of up to L steps."
+    "--core",
+    metavar="TESTS",
+    help="Your own core tests, separated by commas; or 'stable' for ones that bear rounding well.",
+)
+@click.option(
+    "--sparse",
+    type=click.IntRange(0),
+    metavar="L",
+    help="Look for an equation of few terms, among all tests of up to L steps.",
 )
 @click.option("--memory", metavar="K", help=f"{options.SCHEME_HELP} [0].")
 @options.at
 @options.effort
 @options.any_start
 @click.option(
-    "--format", "form", type=click.Choice(["text", "latex", "python"], case_sensitive=False), default="text"
+    "--format",
+    "form",
+    type=click.Choice(["text", "latex", "python"], case_sensitive=False),
+    default="text",
+    help="latex needs amsmath, and python is a module that runs alone [text].",
 )
-@click.option("--matrices", is_flag=True, help="Give the update rule as M_ao and m_ao.")
+@click.option(
+    "--matrices", is_flag=True, help="Give the update rule as a matrix M_ao and a vector m_ao for each step."
+)
 @click.option("--digits", type=click.IntRange(1), metavar="N", help="Round to N significant digits.")
 @click.option("--compact", is_flag=True, help="Run the names in a test together, as in Pr(R1R3).")
 @click.option("-o", "--output", metavar="FILE", help="Write everything to this file.")
@@ -45,7 +58,11 @@ def equations(
     as_json: bool,
     **settings: Any,
 ) -> None:
-    """Print projection equations; with no TEST, the whole update rule."""
+    """Print predictions in terms of the core tests.
+
+    Each TEST, in quotes, gets one equation. With no TEST it prints the whole update rule: the probability of
+    each step, and the core tests' new predictions after it.
+    """
     from exactpsr.api.equations import printed_equations
 
     if as_json and form != "text":

@@ -34,11 +34,19 @@ _policy = click.option(
     metavar="ACTION|FILE.py:NAME",
     help="One action, or a function of the history [random actions].",
 )
-_batch = click.option("--batch", is_flag=True, help="Predictors take arrays: predict(actions, observations).")
-_indices = click.option("--indices", is_flag=True, help="Give functions positions, not names.")
+_batch = click.option(
+    "--batch",
+    is_flag=True,
+    help="The function takes whole episodes as arrays: predict(actions, observations).",
+)
+_indices = click.option(
+    "--indices",
+    is_flag=True,
+    help="Give your functions the positions of actions and observations, not their names.",
+)
 
 
-@click.command()
+@click.command(epilog="Example: exactpsr simulate tiger --steps 5000 -o log.csv")
 @click.argument("model")
 @click.option("--steps", required=True, metavar="N", help="How many steps in all, such as 1e6.")
 @click.option("--episode-length", default="20", metavar="N", help="Reset after this many steps [20].")
@@ -50,7 +58,10 @@ _indices = click.option("--indices", is_flag=True, help="Give functions position
 def simulate(
     read: ModelLoader, model: str, output: str, policy: str | None, as_json: bool, **settings: Any
 ) -> None:
-    """Write a log of sampled episodes."""
+    """Write a log of sampled episodes.
+
+    The log is a table with the columns episode, action and observation, which learn and score read.
+    """
     from exactpsr.api.simulate import unseen_notes
 
     outputs.check_output(output, [model, policy and policy.rpartition(":")[0]])
@@ -62,7 +73,7 @@ def simulate(
         show_json({"output": output, "steps": len(log), "episodes": len(log.lengths), "unseen": log.unseen})
 
 
-@click.command()
+@click.command(epilog="Example: exactpsr score tiger learned.npz")
 @click.argument("model")
 @click.argument("candidate")
 @_batch
@@ -87,10 +98,11 @@ def score(
     as_json: bool,
     **settings: Any,
 ) -> None:
-    """Estimate how far CANDIDATE's predictions are from MODEL's true ones.
+    """Estimate how far a predictor is from the true model.
 
     CANDIDATE is a model, or FILE.py:NAME for a function predict(history, action) in a Python file, which is
-    then run.
+    then run. The history is a tuple of (action, observation) names, and the function returns each
+    observation's probability. Excess log loss is its log loss minus that of MODEL's true predictions.
     """
     from exactpsr.api.candidates import load_pair
     from exactpsr.api.predict import is_float_file
@@ -110,9 +122,9 @@ def score(
     show(result, as_json)
 
 
-@click.command()
+@click.command(epilog="Example: exactpsr crosscheck tiger --steps 1e3,1e4 --learners psr,mpsr")
 @click.argument("models", nargs=-1, required=True, metavar="MODEL...")
-@click.option("--steps", multiple=True, metavar="N,N,…", help="The sample sizes [1e4,1e5,1e6].")
+@click.option("--steps", multiple=True, metavar="N,N,…", help="The sample sizes, in steps [1e4,1e5,1e6].")
 @click.option(
     "--learners",
     multiple=True,
@@ -121,12 +133,18 @@ def score(
     "for a function of a log.",
 )
 @click.option("--seeds", metavar="N", help="How many seeds to run [1, or 3 with --plot].")
-@click.option("--exact", is_flag=True, help="Run the oracle algorithm in fractions, not floats.")
-@click.option("--complete", is_flag=True, help="Give it counterexamples until its model is exact.")
+@click.option("--exact", is_flag=True, help="Run the oracle learners in fractions, not floats.")
 @click.option(
-    "--test-steps", default="100000", metavar="N", help="Measure the error over this many [100000]."
+    "--complete", is_flag=True, help="Give the oracle learners counterexamples until their models are exact."
 )
-@click.option("--episode-length", metavar="N", help="In the logs for the default learner and your own [20].")
+@click.option(
+    "--test-steps", default="100000", metavar="N", help="Measure each error over N random steps [100000]."
+)
+@click.option(
+    "--episode-length",
+    metavar="N",
+    help="Steps in an episode of the logs for the default learner and your own [20].",
+)
 @_batch
 @_indices
 @click.option("--plot", metavar="FILE", help="Draw errors and singular values, as .png, .pdf or .svg.")
@@ -136,7 +154,11 @@ def score(
 def crosscheck(
     read: ModelLoader, models: tuple[str, ...], plot: str | None, jobs: int, as_json: bool, **settings: Any
 ) -> None:
-    """Run learners on known models, and judge them with the exact engine."""
+    """Compare learners on known models, at several sample sizes.
+
+    psr, mpsr and mpsr-landmarks are the learners from samples of James, Wolfe and Singh (2005), without and
+    with memory. The oracle learners are given true predictions instead. default is what learn runs.
+    """
     from exactpsr.api.crosscheck import learner_names, require_sampling
 
     are_learners_named = bool(settings["learners"])

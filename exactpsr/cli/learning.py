@@ -14,7 +14,7 @@ _seed = click.option("--seed", default="0", metavar="N", help="Seed the random n
 _NAMES_HELP = "in order, with any that the log never shows; or their count, if they are numbered from 0."
 
 
-@click.command()
+@click.command(epilog="Example: exactpsr learn log.csv -o learned.npz")
 @click.argument("log", metavar="LOG")
 @click.option("-o", "--output", metavar="FILE.npz", help="Save the model.")
 @click.option("--test", metavar="LOG", help="Give the model's log loss on this held-out log.")
@@ -24,11 +24,11 @@ _NAMES_HELP = "in order, with any that the log never shows; or their count, if t
 @click.option("--actions", metavar="A,B,…", help=f"The actions {_NAMES_HELP}")
 @click.option("--observations", metavar="A,B,…", help=f"The observations {_NAMES_HELP}")
 @click.option("--names-from", metavar="MODEL", help="Take the actions and observations from a model.")
-@click.option("--effort", default="1", metavar="N", help="Multiply the work that the search may do [1].")
+@click.option("--effort", default="1", metavar="N", help="Let the search work N times as long [1].")
 @_seed
 @json_option
 def learn(log: str, output: str | None, as_json: bool, **settings: Any) -> None:
-    """Learn a floating-point model from a log, and estimate ranks and landmarks.
+    """Learn a model from a log, and estimate ranks and landmarks.
 
     The log is a table with the columns episode, action and observation, or has one sequence on each line as
     in PAutomaC. A row's observation is the one that follows its action. Each episode begins at a reset, and

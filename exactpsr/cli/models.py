@@ -31,14 +31,20 @@ def problems(as_json: bool) -> None:
             click.echo(f"{name:{width}}  {description}")
 
 
-@click.command()
+@click.command(epilog='Example: exactpsr predict cheese "north N" --history "east NS west N"')
 @click.argument("model")
 @click.argument("test", nargs=-1, required=True)
-@click.option("--history", default="", metavar="H", help="What has happened since the start.")
+@click.option(
+    "--history", default="", metavar="H", help="The steps since the start, typed like a test [none]."
+)
 @json_option
 @reads_models
 def predict(read: ModelLoader, model: str, test: tuple[str, ...], history: str, as_json: bool) -> None:
-    """Print the probability that TEST succeeds. It is exact, unless MODEL is a float model's .npz file."""
+    """Print the probability of a test.
+
+    TEST is actions and observations in turn. The result is the probability of those observations if those
+    actions are taken. It is exact, unless MODEL is an .npz file of floats.
+    """
     from exactpsr.api.predict import is_float_file, printed_prediction
 
     if is_float_file(model):
@@ -55,17 +61,25 @@ def predict(read: ModelLoader, model: str, test: tuple[str, ...], history: str, 
         click.echo(value)
 
 
-@click.command()
+@click.command(epilog="Example: exactpsr matrix tiger --length 2")
 @click.argument("model")
 @click.option(
-    "--length", type=click.IntRange(0), default=1, metavar="N", help="Steps in a history or test [1]."
+    "--length",
+    type=click.IntRange(0),
+    default=1,
+    metavar="N",
+    help="The most steps in a history or test [1].",
 )
 @click.option("--at", metavar="MEMORY", help="Only the histories that end in this memory.")
 @options.full
 @json_option
 @reads_models
 def matrix(read: ModelLoader, model: str, length: int, at: str | None, full: bool, as_json: bool) -> None:
-    """Print a corner of the system-dynamics matrix."""
+    """Print the predictions of short tests after short histories.
+
+    This is a corner of the system-dynamics matrix, which has a row for each history that can occur and a
+    column for each test.
+    """
     with showing_progress(model):
         system = read(model)
         corner = exactpsr.matrix(system, length, at=at)
@@ -73,23 +87,36 @@ def matrix(read: ModelLoader, model: str, length: int, at: str | None, full: boo
     show(corner, as_json, full)
 
 
-@click.command()
+@click.command(epilog="Example: exactpsr export cheese -o cheese.npz")
 @click.argument("model")
 @click.option("-o", "--output", required=True, metavar="FILE", help="Ends in .json, .npz or .pomdp.")
 @click.option("--memory", default="0", metavar="K", help=f"{options.SCHEME_HELP} [0].")
 @click.option("--exact", is_flag=True, help="Write a .pomdp file in fractions, which solvers do not read.")
 @click.option("--rewards", is_flag=True, help="Write the PSR that also predicts rewards.")
-@click.option("--minimal", is_flag=True, help="Drop unreachable states, and merge lumpable ones.")
+@click.option("--minimal", is_flag=True, help="Drop unreachable states, and merge those that move alike.")
 @click.option("--rank", type=click.IntRange(1), metavar="K", help="Write a float model of K dimensions.")
-@click.option("--tolerance", metavar="X", help="Write the smallest float model found within distance X.")
-@click.option("--horizon", type=click.IntRange(1), metavar="T", help="The horizon of that distance [100].")
+@click.option(
+    "--tolerance",
+    metavar="X",
+    help="Write the smallest float model found within distance X, as verify measures it.",
+)
+@click.option(
+    "--horizon",
+    type=click.IntRange(1),
+    metavar="T",
+    help="Measure that distance on sequences of up to T steps [100].",
+)
 @options.minimize
 @options.maximize
 @options.effort
 @json_option
 @reads_models
 def export(read: ModelLoader, model: str, output: str, as_json: bool, **choices: Any) -> None:
-    """Save the exact PSR (.json), the PSR in floats (.npz), or the model for solvers (.pomdp)."""
+    """Save the model as a PSR, or as a file for solvers.
+
+    The file's name chooses: .json is the exact PSR, .npz the PSR in floats, and .pomdp the model for
+    pomdp-solve or SARSOP.
+    """
     outputs.check_output(output, [model])
     with showing_progress(model):
         system = read(model)

@@ -7,22 +7,34 @@ from click.core import ParameterSource
 
 from exactpsr.errors import InputError
 
-SCHEME_HELP = "A memory length, 'auto', or a scheme such as '{left, right}, up'"
+SCHEME_HELP = (
+    "What to remember beside the predictions: 0 nothing, 1 the last observation, 2 its action too, and so "
+    "on; 'auto' to search; or your own memories, such as '{left, right}, up'"
+)
 READING = ("settings", "observe_rewards", "literal", "row_tolerance")
 
 any_start = click.option("--any-start", is_flag=True, help="Let histories begin in any hidden state.")
-at = click.option("--at", metavar="MEMORY", help="Only the histories with this memory.")
+at = click.option("--at", metavar="MEMORY", help="Only the histories that end in MEMORY.")
 effort = click.option(
-    "--effort", type=click.IntRange(1), default=1, help="Multiply the budget of --memory auto."
+    "--effort",
+    type=click.IntRange(1),
+    default=1,
+    metavar="N",
+    help="Let --memory auto search N times as long [1].",
 )
 full = click.option("--full", is_flag=True, help="Print everything, however long.")
 jobs = click.option(
-    "-j", "--jobs", type=click.IntRange(1), default=1, help="Spread the models over this many processes."
+    "-j",
+    "--jobs",
+    type=click.IntRange(1),
+    default=1,
+    metavar="N",
+    help="Spread the models over N processes [1].",
 )
 maximize = click.option("--maximize", is_flag=True, help="A PRISM or DRN model's rewards are gains.")
 minimize = click.option("--minimize", is_flag=True, help="A PRISM or DRN model's rewards are costs.")
 scheme_of_at = click.option(
-    "--memory", metavar="K", help="The scheme that --at refers to, if its name does not tell."
+    "--memory", metavar="K", help="Your own memories, as for analyze, if --at names one of them."
 )
 by_position = click.option(
     "--by-position", is_flag=True, help="Match actions and observations in order, not by name."

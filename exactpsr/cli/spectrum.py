@@ -16,13 +16,13 @@ from exactpsr.cli.console import (
 )
 
 
-@click.command()
+@click.command(epilog="Example: exactpsr spectrum network")
 @click.argument("model")
 @click.option(
     "--length",
     type=click.IntRange(0),
     metavar="L",
-    help="Steps in a history or test [15, or the rank's need].",
+    help="The most steps in a history or test [15, or more if the whole rank needs more].",
 )
 @options.at
 @options.scheme_of_at
@@ -31,7 +31,11 @@ from exactpsr.cli.console import (
 @json_option
 @reads_models
 def spectrum(read: ModelLoader, model: str, full: bool, as_json: bool, **settings: Any) -> None:
-    """Print proved intervals for the singular values."""
+    """Show how strong each dimension of the model is.
+
+    It prints proved intervals for the singular values of the matrix of histories and tests, and estimates how
+    many of them stand above the sampling noise in logs of several sizes.
+    """
     with showing_progress(model):
         system = read(model)
         result = exactpsr.spectrum(system, **settings)

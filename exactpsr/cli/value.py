@@ -10,11 +10,16 @@ from exactpsr.cli import options
 from exactpsr.cli.console import ModelLoader, json_option, reads_models, show, show_notes, showing_progress
 
 
-@click.command()
+@click.command(epilog="Example: exactpsr value tiger optimal --horizon 10")
 @click.argument("model")
 @click.argument("policy")
-@click.option("--node", type=click.IntRange(0), metavar="N", help="Start in this node [the best one].")
-@click.option("--horizon", metavar="T", help="Count only the first T rewards.")
+@click.option(
+    "--node",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Start a .pg file's policy in this node [the best one].",
+)
+@click.option("--horizon", metavar="T", help="Count only the first T rewards [all].")
 @click.option("--discount", metavar="X", help="Use this discount, not the model's.")
 @options.minimize
 @options.maximize
@@ -25,7 +30,11 @@ from exactpsr.cli.console import ModelLoader, json_option, reads_models, show, s
 def value(
     read: ModelLoader, model: str, policy: str, proof: str | None, full: bool, as_json: bool, **settings: Any
 ) -> None:
-    """Give the exact value of POLICY: a solver's .pg, .alpha or .policy file, 'uniform' or 'optimal'."""
+    """Certify the expected discounted reward of a policy.
+
+    POLICY is pomdp-solve's .pg or .alpha file, SARSOP's .policy file, 'uniform' for random actions, or
+    'optimal'. The value is an exact fraction or, for a large model, a narrow interval.
+    """
     outputs.check_proof_output(proof, [model, policy])
     with showing_progress(model):
         found = exactpsr.value(read(model), policy, **settings)

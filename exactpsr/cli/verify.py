@@ -26,7 +26,7 @@ from exactpsr.errors import ExactPSRError, InputError
 _STATUS = {"verified": 0, "refuted": 1, "undecided": 3}
 
 
-@click.command()
+@click.command(epilog="Example: exactpsr check cheese.json --model cheese")
 @click.argument("proofs", nargs=-1, required=True, metavar="PROOF...")
 @click.option("--model", metavar="MODEL", help="Also check that the certificate is about this model.")
 @click.option("--reference", is_flag=True, help="Use the reference checker, which is plain and slow.")
@@ -35,7 +35,10 @@ _STATUS = {"verified": 0, "refuted": 1, "undecided": 3}
 def check(
     read: ModelLoader, proofs: tuple[str, ...], model: str | None, reference: bool, as_json: bool
 ) -> None:
-    """Run the independent checker on certificates."""
+    """Run the independent checker on certificates.
+
+    A PROOF is a file that --proof wrote. It holds the model as it was read, the claims and their evidence.
+    """
     if model is None:
         options.refuse_given(options.READING, "says how to read a model, so it needs --model")
     system, status = None if model is None else read(model), 0
@@ -61,7 +64,7 @@ def check(
     sys.exit(status)
 
 
-@click.command()
+@click.command(epilog='Example: exactpsr verify soccer --equation "Pr(L6L5) = Pr(L6) - Pr(R8) + Pr(L5)"')
 @click.argument("model")
 @click.argument("candidate", required=False)
 @click.option("--equation", metavar="TEXT", help="A linear identity, such as 'Pr(R1R3) = Pr(R1) - 1/2'.")
@@ -72,9 +75,13 @@ def check(
     "--horizon",
     type=click.IntRange(1),
     metavar="T",
-    help="Compare sequences up to this length [100 for floats].",
+    help="Compare sequences of up to T steps [100 for floats, otherwise all].",
 )
-@click.option("--tolerance", metavar="X", help="The largest error allowed [1e-6 for floats, otherwise 0].")
+@click.option(
+    "--tolerance",
+    metavar="X",
+    help="The largest distance, or difference of an equation's sides [1e-6 for floats, otherwise 0].",
+)
 @click.option("--rewards", is_flag=True, help="Compare expected rewards too.")
 @options.by_position
 @options.scheme_of_at
@@ -93,7 +100,13 @@ def verify(
     as_json: bool,
     **claim: Any,
 ) -> None:
-    """Is CANDIDATE the same process as MODEL? Or is an equation, or a core set, right?"""
+    """Prove or refute a second model, an equation or core tests.
+
+    Give one of CANDIDATE, --equation and --core. CANDIDATE is another model, or an .npz file with the arrays
+    initial, operators and final. Exact models must agree exactly. For floats, the distance must be within the
+    tolerance: it is the sum of the errors in the probabilities of all sequences of one length, under the
+    worst policy and at the worst length.
+    """
     from exactpsr.api.candidates import Opened, load_pair
 
     outputs.check_proof_output(proof, [model, candidate])

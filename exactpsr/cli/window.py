@@ -8,7 +8,7 @@ from exactpsr.cli import options
 from exactpsr.cli.console import ModelLoader, json_option, reads_models, show, show_notes, showing_progress
 
 
-@click.command()
+@click.command(epilog="Example: exactpsr window lighthouse")
 @click.argument("model")
 @click.option("--rewards", is_flag=True, help="The window must fix the expected rewards too.")
 @click.option("--plot", metavar="FILE", help="Also draw what short windows lose (.png, .pdf or .svg).")
@@ -33,7 +33,11 @@ def window(
     full: bool,
     as_json: bool,
 ) -> None:
-    """Find how many of the last steps must be remembered, if any number suffices."""
+    """Find how many of the last steps must be remembered.
+
+    A window suffices if nothing before it changes any prediction. The shortest is certified, or that there is
+    none. The loss from using a shorter window is estimated.
+    """
     if style == "dot":
         options.refuse_given(["full", "as_json"], "has no effect with --format dot")
     outputs.check_proof_output(proof, [model])

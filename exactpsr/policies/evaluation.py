@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from typing import Any
 
 from flint import fmpq
@@ -76,6 +77,8 @@ def evaluate(
     if isinstance(policy, str) and policy.lower() == "optimal":
         _require_no_node(node, "'optimal'")
         return _of_made(task, optimal_controller(task), is_optimal=True)
+    if not Path(policy).suffix and not Path(policy).expanduser().exists():
+        raise InputError(f"the policy {str(policy)!r} is not a file, nor 'uniform' or 'optimal'")
     content = read_bytes(policy)
     if plain_suffix(policy) in (".alpha", ".policy") or holds_alpha_vectors(content):
         _require_no_node(node, "alpha vectors")

@@ -102,7 +102,7 @@ def verify_equation(scope: Scope, sides: tuple[Terms, Terms]) -> EquationJudgeme
             witness, row = sides_after(found, path, sides), found.history_vector(path)
             # With parameters, it refutes only where it can occur and the sides differ.
             nonzero = [probability(system, row), dot(row, difference)]
-            summary = f"the two sides differ at a {'shortest ' if is_shortest else ''}history"
+            summary = f"the two sides differ after this history{', and after no shorter one' * is_shortest}"
         elif system.has_hidden_states:
             summary += ", though not in every hidden state" if difference else ", and in every hidden state"
         verdict: Outcome = "refuted" if witness else "verified"
@@ -223,7 +223,8 @@ def judge_core(scope: Scope, tests: Sequence[Word]) -> CoreJudgement:
 
 def core_summary(listed: int, spanned: int, rank: int, place: str) -> str:
     """Whether so many tests, which span so many dimensions, are a core set, in words."""
+    subject = f"this list of {listed:,} test{'' if listed == 1 else 's'}"
     if listed == spanned == rank:
-        return f"this list of {listed:,} is a core set{place}"
+        return f"{subject} is a core set{place}"
     fault = f"spans {spanned:,} of {rank:,} dimensions" if spanned < rank else "is dependent"
-    return f"this list of {listed:,} is not a core set{place}: it {fault}"
+    return f"{subject} is not a core set{place}: it {fault}"

@@ -58,7 +58,7 @@ def crosscheck_lines(check: CrosscheckResult) -> list[str]:
 def crosscheck_html(check: CrosscheckResult) -> str:
     """The table of the trials and the remarks, for a notebook."""
     remarks = [("note", remark) for remark in _remarks(check)]
-    return html_table(check.model, _rows(check), headed=True) + (html_table("", remarks) if remarks else "")
+    return html_table(check.model, _rows(check), headed=True) + html_table("", remarks)
 
 
 def _rows(check: CrosscheckResult) -> list[list[str]]:
@@ -86,6 +86,9 @@ def _row(trial: Trial) -> list[str]:
 
 def _remarks(check: CrosscheckResult) -> list[str]:
     remarks = list(dict.fromkeys(filter(None, map(_remark, check.trials))))
+    remarks.append(
+        "core says whether the tests found are core tests; error is the mean squared one-step error"
+    )
     if any(trial.visible for trial in check.trials):
         remarks.append("visible is an estimate of the rank that so many steps of random actions can reveal")
     if thinned := dict.fromkeys(t.learner for t in check.trials if t.thinned and t.counterexamples is None):

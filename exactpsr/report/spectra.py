@@ -37,11 +37,13 @@ def spectrum_lines(spectrum: SpectrumResult, full: bool = False) -> list[str]:
     if not spectrum.shows_whole_rank:
         lines.append("This length may not show the whole rank; the default does.")
     elif faint := sum(not low for low, _ in values):
-        lines.append(f"The last {faint:,} cannot be told from 0 in floats, but by the rank none is 0.")
+        lines.append(
+            f"Floats cannot tell {counted(faint, 'value')} from 0, but the rank proves that none is 0."
+        )
     visible = [(f"{steps:,}", f"{spectrum.visible(steps):,}") for steps in _LOG_SIZES]
     return [
         *lines,
-        "Directions that a log of random actions can reveal (an estimate):",
+        "How many stand above the sampling noise in a log of random actions (an estimate):",
         *indented(table([("steps", "directions"), *visible], right=(0, 1))),
     ]
 

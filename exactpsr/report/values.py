@@ -65,7 +65,9 @@ def _policy_rows(found: Evaluation) -> list[tuple[str, str]]:
     measure = "estimated value" if found.raw_value is None else "value"
     rows = [("start node", found.node + f", which has the {best} {measure}" * found.is_best_node)]
     if found.is_read_as_loop:
-        rows.append(("policy", "the graph read as a loop, which is not the policy of a run with -horizon"))
+        rows.append(
+            ("policy", "the graph, followed for ever. If the solver had a -horizon, give its .alpha file")
+        )
     return rows
 
 

@@ -2,14 +2,27 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
-from exactpsr.certificate.judgement import Judgement
+from exactpsr.algebra.sparse import Scalar
+from exactpsr.builders.numbers.numerals import approximately
+from exactpsr.certificate.judgement import Judgement, Witness
 from exactpsr.model.alphabet import shown
 from exactpsr.projection.claims import CoreJudgement, Dependency, EquationJudgement
 from exactpsr.report.equations import Style, equation_text, sides_text
 from exactpsr.report.floating import float_lines, float_record, values_record
-from exactpsr.report.layout import WIDTH, brief, condition_text, exact, indented, is_long, listed, table
+from exactpsr.report.layout import (
+    BRIEF_DIGITS,
+    WIDTH,
+    brief,
+    condition_text,
+    exact,
+    indented,
+    is_long,
+    listed,
+    table,
+)
 from exactpsr.verification.bounds.figures import at_most
 from exactpsr.verification.judgements import FloatJudgement
 
@@ -24,21 +37,36 @@ def verdict_lines(verdict: Judgement, full: bool = False) -> list[str]:
     if verdict.holds_where:
         rows.append(("holds where", condition_text(verdict.holds_where, full)))
     if witness := verdict.witness:
-        is_equation = isinstance(verdict, EquationJudgement)
-        labels = ("history", "left side", "right side") if is_equation else ("sequence", "true", "claimed")
-        values = witness.raw_true, witness.raw_claimed
-        rows += zip(labels, (shown(witness), *(brief(value, full) for value in values)), strict=True)
-        if not full and any(map(is_long, values)):
-            rows.append(("difference", brief(values[1] - values[0])))
+        rows += _witness_rows(verdict, witness, full)
     if isinstance(verdict, CoreJudgement):
         rows += _core_rows(verdict, full)
     lines = [f"{verdict.verdict}: {verdict.summary}", *indented(table(rows))]
     if isinstance(verdict, CoreJudgement) and verdict.other is not None:
         first, *rest = verdict_lines(verdict.other, full)
-        lines += [f"The two ranks differ. In the other sense it is {first}", *rest]
+        lines += [f"The rank and the any-start rank differ. For the other one, the list is {first}", *rest]
     if isinstance(verdict, FloatJudgement):
         lines += float_lines(verdict)
     return lines
+
+
+def _witness_rows(verdict: Judgement, witness: Witness, full: bool) -> list[tuple[str, str]]:
+    """The sequence that refutes a claim, and the two values that differ there."""
+    is_equation = isinstance(verdict, EquationJudgement)
+    labels = ("history", "left side", "right side") if is_equation else ("sequence", "true", "claimed")
+    true, claimed = witness.raw_true, witness.raw_claimed
+    # As a fraction, the float 0.1 is 3602879701896397/36028797018963968.
+    in_decimals = isinstance(verdict, FloatJudgement) and not full
+    text = _decimal if in_decimals else partial(brief, full=full)
+    rows = list(zip(labels, (shown(witness), text(true), text(claimed)), strict=True))
+    if in_decimals or (not full and (is_long(true) or is_long(claimed))):
+        rows.append(("difference", text(claimed - true)))
+    return rows
+
+
+def _decimal(value: Scalar) -> str:
+    """A number as a short decimal, with ≈ unless that is exact."""
+    sign = "≈" if Style(digits=BRIEF_DIGITS).is_approximate([value]) else ""
+    return sign + approximately(value, BRIEF_DIGITS)
 
 
 def _as_understood(verdict: EquationJudgement, full: bool) -> list[str]:

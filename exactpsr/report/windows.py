@@ -18,7 +18,7 @@ from exactpsr.report.graph import dot_label
 from exactpsr.report.layout import WIDTH, brief, clipped, condition_text, counted, table
 from exactpsr.report.plots import require_plottable, save_figure
 
-_LOSS_TITLE = "excess log loss of the best predictor that sees k steps"
+_LOSS_TITLE = "excess log loss of the best predictor that sees the last k steps"
 
 
 def window_lines(result: WindowResult, full: bool = False) -> list[str]:

@@ -40,6 +40,8 @@ if TYPE_CHECKING:
 _MAX_LABEL_ERROR = 1e-3
 # However coarse a model's rounding, a larger distance is never allowed unless the user asks for it.
 _MAX_ROUNDING_DISTANCE = 0.01
+# A float32 copy of a right model is a few times 1e-6 away at horizon 100, so this has room to spare.
+_FLOAT32_TOLERANCE = 1e-4
 
 
 def compare(
@@ -64,11 +66,15 @@ def compare(
         verdict = verify_exact(system, candidate, rewards=rewards, by_position=by_position, horizon=steps)
     if not verdict and tolerance is None and not rewards and (reduced := find_reduced()):
         verdict = _judge_within_rounding(system, candidate, question, reduced, verdict) or verdict
-    notes = _discount_notes(system, candidate) if rewards else ("observations are compared, not rewards",)
+    notes = _discount_notes(system, candidate) if rewards else ()
+    if system.rewards is not None and not rewards:
+        notes += ("observations are compared, not rewards: --rewards compares both",)
     if verdict and isinstance(candidate, FloatSystem):
         notes += _label_notes(candidate)
     elif not verdict and not rewards:
         notes += _rounding_notes(verdict, system, candidate, find_reduced())
+        if tolerance is None and isinstance(candidate, FloatSystem):
+            notes += _single_precision_notes(verdict)
     return replace(verdict, notes=(*verdict.notes, *notes))
 
 
@@ -98,6 +104,15 @@ def _judge_within_rounding(
         horizon=question.horizon,
         tolerance=reduced.bound,
         proof=lambda: _judge_within_tolerance(system, candidate, allowed, rewards=False).certificate,
+    )
+
+
+def _single_precision_notes(verdict: ModelJudgement) -> tuple[str, ...]:
+    """A note if a candidate that misses the default tolerance is as near as a right one in float32."""
+    if verdict.bound is None or verdict.bound > _FLOAT32_TOLERANCE:
+        return ()
+    return (
+        f"float32 alone causes errors of this size: to allow them, give --tolerance {_FLOAT32_TOLERANCE}",
     )
 
 
