@@ -119,7 +119,7 @@ def test_core_sets_are_judged_by_their_rank(pomdp, data):
 def test_where_the_ranks_differ_both_are_answered():
     verdict = verify(TWO_OF_THREE, core="ε, 0 1")
     assert (verdict.verdict, verdict.other.verdict, verdict.other.rank) == ("verified", "refuted", 3)
-    assert "two ranks differ" in str(verdict)
+    assert "The rank and the any-start rank differ" in str(verdict)
     assert verify(TWO_OF_THREE, core="ε, 0 1", at="1").other.rank == 3
     result = equations(TWO_OF_THREE, "0 1 0 1")
     assert "holds only at histories that can occur" in str(result)

@@ -324,7 +324,7 @@ def test_bad_alpha_files(tmp_path, text, message):
 
 def test_the_alpha_file_tells_whether_a_graph_is_the_solvers_policy(tmp_path):
     (graph := tmp_path / "run.pg").write_text(ONCE_GRAPH)
-    assert "read as a loop" in str(value("tiger", graph))
+    assert "followed for ever" in str(value("tiger", graph))
     (tmp_path / "run.alpha").write_text(ONCE_ALPHA)
     assert not value("tiger", graph, discount="1/2").is_read_as_loop
     (tmp_path / "run.alpha").write_text("0\n-1 -1\n\n1\n-100 10\n\n2\n10 -100\n")

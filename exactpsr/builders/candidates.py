@@ -82,7 +82,8 @@ def require_known(keys: Iterable[object]) -> None:
     given = list(keys)
     if unknown := [excerpt(str(key)) for key in given if key not in KEYS]:
         raise ModelError(
-            f"the candidate has {some(unknown)}, which no model has: keep only {', '.join(sorted(KEYS))}"
+            f"the candidate has {some(unknown)}, which no model has: name its arrays {', '.join(LINEAR)} "
+            f"(or {', '.join(PAPER)}), and add only {', '.join(sorted(KEYS - {*LINEAR, *PAPER}))}"
         )
     linear, paper = ([key for key in form if key in given and key != "initial"] for form in (LINEAR, PAPER))
     if linear and paper:

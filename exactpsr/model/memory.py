@@ -98,7 +98,10 @@ class Scheme:
                 raise InputError(f"a memory length is 0 or more, not {scheme}")
             return cls(alphabet, int(scheme))
         if isinstance(scheme, str):
-            return cls(alphabet, _read_memories(alphabet, scheme))
+            try:
+                return cls(alphabet, _read_memories(alphabet, scheme))
+            except SequenceError as error:
+                raise SequenceError(f"{error}. Memory is a length, 'auto' or a list of suffixes") from None
         if not isinstance(scheme, Iterable):
             raise InputError(f'memory is a length, "auto" or a list of memories, not {scheme!r}')
         groups = (item if isinstance(item, list | tuple | set | frozenset) else [item] for item in scheme)

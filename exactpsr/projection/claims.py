@@ -102,7 +102,7 @@ def verify_equation(scope: Scope, sides: tuple[Terms, Terms]) -> EquationJudgeme
             witness, row = sides_after(found, path, sides), found.history_vector(path)
             # With parameters, it refutes only where it can occur and the sides differ.
             nonzero = [probability(system, row), dot(row, difference)]
-            summary = f"the two sides differ after this history{', and after no shorter one' * is_shortest}"
+            summary = f"the two sides differ after this history{', the shortest that shows it' * is_shortest}"
         elif system.has_hidden_states:
             summary += ", though not in every hidden state" if difference else ", and in every hidden state"
         verdict: Outcome = "refuted" if witness else "verified"

@@ -43,7 +43,7 @@ def verdict_lines(verdict: Judgement, full: bool = False) -> list[str]:
     lines = [f"{verdict.verdict}: {verdict.summary}", *indented(table(rows))]
     if isinstance(verdict, CoreJudgement) and verdict.other is not None:
         first, *rest = verdict_lines(verdict.other, full)
-        lines += [f"The rank and the any-start rank differ. For the other one, the list is {first}", *rest]
+        lines += [f"The rank and the any-start rank differ. For the other one, it is {first}", *rest]
     if isinstance(verdict, FloatJudgement):
         lines += float_lines(verdict)
     return lines
