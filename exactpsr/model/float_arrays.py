@@ -17,6 +17,7 @@ _LAYOUT = "(actions, observations, k, k)"
 
 
 def as_array(values: object, name: str) -> NDArray[Any]:
+    """An array of any library as NumPy's. Here and below, `name` is what the user calls the values."""
     try:
         return arguments.as_array(values)
     except ValueError:
@@ -48,13 +49,14 @@ def as_vector(array: NDArray[Any]) -> NDArray[Any]:
 
 
 def require_float_sizes(steps: int, dimensions: int) -> None:
+    """Refuse a float model of so many pairs of an action and an observation, if it is too large to hold."""
     limits.require(steps, limits.STEP_KINDS, "pairs of an action and an observation")
     limits.require(dimensions, limits.FLOAT_DIMENSIONS, "dimensions in a floating-point model")
     limits.require(steps * dimensions**2, limits.FLOAT_ENTRIES, "operator entries in a floating-point model")
 
 
 def check_shapes(initial: Shape, operators: Shape, name: str) -> None:
-    """`name` is what the user calls the operators."""
+    """Refuse an initial vector and operators whose shapes do not fit each other, or are too large."""
     if len(initial) != 1 or not initial[0]:
         raise ModelError(f"initial has shape {initial}, but must be a vector with at least one entry")
     (size,) = initial
@@ -72,12 +74,14 @@ def check_shapes(initial: Shape, operators: Shape, name: str) -> None:
 
 
 def check_shape(shape: Shape, wanted: Shape, name: str) -> None:
+    """Refuse an array that has not the shape which the operators call for."""
     if shape != wanted:
         hint = ". Its axes look swapped" if sorted(shape) == sorted(wanted) else ""
         raise ModelError(f"{name} has shape {shape}, but the operators call for {wanted}{hint}")
 
 
 def as_texts(values: object, name: str) -> tuple[str, ...]:
+    """A flat list or array of names, as strings."""
     items = values.tolist() if isinstance(values, np.ndarray) else values
     if isinstance(items, str | bytes) or not isinstance(items, Sequence):
         raise ModelError(f"{name} must be a list of names")
@@ -90,10 +94,11 @@ def step_names(
     actions: object, observations: object, shape: Shape
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The names for the first two axes of operators of this shape; numbers where none are given."""
-    first, second = (
-        numbered(count) if given is None else clean_names(as_texts(given, f"{kind}s"), kind)
-        for given, count, kind in zip((actions, observations), shape, ("action", "observation"), strict=False)
-    )
+
+    def names(given: object, count: int, kind: str) -> tuple[str, ...]:
+        return numbered(count) if given is None else clean_names(as_texts(given, f"{kind}s"), kind)
+
+    first, second = names(actions, shape[0], "action"), names(observations, shape[1], "observation")
     if (len(first), len(second)) != shape[:2]:
         swapped = (actions is None or len(first) == shape[1]) and (
             observations is None or len(second) == shape[0]
@@ -106,6 +111,7 @@ def step_names(
 
 
 def _refuse(wrong: NDArray[np.bool_], array: NDArray[Any], name: str, reason: str) -> None:
+    """Name the first entry that is marked `wrong`, if there is one."""
     if np.any(wrong):
         place = np.unravel_index(np.argmax(wrong), array.shape)
         raise ModelError(f"{name}[{', '.join(map(str, place))}] is {excerpt(str(array[place]))}: {reason}")
