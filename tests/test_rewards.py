@@ -187,7 +187,7 @@ def test_states_that_no_test_separates_are_merged_only_if_their_rewards_agree(tm
     [
         ("out.npz", {"minimal": True}),
         ("out.json", {"minimal": True, "rewards": True}),
-        ("out.json", {"rewards": True, "memory": 1}),
+        ("out.npz", {"rank": 1, "memory": 1}),
         ("out.pomdp", {"rewards": True}),
     ],
 )
