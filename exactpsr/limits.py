@@ -1,5 +1,8 @@
 """The sizes past which exactpsr refuses a job. docs/reference/limits.md lists them for users."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 from exactpsr.errors import LimitError
 
 FILE_BYTES = 512 * 2**20
@@ -57,3 +60,14 @@ def require(size: int, limit: int, what: str, advice: str = "") -> None:
     if size > limit:
         shown = f"{size:,}" if size < 10**18 else "too many"
         raise LimitError(f"{shown} {what}: the limit is {limit:,}{advice and f'; {advice}'}")
+
+
+@contextmanager
+def advising(advice: Callable[[], str]) -> Iterator[None]:
+    """Add a way on to a refusal from below, where the job is not known. It is worked out only if needed."""
+    try:
+        yield
+    except LimitError as error:
+        if not (text := advice()):
+            raise
+        raise LimitError(f"{error}; {text}") from None

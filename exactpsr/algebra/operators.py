@@ -110,7 +110,7 @@ class Operators:
                 else factor
             )
 
-        """Each operator times random columns. A non-zero product seldom scores zero on these."""
+        # The left factors stand side by side, the diagonals along a diagonal, and the right ones in a pile.
         parts, height, middle = [], 0, 0
         for group in self.groups:
             rows, columns, values = entries(group.diagonals)

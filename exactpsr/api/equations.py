@@ -190,7 +190,10 @@ def _solved(
         style = replace(style, digits=digits)
     # The quotients of a whole rule are simplified, which takes exact coefficients.
     enough_digits = style.digits if style.matrices or tests is not None else None
-    result = project(scope, tests, core, sparse, is_enough, claims_within_rounding(scope), enough_digits)
+    rounded = claims_within_rounding(scope)
+    result = project(
+        scope, tests, core, sparse, is_enough, rounded, enough_digits, needs_zeros=style.matrices
+    )
     if style.digits:
         result = replace(result, items=[with_digits(item, style.digits) for item in result.items])
     return result, style

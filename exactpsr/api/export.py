@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from exactpsr import limits
 from exactpsr.api.analyze import Analysis, analyze
 from exactpsr.api.load import load
 from exactpsr.api.outputs import check_output
@@ -13,10 +15,13 @@ from exactpsr.api.psr import save_psr
 from exactpsr.api.system import System, as_system
 from exactpsr.arguments import whole_number
 from exactpsr.builders.numbers.tolerances import DEFAULT_HORIZON, read_horizon, read_tolerance
-from exactpsr.errors import InputError
+from exactpsr.errors import InputError, LimitError
 from exactpsr.formats.files import PathLike, plain_suffix
 from exactpsr.formats.table import writer_for
+from exactpsr.model.blocks import fits_in_floats
 from exactpsr.model.memory import Scheme, SchemeLike, is_auto, require_no_effort
+from exactpsr.model.psr import PredictiveModel
+from exactpsr.model.sparse_rule import SparseRule
 from exactpsr.model.system import require_numbers, with_direction
 from exactpsr.report.layout import counted
 from exactpsr.rounding.analysis import reduction_of
@@ -203,12 +208,34 @@ def export(
 def _export_psr(analysis: Analysis, path: PathLike, exact: bool) -> Export:
     psr = analysis.decomposition.psr
     # A model within rounding has a note of its own, which says so.
-    notes = (*save_psr(psr, path, exact), *psr.system.notes[len(analysis.notes) :])
+    with limits.advising(lambda: _other_exports(psr, plain_suffix(path))):
+        notes = (*save_psr(psr, path, exact), *psr.system.notes[len(analysis.notes) :])
     if analysis.bound is None:
         return Export(notes)
     if plain_suffix(path) == ".npz":  # the bound is not proved of the floats
         return Export(notes, analysis.rank)
     return Export(notes, analysis.rank, analysis.horizon, bound=analysis.bound)
+
+
+def _other_exports(psr: PredictiveModel, suffix: str) -> str:
+    """What can be written in place of a PSR that is past a limit."""
+
+    def fits_exactly(model: PredictiveModel) -> bool:
+        return model.parameters <= limits.COEFFICIENTS or SparseRule.if_needed(model) is not None
+
+    ways = []
+    if suffix == ".json" and fits_in_floats(psr):
+        ways.append("an .npz file holds it in floats")
+    if suffix == ".npz" and fits_exactly(psr):
+        ways.append("a .json file holds it exactly")
+    if suffix == ".json" and not psr.scheme.length:
+        with suppress(LimitError):
+            smaller = certified_analysis(psr.system, 1).decomposition.psr
+            if smaller.parameters < psr.parameters and fits_exactly(smaller):
+                ways.append("--memory 1 has fewer parameters")
+    if not ways and psr.system.has_hidden_states:
+        ways.append("--minimal, with a .json file, writes the POMDP in place of a PSR")
+    return ", and ".join(ways)
 
 
 def _export_reward_psr(system: System, path: PathLike, exact: bool) -> Export:

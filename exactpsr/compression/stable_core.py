@@ -59,7 +59,8 @@ def with_stable_core(found: Decomposition) -> Decomposition:
 
     Where floats cannot tell enough tests apart, exactly independent ones make up the number.
     """
-    tests = stable_tests(found.psr)
+    with limits.advising(lambda: "leave out --core stable"):
+        tests = stable_tests(found.psr)
     by_memory = {memory: (tests[memory], found.histories_of(memory)) for memory in tests}
     whole = found.core_tests if found.scheme.length else tests[found.psr.find(None)]
     return found.with_core(whole, found.core_histories, by_memory)

@@ -96,6 +96,15 @@ def rounded(psr: PredictiveModel) -> FloatSystem:
     )
 
 
+def fits_in_floats(psr: PredictiveModel) -> bool:
+    """Whether `rounded` would accept the model."""
+    try:
+        require_float_sizes(len(psr.alphabet), sum(len(block.tests) for block in psr.blocks.values()))
+    except LimitError:
+        return False
+    return not psr.system.parameters
+
+
 def changes_to_tests(psr: PredictiveModel) -> list[Floats]:
     """For each memory, the matrix from merged states to core tests; or none, if those do not suit floats."""
     # A float model has no way to name tests that end in a reward.
@@ -131,7 +140,7 @@ def _assembled(
 ) -> LinearSystem:
     """The system in which each memory's coordinates follow those of the memory before."""
     *firsts, size = itertools.accumulate((len(block.tests) for block in psr.blocks.values()), initial=0)
-    limits.require(size, limits.STATES, "dimensions in the memory-PSR", "try a shorter memory")
+    limits.require(size, limits.STATES, "dimensions in the memory-PSR")
     offsets, alphabet = dict(zip(psr.blocks, firsts, strict=True)), psr.alphabet
 
     def shifted(vector: Vector, memory: Memory) -> Vector:

@@ -36,6 +36,7 @@ class Block:
 
 def count_parameters(scheme: Scheme, ranks: Mapping[Memory, int]) -> int:
     """As in the paper's Table 1. Start-up memories are not counted, and one that is left out has rank 0."""
+    # Memories that end alike share one list of next memories, which is summed only once.
     widths: dict[int, int] = {}
     total = 0
     for memory, rank in ranks.items():
@@ -102,11 +103,11 @@ class PredictiveModel:
 
     def possible_letters(self, memory: Memory) -> list[int]:
         """The steps that can follow some history with this memory."""
-        images = (image for row in self.beliefs(memory) for image in successors(self.system, row).items())
         possible: set[int] = set()
-        possible.update(
-            letter for letter, row in images if letter not in possible and self.outcomes.pairings(row)
-        )
+        for belief in self.beliefs(memory):
+            for letter, image in successors(self.system, belief).items():
+                if letter not in possible and self.outcomes.pairings(image):
+                    possible.add(letter)
         return sorted(possible)
 
     def extended_tests(self, memory: Memory, letter: int) -> list[Word]:
@@ -144,10 +145,7 @@ class PredictiveModel:
             # One solve shows how long the rest will be.
             (sample,) = express([{row: ONE if row else -ONE for row in range(len(basis))}], basis)
             digits = sum(len(str(value)) for value in sample.values()) * len(tests)
-            advice = "ask for single equations, or export to .npz"
-            limits.require(
-                digits, limits.COEFFICIENT_DIGITS, "digits expected in the exact coefficients", advice
-            )
+            limits.require(digits, limits.COEFFICIENT_DIGITS, "digits expected in the exact coefficients")
         return express(list(map(column, tests)), basis)
 
     @cached_property

@@ -8,14 +8,17 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple, Protocol
 
+from exactpsr import limits
 from exactpsr.algebra.conditions import Condition
 from exactpsr.algebra.sparse import ONE, Scalar, combine
 from exactpsr.arguments import whole_number
 from exactpsr.errors import InputError
 from exactpsr.model.alphabet import SequenceLike, Steps, Word, some
+from exactpsr.model.blocks import fits_in_floats
 from exactpsr.model.leading_digits import weights_to_digits
 from exactpsr.model.memory import Memory, is_startup
 from exactpsr.model.psr import PredictiveModel
+from exactpsr.model.sparse_rule import SparseRule
 from exactpsr.progress import announce
 from exactpsr.projection.claims import EquationJudgement, judge_core
 from exactpsr.projection.parsing import Terms
@@ -30,6 +33,7 @@ Tests = str | Iterable[SequenceLike]
 
 # Equations are solved in batches that double from this size, so that a page of them costs only a page.
 _FIRST_BATCH = 16
+_OMITS_ZEROS = "the rule is large, so the tests whose prediction is always 0 at a memory are left out"
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class Projection:
     memory: str
     test: Steps
     terms: dict[Steps, Scalar]
-    # It also holds in each hidden state. None for a PSR, which has none.
+    # It also holds in each hidden state. None for a PSR, which has none, and where it was not decided.
     in_every_state: bool | None
     # For a rounded model: the coefficients are decimals, and the sides are proved to be this near.
     bound: float | None = None
@@ -59,6 +63,8 @@ class Projections:
     is_complete: bool = True
     # If this is set, very long coefficients are stand-ins that are right only to so many significant digits.
     digits: int | None = None
+    # The rule has no equations for the tests that cannot succeed at their memory.
+    omits_zeros: bool = False
 
     @cached_property
     def condition(self) -> Condition | None:
@@ -130,15 +136,16 @@ def project(
     is_enough: Callable[[Sequence[Projection]], bool] | None = None,
     rounded: WithinRounding | None = None,
     digits: int | None = None,
+    needs_zeros: bool = False,
 ) -> Projections:
     """An equation for each test at each memory in scope, or with no tests the whole update rule.
 
     With `sparse`, each equation has few terms among the tests of up to that many steps. Solving stops early
     once `is_enough` says so of the equations so far. With `digits`, the coefficients need only round
-    rightly to that many: see `weights_to_digits`.
+    rightly to that many: see `weights_to_digits`. Unless the caller `needs_zeros`, the whole rule of a
+    large model leaves out the tests that cannot succeed.
     """
-    alphabet = scope.system.alphabet
-    wanted = None if tests is None else alphabet.words(tests)
+    wanted = None if tests is None else scope.system.alphabet.words(tests)
     sparse = None if sparse is None else whole_number(sparse, "sparse", least=0)
     if sparse is not None and core is not None:
         raise InputError("--sparse chooses its own tests, so it cannot go with --core")
@@ -148,35 +155,83 @@ def project(
         memories = [psr.find(scope.at)]
     else:
         memories = [memory for memory in psr.blocks if wanted is None or not is_startup(memory)]
-    items: list[Projection] = []
+    is_rule = wanted is None and (scope.at is None or not psr.scheme.length)
     unsupported: list[Word] = []
-    is_complete = True
-    for memory, targets in _batches(psr, memories, wanted, is_enough is not None):
-        if is_enough and is_enough(items):
-            is_complete = False
-            break
-        name = psr.scheme.name(memory)
-        announce(f"solving for the memory {name}" if psr.scheme.length else "solving")
+
+    def solutions(memory: Memory, targets: list[Word]) -> list[Solution]:
         if sparse is None:
-            solved = solve(psr, memory, targets, psr.blocks[memory].tests)
-        else:
-            short_tests, solved = ShortTests(decomposition, memory, sparse), []
-            for target in targets:
-                if (support := short_tests.support(target)) is None:
-                    unsupported.append(target)
-                solved += solve(psr, memory, [target], _core_set_with(decomposition, memory, support or []))
-        for target, (terms, in_every_state, bound) in zip(targets, solved, strict=True):
-            named = {alphabet.steps(test): value for test, value in terms.items()}
-            items.append(Projection(name, alphabet.steps(target), named, in_every_state, bound))
-    listed = some(list(map(alphabet.spell, dict.fromkeys(unsupported))), 3)
+            return solve(psr, memory, targets, psr.blocks[memory].tests)
+        short_tests, solved = ShortTests(decomposition, memory, sparse), []
+        for target in targets:
+            if (support := short_tests.support(target)) is None:
+                unsupported.append(target)
+            solved += solve(psr, memory, [target], _core_set_with(decomposition, memory, support or []))
+        return solved
+
+    items: list[Projection] = []
+    is_complete = True
+    # The search for sparse equations has advice of its own.
+    with limits.advising(lambda: _smaller_questions(psr, wanted) if sparse is None else ""):
+        is_whole_and_exact = wanted is None and sparse is None and not (is_enough or rounded)
+        if is_whole_and_exact and (rule := _sparse_rule(psr, needs_zeros)):
+            items = [item for memory in memories for item in _nonzero_equations(psr, rule, memory)]
+            return Projections(items, psr, scope.any_start, is_rule, (_OMITS_ZEROS,), omits_zeros=True)
+        for memory, targets in _batches(psr, memories, wanted, is_enough is not None):
+            if is_enough and is_enough(items):
+                is_complete = False
+                break
+            name, steps = psr.scheme.name(memory), psr.alphabet.steps
+            announce(f"solving for the memory {name}" if psr.scheme.length else "solving")
+            for target, (terms, in_every_state, bound) in zip(
+                targets, solutions(memory, targets), strict=True
+            ):
+                named = {steps(test): value for test, value in terms.items()}
+                items.append(Projection(name, steps(target), named, in_every_state, bound))
+    listed = some(list(map(psr.alphabet.spell, dict.fromkeys(unsupported))), 3)
     notes = (
         (f"no other tests of up to length {sparse} give {listed}, so core tests are used",) if listed else ()
     )
-    is_rule = wanted is None and (scope.at is None or not psr.scheme.length)
     is_fitted = any(item.bound is not None for item in items)
     return Projections(
         items, psr, scope.any_start, is_rule, notes, is_complete, None if is_fitted else digits
     )
+
+
+def _smaller_questions(psr: PredictiveModel, wanted: Sequence[Word] | None) -> str:
+    """What to ask where these equations, or the whole rule, are past a limit."""
+    if wanted is not None:
+        return "ask for fewer tests" if len(wanted) > 1 else ""
+    return "ask for single tests" + (", or export to .npz" if fits_in_floats(psr) else "")
+
+
+def _sparse_rule(psr: PredictiveModel, needs_zeros: bool) -> SparseRule | None:
+    """The solver for a rule that is too large with its zeros. If those are needed, the rule is refused."""
+    # A step's probability is found as the column of the next memory's empty test.
+    if any(block.tests[0] for block in psr.blocks.values()) or not (rule := SparseRule.if_needed(psr)):
+        return None
+    if not needs_zeros:
+        return rule
+    entries = 0
+    for memory, block in psr.blocks.items():
+        following = psr.scheme.following(memory)
+        widths = (len(psr.blocks[following[letter]].tests) for letter in psr.possible_letters(memory))
+        entries += len(block.tests) * sum(widths)
+        limits.require(
+            entries, limits.COEFFICIENTS, "or more entries in the matrices", "leave out --matrices"
+        )
+    return None
+
+
+def _nonzero_equations(psr: PredictiveModel, rule: SparseRule, memory: Memory) -> Iterator[Projection]:
+    """The equations of the rule at one memory, but for those whose right side is 0."""
+    name, following = psr.scheme.name(memory), psr.scheme.following(memory)
+    announce(f"solving for the memory {name}" if psr.scheme.length else "solving")
+    core = list(map(psr.alphabet.steps, psr.blocks[memory].tests))
+    # At a lower rank it is not decided, because it would take each test's whole outcome vector.
+    in_every_state = (psr.system.has_hidden_states and len(core) == psr.outcomes.rank) or None
+    for (letter, place), weights in rule.weights(memory)[1].items():
+        test = psr.alphabet.steps((letter, *psr.blocks[following[letter]].tests[place]))
+        yield Projection(name, test, {core[index]: value for index, value in weights.items()}, in_every_state)
 
 
 def _batches(

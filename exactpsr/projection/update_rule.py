@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import NamedTuple, TypeAlias
 
 from exactpsr.algebra.sparse import ONE, ZERO, Scalar
 from exactpsr.model.alphabet import Steps
 from exactpsr.model.leading_digits import start_to_digits
 from exactpsr.model.memory import Memory
-from exactpsr.model.psr import PredictiveModel
 from exactpsr.projection.equations import Projection, Projections
 
 # A sum of predictions: the coefficient of each test. A constant belongs to the empty test.
@@ -37,8 +37,10 @@ class StepRule(NamedTuple):
     next_memory: str | None
     # Pr(step).
     chance: Sum
-    # Pr(step, then test), for each core test of the next memory, in order.
+    # Pr(step, then test), for each core test of the next memory that has an equation, in order.
     joint: dict[Steps, Sum]
+    # The number of each of the next memory's core tests but ε, from 1.
+    next_numbers: Mapping[Steps, int]
     # False if the coefficients are rounded, and the sums only near their values.
     is_exact: bool
 
@@ -74,31 +76,36 @@ class MemoryRule(NamedTuple):
 def memory_rules(projections: Projections) -> Iterator[MemoryRule]:
     """The equations of a whole update rule, arranged by memory and then by step."""
     psr = projections.psr
+
+    @cache
+    def places(memory: Memory) -> dict[Steps, int]:
+        """The place of each of a memory's core tests among them."""
+        return {psr.alphabet.steps(test): place for place, test in enumerate(psr.blocks[memory].tests)}
+
+    @cache
+    def numbers(memory: Memory) -> dict[Steps, int]:
+        return {test: number for number, test in enumerate(filter(None, places(memory)), 1)}
+
+    def step_rule(memory: Memory, core: list[Steps], alone: Projection, *longer: Projection) -> StepRule:
+        """The rule of a step, from its own equation and those of the tests that begin with it."""
+        (letter,) = psr.alphabet.word(alone.test)
+        following = psr.scheme.following(memory)[letter]
+        joint = {Steps(item.test[1:]): item.terms for item in (alone, *longer)}
+        tests = sorted(filter(places(following).__contains__, joint), key=places(following).__getitem__)
+        return StepRule(
+            step=alone.test,
+            core=core,
+            next_memory=psr.scheme.name(following) if psr.scheme.length else None,
+            chance=alone.terms,
+            joint={test: joint[test] for test in tests},
+            next_numbers=numbers(following),
+            is_exact=alone.bound is None,
+        )
+
     for name, grouped in itertools.groupby(projections.items, lambda item: item.memory):
         memory, equations = psr.find(name), list(grouped)
-        tests = psr.blocks[memory].tests
-        core = list(map(psr.alphabet.steps, tests))
+        core = list(places(memory))
         start = start_to_digits(psr, projections.digits) if memory == psr.scheme.locate(()) else None
         by_step = itertools.groupby(equations, lambda item: item.test[0])
-        steps = [_step_rule(psr, memory, core, list(items)) for _, items in by_step]
+        steps = [step_rule(memory, core, *items) for _, items in by_step]
         yield MemoryRule(name, core, start, equations, steps)
-
-
-def _step_rule(
-    psr: PredictiveModel, memory: Memory, core: list[Steps], items: Sequence[Projection]
-) -> StepRule:
-    """The rule of a step, from the equations of the tests that begin with it."""
-    by_continuation = {psr.alphabet.word(item.test)[1:]: item for item in items}
-    alone = by_continuation[()]
-    (letter,) = psr.alphabet.word(alone.test)
-    following = psr.scheme.following(memory)[letter]
-    # Solving may have stopped early, before every core test had its equation.
-    solved = itertools.takewhile(lambda test: test in by_continuation, psr.blocks[following].tests)
-    return StepRule(
-        step=alone.test,
-        core=core,
-        next_memory=psr.scheme.name(following) if psr.scheme.length else None,
-        chance=alone.terms,
-        joint={psr.alphabet.steps(test): by_continuation[test].terms for test in solved},
-        is_exact=alone.bound is None,
-    )

@@ -46,9 +46,11 @@ def update(state, action, observation, /, **parameters):
     if not chance:
         return Fraction(0), None
     following = NEXT_MEMORY[memory][step]
+    longer = {test: step if test == EMPTY else f"{step} {test}" for test in CORE_TESTS[following]}
+    known = equations(**parameters)[memory]  # a large rule leaves out the tests that cannot succeed
     joint = {
-        test: predict(step if test == EMPTY else f"{step} {test}", predictions, memory, **parameters)
-        for test in CORE_TESTS[following]
+        test: predict(whole, predictions, memory, **parameters) if whole in known else 0
+        for test, whole in longer.items()
     }
     return chance, (following, {test: value / chance for test, value in joint.items()})
 '''

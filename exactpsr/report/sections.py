@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NamedTuple
@@ -132,9 +132,11 @@ def _memory_sections(projections: Projections, rule: MemoryRule, matrices: bool)
         validity += ", above and below each fraction bar apart"
     if projections.is_complete:
         validity += "; other steps cannot happen"
+    if projections.omits_zeros:
+        validity += ", and new predictions that are not given are 0"
     yield Section(f"The rule {validity}.")
 
-    for alike in _alike(rule.steps, StepRule.matrices if matrices else _quotients):
+    for alike in _alike(rule.steps, _matrices_key if matrices else _quotients_key):
         first, steps = alike[0], [each.step for each in alike]
         heading = (
             f"the memory is then {psr.alphabet.show_memory(first.next_memory)}" if first.next_memory else ""
@@ -145,9 +147,25 @@ def _memory_sections(projections: Projections, rule: MemoryRule, matrices: bool)
             yield Section(heading, _update_statements(alike, letter), names, steps)
 
 
-def _quotients(rule: StepRule) -> list[tuple[Sum, Sum | None]]:
-    """The new prediction of each core test but ε."""
-    return [rule.quotient(test) for test in rule.joint if test]
+def _quotients(rule: StepRule) -> dict[int, tuple[Sum, Sum | None]]:
+    """The new prediction of each core test but ε, by its number."""
+    return {rule.next_numbers[test]: rule.quotient(test) for test in rule.joint if test}
+
+
+def _sum_key(terms: Sum) -> Hashable:
+    """Equal for equal sums. Text is far quicker to hash than a fraction."""
+    return tuple(terms), tuple(map(str, terms.values()))
+
+
+def _matrices_key(rule: StepRule) -> Hashable:
+    return repr(rule.matrices())
+
+
+def _quotients_key(rule: StepRule) -> Hashable:
+    """Equal for equal `_quotients`. Their one divisor can be long, so it stands only once."""
+    quotients = _quotients(rule)
+    sums = tuple((number, _sum_key(terms), divisor is None) for number, (terms, divisor) in quotients.items())
+    return sums, _sum_key(rule.chance) if any(divisor for _, divisor in quotients.values()) else None
 
 
 def _update_statements(alike: Sequence[StepRule], letter: str) -> list[Statement]:
@@ -155,24 +173,25 @@ def _update_statements(alike: Sequence[StepRule], letter: str) -> list[Statement
     # The probability of a step that is itself a core test is that test's own definition.
     chances = [Statement([rule.step], rule.chance) for rule in alike if rule.chance != {rule.step: ONE}]
     updates = []
-    for number, (terms, divisor) in enumerate(_quotients(alike[0]), 1):
+    for number, (terms, divisor) in _quotients(alike[0]).items():
         if divisor and len(divisor) > _LONGEST_DIVISOR:
             divisor = {alike[0].step: ONE}
         updates.append(Statement([ShortName(letter, number, is_new=True)], terms, divisor))
     return _merged(chances) + _merged(updates)
 
 
-def _alike(rules: Sequence[StepRule], content: Callable[[StepRule], object]) -> list[list[StepRule]]:
+def _alike(rules: Sequence[StepRule], content: Callable[[StepRule], Hashable]) -> list[list[StepRule]]:
     """The steps in groups that have the same content and the same next memory."""
-    groups: dict[tuple[str | None, str], list[StepRule]] = {}
+    groups: dict[tuple[str | None, Hashable], list[StepRule]] = {}
     for rule in rules:
-        groups.setdefault((rule.next_memory, repr(content(rule))), []).append(rule)
+        groups.setdefault((rule.next_memory, content(rule)), []).append(rule)
     return list(groups.values())
 
 
 def _merged(statements: Sequence[Statement]) -> list[Statement]:
     """One statement for each different right side, with the zeros last."""
-    merged: dict[str, Statement] = {}
+    merged: dict[Hashable, Statement] = {}
     for left, terms, divisor in statements:
-        merged.setdefault(repr((terms, divisor)), Statement([], terms, divisor)).left.extend(left)
+        key = _sum_key(terms), divisor and _sum_key(divisor)
+        merged.setdefault(key, Statement([], terms, divisor)).left.extend(left)
     return sorted(merged.values(), key=lambda statement: not statement.terms)

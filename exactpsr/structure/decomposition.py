@@ -26,8 +26,7 @@ from exactpsr.model.alphabet import EMPTY, Steps, Word
 from exactpsr.model.memory import Memory, Scheme, SchemeLike, Suffix, is_auto, require_no_effort
 from exactpsr.model.psr import Block, PredictiveModel
 from exactpsr.model.system import LinearSystem
-from exactpsr.progress import announce
-from exactpsr.structure.memories import possible_memories
+from exactpsr.structure.memories import memory_spans
 from exactpsr.structure.naming import Namer
 from exactpsr.structure.spaces import Spaces
 
@@ -76,20 +75,14 @@ class Decomposition:
         (self.core_tests,) = spaces.core_tests([spaces.history_span])
         self.core_histories: Sequence[Path] = spaces.history_span.paths
         self.any_start_tests = spaces.tests.words(spaces.test_span.nodes)
-        self._spans: dict[Memory, Span] = {}
-        candidates = possible_memories(spaces, scheme)
-        spaces.suffixes.prepare(suffix for memory in candidates for suffix in memory)
-        for done, memory in enumerate(candidates):
-            announce(f"memory {done + 1:,} of {len(candidates):,}")
-            if (span := spaces.suffixes.of_memory(memory)).rank:
-                self._spans[memory] = span
-        spans = list(self._spans.values())
-        blocks = dict(
-            zip(self._spans, map(Block, spaces.core_tests(spans), map(spaces.exact, spans)), strict=True)
-        )
-        self.histories_by_memory: dict[Memory, Sequence[Path]] = {
-            m: span.paths for m, span in self._spans.items()
-        }
+        with limits.advising(lambda: "try a shorter --memory" if scheme.length else ""):
+            self._spans = memory_spans(spaces, scheme)
+            core_tests = spaces.core_tests(list(self._spans.values()))
+            blocks = {
+                memory: Block(tests, spaces.exact(span))
+                for (memory, span), tests in zip(self._spans.items(), core_tests, strict=True)
+            }
+        self.histories_by_memory = {memory: span.paths for memory, span in self._spans.items()}
         self.psr = PredictiveModel(
             self.system, scheme, spaces.outcomes, blocks, self._guess_terms, spaces.with_rewards
         )
@@ -137,7 +130,7 @@ class Decomposition:
 
         @cache
         def tests_on(space: Subspace, preferred: tuple[Word, ...]) -> Sequence[Word]:
-            span = spans[space]
+            span = span_of[space]
             own = spaces.core_tests([span])[0]
             return self._completed(preferred, own, lambda some: spaces.columns(some, span.basis.matrix()))
 
@@ -147,8 +140,8 @@ class Decomposition:
                 preferred, span.paths, lambda some: spaces.histories.vectors(self.history_nodes(some))
             )
 
-        spans = {self.history_space: spaces.history_span}
-        spans |= {blocks[memory].space: self._spans[memory] for memory in by_memory}
+        span_of = {self.history_space: spaces.history_span}
+        span_of |= {blocks[memory].space: self._spans[memory] for memory in by_memory}
         other = copy.copy(self)
         other.core_tests = tests_on(self.history_space, tuple(tests))
         other.core_histories = histories_in(spaces.history_span, tuple(histories))
@@ -241,27 +234,28 @@ class Decomposition:
     def complete(self, memory: Memory, tests: Sequence[Word]) -> tuple[list[int], list[Word]]:
         """The indices of the tests that are independent of earlier ones, and core tests to complete them."""
         core = self.psr.blocks[memory].tests
-        chosen = independent_rows(
-            stack([self.columns(memory, tests), self.columns(memory, core)]), self.modulus
-        ).tolist()
-        return [i for i in chosen if i < len(tests)], [
-            core[i - len(tests)] for i in chosen if i >= len(tests)
-        ]
+        both = stack([self.columns(memory, tests), self.columns(memory, core)])
+        chosen = independent_rows(both, self.modulus).tolist()
+        independent = [index for index in chosen if index < len(tests)]
+        return independent, [core[index - len(tests)] for index in chosen[len(independent) :]]
 
     def _guess_terms(
         self, memory: Memory, tests: Sequence[Word], core: Sequence[Word]
     ) -> tuple[list[int], list[int]]:
         """A `TermGuesser` that solves modulo the prime."""
         own, last = self.columns(memory, core), len(core) - 1
-        # Short tests have the fullest columns, so they are eliminated last.
+        # Short tests have the fullest columns, so the core tests are reversed to eliminate those last.
         table = transpose(stack([own[np.arange(last, -1, -1)], self.columns(memory, tests)]))
         echelon = Echelon(table.shape[1], self.modulus)
         echelon.insert(table)
+        # The pivots are the core tests, and the other entries of their rows are their weights in the tests.
         basis = echelon.basis()
         needed = np.unique(last - basis.pivots[basis.rows].clip(max=last))
         limits.require(own[needed].size, limits.COEFFICIENTS, "exact entries in the equations to solve")
         rows = independent_rows(transpose(own[needed]), self.modulus, len(needed))
-        return (needed.tolist(), rows.tolist()) if len(rows) == len(needed) else (list(range(len(core))), [])
+        if len(rows) < len(needed):  # an unlucky prime
+            return list(range(len(core))), []
+        return needed.tolist(), rows.tolist()
 
     def predictions(self, space: Subspace) -> Predictions:
         """The non-zero predictions of the core tests on a space of histories of rank 1."""
@@ -271,7 +265,7 @@ class Decomposition:
         return self.core_tests[prediction[0]], prediction[1]
 
     def predictions_by_index(self, space: Subspace) -> dict[int, Scalar]:
-        """The same, by each test's place in `core_tests`."""
+        """The non-zero predictions on a space of rank 1, by each test's place in `core_tests`."""
         self.prepare_predictions([space])
         return self.known_predictions[space]
 

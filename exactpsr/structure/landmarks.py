@@ -26,7 +26,6 @@ from exactpsr.structure.conditions import Minor, condition_for, core_minor
 from exactpsr.structure.decomposition import CoreChoice, Decomposition, Predictions
 from exactpsr.structure.retry import until_accepted
 from exactpsr.structure.spaces import Spaces
-from exactpsr.structure.suffix_spans import SHORTER_MEMORY
 
 if TYPE_CHECKING:
     import sympy
@@ -113,7 +112,8 @@ def shortest_landmarks(
         decomposition = Decomposition.of(system, modulus, any_start, 0)
         decomposition = choose_core(decomposition) if choose_core else decomposition
         spaces, search = decomposition.spaces, _LandmarkSearch(decomposition.spaces, length)
-        found = {suffix: spaces.exact(spaces.suffixes[suffix]) for suffix in in_order(search.landmarks())}
+        with limits.advising(lambda: "try a shorter length"):
+            found = {suffix: spaces.exact(spaces.suffixes[suffix]) for suffix in in_order(search.landmarks())}
         names = {suffix: spell_suffix(system.alphabet, suffix) for suffix in (*found, *search.minors)}
         spans, writer = list(search.minors.values()), CertificateWriter(decomposition)
         cores = list(zip((span.paths for span in spans), spaces.core_tests(spans), strict=True))
@@ -198,9 +198,7 @@ class _LandmarkSearch:
         pair = self.spaces.system.alphabet.pair
         longer = {letter: suffix + pair(letter) for letter in self.suffixes.possible_letters(suffix)}
         self._examined += len(longer)
-        limits.require(
-            self._examined, limits.LANDMARK_SUFFIXES, "or more suffixes to examine", SHORTER_MEMORY
-        )
+        limits.require(self._examined, limits.LANDMARK_SUFFIXES, "or more suffixes to examine")
         if not all(map(self._is_longest, longer.values())):
             return list(longer.values())
         first = self.suffixes.first_extensions(suffix, _FIRST_HISTORIES)

@@ -30,8 +30,6 @@ _IMAGE_BATCH_ENTRIES = 2**21
 # The spans whose products are kept. Those take several times a span's room.
 _RECENT_SPANS = 4
 
-SHORTER_MEMORY = "try a shorter length"
-
 
 class _Twin(NamedTuple):
     """The first span of its kind, and the inverses of its first probe's non-zero entries."""
@@ -214,8 +212,7 @@ class SuffixSpans:
 
     def _store(self, suffix: Suffix, span: Span) -> None:
         self._entries += span.entries
-        what = "or more entries in the suffixes' vectors"
-        limits.require(self._entries, 2 * limits.VECTOR_ENTRIES, what, SHORTER_MEMORY)
+        limits.require(self._entries, 2 * limits.VECTOR_ENTRIES, "or more entries in the suffixes' vectors")
         self._spans[suffix] = span
 
     def _extensions(self, span: Span) -> Extensions:
