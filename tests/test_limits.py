@@ -2,6 +2,7 @@
 
 import shlex
 from fractions import Fraction
+from pathlib import Path
 
 import pytest
 from test_blocks import classes
@@ -40,7 +41,6 @@ CASES = [
     ({"VECTOR_ENTRIES": 125}, "analyze cheese --memory 4", "a shorter --memory", "analyze cheese --memory 0"),
     ({"MEMORY_TESTS": 10}, "analyze cheese --memory auto", "--memory 1", "analyze cheese --memory 1"),
     ({"LANDMARK_SUFFIXES": 10}, "landmarks cheese", "a shorter length", "landmarks cheese --length 1"),
-    ({"WINDOW_ROWS": 1}, "window soccer", "landmarks --length", "landmarks soccer --length 2"),
     ({"SEQUENCE_CHARACTERS": 5}, "analyze cheese --full", "--json", "analyze cheese --json"),
     ({"MATRIX_ENTRIES": 40}, "matrix tiger --length 2", "a shorter length", "matrix tiger --length 0"),
     ({"MATRIX_ENTRIES": 100}, "matrix tiger --length 2", "a shorter length", "matrix tiger --length 1"),
@@ -75,6 +75,20 @@ def test_a_shorter_horizon_passes_the_limit_on_a_distance(run, monkeypatch):
     monkeypatch.setattr(limits, "DISTANCE_WORK", 1000)
     assert "shorten the horizon" in run("verify", "tiger", "x.npz").output
     assert run("verify", "tiger", "x.npz", "--horizon", 5).exit_code == 0
+
+
+def test_landmarks_are_listed_where_a_window_is_refused(run, monkeypatch):
+    # The state is the last three bits, and the next bit is more likely to repeat the oldest.
+    lines = ["states: 8", "actions: 1", "observations: 2"]
+    for state in range(8):
+        lines.append(f"O: 0 : {state} : {state % 2} 1")
+        lines += [
+            f"T: 0 : {state} : {state % 4 * 2 + bit} {0.75 if bit == state // 4 else 0.25}" for bit in (0, 1)
+        ]
+    Path("m.pomdp").write_text("\n".join(lines))
+    monkeypatch.setattr(limits, "WINDOW_ROWS", 1)
+    assert "landmarks --length" in run("window", "m.pomdp").output
+    assert "8 shortest landmarks" in run("landmarks", "m.pomdp", "--length", 5).output
 
 
 @pytest.fixture
