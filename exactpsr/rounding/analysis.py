@@ -86,9 +86,7 @@ class RoundedAnalysis(AnalysisResult):
     @cached_property
     def rank_at_least(self) -> int:
         """A rank that every model within the rounding is proved to have. For an exact model it is `rank`."""
-        if self.rounding is None or self.rank < self.rank_as_written:
-            return self.rank  # a rank is lowered only if it is proved to be the least
-        return self.rounding.rank_at_least(self.rank)
+        return min(self.rank, self.rounding.rank_at_least(self.rank)) if self.rounding else self.rank
 
     @property
     def bound(self) -> float | None:

@@ -22,7 +22,7 @@ from exactpsr.rounding.bounds.lower_bound import proved_rank
 from exactpsr.rounding.bounds.reduction import BOUND_HORIZON, Reduction, distance_bound
 from exactpsr.rounding.search.beliefs import find_beliefs, with_every_state
 from exactpsr.rounding.search.core_choice import CoreChooser
-from exactpsr.rounding.search.exact_model import nearby_systems
+from exactpsr.rounding.search.exact_model import nearby_system
 from exactpsr.rounding.search.mixtures import GAP, left_singular
 from exactpsr.rounding.search.outcome_search import OutcomeSearch, StateMixtures
 from exactpsr.rounding.search.sequences import extension_entries, unit_rows
@@ -34,7 +34,7 @@ from exactpsr.structure.decomposition import Decomposition
 _MAX_DIMENSIONS = 256
 _MAX_ENTRIES = 20_000_000
 _MIN_DIMENSIONS = 8
-# The lower bound tries this many dimensions more than a reduction has. One more would refute it.
+# The lower bound tries this many dimensions more than are expected. One more would refute a reduction.
 _SPARE_DIMENSIONS = 2
 
 
@@ -81,18 +81,18 @@ class Rounding:
             return None
         announce("looking for lower ranks within rounding")
         beliefs = find_beliefs(self.enclosure, self.states, self.room)
-        written = self.searched
-        suffixes = [] if beliefs is None else list(beliefs.lower_ranks(written.rank_after))
+        suffixes = list(beliefs.lower_ranks(self.searched.rank_after)) if beliefs else []
         if beliefs is None or not suffixes:
             return None
         beliefs = with_every_state(beliefs)
-        for system in nearby_systems(beliefs):
-            if self._lowers(uncertified_search(system, self.any_start), suffixes):
-                return self._with_bound(system, beliefs.mixtures)
-        return None
+        system = nearby_system(beliefs)
+        if system is None or not self._lowers(uncertified_search(system, self.any_start), suffixes):
+            return None
+        return self._with_bound(system, beliefs.mixtures)
 
-    def rank_at_least(self, most: int) -> int:
-        """A rank of at most `most` that every model within the rounding is proved to have."""
+    def rank_at_least(self, expected: int) -> int:
+        """A rank that every model within the rounding is proved to have. It may pass `expected` a little."""
+        most = expected + _SPARE_DIMENSIONS
         # The proof takes about states × count² multiplications.
         count = min(most, self.room, int((_MAX_ENTRIES / len(self.states)) ** 0.5))
         if count <= 1:
@@ -159,7 +159,7 @@ class Rounding:
         return (
             any(written.has_rank_after(suffix, nearby.rank_after(suffix) + 1) for suffix in suffixes)
             and all(written.has_rank_after(suffix, nearby.rank_after(suffix)) for suffix in last_steps)
-            and nearby.rank in (written.rank, self.rank_at_least(nearby.rank + _SPARE_DIMENSIONS))
+            and nearby.rank in (written.rank, self.rank_at_least(nearby.rank))
         )
 
     def _with_bound(self, system: LinearSystem, mixtures: StateMixtures) -> Reduction | None:

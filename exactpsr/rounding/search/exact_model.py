@@ -7,7 +7,7 @@ observation, and then those after each action and observation.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -24,18 +24,12 @@ from exactpsr.rounding.search.mixtures import few_representatives
 _MAX_MISFIT = 5
 
 
-def nearby_systems(beliefs: Beliefs) -> Iterator[LinearSystem]:
-    """Exact systems whose every step is within rounding of the model's, first that with the lowest ranks."""
-    labels = [beliefs.observations, beliefs.actions]
-    for make_dependent in (True, False):
-        if make_dependent:
-            rows = _dependent_rows(beliefs.rows, beliefs.tolerances, labels)
-        else:
-            rows = list(map(exact_weights, beliefs.rows))
-        system = _system_with(beliefs, rows)
-        operators = factored_process(system).operators.forward(np.eye(len(system.states)))
-        if beliefs.mixtures.misfit(operators) <= _MAX_MISFIT:
-            yield system
+def nearby_system(beliefs: Beliefs) -> LinearSystem | None:
+    """The exact system with these beliefs, unless one of its steps is further off than rounding explains."""
+    rows = _dependent_rows(beliefs.rows, beliefs.tolerances, [beliefs.observations, beliefs.actions])
+    system = _system_with(beliefs, rows)
+    operators = factored_process(system).operators.forward(np.eye(len(system.states)))
+    return system if beliefs.mixtures.misfit(operators) <= _MAX_MISFIT else None
 
 
 def _system_with(beliefs: Beliefs, rows: list[Vector]) -> LinearSystem:
