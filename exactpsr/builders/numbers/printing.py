@@ -171,7 +171,7 @@ def _format(
 
 def _is_equal_share(numeral: Numeral) -> bool:
     """Whether it may be one of k equal shares, or what the others leave: how people type a uniform row."""
-    parts = max(1, int(round(1 / numeral.number)))
+    parts = int((1 / numeral.number + fmpq(1, 2)).floor()) or 1
     return bool(abs(numeral.number - fmpq(1, parts)) <= parts * unit(numeral.places))
 
 
