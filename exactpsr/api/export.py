@@ -152,6 +152,7 @@ def export(
     `analyze` where that is small enough and has the better bound. Its probabilities sum to 1, but some may be
     negative. A useful upper bound needs every reachable state to be nearly a mixture of `rank` others. If the
     spectrum only decays, the directions are fitted to sampled beliefs, and `score` is the measure to use.
+    The search for such a model's lower bound is quick, so `verify` may find a larger one.
 
     `tolerance` tries ranks upwards, in growing steps, and then the whole PSR. On a large model it may miss a
     smaller one that `rank` finds. If even the whole PSR is not near enough, nothing is written, and the exit
