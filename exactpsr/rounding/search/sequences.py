@@ -20,6 +20,10 @@ from exactpsr.rounding.search.noise import StepErrors
 FLOAT_DISTANCE = 1e-13
 # So many candidates are kept for each sequence that is wanted, since those chosen make others dependent.
 _CANDIDATES_PER_SEQUENCE = 4
+# If even the best adds less than this many times its error, a shorter one may add only noise. The strongest
+# is then chosen, and only ties go to the shorter.
+_MIN_CLEAR_ADDITION = 20
+_EAGERNESS_NEAR_NOISE = 0.99
 
 
 class _Candidates(NamedTuple):
@@ -73,7 +77,9 @@ class SequenceSearch:
         span, most = waiting.additions[:0], _CANDIDATES_PER_SEQUENCE * count
         while waiting.paths and len(chosen) < count:
             largest = np.linalg.norm(waiting.additions, axis=1).max()
-            least = max(self.min_addition, self.eagerness * largest)
+            is_near_noise = self.errors is not None and largest < _MIN_CLEAR_ADDITION
+            eagerness = _EAGERNESS_NEAR_NOISE if is_near_noise else self.eagerness
+            least = max(self.min_addition, eagerness * largest)
             places = pivot_rows(waiting.additions, count - len(chosen), eagerness=0, min_distance=least)
             if not len(places):
                 break
