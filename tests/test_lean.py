@@ -22,9 +22,14 @@ ROOT = Path(__file__).parent.parent
 LEAN = ROOT / "proofs/lean"
 PROVED, REFUSED, NO_CERTIFICATE, OUT_OF_SCOPE = range(4)
 
-pytestmark = pytest.mark.skipif(
-    not (LEAN / ".lake/built").exists(), reason="needs the Lean checker, which proofs/lean/check builds"
-)
+
+def is_built():
+    """Whether the checker is built from the present sources. The tests never build it, so need no Lean."""
+    stamp, sources = LEAN / ".lake/built", [*LEAN.glob("[!.]*"), *LEAN.glob("[!.]*/*")]
+    return stamp.exists() and all(p.stat().st_mtime <= stamp.stat().st_mtime for p in sources if p.is_file())
+
+
+pytestmark = pytest.mark.skipif(not is_built(), reason="needs the checker that proofs/lean/check builds")
 
 KINDS_WITH_EXACT_PARTS = {"rounding", "near_equation"}
 # The rules of those two kinds that are about a tolerance, besides the ones whose names begin with "near-".
