@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from exactpsr import signals
 
+# The exit status for a fault in the program itself: EX_SOFTWARE in sysexits.h.
 _CRASHED = 70
 
 
@@ -38,7 +39,10 @@ def run() -> None:
 
 
 def _discard_unwritable_output() -> None:
-    """Python flushes the streams again at exit, and a failure there would replace the status."""
+    """Send a stream that cannot be written, such as a closed pipe, to the null device.
+
+    Python flushes the streams again at exit, and a failure there would replace the status.
+    """
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()

@@ -2,12 +2,15 @@
 
 Outcome vectors grow long coefficients quickly, so the search never runs over the rationals. It may be
 unlucky and miss a vector; the checker then refuses the result, and the caller takes another prime.
+
+A *product* is a vector times one operator, which makes its sequence one step longer. Most products add
+nothing to the space, and are *screened* out before they are formed: `Echelon.annihilators` gives random
+columns that are zero on the space, and a product that is zero on them almost surely lies in it.
 """
 
 from __future__ import annotations
 
 import itertools
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -36,7 +39,7 @@ class Span:
     tree: PathTree
     nodes: list[int]
     basis: ModularBasis
-    # Spans share their matrices, and most are never asked for their own.
+    # The vectors are made on request: spans share their matrices, and most are never asked for their own.
     make_vectors: Callable[[], Matrix]
     # How many numbers its vectors have, unless it shares them.
     entries: int = 0
@@ -72,6 +75,7 @@ class SpanBuilder:
     ) -> None:
         self._evaluate = evaluate
         self.tree, self.echelon, self.nodes = tree, Echelon(width, modulus), list[int]()
+        # The kept vectors, a batch in each block. An empty first block gives `stack` their width.
         self._blocks: list[Matrix] = [np.empty((0, width))]
         self._entries = 0
 
@@ -80,8 +84,9 @@ class SpanBuilder:
         return self.echelon.rank
 
     def span(self) -> Span:
+        """The span so far."""
         if self._entries <= MAX_STORED_ENTRIES:
-            vectors = partial(operator.getitem, [stack(self._blocks)], 0)
+            vectors = partial(_rows_of, stack(self._blocks))
         else:
             vectors = partial(self._evaluate, self.nodes)
         return Span(self.tree, self.nodes, self.echelon.basis(), vectors, self._entries)
@@ -95,7 +100,8 @@ class SpanBuilder:
     ) -> None:
         """Offer these products of the vectors of `nodes` in order, until the rank reaches `most`.
 
-        After each batch, random annihilators screen the next products, and only survivors are formed.
+        `source` holds those vectors. After each batch, the next products are screened against the larger
+        space, and only the survivors are formed.
         """
         most = self.echelon.width if most is None else most
         # A batch has this many products for each dimension that is missing, and twice as many the next time.
@@ -113,12 +119,15 @@ class SpanBuilder:
     def grow(self, operators: Operators, *, letter_first: bool) -> Iterator[tuple[Matrix, list[int]]]:
         """Close the span breadth first, yielding the vectors and nodes that each length adds.
 
-        Paths of one length come in the order of their letters or, with `letter_first`, of those reversed.
+        Paths of one length are offered by parent and then by newest letter or, with `letter_first`, the
+        other way round. That keeps histories, which grow at the end, or tests, which grow at the front,
+        in the order of a dictionary.
         """
-        # The vectors and nodes from these places on are the newest length's. The first block is empty.
+        # The vectors and nodes from these places on are the newest length's: the frontier.
         first_block, first_node = 1, 0
         while first_node < self.rank:
             frontier, nodes = stack(self._blocks[first_block:]), self.nodes[first_node:]
+            # Past the storage limit, the shorter paths' vectors are dropped.
             stored = self._blocks[: first_block if self._entries <= MAX_STORED_ENTRIES else 1]
             self._blocks = [*stored, frontier]
             yield frontier, nodes
@@ -132,12 +141,14 @@ class SpanBuilder:
         """Drop the products that now lie in the span, from the front until `wanted` have survived."""
         annihilators, survivors, done = self.echelon.annihilators(), list[Indices](), 0
         while done < len(products.parents) and sum(map(len, survivors)) < wanted:
+            # Each pass reaches four times as far as the last: few are needed, and little is wasted.
             end = min(max(4 * done, 4 * wanted, _MIN_SCREENED), len(products.parents))
             survivors.append(done + source.screen(products.some(slice(done, end)), annihilators))
             done = end
         return products.some(np.concatenate([*survivors, np.arange(done, len(products.parents))]))
 
     def _keep(self, vectors: Matrix) -> Indices:
+        """Add and store those of the vectors that raise the rank, and return their indices."""
         kept = self.echelon.insert(vectors)
         self._blocks.append(vectors[kept])
         self._entries += self._blocks[-1].size
@@ -148,16 +159,23 @@ class SpanBuilder:
 def spans_by_owner(
     tree: PathTree, source: Extensions, nodes: Sequence[int], products: Products, owners: Indices
 ) -> Iterator[tuple[int, Span]]:
-    """Each owner with the span of its products, from one elimination. The owners are in ascending order."""
+    """The spans of many groups of products from one elimination, each with its group's number.
+
+    Product `i` belongs to the group `owners[i]`, and those numbers ascend. A group whose products are all zero
+    is left out. `source` holds the vectors of `nodes`.
+    """
     modulus, formed = source.operators.modulus, source.form(products)
     # With columns of their own, the owners' spaces are eliminated as one, and its basis is cut into theirs.
     original_column, apart = block_diagonal(formed, owners)
     echelon = Echelon(len(original_column), modulus)
     kept = echelon.insert(apart)
-    whole, vectors, children = echelon.basis(), formed[kept], _children(tree, nodes, products.some(kept))
+    whole, vectors = echelon.basis(), formed[kept]
+    children = _children(tree, nodes, products.some(kept))
     pivots, columns = original_column[whole.pivots], original_column[whole.columns]
+    # Where each owner's rows begin in the whole basis, and where its cells do. Both end with the total.
     first_rows = np.append(np.flatnonzero(np.diff(owners[kept], prepend=-1)), len(kept))
     first_cells = whole.rows.searchsorted(first_rows).tolist()
+    # Each cell's row, counted from its owner's first.
     rows = whole.rows - np.repeat(first_rows[:-1], np.diff(first_cells))
     row_entries = vectors.size // max(1, len(kept))
     for index, (start, end) in enumerate(itertools.pairwise(first_rows.tolist())):
@@ -165,11 +183,16 @@ def spans_by_owner(
         basis = ModularBasis(
             modulus, formed.shape[1], pivots[own], rows[cells], columns[cells], whole.values[cells]
         )
-        own_vectors = partial(operator.getitem, vectors, own)
+        own_vectors = partial(_rows_of, vectors, own)
         yield (
             int(owners[kept[start]]),
             Span(tree, children[own], basis, own_vectors, row_entries * (end - start)),
         )
+
+
+def _rows_of(matrix: Matrix, rows: slice | None = None) -> Matrix:
+    """Some rows of a stored matrix, or by default the matrix itself, for `Span.make_vectors`."""
+    return matrix if rows is None else matrix[rows]
 
 
 def _children(tree: PathTree, nodes: Sequence[int], products: Products) -> list[int]:

@@ -7,6 +7,7 @@ from flint import fmpq
 
 from exactpsr.algebra.sparse import ZERO, Floats, nearest_float
 
+# Numbers of this many digits or more are taken to be printed by a program, not typed. C's `%f` prints six.
 FINE_DIGITS = 6
 
 
@@ -56,14 +57,18 @@ class Uncertainty(NamedTuple):
         array([0.    , 0.0005])
         """
         bounds = nearest_float(self.absolute) + nearest_float(self.relative) * values
+        # The margin is 32 roundings of a double, far more than this arithmetic can lose.
         return np.where((values != 0) | self.zeros, bounds * (1 + 2.0**-48), 0.0)
 
 
 def uncertainty_of_product(one: Uncertainty, other: Uncertainty) -> Uncertainty:
-    """The bound for a product of two probabilities, one from each table."""
-    mine, theirs = 1 + one.relative, 1 + other.relative
-    absolute = (mine + one.absolute) * (theirs + other.absolute) - mine * theirs
-    return Uncertainty(absolute, mine * theirs - 1, one.zeros or other.zeros)
+    """The bound for a product of two probabilities, one from each table.
+
+    The relative errors compound. What the absolute errors add to that is largest where both entries are 1.
+    """
+    relative = (1 + one.relative) * (1 + other.relative) - 1
+    error_at_one = (1 + one.relative + one.absolute) * (1 + other.relative + other.absolute) - 1
+    return Uncertainty(error_at_one - relative, relative, one.zeros or other.zeros)
 
 
 class Precision(NamedTuple):

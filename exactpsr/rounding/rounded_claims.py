@@ -36,16 +36,22 @@ from exactpsr.verification.bounds.figures import at_most
 
 @dataclass(frozen=True, eq=False)
 class RoundedClaims:
-    """Solves and judges within rounding, at the histories of `scope`."""
+    """Solves and judges within rounding, at the histories of `scope`.
+
+    The *given* model is the one as written. The *reduced* model, if `rounding` has found one, is an exact
+    model of lower rank within the rounding. The *analysed* model is the reduced one, or else the given one.
+    """
 
     scope: Scope
     rounding: Rounding
 
     @property
     def analysed_scope(self) -> Scope:
-        """The same histories in the model that `analyze` answers about, by default with its core tests."""
-        reduction, choice = self.rounding.reduction, self.scope.choose_core or self.rounding.with_clear_core
-        return replace(self.scope, system=(reduction or self.scope).system, choose_core=choice)
+        """The scope's histories in the analysed model, by default with the core tests of `analyze`."""
+        reduction = self.rounding.reduction
+        system = reduction.system if reduction else self.scope.system
+        choose_core = self.scope.choose_core or self.rounding.with_clear_core
+        return replace(self.scope, system=system, choose_core=choose_core)
 
     def verify_equation(self, sides: tuple[Terms, Terms], is_approximate: bool) -> EquationJudgement:
         """The verdict on whether the sides differ by no more than rounding explains, at every history.
@@ -54,7 +60,8 @@ class RoundedClaims:
         """
         explained = exact_value(float(explained_errors(self.rounding, [difference_of(sides)])[0]))
         enclosure = None if is_approximate else self.rounding.enclosure
-        tolerance = Tolerance(min(explained, LARGEST_ROUNDING_ERROR), explained, "rounding", enclosure)
+        accepted = min(explained, LARGEST_ROUNDING_ERROR)
+        tolerance = Tolerance(accepted=accepted, refused=explained, name="rounding", enclosure=enclosure)
         return verify_near(self.scope, sides, tolerance)
 
     def solve(
@@ -65,7 +72,7 @@ class RoundedClaims:
         basis: Sequence[Word],
         digits: int | None,
     ) -> list[Solution]:
-        """Each target as a combination of `basis`: exactly, unless `psr` is that of a reduced model."""
+        """Each target as a combination of `basis`: exact, or fitted if `psr` is a reduced model's."""
         if self.rounding.reduction is None:
             return solve_exactly(psr, memory, targets, basis, digits)
         return EquationFitter(self.rounding, psr, memory).solve(targets, basis)
@@ -76,25 +83,34 @@ class RoundedClaims:
             raise InputError(f"{verdict.summary}; 'exactpsr verify --core' names the faults")
 
     def verify_core(self, tests: Sequence[Word]) -> CoreJudgement:
-        """The exact verdict in the analysed model, unless the tests' independence does not survive."""
-        scope, reduction = self.analysed_scope, self.rounding.reduction
+        """The verdict on whether the tests are a core set within rounding.
+
+        A test *survives* if it is further from the span of the earlier ones than rounding could move it.
+        The exact verdict in the analysed model stands, except in these cases:
+
+        - Exactly independent tests, of which too few survive, are undecided if no more of the model's own
+          core tests survive. The rounding is then too coarse to tell a good list from a bad one.
+        - Otherwise, tests whose exact independence does not survive are refuted.
+        - In a reduced model, the verdict's equations are fitted to the given model, with their errors.
+        """
+        scope, is_reduced = self.analysed_scope, self.rounding.reduction is not None
         found, psr = chosen_psr(scope, None)
         fitter = EquationFitter(self.rounding, psr, psr.find(scope.at))
-        own = psr.blocks[fitter.memory].tests
+        own_core = psr.blocks[fitter.memory].tests
         histories = list(map(self.rounding.original_history, found.histories_of(fitter.memory)))
         copies = Copies(self.rounding.enclosure, histories)
-        kept, own_strength = copies.surviving(tests), len(copies.surviving(own))
+        surviving, own_surviving = copies.surviving(tests), copies.surviving(own_core)
         exact = self._exact_verdict(tests)
         is_exactly_independent = exact.spanned == len(tests)
-        if is_exactly_independent and own_strength <= len(kept) < len(own):
+        if is_exactly_independent and len(own_surviving) <= len(surviving) < len(own_core):
             summary = (
-                f"{len(kept):,} of these {len(tests):,} tests are independent beyond the rounding, and no "
-                f"better list is known for the rank {len(own):,}; --literal judges them as written"
+                f"{len(surviving):,} of these {len(tests):,} tests are independent beyond the rounding, and "
+                f"no better list is known for the rank {len(own_core):,}; --literal judges them as written"
             )
             return replace(exact, verdict="undecided", summary=summary, proof=None, other=None)
-        if len(kept) < exact.spanned or (reduction and not exact):
-            return self._refutation(fitter, tests, kept, exact)
-        return self._with_rule_error(exact, fitter, tests) if reduction else exact
+        if len(surviving) < exact.spanned or (is_reduced and exact.verdict == "refuted"):
+            return self._refutation(fitter, tests, surviving, exact)
+        return self._with_rule_error(exact, fitter, tests) if is_reduced else exact
 
     def _exact_verdict(self, tests: Sequence[Word]) -> CoreJudgement:
         """The verdict in the analysed model, with a certificate about the given one."""
@@ -107,7 +123,11 @@ class RoundedClaims:
     def _with_rule_error(
         self, verified: CoreJudgement, fitter: EquationFitter, tests: Sequence[Word]
     ) -> CoreJudgement:
-        """The verdict on a reduced model's core set, with the error of its update rule in the given one."""
+        """The verdict on a reduced model's core set, with the error of its update rule in the given model.
+
+        Nearly dependent tests have large coefficients, which magnify the rounding. If the error is too large
+        to be called rounding, the verdict becomes undecided.
+        """
         psr = fitter.psr.with_tests(fitter.memory, tests)
         solutions = replace(fitter, psr=psr).bounded([(), *rule_tests(psr, fitter.memory)], tests)
         bound = max(each.bound or 0.0 for each in solutions)
@@ -118,29 +138,32 @@ class RoundedClaims:
         return replace(verified, verdict="undecided", summary=summary, bound=bound, proof=None)
 
     def _refutation(
-        self, fitter: EquationFitter, tests: Sequence[Word], kept: list[int], exact: CoreJudgement
+        self, fitter: EquationFitter, tests: Sequence[Word], surviving: list[int], exact: CoreJudgement
     ) -> CoreJudgement:
-        """The verdict on tests of which only those at the places `kept` are independent within rounding."""
+        """The verdict on tests of which only those at the places `surviving` are independent within rounding.
+
+        Each other test is fitted to the survivors before it, and is impossible if that leaves no terms. Only
+        a list that the `exact` verdict refutes too has a certificate.
+        """
         steps, dependencies = self.scope.system.alphabet.steps, []
-        for place in sorted(set(range(len(tests))) - set(kept)):
-            target, earlier = [tests[place]], [tests[other] for other in kept if other < place]
+        for place in sorted(set(range(len(tests))) - set(surviving)):
+            target, earlier = [tests[place]], [tests[other] for other in surviving if other < place]
             if self.scope.system.has_hidden_states:
                 terms, _, bound = fitter.bounded(target, earlier)[0]
             else:
                 terms, bound = fitter.fitted(target, earlier)[0], None
-            dependencies.append(
-                Dependency(steps(tests[place]), {steps(t): c for t, c in terms.items()}, bound)
-            )
+            named_terms = {steps(test): weight for test, weight in terms.items()}
+            dependencies.append(Dependency(steps(tests[place]), named_terms, bound))
         where = f"{self.scope.place(fitter.psr.scheme.name(fitter.memory))} within rounding"
         return CoreJudgement(
             verdict="refuted",
-            summary=core_summary(len(tests), len(kept), exact.rank, where),
+            summary=core_summary(len(tests), len(surviving), exact.rank, where),
             rank=exact.rank,
-            spanned=len(kept),
+            spanned=len(surviving),
             impossible=[each.test for each in dependencies if not each.raw_terms],
             dependent=[each for each in dependencies if each.raw_terms],
-            completion=list(map(steps, _completion(fitter, [tests[place] for place in kept]))),
-            proof=None if exact else exact.proof,
+            completion=list(map(steps, _completion(fitter, [tests[place] for place in surviving]))),
+            proof=exact.proof if exact.verdict == "refuted" else None,
         )
 
 
@@ -148,6 +171,7 @@ def _completion(fitter: EquationFitter, independent: Sequence[Word]) -> list[Wor
     """The memory's own core tests that add most to some independent tests, and make them a core set."""
     own = fitter.psr.blocks[fitter.memory].tests
     given, candidates = (unit_rows(fitter.columns(tests)) for tests in (independent, own))
+    # What each candidate adds is its part outside the span of the given tests.
     additions = candidates - least_squares(given, candidates) @ given
     places = pivot_rows(additions, len(own) - len(independent), eagerness=CORE_EAGERNESS)
     return [own[place] for place in np.sort(places)]

@@ -17,7 +17,7 @@ from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.predictions import successors
 from exactpsr.model.system import require_hidden_states
 
-# How a split state shares what enters it with its twin.
+# The part of what enters a split state that goes to its twin. Examples shrink towards the first.
 SHARES = st.sampled_from([fmpq(1, 2), fmpq(1, 3), fmpq(3, 4), fmpq(1, 10)])
 
 
@@ -54,11 +54,13 @@ def histories(system: System, *, min_length: int = 0, max_length: int = 8) -> st
     """
 
     def follow(choices: list[int]) -> Steps:
-        row, word = system.start, []
+        """The history in which each choice picks one of the steps that are then possible."""
+        joint, word = system.start, []
         for choice in choices:
-            following = successors(system, row)
-            word.append(list(following)[choice % len(following)])
-            row = following[word[-1]]
+            possible = successors(system, joint)
+            letter = list(possible)[choice % len(possible)]
+            word.append(letter)
+            joint = possible[letter]
         return system.alphabet.steps(tuple(word))
 
     require_hidden_states(system, "drawing possible histories")
@@ -93,6 +95,7 @@ tests.__test__ = False  # type: ignore[attr-defined]
 
 
 def _letters(system: System, min_length: int, max_length: int) -> st.SearchStrategy[list[int]]:
+    """Lists of letters, each of which is the number of an action with an observation."""
     require_range("length", min_length, max_length, 0)
     return st.lists(st.integers(0, len(system.alphabet) - 1), min_size=min_length, max_size=max_length)
 
@@ -127,6 +130,7 @@ def rewritings(system: System, *, min_changes: int = 1, max_changes: int = 3) ->
 
 @st.composite
 def _rewritings(draw: st.DrawFn, system: System, least: int, most: int) -> System:
+    """The system after `least` to `most` changes."""
     for kind in draw(st.lists(st.sampled_from(["split", "pad", "reorder"]), min_size=least, max_size=most)):
         size = len(system.states)
         states = st.integers(0, size - 1)
@@ -140,32 +144,43 @@ def _rewritings(draw: st.DrawFn, system: System, least: int, most: int) -> Syste
 
 
 def split(system: System, state: int, share: fmpq, odd_share: fmpq) -> System:
-    """A twin of `state` takes `share` of what enters it, or `odd_share` from states with odd numbers."""
+    """The system with a twin of `state`, which acts as it does and takes part of what enters it.
+
+    The twin takes `odd_share` of what comes from states with odd numbers, and `share` of the rest, the start
+    included. With different shares, the two are not always in one proportion.
+    """
     twin = len(system.states)
 
-    def shared(row: Vector, copies: dict[int, int], part: fmpq) -> Vector:
+    def shared(row: Vector, copy_of: dict[int, int], part: fmpq) -> Vector:
         """The row in which each entry that has a copy has given it this part of itself."""
-        entering = copies.keys() & row
-        return row | {i: row[i] * (1 - part) for i in entering} | {copies[i]: row[i] * part for i in entering}
+        entering = copy_of.keys() & row
+        kept = {index: row[index] * (1 - part) for index in entering}
+        given = {copy_of[index]: row[index] * part for index in entering}
+        return row | kept | given
 
     dynamics = []
     for old in system.dynamics:
+        # Transitions lead to arrivals (see `Dynamics`). Each arrival in `state` gets a copy in the twin.
         arrivals, emissions = np.flatnonzero(old.targets == state).tolist(), old.emissions.by_row
-        copies = {arrival: len(emissions) + place for place, arrival in enumerate(arrivals)}
+        copy_of = {arrival: len(emissions) + place for place, arrival in enumerate(arrivals)}
         rows = [*old.transitions.by_row, old.transitions.by_row[state]]
-        moves = [shared(row, copies, odd_share if index % 2 else share) for index, row in enumerate(rows)]
-        targets = [*old.targets.tolist(), *[twin] * len(arrivals)]
+        moves = [shared(row, copy_of, odd_share if index % 2 else share) for index, row in enumerate(rows)]
+        targets = old.targets.tolist() + [twin] * len(arrivals)
         dynamics.append(_dynamics(system, moves, emissions + [emissions[i] for i in arrivals], targets))
     final = system.final | ({twin: system.final[state]} if state in system.final else {})
     return _system(system, shared(system.start, {state: twin}, share), dynamics, final)
 
 
 def _padded(system: System, state: int, observation: int) -> System:
-    """A new state that nothing enters. It stays and shows `observation`, or moves on as `state` does."""
+    """The system with a new state that no other enters.
+
+    With equal chances, the new state stays and shows `observation`, or moves on as `state` does.
+    """
     new, half, dynamics = len(system.states), fmpq(1, 2), []
     for old in system.dynamics:
         rows, emissions = old.transitions.by_row, old.emissions.by_row
-        row = {arrival: half * chance for arrival, chance in rows[state].items()} | {len(emissions): half}
+        new_arrival = len(emissions)
+        row = {arrival: half * chance for arrival, chance in rows[state].items()} | {new_arrival: half}
         targets = [*old.targets.tolist(), new]
         dynamics.append(_dynamics(system, [*rows, row], [*emissions, {observation: ONE}], targets))
     final = system.final | ({new: system.final[state]} if state in system.final else {})
@@ -182,23 +197,24 @@ def _reordered(system: System, places: Sequence[int]) -> System:
     for old in system.dynamics:
         # Arrivals move with their states, so that an ordinary POMDP stays one.
         targets = np.asarray(places)[old.targets]
-        order = np.argsort(targets, kind="stable")
-        columns = np.argsort(order).tolist()
-        moves = [moved(old.transitions.by_row[state], columns) for state in np.argsort(places)]
-        dynamics.append(
-            _dynamics(system, moves, [old.emissions.by_row[i] for i in order], targets[order].tolist())
-        )
+        old_arrivals = np.argsort(targets, kind="stable")
+        arrival_places = np.argsort(old_arrivals).tolist()
+        moves = [moved(old.transitions.by_row[state], arrival_places) for state in np.argsort(places)]
+        emissions = [old.emissions.by_row[arrival] for arrival in old_arrivals]
+        dynamics.append(_dynamics(system, moves, emissions, targets[old_arrivals].tolist()))
     return _system(system, moved(system.start, places), dynamics, moved(system.final, places))
 
 
 def _dynamics(system: System, moves: list[Vector], emissions: list[Vector], targets: list[int]) -> Dynamics:
-    tables = (
+    """One action, from a row of `moves` for each state, and `emissions` and a target for each arrival."""
+    return Dynamics(
         SparseMatrix.from_rows(moves, len(targets)),
         SparseMatrix.from_rows(emissions, len(system.observations)),
+        np.array(targets, dtype=np.int64),
     )
-    return Dynamics(*tables, np.array(targets, dtype=np.int64))
 
 
 def _system(old: System, start: Vector, dynamics: list[Dynamics], final: Vector) -> System:
+    """A system with the actions and observations of `old`, numbered states and no rewards."""
     states = tuple(f"s{name}" for name in numbered(dynamics[0].transitions.shape[0]))
     return replace(old, states=states, start=start, dynamics=tuple(dynamics), final=final, rewards=None)

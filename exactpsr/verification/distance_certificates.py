@@ -24,7 +24,8 @@ from exactpsr.progress import announce
 
 # A certificate spells out every entry of the candidate, in some 40 characters each.
 MAX_CERTIFIED_ENTRIES = 1_000_000
-# The exact inverse of a map of k dimensions has numbers of k words. This bounds the products with those.
+# The exact inverse of a map of k dimensions has k² numbers of k machine words each. This bounds
+# letters × states × k³, which estimates the word operations in the checker's products with that inverse.
 _MAX_CHECKING_WORK = 300_000_000
 
 
@@ -38,11 +39,15 @@ class DistanceClaim:
     tolerance: fmpq
 
     def refutation(self, sequence: Word) -> encoding.Record | None:
-        """The certificate that this sequence is off by more than the tolerance."""
+        """The certificate that this sequence is off by more than the tolerance, or None if it is refused."""
         return self._certificate("refuted", {"sequence": self.system.alphabet.spell(sequence)})
 
     def verification(self, embedding: Matrix) -> encoding.Record | None:
-        """The certificate from this map of beliefs to the candidate's states, if the checker accepts it."""
+        """The certificate that the distance is within the tolerance, or None if none is accepted.
+
+        `embedding` takes beliefs to the candidate's states. The checker also needs a way back, the
+        *placement*, which takes each of the candidate's states to a vector over the hidden ones.
+        """
         if (placement := self._left_inverse(dense(embedding))) is None:
             return None
         evidence = {
@@ -52,6 +57,7 @@ class DistanceClaim:
         return self._certificate("verified", evidence)
 
     def _certificate(self, verdict: str, evidence: encoding.Record) -> encoding.Record | None:
+        """The certificate of a verdict with this evidence, or None if the checker refuses it."""
         certificate = encoding.header("distance") | {
             "verdict": verdict,
             "horizon": self.horizon,
@@ -88,11 +94,14 @@ class DistanceClaim:
 
     def _exact_candidate(self) -> LinearSystem:
         """The candidate as an exact system, with each float at its exact value."""
-        if isinstance(floats := self.candidate, LinearSystem):
-            return floats
-        operators, count = floats.operators, floats.operators.observations
+        if isinstance(self.candidate, LinearSystem):
+            return self.candidate
+        floats, operators = self.candidate, self.candidate.operators
         steps = [_exactly(operators.rows_of(range(letter, letter + 1))) for letter in operators.letters]
-        dynamics = (Dynamics.from_operators(steps[at : at + count]) for at in range(0, len(steps), count))
+        dynamics = [
+            Dynamics.from_operators(steps[first : first + operators.observations])
+            for first in range(0, len(steps), operators.observations)
+        ]
         start, final = (_exactly(vector[None]).by_row[0] for vector in (floats.start, floats.final))
         states = numbered(floats.size)
         return replace(self.system, states=states, start=start, dynamics=tuple(dynamics), final=final)

@@ -13,10 +13,15 @@ from exactpsr.certificate.fast.operators import CheckedOperators
 from exactpsr.certificate.fast.sparse import Array, Sparse, batches, offsets
 
 _WALK_BATCH_ENTRIES = 2**17  # small enough to stay in the processor's cache
+_INDEX_BYTES = 4  # a support holds its states as int32
 
 
 class SequenceNode:
-    """A sequence: a root, or its parent with one more step. Equal sequences are one object."""
+    """A sequence: a root, or its parent with one more step. Equal sequences are one object.
+
+    A history grows at its end and a test at its front. `step` is `action * observations + observation`, and
+    `root` says which vector the sequence grew from.
+    """
 
     __slots__ = ("length", "parent", "root", "step")
 
@@ -30,7 +35,7 @@ class _Levels(NamedTuple):
 
     row_of: dict[SequenceNode, int]
     parents: Array  # for each row, its parent's row
-    steps: Array
+    steps: Array  # for each row, its newest step
     ends: list[int]  # where the rows of each length end
 
 
@@ -44,17 +49,21 @@ def _in_levels(nodes: Sequence[SequenceNode], observations: int) -> _Levels:
     found = list(index_of)
     parents = np.array([index_of[node.parent or node] for node in found])
     steps, lengths = np.array([node.step for node in found]), np.array([node.length for node in found])
-    order = np.lexsort((parents, steps // observations, lengths))
+    order = np.lexsort((parents, steps // observations, lengths))  # the last key sorts first
     row_of = {found[index]: row for row, index in enumerate(order.tolist())}
+    row_by_index = order.argsort()
     ends = np.bincount(lengths).cumsum().tolist()
-    return _Levels(row_of, order.argsort()[parents[order]], steps[order], ends)
+    return _Levels(row_of, row_by_index[parents[order]], steps[order], ends)
 
 
 class Vectors:
-    """The vectors x(h) (`forward`) or u(t) of some sequences and their ancestors. `seed` gives a root's.
+    """The vectors of some histories (`forward`) or tests, and of their ancestors. `seed` gives a root's.
 
-    Vectors that are non-zero at the same states share their `support`, the bytes of those states' indices.
-    A residue then takes four bytes, which is what lets a model have hundreds of dense blocks.
+    A history's vector x(h) is its joint probability with each state, and a test's u(t) its probability from
+    each state. Vector `i` has `counts[i]` entries: the `values[i]`, at the states `supports[i]`.
+
+    A support is the bytes of its states' indices, and equal supports are stored once. A residue then takes
+    four bytes, which is what lets a model have hundreds of dense blocks.
     """
 
     def __init__(
@@ -67,7 +76,7 @@ class Vectors:
         self.width, self.prime = operators.layout.size, operators.prime
         self.supports: list[bytes] = []
         self.values: list[Array] = []
-        self._shared: dict[bytes, bytes] = {}
+        self._known_supports: dict[bytes, bytes] = {}
         levels = _in_levels(nodes, operators.layout.observations)
         self.row_of, self.counts = levels.row_of, np.zeros(len(levels.row_of), np.int64)
         roots = [seed(node.root) for node in islice(self.row_of, levels.ends[0])]
@@ -77,29 +86,34 @@ class Vectors:
     def _walk(self, levels: _Levels, operators: CheckedOperators, forward: bool) -> None:
         """Append the vectors of each length in turn, in batches of about equal work."""
         parents, steps, layout = levels.parents, levels.steps, operators.layout
-        # A parent is entered once for each action. Each child then costs its parent's or its step's entries.
-        is_first_child = np.diff(steps // layout.observations * len(parents) + parents, prepend=-1) != 0
-        arrivals = layout.emission_counts(steps)
-        # Each batch passes over a part of T, so a large model needs large batches.
-        most = max(_WALK_BATCH_ENTRIES, len(layout.moves.columns) // 4)
+        # A step has two factors. The transitions are applied once for each parent and action, at the cost of
+        # the parent's entries. The emissions cost each child its parent's entries or its step's, if fewer.
+        action_and_parent = steps // layout.observations * len(parents) + parents
+        is_first_child = np.diff(action_and_parent, prepend=-1) != 0
+        emission_counts = layout.emission_counts(steps)
+        # Each batch passes over a part of the transitions, so a large model needs large batches.
+        most_work = max(_WALK_BATCH_ENTRIES, len(layout.moves.columns) // 4)
         for level in starmap(slice, pairwise(levels.ends)):
             sizes = self.counts[parents[level]]
-            for batch in batches(sizes * is_first_child[level] + np.minimum(sizes, arrivals[level]), most):
+            work = sizes * is_first_child[level] + np.minimum(sizes, emission_counts[level])
+            for batch in batches(work, most_work):
                 self._append(operators.step(self.take, parents[level][batch], steps[level][batch], forward))
 
     def _append(self, rows: Sparse) -> None:
+        """Store these rows as the next vectors."""
         self.counts[len(self.values) : len(self.values) + rows.height] = rows.counts
         states, bounds = rows.columns.astype(np.int32).tobytes(), list(pairwise(rows.starts.tolist()))
-        supports = [states[4 * start : 4 * end] for start, end in bounds]
-        self.supports += [self._shared.setdefault(support, support) for support in supports]
+        supports = [states[_INDEX_BYTES * start : _INDEX_BYTES * end] for start, end in bounds]
+        self.supports += [self._known_supports.setdefault(support, support) for support in supports]
         values = rows.values.astype(np.int32) if self.prime else rows.values
         self.values += [values[start:end] for start, end in bounds]
 
     def rows(self, nodes: Sequence[SequenceNode]) -> Array:
+        """The row of each sequence, as `take` and `pattern` need it."""
         return np.fromiter(map(self.row_of.__getitem__, nodes), np.int64)
 
     def take(self, rows: Array) -> Sparse:
-        """The matrix with these rows."""
+        """The matrix of the vectors in these rows."""
         chosen = rows.tolist()
         states = np.frombuffer(b"".join([self.supports[row] for row in chosen]), np.int32).astype(np.int64)
         values = np.concatenate(
@@ -112,5 +126,5 @@ class Vectors:
         numbers: dict[bytes, int] = {}
         support_of = np.array([numbers.setdefault(self.supports[row], len(numbers)) for row in rows.tolist()])
         states = np.frombuffer(b"".join(numbers), np.int32)
-        starts = offsets(np.array(list(map(len, numbers))) // 4)
+        starts = offsets(np.array(list(map(len, numbers))) // _INDEX_BYTES)
         return Sparse(starts, states, np.ones(len(states)), self.width, 0), support_of

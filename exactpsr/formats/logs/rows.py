@@ -27,19 +27,22 @@ Flags: TypeAlias = NDArray[np.bool_]
 # The number of an action or an observation that a row does not have.
 ABSENT = -1
 _TRUE, _FALSE = ("true", "yes", "t", "1"), ("false", "no", "f", "0")
+# Often enough for a progress line to move, and seldom enough to cost nothing.
 _EPISODES_PER_ANNOUNCEMENT = 2**14
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Each array has one entry for each row that holds a step or a reset."""
+    """A table of steps as numbers. Each array has one entry for each row that holds a step or a reset."""
 
     # What messages call a row: "line" or "row".
     unit: str
     # The cells of the environment and episode columns, for each number in `episodes`.
     episode_names: list[tuple[str, ...]]
+    # The line or row number, for messages.
     places: Indices
     episodes: Indices
+    # The numbers of the row's action and of the observations after and before it, or `ABSENT`.
     actions: Indices
     after: Indices
     before: Indices
@@ -52,6 +55,7 @@ class Rows:
         return len(self.places)
 
     def in_order(self, order: Indices) -> Rows:
+        """The rows at these indices."""
         arrays: dict[str, Any] = {
             name: value[order] for name, value in vars(self).items() if isinstance(value, np.ndarray)
         }
@@ -64,7 +68,11 @@ class Rows:
 
 
 class RowReader:
-    """Reads one table. `separator` is the sign between a file's cells, and None for a Python object."""
+    """Reads one table. `separator` is the sign between a file's cells, and None for a Python object.
+
+    Rows are of one *kind* if their cells for the action, the observations and `done` are the same. A log has
+    millions of rows but few kinds, so only the first row of each kind is checked and interpreted.
+    """
 
     def __init__(self, columns: Columns, labels: LogLabels, separator: str | None) -> None:
         self._columns, self._labels = columns, labels
@@ -84,11 +92,13 @@ class RowReader:
         self._collect(islice(rows, most_rows))
         count = len(self._places)
         limits.require(count, limits.LOG_STEPS, "steps or more")
-        limits.require(most_rows + len(list(islice(rows, 1))), most_rows, f"{self._unit}s or more")
+        if next(rows, None) is not None:
+            limits.require(most_rows + 1, most_rows, f"{self._unit}s or more")
         if not count:
             raise InputError("there are no steps under the header")
 
         def filled(column: Sequence[float], default: float) -> NDArray[Any]:
+            """The column as an array, or `default` on every row if the table has no such column."""
             return np.asarray(column) if column else np.broadcast_to(default, count)
 
         actions, after, before, done = np.array(self._meanings, np.int32).T[:, np.asarray(self._kinds)]
@@ -106,6 +116,7 @@ class RowReader:
         )
 
     def _collect(self, rows: Iterable[tuple[int, Sequence[str]]]) -> None:
+        """Append each step's place, kind, episode, time and reward. An error is given its row's place."""
         columns, width = self._columns, len(self._columns.headings)
         step_cells = itemgetter(*columns.action, *columns.after, *columns.before, *columns.done)
         naming = columns.environment + columns.episode
@@ -116,23 +127,24 @@ class RowReader:
         # Cells are interpreted when they are first met. After that a row costs a look-up in each of these.
         kinds: dict[object, int] = {}
         episodes: dict[object, int] = {}
-        latest, episode = None, 0
+        latest_cells, episode = None, 0
         for place, row in rows:
             try:
+                # A row of the wrong width, or one that may be a comment, is checked whatever its kind.
                 kind = kinds.get(step_cells(row)) if len(row) == width and "#" not in row[0] else None
                 if kind is None:
                     row = [*row, *[""] * (width - len(row))]
                     if not self._is_step(row):
                         continue
                     kind = kinds.setdefault(step_cells(row), len(kinds))
-                    if kind == len(self._meanings):
+                    if kind == len(self._meanings):  # a new kind
                         self._meanings.append(self._meaning(row))
                 if episode_cells:
-                    if episode_cells(row) != latest:
-                        latest = episode_cells(row)
-                        if latest not in episodes:
-                            episodes[latest] = self._episode_number(row)
-                        episode = episodes[latest]
+                    if episode_cells(row) != latest_cells:
+                        latest_cells = episode_cells(row)
+                        if latest_cells not in episodes:
+                            episodes[latest_cells] = self._episode_number(row)
+                        episode = episodes[latest_cells]
                     self._episodes.append(episode)
                 if time:
                     self._times.append(self._number(row[time[0]]))
@@ -149,7 +161,9 @@ class RowReader:
         filled = [position for position, cell in enumerate(row) if cell.strip()]
         observation = columns.after or columns.before
         missing = [at for at in columns.action + observation if at not in filled]
-        if self._is_file and (not filled or row[0].startswith("#" if missing else "# ")):
+        # A name may begin with `#`, so a row that has all the cells of a step is a comment only with `# `.
+        is_comment = row[0].startswith("#" if missing else "# ")
+        if self._is_file and (not filled or is_comment):
             return False
         # A rule of dashes can stand under the header. In a narrow table, `-` could be a name.
         if self._is_file and not self._places and len(row) > 2 and not "".join(row).strip("-: "):
@@ -163,10 +177,16 @@ class RowReader:
                 f"put quotes around a cell that holds {self._separator!r}"
             )
         # An action can be called "action", but then its episode is not called "episode".
-        telling = columns.action + observation + columns.done + columns.episode + columns.environment
-        return not self._is_file or not all(_repeats_heading(row[at], headings[at]) for at in telling)
+        positions = columns.action + observation + columns.done + columns.episode + columns.environment
+        is_header = self._is_file and all(_repeats_heading(row[at], headings[at]) for at in positions)
+        return not is_header
 
     def _meaning(self, row: Sequence[str]) -> tuple[int, int, int, bool]:
+        """The numbers of a row's action and of the observations after and before it, and whether it is done.
+
+        A table without actions has the one action 0. What a reset shows may be missing or undeclared, and it
+        can stand in `after` on a row with no action, or in `before` if the table has both columns.
+        """
         columns, actions, observations = self._columns, self._labels.actions, self._labels.observations
         action, after, before = 0, ABSENT, ABSENT
         if columns.action:
@@ -178,10 +198,12 @@ class RowReader:
         if columns.before:
             cell = _one_cell(row, columns.before, observations)
             before = observations.number_at_reset(cell) if columns.after else observations[cell]
+        # A list, so that a bad cell is refused even after a true one.
         truths = [self._is_true(row, at) for at in columns.done]
         return action, after, before, any(truths)
 
     def _is_true(self, row: Sequence[str], at: int) -> bool:
+        """Whether the `done` cell at this position is true. An empty or missing one is false."""
         text = row[at].strip()
         truth = plain_spelling(text.lower(), self._separator)
         if text and truth not in _TRUE + _FALSE and not MISSING.fullmatch(text):
@@ -192,6 +214,7 @@ class RowReader:
         return truth in _TRUE
 
     def _episode_number(self, row: Sequence[str]) -> int:
+        """The number of the row's episode, in order of first appearance. Spellings of one name share it."""
         columns, name = self._columns, []
         for at in columns.environment + columns.episode:
             text = row[at].strip()

@@ -43,6 +43,7 @@ class Column(NamedTuple):
         return cls(codes, values.tolist())
 
     def array(self) -> NDArray[np.object_]:
+        """The value in each state."""
         return np.fromiter(self.values, dtype=object)[self.codes]
 
     def test(self, predicate: Callable[[ExactValue], bool]) -> NDArray[np.bool_]:
@@ -51,7 +52,10 @@ class Column(NamedTuple):
 
 
 def evaluate(expression: Expression, variables: Mapping[str, NDArray[Any]], states: Indices) -> Column:
-    """Its value in each of the `states`, which index the `variables`' arrays of values."""
+    """An expression's value in each of the `states`, which index the `variables`' arrays of values.
+
+    What machine integers compute without error is done on whole arrays. The rest is done in exact numbers.
+    """
     if expression.operator == "literal":
         return Column(np.zeros_like(states), [expression.value])
     if expression.operator == "parameter":
@@ -73,12 +77,14 @@ def distinct_combinations(columns: Sequence[Indices]) -> tuple[Indices, Indices]
     """For each state, the number of its combination of codes. And for each combination, its first state."""
     combination = np.zeros_like(columns[0])
     for codes in columns:
+        # Numbering afresh after each column keeps the keys from overflowing.
         keys = combination * (codes.max(initial=0) + 1) + codes
         _, examples, combination = np.unique(keys, return_index=True, return_inverse=True)
     return combination, examples
 
 
 def _integral_values(expression: Expression, variables: Mapping[str, NDArray[Any]], states: Indices) -> Any:
+    """The array of an integral expression's values in the `states`, or a literal's one value."""
     if expression.operator == "literal":
         return expression.value
     if expression.operator == "variable":

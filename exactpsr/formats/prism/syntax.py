@@ -15,6 +15,7 @@ from exactpsr.formats.prism.tables import require_kind
 
 _Item = TypeVar("_Item")
 
+# A comment matches no group, and is dropped. In `0..5` the first dot is not part of the number.
 _TOKEN = re.compile(
     r"""//.*
     | (?P<number> (?: [0-9]*\.[0-9]+ | [0-9]+ (?:\.(?!\.))? ) (?:[eE][-+]?[0-9]+)? )
@@ -222,6 +223,7 @@ class _ProgramParser:
         return module
 
     def renamed(self) -> tuple[str, str]:
+        """`old = new`"""
         old = self.name()
         self.expect("=")
         return old, self.name()
@@ -239,6 +241,7 @@ class _ProgramParser:
         return name
 
     def update(self) -> Branch:
+        # Without a probability, an update begins with `(x'` or is just `true;`.
         is_certain = self.ahead(2) == "'" or (self.token.text == "true" and self.ahead(1) == ";")
         probability = literal(1) if is_certain else self.expression_before(":")
         return Branch(probability, {} if self.take("true") else self.pairs(self.assignment, "&"))
@@ -274,7 +277,7 @@ class _ProgramParser:
         while (level := _PRECEDENCE.get(self.token.text, -1)) >= loosest:
             line, symbol = self.token.line, self.read("sign", "an operator")
             if symbol == "=>":
-                # It alone groups to the right.
+                # `a => b` is `!a | b`. It alone groups to the right.
                 left = Expression("|", (Expression("!", (left,), line=line), self.binary(level)), line=line)
             else:
                 left = Expression(_SYNONYMS.get(symbol, symbol), (left, self.binary(level + 1)), line=line)
@@ -300,6 +303,7 @@ class _ProgramParser:
         return literal(Fraction(int(numeral.number.p), int(numeral.number.q)))
 
     def call(self) -> Expression:
+        """`f(a, b)` or `func(f, a, b)`. `min` and `max` become nested pairs, and `round` a `floor`."""
         line, function = self.token.line, self.name()
         self.expect("(")
         if function == "func":

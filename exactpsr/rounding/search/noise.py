@@ -8,6 +8,8 @@ import numpy as np
 
 from exactpsr.algebra.matrices import dense
 from exactpsr.algebra.sparse import Floats
+from exactpsr.model.float_operators import FloatDynamics
+from exactpsr.model.precision import Precision
 from exactpsr.rounding.bounds.enclosure import ModelEnclosure
 from exactpsr.rounding.bounds.float_errors import step_error
 
@@ -15,7 +17,8 @@ from exactpsr.rounding.bounds.float_errors import step_error
 class StepErrors(NamedTuple):
     """A step's probability is off by at most `relative` times itself, plus its entry of `absolute`.
 
-    `typical` is the relative error of a step that is not rare.
+    `absolute` has an entry for each letter, that is, each action with an observation. `typical` is the
+    relative error of a step that is not rare: all the steps' errors over all their probabilities.
     """
 
     relative: float
@@ -27,21 +30,42 @@ def step_errors(enclosure: ModelEnclosure) -> StepErrors:
     """The most that rounding can move the probability of each step, in any state."""
     precision, chances = enclosure.precision, np.abs(enclosure.model.chances)
     relative = float(precision.transitions.relative + precision.emissions.relative)
+    # The radii allow for float arithmetic too: `widened` raises each of the two tables by 4 step errors.
     relative += 8 * step_error(enclosure.system)
     radii = enclosure.radii(lambda process: process.chances)
     absolute = np.maximum(radii - relative * chances, 0).max(axis=1)
-    return StepErrors(relative, absolute, float(radii.max(axis=1).sum() / chances.max(axis=1).sum()))
+    typical = float(radii.max(axis=1).sum() / chances.max(axis=1).sum())
+    return StepErrors(relative, absolute, typical)
 
 
 def step_noise(enclosure: ModelEnclosure) -> Floats:
-    """The typical error of each step's probability in each state, if the entries' errors are independent."""
-    moving, emitting = enclosure.precision.transitions, enclosure.precision.emissions
-    variances = []
-    for dynamics in enclosure.model.operators.dynamics:
-        moves, emitted = dynamics.transitions, dense(dynamics.emissions).T
-        by_moves = (emitted**2).sum(axis=0) if moving.zeros else (moves != 0) @ emitted**2
-        by_emitted = moves**2 @ ((emitted != 0) | emitting.zeros)
-        variances.append(float(moving.absolute) ** 2 * by_moves + float(emitting.absolute) ** 2 * by_emitted)
-    relative = float(moving.relative + emitting.relative)
-    noise: Floats = np.sqrt(np.hstack(variances)).T + relative * np.abs(enclosure.model.chances)
+    """The typical error of each step's probability in each state, as letters × states.
+
+    The entries' absolute errors are taken to be independent, so they add as variances do. Their relative
+    errors are added in full.
+    """
+    precision = enclosure.precision
+    variances = np.hstack([_variances(each, precision) for each in enclosure.model.operators.dynamics])
+    relative = float(precision.transitions.relative + precision.emissions.relative)
+    noise: Floats = np.sqrt(variances).T + relative * np.abs(enclosure.model.chances)
     return noise
+
+
+def _variances(dynamics: FloatDynamics, precision: Precision) -> Floats:
+    """The variance that absolute errors give the probabilities of one action, as states × observations.
+
+    A probability is the sum over j of `T[s, j] * O[j, o]`. To first order, each rounded entry of one table
+    adds the square of its error times the entry of the other table that it is multiplied by.
+    """
+    transitions, emissions = dynamics.transitions, dense(dynamics.emissions).T
+    # A zero has no error, unless its table's zeros were rounded too.
+    if precision.transitions.zeros:
+        weight_of_transitions = (emissions**2).sum(axis=0)
+    else:
+        weight_of_transitions = (transitions != 0) @ emissions**2
+    weight_of_emissions = transitions**2 @ ((emissions != 0) | precision.emissions.zeros)
+    variances: Floats = (
+        float(precision.transitions.absolute) ** 2 * weight_of_transitions
+        + float(precision.emissions.absolute) ** 2 * weight_of_emissions
+    )
+    return variances

@@ -1,4 +1,9 @@
-"""The shortest window and the number of predictive states, with a certificate that has been checked."""
+"""The shortest window and the number of predictive states, with a certificate that has been checked.
+
+That a length suffices is shown by spaces of histories that shrink to one dimension within it. That no shorter
+one does, or none at all, is shown by a *minor*: two histories that end alike, and two tests that tell them
+apart. proofs/specification.md gives the layout of the evidence.
+"""
 
 from __future__ import annotations
 
@@ -69,12 +74,13 @@ def certified_window(system: LinearSystem, with_rewards: bool, without: str | No
 
 
 def _attempt(system: LinearSystem, with_rewards: bool, without: str | None, modulus: Modulus) -> WindowProof:
+    """One search modulo a prime. Its result is a guess until the checker accepts the certificate."""
     spaces = Spaces(system, modulus, any_start=False, with_rewards=with_rewards, without=without)
-    length, loop, settling, lower = None, None, None, _Part(None)
+    length, loop, settling = None, None, None
     try:
-        length, settling, lower = _shortest_window(spaces)
+        length, settling, minor = _shortest_window(spaces)
     except LoopFoundError as found:
-        loop, lower = found.loop, _loop_minor(spaces, found.loop)
+        loop, minor = found.loop, _loop_minor(spaces, found.loop)
     count, states = _counted_states(spaces)
     certificate = encoding.header("window") | {
         "without": without,
@@ -87,20 +93,25 @@ def _attempt(system: LinearSystem, with_rewards: bool, without: str | None, modu
             "point": list(map(str, modulus.point)),
             "outcome_space": encoding.space(spaces.outcomes) if settling or count else None,
             "settling": settling,
-            "minor": lower.evidence,
+            "minor": minor.evidence,
             "predictive_states": states.evidence,
         },
     }
-    condition = condition_for(system, nonzero=[*lower.nonzero, *states.nonzero])
+    condition = condition_for(system, nonzero=[*minor.nonzero, *states.nonzero])
     return WindowProof(
         system, with_rewards, without, length, loop, count, condition, spaces.outcomes, certificate
     )
 
 
 def _shortest_window(spaces: Spaces) -> tuple[int, Record, _Part]:
-    """The length, the evidence that it suffices, and that no less does. It may raise `LoopFoundError`."""
+    """The shortest window's length, the evidence that it suffices, and the minor that no shorter one does.
+
+    Raises `LoopFoundError` if there is no window.
+    """
     if spaces.rank == 1:
-        return 0, _settling_evidence(spaces, Settled(0, {}, [], ())), _Part(None)
+        # All histories predict alike, so there is nothing to remember and nothing shorter to rule out.
+        settled = Settled(length=0, entries={}, spaces=[], unsettled=())
+        return 0, _settling_evidence(spaces, settled), _Part(None)
     if loop := short_loop(spaces):
         raise LoopFoundError(loop)
     settled = Settling(spaces).shortest_window()
@@ -109,19 +120,22 @@ def _shortest_window(spaces: Spaces) -> tuple[int, Record, _Part]:
 
 
 def _settling_evidence(spaces: Spaces, settled: Settled) -> Record:
-    alphabet, numbers = spaces.system.alphabet, {node: index for index, node in enumerate(settled.spaces)}
-    following = [{letter: numbers[to] for letter, to in node.following.items()} for node in settled.spaces]
+    """The evidence that a window suffices: where suffixes enter the graph of spaces, and that graph."""
+    alphabet = spaces.system.alphabet
+    index_of = {node: index for index, node in enumerate(settled.spaces)}
+    following = [{letter: index_of[to] for letter, to in node.following.items()} for node in settled.spaces]
+    # A suffix of rank 0 cannot occur.
     entries = {suffix: node for suffix, node in settled.entries.items() if node.space.rank}
     return {
         "history_space": encoding.space(spaces.exact(spaces.history_span)),
-        "entries": {alphabet.spell_symbols(suffix): numbers[node] for suffix, node in entries.items()},
+        "entries": {alphabet.spell_symbols(suffix): index_of[node] for suffix, node in entries.items()},
         "steps": [int(node.steps) for node in settled.spaces],
         **_graph(spaces, [node.space for node in settled.spaces], following),
     }
 
 
 def _graph(spaces: Spaces, nodes: Sequence[Subspace], following: Sequence[Mapping[int, int]]) -> Record:
-    """Spaces of histories, and for each the index of the space that each letter takes it into."""
+    """The record of some spaces of histories, and of the space that each letter takes each one into."""
     spell = spaces.system.alphabet.spell
     return {
         "spaces": list(map(encoding.space, nodes)),
@@ -130,20 +144,27 @@ def _graph(spaces: Spaces, nodes: Sequence[Subspace], following: Sequence[Mappin
 
 
 def _loop_minor(spaces: Spaces, loop: Word) -> _Part:
+    """The evidence that two histories can be told apart however often the loop follows them."""
     lasting = lasting_span(spaces, loop)
     assert lasting is not None
     histories, states, repeated = loop_evidence(spaces, loop, lasting)
     minor, nonzero = _minor(spaces, repeated, histories)
-    return _Part({**(minor or {}), "states": [each.tolist() for each in states]}, nonzero)
+    assert minor is not None
+    return _Part(minor | {"states": [each.tolist() for each in states]}, nonzero)
 
 
 def _minor(spaces: Spaces, span: Span, listed: Sequence[Path]) -> _Part:
-    """Two tests that tell a span's first two histories apart. The evidence names the `listed` histories."""
+    """The evidence that a span's first two histories are independent: two tests that tell them apart.
+
+    It names the histories as `listed`, which for a loop leaves out the repeats that the checker appends.
+    With parameters, it holds where the determinant of the 2 × 2 joint probabilities is not zero.
+    """
     pair, spell = spaces.histories.builder(), spaces.system.alphabet.spell
     pair.add(span.vectors[:2], span.nodes[:2])
     if pair.rank < 2:
         raise UnluckyPrimeError
     (tests,) = spaces.core_tests([pair.span()])
+    # A path begins with the index of its start, which is not a step.
     evidence = {"histories": [spell(path[1:]) for path in listed], "tests": list(map(spell, tests))}
     if not spaces.system.parameters:
         return _Part(evidence)
@@ -155,25 +176,35 @@ def _minor(spaces: Spaces, span: Span, listed: Sequence[Path]) -> _Part:
 
 
 def _counted_states(spaces: Spaces) -> tuple[int | None, _Part]:
-    """The number of predictive states with its evidence, or None if there are more than the limit."""
+    """The number of predictive states with its evidence, or None if there are more than the limit.
+
+    Each state is given as a space of one dimension, with the state that each step leads to. The core tests
+    tell the states apart.
+    """
     most = limits.PREDICTIVE_STATES
+    # Two quick ways to tell that there are too many, before any state is computed exactly.
     if spaces.rank > most or has_more_states(spaces.histories, most):
         return None, _Part(None)
     states = PredictiveStates(spaces.histories.system, spaces.outcomes)
     if (moves := states.all_moves(most)) is None:
         return None, _Part(None)
-    outcomes, (tests,) = spaces.outcomes, spaces.core_tests([spaces.history_span])
+    outcomes = spaces.outcomes
+    (tests,) = spaces.core_tests([spaces.history_span])
     lines = [Subspace.spanned_by([outcomes.coordinates(belief)], outcomes.rank) for belief in states.beliefs]
     following = [{letter: move.successor for letter, move in own.items()} for own in moves]
     evidence = _graph(spaces, lines, following) | {"tests": list(map(spaces.system.alphabet.spell, tests))}
-    nonzero = list(_generic_differences(spaces, states, moves, tests)) if spaces.system.parameters else []
+    nonzero = list(_nonzero_for_count(spaces, states, moves, tests)) if spaces.system.parameters else []
     return len(moves), _Part(evidence, nonzero)
 
 
-def _generic_differences(
+def _nonzero_for_count(
     spaces: Spaces, states: PredictiveStates, moves: list[dict[int, Move]], tests: Sequence[Word]
 ) -> Iterator[Scalar]:
-    """Where none of these is zero, every predictive state can be reached and no two coincide."""
+    """Functions of the parameters that must be non-zero for the count of predictive states to hold.
+
+    They are each move's chance, so that every state is reached, and a difference in prediction for each pair
+    of states, so that no two coincide. Any difference would do, and the shortest is the easiest to read.
+    """
     yield from (move.chance for own in moves for move in own.values())
     outcomes = [spaces.tests.exact(spaces.tests.path(test)) for test in tests]
     predictions = [[dot(belief, outcome) for outcome in outcomes] for belief in states.beliefs]

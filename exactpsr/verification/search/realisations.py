@@ -17,11 +17,15 @@ from exactpsr.verification.judgements import ReducedModel
 
 @dataclass(frozen=True, eq=False)
 class Realisation:
-    """A `process` that gives the true model's probabilities, in the state `belief @ to_coordinates`."""
+    """The true model in other coordinates, with the maps between those and its beliefs.
+
+    `process` gives the true model's probabilities when it is in the state `belief @ to_coordinates`.
+    """
 
     process: ExplicitProcess
+    # States × coordinates.
     to_coordinates: Floats
-    # A vector over the true model's states for each coordinate.
+    # Coordinates × states: for each coordinate, a vector over the true model's states that maps to it.
     to_beliefs: Floats
     # Columns that give zero on every belief that a history reaches.
     excluded: Floats
@@ -34,13 +38,19 @@ class Realisation:
 
     @classmethod
     def minimal(cls, model: ExplicitProcess, spaces: Decomposition) -> Realisation:
-        """The model in as many orthonormal coordinates as its rank."""
+        """The model in as many orthonormal coordinates as its rank.
+
+        Tests see only the part of a belief that lies in the span of their outcome vectors. Within that span,
+        the directions that histories reach become the coordinates, and the others are `excluded`.
+        """
         if spaces.rank == model.size:
             return cls.whole(model)
-        # First the outcome vectors' span, and within it the histories' span and what is orthogonal to that.
         outcomes, triangle = np.linalg.qr(spaces.outcomes.basis.rounded().T)
+        # The histories are given by their products with the exact basis. These are those with `outcomes`.
         histories = np.linalg.solve(triangle.T, spaces.history_space.basis.rounded().T)
-        basis, excluded = np.hsplit(outcomes @ np.linalg.qr(histories, mode="complete")[0], [spaces.rank])
+        # A complete QR begins with columns that span the histories, and ends with those orthogonal to them.
+        rotation, _ = np.linalg.qr(histories, mode="complete")
+        basis, excluded = np.hsplit(outcomes @ rotation, [spaces.rank])
         operators = model.operators.projected(basis.T, basis).reshape(-1, spaces.rank)
         process = FloatProcess(
             model.start @ basis, model.operators.with_entries(operators), model.final @ basis
@@ -48,18 +58,20 @@ class Realisation:
         return cls(process, basis, basis.T, excluded)
 
     def of_original(self, reduced: ReducedModel, size: int) -> Realisation:
-        """This realisation of a reduced model, as one of the rounded model of `size` states behind it."""
-        weights, to_beliefs = (
-            np.zeros((size, len(reduced.representatives))),
-            np.zeros((self.process.size, size)),
-        )
+        """Turn this realisation of `reduced.system` into one of the rounded model, which has `size` states.
+
+        The process stays. A belief now first becomes a mixture of the reduced model's states, and each of
+        those maps back to the state that it represents.
+        """
+        weights = np.zeros((size, len(reduced.representatives)))
         weights[reduced.states] = reduced.weights
+        to_beliefs = np.zeros((self.process.size, size))
         to_beliefs[:, reduced.representatives] = self.to_beliefs
         return Realisation(self.process, weights @ self.to_coordinates, to_beliefs, weights @ self.excluded)
 
     @cached_property
     def beliefs(self) -> FloatSubspace:
-        """Where the beliefs stay."""
+        """A subspace that holds every belief that a history reaches."""
         return annihilator(self.excluded)
 
 
@@ -68,8 +80,8 @@ def annihilator(columns: Floats) -> FloatSubspace:
     size, count = columns.shape
     if not count:
         return FloatSubspace.whole(size)
+    # `x @ columns = 0` is one equation for each column, which fixes as many entries of x from the others.
     tied = pivot_rows(columns, count)
     free = np.setdiff1d(np.arange(size), tied)
-    return FloatSubspace(
-        free, tied, np.asarray(-np.linalg.solve(columns[tied].T, columns[free].T).T, np.float64)
-    )
+    ties = -np.linalg.solve(columns[tied].T, columns[free].T).T
+    return FloatSubspace(free, tied, np.asarray(ties, np.float64))
