@@ -161,8 +161,8 @@ def spans_by_owner(
 ) -> Iterator[tuple[int, Span]]:
     """The spans of many groups of products from one elimination, each with its group's number.
 
-    Product `i` belongs to the group `owners[i]`, and those numbers ascend. A group whose products are all zero
-    is left out. `source` holds the vectors of `nodes`.
+    Product `i` belongs to the group `owners[i]`, and those numbers ascend. A group whose products are all
+    zero is left out. `source` holds the vectors of `nodes`.
     """
     modulus, formed = source.operators.modulus, source.form(products)
     # With columns of their own, the owners' spaces are eliminated as one, and its basis is cut into theirs.

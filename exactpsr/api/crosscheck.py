@@ -167,7 +167,10 @@ def crosscheck(
         whole_number(_LOG_EPISODE_LENGTH if episode_length is None else episode_length, "the episode length"),
         exact,
         complete,
-        {name: functools.partial(_outcome, name, learner, batch, indices) for name, learner in own.items()},
+        {
+            name: functools.partial(_run_own_learner, name, learner, batch, indices)
+            for name, learner in own.items()
+        },
         lambda tests, at: bool(verify(system, core=tests, memory=None if at is None else 1, at=at)),
     )
     plan = [Trial(name) for name in oracles] + [
@@ -213,10 +216,13 @@ def _named(learners: Learners | Iterable[Learners]) -> Iterator[tuple[object, ob
         if isinstance(item, Mapping):
             yield from item.items()
         else:
-            yield getattr(item, "__name__", "own") if callable(item) else item, item
+            name = getattr(item, "__name__", "own") if callable(item) else item
+            yield name, item
 
 
-def _outcome(name: str, learner: OwnLearner, batch: bool, indices: bool, log: Episodes) -> LearnerOutput:
+def _run_own_learner(
+    name: str, learner: OwnLearner, batch: bool, indices: bool, log: Episodes
+) -> LearnerOutput:
     """Run a user's learner on a log, and make a predictor of what it returns."""
     learned = learner(Log(**fields_of(log)))
     if callable(learned):

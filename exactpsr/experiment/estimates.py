@@ -9,7 +9,8 @@ from scipy.special import stdtrit
 
 from exactpsr.algebra.sparse import Floats, Indices
 
-# A lone episode is cut into this many stretches, which are then taken to be independent.
+# A lone episode is cut into this many stretches, which are then taken to be independent. More would be
+# shorter and so more dependent. With fewer, Student's quantile grows: here it is 7% above the normal one.
 STRETCHES = 20
 
 
@@ -49,15 +50,17 @@ class Estimate(float):
 
 
 def estimate_mean(losses: Floats, lengths: Indices, steps: Indices, confidence: float) -> Estimate:
-    """The mean of non-negative losses, given one episode after another, with each one's number in `steps`.
+    """The mean of non-negative losses, one for each step, given one episode after another.
 
-    The steps of an episode depend on each other, so the sample is of episodes.
+    `lengths` are the episodes' lengths, and `steps` says how far into its episode each loss is, from 0. The
+    steps of an episode depend on each other, so the sample is of episodes.
     """
     if len(lengths) == 1:
         lengths = np.bincount(steps * min(STRETCHES, len(steps)) // len(steps))
     totals, counts = np.add.reduceat(losses, np.cumsum(lengths) - lengths), np.bincount(steps)
     mean, by_step = losses.mean(keepdims=True), np.bincount(steps, losses) / counts
     with np.errstate(all="ignore"):
+        # The mean is a ratio of two sums over episodes. To first order, each episode moves it by this.
         deviations = (totals - mean * lengths) / lengths.mean()
         ((low, high),) = _intervals(mean, deviations, np.zeros_like(lengths), confidence).tolist()
         by_step_interval = _intervals(by_step, losses - by_step[steps], steps, confidence)
@@ -65,23 +68,36 @@ def estimate_mean(losses: Floats, lengths: Indices, steps: Indices, confidence: 
 
 
 def _intervals(means: Floats, deviations: Floats, samples: Indices, confidence: float) -> Floats:
-    """An interval for each mean, from the deviations whose entry in `samples` is its position.
+    """A row (low, high) for each mean. `deviations[i]` is one of the sample behind `means[samples[i]]`.
 
-    Losses are skewed, so each end of Student's interval moves out as far as the correction of Hall asks
-    ("On the removal of skewness by transformation", 1992). Moving an end in would lower the coverage.
+    Losses are skewed, so each end of Student's interval moves out as far as `_skewed_quantiles` asks.
+    Moving an end in would lower the coverage.
     """
     sizes, squares = np.bincount(samples), deviations * deviations
-    second, third = np.bincount(samples, squares), np.bincount(samples, squares * deviations)
+    sum_of_squares, sum_of_cubes = np.bincount(samples, squares), np.bincount(samples, squares * deviations)
+    # Quantiles are slow to compute, and many samples have the same size.
     distinct, which = np.unique(sizes, return_inverse=True)
     quantiles = np.outer(stdtrit(distinct - 1, (1 + confidence) / 2)[which], [1, -1])
-    bend = np.nan_to_num(third / second**1.5 / 3, posinf=0, neginf=0)[:, None]
-    shifted = quantiles - bend / 2
-    root = np.cbrt(1 + 3 * bend * shifted)
-    corrected = 3 * shifted / (root * root + root + 1)
-    wider = np.where((corrected - quantiles) * quantiles > 0, corrected, quantiles)
-    errors = np.sqrt(second / (sizes * (sizes - 1)))[:, None]
-    bounds: Floats = np.maximum(means[:, None] - errors * wider, 0)
+    skewness = np.nan_to_num(sum_of_cubes / sum_of_squares**1.5, posinf=0, neginf=0)[:, None]
+    corrected = _skewed_quantiles(quantiles, skewness)
+    is_further_out = (corrected - quantiles) * quantiles > 0
+    wider = np.where(is_further_out, corrected, quantiles)
+    standard_errors = np.sqrt(sum_of_squares / (sizes * (sizes - 1)))[:, None]
+    bounds: Floats = np.maximum(means[:, None] - standard_errors * wider, 0)
     bounds[sizes < 2] = 0, np.inf
     # One infinite loss shows that the true mean is infinite.
     bounds[np.isinf(means)] = np.inf
     return bounds
+
+
+def _skewed_quantiles(quantiles: Floats, skewness: Floats) -> Floats:
+    """Student's quantiles, corrected for the `skewness` of the sample's mean.
+
+    With `a = skewness / 3`, the statistic `t + a t² + a² t³ / 3 + a / 2` has nearly no skew (Hall, "On the
+    removal of skewness by transformation", 1992). This is its inverse, in a form that allows `a = 0`.
+    """
+    a = skewness / 3
+    shifted = quantiles - a / 2
+    root = np.cbrt(1 + 3 * a * shifted)
+    corrected: Floats = 3 * shifted / (root * root + root + 1)
+    return corrected

@@ -15,7 +15,8 @@ from exactpsr.model.alphabet import Word
 from exactpsr.model.predictions import Walker, row_after
 from exactpsr.model.system import LinearSystem, require_numbers
 
-# Singular values below this share of a table's norm are taken to be rounding.
+# Singular values below this share of a table's norm are taken to be rounding. Doubles lose about 1e-16
+# in each operation, and this leaves room for long sums.
 _SINGULAR_VALUE_NOISE = 1e-11
 
 
@@ -38,11 +39,14 @@ class Oracle:
         return sum(tests.bit_count() for tests in self._asked.values())
 
     def tables(self, requests: list[Request], last: bool) -> list[PredictionTable]:
+        """A table for each request. An oracle has no samples to use up, so `last` changes nothing."""
         return list(map(self._table, requests))
 
     def _table(self, request: Request) -> PredictionTable:
+        """The predictions of a request's tests, at those of its histories that can occur."""
         size = (len(request.histories) + len(request.tests)) * len(self._system.states)
         limits.require(size, limits.TABLE_ENTRIES, "entries in the oracle's beliefs and outcomes")
+        # To learn whether a history occurs is to ask for the prediction of its last step.
         for history in filter(None, request.histories):
             self._count([history[:-1]], [history[-1:]])
         histories = list(filter(self._belief, request.histories))
@@ -52,25 +56,23 @@ class Oracle:
         self._count(histories, request.tests)
         beliefs = self._matrix(list(map(self._belief, histories)))
         outcomes = self._matrix(list(map(self._outcome, request.tests))).T
+        weights = np.ones(len(histories))
         if self._exact and histories:
             product = fmpq_mat(beliefs.tolist()) * fmpq_mat(outcomes.tolist())
-            return PredictionTable(
-                histories, np.array(product.tolist(), dtype=object), np.ones(len(histories)), 0.0
-            )
+            predictions = np.array(product.tolist(), dtype=object)
+            return PredictionTable(histories, predictions, weights, threshold=0.0)
         predictions = beliefs @ outcomes
-        return PredictionTable(
-            histories,
-            predictions,
-            np.ones(len(histories)),
-            _SINGULAR_VALUE_NOISE * np.sqrt(float((predictions**2).sum())),
-        )
+        norm = np.sqrt(float((predictions**2).sum()))
+        return PredictionTable(histories, predictions, weights, threshold=_SINGULAR_VALUE_NOISE * norm)
 
     def _count(self, histories: Sequence[Word], tests: Sequence[Word]) -> None:
+        """Note that each of these tests was asked about at each of these histories."""
         bits = sum(1 << self._bits.setdefault(test, len(self._bits)) for test in tests)
         for history in histories:
             self._asked[history] |= bits
 
     def _matrix(self, vectors: Sequence[Vector]) -> PredictionArray:
+        """Exact vectors over the states, as the rows of an array of fractions or of floats."""
         sparse = SparseMatrix.from_rows(vectors, len(self._system.states))
         if not self._exact:
             return sparse.rounded()
@@ -79,6 +81,7 @@ class Oracle:
         return dense
 
     def _belief(self, history: Word) -> Vector:
+        """The belief after a history, from that after its longest known prefix. Empty if it cannot occur."""
         known = next(length for length in range(len(history), -1, -1) if history[:length] in self._beliefs)
         for length in range(known, len(history)):
             row = row_after(self._system, self._beliefs[history[:length]], history[length : length + 1])
@@ -88,4 +91,5 @@ class Oracle:
         return self._beliefs[history]
 
     def _outcome(self, test: Word) -> Vector:
+        """The test's probability in each state."""
         return self._outcomes.exact(self._outcomes.path(test))

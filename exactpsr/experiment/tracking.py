@@ -37,7 +37,11 @@ _LARGEST_CORRECTION = 1e-6
 
 
 class TrueProcess:
-    """A model taken as the truth: its filter, with predictions that are always distributions."""
+    """A model taken as the truth: its filter, with predictions that are always distributions.
+
+    A POMDP's predictions are so already. Those of a PSR or a float model may need a correction, and if
+    `strict`, one of more than `_LARGEST_CORRECTION` is an error.
+    """
 
     def __init__(self, model: LinearSystem | FloatSystem, *, strict: bool = True) -> None:
         self.model, self.alphabet = model, model.alphabet
@@ -56,7 +60,10 @@ class TrueProcess:
         return np.abs(chances) <= _CANCELLED if self.filter.signed else chances == 0
 
     def distributions(self, predictions: Floats) -> Floats:
-        """The filter's predictions, with negative entries cut off and each row scaled to sum to 1."""
+        """The filter's predictions, with negative entries cut off and each row scaled to sum to 1.
+
+        A row that has nothing left, or is not finite, becomes uniform.
+        """
         if isinstance(self.model, LinearSystem) and self.model.has_hidden_states:
             return predictions
         kept: Floats = np.maximum(predictions, 0)
@@ -83,12 +90,13 @@ class TrueProcess:
     ) -> Floats:
         """The distribution of each step's observation, as steps × observations.
 
-        A step that cannot happen is an error, which calls the episodes by their `numbers`. `watch` is
-        as for `Filter.predictions`.
+        A step that cannot happen is an error, which calls the episodes by their `numbers`. `watch` is called
+        with each batch of steps: their positions, and the filter's states before them.
         """
         with np.errstate(all="ignore"):
             predictions = self.filter.predictions(episodes, watch)
             width = predictions.shape[1]
+            # The prediction of the observation that each step in fact had.
             chances = predictions.take(np.arange(len(episodes)) * width + episodes.letters % width)
             impossible = self.is_zero(chances)
             if not impossible.any():
@@ -112,7 +120,8 @@ class TrueProcess:
     def state_size(self) -> int:
         """How many entries a predictive state has."""
         if isinstance(self.model, FloatSystem):
-            return self.filter.dimension - self.model.in_paper_form
+            # In the paper's form, the last dimension only reports the probability of a step.
+            return self.filter.dimension - int(self.model.in_paper_form)
         return len(self.core_tests)
 
     def predictive_states(self, states: Matrix) -> Floats:
@@ -181,6 +190,7 @@ class Tracked:
         return self._along(dense, self._process.filter.dimension)
 
     def _along(self, read: Callable[[Matrix], Floats], width: int) -> Floats:
+        """Follow the episodes again, and give the `width` numbers that `read` makes of each step's state."""
         shape = self.probabilities.shape[:-1]
         _require_room(shape, width)
         rows = np.empty((len(self._episodes), width))
@@ -197,6 +207,7 @@ def track_episodes(process: TrueProcess, episodes: Episodes, shape: tuple[int, .
     """The process's predictions along the episodes, in arrays that begin with `shape`."""
     _require_room(shape, len(process.alphabet.observations))
     size = process.filter.dimension
+    # States that nobody has asked for yet may take only a quarter of the room that an array is allowed.
     if size > SMALL_DIMENSION or np.prod(shape) * size > limits.TRACKED_ENTRIES // 4:
         probabilities, states = process.probabilities(episodes), None
     else:
@@ -224,11 +235,13 @@ def _core_tests(system: LinearSystem) -> list[Steps]:
 
 
 def _require_room(shape: tuple[int, ...], width: int) -> None:
+    """Refuse an array of this shape × `width` if it is past the limit."""
     advice = "track fewer steps in each call, or use a Tracker"
     limits.require(int(np.prod(shape)) * width, limits.TRACKED_ENTRIES, "entries in a tracked array", advice)
 
 
 def _padded(rows: Floats, episodes: Episodes, shape: tuple[int, ...]) -> Floats:
+    """A row for each step, arranged as `shape` × the rows' width, with zeros after each episode's end."""
     if len(rows) == np.prod(shape):
         return rows.reshape(*shape, rows.shape[1])
     table = np.zeros((*shape, rows.shape[1]))

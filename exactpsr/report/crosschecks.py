@@ -62,6 +62,7 @@ def crosscheck_html(check: CrosscheckResult) -> str:
 
 
 def _rows(check: CrosscheckResult) -> list[list[str]]:
+    """The table's cells: the headings, the exact values, and a row for each trial."""
     ranks = rank_list(list(check.memory_ranks.values()))
     return [
         ["learner", "steps", "seed", "rank", "visible", "memory ranks", "landmarks", "core", "error"],
@@ -85,6 +86,7 @@ def _row(trial: Trial) -> list[str]:
 
 
 def _remarks(check: CrosscheckResult) -> list[str]:
+    """The lines under the table: each trial's remark once, then what the columns mean, and provisos."""
     remarks = list(dict.fromkeys(filter(None, map(_remark, check.trials))))
     remarks.append(
         "core says whether the tests found are core tests; error is the mean squared one-step error"

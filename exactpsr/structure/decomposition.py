@@ -128,6 +128,7 @@ class Decomposition:
         """
         spaces, blocks = self.spaces, dict(self.psr.blocks)
 
+        # Many memories have the same space and the same preferences, so each answer is kept.
         @cache
         def tests_on(space: Subspace, preferred: tuple[Word, ...]) -> Sequence[Word]:
             span = span_of[space]
@@ -187,25 +188,20 @@ class Decomposition:
         return self.system.alphabet.steps(path[1:], self.system.states[path[0]] if self.any_start else None)
 
     def test_nodes(self, tests: Sequence[Word]) -> Sequence[int]:
-        """The tests as the first of `namers` takes them."""
+        """Each test's node in the search's tree of tests, by which a `Namer` knows it."""
         return self.spaces.tests.nodes(tests)
 
     def history_nodes(self, histories: Sequence[Path]) -> Sequence[int]:
-        """The histories as the second of `namers` takes them."""
+        """Each history's node in the search's tree of histories, by which a `Namer` knows it."""
         return self.spaces.histories.tree.nodes(histories)
 
     def namers(self, *, is_spelled: bool) -> tuple[Namer, Namer]:
         """A new namer of tests, and one of histories."""
         alphabet, spaces = self.system.alphabet, self.spaces
         starts = [f"[{state}]" for state in self.system.states] if self.any_start else [EMPTY]
+        endings = list(map(alphabet.spell, self.psr.endings))
         return (
-            Namer(
-                alphabet,
-                spaces.tests.tree,
-                list(map(alphabet.spell, self.psr.endings)),
-                forward=False,
-                is_spelled=is_spelled,
-            ),
+            Namer(alphabet, spaces.tests.tree, endings, forward=False, is_spelled=is_spelled),
             Namer(alphabet, spaces.histories.tree, starts, forward=True, is_spelled=is_spelled),
         )
 
@@ -214,9 +210,9 @@ class Decomposition:
         return self.spaces.histories.exact(path)
 
     def first_nonzero_history(self, memory: Memory, outcome: Vector) -> Path | None:
-        """A shortest history with this memory whose product with a combination of outcome vectors is not 0.
+        """A shortest history with this memory at which a sum of predictions is not 0, or None if none is.
 
-        None if there is no such history.
+        `outcome` is that sum in each state: a combination of the tests' outcome vectors.
         """
         if not self.psr.blocks[memory].space.pairings(self.outcomes.coordinates(outcome)):
             return None
@@ -225,7 +221,8 @@ class Decomposition:
         failing = np.flatnonzero(self.spaces.products(outcome, span.vectors)).tolist()
         if not failing:
             raise UnluckyPrimeError
-        return span.tree.path(min((span.nodes[index] for index in failing), key=span.tree.depths.__getitem__))
+        shortest = min((span.nodes[index] for index in failing), key=lambda node: span.tree.depths[node])
+        return span.tree.path(shortest)
 
     def columns(self, memory: Memory, tests: Sequence[Word]) -> Matrix:
         """For each test, its joint probabilities with a basis of the memory's histories, as residues."""
@@ -242,7 +239,11 @@ class Decomposition:
     def _guess_terms(
         self, memory: Memory, tests: Sequence[Word], core: Sequence[Word]
     ) -> tuple[list[int], list[int]]:
-        """A `TermGuesser` that solves modulo the prime."""
+        """Which of the `core` tests the equations of `tests` need, as a solution modulo the prime shows.
+
+        Returns their indices, and as many of the memory's basis histories on which they are independent. The
+        exact solver then works on that small square alone. This is the PSR's `TermGuesser`.
+        """
         own, last = self.columns(memory, core), len(core) - 1
         # Short tests have the fullest columns, so the core tests are reversed to eliminate those last.
         table = transpose(stack([own[np.arange(last, -1, -1)], self.columns(memory, tests)]))
@@ -262,6 +263,7 @@ class Decomposition:
         return LazyList(self._with_test, list(self.predictions_by_index(space).items()))
 
     def _with_test(self, prediction: tuple[int, Scalar]) -> tuple[Word, Scalar]:
+        """A prediction, with its core test in place of that test's index."""
         return self.core_tests[prediction[0]], prediction[1]
 
     def predictions_by_index(self, space: Subspace) -> dict[int, Scalar]:
@@ -272,7 +274,7 @@ class Decomposition:
     def prepare_predictions(self, spaces: Iterable[Subspace]) -> None:
         """Find the predictions on many spaces at once, which is far quicker than singly."""
         if missing := [space for space in dict.fromkeys(spaces) if space not in self.known_predictions]:
-            rows = [{space.pivots[0]: ONE} | space.rest.by_row[0] for space in missing]
-            self.known_predictions |= zip(
-                missing, self.spaces.predictions(rows, self.core_tests), strict=True
-            )
+            # Each space has rank 1, and this is its one basis vector.
+            vectors = [{space.pivots[0]: ONE} | space.rest.by_row[0] for space in missing]
+            predictions = self.spaces.predictions(vectors, self.core_tests)
+            self.known_predictions.update(zip(missing, predictions, strict=True))

@@ -66,7 +66,11 @@ def short_loop(spaces: Spaces) -> Word | None:
 
 
 class _ObservationGraph:
-    """Which letters can follow which observations, among the observations that are no landmarks."""
+    """Which letters can follow which observations, among the observations that are no landmarks.
+
+    A loop cannot pass through a landmark, after which the past no longer matters. So the cycles of this
+    graph are the words worth trying. Row `o` of `letters_after` has the letters that can follow `o`.
+    """
 
     def __init__(self, spaces: Spaces) -> None:
         system = spaces.histories.system
@@ -112,7 +116,10 @@ def _pattern(rows: Indices, columns: Indices, shape: tuple[int, int]) -> Matrix:
 
 
 def loop_evidence(spaces: Spaces, loop: Word, lasting: Span) -> LoopEvidence:
-    """For a loop and its `lasting_span`, on which its operator is invertible."""
+    """The evidence for a loop, from its `lasting_span`.
+
+    The loop's operator is invertible on that span, so any two independent histories in it stay independent.
+    """
     side, nodes = spaces.histories, lasting.nodes[:2]
     histories = list(map(side.tree.path, nodes))
     first = np.array(sorted({state for node in nodes for state in side.exact_at(node)}))

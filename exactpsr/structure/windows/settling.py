@@ -6,6 +6,9 @@ search follows these spaces depth first, in exact numbers. Two things keep it fr
 - suffixes with equal spaces are followed once;
 - a space lies inside that of its last observation. If that larger one is already known to settle no later
   than a sibling does, the smaller one cannot be the slowest, and is not formed.
+
+A space has *settled* once its rank is at most 1. A window is counted in symbols, and a step is two of them:
+an action and an observation.
 """
 
 from __future__ import annotations
@@ -70,7 +73,7 @@ class _Visit(NamedTuple):
 
 
 class Settling:
-    """The search, for a system of rank 2 or more."""
+    """The depth-first search for the shortest window, in a system of rank 2 or more."""
 
     def __init__(self, spaces: Spaces) -> None:
         self.spaces, self.system, self.alphabet = spaces, spaces.histories.system, spaces.system.alphabet
@@ -79,7 +82,7 @@ class Settling:
         self._rows = 0
 
     def shortest_window(self) -> Settled:
-        """The answer, or else `LoopFoundError`."""
+        """The shortest window with its evidence. Raises `LoopFoundError` if there is none."""
         for observation in self._latest_first():
             self._by_observation[observation] = self._settled((observation,))
         entries: dict[Suffix, SuffixSpace] = {(o,): node for o, node in self._by_observation.items()}
@@ -142,7 +145,11 @@ class Settling:
         node.steps = longest + 1
 
     def _require_no_loop(self, path: list[_Visit], letter: int, node: SuffixSpace) -> None:
-        """Try the steps since each earlier place on the path with the same observation and rank, or space."""
+        """Raise `LoopFoundError` if going on from `path` by `letter` to `node` closes a loop.
+
+        The words tried are the steps since each earlier visit with the same rank, and the same observation or
+        space. To return to the very same space is exactly a loop, so a prime that denies it is unlucky.
+        """
         observation = self._observation(letter)
         for place in reversed(range(len(path))):
             visit = path[place]
@@ -174,6 +181,7 @@ class Settling:
         return dict(sorted(images.items()))
 
     def _node(self, space: Subspace) -> SuffixSpace:
+        """The one node for this space, which is made when the space is first met."""
         key = repr((space.pivots, list(space.rest.entries())))
         if key not in self._by_basis:
             self._by_basis[key] = SuffixSpace(space, 0 if space.rank <= 1 else math.inf)
