@@ -33,7 +33,7 @@ def test_each_command_is_a_python_function(run):
 def test_help_has_whole_summaries_and_examples_that_run(run):
     assert "..." not in run("--help").output.partition("Commands:")[2]
     for name in main.list_commands(None)[1:]:
-        example = main.get_command(None, name).epilog.removeprefix("Example: exactpsr ")
+        example = run(name, "--help").output.splitlines()[-1].strip().removeprefix("exactpsr ")
         assert example.startswith(name)
         assert run(*shlex.split(example)).exit_code == 0, example
 

@@ -256,3 +256,11 @@ def test_a_rounded_models_bound_covers_the_digits_that_are_printed(digits):
             for h in histories
         )
         assert error <= Rational(item.bound) <= Rational(bound) < 10.0 ** (1 - digits)
+
+
+def test_a_rounded_rule_defines_its_short_names_exactly():
+    rows = np.random.default_rng(0).dirichlet
+    model = System.from_arrays([rows(np.ones(2), 5) @ rows(np.ones(5), 2)], [rows(np.ones(2), 5)])
+    rule = equations(model)
+    assert "q_1 = Pr(" in str(rule) and "q_1' ≈" in str(rule)
+    assert r"q_{1} = \Pr(" in rule.to_latex()

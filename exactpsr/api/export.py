@@ -295,7 +295,7 @@ def _export_smaller(
     if found.is_whole:
         notes.append(f"the file has the whole rank, {size:,}, so only floats' rounding sets it apart")
     if found.bound is None:
-        notes.append("it may still predict well: 'exactpsr score MODEL FILE' estimates how well")
+        notes.append("a distant model may still predict well: 'exactpsr score MODEL FILE' estimates how well")
     distance = between(found.lower_bound, found.bound)
     summary = f"{counted(size, 'dimension')}; up to horizon {steps}, the distance is {distance}"
     return Export(tuple(notes), size, steps, found.lower_bound, found.bound, summary)

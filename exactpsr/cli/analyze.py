@@ -59,7 +59,7 @@ class _Job:
         return analysis.to_record() if self.form == "json" else table_row(analysis)
 
 
-@click.command(epilog="Example: exactpsr analyze cheese --memory 2 --proof cheese.json")
+@click.command(epilog=options.example("analyze cheese --memory 2 --proof cheese.json"))
 @click.argument("models", nargs=-1, required=True, metavar="MODEL...")
 @click.option("--memory", default="1", metavar="K", help=f"{options.SCHEME_HELP} [1].")
 @options.effort
@@ -134,7 +134,7 @@ def _form(style: str, as_json: bool, is_report_wanted: bool) -> str:
     return "dot" if style == "dot" else "row"
 
 
-@click.command(epilog="Example: exactpsr landmarks cheese --length 2")
+@click.command(epilog=options.example("landmarks cheese --length 2"))
 @click.argument("model")
 @click.option(
     "--length",

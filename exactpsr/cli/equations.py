@@ -14,7 +14,7 @@ from exactpsr.errors import InputError, LimitError
 _MOST_CHARACTERS_ON_A_TERMINAL = 100_000
 
 
-@click.command(epilog='Example: exactpsr equations tiger "listen tiger-left listen tiger-left"')
+@click.command(epilog=options.example('equations tiger "listen tiger-left listen tiger-left"'))
 @click.argument("model")
 @click.argument("tests", nargs=-1, metavar="[TEST]...")
 @click.option(

@@ -46,7 +46,7 @@ _indices = click.option(
 )
 
 
-@click.command(epilog="Example: exactpsr simulate tiger --steps 5000 -o log.csv")
+@click.command(epilog=options.example("simulate tiger --steps 5000 -o log.csv"))
 @click.argument("model")
 @click.option("--steps", required=True, metavar="N", help="How many steps in all, such as 1e6.")
 @click.option("--episode-length", default="20", metavar="N", help="Reset after this many steps [20].")
@@ -73,7 +73,7 @@ def simulate(
         show_json({"output": output, "steps": len(log), "episodes": len(log.lengths), "unseen": log.unseen})
 
 
-@click.command(epilog="Example: exactpsr score tiger learned.npz")
+@click.command(epilog=options.example("score tiger learned.npz"))
 @click.argument("model")
 @click.argument("candidate")
 @_batch
@@ -122,7 +122,7 @@ def score(
     show(result, as_json)
 
 
-@click.command(epilog="Example: exactpsr crosscheck tiger --steps 1e3,1e4 --learners psr,mpsr")
+@click.command(epilog=options.example("crosscheck tiger --steps 1e3,1e4 --learners psr,mpsr"))
 @click.argument("models", nargs=-1, required=True, metavar="MODEL...")
 @click.option("--steps", multiple=True, metavar="N,N,…", help="The sample sizes, in steps [1e4,1e5,1e6].")
 @click.option(

@@ -8,13 +8,14 @@ import click
 
 import exactpsr
 from exactpsr.api import outputs
+from exactpsr.cli import options
 from exactpsr.cli.console import json_option, show, show_notes, showing_progress
 
 _seed = click.option("--seed", default="0", metavar="N", help="Seed the random numbers [0].")
 _NAMES_HELP = "in order, with any that the log never shows; or their count, if they are numbered from 0."
 
 
-@click.command(epilog="Example: exactpsr learn log.csv -o learned.npz")
+@click.command(epilog=options.example("learn log.csv -o learned.npz"))
 @click.argument("log", metavar="LOG")
 @click.option("-o", "--output", metavar="FILE.npz", help="Save the model.")
 @click.option("--test", metavar="LOG", help="Give the model's log loss on this held-out log.")

@@ -31,7 +31,7 @@ def problems(as_json: bool) -> None:
             click.echo(f"{name:{width}}  {description}")
 
 
-@click.command(epilog='Example: exactpsr predict cheese "north N" --history "east NS west N"')
+@click.command(epilog=options.example('predict cheese "north N" --history "east NS west N"'))
 @click.argument("model")
 @click.argument("test", nargs=-1, required=True)
 @click.option(
@@ -61,7 +61,7 @@ def predict(read: ModelLoader, model: str, test: tuple[str, ...], history: str, 
         click.echo(value)
 
 
-@click.command(epilog="Example: exactpsr matrix tiger --length 2")
+@click.command(epilog=options.example("matrix tiger --length 2"))
 @click.argument("model")
 @click.option(
     "--length",
@@ -87,7 +87,7 @@ def matrix(read: ModelLoader, model: str, length: int, at: str | None, full: boo
     show(corner, as_json, full)
 
 
-@click.command(epilog="Example: exactpsr export cheese -o cheese.npz")
+@click.command(epilog=options.example("export cheese -o cheese.npz"))
 @click.argument("model")
 @click.option("-o", "--output", required=True, metavar="FILE", help="Ends in .json, .npz or .pomdp.")
 @click.option("--memory", default="0", metavar="K", help=f"{options.SCHEME_HELP} [0].")

@@ -42,6 +42,11 @@ by_position = click.option(
 proof = click.option("--proof", metavar="FILE", help="Save the certificate (gzipped if FILE ends in .gz).")
 
 
+def example(arguments: str) -> str:
+    """The last lines of a command's help. Click does not wrap a paragraph that begins with a backspace."""
+    return f"\b\nExample:\nexactpsr {arguments}"
+
+
 def refuse_given(names: Iterable[str], reason: str) -> None:
     """Refuse any of these options that the user typed. `reason` says why it would have no effect."""
     context = click.get_current_context()

@@ -16,7 +16,7 @@ from exactpsr.cli.console import (
 )
 
 
-@click.command(epilog="Example: exactpsr spectrum network")
+@click.command(epilog=options.example("spectrum network"))
 @click.argument("model")
 @click.option(
     "--length",

@@ -10,7 +10,7 @@ from exactpsr.cli import options
 from exactpsr.cli.console import ModelLoader, json_option, reads_models, show, show_notes, showing_progress
 
 
-@click.command(epilog="Example: exactpsr value tiger optimal --horizon 10")
+@click.command(epilog=options.example("value tiger optimal --horizon 10"))
 @click.argument("model")
 @click.argument("policy")
 @click.option(

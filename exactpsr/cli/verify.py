@@ -26,7 +26,7 @@ from exactpsr.errors import ExactPSRError, InputError
 _STATUS = {"verified": 0, "refuted": 1, "undecided": 3}
 
 
-@click.command(epilog="Example: exactpsr check cheese.json --model cheese")
+@click.command(epilog=options.example("check cheese.json --model cheese"))
 @click.argument("proofs", nargs=-1, required=True, metavar="PROOF...")
 @click.option("--model", metavar="MODEL", help="Also check that the certificate is about this model.")
 @click.option("--reference", is_flag=True, help="Use the reference checker, which is plain and slow.")
@@ -64,7 +64,7 @@ def check(
     sys.exit(status)
 
 
-@click.command(epilog='Example: exactpsr verify soccer --equation "Pr(L6L5) = Pr(L6) - Pr(R8) + Pr(L5)"')
+@click.command(epilog=options.example('verify soccer --equation "Pr(L6L5) = Pr(L6) - Pr(R8) + Pr(L5)"'))
 @click.argument("model")
 @click.argument("candidate", required=False)
 @click.option("--equation", metavar="TEXT", help="A linear identity, such as 'Pr(R1R3) = Pr(R1) - 1/2'.")

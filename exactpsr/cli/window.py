@@ -8,7 +8,7 @@ from exactpsr.cli import options
 from exactpsr.cli.console import ModelLoader, json_option, reads_models, show, show_notes, showing_progress
 
 
-@click.command(epilog="Example: exactpsr window lighthouse")
+@click.command(epilog=options.example("window lighthouse"))
 @click.argument("model")
 @click.option("--rewards", is_flag=True, help="The window must fix the expected rewards too.")
 @click.option("--plot", metavar="FILE", help="Also draw what short windows lose (.png, .pdf or .svg).")

@@ -175,7 +175,7 @@ def _refutation(
     reached = typed_prediction(system, history, system.alphabet.steps((), history.state))
     return EquationJudgement(
         verdict="refuted",
-        summary="the new prediction differs from the claimed one after a history",
+        summary="the new prediction differs from the claimed one after this history",
         witness=Witness(history, true, claimed),
         in_every_state=False if system.has_hidden_states else None,
         holds_where=condition_for(

@@ -183,7 +183,8 @@ def _relation(coefficients: Iterable[Scalar], style: Style) -> str:
 def _statement_text(statement: Statement, names: Mapping[Steps, ShortName], style: Style) -> str:
     left = f" {_relation([], style)} ".join(_name(name, style) for name in statement.left)
     right = _quotient_text(statement.terms, statement.divisor, names, style)
-    return f"{left} {_relation(statement.coefficients, style)} {right}"
+    relation = "=" if statement.is_definition else _relation(statement.coefficients, style)
+    return f"{left} {relation} {right}"
 
 
 def _quotient_text(terms: Sum, divisor: Sum | None, names: Mapping[Steps, ShortName], style: Style) -> str:

@@ -105,7 +105,8 @@ class _LatexWriter:
 
     def statement(self, statement: Statement, names: Mapping[Steps, ShortName]) -> list[str]:
         *others, last = map(self.name, statement.left)
-        left = [name + self.relation([]) for name in others] + [last + self.relation(statement.coefficients)]
+        relation = " = " if statement.is_definition else self.relation(statement.coefficients)
+        left = [name + self.relation([]) for name in others] + [last + relation]
         above = self.sum(statement.terms, names)
         if statement.divisor is None:
             return [*left, *above]

@@ -40,6 +40,8 @@ class Statement(NamedTuple):
     left: list[Steps | ShortName]
     terms: Sum
     divisor: Sum | None = None
+    # It only gives a prediction its short name, so it is exact even in a rounded model.
+    is_definition: bool = False
 
     @property
     def coefficients(self) -> Iterator[Scalar]:
@@ -107,7 +109,7 @@ def _memory_sections(projections: Projections, rule: MemoryRule, matrices: bool)
     is_rounded = rule.equations[0].bound is not None
 
     the = f"At the memory {psr.alphabet.show_memory(rule.memory)}, the" if psr.scheme.length else "The"
-    definitions = [Statement([name], {test: ONE}) for test, name in names.items()]
+    definitions = [Statement([name], {test: ONE}, is_definition=True) for test, name in names.items()]
     if matrices:
         entries = [f"{letter}_{names[test].number}" if test else "1" for test in rule.core]
         if len(entries) > _LONGEST_ROW:
@@ -129,7 +131,7 @@ def _memory_sections(projections: Projections, rule: MemoryRule, matrices: bool)
 
     validity = _validity(projections, rule.equations)
     if is_rounded:
-        validity += ", above and below each fraction bar apart"
+        validity += ", in each numerator and each denominator"
     if projections.is_complete:
         validity += "; other steps cannot happen"
     if projections.omits_zeros:
@@ -191,7 +193,7 @@ def _alike(rules: Sequence[StepRule], content: Callable[[StepRule], Hashable]) -
 def _merged(statements: Sequence[Statement]) -> list[Statement]:
     """One statement for each different right side, with the zeros last."""
     merged: dict[Hashable, Statement] = {}
-    for left, terms, divisor in statements:
+    for left, terms, divisor, _ in statements:
         key = _sum_key(terms), divisor and _sum_key(divisor)
         merged.setdefault(key, Statement([], terms, divisor)).left.extend(left)
     return sorted(merged.values(), key=lambda statement: not statement.terms)

@@ -119,7 +119,7 @@ class _NearEquation:
         name, accepted = self.tolerance.name, self.tolerance.accepted
         if witness := self._unequal_in_every_model(unequal):
             summary = (
-                f"the equation does not hold within {name}: no rounding makes the sides equal at a history"
+                f"the equation does not hold within {name}: after this history, no rounding explains the gap"
             )
             return self._judgement("refuted", summary, None, witness, refuted_at=ZERO)
         best = self._best_proof()
@@ -135,7 +135,7 @@ class _NearEquation:
         path = self._furthest(self._difference, self.tolerance.refused, endings)
         witness = sides_after(self.found, path, self.sides) if path else None
         if witness and error_of(witness) > self.tolerance.refused:
-            summary = f"the equation does not hold within {name}: the sides differ by more at a history"
+            summary = f"the equation does not hold within {name}: the sides differ by more after this history"
             return self._judgement("refuted", summary, best, witness, refuted_at=self.tolerance.refused)
         lower = at_least(float_below(error_of(witness)) if witness else 0)
         upper = f"at most {in_full(best.bound)}" if best else f"no upper bound is proved{improper or ''}"
