@@ -37,12 +37,14 @@ class Algebraic:
     def __rtruediv__(self, other: Any) -> Any:
         if not self:
             raise ZeroDivisionError("division by zero in a number field")
-        return Algebraic(self.polynomial.xgcd(self.minimal)[1], self.minimal) * other
+        # The two polynomials are coprime, so `inverse × polynomial` is 1 plus a multiple of `minimal`.
+        _, inverse, _ = self.polynomial.xgcd(self.minimal)
+        return Algebraic(inverse, self.minimal) * other
 
     def __bool__(self) -> bool:
         return not self.polynomial.is_zero()
 
 
 def root_of(minimal: fmpq_poly) -> Any:
-    """A rational root is returned as an `fmpq`, which is much faster."""
+    """A root of an irreducible polynomial: an `Algebraic` or, if it is rational, the much faster `fmpq`."""
     return -minimal[0] / minimal[1] if minimal.degree() == 1 else Algebraic(fmpq_poly([0, 1]), minimal)

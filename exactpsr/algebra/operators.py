@@ -1,4 +1,12 @@
-"""A family of linear operators modulo a prime, applied to many row vectors at once."""
+"""A family of linear operators modulo a prime, applied to many row vectors at once.
+
+The operators are a model's steps, one for each *letter*. Those of one action form a *group*: they share its
+transitions and differ only in a diagonal of emissions, so they are kept as factors and never multiplied out.
+
+Most products of a vector and an operator are zero, or lie in a space that is already known. So a product is
+first *scored*: multiplied by a few random columns, which can be done without forming it. If the columns are
+*annihilators* of the known space, a product in that space scores zero, and any other almost surely does not.
+"""
 
 from __future__ import annotations
 
@@ -34,7 +42,8 @@ from exactpsr.algebra.sparse import Floats, Indices
 _TINY_ENTRIES = 6_000
 # A random column misses a non-zero product with the chance 1/prime, so a large space gets two.
 _PROBES = 2
-# A vector is looked up in a diagonal, unless it is this many times longer and has this many entries more.
+# An entrywise product goes through the vector's entries and looks each up in the diagonal. The other way
+# round needs a transpose, so it is only for a vector that is longer by this factor and then this margin.
 _LONGER_FACTOR, _LONGER_MARGIN = 4, 64
 # So few products of one vector are quicker to form than to screen.
 _FEW_LETTERS = 4
@@ -79,6 +88,7 @@ class Group:
 
     @cached_property
     def diagonal_sizes(self) -> Indices:
+        """How many entries each diagonal has."""
         return row_sizes(self.diagonals)
 
 
@@ -100,7 +110,11 @@ class Operators:
 
     @cached_property
     def fused(self) -> Operators:
-        """The same letters in one group, for work so small that calls cost more than arithmetic."""
+        """The same letters in one group, which takes fewer calls but more arithmetic on dense vectors.
+
+        Its left factor has the groups' left factors side by side, and its right factor has theirs stacked.
+        Each diagonal is padded with zeros outside the block of its own group.
+        """
 
         def explicit(factor: Matrix | None) -> Matrix:
             each = np.arange(self.width)
@@ -110,7 +124,6 @@ class Operators:
                 else factor
             )
 
-        # The left factors stand side by side, the diagonals along a diagonal, and the right ones in a pile.
         parts, height, middle = [], 0, 0
         for group in self.groups:
             rows, columns, values = entries(group.diagonals)
@@ -123,7 +136,11 @@ class Operators:
 
     @cached_property
     def lefts_apart(self) -> Matrix:
-        """The groups' left factors along a diagonal: the left factor of `fused`, for one group at a time."""
+        """The groups' left factors as the blocks of a block-diagonal matrix.
+
+        A vector that is moved to the columns of block `g` then meets the left factor of group `g` alone, and
+        the result is in the columns that `fused` has for that group.
+        """
         fused = self.fused.groups[0]
         widths = [group.diagonals.shape[1] for group in self.groups]
         rows, columns, values = entries(fused.left)
@@ -140,6 +157,7 @@ class Operators:
         return transpose(self.pull_back(columns, self.letters))
 
     def fused_if_tiny(self) -> Operators:
+        """`fused` if the model is so small that calls cost more than arithmetic, or else these operators."""
         middle = sum(group.diagonals.shape[1] for group in self.groups)
         is_tiny = middle * max(self.width, len(self.letters)) <= _TINY_ENTRIES
         return self.fused if is_tiny and len(self.groups) > 1 else self
@@ -148,7 +166,7 @@ class Operators:
         return Operators([group.transposed for group in self.groups], self.width, self.modulus)
 
     def in_quotient(self, representatives: Sequence[int], onto: Matrix) -> Operators:
-        """`operator[representatives] @ onto` for each operator."""
+        """The operators on a quotient space: of each, the rows `representatives`, times the map `onto` it."""
         rows, groups = np.array(representatives), []
         for group in self.groups:
             assert group.left is not None
@@ -156,6 +174,7 @@ class Operators:
         return Operators(groups, len(rows), self.modulus)
 
     def times(self, left: Matrix | None, right: Matrix | None) -> Matrix:
+        """The product modulo the prime, where None is the identity."""
         if left is None or right is None:
             return right if left is None else left
         return self.modulus.multiply(left, right)
@@ -171,7 +190,10 @@ class Operators:
             yield self.groups[index], places, members[places]
 
     def pull_back(self, columns: Floats, letters: Indices) -> Matrix:
-        """A row `operator[letter] @ column` for each column, and within it each ascending letter."""
+        """The vectors `operator[letter] @ column` as rows, for ascending `letters`.
+
+        Those of all the letters with the first column come first, then those with the second, and so on.
+        """
         blocks: list[list[Matrix]] = [[] for _ in columns.T]
         for group, _, members in self.by_group(letters):
             diagonals = (
@@ -182,7 +204,10 @@ class Operators:
         return stack(list(itertools.chain(*blocks)))
 
     def evaluate(self, seeds: Matrix, tree: PathTree, nodes: Sequence[int]) -> Matrix:
-        """The vector of each node's path. Paths that begin alike share that work."""
+        """A row for each node: its root's row of `seeds`, times the operators of the letters on its path.
+
+        Paths that begin alike share that work.
+        """
         wanted = np.array(nodes, dtype=np.int64)
         ascending = np.sort(wanted)
         # The wanted nodes in the order in which they are met, and their vectors.
@@ -192,7 +217,7 @@ class Operators:
             met.append(level[found])
             blocks.append(vectors[found])
         evaluated, vectors = np.concatenate(met), stack(blocks)
-        del blocks
+        del blocks  # reordering makes one more copy
         if np.array_equal(evaluated, wanted):
             return vectors
         order = np.argsort(evaluated)
@@ -219,20 +244,26 @@ class Operators:
 class Extensions:
     """The products of some row vectors with the operators, formed only on request.
 
-    Sparse vectors meet all the groups at once. If they are few, they are `local`: their work never touches
-    the rest of the model.
+    How they are formed depends on the vectors:
+
+    - Dense ones go through one group after another.
+    - Sparse ones with fewer entries in all than the model has coordinates are *local*. They meet all the
+      groups at once, in the fused operators, and their work never touches the rest of the model.
+    - Other sparse ones use the fused operators too, but each meets only the left factors that it needs.
     """
 
     def __init__(self, operators: Operators, vectors: Matrix) -> None:
         self.is_local = not is_dense(vectors) and vectors.nnz < operators.width
-        self.vectors, self._apart = vectors, operators
+        self.vectors, self._unfused = vectors, operators
         self.operators = operators if is_dense(vectors) else operators.fused
+        # The vectors times each group's left factor, once that is needed.
         self._halfway: dict[Group, Matrix] = {}
 
     @cached_property
     def possible(self) -> Products:
         """The products that may be non-zero, in the order of their letter and then their vector."""
         if self.is_local:
+            # A product can be non-zero only where the vector, after the left factor, meets the diagonal.
             (group,) = self.operators.groups
             scores = product(abs(self._after_left(group)), group.pattern)
         else:
@@ -240,9 +271,9 @@ class Extensions:
         return self._scored(scores, letter_first=True)[0]
 
     def candidates(self, known: Echelon, *, letter_first: bool) -> Products:
-        """The products that may add to a space, by letter and then vector or the other way round."""
+        """The products that may lie outside `known`, by letter and then vector or the other way round."""
         if self.vectors.shape[0] == 1 and len(self.operators.letters) <= _FEW_LETTERS:
-            return Products(0 * self.operators.letters, self.operators.letters)
+            return Products(np.zeros_like(self.operators.letters), self.operators.letters)
         if self.is_local:
             return self.possible if letter_first else self.possible.by_parent()
         annihilators = known.annihilators()
@@ -255,14 +286,14 @@ class Extensions:
         parents, letters = distinct(products.parents), distinct(products.letters)
         vectors = self.vectors if len(parents) == self.vectors.shape[0] else self.vectors[parents]
         rows, places, values = entries(self._scores(vectors, letters, annihilators))
-        turns, places = np.divmod(places, len(letters))
+        columns, places = np.divmod(places, len(letters))
         # Every pair of those vectors and letters has been scored. A key finds the pairs that were asked for.
         count = len(self.operators.letters)
         keys = products.parents * count + products.letters
         order = np.argsort(keys)
         found, at = locate(parents[rows] * count + letters[places], keys[order])
         scores = np.zeros((len(keys), annihilators.shape[1]))
-        scores[order[at], turns[found]] = values[found]
+        scores[order[at], columns[found]] = values[found]
         return _first_of_each_direction(scores, self.operators.modulus)
 
     def sizes(self, products: Products) -> Indices:
@@ -285,14 +316,17 @@ class Extensions:
         return formed if len(blocks) == 1 else formed[np.argsort(np.concatenate(order))]
 
     def _scored(self, scores: Matrix, *, letter_first: bool) -> tuple[Products, Floats]:
-        """The products that have a non-zero score, by letter or by vector, and a row of scores for each."""
+        """The products that have a non-zero score, by letter or by vector, and a row of scores for each.
+
+        `scores` is laid out as `_scores` gives it for all the letters.
+        """
         vectors, letters = self.vectors.shape[0], len(self.operators.letters)
         rows, places, values = entries(scores)
-        turns, places = np.divmod(places.astype(np.int64), letters)
+        columns, places = np.divmod(places.astype(np.int64), letters)
         keys = places * vectors + rows if letter_first else rows * letters + places
         ascending = distinct(keys)
         table = np.zeros((len(ascending), scores.shape[1] // letters))
-        table[ascending.searchsorted(keys), turns] = values
+        table[ascending.searchsorted(keys), columns] = values
         if letter_first:
             return Products(ascending % vectors, ascending // vectors), table
         return Products(ascending // letters, ascending % letters), table
@@ -311,14 +345,20 @@ class Extensions:
         return self._halfway[group]
 
     def _after_own_left(self, products: Products) -> tuple[Matrix, Indices]:
-        """Each vector times the left factor of only those groups that it meets, and each product's row."""
-        count, width = len(self._apart.groups), self.operators.width
-        keys = products.parents * count + products.letters // (len(self.operators.letters) // count)
+        """Each sparse vector times the left factors of only the groups in which it has one of `products`.
+
+        It returns a row for each such pair of a vector and a group, and the row that each product needs.
+        """
+        groups, width = len(self._unfused.groups), self.operators.width
+        group_size = len(self.operators.letters) // groups
+        # One number for each pair of a vector and a group.
+        keys = products.parents * groups + products.letters // group_size
         needed = distinct(keys)
-        rows = self.vectors[needed // count]
-        columns = rows.indices + np.repeat((needed % count * width).astype(np.int32), row_sizes(rows))
-        shifted = compressed((rows.data, columns, rows.indptr), (len(needed), count * width))
-        return self.operators.times(shifted, self._apart.lefts_apart), needed.searchsorted(keys)
+        rows = self.vectors[needed // groups]
+        # Move each row to its group's block of `lefts_apart`.
+        columns = rows.indices + np.repeat((needed % groups * width).astype(np.int32), row_sizes(rows))
+        shifted = compressed((rows.data, columns, rows.indptr), (len(needed), groups * width))
+        return self.operators.times(shifted, self._unfused.lefts_apart), needed.searchsorted(keys)
 
     @cached_property
     def _sizes(self) -> Indices:
@@ -326,9 +366,10 @@ class Extensions:
 
 
 def _first_of_each_direction(scores: Floats, modulus: Modulus) -> Indices:
-    """The rows that are not zero and, if they are long enough to tell, not multiples of earlier ones.
+    """The places of the rows of scores that are neither zero nor multiples of earlier rows.
 
     Many sequences differ only in the order of their steps, and this spares forming all but one of them.
+    With only one score in a row, all rows are multiples of each other, so only the zeros are dropped.
     """
     nonzero = used_rows(scores)
     if scores.shape[1] == 1:
@@ -337,7 +378,10 @@ def _first_of_each_direction(scores: Floats, modulus: Modulus) -> Indices:
 
 
 def _weighted(halfway: Matrix, parents: Indices, group: Group, members: Indices, modulus: Modulus) -> Matrix:
-    """The entrywise products of `halfway[parents]` and `diagonals[members]`, at the shorter rows' cost."""
+    """Row `i` is the entrywise product of `halfway[parents[i]]` and the group's diagonal `members[i]`.
+
+    Of two sparse rows, it goes through the entries of the shorter and looks each up in the other.
+    """
     if is_dense(halfway) and is_dense(group.diagonals):
         return modulus.reduce(halfway[parents] * group.diagonals[members])
 

@@ -15,13 +15,15 @@ def to_sympy(value: Scalar) -> Any:
 
     if not isinstance(value, RationalFunction):
         return sympy.Rational.from_coprime_ints(int(value.numerator), int(value.denominator))
-    (above, rising), (below, falling) = value.numerator.factor(), value.denominator.factor()
-    factors = [polynomial_to_sympy(factor) ** int(power) for factor, power in rising]
-    factors += [polynomial_to_sympy(factor) ** -int(power) for factor, power in falling]
-    return sympy.Mul(to_sympy(above / below), *factors)
+    constant_above, factors_above = value.numerator.factor()
+    constant_below, factors_below = value.denominator.factor()
+    factors = [polynomial_to_sympy(factor) ** int(power) for factor, power in factors_above]
+    factors += [polynomial_to_sympy(factor) ** -int(power) for factor, power in factors_below]
+    return sympy.Mul(to_sympy(constant_above / constant_below), *factors)
 
 
 def polynomial_to_sympy(polynomial: fmpq_mpoly) -> Any:
+    """The polynomial as a sum of its terms, not factored."""
     import sympy
 
     names, terms = polynomial.context().names(), []

@@ -1,14 +1,17 @@
 """Making the reward part of the observation."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from flint import fmpq
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import ZERO, SparseMatrix, rational
+from exactpsr.algebra.sparse import ZERO, Indices, SparseMatrix, rational
 from exactpsr.builders.assembly import from_moves
 from exactpsr.errors import ModelError
+from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import ANY, Rewards
 from exactpsr.model.system import (
     LinearSystem,
@@ -17,6 +20,15 @@ from exactpsr.model.system import (
     require_numbers,
     require_sizes,
 )
+
+
+class _RewardedPaths(NamedTuple):
+    """The ways to take a step with one action: each one's entry of the transitions and of the emissions."""
+
+    moves: Indices
+    emissions: Indices
+    # Its observation and its reward as one number: observation × number of amounts + the amount's place.
+    pairs: Indices
 
 
 def observe_rewards(system: LinearSystem) -> LinearSystem:
@@ -30,38 +42,55 @@ def _observe_rewards(system: LinearSystem) -> LinearSystem:
         raise ModelError(f"{system.name} has no rewards to observe")
     if not all(isinstance(value, fmpq) for value in system.rewards.values):
         require_numbers(system, "observing rewards that depend on parameters")
-    paths = sum(
-        int(np.bincount(part.emissions.rows, minlength=len(part.targets))[part.transitions.columns].sum())
-        for part in system.dynamics
-    )
-    limits.require(paths, limits.TABLE_ENTRIES, "ways to take a step, each with its reward")
+    path_count = sum(map(_count_paths, system.dynamics))
+    limits.require(path_count, limits.TABLE_ENTRIES, "ways to take a step, each with its reward")
     amounts = sorted({*map(rational, system.rewards.values), ZERO})
-    level_of = {amount: level for level, amount in enumerate(amounts)}
-    levels = np.array([level_of[rational(amount)] for amount in (*system.rewards.values, ZERO)])
-    # Each way to take a step gets one number for its pair of an observation and a reward.
-    steps = []
-    for action, dynamics in enumerate(system.dynamics):
-        moves, emissions, paid = system.rewards.on_paths(action, dynamics)
-        steps.append((moves, emissions, dynamics.emissions.columns[emissions] * len(amounts) + levels[paid]))
-    pairs = np.unique(np.concatenate([keys for _, _, keys in steps]))
+    paths = _rewarded_paths(system.dynamics, system.rewards, amounts)
+    # The pairs that occur are the new observations.
+    pairs = np.unique(np.concatenate([each.pairs for each in paths]))
     require_sizes(len(system.states), len(system.actions), len(pairs))
-    refined = []
-    for dynamics, (moves, emissions, keys) in zip(system.dynamics, steps, strict=True):
-        shape, old = (len(dynamics.transitions.rows), len(pairs)), dynamics.emissions
-        new = SparseMatrix.from_codes(
-            shape, moves, np.searchsorted(pairs, keys), old.codes[emissions], old.values
-        )
-        refined.append(from_moves(dynamics.transitions, new, dynamics.targets))
-    seen, level = np.divmod(pairs, len(amounts))
-    patterns = np.full((len(pairs), 4), ANY)
-    patterns[:, -1] = np.arange(len(pairs))
-    names = tuple(f"{system.observations[o]}@{amounts[k]}" for o, k in zip(seen, level, strict=True))
+    observations, places = np.divmod(pairs, len(amounts))
+    names = tuple(f"{system.observations[o]}@{amounts[k]}" for o, k in zip(observations, places, strict=True))
+    # The reward now depends on the observation alone, whatever the action, the state and the new state.
+    patterns = np.column_stack([np.full((len(pairs), 3), ANY), np.arange(len(pairs))])
     # An action that is not available pays nothing.
     unavailable = system.unavailable and f"{system.unavailable}@0"
     return replace(
         system,
         observations=names,
-        dynamics=tuple(refined),
-        rewards=Rewards(patterns, level, amounts),
+        dynamics=tuple(
+            _emitting_pairs(old, own, pairs) for old, own in zip(system.dynamics, paths, strict=True)
+        ),
+        rewards=Rewards(patterns, places, amounts),
         unavailable=unavailable if unavailable in names else None,
     )
+
+
+def _count_paths(dynamics: Dynamics) -> int:
+    """How many ways there are to take a step with one action, without listing them."""
+    emissions_by_arrival = np.bincount(dynamics.emissions.rows, minlength=len(dynamics.targets))
+    return int(emissions_by_arrival[dynamics.transitions.columns].sum())
+
+
+def _rewarded_paths(
+    actions: Sequence[Dynamics], rewards: Rewards, amounts: list[fmpq]
+) -> list[_RewardedPaths]:
+    """The paths of each action. `amounts` lists the different rewards, 0 among them."""
+    place_of = {amount: place for place, amount in enumerate(amounts)}
+    places = np.array([place_of[rational(amount)] for amount in (*rewards.values, ZERO)])
+    paths = []
+    for action, dynamics in enumerate(actions):
+        moves, emissions, paid = rewards.on_paths(action, dynamics)
+        pairs = dynamics.emissions.columns[emissions] * len(amounts) + places[paid]
+        paths.append(_RewardedPaths(moves, emissions, pairs))
+    return paths
+
+
+def _emitting_pairs(dynamics: Dynamics, paths: _RewardedPaths, pairs: Indices) -> Dynamics:
+    """One action's dynamics, in which each path emits its pair's place in the sorted `pairs`."""
+    shape, old = (len(dynamics.transitions.rows), len(pairs)), dynamics.emissions
+    observations = np.searchsorted(pairs, paths.pairs)
+    by_move = SparseMatrix.from_codes(
+        shape, paths.moves, observations, old.codes[paths.emissions], old.values
+    )
+    return from_moves(dynamics.transitions, by_move, dynamics.targets)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from exactpsr import limits
@@ -42,6 +42,7 @@ def from_function(
     def outcomes(state: Hashable, action: object) -> Iterator[StepOutcome]:
         given = step(state, action)
         if isinstance(given, Mapping):
+            # {(new state, observation, ...): probability}. A key that is no tuple is refused below.
             given = ((chance, *key) if isinstance(key, tuple) else key for key, chance in given.items())
         wanted = "(probability, new state, observation[, reward[, done]])"
         for chance, target, seen, *rest in _tuples(given, 3, 5, f"step({state!r}, {action!r})", wanted):
@@ -64,17 +65,7 @@ def from_table(
 ) -> LinearSystem:
     """The system on the table's states. `System.from_table` describes the arguments."""
     rows = {state: _keyed(row, f"table[{state!r}]") for state, row in _keyed(table, "the table").items()}
-    actions = list(dict.fromkeys(action for row in rows.values() for action in row))
-    if not actions:
-        raise ModelError("the table has no action in any state")
-    if any(len(row) < len(actions) for row in rows.values()) and all(type(a) is int for a in actions):
-        # The first state may lack the first action, so the order in which they occur means nothing.
-        actions.sort()
-    named = names_for(actions if names is None else names, "actions", len(actions))
-    by_name = {name_of(action): action for action in actions}
-    if sorted(named) == sorted(by_name):
-        # The table's own actions, in the order that is wanted: renaming them would swap their meanings.
-        actions = [by_name[name] for name in named]
+    actions, action_names = _table_actions(rows, names)
     emitter = _emitter((lambda state: state) if observe is None else observe, "observe")
     emissions = {state: emitter(state) for state in rows}
 
@@ -88,14 +79,11 @@ def from_table(
             raise ModelError(f"{place} {state!r:.60}, which is not a state of the table")
         return state
 
-    if start is None or isinstance(start, list) or len(getattr(start, "shape", ())):
-        chances = [ONE / len(rows)] * len(rows) if start is None else start
-        if len(chances) != len(rows):
-            raise ModelError(f"the table has {len(rows)} states, but start has {len(chances)} probabilities")
-        start = dict(zip(rows, chances, strict=True))
+    start = _start_by_state(start, rows)
     for state in start if isinstance(start, Mapping) else [start]:
         known(state, "start holds")
     explorer = Explorer(outcomes, actions, "table[{!r}][{!r}]", limits.STATES, options)
+    # Every state of the table is kept, in its order, even if it cannot be reached.
     for state in rows:
         explorer.index(ExploredState(state))
     at_reset: Callable[[Hashable], Emissions] | None = None
@@ -103,11 +91,40 @@ def from_table(
         at_reset = _emitter(observe_reset, "observe_reset")
     elif observe_reset:
         at_reset = emissions.__getitem__
-    return explorer.system(start, named, observations, at_reset)
+    return explorer.system(start, action_names, observations, at_reset)
+
+
+def _table_actions(rows: Mapping[Any, Mapping[Any, Any]], names: Names) -> tuple[list[Any], Sequence[str]]:
+    """The table's actions in the system's order, and their names. `names` renames them or orders them."""
+    actions = list(dict.fromkeys(action for row in rows.values() for action in row))
+    if not actions:
+        raise ModelError("the table has no action in any state")
+    if any(len(row) < len(actions) for row in rows.values()) and all(type(a) is int for a in actions):
+        # The first state may lack the first action, so the order in which they occur means nothing.
+        actions.sort()
+    named = names_for(actions if names is None else names, "actions", len(actions))
+    by_name = {name_of(action): action for action in actions}
+    if sorted(named) == sorted(by_name):
+        # The table's own actions, in the order that is wanted: renaming them would swap their meanings.
+        actions = [by_name[name] for name in named]
+    return actions, named
+
+
+def _start_by_state(start: Any, states: Collection[Hashable]) -> Any:
+    """A list or array of probabilities as {state: probability}, and None as the uniform start.
+
+    Any other start is a state or such a dictionary already, and is returned as it is.
+    """
+    if not (start is None or isinstance(start, list) or _is_array(start)):
+        return start
+    chances = [ONE / len(states)] * len(states) if start is None else start
+    if len(chances) != len(states):
+        raise ModelError(f"the table has {len(states)} states, but start has {len(chances)} probabilities")
+    return dict(zip(states, chances, strict=True))
 
 
 def _emitter(observe: Observer, name: str) -> Callable[[Hashable], Emissions]:
-    """What each state shows, from the argument of this name."""
+    """A function from a state to its observations with their chances. Errors call `observe` by `name`."""
     listed = {} if callable(observe) else _keyed(observe, f"{name}, if it is no function,")
 
     def emissions(state: Hashable) -> Emissions:
@@ -123,7 +140,7 @@ def _tuples(outcomes: object, fewest: int, most: int, place: str, wanted: str) -
     """The outcomes that `place` gave, each checked to be a tuple of `fewest` to `most` items."""
     for outcome in outcomes if isinstance(outcomes, Iterable) else [outcomes]:
         if not isinstance(outcomes, Iterable) or not isinstance(outcome, tuple | list):
-            advice = "; an empty list says that the action is not available" * (outcomes is None)
+            advice = "; an empty list says that the action is not available" if outcomes is None else ""
             raise ModelError(
                 f"{place} must list every outcome, each as {wanted}, but gave {outcomes!r:.80}{advice}"
             )
@@ -133,6 +150,12 @@ def _tuples(outcomes: object, fewest: int, most: int, place: str, wanted: str) -
 
 
 def _keyed(items: Any, place: str) -> Mapping[Any, Any]:
-    if not isinstance(items, Mapping | list | tuple) and not getattr(items, "shape", ()):
+    """A dictionary as it is, and a list or array as {index: item}. Errors call it `place`."""
+    if not isinstance(items, Mapping | list | tuple) and not _is_array(items):
         raise ModelError(f"{place} must be a dictionary or a list, not {items!r:.60}")
     return items if isinstance(items, Mapping) else dict(enumerate(items))
+
+
+def _is_array(value: object) -> bool:
+    """Whether it has at least one axis. A NumPy number has a shape too, but an empty one."""
+    return len(getattr(value, "shape", ())) > 0

@@ -1,4 +1,7 @@
-"""The paper's two learners, each given its own view of a known model: an oracle, or a simulator."""
+"""The two learners of the memory-PSR paper, run on a known model.
+
+One asks an oracle for the model's predictions, and the other estimates them from runs of a simulator.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,7 @@ from exactpsr.learners.sampling import Sampler
 from exactpsr.model.alphabet import Word
 from exactpsr.model.float_operators import row_products
 from exactpsr.model.logs import Episodes
-from exactpsr.model.memory import Scheme
+from exactpsr.model.memory import Memory, Scheme
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.analysis import AnalysisResult
 from exactpsr.verification.equivalence import verify_exact
@@ -39,7 +42,11 @@ class PaperRun(NamedTuple):
 
 
 def run_with_oracle(system: LinearSystem, scheme: Scheme, exact: bool, complete: bool) -> PaperRun:
-    """The algorithm of section 4.1. With `complete`, it goes on until its model is proved equivalent."""
+    """Discover core tests from the model's true predictions, as in section 4.1 of the paper.
+
+    With `exact`, these are fractions and not floats. With `complete` they are too, and the learner is given
+    a counterexample each time that it stops, until its model is proved equivalent.
+    """
     oracle, counterexamples = Oracle(system, exact or complete), []
 
     def find_counterexample(discovery: Discovery) -> Word | None:
@@ -56,7 +63,7 @@ def run_with_oracle(system: LinearSystem, scheme: Scheme, exact: bool, complete:
 
 
 def run_with_samples(system: LinearSystem, scheme: Scheme, steps: int, seed: int) -> PaperRun:
-    """The learner of section 4.2, which runs at most `steps` steps."""
+    """Discover core tests from at most `steps` simulated steps, as in section 4.2 of the paper."""
     random = np.random.default_rng(seed)
     sampler = Sampler(system.alphabet, Simulator(system, random), steps, random)
     return PaperRun(discover(sampler, scheme), steps - sampler.steps_left)
@@ -67,30 +74,35 @@ def core_tests_needed(analysis: AnalysisResult) -> int:
     return sum(memory.rank for memory in analysis.memories + analysis.startup_memories)
 
 
-def track_core_tests(model: Discovery, episodes: Episodes, landmark_resets: bool) -> Floats:
-    """The predictions (steps × observations) by the paper's equation 3, with the state held in [1e-6, 1].
-
-    With `landmark_resets`, the state at a memory of rank 1 is that memory's constant.
-    """
-    size, scheme = len(model.final), model.scheme
+def _state_bounds(model: Discovery, landmark_resets: bool) -> dict[Memory, tuple[Floats, Floats]]:
+    """The lowest and the highest state allowed at each memory. Both are 0 outside the memory's own block."""
     ranks = np.array([len(core.tests) for core in model.cores.values()])
-    # Each memory has a row of bounds on the state, which are 0 outside its own block.
-    # One more row, of zeros, stands for the memories that the learner never met.
-    highest = np.repeat(np.eye(len(ranks) + 1, len(ranks)), ranks, axis=1)
+    # A row for each memory, with ones at its own core tests.
+    highest = np.repeat(np.eye(len(ranks)), ranks, axis=1)
     lowest = highest * _LEAST_CHANCE
     if landmark_resets:
         landmarks = np.flatnonzero(ranks == 1)
         lowest[landmarks] = highest[landmarks] = highest[landmarks] * model.constants
-    bounds = dict(zip(model.cores, zip(lowest, highest, strict=True), strict=False))
-    unmet = lowest[-1], highest[-1]
+    return dict(zip(model.cores, zip(lowest, highest, strict=True), strict=True))
 
+
+def track_core_tests(model: Discovery, episodes: Episodes, landmark_resets: bool) -> Floats:
+    """Before each step of the episodes, the predicted chance of each observation, as steps × observations.
+
+    The state holds the core tests' predictions. A step takes it to `state M / (state m)`, the paper's
+    equation 3, and then clips it to [1e-6, 1]. With `landmark_resets`, the state at a memory of rank 1 is
+    that memory's constant. At a memory that the learner never met, it is 0.
+    """
+    size, scheme = len(model.final), model.scheme
+    bounds, unmet = _state_bounds(model, landmark_resets), (np.zeros(size), np.zeros(size))
     # Each operator gets its letter's chance as a last column, so that a step is one product.
     operators = list(np.concatenate([model.operators, model.chances[:, :, None]], axis=2))
-    states, following, start = np.empty((len(episodes), size)), {}, (model.initial, scheme.of_word(()))
+    states, following = np.empty((len(episodes), size)), {}
+    start = model.initial, scheme.of_word(())
     for time, (letter, step) in enumerate(
         zip(episodes.letters.data, step_numbers(episodes).data, strict=True)
     ):
-        if not step:
+        if step == 0:  # a new episode
             state, memory = start
         states[time] = state
         if memory not in following:
@@ -99,5 +111,7 @@ def track_core_tests(model: Discovery, episodes: Episodes, landmark_resets: bool
         low, high = bounds.get(memory, unmet)
         moved = state.dot(operators[letter])
         state = np.minimum(np.maximum(moved[:-1] / max(moved[-1], _LEAST_CHANCE), low), high)
+    # As [action, core test, observation].
     chances = model.chances.reshape(len(scheme.alphabet.actions), -1, size).swapaxes(1, 2)
-    return np.clip(row_products(states, chances, episodes.letters // chances.shape[2]), 0, 1)
+    actions = episodes.letters // len(scheme.alphabet.observations)
+    return np.clip(row_products(states, chances, actions), 0, 1)

@@ -77,6 +77,7 @@ class EventTables(NamedTuple):
 
     def normalized(self, pseudocount: float = 0.0) -> EventTables:
         """Counts as probabilities, with `pseudocount` spread over each row."""
+        # The tiny further count makes a row without counts uniform, where it would be 0 / 0.
         padded = (table + (pseudocount / table.shape[-1] + FLOOR**2) for table in self)
         return EventTables(*(np.maximum(as_distributions(table), FLOOR) for table in padded))
 
@@ -110,9 +111,11 @@ class Pieces(NamedTuple):
     def cut(cls, log: Episodes, length: int) -> Pieces:
         """The log's episodes, with those of over four times `length` steps cut into pieces of `length`."""
         strides = np.where(log.lengths > 4 * length, length, log.lengths)
-        counts = -(-log.lengths // strides)
+        counts = (log.lengths + strides - 1) // strides
+        # For each piece, its episode and the number of that episode's steps before it.
         episodes = np.repeat(np.arange(len(counts)), counts)
-        offsets = (np.arange(len(episodes)) - (np.cumsum(counts) - counts)[episodes]) * strides[episodes]
+        first_pieces = np.cumsum(counts) - counts
+        offsets = (np.arange(len(episodes)) - first_pieces[episodes]) * strides[episodes]
         lengths = np.minimum(log.lengths[episodes] - offsets, strides[episodes])
         rows = np.where(offsets > 0, -1, start_rows(log)[episodes])
         return cls(log.starts[episodes] + offsets, lengths, rows)
@@ -122,29 +125,37 @@ class Pieces(NamedTuple):
 
 
 class Messages(NamedTuple):
-    """One row for each step of a batch. Each row of `after * future` sums to 1."""
+    """What the two passes compute, as [step of a batch, state]. Each row of `after * future` sums to 1."""
 
     # The belief before the step, and after it.
     before: Singles
     after: Singles
-    # By new state, the relative likelihood of the later steps, and of this observation with them.
+    # For each new state, the likelihood of the later steps, relative to what the model predicted for them.
     future: Singles
+    # The same for this step's observation together with the later steps.
     arrival: Singles
 
 
 class Batch:
-    """Pieces laid out by time, and within a time by action and observation."""
+    """Pieces of a log that advance together, with a *row* for each of their steps.
+
+    The rows hold the first step of every piece, then the second of those that have one, and so on. The rows
+    of one such *time* are sorted by action and observation, so a piece changes its place from time to time.
+    `letters` has each row's step.
+    """
 
     def __init__(self, log: Episodes, pieces: Pieces) -> None:
         self._shape = len(log.alphabet.actions), len(log.alphabet.observations)
         self._start_rows = pieces.start_rows
-        # For each time: its rows, and where each was at the time before.
+        # For each time: its rows, and the place that each one's piece had among the rows of the time before.
+        # At time 0, that is its place in `pieces`.
         self._times: list[tuple[slice, Indices]] = []
         letters, used = [], 0
+        # The pieces that had a step at the time before, in the order of their rows.
         running = np.arange(len(pieces.firsts))
         for time in range(int(pieces.lengths.max())):
             alive = np.flatnonzero(pieces.lengths[running] > time)
-            # NumPy sorts short integers in linear time.
+            # NumPy sorts short integers in linear time. `limits.LEARNER_STEP_KINDS` keeps letters short.
             now = log.letters[pieces.firsts[running[alive]] + time].astype(np.int16)
             order = np.argsort(now, kind="stable")
             running = running[alive[order]]
@@ -169,11 +180,11 @@ class Batch:
         return len(self.letters)
 
     def matrix_numbers(self, joint: bool) -> Indices:
-        """Which transition matrix each step uses."""
+        """Which transition matrix each row uses: its letter's in the joint form, and else its action's."""
         return self.letters if joint else self.letters // self._shape[1]
 
     def _groups(self, joint: bool) -> list[list[tuple[int, slice]]]:
-        """For each time, the rows that use each transition matrix."""
+        """For each time, the number of each transition matrix that is used, and the rows that use it."""
         if joint not in self._grouped:
             numbers = self.matrix_numbers(joint)
             self._grouped[joint] = []
@@ -189,18 +200,19 @@ class Batch:
         # Both are fitted to timings: the arithmetic of one step, and the overhead of one call of NumPy.
         return len(self) * (25 + 2.5 * states + states**2 / 32) + calls * (4000 + states**2 / 2)
 
-    def forward(self, model: EventTables, space: Messages) -> Singles:
-        """The probability of each step's observation.
+    def forward(self, model: EventTables, messages: Messages) -> Singles:
+        """The probability of each step's observation, given its action and the piece's earlier steps.
 
-        It fills `space.before` and `space.after`. In `space.arrival` it leaves the observation's relative
-        likelihood, which `backward` then multiplies by that of the future.
+        It fills `messages.before` and `messages.after`. In `messages.arrival` it leaves the observation's
+        relative likelihood, which `backward` then multiplies by that of the future.
         """
         states, joint = model.states, model.is_joint
         matrices = list(model.matrices.astype(np.float32, order="C").reshape(-1, states, states))
         by_letter = np.broadcast_to(model.emissions.swapaxes(1, 2), (*self._shape, states))
         emissions = by_letter.astype(np.float32, order="C").reshape(-1, states)
+        # A product with ones sums short rows faster than `sum` does.
         chances, ones = np.empty(len(self), np.float32), np.ones(states, np.float32)
-        before, after, _, arrival = space
+        before, after, _, arrival = messages
         beliefs = model.starts.astype(np.float32)[self._start_rows]
         for (rows, sources), groups in zip(self._times, self._groups(joint), strict=True):
             # Indices are in range; any mode but "raise" spares `take` a buffer.
@@ -216,13 +228,15 @@ class Batch:
             beliefs *= weights
         return chances
 
-    def backward(self, model: EventTables, space: Messages) -> EventTables:
-        """The expected counts. Follows `forward` on the same `space`."""
+    def backward(self, model: EventTables, messages: Messages) -> EventTables:
+        """The expected counts. It follows `forward` on the same `messages`, and fills in the rest of them."""
         states, joint = model.states, model.is_joint
         reverse = model.matrices.swapaxes(2, 3).astype(np.float32, order="C").reshape(-1, states, states)
+        # For each matrix, the sum of the outer products of `before` and `arrival`. Times a transition's
+        # probability, that is its expected count. `totals` holds views of it.
         flows = np.zeros_like(reverse)
         matrices, totals, all_groups = list(reverse), list(flows), self._groups(joint)
-        before, after, future, arrival = space
+        before, after, future, arrival = messages
         # The future of the beliefs before one time's steps, and a row of ones for the pieces that stop there.
         earlier = np.empty((len(self._start_rows) + 1, states), np.float32)
         future[self._times[-1][0]] = 1
@@ -240,6 +254,7 @@ class Batch:
         np.add.at(starts, self._start_rows[self._times[0][1]], earlier[:-1].astype(np.float64))
         transitions = model.transitions * as_transitions(np.reshape(flows, model.matrices.shape))
         if joint:
+            # The transitions hold the observations, so this only counts the arrivals in each state.
             emissions = transitions.sum((0, 1)).reshape(-1, states).sum(0)[None, :, None]
         else:
             seen = (self._by_letter @ (after * future)).reshape(*self._shape, states).swapaxes(1, 2)
@@ -260,7 +275,7 @@ def sample_batches(log: Episodes, steps: int, batch_steps: int, random: np.rando
     return [Batch(log, pieces.select(part)) for part in np.array_split(order, count)]
 
 
-def spaces(batches: Sequence[Batch], states: int) -> Iterator[tuple[Batch, Messages]]:
+def with_messages(batches: Sequence[Batch], states: int) -> Iterator[tuple[Batch, Messages]]:
     """Each batch with room for its messages, which the next batch reuses."""
     room = np.empty((4, max(map(len, batches)), states), np.float32)
     for batch in batches:
@@ -268,10 +283,10 @@ def spaces(batches: Sequence[Batch], states: int) -> Iterator[tuple[Batch, Messa
 
 
 def expect(model: EventTables, batches: Sequence[Batch]) -> tuple[float, EventTables]:
-    """The log-likelihood and the expected counts."""
+    """The E step of expectation maximization: the log-likelihood, and the expected count of each event."""
     likelihood, totals = 0.0, EventTables(*map(np.zeros_like, model))
-    for batch, space in spaces(batches, model.states):
-        likelihood += float(np.log(batch.forward(model, space)).sum(dtype=np.float64))
-        for total, counts in zip(totals, batch.backward(model, space), strict=True):
+    for batch, messages in with_messages(batches, model.states):
+        likelihood += float(np.log(batch.forward(model, messages)).sum(dtype=np.float64))
+        for total, counts in zip(totals, batch.backward(model, messages), strict=True):
             total += counts
     return likelihood, totals

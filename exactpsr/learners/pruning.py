@@ -10,7 +10,7 @@ from scipy.optimize import nnls
 
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.learners.fitting import REFIT_PASSES, Fit, Fitter
-from exactpsr.learners.hidden import EventTables, Messages, as_distributions, as_transitions, spaces
+from exactpsr.learners.hidden import EventTables, Messages, as_distributions, as_transitions, with_messages
 
 # Steps sampled for each state, to judge how well others could stand in for it: five for each weight of a
 # mixture, at the largest number of states.
@@ -74,11 +74,11 @@ def merge_twins(fitter: Fitter, fit: Fit, chosen: Indices, prices: Floats) -> Ev
     """
     model, visits = fit.model, fit.counts.visits + 1e-9
     twins = np.arange(model.states - len(chosen), model.states)
-    space = _messages(fitter, model)
+    messages = _messages(fitter, model)
     shares = (visits[twins] / (visits[twins] + visits[chosen])).astype(np.float32)
     # To forget is to divide a pair's belief in the usual shares, which moves this much of it to the twin.
-    moved = space.after[:, chosen] * shares - space.after[:, twins] * (1 - shares)
-    changes = moved * (space.future[:, twins] - space.future[:, chosen])
+    moved = messages.after[:, chosen] * shares - messages.after[:, twins] * (1 - shares)
+    changes = moved * (messages.future[:, twins] - messages.future[:, chosen])
     is_needless = _losses(changes).sum(0) * fitter.steps / len(changes) <= prices
     merging = np.eye(model.states)
     merging[twins[is_needless]] = merging[chosen[is_needless]]
@@ -90,10 +90,10 @@ def _messages(fitter: Fitter, model: EventTables) -> Messages:
     """The messages of the forward and backward passes over the first batch."""
     batch = fitter.batches[0]
     fitter.work_done += 2 * batch.work(model.states, model.is_joint)
-    ((_, space),) = spaces([batch], model.states)
-    batch.forward(model, space)
-    batch.backward(model, space)
-    return space
+    ((_, messages),) = with_messages([batch], model.states)
+    batch.forward(model, messages)
+    batch.backward(model, messages)
+    return messages
 
 
 def _losses(changes: NDArray[Any]) -> Floats:
@@ -105,10 +105,12 @@ def _losses(changes: NDArray[Any]) -> Floats:
 
 def _substitutes(fitter: Fitter, model: EventTables) -> tuple[Floats, Floats]:
     """For each state, the mixture of the others that predicts most like it, and the loss from using that."""
-    space = _messages(fitter, model)
+    messages = _messages(fitter, model)
     fitter.work_done += _WORK_PER_PAIR * model.states**2
-    # Times `space.arrival`, this is the chance that a step arrives in a state. It has a row for each state.
-    expected = (space.after * space.future / np.maximum(space.arrival, 1e-30)).T.astype(np.float64, order="C")
+    # Times `messages.arrival`, this is the chance that a step arrives in a state. Its rows are the states.
+    expected = (messages.after * messages.future / np.maximum(messages.arrival, 1e-30)).T.astype(
+        np.float64, order="C"
+    )
     mixtures, losses = np.zeros((model.states, model.states)), np.zeros(model.states)
     for state, chances in enumerate(expected):
         # Steps are picked in proportion to how much the state was expected there.
@@ -116,7 +118,7 @@ def _substitutes(fitter: Fitter, model: EventTables) -> tuple[Floats, Floats]:
         share = running[-1] / _SAMPLED_VISITS
         rows = np.searchsorted(running, (np.arange(_SAMPLED_VISITS) + 0.5) * share)
         others = np.arange(model.states) != state
-        arrival = space.arrival[rows].astype(np.float64)
+        arrival = messages.arrival[rows].astype(np.float64)
         # By how much each step's likelihood would change if another state took this one's arrivals.
         changes = (arrival[:, others] - arrival[:, [state]]) * chances[rows, None]
         weights = share / np.maximum(chances[rows], 1e-30)
@@ -130,7 +132,7 @@ def _substitutes(fitter: Fitter, model: EventTables) -> tuple[Floats, Floats]:
         )
         mixtures[state, others] = mixture = mixture / mixture.sum()
         losses[state] = weights @ _losses(changes @ mixture)
-    return mixtures, losses * fitter.steps / len(space.after)
+    return mixtures, losses * fitter.steps / len(messages.after)
 
 
 def _dispensable(mixtures: Floats, candidates: Indices) -> list[int]:

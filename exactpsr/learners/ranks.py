@@ -13,7 +13,7 @@ import numpy as np
 
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.learners.findings import FoundMemory
-from exactpsr.learners.hidden import Batch, EventTables, Singles, spaces
+from exactpsr.learners.hidden import Batch, EventTables, Singles, with_messages
 from exactpsr.model.alphabet import Alphabet, Steps, Word
 
 # The number of histories times a squared correlation is a chi-square statistic. It must pass this, which
@@ -55,13 +55,13 @@ def find_structure(
     visits = np.vstack([counts.visits, _arrivals(counts)]) + 1e-6
     whole, *memories = (_Evidence(row / row.sum(), *np.zeros((2, len(row), len(row)))) for row in visits)
     reverse = model.matrices.swapaxes(2, 3).astype(np.float32).reshape(-1, model.states, model.states)
-    for batch, space in spaces(batches, model.states):
-        batch.forward(model, space)
-        batch.backward(model, space)
+    for batch, messages in with_messages(batches, model.states):
+        batch.forward(model, messages)
+        batch.backward(model, messages)
         for number, rows in _groups(batch.matrix_numbers(model.is_joint)):
-            whole.add(space.before[rows], space.arrival[rows] @ reverse[number])
+            whole.add(messages.before[rows], messages.arrival[rows] @ reverse[number])
         for observation, rows in _groups(batch.letters % len(memories)):
-            memories[observation].add(space.after[rows], space.future[rows])
+            memories[observation].add(messages.after[rows], messages.future[rows])
 
     pool = _TestPool(model)
 

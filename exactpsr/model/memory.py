@@ -1,10 +1,14 @@
-"""Memory schemes: how the end of a history names its memory."""
+"""Memory schemes: how the end of a history names its memory.
+
+Lengths count *symbols*, so a step has two: its action and its observation. A history that is too short to
+end in any of a scheme's suffixes has a *start-up* memory of its own.
+"""
 
 from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from numbers import Integral
 from typing import Any, TypeAlias
@@ -21,7 +25,9 @@ Memory: TypeAlias = tuple[Suffix, ...]
 # A scheme as a user gives it: a length, text, or a list whose items are suffixes or groups of them.
 SchemeLike: TypeAlias = "int | str | Scheme | Iterable[str | Iterable[str]]"
 
+# The symbol for the beginning of a history. No action or observation has this index.
 START = -1
+# A suffix may begin with a name of either kind.
 _EITHER = (ACTION, OBSERVATION)
 _COMMA = re.compile(r"\s*,")
 
@@ -42,10 +48,12 @@ def spell_suffix(alphabet: Alphabet, suffix: Suffix) -> str:
 
 def longer_suffixes(alphabet: Alphabet, suffix: Suffix) -> list[Suffix]:
     """The suffixes that look one symbol further back."""
-    return [(symbol, *suffix) for symbol in range(len(alphabet.names(1 - len(suffix) % 2)))]
+    kind = ACTION if len(suffix) % 2 else OBSERVATION
+    return [(symbol, *suffix) for symbol in range(len(alphabet.names(kind)))]
 
 
 def word_symbols(alphabet: Alphabet, word: Word) -> Suffix:
+    """The actions and observations of a sequence of steps, in turn."""
     return tuple(itertools.chain.from_iterable(map(alphabet.pair, word)))
 
 
@@ -56,19 +64,22 @@ def suffix_words(alphabet: Alphabet, suffix: Suffix) -> list[Word]:
 
 
 def read_suffixes(alphabet: Alphabet, text: str) -> list[Suffix]:
+    """The suffixes in `text`. A name may hold commas or braces, so it is first tried as one suffix."""
     with suppress(SequenceError):
         return [alphabet.read(str(text), 0, _EITHER, "")[0]]
     return [suffix for memory in _read_memories(alphabet, str(text)) for suffix in memory]
 
 
 def in_order(suffixes: Iterable[Suffix]) -> Memory:
+    """The memory of these suffixes, which lists them by length and then by their symbols."""
     return tuple(sorted(suffixes, key=lambda suffix: (len(suffix), suffix)))
 
 
 class Scheme:
     """A partition of histories by their suffixes: all those of one length, or a list of memories.
 
-    It prints as it is typed: `2`, or `{left, right}, good, {n bad, s bad}`.
+    It prints as it is typed: `2`, or `{left, right}, good, {n bad, s bad}`. `listed` holds the memories, or
+    None if they are all the suffixes of one length. `length` is that of the longest suffix.
     """
 
     def __init__(self, alphabet: Alphabet, memories: int | Iterable[Iterable[Suffix]]) -> None:
@@ -85,6 +96,7 @@ class Scheme:
         if self.listed is not None:
             limits.require(len(self._owner), limits.MEMORIES, "suffixes in a memory scheme")
             self._require_partition(self.listed)
+            self._require_fixed_next_memories(self.listed)
 
     @classmethod
     def read(cls, alphabet: Alphabet, scheme: Any) -> Scheme:
@@ -133,12 +145,17 @@ class Scheme:
         return ((START, *history),)
 
     def of_word(self, history: Word) -> Memory:
+        """The memory of a whole history, given as steps."""
         return self.locate(word_symbols(self.alphabet, history))
 
-    def following(self, memory: Memory) -> list[Memory]:
-        """The next memory for each letter. Memories that end alike share one list."""
+    def context(self, memory: Memory) -> Suffix:
+        """The end of a memory that has a say in the next one. A step supplies the other two symbols."""
         suffix = memory[0][1:] if is_startup(memory) else memory[0]
-        context = suffix[max(0, len(suffix) + 2 - self.length) :]
+        return suffix[max(0, len(suffix) + 2 - self.length) :]
+
+    def following(self, memory: Memory) -> list[Memory]:
+        """The next memory for each letter. Memories with the same context share one list."""
+        context = self.context(memory)
         if context not in self._following:
             steps = map(self.alphabet.pair, range(len(self.alphabet)))
             self._following[context] = [self.locate(context + step) for step in steps]
@@ -167,16 +184,20 @@ class Scheme:
         if self.listed is None:
             return str(self.length)
         text = ", ".join(map(self.name, self.listed))
+        # Without braces, a lone observation with a name such as 0 would be read back as a length.
         return f"{{{text}}}" if text.isdigit() else text
 
     def __repr__(self) -> str:
         return f"<Scheme {self}>"
 
     def _require_partition(self, memories: Sequence[Memory]) -> None:
+        """Refuse the scheme unless every long enough history ends in exactly one of its suffixes."""
+
         def quoted(suffix: Suffix) -> str:
             return excerpt(spell_suffix(self.alphabet, suffix))
 
         listed = [suffix for memory in memories for suffix in memory]
+        # Each shorter end of a listed suffix, the empty one included, and a suffix that has it.
         ends = {suffix[cut:]: suffix for suffix in listed for cut in range(1, len(suffix) + 1)}
         for suffix, repeats in itertools.groupby(sorted(listed)):
             if len(list(repeats)) > 1:
@@ -185,23 +206,28 @@ class Scheme:
                 raise InputError(
                     f"the memory scheme lists both {quoted(ends[suffix])} and its end {quoted(suffix)}"
                 )
+        # Read backwards, a history passes through such ends. No way on may miss the listed suffixes.
         for end in ends if listed else [()]:
             for suffix in longer_suffixes(self.alphabet, end):
                 if suffix not in ends and suffix not in self._owner:
                     raise InputError(
                         f"the memory scheme gives no memory to histories that end in {quoted(suffix)}"
                     )
-        for memory, letter in self._undecided_steps(memories):
-            raise InputError(
-                f"the memory {excerpt(self.name(memory))} and the step {self.alphabet.show((letter,))!r} "
-                "do not fix the next memory: split the first or merge the next ones"
-            )
 
-    def _undecided_steps(self, memories: Sequence[Memory]) -> Iterator[tuple[Memory, int]]:
-        for memory in memories if self.length > 2 else ():
-            for letter, options in enumerate(zip(*(self.following((s,)) for s in memory), strict=True)):
-                if is_startup(options[0]) or any(option is not options[0] for option in options):
-                    yield memory, letter
+    def _require_fixed_next_memories(self, memories: Sequence[Memory]) -> None:
+        """Refuse the scheme unless each step leads from all the suffixes of a memory to one memory."""
+        if self.length <= 2:  # the step alone fixes it
+            return
+        for memory in memories:
+            by_suffix = [self.following((suffix,)) for suffix in memory]
+            for letter, reached in enumerate(zip(*by_suffix, strict=True)):
+                # A start-up memory here means that the suffix and the step are too short to tell.
+                if is_startup(reached[0]) or any(other is not reached[0] for other in reached):
+                    step = self.alphabet.show((letter,))
+                    raise InputError(
+                        f"the memory {excerpt(self.name(memory))} and the step {step!r} "
+                        "do not fix the next memory: split the first or merge the next ones"
+                    )
 
 
 def _startup_history(alphabet: Alphabet, name: str) -> Word | None:
@@ -211,6 +237,7 @@ def _startup_history(alphabet: Alphabet, name: str) -> Word | None:
 
 
 def _read_memories(alphabet: Alphabet, text: str) -> list[list[Suffix]]:
+    """The suffixes of each memory in a list such as `{left, right}, good`."""
     memories, position = [], 0
     while text[position:].strip():
         suffixes, end = _read_memory(alphabet, text, len(text) - len(text[position:].lstrip()))
@@ -221,7 +248,10 @@ def _read_memories(alphabet: Alphabet, text: str) -> list[list[Suffix]]:
 
 
 def _read_memory(alphabet: Alphabet, text: str, position: int) -> tuple[list[Suffix], int]:
-    """A name may begin with a brace too, so a lone suffix is tried first."""
+    """The suffixes of the memory that begins at `position`, and the position after it.
+
+    It is one suffix, or several in braces. A name may begin with a brace too, so one suffix is tried first.
+    """
     try:
         suffix, end = alphabet.read(text, position, _EITHER, ",")
     except SequenceError:

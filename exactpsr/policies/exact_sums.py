@@ -1,4 +1,8 @@
-"""The exact sum of a chain's discounted rewards, if its fractions are short enough to be worth having."""
+"""The exact sum of a chain's discounted rewards, if its fractions are short enough to be worth having.
+
+A *pair* is a node of the controller with a state, and a step `γ P` goes from pairs through *stations* to
+pairs: see `chain.py`. *Gains* are any amounts that are paid at the pairs, such as the rewards.
+"""
 
 from __future__ import annotations
 
@@ -32,6 +36,7 @@ class PairValues(NamedTuple):
     denominator: fmpz
 
     def at(self, start: Vector) -> Scalar:
+        """Their mean under a distribution over the pairs."""
         return dot(start, self.numerators) / fmpq(self.denominator)
 
 
@@ -42,6 +47,7 @@ class _Layer(NamedTuple):
     stations: list[int]
     next_pairs: list[int]
     entries: int
+    # Whether the next step meets the same pairs, and so every later one does.
     repeats: bool
 
 
@@ -57,7 +63,7 @@ def exact_sum(chain: ControlledChain, gains: Vector, horizon: int | None) -> Pai
 
 
 def quick_sum(chain: ControlledChain, horizon: int | None) -> PairValues:
-    """The `exact_sum` of the rewards, of which there are some. Raises TooLongError if it would take long."""
+    """The `exact_sum` of the chain's rewards, not all 0. Raises TooLongError if it would take long."""
     if horizon is not None:
         return _finite_sum(chain, chain.rewards, horizon, _MOST_PRODUCTS)
     live = chain.leading_to(chain.rewards)
@@ -67,6 +73,7 @@ def quick_sum(chain: ControlledChain, horizon: int | None) -> PairValues:
 
 
 def _series_sum(chain: ControlledChain, gains: Vector, most_bits: float) -> PairValues:
+    """Solve `(I − γ P) V = gains` on the pairs that lead to a gain, in numbers of up to `most_bits`."""
     live = chain.leading_to(gains)
     place = {pair: index for index, pair in enumerate(live)}
     rows = []
@@ -78,24 +85,25 @@ def _series_sum(chain: ControlledChain, gains: Vector, most_bits: float) -> Pair
 
 
 def _is_too_entangled(chain: ControlledChain, live: list[int]) -> bool:
-    """Whether too many of these pairs depend on each other, or `γ P` is slow even to multiply out."""
+    """Whether too many of the `live` pairs depend on each other, or `γ P` is slow even to multiply out."""
     entries = chain.graph.sum(axis=1)
     products = (chain.graph @ entries)[live].sum()
     coupled = np.bincount(chain.components[live]).max()
+    # Work of about the chain's own size is always allowed, since building the chain took as much.
     return bool(coupled > limits.COUPLED_UNKNOWNS or products > _MOST_PRODUCTS + 2 * entries.sum())
 
 
 def step_scale(chain: ControlledChain, gains: Vector) -> fmpz:
-    """A factor for each step that keeps the sums whole."""
-    first, second = (
+    """A common denominator of `γ P` and the gains. A sum over `t` steps times its power `t` is whole."""
+    to_stations, to_pairs = (
         common_denominator(entry for row in rows for entry in row.values())
         for rows in (chain.from_pairs, chain.from_stations)
     )
-    return (first * second).lcm(common_denominator(gains.values()))
+    return (to_stations * to_pairs).lcm(common_denominator(gains.values()))
 
 
 def _finite_sum(chain: ControlledChain, gains: Vector, horizon: int, most_products: float) -> PairValues:
-    """Backward induction, over the pairs that can occur at each step."""
+    """The sum over `horizon` steps, by backward induction over the pairs that can occur at each step."""
     scale = step_scale(chain, gains)
     schedule = _schedule(chain, horizon, scale.bit_length(), most_products)
     numerators, denominator = Vector(), fmpq(1)
@@ -111,7 +119,11 @@ def _finite_sum(chain: ControlledChain, gains: Vector, horizon: int, most_produc
 
 
 def _schedule(chain: ControlledChain, horizon: int, step_bits: int, most_products: float) -> list[_Layer]:
-    """What can be met at each step. A controller that counts the steps has few of its pairs at a time."""
+    """What can be met at each step. A controller that counts the steps has few of its pairs at a time.
+
+    Raises TooLongError if backward induction would cost more than `most_products`, beyond two passes over
+    the chain. Its numbers grow by `step_bits` with each step, so the first steps cost the most.
+    """
     layer = _layer(chain, sorted({pair for start in chain.starts.values() for pair in start}))
     schedule, products = [], 0.0
     for steps_left in range(horizon, 0, -1):
@@ -125,6 +137,7 @@ def _schedule(chain: ControlledChain, horizon: int, step_bits: int, most_product
 
 
 def _layer(chain: ControlledChain, pairs: list[int]) -> _Layer:
+    """What one step from these pairs can meet."""
     entering = [chain.from_pairs[pair] for pair in pairs]
     stations = list(set().union(*entering))
     leaving = [chain.from_stations[station] for station in stations]

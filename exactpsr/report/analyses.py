@@ -1,9 +1,13 @@
-"""An analysis and a list of landmarks, as text and as JSON."""
+"""An analysis and a list of landmarks, as text and as JSON.
+
+A list in the text is cut to `width` characters. For the `full` report, `width` is None and nothing is cut.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from exactpsr import limits
@@ -30,6 +34,8 @@ if TYPE_CHECKING:
 
 # The rows of a table, unless it is asked for all: with the facts above it, about a screen.
 MOST_MEMORIES, _MOST_LANDMARKS = 12, 60
+# The room on a line for a list: beside a label, and beside a memory's name and its rank.
+_LIST_WIDTH, _MEMORY_LIST_WIDTH = WIDTH - 30, WIDTH - 40
 
 
 def sizes(system: LinearSystem) -> str:
@@ -44,6 +50,7 @@ def sizes(system: LinearSystem) -> str:
 
 def analysis_record(analysis: RoundedAnalysis, *, details: bool = True) -> dict[str, Any]:
     """The JSON record. Without `details`, it leaves out all sequences and predictions."""
+    # Without details, no core adds any keys.
     cores, trees = _core_records(analysis) if details else (defaultdict(dict), {})
 
     def memory_record(memory: MemoryResult) -> dict[str, Any]:
@@ -97,33 +104,37 @@ def _cores(analysis: RoundedAnalysis) -> list[Core]:
 
 def _characters(analysis: RoundedAnalysis) -> list[int]:
     """About how long all the core tests, and all the core histories, would be as text."""
-    namers, cores = analysis.decomposition.namers(is_spelled=True), _cores(analysis)
-    return [
-        namer.characters([n for core in cores for n in core.nodes[side]]) for side, namer in enumerate(namers)
-    ]
+    (test_namer, history_namer), cores = analysis.decomposition.namers(is_spelled=True), _cores(analysis)
+    tests, histories = zip(*(core.nodes for core in cores), strict=True)
+    return [test_namer.characters(list(chain(*tests))), history_namer.characters(list(chain(*histories)))]
 
 
 def _core_records(analysis: RoundedAnalysis) -> tuple[dict[Core, dict[str, Any]], dict[str, Any]]:
-    """The sequences of each core as text or, where that would be too long, as indices into a tree.
+    """The JSON keys "core_tests" and "core_histories" of each core, and the trees that they refer to.
 
-    It returns the keys for each core's record, and those that hold the trees.
+    Sequences are text. If all the tests together would be too long, each is an index into a tree, which the
+    second dictionary holds under "tests". Likewise for "histories".
     """
     records: dict[Core, dict[str, Any]] = {core: {} for core in _cores(analysis)}
-    trees = {}
-    for side, (key, size) in enumerate(zip(("tests", "histories"), _characters(analysis), strict=True)):
-        namer = analysis.decomposition.namers(is_spelled=size <= limits.SEQUENCE_CHARACTERS)[side]
+    trees, characters = {}, _characters(analysis)
+    for side, key in enumerate(("tests", "histories")):
+        is_short = characters[side] <= limits.SEQUENCE_CHARACTERS
+        namer = analysis.decomposition.namers(is_spelled=is_short)[side]
         for core, record in records.items():
             record[f"core_{key}"] = namer(core.nodes[side])
-        if not namer.is_spelled:
+        if not is_short:
             steps = [analysis.system.alphabet.spell((letter,)) for letter in namer.entries["steps"]]
             trees[key] = namer.entries | {"steps": steps}
-    for memory in analysis.memories + analysis.startup_memories if analysis.with_rewards else ():
-        sequences = {"core_tests": memory.core_tests, "core_histories": memory.core_histories}
-        records[memory.core] = {key: list(map(str, each)) for key, each in sequences.items()}
+    if analysis.with_rewards:
+        # These memories' tests may end in rewards, so they are not in the trees, and are always text.
+        for memory in analysis.memories + analysis.startup_memories:
+            sequences = {"core_tests": memory.core_tests, "core_histories": memory.core_histories}
+            records[memory.core] = {key: list(map(str, each)) for key, each in sequences.items()}
     return records, trees
 
 
 def analysis_lines(analysis: RoundedAnalysis, full: bool = False) -> list[str]:
+    """The text report: the model's sizes, the facts about it, and a table of its memories if it has any."""
     if full:
         what, advice = "characters in the core tests or histories", "--json gives them as a tree"
         limits.require(max(_characters(analysis)), limits.SEQUENCE_CHARACTERS, what, advice)
@@ -140,7 +151,7 @@ def _more(hidden: int) -> list[str]:
 
 def facts(analysis: RoundedAnalysis, full: bool) -> Iterator[tuple[str, str]]:
     """The rows of the report, each a label and its text."""
-    width = None if full else WIDTH - 30  # the labels take the rest
+    width = None if full else _LIST_WIDTH
     yield from rank_facts(analysis)
     yield from _generic_facts(analysis, width)
     as_written = " as written" if analysis.any_start_rank_is_as_written else ""
@@ -149,6 +160,7 @@ def facts(analysis: RoundedAnalysis, full: bool) -> Iterator[tuple[str, str]]:
     yield "core histories", listed(analysis.core.histories, analysis.rank, width)
     yield from _reward_facts(analysis, width)
     if (groups := analysis.indistinguishable_states) is not None:
+        # Each group leaves room for the count of the groups that do not fit.
         texts = (f"{{{listed(group, len(group), width and width - 20)}}}" for group in groups)
         yield "states alike", listed(texts, len(groups), width) or "none: some test tells any two apart"
     if search := analysis.search:
@@ -168,10 +180,12 @@ def _generic_facts(analysis: RoundedAnalysis, width: int | None) -> Iterator[tup
         yield "holds where", condition_text(condition, full=width is None)
     if analysis.rank_drops is not None:
         drops = [f"to {drop.rank} at {drop}" for drop in analysis.rank_drops]
+        # These may run to three lines.
         yield "rank drops", listed(drops, len(drops), width and 3 * width) or "nowhere in range"
 
 
 def _reward_facts(analysis: RoundedAnalysis, width: int | None) -> Iterator[tuple[str, str]]:
+    """Whether the core tests fix the expected rewards, and the core intents if there are any."""
     if analysis.reward_rank is not None:
         error = brief(analysis.raw_reward_error, full=width is None)
         linear = (
@@ -188,6 +202,7 @@ def _reward_facts(analysis: RoundedAnalysis, width: int | None) -> Iterator[tupl
 
 
 def _memory_facts(analysis: RoundedAnalysis, width: int | None) -> Iterator[tuple[str, str]]:
+    """The memories' ranks, the landmarks and start-up memories, and how many parameters each model has."""
     kind = (
         f" of {_length_text(analysis.system, analysis.scheme.length)}"
         if analysis.scheme.listed is None
@@ -210,8 +225,9 @@ def _memory_facts(analysis: RoundedAnalysis, width: int | None) -> Iterator[tupl
 
 
 def memory_rows(analysis: RoundedAnalysis, full: bool) -> list[tuple[str, ...]]:
+    """The table of memories, with its heading as the first row."""
     rows: list[tuple[str, ...]] = [("memory", "rank", "core tests, or a landmark's non-zero predictions")]
-    width = None if full else WIDTH - 40
+    width = None if full else _MEMORY_LIST_WIDTH
     for memory in analysis.memories if full else analysis.memories[:MOST_MEMORIES]:
         if memory.landmark:
             details = _prediction_list(analysis.system, memory.raw_predictions, width)
@@ -225,6 +241,7 @@ def memory_rows(analysis: RoundedAnalysis, full: bool) -> list[tuple[str, ...]]:
 
 
 def _prediction_list(system: LinearSystem, predictions: Predictions, width: int | None) -> str:
+    """A landmark's predictions as text. That of the empty test, always 1, is shown only if it is alone."""
     items = (f"Pr({system.alphabet.show(t)}) = {brief(p, width is None)}" for t, p in predictions if t)
     return listed(items, len(predictions) - 1, width) or "Pr(ε) = 1"
 
@@ -234,6 +251,7 @@ def _exact_predictions(system: LinearSystem, predictions: Predictions) -> dict[s
 
 
 def landmarks_record(found: LandmarksResult) -> dict[str, Any]:
+    """The JSON record of a search for landmarks."""
     records = [
         {
             "memory": one.memory,
@@ -252,12 +270,13 @@ def landmarks_record(found: LandmarksResult) -> dict[str, Any]:
 
 
 def _length_text(system: LinearSystem, length: int) -> str:
-    """A length counts actions too, which is easy to overlook where there is only one."""
+    """Such as "length 2". It counts actions too, so a model with one action also gets "(1 observation)"."""
     is_misleading = len(system.actions) == 1 and length > 1
     return f"length {length}" + (f" ({counted((length + 1) // 2, 'observation')})" if is_misleading else "")
 
 
 def landmark_lines(found: LandmarksResult, full: bool = False) -> list[str]:
+    """The text report of a search for landmarks: what was proved, and a table of them."""
     count = counted(len(found), "shortest landmark") if found else "no landmark"
     length = _length_text(found.system, found.length)
     generic = ", for generic parameters" if found.system.parameters else ""
@@ -267,7 +286,7 @@ def landmark_lines(found: LandmarksResult, full: bool = False) -> list[str]:
         lines.append(f"distance at most {found.bound:g} up to horizon {found.certificate['horizon']}")
     if found.holds_where:
         lines.append(f"holds where {condition_text(found.holds_where, full)}")
-    first, width = (found[:], None) if full else (found[:_MOST_LANDMARKS], WIDTH - 30)
+    first, width = (found[:], None) if full else (found[:_MOST_LANDMARKS], _LIST_WIDTH)
     show = found.system.alphabet.show_memory
     rows = [(show(one.memory), _prediction_list(found.system, one.raw_predictions, width)) for one in first]
     if rows:

@@ -9,7 +9,7 @@ import numpy as np
 from exactpsr import limits
 from exactpsr.algebra.closure import Span
 from exactpsr.algebra.echelon import basis_rows
-from exactpsr.algebra.matrices import assemble, stack
+from exactpsr.algebra.matrices import Matrix, assemble, stack
 from exactpsr.algebra.operators import Extensions
 from exactpsr.model.memory import START, Memory, Scheme, Suffix, is_startup
 from exactpsr.progress import announce
@@ -31,34 +31,40 @@ def memory_spans(spaces: Spaces, scheme: Scheme) -> dict[Memory, Span]:
 def _possible_memories(spaces: Spaces, scheme: Scheme) -> list[Memory]:
     """The memories that may occur, start-up ones last. A listed memory is included even if it cannot."""
     memories = list(scheme.listed or ((suffix,) for suffix in _possible_suffixes(spaces, scheme.length)))
-    # Only so much of a memory's end has a say in the next memory.
-    contexts = {memory[0][max(0, len(memory[0]) + 2 - scheme.length) :] for memory in memories}
+    contexts = set(map(scheme.context, memories))
     limits.require(
         len(contexts) * len(scheme.alphabet), limits.TABLE_ENTRIES, "entries in the table of next memories"
     )
-    startups = [memory for memory in [scheme.locate(())] if is_startup(memory)]
+    return memories + _startup_memories(spaces, scheme)
+
+
+def _startup_memories(spaces: Spaces, scheme: Scheme) -> list[Memory]:
+    """The histories that may occur and are too short to end in a suffix of the scheme, shortest first."""
+    first = scheme.locate(())
+    startups = [first] if is_startup(first) else []
     for memory in startups:  # the list grows on the way
-        if len(memory[0]) + 1 < scheme.length:
+        (marked_history,) = memory
+        # Without its mark START and with one more step, the history has one symbol more.
+        if len(marked_history) + 1 < scheme.length:
             following = scheme.following(memory)
-            startups += filter(
-                is_startup, (following[letter] for letter in spaces.suffixes.possible_letters(memory[0]))
-            )
+            letters = spaces.suffixes.possible_letters(marked_history)
+            startups += [following[letter] for letter in letters if is_startup(following[letter])]
             limits.require(len(startups), limits.MEMORIES, "start-up memories")
-    return memories + startups
+    return startups
 
 
 def _possible_suffixes(spaces: Spaces, length: int) -> list[Suffix]:
-    """Follows one random history vector for each suffix, so that too large a job is refused at once."""
+    """The suffixes of this length in which a history may end.
+
+    They grow a step at a time from the empty suffix or, for an odd length, from the observations. One random
+    vector stands for all the histories of a suffix: a step that can follow any of them almost surely can
+    follow it. That is far quicker than finding their span, so too large a job is refused at once.
+    """
     if length < 2:
         observations = range(len(spaces.system.observations))
         return [(observation,) for observation in observations] if length else [()]
-    modulus, alphabet = spaces.modulus, spaces.system.alphabet
-    suffixes = _possible_suffixes(spaces, length % 2)
-    spaces.suffixes.prepare(suffixes)
-    spans = [spaces.suffixes[suffix] for suffix in suffixes]
-    owners = np.repeat(np.arange(len(spans)), [span.rank for span in spans])
-    mixing = assemble((len(spans), len(owners)), owners, np.arange(len(owners)), modulus.random(len(owners)))
-    vectors = modulus.multiply(mixing, basis_rows([span.basis for span in spans]))
+    alphabet, suffixes = spaces.system.alphabet, _possible_suffixes(spaces, length % 2)
+    vectors = _random_vectors(spaces, suffixes)
     for _ in range(length // 2):
         source = Extensions(spaces.histories.operators, vectors)
         limits.require(len(source.possible.parents), limits.MEMORIES, f"or more memories of length {length}")
@@ -69,17 +75,36 @@ def _possible_suffixes(spaces: Spaces, length: int) -> list[Suffix]:
         sizes = source.sizes(products)
         limits.require(int(sizes.sum()), limits.BASIS_ENTRIES, "entries may be needed in the memories' bases")
         vectors = stack([source.form(products.some(batch)) for batch in batches(sizes)])
+    _require_room(spaces, vectors)
+    return suffixes
+
+
+def _random_vectors(spaces: Spaces, suffixes: list[Suffix]) -> Matrix:
+    """A row for each suffix: a random combination of the vectors of the histories that end in it."""
+    spaces.suffixes.prepare(suffixes)
+    modulus, spans = spaces.modulus, [spaces.suffixes[suffix] for suffix in suffixes]
+    # The spans' bases are stacked, and `owners` gives the suffix of each of those rows.
+    owners = np.repeat(np.arange(len(spans)), [span.rank for span in spans])
+    mixing = assemble((len(spans), len(owners)), owners, np.arange(len(owners)), modulus.random(len(owners)))
+    return modulus.multiply(mixing, basis_rows([span.basis for span in spans]))
+
+
+def _require_room(spaces: Spaces, vectors: Matrix) -> None:
+    """Refuse memories whose spans could pass the limits. `vectors` has a random row of each span."""
     # A suffix's rank is at most the number of coordinates at which its random vector is not zero.
     supports = (vectors != 0).sum(axis=1)
     ranks = np.minimum(supports, spaces.rank)
     limits.require(int(ranks.sum()), limits.MEMORY_TESTS, "core tests may be needed by the memories")
-    # A memory that spans many classes of states is no denser than all the histories together.
+    # A memory that spans many classes of states is about as sparse as all the histories together.
+    # That is an estimate and no bound, so it gets a margin of four times.
     entries = np.minimum(ranks * supports, 4 * spaces.history_span.entries)
     limits.require(int(entries.sum()), limits.BASIS_ENTRIES, "entries may be needed in the memories' bases")
-    return suffixes
 
 
 def beginnings(suffixes: Iterable[Suffix]) -> list[Suffix]:
-    """The suffixes whose spaces lead to these: each one less its last steps."""
+    """What is left of the suffixes without their last step, their last two, and so on, if it is not empty.
+
+    A suffix's span is found from that of its beginning, so shorter ones come first. Start-up ones come last.
+    """
     found = {suffix[:end] for suffix in suffixes for end in range(len(suffix) - 2, 0, -2)}
     return sorted(found, key=lambda suffix: (suffix[0] == START, len(suffix), suffix))

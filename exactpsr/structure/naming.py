@@ -12,8 +12,12 @@ from exactpsr.model.alphabet import EMPTY, Alphabet
 class Namer:
     """Names the nodes of a search's tree of histories (`forward`) or of tests. `seeds` names its roots.
 
-    Unless `is_spelled`, a name is an index into `entries`: entry `i` is `parents[i]`, which is a root's name
-    or an earlier index, with the letter `steps[i]` added to the end of a history or the front of a test.
+    A node is its parent with one more step, at the end of a history or at the front of a test. With
+    `is_spelled`, its name is the sequence as text, such as "listen left listen right".
+
+    Otherwise its name is an index into the two lists of `entries`, which grow as nodes are named.
+    `entries["parents"][i]` is the parent's name, a seed or an earlier index, and `entries["steps"][i]` is the
+    step's letter. Long sequences that share most of their steps then take little room.
     """
 
     def __init__(
@@ -24,6 +28,7 @@ class Namer:
         self._names: dict[int, int | str] = dict(enumerate(seeds))
 
     def __call__(self, nodes: Sequence[int]) -> list[int | str]:
+        """The name of each node. Its ancestors are named first, if they have no name yet."""
         names, parents, steps = self._names, self.entries["parents"], self.entries["steps"]
         for node in self.tree.with_ancestors(nodes, names):
             parent, letter = names[self.tree.parents[node]], self.tree.letters[node]
@@ -40,7 +45,7 @@ class Namer:
 
     def characters(self, nodes: Sequence[int]) -> int:
         """About how long these sequences would be as text."""
-        actions, observations = (
-            sum(map(len, names)) / len(names) for names in (self.alphabet.actions, self.alphabet.observations)
-        )
-        return int(self.tree.steps(nodes) * (actions + observations + 2))
+        mean_action = sum(map(len, self.alphabet.actions)) / len(self.alphabet.actions)
+        mean_observation = sum(map(len, self.alphabet.observations)) / len(self.alphabet.observations)
+        # A step is two names, each followed by a space.
+        return int(self.tree.steps(nodes) * (mean_action + mean_observation + 2))

@@ -1,4 +1,9 @@
-"""Which tests are independent beyond the rounding: the same computation, on copies with other roundings."""
+"""Which tests are independent by more than the rounding of a model's numbers can explain.
+
+The same elimination runs on the model and on copies of it with other rounding errors. A test's *residual* is
+its distance from the span of the tests before it. A real one is about the same in every copy, and
+*survives*. One that rounding made varies from copy to copy by about its own size.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +25,8 @@ from exactpsr.rounding.search.sequences import orthonormal_columns
 # once in 50,000 tests, by Student's distribution.
 _MIN_RESIDUAL_IN_SPREADS = 6
 _COPIES = 16
-# The arithmetic that made a double has moved it by more than its last bit.
+# Even an entry written in full is moved by this share, some 50 last bits: the arithmetic that made it
+# has rounded more than once.
 _MIN_RELATIVE_MOVE = 1e-14
 
 
@@ -40,6 +46,7 @@ class Copies:
         copies = (enclosure.with_entries(moved, enclosure.precision) for _ in range(_COPIES))
         self._models = [enclosure.model, *copies]
         vectors = np.array([enclosure.history_vectors(model, histories) for model in self._models])
+        # For each model, orthonormal columns that span the beliefs after the surviving histories.
         self._beliefs = [orthonormal_columns(rows) for rows in vectors[:, _surviving_rows(vectors)]]
 
     def surviving(self, tests: Sequence[Word]) -> list[int]:
@@ -49,16 +56,21 @@ class Copies:
 
 
 def _surviving_rows(tables: Floats) -> list[int]:
-    """The rows whose distance from those kept before them is clear. The model's table is the first."""
+    """The places of the rows whose residuals survive, by Gram-Schmidt on all the tables in step.
+
+    `tables` is [model, row, column]. The first is the model's own, and the others are its copies'.
+    """
     largest = np.abs(tables[0]).max(axis=1, initial=0)
     residuals = tables / np.where(largest > 0, largest, 1)[:, None]
     _, height, width = tables.shape
     kept: list[int] = []
     for place in range(height):
         lengths = np.linalg.norm(residuals[:, place], axis=1)
+        # The last term is the noise of this elimination itself, on rows whose largest entry is 1.
         spread = np.sqrt(np.mean((lengths[1:] - lengths[0]) ** 2)) + 4 * EPSILON
         if lengths[0] > _MIN_RESIDUAL_IN_SPREADS * spread and len(kept) < width:
             kept.append(place)
+            # In each table, take this row's direction out of the later rows.
             directions = (residuals[:, place] / lengths[:, None])[:, None]
             later = residuals[:, place + 1 :]
             later -= (later @ directions.swapaxes(1, 2)) * directions
