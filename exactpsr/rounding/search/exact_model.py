@@ -1,5 +1,6 @@
-"""The model of the representatives in exact numbers, with the ranks that its memories have within rounding.
+"""An exact model close to a rounded one, with the ranks that its memories have within rounding.
 
+Its states are the *representatives*: a few of the model's states, of which the others are nearly mixtures.
 Rounding each entry by itself would give every memory full rank. So wherever a set of beliefs is nearly
 dependent, it is made exactly dependent: first all beliefs after one step, then those after each
 observation, and then those after each action and observation.
@@ -40,7 +41,10 @@ def _system_with(beliefs: Beliefs, rows: list[Vector]) -> LinearSystem:
     belief_after = dict(zip(origins, rows[:-1], strict=True))
 
     def dynamics(steps: slice, observations: Indices) -> Dynamics:
-        """One action's. An arrival is an observation together with the next representative."""
+        """The dynamics of the action that has these steps, one for each of `observations`.
+
+        The arrival `place * size + target` emits `observations[place]` and ends in the state `target`.
+        """
         moves = [
             {
                 place * size + target: chance * weight
@@ -71,19 +75,27 @@ def _system_with(beliefs: Beliefs, rows: list[Vector]) -> LinearSystem:
 
 
 def _dependent_rows(rows: Floats, tolerances: Floats, labels: Sequence[Indices]) -> list[Vector]:
-    """Exact rows with their rank within rounding; likewise those that share a first label, and so on."""
+    """Exact rows near these, which are exactly dependent wherever these are within their `tolerances`.
+
+    That holds for all the rows, for those that share an entry of `labels[0]`, for those that also share one
+    of `labels[1]`, and so on. Each row is written as a mixture of a few of them. The groups then adjust only
+    the weights of those mixtures, which cannot raise the rank of the whole again.
+    """
     found = few_representatives(rows, tolerances)
-    weights = rows if found is None else found[1]
-    if labels:
-        by_place: dict[int, Vector] = {}
-        for label in np.unique(labels[0]):
-            group = np.flatnonzero(labels[0] == label)
-            part = _dependent_rows(weights[group], tolerances[group], [later[group] for later in labels[1:]])
-            by_place.update(zip(group.tolist(), part, strict=True))
-        exact = [by_place[place] for place in range(len(rows))]
-    else:
-        exact = list(map(exact_weights, weights))
     if found is None:
-        return exact
-    basis = SparseMatrix.from_rows(list(map(exact_weights, rows[found[0]])), rows.shape[1])
-    return [times(row, basis) for row in exact]
+        return _dependent_by_label(rows, tolerances, labels)
+    representatives, weights = found
+    basis = SparseMatrix.from_rows(list(map(exact_weights, rows[representatives])), rows.shape[1])
+    return [times(row, basis) for row in _dependent_by_label(weights, tolerances, labels)]
+
+
+def _dependent_by_label(rows: Floats, tolerances: Floats, labels: Sequence[Indices]) -> list[Vector]:
+    """`_dependent_rows` for each group that shares a first label. With no labels, the rows made exact."""
+    if not labels:
+        return list(map(exact_weights, rows))
+    by_place: dict[int, Vector] = {}
+    for label in np.unique(labels[0]):
+        group = np.flatnonzero(labels[0] == label)
+        part = _dependent_rows(rows[group], tolerances[group], [later[group] for later in labels[1:]])
+        by_place.update(zip(group.tolist(), part, strict=True))
+    return [by_place[place] for place in range(len(rows))]
