@@ -24,10 +24,13 @@ from exactpsr.algebra.matrices import (
 from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.sparse import Floats, Indices
 
+# Each batch updates the whole basis, so it has at least this many rows, or as many as have this many entries.
 _INSERTED_ROWS = 512
 _INSERTED_ENTRIES = 2**19
-# Wide rows are set aside only in spaces wider than this. `_WIDE_ROW` is where "wide" begins at first.
+# A space is large past this width. Below it, a dense basis is cheap, and no row is set aside.
 _LARGE_WIDTH = 2**12
+# A row is wide past this many entries, which is more than most classes of states have. Wide rows are dense,
+# so only so many are set aside. If there are more, the classes are larger, and "wide" becomes 4 times wider.
 _WIDE_ROW = 256
 _MOST_WIDE_ROWS = 64
 
@@ -105,12 +108,11 @@ class Echelon:
 
     def batch_size(self, sizes: Indices) -> int:
         """How many rows of these sizes to insert at once: enough to outweigh the cost of one update."""
-        budget = max(_INSERTED_ENTRIES, 0 if is_dense(rest := self._main.rest.values) else rest.size // 2)
-        return (
-            len(sizes)
-            if len(sizes) <= _INSERTED_ROWS
-            else max(_INSERTED_ROWS, int(sizes.cumsum().searchsorted(budget)))
-        )
+        if len(sizes) <= _INSERTED_ROWS:
+            return len(sizes)
+        rest = self._main.rest.values
+        budget = max(_INSERTED_ENTRIES, 0 if is_dense(rest) else rest.size // 2)
+        return max(_INSERTED_ROWS, int(sizes.cumsum().searchsorted(budget)))
 
     def insert(self, rows: Matrix, most: int | None = None) -> Indices:
         """Add the rows in order, until the rank is at least `most`. Returns those that raised the rank."""
@@ -149,6 +151,7 @@ class Echelon:
         return columns
 
     def basis(self) -> ModularBasis:
+        """The space so far, with its unit vectors and wide rows put back."""
         live, rest = joined(self._main, self._wide, self.modulus)
         is_pivot = self._is_unit.copy()
         is_pivot[live] = True
@@ -168,6 +171,7 @@ class Echelon:
         return remainders(block, self._main, self.modulus)
 
     def _extend(self, new: Reduced) -> None:
+        """Add rows that are reduced by the main ones. Any row that is then a unit vector becomes a mark."""
         if len(new.pivots):
             both = joined(self._main, new, self.modulus)
             live = used_rows(both.rest.values)
@@ -176,27 +180,27 @@ class Echelon:
             self._is_unit[self._main.pivots] = False
 
     def _insert_mixed(self, rows: Matrix, wide: Indices) -> Indices:
-        """Insert the narrow rows as if there were no wide ones, then strike out one row for each relation."""
+        """Insert rows of which some are `wide`, or beside earlier wide ones. Returns the independent ones.
+
+        The narrow rows are inserted as if there were no wide ones. Each relation that then holds among the
+        wide rows makes one row dependent after all: the last of those, wide or narrow, that it involves.
+        """
         modulus, narrow = self.modulus, np.delete(np.arange(rows.shape[0]), wide)
-        positions = np.concatenate([np.full(len(self._wide.pivots), -1), wide])
-        before = self._remainders(stack([self._wide_rows(), rows[wide]]))
-        reduced = self._remainders(rows[narrow])
-        kept, new = eliminate(reduced, modulus)
+        wide_rows = self._remainders(stack([self._wide_rows(), rows[wide]]))
+        narrow_rows = self._remainders(rows[narrow])
+        kept, new = eliminate(narrow_rows, modulus)
+        # Where the wide and the kept rows stand in `rows`. The earlier wide ones come before them all.
+        positions = np.concatenate([np.full(len(self._wide.pivots), -1), wide, narrow[kept]])
+        backwards, struck = np.argsort(-positions, kind="stable"), NO_INDICES
         self._extend(new)
-        self._wide, relations = _eliminate_wide(remainders(before, new, modulus), modulus)
+        self._wide, relations = _eliminate_wide(remainders(wide_rows, new, modulus), modulus)
         if len(relations):
-            weights = modulus.multiply(relations, before.at(new.pivots))
+            # What a relation leaves of the wide rows is a combination of the kept ones, with these weights.
+            weights = modulus.multiply(relations, wide_rows.at(new.pivots))
             if weights.any():
-                weights = modulus.multiply(weights, _inverse(reduced.rows(kept).at(new.pivots), modulus))
+                weights = modulus.multiply(weights, _inverse(narrow_rows.rows(kept).at(new.pivots), modulus))
             relations = np.concatenate([relations, weights], axis=1)
-        positions = np.concatenate([positions, narrow[kept]])
-        # A relation makes the last of its rows dependent, so its pivot is sought from the end.
-        backwards = np.argsort(-positions, kind="stable")
-        struck = (
-            eliminate(Submatrix.of(relations[:, backwards]), modulus)[1].pivots
-            if len(relations)
-            else NO_INDICES
-        )
+            struck = eliminate(Submatrix.of(relations[:, backwards]), modulus)[1].pivots
         if len(self._wide.pivots) > _MOST_WIDE_ROWS:
             self._wide_size *= 4
             self._extend(self._wide)
@@ -212,11 +216,11 @@ class Echelon:
 
 def _with_identity(matrix: Matrix) -> Submatrix:
     """The rows, each followed by a unit vector, so that elimination records what it does to them."""
-    (height, width), (rows, columns, values), each = matrix.shape, entries(matrix), np.arange(matrix.shape[0])
-    rows, columns = np.concatenate([rows, each]), np.concatenate([columns, each + width])
-    return Submatrix.of(
-        assemble((height, width + height), rows, columns, np.concatenate([values, np.ones(height)]))
-    )
+    height, width = matrix.shape
+    rows, columns, values = entries(matrix)
+    each = np.arange(height)
+    cells = np.append(rows, each), np.append(columns, each + width), np.append(values, np.ones(height))
+    return Submatrix.of(assemble((height, width + height), *cells))
 
 
 def _inverse(square: Matrix, modulus: Modulus) -> Matrix:
@@ -231,6 +235,7 @@ def _eliminate_wide(block: Submatrix, modulus: Modulus) -> tuple[Reduced, Floats
     # Most of their columns repeat, and only the first of each kind can be a pivot.
     kinds = np.sort(np.unique(np.random.default_rng(0).random(height) @ block.values, return_index=True)[1])
     pivots, rest = eliminate(_with_identity(take_columns(block.values, kinds)), modulus)[1]
+    # A row whose pivot lies in the identity has become zero, and its record is a relation.
     weights, is_relation = dense(rest.at(len(kinds) + np.arange(height))), pivots >= len(kinds)
     weights[is_relation, pivots[is_relation] - len(kinds)] = 1
     basis, places = modulus.multiply(weights[~is_relation], block.values), kinds[pivots[~is_relation]]

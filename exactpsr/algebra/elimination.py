@@ -34,11 +34,15 @@ from exactpsr.algebra.matrices import (
 from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.sparse import Floats, Indices
 
+# Up to this many rows are eliminated one by one, since halving them again would cost more in calls.
 _LEAF_ROWS = 24
-# A block is tiny if its height × width × rank is below this, and dense if it is small or this full.
+# A block is tiny, and eliminated beside others, if height × width × rank takes less time than its calls.
 _TINY_WORK = 2**15
+# A connected block is made dense if it has so few cells, or is so full that elimination would soon fill it.
 _ALWAYS_DENSE_ENTRIES = 2**16
 _DENSE_SHARE = 0.02
+# Dropping a dense block's zero columns repays its copy if less than this share of the columns is left.
+_MAX_USED_SHARE = 0.75
 
 
 class Submatrix(NamedTuple):
@@ -117,6 +121,7 @@ def eliminate(block: Submatrix, modulus: Modulus) -> tuple[Indices, Reduced]:
 
 
 def _eliminate_connected(block: Submatrix, modulus: Modulus) -> tuple[Indices, Reduced]:
+    """`eliminate` for one block. A sparse one is halved, since the halves may fall into blocks again."""
     height, width = block.values.shape
     if height * width <= _ALWAYS_DENSE_ENTRIES or block.values.size >= _DENSE_SHARE * height * width:
         kept, pivots, basis = _eliminate_dense(dense(block.values), modulus)
@@ -141,19 +146,31 @@ class _Parts:
         self.places[self.order] = np.arange(len(labels)) - self.starts[labels[self.order]]
 
     def of(self, label: int) -> Indices:
+        """The members of one block."""
         return self.order[self.starts[label] : self.starts[label] + self.sizes[label]]
 
     def at(self, labels: Indices, places: Indices) -> Indices:
+        """The members at these places in these blocks."""
         return self.order[self.starts[labels] + places]
 
 
+class _Eliminated(NamedTuple):
+    """Some blocks' kept rows with their pivots, and the other entries of their reduced forms."""
+
+    kept: Indices
+    pivots: Indices
+    rows: Indices
+    columns: Indices
+    values: Floats
+
+
 def _eliminate_sparse(block: Submatrix, modulus: Modulus) -> tuple[Indices, Reduced]:
+    """`eliminate`, for each block of rows that shares no column with the others."""
     matrix = block.values
     rows, columns = map(_Parts, components(matrix))
     if len(rows.sizes) == 1:
         return _eliminate_connected(block, modulus)
-    # For each block or batch of blocks: the kept rows and their pivots, then the entries of the rest.
-    found: list[tuple[Indices, Indices, Indices, Indices, Floats]] = []
+    found: list[_Eliminated] = []
     is_tiny = rows.sizes * columns.sizes * np.minimum(rows.sizes, columns.sizes) <= _TINY_WORK
     for label in np.flatnonzero(~is_tiny).tolist():
         own, part = rows.of(label), matrix[rows.of(label)]
@@ -161,7 +178,7 @@ def _eliminate_sparse(block: Submatrix, modulus: Modulus) -> tuple[Indices, Redu
         part = compressed((part.data, columns.places[part.indices], part.indptr), shape=shape)
         kept, (pivots, rest) = _eliminate_connected(Submatrix(columns.of(label), part), modulus)
         at_rows, at_columns, values = entries(rest.values)
-        found.append((own[kept], pivots, own[kept][at_rows], rest.columns[at_columns], values))
+        found.append(_Eliminated(own[kept], pivots, own[kept][at_rows], rest.columns[at_columns], values))
     for batch in _batches(np.flatnonzero(is_tiny), rows.sizes, columns.sizes):
         found.append(_eliminate_batch(matrix, batch, rows, columns, modulus))
     kept, pivots, at_rows, at_columns, values = map(np.concatenate, zip(*found, strict=True))
@@ -176,6 +193,7 @@ def _eliminate_sparse(block: Submatrix, modulus: Modulus) -> tuple[Indices, Redu
 def _batches(labels: Indices, heights: Indices, widths: Indices) -> Iterator[Indices]:
     """Tiny blocks in groups of about one shape, or all together where padding them costs little."""
     heights, widths = heights[labels], widths[labels]
+    # A shape is the next powers of two, whose exponents are below 64.
     shapes = np.ceil(np.log2(heights)).astype(int) * 64 + np.ceil(np.log2(widths)).astype(int)
     if len(labels) * heights.max(initial=0) * widths.max(initial=0) <= _TINY_WORK:
         shapes[:] = 0
@@ -184,12 +202,13 @@ def _batches(labels: Indices, heights: Indices, widths: Indices) -> Iterator[Ind
 
 def _eliminate_batch(
     matrix: Matrix, labels: Indices, rows: _Parts, columns: _Parts, modulus: Modulus
-) -> tuple[Indices, Indices, Indices, Indices, Floats]:
+) -> _Eliminated:
     """Eliminate these blocks as the layers of one array, with a pivot in each layer at each turn."""
     own, layers = locate(rows.labels, labels)
     at_rows, at_columns, values = entries(matrix if len(own) == matrix.shape[0] else matrix[own])
     cube = np.zeros((len(labels), rows.sizes[labels].max(), columns.sizes[labels].max()))
     cube[layers[at_rows], rows.places[own[at_rows]], columns.places[at_columns]] = values
+    # Each row's pivot, or -1 so far. At each turn, a layer's first non-zero row without one gets one.
     pivots = np.full(cube.shape[:2], -1)
     while (waiting := cube.any(axis=2) & (pivots < 0)).any():
         active = np.flatnonzero(waiting.any(axis=1))
@@ -204,7 +223,7 @@ def _eliminate_batch(
     cube[layer, row, pivots[layer, row]] = 0
     kept, kept_pivots = rows.at(labels[layer], row), columns.at(labels[layer], pivots[layer, row])
     layer, row, column = np.nonzero(cube)
-    return (
+    return _Eliminated(
         kept,
         kept_pivots,
         rows.at(labels[layer], row),
@@ -230,7 +249,7 @@ def _eliminate_dense(rows: Floats, modulus: Modulus) -> tuple[Indices, Indices, 
     alive, columns = used_rows(rows), used_columns(rows)
     if not len(alive):
         return alive, columns, rows[:0]
-    narrowed = 4 * len(columns) < 3 * rows.shape[1]
+    narrowed = len(columns) < _MAX_USED_SHARE * rows.shape[1]
     block = rows[alive].take(columns, axis=1) if narrowed else rows[alive]
     if len(block) <= _LEAF_ROWS:
         kept, pivots, basis = _eliminate_few(block, modulus)
@@ -250,6 +269,7 @@ def _eliminate_dense(rows: Floats, modulus: Modulus) -> tuple[Indices, Indices, 
 
 
 def _eliminate_few(rows: Floats, modulus: Modulus) -> tuple[Indices, Indices, Floats]:
+    """`_eliminate_dense`, row by row."""
     # Integers need one call to reduce, not four, and these few updates cannot overflow them.
     prime, block = modulus.prime, rows.astype(np.int64)
     kept, pivots = [], []

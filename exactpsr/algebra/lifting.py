@@ -23,7 +23,10 @@ from exactpsr.algebra.sparse import ONE, Indices, Scalar, SparseMatrix, Vector
 # its p-adic lifting does. It has no cap on the length of the entries.
 _SMALL_ENTRIES = 10_000
 _MOST_LIFTING_PRIMES = 32
+# A narrower basis is lifted whole, since finding its blocks would cost more, SciPy's import included.
 _FEW_COLUMNS = 2**10
+# Exact elimination visits the zeros too. So a basis n times sparser than this gets n times the primes.
+_CELLS_PER_ENTRY = 4
 # A random residue passes for a fraction about once in this many tries.
 _TRIES_PER_FALSE_FRACTION = 2**24
 _UNITS = [ONE, -ONE]
@@ -47,13 +50,11 @@ def lift(
     if len(columns) < basis.width:
         needed = independent_rows(take_columns(span.vectors, columns), basis.modulus)
         nodes = [nodes[index] for index in needed.tolist()]
-    places = columns.searchsorted(basis.pivots[basis.rows[cells]]) * len(columns) + columns.searchsorted(
-        basis.columns[cells]
-    )
+    pivots = columns.searchsorted(basis.pivots[basis.rows[cells]])
+    places = pivots * len(columns) + columns.searchsorted(basis.columns[cells])
     lifted = None
     if modulo and not basis.modulus.point:
-        # Exact elimination visits the zeros too, so a sparse basis is worth more primes.
-        sparsity = max(1, len(nodes) * len(columns) // (4 * len(cells)))
+        sparsity = max(1, len(nodes) * len(columns) // (_CELLS_PER_ENTRY * len(cells)))
         lifted = _lift_by_remainders(
             basis.values[cells],
             places,
@@ -79,6 +80,7 @@ def _is_unit(basis: ModularBasis) -> Indices:
 
 
 def _columns_to_lift(basis: ModularBasis) -> Indices:
+    """The columns, pivots included, of the blocks that have an entry other than 0 and ±1."""
     pivots = basis.pivots[basis.rows]
     if basis.width <= _FEW_COLUMNS:
         return np.union1d(pivots, basis.columns)
@@ -89,7 +91,11 @@ def _columns_to_lift(basis: ModularBasis) -> Indices:
 def _lift_by_remainders(
     residues: Indices, places: Indices, product: int, vectors: Callable[[int], Matrix], most_primes: int
 ) -> tuple[Indices, list[Scalar]] | None:
-    """The basis's entries at `places` (pivot × width + column), as codes into a list of fractions."""
+    """The basis's entries at `places` (pivot × width + column), as codes into a list of fractions.
+
+    They have these `residues` modulo `product`, the first prime. The Chinese remainder theorem adds one prime
+    after another, until each remainder is that of a short fraction. None if `most_primes` are too few.
+    """
     distinct, codes = np.unique(residues, return_inverse=True)
     remainders = distinct.tolist()
     for prime in itertools.islice(primes(), most_primes):
@@ -123,12 +129,12 @@ def _lift_by_remainders(
 
 
 def _lift_exactly(vectors: list[Vector], columns: Indices, places: Indices) -> tuple[Indices, list[Scalar]]:
+    """The entries at `places` as codes and values, by exact elimination of the vectors at `columns`."""
     position = {column: index for index, column in enumerate(columns.tolist())}
     narrowed = [{position[c]: value for c, value in vector.items() if c in position} for vector in vectors]
     space = Subspace.spanned_by(narrowed, len(columns))
-    if not np.array_equal(
-        np.array(space.pivots)[space.rest.rows] * len(columns) + space.rest.columns, places
-    ):
+    found = np.array(space.pivots)[space.rest.rows] * len(columns) + space.rest.columns
+    if not np.array_equal(found, places):
         raise UnluckyPrimeError
     return space.rest.codes, list(space.rest.values)
 

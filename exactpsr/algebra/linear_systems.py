@@ -104,13 +104,11 @@ def _solve_by_blocks(rows: Sequence[Vector], right: Vector, most_bits: float) ->
 
 
 def _solve_square(rows: Sequence[Vector], right: Vector) -> Vector:
-    try:
-        if len(rows) == 1:
-            pivot = rows[0][0]
-            return {0: right[0] / pivot} if right else {}
+    if len(rows) > 1:
         return express([right], SparseMatrix.from_rows(rows, len(rows)).transposed.by_row)[0]
-    except KeyError:  # a pivot is missing
-        raise ZeroDivisionError("the system is singular") from None
+    if not rows[0]:
+        raise ZeroDivisionError("the system is singular")
+    return {0: right[0] / rows[0][0]} if right else {}
 
 
 def _refine(rows: Sequence[Vector], right: Vector) -> tuple[Vector, fmpz] | None:
@@ -123,18 +121,17 @@ def _refine(rows: Sequence[Vector], right: Vector) -> tuple[Vector, fmpz] | None
     table = SparseMatrix.from_rows(whole, size + 1)
     entries = np.array([int(rational(value)) for value in table.values], dtype=np.int64)[table.codes]
     augmented = csr_array((entries, (table.rows, table.columns)), shape=table.shape)
-    matrix, residual, scales = (
-        augmented[:, :size],
-        augmented[:, [size]].toarray()[:, 0],
-        np.array(sums, float),
-    )
+    matrix, residual = augmented[:, :size], augmented[:, [size]].toarray()[:, 0]
+    scales = np.array(sums, float)
     try:
         inverse = np.linalg.inv(matrix.toarray() / scales[:, None]) * (2.0**_DIGIT_BITS / scales)
     except np.linalg.LinAlgError:
         return None
     digits: list[np.ndarray] = []
     # By Hadamard's bound on the determinant, this many digits are enough.
-    most, next_try = 2 * sum(map(math.log2, sums)) / _DIGIT_BITS + 8, 8
+    most = 2 * sum(map(math.log2, sums)) / _DIGIT_BITS + 8
+    # Most solutions are far shorter, so fractions are sought whenever the digits have grown by a quarter.
+    next_try = 8
     while len(digits) < most:
         digit = np.rint(inverse @ residual)
         if not np.abs(digit).max() < 2**52:

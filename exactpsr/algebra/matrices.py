@@ -17,10 +17,15 @@ from exactpsr.algebra.sparse import Floats, Indices
 Matrix: TypeAlias = Any
 
 NO_INDICES: Indices = np.empty(0, dtype=np.int64)
+# Up to this many cells, or 2 MB, dense arithmetic takes less time than SciPy's calls do.
 _ALWAYS_DENSE = 2**18
-_LONG_ROW = 2**12
+# But with rows longer than these, the passes over their zeros cost more: for several rows, and for one.
+_LONG_ROWS, _LONG_SINGLE_ROW = 2**12, 2**15
+# Below this share of non-zero entries, skipping the zeros repays the slower access to the others.
 _SPARSE_SHARE = 0.08
-_WIDE_PRODUCT = 2**17
+# SciPy clears a row of the result's width for each product. Past this width that takes longer than
+# narrowing the result first, unless the product has an entry or a term for every so many columns.
+_WIDE_PRODUCT, _COLUMNS_PER_ENTRY, _COLUMNS_PER_TERM = 2**17, 32, 8
 
 
 def is_dense(matrix: Matrix) -> bool:
@@ -70,6 +75,7 @@ def stack(blocks: Sequence[Matrix]) -> Matrix:
 
 
 def stack_sparse(blocks: Sequence[Matrix]) -> Matrix:
+    """The blocks' rows in one sparse matrix."""
     from scipy.sparse import vstack
 
     parts: list[Matrix] = []
@@ -81,10 +87,11 @@ def stack_sparse(blocks: Sequence[Matrix]) -> Matrix:
 
 def product(left: Matrix, right: Matrix) -> Matrix:
     """`left @ right`. SciPy's time grows with the width of the result, so a small one is formed narrow."""
-    if is_dense(left) or is_dense(right) or right.shape[1] < _WIDE_PRODUCT + 32 * left.nnz:
+    if is_dense(left) or is_dense(right) or right.shape[1] < _WIDE_PRODUCT + _COLUMNS_PER_ENTRY * left.nnz:
         return left @ right
-    if right.shape[1] < 8 * product_terms(left, right):
+    if right.shape[1] < _COLUMNS_PER_TERM * product_terms(left, right):
         return left @ right
+    # Each entry of `left` gets its own copy of the row that it weights, in only the columns that are used.
     rows = right[left.indices]
     used, places = np.unique(rows.indices, return_inverse=True)
     weights = compressed((left.data, np.arange(left.nnz), left.indptr), (left.shape[0], left.nnz))
@@ -105,10 +112,12 @@ def row_sizes(matrix: Matrix) -> Indices:
 
 
 def used_rows(matrix: Matrix) -> Indices:
+    """The indices of the rows that are not zero."""
     return used_columns(matrix.T) if is_dense(matrix) else row_sizes(matrix).nonzero()[0]
 
 
 def used_columns(matrix: Matrix) -> Indices:
+    """The indices of the columns that are not zero."""
     if is_dense(matrix):
         return np.flatnonzero(matrix[0] != 0 if len(matrix) == 1 else matrix.any(axis=0))
     used = np.zeros(matrix.shape[1], dtype=bool)
@@ -159,6 +168,7 @@ def components(matrix: Matrix) -> tuple[Indices, Indices]:
     """A label for each row and each column of a sparse matrix, shared by those that its entries connect."""
     from scipy.sparse.csgraph import connected_components
 
+    # The graph's nodes are the rows and then the columns, with an edge for each entry.
     height, width = matrix.shape
     starts = np.concatenate([matrix.indptr, np.full(width, matrix.nnz, dtype=matrix.indptr.dtype)])
     graph = compressed((matrix.data, matrix.indices + height, starts), shape=(height + width, height + width))
@@ -169,13 +179,12 @@ def components(matrix: Matrix) -> tuple[Indices, Indices]:
 def joined_by(first: Indices, second: Indices, size: int) -> Indices:
     """A label for each of `size` nodes, shared by those that the edges from `first` to `second` connect."""
     ends = np.column_stack([first, second]).ravel()
-    return components(
-        compressed((np.ones(len(ends)), ends, np.arange(0, len(ends) + 1, 2)), (len(first), size))
-    )[1]
+    edges = compressed((np.ones(len(ends)), ends, np.arange(0, len(ends) + 1, 2)), (len(first), size))
+    return components(edges)[1]
 
 
 def distinct(values: Indices) -> Indices:
-    """`np.unique`, which is several times slower."""
+    """The distinct values in ascending order. `np.unique` is several times slower."""
     values = np.sort(values)
     is_first = np.ones(len(values), dtype=bool)
     is_first[1:] = values[1:] != values[:-1]
@@ -196,7 +205,8 @@ def _count_nonzero(matrix: Matrix) -> int:
 
 
 def _is_large(shape: tuple[int, int]) -> bool:
-    return shape[0] * shape[1] > _ALWAYS_DENSE or shape[1] > _LONG_ROW * (1 if shape[0] > 1 else 8)
+    height, width = shape
+    return height * width > _ALWAYS_DENSE or width > (_LONG_ROWS if height > 1 else _LONG_SINGLE_ROW)
 
 
 def _is_mostly_zero(shape: tuple[int, int], filled: int) -> bool:

@@ -32,13 +32,18 @@ from exactpsr.algebra.matrices import (
 )
 from exactpsr.algebra.sparse import Floats, Indices, Scalar, SparseMatrix
 
+# So many products can be summed exactly, as above.
 _EXACT_TERMS = 2**14
+# Reducing makes four passes over an array, so it takes pieces that stay in the processor's cache: 256 KB.
 _CACHE_ENTRIES = 2**15
+# From this many residues on, forty passes of NumPy invert them sooner than Python does one by one.
+_MANY_INVERSES = 128
 # A sparse product has dense blocks worth finding if it has this many terms, and this many for each entry.
 _MANY_TERMS = 2**20
 _TERMS_PER_ENTRY = 12
 # BLAS does about this many terms in the time that a sparse product takes for one.
 _BLAS_SPEEDUP = 40
+# A dense block has at most so many rows, to bound its memory, and so many entries or more, to repay calls.
 _BLOCK_ROWS = 1024
 _LEAST_BLOCK_ENTRIES = 2**11
 
@@ -70,6 +75,7 @@ class Modulus:
         return self.reduce((bits % (self.prime - 1) + 1).astype(np.float64))
 
     def residues(self, values: Sequence[Scalar]) -> Floats:
+        """The residues of exact numbers, with any parameters at `point`."""
         try:
             at_point = [value_at(value, self.point) for value in values] if self.point else values
         except ZeroDivisionError:
@@ -82,6 +88,7 @@ class Modulus:
         return self.reduce(above * self.inverse(np.array(below, dtype=np.float64)))
 
     def image(self, matrix: SparseMatrix) -> Matrix:
+        """The residues of an exact matrix."""
         return assemble(matrix.shape, matrix.rows, matrix.columns, self.residues(matrix.values)[matrix.codes])
 
     def reduce(self, array: Floats) -> Floats:
@@ -99,7 +106,7 @@ class Modulus:
 
     def inverse(self, residues: Floats) -> Floats:
         """Each non-zero residue's inverse; for many at once, by Fermat's little theorem."""
-        if len(residues) < 128:
+        if len(residues) < _MANY_INVERSES:
             return self.reduce(np.array([pow(int(x), -1, self.prime) for x in residues.tolist()], np.float64))
         power = np.ones(len(residues))
         for bit in f"{self.prime - 2:b}":
@@ -140,9 +147,10 @@ class Modulus:
         return self._reduced(compressed(parts, shape=matrix.shape))
 
     def _multiply(self, left: Matrix, right: Matrix) -> Matrix:
-        if left.shape[1] <= _EXACT_TERMS or (
-            not is_dense(left) and row_sizes(left).max(initial=0) <= _EXACT_TERMS
-        ):
+        most_terms = left.shape[1]
+        if most_terms > _EXACT_TERMS and not is_dense(left):
+            most_terms = row_sizes(left).max(initial=0)
+        if most_terms <= _EXACT_TERMS:
             return self._reduced(product(left, right))
         if is_dense(left) and is_dense(right):
             parts = (slice(start, start + _EXACT_TERMS) for start in range(0, left.shape[1], _EXACT_TERMS))
@@ -155,16 +163,17 @@ class Modulus:
 
     def _multiply_by_blocks(self, left: Matrix, right: Matrix) -> Matrix:
         """Rows that lie in one class of states make a dense block, which goes to BLAS."""
-        products, order, is_left = [], [], np.ones(left.shape[0], dtype=bool)
+        products, order, is_pending = [], [], np.ones(left.shape[0], dtype=bool)
         for rows in _similar_rows(left):
             inner, first = without_zero_columns(left[rows])
             outer, second = without_zero_columns(right[inner])
-            if len(rows) * len(inner) * len(outer) < _BLAS_SPEEDUP * row_sizes(second)[first.indices].sum():
+            sparse_terms = row_sizes(second)[first.indices].sum()
+            if len(rows) * len(inner) * len(outer) < _BLAS_SPEEDUP * sparse_terms:
                 block = compressed(self._multiply(dense(first), dense(second)))
                 products.append(spread_columns(block, outer, right.shape[1]))
                 order.append(rows)
-                is_left[rows] = False
-        others = np.flatnonzero(is_left)
+                is_pending[rows] = False
+        others = np.flatnonzero(is_pending)
         products.append(self._multiply(left[others], right))
         return stack_sparse(products)[np.argsort(np.concatenate([*order, others]))]
 
@@ -181,10 +190,11 @@ def _similar_rows(matrix: Matrix) -> Iterator[Indices]:
     sizes = row_sizes(matrix)
     rows = np.flatnonzero(sizes)
     first, last = (end.reduceat(matrix.indices, matrix.indptr[rows]) for end in (np.minimum, np.maximum))
-    # Rows of very different sizes stay apart, so that one long row cannot widen a block.
-    labels = joined_by(first, last, matrix.shape[1])[first] * 32 + np.log2(sizes[rows]).astype(int) // 4
-    large = np.unique(labels, return_inverse=True)[1]
-    kept = np.flatnonzero(np.bincount(large, sizes[rows])[large] >= _LEAST_BLOCK_ENTRIES)
+    # Rows whose sizes differ by a factor of 16 stay apart, so that one long row cannot widen a block.
+    size_classes = np.log2(sizes[rows]).astype(int) // 4
+    keys = joined_by(first, last, matrix.shape[1])[first] * (size_classes.max(initial=0) + 1) + size_classes
+    labels = np.unique(keys, return_inverse=True)[1]
+    kept = np.flatnonzero(np.bincount(labels, sizes[rows])[labels] >= _LEAST_BLOCK_ENTRIES)
     order = kept[np.lexsort((first[kept], labels[kept]))]
     for group in np.split(rows[order], np.flatnonzero(np.diff(labels[order])) + 1):
         if len(group) >= _TERMS_PER_ENTRY:

@@ -20,6 +20,7 @@ class PathTree:
         self._children: dict[tuple[int, int], int] = {}
 
     def child(self, parent: int, letter: int) -> int:
+        """The node of a path with one more letter, which is added if it is new."""
         node = self._children.setdefault((parent, letter), len(self.parents))
         if node == len(self.parents):
             self.parents.append(parent)
@@ -41,6 +42,7 @@ class PathTree:
         return tuple(reversed(backwards))
 
     def nodes(self, paths: Sequence[Path]) -> Sequence[int]:
+        """The node of each path. Paths that were made lazily from nodes are not spelled out."""
         if isinstance(paths, LazyList) and paths.convert == self.path:
             return paths.sources
         return list(map(self.node, paths))
@@ -70,11 +72,9 @@ class LazyList(Sequence[Listed], Generic[Listed]):
     @overload
     def __getitem__(self, index: slice) -> list[Listed]: ...
     def __getitem__(self, index: int | slice) -> Listed | list[Listed]:
-        return (
-            list(map(self.convert, self.sources[index]))
-            if isinstance(index, slice)
-            else self.convert(self.sources[index])
-        )
+        if isinstance(index, slice):
+            return list(map(self.convert, self.sources[index]))
+        return self.convert(self.sources[index])
 
     def __iter__(self) -> Iterator[Listed]:
         return map(self.convert, self.sources)

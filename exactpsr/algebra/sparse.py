@@ -25,8 +25,12 @@ Floats: TypeAlias = NDArray[np.float64]
 
 ZERO = fmpq(0)
 ONE = fmpq(1)
-_DENSE_WORK = 400
+# A product goes to FLINT if the loop would take more than this many steps, which repay the conversions, and
+# more than one for every so many cells, which FLINT visits in the time of one step.
+_MIN_FLINT_STEPS, _CELLS_PER_STEP = 400, 8
+# A matrix of up to this many entries is turned into rows all at once, in a few milliseconds.
 _EAGER_ENTRIES = 10_000
+# A common denominator of more bits than this makes the whole numbers slower than the fractions were.
 _LONGEST_SCALE = 2_000
 
 
@@ -164,7 +168,10 @@ class SparseMatrix:
 
 
 def spans(firsts: Indices, lengths: Indices) -> tuple[Indices, Indices]:
-    """The ranges of these lengths from these firsts, end to end: each item's range, and the item."""
+    """Join the ranges that have these firsts and lengths. Returns each number's range, and the numbers.
+
+    The firsts 5 and 2 with the lengths 2 and 1 give [0, 0, 1] and [5, 6, 2].
+    """
     owners = np.repeat(np.arange(len(firsts)), lengths)
     return owners, np.arange(len(owners)) + (firsts - np.cumsum(lengths) + lengths)[owners]
 
@@ -202,9 +209,10 @@ def combine(terms: Iterable[tuple[Scalar, Mapping[int, Scalar]]]) -> Vector:
 
 
 def times(vector: Mapping[int, Scalar], matrix: SparseMatrix) -> Vector:
+    """The product of a row vector with a matrix."""
     height, width = matrix.shape
-    # FLINT is far faster than the loop for each entry, but visits the zeros too.
-    is_dense = len(vector) * len(matrix.codes) > height * max(_DENSE_WORK, height * width // 8)
+    loop_steps = len(vector) * len(matrix.codes) / max(height, 1)
+    is_dense = loop_steps > max(_MIN_FLINT_STEPS, height * width // _CELLS_PER_STEP)
     if not is_dense or not all(isinstance(weight, fmpq) for weight in vector.values()):
         row = matrix.row
         return combine((weight, row(position)) for position, weight in vector.items())

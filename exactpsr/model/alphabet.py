@@ -35,6 +35,7 @@ START_SIGN = "(start)"
 ACTION, OBSERVATION = 0, 1
 KINDS = ("action", "observation")
 _PREFIXES = ("a", "o")
+# A step of more characters than `a0o1` has is hard to read without spaces.
 _LONGEST_JOINED_STEP = 4
 _NUMBERS = re.compile(r"\d+(?: \d+)*")
 _SPACE = re.compile(r"\s*")
@@ -297,12 +298,11 @@ class Alphabet:
                 )
         position, kind = stuck
         seen = excerpt(text[position:].split()[0]) if text[position:].strip() else "the end"
-        alone = self._omits_action and self._bare_positions.keys().isdisjoint(self.observations)
+        needs_prefix = self._omits_action and self._bare_positions.keys().isdisjoint(self.observations)
+        hint = "; observations alone are typed as in 'o1 o0'" if needs_prefix else ""
         raise SequenceError(
             f"in {excerpt(text)}, at character {position + 1}: expected an {KINDS[kind]} "
-            f"({some(self.names(kind))}), but found {seen}"
-            + "; observations alone are typed as in 'o1 o0'"
-            * alone
+            f"({some(self.names(kind))}), but found {seen}{hint}"
         )
 
     def spell_symbols(self, symbols: Sequence[int]) -> str:
@@ -315,7 +315,8 @@ class Alphabet:
     ) -> tuple[list[tuple[tuple[int, ...], int]], tuple[int, int]]:
         """Each reading with its end, and the furthest place reached with the kind of name expected there.
 
-        If `bare`, the text holds observations alone.
+        If `spaced`, white space must follow each name. If `bare`, the text holds observations alone, and the
+        only action is put before each.
         """
         # Two paths into a place are enough to show an ambiguity, which keeps the work linear.
         paths: dict[tuple[int, int], list[_NamesRead]] = {

@@ -21,7 +21,10 @@ from exactpsr.algebra.sparse import (
     times,
 )
 
+# A table keeps its fractions if their common denominator has more bits: whole numbers would be slower.
 _MOST_SCALE_BITS = 4_000
+# Finding the arrivals at a state takes as long as passing over this many arrivals.
+_ARRIVALS_PER_STATE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +74,7 @@ class Dynamics:
 
     @property
     def is_ordinary(self) -> bool:
+        """Whether the arrivals are just the new states."""
         return np.array_equal(self.targets, np.arange(self.transitions.shape[0]))
 
     def successors(self, row: Mapping[int, Scalar]) -> dict[int, Vector]:
@@ -96,17 +100,17 @@ class Dynamics:
     def backward(self, observation: int, column: Mapping[int, Scalar]) -> Vector:
         """`G[observation] column`."""
         chances = self.emissions.transposed.row(observation)
-        arrivals = (
-            list(chances)
-            if len(chances) <= 4 * len(column)
-            else [j for state in column for j in self._arrivals_at.row(state) if j in chances]
-        )
+        if len(chances) <= _ARRIVALS_PER_STATE * len(column):
+            arrivals = list(chances)
+        else:
+            arrivals = [j for state in column for j in self._arrivals_at.row(state) if j in chances]
         pairs = zip(arrivals, self.targets[arrivals].tolist(), strict=True)
         weighted = {j: chances[j] * column[target] for j, target in pairs if target in column}
         return times(weighted, self.transitions.transposed)
 
     @cached_property
     def _arrivals_at(self) -> SparseMatrix:
+        """A row for each state, with a 1 at each arrival that has it as its target."""
         each = np.arange(len(self.targets))
         return SparseMatrix.from_codes(
             (self.transitions.shape[0], len(each)), self.targets, each, 0 * each, [ONE]

@@ -12,6 +12,7 @@ from exactpsr.errors import ImpossibleHistoryError, ModelError
 from exactpsr.model.alphabet import SequenceLike, Word, excerpt
 from exactpsr.model.system import LinearSystem, require_hidden_states
 
+# After about this many steps, common divisors take most of the time, and are then sought once in so many.
 _LONG_WORD = 32
 
 
@@ -79,6 +80,7 @@ def _conditioned(system: LinearSystem, start: Vector, history: Word) -> Vector:
     row, show = row_after(system, start, history), system.alphabet.show
     if chance := dot(row, system.final):
         return {state: weight / chance for state, weight in row.items()}
+    # The shortest beginning of the history that cannot occur.
     length = bisect_left(
         range(len(history)),
         True,
@@ -92,7 +94,7 @@ def _conditioned(system: LinearSystem, start: Vector, history: Word) -> Vector:
 
 
 def probability(system: LinearSystem, row: Vector) -> Scalar:
-    """Of a history that gives some test a non-zero joint probability, so that it must be possible."""
+    """The probability of a history that has a future: some test's product with its `row` is not zero."""
     if not (total := dot(row, system.final)):
         raise ModelError(f"{system.name} is not a process: a history of probability 0 has a future")
     return total
@@ -140,6 +142,7 @@ class Walker:
         return self.exact_at(self.tree.node(path))
 
     def exact_at(self, node: int) -> Vector:
+        """The exact vector of a node, grown from that of its nearest known ancestor."""
         missing = []
         while node not in self._vectors:
             missing.append(node)

@@ -80,6 +80,7 @@ class CertificateWriter:
     def analysis(self, extra_suffixes: Sequence[Suffix] = ()) -> tuple[Record, Record]:
         """The claims about the ranks and memories, and their evidence, with further suffixes' spaces."""
         found, scheme, blocks = self.found, self.found.scheme, self.found.psr.blocks
+        # The checker bounds a suffix's space by that of its beginning, so those are listed too.
         members = [suffix for memory in (*(scheme.listed or ()), *blocks) for suffix in memory]
         startups = [memory[0] for memory in blocks if is_startup(memory)]
         needed = [*beginnings([*members, *extra_suffixes]), *startups, *extra_suffixes]
@@ -158,6 +159,7 @@ class CertificateWriter:
         return self._history_names(self.found.history_nodes(histories))
 
     def _space(self, space: Subspace) -> int:
+        """Its index in the certificate's list of spaces."""
         return self._spaces.setdefault(space, len(self._spaces))
 
     def _suffix(self, suffix: Suffix) -> str:

@@ -115,28 +115,27 @@ def shortest_landmarks(
         with limits.advising(lambda: "try a shorter length"):
             found = {suffix: spaces.exact(spaces.suffixes[suffix]) for suffix in in_order(search.landmarks())}
         names = {suffix: spell_suffix(system.alphabet, suffix) for suffix in (*found, *search.minors)}
-        spans, writer = list(search.minors.values()), CertificateWriter(decomposition)
-        cores = list(zip((span.paths for span in spans), spaces.core_tests(spans), strict=True))
+        writer = CertificateWriter(decomposition)
         decomposition.prepare_predictions(found.values())
         records = [{"suffix": names[s], "predictions": writer.predictions(found[s])} for s in found]
-        minors = {
-            names[suffix]: writer.minor(*core) for suffix, core in zip(search.minors, cores, strict=True)
+        # For each suffix that needs a lower bound, its independent histories and as many tests.
+        core_tests = spaces.core_tests(list(search.minors.values()))
+        cores = {
+            names[suffix]: (span.paths, tests)
+            for (suffix, span), tests in zip(search.minors.items(), core_tests, strict=True)
         }
+        evidence = {name: writer.minor(*core) for name, core in cores.items()}
         claim = {"length": length, "suffixes": records}
-        extra = ExtraClaim("landmarks", "landmarks", claim, minors, list(filter(None, search.bounded)))
-        return LandmarksResult(
-            [
-                Landmark(names[s], len(s), decomposition.predictions(space), decomposition)
-                for s, space in found.items()
-            ],
-            length,
-            system,
-            writer.certificate(extra),
-            [
-                core_minor(decomposition),
-                *(Minor("each suffix's minor", decomposition, *core) for core in cores),
-            ],
-        )
+        extra = ExtraClaim("landmarks", "landmarks", claim, evidence, list(filter(None, search.bounded)))
+        landmarks = [
+            Landmark(names[suffix], len(suffix), decomposition.predictions(space), decomposition)
+            for suffix, space in found.items()
+        ]
+        minors = [core_minor(decomposition)]
+        minors += (Minor("each suffix's minor", decomposition, *core) for core in cores.values())
+        certificate = writer.certificate(extra)
+        spaces.free_caches()
+        return LandmarksResult(landmarks, length, system, certificate, minors)
 
     return until_accepted(attempt, len(system.parameters))
 

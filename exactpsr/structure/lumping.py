@@ -7,9 +7,11 @@ modulo a prime, and the checker then proves that the smaller model is equivalent
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from exactpsr.algebra.exact import Subspace
@@ -23,6 +25,10 @@ from exactpsr.model.system import LinearSystem, mapped_start, reachable_states, 
 from exactpsr.progress import announce
 from exactpsr.structure.certificates import equivalence_certificate
 from exactpsr.structure.retry import until_accepted
+
+# Where only long tests tell states apart, rounds would be many. So after every so many, each looks one step
+# further ahead, which costs less than sorting the states once more.
+_ROUNDS_PER_FURTHER_STEP = 8
 
 
 @dataclass(frozen=True)
@@ -40,36 +46,31 @@ def minimal_pomdp(system: LinearSystem, keep_emissions: bool = False) -> Lumping
     Merging them would make the observation depend on the old state, which solvers' files cannot say.
     """
     require_hidden_states(system, "merging states")
-    is_reached = np.bincount(reachable_states(system), minlength=len(system.states))
+    is_reached = np.bincount(reachable_states(system), minlength=len(system.states)) > 0
 
     def attempt(modulus: Modulus) -> Lumping:
-        merged = _merged(system, labels := _classes(system, is_reached, modulus, False))
+        labels = _classes(system, is_reached, modulus, keep_emissions=False)
+        merged = _merged(system, labels)
         if keep_emissions and not all(dynamics.is_ordinary for dynamics in merged.dynamics):
-            merged = _merged(system, labels := _classes(system, is_reached, modulus, True))
+            labels = _classes(system, is_reached, modulus, keep_emissions=True)
+            merged = _merged(system, labels)
         return Lumping(merged, int((labels < 0).sum()), _certificate(system, merged, labels))
 
     return until_accepted(attempt, len(system.parameters))
 
 
-def _classes(system: LinearSystem, is_reached: Indices, modulus: Modulus, keep_emissions: bool) -> Indices:
+def _classes(
+    system: LinearSystem, is_reached: NDArray[np.bool_], modulus: Modulus, keep_emissions: bool
+) -> Indices:
     """Each state's class, counted in the order of first members, or -1 if it cannot be reached."""
     size, prime = len(system.states), modulus.prime
-
-    def residues(matrix: SparseMatrix) -> Indices:
-        return modulus.residues(matrix.values).astype(np.int64)[matrix.codes] % modulus.prime
-
-    def random(count: int) -> Indices:
-        return modulus.random(count).astype(np.int64) % prime
-
+    labels = is_reached.astype(np.int64)
     # One random mixture of all the operators tells the same states apart as they all do.
-    labels, parts = is_reached, []
+    parts = []
     for dynamics in system.dynamics:
-        moves, emissions = dynamics.transitions, dynamics.emissions
-        mixed = residues(emissions) * random(emissions.shape[1])[emissions.columns] % prime
-        emitted = np.bincount(emissions.rows, mixed, emissions.shape[0]).astype(np.int64) % prime
-        parts.append(
-            (residues(moves) * emitted[moves.columns] % prime, moves.rows, dynamics.targets[moves.columns])
-        )
+        moves, emitted = dynamics.transitions, _random_row_sums(dynamics.emissions, modulus)
+        entries = _residues(moves, modulus) * emitted[moves.columns] % prime
+        parts.append((entries, moves.rows, dynamics.targets[moves.columns]))
         if keep_emissions and dynamics.is_ordinary:
             labels = _split(labels, emitted)
     entries, rows, columns = map(np.concatenate, zip(*parts, strict=True))
@@ -77,30 +78,53 @@ def _classes(system: LinearSystem, is_reached: Indices, modulus: Modulus, keep_e
     mixture.data %= prime
     for rewards in system.expected_rewards if system.rewards else ():
         row = SparseMatrix.from_rows([rewards], size)
-        labels = _split(labels, np.bincount(row.columns, residues(row), size).astype(np.int64))
-    count = rounds = 0
-    while count < (count := int(labels.max()) + 1):
-        announce(f"{count:,} classes of states")
-        # Where only long tests tell states apart, a round looks several steps ahead.
-        values = marks = random(count)[labels]
-        for _ in range(1 + (rounds := rounds + 1) // 8):
-            values = (mixture @ values + marks) % prime
-        labels = _split(labels, values)
-    _, firsts, classes = np.unique(labels[is_reached > 0], return_index=True, return_inverse=True)
+        labels = _split(labels, np.bincount(row.columns, _residues(row, modulus), size).astype(np.int64))
+    labels = _refined(labels, mixture, modulus)
+    _, firsts, classes = np.unique(labels[is_reached], return_index=True, return_inverse=True)
     ordered = np.full(size, -1)
-    ordered[is_reached > 0] = np.argsort(np.argsort(firsts))[classes]
+    ordered[is_reached] = np.argsort(np.argsort(firsts))[classes]
     return ordered
 
 
+def _refined(labels: Indices, mixture: csr_array, modulus: Modulus) -> Indices:
+    """Split the classes by where `mixture` takes their states, until no class splits."""
+    for rounds in itertools.count(1):
+        count = int(labels.max()) + 1
+        announce(f"{count:,} classes of states")
+        values = marks = _random(count, modulus)[labels]
+        for _ in range(1 + rounds // _ROUNDS_PER_FURTHER_STEP):
+            values = (mixture @ values + marks) % modulus.prime
+        labels = _split(labels, values)
+        if labels.max() + 1 == count:
+            break
+    return labels
+
+
+def _residues(matrix: SparseMatrix, modulus: Modulus) -> Indices:
+    """The residue of each entry, from 0 to the prime."""
+    return modulus.residues(matrix.values).astype(np.int64)[matrix.codes] % modulus.prime
+
+
+def _random(count: int, modulus: Modulus) -> Indices:
+    return modulus.random(count).astype(np.int64) % modulus.prime
+
+
+def _random_row_sums(matrix: SparseMatrix, modulus: Modulus) -> Indices:
+    """The matrix times a random column. Rows that differ almost surely get different residues."""
+    terms = _residues(matrix, modulus) * _random(matrix.shape[1], modulus)[matrix.columns] % modulus.prime
+    return np.bincount(matrix.rows, terms, matrix.shape[0]).astype(np.int64) % modulus.prime
+
+
 def _split(labels: Indices, residues: Indices) -> Indices:
-    """Classes that differ in their label or in their residue."""
+    """New labels, shared by the states that have the same label and the same residue, which is below 2^20."""
     return np.unique(labels << 20 | residues, return_inverse=True)[1]
 
 
 def _merged(system: LinearSystem, labels: Indices) -> LinearSystem:
     """The POMDP on the classes, each of which acts as its first member does."""
     classes = labels.tolist()
-    firsts = np.unique(labels, return_index=True)[1][int(labels.min() < 0) :].tolist()
+    used, first_members = np.unique(labels, return_index=True)
+    firsts = first_members[used >= 0].tolist()
 
     def by_first(vector: Vector) -> Vector:
         return {index: vector[state] for index, state in enumerate(firsts) if state in vector}
@@ -124,23 +148,28 @@ def _merged_dynamics(dynamics: Dynamics, classes: list[int], firsts: list[int]) 
     targets, emitted = dynamics.targets.tolist(), dynamics.emissions.by_row
     moves = [dynamics.transitions.by_row[state] for state in firsts]
     emissions: list[Vector] = [{} for _ in firsts]
-    ends, known, places = list(range(len(firsts))), {}, {}
+    new_targets = list(range(len(firsts)))
+    # The new arrival for each class and distribution of observations, and that of each old arrival.
+    arrival_with: dict[tuple[int, str], int] = {}
+    new_arrival: dict[int, int] = {}
     for arrival in sorted(set().union(*moves)):
         target = classes[targets[arrival]]
-        if (key := (target, str(emitted[arrival]))) not in known:
-            if emissions[target]:
-                emissions.append({})
-                ends.append(target)
-            known[key] = len(ends) - 1 if emissions[target] else target
-            emissions[known[key]] = emitted[arrival]
-        places[arrival] = known[key]
+        key = target, str(emitted[arrival])
+        if key not in arrival_with and not emissions[target]:
+            arrival_with[key], emissions[target] = target, emitted[arrival]
+        elif key not in arrival_with:
+            arrival_with[key] = len(emissions)
+            emissions.append(emitted[arrival])
+            new_targets.append(target)
+        new_arrival[arrival] = arrival_with[key]
     rows: list[Vector] = [{} for _ in firsts]
     for row, old in zip(rows, moves, strict=True):
         for arrival, chance in old.items():
-            row[places[arrival]] = row[places[arrival]] + chance if places[arrival] in row else chance
+            new = new_arrival[arrival]
+            row[new] = row[new] + chance if new in row else chance
     # A state that this action never reaches still needs a distribution of observations.
     filled = SparseMatrix.from_rows([row or {0: ONE} for row in emissions], dynamics.emissions.shape[1])
-    return Dynamics(SparseMatrix.from_rows(rows, len(ends)), filled, np.array(ends))
+    return Dynamics(SparseMatrix.from_rows(rows, len(new_targets)), filled, np.array(new_targets))
 
 
 def _certificate(system: LinearSystem, merged: LinearSystem, labels: Indices) -> Record:

@@ -91,14 +91,14 @@ def _rank_at_root(decomposition: Decomposition, factor: fmpq_mpoly) -> int | Non
             _closed_at(side, span, root_of(minimal)) for side, span in zip(sides, spans, strict=True)
         )
         if histories and outcomes:
-            rank = Subspace.spanned_by(
-                list(map(outcomes.pairings, histories.basis.by_row)), outcomes.rank
-            ).rank
+            predictions = list(map(outcomes.pairings, histories.basis.by_row))
+            rank = Subspace.spanned_by(predictions, outcomes.rank).rank
             return rank if rank < spaces.rank else None
     raise AssertionError("the primes never run out")
 
 
 def _moduli_with_root(minimal: fmpq_poly) -> Iterator[Modulus]:
+    """The primes modulo which the polynomial has a root, each with the parameter set to that root."""
     for prime in primes():
         reduced = nmod_poly(minimal.numer().coeffs(), prime)
         if reduced.degree() == minimal.degree() and (roots := reduced.roots()):

@@ -12,7 +12,9 @@ from exactpsr.certificate.encoding import Record
 from exactpsr.errors import LimitError
 from exactpsr.progress import announce
 
+# More than there are between 2^19 and 2^20. A prime that divides a denominator is passed over at once.
 _MOST_PRIMES_TRIED = 100_000
+# An unlucky prime is rare even in large models, so this many refusals show a fault and not bad luck.
 _MOST_REFUSALS = 12
 
 
@@ -25,6 +27,7 @@ Result = TypeVar("Result", bound=Certified)
 
 
 def until_accepted(attempt: Callable[[Modulus], Result], parameters: int) -> Result:
+    """The first result whose certificate is accepted. `parameters` is how many the model has."""
     refusals: list[checker.RefusedError] = []
     supply = primes()
     for _ in range(_MOST_PRIMES_TRIED):

@@ -18,6 +18,7 @@ from exactpsr.model.system import LinearSystem
 
 # In operations on short fractions: a second or two.
 _SHORTENING_WORK = 3_000_000
+# A fraction counts as one more operation for this many bits, and each term of a polynomial as this many.
 _BITS_PER_OPERATION = 500
 _FUNCTION_COST = 100
 
@@ -78,6 +79,7 @@ class _CounterexampleSearch:
                     yield level[-1]
 
     def _is_new(self, memory: Memory, row: Vector) -> bool:
+        """Whether the row is independent of the memory's earlier ones. If so, it joins them."""
         basis = self._bases.setdefault(memory, {})
         while row and (first := min(row)) in basis:
             row = combine([(ONE, row), (-row[first], basis[first])])

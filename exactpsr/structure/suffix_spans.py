@@ -217,9 +217,8 @@ class SuffixSpans:
 
     def _extensions(self, span: Span) -> Extensions:
         """The products of a span's vectors."""
-        self._recent[span] = self._recent.pop(span, None) or Extensions(
-            self.histories.operators, span.vectors
-        )
+        known = self._recent.pop(span, None)
+        self._recent[span] = known or Extensions(self.histories.operators, span.vectors)
         if len(self._recent) > _RECENT_SPANS:
             del self._recent[next(iter(self._recent))]
         return self._recent[span]

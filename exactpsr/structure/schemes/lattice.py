@@ -10,10 +10,11 @@ from exactpsr.algebra.operators import Extensions
 from exactpsr.model.memory import Suffix
 from exactpsr.structure.spaces import Spaces
 
+# The number of the zero space, which a suffix has if it cannot occur.
 NOTHING = 0
 # The budget's unit is about one small comparison. An elimination costs this many.
 _ELIMINATION = 30
-# A large matrix or table costs one more unit for this many entries, so the budget bounds memory too.
+# A large matrix or table costs a unit for every so many entries past its first megabyte, which bounds memory.
 _ENTRIES_PER_UNIT = 32
 _FREE_ENTRIES = 2**17
 
@@ -39,11 +40,13 @@ class Lattice:
         self._number(self._empty().basis())
 
     def spend(self, units: float, entries: int = 0) -> None:
+        """Charge the budget for some work and for an array of so many `entries`."""
         self.budget -= units + max(0, entries - _FREE_ENTRIES) / _ENTRIES_PER_UNIT
         if self.budget < 0:
             raise BudgetSpentError
 
     def of_suffix(self, suffix: Suffix) -> int:
+        """The number of the space of the histories that end in a suffix."""
         if suffix not in self._of_suffix:
             if len(suffix) < 2:
                 number = self._number(self.spaces.suffixes[suffix].basis)
@@ -65,26 +68,30 @@ class Lattice:
             self._images[self.of_suffix(())] = dict(zip(letters, numbers, strict=True))
 
     def may_overlap(self, first: int, second: int) -> bool:
+        """Whether two spaces use a coordinate in common."""
         return bool(self._support(first) & self._support(second))
 
     def least_sum_rank(self, first: int, second: int) -> int:
-        """A lower bound that needs no elimination."""
-        if first == second or (pair := (min(first, second), max(first, second))) in self._sums:
-            return self.ranks[first if first == second else self._sums[pair]]
+        """A lower bound on the rank of two spaces' sum, which needs no elimination."""
+        if first == second:
+            return self.ranks[first]
+        if (pair := (min(first, second), max(first, second))) in self._sums:
+            return self.ranks[self._sums[pair]]
         if not self.may_overlap(first, second):
             return self.ranks[first] + self.ranks[second]
         small, large = sorted((first, second), key=self.ranks.__getitem__)
-        may_nest = self.ranks[small] < self.ranks[large] and not self._support(small) & ~self._support(large)
-        return self.ranks[large] + (not may_nest)
+        may_nest = self.ranks[small] < self.ranks[large] and self._support_within(small, large)
+        return self.ranks[large] if may_nest else self.ranks[large] + 1
 
     def sum(self, first: int, second: int) -> int:
+        """The number of the sum of two spaces."""
         if first == second or NOTHING in (first, second):
             return max(first, second)
         if (pair := (min(first, second), max(first, second))) not in self._sums:
             small, large = sorted(pair, key=self.ranks.__getitem__)
             fills_support = self.ranks[large] == self._support(large).bit_count()
             if self.ranks[large] == self.spaces.rank or (
-                fills_support and not self._support(small) & ~self._support(large)
+                fills_support and self._support_within(small, large)
             ):
                 self._sums[pair] = large
             else:
@@ -92,6 +99,7 @@ class Lattice:
         return self._sums[pair]
 
     def _image(self, source: int, letter: int) -> int:
+        """The space after a step. `_images` has None for a possible step whose image is not yet known."""
         operators = self.spaces.histories.operators
         if source == NOTHING:
             return NOTHING
@@ -120,6 +128,9 @@ class Lattice:
             self.ranks.append(basis.rank)
             self._bases.append(basis)
         return number
+
+    def _support_within(self, inner: int, outer: int) -> bool:
+        return not self._support(inner) & ~self._support(outer)
 
     def _support(self, space: int) -> int:
         """The space's coordinates in use, as the bits of an integer."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -49,12 +49,10 @@ class SearchReport:
 
 
 def smallest_scheme(spaces: Spaces, effort: int) -> tuple[Scheme, SearchReport]:
+    """The scheme with the fewest parameters that the budget finds, and how far the search went."""
     search = _SchemeSearch(spaces, effort)
-    exhaustive_length, length = search.run()
-    best = search.best
-    return best if isinstance(best, Scheme) else search.simplified(best), SearchReport(
-        exhaustive_length, length
-    )
+    report = search.run()
+    return (search.best if isinstance(search.best, Scheme) else search.simplified(search.best)), report
 
 
 class _SchemeSearch:
@@ -65,7 +63,8 @@ class _SchemeSearch:
         self.best: Scheme | Partition = Scheme(self.alphabet, 0)
         self.fewest = len(self.alphabet) * self.rank * (self.rank + 1)
 
-    def run(self) -> tuple[int, int]:
+    def run(self) -> SearchReport:
+        """Try the lengths 1 and 2, then every merge of their suffixes, then greedy merges of longer ones."""
         # Lengths 1 and 2 are outside the budget: the result must never be larger than they are.
         limits.require(
             len(self.alphabet), limits.MEMORY_TESTS, "steps to compare as memories", "try --memory 1"
@@ -82,32 +81,33 @@ class _SchemeSearch:
         for length in (1, 2):
             announce(f"merging suffixes of length {length}")
             leaves = self._split(leaves)
-            if self._within_budget(self._exhaust, leaves) and exhaustive_length == length - 1:
+            if self._try_every_merge(leaves) and exhaustive_length == length - 1:
                 exhaustive_length = length
         self.lattice.budget = self.allowance
         with suppress(BudgetSpentError):
-            while length < limits.MEMORY_LENGTH and leaves != (leaves := self._split(leaves)):
+            while length < limits.MEMORY_LENGTH:
+                shorter, leaves = leaves, self._split(leaves)
+                if leaves == shorter:
+                    break
                 announce(f"merging suffixes of length {length + 1}")
                 start = self._partition(leaves)
                 length += 1
                 self._offer_all(start.merges())
-        return exhaustive_length, length
+        return SearchReport(exhaustive_length, length)
 
-    def _within_budget(self, stage: Callable[[list[Suffix]], None], leaves: list[Suffix]) -> bool:
+    def _try_every_merge(self, leaves: list[Suffix]) -> bool:
+        """Whether that was done within one stage's budget."""
         self.lattice.budget = self.allowance
         try:
-            stage(leaves)
+            start = self._partition(leaves)
+            # Merging greedily first gives the branching a tight bound, and a good answer if it is cut short.
+            self._offer_all(start.merges())
+            self._offer_all(start.cheaper_partitions(self.fewest))
         except BudgetSpentError:
             return False
         finally:
             self.lattice.budget = float("inf")
         return True
-
-    def _exhaust(self, leaves: list[Suffix]) -> None:
-        start = self._partition(leaves)
-        # Merging greedily first gives the branching a tight bound, and a good answer if it is cut short.
-        self._offer_all(start.merges())
-        self._offer_all(start.cheaper_partitions(self.fewest))
 
     def _partition(self, leaves: list[Suffix]) -> Partition:
         if len(leaves) > limits.MEMORIES:
@@ -143,6 +143,7 @@ class _SchemeSearch:
         self.lattice.budget = float("inf")
         owner = {suffix: index for index, suffixes in enumerate(partition.suffixes) for suffix in suffixes}
         for length in range(max(map(len, owner)), 0, -1):
+            # A step into a longer memory looks back at these, so they must stay split.
             needed = {suffix[cut:-2] for suffix in owner for cut in range(1, len(suffix) - 1)}
             for parent in dict.fromkeys(suffix[1:] for suffix in owner if len(suffix) == length):
                 siblings = longer_suffixes(self.alphabet, parent)
