@@ -67,6 +67,13 @@ def skip_tuple_fields(app: Sphinx, kind: str, name: str, member: object, *_: obj
     return True if str(member.__doc__).startswith("Alias for field") else None
 
 
+def keep_colons(app: Sphinx, kind: str, name: str, member: object, options: object, lines: list[str]) -> None:
+    """Napoleon takes what precedes a colon in a property's first line for a type. A comment goes first."""
+    if kind == "property":
+        lines[:0] = ["..", ""]
+
+
 def setup(app: Sphinx) -> None:
     app.connect("source-read", add_sidebar)
     app.connect("autodoc-skip-member", skip_tuple_fields)
+    app.connect("autodoc-process-docstring", keep_colons, priority=0)
