@@ -37,10 +37,10 @@ _MOST_WIDE_ROWS = 64
 
 @dataclass(frozen=True, eq=False)
 class ModularBasis:
-    """The one basis that every spanning set of a space leads to.
+    """A space modulo a prime in reduced row echelon form: the one basis that every spanning set leads to.
 
-    Row `i` is 1 at the ascending `pivots[i]`. Its other entries are the `values`, from 1 to the prime, at
-    `rows` and `columns`, in that order.
+    Row `i` is 1 at `pivots[i]`, and the pivots ascend. The other non-zero entries are listed by row and then
+    by column: `values[k]`, a positive residue, stands at `rows[k]` and `columns[k]`.
     """
 
     modulus: Modulus
@@ -61,11 +61,13 @@ class ModularBasis:
         return self.rank.to_bytes(4) + b"".join([part.tobytes() for part in parts])
 
     def matrix(self) -> Matrix:
+        """The basis vectors, as rows."""
         return basis_rows([self])
 
     def scaled(self, factors: Floats) -> ModularBasis:
         """The space whose vectors are these, entry by entry times non-zero `factors`."""
         modulus = self.modulus
+        # Each row is divided by the factor at its pivot, to be 1 there again.
         ratios = modulus.reduce(factors[self.columns] * modulus.inverse(factors[self.pivots])[self.rows])
         values = self.values * ratios.astype(np.int64) % modulus.prime
         return ModularBasis(modulus, self.width, self.pivots, self.rows, self.columns, values)
@@ -86,9 +88,13 @@ def basis_rows(bases: list[ModularBasis]) -> Matrix:
 class Echelon:
     """A growing space, which tells which of some rows are new to it.
 
-    A row that has become a unit vector is only marked, so a class of states that is full costs nothing.
-    A few wide rows, such as the empty test's, would tie all classes together. They are set aside, and
-    reduced by the others without reducing them.
+    Its basis is kept in three parts, so that a large sparse space stays sparse:
+
+    - `_is_unit` marks the columns whose unit vector is a basis row. A class of states that the space fills
+      then costs nothing.
+    - `_main` has the ordinary rows, reduced by each other and by the units.
+    - `_wide` has a few rows of very many entries, such as the empty test's. They are reduced by the other
+      rows, but not the reverse, which would spread their entries over the whole basis.
     """
 
     def __init__(self, width: int, modulus: Modulus) -> None:
@@ -99,6 +105,7 @@ class Echelon:
 
     @classmethod
     def of(cls, basis: ModularBasis) -> Echelon:
+        """An echelon form that begins as the space with this basis."""
         echelon = cls(basis.width, basis.modulus)
         values = basis.modulus.reduce(basis.values.astype(np.float64))
         rest = assemble((basis.rank, basis.width), basis.rows, basis.columns, values)
@@ -107,15 +114,22 @@ class Echelon:
         return echelon
 
     def batch_size(self, sizes: Indices) -> int:
-        """How many rows of these sizes to insert at once: enough to outweigh the cost of one update."""
+        """How many of the next rows to insert at once, given the number of entries in each.
+
+        A batch should have enough entries to outweigh the update of the basis that follows it.
+        """
         if len(sizes) <= _INSERTED_ROWS:
             return len(sizes)
         rest = self._main.rest.values
-        budget = max(_INSERTED_ENTRIES, 0 if is_dense(rest) else rest.size // 2)
+        # A sparse basis is built anew by each update, so the batches grow with it.
+        budget = _INSERTED_ENTRIES if is_dense(rest) else max(_INSERTED_ENTRIES, rest.size // 2)
         return max(_INSERTED_ROWS, int(sizes.cumsum().searchsorted(budget)))
 
     def insert(self, rows: Matrix, most: int | None = None) -> Indices:
-        """Add the rows in order, until the rank is at least `most`. Returns those that raised the rank."""
+        """Add the rows in order, and return the indices of those that raised the rank.
+
+        It stops after the batch in which the rank reaches `most`, so the rank may pass that.
+        """
         most = self.width if most is None else most
         pending, sizes, kept = used_rows(rows), row_sizes(rows), [NO_INDICES]
         if is_dense(rows) and self._wide_size < self.width:
@@ -124,6 +138,7 @@ class Echelon:
             batch = pending[: self.batch_size(sizes[pending])]
             wide = (sizes[batch] > self._wide_size).nonzero()[0]
             if len(wide) > _MOST_WIDE_ROWS:
+                # End the batch before the first wide row too many.
                 batch, wide = batch[: wide[_MOST_WIDE_ROWS]], wide[:_MOST_WIDE_ROWS]
             part = rows if len(batch) == rows.shape[0] else rows[batch]
             if len(wide) or len(self._wide.pivots):
@@ -137,33 +152,34 @@ class Echelon:
         return np.concatenate(kept)
 
     def annihilators(self) -> Floats:
-        """Random columns whose product with this whole space is zero.
+        """Random columns whose product with this whole space is zero, to test rows without reducing them.
 
-        One misses a new row with the chance 1/prime. A large space has so many rows that it gets four,
-        which are also enough to tell rows apart.
+        A row outside the space gives zero on one column with the chance 1/prime. A large space tests so many
+        rows that it gets four columns, which are also enough to tell rows apart.
         """
         count = 1 if self.width <= _LARGE_WIDTH else 4
         columns = self.modulus.random(self.width * count).reshape(self.width, count)
         columns[self._is_unit] = 0
+        # Solve for the entries at the pivots. The wide rows' come first, since the main rows use them.
         for pivots, rest in (self._wide, self._main):
             if len(pivots):
                 columns[pivots] = -self.modulus.multiply(rest.values, columns[rest.columns])
         return columns
 
     def basis(self) -> ModularBasis:
-        """The space so far, with its unit vectors and wide rows put back."""
-        live, rest = joined(self._main, self._wide, self.modulus)
+        """The space so far, with its three parts merged and fully reduced."""
+        stored_pivots, rest = joined(self._main, self._wide, self.modulus)
         is_pivot = self._is_unit.copy()
-        is_pivot[live] = True
+        is_pivot[stored_pivots] = True
         pivots = is_pivot.nonzero()[0]
         rows, places, values = entries(rest.values)
-        rows, columns = pivots.searchsorted(live)[rows], rest.columns[places]
+        rows, columns = pivots.searchsorted(stored_pivots)[rows], rest.columns[places]
         order = np.argsort(rows * self.width + columns, kind="stable")
         residues = values[order].astype(np.int64) % self.modulus.prime
         return ModularBasis(self.modulus, self.width, pivots, rows[order], columns[order], residues)
 
     def _remainders(self, rows: Matrix) -> Submatrix:
-        """The rows, reduced by all but the wide ones."""
+        """What is left of these rows once the unit rows and the main rows have cleared their pivots."""
         block = Submatrix.of(rows)
         open_places = (~self._is_unit[block.columns]).nonzero()[0]
         if len(open_places) < len(block.columns):
@@ -171,75 +187,99 @@ class Echelon:
         return remainders(block, self._main, self.modulus)
 
     def _extend(self, new: Reduced) -> None:
-        """Add rows that are reduced by the main ones. Any row that is then a unit vector becomes a mark."""
+        """Add rows that the main ones have reduced. Any row that is then a unit vector is only marked."""
         if len(new.pivots):
             both = joined(self._main, new, self.modulus)
-            live = used_rows(both.rest.values)
+            self._main = both.rows(used_rows(both.rest.values))
             self._is_unit[both.pivots] = True
-            self._main = both.rows(live)
             self._is_unit[self._main.pivots] = False
 
     def _insert_mixed(self, rows: Matrix, wide: Indices) -> Indices:
-        """Insert rows of which some are `wide`, or beside earlier wide ones. Returns the independent ones.
+        """Insert a batch whose rows at `wide` are set aside, and return the indices that raised the rank.
 
-        The narrow rows are inserted as if there were no wide ones. Each relation that then holds among the
-        wide rows makes one row dependent after all: the last of those, wide or narrow, that it involves.
+        The narrow rows go in first, as if there were no wide ones, and then reduce the wide rows, old and
+        new. That gives the right space, but in the wrong order: a narrow row may have been kept although it
+        depends on an earlier wide one. So the linear relations among all these rows are found, and each
+        strikes out the row that comes last in it.
         """
         modulus, narrow = self.modulus, np.delete(np.arange(rows.shape[0]), wide)
+        # The wide rows of earlier batches come before all of this one, and get the index -1.
+        wide_indices = np.concatenate([np.full(len(self._wide.pivots), -1), wide])
         wide_rows = self._remainders(stack([self._wide_rows(), rows[wide]]))
         narrow_rows = self._remainders(rows[narrow])
         kept, new = eliminate(narrow_rows, modulus)
-        # Where the wide and the kept rows stand in `rows`. The earlier wide ones come before them all.
-        positions = np.concatenate([np.full(len(self._wide.pivots), -1), wide, narrow[kept]])
-        backwards, struck = np.argsort(-positions, kind="stable"), NO_INDICES
         self._extend(new)
         self._wide, relations = _eliminate_wide(remainders(wide_rows, new, modulus), modulus)
         if len(relations):
-            # What a relation leaves of the wide rows is a combination of the kept ones, with these weights.
+            # Each relation is a combination of wide rows that equals a combination of the kept narrow
+            # rows, whose weights are solved for at the new pivots.
             weights = modulus.multiply(relations, wide_rows.at(new.pivots))
             if weights.any():
                 weights = modulus.multiply(weights, _inverse(narrow_rows.rows(kept).at(new.pivots), modulus))
             relations = np.concatenate([relations, weights], axis=1)
-            struck = eliminate(Submatrix.of(relations[:, backwards]), modulus)[1].pivots
         if len(self._wide.pivots) > _MOST_WIDE_ROWS:
             self._wide_size *= 4
             self._extend(self._wide)
             self._wide = NO_ROWS
-        independent = np.delete(positions[backwards], struck)[::-1]
+        independent = _without_dependent(np.concatenate([wide_indices, narrow[kept]]), relations, modulus)
         return independent[independent >= 0]
 
     def _wide_rows(self) -> Matrix:
+        """The wide rows of the basis, written out in full."""
         pivots, rest = self._wide
         units = assemble((len(pivots), self.width), np.arange(len(pivots)), pivots, np.ones(len(pivots)))
         return units + spread_columns(rest.values, rest.columns, self.width)
+
+
+def _without_dependent(indices: Indices, relations: Floats, modulus: Modulus) -> Indices:
+    """Of the rows with these `indices`, those that depend on no earlier ones, in ascending order.
+
+    Each row of `relations` is a linear relation among them, with a weight for each of the `indices`.
+    """
+    # A relation makes the last of its rows dependent, so its pivot is sought from the end.
+    backwards = np.argsort(-indices, kind="stable")
+    dependent = NO_INDICES
+    if len(relations):
+        _, reduced = eliminate(Submatrix.of(relations[:, backwards]), modulus)
+        dependent = reduced.pivots
+    return np.delete(indices[backwards], dependent)[::-1]
 
 
 def _with_identity(matrix: Matrix) -> Submatrix:
     """The rows, each followed by a unit vector, so that elimination records what it does to them."""
     height, width = matrix.shape
     rows, columns, values = entries(matrix)
-    each = np.arange(height)
-    cells = np.append(rows, each), np.append(columns, each + width), np.append(values, np.ones(height))
-    return Submatrix.of(assemble((height, width + height), *cells))
+    diagonal = np.arange(height)
+    rows, columns = np.concatenate([rows, diagonal]), np.concatenate([columns, diagonal + width])
+    values = np.concatenate([values, np.ones(height)])
+    return Submatrix.of(assemble((height, width + height), rows, columns, values))
 
 
 def _inverse(square: Matrix, modulus: Modulus) -> Matrix:
+    """The inverse of an invertible matrix: elimination turns `[A | I]` into `[I | A⁻¹]`."""
     size = square.shape[0]
-    pivots, rest = eliminate(_with_identity(square), modulus)[1]
+    _, (pivots, rest) = eliminate(_with_identity(square), modulus)
     return rest.at(size + np.arange(size))[np.argsort(pivots)]
 
 
 def _eliminate_wide(block: Submatrix, modulus: Modulus) -> tuple[Reduced, Floats]:
-    """The span of a few long rows, and a basis of the relations among them."""
+    """The span of a few wide rows, and a basis of the combinations of them that are zero.
+
+    Most of their columns repeat, and only the first of each kind can be a pivot. So just those columns are
+    eliminated, and the row operations that this takes are then applied to the whole rows in one product.
+    """
     height = block.values.shape[0]
-    # Most of their columns repeat, and only the first of each kind can be a pivot.
-    kinds = np.sort(np.unique(np.random.default_rng(0).random(height) @ block.values, return_index=True)[1])
-    pivots, rest = eliminate(_with_identity(take_columns(block.values, kinds)), modulus)[1]
-    # A row whose pivot lies in the identity has become zero, and its record is a relation.
-    weights, is_relation = dense(rest.at(len(kinds) + np.arange(height))), pivots >= len(kinds)
-    weights[is_relation, pivots[is_relation] - len(kinds)] = 1
-    basis, places = modulus.multiply(weights[~is_relation], block.values), kinds[pivots[~is_relation]]
-    basis[np.arange(len(places)), places] = 0
+    # Equal columns have the same random weighted sum, and others almost surely do not.
+    fingerprints = np.random.default_rng(0).random(height) @ block.values
+    first_of_kind = np.sort(np.unique(fingerprints, return_index=True)[1])
+    kinds = len(first_of_kind)
+    _, (pivots, rest) = eliminate(_with_identity(take_columns(block.values, first_of_kind)), modulus)
+    # The identity's columns now say how each reduced row combines the given ones. A row whose pivot is among
+    # those columns is zero in the block, and so is a relation. Its 1 at the pivot is not in `rest`.
+    weights, is_relation = dense(rest.at(kinds + np.arange(height))), pivots >= kinds
+    weights[is_relation, pivots[is_relation] - kinds] = 1
+    basis, places = modulus.multiply(weights[~is_relation], block.values), first_of_kind[pivots[~is_relation]]
+    basis[np.arange(len(places)), places] = 0  # `Reduced` leaves out the 1 at each pivot
     used, values = Submatrix.of(basis)
     return Reduced(block.columns[places], Submatrix(block.columns[used], values)), weights[is_relation]
 
