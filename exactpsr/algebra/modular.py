@@ -46,6 +46,9 @@ _BLAS_SPEEDUP = 40
 # A dense block has at most so many rows, to bound its memory, and so many entries or more, to repay calls.
 _BLOCK_ROWS = 1024
 _LEAST_BLOCK_ENTRIES = 2**11
+# The distance between the starts of successive searches for a prime. It is even, so they are all odd, and
+# half of it is odd, so they wrap around to every odd number of the range before one comes again.
+_PRIME_STRIDE = 7_918
 
 
 class UnluckyPrimeError(Exception):
@@ -53,9 +56,12 @@ class UnluckyPrimeError(Exception):
 
 
 def primes(first: int = 0) -> Iterator[int]:
-    """The engine's primes, between 2^19 and 2^20. They are far apart, so as not to share bad luck."""
+    """Primes from about 2^19 to 2^20 in a fixed order, beginning at the place `first` in it.
+
+    Successive ones are far apart, so as not to share bad luck.
+    """
     for step in itertools.count(first):
-        candidate = 2**20 - 1 - step * 7_918 % 2**19
+        candidate = 2**20 - 1 - step * _PRIME_STRIDE % 2**19
         while not fmpz(candidate).is_prime():
             candidate -= 2
         yield candidate
@@ -108,6 +114,7 @@ class Modulus:
         """Each non-zero residue's inverse; for many at once, by Fermat's little theorem."""
         if len(residues) < _MANY_INVERSES:
             return self.reduce(np.array([pow(int(x), -1, self.prime) for x in residues.tolist()], np.float64))
+        # The inverse is the power p − 2, found by squaring and multiplying.
         power = np.ones(len(residues))
         for bit in f"{self.prime - 2:b}":
             power = self.reduce(power * power)
@@ -147,6 +154,7 @@ class Modulus:
         return self._reduced(compressed(parts, shape=matrix.shape))
 
     def _multiply(self, left: Matrix, right: Matrix) -> Matrix:
+        """The product, in a way that keeps its sums exact however long they are."""
         most_terms = left.shape[1]
         if most_terms > _EXACT_TERMS and not is_dense(left):
             most_terms = row_sizes(left).max(initial=0)
@@ -162,7 +170,10 @@ class Modulus:
         return self._reduced(whole.astype(np.float64))
 
     def _multiply_by_blocks(self, left: Matrix, right: Matrix) -> Matrix:
-        """Rows that lie in one class of states make a dense block, which goes to BLAS."""
+        """The product of two sparse matrices, with the parts that are nearly dense done by BLAS.
+
+        Rows of `left` that use much the same columns, as those in one class of states do, make such a part.
+        """
         products, order, is_pending = [], [], np.ones(left.shape[0], dtype=bool)
         for rows in _similar_rows(left):
             inner, first = without_zero_columns(left[rows])
@@ -186,7 +197,10 @@ class Modulus:
 
 
 def _similar_rows(matrix: Matrix) -> Iterator[Indices]:
-    """Large groups of a sparse matrix's rows, joined by their first and last columns. It is only a guess."""
+    """Large groups of a sparse matrix's rows that seem to use the same columns. A bad guess only costs time.
+
+    Each row links its first column to its last, and rows whose columns are so connected form a group.
+    """
     sizes = row_sizes(matrix)
     rows = np.flatnonzero(sizes)
     first, last = (end.reduceat(matrix.indices, matrix.indptr[rows]) for end in (np.minimum, np.maximum))
@@ -197,5 +211,6 @@ def _similar_rows(matrix: Matrix) -> Iterator[Indices]:
     kept = np.flatnonzero(np.bincount(labels, sizes[rows])[labels] >= _LEAST_BLOCK_ENTRIES)
     order = kept[np.lexsort((first[kept], labels[kept]))]
     for group in np.split(rows[order], np.flatnonzero(np.diff(labels[order])) + 1):
+        # With fewer rows, an entry of the other factor is used too seldom to be worth making dense.
         if len(group) >= _TERMS_PER_ENTRY:
             yield from np.array_split(group, 1 + len(group) // _BLOCK_ROWS)
