@@ -286,3 +286,21 @@ def test_loading_imports_no_slow_library():
 @given(damaged(CLEAN))
 def test_a_damaged_file_is_read_or_refused(text):
     assert_read_or_refused(text)
+
+
+ONE_STATE = "states: 1\nactions: 1\nobservations: 2\nT: 0 identity\n"
+
+
+@pytest.mark.parametrize("start", ["0", "1"])
+def test_the_start_of_one_state_is_its_index_or_its_probability(start):
+    assert read_text(f"{ONE_STATE}O: 0 uniform\nstart: {start}").start == {0: 1}
+
+
+def test_brackets_hold_a_spaced_product_together():
+    system = read_text(f"parameters: p\n{ONE_STATE}O: 0 : 0 (1/2 p) (1 - 1/2 p)")
+    assert str(system.predict("0 0")) == "p/2"
+
+
+def test_one_missing_row_is_not_counted():
+    with pytest.raises(ModelError, match=r"the row 'O: 0 : 0' is missing$"):
+        read_text(ONE_STATE)

@@ -5,7 +5,7 @@ from flint import fmpq
 from hypothesis import given
 from hypothesis import strategies as st
 
-from exactpsr import ExactPSRError, InputError, LimitError
+from exactpsr import ExactPSRError, InputError, LimitError, limits
 from exactpsr.algebra.functions import variables
 from exactpsr.builders.numbers.expressions import evaluate, named, read_expression
 
@@ -81,3 +81,9 @@ def test_whatever_is_read_prints_as_text_with_the_same_value(text):
     with suppress(ExactPSRError):
         value = evaluate(text, ATOM)
     assert value is None or evaluate(str(value), ATOM) == value
+
+
+def test_the_limit_on_digits_counts_decimal_ones():
+    assert evaluate(f"10^{limits.NUMBER_DIGITS}") == fmpq(10) ** limits.NUMBER_DIGITS
+    with pytest.raises(LimitError, match="digits in an expression"):
+        evaluate(f"10^{limits.NUMBER_DIGITS * 101 // 100}")

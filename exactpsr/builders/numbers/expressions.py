@@ -48,7 +48,7 @@ def evaluate(text: str, atom: Atom | None = None) -> Any:
     return value
 
 
-def read_expression(text: str, start: int = 0, atom: Atom | None = None) -> tuple[Any, int]:
+def read_expression(text: str, start: int, atom: Atom) -> tuple[Any, int]:
     """The longest expression at `start`, and the position of what follows it and its spaces."""
     parser = _Parser(text, start, atom)
     return parser.sum(), parser.position

@@ -124,11 +124,9 @@ class RowPolicy:
         numeral = self.numbers.numerals[code]
         if self.keeps_typed or not isinstance(numeral.value, fmpq) or ZERO <= numeral.value <= ONE:
             return True
-        is_float = bool(numeral.bits) or numeral.fills_float
-        if self.is_literal or not is_float or not ONE < numeral.value < 2:
-            return False
         # Its row is judged later, like any other that misses 1.
-        return numeral.value <= 1 + _SMALL_MISS or (simple_fit(numeral) or numeral).value == 1
+        is_float = bool(numeral.bits) or numeral.fills_float
+        return is_float and not self.is_literal and ONE < numeral.value <= 1 + _SMALL_MISS
 
     def cancellations(self, rows: Indices, codes: Indices) -> NDArray[np.bool_]:
         """Which entries are what floats leave of a zero, as in `1 - 0.9 - 0.1`. They count as changes.
