@@ -212,7 +212,7 @@ def test_memoryless_policies(tmp_path):
         ("tiger", hasty, {}, "needs a first_action"),
         ("tiger", "uniform", {"first_action": 0}, "first_action goes with"),
         ("tiger", hasty | {0: "listen"}, {"first_action": 0}, "two entries for tiger-left"),
-        ("tiger", {"tiger-left": "listen"}, {"first_action": 0}, "no next node"),
+        ("tiger", {"tiger-left": "listen"}, {"first_action": 0}, "such as tiger-right after listen"),
         (tmp_path / "doors.pomdpx", later | {"red": 0, "blue": 1}, {"first_action": 0}, "leave out"),
     ]:
         with pytest.raises(InputError, match=message):

@@ -113,6 +113,17 @@ def test_a_value_with_parameters_is_a_rational_function(tmp_path):
         value("tiger-p", tmp_path / "listen.pg")
 
 
+@pytest.mark.parametrize("floats", [False, True])
+@pytest.mark.parametrize("axes", [2, 3, 4])
+@pytest.mark.parametrize("sees_old_state", [False, True])
+def test_arrays_give_expected_rewards_whatever_the_axes(axes, sees_old_state, floats):
+    T, O = [[[0.25, 0.75], [0.5, 0.5]]], [[0.1, 0.9], [0.6, 0.4]]
+    paid = np.arange(1, 2 ** (axes - 1) + 1).reshape(1, *[2] * (axes - 1)) ** 2
+    system = System.from_arrays(T, [[O, O[::-1]] if sees_old_state else O], rewards=paid)
+    exact = [float(system.expected_rewards[0][state]) for state in range(2)]
+    assert system.to_arrays(floats).expected_rewards.astype(float).tolist() == [pytest.approx(exact)]
+
+
 def test_a_missing_next_node_matters_only_if_it_is_reached():
     once = [("reset", {"1": 1}), ("float", {"0": 0})]
     system = System.from_arrays(**{**load("float-reset").to_arrays(), "rewards": [[1] * 5] * 2})

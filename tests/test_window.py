@@ -200,6 +200,17 @@ def test_rewards_can_need_a_window_that_observations_do_not():
     assert (paid.length, paid.steps, paid.predictive_states) == (3, 2, 4)
 
 
+def test_the_report_says_that_its_losses_leave_out_rewards():
+    assert "observations only" in str(window("t-maze", rewards=True))
+    assert "observations only" not in str(window("t-maze"))
+
+
+def test_the_report_names_the_markov_order_of_a_model_with_one_action():
+    assert "Markov order 5" in " ".join(str(window("lighthouse")).split())
+    assert "Markov order infinite" in " ".join(str(window("rrxor")).split())
+    assert "Markov order" not in str(window("tiger"))
+
+
 def test_with_parameters_the_answer_is_generic():
     result, p = window("tiger-p"), sympy.Symbol("p")
     assert (result.length, result.losses) == (None, None)

@@ -59,6 +59,26 @@ class Arrays:
     parameters: dict[str, tuple[Expr, Expr]]
     name: str
 
+    @property
+    def expected_rewards(self) -> NDArray[Any] | None:
+        """Each action's expected reward in each state, `R[a][s]`, or None if the model has no rewards.
+
+        Unlike `rewards`, it has the same two axes for every model.
+
+        Examples
+        --------
+        >>> import exactpsr
+        >>> exactpsr.load("tiger").to_arrays().expected_rewards[0].tolist()
+        [-1, -1]
+        """
+        rewards = self.rewards
+        if rewards is None or rewards.ndim == 2:
+            return rewards
+        if rewards.ndim == 4:
+            emissions = self.O if self.O.ndim == 4 else self.O[:, np.newaxis]
+            rewards = (emissions * rewards).sum(axis=3)
+        return np.asarray((self.T * rewards).sum(axis=2))
+
     def keys(self) -> list[str]:
         """The names of the attributes, for `**arrays`.
 

@@ -36,7 +36,8 @@ def window(
     """Find how many of the last steps must be remembered.
 
     A window suffices if nothing before it changes any prediction. The shortest is certified, or that there is
-    none. The loss from using a shorter window is estimated.
+    none. Its length counts both actions and observations. Its number of observations is how many frames to
+    stack, or a hidden Markov model's Markov order. The loss from using a shorter window is estimated.
     """
     if style == "dot":
         options.refuse_given(["full", "as_json"], "has no effect with --format dot")

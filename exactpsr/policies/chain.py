@@ -35,6 +35,7 @@ class ControlledChain:
         self.from_pairs: list[Vector] = []  # by pair, the discounted chance of each station
         self.from_stations: list[Vector] = []  # by station, the chance of each next pair
         self.dead_ends: Vector = {}  # by station, the chance of an observation that has no next node
+        self.first_dead_end: tuple[int, int] | None = None  # the step of one that is nearest to a start
         self.observed: dict[tuple[int, int], set[int]] = defaultdict(set)  # by node and action
         self._pair_at: dict[tuple[int, int], int] = {}
         self._station_at: dict[tuple[int, int, int], int] = {}
@@ -77,8 +78,9 @@ class ControlledChain:
             nodes = combine((chance, following[o]) for o, chance in emitted.items() if o in following)
             self.from_stations.append({self._pair(other, state): chance for other, chance in nodes.items()})
             self.observed[node, action].update(emitted)
-            if missed := [chance for o, chance in emitted.items() if o not in following]:
-                self.dead_ends[index] = sum(missed, ZERO) * self.system.final.get(state, ZERO)
+            if missed := {o: chance for o, chance in emitted.items() if o not in following}:
+                self.dead_ends[index] = sum(missed.values(), ZERO) * self.system.final.get(state, ZERO)
+                self.first_dead_end = self.first_dead_end or (action, min(missed))
         return index
 
     def restricted(self, starts: Sequence[int]) -> ControlledChain:

@@ -75,7 +75,10 @@ def memoryless_controller(
         needs_first_action = bool(unanswered)
     if needs_first_action:
         if first_action is None:
-            raise InputError("a policy of the form {observation: action} needs a first_action")
+            raise InputError(
+                "a policy of the form {observation: action} needs a first_action, to take before it has seen "
+                "anything"
+            )
         nodes[first_node] = (_own_actions(system, first_action), following)
     elif first_action is not None:
         raise InputError("leave out first_action: the policy answers each observation that comes first")

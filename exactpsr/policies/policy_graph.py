@@ -26,6 +26,7 @@ from exactpsr.policies.controllers import controller_from
 from exactpsr.policies.task import Task
 
 _NO_NODE = ("X", "x", "-")
+_OTHER_POLICIES = ", as a .pg file needs. A policy with names is a dict, for exactpsr.value in Python"
 # How far converged vectors may be from their own backup, relative to the largest entry. Runs miss by 2e-5.
 _MAX_CONVERGED_MISS = 1e-4
 
@@ -54,7 +55,7 @@ def read_policy_graph(content: bytes, path: PathLike, system: LinearSystem) -> C
 def _fault(words: list[str], system: LinearSystem, declared: set[int]) -> str | None:
     for place, word in enumerate(words):
         if not (is_index(word) and len(word) < 20) and (place < 2 or word not in _NO_NODE):
-            return f"{excerpt(word)} is not the number of a node or an action"
+            return f"{excerpt(word)} is not the number of a node or an action{_OTHER_POLICIES}"
     if len(words) != 2 + len(system.observations):
         wanted = f"a node, an action and a next node for each of {len(system.observations):,} observations"
         return f"a line of a .pg file has {wanted}, but this has {len(words):,} numbers"

@@ -121,7 +121,13 @@ def _starts_without_dead_ends(chain: ControlledChain, horizon: int | None) -> li
     if not starts:
         first = chain.controller.nodes[next(iter(chain.starts))]
         where = "whichever node it starts in" if len(chain.starts) > 1 else f"from node {first}"
-        raise InputError(f"{where}, the policy can meet an observation for which it has no next node")
+        problem = f"{where}, the policy can meet an observation for which it has no next node or action"
+        if chain.first_dead_end and not is_signed(chain.system):
+            action, observation = chain.first_dead_end
+            problem += (
+                f", such as {chain.system.observations[observation]} after {chain.system.actions[action]}"
+            )
+        raise InputError(problem)
     return starts
 
 

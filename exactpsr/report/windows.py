@@ -27,7 +27,10 @@ def window_lines(result: WindowResult, full: bool = False) -> list[str]:
         return lines
     losses = result.losses if result.steps is None else result.losses[: result.steps + 1]
     rows = [("k", *map(str, range(len(losses)))), ("nats", *(f"{loss:.2g}" for loss in losses))]
-    return [*lines, "", f"Estimated {_LOSS_TITLE}, on runs of {RUN_LENGTH} random actions:", *table(rows)]
+    lines += ["", f"Estimated {_LOSS_TITLE}, on runs of {RUN_LENGTH} random actions:", *table(rows)]
+    if result.rewards:
+        lines.append("These losses are for observations only: 0 does not mean that the rewards are known.")
+    return lines
 
 
 def _facts(result: WindowResult, full: bool) -> Iterator[tuple[str, str]]:
@@ -37,6 +40,8 @@ def _facts(result: WindowResult, full: bool) -> Iterator[tuple[str, str]]:
         proved += " within rounding" if result.bound is not None else " as written"
     subject = " with rewards" if result.rewards else ""
     yield f"window{subject}", f"{_length_text(result)} ({proved})"
+    if len(system.actions) == 1 and not result.rewards:
+        yield "Markov order", "infinite" if result.steps is None else f"{result.steps:,}"
     if result.loop is not None:
         loop = clipped(shown(result.loop), None if full else 3 * WIDTH)
         yield "why", f"after '{loop}' repeated any number of times, the past still matters"

@@ -77,7 +77,7 @@ def arrange(rows: Rows, columns: Columns) -> Arrangement:
             f"{name} goes back; to sort by it, give --columns step={name}; {_STEP_ADVICE}",
         )
     if new_environment.sum() > 1:
-        notes.append(f"the rows of each {columns.heading(columns.environment)} are episodes of their own")
+        notes.append(f"each {columns.heading(columns.environment)} is read as a separate environment")
     has_autoresets = _has_autoresets(rows, columns, after_done, new_environment, notes)
     if has_autoresets:
         notes.append("the row after each episode's end is a reset that ignores its action, and is no step")

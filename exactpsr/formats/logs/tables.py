@@ -40,7 +40,8 @@ def table_episodes(unordered: Rows, columns: Columns, labels: LogLabels) -> Epis
         if stands_first:
             notes.append(f"{columns.heading(columns.after)} is taken to follow the action on its own row")
     if not columns.episode:
-        notes.append(f"there is no episode column; the log was read as {len(lengths):,} episode(s)")
+        count = "one episode" if len(lengths) == 1 else f"{len(lengths):,} episodes"
+        notes.append(f"there is no episode column; the log was read as {count}")
     return labels.episodes(
         actions if columns.action else None,
         observations,
