@@ -70,6 +70,15 @@ def random_controller(system, nodes=20):
     return [" ".join(map(str, [node, *map(chance.randrange, choices)])) for node in range(nodes)]
 
 
+def whole_rule(name, *model):
+    """The commands on a large model's exact memory-PSR. `verify` needs the file that `export` writes."""
+    return {
+        f"{name}-export": ["export", *model, "--memory", 1, "-o", f"{name}.json"],
+        f"{name}-verify": ["verify", *model, f"{name}.json"],
+        f"{name}-equations": ["equations", *model, "--memory", 1, "-o", f"{name}.txt"],
+    }
+
+
 def awkward(data):
     """The arguments of each command, once the files that they name have been written."""
     hallway, hallway2 = (data / f"corpus/{name}.POMDP" for name in ("hallway", "hallway2"))
@@ -92,6 +101,9 @@ def awkward(data):
         "hallway2-equations": ["equations", hallway2],
         "hallway2-predict": ["predict", hallway2, "0 0", "--history", history],
         "hallway-value": ["value", hallway, "policy.pg"],
+        "rocksample-7-landmarks": ["landmarks", data / LARGE["rocksample-7"][0]],
+        **whole_rule("drone-4", data / "prism/drone.prism", "--set=N=4,R=1"),
+        **whole_rule("network-20", data / NETWORK, "--set=K=20,T=8"),
     }
 
 
