@@ -264,3 +264,10 @@ def test_a_rounded_rule_defines_its_short_names_exactly():
     rule = equations(model)
     assert "q_1 = Pr(" in str(rule) and "q_1' ≈" in str(rule)
     assert r"q_{1} = \Pr(" in rule.to_latex()
+
+
+def test_latex_brackets_a_sum_unless_it_is_alone_in_a_fraction(run, tmp_path):
+    model = "parameters: p\nstates: 1\nactions: go\nobservations: a b\nT: go identity\nO: go\n"
+    for row, expected in [("(1+p)/3 (2-p)/3", r"\frac{p + 1}{3}"), ("1-p p", "-(p - 1)")]:
+        (tmp_path / "coin.pomdp").write_text(model + row)
+        assert expected in run("equations", str(tmp_path / "coin.pomdp"), "go a", "--format", "latex").stdout

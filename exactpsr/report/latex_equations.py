@@ -162,14 +162,18 @@ class _LatexWriter:
             return latex.fraction(self.numeral(str(value.p)), self.numeral(str(value.q)), small=True)
         (size, above), (divisor, below) = value.numerator.factor(), value.denominator.factor()
         constant = size / divisor
-        return latex.fraction(self.product(constant.p, above), self.product(constant.q, below))
+        denominator = self.product(constant.q, below, in_fraction=True)
+        return latex.fraction(self.product(constant.p, above, in_fraction=denominator != "1"), denominator)
 
-    def product(self, constant: fmpz, factors: Sequence[tuple[fmpq_mpoly, int]]) -> str:
-        """A whole number times powers of polynomials."""
+    def product(self, constant: fmpz, factors: Sequence[tuple[fmpq_mpoly, int]], in_fraction: bool) -> str:
+        """A whole number times powers of polynomials. A sum that is alone in a fraction needs no brackets."""
+        is_alone = in_fraction and constant == 1 and [exponent for _, exponent in factors] == [1]
         pieces = [self.numeral(str(constant))] if constant != 1 or not factors else []
         for factor, exponent in factors:
             base = "".join(latex.polynomial(factor))
-            pieces.append(latex.power(f"({base})" if len(factor) > 1 else base, int(exponent)))
+            pieces.append(
+                latex.power(f"({base})" if len(factor) > 1 and not is_alone else base, int(exponent))
+            )
         # Operators are counted with the spaces around them, so a product is narrower than its count.
         if width(code := THIN_SPACE.join(pieces)) <= _WIDEST_FACTOR + 4:
             return code
