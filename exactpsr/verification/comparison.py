@@ -54,7 +54,12 @@ def compare(
     by_position: bool = False,
     find_reduced: FindReduced = lambda: None,
 ) -> ModelJudgement:
-    """The verdict on a candidate that has been read and checked. The options are those of `verify`."""
+    """The verdict on a candidate that has been read and checked. The options are those of `verify`.
+
+    A float candidate is judged by bounds on its distance. An exact one must be equal, unless a tolerance is
+    given. A candidate that is not verified, with no tolerance given and no rewards compared, gets a second
+    chance: it may match the reduced model that a rounded `system` was probably meant to be.
+    """
     question = Question(*float_limits(horizon, tolerance), by_position, find_reduced)
     if isinstance(candidate, FloatSystem):
         judge = _judge_float_rewards if rewards else _judge_readings
@@ -85,7 +90,12 @@ def _judge_within_rounding(
     reduced: ReducedModel,
     strict: ModelJudgement,
 ) -> ModelJudgement | None:
-    """The verdict on a candidate that failed the `strict` one, but may be the model within rounding."""
+    """The verdict once the tolerance is widened by the distance between `system` and its reduced model.
+
+    `strict` is the verdict without that allowance. The result is None where the allowance does not apply: the
+    horizon is longer than the default, the candidate is known to be further off, the allowance is too large
+    for a float candidate, or an exact candidate is not the reduced model.
+    """
     if question.horizon > DEFAULT_HORIZON or strict.lower_bound > reduced.bound + strict.tolerance:
         return None
     allowed = question._replace(tolerance=read_tolerance(reduced.bound) + question.tolerance)
@@ -144,8 +154,9 @@ def _rounding_notes(
 
 def _label_notes(candidate: FloatSystem) -> tuple[str, ...]:
     """A note if some coordinate is not the prediction of the core test that it is labelled with."""
+    # The last dimension of the paper's form belongs to no core test.
     size = len(candidate.initial) - candidate.in_paper_form
-    blocks = np.zeros(size) if candidate.memory_of is None else candidate.memory_of[:size]
+    memory_of = np.zeros(size) if candidate.memory_of is None else candidate.memory_of[:size]
     # Each test costs a few products with whole operators, so only some of a thousand or more are tried.
     stride = 1 + size**3 // 10**9
     for index, test in list(enumerate(candidate.core_tests[:size]))[::stride]:
@@ -156,7 +167,9 @@ def _label_notes(candidate: FloatSystem) -> tuple[str, ...]:
         weights = candidate.final
         for letter in reversed(word):
             weights = candidate.operators[candidate.alphabet.pair(letter)] @ weights
-        errors = (weights[:size] - (np.arange(size) == index))[blocks == blocks[index]]
+        # Among the coordinates of its own memory, the test should weigh its own with 1 and the others with 0.
+        unit_vector = np.arange(size) == index
+        errors = (weights[:size] - unit_vector)[memory_of == memory_of[index]]
         # In the paper's form, nothing gives the weights of the empty test.
         if (word or not candidate.in_paper_form) and np.abs(errors).max() > _MAX_LABEL_ERROR:
             return (f"the candidate's coordinate {index} does not predict its core test {excerpt(test)}",)

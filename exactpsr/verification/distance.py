@@ -142,6 +142,7 @@ class Comparison:
     # The bounds
 
     def _quick_bounds(self) -> DistanceBounds:
+        """From below, the worst single sequence found. From above, the best direct guess at a map."""
         return DistanceBounds(error_of(self._worst), self._quick_upper_bound)
 
     @cached_property
@@ -170,6 +171,7 @@ class Comparison:
         return "verified" if self._is_within_tolerance(bounds.upper) else "undecided"
 
     def _judgement(self, bounds: DistanceBounds) -> FloatJudgement:
+        """The verdict that these bounds give, with its summary, witness and diagnoses."""
         outcome, lower, tolerance = self._outcome(bounds), float_below(bounds.lower), in_full(self.tolerance)
         upper = bounds.upper if bounds.upper <= LARGEST_DISTANCE or outcome == "verified" else None
         witness = (self._shortest or self._worst) if outcome == "refuted" else None

@@ -1,4 +1,9 @@
-"""Are two exact models the same process? Close their difference system and see whether it is zero."""
+"""Are two exact models the same process?
+
+Side by side they form one *difference system*, which gives each sequence the model's probability less the
+candidate's. They are the same process if that is always zero, so if the difference system's start has the
+product 0 with every vector in the span of its tests' outcome vectors.
+"""
 
 from __future__ import annotations
 
@@ -47,7 +52,7 @@ def verify_exact(
 
 
 class _Equivalence:
-    """Two models side by side as one system, whose "probabilities" are the differences of theirs."""
+    """Whether two models agree on every sequence, as a question that `attempt` answers with one prime."""
 
     def __init__(
         self, model: LinearSystem, candidate: LinearSystem, rewards: bool, by_position: bool
@@ -55,7 +60,8 @@ class _Equivalence:
         self.model = model
         self.difference = _side_by_side(model, matched(candidate, model.alphabet, by_position))
         actions, observations = matching_order(model.alphabet, candidate.alphabet, by_position)
-        # The models agree if no history's vector sees any of these: the final vector, and each reward.
+        # The models agree if the difference system's state always has the product 0 with each of these:
+        # the final vector and, if rewards are compared, each action's expected rewards.
         self.finals = [self.difference.final]
         if rewards:
             pairs = zip(model.expected_rewards, actions, strict=True)
@@ -75,7 +81,12 @@ class _Equivalence:
         }
 
     def attempt(self, modulus: Modulus) -> ModelJudgement:
-        """Close the tests modulo a prime, and stop at the first that the start sees."""
+        """The verdict that this prime suggests, with a certificate that has yet to be checked.
+
+        The span of the tests' outcome vectors is built modulo the prime, from short tests to long ones. A
+        test to which the difference system's start gives a non-zero value refutes. If there is none, the
+        span, lifted to exact numbers, is the evidence.
+        """
         modular, size = ModularSystem(self.difference, modulus), len(self.difference.states)
         start = transpose(modulus.image(SparseMatrix.from_rows([self.difference.start], size)))
         side = SequenceSpace(modular, self.finals, forward=False)
@@ -85,7 +96,8 @@ class _Equivalence:
                 return self._refuted(side.words(nodes)[differing[0]])
         span = builder.span()
         if lift_units(span.basis) is None:
-            # Either side proves it, and one is often far simpler than the other.
+            # The basis has entries other than 0 and ±1. The span of the histories proves the same, and is
+            # often far simpler.
             histories = SequenceSpace(modular, [self.difference.start], forward=True)
             other = histories.closure()
             if other.rank <= span.rank or lift_units(other.basis):
@@ -114,7 +126,7 @@ class _Equivalence:
         error = dot(row, final)
         true = dot({state: value for state, value in row.items() if state < len(model.states)}, final)
         witness, what = Witness(sequence, true, true - error), "the probability"
-        if index:
+        if index > 0:  # the entries of `finals` after the first are the actions' rewards
             what = f"the expected reward of {model.actions[index - 1]}, times the probability,"
         return ModelJudgement(
             verdict="refuted",

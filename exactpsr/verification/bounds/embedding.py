@@ -1,7 +1,10 @@
 """A proved upper bound on the distance, from sparse products alone (proofs/float-bounds.md, section 4).
 
-It serves a candidate whose dimensions are the model's own or merged states, however many they are. Letters in
-comments are those of the proof.
+It serves a candidate whose dimensions are the model's own or merged states, however many they are. The
+*embedding* W has a row for each of the model's states: the candidate's state that stands for it.
+
+Letters are those of the proof. The model has the start b, operators G and final vector f, and the candidate
+has x, M and m. ‖·‖ adds up the absolute values of a row. If W were exact, b W = x, G W = W M and W m = f.
 """
 
 from __future__ import annotations
@@ -63,14 +66,14 @@ class _EmbeddingErrors:
         self.row_rounding = (int(np.diff(embedding.indptr).max()) + 2) * EPSILON
 
     def of_start(self) -> float:
-        """δ₀ = ‖x − b W‖."""
+        """δ₀ = ‖x − b W‖: how far the candidate's start is from the image of the model's."""
         ours, theirs = self.model.start, self.candidate.start
         residual = np.abs(ours.middle @ self.embedding - theirs.middle).sum()
         uncertainty = up(self.terms * EPSILON * np.abs(ours.middle[0]) + ours.radius[0], 2)
         return float(up(residual + theirs.radius.sum() + uncertainty @ self.row_sizes, self.terms))
 
     def of_step(self) -> float:
-        """Δ = max Σₒ ‖row of (W M − G W)‖."""
+        """Δ = max Σₒ ‖row of (W M − G W)‖: the most error that a step adds, over states and actions."""
         ours, theirs = self.model.operators, self.candidate.operators
         letters = range(len(ours.letters))
         for_each_letter = sparse.kron(sparse.eye_array(len(letters)), self.embedding, format="csr")
@@ -84,7 +87,7 @@ class _EmbeddingErrors:
         return float(up(by_state.max(), 2 * self.terms))
 
     def of_final(self) -> float:
-        """δ₁ = max |W m − f|."""
+        """δ₁ = max |W m − f|: the largest error in reading a probability off a state."""
         ours, theirs = self.model.final, self.candidate.final
         residuals = np.abs(self.embedding @ theirs.middle - ours.middle)
         uncertainty = up(self.row_rounding * np.abs(theirs.middle) + theirs.radius, 2)

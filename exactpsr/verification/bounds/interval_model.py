@@ -24,14 +24,18 @@ from exactpsr.verification.bounds.trimming import trimmed
 
 @dataclass(frozen=True, eq=False)
 class IntervalModel:
-    """Each entry of a model is within that of `radius` of that of `middle`. A float model has no radius."""
+    """A model whose every entry is known to lie in an interval.
+
+    `middle` holds the intervals' centres and `radius` their half-widths, in the same layout. A model that was
+    given in floats is exactly its `middle`, and has no `radius`.
+    """
 
     middle: ExplicitProcess
     radius: ExplicitProcess | None = None
 
     @classmethod
     def of_system(cls, system: LinearSystem) -> IntervalModel:
-        """An exact system, rounded."""
+        """An exact system rounded to floats, with radii that cover the rounding."""
         rows = len(system.alphabet) * len(system.states)
         limits.require(rows, limits.TABLE_ENTRIES, f"operator rows in {system.name}")
         entries = sum(map(_count_paths, system.dynamics))
@@ -55,12 +59,12 @@ class IntervalModel:
 
     @cached_property
     def start(self) -> Intervals:
-        """As a matrix of one row."""
+        """The start vector, as a matrix of one row."""
         return Intervals(self.middle.start, self.radius.start if self.radius else np.zeros(self.size))[None]
 
     @cached_property
     def final(self) -> Intervals:
-        """As a matrix of one column."""
+        """The final vector, as a matrix of one column."""
         return Intervals(self.middle.final, self.radius.final if self.radius else np.zeros(self.size))[None].T
 
     @cached_property
@@ -90,20 +94,26 @@ class IntervalModel:
 
     @cached_property
     def in_paper_form(self) -> bool:
-        """Whether the last dimension only reports a step's probability: nothing leaves it but the end."""
+        """Whether the last dimension only reports a step's probability, as `FloatSystem.from_paper` arranges.
+
+        The final vector then reads that dimension alone, and its row is zero in every operator.
+        """
         final, last_rows = self.middle.final, self.summed_magnitudes[self.size - 1 :: self.size]
         return bool(self.size > 1 and final[-1] == 1 and not final[:-1].any() and last_rows.sum() == 0)
 
     @cached_property
     def trimmed(self) -> IntervalModel:
-        """A float model with exactly the same probabilities and no idle dimensions. An exact one stays."""
+        """The model as `trimming` simplifies it, with the same probabilities. One with radii stays as is."""
         if self.radius:
             return self
         process = trimmed(self.middle, self.summed_magnitudes)
         return self if process is self.middle else IntervalModel(process)
 
     def used_columns(self, letters: range) -> tuple[Indices, Intervals]:
-        """As `ExplicitOperators.used_columns`. An entry that was rounded to zero is in use."""
+        """The columns in which some operator of these letters may be non-zero, and the entries in them.
+
+        The entries are letters × size × columns. An entry that was rounded to zero counts as non-zero.
+        """
         columns = np.flatnonzero((self.magnitudes.rows_of(letters) != 0).sum(axis=0))
 
         def taken(operators: ExplicitOperators) -> Floats:
@@ -112,9 +122,9 @@ class IntervalModel:
             )
 
         middle = taken(self.operators)
-        return columns, Intervals(middle, taken(self.radius.operators)) if self.radius else Intervals.exact(
-            middle
-        )
+        if self.radius is None:
+            return columns, Intervals.exact(middle)
+        return columns, Intervals(middle, taken(self.radius.operators))
 
     def times(self, letters: range, columns: Intervals) -> Intervals:
         """The operator of each of these letters times `columns`, as letters × size × columns."""
@@ -151,6 +161,7 @@ class IntervalModel:
 
 
 def _count_paths(dynamics: Dynamics) -> int:
+    """How many triples of a state, an arrival and an observation have a non-zero chance under an action."""
     emitted = np.bincount(dynamics.emissions.rows, minlength=len(dynamics.targets))
     return int(emitted[dynamics.transitions.columns].sum())
 

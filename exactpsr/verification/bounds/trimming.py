@@ -1,6 +1,8 @@
 """Changes to a float model that leave each probability exactly as it is (proofs/float-bounds.md, section 1).
 
-They spare the bounds two things that cannot matter: dimensions that zeros cut off, and odd units.
+Two things would widen a bound although they change no probability: dimensions that no non-zero entries link
+to both the start and the final vector, and coordinates of very different scales. The first are dropped, and
+the second are multiplied by powers of two, which is exact.
 """
 
 from __future__ import annotations
@@ -25,7 +27,8 @@ def trimmed(process: ExplicitProcess, magnitudes: Matrix) -> ExplicitProcess:
     """
     size, cells = process.size, sparse.coo_array(magnitudes)
     links = sparse.csr_array((cells.data, (cells.row % size, cells.col)), (size, size))
-    # Node 0 leads to the start and from the end, so the dimensions that matter share a cycle with it.
+    # Node `i + 1` of the graph is dimension `i`. Node 0 has edges to the dimensions of the start and from
+    # those of the final vector, so the dimensions that matter are those that share a cycle with it.
     entering, leaving = (
         sparse.csr_array(np.abs(each)) for each in (process.start[None], process.final[:, None])
     )
@@ -35,6 +38,7 @@ def trimmed(process: ExplicitProcess, magnitudes: Matrix) -> ExplicitProcess:
     if len(nodes) == 1:
         return process
     live = process if len(nodes) == size + 1 else _restricted(process, nodes[1:] - 1)
+    # Balancing finds a power of two for each node that makes its row and its column about equally large.
     _, (units, _) = matrix_balance(np.nan_to_num(dense(graph[nodes][:, nodes])), permute=False, separate=True)
     _, exponents = np.frexp(units)
     shifts = exponents[1:] - exponents[0]

@@ -1,8 +1,13 @@
 """Guess how the candidate's states relate to the model's beliefs, and prove a bound from each guess.
 
-A correct candidate realises the minimal process, perhaps with redundant dimensions. A *forward* map takes a
-realisation's states to the candidate's, and is found along histories. A *backward* map takes the candidate's
-states to the realisation's, and is found along tests.
+A right candidate is the model in other coordinates, perhaps with *redundant* dimensions, which no history
+reaches or no test sees. Given a linear map between the two, `bounds/` proves a distance that is small if the
+map nearly commutes with every step. Any map gives a valid bound, so several are tried.
+
+The maps start from a *realisation*: the true model in its own states, or in as few coordinates as its rank. A
+*forward* map takes the realisation's states to the candidate's, and is found by running both along the same
+histories. A *backward* map takes the candidate's states to the realisation's, and is found along tests. An
+*embedding* is a map from the model's own states that reaches every dimension of the candidate.
 """
 
 from __future__ import annotations
@@ -57,7 +62,7 @@ class Aligner:
     ) -> None:
         self.system, self.model, self.candidate, self.horizon = system, model, candidate, horizon
         self._find_reduced = find_reduced
-        # Of the maps so far that reach every dimension of the candidate, the one with the least bound.
+        # The embedding with the least bound so far, from which a certificate can be written.
         self.best_embedding: Matrix | None = None
         self._best_bound = np.inf
 
@@ -81,12 +86,17 @@ class Aligner:
         if self.model.size > _MAX_QUICK_DENSE_STATES:
             yield from self._in_the_same_basis()
         fits = [self._by_fitting_the_minimal_model, self._by_fitting_all_states]
-        for fit in reversed(fits) if self.dimensions == self.model.size else fits:
+        if self.dimensions == self.model.size:
+            fits.reverse()  # the candidate is likely to be the whole model in another basis
+        for fit in fits:
             with suppress(ValueError):
                 yield from fit()
 
     def condition_number(self) -> float:
-        """A rough estimate for the map from beliefs to a minimal candidate's states, and 1 for any other."""
+        """A rough condition number of the map from beliefs to the candidate's states.
+
+        It is 1 unless the candidate has exactly as many dimensions as the model's rank.
+        """
         if self.minimal and self.dimensions == self.minimal.process.size:
             with suppress(ValueError):
                 maps = self._forward_map(self.minimal), self._backward_map(self.minimal)
@@ -95,7 +105,7 @@ class Aligner:
 
     @property
     def dimensions(self) -> int:
-        """The candidate's, without the one that the paper's form adds."""
+        """How many dimensions the candidate has, without the last one if it is `in_paper_form`."""
         return self.candidate.size - self.candidate.in_paper_form
 
     @cached_property
@@ -115,7 +125,10 @@ class Aligner:
 
     @cached_property
     def within_rounding(self) -> Aligner | None:
-        """The aligner of the reduced model, if there is one and the candidate has not the rank as written."""
+        """An aligner of the candidate with the reduced model that a rounded model was probably meant to be.
+
+        None if there is no such model, or if the candidate has as many dimensions as the rank as written.
+        """
         if (self.spaces and self.dimensions == self.spaces.rank) or (reduced := self._find_reduced()) is None:
             return None
         return Aligner(reduced.system, IntervalModel.of_system(reduced.system), self.candidate, self.horizon)
@@ -152,16 +165,18 @@ class Aligner:
                 yield from self._bounds(realisation, candidate, forward, seen @ forward.T)
 
     def _by_fitting_the_minimal_model(self) -> Iterator[float]:
-        """The backward map is refined, which a candidate in single precision can need."""
+        """Bounds from a backward map refined by least squares, as a candidate in float32 can need."""
         if self.minimal:
             sides = reversed_process(self.minimal.process), reversed_process(self.candidate.trimmed.middle)
             backward = fitted_map(*sides, followed_map(*sides)).T
             yield from self._bounds(self.minimal, self.candidate.trimmed, backward=backward)
 
     def _by_fitting_all_states(self) -> Iterator[float]:
-        """For the model itself in another basis, which keeps its redundant states in check only as a whole.
+        """Bounds from a forward map of all the model's states, fitted by least squares.
 
-        Many maps fit a model with redundant states, and one found from a random start is invertible.
+        This suits a candidate that is the whole model in another basis, where a map from the minimal model
+        does not show that the redundant states stay small. Many maps fit such a model, and one found from a
+        random start is invertible.
         """
         if self._has_room_for(self.model.size):
             ours, theirs = self.model.middle, self.candidate.middle
@@ -183,7 +198,11 @@ class Aligner:
         forward: Floats | None = None,
         backward: Floats | None = None,
     ) -> Iterator[float]:
-        """The bounds from one or both maps between a realisation and the candidate, trimmed or not."""
+        """The bounds from one or both maps between a realisation and the candidate, trimmed or not.
+
+        The maps are completed to an `Alignment`, which gives the first bound. A second may follow for a
+        candidate with redundant dimensions.
+        """
         with suppress(ValueError):
             forward, lifts, redundant = _completed(forward, backward)
             unreached, unseen = redundant_basis(candidate.middle, lifts @ forward, redundant)
@@ -199,8 +218,10 @@ class Aligner:
                 self._remember(bound, images)
             yield bound
 
-            # Redundant dimensions that never fade show only in the candidate's own basis that they do not
-            # grow. So a candidate that is itself a POMDP is also run beside the model, as one system.
+            # Redundant dimensions may neither fade nor grow, which absolute values show only in the
+            # candidate's own basis. So a candidate that is much like a POMDP is also run beside the model,
+            # as one system. Its states should stay among the `pairs`: a belief that histories reach, beside
+            # a state that differs from that belief's image only in unseen directions.
             both_sizes = self.model.size + candidate.size
             if len(redundant) and self._summed_masses < _MAX_USEFUL_MASS and self._has_room_for(both_sizes):
                 coordinates = np.linalg.inv(np.vstack([lifts @ forward, unreached, unseen]))
@@ -210,12 +231,16 @@ class Aligner:
                 yield output_bound(self.model.minus(candidate), pairs, self.horizon)
 
     def _remember(self, bound: float, embedding: Matrix) -> None:
+        """Keep a map as `best_embedding` if it has the candidate's size and the least bound so far."""
         if bound < self._best_bound and embedding.shape[1] == self.candidate.size:
             self._best_bound, self.best_embedding = bound, embedding
 
     @cached_property
     def _summed_masses(self) -> float:
-        """A bound that needs no map. It is 2 for a candidate with probabilities for entries."""
+        """A bound that needs no map: each model's absolute probabilities, summed over the sequences.
+
+        It is 2 for a candidate with probabilities for entries.
+        """
         sides = self.model, self.candidate.trimmed
         masses = (output_bound(side, FloatSubspace.whole(side.size), self.horizon) for side in sides)
         return float(np.nextafter(sum(masses), np.inf))
@@ -230,9 +255,11 @@ class Aligner:
 
 
 def _completed(forward: Floats | None, backward: Floats | None) -> tuple[Floats, Floats, Floats]:
-    """From one map or both: the forward map, rows that it takes to independent states, and redundant states.
+    """The forward map, the lifts and the redundant states, from one map or both.
 
-    The images of those rows and the redundant states together are a basis for the candidate.
+    A missing forward map is the pseudo-inverse of the backward one. The *lifts* are states of the realisation
+    whose images `lifts @ forward` are independent. The redundant states are those of the candidate that
+    complete these images to a basis.
     """
     given = forward if backward is None else backward.T
     if given is None or not np.isfinite(given).all():

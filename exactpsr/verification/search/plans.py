@@ -2,7 +2,9 @@
 
 The distance at one length is a convex, piecewise linear function of the two models' states, like a POMDP's
 value, so the usual backup applies, with a choice of sign at each branch. A *point* is the model's state
-beside the candidate's.
+beside the candidate's. The result is a *plan*: a policy that also gives each sequence a sign, and whose
+*value* is the signed sum of the errors. `bounds/lower.py` proves that value, in Arb's ball arithmetic where
+floats are too coarse.
 """
 
 from __future__ import annotations
@@ -50,15 +52,16 @@ def summed_errors(
         levels = zip(search.points[1:length], runs.points[1:length], strict=True)
         points = [np.vstack([found[:width], sampled[: width // 2]]) for found, sampled in levels]
         plan, estimate = _best_plan(*sides, points)
+        # A plan that cannot refute is worth proving only at the last length, for the report.
         if estimate <= enough and length < lengths[-1]:
             continue
         bits = _bits_needed(candidate, length)
         if _ball_work(candidate, plan, bits) > _REPORT_WORK:
+            # A smaller plan will do if it still refutes, or is worth nearly as much.
             wanted = min(1.01 * enough, 0.99 * estimate)
             plan = _narrow_plan(*sides, runs.points[1:length], wanted) or plan
-        is_affordable = _ball_work(candidate, plan, bits) <= (
-            _REFUTATION_WORK if estimate > enough else _REPORT_WORK
-        )
+        allowed_work = _REFUTATION_WORK if estimate > enough else _REPORT_WORK
+        is_affordable = _ball_work(candidate, plan, bits) <= allowed_work
         bound = lower_bound(model, candidate, plan, bits if is_affordable else None)
         best = max(best, SummedErrors(bound, length))
         if best.bound > enough:
@@ -67,7 +70,11 @@ def summed_errors(
 
 
 def _lengths(search: SequenceErrors) -> list[int]:
-    """A fault that first shows late may fade again, so its own lengths are tried besides the regular ones."""
+    """The lengths of the plans to try, in rising order.
+
+    A fault that first shows late may fade again. So besides some fixed lengths and the longest, they are the
+    length with the largest error in one step, and the first at which that error reaches a tenth of it.
+    """
     steepest, longest = max(search.step_errors, key=lambda finding: finding.size), len(search.errors)
     onset = next(finding for finding in search.step_errors if finding.size >= steepest.size / 10)
     return sorted({min(length, longest) for length in (1, 4, 16, 64, onset.length, steepest.length, longest)})
@@ -110,18 +117,25 @@ def _best_plan(
 
 
 def _best_step(gains: Floats, observations: int) -> PlanStep:
-    """The best node for each point, without repeats. `gains` is letters × points × next nodes."""
+    """One backup: the step of a plan that has the best node for each point, without repeats.
+
+    `gains[letter, point, node]` is the signed sum of the errors if the letter follows the point and the plan
+    goes on in that node. Each letter gets the next node and the sign that gain most, and each point the
+    action whose letters gain most together.
+    """
     successors = np.abs(gains).argmax(axis=2)
     gains = np.nan_to_num(np.take_along_axis(gains, successors[:, :, None], axis=2)[:, :, 0])
     count = gains.shape[1]
     actions = np.abs(gains).reshape(-1, observations, count).sum(axis=1).argmax(axis=0)
     letters, points = actions[:, None] * observations + np.arange(observations), np.arange(count)[:, None]
+    # A row for each point: its action, each observation's next node, and whether each is negated.
     nodes = np.hstack([actions[:, None], successors[letters, points], gains[letters, points] < 0])
     distinct = np.array(list({node.tobytes(): node for node in nodes}.values()))
     return PlanStep(distinct[:, 0], distinct[:, 1 : 1 + observations], distinct[:, 1 + observations :] > 0)
 
 
 def _without_unreached_nodes(plan: Sequence[PlanStep]) -> list[PlanStep]:
+    """The plan with only the nodes that its first node leads to, numbered afresh at each step."""
     kept, nodes = [], np.zeros(1, dtype=np.int64)
     for step in plan:
         following, renumbered = np.unique(step.successors[nodes], return_inverse=True)

@@ -1,7 +1,11 @@
-"""Choose a basis for the candidate's redundant dimensions, in which absolute values do not overstate growth.
+"""Choose a basis for the dimensions that a candidate has beyond the model's rank.
 
-Some of them are never reached and others are never seen, and the two kinds must not be mixed. Those of a
-memory-PSR also die out within a few steps, which shows only in a basis sorted by how long each lasts.
+In a right candidate such a *redundant* direction does no harm for one of two reasons: no history reaches it,
+or no test sees it. The upper bound works with absolute values of entries, so it can use those reasons only if
+they show as zeros, in a basis that keeps the two kinds apart.
+
+The redundant directions of a memory-PSR also die out within a few steps. That shows as zeros only if the
+basis is sorted by how long each direction lasts.
 """
 
 from __future__ import annotations
@@ -17,16 +21,20 @@ _MAX_ROUNDED_EIGENVALUE = 1e-13
 
 
 def redundant_basis(candidate: ExplicitProcess, core: Floats, redundant: Floats) -> tuple[Floats, Floats]:
-    """Rows that span `redundant`: those that some test sees, and so are never reached, and the unseen.
+    """A new basis for the span of `redundant`, in two parts: the rows that some test sees, and the unseen.
 
-    `core` and `redundant` together are a basis of rows for the candidate.
+    `core` has the candidate's states that stand for beliefs, and with `redundant` it is a basis of rows for
+    the candidate. The seen rows are found in rounds: first those that show in the final vector or, a step
+    later, in the core, and then those that a step takes to the rows just found. If the candidate is right, no
+    history reaches them.
     """
     if not len(redundant):
         return redundant, redundant
     operators, final = candidate.operators, candidate.final / (np.linalg.norm(candidate.final) or 1)
     to_core, to_redundant = np.hsplit(np.linalg.inv(np.vstack([core, redundant])), [len(core)])
+    # The mean squared size that a unit state has after a step, summed over the letters. It sets the scale.
     typical_gain = np.trace(_seen_next(operators, np.eye(candidate.size))) / candidate.size or 1
-    # A direction is seen if it shows in the final vector, or a step later in the core or a seen direction.
+    # For a state `x`, `x @ visibility @ x` measures how much of it shows in the current round.
     shown = np.column_stack([to_core / np.linalg.norm(to_core, axis=0), final])
     visibility = _seen_next(operators, shown) / typical_gain + np.outer(final, final)
     # Both are combinations of the rows of `redundant`.
@@ -44,7 +52,11 @@ def redundant_basis(candidate: ExplicitProcess, core: Floats, redundant: Floats)
 
 
 def _by_lifetime(operators: ExplicitOperators, rows: Floats, coordinates: Floats) -> Floats:
-    """The span of `rows`, sorted by how many steps each direction lasts. `rows @ coordinates` is I."""
+    """A basis for the span of `rows`, with the directions that last longest first.
+
+    `state @ coordinates` gives a state's part in each of `rows`, so `rows @ coordinates` is the identity.
+    Each round splits off the directions of which one step leaves nothing in the span that remains.
+    """
     layers = []
     while len(rows):
         lasting, dying = _split(np.eye(len(rows)), rows @ _seen_next(operators, coordinates) @ rows.T)
@@ -56,7 +68,10 @@ def _by_lifetime(operators: ExplicitOperators, rows: Floats, coordinates: Floats
 
 
 def _seen_next(operators: ExplicitOperators, columns: Floats) -> Floats:
-    """The quadratic form that says how much of a state shows in `columns` one step later."""
+    """The matrix `Q` for which `x @ Q @ x` sums the squares of `x @ M @ columns` over all operators `M`.
+
+    It says how much of the state `x` shows in `columns` one step later.
+    """
     form, total = columns @ columns.T, np.zeros((operators.size, operators.size))
     for used, blocks in map(operators.used_columns, operators.batches(operators.size**2)):
         total += (blocks @ form[np.ix_(used, used)] @ blocks.mT).sum(axis=0)
@@ -64,7 +79,11 @@ def _seen_next(operators: ExplicitOperators, columns: Floats) -> Floats:
 
 
 def _split(rows: Floats, form: Floats) -> tuple[Floats, Floats]:
-    """Orthonormal rows, parted into those on which the form is not zero and those on which it is."""
+    """Two orthonormal bases that together span the orthonormal `rows`.
+
+    `x @ form @ x` is positive for the rows `x` of the first, and zero but for rounding for those of the
+    second.
+    """
     sizes, directions = np.linalg.eigh(rows @ form @ rows.T)
     is_shown = sizes > _MAX_ROUNDED_EIGENVALUE * max(1, sizes[-1])
     return directions.T[is_shown] @ rows, directions.T[~is_shown] @ rows

@@ -32,7 +32,10 @@ _MAX_ROUNDED_ZERO = 1e-12
 
 
 class Finding(NamedTuple):
-    """The worst sequence of one length by some measure: the kept history `parent`, and one more letter."""
+    """The worst sequence of one length by some measure, whose value is `size`.
+
+    It is the history at position `parent` among those kept of `length - 1` steps, and then `letter`.
+    """
 
     size: float
     length: int
@@ -41,9 +44,11 @@ class Finding(NamedTuple):
 
 
 class SequenceErrors:
-    """The search and its findings. Each list has one for each length from 1 on.
+    """Runs the search, and holds the worst sequences found by each of four measures.
 
-    The lists end at the horizon, when no sequence is left, or with the first error that is past `enough`.
+    `errors`, `step_errors`, `negatives` and `leaks` each have a `Finding` for every length from 1 on. They
+    end at the horizon, when no sequence is left, or with the first error that is past `enough`. A `thorough`
+    search keeps more histories of each length.
     """
 
     def __init__(
@@ -96,7 +101,11 @@ class SequenceErrors:
         return (*self.history(finding), finding.letter)
 
     def _extend(self, log_sizes: Floats) -> Floats:
-        """Go one step further. Takes and returns the logarithms of what the points were scaled down by."""
+        """Follow each kept history with each letter, record the findings, and keep some of these children.
+
+        `log_sizes` has the logarithm of the factor by which each of the last `points` was scaled down. The
+        result is the same for the new points.
+        """
         model, candidate, count = self.model, self.candidate, len(log_sizes)
         beliefs, states = np.hsplit(self.points[-1], [model.size])
         # These tables are letters × points.
@@ -126,7 +135,7 @@ class SequenceErrors:
         return Finding(float(np.exp(logarithms[letter, parent])), len(self.points), parent, letter)
 
     def _worth_keeping(self, children: Floats, log_sizes: Floats, log_errors: Floats) -> Indices:
-        """The children with the largest errors, and then the most varied."""
+        """The positions of the children with the largest errors, then of those whose states differ most."""
         pool = np.arange(len(children))
         if len(pool) <= self._width:
             return pool

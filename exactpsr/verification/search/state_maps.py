@@ -1,4 +1,9 @@
-"""Find the map `X` from one model's states to another's, with `A X = X M` for every letter."""
+"""Find the matrix `X` that takes the states of a `source` model to those of a `target` model.
+
+If both are the same process, stepping and then mapping is the same as mapping and then stepping: `A X = X M`
+for each letter, where `A` is the source's operator and `M` the target's. `followed_map` is quick, and
+`fitted_map` refines a guess.
+"""
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, lsqr
@@ -21,7 +26,9 @@ def followed_map(
 ) -> Floats:
     """Run both models in step, and map what `source` reaches to what `target` then holds.
 
-    This is Arnoldi's method on `source`, with every combination applied to `target` as well.
+    This is Arnoldi's method on `source`, with every combination applied to `target` as well. A direction's
+    *strength* is its singular value among the states that have been reached but are not yet in the basis.
+    The search ends when none is stronger than `min_strength`.
     """
     # Orthonormal states of `source`, of which the first `found` are known, and their partners in `target`.
     basis, partners, found = np.zeros((source.size, source.size)), np.zeros((source.size, target.size)), 0
@@ -101,14 +108,17 @@ class _MapEquations:
         )
 
     def as_map(self, unknowns: Floats) -> Floats:
+        """The map `X` that a vector of LSQR's unknowns stands for."""
         mapping: Floats = self.left @ (unknowns.reshape(self.scales.shape) * self.scales) @ self.right.T
         return mapping
 
     def left_sides(self, mapping: Floats) -> Floats:
+        """The left sides of all the equations at this `X`, as one vector in the order of `wanted`."""
         steps = self.source.operators.backward(mapping.T).mT - self.target.operators.forward(mapping)
         return np.concatenate([steps.ravel(), self.source.start @ mapping, mapping @ self.target.final])
 
     def _adjoint(self, residuals: Floats) -> Floats:
+        """The transpose of the linear function from the unknowns to the left sides, which LSQR needs too."""
         rows, columns = self.scales.shape
         of_steps, of_start, of_final = np.split(residuals, [-rows - columns, -rows])
         by_letter = of_steps.reshape(-1, rows, columns)
