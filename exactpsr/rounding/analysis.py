@@ -40,12 +40,12 @@ class AnalysedModel:
 
     @property
     def reduction(self) -> Reduction | None:
-        """How `system` stands to the given model, unless it is that model."""
+        """The map from the given model to `system`, with their distance. None if they are the same."""
         return self.rounding.reduction if self.rounding else None
 
     @property
     def bound(self) -> float | None:
-        """The proved distance between the two, unless they are one."""
+        """The proved distance between `system` and the given model. None if they are the same."""
         return self.reduction.bound if self.reduction else None
 
     def certificate(self, inner: Record) -> Record:
@@ -60,6 +60,7 @@ def analysed_model(system: LinearSystem, any_start: bool) -> AnalysedModel:
 
 
 def _rounding_of(system: LinearSystem, any_start: bool) -> Rounding | None:
+    """The facts about the system's rounding, or None if it is exact or has parameters."""
     if system.precision is None or system.parameters:
         return None
     from exactpsr.rounding.rounding import Rounding
@@ -111,7 +112,7 @@ class RoundedAnalysis(AnalysisResult):
 
     @property
     def any_start_rank_is_as_written(self) -> bool:
-        """Whether the reduction leaves out states that cannot be reached."""
+        """Whether `any_start_rank` is as written, because the reduced model leaves out unreachable states."""
         return self._reduction is not None and len(self._reduction.states) < len(self.system.states)
 
     @property

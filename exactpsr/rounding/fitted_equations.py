@@ -35,7 +35,7 @@ _FITTED_BATCH_ENTRIES = 2_000_000
 
 @dataclass(frozen=True, eq=False)
 class EquationFitter:
-    """Fits equations at one memory of `psr`, which is that of the model that `analyze` answers about."""
+    """Fits equations at one memory of `psr`. That is the reduced model's PSR if there is a reduced model."""
 
     rounding: Rounding
     psr: PredictiveModel
@@ -59,6 +59,7 @@ class EquationFitter:
         for first in range(0, len(targets), size):
             batch = targets[first : first + size]
             fitted = self.fitted(batch, basis)
+            # The error of an equation is itself a sum of predictions: its target less its right side.
             errors = [difference_of(({test: ONE}, terms)) for test, terms in zip(batch, fitted, strict=True)]
             bounds = histories.bounds(errors, explained_errors(rounding, errors))
             for place, terms in enumerate(fitted):
@@ -81,20 +82,24 @@ class EquationFitter:
         return belief_basis(self.psr.outcomes, self.psr.blocks[self.memory].space)
 
     def fitted(self, targets: Sequence[Word], basis: Sequence[Word]) -> list[Terms]:
-        """The best coefficients, each to the last decimal place that matters."""
+        """Each target as a least-squares combination of `basis`, to the last decimal place that matters."""
         model, states = self.rounding.enclosure.model, self.rounding.states
         given, wanted = (np.abs(model.outcomes(tests)[:, states]) for tests in (basis, targets))
         coefficients = least_squares(self.columns(basis), self.columns(targets))
         fitted: list[Terms] = []
         for target, outcome, weights in zip(targets, wanted, coefficients, strict=True):
-            scales = [10**place for place in self._places(given, outcome, weights)]
-            pairs = zip(weights.tolist(), scales, strict=True)
-            values = zip(basis, (fmpq(round(weight * scale), scale) for weight, scale in pairs), strict=True)
-            fitted.append({target: ONE} if target in basis else {test: c for test, c in values if c})
+            decimals = map(_to_places, weights.tolist(), self._places(given, outcome, weights))
+            terms: Terms = {test: value for test, value in zip(basis, decimals, strict=True) if value}
+            fitted.append({target: ONE} if target in basis else terms)
         return fitted
 
     def _places(self, given: Floats, outcome: Floats, weights: Floats) -> list[int]:
-        """For each coefficient, the places that keep its error under the target's rounding in every state."""
+        """How many decimal places each coefficient of one equation needs.
+
+        Cutting it there must move the sum by less than the target's own rounding, in every state. `given` has
+        the outcome vectors of the basis as rows, `outcome` is the target's, and `weights` are the
+        coefficients.
+        """
         # A state where the target cannot succeed still allows only the error of its largest probability.
         with np.errstate(over="ignore"):
             ratios = (given / np.where(outcome > 0, outcome, outcome.max() or np.inf)).max(axis=1)
@@ -104,8 +109,16 @@ class EquationFitter:
         return places
 
 
+def _to_places(value: float, places: int) -> fmpq:
+    """The nearest number with so many decimal places."""
+    return fmpq(round(value * 10**places), 10**places)
+
+
 def explained_errors(rounding: Rounding, sums: Sequence[Terms]) -> Floats:
-    """For each sum of predictions, how far rounding may have moved it, in its tests and in the belief."""
+    """For each sum of predictions, the largest error that still counts as rounding.
+
+    Rounding moves both the outcome vectors of the sum's tests and the belief that they are averaged over.
+    """
     enclosure, states = rounding.enclosure, rounding.states
     tests, coefficients = as_matrix(sums)
     held = enclosure.model.outcomes(tests)[:, states]

@@ -38,7 +38,7 @@ from exactpsr.projection.parsing import Terms
 from exactpsr.projection.scope import Scope
 from exactpsr.rounding.bounds.enclosure import ModelEnclosure
 from exactpsr.rounding.bounds.history_bounds import Histories, HistoryBounds, as_matrix
-from exactpsr.rounding.search.far_histories import BEAM, ever_further
+from exactpsr.rounding.search.far_histories import BEAM_WIDTH, record_histories
 from exactpsr.rounding.search.sequences import extension_entries
 from exactpsr.structure.certificates import ExtraClaim, write_certificate
 from exactpsr.structure.decomposition import Decomposition
@@ -53,9 +53,11 @@ _PROVISO = f", {checker.IF_PROBABILITIES}"
 
 @dataclass(frozen=True)
 class Tolerance:
-    """Sides within `accepted` are verified, and beyond `refused` refuted. `name` follows "within".
+    """How far apart the two sides of an equation may be.
 
-    With an `enclosure`, sides that differ in every model in it are refuted too, however near they are.
+    They are verified if they never differ by more than `accepted`, and refuted if they once differ by more
+    than `refused`. With an `enclosure`, sides that differ in every model in it are refuted too, however near
+    they are. `name` completes "the equation holds within" in a verdict.
     """
 
     accepted: fmpq
@@ -71,7 +73,10 @@ class Tolerance:
 
 @dataclass(frozen=True)
 class _Proof:
-    """The difference equals `remainder` at the histories in scope, and that is at most `bound` in size."""
+    """A proof that an equation's sides differ by at most `bound` at every history in scope.
+
+    At those histories, left less right equals the sum of predictions `remainder`, which is what was bounded.
+    """
 
     bound: fmpq
     remainder: Terms
@@ -116,31 +121,39 @@ class _NearEquation:
         unequal = self.found.first_nonzero_history(self.memory, outcome_of(self.found, self._difference))
         if unequal is None:
             return verify_equation(self.scope, self.sides)
-        name, accepted = self.tolerance.name, self.tolerance.accepted
         if witness := self._unequal_in_every_model(unequal):
             summary = (
-                f"the equation does not hold within {name}: after this history, no rounding explains the gap"
+                f"the equation does not hold within {self.tolerance.name}: "
+                "after this history, no rounding explains the gap"
             )
             return self._judgement("refuted", summary, None, witness, refuted_at=ZERO)
+        return self._verdict_by_size()
+
+    def _verdict_by_size(self) -> EquationJudgement:
+        """Verified by a bound on the difference, refuted by a history where it is large, or undecided."""
+        name, accepted = self.tolerance.name, self.tolerance.accepted
+        has_hidden_states = self.scope.system.has_hidden_states
+        proviso = "" if has_hidden_states else _PROVISO
         best = self._best_proof()
         where = self.scope.histories(self.found.scheme.name(self.memory))
         # A PSR's bound assumes that its predictions are probabilities, which a history may disprove.
-        improper = None if self.scope.system.has_hidden_states or not best else self._improper(best.remainder)
-        if best and best.bound <= accepted and not improper:
-            proviso = "" if self.scope.system.has_hidden_states else _PROVISO
+        improper = self._improper_prediction(best.remainder) if best and not has_hidden_states else None
+        if improper:
+            best = None
+        if best and best.bound <= accepted:
             summary = f"the sides differ by at most {in_full(best.bound)} at {where}{proviso}"
             return self._judgement("verified", f"the equation holds within {name}: {summary}", best, None)
-        best = None if improper else best
-        endings = best.bounds.endings[:BEAM] if best and best.bounds else []
+        endings = best.bounds.endings[:BEAM_WIDTH] if best and best.bounds else []
         path = self._furthest(self._difference, self.tolerance.refused, endings)
         witness = sides_after(self.found, path, self.sides) if path else None
         if witness and error_of(witness) > self.tolerance.refused:
             summary = f"the equation does not hold within {name}: the sides differ by more after this history"
             return self._judgement("refuted", summary, best, witness, refuted_at=self.tolerance.refused)
         lower = at_least(float_below(error_of(witness)) if witness else 0)
-        upper = f"at most {in_full(best.bound)}" if best else f"no upper bound is proved{improper or ''}"
-        if best and not self.scope.system.has_hidden_states:
-            upper += _PROVISO
+        if best:
+            upper = f"at most {in_full(best.bound)}{proviso}"
+        else:
+            upper = f"no upper bound is proved{improper or ''}"
         summary = f"over {where}, the largest difference of the sides is at least {lower}, and {upper}"
         return self._judgement("undecided", f"the equation may hold within {name}: {summary}", best, witness)
 
@@ -154,7 +167,10 @@ class _NearEquation:
         return Histories(system, factored_process(system), self.memory, self.scope.any_start)
 
     def _unequal_in_every_model(self, shortest: Path) -> Witness | None:
-        """A history at which intervals exclude equality. The `shortest` with unequal sides is tried first."""
+        """A history after which the sides differ in every model within the rounding, if one is found.
+
+        `shortest` is a history after which they differ as written. It is tried first.
+        """
         if (enclosure := self.tolerance.enclosure) is None:
             return None
         in_states, histories = enclosure.range_of_sum(self._difference), self._histories
@@ -162,15 +178,18 @@ class _NearEquation:
         margins = np.array([in_states.low, -in_states.high])
         if self.scope.system.has_hidden_states and margins[:, histories.states].max() <= 0:
             return None
-        further = (path for margin, path in ever_further(histories, margins, histories.words) if margin > 0)
+        further = (
+            path for margin, path in record_histories(histories, margins, histories.words) if margin > 0
+        )
         for path in itertools.chain([shortest], further):
             if enclosure.excludes_zero(path, in_states) and self._can_occur(path):
                 return sides_after(self.found, path, self.sides)
         return None
 
-    def _improper(self, terms: Terms) -> str | None:
-        """A clause that names a history after which a test in a sum has no probability, if one is found."""
+    def _improper_prediction(self, terms: Terms) -> str | None:
+        """A clause for the verdict, if a history is found that puts a test of `terms` outside 0 to 1."""
         half, spell = fmpq(1, 2), self.scope.system.alphabet.steps
+        # A prediction lies between 0 and 1 if it is within 1/2 of 1/2.
         for test in filter(None, terms):
             if path := self._furthest({test: ONE, (): -half}, half):
                 witness = sides_after(self.found, path, ({test: ONE}, {(): half}))
@@ -185,7 +204,9 @@ class _NearEquation:
         (vector,) = coefficients @ histories.model.outcomes(tests)
         # Floats may put a sum that is exactly at the goal a little past it.
         enough = nearest_float(goal) * (1 + 1e-9) + 1e-14
-        for size, path in ever_further(histories, np.array([vector, -vector]), [*histories.words, *endings]):
+        for size, path in record_histories(
+            histories, np.array([vector, -vector]), [*histories.words, *endings]
+        ):
             furthest = path
             if size > enough:
                 break
@@ -204,7 +225,12 @@ class _NearEquation:
         return min(proofs, key=lambda proof: proof.bound, default=None)
 
     def _remainders(self) -> Iterator[Terms]:
-        """The difference; then, if the histories obey equations of their own, it in independent tests."""
+        """Sums of predictions that equal the sides' difference at every history in scope.
+
+        The first is the difference itself. The histories may obey equations that single states do not, and
+        the difference may then get a smaller bound when it is written in tests that are independent there.
+        Those are chosen from its own tests, first in their order and then in reverse.
+        """
         yield self._difference
         psr = self.found.psr
         if self.scope.system.has_hidden_states and len(psr.blocks[self.memory].tests) == psr.outcomes.rank:
@@ -227,9 +253,8 @@ class _NearEquation:
             if not np.isfinite(upper := float(bounds.upper[0])):
                 return None
             largest = exact_value(upper)
-            if largest - exact_value(bounds.slack[0]) <= accepted < largest and self._is_within(
-                remainder, bounds
-            ):
+            is_too_close_for_floats = largest - exact_value(bounds.slack[0]) <= accepted < largest
+            if is_too_close_for_floats and self._is_exactly_within(remainder, bounds):
                 largest = accepted
         else:
             largest = _largest_between_0_and_1(remainder)
@@ -237,8 +262,8 @@ class _NearEquation:
         short = fmpq(*Decimal(approximately(largest, 3, ROUND_CEILING)).as_integer_ratio())
         return _Proof(min(short, accepted) if largest <= accepted else short, remainder, bounds)
 
-    def _is_within(self, remainder: Terms, bounds: HistoryBounds) -> bool:
-        """Decides in exact numbers what floats cannot, when a bound is just at the tolerance."""
+    def _is_exactly_within(self, remainder: Terms, bounds: HistoryBounds) -> bool:
+        """Whether the remainder is accepted at every ending and history of `bounds`, in exact numbers."""
         system, accepted = self.scope.system, self.tolerance.accepted
         vector = outcome_of(self.found, remainder)
         in_states = [{state: ONE} for state in self._histories.states.tolist()]
@@ -258,7 +283,10 @@ class _NearEquation:
         witness: Witness | None,
         refuted_at: fmpq | None = None,
     ) -> EquationJudgement:
-        """`refuted_at` is the tolerance that a refutation's certificate shows the sides to exceed."""
+        """The verdict with its figures, and with a checked certificate unless it is undecided.
+
+        `refuted_at` is the tolerance that a refutation's certificate shows the sides to exceed.
+        """
         certificate = None
         if refuted_at is not None:
             certificate = self._certificate(verdict, refuted_at, str(witness))

@@ -46,9 +46,10 @@ class Rounding:
     def __init__(self, system: LinearSystem, precision: Precision, any_start: bool) -> None:
         self.system, self.precision, self.any_start = system, precision, any_start
         self.enclosure = ModelEnclosure(system, precision, any_start)
-        entries = extension_entries(system) + any_start * len(system.states) ** 2
+        start_entries = len(system.states) ** 2 if any_start else 0
+        entries = extension_entries(system) + start_entries
         room = min(_MAX_DIMENSIONS, _MAX_ENTRIES // entries)
-        # The most dimensions that the searches have room for.
+        # The most dimensions that the searches have room for, or 0 if the model is too large for them.
         self.room = room if room >= _MIN_DIMENSIONS else 0
 
     @cached_property
@@ -86,7 +87,7 @@ class Rounding:
             return None
         beliefs = with_every_state(beliefs)
         system = nearby_system(beliefs)
-        if system is None or not self._lowers(uncertified_search(system, self.any_start), suffixes):
+        if system is None or not self._has_lower_ranks(uncertified_search(system, self.any_start), suffixes):
             return None
         return self._with_bound(system, beliefs.mixtures)
 
@@ -104,10 +105,10 @@ class Rounding:
         """A decomposition of the reduced model, or else of the system, with core sequences that survive."""
         if not 1 < found.rank <= found.any_start_rank <= self.room:
             return found
-        begins = starts(self.enclosure.model, self.any_start)
+        start_vectors = starts(self.enclosure.model, self.any_start)
         if self.reduction and self.any_start:
-            begins = begins[self.reduction.representatives]
-        return CoreChooser(self.enclosure, self.states, begins).with_clear_core(found)
+            start_vectors = start_vectors[self.reduction.representatives]
+        return CoreChooser(self.enclosure, self.states, start_vectors).with_clear_core(found)
 
     def original_history(self, history: Path) -> Path:
         """A history of the reduced model, whose states are numbered otherwise, as one of the system."""
@@ -116,16 +117,21 @@ class Rounding:
         return history
 
     def reward_rank(self, reduction: Reduction) -> int | None:
-        """An estimate of the reduction's dimension once a test may end in a reward."""
+        """An estimate of the reduced model's reward rank: its dimension once a test may end in a reward.
+
+        The parts of the rewards that the reduced model's outcome vectors miss by more than noise are added to
+        those vectors, and the search for representative states runs again. If it finds none, the answer is
+        the reward rank as written.
+        """
         states, size = reduction.states, len(self.system.states)
         search, basis = OutcomeSearch(self.enclosure, states), np.linalg.qr(reduction.weights)[0]
         by_action = np.array([rounded_vector(each, size)[states] for each in self.system.expected_rewards])
         rewards = unit_rows(by_action).T
         directions, strengths = left_singular(rewards - basis @ (basis.T @ rewards))
-        new = directions[:, strengths > GAP * search.relative_noise]
-        if not new.size:
+        missed = directions[:, strengths > GAP * search.relative_noise]
+        if not missed.size:
             return len(reduction.representatives)
-        if found := search.mixtures(min(self.room, len(states) - 1), list(new.T)):
+        if found := search.mixtures(min(self.room, len(states) - 1), list(missed.T)):
             return len(found.representatives)
         return certified_analysis(self.system, 0, rewards=True).reward_rank
 
@@ -148,10 +154,11 @@ class Rounding:
         fast.check(certificate)
         return certificate
 
-    def _lowers(self, nearby: Decomposition, suffixes: list[Suffix]) -> bool:
-        """Whether a nearby model has a lower rank after one of the suffixes, and a higher one after no step.
+    def _has_lower_ranks(self, nearby: Decomposition, suffixes: list[Suffix]) -> bool:
+        """Whether a nearby model's ranks are a reason to answer about it in place of the model as written.
 
-        If its whole rank is lower, that must be proved to be the least within the precision.
+        Its rank must be lower after one of `suffixes`, and must not be higher after any suffix of up to one
+        step. If its whole rank is lower, that must be proved to be the least within the precision.
         """
         written, pair = self.searched, self.system.alphabet.pair
         steps = list(map(pair, self.enclosure.model.operators.letters.tolist()))
@@ -163,6 +170,7 @@ class Rounding:
         )
 
     def _with_bound(self, system: LinearSystem, mixtures: StateMixtures) -> Reduction | None:
+        """`system` as the reduced model, with its distance from the rounded one. None if it is too far."""
         states = mixtures.search.states
         bound = distance_bound(self.system, system, states, mixtures.weights)
         if bound is None:

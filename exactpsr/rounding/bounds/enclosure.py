@@ -49,7 +49,7 @@ class ModelEnclosure:
 
     @cached_property
     def widened(self) -> FactoredProcess:
-        """With the size of each entry raised by its rounding, and by more than floats lose in a step."""
+        """The model with each entry's size raised by its rounding, and by more than floats lose in a step."""
         rounding = self.precision.transitions
         growth = 1 + 4 * step_error(self.system)
         if rounding.zeros:
@@ -61,6 +61,7 @@ class ModelEnclosure:
 
         if not rounding.zeros:
             return self.with_entries(raised, self.precision)
+        # To keep the tables sparse, the absolute part is not stored in them but added at each step.
         relative_part = self.precision._replace(transitions=rounding._replace(absolute=ZERO))
         process, fill = self.with_entries(raised, relative_part), float(raised(np.zeros(1), rounding)[0])
         filled: list[FloatDynamics] = [
@@ -72,7 +73,7 @@ class ModelEnclosure:
     def with_entries(
         self, change: Callable[[Floats, Uncertainty], Floats], precision: Precision
     ) -> FactoredProcess:
-        """The model after a change to the entries of each table, which is told the table's uncertainty."""
+        """The model with `change(entries, uncertainty)` in place of the entries of each of its tables."""
 
         def changed(dynamics: FloatDynamics) -> FloatDynamics:
             moves = dynamics.transitions.copy()
@@ -92,8 +93,11 @@ class ModelEnclosure:
         return process.walk(starts(process, self.any_start), histories, forward=True)
 
     def radii(self, vectors_in: Callable[[FactoredProcess], Floats]) -> Floats:
-        """How far the vectors of some histories or tests can be from those computed in `model`."""
-        return up(vectors_in(self.widened) - vectors_in(self._sizes), 1)
+        """How far each entry of `vectors_in(model)` can be from its value in any model within the precision.
+
+        `vectors_in` computes the vectors of some histories or tests in the model that it is given.
+        """
+        return up(vectors_in(self.widened) - vectors_in(self._without_signs), 1)
 
     def range_of_sum(self, terms: Terms) -> Range:
         """What a sum of predictions can be in each state."""
@@ -108,7 +112,7 @@ class ModelEnclosure:
         return bool(low > 0 or high < 0)
 
     def _range(self, vectors_in: Callable[[FactoredProcess], Floats]) -> Range:
-        """What the vectors of some histories or tests can be."""
+        """The range of each entry of `vectors_in(model)`, over all the models within the precision."""
         if self.system.has_hidden_states:
             low = np.maximum(vectors_in(self._narrowed) - TINY, 0)
             return Range(low, vectors_in(self.widened) + TINY)
@@ -116,8 +120,8 @@ class ModelEnclosure:
         return Range(held - radii, held + radii)
 
     @cached_property
-    def _sizes(self) -> FactoredProcess:
-        """With the absolute value of each entry."""
+    def _without_signs(self) -> FactoredProcess:
+        """The model with the absolute value of each entry."""
         if self.system.has_hidden_states:
             return self.model
         return self.with_entries(lambda values, _: np.abs(values), self.precision)

@@ -24,7 +24,7 @@ def step_error(system: LinearSystem) -> float:
 
 
 def smallest_chance(system: LinearSystem) -> float:
-    """No entry of the start times an entry of an operator is smaller, unless it is exactly zero."""
+    """A lower bound on the size of any non-zero product of a start entry, a transition and an emission."""
 
     def smallest(tables: Iterable[Iterable[Scalar]]) -> float:
         return nearest_float(min(min(map(magnitude, values)) for values in tables))

@@ -56,7 +56,8 @@ class _Ending:
 
     priority: float
     word: Word
-    # `G[word] f`, and then `G[word] u` for each sum `u`.
+    # Row 0 is the word's probability from each state, `G[word] f`. Then comes `G[word] u` for the outcome
+    # vector `u` of each sum. Divided by row 0, that is the sum's value after the word.
     rows: Floats = field(compare=False)
 
 
@@ -76,20 +77,24 @@ class Histories:
 
     @cached_property
     def words(self) -> list[Word]:
-        """Each history ends in one of these, or for a start-up memory is the only one."""
+        """The endings that the memory allows. A start-up memory's histories are these words themselves."""
         suffixes = [self.memory[0][1:]] if is_startup(self.memory) else self.memory
         return [word for suffix in suffixes for word in suffix_words(self.system.alphabet, suffix)]
 
     def before(self, word: Word, rows: Floats) -> Floats:
-        """`G[word] u` for each row `u`."""
+        """Outcome vectors with `word` put in front of their tests: `G[word] u` for each row `u`."""
         paths = [(index, *word[::-1]) for index in range(len(rows))]
         return self.model.walk(rows, paths, forward=False)
 
     def bounds(self, sums: Sequence[Terms], goals: Floats) -> HistoryBounds:
-        """Proved bounds on the sums, refined until they reach `goals`, cannot, or the work is spent."""
+        """Proved bounds on the size of each sum of predictions, at all these histories.
+
+        Endings are split until each bound is within its entry of `goals`, a history shows that one cannot be,
+        or the work is spent. The bounds are infinite if a word of the memory is too rare for floats.
+        """
         tests, coefficients = as_matrix(sums)
         outcomes = self.model.outcomes(tests)
-        rows = np.vstack([self.model.final, coefficients @ outcomes])
+        rows = np.vstack([self.model.final, coefficients @ outcomes])  # `_Ending.rows` of the empty word
         # In no state do a sum's terms add up to more than its scale. Float errors are relative to that.
         scales = (np.abs(coefficients) @ (outcomes + TINY)).max(axis=1) + TINY
         additions = max(map(len, sums)) + 2 * len(self.system.start) + 4
@@ -99,7 +104,7 @@ class Histories:
         if not all(map(self._is_safe, self.words)):
             return HistoryBounds(upper + np.inf, slack, everywhere, [], [])
         endings, whole = self._refined(rows, goals + _FLOAT_DOUBT * scales)
-        for some, sizes_of in ((endings, self._in_states), (whole, self._as_history)):
+        for some, sizes_of in ((endings, self._sizes_from_states), (whole, self._sizes_from_start)):
             for ending in some:
                 error = up(scales * (sum_error + 4 * len(ending.word) * self._step_error), 4)
                 upper = np.maximum(upper, up(sizes_of(ending.rows) + error, 2))
@@ -109,10 +114,13 @@ class Histories:
         )
 
     def _refined(self, rows: Floats, goals: Floats) -> tuple[list[_Ending], list[_Ending]]:
-        """Endings and whole histories that together cover all the histories."""
+        """Endings and whole histories that together cover all the histories.
+
+        `rows` are those of the empty ending. The ending that is furthest past its goals is split first.
+        """
 
         def ending(word: Word, images: Floats) -> _Ending:
-            return _Ending(-(self._in_states(images) / goals).max(), word, images)
+            return _Ending(-(self._sizes_from_states(images) / goals).max(), word, images)
 
         waiting = sorted(ending(word, self.before(word, rows)) for word in self.words)
         waiting = [each for each in waiting if each.rows[0, self.states].any()]
@@ -131,13 +139,16 @@ class Histories:
         return waiting, split
 
     def _is_worth_splitting(self, ending: _Ending, goals: Floats) -> bool:
-        """Whether it is past a goal, though its word alone is not, and can take a step without underflow."""
-        is_past = bool((self._in_states(ending.rows) > goals).any())
-        is_hopeless = bool((self._as_history(ending.rows) > goals).any())
+        """Whether splitting the ending may bring its bounds within the goals.
+
+        No split can help if the history that is its word alone is already past a goal.
+        """
+        is_past = bool((self._sizes_from_states(ending.rows) > goals).any())
+        is_hopeless = bool((self._sizes_from_start(ending.rows) > goals).any())
         return is_past and not is_hopeless and self._can_extend(ending.rows[0])
 
     def _is_safe(self, word: Word) -> bool:
-        """Whether floats cannot take the word for impossible in a state where it is only rare."""
+        """Whether the word's probabilities are safe from underflow, which would make it look impossible."""
         chances = self.model.final[None]
         for letter in reversed(word):
             if not self._can_extend(chances):
@@ -146,17 +157,18 @@ class Histories:
         return True
 
     def _can_extend(self, chances: Floats) -> bool:
+        """Whether one more step leaves every positive one of these probabilities clear of underflow."""
         return bool(chances[chances > 0].min(initial=1) * self._smallest_chance > MIN_SAFE_CHANCE)
 
-    def _in_states(self, rows: Floats) -> Floats:
-        """The largest size of each sum after an ending, from any state."""
+    def _sizes_from_states(self, rows: Floats) -> Floats:
+        """The largest size of each sum after an ending's word, from any state. `rows` are the ending's."""
         largest: Floats = _conditional_sizes(rows[1:, self.states], rows[0, self.states]).max(axis=1)
         return largest
 
-    def _as_history(self, rows: Floats) -> Floats:
-        """The size of each sum after an ending's word alone."""
+    def _sizes_from_start(self, rows: Floats) -> Floats:
+        """The size of each sum after the history that is an ending's word alone. `rows` are the ending's."""
         if self.any_start:
-            return self._in_states(rows)
+            return self._sizes_from_states(rows)
         return _conditional_sizes(rows[1:] @ self.model.start, rows[0] @ self.model.start)
 
     @cached_property

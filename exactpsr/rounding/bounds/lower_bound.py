@@ -23,7 +23,12 @@ _POWER_STEPS = 12
 def proved_rank(
     enclosure: ModelEnclosure, histories: Sequence[Path], tests: Sequence[Word], most: int
 ) -> int:
-    """How many combinations of the histories and of the tests, up to `most`, stay independent."""
+    """A rank, up to `most`, that these histories and tests show in every model of the enclosure.
+
+    They are combined so that their matrix of joint probabilities is near the identity. A leading block of it
+    is invertible in every model if its *defect*, which bounds its difference from the identity, is a
+    contraction.
+    """
     beliefs = _enclosed(enclosure, lambda process: enclosure.history_vectors(process, histories))
     outcomes = _enclosed(enclosure, lambda process: process.outcomes(tests))
     # With singular vectors as the combinations, each leading block of the matrix is near the identity.
@@ -33,6 +38,7 @@ def proved_rank(
     rows = Intervals.exact(left.T[:count] * scales) @ beliefs
     columns = Intervals.exact(right[:count] * scales) @ outcomes
     defect = (Intervals.exact(np.eye(count)) - rows @ columns.T).magnitude
+    # Bisect for the size of the largest such block.
     proved, refused = 0, count + 1
     while refused - proved > 1:
         size = (proved + refused) // 2
@@ -53,9 +59,10 @@ def is_contraction(defect: Floats) -> bool:
 
 
 def _enclosed(enclosure: ModelEnclosure, vectors_in: Callable[[FactoredProcess], Floats]) -> Intervals:
-    """The vectors of some sequences in every model, leaving out those that are all error.
+    """Intervals that hold the vectors of some sequences in every model of the enclosure.
 
-    Each is scaled, by a power of two and so exactly, to make their errors alike.
+    A vector that is no longer than its error is left out. The others are scaled to make their errors alike,
+    by powers of two and so exactly.
     """
     held, radii = vectors_in(enclosure.model), enclosure.radii(vectors_in)
     sizes, errors = np.linalg.norm(held, axis=1), np.linalg.norm(radii, axis=1)

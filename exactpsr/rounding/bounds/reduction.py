@@ -32,7 +32,7 @@ class Reduction(ReducedModel):
     original: LinearSystem
 
     def embedding(self) -> SparseMatrix:
-        """The exact weights, with a row for every state of the original."""
+        """Each original state as an exact mixture of the reduced states: a row, empty outside `states`."""
         rows = dict(zip(self.states.tolist(), map(exact_weights, self.weights), strict=True))
         return SparseMatrix.from_rows(
             [rows.get(state, {}) for state in range(len(self.original.states))], len(self.representatives)
@@ -69,10 +69,11 @@ def exact_weights(weights: Floats) -> Vector:
 def distance_bound(
     original: LinearSystem, reduced: LinearSystem, states: Indices, weights: Floats
 ) -> float | None:
-    """A bound of three digits on the distance up to `BOUND_HORIZON`, or None if it would be 1 or more.
+    """A three-digit bound on the two models' distance up to `BOUND_HORIZON`, or None if it reaches 1.
 
-    No step leaves `states`. Each has a row of `weights` over the reduced model's states, which sums to 1, and
-    every one of those has a state whose weight is all on it.
+    `states` are states of `original` that no step leaves. Each has a row of `weights`, which sums to 1 and
+    writes it as a mixture of the states of `reduced`. Every state of `reduced` must have a row with all its
+    weight on it.
     """
     model, small = factored_process(original), factored_process(reduced)
     size = small.size

@@ -19,9 +19,10 @@ _MAX_SHARE_OF_MEMORY_RANK = 0.75
 
 
 class Beliefs:
-    """The start, and the belief after each step that a representative can take, over the representatives.
+    """The beliefs that one step can lead to, in the model whose states are a few *representatives*.
 
-    Row `i` of `rows` follows the step `steps[i]` from the representative `sources[i]`. The last is the start.
+    Row `i` of `rows` is the belief after the step `steps[i]` from the representative `sources[i]`. The last
+    row is the start. Rounding may explain an error of up to `tolerances[i]` in row `i`.
     """
 
     def __init__(self, mixtures: StateMixtures, operators: Floats) -> None:
@@ -44,7 +45,7 @@ class Beliefs:
             yield ()
         for suffix, group in self._groups():
             rows = self.rows[group]
-            # Each test is far quicker than the next.
+            # A gap in the sketch is far quicker to find than the exact rank, and that than representatives.
             gaps = ranks_at_gaps(_sketch(rows), SUSPECTED_GAP)
             if len(gaps) and _is_lower(gaps[0], suffix, written_rank(suffix)):
                 found = few_representatives(rows, self.tolerances[group])
@@ -72,6 +73,7 @@ class Beliefs:
 
 
 def _is_lower(rank: int, suffix: Suffix, written_rank: int) -> bool:
+    """Whether a rank within rounding is far enough below that as written to be a reason for a reduction."""
     return rank <= _MAX_SHARE_OF_MEMORY_RANK * written_rank if suffix else rank < written_rank
 
 
@@ -98,9 +100,10 @@ def find_beliefs(enclosure: ModelEnclosure, states: Indices, most: int) -> Belie
 
 
 def with_every_state(beliefs: Beliefs) -> Beliefs:
-    """The beliefs over representatives of the states that cannot be reached too, if no more are needed.
+    """The beliefs over representatives that also stand for the states that cannot be reached.
 
-    Their number is then the any-start rank.
+    Their number is then the any-start rank. If that takes more representatives, `beliefs` is returned as it
+    is.
     """
     search, count = beliefs.mixtures.search, len(beliefs.mixtures.representatives)
     if not count < len(search.states) < search.model.size:
@@ -110,16 +113,19 @@ def with_every_state(beliefs: Beliefs) -> Beliefs:
 
 
 def _beliefs_over(mixtures: StateMixtures | None, states: Indices) -> Beliefs | None:
+    """The beliefs over the representatives of `mixtures`, unless those lose something that can occur."""
     if mixtures is None or (operators := _with_rare_entries(mixtures, states)) is None:
         return None
     return Beliefs(mixtures, operators)
 
 
 def _with_rare_entries(mixtures: StateMixtures, states: Indices) -> Floats | None:
-    """The representatives' operators, if they can enter every representative and take every step.
+    """The representatives' operators, with rare transitions put back so that every one can be reached.
 
-    An entry below the rounding may be missing from the representatives' own rows. They then get the average
-    of the states that they stand for, so that nothing behind that entry is lost.
+    A transition that is smaller than the rounding may be in the rows of other states only, and all that lies
+    behind it would be lost. A representative then gets the average of such transitions over those of `states`
+    that it stands for. The result is None if a representative stays out of reach, or a step that one of
+    `states` can take has become impossible.
     """
     operators = mixtures.operators.copy()
     is_reached = (mixtures.start != 0) | mixtures.search.enclosure.any_start
@@ -127,6 +133,7 @@ def _with_rare_entries(mixtures: StateMixtures, states: Indices) -> Floats | Non
     while not is_reached.all():
         is_entered = operators[:, is_reached].any(axis=(0, 1)) & ~is_reached
         if not is_entered.any():
+            # Each state's share in the average of each representative, among the states reached so far.
             shares = np.abs(mixtures.weights) * can_occur[:, None]
             shares[mixtures.weights[:, ~is_reached].any(axis=1)] = 0
             shares /= np.maximum(shares.sum(axis=0), 1)

@@ -1,7 +1,8 @@
 """Core tests and histories whose independence survives the rounding.
 
-The first that are exactly independent may be so only through noise. These are the first that add much to
-those before them, for the size of their own errors.
+The first sequences that are exactly independent may be so only through noise. So a sequence is chosen here by
+what it *adds*: the distance of its vector from the span of those before it, in units of its own rounding
+error. A core of such sequences is called *clear*.
 """
 
 from __future__ import annotations
@@ -36,7 +37,7 @@ from exactpsr.structure.decomposition import Decomposition
 CORE_EAGERNESS = 0.05
 # The lower bound needs strong sequences more than short ones.
 _PROOF_EAGERNESS = 0.2
-# It takes them down to this share of their worst error, since it can combine several weak ones.
+# It takes sequences that add as little as this share of their error, since it can combine several weak ones.
 _MIN_PROOF_ADDITION = 0.3
 
 
@@ -49,7 +50,7 @@ class CoreChooser:
     starts: Floats
 
     def for_lower_bound(self, count: int) -> tuple[list[Path], list[Word]]:
-        """Histories and tests that may show `count` dimensions, each with as many again to spare."""
+        """Histories and tests that may prove a rank of `count`: the chosen, and up to as many spare ones."""
         search = self._search(_PROOF_EAGERNESS, _MIN_PROOF_ADDITION)
         tests, spare_tests = search.tests(count)
         histories, spare_histories = self._seen_by(search, tests).histories(self.starts, len(tests))
@@ -68,20 +69,23 @@ class CoreChooser:
         outcomes = unit_rows(search.seen_as(self._model.outcomes(tests)))
 
         def tests_for(some: Sequence[Path]) -> list[Word]:
-            beliefs = orthonormal_columns(self._seen(search, some))
+            """As many of `tests` as there are histories, chosen to tell those histories apart."""
+            beliefs = orthonormal_columns(self._history_rows(search, some))
             return _clearest(tests, outcomes @ beliefs, len(some))
 
         whole = tests_for(histories)
         tests_by_space: dict[Subspace, list[Word]] = {found.history_space: whole}
         by_memory: dict[Memory, tuple[Sequence[Word], Sequence[Path]]] = {}
         for memory, block in found.psr.blocks.items():
-            if not memory[0]:
+            if not memory[0]:  # the empty suffix, which every history has
                 by_memory[memory] = whole, histories
             elif block.space.rank > 1:
                 candidates = (
                     found.histories_of(memory) if is_startup(memory) else _ending_in(found, histories, memory)
                 )
-                own = _clearest(candidates, unit_rows(self._seen(search, candidates)), block.space.rank)
+                own = _clearest(
+                    candidates, unit_rows(self._history_rows(search, candidates)), block.space.rank
+                )
                 if block.space not in tests_by_space:
                     tests_by_space[block.space] = tests_for(own)
                 by_memory[memory] = tests_by_space[block.space], own
@@ -99,7 +103,8 @@ class CoreChooser:
         basis[self.states] = orthonormal_columns(self._model.outcomes(tests)[:, self.states])
         return replace(search, seen_as=lambda rows: rows @ basis)
 
-    def _seen(self, search: SequenceSearch, histories: Sequence[Path]) -> Floats:
+    def _history_rows(self, search: SequenceSearch, histories: Sequence[Path]) -> Floats:
+        """A row for each history: its vector, as `search` compares it."""
         return search.seen_as(self._model.walk(self.starts, histories, forward=True))
 
     @property

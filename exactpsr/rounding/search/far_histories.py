@@ -15,7 +15,7 @@ from exactpsr.model.memory import is_startup
 from exactpsr.rounding.bounds.history_bounds import MIN_SAFE_CHANCE, Histories
 
 # So many of the best histories are extended in each round, and so many endings are tried after each.
-BEAM = 16
+BEAM_WIDTH = 16
 # The search ends after this many rounds without progress, which is more than most models take to mix.
 _PATIENCE = 30
 # The least gain that counts as progress: relative for the sum, and absolute for a state's probability.
@@ -26,18 +26,19 @@ _MAX_ROUND_WORK = 20_000_000
 _CANCELLED_SHARE = 1e3 * EPSILON
 
 
-def ever_further(
+def record_histories(
     histories: Histories, vectors: Floats, endings: Sequence[Word]
 ) -> Iterator[tuple[float, Path]]:
-    """Histories that end in one of `endings`, each with a larger value than the one before.
+    """Each history that beats all those found before it, with its value. They end in one of `endings`.
 
-    A history's value is the largest mean that its belief gives to a row of `vectors`.
+    A history's value is the largest mean that its belief gives to a row of `vectors`. Each round tries every
+    ending after each of a beam of histories, and then extends the most promising of those by one step.
     """
     model, rows = histories.model, np.vstack([histories.model.final, vectors])
-    # As (the final vector, then each of `vectors`) × states × endings.
-    images = np.array([histories.before(ending, rows) for ending in endings]).transpose(1, 2, 0)
+    # `G[ending] u` for the final vector and then each of `vectors`, as [vector, state, ending].
+    after_endings = np.array([histories.before(ending, rows) for ending in endings]).transpose(1, 2, 0)
     if histories.any_start:
-        values = _values(images)
+        values = _values(after_endings)
         state, ending = divmod(int(values.argmax()), len(endings))
         yield values[state, ending], (state, *endings[ending])
         return
@@ -45,11 +46,12 @@ def ever_further(
     beliefs, surest = model.start[None], np.zeros(model.size)
     best, idle_rounds, work = -np.inf, 0, 0
     while paths and idle_rounds < _PATIENCE and work < 10 * _MAX_ROUND_WORK:
-        values = _values(beliefs @ images)
+        values = _values(beliefs @ after_endings)
         row, ending = divmod(int(values.argmax()), len(endings))
         value = values[row, ending]
         # Beliefs that are surer of some state than any before lead on to the far parts of the model.
-        surer = np.unique(beliefs.argmax(axis=0)[beliefs.max(axis=0) > surest + _MIN_PROGRESS])[: 4 * BEAM]
+        is_surer_of_state = beliefs.max(axis=0) > surest + _MIN_PROGRESS
+        surer = np.unique(beliefs.argmax(axis=0)[is_surer_of_state])[: 4 * BEAM_WIDTH]
         is_progress = len(surer) or (value > best and value - best > _MIN_PROGRESS * abs(value))
         idle_rounds = 0 if is_progress else idle_rounds + 1
         if value > best:
@@ -59,7 +61,7 @@ def ever_further(
             return
         # Histories with one value are likely to have one belief, so one of them is enough.
         distinct = np.unique(np.float32(values.max(axis=1)), return_index=True)[1]
-        kept = np.union1d(surer, distinct[-BEAM:])[: max(1, _MAX_ROUND_WORK // model.chances.size)]
+        kept = np.union1d(surer, distinct[-BEAM_WIDTH:])[: max(1, _MAX_ROUND_WORK // model.chances.size)]
         surest = np.maximum(surest, beliefs[kept].max(axis=0))
         work += len(kept) * model.chances.size
         parents, letters, beliefs = _one_step_longer(model, beliefs[kept])

@@ -13,7 +13,8 @@ from exactpsr.algebra.sparse import Floats, Indices
 
 # Singular values have a gap where they fall by this factor. Those of a full rank seldom fall so fast.
 GAP = 100
-# An error of this many times the typical rounding error still counts as rounding: it has the *misfit* 1.
+# An error of this many times the typical rounding error still counts as rounding. A *misfit* is an error as
+# a share of that allowance, so rounding explains a misfit of up to 1.
 ALLOWANCE = 5
 # Weights below one of these may be noise on a zero.
 _CUTS = 10.0 ** np.arange(-2, -16, -1)
@@ -38,7 +39,7 @@ def left_singular(columns: Floats) -> tuple[Floats, Floats]:
 
 def ranks_at_gaps(rows: Floats, gap: float = GAP) -> Indices:
     """The numbers of singular values after which they fall by the factor `gap`."""
-    values = np.linalg.svd(_with_columns_alike(rows), compute_uv=False)
+    values = np.linalg.svd(_with_unit_columns(rows), compute_uv=False)
     return np.flatnonzero(values[:-1] > gap * values[1:]) + 1
 
 
@@ -52,9 +53,10 @@ def as_mixtures(rows: Floats, count: int) -> tuple[Indices, Floats]:
 
 
 def few_representatives(rows: Floats, tolerances: Floats) -> tuple[Indices, Floats] | None:
-    """Representatives and weights that give each row, which sums to 1, within its tolerance.
+    """Representatives and weights that give each row within its tolerance, or None if none are found.
 
-    None unless the singular values have a gap.
+    The rows must each sum to 1. Only the numbers of representatives at which the singular values have a gap
+    are tried.
     """
 
     def misfit(representatives: Indices, weights: Floats) -> float:
@@ -62,16 +64,18 @@ def few_representatives(rows: Floats, tolerances: Floats) -> tuple[Indices, Floa
 
     # Gaps after the third lie in the noise of floats.
     for count in ranks_at_gaps(rows)[:3].tolist():
-        representatives, fitted = as_mixtures(_with_columns_alike(rows), count)
+        representatives, fitted = as_mixtures(_with_unit_columns(rows), count)
         if (weights := sparsest_fit(fitted, partial(misfit, representatives))) is not None:
             return representatives, weights
     return None
 
 
 def sparsest_fit(fitted: Floats, misfit_of: Callable[[Floats], float]) -> Floats | None:
-    """The weights with as many set to zero as leaves their misfit at most 1, and about as small as it was.
+    """The `fitted` weights with as many small ones set to zero as rounding allows. None if no choice fits.
 
-    Zeros keep the model's own zeros, so many more of them are worth a misfit as large as typical rounding.
+    A choice fits if its misfit is at most 1, and at most twice the least of any choice. Zero weights keep the
+    model's own zeros, so one that drops over a quarter of the weights also fits if its error is no more than
+    typical rounding.
     """
     options = [(weights, misfit_of(weights)) for weights in _from_sparse_to_dense(fitted)]
     least, densest = min(misfit for _, misfit in options), np.count_nonzero(options[-1][0])
@@ -93,7 +97,7 @@ def _from_sparse_to_dense(weights: Floats) -> Iterator[Floats]:
             yield kept / sums
 
 
-def _with_columns_alike(rows: Floats) -> Floats:
+def _with_unit_columns(rows: Floats) -> Floats:
     """The non-zero columns, each scaled to a largest entry of 1, so that one with small entries counts."""
     sizes = np.abs(rows).max(axis=0)
     scaled: Floats = rows[:, sizes > 0] / sizes[sizes > 0]

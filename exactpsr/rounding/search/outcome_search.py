@@ -1,7 +1,12 @@
-"""The search for a few states of which all others are mixtures, as far as any test can tell.
+"""The search for a few *representative* states of which all others are mixtures, as far as tests can tell.
 
-That is so when the tests' outcome vectors span few dimensions, apart from noise. The span is grown from
-the vector of ones, strongest directions first, and each direction has length 1 however rare its tests are.
+That is so when the tests' outcome vectors span few dimensions, apart from noise. The span is grown from the
+vector of ones by putting one more step in front, which maps a vector `u` to its *images* `G[step] u`. The
+singular vectors of the images' parts outside the span are the new *directions*, and their singular values are
+their *strengths*. The strongest join first, each with length 1 however rare its tests are. A *gap* is a sharp
+fall in strength, after which only noise is left.
+
+*Lumping* is the special case in which each state acts as a single representative.
 """
 
 from __future__ import annotations
@@ -30,7 +35,7 @@ from exactpsr.rounding.search.noise import step_noise
 # What the search's own arithmetic adds to a step's probability, relative to its largest: four last bits.
 _ARITHMETIC_NOISE = 2.0**-50
 # Directions within this factor of the strongest are added together, which saves rounds.
-_BAND = 8
+_MAX_STRENGTH_RATIO = 8
 # Noise grows while the span does, so a gap may at first look as small as this.
 SUSPECTED_GAP = 10
 # No rounding to six places, however it has grown, makes a direction this strong.
@@ -78,7 +83,10 @@ class StateMixtures:
         return total
 
     def misfit(self, operators: Floats) -> float:
-        """The largest error of one step from one state, as a share of what rounding may explain."""
+        """The largest error of one step from one state, as a share of what rounding may explain.
+
+        It compares stepping in the model with stepping by `operators`, which are over the representatives.
+        """
         errors = np.abs(self.weights @ operators - self.images).sum(axis=2)
         return float((errors / self.noise).max()) / ALLOWANCE
 
@@ -157,19 +165,24 @@ class OutcomeSearch:
         return found if found.misfit(found.operators) <= 1 else None
 
     def _split(self, classes: Indices, sums: Floats) -> Indices:
-        """Finer classes: two states part if a step enters a sum of classes from them with unlike chances."""
+        """Finer classes: two states part if their chances of a step into some class differ far beyond noise.
+
+        To save work, the classes that are entered are not compared singly but in weighted sums, one for each
+        column of `sums`. Each step and sum makes one comparison, and only the clearest are used.
+        """
         gaps = np.repeat(GAP * self.noise, _CLASS_SUMS, axis=0)
         chances = self.before(sums[classes]).swapaxes(1, 2).reshape(gaps.shape)
         firsts = np.unique(classes, return_index=True)[1][classes]
         spreads = (np.abs(chances - chances[:, firsts]) / (gaps + gaps[:, firsts])).max(axis=1)
         classes = classes.copy()
+        # Sort the states by class and then by chance. A new class begins wherever either of them jumps.
         for row in np.argsort(-spreads)[:_SPLITS_PER_ROUND]:
             order = np.lexsort((chances[row], classes))
             is_apart = np.diff(chances[row, order]) > np.maximum(gaps[row, order[1:]], gaps[row, order[:-1]])
             classes[order] = np.cumsum(np.append(False, is_apart | (np.diff(classes[order]) > 0)))
         return classes
 
-    def _images(self, basis: Floats) -> Floats:
+    def _step_images(self, basis: Floats) -> Floats:
         """The steps' images of the columns, side by side. Many steps are replaced by random sums of them."""
         operators, rows, images = self.model.operators, self._placed(basis), []
         count = max(_MIN_STEP_SUMS, 2 * len(self.states) // (basis.shape[1] * operators.actions))
@@ -183,8 +196,12 @@ class OutcomeSearch:
         return np.concatenate(images)[:, self.states].T
 
     def _suspected_spans(self, basis: Floats, most: int) -> Iterator[Floats]:
-        """Orthonormal bases of growing spans, whenever what the steps add to one is much weaker than it."""
-        waiting, weakest = self._images(basis), 1.0
+        """Orthonormal bases of the spans that may hold all outcome vectors, apart from noise.
+
+        The span of `basis` is grown to at most `most` dimensions. It is yielded whenever its strongest new
+        direction is weak enough to be noise, and much weaker than those that were added before.
+        """
+        waiting, weakest = self._step_images(basis), 1.0
         while basis.shape[1] <= most:
             for _ in range(2):  # one projection leaves the rounding error of the strong directions
                 waiting = waiting - basis @ (basis.T @ waiting)
@@ -195,18 +212,26 @@ class OutcomeSearch:
                 yield basis
             if strengths[0] < self.relative_noise:
                 return
-            count = np.count_nonzero(strengths * _BAND >= strengths[0])
+            count = np.count_nonzero(strengths * _MAX_STRENGTH_RATIO >= strengths[0])
             weakest = min(weakest, strengths[0])
-            left = slice(count, np.count_nonzero(strengths > self.relative_noise))
-            waiting = np.hstack([directions[:, left] * strengths[left], self._images(directions[:, :count])])
-            basis = np.hstack([basis, directions[:, :count]])
+            added, weaker = (
+                directions[:, :count],
+                slice(count, np.count_nonzero(strengths > self.relative_noise)),
+            )
+            waiting = np.hstack([directions[:, weaker] * strengths[weaker], self._step_images(added)])
+            basis = np.hstack([basis, added])
 
     def _refined(self, basis: Floats, fixed: Floats) -> Floats | None:
-        """The span moved to the leading directions of its own images. None unless those have a gap."""
+        """The span of `basis`, replaced again and again by the strongest directions of its own images.
+
+        It keeps its dimension and the columns `fixed`. The result is None unless there is a gap between the
+        weakest direction that is kept and the strongest that is dropped.
+        """
         count, previous = basis.shape[1] - fixed.shape[1], np.inf
         for _ in range(_MAX_REFINEMENTS):
-            images = self._images(basis)
+            images = self._step_images(basis)
             directions, strengths = left_singular(images - fixed @ (fixed.T @ images))
+            # The 1 stands for `fixed` if no direction is kept, and the 0 serves if none is dropped.
             weakest, dropped = np.concatenate([[1], strengths, [0]])[count : count + 2]
             basis = np.linalg.qr(np.hstack([fixed, directions[:, :count]]))[0]
             if dropped >= 0.9 * previous:

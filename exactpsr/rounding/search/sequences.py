@@ -36,21 +36,24 @@ class _Candidates(NamedTuple):
     additions: Floats
 
     def at(self, places: Indices) -> _Candidates:
+        """Only the candidates at these places."""
         paths = [self.paths[place] for place in places]
         return _Candidates(paths, self.vectors[places], self.errors[places], self.additions[places])
 
     def then(self, later: _Candidates) -> _Candidates:
+        """These candidates, followed by the `later` ones."""
         arrays = (np.concatenate(pair) for pair in zip(self[1:], later[1:], strict=True))
         return _Candidates(self.paths + later.paths, *arrays)
 
 
 @dataclass(frozen=True)
 class SequenceSearch:
-    """Grows tests or histories, and compares their vectors as `seen_as` maps them.
+    """Finds short tests or histories with clearly independent vectors, by extending them a step at a time.
 
-    A sequence is chosen, shortest first, if it adds at least `eagerness` times as much as the best would, and
-    at least `min_addition`. What it adds is measured against its own error, or without `errors` against its
-    own size.
+    Vectors are compared after the linear map `seen_as`, such as one that keeps only the reachable states.
+    What a sequence *adds* is its distance from the span of those chosen, in units of its own error, or
+    without `errors` of its own length. It is chosen, shortest first, if it adds at least `min_addition`, and
+    at least `eagerness` times as much as the best would.
     """
 
     model: FactoredProcess
@@ -60,9 +63,9 @@ class SequenceSearch:
     errors: StepErrors | None = None
 
     def tests(self, count: int) -> tuple[list[Word], list[Word]]:
-        """Up to `count` independent tests, in order, and then the best of the others that were at hand."""
+        """Up to `count` independent tests, in order, and as a second list the best that were not chosen."""
         chosen, others = self._grown(self.model.final[None], count, forward=False)
-        return in_order([path[:0:-1] for path in chosen]), [path[:0:-1] for path in others]
+        return in_order(list(map(_test_of, chosen))), list(map(_test_of, others))
 
     def histories(self, starts: Floats, count: int) -> tuple[list[Path], list[Path]]:
         """Up to `count` independent histories from these starts, and the best of the others at hand."""
@@ -70,9 +73,14 @@ class SequenceSearch:
         return in_order(chosen), others
 
     def _grown(self, seeds: Floats, count: int, *, forward: bool) -> tuple[list[Path], list[Path]]:
+        """Up to `count` chosen paths, and the candidates that were left over.
+
+        A path is the index of a row of `seeds`, and then steps in the order in which they were applied:
+        forwards for a history, and backwards for a test.
+        """
         errors = np.full(len(seeds), self.errors.typical if self.errors else 1.0)
         paths: list[Path] = [(index,) for index in range(len(seeds))]
-        waiting = _Candidates(paths, seeds, errors, self._in_errors(seeds, errors))
+        waiting = _Candidates(paths, seeds, errors, self._in_units_of_error(seeds, errors))
         chosen: list[Path] = []
         span, most = waiting.additions[:0], _CANDIDATES_PER_SEQUENCE * count
         while waiting.paths and len(chosen) < count:
@@ -109,13 +117,14 @@ class SequenceSearch:
             absolute = self.errors.absolute[steps]
             # An error of more than the whole vector says no more than that nothing is known of it.
             errors = errors + self.errors.relative + absolute / np.maximum(sizes[steps, places], absolute)
-        additions = _outside(span, self._in_errors(vectors, errors))
+        additions = _outside(span, self._in_units_of_error(vectors, errors))
         kept = self._best(additions, most)
         letters = operators.letters[steps[kept]].tolist()
         paths = [(*parents.paths[place], letter) for place, letter in zip(places[kept], letters, strict=True)]
         return _Candidates(paths, vectors[kept], errors[kept], additions[kept])
 
-    def _in_errors(self, vectors: Floats, errors: Floats) -> Floats:
+    def _in_units_of_error(self, vectors: Floats, errors: Floats) -> Floats:
+        """The vectors as they are compared, each scaled to the length at which its error is 1."""
         return unit_rows(self.seen_as(vectors)) / errors[:, None]
 
     def _best(self, additions: Floats, most: int) -> Indices:
@@ -123,6 +132,11 @@ class SequenceSearch:
         lengths = np.linalg.norm(additions, axis=1)
         count = min(most, np.count_nonzero(lengths > self.min_addition))
         return np.sort(np.argsort(-lengths, kind="stable")[:count])
+
+
+def _test_of(path: Path) -> Word:
+    """The test that a path spells. Tests grow at the front, so the path has its seed and then the reverse."""
+    return path[1:][::-1]
 
 
 def in_order(sequences: list[Word]) -> list[Word]:
