@@ -35,7 +35,11 @@ _MIN_BELIEF = 1e-12
 
 
 class _Situation(NamedTuple):
-    """What a history tells for certain: the group of its states, and its node in `legal_steps`."""
+    """What a history tells for certain.
+
+    `group` is the index of the `VectorGroup` whose states hold the belief. `legal` is the history's node in
+    the automaton of `legal_steps`, which says what actions are available.
+    """
 
     group: int
     legal: int
@@ -48,7 +52,10 @@ class _VectorNode(NamedTuple):
 
 
 def controller_of(vectors: AlphaVectors, discount: float) -> Controller:
-    """The same vectors always give the same controller, which takes only available actions."""
+    """A deterministic controller that imitates the vectors' policy, and takes only available actions.
+
+    The runs are seeded, so the same vectors always give the same controller.
+    """
     builder = _ControllerBuilder(vectors)
     return builder.controller(builder.mean_beliefs(discount))
 
@@ -96,7 +103,12 @@ class _ControllerBuilder:
         return seen
 
     def controller(self, beliefs: dict[_VectorNode, Floats]) -> Controller:
-        """The nodes that can be reached from the first of `beliefs`, which gains any that are lacking."""
+        """The controller whose nodes are those that can be reached from the first key of `beliefs`.
+
+        `beliefs` comes from `mean_beliefs`. Where a step leads to a situation that no run met, a node for
+        that situation is added to it.
+        """
+        # For each situation, the vectors that are nodes.
         kept: defaultdict[_Situation, list[int]] = defaultdict(list)
         for node in beliefs:
             kept[node.situation].append(node.vector)

@@ -2,6 +2,9 @@
 
 Each vector has an action, and an entry for each state. The solver claims that a belief is worth its largest
 product with a vector, and its policy takes that vector's action.
+
+SARSOP keeps separate vectors for each value of a POMDPX model's fully observed variables. The states with one
+such value are a *group*. In any other file all the states are one group.
 """
 
 from __future__ import annotations
@@ -72,6 +75,8 @@ def read_alpha_vectors(content: bytes, model: LinearSystem, discount: fmpq) -> A
         raise InputError(f"action {action} is out of range: they run from 0 to {len(model.actions) - 1}")
     length = len(vectors[0].entries)
     solved = solver_task(model, discount).system
+    # The vectors' length tells which states they are over: the hidden variables of a POMDPX model, the
+    # model's own states, or those of its export, which can have a free step and copies of states.
     if any(vector.visible for vector in vectors) or length < len(model.states):
         group_of = _visible_groups(model, vectors)
     elif length == len(model.states):
@@ -104,7 +109,7 @@ def _misfit(length: int, model: LinearSystem) -> InputError:
 
 
 def _visible_groups(model: LinearSystem, vectors: list[WrittenVector]) -> Indices:
-    """SARSOP has vectors over a POMDPX model's hidden variables, for each value of its visible ones."""
+    """Each state's group, for vectors that are over a POMDPX model's hidden variables alone."""
     visible, length = model.visible_values, len(vectors[0].entries)
     if visible is None or len(visible) != len(model.states) or (np.bincount(visible) != length).any():
         raise _misfit(length, model)
@@ -152,7 +157,8 @@ def _sarsop_vectors(root: Element) -> list[WrittenVector]:
     vectors = []
     for element in listed.children:
         is_sparse = element.tag.lower() == "sparsevector"
-        element.only(*["Entry"] * is_sparse)
+        allowed_children = ["Entry"] if is_sparse else []
+        element.only(*allowed_children)
         action, visible = _index_in(element, "action"), _index_in(element, "obsValue")
         with element.at_line():
             words = _in_full(element, length) if is_sparse else element.words()

@@ -67,6 +67,7 @@ def memoryless_controller(
         following[observation] = node_of_answer.setdefault(repr(answer), system.observations[observation])
         answers[following[observation]] = answer
 
+    # Before the answers come a node for the free step, which takes action 0, and one for `first_action`.
     nodes: dict[str, tuple[object, dict[int, str]]] = {}
     first_node, needs_first_action = unused_name("first", answers), True
     if system.has_free_step:
@@ -86,6 +87,7 @@ def memoryless_controller(
 
 
 def _own_actions(system: LinearSystem, given: object) -> Vector:
+    """The probability of each action, from one action or from `{action: probability}`."""
     return _distribution(given, lambda action: _own_index(system, ACTION, action))
 
 
@@ -160,7 +162,7 @@ class _NodeReader:
         return {action: dict.fromkeys(observations, always) for action, observations in emitted.items()}
 
     def _by_observation(self, actions: list[int], given: Mapping[Any, Any]) -> dict[int, dict[int, Vector]]:
-        """The same from a dict, whose keys are observations or pairs `(action, observation)`."""
+        """`_next_nodes` for a dict, whose keys are observations or pairs `(action, observation)`."""
         alphabet = self.system.alphabet
         following: dict[int, dict[int, Vector]] = {action: {} for action in actions}
         for key, target in given.items():
@@ -182,7 +184,10 @@ class _NodeReader:
 
 
 def _distribution(given: object, index_of: Callable[[object], int]) -> Vector:
-    """From one item, or from a mapping of items to probabilities. Floats are scaled to sum to exactly 1."""
+    """The probability of each index, from one item or from a mapping of items to probabilities.
+
+    Floats whose sum misses 1 only by their rounding are scaled to sum to exactly 1.
+    """
     if not isinstance(given, Mapping):
         return {index_of(plain_number(given)): ONE}
     chances: dict[int, fmpq] = {}

@@ -1,4 +1,8 @@
-"""Whether a chain's rewards have a sum. A solution of `V = r + γ P V` may exist although they have none."""
+"""Whether a chain's rewards have a sum. A solution of `V = r + γ P V` may exist although they have none.
+
+In a POMDP they always have one at a discount below 1. Two cases need an argument: a POMDP at the discount 1,
+and a *signed* system, such as a PSR, whose entries are not probabilities.
+"""
 
 from __future__ import annotations
 
@@ -36,7 +40,9 @@ def is_signed(system: LinearSystem) -> bool:
 def starts_with_a_total(chain: ControlledChain) -> list[int]:
     """At the discount 1 in a POMDP, the starts from which the rewards surely end.
 
-    A start that loses without end is left out, since it is not the best. Any other endless one is refused.
+    Rewards are endless in a *closed* component of the chain, which is one that is never left. A start that
+    can reach endless negative rewards is left out, since it is not the best. The policy is refused if no
+    start remains, or if any can reach endless rewards that are not known to be negative.
     """
     edges = chain.graph.tocoo()
     tails, heads = chain.components[edges.row], chain.components[edges.col]
@@ -65,7 +71,9 @@ def vanishing_power(chain: ControlledChain) -> Record:
     announce("proving that the sum converges")
     step = {pair: chain.step_row(pair) for pair in range(chain.size)}
     for bits in _POWER_BITS:
-        # The evidence is only how far to go, so the search follows the rule `powers` until it holds.
+        # The evidence says only how often to square, and with how many bits. So this does what the checker
+        # will (the rule `powers` in proofs/specification.md): it squares `γ P` in whole multiples of
+        # 1 / `unit`, and keeps a bound on the rounding `error`, until the norm is surely below 1.
         unit, error = 2**bits, chain.size
         for squarings, norm in enumerate(rounded_power_norms(step, chain.size, unit)):
             if norm + error < unit:
@@ -88,7 +96,12 @@ def no_sum(chain: ControlledChain) -> ExactPSRError:
 
 
 def _diverges(chain: ControlledChain) -> bool:
-    """Whether, from some start, the sum of zᵗ × reward surely has a pole with |z| < 1, or at ±1."""
+    """Whether the sum of the rewards surely diverges from some start. False settles nothing.
+
+    The series of zᵗ × the discounted reward at time t is a rational function of z. Its denominator divides
+    det(I − z γ P), so its first terms fix its numerator. The sum is the series at z = 1, and diverges if the
+    function in lowest terms has a pole with |z| < 1, or at ±1.
+    """
     rows = map(chain.step_row, range(chain.size))
     step = fmpq_mat([[rational(row.get(pair, ZERO)) for pair in range(chain.size)] for row in rows])
     characteristic = fmpq_poly(step.charpoly().coeffs()[::-1])

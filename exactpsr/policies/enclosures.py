@@ -2,6 +2,11 @@
 
 Floats find the values, and exact residuals correct them. Nothing here has to be right: the checker proves the
 interval, by the section "Values" of proofs/soundness.md.
+
+The notation is that of `chain`: the values `V` of the pairs of a node and a state satisfy `V = r + γ P V`.
+The *residual* of a guess at `V` is the right side less the left. *Weights* `W` with `W − γ P W ≥ 1` bound how
+residuals add up along a run: if none is larger than `e`, the guess is within `e W` of the true values.
+With a horizon no weights are needed, and the radius covers the rounding of each step.
 """
 
 from __future__ import annotations
@@ -52,7 +57,12 @@ _LONGEST_GUESSED_DENOMINATOR = 10**5
 
 
 class Enclosure(NamedTuple):
-    """The value from `node` is within `radius` of `middle`, as the values and weights of the pairs show."""
+    """The value from the start node `node` is within `radius` of `middle`.
+
+    With no horizon, the evidence is the pairs' approximate `values`, and `weights` that bound their errors,
+    over the same denominator. With a horizon it is only the denominator of `values`, to whose multiples the
+    checker rounds.
+    """
 
     node: int
     middle: fmpq
@@ -63,6 +73,7 @@ class Enclosure(NamedTuple):
     is_exact: bool = False
 
     def is_narrow(self, chain: ControlledChain) -> bool:
+        """Whether the radius is small enough to report, beside the value or else the largest reward."""
         return self.radius <= max(
             _RELATIVE_RADIUS * abs(self.middle), _SMALLEST_RADIUS * _largest(chain.rewards)
         )
@@ -77,7 +88,7 @@ class Enclosure(NamedTuple):
 
 
 class FloatSolver:
-    """Solves `V = gains + γ P V` in floats, for the `live` pairs. The others have the value 0.
+    """Solves `V = gains + γ P V` in floats for the `live` pairs, which can reach a reward. Others have 0.
 
     Elimination suits a chain that has few cycles or is long and thin, such as a grid. In others it fills
     the matrix, but those mix quickly, and iteration suits them.
@@ -86,7 +97,7 @@ class FloatSolver:
     def __init__(self, chain: ControlledChain) -> None:
         self.chain, self.live = chain, chain.leading_to(chain.rewards)
         from_pairs, from_stations = chain.float_factors
-        self._first, self._second = from_pairs[self.live], from_stations[:, self.live]
+        self._from_pairs, self._from_stations = from_pairs[self.live], from_stations[:, self.live]
         order, widths = self._banded_order()
         is_cheap = widths @ widths < _MOST_ELIMINATION_WORK
         self._eliminated = self._eliminate(order, "NATURAL") if is_cheap else None
@@ -96,20 +107,23 @@ class FloatSolver:
     @cached_property
     def _equations(self) -> sparse.csr_array:
         """The matrix of the equations whose unknowns are the values of the live pairs and of the stations."""
-        step = sparse.block_array([[None, self._first], [self._second, None]], format="csr")
+        step = sparse.block_array([[None, self._from_pairs], [self._from_stations, None]], format="csr")
         return sparse.csr_array(sparse.eye_array(step.shape[0]) - step)
 
     def _banded_order(self) -> tuple[Indices, Floats]:
-        """The unknowns by strong component and in a narrow band within each, and the band's widths."""
+        """An order of the unknowns that suits elimination, and the width of the band at each place in it.
+
+        The unknowns are sorted by strong component, and within each so that the entries lie near the
+        diagonal. Elimination then takes about as many multiplications as the sum of the widths' squares.
+        """
         chain, cells = self.chain, self._equations.tocoo()
         labels = np.append(chain.components[self.live], chain.components[chain.size :])
         is_inside = labels[cells.row] == labels[cells.col]
         rows, columns = cells.row[is_inside], cells.col[is_inside]
         inside = sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=cells.shape)
         banded = reverse_cuthill_mckee(inside)
-        order = banded[
-            labels[banded].argsort(kind="stable")
-        ]  # SciPy labels the components in topological order
+        # SciPy labels the components in topological order.
+        order = banded[labels[banded].argsort(kind="stable")]
         place, widths = order.argsort(), np.zeros(len(order))
         np.maximum.at(widths, np.maximum(place[rows], place[columns]), abs(place[rows] - place[columns]))
         return order.astype(np.int64), widths
@@ -117,6 +131,10 @@ class FloatSolver:
     def _eliminate(
         self, order: Indices, reordering: Literal["NATURAL", "MMD_AT_PLUS_A"]
     ) -> Callable[[Floats], Floats]:
+        """Factorise the equations, and return the function from the live pairs' gains to their values.
+
+        If they are singular in floats, that function gives zeros, and so `refinements` ends.
+        """
         announce(f"solving for {len(self.live):,} unknowns")
         try:
             # The matrix is diagonally dominant, so the diagonal serves as the pivots.
@@ -127,10 +145,13 @@ class FloatSolver:
         return lambda gains: factors.solve(np.append(gains, stations)[order])[places]
 
     def _solve(self, gains: Floats) -> Floats:
+        """The live pairs' values. Once iteration has failed to converge, elimination takes over."""
         if self._eliminated is None:
             announce(f"iterating on {len(gains):,} unknowns")
             equations = LinearOperator(
-                (len(gains), len(gains)), lambda x: x - self._first @ (self._second @ x), dtype=np.float64
+                (len(gains), len(gains)),
+                lambda x: x - self._from_pairs @ (self._from_stations @ x),
+                dtype=np.float64,
             )
             solution, failure = lgmres(equations, gains, rtol=1e-8, maxiter=self._cycles)
             if not failure:
@@ -139,7 +160,11 @@ class FloatSolver:
         return self._eliminated(gains)
 
     def refinements(self, gains: Vector) -> Iterator[tuple[Vector, fmpq]]:
-        """Better and better values, each with its largest residual, while floats can improve them."""
+        """Better and better exact guesses at the values, each with the size of its largest residual.
+
+        This is iterative refinement: floats solve for the exact residual, and the solution is added to the
+        guess. It ends when the residual is zero, or is no longer halved.
+        """
         values, residual, error = Vector(), gains, _largest(gains)
         while error:
             scale = _power_of_two_near(error)
@@ -195,7 +220,7 @@ def series_enclosure(chain: ControlledChain) -> Enclosure | None:
 
 
 def _enclosure(chain: ControlledChain, values: Vector, error: fmpq, weights: Vector) -> Enclosure:
-    """The interval from values whose residuals are at most `error`, and weights with a slack of 1."""
+    """The interval from values whose residuals are at most `error`, and weights with `W − γ P W ≥ 1`."""
     denominator = common_denominator(values.values())
     whole = PairValues(combine([(fmpq(denominator), values)]), denominator)
     node = max(chain.starts, key=lambda node: rational(whole.at(chain.starts[node])))
@@ -231,20 +256,22 @@ def _by_floats(chain: ControlledChain, horizon: int) -> Enclosure | None:
     """An interval wide enough for the fast checker to confirm in floats too. None if they could overflow."""
     if _largest(chain.rewards) > 2**300:
         return None
-    first, second = chain.float_factors
+    from_pairs, from_stations = chain.float_factors
     rewards = np.array([nearest_float(chain.rewards.get(pair, ZERO)) for pair in range(chain.size)])
     # The second column sums the rewards' sizes, which the rounding errors are proportional to.
     gains, sums = np.column_stack([rewards, abs(rewards)]), np.zeros((chain.size, 2))
     for step in range(horizon):
         announce(f"step {step + 1:,} of {horizon:,}")
-        sums = gains + first @ (second @ sums)
+        sums = gains + from_pairs @ (from_stations @ sums)
 
     def from_start(node: int, column: int) -> fmpq:
         start = chain.starts[node]
         return rational(dot(start, {pair: exact_value(float(sums[pair, column])) for pair in start}))
 
     node = max(chain.starts, key=lambda node: from_start(node, 0))
-    roundings = horizon * (int(np.diff(first.indptr).max()) + int(np.diff(second.indptr).max()) + 3)
+    longest_rows = [int(np.diff(factor.indptr).max()) for factor in (from_pairs, from_stations)]
+    roundings = horizon * (sum(longest_rows) + 3)
+    # Each rounding costs at most 2⁻⁵³ of the summed sizes. The last term leaves room for underflow.
     radius = from_start(node, 1) * fmpq(3 * roundings, 2**53) + fmpq(1, 2**490)
     grid = _power_of_two_near(radius / (16 * horizon)).q
     return Enclosure(node, from_start(node, 0), radius, PairValues({}, grid), {})

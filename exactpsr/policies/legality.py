@@ -34,6 +34,7 @@ def with_legal_starts(system: LinearSystem, controller: Controller, horizon: int
     if not is_illegal.any():
         return controller
     steps = _pair_steps(system, controller)
+    # The pairs whose node may take an action that their state does not allow.
     faulty = np.flatnonzero([is_illegal[:, list(choices)].any(axis=1) for choices in controller.choices])
     size, pairs = len(system.states), len(controller.nodes) * len(system.states)
     backwards = csr_array((np.ones(len(steps.sources)), (steps.targets, steps.sources)), shape=(pairs, pairs))
@@ -41,11 +42,13 @@ def with_legal_starts(system: LinearSystem, controller: Controller, horizon: int
     distances, nearer, _ = dijkstra(
         backwards, indices=faulty, unweighted=True, min_only=True, return_predecessors=True
     )
+    # A row for each start node: its pairs with the states in which the model can start.
     starts = np.add.outer(np.multiply(controller.starts, size), list(system.start))
     is_legal = distances[starts].min(axis=1) >= (np.inf if horizon is None else horizon)
     if is_legal.any():
         return replace(controller, starts=np.compress(is_legal, controller.starts).tolist())
 
+    # Follow a shortest way from the first start node to a fault.
     pair, history = starts[0, distances[starts[0]].argmin()], []
     while distances[pair] > 0:
         history.append(int(steps.letters[(steps.sources == pair) & (steps.targets == nearer[pair])][0]))
@@ -53,13 +56,15 @@ def with_legal_starts(system: LinearSystem, controller: Controller, horizon: int
     node, state = divmod(int(pair), size)
     action = next(action for action in controller.choices[node] if is_illegal[state, action])
     where = f"after '{system.alphabet.show(tuple(history))}'" if history else "at the start"
+    others = ". No other start node is legal" if len(starts) > 1 else ""
     raise InputError(
         f"from node {controller.nodes[controller.starts[0]]}, the policy can take {system.actions[action]} "
-        f"{where}, where it is not available{'. No other start node is legal' * (len(starts) > 1)}"
+        f"{where}, where it is not available{others}"
     )
 
 
 def _pair_steps(system: LinearSystem, controller: Controller) -> _PairSteps:
+    """Every step that the model and the controller can take together, from any node and state."""
     size = len(system.states)
     steps_of = [possible_steps(dynamics, np.arange(size)) for dynamics in system.dynamics]
     count = sum(len(steps_of[action][0]) for choices in controller.choices for action in choices)
@@ -68,6 +73,7 @@ def _pair_steps(system: LinearSystem, controller: Controller) -> _PairSteps:
     for node, choices in enumerate(controller.choices):
         for action, choice in choices.items():
             states, observations, new_states = steps_of[action]
+            # Join each step of the model with each next node that its observation can lead to.
             links = sorted((seen, other) for seen, others in choice.following.items() for other in others)
             keys, next_nodes = np.array(links, dtype=np.int64).reshape(-1, 2).T
             first, last = (np.searchsorted(keys, observations, side) for side in ("left", "right"))

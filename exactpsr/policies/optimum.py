@@ -67,9 +67,10 @@ def optimal_controller(task: Task) -> Controller:
         steps = max(horizon, 1)
         return _controller(_best_to_horizon(*_decision_process(system, steps), discount, steps))
     except LimitError as error:
+        wanted = "a --horizon" if horizon is None else "a shorter --horizon"
         raise LimitError(
-            f"the exact optimum is out of reach: {error}. Give a {'shorter ' * (horizon is not None)}"
-            "--horizon, or export the model as .pomdp, run a solver on it, and give 'value' its policy"
+            f"the exact optimum is out of reach: {error}. Give {wanted}, "
+            "or export the model as .pomdp, run a solver on it, and give 'value' its policy"
         ) from None
 
 
@@ -177,7 +178,10 @@ def _nearly_best(options: list[list[_Option]], discount: float) -> list[_Option]
 
 
 def _controller(layers: list[list[_Option]]) -> Controller:
-    """The nodes that the options reach, given each time's option in each state. The last time's repeat."""
+    """The controller that takes the option `layers[time][state]`, with a node for each such pair reached.
+
+    The last layer serves for all later times, so one layer gives a policy with no horizon.
+    """
     nodes, number_of, choices = [(0, 0)], {(0, 0): 0}, []
     # The list grows as it is walked.
     for time, state in nodes:

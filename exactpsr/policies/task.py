@@ -16,7 +16,11 @@ from exactpsr.policies.values import Valuation, certified_value
 
 @dataclass(frozen=True)
 class Task:
-    """To earn the rewards of `model` over `horizon` steps, or for ever. A free first step does not count."""
+    """To earn the rewards of `model` over `horizon` steps, or for ever.
+
+    Some models show an observation before the first action. That becomes a *free step* in front, which earns
+    nothing, is not discounted and does not count towards the horizon.
+    """
 
     model: LinearSystem
     discount: fmpq
@@ -31,7 +35,11 @@ class Task:
 
     @cached_property
     def plain(self) -> Task:
-        """A task that gives every policy the same value, but discounts and counts each step of `system`."""
+        """A task that gives every policy the same value, but treats the free step as an ordinary one.
+
+        It has one more step, and its rewards are divided by the discount to undo the discounting of that
+        step.
+        """
         system = self.system
         if not system.has_free_step or system.rewards is None:
             return self
@@ -43,7 +51,10 @@ class Task:
         return Task(paid, discount, None if horizon is None else horizon + 1)
 
     def as_maximized(self, purpose: str) -> Task:
-        """The plain task with the same best policies, whose rewards are to be as high as possible."""
+        """The plain task with the same best policies, whose rewards are to be as high as possible.
+
+        Costs are negated. `purpose` names what needs this, for the error if the model gives no direction.
+        """
         require_direction(self.model, purpose)
         plain = self.plain
         if plain.model.direction == "maximize" or plain.model.rewards is None:

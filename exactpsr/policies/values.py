@@ -132,6 +132,7 @@ def _starts_without_dead_ends(chain: ControlledChain, horizon: int | None) -> li
 
 
 def _signed_sum(chain: ControlledChain, gains: Vector, horizon: int | None) -> PairValues:
+    """`exact_sum` for a signed system or one with parameters, whose equations may be singular."""
     try:
         return exact_sum(chain, gains, horizon)
     except ZeroDivisionError:
@@ -156,6 +157,11 @@ def _valuation(chain: ControlledChain, horizon: int | None, is_patient: bool) ->
 
 
 def _exact_valuation(chain: ControlledChain, horizon: int | None, values: PairValues) -> Valuation:
+    """The checked value from the best start, given the pairs' exact values.
+
+    With no horizon, the certificate must also show that the sum converges. Each kind of system has its own
+    evidence for that, as the kind `value` in proofs/specification.md lists.
+    """
     system = chain.system
     node = max(chain.starts, key=lambda node: rational(values.at(chain.starts[node])))
     value = values.at(chain.starts[node])
@@ -164,11 +170,13 @@ def _exact_valuation(chain: ControlledChain, horizon: int | None, values: PairVa
     certificate = _certificate("value", chain, node, horizon, {"value": value}, values)
 
     def valuation(convergence: Record | None, defined: Sequence[Scalar] = ()) -> Valuation:
+        """The unchecked result with this evidence. It holds where the value and `defined` have no pole."""
         evidence = certificate["evidence"] | {"convergence": convergence}
         found = _unchecked(chain, value, value, certificate | {"evidence": evidence})
         return replace(found, holds_where=condition_for(system, defined=[value, *defined]))
 
     def with_minor(modulus: Modulus) -> Valuation:
+        """The evidence is one intent for each dimension, which together determine the state."""
         tests = list(map(system.alphabet.spell, intent_space(ModularSystem(system, modulus)).core))
         return valuation({"prime": modulus.prime, "point": list(map(str, modulus.point)), "tests": tests})
 
@@ -193,6 +201,7 @@ def _weights(chain: ControlledChain) -> Vector:
 
 
 def _bounded_valuation(chain: ControlledChain, horizon: int | None, enclosure: Enclosure) -> Valuation:
+    """The checked interval, with its ends rounded outwards to short decimals."""
     low, high = enclosure.decimal_ends()
     claims: dict[str, Scalar] = {"low": low, "high": high}
     certificate = _certificate("value_bounds", chain, enclosure.node, horizon, claims, enclosure.values)
