@@ -83,7 +83,11 @@ def _without_prefix(texts: Texts) -> Texts:
 
 
 class _Explored:
-    """A program with the states and choices that Storm has found for it."""
+    """A program with the states and choices that Storm has found for it.
+
+    Its methods evaluate the program's own expressions exactly in those states, to check Storm's work and to
+    find the rewards and observations. `line` and `role` say where and what an expression is, for errors.
+    """
 
     def __init__(self, program: Program, model: Any) -> None:
         self.program, self.model = program, model
@@ -113,6 +117,7 @@ class _Explored:
         )
         choices_by_action = self.choices_by_action()
         for action, guard, amount, line in self.program.reward_items:
+            # An item with no action rewards states, and any other rewards that action's choices.
             if action is None:
                 totals, earners, states = by_state, self.states, self.states
             else:
@@ -131,6 +136,7 @@ class _Explored:
             for name, body, line in self.program.observables
         }
         combination, examples = distinct_combinations([column.codes for column in columns.values()])
+        # The observations are numbered in the order of the first states that show them.
         order = np.argsort(examples)
         shown = {
             name: Column(codes[examples[order]], values).array() for name, (codes, values) in columns.items()
@@ -138,7 +144,7 @@ class _Explored:
         return Texts(np.argsort(order)[combination], valuation_names(shown))
 
     def check(self, command: Command) -> None:
-        """Refuse the command if, where it matters, it has no exact meaning or Storm missed that."""
+        """Refuse a command that has no exact meaning where it is taken, or that Storm computed wrongly."""
         action, guard, branches, line = command
         if not guard.is_integral:
             self.compare_with_storm(guard, self.states, "the guard", line)
@@ -148,8 +154,9 @@ class _Explored:
         states = states[self.holds(guard, states, line)]
         can_happen = [self.check_branch(branch, states, line) for branch in branches]
         # Storm may drop a choice that leads nowhere.
-        for state in states[~np.any(can_happen, axis=0)][:1]:
-            raise ModelError(f"line {line}: the probabilities sum to 0 in the state {self.name(state)}")
+        stuck = states[~np.any(can_happen, axis=0)]
+        if len(stuck):
+            raise ModelError(f"line {line}: the probabilities sum to 0 in the state {self.name(stuck[0])}")
 
     def states_enabling(self, action: str) -> Indices:
         """The states in which no module that has the action blocks it. Nothing blocks the empty action."""
@@ -201,7 +208,7 @@ class _Explored:
                 yield from self.conditions(operand, states, line)
 
     def compare_with_storm(self, expression: Expression, states: Indices, role: str, line: int) -> None:
-        """Refuse a truth value or whole number that, in one of the states, is undefined or not Storm's."""
+        """Refuse a truth value or whole number if, in one of the states, it is undefined or Storm errs."""
         exact = self.rational(expression, states, role, line)
         if not may_round(expression):
             return
@@ -248,8 +255,9 @@ class _Explored:
         fault: str,
     ) -> None:
         """Refuse the first of the states whose value is not valid."""
-        for position in np.flatnonzero(~column.test(is_valid))[:1]:
-            value, state = column.values[column.codes[position]], self.name(states[position])
+        invalid = np.flatnonzero(~column.test(is_valid))
+        if len(invalid):
+            value, state = column.values[column.codes[invalid[0]]], self.name(states[invalid[0]])
             if isinstance(value, Undefined):
                 raise ModelError(f"{subject} is undefined in the state {state}: {value.reason}")
             if isinstance(value, float):

@@ -147,6 +147,7 @@ class _Declared:
 
 
 def _given(constant: Definition, setting: str) -> Expression:
+    """The value that a setting, which is `true`, `false` or a fraction, gives an undefined constant."""
     return _as_constant(constant, literal(setting == "true" if setting.isalpha() else Fraction(setting)))
 
 
@@ -172,7 +173,11 @@ def _as_constant(constant: Definition, value: Expression) -> Expression:
 
 
 class _ModuleScope:
-    """Resolves names under one module's renaming. As in PRISM, formulas are expanded before it applies."""
+    """Resolves the names in one module, and checks the types of its expressions.
+
+    A module that is a copy, as in `module b = a [x=y] endmodule`, has a `renaming`. As in PRISM, formulas are
+    expanded before it applies. `outside` is the scope with no renaming.
+    """
 
     def __init__(self, names: _Declared, renaming: Mapping[str, str]) -> None:
         self.names, self.renaming = names, renaming
@@ -215,6 +220,7 @@ class _ModuleScope:
         ]
 
     def update(self, update: Branch, writable: set[str], line: int) -> Branch:
+        """One branch of a command, resolved. It may set only the `writable` variables."""
         assignments = {}
         for old_name, value in update.assignments.items():
             name = self.rename(old_name)
@@ -233,6 +239,7 @@ class _ModuleScope:
         )
 
     def named(self, item: NamedExpression, is_boolean: bool = False) -> NamedExpression:
+        """An observable, resolved, or with `is_boolean` the condition on the initial states."""
         body = self.typed(item.body, True, item.name, item.line) if is_boolean else self.expression(item.body)
         return item._replace(body=_without_parameters(body))
 
@@ -244,6 +251,7 @@ class _ModuleScope:
         return expression
 
     def expression(self, written: Expression) -> Expression:
+        """The expression with each name replaced by its meaning, and its constant parts computed."""
         if written.operator == "literal":
             return written
         if written.operator != "name":
@@ -258,6 +266,7 @@ class _ModuleScope:
         return meaning
 
     def look_up(self, name: str, line: int) -> Expression:
+        """What a name stands for: a variable, a constant's value, a parameter or a formula's body."""
         outside_name = Expression("name", value=self.rename(name), line=line)
         if self.renaming and not self.names.is_formula(name):
             return self.outside.expression(outside_name)
@@ -271,6 +280,7 @@ class _ModuleScope:
         if definition.body is None:
             return self.names.undefined_constant(definition)
         meaning = self.expression(definition.body)
+        # Renaming a formula has no effect, so it is accepted only if the new name means the same anyway.
         if name in self.renaming and meaning != self.outside.expression(outside_name):
             raise ModelError(f"line {line}: the formula {name} cannot be renamed: rename what it is made of")
         return meaning if definition.kind == "formula" else _as_constant(definition, meaning)

@@ -47,6 +47,7 @@ def from_stormpy(model: object, source: Source) -> LinearSystem:
 
 
 def _settings(source: Source) -> dict[str, str]:
+    """The user's values as the texts that `build` takes: `true`, `false`, a fraction or a reward's name."""
     settings = {}
     for name, value in source.values.items():
         if name == REWARDS:
@@ -65,6 +66,10 @@ def _system(
 
 
 def _assemble(tables: StormTables, decimals: Mapping[str, Numeral], source: Source) -> LinearSystem:
+    """The POMDP of Storm's tables, in which each step shows the observation of the state that it reaches.
+
+    `decimals` maps a fraction's text to the decimal that the file had for it, if it had one.
+    """
     source.used.update(tables.constants_set, [REWARDS] if tables.reward_names else [])
     if not tables.starts:
         raise ModelError("no state is initial")
@@ -129,7 +134,10 @@ def _coded(numbers: NumberTable, atom: Atom, decimals: Mapping[str, Numeral], te
 def _settled(
     choices: ChoiceTable, codes: Indices, policy: RowPolicy, describe: Callable[[int], str]
 ) -> Cells:
-    """The probabilities, with a row for each choice that sums to exactly 1 and a column for each state."""
+    """The probabilities, with a row for each choice and a column for each next state.
+
+    `policy` makes each row sum to exactly 1, or refuses it. `describe` names a choice for the error.
+    """
     rows, columns, codes = (part[codes > 0] for part in (choices.entry_choices, choices.entry_targets, codes))
     for code in np.flatnonzero(np.bincount(codes)).tolist():
         if not policy.is_probability(code):
@@ -146,6 +154,7 @@ def _averaged(cells: Cells, state_of: Indices, numbers: NumberTable) -> Cells:
     states, width = state_of[cells.rows], cells.columns.max() + 1
     places, place_of = np.unique(states * width + cells.columns, return_inverse=True)
     totals, earlier = np.zeros_like(places), occurrences(place_of)
+    # Several choices can have a term for one place. Each round adds at most one term to each place.
     for layer in range(earlier.max() + 1):
         terms = np.flatnonzero(earlier == layer)
         totals[place_of[terms]] = numbers.combine(operator.add, totals[place_of[terms]], cells.codes[terms])
@@ -172,6 +181,7 @@ def _actions(tables: StormTables) -> tuple[list[str], Indices]:
     labels = sorted(distinct, key=lambda label: (not label, label))
     label_of = np.array([labels.index(label) for label in distinct])[codes]
     earlier = occurrences(state_of * len(labels) + label_of)
+    # An action is a label with the number of earlier choices that have it in the same state, coded as one.
     kinds, action_of = np.unique(label_of * len(earlier) + earlier, return_inverse=True)
     actions = []
     for label, repeats in zip(*np.divmod(kinds, len(earlier)), strict=True):

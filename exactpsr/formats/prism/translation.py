@@ -55,6 +55,7 @@ def _command(command: Command, parameters: Sequence[str]) -> str:
         changes = (f"({PREFIX}{name}'={as_state_value(value)})" for name, value in assignments.items())
         # Storm would refuse a negative constant even in a command that is never taken.
         is_negative = isinstance(probability.value, int | Fraction) and probability.value < 0
+        # If the command is taken, `building` refuses it.
         chance = "1" if is_negative else _in_fractions(probability, command.line, parameters)
         updates.append(f"{chance} : {' & '.join(changes) or 'true'}")
     action = command.action and PREFIX + command.action
@@ -94,25 +95,26 @@ def may_round(expression: Expression) -> bool:
 
 
 def _is_written_as_table(expression: Expression) -> bool:
+    """Whether a part of a guard or of a new value is given to Storm as a table of its exact values."""
     # Logic and arithmetic stay formulas, so that each table has few variables.
     stays = expression.is_integral or expression.operator in (*CONNECTIVES, *ARITHMETIC, "?", "literal")
     return not stays and _fits_table(expression)
 
 
 def _in_doubles(expression: Expression) -> str:
-    """The text of a guard or of a new value."""
+    """The text of an expression that Storm will compute in doubles: a guard, a condition or a new value."""
     if _is_written_as_table(expression):
         return _table(expression)
     operands = [_in_doubles(operand) for operand in expression.operands]
     if expression.operator == "mod":
-        # Storm's own is right unless its first operand is negative.
-        return (
-            "mod(mod({0}, {1}) + {1}, {1})".format(*operands)
-            if expression.is_integral
-            else _modulo(*operands)
-        )
+        number, modulus = operands
+        if not expression.is_integral:
+            return _modulo(number, modulus)
+        # Storm's own mod is right unless its first operand is negative.
+        return f"mod(mod({number}, {modulus}) + {modulus}, {modulus})"
     if expression.operator == "pow" and expression.is_integral:
-        return f"({' * '.join([operands[0]] * expression.operands[1].value)})"
+        base, exponent = operands[0], expression.operands[1].value
+        return f"({' * '.join([base] * exponent)})"
     return _formula(expression, operands)
 
 
@@ -159,8 +161,9 @@ def _formula(expression: Expression, operands: Sequence[str]) -> str:
         return f"({condition} ? {then} : {otherwise[1:-1] if is_chain else otherwise})"
     left, right = operands
     if symbol in COMPARISONS and expression.operands[0].is_boolean:
-        # Storm loses the parentheses around an equation of truth values.
-        return f"({left if symbol == '=' else f'(!{left})'} ? {right} : (!{right}))"
+        # Storm loses the parentheses around an equation of truth values, so `a = b` becomes `a ? b : !b`.
+        condition = left if symbol == "=" else f"(!{left})"
+        return f"({condition} ? {right} : (!{right}))"
     is_chain = expression.operands[0].operator == symbol and symbol not in COMPARISONS
     return f"({left[1:-1] if is_chain else left} {symbol} {right})"
 
@@ -190,7 +193,10 @@ def _table(expression: Expression) -> str:
     texts = [_literal(value, expression.is_boolean) for value in values]
 
     def halved(block: np.ndarray, ranges: Sequence[ProgramVariable]) -> str:
-        """The text for a block of codes, whose axes have these ranges."""
+        """The text that picks a block's entry by halving the range of one variable after another.
+
+        The block has an axis for each of `ranges`, and its entries are positions in `texts`.
+        """
         if block.min() == block.max():
             return texts[int(block.min())]
         (name, low, high), *others = ranges
