@@ -24,8 +24,11 @@ _MAX_WAITING_ENTRIES = 2**23
 
 @dataclass(frozen=True, eq=False)
 class Factor:
-    """Stands for a matrix `U @ rows + E` of any height, where `E` has a Frobenius norm of at most `error`
-    and the singular values of `U` lie between `1 / stretch` and `stretch`."""
+    """A few `rows` that stand for a matrix of any height, and have nearly its singular values.
+
+    That matrix is `U @ rows + E`. The Frobenius norm of `E` is at most `error`, and the singular values of
+    `U` lie between `1 / stretch` and `stretch`. Neither `U` nor `E` is stored.
+    """
 
     rows: Floats
     error: float = 0.0
@@ -59,7 +62,10 @@ class Factor:
         return self.in_basis(basis, triangle)
 
     def in_basis(self, basis: Floats, rows: Floats) -> Factor:
-        """The same matrix with new rows, where `self.rows` is about `basis @ rows`. Any guess is valid."""
+        """The same matrix with new `rows`, where `self.rows` is about `basis @ rows`.
+
+        The result is valid whatever they are: a poor choice only raises its error and stretch.
+        """
         stretch = stretch_of(basis)
         summed_lengths = up(np.sqrt(up(np.square(rows).sum(axis=1), rows.shape[1])).sum(), len(rows) + 1)
         residual = norm(basis @ rows - self.rows) + (len(rows) + 1) * EPSILON * stretch * summed_lengths

@@ -16,7 +16,11 @@ from exactpsr.model.system import LinearSystem
 
 
 def singular_value_intervals(system: LinearSystem, length: int, memory: Memory) -> list[tuple[float, float]]:
-    """For the histories that have this memory against all tests, each of up to `length` steps."""
+    """An interval for each leading singular value, the largest first.
+
+    The matrix has a row for each history with this memory and a column for each test, all of up to `length`
+    steps.
+    """
     limits.require(length, limits.HORIZON, "steps in the length")
     try:
         step = WeightedStep(system)

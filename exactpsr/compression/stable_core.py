@@ -1,7 +1,8 @@
 """Well-conditioned core tests, chosen in floats by pivoting and then by maximum volume.
 
-The first independent tests are short, but may be dependent to within 1e-17. With these, the update rule's
-coefficients are at most about 1, so that rounding them does little harm.
+The first independent tests are short, but may be dependent to within 1e-17. The *volume* of a set of tests is
+the size of the determinant of their outcome vectors. Where no exchange of one test raises it much, the update
+rule's coefficients are at most about 1, so that rounding them does little harm.
 """
 
 from __future__ import annotations
@@ -36,7 +37,7 @@ from exactpsr.structure.decomposition import Decomposition
 
 # A shorter test is taken if it adds this share of what the best would. Exchanges then mend the rest.
 _EAGERNESS = 0.3
-# Among a few tests, only ties go to the shorter one.
+# A memory's tests are picked from the whole model's, and there only near ties go to the shorter one.
 _MEMORY_EAGERNESS = 0.9
 # A test is exchanged if that multiplies the volume by more than this, which then bounds the coefficients.
 _MIN_VOLUME_GAIN = 1.1
@@ -96,7 +97,7 @@ def stable_tests(psr: PredictiveModel) -> dict[Memory, list[Word]]:
         bases = {memory: belief_basis(outcomes, block.space) for memory, block in psr.blocks.items()}
     except OverflowError:
         raise LimitError(f"{psr.system.name} has an entry that is too large for a float") from None
-    everywhere = _span(list(bases.values()))
+    everywhere = _joint_span(list(bases.values()))
     search = SequenceSearch(model, lambda rows: rows @ everywhere, _EAGERNESS, FLOAT_DISTANCE)
     tests = _of_most_volume(model, search.tests(everywhere.shape[1])[0], search.seen_as)
     if not psr.scheme.length:
@@ -114,7 +115,7 @@ def _merged(psr: PredictiveModel) -> tuple[LinearSystem, Subspace]:
     return in_echelon_basis(whole), whole.blocks[whole.find(None)].space
 
 
-def _span(bases: Sequence[Floats]) -> Floats:
+def _joint_span(bases: Sequence[Floats]) -> Floats:
     """Orthonormal columns that span what those of all the bases do."""
     if len(bases) == 1:
         return bases[0]
@@ -126,7 +127,10 @@ def _span(bases: Sequence[Floats]) -> Floats:
 def _of_most_volume(
     model: FactoredProcess, tests: list[Word], seen_as: Callable[[Floats], Floats]
 ) -> list[Word]:
-    """Exchange tests for one-step extensions until none of those needs a large coefficient. ε stays."""
+    """The tests, exchanged for their one-step extensions until none of those needs a large coefficient.
+
+    The first test is ε, and stays. Outcome vectors are compared after the linear map `seen_as`.
+    """
     for _ in range(_MAX_ROUNDS):
         outcomes = model.outcomes(tests)
         core, extensions = seen_as(outcomes), model.operators.backward(outcomes).reshape(-1, model.size)
@@ -155,7 +159,9 @@ def _exchanged(tests: list[Word], offered: list[Word], coefficients: Floats) -> 
         new, old = divmod(int(gains.argmax()), len(tests))
         if gains[new, old] <= _MIN_VOLUME_GAIN:
             break
-        tests[old], over_new = offered[new], coefficients[:, old] / coefficients[new, old]
+        tests[old] = offered[new]
+        # One step of Gauss-Jordan elimination writes every offered test over the new set.
+        over_new = coefficients[:, old] / coefficients[new, old]
         coefficients = coefficients - np.outer(over_new, coefficients[new])
         coefficients[:, old] = over_new
     return tests

@@ -22,6 +22,8 @@ from exactpsr.progress import announce
 
 # The fixed cost of applying one sparse matrix to a factor, in multiplications.
 _WORK_PER_MATRIX = 200_000
+# Moving an entry in memory costs about as much as this many multiplications.
+_WORK_TO_MOVE_ENTRY = 50
 
 
 class Stage:
@@ -44,16 +46,18 @@ class Stage:
                 used = np.unique(compressed(matrix).indices)
                 self._blocks.append((used, compressed(matrix.T)[used]))
             side_by_side = abs(hstack(matrices, format="csc"))
+        # proofs/spectrum.md derives the error and the gain, under "Products".
         longest_column = int((side_by_side != 0).sum(axis=0).max())
         self._relative_error = (longest_column + roundings + 1) * EPSILON
-        by_column, by_row = (
+        column_sum, row_sum = (
             up(side_by_side.sum(axis=axis).max(), sum(side_by_side.shape)) for axis in (0, 1)
         )
         # A bound on the spectral norm of the matrices side by side.
-        self.gain = float(up(np.sqrt(by_column * by_row), roundings + 1))
+        self.gain = float(up(np.sqrt(column_sum * row_sum), roundings + 1))
 
     @cached_property
     def transposed(self) -> Stage:
+        """The stage of the transposed matrices, by which tests grow where histories grow by this one."""
         matrices = self.matrices.mT if is_dense(self.matrices) else [matrix.T for matrix in self.matrices]
         return Stage(matrices, self.roundings)
 
@@ -76,7 +80,10 @@ class Stage:
                 yield Factor(rows, image.error, image.stretch)
 
     def moved_form(self, form: Floats) -> Floats:
-        """A quadratic form that is at least the sum of `M.T @ form @ M` over the matrices."""
+        """A quadratic form that is at least the sum of `M.T @ form @ M` over the matrices `M`.
+
+        It is the computed sum, plus the identity times a bound on its rounding error.
+        """
         total, count = np.zeros((self.width, self.width)), len(self.matrices)
         for used, block in self._blocks:
             moved = block @ (block @ form.T).mT
@@ -86,13 +93,11 @@ class Stage:
 
     def work(self, height: int) -> int:
         """About how many multiplications it costs to compress the products with a factor of this height."""
-        rows = (
-            sum(min(height, 2 * len(used)) for used, _ in self._blocks)
-            * len(self.matrices)
-            // len(self._blocks)
-        )
-        # Moving an entry costs about as much as 50 multiplications.
-        return rows * self.width * (min(height, self.width) + 50) + _WORK_PER_MATRIX * len(self._blocks)
+        # A block is one sparse matrix, or all the dense ones.
+        matrices_per_block = len(self.matrices) // len(self._blocks)
+        rows = matrices_per_block * sum(min(height, 2 * len(used)) for used, _ in self._blocks)
+        work_per_entry = min(height, self.width) + _WORK_TO_MOVE_ENTRY
+        return rows * self.width * work_per_entry + _WORK_PER_MATRIX * len(self._blocks)
 
 
 class WeightedStep:
@@ -111,7 +116,8 @@ class WeightedStep:
         limits.require(widest, limits.FLOAT_DIMENSIONS, "dimensions for singular values")
         groups = _by_emissions(system.dynamics if action is None else [system.dynamics[action]])
         matrices = len(system.actions) + len(groups) * len(system.observations)
-        is_small = len(system.alphabet) * self.size**2 * (self.size + 50) <= _WORK_PER_MATRIX * matrices
+        dense_work = len(system.alphabet) * self.size**2 * (self.size + _WORK_TO_MOVE_ENTRY)
+        is_small = dense_work <= _WORK_PER_MATRIX * matrices
         # Without signs nothing cancels among an entry's terms, so its rounding errors are relative ones.
         if is_small and system.has_hidden_states and observation is None:
             operators = FloatSystem.from_system(system).operators.reshape(-1, self.size, self.size) / weight
@@ -137,7 +143,11 @@ class WeightedStep:
         return gathered(itertools.chain([seed] if seed else [], map(along, self._routes)), self.size)
 
     def growth(self, length: int) -> Floats:
-        """For each number of steps up to `length`, a bound on the factor by which they magnify an error."""
+        """For each number of steps up to `length`, a bound on the factor by which they magnify an error.
+
+        It is the root of the summed squares of all entries, in all products of that many operators. That sum
+        is the trace of a quadratic form, which is moved one step at a time.
+        """
 
         def along(route: list[Stage], form: Floats) -> Floats:
             for stage in route:
@@ -166,9 +176,10 @@ def grown(
     *,
     forward: bool,
 ) -> Factor:
-    """The factor of all sequences that take any number of the last `optional` steps, and then the `required`.
+    """The factor of a set of histories, or without `forward` of tests, that begin with the vector `seed`.
 
-    `growth` is that of `WeightedStep.growth`.
+    Each sequence takes the last few of the `optional` steps, from none to all, and then all the `required`
+    ones. `growth[k]` bounds how much `k` further steps magnify an error, as `WeightedStep.growth` gives it.
     """
     steps = [*optional, *required]
     rows, error, stretch = seed.rows, seed.error * growth[len(steps)], 1.0

@@ -1,6 +1,8 @@
 """Smaller float models, made by keeping a model's leading directions, and bounds on their distance.
 
-Nothing here has to be right: `verification` proves the bounds of whatever model it is given.
+A *direction* is a combination of the tests' outcome vectors. The leading ones come from a singular value
+decomposition of the tests' predictions, in some states or beliefs. Nothing here has to be right:
+`verification` proves the bounds of whatever model it is given.
 """
 
 from __future__ import annotations
@@ -65,14 +67,14 @@ def truncated_to_rank(system: LinearSystem, rank: int, horizon: int) -> Truncati
     truncator = _Truncator(system, horizon)
     if rank >= truncator.written.rank:
         return truncator.measured(_in_floats(truncator.written))
-    guess = truncator.truncated(truncator.for_states, rank)
-    bound = truncator.own_bound(guess)
+    smaller = truncator.truncated(truncator.for_states, rank)
+    bound = truncator.quick_bound(smaller)
     if reduced := truncator.reduced(rank, bound):
         return truncator.measured(reduced)
     if bound <= LARGEST_DISTANCE:
-        return truncator.measured(guess.model)
+        return truncator.measured(smaller.model)
     others = [truncator.truncated(directions, rank) for directions in truncator.for_beliefs()]
-    return truncator.best_predictor([guess, *others])
+    return truncator.best_predictor([smaller, *others])
 
 
 def truncated_to_tolerance(system: LinearSystem, tolerance: fmpq, horizon: int) -> Truncation:
@@ -118,15 +120,15 @@ class _Truncator:
 
     @cached_property
     def for_states(self) -> _Directions:
-        """Every state that can be reached counts alike, as it does in the bound."""
+        """The directions when every state that can be reached counts alike, as it does in the bound."""
         return self._directions(np.eye(self.model.size)[reachable_states(self.system)])
 
     def for_beliefs(self) -> Iterator[_Directions]:
-        """Beliefs count as often as random actions reach them."""
+        """The directions when beliefs count as often as random actions reach them, for each state weight."""
         process = self.model.middle
         beliefs = np.vstack(SampledRuns(process, process, self.horizon).points)[:, : process.size]
         beliefs /= beliefs.sum(axis=1, keepdims=True) * math.sqrt(len(beliefs))
-        rows = np.linalg.qr(beliefs, mode="r")
+        rows = np.linalg.qr(beliefs, mode="r")  # few rows that give the same least-squares fits
         return (
             self._directions(np.vstack([rows, weight * self.for_states.rows])) for weight in _STATE_WEIGHTS
         )
@@ -145,7 +147,10 @@ class _Truncator:
         )
 
     def reduced(self, rank: int, bound: float) -> FloatSystem | None:
-        """The model that `analyze` finds within rounding, if it has at most this rank and this bound."""
+        """The model that `analyze` finds within rounding, if it has at most this rank and this bound.
+
+        Its own bound is for `BOUND_HORIZON` steps, and is scaled to the horizon for the comparison.
+        """
         if self.reduction is None or self.reduction.bound * self.horizon > bound * BOUND_HORIZON:
             return None
         return _in_floats(self._reduced_analysis) if self._reduced_analysis.rank <= rank else None
@@ -159,15 +164,18 @@ class _Truncator:
             if reduced and rank >= len(reduced.initial):
                 yield reduced
                 reduced = None
-            guess = self.truncated(self.for_states, rank)
-            if self.own_bound(guess) <= worth_measuring:
-                yield guess.model
+            smaller = self.truncated(self.for_states, rank)
+            if self.quick_bound(smaller) <= worth_measuring:
+                yield smaller.model
         if reduced:
             yield reduced
         yield _in_floats(self.written)
 
     def _ranks_to_try(self, tolerance: float) -> Iterator[int]:
-        """From the number of directions that are stronger than the tolerance, in steps that slowly double."""
+        """Rising ranks, from the number of directions that are stronger than the tolerance.
+
+        The stride doubles after every four. They end below the whole rank, or where a trial costs too much.
+        """
         size = self.model.size
         rank = int(np.count_nonzero(self.for_states.strengths / math.sqrt(size) > tolerance))
         affordable, tried = math.sqrt(_MAX_TRIAL_WORK / (len(self.system.alphabet) * size)), 0
@@ -193,22 +201,26 @@ class _Truncator:
         return grown(final, [step] * length, [], no_growth, forward=False).rows.T
 
     def _directions(self, rows: Floats) -> _Directions:
+        """The final vector, and then the directions that best explain the rest of the rows' predictions."""
         final = self.model.middle.final[:, None]
         table, chances = rows @ self._outcomes, rows @ final
+        # Take out what the final vector explains, since it is always kept.
         table -= chances @ (chances.T @ table) / (chances.T @ chances)
-        _, strengths, mixtures = np.linalg.svd(table, full_matrices=False)
-        columns, _ = np.linalg.qr(np.hstack([final, self._outcomes @ mixtures.T]))
+        _, strengths, right_vectors = np.linalg.svd(table, full_matrices=False)
+        columns, _ = np.linalg.qr(np.hstack([final, self._outcomes @ right_vectors.T]))
         return _Directions(rows, columns, np.append(np.inf, strengths))
 
     # Measuring
 
     @np.errstate(all="ignore")
-    def own_bound(self, guess: _SmallerModel) -> float:
+    def quick_bound(self, smaller: _SmallerModel) -> float:
         """The upper bound from the map that the model was made by, which is much quicker than `measured`."""
-        size, rank = guess.embedding.shape
-        lifts = np.eye(size)[pivot_rows(guess.embedding, rank)]
-        alignment = Alignment(FloatSubspace.whole(size), guess.embedding, lifts, np.zeros((0, rank)))
-        return upper_bound(self.model, IntervalModel(explicit_process(guess.model)), alignment, self.horizon)
+        size, rank = smaller.embedding.shape
+        lifts = np.eye(size)[pivot_rows(smaller.embedding, rank)]
+        alignment = Alignment(FloatSubspace.whole(size), smaller.embedding, lifts, np.zeros((0, rank)))
+        return upper_bound(
+            self.model, IntervalModel(explicit_process(smaller.model)), alignment, self.horizon
+        )
 
     def measured(self, model: FloatSystem) -> Truncation:
         """The model with the best bounds that `verify` can prove."""
@@ -219,11 +231,11 @@ class _Truncator:
         return self._truncation(model, float_below(bounds.lower), bounds.upper)
 
     @np.errstate(all="ignore")
-    def best_predictor(self, guesses: list[_SmallerModel]) -> Truncation:
+    def best_predictor(self, models: list[_SmallerModel]) -> Truncation:
         """Of some rough models, that with the least one-step errors. They are not worth the slow searches."""
         process = self.model.middle
         sampled = [
-            (SampledRuns(process, explicit_process(each.model), self.horizon), each) for each in guesses
+            (SampledRuns(process, explicit_process(each.model), self.horizon), each) for each in models
         ]
         runs, best = min(sampled, key=lambda pair: pair[0].mean_squared_error)
         if not has_ieee_arithmetic():
@@ -231,13 +243,12 @@ class _Truncator:
         candidate = IntervalModel(explicit_process(best.model))
         search = SequenceErrors(process, candidate.middle, self.horizon, thorough=False)
         summed = summed_errors(self.model, candidate, search, runs, LARGEST_DISTANCE)
-        return self._truncation(best.model, summed.bound, self.own_bound(best))
+        return self._truncation(best.model, summed.bound, self.quick_bound(best))
 
     def _truncation(self, model: FloatSystem, lower: float, upper: float) -> Truncation:
-        bound, is_whole = (
-            upper if upper <= LARGEST_DISTANCE else None,
-            len(model.initial) >= self.written.rank,
-        )
+        """The model with its bounds. An upper bound above the largest distance says nothing, and is None."""
+        bound = upper if upper <= LARGEST_DISTANCE else None
+        is_whole = len(model.initial) >= self.written.rank
         return Truncation(model, self.horizon, lower, bound, is_whole)
 
 
