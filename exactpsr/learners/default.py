@@ -1,9 +1,8 @@
 """The default learner: a hidden-state model of the size that the log supports, as a linear model.
 
-The search starts with one state for each observation. In every other round twins lead to twins, so that the
-model can carry one more bit through an episode. Annealed rounds are for models of over 12 states, on logs of
-40,000 steps or more, and tell apart places that look alike. Where there is one action, the search also starts
-from a random automaton, whose next state depends on the symbol. `search` has the rounds.
+`search` finds the model. It starts with one state for each observation, and then repeatedly splits states in
+two (`proposals`), fits the result (`fitting`) and removes the states that are not needed (`pruning`). `ranks`
+then says which ranks, landmarks and core tests the log confirms.
 """
 
 from __future__ import annotations

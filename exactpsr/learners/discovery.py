@@ -47,7 +47,8 @@ class PredictionTable(NamedTuple):
 
     histories: list[Word]
     predictions: PredictionArray
-    # Scaled by row with `weights`, floats have errors of spectral norm `threshold` or less.
+    # For floats: once each row is multiplied by its weight, the errors have a spectral norm of `threshold`
+    # or less. So only singular values above that count towards the rank.
     weights: Floats
     threshold: float
 
@@ -64,7 +65,7 @@ class FoundCore(NamedTuple):
 
     histories: list[Word]
     tests: list[Word]
-    # Those of the last table, as multiples of its threshold; none in exact arithmetic.
+    # The singular values of the last table, as multiples of its threshold; none in exact arithmetic.
     singular_values: tuple[float, ...] = ()
 
 
@@ -75,7 +76,7 @@ class Discovery:
     scheme: Scheme
     cores: dict[Memory, FoundCore]
     initial: PredictionArray
-    # The paper's M and m, by letter.
+    # The paper's M and m for each step: they give the next predictive state, and the step's probability.
     operators: PredictionArray
     chances: PredictionArray
     final: PredictionArray
@@ -129,16 +130,16 @@ def discover(
         known = sum(len(core.tests) for core in cores.values())
         progress.announce(f"{known} core tests so far")
         requests = _next_requests(scheme, cores)
-        if _size(requests) > room:
+        if _prediction_count(requests) > room:
             requests, thinned = _thinned(requests, room, random), True
         for prefix in prefixes:
             memory = scheme.of_word(prefix)
-            request = requests.setdefault(memory, Request([], _tests(scheme, cores, memory), 0))
+            request = requests.setdefault(memory, Request([], _tests_to_request(scheme, cores, memory), 0))
             if prefix not in request.histories:
                 request.histories.append(prefix)
-        limits.require(_size(requests), limits.LEARNER_TABLE, "predictions in one round")
+        limits.require(_prediction_count(requests), limits.LEARNER_TABLE, "predictions in one round")
         tables = source.tables(list(requests.values()), last=False)
-        found = zip(requests, map(_grow, requests.values(), tables), strict=True)
+        found = zip(requests, map(_grown_core, requests.values(), tables), strict=True)
         cores = {memory: core for memory, core in sorted(found) if core.tests}
         if sum(len(core.tests) for core in cores.values()) == known:
             model = replace(_solve(source, scheme, cores), thinned=thinned)
@@ -159,13 +160,15 @@ def _next_requests(scheme: Scheme, cores: Mapping[Memory, FoundCore]) -> dict[Me
         histories.setdefault(scheme.of_word(history), []).append(history)
     return {
         memory: Request(
-            _distinct(rows), _tests(scheme, cores, memory), len(cores[memory].tests) if memory in cores else 0
+            _distinct(rows),
+            _tests_to_request(scheme, cores, memory),
+            len(cores[memory].tests) if memory in cores else 0,
         )
         for memory, rows in histories.items()
     }
 
 
-def _size(requests: Mapping[Memory, Request]) -> int:
+def _prediction_count(requests: Mapping[Memory, Request]) -> int:
     """How many predictions are asked for."""
     return sum(len(request.histories) * len(request.tests) for request in requests.values())
 
@@ -173,11 +176,14 @@ def _size(requests: Mapping[Memory, Request]) -> int:
 def _thinned(
     requests: Mapping[Memory, Request], room: int, random: np.random.Generator
 ) -> dict[Memory, Request]:
-    """The requests with a random share of their new histories, to fit about `room` predictions in all."""
+    """The requests with a random share of their new histories, to fit about `room` predictions in all.
+
+    Each keeps its known histories, or its first if none is known, and all its tests.
+    """
     needed = sum(
         (request.known + _FEWEST_NEW_HISTORIES) * len(request.tests) for request in requests.values()
     )
-    share, thinned = max(room - needed, 0) / _size(requests), {}
+    share, thinned = max(room - needed, 0) / _prediction_count(requests), {}
     for memory, (histories, tests, known) in requests.items():
         kept = max(known, 1)
         count = _FEWEST_NEW_HISTORIES - 1 + int(share * len(histories))
@@ -186,7 +192,7 @@ def _thinned(
     return thinned
 
 
-def _tests(scheme: Scheme, cores: Mapping[Memory, FoundCore], memory: Memory) -> list[Word]:
+def _tests_to_request(scheme: Scheme, cores: Mapping[Memory, FoundCore], memory: Memory) -> list[Word]:
     """The memory's core tests, the one-step tests, and each step followed by a core test of its memory."""
     tests = list(cores[memory].tests) if memory in cores else []
     tests += [(letter,) for letter in range(len(scheme.alphabet))]
@@ -200,8 +206,8 @@ def _distinct(words: Iterable[Word]) -> list[Word]:
     return list(dict.fromkeys(words))
 
 
-def _grow(request: Request, table: PredictionTable) -> FoundCore:
-    """The known rows and columns, and as many more as raise the table's rank."""
+def _grown_core(request: Request, table: PredictionTable) -> FoundCore:
+    """The memory's core so far, with as many more of the table's histories and tests as raise its rank."""
     if not table.histories:
         return FoundCore([], [])
     singular_values: tuple[float, ...] = ()
@@ -216,7 +222,10 @@ def _grow(request: Request, table: PredictionTable) -> FoundCore:
 
 
 def _largest_pivots(residual: Floats, known: int, rank: int) -> tuple[list[int], list[int]]:
-    """The first `known` rows and columns, and more up to `rank`, by elimination with complete pivoting."""
+    """The first `known` rows and columns, and more up to `rank`, by elimination with complete pivoting.
+
+    The known ones are eliminated first. `residual` is overwritten.
+    """
     rows, columns = list(range(known)), list(range(known))
     for found in range(rank):
         sizes = np.abs(residual[:known, :known] if found < known else residual)
@@ -237,6 +246,7 @@ def _exact_pivots(table: PredictionArray) -> tuple[list[int], list[int]]:
 
     def pivots(matrix: nmod_mat) -> list[int]:
         echelon, rank = matrix.rref()
+        # Each row's pivot is to the right of the one before, so one pass over the columns finds them all.
         columns = iter(range(matrix.ncols()))
         return [next(column for column in columns if echelon[row, column]) for row in range(rank)]
 
@@ -252,7 +262,8 @@ def _solve(source: PredictionSource, scheme: Scheme, cores: dict[Memory, FoundCo
     limits.require(letters * size**2, limits.TABLE_ENTRIES, "entries in the learned operators")
     start = scheme.of_word(())
     requests = [
-        Request(core.histories, _tests(scheme, cores, m), len(core.tests)) for m, core in cores.items()
+        Request(core.histories, _tests_to_request(scheme, cores, m), len(core.tests))
+        for m, core in cores.items()
     ]
     *tables, first = source.tables([*requests, Request([()], cores[start].tests, 1)], last=True)
 

@@ -59,7 +59,7 @@ class Fit:
 
     @property
     def score(self) -> float:
-        """What the search maximises."""
+        """The log-likelihood less the price, which is what the search maximises."""
         return self.likelihood - self.price
 
 
@@ -67,6 +67,7 @@ def _row_prices(counts: Floats) -> Floats:
     """The price of each distribution: of saying which outcomes it has, and of their probabilities."""
     # An outcome is in use if it is expected at least half a time, and partly in use below that.
     size, used = counts.shape[-1], np.maximum(np.minimum(2 * counts, 1).sum(-1), 1)
+    # The logarithm of the number of ways to choose `used` outcomes out of `size`.
     choices = gammaln(size + 1) - gammaln(used + 1) - gammaln(size - used + 1)
     prices: Floats = _CHOICE_PRICE * choices + _PARAMETER_PRICE * (used - 1)
     return prices
@@ -83,6 +84,7 @@ class Fitter:
 
     @property
     def steps(self) -> int:
+        """The number of steps in all the batches."""
         return sum(map(len, self.batches))
 
     def work_per_pass(self, model: EventTables, states: int) -> float:
@@ -120,6 +122,7 @@ class Fitter:
                 if update > sparse_from * updates:
                     expected = chances * seen.sum(-1, keepdims=True)
                     seen -= _COUNT_DISCOUNT * share * expected / (expected + share)
+                # The gradient of the log-likelihood in the logits, and then Adam's update.
                 slope = seen - chances * seen.sum(-1, keepdims=True)
                 mean += (1 - _MEAN_DECAY) * (slope - mean)
                 square += (1 - _SQUARE_DECAY) * (slope**2 - square)
@@ -132,7 +135,11 @@ class Fitter:
         return self.evaluate(model.normalized())
 
     def fit(self, model: EventTables, passes: int, goal: float | None = None) -> Fit:
-        """Improve `model` until it stops gaining, or a `goal` score is met or out of reach."""
+        """`model` improved by L-BFGS, in about `passes` passes over the batches at most.
+
+        It stops sooner if it stalls, or if a `goal` for the score is met or out of reach. The variables are
+        *roots*: each row of probabilities is their squares, scaled to sum to 1, so they need no constraints.
+        """
         best = self.evaluate(model)
         if goal is not None and best.score > goal:
             return best
@@ -141,6 +148,7 @@ class Fitter:
         edges = np.cumsum([table.size for table in model])[:-1]
 
         def objective(roots: Floats) -> tuple[float, Floats]:
+            """Minus the log-likelihood, and its gradient. It also keeps the best fit that it has seen."""
             nonlocal best
             parts = [part.reshape(t.shape) for part, t in zip(np.split(roots, edges), model, strict=True)]
             trial = self.evaluate(EventTables(*map(np.square, parts)).normalized())
@@ -178,6 +186,7 @@ class Fitter:
 
 
 def _work(model: EventTables, states: int, batches: list[Batch], per_parameter: float) -> float:
+    """The work of one pass over the batches and one update, for a model of this form with so many states."""
     parameters = model.parameters * (states / model.states) ** 2
     return sum(batch.work(states, model.is_joint) for batch in batches) + per_parameter * parameters
 

@@ -1,4 +1,8 @@
-"""Models for the default learner to start a fit from. The constants were tuned on its benchmarks."""
+"""Models for the default learner to start a fit from. The constants were tuned on its benchmarks.
+
+To *split* a state is to add a *twin*: a copy that shares the steps into it and differs a little at random. A
+*piece* is an episode, or a part of a long one, as `hidden.Pieces` cuts it.
+"""
 
 from __future__ import annotations
 
@@ -50,6 +54,7 @@ def random_model(log: Episodes, states: int, form: EmissionForm, random: np.rand
 
 
 def _even_starts(log: Episodes, states: int) -> Floats:
+    """Equal weights for `EventTables.starts`: a row for each first observation, and one for cut episodes."""
     return np.ones((start_rows(log).max() + 2, states))
 
 
@@ -67,12 +72,14 @@ def split(counts: EventTables, chosen: Indices, apart: bool, random: np.random.G
     origins, copies, is_twin = _with_twins(counts.states, chosen)
     spread = _JITTER * (copies - 1)
     visits_per_piece = counts.visits / counts.starts.sum()
-    # What a state knows should outlast a piece.
+    # A leak makes the model forget its state, so it must happen less than once in a piece.
     leak = min(_MAX_LEAK, 0.6 / visits_per_piece.sum()) / (4 if apart else 1)
     model = EventTables(*(table + leak / table.shape[-1] for table in counts.normalized(1.0)))
     matrices = model.matrices[:, :, origins][..., origins] / copies
     if apart:
-        matrices *= np.where((is_twin[:, None] != is_twin) & (copies > 1), leak, copies)
+        # A step into a split state stays among the twins or among the old states, but for the leak.
+        is_crossing = (is_twin[:, None] != is_twin) & (copies > 1)
+        matrices *= np.where(is_crossing, leak, copies)
         # Chance differences at a state that is visited again and again would drown the bit.
         spread /= np.maximum(1, visits_per_piece)[origins]
     else:
@@ -93,6 +100,7 @@ def split_gently(counts: EventTables, chosen: Indices, random: np.random.Generat
     origins, copies, is_twin = _with_twins(counts.states, chosen)
     model = EventTables(*(table + _GENTLE_LEAK / table.shape[-1] for table in counts.normalized(1.0)))
     shares = np.where(is_twin[:, None] == is_twin, 1 - _CROSSING, _CROSSING)
+    # That holds between two states that were both split. Other steps are shared evenly among the copies.
     shares = np.where(np.minimum.outer(copies, copies) > 1, shares, 1 / copies)
     matrices, emissions = model.matrices[:, :, origins][..., origins], model.emissions[:, origins]
     matrices *= shares * random.lognormal(0, _GENTLE_JITTER, (matrices.shape[1], *shares.shape))

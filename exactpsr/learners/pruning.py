@@ -1,4 +1,9 @@
-"""Removing the hidden states whose work others can do."""
+"""Removing the hidden states whose work others can do.
+
+A state's *substitutes* are the mixture of other states that predicts most like it. They take over the steps
+into it when it is removed. `fitting` defines a model's price and score, and `hidden` the messages of the
+forward and backward passes.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +29,7 @@ _MAX_LOST_SUBSTITUTES = 0.1
 
 
 def prune(fitter: Fitter, best: Fit, suspects: int) -> Fit:
-    """Remove states while the score rises, and stop when the two most needless ones must each stay.
+    """Remove states while the score rises, and stop once the two that seem least needed must each stay.
 
     About `suspects` states may be needless. Half that many are tried at once, and fewer when that fails.
     """
@@ -61,7 +66,7 @@ def prune_roughly(fitter: Fitter, fit: Fit) -> Fit:
         if fit.likelihood - smaller.likelihood > _LOSS_PER_PRICE * fit.state_prices[leaving].sum():
             break
         fit = smaller
-        # Few left, so another pass would find fewer still.
+        # Few states were removed, so another pass would find fewer still.
         if len(leaving) < fit.model.states / 16:
             break
     return fit
@@ -74,7 +79,7 @@ def merge_twins(fitter: Fitter, fit: Fit, chosen: Indices, prices: Floats) -> Ev
     """
     model, visits = fit.model, fit.counts.visits + 1e-9
     twins = np.arange(model.states - len(chosen), model.states)
-    messages = _messages(fitter, model)
+    messages = _first_batch_messages(fitter, model)
     shares = (visits[twins] / (visits[twins] + visits[chosen])).astype(np.float32)
     # To forget is to divide a pair's belief in the usual shares, which moves this much of it to the twin.
     moved = messages.after[:, chosen] * shares - messages.after[:, twins] * (1 - shares)
@@ -86,7 +91,7 @@ def merge_twins(fitter: Fitter, fit: Fit, chosen: Indices, prices: Floats) -> Ev
     return _reassigned(fit.counts, arrivals=merging, departures=merging)
 
 
-def _messages(fitter: Fitter, model: EventTables) -> Messages:
+def _first_batch_messages(fitter: Fitter, model: EventTables) -> Messages:
     """The messages of the forward and backward passes over the first batch."""
     batch = fitter.batches[0]
     fitter.work_done += 2 * batch.work(model.states, model.is_joint)
@@ -97,22 +102,29 @@ def _messages(fitter: Fitter, model: EventTables) -> Messages:
 
 
 def _losses(changes: NDArray[Any]) -> Floats:
-    """The log-likelihood lost by these relative changes of the likelihood, less a term whose mean is zero."""
+    """The log-likelihood that is lost when each step's likelihood is multiplied by `1 + change`.
+
+    That is `-log(1 + change)`. The change itself has the mean zero, so adding it only takes out noise.
+    """
     changes = np.maximum(changes, -0.999)
     losses: Floats = changes - np.log1p(changes)
     return losses
 
 
 def _substitutes(fitter: Fitter, model: EventTables) -> tuple[Floats, Floats]:
-    """For each state, the mixture of the others that predicts most like it, and the loss from using that."""
-    messages = _messages(fitter, model)
+    """Each state's substitutes, as a row of weights, and the log-likelihood lost by using them instead.
+
+    The weights are fitted by non-negative least squares, on a sample of the steps into the state. The losses
+    are estimates for all the fitter's steps, before any refit.
+    """
+    messages = _first_batch_messages(fitter, model)
     fitter.work_done += _WORK_PER_PAIR * model.states**2
-    # Times `messages.arrival`, this is the chance that a step arrives in a state. Its rows are the states.
-    expected = (messages.after * messages.future / np.maximum(messages.arrival, 1e-30)).T.astype(
-        np.float64, order="C"
-    )
+    # The chance that each step arrives in each state, before its observation is seen. Times
+    # `messages.arrival`, it is the chance given that observation and the later steps too.
+    predicted = messages.after * messages.future / np.maximum(messages.arrival, 1e-30)
+    by_state = predicted.T.astype(np.float64, order="C")
     mixtures, losses = np.zeros((model.states, model.states)), np.zeros(model.states)
-    for state, chances in enumerate(expected):
+    for state, chances in enumerate(by_state):
         # Steps are picked in proportion to how much the state was expected there.
         running = np.cumsum(chances)
         share = running[-1] / _SAMPLED_VISITS
@@ -125,12 +137,13 @@ def _substitutes(fitter: Fitter, model: EventTables) -> tuple[Floats, Floats]:
         # Least squares stands in for the loss, which is quadratic only for small changes: so cap the large.
         design = np.minimum(changes, 3) * np.sqrt(weights)[:, None]
         design /= np.abs(design).max() + 1e-30
-        # With the changes wanted at zero, any weight on the row of ones gives the same direction.
+        # The changes should be 0, and a last row asks that the mixture sum to 1. How much that row counts
+        # affects only the solution's scale, which is then set exactly.
         design = np.vstack([design, np.ones(model.states - 1)])
-        mixture, _ = nnls(
-            design, np.eye(1, _SAMPLED_VISITS + 1, _SAMPLED_VISITS)[0], maxiter=100 * model.states
-        )
-        mixtures[state, others] = mixture = mixture / mixture.sum()
+        wanted = np.append(np.zeros(_SAMPLED_VISITS), 1.0)
+        mixture, _ = nnls(design, wanted, maxiter=100 * model.states)
+        mixture = mixture / mixture.sum()
+        mixtures[state, others] = mixture
         losses[state] = weights @ _losses(changes @ mixture)
     return mixtures, losses * fitter.steps / len(messages.after)
 

@@ -23,21 +23,31 @@ _MIN_CHI_SQUARE = 100
 _RARE_TEST = 1e-4
 
 
-class _Evidence(NamedTuple):
-    """For the histories of one memory: sums of the outer products of their beliefs, and of their futures."""
+class _Moments(NamedTuple):
+    """Second moments of the past and of the future, summed over the histories of one memory or over all.
+
+    A history's past is its belief. Its future is the likelihood, in each state, of the steps that came after
+    it in the log, relative to their likelihood under `mean_belief`. `pasts` and `futures` are the sums of the
+    outer products of those vectors.
+    """
 
     mean_belief: Floats
     pasts: Floats
     futures: Floats
 
     def add(self, beliefs: Singles, likelihoods: Singles) -> None:
+        """Add some histories to the sums, in place. Each has a row of `beliefs` and of `likelihoods`."""
         pasts, futures = beliefs.astype(np.float64), likelihoods.astype(np.float64)
         futures /= (futures @ self.mean_belief)[:, None]
         self.pasts[:] += pasts.T @ pasts
         self.futures[:] += futures.T @ futures
 
     def directions(self) -> Floats:
-        """Columns that span the beliefs, leaving out differences that the futures do not bear out."""
+        """A column over the states for each canonical correlation that is too large to be noise.
+
+        The strongest comes first, and their number is the rank. They span the beliefs, but for differences
+        that the futures do not bear out.
+        """
         # Each belief sums to 1, so its outer product does too.
         histories = self.pasts.sum()
         variances, axes = np.linalg.eigh(self.pasts / histories)
@@ -53,13 +63,13 @@ def find_structure(
 ) -> tuple[tuple[Steps, ...], tuple[FoundMemory, ...]]:
     """The whole system's core tests, and those of each memory of length 1 that occurs in it."""
     visits = np.vstack([counts.visits, _arrivals(counts)]) + 1e-6
-    whole, *memories = (_Evidence(row / row.sum(), *np.zeros((2, len(row), len(row)))) for row in visits)
-    reverse = model.matrices.swapaxes(2, 3).astype(np.float32).reshape(-1, model.states, model.states)
+    whole, *memories = (_Moments(row / row.sum(), *np.zeros((2, len(row), len(row)))) for row in visits)
+    transposed = model.matrices.swapaxes(2, 3).astype(np.float32).reshape(-1, model.states, model.states)
     for batch, messages in with_messages(batches, model.states):
         batch.forward(model, messages)
         batch.backward(model, messages)
         for number, rows in _groups(batch.matrix_numbers(model.is_joint)):
-            whole.add(messages.before[rows], messages.arrival[rows] @ reverse[number])
+            whole.add(messages.before[rows], messages.arrival[rows] @ transposed[number])
         for observation, rows in _groups(batch.letters % len(memories)):
             memories[observation].add(messages.after[rows], messages.future[rows])
 
@@ -98,7 +108,7 @@ class _TestPool:
         self._tests: list[Word] = [()]
         self._outcomes = np.ones((1, model.states))
         # For each test, the chance that random actions are its own.
-        self._tried = np.ones(1)
+        self._try_chances = np.ones(1)
 
     def choose(self, directions: Floats, mean_belief: Floats, extend: bool = False) -> list[Word]:
         """One test for each direction: `ε`, and then always the one that shows most of what is left.
@@ -110,20 +120,22 @@ class _TestPool:
         while len(chosen) < directions.shape[1]:
             if extend:
                 self._extend(chosen[-1])
+            # A row for each test in the pool, with its products with the directions.
             shown = np.vstack([shown, self._outcomes[len(shown) :] @ directions])
             unexplained = np.linalg.qr(shown[chosen].T, mode="complete")[0][:, len(chosen) :]
             # The noise in a test's prediction grows with its chance, and falls with how often it is tried.
-            noise = (self._outcomes @ mean_belief + _RARE_TEST) / self._tried
+            noise = (self._outcomes @ mean_belief + _RARE_TEST) / self._try_chances
             clarity = np.square(shown @ unexplained).sum(1) / noise
             clarity[chosen] = -1
             chosen.append(int(np.argmax(clarity)))
         return [self._tests[position] for position in chosen]
 
     def _extend(self, position: int) -> None:
+        """Add the tests that put one more step in front of the pool's test at `position`."""
         outcomes = (self._operators @ self._outcomes[position]).reshape(-1, self._outcomes.shape[1])
         # What the model all but rules out in every state can show nothing.
         letters = np.flatnonzero(outcomes.max(axis=1) >= _RARE_TEST * outcomes.max())
         self._tests += [(letter, *self._tests[position]) for letter in letters.tolist()]
         self._outcomes = np.vstack([self._outcomes, outcomes[letters]])
-        tried = self._tried[position] / len(self._operators)
-        self._tried = np.append(self._tried, np.full(len(letters), tried))
+        tried = self._try_chances[position] / len(self._operators)
+        self._try_chances = np.append(self._try_chances, np.full(len(letters), tried))

@@ -11,6 +11,7 @@ from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.learners.discovery import PredictionTable, Request
 from exactpsr.model.alphabet import Alphabet, Word
 
+# The actions of a sequence alone, or its observations alone.
 Symbols = tuple[int, ...]
 
 # The number of rounds is not known in advance. Each gets this share; the parameters get what is left.
@@ -35,6 +36,7 @@ class Sampler:
         self._outcomes: defaultdict[Symbols, Counter[Symbols]] = defaultdict(Counter)
 
     def tables(self, requests: list[Request], last: bool) -> list[PredictionTable]:
+        """Run the actions of every requested history and test, and estimate a table for each request."""
         wanted = {
             past + future
             for request in requests
@@ -43,9 +45,8 @@ class Sampler:
         }
         # A run is also a run of each of its beginnings.
         wanted -= {actions[:cut] for actions in wanted for cut in range(len(actions))}
-        self._sample(
-            sorted(wanted), self.steps_left if last else min(self._round_steps, self.steps_left // 2)
-        )
+        steps = self.steps_left if last else min(self._round_steps, self.steps_left // 2)
+        self._sample(sorted(wanted), steps)
         return list(map(self._estimate, requests))
 
     def _by_actions(self, words: Sequence[Word]) -> dict[Symbols, dict[Symbols, int]]:
@@ -57,23 +58,28 @@ class Sampler:
         return positions
 
     def _sample(self, sequences: list[Symbols], steps: int) -> None:
-        """Run the sequences equally often, and count the outcomes of every beginning of each."""
+        """Spend up to `steps` steps on running these sequences of actions, about equally often.
+
+        The observations are counted for every beginning of each sequence too.
+        """
         lengths = np.array(list(map(len, sequences)))
         repeats, spare = divmod(steps, int(lengths.sum()))
         order = self._random.permutation(len(sequences))
         runs = np.full(len(sequences), repeats)
+        # The spare steps go to one more run of as many sequences as they cover, in a random order.
         runs[order[np.cumsum(lengths[order]) <= spare]] += 1
         self.steps_left -= int(runs @ lengths)
         for length in np.unique(lengths[runs > 0]).tolist():
             chosen = np.flatnonzero(lengths == length)
-            which = np.repeat(np.arange(len(chosen)), runs[chosen])
-            observed = self._run(np.array([sequences[i] for i in chosen])[which])
+            branches = np.repeat(np.arange(len(chosen)), runs[chosen])
+            observed = self._run(np.array([sequences[i] for i in chosen])[branches])
             for cut in range(1, length + 1):
-                # Runs keep one number in `which` as long as they have the same sequence and observations.
-                keys = which * len(self._alphabet.observations) + observed[:, cut - 1]
-                _, firsts, which, counts = np.unique(
+                # Runs share a branch as long as they have the same sequence and the same observations.
+                keys = branches * len(self._alphabet.observations) + observed[:, cut - 1]
+                _, firsts, branches, counts = np.unique(
                     keys, return_index=True, return_inverse=True, return_counts=True
                 )
+                # The sequence that each branch belongs to, found from the branch's first run.
                 owners = chosen[np.searchsorted(np.cumsum(runs[chosen]), firsts, "right")].tolist()
                 for owner, seen, count in zip(
                     owners, observed[firsts, :cut].tolist(), counts.tolist(), strict=True
@@ -81,7 +87,11 @@ class Sampler:
                     self._outcomes[sequences[owner][:cut]][tuple(seen)] += count
 
     def _count(self, request: Request) -> tuple[Floats, Floats]:
-        """How often each test was tried at each history, and how often it succeeded."""
+        """How often each test was tried at each history, and how often it succeeded, as histories × tests.
+
+        A test is tried whenever its actions follow the history, so tests with the same actions share their
+        tries.
+        """
         futures = self._by_actions(request.tests)
         tries = np.zeros((len(request.histories), len(futures)))
         successes = np.zeros((len(request.histories), len(request.tests)))
@@ -110,6 +120,7 @@ class Sampler:
         samples = np.maximum(tries, 1)
         # One imagined try keeps a test that has always failed, or always succeeded, from looking certain.
         smoothed = (successes + uniform / 2) / (tries + 1)
+        # A row's weight is the root of the harmonic mean of its tries, which makes the rows' noise alike.
         weights = np.mean(1 / samples, axis=1) ** -0.5
         variances = smoothed * (1 - smoothed) / samples * weights[:, None] ** 2
         # About the spectral norm of independent errors with these variances.

@@ -1,11 +1,14 @@
 """The default learner's search for a model, of whatever size the log supports.
 
-A *round* splits states into twins, fits, and removes the states that do not pay their price.
+A model's *score* is its log-likelihood less its *price*, the cost of describing it (see `fitting`). A *round*
+gives some states a *twin*, which is a slightly changed copy, fits the larger model, and removes the states
+that add less likelihood than their price.
 
 1. The search begins on samples of the log, each eight times the last, so that most passes are cheap. These
    *precise* rounds fit with L-BFGS, and are all that a small model needs.
 2. A large model goes on with *annealed* rounds, which fit with Adam on the whole log. It races against models
-   drawn at random, and the work goes to whichever promises most.
+   drawn at random. Each start, with what rounds make of it, is a *lineage*, and the work goes to the
+   lineage that promises most.
 3. Once those gain little, *gentle* rounds look for the faint differences that their noise would drown.
 
 Work is counted in about nanoseconds, and scores in nats. Values with no other reason beside them were tuned
@@ -32,7 +35,7 @@ from exactpsr.model.logs import Episodes
 _FIRST_SAMPLE_STEPS, _STEPS_PER_PARAMETER = 8_000, 5
 # With this ratio from one sample to the next, all the earlier ones cost a seventh of the last.
 _SAMPLE_GROWTH = 8
-# The messages of a batch of so many steps take 0.5 GB at the largest number of states.
+# The forward and backward vectors of a batch of so many steps take 0.5 GB at the largest number of states.
 _BATCH_STEPS = 250_000
 # Adam makes a hundred updates in one pass over a million steps.
 _MINIBATCH_STEPS = 10_000
@@ -48,12 +51,12 @@ _SMALL_MODEL = 12
 # A log with so many observations that the first guess has more states than this would use all its work
 # however short it is. So it gets no precise rounds, and below `_SHORT_LOG` steps only its share of the work.
 _LARGE_FIRST_GUESS, _SHORT_LOG = 32, 300_000
-# With less, such a model could not afford its first two rounds.
+# That share is at least this. With less, such a model could not afford its first two rounds.
 _MIN_SHARE_OF_WORK = 1 / 3
 # A model drawn at random has three times the states of the best so far, up to half the limit.
 _MAX_DRAWN_STATES = limits.LEARNED_STATES // 2
 
-# A round succeeds if it adds this much to the score, and a hundredth of the model's price.
+# A round succeeds if it adds more than this to the score, and more than a hundredth of the model's price.
 _MIN_GAIN_PER_ROUND = 10
 # What a lineage's first annealed round may be hoped to add, as a share of the log-likelihood. A drawn model
 # has been annealed once already, and a grown one has not.
@@ -81,7 +84,7 @@ class _Lineage:
         return self.best.score + 2 * self.gain
 
     def offer(self, trial: Fit) -> None:
-        """Keep the `trial` if it is better."""
+        """Record how a round went, and keep its result `trial` if that is better than the best so far."""
         self.gain = max(0, trial.score - self.best.score)
         succeeded = self.gain > max(_MIN_GAIN_PER_ROUND, self.best.price / 100)
         self.failures = 0 if succeeded else self.failures + 1
@@ -104,7 +107,12 @@ class ModelSearch:
         self.fitter = Fitter()
 
     def run(self) -> Fit:
-        """The best model found, fitted to the whole log."""
+        """The best model found, fitted to the whole log.
+
+        Each *stage* runs precise rounds on a larger sample, from the model of the stage before. The last has
+        the whole log. A large model, or one that has not settled, goes on to annealed rounds if the log is
+        long enough for them.
+        """
         log, fitter = self._log, self.fitter
         model = first_guess(log, self._most_states // 2, self._random)
         first_sample = max(_FIRST_SAMPLE_STEPS, _STEPS_PER_PARAMETER * model.parameters)
@@ -139,9 +147,13 @@ class ModelSearch:
         passes = 2 * _ROUND_PASSES if is_faint else _ROUND_PASSES
         while True:
             best, spent = lineage.best, fitter.work_done - begun
-            # Otherwise a failed round gets more chances only while little has been spent.
-            tries = 2 * self._effort if spent < budget / 16 else 1
-            if lineage.failures >= (4 if is_faint else tries):
+            if is_faint:
+                tries = 4
+            elif spent < budget / 16:  # a failed round gets more chances while little has been spent
+                tries = 2 * self._effort
+            else:
+                tries = 1
+            if lineage.failures >= tries:
                 return best
             # Pruning adds about half as many passes again.
             work_per_pass = (budget - spent) / (1.5 * _ROUND_PASSES)
@@ -150,6 +162,7 @@ class ModelSearch:
                 self.unsettled |= best.model.states > _SMALL_MODEL
                 return best
             self._precise_rounds += 1
+            # In every other round twins lead to twins, which can carry one more bit through an episode.
             apart = self._precise_rounds % 2 == 0
             trial = fitter.fit(split(best.counts, self._to_split(best, twins), apart, self._random), passes)
             # Pruning is worth its work only if the gain could pay for one of the new states.
@@ -159,7 +172,11 @@ class ModelSearch:
             self.unsettled = not lineage.failures
 
     def _race(self, first: Fit) -> Fit:
-        """Run annealed rounds, each on the most promising lineage, until all fail or the work runs out."""
+        """Run annealed rounds, each on the most promising lineage, until all fail or the work runs out.
+
+        A lineage is *hopeful* while it has not failed too often and still promises to reach the best score.
+        When none is, a new one may be drawn at random.
+        """
         fitter, log = self.fitter, self._log
         steps = min(len(log), _MAX_STEPS_TO_ANNEAL)
         fitter.minibatches = sample_batches(log, steps, _MINIBATCH_STEPS, self._random)
@@ -234,18 +251,21 @@ class ModelSearch:
     def _affordable_twins(
         self, model: EventTables, work: float, cost: Callable[[EventTables, int], float]
     ) -> int:
-        """How many states a round may split: all if the `work` allows, and none if under a quarter."""
+        """How many states a round may split within `work`: as many as possible, but none if under a quarter.
+
+        `cost(model, states)` is the work for a model of the same form with so many states.
+        """
         counts = range(min(model.states, self._most_states - model.states), model.states // 4, -1)
         return next((count for count in counts if cost(model, model.states + count) < work), 0)
 
     def _to_split(self, best: Fit, twins: int) -> Indices:
-        """So many states, drawn with a leaning to the busier ones."""
+        """The `twins` states to split next, drawn at random with a leaning to those that are visited more."""
         progress.announce(f"{best.model.states} hidden states on {self.fitter.steps:,} steps")
         visits = np.sqrt(best.counts.visits + 1)
         return self._random.choice(len(visits), twins, replace=False, p=visits / visits.sum())
 
     def _choose_sharing(self, best: Fit) -> Fit:
-        """The better of the forms in which actions share their emissions and in which they do not."""
+        """`best`, or its other form if that scores higher: with emissions for each action, or for all."""
         if len(self._log.alphabet.actions) == 1:
             return best
         other = self.fitter.evaluate(other_sharing(best.counts))
