@@ -54,7 +54,7 @@ def test_the_ways_on_from_a_refusal_work(bits, monkeypatch, tmp_path):
     monkeypatch.setattr("exactpsr.limits.COEFFICIENT_DIGITS", 10**5)
     monkeypatch.setattr("exactpsr.model.psr._UNGUARDED_COEFFICIENTS", 100)
     system = dense(12)
-    with pytest.raises(LimitError, match=r"single equations, or export to \.npz"):
+    with pytest.raises(LimitError, match=r"an \.npz file holds it"):
         export(system, tmp_path / "model.json")
     assert len(equations(system, "0 0 1 1 0 2")) == 1
     export(system, tmp_path / "model.npz")

@@ -86,7 +86,7 @@ def test_the_default_length_shows_the_whole_rank():
 def test_a_value_too_small_for_floats_is_still_not_zero():
     result = spectrum(load("tiger-p", values={"p": "0.5000000000001"}))
     assert (result.rank, result.singular_values[1][0]) == (2, 0)
-    assert "by the rank none is 0" in str(result)
+    assert "the rank proves that none is 0" in str(result)
 
 
 def test_the_command(run, tmp_path):
