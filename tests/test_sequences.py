@@ -103,6 +103,8 @@ def test_bad_schemes(scheme, message):
     ("actions", "observations", "spaced", "joined"),
     [
         ("0 1", "0 1", "a0 o1 a0 o0", "a0 o1 a0 o0"),
+        ("0 1", "0 end", "a0 end a0 o0", "a0 end a0 o0"),
+        ("0 1", "0 o0", "0 o0 0 0", "0 o0 0 0"),
         ("R L", "12 1", "R 1 R 12", "R1R12"),
         ("go", "A B", "B A", "BA"),
         ("step", "0 1", "1 0", "10"),
@@ -114,6 +116,11 @@ def test_bad_schemes(scheme, message):
 def test_shown_spellings(actions, observations, spaced, joined):
     alphabet = Alphabet(tuple(actions.split()), tuple(observations.split()))
     assert (alphabet.show((1, 0)), alphabet.show((1, 0), joined=True)) == (spaced, joined)
+
+
+def test_a_word_among_numbered_observations_keeps_a_memory_readable():
+    alphabet = Alphabet(("0", "1"), ("0", "1", "end"))
+    assert alphabet.show_memory("{0 1 end, 1 0}, (start) 0 1") == "{o0 a1 end, a1 o0}, (start) a0 o1"
 
 
 SHORT_NAMES = st.lists(st.text("01ao", min_size=1, max_size=2), min_size=1, max_size=3, unique=True).map(

@@ -37,7 +37,7 @@ KINDS = ("action", "observation")
 _PREFIXES = ("a", "o")
 # A step of more characters than `a0o1` has is hard to read without spaces.
 _LONGEST_JOINED_STEP = 4
-_NUMBERS = re.compile(r"\d+(?: \d+)*")
+_SUFFIX = re.compile(r"\w+(?: \w+)*")
 _SPACE = re.compile(r"\s*")
 
 
@@ -140,6 +140,11 @@ def some(names: Sequence[object], most: int = 8) -> str:
     return ", ".join(map(str, names[:most])) + more
 
 
+def _with_prefix(kind: int, name: str) -> str:
+    """A number as `a0` or `o1`, by its kind, and any other name as it is."""
+    return _PREFIXES[kind] + name if name.isdecimal() else name
+
+
 @dataclass(frozen=True)
 class Alphabet:
     """The names of a model's actions and observations, which number its steps and spell its sequences."""
@@ -182,8 +187,8 @@ class Alphabet:
     def show(self, word: Word, joined: bool = False) -> str:
         """A sequence for people to read.
 
-        Names that are all numbers become `a0 o1`, and an only action is left out. With `joined`, names run
-        together, as in `R1R3`, if the alphabet `can_join`.
+        Numbered actions and observations become `a0 o1`, and an only action is left out. With `joined`, names
+        run together, as in `R1R3`, if the alphabet `can_join`.
         """
         actions, observations = self._shown_names
         word, rewarded = self.split_reward(word)
@@ -203,11 +208,11 @@ class Alphabet:
         """
 
         def prefixed(suffix: re.Match[str]) -> str:
-            numbers = suffix[0].split()
-            return " ".join(_PREFIXES[(len(numbers) - at) % 2] + number for at, number in enumerate(numbers))
+            names = suffix[0].split()
+            return " ".join(_with_prefix((len(names) - at) % 2, name) for at, name in enumerate(names))
 
         actions = self._shown_names[ACTION]
-        text = name if actions == self.actions else _NUMBERS.sub(prefixed, name)
+        text = name if actions == self.actions else _SUFFIX.sub(prefixed, name)
         return re.sub(rf"(?<![^ {{]){re.escape(actions[0])} ", "", text) if self._omits_action else text
 
     @cached_property
@@ -367,10 +372,12 @@ class Alphabet:
     @cached_property
     def _shown_names(self) -> tuple[tuple[str, ...], ...]:
         names = (self.actions, self.observations)
-        if not all(name.isdecimal() for kind in names for name in kind):
+        # Words such as `end` may stand among numbered observations: none can be taken for an `o1`.
+        not_words = [name for name in self.observations if not name.isalpha()]
+        if not not_words or not all(map(str.isdecimal, (*self.actions, *not_words))):
             return names
         return tuple(
-            tuple(prefix + name for name in kind) for prefix, kind in zip(_PREFIXES, names, strict=True)
+            tuple(_with_prefix(kind, name) for name in names[kind]) for kind in (ACTION, OBSERVATION)
         )
 
     @cached_property
