@@ -212,7 +212,7 @@ def test_memoryless_policies(tmp_path):
         ("tiger", hasty, {}, "needs a first_action"),
         ("tiger", "uniform", {"first_action": 0}, "first_action goes with"),
         ("tiger", hasty | {0: "listen"}, {"first_action": 0}, "two entries for tiger-left"),
-        ("tiger", {"tiger-left": "listen"}, {"first_action": 0}, "such as tiger-right after listen"),
+        ("tiger", {"tiger-left": "listen"}, {"first_action": 0}, "'tiger-right' after the action 'listen'"),
         (tmp_path / "doors.pomdpx", later | {"red": 0, "blue": 1}, {"first_action": 0}, "leave out"),
     ]:
         with pytest.raises(InputError, match=message):
@@ -342,3 +342,9 @@ def test_the_alpha_file_tells_whether_a_graph_is_the_solvers_policy(tmp_path):
 def test_real_solvers_claims_are_confirmed(data, name):
     model = min(data.glob(f"corpus/{name.partition('.')[0]}.*"))
     assert value(model, data / "policies" / name).is_confirmed
+
+
+def test_the_uniform_policy_is_reported_without_a_start_node():
+    report = str(value("tiger", "uniform"))
+    assert "uniform" in report
+    assert "start node" not in report

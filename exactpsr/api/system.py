@@ -225,7 +225,8 @@ class System(LinearSystem):
 
         Notes
         -----
-        Every state of the table is kept, even one that cannot be reached.
+        Every state of the table is kept, even one that cannot be reached. An outcome that is `done` leads to
+        a copy of its new state, such as `5.end`, in which every action gives the extra observation `end`.
 
         Examples
         --------

@@ -45,6 +45,8 @@ class PolicyValue(Printable, Evaluation):
         For a model with parameters, where the value's formula is defined.
     is_optimal : bool
         Whether no policy does better. That is computed exactly, but the certificate proves only the value.
+    is_uniform : bool
+        Whether the policy is "uniform".
     policy : list or None
         For "optimal" and for alpha vectors, the controller that has this value, in the form that `value`
         takes: for each node an action, and a dict from observations to next nodes.

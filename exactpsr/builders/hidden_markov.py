@@ -50,7 +50,10 @@ def from_hmm(
     inputs = Inputs(options)
     moving = read_table(transitions, "transitions", inputs)
     if len(moving.shape) != 2 or moving.shape[0] != moving.shape[1]:
-        raise ModelError(f"transitions must have the shape (states, states), not {moving.shape}")
+        raise ModelError(
+            f"transitions must have the shape (states, states), not {moving.shape}. "
+            "For a matrix for each observation, use System.from_operators"
+        )
     size = moving.shape[0]
     first, emitting = (
         _read_start(start, "start", size, "transitions", inputs),

@@ -61,7 +61,8 @@ def read_candidate(source: Source) -> FloatSystem:
     if not source.is_candidate:
         raise ModelError(
             "this is a ZIP or NumPy file, where an exact model is needed. A floating-point model has no "
-            "exact rank: it can be the candidate of verify or score, and be simulated if it is named .npz"
+            "exact rank: it can be the candidate of verify or score. If it is named .npz, predict and "
+            "simulate take it too. In Python, open it with FloatModel.load"
         )
     return parse_npz(source.content)
 

@@ -44,6 +44,7 @@ class Evaluation(Valuation):
     direction: str | None
     has_free_step: bool
     is_optimal: bool = False
+    is_uniform: bool = False
     policy: list[tuple[str, dict[str, int]]] | None = None
     claimed: float | None = None
     is_read_as_loop: bool = False
@@ -73,7 +74,9 @@ def evaluate(
         return _of_given(task, controller_from(task.system, policy), node)
     if isinstance(policy, str) and policy.lower() == "uniform":
         uniform = uniform_controller(task.system)
-        return _evaluation(task, uniform) if node is None else _of_given(task, uniform, node)
+        if node is not None:
+            return _of_given(task, uniform, node)
+        return replace(_evaluation(task, uniform), is_uniform=True)
     if isinstance(policy, str) and policy.lower() == "optimal":
         _require_no_node(node, "'optimal'")
         return _of_made(task, optimal_controller(task), is_optimal=True)

@@ -57,7 +57,10 @@ def optimal_controller(task: Task) -> Controller:
     plain = task.as_maximized("'optimal'")
     system, discount, horizon = plain.model, plain.discount, plain.horizon
     if horizon is None and discount == 1:
-        raise InputError("'optimal' needs a discount below 1, or an end: give --discount or --horizon")
+        raise InputError(
+            "'optimal' needs a discount below 1 or a horizon, even in a task that ends: "
+            "give --discount or --horizon"
+        )
     legal_steps(system)  # This refuses a model whose history does not tell which actions are available.
     try:
         if horizon is None:

@@ -120,13 +120,12 @@ def _starts_without_dead_ends(chain: ControlledChain, horizon: int | None) -> li
         starts = [node for node in chain.starts if node not in failing]
     if not starts:
         first = chain.controller.nodes[next(iter(chain.starts))]
-        where = "whichever node it starts in" if len(chain.starts) > 1 else f"from node {first}"
+        where = "whichever node it starts in" if len(chain.starts) > 1 else f"starting in node {first}"
         problem = f"{where}, the policy can meet an observation for which it has no next node or action"
         if chain.first_dead_end and not is_signed(chain.system):
             action, observation = chain.first_dead_end
-            problem += (
-                f", such as {chain.system.observations[observation]} after {chain.system.actions[action]}"
-            )
+            seen, taken = chain.system.observations[observation], chain.system.actions[action]
+            problem += f", such as {seen!r} after the action {taken!r}. Give it an entry for that observation"
         raise InputError(problem)
     return starts
 

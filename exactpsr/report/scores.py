@@ -92,7 +92,7 @@ def _findings(score: ScoreResult) -> Iterator[tuple[str, str]]:
     for label, chances in (("  true", worst.true), ("  predicted", worst.predicted)):
         yield (
             label,
-            listed((f"{clipped(name, 30)} {chances[name]:.3g}" for name in names), len(names), WIDTH - 20),
+            listed((f"{clipped(name, 30)}: {chances[name]:.3g}" for name in names), len(names), WIDTH - 20),
         )
     if not faults:
         yield "faults", "none: no prediction was negative, wrongly zero or unnormalised"

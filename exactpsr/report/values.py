@@ -62,6 +62,8 @@ def _policy_rows(found: Evaluation) -> list[tuple[str, str]]:
     if found.policy is not None:
         kind = f"optimal: no policy has a {better} value" if found.is_optimal else "made from the vectors"
         return [("policy", f"{counted(len(found.policy), 'node')}, {kind}")]
+    if found.is_uniform:
+        return [("policy", "uniform: each available action is equally likely")]
     measure = "estimated value" if found.raw_value is None else "value"
     rows = [("start node", found.node + f", which has the {best} {measure}" * found.is_best_node)]
     if found.is_read_as_loop:

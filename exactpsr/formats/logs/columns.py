@@ -233,7 +233,7 @@ def _require_clear_roles(headings: Sequence[str], roles: Mapping[str, Positions]
     if not has_observations(roles):
         raise InputError(
             f"no column is called observation; {listed}. Name them, as in --columns "
-            "episode=A,action=B,observation=C"
+            'episode=A,action=B,observation=C, or in Python columns="episode=A,action=B,observation=C"'
         )
     for role in ("episode", "action", *_OBSERVATION_ROLES, "step"):
         wanted = 1 + (choices.get(role) or "").count("+")
