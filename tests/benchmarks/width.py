@@ -32,6 +32,7 @@ def jobs(model):
         "analyze --memory auto": ([], exactpsr.analyze, {"memory": "auto"}),
         "analyze --rewards": ([], exactpsr.analyze, {"rewards": True}),
         "landmarks": ([], exactpsr.landmarks, {}),
+        "window": ([], lambda loaded: str(exactpsr.window(loaded)), {}),
         "predict": ([test], exactpsr.predict, {"test": test}),
         "matrix": ([], lambda loaded: exactpsr.matrix(loaded).entries, {}),
         "equations": ([test], exactpsr.equations, {"tests": test}),
@@ -43,6 +44,7 @@ def jobs(model):
         "export -o out.pomdp": ([], exactpsr.export, {"path": "out.pomdp"}),
         "export -o out.npz --rank 5": ([], exactpsr.export, {"path": "out.npz", "rank": 5}),
         "value uniform --discount 0.9": ([], exactpsr.value, {"policy": "uniform", "discount": "0.9"}),
+        "value optimal --horizon 2": ([], exactpsr.value, {"policy": "optimal", "horizon": 2}),
         "spectrum": ([], exactpsr.spectrum, {}),
         "score floats.npz": ([], exactpsr.score, {"candidate": "floats.npz"}),
         "simulate --steps 100000 -o out.csv": (
