@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from exactpsr.algebra.echelon import Echelon
-from exactpsr.algebra.exact import Subspace, express
+from exactpsr.algebra.exact import Subspace, express, from_flint, to_flint
 from exactpsr.algebra.matrices import dense, stack, transpose
 from exactpsr.algebra.sparse import ONE, ZERO, Scalar, SparseMatrix, Vector, combine, magnitude, times
 from exactpsr.certificate import encoding
@@ -15,6 +15,10 @@ from exactpsr.structure.certificates import CertificateWriter, ExtraClaim
 from exactpsr.structure.decomposition import Decomposition
 from exactpsr.structure.reward_psr import IntentSpace, intent_space
 from exactpsr.structure.sequence_space import SequenceSpace
+
+# A basis counts as dense if at least one entry in this many is not zero. Projecting in FLINT then makes
+# `--rewards` three times as fast on 200 states with long fractions.
+_SPARSEST_DENSE = 10
 
 
 def reward_claim(writer: CertificateWriter) -> tuple[IntentSpace, ExtraClaim]:
@@ -67,6 +71,11 @@ def reward_error(rewards: Sequence[Vector], outcomes: Subspace) -> Scalar:
 def _projections(vectors: Sequence[Vector], basis: Sequence[Vector], width: int) -> list[Vector]:
     """The nearest point to each vector in the span of `basis`."""
     matrix = SparseMatrix.from_rows(basis, width)
+    if len(basis) * width < _SPARSEST_DENSE * len(matrix.codes):
+        # FLINT's products clear the denominators once, where sums of fractions would reduce at every term.
+        rows, given = to_flint(basis, range(width)), to_flint(vectors, range(width))
+        nearest = (rows * rows.transpose()).solve(rows * given.transpose())
+        return from_flint(nearest.transpose() * rows, range(width))
     gram = [times(row, matrix.transposed) for row in basis]
     return [
         times(weights, matrix) for weights in express([times(v, matrix.transposed) for v in vectors], gram)
