@@ -137,7 +137,8 @@ def test_a_right_planner_and_a_right_writer_pass(system):
 @pytest.mark.parametrize("fault", [discounted_first_reward, dropped_wildcard_reward])
 def test_a_fault_with_rewards_is_shrunk_and_its_report_ends_with_the_model(fault, tmp_path):
     with pytest.raises(AssertionError) as failure:
-        settings(phases=[Phase.generate, Phase.shrink])(given(EVERYTHING)(fault))()
+        # Where CI is set, Hypothesis would add lines of its own on how to reproduce the failure.
+        settings(phases=[Phase.generate, Phase.shrink], print_blob=False)(given(EVERYTHING)(fault))()
     smallest = saved_model(failure.value, tmp_path)
     assert (smallest.states, smallest.actions, payoffs(smallest)) == (("s0",), ("a0",), {(0, 0, 0, 0): 1})
     after = "".join(traceback.format_exception_only(failure.value)).partition("# end of the model\n")[2]
