@@ -76,15 +76,21 @@ class ImpossibleHistoryError(InputError):
 class LimitError(ExactPSRError):
     """The job is larger than one of the limits in `exactpsr.limits`.
 
+    Its message is the `problem`, and then `advice` on what to do instead.
+
     Examples
     --------
     >>> import exactpsr
     >>> exactpsr.analyze("tiger", memory=40)
     Traceback (most recent call last):
-    exactpsr.errors.LimitError: 40 symbols in a memory: the limit is 16
+    exactpsr.errors.LimitError: 40 symbols in a memory: the limit is 16; ask for shorter ones
     """
 
     exit_status = 3
+
+    def __init__(self, problem: str, advice: str = "") -> None:
+        super().__init__(f"{problem}; {advice}" if advice else problem)
+        self.problem, self.advice = problem, advice
 
 
 @contextmanager
@@ -94,5 +100,6 @@ def located(place: object) -> Iterator[None]:
         yield
     except ExactPSRError as error:
         separator = ", " if str(error).startswith("line ") else ": "
-        kind = LimitError if isinstance(error, LimitError) else ModelError
-        raise kind(f"{place}{separator}{error}") from None
+        if isinstance(error, LimitError):
+            raise LimitError(f"{place}{separator}{error.problem}", error.advice) from None
+        raise ModelError(f"{place}{separator}{error}") from None

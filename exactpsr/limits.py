@@ -1,73 +1,119 @@
-"""The sizes past which exactpsr refuses a job. docs/reference/limits.md lists them for users."""
+"""The sizes past which exactpsr refuses a job, and the advice that each refusal gives.
+
+docs/reference/limits.md says what each limit counts. tests/test_limits.py follows the advice of each, and
+fails if a refusal anywhere in the package has none.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from exactpsr.errors import LimitError
 
-FILE_BYTES = 512 * 2**20
-STATES = 2_000_000
-ACTIONS = 2_000
-OBSERVATIONS = 2_000_000
-STEP_KINDS = 100_000_000
-TABLE_ENTRIES = 20_000_000
-NUMBER_DIGITS = 100_000
-PARAMETERS = 12
-FLOAT_ENTRIES = 2**27
-FLOAT_DIMENSIONS = 4_000
-FLOAT_STEP_KINDS = 20_000
-HORIZON = 10_000
-DISTANCE_WORK = 1_000_000_000
-SPECTRUM_WORK = 200_000_000_000
-STABLE_CORE_WORK = 10_000_000_000
-LOG_STEPS = 50_000_000
+
+class Limit(int):
+    """A size, with what to do about a job that is past it."""
+
+    advice: str
+
+    def __new__(cls, size: int, advice: str) -> Limit:
+        limit = super().__new__(cls, size)
+        limit.advice = advice
+        return limit
+
+    def __reduce__(self) -> tuple[type[Limit], tuple[int, str]]:
+        """How to pickle it, for a worker process."""
+        return Limit, (int(self), self.advice)
+
+
+_FEWER_STATES = "use a model with fewer states"
+_FEWER_STEP_KINDS = "use a model with fewer actions or observations"
+_LOWER_RANK = "use a model of lower rank"
+
+# Models
+FILE_BYTES = Limit(512 * 2**20, "use a model with fewer non-zero entries or shorter numbers")
+STATES = Limit(2_000_000, _FEWER_STATES)
+ACTIONS = Limit(2_000, "use a model with fewer actions")
+OBSERVATIONS = Limit(2_000_000, "use a model with fewer observations")
+STEP_KINDS = Limit(100_000_000, _FEWER_STEP_KINDS)
+TABLE_ENTRIES = Limit(20_000_000, "use a model with fewer states, actions or non-zero entries")
+NUMBER_DIGITS = Limit(100_000, "use fewer digits")
+POMDPX_VARIABLES = Limit(200, "merge some of the variables into one")
+PARAMETERS = Limit(12, "write numbers in place of some of them")
+EXPRESSION_DEPTH = Limit(100, "write it with fewer brackets and powers")
+EXPRESSION_DEGREE = Limit(1_000, "use lower powers, or write numbers in place of parameters")
+EXPRESSION_TERMS = Limit(20_000, "use lower powers, or write numbers in place of parameters")
+
+# Exact results
+BASIS_ENTRIES = Limit(200_000_000, _FEWER_STATES)
+VECTOR_ENTRIES = Limit(700_000_000, _FEWER_STATES)
+SEQUENCE_CHARACTERS = Limit(100_000_000, "--json gives them as a tree")
+MEMORY_LENGTH = Limit(16, "ask for shorter ones")
+MEMORIES = Limit(200_000, _FEWER_STEP_KINDS)
+MEMORY_TESTS = Limit(2_000_000, _LOWER_RANK)
+LANDMARK_SUFFIXES = Limit(100_000, _FEWER_STEP_KINDS)
+WINDOW_ROWS = Limit(5_000_000, "landmarks --length lists the short suffixes that settle the state")
+COEFFICIENTS = Limit(20_000_000, _LOWER_RANK)
+COEFFICIENT_DIGITS = Limit(200_000_000, "use a model of lower rank or with shorter numbers")
+STATE_SETS = Limit(20_000, _FEWER_STATES)
+VALUE_UNKNOWNS = Limit(4_000_000, "use a policy with fewer nodes, or a model with fewer states")
+COUPLED_UNKNOWNS = Limit(3_000, _FEWER_STATES)
+SPARSE_TESTS = Limit(200_000, "give a smaller --sparse")
+MATRIX_ENTRIES = Limit(1_000_000, "try a shorter length")
+MATRIX_LENGTH = Limit(20, "try a shorter length")
+
+# Floating-point models
+FLOAT_DIMENSIONS = Limit(4_000, "use a model with fewer states or dimensions")
+FLOAT_ENTRIES = Limit(2**27, "use a model with fewer dimensions, actions or observations")
+FLOAT_STEP_KINDS = Limit(20_000, _FEWER_STEP_KINDS)
+HORIZON = Limit(10_000, "ask for fewer steps")
+DISTANCE_WORK = Limit(1_000_000_000, "shorten the horizon")
+SPECTRUM_WORK = Limit(200_000_000_000, _FEWER_STATES)
+STABLE_CORE_WORK = Limit(10_000_000_000, _LOWER_RANK)
+
+# Learning
+LOG_STEPS = Limit(50_000_000, "use fewer steps")
+LEARNER_STEP_KINDS = Limit(10_000, "merge some of the actions or observations")
+LEARNER_TABLE = Limit(5_000_000, _FEWER_STEP_KINDS)
+EXACT_ORACLE_TABLE = Limit(2_000_000, _LOWER_RANK)
+TRACKED_ENTRIES = Limit(100_000_000, "use fewer or shorter episodes")
+CROSSCHECK_RUNS = Limit(10_000, "give fewer --steps or --seeds")
+PLOTTED_MODELS = Limit(48, "plot fewer models at a time")
+
+# Limits whose advice depends on the job, and is given where they are checked
 LOG_NAMES = 1_000
-LEARNER_STEP_KINDS = 10_000
-LEARNER_TABLE = 5_000_000
-EXACT_ORACLE_TABLE = 2_000_000
-LEARNED_STATES = 128
-TRACKED_ENTRIES = 100_000_000
-CROSSCHECK_RUNS = 10_000
-PLOTTED_MODELS = 48
-POMDPX_VARIABLES = 200
-EXPRESSION_DEPTH = 100
-EXPRESSION_DEGREE = 1_000
-EXPRESSION_TERMS = 20_000
-SYMBOLIC_WORK = 1_000_000_000
-BASIS_ENTRIES = 200_000_000
-VECTOR_ENTRIES = 700_000_000
-BASIS_STEPS = 10_000_000
-SEQUENCE_CHARACTERS = 100_000_000
-MEMORY_LENGTH = 16
-MEMORIES = 200_000
-MEMORY_TESTS = 2_000_000
-LANDMARK_SUFFIXES = 100_000
-PREDICTIVE_STATES = 1_000
-WINDOW_ROWS = 5_000_000
-COEFFICIENTS = 20_000_000
-COEFFICIENT_DIGITS = 200_000_000
-MATRIX_ENTRIES = 1_000_000
-MATRIX_LENGTH = 20
-STATE_SETS = 20_000
 OPTIMUM_WORK = 3_000_000
-VALUE_UNKNOWNS = 4_000_000
-COUPLED_UNKNOWNS = 3_000
-SPARSE_TESTS = 200_000
+PREDICTIVE_STATES = 1_000
+SYMBOLIC_WORK = 1_000_000_000
+
+# Limits that change the form or the reach of an answer, and refuse nothing
+BASIS_STEPS = 10_000_000
+LEARNED_STATES = 128
+
+# A size past this is a power that has run away, and its digits tell nobody anything.
+_LARGEST_SIZE_SHOWN = 10**18
 
 
 def require(size: int, limit: int, what: str, advice: str = "") -> None:
-    """Refuse a job whose `size`, counted in `what`, is past `limit`."""
+    """Refuse a job whose `size`, counted in `what`, is past `limit`.
+
+    Give `advice` where the limit's own does not suit the job, or where `limit` is a plain number, such as a
+    multiple of a `Limit`.
+    """
     if size > limit:
-        shown = f"{size:,}" if size < 10**18 else "too many"
-        raise LimitError(f"{shown} {what}: the limit is {limit:,}{advice and f'; {advice}'}")
+        shown = f"{size:,}" if size < _LARGEST_SIZE_SHOWN else "too many"
+        raise LimitError(f"{shown} {what}: the limit is {limit:,}", advice or getattr(limit, "advice", ""))
 
 
 @contextmanager
 def advising(advice: Callable[[], str]) -> Iterator[None]:
-    """Add a way on to a refusal from below, where the job is not known. It is worked out only if needed."""
+    """Put the advice of the job at hand before that of a refusal from below, where the job is not known.
+
+    It is a function, since finding out which advice works can be costly. It returns "" if it has none.
+    """
     try:
         yield
     except LimitError as error:
-        if not (text := advice()):
-            raise
-        raise LimitError(f"{error}; {text}") from None
+        ways = filter(None, [advice(), error.advice])
+        raise LimitError(error.problem, ", or ".join(ways)) from None

@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
+from exactpsr import limits
 from exactpsr.cli import main
 
 # Tests run in parallel processes, which BLAS threads would only slow down.
@@ -35,6 +36,20 @@ def data(request):
     if folder is None:
         pytest.skip("needs --data=FOLDER")
     return folder.resolve()
+
+
+@pytest.fixture
+def set_limits(monkeypatch):
+    """Change limits for one test, as in `set_limits(STATES=10)`. Each keeps its advice."""
+
+    def change(**sizes):
+        for name, size in sizes.items():
+            old = getattr(limits, name)
+            monkeypatch.setattr(
+                limits, name, limits.Limit(size, old.advice) if hasattr(old, "advice") else size
+            )
+
+    return change
 
 
 @pytest.fixture

@@ -110,7 +110,7 @@ def test_sequences_too_long_to_spell_out_stay_in_a_tree(monkeypatch):
     expected = analyze("cheese")
     histories, record = expected.core_histories, analysis_record(expected)
     monkeypatch.setattr(limits, "BASIS_STEPS", 5)
-    monkeypatch.setattr(limits, "SEQUENCE_CHARACTERS", 5)
+    monkeypatch.setattr(limits, "SEQUENCE_CHARACTERS", limits.Limit(5, limits.SEQUENCE_CHARACTERS.advice))
     found = analyze("cheese")
     assert not isinstance(found.core_histories, list)
     assert found.core_histories == histories

@@ -60,24 +60,23 @@ CASES = [
 
 
 @pytest.mark.parametrize(("lowered", "command", "advice", "way_on"), CASES, ids=[case[1] for case in CASES])
-def test_the_advice_of_a_refusal_works(run, monkeypatch, lowered, command, advice, way_on):
+def test_the_advice_of_a_refusal_works(run, monkeypatch, set_limits, lowered, command, advice, way_on):
     monkeypatch.setattr(psr, "_UNGUARDED_COEFFICIENTS", 0 if "COEFFICIENT_DIGITS" in lowered else 10_000)
-    for name, value in lowered.items():
-        monkeypatch.setattr(limits, name, value)
+    set_limits(**lowered)
     refused = run(*shlex.split(command))
     assert refused.exit_code == 3 and advice in refused.output, refused.output
     followed = run(*shlex.split(way_on))
     assert followed.exit_code == 0, followed.output
 
 
-def test_a_shorter_horizon_passes_the_limit_on_a_distance(run, monkeypatch):
+def test_a_shorter_horizon_passes_the_limit_on_a_distance(run, set_limits):
     run("export", "tiger", "-o", "x.npz")
-    monkeypatch.setattr(limits, "DISTANCE_WORK", 1000)
+    set_limits(DISTANCE_WORK=1000)
     assert "shorten the horizon" in run("verify", "tiger", "x.npz").output
     assert run("verify", "tiger", "x.npz", "--horizon", 5).exit_code == 0
 
 
-def test_landmarks_are_listed_where_a_window_is_refused(run, monkeypatch):
+def test_landmarks_are_listed_where_a_window_is_refused(run, set_limits):
     # The state is the last three bits, and the next bit is more likely to repeat the oldest.
     lines = ["states: 8", "actions: 1", "observations: 2"]
     for state in range(8):
@@ -86,7 +85,7 @@ def test_landmarks_are_listed_where_a_window_is_refused(run, monkeypatch):
             f"T: 0 : {state} : {state % 4 * 2 + bit} {0.75 if bit == state // 4 else 0.25}" for bit in (0, 1)
         ]
     Path("m.pomdp").write_text("\n".join(lines))
-    monkeypatch.setattr(limits, "WINDOW_ROWS", 1)
+    set_limits(WINDOW_ROWS=1)
     assert "landmarks --length" in run("window", "m.pomdp").output
     assert "8 shortest landmarks" in run("landmarks", "m.pomdp", "--length", 5).output
 

@@ -31,12 +31,6 @@ _QUICK_SOLVE = 100
 # FLINT cannot be interrupted, so it is given this many vectors at a time.
 _VECTORS_PER_CALL = 32
 
-_TOO_MANY_FRACTIONS = "the exact answer has too many long fractions for the limit on symbolic work"
-_TOO_MANY_TERMS = (
-    "the exact answer needs polynomials too large for the limit on symbolic work: "
-    "give some parameters values with --set"
-)
-
 
 @dataclass(frozen=True, eq=False)
 class Subspace:
@@ -290,8 +284,16 @@ class _Elimination:
             self.budget -= len(other) * (_WORK_PER_FRACTION + (rational(weight).height_bits() // 64) ** 2)
         elif terms := _terms(weight):
             self.budget -= terms * sum(map(_terms, other.values()))
+        if self.budget < 0 and self.has_parameters:
+            raise LimitError(
+                "the exact answer needs polynomials too large for the limit on symbolic work",
+                "give some parameters values with --set",
+            )
         if self.budget < 0:
-            raise LimitError(_TOO_MANY_TERMS if self.has_parameters else _TOO_MANY_FRACTIONS)
+            raise LimitError(
+                "the exact answer has too many long fractions for the limit on symbolic work",
+                "use a model with fewer states or shorter numbers",
+            )
         for column, value in other.items():
             if column not in row:
                 row[column] = weight * value

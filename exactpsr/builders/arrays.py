@@ -145,7 +145,8 @@ def to_arrays(system: LinearSystem, floats: bool) -> Arrays:
     actions, states, width = len(system.actions), len(system.states), len(system.observations)
 
     def blank(*shape: int) -> NDArray[Any]:
-        limits.require(math.prod(shape), 5 * limits.TABLE_ENTRIES, "entries in a dense array")
+        advice = "save the model as .json, which holds only the entries that are not 0"
+        limits.require(math.prod(shape), 5 * limits.TABLE_ENTRIES, "entries in a dense array", advice)
         return np.full(shape, convert(ZERO))
 
     def converted(values: Sequence[Scalar]) -> NDArray[Any]:

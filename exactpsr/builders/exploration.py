@@ -94,7 +94,10 @@ class Explorer:
         """The state's number. A new one is added to those that wait to be visited."""
         if node not in self._indices:
             if len(self._nodes) >= self._max_states:
-                raise LimitError(f"more than {self._max_states:,} states can be reached: that is the limit")
+                raise LimitError(
+                    f"more than {self._max_states:,} states can be reached: that is the limit",
+                    "keep less in a state, such as a count that grows without end",
+                )
             self._indices[node] = len(self._nodes)
             self._nodes.append(node)
         return self._indices[node]
@@ -162,7 +165,7 @@ class Explorer:
         if copy := alike.setdefault(paid, len(alike)):
             target = target._replace(copy=copy)
         self._steps.append((row, self.index(target), self._inputs.number_id(chance, place), emitted, paid))
-        limits.require(len(self._steps), limits.TABLE_ENTRIES // 4, "outcomes")
+        limits.require(len(self._steps), limits.TABLE_ENTRIES // 4, "outcomes", "use fewer states or actions")
 
     def _emission_row(self, emissions: Emissions, state: Hashable) -> int:
         """The number of this distribution of observations, which `state` shows."""

@@ -253,7 +253,8 @@ def _require_sums(system: LinearSystem) -> None:
 
 def _mean_step(dynamics: tuple[Dynamics, ...], size: int) -> SparseMatrix:
     """The matrix of one step, whatever is seen, under a uniformly random action."""
-    limits.require(size * size, limits.TABLE_ENTRIES, "entries in the equations for a stationary start")
+    what = "entries in the equations for a stationary start"
+    limits.require(size * size, limits.TABLE_ENTRIES, what, "give the start as a distribution")
     share = ONE / len(dynamics)
     steps = ([row for part in dynamics for row in part.successors({s: ONE}).values()] for s in range(size))
     return SparseMatrix.from_rows([combine((share, row) for row in rows) for rows in steps], size)

@@ -56,6 +56,7 @@ class _Angle:
         return self - _Angle(period * self.whole(period))
 
 
+_ROUNDER_TURN = "choose a turn that returns to its start in fewer steps"
 _CIRCLE = fmpq(360)
 # By the observation that each flag gives when it is seen alone.
 _FLAGS = {
@@ -78,7 +79,7 @@ def soccer_system(turn: NumberLike, view: NumberLike, headings: Iterable[NumberL
         raise InputError(f"the view must be between 0 and 360 degrees, not {width}")
     # Turns reach exactly the multiples of this.
     stops = int((step / _CIRCLE).q)
-    limits.require(stops, limits.STATES, "headings that turns can reach")
+    limits.require(stops, limits.STATES, "headings that turns can reach", _ROUNDER_TURN)
     grid, half = _CIRCLE / stops, _Angle(width / 2)
     if headings is None:
         starts = _arc_middles(half, grid, stops)
@@ -131,7 +132,7 @@ def _sight(heading: _Angle, half_view: _Angle) -> _Sight:
 def _arc_middles(half_view: _Angle, grid: fmpq, stops: int) -> list[_Angle]:
     """The middle of each arc between the headings at which a flag, after any turns, meets the view's edge."""
     edges = {edge.modulo(grid) for flag in _FLAGS.values() for edge in (flag - half_view, flag + half_view)}
-    limits.require(len(edges) * stops, limits.STATES, "states")
+    limits.require(len(edges) * stops, limits.STATES, "states", _ROUNDER_TURN)
     cuts = sorted(edges)
     arcs = pairwise([*cuts, cuts[0] + _Angle(grid)])
     middles = [(first + second).times(fmpq(1, 2)) for first, second in arcs]

@@ -92,7 +92,7 @@ def _failures_as_statuses() -> Iterator[None]:
     except EOFError as error:  # Click would take it for the user's wish to stop
         raise RuntimeError("some input ended early") from error
     except MemoryError:
-        complain("this machine ran out of memory")
+        complain("this machine ran out of memory; use a smaller model, or a machine with more")
         sys.exit(LimitError.exit_status)
 
 

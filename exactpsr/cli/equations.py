@@ -81,6 +81,6 @@ def equations(
     if output is not None:
         outputs.save_text(text, output)
     elif len(text) > _MOST_CHARACTERS_ON_A_TERMINAL and not full and sys.stdout.isatty():
-        raise LimitError(f"the output has {len(text):,} characters: use -o FILE, or --full to see it here")
+        raise LimitError(f"the output has {len(text):,} characters", "use -o FILE, or --full to see it here")
     else:
         click.echo(text)

@@ -37,7 +37,7 @@ def in_order(work: Sequence[Callable[[], Done]], labels: Sequence[str], jobs: in
             worker.join(_SECONDS_TO_CLEAN_UP)
             worker.kill()
         if isinstance(error, BrokenExecutor):
-            raise LimitError("a worker process died; if memory ran out, try fewer --jobs") from None
+            raise LimitError("a worker process died", "if memory ran out, try fewer --jobs") from None
         raise
     finally:
         pool.shutdown(cancel_futures=True)

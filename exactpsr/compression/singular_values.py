@@ -26,7 +26,9 @@ def singular_value_intervals(system: LinearSystem, length: int, memory: Memory) 
         step = WeightedStep(system)
         start, final = (Factor.of_vector(vector, step.size) for vector in (system.start, system.final))
     except OverflowError:
-        raise LimitError(f"{system.name} has an entry that is too large for a float") from None
+        raise LimitError(
+            f"{system.name} has an entry that is too large for a float", "give its POMDP"
+        ) from None
     work, advice = (1 + len(memory)) * length * step.work, "give a shorter --length"
     limits.require(work, limits.SPECTRUM_WORK, "multiplications for the singular values", advice)
     with np.errstate(all="ignore"):
@@ -53,10 +55,13 @@ def _steps_of(system: LinearSystem, suffix: Suffix) -> list[WeightedStep]:
 def product_intervals(histories: Factor, tests: Factor) -> list[tuple[float, float]]:
     """Intervals for the leading singular values of `histories @ tests.T`. All later ones are exactly zero."""
     if not has_ieee_arithmetic():
-        raise LimitError("nothing can be proved, because this process flushes tiny floats to zero")
+        raise LimitError(
+            "nothing can be proved, because this process flushes tiny floats to zero",
+            "run it in a process that has loaded no library built with -ffast-math",
+        )
     history_norm, test_norm = (float(up(norm(side.rows) * side.stretch, 1)) for side in (histories, tests))
     if not math.isfinite(history_norm * test_norm + histories.error + tests.error):
-        raise LimitError("the model's entries are too large for a spectrum in floats: give its POMDP")
+        raise LimitError("the model's entries are too large for a spectrum in floats", "give its POMDP")
     product = histories.rows @ tests.rows.T
     left, values, right = np.linalg.svd(product, full_matrices=False)
     rows = values[:, None] * right

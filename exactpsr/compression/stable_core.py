@@ -96,7 +96,9 @@ def stable_tests(psr: PredictiveModel) -> dict[Memory, list[Word]]:
         model = factored_process(system)
         bases = {memory: belief_basis(outcomes, block.space) for memory, block in psr.blocks.items()}
     except OverflowError:
-        raise LimitError(f"{psr.system.name} has an entry that is too large for a float") from None
+        raise LimitError(
+            f"{psr.system.name} has an entry that is too large for a float", "give its POMDP"
+        ) from None
     everywhere = _joint_span(list(bases.values()))
     search = SequenceSearch(model, lambda rows: rows @ everywhere, _EAGERNESS, FLOAT_DISTANCE)
     tests = _of_most_volume(model, search.tests(everywhere.shape[1])[0], search.seen_as)

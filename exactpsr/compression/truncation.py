@@ -86,7 +86,8 @@ def truncated_to_tolerance(system: LinearSystem, tolerance: fmpq, horizon: int) 
             return truncation
     raise LimitError(
         f"no float model is proved to be within {nearest_float(tolerance):g}: with every dimension kept, the "
-        f"distance up to horizon {horizon} is {between(truncation.lower_bound, truncation.bound)}"
+        f"distance up to horizon {horizon} is {between(truncation.lower_bound, truncation.bound)}",
+        "give a larger --tolerance, or export the exact PSR as .json",
     )
 
 

@@ -71,7 +71,9 @@ def read_bytes(path: PathLike) -> bytes:
         while content.write(file.read(_BYTES_PER_READ)):
             if content.tell() > limits.FILE_BYTES:
                 limit = limits.FILE_BYTES >> 20
-                raise LimitError(f"{path}: its content is larger than the limit of {limit} MiB")
+                raise LimitError(
+                    f"{path}: its content is larger than the limit of {limit} MiB", "use a smaller model"
+                )
     return content.getvalue()
 
 

@@ -94,7 +94,7 @@ class Scheme:
             self.length = max(map(len, self._owner), default=0)
         limits.require(self.length, limits.MEMORY_LENGTH, "symbols in a memory")
         if self.listed is not None:
-            limits.require(len(self._owner), limits.MEMORIES, "suffixes in a memory scheme")
+            limits.require(len(self._owner), limits.MEMORIES, "suffixes in a memory scheme", "list fewer")
             self._require_partition(self.listed)
             self._require_fixed_next_memories(self.listed)
 

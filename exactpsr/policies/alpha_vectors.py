@@ -153,7 +153,8 @@ def _sarsop_vectors(root: Element) -> list[WrittenVector]:
     listed = root.one("AlphaVector")
     listed.only("Vector", "SparseVector")
     length = _index_in(listed, "vectorLength")
-    limits.require(length * len(listed.children), limits.FLOAT_ENTRIES, "entries in the alpha vectors")
+    entries, advice = length * len(listed.children), "stop the solver sooner, so that it has fewer vectors"
+    limits.require(entries, limits.FLOAT_ENTRIES, "entries in the alpha vectors", advice)
     vectors = []
     for element in listed.children:
         is_sparse = element.tag.lower() == "sparsevector"

@@ -91,7 +91,8 @@ def no_sum(chain: ControlledChain) -> ExactPSRError:
         return ModelError(f"the sum of the discounted rewards of {name} diverges: give {advice}")
     return LimitError(
         f"{name} is no POMDP, and the sum of its rewards cannot be shown to converge, because the powers of "
-        f"its discounted step do not tend to 0: give the POMDP that it came from, or {advice}"
+        f"its discounted step do not tend to 0",
+        f"give the POMDP that it came from, or {advice}",
     )
 
 

@@ -68,7 +68,8 @@ def _pair_steps(system: LinearSystem, controller: Controller) -> _PairSteps:
     size = len(system.states)
     steps_of = [possible_steps(dynamics, np.arange(size)) for dynamics in system.dynamics]
     count = sum(len(steps_of[action][0]) for choices in controller.choices for action in choices)
-    limits.require(count, limits.TABLE_ENTRIES, "steps of the model in all of the policy's nodes")
+    what = "steps of the model in all of the policy's nodes"
+    limits.require(count, limits.TABLE_ENTRIES, what, "use a policy with fewer nodes")
     parts = []
     for node, choices in enumerate(controller.choices):
         for action, choice in choices.items():

@@ -72,8 +72,8 @@ def optimal_controller(task: Task) -> Controller:
     except LimitError as error:
         wanted = "a --horizon" if horizon is None else "a shorter --horizon"
         raise LimitError(
-            f"the exact optimum is out of reach: {error}. Give {wanted}, "
-            "or export the model as .pomdp, run a solver on it, and give 'value' its policy"
+            f"the exact optimum is out of reach: {error.problem}",
+            f"give {wanted}, or export the model as .pomdp, run a solver on it, and give 'value' its policy",
         ) from None
 
 
@@ -126,7 +126,7 @@ def _work_on(belief: Vector) -> int:
 def _require_little_work(work: int, horizon: int | None) -> None:
     if work > limits.OPTIMUM_WORK:
         extent = ", perhaps infinitely many" if horizon is None else " within this horizon"
-        raise LimitError(f"the model has too many predictive states{extent}")
+        raise LimitError(f"the model has too many predictive states{extent}", "use a smaller model")
 
 
 def _best_to_horizon(

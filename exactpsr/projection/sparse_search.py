@@ -37,11 +37,9 @@ class ShortTests:
         self.tests, blocks = list(longest), [self._columns_of(longest)]
         for _ in range(length):
             count = len(self.tests) + len(longest) * len(system.alphabet)
-            advice = "give a smaller --sparse"
-            limits.require(count, limits.SPARSE_TESTS, "tests to search for a sparse equation", advice)
-            limits.require(
-                count * len(system.states), limits.BASIS_ENTRIES, "entries in the tests to search", advice
-            )
+            limits.require(count, limits.SPARSE_TESTS, "tests to search for a sparse equation")
+            what, advice = "entries in the tests to search", "give a smaller --sparse"
+            limits.require(count * len(system.states), limits.BASIS_ENTRIES, what, advice)
             extended = [(*test, letter) for test in longest for letter in range(len(system.alphabet))]
             columns = self._columns_of(extended)
             possible = used_rows(columns)

@@ -136,8 +136,8 @@ def _core_records(analysis: RoundedAnalysis) -> tuple[dict[Core, dict[str, Any]]
 def analysis_lines(analysis: RoundedAnalysis, full: bool = False) -> list[str]:
     """The text report: the model's sizes, the facts about it, and a table of its memories if it has any."""
     if full:
-        what, advice = "characters in the core tests or histories", "--json gives them as a tree"
-        limits.require(max(_characters(analysis)), limits.SEQUENCE_CHARACTERS, what, advice)
+        what = "characters in the core tests or histories"
+        limits.require(max(_characters(analysis)), limits.SEQUENCE_CHARACTERS, what)
     lines = [f"{analysis.system.name}: {sizes(analysis.system)}", *table(list(facts(analysis, full)))]
     if analysis.scheme.length:
         lines += ["", *table(memory_rows(analysis, full), right=[1])]

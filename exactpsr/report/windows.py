@@ -116,7 +116,7 @@ def automaton_dot(result: WindowResult) -> str:
     if automaton is None:
         most = f"more than {limits.PREDICTIVE_STATES:,} predictive states"
         raise LimitError(
-            f"{result.system.name} has {most} to draw; 'analyze --format dot' draws its memories"
+            f"{result.system.name} has {most} to draw", "'analyze --format dot' draws its memories"
         )
     alphabet = automaton.alphabet
     lines = ["digraph predictive_states {", "  rankdir=LR;", "  node [shape=circle];", "  edge [fontsize=9];"]

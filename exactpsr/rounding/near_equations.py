@@ -98,7 +98,8 @@ def difference_of(sides: tuple[Terms, Terms]) -> Terms:
 def verify_near(scope: Scope, sides: tuple[Terms, Terms], tolerance: Tolerance) -> EquationJudgement:
     """The verdict on whether the sides are within the tolerance at every history in scope."""
     require_numbers(scope.system, "an equation with a tolerance")
-    limits.require(extension_entries(scope.system), limits.FLOAT_ENTRIES, "steps × states for a tolerance")
+    entries, advice = extension_entries(scope.system), "verify the equation exactly, without --tolerance"
+    limits.require(entries, limits.FLOAT_ENTRIES, "steps × states for a tolerance", advice)
 
     def attempt(modulus: Modulus) -> EquationJudgement:
         return _NearEquation(scope, *scope.search(modulus), sides, tolerance).verdict()

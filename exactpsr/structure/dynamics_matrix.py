@@ -44,7 +44,7 @@ def matrix_corner(system: LinearSystem, length: int, at: str | None) -> MatrixRe
     alphabet = system.alphabet
     limits.require(length, limits.MATRIX_LENGTH, "steps in the tests of a matrix")
     width = sum(len(alphabet) ** steps for steps in range(length + 1))
-    limits.require(width, limits.MATRIX_ENTRIES, "tests in the matrix", "try a shorter length")
+    limits.require(width, limits.MATRIX_ENTRIES, "tests in the matrix")
     suffixes = [()] if at is None else read_suffixes(alphabet, at)
     rows: dict[Word, Vector] = {}
     pending: list[tuple[Word, Vector]] = [((), system.start)]
@@ -52,12 +52,7 @@ def matrix_corner(system: LinearSystem, length: int, at: str | None) -> MatrixRe
         symbols = word_symbols(alphabet, history)
         if any(symbols[max(0, len(symbols) - len(suffix)) :] == suffix for suffix in suffixes):
             rows[history] = row
-            limits.require(
-                len(rows) * width,
-                limits.MATRIX_ENTRIES,
-                "or more entries in the matrix",
-                "try a shorter length",
-            )
+            limits.require(len(rows) * width, limits.MATRIX_ENTRIES, "or more entries in the matrix")
         following = successors(system, row).items() if len(history) < length else ()
         pending += (((*history, letter), after) for letter, after in following if dot(after, system.final))
     if not rows:

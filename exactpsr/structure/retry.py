@@ -48,4 +48,4 @@ def until_accepted(attempt: Callable[[Modulus], Result], parameters: int) -> Res
         else:
             return result
     cause = f"the checker refused {len(refusals)} ({refusals[-1]})" if refusals else "none suits the model"
-    raise LimitError(f"no prime that was tried gave a certificate: {cause}")
+    raise LimitError(f"no prime that was tried gave a certificate: {cause}", "please report this model")

@@ -212,7 +212,8 @@ class SuffixSpans:
 
     def _store(self, suffix: Suffix, span: Span) -> None:
         self._entries += span.entries
-        limits.require(self._entries, 2 * limits.VECTOR_ENTRIES, "or more entries in the suffixes' vectors")
+        what = "or more entries in the suffixes' vectors"
+        limits.require(self._entries, 2 * limits.VECTOR_ENTRIES, what, "use a model with fewer states")
         self._spans[suffix] = span
 
     def _extensions(self, span: Span) -> Extensions:

@@ -77,7 +77,7 @@ def require_distance_sizes(system: LinearSystem, dimensions: int, horizon: int) 
     """Refuse to bound the distance of a candidate with this many dimensions, if that is too much work."""
     limits.require(len(system.alphabet), limits.FLOAT_STEP_KINDS, "pairs of an action and an observation")
     work = horizon * len(system.alphabet) * (len(system.states) + dimensions)
-    limits.require(work, limits.DISTANCE_WORK, "operator rows over the horizon", "shorten the horizon")
+    limits.require(work, limits.DISTANCE_WORK, "operator rows over the horizon")
 
 
 class Comparison:

@@ -69,7 +69,9 @@ def bounded(operation: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
     """One step of arithmetic, refused if it is past the limits on numbers and polynomials."""
     if isinstance(left, RationalFunction) and isinstance(right, RationalFunction):
         work = _terms(left) * _terms(right)
-        limits.require(work, 100 * limits.EXPRESSION_TERMS, "pairs of terms in one operation")
+        limits.require(
+            work, 100 * limits.EXPRESSION_TERMS, "pairs of terms in one operation", "use lower powers"
+        )
     value = operation(left, right)
     coefficients = [value] if isinstance(value, fmpq) else []
     if isinstance(value, RationalFunction):
@@ -84,7 +86,7 @@ def bounded(operation: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
 
 def power(base: Any, exponent: int) -> Any:
     """By squaring, so that a huge power is refused before it is computed."""
-    limits.require(abs(exponent), 4 * limits.NUMBER_DIGITS, "as an exponent")
+    limits.require(abs(exponent), 4 * limits.NUMBER_DIGITS, "as an exponent", "use lower powers")
     if exponent < 0:
         return bounded(operator.truediv, ONE, power(base, -exponent))
     if exponent < 2:

@@ -162,6 +162,7 @@ def _rows(lines: Iterator[str], header_line: int, separator: str) -> Iterator[tu
         place = f"line {header_line + done + 1}"
         if "field limit" in str(error) and reader.line_num == done + 1:
             raise LimitError(
-                f"{place}: a cell is longer than the limit of {csv.field_size_limit():,} characters"
+                f"{place}: a cell is longer than the limit of {csv.field_size_limit():,} characters",
+                "shorten it",
             ) from None
         raise InputError(f"{place}: a quote is misplaced, or never closed ({error})") from None

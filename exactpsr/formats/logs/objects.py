@@ -128,7 +128,7 @@ def _items(sequence: Any) -> list[Any]:
     if hasattr(sequence, "to_list"):
         return list(sequence.to_list())
     cells = sequence if isinstance(sequence, np.ma.MaskedArray) else as_array(sequence)
-    limits.require(cells.size, 2 * limits.LOG_STEPS, "cells in an array")
+    limits.require(cells.size, 2 * limits.LOG_STEPS, "cells in an array", "use fewer steps")
     # hmmlearn keeps each observation in a row of its own.
     return list((cells[..., 0] if cells.ndim > 1 and cells.shape[-1] == 1 else cells).tolist())
 

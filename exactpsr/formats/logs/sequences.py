@@ -81,13 +81,16 @@ def read_sequences(lines: Iterator[str], sample: list[str], labels: LogLabels, c
     for number, line in enumerate(lines, 1):
         try:
             limits.require(max(number, len(steps)), limits.LOG_STEPS, "steps or more")
-            limits.require(len(line), limits.FILE_BYTES, "characters or more on a line")
+            limits.require(
+                len(line), limits.FILE_BYTES, "characters or more on a line", "write a table instead"
+            )
             if is_blank(line):
                 continue
             symbols = split(line)
             if counted and not sizes:
                 sizes = list(map(int, symbols))
-                limits.require(sizes[1], labels.most_names, "symbols")
+                most_symbols = labels.most_names + len(labels.observations.declared)
+                limits.require(sizes[1], most_symbols, "symbols", "declare them with --observations")
                 continue
             if counted and symbols.pop(0) != str(len(symbols)):
                 raise InputError(

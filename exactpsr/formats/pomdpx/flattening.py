@@ -55,7 +55,8 @@ class _Cases(NamedTuple):
         parents, patterns = factor.parents, factor.rules.patterns[:, :-1]
         if size_of(parents) >= 2**63:
             raise LimitError(
-                f"line {factor.element.line}: these parents have too many combinations of values"
+                f"line {factor.element.line}: these parents have too many combinations of values",
+                "list fewer parents",
             )
         place = next((place for place, parent in enumerate(parents) if parent.axis is Axis.ACTION), None)
         if place is None:

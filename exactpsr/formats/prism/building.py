@@ -29,6 +29,9 @@ from exactpsr.formats.prism.tables import (
 )
 from exactpsr.formats.prism.translation import PREFIX, as_state_value, may_round, translate
 
+# The advice for a program that is too large to build.
+SMALLER_PROGRAM = "narrow the ranges of its variables, as by giving its constants smaller values with --set"
+
 
 def build_program(path: Path, text: str, settings: Mapping[str, str]) -> StormTables:
     """The model of a PRISM program. Storm reads only files, so its translation is written to `path`."""
@@ -74,7 +77,9 @@ def _explore(storm_program: Any) -> Any:
     description = stormpy.io.SymbolicModelDescription(storm_program)
     model = stormpy.developer.build_sparse_model[number_type](description, options, exploration)
     if model.nr_states > limits.STATES:
-        raise LimitError(f"more than {limits.STATES:,} states can be reached: that is the limit")
+        raise LimitError(
+            f"more than {limits.STATES:,} states can be reached: that is the limit", SMALLER_PROGRAM
+        )
     return model
 
 

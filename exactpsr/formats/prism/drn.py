@@ -64,7 +64,7 @@ def _field(header: str, keyword: str) -> str:
     return found[1] if found else ""
 
 
-def _require_count(header: str, body: str, items: str, word: str, limit: int) -> int:
+def _require_count(header: str, body: str, items: str, word: str, limit: limits.Limit) -> int:
     """How many lines begin with `word`. Storm would make up the rest of a file that was cut short."""
     count, declared = body.count(f"\n{word} "), _field(header, f"nr_{items}").strip()
     limits.require(count, limit, items)

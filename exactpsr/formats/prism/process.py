@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 
 from exactpsr import limits
 from exactpsr.errors import ExactPSRError, InputError, LimitError, ModelError
-from exactpsr.formats.prism.building import build_program
+from exactpsr.formats.prism.building import SMALLER_PROGRAM, build_program
 from exactpsr.formats.prism.drn import build_drn
 from exactpsr.formats.prism.tables import StormTables
 from exactpsr.progress import announce
@@ -45,7 +45,9 @@ def build(text: str, settings: Mapping[str, str], is_drn: bool) -> StormTables:
         if child.returncode == -signal.SIGFPE:
             raise ModelError("an expression divides by zero, in a state that can be reached")
         if child.returncode == -signal.SIGKILL:
-            raise LimitError("Storm was killed while it built the model, most likely for lack of memory")
+            raise LimitError(
+                "Storm was killed while it built the model, most likely for lack of memory", SMALLER_PROGRAM
+            )
         if child.returncode:
             last_words = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise ModelError(f"Storm failed on this model: {last_words or f'status {child.returncode}'}")
@@ -65,7 +67,7 @@ def serve() -> None:
     except ExactPSRError as error:
         answer = error
     except MemoryError:
-        answer = LimitError("Storm ran out of memory while it built the model")
+        answer = LimitError("Storm ran out of memory while it built the model", SMALLER_PROGRAM)
     except (IndexError, RuntimeError, ValueError) as error:
         reason = re.sub(r"^\w+Exception: ", "", str(error)).replace(str(folder / "model"), "the file")
         reason = re.sub(r" into \d+\w+\.", " as an exact number", reason)

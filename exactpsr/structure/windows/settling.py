@@ -187,8 +187,7 @@ class Settling:
             self._by_basis[key] = SuffixSpace(space, 0 if space.rank <= 1 else math.inf)
             self._rows += space.rank
             announce(f"{len(self._by_basis):,} spaces of suffixes")
-            advice = "landmarks --length lists the short suffixes that settle the state"
-            limits.require(self._rows, limits.WINDOW_ROWS, "or more vectors in the suffixes' spaces", advice)
+            limits.require(self._rows, limits.WINDOW_ROWS, "or more vectors in the suffixes' spaces")
         return self._by_basis[key]
 
     def _most_steps_after(self, letter: int) -> float:
