@@ -66,5 +66,5 @@ def test_every_limit_is_documented():
     listed = re.findall(
         r"\| ([\d,]+) \| `(\w+)` \|", (ROOT / "docs/reference/limits.md").read_text(encoding="utf-8")
     )
-    actual = {name: value for name, value in vars(limits).items() if name.isupper()}
+    actual = {name: value for name, value in vars(limits).items() if re.fullmatch("[A-Z][A-Z_]+", name)}
     assert {name: int(value.replace(",", "")) for value, name in listed} == actual
