@@ -62,8 +62,8 @@ class RowPolicy:
         # True while a model is read for `as_typed`: no row is judged.
         self.keeps_typed = False
         self.is_literal = literal
-        self._tolerance = ZERO if tolerance is None else to_rational(tolerance, "the row tolerance")
-        if not 0 <= self._tolerance < 1:
+        self.tolerance = ZERO if tolerance is None else to_rational(tolerance, "the row tolerance")
+        if not 0 <= self.tolerance < 1:
             raise InputError(f"the row tolerance must be at least 0 and less than 1, not {tolerance!s:.40}")
         self._evidence = None if literal else NumeralEvidence(self.numbers.numerals)
         # Whether the file states its own precision, and that precision.
@@ -89,7 +89,7 @@ class RowPolicy:
         """
         policy, system = self, build(self)
         if self._judged_too_early():
-            policy = RowPolicy(self.is_literal, self._tolerance)
+            policy = RowPolicy(self.is_literal, self.tolerance)
             policy._evidence, policy._meanings = None, self._meanings
             policy._is_stated, policy._stated = self._is_stated, self._stated
             system = build(policy)
@@ -243,7 +243,7 @@ class RowPolicy:
         table.misses = True
         table.is_coarse |= miss > max(_SIX_DIGIT_CHANGE, len(numerals) * unit(FINE_DIGITS))
         if numerals and (
-            miss <= self._tolerance
+            miss <= self.tolerance
             or _are_equal_shares(numerals)
             or arithmetic_explains(numerals, miss)
             or _printing_explains(numerals, miss)

@@ -18,12 +18,13 @@ These are proposed. Only distinct numerals count towards a group, and a number a
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from flint import fmpq
 
-from exactpsr.algebra.sparse import ZERO, nearest_float
+from exactpsr.algebra.sparse import ZERO, Scalar, nearest_float
 from exactpsr.builders.numbers.numerals import DOUBLE, FULL_DIGITS, MOST_DOUBLE_DIGITS, SINGLE, Numeral, unit
 
 # The noise that a sum or two leave in a double near 1: two units in its last place.
@@ -77,10 +78,9 @@ class NumeralEvidence:
             if self._fits[code] is None and numeral.fills_float:
                 # A computed float stands for nothing simple, so neither does its row.
                 return
-        if not any(map(self._fits.__getitem__, row)):
-            return
-        misses_one = sum(self._numerals[code].number for code in row) != 1
-        for code, found in self._fits_that_sum_to_one(row).items():
+        fits = self._fits_that_sum_to_one(row)
+        misses_one = bool(fits) and self._total(row, {}) != 1
+        for code, found in fits.items():
             self._proposed[code] = found
             largest = _small_denominator(self._numerals[code]) if misses_one else _FAMILIAR_DENOMINATOR
             if not found.chance or found.value.q <= largest:
@@ -92,9 +92,13 @@ class NumeralEvidence:
         # Among printed floats, a short decimal is more likely itself than a fraction near it.
         of_floats = {code: found for code, found in every.items() if self._numerals[code].fills_float}
         for fits in (every, of_floats):
-            if sum(fits[code].value if code in fits else self._numerals[code].number for code in row) == 1:
+            if fits and self._total(row, fits) == 1:
                 return fits
         return {}
+
+    def _total(self, row: Sequence[int], fits: dict[int, SimpleFit]) -> Scalar:
+        """The sum of a row in which these fits replace their numerals."""
+        return sum([(fits.get(code) or self._numerals[code]).value for code in row], ZERO)
 
     def meanings(self) -> Meanings:
         """The proposals that are accepted on the evidence so far."""
@@ -118,31 +122,57 @@ class NumeralEvidence:
 
 def simple_fit(numeral: Numeral) -> SimpleFit | None:
     """The simple number that a numeral may have been printed from. None if it is best taken as typed."""
+    fills_float = numeral.fills_float
     # Three places are typed, unless they are all that a bfloat16 has.
-    if not numeral.may_be_rounded or numeral.places < (3 if numeral.fills_float else 4):
+    if not numeral.may_be_rounded or numeral.places < (3 if fills_float else 4):
         return None
     value, bits = numeral.number, float_bits(numeral)
-    if numeral.fills_float and bits == DOUBLE:
+    if fills_float and bits == DOUBLE:
         return _double_fit(numeral)
-    loose = unit(max(numeral.places, _FEWEST_PLACES))
-    tight = loose / 2
-    if bits < DOUBLE:
+    if bits == DOUBLE:
+        windows = _decimal_windows(numeral.places)
+    else:
         # `1 - 0.85` keeps the error of 0.85.
         tight = value / 2 ** (bits - 1)
         loose = max(tight, fmpq(1, 2 ** (SINGLE - 1)))
-    # Numbers are also cut, or adjusted to make a row sum to 1, but that is allowed only of small fractions.
-    for slack, largest in ((loose, _small_denominator(numeral)), (tight, math.inf)):
-        width = nearest_float(slack)
-        # Any number lies this near to some fraction with a larger denominator.
-        telling = (2 * width or 1) ** -0.5
-        fraction = _fraction_near(value, slack, min(largest, telling))
-        if fraction == value:
+        windows = _Window.of(loose, _small_denominator(numeral)), _Window.of(tight)
+    above, below = int(value.p), int(value.q)
+    for window in windows:
+        numerator, denominator = _convergent_within(above, below, window)
+        if denominator == below:
             return None
         # A fraction that these places can hold exactly would have been printed so.
-        if fraction and (numeral.fills_float or (fraction / unit(numeral.places)).q != 1):
+        if numerator and (fills_float or pow(10, numeral.places, denominator)):
             # About 3 q² / π² fractions in [0, 1] have a denominator of q or less.
-            return SimpleFit(fraction, 6 / math.pi**2 * int(fraction.q) ** 2 * width)
-    return _double_fit(numeral)
+            return SimpleFit(fmpq(numerator, denominator), 6 / math.pi**2 * denominator**2 * window.radius)
+    return None if bits == DOUBLE else _double_fit(numeral)
+
+
+class _Window(NamedTuple):
+    """Which fractions may stand for a numeral: those within `slack` of it, up to some denominator.
+
+    Every numeral of a file is searched, so the slack is held as Python integers, which are quickest.
+    """
+
+    slack_numerator: int
+    slack_denominator: int
+    # The slack as a float.
+    radius: float
+    largest_denominator: int
+
+    @classmethod
+    def of(cls, slack: fmpq, largest_denominator: float = math.inf) -> "_Window":
+        radius = nearest_float(slack)
+        # Any number lies this near to some fraction with a larger denominator.
+        telling = (2 * radius or 1) ** -0.5
+        return cls(int(slack.p), int(slack.q), radius, int(min(largest_denominator, telling)))
+
+
+@cache
+def _decimal_windows(places: int) -> tuple[_Window, _Window]:
+    """A unit in the last place for small fractions, which may have been cut, and half a unit for others."""
+    last = unit(max(places, _FEWEST_PLACES))
+    return _Window.of(last, _small_denominator(Numeral(ZERO, places=places))), _Window.of(last / 2)
 
 
 def float_bits(numeral: Numeral) -> int:
@@ -196,7 +226,9 @@ def without_double_noise(numeral: Numeral) -> fmpq | None:
     # The grids of ten decimal places, of ten significant digits, and of 30 binary places.
     short = unit(numeral.digits - numeral.places - _SHORT_DECIMAL_DIGITS)
     grids = ((10**_SHORT_DECIMAL_DIGITS, absolute), (short, relative), (_DOUBLE_POWER_OF_TWO, relative))
-    simple = _fraction_near(size, absolute, _DOUBLE_DENOMINATOR)
+    window = _Window.of(absolute)._replace(largest_denominator=_DOUBLE_DENOMINATOR)
+    numerator, denominator = _convergent_within(int(size.p), int(size.q), window)
+    simple = fmpq(numerator, denominator or 1)
     for scale, slack in grids:
         if not simple and abs((nearest := fmpq(round(size * scale)) / scale) - size) <= slack:
             simple = nearest
@@ -223,19 +255,21 @@ def _pair(value: fmpq) -> str:
     return str(min(value, 1 - value))
 
 
-def _fraction_near(value: fmpq, slack: fmpq, largest_denominator: float) -> fmpq | None:
-    """The first convergent of `value` within `slack` of it. A fraction so near and so small is one."""
-    above, below = int(value.p), int(value.q)
-    allowed, parts = int(slack.p) * below, int(slack.q)
+def _convergent_within(above: int, below: int, window: _Window) -> tuple[int, int]:
+    """The first convergent of `above / below` in the window, as its two terms, or (0, 0) if there is none.
+
+    Convergents suffice, since any fraction that is so near and has so small a denominator is one.
+    """
+    slack_numerator, slack_denominator, _, largest_denominator = window
+    allowed = slack_numerator * below
     numerator, previous_numerator, denominator, previous_denominator = 1, 0, 0, 1
-    while below:
-        whole, remainder = divmod(above, below)
+    while True:
+        whole, remainder = above // below, above % below
         numerator, previous_numerator = whole * numerator + previous_numerator, numerator
         denominator, previous_denominator = whole * denominator + previous_denominator, denominator
         if denominator > largest_denominator:
-            break
-        # The convergent's error is remainder / (denominator * value.q).
-        if remainder * parts <= allowed * denominator:
-            return fmpq(numerator, denominator)
+            return 0, 0
+        # The convergent's error is `remainder / denominator`, divided by the first `below`.
+        if remainder * slack_denominator <= allowed * denominator:
+            return numerator, denominator
         above, below = below, remainder
-    return None

@@ -1,4 +1,8 @@
-"""The numbers that follow a statement's head, as codes."""
+"""The numbers that follow a statement's references, as *codes*: places in the policy's table of numbers.
+
+Nearly every number is one word, and `plain_codes` reads those for a whole file at once. `codes_between` reads
+the rest, one statement at a time: lists such as `[0.5, 0.5]`, `- 5`, and expressions such as `1 - p`.
+"""
 
 import re
 from collections.abc import Sequence
@@ -10,76 +14,83 @@ from exactpsr.builders.numbers.expressions import evaluate, named
 from exactpsr.builders.numbers.numerals import Numeral, read_numeral
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.builders.parameters import variables_of
-from exactpsr.errors import ModelError
+from exactpsr.errors import ExactPSRError, ModelError
 from exactpsr.formats.cassandra.tokens import Tokens
 from exactpsr.model.alphabet import excerpt
 from exactpsr.model.system import Parameter
 
+NOT_PLAIN = -1
 _LIST_PUNCTUATION = re.compile(r"[,;\[\]]")
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+")
 _OPERATORS = tuple("+-−*×/^")
 
 
 class NumeralReader:
-    """Reads each distinct word once, whichever statements it occurs in."""
+    """Gives each distinct text one code, whichever statements it occurs in."""
 
     def __init__(self, tokens: Tokens, policy: RowPolicy, parameters: Sequence[Parameter]) -> None:
         self._tokens, self._policy = tokens, policy
+        # Looks up a parameter in an expression. Only a file that has parameters may hold expressions.
         self._atom = named(variables_of(parameters)) if parameters else None
         self._codes: dict[str, int] = {}
 
-    def single(self, positions: Indices, probabilities: bool) -> Indices:
-        """The code of the word at each position, or -1 where it takes `run` to read or refuse it."""
-        known = np.full(len(self._tokens.vocabulary), -1)
-        for word, position in self._tokens.distinct(positions):
-            text = self._tokens.vocabulary[word]
-            known[word] = self._code(text, position, probabilities, plain_only=True)
-        codes: Indices = known[self._tokens.ids[positions]]
+    def plain_codes(self, positions: Indices, are_probabilities: bool) -> Indices:
+        """The code of the word at each position, or `NOT_PLAIN` if `codes_between` must read or refuse it."""
+        code_of_word = np.full(len(self._tokens.vocabulary), NOT_PLAIN)
+        for word, _ in self._tokens.distinct(positions):
+            try:
+                code = self._code(self._tokens.vocabulary[word])
+            except ExactPSRError:
+                continue
+            if not are_probabilities or self._policy.is_probability(code):
+                code_of_word[word] = code
+        codes: Indices = code_of_word[self._tokens.ids[positions]]
         return codes
 
-    def run(self, first: int, last: int, probabilities: bool) -> tuple[Indices, Indices]:
-        """The codes of the numbers in these tokens, and the position of each."""
-        items = self._regroup(first, last)
-        found = [(self._code(text, position, probabilities), position) for text, position in items]
-        codes, positions = np.array(found, dtype=np.int64).reshape(-1, 2).T
-        return codes, positions
+    def codes_between(self, first: int, end: int, are_probabilities: bool) -> tuple[Indices, Indices]:
+        """The codes of the numbers in the tokens from `first` up to `end`, and the position of each."""
+        codes, positions = [], []
+        for text, position in self._number_texts(first, end):
+            with self._tokens.at(position):
+                codes.append(self._code(text, may_be_expression=True))
+            if are_probabilities and not self._policy.is_probability(codes[-1]):
+                reason = f"{text:.40} is not a probability: it lies outside [0, 1]"
+                self._tokens.fail(position, reason + self.advice(position, position + 1))
+            positions.append(position)
+        return np.array(codes, dtype=np.int64), np.array(positions, dtype=np.int64)
 
-    def advice(self, first: int, last: int) -> str:
-        """What may be wrong with these tokens, to end a message with."""
-        commas = any(map(_DECIMAL_COMMA.fullmatch, self._tokens.words(first, last)))
-        return " (a comma separates numbers: write decimals with a point)" if commas else ""
+    def advice(self, first: int, end: int) -> str:
+        """The end of a message about these tokens, if one of them looks like `0,5`."""
+        has_commas = any(map(_DECIMAL_COMMA.fullmatch, self._tokens.words(first, end)))
+        return " (a comma separates numbers: write decimals with a point)" if has_commas else ""
 
-    def _regroup(self, first: int, last: int) -> list[tuple[str, int]]:
-        """Split at commas, and join a sign to its number and the parts of a spaced expression."""
+    def _number_texts(self, first: int, end: int) -> list[tuple[str, int]]:
+        """The text of each number in these tokens, with the position at which it begins.
+
+        Words are split at commas. A part joins the one before it inside parentheses and around an operator,
+        so that `1 - p 0.5,0.5` gives `1 - p`, `0.5` and `0.5`. Without parameters, `1 - 5` is 1 and -5.
+        """
         groups: list[tuple[list[str], int]] = []
-        depth, unfinished = 0, False
-        for position, word in enumerate(self._tokens.words(first, last), first):
+        open_parentheses, follows_operator = 0, False
+        for position, word in enumerate(self._tokens.words(first, end), first):
             for part in filter(None, _LIST_PUNCTUATION.split(word)):
-                infix = part == "/" or (self._atom is not None and part in _OPERATORS)
-                if groups and (depth > 0 or unfinished or infix):
+                is_infix = part == "/" or (self._atom is not None and part in _OPERATORS)
+                if groups and (open_parentheses > 0 or follows_operator or is_infix):
                     groups[-1][0].append(part)
                 else:
                     groups.append(([part], position))
-                depth += part.count("(") - part.count(")")
-                unfinished = part.endswith(_OPERATORS)
-        return [(" ".join(parts), position) for parts, position in groups]
+                open_parentheses += part.count("(") - part.count(")")
+                follows_operator = part.endswith(_OPERATORS)
+        separator = " " if self._atom else ""
+        return [(separator.join(parts), position) for parts, position in groups]
 
-    def _code(self, text: str, position: int, probability: bool, plain_only: bool = False) -> int:
-        """The code of one number. With `plain_only`, an expression or a fault gives -1."""
+    def _code(self, text: str, may_be_expression: bool = False) -> int:
+        """The code of one number. Any other text is refused."""
         if text not in self._codes:
-            with self._tokens.at(position):
-                numeral = read_numeral(text if self._atom else text.replace(" ", ""))
-                if numeral is None and plain_only:
-                    return -1
-                self._codes[text] = self._policy.numbers.add(numeral or self._expression(text))
-        if probability and not self._policy.is_probability(self._codes[text]):
-            if plain_only:
-                return -1
-            reason = f"{text:.40} is not a probability: it lies outside [0, 1]"
-            self._tokens.fail(position, reason + self.advice(position, position + 1))
+            numeral = read_numeral(text)
+            if numeral is None:
+                if not (may_be_expression and self._atom):
+                    raise ModelError(f"{excerpt(text)} is not a number")
+                numeral = Numeral(evaluate(text, self._atom))
+            self._codes[text] = self._policy.numbers.add(numeral)
         return self._codes[text]
-
-    def _expression(self, text: str) -> Numeral:
-        if self._atom is None:
-            raise ModelError(f"{excerpt(text)} is not a number")
-        return Numeral(evaluate(text, self._atom))

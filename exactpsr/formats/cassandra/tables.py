@@ -36,7 +36,7 @@ class StatementTables:
         statements = tokens.statements(*keywords)
         # Each word after the references, with the statement that owns it.
         owners, positions = spans(firsts[statements], tokens.ends[statements] - firsts[statements])
-        owners, codes = statements[owners], self._numbers.single(positions, probabilities)
+        owners, codes = statements[owners], self._numbers.plain_codes(positions, probabilities)
         irregular = np.bincount(owners[codes < 0], minlength=len(firsts)) > 0
         plain = ~irregular[owners]
         numbers = [(owners[plain], codes[plain], positions[plain])]
@@ -47,7 +47,7 @@ class StatementTables:
             if probabilities and word in SHORTHANDS and self._statements.free[statement].any():
                 shorthands[statement] = self._shorthand(word, statement)
             else:
-                codes, positions = self._numbers.run(first, last, probabilities)
+                codes, positions = self._numbers.codes_between(first, last, probabilities)
                 numbers.append((np.full(len(codes), statement), codes, positions))
         spelled = statements[~np.isin(statements, list(shorthands))]
         sources, rules = self._spelled_out(spelled, *map(np.concatenate, zip(*numbers, strict=True)))
@@ -134,7 +134,7 @@ class StatementTables:
             if len(names) == 1 and names[0].lower() == "uniform" and names[0] not in states.positions:
                 names = ["*"]
             if not _lists_states(names, states, bool(self._preamble.parameters)):
-                codes, _ = self._numbers.run(first, last, probabilities=True)
+                codes, _ = self._numbers.codes_between(first, last, are_probabilities=True)
                 if len(codes) != len(states):
                     found = f"but has {len(codes):,}{self._numbers.advice(first, last)}"
                     tokens.fail(first, f"the start needs {len(states):,} probabilities, {found}")
