@@ -19,7 +19,7 @@ import numpy as np
 
 from exactpsr import limits
 from exactpsr.algebra.echelon import Echelon, ModularBasis
-from exactpsr.algebra.matrices import Matrix, block_diagonal, stack
+from exactpsr.algebra.matrices import Matrix, block_diagonal, stack, take_rows
 from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.operators import Extensions, Operators, Products
 from exactpsr.algebra.paths import LazyList, Path, PathTree
@@ -150,7 +150,7 @@ class SpanBuilder:
     def _keep(self, vectors: Matrix) -> Indices:
         """Add and store those of the vectors that raise the rank, and return their indices."""
         kept = self.echelon.insert(vectors)
-        self._blocks.append(vectors[kept])
+        self._blocks.append(take_rows(vectors, kept))
         self._entries += self._blocks[-1].size
         limits.require(self._entries, limits.VECTOR_ENTRIES, "or more entries in the core sequences' vectors")
         return kept

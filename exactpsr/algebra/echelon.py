@@ -19,6 +19,7 @@ from exactpsr.algebra.matrices import (
     spread_columns,
     stack,
     take_columns,
+    take_rows,
     used_rows,
 )
 from exactpsr.algebra.modular import Modulus
@@ -140,7 +141,7 @@ class Echelon:
             if len(wide) > _MOST_WIDE_ROWS:
                 # End the batch before the first wide row too many.
                 batch, wide = batch[: wide[_MOST_WIDE_ROWS]], wide[:_MOST_WIDE_ROWS]
-            part = rows if len(batch) == rows.shape[0] else rows[batch]
+            part = take_rows(rows, batch)
             if len(wide) or len(self._wide.pivots):
                 kept.append(batch[self._insert_mixed(part, wide)])
             else:

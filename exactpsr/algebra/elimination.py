@@ -24,9 +24,11 @@ from exactpsr.algebra.matrices import (
     entries,
     is_dense,
     locate,
+    sparse,
     spread_columns,
     stack,
     take_columns,
+    take_rows,
     used_columns,
     used_rows,
     without_zero_columns,
@@ -57,9 +59,7 @@ class Submatrix(NamedTuple):
 
     def rows(self, chosen: Indices) -> Submatrix:
         """Some rows in ascending order, without the columns that they leave zero."""
-        used, values = without_zero_columns(
-            self.values if len(chosen) == self.values.shape[0] else self.values[chosen]
-        )
+        used, values = without_zero_columns(take_rows(self.values, chosen))
         return Submatrix(self.columns[used], values)
 
     def at(self, columns: Indices) -> Matrix:
@@ -205,7 +205,7 @@ def _eliminate_batch(
 ) -> _Eliminated:
     """Eliminate these blocks as the layers of one array, with a pivot in each layer at each turn."""
     own, layers = locate(rows.labels, labels)
-    at_rows, at_columns, values = entries(matrix if len(own) == matrix.shape[0] else matrix[own])
+    at_rows, at_columns, values = entries(take_rows(matrix, own))
     cube = np.zeros((len(labels), rows.sizes[labels].max(), columns.sizes[labels].max()))
     cube[layers[at_rows], rows.places[own[at_rows]], columns.places[at_columns]] = values
     # Each row's pivot, or -1 so far. At each turn, a layer's first non-zero row without one gets one.
@@ -236,7 +236,7 @@ def _subtract(rows: Matrix, weights: Matrix, basis: Matrix, modulus: Modulus) ->
     """`rows - weights @ basis`, in place if `rows` is dense."""
     touched = used_rows(weights)
     if not is_dense(rows) and is_dense(basis):
-        return modulus.subtract_product(rows, compressed(weights), compressed(basis))
+        return modulus.subtract_product(rows, sparse(weights), sparse(basis))
     if not is_dense(rows) or 2 * len(touched) > len(rows):
         return modulus.subtract_product(rows, weights, basis)
     if len(touched):

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from exactpsr.algebra.sparse import Floats, Indices
+from exactpsr.algebra.sparse import Floats, Indices, spans
 
 Matrix: TypeAlias = Any
 
@@ -23,9 +23,9 @@ _ALWAYS_DENSE = 2**18
 _LONG_ROWS, _LONG_SINGLE_ROW = 2**12, 2**15
 # Below this share of non-zero entries, skipping the zeros repays the slower access to the others.
 _SPARSE_SHARE = 0.08
-# SciPy clears a row of the result's width for each product. Past this width that takes longer than
-# narrowing the result first, unless the product has an entry or a term for every so many columns.
-_WIDE_PRODUCT, _COLUMNS_PER_ENTRY, _COLUMNS_PER_TERM = 2**17, 32, 8
+# A deep model of a million states has thousands of lengths with a few entries each, so no step may pass over
+# the whole width. Sorting one entry takes about as long as passing over this many columns.
+_COLUMNS_PER_ENTRY = 32
 
 
 def is_dense(matrix: Matrix) -> bool:
@@ -44,6 +44,14 @@ def compressed(parts: Any, shape: tuple[int, int] | None = None) -> Matrix:
     return csr_array(parts, shape=shape)
 
 
+def sparse(matrix: Matrix) -> Matrix:
+    """A matrix of either form as a CSR array."""
+    if not is_dense(matrix):
+        return matrix
+    cells = np.flatnonzero(matrix != 0)
+    return _from_cells(matrix.shape, cells, matrix.take(cells))
+
+
 def transpose(matrix: Matrix) -> Matrix:
     return matrix.T if is_dense(matrix) else matrix.T.tocsr()
 
@@ -60,7 +68,7 @@ def assemble(shape: tuple[int, int], rows: Indices, columns: Indices, values: Fl
 def entries(matrix: Matrix) -> tuple[Indices, Indices, Floats]:
     """The row, column and value of each non-zero entry, row by row."""
     if is_dense(matrix):
-        rows, columns = np.nonzero(matrix)
+        rows, columns = np.nonzero(matrix != 0)
         return rows, columns, matrix[rows, columns]
     return np.repeat(np.arange(matrix.shape[0]), row_sizes(matrix)), matrix.indices, matrix.data
 
@@ -81,22 +89,28 @@ def stack_sparse(blocks: Sequence[Matrix]) -> Matrix:
     parts: list[Matrix] = []
     for are_dense, run in itertools.groupby(blocks, is_dense):
         alike = list(run)
-        parts += [compressed(np.concatenate(alike))] if are_dense else alike
+        parts += [sparse(np.concatenate(alike))] if are_dense else alike
     return parts[0] if len(parts) == 1 else vstack(parts, format="csr")
 
 
 def product(left: Matrix, right: Matrix) -> Matrix:
-    """`left @ right`. SciPy's time grows with the width of the result, so a small one is formed narrow."""
-    if is_dense(left) or is_dense(right) or right.shape[1] < _WIDE_PRODUCT + _COLUMNS_PER_ENTRY * left.nnz:
+    """`left @ right`. SciPy passes over the result's width, so one with few terms is added up in NumPy."""
+    width = right.shape[1]
+    if is_dense(left) or is_dense(right) or width < _COLUMNS_PER_ENTRY * product_terms(left, right):
         return left @ right
-    if right.shape[1] < _COLUMNS_PER_TERM * product_terms(left, right):
-        return left @ right
-    # Each entry of `left` gets its own copy of the row that it weights, in only the columns that are used.
-    rows = right[left.indices]
-    used, places = np.unique(rows.indices, return_inverse=True)
-    weights = compressed((left.data, np.arange(left.nnz), left.indptr), (left.shape[0], left.nnz))
-    narrow = compressed((rows.data, places, rows.indptr), (left.nnz, len(used)))
-    return spread_columns(weights @ narrow, used, right.shape[1])
+    # A term is an entry of `left` times an entry of the row of `right` that it weights.
+    rows, inner, weights = entries(left)
+    firsts = right.indptr[inner]
+    left_entries, right_entries = spans(firsts, right.indptr[inner + 1] - firsts)
+    terms = weights[left_entries] * right.data[right_entries]
+    cells, cell_of = np.unique(rows[left_entries] * width + right.indices[right_entries], return_inverse=True)
+    return _from_cells((left.shape[0], width), cells, np.bincount(cell_of, terms).astype(np.float64))
+
+
+def _from_cells(shape: tuple[int, int], cells: Indices, values: Floats) -> Matrix:
+    """The sparse matrix with these values at the ascending `cells`, each of which is row × width + column."""
+    starts = cells.searchsorted(np.arange(shape[0] + 1) * shape[1])
+    return compressed((values, (cells % shape[1]).astype(np.int32), starts.astype(np.int32)), shape)
 
 
 def product_terms(left: Matrix, right: Matrix) -> int:
@@ -120,9 +134,16 @@ def used_columns(matrix: Matrix) -> Indices:
     """The indices of the columns that are not zero."""
     if is_dense(matrix):
         return np.flatnonzero(matrix[0] != 0 if len(matrix) == 1 else matrix.any(axis=0))
+    if _has_few_entries(matrix):
+        return distinct(matrix.indices.astype(np.int64))
     used = np.zeros(matrix.shape[1], dtype=bool)
     used[matrix.indices] = True
     return used.nonzero()[0]
+
+
+def take_rows(matrix: Matrix, rows: Indices) -> Matrix:
+    """The rows at some ascending indices. It may be `matrix` itself."""
+    return matrix if len(rows) == matrix.shape[0] else matrix[rows]
 
 
 def take_columns(matrix: Matrix, columns: Indices) -> Matrix:
@@ -136,7 +157,7 @@ def spread_columns(matrix: Matrix, places: Indices, width: int) -> Matrix:
         wider = np.zeros(shape)
         wider[:, places] = matrix
         return wider
-    matrix = compressed(matrix) if is_dense(matrix) else matrix
+    matrix = sparse(matrix)
     return compressed((matrix.data, places.astype(np.int32)[matrix.indices], matrix.indptr), shape=shape)
 
 
@@ -147,11 +168,13 @@ def without_zero_columns(matrix: Matrix) -> tuple[Indices, Matrix]:
         return used, matrix
     if is_dense(matrix):
         return used, take_columns(matrix, used)
-    places = np.empty(matrix.shape[1], dtype=np.int32)
-    places[used] = np.arange(len(used))
-    return used, compressed(
-        (matrix.data, places[matrix.indices], matrix.indptr), shape=(matrix.shape[0], len(used))
-    )
+    if _has_few_entries(matrix):
+        columns = used.searchsorted(matrix.indices).astype(np.int32)
+    else:
+        places = np.empty(matrix.shape[1], dtype=np.int32)
+        places[used] = np.arange(len(used))
+        columns = places[matrix.indices]
+    return used, compressed((matrix.data, columns, matrix.indptr), (matrix.shape[0], len(used)))
 
 
 def block_diagonal(matrix: Matrix, owners: Indices) -> tuple[Indices, Matrix]:
@@ -201,7 +224,12 @@ def locate(values: Indices, ascending: Indices) -> tuple[Indices, Indices]:
 
 
 def _count_nonzero(matrix: Matrix) -> int:
-    return int(np.count_nonzero(matrix) if is_dense(matrix) else matrix.nnz)
+    return int(np.count_nonzero(matrix != 0) if is_dense(matrix) else matrix.nnz)
+
+
+def _has_few_entries(matrix: Matrix) -> bool:
+    """Whether sorting a sparse matrix's entries is quicker than one pass over its width."""
+    return bool(_COLUMNS_PER_ENTRY * matrix.nnz < matrix.shape[1])
 
 
 def _is_large(shape: tuple[int, int]) -> bool:

@@ -26,6 +26,7 @@ from exactpsr.algebra.matrices import (
     product,
     product_terms,
     row_sizes,
+    sparse,
     spread_columns,
     stack_sparse,
     without_zero_columns,
@@ -180,7 +181,7 @@ class Modulus:
             outer, second = without_zero_columns(right[inner])
             sparse_terms = row_sizes(second)[first.indices].sum()
             if len(rows) * len(inner) * len(outer) < _BLAS_SPEEDUP * sparse_terms:
-                block = compressed(self._multiply(dense(first), dense(second)))
+                block = sparse(self._multiply(dense(first), dense(second)))
                 products.append(spread_columns(block, outer, right.shape[1]))
                 order.append(rows)
                 is_pending[rows] = False

@@ -29,8 +29,10 @@ from exactpsr.algebra.matrices import (
     locate,
     product,
     row_sizes,
+    sparse,
     stack,
     stack_sparse,
+    take_rows,
     transpose,
     used_rows,
 )
@@ -196,9 +198,7 @@ class Operators:
         """
         blocks: list[list[Matrix]] = [[] for _ in columns.T]
         for group, _, members in self.by_group(letters):
-            diagonals = (
-                group.diagonals if len(members) == group.diagonals.shape[0] else group.diagonals[members]
-            )
+            diagonals = take_rows(group.diagonals, members)
             for own, factors in zip(blocks, self.times(group.right, columns).T, strict=True):
                 own.append(self.times(self.modulus.scale_columns(diagonals, factors), group.transposed.right))
         return stack(list(itertools.chain(*blocks)))
@@ -215,7 +215,7 @@ class Operators:
         for level, vectors in self._levels(seeds, tree, nodes):
             found = locate(level, ascending)[0]
             met.append(level[found])
-            blocks.append(vectors[found])
+            blocks.append(take_rows(vectors, found))
         evaluated, vectors = np.concatenate(met), stack(blocks)
         del blocks  # reordering makes one more copy
         if np.array_equal(evaluated, wanted):
@@ -284,7 +284,7 @@ class Extensions:
     def screen(self, products: Products, annihilators: Floats) -> Indices:
         """The indices of those products that may add to the space that has these annihilators."""
         parents, letters = distinct(products.parents), distinct(products.letters)
-        vectors = self.vectors if len(parents) == self.vectors.shape[0] else self.vectors[parents]
+        vectors = take_rows(self.vectors, parents)
         rows, places, values = entries(self._scores(vectors, letters, annihilators))
         columns, places = np.divmod(places, len(letters))
         # Every pair of those vectors and letters has been scored. A key finds the pairs that were asked for.
@@ -387,7 +387,7 @@ def _weighted(halfway: Matrix, parents: Indices, group: Group, members: Indices,
 
     def looked_up(rows: Matrix, table: Matrix, keys: Indices) -> Matrix:
         """Row `i` of `rows` times column `keys[i]` of `table`."""
-        rows = compressed(rows) if is_dense(rows) else rows
+        rows = sparse(rows)
         if rows.nnz:
             rows.data = modulus.reduce(rows.data * table[rows.indices, np.repeat(keys, row_sizes(rows))])
             rows.eliminate_zeros()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, Generic, TypeAlias, TypeVar, overload
 
 # The index of a seed vector, then the letters applied to it, in order.
@@ -17,7 +18,15 @@ class PathTree:
 
     def __init__(self, seeds: int) -> None:
         self.parents, self.letters, self.depths = [NO_PARENT] * seeds, list(range(seeds)), [0] * seeds
-        self._children: dict[tuple[int, int], int] = {}
+
+    @cached_property
+    def _children(self) -> dict[tuple[int, int], int]:
+        """Each node, by its parent and its last letter."""
+        return {pair: node for node, pair in enumerate(zip(self.parents, self.letters, strict=True))}
+
+    def free_index(self) -> None:
+        """Give up the room of the index that `child` uses. It is made again if it is needed."""
+        vars(self).pop("_children", None)
 
     def child(self, parent: int, letter: int) -> int:
         """The node of a path with one more letter, which is added if it is new."""

@@ -30,6 +30,9 @@ from exactpsr.model.system import LinearSystem
 from exactpsr.structure.sequence_space import ModularSystem, SequenceSpace
 from exactpsr.structure.suffix_spans import SMALL_SPAN_ENTRIES, SuffixSpans, batches
 
+# From this many states on, the tests' operators take tens of megabytes, which the histories' need next.
+_MANY_STATES = 50_000
+
 
 class Spaces:
     """Tests come first. Histories are then found in the quotient by what no test can tell apart.
@@ -52,6 +55,8 @@ class Spaces:
         self.tests = SequenceSpace(self.modular, final_vectors(system, with_rewards), forward=False)
         self.test_span = self.tests.closure()
         self.outcomes = self.tests.lift(self.test_span)
+        if len(system.states) > _MANY_STATES:
+            self.tests.free_operators()
         starts: list[Vector] = (
             [{state: ONE} for state in range(len(system.states))] if any_start else [system.start]
         )
@@ -67,8 +72,9 @@ class Spaces:
 
     def free_caches(self) -> None:
         """Give up the largest arrays that can be made again, to leave room for a certificate's check."""
-        self.tests.free_operators()
-        self.histories.free_operators()
+        for side in (self.tests, self.histories):
+            side.free_operators()
+            side.tree.free_index()
         self.suffixes.free_extensions()
         vars(self).pop("_test_columns", None)
 

@@ -199,7 +199,12 @@ class FastModel(checker.Model):
     def vectors(self, words: list[SequenceNode], forward: bool, modular: bool = False) -> Vectors:
         def seed(root: int | None) -> Vector:
             vector = self.seed(root, forward)
-            return {state: self.residue(value) for state, value in vector.items()} if modular else vector
+            if not modular:
+                return vector
+            # The final vector has a million entries that are one object, whose residue is found once.
+            numbers = {id(number): number for number in vector.values()}
+            residues = {key: self.residue(number) for key, number in numbers.items()}
+            return {state: residues[id(number)] for state, number in vector.items()}
 
         return Vectors(words, self.modular if modular else self.exact, seed, forward)
 
@@ -267,8 +272,11 @@ class FastModel(checker.Model):
 
     def false_minors(self, minors: MinorQuestions) -> list[int]:
         """The numbers of the questions to which `independent` should have said no."""
+        # The exact operators make room for the vectors, and the modular ones then do for the minors.
+        del self.exact
         histories = self.vectors([node for rows, _ in minors for node in rows], True, modular=True)
         tests = self.vectors([node for _, columns in minors for node in columns], False, modular=True)
+        del self.modular
         in_rows = [MinorIndices(histories.rows(rows), tests.rows(columns)) for rows, columns in minors]
         numbers = list(minors.values())
         return [number for index in singular_minors(histories, tests, in_rows) for number in numbers[index]]
