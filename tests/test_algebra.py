@@ -127,9 +127,12 @@ def test_number_field_arithmetic():
     assert root_of(fmpq_poly([-1, 2])) == fmpq(1, 2)
 
 
-def test_a_wide_product_is_formed_narrow(monkeypatch):
-    monkeypatch.setattr(matrices, "_WIDE_PRODUCT", 0)
+def test_a_wide_product_with_few_terms_is_scipys():
     left = random_array((6, 9), density=0.3, format="csr", rng=0)
     right = random_array((9, 5000), density=0.002, format="csr", rng=1)
     found = matrices.product(left, right)
     assert found.nnz and np.allclose(found.toarray(), left.toarray() @ right.toarray())
+    assert not matrices.product(compressed(np.zeros((6, 9))), right).nnz
+    used, narrow = matrices.without_zero_columns(right)
+    assert narrow.toarray().any(axis=0).all() and narrow.nnz == right.nnz
+    assert (narrow.toarray() == right.toarray()[:, used]).all()
