@@ -135,6 +135,11 @@ class SparseMatrix:
         table[self.rows, self.columns] = np.array(wholes, dtype=object)[self.codes]
         return fmpz_mat(table.tolist()), scale
 
+    def entries_in_rows(self, rows: Indices) -> tuple[Indices, Indices]:
+        """For each entry of these rows, which may repeat: its row's place in `rows`, and its own index."""
+        firsts, ends = (np.searchsorted(self.rows, rows, side) for side in ("left", "right"))
+        return spans(firsts, ends - firsts)
+
     def extended(
         self, shape: tuple[int, int], rows: ArrayLike, columns: ArrayLike, entries: Sequence[Scalar]
     ) -> SparseMatrix:

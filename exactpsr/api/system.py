@@ -125,7 +125,7 @@ class System(LinearSystem):
         """
         from exactpsr.builders.arrays import from_arrays
 
-        return as_system(from_arrays(T, O, start, rewards, (states, actions, observations), options))
+        return as_system(from_arrays(T, O, start, rewards, states, actions, observations, options))
 
     @staticmethod
     def from_function(
@@ -325,8 +325,7 @@ class System(LinearSystem):
         """
         from exactpsr.builders.hidden_markov import from_operators
 
-        names = (states, actions, observations)
-        return as_system(from_operators(initial, operators, final, names, options))
+        return as_system(from_operators(initial, operators, final, states, actions, observations, options))
 
     @cached_property
     def as_typed(self) -> System | None:

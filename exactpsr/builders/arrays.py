@@ -1,9 +1,9 @@
-"""Systems from arrays, and back."""
+"""A POMDP from its tables `T`, `O`, `start` and `R`, and those tables from a POMDP."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import ONE, ZERO, Scalar, nearest_float
+from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar, nearest_float
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.builders.assembly import Cells, all_ones, from_moves, moves_of
 from exactpsr.builders.inputs import Inputs, Options, Reading
@@ -23,6 +23,9 @@ from exactpsr.model.system import LinearSystem, require_hidden_states, require_n
 
 if TYPE_CHECKING:
     from sympy import Expr
+
+# Gives an exact value as a float, or as a SymPy value.
+_Convert = Callable[[Scalar], Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,110 +105,137 @@ def from_arrays(
     O: TableLike,
     start: TableLike | None,
     rewards: TableLike | None,
-    names: tuple[Names, Names, Names],
+    states: Names,
+    actions: Names,
+    observations: Names,
     options: Options,
 ) -> LinearSystem:
-    """`names` holds those of the states, the actions and the observations."""
+    """The POMDP with these tables and names. `System.from_arrays` describes the arguments."""
     inputs = Inputs(options)
-    moving, emitting = read_table(T, "T", inputs), read_table(O, "O", inputs)
-    if len(moving.shape) != 3 or moving.shape[1] != moving.shape[2]:
-        raise ModelError(f"T[a][s][s'] must have the shape (actions, states, states), not {moving.shape}")
-    actions, states, _ = moving.shape
-    width = emitting.other_axis(states)
-    require_sizes(states, actions, width)
-    emitting.require_shape([(actions, states, width), (actions, states, states, width)], "T")
-    first = read_table([ONE / states] * states if start is None else start, "start", inputs)
-    first = first.as_vector(states, "T")
-    paying = None if rewards is None else read_table(rewards, "rewards", inputs)
-    if paying is not None:
-        paying.require_shape([(*moving.shape, width)[:depth] for depth in (2, 3, 4)], "T")
-    state_names, action_names, observation_names = map(
-        names_for, names, ("states", "actions", "observations"), (states, actions, width)
+    T_ids, O_ids = read_table(T, "T", inputs), read_table(O, "O", inputs)
+    if len(T_ids.shape) != 3 or T_ids.shape[1] != T_ids.shape[2]:
+        raise ModelError(f"T[a][s][s'] must have the shape (actions, states, states), not {T_ids.shape}")
+    action_count, size, _ = T_ids.shape
+    observation_count = O_ids.count_observations(size)
+    require_sizes(size, action_count, observation_count)
+    all_axes = (action_count, size, size, observation_count)
+    O_ids.require_shape([(action_count, size, observation_count), all_axes], "T")
+    start = [ONE / size] * size if start is None else start
+    start_ids = read_table(start, "start", inputs).as_vector(size, "T")
+    reward_ids = None if rewards is None else read_table(rewards, "rewards", inputs)
+    if reward_ids is not None:
+        reward_ids.require_shape([all_axes[:2], all_axes[:3], all_axes], "T")
+    names = (
+        names_for(states, "states", size),
+        names_for(actions, "actions", action_count),
+        names_for(observations, "observations", observation_count),
     )
 
     def assemble(reading: Reading) -> LinearSystem:
         return LinearSystem(
-            state_names,
-            action_names,
-            observation_names,
-            first.distributions(reading, "start").vector(reading.values),
-            _dynamics(moving, emitting, reading),
-            all_ones(states),
-            rewards=None if paying is None else _rewards(paying, reading),
+            *names,
+            start_ids.distributions(reading, "start").vector(reading.values),
+            _dynamics(T_ids, O_ids, reading),
+            all_ones(size),
+            rewards=None if reward_ids is None else _rewards(reward_ids, reading),
         )
 
     return inputs.system(assemble)
 
 
-def to_arrays(system: LinearSystem, floats: bool) -> Arrays:
-    require_hidden_states(system, "making arrays")
-    if floats:
-        require_numbers(system, "making arrays of floats")
-    convert: Callable[[Scalar], Any] = nearest_float if floats else to_sympy
-    actions, states, width = len(system.actions), len(system.states), len(system.observations)
-
-    def blank(*shape: int) -> NDArray[Any]:
-        advice = "save the model as .json, which holds only the entries that are not 0"
-        limits.require(math.prod(shape), 5 * limits.TABLE_ENTRIES, "entries in a dense array", advice)
-        return np.full(shape, convert(ZERO))
-
-    def converted(values: Sequence[Scalar]) -> NDArray[Any]:
-        return np.array([convert(value) for value in values], dtype=float if floats else object)
-
-    ordinary = all(dynamics.is_ordinary for dynamics in system.dynamics)
-    T = blank(actions, states, states)
-    O = blank(actions, states, width) if ordinary else blank(actions, states, states, width)
-    for action, dynamics in enumerate(system.dynamics):
-        if ordinary:
-            for table, matrix in ((T, dynamics.transitions), (O, dynamics.emissions)):
-                table[action, matrix.rows, matrix.columns] = converted(matrix.values)[matrix.codes]
-        else:
-            for state, target, chance, emissions in moves_of(dynamics):
-                T[action, state, target] = convert(chance)
-                O[action, state, target, list(emissions)] = converted(list(emissions.values()))
-    start = blank(states)
-    start[list(system.start)] = converted(list(system.start.values()))
-    rewards = None
-    if system.rewards is not None:
-        patterns = system.rewards.patterns
-        # The table ends with the last axis that some rule names.
-        depth = max([2, *(np.flatnonzero((patterns != ANY).any(axis=0)) + 1)])
-        rewards = blank(*(actions, states, states, width)[:depth])
-        # Each rule's reward, and then 0, which the -1 of a cell that no rule matches will pick.
-        payoffs = converted([*system.rewards.values, ZERO])[np.append(system.rewards.codes, -1)]
-        cells = np.indices((1, *rewards.shape[1:])).reshape(depth, -1).T
-        for action in range(actions):
-            cells[:, 0] = action
-            rewards[action].flat = payoffs[last_match(patterns[:, :depth], cells)]
-    discount = None if system.discount is None else convert(system.discount)
-    ranges = {name: (to_sympy(low), to_sympy(high)) for name, low, high in system.parameters}
-    names = (system.states, system.actions, system.observations)
-    return Arrays(T, O, start, *names, rewards, discount, ranges, system.name)
-
-
 def _dynamics(T: IdTable, O: IdTable, reading: Reading) -> tuple[Dynamics, ...]:
-    (actions, states, _), width, values = T.shape, O.shape[-1], reading.values
-    moves = T.distributions(reading, "transitions")
+    """Each action's dynamics, from `T[a][s][s']` and either `O[a][s'][o]` or `O[a][s][s'][o]`."""
+    (actions, states, _), observations, values = T.shape, O.shape[-1], reading.values
+    moves = T.distributions(reading, "transitions")  # with the row `a * states + s`
     transitions = [moves.matrix(a * states, (states, states), values) for a in range(actions)]
     if len(O.shape) == 3:
-        cells = O.distributions(reading, "emissions")
-        emissions = (cells.matrix(a * states, (states, width), values) for a in range(actions))
+        by_state = O.distributions(reading, "emissions")
+        emissions = (by_state.matrix(a * states, (states, observations), values) for a in range(actions))
         return tuple(map(Dynamics.ordinary, transitions, emissions))
-    # Only moves that can happen need a distribution of observations.
-    possible, cells = moves.rows * states + moves.columns, O.cells()
-    kept = np.isin(cells.rows, possible)
-    cells = Cells(np.searchsorted(possible, cells.rows[kept]), cells.columns[kept], cells.codes[kept])
-    cells = reading.distributions(cells, len(possible), lambda row: O.row_name(possible[row]), "emissions")
-    firsts = np.searchsorted(moves.rows, np.arange(actions) * states).tolist()
+    by_move = _emissions_of_moves(O, moves.rows * states + moves.columns, reading)
+    first_moves = np.searchsorted(moves.rows, np.arange(actions) * states).tolist()
     return tuple(
-        from_moves(matrix, cells.matrix(first, (len(matrix.rows), width), values))
-        for first, matrix in zip(firsts, transitions, strict=True)
+        from_moves(matrix, by_move.matrix(first, (len(matrix.rows), observations), values))
+        for first, matrix in zip(first_moves, transitions, strict=True)
     )
 
 
+def _emissions_of_moves(O: IdTable, possible: Indices, reading: Reading) -> Cells:
+    """The rows of `O[a][s][s'][o]` for the `possible` moves, renumbered. The others need not sum to 1."""
+    ids = O.cells()
+    kept = np.isin(ids.rows, possible)
+    by_move = Cells(np.searchsorted(possible, ids.rows[kept]), ids.columns[kept], ids.codes[kept])
+    return reading.distributions(by_move, len(possible), lambda row: O.row_name(possible[row]), "emissions")
+
+
 def _rewards(table: IdTable, reading: Reading) -> Rewards:
+    """A rule for each non-zero entry, with wildcards for the axes that the table lacks."""
     codes = reading.amounts(table.ids)
     paid = np.flatnonzero(codes)
     patterns = np.full((len(paid), 4), ANY)
     patterns[:, : len(table.shape)] = np.column_stack(np.unravel_index(table.positions[paid], table.shape))
     return Rewards(patterns, *reading.numbers.compact(codes[paid]))
+
+
+def to_arrays(system: LinearSystem, floats: bool) -> Arrays:
+    """The system's tables as dense arrays, of the nearest `floats` or else of SymPy values."""
+    require_hidden_states(system, "making arrays")
+    if floats:
+        require_numbers(system, "making arrays of floats")
+    convert: _Convert = nearest_float if floats else to_sympy
+    T, O = _dense_dynamics(system, convert)
+    start = _zeros((len(system.states),), convert)
+    start[list(system.start)] = list(map(convert, system.start.values()))
+    return Arrays(
+        T,
+        O,
+        start,
+        system.states,
+        system.actions,
+        system.observations,
+        None if system.rewards is None else _dense_rewards(system.rewards, (*T.shape, O.shape[-1]), convert),
+        None if system.discount is None else convert(system.discount),
+        {name: (to_sympy(low), to_sympy(high)) for name, low, high in system.parameters},
+        system.name,
+    )
+
+
+def _zeros(shape: tuple[int, ...], convert: _Convert) -> NDArray[Any]:
+    advice = "save the model as .json, which holds only the entries that are not 0"
+    # An entry takes 8 bytes, a fraction of what one of a sparse table does.
+    limits.require(math.prod(shape), 5 * limits.TABLE_ENTRIES, "entries in a dense array", advice)
+    return np.full(shape, convert(ZERO))
+
+
+def _dense_dynamics(system: LinearSystem, convert: _Convert) -> tuple[NDArray[Any], NDArray[Any]]:
+    """`T[a][s][s']`, with `O[a][s'][o]` for an ordinary POMDP and `O[a][s][s'][o]` for any other."""
+    actions, states, observations = len(system.actions), len(system.states), len(system.observations)
+    T = _zeros((actions, states, states), convert)
+    if all(dynamics.is_ordinary for dynamics in system.dynamics):
+        O = _zeros((actions, states, observations), convert)
+        for action, dynamics in enumerate(system.dynamics):
+            for table, matrix in ((T, dynamics.transitions), (O, dynamics.emissions)):
+                values = np.array(list(map(convert, matrix.values)))
+                table[action, matrix.rows, matrix.columns] = values[matrix.codes]
+        return T, O
+    O = _zeros((actions, states, states, observations), convert)
+    for action, dynamics in enumerate(system.dynamics):
+        for state, target, chance, emissions in moves_of(dynamics):
+            T[action, state, target] = convert(chance)
+            O[action, state, target, list(emissions)] = list(map(convert, emissions.values()))
+    return T, O
+
+
+def _dense_rewards(rewards: Rewards, all_axes: tuple[int, ...], convert: _Convert) -> NDArray[Any]:
+    """`R[a][s][s'][o]`, of the shape `all_axes`, less the last one or two axes if no rule names them."""
+    named_axes = np.flatnonzero((rewards.patterns != ANY).any(axis=0))
+    depth = max([2, *(named_axes + 1)])
+    table = _zeros(all_axes[:depth], convert)
+    # Each rule's reward, and then 0, which the -1 of a cell that no rule matches will pick.
+    payoffs = np.array(list(map(convert, [*rewards.values, ZERO])))[np.append(rewards.codes, -1)]
+    # The indices of one action's cells, as rows. Taking the actions one at a time saves memory.
+    cells = np.indices((1, *table.shape[1:])).reshape(depth, -1).T
+    for action in range(len(table)):
+        cells[:, 0] = action
+        table[action].flat = payoffs[last_match(rewards.patterns[:, :depth], cells)]
+    return table

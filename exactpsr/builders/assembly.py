@@ -1,14 +1,20 @@
-"""From coded tables to `Dynamics` and back: what readers, builders and writers share."""
+"""From tables of codes to `Dynamics` and back: what readers, builders and writers share.
+
+A *code* is an index into a list of exact values. A *move* is a non-zero entry of an action's transitions. It
+leads to an *arrival*, which is a new state together with the distribution of what is seen on getting there.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from flint import fmpq
+from numpy.typing import ArrayLike
 
-from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar, SparseMatrix, Vector, combine, dot, spans
+from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar, SparseMatrix, Vector, combine, dot
 from exactpsr.builders.numbers.rows import distinct_rows
 from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import excerpt
@@ -23,30 +29,34 @@ class Cells(NamedTuple):
     columns: Indices
     codes: Indices
 
+    @classmethod
+    def listed(cls, entries: Sequence[tuple[int, int, int]]) -> Cells:
+        """From the row, the column and the code of each entry."""
+        return cls(*np.array(entries, dtype=np.int64).reshape(-1, 3).T)
+
     def matrix(self, first: int, shape: tuple[int, int], values: Sequence[Scalar]) -> SparseMatrix:
-        """The block of rows that begins at `first`."""
+        """The `shape[0]` rows from the row `first` on, such as one action's part of a table of all."""
         block = slice(*np.searchsorted(self.rows, (first, first + shape[0])))
         return SparseMatrix.from_codes(
             shape, self.rows[block] - first, self.columns[block], self.codes[block], values
         )
 
     def vector(self, values: Sequence[Scalar]) -> Vector:
-        """A table of one row."""
+        """The entries of a table that has one row."""
         return dict(zip(self.columns.tolist(), map(values.__getitem__, self.codes.tolist()), strict=True))
 
 
 def select_rows(matrix: SparseMatrix, rows: Indices) -> SparseMatrix:
-    """The matrix of these rows, which may repeat."""
-    first, last = (np.searchsorted(matrix.rows, rows, side) for side in ("left", "right"))
-    owners, entries = spans(first, last - first)
+    """The matrix whose row `i` is the row `rows[i]` of `matrix`."""
+    new_rows, entries = matrix.entries_in_rows(rows)
     shape = (len(rows), matrix.shape[1])
     return SparseMatrix.from_codes(
-        shape, owners, matrix.columns[entries], matrix.codes[entries], matrix.values
+        shape, new_rows, matrix.columns[entries], matrix.codes[entries], matrix.values
     )
 
 
 def occurrences(keys: Indices) -> Indices:
-    """For each key, how often it has occurred before."""
+    """For each key, how often it has occurred before: [7, 3, 7, 7] gives [0, 0, 1, 2]."""
     order = np.argsort(keys, kind="stable")
     earlier = np.empty_like(order)
     earlier[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
@@ -54,85 +64,138 @@ def occurrences(keys: Indices) -> Indices:
 
 
 def all_ones(states: int) -> Vector:
+    """The final vector of a POMDP, which adds up the probabilities of its states."""
     return dict.fromkeys(range(states), ONE)
 
 
 def from_moves(
     transitions: SparseMatrix, emissions: SparseMatrix, targets: Indices | None = None
 ) -> Dynamics:
-    """Dynamics in which entry `i` of `transitions` emits by row `i` of `emissions`.
+    """The dynamics in which the move `i` of `transitions` shows observations by the row `i` of `emissions`.
 
-    Moves into one column that emit alike share an arrival, so the result is ordinary whenever it can be.
-    `targets` gives the state of each column, where that is not the column itself.
+    A column of `transitions` is a new state or, if `targets` is given, leads to the state `targets[column]`.
+    Moves into one column with equal emissions share an arrival. If that leaves at most one arrival in each
+    state, the result is an ordinary POMDP, whose arrivals are its states.
     """
-    states = transitions.shape[0]
-    bounds = np.searchsorted(emissions.rows, np.arange(emissions.shape[0] + 1))
-    # Moves are of one kind if they emit alike, and an arrival is a pair of a column and a kind.
-    kinds, first_of_kind = distinct_rows(bounds, emissions.codes * emissions.shape[1] + emissions.columns)
-    arrivals, columns = np.unique(transitions.columns * len(first_of_kind) + kinds, return_inverse=True)
-    reached, kind = np.divmod(arrivals, len(first_of_kind))
-    reached = reached if targets is None else targets[reached]
-    emitting = first_of_kind[kind]
-    if np.bincount(reached).max() == 1:
+    size = transitions.shape[0]
+    # Two moves are of one *kind* if their emissions are equal. An arrival is a column with a kind.
+    kind_of_move, move_of_kind = _alike_rows(
+        emissions, emissions.codes * emissions.shape[1] + emissions.columns
+    )
+    kinds = len(move_of_kind)
+    arrivals, arrival_of_move = np.unique(transitions.columns * kinds + kind_of_move, return_inverse=True)
+    # For each arrival: its state, and a row of `emissions` that it can use.
+    states = arrivals // kinds if targets is None else targets[arrivals // kinds]
+    emission_rows = move_of_kind[arrivals % kinds]
+    if np.bincount(states).max() == 1:
         # A state that no move reaches borrows the first move's row, which changes no probability.
-        by_state = np.zeros(states, dtype=np.int64)
-        by_state[reached] = emitting
-        columns, emitting, reached = reached[columns], by_state, np.arange(states)
+        row_of_state = np.zeros(size, dtype=np.int64)
+        row_of_state[states] = emission_rows
+        arrival_of_move, emission_rows, states = states[arrival_of_move], row_of_state, np.arange(size)
+    moves = SparseMatrix.from_codes(
+        (size, len(states)), transitions.rows, arrival_of_move, transitions.codes, transitions.values
+    )
+    return Dynamics(moves, select_rows(emissions, emission_rows), states)
+
+
+def with_new_moves(
+    dynamics: Dynamics,
+    states: int,
+    observations: int,
+    *,
+    sources: ArrayLike,
+    chances: Sequence[Scalar],
+    targets: ArrayLike,
+    seen: ArrayLike,
+) -> Dynamics:
+    """The dynamics, enlarged to so many `states` and `observations`, with further moves.
+
+    The new move `i` leads from `sources[i]` to `targets[i]` with the probability `chances[i]`, and surely
+    shows the observation `seen[i]`. Each gets an arrival of its own.
+    """
+    arrivals = len(dynamics.targets) + len(chances)
+    added = np.arange(len(dynamics.targets), arrivals)
     return Dynamics(
-        SparseMatrix.from_codes(
-            (states, len(emitting)), transitions.rows, columns, transitions.codes, transitions.values
-        ),
-        select_rows(emissions, emitting),
-        reached,
+        dynamics.transitions.extended((states, arrivals), sources, added, chances),
+        dynamics.emissions.extended((arrivals, observations), added, seen, [ONE] * len(added)),
+        np.append(dynamics.targets, targets),
     )
 
 
 def moves_of(dynamics: Dynamics) -> Iterator[tuple[int, int, Scalar, Vector]]:
-    """Each state, a state that can follow it, the chance of that, and the observation's distribution then."""
+    """`(s, s', T[s][s'], O[s][s'])` for each pair of states that the action links.
+
+    The arrivals in one state are merged, and `O[s][s']` is the distribution of the observation given both.
+    """
     emissions, targets = dynamics.emissions.by_row, dynamics.targets.tolist()
     for state, row in enumerate(dynamics.transitions.by_row):
-        ways: dict[int, list[tuple[Scalar, Vector]]] = {}
+        # For each new state, the chance and the emissions of each arrival in it.
+        arrivals: dict[int, list[tuple[Scalar, Vector]]] = {}
         for arrival, chance in row.items():
-            ways.setdefault(targets[arrival], []).append((chance, emissions[arrival]))
-        for target in sorted(ways):
-            joint = combine(ways[target])
+            arrivals.setdefault(targets[arrival], []).append((chance, emissions[arrival]))
+        for target in sorted(arrivals):
+            joint = combine(arrivals[target])
             if total := sum(joint.values(), ZERO):
                 yield state, target, total, {o: joint[o] / total for o in sorted(joint)}
 
 
 def require_process(system: LinearSystem) -> None:
-    """Refuse a system whose probabilities do not sum to 1 or, if it has hidden states, lie outside [0, 1]."""
-    tables = [table.values for d in system.dynamics for table in (d.transitions, d.emissions)]
-    for table in [system.start.values(), *tables] if system.has_hidden_states else ():
-        for value in table:
+    """Refuse a system whose probabilities do not sum to 1 or, if it has hidden states, lie outside [0, 1].
+
+    They sum to 1 if `start @ final == 1` and each action keeps the final vector:
+    `sum(G[action, o] for each o) @ final == final`.
+    """
+    if system.has_hidden_states:
+        tables = (table.values for each in system.dynamics for table in (each.transitions, each.emissions))
+        for value in chain(system.start.values(), *tables):
             if isinstance(value, fmpq) and not 0 <= value <= 1:
                 raise ModelError(f"{excerpt(str(value))} is not a probability")
     if dot(system.start, system.final) != ONE:
         raise ModelError("the initial vector gives the empty test a probability other than 1")
-    # Each action must keep the final vector: sum(G[action]) @ final == final. This is checked on codes,
-    # so that the many rows that are alike cost one exact sum.
-    finals = SparseMatrix.from_rows([system.final], len(system.states))
-    final_values, final_of = [*finals.values, ZERO], np.full(len(system.states), len(finals.values))
-    final_of[finals.columns] = finals.codes
+    final = _Coded.of(system.final, len(system.states))
     for action, dynamics in zip(system.actions, system.dynamics, strict=True):
         emissions, transitions = dynamics.emissions, dynamics.transitions
-        code_of, totals = _row_sums(emissions, final_of[dynamics.targets[emissions.rows]], final_values)
-        sum_of, sums = _row_sums(transitions, code_of[transitions.columns], totals)
-        _, examples = np.unique(sum_of * len(final_values) + final_of, return_index=True)
-        for state in np.sort(examples).tolist():
-            if sums[sum_of[state]] != final_values[final_of[state]]:
+        by_arrival = _row_sums(emissions, final.at(dynamics.targets[emissions.rows]))
+        by_state = _row_sums(transitions, by_arrival.at(transitions.columns))
+        # One state for each pair of codes that is to be compared.
+        _, states = np.unique(by_state.codes * len(final.values) + final.codes, return_index=True)
+        for state in np.sort(states).tolist():
+            if by_state.values[by_state.codes[state]] != final.values[final.codes[state]]:
                 name = system.states[state]
                 raise ModelError(f"the probabilities after the action {action}, from {name}, do not sum to 1")
 
 
-def _row_sums(
-    matrix: SparseMatrix, codes: Indices, weights: Sequence[Scalar]
-) -> tuple[Indices, list[Scalar]]:
-    """Each row's sum with entry `i` weighted by `weights[codes[i]]`, as codes into a list of sums."""
-    bounds = np.searchsorted(matrix.rows, np.arange(matrix.shape[0] + 1))
-    kinds, examples = distinct_rows(bounds, matrix.codes * len(weights) + codes)
-    rows = (slice(bounds[row], bounds[row + 1]) for row in examples.tolist())
-    terms = (zip(matrix.codes[row].tolist(), codes[row].tolist(), strict=True) for row in rows)
-    return kinds, [
-        sum((matrix.values[value] * weights[weight] for value, weight in row), ZERO) for row in terms
-    ]
+class _Coded(NamedTuple):
+    """The vector whose entry `i` is `values[codes[i]]`."""
+
+    codes: Indices
+    values: Sequence[Scalar]
+
+    @classmethod
+    def of(cls, vector: Vector, size: int) -> _Coded:
+        row = SparseMatrix.from_rows([vector], size)
+        codes = np.full(size, len(row.values))
+        codes[row.columns] = row.codes
+        return cls(codes, [*row.values, ZERO])
+
+    def at(self, positions: Indices) -> _Coded:
+        return _Coded(self.codes[positions], self.values)
+
+
+def _row_sums(matrix: SparseMatrix, weights: _Coded) -> _Coded:
+    """The sum of each row, where `weights` has a factor for each non-zero entry of the matrix.
+
+    Rows that are alike cost one exact sum. Summing every row doubled the time to load 20,000 states.
+    """
+    kind_of_row, row_of_kind = _alike_rows(matrix, matrix.codes * len(weights.values) + weights.codes)
+    kinds, entries = matrix.entries_in_rows(row_of_kind)
+    terms = zip(kinds.tolist(), matrix.codes[entries].tolist(), weights.codes[entries].tolist(), strict=True)
+    sums: list[Scalar] = [ZERO] * len(row_of_kind)
+    for kind, value, weight in terms:
+        sums[kind] += matrix.values[value] * weights.values[weight]
+    return _Coded(kind_of_row, sums)
+
+
+def _alike_rows(matrix: SparseMatrix, keys: Indices) -> tuple[Indices, Indices]:
+    """Group the rows whose entries have the same `keys`. Gives each row's group, and a row of each group."""
+    return distinct_rows(np.searchsorted(matrix.rows, np.arange(matrix.shape[0] + 1)), keys)

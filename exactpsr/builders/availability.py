@@ -1,6 +1,7 @@
 """Actions that are available only in some states.
 
-An action that is not available leaves the state alone, and gives one further observation, `unavailable`.
+A system must say what every action does in every state. So an action that is not available leaves the state
+alone, and gives one further observation, `unavailable`.
 """
 
 from collections.abc import Container, Sequence
@@ -8,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from exactpsr.algebra.sparse import ONE
-from exactpsr.builders.assembly import select_rows
+from exactpsr.algebra.sparse import ONE, Indices
+from exactpsr.builders.assembly import select_rows, with_new_moves
 from exactpsr.model.dynamics import Dynamics
 
 UNAVAILABLE = "unavailable"
@@ -18,11 +19,11 @@ UNAVAILABLE = "unavailable"
 def allow_unavailable(
     dynamics: Sequence[Dynamics], observations: Sequence[str]
 ) -> tuple[tuple[Dynamics, ...], tuple[str, ...]]:
-    """The dynamics and the observations under this convention, where an empty row of transitions means
-    that the action is not available. If no row is empty, nothing changes."""
-    if all(
-        np.bincount(part.transitions.rows, minlength=part.transitions.shape[0]).all() for part in dynamics
-    ):
+    """Complete the actions that have no move from some states. Returns the new dynamics and observations.
+
+    If every action is available everywhere, nothing changes, and no observation is added.
+    """
+    if not any(len(_blocked_states(each)) for each in dynamics):
         return tuple(dynamics), tuple(observations)
     return tuple(map(_completed, dynamics)), (*observations, unused_name(UNAVAILABLE, observations))
 
@@ -34,18 +35,25 @@ def unused_name(name: str, taken: Container[str]) -> str:
     return name
 
 
+def _blocked_states(dynamics: Dynamics) -> Indices:
+    """The states from which the action has no move."""
+    moves = dynamics.transitions
+    return np.flatnonzero(np.bincount(moves.rows, minlength=moves.shape[0]) == 0)
+
+
 def _completed(dynamics: Dynamics) -> Dynamics:
-    """The arrivals that are in use, and then a new one for each state that has no move."""
-    transitions = dynamics.transitions
-    states, unavailable = transitions.shape[0], dynamics.emissions.shape[1]
-    blocked = np.flatnonzero(np.bincount(transitions.rows, minlength=states) == 0)
-    used, columns = np.unique(transitions.columns, return_inverse=True)
-    emissions = select_rows(dynamics.emissions, used)
-    moves = replace(transitions, columns=columns)
-    arrivals = len(used) + len(blocked)
-    added, certain = np.arange(len(used), arrivals), [ONE] * len(blocked)
-    return Dynamics(
-        moves.extended((states, arrivals), blocked, added, certain),
-        emissions.extended((arrivals, unavailable + 1), added, np.full_like(added, unavailable), certain),
-        np.append(dynamics.targets[used], blocked),
+    """The action with a move from each blocked state to itself, which shows a new last observation."""
+    states, unavailable = dynamics.transitions.shape[0], dynamics.emissions.shape[1]
+    # An action that is seldom available reaches few arrivals. The others are dropped, to save memory.
+    used, columns = np.unique(dynamics.transitions.columns, return_inverse=True)
+    moves = replace(dynamics.transitions, shape=(states, len(used)), columns=columns)
+    blocked = _blocked_states(dynamics)
+    return with_new_moves(
+        Dynamics(moves, select_rows(dynamics.emissions, used), dynamics.targets[used]),
+        states,
+        unavailable + 1,
+        sources=blocked,
+        chances=[ONE] * len(blocked),
+        targets=blocked,
+        seen=np.full_like(blocked, unavailable),
     )

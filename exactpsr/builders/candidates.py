@@ -1,4 +1,12 @@
-"""Linear models as Python users have them: arrays in a dict or a tuple, in floats or exact."""
+"""Linear models as Python users have them: arrays in a dict or a tuple, in floats or exact.
+
+A *candidate* is a model that is given to be judged. It has three arrays, in one of two *forms*:
+
+- linear: `initial`, `operators` and `final`, whose product is the probability of a sequence;
+- as papers write a PSR: `M_ao`, `m_ao` and `initial`. See `FloatSystem.from_paper`.
+
+It may add names, rewards and the other fields of a `FloatSystem`. Its *parts* are all of these, by key.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
@@ -20,21 +28,29 @@ from exactpsr.model.system import LinearSystem
 
 LINEAR = ("initial", "operators", "final")
 PAPER = ("M_ao", "m_ao", "initial")
-NAMES = ("actions", "observations")
 _FIELDS = tuple(field.name for field in fields(FloatSystem))
 KEYS = frozenset(_FIELDS + PAPER)
 
 
 def as_candidate(candidate: Any) -> FloatSystem | LinearSystem:
-    """Like `as_float_model`, but arrays of fractions (`Fraction`, SymPy or FLINT) give an exact system."""
+    """A checked model from anything that `as_float_model` takes.
+
+    It is exact if its arrays hold fractions (`Fraction`, SymPy's or FLINT's) and no floats. Arrays of
+    integers alone count as floats.
+    """
     parts = _parts(candidate)
     arrays = [parts[key] for key in _form(parts)]
-    rewards = [] if parts.get("rewards") is None else [as_array(parts["rewards"], "rewards")]
-    if not any(array.dtype == object for array in arrays) or not all(map(_is_exact, arrays + rewards)):
-        return _float_model(parts)
-    if _form(parts) == PAPER:
-        arrays = list(paper_to_linear(*(array.astype(object) for array in arrays)))
-    initial, operators, final = as_vector(arrays[0]), arrays[1], as_vector(arrays[2])
+    rewards = None if parts.get("rewards") is None else as_array(parts["rewards"], "rewards")
+    has_fractions = any(array.dtype == object for array in arrays)
+    if has_fractions and all(map(_is_exact, arrays)) and (rewards is None or _is_exact(rewards)):
+        return _exact_model(parts, rewards)
+    return _float_model(parts)
+
+
+def _exact_model(parts: dict[str, Any], rewards: NDArray[Any] | None) -> LinearSystem:
+    is_paper, arrays = _form(parts) == PAPER, [parts[key].astype(object) for key in _form(parts)]
+    initial, operators, final = paper_to_linear(*arrays) if is_paper else arrays
+    initial, final = as_vector(initial), as_vector(final)
     check_shapes(initial.shape, operators.shape, "operators")
     check_shape(final.shape, initial.shape, "final")
     size = len(initial)
@@ -43,17 +59,18 @@ def as_candidate(candidate: Any) -> FloatSystem | LinearSystem:
         for action in operators
     )
     names = step_names(parts.get("actions"), parts.get("observations"), operators.shape)
-    if rewards:
-        check_shape(rewards[0].shape, (len(operators), size - (_form(parts) == PAPER)), "rewards")
+    if rewards is not None:
+        # `paper_to_linear` has added a dimension, for which the user gives no reward.
+        check_shape(rewards.shape, (len(operators), size - 1 if is_paper else size), "rewards")
     return LinearSystem(
         numbered(size),
         *names,
         _exact(initial),
         dynamics,
         _exact(final),
-        "candidate",
-        Rewards.by_state(list(map(_exact, rewards[0]))) if rewards else None,
-        None if parts.get("discount") is None else to_discount(parts["discount"]),
+        name="candidate",
+        rewards=None if rewards is None else Rewards.by_state(list(map(_exact, rewards))),
+        discount=None if parts.get("discount") is None else to_discount(parts["discount"]),
         has_hidden_states=False,
     )
 
@@ -72,9 +89,7 @@ def as_float_model(candidate: Any) -> FloatSystem:
 
 
 def _float_model(parts: dict[str, Any]) -> FloatSystem:
-    if _form(parts) == PAPER:
-        return FloatSystem.from_paper(**parts)
-    return FloatSystem.from_arrays(**parts)
+    return FloatSystem.from_paper(**parts) if _form(parts) == PAPER else FloatSystem.from_arrays(**parts)
 
 
 def require_known(keys: Iterable[object]) -> None:
@@ -109,14 +124,14 @@ def _parts(candidate: Any) -> dict[str, Any]:
         except ValueError as error:
             raise ModelError(f"the candidate's arrays cannot be read ({error})") from None
     elif isinstance(candidate, tuple | list) and len(candidate) == 3:
+        # The first array tells the form: `initial` has one or two axes, and `M_ao` four, as a mapping too.
         first = candidate[0]
-        axes = None if isinstance(first, Mapping) else as_array(first, "the first array").ndim
+        axes = 4 if isinstance(first, Mapping) else as_array(first, "the first array").ndim
         if axes == 3:
             raise ModelError(
                 "the first array has 3 axes: for (T, O, start), pass System.from_arrays(T, O, start)"
             )
-        is_paper = axes is None or axes > 2
-        parts = dict(zip(PAPER if is_paper else LINEAR, candidate, strict=True))
+        parts = dict(zip(PAPER if axes > 2 else LINEAR, candidate, strict=True))
     else:
         raise ModelError(
             f"a candidate is a model, a path, or the arrays ({', '.join(LINEAR)}) or ({', '.join(PAPER)}) "
@@ -134,12 +149,16 @@ def _parts(candidate: Any) -> dict[str, Any]:
 
 
 def _tabulate(parts: dict[str, Any], key: str) -> list[list[Any]]:
-    """A mapping from (action, observation) pairs as nested lists. Names that it brings go into `parts`."""
+    """`parts[key]`, a mapping from (action, observation) pairs, as nested lists `[action][observation]`.
+
+    Integers among the keys are sorted. Names follow the list of them in `parts`, or else their own order.
+    Where `parts` has no such list, it is given this one.
+    """
     pairs = parts[key]
     if not pairs or not all(isinstance(pair, tuple) and len(pair) == 2 for pair in pairs):
         raise ModelError(f"the keys of {key} must be (action, observation) pairs")
-    axes: list[Any] = []
-    for kind, items in zip(NAMES, zip(*pairs, strict=True), strict=True):
+    axes: list[Any] = []  # the actions in order, then the observations
+    for kind, items in zip(("actions", "observations"), zip(*pairs, strict=True), strict=True):
         distinct = list(dict.fromkeys(items))
         if all(isinstance(item, Integral) for item in distinct):
             axes.append(sorted(distinct))
@@ -161,4 +180,5 @@ def _is_exact(array: NDArray[Any]) -> bool:
 
 
 def _exact(entries: NDArray[Any]) -> Vector:
+    """An array of integers and fractions as a sparse vector."""
     return {i: fmpq(int(entry.numerator), int(entry.denominator)) for i, entry in enumerate(entries) if entry}

@@ -1,4 +1,11 @@
-"""Hidden Markov models, and generalised ones whose operators may have signs."""
+"""Hidden Markov models: from their two tables, or from an operator for each observation.
+
+Operators may have negative entries, as those of generalised HMMs and PSRs do. Such a model is *signed*: its
+states are only coordinates, and it has a `final` vector that turns them into a probability.
+
+Either kind may ask for the *stationary* start, which one step leaves unchanged, whatever is seen. That is
+solved for exactly. Tables hold *ids* and then *codes* for their numbers, as `inputs` explains.
+"""
 
 from __future__ import annotations
 
@@ -24,6 +31,7 @@ from exactpsr.model.precision import Precision, Uncertainty
 from exactpsr.model.system import LinearSystem, require_sizes
 
 ONLY_ACTION = "step"
+# The attributes in which hmmlearn keeps the start, the transitions and the emissions.
 _FITTED = ("startprob_", "transmat_", "emissionprob_")
 
 
@@ -41,50 +49,42 @@ def from_hmm(
     observations: Names,
     options: Options,
 ) -> LinearSystem:
-    """The HMM as a POMDP, which moves first and emits afterwards.
+    """The HMM as a POMDP with one action. `System.from_hmm` describes the arguments.
 
-    So one more state comes before the HMM's own. A stationary start needs none, since a move keeps it.
+    An HMM's start state emits at once, but a POMDP moves before it emits. So the POMDP begins in an added
+    last state, whose move draws the HMM's start. A stationary start needs none, since a move keeps it.
     """
     if transitions is None and emissions is None:
         start, transitions, emissions = _fitted_arrays(start)
     inputs = Inputs(options)
-    moving = read_table(transitions, "transitions", inputs)
-    if len(moving.shape) != 2 or moving.shape[0] != moving.shape[1]:
+    T_ids = read_table(transitions, "transitions", inputs)
+    if len(T_ids.shape) != 2 or T_ids.shape[0] != T_ids.shape[1]:
         raise ModelError(
-            f"transitions must have the shape (states, states), not {moving.shape}. "
+            f"transitions must have the shape (states, states), not {T_ids.shape}. "
             "For a matrix for each observation, use System.from_operators"
         )
-    size = moving.shape[0]
-    first, emitting = (
-        _read_start(start, "start", size, "transitions", inputs),
-        _read_emissions(emissions, size, inputs),
-    )
-    width = emitting.shape[1]
+    size = T_ids.shape[0]
+    start_ids = _read_start(start, "start", size, "transitions", inputs)
+    O_ids = _read_emissions(emissions, size, inputs)
+    width = O_ids.shape[1]
     require_sizes(size + 1, 1, width)
-    names = names_for(states, "states", size)
+    own_names = names_for(states, "states", size)
+    state_names = own_names if start_ids is None else (*own_names, unused_name("start", own_names))
     observation_names = names_for(observations, "observations", width)
     stationary = _StationaryStart("start")
 
-    def pomdp(
-        own: tuple[str, ...], belief: Vector, moves: Cells, seen: Cells, reading: Reading
-    ) -> LinearSystem:
-        T = moves.matrix(0, (len(own), len(own)), reading.values)
-        O = seen.matrix(0, (len(own), width), reading.values)
-        return LinearSystem(
-            own, (ONLY_ACTION,), observation_names, belief, (Dynamics.ordinary(T, O),), all_ones(len(own))
-        )
-
     def assemble(reading: Reading) -> LinearSystem:
-        moves, seen = (
-            moving.distributions(reading, "transitions"),
-            emitting.distributions(reading, "emissions"),
+        T, O = T_ids.distributions(reading, "transitions"), O_ids.distributions(reading, "emissions")
+        if start_ids is not None:
+            T = _with_last_row(T, start_ids.distributions(reading, "transitions"), size)
+            # No move reaches the added state, so any row will do for what it emits.
+            O = _with_last_row(O, Cells.listed([(0, 0, reading.numbers.one)]), size)
+        count, values = len(state_names), reading.values
+        dynamics = Dynamics.ordinary(T.matrix(0, (count, count), values), O.matrix(0, (count, width), values))
+        system = LinearSystem(
+            state_names, (ONLY_ACTION,), observation_names, {count - 1: ONE}, (dynamics,), all_ones(count)
         )
-        if first is None:
-            return stationary.given_to(pomdp(names, {}, moves, seen, reading), reading.policy)
-        moves = _with_last_row(moves, first.distributions(reading, "transitions"), size)
-        # No move reaches the added state, so any row will do for what it emits.
-        seen = _with_last_row(seen, Cells(*np.array([[0], [0], [reading.numbers.one]])), size)
-        return pomdp((*names, unused_name("start", names)), {size: ONE}, moves, seen, reading)
+        return stationary.given_to(system, reading.policy) if start_ids is None else system
 
     return inputs.system(assemble)
 
@@ -93,68 +93,88 @@ def from_operators(
     initial: TableLike | Literal["stationary"],
     operators: TableLike,
     final: TableLike | None,
-    names: tuple[Names, Names, Names],
+    states: Names,
+    actions: Names,
+    observations: Names,
     options: Options,
 ) -> LinearSystem:
-    """`names` holds those of the states, the actions and the observations."""
+    """The system with these vectors and operators. `System.from_operators` describes the arguments."""
     inputs = Inputs(options)
-    table = read_table(operators, "operators", inputs)
-    if len(table.shape) not in (3, 4) or table.shape[-1] != table.shape[-2]:
+    operator_ids = read_table(operators, "operators", inputs)
+    shape = operator_ids.shape
+    if len(shape) not in (3, 4) or shape[-1] != shape[-2]:
         raise ModelError(
             "operators must have the shape (actions, observations, states, states), or with one action "
-            f"(observations, states, states), not {table.shape}"
+            f"(observations, states, states), not {shape}"
         )
-    actions, width, size, _ = (1, *table.shape)[-4:]
-    require_sizes(size, actions, width)
-    first = _read_start(initial, "initial", size, "operators", inputs)
-    last = read_table([1] * size if final is None else final, "final", inputs).as_vector(size, "operators")
-    state_names = names_for(names[0], "states", size)
-    action_names = (
-        (ONLY_ACTION,) if actions == 1 and names[1] is None else names_for(names[1], "actions", actions)
+    action_count, width, size, _ = (1, *shape)[-4:]
+    require_sizes(size, action_count, width)
+    start_ids = _read_start(initial, "initial", size, "operators", inputs)
+    final_ids = read_table([1] * size if final is None else final, "final", inputs).as_vector(
+        size, "operators"
     )
-    observation_names = names_for(names[2], "observations", width)
-    # A row holds all that can follow one state under one action.
-    action, observation, state, target = np.unravel_index(table.positions, (actions, width, size, size))
-    order = np.argsort(action * size + state, kind="stable")
-    rows = Cells((action * size + state)[order], (observation * size + target)[order], table.ids[order])
+    names = (
+        names_for(states, "states", size),
+        names_for(
+            [ONLY_ACTION] if actions is None and action_count == 1 else actions, "actions", action_count
+        ),
+        names_for(observations, "observations", width),
+    )
     stationary = _StationaryStart("initial")
 
-    def describe(row: int) -> str:
-        return f"the row operators{f'[{row // size}]' * (len(table.shape) == 4)}[:][{row % size}]"
-
     def assemble(reading: Reading) -> LinearSystem:
-        end = _signed_vector(last, reading)
-        ids = table.ids if first is None else np.append(table.ids, first.ids)
-        has_states = end == all_ones(size) and not _has_negative(ids, reading)
-        if has_states:
-            with table.noticing_transposition(reading, width):
-                cells = reading.distributions(rows, actions * size, describe, "transitions")
+        end = _signed_vector(final_ids, reading)
+        ids = operator_ids.ids if start_ids is None else np.append(operator_ids.ids, start_ids.ids)
+        is_signed = end != all_ones(size) or _has_negative(ids, reading)
+        dynamics = _operator_dynamics(operator_ids, reading, is_signed)
+        if start_ids is None:
+            # Until the stationary start is found, any will do that gives the empty test probability 1.
+            start = {position: 1 / value for position, value in list(end.items())[:1]}
+        elif is_signed:
+            start = _signed_vector(start_ids, reading)
         else:
-            cells = rows._replace(codes=reading.amounts(rows.codes))
-        dynamics = tuple(
-            Dynamics.side_by_side(cells.matrix(a * size, (size, width * size), reading.values))
-            for a in range(actions)
-        )
-        start: Vector = {}
-        if first is not None and has_states:
-            start = first.distributions(reading, "start").vector(reading.values)
-        elif first is not None:
-            start = _signed_vector(first, reading)
-        system = LinearSystem(
-            state_names, action_names, observation_names, start, dynamics, end, has_hidden_states=has_states
-        )
-        if not has_states and not reading.policy.keeps_typed:
-            with table.noticing_transposition(reading, width):
-                _require_sums(system if first else replace(system, start=_any_start(end)))
-            codes = np.unique(reading.codes[np.append(ids, last.ids)]).tolist()
+            start = start_ids.distributions(reading, "start").vector(reading.values)
+        system = LinearSystem(*names, start, dynamics, end, has_hidden_states=not is_signed)
+        if is_signed and not reading.policy.keeps_typed:
+            with operator_ids.noticing_transposition(reading, width):
+                _require_sums(system)
+            codes = np.unique(reading.codes[np.append(ids, final_ids.ids)]).tolist()
             system = replace(system, precision=signed_precision([reading.numbers.numerals[c] for c in codes]))
-        return stationary.given_to(system, reading.policy) if first is None else system
+        return stationary.given_to(system, reading.policy) if start_ids is None else system
 
     return inputs.system(assemble)
 
 
+def _operator_dynamics(table: IdTable, reading: Reading, is_signed: bool) -> tuple[Dynamics, ...]:
+    """Each action's dynamics, from `operators[a][o][s][s']` or `operators[o][s][s']`.
+
+    An action's operators are put side by side, so that a row holds all that can follow one state. Unless the
+    model `is_signed`, that row is a distribution, and is read as one.
+    """
+    actions, width, size, _ = shape = (1, *table.shape)[-4:]
+    action, observation, state, target = np.unravel_index(table.positions, shape)
+    rows, columns = action * size + state, observation * size + target
+    order = np.argsort(rows, kind="stable")
+    ids = Cells(rows[order], columns[order], table.ids[order])
+
+    def describe(row: int) -> str:
+        action_index = f"[{row // size}]" if len(table.shape) == 4 else ""
+        return f"the row operators{action_index}[:][{row % size}]"
+
+    if is_signed:
+        codes = ids._replace(codes=reading.amounts(ids.codes))
+    else:
+        with table.noticing_transposition(reading, width):
+            codes = reading.distributions(ids, actions * size, describe, "transitions")
+    matrices = (codes.matrix(a * size, (size, width * size), reading.values) for a in range(actions))
+    return tuple(map(Dynamics.side_by_side, matrices))
+
+
 class _StationaryStart:
-    """Finds a model's stationary vector. `argument` names the argument by which another could be given."""
+    """Finds one model's stationary vector, and remembers it for when the model is read again as typed.
+
+    `argument` names the argument by which the user could give another start.
+    """
 
     def __init__(self, argument: str) -> None:
         self._argument = argument
@@ -163,7 +183,7 @@ class _StationaryStart:
     def given_to(self, system: LinearSystem, policy: RowPolicy) -> LinearSystem:
         """The system with that start, and with the precision that the start inherits from the moves."""
         if policy.keeps_typed:
-            # Rows as typed need not sum to 1, so they may have none. They keep that of the rows as read.
+            # Rows as typed need not sum to 1, and then have no stationary vector of their own.
             return replace(system, start=self._vector)
         step = _mean_step(system.dynamics, len(system.states))
         self._vector = self._solve(step, system.final)
@@ -173,9 +193,12 @@ class _StationaryStart:
         return replace(system, precision=precision)
 
     def _solve(self, step: SparseMatrix, final: Vector) -> Vector:
-        columns = enumerate(step.transposed.by_row)
-        changes = [combine([(ONE, column), (-ONE, {state: ONE})]) for state, column in columns]
-        found = Subspace.spanned_by(changes, step.shape[0]).annihilators()
+        """The only row vector `x` with `x @ step == x` and `x @ final == 1`."""
+        # It is orthogonal to each column of `step - I`.
+        columns = [
+            combine([(ONE, column), (-ONE, {s: ONE})]) for s, column in enumerate(step.transposed.by_row)
+        ]
+        found = Subspace.spanned_by(columns, step.shape[0]).annihilators()
         if len(found) > 1:
             raise ModelError(
                 f"the stationary start is not unique: the stationary vectors span {len(found)} dimensions. "
@@ -189,7 +212,7 @@ class _StationaryStart:
 
 
 def _read_start(given: object, name: str, size: int, fitting: str, inputs: Inputs) -> IdTable | None:
-    """A start vector, or None for "stationary"."""
+    """The argument `name` as a vector of `size` entries, to fit the table `fitting`. None if stationary."""
     if not isinstance(given, str):
         return read_table(given, name, inputs).as_vector(size, fitting)
     if given != "stationary":
@@ -205,17 +228,18 @@ def _read_emissions(given: object, size: int, inputs: Inputs) -> IdTable:
         return table._replace(shape=(size, table.shape[-1]))
     if len(table.shape) != 2:
         raise ModelError(f"emissions must have the shape (states, observations), not {table.shape}")
-    table.require_shape([(size, table.other_axis(size))], "transitions")
+    table.require_shape([(size, table.count_observations(size))], "transitions")
     return table
 
 
 def _fitted_arrays(model: object) -> tuple[TableLike, ...]:
+    """The start, transitions and emissions of a model of hmmlearn, which is known without importing that."""
     if not hasattr(model, "n_components"):
         raise ModelError("give start, transitions and emissions, or else one CategoricalHMM of hmmlearn")
-    kind = type(model).__name__
-    if np.any(np.not_equal(getattr(model, "n_trials", 1), 1)) or not any(
-        name in parent.__name__ for parent in type(model).__mro__ for name in ("Categorical", "Multinomial")
-    ):
+    kind, ancestors = type(model).__name__, [parent.__name__ for parent in type(model).__mro__]
+    emits_symbols = any("Categorical" in name or "Multinomial" in name for name in ancestors)
+    # A multinomial model emits `n_trials` symbols at each step.
+    if not emits_symbols or np.any(np.not_equal(getattr(model, "n_trials", 1), 1)):
         raise ModelError(f"a {kind} does not emit one symbol at each step, as a CategoricalHMM does")
     if missing := [name for name in _FITTED if not hasattr(model, name)]:
         raise ModelError(f"this {kind} has no {missing[0]}: fit it first")
@@ -223,10 +247,12 @@ def _fitted_arrays(model: object) -> tuple[TableLike, ...]:
 
 
 def _with_last_row(cells: Cells, row: Cells, index: int) -> Cells:
+    """The table with a table of one `row` added below it, as the row `index`."""
     return Cells(*map(np.append, cells, row._replace(rows=row.rows + index)))
 
 
 def _signed_vector(table: IdTable, reading: Reading) -> Vector:
+    """A vector whose entries may have any sign and any sum."""
     entries = table.cells()._replace(codes=reading.amounts(table.ids)).vector(reading.values)
     return {position: value for position, value in entries.items() if value}
 
@@ -236,12 +262,8 @@ def _has_negative(ids: Indices, reading: Reading) -> bool:
     return any(isinstance(value, fmpq) and value < 0 for value in values)
 
 
-def _any_start(final: Vector) -> Vector:
-    """Some start that gives the empty test probability 1, if there is one."""
-    return {position: 1 / value for position, value in list(final.items())[:1]}
-
-
 def _require_sums(system: LinearSystem) -> None:
+    """Refuse a signed model whose probabilities do not sum to exactly 1. It has no rows to scale."""
     try:
         require_process(system)
     except ModelError as error:
@@ -256,20 +278,24 @@ def _mean_step(dynamics: tuple[Dynamics, ...], size: int) -> SparseMatrix:
     what = "entries in the equations for a stationary start"
     limits.require(size * size, limits.TABLE_ENTRIES, what, "give the start as a distribution")
     share = ONE / len(dynamics)
-    steps = ([row for part in dynamics for row in part.successors({s: ONE}).values()] for s in range(size))
-    return SparseMatrix.from_rows([combine((share, row) for row in rows) for rows in steps], size)
+    rows = [
+        combine((share, row) for action in dynamics for row in action.successors({state: ONE}).values())
+        for state in range(size)
+    ]
+    return SparseMatrix.from_rows(rows, size)
 
 
 def _with_stationary_start(precision: Precision, system: LinearSystem, step: SparseMatrix) -> Precision:
-    """The precision of a system whose start is the stationary vector of `step`.
+    """The precision of a system whose start is the stationary vector of `step`, and so shares its rounding.
 
-    A change D of the step moves that vector to x, with x - start = x D inv(I - step + f fᵀ / fᵀ f).
+    If the step was meant to be `step + D`, the start was meant to be an `x` with `x - start = x D Z`, where
+    `Z = inv(I - step + f fᵀ / fᵀ f)` and `f` is the final vector. Z is large for a chain that mixes slowly.
     """
-    size, width, (absolute, relative, _) = step.shape[0], len(system.observations), precision.transitions
+    size, moves = step.shape[0], precision.transitions
     start, final = (rounded_vector(vector, size) for vector in (system.start, system.final))
-    spread = np.linalg.pinv(np.eye(size) - step.rounded() + np.outer(final, final) / (final @ final), rcond=0)
-    # Twice the largest entry leaves room for the error of the inverse.
-    growth = fmpq(int(min(2 * np.abs(spread).max() * np.abs(start).sum(), 1e30)) + 1)
-    return precision._replace(
-        start=Uncertainty(min(ONE, growth * (absolute * size * width + relative)), zeros=True)
-    )
+    Z = np.linalg.pinv(np.eye(size) - step.rounded() + np.outer(final, final) / (final @ final), rcond=0)
+    # Twice the largest entry leaves room for the error of the inverse. The cap only keeps it finite.
+    growth = fmpq(int(min(2 * np.abs(Z).max() * np.abs(start).sum(), 1e30)) + 1)
+    # The most that a row of D can add up to: it has a term for each new state and observation.
+    row_error = moves.absolute * size * len(system.observations) + moves.relative
+    return precision._replace(start=Uncertainty(min(ONE, growth * row_error), zeros=True))

@@ -1,4 +1,12 @@
-"""Numbers, names and options given from Python, on their way into a system."""
+"""Numbers, names and options given from Python, on their way into a system.
+
+Numbers come in two stages, because what one stands for depends on the whole model: on its parameters, and on
+whether the others look rounded.
+
+1. `Inputs` gathers them unread, and gives each distinct one an *id*. A builder lays out tables of ids.
+2. A `Reading` holds them as exact values, and turns ids into *codes*, which are indices into those values.
+   One model may be read more than once: see `RowPolicy.read`.
+"""
 
 from __future__ import annotations
 
@@ -31,6 +39,9 @@ from exactpsr.model.system import LinearSystem, Parameter
 if TYPE_CHECKING:
     from sympy import Symbol
 
+# A parameter is usually a probability.
+_DEFAULT_RANGE = (0, 1)
+
 
 class Options(TypedDict, total=False):
     """The options of every function that builds a system from Python values.
@@ -57,64 +68,62 @@ class Options(TypedDict, total=False):
 
 
 class Inputs:
-    """Gathers a model's numbers first and reads them later, when all of its parameters are known.
-
-    Each distinct number gets an id, which a `Reading` turns into a code.
-    """
+    """One model's options, and its numbers as the user gave them."""
 
     def __init__(self, options: Options) -> None:
-        for key in sorted(options.keys() - Options.__annotations__.keys()):
-            raise TypeError(f"unexpected keyword argument {key!r}")
+        if unknown := options.keys() - Options.__annotations__.keys():
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         self._options = options
         self._ids: dict[tuple[type, object], int] = {}
-        # Each number, and the first place where it was given.
+        # By id: each number, and the first place where it was given.
         self._items: list[tuple[object, str]] = []
 
     def number_id(self, item: object, place: str) -> int:
-        if type(item) is not float:
-            item = plain_number(item)
+        """The id of one number. `place` says where it was given, such as `T[0][1]`, for an error."""
+        number = item if type(item) is float else plain_number(item)
+        # The type matters, since 0.5 may be rounded and Fraction(1, 2) is not. An fmpq hashes slowly.
+        key = (type(number), str(number) if type(number) is fmpq else number)
         try:
-            found = self._ids.setdefault(
-                (type(item), str(item) if type(item) is fmpq else item), len(self._ids)
-            )
+            found = self._ids.setdefault(key, len(self._ids))
         except TypeError:
-            raise ModelError(f"{place}: {item!r:.60} is not a number") from None
+            raise ModelError(f"{place}: {number!r:.60} is not a number") from None
         if found == len(self._items):
-            self._items.append((item, place))
+            self._items.append((number, place))
         return found
 
     def number_ids(self, numbers: NDArray[Any], place: str, were_bfloats: bool = False) -> Indices:
-        """The id of each number in a flat array of one numeric type."""
+        """The id of each number in a flat array. `were_bfloats` gives their type before NumPy held them."""
         distinct, inverse = np.unique(numbers, return_inverse=True)
+        # Narrow floats must keep their type, which tells how many of their digits mean anything.
         items = distinct if distinct.dtype in (np.float32, np.float16) else distinct.tolist()
-        ids = [self.number_id(item, place) for item in (map(BFloat, items) if were_bfloats else items)]
+        ids = [self.number_id(BFloat(item) if were_bfloats else item, place) for item in items]
         return np.array(ids, dtype=np.int64)[inverse]
 
     def system(self, assemble: Callable[[Reading], LinearSystem]) -> LinearSystem:
-        """The system that `assemble` makes from the numbers, with the name and the other options."""
+        """The system that `assemble` makes from a reading of the numbers, with the options applied."""
         options, parameters = self._options, self._parameters()
-        binary, tolerance = options.get("binary_floats", False), options.get("row_tolerance")
-        name, given = str(options.get("name", "model")), options.get("discount")
-        discount = None if given is None else to_discount(given)
+        name, given_discount = str(options.get("name", "model")), options.get("discount")
+        discount = None if given_discount is None else to_discount(given_discount)
+        is_binary, tolerance = options.get("binary_floats", False), options.get("row_tolerance")
+        if is_binary and tolerance is None:
+            tolerance = DEFAULT_ROW_TOLERANCE  # binary values hardly ever sum to exactly 1
 
         def build(policy: RowPolicy) -> LinearSystem:
-            reading = Reading(policy, self._items, parameters, binary or policy.keeps_typed)
+            reading = Reading(policy, self._items, parameters, is_binary or policy.keeps_typed)
             return replace(assemble(reading), name=name, discount=discount, parameters=parameters)
 
-        # Binary values hardly ever sum to exactly 1.
-        return RowPolicy(binary, DEFAULT_ROW_TOLERANCE if binary and tolerance is None else tolerance).read(
-            build
-        )
+        return RowPolicy(literal=is_binary, tolerance=tolerance).read(build)
 
     def _parameters(self) -> tuple[Parameter, ...]:
-        parameters = self._options.get("parameters")
-        listed = [parameters] if isinstance(parameters, str) else parameters or ()
+        """The parameters that the options list, and then any other SymPy symbols among the numbers."""
+        option = self._options.get("parameters")
+        listed = [option] if isinstance(option, str) else option or ()
         if not isinstance(listed, Iterable):
             raise ModelError(f"parameters takes names or a range for each, not {listed!r:.60}")
-        given = listed if isinstance(listed, Mapping) else dict.fromkeys(listed, (0, 1))
+        given = listed if isinstance(listed, Mapping) else dict.fromkeys(listed, _DEFAULT_RANGE)
         ranges = {str(name): ends for name, ends in given.items()}
         symbols = {str(symbol) for item, _ in self._items for symbol in getattr(item, "free_symbols", ())}
-        ranges |= dict.fromkeys(sorted(symbols - ranges.keys()), (0, 1))
+        ranges |= dict.fromkeys(sorted(symbols - ranges.keys()), _DEFAULT_RANGE)
         for name, ends in ranges.items():
             if not isinstance(ends, tuple | list) or len(ends) != 2:
                 raise ModelError(f"the range of {name} is a pair such as (0, 1), not {ends!r:.60}")
@@ -122,7 +131,10 @@ class Inputs:
 
 
 class Reading:
-    """The gathered numbers under one policy. Its methods take ids, and return codes into `values`."""
+    """The gathered numbers as exact values: the one with the id `i` is `values[codes[i]]`.
+
+    The code of zero is 0. With `binary`, a float is taken bit for bit, and otherwise as it prints.
+    """
 
     def __init__(
         self,
@@ -141,20 +153,22 @@ class Reading:
         self.codes = np.array(codes, dtype=np.int64)
 
     def distributions(self, ids: Cells, height: int, describe: Callable[[int], str], role: Role) -> Cells:
-        """Rows of probabilities, judged by the policy, without their zeros."""
+        """A table of ids as codes, without zeros, with which each of its `height` rows sums to exactly 1.
+
+        The policy mends what rounding explains, and refuses the rest. `describe` names a row for the error.
+        """
         codes = self.codes[ids.codes]
         codes[self.policy.cancellations(ids.rows, codes)] = 0
-        used, entries = np.unique(codes, return_index=True)
-        for code, entry in zip(used.tolist(), entries.tolist(), strict=True):
+        used, first_entries = np.unique(codes, return_index=True)
+        for code, entry in zip(used.tolist(), first_entries.tolist(), strict=True):
             if not self.policy.is_probability(code):
                 place, value = describe(int(ids.rows[entry])), approximately(self.values[code])
                 raise ModelError(f"{place} holds {value}, which is not a probability")
-        kept = codes > 0
-        rows = ids.rows[kept]
-        return Cells(rows, ids.columns[kept], self.policy.settle(rows, codes[kept], height, describe, role))
+        rows, columns, codes = (part[codes > 0] for part in (ids.rows, ids.columns, codes))
+        return Cells(rows, columns, self.policy.settle(rows, codes, height, describe, role))
 
     def amounts(self, ids: Indices) -> Indices:
-        """Numbers that belong to no row, such as rewards, as codes that are equal where they are."""
+        """The codes of numbers that need not sum to 1, such as rewards. Equal values get equal codes."""
         used, inverse = np.unique(self.codes[ids], return_inverse=True)
         codes = [self.numbers.exact(denoised(self.numbers.numerals[code])) for code in used.tolist()]
         return np.array(codes, dtype=np.int64)[inverse]
@@ -168,7 +182,7 @@ def name_of(item: object) -> str:
 
 
 def as_list(items: object, what: str) -> list[Any]:
-    """The items of a collection, or the words of a string. A set is sorted, so that runs agree."""
+    """The argument `what`, a collection or words in a string, as a list. Sets are sorted, so runs agree."""
     if not isinstance(items, Iterable):
         raise ModelError(f"{what} takes a list, not {items!r:.60}")
     if isinstance(items, set | frozenset):

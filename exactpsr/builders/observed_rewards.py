@@ -1,6 +1,10 @@
-"""Making the reward part of the observation."""
+"""Making the reward part of the observation, for an agent that learns about its state from what it is paid.
 
-from collections.abc import Sequence
+A *path* is one way to take a step: an entry of an action's transitions, with an entry of the emissions at the
+arrival that it leads to. It fixes both states and the observation, and so has one reward.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -23,11 +27,12 @@ from exactpsr.model.system import (
 
 
 class _RewardedPaths(NamedTuple):
-    """The ways to take a step with one action: each one's entry of the transitions and of the emissions."""
+    """The paths of one action. Each array has an item for each path."""
 
+    # Its place among the entries of the transitions, and among those of the emissions.
     moves: Indices
     emissions: Indices
-    # Its observation and its reward as one number: observation × number of amounts + the amount's place.
+    # Its observation and its reward as one number: `observation * len(amounts) + amounts.index(reward)`.
     pairs: Indices
 
 
@@ -45,7 +50,7 @@ def _observe_rewards(system: LinearSystem) -> LinearSystem:
     path_count = sum(map(_count_paths, system.dynamics))
     limits.require(path_count, limits.TABLE_ENTRIES, "ways to take a step, each with its reward")
     amounts = sorted({*map(rational, system.rewards.values), ZERO})
-    paths = _rewarded_paths(system.dynamics, system.rewards, amounts)
+    paths = list(_rewarded_paths(system.dynamics, system.rewards, amounts))
     # The pairs that occur are the new observations.
     pairs = np.unique(np.concatenate([each.pairs for each in paths]))
     require_sizes(len(system.states), len(system.actions), len(pairs))
@@ -67,27 +72,25 @@ def _observe_rewards(system: LinearSystem) -> LinearSystem:
 
 
 def _count_paths(dynamics: Dynamics) -> int:
-    """How many ways there are to take a step with one action, without listing them."""
+    """How many paths an action has, found without listing them."""
     emissions_by_arrival = np.bincount(dynamics.emissions.rows, minlength=len(dynamics.targets))
     return int(emissions_by_arrival[dynamics.transitions.columns].sum())
 
 
 def _rewarded_paths(
     actions: Sequence[Dynamics], rewards: Rewards, amounts: list[fmpq]
-) -> list[_RewardedPaths]:
-    """The paths of each action. `amounts` lists the different rewards, 0 among them."""
+) -> Iterator[_RewardedPaths]:
+    """The paths of each action in turn. `amounts` lists the different rewards, 0 among them."""
     place_of = {amount: place for place, amount in enumerate(amounts)}
-    places = np.array([place_of[rational(amount)] for amount in (*rewards.values, ZERO)])
-    paths = []
+    place_of_code = np.array([place_of[rational(amount)] for amount in (*rewards.values, ZERO)])
     for action, dynamics in enumerate(actions):
-        moves, emissions, paid = rewards.on_paths(action, dynamics)
-        pairs = dynamics.emissions.columns[emissions] * len(amounts) + places[paid]
-        paths.append(_RewardedPaths(moves, emissions, pairs))
-    return paths
+        moves, emissions, reward_codes = rewards.on_paths(action, dynamics)
+        pairs = dynamics.emissions.columns[emissions] * len(amounts) + place_of_code[reward_codes]
+        yield _RewardedPaths(moves, emissions, pairs)
 
 
 def _emitting_pairs(dynamics: Dynamics, paths: _RewardedPaths, pairs: Indices) -> Dynamics:
-    """One action's dynamics, in which each path emits its pair's place in the sorted `pairs`."""
+    """One action with the new observations: each path shows its pair's place in the sorted `pairs`."""
     shape, old = (len(dynamics.transitions.rows), len(pairs)), dynamics.emissions
     observations = np.searchsorted(pairs, paths.pairs)
     by_move = SparseMatrix.from_codes(

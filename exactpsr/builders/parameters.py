@@ -1,6 +1,8 @@
-"""Declaring a model's parameters, and giving them values."""
+"""Declaring a model's parameters, and giving them values.
 
-from __future__ import annotations
+A parameter is a symbol with a range, such as the accuracy `p` of a sensor. The entries of a model that has
+parameters are rational functions of them.
+"""
 
 import keyword
 import re
@@ -43,6 +45,7 @@ def declare(ranges: Iterable[tuple[str, NumberLike, NumberLike]]) -> tuple[Param
 
 
 def variables_of(parameters: Sequence[Parameter]) -> dict[str, RationalFunction]:
+    """Each parameter, by its name, as a value that can be calculated with."""
     names = [parameter.name for parameter in parameters]
     return dict(zip(names, variables(names), strict=True)) if names else {}
 
@@ -54,41 +57,44 @@ def substitute(system: LinearSystem, values: Mapping[Any, NumberLike]) -> Linear
 
 def _substitute(system: LinearSystem, chosen: Mapping[str, fmpq]) -> LinearSystem:
     remaining = tuple(parameter for parameter in system.parameters if parameter.name not in chosen)
-    meanings: dict[str, Scalar] = {**variables_of(remaining), **chosen}
-    point = [meanings[parameter.name] for parameter in system.parameters]
+    # What each old parameter becomes: its number, or a variable among the fewer that remain.
+    replacements: dict[str, Scalar] = {**variables_of(remaining), **chosen}
+    point = [replacements[parameter.name] for parameter in system.parameters]
     setting = ", ".join(f"{name} = {value!s:.40}" for name, value in chosen.items())
 
-    def convert(value: Scalar, probability: bool = system.has_hidden_states) -> Scalar:
-        if not isinstance(value, RationalFunction):
-            return value
+    def evaluated(value: Scalar) -> Scalar:
         try:
-            result: Scalar = value.at(point)
+            return value.at(point) if isinstance(value, RationalFunction) else value
         except ZeroDivisionError:
             raise ModelError(f"at {setting}, {approximately(value)} divides by zero") from None
-        if probability and isinstance(result, fmpq) and not 0 <= result <= 1:
+
+    def entry(value: Scalar) -> Scalar:
+        """An entry of the process. With hidden states it must be a probability, while a PSR's have signs."""
+        result = evaluated(value)
+        was_symbolic = isinstance(value, RationalFunction)
+        if system.has_hidden_states and was_symbolic and isinstance(result, fmpq) and not 0 <= result <= 1:
             raise ModelError(
                 f"at {setting}, the probability {approximately(value)} is {approximately(result)}, "
                 "which lies outside [0, 1]"
             )
         return result
 
-    def convert_vector(vector: Vector) -> Vector:
-        return {state: result for state, value in vector.items() if (result := convert(value))}
+    def entries(vector: Vector) -> Vector:
+        return {state: result for state, value in vector.items() if (result := entry(value))}
 
     rewards = system.rewards
-    if rewards is not None:
-        rewards = replace(rewards, values=list(map(partial(convert, probability=False), rewards.values)))
     return replace(
         system,
-        **mapped_start(system, convert_vector),
-        dynamics=tuple(dynamics.map_values(convert) for dynamics in system.dynamics),
-        final=convert_vector(system.final),
-        rewards=rewards,
+        rewards=None if rewards is None else replace(rewards, values=list(map(evaluated, rewards.values))),
+        **mapped_start(system, entries),
+        dynamics=tuple(dynamics.map_values(entry) for dynamics in system.dynamics),
+        final=entries(system.final),
         parameters=remaining,
     )
 
 
 def _checked_values(system: LinearSystem, values: Mapping[Any, NumberLike]) -> dict[str, fmpq]:
+    """The user's values as exact numbers, by name. Each must be a parameter's, and lie in its range."""
     if not isinstance(values, Mapping):
         raise InputError(f"values map parameters to numbers, as in {{'p': '17/20'}}, not {values!r:.60}")
     declared = {parameter.name: parameter for parameter in system.parameters}

@@ -1,4 +1,8 @@
-"""Systems from code: a step function, or a Gymnasium-style table."""
+"""Systems from code: a step function, or a Gymnasium-style table.
+
+Both list the *outcomes* of an action in a state, as tuples. This module checks their form and hands them to
+`exploration`, which finds the states and builds the system.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +15,7 @@ from exactpsr.arguments import whole_number
 from exactpsr.builders.exploration import Emissions, ExploredState, Explorer, StepOutcome, hashable
 from exactpsr.builders.inputs import Options, as_list, name_of
 from exactpsr.builders.numbers.python_values import NumberLike
-from exactpsr.builders.tables import Names, names_for
+from exactpsr.builders.tables import Names, has_axes, names_for
 from exactpsr.errors import ModelError
 from exactpsr.model.system import LinearSystem
 
@@ -48,9 +52,10 @@ def from_function(
         for chance, target, seen, *rest in _tuples(given, 3, 5, f"step({state!r}, {action!r})", wanted):
             yield StepOutcome(chance, target, ((seen, 1),), *rest)
 
-    listed, most = as_list(actions, "actions"), min(whole_number(max_states, "max_states"), limits.STATES)
+    listed = as_list(actions, "actions")
+    most_states = min(whole_number(max_states, "max_states"), limits.STATES)
     at_reset = None if observe_reset is None else _emitter(observe_reset, "observe_reset")
-    explorer = Explorer(outcomes, listed, "step({!r}, {!r})", most, options)
+    explorer = Explorer(outcomes, listed, "step({!r}, {!r})", most_states, options)
     return explorer.system(start, list(map(name_of, listed)), observations, at_reset)
 
 
@@ -75,6 +80,7 @@ def from_table(
             yield StepOutcome(chance, known(target, f"{place} leads to"), emissions[target], *rest)
 
     def known(state: object, place: str) -> Hashable:
+        """The state, which is refused unless the table has it. `place` begins the error."""
         if hashable(state, "a state") not in rows:
             raise ModelError(f"{place} {state!r:.60}, which is not a state of the table")
         return state
@@ -85,12 +91,12 @@ def from_table(
     explorer = Explorer(outcomes, actions, "table[{!r}][{!r}]", limits.STATES, options)
     # Every state of the table is kept, in its order, even if it cannot be reached.
     for state in rows:
-        explorer.index(ExploredState(state))
-    at_reset: Callable[[Hashable], Emissions] | None = None
-    if observe_reset is not None and not isinstance(observe_reset, bool):
+        explorer.add_state(ExploredState(state))
+    at_reset: Callable[[Hashable], Emissions] | None
+    if observe_reset is None or isinstance(observe_reset, bool):
+        at_reset = emissions.__getitem__ if observe_reset else None
+    else:
         at_reset = _emitter(observe_reset, "observe_reset")
-    elif observe_reset:
-        at_reset = emissions.__getitem__
     return explorer.system(start, action_names, observations, at_reset)
 
 
@@ -113,9 +119,9 @@ def _table_actions(rows: Mapping[Any, Mapping[Any, Any]], names: Names) -> tuple
 def _start_by_state(start: Any, states: Collection[Hashable]) -> Any:
     """A list or array of probabilities as {state: probability}, and None as the uniform start.
 
-    Any other start is a state or such a dictionary already, and is returned as it is.
+    Any other start, a tuple too, is a state or such a dictionary already, and is returned as it is.
     """
-    if not (start is None or isinstance(start, list) or _is_array(start)):
+    if start is not None and (isinstance(start, tuple) or not has_axes(start)):
         return start
     chances = [ONE / len(states)] * len(states) if start is None else start
     if len(chances) != len(states):
@@ -137,7 +143,7 @@ def _emitter(observe: Observer, name: str) -> Callable[[Hashable], Emissions]:
 
 
 def _tuples(outcomes: object, fewest: int, most: int, place: str, wanted: str) -> Iterator[Sequence[Any]]:
-    """The outcomes that `place` gave, each checked to be a tuple of `fewest` to `most` items."""
+    """The outcomes that `place` gave, checked to have `fewest` to `most` items, which `wanted` names."""
     for outcome in outcomes if isinstance(outcomes, Iterable) else [outcomes]:
         if not isinstance(outcomes, Iterable) or not isinstance(outcome, tuple | list):
             advice = "; an empty list says that the action is not available" if outcomes is None else ""
@@ -151,11 +157,6 @@ def _tuples(outcomes: object, fewest: int, most: int, place: str, wanted: str) -
 
 def _keyed(items: Any, place: str) -> Mapping[Any, Any]:
     """A dictionary as it is, and a list or array as {index: item}. Errors call it `place`."""
-    if not isinstance(items, Mapping | list | tuple) and not _is_array(items):
+    if not isinstance(items, Mapping) and not has_axes(items):
         raise ModelError(f"{place} must be a dictionary or a list, not {items!r:.60}")
     return items if isinstance(items, Mapping) else dict(enumerate(items))
-
-
-def _is_array(value: object) -> bool:
-    """Whether it has at least one axis. A NumPy number has a shape too, but an empty one."""
-    return len(getattr(value, "shape", ())) > 0

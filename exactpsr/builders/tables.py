@@ -1,4 +1,8 @@
-"""Arrays of any library, read into tables of the ids of their numbers."""
+"""Arrays of any library, read into sparse tables of ids.
+
+An *id* stands for a number as the user gave it, which is made exact later: see `inputs`. A *row* of a table
+runs along its last axis, and rows are numbered through all the other axes.
+"""
 
 from __future__ import annotations
 
@@ -27,9 +31,14 @@ if TYPE_CHECKING:
 TableLike: TypeAlias = "ArrayLike | sparray | spmatrix | Sequence[NumberLike | TableLike]"
 Names: TypeAlias = Iterable[object] | None
 
+# The most axes of any table, as in `O[a][s][s'][o]`. The limit also stops a list that holds itself.
+_MAX_AXES = 4
+# Columns that miss 1 by less look like rows. Only a hint depends on it, so it allows for coarse rounding.
+_MAX_MISS_OF_COLUMNS = 1e-3
+
 
 class IdTable(NamedTuple):
-    """The entries of the array `name` that may be non-zero, by their ascending flat positions."""
+    """The array that the user calls `name`. Its flat `positions`, which ascend, hold `ids`; the rest is 0."""
 
     name: str
     shape: tuple[int, ...]
@@ -37,25 +46,30 @@ class IdTable(NamedTuple):
     ids: Indices
 
     def cells(self) -> Cells:
+        """The entries by row and column, with ids in the place of codes."""
         return Cells(*np.divmod(self.positions, self.shape[-1]), self.ids)
 
     def row_name(self, row: int) -> str:
+        """A row as the user would index it, such as `T[0][2]`."""
         return self.name + "".join(f"[{index}]" for index in np.unravel_index(row, self.shape[:-1]))
 
     def require_shape(self, shapes: Sequence[tuple[int, ...]], fitting: str) -> None:
         """Refuse any other shape. `fitting` names the table from which these shapes follow."""
         if self.shape not in shapes:
-            swapped = (*self.shape[:-2], *self.shape[:-3:-1]) in shapes
+            transposed = (*self.shape[:-2], *reversed(self.shape[-2:]))
+            hint = ": it looks transposed" if transposed in shapes else ""
             wanted = " or ".join(map(str, dict.fromkeys(shapes)))
             raise ModelError(
-                f"to fit {fitting}, {self.name} must have the shape {wanted}, "
-                f"not {self.shape}{': it looks transposed' * swapped}"
+                f"to fit {fitting}, {self.name} must have the shape {wanted}, not {self.shape}{hint}"
             )
 
-    def other_axis(self, size: int) -> int:
-        """The length of the last axis, or of the one before it if the table looks transposed."""
+    def count_observations(self, states: int) -> int:
+        """The observations in a table of emissions, whose last two axes are the states and the observations.
+
+        If the two look swapped, this is still their true number, so that `require_shape` can say so.
+        """
         before, last = (0, 0, *self.shape)[-2:]
-        return before if last == size != before else last
+        return before if last == states and before != states else last
 
     def as_vector(self, size: int, fitting: str) -> IdTable:
         """A vector, row or column of this size, as a table of one row."""
@@ -63,13 +77,16 @@ class IdTable(NamedTuple):
         return self._replace(shape=(size,))
 
     def distributions(self, reading: Reading, role: Role) -> Cells:
-        """Its rows, judged as rows of probabilities."""
+        """The table as codes with which each row sums to exactly 1. Rows too far from that are refused."""
         with self.noticing_transposition(reading):
             return reading.distributions(self.cells(), math.prod(self.shape[:-1]), self.row_name, role)
 
     @contextmanager
     def noticing_transposition(self, reading: Reading, stacked: int = 1) -> Iterator[None]:
-        """Add to an error in the block that the columns sum to 1, if they do over `stacked` matrices."""
+        """Add a hint to any error in the block, if the table's columns sum to 1 where its rows should.
+
+        A column runs through `stacked` matrices in turn, such as those of one action's observations.
+        """
         try:
             yield
         except ModelError as error:
@@ -78,16 +95,18 @@ class IdTable(NamedTuple):
             raise
 
     def _columns_sum_to_one(self, reading: Reading, height: int) -> bool:
+        """Whether they do in each block of `height` rows."""
         values = [reading.values[code] for code in reading.codes[self.ids].tolist()]
         if not all(isinstance(value, fmpq) and abs(value) < 2**1000 for value in values):
-            return False
-        width = self.shape[-1]
-        columns = self.positions // (height * width) * width + self.positions % width
-        sums = np.bincount(columns, list(map(nearest_float, values)), math.prod(self.shape) // height)
-        return bool(np.allclose(sums, 1, atol=1e-3))
+            return False  # floats cannot hold them
+        rows, columns, _ = self.cells()
+        in_block = rows // height * self.shape[-1] + columns
+        sums = np.bincount(in_block, list(map(nearest_float, values)), math.prod(self.shape) // height)
+        return bool(np.allclose(sums, 1, atol=_MAX_MISS_OF_COLUMNS))
 
 
 def read_table(item: object, name: str, inputs: Inputs) -> IdTable:
+    """The argument `name` as a table, whose numbers are added to `inputs`."""
     if item is None or (isinstance(item, str | Mapping) and not hasattr(item, "tocoo")):
         raise ModelError(f"{name} must be an array or nested lists, not {item!r:.60}")
     table = _read(item, name, inputs, 0)
@@ -97,7 +116,7 @@ def read_table(item: object, name: str, inputs: Inputs) -> IdTable:
 
 
 def names_for(given: Names, kind: str, count: int) -> tuple[str, ...]:
-    """The names that were given for an axis of this length."""
+    """The names of `count` states, actions or observations, as `kind` says: those given, or else numbers."""
     if given is None:
         return numbered(count)
     listed = tuple(map(name_of, as_list(given, kind)))
@@ -108,27 +127,32 @@ def names_for(given: Names, kind: str, count: int) -> tuple[str, ...]:
 
 def _read(item: Any, place: str, inputs: Inputs, depth: int) -> IdTable:
     """A table, or a part of one that lies in `depth` lists. `place` names it, as in `T[0]`."""
-    if hasattr(item, "tocoo"):
+    if hasattr(item, "tocoo"):  # SciPy's sparse arrays
         sparse = item.tocoo(copy=True)
         sparse.sum_duplicates()
         positions = np.ravel_multi_index(sparse.coords, sparse.shape)
         order = np.argsort(positions)
         return IdTable(place, sparse.shape, positions[order], inputs.number_ids(sparse.data[order], place))
-    if not _has_parts(item):
+    if not has_axes(item):
         return IdTable(place, (), np.zeros(1, dtype=np.int64), np.array([inputs.number_id(item, place)]))
-    if not isinstance(item, list | tuple):
-        array = as_array(item)
-        if array.dtype.kind in "biuf":
-            positions = np.flatnonzero(array)
-            ids = inputs.number_ids(array.ravel()[positions], place, is_bfloat(item))
-            return IdTable(place, array.shape, positions, ids)
-        item = array.tolist()
-    if not item or depth == 4:
-        raise ModelError(f"{place} {'is nested too deeply' if item else 'is empty'}")
-    if not _has_parts(item[0]):
-        ids = np.array([inputs.number_id(part, place) for part in item])
-        return IdTable(place, (len(item),), np.arange(len(item)), ids)
-    tables = [_read(part, f"{place}[{index}]", inputs, depth + 1) for index, part in enumerate(item)]
+    if isinstance(item, list | tuple):
+        return _read_list(item, place, inputs, depth)
+    array = as_array(item)
+    if array.dtype.kind not in "biuf":  # text or objects, and no booleans, integers or floats
+        return _read_list(array.tolist(), place, inputs, depth)
+    positions = np.flatnonzero(array)
+    ids = inputs.number_ids(array.ravel()[positions], place, is_bfloat(item))
+    return IdTable(place, array.shape, positions, ids)
+
+
+def _read_list(items: Sequence[Any], place: str, inputs: Inputs, depth: int) -> IdTable:
+    """A list of numbers, or of tables of one shape, which are stacked along a new first axis."""
+    if not items or depth == _MAX_AXES:
+        raise ModelError(f"{place} {'is nested too deeply' if items else 'is empty'}")
+    if not has_axes(items[0]):
+        ids = np.array([inputs.number_id(item, place) for item in items])
+        return IdTable(place, (len(items),), np.arange(len(items)), ids)
+    tables = [_read(item, f"{place}[{index}]", inputs, depth + 1) for index, item in enumerate(items)]
     shape = tables[0].shape
     for table in tables:
         if table.shape != shape:
@@ -141,5 +165,6 @@ def _read(item: Any, place: str, inputs: Inputs, depth: int) -> IdTable:
     )
 
 
-def _has_parts(item: object) -> bool:
+def has_axes(item: object) -> bool:
+    """Whether it is a list, a tuple or an array. A NumPy number has a shape too, but an empty one."""
     return isinstance(item, list | tuple) or len(getattr(item, "shape", ())) > 0
