@@ -1,17 +1,22 @@
 """Putting a table's rows in order, and finding where its episodes begin.
 
-An episode ends wherever any column says so: the environment or the episode changes, `done` is true, or, with
-no episode column, the step starts again or a row does not begin with the observation that the last one gave.
+Each row may have an *environment*, one of several that ran side by side, and the *name* of its episode. In a
+table with both `obs` and `next_obs`, rows form a *chain*: each begins with the observation that the one above
+gave. An episode ends wherever any column says so:
 
-A reset to the same observation cannot be seen in that last way. These are refused as unclear:
+- the environment or the name changes;
+- `done` is true;
+- with no episode column, the step number starts again, or the chain breaks.
+
+Gymnasium's vector environments spend the call of `step` after an episode's end on the reset, and ignore its
+action. Such a row is an *autoreset*, and is no step.
+
+These are refused as unclear:
 
 - an episode's name that comes back before it is `done`, if there is no step column;
 - beside an episode column, a `done` that stays true, or is true on first rows;
-- breaks in the observations that are about as common as in shuffled rows;
+- breaks in the chain that are about as common as in shuffled rows;
 - a column such as `time` whose numbers or ISO dates go back, since it may or may not give the order.
-
-The rows that Gymnasium's vector environments spend on a reset are recognised if none pays a reward or is
-`done`, and they differ from the environments' very first rows.
 """
 
 from __future__ import annotations
@@ -24,7 +29,7 @@ import numpy as np
 from exactpsr.algebra.sparse import Indices
 from exactpsr.errors import InputError
 from exactpsr.formats.logs.columns import Columns
-from exactpsr.formats.logs.rows import ABSENT, Flags, Rows
+from exactpsr.formats.logs.rows import ABSENT, Flags, Rows, of_next_row, of_previous_row
 from exactpsr.model.alphabet import excerpt
 
 _STEP_ADVICE = "if it does not order the steps, give --columns step="
@@ -38,34 +43,34 @@ class Arrangement(NamedTuple):
     """A table's rows, one episode after another."""
 
     rows: Rows
-    # The rows that begin an episode.
-    firsts: Flags
-    # Those of them on which a vector environment was reset, and ignored the action.
-    autoresets: Flags
+    # Whether each row begins an episode, and whether it does so as an autoreset.
+    is_first: Flags
+    is_autoreset: Flags
     notes: list[str]
 
 
-def arrange(rows: Rows, columns: Columns) -> Arrangement:
+def arrange_rows(rows: Rows, columns: Columns) -> Arrangement:
     """The rows in order, with the boundaries of their episodes."""
     rows, notes = _sorted(rows, columns)
     if not columns.after:
-        # The observation after the last action stands on one more row, which still belongs to the episode.
-        early = rows.done & np.roll(rows.actions == ABSENT, -1)
-        rows = replace(rows, done=(rows.done & ~early) | np.roll(early, 1))
+        # The observation after the last action may stand on one more row, so `done` moves down to that.
+        moves_down = rows.done & of_next_row(rows.actions == ABSENT)
+        rows = replace(rows, done=(rows.done & ~moves_down) | of_previous_row(moves_down))
     new_environment, new_name = _changes(_environments(rows, columns)), _changes(rows.episodes)
-    after_done = np.roll(rows.done, 1) & ~new_environment
-    firsts = new_name | after_done
-    if columns.episode and (firsts != new_name).any():
+    after_done = of_previous_row(rows.done) & ~new_environment
+    is_first = new_name | after_done
+    if columns.episode and (is_first != new_name).any():
         _check_done_beside_episode(rows, columns, new_name)
         notes.append(
             f"{columns.heading(columns.done)} ends episodes within {columns.heading(columns.episode)}"
         )
     if columns.step:
-        if not columns.episode and (rows.times == rows.times[0]).sum() > new_name.sum():
-            firsts |= rows.times == rows.times[0]
-        _check_steps(rows, columns, firsts)
-    if columns.after and columns.before and (breaks := _chain_breaks(rows, columns, firsts)).any():
-        firsts |= breaks
+        is_first_step = rows.times == rows.times[0]
+        if not columns.episode and is_first_step.sum() > new_name.sum():
+            is_first |= is_first_step
+        _check_step_numbers(rows, columns, is_first)
+    if columns.after and columns.before and (breaks := _chain_breaks(rows, columns, is_first)).any():
+        is_first |= breaks
         notes.append(
             f"an episode ends wherever {columns.heading(columns.after)} is not the next row's "
             f"{columns.heading(columns.before)}; a reset to the same observation cannot be seen"
@@ -73,7 +78,7 @@ def arrange(rows: Rows, columns: Columns) -> Arrangement:
     if columns.time:
         name = columns.heading(columns.time)
         rows.refuse(
-            ~firsts & (np.diff(rows.times, prepend=0) < 0),
+            ~is_first & (np.diff(rows.times, prepend=0) < 0),
             f"{name} goes back; to sort by it, give --columns step={name}; {_STEP_ADVICE}",
         )
     if new_environment.sum() > 1:
@@ -81,7 +86,7 @@ def arrange(rows: Rows, columns: Columns) -> Arrangement:
     has_autoresets = _has_autoresets(rows, columns, after_done, new_environment, notes)
     if has_autoresets:
         notes.append("the row after each episode's end is a reset that ignores its action, and is no step")
-    return Arrangement(rows, firsts, after_done & has_autoresets, notes)
+    return Arrangement(rows, is_first, after_done & has_autoresets, notes)
 
 
 def _changes(numbers: Indices) -> Flags:
@@ -91,9 +96,10 @@ def _changes(numbers: Indices) -> Flags:
 
 
 def _environments(rows: Rows, columns: Columns) -> Indices:
-    """Each row's environment, numbered in order of first sight."""
+    """Each row's environment, numbered in order of first appearance."""
     if not columns.environment:
         return np.zeros_like(rows.episodes)
+    # An episode's name begins with the cells of its environment.
     numbers: dict[tuple[str, ...], int] = {}
     width = len(columns.environment)
     of_episode = np.array([numbers.setdefault(name[:width], len(numbers)) for name in rows.episode_names])
@@ -102,26 +108,19 @@ def _environments(rows: Rows, columns: Columns) -> Indices:
 
 
 def _sorted(rows: Rows, columns: Columns) -> tuple[Rows, list[str]]:
-    """The rows by environment, episode and step, and a note if that changed an environment's order."""
+    """The rows by environment, episode and step, and a note if the step column changed their order."""
     if columns.environment:
         rows = rows.in_order(np.argsort(_environments(rows, columns), kind="stable"))
-    # Episodes are numbered in order of first sight, so within one environment their numbers should not fall.
     environments = _environments(rows, columns)
-    falls = (np.diff(rows.episodes, prepend=0) < 0) & ~_changes(environments)
-    if columns.step:
-        name = columns.heading(columns.step)
-        rows.refuse(~np.isfinite(rows.times), f"{name} is not a number; {_STEP_ADVICE}")
-        order = np.lexsort((rows.times, rows.episodes, environments))
-        repeats = (np.diff(rows.episodes[order]) == 0) & (np.diff(rows.times[order]) == 0)
-        # Where steps start again under one name, only the order of the file tells the episodes apart.
-        starts_again = repeats.any() and (columns.done or not columns.episode)
-        if not starts_again and (np.diff(order) < 0).any():
-            # Rows in any order should give one log, so the episodes are sorted too.
-            names = [[(len(cell), cell) for cell in name] for name in rows.episode_names]
-            ranks = np.argsort(sorted(range(len(names)), key=names.__getitem__))
-            order = np.lexsort((rows.times, ranks[rows.episodes]))
-            return rows.in_order(order), [f"the rows were sorted by episode and {name}"]
-    if not falls.any():
+    if columns.step and _needs_sorting_by_step(rows, columns, environments):
+        # Rows in any order should give one log, so the episodes are sorted too: `9` comes before `10`.
+        names = [[(len(cell), cell) for cell in name] for name in rows.episode_names]
+        ranks = np.argsort(sorted(range(len(names)), key=names.__getitem__))
+        order = np.lexsort((rows.times, ranks[rows.episodes]))
+        return rows.in_order(order), [f"the rows were sorted by episode and {columns.heading(columns.step)}"]
+    # Episodes are numbered in order of first appearance, so a number falls where an episode comes back.
+    comes_back = (np.diff(rows.episodes, prepend=0) < 0) & ~_changes(environments)
+    if not comes_back.any():
         return rows, []
     together = rows.in_order(np.lexsort((rows.episodes, environments)))
     if len(columns.episode) == 1:
@@ -129,10 +128,23 @@ def _sorted(rows: Rows, columns: Columns) -> tuple[Rows, list[str]]:
     return together, []
 
 
+def _needs_sorting_by_step(rows: Rows, columns: Columns, environments: Indices) -> bool:
+    """Whether the step column gives another order than the file's, and can be trusted to give it."""
+    rows.refuse(~np.isfinite(rows.times), f"{columns.heading(columns.step)} is not a number; {_STEP_ADVICE}")
+    order = np.lexsort((rows.times, rows.episodes, environments))
+    repeats = (np.diff(rows.episodes[order]) == 0) & (np.diff(rows.times[order]) == 0)
+    # Where steps start again under one name, only the order of the file tells the episodes apart.
+    starts_again = repeats.any() and (columns.done or not columns.episode)
+    return not starts_again and bool((np.diff(order) < 0).any())
+
+
 def _refuse_reused_names(rows: Rows, together: Rows, columns: Columns) -> None:
-    """Refuse an episode that comes back before it is `done`: that may be another run with the same name."""
-    resumed = np.isin(together.places, rows.places[_changes(rows.episodes)]) & ~_changes(together.episodes)
-    resumed &= ~np.roll(together.done, 1)
+    """Refuse an episode that comes back before it is `done`: that may be another run with the same name.
+
+    `together` has the same rows as `rows`, with those of each name brought together.
+    """
+    followed_another_name = np.isin(together.places, rows.places[_changes(rows.episodes)])
+    resumed = followed_another_name & ~_changes(together.episodes) & ~of_previous_row(together.done)
     if resumed.any():
         episode = together.episodes[resumed][together.places[resumed].argmin()]
         name = columns.heading(columns.episode)
@@ -146,43 +158,44 @@ def _refuse_reused_names(rows: Rows, together: Rows, columns: Columns) -> None:
 
 def _check_done_beside_episode(rows: Rows, columns: Columns, new_name: Flags) -> None:
     """Refuse a `done` column that seems to mark something other than the last step of an episode."""
-    inside = rows.done & ~np.roll(new_name, -1)
-    if "done" in columns.choices or "autoreset" in columns.choices or inside.sum() < 2:
+    # The rows that are `done`, though the next has the same name. One alone shows no pattern.
+    early = rows.done & ~of_next_row(new_name)
+    if "done" in columns.choices or "autoreset" in columns.choices or early.sum() < 2:
         return
-    if np.roll(rows.done, -1)[inside].all():
-        habit = "once it is true, it stays true"
-    elif new_name[inside].all() and 2 * inside.sum() > new_name.sum() and inside.sum() >= rows.done.sum() - 1:
-        habit = "it is true on their first rows"
+    in_most_episodes = 2 * early.sum() > new_name.sum()
+    hardly_ever_last = early.sum() >= rows.done.sum() - 1
+    if of_next_row(rows.done)[early].all():
+        pattern = "once it is true, it stays true"
+    elif new_name[early].all() and in_most_episodes and hardly_ever_last:
+        pattern = "it is true on their first rows"
     else:
         return
     name = columns.heading(columns.done)
     rows.refuse(
-        inside,
-        f"{name} does not agree with the episodes in {columns.heading(columns.episode)}: {habit}. Give "
+        early,
+        f"{name} does not agree with the episodes in {columns.heading(columns.episode)}: {pattern}. Give "
         f"--columns done= to ignore it, or --columns done={name} to end an episode wherever it is true",
     )
 
 
-def _check_steps(rows: Rows, columns: Columns, firsts: Flags) -> None:
-    name, strides = columns.heading(columns.step), np.diff(rows.times, prepend=0)
-    for faulty, problem in [
-        (strides == 0, f"an earlier row of this episode has the same {name}"),
-        (strides < 0, f"{name} is out of order, and no column says which episode the row belongs to"),
+def _check_step_numbers(rows: Rows, columns: Columns, is_first: Flags) -> None:
+    """Refuse a step number that repeats or falls within an episode, or skips where most go up by one."""
+    name, rises, is_later = columns.heading(columns.step), np.diff(rows.times, prepend=0), ~is_first
+    counts_in_ones = 2 * (rises[is_later] == 1).sum() >= is_later.sum() and (rows.times % 1 == 0).all()
+    for is_faulty, problem in [
+        (rises == 0, f"an earlier row of this episode has the same {name}"),
+        (rises < 0, f"{name} is out of order, and no column says which episode the row belongs to"),
+        ((rises > 1) & counts_in_ones, f"the step before this one is missing, going by {name}"),
     ]:
-        rows.refuse(faulty & ~firsts, f"{problem}; {_STEP_ADVICE}")
-    counts_in_ones = 2 * (strides[~firsts] == 1).sum() >= (~firsts).sum() and (rows.times % 1 == 0).all()
-    if counts_in_ones:
-        problem = f"the step before this one is missing, going by {name}"
-        rows.refuse((strides > 1) & ~firsts, f"{problem}; {_STEP_ADVICE}")
+        rows.refuse(is_faulty & is_later, f"{problem}; {_STEP_ADVICE}")
 
 
-def _chain_breaks(rows: Rows, columns: Columns, firsts: Flags) -> Flags:
+def _chain_breaks(rows: Rows, columns: Columns, is_first: Flags) -> Flags:
     """The rows within an episode that do not begin with the observation that the row above gave.
 
     They are refused if an episode column contradicts them, or if they are as common as in shuffled rows.
     """
-    given, begun = np.roll(rows.after, 1)[~firsts], rows.before[~firsts]
-    breaks: Flags = ~firsts & (rows.before != np.roll(rows.after, 1))
+    breaks: Flags = ~is_first & (rows.before != of_previous_row(rows.after))
     problem = f"{columns.heading(columns.before)} is not the last step's {columns.heading(columns.after)}"
     if columns.episode:
         rows.refuse(
@@ -191,9 +204,12 @@ def _chain_breaks(rows: Rows, columns: Columns, firsts: Flags) -> Flags:
             "out of order? If an episode begins here, give --columns episode=; to read one column, give "
             "--columns observation=NAME",
         )
+    given, begun = of_previous_row(rows.after)[~is_first], rows.before[~is_first]
     if len(given) >= _MIN_ROWS_FOR_PATTERN and "episode" not in columns.choices:
-        shares = np.bincount(given, minlength=begun.max() + 1) / len(given)
-        if breaks.sum() > _MAX_SHARE_OF_SHUFFLED_BREAKS * (1 - shares[begun]).sum():
+        # In shuffled rows, the row above would give each observation with its overall frequency.
+        frequencies = np.bincount(given, minlength=begun.max() + 1) / len(given)
+        breaks_if_shuffled = (1 - frequencies[begun]).sum()
+        if breaks.sum() > _MAX_SHARE_OF_SHUFFLED_BREAKS * breaks_if_shuffled:
             rows.refuse(
                 breaks,
                 f"{problem}, about as often as in shuffled rows. If several environments are mixed, give "
@@ -205,29 +221,12 @@ def _chain_breaks(rows: Rows, columns: Columns, firsts: Flags) -> Flags:
 def _has_autoresets(
     rows: Rows, columns: Columns, after_done: Flags, new_environment: Flags, notes: list[str]
 ) -> bool:
-    """Whether the row after `done` is no step, as in a log of Gymnasium's vector environments.
-
-    They spend that call of `step` on the reset: it ignores the action, pays 0, and ends nothing. Rows that
-    all look so are resets if they differ from the environments' very first rows, which are real steps.
-    """
+    """Whether the rows after `done` are autoresets. If that is unclear, it adds to `notes` or refuses."""
     if "autoreset" in columns.choices or "done" in columns.choices:
         return bool(columns.choices.get("autoreset"))
-    is_paid, has_chain = np.nan_to_num(rows.rewards) != 0, bool(columns.after and columns.before)
-    is_real = rows.done | is_paid | (rows.actions == ABSENT)
-    if has_chain:
-        is_real |= rows.before != np.roll(rows.after, 1)
-    if not (columns.environment or has_chain) or after_done.sum() < 2 or is_real[after_done].any():
+    if not _could_be_autoresets(rows, columns, after_done, new_environment):
         return False
-    # Resets would give the observations with which the environments began.
-    if has_chain and not np.isin(rows.before[new_environment], rows.after[after_done]).any():
-        return False
-    looks = np.column_stack([rows.before, rows.after, is_paid])
-    suspects, sightings = np.unique(looks[after_done], axis=0, return_counts=True)
-    known = set(map(tuple, suspects.tolist()))
-    unlike = [tuple(look) not in known for look in looks[new_environment].tolist()]
-    # The share of looks seen only once estimates how often a real step would look new (Good and Turing).
-    by_chance = ((sightings == 1).sum() + 1) / sightings.sum()
-    if by_chance < 1 / _MIN_ROWS_FOR_PATTERN and np.mean(unlike) >= 1 / 2:
+    if _unlike_real_first_steps(rows, after_done, new_environment):
         return True
     name = columns.heading(columns.done)
     question = (
@@ -235,8 +234,42 @@ def _has_autoresets(
         f"--columns autoreset={name} if it is, or --columns autoreset= if it is a step"
     )
     # After a true reset, episodes would not all begin with the various observations that ended the last.
-    is_suspect = has_chain and after_done.sum() >= _MIN_ROWS_FOR_PATTERN and np.ptp(rows.before[after_done])
-    if columns.environment and is_suspect:
+    carries_endings_over = columns.after and columns.before and np.ptp(rows.before[after_done]) > 0
+    if columns.environment and carries_endings_over and after_done.sum() >= _MIN_ROWS_FOR_PATTERN:
         raise InputError(question)
     notes.append(question)
     return False
+
+
+def _could_be_autoresets(rows: Rows, columns: Columns, after_done: Flags, new_environment: Flags) -> bool:
+    """Whether every row after `done` looks like one: it has an action, pays 0 and ends nothing."""
+    has_chain = columns.after and columns.before
+    is_real = rows.done | _is_paid(rows) | (rows.actions == ABSENT)
+    if not (columns.environment or has_chain) or after_done.sum() < 2 or is_real[after_done].any():
+        return False
+    if not has_chain:
+        return True
+    # An autoreset also goes on from the last observation, and gives one with which an environment began.
+    keeps_chain = (rows.before == of_previous_row(rows.after))[after_done].all()
+    return bool(keeps_chain and np.isin(rows.before[new_environment], rows.after[after_done]).any())
+
+
+def _unlike_real_first_steps(rows: Rows, after_done: Flags, new_environment: Flags) -> bool:
+    """Whether the rows after `done` clearly differ from the environments' very first rows, which are steps.
+
+    A row's *look* is its two observations, and whether it pays. If the rows after `done` were first steps
+    too, the very first rows would seldom have a look that none of them has.
+    """
+    looks = np.column_stack([rows.before, rows.after, _is_paid(rows)])
+    looks_after_done, counts = np.unique(looks[after_done], axis=0, return_counts=True)
+    known = set(map(tuple, looks_after_done.tolist()))
+    is_new = [tuple(look) not in known for look in looks[new_environment].tolist()]
+    # The share of looks seen only once estimates how often a real step would look new (Good and Turing).
+    new_by_chance = ((counts == 1).sum() + 1) / counts.sum()
+    return bool(new_by_chance < 1 / _MIN_ROWS_FOR_PATTERN and np.mean(is_new) >= 1 / 2)
+
+
+def _is_paid(rows: Rows) -> Flags:
+    """Whether each row has a reward other than 0."""
+    is_paid: Flags = np.nan_to_num(rows.rewards) != 0
+    return is_paid

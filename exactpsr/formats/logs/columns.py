@@ -1,5 +1,9 @@
 """Which column of a table of steps holds what: as the user says, or else by its heading.
 
+A column's *role* is what it holds, such as the action or the episode. The user's *choices*, from `--columns`,
+give some roles a heading. The other roles go to the headings that match a pattern in `_HEADINGS`. Headings
+are compared in their *bare* form, so that `Next Obs` and `next_obs` are both `nextobs`.
+
 Some tables are refused as unclear, with the `--columns` that settles them:
 
 - `action, observation` beside `obs2` or `prev_action`, or with a reward or `done` if the observation depends
@@ -28,6 +32,7 @@ Choices: TypeAlias = Mapping[str, str | None]
 Positions: TypeAlias = tuple[int, ...]
 
 _OBSERVATION_ROLES = ("next_observation", "observation", "previous_observation")
+# The roles that a user can choose. `time` and `reward` are only recognised.
 _COLUMN_ROLES = (
     "episode",
     "action",
@@ -38,7 +43,7 @@ _COLUMN_ROLES = (
     "autoreset",
 )
 
-# The patterns are matched against a heading's letters and digits, in lower case.
+# All patterns are matched against bare headings.
 _OBS = r"obs(?:ervation)?s?"
 _WORDS_FOR_NUMBER = r"(?:ids?|idx|index|number|num|nr|no)?"
 _HEADINGS = {
@@ -56,18 +61,19 @@ _HEADINGS = {
     "time": rf"time(?:stamp)?|(?:tick|frame|globalstep){_WORDS_FOR_NUMBER}",
     "reward": r"r|rew|rewards?",
 }
+# Ways to write "the next o", for the letter that is filled in: `next_o`, `o'`, `o2` and so on.
+_NEXT_LETTER = r"(?:next|new){0}|{0}(?:p|prime|next|new|2|tp?1)"
 # Textbook letters, for a table with no heading like "observation". A set counts only if all of it is there.
 # `s` comes last, because beside `o` it is the hidden state.
-_AFTER = r"(?:next|new){0}|{0}(?:p|prime|next|new|2|tp?1)"
-_LETTERS = (
-    {"observation": "ot?", "next_observation": _AFTER.format("o")},
+_LETTER_HEADINGS = (
+    {"observation": "ot?", "next_observation": _NEXT_LETTER.format("o")},
     {"observation": "ot?"},
-    {"observation": "st?|states?", "next_observation": _AFTER.format("(?:s|states?)")},
+    {"observation": "st?|states?", "next_observation": _NEXT_LETTER.format("(?:s|states?)")},
 )
 # A plain heading wins over an abbreviation, so that `episode` beside `rollout` is not ambiguous.
 _PLAIN = re.compile(rf"(?:episodes?|actions?|steps?|{_OBS})(?:id)?")
 # Columns that are surely neither the episode nor the action.
-_BYSTANDERS = re.compile(
+_IRRELEVANT = re.compile(
     r"|unnamed\d*|index|(?:next|hidden|true)?states?|returns?|info|notes?|comments?|remarks?"
 )
 # Beside a plain observation, these suggest that it is the one before the action.
@@ -140,31 +146,38 @@ def find_roles(headings: Sequence[str], choices: Choices) -> dict[str, Positions
     roles = {role: _chosen_columns(headings, name) for role, name in choices.items() if name}
     taken = set(chain(*roles.values()))
     free = {at: _bare(heading) for at, heading in enumerate(headings) if at not in taken}
-
-    def matching(pattern: str) -> Positions:
-        found = tuple(at for at, text in free.items() if re.fullmatch(pattern, text))
-        return tuple(at for at in found if _PLAIN.fullmatch(free[at])) or found
-
     # Whoever names one column of observations has said which to use.
     names_observation = any(map(choices.get, _OBSERVATION_ROLES))
     for role, pattern in _HEADINGS.items():
         if role not in choices and not (names_observation and role in _OBSERVATION_ROLES):
-            roles[role] = matching(pattern)
+            roles[role] = _matching(free, pattern)
+    # A time is only of use where there is no step.
     if "step" in choices or roles["step"]:
         del roles["time"]
     if not names_observation and not has_observations(roles):
-        action = roles.get("action") or matching("at?")
-        for letters in _LETTERS:
-            found = {role: matching(pattern) for role, pattern in letters.items()}
-            if action and all(found.values()):
-                roles |= {
-                    role: at for role, at in (found | {"action": action}).items() if role not in choices
-                }
-                break
+        by_letter = _roles_by_letter(free, roles.get("action"))
+        roles |= {role: positions for role, positions in by_letter.items() if role not in choices}
     return {role: positions for role, positions in roles.items() if positions}
 
 
+def _matching(bare_headings: Mapping[int, str], pattern: str) -> Positions:
+    """The positions of the headings that match. If some of them are plain, only those count."""
+    found = tuple(at for at, text in bare_headings.items() if re.fullmatch(pattern, text))
+    return tuple(at for at in found if _PLAIN.fullmatch(bare_headings[at])) or found
+
+
+def _roles_by_letter(bare_headings: Mapping[int, str], action: Positions | None) -> dict[str, Positions]:
+    """The roles in a table headed `a, o` or `s, a, r, s'`, or none. The `action` may be known already."""
+    action = action or _matching(bare_headings, "at?")
+    for patterns in _LETTER_HEADINGS:
+        found = {role: _matching(bare_headings, pattern) for role, pattern in patterns.items()}
+        if action and all(found.values()):
+            return found | {"action": action}
+    return {}
+
+
 def has_observations(roles: Mapping[str, Positions]) -> bool:
+    """Whether some column holds observations, from before the action or after it."""
     return any(map(roles.get, _OBSERVATION_ROLES))
 
 
@@ -172,19 +185,20 @@ def choose_columns(headings: Sequence[str], choices: Choices) -> Columns:
     """The columns to read. Headings that leave the table's meaning open are refused."""
     roles = find_roles(headings, choices)
     _require_clear_roles(headings, roles, choices)
+    # A plain observation follows the action, unless there is a next one.
     if "next_observation" in roles:
         after, before = roles["next_observation"], roles.get("observation", roles.get("previous_observation"))
     else:
         after, before = roles.get("observation", ()), roles.get("previous_observation")
-    # In `episode=env_id+episode`, the first column still tells which rows follow each other in time.
-    named = roles.get("episode", ())
-    parallel = tuple(at for at in named if re.fullmatch(_HEADINGS["environment"], _bare(headings[at])))
-    is_alone = not before and "next_observation" not in roles
+    # In `episode=env_id+episode`, the first column is still the environment.
+    naming = roles.get("episode", ())
+    environment = tuple(at for at in naming if re.fullmatch(_HEADINGS["environment"], _bare(headings[at])))
+    has_only_plain_observation = not before and "next_observation" not in roles
     columns = Columns(
         headings,
         choices,
-        environment=roles.get("environment", ()) + parallel,
-        episode=tuple(at for at in named if at not in parallel),
+        environment=roles.get("environment", ()) + environment,
+        episode=tuple(at for at in naming if at not in environment),
         action=roles.get("action", ()),
         after=after,
         before=before or (),
@@ -192,20 +206,25 @@ def choose_columns(headings: Sequence[str], choices: Choices) -> Columns:
         step=roles.get("step", ()),
         time=roles.get("time", ())[:1],
         reward=roles.get("reward", ())[:1],
-        order_is_assumed=is_alone and "observation" not in choices and "action" in roles,
+        order_is_assumed=has_only_plain_observation and "observation" not in choices and "action" in roles,
         notes=_notes_on_unused(headings, roles, choices),
     )
     if columns.order_is_assumed:
-        for at, text in enumerate(map(_bare, headings)):
-            if columns.after < columns.action and at > max(columns.action) and _OUTCOME.fullmatch(text):
-                raise columns.unclear_order("it stands before the action, and the action's outcome after it")
-            if _TRANSITION.fullmatch(text):
-                raise columns.unclear_order(f"there is also {columns.heading((at,))}")
+        _refuse_signs_of_other_order(columns)
     return columns
 
 
+def _refuse_signs_of_other_order(columns: Columns) -> None:
+    """Refuse headings which suggest that the one observation was seen before the action."""
+    for at, text in enumerate(map(_bare, columns.headings)):
+        if columns.after < columns.action and at > max(columns.action) and _OUTCOME.fullmatch(text):
+            raise columns.unclear_order("it stands before the action, and the action's outcome after it")
+        if _TRANSITION.fullmatch(text):
+            raise columns.unclear_order(f"there is also {columns.heading((at,))}")
+
+
 def _bare(heading: str) -> str:
-    """A heading's letters and digits, in lower case, with a prime or a minus spelled out."""
+    """A heading's letters and digits in lower case, with a prime or a minus spelled out: `s'` is `sprime`."""
     text = normalize("NFKC", heading).casefold().strip()
     text = re.sub(r"^([^'’]*)['’′]$", r"\1prime", text)
     text = re.sub(r"(?<=t)\s*[-−]\s*1", "m1", text)
@@ -216,6 +235,7 @@ def _chosen_columns(headings: Sequence[str], choice: str) -> Positions:
     """The columns that `A` or `A+B` stands for, or none if one is missing. `obs_t+1` can be one heading."""
 
     def called(name: str) -> list[int]:
+        """The columns with this very heading, or else with the same bare one."""
         exact = [at for at, heading in enumerate(headings) if heading.strip() == name.strip()]
         return exact or [at for at, heading in enumerate(headings) if _bare(heading) == _bare(name) != ""]
 
@@ -226,6 +246,7 @@ def _chosen_columns(headings: Sequence[str], choice: str) -> Positions:
 
 
 def _require_clear_roles(headings: Sequence[str], roles: Mapping[str, Positions], choices: Choices) -> None:
+    """Refuse a choice that fits no column, a table without observations, and roles that collide."""
     listed = f"the columns are {some([excerpt(heading.strip(), 30) for heading in headings], 20)}"
     for role, name in choices.items():
         if name is not None and role not in roles:
@@ -257,7 +278,8 @@ def _notes_on_unused(
         for heading, text in unused.items()
         if choices.get("observation") and re.fullmatch(_HEADINGS["next_observation"], text)
     ]
-    unknown = [excerpt(heading, 30) for heading, text in unused.items() if not _BYSTANDERS.fullmatch(text)]
+    unknown = [excerpt(heading, 30) for heading, text in unused.items() if not _IRRELEVANT.fullmatch(text)]
+    # The roles that need no column from among the unknown ones.
     known = {*roles, *choices}
     if roles.keys() & {"done", "autoreset"}:
         known.add("episode")

@@ -1,6 +1,7 @@
 """Log files: a table with one step on each row, or one sequence on each line.
 
-docs/reference/logs.md lists what is accepted.
+A file does not say which it is, where its header stands, or what separates its cells. All that is decided
+from its first lines, the `top`, and the rest is streamed. docs/reference/logs.md lists what is accepted.
 """
 
 from __future__ import annotations
@@ -11,7 +12,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
-from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -28,19 +28,32 @@ from exactpsr.model.alphabet import excerpt, numbered
 from exactpsr.model.logs import Episodes
 
 _SEPARATORS = ",;\t| "
-# The header, and the form of a file of sequences, are looked for in this many lines.
-_TITLE_LINES = 100
+# How many lines are searched for the header. That is far more than a title or a block of comments takes.
+_TOP_LINES = 100
+# A log is not written under a name that promises another format.
 _OTHER_FORMATS = (".tsv", ".json", ".jsonl", ".npy", ".npz", ".parquet", ".xlsx", ".pomdp")
 # Keeps the text that is held in memory to about a megabyte.
 _ROWS_PER_WRITE = 2**16
 
 
 class _Header(NamedTuple):
+    """How a file's table begins."""
+
     # The steps begin after this line, which counts from 1.
     line: int
     separator: str
     headings: list[str]
     notes: tuple[str, ...] = ()
+
+
+class _Merit(NamedTuple):
+    """How much a line, cut at some separator, looks like the header. Earlier fields count for more."""
+
+    # How many of these it names: an observation, the action, the episode.
+    main_roles: int
+    all_roles: int
+    # Whether it has several cells, and the next line as many.
+    fits_next_line: bool
 
 
 def write_log(log: Episodes, path: PathLike) -> None:
@@ -79,18 +92,21 @@ def read_log(path: PathLike, choices: Choices, labels: LogLabels, sequences: boo
 
 
 def _read_lines(lines: Iterator[str], labels: LogLabels, choices: Choices, sequences: bool) -> Episodes:
-    top = list(islice(lines, _TITLE_LINES))
+    """The episodes in the lines of a file, in whichever form they have."""
+    top = list(islice(lines, _TOP_LINES))
     if not any(line.strip() for line in top):
         raise InputError("the file is empty")
     if sequences and choices:
         raise InputError("a file with one sequence on each line has no columns to name")
     filled = [line for line in top if not is_blank(line)] or [""]
-    counted = not choices and bool(SIZES.fullmatch(filled[0]))
-    if counted and sequences:
-        counted = have_lengths(filled, is_whole_file=len(top) < _TITLE_LINES)
-    if sequences or counted:
-        return read_sequences(chain(top, lines), filled, labels, counted)
-    header = _by_position(top, filled[0], choices) or _find_header(top, choices)
+    # PAutomaC's form begins with two sizes. But with `sequences`, two numbers may be just a short sequence.
+    has_sizes = not choices and bool(SIZES.fullmatch(filled[0]))
+    if has_sizes and sequences:
+        has_sizes = have_lengths(filled, is_whole_file=len(top) < _TOP_LINES)
+    if sequences or has_sizes:
+        return read_sequences(chain(top, lines), filled, labels, has_sizes)
+
+    header = _numbered_header(top, filled[0], choices) or _find_header(top, choices)
     try:
         columns = choose_columns(header.headings, choices)
     except InputError as error:
@@ -105,16 +121,19 @@ def _read_lines(lines: Iterator[str], labels: LogLabels, choices: Choices, seque
     return table_episodes(RowReader(columns, labels, header.separator).read(cells), columns, labels)
 
 
-def _by_position(top: list[str], first: str, choices: Choices) -> _Header | None:
-    """A header of the numbers 0, 1, …, if the user has chosen all columns by those."""
-    separator = next((sign for sign in _SEPARATORS if sign in first.strip()), ",")
-    cells = _cells(first, separator)
+def _numbered_header(top: list[str], first_line: str, choices: Choices) -> _Header | None:
+    """The headings 0, 1, …, if the user has chosen all columns by position, and otherwise None.
+
+    `first_line` is the first that is not blank. It is a step, unless it holds just those numbers.
+    """
+    separator = next((sign for sign in _SEPARATORS if sign in first_line.strip()), ",")
+    cells = _cells(first_line, separator)
     chosen = {part.strip() for choice in choices.values() if choice for part in choice.split("+")}
     positions = list(numbered(len(cells)))
     if not chosen or not chosen <= set(positions):
         return None
-    number = top.index(first) + 1
-    note = f"line {number}, {excerpt(first.strip())}, is taken for"
+    number = top.index(first_line) + 1
+    note = f"line {number}, {excerpt(first_line.strip())}, is taken for"
     # pandas gives such a header to columns that have no names.
     if cells in (positions, ["", *positions[:-1]]):
         return _Header(number, separator, cells, (f"{note} a header",))
@@ -122,45 +141,48 @@ def _by_position(top: list[str], first: str, choices: Choices) -> _Header | None
 
 
 def _cells(line: str, separator: str) -> list[str]:
+    """The cells of one line. A line that is too long for `csv` is cut short, and `_rows` refuses it later."""
     text = line[: csv.field_size_limit()].strip("\r\n ")
     return next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
 
 
 def _find_header(top: list[str], choices: Choices) -> _Header:
-    """The line and the separator that name the most columns. Of equals, the first that fits the next line."""
-    candidates = []
+    """The line and the separator with the most merit. Of equals, it is the earliest line."""
+    candidates: list[tuple[_Merit, _Header]] = []
     for separator in _SEPARATORS:
         rows = [(number, _cells(line, separator)) for number, line in enumerate(top, 1) if line.strip()]
         for (number, cells), (_, below) in zip(rows, [*rows[1:], rows[-1]], strict=True):
-            # Wide rows of numbers or of repeated symbols would take long to rule out one by one.
-            words = list(dict.fromkeys(cells))
-            roles = find_roles(words, choices) if choices or any(map(str.isalpha, "".join(words))) else {}
-            main_roles = has_observations(roles) + ("action" in roles) + ("episode" in roles)
-            all_have_roles = sum(map(len, roles.values())) == len(words)
-            fits_next_line = len(cells) == len(below)
-            is_title = separator == " " and not all_have_roles and (not fits_next_line or cells[0] == "#")
-            if not is_title:
-                merit = (
-                    main_roles,
-                    len(roles) if main_roles else 0,
-                    fits_next_line and len(cells) > 1,
-                    -number,
-                )
+            if merit := _merit(cells, below, separator, choices):
                 candidates.append((merit, _Header(number, separator, cells)))
-    return max(candidates, key=itemgetter(0))[1]
+    _, header = max(candidates, key=lambda candidate: (candidate[0], -candidate[1].line))
+    return header
+
+
+def _merit(cells: list[str], cells_below: list[str], separator: str, choices: Choices) -> _Merit | None:
+    """The merit of a line as the header. None for prose, such as "A log of each action and observation"."""
+    # Wide rows of numbers or of repeated symbols would take long to rule out one by one.
+    words = list(dict.fromkeys(cells))
+    roles = find_roles(words, choices) if choices or any(map(str.isalpha, "".join(words))) else {}
+    all_have_roles = sum(map(len, roles.values())) == len(words)
+    is_as_wide = len(cells) == len(cells_below)
+    if separator == " " and not all_have_roles and (not is_as_wide or cells[0] == "#"):
+        return None
+    main_roles = has_observations(roles) + ("action" in roles) + ("episode" in roles)
+    return _Merit(main_roles, len(roles) if main_roles else 0, is_as_wide and len(cells) > 1)
 
 
 def _rows(lines: Iterator[str], header_line: int, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row of cells, with the number of its line."""
+    """Each row of cells, with the number of the line on which it ends. `lines` follow the header's."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    done = 0
+    lines_read = 0
     try:
         for row in reader:
-            done = reader.line_num
-            yield header_line + done, row
+            lines_read = reader.line_num
+            yield header_line + lines_read, row
     except csv.Error as error:
-        place = f"line {header_line + done + 1}"
-        if "field limit" in str(error) and reader.line_num == done + 1:
+        place = f"line {header_line + lines_read + 1}"
+        # A cell that grows too long over several lines comes from an open quote.
+        if "field limit" in str(error) and reader.line_num == lines_read + 1:
             raise LimitError(
                 f"{place}: a cell is longer than the limit of {csv.field_size_limit():,} characters",
                 "shorten it",

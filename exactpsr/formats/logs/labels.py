@@ -1,5 +1,9 @@
 """Names of actions and observations in the cells of a log.
 
+A *cell* is text as it stands in the log, and a *name* is what it stands for: the cells `1` and `1.0` are one
+name. While a log is read, each name has a *number*, in order of first appearance. At the end the names are
+put in their final order, and the numbers become *positions* in that.
+
 Spreadsheets run a cell that looks like a formula and respell one that looks like a number. As they do, we
 take a leading apostrophe to mean "the rest is text, exactly".
 """
@@ -25,16 +29,19 @@ from exactpsr.model.alphabet import Alphabet, clean_name, excerpt, some
 from exactpsr.model.logs import Episodes
 
 _NUMERIC_LABEL = re.compile(r"[-+]?[0-9]{1,30}(\.[0-9]{1,30}([eE][-+]?[0-9]{1,2})?)?")
+# How spreadsheets, pandas, R and databases write "no value".
 MISSING = re.compile(r"#(N/A|NAME\?|REF!|VALUE!|DIV/0!|NUM!|NULL!)|NaN|nan|NA|N/A|n/a|NULL")
 _TEXT_SIGN = "'"
 # Numbers that a spreadsheet saves again as they were.
 _KEPT_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,10}|-?(?!0\.0000)(0|[1-9][0-9]{0,3})\.[0-9]{0,5}[1-9]")
-# What it takes for a number, a date, a time, a percentage, money or a truth value.
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+# What a spreadsheet takes for a number, a date, a time, a percentage, money or a truth value.
 _RESPELLED = re.compile(
     rf"(?=.*\d)([-+.,/:%$€£¥()\d]|(?<=[\d.])[et](?=[-+\d])|(?<=\d)[ap]m$|(?>{_MONTH}))+|true|false",
     re.IGNORECASE,
 )
+# A note says so if most observations occur only once or twice. With up to this many, the log may be a toy.
+_MAX_OBSERVATIONS_OF_A_TOY = 10
 
 
 def plain_spelling(text: str, separator: str) -> str:
@@ -45,21 +52,23 @@ def plain_spelling(text: str, separator: str) -> str:
     return normalize("NFC", text)
 
 
-def likeness(name: str) -> str:
-    """What is left of a name without the differences that slips of typing make."""
+def _without_slips(name: str) -> str:
+    """What is left of a name without the differences that slips of typing make: `Go.` and `go` agree."""
     return normalize("NFKC", name).casefold().rstrip("._,;") or name
 
 
 def cells_for(names: Sequence[str]) -> NDArray[np.object_]:
     """The cells that read back as exactly these names, and that no spreadsheet runs or respells."""
-    spellings = Counter(map(likeness, names))
+    spellings = Counter(map(_without_slips, names))
 
     def is_safe(name: str) -> bool:
-        if spellings[likeness(name)] > 1:
+        """Whether the name can stand in a cell with no apostrophe."""
+        if spellings[_without_slips(name)] > 1:
             return False
-        runs = name[0] in "=+-@" or name[0] == _TEXT_SIGN
-        changes = _RESPELLED.fullmatch(name) or plain_spelling(name, ",") != name or MISSING.fullmatch(name)
-        return bool(_KEPT_NUMBER.fullmatch(name)) or not (runs or changes)
+        is_run = name[0] in "=+-@"
+        is_changed = _RESPELLED.fullmatch(name) or plain_spelling(name, ",") != name
+        is_misread = name[0] == _TEXT_SIGN or MISSING.fullmatch(name)
+        return bool(_KEPT_NUMBER.fullmatch(name)) or not (is_run or is_changed or is_misread)
 
     return np.array([name if is_safe(name) else _TEXT_SIGN + name for name in names], dtype=object)
 
@@ -82,22 +91,27 @@ def cell_text(value: object) -> str:
 
 
 class Labels(dict[str, int]):
-    """Maps each cell of a column to the number of the name that it stands for, in order of first sight."""
+    """Maps the cells of one `kind`, "action" or "observation", to the numbers of their names.
+
+    A cell is interpreted when it is first looked up, and a faulty one raises an error then. If names are
+    `declared`, no others are accepted. `most_names` limits how many more there may be.
+    """
 
     def __init__(self, kind: str, declared: Sequence[str] | None, most_names: int) -> None:
         self.declared = tuple(declared or ())
         # What separates the cells of a row, and so cannot be a decimal sign.
         self.separator = ","
         self._numbers: dict[str, int] = {}
-        self._kind, self._declared = kind, set(self.declared)
+        self._kind, self._declared_set = kind, set(self.declared)
         self._most_names = most_names + len(self.declared)
-        # The first name with each `likeness`, and the cells behind each name that `joined` has made.
+        # The first spelling of each name, by its form without slips.
         self._spellings: dict[str, str] = {}
+        # The cells behind each name that `joined` has made.
         self._parts: dict[str, list[str]] = {}
 
     def __missing__(self, cell: str) -> int:
         name = self._name(cell)
-        if self.declared and name not in self._declared:
+        if self.declared and name not in self._declared_set:
             raise InputError(
                 f"{excerpt(cell.strip())} is not among the declared {self._kind}s ({some(self.declared)})"
             )
@@ -130,9 +144,9 @@ class Labels(dict[str, int]):
     def is_missing(self, cell: str) -> bool:
         """Whether the cell is empty, or stands for no value."""
         text = cell.strip()
-        return not text or (bool(MISSING.fullmatch(text)) and text not in self._declared)
+        return not text or (bool(MISSING.fullmatch(text)) and text not in self._declared_set)
 
-    def arrange(self, numbers: Indices) -> tuple[tuple[str, ...], Indices]:
+    def in_final_order(self, numbers: Indices) -> tuple[tuple[str, ...], Indices]:
         """The log's names, and the position among them of each of the `numbers`.
 
         The names are as declared, or else those in use: numbers by value, then the others alphabetically.
@@ -143,7 +157,8 @@ class Labels(dict[str, int]):
         positions = {name: position for position, name in enumerate(names)}
         return names, np.array([positions.get(name, -1) for name in self._numbers], np.int64)[numbers]
 
-    def notes(self, names: Sequence[str]) -> list[str]:
+    def notes_on_gaps(self, names: Sequence[str]) -> list[str]:
+        """A note if the names are small numbers with gaps, as 0, 1, 3: the log may never have shown 2."""
         if self.declared or not names or not all(re.fullmatch("[0-9]{1,3}", name) for name in names):
             return []
         numbers = set(map(int, names))
@@ -152,12 +167,14 @@ class Labels(dict[str, int]):
         return [f"the numbered {self._kind}s skip {some(gaps)}: {advice}"] if gaps else []
 
     def _number(self, name: str) -> int:
+        """The name's number, which is the next free one if the name is new."""
         number = self._numbers.setdefault(name, len(self._numbers))
         advice = f"if they are measurements, bin them; if they are names, declare them with --{self._kind}s"
         limits.require(len(self._numbers), self._most_names, f"different {self._kind}s or more", advice)
         return number
 
     def _name(self, cell: str) -> str:
+        """The name that a cell stands for. A missing value is refused, and so is a slip for another name."""
         text, advice = cell.strip(), f"declare the names with --{self._kind}s"
         if not text:
             raise InputError(f"the {self._kind} is missing")
@@ -166,16 +183,16 @@ class Labels(dict[str, int]):
                 f"the {self._kind} {excerpt(text)} runs over several lines: is a quote misplaced?"
             )
         name = clean_name(text)
-        if name.startswith(_TEXT_SIGN) and name[1:] and (not self.declared or name[1:] in self._declared):
+        if name.startswith(_TEXT_SIGN) and name[1:] and (not self.declared or name[1:] in self._declared_set):
             return name[1:]
-        if name in self._declared:
+        if name in self._declared_set:
             return name
         if MISSING.fullmatch(name):
             raise InputError(
                 f"the {self._kind} {name!r} looks like a missing value; if it is a name, {advice}"
             )
         name = plain_spelling(name, self.separator)
-        if not self.declared and (other := self._spellings.setdefault(likeness(name), name)) != name:
+        if not self.declared and (other := self._spellings.setdefault(_without_slips(name), name)) != name:
             raise InputError(
                 f"the {self._kind}s {excerpt(other)} and {excerpt(name)} look like one name; "
                 f"spell them alike or, if they are different, {advice}"
@@ -207,20 +224,22 @@ class LogLabels:
         notes: Iterable[str] = (),
         first_observations: Indices | None = None,
     ) -> Episodes:
-        """The log of steps that were numbered here. With no `actions`, it has just one."""
+        """The log whose steps have these numbers. With no `actions`, every step has the same action.
+
+        `first_observations` has, for each episode, the number of what it showed before its first action.
+        """
         limits.require(len(observations), limits.LOG_STEPS, "steps")
         if actions is None:
             if len(self.actions.declared) > 1:
                 raise InputError(f"the log has no actions, but {len(self.actions.declared)} are declared")
             (only_action,) = self.actions.declared or [ONLY_ACTION]
             actions = np.full(1, self.actions[only_action])
-        action_names, taken = self.actions.arrange(actions)
-        names, seen = self.observations.arrange(observations)
-        # Most observations occur once or twice, in a log that is more than a toy.
-        if not self.observations.declared and len(names) > max(10, len(seen) / 2):
+        action_names, taken = self.actions.in_final_order(actions)
+        names, seen = self.observations.in_final_order(observations)
+        if not self.observations.declared and len(names) > max(_MAX_OBSERVATIONS_OF_A_TOY, len(seen) / 2):
             advice = "if each is a whole sequence, split it into symbols; if they are measurements, bin them"
             notes = (*notes, f"{len(seen):,} steps have {len(names):,} different observations: {advice}")
-        notes = (*notes, *self.actions.notes(action_names), *self.observations.notes(names))
+        notes = (*notes, *self.actions.notes_on_gaps(action_names), *self.observations.notes_on_gaps(names))
         shown = None
         if first_observations is not None and len(np.unique(first_observations)) > 1:
             shown = self.observations.names_of(first_observations)

@@ -1,4 +1,8 @@
-"""Logs that are Python objects: data frames, lists of episodes, and arrays."""
+"""Logs that are Python objects: data frames, lists of episodes, and arrays.
+
+`Log.load` lists the forms. No library is imported to tell them apart: an array of NumPy, torch or JAX is
+whatever has a `shape`, and a data frame whatever has named columns. A *label* is a single name or number.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +10,7 @@ from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, groupby, repeat
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,12 +26,19 @@ from exactpsr.formats.logs.tables import table_episodes
 from exactpsr.model.alphabet import excerpt, numbered
 from exactpsr.model.logs import PADDING, Episodes, NamedIndices
 
-# What an object holds is judged from this many of its rows.
+# What an object holds is judged from this many of its rows, so that judging costs little beside reading.
 _SAMPLE_ROWS = 1_000
 # Rows with more cells than a table of steps has roles are episodes.
 _WIDEST_TABLE = 9
 # In fewer rows, equal first cells could stand together by chance, and not because they number episodes.
 _FEWEST_NUMBERED_ROWS = 20
+
+
+class _Table(NamedTuple):
+    """A table's headings, and under each a sequence of cells, in any library's type."""
+
+    headings: list[str]
+    cells: Sequence[Any]
 
 
 def read_object(source: Any, choices: Choices, labels: LogLabels, sequences: bool) -> Episodes:
@@ -36,16 +47,16 @@ def read_object(source: Any, choices: Choices, labels: LogLabels, sequences: boo
     With `sequences`, each item is an episode of observations, however much the whole looks like a table.
     """
     source = list(source) if isinstance(source, Iterator) else source
-    table = _as_columns(source)
+    table = _as_table(source)
     if sequences:
         if choices or table:
             raise InputError("sequences of observations are not a table, and have no columns to name")
         return _read_sequences(source, labels)
     if table:
-        return _read_columns(*table, choices, labels)
+        return _read_table(table, choices, labels)
     if choices and _width(source):
         cells = list(zip(*source, strict=True) if isinstance(source, list) else np.asarray(source).T)
-        return _read_columns(list(numbered(len(cells))), cells, choices, labels)
+        return _read_table(_Table(list(numbered(len(cells))), cells), choices, labels)
     if choices:
         raise InputError("only a table has columns to name")
     if isinstance(source, tuple) and len(source) == 2 and not any(map(is_label, source)):
@@ -93,7 +104,11 @@ def _read_episodes(source: Any, labels: LogLabels) -> Episodes:
 
 
 def _looks_like_a_table(source: Any) -> bool:
-    """Whether it is an array of two columns, or has columns of several types or one of episode numbers."""
+    """Whether rows of equal length might be the steps of a table, and not episodes.
+
+    They might if they are an array of two columns, if a column of text stands beside one of numbers, or if
+    the first column looks like episode numbers.
+    """
     width, is_list = _width(source), isinstance(source, list)
     if isinstance(source, NamedIndices) or not 2 <= width <= _WIDEST_TABLE:
         return False
@@ -104,11 +119,12 @@ def _looks_like_a_table(source: Any) -> bool:
     is_text = [[isinstance(cell, str) for cell in column] for column in columns]
     has_text_and_numbers = any(map(all, is_text)) and not all(map(any, is_text))
     first, *others = (list(map(str, column)) for column in columns)
+    # Episode numbers stand in runs of equal cells, and none comes back. The first symbols of a sorted list of
+    # episodes do so too, so a list must have more runs than there are symbols.
     runs = len(list(groupby(first)))
-    # Lists of episodes are often sorted, so there it takes more runs than there are symbols.
-    fewest_runs = len(set(chain(*others))) if is_list else 1
-    numbers_episodes = len(first) > _FEWEST_NUMBERED_ROWS and runs == len(set(first)) > fewest_runs
-    return numbers_episodes or (len(first) > 1 and has_text_and_numbers)
+    too_few_runs = len(set(chain(*others))) if is_list else 1
+    has_episode_numbers = len(first) > _FEWEST_NUMBERED_ROWS and runs == len(set(first)) > too_few_runs
+    return has_episode_numbers or (len(first) > 1 and has_text_and_numbers)
 
 
 def _width(source: Any) -> int:
@@ -140,11 +156,8 @@ def _flatten(source: Any) -> tuple[list[Any], Indices]:
         return cells_for(source.names)[table[table != PADDING]].tolist(), (table != PADDING).sum(1)
     items = _items(source)
     # A tuple of two is a step, where a list of two is an episode.
-    if (
-        not items
-        or is_label(items[0])
-        or all(type(x) is tuple and len(x) == 2 and is_label(x[0]) for x in items)
-    ):
+    are_steps = all(type(item) is tuple and len(item) == 2 and is_label(item[0]) for item in items)
+    if are_steps or is_label(items[0]):
         return items, np.array([len(items)])
     episodes = list(map(_items, items))
     if hasattr(source, "shape"):
@@ -160,27 +173,31 @@ def _without_padding(episodes: list[list[Any]]) -> list[list[Any]]:
     return episodes
 
 
-def _read_pair(first: Any, second: Any, labels: LogLabels) -> Episodes:
-    """`(actions, observations)`, or hmmlearn's `(X, lengths)`."""
-    (firsts, first_lengths), (seconds, lengths) = _flatten(first), _flatten(second)
-    is_column = tuple(getattr(first, "shape", ()))[1:] == (1,) and getattr(second, "ndim", 1) == 1
-    if np.array_equal(first_lengths, lengths) and not is_column:
-        return _encode(firsts, seconds, lengths, labels)
-    if np.array_equal(first_lengths + 1, lengths) and first_lengths.all() and not is_column:
+def _read_pair(left: Any, right: Any, labels: LogLabels) -> Episodes:
+    """The tuple `(actions, observations)`, or hmmlearn's `(X, lengths)`, whichever fits the two shapes."""
+    (left_items, left_lengths), (right_items, right_lengths) = _flatten(left), _flatten(right)
+    # A column beside a flat array is hmmlearn's form, even if they are equally long.
+    is_column = tuple(getattr(left, "shape", ()))[1:] == (1,) and getattr(right, "ndim", 1) == 1
+    if not is_column and np.array_equal(left_lengths, right_lengths):
+        return _encode(left_items, right_items, left_lengths, labels)
+    if not is_column and np.array_equal(left_lengths + 1, right_lengths) and left_lengths.all():
         # As in Minari, each episode's observations begin with that of its reset.
-        starts = set((np.cumsum(lengths) - lengths).tolist())
-        at_reset = [labels.observations.number_at_reset(cell_text(seconds[at])) for at in sorted(starts)]
-        later = [seen for at, seen in enumerate(seconds) if at not in starts]
-        return _encode(firsts, later, first_lengths, labels, np.array(at_reset))
-    is_flat = len(first_lengths) == 1 or (first_lengths == 1).all()
-    if not is_flat or len(lengths) > 1 or not all(isinstance(n, Integral) and int(n) >= 0 for n in seconds):
+        starts = set((np.cumsum(right_lengths) - right_lengths).tolist())
+        at_reset = [labels.observations.number_at_reset(cell_text(right_items[at])) for at in sorted(starts)]
+        later = [seen for at, seen in enumerate(right_items) if at not in starts]
+        return _encode(left_items, later, left_lengths, labels, np.array(at_reset))
+
+    observations, lengths = left_items, right_items
+    are_flat = (len(left_lengths) == 1 or (left_lengths == 1).all()) and len(right_lengths) == 1
+    if not are_flat or not all(isinstance(length, Integral) and int(length) >= 0 for length in lengths):
         raise InputError("a tuple is (actions, observations), of one shape, or hmmlearn's (X, lengths)")
-    if sum(seconds) != len(firsts):
+    if sum(lengths) != len(observations):
         raise InputError(
-            f"there are {len(firsts):,} steps, but the tuple's second part is neither as many observations "
-            f"nor lengths that add up to that: it has {len(seconds):,} numbers, whose sum is {sum(seconds):,}"
+            f"there are {len(observations):,} steps, but the tuple's second part is neither as many "
+            f"observations nor lengths that add up to that: it has {len(lengths):,} numbers, whose sum is "
+            f"{sum(lengths):,}"
         )
-    return _encode(None, firsts, np.array(seconds, np.int64), labels)
+    return _encode(None, observations, np.array(lengths, np.int64), labels)
 
 
 def _encode(
@@ -190,12 +207,16 @@ def _encode(
     labels: LogLabels,
     at_reset: Indices | None = None,
 ) -> Episodes:
+    """The log of these labels, one for each step. `at_reset` has the number of what each reset showed."""
     taken = None if actions is None else _numbers(actions, lengths, labels.actions)
     return labels.episodes(taken, _numbers(observations, lengths, labels.observations), lengths, (), at_reset)
 
 
 def _numbers(values: list[Any], lengths: Indices, labels: Labels) -> Indices:
-    """What `labels` numbers each value. Integers that are not declared names are positions among those."""
+    """The number of each value's name. `lengths` serve to say where a faulty value stands.
+
+    With the declared names `go, stay`, the integers 0 and 1 are positions. With `1, 0`, they are names.
+    """
     names = labels.declared
     if names and all(isinstance(value, int | np.integer) for value in values):
         distinct = set(values)
@@ -211,35 +232,39 @@ def _numbers(values: list[Any], lengths: Indices, labels: Labels) -> Indices:
 
 
 def _place(position: int, lengths: Indices) -> str:
+    """For a message, the episode and the step at a position among all the steps."""
     episode = np.searchsorted(np.cumsum(lengths), position, "right")
     return f"episode {episode}, step {position - lengths[:episode].sum()}"
 
 
-def _as_columns(source: Any) -> tuple[list[str], list[Any]] | None:
-    """The headings and columns of a data frame, a mapping, a record array or a list of records."""
+def _as_table(source: Any) -> _Table | None:
+    """The table in a data frame, a mapping, a record array or a list of records. None for anything else."""
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         # In pandas the episode and the step are often the index, and headings can repeat.
         if all(name is not None and name not in source.columns for name in source.index.names):
             source = source.reset_index()
-        return list(map(str, source.columns)), [column for _, column in source.items()]
+        return _Table(list(map(str, source.columns)), [column for _, column in source.items()])
     if isinstance(source, list) and all(hasattr(row, "_asdict") for row in source):
         source = [row._asdict() for row in source]
     if isinstance(source, list) and source and all(isinstance(row, Mapping) for row in source):
         source = {key: [row.get(key) for row in source] for key in dict.fromkeys(chain.from_iterable(source))}
-    # Where Arrow, Polars and NumPy keep their headings.
-    holders = (source, "column_names"), (source, "columns"), (getattr(source, "dtype", None), "names")
-    keys = next(filter(None, (getattr(holder, name, None) for holder, name in holders)), ())
-    keys = list(source) if isinstance(source, Mapping) else keys
-    return (list(map(str, keys)), [source[key] for key in keys]) if keys else None
+    keys = (
+        (isinstance(source, Mapping) and list(source))
+        or getattr(source, "column_names", None)  # Arrow
+        or getattr(source, "columns", None)  # Polars
+        or getattr(getattr(source, "dtype", None), "names", None)  # NumPy
+    )
+    return _Table(list(map(str, keys)), [source[key] for key in keys]) if keys else None
 
 
-def _read_columns(headings: list[str], table: Sequence[Any], choices: Choices, labels: LogLabels) -> Episodes:
-    columns = choose_columns(headings, choices)
-    read = columns.environment + columns.episode + columns.action + columns.after + columns.before
-    read += columns.step + columns.time + columns.done
+def _read_table(table: _Table, choices: Choices, labels: LogLabels) -> Episodes:
+    """The episodes in a table. Its cells are turned into text, so that it is read just as a file is."""
+    columns = choose_columns(table.headings, choices)
+    needed = columns.environment + columns.episode + columns.action + columns.after + columns.before
+    needed += columns.step + columns.time + columns.done
     texts = {}
-    for at in read:
-        values = _items(table[at])
+    for at in needed:
+        values = _items(table.cells[at])
         try:
             texts[at] = list(map(cell_text, values))
         except InputError as error:
@@ -247,7 +272,8 @@ def _read_columns(headings: list[str], table: Sequence[Any], choices: Choices, l
             raise InputError(f"row {row}, column {columns.heading((at,))}: {error}") from None
     if len(set(map(len, texts.values()))) > 1:
         raise InputError(f"the columns {', '.join(columns.heading((at,)) for at in texts)} differ in length")
-    # Rewards are only a hint, so they may be of any type and length.
-    hints = {at: chain(map(str, _items(table[at])), repeat("")) for at in columns.reward if columns.done}
-    rows = zip(*(texts.get(at, hints.get(at, repeat(""))) for at in range(len(headings))), strict=False)
+    # Rewards only help to find autoresets, so they may be of any type and length.
+    empty = repeat("")
+    rewards = {at: chain(map(str, _items(table.cells[at])), empty) for at in columns.reward if columns.done}
+    rows = zip(*(texts.get(at, rewards.get(at, empty)) for at in range(len(table.headings))), strict=False)
     return table_episodes(RowReader(columns, labels, None).read(enumerate(rows)), columns, labels)

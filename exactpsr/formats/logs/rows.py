@@ -1,16 +1,20 @@
-"""The rows of a table of steps, turned from text into arrays of numbers."""
+"""The rows of a table of steps, turned from text into arrays of numbers.
+
+A row's *place* is its line in a file, or its position in a Python object. Messages name it. Actions and
+observations get their numbers from `labels`, and episodes are numbered in order of first appearance.
+"""
 
 from __future__ import annotations
 
 import math
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import islice
 from operator import itemgetter
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 from unicodedata import normalize
 
 import numpy as np
@@ -39,7 +43,6 @@ class Rows:
     unit: str
     # The cells of the environment and episode columns, for each number in `episodes`.
     episode_names: list[tuple[str, ...]]
-    # The line or row number, for messages.
     places: Indices
     episodes: Indices
     # The numbers of the row's action and of the observations after and before it, or `ABSENT`.
@@ -47,7 +50,7 @@ class Rows:
     after: Indices
     before: Indices
     done: Flags
-    # The step or the time, and the reward. They are NaN where there is no number.
+    # The number in the step or time column, and the reward. They are NaN where there is no number.
     times: Floats
     rewards: Floats
 
@@ -67,11 +70,34 @@ class Rows:
             raise InputError(f"{self.unit} {self.places[faulty].min()}: {problem}")
 
 
+def of_previous_row(column: NDArray[Any]) -> NDArray[Any]:
+    """For each row, the entry of the row above. The first row gets that of the last."""
+    return np.roll(column, 1)
+
+
+def of_next_row(column: NDArray[Any]) -> NDArray[Any]:
+    """For each row, the entry of the row below. The last row gets that of the first."""
+    return np.roll(column, -1)
+
+
+class _Meaning(NamedTuple):
+    """What a row says of its step: its entries in `Rows.actions`, `after`, `before` and `done`."""
+
+    action: int
+    after: int
+    before: int
+    done: bool
+
+
 class RowReader:
     """Reads one table. `separator` is the sign between a file's cells, and None for a Python object.
 
-    Rows are of one *kind* if their cells for the action, the observations and `done` are the same. A log has
-    millions of rows but few kinds, so only the first row of each kind is checked and interpreted.
+    A log has millions of rows, so the work for each is kept to a few look-ups:
+
+    - Rows are of one *kind* if their cells for the action, the observations and `done` are the same. Only the
+      first row of each kind is checked and interpreted.
+    - A *run* is a stretch of rows with the same cells for the environment and the episode. Only the first row
+      of each run is given an episode number.
     """
 
     def __init__(self, columns: Columns, labels: LogLabels, separator: str | None) -> None:
@@ -79,10 +105,14 @@ class RowReader:
         self._is_file, self._separator = separator is not None, separator or ","
         self._unit = "line" if self._is_file else "row"
         labels.actions.separator = labels.observations.separator = self._separator
-        self._places, self._episodes, self._kinds = array("i"), array("i"), array("i")
+        # An entry for each row. Unsigned arrays are the faster to append to.
+        self._places, self._kinds = array("I"), array("I")
+        # These too, unless the table has no such column.
         self._times, self._rewards = array("d"), array("d")
-        # For each kind of row: its action, the observations after and before that, and done.
-        self._meanings: list[tuple[int, int, int, bool]] = []
+        # An entry for each run: how many rows come before it, and its episode.
+        self._run_starts, self._run_episodes = array("i"), array("i")
+        # An entry for each kind.
+        self._meanings: list[_Meaning] = []
         self._episode_numbers: dict[tuple[str, ...], int] = {}
 
     def read(self, rows: Iterator[tuple[int, Sequence[str]]]) -> Rows:
@@ -93,30 +123,29 @@ class RowReader:
         count = len(self._places)
         limits.require(count, limits.LOG_STEPS, "steps or more")
         if next(rows, None) is not None:
-            limits.require(most_rows + 1, most_rows, f"{self._unit}s or more", "remove the empty ones")
+            limits.require(most_rows + 1, most_rows, f"{self._unit}s or more")
         if not count:
             raise InputError("there are no steps under the header")
 
-        def filled(column: Sequence[float], default: float) -> NDArray[Any]:
-            """The column as an array, or `default` on every row if the table has no such column."""
-            return np.asarray(column) if column else np.broadcast_to(default, count)
-
         actions, after, before, done = np.array(self._meanings, np.int32).T[:, np.asarray(self._kinds)]
+        # A table that names no episodes is one run.
+        run_lengths = np.diff(self._run_starts or [0], append=count)
+        no_numbers = np.broadcast_to(math.nan, count)
         return Rows(
-            self._unit,
-            list(self._episode_numbers) or [()],
-            np.asarray(self._places),
-            filled(self._episodes, 0),
-            actions,
-            after,
-            before,
-            done > 0,
-            filled(self._times, math.nan),
-            filled(self._rewards, math.nan),
+            unit=self._unit,
+            episode_names=list(self._episode_numbers) or [()],
+            places=np.asarray(self._places),
+            episodes=np.repeat(self._run_episodes or [0], run_lengths),
+            actions=actions,
+            after=after,
+            before=before,
+            done=done > 0,
+            times=np.asarray(self._times) if self._times else no_numbers,
+            rewards=np.asarray(self._rewards) if self._rewards else no_numbers,
         )
 
-    def _collect(self, rows: Iterable[tuple[int, Sequence[str]]]) -> None:
-        """Append each step's place, kind, episode, time and reward. An error is given its row's place."""
+    def _collect(self, rows: Iterator[tuple[int, Sequence[str]]]) -> None:
+        """Record each row that holds a step or a reset. An error is given its row's place."""
         columns, width = self._columns, len(self._columns.headings)
         step_cells = itemgetter(*columns.action, *columns.after, *columns.before, *columns.done)
         naming = columns.environment + columns.episode
@@ -124,28 +153,26 @@ class RowReader:
         time = columns.step or columns.time
         # Rewards only help to tell whether the row after `done` is a reset.
         reward = columns.reward if columns.done else ()
-        # Cells are interpreted when they are first met. After that a row costs a look-up in each of these.
-        kinds: dict[object, int] = {}
-        episodes: dict[object, int] = {}
-        latest_cells, episode = None, 0
+        kind_of_cells: dict[object, int] = {}
+        episode_of_cells: dict[object, int] = {}
+        run_cells = None
         for place, row in rows:
             try:
                 # A row of the wrong width, or one that may be a comment, is checked whatever its kind.
-                kind = kinds.get(step_cells(row)) if len(row) == width and "#" not in row[0] else None
+                kind = kind_of_cells.get(step_cells(row)) if len(row) == width and "#" not in row[0] else None
                 if kind is None:
                     row = [*row, *[""] * (width - len(row))]
                     if not self._is_step(row):
                         continue
-                    kind = kinds.setdefault(step_cells(row), len(kinds))
+                    kind = kind_of_cells.setdefault(step_cells(row), len(kind_of_cells))
                     if kind == len(self._meanings):  # a new kind
                         self._meanings.append(self._meaning(row))
-                if episode_cells:
-                    if episode_cells(row) != latest_cells:
-                        latest_cells = episode_cells(row)
-                        if latest_cells not in episodes:
-                            episodes[latest_cells] = self._episode_number(row)
-                        episode = episodes[latest_cells]
-                    self._episodes.append(episode)
+                if episode_cells and episode_cells(row) != run_cells:  # a new run
+                    run_cells = episode_cells(row)
+                    if run_cells not in episode_of_cells:
+                        episode_of_cells[run_cells] = self._episode_number(row)
+                    self._run_starts.append(len(self._places))
+                    self._run_episodes.append(episode_of_cells[run_cells])
                 if time:
                     self._times.append(self._number(row[time[0]]))
                 if reward:
@@ -176,12 +203,11 @@ class RowReader:
                 f"the row has {filled[-1] + 1} cells, but the header has {len(headings)}; "
                 f"put quotes around a cell that holds {self._separator!r}"
             )
-        # An action can be called "action", but then its episode is not called "episode".
+        # A repeated header has the headings in all these cells. One alone, such as "action", may be a name.
         positions = columns.action + observation + columns.done + columns.episode + columns.environment
-        is_header = self._is_file and all(_repeats_heading(row[at], headings[at]) for at in positions)
-        return not is_header
+        return not (self._is_file and all(_repeats_heading(row[at], headings[at]) for at in positions))
 
-    def _meaning(self, row: Sequence[str]) -> tuple[int, int, int, bool]:
+    def _meaning(self, row: Sequence[str]) -> _Meaning:
         """The numbers of a row's action and of the observations after and before it, and whether it is done.
 
         A table without actions has the one action 0. What a reset shows may be missing or undeclared, and it
@@ -200,7 +226,7 @@ class RowReader:
             before = observations.number_at_reset(cell) if columns.after else observations[cell]
         # A list, so that a bad cell is refused even after a true one.
         truths = [self._is_true(row, at) for at in columns.done]
-        return action, after, before, any(truths)
+        return _Meaning(action, after, before, any(truths))
 
     def _is_true(self, row: Sequence[str], at: int) -> bool:
         """Whether the `done` cell at this position is true. An empty or missing one is false."""
@@ -214,7 +240,7 @@ class RowReader:
         return truth in _TRUE
 
     def _episode_number(self, row: Sequence[str]) -> int:
-        """The number of the row's episode, in order of first appearance. Spellings of one name share it."""
+        """The number of the row's episode, in order of first appearance. `1` and `1.0` share a number."""
         columns, name = self._columns, []
         for at in columns.environment + columns.episode:
             text = row[at].strip()
@@ -238,7 +264,7 @@ class RowReader:
 
 
 def _one_cell(row: Sequence[str], positions: Positions, labels: Labels) -> str:
-    """The cell of a role. Those of several columns make one name."""
+    """The cell of an action or an observation. If it has several columns, their cells make one name."""
     return row[positions[0]] if len(positions) == 1 else labels.joined([row[at] for at in positions])
 
 

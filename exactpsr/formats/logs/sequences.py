@@ -1,4 +1,13 @@
-"""Logs with one sequence of observations on each line: bare symbols, printed lists, or PAutomaC's form."""
+"""Logs with one sequence of observations on each line.
+
+A line may read `a b a`, `a, b, a` or `['a', 'b', 'a']`. In the form of the PAutomaC and SPiCe competitions,
+the file has *sizes*: its first line gives the numbers of sequences and of symbols, and each later line
+begins with its own length. So these are the sequences `0 1` and `1`, over three symbols:
+
+    2 3
+    2 0 1
+    1 1
+"""
 
 from __future__ import annotations
 
@@ -17,9 +26,11 @@ from exactpsr.model.logs import Episodes
 # The first line in PAutomaC and SPiCe: how many sequences follow, and how many symbols there are.
 SIZES = re.compile(r"\s*[0-9]{1,12}[ \t]+[0-9]{1,12}\s*")
 _QUOTED = r"""'[^']*'|"[^"]*\""""
+# One item of a printed list.
 _ITEM = re.compile(rf"{_QUOTED}|[^\s,]+")
 # A flat list or tuple, as Python, NumPy or JSON prints it. In `( a )` the brackets are symbols.
 _LIST = re.compile(rf"[\[(]((?:{_QUOTED}|[^][()'\"])*+)(?<!\s)[\])],?")
+# Symbols with a comma and a space between them. In `(0,1) (1,1)` the commas belong to the symbols.
 _COMMAS = re.compile(r"(?:[^\s,]++,\s++)*+[^\s,]++")
 # NumPy 2 prints the items of a list as `np.int64(3)`.
 _NUMPY_SCALAR = re.compile(r"np\.\w{1,12}\(([^()]*)\)")
@@ -50,8 +61,8 @@ def splitter_for(sample: Sequence[str]) -> Callable[[str], list[str]]:
 
 def refuse_pieces_of_lists(labels: LogLabels) -> None:
     """Refuse symbols that come from lists which `splitter_for` did not recognise."""
-    for symbol in () if labels.observations.declared else labels.observations:
-        if _PIECE_OF_LIST.search(symbol):
+    for symbol in labels.observations:
+        if not labels.observations.declared and _PIECE_OF_LIST.search(symbol):
             raise InputError(
                 f"{excerpt(symbol)} looks like a piece of a list: put one flat list on each line and "
                 "nothing else or, if it is a symbol, declare the names with --observations"
@@ -67,6 +78,7 @@ def _unwrapped(line: str) -> str:
 
 
 def _list_items(line: str) -> list[str]:
+    """The symbols in a printed list, without their quotes. One that NumPy cut short with `...` is refused."""
     match = _LIST.fullmatch(_unwrapped(line))
     items = _ITEM.findall(match[1]) if match else []
     if not match or "..." in items:
@@ -74,9 +86,10 @@ def _list_items(line: str) -> list[str]:
     return [item[1:-1] if item[0] in "'\"" else item for item in items]
 
 
-def read_sequences(lines: Iterator[str], sample: list[str], labels: LogLabels, counted: bool) -> Episodes:
-    """One episode on each line. If `counted`, the file and each line begin with their sizes."""
+def read_sequences(lines: Iterator[str], sample: list[str], labels: LogLabels, has_sizes: bool) -> Episodes:
+    """One episode on each line. A `sample` of the lines that are not blank shows how to split them."""
     steps, lengths, split = array("i"), array("q"), splitter_for(sample)
+    # The numbers of sequences and of symbols, once the first line has given them.
     sizes: list[int] = []
     for number, line in enumerate(lines, 1):
         try:
@@ -87,12 +100,12 @@ def read_sequences(lines: Iterator[str], sample: list[str], labels: LogLabels, c
             if is_blank(line):
                 continue
             symbols = split(line)
-            if counted and not sizes:
+            if has_sizes and not sizes:
                 sizes = list(map(int, symbols))
                 most_symbols = labels.most_names + len(labels.observations.declared)
                 limits.require(sizes[1], most_symbols, "symbols", "declare them with --observations")
                 continue
-            if counted and symbols.pop(0) != str(len(symbols)):
+            if has_sizes and symbols.pop(0) != str(len(symbols)):
                 raise InputError(
                     f"{excerpt(line.strip())} should begin with its length, {len(symbols)}; "
                     "if the lines have no lengths, give --sequences"
@@ -102,7 +115,7 @@ def read_sequences(lines: Iterator[str], sample: list[str], labels: LogLabels, c
         except (InputError, LimitError) as error:
             raise type(error)(f"line {number}: {error}") from None
     refuse_pieces_of_lists(labels)
-    if counted:
+    if has_sizes:
         _apply_sizes(sizes[0], sizes[1], len(lengths), labels)
     elif max(lengths, default=0) == 1:
         raise InputError(

@@ -1,43 +1,49 @@
-"""A table with one step on each row, from a file or a data frame, as episodes."""
+"""A table with one step on each row, from a file or a data frame, as episodes.
+
+A step is an action and the observation that follows it. A table may hold that observation on the action's own
+row (`after`), or on the next row (`before`), or in both places. Some rows are no steps at all: a *reset row*
+only shows the observation with which an episode began.
+"""
 
 from __future__ import annotations
 
 import numpy as np
 
 from exactpsr.algebra.sparse import Indices
-from exactpsr.formats.logs.boundaries import arrange
+from exactpsr.formats.logs.boundaries import arrange_rows
 from exactpsr.formats.logs.columns import Columns
 from exactpsr.formats.logs.labels import LogLabels
-from exactpsr.formats.logs.rows import ABSENT, Flags, Rows
+from exactpsr.formats.logs.rows import ABSENT, Flags, Rows, of_next_row, of_previous_row
 from exactpsr.model.logs import Episodes
 
-# A chi-square statistic that exceeds twice its degrees of freedom by this much is not noise.
-_MIN_DEPENDENCE = 20
+# The row above must explain the observations twice as well as their own row, and by this much more, in units
+# of a chi-square statistic. With few degrees of freedom, noise reaches 20 less than once in a thousand logs.
+_MIN_EXTRA_DEPENDENCE = 20
 
 
 def table_episodes(unordered: Rows, columns: Columns, labels: LogLabels) -> Episodes:
     """The episodes in a table: each action with the observation that followed it."""
-    rows, firsts, autoresets, notes = arrange(unordered, columns)
-    resets = _reset_rows(rows, columns, firsts) | autoresets
-    is_step, before, after = ~resets, rows.before, rows.after
+    rows, is_first, is_autoreset, notes = arrange_rows(unordered, columns)
+    is_reset = _reset_rows(rows, columns, is_first) | is_autoreset
+    # `after` gives the steps' observations. Of `before`, only that of each episode's first step is used.
+    is_step, before, after = ~is_reset, rows.before, rows.after
     if not columns.after:
         # Each action's observation is on the next row, so an episode's last action has none.
-        after = np.roll(before, -1)
-        is_step &= np.roll(~firsts | autoresets, -1)
-    elif not columns.before:
-        before = np.roll(np.where(resets, after, ABSENT), 1)
-    elif resets.any():
-        before = np.where(np.roll(resets, 1), np.roll(after, 1), before)
+        after = of_next_row(before)
+        is_step &= of_next_row(~is_first | is_autoreset)
+    else:
+        before = np.where(of_previous_row(is_reset), of_previous_row(after), before)
     actions, observations = rows.actions[is_step], after[is_step]
-    lengths = np.bincount(np.cumsum(firsts)[is_step])
+    lengths = np.bincount(np.cumsum(is_first)[is_step])
     lengths = lengths[lengths > 0]
     starts = np.cumsum(lengths) - lengths
 
-    stands_first = columns.after < columns.action
-    if columns.order_is_assumed and (stands_first or columns.reward or columns.done):
-        if _actions_show_a_row_late(actions, observations, starts):
+    # An observation left of the action, or a table of reinforcement learning, may be meant the other way.
+    is_left_of_action = columns.after < columns.action
+    if columns.order_is_assumed and (is_left_of_action or columns.reward or columns.done):
+        if _follow_the_previous_action(actions, observations, starts):
             raise columns.unclear_order("it depends more on the action of the row above")
-        if stands_first:
+        if is_left_of_action:
             notes.append(f"{columns.heading(columns.after)} is taken to follow the action on its own row")
     if not columns.episode:
         count = "one episode" if len(lengths) == 1 else f"{len(lengths):,} episodes"
@@ -51,41 +57,47 @@ def table_episodes(unordered: Rows, columns: Columns, labels: LogLabels) -> Epis
     )
 
 
-def _reset_rows(rows: Rows, columns: Columns, firsts: Flags) -> Flags:
-    """The rows with no action that begin every episode, and hold what its reset showed.
+def _reset_rows(rows: Rows, columns: Columns, is_first: Flags) -> Flags:
+    """The rows that only hold what a reset showed. There are such if all first rows have no action.
 
     Any other row with no action is refused, unless it only holds the observation after the last action.
     """
-    idle, lasts = rows.actions == ABSENT, np.roll(firsts, -1)
-    if idle.any() and not idle.all():
-        if columns.after and np.array_equal(idle, firsts):
-            return firsts
-        if columns.order_is_assumed and np.array_equal(idle, lasts):
+    has_no_action, is_last = rows.actions == ABSENT, of_next_row(is_first)
+    if has_no_action.any() and not has_no_action.all():
+        if columns.after and np.array_equal(has_no_action, is_first):
+            return is_first
+        if columns.order_is_assumed and np.array_equal(has_no_action, is_last):
             raise columns.unclear_order("each episode's last row has no action")
-    stray = idle if columns.after else idle & ~lasts
+    is_faulty = has_no_action if columns.after else has_no_action & ~is_last
     problem = "the row has no action, or a missing value for it; if that is a name, declare it with --actions"
     # A row in the middle of an episode is the likelier slip, so it is named first.
-    rows.refuse(stray & ~firsts, problem)
-    rows.refuse(stray, problem)
-    return np.zeros_like(firsts)
+    rows.refuse(is_faulty & ~is_first, problem)
+    rows.refuse(is_faulty, problem)
+    return np.zeros_like(is_first)
 
 
-def _actions_show_a_row_late(actions: Indices, observations: Indices, starts: Indices) -> bool:
-    """Whether a change of observation depends far more on the action of the row above than on its own."""
+def _follow_the_previous_action(actions: Indices, observations: Indices, starts: Indices) -> bool:
+    """Whether the observations depend far more on the action of the step before than on their own step's.
+
+    Then they were probably recorded before their step's action. `starts` are the episodes' first steps.
+    """
     later = np.delete(np.arange(len(actions)), starts)
-    size = np.int64(observations.max(initial=0) + 1)
     old, new = observations[later - 1], observations[later]
+    on_previous, on_own = _dependence(actions[later - 1], old, new), _dependence(actions[later], old, new)
+    return on_previous > 2 * max(on_own, 0) + _MIN_EXTRA_DEPENDENCE
 
-    def sum_n_log_n(keys: Indices) -> tuple[float, int]:
-        """The sum of `n log n` over the counts of the distinct keys, and how many of those there are."""
-        counts = np.unique(keys, return_counts=True)[1]
-        return float(counts @ np.log(counts)), len(counts)
 
-    def dependence(taken: Indices) -> float:
-        """The G statistic of action and new observation, given the old one, less what noise would give."""
-        given = taken * size + old
-        terms = np.array([sum_n_log_n(keys) for keys in (given * size + new, old, given, old * size + new)])
-        half_statistic, freedom = np.array([1, 1, -1, -1]) @ terms
-        return float(2 * half_statistic - 2 * max(freedom, 0))
+def _dependence(actions: Indices, old: Indices, new: Indices) -> float:
+    """How much the actions tell of the `new` observations, given the `old` ones.
 
-    return dependence(actions[later - 1]) > 2 * max(dependence(actions[later]), 0) + _MIN_DEPENDENCE
+    It is the G statistic of conditional independence, less twice the degrees of freedom, which covers noise.
+    Both are sums over four tables of counts: (action, old, new) + (old) - (action, old) - (old, new).
+    """
+    size = np.int64(max(old.max(initial=0), new.max(initial=0)) + 1)
+    given = actions * size + old
+    statistic, freedom = 0.0, 0
+    for sign, cells in [(1, given * size + new), (1, old), (-1, given), (-1, old * size + new)]:
+        _, counts = np.unique(cells, return_counts=True)
+        statistic += sign * 2 * float(counts @ np.log(counts))
+        freedom += sign * len(counts)
+    return statistic - 2 * max(freedom, 0)
