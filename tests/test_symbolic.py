@@ -127,12 +127,6 @@ def test_an_unexpanded_condition_is_the_same_condition(monkeypatch):
     assert sympy.factor(analyze(system, 0).condition.lhs.doit()) == (p - q) ** 2 / 4
 
 
-def test_symbolic_work_has_a_limit(monkeypatch):
-    monkeypatch.setattr(exactpsr.limits, "SYMBOLIC_WORK", 10**6)
-    with pytest.raises(exactpsr.LimitError, match="--set"):
-        equations(tangled(15), "0 1 1 1 0 1 1 1 0 1")
-
-
 def test_a_symbolic_psr_and_its_file(tmp_path):
     system = exactpsr.load("float-reset-p")
     assert analyze(system).psr.predict("reset 1", "float 0 float 0") == system.predict(

@@ -88,7 +88,8 @@ def _blocks(rows: Sequence[Vector]) -> list[list[int]]:
 def _solve_by_blocks(rows: Sequence[Vector], right: Vector, most_bits: float) -> Vector:
     blocks = _blocks(rows)
     coupled = max(map(len, blocks), default=0)
-    limits.require(coupled, limits.COUPLED_UNKNOWNS, "unknowns that depend on each other")
+    advice = "give --horizon, or use a model with fewer states"  # only policies' values are solved here
+    limits.require(coupled, limits.COUPLED_UNKNOWNS, "unknowns that depend on each other", advice)
     announce(f"solving for {len(rows):,} unknowns")
     solution: Vector = {}
     for block in blocks:

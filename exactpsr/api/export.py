@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from exactpsr import limits
 from exactpsr.api.analyze import Analysis, analyze
@@ -14,6 +13,7 @@ from exactpsr.api.outputs import check_output
 from exactpsr.api.psr import save_psr
 from exactpsr.api.system import System, as_system
 from exactpsr.arguments import whole_number
+from exactpsr.builders.numbers.python_values import NumberLike
 from exactpsr.builders.numbers.tolerances import DEFAULT_HORIZON, read_horizon, read_tolerance
 from exactpsr.errors import InputError, LimitError
 from exactpsr.formats.files import PathLike, plain_suffix
@@ -29,10 +29,6 @@ from exactpsr.structure.analysis import certified_analysis
 from exactpsr.structure.reward_psr import certified_reward_psr
 from exactpsr.verification.bounds.figures import between
 
-if TYPE_CHECKING:
-    from exactpsr.api.verify import ToleranceLike
-
-
 # The files that each kind of model can be written to.
 _SUFFIXES = {
     "--memory": (".json", ".npz"),
@@ -40,6 +36,7 @@ _SUFFIXES = {
     "--minimal": (".pomdp", ".json"),
     "--rank or --tolerance": (".npz",),
 }
+_EXACT_INSTEAD = "a .json file holds it exactly"
 
 
 @dataclass(frozen=True)
@@ -91,7 +88,7 @@ def export(
     rewards: bool = False,
     minimal: bool = False,
     rank: int | None = None,
-    tolerance: ToleranceLike | None = None,
+    tolerance: NumberLike | None = None,
     horizon: int | None = None,
     minimize: bool = False,
     maximize: bool = False,
@@ -165,27 +162,21 @@ def export(
     """
     check_output(path, [model])
     system, suffix, write = load(model), plain_suffix(path), writer_for(path)
-    has_memory = is_auto(memory) or Scheme.read(system.alphabet, memory).length
+    has_memory = is_auto(memory) or Scheme.read(system.alphabet, memory).length > 0
     is_smaller = rank is not None or tolerance is not None
-    choices = {
+    kinds = {
         "--memory": has_memory and not rewards,
         "--rewards": rewards,
         "--minimal": minimal,
         "--rank or --tolerance": is_smaller,
     }
-    given = [option for option, is_given in choices.items() if is_given]
-    if len(given) > 1:
-        raise InputError(f"{' and '.join(given)} ask for different models: give one of them")
-    if given and suffix not in _SUFFIXES[given[0]]:
-        raise InputError(f"{path}: with {given[0]}, the name must end in {' or '.join(_SUFFIXES[given[0]])}")
+    _require_one_kind([option for option, is_given in kinds.items() if is_given], path)
     if horizon is not None and not is_smaller:
         raise InputError("--horizon goes with --rank or --tolerance")
-    if minimize or maximize:
-        if not (suffix == ".pomdp" or (suffix == ".json" and (rewards or minimal))):
-            raise InputError(
-                "--minimize and --maximize go with .pomdp, or with .json and --rewards or --minimal"
-            )
-        system = as_system(with_direction(system, minimize, maximize))
+    keeps_rewards = suffix == ".pomdp" or (suffix == ".json" and (rewards or minimal))
+    if (minimize or maximize) and not keeps_rewards:
+        raise InputError("--minimize and --maximize go with .pomdp, or with .json and --rewards or --minimal")
+    system = as_system(with_direction(system, minimize, maximize))
     require_no_effort(memory, effort)
     if suffix == ".npz":
         require_numbers(system, "a floating-point model")
@@ -193,10 +184,13 @@ def export(
             raise InputError(
                 f"{path}: an .npz file holds floats, so it cannot be exact: save as .json or .pomdp"
             )
+
     if is_smaller:
         return _export_smaller(system, path, rank, tolerance, horizon)
     if rewards and has_memory:
-        return _export_memories_with_rewards(system, path, exact, memory, effort)
+        analysis = certified_analysis(system, memory, rewards=True, effort=effort)
+        psr = replace((analysis.with_rewards or analysis.decomposition).psr, with_rewards=True)
+        return Export((*_write_psr(psr, path, exact), *_as_written_notes(system)))
     if rewards:
         return _export_reward_psr(system, path, exact)
     if minimal:
@@ -206,16 +200,30 @@ def export(
     return _export_psr(analyze(system, memory, effort=effort), path, exact)
 
 
+def _require_one_kind(options: list[str], path: PathLike) -> None:
+    """Refuse options that ask for several kinds of model, or for a kind that this file cannot hold."""
+    if len(options) > 1:
+        raise InputError(f"{' and '.join(options)} ask for different models: give one of them")
+    if options and plain_suffix(path) not in (suffixes := _SUFFIXES[options[0]]):
+        raise InputError(f"{path}: with {options[0]}, the name must end in {' or '.join(suffixes)}")
+
+
 def _export_psr(analysis: Analysis, path: PathLike, exact: bool) -> Export:
+    """Write the analysis's PSR or memory-PSR. For a rank within rounding, it is the reduced model's."""
     psr = analysis.decomposition.psr
-    # A model within rounding has a note of its own, which says so.
-    with limits.advising(lambda: _other_exports(psr, plain_suffix(path))):
-        notes = (*save_psr(psr, path, exact), *psr.system.notes[len(analysis.notes) :])
+    # A reduced model has the notes of the model as read, and then one that gives the distance between them.
+    notes = (*_write_psr(psr, path, exact), *psr.system.notes[len(analysis.notes) :])
     if analysis.bound is None:
         return Export(notes)
     if plain_suffix(path) == ".npz":  # the bound is not proved of the floats
         return Export(notes, analysis.rank)
     return Export(notes, analysis.rank, analysis.horizon, bound=analysis.bound)
+
+
+def _write_psr(psr: PredictiveModel, path: PathLike, exact: bool) -> tuple[str, ...]:
+    """Write the file and return notes on it, or refuse it with advice on what could be written instead."""
+    with limits.advising(lambda: _other_exports(psr, plain_suffix(path))):
+        return save_psr(psr, path, exact)
 
 
 def _other_exports(psr: PredictiveModel, suffix: str) -> str:
@@ -228,8 +236,8 @@ def _other_exports(psr: PredictiveModel, suffix: str) -> str:
     if suffix == ".json" and fits_in_floats(psr):
         ways.append("an .npz file holds it in floats")
     if suffix == ".npz" and fits_exactly(psr):
-        ways.append("a .json file holds it exactly")
-    if suffix == ".json" and not psr.scheme.length:
+        ways.append(_EXACT_INSTEAD)
+    if suffix == ".json" and not (psr.scheme.length or psr.with_rewards):
         with suppress(LimitError):
             smaller = certified_analysis(psr.system, 1).decomposition.psr
             if smaller.parameters < psr.parameters and fits_exactly(smaller):
@@ -240,35 +248,31 @@ def _other_exports(psr: PredictiveModel, suffix: str) -> str:
 
 
 def _export_reward_psr(system: System, path: PathLike, exact: bool) -> Export:
-    found = certified_reward_psr(system, for_floats=plain_suffix(path) == ".npz")
-    notes = writer_for(path)(found.system, path, exact)
+    """Write the PSR without memories that predicts the rewards too."""
+    for_floats = plain_suffix(path) == ".npz"
+    found = certified_reward_psr(system, for_floats)
+    with limits.advising(lambda: _EXACT_INSTEAD if for_floats else ""):
+        notes = writer_for(path)(found.system, path, exact)
     if not found.predicts_intents:
         notes += (
             "the file's coordinates are merged hidden states, since the core intents would serve badly",
         )
-    return Export((*notes, *_as_written(system)))
+    return Export((*notes, *_as_written_notes(system)))
 
 
-def _export_memories_with_rewards(
-    system: System, path: PathLike, exact: bool, memory: SchemeLike, effort: int
-) -> Export:
-    analysis = certified_analysis(system, memory, rewards=True, effort=effort)
-    psr = replace((analysis.with_rewards or analysis.decomposition).psr, with_rewards=True)
-    return Export((*writer_for(path)(psr, path, exact), *_as_written(system)))
-
-
-def _as_written(system: System) -> list[str]:
-    """A note for an export that keeps the noise which `analyze` leaves out."""
+def _as_written_notes(system: System) -> list[str]:
+    """A note if `analyze` would put some of the model's rank down to rounding, since this export does not."""
     note = "the file is exactly equivalent to the numbers as written, not to the lower rank within rounding"
     return [note] if reduction_of(system) else []
 
 
 def _export_minimal(system: System, path: PathLike, exact: bool) -> Export:
+    """Write the POMDP without its unreachable states, and with lumpable ones merged."""
     from exactpsr.structure.lumping import minimal_pomdp
 
     is_for_solvers = plain_suffix(path) == ".pomdp" and not (exact or system.parameters)
     found = minimal_pomdp(system, keep_emissions=is_for_solvers)
-    notes = (*writer_for(path)(found.system, path, exact), *_as_written(system))
+    notes = (*writer_for(path)(found.system, path, exact), *_as_written_notes(system))
     before, after = len(system.states), len(found.system.states)
     summary = (
         f"{after:,} of {counted(before, 'state')}, proved equivalent: "
@@ -278,8 +282,9 @@ def _export_minimal(system: System, path: PathLike, exact: bool) -> Export:
 
 
 def _export_smaller(
-    system: System, path: PathLike, rank: int | None, tolerance: ToleranceLike | None, horizon: int | None
+    system: System, path: PathLike, rank: int | None, tolerance: NumberLike | None, horizon: int | None
 ) -> Export:
+    """Write a float model of this rank, or the smallest found within this tolerance, with proved bounds."""
     from exactpsr.compression.truncation import truncated_to_rank, truncated_to_tolerance
     from exactpsr.formats.npz import write_npz
 

@@ -98,7 +98,7 @@ def _read_array(file: IO[bytes], size: int, key: str) -> NDArray[Any]:
     limits.require(extent, limits.FLOAT_ENTRIES, f"entries in {key}")
     if key not in ("operators", "M_ao", "m_ao", "rewards"):
         limits.require(extent, limits.OBSERVATIONS, f"entries in {key}")
-    limits.require(count * dtype.itemsize, 8 * limits.FLOAT_ENTRIES, f"bytes in {key}")
+    limits.require(count * dtype.itemsize, 8 * limits.FLOAT_ENTRIES, f"bytes in {key}", "save it as float64")
     if count * dtype.itemsize > size:
         raise ModelError(f"{key} declares the shape {shape}, but its data is cut short")
     file.seek(0)
