@@ -2,6 +2,10 @@ r"""A small parser for exact arithmetic, so that users' text never reaches `eval
 
 It reads `+ - * /`, whole powers (`^` or `**`), brackets, decimals, the typographic signs, `\frac{a}{b}`,
 and products without a sign. Those bind like `*`, so `1/2 p` is half of `p`.
+
+The caller supplies anything else that the text may hold, such as parameters or predictions, through an
+*atom*: a function that reads one such thing. The parser works out values as it goes, with Python's operators,
+so an atom's values may be of any type that has those.
 """
 
 import operator
@@ -27,11 +31,13 @@ _TIMES = re.compile(r"[*×·⋅]|\\cdot|\\times")
 _DIVIDE = re.compile(r"[/÷]")
 _POWER = re.compile(r"\^|\*\*")
 _LATEX_FRACTION = re.compile(r"\\[dt]?frac")
+# An opening bracket, its closing one, and that one as an error names it.
 _BRACKETS = (
     (re.compile(r"(\\left)?\("), re.compile(r"(\\right)?\)"), "')'"),
     (re.compile(r"(\\left)?\["), re.compile(r"(\\right)?\]"), "']'"),
     (re.compile(r"\{"), re.compile(r"\}"), "'}'"),
 )
+# What a rule of the parser returns if no factor begins at the position.
 _NO_FACTOR = object()
 
 
@@ -55,7 +61,7 @@ def read_expression(text: str, start: int, atom: Atom) -> tuple[Any, int]:
 
 
 def named(values: Mapping[str, Any]) -> Atom:
-    """An atom for each name in `values`. The longest name that fits is taken."""
+    """An atom that reads the names in `values`. Where several fit, it takes the longest."""
     names = sorted(values, key=len, reverse=True)
 
     def atom(text: str, position: int) -> tuple[Any, int] | None:
@@ -68,10 +74,9 @@ def named(values: Mapping[str, Any]) -> Atom:
 def bounded(operation: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
     """One step of arithmetic, refused if it is past the limits on numbers and polynomials."""
     if isinstance(left, RationalFunction) and isinstance(right, RationalFunction):
-        work = _terms(left) * _terms(right)
-        limits.require(
-            work, 100 * limits.EXPRESSION_TERMS, "pairs of terms in one operation", "use lower powers"
-        )
+        # This is checked first, to bound the time. Like terms merge, so there may be more pairs than terms.
+        pairs, most = _terms(left) * _terms(right), 100 * limits.EXPRESSION_TERMS
+        limits.require(pairs, most, "pairs of terms in one operation", "use lower powers")
     value = operation(left, right)
     coefficients = [value] if isinstance(value, fmpq) else []
     if isinstance(value, RationalFunction):
@@ -80,12 +85,14 @@ def bounded(operation: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
         limits.require(_terms(value), limits.EXPRESSION_TERMS, "terms in an expression")
         coefficients = value.numerator.coeffs() + value.denominator.coeffs()
     bits = sum(coefficient.height_bits() for coefficient in coefficients)
+    # Ten bits make three digits.
     limits.require(bits * 3 // 10, limits.NUMBER_DIGITS, "digits in an expression")
     return value
 
 
 def power(base: Any, exponent: int) -> Any:
-    """By squaring, so that a huge power is refused before it is computed."""
+    """`base ** exponent`, by repeated squaring, so that a huge power is refused before it is computed."""
+    # Past this exponent, even a power of 2 has too many digits.
     limits.require(abs(exponent), 4 * limits.NUMBER_DIGITS, "as an exponent", "use lower powers")
     if exponent < 0:
         return bounded(operator.truediv, ONE, power(base, -exponent))
@@ -101,7 +108,16 @@ def _terms(function: RationalFunction) -> int:
 
 
 class _Parser:
-    """Recursive descent: `sum`, `product`, `signed`, `raised` and `primary` bind ever more tightly."""
+    """Recursive descent. Each rule reads from `position` on, and returns the value of what it has read.
+
+        sum      = product {("+" | "-") product}
+        product  = signed {("*" | "/") signed | raised}
+        signed   = {"+" | "-"} raised
+        raised   = primary ["^" signed]
+        primary  = atom | decimal | LaTeX fraction | "(" sum ")"
+
+    `position` is always past any spaces. A `place` is an earlier position, at which an error is to point.
+    """
 
     def __init__(self, text: str, start: int, atom: Atom | None) -> None:
         self.text, self.atom, self.depth = text, atom, 0
@@ -135,7 +151,7 @@ class _Parser:
     def signed(self) -> Any:
         place, negative = self.position, False
         while (minus := self.take(_MINUS)) or self.take(_PLUS):
-            negative ^= minus
+            negative = negative != minus
         value = self.required(self.raised())
         return self.apply(place, operator.neg, value) if negative else value
 
@@ -175,6 +191,7 @@ class _Parser:
         return _NO_FACTOR
 
     def apply(self, place: int, operation: Callable[..., Any], *operands: Any) -> Any:
+        """`operation(*operands)`, whose failure becomes an error that points at `place`."""
         try:
             return operation(*operands)
         except ZeroDivisionError:
@@ -185,6 +202,7 @@ class _Parser:
             self.fail(place, str(error))
 
     def take(self, pattern: re.Pattern[str]) -> bool:
+        """Move past the pattern if it comes next, and say whether it did."""
         match = pattern.match(self.text, self.position)
         if match:
             self.move_to(match.end())
@@ -192,7 +210,7 @@ class _Parser:
 
     def move_to(self, position: int) -> None:
         spaces = _SPACE.match(self.text, position)
-        self.position = spaces.end() if spaces else position
+        self.position = position if spaces is None else spaces.end()
 
     def required(self, value: Any) -> Any:
         if value is _NO_FACTOR:
@@ -204,6 +222,7 @@ class _Parser:
         self.fail(self.position, f"expected {wanted}, but found {repr(rest[0]) if rest else 'the end'}")
 
     def fail(self, place: int, reason: str) -> NoReturn:
+        """Refuse the text, and show the 40 characters on either side of `place`."""
         first, last = max(0, place - 40), place + 40
         shown = "…" * (first > 0) + self.text[first:last] + "…" * (last < len(self.text))
         raise InputError(f"in {shown!r}, at character {place + 1}: {reason}") from None

@@ -1,24 +1,27 @@
 """Whether a model is exact or rounded and, if it is rounded, how its numbers were printed.
 
+A *table* is a model's start, transitions or emissions, or one factor of them. Its *sample* holds numerals
+that look rounded and were not read as fractions. If most of a sample have one length, as `%.6f` or `%g` gives
+them, that is the table's *format*, which bounds its error. A model with no format is exact. A row *misses* if
+it does not sum to 1 even with its fractions, which is further evidence of rounding.
+
 Some long numerals look typed, and leave a model exact:
 
 - near ties, and rare events such as `0.000001`;
-- numbers of over 17 digits, except doubles that `numpy.savetxt` prints so, in a table with a row that misses
-  1;
+- numbers of over 17 digits, unless a row misses and they are doubles, as `numpy.savetxt` prints them;
 - one rounded share and its remainder, as `0.083333` and `0.083337` in a uniform row;
-- if every row sums to 1, products of two-digit numbers, as `0.001127` is of 0.23, 0.07 and 0.07;
-- if every row sums to 1 and no zero is printed as `0.000000`, a single six-digit number and its complement.
+- if no row misses, products of two-digit numbers, as `0.001127` is of 0.23, 0.07 and 0.07;
+- if no row misses and no zero is printed as `0.000000`, a single six-digit number and its complement.
 
 A table of only short numbers has no error, even in a rounded model.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_UP
 from fractions import Fraction
-from functools import reduce
 from itertools import islice
 from math import factorial, gcd
 from statistics import median_high
@@ -43,22 +46,28 @@ from exactpsr.model.precision import FINE_DIGITS, Precision, Uncertainty, uncert
 
 Role = Literal["start", "transitions", "emissions"]
 # So many of a table's numerals are examined, which is plenty for medians.
-_SAMPLE = 200
+_SAMPLE_SIZE = 200
 # Fewer numerals than this can agree in their length, or be float32 numbers, by chance.
 _MIN_TELLING_NUMERALS = 8
+# A few numerals may all have lost a final zero or two, so they need this many more or fewer digits than the
+# rest of the model to count as another format.
+_MIN_TELLING_DIGITS = 3
 # A multiple of the primes below 100. A number of six digits has only such factors about once in 15 times.
 _SMALL_PRIMES = factorial(99)
 
 
 @dataclass
 class TableNumerals:
-    """The distinct numerals of one table of probabilities, and the most that reading moved an entry."""
+    """The distinct numerals of one table of probabilities, and what reading did to its entries.
+
+    No entry has moved by more than `absolute_change` plus `relative_change` times itself.
+    """
 
     role: Role
     numerals: list[Numeral] = field(default_factory=list)
     absolute_change: fmpq = ZERO
     relative_change: fmpq = ZERO
-    # Whether a row missed 1, and whether one did so by more than six places explain.
+    # Whether some row misses 1, and whether one does so by more than rounding to six places explains.
     misses: bool = False
     is_coarse: bool = False
 
@@ -75,59 +84,79 @@ class PrintFormat(NamedTuple):
 
     @property
     def digits(self) -> int:
+        """How many places or digits of a number mean something."""
         return min(self.length or FULL_DIGITS[DOUBLE], FULL_DIGITS[self.bits])
 
 
 def precision_of(
     tables: Sequence[TableNumerals], meanings: Meanings, zero_places: set[int]
 ) -> Precision | None:
-    """None for an exact model. `zero_places` holds the numbers of places with which zeros were printed."""
+    """How far each table can be from what was meant, or None for an exact model.
+
+    `meanings` holds the numerals that were read as fractions, and `zero_places` the numbers of places with
+    which zeros were printed.
+    """
     samples = [_sample(table, meanings) for table in tables]
-    formats = [
+    own_formats = [
         _format(sample, table.misses, 0, zero_places) for sample, table in zip(samples, tables, strict=True)
     ]
-    everything = [numeral for sample in samples for numeral in sample]
-    # Rounded fractions show that a printer was at work, too.
-    typed = (numeral for table in tables for numeral in table.numerals if everything and meanings)
-    fractions = count_distinct(n for n in typed if not n.fills_float and meaning_key(n) in meanings)
-    # The format of the model as a whole, which a table takes unless its own is plainly another.
-    pooled = _format(everything, any(table.misses for table in tables), fractions, zero_places)
-    usual = pooled or min(filter(None, formats), key=lambda printed: printed.digits, default=None)
-    if usual is None:
-        return None
-    factors: dict[Role, list[Uncertainty]] = {role: [] for role in get_args(Role)}
-    lengths = []
-    for table, sample, own in zip(tables, samples, formats, strict=True):
-        # A few numerals tell little: they may all have lost a final zero, or have as many digits as places.
-        is_telling = len(sample) >= _MIN_TELLING_NUMERALS
-        chosen = own if own and (is_telling or abs(usual.digits - own.digits) >= 3) else usual
-        if sample or table.misses or any(numeral.places >= FINE_DIGITS for numeral in table.numerals):
-            factors[table.role].append(_uncertainty(table, chosen, zero_places))
-            lengths.append(min(chosen.digits, FINE_DIGITS - 1) if table.is_coarse else chosen.digits)
-    start, transitions, emissions = (
-        _shortened(reduce(uncertainty_of_product, parts, Uncertainty())) for parts in factors.values()
+    pooled = [numeral for sample in samples for numeral in sample]
+    fractions = _count_rounded_fractions(tables, meanings) if pooled and meanings else 0
+    # The model's format is that of all samples together or, if they have none, the coarsest of any table.
+    model_format = _format(pooled, any(table.misses for table in tables), fractions, zero_places) or min(
+        filter(None, own_formats), key=lambda printed: printed.digits, default=None
     )
-    return Precision(start, transitions, emissions, min(lengths))
+    if model_format is None:
+        return None
+    # Tables of one role are factors of a product.
+    bounds = dict.fromkeys(get_args(Role), Uncertainty())
+    digits = []
+    for table, sample, own in zip(tables, samples, own_formats, strict=True):
+        if sample or table.misses or any(numeral.places >= FINE_DIGITS for numeral in table.numerals):
+            printed = _table_format(own, len(sample), model_format)
+            bound = _uncertainty(table, printed, zero_places)
+            bounds[table.role] = uncertainty_of_product(bounds[table.role], bound)
+            digits.append(min(printed.digits, FINE_DIGITS - 1) if table.is_coarse else printed.digits)
+    start, transitions, emissions = map(_rounded_up, bounds.values())
+    return Precision(start, transitions, emissions, min(digits))
+
+
+def _count_rounded_fractions(tables: Sequence[TableNumerals], meanings: Meanings) -> int:
+    """How many numerals such as `0.333333` were read as fractions. They too are evidence of printing."""
+    numerals = (numeral for table in tables for numeral in table.numerals)
+    return count_distinct(n for n in numerals if not n.fills_float and meaning_key(n) in meanings)
+
+
+def _table_format(own: PrintFormat | None, sample_size: int, model_format: PrintFormat) -> PrintFormat:
+    """A table has the model's format, unless many numerals or a far other length speak for its `own`."""
+    if own is None:
+        return model_format
+    is_far = abs(model_format.digits - own.digits) >= _MIN_TELLING_DIGITS
+    return own if sample_size >= _MIN_TELLING_NUMERALS or is_far else model_format
 
 
 def signed_precision(numerals: Sequence[Numeral]) -> Precision | None:
-    """That of a signed model with these entries, or None if each full-length float is a simple number."""
+    """The precision of a model whose entries have signs, and so form no rows of probabilities.
+
+    It is None, for exact, unless some entry is a float in full that is no simple number.
+    """
     floats = list(filter(is_computed_float, numerals))
     if not floats:
         return None
     bits = min(map(float_bits, floats))
-    # Signed entries come from sums that cancel, so each has the error of the largest.
+    # Signed entries come from long sums that cancel, so each is allowed 64 roundings of the largest.
     largest = max(abs(numeral.value) for numeral in numerals if isinstance(numeral.value, fmpq))
-    uncertainty = _shortened(Uncertainty(absolute=fmpq(64, 2**bits) * largest))
+    uncertainty = _rounded_up(Uncertainty(absolute=fmpq(64, 2**bits) * largest))
     return Precision(uncertainty, uncertainty, Uncertainty(), FULL_DIGITS[bits])
 
 
 def _sample(table: TableNumerals, meanings: Meanings) -> list[Numeral]:
-    """Some of the table's numerals that are not simple, spread over all of it."""
-    stride = len(table.numerals) // _SAMPLE + 1
-    spread: Iterator[Numeral] = (n for first in range(stride) for n in table.numerals[first::stride])
+    """Some numerals from all over the table that look rounded, and were not read as fractions."""
+    # Every numeral is visited if need be, but in an order that crosses the table in its first strides.
+    stride = len(table.numerals) // _SAMPLE_SIZE + 1
+    spread = (numeral for first in range(stride) for numeral in table.numerals[first::stride])
     rounded = (n for n in spread if is_intricate(n) or (table.misses and _is_long_double(n)))
-    return list(islice((n for n in rounded if meaning_key(n) not in meanings), _SAMPLE))
+    return list(islice((n for n in rounded if meaning_key(n) not in meanings), _SAMPLE_SIZE))
 
 
 def _is_long_double(numeral: Numeral) -> bool:
@@ -138,41 +167,54 @@ def _is_long_double(numeral: Numeral) -> bool:
 
 
 def _format(
-    numerals: Sequence[Numeral], rows_miss: bool, fractions: int, zero_places: set[int]
+    sample: Sequence[Numeral], rows_miss: bool, fractions: int, zero_places: set[int]
 ) -> PrintFormat | None:
-    """The format that most of these numerals fill, or None if they do not count as rounded.
+    """The format in which a sample was printed, or None if it does not count as rounded.
 
     `fractions` counts the further numerals that were recognised as rounded fractions.
     """
-    if not numerals:
+    if not sample:
         return None
-    places, digits = median_high(n.places for n in numerals), median_high(n.digits for n in numerals)
-    by_places = [numeral for numeral in numerals if numeral.places == places]
-    by_digits = [numeral for numeral in numerals if numeral.digits == digits]
-    bits = SINGLE if _were_float32(numerals) else median_high(map(float_bits, numerals))
-    longer = sum(numeral.places > places for numeral in numerals)
-    is_fixed = len(by_places) >= len(by_digits) and 10 * longer <= len(numerals)
-    length, filling = (places, by_places) if is_fixed else (digits, by_digits)
-    count = count_distinct(filling) + fractions
+    bits = SINGLE if _were_float32(sample) else median_high(map(float_bits, sample))
+    length, is_fixed, of_length = _usual_length(sample)
+    evidence = count_distinct(of_length) + fractions
     if length < FINE_DIGITS:
-        is_printed = rows_miss and count >= _MIN_TELLING_NUMERALS
-    elif count <= 2 and all(map(_is_equal_share, numerals)):
-        is_printed = False
+        # People type four or five places too, so it takes many such numerals, and a row that misses.
+        looks_printed = rows_miss and evidence >= _MIN_TELLING_NUMERALS
+    elif evidence <= 2 and all(map(_is_equal_share, sample)):
+        looks_printed = False
     else:
         # One number of six digits may have been typed, unless a zero too has six places.
-        is_unlike_typing = count > 1 or length > FINE_DIGITS or length in zero_places
-        is_printed = rows_miss or (is_unlike_typing and not _are_products(numerals))
-    full = [numeral for numeral in numerals if numeral.digits >= FULL_DIGITS[bits]]
-    if is_printed and 2 * len(filling) >= len(numerals) and (is_fixed or 2 * len(full) < len(numerals)):
+        is_unlike_typing = evidence > 1 or length > FINE_DIGITS or length in zero_places
+        looks_printed = rows_miss or (is_unlike_typing and not _are_products(sample))
+    in_full = sum(numeral.digits >= FULL_DIGITS[bits] for numeral in sample)
+    # Floats in full mostly have one number of digits too, but that is no format.
+    is_mostly_in_full = not is_fixed and 2 * in_full >= len(sample)
+    if looks_printed and 2 * len(of_length) >= len(sample) and not is_mostly_in_full:
         return PrintFormat(length, is_fixed, bits)
     # Nobody types a float in full, so one is enough.
-    return PrintFormat(None, False, bits) if full else None
+    return PrintFormat(None, False, bits) if in_full else None
+
+
+def _usual_length(sample: Sequence[Numeral]) -> tuple[int, bool, list[Numeral]]:
+    """The median length, whether it counts places (`%f`) or digits (`%g`), and the numerals that have it.
+
+    It counts places if as many numerals agree in those as in digits, and at most a tenth have more places.
+    """
+    places, digits = median_high(n.places for n in sample), median_high(n.digits for n in sample)
+    with_places = [numeral for numeral in sample if numeral.places == places]
+    with_digits = [numeral for numeral in sample if numeral.digits == digits]
+    longer = sum(numeral.places > places for numeral in sample)
+    if len(with_places) >= len(with_digits) and 10 * longer <= len(sample):
+        return places, True, with_places
+    return digits, False, with_digits
 
 
 def _is_equal_share(numeral: Numeral) -> bool:
     """Whether it may be one of k equal shares, or what the others leave: how people type a uniform row."""
-    parts = int((1 / numeral.number + fmpq(1, 2)).floor()) or 1
-    return bool(abs(numeral.number - fmpq(1, parts)) <= parts * unit(numeral.places))
+    k = int((1 / numeral.number + fmpq(1, 2)).floor()) or 1
+    # The last share makes up for the rounding of all the others.
+    return bool(abs(numeral.number - fmpq(1, k)) <= k * unit(numeral.places))
 
 
 def _are_products(numerals: Sequence[Numeral]) -> bool:
@@ -192,29 +234,37 @@ def _were_float32(numerals: Sequence[Numeral]) -> bool:
     if sum(numeral.digits > FULL_DIGITS[SINGLE] for numeral in numerals) < _MIN_TELLING_NUMERALS:
         return False
     values = np.array([nearest_float(numeral.number) for numeral in numerals])
-    halves = 0.51 * 10.0 ** -np.array([numeral.places for numeral in numerals])
-    return bool((np.abs(values.astype(np.float32) - values) <= halves).all())
+    # Half a unit in each one's last place, and a little more for the rounding of this check itself.
+    slack = 0.51 * 10.0 ** -np.array([numeral.places for numeral in numerals])
+    return bool((np.abs(values.astype(np.float32) - values) <= slack).all())
 
 
 def _uncertainty(table: TableNumerals, printed: PrintFormat, zero_places: set[int]) -> Uncertainty:
-    """How far an entry of the table can be from what was meant, through printing and through reading."""
-    # The arithmetic that made a float has rounded several times, and `%.15g` counts as printed in full.
-    absolute, relative, zeros = ZERO, fmpq(4, 2**printed.bits), False
+    """How far an entry of the table can be from what was meant, through arithmetic, printing and reading."""
+    # The arithmetic that made a float is allowed some roundings, each of one part in 2^bits.
+    roundings = 4
     if printed.bits == DOUBLE:
-        shortest = median_high(n.digits for n in table.numerals[:_SAMPLE]) == FULL_DIGITS[DOUBLE]
-        relative *= 16 if shortest else 2
+        # `%.15g` counts as printed in full, though it loses up to 45 roundings' worth.
+        digits = median_high(numeral.digits for numeral in table.numerals[:_SAMPLE_SIZE])
+        roundings = 64 if digits == FULL_DIGITS[DOUBLE] else 8
+    absolute, relative, zeros_are_rounded = ZERO, fmpq(roundings, 2**printed.bits), False
     if printed.length is not None and printed.is_fixed:
         absolute = unit(printed.length) / 2
-        # `round` drops the places of a zero, but beside tiny entries it is likely a rounded one.
-        tiny = any(n.places == printed.length and 0 < n.digits <= 2 for n in table.numerals)
-        zeros = printed.length in zero_places or tiny
+        # `round` drops the places of a zero. But beside entries of under 100 units, it is likely rounded too.
+        has_tiny = any(n.places == printed.length and 0 < n.digits <= 2 for n in table.numerals)
+        zeros_are_rounded = printed.length in zero_places or has_tiny
     elif printed.length is not None:
         relative += unit(printed.length - 1) / 2
-    # So far this is relative to the typed number, which may be above the one held.
-    growth = 1 + table.relative_change
-    return Uncertainty(absolute + table.absolute_change * (1 + relative), (1 + relative) * growth - 1, zeros)
+    # So far `relative` is a share of the number as typed, which exceeds the one held by up to the changes.
+    return Uncertainty(
+        absolute + table.absolute_change * (1 + relative),
+        (1 + relative) * (1 + table.relative_change) - 1,
+        zeros_are_rounded,
+    )
 
 
-def _shortened(bound: Uncertainty) -> Uncertainty:
-    absolute, relative = (Fraction(approximately(size, 2, ROUND_UP)).as_integer_ratio() for size in bound[:2])
-    return Uncertainty(fmpq(*absolute), fmpq(*relative), bound.zeros)
+def _rounded_up(bound: Uncertainty) -> Uncertainty:
+    """The bound with its two sizes rounded up to two digits, so that they are short to show and to save."""
+    sizes = (Fraction(approximately(size, 2, ROUND_UP)) for size in (bound.absolute, bound.relative))
+    absolute, relative = (fmpq(size.numerator, size.denominator) for size in sizes)
+    return Uncertainty(absolute, relative, bound.zeros)

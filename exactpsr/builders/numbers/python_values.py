@@ -1,4 +1,9 @@
-"""Python, NumPy and SymPy numbers as exact scalars."""
+"""Python, NumPy and SymPy numbers as exact scalars.
+
+A float counts as the shortest decimal that prints it, so 0.85 is 17/20. Arithmetic leaves *noise* in a
+float's last bits, as in `0.1 + 0.2`, which prints as 0.30000000000000004. In a row of probabilities, `simple`
+removes that with the help of the row's sum. For a number on its own, `denoised` does.
+"""
 
 import math
 import operator
@@ -6,8 +11,9 @@ from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial, reduce
+from itertools import count
 from numbers import Rational
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 from flint import fmpq, fmpz
@@ -33,7 +39,8 @@ if TYPE_CHECKING:
 
 # One number as a user may give it. Text is a decimal, a fraction or an expression.
 NumberLike: TypeAlias = "float | str | Fraction | Decimal | np.number[Any] | fmpq | Expr"
-# A float32 outside a row is read as a fraction only if a random one has so simple a fit this seldom.
+# A narrow float on its own has no sum to confirm that it is a fraction. So it is read as one only if at most
+# this share of random floats lie as near to so simple a fraction.
 _MAX_CHANCE_OF_FIT = 1e-3
 
 
@@ -42,7 +49,10 @@ class BFloat(float):
 
 
 def to_numeral(item: Any, variables: Mapping[str, Scalar] | None = None, binary: bool = False) -> Numeral:
-    """Text is read as typed, and a float by its shortest printed form or, with `binary`, bit for bit."""
+    """Any number that a user gives. Text and SymPy expressions may use `variables`, which are by name.
+
+    Text is read as typed, and a float by its shortest printed form or, with `binary`, bit for bit.
+    """
     if isinstance(item, (float, np.floating)):
         return _float_numeral(item, binary)
     if isinstance(item, str | Decimal):
@@ -55,8 +65,10 @@ def to_numeral(item: Any, variables: Mapping[str, Scalar] | None = None, binary:
     if isinstance(item, Rational):
         return Numeral(fmpq(int(item.numerator), int(item.denominator)))
     if getattr(item, "is_Float", False):
-        return to_numeral(float(item) if item == type(item)(float(item)) else str(item), binary=binary)
-    if hasattr(item, "free_symbols"):
+        # SymPy's floats have any precision. One that is not just a double is read by its digits.
+        is_double = item == type(item)(float(item))
+        return to_numeral(float(item) if is_double else str(item), binary=binary)
+    if hasattr(item, "free_symbols"):  # any other SymPy expression
         return Numeral(_from_sympy(item, variables or {}, binary))
     if (number := plain_number(item)) is not item:
         return to_numeral(number, variables, binary)
@@ -64,19 +76,23 @@ def to_numeral(item: Any, variables: Mapping[str, Scalar] | None = None, binary:
 
 
 def plain_number(item: Any) -> Any:
-    """The number in an array of any library that has no axes, with its type. Anything else as it is."""
-    if getattr(item, "shape", None) != () or isinstance(item, np.number | np.bool_ | np.character):
+    """The number in an array without axes, such as `torch.tensor(0.5)`. Anything else is returned as it is.
+
+    The number keeps its type of float, as a NumPy scalar or a `BFloat`.
+    """
+    if getattr(item, "shape", None) != () or isinstance(item, np.generic):
         return item
     number = as_array(item)[()]
-    return BFloat(number) if is_bfloat(item) else item if type(number) is type(item) else number
+    return BFloat(number) if is_bfloat(item) else number
 
 
 def is_bfloat(array: object) -> bool:
+    """Whether it is an array of bfloat16, of JAX or of torch."""
     return "bfloat16" in str(getattr(array, "dtype", ""))
 
 
 def to_rational(item: object, what: str) -> fmpq:
-    """One number that is not part of a row, such as an option. `0.1 + 0.2` is 3/10."""
+    """One number on its own, such as an option, which errors call `what`. `0.1 + 0.2` is 3/10."""
     try:
         return rational(denoised(to_numeral(item)))
     except InputError as error:
@@ -91,19 +107,19 @@ def to_discount(item: object) -> fmpq:
 
 
 def denoised(numeral: Numeral) -> Scalar:
-    """The value of a number that is in no row. A float is freed of its noise where that is plain."""
+    """The value of a number on its own: for a Python float in full, the simple number beside it, if any."""
     if not numeral.bits or not numeral.fills_float:
         return numeral.value
     if numeral.bits == DOUBLE:
         return without_double_noise(numeral) or numeral.value
-    found = simple_fit(numeral._replace(value=abs(numeral.number)))
-    if found is None or found.chance > _MAX_CHANCE_OF_FIT:
+    fit = simple_fit(numeral._replace(value=abs(numeral.number)))
+    if fit is None or fit.chance > _MAX_CHANCE_OF_FIT:
         return numeral.value
-    return found.value if numeral.number > 0 else -found.value
+    return fit.value if numeral.number > 0 else -fit.value
 
 
 def is_computed_float(numeral: Numeral) -> bool:
-    """Whether it is a float in full that is no simple number, as a fit or a softmax gives."""
+    """Whether it is a float in full that stands for no simple number, as a softmax or a learner gives."""
     return numeral.fills_float and is_intricate(numeral) and denoised(numeral) == numeral.value
 
 
@@ -112,22 +128,32 @@ def _float_numeral(item: float | np.floating[Any], binary: bool) -> Numeral:
         raise InputError(f"{item} is not a finite number")
     if binary:
         return Numeral(fmpq(*item.as_integer_ratio()))
-    if isinstance(item, BFloat):
-        texts = (f"{item:.{places}e}" for places in range(4))
-        text, bits = next(text for text in texts if abs(float(text) - item) <= abs(item) / 512), BFLOAT
-    elif isinstance(item, float) or item.itemsize > 4:
-        text, bits = repr(float(item)), DOUBLE
-    else:
-        # Unlike `str`, this does not follow NumPy's print options.
-        text, bits = np.format_float_positional(item, trim="0"), SINGLE if item.itemsize == 4 else HALF
-    # This is `read_numeral` without its checks, which would double the time that a dense model takes.
+    text, bits = _shortest_text(item)
+    # This is `read_numeral` without its checks, which a dense model would pay for at every entry.
     mantissa, _, exponent = text.partition("e")
     whole, _, decimals = mantissa.partition(".")
     digits, places = whole + decimals, len(decimals) - int(exponent or 0)
     return Numeral(unit(places) * int(digits), len(digits.lstrip("-0")), places, bits)
 
 
+def _shortest_text(item: float | np.floating[Any]) -> tuple[str, int]:
+    """The shortest decimal that gives the float back in its own type, and the bits of that type."""
+    if isinstance(item, BFloat):
+        # A change of this size or less surely rounds back to the same bfloat16.
+        slack = abs(item) / 2 ** (BFLOAT + 1)
+        texts = (f"{item:.{places}e}" for places in count())
+        return next(text for text in texts if abs(float(text) - item) <= slack), BFLOAT
+    if isinstance(item, np.float32 | np.float16):
+        # Unlike `str`, this does not follow NumPy's print options.
+        return np.format_float_positional(item, trim="0"), SINGLE if isinstance(item, np.float32) else HALF
+    return repr(float(item)), DOUBLE
+
+
 def _from_sympy(node: Any, variables: Mapping[str, Scalar], binary: bool) -> Scalar:
+    """The exact value of a SymPy expression, made of numbers, `variables`, sums, products and whole powers.
+
+    It goes by the nodes' attributes, so that a model without SymPy values never imports SymPy.
+    """
     if getattr(node, "is_Rational", False) or getattr(node, "is_Float", False):
         numeral = to_numeral(node, binary=binary)
         if numeral.bits and numeral.fills_float and without_double_noise(numeral) is None:
@@ -144,8 +170,7 @@ def _from_sympy(node: Any, variables: Mapping[str, Scalar], binary: bool) -> Sca
     if getattr(node, "is_Pow", False) and node.exp.is_Integer:
         base = _from_sympy(node.base, variables, binary)
         if base or node.exp >= 0:
-            raised: Scalar = power(base, int(node.exp))
-            return raised
+            return cast("Scalar", power(base, int(node.exp)))
     wanted = (
         "a rational number or a rational function of the parameters" if variables else "a rational number"
     )

@@ -1,13 +1,19 @@
 """The policy for rows of probabilities: rounding must not change a rank unnoticed, nor a typo be repaired.
 
-Numerals are read as the simple numbers that they were printed from. A row that then misses 1 is scaled if
-rounding explains that, and refused otherwise. docs/reference/numbers.md states the rules in full.
+A row goes through these stages. docs/reference/numbers.md states the rules in full.
+
+1. As *typed*, it is a list of numerals. Its *miss* is how far their sum is from 1.
+2. As *read*, numerals such as `0.333333` have their *meanings*: the simple numbers that `simple` finds.
+3. As *held*, it sums to exactly 1. A row that does not as read is scaled if rounding explains its miss, and
+   is refused otherwise.
+
+Rows are lists of *codes*, which are indices into the model's `NumberTable`.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from decimal import ROUND_UP
 from itertools import compress, count, pairwise
@@ -22,6 +28,7 @@ from exactpsr.builders.numbers.numerals import SINGLE, Numeral, approximately, u
 from exactpsr.builders.numbers.printing import Role, TableNumerals, precision_of
 from exactpsr.builders.numbers.python_values import NumberLike, is_computed_float, to_rational
 from exactpsr.builders.numbers.simple import (
+    MOST_TYPED_PLACES,
     Meanings,
     NumeralEvidence,
     is_cancellation,
@@ -46,12 +53,19 @@ _MAX_MISS_BY_PRINTING = fmpq(1, 10**3)
 _SIX_DIGIT_CHANGE = fmpq(1, 10**5)
 # Scaled floats keep this many digits, so that cutting them adds next to nothing to a double's own error.
 _SCALED_DIGITS = 24
+# Equal shares that are cut to two digits, as 0.16 for a sixth, miss 1 by up to about this.
+_MAX_MISS_OF_EQUAL_SHARES = fmpq(1, 20)
+# An error suggests a larger tolerance only below this miss. A larger one is surely a mistake in the row.
+_MAX_MISS_WITH_ADVICE = fmpq(1, 50)
 # The ways in which reading changes a row, as the note names them.
 _FREED, _REREAD, _SCALED = "freed of a zero's noise", "read as simple fractions", "scaled to sum to 1"
 
 
 class RowPolicy:
     """Judges the rows of one model as a reader hands them over, and keeps account of what it changed.
+
+    A reader is a function that `read` calls. It adds the model's numerals to `numbers`, checks each
+    probability with `is_probability`, and passes each table of probabilities through `settle`.
 
     With `literal`, no numeral is read as a fraction, and the model counts as exact. A row within `tolerance`
     of 1 is scaled whatever its digits.
@@ -65,6 +79,7 @@ class RowPolicy:
         self.tolerance = ZERO if tolerance is None else to_rational(tolerance, "the row tolerance")
         if not 0 <= self.tolerance < 1:
             raise InputError(f"the row tolerance must be at least 0 and less than 1, not {tolerance!s:.40}")
+        # None where the meanings are fixed: there are none, or an earlier reading has found them.
         self._evidence = None if literal else NumeralEvidence(self.numbers.numerals)
         # Whether the file states its own precision, and that precision.
         self._is_stated = False
@@ -74,10 +89,14 @@ class RowPolicy:
         self._tables: list[tuple[TableNumerals, Meanings]] = []
         # How many rows have been changed in each way.
         self._changed = {_FREED: 0, _REREAD: 0, _SCALED: 0}
+        # The most that any entry has moved, and that any row has missed 1 as typed.
         self._largest_change = self._largest_miss = ZERO
 
     def trust(self, precision: Precision | None) -> None:
-        """Take a file's own word for its precision. Its writer has left no short decimal to be reread."""
+        """Take a file's own word for its precision, which is None if it says that it is exact.
+
+        Such a file was written by exactpsr, so its short decimals mean what they say, and are not reread.
+        """
         self._is_stated, self._stated = True, precision
         if self._evidence is not None:
             self._evidence.doubles_only = True
@@ -85,7 +104,8 @@ class RowPolicy:
     def read(self, build: Callable[[RowPolicy], LinearSystem]) -> LinearSystem:
         """The system that `build` makes under this policy, with its notes, precision and `as_typed`.
 
-        `build` is called again if a late row changes the meaning of an earlier numeral, and for `as_typed`.
+        Meanings depend on the whole model. So `build` is called again, with all of them known, if a late row
+        has changed the meaning of an earlier numeral. It is called once more if `as_typed` is asked for.
         """
         policy, system = self, build(self)
         if self._judged_too_early():
@@ -99,8 +119,8 @@ class RowPolicy:
             scaled=system.scaled or policy._changed[_SCALED] > 0,
             precision=None if self.is_literal else system.precision or policy.precision(),
         )
-        differs = any(policy._changed.values()) or self.numbers.has_narrow_floats
-        if not differs or policy._largest_miss > _SMALL_MISS:
+        differs_as_typed = any(policy._changed.values()) or self.numbers.has_narrow_floats
+        if not differs_as_typed or policy._largest_miss > _SMALL_MISS:
             return system
 
         def read_as_typed() -> LinearSystem:
@@ -111,16 +131,17 @@ class RowPolicy:
         return with_typed(system, read_as_typed)
 
     def precision(self) -> Precision | None:
-        """That of the tables judged so far, or None if they are exact."""
-        tables = [table for table, _ in self._tables]
+        """The precision of the tables judged so far, or None if they are exact."""
         if self.is_literal:
             return None
+        tables = [table for table, _ in self._tables]
+        # A file that says it is exact is not believed if a row misses 1: somebody has edited it.
         if self._stated or (self._is_stated and not any(table.misses for table in tables)):
             return self._stated
         return precision_of(tables, self._meanings, self.numbers.zero_places)
 
     def is_probability(self, code: int) -> bool:
-        """Whether it lies in [0, 1], or may: an expression, or 1 with a float's noise."""
+        """Whether the value lies in [0, 1], or may be meant to: an expression, or 1 with a float's noise."""
         numeral = self.numbers.numerals[code]
         if self.keeps_typed or not isinstance(numeral.value, fmpq) or ZERO <= numeral.value <= ONE:
             return True
@@ -131,16 +152,15 @@ class RowPolicy:
     def cancellations(self, rows: Indices, codes: Indices) -> NDArray[np.bool_]:
         """Which entries are what floats leave of a zero, as in `1 - 0.9 - 0.1`. They count as changes.
 
-        A positive one might be a rare event, so it must stand beside simple numbers that sum to 1.
+        Entry `i` has the code `codes[i]` and lies in `rows[i]`, which ascend. A positive one might be a rare
+        event, so it counts only beside two or more simple numbers that sum to 1.
         """
         numerals, found = self.numbers.numerals, np.zeros(len(codes), dtype=bool)
-        suspects = [
-            code for code in np.flatnonzero(np.bincount(codes)).tolist() if is_cancellation(numerals[code])
-        ]
+        suspects = [code for code in _distinct(codes) if is_cancellation(numerals[code])]
         for entry in np.flatnonzero(np.isin(codes, suspects)).tolist():
             value = numerals[codes[entry]].number
-            row = codes[slice(*np.searchsorted(rows, (rows[entry], rows[entry] + 1)))].tolist()
-            others = (numerals[code] for code in row if code and code not in suspects)
+            first, end = np.searchsorted(rows, (rows[entry], rows[entry] + 1))
+            others = (numerals[code] for code in codes[first:end].tolist() if code and code not in suspects)
             simple = [(simple_fit(numeral) or numeral).value for numeral in others]
             if value < 0 or (len(simple) > 1 and sum(simple, ZERO) == 1):
                 found[entry], self._largest_change = True, max(self._largest_change, abs(value))
@@ -150,85 +170,99 @@ class RowPolicy:
     def settle(
         self, rows: Indices, codes: Indices, height: int, describe: Callable[[int], str], role: Role
     ) -> Indices:
-        """Codes with which each of the `height` rows sums to exactly 1. Each distinct row is judged once.
+        """New codes for a table's entries, with which each of its `height` rows sums to exactly 1.
 
-        Entry `i` is non-zero and lies in `rows[i]`, which ascend. `describe` names a row for an error.
+        Entry `i` has the non-zero code `codes[i]` and lies in `rows[i]`, which ascend. `describe` names a row
+        for an error. Rows with the same codes are of one *kind*, and only the first of each kind is judged.
         """
         if self.keeps_typed:
             return codes
-        bounds = np.searchsorted(rows, np.arange(height + 1))
-        kinds, examples = distinct_rows(bounds, codes)
-        spans = [slice(bounds[row], bounds[row + 1]) for row in examples.tolist()]
-        distinct = [codes[span].tolist() for span in spans]
-        numerals, used = self.numbers.numerals, np.flatnonzero(np.bincount(codes)).tolist()
-        symbolic = {code for code in used if not isinstance(numerals[code].value, fmpq)}
+        starts = np.searchsorted(rows, np.arange(height + 1))
+        kind_of_row, first_rows = distinct_rows(starts, codes)
+        spans = [slice(starts[row], starts[row + 1]) for row in first_rows.tolist()]
+        typed_rows = [codes[span].tolist() for span in spans]
+        numerals = {code: self.numbers.numerals[code] for code in _distinct(codes)}
+        symbolic = {code for code, numeral in numerals.items() if not isinstance(numeral.value, fmpq)}
         if self._evidence is not None:
-            for row in filter(symbolic.isdisjoint, distinct):
-                self._evidence.weigh(row)
+            for typed in filter(symbolic.isdisjoint, typed_rows):
+                self._evidence.weigh(typed)
             self._meanings = self._evidence.meanings()
-        table = TableNumerals(role, [numerals[code] for code in used])
+        table = TableNumerals(role, list(numerals.values()))
         self._tables.append((table, self._meanings))
-        known = ((code, self._meanings.get(meaning_key(numerals[code]))) for code in used if self._meanings)
-        meant = {code: self.numbers.exact(value) for code, value in known if value is not None}
-        settled = codes.copy()
-        for example, span, row, copies in zip(examples, spans, distinct, np.bincount(kinds), strict=True):
+        meant = self._codes_of_meanings(numerals)
+        held, copies = codes.copy(), np.bincount(kind_of_row).tolist()
+        for kind, typed in enumerate(typed_rows):
+            read = [meant.get(code, code) for code in typed]
             try:
-                judge = self._judge if symbolic.isdisjoint(row) else self._judge_expressions
-                settled[span] = judge(row, [meant.get(code, code) for code in row], table, int(copies))
+                if symbolic.isdisjoint(typed):
+                    held[spans[kind]] = self._judge(typed, read, table, copies[kind])
+                else:
+                    held[spans[kind]] = self._judge_expressions(typed, read)
             except ModelError as error:
-                raise ModelError(f"{describe(int(example))} {error}") from None
+                raise ModelError(f"{describe(int(first_rows[kind]))} {error}") from None
         # Each entry takes the code at the same place in the first row of its kind.
-        return settled[np.arange(len(rows)) + (bounds[examples[kinds]] - bounds[:-1])[rows]]
+        shift_of_row = starts[first_rows[kind_of_row]] - starts[:-1]
+        return held[np.arange(len(rows)) + shift_of_row[rows]]
 
-    def _judge_expressions(
-        self, typed: list[int], read: list[int], table: TableNumerals, copies: int
-    ) -> list[int]:
-        """The same as `_judge` for a row with parameters, which is never scaled."""
+    def _codes_of_meanings(self, numerals: Mapping[int, Numeral]) -> dict[int, int]:
+        """For the code of each of these numerals that has a meaning, the code of that meaning."""
+        if not self._meanings:
+            return {}
+        meanings = ((code, self._meanings.get(meaning_key(numeral))) for code, numeral in numerals.items())
+        return {code: self.numbers.exact(value) for code, value in meanings if value is not None}
+
+    def _judge_expressions(self, typed: list[int], read: list[int]) -> list[int]:
+        """The codes to hold for a row with parameters. It is never scaled, so one version must sum to 1."""
         for codes in (read, typed):
-            if (total := sum(map(self.numbers.values.__getitem__, codes), ZERO)) == 1:
+            if (total := sum((self.numbers.values[code] for code in codes), ZERO)) == 1:
                 return codes
         raise ModelError(f"sums to {approximately(total)}, which is not 1 for all parameter values")
 
     def _judge(self, typed: list[int], read: list[int], table: TableNumerals, copies: int) -> list[int]:
-        """The codes that a row is held with, from those of its numerals as typed and as they are read."""
-        numbers = self.numbers
-        values = cast("list[fmpq]", numbers.values)
-        old, new = ([values[code] for code in codes] for codes in (typed, read))
-        total = sum(old, ZERO)
-        miss, is_reread = abs(total - 1), read != typed and new != old
-        if not miss and not is_reread:
+        """The codes to hold for a row of numbers, given as typed and as read. It occurs `copies` times."""
+        values = cast("list[fmpq]", self.numbers.values)
+        old, new = [values[code] for code in typed], [values[code] for code in read]
+        total, is_reread = sum(old, ZERO), read != typed and new != old
+        if total == 1 and not is_reread:
             return typed
-        self._largest_miss = max(self._largest_miss, miss)
-        numerals = [numbers.numerals[code] for code in typed]
-        total_read = sum(new, ZERO) if is_reread else total
-        self._changed[_REREAD if total_read == 1 else _SCALED] += copies
-        if total_read != 1:
+        self._largest_miss = max(self._largest_miss, abs(total - 1))
+        needs_scaling = not is_reread or sum(new, ZERO) != 1
+        self._changed[_SCALED if needs_scaling else _REREAD] += copies
+        if needs_scaling:
+            numerals = [self.numbers.numerals[code] for code in typed]
             self._require_near_one(numerals, total, table)
             if not is_reread:
                 return self._scale(typed, numerals, total, table)
+            # The miss is put down to the numerals that look rounded and have no meaning.
             is_free = [a == b and is_intricate(n) for a, b, n in zip(typed, read, numerals, strict=True)]
             new = _made_up_to_one(new, is_free)
         self._record_changes(old, new, table)
-        return [numbers.exact(value) for value in new]
+        return [self.numbers.exact(value) for value in new]
 
     def _scale(
         self, codes: list[int], numerals: list[Numeral], total: fmpq, table: TableNumerals
     ) -> list[int]:
-        """The codes of a row that is divided by its total."""
-        values, miss = [numeral.number for numeral in numerals], abs(total - 1)
-        if any(n.bits and n.fills_float for n in numerals) and all(n.digits for n in numerals):
+        """The codes of a row that is divided by its total. `table` records by what share its entries move."""
+        values, share = [numeral.number for numeral in numerals], abs(total - 1)
+        is_of_floats = any(n.bits and n.fills_float for n in numerals) and all(n.digits for n in numerals)
+        if is_of_floats:
             # A long denominator of its own in every row would make exact work on the model far slower.
-            places = max(numeral.places - numeral.digits for numeral in numerals) + _SCALED_DIGITS
-            scaled = _scaled_decimals(values, total, places)
-            miss += len(codes) * unit(_SCALED_DIGITS - 2)
+            leading_zeros = max(numeral.places - numeral.digits for numeral in numerals)
+            scaled = _scaled_decimals(values, total, leading_zeros + _SCALED_DIGITS)
+            # An entry moves by under a unit for each entry of the row, and two digits are left as a margin.
+            share += len(codes) * unit(_SCALED_DIGITS - 2)
         else:
             scaled = [value / total for value in values]
-        table.relative_change = max(table.relative_change, miss)
-        self._largest_change = max(self._largest_change, max(values) * miss / total)
-        return self.numbers.renumber(codes, scaled)
+        table.relative_change = max(table.relative_change, share)
+        self._largest_change = max(self._largest_change, max(values) * share / total)
+        return self.numbers.replacements(codes, scaled)
 
     def _record_changes(self, old: list[fmpq], new: list[fmpq], table: TableNumerals) -> None:
-        """Add to the table's uncertainty: as a share of the entry where that is small, or else absolutely."""
+        """Record in `table` how far a row has moved from `old` to `new`.
+
+        A change counts as a share of its entry where that share is small. The others count as absolute, lest
+        one tiny entry's large share be allowed to all the entries.
+        """
         for before, after in zip(old, new, strict=True):
             change = abs(before - after)
             self._largest_change = max(self._largest_change, change)
@@ -249,21 +283,24 @@ class RowPolicy:
             or _printing_explains(numerals, miss)
         ):
             return
-        advice = f"; it is off by {approximately(miss, 2)}, and if that is only rounding, a larger "
-        advice += "--row-tolerance (row_tolerance=) scales it"
-        raise ModelError(f"sums to {approximately(total)}, not 1{advice if miss < fmpq(1, 50) else ''}")
+        advice = (
+            f"; it is off by {approximately(miss, 2)}, and if that is only rounding, a larger "
+            "--row-tolerance (row_tolerance=) scales it"
+        )
+        raise ModelError(
+            f"sums to {approximately(total)}, not 1{advice if miss < _MAX_MISS_WITH_ADVICE else ''}"
+        )
 
     def _judged_too_early(self) -> bool:
-        """Whether some table holds a numeral whose meaning changed after the table was judged."""
-        final = self._meanings
-        for table, then in self._tables:
-            if (changed := then.keys() ^ final.keys()) and not changed.isdisjoint(
-                map(meaning_key, table.numerals)
-            ):
+        """Whether some table holds a numeral that gained or lost a meaning after the table was judged."""
+        for table, known_then in self._tables:
+            changed = known_then.keys() ^ self._meanings.keys()
+            if changed and not changed.isdisjoint(map(meaning_key, table.numerals)):
                 return True
         return False
 
     def _notes(self) -> tuple[str, ...]:
+        """One line on what reading has changed, or none if it has changed nothing."""
         parts = [
             f"{rows:,} {'row was' if rows == 1 else 'rows were'} {deed}"
             for deed, rows in self._changed.items()
@@ -273,39 +310,49 @@ class RowPolicy:
         return (f"{' and '.join(parts)}; no probability moved by more than {largest}",) if parts else ()
 
 
+def _distinct(codes: Indices) -> list[int]:
+    """The codes that occur, in order. Counting them is quicker than sorting, since codes are small."""
+    return np.flatnonzero(np.bincount(codes)).tolist()
+
+
 def _made_up_to_one(values: list[fmpq], is_free: list[bool]) -> list[fmpq]:
-    """The values with the free ones scaled to make the sum 1, so that a third stays a third.
+    """The values with only the free ones scaled to make the sum 1, so that a third stays a third.
 
     All are scaled if the free ones would have to change by more than half.
     """
-    total, share = sum(values, ZERO), sum(compress(values, is_free), ZERO)
-    if share < 2 * abs(total - 1):
+    total, free_total = sum(values, ZERO), sum(compress(values, is_free), ZERO)
+    if free_total < 2 * abs(total - 1):
         return [value / total for value in values]
-    factor = 1 + (1 - total) / share
+    factor = 1 + (1 - total) / free_total
     return [value * factor if free else value for value, free in zip(values, is_free, strict=True)]
 
 
 def _scaled_decimals(values: list[fmpq], total: fmpq, places: int) -> list[fmpq]:
-    """The values over their total, cut to so many places. The largest share what that leaves over."""
-    one = unit(places).q
-    factor = one / total
+    """The values over their total, cut to so many places.
+
+    What cutting loses is divided among the largest entries, so that the sum is 1 and equal values stay equal.
+    """
+    units_in_one = unit(places).q
+    factor = units_in_one / total
     units = [(value * factor).floor() for value in values]
     most = max(units)
-    largest = (most + fmpq(one - sum(units), units.count(most))) / one
-    return [largest if whole == most else fmpq(whole, one) for whole in units]
+    largest = (most + fmpq(units_in_one - sum(units), units.count(most))) / units_in_one
+    return [largest if each == most else fmpq(each, units_in_one) for each in units]
 
 
 def _are_equal_shares(numerals: Sequence[Numeral]) -> bool:
     """Whether all k entries are 1/k, rounded or cut to two or more significant digits."""
-    value, (_, digits, places, _) = numerals[0].number, numerals[0]
-    # 0.01 is a hundredth, so 91 of them are a row with entries missing.
-    if digits < 2 or value.p == 1 or any(numeral.value != value for numeral in numerals):
+    first, k = numerals[0], len(numerals)
+    share = first.number
+    # 0.01 is exactly a hundredth, so 91 of them are a row with entries missing.
+    if first.digits < 2 or share.p == 1 or any(numeral.value != share for numeral in numerals):
         return False
-    # Zeros at the end, as in 0.3300, are no digits of the share.
-    padding = digits - max(2, len(str((value / unit(places)).p).rstrip("0")))
-    last = unit(places - padding)
-    near = abs(value * len(numerals) - 1) <= fmpq(1, 20)
-    return bool(near and -last < value - fmpq(1, len(numerals)) <= last / 2)
+    # Zeros at the end, as in 0.3300, are padding. Two digits count in any case.
+    digits = max(2, len(str((share / unit(first.places)).p).rstrip("0")))
+    last_unit = unit(first.places - first.digits + digits)
+    # Cutting lowers a number by less than a unit, and rounding raises it by at most half of one.
+    is_rounded_or_cut = -last_unit < share - fmpq(1, k) <= last_unit / 2
+    return bool(is_rounded_or_cut and abs(share * k - 1) <= _MAX_MISS_OF_EQUAL_SHARES)
 
 
 def arithmetic_explains(numerals: Sequence[Numeral], miss: fmpq) -> bool:
@@ -313,11 +360,12 @@ def arithmetic_explains(numerals: Sequence[Numeral], miss: fmpq) -> bool:
     bits = min((numeral.bits for numeral in numerals if numeral.bits), default=0)
     if not bits:
         return False
-    # Each entry was rounded to its type, after a sum and a division that are done in float32 at least.
+    # Four roundings in the entries' own type, after a sum and a division that are done in float32 at least.
+    # Those are allowed a rounding for each entry, and 16 more.
     last_bits = fmpq(4, 2**bits) + fmpq(16 + len(numerals), 2 ** max(bits, SINGLE))
     if miss <= max(last_bits, _MAX_MISS_OF_SIMPLE_FLOATS):
         return True
-    # A fit loses far more than the last bits, in long sums or in the logarithms of small likelihoods.
+    # A learner loses far more than the last bits, in long sums or in the logarithms of small likelihoods.
     return miss <= _SMALL_MISS and any(map(is_computed_float, numerals))
 
 
@@ -325,24 +373,30 @@ def _printing_explains(numerals: Sequence[Numeral], miss: fmpq) -> bool:
     """Whether a row can miss 1 by so much through being printed to four or more places."""
     decimals = [numeral for numeral in numerals if numeral.may_be_rounded]
     places = max((numeral.places for numeral in decimals), default=0)
-    if places < 4 or miss > _MAX_MISS_BY_PRINTING:
+    if places <= MOST_TYPED_PLACES or miss > _MAX_MISS_BY_PRINTING:
         return False
-    # `%g` keeps a number of digits, so that large entries have fewer places.
+    # An entry may be off by half a unit. That is in the row's last place or, since `%g` gives large entries
+    # fewer places, in the last of as many digits as the longest entry has, and at least six.
     digits = max(FINE_DIGITS, *(numeral.digits for numeral in decimals))
-    room = sum((unit(min(places, n.places + digits - n.digits)) for n in decimals), ZERO) / 2
+    room = sum((unit(min(places, n.places - n.digits + digits)) for n in decimals), ZERO) / 2
     if places >= FINE_DIGITS and any(numeral.bits for numeral in numerals):
-        # Python's `round` leaves no trace in the entries that it took to zero.
+        # Python's `round` leaves no trace of the entries that it took to zero, so twenty are allowed for.
         room += 10 * unit(places)
+    # To fill the room exactly, every entry must have been a tie. That is believed only if all are of one
+    # length.
     return bool(miss < room or (miss == room and all(numeral.places == places for numeral in decimals)))
 
 
-def distinct_rows(bounds: Indices, entries: Indices) -> tuple[Indices, Indices]:
-    """Number the distinct rows `entries[bounds[i] : bounds[i + 1]]` in the order of their first occurrence.
+def distinct_rows(starts: Indices, entries: Indices) -> tuple[Indices, Indices]:
+    """Group the rows `entries[starts[i] : starts[i + 1]]` into kinds, of which each holds equal rows.
 
-    Returns each row's number, and each number's first row.
+    Returns the kind of each row, and the first row of each kind. Kinds are numbered in the order in which
+    they first occur: the rows [5], [7, 7], [5] give the kinds [0, 1, 0] and the first rows [0, 1].
     """
     content = entries.tobytes()
-    numbers: defaultdict[bytes, int] = defaultdict(count().__next__)
-    spans = pairwise((bounds * entries.itemsize).tolist())
-    kinds = np.array([numbers[content[first:last]] for first, last in spans], dtype=np.int64)
-    return kinds, np.searchsorted(np.maximum.accumulate(kinds), np.arange(len(numbers)))
+    # A row that has not been seen gets the next number.
+    kind_of: defaultdict[bytes, int] = defaultdict(count().__next__)
+    spans = pairwise((starts * entries.itemsize).tolist())
+    kinds = np.array([kind_of[content[first:end]] for first, end in spans], dtype=np.int64)
+    # The highest kind so far rises by one at each first row.
+    return kinds, np.searchsorted(np.maximum.accumulate(kinds), np.arange(len(kind_of)))

@@ -1,19 +1,24 @@
 """The simple numbers that a model's decimals were printed from, decided for the whole model.
 
-A fraction is proposed for a numeral by a row in which such fractions sum to exactly 1. Over half of all
-six-place numerals lie near some fraction with a denominator under 1,000, so a proposal is accepted only
-if it, or a whole group of them, is too unlikely to be chance. It then holds wherever the numeral occurs.
+A *fit* of a numeral is a simple number near it, as 1/3 is near `0.333333`. Nearness alone proves little: over
+half of all six-place numerals lie near some fraction with a denominator under 1,000. So there are two tests.
 
-These are proposed. Only distinct numerals count towards a group, and a number and its complement count once.
+1. A fit is *proposed* only by a row of probabilities whose fits sum to exactly 1.
+2. A proposal is *accepted* only if it, or a whole group of them, is too unlikely to be chance. It is then the
+   numeral's *meaning*, wherever that occurs.
+
+These are the fits, and when each is accepted. A *unit* is one in the numeral's last place.
 
 - For 15 to 17 digits: a decimal of at most 10 digits, or a fraction whose denominator is at most 100,000 or a
   power of two up to 2^30, within a few last bits. It is always accepted.
-- A fraction with a denominator of at most 12, even if the numeral was cut or adjusted by one unit. It is
-  always accepted.
-- A fraction whose denominator has a third as many digits as there are places. It is accepted if its row
-  misses 1 as typed, or else as part of a group.
+- A fraction with a denominator of at most 12, within one unit, since the numeral may have been cut or
+  adjusted. It is always accepted.
+- A fraction within one unit, whose denominator has a third as many digits as there are places. It is accepted
+  if its row misses 1 as typed, or else as part of a group.
 - A fraction within half a unit, whose denominator has half as many digits as there are places. It is accepted
   only in a group whose chance is under 1e-6.
+
+Only distinct numerals count towards a group, and a number and its complement count once.
 """
 
 import math
@@ -39,6 +44,10 @@ _FAMILIAR_DENOMINATOR = 12
 _FEWEST_PLACES = 6
 # A group of fits is accepted if at most one file in a million would have it by chance.
 _MAX_CHANCE_OF_GROUP = 1e-6
+# A fit whose chance is at most this many times that of a member of the group is as good, and joins it.
+_TIED_CHANCES = 1.001
+# Numbers of up to three places, such as 0.333, are what people type. They are never reread.
+MOST_TYPED_PLACES = 3
 
 # What each numeral that is not taken as typed stands for, by `meaning_key`.
 Meanings = dict[str, fmpq]
@@ -57,19 +66,24 @@ def meaning_key(numeral: Numeral) -> str:
 
 
 class NumeralEvidence:
-    """What the rows seen so far say about the numerals in `numerals`, a list that may grow."""
+    """What the rows seen so far say about a model's numerals.
+
+    A row is a list of codes, which are indices into `numerals`. That list may grow from one row to the next.
+    """
 
     def __init__(self, numerals: Sequence[Numeral]) -> None:
         self._numerals = numerals
+        # If this is set, only numerals as long as a double get a fit.
         self.doubles_only = False
+        # The rest are by code: each numeral's fit once it has been sought, and the numerals of all rows.
         self._fits: dict[int, SimpleFit | None] = {}
         self._seen: set[int] = set()
-        # Codes in some row whose fits sum to 1, and those of them that need no further evidence.
+        # The proposals, and those of them that are accepted without a group.
         self._proposed: dict[int, SimpleFit] = {}
         self._certain: set[int] = set()
 
     def weigh(self, row: Sequence[int]) -> None:
-        """Take in a row of codes of rational numbers."""
+        """Take in a row of rational numbers, and propose its fits if they sum to 1."""
         self._seen.update(row)
         for code in row:
             numeral = self._numerals[code]
@@ -80,17 +94,18 @@ class NumeralEvidence:
                 return
         fits = self._fits_that_sum_to_one(row)
         misses_one = bool(fits) and self._total(row, {}) != 1
-        for code, found in fits.items():
-            self._proposed[code] = found
+        for code, fit in fits.items():
+            self._proposed[code] = fit
+            # Fits that mend a row's sum are more telling than fits in a row that was right as typed.
             largest = _small_denominator(self._numerals[code]) if misses_one else _FAMILIAR_DENOMINATOR
-            if not found.chance or found.value.q <= largest:
+            if fit.chance == 0 or fit.value.q <= largest:
                 self._certain.add(code)
 
     def _fits_that_sum_to_one(self, row: Sequence[int]) -> dict[int, SimpleFit]:
         """The fits, by code, with which the row sums to exactly 1. Empty if there are none."""
-        every = {code: found for code in row if (found := self._fits[code])}
+        every = {code: fit for code in row if (fit := self._fits[code])}
         # Among printed floats, a short decimal is more likely itself than a fraction near it.
-        of_floats = {code: found for code, found in every.items() if self._numerals[code].fills_float}
+        of_floats = {code: fit for code, fit in every.items() if self._numerals[code].fills_float}
         for fits in (every, of_floats):
             if fits and self._total(row, fits) == 1:
                 return fits
@@ -106,45 +121,45 @@ class NumeralEvidence:
         return {meaning_key(self._numerals[code]): self._proposed[code].value for code in accepted}
 
     def _unlikely_group(self) -> set[int]:
-        """The largest group of proposals that chance does not explain, given how many numerals there are."""
+        """The codes in the largest group of proposals that chance does not explain.
+
+        Of `count` random numerals, some `size` all have fits of the chance `p` or less with a probability of
+        at most `binomial(count, size) * p ** size`. The best group of each size is that of the simplest fits.
+        """
         if len(self._certain) == len(self._proposed):
             return set()
-        chances = {_pair(found.value): found.chance for found in self._proposed.values() if found.chance}
-        others = (self._numerals[code] for code in self._seen - self._proposed.keys())
-        count = len(chances) + count_distinct(filter(is_intricate, others))
-        # The `size` simplest fits each have at most this chance, and could be any `size` of the numerals.
-        for size, chance in reversed(list(enumerate(sorted(chances.values()), 1))):
-            log_groups = math.lgamma(count + 1) - math.lgamma(size + 1) - math.lgamma(count - size + 1)
-            if log_groups + size * math.log(chance) <= math.log(_MAX_CHANCE_OF_GROUP):
-                return {code for code, found in self._proposed.items() if found.chance <= chance * 1.001}
+        chances = {_up_to_complement(fit.value): fit.chance for fit in self._proposed.values() if fit.chance}
+        unproposed = (self._numerals[code] for code in self._seen - self._proposed.keys())
+        count = len(chances) + count_distinct(filter(is_intricate, unproposed))
+        ascending = sorted(chances.values())
+        for size in range(len(ascending), 0, -1):
+            p = ascending[size - 1]
+            log_binomial = math.lgamma(count + 1) - math.lgamma(size + 1) - math.lgamma(count - size + 1)
+            if log_binomial + size * math.log(p) <= math.log(_MAX_CHANCE_OF_GROUP):
+                return {code for code, fit in self._proposed.items() if fit.chance <= p * _TIED_CHANCES}
         return set()
 
 
 def simple_fit(numeral: Numeral) -> SimpleFit | None:
-    """The simple number that a numeral may have been printed from. None if it is best taken as typed."""
+    """The simple number that a numeral, 0 or more, may have been printed from. None to keep it as typed."""
     fills_float = numeral.fills_float
-    # Three places are typed, unless they are all that a bfloat16 has.
-    if not numeral.may_be_rounded or numeral.places < (3 if fills_float else 4):
+    # Three places count as printed only where they are all that the float has, as in a bfloat16.
+    fewest_places = MOST_TYPED_PLACES if fills_float else MOST_TYPED_PLACES + 1
+    if not numeral.may_be_rounded or numeral.places < fewest_places:
         return None
     value, bits = numeral.number, float_bits(numeral)
     if fills_float and bits == DOUBLE:
         return _double_fit(numeral)
-    if bits == DOUBLE:
-        windows = _decimal_windows(numeral.places)
-    else:
-        # `1 - 0.85` keeps the error of 0.85.
-        tight = value / 2 ** (bits - 1)
-        loose = max(tight, fmpq(1, 2 ** (SINGLE - 1)))
-        windows = _Window.of(loose, _small_denominator(numeral)), _Window.of(tight)
     above, below = int(value.p), int(value.q)
-    for window in windows:
+    for window in _decimal_windows(numeral.places) if bits == DOUBLE else _narrow_float_windows(numeral):
         numerator, denominator = _convergent_within(above, below, window)
-        if denominator == below:
+        if denominator == below:  # the numeral is a simple number itself
             return None
-        # A fraction that these places can hold exactly would have been printed so.
-        if numerator and (fills_float or pow(10, numeral.places, denominator)):
-            # About 3 q² / π² fractions in [0, 1] have a denominator of q or less.
+        # A fraction that these places can hold would have been printed exactly: 0.500001 is not 1/2.
+        if numerator and (fills_float or pow(10, numeral.places, denominator) != 0):
+            # About 3 q² / π² fractions in [0, 1] have a denominator of q or less, each with two radii.
             return SimpleFit(fmpq(numerator, denominator), 6 / math.pi**2 * denominator**2 * window.radius)
+    # A double that looks like a float32 may still be simple as a double.
     return None if bits == DOUBLE else _double_fit(numeral)
 
 
@@ -163,78 +178,106 @@ class _Window(NamedTuple):
     @classmethod
     def of(cls, slack: fmpq, largest_denominator: float = math.inf) -> "_Window":
         radius = nearest_float(slack)
-        # Any number lies this near to some fraction with a larger denominator.
+        # Past this denominator, fractions lie so densely that one in the window would tell nothing.
         telling = (2 * radius or 1) ** -0.5
         return cls(int(slack.p), int(slack.q), radius, int(min(largest_denominator, telling)))
 
 
 @cache
 def _decimal_windows(places: int) -> tuple[_Window, _Window]:
-    """A unit in the last place for small fractions, which may have been cut, and half a unit for others."""
+    """Where to look: within a unit for small fractions, which may have been cut, then within half a unit."""
     last = unit(max(places, _FEWEST_PLACES))
     return _Window.of(last, _small_denominator(Numeral(ZERO, places=places))), _Window.of(last / 2)
 
 
+def _narrow_float_windows(numeral: Numeral) -> tuple[_Window, _Window]:
+    """Where to look beside a float narrower than a double: for small fractions first, then for any.
+
+    Any fraction may be off by the float's last bit. A small one may be off by the last bit of a float32 near
+    1, because `1 - 0.85` keeps the error of 0.85.
+    """
+    own_last_bit = numeral.number / 2 ** (float_bits(numeral) - 1)
+    either_last_bit = max(own_last_bit, fmpq(1, 2 ** (SINGLE - 1)))
+    return _Window.of(either_last_bit, _small_denominator(numeral)), _Window.of(own_last_bit)
+
+
 def float_bits(numeral: Numeral) -> int:
-    """The bits of the float that a numeral came from. A double may show that it was once a float32."""
+    """The bits of the float that a numeral came from, taking text for a double.
+
+    A double in full, of about the size of a probability, is taken to have been a float32 if it is exactly
+    one.
+    """
     if numeral.bits not in (0, DOUBLE) or not numeral.fills_float or abs(numeral.number) > 2:
         return numeral.bits or DOUBLE
     number = nearest_float(numeral.number)
-    above, below = number.as_integer_ratio()
+    numerator, denominator = number.as_integer_ratio()
     # Numbers such as 3/8 and 1 - 2^-20 are float32 numbers too, but use under half of its bits.
-    uses_its_bits = min(above, abs(below - above)) > 2 ** (SINGLE // 2)
+    uses_its_bits = min(numerator, abs(denominator - numerator)) > 2 ** (SINGLE // 2)
     return SINGLE if uses_its_bits and float(np.float32(number)) == number else DOUBLE
 
 
 def is_intricate(numeral: Numeral) -> bool:
-    """Whether a decimal uses its digits, unlike 0.850000, 0.015625, 0.500001 or 0.000001."""
+    """Whether a decimal looks rounded, in that it needs all its digits, as 0.354784 does.
+
+    These look typed: a short decimal with padding (0.850000), a decimal with a small denominator (0.015625,
+    which is 1/64), and one within a few units of a shorter one (0.500001, 0.000001).
+    """
     if not numeral.may_be_rounded:
         return False
     denominator = numeral.number.q
     if numeral.fills_float:
+        # A narrow float has so few digits that only sixteenths look typed.
         return bool(denominator > 16)
-    scale = unit(numeral.places).q
-    last_digits = numeral.number.p * (scale // denominator) % 1000
-    is_short = denominator <= 1000 or denominator * 50 <= scale
-    is_near_short = not 10 <= last_digits <= 990
-    return not is_short and not is_near_short
+    units_in_one = unit(numeral.places).q
+    # Lowest terms shrink the denominator of a rounded number fiftyfold only about once in 20 times.
+    has_small_denominator = denominator <= 10**MOST_TYPED_PLACES or denominator * 50 <= units_in_one
+    last_three_digits = numeral.number.p * (units_in_one // denominator) % 1000
+    return not has_small_denominator and bool(10 <= last_three_digits <= 990)
 
 
 def is_cancellation(numeral: Numeral) -> bool:
-    """Whether a Python float is a few units in the last place of numbers near 1, and has no further bits."""
-    # Only the first test is quick, and it rules out all but the tiniest numbers.
+    """Whether a Python float looks like what subtraction leaves of a zero, as `1 - 0.9 - 0.1` is -2.8e-17.
+
+    That is at most four last bits of a number just below 1. It is also a whole number of last bits of the
+    operands, taken to be 1/64 or more, while a tiny probability that is meant has bits of its own below
+    those.
+    """
+    # Only this test is quick: four last bits of a float32 have six zeros after the point.
     if numeral.places - numeral.digits < 6 or numeral.bits not in (DOUBLE, SINGLE):
         return False
     number = nearest_float(numeral.value)
-    ulps = math.ldexp(number if numeral.bits == DOUBLE else float(np.float32(number)), numeral.bits)
-    return abs(ulps) <= 4 and (64 * ulps).is_integer()
+    last_bits = math.ldexp(number if numeral.bits == DOUBLE else float(np.float32(number)), numeral.bits)
+    return abs(last_bits) <= 4 and (64 * last_bits).is_integer()
 
 
 def count_distinct(numerals: Iterable[Numeral]) -> int:
     """How many different numerals there are, where a number and its complement count as one."""
-    return len({_pair(numeral.number) for numeral in numerals})
+    return len({_up_to_complement(numeral.number) for numeral in numerals})
 
 
 def without_double_noise(numeral: Numeral) -> fmpq | None:
-    """The short decimal or small fraction within a few ulps of a printed double, if there is one.
-
-    The ulps are those of 1 where the result stays short, because `1 - 0.9999` keeps the error of 0.9999.
-    """
+    """The small fraction or short decimal within a few last bits of a printed double, if there is one."""
     size = abs(numeral.number)
-    relative = max(unit(numeral.places), size * _DOUBLE_NOISE)
-    absolute = max(relative, _DOUBLE_NOISE)
-    # The grids of ten decimal places, of ten significant digits, and of 30 binary places.
-    short = unit(numeral.digits - numeral.places - _SHORT_DECIMAL_DIGITS)
-    grids = ((10**_SHORT_DECIMAL_DIGITS, absolute), (short, relative), (_DOUBLE_POWER_OF_TWO, relative))
-    window = _Window.of(absolute)._replace(largest_denominator=_DOUBLE_DENOMINATOR)
+    own_noise = max(unit(numeral.places), size * _DOUBLE_NOISE)
+    # `1 - 0.9999` keeps the error of 0.9999, so the simplest numbers are allowed the noise of a number near
+    # 1.
+    any_noise = max(own_noise, _DOUBLE_NOISE)
+    window = _Window.of(any_noise)._replace(largest_denominator=_DOUBLE_DENOMINATOR)
     numerator, denominator = _convergent_within(int(size.p), int(size.q), window)
-    simple = fmpq(numerator, denominator or 1)
-    for scale, slack in grids:
-        if not simple and abs((nearest := fmpq(round(size * scale)) / scale) - size) <= slack:
-            simple = nearest
-    if not simple:
-        return None
-    return simple if numeral.number > ZERO else -simple
+    sign = 1 if numeral.number > 0 else -1
+    if numerator:
+        return fmpq(sign * numerator, denominator)
+    # Otherwise, try rounding to ten decimal places, to ten significant digits, and to 30 binary places.
+    leading_zeros = numeral.places - numeral.digits
+    for scale, slack in (
+        (10**_SHORT_DECIMAL_DIGITS, any_noise),
+        (unit(-leading_zeros - _SHORT_DECIMAL_DIGITS), own_noise),
+        (_DOUBLE_POWER_OF_TWO, own_noise),
+    ):
+        rounded = fmpq(round(size * scale)) / scale
+        if rounded and abs(rounded - size) <= slack:
+            return sign * rounded
+    return None
 
 
 def _double_fit(numeral: Numeral) -> SimpleFit | None:
@@ -245,20 +288,24 @@ def _double_fit(numeral: Numeral) -> SimpleFit | None:
 
 
 def _small_denominator(numeral: Numeral) -> int:
-    """The largest denominator that has a third as many digits as the numeral has places."""
+    """The largest denominator that has a third as many digits as the numeral has places: 99 for six.
+
+    A narrow float counts as six places. Places past 60 are left out, so that `1e-99999` costs no long search.
+    """
     places = _FEWEST_PLACES if float_bits(numeral) < DOUBLE else max(numeral.places, _FEWEST_PLACES)
     return int(10 ** (min(places, 60) // 3) - 1)
 
 
-def _pair(value: fmpq) -> str:
-    """What a probability and its complement have in common."""
+def _up_to_complement(value: fmpq) -> str:
+    """A key that a probability shares with 1 minus itself, which is no further evidence of anything."""
     return str(min(value, 1 - value))
 
 
 def _convergent_within(above: int, below: int, window: _Window) -> tuple[int, int]:
-    """The first convergent of `above / below` in the window, as its two terms, or (0, 0) if there is none.
+    """A fraction in the window around `above / below`, as its two terms, or (0, 0) if there is none.
 
-    Convergents suffice, since any fraction that is so near and has so small a denominator is one.
+    It is the first such convergent of the continued fraction, which Euclid's algorithm gives in turn. Those
+    suffice, since any fraction that is so near and has so small a denominator is a convergent.
     """
     slack_numerator, slack_denominator, _, largest_denominator = window
     allowed = slack_numerator * below

@@ -1,7 +1,10 @@
-"""The distinct numbers of a model. Models repeat a few numbers many times, so readers work on codes."""
+"""The distinct numbers of a model.
+
+A model repeats a few numbers many times. So readers work on arrays of *codes*, which are indices into one
+table of those numbers, and do exact arithmetic only once for each distinct case.
+"""
 
 from collections.abc import Callable
-from itertools import count
 
 import numpy as np
 from flint import fmpq
@@ -12,16 +15,21 @@ from exactpsr.builders.numbers.numerals import DOUBLE, Numeral
 
 
 class NumberTable:
-    """Code 0 is the only zero. Values added by `exact` share a code if they are equal."""
+    """The code `c` stands for `numerals[c]`, which tells how it was written and has the value `values[c]`.
+
+    Code 0 is the only zero. Other values may have several codes, as `0.5` and `0.50` do.
+    """
 
     def __init__(self) -> None:
         self.numerals = [Numeral(ZERO)]
         self.values: list[Scalar] = [ZERO]
-        # The numbers of places with which zeros were written, and whether a float was less than a double.
+        # The numbers of places with which zeros were written, such as 6 for `0.000000`.
         self.zero_places: set[int] = set()
+        # Whether some float narrower than a double is not the decimal that it prints as, like float32(0.1).
         self.has_narrow_floats = False
-        self._exact: dict[str, int] = {}
-        self._places = 0
+        # The codes that `exact` has given, by their values as text, since an fmpq hashes slowly.
+        self._exact_codes: dict[str, int] = {}
+        self._total_places = 0
         self.one = self.exact(ONE)
 
     def add(self, numeral: Numeral) -> int:
@@ -29,33 +37,37 @@ class NumberTable:
         if not numeral.value:
             self.zero_places.add(numeral.places)
             return 0
+        # No float has a 5 in its denominator.
         self.has_narrow_floats |= 0 < numeral.bits < DOUBLE and numeral.number.q % 5 == 0
-        # `1e-99999` is short to type and long to hold.
-        self._places += abs(numeral.places)
-        limits.require(self._places, limits.FILE_BYTES, "digits in all of a model's numbers")
+        # `1e-99999` is short to type and long to hold, so the size of a file does not bound its numbers.
+        self._total_places += abs(numeral.places)
+        limits.require(self._total_places, limits.FILE_BYTES, "digits in all of a model's numbers")
         self.numerals.append(numeral)
         self.values.append(numeral.value)
         return len(self.values) - 1
 
     def exact(self, value: Scalar) -> int:
-        # Printing an fmpq is quicker than hashing it.
+        """The code of a value that was computed, and not typed. Equal values get the same code."""
         key = str(value)
-        if key not in self._exact:
-            self._exact[key] = self.add(Numeral(value))
-        return self._exact[key]
+        if key not in self._exact_codes:
+            self._exact_codes[key] = self.add(Numeral(value))
+        return self._exact_codes[key]
 
-    def renumber(self, codes: list[int], values: list[fmpq]) -> list[int]:
-        """New codes for the values that replace these codes. They seldom repeat, so none is looked up."""
-        distinct = dict(zip(codes, values, strict=True))
-        renumbered = dict(zip(distinct, count(len(self.values)), strict=False))
-        self.values += distinct.values()
-        self.numerals += map(Numeral, distinct.values())
-        return [renumbered[code] for code in codes]
+    def replacements(self, codes: list[int], values: list[fmpq]) -> list[int]:
+        """New codes for a row in which `values[i]` takes the place of `codes[i]`.
+
+        Entries that shared a code still do. Scaled values seldom repeat otherwise, so none is looked up.
+        """
+        value_by_old_code = dict(zip(codes, values, strict=True))
+        new_codes = {code: len(self.values) + place for place, code in enumerate(value_by_old_code)}
+        self.values += value_by_old_code.values()
+        self.numerals += map(Numeral, value_by_old_code.values())
+        return [new_codes[code] for code in codes]
 
     def combine(
         self, operation: Callable[[Scalar, Scalar], Scalar], left: Indices, right: Indices
     ) -> Indices:
-        """The codes of `operation` on each pair of codes, computed once for each distinct pair."""
+        """The code of `operation` on the values of `left[i]` and `right[i]`, for each `i`."""
         size = len(self.values)
         pairs, inverse = np.unique(left * size + right, return_inverse=True)
         operands = (divmod(pair, size) for pair in pairs.tolist())
@@ -65,6 +77,6 @@ class NumberTable:
         return np.array(results, dtype=np.int64)[inverse]
 
     def compact(self, codes: Indices) -> tuple[Indices, list[Scalar]]:
-        """The same numbers as codes into a table of only those in use."""
+        """The same numbers as new codes, and the shorter list of values that those index."""
         used, renumbered = np.unique(codes, return_inverse=True)
         return renumbered, [self.values[code] for code in used.tolist()]
