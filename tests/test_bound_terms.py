@@ -18,7 +18,7 @@ from exactpsr import FloatModel, System, load, verify
 from exactpsr.algebra.intervals import Intervals
 from exactpsr.algebra.sparse import exact_value
 from exactpsr.model.float_process import explicit_process
-from exactpsr.verification.bounds.embedding import _EmbeddingErrors, embedding_bound
+from exactpsr.verification.bounds.embedding import embedding_bound
 from exactpsr.verification.bounds.figures import at_least, at_most, between, float_above, float_below, in_full
 from exactpsr.verification.bounds.interval_model import IntervalModel
 from exactpsr.verification.bounds.lower import ExactCandidate, PlanStep, lower_bound
@@ -259,9 +259,9 @@ def test_an_embedding_that_misses_a_unit_vector_proves_nothing(candidate, embedd
     assert embedding_bound(enclosed(Chain([1, 0])), enclosed(candidate), np.array(embedding), 2) == np.inf
 
 
-def plan(horizon, negated=(False, False)):
+def plan(horizon, signs=(1, 1)):
     """Always the second action."""
-    return [PlanStep(np.array([1]), np.zeros((1, 2), dtype=int), np.array([negated]))] * horizon
+    return [PlanStep(np.array([1]), np.zeros((1, 2), dtype=int), np.array([signs]))] * horizon
 
 
 @pytest.mark.parametrize("horizon", HORIZONS)
@@ -274,7 +274,7 @@ def test_a_plan_proves_the_error_of_its_length_less_the_radii(name, horizon):
         assert proved == 0
     else:
         assert error * fmpq(999, 1000) <= exact_value(proved) <= error
-    assert lower_bound(enclosed(model), enclosed(candidate), plan(horizon, (True, False)), BITS) == 0
+    assert lower_bound(enclosed(model), enclosed(candidate), plan(horizon, (-1, 1)), BITS) == 0
 
 
 @pytest.mark.parametrize("horizon", HORIZONS)
@@ -345,8 +345,8 @@ def test_the_bounds_have_the_margins_that_long_sums_need():
 def test_an_embedding_allows_for_the_terms_that_its_own_rows_lose():
     size = 400
     embedding = sparse.csr_array(np.vstack([np.eye(size), np.ones(size)]))
-    model = enclosed(Chain(np.zeros(size + 1), 0, [1] * size + [size]))
-    assert _EmbeddingErrors(model, enclosed(Chain(np.zeros(size))), embedding).of_final() >= size**2 * LOST
+    model = enclosed(Chain(np.eye(size + 1)[-1], 0, [1] * size + [size]))
+    assert embedding_bound(model, enclosed(Chain(np.ones(size))), embedding, 0) >= size**2 * LOST
 
 
 def test_an_operator_full_of_ones_is_not_overlooked():
@@ -424,7 +424,7 @@ def test_a_plan_keeps_its_signs_in_long_floats():
     huge, step = 2.0**70, np.diag([1.1, 1.0, 1.1])
     candidate = FloatModel.from_arrays([huge, 1, -huge], [[0 * step, 0 * step], [step, step / 4]], [1, 1, 1])
     proved = lower_bound(
-        enclosed(Chain(start=0)), IntervalModel(explicit_process(candidate)), plan(2, (False, True)), BITS
+        enclosed(Chain(start=0)), IntervalModel(explicit_process(candidate)), plan(2, (1, -1)), BITS
     )
     assert 0.999 * 0.75**2 < proved <= 0.75**2
 

@@ -137,7 +137,7 @@ def test_a_plan_proves_its_exact_value_and_no_more(case, seed, skew):
         PlanStep(
             random.integers(actions, size=here),
             random.integers(ahead, size=(here, observations)),
-            random.random((here, observations)) < 0.5,
+            np.where(random.random((here, observations)) < 0.5, -1, 1),
         )
         for here, ahead in pairwise(widths)
     ]

@@ -100,15 +100,15 @@ def test_the_inverse_allows_for_the_rounding_of_its_guess():
     hilbert = 1 / (1 + np.add.outer(np.arange(8), np.arange(8)))
     guess, slack = around(hilbert).near_inverse()
     defect = np.array((Matrix(exact(hilbert) @ exact(guess.middle)).inv() - Matrix.eye(8)).tolist())
-    assert (abs(defect) <= exact(slack)).all()
+    assert (abs(defect) <= exact(slack.values)).all()
 
 
 @pytest.mark.parametrize("size", [1, 3])
 @pytest.mark.parametrize("spread", [0.01, 0.49])
 def test_the_inverse_allows_for_every_power_of_the_defect(size, spread):
     _, slack = around(np.eye(size), spread / size).near_inverse()
-    assert (np.linalg.inv(np.eye(size) - spread / size) - np.eye(size) <= slack).all()
-    assert (slack < 2 * spread).all()
+    assert (np.linalg.inv(np.eye(size) - spread / size) - np.eye(size) <= slack.values).all()
+    assert (slack.values < 2 * spread).all()
 
 
 @pytest.mark.parametrize("radius", [0.26, 0.5, np.nan])

@@ -13,4 +13,5 @@ def ball_matrix(array: NDArray[Any]) -> arb_mat:
 
 
 def ball_array(matrix: arb_mat) -> NDArray[Any]:
+    """As a NumPy array of `arb` objects, of the same shape."""
     return np.fromiter(matrix.entries(), dtype=object).reshape(matrix.nrows(), matrix.ncols())

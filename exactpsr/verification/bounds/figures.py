@@ -34,8 +34,10 @@ def at_least(bound: float, digits: int = 3) -> str:
 
 def in_full(limit: fmpq) -> str:
     """A tolerance or a decimal bound with all its digits, or as a fraction if they do not end."""
-    texts = (f"{nearest_float(limit):g}", approximately(limit), str(limit))
-    return next(text for text in texts if "/" in text or fmpq(*Decimal(text).as_integer_ratio()) == limit)
+    for text in (f"{nearest_float(limit):g}", approximately(limit)):
+        if fmpq(*Decimal(text).as_integer_ratio()) == limit:
+            return text
+    return str(limit)
 
 
 def float_below(value: fmpq) -> float:
@@ -51,5 +53,6 @@ def float_above(value: fmpq) -> float:
 
 
 def _text(bound: float, digits: int, rounding: str) -> str:
+    """The bound in so many significant digits, with an exponent where the format `g` would have one."""
     short = Decimal(bound).normalize(Context(digits, rounding))
     return format(short, "f" if -4 <= short.adjusted() < 6 else "e")

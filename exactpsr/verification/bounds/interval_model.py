@@ -1,4 +1,9 @@
-"""A model in floats with a radius for each entry (proofs/float-bounds.md, section 1)."""
+"""A model in floats with a radius for each entry (proofs/float-bounds.md, section 1).
+
+A *letter* is an action with an observation, and has one operator. The operators may be sparse, so their
+products are not those of `Intervals`. Rounding is allowed for in three places here: `of_system`,
+`absolute_step` and `_product`.
+"""
 
 from __future__ import annotations
 
@@ -10,8 +15,8 @@ import numpy as np
 from scipy import sparse
 
 from exactpsr import limits
-from exactpsr.algebra.intervals import EPSILON, Intervals, up
-from exactpsr.algebra.matrices import Matrix, dense
+from exactpsr.algebra.intervals import EPSILON, Intervals, UpperBounds, up
+from exactpsr.algebra.matrices import Matrix, dense, used_columns
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.errors import ModelError
 from exactpsr.model.dynamics import Dynamics
@@ -58,33 +63,36 @@ class IntervalModel:
         return self.middle.operators
 
     @cached_property
+    def radii(self) -> ExplicitProcess:
+        """`radius`, or zeros if there is none."""
+        zeros, no_entries = np.zeros(self.size), sparse.csr_array(self.operators.stacked.shape)
+        return self.radius or FloatProcess(zeros, self.operators.with_entries(no_entries), zeros)
+
+    @cached_property
     def start(self) -> Intervals:
         """The start vector, as a matrix of one row."""
-        return Intervals(self.middle.start, self.radius.start if self.radius else np.zeros(self.size))[None]
+        return Intervals(self.middle.start, self.radii.start)[None]
 
     @cached_property
     def final(self) -> Intervals:
         """The final vector, as a matrix of one column."""
-        return Intervals(self.middle.final, self.radius.final if self.radius else np.zeros(self.size))[None].T
+        return Intervals(self.middle.final, self.radii.final)[:, None]
 
     @cached_property
     def magnitudes(self) -> ExplicitOperators:
-        """The absolute values of the operators plus their radii, rounded once."""
-        absolute = abs(self.operators.stacked)
-        return self.operators.with_entries(
-            absolute + self.radius.operators.stacked if self.radius else absolute
-        )
+        """The absolute values of the operators plus their radii. Each has been rounded once, maybe down."""
+        return self.operators.with_entries(abs(self.operators.stacked) + self.radii.operators.stacked)
 
     @cached_property
     def summed_magnitudes(self) -> Matrix:
         """For each action, one below the other, the sum of `magnitudes` over the observations.
 
-        For a POMDP these are its transition matrices. A term is rounded up to once for each observation.
+        For a POMDP these are its transition matrices. An entry is zero only if it is in every true operator.
         """
         rows = np.arange(self.operators.stacked.shape[0])
         letters, states = np.divmod(rows, self.size)
-        sums = letters // self.operators.observations * self.size + states
-        adding = sparse.csr_array((np.ones(len(rows)), (sums, rows)))
+        row_of_sum = letters // self.operators.observations * self.size + states
+        adding = sparse.csr_array((np.ones(len(rows)), (row_of_sum, rows)))
         return self.operators.with_entries(adding @ self.magnitudes.stacked).stacked
 
     @cached_property
@@ -114,17 +122,18 @@ class IntervalModel:
 
         The entries are letters × size × columns. An entry that was rounded to zero counts as non-zero.
         """
-        columns = np.flatnonzero((self.magnitudes.rows_of(letters) != 0).sum(axis=0))
+        columns = used_columns(self.magnitudes.rows_of(letters))
+        middle, radius = (
+            dense(operators.rows_of(letters)[:, columns]).reshape(len(letters), self.size, len(columns))
+            for operators in (self.operators, self.radii.operators)
+        )
+        return columns, Intervals(middle, radius)
 
-        def taken(operators: ExplicitOperators) -> Floats:
-            return dense(operators.rows_of(letters)[:, columns]).reshape(
-                len(letters), self.size, len(columns)
-            )
-
-        middle = taken(self.operators)
-        if self.radius is None:
-            return columns, Intervals.exact(middle)
-        return columns, Intervals(middle, taken(self.radius.operators))
+    def absolute_step(self, column: UpperBounds) -> UpperBounds:
+        """For each action, the sum over the observations of `|operator| @ column`, as actions × states."""
+        # A term is rounded in `magnitudes`, in the sum over the observations, and in the product.
+        roundings = self.operators.observations + self.size
+        return UpperBounds(up(self.summed_magnitudes @ column.values, roundings).reshape(-1, self.size))
 
     def times(self, letters: range, columns: Intervals) -> Intervals:
         """The operator of each of these letters times `columns`, as letters × size × columns."""
@@ -147,6 +156,7 @@ class IntervalModel:
         self, multiply: Callable[[ExplicitOperators, Floats], Floats], vectors: Intervals, terms: int
     ) -> Intervals:
         """Enclose a product with the operators, none of whose sums has more than `terms` non-zero terms."""
+        # The rounding of the sums counts as more uncertainty in the vectors.
         uncertainty = up((terms + 1) * EPSILON * np.abs(vectors.middle) + vectors.radius, 2)
         radius = multiply(self.magnitudes, uncertainty)
         if self.radius:
@@ -156,8 +166,7 @@ class IntervalModel:
     def minus(self, other: IntervalModel) -> IntervalModel:
         """Both models side by side, giving the difference of their probabilities."""
         negated = FloatProcess(other.middle.start, other.operators, -other.middle.final)
-        radii = [side.radius or _zero_like(side.middle) for side in (self, other)]
-        return IntervalModel(_side_by_side(self.middle, negated), _side_by_side(*radii))
+        return IntervalModel(_side_by_side(self.middle, negated), _side_by_side(self.radii, other.radii))
 
 
 def _count_paths(dynamics: Dynamics) -> int:
@@ -176,17 +185,13 @@ def _rounded_operators(system: LinearSystem) -> tuple[ExplicitOperators, Explici
     rows, columns, chances = map(np.concatenate, zip(*parts, strict=True))
 
     def summed(terms: Floats) -> ExplicitOperators:
+        """The operators with each path's term added to its cell."""
         stacked = sparse.csr_array((terms, (rows, columns)), shape=(actions * observations * size, size))
         return ExplicitOperators(stacked, size, actions, observations).with_entries(stacked)
 
     # Two entries and their product are rounded, and then paths through several arrivals are added.
     roundings = 3 + max(int(np.bincount(each.targets).max()) for each in system.dynamics)
     return summed(chances), summed(up(roundings * EPSILON * np.abs(chances), roundings))
-
-
-def _zero_like(process: ExplicitProcess) -> ExplicitProcess:
-    zeros = np.zeros(process.size)
-    return FloatProcess(zeros, process.operators.with_entries(0 * process.operators.stacked), zeros)
 
 
 def _side_by_side(first: ExplicitProcess, second: ExplicitProcess) -> ExplicitProcess:

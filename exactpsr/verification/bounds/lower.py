@@ -1,7 +1,10 @@
 """Proved lower bounds, from one sequence or from a plan (proofs/float-bounds.md, section 3).
 
-A plan is a policy that also gives each sequence a sign. The signed sum of the errors is at most the sum of
-their sizes, and it costs one pass over the plan, however many sequences there are.
+The error on any one sequence is a lower bound, and `ExactCandidate` gives the candidate's side of it exactly.
+
+Errors can also be tiny on each sequence and large in sum. A *plan* is a policy with finitely many nodes, which
+also gives each sequence a sign. The signed sum of the errors is at most the sum of their sizes, and it costs
+one pass over the plan, however many sequences there are.
 """
 
 from __future__ import annotations
@@ -13,7 +16,6 @@ from typing import NamedTuple
 
 import numpy as np
 from flint import arb, arb_mat, ctx, fmpq, fmpz, fmpz_mat
-from numpy.typing import NDArray
 
 from exactpsr.algebra.balls import ball_array, ball_matrix
 from exactpsr.algebra.intervals import Intervals
@@ -24,6 +26,8 @@ from exactpsr.verification.bounds.interval_model import IntervalModel
 
 # Floats are good enough while their radius is below this share of the value: bounds show three digits.
 _MAX_RELATIVE_RADIUS = 1e-3
+# Nor can long floats gain much while the candidate's radius is within this many times the model's own.
+_MAX_RADIUS_RATIO = 4
 
 
 class _Dyadic(NamedTuple):
@@ -34,6 +38,7 @@ class _Dyadic(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats) -> _Dyadic:
+        """The same matrix, over the largest of its denominators, which are all powers of two."""
         ratios = [value.as_integer_ratio() for value in values.ravel().tolist()]
         scale = max((denominator for _, denominator in ratios), default=1)
         entries = [numerator * (scale // denominator) for numerator, denominator in ratios]
@@ -48,10 +53,12 @@ class ExactCandidate:
 
     def __init__(self, candidate: ExplicitProcess) -> None:
         self._candidate = candidate
-        # By a letter and the dimensions in use before it: those in use after it, and the block between.
+        # Converting is slow, so blocks are kept. By a letter and the dimensions in use before it: those in
+        # use after it, and the block of its operator between the two.
         self._blocks: dict[tuple[int, bytes], tuple[Indices, _Dyadic]] = {}
 
     def probability(self, word: Word) -> fmpq:
+        """Of this sequence of letters. The state is held only at the dimensions that may be non-zero."""
         in_use, state = np.arange(self._candidate.size), _Dyadic.of(self._candidate.start[None])
         for letter in word:
             key = letter, in_use.tobytes()
@@ -67,22 +74,21 @@ class ExactCandidate:
 class PlanStep(NamedTuple):
     """One step of a plan. Each node has an action, and for each observation a next node and a sign.
 
-    The first step has one node, and so has the end of the plan.
+    The first step has one node, and so has the end of the plan. A sequence's sign is the product of those
+    along its path.
     """
 
     actions: Indices
+    # Both are nodes × observations. A sign is 1 or −1.
     successors: Indices
-    negated: NDArray[np.bool_]
+    signs: Indices
 
     @property
     def letters(self) -> Indices:
+        """The letter of each node's action with each observation, as nodes × observations."""
         observations = self.successors.shape[1]
         letters: Indices = self.actions[:, None] * observations + np.arange(observations)
         return letters
-
-    @property
-    def signs(self) -> Indices:
-        return np.where(self.negated, -1, 1)
 
 
 def lower_bound(
@@ -94,27 +100,28 @@ def lower_bound(
     entries cancel. It is then evaluated again with this many `bits`, if any are given.
     """
     true, claimed = _signed_sum(model, plan), _signed_sum(candidate, plan)
-    # Next to the model's own radius, a narrower one for the candidate would gain little.
-    wanted_radius = _MAX_RELATIVE_RADIUS * np.abs(true.middle - claimed.middle) + 4 * true.radius
+    wanted_radius = _MAX_RELATIVE_RADIUS * np.abs(true.middle - claimed.middle) + _MAX_RADIUS_RATIO * true.radius
     if bits and candidate.radius is None and not (claimed.radius <= wanted_radius).all():
         claimed = _signed_sum_in_balls(candidate.middle, plan, bits)
     difference = true - claimed
+    # The subtraction may have rounded up.
     least = math.nextafter(abs(difference.middle.item()) - difference.radius.item(), 0)
     return least if 0 < least < math.inf else 0.0
 
 
 def _signed_sum(side: IntervalModel, plan: Sequence[PlanStep]) -> Intervals:
     """The sum of the probabilities of the plan's sequences, each with its sign."""
-    values = side.final.T  # a row for each node
+    # Nodes × states: the signed sum from each state, if the plan goes on from that node.
+    values = side.final.T
     for step in reversed(plan):
-        ahead = values[step.successors]
+        ahead = values[step.successors]  # nodes × observations × states
         signed = Intervals(ahead.middle * step.signs[:, :, None], ahead.radius)
         values = side.backward_sums(signed, step.letters)
     return values @ side.start.T
 
 
 def _signed_sum_in_balls(candidate: ExplicitProcess, plan: Sequence[PlanStep], bits: int) -> Intervals:
-    """`_signed_sum` in Arb's ball arithmetic."""
+    """The sum of the candidate's probabilities with the plan's signs, in Arb's balls of so many bits."""
 
     @cache
     def operator_of(letter: int) -> tuple[Indices, arb_mat]:
@@ -122,7 +129,7 @@ def _signed_sum_in_balls(candidate: ExplicitProcess, plan: Sequence[PlanStep], b
         return columns, ball_matrix(block)
 
     with ctx.workprec(bits):
-        values = ball_array(ball_matrix(candidate.final[:, None]))  # a column for each node
+        values = ball_array(ball_matrix(candidate.final[:, None]))  # states × nodes
         for step in reversed(plan):
             earlier = np.empty((candidate.size, len(step.actions)), dtype=object)
             for action in np.unique(step.actions):
@@ -131,7 +138,7 @@ def _signed_sum_in_balls(candidate: ExplicitProcess, plan: Sequence[PlanStep], b
                 for observation, letter in enumerate(step.letters[nodes[0]].tolist()):
                     columns, operator = operator_of(letter)
                     ahead = values[np.ix_(columns, step.successors[nodes, observation])]
-                    ahead[:, step.negated[nodes, observation]] *= -1
+                    ahead[:, step.signs[nodes, observation] < 0] *= -1
                     total += operator * ball_matrix(ahead)
                 earlier[:, nodes] = ball_array(total)
             values = earlier

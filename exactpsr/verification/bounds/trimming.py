@@ -25,19 +25,14 @@ def trimmed(process: ExplicitProcess, magnitudes: Matrix) -> ExplicitProcess:
 
     `magnitudes` is a stack of non-negative square matrices that are all zero only where every operator is.
     """
-    size, cells = process.size, sparse.coo_array(magnitudes)
-    links = sparse.csr_array((cells.data, (cells.row % size, cells.col)), (size, size))
-    # Node `i + 1` of the graph is dimension `i`. Node 0 has edges to the dimensions of the start and from
-    # those of the final vector, so the dimensions that matter are those that share a cycle with it.
-    entering, leaving = (
-        sparse.csr_array(np.abs(each)) for each in (process.start[None], process.final[:, None])
-    )
-    graph: Matrix = sparse.block_array([[None, entering], [leaving, links]], format="csr")
+    graph = _graph(process, magnitudes)
+    # The dimensions that matter are those that share a cycle with node 0.
     _, components = connected_components(graph != 0, connection="strong")
     nodes = np.flatnonzero(components == components[0])
-    if len(nodes) == 1:
-        return process
-    live = process if len(nodes) == size + 1 else _restricted(process, nodes[1:] - 1)
+    dimensions = nodes[1:] - 1
+    if not len(dimensions):
+        return process  # every probability is zero
+    live = process if len(dimensions) == process.size else _restricted(process, dimensions)
     # Balancing finds a power of two for each node that makes its row and its column about equally large.
     _, (units, _) = matrix_balance(np.nan_to_num(dense(graph[nodes][:, nodes])), permute=False, separate=True)
     _, exponents = np.frexp(units)
@@ -45,7 +40,20 @@ def trimmed(process: ExplicitProcess, magnitudes: Matrix) -> ExplicitProcess:
     return _rescaled(live, shifts) if np.ptp(shifts) > _MAX_HARMLESS_BITS else live
 
 
+def _graph(process: ExplicitProcess, magnitudes: Matrix) -> Matrix:
+    """The weights of the edges along which a step carries one dimension to another.
+
+    Node `i + 1` is dimension `i`. Node 0 has edges to the dimensions of the start, and from those of the
+    final vector.
+    """
+    size, cells = process.size, sparse.coo_array(magnitudes)
+    steps = sparse.csr_array((cells.data, (cells.row % size, cells.col)), (size, size))
+    start, final = (sparse.csr_array(np.abs(end)) for end in (process.start[None], process.final[:, None]))
+    return sparse.block_array([[None, start], [final, steps]], format="csr")
+
+
 def _restricted(process: ExplicitProcess, kept: Indices) -> ExplicitProcess:
+    """With only the dimensions `kept`."""
     rows = (process.size * process.operators.letters[:, None] + kept).ravel()
     operators = process.operators.with_entries(process.operators.stacked[rows][:, kept])
     return FloatProcess(process.start[kept], operators, process.final[kept])
@@ -54,6 +62,7 @@ def _restricted(process: ExplicitProcess, kept: Indices) -> ExplicitProcess:
 def _rescaled(process: ExplicitProcess, shifts: Indices) -> ExplicitProcess:
     """With coordinate `i` times `2 ** shifts[i]`, unless an entry would overflow or lose bits."""
     cells = sparse.coo_array(process.operators.stacked)
+    # An operator's entry takes the new unit of its column, and gives up that of its row.
     parts = process.start, cells.data, process.final
     powers = shifts, shifts[cells.col] - shifts[cells.row % process.size], -shifts
     start, entries, final = scaled = list(map(np.ldexp, parts, powers))
