@@ -1,4 +1,7 @@
-"""Checks on the arrays of somebody else's linear model. They are refused or taken whole, never repaired."""
+"""Checks on the arrays of somebody else's linear model. They are refused or taken whole, never repaired.
+
+Throughout, `name` is what the user calls the array, for messages, and `k` counts the model's dimensions.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,7 +20,7 @@ _LAYOUT = "(actions, observations, k, k)"
 
 
 def as_array(values: object, name: str) -> NDArray[Any]:
-    """An array of any library as NumPy's. Here and below, `name` is what the user calls the values."""
+    """An array of any library as NumPy's."""
     try:
         return arguments.as_array(values)
     except ValueError:
@@ -25,11 +28,11 @@ def as_array(values: object, name: str) -> NDArray[Any]:
 
 
 def as_floats(values: object, name: str) -> Floats:
-    """The same numbers as float64, which holds every float32 and every integer up to 2^53."""
+    """The numbers as float64. One that would be rounded is refused, since a verdict is about exact values."""
     array = as_array(values, name)
     if array.dtype.kind == "c":
         raise ModelError(f"{name} is complex: give the model in a real basis")
-    if array.dtype.kind not in "biufO":
+    if array.dtype.kind not in "biufO":  # booleans, integers, floats and Python objects
         raise ModelError(f"{name} must hold numbers, not {array.dtype}")
     try:
         with np.errstate(over="ignore"):
@@ -100,9 +103,9 @@ def step_names(
 
     first, second = names(actions, shape[0], "action"), names(observations, shape[1], "observation")
     if (len(first), len(second)) != shape[:2]:
-        swapped = (actions is None or len(first) == shape[1]) and (
-            observations is None or len(second) == shape[0]
-        )
+        actions_fit_second_axis = actions is None or len(first) == shape[1]
+        observations_fit_first_axis = observations is None or len(second) == shape[0]
+        swapped = actions_fit_second_axis and observations_fit_first_axis
         raise ModelError(
             f"the operators have shape {shape}, read as {_LAYOUT}, but there are {len(first)} action names "
             f"and {len(second)} observation names" + (". The first two axes look swapped" if swapped else "")

@@ -1,66 +1,38 @@
 """The operators `G[a, o]` in floating point: written out, or factored as a POMDP gives them.
 
-Every float computation on a model goes through `forward` and `backward`. Vectors are always rows of an array:
-a history's vector `x` goes forward to `x G`, and a test's vector `u` goes backward to `G u`.
+A *letter* is the number `action × observations + observation`, and has a square operator of `size` rows.
+Vectors are always rows of an array. A history's vector `x` goes *forward* to `x G`, and a test's vector `u`
+goes *backward* to `G u`. `ExplicitOperators` and `FactoredOperators` both have `letters` and the same four
+products, so most float computations take either.
 """
 
 from __future__ import annotations
 
 import itertools
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from exactpsr.algebra.matrices import Matrix, assemble, compressed, dense, entries, is_dense
+from exactpsr.algebra.matrices import Matrix, assemble, compressed, dense, entries, is_dense, used_columns
 from exactpsr.algebra.sparse import Floats, Indices, SparseMatrix
 from exactpsr.model.dynamics import Dynamics
 
 # BLAS does about 12 multiplications in the time of one in a sparse product.
 _SPARSE_COST = 12
+# Writing one entry of a result costs about as much as this many multiplications in BLAS.
+_WRITING_COST = 20
 # Up to this many entries, the fixed cost of a sparse product is more than that of a whole dense one.
 _MAX_ALWAYS_DENSE = 20_000
 # One NumPy call costs about as much as copying this many floats.
 _FLOATS_PER_CALL = 2_500
-# Up to this many entries in all the matrices, multiplying each row by every one beats sorting the rows.
-_MAX_ENTRIES_TO_MULTIPLY_ALL = 600
 # A dozen arrays of this many floats fit in a megabyte of cache.
 _BATCH_ENTRIES = 10_000
 
 
-class FloatOperators(ABC):
-    """A square matrix of `size` rows for each letter, which is `action × observations + observation`."""
-
-    size: int
-    actions: int
-    observations: int
-
-    @property
-    @abstractmethod
-    def letters(self) -> Indices:
-        """The letters whose operators are held, in order. All the others are zero."""
-
-    @abstractmethod
-    def forward(self, rows: Floats) -> Floats:
-        """`x G` for each operator of `letters` and each row `x`, as letters × rows × size."""
-
-    @abstractmethod
-    def backward(self, rows: Floats) -> Floats:
-        """`G u` for each operator of `letters` and each row `u`, as letters × rows × size."""
-
-    @abstractmethod
-    def forward_each(self, rows: Floats, letters: Indices) -> Floats:
-        """`x G` for each row `x` and the operator of its own letter."""
-
-    @abstractmethod
-    def backward_each(self, rows: Floats, letters: Indices) -> Floats:
-        """`G u` for each row `u` and the operator of its own letter."""
-
-
 @dataclass(frozen=True, eq=False)
-class ExplicitOperators(FloatOperators):
+class ExplicitOperators:
     """Every letter's operator written out, one below the other in `stacked`, which is dense or sparse."""
 
     stacked: Matrix
@@ -77,35 +49,41 @@ class ExplicitOperators(FloatOperators):
     def with_entries(self, stacked: Matrix) -> ExplicitOperators:
         """Other operators for the same letters, held dense or sparse as is faster."""
         cells = stacked.shape[0] * stacked.shape[1]
-        filled = np.count_nonzero(stacked) if is_dense(stacked) else stacked.nnz
+        filled = np.count_nonzero(stacked != 0) if is_dense(stacked) else stacked.nnz
         is_sparse = cells > max(_MAX_ALWAYS_DENSE, _SPARSE_COST * filled)
         held = compressed(stacked) if is_sparse else dense(stacked)
         return ExplicitOperators(held, stacked.shape[1], self.actions, self.observations)
 
     @cached_property
     def letters(self) -> Indices:
+        """All the letters, in order."""
         return np.arange(self.actions * self.observations)
 
     def forward(self, rows: Floats) -> Floats:
+        """`x G` for each operator and each row `x`, as letters × rows × size."""
         return self.transposed.backward(rows)
 
     def backward(self, rows: Floats) -> Floats:
+        """`G u` for each operator and each row `u`, as letters × rows × size."""
         columns: Floats = self.stacked @ rows.T
         return columns.reshape(len(self.letters), self.size, len(rows)).swapaxes(1, 2)
 
     def forward_each(self, rows: Floats, letters: Indices) -> Floats:
+        """`x G` for each row `x` and the operator of its own letter."""
         if is_dense(self.stacked):
             return row_products(rows, self.stacked.reshape(-1, self.size, self.size), letters)
         return self.forward_sums(rows[:, None], letters[:, None])
 
     def backward_each(self, rows: Floats, letters: Indices) -> Floats:
+        """`G u` for each row `u` and the operator of its own letter."""
         return self.transposed.forward_each(rows, letters)
 
     def forward_sums(self, rows: Floats, letters: Indices) -> Floats:
-        """For each `i`, the sum over `j` of `rows[i, j]` times the operator of `letters[i, j]`."""
+        """For each `i`, the sum over `j` of the vector `rows[i, j]` times the operator of `letters[i, j]`."""
+        # Row `i` of `placed` holds each of its vectors at the columns that meet its operator in `stacked`.
         columns = (self.size * letters[:, :, None] + np.arange(self.size)).ravel()
-        firsts = np.arange(len(rows) + 1) * rows[0].size
-        placed = compressed((rows.ravel(), columns, firsts), (len(rows), self.stacked.shape[0]))
+        row_starts = np.arange(len(rows) + 1) * rows[0].size
+        placed = compressed((rows.ravel(), columns, row_starts), (len(rows), self.stacked.shape[0]))
         return dense(placed @ self.stacked)
 
     @cached_property
@@ -126,10 +104,10 @@ class ExplicitOperators(FloatOperators):
     def used_columns(self, letters: range) -> tuple[Indices, Floats]:
         """The columns that some of these operators use, and their entries, as letters × size × columns.
 
-        An operator of a memory-PSR uses few columns.
+        An operator of a memory-PSR uses few columns, so products with only those are much quicker.
         """
         operators = self.rows_of(letters)
-        columns = np.flatnonzero((operators != 0).sum(axis=0))
+        columns = used_columns(operators)
         return columns, dense(operators[:, columns]).reshape(len(letters), self.size, len(columns))
 
     def batches(self, entries_per_letter: int) -> Iterator[range]:
@@ -138,7 +116,7 @@ class ExplicitOperators(FloatOperators):
         return (range(first, min(first + length, count)) for first in range(0, count, length))
 
     def projected(self, left: Floats, right: Floats) -> Floats:
-        """`left @ G @ right` for each letter, as one array."""
+        """`left @ G @ right` for each letter, as letters × rows of `left` × columns of `right`."""
         blocks = map(self.used_columns, self.batches(self.size**2))
         return np.concatenate([left @ block @ right[columns] for columns, block in blocks])
 
@@ -148,16 +126,18 @@ class ExplicitOperators(FloatOperators):
 
     @property
     def work(self) -> int:
-        """About how many BLAS multiplications `forward` costs for one row. Writing an entry costs 20."""
+        """About how many BLAS multiplications `forward` costs for one row."""
         products = self.stacked.size if is_dense(self.stacked) else _SPARSE_COST * self.stacked.nnz
-        return int(products + 20 * self.stacked.shape[0])
+        return int(products + _WRITING_COST * self.stacked.shape[0])
 
 
 @dataclass(frozen=True, eq=False)
 class FloatDynamics:
     """The `Dynamics` of one action in floats. Its matrices are dense, unless large and mostly zero.
 
-    `emissions` has a row for each of the `observations` that can occur, and a column for each arrival.
+    A step first takes a state to an *arrival*, by `transitions`. The arrival fixes the new state, which is
+    its entry in `targets`, and the chances of the observations. `emissions` has those chances, with a row for
+    each of the `observations` that can occur and a column for each arrival.
     """
 
     transitions: Matrix
@@ -185,10 +165,14 @@ class FloatDynamics:
         return columns.T
 
     def forward(self, emissions: Floats, rows: Floats) -> Floats:
-        """`x G[o]` for rows `x`, with dense rows of emissions that are paired with them by broadcasting."""
+        """`x G[o]` for rows `x`, where each `o` is given by its dense row of `emissions`.
+
+        The two are paired by broadcasting: row by row, or all with all if `emissions` has one more axis.
+        """
         arrived = emissions * self.to_arrivals(rows)
         if np.array_equal(self.targets, np.arange(rows.shape[1])):
             return arrived
+        # Add up the arrivals that have the same new state.
         order = np.argsort(self.targets, kind="stable")
         targets, firsts = np.unique(self.targets[order], return_index=True)
         images = np.zeros((*arrived.shape[:-1], rows.shape[1]))
@@ -196,14 +180,14 @@ class FloatDynamics:
         return images
 
     def backward(self, emissions: Floats, rows: Floats) -> Floats:
-        """`G[o] u` for rows `u`, with dense rows of emissions that are paired with them by broadcasting."""
+        """`G[o] u` for rows `u`, which are paired with dense rows of `emissions` as in `forward`."""
         emitted = emissions * rows[..., self.targets]
         images = self.from_arrivals(emitted.reshape(-1, len(self.targets)))
         return images.reshape(*emitted.shape[:-1], rows.shape[-1])
 
 
 @dataclass(frozen=True, eq=False)
-class FactoredOperators(FloatOperators):
+class FactoredOperators:
     """Transitions and emissions apart, so that all the observations of an action share one product."""
 
     dynamics: list[FloatDynamics]
@@ -219,6 +203,7 @@ class FactoredOperators(FloatOperators):
 
     @cached_property
     def letters(self) -> Indices:
+        """The letters that can occur, in order. The operators of all the others are zero."""
         return np.concatenate(
             [action * self.observations + each.observations for action, each in enumerate(self.dynamics)]
         )
@@ -230,31 +215,32 @@ class FactoredOperators(FloatOperators):
         return list(itertools.starmap(slice, itertools.pairwise(ends)))
 
     def forward(self, rows: Floats) -> Floats:
+        """`x G` for each operator of `letters` and each row `x`, as letters × rows × size."""
         return np.concatenate([each.forward(dense(each.emissions)[:, None], rows) for each in self.dynamics])
 
     def backward(self, rows: Floats) -> Floats:
+        """`G u` for each operator of `letters` and each row `u`, as letters × rows × size."""
         return np.concatenate([each.backward(dense(each.emissions)[:, None], rows) for each in self.dynamics])
 
     def forward_each(self, rows: Floats, letters: Indices) -> Floats:
-        images = np.zeros(rows.shape)
-        for dynamics, chosen, emissions in self._by_action(letters):
-            images[chosen] = dynamics.forward(emissions, rows[chosen])
-        return images
+        """`x G` for each row `x` and the operator of its own letter."""
+        return self._each(FloatDynamics.forward, rows, letters)
 
     def backward_each(self, rows: Floats, letters: Indices) -> Floats:
-        images = np.zeros(rows.shape)
-        for dynamics, chosen, emissions in self._by_action(letters):
-            images[chosen] = dynamics.backward(emissions, rows[chosen])
-        return images
+        """`G u` for each row `u` and the operator of its own letter."""
+        return self._each(FloatDynamics.backward, rows, letters)
 
-    def _by_action(self, letters: Indices) -> Iterator[tuple[FloatDynamics, Indices, Floats]]:
-        """For each action: its dynamics, where its possible letters are, and the emissions of those."""
+    def _each(
+        self, step: Callable[[FloatDynamics, Floats, Floats], Floats], rows: Floats, letters: Indices
+    ) -> Floats:
+        """Apply `step` to each row with its own letter. The rows of one action share a call."""
         actions, observations = np.divmod(letters, self.observations)
-        is_possible = np.isin(letters, self.letters)
+        images, is_possible = np.zeros(rows.shape), np.isin(letters, self.letters)
         for action in np.unique(actions[is_possible]).tolist():
             dynamics, chosen = self.dynamics[action], np.flatnonzero(is_possible & (actions == action))
-            rows = np.searchsorted(dynamics.observations, observations[chosen])
-            yield dynamics, chosen, dense(dynamics.emissions[rows])
+            emissions = dynamics.emissions[np.searchsorted(dynamics.observations, observations[chosen])]
+            images[chosen] = step(dynamics, dense(emissions), rows[chosen])
+        return images
 
 
 def rounded_matrix(matrix: SparseMatrix) -> Matrix:
@@ -268,10 +254,7 @@ def row_products(rows: Floats, matrices: Floats, choices: Indices) -> Floats:
         # Copying a matrix for each row is cheaper than a call for each matrix.
         stacked: Floats = rows[:, None] @ matrices.take(choices, axis=0)
         return stacked[:, 0]
-    if matrices.size <= _MAX_ENTRIES_TO_MULTIPLY_ALL:
-        every: Floats = (rows @ np.hstack(list(matrices))).reshape(-1, matrices.shape[2])
-        return every.take(np.arange(len(rows)) * len(matrices) + choices, axis=0)
-    # NumPy sorts short integers in linear time.
+    # Sort the rows by their matrix, multiply each run, and undo the sort. Short integers sort in linear time.
     order = np.argsort(choices.astype(np.min_scalar_type(len(matrices))), kind="stable")
     counts = np.bincount(choices)
     used = np.flatnonzero(counts)

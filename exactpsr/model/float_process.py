@@ -13,11 +13,11 @@ import numpy as np
 from exactpsr.algebra.paths import Path
 from exactpsr.algebra.sparse import Floats
 from exactpsr.model.alphabet import Word
-from exactpsr.model.float_operators import ExplicitOperators, FactoredOperators, FloatOperators
+from exactpsr.model.float_operators import ExplicitOperators, FactoredOperators
 from exactpsr.model.floats import FloatSystem, rounded_vector
 from exactpsr.model.system import LinearSystem
 
-OperatorForm = TypeVar("OperatorForm", bound=FloatOperators)
+OperatorForm = TypeVar("OperatorForm", bound=ExplicitOperators | FactoredOperators)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class FloatProcess(Generic[OperatorForm]):
 
     @cached_property
     def chances(self) -> Floats:
-        """The probability of each of `operators.letters` in each state: the rows are the paper's `m_ao`."""
+        """The probability of each of `operators.letters` in each state, as letters × states."""
         return self.operators.backward(self.final[None])[:, 0]
 
     def outcomes(self, tests: Sequence[Word]) -> Floats:
@@ -43,7 +43,11 @@ class FloatProcess(Generic[OperatorForm]):
         return self.walk(self.final[None], [(0, *test[::-1]) for test in tests], forward=False)
 
     def walk(self, seeds: Floats, paths: Sequence[Path], *, forward: bool) -> Floats:
-        """A row for each path, which is the index of a seed and then letters in the order they apply."""
+        """The vector at the end of each path, as paths × size.
+
+        A path is the index of a row of `seeds`, and then letters in the order in which they are applied.
+        Paths that begin alike share their products.
+        """
         step = self.operators.forward_each if forward else self.operators.backward_each
         vectors: dict[Path, Floats] = {(index,): seed for index, seed in enumerate(seeds)}
         for length in itertools.count(2):
@@ -67,7 +71,7 @@ def factored_process(system: LinearSystem) -> FactoredProcess:
 
 
 def explicit_process(model: FloatSystem) -> ExplicitProcess:
-    """A float model's own arrays."""
+    """A float model's own entries, held sparse if that is faster."""
     operators = ExplicitOperators.of_array(model.operators)
     return FloatProcess(model.initial, operators.with_entries(operators.stacked), model.final)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,10 +24,7 @@ from exactpsr.model.float_arrays import (
     require_float_sizes,
     step_names,
 )
-from exactpsr.model.system import require_numbers
-
-if TYPE_CHECKING:
-    from exactpsr.model.system import LinearSystem
+from exactpsr.model.system import LinearSystem, require_numbers
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,7 +94,8 @@ class FloatSystem:
         if memory_of is not None:
             blocks = as_array(memory_of, "memory_of")
             check_shape(blocks.shape, start.shape, "memory_of")
-            if blocks.dtype.kind not in "iu" or blocks.min() < 0 or 0 < len(memories) <= blocks.max():
+            # The memories need not be named.
+            if blocks.dtype.kind not in "iu" or blocks.min() < 0 or blocks.max() >= (len(memories) or np.inf):
                 raise ModelError("memory_of must hold indices into memories")
             blocks = blocks.astype(np.int64)
         names = step_names(actions, observations, steps.shape)
@@ -106,8 +104,9 @@ class FloatSystem:
             check_shape(rewards.shape, (len(steps), len(start)), "rewards")
         if discount is not None:
             given = as_floats(discount, "discount")
-            if given.size != 1 or not 0 <= (discount := given.item()) <= 1:
+            if given.size != 1 or not 0 <= given.item() <= 1:
                 raise ModelError("the discount must be one number from 0 to 1")
+            discount = given.item()
         return cls(start, steps, end, *names, memories, blocks, core_tests, rewards, discount)
 
     @classmethod
@@ -147,22 +146,25 @@ class FloatSystem:
         >>> exactpsr.FloatModel.from_paper([[[[0.25]], [[0.75]]]], [[[0.25], [0.75]]], [1.0]).predict("o1 o1")
         0.5625
         """
-        arrays = as_floats(M_ao, "M_ao"), as_floats(m_ao, "m_ao"), as_floats(initial, "initial")
-        linear = paper_to_linear(*arrays)
-        # The added dimension is the probability of the history, which is what the empty test predicts.
+        start, operators, final = paper_to_linear(
+            as_floats(M_ao, "M_ao"), as_floats(m_ao, "m_ao"), as_floats(initial, "initial")
+        )
+        # Whatever has an entry for each of the `k` dimensions gets one for the added dimension. That is the
+        # probability of the history, which is what the empty test predicts.
+        k = len(start) - 1
         if core_tests := as_texts(core_tests, "core_tests"):
-            check_shape((len(core_tests),), (len(linear[0]) - 1,), "core_tests")
+            check_shape((len(core_tests),), (k,), "core_tests")
             core_tests += (EMPTY,)
         if memory_of is not None:
             memory_of = as_array(memory_of, "memory_of")
-            check_shape(memory_of.shape, (len(linear[0]) - 1,), "memory_of")
+            check_shape(memory_of.shape, (k,), "memory_of")
             memory_of = np.append(memory_of, np.zeros(1, memory_of.dtype))
         if rewards is not None:
             rewards = as_floats(rewards, "rewards")
-            check_shape(rewards.shape, (len(linear[1]), len(linear[0]) - 1), "rewards")
+            check_shape(rewards.shape, (len(operators), k), "rewards")
             rewards = np.pad(rewards, ((0, 0), (0, 1)))
         return cls.from_arrays(
-            *linear, actions, observations, memories, memory_of, core_tests, rewards, discount
+            start, operators, final, actions, observations, memories, memory_of, core_tests, rewards, discount
         )
 
     @classmethod
@@ -185,24 +187,22 @@ class FloatSystem:
         array([0.5, 0.5])
         """
         require_numbers(system, "a floating-point model")
-        size, keeps_rewards = len(system.states), system.rewards is not None and not system.has_hidden_states
+        size = len(system.states)
         require_float_sizes(len(system.alphabet), size)
         operators = np.zeros((len(system.actions), len(system.observations), size, size))
+        rewards = discount = None
         try:
             for table, dynamics in zip(operators, system.dynamics, strict=True):
-                *cells, values = rounded_paths(dynamics)
-                np.add.at(table, tuple(cells), values)
+                *cells, chances = rounded_paths(dynamics)
+                np.add.at(table, tuple(cells), chances)
             start, final = rounded_vector(system.start, size), rounded_vector(system.final, size)
-            rewards = (
-                [rounded_vector(vector, size) for vector in system.expected_rewards] if keeps_rewards else []
-            )
+            if system.rewards is not None and not system.has_hidden_states:
+                rewards = np.array([rounded_vector(vector, size) for vector in system.expected_rewards])
+                discount = None if system.discount is None else nearest_float(system.discount)
         except OverflowError:
             raise ModelError(f"{system.name} has an entry that is too large for a float") from None
-        discount = nearest_float(system.discount) if rewards and system.discount is not None else None
         names = system.actions, system.observations
-        return cls(
-            start, operators, final, *names, rewards=np.array(rewards) if rewards else None, discount=discount
-        )
+        return cls(start, operators, final, *names, rewards=rewards, discount=discount)
 
     @cached_property
     def alphabet(self) -> Alphabet:
@@ -295,7 +295,7 @@ def paper_to_linear(
     """
     initial = as_vector(initial)
     check_shapes(initial.shape, M_ao.shape, "M_ao")
-    if m_ao.ndim == 4 and 1 in m_ao.shape[2:]:
+    if m_ao.ndim == 4 and 1 in m_ao.shape[2:]:  # each is given as a row or a column
         m_ao = m_ao.reshape(*m_ao.shape[:2], -1)
     check_shape(m_ao.shape, M_ao.shape[:3], "m_ao")
     size = len(initial)
@@ -312,7 +312,10 @@ def rounded_vector(vector: Vector, size: int) -> Floats:
 
 
 def rounded_paths(dynamics: Dynamics) -> tuple[Indices, Indices, Indices, Floats]:
-    """The observation, state, new state and probability of each way to take a step. Cells may repeat."""
+    """The observation, state, new state and float probability of each way to take a step.
+
+    Ways through different arrivals may share the first three, and their probabilities then add up.
+    """
     moves, emitted = dynamics.paths()
     transitions, emissions = dynamics.transitions, dynamics.emissions
     return (

@@ -1,9 +1,12 @@
 """A PSR's parameters to so many digits, where the exact ones would take minutes.
 
-A dense model of 40 states in doubles has exact parameters of 100,000 digits each. Ball arithmetic finds their
-leading digits in a moment. Each parameter is then given by a *stand-in*: a short fraction that rounds to the
-same decimal, and that is itself no such decimal. A parameter that balls cannot tell from zero, from a decimal
-or from a tie is computed exactly. So whatever is printed from stand-ins is what the exact values would print.
+A test's *weights* give its prediction as a linear combination of those of the core tests. For a dense model
+of 40 states in doubles they have 100,000 digits each. Arb's *balls*, which are intervals of any precision,
+find their leading digits in a moment.
+
+Each weight is then given by a *stand-in*: a short fraction that rounds to the same decimal, and that is
+itself no such decimal. To 2 digits, 0.1234567… may get 0.123455. A weight that balls cannot tell from zero,
+from a decimal or from a tie is computed exactly. So stand-ins print just as the exact values would.
 """
 
 from __future__ import annotations
@@ -22,7 +25,17 @@ from numpy.typing import NDArray
 
 from exactpsr import limits
 from exactpsr.algebra.balls import ball_array, ball_matrix
-from exactpsr.algebra.sparse import ONE, Floats, Scalar, SparseMatrix, Vector, dot, exact_value, rational
+from exactpsr.algebra.sparse import (
+    ONE,
+    ZERO,
+    Floats,
+    Scalar,
+    SparseMatrix,
+    Vector,
+    dot,
+    exact_value,
+    rational,
+)
 from exactpsr.model.alphabet import Word
 from exactpsr.model.memory import Memory
 from exactpsr.model.psr import PredictiveModel
@@ -38,8 +51,11 @@ _GUARD_DIGITS = 30
 FLOAT_DIGITS = 17
 
 
-def has_long_weights(psr: PredictiveModel, memory: Memory) -> bool:
-    """Whether balls are worthwhile: the memory has the whole rank, and its tests have long numbers."""
+def _has_long_weights(psr: PredictiveModel, memory: Memory) -> bool:
+    """Whether balls can give this memory's weights, and are worthwhile because its tests have long numbers.
+
+    They can if its core tests span all outcome vectors, for then the weights solve one square system.
+    """
     tests, system = psr.blocks[memory].tests, psr.system
     if system.parameters or psr.with_rewards or len(system.states) > _MAX_BALL_STATES:
         return False
@@ -52,17 +68,20 @@ def gives_long_weights(column: Vector) -> bool:
 
 
 def core_columns(psr: PredictiveModel, memory: Memory) -> Floats:
-    """`psr.column` of each of the memory's core tests, rounded to floats, as the columns of a matrix."""
+    """The coordinates (`psr.column`) of the memory's core tests in floats, as coordinates × tests."""
     tests = psr.blocks[memory].tests
-    if not has_long_weights(psr, memory):
+    if not _has_long_weights(psr, memory):
         return SparseMatrix.from_rows([psr.column(memory, test) for test in tests], len(tests)).rounded().T
     with ctx.workprec(_bits_for(FLOAT_DIGITS)):
         return _outcomes(psr.system, tests)[psr.outcomes.pivots].astype(np.float64)
 
 
 def weights_for_floats(psr: PredictiveModel, memory: Memory, tests: Sequence[Word]) -> list[Vector]:
-    """`psr.weights`, or numbers as near as floats can be. One that balls cannot tell from zero is zero."""
-    if not has_long_weights(psr, memory):
+    """Each test's weights, which are exact, or else the nearest floats if that is faster.
+
+    A weight that balls cannot tell from zero is left out. Nothing is proved from these without `verify`.
+    """
+    if not _has_long_weights(psr, memory):
         return psr.weights(memory, tests)
     return [
         {index: exact_value(float(ball)) for index, ball in enumerate(balls) if not ball.contains(0)}
@@ -73,8 +92,8 @@ def weights_for_floats(psr: PredictiveModel, memory: Memory, tests: Sequence[Wor
 def weights_to_digits(
     psr: PredictiveModel, memory: Memory, tests: Sequence[Word], core: Sequence[Word], digits: int | None
 ) -> list[Vector]:
-    """`psr.weights`, with stand-ins if so many significant `digits` are enough and that is faster."""
-    if digits is None or not has_long_weights(psr, memory):
+    """Each test's weights on `core`. They are exact, or stand-ins to so many `digits` if that is faster."""
+    if digits is None or not _has_long_weights(psr, memory):
         return psr.weights(memory, tests, core)
     limits.require(
         len(tests) * len(core) * digits, limits.COEFFICIENT_DIGITS, "digits", "ask for fewer digits"
@@ -97,12 +116,10 @@ def start_to_digits(psr: PredictiveModel, digits: int | None) -> list[Scalar]:
     """
     memory, system = psr.scheme.locate(()), psr.system
     tests = psr.blocks[memory].tests
-    if digits is None or not has_long_weights(psr, memory):
+    if digits is None or not _has_long_weights(psr, memory):
         return [dot(system.start, psr.outcome(test)) for test in tests]
     with ctx.workprec(_bits_for(digits)):
-        (balls,) = _as_balls(SparseMatrix.from_rows([system.start], len(system.states))) @ _outcomes(
-            system, tests
-        )
+        balls = _vector_as_balls(system.start, system) @ _outcomes(system, tests)
     stand_ins = [_stand_in(ball, digits) for ball in balls]
     counts = Counter(stand_ins)
     return [
@@ -133,8 +150,7 @@ def _weights(psr: PredictiveModel, tests: Sequence[Word], core: Sequence[Word], 
 def _outcomes(system: LinearSystem, tests: Sequence[Word]) -> NDArray[Any]:
     """Balls for the probability of each test in each state, as states × tests."""
     endings = {test[first:] for test in tests for first in range(len(test))}
-    (final,) = _as_balls(SparseMatrix.from_rows([system.final], len(system.states)))
-    vectors: dict[Word, NDArray[Any]] = {(): final}
+    vectors: dict[Word, NDArray[Any]] = {(): _vector_as_balls(system.final, system)}
 
     @cache
     def matrices(action: int) -> tuple[Any, NDArray[Any]]:
@@ -147,6 +163,7 @@ def _outcomes(system: LinearSystem, tests: Sequence[Word]) -> NDArray[Any]:
 
     for (_, action), grouped in itertools.groupby(sorted(endings, key=level), level):
         group, (transitions, emissions) = list(grouped), matrices(action)
+        # Both are arrivals × endings: the chance of an ending's other steps, and with its first observation.
         later = np.column_stack([vectors[ending[1:]] for ending in group])[system.dynamics[action].targets]
         emitted = emissions[:, [system.alphabet.pair(ending[0])[1] for ending in group]] * later
         vectors.update(zip(group, ball_array(transitions * ball_matrix(emitted)).T, strict=True))
@@ -154,11 +171,16 @@ def _outcomes(system: LinearSystem, tests: Sequence[Word]) -> NDArray[Any]:
 
 
 def _as_balls(matrix: SparseMatrix) -> NDArray[Any]:
+    """A dense array of balls at the working precision."""
+    values = np.array([arb(rational(value)) for value in matrix.values])
     balls = np.full(matrix.shape, arb(0), dtype=object)
-    balls[matrix.rows, matrix.columns] = np.array([arb(rational(value)) for value in matrix.values])[
-        matrix.codes
-    ]
+    balls[matrix.rows, matrix.columns] = values[matrix.codes]
     return balls
+
+
+def _vector_as_balls(vector: Vector, system: LinearSystem) -> NDArray[Any]:
+    """A ball for each of the system's states."""
+    return np.array([arb(rational(vector.get(state, ZERO))) for state in range(len(system.states))])
 
 
 def _stand_in(ball: arb, digits: int) -> fmpq | None:
@@ -169,13 +191,9 @@ def _stand_in(ball: arb, digits: int) -> fmpq | None:
     mantissa, exponent = ball.mid().man_exp()
     # The leading digit is at this power of ten, or at one next to it.
     leading = math.floor((mantissa.bit_length() + int(exponent)) * math.log10(2))
-    cells_per_unit = _power_of_ten(digits + 2 - leading)
+    # One more digit than is shown gives the ties, and another allows for the doubt in `leading`.
+    cells_per_unit = fmpq(10) ** (digits + 2 - leading)
     with ctx.workprec(_bits_for(digits)):
         scaled = ball * cells_per_unit
         cell = None if scaled.contains_integer() else scaled.floor().unique_fmpz()
     return None if cell is None else fmpq(2 * cell + 1, 2) / cells_per_unit
-
-
-@cache
-def _power_of_ten(exponent: int) -> fmpq:
-    return fmpq(10) ** exponent

@@ -2,9 +2,9 @@
 
 The error on any one sequence is a lower bound, and `ExactCandidate` gives the candidate's side of it exactly.
 
-Errors can also be tiny on each sequence and large in sum. A *plan* is a policy with finitely many nodes, which
-also gives each sequence a sign. The signed sum of the errors is at most the sum of their sizes, and it costs
-one pass over the plan, however many sequences there are.
+Errors can also be tiny on each sequence and large in sum. A *plan* is a policy with finitely many nodes,
+which also gives each sequence a sign. The signed sum of the errors is at most the sum of their sizes, and it
+costs one pass over the plan, however many sequences there are.
 """
 
 from __future__ import annotations
@@ -100,7 +100,8 @@ def lower_bound(
     entries cancel. It is then evaluated again with this many `bits`, if any are given.
     """
     true, claimed = _signed_sum(model, plan), _signed_sum(candidate, plan)
-    wanted_radius = _MAX_RELATIVE_RADIUS * np.abs(true.middle - claimed.middle) + _MAX_RADIUS_RATIO * true.radius
+    estimate = np.abs(true.middle - claimed.middle)
+    wanted_radius = _MAX_RELATIVE_RADIUS * estimate + _MAX_RADIUS_RATIO * true.radius
     if bits and candidate.radius is None and not (claimed.radius <= wanted_radius).all():
         claimed = _signed_sum_in_balls(candidate.middle, plan, bits)
     difference = true - claimed

@@ -131,7 +131,7 @@ def _best_step(gains: Floats, observations: int) -> PlanStep:
     # A row for each point: its action, each observation's next node, and whether each is negated.
     nodes = np.hstack([actions[:, None], successors[letters, points], gains[letters, points] < 0])
     distinct = np.array(list({node.tobytes(): node for node in nodes}.values()))
-    return PlanStep(distinct[:, 0], distinct[:, 1 : 1 + observations], 1 - 2 * distinct[:, 1 + observations :])
+    return PlanStep(distinct[:, 0], distinct[:, 1 : 1 + observations], (-1) ** distinct[:, -observations:])
 
 
 def _without_unreached_nodes(plan: Sequence[PlanStep]) -> list[PlanStep]:
