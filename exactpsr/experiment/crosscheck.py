@@ -1,4 +1,13 @@
-"""`crosscheck`: learners, judged by the exact engine."""
+"""`crosscheck`: learners, judged by the exact engine.
+
+A *trial* is one run of one learner. It is filled in in three stages: it is *planned* with a learner, a sample
+size and a seed; *learning* adds what the learner found; and *judging* adds its error, and whether what it
+found is true. Learners get their data in one of three ways:
+
+- the paper's *oracle* learners ask for true predictions;
+- the paper's *sampling* learners choose the actions that a simulator runs;
+- the default learner and the user's *own* get a log of random actions.
+"""
 
 from __future__ import annotations
 
@@ -138,7 +147,9 @@ class LearnerOutput(NamedTuple):
     """What a learner from logs returned."""
 
     predictor: Predictor
+    # Whether it returned a function, and not a model.
     is_function: bool = False
+    # Its ranks and core tests, if it is `learn`.
     findings: LearningResult | None = None
 
 
@@ -176,16 +187,20 @@ def run_trials(system: LinearSystem, plan: list[Trial], settings: Settings) -> C
     entries, what = settings.test_steps * len(system.observations), "probabilities to keep over the test run"
     limits.require(entries, limits.TRACKED_ENTRIES, what, "give fewer --test-steps")
     runner, finished = _Runner(system, settings), {}
-    # The user's learners go first, since what they return decides which test runs all are measured on.
-    waiting: list[tuple[Trial, Trial, Predictor]] = []
-    for number, planned in enumerate(sorted(plan, key=lambda t: (not t.own, t.steps or 0, t.seed or 0)), 1):
+    # The user's learners go first, since what they return decides which test runs all are measured on. Trials
+    # with the same size and seed go together, so that they can share their samples.
+    in_order = sorted(plan, key=lambda trial: (not trial.own, trial.steps or 0, trial.seed or 0))
+    # By planned trial, what has been learned but not yet judged.
+    waiting: dict[Trial, _Learned] = {}
+    for number, planned in enumerate(in_order, 1):
         progress.announce(f"trial {number} of {len(plan)}, {planned.learner}")
         try:
-            waiting.append((planned, *runner.learn(planned)))
+            waiting[planned] = runner.learn(planned)
         except LimitError as refusal:
             finished[planned] = replace(planned, refusal=str(refusal))
-        if not planned.own or runner.test_episode_length or number == len(plan):
-            finished |= {key: runner.judge(trial, predictor) for key, trial, predictor in waiting}
+        test_runs_are_decided = not planned.own or runner.test_episode_length or number == len(plan)
+        if test_runs_are_decided:
+            finished |= {key: runner.judge(learned) for key, learned in waiting.items()}
             waiting.clear()
     spectrum = visible_directions(system) if any(trial.steps for trial in plan) else None
     trials = tuple(
@@ -195,6 +210,13 @@ def run_trials(system: LinearSystem, plan: list[Trial], settings: Settings) -> C
     return CrosscheckResult(
         system.name, runner.analysis.rank, runner.memory_ranks, trials, runner.test_episode_length
     )
+
+
+class _Learned(NamedTuple):
+    """A trial with what its learner found, and the learned predictor."""
+
+    trial: Trial
+    predictor: Predictor
 
 
 class _Runner:
@@ -209,17 +231,19 @@ class _Runner:
         self._is_core = functools.cache(settings.is_core)
         # The learners with and without landmark resets differ only once they have learned.
         self._run_with_samples = functools.lru_cache(1)(run_with_samples)
+        # By memory length.
         self._schemes = [Scheme(system.alphabet, length) for length in (0, 1)]
 
-    def learn(self, trial: Trial) -> tuple[Trial, Predictor]:
-        """The trial with what its learner found, and the learned predictor."""
+    def learn(self, trial: Trial) -> _Learned:
+        """Run the learner of a planned trial."""
         if trial.steps is None or trial.seed is None:
             return self._ask_oracle(trial)
         if trial.learner in SAMPLERS and not trial.own:
             scheme = self._schemes[SAMPLERS[trial.learner]]
             run = self._run_with_samples(self._system, scheme, trial.steps, trial.seed)
             resets = trial.learner == "mpsr-landmarks"
-            return _with_findings(trial, run), lambda runs: track_core_tests(run.discovery, runs, resets)
+            predictor = functools.partial(track_core_tests, run.discovery, landmark_resets=resets)
+            return _Learned(_with_findings(trial, run), predictor)
         random, length = np.random.default_rng(trial.seed), self._settings.episode_length
         log = sample_episodes(TrueProcess(self._system), trial.steps, length, random)
         if trial.own:
@@ -231,10 +255,11 @@ class _Runner:
             self.test_episode_length = length
         if outcome.findings is not None:
             trial = replace(trial, core_tests=outcome.findings.core_tests, memories=outcome.findings.memories)
-        return trial, outcome.predictor
+        return _Learned(trial, outcome.predictor)
 
-    def judge(self, trial: Trial, predictor: Predictor) -> Trial:
+    def judge(self, learned: _Learned) -> Trial:
         """The trial with its error, and with whether its tests are core sets."""
+        trial, predictor = learned
         try:
             verdicts = list(self._core_verdicts(trial))
             error = self._examiner.error(predictor(self._examiner.runs))
@@ -244,9 +269,11 @@ class _Runner:
 
     @functools.cached_property
     def _examiner(self) -> Examiner:
+        """It is made for the first trial that is judged, and serves all."""
         return Examiner(self._system, self._settings.test_steps, self.test_episode_length)
 
-    def _ask_oracle(self, trial: Trial) -> tuple[Trial, Predictor]:
+    def _ask_oracle(self, trial: Trial) -> _Learned:
+        """Run an oracle learner. Its model should be exact, so it is also verified."""
         scheme, settings = self._schemes[ORACLES[trial.learner]], self._settings
         run = run_with_oracle(self._system, scheme, settings.exact, settings.complete)
         model = run.discovery.to_model()
@@ -260,7 +287,7 @@ class _Runner:
             verdict=verdict.verdict,
             bound=verdict.bound,
         )
-        return trial, model_predictor(self._system.alphabet, model)
+        return _Learned(trial, model_predictor(self._system.alphabet, model))
 
     def _core_verdicts(self, trial: Trial) -> Iterator[bool]:
         """Whether the trial's tests are core sets: the whole system's, and the memories', if it has them."""
@@ -274,6 +301,7 @@ class _Runner:
 
 
 def _with_findings(trial: Trial, run: PaperRun) -> Trial:
+    """The trial with the core tests that the paper's algorithm found: by memory, or for the whole system."""
     discovery, trial = run.discovery, replace(trial, thinned=run.discovery.thinned)
     if discovery.scheme.length:
         return replace(trial, memories=discovery.memories)

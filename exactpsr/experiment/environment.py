@@ -23,25 +23,34 @@ from exactpsr.model.system import LinearSystem
 
 
 class Environment(gymnasium.Env[Any, Any]):
-    """What `exactpsr.environment` returns, and describes."""
+    """What `exactpsr.environment` returns. `observe` says what the agent gets at each step:
+
+    - "observation": the observation's position. A reset gives one more value, unless the model says what it
+      shows.
+    - "belief" or "predictive": the belief or the predictive state, which a filter keeps up to date.
+    """
 
     def __init__(
         self, model: LinearSystem, observe: str, episode_length: int | None, render_mode: None = None
     ) -> None:
         if render_mode is not None:
             raise InputError(f"the environment draws nothing, so render_mode cannot be {render_mode!r:.60}")
+        # If the model shows an observation at the start, that becomes a first step, the *free* one. It adds
+        # a state, which comes after the model's own and is not shown.
         self._system = system = with_free_step(model)
-        self._observe, self._episode_length, self._states = observe, episode_length, len(model.states)
+        self._observe, self._episode_length, self._state_count = observe, episode_length, len(model.states)
         self._simulator, self._truth = Simulator(system, self.np_random), TrueProcess(system)
         self._is_ended = _ended_states(system)
         self._is_legal = legal_actions(system)
+        # The steps of this episode so far. None before the first reset.
         self._steps: int | None = None
+        # The rewards that have been looked up, by the arguments of `_reward`.
         self._paid: dict[tuple[int, ...], float] = {}
         self.action_space = spaces.Discrete(len(system.actions))
         if observe == "observation":
             self.observation_space = spaces.Discrete(len(system.observations) + 1)
         else:
-            size = self._truth.state_size if observe == "predictive" else self._states
+            size = self._truth.state_size if observe == "predictive" else self._state_count
             self.observation_space = spaces.Box(0, 1, (size,), np.float64)
 
     def reset(
@@ -88,7 +97,7 @@ class Environment(gymnasium.Env[Any, Any]):
             return np.int64(observation), info
         if self._observe == "predictive":
             return np.clip(self._truth.predictive_states(self._belief)[0], 0, 1), info
-        return np.clip(dense(self._belief)[0, : self._states], 0, 1), info
+        return np.clip(dense(self._belief)[0, : self._state_count], 0, 1), info
 
     def _reward(self, *step: int) -> float:
         """The reward for an action, a state, a new state and an observation."""
@@ -109,11 +118,13 @@ def _ended_states(system: LinearSystem) -> NDArray[np.bool_]:
     if not names:
         return is_ended
     end = system.observations.index(max(names, key=len))
+    # Every step that can happen under any action, as its state, its observation and its new state.
     steps = [possible_steps(dynamics, np.arange(len(is_ended))) for dynamics in system.dynamics]
     states, observations, targets = map(np.concatenate, zip(*steps, strict=True))
     is_ended[states[observations != end]] = False
     for rewards in system.expected_rewards if system.rewards is not None else ():
         is_ended[list(rewards)] = False
+    # Rule out the states that can step to one that is ruled out, until there are none.
     while (leaves := is_ended[states] & ~is_ended[targets]).any():
         is_ended[states[leaves]] = False
     return is_ended

@@ -1,4 +1,8 @@
-"""Episodes as users have them, in arrays, lists or a log, put in a model's own order of names."""
+"""Episodes as users have them, in arrays, lists or a log, put in a model's own order of names.
+
+Users give each action and observation by its *name*, or by its *position* in the model's list of those. A
+`kind` is `ACTION` or `OBSERVATION`. In an array of episodes × steps, a short episode ends in `PADDING`.
+"""
 
 from __future__ import annotations
 
@@ -24,21 +28,23 @@ def read_episodes(
     seen = _read_table(alphabet, OBSERVATION, observations)
     if actions is None and len(alphabet.actions) > 1:
         raise SequenceError(f"give the actions: the model has {len(alphabet.actions)}")
+    # The only action is at position 0 in each step, and the padding stays as it is.
     taken = np.minimum(seen, 0) if actions is None else _read_table(alphabet, ACTION, actions)
     if taken.shape != seen.shape or seen.ndim not in (1, 2):
         raise SequenceError(
             f"actions has shape {taken.shape} and observations {seen.shape}, but both must be episodes × "
             "steps, or the steps of one episode. Leave out any observation that comes with a reset"
         )
-    letters, real = np.atleast_2d(taken * len(alphabet.observations) + seen, seen != PADDING)
-    lengths = real.sum(axis=1)
-    misplaced = (real != (taken != PADDING)) | (real != (np.arange(real.shape[1]) < lengths[:, None]))
+    letters, is_step = np.atleast_2d(taken * len(alphabet.observations) + seen, seen != PADDING)
+    lengths = is_step.sum(axis=1)
+    is_before_end = np.arange(is_step.shape[1]) < lengths[:, None]
+    misplaced = (is_step != (taken != PADDING)) | (is_step != is_before_end)
     if misplaced.any():
         episode = misplaced.any(axis=1).argmax()
         raise SequenceError(
             f"episode {episode} must have as many actions as observations, with {PADDING} only after its end"
         )
-    return Episodes(alphabet, letters[real], lengths), seen.shape
+    return Episodes(alphabet, letters[is_step], lengths), seen.shape
 
 
 def read_position(alphabet: Alphabet, kind: int, item: Any) -> int:
@@ -59,7 +65,8 @@ def holds_one_value(item: Any) -> bool:
 def in_alphabet(alphabet: Alphabet, log: Episodes, renumber: bool = True) -> Episodes:
     """The same episodes, spelled with the letters of `alphabet`.
 
-    With `renumber`, a log whose names are 0 to 2 fits a model whose names are 1 to 3.
+    With `renumber`, a log whose names are 0 to 2 fits a model whose names are 1 to 3. Without it, the name 0
+    is then an error.
     """
     actions = _positions(alphabet, ACTION, log.alphabet.actions, renumber)
     observations = _positions(alphabet, OBSERVATION, log.alphabet.observations, renumber)
@@ -67,18 +74,15 @@ def in_alphabet(alphabet: Alphabet, log: Episodes, renumber: bool = True) -> Epi
     return Episodes(alphabet, actions[taken] * len(alphabet.observations) + observations[seen], log.lengths)
 
 
-def step_numbers(episodes: Episodes) -> Indices:
-    """For each step, how many come before it in its episode."""
-    return np.arange(len(episodes)) - np.repeat(episodes.starts, episodes.lengths)
-
-
 def _read_table(alphabet: Alphabet, kind: int, values: Any) -> Indices:
     """The positions of one episode's actions or observations, or of several episodes' in padded rows."""
     if isinstance(values, NamedIndices) and values.names not in ((), alphabet.names(kind)):
+        # A log's own array, with other names than the model's. The index -1 picks the appended padding.
         return np.append(_positions(alphabet, kind, values.names), PADDING)[values]
     if isinstance(values, np.ndarray) and values.dtype == object:
         values = values.tolist()
-    if not isinstance(values, list | tuple) or not any(map(np.ndim, values[:1])):
+    # Only a list of lists can have rows of different lengths.
+    if not (isinstance(values, list | tuple) and values and np.ndim(values[0])):
         return _read_entries(alphabet, kind, values)
     rows = [_read_table(alphabet, kind, row) for row in values]
     if any(row.ndim != 1 for row in rows):
@@ -117,8 +121,13 @@ def _read_entries(alphabet: Alphabet, kind: int, values: Any) -> Indices:
 
 
 def _positions(alphabet: Alphabet, kind: int, names: Sequence[str], renumber: bool = True) -> Indices:
-    """Where `alphabet` has each of a log's names: by name or, if one side has only numbers, by position."""
+    """The position in `alphabet` of each of a log's `names`.
+
+    Names are matched as they are, if they can be. Otherwise the numbers 0, 1, … on either side stand for
+    positions in the other's names. If both sides have numbers, that needs `renumber`.
+    """
     own = alphabet.names(kind)
+    # An only action needs no matching name.
     if kind == ACTION and len(own) == len(names) == 1:
         return np.zeros(1, dtype=np.int64)
     both_have_numbers = any(map(str.isdecimal, own)) and any(map(str.isdecimal, names))

@@ -56,9 +56,10 @@ def estimate_mean(losses: Floats, lengths: Indices, steps: Indices, confidence: 
     steps of an episode depend on each other, so the sample is of episodes.
     """
     if len(lengths) == 1:
+        # The lengths of its stretches, which stand in for episodes.
         lengths = np.bincount(steps * min(STRETCHES, len(steps)) // len(steps))
-    totals, counts = np.add.reduceat(losses, np.cumsum(lengths) - lengths), np.bincount(steps)
-    mean, by_step = losses.mean(keepdims=True), np.bincount(steps, losses) / counts
+    totals = np.add.reduceat(losses, np.cumsum(lengths) - lengths)
+    mean, by_step = losses.mean(keepdims=True), np.bincount(steps, losses) / np.bincount(steps)
     with np.errstate(all="ignore"):
         # The mean is a ratio of two sums over episodes. To first order, each episode moves it by this.
         deviations = (totals - mean * lengths) / lengths.mean()
@@ -68,7 +69,10 @@ def estimate_mean(losses: Floats, lengths: Indices, steps: Indices, confidence: 
 
 
 def _intervals(means: Floats, deviations: Floats, samples: Indices, confidence: float) -> Floats:
-    """A row (low, high) for each mean. `deviations[i]` is one of the sample behind `means[samples[i]]`.
+    """A confidence interval for each of several means, as means × (low, high).
+
+    Each mean has its own sample. `deviations` holds all their members, each less its own mean, and
+    `samples[i]` says which sample `deviations[i]` belongs to.
 
     Losses are skewed, so each end of Student's interval moves out as far as `_skewed_quantiles` asks.
     Moving an end in would lower the coverage.

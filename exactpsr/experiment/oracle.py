@@ -1,4 +1,8 @@
-"""An oracle: the true prediction of any test at any history, for a learner that may not see the model."""
+"""An oracle: the true prediction of any test at any history, for a learner that may not see the model.
+
+A prediction is the product of the history's *belief*, its distribution over the states, with the test's
+*outcome vector*, its probability in each state. So a table of predictions is one matrix product.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +16,7 @@ from exactpsr import limits
 from exactpsr.algebra.sparse import ZERO, SparseMatrix, Vector, dot
 from exactpsr.learners.discovery import PredictionArray, PredictionTable, Request
 from exactpsr.model.alphabet import Word
-from exactpsr.model.predictions import Walker, row_after
+from exactpsr.model.predictions import Walker
 from exactpsr.model.system import LinearSystem, require_numbers
 
 # Singular values below this share of a table's norm are taken to be rounding. Doubles lose about 1e-16
@@ -26,10 +30,10 @@ class Oracle:
     def __init__(self, system: LinearSystem, exact: bool) -> None:
         require_numbers(system, "an oracle")
         self._system, self._exact = system, exact
-        # An impossible history has the empty belief.
-        self._beliefs: dict[Word, Vector] = {(): system.start}
-        self._outcomes = Walker(system, [system.final], forward=False)
-        # For each history, the tests asked about, as the bits of an integer.
+        self._histories = Walker(system, [system.start], forward=True)
+        self._tests = Walker(system, [system.final], forward=False)
+        # For each history, the set of tests asked about. There are millions of such pairs, so a set is an
+        # integer, in which `_bits` gives each test a bit.
         self._asked: defaultdict[Word, int] = defaultdict(int)
         self._bits: dict[Word, int] = {}
 
@@ -49,13 +53,15 @@ class Oracle:
         # To learn whether a history occurs is to ask for the prediction of its last step.
         for history in filter(None, request.histories):
             self._count([history[:-1]], [history[-1:]])
-        histories = list(filter(self._belief, request.histories))
+        belief_after = {history: belief for history in request.histories if (belief := self._belief(history))}
+        histories = list(belief_after)
         if self._exact:
             size = len(histories) * len(request.tests)
             limits.require(size, limits.EXACT_ORACLE_TABLE, "exact predictions in one table")
         self._count(histories, request.tests)
-        beliefs = self._matrix(list(map(self._belief, histories)))
-        outcomes = self._matrix(list(map(self._outcome, request.tests))).T
+        # As histories × states, and states × tests.
+        beliefs = self._matrix(list(belief_after.values()))
+        outcomes = self._matrix([self._tests.exact(self._tests.path(test)) for test in request.tests]).T
         weights = np.ones(len(histories))
         if self._exact and histories:
             product = fmpq_mat(beliefs.tolist()) * fmpq_mat(outcomes.tolist())
@@ -81,15 +87,7 @@ class Oracle:
         return dense
 
     def _belief(self, history: Word) -> Vector:
-        """The belief after a history, from that after its longest known prefix. Empty if it cannot occur."""
-        known = next(length for length in range(len(history), -1, -1) if history[:length] in self._beliefs)
-        for length in range(known, len(history)):
-            row = row_after(self._system, self._beliefs[history[:length]], history[length : length + 1])
-            chance = dot(row, self._system.final)
-            belief = {state: weight / chance for state, weight in row.items()} if chance else {}
-            self._beliefs[history[: length + 1]] = belief
-        return self._beliefs[history]
-
-    def _outcome(self, test: Word) -> Vector:
-        """The test's probability in each state."""
-        return self._outcomes.exact(self._outcomes.path(test))
+        """The belief after a history. It is empty if the history cannot occur."""
+        row = self._histories.exact(self._histories.path(history))
+        chance = dot(row, self._system.final)
+        return {state: weight / chance for state, weight in row.items()} if chance else {}

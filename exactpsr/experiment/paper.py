@@ -1,16 +1,17 @@
 """The two learners of the memory-PSR paper, run on a known model.
 
-One asks an oracle for the model's predictions, and the other estimates them from runs of a simulator.
+The paper is that of James, Wolfe and Singh (2005), and `learners.discovery` has its algorithm. One learner
+asks an oracle for the model's predictions, and the other estimates them from runs of a simulator.
 """
 
 from __future__ import annotations
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from exactpsr.algebra.sparse import Floats
-from exactpsr.experiment.episodes import step_numbers
 from exactpsr.experiment.oracle import Oracle
 from exactpsr.experiment.simulator import Simulator
 from exactpsr.learners.discovery import Discovery, discover
@@ -50,6 +51,7 @@ def run_with_oracle(system: LinearSystem, scheme: Scheme, exact: bool, complete:
     oracle, counterexamples = Oracle(system, exact or complete), []
 
     def find_counterexample(discovery: Discovery) -> Word | None:
+        """A sequence to which the learned model gives the wrong probability, or None if it is exact."""
         model = discovery.to_model()
         assert isinstance(model, LinearSystem)
         witness = verify_exact(system, model, rewards=False, by_position=False).witness
@@ -75,7 +77,10 @@ def core_tests_needed(analysis: AnalysisResult) -> int:
 
 
 def _state_bounds(model: Discovery, landmark_resets: bool) -> dict[Memory, tuple[Floats, Floats]]:
-    """The lowest and the highest state allowed at each memory. Both are 0 outside the memory's own block."""
+    """The lowest and the highest state allowed at each memory. Both are 0 outside the memory's own block.
+
+    With `landmark_resets`, both are a landmark's constant, so that clipping to them resets the state.
+    """
     ranks = np.array([len(core.tests) for core in model.cores.values()])
     # A row for each memory, with ones at its own core tests.
     highest = np.repeat(np.eye(len(ranks)), ranks, axis=1)
@@ -97,17 +102,14 @@ def track_core_tests(model: Discovery, episodes: Episodes, landmark_resets: bool
     bounds, unmet = _state_bounds(model, landmark_resets), (np.zeros(size), np.zeros(size))
     # Each operator gets its letter's chance as a last column, so that a step is one product.
     operators = list(np.concatenate([model.operators, model.chances[:, :, None]], axis=2))
-    states, following = np.empty((len(episodes), size)), {}
-    start = model.initial, scheme.of_word(())
+    states, following = np.empty((len(episodes), size)), cache(scheme.following)
     for time, (letter, step) in enumerate(
-        zip(episodes.letters.data, step_numbers(episodes).data, strict=True)
+        zip(episodes.letters.data, episodes.step_numbers.data, strict=True)
     ):
         if step == 0:  # a new episode
-            state, memory = start
+            state, memory = model.initial, scheme.of_word(())
         states[time] = state
-        if memory not in following:
-            following[memory] = scheme.following(memory)
-        memory = following[memory][letter]
+        memory = following(memory)[letter]
         low, high = bounds.get(memory, unmet)
         moved = state.dot(operators[letter])
         state = np.minimum(np.maximum(moved[:-1] / max(moved[-1], _LEAST_CHANCE), low), high)

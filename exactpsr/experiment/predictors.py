@@ -1,4 +1,11 @@
-"""Models and users' functions in one form: from episodes to the prediction before each step."""
+"""Models and users' functions in one form: from episodes to the prediction before each step.
+
+A user's function is of one of two sorts:
+
+- a *function of the history*, `predict(history, action)`, is called once for each step;
+- a *batch predictor*, `predict(actions, observations)`, gets two arrays of episodes × steps, and returns
+  episodes × steps × observations.
+"""
 
 from __future__ import annotations
 
@@ -42,7 +49,10 @@ def model_predictor(
 
 
 def function_predictor(function: Function, batch: bool, indices: bool) -> Predictor:
-    """`function(history, action)` called for each step, or `function(actions, observations)` for many."""
+    """A user's function as a predictor. It is taken for a batch predictor if `batch`, or by its parameters.
+
+    With `indices`, a function of the history gets positions in place of names.
+    """
     if batch or takes_batches(function):
         return lambda episodes: _batch_predictions(function, episodes)
     return lambda episodes: _step_predictions(function, episodes, indices)
@@ -63,65 +73,72 @@ def require_short_histories(length: int) -> None:
 
 
 def read_distribution(alphabet: Alphabet, kind: int, answer: object) -> Floats:
-    """A number for each action or each observation, from a sequence or from a mapping that may omit zeros."""
+    """A user's `answer` as a number for each action or each observation, as `kind` says.
+
+    It may be a sequence, or a mapping that may omit zeros. It is not checked to be a distribution.
+    """
     count = len(alphabet.names(kind))
     try:
         # A pandas Series is no Mapping, but its labels count.
         if hasattr(answer, "items"):
             numbers = np.zeros(count)
             for key, value in answer.items():
-                numbers[alphabet.index(kind, key)] += (
-                    _as_floats(value).item() if hasattr(value, "shape") else float(value)
-                )
+                number = _as_floats(value).item() if hasattr(value, "shape") else float(value)
+                numbers[alphabet.index(kind, key)] += number
         else:
             numbers = _as_floats(list(answer) if isinstance(answer, Iterator) else answer)
     except (TypeError, ValueError) as error:
         reason = str(error)
     else:
+        # A row or a column will do too.
         if numbers.size == count and count in numbers.shape:
             return numbers.ravel()
         reason = f"the model has {count}"
     raise InputError(f"{answer!r:.100} is not a number for each {KINDS[kind]} ({reason})")
 
 
-def question(alphabet: Alphabet, letters: list[int], action: int) -> str:
-    """Where a function was called, for a message."""
-    history = excerpt(alphabet.show(tuple(letters)), 300)
-    return f"after the history {history}, for the action {alphabet.actions[action]}"
-
-
 def _step_predictions(function: Function, episodes: Episodes, indices: bool) -> Floats:
+    """The answers of a function of the history, as steps × observations. An error says where it arose."""
     alphabet = episodes.alphabet
     require_short_histories(int(episodes.lengths.max()))
     predictions = np.empty((len(episodes), len(alphabet.observations)))
-    rows, as_history = iter(predictions), tuple if indices else Steps
-    for number, episode in enumerate(np.split(episodes.letters, np.cumsum(episodes.lengths)[:-1])):
+    as_history = tuple if indices else Steps
+    for number, (first, length) in enumerate(zip(episodes.starts.tolist(), episodes.lengths, strict=True)):
         progress.announce(f"episode {number + 1:,} of {len(episodes.lengths):,}")
-        letters = episode.tolist()
+        letters = episodes.letters[first : first + length].tolist()
         steps: tuple[Any, ...] = tuple(map(alphabet.pair, letters)) if indices else alphabet.steps(letters)
         for time, (action, _) in enumerate(steps):
             try:
                 answer = function(as_history(steps[:time]), action)
             except Exception as error:
-                error.add_note(question(alphabet, letters[:time], alphabet.pair(letters[time])[0]))
+                error.add_note(_place(alphabet, letters, time))
+                # A failure at the very first call suggests that the function expects other arguments.
                 if not time and not indices:
                     error.add_note("It was given names: indices=True gives positions, and batch=True arrays")
                 raise
             try:
-                next(rows)[:] = read_distribution(alphabet, OBSERVATION, answer)
+                predictions[first + time] = read_distribution(alphabet, OBSERVATION, answer)
             except InputError as error:
-                place = question(alphabet, letters[:time], alphabet.pair(letters[time])[0])
-                raise InputError(f"{place}, the predictor's answer {error}") from None
+                raise InputError(
+                    f"{_place(alphabet, letters, time)}, the predictor's answer {error}"
+                ) from None
     return predictions
 
 
+def _place(alphabet: Alphabet, letters: list[int], time: int) -> str:
+    """For a message, what a function was asked at step `time` of the episode with these `letters`."""
+    history, (action, _) = excerpt(alphabet.show(tuple(letters[:time])), 300), alphabet.pair(letters[time])
+    return f"after the history {history}, for the action {alphabet.actions[action]}"
+
+
 def _batch_predictions(function: Function, episodes: Episodes) -> Floats:
-    real = np.asarray(episodes.actions) >= 0
+    """The answer of a batch predictor, as steps × observations, without what it says of the padding."""
+    is_step = np.asarray(episodes.actions) >= 0
     # Short episodes are filled with step 0, which any embedding table can look up.
     answer = _call_with_arrays(
         function, np.maximum(episodes.actions, 0), np.maximum(episodes.observations, 0)
     )
-    wanted = (*real.shape, len(episodes.alphabet.observations))
+    wanted = (*is_step.shape, len(episodes.alphabet.observations))
     try:
         predictions = _as_floats(answer)
     except (TypeError, ValueError) as error:
@@ -131,7 +148,7 @@ def _batch_predictions(function: Function, episodes: Episodes) -> Floats:
             f"the batch predictor returned the shape {predictions.shape}, "
             f"but episodes × steps × observations is {wanted}"
         )
-    return predictions.reshape(-1, wanted[2]) if real.all() else predictions[real]
+    return predictions.reshape(-1, wanted[2]) if is_step.all() else predictions[is_step]
 
 
 def _call_with_arrays(function: Function, *arrays: Indices) -> object:
@@ -148,6 +165,7 @@ def _call_with_arrays(function: Function, *arrays: Indices) -> object:
 
 
 def _as_floats(values: object) -> Floats:
+    """Any library's array, or a list, in float64. Text and complex numbers are refused, and not converted."""
     array = as_array(values)
     if array.dtype.kind in "cSU":
         raise TypeError(f"it holds {array.dtype.name}")

@@ -1,4 +1,13 @@
-"""`score`: how far a predictor is from the true one, on sampled histories."""
+"""`score`: how far a predictor is from the true one, on sampled histories.
+
+At each step of some episodes, the *runs*, there is a `true` distribution of the observation and a `claimed`
+one. Arrays of them are steps × observations. Two scores compare them:
+
+- the *excess log loss* is their KL divergence: how much more log loss the claimed one has on average;
+- the *squared error* is averaged over the observations.
+
+A *baseline* is the best score that a predictor with little or no memory could get on the same runs.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +19,6 @@ import numpy as np
 
 from exactpsr import limits, progress
 from exactpsr.algebra.sparse import Floats, Indices, spans
-from exactpsr.experiment.episodes import step_numbers
 from exactpsr.experiment.estimates import STRETCHES, Estimate, estimate_mean
 from exactpsr.experiment.predictors import SUM_TOLERANCE, Predictor
 from exactpsr.experiment.tracking import TrueProcess
@@ -27,6 +35,8 @@ _MIN_EPISODES_FOR_INTERVALS = 30
 _LOG_LOSS_NOISE = 1e-13
 # A larger squared error, whose cube would overflow in an interval, counts as infinite. So does a NaN.
 _LARGEST_SQUARED_ERROR = 1e100
+# Totals by key are counted in an array over all keys, unless that is so many times longer than their list.
+_MAX_COUNTERS_PER_KEY = 4
 
 
 class Baseline(NamedTuple):
@@ -143,20 +153,23 @@ def score_episodes(
     truth: TrueProcess, predictor: Predictor, runs: Episodes, confidence: float
 ) -> ScoreResult:
     """The predictor's scores at every step of the runs."""
-    steps, faults, baselines = step_numbers(runs), Faults(), _Baselines(runs)
+    step_numbers, faults, baselines = runs.step_numbers, Faults(), _Baselines(runs)
+    # For each step. The true predictor's own log loss is on average the entropy of its prediction.
     losses, errors, entropies = np.empty((3, len(runs)))
     worst_of_groups = []
-    for numbers, positions, group in groups(runs):
-        true, claimed = truth.probabilities(group, numbers), predictor(group)
+    for group in _groups(runs):
+        positions = group.positions
+        true, claimed = truth.probabilities(group.episodes, group.numbers), predictor(group.episodes)
         possible = _Support.of(true)
         errors[positions] = squared_errors(true, claimed)
         entropies[positions] = np.bincount(possible.steps, -possible.chances * np.log(possible.chances))
         losses[positions] = divergences = _divergences(possible, claimed, faults)
         baselines.add(positions, possible)
+        # Of the group's worst predictions, the one with the shortest history.
         tied = np.flatnonzero(divergences == divergences.max())
-        row = tied[steps[positions[tied]].argmin()]
+        row = tied[step_numbers[positions[tied]].argmin()]
         at = positions[row]
-        letters = runs.letters[at - steps[at] : at + 1].tolist()
+        letters = runs.letters[at - step_numbers[at] : at + 1].tolist()
         worst_of_groups.append(_worst_history(runs.alphabet, letters, true[row], claimed[row], losses[at]))
     finite = losses[np.isfinite(losses)]
     no_memory, last_step = baselines.scores(entropies.mean())
@@ -165,26 +178,26 @@ def score_episodes(
         steps=len(runs),
         episodes=len(runs.lengths),
         confidence=confidence,
-        excess_log_loss=estimate_mean(losses, runs.lengths, steps, confidence),
-        mean_squared=estimate_mean(errors, runs.lengths, steps, confidence),
-        true_log_loss=estimate_mean(entropies, runs.lengths, steps, confidence),
+        excess_log_loss=estimate_mean(losses, runs.lengths, step_numbers, confidence),
+        mean_squared=estimate_mean(errors, runs.lengths, step_numbers, confidence),
+        true_log_loss=estimate_mean(entropies, runs.lengths, step_numbers, confidence),
         finite_log_loss=float(finite.mean()) if len(finite) else None,
         no_memory=no_memory,
         last_step=last_step,
         worst=max(worst_of_groups, key=lambda worst: (worst.excess_log_loss, -len(worst.history))),
         faults=faults,
-        notes=tuple(_notes(runs, baselines.contexts, faults)),
+        notes=tuple(_notes(runs, baselines.context_count, faults)),
     )
 
 
 def mean_log_loss(predictor: Predictor, runs: Episodes) -> float:
     """The mean log loss on the runs' own observations. Each prediction is cut off at 0 and scaled first."""
     total = 0.0
-    for _, _, group in groups(runs):
-        seen = group.letters % len(runs.alphabet.observations)
+    for group in _groups(runs):
+        seen = group.episodes.letters % len(runs.alphabet.observations)
         # The log loss is the divergence from the distribution that is sure of what was seen.
-        certain = _Support(np.arange(len(group)), seen, np.ones(len(group)))
-        total += float(_divergences(certain, predictor(group), Faults()).sum())
+        certain = _Support(np.arange(len(seen)), seen, np.ones(len(seen)))
+        total += float(_divergences(certain, predictor(group.episodes), Faults()).sum())
     return total / len(runs)
 
 
@@ -210,8 +223,16 @@ def squared_errors(true: Floats, claimed: Floats) -> Floats:
     return np.where(means < _LARGEST_SQUARED_ERROR, means, np.inf)
 
 
-def groups(runs: Episodes) -> Iterator[tuple[Indices, Indices, Episodes]]:
-    """The runs in groups of similar lengths, each with its episodes' numbers and its steps' positions."""
+class _Group(NamedTuple):
+    """Some of the runs, with the number of each episode and the position of each step among them all."""
+
+    episodes: Episodes
+    numbers: Indices
+    positions: Indices
+
+
+def _groups(runs: Episodes) -> Iterator[_Group]:
+    """The runs in groups that fit in memory. Lengths in a group are similar, so that little is padded."""
     width, starts = len(runs.alphabet.observations), runs.starts
     what, advice = "probabilities to keep over one episode", "use shorter episodes"
     limits.require(int(runs.lengths.max()) * width, limits.TRACKED_ENTRIES, what, advice)
@@ -221,7 +242,8 @@ def groups(runs: Episodes) -> Iterator[tuple[Indices, Indices, Episodes]]:
         longest = runs.lengths[waiting[0]]
         numbers, waiting = np.split(waiting, [max(1, _SCORED_GROUP_ENTRIES // (longest * width))])
         _, positions = spans(starts[numbers], runs.lengths[numbers])
-        yield numbers, positions, Episodes(runs.alphabet, runs.letters[positions], runs.lengths[numbers])
+        episodes = Episodes(runs.alphabet, runs.letters[positions], runs.lengths[numbers])
+        yield _Group(episodes, numbers, positions)
 
 
 class _Support(NamedTuple):
@@ -233,77 +255,96 @@ class _Support(NamedTuple):
 
     @classmethod
     def of(cls, true: Floats) -> _Support:
+        """From an array of steps × observations."""
         cells = np.flatnonzero(true > 0)
         steps = cells // true.shape[1]
         return cls(steps, cells - steps * true.shape[1], true.take(cells))
 
 
 def _divergences(true: _Support, claimed: Floats, faults: Faults) -> Floats:
-    """The KL divergence of each prediction, once it is cut off at 0 and scaled. `faults` counts the need."""
-    ones = np.ones(claimed.shape[1])
+    """The KL divergence from the truth of each `claimed` prediction, once it is cut off at 0 and scaled.
+
+    Whatever is wrong with the predictions is added to `faults`.
+    """
     with np.errstate(all="ignore"):
-        sums = claimed @ ones
-        if (broken := ~np.isfinite(sums)).any():
-            claimed, sums = np.where(broken[:, None], 0, claimed), np.where(broken, 1, sums)
-            faults.not_finite += int(broken.sum())
-        faults.unnormalised += int((np.abs(sums - 1) > SUM_TOLERANCE).sum())
-        faults.largest_sum_error = max(faults.largest_sum_error, float(np.abs(sums - 1).max()))
-        if (lowest := float(claimed.min())) < 0:
-            faults.negative += int((claimed < 0).any(axis=1).sum())
-            faults.lowest = min(faults.lowest, lowest)
-            claimed = np.maximum(claimed, 0)
-            sums = claimed @ ones
-        given = claimed.take(true.steps * len(ones) + true.observations)
+        claimed, sums = _non_negative(claimed, faults)
+        given = claimed.take(true.steps * claimed.shape[1] + true.observations)
         terms = true.chances * (np.log(true.chances) - np.log(given))
-        divergences: Floats = np.log(np.where(sums, sums, 1))
-        divergences += np.bincount(true.steps, terms, len(claimed))
+        # Dividing a prediction by its sum adds the logarithm of that to the divergence.
+        divergences = np.log(np.where(sums, sums, 1)) + np.bincount(true.steps, terms, len(claimed))
     faults.zero += int(np.isinf(divergences).sum())
     faults.largest_missed = float(true.chances[given == 0].max(initial=faults.largest_missed))
     return np.where(divergences > _LOG_LOSS_NOISE, divergences, 0)
 
 
-class _Baselines:
-    """Adds up the true predictions by context: the action, and the step before it.
+def _non_negative(claimed: Floats, faults: Faults) -> tuple[Floats, Floats]:
+    """The predictions cut off at 0, and the sum of each. One that is not finite becomes all zeros.
 
-    Under both scores, the best prediction for a context is the mean of the true ones.
+    Those that were not finite, were negative or did not sum to 1 are counted in `faults`.
+    """
+    ones = np.ones(claimed.shape[1])  # a product sums short rows faster than `sum` does
+    sums = claimed @ ones
+    if (not_finite := ~np.isfinite(sums)).any():
+        claimed, sums = np.where(not_finite[:, None], 0, claimed), np.where(not_finite, 1, sums)
+        faults.not_finite += int(not_finite.sum())
+    faults.unnormalised += int((np.abs(sums - 1) > SUM_TOLERANCE).sum())
+    faults.largest_sum_error = max(faults.largest_sum_error, float(np.abs(sums - 1).max()))
+    if (lowest := float(claimed.min())) < 0:
+        faults.negative += int((claimed < 0).any(axis=1).sum())
+        faults.lowest = min(faults.lowest, lowest)
+        claimed = np.maximum(claimed, 0)
+        sums = claimed @ ones
+    return claimed, sums
+
+
+class _Baselines:
+    """Adds up the true predictions by *context*: the action, and the step before it.
+
+    Under both scores, the best prediction for a context is the mean of the true ones. A *cell* is a context
+    and an observation, as the integer `(previous step × actions + action) × observations + observation`.
     """
 
     def __init__(self, runs: Episodes) -> None:
-        self._actions, self._width = len(runs.alphabet.actions), len(runs.alphabet.observations)
+        self._actions, self._observations = len(runs.alphabet.actions), len(runs.alphabet.observations)
         # The step before, counted from 1. At the start of an episode it is 0.
         previous = np.roll(runs.letters, 1) + 1
         previous[runs.starts] = 0
-        self._contexts = previous * self._actions + runs.letters // self._width
-        # The pairs of a context and an observation that can occur, and the sum of each one's probabilities.
+        self._contexts = previous * self._actions + runs.letters // self._observations
+        # The cells that can occur, and the sum of each one's true probabilities.
         self._cells, self._sums = np.zeros(0, dtype=np.int64), np.zeros(0)
+        # The sum of the squares of all true probabilities.
         self._squares = 0.0
 
     @property
-    def contexts(self) -> int:
-        return len(np.unique(self._cells // self._width))
+    def context_count(self) -> int:
+        """How many different contexts have occurred."""
+        return len(np.unique(self._cells // self._observations))
 
     def add(self, positions: Indices, true: _Support) -> None:
-        cells = self._contexts[positions][true.steps] * self._width + true.observations
+        """Add the true predictions for the steps at these positions in the runs."""
+        cells = self._contexts[positions][true.steps] * self._observations + true.observations
         self._cells, self._sums = _totals(np.append(self._cells, cells), np.append(self._sums, true.chances))
         self._squares += float(true.chances @ true.chances)
 
     def scores(self, true_log_loss: float) -> tuple[Baseline, Baseline]:
         """The scores of the best predictors that see only the action, and that see the context."""
-        by_action = _totals(self._cells % (self._actions * self._width), self._sums)
+        by_action = _totals(self._cells % (self._actions * self._observations), self._sums)
         return self._best(*by_action, true_log_loss), self._best(self._cells, self._sums, true_log_loss)
 
     def _best(self, cells: Indices, sums: Floats, true_log_loss: float) -> Baseline:
-        contexts = np.unique(cells // self._width, return_inverse=True)[1]
+        """The scores of the predictor that gives each cell its sum, divided by its context's visits."""
+        _, contexts = np.unique(cells // self._observations, return_inverse=True)
+        # Each true prediction sums to 1, so a context's sums add up to its visits.
         visits, steps = np.bincount(contexts, sums)[contexts], len(self._contexts)
         loss = sums @ (np.log(visits) - np.log(sums)) / steps - true_log_loss
-        error = (self._squares - sums @ (sums / visits)) / (steps * self._width)
+        # The squared distances from a mean add up to the sum of squares, less the sum times the mean.
+        error = (self._squares - sums @ (sums / visits)) / (steps * self._observations)
         return Baseline(*(float(value) if value > _LOG_LOSS_NOISE else 0.0 for value in (loss, error)))
 
 
 def _totals(keys: Indices, weights: Floats) -> tuple[Indices, Floats]:
-    """The distinct keys, and the sum of each one's positive weights."""
-    # Counting beats sorting unless the keys are spread thinly.
-    if keys.max() > 4 * len(keys):
+    """The distinct keys, and the sum of each one's weights, which must be positive."""
+    if keys.max() > _MAX_COUNTERS_PER_KEY * len(keys):
         distinct, which = np.unique(keys, return_inverse=True)
         return distinct, np.bincount(which, weights).astype(np.float64)
     sums = np.bincount(keys, weights).astype(np.float64)
@@ -311,6 +352,7 @@ def _totals(keys: Indices, weights: Floats) -> tuple[Indices, Floats]:
 
 
 def _notes(runs: Episodes, contexts: int, faults: Faults) -> Iterator[str]:
+    """Cautions on reading the scores. `contexts` is how many cases the last-step baseline tells apart."""
     if 2 * faults.unnormalised > len(runs):
         yield "most predictions do not sum to 1: if they are logits, or logs, return their softmax"
     if len(runs.lengths) == 1:

@@ -1,4 +1,8 @@
-"""Sampling episodes from a model, many side by side."""
+"""Sampling episodes from a model, many side by side. There are two ways:
+
+- `Simulator` draws hidden states. It is the faster, but needs a POMDP, and the actions in advance.
+- `_draw_by_filter` draws each observation from the model's prediction, so it serves any model and policy.
+"""
 
 from __future__ import annotations
 
@@ -34,7 +38,11 @@ _MIN_EPISODES_SIDE_BY_SIDE = 16
 class _RowSampler:
     """Draws entries from the rows of several stochastic matrices, by one search in their cumulative sums.
 
-    The rows are numbered through all the matrices, and row `r` has its sums between `r` and `r + 1`.
+    The rows are numbered through all the matrices, and row `r` has its sums between `r` and `r + 1`. So the
+    rows (0.5, 0.5) and (0.2, 0.8) give the sums 0.5, 1, 1.2 and 2. To draw from row `r`, take a uniform
+    `u` below 1, and find the first sum above `r + u`. All these numbers are integers, in units of 2⁻³⁶.
+
+    An *entry* is a position among all the matrices' stored entries, and `columns` has the column of each.
     """
 
     def __init__(self, matrices: Sequence[SparseMatrix]) -> None:
@@ -43,24 +51,32 @@ class _RowSampler:
         cumulative = []
         for first_row, matrix in zip(self.first_rows, matrices, strict=False):
             sums = np.concatenate([[0], np.cumsum(matrix.rounded_entries())])
-            before, after = (sums[np.searchsorted(matrix.rows, matrix.rows, s)] for s in ("left", "right"))
+            # For each entry, the running sum where its row begins and where it ends.
+            before = sums[np.searchsorted(matrix.rows, matrix.rows, "left")]
+            after = sums[np.searchsorted(matrix.rows, matrix.rows, "right")]
             shares = np.rint((sums[1:] - before) / (after - before) * 2**_DRAW_BITS).astype(np.int64)
             cumulative.append(((first_row + matrix.rows) << _DRAW_BITS) + shares)
         self.cumulative = np.concatenate(cumulative)
 
     def uniforms(self, matrices: Indices, random: np.random.Generator) -> Indices:
-        """A uniform random number for each of `matrices`, placed in its first row."""
+        """For each of the numbers in `matrices`, a uniform random number plus that matrix's first row.
+
+        They can be drawn in advance, before it is known which row of the matrix each is for.
+        """
         uniforms: Indices = random.integers(2**_DRAW_BITS, size=matrices.shape)
         uniforms += self.first_rows[matrices] << _DRAW_BITS
         return uniforms
 
     def entries(self, rows: Indices, uniforms: Indices) -> Indices:
-        """The entry that each random number selects in the given row of its matrix."""
+        """The entry that each of the `uniforms` selects in the given row of its matrix."""
         return np.searchsorted(self.cumulative, (rows << _DRAW_BITS) + uniforms, "right")
 
 
 class Simulator:
-    """Calling it with actions (episodes × steps) runs each row from a reset and returns the observations."""
+    """Runs a POMDP by drawing its hidden states. Actions and observations are arrays of episodes × steps.
+
+    Calling it with actions runs each episode from a reset, and returns the observations.
+    """
 
     def __init__(self, system: LinearSystem, random: np.random.Generator) -> None:
         require_numbers(system, "simulating")
@@ -69,6 +85,7 @@ class Simulator:
         self._start = _RowSampler([SparseMatrix.from_rows([system.start], len(system.states))])
         self._moves = _RowSampler([dynamics.transitions for dynamics in system.dynamics])
         self._emissions = _RowSampler([dynamics.emissions for dynamics in system.dynamics])
+        # The new state for each entry of the transitions.
         self._targets = np.concatenate([each.targets[each.transitions.columns] for each in system.dynamics])
 
     def __call__(self, actions: Indices) -> Indices:
@@ -87,28 +104,23 @@ class Simulator:
         return self._emissions.columns[emitted], self._targets[moves[:, -1]]
 
     def _walk(self, states: Indices, uniforms: Indices) -> Indices:
-        """The transition that each random number selects, which depends on where the one before led."""
+        """The entry of the transitions that is taken at each step from `states` on, as episodes × steps.
+
+        Each depends on where the one before led, so this is the one loop over the steps.
+        """
         moves = np.empty_like(uniforms)
         if len(states) >= _MIN_EPISODES_SIDE_BY_SIDE:
             for step in range(uniforms.shape[1]):
                 moves[:, step] = self._moves.entries(states, uniforms[:, step])
                 states = self._targets[moves[:, step]]
             return moves
+        # The same search, for one episode at a time. Python indexes a memoryview faster than an array.
         cumulative, targets = self._moves.cumulative.data, self._targets.data
         for state, drawn, selected in zip(states.tolist(), uniforms, moves, strict=True):
             for step, uniform in enumerate(drawn.data):
                 selected[step] = move = bisect_right(cumulative, (state << _DRAW_BITS) + uniform)
                 state = targets[move]
         return moves
-
-
-def random_episodes(
-    system: LinearSystem, steps: int, episode_length: int, random: np.random.Generator
-) -> Episodes:
-    """Episodes of uniformly random actions. The last is cut short if `steps` ends inside it."""
-    simulator = Simulator(system, random)
-    actions = random.integers(len(system.actions), size=_shape(steps, episode_length))
-    return _cut(system.alphabet, simulator(actions) + actions * len(system.observations), steps)
 
 
 def sample_episodes(
@@ -121,31 +133,43 @@ def sample_episodes(
 ) -> Episodes:
     """Episodes of any model under a policy, whose actions are uniformly random if it is None.
 
-    With `indices`, a policy that is a function gets positions in place of names.
+    The last is cut short if `steps` ends inside it. With `indices`, a policy that is a function gets
+    positions in place of names.
     """
+    alphabet, length = truth.alphabet, min(episode_length, steps)
+    starts = np.arange(0, steps, length)
     if policy is None and isinstance(truth.model, LinearSystem) and truth.model.has_hidden_states:
-        return random_episodes(truth.model, steps, episode_length, random)
-    alphabet, follower = truth.alphabet, truth.filter
-    letters = np.empty(_shape(steps, episode_length), dtype=np.int64)
+        actions = random.integers(len(alphabet.actions), size=(len(starts), length))
+        letters = actions * len(alphabet.observations) + Simulator(truth.model, random)(actions)
+    else:
+        letters, size = np.empty((len(starts), length), dtype=np.int64), truth.filter.group_size
+        for first in range(0, len(letters), size):
+            _draw_by_filter(letters[first : first + size], truth, policy, indices, random)
+    return Episodes(alphabet, letters.ravel()[:steps], np.minimum(length, steps - starts))
+
+
+def _draw_by_filter(
+    letters: Indices, truth: TrueProcess, policy: Policy | None, indices: bool, random: np.random.Generator
+) -> None:
+    """Fill `letters`, as episodes × steps, with steps whose observations are drawn from their predictions."""
+    alphabet, (episodes, length) = truth.alphabet, letters.shape
     if callable(policy):
-        require_short_histories(letters.shape[1])
+        require_short_histories(length)
+        histories: list[tuple[Any, ...]] = [() if indices else Steps()] * episodes
     else:
         everywhere = np.ones(len(alphabet.actions)) if policy is None else _read_choice(alphabet, policy)
-    for group in np.split(letters, range(follower.group_size, len(letters), follower.group_size)):
-        states: Any = follower.start(len(group))
-        histories: list[tuple[Any, ...]] = [() if indices else Steps()] * len(group)
-        for column in group.T:
-            if callable(policy):
-                actions = draw(np.array([_read_choice(alphabet, policy(past)) for past in histories]), random)
-            else:
-                actions = draw(np.tile(everywhere, (len(group), 1)), random)
-            observations = draw(truth.distributions(follower.predict(states, actions)), random)
-            column[:] = actions * len(alphabet.observations) + observations
-            states = follower.advance(states, column)
-            if callable(policy):
-                latest = map(alphabet.pair, column.tolist()) if indices else alphabet.steps(column.tolist())
-                histories = [type(past)((*past, step)) for past, step in zip(histories, latest, strict=True)]
-    return _cut(alphabet, letters, steps)
+        action_chances = np.tile(everywhere, (episodes, 1))
+    states: Any = truth.filter.start(episodes)
+    for column in letters.T:
+        if callable(policy):
+            action_chances = np.array([_read_choice(alphabet, policy(history)) for history in histories])
+        actions = draw(action_chances, random)
+        observations = draw(truth.distributions(truth.filter.predict(states, actions)), random)
+        column[:] = actions * len(alphabet.observations) + observations
+        states = truth.filter.advance(states, column)
+        if callable(policy):
+            latest = map(alphabet.pair, column.tolist()) if indices else alphabet.steps(column.tolist())
+            histories = [type(past)((*past, step)) for past, step in zip(histories, latest, strict=True)]
 
 
 def held_out_random(seed: int) -> np.random.Generator:
@@ -154,7 +178,7 @@ def held_out_random(seed: int) -> np.random.Generator:
 
 
 def _read_choice(alphabet: Alphabet, choice: ActionChoice) -> Floats:
-    """The probability of each action."""
+    """The probability of each action, from a policy's answer: one action, or the probabilities themselves."""
     count = len(alphabet.actions)
     # With one action, `[1.0]` is its probability and `[0]` its position.
     is_sample = holds_one_value(choice) and (count > 1 or as_array(choice).item() != 1)
@@ -167,17 +191,3 @@ def _read_choice(alphabet: Alphabet, choice: ActionChoice) -> Floats:
     if not (chances.min() >= 0 and abs(chances.sum() - 1) <= SUM_TOLERANCE):
         raise InputError(f"the policy's probabilities must be 0 or more and sum to 1, unlike {choice!r:.100}")
     return chances
-
-
-def _shape(steps: int, episode_length: int) -> tuple[int, int]:
-    """How many episodes of what length hold so many steps."""
-    length = min(episode_length, steps)
-    return -(-steps // length), length
-
-
-def _cut(alphabet: Alphabet, letters: Indices, steps: int) -> Episodes:
-    """The first `steps` steps of the episodes in the rows of `letters`."""
-    episodes, length = letters.shape
-    return Episodes(
-        alphabet, letters.ravel()[:steps], np.minimum(length, steps - length * np.arange(episodes))
-    )

@@ -1,4 +1,8 @@
-"""`track`: a model's next-observation probabilities and predictive states along episodes."""
+"""`track`: a model's next-observation probabilities and predictive states along episodes.
+
+The model is followed by a filter (see `model.filtering`), whose state is a POMDP's belief. The *predictive
+state* is worked out from that: it holds the probability of each core test, given the history.
+"""
 
 from __future__ import annotations
 
@@ -9,20 +13,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from exactpsr import limits
 from exactpsr.algebra.matrices import Matrix, dense
 from exactpsr.algebra.sparse import Floats, Indices, SparseMatrix
 from exactpsr.errors import ImpossibleHistoryError, ModelError
-from exactpsr.experiment.episodes import step_numbers
 from exactpsr.model.alphabet import Steps
-from exactpsr.model.filtering import (
-    SMALL_DIMENSION,
-    AnyFilter,
-    filter_of,
-    put_rows,
-)
+from exactpsr.model.filtering import SMALL_DIMENSION, AnyFilter, filter_of, put_rows
 from exactpsr.model.float_operators import rounded_matrix
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.logs import Episodes
@@ -30,9 +27,11 @@ from exactpsr.model.predictions import Walker
 from exactpsr.model.system import LinearSystem, require_hidden_states
 from exactpsr.rounding.analysis import analysis_within_rounding
 
-# Where terms can cancel, a probability below this is taken for the rounding of 0.
-_CANCELLED = 1e-9
-# Predictions that are further than this from a distribution cannot serve as the truth.
+# Where terms can cancel, a probability below this is taken for the rounding of 0. That leaves room for a
+# basis of core tests that magnifies the rounding of doubles a million times.
+_MAX_CANCELLED_CHANCE = 1e-9
+# Predictions that are further than this from a distribution cannot serve as the truth. It is ten times the
+# rounding of float32, so that a model which was saved in that type can.
 _LARGEST_CORRECTION = 1e-6
 
 
@@ -52,12 +51,12 @@ class TrueProcess:
 
     @cached_property
     def filter(self) -> AnyFilter:
-        """The model's filter, which sampling from hidden states does without."""
+        """The model's filter. It is built on demand, since sampling a POMDP's hidden states needs none."""
         return filter_of(self.model)
 
     def is_zero(self, chances: Floats) -> NDArray[np.bool_]:
         """Which of the filter's predictions stand for 0."""
-        return np.abs(chances) <= _CANCELLED if self.filter.signed else chances == 0
+        return np.abs(chances) <= _MAX_CANCELLED_CHANCE if self.filter.signed else chances == 0
 
     def distributions(self, predictions: Floats) -> Floats:
         """The filter's predictions, with negative entries cut off and each row scaled to sum to 1.
@@ -106,7 +105,7 @@ class TrueProcess:
         step = self.alphabet.spell((int(episodes.letters[at]),))
         raise ImpossibleHistoryError(
             f"episode {episode if numbers is None else numbers[episode]} has probability 0 in {self.name}: "
-            f"step {step_numbers(episodes)[at]}, {step}, cannot happen there (both count from 0)"
+            f"step {episodes.step_numbers[at]}, {step}, cannot happen there (both count from 0)"
         )
 
     @cached_property
@@ -132,14 +131,12 @@ class TrueProcess:
         return np.clip(predictions, 0, 1, out=predictions)
 
     @cached_property
-    def _outcomes(self) -> Floats | sparse.csr_array:
+    def _outcomes(self) -> Matrix:
         """The probability of each core test (a column) in each state."""
         assert isinstance(self.model, LinearSystem)
         walker = Walker(self.model, [self.model.final], forward=False)
         rows = [walker.exact(walker.path(self.alphabet.word(test))) for test in self.core_tests]
-        outcomes = SparseMatrix.from_rows(rows, self.filter.dimension).transposed
-        rounded: Floats | sparse.csr_array = rounded_matrix(outcomes)
-        return rounded
+        return rounded_matrix(SparseMatrix.from_rows(rows, self.filter.dimension).transposed)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -169,6 +166,7 @@ class Tracked:
     largest_correction: float
     _process: TrueProcess
     _episodes: Episodes
+    # The predictive states as steps × core tests, if they came from the same pass as the probabilities.
     _states: Floats | None
 
     @property
@@ -204,7 +202,7 @@ class Tracked:
 
 
 def track_episodes(process: TrueProcess, episodes: Episodes, shape: tuple[int, ...]) -> Tracked:
-    """The process's predictions along the episodes, in arrays that begin with `shape`."""
+    """The process's predictions along the episodes, in arrays whose first axes have the user's `shape`."""
     _require_room(shape, len(process.alphabet.observations))
     size = process.filter.dimension
     # States that nobody has asked for yet may take only a quarter of the room that an array is allowed.
@@ -228,9 +226,9 @@ def require_beliefs(process: TrueProcess) -> None:
     require_hidden_states(process.model, "a belief")
 
 
-# A training loop tracks one model many times.
 @lru_cache(1)
 def _core_tests(system: LinearSystem) -> list[Steps]:
+    """The core tests that `analyze` gives. They are kept, as a training loop tracks one model many times."""
     return list(analysis_within_rounding(system, 0).core_tests)
 
 

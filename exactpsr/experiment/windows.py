@@ -1,4 +1,7 @@
-"""A model's certified window, beside the estimated losses of shorter ones."""
+"""A model's certified window, beside the estimated losses of shorter ones.
+
+A *window* is the last few actions and observations. It *suffices* if it determines every prediction.
+"""
 
 from __future__ import annotations
 
@@ -59,6 +62,7 @@ class WindowResult:
         """
         if self.system.parameters:
             return None
+        # The windows of 0 to `too_short - 1` steps are estimated. Longer ones are proved to lose nothing.
         too_short = _MOST_LOSS_STEPS + 1 if self.steps is None else min(self.steps, _MOST_LOSS_STEPS + 1)
         only_legal = self.proof.without is not None
         estimates = window_losses(self.system, too_short - 1, only_legal) if too_short else []
@@ -71,7 +75,10 @@ class WindowResult:
 
 
 def window_within_rounding(system: LinearSystem, rewards: bool) -> WindowResult:
-    """The window of the model that `analyze` describes. No distance covers rewards, so they go as written."""
+    """The window of the model that `analyze` describes, which for rounded numbers may be one nearby.
+
+    With `rewards` it is that of the model as written, since the bound on a nearby one leaves rewards out.
+    """
     without = system.unavailable if is_availability_known(system) else None
     model = AnalysedModel(system) if rewards else analysed_model(system, any_start=False)
     proof = certified_window(model.system, rewards, without)

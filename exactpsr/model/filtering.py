@@ -1,7 +1,15 @@
 """Following a model in floating point along many episodes at once, and predicting each observation.
 
-One NumPy call advances a whole group of episodes by a step, so the time goes with the length of the longest.
-A few very long episodes would leave the calls nearly empty, so those are cut into pieces.
+To *filter* is to keep a model's state up to date as steps come in. A step, or *letter*, takes the state `x`
+to `x G[letter]`, divided by the step's probability `x G[letter] final`. For a POMDP the state is the belief.
+
+Python is slow for each call, so one NumPy call advances a whole *group* of episodes by a step, with a row for
+each. The states therefore come in *batches*, not in the order of the log, and each batch says which steps it
+belongs to by their *positions* in `Episodes.letters`.
+
+- `DenseFilter` runs a float model, or a small exact one. It works on the model's own array of operators.
+- `SparseFilter` runs a large exact model. Its states are sparse, where those of `float_operators` are dense:
+  a belief over 100,000 states may have ten entries that are not zero.
 """
 
 from __future__ import annotations
@@ -32,10 +40,18 @@ _MAX_ARRAY_ENTRIES = 2**24
 _MIN_ROWS_PER_CALL = 8
 # Up to this many dimensions, multiplying two operators costs less than the NumPy calls for one step.
 SMALL_DIMENSION = 24
+# An episode with more steps than this is followed about so many times faster in pieces than step by step.
+_LONG_EPISODE_STEPS, _SPEEDUP_IN_PIECES = 10_000, 8
+# A long episode is followed in batches of so many state entries, which are 8 MB.
+_BATCH_ENTRIES = 2**20
 # A product of operators is rescaled after this many, which is before chances of 1e-15 each can underflow.
 _FACTORS_PER_RESCALING = 16
-# Keeps the squares of a diverged model's errors finite.
-_LARGEST_ERROR = 1e100
+# Two routes to one state agree if they differ by less than this share of each entry. Where entries have both
+# signs, those that should be 0 are left with the second amount. Both allow for some hundreds of roundings.
+_RELATIVE_ROUNDING, _CANCELLATION_ROUNDING = 1e-12, 1e-14
+# A step of the sparse filter costs as much as so many dense multiplications, and so many more for each entry
+# of its action's transitions.
+_SPARSE_STEP_COST, _SPARSE_ENTRY_COST = 10_000, 100
 
 
 class Filter(ABC, Generic[States]):
@@ -45,7 +61,9 @@ class Filter(ABC, Generic[States]):
     """
 
     alphabet: Alphabet
+    # How many entries a state has.
     dimension: int
+    # Whether the model has negative entries, so that terms can cancel.
     signed: bool
 
     @abstractmethod
@@ -54,7 +72,7 @@ class Filter(ABC, Generic[States]):
 
     @abstractmethod
     def predict(self, states: States, actions: Indices) -> Floats:
-        """The probability of each observation, for each state under its own action."""
+        """The probability of each observation under each state's own action, as states × observations."""
 
     @abstractmethod
     def advance(self, states: States, letters: Indices) -> States:
@@ -68,8 +86,7 @@ class Filter(ABC, Generic[States]):
 
     def follow(self, episodes: Episodes) -> Iterator[tuple[Indices, States]]:
         """The state before every step, in batches: some positions in `episodes.letters`, and their states."""
-        firsts = np.cumsum(episodes.lengths) - episodes.lengths
-        longest_first = np.argsort(-episodes.lengths, kind="stable")
+        firsts, longest_first = episodes.starts, np.argsort(-episodes.lengths, kind="stable")
         for at in range(0, len(firsts), self.group_size):
             group = longest_first[at : at + self.group_size]
             yield from self._follow_group(episodes.letters, firsts[group], episodes.lengths[group])
@@ -104,14 +121,19 @@ class Filter(ABC, Generic[States]):
 
 
 class DenseFilter(Filter[Floats]):
-    """The filter of a float model, which has a dense matrix for each letter."""
+    """The filter of a float model, which has a dense matrix for each letter.
+
+    A few very long episodes would leave each NumPy call nearly empty. So each of those is followed alone, and
+    cut into *pieces* that advance side by side as episodes do.
+    """
 
     def __init__(self, model: FloatSystem) -> None:
         self.alphabet, self.dimension = model.alphabet, len(model.final)
         self.signed = any(part.min() < 0 for part in (model.initial, model.operators, model.final))
         self._initial, self._final = model.initial, model.final
+        # As letters × dimension × dimension.
         self._operators = model.operators.reshape(-1, self.dimension, self.dimension)
-        # For each action, dimensions × observations.
+        # As actions × dimension × observations. A state times its action's matrix is its prediction.
         self._chances = np.ascontiguousarray((model.operators @ model.final).mT)
 
     def start(self, episodes: int) -> Floats:
@@ -132,26 +154,25 @@ class DenseFilter(Filter[Floats]):
     def _follow_group(
         self, letters: Indices, firsts: Indices, lengths: Indices
     ) -> Iterator[tuple[Indices, Floats]]:
-        """Side by side while enough episodes are running, and then the few that outlast the others alone."""
-        # A long episode that can be cut into pieces is about 8 times as fast alone as one that cannot.
-        can_be_cut = self.dimension <= SMALL_DIMENSION and lengths[0] > 10_000
-        few = _MIN_ROWS_PER_CALL * (8 if can_be_cut else 1)
-        shared_steps = int(lengths[few]) if len(lengths) > few else 0
-        # The last batch holds the states of the episodes that outlast the shared steps.
-        outlasting = self.start(0)
-        for positions, states in super()._follow_group(
-            letters, firsts, np.minimum(lengths, shared_steps + 1)
-        ):
+        """The batches of `follow` for a group of episodes, which begin at `firsts` and come longest first.
+
+        All go side by side for as long as enough are running. The few that are longer still go on alone.
+        """
+        can_be_cut = self.dimension <= SMALL_DIMENSION and lengths[0] > _LONG_EPISODE_STEPS
+        most_alone = _MIN_ROWS_PER_CALL * (_SPEEDUP_IN_PIECES if can_be_cut else 1)
+        shared_steps = int(lengths[most_alone]) if len(lengths) > most_alone else 0
+        # With one step more, the last batch has a state for just those episodes that go on alone.
+        cut_lengths, states = np.minimum(lengths, shared_steps + 1), self.start(0)
+        for positions, states in super()._follow_group(letters, firsts, cut_lengths):
             yield positions, states
-            outlasting = states
-        for state, first, length in zip(outlasting, firsts.tolist(), lengths.tolist(), strict=False):
+        for state, first, length in zip(states, firsts.tolist(), lengths.tolist(), strict=False):
             yield from self._follow_alone(letters, state, first + shared_steps, first + length - 1)
 
     def _follow_alone(
         self, letters: Indices, state: Floats, first: int, last: int
     ) -> Iterator[tuple[Indices, Floats]]:
-        """The batches for the positions after `first`, where the state is given, up to `last`."""
-        batch_length = _MAX_ARRAY_ENTRIES // (16 * self.dimension)
+        """The batches for one episode's positions `first + 1` to `last`. `state` is the one at `first`."""
+        batch_length = _BATCH_ENTRIES // self.dimension
         for at in range(first, last, batch_length):
             run = letters[at : min(at + batch_length, last)]
             states = self._in_pieces(state, run)
@@ -159,26 +180,31 @@ class DenseFilter(Filter[Floats]):
             state = states[-1]
 
     def _in_pieces(self, state: Floats, letters: Indices) -> Floats:
-        """The state after each letter of a run, which for a small model is cut into pieces that go together.
+        """The state after each of the `letters` in turn, from `state`, as letters × dimension.
 
-        The product of a piece's operators leads from its start to the start of the next.
+        For a small model, the letters are cut into equal pieces, and the work has three stages:
+
+        1. multiply each piece's operators together, for all pieces side by side;
+        2. go from product to product, which gives the state at the end of each piece, and so at each start;
+        3. follow all pieces from their starts, side by side.
         """
+        # Stages 1 and 3 make several calls for each step of a piece, so pieces are many and short.
         length = math.isqrt(len(letters) // _MIN_ROWS_PER_CALL)
         if self.dimension > SMALL_DIMENSION or length < _MIN_ROWS_PER_CALL:
             return self._step_by_step(state, letters)
         pieces = letters[: len(letters) // length * length].reshape(-1, length)
+        by_piece = np.empty((len(pieces), length, self.dimension))
         with np.errstate(all="ignore"):
             ends = _states_after(state, list(self._products(pieces)), self._final)
-            states, by_piece = np.vstack([state, ends[:-1]]), np.empty((*pieces.shape, self.dimension))
+            states = np.vstack([state, ends[:-1]])
             for step in range(length):
-                states = self.advance(states, pieces[:, step])
-                by_piece[:, step] = states
-            # Products can underflow or cancel, and do not skip impossible steps. The pieces then do not meet.
-            pieces_meet = np.allclose(states, ends, rtol=1e-12, atol=1e-14 if self.signed else 0)
-        if not pieces_meet:
-            return self._step_by_step(state, letters)
-        rest = self._step_by_step(states[-1], letters[pieces.size :])
-        return np.vstack([by_piece.reshape(-1, self.dimension), rest])
+                by_piece[:, step] = states = self.advance(states, pieces[:, step])
+            # Products can underflow or cancel, and do not skip impossible steps. Stages 2 and 3 then differ.
+            near_zero = _CANCELLATION_ROUNDING if self.signed else 0
+            if not np.allclose(states, ends, rtol=_RELATIVE_ROUNDING, atol=near_zero):
+                return self._step_by_step(state, letters)
+        left_over = self._step_by_step(states[-1], letters[pieces.size :])
+        return np.vstack([by_piece.reshape(-1, self.dimension), left_over])
 
     def _products(self, pieces: Indices) -> Floats:
         """For each row of letters, a multiple of the product of their operators."""
@@ -190,6 +216,7 @@ class DenseFilter(Filter[Floats]):
         return products
 
     def _step_by_step(self, state: Floats, letters: Indices) -> Floats:
+        """The state after each of the `letters` in turn, from `state`, by one small product for each."""
         operators = list(self._operators)  # a list is indexed faster than an array
         return _states_after(state, [operators[letter] for letter in letters.tolist()], self._final)
 
@@ -197,7 +224,9 @@ class DenseFilter(Filter[Floats]):
 class SparseFilter(Filter[sparse.csr_array]):
     """The filter of a large exact model. States are sparse, so a step costs only what is possible in it.
 
-    The arrivals of all the actions are numbered together, so that one product serves a whole group.
+    As in `Dynamics`, a step has two halves: a transition from a state to an *arrival*, which then emits the
+    observation and becomes its *target* state. The arrivals of all the actions are numbered together, so that
+    one product serves a whole group, whatever action each episode takes.
     """
 
     def __init__(self, system: LinearSystem) -> None:
@@ -207,11 +236,10 @@ class SparseFilter(Filter[sparse.csr_array]):
         self._targets = np.concatenate([each.targets for each in system.dynamics])
         transitions = [sparse.csr_array(rounded_matrix(each.transitions)) for each in system.dynamics]
         emissions = [sparse.csr_array(rounded_matrix(each.emissions)) for each in system.dynamics]
-        # Pairs of an action and a state × arrivals, and arrivals × observations.
-        self._transitions, self._emissions = (
-            sparse.block_diag(transitions, "csr"),
-            sparse.vstack(emissions, "csr"),
-        )
+        # As (action, state) × arrivals.
+        self._transitions = sparse.block_diag(transitions, "csr")
+        # Both as arrivals × observations. The second is weighted by the final vector, to give predictions.
+        self._emissions = sparse.vstack(emissions, "csr")
         self._chances = sparse.diags_array(final[self._targets]) @ self._emissions
         entries = initial, final, self._transitions.data, self._emissions.data
         self.signed = any((part < 0).any() for part in entries)
@@ -229,10 +257,11 @@ class SparseFilter(Filter[sparse.csr_array]):
         # For each stored entry: its episode, its new state, and its weight once it has emitted.
         episodes = np.repeat(np.arange(len(letters)), np.diff(arrivals.indptr))
         targets, weights = self._targets[arrivals.indices], arrivals.data
-        if len(episodes):
+        if len(episodes):  # SciPy answers an empty index with a sparse array
             weights = weights * self._emissions[arrivals.indices, observations[episodes]]
         chances = np.bincount(episodes, weights * self._final[targets], len(letters))
         is_impossible = chances == 0
+        # The row of an impossible step is emptied, and then gets its old state back.
         weights = weights / np.where(is_impossible, np.inf, chances)[episodes]
         moved = sparse.csr_array((weights, targets, arrivals.indptr), shape=states.shape)
         moved.eliminate_zeros()
@@ -241,7 +270,8 @@ class SparseFilter(Filter[sparse.csr_array]):
         return moved
 
     def _arrivals(self, states: sparse.csr_array, actions: Indices) -> sparse.csr_array:
-        """Each state times the transitions of its own action."""
+        """Each state times the transitions of its own action, as states × arrivals."""
+        # Moving a row to its action's columns makes it meet only that action's block of the transitions.
         columns = states.indices + np.repeat(actions * self.dimension, np.diff(states.indptr))
         # With indices of another type, SciPy would convert those of the transitions at every step.
         index_type = self._transitions.indices.dtype
@@ -261,24 +291,17 @@ def filter_of(model: LinearSystem | FloatSystem) -> AnyFilter:
     require_numbers(model, "running a model")
     dense_work = len(model.states) ** 2
     entries_per_action = sum(len(each.transitions.codes) for each in model.dynamics) / len(model.actions)
-    # A sparse step costs as much as 100 dense multiplications for each entry, and 10,000 more.
-    is_faster = dense_work <= 10_000 + 100 * entries_per_action
-    if is_faster and dense_work * len(model.alphabet) <= _MAX_ARRAY_ENTRIES:
+    sparse_work = _SPARSE_STEP_COST + _SPARSE_ENTRY_COST * entries_per_action
+    if dense_work <= sparse_work and dense_work * len(model.alphabet) <= _MAX_ARRAY_ENTRIES:
         return DenseFilter(FloatSystem.from_system(model))
     return SparseFilter(model)
 
 
-def prediction_errors(true: Floats, claimed: Floats) -> Floats:
-    """The absolute error of each claimed probability. One that is not finite counts as 1e100."""
-    errors: Floats = np.abs(true - claimed)
-    np.fmin(errors, _LARGEST_ERROR, out=errors)
-    return errors
-
-
 def draw(distributions: Floats, random: np.random.Generator) -> Indices:
-    """One index from each row, in proportion to its entries."""
+    """A random column for each row, drawn in proportion to the row's entries."""
     sums = distributions.cumsum(axis=1)
-    drawn: Indices = (sums[:, :-1] <= random.random((len(sums), 1)) * sums[:, -1:]).sum(axis=1)
+    points = random.random((len(sums), 1)) * sums[:, -1:]
+    drawn: Indices = (sums[:, :-1] <= points).sum(axis=1)
     return drawn
 
 

@@ -1,4 +1,8 @@
-"""Recorded experience: episodes of actions and observations, each from a reset."""
+"""Recorded experience: episodes of actions and observations, each from a reset.
+
+A *step* is an action and the observation that follows it. It is stored as one integer, its *letter*, which is
+`action × observations + observation`.
+"""
 
 from __future__ import annotations
 
@@ -33,6 +37,7 @@ class NamedIndices(np.ndarray[Any, np.dtype[np.int64]]):
         return part
 
     def __array_wrap__(self, array: NDArray[Any], context: Any = None, return_scalar: bool = False) -> Any:
+        # NumPy passes each result of arithmetic through this. `[()]` turns one with no axes into a scalar.
         return np.asarray(array)[()]
 
     def __repr__(self) -> str:
@@ -46,6 +51,7 @@ class Episodes:
     alphabet: Alphabet
     letters: Indices
     lengths: Indices
+    # What had to be assumed to read the log.
     notes: tuple[str, ...] = ()
     # The name of what each episode showed before its first action. None if that is unknown or never varies.
     first_observations: NDArray[np.object_] | None = None
@@ -54,6 +60,11 @@ class Episodes:
     def starts(self) -> Indices:
         """Where each episode begins in `letters`."""
         return np.cumsum(self.lengths) - self.lengths
+
+    @property
+    def step_numbers(self) -> Indices:
+        """For each step, how many come before it in its episode."""
+        return np.arange(len(self)) - np.repeat(self.starts, self.lengths)
 
     @cached_property
     def actions(self) -> Indices:
@@ -66,6 +77,7 @@ class Episodes:
         return self._by_episode(self.letters % len(self.alphabet.observations), self.alphabet.observations)
 
     def _by_episode(self, indices: Indices, names: tuple[str, ...]) -> Indices:
+        """An index into `names` for each step, as episodes × steps, with short rows padded."""
         episodes, longest = len(self.lengths), int(self.lengths.max(initial=0))
         limits.require(episodes * longest, limits.TRACKED_ENTRIES, "cells in an array of episodes × steps")
         table = np.full((episodes, longest), PADDING, dtype=np.int64)
@@ -97,6 +109,7 @@ def with_end_symbol(log: Episodes, symbol: str) -> Episodes:
     actions, names, end = log.alphabet.actions, log.alphabet.observations, clean_name(symbol)
     if len(actions) > 1:
         raise InputError(f"an end symbol needs a log with one action, and this has {len(actions):,}")
+    # With one action, a letter is its observation's position. A name that is declared but unused will do.
     if not end or (end in names and names.index(end) in log.letters):
         raise InputError(f"the end symbol needs a name that the log does not use, not {excerpt(end)}")
     names = names if end in names else (*names, end)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from exactpsr.algebra.sparse import Floats
-from exactpsr.model.filtering import draw, prediction_errors
+from exactpsr.model.filtering import draw
 from exactpsr.model.float_process import ExplicitProcess
 from exactpsr.verification.judgements import StepError
 from exactpsr.verification.search.sequences import scaled_rows
@@ -18,6 +18,8 @@ _MIN_RUNS, _MAX_RUNS = 64, 512
 _KEPT_RUNS = 32
 # Two numbers whose logarithms differ by this much can still be multiplied without overflow.
 _MAX_LOG_RATIO = 200
+# A larger error, or one that is not finite, counts as this. So the squares of the errors stay finite.
+_LARGEST_ERROR = 1e100
 
 
 class SampledRuns:
@@ -46,7 +48,7 @@ class SampledRuns:
             # A candidate that holds the history impossible predicts nothing, which counts as zeros.
             totals = states @ candidate.final[:, None]
             claimed = (states / np.where(totals != 0, totals, np.inf)) @ candidate.chances.T
-            errors = prediction_errors(true, claimed).ravel()
+            errors = np.fmin(np.abs(true - claimed), _LARGEST_ERROR).ravel()
             self.errors.append(StepError(step, float(errors @ errors) / len(errors), float(errors.max())))
 
             actions = random.integers(ours.actions, size=count)
