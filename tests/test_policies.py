@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import random
 import re
 from dataclasses import replace
 from fractions import Fraction
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from flint import fmpq
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sympy import Rational
@@ -17,6 +19,7 @@ from test_tasks import DOORS, walk
 import exactpsr
 from exactpsr import System, value
 from exactpsr.errors import InputError, LimitError, ModelError
+from exactpsr.policies import near_optimum
 
 DISCOUNT = Fraction(3, 4)
 
@@ -95,6 +98,45 @@ def test_the_optimum_for_ever_is_the_limit_of_horizons(task):
 def test_policy_iteration_mends_what_floats_cannot_tell_apart():
     table = {0: {"less": [(1, 0, 1)], "more": [(1, 0, 1 + Fraction(1, 10**30))]}}
     assert value(System.from_table(table, discount="1/2"), "optimal").policy == [("more", {"0": 0})]
+
+
+def seen_task(seed, direction, size=6):
+    """A random task whose state is seen. Each action can lead to the next state, so all are coupled."""
+    pick = random.Random(seed).randrange
+    table = {
+        state: {
+            action: [("2/7", (state + 1) % size, pick(1, 9)), ("5/7", pick(size), pick(1, 9))]
+            for action in "abc"
+        }
+        for state in range(size)
+    }
+    return replace(System.from_table(table, start=0, discount="9/10"), direction=direction)
+
+
+@pytest.mark.parametrize("direction", ["maximize", "minimize"])
+def test_an_optimum_too_large_to_solve_exactly_is_enclosed(direction, set_limits):
+    truth = value(seen_task(0, direction), "optimal").value
+    set_limits(COUPLED_UNKNOWNS=1)
+    found = value(seen_task(0, direction), "optimal")
+    assert found.value is None and found.is_optimal
+    assert found.low <= truth <= found.high <= found.low + truth / 10**9
+
+
+@pytest.mark.parametrize("direction", ["maximize", "minimize"])
+def test_the_optimum_is_enclosed_however_badly_floats_choose(direction, set_limits, monkeypatch):
+    systems = [seen_task(seed, direction) for seed in range(8)]
+    truths = [value(system, "optimal").value for system in systems]
+    set_limits(COUPLED_UNKNOWNS=1)
+    monkeypatch.setattr(near_optimum, "_MOST_SWEEPS", 1)
+    with pytest.raises(LimitError, match="run a solver"):
+        value(systems[0], "optimal")
+    monkeypatch.setattr(near_optimum, "_MOST_RELATIVE_SHORTFALL", fmpq(1000))
+    missed = 0
+    for system, truth in zip(systems, truths, strict=True):
+        found = value(system, "optimal")
+        assert found.low <= truth <= found.high
+        missed += abs(float(value(system, found.policy).low - truth)) > 0.01
+    assert missed
 
 
 def test_known_optima(data):

@@ -19,7 +19,7 @@ from exactpsr.algebra.linear_systems import TooLongError
 from exactpsr.certificate import checker
 from exactpsr.certificate.fast.horizons import value_enclosure
 from exactpsr.certificate.fast.model import FastModel, Questions
-from exactpsr.policies import enclosures, values
+from exactpsr.policies import float_solver, values
 
 
 def markov_chain(rows, rewards, start=0):
@@ -104,9 +104,9 @@ def test_iteration_and_the_elimination_that_follows_if_it_fails(cycles, monkeypa
     system, chance = load("4x3"), random.Random(0)
     nodes = [(chance.randrange(4), [chance.randrange(9) for _ in system.observations]) for _ in range(9)]
     truth = value(system, nodes).value
-    monkeypatch.setattr(enclosures, "_MOST_ELIMINATION_WORK", 0)
-    monkeypatch.setattr(enclosures, "_CYCLE_WORK", 1e-9)
-    monkeypatch.setattr(enclosures, "_MOST_CYCLES", cycles)
+    monkeypatch.setattr(float_solver, "_MOST_ELIMINATION_WORK", 0)
+    monkeypatch.setattr(float_solver, "_CYCLE_WORK", 1e-9)
+    monkeypatch.setattr(float_solver, "_MOST_CYCLES", cycles)
     assert_encloses(as_interval(system, nodes), truth)
 
 

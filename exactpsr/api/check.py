@@ -143,7 +143,8 @@ def _is_about_free_step(record: Record, system: System, run: Callable[[Record], 
 
     if not record["kind"].startswith("value") or not (system.first_seen or system.has_free_step):
         return False
-    return _describes(record["model"], Task(system, to_discount(record["discount"]), None).plain.model, run)
+    task = Task(system, to_discount(record["discount"]), horizon=None)
+    return _describes(record["model"], task.without_free_step.model, run)
 
 
 def _describes(record: Record, system: LinearSystem, run: Callable[[Record], str]) -> bool:

@@ -4,6 +4,9 @@ The vectors' own policy needs the belief, which takes infinitely many values. So
 and each vector that it chooses becomes a node, which stands for the mean of the beliefs at which it was
 chosen. After a step, the next node is the best one for the update of that mean. Floats only choose the
 controller: its value is then proved like any other's.
+
+Which vectors may be chosen depends on what the history tells for certain, which is called its *situation*.
+So a node is a situation with one of its vectors.
 """
 
 from __future__ import annotations
@@ -16,19 +19,19 @@ from typing import NamedTuple
 import numpy as np
 
 from exactpsr.algebra.matrices import dense
-from exactpsr.algebra.sparse import ONE, Floats, Indices, Vector
-from exactpsr.model.alphabet import numbered
+from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.model.availability import legal_steps
 from exactpsr.model.float_process import factored_process
 from exactpsr.policies.alpha_vectors import AlphaVectors
-from exactpsr.policies.controller import Choice, Controller
+from exactpsr.policies.controller import Controller, reachable_controller
 from exactpsr.progress import announce
 
 # With this many runs, the controller is worth SARSOP's claim on the standard models.
 _RUNS = 2_000
-# A model with many states gets fewer runs, so that their beliefs have no more entries than this.
+# A model with many states gets fewer runs, so that their beliefs have no more entries than this: 4 MB.
 _MAX_BELIEF_ENTRIES = 500_000
-# A run ends once its steps count for this little, or at the latest after so many.
+# A run ends once the discount has shrunk its steps to this weight, so that they hardly move the means. The
+# cap on its steps bounds the time at discounts near 1.
 _MIN_STEP_WEIGHT, _MAX_STEPS = 0.01, 200
 # A node's belief gives each of its states at least this much, so that no observation lacks a next node.
 _MIN_BELIEF = 1e-12
@@ -57,27 +60,30 @@ def controller_of(vectors: AlphaVectors, discount: float) -> Controller:
     The runs are seeded, so the same vectors always give the same controller.
     """
     builder = _ControllerBuilder(vectors)
-    return builder.controller(builder.mean_beliefs(discount))
+    return builder.controller(builder.summed_beliefs(discount))
 
 
 class _ControllerBuilder:
+    """The two stages: `summed_beliefs` runs the vectors' policy, and `controller` joins up the nodes."""
+
     def __init__(self, vectors: AlphaVectors) -> None:
         self.groups, self.group_of = vectors.groups, vectors.group_of
-        self.legal = legal_steps(vectors.solved)
+        self.legal_steps = legal_steps(vectors.solved)
         process = factored_process(vectors.solved)
         self.start, self.dynamics = process.start, process.operators.dynamics
 
-    def mean_beliefs(self, discount: float) -> dict[_VectorNode, Floats]:
+    def summed_beliefs(self, discount: float) -> dict[_VectorNode, Floats]:
         """Each node that the runs choose, with the discounted sum of its beliefs over its group's states."""
         random = np.random.default_rng(0)
         runs = min(_RUNS, math.ceil(_MAX_BELIEF_ENTRIES / len(self.start)))
+        # For each run, its belief over all the states, and its node in `legal_steps`.
         beliefs, legal = np.tile(self.start, (runs, 1)), [0] * runs
         sums: dict[_VectorNode, Floats] = {}
         for step in range(_MAX_STEPS):
             announce(f"running the solver's policy, step {step + 1}")
             actions = np.empty(runs, dtype=np.int64)
             for situation, rows in self._by_situation(beliefs, legal).items():
-                own = beliefs[np.ix_(rows, self.groups[situation.group].states)]
+                own = beliefs[np.ix_(rows, self.groups[situation.group].states)]  # by run and group's state
                 chosen = self._best_vectors(situation, own)
                 for vector in np.unique(chosen).tolist():
                     node = _VectorNode(situation, vector)
@@ -87,7 +93,7 @@ class _ControllerBuilder:
                 break
             seen = self._advance(beliefs, actions, random)
             steps = zip(legal, actions.tolist(), seen.tolist(), strict=True)
-            legal = [self.legal[node][action][observation] for node, action, observation in steps]
+            legal = [self.legal_steps[node][action][observation] for node, action, observation in steps]
         return sums
 
     def _advance(self, beliefs: Floats, actions: Indices, random: np.random.Generator) -> Indices:
@@ -95,6 +101,7 @@ class _ControllerBuilder:
         seen = np.empty_like(actions)
         for action in np.unique(actions).tolist():
             dynamics, rows = self.dynamics[action], np.flatnonzero(actions == action)
+            # For each run, the running total of the observations' probabilities.
             totals = np.cumsum(dynamics.to_arrivals(beliefs[rows]) @ dynamics.emissions.T, axis=1)
             drawn = (totals <= random.random((len(rows), 1)) * totals[:, -1:]).sum(axis=1)
             updated = dynamics.forward(dense(dynamics.emissions[drawn]), beliefs[rows])
@@ -105,35 +112,37 @@ class _ControllerBuilder:
     def controller(self, beliefs: dict[_VectorNode, Floats]) -> Controller:
         """The controller whose nodes are those that can be reached from the first key of `beliefs`.
 
-        `beliefs` comes from `mean_beliefs`. Where a step leads to a situation that no run met, a node for
+        `beliefs` comes from `summed_beliefs`. Where a step leads to a situation that no run met, a node for
         that situation is added to it.
         """
         # For each situation, the vectors that are nodes.
         kept: defaultdict[_Situation, list[int]] = defaultdict(list)
         for node in beliefs:
             kept[node.situation].append(node.vector)
-        nodes = [next(iter(beliefs))]
-        number_of, choices = {nodes[0]: 0}, []
-        # The list grows as it is walked.
-        for node in nodes:
-            following: dict[int, Vector] = {}
-            for observation, situation, belief in self._updates(node, beliefs[node]):
-                if situation not in kept:
-                    kept[situation] = self._best_vectors(situation, belief[None]).tolist()
-                    beliefs[_VectorNode(situation, kept[situation][0])] = belief
-                scores = self.groups[situation.group].entries[kept[situation]] @ belief
-                successor = _VectorNode(situation, kept[situation][scores.argmax()])
-                following[observation] = {number_of.setdefault(successor, len(nodes)): ONE}
-                if len(number_of) > len(nodes):
-                    nodes.append(successor)
-            choices.append({self._action(node): Choice(ONE, following)})
-        return Controller(numbered(len(nodes)), choices, [0])
+
+        def best_node(situation: _Situation, belief: Floats) -> _VectorNode:
+            if situation not in kept:
+                kept[situation] = self._best_vectors(situation, belief[None]).tolist()
+                beliefs[_VectorNode(situation, kept[situation][0])] = belief
+            scores = self.groups[situation.group].entries[kept[situation]] @ belief
+            return _VectorNode(situation, kept[situation][scores.argmax()])
+
+        def behaviour(node: _VectorNode) -> tuple[int, dict[int, _VectorNode]]:
+            updates = self._updates(node, beliefs[node])
+            return self._action(node), {
+                seen: best_node(situation, belief) for seen, situation, belief in updates
+            }
+
+        return reachable_controller(next(iter(beliefs)), behaviour)
 
     def _updates(self, node: _VectorNode, weights: Floats) -> Iterator[tuple[int, _Situation, Floats]]:
-        """Each observation that can follow a node, with the situation and the belief that it leads to."""
+        """Each observation that can follow a node, with the situation and the belief that it leads to.
+
+        `weights` is a multiple of the node's belief. Both beliefs are over the states of their own groups.
+        """
         action, belief = self._action(node), np.zeros((1, len(self.start)))
         belief[0, self.groups[node.situation.group].states] = weights / weights.sum() + _MIN_BELIEF
-        dynamics, legal = self.dynamics[action], self.legal[node.situation.legal][action]
+        dynamics, legal = self.dynamics[action], self.legal_steps[node.situation.legal][action]
         possible = np.flatnonzero(dynamics.to_arrivals(belief) @ dynamics.emissions.T)
         updates = dynamics.forward(dense(dynamics.emissions[possible]), belief)
         for observation, updated in zip(dynamics.observations[possible].tolist(), updates, strict=True):
@@ -142,7 +151,7 @@ class _ControllerBuilder:
                 yield observation, _Situation(group, legal[observation]), updated[self.groups[group].states]
 
     def _by_situation(self, beliefs: Floats, legal: list[int]) -> dict[_Situation, Indices]:
-        """The runs that are in each situation."""
+        """The runs that are in each situation. Any state that a belief allows tells its group."""
         runs: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
         for run, key in enumerate(zip(self.group_of[beliefs.argmax(axis=1)].tolist(), legal, strict=True)):
             runs[key].append(run)
@@ -152,12 +161,12 @@ class _ControllerBuilder:
         """For each belief, the best vector whose action is legal, or the first vector if none is."""
         group = self.groups[situation.group]
         scores = beliefs @ group.entries.T
-        scores[:, ~np.isin(group.actions, list(self.legal[situation.legal]))] = -np.inf
+        scores[:, ~np.isin(group.actions, list(self.legal_steps[situation.legal]))] = -np.inf
         best: Indices = scores.argmax(axis=1)
         return best
 
     def _action(self, node: _VectorNode) -> int:
         """The action of the node's vector, or else the first that is legal."""
         action = int(self.groups[node.situation.group].actions[node.vector])
-        legal = self.legal[node.situation.legal]
+        legal = self.legal_steps[node.situation.legal]
         return action if action in legal else next(iter(legal))

@@ -1,4 +1,4 @@
-"""The value of each kind of policy that a user can give."""
+"""The value of each kind of policy that a user can give. Each is first made into a controller."""
 
 from __future__ import annotations
 
@@ -41,6 +41,7 @@ _CLAIM_PRECISION = fmpq(5, 10**6)
 class Evaluation(Valuation):
     """A certified value, with what it is the value of. `exactpsr.PolicyValue` describes the fields."""
 
+    is_best_node: bool
     direction: str | None
     has_free_step: bool
     is_optimal: bool = False
@@ -64,7 +65,7 @@ class Evaluation(Valuation):
 def evaluate(
     task: Task, policy: PathLike | Nodes | Mapping[Any, Any], node: object, first_action: object
 ) -> Evaluation:
-    """`node` and `first_action` are None unless the user gave them."""
+    """The value of a policy as `exactpsr.value` takes it. `node` and `first_action` may be None."""
     if first_action is not None and not is_memoryless(policy):
         raise InputError("first_action goes with a policy of the form {observation: action}")
     if is_memoryless(policy):
@@ -79,16 +80,21 @@ def evaluate(
         return replace(_evaluation(task, uniform), is_uniform=True)
     if isinstance(policy, str) and policy.lower() == "optimal":
         _require_no_node(node, "'optimal'")
-        return _of_made(task, optimal_controller(task), is_optimal=True)
-    if not Path(policy).suffix and not Path(policy).expanduser().exists():
-        raise InputError(f"the policy {str(policy)!r} is not a file, nor 'uniform' or 'optimal'")
-    content = read_bytes(policy)
-    if plain_suffix(policy) in (".alpha", ".policy") or holds_alpha_vectors(content):
+        return _of_optimum(task)
+    return _of_file(task, policy, node)
+
+
+def _of_file(task: Task, path: PathLike, node: object) -> Evaluation:
+    """The value of a solver's alpha vectors or policy graph."""
+    if not Path(path).suffix and not Path(path).expanduser().exists():
+        raise InputError(f"the policy {str(path)!r} is not a file, nor 'uniform' or 'optimal'")
+    content = read_bytes(path)
+    if plain_suffix(path) in (".alpha", ".policy") or holds_alpha_vectors(content):
         _require_no_node(node, "alpha vectors")
-        return _of_vectors(task, content, policy)
-    graph = read_policy_graph(content, policy, task.system)
-    is_checked = has_converged_vectors(task, graph, policy)
-    return replace(_of_given(task, graph, node), is_read_as_loop=not is_checked)
+        return _of_vectors(task, content, path)
+    graph = read_policy_graph(content, path, task.system)
+    is_converged = has_converged_vectors(task, graph, path)
+    return replace(_of_given(task, graph, node), is_read_as_loop=not is_converged)
 
 
 def _require_no_node(node: object, policy: str) -> None:
@@ -97,14 +103,14 @@ def _require_no_node(node: object, policy: str) -> None:
 
 
 def _of_given(task: Task, controller: Controller, node: object) -> Evaluation:
-    """The value of a user's own controller, which must be legal."""
+    """The value of a user's own controller, from `node` if that is given. An illegal one is refused."""
     if node is not None:
         if (name := clean_name(node)) not in controller.nodes:
             raise InputError(
                 f"the policy has no node {excerpt(name)}; its nodes are {some(controller.nodes)}"
             )
         controller = replace(controller, starts=[controller.nodes.index(name)])
-    return _evaluation(task, with_legal_starts(task.system, controller, task.plain.horizon))
+    return _evaluation(task, with_legal_starts(task.system, controller, task.without_free_step.horizon))
 
 
 def _of_vectors(task: Task, content: bytes, path: PathLike) -> Evaluation:
@@ -119,23 +125,30 @@ def _of_vectors(task: Task, content: bytes, path: PathLike) -> Evaluation:
     if task.horizon is not None:
         # Past the limit, the vectors' own policy still gives a bound.
         with suppress(LimitError):
-            return replace(_of_made(task, optimal_controller(task), is_optimal=True), claimed=vectors.claimed)
+            return replace(_of_optimum(task), claimed=vectors.claimed)
     controller = controller_of(vectors, float(task.discount))
-    return replace(_of_made(task, controller, is_optimal=False), claimed=vectors.claimed)
+    found = _evaluation(task, controller)
+    return replace(found, policy=nodes_of(task.system, controller), claimed=vectors.claimed)
 
 
-def _of_made(task: Task, controller: Controller, is_optimal: bool) -> Evaluation:
-    """The value of a controller that was built here, and so is legal, with its nodes for the user."""
-    return replace(_evaluation(task, controller, is_optimal), policy=nodes_of(task.system, controller))
+def _of_optimum(task: Task) -> Evaluation:
+    """The exact optimum, or an interval that holds both the optimum and the value of the policy found."""
+    controller, shortfall = optimal_controller(task)
+    # If the optimum was found exactly, its numbers are known to be within reach.
+    found = _evaluation(task, controller, always_exact=shortfall is None)
+    if shortfall and task.model.direction == "minimize":
+        found = replace(found, raw_low=found.raw_low - shortfall)
+    elif shortfall:
+        found = replace(found, raw_high=found.raw_high + shortfall)
+    return replace(found, is_optimal=True, policy=nodes_of(task.system, controller))
 
 
-def _evaluation(task: Task, controller: Controller, is_optimal: bool = False) -> Evaluation:
-    # The optimum was found exactly, so its numbers are known to be within reach.
-    found = task.value(controller, is_patient=is_optimal)
-    shared = {field.name: getattr(found, field.name) for field in fields(found)}
+def _evaluation(task: Task, controller: Controller, always_exact: bool = False) -> Evaluation:
+    """The value of a controller that is known to be legal."""
+    found = task.value(controller, always_exact)
     return Evaluation(
-        **shared,
+        **{field.name: getattr(found, field.name) for field in fields(found)},
+        is_best_node=len(controller.starts) > 1,
         direction=task.model.direction,
         has_free_step=task.system.has_free_step,
-        is_optimal=is_optimal,
     )

@@ -14,7 +14,7 @@ from flint import fmpq, fmpz
 
 from exactpsr import limits
 from exactpsr.algebra.linear_systems import TooLongError, solve
-from exactpsr.algebra.sparse import ONE, ZERO, Scalar, Vector, combine, common_denominator, dot
+from exactpsr.algebra.sparse import ONE, ZERO, Scalar, Vector, combine, common_denominator, dot, rational
 from exactpsr.policies.chain import ControlledChain
 from exactpsr.progress import announce
 
@@ -38,6 +38,10 @@ class PairValues(NamedTuple):
     def at(self, start: Vector) -> Scalar:
         """Their mean under a distribution over the pairs."""
         return dot(start, self.numerators) / fmpq(self.denominator)
+
+    def best_start(self, chain: ControlledChain) -> int:
+        """The chain's first start node with the highest mean."""
+        return max(chain.starts, key=lambda node: rational(self.at(chain.starts[node])))
 
 
 class _Layer(NamedTuple):
@@ -69,7 +73,12 @@ def quick_sum(chain: ControlledChain, horizon: int | None) -> PairValues:
     live = chain.leading_to(chain.rewards)
     if _is_too_entangled(chain, live):
         raise TooLongError
-    return _series_sum(chain, chain.rewards, max(_MOST_SOLUTION_BITS // len(live), _SHORT_VALUE_BITS))
+    return _series_sum(chain, chain.rewards, quick_bits(len(live)))
+
+
+def quick_bits(unknowns: int) -> int:
+    """How long the values of this many unknowns may be, if they are to be found quickly."""
+    return max(_MOST_SOLUTION_BITS // unknowns, _SHORT_VALUE_BITS)
 
 
 def _series_sum(chain: ControlledChain, gains: Vector, most_bits: float) -> PairValues:
@@ -86,7 +95,7 @@ def _series_sum(chain: ControlledChain, gains: Vector, most_bits: float) -> Pair
 
 def _is_too_entangled(chain: ControlledChain, live: list[int]) -> bool:
     """Whether too many of the `live` pairs depend on each other, or `γ P` is slow even to multiply out."""
-    entries = chain.graph.sum(axis=1)
+    entries = chain.graph.sum(axis=1)  # in the row of each pair and station
     products = (chain.graph @ entries)[live].sum()
     coupled = np.bincount(chain.components[live]).max()
     # Work of about the chain's own size is always allowed, since building the chain took as much.
@@ -94,7 +103,7 @@ def _is_too_entangled(chain: ControlledChain, live: list[int]) -> bool:
 
 
 def step_scale(chain: ControlledChain, gains: Vector) -> fmpz:
-    """A common denominator of `γ P` and the gains. A sum over `t` steps times its power `t` is whole."""
+    """A common denominator `q` of `γ P` and the gains. A sum over `t` steps, times `qᵗ`, is whole."""
     to_stations, to_pairs = (
         common_denominator(entry for row in rows for entry in row.values())
         for rows in (chain.from_pairs, chain.from_stations)
@@ -104,14 +113,15 @@ def step_scale(chain: ControlledChain, gains: Vector) -> fmpz:
 
 def _finite_sum(chain: ControlledChain, gains: Vector, horizon: int, most_products: float) -> PairValues:
     """The sum over `horizon` steps, by backward induction over the pairs that can occur at each step."""
-    scale = step_scale(chain, gains)
-    schedule = _schedule(chain, horizon, scale.bit_length(), most_products)
+    scale = fmpq(step_scale(chain, gains))
+    schedule = _schedule(chain, horizon, scale.p.bit_length(), most_products)
+    # The values of the steps that are left, kept whole: sums of fractions are slow to reduce.
     numerators, denominator = Vector(), fmpq(1)
     for step, layer in enumerate(reversed(schedule)):
         announce(f"step {step + 1:,} of {horizon:,}")
-        onward = {station: dot(chain.from_stations[station], numerators) for station in layer.stations}
+        at_stations = {station: dot(chain.from_stations[station], numerators) for station in layer.stations}
         numerators = {
-            pair: (dot(chain.from_pairs[pair], onward) + gains.get(pair, ZERO) * denominator) * fmpq(scale)
+            pair: (dot(chain.from_pairs[pair], at_stations) + gains.get(pair, ZERO) * denominator) * scale
             for pair in layer.pairs
         }
         denominator *= scale

@@ -34,7 +34,7 @@ class Task:
         return with_free_step(self.model)
 
     @cached_property
-    def plain(self) -> Task:
+    def without_free_step(self) -> Task:
         """A task that gives every policy the same value, but treats the free step as an ordinary one.
 
         It has one more step, and its rewards are divided by the discount to undo the discounting of that
@@ -51,23 +51,25 @@ class Task:
         return Task(paid, discount, None if horizon is None else horizon + 1)
 
     def as_maximized(self, purpose: str) -> Task:
-        """The plain task with the same best policies, whose rewards are to be as high as possible.
+        """A task with the same best policies and no free step, whose rewards are to be as high as possible.
 
         Costs are negated. `purpose` names what needs this, for the error if the model gives no direction.
         """
         require_direction(self.model, purpose)
-        plain = self.plain
-        if plain.model.direction == "maximize" or plain.model.rewards is None:
-            return plain
-        negated = replace(plain.model, rewards=plain.model.rewards.times(-ONE), direction="maximize")
-        return replace(plain, model=negated)
+        task = self.without_free_step
+        if task.model.direction == "maximize" or task.model.rewards is None:
+            return task
+        negated = replace(task.model, rewards=task.model.rewards.times(-ONE), direction="maximize")
+        return replace(task, model=negated)
 
-    def value(self, controller: Controller, is_patient: bool = False) -> Valuation:
-        """The controller's certified value, from the best of its start nodes. See `certified_value`."""
-        has_choice = len(controller.starts) > 1
-        if has_choice and self.model.direction != "maximize":
+    def value(self, controller: Controller, always_exact: bool = False) -> Valuation:
+        """The controller's certified value, from the best of its start nodes.
+
+        It may be an interval where the exact value would be slow to find, unless `always_exact`.
+        """
+        if len(controller.starts) > 1 and self.model.direction != "maximize":
             best = self.as_maximized("choosing the start node, without --node,").value(controller).node
             controller = replace(controller, starts=[controller.nodes.index(best)])
-        plain = self.plain
-        found = certified_value(plain.model, controller, plain.discount, plain.horizon, is_patient)
-        return replace(found, raw_discount=self.discount, horizon=self.horizon, is_best_node=has_choice)
+        task = self.without_free_step
+        found = certified_value(task.model, controller, task.discount, task.horizon, always_exact)
+        return replace(found, raw_discount=self.discount, horizon=self.horizon)

@@ -1,8 +1,14 @@
-"""The certified value of a finite-state controller: exact, or a narrow interval where that is slow."""
+"""The certified value of a finite-state controller: exact, or a narrow interval where that is slow.
+
+The value is the sum of the rewards in the controller's chain: see `chain.py` for its *pairs*. A *signed*
+system, such as a PSR, has entries that are not probabilities. Intervals prove nothing there, or with
+parameters, so those values are always exact. The certificates are of the kinds `value` and `value_bounds` in
+proofs/specification.md.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -12,7 +18,7 @@ from flint import fmpq, fmpz
 from exactpsr.algebra.conditions import Condition
 from exactpsr.algebra.linear_systems import TooLongError
 from exactpsr.algebra.modular import Modulus
-from exactpsr.algebra.sparse import ONE, ZERO, Scalar, Vector, rational
+from exactpsr.algebra.sparse import ONE, ZERO, Scalar, Vector
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.certificate import checker, encoding, fast
 from exactpsr.certificate.encoding import Record
@@ -20,11 +26,13 @@ from exactpsr.errors import InputError, LimitError
 from exactpsr.model.system import LinearSystem
 from exactpsr.policies.chain import ControlledChain, rows_times
 from exactpsr.policies.controller import Controller
-from exactpsr.policies.convergence import is_signed, no_sum, starts_with_a_total, vanishing_power
-from exactpsr.policies.enclosures import Enclosure, FloatSolver, finite_enclosure, series_enclosure
+from exactpsr.policies.convergence import is_signed, no_sum_error, power_evidence, starts_with_a_total
+from exactpsr.policies.enclosures import Enclosure, finite_enclosure, series_enclosure
 from exactpsr.policies.exact_sums import PairValues, exact_sum, quick_sum, step_scale
+from exactpsr.policies.float_solver import FloatSolver
 from exactpsr.progress import announce
 from exactpsr.structure.conditions import condition_for
+from exactpsr.structure.predictive_states import proved_intent_outcomes
 from exactpsr.structure.retry import until_accepted
 from exactpsr.structure.reward_psr import certified_reward_psr, intent_space
 from exactpsr.structure.sequence_space import ModularSystem
@@ -41,8 +49,6 @@ class Valuation:
     raw_low: Scalar
     raw_high: Scalar
     node: str
-    # The node was chosen for having the highest value.
-    is_best_node: bool
     raw_discount: fmpq
     horizon: int | None
     holds_where: Condition | None
@@ -83,26 +89,21 @@ class Valuation:
 
 
 def certified_value(
-    system: LinearSystem,
-    controller: Controller,
-    discount: fmpq,
-    horizon: int | None,
-    is_patient: bool = False,
+    system: LinearSystem, controller: Controller, discount: fmpq, horizon: int | None, always_exact: bool
 ) -> Valuation:
-    """The value from the best of the controller's starts. If `is_patient`, it is exact even if slow."""
-    starts = controller.starts
-    if system.parameters and len(starts) > 1:
+    """The value from the start node where it is highest. With `always_exact` it is never an interval."""
+    if system.parameters and len(controller.starts) > 1:
         raise InputError("with parameters no node need be the best, so say where to start with --node")
-    if horizon is None and is_signed(system):
-        # Directions that no intent sees could grow, although the sum converges.
-        system = min(system, certified_reward_psr(system).system, key=lambda each: len(each.states))
+    if horizon is None and is_signed(system) and proved_intent_outcomes(system).rank < len(system.states):
+        # Directions on which no prediction or reward depends could grow, although the sum converges.
+        system = certified_reward_psr(system).system
     with fast.without_collection():
         announce("following the policy")
-        chain = ControlledChain(system, controller, starts, discount)
+        chain = ControlledChain(system, controller, controller.starts, discount)
         chain = chain.restricted(_starts_without_dead_ends(chain, horizon))
         if horizon is None and discount == 1 and not is_signed(system):
             chain = chain.restricted(starts_with_a_total(chain))
-        return replace(_valuation(chain, horizon, is_patient), is_best_node=len(starts) > 1)
+        return _valuation(chain, horizon, always_exact)
 
 
 def _starts_without_dead_ends(chain: ControlledChain, horizon: int | None) -> list[int]:
@@ -115,19 +116,26 @@ def _starts_without_dead_ends(chain: ControlledChain, horizon: int | None) -> li
         chances = _signed_sum(chain, rows_times(chain.from_pairs, chain.dead_ends), steps)
         starts = [node for node, start in chain.starts.items() if not chances.at(start)]
     else:
-        stations = [chain.size + station for station in chain.dead_ends]
-        failing = chain.starts_that_reach(stations, steps)
+        failing = chain.starts_that_reach([chain.size + station for station in chain.dead_ends], steps)
         starts = [node for node in chain.starts if node not in failing]
     if not starts:
-        first = chain.controller.nodes[next(iter(chain.starts))]
-        where = "whichever node it starts in" if len(chain.starts) > 1 else f"starting in node {first}"
-        problem = f"{where}, the policy can meet an observation for which it has no next node or action"
-        if chain.first_dead_end and not is_signed(chain.system):
-            action, observation = chain.first_dead_end
-            seen, taken = chain.system.observations[observation], chain.system.actions[action]
-            problem += f", such as {seen!r} after the action {taken!r}. Give it an entry for that observation"
-        raise InputError(problem)
+        raise _dead_end_error(chain)
     return starts
+
+
+def _dead_end_error(chain: ControlledChain) -> InputError:
+    """The refusal of a controller that can meet a dead end from each of its start nodes."""
+    system, first = chain.system, chain.controller.nodes[next(iter(chain.starts))]
+    where = "whichever node it starts in" if len(chain.starts) > 1 else f"starting in node {first}"
+    problem = f"{where}, the policy can meet an observation for which it has no next node or action"
+    if is_signed(system):
+        return InputError(problem)
+    nearest = chain.stations[min(chain.dead_ends)]
+    observation = min(o for o, nodes in chain.next_nodes(nearest).items() if not nodes)
+    return InputError(
+        f"{problem}, such as {system.observations[observation]!r} after the action "
+        f"{system.actions[nearest.action]!r}. Give it an entry for that observation"
+    )
 
 
 def _signed_sum(chain: ControlledChain, gains: Vector, horizon: int | None) -> PairValues:
@@ -135,17 +143,17 @@ def _signed_sum(chain: ControlledChain, gains: Vector, horizon: int | None) -> P
     try:
         return exact_sum(chain, gains, horizon)
     except ZeroDivisionError:
-        raise no_sum(chain) from None
+        raise no_sum_error(chain) from None
 
 
-def _valuation(chain: ControlledChain, horizon: int | None, is_patient: bool) -> Valuation:
+def _valuation(chain: ControlledChain, horizon: int | None, always_exact: bool) -> Valuation:
     """The exact value if it is quick to find, or if no interval can be proved, and otherwise an interval."""
     if is_signed(chain.system) or chain.system.parameters:
         return _exact_valuation(chain, horizon, _signed_sum(chain, chain.rewards, horizon))
     if not chain.starts_that_reach(chain.rewards, horizon):
-        return _exact_valuation(chain, horizon, PairValues({}, fmpz(1)))
+        return _exact_valuation(chain, horizon, PairValues({}, fmpz(1)))  # nothing is ever paid
     with suppress(TooLongError, LimitError):
-        values = exact_sum(chain, chain.rewards, horizon) if is_patient else quick_sum(chain, horizon)
+        values = exact_sum(chain, chain.rewards, horizon) if always_exact else quick_sum(chain, horizon)
         return _exact_valuation(chain, horizon, values)
     enclosure = series_enclosure(chain) if horizon is None else finite_enclosure(chain, horizon)
     if enclosure is None:
@@ -159,36 +167,47 @@ def _exact_valuation(chain: ControlledChain, horizon: int | None, values: PairVa
     """The checked value from the best start, given the pairs' exact values.
 
     With no horizon, the certificate must also show that the sum converges. Each kind of system has its own
-    evidence for that, as the kind `value` in proofs/specification.md lists.
+    evidence for that.
     """
-    system = chain.system
-    node = max(chain.starts, key=lambda node: rational(values.at(chain.starts[node])))
+    system, node = chain.system, values.best_start(chain)
     value = values.at(chain.starts[node])
     if horizon is not None:
+        # The checker computes the values itself, and needs only a denominator for each step.
         values = PairValues({}, step_scale(chain, chain.rewards))
     certificate = _certificate("value", chain, node, horizon, {"value": value}, values)
 
-    def valuation(convergence: Record | None, defined: Sequence[Scalar] = ()) -> Valuation:
-        """The unchecked result with this evidence. It holds where the value and `defined` have no pole."""
+    def with_evidence(convergence: Record | None, defined: Sequence[Scalar] = ()) -> Valuation:
+        """The unchecked result. With parameters, it holds where the value and `defined` have no pole."""
         evidence = certificate["evidence"] | {"convergence": convergence}
         found = _unchecked(chain, value, value, certificate | {"evidence": evidence})
         return replace(found, holds_where=condition_for(system, defined=[value, *defined]))
 
-    def with_minor(modulus: Modulus) -> Valuation:
-        """The evidence is one intent for each dimension, which together determine the state."""
+    def with_core_intents(modulus: Modulus) -> Valuation:
+        """The evidence is tests and rewards whose predictions fix the state, and so keep it bounded."""
         tests = list(map(system.alphabet.spell, intent_space(ModularSystem(system, modulus)).core))
-        return valuation({"prime": modulus.prime, "point": list(map(str, modulus.point)), "tests": tests})
+        return with_evidence({"prime": modulus.prime, "point": list(map(str, modulus.point)), "tests": tests})
 
     if horizon is not None or (chain.discount < 1 and not is_signed(system)):
-        return _checked(valuation(None))
+        return _checked(with_evidence(None))
     if not is_signed(system):
         weights = _weights(chain)
-        return _checked(valuation({"weights": _encoded_vector(chain, weights)}, list(weights.values())))
+        return _checked(with_evidence({"weights": _encoded_vector(chain, weights)}, list(weights.values())))
     if not system.parameters:
-        return _checked(valuation(vanishing_power(chain)))
+        return _first_that_converges(chain, map(with_evidence, power_evidence(chain)))
     if chain.discount == 1:
-        raise no_sum(chain)
-    return _checked(until_accepted(with_minor, len(system.parameters)))
+        raise no_sum_error(chain)
+    return _checked(until_accepted(with_core_intents, len(system.parameters)))
+
+
+def _first_that_converges(chain: ControlledChain, guesses: Iterable[Valuation]) -> Valuation:
+    """The first guess whose evidence shows the checker that the powers of the chain's step tend to 0."""
+    for guess in guesses:
+        try:
+            return _checked(guess)
+        except checker.RefusedError as refusal:
+            if refusal.rule != "powers":
+                raise
+    raise no_sum_error(chain)
 
 
 def _weights(chain: ControlledChain) -> Vector:
@@ -209,11 +228,11 @@ def _bounded_valuation(chain: ControlledChain, horizon: int | None, enclosure: E
 
 
 def _unchecked(chain: ControlledChain, low: Scalar, high: Scalar, certificate: Record) -> Valuation:
+    """The result that a certificate claims. `_checked` must follow."""
     return Valuation(
         raw_low=low,
         raw_high=high,
         node=chain.controller.nodes[certificate["node"]],
-        is_best_node=False,
         raw_discount=chain.discount,
         horizon=certificate["horizon"],
         holds_where=None,
@@ -224,6 +243,7 @@ def _unchecked(chain: ControlledChain, low: Scalar, high: Scalar, certificate: R
 
 
 def _checked(found: Valuation) -> Valuation:
+    """The result with the checker's proviso. Raises `RefusedError` if the certificate is wrong."""
     announce("checking the certificate")
     return replace(found, proviso=checker.proviso_of(fast.check(found.certificate)))
 
@@ -245,8 +265,8 @@ def _certificate(
         **{key: encoding.number(claim) for key, claim in claims.items()},
         "model": encoding.model(chain.system, rewards=True),
         "evidence": {
-            "nodes": [each for each, _ in chain.pairs],
-            "states": [state for _, state in chain.pairs],
+            "nodes": [pair.node for pair in chain.pairs],
+            "states": [pair.state for pair in chain.pairs],
             "numerators": _encoded_vector(chain, values.numerators) if horizon is None else [],
             "denominator": str(values.denominator),
         },
@@ -258,7 +278,7 @@ def _encoded_vector(chain: ControlledChain, vector: Vector) -> list[object]:
 
 
 def _encoded_node(chain: ControlledChain, node: int) -> Record:
-    """A node's lottery over its actions and, for each observation that it can meet, over the next nodes."""
+    """A node's chance of each action and, for each observation that it can meet, of each next node."""
 
     def lottery(chances: Vector) -> list[list[object]]:
         return [[index, str(chance)] for index, chance in chances.items()]

@@ -1,0 +1,96 @@
+"""A system as an ordinary Markov decision process, whose states are its predictive states with rewards.
+
+Histories with the same predictive state have the same future, so a best policy need not tell them apart. An
+*option* is an action in one of those states, and a *move* is an observation that can then follow.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from typing import NamedTuple
+
+from flint import fmpq
+
+from exactpsr import limits
+from exactpsr.algebra.sparse import ONE, ZERO, Vector, combine, dot, rational
+from exactpsr.errors import LimitError, ModelError
+from exactpsr.model.system import LinearSystem
+from exactpsr.progress import announce
+from exactpsr.structure.predictive_states import Move, PredictiveStates, proved_intent_outcomes
+
+# Work is counted in operations on short fractions. A move takes about this many beside those on its belief.
+_WORK_PER_MOVE = 30
+# Fractions up to this length count as short. Past it, the cost of reducing one grows with the square.
+_SHORT_BITS = 256
+
+
+class Option(NamedTuple):
+    """A legal action in a predictive state: its expected reward, and the move for each observation."""
+
+    action: int
+    reward: fmpq
+    moves: dict[int, Move]
+
+    def worth(self, discount: fmpq, later: list[fmpq]) -> fmpq:
+        """The value of taking it, given what each predictive state is worth afterwards."""
+        onward = sum((move.chance * later[move.successor] for move in self.moves.values()), ZERO)
+        return self.reward + discount * rational(onward)
+
+    def successors(self) -> Vector:
+        """The probability of each next predictive state."""
+        return combine((move.chance, {move.successor: ONE}) for move in self.moves.values())
+
+
+def decision_process(system: LinearSystem, horizon: int | None) -> tuple[list[list[Option]], list[int]]:
+    """The options in each predictive state in which an action counts, and the state's *depth*.
+
+    That is the fewest steps that reach it, and the states are in order of depth. If no action is available,
+    the task has ended, and all are options. Where an action can only be the last, it has no moves.
+    """
+    states = PredictiveStates(system, proved_intent_outcomes(system))
+    unavailable = _chances_of_unavailable(system)
+    options: list[list[Option]] = []
+    depths, work = [0], 0
+    # The list of beliefs grows as it is walked.
+    for state, belief in enumerate(states.beliefs):
+        announce(f"predictive state {state + 1:,} of at least {len(depths):,}")
+        legal = [action for action, chances in enumerate(unavailable) if not dot(belief, chances)]
+        by_action = {
+            action: Option(action, rational(dot(belief, system.expected_rewards[action])), {})
+            for action in legal or range(len(system.actions))
+        }
+        options.append(list(by_action.values()))
+        if depths[state] + 1 == horizon:
+            continue
+        for letter, move in states.moves(state).items():
+            if rational(move.chance) < 0:
+                raise ModelError(f"{system.name} is not a process: it predicts a negative probability")
+            action, observation = system.alphabet.pair(letter)
+            if action in by_action:
+                by_action[action].moves[observation] = move
+            work += _WORK_PER_MOVE + _work_on(states.beliefs[move.successor])
+        depths += [depths[state] + 1] * (len(states.beliefs) - len(depths))
+        # The states that are known to need their moves will cost about as much as those so far.
+        needed = len(depths) if horizon is None else bisect_right(depths, horizon - 2)
+        require_little_work(work * needed // (state + 1), horizon)
+    return options, depths
+
+
+def _chances_of_unavailable(system: LinearSystem) -> list[Vector]:
+    """For each action, the probability in each state that it is not available."""
+    if system.unavailable not in system.observations:
+        return [{} for _ in system.actions]
+    observation = system.observations.index(system.unavailable)
+    return [dynamics.backward(observation, system.final) for dynamics in system.dynamics]
+
+
+def _work_on(belief: Vector) -> int:
+    """The work of forming a belief, in operations on short fractions."""
+    return sum(1 + (rational(entry).height_bits() // _SHORT_BITS) ** 2 for entry in belief.values())
+
+
+def require_little_work(work: int, horizon: int | None) -> None:
+    """Refuse a job that is expected to take this many operations on short fractions, if that is too many."""
+    if work > limits.OPTIMUM_WORK:
+        extent = ", perhaps infinitely many" if horizon is None else " within this horizon"
+        raise LimitError(f"the model has too many predictive states{extent}", "use a smaller model")
