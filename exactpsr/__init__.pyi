@@ -65,7 +65,7 @@ from .model.alphabet import Steps as Steps
 from .model.precision import Precision as Precision
 from .model.precision import Uncertainty as Uncertainty
 from .projection.claims import Dependency as Dependency
-from .report.plots import plot_crosschecks as plot_crosschecks
+from .report.crosscheck_plots import plot_crosschecks as plot_crosschecks
 from .structure.analysis import MemoryResult as MemoryResult
 from .structure.landmarks import Landmark as Landmark
 from .structure.rank_drops import RankDrop as RankDrop

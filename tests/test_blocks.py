@@ -12,7 +12,8 @@ import exactpsr
 from exactpsr import LimitError, System, analyze, limits
 from exactpsr.algebra import closure, echelon, elimination, lifting, matrices, modular, operators
 from exactpsr.model import psr, sparse_rule
-from exactpsr.report.analyses import analysis_lines, analysis_record, landmarks_record
+from exactpsr.report.analyses import analysis_lines, analysis_record
+from exactpsr.report.landmarks import landmarks_record
 from exactpsr.structure import certificates, sequence_space, suffix_spans
 
 AS_IF_LARGE = {

@@ -8,7 +8,7 @@ import exactpsr
 from exactpsr import limits
 from exactpsr.api.crosscheck import Crosscheck
 from exactpsr.experiment.crosscheck import LEARNERS, Examiner, Trial
-from exactpsr.report import plots
+from exactpsr.report import drawing
 
 QUICK = ["--test-steps", "500"]
 
@@ -152,7 +152,7 @@ def test_a_model_name_is_drawn_as_text(tmp_path):
 
 
 def test_without_matplotlib_the_extra_is_named(run, monkeypatch):
-    monkeypatch.setattr(plots, "find_spec", lambda name: None)
+    monkeypatch.setattr(drawing, "find_spec", lambda name: None)
     result = run("crosscheck", "tiger", "--plot", "a.png")
     assert (result.exit_code, result.stdout) == (2, "")
     assert ".[plot]" in result.stderr

@@ -10,6 +10,7 @@ from exactpsr.api.records import Printable, fields_of
 from exactpsr.api.system import System, as_system
 from exactpsr.formats.files import PathLike
 from exactpsr.model.memory import SchemeLike
+from exactpsr.report import comparison
 from exactpsr.report.analyses import analysis_lines, analysis_record
 from exactpsr.rounding.analysis import RoundedAnalysis, analysis_within_rounding
 from exactpsr.structure.reward_psr import certified_reward_psr
@@ -135,13 +136,11 @@ def analyze(
     return Analysis(**fields_of(found))
 
 
-def table_row(analysis: Analysis) -> dict[str, Any]:
-    """What `analyses_table` needs of an analysis: its record, without sequences and predictions."""
-    return analysis_record(analysis, details=False)
+def table_row(analysis: Analysis) -> comparison.TableRow:
+    """What `analyses_table` shows of an analysis. Unlike the analysis, it is small, and can be pickled."""
+    return comparison.table_row(analysis)
 
 
-def analyses_table(rows: Sequence[dict[str, Any]], form: str) -> str:
+def analyses_table(rows: Sequence[comparison.TableRow], form: str) -> str:
     """Several analyses side by side, as "text", "csv" or "latex"."""
-    from exactpsr.report.comparison import comparison
-
-    return comparison(rows, form)
+    return comparison.comparison(rows, form)

@@ -7,7 +7,7 @@ from exactpsr.api.records import Printable, fields_of
 from exactpsr.api.system import System
 from exactpsr.arguments import whole_number
 from exactpsr.formats.files import PathLike
-from exactpsr.report.analyses import landmark_lines, landmarks_record
+from exactpsr.report.landmarks import landmark_lines, landmarks_record
 from exactpsr.rounding.analysis import landmarks_within_rounding
 from exactpsr.structure.landmarks import LandmarksResult
 

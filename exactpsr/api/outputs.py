@@ -4,9 +4,11 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from exactpsr import limits
 from exactpsr.errors import InputError
 from exactpsr.formats import files
 from exactpsr.formats.files import FileKind, PathLike, expanded, plain_suffix, require_replaceable
+from exactpsr.report.drawing import require_plottable
 
 # `os.path` is used here because, unlike pathlib, it answers False for any path that the system rejects.
 # ruff: noqa: PTH112, PTH113, PTH120, PTH121
@@ -34,10 +36,9 @@ def check_proof_output(output: PathLike | None, inputs: Iterable[object]) -> Non
 def check_plot_output(output: PathLike | None, models: int = 1) -> None:
     """Refuse a plot of so many models that cannot be drawn in this file. None stands for no file."""
     if output is not None:
-        from exactpsr.report.plots import require_plottable
-
         check_output(output, [])
-        require_plottable(output, models)
+        require_plottable(output)
+        limits.require(models, limits.PLOTTED_MODELS, "models in one plot")
         require_replaceable(output, FileKind.PLOT)
 
 

@@ -19,7 +19,7 @@ from exactpsr.experiment.scoring import ScoreResult, score_episodes
 from exactpsr.experiment.simulator import Policy, held_out_random, sample_episodes
 from exactpsr.formats.files import PathLike
 from exactpsr.model.system import LinearSystem
-from exactpsr.report.scores import score_html, score_lines, score_record
+from exactpsr.report.scores import plot_score, score_html, score_lines, score_record
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -83,8 +83,6 @@ class Score(Printable, ScoreResult):
         >>> figure.axes[0].get_ylabel()
         'excess log loss (nats)'
         """
-        from exactpsr.report.plots import plot_score
-
         return plot_score(self, path)
 
     def __repr__(self) -> str:

@@ -1,148 +1,170 @@
-"""Several analyses side by side, as in Table 1 of James, Wolfe and Singh. Rows are their JSON records."""
-
-from __future__ import annotations
+"""Several analyses side by side, as in Table 1 of James, Wolfe and Singh (2005): in text, CSV or LaTeX."""
 
 import csv
 import io
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from flint import fmpq
 
 from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.report import latex
-from exactpsr.report.layout import rank_list, table
+from exactpsr.report.layout import exact, rank_list, table
+from exactpsr.rounding.analysis import RoundedAnalysis
 
-_COLUMN_TITLES = {
-    "model": "model",
-    "states": "states",
-    "rank": "rank",
-    "rank_as_written": "rank as written",
-    "rank_at_least": "rank at least",
+# One model's cells, by the names that the columns have in CSV. They are plain values, so that a worker
+# process can return them.
+TableRow: TypeAlias = dict[str, Any]
+
+# The titles in text and LaTeX. Any other is the column's name, with spaces for its underscores.
+_TITLES = {
     "bound": "distance bound",
     "horizon": "to horizon",
     "any_start_rank": "any-start rank",
-    "memory_ranks": "memory ranks",
-    "landmarks": "landmarks",
     "psr_parameters": "PSR parameters",
     "mpsr_parameters": "mPSR parameters",
-    "reward_rank": "reward rank",
-    "reward_error": "reward error",
-    "exhaustive": "exhaustive",
 }
-# Shown only if some rank is within rounding.
-_ROUNDING_KEYS = ("rank_as_written", "rank_at_least", "bound", "horizon")
+# Long words of a title are cut or hyphenated in LaTeX, where each word gets a line, to keep columns narrow.
+_NARROW_WORDS = {
+    "parameters": "params",
+    "landmarks": "land- marks",
+    "any-start": "any- start",
+    "exhaustive": "exhaus- tive",
+}
+_TITLE_LINES = 3
+# These columns are shown only if some model's rank is within rounding.
+_ROUNDING_COLUMNS = ("rank_as_written", "rank_at_least", "bound", "horizon")
 _FLUSH_LEFT = ("model", "memory_ranks")
-# In characters: a longer reward error is shown as a decimal, and a longer LaTeX cell takes several lines.
-_LONGEST_FRACTION, _LONGEST_CELL = 9, 24
-# In characters: the margins of a LaTeX column, and the width of a line in small type.
-_MARGINS, _SMALL_TYPE_LINE_WIDTH = 3, 80
+# A reward error of more characters would widen its column, and is shown as a decimal of so many digits.
+_LONGEST_FRACTION, _ERROR_DIGITS = 9, 4
+# In LaTeX, a cell of more characters takes several lines. It is about a third of the page.
+_LONGEST_CELL = 24
+# In characters: the margins of a LaTeX column in normal and in small type, and a line in small type.
+_MARGINS, _SMALL_MARGINS, _SMALL_LINE_WIDTH = 3, 1, 80
 
 
 class _LatexColumn(NamedTuple):
+    """The code of a column's cells, and about how many characters wide it prints."""
+
     is_flush_left: bool
-    # Each has three lines, of which the first may be empty.
-    heading: list[str]
+    # Always `_TITLE_LINES` lines, of which the first may be empty.
+    title: list[str]
     cells: list[str]
     width: int
 
 
-def comparison(records: Sequence[dict[str, Any]], form: str) -> str:
-    """A table with a row for each record, as "text", "csv" or "latex"."""
-    rows = [
-        {"bound": "", "horizon": ""}
-        | record
-        | {
-            "memory_ranks": sorted(memory["rank"] for memory in record["memories"]),
-            "landmarks": sum(memory["landmark"] for memory in record["memories"]),
-        }
-        for record in records
-    ]
-    unused = () if any(row["bound"] for row in rows) else _ROUNDING_KEYS
-    keys = [key for key in _COLUMN_TITLES if key in rows[0] and key not in unused]
+def table_row(analysis: RoundedAnalysis) -> TableRow:
+    """What the table shows of one analysis, in the order of the columns."""
+    row = {
+        "model": analysis.system.name,
+        "states": len(analysis.system.states),
+        "rank": analysis.rank,
+        "rank_as_written": analysis.rank_as_written,
+        "rank_at_least": analysis.rank_at_least,
+        "bound": "" if analysis.bound is None else analysis.bound,
+        "horizon": "" if analysis.bound is None else analysis.horizon,
+        "any_start_rank": analysis.any_start_rank,
+        "memory_ranks": sorted(memory.rank for memory in analysis.memories),
+        "landmarks": len(analysis.landmarks),
+        "psr_parameters": analysis.psr_parameters,
+        "mpsr_parameters": analysis.mpsr_parameters,
+    }
+    if analysis.reward_rank is not None:
+        row |= {"reward_rank": analysis.reward_rank, "reward_error": exact(analysis.raw_reward_error)}
+    return row | ({"exhaustive": analysis.search.exhaustive} if analysis.search else {})
+
+
+def comparison(rows: Sequence[TableRow], form: str) -> str:
+    """The table as "text", "csv" or "latex". The rows come from analyses with the same options."""
+    is_any_rounded = any(row["bound"] for row in rows)
+    columns = [name for name in rows[0] if is_any_rounded or name not in _ROUNDING_COLUMNS]
     if form == "csv":
-        return _csv(keys, [[row[key] for key in keys] for row in rows])
+        return _csv(columns, rows)
     if form == "latex":
-        return _latex([_latex_column(key, [_plain(key, row[key], "×") for row in rows]) for key in keys])
-    cells = [[_plain(key, row[key], " × ") for key in keys] for row in rows]
-    right = [index for index, key in enumerate(keys) if key not in _FLUSH_LEFT]
-    return "\n".join(table([[_COLUMN_TITLES[key] for key in keys], *cells], right=right))
+        return _latex([_latex_column(name, rows) for name in columns])
+    cells = [[_cell_text(name, row[name], times=" × ") for name in columns] for row in rows]
+    right = [place for place, name in enumerate(columns) if name not in _FLUSH_LEFT]
+    return "\n".join(table([list(map(_title, columns)), *cells], right=right))
 
 
-def _plain(key: str, cell: Any, times: str) -> str:
-    """A cell as text. `times` is the sign in a long list of ranks."""
-    if isinstance(cell, list):
+def _title(column: str) -> str:
+    return _TITLES.get(column, column.replace("_", " "))
+
+
+def _cell_text(column: str, cell: Any, times: str) -> str:
+    """A cell for people to read. `times` is the sign in a long list of ranks."""
+    if column == "memory_ranks":
         return rank_list(cell, times)
-    if key == "reward_error" and len(cell) > _LONGEST_FRACTION:
-        return f"≈{approximately(fmpq(cell), 4)}"
-    if isinstance(cell, bool):
+    if column == "reward_error" and len(cell) > _LONGEST_FRACTION:
+        return f"≈{approximately(fmpq(cell), _ERROR_DIGITS)}"
+    if column == "exhaustive":
         return "yes" if cell else "no"
     return f"{cell:,}" if isinstance(cell, int) else str(cell)
 
 
-def _csv(keys: list[str], cells: list[list[Any]]) -> str:
+def _csv(columns: list[str], rows: Sequence[TableRow]) -> str:
+    """The table for programs, in which nothing is shortened."""
     output = io.StringIO()
-    writer = csv.writer(output, lineterminator="\n")
-    writer.writerow(keys)
-    for name, *others in cells:
-        # A spreadsheet would run a name that looks like a formula.
-        text = f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
-        writer.writerow(
-            [text, *(",".join(map(str, cell)) if isinstance(cell, list) else cell for cell in others)]
-        )
+    writer = csv.DictWriter(output, columns, extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
+    for row in rows:
+        # Without an apostrophe, a spreadsheet would run a name that looks like a formula.
+        guard = "'" if row["model"].lstrip().startswith(("=", "+", "-", "@")) else ""
+        ranks = ",".join(map(str, row["memory_ranks"]))
+        writer.writerow(row | {"model": guard + row["model"], "memory_ranks": ranks})
     return output.getvalue().removesuffix("\n")
 
 
 def _latex(columns: list[_LatexColumn]) -> str:
-    """One table or, if even small type is too wide for the page, several that each repeat the names."""
+    """One table if it fits the page. Otherwise tables in small type, which each repeat the models' names."""
     if sum(column.width + _MARGINS for column in columns) <= latex.LINE_WIDTH:
         return _tabular(columns)
-    names, *others = columns
-    parts = [[names]]
+    names, first, *others = columns
+    tables = [[names, first]]
     for column in others:
-        # Small tables have narrow margins, of one character.
-        if (
-            len(parts[-1]) > 1
-            and sum(each.width + 1 for each in [*parts[-1], column]) > _SMALL_TYPE_LINE_WIDTH
-        ):
-            parts.append([names])
-        parts[-1].append(column)
-    tables = "\n\\par\\medskip\n".join(map(_tabular, parts))
-    return f"{{\\footnotesize\\setlength{{\\tabcolsep}}{{2pt}}\n{tables}\\par}}"
+        if sum(each.width + _SMALL_MARGINS for each in [*tables[-1], column]) > _SMALL_LINE_WIDTH:
+            tables.append([names])
+        tables[-1].append(column)
+    code = "\n\\par\\medskip\n".join(map(_tabular, tables))
+    return r"{\footnotesize\setlength{\tabcolsep}{2pt}" + "\n" + code + r"\par}"
 
 
-def _latex_column(key: str, cells: list[str]) -> _LatexColumn:
-    short = _COLUMN_TITLES[key].replace("parameters", "params").replace("landmarks", "land- marks")
-    words = short.replace("any-", "any- ").replace("exhaustive", "exhaus- tive").split()
-    heading = [""] * (3 - len(words)) + list(map(latex.text, words))
-    wrapped = [
-        list(map(latex.text, textwrap.wrap(cell, _LONGEST_CELL, break_on_hyphens=False))) for cell in cells
+def _latex_column(name: str, rows: Sequence[TableRow]) -> _LatexColumn:
+    words = [part for word in _title(name).split() for part in _NARROW_WORDS.get(word, word).split()]
+    title = [""] * (_TITLE_LINES - len(words)) + list(map(latex.text, words))
+    texts = (_cell_text(name, row[name], times="×") for row in rows)
+    # The lines of each cell.
+    cells = [
+        list(map(latex.text, textwrap.wrap(text, _LONGEST_CELL, break_on_hyphens=False))) for text in texts
     ]
-    width = max(latex.width(line) for lines in [heading, *wrapped] for line in lines)
-    return _LatexColumn(key in _FLUSH_LEFT, heading, list(map(_stacked, wrapped)), width)
+    width = max(latex.width(line) for lines in [title, *cells] for line in lines)
+    return _LatexColumn(name in _FLUSH_LEFT, title, list(map(_stacked, cells)), width)
 
 
 def _stacked(lines: list[str]) -> str:
+    """The code of one cell that has these lines."""
     if len(lines) < 2:
         return "".join(lines)
     return r"\begin{array}[t]{@{}l@{}} " + r" \\ ".join(lines) + r" \end{array}"
 
 
 def _tabular(columns: Sequence[_LatexColumn]) -> str:
-    def rows(part: Iterable[Sequence[str]]) -> list[str]:
-        filled = filter(any, zip(*part, strict=True))
-        return [" & ".join(code and f"${code}$" for code in row) + r" \\" for row in filled]
+    """A `tabular` environment with these columns, whose cells are in math mode."""
+
+    def rows(by_column: Iterable[Sequence[str]]) -> list[str]:
+        filled = (row for row in zip(*by_column, strict=True) if any(row))
+        return [" & ".join(f"${code}$" if code else "" for code in row) + r" \\" for row in filled]
 
     alignment = "".join("l" if column.is_flush_left else "r" for column in columns)
     lines = [
         rf"\noindent\begin{{tabular}}{{{alignment}}}",
         r"\hline",
-        *rows(column.heading for column in columns),
+        *rows(column.title for column in columns),
         r"\hline",
         *rows(column.cells for column in columns),
         r"\hline",
         r"\end{tabular}",
     ]
-    # A table is never shown in a notebook, and with this command it needs no amsmath.
+    # \text needs amsmath. \mbox needs no package, and will do since a table is never shown in a notebook.
     return "\n".join(lines).replace(r"\text{", r"\mbox{")

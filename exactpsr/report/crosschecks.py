@@ -1,6 +1,4 @@
-"""A cross-check as text, HTML and JSON records."""
-
-from __future__ import annotations
+"""A cross-check as text, HTML and JSON. A *trial* is a run of one learner, sample size and seed."""
 
 from typing import Any
 
@@ -11,8 +9,9 @@ from exactpsr.report.notebook import html_table
 from exactpsr.report.scores import for_json
 from exactpsr.verification.bounds.figures import at_most
 
-# The characters in a cell that holds names.
+# The characters in a cell that holds names. Two such cells leave room on a line for the numbers.
 _NAMES_WIDTH = 32
+_NUMERIC_COLUMNS = ("steps", "seed", "rank", "visible", "error")
 # The fields of a trial that its JSON record has as they are.
 _COPIED = (
     "truly_core",
@@ -52,7 +51,9 @@ def crosscheck_records(check: CrosscheckResult) -> list[dict[str, Any]]:
 
 def crosscheck_lines(check: CrosscheckResult) -> list[str]:
     """A table of the trials under a row of exact values, and remarks."""
-    return [check.model, *table(_rows(check), right=[1, 2, 3, 4, 8]), *_remarks(check)]
+    rows = _rows(check)
+    numeric = [place for place, heading in enumerate(rows[0]) if heading in _NUMERIC_COLUMNS]
+    return [check.model, *table(rows, right=numeric), *_remarks(check)]
 
 
 def crosscheck_html(check: CrosscheckResult) -> str:
@@ -72,6 +73,7 @@ def _rows(check: CrosscheckResult) -> list[list[str]]:
 
 
 def _row(trial: Trial) -> list[str]:
+    """One trial's cells. What does not apply to its learner is left empty."""
     return [
         clipped(trial.learner, _NAMES_WIDTH),
         "" if trial.steps is None else f"{trial.steps:,}",
@@ -93,7 +95,9 @@ def _remarks(check: CrosscheckResult) -> list[str]:
     )
     if any(trial.visible for trial in check.trials):
         remarks.append("visible is an estimate of the rank that so many steps of random actions can reveal")
-    if thinned := dict.fromkeys(t.learner for t in check.trials if t.thinned and t.counterexamples is None):
+    # A learner that takes counterexamples is not the paper's in any case.
+    papers_trials = (trial for trial in check.trials if trial.counterexamples is None)
+    if thinned := dict.fromkeys(trial.learner for trial in papers_trials if trial.thinned):
         remarks.append(
             f"unlike the paper, {', '.join(thinned)} tried only a sample of the largest rounds' histories"
         )
@@ -121,4 +125,5 @@ def _remark(trial: Trial) -> str:
 
 
 def _names(names: list[str]) -> str:
+    """The cell for some landmarks."""
     return listed(names, len(names), _NAMES_WIDTH) or "none"

@@ -1,7 +1,5 @@
 """What a verdict on a floating-point candidate adds to the common text and JSON."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 from typing import Any
 
@@ -12,8 +10,13 @@ from exactpsr.report.layout import WIDTH, clipped, counted, exact, indented, tab
 from exactpsr.verification.bounds.figures import between
 from exactpsr.verification.judgements import FloatJudgement
 
+# One-step errors are shown for ranges of steps that end here. Each is about three times as long as the last,
+# so that a few rows show whether the error grows.
+_RANGE_ENDS = (1, 3, 10, 30, 100, 300, 1_000, 3_000)
+
 
 def float_lines(verdict: FloatJudgement) -> list[str]:
+    """Likely causes of a failure, the bounds on the distance, the worst sequence, and the one-step errors."""
     lines = [f"  diagnosis: {clipped(diagnosis.message, 4 * WIDTH)}" for diagnosis in verdict.diagnoses]
     if verdict.verdict != "undecided":
         lines.append(
@@ -32,10 +35,10 @@ def float_lines(verdict: FloatJudgement) -> list[str]:
 
 
 def _one_step_rows(verdict: FloatJudgement) -> list[tuple[str, str, str]]:
-    """The one-step errors, in ranges of steps that each end about three times as late as the one before."""
-    ends = [end for end in (0, 1, 3, 10, 30, 100, 300, 1_000, 3_000) if end < verdict.horizon]
+    """The table of one-step errors, with its heading as the first row."""
+    ends = [end for end in _RANGE_ENDS if end < verdict.horizon]
     rows = [("steps", "mean squared", "largest")]
-    for before, last in pairwise([*ends, verdict.horizon]):
+    for before, last in pairwise([0, *ends, verdict.horizon]):
         errors = verdict.one_step_errors[before:last]
         mean = sum(error.mean_squared for error in errors) / len(errors)
         steps = str(last) if last == before + 1 else f"{before + 1} to {last}"
@@ -44,6 +47,7 @@ def _one_step_rows(verdict: FloatJudgement) -> list[tuple[str, str, str]]:
 
 
 def float_record(verdict: FloatJudgement) -> dict[str, Any]:
+    """The JSON keys that only such a verdict has."""
     as_read = verdict.as_read
     return {
         "bound": verdict.bound,
@@ -59,4 +63,5 @@ def float_record(verdict: FloatJudgement) -> dict[str, Any]:
 
 
 def values_record(witness: Witness) -> dict[str, str]:
+    """The two exact values that differ on a sequence, as JSON."""
     return {"true": exact(witness.raw_true), "claimed": exact(witness.raw_claimed)}

@@ -1,23 +1,33 @@
-"""Pieces of plain text that stay short however large the result is."""
-
-from __future__ import annotations
+"""Pieces of reports: numbers, lists and tables as text that stays short however large the result is."""
 
 import itertools
 from collections.abc import Iterable, Sequence
+from typing import TypeAlias
 
 from flint import fmpq, fmpq_mpoly, fmpz
 
 from exactpsr.algebra.conditions import Condition
+from exactpsr.algebra.functions import RationalFunction
 from exactpsr.algebra.sparse import Scalar
 from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.model.alphabet import shown
+from exactpsr.model.system import LinearSystem
+
+# A row of a report: its label, and its text.
+Fact: TypeAlias = tuple[str, str]
+# A product of irreducible polynomials, each with its power.
+Factors: TypeAlias = Sequence[tuple[fmpq_mpoly, int]]
 
 # The characters in a line of a report.
 WIDTH = 100
-# The significant digits that stand for a long number.
+# The characters of a name that share a line with other things.
+NAME_WIDTH = 30
+# The significant digits that stand for a long number, which are about those of a float32.
 BRIEF_DIGITS = 8
 # In characters, beyond which a value is long: half a line for a fraction, and four for a rational function.
 _LONGEST_NUMBER, _LONGEST_FUNCTION = WIDTH // 2, 4 * WIDTH
+# A function that is this long unfactored is taken as long. Factoring it would be slow, and hardly shorten it.
+_LONGEST_FACTORED = 50 * _LONGEST_FUNCTION
 # More ranks are listed as runs of equal ones, and more runs as a range, so that they fit a table's cell.
 _MOST_RANKS, _MOST_RANK_RUNS = 12, 8
 
@@ -26,16 +36,21 @@ def exact(value: Scalar) -> str:
     """A fraction or a factored rational function, in full. It can be typed back."""
     if isinstance(value, fmpq):
         return str(value)
-    (multiple, above), (divisor, below) = value.numerator.factor(), value.denominator.factor()
-    constant = multiple / divisor
-    numerator, denominator = _factors(abs(constant.p), above) or ["1"], _factors(constant.q, below)
+    constant, above, below = factored(value)
+    numerator, denominator = _factor_texts(abs(constant.p), above) or ["1"], _factor_texts(constant.q, below)
     text = ("-" if constant < 0 else "") + "*".join(numerator)
     if len(denominator) > 1:
         return f"{text}/({'*'.join(denominator)})"
     return "/".join([text, *denominator])
 
 
-def _factors(constant: fmpz, factors: Sequence[tuple[fmpq_mpoly, int]]) -> list[str]:
+def factored(value: RationalFunction) -> tuple[fmpq, Factors, Factors]:
+    """A rational function as a constant, the factors of its numerator, and those of its denominator."""
+    (multiple, above), (divisor, below) = value.numerator.factor(), value.denominator.factor()
+    return multiple / divisor, above, below
+
+
+def _factor_texts(constant: fmpz, factors: Factors) -> list[str]:
     """A whole number, unless it is 1, and powers of polynomials with the shortest first."""
     texts = [] if constant == 1 else [str(constant)]
     for polynomial, power in sorted(factors, key=lambda factor: (len(factor[0]), str(factor[0]))):
@@ -48,8 +63,7 @@ def is_long(value: Scalar) -> bool:
     """Whether `brief` shortens the value."""
     if isinstance(value, fmpq):
         return len(str(value)) > _LONGEST_NUMBER
-    # Factoring a huge function would take long, and would hardly make it short.
-    return len(str(value)) > 50 * _LONGEST_FUNCTION or len(exact(value)) > _LONGEST_FUNCTION
+    return len(str(value)) > _LONGEST_FACTORED or len(exact(value)) > _LONGEST_FUNCTION
 
 
 def brief(value: Scalar, full: bool = False) -> str:
@@ -59,8 +73,20 @@ def brief(value: Scalar, full: bool = False) -> str:
     return f"≈{approximately(value, BRIEF_DIGITS)}" if isinstance(value, fmpq) else approximately(value)
 
 
-def counted(count: int, singular: str, plural: str = "") -> str:
-    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+def counted(count: int, noun: str) -> str:
+    """Such as "1 state" or "1,000 states"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def model_heading(system: LinearSystem) -> str:
+    """Such as "tiger-p: 2 states, 3 actions, 2 observations, p in [0, 1]"."""
+    sizes = (
+        counted(len(system.states), "state" if system.has_hidden_states else "dimension"),
+        counted(len(system.actions), "action"),
+        counted(len(system.observations), "observation"),
+        *(f"{name} in [{low}, {high}]" for name, low, high in system.parameters),
+    )
+    return f"{system.name}: {', '.join(sizes)}"
 
 
 def clipped(text: str, width: int | None) -> str:
@@ -69,11 +95,14 @@ def clipped(text: str, width: int | None) -> str:
 
 
 def listed(items: Iterable[object], total: int, width: int | None) -> str:
-    """As many whole items as fit in `width`, and a count of the others."""
+    """As many whole items as fit in `width`, and a count of the others, of which there are `total` in all.
+
+    Only those that fit are read, so items may be costly to make. The first is always shown, perhaps cut.
+    """
     fitting: list[str] = []
     used = 0
     for text in map(shown, items):
-        used += len(text) + 2
+        used += len(text) + len(", ")
         if width is not None and fitting and used > width:
             return f"{', '.join(fitting)}, … ({total - len(fitting):,} more)"
         fitting.append(clipped(text, width))
@@ -81,7 +110,7 @@ def listed(items: Iterable[object], total: int, width: int | None) -> str:
 
 
 def rank_list(ranks: Sequence[int], times: str = " × ") -> str:
-    """Sorted as in the paper's Table 1. In a long list, `52 × 16` is sixteen memories of rank 52."""
+    """Memories' ranks, lowest first, as in "1,1,2". In a long list, `52 × 16` is sixteen of rank 52."""
     if len(ranks) <= _MOST_RANKS:
         return ",".join(map(str, sorted(ranks)))
     runs = [(rank, len(list(run))) for rank, run in itertools.groupby(sorted(ranks))]
@@ -91,7 +120,7 @@ def rank_list(ranks: Sequence[int], times: str = " × ") -> str:
 
 
 def table(rows: Sequence[Sequence[str]], right: Iterable[int] = ()) -> list[str]:
-    """Aligned columns; those in `right` are flush right."""
+    """The rows as lines, in aligned columns. The columns whose places are in `right` are flush right."""
     widths, flush = [max(map(len, column)) for column in zip(*rows, strict=True)], set(right)
     return [
         "  ".join(
@@ -107,6 +136,16 @@ def indented(lines: Iterable[str]) -> list[str]:
 
 
 def condition_text(condition: Condition, full: bool) -> str:
-    """Where a generic result holds."""
+    """Where a result with parameters holds, such as "2*p - 1 ≠ 0"."""
     clauses = condition.clauses()
     return listed(clauses, len(clauses), None if full else 2 * WIDTH) or "the model is defined"
+
+
+def condition_facts(condition: Condition | None, full: bool) -> list[Fact]:
+    """The row that says where a result with parameters holds. A result without them has no condition."""
+    return [("holds where", condition_text(condition, full))] if condition else []
+
+
+def condition_record(condition: Condition | None) -> dict[str, list[str]]:
+    """The JSON key that says where a result with parameters holds, if it has a condition."""
+    return {"condition": condition.clauses("!=")} if condition else {}

@@ -1,20 +1,18 @@
 """What the default learner found, as text and as JSON records."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from exactpsr.report.layout import WIDTH, clipped, counted, listed, table
-
-if TYPE_CHECKING:
-    from exactpsr.learners.default import LearningResult
+from exactpsr.learners.default import LearningResult
+from exactpsr.learners.findings import FoundMemory
+from exactpsr.report.layout import NAME_WIDTH, WIDTH, clipped, counted, listed, table
 
 # So many rows fit on a screen.
 _MOST_LEARNED_MEMORIES = 30
 
 
 def learned_record(learned: LearningResult) -> dict[str, Any]:
+    """The JSON record, whose keys docs/reference/json.md lists."""
     return {
         "steps": learned.steps,
         "episodes": learned.episodes,
@@ -29,6 +27,7 @@ def learned_record(learned: LearningResult) -> dict[str, Any]:
 
 
 def learned_lines(learned: LearningResult) -> list[str]:
+    """The text report: the sizes, the estimated rank and landmarks, and a table of the memories."""
     show_memory, width = learned.model.alphabet.show_memory, WIDTH - len("rank 100, core tests:    ")
     landmarks = [show_memory(memory.memory) for memory in learned.landmarks]
     lines = [
@@ -41,7 +40,7 @@ def learned_lines(learned: LearningResult) -> list[str]:
         lines.append(f"test log loss: {learned.test_log_loss:.5g} nats for each step")
     rows = [
         [
-            clipped(show_memory(found.memory), 30),
+            clipped(show_memory(found.memory), NAME_WIDTH),
             str(found.rank),
             listed(found.core_tests, found.rank, WIDTH // 2),
         ]
@@ -53,13 +52,14 @@ def learned_lines(learned: LearningResult) -> list[str]:
     return lines
 
 
-def memory_records(memories: Iterable[Any]) -> list[dict[str, Any]]:
+def memory_records(memories: Iterable[FoundMemory]) -> list[dict[str, Any]]:
+    """A JSON record for each memory that a learner found."""
     return [
         {
-            "memory": m.memory,
-            "rank": m.rank,
-            "landmark": m.landmark,
-            "core_tests": list(map(str, m.core_tests)),
+            "memory": found.memory,
+            "rank": found.rank,
+            "landmark": found.landmark,
+            "core_tests": list(map(str, found.core_tests)),
         }
-        for m in memories
+        for found in memories
     ]

@@ -31,19 +31,23 @@ def extent(corner: MatrixResult, cells: list[list[str]]) -> str:
 
 
 def matrix_lines(corner: MatrixResult, full: bool) -> list[str]:
+    """The matrix as a table. Unless `full`, only the rows and columns that fit, and a line that says so."""
     histories, tests = len(corner.histories), len(corner.tests)
     if full:
         return table(matrix_cells(corner, histories, tests, full=True))
-    cells = matrix_cells(corner, _MOST_HISTORIES, _WIDEST_LINE)
-    column_ends = accumulate(max(map(len, column)) + 2 for column in zip(*cells, strict=True))
+    # A line cannot hold more tests than characters.
+    cells = matrix_cells(corner, _MOST_HISTORIES, tests=_WIDEST_LINE)
+    column_ends = accumulate(max(map(len, column)) + len("  ") for column in zip(*cells, strict=True))
+    # The histories and the first test are shown even if they do not fit.
     fitting = max(2, sum(end <= _WIDEST_LINE for end in column_ends))
     cells = [row[:fitting] for row in cells]
-    if histories < len(cells) and tests < fitting:
+    if (len(cells), len(cells[0])) == (1 + histories, 1 + tests):
         return table(cells)
     return [*table(cells), f"… these are {extent(corner, cells)}; --full or --json gives them all"]
 
 
 def matrix_record(corner: MatrixResult) -> dict[str, Any]:
+    """The JSON record: the labels of the rows and of the columns, and the exact entries by row."""
     return {
         "histories": list(map(str, corner.histories)),
         "tests": list(map(str, corner.tests)),

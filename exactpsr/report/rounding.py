@@ -1,51 +1,48 @@
-"""What an analysis says about a model's rounding, as rows of text and as JSON."""
+"""What the report of an analysis says about the rank, which for a rounded model takes several lines.
+
+The *rank as written* takes every digit as meant. The rank *within rounding* is that of an exact model which
+differs by no more than the rounding. The *rank at least* is a lower bound on the rank of every such model.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from exactpsr.report.layout import Fact
 from exactpsr.rounding.analysis import RoundedAnalysis
 
 if TYPE_CHECKING:
     from exactpsr.rounding.rounding import Rounding
 
 
-def rounding_record(analysis: RoundedAnalysis) -> dict[str, float | None]:
-    """The other two ranks, and the distance if the rank is within rounding."""
-    ranks: dict[str, float | None] = {
-        "rank_as_written": analysis.rank_as_written,
-        "rank_at_least": analysis.rank_at_least,
-    }
-    return ranks if analysis.bound is None else ranks | {"bound": analysis.bound, "horizon": analysis.horizon}
-
-
-def rank_facts(analysis: RoundedAnalysis) -> Iterator[tuple[str, str]]:
+def rank_facts(analysis: RoundedAnalysis) -> Iterator[Fact]:
     """The rank and, for a rounded model, what is proved beside it."""
-    rank, rounding = analysis.rank, analysis.rounding
+    rank, least = analysis.rank, analysis.rank_at_least
     label = "generic rank" if analysis.system.parameters else "rank"
-    certified = f"(certified{', from any start' if analysis.any_start else ''})"
-    if rounding is None:
+    certified = "(certified, from any start)" if analysis.any_start else "(certified)"
+    if analysis.rounding is None:  # the numbers are exact
         yield label, f"{rank:,} {certified}"
-    elif analysis.bound is not None:
+    elif analysis.bound is not None:  # a model within rounding was found, and the analysis is of that
         distance = f"at most {analysis.bound:g} up to horizon {analysis.horizon}"
         yield label, f"{rank:,} within rounding {certified}"
         yield "distance", f"{distance}, to a model of that rank"
         yield "rank as written", f"{analysis.rank_as_written:,} (--literal analyses that)"
-        yield "rank at least", f"{analysis.rank_at_least:,}, for every model within the rounding"
-    elif analysis.rank_at_least == rank:
+        yield "rank at least", f"{least:,}, for every model within the rounding"
+    elif least == rank:
         yield label, f"{rank:,} {certified}"
         yield "rounding", "the whole rank is proved to survive it"
     else:
-        least = analysis.rank_at_least
         yield (
             label,
             f"{rank:,} as written {certified}; the least within rounding is from {least:,} to {rank:,}",
         )
-        yield "rounding", _why_not_lowered(rounding, least, rank)
+        yield "rounding", _why_not_lowered(analysis.rounding, least, rank)
 
 
 def _why_not_lowered(rounding: Rounding, least: int, rank: int) -> str:
+    """Why the rank stays as written, although only the rank `least` is proved to survive the rounding."""
+    # `room` is the highest rank that the searches could try, and 0 if the model is too large for any.
     if not rounding.room:
         return "the model is too large to tell how much of the rank survives it"
     if not rounding.system.has_hidden_states:

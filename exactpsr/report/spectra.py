@@ -1,31 +1,38 @@
 """A spectrum as text, as JSON and as a plot."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
 
 from exactpsr.compression.spectrum import SpectrumResult, sampling_noise
 from exactpsr.formats.files import PathLike
+from exactpsr.report.drawing import BLUE, RED, add_panel, as_label, new_figure, save_figure
 from exactpsr.report.layout import clipped, counted, indented, table
-from exactpsr.report.plots import require_plottable, save_figure
 from exactpsr.verification.bounds.figures import at_least, at_most
 
-# A longer list shows its first values and its last three, unless it is asked for all.
-_MOST_VALUES = 40
+# The rows that fit a screen or two. A longer list has a gap before its last few values.
+_MOST_ROWS, _LAST_VALUES = 40, 3
+# The significant digits of an interval's ends, which are rounded outwards.
+_DIGITS = 6
+# The characters of a model's name and memory that fit over the plot.
+_TITLE_WIDTH = 50
 # The numbers of steps for which the visible directions are estimated.
 _LOG_SIZES = (10**3, 10**4, 10**5, 10**6, 10**7, 10**8)
 
 
 def spectrum_lines(spectrum: SpectrumResult, full: bool = False) -> list[str]:
+    """The text report: the rank, the singular values' intervals, and how many a log could show."""
     values = spectrum.singular_values
     rows = [
-        (f"{index:,}", f"{float(at_least(low, 6)):.5e}" if low else "0", f"{float(at_most(high, 6)):.5e}")
+        (
+            f"{index:,}",
+            _scientific(at_least(low, _DIGITS)) if low else "0",
+            _scientific(at_most(high, _DIGITS)),
+        )
         for index, (low, high) in enumerate(values, 1)
     ]
-    if not full and len(rows) > _MOST_VALUES:
-        rows[_MOST_VALUES - 4 : -3] = [("…", "", "")]
+    if not full and len(rows) > _MOST_ROWS:
+        rows[_MOST_ROWS - _LAST_VALUES - 1 : -_LAST_VALUES] = [("…", "", "")]
     as_written = " as written" if spectrum.is_rounded else ""
     lines = [
         f"{_subject(spectrum)}: rank {spectrum.rank:,}{as_written} (certified)",
@@ -48,36 +55,37 @@ def spectrum_lines(spectrum: SpectrumResult, full: bool = False) -> list[str]:
     ]
 
 
+def _scientific(decimal: str) -> str:
+    """A decimal of up to `_DIGITS` significant digits in a form that lines up, as in 2.50000e-01."""
+    return f"{float(decimal):.{_DIGITS - 1}e}"
+
+
 def spectrum_record(spectrum: SpectrumResult) -> dict[str, Any]:
+    """The JSON record: the spectrum's own fields, and the estimates."""
     estimates = [{"steps": steps, "directions": spectrum.visible(steps)} for steps in _LOG_SIZES]
     return vars(spectrum) | {"estimated_visible": estimates}
 
 
 def plot_spectrum(spectrum: SpectrumResult, path: PathLike) -> None:
-    require_plottable(path, 1)
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import MaxNLocator
-
-    figure = Figure(figsize=(6.4, 4.2), layout="constrained")
-    axes = figure.add_subplot(yscale="log", xlabel="position", ylabel="singular value")
-    # A file's name is not a formula.
-    axes.set_title(f"{clipped(_subject(spectrum), 50)}, length {spectrum.length}", parse_math=False)
+    """Draw the singular values, and the level of the sampling noise in logs of three sizes."""
+    figure = new_figure(path, (6.4, 4.2))
+    title = f"{as_label(clipped(_subject(spectrum), _TITLE_WIDTH))}, length {spectrum.length}"
+    axes = add_panel(figure, title=title, yscale="log", xlabel="position", ylabel="singular value")
     lows, highs = np.array(spectrum.singular_values).T
+    # A value whose interval reaches 0 is known only by its upper end.
     positions, known = np.arange(len(lows)) + 1, lows > 0
-    axes.plot(positions[known], highs[known], "o", color="#0072B2", markersize=3.5, label="proved value")
-    axes.vlines(positions[known], lows[known], highs[known], color="#0072B2", linewidth=1)
+    axes.plot(positions[known], highs[known], "o", color=BLUE, markersize=3.5, label="proved value")
+    axes.vlines(positions[known], lows[known], highs[known], color=BLUE, linewidth=1)
     if not known.all():
         axes.plot(positions[~known], highs[~known], "v", color="0.5", markersize=3.5, label="at most this")
     for steps, style in zip(_LOG_SIZES[1::2], (":", "--", "-."), strict=True):
         label = f"noise in {steps:,} steps (estimate)"
-        axes.axhline(
-            sampling_noise(spectrum, steps), color="#D55E00", linestyle=style, linewidth=1, label=label
-        )
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.grid(color="0.92")
+        axes.axhline(sampling_noise(spectrum, steps), color=RED, linestyle=style, linewidth=1, label=label)
+    axes.locator_params("x", integer=True, min_n_ticks=1)
     figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize="small")
     save_figure(figure, path)
 
 
 def _subject(spectrum: SpectrumResult) -> str:
+    """What it is the spectrum of, such as "cheese at the memory N"."""
     return spectrum.model + ("" if spectrum.memory is None else f" at the memory {spectrum.memory}")

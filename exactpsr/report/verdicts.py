@@ -1,6 +1,4 @@
-"""A verdict as text and as JSON."""
-
-from __future__ import annotations
+"""A verdict on a model, an equation or a core set, as text and as JSON."""
 
 from functools import partial
 from typing import Any
@@ -15,8 +13,10 @@ from exactpsr.report.floating import float_lines, float_record, values_record
 from exactpsr.report.layout import (
     BRIEF_DIGITS,
     WIDTH,
+    Fact,
     brief,
-    condition_text,
+    condition_facts,
+    condition_record,
     exact,
     indented,
     is_long,
@@ -26,16 +26,16 @@ from exactpsr.report.layout import (
 from exactpsr.verification.bounds.figures import at_most
 from exactpsr.verification.judgements import FloatJudgement
 
-# How many equations a verdict shows, unless it is asked for all.
+# The equations in a verdict that is not `full`, which with the other rows make about a screen.
 _MOST_EQUATIONS = 12
 
 
 def verdict_lines(verdict: Judgement, full: bool = False) -> list[str]:
-    rows: list[tuple[str, str]] = []
+    """The verdict in one line, and under it the evidence that its kind has."""
+    rows: list[Fact] = []
     if isinstance(verdict, EquationJudgement):
         rows += [("read as", text) for text in _as_understood(verdict, full)]
-    if verdict.holds_where:
-        rows.append(("holds where", condition_text(verdict.holds_where, full)))
+    rows += condition_facts(verdict.holds_where, full)
     if witness := verdict.witness:
         rows += _witness_rows(verdict, witness, full)
     if isinstance(verdict, CoreJudgement):
@@ -49,7 +49,7 @@ def verdict_lines(verdict: Judgement, full: bool = False) -> list[str]:
     return lines
 
 
-def _witness_rows(verdict: Judgement, witness: Witness, full: bool) -> list[tuple[str, str]]:
+def _witness_rows(verdict: Judgement, witness: Witness, full: bool) -> list[Fact]:
     """The sequence that refutes a claim, and the two values that differ there."""
     is_equation = isinstance(verdict, EquationJudgement)
     labels = ("history", "left side", "right side") if is_equation else ("sequence", "true", "claimed")
@@ -78,26 +78,35 @@ def _as_understood(verdict: EquationJudgement, full: bool) -> list[str]:
     return [*texts, f"… {hidden:,} more"] if hidden else texts
 
 
-def _core_rows(verdict: CoreJudgement, full: bool) -> list[tuple[str, str]]:
+def _core_rows(verdict: CoreJudgement, full: bool) -> list[Fact]:
     """What is wrong with a list of core tests, and how to mend it."""
     width = None if full else 4 * WIDTH
     first = verdict.dependent if full else verdict.dependent[:_MOST_EQUATIONS]
     rows = [("never succeeds", listed(verdict.impossible, len(verdict.impossible), width))]
-    rows += [("dependent", _dependency_text(one, full)) for one in first]
+    rows += [("dependent", _dependency_text(dependency, full)) for dependency in first]
     if len(first) < len(verdict.dependent):
         rows.append(("dependent", f"… {len(verdict.dependent) - len(first):,} more"))
     rows.append(("to complete, add", listed(verdict.completion, len(verdict.completion), width)))
-    return [row for row in rows if row[1]]
+    return [(label, text) for label, text in rows if text]
 
 
 def _dependency_text(dependency: Dependency, full: bool) -> str:
-    if dependency.bound is None:
-        return equation_text(dependency.test, dependency.raw_terms, Style(full))
-    text = equation_text(dependency.test, dependency.raw_terms, Style(full, is_rounded=True))
-    return f"{text}, to within {at_most(dependency.bound)}"
+    """A listed test as a combination of earlier ones. For a rounded model, it says how nearly."""
+    style = Style(full, is_rounded=dependency.bound is not None)
+    text = equation_text(dependency.test, dependency.raw_terms, style)
+    return text if dependency.bound is None else f"{text}, to within {at_most(dependency.bound)}"
+
+
+def _dependency_record(dependency: Dependency) -> dict[str, Any]:
+    return {
+        "test": str(dependency.test),
+        "terms": {str(test): exact(value) for test, value in dependency.raw_terms.items()},
+        **({} if dependency.bound is None else {"bound": dependency.bound}),
+    }
 
 
 def verdict_record(verdict: Judgement) -> dict[str, Any]:
+    """The JSON record, whose keys docs/reference/json.md lists."""
     record: dict[str, Any] = {"verdict": verdict.verdict, "summary": verdict.summary}
     if witness := verdict.witness:
         record |= {"witness": str(witness)} | values_record(witness)
@@ -107,18 +116,13 @@ def verdict_record(verdict: Judgement) -> dict[str, Any]:
         record["read_as"] = _as_understood(verdict, full=True)
     if isinstance(verdict, EquationJudgement | CoreJudgement) and verdict.bound is not None:
         record["bound"] = verdict.bound
-    if verdict.holds_where:
-        record["condition"] = verdict.holds_where.clauses("!=")
+    record |= condition_record(verdict.holds_where)
     if isinstance(verdict, CoreJudgement):
         record |= {
             "rank": verdict.rank,
             "spanned": verdict.spanned,
             "impossible": list(map(str, verdict.impossible)),
-            "dependent": [
-                {"test": str(one.test), "terms": {str(test): exact(c) for test, c in one.raw_terms.items()}}
-                | ({} if one.bound is None else {"bound": one.bound})
-                for one in verdict.dependent
-            ],
+            "dependent": list(map(_dependency_record, verdict.dependent)),
             "completion": list(map(str, verdict.completion)),
             "other": None if verdict.other is None else verdict_record(verdict.other),
         }

@@ -1,11 +1,14 @@
-"""A window as text and as JSON, its losses as a plot, and its predictive states as a picture."""
+"""The result of `window` as text and as JSON, its losses as a plot, and its predictive states as a picture.
 
-from __future__ import annotations
+A *window* is the last few actions and observations. Its `length` counts both, and its `steps` only the
+observations. The *loss* at `k` is what a predictor loses by seeing only the last `k` steps.
+"""
 
 from collections.abc import Iterator
 from typing import Any
 
 from exactpsr import limits
+from exactpsr.algebra.sparse import ONE
 from exactpsr.errors import LimitError
 from exactpsr.experiment.window_losses import RUN_LENGTH
 from exactpsr.experiment.windows import WindowResult
@@ -13,16 +16,28 @@ from exactpsr.formats.files import PathLike
 from exactpsr.model.alphabet import shown
 from exactpsr.model.predictions import successors
 from exactpsr.model.system import require_numbers
-from exactpsr.report.analyses import sizes
+from exactpsr.report.drawing import BLUE, RED, add_panel, as_label, new_figure, save_figure
 from exactpsr.report.graph import dot_label
-from exactpsr.report.layout import WIDTH, brief, clipped, condition_text, counted, table
-from exactpsr.report.plots import require_plottable, save_figure
+from exactpsr.report.layout import (
+    WIDTH,
+    Fact,
+    brief,
+    clipped,
+    condition_facts,
+    condition_record,
+    counted,
+    model_heading,
+    table,
+)
 
 _LOSS_TITLE = "excess log loss of the best predictor that sees the last k steps"
+# The characters of a model's name that fit over the plot.
+_TITLE_WIDTH = 40
 
 
 def window_lines(result: WindowResult, full: bool = False) -> list[str]:
-    lines = [f"{result.system.name}: {sizes(result.system)}", *table(list(_facts(result, full)))]
+    """The text report: the facts, and the losses of windows up to the one that suffices."""
+    lines = [model_heading(result.system), *table(list(_facts(result, full)))]
     if not result.losses or result.length == 0:
         return lines
     losses = result.losses if result.steps is None else result.losses[: result.steps + 1]
@@ -33,7 +48,8 @@ def window_lines(result: WindowResult, full: bool = False) -> list[str]:
     return lines
 
 
-def _facts(result: WindowResult, full: bool) -> Iterator[tuple[str, str]]:
+def _facts(result: WindowResult, full: bool) -> Iterator[Fact]:
+    """The shortest window, or the loop that shows there is none, and which histories were considered."""
     system, proof = result.system, result.proof
     proved = "certified, generic" if system.parameters else "certified"
     if system.precision is not None:
@@ -45,22 +61,19 @@ def _facts(result: WindowResult, full: bool) -> Iterator[tuple[str, str]]:
     if result.loop is not None:
         loop = clipped(shown(result.loop), None if full else 3 * WIDTH)
         yield "why", f"after '{loop}' repeated any number of times, the past still matters"
-    count = result.predictive_states
-    yield (
-        "predictive states",
-        f"more than {limits.PREDICTIVE_STATES:,}" if count is None else f"{count:,} ({proved})",
-    )
-    if proof.without is not None:
+    count, too_many = result.predictive_states, f"more than {limits.PREDICTIVE_STATES:,}"
+    yield "predictive states", too_many if count is None else f"{count:,} ({proved})"
+    if proof.without is not None:  # histories never have that observation, which is `unavailable`
         yield "histories", "only those of available actions"
     elif system.unavailable in system.observations:
         yield "histories", "with unavailable actions too, since the history does not tell which those are"
     if result.bound is not None:
         yield "distance", f"at most {result.bound:g} up to horizon {result.certificate['horizon']}"
-    if proof.holds_where:
-        yield "holds where", condition_text(proof.holds_where, full)
+    yield from condition_facts(proof.holds_where, full)
 
 
 def _length_text(result: WindowResult) -> str:
+    """The window's length and what it holds, such as "length 3: the last 2 observations and 1 action"."""
     if result.length is None or result.steps is None:
         return "none suffices"
     if result.length == 0:
@@ -74,6 +87,7 @@ def _length_text(result: WindowResult) -> str:
 
 
 def window_record(result: WindowResult) -> dict[str, Any]:
+    """The JSON record, whose keys docs/reference/json.md lists."""
     record = {
         "model": result.system.name,
         "rewards": result.rewards,
@@ -86,27 +100,20 @@ def window_record(result: WindowResult) -> dict[str, Any]:
     }
     if result.bound is not None:
         record |= {"bound": result.bound, "horizon": result.certificate["horizon"]}
-    if result.proof.holds_where:
-        record["condition"] = result.proof.holds_where.clauses("!=")
-    return record | {"notes": list(result.system.notes)}
+    return record | {**condition_record(result.proof.holds_where), "notes": list(result.system.notes)}
 
 
 def plot_losses(result: WindowResult, path: PathLike) -> None:
+    """Draw the loss against the number of steps seen, and mark the window that suffices."""
     require_numbers(result.system, "plotting the losses")
-    require_plottable(path)
-    from matplotlib.figure import Figure
-
-    losses = result.losses or []
-    figure = Figure(figsize=(6.4, 3.8), layout="constrained")
-    axes = figure.add_subplot(xlabel="steps seen", ylabel="excess log loss (nats, estimated)")
-    # A file's name is not a formula.
-    axes.set_title(f"{clipped(result.system.name, 40)}: what a short window loses", parse_math=False)
-    axes.plot(losses, "o-", color="#0072B2", clip_on=False)
+    figure, losses = new_figure(path, (6.4, 3.8)), result.losses or []
+    title = f"{as_label(clipped(result.system.name, _TITLE_WIDTH))}: what a short window loses"
+    axes = add_panel(figure, title=title, xlabel="steps seen", ylabel="excess log loss (nats, estimated)")
+    axes.plot(losses, "o-", color=BLUE, clip_on=False)
     if result.steps is not None and result.steps < len(losses):
-        axes.axvline(result.steps, color="#D55E00", linestyle="--", label="suffices (certified)")
+        axes.axvline(result.steps, color=RED, linestyle="--", label="suffices (certified)")
         axes.legend(frameon=False)
     axes.set(xticks=range(len(losses)), ylim=(0, None))
-    axes.grid(color="0.92")
     save_figure(figure, path)
 
 
@@ -121,11 +128,12 @@ def automaton_dot(result: WindowResult) -> str:
     alphabet = automaton.alphabet
     lines = ["digraph predictive_states {", "  rankdir=LR;", "  node [shape=circle];", "  edge [fontsize=9];"]
     lines.append('  0 [label="start", peripheries=2];')
-    for state, one in automaton.final.items():
-        labels: dict[int, list[str]] = {}
-        for letter, row in successors(automaton, {state: one}).items():
-            ((successor, chance),) = row.items()
-            if alphabet.observations[alphabet.pair(letter)[1]] != result.proof.without:
+    for state in range(len(automaton.states)):
+        labels: dict[int, list[str]] = {}  # by successor
+        for letter, row in successors(automaton, {state: ONE}).items():
+            ((successor, chance),) = row.items()  # a step has just one
+            _, observation = alphabet.pair(letter)
+            if alphabet.observations[observation] != result.proof.without:
                 labels.setdefault(successor, []).append(f"{alphabet.show((letter,))}: {brief(chance)}")
         lines += [f"  {state} -> {to} [label={dot_label(*steps)}];" for to, steps in labels.items()]
     return "\n".join([*lines, "}"])
