@@ -43,6 +43,8 @@ _TINY_WORK = 2**15
 # A connected block is made dense if it has so few cells, or is so full that elimination would soon fill it.
 _ALWAYS_DENSE_ENTRIES = 2**16
 _DENSE_SHARE = 0.02
+# Past this share of non-zero entries, a dense array takes little more room than a sparse one.
+_FILLED_SHARE = 0.4
 # Dropping a dense block's zero columns repays its copy if less than this share of the columns is left.
 _MAX_USED_SHARE = 0.75
 
@@ -55,7 +57,10 @@ class Submatrix(NamedTuple):
 
     @classmethod
     def of(cls, matrix: Matrix) -> Submatrix:
-        return cls(*without_zero_columns(matrix))
+        """The rows of a matrix, without its zero columns. If what is left is well filled, it is dense."""
+        columns, values = without_zero_columns(matrix)
+        is_filled = values.size > _FILLED_SHARE * values.shape[0] * values.shape[1]
+        return cls(columns, dense(values) if is_filled else values)
 
     def rows(self, chosen: Indices) -> Submatrix:
         """Some rows in ascending order, without the columns that they leave zero."""

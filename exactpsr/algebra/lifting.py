@@ -34,10 +34,10 @@ _UNITS = [ONE, -ONE]
 
 def lift(
     span: Span,
-    modulo: Callable[[Sequence[int], int], Matrix] | None,
+    modulo: Callable[[Sequence[int], int, Indices], Matrix] | None,
     exactly: Callable[[Sequence[int]], list[Vector]],
 ) -> Subspace:
-    """`modulo(nodes, prime)` and `exactly(nodes)` give the span's vectors again in other arithmetic.
+    """`modulo(nodes, prime, columns)` and `exactly(nodes)` give the span's vectors again in other arithmetic.
 
     Without `modulo`, no further primes are tried.
     """
@@ -59,7 +59,7 @@ def lift(
             basis.values[cells],
             places,
             basis.modulus.prime,
-            lambda p: take_columns(modulo(nodes, p), columns),
+            lambda prime: modulo(nodes, prime, columns),
             _MOST_LIFTING_PRIMES * sparsity,
         )
     codes, values = lifted or _lift_exactly(exactly(nodes), columns, places)

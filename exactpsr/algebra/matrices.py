@@ -7,7 +7,7 @@ for importing SciPy.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,6 +26,8 @@ _SPARSE_SHARE = 0.08
 # A deep model of a million states has thousands of lengths with a few entries each, so no step may pass over
 # the whole width. Sorting one entry takes about as long as passing over this many columns.
 _COLUMNS_PER_ENTRY = 32
+# Work on this many entries takes some 100 MB on the way.
+_BATCH_ENTRIES = 2**21
 
 
 def is_dense(matrix: Matrix) -> bool:
@@ -147,6 +149,7 @@ def take_rows(matrix: Matrix, rows: Indices) -> Matrix:
 
 
 def take_columns(matrix: Matrix, columns: Indices) -> Matrix:
+    """The columns at any indices, in a new matrix."""
     return matrix.take(columns, axis=1) if is_dense(matrix) else matrix[:, columns]
 
 
@@ -204,6 +207,12 @@ def joined_by(first: Indices, second: Indices, size: int) -> Indices:
     ends = np.column_stack([first, second]).ravel()
     edges = compressed((np.ones(len(ends)), ends, np.arange(0, len(ends) + 1, 2)), (len(first), size))
     return components(edges)[1]
+
+
+def batches(sizes: Indices | Floats) -> Iterator[slice]:
+    """Runs of items whose numbers of entries add up to about `_BATCH_ENTRIES`."""
+    starts = np.flatnonzero(np.diff(np.cumsum(sizes) // _BATCH_ENTRIES, prepend=-1)).tolist()
+    return map(slice, starts, [*starts[1:], len(sizes)])
 
 
 def distinct(values: Indices) -> Indices:

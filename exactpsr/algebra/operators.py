@@ -22,6 +22,7 @@ from exactpsr.algebra.echelon import Echelon
 from exactpsr.algebra.matrices import (
     Matrix,
     assemble,
+    batches,
     compressed,
     distinct,
     entries,
@@ -32,9 +33,11 @@ from exactpsr.algebra.matrices import (
     sparse,
     stack,
     stack_sparse,
+    take_columns,
     take_rows,
     transpose,
     used_rows,
+    without_zero_columns,
 )
 from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.paths import PathTree
@@ -49,6 +52,8 @@ _PROBES = 2
 _LONGER_FACTOR, _LONGER_MARGIN = 4, 64
 # So few products of one vector are quicker to form than to screen.
 _FEW_LETTERS = 4
+# So few products take little memory, and are formed without adding up their sizes.
+_UNBATCHED_PRODUCTS = 512
 
 
 class Products(NamedTuple):
@@ -198,24 +203,34 @@ class Operators:
         """
         blocks: list[list[Matrix]] = [[] for _ in columns.T]
         for group, _, members in self.by_group(letters):
-            diagonals = take_rows(group.diagonals, members)
-            for own, factors in zip(blocks, self.times(group.right, columns).T, strict=True):
-                own.append(self.times(self.modulus.scale_columns(diagonals, factors), group.transposed.right))
+            diagonals, right, left_transposed = group.diagonals, group.right, group.transposed.right
+            if len(members) < diagonals.shape[0]:
+                diagonals = diagonals[members]
+                if not is_dense(diagonals) and right is not None and left_transposed is not None:
+                    # A few letters use only a small part of a large model's factors.
+                    used, diagonals = without_zero_columns(diagonals)
+                    right, left_transposed = right[used], left_transposed[used]
+            for own, factors in zip(blocks, self.times(right, columns).T, strict=True):
+                own.append(self.times(self.modulus.scale_columns(diagonals, factors), left_transposed))
         return stack(list(itertools.chain(*blocks)))
 
-    def evaluate(self, seeds: Matrix, tree: PathTree, nodes: Sequence[int]) -> Matrix:
+    def evaluate(
+        self, seeds: Matrix, tree: PathTree, nodes: Sequence[int], columns: Indices | None
+    ) -> Matrix:
         """A row for each node: its root's row of `seeds`, times the operators of the letters on its path.
 
-        Paths that begin alike share that work.
+        Paths that begin alike share that work. With ascending `columns`, only those are kept.
         """
         wanted = np.array(nodes, dtype=np.int64)
         ascending = np.sort(wanted)
         # The wanted nodes in the order in which they are met, and their vectors.
-        met, blocks = [wanted[:0]], [seeds[:0]]
+        met, blocks = [wanted[:0]], [np.empty((0, self.width if columns is None else len(columns)))]
         for level, vectors in self._levels(seeds, tree, nodes):
             found = locate(level, ascending)[0]
             met.append(level[found])
             blocks.append(take_rows(vectors, found))
+            if columns is not None and len(columns) < self.width:
+                blocks[-1] = take_columns(blocks[-1], columns)
         evaluated, vectors = np.concatenate(met), stack(blocks)
         del blocks  # reordering makes one more copy
         if np.array_equal(evaluated, wanted):
@@ -301,7 +316,12 @@ class Extensions:
         return np.minimum(self._sizes[products.parents], self.operators.diagonal_sizes[products.letters])
 
     def form(self, products: Products) -> Matrix:
-        """The products, as rows."""
+        """The products, as rows. Many are formed a batch at a time, which bounds the memory on the way."""
+        if len(products.parents) <= _UNBATCHED_PRODUCTS:
+            return self._form_at_once(products)
+        return stack([self._form_at_once(products.some(batch)) for batch in batches(self.sizes(products))])
+
+    def _form_at_once(self, products: Products) -> Matrix:
         operators, blocks, order = self.operators, [], []
         for group, places, members in operators.by_group(products.letters):
             if self.is_local or is_dense(self.vectors):

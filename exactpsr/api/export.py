@@ -189,7 +189,7 @@ def export(
         return _export_smaller(system, path, rank, tolerance, horizon)
     if rewards and has_memory:
         analysis = certified_analysis(system, memory, rewards=True, effort=effort)
-        psr = replace((analysis.with_rewards or analysis.decomposition).psr, with_rewards=True)
+        psr = replace(analysis.memory_source.psr, with_rewards=True)
         return Export((*_write_psr(psr, path, exact), *_as_written_notes(system)))
     if rewards:
         return _export_reward_psr(system, path, exact)

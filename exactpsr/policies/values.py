@@ -34,8 +34,8 @@ from exactpsr.progress import announce
 from exactpsr.structure.conditions import condition_for
 from exactpsr.structure.predictive_states import proved_intent_outcomes
 from exactpsr.structure.retry import until_accepted
-from exactpsr.structure.reward_psr import certified_reward_psr, intent_space
-from exactpsr.structure.sequence_space import ModularSystem
+from exactpsr.structure.reward_psr import certified_reward_psr
+from exactpsr.structure.sequence_space import ModularSystem, outcome_space
 
 if TYPE_CHECKING:
     import sympy
@@ -184,7 +184,8 @@ def _exact_valuation(chain: ControlledChain, horizon: int | None, values: PairVa
 
     def with_core_intents(modulus: Modulus) -> Valuation:
         """The evidence is tests and rewards whose predictions fix the state, and so keep it bounded."""
-        tests = list(map(system.alphabet.spell, intent_space(ModularSystem(system, modulus)).core))
+        intents = outcome_space(ModularSystem(system, modulus), with_rewards=True)
+        tests = list(map(system.alphabet.spell, intents.core))
         return with_evidence({"prime": modulus.prime, "point": list(map(str, modulus.point)), "tests": tests})
 
     if horizon is not None or (chain.discount < 1 and not is_signed(system)):

@@ -16,15 +16,16 @@ from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.certificate.encoding import Record
 from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import Steps, Word
-from exactpsr.model.memory import Memory, Scheme, SchemeLike, is_auto, is_startup
+from exactpsr.model.memory import Memory, Scheme, SchemeLike, is_startup
 from exactpsr.model.system import LinearSystem, require_hidden_states, require_numbers
-from exactpsr.structure.certificates import CertificateWriter, write_certificate
+from exactpsr.structure.certificates import CertificateWriter
 from exactpsr.structure.conditions import analysis_minors, condition_for
-from exactpsr.structure.decomposition import CoreChoice, Decomposition, Predictions
+from exactpsr.structure.decomposition import CoreChoice, Decomposition, Predictions, chosen_scheme
 from exactpsr.structure.rank_drops import RankDrop, rank_drops
 from exactpsr.structure.retry import until_accepted
-from exactpsr.structure.reward_psr import IntentSpace
 from exactpsr.structure.rewards import reward_claim, reward_error, reward_memories_claim, rewards_need_more
+from exactpsr.structure.sequence_space import OutcomeSpace, outcome_space
+from exactpsr.structure.spaces import Spaces
 
 if TYPE_CHECKING:
     import sympy
@@ -128,7 +129,7 @@ class AnalysisResult:
     decomposition: Decomposition
     certificate: Record
     reward_rank: int | None = None
-    intents: IntentSpace | None = field(default=None, kw_only=True)
+    intents: OutcomeSpace | None = field(default=None, kw_only=True)
     # The memories with intents in place of tests, if rewards were asked about and tests do not predict them.
     with_rewards: Decomposition | None = field(default=None, kw_only=True)
 
@@ -136,6 +137,11 @@ class AnalysisResult:
     def system(self) -> LinearSystem:
         """The model that was analysed."""
         return self.decomposition.system
+
+    @property
+    def memory_source(self) -> Decomposition:
+        """What `memories` describes, in the engine's own form, which may change."""
+        return self.with_rewards or self.decomposition
 
     @property
     def any_start(self) -> bool:
@@ -170,7 +176,7 @@ class AnalysisResult:
     @property
     def search(self) -> SearchReport | None:
         """For `memory="auto"`, how far the search went. Otherwise None."""
-        return (self.with_rewards or self.decomposition).search
+        return self.memory_source.search
 
     @cached_property
     def memories(self) -> list[MemoryResult]:
@@ -195,7 +201,7 @@ class AnalysisResult:
     @property
     def mpsr_parameters(self) -> int:
         """The number of parameters of the memory-PSR, without its start-up memories."""
-        return (self.with_rewards or self.decomposition).psr.parameters
+        return self.memory_source.psr.parameters
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -241,7 +247,7 @@ class AnalysisResult:
         return rank_drops(self.decomposition) if len(self.system.parameters) == 1 else None
 
     def _memories(self, *, startup: bool) -> list[MemoryResult]:
-        found = self.with_rewards or self.decomposition
+        found = self.memory_source
         return [MemoryResult(found, key) for key in found.psr.blocks if is_startup(key) == startup]
 
     @cached_property
@@ -282,36 +288,47 @@ def certified_analysis(
     choose_core: CoreChoice | None = None,
     earlier: Decomposition | None = None,
 ) -> AnalysisResult:
-    """The ranks, core tests and memories of a system, once the checker has accepted their certificate."""
+    """The ranks, core tests and memories of a system, once the checker has accepted their certificate.
+
+    `choose_core` may replace the first independent core sequences by others. The work of an `earlier` search,
+    of the same system and starts, is used if it had the same prime.
+    """
     if rewards:
         require_numbers(system, "analysing rewards")
         require_hidden_states(system, "analysing rewards")
         if system.rewards is None:
             raise ModelError(f"{system.name} has no rewards")
+    scheme = chosen_scheme(system, memory, effort)
+    has_memories = scheme is None or scheme.length > 0
 
     def attempt(modulus: Modulus) -> AnalysisResult:
-        result = search(modulus)
-        result.decomposition.spaces.free_caches()
-        return result
-
-    def search(modulus: Modulus) -> AnalysisResult:
-        found = Decomposition.of(system, modulus, any_start, memory, effort, earlier)
+        is_known = earlier is not None and earlier.modulus.prime == modulus.prime
+        spaces = earlier.spaces if earlier and is_known else Spaces(system, modulus, any_start)
+        intents = outcome_space(spaces.modular, with_rewards=True) if rewards else None
+        if intents and has_memories and intents.span.rank > spaces.test_span.rank:
+            # The tests do not predict the rewards, so the memories, and a search for them, go by the intents.
+            own_spaces = Spaces(system, modulus, any_start, with_rewards=True, closed_tests=intents)
+            with_rewards = Decomposition.of_spaces(own_spaces, scheme, effort)
+            found = Decomposition(spaces, with_rewards.scheme)
+        else:
+            with_rewards, found = None, Decomposition.of_spaces(spaces, scheme, effort)
         found = choose_core(found) if choose_core else found
-        writer = CertificateWriter(found)
-        if not rewards:
-            return AnalysisResult(found, writer.certificate())
-        intents, claim = reward_claim(writer)
-        rank, has_memories = len(intents.core), is_auto(memory) or found.scheme.length > 0
-        if rank == found.any_start_rank or not has_memories:
-            return AnalysisResult(found, writer.certificate(claim), rank, intents=intents)
-        with_rewards = Decomposition.of(system, modulus, any_start, memory, effort, with_rewards=True)
-        if is_auto(memory):  # the scheme that suits the rewards is the one that was asked for
-            found = Decomposition(found.spaces, with_rewards.scheme)
-            found = choose_core(found) if choose_core else found
-        certificate = write_certificate(found, reward_memories_claim(with_rewards))
-        return AnalysisResult(found, certificate, rank, intents=intents, with_rewards=with_rewards)
+        certificate = _certificate(found, intents, with_rewards)
+        spaces.free_caches()
+        reward_rank = intents.span.rank if intents else None
+        return AnalysisResult(found, certificate, reward_rank, intents=intents, with_rewards=with_rewards)
 
     return until_accepted(attempt, len(system.parameters))
+
+
+def _certificate(
+    found: Decomposition, intents: OutcomeSpace | None, with_rewards: Decomposition | None
+) -> Record:
+    """The certificate of the ranks and memories, with the claim about rewards if they were asked about."""
+    writer = CertificateWriter(found)
+    if with_rewards:
+        return writer.certificate(reward_memories_claim(with_rewards))
+    return writer.certificate(reward_claim(writer, intents) if intents else None)
 
 
 class _Uncertified(NamedTuple):

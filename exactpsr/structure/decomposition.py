@@ -39,6 +39,12 @@ Predictions: TypeAlias = Sequence[tuple[Word, Scalar]]
 CoreChoice: TypeAlias = Callable[["Decomposition"], "Decomposition"]
 
 
+def chosen_scheme(system: LinearSystem, memory: SchemeLike, effort: int) -> Scheme | None:
+    """The scheme that a user gave, or None for "auto". Bad arguments are refused before any work is done."""
+    require_no_effort(memory, effort)
+    return None if is_auto(memory) else Scheme.read(system.alphabet, memory)
+
+
 class Decomposition:
     """What one search modulo a prime found. It is a guess until the checker accepts its certificate.
 
@@ -90,31 +96,20 @@ class Decomposition:
 
     @classmethod
     def of(
-        cls,
-        system: LinearSystem,
-        modulus: Modulus,
-        any_start: bool,
-        memory: SchemeLike,
-        effort: int = 1,
-        earlier: Decomposition | None = None,
-        with_rewards: bool = False,
+        cls, system: LinearSystem, modulus: Modulus, any_start: bool, memory: SchemeLike, effort: int = 1
     ) -> Decomposition:
-        """Search modulo one prime. `memory` is as a user gives it: a length, a scheme or "auto".
+        """Search modulo one prime. `memory` is as a user gives it: a length, a scheme or "auto"."""
+        scheme = chosen_scheme(system, memory, effort)
+        return cls.of_spaces(Spaces(system, modulus, any_start), scheme, effort)
 
-        The work of an `earlier` search, of the same system and starts, is used if it had the same prime.
-        """
-        require_no_effort(memory, effort)
-        scheme = None if is_auto(memory) else Scheme.read(system.alphabet, memory)
-        effort = whole_number(effort, "effort")
-        if earlier and earlier.modulus.prime == modulus.prime:
-            spaces = earlier.spaces
-        else:
-            spaces = Spaces(system, modulus, any_start, with_rewards=with_rewards)
+    @classmethod
+    def of_spaces(cls, spaces: Spaces, scheme: Scheme | None, effort: int) -> Decomposition:
+        """The memories of a scheme or, with None, of the smallest that a search of this effort finds."""
         if scheme is not None:
             return cls(spaces, scheme)
         from exactpsr.structure.schemes.search import smallest_scheme
 
-        return cls(spaces, *smallest_scheme(spaces, effort))
+        return cls(spaces, *smallest_scheme(spaces, whole_number(effort, "effort")))
 
     def with_core(
         self,

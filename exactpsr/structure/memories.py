@@ -9,12 +9,11 @@ import numpy as np
 from exactpsr import limits
 from exactpsr.algebra.closure import Span
 from exactpsr.algebra.echelon import basis_rows
-from exactpsr.algebra.matrices import Matrix, assemble, stack
+from exactpsr.algebra.matrices import Matrix, assemble
 from exactpsr.algebra.operators import Extensions
 from exactpsr.model.memory import START, Memory, Scheme, Suffix, is_startup
 from exactpsr.progress import announce
 from exactpsr.structure.spaces import Spaces
-from exactpsr.structure.suffix_spans import batches
 
 
 def memory_spans(spaces: Spaces, scheme: Scheme) -> dict[Memory, Span]:
@@ -72,9 +71,9 @@ def _possible_suffixes(spaces: Spaces, length: int) -> list[Suffix]:
         suffixes = [
             suffixes[parent] + alphabet.pair(letter) for parent, letter in np.transpose(products).tolist()
         ]
-        sizes = source.sizes(products)
-        limits.require(int(sizes.sum()), limits.BASIS_ENTRIES, "entries may be needed in the memories' bases")
-        vectors = stack([source.form(products.some(batch)) for batch in batches(sizes)])
+        entries = int(source.sizes(products).sum())
+        limits.require(entries, limits.BASIS_ENTRIES, "entries may be needed in the memories' bases")
+        vectors = source.form(products)
     _require_room(spaces, vectors)
     return suffixes
 

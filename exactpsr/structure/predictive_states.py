@@ -19,12 +19,12 @@ from exactpsr.algebra.sparse import ONE, Scalar, SparseMatrix, Vector, dot
 from exactpsr.certificate.encoding import Record
 from exactpsr.model.alphabet import numbered
 from exactpsr.model.dynamics import Dynamics
-from exactpsr.model.predictions import final_vectors, probability, successors
+from exactpsr.model.predictions import probability, successors
 from exactpsr.model.rewards import Rewards
 from exactpsr.model.system import LinearSystem
 from exactpsr.structure.certificates import equivalence_certificate
 from exactpsr.structure.retry import until_accepted
-from exactpsr.structure.sequence_space import ModularSystem, SequenceSpace
+from exactpsr.structure.sequence_space import ModularSystem, SequenceSpace, outcome_space
 
 # Counting forms this many vectors at a time, so that it stops soon after it has passed its limit.
 _PRODUCTS_PER_BATCH = 2_000
@@ -113,8 +113,7 @@ def proved_intent_outcomes(system: LinearSystem) -> Subspace:
     """The `outcomes` for predictive states with rewards, once the checker has found none missing."""
 
     def attempt(modulus: Modulus) -> ProvedOutcomes:
-        intents = SequenceSpace(ModularSystem(system, modulus), final_vectors(system, True), forward=False)
-        space = intents.lift(intents.closure())
+        space = outcome_space(ModularSystem(system, modulus), with_rewards=True).outcomes
         # The proof that the system is equivalent to itself holds only if the space is closed under the steps.
         return ProvedOutcomes(space, equivalence_certificate(system, system, space.beside(space.basis)))
 

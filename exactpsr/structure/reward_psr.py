@@ -8,34 +8,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
-from exactpsr.algebra.closure import Span
-from exactpsr.algebra.exact import Subspace, express
+from exactpsr.algebra.exact import express
+from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.sparse import ONE, SparseMatrix, Vector, times
 from exactpsr.certificate.encoding import Record
-from exactpsr.model.alphabet import Word
 from exactpsr.model.blocks import in_echelon_basis, in_test_basis
 from exactpsr.model.leading_digits import gives_long_weights
-from exactpsr.model.predictions import final_vectors
 from exactpsr.model.psr import any_start_psr
 from exactpsr.model.system import LinearSystem, mapped_start
 from exactpsr.structure.certificates import equivalence_certificate
 from exactpsr.structure.retry import until_accepted
-from exactpsr.structure.sequence_space import ModularSystem, SequenceSpace
+from exactpsr.structure.sequence_space import ModularSystem, OutcomeSpace, outcome_space
 
 # Past these, the basis of core intents has very long entries, or would lose too many digits in floats.
 _LARGEST_RANK, _WORST_INTENT_CONDITION = 64, 2e4
-
-
-class IntentSpace(NamedTuple):
-    """The span of all intents' outcome vectors, exact and as it was found, and the first basis of intents."""
-
-    outcomes: Subspace
-    span: Span
-    core: Sequence[Word]
 
 
 @dataclass(frozen=True)
@@ -48,22 +37,17 @@ class RewardPSR:
     certificate: Record
 
 
-def intent_space(modular: ModularSystem) -> IntentSpace:
-    """What one search modulo a prime finds. It is a guess until a certificate has been checked."""
-    side = SequenceSpace(modular, final_vectors(modular.system, with_rewards=True), forward=False)
-    span = side.closure()
-    return IntentSpace(side.lift(span), span, side.words(span.nodes))
-
-
 def certified_reward_psr(system: LinearSystem, for_floats: bool = False) -> RewardPSR:
     """The PSR with rewards, once the checker has accepted that it is equivalent."""
-    return until_accepted(
-        lambda modulus: _reward_psr(system, intent_space(ModularSystem(system, modulus)), for_floats),
-        len(system.parameters),
-    )
+
+    def attempt(modulus: Modulus) -> RewardPSR:
+        intents = outcome_space(ModularSystem(system, modulus), with_rewards=True)
+        return _reward_psr(system, intents, for_floats)
+
+    return until_accepted(attempt, len(system.parameters))
 
 
-def _reward_psr(system: LinearSystem, intents: IntentSpace, for_floats: bool) -> RewardPSR:
+def _reward_psr(system: LinearSystem, intents: OutcomeSpace, for_floats: bool) -> RewardPSR:
     outcomes, rank = intents.outcomes, intents.outcomes.rank
     psr = any_start_psr(system, outcomes, intents.core, with_rewards=True)
     # Each new coordinate as a combination of the merged states, and the reverse.

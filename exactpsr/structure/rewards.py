@@ -13,20 +13,18 @@ from exactpsr.certificate import encoding
 from exactpsr.model.alphabet import EMPTY
 from exactpsr.structure.certificates import CertificateWriter, ExtraClaim
 from exactpsr.structure.decomposition import Decomposition
-from exactpsr.structure.reward_psr import IntentSpace, intent_space
-from exactpsr.structure.sequence_space import SequenceSpace
+from exactpsr.structure.sequence_space import OutcomeSpace, SequenceSpace
 
 # A basis counts as dense if at least one entry in this many is not zero. Projecting in FLINT then makes
 # `--rewards` three times as fast on 200 states with long fractions.
 _SPARSEST_DENSE = 10
 
 
-def reward_claim(writer: CertificateWriter) -> tuple[IntentSpace, ExtraClaim]:
-    """The intents' outcome vectors, and the claim about their dimension."""
-    intents = intent_space(writer.spaces.modular)
+def reward_claim(writer: CertificateWriter, intents: OutcomeSpace) -> ExtraClaim:
+    """The claim about the dimension of the intents' outcome vectors."""
     endings = [EMPTY, *(f"[{action}]" for action in writer.found.system.actions)]
     evidence = {"space": encoding.space(intents.outcomes), **writer.state_minor(intents.span, endings)}
-    return intents, ExtraClaim("rewards", "reward_rank", len(intents.core), evidence)
+    return ExtraClaim("rewards", "reward_rank", intents.span.rank, evidence)
 
 
 def reward_memories_claim(with_rewards: Decomposition) -> ExtraClaim:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +14,9 @@ from exactpsr.algebra.lifting import lift, lift_units
 from exactpsr.algebra.matrices import Matrix, assemble
 from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.operators import Extensions, Group, Operators
-from exactpsr.algebra.sparse import ONE, SparseMatrix, Vector
-from exactpsr.model.predictions import Walker
+from exactpsr.algebra.sparse import ONE, Indices, SparseMatrix, Vector
+from exactpsr.model.alphabet import Word
+from exactpsr.model.predictions import Walker, final_vectors
 from exactpsr.model.system import LinearSystem
 
 # A span is sought again in single steps, whose numbers are short, if it has at least this rank. Below it, its
@@ -94,10 +96,12 @@ class SequenceSpace(Walker):
             pass
         return builder.span()
 
-    def vectors(self, nodes: Sequence[int], prime: int | None = None) -> Matrix:
-        """The vectors of some nodes, modulo the search's prime or another."""
+    def vectors(
+        self, nodes: Sequence[int], prime: int | None = None, columns: Indices | None = None
+    ) -> Matrix:
+        """The vectors of some nodes, modulo the search's prime or another, at some or all of the columns."""
         operators, seeds = self._modulo(prime or self.modulus.prime)
-        return operators.evaluate(seeds, self.tree, nodes)
+        return operators.evaluate(seeds, self.tree, nodes, columns)
 
     def lift(self, span: Span) -> Subspace:
         """The exact basis of a span. It is a guess until it is checked."""
@@ -155,3 +159,23 @@ class SequenceSpace(Walker):
             return operators if self.forward else operators.transposed(), seeds
         onto = modulus.image(self.quotient.basis.transposed)
         return operators.in_quotient(self.quotient.pivots, onto), modulus.multiply(seeds, onto)
+
+
+class OutcomeSpace(NamedTuple):
+    """The span of all tests' outcome vectors, or of all intents'. It is a guess until it is checked."""
+
+    tests: SequenceSpace
+    span: Span  # modulo the prime
+    outcomes: Subspace  # exact
+
+    @property
+    def core(self) -> Sequence[Word]:
+        """The first tests, or intents, whose outcome vectors are independent."""
+        return self.tests.words(self.span.nodes)
+
+
+def outcome_space(modular: ModularSystem, *, with_rewards: bool) -> OutcomeSpace:
+    """Close the tests under the steps. `with_rewards`, a test may end in a reward, and is then an intent."""
+    tests = SequenceSpace(modular, final_vectors(modular.system, with_rewards), forward=False)
+    span = tests.closure()
+    return OutcomeSpace(tests, span, tests.lift(span))

@@ -8,11 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
-from exactpsr.algebra.closure import Span
+from exactpsr.algebra.closure import MAX_STORED_ENTRIES, Span
 from exactpsr.algebra.echelon import ModularBasis, basis_rows, independent_rows
 from exactpsr.algebra.exact import Subspace
 from exactpsr.algebra.matrices import (
     Matrix,
+    batches,
     block_diagonal,
     dense,
     entries,
@@ -25,19 +26,23 @@ from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.sparse import ONE, Floats, Scalar, SparseMatrix, Vector, dot
 from exactpsr.model.alphabet import Word
 from exactpsr.model.availability import without_observation
-from exactpsr.model.predictions import final_vectors, probability
+from exactpsr.model.predictions import probability
 from exactpsr.model.system import LinearSystem
-from exactpsr.structure.sequence_space import ModularSystem, SequenceSpace
-from exactpsr.structure.suffix_spans import SMALL_SPAN_ENTRIES, SuffixSpans, batches
+from exactpsr.structure.sequence_space import ModularSystem, OutcomeSpace, SequenceSpace, outcome_space
+from exactpsr.structure.suffix_spans import SMALL_SPAN_ENTRIES, SuffixSpans
 
 # From this many states on, the tests' operators take tens of megabytes, which the histories' need next.
 _MANY_STATES = 50_000
 
 
 class Spaces:
-    """Tests come first. Histories are then found in the quotient by what no test can tell apart.
+    """The span of a system's tests and that of its histories, modulo one prime.
 
-    `with_rewards`, intents take the place of tests. Histories never have the observation `without`.
+    Tests come first. A history's vector is then kept only as its products with a basis of the tests' outcome
+    vectors, which is all that any test can see of it. That is the *quotient* by what no test tells apart.
+
+    With `any_start`, a history may begin in any hidden state. Histories never have the observation `without`.
+    `with_rewards`, intents take the place of tests. `closed_tests` is their span, if that is known already.
     """
 
     def __init__(
@@ -47,14 +52,15 @@ class Spaces:
         any_start: bool,
         *,
         with_rewards: bool = False,
+        closed_tests: OutcomeSpace | None = None,
         without: str | None = None,
     ) -> None:
         self.system, self.modulus, self.any_start = system, modulus, any_start
         self.with_rewards = with_rewards
-        self.modular = ModularSystem(system, modulus)
-        self.tests = SequenceSpace(self.modular, final_vectors(system, with_rewards), forward=False)
-        self.test_span = self.tests.closure()
-        self.outcomes = self.tests.lift(self.test_span)
+        if closed_tests is None:
+            closed_tests = outcome_space(ModularSystem(system, modulus), with_rewards=with_rewards)
+        self.tests, self.test_span, self.outcomes = closed_tests
+        self.modular = self.tests.modular
         if len(system.states) > _MANY_STATES:
             self.tests.free_operators()
         starts: list[Vector] = (
@@ -104,8 +110,7 @@ class Spaces:
 
     def columns(self, tests: Sequence[Word], histories: Matrix) -> Matrix:
         """For each test, its joint probability with each of these history vectors."""
-        outcomes = self.tests.vectors(self.tests.nodes(tests))
-        return self.modulus.multiply(self._at_pivots(outcomes), transpose(histories))
+        return self.modulus.multiply(self._coordinates(self.tests.nodes(tests)), transpose(histories))
 
     def products(self, outcome: Vector, histories: Matrix) -> Floats:
         """The product of each of these history vectors with a combination of outcome vectors."""
@@ -121,7 +126,7 @@ class Spaces:
         if all(node in place for node in nodes):
             columns = take_columns(self._test_columns, np.array([place[node] for node in nodes]))
         else:
-            columns = transpose(self._at_pivots(self.tests.vectors(nodes)))
+            columns = transpose(self._coordinates(nodes))
         residues = self.modulus.image(SparseMatrix.from_rows(rows, self.outcomes.rank))
         at_rows, at_tests, values = entries(self.modulus.multiply(residues, columns))
         beliefs = list(map(self.outcomes.placed, rows))
@@ -158,12 +163,14 @@ class Spaces:
         for index in np.flatnonzero(self.products(self.system.final, span.vectors) == 0).tolist():
             probability(self.system, self.histories.exact_at(span.nodes[index]))
 
-    def _at_pivots(self, vectors: Matrix) -> Matrix:
-        """Outcome vectors in the basis of `outcomes`."""
-        is_whole = self.outcomes.rank == self.outcomes.width
-        return vectors if is_whole else stack([take_columns(vectors, np.array(self.outcomes.pivots))])
+    def _coordinates(self, nodes: Sequence[int]) -> Matrix:
+        """A row for each test: its outcome vector's weights in the basis of `outcomes`."""
+        return self.tests.vectors(nodes, columns=self.test_span.basis.pivots)
 
     @cached_property
     def _test_columns(self) -> Matrix:
-        """A column for each independent test: its outcome vector in the basis of `outcomes`."""
-        return transpose(self._at_pivots(self.test_span.vectors))
+        """A column for each test of `test_span`: its outcome vector's weights in the basis of `outcomes`."""
+        span = self.test_span
+        if span.entries > MAX_STORED_ENTRIES:  # the whole vectors are too large to be held at once
+            return transpose(self._coordinates(span.nodes))
+        return transpose(stack([take_columns(span.vectors, span.basis.pivots)]))

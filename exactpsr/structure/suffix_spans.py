@@ -11,7 +11,7 @@ import numpy as np
 
 from exactpsr import limits
 from exactpsr.algebra.closure import MAX_STORED_ENTRIES, Span, spans_by_owner
-from exactpsr.algebra.matrices import dense, locate, stack
+from exactpsr.algebra.matrices import batches, dense, locate, stack
 from exactpsr.algebra.operators import Extensions, Products
 from exactpsr.algebra.sparse import Floats, Indices, spans
 from exactpsr.model.memory import START, Memory, Suffix
@@ -25,8 +25,6 @@ SMALL_SPAN_ENTRIES = 2**13
 # That needs SciPy. A model wider than this has loaded it already, and a narrower one gains only from many.
 _SCIPY_WIDTH = 512
 _MIN_BATCH, _MIN_BATCH_TO_LOAD_SCIPY = 16, 256
-# The entries of the spans that are found together, which take some 100 MB on the way.
-_IMAGE_BATCH_ENTRIES = 2**21
 # The spans whose products are kept. Those take several times a span's room.
 _RECENT_SPANS = 4
 
@@ -228,9 +226,3 @@ class SuffixSpans:
         """The letters that a history with this suffix can end in."""
         actions = np.arange(len(self.alphabet.actions)) if len(suffix) == 1 else np.array(suffix[-2:-1])
         return actions * len(self.alphabet.observations) + suffix[-1]
-
-
-def batches(sizes: Indices | Floats) -> Iterator[slice]:
-    """Runs of items whose sizes add up to a few million entries."""
-    starts = np.flatnonzero(np.diff(np.cumsum(sizes) // _IMAGE_BATCH_ENTRIES, prepend=-1)).tolist()
-    return map(slice, starts, [*starts[1:], len(sizes)])
