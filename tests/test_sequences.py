@@ -155,3 +155,9 @@ def test_long_histories_agree_with_single_steps():
     assert sum(system.belief([(0, 0)] * 70).values()) == 1
     with pytest.raises(ImpossibleHistoryError, match="step 41,"):
         load("float-reset").belief("float 0 " * 40 + "float 1 " + "float 0 " * 9)
+
+
+def test_a_history_that_begins_in_another_models_state_is_refused():
+    tiger = load("tiger")
+    with pytest.raises(SequenceError, match="begins in 'attic', which is no state of tiger"):
+        tiger.predict("listen tiger-left", tiger.alphabet.steps((0,), "attic"))

@@ -1,12 +1,15 @@
 """Actions and observations, and the tests and histories spelled with them.
 
-Inside the package a step is one integer, a *letter*: `action * len(observations) + observation`.
-A *word* is a tuple of letters, so words of one length sort in the declared order. An *intent* is a test that
-may end in an action's expected reward. That ending is one more letter, numbered after the steps, and is
-written as the action in square brackets.
+- A *symbol* is the index of one action or one observation. Its *kind* is `ACTION` or `OBSERVATION`.
+- A *letter* is a step as one integer: `action * len(observations) + observation`.
+- A *word* is a tuple of letters, so words of one length sort in the declared order. Inside the package, tests
+  and histories are words. Users get `Steps`, which holds names.
+- A test may end in an action's expected reward. That ending is one more letter, numbered after the steps, and
+  is written as the action in square brackets.
 
-A sequence has two spellings, and both can be typed. `spell` gives the names in turn, as JSON and
-certificates hold them. `show` gives the one for people to read.
+A sequence has two spellings, and both can be typed. `spell` gives the names in turn, as JSON and certificates
+hold them: `0 1 0 0`. `show` gives the one for people to read: `a0 o1 a0 o0`. If there is only one action,
+that is `o1 o0`, and such a sequence of observations alone is called *bare*.
 """
 
 from __future__ import annotations
@@ -19,7 +22,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import product
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from exactpsr.errors import ModelError, SequenceError
 from exactpsr.model.solver_names import legal_names
@@ -27,9 +30,11 @@ from exactpsr.model.solver_names import legal_names
 Word: TypeAlias = tuple[int, ...]
 # Text, or (action, observation) pairs in which integers are indices and strings are names.
 SequenceLike: TypeAlias = str | Iterable[tuple[int | str, int | str] | int | str]
-# A reading so far: the one before it, and the index of its last name.
-_NamesRead: TypeAlias = "tuple[_NamesRead, int] | None"
+# The symbols read so far, as a linked list: those before the last, and the last. It is extended without a
+# copy.
+_SymbolsRead: TypeAlias = "tuple[_SymbolsRead, int] | None"
 
+# The two reserved words: the sequence of no steps, and the beginning of a history in the name of a memory.
 EMPTY = "ε"
 START_SIGN = "(start)"
 ACTION, OBSERVATION = 0, 1
@@ -37,8 +42,16 @@ KINDS = ("action", "observation")
 _PREFIXES = ("a", "o")
 # A step of more characters than `a0o1` has is hard to read without spaces.
 _LONGEST_JOINED_STEP = 4
+# One suffix in the name of a memory whose actions and observations are numbered.
 _SUFFIX = re.compile(r"\w+(?: \w+)*")
 _SPACE = re.compile(r"\s*")
+
+
+class _Place(NamedTuple):
+    """A position in some text, and the kind of name that is expected there."""
+
+    position: int
+    kind: int
 
 
 class Steps(tuple[tuple[str, str], ...]):
@@ -111,6 +124,7 @@ def clean_name(name: object) -> str:
 
 
 def clean_names(names: Iterable[object], kind: str) -> tuple[str, ...]:
+    """The cleaned names of a model's states, actions or observations, as `kind` says. They must differ."""
     cleaned = tuple(map(str, names))
     # One look at all of them is far quicker, and they are usually clean.
     text = "".join(cleaned)
@@ -136,6 +150,7 @@ def excerpt(text: str, width: int = 60) -> str:
 
 
 def some(names: Sequence[object], most: int = 8) -> str:
+    """The first few names with commas, for a message."""
     more = f", … ({len(names):,} in all)" if len(names) > most else ""
     return ", ".join(map(str, names[:most])) + more
 
@@ -153,27 +168,31 @@ class Alphabet:
     observations: tuple[str, ...]
 
     def __len__(self) -> int:
+        """The number of different steps."""
         return len(self.actions) * len(self.observations)
 
     def letter(self, action: int, observation: int) -> int:
         return action * len(self.observations) + observation
 
     def pair(self, letter: int) -> tuple[int, int]:
+        """The action and the observation of a step."""
         return divmod(letter, len(self.observations))
 
     def reward_letter(self, action: int) -> int:
+        """The letter that ends a test in this action's expected reward."""
         return len(self) + action
 
-    def split_reward(self, intent: Word) -> tuple[Word, int | None]:
-        """An intent's steps, and the action whose reward ends it, if any."""
-        if intent and intent[-1] >= len(self):
-            return intent[:-1], intent[-1] - len(self)
-        return intent, None
+    def split_reward(self, test: Word) -> tuple[Word, int | None]:
+        """A test's steps, and the action whose reward ends it, if any."""
+        if test and test[-1] >= len(self):
+            return test[:-1], test[-1] - len(self)
+        return test, None
 
     def names(self, kind: int) -> tuple[str, ...]:
         return self.observations if kind == OBSERVATION else self.actions
 
     def steps(self, word: Word, state: str | None = None) -> Steps:
+        """A word as users get it. `state` is that in which a history begins, if it may begin in any."""
         steps = Steps(map(self._named_step, word))
         steps.alphabet = self
         if state is not None:
@@ -209,23 +228,26 @@ class Alphabet:
 
         def prefixed(suffix: re.Match[str]) -> str:
             names = suffix[0].split()
-            return " ".join(_with_prefix((len(names) - at) % 2, name) for at, name in enumerate(names))
+            return " ".join(map(_with_prefix, _kinds(len(names)), names))
 
         actions = self._shown_names[ACTION]
         text = name if actions == self.actions else _SUFFIX.sub(prefixed, name)
+        # The action as a whole name: after a space, a brace or nothing, and before a space.
         return re.sub(rf"(?<![^ {{]){re.escape(actions[0])} ", "", text) if self._omits_action else text
 
     @cached_property
     def can_join(self) -> bool:
-        """Whether names that run together are short, and can be read in only one way."""
+        """Whether names that run together, as in `R1R3`, are short and can be read in only one way."""
         actions, observations = self._shown_names
-        signs, seen = set("".join(actions)), set("".join(observations))
-        if not all(map(str.isalnum, signs | seen)) or EMPTY in signs | seen:
+        in_actions, in_observations = set("".join(actions)), set("".join(observations))
+        characters = in_actions | in_observations
+        if not all(map(str.isalnum, characters)) or EMPTY in characters:
             return False
         if self._omits_action:
-            return max(map(len, observations)) == 1 and not signs <= seen
+            # Each observation is one character, and no run of them spells the action.
+            return max(map(len, observations)) == 1 and not in_actions <= in_observations
         longest = max(map(len, actions)) + max(map(len, observations))
-        return signs.isdisjoint(seen) and longest <= _LONGEST_JOINED_STEP
+        return in_actions.isdisjoint(in_observations) and longest <= _LONGEST_JOINED_STEP
 
     def index(self, kind: int, item: object) -> int:
         """The position of an action or observation given by name or by index."""
@@ -240,8 +262,9 @@ class Alphabet:
         return position
 
     def word(self, sequence: SequenceLike) -> Word:
-        """One test or history."""
+        """One test or history, as a user gives it."""
         if isinstance(sequence, str):
+            # A name may hold a comma, so the text is first tried as a whole.
             with suppress(SequenceError):
                 return self.join(self.read(sequence, 0, (ACTION,), "")[0])
             words = self.words(sequence) or [()]
@@ -263,88 +286,95 @@ class Alphabet:
         return [self.join(symbols) for symbols in self.read_list(sequences, (ACTION,))]
 
     def join(self, symbols: Sequence[int]) -> Word:
-        """The word for alternating action and observation indices."""
+        """The word whose symbols these are: an action, an observation, an action, and so on."""
         return tuple(map(self.letter, symbols[::2], symbols[1::2]))
 
     def read_list(self, text: str, first_kinds: Sequence[int]) -> list[tuple[int, ...]]:
-        found, position = [], _skip(text, 0)
+        """The symbols of each sequence in a list with commas. See `read`."""
+        found, position = [], skip_spaces(text, 0)
         while position < len(text):
             symbols, position = self.read(text, position, first_kinds, ",")
             found.append(symbols)
-            position = _skip(text, position + 1)
+            position = skip_spaces(text, position + 1)
         return found
 
     def read(
         self, text: str, start: int, first_kinds: Sequence[int], closers: str
     ) -> tuple[tuple[int, ...], int]:
-        """Read alternating names that end with an observation, up to one of `closers` or the end of `text`.
+        """Read one sequence from `start`, up to one of the characters in `closers` or the end of `text`.
 
-        Returns their indices and the closer's position. Names may hold any sign, closers included, so
-        the text is matched against the names instead of being split. Of several readings, the one in
-        which spaces alone separate the names wins.
+        It begins with a name of one of `first_kinds`, and ends with an observation. Returns its symbols, and
+        the position at which it stopped.
+
+        Names may hold any sign, closers included, and may run together. So the text is matched against the
+        names instead of being split. Spellings are tried in turn: with spaces between all the names, and then
+        without; and for each, with the actions and then bare. Only names that run together can be ambiguous.
         """
-        start = _skip(text, start)
-        after_empty = _skip(text, start + len(EMPTY))
-        if text.startswith(EMPTY, start) and text[after_empty : after_empty + 1] in closers:
-            return (), after_empty
-        stuck = (-1, ACTION)
+        start = skip_spaces(text, start)
+        if text.startswith(EMPTY, start) and _is_closed(text, end := skip_spaces(text, start + 1), closers):
+            return (), end
+        furthest = _Place(-1, ACTION)
         for spaced, bare in product((True, False), (False, True) if self._omits_action else (False,)):
-            readings, furthest = self._readings(text, start, first_kinds, closers, spaced, bare)
-            stuck = max(stuck, furthest)
-            if len(readings) == 1 or (readings and spaced):
-                symbols, end = readings[-1]
-                # A suffix of observations alone begins with its first observation.
-                return symbols[1:] if bare and OBSERVATION in first_kinds else symbols, end
-            if readings:
+            readings, reached = self._readings(text, start, first_kinds, closers, spaced, bare)
+            furthest = max(furthest, reached)
+            if len(readings) > 1 and not spaced:
                 first, second = (self.spell_symbols(symbols) for symbols, _ in readings[:2])
                 raise SequenceError(
                     f"{excerpt(text[start:])} can be read as {excerpt(first)} or as {excerpt(second)}: "
                     "put spaces between the names"
                 )
-        position, kind = stuck
-        seen = excerpt(text[position:].split()[0]) if text[position:].strip() else "the end"
+            if readings:
+                # With spaces, readings differ only in whether a closer is part of a name. The longest wins.
+                symbols, end = readings[-1]
+                # Where it may, a bare sequence begins with its first observation, and not the implied action.
+                return symbols[1:] if bare and OBSERVATION in first_kinds else symbols, end
+        position, kind = furthest
+        found = excerpt(text[position:].split()[0]) if text[position:].strip() else "the end"
         needs_prefix = self._omits_action and self._bare_positions.keys().isdisjoint(self.observations)
         hint = "; observations alone are typed as in 'o1 o0'" if needs_prefix else ""
         raise SequenceError(
             f"in {excerpt(text)}, at character {position + 1}: expected an {KINDS[kind]} "
-            f"({some(self.names(kind))}), but found {seen}{hint}"
+            f"({some(self.names(kind))}), but found {found}{hint}"
         )
 
     def spell_symbols(self, symbols: Sequence[int]) -> str:
-        """Alternating indices that end with an observation, by name."""
-        kinds = ((len(symbols) - place) % 2 for place in range(len(symbols)))
-        return " ".join(self.names(kind)[index] for kind, index in zip(kinds, symbols, strict=True)) or EMPTY
+        """The names of some symbols that end with an observation."""
+        pairs = zip(_kinds(len(symbols)), symbols, strict=True)
+        return " ".join(self.names(kind)[symbol] for kind, symbol in pairs) or EMPTY
 
     def _readings(
         self, text: str, start: int, first_kinds: Sequence[int], closers: str, spaced: bool, bare: bool
-    ) -> tuple[list[tuple[tuple[int, ...], int]], tuple[int, int]]:
-        """Each reading with its end, and the furthest place reached with the kind of name expected there.
+    ) -> tuple[list[tuple[tuple[int, ...], int]], _Place]:
+        """The ways to read a sequence, each as its symbols and its end, and the furthest place reached.
 
         If `spaced`, white space must follow each name. If `bare`, the text holds observations alone, and the
-        only action is put before each.
+        only action is put before each. The search sweeps the text from left to right.
         """
-        # Two paths into a place are enough to show an ambiguity, which keeps the work linear.
-        paths: dict[tuple[int, int], list[_NamesRead]] = {
-            (start, kind): [None] for kind in ((OBSERVATION,) if bare else first_kinds)
+        # The places from which reading can go on, each with the ways to get there. Two ways are enough to
+        # show an ambiguity, and keeping no more makes the work linear.
+        ways_to: dict[_Place, list[_SymbolsRead]] = {
+            _Place(start, kind): [None] for kind in ((OBSERVATION,) if bare else first_kinds)
         }
         readings = []
-        while paths:
-            position, kind = furthest = min(paths)
-            arrived = paths.pop(furthest)
-            known = self._bare_positions if bare else self._positions[kind]
-            for end in (position + length for length in self._lengths[kind]):
-                if end > len(text) or (index := known.get(text[position:end])) is None:
+        while ways_to:
+            position, kind = place = min(ways_to)
+            ways = ways_to.pop(place)
+            symbol_of = self._bare_positions if bare else self._positions[kind]
+            for end in (position + length for length in self._name_lengths[kind]):
+                if end > len(text) or (symbol := symbol_of.get(text[position:end])) is None:
                     continue
-                following = _skip(text, end)
-                extended: list[_NamesRead] = [((path, 0) if bare else path, index) for path in arrived]
-                if kind == OBSERVATION and text[following : following + 1] in closers:
-                    readings += [(_unwind(path), following) for path in extended]
+                following = skip_spaces(text, end)
+                longer: list[_SymbolsRead] = [((way, 0) if bare else way, symbol) for way in ways]
+                if kind == OBSERVATION and _is_closed(text, following, closers):
+                    readings += [(_as_tuple(way), following) for way in longer]
                 if following > end or not spaced:
-                    others = paths.setdefault((following, kind if bare else 1 - kind), [])
-                    others += extended[: 2 - len(others)]
-        return readings, furthest
+                    next_kind = OBSERVATION if bare or kind == ACTION else ACTION
+                    known = ways_to.setdefault(_Place(following, next_kind), [])
+                    known += longer[: 2 - len(known)]
+        return readings, place
 
     def _step(self, step: Sequence[int | str] | int) -> int:
+        """The letter of an (action, observation) pair or, if there is only one action, of an observation."""
         if isinstance(step, str | int) or not hasattr(step, "__len__") or len(step) != 2:
             if len(self.actions) == 1 and isinstance(step, str | Integral):
                 return self.letter(0, self.index(OBSERVATION, step))
@@ -354,6 +384,8 @@ class Alphabet:
 
     @cached_property
     def _named_step(self) -> Callable[[int], Any]:
+        """Gives a letter's item of `Steps`. It remembers them, so that many long tests share their items."""
+
         def names(letter: int) -> tuple[str, ...]:
             if letter >= len(self):
                 return (f"[{self.actions[letter - len(self)]}]",)
@@ -364,13 +396,16 @@ class Alphabet:
 
     @cached_property
     def _spelled_step(self) -> Callable[[int], str]:
+        """Gives a letter's names as text, and remembers them."""
         return cache(lambda letter: str(self.steps((letter,))))
 
     def __reduce__(self) -> tuple[type[Alphabet], tuple[tuple[str, ...], ...]]:
+        """A pickle leaves out the cached functions, which it could not hold."""
         return Alphabet, (self.actions, self.observations)
 
     @cached_property
     def _shown_names(self) -> tuple[tuple[str, ...], ...]:
+        """The names of each kind as `show` gives them: with `a` and `o` in front if all are numbers."""
         names = (self.actions, self.observations)
         # Words such as `end` may stand among numbered observations: none can be taken for an `o1`.
         not_words = [name for name in self.observations if not name.isalpha()]
@@ -382,11 +417,15 @@ class Alphabet:
 
     @cached_property
     def _omits_action(self) -> bool:
+        """Whether sequences are shown bare, and may be typed so."""
         return len(self.actions) == 1 and bool(self._bare_positions)
 
     @cached_property
     def _bare_positions(self) -> dict[str, int]:
-        """The spellings of observations that may stand alone: none that could be taken for a whole step."""
+        """Each observation's index by its name, or its shown name, for reading bare sequences.
+
+        A spelling is left out if some name in it begins as the action's does, and so could be a whole step.
+        """
         positions: dict[str, int] = {}
         for names in (self.observations, self._shown_names[OBSERVATION]):
             if not any(name.startswith(self.actions[0]) for name in names):
@@ -395,6 +434,7 @@ class Alphabet:
 
     @cached_property
     def _positions(self) -> list[dict[str, int]]:
+        """For each kind, the index of each name and of each shown name."""
         return [
             {
                 name: index
@@ -405,7 +445,7 @@ class Alphabet:
         ]
 
     @cached_property
-    def _lengths(self) -> list[list[int]]:
+    def _name_lengths(self) -> list[list[int]]:
         return [sorted(set(map(len, positions))) for positions in self._positions]
 
 
@@ -437,18 +477,29 @@ def matching_order(ours: Alphabet, theirs: Alphabet, by_position: bool = False) 
 
 
 def _is_renamed(first: tuple[str, ...], second: tuple[str, ...], kind: int) -> bool:
+    """Whether one list of names is the other as a file for solvers spells it."""
     initial = KINDS[kind][0]
     return first == legal_names(second, initial) or second == legal_names(first, initial)
 
 
-def _skip(text: str, position: int) -> int:
+def skip_spaces(text: str, position: int) -> int:
+    """The first position from this one on that holds no white space."""
     spaces = _SPACE.match(text, position)
     return max(position, spaces.end()) if spaces else position
 
 
-def _unwind(path: _NamesRead) -> tuple[int, ...]:
+def _is_closed(text: str, position: int, closers: str) -> bool:
+    return position >= len(text) or text[position] in closers
+
+
+def _kinds(count: int) -> list[int]:
+    """The kinds of so many symbols that alternate, and end with an observation."""
+    return [OBSERVATION if (count - place) % 2 else ACTION for place in range(count)]
+
+
+def _as_tuple(read: _SymbolsRead) -> tuple[int, ...]:
     symbols = []
-    while path is not None:
-        path, index = path
-        symbols.append(index)
+    while read is not None:
+        read, symbol = read
+        symbols.append(symbol)
     return tuple(reversed(symbols))

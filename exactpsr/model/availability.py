@@ -1,8 +1,11 @@
 """Which actions a policy may take, in a model where some are available only in some states.
 
 An action that is not available leaves the state alone and gives the observation `system.unavailable`. That
-makes the model a process, but no policy may wait in this way. Only where no action at all is available has
-the task ended, so that any of them will do.
+makes the model a process, but no policy may wait in this way. So an action is *legal* in a state if it is
+available there, or if no action is: the task has then ended, and any will do. A history is legal if all its
+actions were.
+
+A policy sees only the history, so it can keep to legal actions only if the history tells which those are.
 """
 
 from __future__ import annotations
@@ -14,14 +17,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import Indices, spans
+from exactpsr.algebra.sparse import Indices
 from exactpsr.errors import LimitError, ModelError
 from exactpsr.model.alphabet import Word
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.system import LinearSystem, reachable_states, require_hidden_states
 
-# An automaton that reads the legal histories, from its node 0. `steps[node]` has the actions that are legal
-# there and, for each of them, the next node after each observation that can follow.
+# An automaton that reads the legal histories, from its node 0. `steps[node][action][observation]` is the next
+# node. The keys are the actions that are legal there, and the observations that can follow.
 LegalSteps: TypeAlias = list[dict[int, dict[int, int]]]
 
 
@@ -30,15 +33,16 @@ class HiddenAvailabilityError(ModelError):
 
 
 def legal_actions(system: LinearSystem) -> NDArray[np.bool_]:
-    """For each state and action, whether a policy may take the action there."""
+    """`legal[state, action]`: whether a policy may take the action in the state."""
     legal = np.ones((len(system.states), len(system.actions)), dtype=bool)
     if system.unavailable in system.observations:
         require_hidden_states(system, "telling which actions are available")
         unavailable = system.observations.index(system.unavailable)
         for action, dynamics in enumerate(system.dynamics):
             moves, emissions = dynamics.transitions, dynamics.emissions
-            refusals = emissions.rows[emissions.columns == unavailable]
-            legal[moves.rows[np.isin(moves.columns, refusals)], action] = False
+            # An action is not available in the states that lead to an arrival with that observation.
+            arrivals = emissions.rows[emissions.columns == unavailable]
+            legal[moves.rows[np.isin(moves.columns, arrivals)], action] = False
         legal[~legal.any(axis=1)] = True
     return legal
 
@@ -62,8 +66,9 @@ def is_availability_known(system: LinearSystem) -> bool:
     if system.unavailable not in system.observations or not system.has_hidden_states:
         return False
     legal, allowed = legal_actions(system), without_observation(system, system.unavailable)
-    steps = [possible_steps(dynamics, np.arange(len(legal)))[1:] for dynamics in allowed.dynamics]
-    observations, targets = map(np.concatenate, zip(*steps, strict=True))
+    steps = [possible_steps(dynamics, np.arange(len(legal))) for dynamics in allowed.dynamics]
+    _, observations, targets = map(np.concatenate, zip(*steps, strict=True))
+    # An observation tells if all the new states that it comes with agree with any one of them.
     some_target = np.zeros(len(system.observations), dtype=np.int64)
     some_target[observations] = targets
     observation_tells = (legal[targets] == legal[some_target[observations]]).all()
@@ -89,23 +94,25 @@ def legal_steps(system: LinearSystem) -> LegalSteps:
 
 
 def _by_legal_actions(system: LinearSystem, legal: NDArray[np.bool_]) -> LegalSteps | None:
-    """The automaton with one node for each set of legal actions, if that set and a step fix the next set.
+    """The automaton with a node for each set of legal actions. None unless a set and a step fix the next.
 
-    That is so in every PRISM model, whose last observation tells which actions are available.
+    They do in every PRISM model, whose last observation tells which actions are available. This automaton is
+    then small even for a million states, where `_by_possible_states` would pass its limit.
     """
     reached, starts = reachable_states(system), list(system.start)
     if (legal[starts] != legal[starts[0]]).any():
         return None
+    # States are grouped by how their actions differ from the start's. No difference sorts first, as node 0.
     node_of = np.zeros(len(legal), dtype=np.int64)
-    # A state whose actions are those of the start has a row of zeros, which comes first.
     differences = np.packbits(legal[reached] != legal[starts[0]], axis=1)
     node_of[reached] = np.unique(differences, axis=0, return_inverse=True)[1].ravel()
     steps: LegalSteps = [{} for _ in range(node_of.max() + 1)]
     for action, dynamics in enumerate(system.dynamics):
         sources, observations, targets = possible_steps(dynamics, reached[legal[reached, action]])
+        # The distinct triples of a node, an observation and a next node.
         shape = (len(steps), len(system.observations), len(steps))
-        kinds = np.unique(np.ravel_multi_index((node_of[sources], observations, node_of[targets]), shape))
-        for node, observation, next_node in np.column_stack(np.unravel_index(kinds, shape)).tolist():
+        edges = np.unique(np.ravel_multi_index((node_of[sources], observations, node_of[targets]), shape))
+        for node, observation, next_node in np.column_stack(np.unravel_index(edges, shape)).tolist():
             if steps[node].setdefault(action, {}).setdefault(observation, next_node) != next_node:
                 return None
     return steps
@@ -113,6 +120,7 @@ def _by_legal_actions(system: LinearSystem, legal: NDArray[np.bool_]) -> LegalSt
 
 def _by_possible_states(system: LinearSystem, legal: NDArray[np.bool_]) -> LegalSteps:
     """The automaton with one node for each set of states that some legal history leaves possible."""
+    # For each node, its states and a history that leads there.
     found: list[tuple[Indices, Word]] = [(np.array(sorted(system.start)), ())]
     node_of = {found[0][0].tobytes(): 0}
     steps: LegalSteps = []
@@ -127,7 +135,7 @@ def _by_possible_states(system: LinearSystem, legal: NDArray[np.bool_]) -> Legal
             for observation in np.unique(observations).tolist():
                 possible = np.unique(targets[observations == observation])
                 following[observation] = node_of.setdefault(possible.tobytes(), len(found))
-                if len(node_of) > len(found):
+                if following[observation] == len(found):
                     found.append((possible, (*history, system.alphabet.letter(action, observation))))
     return steps
 
@@ -135,6 +143,7 @@ def _by_possible_states(system: LinearSystem, legal: NDArray[np.bool_]) -> Legal
 def _require_same_actions(
     system: LinearSystem, legal: NDArray[np.bool_], states: Indices, history: Word
 ) -> None:
+    """Refuse the model if the `states` that are possible after `history` differ in their legal actions."""
     in_doubt = np.flatnonzero(legal[states].any(axis=0) & ~legal[states].all(axis=0))
     if len(in_doubt):
         where = f"after '{system.alphabet.show(history)}'" if history else "at the start"
@@ -147,9 +156,8 @@ def _require_same_actions(
 
 def possible_steps(dynamics: Dynamics, states: Indices) -> tuple[Indices, Indices, Indices]:
     """The state, the observation and the new state of each step that an action can take from `states`."""
-    moves, emissions = dynamics.transitions, dynamics.emissions
-    first, last = (np.searchsorted(moves.rows, states, side) for side in ("left", "right"))
-    _, taken = spans(first, last - first)
-    first, last = (np.searchsorted(emissions.rows, moves.columns[taken], side) for side in ("left", "right"))
-    owners, emitted = spans(first, last - first)
-    return moves.rows[taken[owners]], emissions.columns[emitted], dynamics.targets[emissions.rows[emitted]]
+    T, O = dynamics.transitions, dynamics.emissions
+    _, moves = T.entries_in_rows(states)
+    # Each move goes on with each entry of the emissions at the arrival that it leads to.
+    move_places, emitted = O.entries_in_rows(T.columns[moves])
+    return T.rows[moves[move_places]], O.columns[emitted], dynamics.targets[O.rows[emitted]]

@@ -1,7 +1,13 @@
 """Memory schemes: how the end of a history names its memory.
 
-Lengths count *symbols*, so a step has two: its action and its observation. A history that is too short to
-end in any of a scheme's suffixes has a *start-up* memory of its own.
+A memory-PSR keeps a small PSR for each *memory*, and the last part of the history says which one applies.
+
+- A *symbol* is one action or one observation, so a step has two. Lengths count symbols.
+- A *suffix* is the last few symbols of a history. That of length 1 is the last observation.
+- A *memory* is one suffix, or several that share a PSR.
+- A *scheme* is a list of memories such that every long enough history ends in just one of their suffixes, and
+  a memory and a step fix the next memory. The scheme `2` has a memory for each suffix of length 2.
+- A history that is too short to end in any of the scheme's suffixes has a *start-up* memory of its own.
 """
 
 from __future__ import annotations
@@ -16,7 +22,7 @@ from typing import Any, TypeAlias
 from exactpsr import limits
 from exactpsr.arguments import whole_number
 from exactpsr.errors import InputError, SequenceError
-from exactpsr.model.alphabet import ACTION, OBSERVATION, START_SIGN, Alphabet, Word, excerpt
+from exactpsr.model.alphabet import ACTION, OBSERVATION, START_SIGN, Alphabet, Word, excerpt, skip_spaces
 
 # Action and observation indices in turn, ending with an observation.
 Suffix: TypeAlias = tuple[int, ...]
@@ -29,10 +35,12 @@ SchemeLike: TypeAlias = "int | str | Scheme | Iterable[str | Iterable[str]]"
 START = -1
 # A suffix may begin with a name of either kind.
 _EITHER = (ACTION, OBSERVATION)
+_WHOLE_NUMBER = re.compile(r"\s*[-+]?[0-9]{1,100}\s*")
 _COMMA = re.compile(r"\s*,")
 
 
 def is_auto(scheme: object) -> bool:
+    """Whether the user asks for a scheme to be searched for."""
     return isinstance(scheme, str) and scheme.strip().lower() == "auto"
 
 
@@ -41,6 +49,7 @@ def is_startup(memory: Memory) -> bool:
 
 
 def spell_suffix(alphabet: Alphabet, suffix: Suffix) -> str:
+    """The suffix by its names, as `left open`. That of a start-up memory begins with `(start)`."""
     if suffix[:1] != (START,):
         return alphabet.spell_symbols(suffix)
     return f"{START_SIGN} {alphabet.spell_symbols(suffix[1:])}" if suffix[1:] else START_SIGN
@@ -60,7 +69,7 @@ def word_symbols(alphabet: Alphabet, word: Word) -> Suffix:
 def suffix_words(alphabet: Alphabet, suffix: Suffix) -> list[Word]:
     """The shortest sequences of whole steps that end in `suffix`."""
     wholes = longer_suffixes(alphabet, suffix) if len(suffix) % 2 else [suffix]
-    return [tuple(map(alphabet.letter, whole[::2], whole[1::2])) for whole in wholes]
+    return list(map(alphabet.join, wholes))
 
 
 def read_suffixes(alphabet: Alphabet, text: str) -> list[Suffix]:
@@ -85,16 +94,19 @@ class Scheme:
     def __init__(self, alphabet: Alphabet, memories: int | Iterable[Iterable[Suffix]]) -> None:
         self.alphabet = alphabet
         self.listed: tuple[Memory, ...] | None = None
+        # What `following` has worked out, by context.
         self._following: dict[Suffix, list[Memory]] = {}
         if isinstance(memories, int):
             self.length = memories
         else:
             self.listed = tuple(sorted(map(in_order, memories), key=lambda m: (len(m[0]), m)))
-            self._owner = {suffix: memory for memory in self.listed for suffix in memory}
-            self.length = max(map(len, self._owner), default=0)
+            self._memory_of_suffix = {suffix: memory for memory in self.listed for suffix in memory}
+            self.length = max(map(len, self._memory_of_suffix), default=0)
         limits.require(self.length, limits.MEMORY_LENGTH, "symbols in a memory")
         if self.listed is not None:
-            limits.require(len(self._owner), limits.MEMORIES, "suffixes in a memory scheme", "list fewer")
+            limits.require(
+                len(self._memory_of_suffix), limits.MEMORIES, "suffixes in a memory scheme", "list fewer"
+            )
             self._require_partition(self.listed)
             self._require_fixed_next_memories(self.listed)
 
@@ -102,8 +114,8 @@ class Scheme:
     def read(cls, alphabet: Alphabet, scheme: Any) -> Scheme:
         """From a length, text, or a list whose items are suffixes as text or lists of those."""
         if isinstance(scheme, Scheme):
-            scheme = str(scheme)
-        if isinstance(scheme, str) and re.fullmatch(r"\s*[-+]?[0-9]{1,100}\s*", scheme):
+            scheme = str(scheme)  # it may come from a model that has the same names in another order
+        if isinstance(scheme, str) and _WHOLE_NUMBER.fullmatch(scheme):
             scheme = int(scheme.strip())
         if isinstance(scheme, Integral) and not isinstance(scheme, bool):
             if int(scheme) < 0:
@@ -127,6 +139,7 @@ class Scheme:
         """The fixed-length scheme that has a memory with this name; with no name, the plain PSR's."""
         text = "" if name is None else str(name).strip()
         if (history := _startup_history(alphabet, text)) is not None:
+            # The shortest length for which this history is too short.
             return cls(alphabet, 2 * len(history) + 1)
         suffixes = read_suffixes(alphabet, text) or [()]
         if len(suffixes) > 1:
@@ -140,7 +153,7 @@ class Scheme:
                 return (history[len(history) - self.length :],)
         else:
             for length in range(min(len(history), self.length) + 1):
-                if memory := self._owner.get(history[len(history) - length :]):
+                if memory := self._memory_of_suffix.get(history[len(history) - length :]):
                     return memory
         return ((START, *history),)
 
@@ -149,12 +162,16 @@ class Scheme:
         return self.locate(word_symbols(self.alphabet, history))
 
     def context(self, memory: Memory) -> Suffix:
-        """The end of a memory that has a say in the next one. A step supplies the other two symbols."""
+        """The end of a memory that has a say in the next one: its last `length - 2` symbols.
+
+        A step supplies the other two. Any suffix of the memory will do, since all lead to the same next
+        memory.
+        """
         suffix = memory[0][1:] if is_startup(memory) else memory[0]
         return suffix[max(0, len(suffix) + 2 - self.length) :]
 
     def following(self, memory: Memory) -> list[Memory]:
-        """The next memory for each letter. Memories with the same context share one list."""
+        """The next memory after each step, by its letter. Memories with the same context share one list."""
         context = self.context(memory)
         if context not in self._following:
             steps = map(self.alphabet.pair, range(len(self.alphabet)))
@@ -162,6 +179,7 @@ class Scheme:
         return self._following[context]
 
     def name(self, memory: Memory) -> str:
+        """The memory as it is typed: one suffix, or several in braces."""
         suffixes = ", ".join(spell_suffix(self.alphabet, suffix) for suffix in memory)
         return suffixes if len(memory) == 1 else f"{{{suffixes}}}"
 
@@ -197,7 +215,7 @@ class Scheme:
             return excerpt(spell_suffix(self.alphabet, suffix))
 
         listed = [suffix for memory in memories for suffix in memory]
-        # Each shorter end of a listed suffix, the empty one included, and a suffix that has it.
+        # Each shorter end of a listed suffix, the empty one included, with a listed suffix that ends so.
         ends = {suffix[cut:]: suffix for suffix in listed for cut in range(1, len(suffix) + 1)}
         for suffix, repeats in itertools.groupby(sorted(listed)):
             if len(list(repeats)) > 1:
@@ -206,10 +224,11 @@ class Scheme:
                 raise InputError(
                     f"the memory scheme lists both {quoted(ends[suffix])} and its end {quoted(suffix)}"
                 )
-        # Read backwards, a history passes through such ends. No way on may miss the listed suffixes.
+        # Read backwards, a history passes through such ends until it meets a listed suffix. So one more
+        # symbol before an end must give another end, or a listed suffix.
         for end in ends if listed else [()]:
             for suffix in longer_suffixes(self.alphabet, end):
-                if suffix not in ends and suffix not in self._owner:
+                if suffix not in ends and suffix not in self._memory_of_suffix:
                     raise InputError(
                         f"the memory scheme gives no memory to histories that end in {quoted(suffix)}"
                     )
@@ -220,6 +239,7 @@ class Scheme:
             return
         for memory in memories:
             by_suffix = [self.following((suffix,)) for suffix in memory]
+            # `reached` holds the next memory from each of the suffixes, after one step.
             for letter, reached in enumerate(zip(*by_suffix, strict=True)):
                 # A start-up memory here means that the suffix and the step are too short to tell.
                 if is_startup(reached[0]) or any(other is not reached[0] for other in reached):
@@ -239,8 +259,8 @@ def _startup_history(alphabet: Alphabet, name: str) -> Word | None:
 def _read_memories(alphabet: Alphabet, text: str) -> list[list[Suffix]]:
     """The suffixes of each memory in a list such as `{left, right}, good`."""
     memories, position = [], 0
-    while text[position:].strip():
-        suffixes, end = _read_memory(alphabet, text, len(text) - len(text[position:].lstrip()))
+    while skip_spaces(text, position) < len(text):
+        suffixes, end = _read_memory(alphabet, text, skip_spaces(text, position))
         memories.append(suffixes)
         comma = _COMMA.match(text, end)
         position = comma.end() if comma else end
@@ -254,11 +274,10 @@ def _read_memory(alphabet: Alphabet, text: str, position: int) -> tuple[list[Suf
     """
     try:
         suffix, end = alphabet.read(text, position, _EITHER, ",")
+        return [suffix], end
     except SequenceError:
         if text[position] != "{":
             raise
-    else:
-        return [suffix], end
     suffixes = []
     while text[position] != "}":
         suffix, position = alphabet.read(text, position + 1, _EITHER, ",}")

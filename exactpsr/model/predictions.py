@@ -1,4 +1,11 @@
-"""Exact vectors and predictions: of one sequence, or of many that share the work they have in common."""
+"""Exact vectors and predictions: of one sequence, or of many that share the work they have in common.
+
+With `G[word]` for the product of the matrices of a sequence's steps:
+
+- a history's *row* is `start G[history]`, the joint probability of the history and each state;
+- a test's *outcome vector* is `G[test] final`, the probability of the test from each state;
+- their product is the probability of the history and then the test.
+"""
 
 from __future__ import annotations
 
@@ -8,8 +15,8 @@ from collections.abc import Mapping, Sequence
 
 from exactpsr.algebra.paths import LazyList, Path, PathTree
 from exactpsr.algebra.sparse import ONE, Scalar, Vector, dot, in_whole_numbers
-from exactpsr.errors import ImpossibleHistoryError, ModelError
-from exactpsr.model.alphabet import SequenceLike, Word, excerpt
+from exactpsr.errors import ImpossibleHistoryError, ModelError, SequenceError
+from exactpsr.model.alphabet import SequenceLike, Steps, Word, excerpt
 from exactpsr.model.system import LinearSystem, require_hidden_states
 
 # After about this many steps, common divisors take most of the time, and are then sought once in so many.
@@ -62,19 +69,22 @@ def typed_prediction(system: LinearSystem, test: SequenceLike, history: Sequence
 
 
 def typed_belief(system: LinearSystem, history: SequenceLike) -> Vector:
-    """The belief after a history as a user gives it, which may begin with a state in square brackets."""
-    state, start = getattr(history, "state", None), system.start
-    first, *rest = (history.split() if isinstance(history, str) else None) or [""]
-    if first == f"[{first[1:-1]}]" and first not in system.actions and first[1:-1] in system.states:
-        state, history = first[1:-1], " ".join(rest)
-    if state is not None:
-        require_hidden_states(system, "a history that begins in a state")
-        start = {system.states.index(state): ONE}
-    return _conditioned(system, start, system.alphabet.word(history))
+    """The belief after a history as a user gives it, which may begin in a state, as `[left] go wall` does."""
+    state = history.state if isinstance(history, Steps) else None
+    if isinstance(history, str) and history.strip():
+        first, *rest = history.split()
+        if first == f"[{first[1:-1]}]" and first not in system.actions and first[1:-1] in system.states:
+            state, history = first[1:-1], " ".join(rest)
+    if state is None:
+        return _conditioned(system, system.start, system.alphabet.word(history))
+    require_hidden_states(system, "a history that begins in a state")
+    if state not in system.states:
+        raise SequenceError(f"the history begins in {excerpt(state)}, which is no state of {system.name}")
+    return _conditioned(system, {system.states.index(state): ONE}, system.alphabet.word(history))
 
 
 def _conditioned(system: LinearSystem, start: Vector, history: Word) -> Vector:
-    """`start G[history]`, scaled to have probability 1."""
+    """`start G[history]`, scaled to have probability 1. An impossible history is refused."""
     if not history:
         return start
     row, show = row_after(system, start, history), system.alphabet.show
@@ -94,7 +104,7 @@ def _conditioned(system: LinearSystem, start: Vector, history: Word) -> Vector:
 
 
 def probability(system: LinearSystem, row: Vector) -> Scalar:
-    """The probability of a history that has a future: some test's product with its `row` is not zero."""
+    """The probability of a history, from a `row` on which some test is not zero. So this cannot be 0."""
     if not (total := dot(row, system.final)):
         raise ModelError(f"{system.name} is not a process: a history of probability 0 has a future")
     return total
@@ -106,10 +116,13 @@ def final_vectors(system: LinearSystem, with_rewards: bool) -> list[Vector]:
 
 
 class Walker:
-    """Grows the vectors of histories (`forward`) or of tests from some seeds, and remembers them.
+    """Computes the exact vectors of many sequences, each from that of the sequence one step shorter.
 
-    The seeds of tests are `final_vectors`. A path lists its seed and then its letters in the order in which
-    they are applied, so a test's path is its word reversed.
+    With `forward` they are the rows of histories, which grow at their end from the start vectors in `seeds`.
+    Otherwise they are the outcome vectors of tests, which grow at their front from `final_vectors`.
+
+    A *path* is a seed's index and then letters, in the order in which they are applied. So a test's path
+    lists its steps in reverse. `tree` numbers the paths as *nodes*, so that long ones share their beginnings.
     """
 
     def __init__(self, system: LinearSystem, seeds: Sequence[Vector], *, forward: bool) -> None:
@@ -118,12 +131,14 @@ class Walker:
         self._vectors = dict(enumerate(seeds))
 
     def word(self, path: Path) -> Word:
+        """The history or test of a path. A test that grew from a reward's vector ends in that reward."""
         if self.forward:
             return path[1:]
         ending = (self.system.alphabet.reward_letter(path[0] - 1),) if path[0] else ()
         return path[:0:-1] + ending
 
     def path(self, word: Word) -> Path:
+        """The path of a history from the first seed, or of a test."""
         if self.forward:
             return (0, *word)
         steps, rewarded = self.system.alphabet.split_reward(word)
@@ -134,11 +149,13 @@ class Walker:
         return LazyList(self._word_at, nodes)
 
     def nodes(self, words: Sequence[Word]) -> Sequence[int]:
+        """The nodes of some words. Those that `words` gave are not spelled out to find them."""
         if isinstance(words, LazyList) and words.convert == self._word_at:
             return words.sources
         return [self.tree.node(self.path(word)) for word in words]
 
     def exact(self, path: Path) -> Vector:
+        """The exact vector of a path."""
         return self.exact_at(self.tree.node(path))
 
     def exact_at(self, node: int) -> Vector:
@@ -163,7 +180,11 @@ class Walker:
 
 
 class BatchPredictor:
-    """Takes each test's first step forwards, which rules most tests out, and the others backwards."""
+    """Predicts many tests at one history after another. `outcomes` gives the tests' outcome vectors.
+
+    Most tests cannot take their first step after a given history. So that step is taken forwards from the
+    history, and only the tests that survive it meet the outcome vector of their other steps.
+    """
 
     def __init__(self, outcomes: Walker, tests: Sequence[Word]) -> None:
         self._outcomes = outcomes
@@ -172,7 +193,7 @@ class BatchPredictor:
             self._by_first_step[test[0]].append(test)
 
     def __call__(self, row: Vector) -> dict[Word, Scalar]:
-        """The empty test's and the other non-zero predictions, at the belief that `row` is a multiple of."""
+        """The non-zero predictions at the history with this row, shortest test first, from ε on."""
         outcomes, system = self._outcomes, self._outcomes.system
         total, found = probability(system, row), {}
         for letter, following in successors(system, row).items():

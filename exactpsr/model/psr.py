@@ -1,10 +1,16 @@
-"""Exact memory-PSRs (James, Wolfe and Singh, IJCAI 2005). A PSR is a memory-PSR with one memory."""
+"""Exact memory-PSRs (James, Wolfe and Singh, IJCAI 2005). A PSR is a memory-PSR with one memory.
+
+The *dynamics matrix* has a row for each history and a column for each test, and holds the probability of the
+two in turn. The rows of the histories with one memory span some space, whose dimension is that memory's rank.
+Its *core tests* are so many tests whose columns are independent on those rows. Any other test's prediction is
+then one fixed combination of theirs, and its coefficients are called *weights*.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TypeAlias
 
 from exactpsr import limits
@@ -16,27 +22,36 @@ from exactpsr.model.memory import Memory, Scheme, is_startup
 from exactpsr.model.predictions import Walker, final_vectors, successors
 from exactpsr.model.system import LinearSystem
 
-# Fewer coefficients than this are computed without first estimating their length.
+# Fewer weights than this are computed without first estimating their length, which takes a solve of its own.
 _UNGUARDED_COEFFICIENTS = 10_000
 # Up to this rank, solving for all the weights is as quick as guessing which are needed, even in doubles.
 _ALWAYS_SOLVED_WHOLE = 12
 
-# For a memory, some tests and a core set: the indices of the core tests that their equations seem to use,
-# and as many rows on which the columns of those core tests are independent.
+# Given a memory, some tests and a core set, it guesses which core tests their equations use. It returns the
+# indices of those, and as many rows on which their columns are independent. A wrong guess costs only time.
 TermGuesser: TypeAlias = Callable[[Memory, Sequence[Word], Sequence[Word]], tuple[list[int], list[int]]]
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """One memory's core tests, and the span of its histories as paired with `PredictiveModel.outcomes`."""
+    """One memory's core tests, and the span of its histories.
+
+    A history is held as its products with the basis of `PredictiveModel.outcomes`, which is all that any test
+    can tell of it.
+    """
 
     tests: Sequence[Word]
     space: Subspace
 
 
 def count_parameters(scheme: Scheme, ranks: Mapping[Memory, int]) -> int:
-    """As in the paper's Table 1. Start-up memories are not counted, and one that is left out has rank 0."""
-    # Memories that end alike share one list of next memories, which is summed only once.
+    """The entries of all `M_ao` and `m_ao`, as the paper's Table 1 counts them, if memories have these ranks.
+
+    Each step from a memory has a row for each of its core tests. The row has a weight for each core test of
+    the next memory, and one for the step itself. Start-up memories are not counted, and one left out has rank
+    0.
+    """
+    # Memories that end alike share one list of next memories. Its rows' total width is kept by its identity.
     widths: dict[int, int] = {}
     total = 0
     for memory, rank in ranks.items():
@@ -89,7 +104,7 @@ class PredictiveModel:
         return replace(self, blocks={**self.blocks, memory: Block(tests, self.blocks[memory].space)})
 
     def find(self, name: str | None) -> Memory:
-        """The key in `blocks` of the memory with this name."""
+        """The key in `blocks` of the memory with this name. A plain PSR's only memory needs none."""
         if name is None and self.scheme.length:
             raise InputError(f"say which memory is meant (--at), such as {self.memories[0]!r}")
         memory = self.scheme.locate(()) if name is None else self._named.get(name) or self.scheme.find(name)
@@ -106,6 +121,7 @@ class PredictiveModel:
         possible: set[int] = set()
         for belief in self.beliefs(memory):
             for letter, image in successors(self.system, belief).items():
+                # With signs, a vector may be non-zero though every test gives it 0.
                 if letter not in possible and self.outcomes.pairings(image):
                     possible.add(letter)
         return sorted(possible)
@@ -127,26 +143,26 @@ class PredictiveModel:
     def weights(
         self, memory: Memory, tests: Sequence[Word], core: Sequence[Word] | None = None
     ) -> list[Vector]:
-        """Each test as a combination of the memory's core tests, or of another core set."""
+        """For each test, its weight on each of the memory's core tests, or on those of another `core` set."""
         core = core or self.blocks[memory].tests
         limits.require(len(tests) * len(core), limits.COEFFICIENTS, "exact coefficients")
-        column = partial(self.column, memory)
-        if not any(map(column, tests)):
+        targets = [self.column(memory, test) for test in tests]
+        if not any(targets):
             return [{} for _ in tests]
         if self.guess_terms and len(core) > max(len(tests), _ALWAYS_SOLVED_WHOLE):
             # In a large model an equation often has few terms, and the other core tests need no columns.
             needed, rows = self.guess_terms(memory, tests, core)
             if 2 * len(needed) < len(core):
-                basis = [column(core[index]) for index in needed]
-                if (solved := express_in_span(list(map(column, tests)), basis, rows)) is not None:
+                basis = [self.column(memory, core[index]) for index in needed]
+                if (solved := express_in_span(targets, basis, rows)) is not None:
                     return [{needed[place]: weight for place, weight in each.items()} for each in solved]
-        basis = list(map(column, core))
+        basis = [self.column(memory, test) for test in core]
         if len(tests) * len(basis) > _UNGUARDED_COEFFICIENTS:
-            # One solve shows how long the rest will be.
+            # The weights of one arbitrary column show how long the rest will be.
             (sample,) = express([{row: ONE if row else -ONE for row in range(len(basis))}], basis)
             digits = sum(len(str(value)) for value in sample.values()) * len(tests)
             limits.require(digits, limits.COEFFICIENT_DIGITS, "digits expected in the exact coefficients")
-        return express(list(map(column, tests)), basis)
+        return express(targets, basis)
 
     @cached_property
     def _walker(self) -> Walker:

@@ -1,4 +1,7 @@
-"""Rewards, kept as the rules that state them: a full table R[a][s][s'][o] would dwarf the model."""
+"""Rewards, kept as the rules that state them: a full table `R[a][s][s'][o]` would dwarf the model.
+
+A *rule* is a pattern with a reward, as a line `R: listen : * : * : * -1` of a `.pomdp` file is.
+"""
 
 from __future__ import annotations
 
@@ -12,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from exactpsr.algebra.sparse import ZERO, Indices, Scalar, SparseMatrix, Vector
 from exactpsr.model.dynamics import Dynamics
 
+# The wildcard in a pattern.
 ANY = -1
 
 
@@ -23,8 +27,8 @@ class Rewards:
     matches wins, and a step that none matches has reward 0. Costs are stored negated.
     """
 
-    patterns: Indices
-    codes: Indices
+    patterns: Indices  # [rule, 4]
+    codes: Indices  # [rule]
     values: Sequence[Scalar]
 
     @classmethod
@@ -36,7 +40,7 @@ class Rewards:
         return cls(patterns, table.codes, table.values)
 
     def of_action(self, action: int) -> Vector:
-        """The vector that `by_state` was given for `action`."""
+        """An action's reward in each state, for rewards that were made by `by_state`."""
         own = self.patterns[:, 0] == action
         entries = zip(self.patterns[own, 1].tolist(), self.codes[own].tolist(), strict=True)
         return {state: self.values[code] for state, code in entries if self.values[code]}
@@ -48,7 +52,7 @@ class Rewards:
         return Rewards(np.vstack([self.patterns, added]), codes, [*self.values, value])
 
     def only(self, is_kept: NDArray[np.bool_]) -> Rewards:
-        """Some of the rules."""
+        """The rules that `is_kept` marks."""
         used, codes = np.unique(self.codes[is_kept], return_inverse=True)
         return Rewards(self.patterns[is_kept], codes, [self.values[code] for code in used.tolist()])
 
@@ -56,7 +60,11 @@ class Rewards:
         return Rewards(self.patterns, self.codes, [value * factor for value in self.values])
 
     def on_paths(self, action: int, dynamics: Dynamics) -> tuple[Indices, Indices, Indices]:
-        """`dynamics.paths()`, and for each path its reward as an index into `[*values, 0]`."""
+        """Every way to take a step with the action, and what it pays.
+
+        The first two arrays are `dynamics.paths()`: for each way, an entry of the transitions and one of the
+        emissions. The third is its reward, as an index into `[*values, 0]`.
+        """
         moves, emissions = dynamics.paths()
         steps = np.column_stack(
             [
@@ -66,47 +74,54 @@ class Rewards:
                 dynamics.emissions.columns[emissions],
             ]
         )
+        # The -1 of a step that no rule matches picks the appended code, which is that of 0.
         return moves, emissions, np.append(self.codes, len(self.values))[last_match(self.patterns, steps)]
 
     def expected(self, action: int, dynamics: Dynamics) -> Vector:
-        """The expected reward of `action` in each state."""
+        """The action's expected reward in each state: the sum of `T × O × R` over the ways to step."""
+        T, O, amounts = dynamics.transitions, dynamics.emissions, [*self.values, ZERO]
         moves, emissions, rewards = self.on_paths(action, dynamics)
-        values = [*self.values, ZERO]
-        paid = np.array([bool(value) for value in values])[rewards]
-        transitions, chances = dynamics.transitions, dynamics.emissions
-        moves, emissions = moves[paid], emissions[paid]
-        parts = (transitions.rows[moves], transitions.codes[moves], chances.codes[emissions], rewards[paid])
+        pays = np.array([bool(amount) for amount in amounts])[rewards]
+        # For each way that pays: its state, and the codes of its three factors.
+        columns = (T.rows[moves], T.codes[moves], O.codes[emissions], rewards)
         total: Vector = {}
-        for state, move, chance, reward in zip(*(part.tolist() for part in parts), strict=True):
-            gain = transitions.values[move] * chances.values[chance] * values[reward]
-            total[state] = total.get(state, ZERO) + gain
+        for state, t, o, r in zip(*(column[pays].tolist() for column in columns), strict=True):
+            total[state] = total.get(state, ZERO) + T.values[t] * O.values[o] * amounts[r]
         return {state: value for state, value in total.items() if value}
 
 
 def last_match(patterns: Indices, cells: Indices) -> Indices:
-    """For each row of `cells`, the index of the last row of `patterns` that matches it, or -1."""
+    """For each row of `cells`, the index of the last row of `patterns` that matches it, or -1.
+
+    A pattern matches a cell if each of its items is the cell's or `ANY`.
+    """
     winners = np.full(len(cells), -1)
     for rules, rule_keys, cell_keys in wildcard_groups(patterns, cells):
+        # The sort is stable, so of rules with equal keys the search finds the last.
         order = np.argsort(rule_keys, kind="stable")
-        found = order[np.searchsorted(rule_keys[order], cell_keys, side="right") - 1]
-        winners = np.maximum(winners, np.where(rule_keys[found] == cell_keys, rules[found], -1))
+        nearest = order[np.searchsorted(rule_keys[order], cell_keys, side="right") - 1]
+        winners = np.maximum(winners, np.where(rule_keys[nearest] == cell_keys, rules[nearest], -1))
     return winners
 
 
 def wildcard_groups(patterns: Indices, cells: Indices) -> Iterator[tuple[Indices, Indices, Indices]]:
-    """For each group of patterns with the same wildcards: their indices, their keys, and the cells' keys.
+    """Group the patterns by where their wildcards are, so that matching becomes a comparison of integers.
 
-    A pattern of the group matches a cell just when their keys are equal.
+    For each group it gives the indices of its patterns, a *key* for each of those, and a key for each cell.
+    A key stands for the items in the columns that the group names, so a match is just a pair of equal keys.
     """
     sizes = np.maximum(patterns.max(axis=0, initial=0), cells.max(axis=0, initial=0)) + 1
-    bits = 1 << np.arange(patterns.shape[1])
-    shapes = (patterns != ANY) @ bits
-    for shape in np.unique(shapes):
-        rules, named = np.flatnonzero(shapes == shape), shape & bits > 0
-        widths = np.where(named, sizes, 1)
-        if math.prod(widths.tolist()) < 2**63:
-            weights = np.cumprod(widths) // widths * named
-            yield rules, patterns[rules] @ weights, cells @ weights
+    # A pattern's group is a number with a bit for each column that it names.
+    column_bits = 1 << np.arange(patterns.shape[1])
+    group_of = (patterns != ANY) @ column_bits
+    for group in np.unique(group_of):
+        rules, is_named = np.flatnonzero(group_of == group), (group & column_bits) > 0
+        radices = np.where(is_named, sizes, 1)
+        if math.prod(radices.tolist()) < 2**63:
+            # The named items are the digits of the key.
+            place_values = np.cumprod(radices) // radices * is_named
+            yield rules, patterns[rules] @ place_values, cells @ place_values
         else:
-            _, keys = np.unique(np.vstack([patterns[rules], cells])[:, named], axis=0, return_inverse=True)
+            # Such keys would overflow, so the distinct rows are numbered, which is slower.
+            _, keys = np.unique(np.vstack([patterns[rules], cells])[:, is_named], axis=0, return_inverse=True)
             yield rules, keys.ravel()[: len(rules)], keys.ravel()[len(rules) :]

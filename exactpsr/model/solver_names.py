@@ -14,18 +14,24 @@ _RESERVED = {
 
 
 def legal_names(names: Sequence[str], initial: str) -> tuple[str, ...]:
-    """Names that are legal stay as they are, and so do the numbers from 0. Others may get `initial`."""
+    """The names as solvers accept them: each a letter, then letters, digits, `_` or `-`, and no keyword.
+
+    Legal names stay as they are, and so does a list that is just 0, 1, 2, …. In the others, each run of
+    illegal signs becomes `_`, the letter `initial` goes before a digit, and a suffix keeps them distinct.
+    With the initial `s`, the names `(1,2)`, `start` and `é` become `s1_2`, `start_` and `e`.
+    """
     if all(name == str(index) for index, name in enumerate(names)):
         return tuple(names)
     kept = {name for name in names if _LEGAL.fullmatch(name)} - _RESERVED
     taken = kept | _RESERVED
-    legal = []
-    for index, name in enumerate(names):
-        if name not in kept:
-            name = _ILLEGAL.sub("_", normalize("NFKD", name)).strip("_")
-            name = name if name[:1].isalpha() else initial + name
-            while name in taken:
-                name += "_" if name in _RESERVED else f"_{index}"
-            taken.add(name)
-        legal.append(name)
-    return tuple(legal)
+
+    def mended(name: str, index: int) -> str:
+        # Normalising separates a letter from its accent, so that the letter survives.
+        name = _ILLEGAL.sub("_", normalize("NFKD", name)).strip("_")
+        name = name if name[:1].isalpha() else initial + name
+        while name in taken:
+            name += "_" if name in _RESERVED else f"_{index}"
+        taken.add(name)
+        return name
+
+    return tuple(name if name in kept else mended(name, index) for index, name in enumerate(names))

@@ -1,7 +1,11 @@
 """The exact update rule of a large model, in which nearly all of the parameters are zero.
 
-A step followed by a core test seldom can succeed after a given memory, and then only from a few states. So
-the steps are taken forwards from each memory's histories, and only the tests that they reach are solved for.
+The rule gives, for each memory and step, the matrix `M_ao` that takes the predictions of the memory's core
+tests to those of the next memory's. A column of it holds the weights of one test: the step, and then a core
+test of the next memory.
+
+In a large model such a test seldom can succeed after a given memory, and then only from a few states. So the
+steps are taken forwards from each memory's histories, and only the tests that they reach are solved for.
 """
 
 from __future__ import annotations
@@ -31,7 +35,7 @@ class StepColumn(NamedTuple):
 
 
 def ending_columns(psr: PredictiveModel, memory: Memory) -> list[Vector]:
-    """The products of each of `psr.endings` with `psr.beliefs(memory)`."""
+    """For each of `psr.endings`, which are ε and any rewards, its value at each of `psr.beliefs(memory)`."""
     beliefs = psr.beliefs(memory)
     return [
         {row: value for row, belief in enumerate(beliefs) if (value := dot(belief, outcome))}
@@ -42,9 +46,10 @@ def ending_columns(psr: PredictiveModel, memory: Memory) -> list[Vector]:
 def step_columns(
     psr: PredictiveModel, memory: Memory, coordinates: Callable[[Memory, Vector], Vector]
 ) -> dict[StepColumn, Vector]:
-    """The non-zero columns of the steps' matrices, in order, with a row for each of `psr.beliefs(memory)`.
+    """What each step makes of `psr.beliefs(memory)`, in the coordinates of the next memory.
 
-    `coordinates` gives those of a vector over the states, in the memory that a step has led to.
+    There is a column for each step and coordinate, in order, unless it is zero. It has a row for each belief.
+    `coordinates(memory, vector)` gives the coordinates that a vector over the states has in a memory.
     """
     following = psr.scheme.following(memory)
     columns: dict[tuple[int, int], Vector] = defaultdict(dict)
@@ -60,9 +65,11 @@ class SparseRule:
     """Solves for the non-zero part of a memory-PSR's parameters, one memory at a time."""
 
     def __init__(self, psr: PredictiveModel, tests: dict[Word, int], outcomes: SparseMatrix) -> None:
-        """`tests` gives each core test of any memory its column in `outcomes`, whose rows are the states."""
-        self._psr, self._outcomes, self._coefficients = psr, outcomes, 0
-        # For each memory, the place among its core tests of each such column.
+        """`outcomes[state, tests[test]]` is the probability of a core test, of any memory, in a state."""
+        self._psr, self._outcomes = psr, outcomes
+        # The count of non-zero weights so far, which has a limit.
+        self._coefficients = 0
+        # For each memory: from the column of each of its core tests, to that test's place among them.
         self._places = {
             memory: {tests[test]: place for place, test in enumerate(block.tests)}
             for memory, block in psr.blocks.items()
@@ -87,6 +94,7 @@ class SparseRule:
         """The weights of the memory's core tests in each of `psr.endings`, and in each non-zero column."""
         psr = self._psr
         beliefs = psr.beliefs(memory)
+        # Each core test's column. There are as many core tests as beliefs.
         core: list[Vector] = [{} for _ in beliefs]
         for row, belief in enumerate(beliefs):
             for place, value in self._core_predictions(memory, belief).items():

@@ -1,4 +1,7 @@
-"""A controlled process with exact entries."""
+"""`LinearSystem`, the one form in which every exact model is held, and the checks that questions make on it.
+
+It holds POMDPs and PSRs alike, as a start vector, a matrix `G[a, o]` for each step, and a final vector.
+"""
 
 from __future__ import annotations
 
@@ -31,7 +34,12 @@ class Parameter(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LinearSystem:
-    """The probability of `a1 o1 … ak ok` is `start G[a1,o1] … G[ak,ok] final`. Sums are not checked here."""
+    """A controlled process with exact entries. It does not check that its probabilities sum to 1.
+
+    The probability of seeing `o1 … ok` when taking `a1 … ak` is `start G[a1,o1] … G[ak,ok] final`.
+    `dynamics[a]` holds the matrices `G[a, o]` of one action. In a POMDP, `G[a, o][s, s']` is the probability
+    of moving from `s` to `s'` and seeing `o`, and `final` is all ones.
+    """
 
     states: tuple[str, ...]
     actions: tuple[str, ...]
@@ -50,7 +58,9 @@ class LinearSystem:
     scaled: bool = False
     # None for an exact model.
     precision: Precision | None = None
-    # The next five matter only to policies. The observation that says that an action is not available:
+
+    # The next five matter only to policies.
+    # The observation that an action gives where it is not available.
     unavailable: str | None = None
     # For each observation that can come before the first action, its part of `start`. See `with_free_step`.
     first_seen: Mapping[str, Vector] = field(default_factory=dict)
@@ -58,13 +68,16 @@ class LinearSystem:
     has_free_step: bool = False
     # What the best policy does to the rewards. None if the model does not say, as in PRISM.
     direction: Direction | None = "maximize"
-    # From a POMDPX file, and not saved: each state's value of the fullyObs variables, as SARSOP numbers it.
+    # Only from a POMDPX file: for each state, the joint value of its fully observed variables, by which the
+    # solver SARSOP groups the vectors of a policy. It is not saved.
     visible_values: Indices | None = None
+
     # Builds `as_typed`. `replace` leaves it behind, since the copy may be another process.
     _read_as_typed: Callable[[], LinearSystem] | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         require_sizes(len(self.states), len(self.actions), len(self.observations))
+        # The class is frozen, so its own fields can be set only in this way.
         for kind in ("state", "action", "observation"):
             object.__setattr__(self, f"{kind}s", clean_names(getattr(self, f"{kind}s"), kind))
         # A copy that was given another start cannot keep the parts of the old one.
@@ -77,9 +90,10 @@ class LinearSystem:
 
     @cached_property
     def as_typed(self) -> LinearSystem | None:
-        """The model with its numbers exactly as they were typed, so that its rows need not sum to 1.
+        """The model with its numbers exactly as they were typed, before rounded ones were mended.
 
-        None if that is this model, or if one of its rows misses 1 by more than 1e-4.
+        Other people's code computes with that model, though its rows need not sum to 1. It is None if it is
+        this very model, or if one of its rows misses 1 by more than 1e-4.
         """
         return None if self._read_as_typed is None else self._read_as_typed()
 
@@ -111,13 +125,13 @@ class LinearSystem:
 
 
 def with_typed(system: LinearSystem, read_as_typed: Callable[[], LinearSystem]) -> LinearSystem:
-    """`system`, which has just been built, told how to build its `as_typed`."""
+    """Tell a system that has just been built how to build its `as_typed`, and return it."""
     object.__setattr__(system, "_read_as_typed", read_as_typed)
     return system
 
 
 def changed_alike(system: LinearSystem, change: Callable[[LinearSystem], LinearSystem]) -> LinearSystem:
-    """`change(system)`, whose `as_typed` is that of `system` after the same change."""
+    """`change(system)`, with the same change made to its `as_typed` when that is asked for."""
     changed = change(system)
     if not system.may_differ_as_typed:
         return changed
@@ -125,23 +139,28 @@ def changed_alike(system: LinearSystem, change: Callable[[LinearSystem], LinearS
 
 
 def mapped_start(system: LinearSystem, change: Callable[[Vector], Vector]) -> dict[str, Any]:
-    """`start` and `first_seen` after a linear change of the states, as arguments for `replace`."""
+    """New values of `start` and of its parts in `first_seen`, as arguments for `replace`.
+
+    `change` must be linear, so that the parts still add up to the start.
+    """
     parts = {name: changed for name, part in system.first_seen.items() if (changed := change(part))}
     return {"start": change(system.start), "first_seen": parts}
 
 
 def reachable_states(system: LinearSystem, any_start: bool = False) -> Indices:
-    """The states that a history can end in, in order."""
+    """The states that a history can end in, in order. If it may begin in any state, that is all of them."""
     size = len(system.states)
     if any_start:
         return np.arange(size)
+    # Each pair of a state and a new state, as one number, so that sorting groups them by the first.
     links = [
         each.transitions.rows * size + each.targets[each.transitions.columns] for each in system.dynamics
     ]
     sources, ends = np.divmod(np.unique(np.concatenate(links)), size)
+    # The state `s` leads to `targets[firsts[s] : firsts[s + 1]]`.
     firsts, targets = np.searchsorted(sources, np.arange(size + 1)).tolist(), ends.tolist()
     reached, waiting = set(system.start), list(system.start)
-    for state in waiting:
+    for state in waiting:  # the list grows as it is walked
         new = set(targets[firsts[state] : firsts[state + 1]]) - reached
         reached |= new
         waiting += new
@@ -149,7 +168,7 @@ def reachable_states(system: LinearSystem, any_start: bool = False) -> Indices:
 
 
 def require_sizes(states: int, actions: int, observations: int) -> None:
-    """Readers call this before they allocate anything."""
+    """Refuse a model that is past the limits. Readers call this before they allocate anything."""
     limits.require(states, limits.STATES, "states")
     limits.require(actions, limits.ACTIONS, "actions")
     limits.require(observations, limits.OBSERVATIONS, "observations")
@@ -158,11 +177,13 @@ def require_sizes(states: int, actions: int, observations: int) -> None:
 
 
 def require_hidden_states(system: LinearSystem, purpose: str) -> None:
+    """Refuse a PSR. Here and below, `purpose` names the job for the error, as in "making arrays"."""
     if not system.has_hidden_states:
         raise ModelError(f"{purpose} needs hidden states, but {system.name} is a PSR: give its POMDP")
 
 
 def require_direction(system: LinearSystem, purpose: str) -> None:
+    """Refuse a model that does not say whether its rewards are to be maximised or minimised."""
     if system.direction is None and system.rewards is not None:
         raise ModelError(
             f"{purpose} needs to know whether the rewards of {system.name} are costs: give --minimize or "
@@ -188,6 +209,7 @@ def with_direction(system: LinearSystem, minimize: bool, maximize: bool) -> Line
 
 
 def require_numbers(system: LinearSystem, purpose: str) -> None:
+    """Refuse a model that has parameters."""
     if system.parameters:
         settings = " ".join(f"--set {parameter.name}=…" for parameter in system.parameters)
         raise ModelError(f"{purpose} needs numbers, but {system.name} has parameters: use {settings}")

@@ -1,4 +1,12 @@
-"""`verify --equation` and `verify --core`: claims that someone derived by hand."""
+"""`verify --equation` and `verify --core`: exact verdicts on claims that someone derived by hand.
+
+An equation is two *sides*, each a sum of predictions. Each side has an *outcome vector*: its value in every
+state. The equation holds just when the difference of those vectors is zero on the rows of all histories in
+scope, so it is enough to try a basis of these rows.
+
+The basis is found modulo a random prime. The verdict stands only once the checker has accepted its
+certificate, and `until_accepted` tries another prime if it has not.
+"""
 
 from __future__ import annotations
 
@@ -30,7 +38,8 @@ from exactpsr.structure.shortest import shorter_counterexample
 if TYPE_CHECKING:
     import sympy
 
-# No larger error of an equation counts as rounding, however large its coefficients are.
+# No larger error of an equation counts as rounding, however large its coefficients are: a prediction that is
+# off by more than a percentage point is wrong for any use.
 LARGEST_ROUNDING_ERROR = fmpq(1, 100)
 
 
@@ -95,14 +104,15 @@ def verify_equation(scope: Scope, sides: tuple[Terms, Terms]) -> EquationJudgeme
         found, memory = scope.search(modulus)
         left, right = (outcome_of(found, side) for side in sides)
         difference = combine([(ONE, left), (-ONE, right)])
-        witness, nonzero = None, []
+        witness, must_be_nonzero = None, []
         summary = f"the equation holds at {scope.histories(found.scheme.name(memory))}"
         if path := found.first_nonzero_history(memory, difference):
             path, is_shortest = _shortened(found, memory, difference, path)
             witness, row = sides_after(found, path, sides), found.history_vector(path)
-            # With parameters, it refutes only where it can occur and the sides differ.
-            nonzero = [probability(system, row), dot(row, difference)]
-            summary = f"the two sides differ after this history{', the shortest that shows it' * is_shortest}"
+            # With parameters, the history refutes only at values for which it can occur and the sides differ.
+            must_be_nonzero = [probability(system, row), dot(row, difference)]
+            summary = "the two sides differ after this history"
+            summary += ", the shortest that shows it" if is_shortest else ""
         elif system.has_hidden_states:
             summary += ", though not in every hidden state" if difference else ", and in every hidden state"
         verdict: Outcome = "refuted" if witness else "verified"
@@ -112,7 +122,7 @@ def verify_equation(scope: Scope, sides: tuple[Terms, Terms]) -> EquationJudgeme
             summary=summary,
             witness=witness,
             holds_where=condition_for(
-                system, nonzero=nonzero, defined=(c for side in sides for c in side.values())
+                system, nonzero=must_be_nonzero, defined=(c for side in sides for c in side.values())
             ),
             in_every_state=not difference if system.has_hidden_states else None,
             proof=write_certificate(
@@ -124,7 +134,10 @@ def verify_equation(scope: Scope, sides: tuple[Terms, Terms]) -> EquationJudgeme
 
 
 def _shortened(found: Decomposition, memory: Memory, difference: Vector, path: Path) -> tuple[Path, bool]:
-    """A history no longer than `path` at which `difference` is not 0, and whether it is a shortest one."""
+    """A history no longer than `path` at which `difference` is not 0, and whether it is a shortest one.
+
+    A history is a path here: the index of its start, and then its letters.
+    """
     system = found.system
     starts: list[Vector] = (
         [{s: ONE} for s in range(len(system.states))] if found.any_start else [system.start]
@@ -161,7 +174,10 @@ def encoded_terms(alphabet: Alphabet, terms: Terms) -> Record:
 
 
 def verify_core(scope: Scope, tests: Sequence[Word]) -> CoreJudgement:
-    """`judge_core`, together with the verdict for the other kind of start if the rank is then another."""
+    """The verdict on a list of core tests, with that for the other kind of start if its rank differs.
+
+    Core tests from the model's start and from any start are easily confused, so the user is shown both.
+    """
     verdict = judge_core(scope, tests)
     claims = verdict.certificate or {}
     ranks_agree = not scope.any_start and claims["rank"] == claims["any_start_rank"]
@@ -181,15 +197,17 @@ def judge_core(scope: Scope, tests: Sequence[Word]) -> CoreJudgement:
     def attempt(modulus: Modulus) -> CoreJudgement:
         found, memory = scope.search(modulus)
         name = found.scheme.name(memory)
+        # The indices of the tests that are independent of those before them, and the tests that are lacking.
         independent, completion = found.complete(memory, tests)
         basis = [tests[index] for index in independent] + completion
-        others = sorted(set(range(len(tests))) - set(independent))
-        solved = found.psr.weights(memory, [tests[index] for index in others], basis)
+        dependent = sorted(set(range(len(tests))) - set(independent))
+        solved = found.psr.weights(memory, [tests[index] for index in dependent], basis)
+        # Each dependent test as a combination of the basis, by its index.
         combinations: dict[int, Terms] = {
             index: {basis[place]: weight for place, weight in sorted(weights.items())}
-            for index, weights in zip(others, solved, strict=True)
+            for index, weights in zip(dependent, solved, strict=True)
         }
-        verdict: Outcome = "refuted" if others or completion else "verified"
+        verdict: Outcome = "refuted" if dependent or completion else "verified"
         claim = {
             "memory": name,
             "tests": list(map(alphabet.spell, tests)),
@@ -222,7 +240,7 @@ def judge_core(scope: Scope, tests: Sequence[Word]) -> CoreJudgement:
 
 
 def core_summary(listed: int, spanned: int, rank: int, place: str) -> str:
-    """Whether so many tests, which span so many dimensions, are a core set, in words."""
+    """In words, whether `listed` tests that span `spanned` dimensions are a core set. See `Scope.place`."""
     subject = f"this list of {listed:,} test{'' if listed == 1 else 's'}"
     if listed == spanned == rank:
         return f"{subject} is a core set{place}"

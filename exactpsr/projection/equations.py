@@ -1,11 +1,16 @@
-"""`equations`: a test's prediction as a combination of the predictions of core tests."""
+"""`equations`: a test's prediction as a combination of the predictions of core tests.
+
+Such an equation is called a *projection*, and the test on its left its *target*. It holds at every history
+that has some memory. Without targets, the user gets the *whole rule* that updates the core predictions: an
+equation for each possible step, alone and before each core test of the memory that it leads to.
+"""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from exactpsr import limits
@@ -56,12 +61,12 @@ class Projections:
     items: list[Projection]
     psr: PredictiveModel
     any_start: bool
-    # These are the whole update rule: each possible step, alone and before each core test of its memory.
+    # Whether these are the whole rule, of all memories.
     is_rule: bool
     notes: tuple[str, ...]
     # False if solving stopped because there was enough to show.
     is_complete: bool = True
-    # If this is set, very long coefficients are stand-ins that are right only to so many significant digits.
+    # If this is set, a very long coefficient may be replaced by a number that rounds alike to so many digits.
     digits: int | None = None
     # The rule has no equations for the tests that cannot succeed at their memory.
     omits_zeros: bool = False
@@ -108,7 +113,10 @@ class WithinRounding(Protocol):
 def chosen_psr(
     scope: Scope, core: Tests | None, rounded: WithinRounding | None = None
 ) -> tuple[Decomposition, PredictiveModel]:
-    """A certified decomposition, and its memory-PSR with `core`, if given, at the memory in scope."""
+    """The certified analysis of the system, and its memory-PSR.
+
+    If the user gives `core` tests, they are checked, and replace those of the memory in scope.
+    """
     basis = None if core is None else scope.system.alphabet.words(core)
     if rounded and basis is not None:
         rounded.require_core(basis)
@@ -138,36 +146,27 @@ def project(
     digits: int | None = None,
     needs_zeros: bool = False,
 ) -> Projections:
-    """An equation for each test at each memory in scope, or with no tests the whole update rule.
+    """An equation for each of `tests` at each memory in scope, or without them the whole rule.
 
-    With `sparse`, each equation has few terms among the tests of up to that many steps. Solving stops early
-    once `is_enough` says so of the equations so far. With `digits`, the coefficients need only round
-    rightly to that many: see `weights_to_digits`. Unless the caller `needs_zeros`, the whole rule of a
-    large model leaves out the tests that cannot succeed.
+    - `core` gives the tests for the right sides. With `sparse` instead, each equation has few terms, among
+      the tests of up to that many steps.
+    - Solving stops early once `is_enough` says so of the equations so far.
+    - `rounded` solves for a rounded model.
+    - With `digits`, the coefficients need only round rightly to that many: see `weights_to_digits`.
+    - Unless the caller `needs_zeros`, the rule of a large model leaves out the tests that cannot succeed.
     """
     wanted = None if tests is None else scope.system.alphabet.words(tests)
     sparse = None if sparse is None else whole_number(sparse, "sparse", least=0)
     if sparse is not None and core is not None:
         raise InputError("--sparse chooses its own tests, so it cannot go with --core")
     decomposition, psr = chosen_psr(scope, core, rounded)
-    solve = partial(rounded.solve if rounded else solve_exactly, digits=digits)
     if scope.at is not None:
         memories = [psr.find(scope.at)]
     else:
+        # Start-up memories belong to the rule, but would only clutter the equations of single tests.
         memories = [memory for memory in psr.blocks if wanted is None or not is_startup(memory)]
     is_rule = wanted is None and (scope.at is None or not psr.scheme.length)
-    unsupported: list[Word] = []
-
-    def solutions(memory: Memory, targets: list[Word]) -> list[Solution]:
-        if sparse is None:
-            return solve(psr, memory, targets, psr.blocks[memory].tests)
-        short_tests, solved = ShortTests(decomposition, memory, sparse), []
-        for target in targets:
-            if (support := short_tests.support(target)) is None:
-                unsupported.append(target)
-            solved += solve(psr, memory, [target], _core_set_with(decomposition, memory, support or []))
-        return solved
-
+    solver = _Solver(decomposition, psr, sparse, rounded, digits)
     items: list[Projection] = []
     is_complete = True
     # The search for sparse equations has advice of its own.
@@ -176,25 +175,64 @@ def project(
         if is_whole_and_exact and (rule := _sparse_rule(psr, needs_zeros)):
             items = [item for memory in memories for item in _nonzero_equations(psr, rule, memory)]
             return Projections(items, psr, scope.any_start, is_rule, (_OMITS_ZEROS,), omits_zeros=True)
-        for memory, targets in _batches(psr, memories, wanted, is_enough is not None):
+        for memory, targets in _batches(psr, memories, wanted, may_stop=is_enough is not None):
             if is_enough and is_enough(items):
                 is_complete = False
                 break
-            name, steps = psr.scheme.name(memory), psr.alphabet.steps
-            announce(f"solving for the memory {name}" if psr.scheme.length else "solving")
-            for target, (terms, in_every_state, bound) in zip(
-                targets, solutions(memory, targets), strict=True
-            ):
-                named = {steps(test): value for test, value in terms.items()}
-                items.append(Projection(name, steps(target), named, in_every_state, bound))
-    listed = some(list(map(psr.alphabet.spell, dict.fromkeys(unsupported))), 3)
-    notes = (
-        (f"no other tests of up to length {sparse} give {listed}, so core tests are used",) if listed else ()
-    )
+            items += solver.equations(memory, targets)
+    # Coefficients that were fitted within rounding are decimals, and stand for nothing longer.
     is_fitted = any(item.bound is not None for item in items)
     return Projections(
-        items, psr, scope.any_start, is_rule, notes, is_complete, None if is_fitted else digits
+        items, psr, scope.any_start, is_rule, solver.notes(), is_complete, None if is_fitted else digits
     )
+
+
+@dataclass
+class _Solver:
+    """Finds the equations of some targets. `project` describes the first five fields."""
+
+    decomposition: Decomposition
+    psr: PredictiveModel
+    sparse: int | None
+    rounded: WithinRounding | None
+    digits: int | None
+    # The targets that no tests of up to `sparse` steps can give.
+    unsupported: list[Word] = field(default_factory=list)
+
+    def equations(self, memory: Memory, targets: list[Word]) -> Iterator[Projection]:
+        name, steps = _announced(self.psr, memory), self.psr.alphabet.steps
+        for target, solution in zip(targets, self._solutions(memory, targets), strict=True):
+            terms = {steps(test): value for test, value in solution.terms.items()}
+            yield Projection(name, steps(target), terms, solution.in_every_state, solution.bound)
+
+    def notes(self) -> tuple[str, ...]:
+        listed = some([self.psr.alphabet.spell(test) for test in dict.fromkeys(self.unsupported)], most=3)
+        note = f"no other tests of up to length {self.sparse} give {listed}, so core tests are used"
+        return (note,) if listed else ()
+
+    def _solutions(self, memory: Memory, targets: list[Word]) -> Iterator[Solution]:
+        solve = self.rounded.solve if self.rounded else solve_exactly
+        if self.sparse is None:
+            yield from solve(self.psr, memory, targets, self.psr.blocks[memory].tests, self.digits)
+            return
+        short_tests = ShortTests(self.decomposition, memory, self.sparse)
+        for target in targets:
+            support = short_tests.support(target)
+            if support is None:
+                self.unsupported.append(target)
+                support = []
+            # The few tests are completed to a core set, so that the solve is exact after an unlucky search
+            # too.
+            independent, completion = self.decomposition.complete(memory, support)
+            basis = [support[index] for index in independent] + completion
+            yield from solve(self.psr, memory, [target], basis, self.digits)
+
+
+def _announced(psr: PredictiveModel, memory: Memory) -> str:
+    """Report that work on a memory begins, and return its name."""
+    name = psr.scheme.name(memory)
+    announce(f"solving for the memory {name}" if psr.scheme.length else "solving")
+    return name
 
 
 def _smaller_questions(psr: PredictiveModel, wanted: Sequence[Word] | None) -> str:
@@ -205,11 +243,13 @@ def _smaller_questions(psr: PredictiveModel, wanted: Sequence[Word] | None) -> s
 
 
 def _sparse_rule(psr: PredictiveModel, needs_zeros: bool) -> SparseRule | None:
-    """The solver for a rule that is too large with its zeros. If those are needed, the rule is refused."""
-    # A step's probability is found as the column of the next memory's empty test.
-    if any(block.tests[0] for block in psr.blocks.values()) or not (rule := SparseRule.if_needed(psr)):
-        return None
-    if not needs_zeros:
+    """The solver for the non-zero part of a large rule, or None if the rule is to be solved in full.
+
+    If the caller `needs_zeros` it is None too, unless the full matrices are past the limit, and are refused.
+    """
+    # That solver finds a step's probability as the column of ε, which must be each memory's first core test.
+    rule = None if any(block.tests[0] for block in psr.blocks.values()) else SparseRule.if_needed(psr)
+    if rule is None or not needs_zeros:
         return rule
     entries = 0
     for memory, block in psr.blocks.items():
@@ -224,12 +264,13 @@ def _sparse_rule(psr: PredictiveModel, needs_zeros: bool) -> SparseRule | None:
 
 def _nonzero_equations(psr: PredictiveModel, rule: SparseRule, memory: Memory) -> Iterator[Projection]:
     """The equations of the rule at one memory, but for those whose right side is 0."""
-    name, following = psr.scheme.name(memory), psr.scheme.following(memory)
-    announce(f"solving for the memory {name}" if psr.scheme.length else "solving")
+    name, following = _announced(psr, memory), psr.scheme.following(memory)
     core = list(map(psr.alphabet.steps, psr.blocks[memory].tests))
-    # At a lower rank it is not decided, because it would take each test's whole outcome vector.
-    in_every_state = (psr.system.has_hidden_states and len(core) == psr.outcomes.rank) or None
-    for (letter, place), weights in rule.weights(memory)[1].items():
+    # At full rank the equations hold in every state. Otherwise that is left open, because to decide it would
+    # take each test's whole outcome vector.
+    in_every_state = True if psr.system.has_hidden_states and len(core) == psr.outcomes.rank else None
+    _, columns = rule.weights(memory)
+    for (letter, place), weights in columns.items():
         test = psr.alphabet.steps((letter, *psr.blocks[following[letter]].tests[place]))
         yield Projection(name, test, {core[index]: value for index, value in weights.items()}, in_every_state)
 
@@ -248,7 +289,7 @@ def _batches(
 def _require_core(scope: Scope, decomposition: Decomposition, memory: Memory, tests: Sequence[Word]) -> None:
     """Refuse tests that are not a core set at this memory."""
     independent, completion = decomposition.complete(memory, tests)
-    # Independence modulo a prime is a proof, but dependence is not.
+    # Independence modulo a prime is a proof. Dependence is not, so it is confirmed by an exact verdict.
     if (len(independent) < len(tests) or completion) and not (verdict := judge_core(scope, tests)):
         suits_any_start = not scope.any_start and len(tests) == decomposition.any_start_rank > verdict.rank
         hint = " (try --any-start)" if suits_any_start else ""
@@ -268,7 +309,7 @@ def solve_exactly(
     basis: Sequence[Word],
     digits: int | None,
 ) -> list[Solution]:
-    """Each target in exact coefficients of `basis`, or in stand-ins that have the same first `digits`."""
+    """Each target as an exact combination of `basis`. With `digits`, coefficients need only round rightly."""
     columns = weights_to_digits(psr, memory, targets, basis, digits)
     solved = ({basis[i]: weights[i] for i in sorted(weights)} for weights in columns)
     return [
@@ -277,16 +318,10 @@ def solve_exactly(
     ]
 
 
-def _core_set_with(decomposition: Decomposition, memory: Memory, support: Sequence[Word]) -> list[Word]:
-    """A core set that begins with the support, so that solving is exact even after an unlucky search."""
-    independent, completion = decomposition.complete(memory, support)
-    return [support[index] for index in independent] + completion
-
-
 def _in_every_state(psr: PredictiveModel, memory: Memory, target: Word, terms: Terms) -> bool | None:
     """Whether `Pr(target) = terms`, which holds at the memory's histories, holds in each hidden state too."""
     if not psr.system.has_hidden_states:
         return None
     if psr.blocks[memory].space.rank == psr.outcomes.rank:
-        return True
+        return True  # the histories span all that tests can tell of the states
     return not combine([(-ONE, psr.outcome(target)), *((c, psr.outcome(test)) for test, c in terms.items())])

@@ -1,7 +1,15 @@
 """Reading equations between predictions, from text or from SymPy. Nothing is ever evaluated as code.
 
-Every character is used or refused. An equation is linear, or it is an update: `after a o: q_1' = …`, in which
-a new prediction may equal a quotient of two linear sides.
+A prediction is written `Pr(test)`, or by a *short name*: `q_1` is that of the first core test besides ε.
+There are two kinds of equation:
+
+- a linear one, such as `Pr(a o) = 1/2 - q_1`;
+- an *update*, such as `after a o: q_1' = (1 - q_2)/q_1`. The prime marks a *new prediction*, one made after
+  the step, and that may equal a quotient of two linear sides.
+
+The arithmetic is read by `builders.numbers.expressions`, which works it out with Python's operators.
+`_ParsedSum` and `_ParsedQuotient` give those operators their meaning for predictions, and refuse what is not
+linear. Every character is used or refused.
 """
 
 from __future__ import annotations
@@ -23,7 +31,8 @@ if TYPE_CHECKING:
 
 # The coefficient of each test. A constant belongs to the empty test, whose prediction is always 1.
 Terms: TypeAlias = dict[Word, Scalar]
-# The tests that q_1, q_2, … predict: now (given None), or after a step.
+# Gives the tests that q_1, q_2, … predict: at present if it is given None, or after the step with this
+# letter.
 ShortNames: TypeAlias = Callable[[int | None], Sequence[Word]]
 
 _PREDICTION_OPENING = re.compile(r"(\\?Pr|Prob|pr|P|p)\s*\(")
@@ -42,7 +51,7 @@ class Side(NamedTuple):
 
 
 class Equation(NamedTuple):
-    """With a `step`, `left` is a new prediction, and the claim is about where the step can happen."""
+    """`left = right`. An update has the letter of its `step`, and its `left` is the new prediction."""
 
     left: Side
     right: Side
@@ -63,7 +72,7 @@ def short_name_letter(system: LinearSystem) -> str:
 
 
 def read_claim(system: LinearSystem, equation: str | sympy.Eq, short_names: ShortNames) -> Claim:
-    """A chain such as `a = b = c`, and an update after several steps, each give several equations."""
+    """What a user's equation says. A chain such as `a = b = c`, or `after` several steps, gives several."""
     if isinstance(equation, str):
         return _read_text(system, equation, short_names)
     if not getattr(equation, "is_Equality", False):
@@ -112,7 +121,10 @@ class _ParsedSum:
 
 
 class _ParsedQuotient:
-    """A sum over a sum. It can only be a whole side of an update."""
+    """A sum over a sum. It can only be a whole side of an update, so it refuses all arithmetic but a sign.
+
+    A new prediction is one too: that of the test `t` after the step `s` is `Pr(s t) / Pr(s)`.
+    """
 
     def __init__(self, terms: Terms, divisor: Terms, is_new_prediction: bool = False) -> None:
         self.terms, self.divisor, self.is_new_prediction = terms, divisor, is_new_prediction
@@ -134,6 +146,7 @@ _NOT_LINEAR = (
 
 
 def _terms(value: _Value) -> Terms:
+    """A sum's terms. A number is a multiple of the empty test."""
     if isinstance(value, _ParsedQuotient):
         raise InputError(_NOT_LINEAR)
     return value.terms if isinstance(value, _ParsedSum) else {(): value}
@@ -153,13 +166,17 @@ def _side(value: _Value) -> Side:
 
 
 class _NameReader:
-    """Reads what an equation may hold besides numbers: predictions, short names and parameters."""
+    """Reads what an equation may hold besides numbers: predictions, short names and parameters.
+
+    `step` is the letter of the step that new predictions follow, or None outside an update.
+    """
 
     def __init__(self, system: LinearSystem, short_names: ShortNames, step: int | None = None) -> None:
         self.system, self.short_names, self.step = system, short_names, step
         self.variables = variables_of(system.parameters)
         self._parameter = named(self.variables)
         self._short_name = re.compile(
+            # Its groups are the number, as in q_1 or q1; or that in braces, as in q_{1}; and the prime.
             short_name_letter(system) + r"_?(?:([0-9]{1,9})|\{([0-9]{1,9})\})(['′]?)"
         )
 
@@ -168,7 +185,7 @@ class _NameReader:
         if name := self._short_name.match(text, position):
             return self._named(name), name.end()
         opening = _PREDICTION_OPENING.match(text, position)
-        # With a parameter p, `p(1 - p)` is a product.
+        # With a parameter p, `p(1 - p)` is a product, and no prediction.
         if not opening or (opening[1] in self.variables and opening[1] != "Pr"):
             return self._parameter(text, position)
         system = self.system
@@ -185,48 +202,45 @@ class _NameReader:
 
     def _named(self, name: re.Match[str]) -> _Value:
         """What a short name such as q_1 or q_1' stands for."""
-        number, is_new = int(name[1] or name[2]), bool(name[3])
+        text, position, number, is_new = name.string, name.start(), int(name[1] or name[2]), bool(name[3])
         step = self.step if is_new else None
         if is_new and step is None:
-            _fail(name.string, name.start(), "say which step the new prediction follows: 'after a o: …'")
-        tests, index = self.short_names(step), number - 1
-        if not 0 <= index < len(tests):
-            _fail(
-                name.string,
-                name.start(),
-                f"{name[0]} names nothing: there are {len(tests)} core tests besides ε",
-            )
+            _fail(text, position, "say which step the new prediction follows: 'after a o: …'")
+        tests = self.short_names(step)
+        if not 1 <= number <= len(tests):
+            _fail(text, position, f"{name[0]} names nothing: there are {len(tests)} core tests besides ε")
         if step is None:
-            return _ParsedSum({tests[index]: ONE})
-        return _ParsedQuotient({(step, *tests[index]): ONE}, {(step,): ONE}, is_new_prediction=True)
+            return _ParsedSum({tests[number - 1]: ONE})
+        return _ParsedQuotient({(step, *tests[number - 1]): ONE}, {(step,): ONE}, is_new_prediction=True)
 
 
 def _read_text(system: LinearSystem, text: str, short_names: ShortNames) -> Claim:
-    """The text is read once for each step that it is about, since q_1' depends on the step."""
+    """The claim in some text. It is read once for each step that it is about, since q_1' depends on that."""
     steps, start = _leading_steps(system, text, _past_comments(text, 0))
     equations, relations = [], set()
     for step in steps:
         reader = _NameReader(system, short_names, step)
         value, position = read_expression(text, start, reader)
-        values = [value]
+        sides = [value]
         while relation := _RELATION.match(text, position):
             value, position = read_expression(text, relation.end(), reader)
-            values.append(value)
+            sides.append(value)
             relations.add(relation[0])
-        if len(values) == 1:
+        if len(sides) == 1:
             _fail(text, position, "expected an operator or '='")
         if (end := _past_comments(text, position)) < len(text):
             advice = "; a comment ends with its line, and may only follow the whole equation"
             _fail(text, end, f"unexpected {excerpt(text[end:], 20)}{advice if end > position else ''}")
-        equations += _chain(values, step, text, start)
+        equations += _chain(sides, step, text, start)
     return Claim(equations, not relations <= {"=", "=="})
 
 
 def _leading_steps(system: LinearSystem, text: str, start: int) -> tuple[list[int | None], int]:
-    """The steps of `after a o, a o:`, or only None if there are none, and where the rest begins."""
+    """The letters of the steps in an opening `after a o, a o:`, or else [None], and where the rest begins."""
     if not (after := _UPDATE_OPENING.match(text, start)) or "after" in variables_of(system.parameters):
         return [None], start
     steps: list[int | None] = []
+    # Each step begins after the character at `end`: the space after "after", or a comma.
     end = after.end() - 1
     while text[end : end + 1] != ":":
         symbols, following = system.alphabet.read(text, end + 1, (ACTION,), ",:")
@@ -236,16 +250,23 @@ def _leading_steps(system: LinearSystem, text: str, start: int) -> tuple[list[in
     return steps, end + 1
 
 
-def _chain(values: list[_Value], step: int | None, text: str, start: int) -> list[Equation]:
-    """The equations in `a = b = c`: each side equals the last or, in an update, the one that is not new."""
+def _chain(sides: list[_Value], step: int | None, text: str, start: int) -> list[Equation]:
+    """The equations in `a = b = c`, which an error finds at `start` in `text`.
+
+    Each side is set equal to the last. In an update, it is set equal to the one that is no new prediction.
+    """
     if step is None:
-        if any(isinstance(value, _ParsedQuotient) for value in values):
+        if any(isinstance(side, _ParsedQuotient) for side in sides):
             _fail(text, start, _NOT_LINEAR)
-        return [Equation(_side(value), _side(values[-1])) for value in values[:-1]]
-    *new, other = sorted(values, key=lambda value: not getattr(value, "is_new_prediction", False))
-    if not all(getattr(value, "is_new_prediction", False) for value in new):
+        return [Equation(_side(side), _side(sides[-1])) for side in sides[:-1]]
+    *new, other = sorted(sides, key=_is_new_prediction, reverse=True)  # the new predictions come first
+    if not all(map(_is_new_prediction, new)):
         _fail(text, start, "in an update, every side but one is a new prediction alone, such as q_1'")
-    return [Equation(_side(value), _side(other), step) for value in new]
+    return [Equation(_side(side), _side(other), step) for side in new]
+
+
+def _is_new_prediction(value: _Value) -> bool:
+    return isinstance(value, _ParsedQuotient) and value.is_new_prediction
 
 
 def _past_comments(text: str, position: int) -> int:
@@ -266,6 +287,7 @@ def _from_sympy(reader: _NameReader, expression: sympy.Basic) -> _ParsedSum:
     total = _ParsedSum({})
     predictions = {symbol for symbol in expression.free_symbols if symbol.name not in reader.variables}
     for term in sympy.Add.make_args(expression):
+        # `rest` is the factor that holds predictions: one of them, a sum in brackets, or 1 if there are none.
         coefficient, rest = term.as_independent(*(term.free_symbols & predictions), as_Add=False)
         if isinstance(rest, sympy.Symbol):
             value = _named_prediction(reader, rest.name)
@@ -280,6 +302,7 @@ def _from_sympy(reader: _NameReader, expression: sympy.Basic) -> _ParsedSum:
 
 
 def _named_prediction(reader: _NameReader, name: str) -> _ParsedSum:
+    """The prediction that a SymPy symbol stands for. Its whole name must be one `Pr(test)`."""
     found = reader(name, 0) if _PREDICTION_OPENING.match(name) else None
     if found is None or not isinstance(found[0], _ParsedSum) or found[1] < len(name):
         raise InputError(

@@ -12,10 +12,13 @@ from exactpsr.structure.decomposition import CoreChoice, Decomposition
 
 @dataclass(frozen=True)
 class Scope:
-    """All histories of a system, or those with the memory `at`.
+    """The histories of a system that a claim is about.
 
-    The scheme `memory` follows from `at` if it is not given. `effort` is for a scheme that is searched for.
-    `choose_core` replaces the first independent tests with other core tests.
+    They begin at the system's start or, with `any_start`, in any state. If `at` names a memory, only those
+    that have it count. `memory` is the scheme that it belongs to, and by default the fixed length of `at`.
+
+    The last two fields steer the analysis: `effort` is for a scheme that is searched for, and `choose_core`
+    replaces the first independent tests with other core tests.
     """
 
     system: LinearSystem
@@ -31,17 +34,17 @@ class Scope:
         return Scheme.for_memory(self.system.alphabet, self.at) if self.memory is None else self.memory
 
     def search(self, modulus: Modulus) -> tuple[Decomposition, Memory]:
-        """The system's decomposition modulo one prime, not yet certified, and the memory in scope."""
+        """The system's ranks and core tests modulo one prime, not yet certified, and the memory in scope."""
         found = Decomposition.of(self.system, modulus, self.any_start, self.scheme, self.effort)
         found = self.choose_core(found) if self.choose_core else found
         return found, found.psr.find(self.at)
 
     def histories(self, memory: str) -> str:
-        """The histories in words, such as "every history that can occur"."""
+        """The histories in words, such as "every history that can occur". `memory` is the name to show."""
         where = "" if self.at is None else f" with the memory {memory}"
         return f"every history{where} {'from any start' if self.any_start else 'that can occur'}"
 
     def place(self, memory: str) -> str:
-        """What sets them apart from all that can occur, such as " at the memory left". It may be empty."""
+        """How the histories are restricted, such as " at the memory left", or "" if they are not."""
         where = "" if self.at is None else f" at the memory {memory}"
         return f"{where} from any start" if self.any_start else where

@@ -1,7 +1,10 @@
-"""A heuristic search for an equation with few terms. It only picks a basis: the exact solve comes after.
+"""A heuristic search for an equation with few terms. It only picks tests: the exact solve comes after.
 
-Exchanging one test into a basis cancels every term on which it is proportional to the target. The search
-takes the exchange that cancels most, walks across ties at random, and starts again from several orders.
+Each test is a column of residues modulo a prime. Once some of them are chosen as a *basis*, the target is a
+combination of those, and its *support* is the ones that it uses. An *exchange* brings another test into the
+basis, as a pivot of the simplex method does. That cancels every term on which the test is proportional to the
+target. The search takes the exchange that leaves fewest terms, walks across ties at random, and starts again
+from several orders of the tests.
 """
 
 from __future__ import annotations
@@ -28,11 +31,15 @@ _MOST_IDLE_EXCHANGES = 12
 
 
 class ShortTests:
-    """The tests up to some length that can succeed, as columns on one memory's histories."""
+    """The tests of up to `length` steps that can succeed at one memory.
+
+    `columns[i]` holds the residues of `tests[i]` at each history of a basis of that memory's.
+    """
 
     def __init__(self, decomposition: Decomposition, memory: Memory, length: int) -> None:
         self.decomposition, self.memory = decomposition, memory
         system = decomposition.system
+        # Only a test that can succeed is extended, since no extension of another one can.
         longest: list[Word] = [()]
         self.tests, blocks = list(longest), [self._columns_of(longest)]
         for _ in range(length):
@@ -52,16 +59,17 @@ class ShortTests:
         """Few other tests whose span holds the target, or None if no such tests do."""
         goal, modulus = self._columns_of([target]), self.decomposition.modulus
         others = [index for index, test in enumerate(self.tests) if test != target]
-        chance, supports = random.Random(0), []
+        rng, supports = random.Random(0), []
         work_per_start = self.columns.size * goal.size * _MOST_IDLE_EXCHANGES
         for start in range(min(_MOST_STARTS, 2 + _MULTIPLICATIONS // work_per_start)):
-            order = np.array(chance.sample(others, len(others)) if start else others, dtype=int)
+            order = np.array(rng.sample(others, len(others)) if start else others, dtype=int)
+            # Reducing the tests' columns, and the target's last, makes the first independent ones the basis.
             echelon = Echelon(len(order) + 1, modulus)
             echelon.insert(np.concatenate([self.columns[order], goal]).T.copy())
             basis = echelon.basis()
             if len(order) in basis.pivots:  # the target is independent of all the others
                 return None
-            places = _fewest_terms(dense(basis.matrix()), basis.pivots.copy(), modulus, chance)
+            places = _fewest_terms(dense(basis.matrix()), basis.pivots.copy(), modulus, rng)
             supports.append(sorted(order[places].tolist()))
         # Among the smallest supports, prefer the one whose last test is the shortest.
         best = min(supports, key=lambda support: (len(support), support[::-1]))
@@ -72,23 +80,26 @@ class ShortTests:
         return dense(self.decomposition.columns(self.memory, tests))
 
 
-def _fewest_terms(table: Floats, basis: Indices, modulus: Modulus, chance: random.Random) -> Indices:
-    """The smallest support of the target that exchanges find.
+def _fewest_terms(table: Floats, basis: Indices, modulus: Modulus, rng: random.Random) -> Indices:
+    """The smallest support of the target that exchanges find, as columns of `table`.
 
-    `table` has a column for each test, in the coordinates of `basis`, and the target's last. Both change.
+    `table[row, column]` is the weight of the test `basis[row]` in the test `column`, and the last column is
+    the target's. Both arrays are changed in place.
     """
     best, idle = basis[table[:, -1] != 0], 0
     while idle < _MOST_IDLE_EXCHANGES and len(best) > 1:
         sizes, rows = _exchanges(table, modulus)
         sizes[basis] = np.inf
-        if not np.isfinite(sizes.min()):
+        fewest = sizes.min()
+        if fewest == np.inf:
             break
-        column = chance.choice(np.flatnonzero(sizes == sizes.min()).tolist())
+        column = rng.choice(np.flatnonzero(sizes == fewest).tolist())
         row = rows[column]
+        # One step of Gauss-Jordan elimination makes the column a unit vector.
         pivot_row = modulus.reduce(table[row] * modulus.inverse(table[row, column : column + 1]))
         modulus.subtract_product(table, table[:, column, None].copy(), pivot_row[None])
         table[row], basis[row] = pivot_row, column
-        if sizes.min() < len(best):
+        if fewest < len(best):
             best, idle = basis[table[:, -1] != 0], 0
         else:
             idle += 1
@@ -96,18 +107,26 @@ def _fewest_terms(table: Floats, basis: Indices, modulus: Modulus, chance: rando
 
 
 def _exchanges(table: Floats, modulus: Modulus) -> tuple[Floats, Indices]:
-    """For each test, the fewest terms that the target has once it enters the basis, and the row it takes.
+    """For each test: the target's fewest terms once the test is in the basis, and the row that it takes.
 
-    It cancels all the terms on which its ratio to the target is the same, so the commonest ratio is best.
+    The test cancels all the terms on which its ratio to the target is one number, so the commonest ratio is
+    best. It adds itself, and those of its own terms that the target lacks. If it shares no term with the
+    target, the count is infinite.
     """
     terms, tests = np.flatnonzero(table[:, -1]), table[:, :-1]
+    # [term, test]
     ratios = modulus.reduce(tests[terms] * modulus.inverse(table[terms, -1])[:, None]) % modulus.prime
-    # Sorted, equal ratios form runs. `run_lengths` counts each entry's run so far, unless the ratio is 0.
-    ranked, places = np.sort(ratios, axis=0), np.arange(len(terms))[:, None]
-    run_starts = np.maximum.accumulate(places * (ranked != np.roll(ranked, 1, axis=0)), axis=0)
-    run_lengths = (places - run_starts + 1) * (ranked != 0)
-    cancelled = run_lengths.max(axis=0)
+    commonest, cancelled = _commonest_nonzero(ratios)
     added = 1 + np.count_nonzero(tests, axis=0) - np.count_nonzero(ratios, axis=0)
-    commonest = ranked[run_lengths.argmax(axis=0), np.arange(tests.shape[1])]
     sizes = np.where(cancelled > 0, len(terms) + added - cancelled, np.inf)
     return sizes, terms[np.argmax(ratios == commonest, axis=0)]
+
+
+def _commonest_nonzero(table: Floats) -> tuple[Floats, Indices]:
+    """For each column, its commonest entry besides 0, and how often that occurs."""
+    # Once a column is sorted, equal entries form runs. Each entry gets the length of its run so far.
+    ranked, rows = np.sort(table, axis=0), np.arange(len(table))[:, None]
+    begins_run = ranked != np.roll(ranked, 1, axis=0)
+    run_starts = np.maximum.accumulate(rows * begins_run, axis=0)
+    run_lengths = (rows - run_starts + 1) * (ranked != 0)
+    return ranked[run_lengths.argmax(axis=0), np.arange(table.shape[1])], run_lengths.max(axis=0)

@@ -1,7 +1,12 @@
 """`verify --equation`: what a user typed, reduced to linear equations that are each proved or refuted.
 
-The new prediction of a test `t` after a step `s` is `Pr(s t) / Pr(s)`. It equals `N / D` if, for one
-constant `c` that is not zero, `N = c Pr(s t)` and `D = c Pr(s)` at every history.
+A chain such as `a = b = c` is several linear equations. An *update* says that the new prediction of a test
+`t` after a step `s`, which is `Pr(s t) / Pr(s)`, equals some quotient `N / D`. That is so if, for one
+constant `c` that is not zero, `N = c Pr(s t)` and `D = c Pr(s)` at every history. Those are its linear
+*parts*.
+
+An update might be right although its parts are not. So it is refuted only by a history at which the two
+quotients differ, and is otherwise undecided.
 """
 
 from __future__ import annotations
@@ -38,10 +43,12 @@ def verify_typed(
     rounded: WithinRounding | None = None,
     within_tolerance: Judge | None = None,
 ) -> EquationJudgement:
-    """The verdict on an equation, a chain of them, or an update. Short names stand for `core`, or our own.
+    """The verdict on an equation, a chain of them, or an update.
 
-    The sides must be equal, unless `within_tolerance` or `rounded` is there to judge how near they are.
+    The short names q_1, q_2, … stand for the tests in `core`, or else for those that `analyze` gives. The
+    sides must be equal, unless `within_tolerance` or `rounded` is there to judge how near they are.
     """
+    # The model is analysed only if the equation has a short name.
     analysed = cache(lambda: chosen_psr(scope, core, rounded)[1])
 
     def short_names(step: int | None) -> Sequence[Word]:
@@ -56,23 +63,23 @@ def verify_typed(
         raise InputError(
             "beside an equation, --core says what q_1, q_2, … stand for, but it uses none of them"
         )
-    near = within_tolerance
-    if near is None and rounded:
-        near = partial(rounded.verify_equation, is_approximate=claim.is_approximate)
-    if claim.is_approximate and near is None:
+    judge_nearness = within_tolerance
+    if judge_nearness is None and rounded:
+        judge_nearness = partial(rounded.verify_equation, is_approximate=claim.is_approximate)
+    if claim.is_approximate and judge_nearness is None:
         raise InputError("≈ says that the sides are only near each other: say how near with --tolerance")
     if within_tolerance and any(each.step is not None for each in claim.equations):
         raise InputError(
             "--tolerance bounds linear equations, and an update is a quotient: "
             "verify its numerator as Pr(step test) = … and its denominator as Pr(step) = …"
         )
-    judge = near or partial(verify_equation, scope)
+    judge = judge_nearness or partial(verify_equation, scope)
     verdicts: list[EquationJudgement] = []
     for each in claim.equations:
         parts = (
             [judge((each.left.terms, each.right.terms))]
             if each.step is None
-            else _judge_update(scope, each, judge, near is not None)
+            else _judge_update(scope, each, judge, is_near=judge_nearness is not None)
         )
         if parts[0].verdict == "refuted":
             return replace(parts[0], equations=[each], alphabet=scope.system.alphabet)
@@ -83,9 +90,13 @@ def verify_typed(
 
 
 def _together(equations: list[Equation], verdicts: list[EquationJudgement]) -> EquationJudgement:
-    """The weakest of some verdicts, none of which is a refutation: undecided, or of the largest bound."""
+    """One verdict on a claim, from those on its linear equations, of which none is refuted.
+
+    It is the weakest: an undecided one, else that of the largest bound, else one that fails in some state.
+    """
     weakest = min(
-        verdicts, key=lambda verdict: (bool(verdict), -(verdict.bound or 0), bool(verdict.in_every_state))
+        verdicts,
+        key=lambda each: (each.verdict == "verified", -(each.bound or 0), bool(each.in_every_state)),
     )
     notes = list(weakest.notes)
     if equations[0].step is not None:
@@ -104,30 +115,35 @@ def _together(equations: list[Equation], verdicts: list[EquationJudgement]) -> E
 
 
 class _Update(NamedTuple):
-    """The claim that `joint / chance`, a test's new prediction after a step, is `above / below`."""
+    """The claim that a new prediction, `joint / chance`, is `numerator / denominator`."""
 
-    joint: Terms
-    chance: Terms
-    above: Terms
-    below: Terms
+    joint: Terms  # Pr(step, then test)
+    chance: Terms  # Pr(step)
+    numerator: Terms
+    denominator: Terms
 
 
 def _judge_update(scope: Scope, equation: Equation, judge: Judge, is_near: bool) -> list[EquationJudgement]:
-    """Verdicts on linear equations that together prove an update, or else one verdict that does not."""
+    """The verdicts on an update's parts if they prove it, or else one verdict that refutes or is undecided.
+
+    `is_near` says that `judge` accepts sides that are only near each other.
+    """
     system, left, right = scope.system, equation.left, equation.right
     assert left.divisor is not None
     update = _Update(left.terms, left.divisor, right.terms, right.divisor or {(): ONE})
-    # Refuting "the step is impossible" gives a history where it is not.
+    # Refuting `Pr(step) = 0` gives a history at which the step can happen.
     possible = verify_equation(scope, (update.chance, {})).witness
     if possible is None:
         (step,) = update.chance
         raise InputError(f"the step {system.alphabet.steps(step)} cannot happen there, so it has no update")
-    measured = _value(system, update.below, possible) / possible.raw_true
+    measured = _value(system, update.denominator, possible) / possible.raw_true
     factor, parts = _linear_parts(update, measured, judge, is_near)
     if factor and all(parts):
-        scale = condition_for(system, nonzero=[factor] if len(parts) > 1 else [])
-        return [replace(part, holds_where=all_of([scale, part.holds_where])) for part in parts]
+        # With parameters, `c` may be zero at some values. A single part does not use it.
+        is_nonzero = condition_for(system, nonzero=[factor] if len(parts) > 1 else [])
+        return [replace(part, holds_where=all_of([is_nonzero, part.holds_where])) for part in parts]
 
+    # Look for a history at which the quotients differ, among those that refute a part.
     # Within rounding, the quotient differs a little at every history, so only a refuted part counts.
     is_rounded = any(part.bound is not None for part in parts)
     suspects = [part.witness for part in parts if part.witness and part.verdict == "refuted"]
@@ -145,16 +161,16 @@ def _linear_parts(
 ) -> tuple[Scalar, list[EquationJudgement]]:
     """The constant `c`, and verdicts on the linear equations that the update comes to with it.
 
-    `measured` is `below / chance` at one history, which is `c` if there is such a constant.
+    `measured` is `denominator / chance` at one history, which is `c` if there is such a constant.
     """
-    joint, chance, above, below = update
-    if above.keys() | below.keys() <= {()}:  # the new prediction is claimed to be a constant
-        return measured, [judge((joint, _scaled(chance, above.get((), ZERO) / below[()])))]
-    if below == chance:
-        return measured, [judge((joint, above))]
+    joint, chance, numerator, denominator = update
+    if numerator.keys() | denominator.keys() <= {()}:  # the new prediction is claimed to be a constant
+        return measured, [judge((joint, _scaled(chance, numerator.get((), ZERO) / denominator[()])))]
+    if denominator == chance:
+        return measured, [judge((joint, numerator))]
 
     def parts(factor: Scalar) -> list[EquationJudgement]:
-        return [judge((_scaled(chance, factor), below)), judge((_scaled(joint, factor), above))]
+        return [judge((_scaled(chance, factor), denominator)), judge((_scaled(joint, factor), numerator))]
 
     # Within rounding, `measured` has the error of its history, so 1 is tried first.
     if is_near and measured != 1 and all(unscaled := parts(ONE)):
@@ -166,13 +182,13 @@ def _refutation(
     system: LinearSystem, update: _Update, history: Steps, is_rounded: bool
 ) -> EquationJudgement | None:
     """The verdict that the update is wrong after this history, if its sides are defined and differ."""
-    joint, chance, above, below = (_value(system, terms, history) for terms in update)
-    if not (chance and below):
+    joint, chance, numerator, denominator = (_value(system, terms, history) for terms in update)
+    if not (chance and denominator):
         return None
-    true, claimed = joint / chance, above / below
+    true, claimed = joint / chance, numerator / denominator
     if true == claimed or (is_rounded and magnitude(true - claimed) <= LARGEST_ROUNDING_ERROR):
         return None
-    reached = typed_prediction(system, history, system.alphabet.steps((), history.state))
+    history_chance = typed_prediction(system, history, system.alphabet.steps((), history.state))
     return EquationJudgement(
         verdict="refuted",
         summary="the new prediction differs from the claimed one after this history",
@@ -180,8 +196,8 @@ def _refutation(
         in_every_state=False if system.has_hidden_states else None,
         holds_where=condition_for(
             system,
-            nonzero=[reached, chance, below, true - claimed],
-            defined=[*update.above.values(), *update.below.values()],
+            nonzero=[history_chance, chance, denominator, true - claimed],
+            defined=[*update.numerator.values(), *update.denominator.values()],
         ),
     )
 

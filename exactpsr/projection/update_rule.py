@@ -1,4 +1,9 @@
-"""The equations of a whole update rule, by memory and step: as quotients, and as `M_ao` and `m_ao`."""
+"""The equations of a whole update rule, by memory and step: as quotients, and as `M_ao` and `m_ao`.
+
+After a step, the new prediction of a core test is `Pr(step, then test) / Pr(step)`. `equations` has solved
+for both of these as sums of the old predictions. Here they are put together for display. With `p` for the row
+of old predictions, the numerators are `p @ M_ao` and the denominator is `p @ m_ao`.
+"""
 
 from __future__ import annotations
 
@@ -39,23 +44,23 @@ class StepRule(NamedTuple):
     chance: Sum
     # Pr(step, then test), for each core test of the next memory that has an equation, in order.
     joint: dict[Steps, Sum]
-    # The number of each of the next memory's core tests but ε, from 1.
+    # For each of the next memory's core tests but ε, the number in its short name: 1 for q_1.
     next_numbers: Mapping[Steps, int]
     # False if the coefficients are rounded, and the sums only near their values.
     is_exact: bool
 
     def quotient(self, test: Steps) -> tuple[Sum, Sum | None]:
-        """The new prediction of a core test, as a sum and its divisor. A divisor that cancels is None."""
-        above, below = self.joint[test], self.chance
-        if not above or below == {Steps(): ONE}:
-            return above, None
-        if self.is_exact and below.keys() == {Steps()}:
-            return {other: value / below[Steps()] for other, value in above.items()}, None
-        if self.is_exact and above.keys() == below.keys():
-            first, *others = (above[other] / below[other] for other in above)
-            if all(ratio == first for ratio in others):
-                return {Steps(): first}, None
-        return above, below
+        """A core test's new prediction, as a numerator and a denominator. That is None if it cancels."""
+        numerator, denominator, empty = self.joint[test], self.chance, Steps()
+        if not numerator or denominator == {empty: ONE}:
+            return numerator, None
+        if self.is_exact and denominator.keys() == {empty}:  # the denominator is a constant
+            return {each: value / denominator[empty] for each, value in numerator.items()}, None
+        if self.is_exact and numerator.keys() == denominator.keys():
+            first, *others = (numerator[each] / denominator[each] for each in numerator)
+            if all(ratio == first for ratio in others):  # the quotient is a constant
+                return {empty: first}, None
+        return numerator, denominator
 
     def matrices(self) -> Matrices:
         rows = [[column.get(test, ZERO) for column in self.joint.values()] for test in self.core]
@@ -91,7 +96,9 @@ def memory_rules(projections: Projections) -> Iterator[MemoryRule]:
         (letter,) = psr.alphabet.word(alone.test)
         following = psr.scheme.following(memory)[letter]
         joint = {Steps(item.test[1:]): item.terms for item in (alone, *longer)}
-        tests = sorted(filter(places(following).__contains__, joint), key=places(following).__getitem__)
+        # The step alone is the numerator for ε, which need not be a core test of the next memory.
+        next_places = places(following)
+        tests = sorted(joint.keys() & next_places.keys(), key=lambda test: next_places[test])
         return StepRule(
             step=alone.test,
             core=core,
@@ -106,6 +113,7 @@ def memory_rules(projections: Projections) -> Iterator[MemoryRule]:
         memory, equations = psr.find(name), list(grouped)
         core = list(places(memory))
         start = start_to_digits(psr, projections.digits) if memory == psr.scheme.locate(()) else None
+        # The equations come step by step, each step alone first.
         by_step = itertools.groupby(equations, lambda item: item.test[0])
         steps = [step_rule(memory, core, *items) for _, items in by_step]
         yield MemoryRule(name, core, start, equations, steps)
