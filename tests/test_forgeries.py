@@ -17,7 +17,7 @@ for module in pkgutil.iter_modules(forgeries.__path__):
     importlib.import_module(f"forgeries.{module.name}")
 
 # Where each of these functions takes a rule's name.
-NAME_AT = {"require": 1, "expect": 1, "same": 2, "MalformedError": 0}
+NAME_AT = {"require": 1, "expect": 1, "require_same": 2, "MalformedError": 0}
 RULES = [
     name.value
     for call in ast.walk(ast.parse(Path(checker.__file__).read_text(encoding="utf-8")))

@@ -46,19 +46,20 @@ class Witness(Steps):
 
     def __new__(cls, sequence: Steps, true: Scalar, claimed: Scalar) -> Self:
         witness = super().__new__(cls, sequence)
-        witness.state, witness.raw_true, witness.raw_claimed = sequence.state, true, claimed
-        witness.alphabet = sequence.alphabet
+        witness.state, witness.alphabet = sequence.state, sequence.alphabet
+        witness.raw_true, witness.raw_claimed = true, claimed
         return witness
 
     def __getnewargs__(self) -> tuple[Steps, Scalar, Scalar]:
+        """What `copy` and `pickle` pass to `__new__`."""
         return self.sequence, self.raw_true, self.raw_claimed
 
     def __bool__(self) -> bool:
-        return True  # even the empty history is a witness
+        return True  # an empty tuple is false, but the empty history is a witness like any other
 
     @property
     def sequence(self) -> Steps:
-        """The steps alone."""
+        """The sequence as plain `Steps`, without the two values."""
         steps = self.last(len(self))
         steps.state = self.state
         return steps
@@ -75,21 +76,29 @@ class Witness(Steps):
 
 
 def error_of(witness: Witness) -> fmpq:
-    """The absolute difference between the two values, for a model without parameters."""
+    """The absolute difference between a witness's two values, for a model without parameters."""
     return magnitude(witness.raw_true - witness.raw_claimed)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Judgement:
-    """The fields that every verdict has. `exactpsr.Verdict` documents them."""
+    """What was found about a claim. It is true in an `if` only if the claim is verified.
+
+    These are the fields that every kind of claim has. The API turns a judgement into an `exactpsr.Verdict`.
+    """
 
     verdict: Outcome
+    # The verdict and its reason, in a sentence.
     summary: str
+    # A sequence on which the claim fails, if one was found.
     witness: Witness | None = None
+    # For a claim that is judged within a tolerance, a proved upper bound on its error.
     bound: float | None = None
+    # What the verdict does not cover, and how reading changed the model.
     notes: tuple[str, ...] = ()
     # The certificate or, where writing it takes long, a function that writes it.
     proof: Record | Callable[[], Record | None] | None = field(default=None, repr=False, compare=False)
+    # For a model with parameters, where the verdict is known to hold. `condition` gives this in SymPy.
     holds_where: Condition | None = field(default=None, repr=False)
 
     @cached_property
