@@ -132,7 +132,7 @@ def test_a_stormpy_model_and_its_drn_file(tmp_path):
         ("", "", {"rewards": "money"}, "they are time, flips"),
         ("x = 0 ->", "p > 0.5 ->", {"p": None}, "--set p=…"),
         ("x = 0 ->", "y = 0 ->", {}, "model.pomdp, line 14: y is no constant"),
-        ("1-p", "0.6", {}, "the action go in the state lit=false&x=0 sums to 0.93"),
+        ("1-p", "0.6", {}, "line 13: the probabilities sum to 0.93+ in the state lit=false&x=0"),
         ("x+1", "x+3", {}, "line 13: the new value of x is 3 in the state lit=false&x=0"),
         ("1-p", "1-p/x", {}, "divides by zero"),
         ("pomdp", "pomdb", {}, "line 2, column 1: expected the model's type"),

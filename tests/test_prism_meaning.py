@@ -11,8 +11,6 @@ from prism_programs import STATES, RandomProgram, spelled
 
 from exactpsr import InputError, ModelError, analyze, load, value, verify
 from exactpsr.formats.prism import process, reader, translation
-from exactpsr.formats.prism.building import build_program
-from exactpsr.formats.prism.drn import build_drn
 
 stormpy = pytest.importorskip("stormpy")
 
@@ -20,11 +18,7 @@ stormpy = pytest.importorskip("stormpy")
 @pytest.fixture(autouse=True)
 def storm_in_this_process(monkeypatch, tmp_path):
     """Starting a process for each of so many small programs would take most of the time."""
-
-    def build(text, settings, is_drn):
-        return (build_drn if is_drn else build_program)(tmp_path / "built", text, settings)
-
-    monkeypatch.setattr(reader, "build", build)
+    monkeypatch.setattr(reader, "build", lambda request: process.build_here(request, tmp_path / "built"))
 
 
 def exact(number):
@@ -207,6 +201,32 @@ def test_over_many_values_doubles_are_refused_only_where_they_go_wrong():
             "",
             r"3: a probability is sqrt\(2\)/2 in",
         ),
+        (
+            "[] true -> pow(x, 0.5)^2/4 : true + 1 - pow(x, 0.5)^2/4 : (x'=0);",
+            "",
+            r"3: a part of a probability is sqrt\(2\) in the state x=2, which is no fraction",
+        ),
+        ("[] true -> x/(1/0) : (x'=0) + 1 : true;", "", "3: a part of a probability divides by zero"),
+        (
+            "[a] true -> 1/4 : true + 1/4 : (x'=0);",
+            "module n [a] true -> 1 : true + 1 : true; endmodule",
+            "3: the probabilities sum to 0.5 in the state x=2, not 1$",
+        ),
+        (
+            "[a] true -> x : true;",
+            "module n [a] true -> 1/x : true; endmodule",
+            "3: the probabilities sum to 2 in the state x=2",
+        ),
+        (
+            "[a] true -> p : true;",
+            "const double p; module n [a] true -> 1/p : true; endmodule",
+            "3: the probabilities sum to p in the state x=2",
+        ),
+        (
+            "[] true -> 0.33 : true + 0.66 : (x'=0);",
+            "",
+            "3: the probabilities sum to 0.99 .* --row-tolerance",
+        ),
         ("[] true -> (x'=x/4);", "", "3: the new value of x is 1/2 in the state x=2"),
         ("[] mod(1, x - 2) = 0 -> true;", "", r"3: the guard is undefined in the state x=2: mod\(1, 0\)"),
         (
@@ -256,6 +276,16 @@ def test_over_many_values_doubles_are_refused_only_where_they_go_wrong():
 def test_a_fault_is_refused_with_its_line(body, tail, message):
     with pytest.raises(ModelError, match=f"line {message}"):
         read_text(program(f"x : [0..2] init 2; {body}", tail=tail))
+
+
+def test_synchronised_commands_within_the_row_tolerance_are_scaled():
+    text = program(
+        "x : [0..1]; [a] true -> 0.33 : true + 0.66 : (x'=1);",
+        tail="module n [a] true -> 0.5 : true + 0.51 : true; endmodule",
+    )
+    assert read_text(text, row_tolerance="0.01").predict("a x=1") == Fraction(2, 3)
+    with pytest.raises(ModelError, match=r"line 3: the probabilities sum to 0\.99"):
+        read_text(text, row_tolerance="0.0099")
 
 
 def test_what_no_reachable_state_needs_may_be_undefined():

@@ -1,72 +1,103 @@
-"""Having Storm explore a PRISM program, checking its work, and adding the rewards and the observations."""
+"""Having Storm explore a PRISM program, checking its work, and adding the rewards and the observations.
+
+Storm finds the states and the choices of the program's translation. The program's own expressions are then
+evaluated exactly in those states. That finds what PRISM would refuse, such as a negative probability, and
+any place where Storm's doubles went wrong. If there is none in the states that Storm reached, it has reached
+the right ones.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from fractions import Fraction
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from exactpsr import limits
+from exactpsr.algebra.functions import RationalFunction
 from exactpsr.algebra.sparse import Indices
+from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.errors import LimitError, ModelError
-from exactpsr.formats.prism.evaluation import Column, distinct_combinations, evaluate
-from exactpsr.formats.prism.expressions import ExactValue, Expression, Undefined
+from exactpsr.formats.prism.evaluation import distinct_combinations, values_in_states
+from exactpsr.formats.prism.expressions import (
+    RATIONAL_TYPES,
+    ExactValue,
+    Expression,
+    Undefined,
+    as_scalar,
+    operation,
+)
 from exactpsr.formats.prism.program import Program, resolve
 from exactpsr.formats.prism.syntax import Branch, Command, parse
 from exactpsr.formats.prism.tables import (
+    SMALLER_PROGRAM,
+    BuildRequest,
+    ChoiceTable,
+    Column,
     StormTables,
-    Texts,
     copy_choices,
     parameter_names,
     valuation_names,
     variables_in_states,
 )
-from exactpsr.formats.prism.translation import PREFIX, as_state_value, may_round, translate
+from exactpsr.formats.prism.translation import (
+    PREFIX,
+    as_state_value,
+    is_table_in_probability,
+    may_round,
+    translate,
+)
 
-# The advice for a program that is too large to build.
-SMALLER_PROGRAM = "narrow the ranges of its variables, as by giving its constants smaller values with --set"
+# A sum of probabilities that is this near 1 may have been rounded, as 0.33 + 0.33 + 0.33 is.
+_MAX_MISS_BY_ROUNDING = Fraction(1, 50)
 
 
-def build_program(path: Path, text: str, settings: Mapping[str, str]) -> StormTables:
-    """The model of a PRISM program. Storm reads only files, so its translation is written to `path`."""
-    import stormpy
-
-    program = resolve(parse(text), settings)
+def build_program(request: BuildRequest, path: Path) -> StormTables:
+    """The model of a PRISM program. Its translation is written to `path`."""
+    program = resolve(parse(request.text), request.settings)
     path.write_text(translate(program), encoding="utf-8")
-    explored = _Explored(program, _explore(stormpy.parse_prism_program(path, simplify=False)))
+    model = _explore(path)
+    reached = _ReachedStates(program, model)
+    checker = _CommandChecker(program, reached, request.row_tolerance)
     for command in program.commands:
-        explored.check(command)
-    state_rewards, choice_rewards = explored.rewards()
-    parameters = {name.removeprefix(PREFIX) for name in parameter_names(explored.model)}
+        checker.check(command)
+    choices = copy_choices(model)
+    choices = choices._replace(
+        labels=choices.labels.map(_without_prefix),
+        entry_probabilities=choices.entry_probabilities.map(_without_prefix),
+    )
+    state_rewards, choice_rewards = reached.rewards(choices, list(model.labeling.get_states("deadlock")))
+    parameters = set(map(_without_prefix, parameter_names(model)))
     parameters.update(*(item.amount.parameters for item in program.reward_items))
     actions = {command.action for command in program.commands}
-    states = valuation_names(explored.variables) or ["0"]
+    # A program without variables has one state.
+    states = valuation_names(reached.variables) or ["0"]
     return StormTables(
         is_chain=program.model_type == "DTMC",
         states=states,
-        starts=list(explored.model.initial_states),
-        choices=explored.choices,
-        observations=explored.observations() if program.model_type == "POMDP" else Texts.of(states),
+        starts=list(model.initial_states),
+        choices=choices,
+        observations=reached.observations() if program.model_type == "POMDP" else Column.of(states),
         reward_names=program.reward_names,
         state_rewards=state_rewards,
         choice_rewards=choice_rewards,
         parameters=sorted(parameters),
         constants_set=program.constants_set,
-        actions_never_enabled=sorted(actions - {"", *explored.choices.labels.distinct}),
+        actions_never_enabled=sorted(actions - {"", *choices.labels.values}),
     )
 
 
-def _explore(storm_program: Any) -> Any:
-    """Storm's model of the states that can be reached."""
+def _explore(path: Path) -> Any:
+    """Storm's model of the states that the program in this file can reach."""
     import stormpy
 
-    number_type = stormpy.RationalFunction if storm_program.has_undefined_constants else stormpy.Rational
+    program = stormpy.parse_prism_program(path, simplify=False)
+    number_type = stormpy.RationalFunction if program.has_undefined_constants else stormpy.Rational
     options = stormpy.BuilderOptions()
     options.set_build_choice_labels()
     options.set_build_state_valuations()
@@ -74,7 +105,7 @@ def _explore(storm_program: Any) -> Any:
     options.set_add_out_of_bounds_state(True)
     exploration = stormpy.developer.ExplicitModelBuilderOptions[number_type]()
     exploration.exploration_state_limit = limits.STATES + 1
-    description = stormpy.io.SymbolicModelDescription(storm_program)
+    description = stormpy.io.SymbolicModelDescription(program)
     model = stormpy.developer.build_sparse_model[number_type](description, options, exploration)
     if model.nr_states > limits.STATES:
         raise LimitError(
@@ -83,194 +114,211 @@ def _explore(storm_program: Any) -> Any:
     return model
 
 
-def _without_prefix(texts: Texts) -> Texts:
-    return Texts(texts.codes, [re.sub(rf"\b{PREFIX}", "", text) for text in texts.distinct])
+def _without_prefix(text: str) -> str:
+    """A label or a probability from Storm, in the user's own names."""
+    return re.sub(rf"\b{PREFIX}", "", text)
 
 
-class _Explored:
-    """A program with the states and choices that Storm has found for it.
+class _Subject(NamedTuple):
+    """How an error names an expression, as in "line 7: the guard"."""
 
-    Its methods evaluate the program's own expressions exactly in those states, to check Storm's work and to
-    find the rewards and observations. `line` and `role` say where and what an expression is, for errors.
-    """
+    line: int
+    role: str
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.role}"
+
+
+class _ReachedStates:
+    """The states that Storm has found, in which the program's expressions are evaluated exactly."""
 
     def __init__(self, program: Program, model: Any) -> None:
-        self.program, self.model = program, model
+        self.program, self.valuations = program, model.state_valuations
         columns = variables_in_states(model)
         self.variables = {name: columns[PREFIX + name] for name in program.variables}
-        # Storm sends an update that leaves a range to a state of its own, which `check` then explains.
-        is_real = ~columns["_OutOfBoundsBit"]
-        self.states, self.stays_in_range = np.flatnonzero(is_real), bool(is_real.all())
-        choices = copy_choices(model)
-        self.choices = choices._replace(
-            labels=_without_prefix(choices.labels),
-            entry_probabilities=_without_prefix(choices.entry_probabilities),
-        )
-        self.states_by_action: dict[str, Indices] = {}
+        # Storm sends an update that leaves a range to a state of its own, which is left out here.
+        self.states = np.flatnonzero(~columns["_OutOfBoundsBit"])
+        self.leaves_a_range = len(self.states) < model.nr_states
 
-    def choices_by_action(self) -> dict[str, Indices]:
-        """The choices of each action. The loop that Storm gives a deadlock belongs to no command."""
-        deadlocks = list(self.model.labeling.get_states("deadlock"))
-        from_command = ~np.isin(self.choices.states, deadlocks)
-        codes, labels = self.choices.labels
-        return {label: np.flatnonzero((codes == code) & from_command) for code, label in enumerate(labels)}
+    def name(self, state: int) -> str:
+        """A state's name, such as `lit=true&x=2`."""
+        return "".join(valuation_names({name: values[[state]] for name, values in self.variables.items()}))
 
-    def rewards(self) -> tuple[Texts, Texts]:
-        """The reward of each state, and of each choice."""
-        by_state, by_choice = (
-            np.zeros(size, dtype=object) for size in (len(self.states), self.model.nr_choices)
-        )
-        choices_by_action = self.choices_by_action()
+    def values(
+        self,
+        expression: Expression,
+        states: Indices,
+        subject: _Subject,
+        is_valid: Callable[[ExactValue], bool] = lambda _: True,
+        fault: str = "",
+    ) -> Column:
+        """An expression's value in each of the `states`: a truth value, fraction or rational function.
+
+        Any other value is refused, and so is one that is not valid. `fault` says what such a value is.
+        """
+        column = values_in_states(expression, self.variables, states)
+        is_right = column.map(lambda value: isinstance(value, RATIONAL_TYPES) and is_valid(value))
+        wrong = np.flatnonzero(~is_right.array(bool))
+        if not len(wrong):
+            return column
+        value, state = column.values[column.codes[wrong[0]]], self.name(states[wrong[0]])
+        if isinstance(value, Undefined):
+            raise ModelError(f"{subject} is undefined in the state {state}: {value.reason}")
+        if isinstance(value, float):
+            raise ModelError(f"{subject} divides by zero in the state {state}")
+        fault = fault if isinstance(value, RATIONAL_TYPES) else "no fraction"
+        raise ModelError(f"{subject} is {value!s:.60} in the state {state}, which is {fault}")
+
+    def holds(self, condition: Expression, states: Indices, line: int) -> NDArray[np.bool_]:
+        """Whether a condition is true, in each of the `states`."""
+        return self.values(condition, states, _Subject(line, "a condition")).array(bool)
+
+    def rewards(self, choices: ChoiceTable, deadlocks: list[int]) -> tuple[Column, Column]:
+        """The text of each state's reward, and of each choice's. All the items that apply are added up."""
+        by_state = np.zeros(len(self.states), dtype=object)
+        by_choice = np.zeros(len(choices.states), dtype=object)
+        # Storm gives a deadlock a loop, which belongs to no command and so earns no action's reward.
+        is_command = ~np.isin(choices.states, deadlocks)
         for action, guard, amount, line in self.program.reward_items:
-            # An item with no action rewards states, and any other rewards that action's choices.
+            # The states or choices that the item is for, and the state of each.
             if action is None:
                 totals, earners, states = by_state, self.states, self.states
             else:
-                totals, earners = by_choice, choices_by_action.get(action, self.states[:0])
-                states = self.choices.states[earners]
+                has_action = np.array([label == action for label in choices.labels.values])
+                totals, earners = by_choice, np.flatnonzero(is_command & has_action[choices.labels.codes])
+                states = choices.states[earners]
             holds = self.holds(guard, states, line)
-            totals[earners[holds]] += self.rational(amount, states[holds], "the reward", line).array()
-        return Texts.of(by_state), Texts.of(by_choice)
+            amounts = self.values(amount, states[holds], _Subject(line, "the reward"))
+            totals[earners[holds]] += amounts.map(as_scalar).array()
+        return Column.of_texts(by_state), Column.of_texts(by_choice)
 
-    def observations(self) -> Texts:
+    def observations(self) -> Column:
         """Each state's observation, which is the values of all the observables."""
         if not self.program.observables:
-            return Texts(np.zeros_like(self.states), ["0"])
+            return Column(np.zeros_like(self.states), ["0"])
         columns = {
-            name: self.rational(body, self.states, f"the observable {name}", line)
+            name: self.values(body, self.states, _Subject(line, f"the observable {name}"))
             for name, body, line in self.program.observables
         }
-        combination, examples = distinct_combinations([column.codes for column in columns.values()])
+        combination_of, first_states = distinct_combinations(list(columns.values()))
         # The observations are numbered in the order of the first states that show them.
-        order = np.argsort(examples)
-        shown = {
-            name: Column(codes[examples[order]], values).array() for name, (codes, values) in columns.items()
-        }
-        return Texts(np.argsort(order)[combination], valuation_names(shown))
-
-    def check(self, command: Command) -> None:
-        """Refuse a command that has no exact meaning where it is taken, or that Storm computed wrongly."""
-        action, guard, branches, line = command
-        if not guard.is_integral:
-            self.compare_with_storm(guard, self.states, "the guard", line)
-        if self.stays_in_range and all(map(_is_beyond_doubt, branches)):
-            return
-        states = self.states_enabling(action)
-        states = states[self.holds(guard, states, line)]
-        can_happen = [self.check_branch(branch, states, line) for branch in branches]
-        # Storm may drop a choice that leads nowhere.
-        stuck = states[~np.any(can_happen, axis=0)]
-        if len(stuck):
-            raise ModelError(f"line {line}: the probabilities sum to 0 in the state {self.name(stuck[0])}")
-
-    def states_enabling(self, action: str) -> Indices:
-        """The states in which no module that has the action blocks it. Nothing blocks the empty action."""
-        if action not in self.states_by_action:
-            states = self.states
-            for module in self.program.modules:
-                if action and (commands := [command for command in module if command.action == action]):
-                    states = states[
-                        reduce(np.logical_or, (self.holds(c.guard, states, c.line) for c in commands))
-                    ]
-            self.states_by_action[action] = states
-        return self.states_by_action[action]
-
-    def check_branch(self, branch: Branch, states: Indices, line: int) -> NDArray[np.bool_]:
-        """Check a branch in the states where its command is taken, and tell in which it can happen."""
-        probability = self.rational(branch.probability, states, "a probability", line)
-        # Storm adds up the branches that lead to one state, which could hide a negative one.
-        self.require(probability, states, _may_be_probability, f"line {line}: a probability", "negative")
-        for condition, deciding in self.conditions(branch.probability, states, line):
-            if not condition.is_integral:
-                self.compare_with_storm(condition, deciding, "a condition", line)
-        can_happen = probability.test(lambda value: value != 0)
-        states = states[can_happen]
-        for name, expression in branch.assignments.items():
-            variable = self.program.variables[name]
-            self.require(
-                evaluate(expression, self.variables, states),
-                states,
-                variable.can_hold,
-                f"line {line}: the new value of {name}",
-                f"no whole number from {variable.low} to {variable.high}",
-            )
-            if not expression.is_integral:
-                self.compare_with_storm(expression, states, f"the new value of {name}", line)
-        return can_happen
-
-    def conditions(
-        self, number: Expression, states: Indices, line: int
-    ) -> Iterator[tuple[Expression, Indices]]:
-        """The condition of each `?` in a number, with those of the states in which it is asked."""
-        if number.operator == "?":
-            condition, then, otherwise = number.operands
-            holds = self.holds(condition, states, line)
-            yield condition, states
-            yield from self.conditions(then, states[holds], line)
-            yield from self.conditions(otherwise, states[~holds], line)
-        else:
-            for operand in number.operands:
-                yield from self.conditions(operand, states, line)
-
-    def compare_with_storm(self, expression: Expression, states: Indices, role: str, line: int) -> None:
-        """Refuse a truth value or whole number if, in one of the states, it is undefined or Storm errs."""
-        exact = self.rational(expression, states, role, line)
-        if not may_round(expression):
-            return
-        differs = np.flatnonzero(exact.array() != self.in_doubles(expression)[states])
-        if len(differs):
-            raise ModelError(
-                f"line {line}: Storm computes {role} in doubles, and gets it wrong in the state "
-                f"{self.name(states[differs[0]])}: use whole numbers, as in 10*x <= 3*N for x/N <= 0.3"
-            )
+        ascending = np.sort(first_states)
+        shown = {name: Column(codes[ascending], values).array() for name, (codes, values) in columns.items()}
+        return Column(np.searchsorted(ascending, first_states)[combination_of], valuation_names(shown))
 
     def in_doubles(self, expression: Expression) -> NDArray[Any]:
-        """The value that Storm gives a truth value or a whole number in each state."""
+        """The value that Storm gives a truth value or a whole number, in each state."""
         import stormpy
 
-        valuations = self.model.state_valuations
-        manager = valuations.manager
+        manager = self.valuations.manager
         parser = stormpy.expressions.ExpressionParser(manager)
         parser.set_identifier_mapping(
-            {each.name: each.get_expression() for each in valuations.get_all_variables()}
+            {each.name: each.get_expression() for each in self.valuations.get_all_variables()}
         )
+        # stormpy evaluates an expression only as the definition of a further variable, with a new name.
         declare = (
             manager.declare_boolean_variable if expression.is_boolean else manager.declare_integer_variable
         )
         result = declare(f"result{len(manager.get_variables())}")
-        transformer = stormpy.models.ValuationTransformer(valuations)
+        transformer = stormpy.models.ValuationTransformer(self.valuations)
         transformer.add_expression(result, parser.parse_from_string(as_state_value(expression)))
         return np.array(transformer.build(False).get_values_states(result))
 
-    def holds(self, condition: Expression, states: Indices, line: int) -> NDArray[np.bool_]:
-        return self.rational(condition, states, "a condition", line).test(bool)
 
-    def rational(self, expression: Expression, states: Indices, role: str, line: int) -> Column:
-        """The expression's values, which must be truth values, fractions or functions of parameters."""
-        column = evaluate(expression, self.variables, states)
-        self.require(column, states, _is_rational, f"line {line}: {role}", "no fraction")
-        return column
+class _CommandChecker:
+    """Refuses a command that has no exact meaning where it is taken, or that Storm computed wrongly."""
 
-    def require(
-        self,
-        column: Column,
-        states: Indices,
-        is_valid: Callable[[ExactValue], bool],
-        subject: str,
-        fault: str,
-    ) -> None:
-        """Refuse the first of the states whose value is not valid."""
-        invalid = np.flatnonzero(~column.test(is_valid))
-        if len(invalid):
-            value, state = column.values[column.codes[invalid[0]]], self.name(states[invalid[0]])
-            if isinstance(value, Undefined):
-                raise ModelError(f"{subject} is undefined in the state {state}: {value.reason}")
-            if isinstance(value, float):
-                raise ModelError(f"{subject} divides by zero in the state {state}")
-            raise ModelError(f"{subject} is {value!s:.60} in the state {state}, which is {fault}")
+    def __init__(self, program: Program, reached: _ReachedStates, row_tolerance: Fraction) -> None:
+        self.program, self.reached, self.row_tolerance = program, reached, row_tolerance
+        self.unblocked: dict[str, Indices] = {"": reached.states}
 
-    def name(self, state: int) -> str:
-        return "".join(valuation_names({name: values[[state]] for name, values in self.variables.items()}))
+    def check(self, command: Command) -> None:
+        action, guard, branches, line = command
+        self.compare_with_storm(guard, self.reached.states, _Subject(line, "the guard"))
+        probabilities = [branch.probability for branch in branches]
+        total = reduce(lambda left, right: operation("+", [left, right], line), probabilities)
+        # Most commands cannot go wrong in any state, and finding where they are taken is the costly part.
+        if total.value == 1 and all(map(_is_beyond_doubt, branches)) and not self.reached.leaves_a_range:
+            return
+        states = self.states_without_block(action)
+        states = states[self.reached.holds(guard, states, line)]
+        for branch in branches:
+            self.check_branch(branch, states, line)
+        self.check_total(total, states, line)
+
+    def states_without_block(self, action: str) -> Indices:
+        """The states in which each module that has the action has a command for it whose guard holds."""
+        if action not in self.unblocked:
+            states = self.reached.states
+            for module in self.program.modules:
+                if commands := [command for command in module if command.action == action]:
+                    guards = (self.reached.holds(each.guard, states, each.line) for each in commands)
+                    states = states[reduce(np.logical_or, guards)]
+            self.unblocked[action] = states
+        return self.unblocked[action]
+
+    def check_total(self, total: Expression, states: Indices, line: int) -> None:
+        """Refuse a command whose probabilities do not sum to 1 in one of the states.
+
+        The rows of the model would not always show it. They hold the products of synchronised commands, in
+        which a sum of 1/2 and a sum of 2 cancel.
+        """
+        sums = self.reached.values(total, states, _Subject(line, "the sum of the probabilities"))
+        misses = sums.map(lambda value: 1 if isinstance(value, RationalFunction) else abs(value - 1))
+        wrong = np.flatnonzero(misses.map(lambda miss: miss > self.row_tolerance).array(bool))
+        if len(wrong):
+            code, state = sums.codes[wrong[0]], self.reached.name(states[wrong[0]])
+            advice = "; if that is only rounding, a larger --row-tolerance (row_tolerance=) scales them"
+            raise ModelError(
+                f"line {line}: the probabilities sum to {approximately(as_scalar(sums.values[code]))} in the "
+                f"state {state}, not 1{advice if misses.values[code] < _MAX_MISS_BY_ROUNDING else ''}"
+            )
+
+    def check_branch(self, branch: Branch, states: Indices, line: int) -> None:
+        """Check a branch in the states where its command is taken."""
+        subject = _Subject(line, "a probability")
+        # Storm adds up the branches that lead to one state, which could hide a negative one.
+        chances = self.reached.values(branch.probability, states, subject, _is_not_negative, "negative")
+        self.check_parts(branch.probability, states, line)
+        # A branch that cannot happen may assign anything.
+        states = states[chances.array(bool)]
+        for name, new_value in branch.assignments.items():
+            variable, subject = self.program.variables[name], _Subject(line, f"the new value of {name}")
+            fault = f"no whole number from {variable.low} to {variable.high}"
+            self.reached.values(new_value, states, subject, variable.can_hold, fault)
+            self.compare_with_storm(new_value, states, subject)
+
+    def check_parts(self, probability: Expression, states: Indices, line: int) -> None:
+        """Check that Storm had the right value for each part of a probability that it needed.
+
+        It decides conditions in doubles, and gets only a stand-in for a part that is no fraction: that of
+        `pow(2, 0.5)` does not give 2 when it is squared.
+        """
+        if probability.operator == "?":
+            condition, then, otherwise = probability.operands
+            self.compare_with_storm(condition, states, _Subject(line, "a condition"))
+            holds = self.reached.holds(condition, states, line)
+            self.check_parts(then, states[holds], line)
+            self.check_parts(otherwise, states[~holds], line)
+        elif probability.operator == "literal" or is_table_in_probability(probability):
+            self.reached.values(probability, states, _Subject(line, "a part of a probability"))
+        else:
+            for operand in probability.operands:
+                self.check_parts(operand, states, line)
+
+    def compare_with_storm(self, expression: Expression, states: Indices, subject: _Subject) -> None:
+        """Refuse a truth value or whole number if, in one of the states, it is undefined or Storm errs."""
+        if expression.is_integral:
+            return
+        exact = self.reached.values(expression, states, subject)
+        if may_round(expression):
+            differs = np.flatnonzero(exact.array() != self.reached.in_doubles(expression)[states])
+            if len(differs):
+                raise ModelError(
+                    f"line {subject.line}: Storm computes {subject.role} in doubles, and gets it wrong in "
+                    f"the state {self.reached.name(states[differs[0]])}: use whole numbers, as in "
+                    "10*x <= 3*N for x/N <= 0.3"
+                )
 
 
 def _is_beyond_doubt(branch: Branch) -> bool:
@@ -280,14 +328,5 @@ def _is_beyond_doubt(branch: Branch) -> bool:
     return is_positive and all(value.is_integral for value in branch.assignments.values())
 
 
-def _may_be_probability(value: ExactValue) -> bool:
-    return not isinstance(value, int | Fraction) or value >= 0
-
-
-def _is_rational(value: ExactValue) -> bool:
-    if not getattr(value, "free_symbols", None):
-        return isinstance(value, int | Fraction)
-    # Of a function of parameters, each part without any must be a fraction.
-    import sympy
-
-    return all(part.is_Rational for part in sympy.preorder_traversal(value) if not part.free_symbols)
+def _is_not_negative(value: ExactValue) -> bool:
+    return isinstance(value, RationalFunction) or value >= 0

@@ -1,15 +1,20 @@
-"""The exact values of an expression in many states at once."""
+"""The exact values of a PRISM expression in many states at once.
+
+An expression that `is_integral` is computed on arrays of machine integers. Any other is computed in exact
+numbers, once for each combination of values that its operands take.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from exactpsr.algebra.sparse import Indices
-from exactpsr.formats.prism.expressions import COMPARISONS, ExactValue, Expression, compute
+from exactpsr.formats.prism.expressions import COMPARISONS, Expression, compute
+from exactpsr.formats.prism.tables import Column
 
 # The operators of integral expressions, on arrays.
 _ON_ARRAYS: dict[str, Callable[..., Any]] = {
@@ -24,6 +29,7 @@ _ON_ARRAYS: dict[str, Callable[..., Any]] = {
     "*": np.multiply,
     "min": np.minimum,
     "max": np.maximum,
+    # The operand is a whole number already.
     "floor": np.asarray,
     "ceil": np.asarray,
     "mod": np.mod,
@@ -31,56 +37,34 @@ _ON_ARRAYS: dict[str, Callable[..., Any]] = {
 }
 
 
-class Column(NamedTuple):
-    """A value for each of some states, as `codes` into the distinct `values`."""
-
-    codes: Indices
-    values: list[ExactValue]
-
-    @classmethod
-    def of_array(cls, array: NDArray[Any]) -> Column:
-        values, codes = np.unique(array, return_inverse=True)
-        return cls(codes, values.tolist())
-
-    def array(self) -> NDArray[np.object_]:
-        """The value in each state."""
-        return np.fromiter(self.values, dtype=object)[self.codes]
-
-    def test(self, predicate: Callable[[ExactValue], bool]) -> NDArray[np.bool_]:
-        """In which states the value has a property."""
-        return np.fromiter(map(predicate, self.values), dtype=bool)[self.codes]
-
-
-def evaluate(expression: Expression, variables: Mapping[str, NDArray[Any]], states: Indices) -> Column:
-    """An expression's value in each of the `states`, which index the `variables`' arrays of values.
-
-    What machine integers compute without error is done on whole arrays. The rest is done in exact numbers.
-    """
-    if expression.operator == "literal":
+def values_in_states(
+    expression: Expression, variables: Mapping[str, NDArray[Any]], states: Indices
+) -> Column:
+    """An expression's value in each of the `states`. In state `s`, `x` has the value `variables["x"][s]`."""
+    if expression.operator in ("literal", "parameter"):
         return Column(np.zeros_like(states), [expression.value])
-    if expression.operator == "parameter":
-        import sympy
-
-        return Column(np.zeros_like(states), [sympy.Symbol(expression.value)])
     if expression.is_integral:
-        return Column.of_array(_integral_values(expression, variables, states))
-    operands = [evaluate(operand, variables, states) for operand in expression.operands]
-    # The operator is applied once to each distinct combination of its operands.
-    combination, examples = distinct_combinations([operand.codes for operand in operands])
-    arguments = [[operand.values[code] for code in operand.codes[examples].tolist()] for operand in operands]
-    results = [compute(expression.operator, each) for each in zip(*arguments, strict=True)]
-    code_of = {value: code for code, value in enumerate(dict.fromkeys(results))}
-    return Column(np.array([code_of[value] for value in results], dtype=np.int64)[combination], list(code_of))
+        values, codes = np.unique(_integral_values(expression, variables, states), return_inverse=True)
+        return Column(codes, values.tolist())
+    operands = [values_in_states(operand, variables, states) for operand in expression.operands]
+    combination_of, first_states = distinct_combinations(operands)
+    # For each operand, its value in each combination.
+    arguments = [Column(codes[first_states], values).array() for codes, values in operands]
+    results = Column.of([compute(expression.operator, each) for each in zip(*arguments, strict=True)])
+    return Column(results.codes[combination_of], results.values)
 
 
-def distinct_combinations(columns: Sequence[Indices]) -> tuple[Indices, Indices]:
-    """For each state, the number of its combination of codes. And for each combination, its first state."""
-    combination = np.zeros_like(columns[0])
-    for codes in columns:
+def distinct_combinations(columns: Sequence[Column]) -> tuple[Indices, Indices]:
+    """Number the combinations of values that several columns have in one state.
+
+    Returns each state's combination, and each combination's first state.
+    """
+    combination_of = np.zeros_like(columns[0].codes)
+    for codes, values in columns:
         # Numbering afresh after each column keeps the keys from overflowing.
-        keys = combination * (codes.max(initial=0) + 1) + codes
-        _, examples, combination = np.unique(keys, return_index=True, return_inverse=True)
-    return combination, examples
+        keys = combination_of * len(values) + codes
+        _, first_states, combination_of = np.unique(keys, return_index=True, return_inverse=True)
+    return combination_of, first_states
 
 
 def _integral_values(expression: Expression, variables: Mapping[str, NDArray[Any]], states: Indices) -> Any:

@@ -1,4 +1,8 @@
-"""The expressions of the PRISM language, and the exact meaning of each operator."""
+"""The expressions of the PRISM language, and the exact meaning of each operator.
+
+PRISM has no separate division of integers, and divides by zero as doubles do. So `7/2` is 3.5, `1/0 > 9`
+holds, and `1/(1/0)` is 0. Irrational numbers are kept exactly, so that `floor(log(1000, 10))` is 3.
+"""
 
 from __future__ import annotations
 
@@ -9,11 +13,16 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, NamedTuple, TypeAlias
 
+from flint import fmpq
+
 from exactpsr import limits
+from exactpsr.algebra.functions import RationalFunction
 from exactpsr.errors import ModelError
 
-# A bool, an int or a Fraction. Otherwise `Undefined`, the float (inf or nan) that a division by zero gives in
-# PRISM, or a SymPy expression: an irrational number or a function of parameters.
+# The values that a model can hold. Truth values count as ints, and a whole number is never a Fraction.
+RATIONAL_TYPES = (int, Fraction, RationalFunction)
+# One of those, or else a value that an expression may pass through: an irrational number from SymPy, the
+# float (inf or nan) of a division by zero, or `Undefined`.
 ExactValue: TypeAlias = Any
 
 CONNECTIVES = ("!", "&", "|")
@@ -36,6 +45,7 @@ class Undefined(NamedTuple):
     reason: str
 
     def __str__(self) -> str:
+        """How it reads as the value of a constant, in an error."""
         return f"undefined, as {self.reason}"
 
 
@@ -46,15 +56,24 @@ class ProgramVariable(NamedTuple):
     low: int
     high: int
 
+    @property
+    def is_boolean(self) -> bool:
+        return isinstance(self.low, bool)
+
     def can_hold(self, value: ExactValue) -> bool:
         return isinstance(value, int) and self.low <= value <= self.high
 
 
 @dataclass(frozen=True)
 class Expression:
-    """An operator with its operands, or a "literal", "name", "variable" or "parameter" with its `value`.
+    """An operator with its operands, or else a leaf with its `value`.
 
-    The parser fills in only the first four fields. The functions below derive the others.
+    An operator is PRISM's own symbol or function, "negative" for a minus sign, or "?" for `a ? b : c`.
+    A leaf is a "literal" (an `ExactValue`), a "variable" (a `ProgramVariable`), a "parameter" (a
+    `RationalFunction`), or a "name" that has not been looked up yet.
+
+    The parser fills in only the first four fields. `literal`, `variable`, `parameter` and `operation` make
+    resolved expressions, which have them all.
     """
 
     operator: str
@@ -62,14 +81,18 @@ class Expression:
     value: Any = None
     line: int = field(default=0, compare=False)
     is_boolean: bool = False
+    # All that occur in it, at any depth.
     variables: frozenset[ProgramVariable] = frozenset()
     parameters: frozenset[str] = frozenset()
-    # A bound on the size of its values, if each step gives a truth value or an integer that fits a double.
+    # A bound on its absolute value in any state if it `is_integral`, and otherwise None.
     bound: int | None = None
 
     @property
     def is_integral(self) -> bool:
-        """Whether doubles and machine integers compute it without error."""
+        """Whether each step of it gives a truth value or a whole number that fits a double.
+
+        Doubles and machine integers then compute it without error.
+        """
         return self.bound is not None
 
 
@@ -88,17 +111,19 @@ def literal(value: ExactValue, is_boolean: bool = False) -> Expression:
 
 
 def variable(declared: ProgramVariable) -> Expression:
+    """A variable's value in the present state."""
     return Expression(
         "variable",
         value=declared,
-        is_boolean=isinstance(declared.low, bool),
+        is_boolean=declared.is_boolean,
         variables=frozenset([declared]),
         bound=max(abs(declared.low), abs(declared.high)),
     )
 
 
-def parameter(name: str) -> Expression:
-    return Expression("parameter", value=name, parameters=frozenset([name]))
+def parameter(unknown: RationalFunction) -> Expression:
+    """A constant that is left open. `unknown` is the function that is just that parameter."""
+    return Expression("parameter", value=unknown, parameters=frozenset([str(unknown)]))
 
 
 def operation(symbol: str, operands: Sequence[Expression], line: int) -> Expression:
@@ -108,8 +133,7 @@ def operation(symbol: str, operands: Sequence[Expression], line: int) -> Express
         return literal(compute(symbol, [operand.value for operand in operands]), is_boolean)
     parameters = frozenset().union(*(operand.parameters for operand in operands))
     # A model's entries must be rational functions of its parameters.
-    is_rational = symbol in (*ARITHMETIC, "?") or (symbol == "pow" and operands[1].is_integral)
-    if parameters and not is_rational:
+    if parameters and not keeps_rational(symbol, operands):
         raise missing_constants(sorted(parameters))
     variables = frozenset().union(*(operand.variables for operand in operands))
     bound = _bound(symbol, operands)
@@ -118,13 +142,16 @@ def operation(symbol: str, operands: Sequence[Expression], line: int) -> Express
     return Expression(symbol, tuple(operands), None, line, is_boolean, variables, parameters, bound)
 
 
+def keeps_rational(symbol: str, operands: Sequence[Expression]) -> bool:
+    """Whether an operation needs no more than the arithmetic of a field, and a choice between cases."""
+    return symbol in (*ARITHMETIC, "?") or (symbol == "pow" and operands[1].is_integral)
+
+
 def _gives_boolean(symbol: str, are_boolean: Sequence[bool], line: int) -> bool:
     """Whether the result is a truth value. Operands of the wrong type are refused."""
     if symbol == "?":
-        fits, wanted = (
-            are_boolean[0] and are_boolean[1] == are_boolean[2],
-            "a condition and two values of one type",
-        )
+        condition, then, otherwise = are_boolean
+        fits, wanted = condition and then == otherwise, "a condition and two values of one type"
     elif symbol in ("=", "!="):
         fits, wanted = are_boolean[0] == are_boolean[1], "two values of one type"
     elif symbol in CONNECTIVES:
@@ -133,6 +160,7 @@ def _gives_boolean(symbol: str, are_boolean: Sequence[bool], line: int) -> bool:
         fits, wanted = not any(are_boolean), "numbers"
     if not fits:
         raise ModelError(f"line {line}: {symbol!r} takes {wanted}")
+    # Any other operator gives the type of its last operand.
     return symbol in COMPARISONS or are_boolean[-1]
 
 
@@ -142,8 +170,10 @@ def _bound(symbol: str, operands: Sequence[Expression]) -> int | None:
     if len(bounds) < len(operands) or symbol in ("/", "log"):
         return None
     if symbol in ("mod", "pow"):
+        # Only a positive constant as the modulus or exponent is sure to give a whole number.
         second = operands[1].value if operands[1].operator == "literal" else 0
         if symbol == "mod":
+            # The translation adds the modulus to a remainder, on the way to the result.
             return 2 * second if second > 0 else None
         return int(bounds[0] ** second) if 0 < second <= _DOUBLE_BITS else None
     if symbol in ("+", "-"):
@@ -168,6 +198,8 @@ def compute(symbol: str, operands: Sequence[ExactValue]) -> ExactValue:
     try:
         if symbol in COMPARISONS:
             return _compare(symbol, *operands)
+        if any(isinstance(operand, RationalFunction) for operand in operands):
+            return _simplest(_ON_PARAMETERS[symbol](*map(as_scalar, operands)))
         return _simplest(_FUNCTIONS[symbol](*operands))
     except (ArithmeticError, TypeError, ValueError):
         return Undefined(
@@ -175,16 +207,24 @@ def compute(symbol: str, operands: Sequence[ExactValue]) -> ExactValue:
         )
 
 
+def as_scalar(value: ExactValue) -> Any:
+    """A rational value in the types of a model, since a Fraction and a `RationalFunction` do not mix."""
+    if not isinstance(value, RATIONAL_TYPES):
+        raise TypeError
+    return fmpq(value.numerator, value.denominator) if isinstance(value, Fraction) else value
+
+
 def _simplest(value: ExactValue) -> ExactValue:
     """A whole number as an int, and any other rational one as a Fraction."""
-    if getattr(value, "is_Rational", False):
-        value = Fraction(value.p, value.q)
+    if isinstance(value, fmpq) or getattr(value, "is_Rational", False):
+        value = Fraction(int(value.p), int(value.q))
     elif isinstance(value, float) and math.isfinite(value):
         value = Fraction(value)
     return value.numerator if isinstance(value, Fraction) and value.denominator == 1 else value
 
 
 def _compare(symbol: str, left: ExactValue, right: ExactValue) -> bool:
+    """An exact comparison, even of irrational numbers."""
     if not (isinstance(left, int | Fraction | float) and isinstance(right, int | Fraction | float)):
         import sympy
 
@@ -195,6 +235,7 @@ def _compare(symbol: str, left: ExactValue, right: ExactValue) -> bool:
 
 def _divide(left: ExactValue, right: ExactValue) -> ExactValue:
     if right == 0:
+        # That is inf, -inf or nan, as the dividend is positive, negative or 0.
         return float(left) * math.inf
     return left / (Fraction(right) if isinstance(right, int) else right)
 
@@ -206,6 +247,7 @@ def _modulo(left: ExactValue, right: ExactValue) -> int:
 
 
 def _power(base: ExactValue, exponent: ExactValue) -> ExactValue:
+    """A real power. One that would have too many digits is refused before it is computed."""
     if isinstance(base, int | Fraction):
         base = Fraction(base)
         digits = abs(exponent) * math.log10(max(abs(base.numerator), base.denominator))
@@ -218,6 +260,12 @@ def _power(base: ExactValue, exponent: ExactValue) -> ExactValue:
     return _real(sympy.Pow(base, exponent))
 
 
+def _power_of_function(base: RationalFunction, exponent: int) -> ExactValue:
+    if abs(exponent) > limits.EXPRESSION_DEGREE:
+        raise OverflowError
+    return base**exponent
+
+
 def _logarithm(number: ExactValue, base: ExactValue) -> ExactValue:
     import sympy
 
@@ -226,6 +274,7 @@ def _logarithm(number: ExactValue, base: ExactValue) -> ExactValue:
 
 
 def _real(number: ExactValue) -> ExactValue:
+    """A number from SymPy, checked to be neither complex nor infinite."""
     if not number.is_real:
         raise ValueError
     return number
@@ -235,6 +284,7 @@ def _has_nan(*numbers: ExactValue) -> bool:
     return any(isinstance(number, float) and math.isnan(number) for number in numbers)
 
 
+# Where there is no result, these raise an ArithmeticError, TypeError or ValueError.
 _FUNCTIONS: dict[str, Callable[..., ExactValue]] = {
     "!": operator.not_,
     "negative": operator.neg,
@@ -250,3 +300,4 @@ _FUNCTIONS: dict[str, Callable[..., ExactValue]] = {
     "pow": _power,
     "log": _logarithm,
 }
+_ON_PARAMETERS = {**_FUNCTIONS, "/": operator.truediv, "pow": _power_of_function}

@@ -1,7 +1,7 @@
 """Running Storm in a process of its own.
 
 Storm logs to standard output, ignores Ctrl-C, and ends its process on a division by zero. None of that then
-reaches the user's process.
+reaches the user's process. The request and the answer are pickled: both ends are this module.
 """
 
 from __future__ import annotations
@@ -12,35 +12,34 @@ import re
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from exactpsr import limits
 from exactpsr.errors import ExactPSRError, InputError, LimitError, ModelError
-from exactpsr.formats.prism.building import SMALLER_PROGRAM, build_program
-from exactpsr.formats.prism.drn import build_drn
-from exactpsr.formats.prism.tables import StormTables
+from exactpsr.formats.prism.tables import SMALLER_PROGRAM, BuildRequest, StormTables
 from exactpsr.progress import announce
 
 # An expression nests as deep as it has terms, and a generated one may list every state.
 _MAX_RECURSION = 50_000
 
 
-def build(text: str, settings: Mapping[str, str], is_drn: bool) -> StormTables:
-    """The model in a PRISM program or a DRN file. A setting is `true`, `false`, a fraction or a name."""
+def build(request: BuildRequest) -> StormTables:
+    """The model in a PRISM program or a DRN file, as a child process builds it."""
     if find_spec("stormpy") is None:
         raise InputError("reading PRISM and DRN files needs stormpy: pip install '.[prism]' in a clone")
     announce("Storm builds the model")
+    # The child finds the same packages as this process, and has no use for the threads that BLAS would start.
+    environment = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
     with TemporaryDirectory() as folder:
         child = subprocess.run(
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
-            input=pickle.dumps((Path(folder), text, dict(settings), is_drn, limits.STATES)),
+            input=pickle.dumps((request, Path(folder), limits.STATES)),
             cwd=folder,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            env={**os.environ, **environment},
         )
         if child.returncode == -signal.SIGFPE:
             raise ModelError("an expression divides by zero, in a state that can be reached")
@@ -58,20 +57,38 @@ def build(text: str, settings: Mapping[str, str], is_drn: bool) -> StormTables:
 
 
 def serve() -> None:
-    """The other end of `build`."""
-    folder, text, settings, is_drn, limits.STATES = pickle.load(sys.stdin.buffer)
+    """The child process: read a request from standard input, and leave the tables or an error in a file."""
+    request, folder, limits.STATES = pickle.load(sys.stdin.buffer)
     sys.setrecursionlimit(_MAX_RECURSION)
     answer: StormTables | ExactPSRError
     try:
-        answer = (build_drn if is_drn else build_program)(folder / "model", text, settings)
+        answer = build_here(request, folder / "model")
     except ExactPSRError as error:
         answer = error
-    except MemoryError:
-        answer = LimitError("Storm ran out of memory while it built the model", SMALLER_PROGRAM)
-    except (IndexError, RuntimeError, ValueError) as error:
-        reason = re.sub(r"^\w+Exception: ", "", str(error)).replace(str(folder / "model"), "the file")
-        reason = re.sub(r" into \d+\w+\.", " as an exact number", reason)
-        reason = reason.replace("The model does not have a single initial state.", "no state is initial")
-        reason = " ".join(reason.split())
-        answer = ModelError("".join(filter(str.isprintable, reason[:400])))
     (folder / "answer").write_bytes(pickle.dumps(answer))
+    # Nothing is left to save, so the time that Python takes to shut down is spared.
+    os._exit(0)
+
+
+def build_here(request: BuildRequest, path: Path) -> StormTables:
+    """Build the model in this process. Storm reads only files, so its input is written to `path`."""
+    # Imported here, so that the parent does not pay for them.
+    from exactpsr.formats.prism.building import build_program
+    from exactpsr.formats.prism.drn import build_drn
+
+    try:
+        return build_drn(request, path) if request.is_drn else build_program(request, path)
+    except ExactPSRError:
+        raise
+    except MemoryError:
+        raise LimitError("Storm ran out of memory while it built the model", SMALLER_PROGRAM) from None
+    except (IndexError, RuntimeError, ValueError) as error:
+        raise ModelError(_in_plain_words(str(error).replace(str(path), "the file"))) from None
+
+
+def _in_plain_words(message: str) -> str:
+    """A message from Storm as one short line, without the names of its C++ types."""
+    message = re.sub(r"^\w+Exception: ", "", message)
+    message = re.sub(r" into \d+\w+\.", " as an exact number", message)
+    message = message.replace("The model does not have a single initial state.", "no state is initial")
+    return "".join(filter(str.isprintable, f"{' '.join(message.split()):.400}"))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import NamedTuple
 
+from exactpsr.algebra.functions import variables
 from exactpsr.errors import ModelError
 from exactpsr.formats.prism.expressions import (
     Expression,
@@ -26,7 +27,7 @@ from exactpsr.formats.prism.syntax import (
     ProgramText,
     RewardItem,
 )
-from exactpsr.formats.prism.tables import chosen_first
+from exactpsr.formats.prism.tables import with_chosen_first
 
 
 class Program(NamedTuple):
@@ -51,7 +52,7 @@ class Program(NamedTuple):
 
 
 def resolve(text: ProgramText, settings: Mapping[str, str]) -> Program:
-    """The program that these statements make. A setting is `true`, `false`, a fraction or a reward's name."""
+    """The program that these statements make, with the settings of a `BuildRequest`."""
     _require_distinct(text.modules)
     _require_distinct(text.observables)
     model_type = text.model_type or ("POMDP" if text.observables else "MDP")
@@ -59,38 +60,39 @@ def resolve(text: ProgramText, settings: Mapping[str, str]) -> Program:
         raise ModelError(f"line {text.observables[0].line}: only a model of type pomdp has observables")
     if not text.modules:
         raise ModelError("the program has no module")
-    names = _Declared(text.definitions, settings)
-    modules = [_with_body(module, text.modules) for module in text.modules]
-    scopes = [_ModuleScope(names, module.renaming) for module in modules]
-    outside = _ModuleScope(names, {})
+    names = _Names(text.definitions, settings)
+    outside = _Scope(names, {})
+    modules = [(_Scope(names, module.renaming), _with_body(module, text.modules)) for module in text.modules]
+
+    # All variables are declared before any command is resolved, since a command may read those of any module.
     declared = [(outside, declaration) for declaration in text.global_declarations]
-    for scope, module in zip(scopes, modules, strict=True):
-        declared += [(scope, scope.renamed(declaration)) for declaration in module.declarations]
+    for scope, module in modules:
+        declared += [(scope, each._replace(name=scope.rename(each.name))) for each in module.declarations]
     _require_distinct([*text.definitions, *(declaration for _, declaration in declared)])
     initial_values = {}
     for scope, declaration in declared:
         names.variables[declaration.name], initial_values[declaration.name] = scope.declare(declaration)
         if text.initial_states and declaration.initial:
             raise ModelError(f"line {declaration.line}: with init … endinit, no variable has its own init")
-    commands = [
-        scope.commands(module, text.global_declarations)
-        for scope, module in zip(scopes, modules, strict=True)
-    ]
+
+    commands = [scope.commands(module, text.global_declarations) for scope, module in modules]
     _require_one_writer(commands)
-    reward_names = chosen_first(list(text.rewards), settings)
+    reward_names = with_chosen_first(list(text.rewards), settings)
+    reward_items = text.rewards[reward_names[0]] if reward_names else []
     return Program(
-        model_type,
-        names.variables,
-        outside.named(text.initial_states, is_boolean=True) if text.initial_states else initial_values,
-        commands,
-        [outside.named(observable) for observable in text.observables],
-        reward_names,
-        [outside.reward_item(item) for item in text.rewards[reward_names[0]]] if reward_names else [],
-        list(names.given),
+        model_type=model_type,
+        variables=names.variables,
+        start=outside.initial_states(text.initial_states) if text.initial_states else initial_values,
+        modules=commands,
+        observables=list(map(outside.observable, text.observables)),
+        reward_names=reward_names,
+        reward_items=list(map(outside.reward_item, reward_items)),
+        constants_set=list(names.given),
     )
 
 
 def _require_distinct(items: Iterable[Module | NamedExpression | Definition | Declaration]) -> None:
+    """Refuse the first item whose name an earlier one has."""
     seen = set()
     for item in items:
         if item.name in seen:
@@ -100,10 +102,11 @@ def _require_distinct(items: Iterable[Module | NamedExpression | Definition | De
 
 def _require_one_writer(modules: Iterable[list[Command]]) -> None:
     """Modules that synchronise on an action must not both set one global variable in it."""
+    # The first module that sets each variable in each action.
     writers: dict[tuple[str, str], int] = {}
     for module, commands in enumerate(modules):
-        for action, _, updates, line in commands:
-            for name in (name for update in updates for name in update.assignments):
+        for action, _, branches, line in commands:
+            for name in (name for branch in branches for name in branch.assignments):
                 if action and writers.setdefault((action, name), module) != module:
                     raise ModelError(f"line {line}: in the action {action}, another module sets {name} too")
 
@@ -121,34 +124,37 @@ def _with_body(module: Module, modules: Iterable[Module]) -> Module:
     raise ModelError(f"line {module.line}: no module {module.base:.60} is written out, to be copied")
 
 
-class _Declared:
-    """All that a program declares, and the values that the user has `given` its undefined constants."""
+class _Names:
+    """The constants, formulas and variables of a program. Variables are added as they are declared."""
 
     def __init__(self, definitions: Iterable[Definition], settings: Mapping[str, str]) -> None:
         self.definitions = {definition.name: definition for definition in definitions}
-        self.undefined = [each for each in self.definitions.values() if each.body is None]
-        self.given = {
-            each.name: _given(each, settings[each.name]) for each in self.undefined if each.name in settings
-        }
         self.variables: dict[str, ProgramVariable] = {}
+        # A constant without a body is given a value by a setting, or else is a parameter, or else is missing.
+        undefined = [each for each in self.definitions.values() if each.body is None]
+        self.given = {
+            each.name: _given(each, settings[each.name]) for each in undefined if each.name in settings
+        }
+        doubles = [each.name for each in undefined if each.name not in settings and each.kind == "double"]
+        self.parameters = dict(zip(doubles, map(parameter, variables(doubles)), strict=True))
+        self.missing = [
+            each.name for each in undefined if each.name not in settings and each.kind != "double"
+        ]
 
     def is_formula(self, name: str) -> bool:
         return name in self.definitions and self.definitions[name].kind == "formula"
 
-    def undefined_constant(self, constant: Definition) -> Expression:
-        """Its given value. Without one, a double is a parameter."""
-        if constant.name in self.given:
-            return self.given[constant.name]
-        if constant.kind == "double":
-            return parameter(constant.name)
-        raise missing_constants(
-            [each.name for each in self.undefined if each.kind != "double" and each.name not in self.given]
-        )
+    def undefined_constant(self, name: str) -> Expression:
+        """What a constant without a body stands for. Using one that is missing asks for all that are."""
+        if name in self.missing:
+            raise missing_constants(self.missing)
+        return self.given.get(name) or self.parameters[name]
 
 
 def _given(constant: Definition, setting: str) -> Expression:
     """The value that a setting, which is `true`, `false` or a fraction, gives an undefined constant."""
-    return _as_constant(constant, literal(setting == "true" if setting.isalpha() else Fraction(setting)))
+    value = setting == "true" if setting in ("true", "false") else Fraction(setting)
+    return _as_constant(constant, literal(value))
 
 
 def _as_constant(constant: Definition, value: Expression) -> Expression:
@@ -167,32 +173,31 @@ def _as_constant(constant: Definition, value: Expression) -> Expression:
     }[constant.kind]
     if not fits:
         shown = str(value.value).lower()
+        # `const N = 7/2;` was most likely meant to round down.
         advice = "; / divides exactly, and floor(…) rounds down" if constant.body and "/" in shown else ""
         raise ModelError(f"line {constant.line}: {constant.name} must be {wanted}, not {shown:.100}{advice}")
     return value
 
 
-class _ModuleScope:
-    """Resolves the names in one module, and checks the types of its expressions.
+class _Scope:
+    """Resolves the expressions in one module, or outside all of them, and checks their types.
 
     A module that is a copy, as in `module b = a [x=y] endmodule`, has a `renaming`. As in PRISM, formulas are
-    expanded before it applies. `outside` is the scope with no renaming.
+    expanded before it applies: with `formula f = x+1`, the `f` of `b` is `y+1`. `outside` is the scope with
+    no renaming.
     """
 
-    def __init__(self, names: _Declared, renaming: Mapping[str, str]) -> None:
+    def __init__(self, names: _Names, renaming: Mapping[str, str]) -> None:
         self.names, self.renaming = names, renaming
-        self.outside = _ModuleScope(names, {}) if renaming else self
-        # None marks a name that is being resolved.
+        self.outside = _Scope(names, {}) if renaming else self
+        # The names that have been looked up. None marks one whose definition is still being resolved.
         self.meanings: dict[str, Expression | None] = {}
 
     def rename(self, name: str) -> str:
         return self.renaming.get(name, name)
 
-    def renamed(self, declaration: Declaration) -> Declaration:
-        return declaration._replace(name=self.rename(declaration.name))
-
     def declare(self, declaration: Declaration) -> tuple[ProgramVariable, int]:
-        """The variable and its initial value."""
+        """The variable and its initial value. Its bounds and that value are checked as constants are."""
         name, line = declaration.name, declaration.line
         kind = "bool" if declaration.low.is_boolean else "int"
         parts = (declaration.low, declaration.high, declaration.initial or declaration.default)
@@ -207,47 +212,52 @@ class _ModuleScope:
         return ProgramVariable(name, low, high), initial
 
     def commands(self, module: Module, global_declarations: Iterable[Declaration]) -> list[Command]:
+        """The module's commands, resolved. They may set its own variables and the global ones."""
         writable = {self.rename(each.name) for each in module.declarations}
         writable |= {each.name for each in global_declarations}
         return [
             Command(
                 self.rename(action),
-                self.typed(guard, True, "a guard", line),
-                [self.update(update, writable, line) for update in updates],
+                self.condition(guard, "a guard", line),
+                [self.branch(branch, writable, line) for branch in branches],
                 line,
             )
-            for action, guard, updates, line in module.commands
+            for action, guard, branches, line in module.commands
         ]
 
-    def update(self, update: Branch, writable: set[str], line: int) -> Branch:
+    def branch(self, branch: Branch, writable: set[str], line: int) -> Branch:
         """One branch of a command, resolved. It may set only the `writable` variables."""
         assignments = {}
-        for old_name, value in update.assignments.items():
+        for old_name, value in branch.assignments.items():
             name = self.rename(old_name)
             if name not in writable:
                 raise ModelError(f"line {line}: {name:.60} is no variable of this module, nor a global one")
-            is_boolean = isinstance(self.names.variables[name].low, bool)
-            assignments[name] = _without_parameters(
-                self.typed(value, is_boolean, f"the value of {name}", line)
-            )
-        return Branch(self.typed(update.probability, False, "a probability", line), assignments)
+            resolved = self.condition if self.names.variables[name].is_boolean else self.number
+            assignments[name] = _without_parameters(resolved(value, f"the value of {name}", line))
+        return Branch(self.number(branch.probability, "a probability", line), assignments)
 
     def reward_item(self, item: RewardItem) -> RewardItem:
         return item._replace(
-            guard=self.typed(item.guard, True, "a guard", item.line),
-            amount=self.typed(item.amount, False, "a reward", item.line),
+            guard=self.condition(item.guard, "a guard", item.line),
+            amount=self.number(item.amount, "a reward", item.line),
         )
 
-    def named(self, item: NamedExpression, is_boolean: bool = False) -> NamedExpression:
-        """An observable, resolved, or with `is_boolean` the condition on the initial states."""
-        body = self.typed(item.body, True, item.name, item.line) if is_boolean else self.expression(item.body)
-        return item._replace(body=_without_parameters(body))
+    def observable(self, item: NamedExpression) -> NamedExpression:
+        return item._replace(body=_without_parameters(self.expression(item.body)))
 
-    def typed(self, written: Expression, is_boolean: bool, role: str, line: int) -> Expression:
-        """The resolved expression, checked to be a truth value or a number as its role demands."""
-        expression = self.expression(written)
-        if expression.is_boolean != is_boolean:
-            raise ModelError(f"line {line}: {role} must be {'true or false' if is_boolean else 'a number'}")
+    def initial_states(self, item: NamedExpression) -> NamedExpression:
+        return item._replace(body=self.condition(item.body, item.name, item.line))
+
+    def condition(self, written: Expression, role: str, line: int) -> Expression:
+        """The resolved expression, which must be a truth value. `role` names it for the error."""
+        if not (expression := self.expression(written)).is_boolean:
+            raise ModelError(f"line {line}: {role} must be true or false")
+        return expression
+
+    def number(self, written: Expression, role: str, line: int) -> Expression:
+        """The resolved expression, which must be a number. `role` names it for the error."""
+        if (expression := self.expression(written)).is_boolean:
+            raise ModelError(f"line {line}: {role} must be a number")
         return expression
 
     def expression(self, written: Expression) -> Expression:
@@ -267,6 +277,7 @@ class _ModuleScope:
 
     def look_up(self, name: str, line: int) -> Expression:
         """What a name stands for: a variable, a constant's value, a parameter or a formula's body."""
+        # The name after the renaming, to be looked up outside the module.
         outside_name = Expression("name", value=self.rename(name), line=line)
         if self.renaming and not self.names.is_formula(name):
             return self.outside.expression(outside_name)
@@ -278,7 +289,7 @@ class _ModuleScope:
             )
         definition = self.names.definitions[name]
         if definition.body is None:
-            return self.names.undefined_constant(definition)
+            return self.names.undefined_constant(name)
         meaning = self.expression(definition.body)
         # Renaming a formula has no effect, so it is accepted only if the new name means the same anyway.
         if name in self.renaming and meaning != self.outside.expression(outside_name):
@@ -287,6 +298,7 @@ class _ModuleScope:
 
 
 def _without_parameters(expression: Expression) -> Expression:
+    """The expression, checked to have no parameter: the states and observations must not depend on one."""
     if expression.parameters:
         raise missing_constants(sorted(expression.parameters))
     return expression

@@ -1,8 +1,13 @@
-"""A model that Storm has built, as a system. docs/reference/prism.md states the conventions."""
+"""A model that Storm has built, as a system. docs/reference/prism.md states the conventions.
+
+Storm gives each state its own choices, and its own observation. A system has the same actions in every state.
+So choices are matched by their labels, and an action that a state lacks is made unavailable there.
+"""
 
 import operator
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
 from functools import partial
 
 import numpy as np
@@ -19,35 +24,40 @@ from exactpsr.builders.numbers.table import NumberTable
 from exactpsr.builders.parameters import declare, variables_of
 from exactpsr.errors import ModelError
 from exactpsr.formats.prism.process import build
-from exactpsr.formats.prism.tables import REWARDS, ChoiceTable, StormTables, Texts, tabulate
+from exactpsr.formats.prism.tables import REWARDS, BuildRequest, ChoiceTable, Column, StormTables, tabulate
 from exactpsr.formats.source import Source
 from exactpsr.model.alphabet import some
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import ANY, Rewards
 from exactpsr.model.system import LinearSystem, require_sizes
 
+# The decimal in a DRN file's line `target : 0.25`.
 _DECIMAL_PROBABILITY = re.compile(r":[ \t]*([0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?)[ \t]*$", re.MULTILINE)
 
 
 def read_prism(source: Source) -> LinearSystem:
     """A PRISM program. Its numbers count as typed, because the language has fractions."""
-    return _system(build(source.text, _settings(source), is_drn=False), source)
+    return source.judged(partial(_system, _built(source, is_drn=False), {}))
 
 
 def read_drn(source: Source) -> LinearSystem:
     """A DRN file. Its decimals may be printed doubles, so they are judged like those of any other file."""
-    tables = build(source.text, _settings(source), is_drn=True)
+    tables = _built(source, is_drn=True)
     decimals = filter(None, map(read_numeral, sorted(set(_DECIMAL_PROBABILITY.findall(source.text)))))
-    return _system(tables, source, {str(numeral.value): numeral for numeral in decimals})
+    return source.judged(partial(_system, tables, {str(numeral.value): numeral for numeral in decimals}))
 
 
 def from_stormpy(model: object, source: Source) -> LinearSystem:
     """An exact or parametric model that stormpy has already built."""
-    return _system(tabulate(model, _settings(source)), source)
+    return source.judged(partial(_system, tabulate(model, _settings(source)), {}))
+
+
+def _built(source: Source, is_drn: bool) -> StormTables:
+    return build(BuildRequest(source.text, is_drn, _settings(source), Fraction(str(source.policy.tolerance))))
 
 
 def _settings(source: Source) -> dict[str, str]:
-    """The user's values as the texts that `build` takes: `true`, `false`, a fraction or a reward's name."""
+    """The user's values as texts: `true`, `false`, a fraction or a reward's name."""
     settings = {}
     for name, value in source.values.items():
         if name == REWARDS:
@@ -59,52 +69,40 @@ def _settings(source: Source) -> dict[str, str]:
     return settings
 
 
-def _system(
-    tables: StormTables, source: Source, decimals: Mapping[str, Numeral] | None = None
-) -> LinearSystem:
-    return source.judged(partial(_assemble, tables, decimals or {}))
-
-
-def _assemble(tables: StormTables, decimals: Mapping[str, Numeral], source: Source) -> LinearSystem:
+def _system(tables: StormTables, decimals: Mapping[str, Numeral], source: Source) -> LinearSystem:
     """The POMDP of Storm's tables, in which each step shows the observation of the state that it reaches.
 
-    `decimals` maps a fraction's text to the decimal that the file had for it, if it had one.
+    Storm gives every number as a fraction. `decimals` maps its text to the decimal that the file had for it.
     """
     source.used.update(tables.constants_set, [REWARDS] if tables.reward_names else [])
     if not tables.starts:
         raise ModelError("no state is initial")
-    policy, size, state_of = source.policy, len(tables.states), tables.choices.states
+    numbers, size = source.policy.numbers, len(tables.states)
     parameters = declare((name, 0, 1) for name in tables.parameters)
-    coded = partial(_coded, policy.numbers, named(variables_of(parameters)), decimals)
-    actions, action_of = _actions(tables)
-    require_sizes(size, len(actions), len(tables.observations.distinct))
+    coded = partial(_coded, numbers, named(variables_of(parameters)), decimals)
+    # Each choice's state and action.
+    state_of, (actions, action_of) = tables.choices.states, _actions(tables)
+    observation_of, shown = tables.observations
+    require_sizes(size, len(actions), len(shown))
 
     def describe(choice: int) -> str:
         return f"the action {actions[action_of[choice]]} in the state {tables.states[state_of[choice]]}"
 
-    entries = _settled(tables.choices, coded(tables.choices.entry_probabilities), policy, describe)
+    entries = _settled(tables.choices, coded(tables.choices.entry_probabilities), source.policy, describe)
     choice_rewards = coded(tables.choice_rewards)
     if tables.is_chain:
         # Each state's choices become one.
-        entries = _averaged(entries, state_of, policy.numbers)
+        entries = _averaged(entries, state_of, numbers)
         one_column = Cells(np.arange(len(state_of)), np.zeros_like(state_of), choice_rewards)
-        choice_rewards = _averaged(one_column, state_of, policy.numbers).codes
+        choice_rewards = _averaged(one_column, state_of, numbers).codes
         state_of, action_of = np.arange(size), np.zeros(size, dtype=np.int64)
-    seen, names = tables.observations
-    emissions = SparseMatrix.from_codes((size, len(names)), np.arange(size), seen, np.zeros(size), [ONE])
-    dynamics, observations = allow_unavailable(
-        [
-            Dynamics.ordinary(matrix, emissions)
-            for matrix in _by_action(entries, state_of, action_of, policy.numbers)
-        ],
-        names,
+
+    emissions = SparseMatrix.from_codes(
+        (size, len(shown)), np.arange(size), observation_of, [0] * size, [ONE]
     )
-    rewards = None
-    if tables.reward_names:
-        total = policy.numbers.combine(operator.add, coded(tables.state_rewards)[state_of], choice_rewards)
-        paid = np.flatnonzero(total)
-        patterns = np.column_stack([action_of[paid], state_of[paid], np.full((len(paid), 2), ANY)])
-        rewards = Rewards(patterns, *policy.numbers.compact(total[paid]))
+    transitions = _transitions(entries, state_of, action_of, numbers)
+    dynamics, observations = allow_unavailable([Dynamics.ordinary(T, emissions) for T in transitions], shown)
+    step_rewards = numbers.combine(operator.add, coded(tables.state_rewards)[state_of], choice_rewards)
     start: Vector = dict.fromkeys(tables.starts, ONE / len(tables.starts))
     return LinearSystem(
         tuple(tables.states),
@@ -114,21 +112,28 @@ def _assemble(tables: StormTables, decimals: Mapping[str, Numeral], source: Sour
         dynamics,
         all_ones(size),
         name=source.name,
-        rewards=rewards,
+        rewards=_rewards(step_rewards, state_of, action_of, numbers) if tables.reward_names else None,
         parameters=parameters,
         notes=tuple(_notes(tables, actions, REWARDS in source.values)),
-        unavailable=observations[-1] if len(observations) > len(names) else None,
-        first_seen=split_start(start, (names[seen[state]] for state in start)),
+        unavailable=observations[-1] if len(observations) > len(shown) else None,
+        first_seen=split_start(start, (shown[observation_of[state]] for state in start)),
         direction=None,
     )
 
 
-def _coded(numbers: NumberTable, atom: Atom, decimals: Mapping[str, Numeral], texts: Texts) -> Indices:
-    """The texts as codes into `numbers`. `decimals` says how the file spelled some of the fractions."""
-    numerals = (
-        decimals.get(text) or read_numeral(text) or Numeral(evaluate(text, atom)) for text in texts.distinct
+def _coded(numbers: NumberTable, atom: Atom, decimals: Mapping[str, Numeral], texts: Column) -> Indices:
+    """The numbers with these texts, as codes into `numbers`. `atom` looks up the parameters."""
+    numerals = texts.map(
+        lambda text: decimals.get(text) or read_numeral(text) or Numeral(evaluate(text, atom))
     )
-    return np.fromiter(map(numbers.add, numerals), np.int64)[texts.codes]
+    return numerals.map(numbers.add).array(np.int64)
+
+
+def _rewards(codes: Indices, state_of: Indices, action_of: Indices, numbers: NumberTable) -> Rewards:
+    """The rewards, from the code of each choice's reward. The new state and the observation do not matter."""
+    paid = np.flatnonzero(codes)
+    patterns = np.column_stack([action_of[paid], state_of[paid], np.full((len(paid), 2), ANY)])
+    return Rewards(patterns, *numbers.compact(codes[paid]))
 
 
 def _settled(
@@ -147,50 +152,57 @@ def _settled(
 
 
 def _averaged(cells: Cells, state_of: Indices, numbers: NumberTable) -> Cells:
-    """From a row for each choice, a row for each state: the mean of its choices' rows."""
-    counts = np.bincount(state_of)
-    if counts.max() == 1:
+    """Turn a row for each choice into a row for each state, which is the mean of its choices' rows."""
+    choice_counts = np.bincount(state_of)
+    if choice_counts.max() == 1:
         return cells
-    states, width = state_of[cells.rows], cells.columns.max() + 1
-    places, place_of = np.unique(states * width + cells.columns, return_inverse=True)
-    totals, earlier = np.zeros_like(places), occurrences(place_of)
-    # Several choices can have a term for one place. Each round adds at most one term to each place.
-    for layer in range(earlier.max() + 1):
-        terms = np.flatnonzero(earlier == layer)
+    # A place is a cell of the result, as one number.
+    width = cells.columns.max() + 1
+    places, place_of = np.unique(state_of[cells.rows] * width + cells.columns, return_inverse=True)
+    # Several choices can have a term for one place. The first terms of all places are added, then the second.
+    totals, turn_of = np.zeros_like(places), occurrences(place_of)
+    for turn in range(turn_of.max() + 1):
+        terms = np.flatnonzero(turn_of == turn)
         totals[place_of[terms]] = numbers.combine(operator.add, totals[place_of[terms]], cells.codes[terms])
-    shares = np.array([numbers.exact(ONE / count) for count in range(1, counts.max() + 1)])
-    rows, columns = np.divmod(places, width)
-    return Cells(rows, columns, numbers.combine(operator.mul, totals, shares[counts[rows] - 1]))
+    states, columns = np.divmod(places, width)
+    shares = Column.of(choice_counts.tolist()).map(lambda count: numbers.exact(ONE / count)).array(np.int64)
+    return Cells(states, columns, numbers.combine(operator.mul, totals, shares[states]))
 
 
-def _by_action(
+def _transitions(
     entries: Cells, state_of: Indices, action_of: Indices, numbers: NumberTable
-) -> Iterator[SparseMatrix]:
-    """Each action's matrix of transitions, in which a state that lacks the action has an empty row."""
-    size, actions = int(state_of[-1]) + 1, action_of[entries.rows]
-    for own in np.split(np.argsort(actions, kind="stable"), np.cumsum(np.bincount(actions))[:-1]):
-        rows, columns, codes = (part[own] for part in entries)
-        yield SparseMatrix.from_codes((size, size), state_of[rows], columns, codes, numbers.values)
+) -> list[SparseMatrix]:
+    """Each action's matrix, from a row for each choice. A state that lacks the action has an empty row."""
+    size = int(state_of[-1]) + 1
+    # The matrices are stacked, one action below another.
+    rows = (action_of * size + state_of)[entries.rows]
+    order = np.argsort(rows, kind="stable")
+    stacked = Cells(rows[order], entries.columns[order], entries.codes[order])
+    return [stacked.matrix(a * size, (size, size), numbers.values) for a in range(action_of.max() + 1)]
 
 
 def _actions(tables: StormTables) -> tuple[list[str], Indices]:
     """The actions, and each choice's action. A state's second choice with the label `go` is `go.2`."""
-    state_of, (codes, distinct) = tables.choices.states, tables.choices.labels
+    choices = tables.choices
     if tables.is_chain:
-        return ["step"], np.zeros_like(state_of)
-    labels = sorted(distinct, key=lambda label: (not label, label))
-    label_of = np.array([labels.index(label) for label in distinct])[codes]
-    earlier = occurrences(state_of * len(labels) + label_of)
-    # An action is a label with the number of earlier choices that have it in the same state, coded as one.
-    kinds, action_of = np.unique(label_of * len(earlier) + earlier, return_inverse=True)
+        return ["step"], np.zeros_like(choices.states)
+    # In alphabetical order, with the empty label last.
+    labels = sorted(choices.labels.values, key=lambda label: (not label, label))
+    label_of = choices.labels.map(labels.index).array(np.int64)
+    # How many earlier choices of the same state have the same label.
+    repeats_of = occurrences(choices.states * len(labels) + label_of)
+    # An action is a pair of a label and such a count, as one number.
+    width = repeats_of.max() + 1
+    pairs, action_of = np.unique(label_of * width + repeats_of, return_inverse=True)
     actions = []
-    for label, repeats in zip(*np.divmod(kinds, len(earlier)), strict=True):
+    for label, repeats in zip(*np.divmod(pairs, width), strict=True):
         name = labels[label] or unused_name("unlabelled", labels)
         actions.append(f"{name}.{repeats + 1}" if repeats else name)
     return actions, action_of
 
 
 def _notes(tables: StormTables, actions: Sequence[str], are_rewards_chosen: bool) -> list[str]:
+    """What the user should know of the conventions that were needed."""
     notes = []
     if len(tables.starts) > 1:
         notes.append(f"the start is taken to be uniform over the {len(tables.starts):,} initial states")

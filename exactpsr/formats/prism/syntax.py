@@ -1,4 +1,7 @@
-"""The grammar of the PRISM language. Names are not looked up here."""
+"""The grammar of the PRISM language: `parse` turns a text into records of its statements.
+
+Names are not looked up here, and types are not checked. `program` does both, and reuses these records.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,7 @@ from typing import NamedTuple, NoReturn, TypeVar
 from exactpsr.builders.numbers.numerals import read_numeral
 from exactpsr.errors import ModelError
 from exactpsr.formats.prism.expressions import Expression, literal
-from exactpsr.formats.prism.tables import require_kind
+from exactpsr.formats.prism.tables import require_readable_type
 
 _Item = TypeVar("_Item")
 
@@ -29,13 +32,15 @@ _MODEL_TYPES = ("dtmc", "mdp", "pomdp", "ctmc", "ctmdp", "ma", "pta", "popta", "
 # From the loosest to the tightest. `?` is looser than all, and a minus sign tighter. `%` is Storm's `mod`.
 _LEVELS = ("=>", "<=>", "|", "&", "= !=", "< <= > >=", "+ -", "* /", "^ %")
 _PRECEDENCE = {symbol: level for level, symbols in enumerate(_LEVELS) for symbol in symbols.split()}
+# The operator of an `Expression`, where it is not the symbol itself.
 _SYNONYMS = {"<=>": "=", "^": "pow", "%": "mod"}
 _ARGUMENT_COUNTS = {"floor": 1, "ceil": 1, "round": 1, "pow": 2, "mod": 2, "log": 2}
 
 
 class Definition(NamedTuple):
-    """A formula, or a constant, whose `kind` is its type. An undefined constant has no `body`."""
+    """`formula name = body;` or `const kind name = body;`. An undefined constant has no body."""
 
+    # "formula", "int", "double" or "bool".
     kind: str
     name: str
     body: Expression | None
@@ -43,7 +48,7 @@ class Definition(NamedTuple):
 
 
 class Declaration(NamedTuple):
-    """A variable as it is declared. `default` is where it starts if it has no `initial` value."""
+    """`name : [low..high] init initial;`. Without an initial value, the variable starts at `default`."""
 
     name: str
     low: Expression
@@ -54,23 +59,23 @@ class Declaration(NamedTuple):
 
 
 class Branch(NamedTuple):
-    """One of the updates of a command: `probability : assignments`."""
+    """`probability : (x'=…) & (y'=…)`, one outcome of a command. `assignments` holds the new values."""
 
     probability: Expression
     assignments: dict[str, Expression]
 
 
 class Command(NamedTuple):
-    """`[action] guard -> updates;`, where the action may be empty."""
+    """`[action] guard -> branch + branch;`, where the action may be empty."""
 
     action: str
     guard: Expression
-    updates: list[Branch]
+    branches: list[Branch]
     line: int
 
 
 class Module(NamedTuple):
-    """A module of its own or, with a `base`, a copy of that one under a `renaming`."""
+    """A module that is written out, or a copy of another: `module name = base [old=new, …] endmodule`."""
 
     name: str
     declarations: list[Declaration]
@@ -112,6 +117,7 @@ class ProgramText:
 
 
 class _Token(NamedTuple):
+    # The group of `_TOKEN` that matched, or "end" after the last one.
     kind: str
     text: str
     line: int
@@ -124,7 +130,10 @@ def parse(text: str) -> ProgramText:
 
 
 class _ProgramParser:
-    """Each method reads the construct that it is named for. A keyword that opens it has been read already."""
+    """A recursive-descent parser, in which each method reads the construct that it is named for.
+
+    A keyword or bracket that opens the construct has been read already.
+    """
 
     def __init__(self, text: str) -> None:
         lines = text.rstrip().split("\n")
@@ -143,10 +152,11 @@ class _ProgramParser:
             line = self.token.line
             if program.model_type is None and (word := self.take(*_MODEL_TYPES)):
                 program.model_type = _OLD_MODEL_TYPES.get(word, word).upper()
-                require_kind(program.model_type)
+                require_readable_type(program.model_type)
             elif self.take("const"):
                 program.definitions.append(self.definition(self.take("int", "double", "bool") or "int"))
             elif word := self.take("formula", "rate", "prob"):
+                # `rate` and `prob` are old words for `const double`.
                 program.definitions.append(self.definition(word if word == "formula" else "double"))
             elif self.take("global"):
                 program.global_declarations.append(self.declaration())
@@ -230,7 +240,7 @@ class _ProgramParser:
 
     def command(self) -> Command:
         line = self.token.line
-        command = Command(self.action(), self.expression_before("->"), self.separated(self.update, "+"), line)
+        command = Command(self.action(), self.expression_before("->"), self.separated(self.branch, "+"), line)
         self.expect(";")
         return command
 
@@ -240,8 +250,8 @@ class _ProgramParser:
         self.expect("]")
         return name
 
-    def update(self) -> Branch:
-        # Without a probability, an update begins with `(x'` or is just `true;`.
+    def branch(self) -> Branch:
+        # Without a probability, a branch begins with `(x'` or is just `true;`.
         is_certain = self.ahead(2) == "'" or (self.token.text == "true" and self.ahead(1) == ";")
         probability = literal(1) if is_certain else self.expression_before(":")
         return Branch(probability, {} if self.take("true") else self.pairs(self.assignment, "&"))
@@ -261,6 +271,7 @@ class _ProgramParser:
         return items
 
     def expression_before(self, sign: str) -> Expression:
+        """An expression, and then this sign or keyword."""
         expression = self.expression()
         self.expect(sign)
         return expression
@@ -287,8 +298,10 @@ class _ProgramParser:
         return left
 
     def operand(self) -> Expression:
+        """A constant, name, call or bracket, with any `!` or minus sign before it."""
         line = self.token.line
         if self.take("!"):
+            # `!x=1` is `!(x=1)`, but `!a & b` is `(!a) & b`.
             return Expression("!", (self.binary(_PRECEDENCE["="]),), line=line)
         if self.take("-"):
             return Expression("negative", (self.operand(),), line=line)
@@ -324,6 +337,7 @@ class _ProgramParser:
         return Expression(function, (first, *others), line=line)
 
     def reference(self) -> Expression:
+        """The name of a variable, constant or formula, as an expression."""
         line = self.token.line
         return Expression("name", value=self.name(), line=line)
 
@@ -334,14 +348,14 @@ class _ProgramParser:
         return self.read("string", "a name in double quotes").strip('"')
 
     def separated(self, read_item: Callable[[], _Item], separator: str) -> list[_Item]:
-        """One item or more."""
+        """One item or more, with the separator between them."""
         items = [read_item()]
         while self.take(separator):
             items.append(read_item())
         return items
 
     def pairs(self, read_pair: Callable[[], tuple[str, _Item]], separator: str) -> dict[str, _Item]:
-        """One name or more, each with what it is given."""
+        """One pair or more of a name and what it is given, as in a renaming. No name may occur twice."""
         line, pairs = self.token.line, self.separated(read_pair, separator)
         if len(dict(pairs)) < len(pairs):
             raise ModelError(f"line {line}: a name stands twice on the left of '='")
@@ -349,6 +363,7 @@ class _ProgramParser:
 
     @property
     def token(self) -> _Token:
+        """The next token, which has not been read."""
         return self.tokens[self.position]
 
     def ahead(self, distance: int) -> str:
@@ -368,10 +383,12 @@ class _ProgramParser:
         return text
 
     def expect(self, text: str) -> None:
+        """Read the next token, which must be this one."""
         if not self.take(text):
             self.fail(repr(text))
 
     def fail(self, wanted: str) -> NoReturn:
+        """Refuse the next token."""
         _, text, line, column = self.token
         found = f"{text!r:.60}" if text else "the end of the file"
         raise ModelError(f"line {line}, column {column}: expected {wanted}, but found {found}")

@@ -1,8 +1,9 @@
-"""A program, written so that Storm can read it in only one way.
+"""A resolved program, written as PRISM text that Storm can read in only one way.
 
-Storm computes probabilities in fractions, but guards and updates in doubles. It gets every expression in full
-parentheses, and a part that it could get wrong as a table of that part's exact values. Where a table would be
-too large it gets the formula, and `building` checks the result.
+Every expression is written in full parentheses. Storm computes probabilities in fractions, but guards and new
+values in doubles, so a part that it could get wrong is written as a *table*: nested conditions that pick the
+part's exact value. With `x : [0..3]`, the guard `x * 0.1 <= 0.2` becomes in effect `x < 3 ? true : false`.
+Where a table would be too large Storm gets the formula, and `building` checks the result.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ from fractions import Fraction
 import numpy as np
 
 from exactpsr.errors import ModelError
-from exactpsr.formats.prism.evaluation import evaluate
+from exactpsr.formats.prism.evaluation import values_in_states
 from exactpsr.formats.prism.expressions import (
     ARITHMETIC,
     COMPARISONS,
@@ -22,6 +23,7 @@ from exactpsr.formats.prism.expressions import (
     ExactValue,
     Expression,
     ProgramVariable,
+    keeps_rational,
 )
 from exactpsr.formats.prism.program import Program
 from exactpsr.formats.prism.syntax import Command, NamedExpression
@@ -34,32 +36,33 @@ MAX_TABLE_SIZE = 5_000
 
 def translate(program: Program) -> str:
     """An MDP with the program's states and choices, but no rewards or observations."""
-    probabilities = [update.probability for command in program.commands for update in command.updates]
+    probabilities = [branch.probability for command in program.commands for branch in command.branches]
     parameters = sorted({name for probability in probabilities for name in probability.parameters})
     lines = ["mdp", *(f"const double {PREFIX}{name};" for name in parameters)]
     # Which module may write which variable has been checked, so here all of them can be global.
-    for name, low, high in program.variables.values():
-        kind = "bool" if isinstance(low, bool) else f"[{low}..{high}]"
+    for name, variable in program.variables.items():
+        kind = "bool" if variable.is_boolean else f"[{variable.low}..{variable.high}]"
         initial = f" init {_literal(program.start[name])}" if isinstance(program.start, dict) else ""
         lines.append(f"global {PREFIX}{name} : {kind}{initial};")
     for number, commands in enumerate(program.modules):
-        lines += [f"module m{number}", *(_command(command, parameters) for command in commands), "endmodule"]
+        lines += [f"module m{number}", *(_command(each, bool(parameters)) for each in commands), "endmodule"]
     if isinstance(program.start, NamedExpression):
         lines.append(f"init {_initial_condition(program.start.body, program.start.line)} endinit")
     return "\n".join(lines) + "\n"
 
 
-def _command(command: Command, parameters: Sequence[str]) -> str:
-    updates = []
-    for probability, assignments in command.updates:
+def _command(command: Command, has_parameters: bool) -> str:
+    """The text of a command, in a program whose probabilities have parameters or not."""
+    branches = []
+    for probability, assignments in command.branches:
         changes = (f"({PREFIX}{name}'={as_state_value(value)})" for name, value in assignments.items())
-        # Storm would refuse a negative constant even in a command that is never taken.
+        # Storm would refuse a negative constant even in a command that is never taken. It gets a stand-in,
+        # and if the command is taken, `building` refuses it.
         is_negative = isinstance(probability.value, int | Fraction) and probability.value < 0
-        # If the command is taken, `building` refuses it.
-        chance = "1" if is_negative else _in_fractions(probability, command.line, parameters)
-        updates.append(f"{chance} : {' & '.join(changes) or 'true'}")
-    action = command.action and PREFIX + command.action
-    return f"[{action}] {_in_doubles(command.guard)} -> {' + '.join(updates)};"
+        chance = "1" if is_negative else _in_fractions(probability, command.line, has_parameters)
+        branches.append(f"{chance} : {' & '.join(changes) or 'true'}")
+    action = PREFIX + command.action if command.action else ""
+    return f"[{action}] {_in_doubles(command.guard)} -> {' + '.join(branches)};"
 
 
 def _initial_condition(condition: Expression, line: int) -> str:
@@ -78,11 +81,12 @@ def _initial_condition(condition: Expression, line: int) -> str:
 
 
 def _uses(expression: Expression, symbol: str) -> bool:
+    """Whether an operator occurs in the expression, at any depth."""
     return expression.operator == symbol or any(_uses(operand, symbol) for operand in expression.operands)
 
 
 def as_state_value(expression: Expression) -> str:
-    """A truth value or a whole number, for Storm to compute in doubles."""
+    """The text of a truth value or a whole number. A number that passes through fractions is rounded."""
     text = _in_doubles(expression)
     return text if expression.is_integral or expression.is_boolean else f"floor({text} + 0.5)"
 
@@ -91,10 +95,10 @@ def may_round(expression: Expression) -> bool:
     """Whether Storm's doubles can spoil the value that `as_state_value` asks for."""
     if expression.operator in (*CONNECTIVES, "?"):
         return any(map(may_round, expression.operands))
-    return not (expression.is_integral or _is_written_as_table(expression))
+    return not (expression.is_integral or _is_table_in_doubles(expression))
 
 
-def _is_written_as_table(expression: Expression) -> bool:
+def _is_table_in_doubles(expression: Expression) -> bool:
     """Whether a part of a guard or of a new value is given to Storm as a table of its exact values."""
     # Logic and arithmetic stay formulas, so that each table has few variables.
     stays = expression.is_integral or expression.operator in (*CONNECTIVES, *ARITHMETIC, "?", "literal")
@@ -103,7 +107,7 @@ def _is_written_as_table(expression: Expression) -> bool:
 
 def _in_doubles(expression: Expression) -> str:
     """The text of an expression that Storm will compute in doubles: a guard, a condition or a new value."""
-    if _is_written_as_table(expression):
+    if _is_table_in_doubles(expression):
         return _table(expression)
     operands = [_in_doubles(operand) for operand in expression.operands]
     if expression.operator == "mod":
@@ -113,31 +117,38 @@ def _in_doubles(expression: Expression) -> str:
         # Storm's own mod is right unless its first operand is negative.
         return f"mod(mod({number}, {modulus}) + {modulus}, {modulus})"
     if expression.operator == "pow" and expression.is_integral:
+        # A product of whole numbers is exact, which a power in doubles need not be.
         base, exponent = operands[0], expression.operands[1].value
         return f"({' * '.join([base] * exponent)})"
     return _formula(expression, operands)
 
 
-def _in_fractions(expression: Expression, line: int, parameters: Sequence[str]) -> str:
-    """The text of a probability, in a program whose probabilities have these parameters."""
+def is_table_in_probability(expression: Expression) -> bool:
+    """Whether a part of a probability is given to Storm as a table of its exact values."""
+    is_formula = not expression.operands or keeps_rational(expression.operator, expression.operands)
+    return not is_formula and _fits_table(expression)
+
+
+def _in_fractions(expression: Expression, line: int, has_parameters: bool) -> str:
+    """The text of an expression that Storm will compute in fractions: a probability, or a part of one."""
     symbol, operands = expression.operator, expression.operands
-    if symbol == "?":
-        branches = [_in_fractions(branch, line, parameters) for branch in operands[1:]]
-        return _formula(expression, [_in_doubles(operands[0]), *branches])
-    is_rational = not operands or symbol in ARITHMETIC or (symbol == "pow" and operands[1].is_integral)
-    if not is_rational and _fits_table(expression):
+    if is_table_in_probability(expression):
         return _table(expression)
-    # Where there are parameters, Storm has only the operations of a field.
-    if not is_rational and (parameters or symbol in ("pow", "log")):
+    if symbol == "?":
+        cases = [_in_fractions(case, line, has_parameters) for case in operands[1:]]
+        return _formula(expression, [_in_doubles(operands[0]), *cases])
+    # Storm has no exact roots or logarithms, and beside parameters only the arithmetic of a field.
+    if operands and not keeps_rational(symbol, operands) and (has_parameters or symbol in ("pow", "log")):
         raise ModelError(
             f"line {line}: over so many values, Storm cannot compute this {symbol} exactly: "
             "give the probability by cases, as in x=1 ? 0.5 : 0.25"
         )
-    texts = [_in_fractions(operand, line, parameters) for operand in operands]
+    texts = [_in_fractions(operand, line, has_parameters) for operand in operands]
     return _modulo(*texts) if symbol == "mod" else _formula(expression, texts)
 
 
 def _modulo(number: str, modulus: str) -> str:
+    """The text of a remainder that is never negative, for operands that Storm does not take for integers."""
     return f"({number} - {modulus} * floor({number} / {modulus}))"
 
 
@@ -176,11 +187,12 @@ def _literal(value: ExactValue, is_boolean: bool = False) -> str:
         value = Fraction(float(value)) if getattr(value, "is_real", False) else 1
     if isinstance(value, int) and value.bit_length() < 63:
         return str(value) if value >= 0 else f"({value})"
-    # With a decimal point, a number may have any length.
+    # Storm's integers have 64 bits, but with a decimal point a number may have any length.
     return f"({value.numerator}.0 / {value.denominator}.0)"
 
 
 def _fits_table(expression: Expression) -> bool:
+    """Whether the expression's variables have few enough combinations of values."""
     return math.prod(high - low + 1 for _, low, high in expression.variables) <= MAX_TABLE_SIZE
 
 
@@ -189,7 +201,7 @@ def _table(expression: Expression) -> str:
     variables = sorted(expression.variables)
     grid = np.meshgrid(*(_range_of(variable) for variable in variables), indexing="ij")
     columns = {variable.name: axis.ravel() for variable, axis in zip(variables, grid, strict=True)}
-    codes, values = evaluate(expression, columns, np.arange(grid[0].size))
+    codes, values = values_in_states(expression, columns, np.arange(grid[0].size))
     texts = [_literal(value, expression.is_boolean) for value in values]
 
     def halved(block: np.ndarray, ranges: Sequence[ProgramVariable]) -> str:
@@ -201,6 +213,7 @@ def _table(expression: Expression) -> str:
             return texts[int(block.min())]
         (name, low, high), *others = ranges
         if (block == block[0]).all():
+            # The first variable makes no difference here.
             return halved(block[0], others)
         middle = low + len(block) // 2
         condition = f"(!{PREFIX}{name})" if isinstance(low, bool) else f"{PREFIX}{name} < {_literal(middle)}"
@@ -212,4 +225,5 @@ def _table(expression: Expression) -> str:
 
 
 def _range_of(variable: ProgramVariable) -> np.ndarray:
+    """All the values of a variable, as whole numbers or as truth values."""
     return np.arange(variable.low, variable.high + 1).astype(type(variable.low))
