@@ -161,7 +161,7 @@ class Modulus:
             most_terms = row_sizes(left).max(initial=0)
         if most_terms <= _EXACT_TERMS:
             return self._reduced(product(left, right))
-        if is_dense(left) and is_dense(right):
+        if is_dense(left):
             parts = (slice(start, start + _EXACT_TERMS) for start in range(0, left.shape[1], _EXACT_TERMS))
             return self._reduced(sum(self._multiply(left[:, part], right[part]) for part in parts))
         # SciPy is as quick in 64-bit integers, which hold 2^24 products: more than there can be states.

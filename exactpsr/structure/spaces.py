@@ -123,12 +123,13 @@ class Spaces:
         Residues show which are 0 or 1, and only the others are computed exactly.
         """
         nodes, place = self.tests.nodes(tests), {node: i for i, node in enumerate(self.test_span.nodes)}
-        if all(node in place for node in nodes):
-            columns = take_columns(self._test_columns, np.array([place[node] for node in nodes]))
-        else:
-            columns = transpose(self._coordinates(nodes))
         residues = self.modulus.image(SparseMatrix.from_rows(rows, self.outcomes.rank))
-        at_rows, at_tests, values = entries(self.modulus.multiply(residues, columns))
+        if all(node in place for node in nodes):
+            joint = self.modulus.multiply(residues, self._test_columns)
+            joint = take_columns(joint, np.array([place[node] for node in nodes]))
+        else:
+            joint = self.modulus.multiply(residues, transpose(self._coordinates(nodes)))
+        at_rows, at_tests, values = entries(joint)
         beliefs = list(map(self.outcomes.placed, rows))
         totals = [probability(self.system, belief) for belief in beliefs]
         is_certain = self.modulus.reduce(values - self.modulus.residues(totals)[at_rows]) == 0
@@ -172,5 +173,6 @@ class Spaces:
         """A column for each test of `test_span`: its outcome vector's weights in the basis of `outcomes`."""
         span = self.test_span
         if span.entries > MAX_STORED_ENTRIES:  # the whole vectors are too large to be held at once
+            self.suffixes.free_extensions()
             return transpose(self._coordinates(span.nodes))
         return transpose(stack([take_columns(span.vectors, span.basis.pivots)]))
