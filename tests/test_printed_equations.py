@@ -271,3 +271,21 @@ def test_latex_brackets_a_sum_unless_it_is_alone_in_a_fraction(run, tmp_path):
     for row, expected in [("(1+p)/3 (2-p)/3", r"\frac{p + 1}{3}"), ("1-p p", "-(p - 1)")]:
         (tmp_path / "coin.pomdp").write_text(model + row)
         assert expected in run("equations", str(tmp_path / "coin.pomdp"), "go a", "--format", "latex").stdout
+
+
+def test_latex_matrices_are_arrays_or_list_their_entries():
+    listening = r"\left(\begin{array}{cc} 0 & -\tfrac{51}{400} \\[2pt] 1 & 1 \end{array}\right)"
+    assert f"M_{{ao}} = {listening}" in equations("tiger", matrices=True).to_latex()
+    # Network's numbers are too long for an array that fits the page.
+    psr, wide = exactpsr.analyze("network", 0).psr, equations("network", matrices=True).to_latex()
+    row, column, above, below = re.search(
+        r"\(M_\{ao\}\)_\{(\d),(\d)\} = \\tfrac\{(\d+)\}\{(\d+)\}", wide
+    ).groups()
+    assert psr.M_ao(0, 0)[int(row) - 1, int(column) - 1] == sympy.Rational(above, below)
+
+
+def test_a_wide_latex_table_is_split_and_repeats_the_names(run):
+    latex = run("analyze", "paint", "4x3", "--rewards", "--memory", "auto", "--format", "latex").stdout
+    rows = [re.findall(r"\\mbox\{(.*?)\}", line) for line in latex.splitlines() if "paint" in line]
+    assert rows == [["paint", "4", "2", "2", "4", "0", "48", "160", "4", "4/3"], ["paint", "yes"]]
+    assert latex.count(r"\begin{tabular}") == 2

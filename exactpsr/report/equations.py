@@ -1,11 +1,14 @@
-"""Equations as text and as JSON. Each line of text that is not a comment can be typed back."""
+"""Equations as text and as JSON. Each line of text that is not a comment can be typed back.
+
+A `Projection` is one equation, which gives a test's prediction as a `Sum` of others, each with a coefficient.
+`sections.py` arranges them, and `names` holds the short names, such as q_1, that some predictions have there.
+"""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from typing import Any
 
 from flint import fmpq
@@ -21,18 +24,22 @@ from exactpsr.report.layout import (
     WIDTH,
     brief,
     clipped,
+    condition_record,
     condition_text,
     exact,
     is_long,
     listed,
+    signed_sum,
     table,
 )
-from exactpsr.report.sections import Section, ShortName, Statement, rounded_to, sections
+from exactpsr.report.sections import Section, ShortName, Statement, decimal_value, rounded_to, sections
 from exactpsr.verification.bounds.figures import float_above
 
 # Unless it is asked for everything, text shows so many terms in all, which is a few pages, and in one sum.
 _TERMS_IN_ALL, _TERMS_IN_A_SUM = 4_000, 60
-# More than the coefficients for a rounded model ever have.
+# In those terms, the room that an equation's left side takes, and a term with a long number.
+_LEFT_SIDE_TERMS, _LONG_TERM_TERMS = 2, 4
+# More significant digits than a rounded model's coefficients ever have, so that those are shown whole.
 _ALL_DIGITS = 60
 
 
@@ -48,7 +55,7 @@ class Style:
     matrices: bool = False
     # Tests with their names run together.
     compact: bool = False
-    # The coefficients are themselves decimals that only approximate.
+    # The equations are a rounded model's: the coefficients are decimals, and the sides are only near.
     is_rounded: bool = False
 
     def test(self, steps: Steps) -> str:
@@ -70,9 +77,7 @@ class Style:
     def is_approximate(self, values: Iterable[Scalar]) -> bool:
         """Whether an equation with these coefficients needs ≈."""
         decimals = ((value, self.decimal(value)) for value in values)
-        return self.is_rounded or any(
-            text and fmpq(*Decimal(text).as_integer_ratio()) != value for value, text in decimals
-        )
+        return self.is_rounded or any(text and decimal_value(text) != value for value, text in decimals)
 
     def remarks(self) -> list[str]:
         """What a reader must be told before the equations."""
@@ -98,11 +103,14 @@ def with_digits(item: Projection, digits: int) -> Projection:
     return replace(item, terms=terms, bound=float_above(bound))
 
 
-def signed(terms: Sum) -> Iterator[tuple[bool, Scalar, Steps]]:
-    """Each term as whether it is subtracted, the size of its coefficient, and its test."""
+def signed_terms(terms: Sum) -> Iterator[tuple[bool, Scalar, Steps]]:
+    """Each term as whether it is subtracted, its coefficient without that sign, and its test.
+
+    A coefficient with parameters has the sign of its numerator's leading term.
+    """
     for test, value in terms.items():
-        negative = (value if isinstance(value, fmpq) else value.numerator.leading_coefficient()) < 0
-        yield negative, -value if negative else value, test
+        is_negative = (value if isinstance(value, fmpq) else value.numerator.leading_coefficient()) < 0
+        yield is_negative, -value if is_negative else value, test
 
 
 def fills_pages(items: Sequence[Projection]) -> bool:
@@ -115,29 +123,28 @@ def is_abridged(projections: Projections, style: Style) -> bool:
     items = projections.items
     if style.full:
         return False
+    # Matrices are always shown whole, but their numbers may be shortened.
     if not style.matrices and (
-        fills_pages(items) or any(len(each.terms) > _TERMS_IN_A_SUM for each in items)
+        fills_pages(items) or any(len(item.terms) > _TERMS_IN_A_SUM for item in items)
     ):
         return True
-    has_long_numbers = not style.digits and any(
-        is_long(value) for each in items for value in each.terms.values()
-    )
-    return has_long_numbers or not projections.is_complete
+    coefficients = (value for item in items for value in item.terms.values())
+    return not projections.is_complete or (not style.digits and any(map(is_long, coefficients)))
 
 
 def _first_pages(items: Sequence[Projection]) -> list[Projection]:
     """As many equations as make a few pages."""
     total = 0
     for count, item in enumerate(items):
-        # A left side takes about the room of two terms, and a term with a long number that of four.
-        room_per_term = 4 if any(map(is_long, item.terms.values())) else 1
-        total += 2 + room_per_term * min(len(item.terms), _TERMS_IN_A_SUM)
+        room_per_term = _LONG_TERM_TERMS if any(map(is_long, item.terms.values())) else 1
+        total += _LEFT_SIDE_TERMS + room_per_term * min(len(item.terms), _TERMS_IN_A_SUM)
         if total > _TERMS_IN_ALL:
             return list(items[:count])
     return list(items)
 
 
 def equation_lines(projections: Projections, style: Style) -> list[str]:
+    """The text: remarks on the numbers, and then each section. Unless `full`, only the first few pages."""
     if not (style.full or style.matrices) and fills_pages(projections.items):
         projections = replace(projections, items=_first_pages(projections.items), is_complete=False)
     style = style.suited_to(projections)
@@ -151,6 +158,7 @@ def equation_lines(projections: Projections, style: Style) -> list[str]:
 
 
 def _section_lines(section: Section, style: Style) -> list[str]:
+    """One section, with its words as comments. A new prediction is written "after a o: q_1' = …"."""
     texts = [_statement_text(statement, section.names, style) for statement in section.statements]
     if section.is_start:
         return [f"# {section.heading}: {listed(texts, len(texts), None if style.full else WIDTH)}"]
@@ -167,6 +175,7 @@ def _section_lines(section: Section, style: Style) -> list[str]:
 
 
 def _matrix_lines(matrices: Matrices, style: Style) -> list[str]:
+    """A step's vector on one line, and its matrix as a table."""
     relation = _relation(matrices.entries, style)
     cells = [[_number(value, style) for value in row] for row in matrices.M_ao]
     return [
@@ -177,10 +186,13 @@ def _matrix_lines(matrices: Matrices, style: Style) -> list[str]:
 
 
 def _relation(coefficients: Iterable[Scalar], style: Style) -> str:
+    """The sign between the sides of an equation that has these coefficients."""
     return "≈" if style.is_approximate(coefficients) else "="
 
 
 def _statement_text(statement: Statement, names: Mapping[Steps, ShortName], style: Style) -> str:
+    """Such as "Pr(a o) = Pr(b o) = 1/2 - q_1"."""
+    # Several left sides are equal to each other without any coefficient.
     left = f" {_relation([], style)} ".join(_name(name, style) for name in statement.left)
     right = _quotient_text(statement.terms, statement.divisor, names, style)
     relation = "=" if statement.is_definition else _relation(statement.coefficients, style)
@@ -188,6 +200,8 @@ def _statement_text(statement: Statement, names: Mapping[Steps, ShortName], styl
 
 
 def _quotient_text(terms: Sum, divisor: Sum | None, names: Mapping[Steps, ShortName], style: Style) -> str:
+    """A sum or, with a divisor, the quotient of two. Brackets are left out around a lone prediction or 1."""
+
     def bracketed(part: Sum) -> str:
         text = _sum_text(part, names, style)
         return text if list(part.values()) == [1] else f"({text})"
@@ -196,13 +210,15 @@ def _quotient_text(terms: Sum, divisor: Sum | None, names: Mapping[Steps, ShortN
 
 
 def _sum_text(terms: Sum, names: Mapping[Steps, ShortName], style: Style) -> str:
+    """Such as "1/2 - 3 q_1". Unless `full`, a sum of many terms is cut."""
+
+    def term(size: Scalar, test: Steps) -> str:
+        return _factor(size, style) + _name(names.get(test, test), style) if test else _number(size, style)
+
     count = len(terms) if style.full else min(len(terms), _TERMS_IN_A_SUM)
-    text = ""
-    for is_negative, size, test in itertools.islice(signed(terms), count):
-        plus, minus = (" + ", " - ") if text else ("", "-")
-        text += minus if is_negative else plus
-        text += _factor(size, style) + _name(names.get(test, test), style) if test else _number(size, style)
-    return f"{text} + … ({len(terms) - count:,} more terms)" if count < len(terms) else text or "0"
+    first = itertools.islice(signed_terms(terms), count)
+    text = "".join(signed_sum((is_negative, term(size, test)) for is_negative, size, test in first))
+    return f"{text} + … ({len(terms) - count:,} more terms)" if count < len(terms) else text
 
 
 def _factor(value: Scalar, style: Style) -> str:
@@ -215,11 +231,13 @@ def _factor(value: Scalar, style: Style) -> str:
 
 
 def _number(value: Scalar, style: Style) -> str:
+    """A coefficient. A function that is cut short gets brackets, so that it is clear where it ends."""
     text = style.decimal(value) or brief(value, style.full)
     return f"({text})" if text.endswith("…") else text
 
 
 def _name(name: Steps | ShortName, style: Style) -> str:
+    """A prediction, as "Pr(a o)", or as "q_1" or "q_1'" if it has a short name."""
     if isinstance(name, ShortName):
         return f"{name.letter}_{name.number}'" if name.is_new else f"{name.letter}_{name.number}"
     return f"Pr({style.test(name)})"
@@ -231,7 +249,7 @@ def equation_text(test: Steps, terms: Sum, style: Style) -> str:
 
 
 def sides_text(alphabet: Alphabet, sides: Sequence[Side], full: bool) -> str:
-    """An equation as it was parsed, with every test written out."""
+    """An equation as it was parsed, with every test written out. Unless `full`, long sides are cut."""
 
     def named(terms: Terms) -> Sum:
         return {alphabet.steps(test): value for test, value in terms.items()}
@@ -246,11 +264,9 @@ def sides_text(alphabet: Alphabet, sides: Sequence[Side], full: bool) -> str:
 
 
 def equation_records(projections: Projections, style: Style) -> Iterator[dict[str, Any]]:
-    """One record for each equation or, for matrices, for each memory and step."""
+    """The JSON: one record for each equation or, for matrices, for each memory and step."""
     style = replace(style.suited_to(projections), full=True)
-    shared: dict[str, Any] = {"digits": style.digits} if style.digits else {}
-    if projections.condition:
-        shared["condition"] = projections.condition.clauses("!=")
+    shared = {**({"digits": style.digits} if style.digits else {}), **condition_record(projections.condition)}
 
     def number(value: Scalar) -> str:
         return style.decimal(value) or exact(value)

@@ -1,18 +1,22 @@
 """Pieces of LaTeX mathematics, and a rule for breaking them into lines that fit an article's page.
 
-Only amsmath is needed. Users' names are always text, never commands.
+`code` is LaTeX for math mode. Only amsmath is needed. Users' names are always text, never commands.
 """
-
-from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
 
 from flint import fmpq, fmpq_mpoly
 
+from exactpsr.report.layout import signed_sum
+
 # In characters, as `width` counts them. The article class has 345 pt for a line, and a digit takes 5 pt.
 LINE_WIDTH = 67
 THIN_SPACE = r"\,"
+# What begins a continued line, and its width.
+_CONTINUATION, _CONTINUATION_WIDTH = r"\qquad {}", 4
+# Up to 24 characters of a word, which is about a third of a line, and the spaces after them.
+_WORD = re.compile(r"\S{1,24}\s*")
 
 # Signs are written in math mode, which TeX and notebooks read alike.
 _SIGNS = {sign: f"\\{sign}" for sign in "#$%&_{}"} | {
@@ -28,10 +32,13 @@ _SIGNS = {sign: f"\\{sign}" for sign in "#$%&_{}"} | {
     "×": r"{\times}",
     "…": r"{\ldots}",
 }
-# A run of characters that TeX prints as they are, or else one other. It would make a dash of two hyphens.
+# A run of characters that TeX prints as they are, or else one other. Two hyphens would print as a dash.
 _PLAIN_OR_SIGN = re.compile(r"((?:[A-Za-z0-9 .,:;+*/=()\[\]@?!]|-(?!-))+)|(.)", re.DOTALL)
+# Code that prints nothing of its own.
 _MARKUP = re.compile(r"\\(text|mathit|mathsf|t?frac|big[lr]?|,)|(?<!\\)[{}^_]")
+# What prints about twice as wide as a digit: any other command, a capital, m, w, and some signs.
 _WIDE = re.compile(r"\\[A-Za-z]+|[A-Zmw+=@]")
+# A parameter with one of these names is printed as that letter.
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
 )
@@ -47,15 +54,15 @@ def broken(pieces: Iterable[str]) -> list[str]:
     lines, used = [""], 0
     for piece in pieces:
         if used and used + width(piece) > LINE_WIDTH:
-            lines.append(r"\qquad {}")
-            used = 4  # the width of that indent
+            lines.append(_CONTINUATION)
+            used = _CONTINUATION_WIDTH
         lines[-1] += piece
         used += width(piece)
     return lines
 
 
 def text(characters: str) -> str:
-    """Any text. What TeX's fonts may lack is shown by its code point."""
+    """The code for any text. A character that TeX's fonts may lack is shown by its code point."""
     return "".join(
         rf"\text{{{plain}}}" if plain else _SIGNS.get(sign) or rf"\text{{[U+{ord(sign):04X}]}}"
         for plain, sign in _PLAIN_OR_SIGN.findall(characters)
@@ -64,7 +71,7 @@ def text(characters: str) -> str:
 
 def words(sentence: str) -> list[str]:
     """Text in pieces, so that a line may break at any space, or within a very long word."""
-    return list(map(text, re.findall(r"\S{1,24}\s*", sentence)))
+    return list(map(text, _WORD.findall(sentence)))
 
 
 def digits(number: str) -> str:
@@ -74,7 +81,7 @@ def digits(number: str) -> str:
 
 
 def fraction(above: object, below: object, small: bool = False) -> str:
-    """`above` over `below`, or alone if that is 1."""
+    """`above` over `below`, or alone if that is 1. A `small` fraction is no taller than a line of text."""
     return str(above) if str(below) == "1" else rf"\{'tfrac' if small else 'frac'}{{{above}}}{{{below}}}"
 
 
@@ -90,15 +97,6 @@ def parameter(name: str) -> str:
         return f"{match[1]}_{{{match[2]}}}"
     escaped = name.replace("_", r"\_")
     return name if len(name) == 1 else rf"\mathit{{{escaped}}}"
-
-
-def signed_sum(terms: Iterable[tuple[bool, str]]) -> list[str]:
-    """Each term with its sign in front, given whether it is subtracted. An empty sum is 0."""
-    pieces: list[str] = []
-    for is_negative, term in terms:
-        plus, minus = (" + ", " - ") if pieces else ("", "-")
-        pieces.append((minus if is_negative else plus) + term)
-    return pieces or ["0"]
 
 
 def polynomial(value: fmpq_mpoly) -> list[str]:

@@ -1,9 +1,9 @@
 """Equations as LaTeX that fits an article's page. Nothing that they mean is left to a comment.
 
-A statement is a list of pieces of code, between which its line may break.
+A statement or a sum is a list of *pieces* of code, between which its line may break. A *block* is one
+`align*` environment. An *alias* is a short name, such as t₁, for a test, a number or a polynomial that is too
+wide for its place. Widths are in characters, as `latex.width` counts them.
 """
-
-from __future__ import annotations
 
 import functools
 import itertools
@@ -13,19 +13,24 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from flint import fmpq, fmpq_mpoly, fmpz
+from flint import fmpq, fmpz
 
 from exactpsr.algebra.sparse import Scalar
 from exactpsr.model.alphabet import Steps
 from exactpsr.projection.equations import Projections
 from exactpsr.projection.update_rule import Matrices, Sum
 from exactpsr.report import latex
-from exactpsr.report.equations import Style, is_abridged, signed
+from exactpsr.report.equations import Style, is_abridged, signed_terms
 from exactpsr.report.latex import LINE_WIDTH, THIN_SPACE, broken, width, words
+from exactpsr.report.layout import Factors, factored, signed_sum
 from exactpsr.report.sections import Section, ShortName, Statement, sections
 
 # A wider coefficient or test gets an alias, so that the two always fit on one line.
 _WIDEST_FACTOR = 28
+# `width` counts the spaces around a polynomial's signs, so a product prints narrower than it counts.
+_WIDEST_PRODUCT = _WIDEST_FACTOR + 4
+# A long number's definition may break after every so many digits, so three such pieces fill a line.
+_DIGITS_IN_A_PIECE = 20
 # What a left side such as `q_1' =` or `M_ao =` leaves of a line.
 _WIDEST_RIGHT_SIDE = LINE_WIDTH - 12
 # The rows of a matrix that fit on a page beside its heading.
@@ -57,6 +62,7 @@ def notebook_equations(projections: Projections, style: Style) -> str | None:
 
 
 def _aligned(lines: Iterable[str], environment: str) -> str:
+    """The lines, flush left, in one environment of amsmath."""
     rows = " \\\\\n".join(f"& {_NEXT_WORD.sub('', line).strip()}" for line in lines)
     return f"\\begin{{{environment}}}\n{rows}\n\\end{{{environment}}}"
 
@@ -66,10 +72,11 @@ class _LatexWriter:
 
     def __init__(self, projections: Projections, style: Style) -> None:
         self.projections, self.style = projections, replace(style.suited_to(projections), full=True)
+        # From the pieces of each definition to its alias.
         self.aliases: dict[tuple[str, ...], str] = {}
 
     def blocks(self) -> list[list[str]]:
-        """The lines of each block."""
+        """The lines of each block. They hold remarks, the sections, any condition, and the aliases."""
         blocks = [[line for remark in self.style.remarks() for line in broken(words(remark))]]
         for section in sections(self.projections, self.style.matrices):
             lines = self.section(section)
@@ -87,6 +94,7 @@ class _LatexWriter:
         return list(filter(None, blocks))
 
     def section(self, section: Section) -> list[str]:
+        """The lines of one section. In an update rule, short statements share a line."""
         heading = section.heading
         if section.steps:
             after = f"After {', '.join(map(self.style.test, section.steps))}"
@@ -94,7 +102,7 @@ class _LatexWriter:
         if section.matrices:
             return broken(words(f"{heading}:")) + self.matrices(section.matrices)
         statements = [self.statement(statement, section.names) for statement in section.statements]
-        if section.formula:
+        if section.formula:  # it is plain text, such as "q = (1, q_1, ..., q_12)"
             formula = re.sub(r"_(\w+)", r"_{\1}", section.formula).replace("...", r"\ldots")
             title = broken([*words(f"{heading} "), formula])
         else:
@@ -104,6 +112,7 @@ class _LatexWriter:
         return title + [line for pieces in statements for line in broken(pieces)]
 
     def statement(self, statement: Statement, names: Mapping[Steps, ShortName]) -> list[str]:
+        """The pieces of one statement."""
         *others, last = map(self.name, statement.left)
         relation = " = " if statement.is_definition else self.relation(statement.coefficients)
         left = [name + self.relation([]) for name in others] + [last + relation]
@@ -114,37 +123,44 @@ class _LatexWriter:
         numerator, denominator = "".join(above), "".join(below)
         if max(width(numerator), width(denominator)) <= _WIDEST_RIGHT_SIDE:
             return [*left[:-1], left[-1] + latex.fraction(numerator, denominator)]
+        # The fraction would not fit, so it is written with a slash, and may break between terms.
         if list(statement.divisor.values()) != [1]:
             below = _in_brackets(below)
         return [*left, *_in_brackets(above), rf"\big/{below[0]}", *below[1:]]
 
     def relation(self, coefficients: Iterable[Scalar]) -> str:
+        """The sign between the sides of an equation that has these coefficients."""
         return r" \approx " if self.style.is_approximate(coefficients) else " = "
 
     def matrices(self, matrices: Matrices) -> list[str]:
         """`M_ao` and `m_ao`: side by side if they fit, and else one after the other."""
         relation = self.relation(matrices.entries)
-        big, small = (
-            [["".join(self.sum({Steps(): value} if value else {}, {})) for value in row] for row in rows]
-            for rows in (matrices.M_ao, [[value] for value in matrices.m_ao])
-        )
-        lines = _matrix_lines("M", big, relation) + _matrix_lines("m", small, relation)
+        matrix = [list(map(self.entry, row)) for row in matrices.M_ao]
+        column = [[self.entry(value)] for value in matrices.m_ao]
+        lines = _matrix_lines("M", matrix, relation) + _matrix_lines("m", column, relation)
         # The second left side and the gap before it take a quarter of the line.
-        are_narrow = _array_width(big) + _array_width(small) <= _WIDEST_RIGHT_SIDE - LINE_WIDTH // 4
-        if are_narrow and len(big) <= _TALLEST_MATRIX:
+        are_narrow = _array_width(matrix) + _array_width(column) <= _WIDEST_RIGHT_SIDE - LINE_WIDTH // 4
+        if are_narrow and len(matrix) <= _TALLEST_MATRIX:
             return [lines[0] + _STATEMENT_GAP + lines[1].removeprefix(_INDENT)]
         return lines
 
+    def entry(self, value: Scalar) -> str:
+        """A number in a matrix, with its sign. It is written as a sum that has only a constant."""
+        return "".join(self.sum({Steps(): value} if value else {}, {}))
+
     def sum(self, terms: Sum, names: Mapping[Steps, ShortName]) -> list[str]:
+        """A piece for each term, with its sign. `names` has the short names of some predictions."""
+
         def term(size: Scalar, test: Steps) -> str:
             if not test:
                 return self.number(size)
             factor = "" if size == 1 else self.number(size) + THIN_SPACE
             return factor + self.name(names.get(test, test))
 
-        return latex.signed_sum((is_negative, term(size, test)) for is_negative, size, test in signed(terms))
+        return signed_sum((is_negative, term(size, test)) for is_negative, size, test in signed_terms(terms))
 
     def name(self, name: Steps | ShortName) -> str:
+        """A prediction, as Pr(test) or by its short name."""
         if isinstance(name, ShortName):
             prime = "'" if name.is_new else ""
             return f"{name.letter}{prime}_{{{name.number}}}"
@@ -160,12 +176,11 @@ class _LatexWriter:
             return self.numeral(decimal)
         if isinstance(value, fmpq):
             return latex.fraction(self.numeral(str(value.p)), self.numeral(str(value.q)), small=True)
-        (size, above), (divisor, below) = value.numerator.factor(), value.denominator.factor()
-        constant = size / divisor
+        constant, above, below = factored(value)
         denominator = self.product(constant.q, below, in_fraction=True)
         return latex.fraction(self.product(constant.p, above, in_fraction=denominator != "1"), denominator)
 
-    def product(self, constant: fmpz, factors: Sequence[tuple[fmpq_mpoly, int]], in_fraction: bool) -> str:
+    def product(self, constant: fmpz, factors: Factors, in_fraction: bool) -> str:
         """A whole number times powers of polynomials. A sum that is alone in a fraction needs no brackets."""
         is_alone = in_fraction and constant == 1 and [exponent for _, exponent in factors] == [1]
         pieces = [self.numeral(str(constant))] if constant != 1 or not factors else []
@@ -174,22 +189,21 @@ class _LatexWriter:
             pieces.append(
                 latex.power(f"({base})" if len(factor) > 1 and not is_alone else base, int(exponent))
             )
-        # Operators are counted with the spaces around them, so a product is narrower than its count.
-        if width(code := THIN_SPACE.join(pieces)) <= _WIDEST_FACTOR + 4:
+        if width(code := THIN_SPACE.join(pieces)) <= _WIDEST_PRODUCT:
             return code
         expanded = constant * functools.reduce(operator.mul, (base**power for base, power in factors))
         return self.alias("f", latex.polynomial(expanded))
 
     def numeral(self, digits: str) -> str:
-        """A whole number or a decimal."""
+        """A whole number or a decimal, such as 1.5e-9, or an alias for it if it is too wide."""
         if width(code := latex.digits(digits)) <= _WIDEST_FACTOR:
             return code
         mantissa, letter, exponent = digits.partition("e")
-        *pieces, last = textwrap.wrap(mantissa, 20)
+        *pieces, last = textwrap.wrap(mantissa, _DIGITS_IN_A_PIECE)
         return self.alias("n", [*pieces, latex.digits(last + letter + exponent)])
 
     def alias(self, letter: str, pieces: Sequence[str]) -> str:
-        """A short name for the pieces, which is the same each time."""
+        """A short name with this letter, to be defined by these pieces. Equal pieces get one name."""
         return self.aliases.setdefault(tuple(pieces), rf"\mathsf{{{letter}}}_{{{len(self.aliases) + 1}}}")
 
 
@@ -205,8 +219,9 @@ def _matrix_lines(symbol: str, cells: Sequence[Sequence[str]], relation: str) ->
         body = r" \\[2pt] ".join(map(" & ".join, cells))
         array = rf"\left(\begin{{array}}{{{'c' * columns}}} {body} \end{{array}}\right)"
         return [f"{_INDENT}{symbol}_{{ao}}{relation}{array}"]
+    subscript = "{},{}" if symbol == "M" else "{}"  # the vector's entries have only a row
     statements = [
-        [f"({symbol}_{{ao}})_{{{f'{i},{j}' if symbol == 'M' else i}}}{relation}{cell}"]
+        [f"({symbol}_{{ao}})_{{{subscript.format(i, j)}}}{relation}{cell}"]
         for i, row in enumerate(cells, 1)
         for j, cell in enumerate(row, 1)
         if cell != "0"
@@ -215,6 +230,7 @@ def _matrix_lines(symbol: str, cells: Sequence[Sequence[str]], relation: str) ->
 
 
 def _in_brackets(pieces: list[str]) -> list[str]:
+    """The same pieces, of which the first opens a bracket and the last closes it."""
     pieces = [rf"\bigl({pieces[0]}", *pieces[1:]]
     return [*pieces[:-1], rf"{pieces[-1]}\bigr)"]
 

@@ -109,6 +109,15 @@ def listed(items: Iterable[object], total: int, width: int | None) -> str:
     return ", ".join(fitting)
 
 
+def signed_sum(terms: Iterable[tuple[bool, str]]) -> list[str]:
+    """Each term with its sign in front, given whether it is subtracted, as in ["-1", " + q"]."""
+    pieces: list[str] = []
+    for is_negative, term in terms:
+        plus, minus = (" + ", " - ") if pieces else ("", "-")
+        pieces.append((minus if is_negative else plus) + term)
+    return pieces or ["0"]
+
+
 def rank_list(ranks: Sequence[int], times: str = " × ") -> str:
     """Memories' ranks, lowest first, as in "1,1,2". In a long list, `52 × 16` is sixteen of rank 52."""
     if len(ranks) <= _MOST_RANKS:

@@ -1,9 +1,7 @@
 """Projection equations as a Python module that needs only the standard library.
 
-Users' names enter it only as string literals.
+Users' names enter it only as string literals, so no name can run as code. Each function here returns source.
 """
-
-from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable
@@ -16,6 +14,9 @@ from exactpsr.model.predictions import prediction
 from exactpsr.model.psr import PredictiveModel
 from exactpsr.projection.equations import Projection, Projections
 from exactpsr.verification.bounds.figures import at_most
+
+# Python refuses a decimal literal of over 4,300 digits, or about 14,000 bits, but not a hexadecimal one.
+_MOST_DECIMAL_BITS = 10_000
 
 _HEAD = '''"""Exact projection equations, written by exactpsr. A test is its names with spaces between."""
 
@@ -75,6 +76,7 @@ def equations_python(projections: Projections) -> str:
 
 
 def _equation_line(item: Projection) -> str:
+    """One entry of the table of equations, with a comment on where it holds."""
     terms = _mapping((str(test), _number(value)) for test, value in item.terms.items())
     where = "every hidden state" if item.in_every_state else "possible histories"
     within = f", to within {at_most(item.bound)}" if item.bound else ""
@@ -109,11 +111,12 @@ def _mapping(pairs: Iterable[tuple[str, str]]) -> str:
 
 
 def _integer(value: fmpz) -> str:
-    # Python refuses a decimal literal of over 4,300 digits, but not a hexadecimal one.
-    return str(value) if value.bit_length() < 10_000 else hex(int(value))
+    """A literal of any length."""
+    return str(value) if value.bit_length() < _MOST_DECIMAL_BITS else hex(int(value))
 
 
 def _number(value: Scalar) -> str:
+    """A `Fraction`, or a quotient of polynomials in the dict `parameters`."""
     if isinstance(value, fmpq):
         parts = [value.p] if value.q == 1 else [value.p, value.q]
         return f"Fraction({', '.join(map(_integer, parts))})"
@@ -122,6 +125,7 @@ def _number(value: Scalar) -> str:
 
 
 def _polynomial(polynomial: fmpq_mpoly) -> str:
+    """A polynomial in the dict `parameters`."""
     names, terms = polynomial.context().names(), []
     for powers, coefficient in polynomial.terms():
         used = ((name, power) for name, power in zip(names, powers, strict=True) if power)

@@ -1,6 +1,14 @@
-"""Equations arranged as a paper shows them. Text and LaTeX are both written from these sections."""
+"""Equations arranged as a paper shows them. Text and LaTeX are both written from these sections.
 
-from __future__ import annotations
+Single equations are only grouped by where they hold. A rule has such sections for each memory:
+
+    The state is the predictions of the core tests      q_1 = Pr(listen tiger-left)
+    At the start                                        q_1 = 1/2
+    The rule holds in every hidden state; other steps cannot happen.
+    After listen tiger-left                             q_1' = (-51/400 + q_1)/q_1
+
+Steps that lead to the same new predictions share a section, and equal right sides share a statement.
+"""
 
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -27,7 +35,7 @@ _LONGEST_ROW = 5
 
 
 class ShortName(NamedTuple):
-    """q_1 or, after a step, q_1'."""
+    """The name of a core test's prediction: q_1 or, for its new value after a step, q_1'."""
 
     letter: str
     number: int
@@ -67,7 +75,12 @@ class Section:
 
 def rounded_to(digits: int, value: Scalar) -> fmpq:
     """The nearest decimal of so many significant digits, for a model without parameters."""
-    return fmpq(*Decimal(approximately(value, digits)).as_integer_ratio())
+    return decimal_value(approximately(value, digits))
+
+
+def decimal_value(text: str) -> fmpq:
+    """The exact value of a decimal such as "1.5e-9"."""
+    return fmpq(*Decimal(text).as_integer_ratio())
 
 
 def sections(projections: Projections, matrices: bool = False) -> Iterator[Section]:
@@ -83,6 +96,7 @@ def sections(projections: Projections, matrices: bool = False) -> Iterator[Secti
 
 
 def _heading(projections: Projections, item: Projection) -> str:
+    """The heading of a single equation: its memory, if there are memories, and where it holds."""
     psr = projections.psr
     memory = f"memory {psr.alphabet.show_memory(item.memory)}: " if psr.scheme.length else ""
     return memory + _validity(projections, [item])
@@ -105,30 +119,18 @@ def _validity(projections: Projections, items: Sequence[Projection]) -> str:
 def _memory_sections(projections: Projections, rule: MemoryRule, matrices: bool) -> Iterator[Section]:
     """The state at one memory, its value at the start, where the rule holds, and what each step does."""
     psr, letter = projections.psr, short_name_letter(projections.psr.system)
+    # The prediction of the empty test is always 1, so it needs no name.
     names = {test: ShortName(letter, number) for number, test in enumerate(filter(None, rule.core), 1)}
-    is_rounded = rule.equations[0].bound is not None
-
-    the = f"At the memory {psr.alphabet.show_memory(rule.memory)}, the" if psr.scheme.length else "The"
-    definitions = [Statement([name], {test: ONE}, is_definition=True) for test, name in names.items()]
-    if matrices:
-        entries = [f"{letter}_{names[test].number}" if test else "1" for test in rule.core]
-        if len(entries) > _LONGEST_ROW:
-            entries[2:-1] = ["..."]
-        yield Section(f"{the} row is", definitions, formula=f"q = ({', '.join(entries)})")
-    else:
-        yield Section(
-            f"{the} state is {'the predictions of the core tests' if names else 'known.'}", definitions
-        )
-
+    is_rounded, show_memory = rule.equations[0].bound is not None, psr.alphabet.show_memory
+    opening = f"At the memory {show_memory(rule.memory)}, the" if psr.scheme.length else "The"
+    yield _state_section(opening, rule.core, names, matrices)
     if rule.start and names:
-        values = (rounded_to(_START_DIGITS, value) if is_rounded else value for value in rule.start)
+        values = [rounded_to(_START_DIGITS, value) if is_rounded else value for value in rule.start]
+        start = dict(zip(rule.core, values, strict=True))
         statements = [
-            Statement([names[test]], {Steps(): value} if value else {})
-            for test, value in zip(rule.core, values, strict=True)
-            if test
+            Statement([names[test]], {Steps(): start[test]} if start[test] else {}) for test in names
         ]
         yield Section("At the start", _merged(statements), is_start=True)
-
     validity = _validity(projections, rule.equations)
     if is_rounded:
         validity += ", in each numerator and each denominator"
@@ -137,34 +139,49 @@ def _memory_sections(projections: Projections, rule: MemoryRule, matrices: bool)
     if projections.omits_zeros:
         validity += ", and new predictions that are not given are 0"
     yield Section(f"The rule {validity}.")
-
     for alike in _alike(rule.steps, _matrices_key if matrices else _quotients_key):
         first, steps = alike[0], [each.step for each in alike]
-        heading = (
-            f"the memory is then {psr.alphabet.show_memory(first.next_memory)}" if first.next_memory else ""
-        )
+        heading = f"the memory is then {show_memory(first.next_memory)}" if first.next_memory else ""
         if matrices:
             yield Section(heading, steps=steps, matrices=first.matrices())
         else:
             yield Section(heading, _update_statements(alike, letter), names, steps)
 
 
+def _state_section(
+    opening: str, core: list[Steps], names: Mapping[Steps, ShortName], matrices: bool
+) -> Section:
+    """What each short name stands for. For `matrices`, also the row that they make, in which ε gives a 1."""
+    definitions = [Statement([name], {test: ONE}, is_definition=True) for test, name in names.items()]
+    if not matrices:
+        state = "the predictions of the core tests" if names else "known."
+        return Section(f"{opening} state is {state}", definitions)
+    entries = [f"{names[test].letter}_{names[test].number}" if test else "1" for test in core]
+    if len(entries) > _LONGEST_ROW:
+        entries[2:-1] = ["..."]
+    return Section(f"{opening} row is", definitions, formula=f"q = ({', '.join(entries)})")
+
+
 def _quotients(rule: StepRule) -> dict[int, tuple[Sum, Sum | None]]:
-    """The new prediction of each core test but ε, by its number."""
+    """The new prediction of each core test but ε, by its number: a sum, and its divisor if it has one."""
     return {rule.next_numbers[test]: rule.quotient(test) for test in rule.joint if test}
 
 
 def _sum_key(terms: Sum) -> Hashable:
-    """Equal for equal sums. Text is far quicker to hash than a fraction."""
+    """A key that is equal for equal sums. It holds text, which is far quicker to hash than a fraction."""
     return tuple(terms), tuple(map(str, terms.values()))
 
 
 def _matrices_key(rule: StepRule) -> Hashable:
+    """A key that is equal for steps with the same matrix and vector."""
     return repr(rule.matrices())
 
 
 def _quotients_key(rule: StepRule) -> Hashable:
-    """Equal for equal `_quotients`. Their one divisor can be long, so it stands only once."""
+    """A key that is equal for steps with the same new predictions.
+
+    Every divisor of a step is its probability, which can be long, so the key holds that only once.
+    """
     quotients = _quotients(rule)
     sums = tuple((number, _sum_key(terms), divisor is None) for number, (terms, divisor) in quotients.items())
     return sums, _sum_key(rule.chance) if any(divisor for _, divisor in quotients.values()) else None
@@ -183,7 +200,7 @@ def _update_statements(alike: Sequence[StepRule], letter: str) -> list[Statement
 
 
 def _alike(rules: Sequence[StepRule], content: Callable[[StepRule], Hashable]) -> list[list[StepRule]]:
-    """The steps in groups that have the same content and the same next memory."""
+    """The steps in groups that have the same next memory and the same `content`, which gives a key."""
     groups: dict[tuple[str | None, Hashable], list[StepRule]] = {}
     for rule in rules:
         groups.setdefault((rule.next_memory, content(rule)), []).append(rule)
@@ -191,9 +208,9 @@ def _alike(rules: Sequence[StepRule], content: Callable[[StepRule], Hashable]) -
 
 
 def _merged(statements: Sequence[Statement]) -> list[Statement]:
-    """One statement for each different right side, with the zeros last."""
+    """One statement for each different right side, as in "q_1 = q_2 = 1/2", with the zeros last."""
     merged: dict[Hashable, Statement] = {}
-    for left, terms, divisor, _ in statements:
-        key = _sum_key(terms), divisor and _sum_key(divisor)
-        merged.setdefault(key, Statement([], terms, divisor)).left.extend(left)
+    for statement in statements:
+        key = _sum_key(statement.terms), _sum_key(statement.divisor or {})
+        merged.setdefault(key, statement._replace(left=[])).left.extend(statement.left)
     return sorted(merged.values(), key=lambda statement: not statement.terms)
