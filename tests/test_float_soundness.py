@@ -70,8 +70,7 @@ def test_the_true_distance_lies_between_the_bounds(case, factor, as_sparse):
 def test_every_guess_gives_a_valid_bound(case):
     system, candidate, horizon = case
     aligner = Aligner(system, IntervalModel.of_system(system), linear(candidate), horizon)
-    with np.errstate(all="ignore"), pytest.MonkeyPatch.context() as patch:
-        patch.setattr("exactpsr.verification.search.alignment._MAX_QUICK_DENSE_STATES", 0)
+    with np.errstate(all="ignore"):
         bounds = [*aligner.quick_bounds(), *aligner.fitted_bounds()]
     assert min(bounds) >= brute_force_distance(system, candidate, horizon)
 

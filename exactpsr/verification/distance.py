@@ -1,8 +1,9 @@
 """Verified, refuted or undecided: a candidate's distance from a model, judged by proved bounds.
 
-Upper bounds come from guesses at how the two models' states correspond, and lower bounds from guesses at
-where they differ. The guesses are made in `search/` and proved in `bounds/`. Here the bounds meet the
-tolerance, in exact numbers.
+The *distance* is the largest sum of the errors in the probabilities of all sequences of one length, under any
+policy and up to the horizon. Upper bounds come from guesses at how the two models' states correspond. Lower
+bounds come from single sequences, or from policies under which many small errors add up. The guesses are made
+in `search/` and proved in `bounds/`. Here the bounds meet the tolerance, in exact numbers.
 """
 
 from __future__ import annotations
@@ -18,15 +19,13 @@ from flint import fmpq
 
 from exactpsr import limits
 from exactpsr.algebra.intervals import has_ieee_arithmetic
-from exactpsr.algebra.sparse import exact_value, nearest_float, rational
+from exactpsr.algebra.sparse import exact_value, nearest_float
 from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.certificate.encoding import Record
 from exactpsr.certificate.judgement import Outcome, Witness, error_of
-from exactpsr.model.alphabet import Word
 from exactpsr.model.float_process import explicit_process
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.matching import matched
-from exactpsr.model.predictions import prediction
 from exactpsr.model.system import LinearSystem, require_hidden_states, require_numbers
 from exactpsr.progress import announce
 from exactpsr.verification.bounds.figures import (
@@ -38,7 +37,6 @@ from exactpsr.verification.bounds.figures import (
     in_full,
 )
 from exactpsr.verification.bounds.interval_model import IntervalModel
-from exactpsr.verification.bounds.lower import ExactCandidate
 from exactpsr.verification.distance_certificates import MAX_CERTIFIED_ENTRIES, DistanceClaim
 from exactpsr.verification.judgements import Diagnosis, FloatJudgement, ModelJudgement, Question
 from exactpsr.verification.search.alignment import Aligner
@@ -46,17 +44,15 @@ from exactpsr.verification.search.diagnoses import improper_probabilities, struc
 from exactpsr.verification.search.plans import summed_errors
 from exactpsr.verification.search.sampling import SampledRuns
 from exactpsr.verification.search.sequences import SequenceErrors
+from exactpsr.verification.witnesses import Witnesses
 
 # Once an upper bound is this small and within the tolerance, a smaller one would tell the user nothing more.
 _SMALL_ENOUGH_BOUND = 1e-7
 # A candidate looks right if no step is found to be off by more than this, which rounding can explain.
 _MAX_ROUNDING_STEP_ERROR = 1e-10
-# A longer sequence counts as worse only if its error is larger by this factor, and so not just by rounding.
-_MIN_WORSE_RATIO = 1 + 1e-6
-# Exact values grow by some 16 digits a step, so a sequence longer than this is evaluated only if it refutes.
-_MAX_WORST_LENGTH = 1_000
-# Floats can overstate an error, so this many sequences that seem to refute are evaluated exactly.
-_WITNESSES_TRIED = 3
+# A verified candidate's worst sequence is only reported, so the search for it gets this many multiplications
+# for each history that it keeps. That reaches the horizon 100 on a dense model of 100 states and 100 letters.
+_REPORTING_WORK = 3e8
 
 _NO_IEEE = (
     "no bound can be proved, because this process flushes tiny floats to zero or does not round to nearest; "
@@ -113,16 +109,17 @@ class Comparison:
             return ModelJudgement(
                 verdict="undecided", summary=_NO_IEEE, horizon=self.horizon, tolerance=self.float_tolerance
             )
-        bounds = self._quick_bounds()
-        # Both remaining searches are slow, so the one that is likelier to decide comes first.
-        if all(finding.size < _MAX_ROUNDING_STEP_ERROR for finding in self._search.step_errors):
-            searches = self._with_fitted_maps, self._with_summed_errors
-        else:
-            searches = self._with_summed_errors, self._with_fitted_maps
-        for tighten in searches:
-            if self._outcome(bounds) == "undecided":
-                bounds = tighten(bounds, self.float_tolerance)
-        return self._judgement(bounds)
+        witnesses = self._witnesses(refuting=self.float_tolerance)
+        bounds = DistanceBounds(error_of(witnesses.worst), self._quick_upper_bound)
+        # Fitting a map and summing errors are both slow, so the one that is likelier to decide comes first.
+        looks_right = all(each.size < _MAX_ROUNDING_STEP_ERROR for each in witnesses.search.step_errors)
+        if looks_right and self._outcome(bounds) == "undecided":
+            bounds = bounds._replace(upper=self._best_upper_bound)
+        if self._outcome(bounds) == "undecided":
+            bounds = self._with_summed_errors(bounds, witnesses.search, enough=self.float_tolerance)
+        if self._outcome(bounds) == "undecided":
+            bounds = bounds._replace(upper=self._best_upper_bound)
+        return self._judgement(bounds, witnesses)
 
     @np.errstate(all="ignore")
     def is_quickly_verified(self) -> bool:
@@ -134,31 +131,48 @@ class Comparison:
         """The bounds from every search, unless the quick ones verify the candidate."""
         if not has_ieee_arithmetic():
             return DistanceBounds(fmpq(0), math.inf)
-        bounds = self._quick_bounds()
+        witnesses = self._witnesses(refuting=math.inf)
+        bounds = DistanceBounds(error_of(witnesses.worst), self._quick_upper_bound)
         if self._outcome(bounds) == "verified":
             return bounds
-        return self._with_fitted_maps(self._with_summed_errors(bounds, LARGEST_DISTANCE), 0)
+        bounds = self._with_summed_errors(bounds, witnesses.search, enough=LARGEST_DISTANCE)
+        return bounds._replace(upper=self._best_upper_bound)
 
     # The bounds
 
-    def _quick_bounds(self) -> DistanceBounds:
-        """From below, the worst single sequence found. From above, the best direct guess at a map."""
-        return DistanceBounds(error_of(self._worst), self._quick_upper_bound)
-
     @cached_property
     def _quick_upper_bound(self) -> float:
+        """The least bound from the direct guesses at a map."""
         announce("bounding the distance")
         return _least(self.aligner.quick_bounds(), min(self.float_tolerance, _SMALL_ENOUGH_BOUND))
 
-    def _with_fitted_maps(self, bounds: DistanceBounds, enough: float) -> DistanceBounds:
-        """With a smaller upper bound, if one is found. The search stops once it is below `enough`."""
+    @cached_property
+    def _best_upper_bound(self) -> float:
+        """The least bound from the direct guesses and from a fitted map."""
         announce("fitting the candidate's states to the model's")
-        return bounds._replace(upper=min(bounds.upper, _least(self.aligner.fitted_bounds(), enough)))
+        return min(self._quick_upper_bound, _least(self.aligner.fitted_bounds(), self.float_tolerance))
 
-    def _with_summed_errors(self, bounds: DistanceBounds, enough: float) -> DistanceBounds:
-        """With a larger lower bound, if one is found. The search stops once it is above `enough`."""
-        summed = summed_errors(self.model, self.candidate.trimmed, self._search, self._runs, enough)
+    def _witnesses(self, refuting: float) -> Witnesses:
+        """Search for single sequences with large errors: thoroughly, until one is past `refuting`."""
+        model, candidate = self.model.middle, self.candidate.trimmed.middle
+        if self._is_within_tolerance(self._quick_upper_bound):
+            affordable = math.ceil(_REPORTING_WORK / (model.operators.work + candidate.operators.work))
+            search = SequenceErrors(model, candidate, min(self.horizon, affordable), thorough=False)
+        else:
+            search = SequenceErrors(model, candidate, self.horizon, thorough=True, refuting=refuting)
+        exact = self.given if isinstance(self.given, LinearSystem) else candidate
+        return Witnesses(self.system, exact, search, self.tolerance)
+
+    def _with_summed_errors(
+        self, bounds: DistanceBounds, search: SequenceErrors, enough: float
+    ) -> DistanceBounds:
+        """With a larger lower bound, if a policy gives one. No more are tried once it is above `enough`."""
+        summed = summed_errors(self.model, self.candidate.trimmed, search, self._runs, enough)
         return DistanceBounds(max(bounds.lower, exact_value(summed.bound)), bounds.upper, summed.length)
+
+    @cached_property
+    def _runs(self) -> SampledRuns:
+        return SampledRuns(self.model.middle, self.candidate.trimmed.middle, self.horizon)
 
     # The verdict
 
@@ -170,11 +184,11 @@ class Comparison:
             return "refuted"
         return "verified" if self._is_within_tolerance(bounds.upper) else "undecided"
 
-    def _judgement(self, bounds: DistanceBounds) -> FloatJudgement:
+    def _judgement(self, bounds: DistanceBounds, witnesses: Witnesses) -> FloatJudgement:
         """The verdict that these bounds give, with its summary, witness and diagnoses."""
         outcome, lower, tolerance = self._outcome(bounds), float_below(bounds.lower), in_full(self.tolerance)
         upper = bounds.upper if bounds.upper <= LARGEST_DISTANCE or outcome == "verified" else None
-        witness = (self._shortest or self._worst) if outcome == "refuted" else None
+        witness = (witnesses.shortest or witnesses.worst) if outcome == "refuted" else None
         if outcome == "verified":
             distance = f"the distance is at most {at_most(bounds.upper)}, within the tolerance {tolerance}"
             summary = f"under every policy, up to horizon {self.horizon}, {distance}"
@@ -195,11 +209,11 @@ class Comparison:
             horizon=self.horizon,
             tolerance=self.float_tolerance,
             lower_bound=lower,
-            worst=self._worst,
+            worst=witnesses.worst,
             one_step_errors=tuple(self._runs.errors),
             runs=self._runs.count,
             proof=self._prover(outcome, witness),
-            diagnoses=() if outcome == "verified" else self._diagnoses(),
+            diagnoses=() if outcome == "verified" else self._diagnoses(witnesses),
         )
 
     def _prover(self, outcome: Outcome, witness: Witness | None) -> Callable[[], Record | None] | None:
@@ -216,7 +230,8 @@ class Comparison:
             return partial(claim.verification, embedding)
         return None
 
-    def _diagnoses(self) -> tuple[Diagnosis, ...]:
+    def _diagnoses(self, witnesses: Witnesses) -> tuple[Diagnosis, ...]:
+        """The usual mistakes that would explain why the candidate is not verified."""
         given = self.given
         core_tests: tuple[str, ...] = ()
         if isinstance(given, FloatSystem) and given.memory_of is None:
@@ -225,48 +240,8 @@ class Comparison:
         noticeable = self.float_tolerance / self.horizon
         return (
             *structural_faults(self.aligner, core_tests, self._runs.errors[0].largest),
-            *improper_probabilities(self.system.alphabet, self._claimed, self._search, noticeable),
+            *improper_probabilities(self.system.alphabet, witnesses.claimed, witnesses.search, noticeable),
         )
-
-    # Single sequences
-
-    @cached_property
-    def _search(self) -> SequenceErrors:
-        thorough = not self._is_within_tolerance(self._quick_upper_bound)
-        return SequenceErrors(
-            self.model.middle, self.candidate.trimmed.middle, self.horizon, thorough=thorough
-        )
-
-    @cached_property
-    def _runs(self) -> SampledRuns:
-        return SampledRuns(self.model.middle, self.candidate.trimmed.middle, self.horizon)
-
-    @cached_property
-    def _shortest(self) -> Witness | None:
-        """The shortest sequence found whose own error is past the tolerance."""
-        large = [finding for finding in self._search.errors if finding.size > self.float_tolerance]
-        suspects = map(self._witness, [(), *map(self._search.word, large[:_WITNESSES_TRIED])])
-        return next((each for each in suspects if error_of(each) > self.tolerance), None)
-
-    @cached_property
-    def _worst(self) -> Witness:
-        """The sequence with the largest error found."""
-        largest = self._search.errors[0]
-        for finding in self._search.errors[:_MAX_WORST_LENGTH]:
-            if finding.size > _MIN_WORSE_RATIO * largest.size:
-                largest = finding
-        first = self._shortest or self._witness(())
-        return max(first, self._witness(self._search.word(largest)), key=error_of)
-
-    @cached_property
-    def _claimed(self) -> Callable[[Word], fmpq]:
-        """The candidate's exact probability of a sequence."""
-        if isinstance(given := self.given, LinearSystem):
-            return lambda word: rational(prediction(given, word))
-        return ExactCandidate(self.candidate.trimmed.middle).probability
-
-    def _witness(self, word: Word) -> Witness:
-        return Witness(self.system.alphabet.steps(word), prediction(self.system, word), self._claimed(word))
 
 
 def _least(bounds: Iterable[float], enough: float) -> float:

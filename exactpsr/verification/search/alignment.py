@@ -20,7 +20,6 @@ import numpy as np
 from scipy import sparse
 
 from exactpsr.algebra.matrices import Matrix
-from exactpsr.algebra.pivoting import pivot_rows
 from exactpsr.algebra.sparse import Floats
 from exactpsr.errors import LimitError
 from exactpsr.model.float_operators import rounded_matrix
@@ -36,12 +35,10 @@ from exactpsr.verification.search.realisations import Realisation, annihilator
 from exactpsr.verification.search.redundant_dimensions import redundant_basis
 from exactpsr.verification.search.state_maps import MIN_STRENGTH, fitted_map, followed_map
 
-# Up to this many states, dense products are as quick as sparse ones, and their bound is tighter.
-_MAX_QUICK_DENSE_STATES = 100
 # A map needs several dense arrays with a matrix for each letter. One of this size takes 270 MB.
 _MAX_DENSE_ENTRIES = 2**25
-# The candidate's tests see a direction if it is this strong. A scrambled basis lifts rounding to 1e-11.
-_MIN_SEEN_STRENGTH = 1e-9
+# In a wrong basis, the chances of the next step are off by about their own sum. Half of that is clearly less.
+_MAX_RELATIVE_CHANCE_ERROR = 0.5
 # A POMDP's absolute values add up to 1. Past this, their sum is too large a factor on rounding errors.
 _MAX_USEFUL_MASS = 1e4
 
@@ -68,9 +65,7 @@ class Aligner:
 
     def quick_bounds(self) -> Iterator[float]:
         """Bounds from direct guesses, the likeliest first."""
-        if self.model.size <= _MAX_QUICK_DENSE_STATES:
-            yield from self._in_the_same_basis()
-        if (embedding := self._sparse_embedding()) is not None:
+        if (embedding := self._sparse_embedding()) is not None and self._predicts_alike(embedding):
             bound = embedding_bound(self.model, self.candidate, embedding, self.horizon)
             self._remember(bound, embedding)
             yield bound
@@ -82,15 +77,21 @@ class Aligner:
         yield self._summed_masses
 
     def fitted_bounds(self) -> Iterator[float]:
-        """Bounds from guesses that cost more, the likeliest first."""
-        if self.model.size > _MAX_QUICK_DENSE_STATES:
-            yield from self._in_the_same_basis()
-        fits = [self._by_fitting_the_minimal_model, self._by_fitting_all_states]
-        if self.dimensions == self.model.size:
-            fits.reverse()  # the candidate is likely to be the whole model in another basis
-        for fit in fits:
-            with suppress(ValueError):
-                yield from fit()
+        """Slower bounds, from a forward map of all the model's states that is fitted by least squares.
+
+        This suits a candidate that is the whole model in another basis, where a map from the minimal model
+        does not show that the redundant states stay small. Many maps fit such a model, and one found from a
+        random start is invertible.
+        """
+        if not self._has_room_for(self.model.size):
+            return
+        ours, theirs = self.model.middle, self.candidate.middle
+        with suppress(ValueError):
+            # At this scale the guess takes the candidate's final vector to one of the size of the model's.
+            scale = np.linalg.norm(ours.final) / np.linalg.norm(theirs.final) / theirs.size**0.5
+            guess = scale * np.random.default_rng(0).normal(size=(ours.size, theirs.size))
+            forward = fitted_map(ours, theirs, guess)
+            yield from self._bounds(Realisation.whole(ours), self.candidate, forward, forward)
 
     def condition_number(self) -> float:
         """A rough condition number of the map from beliefs to the candidate's states.
@@ -133,13 +134,6 @@ class Aligner:
             return None
         return Aligner(reduced.system, IntervalModel.of_system(reduced.system), self.candidate, self.horizon)
 
-    def _in_the_same_basis(self) -> Iterator[float]:
-        """The bound from the identity, if each state predicts the next step roughly alike in both."""
-        ours, theirs = self.model.middle.chances, self.candidate.middle.chances
-        if ours.shape == theirs.shape and np.abs(ours - theirs).sum() < ours.sum() / 2:
-            whole = Realisation.whole(self.model.middle)
-            yield from self._bounds(whole, self.candidate, forward=whole.to_coordinates)
-
     def _sparse_embedding(self) -> Matrix | None:
         """The map to the model's own basis or to that of merged states, if the candidate has its size."""
         if self.dimensions == self.model.size:
@@ -149,40 +143,28 @@ class Aligner:
                 return rounded_matrix(self.spaces.outcomes.basis).T
         return None
 
+    def _predicts_alike(self, embedding: Matrix) -> bool:
+        """Whether each state's image gives roughly that state's chances of the next step. It is quick."""
+        ours = self.model.middle.chances.T
+        theirs = embedding @ self.candidate.middle.chances.T[: self.dimensions]
+        return bool(np.abs(ours - theirs).sum() < _MAX_RELATIVE_CHANCE_ERROR * ours.sum())
+
     def _by_following(self, realisation: Realisation) -> Iterator[float]:
-        """Bounds from maps that are found by running both models in step."""
+        """Bounds from maps that are found by running both models in step.
+
+        The backward map alone serves if no test sees the redundant dimensions, and the forward map alone if
+        no history reaches them. A candidate with some of each kind needs both.
+        """
         candidate = self.candidate.trimmed
         with suppress(ValueError):
             backward = self._backward_map(realisation)
-            yield from self._bounds(realisation, candidate, backward=backward)
+            yield from self._bounds(
+                realisation, candidate, np.linalg.pinv(backward, MIN_STRENGTH), backward.T
+            )
             forward = self._forward_map(realisation)
-            yield from self._bounds(realisation, candidate, forward=forward)
+            yield from self._bounds(realisation, candidate, forward, forward)
             if candidate.size > realisation.process.size:
-                yield from self._bounds(realisation, candidate, forward, backward)
-                # A fault past the horizon spoils the backward map, but not what the candidate's tests see.
-                tests = reversed_process(candidate.middle)
-                seen = followed_map(tests, tests, _MIN_SEEN_STRENGTH)
-                yield from self._bounds(realisation, candidate, forward, seen @ forward.T)
-
-    def _by_fitting_the_minimal_model(self) -> Iterator[float]:
-        """Bounds from a backward map refined by least squares, as a candidate in float32 can need."""
-        if self.minimal:
-            sides = reversed_process(self.minimal.process), reversed_process(self.candidate.trimmed.middle)
-            backward = fitted_map(*sides, followed_map(*sides)).T
-            yield from self._bounds(self.minimal, self.candidate.trimmed, backward=backward)
-
-    def _by_fitting_all_states(self) -> Iterator[float]:
-        """Bounds from a forward map of all the model's states, fitted by least squares.
-
-        This suits a candidate that is the whole model in another basis, where a map from the minimal model
-        does not show that the redundant states stay small. Many maps fit such a model, and one found from a
-        random start is invertible.
-        """
-        if self._has_room_for(self.model.size):
-            ours, theirs = self.model.middle, self.candidate.middle
-            scale = np.linalg.norm(ours.final) / np.linalg.norm(theirs.final) / theirs.size**0.5
-            guess = scale * np.random.default_rng(0).normal(size=(ours.size, theirs.size))
-            yield from self._bounds(Realisation.whole(ours), self.candidate, fitted_map(ours, theirs, guess))
+                yield from self._bounds(realisation, candidate, forward, backward.T)
 
     def _forward_map(self, realisation: Realisation) -> Floats:
         return followed_map(realisation.process, self.candidate.trimmed.middle)
@@ -192,19 +174,14 @@ class Aligner:
         return followed_map(reversed_process(realisation.process), reversed_process(target)).T
 
     def _bounds(
-        self,
-        realisation: Realisation,
-        candidate: IntervalModel,
-        forward: Floats | None = None,
-        backward: Floats | None = None,
+        self, realisation: Realisation, candidate: IntervalModel, forward: Floats, core: Floats
     ) -> Iterator[float]:
-        """The bounds from one or both maps between a realisation and the candidate, trimmed or not.
+        """The bounds from a forward map to the candidate, which may be the trimmed one.
 
-        The maps are completed to an `Alignment`, which gives the first bound. A second may follow for a
-        candidate with redundant dimensions.
+        `core` has the shape of `forward`. The states that are orthogonal to its rows count as redundant.
         """
         with suppress(ValueError):
-            forward, lifts, redundant = _completed(forward, backward)
+            lifts, redundant = _lifts_and_redundant_states(core)
             unreached, unseen = redundant_basis(candidate.middle, lifts @ forward, redundant)
             beliefs, images = realisation.beliefs, realisation.to_coordinates @ forward
             alignment = Alignment(
@@ -218,17 +195,25 @@ class Aligner:
                 self._remember(bound, images)
             yield bound
 
-            # Redundant dimensions may neither fade nor grow, which absolute values show only in the
-            # candidate's own basis. So a candidate that is much like a POMDP is also run beside the model,
-            # as one system. Its states should stay among the `pairs`: a belief that histories reach, beside
-            # a state that differs from that belief's image only in unseen directions.
-            both_sizes = self.model.size + candidate.size
-            if len(redundant) and self._summed_masses < _MAX_USEFUL_MASS and self._has_room_for(both_sizes):
+            is_like_a_pomdp = len(redundant) and self._summed_masses < _MAX_USEFUL_MASS
+            if is_like_a_pomdp and self._has_room_for(self.model.size + candidate.size):
                 coordinates = np.linalg.inv(np.vstack([lifts @ forward, unreached, unseen]))
                 seen = coordinates[:, : candidate.size - len(unseen)]
-                excluded = np.pad(realisation.excluded, ((0, candidate.size), (0, 0)))
-                pairs = annihilator(np.hstack([excluded, np.vstack([images @ seen, -seen])]))
-                yield output_bound(self.model.minus(candidate), pairs, self.horizon)
+                yield self._side_by_side_bound(realisation, candidate, images, seen)
+
+    def _side_by_side_bound(
+        self, realisation: Realisation, candidate: IntervalModel, images: Floats, seen: Floats
+    ) -> float:
+        """A bound from running both models as one, for a candidate that is another POMDP.
+
+        Its redundant dimensions, such as those of a hidden counter, may neither fade nor grow. Absolute
+        values show that only in its own basis. The two states should stay among these pairs: a belief that
+        histories reach, and a state that agrees with `belief @ images` on the columns `seen`.
+        """
+        unreached_beliefs = np.pad(realisation.excluded, ((0, candidate.size), (0, 0)))
+        disagreements = np.vstack([images @ seen, -seen])
+        pairs = annihilator(np.hstack([unreached_beliefs, disagreements]))
+        return output_bound(self.model.minus(candidate), pairs, self.horizon)
 
     def _remember(self, bound: float, embedding: Matrix) -> None:
         """Keep a map as `best_embedding` if it has the candidate's size and the least bound so far."""
@@ -243,7 +228,7 @@ class Aligner:
         """
         sides = self.model, self.candidate.trimmed
         masses = (output_bound(side, FloatSubspace.whole(side.size), self.horizon) for side in sides)
-        return float(np.nextafter(sum(masses), np.inf))
+        return float(np.nextafter(sum(masses), np.inf))  # the sum may have rounded down
 
     def _has_room_for(self, dimensions: int) -> bool:
         """Whether a realisation of this size can be matched with the candidate in dense arrays."""
@@ -254,22 +239,14 @@ class Aligner:
         return rows * max(dimensions, self.candidate.size) <= room
 
 
-def _completed(forward: Floats | None, backward: Floats | None) -> tuple[Floats, Floats, Floats]:
-    """The forward map, the lifts and the redundant states, from one map or both.
+def _lifts_and_redundant_states(core: Floats) -> tuple[Floats, Floats]:
+    """Two sets of orthonormal rows, for a matrix of a realisation's coordinates × the candidate's dimensions.
 
-    A missing forward map is the pseudo-inverse of the backward one. The *lifts* are states of the realisation
-    whose images `lifts @ forward` are independent. The redundant states are those of the candidate that
-    complete these images to a basis.
+    The *lifts* are as many states of the realisation as `core` keeps independent. The redundant states are
+    those of the candidate that complete the rows of `core` to a basis.
     """
-    given = forward if backward is None else backward.T
-    if given is None or not np.isfinite(given).all():
-        raise np.linalg.LinAlgError("the map overflowed")
-    left, sizes, right = np.linalg.svd(given)
+    left, sizes, right = np.linalg.svd(core)
     rank = int(np.count_nonzero(sizes > MIN_STRENGTH * sizes[0]))
-    if forward is None:
-        forward = left[:, :rank] / sizes[:rank] @ right[:rank]  # the pseudo-inverse of the backward map
-    if rank == len(left):
-        return forward, np.eye(rank), right[rank:]
-    # Single states weigh least in the bound, unless a backward map says which beliefs are meant.
-    lifts = np.eye(len(left))[pivot_rows(forward, rank)] if backward is None else left.T[:rank]
-    return forward, lifts, right[rank:]
+    # Where any basis would do, the coordinates themselves weigh least in the bound.
+    lifts = np.eye(rank) if rank == len(left) else left.T[:rank]
+    return lifts, right[rank:]

@@ -1,10 +1,12 @@
 """Find a policy under which many small errors add up, by point-based value iteration.
 
-The distance at one length is a convex, piecewise linear function of the two models' states, like a POMDP's
-value, so the usual backup applies, with a choice of sign at each branch. A *point* is the model's state
-beside the candidate's. The result is a *plan*: a policy that also gives each sequence a sign, and whose
-*value* is the signed sum of the errors. `bounds/lower.py` proves that value, in Arb's ball arithmetic where
-floats are too coarse.
+A *plan* is a policy with a few nodes for each step, which also gives each sequence a sign. Its *value* is the
+signed sum of the errors, which is at most the distance. A *point* is the model's state beside the candidate's
+after some history. The best value from a point is convex and piecewise linear in it, like a POMDP's value in
+a belief. So the usual backup applies: from the last step to the first, make the best node for each point.
+
+The value that comes out is an estimate. `bounds/lower.py` proves it, in Arb's ball arithmetic where floats
+are too coarse. That is slow, so its work is weighed here first.
 """
 
 from __future__ import annotations
@@ -26,6 +28,12 @@ from exactpsr.verification.search.sequences import SequenceErrors
 _PLAN_WORK = 5e9
 # A plan gets this many points for each step whatever they cost, so that it can react to observations.
 _MIN_POINTS = 8
+# Short plans are cheap to find and to prove, so these lengths come first. Each costs four times the last.
+_SHORT_LENGTHS = (1, 4, 16, 64)
+# Finding the largest of a point's gains costs about as much as this many more dimensions in computing them.
+_ARGMAX_COST = 50
+# In Arb, a product costs one unit for each machine word of precision, and this many for the call.
+_ARB_CALL_COST = 4
 # The products of machine words that Arb may spend on a bound that is only reported, and on one that refutes.
 _REPORT_WORK, _REFUTATION_WORK = 1e8, 1e10
 # Arb gets the bits that cancelling can lose and these more, which resolve a distance of 1e-16 with room.
@@ -44,60 +52,50 @@ class SummedErrors(NamedTuple):
 def summed_errors(
     model: IntervalModel, candidate: IntervalModel, search: SequenceErrors, runs: SampledRuns, enough: float
 ) -> SummedErrors:
-    """The best proved lower bound from plans of a few lengths. The search stops once it is past `enough`."""
-    best, lengths, sides = SummedErrors(0.0, 0), _lengths(search), (model.middle, candidate.middle)
+    """The best proved lower bound from plans of a few lengths, on the points of `search` and `runs`.
+
+    No more plans are tried once the bound is past `enough`.
+    """
+    best, lengths = SummedErrors(0.0, 0), _lengths(search)
     for length in lengths:
         announce(f"adding up errors over sequences of length {length:,}")
-        width = _affordable_points(*sides, length)
+        width = _affordable_points(model.middle, candidate.middle, length)
         levels = zip(search.points[1:length], runs.points[1:length], strict=True)
         points = [np.vstack([found[:width], sampled[: width // 2]]) for found, sampled in levels]
-        plan, estimate = _best_plan(*sides, points)
+        plan, estimate = _best_plan(model.middle, candidate.middle, points)
         # A plan that cannot refute is worth proving only at the last length, for the report.
         if estimate <= enough and length < lengths[-1]:
             continue
-        bits = _bits_needed(candidate, length)
+        bits, plans = _bits_needed(candidate, length), [plan]
         if _ball_work(candidate, plan, bits) > _REPORT_WORK:
-            # A smaller plan will do if it still refutes, or is worth nearly as much.
-            wanted = min(1.01 * enough, 0.99 * estimate)
-            plan = _narrow_plan(*sides, runs.points[1:length], wanted) or plan
+            # A plan with few nodes is much quicker to prove, and may be enough.
+            few_points = [level[:_MIN_POINTS] for level in points]
+            plans.insert(0, _best_plan(model.middle, candidate.middle, few_points)[0])
         allowed_work = _REFUTATION_WORK if estimate > enough else _REPORT_WORK
-        is_affordable = _ball_work(candidate, plan, bits) <= allowed_work
-        bound = lower_bound(model, candidate, plan, bits if is_affordable else None)
-        best = max(best, SummedErrors(bound, length))
-        if best.bound > enough:
-            break
+        for plan in plans:
+            is_affordable = _ball_work(candidate, plan, bits) <= allowed_work
+            bound = lower_bound(model, candidate, plan, bits if is_affordable else None)
+            best = max(best, SummedErrors(bound, length))
+            if best.bound > enough:
+                return best
     return best
 
 
 def _lengths(search: SequenceErrors) -> list[int]:
     """The lengths of the plans to try, in rising order.
 
-    A fault that first shows late may fade again. So besides some fixed lengths and the longest, they are the
-    length with the largest error in one step, and the first at which that error reaches a tenth of it.
+    One is the length with the largest error in a single step, since a fault that shows late may fade again.
     """
     steepest, longest = max(search.step_errors, key=lambda finding: finding.size), len(search.errors)
-    onset = next(finding for finding in search.step_errors if finding.size >= steepest.size / 10)
-    return sorted({min(length, longest) for length in (1, 4, 16, 64, onset.length, steepest.length, longest)})
+    return sorted({min(length, longest) for length in (*_SHORT_LENGTHS, steepest.length, longest)})
 
 
 def _affordable_points(model: ExplicitProcess, candidate: ExplicitProcess, length: int) -> int:
     """How many points each step can have. Each needs a backup, and a comparison with every other's node."""
     per_step = _PLAN_WORK / length
     backups = per_step / (model.operators.work + candidate.operators.work)
-    # Finding the largest of the gains costs about as much as 50 more dimensions.
-    comparisons = per_step / (len(model.operators.letters) * (model.size + candidate.size + 50))
+    comparisons = per_step / (len(model.operators.letters) * (model.size + candidate.size + _ARGMAX_COST))
     return max(_MIN_POINTS, int(min(backups, comparisons**0.5)))
-
-
-def _narrow_plan(
-    model: ExplicitProcess, candidate: ExplicitProcess, points: Sequence[Floats], wanted: float
-) -> list[PlanStep] | None:
-    """A plan with very few nodes, which costs less to prove, if one has more than the `wanted` value."""
-    for width in (1, 2, 4, _MIN_POINTS):
-        plan, estimate = _best_plan(model, candidate, [level[:width] for level in points])
-        if estimate > wanted:
-            return plan
-    return None
 
 
 def _best_plan(
@@ -109,6 +107,7 @@ def _best_plan(
     values, plan = np.append(model.final, -candidate.final)[None], []
     for level in reversed([start[None], *points]):
         ours, theirs = np.hsplit(values, [model.size])
+        # Letters × nodes × both sizes: each node's row, taken one step back.
         ahead = np.concatenate([model.operators.backward(ours), candidate.operators.backward(theirs)], axis=2)
         step = _best_step(level @ ahead.mT, model.operators.observations)
         values = (ahead[step.letters, step.successors] * step.signs[:, :, None]).sum(axis=1)
@@ -123,15 +122,14 @@ def _best_step(gains: Floats, observations: int) -> PlanStep:
     goes on in that node. Each letter gets the next node and the sign that gain most, and each point the
     action whose letters gain most together.
     """
-    successors = np.abs(gains).argmax(axis=2)
-    gains = np.nan_to_num(np.take_along_axis(gains, successors[:, :, None], axis=2)[:, :, 0])
-    count = gains.shape[1]
-    actions = np.abs(gains).reshape(-1, observations, count).sum(axis=1).argmax(axis=0)
-    letters, points = actions[:, None] * observations + np.arange(observations), np.arange(count)[:, None]
-    # A row for each point: its action, each observation's next node, and whether each is negated.
-    nodes = np.hstack([actions[:, None], successors[letters, points], gains[letters, points] < 0])
-    distinct = np.array(list({node.tobytes(): node for node in nodes}.values()))
-    return PlanStep(distinct[:, 0], distinct[:, 1 : 1 + observations], (-1) ** distinct[:, -observations:])
+    successors = np.abs(gains).argmax(axis=2)  # letters × points, as is the next
+    best_gains = np.nan_to_num(np.take_along_axis(gains, successors[:, :, None], axis=2)[:, :, 0])
+    points = np.arange(gains.shape[1])[:, None]
+    actions = np.abs(best_gains).reshape(-1, observations, len(points)).sum(axis=1).argmax(axis=0)
+    letters = actions[:, None] * observations + np.arange(observations)  # points × observations
+    step = PlanStep(actions, successors[letters, points], np.where(best_gains[letters, points] < 0, -1, 1))
+    point_of_node = {node.tobytes(): point for point, node in enumerate(np.column_stack(step))}
+    return PlanStep(*(part[list(point_of_node.values())] for part in step))
 
 
 def _without_unreached_nodes(plan: Sequence[PlanStep]) -> list[PlanStep]:
@@ -146,7 +144,9 @@ def _without_unreached_nodes(plan: Sequence[PlanStep]) -> list[PlanStep]:
 
 def _bits_needed(candidate: IntervalModel, length: int) -> int:
     """A precision that outlasts the growth of the candidate's absolute values over so many steps."""
-    bits, values = _GUARD_BITS + np.log2(1 + candidate.start.magnitude.sum()), candidate.final.magnitude
+    bits = _GUARD_BITS + np.log2(1 + candidate.start.magnitude.sum())
+    # The most that the absolute values can add up to from each dimension, divided by the scales so far.
+    values = candidate.final.magnitude
     for _ in range(length):
         scale = 1 + values.max()
         bits += np.log2(scale)
@@ -155,6 +155,6 @@ def _bits_needed(candidate: IntervalModel, length: int) -> int:
 
 
 def _ball_work(candidate: IntervalModel, plan: Sequence[PlanStep], bits: int) -> float:
-    """About how many products of machine words the plan costs in Arb, where a call is worth four."""
+    """About how many products of machine words the plan costs in Arb."""
     nodes = sum(len(step.actions) for step in plan)
-    return nodes * candidate.operators.work / candidate.operators.actions * (4 + bits / 64)
+    return nodes * candidate.operators.work / candidate.operators.actions * (_ARB_CALL_COST + bits / 64)

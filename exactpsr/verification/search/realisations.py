@@ -46,7 +46,8 @@ class Realisation:
         if spaces.rank == model.size:
             return cls.whole(model)
         outcomes, triangle = np.linalg.qr(spaces.outcomes.basis.rounded().T)
-        # The histories are given by their products with the exact basis. These are those with `outcomes`.
+        # `history_space` has the histories' products with the exact outcome vectors. Turn those into products
+        # with `outcomes`, which are orthonormal columns of the same span.
         histories = np.linalg.solve(triangle.T, spaces.history_space.basis.rounded().T)
         # A complete QR begins with columns that span the histories, and ends with those orthogonal to them.
         rotation, _ = np.linalg.qr(histories, mode="complete")

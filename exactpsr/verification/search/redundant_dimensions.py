@@ -24,27 +24,20 @@ def redundant_basis(candidate: ExplicitProcess, core: Floats, redundant: Floats)
     """A new basis for the span of `redundant`, in two parts: the rows that some test sees, and the unseen.
 
     `core` has the candidate's states that stand for beliefs, and with `redundant` it is a basis of rows for
-    the candidate. The seen rows are found in rounds: first those that show in the final vector or, a step
-    later, in the core, and then those that a step takes to the rows just found. If the candidate is right, no
-    history reaches them.
+    the candidate. A row is seen if it shows in the final vector or, a step later, in the core. If the
+    candidate is right, no history reaches such a row.
     """
     if not len(redundant):
         return redundant, redundant
     operators, final = candidate.operators, candidate.final / (np.linalg.norm(candidate.final) or 1)
+    # A state times these columns gives its coordinates in the rows of `core`, and in those of `redundant`.
     to_core, to_redundant = np.hsplit(np.linalg.inv(np.vstack([core, redundant])), [len(core)])
     # The mean squared size that a unit state has after a step, summed over the letters. It sets the scale.
     typical_gain = np.trace(_seen_next(operators, np.eye(candidate.size))) / candidate.size or 1
-    # For a state `x`, `x @ visibility @ x` measures how much of it shows in the current round.
+    # For a state `x`, `x @ visibility @ x` measures how much of it is seen.
     shown = np.column_stack([to_core / np.linalg.norm(to_core, axis=0), final])
     visibility = _seen_next(operators, shown) / typical_gain + np.outer(final, final)
-    # Both are combinations of the rows of `redundant`.
-    seen, unseen = np.zeros((0, len(redundant))), np.eye(len(redundant))
-    while len(unseen):
-        found, unseen = _split(unseen, redundant @ visibility @ redundant.T)
-        if not len(found):
-            break
-        seen = np.vstack([seen, found])
-        visibility = _seen_next(operators, to_redundant @ found.T) / typical_gain
+    seen, unseen = _split(redundant @ visibility @ redundant.T)
     return (
         _by_lifetime(operators, seen @ redundant, to_redundant @ seen.T),
         _by_lifetime(operators, unseen @ redundant, to_redundant @ unseen.T),
@@ -59,7 +52,7 @@ def _by_lifetime(operators: ExplicitOperators, rows: Floats, coordinates: Floats
     """
     layers = []
     while len(rows):
-        lasting, dying = _split(np.eye(len(rows)), rows @ _seen_next(operators, coordinates) @ rows.T)
+        lasting, dying = _split(rows @ _seen_next(operators, coordinates) @ rows.T)
         if not len(dying):
             break
         layers.append(dying @ rows)
@@ -78,12 +71,8 @@ def _seen_next(operators: ExplicitOperators, columns: Floats) -> Floats:
     return total
 
 
-def _split(rows: Floats, form: Floats) -> tuple[Floats, Floats]:
-    """Two orthonormal bases that together span the orthonormal `rows`.
-
-    `x @ form @ x` is positive for the rows `x` of the first, and zero but for rounding for those of the
-    second.
-    """
-    sizes, directions = np.linalg.eigh(rows @ form @ rows.T)
-    is_shown = sizes > _MAX_ROUNDED_EIGENVALUE * max(1, sizes[-1])
-    return directions.T[is_shown] @ rows, directions.T[~is_shown] @ rows
+def _split(form: Floats) -> tuple[Floats, Floats]:
+    """Orthonormal rows `x` in two parts: with `x @ form @ x` positive, and with it zero but for rounding."""
+    sizes, directions = np.linalg.eigh(form)
+    is_positive = sizes > _MAX_ROUNDED_EIGENVALUE * max(1, sizes[-1])
+    return directions.T[is_positive], directions.T[~is_positive]

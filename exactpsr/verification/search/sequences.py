@@ -1,7 +1,9 @@
 """Look for sequences on which the two models differ, without waiting for chance to produce them.
 
-At each length a few histories are kept: the worst so far, and those that lead to the most different states,
-each by its likeliest route. That finds the far end of a long chain or of a combination lock.
+This is a beam search. At each length a few histories are kept: those with the largest errors, and those that
+lead to the most different states, each by its likeliest route. That finds the far end of a long chain or of a
+combination lock. A history's *point* is the model's state beside the candidate's, in one row. Long histories
+would underflow, so points are scaled, and sizes are held as logarithms.
 """
 
 from __future__ import annotations
@@ -19,9 +21,10 @@ from exactpsr.progress import announce
 
 # The multiplications that a thorough search may cost, which is a few seconds.
 _THOROUGH_WORK = 2e10
-# How many histories of each length a quick search keeps, and the most that a thorough one does.
+# How many histories of each length a quick search keeps, which is enough for most faults, and the most that a
+# thorough one does, since the cost of choosing them grows with the square.
 _QUICK_WIDTH, _MAX_WIDTH = 6, 256
-# So many of them are kept for their errors, and the rest for their variety.
+# So many of them are kept for their errors, to follow a fault as it grows, and the rest for their variety.
 _WORST_KEPT = 2
 # Pivoting among more histories than this would cost more than extending them, so they are thinned first.
 _MAX_PIVOTED = 300
@@ -48,7 +51,7 @@ class SequenceErrors:
 
     `errors`, `step_errors`, `negatives` and `leaks` each have a `Finding` for every length from 1 on. They
     end at the horizon, when no sequence is left, or with the first error that is past `enough`. A `thorough`
-    search keeps more histories of each length.
+    search keeps more histories of each length, but only until an error is past `refuting`.
     """
 
     def __init__(
@@ -59,6 +62,7 @@ class SequenceErrors:
         *,
         thorough: bool,
         enough: float = math.inf,
+        refuting: float = math.inf,
     ) -> None:
         self.model, self.candidate = model, candidate
         # The largest error in a probability.
@@ -67,18 +71,19 @@ class SequenceErrors:
         self.step_errors: list[Finding] = []
         # The most negative probability.
         self.negatives: list[Finding] = []
-        # The largest gap between a history's probability and the sum after an action, which is `letter`.
+        # The largest gap between the candidate's probability of a history and the sum over the observations
+        # of an action after it. Here a finding's `letter` is that action.
         self.leaks: list[Finding] = []
 
         size = model.size + candidate.size
         work = horizon * (model.operators.work + candidate.operators.work + _MAX_PIVOTED * size)
         widest = int(min(_THOROUGH_WORK / work, size + _WORST_KEPT, _MAX_WIDTH))
         self._width = max(_QUICK_WIDTH, widest) if thorough else _QUICK_WIDTH
+        # Points are compared by their *sketches*, which are their images under this matrix.
         self._projection = np.random.default_rng(0).normal(size=(size, self._width + _OVERSAMPLING))
 
-        start, sizes = scaled_rows(np.append(model.start, candidate.start)[None])
-        # For each length from 0: the model's state beside the candidate's after each kept history, scaled to
-        # a largest entry of 1, the most useful first.
+        start, sizes = _scaled_rows(np.append(model.start, candidate.start)[None])
+        # For each length from 0: the kept histories' points, each with a largest entry of 1, the best first.
         self.points = [start]
         # For each length from 1: each kept history's parent and last letter.
         self._routes: list[tuple[Indices, Indices]] = []
@@ -88,6 +93,8 @@ class SequenceErrors:
             log_sizes = self._extend(log_sizes)
             if self.errors[-1].size > enough:
                 break
+            if self.errors[-1].size > refuting:
+                self._width = _QUICK_WIDTH
 
     def history(self, finding: Finding) -> Word:
         """The sequence of a finding, without its last letter."""
@@ -98,6 +105,7 @@ class SequenceErrors:
         return tuple(reversed(letters))
 
     def word(self, finding: Finding) -> Word:
+        """The whole sequence of a finding."""
         return (*self.history(finding), finding.letter)
 
     def _extend(self, log_sizes: Floats) -> Floats:
@@ -117,8 +125,9 @@ class SequenceErrors:
         self.negatives.append(self._largest(np.log(np.maximum(-claimed, 0)) + log_sizes))
         self.leaks.append(self._largest(np.log(np.abs(leaks)) + log_sizes))
 
+        # The children are in the order of the tables' entries: by letter, and then by parent.
         both = np.concatenate([model.operators.forward(beliefs), candidate.operators.forward(states)], axis=2)
-        children, sizes = scaled_rows(both.reshape(-1, both.shape[2]))
+        children, sizes = _scaled_rows(both.reshape(-1, both.shape[2]))
         least_size = np.where(true.ravel() > 0, 0, _MAX_ROUNDED_ZERO)
         live = np.flatnonzero(np.isfinite(sizes) & (sizes > least_size))
         child_log_sizes = np.log(sizes[live]) + log_sizes[live % count]
@@ -152,7 +161,7 @@ class SequenceErrors:
         return np.concatenate([worst, varied[~np.isin(varied, worst)]])
 
 
-def scaled_rows(rows: Floats) -> tuple[Floats, Floats]:
+def _scaled_rows(rows: Floats) -> tuple[Floats, Floats]:
     """The rows scaled to a largest entry of 1, and their former sizes."""
     sizes = np.abs(rows).max(axis=1)
     return rows / np.where(sizes > 0, sizes, 1)[:, None], sizes

@@ -2,7 +2,7 @@
 
 If both are the same process, stepping and then mapping is the same as mapping and then stepping: `A X = X M`
 for each letter, where `A` is the source's operator and `M` the target's. `followed_map` is quick, and
-`fitted_map` refines a guess.
+`fitted_map` is robust. `X` is source dimensions × target dimensions.
 """
 
 import numpy as np
@@ -19,70 +19,68 @@ MIN_STRENGTH = 1e-13
 _MIN_SHARE_OF_STRONGEST = 0.2
 # The most multiplications, which take some ten seconds, and the most iterations of a least-squares fit.
 _FIT_WORK, _FIT_ITERATIONS = 6e10, 3_000
+# A fit has two rounds, so that the second starts from a residual that is free of the first one's rounding.
+_FIT_ROUNDS = 2
+# Rounding a map's entries leaves a residual of a few units of 2e-16 times its norm, so a fit aims no lower.
+_MIN_RELATIVE_RESIDUAL = 1e-15
+# Eigenvalues are known only to about this share of the largest, so no unknown is scaled by a smaller one.
+_MIN_RELATIVE_EIGENVALUE = 1e-14
 
 
-def followed_map(
-    source: ExplicitProcess, target: ExplicitProcess, min_strength: float = MIN_STRENGTH
-) -> Floats:
+def followed_map(source: ExplicitProcess, target: ExplicitProcess) -> Floats:
     """Run both models in step, and map what `source` reaches to what `target` then holds.
 
     This is Arnoldi's method on `source`, with every combination applied to `target` as well. A direction's
     *strength* is its singular value among the states that have been reached but are not yet in the basis.
-    The search ends when none is stronger than `min_strength`.
+    The search ends when none is stronger than `MIN_STRENGTH`. Raises `ValueError` if the map overflows.
     """
-    # Orthonormal states of `source`, of which the first `found` are known, and their partners in `target`.
-    basis, partners, found = np.zeros((source.size, source.size)), np.zeros((source.size, target.size)), 0
-    # States of `source` that are orthogonal to those, and their partners.
+    # Orthonormal states of `source`, and their partners in `target`.
+    basis, partners = np.zeros((0, source.size)), np.zeros((0, target.size))
+    # States of `source` that have been reached and are orthogonal to the basis, and their partners.
     ours, theirs = source.start[None], target.start[None]
-    while found < source.size:
+    while len(basis) < source.size:
         mixing, strengths, directions = np.linalg.svd(ours, full_matrices=False)
-        strengths = strengths[: source.size - found]
-        if not strengths[0] > min_strength:
+        strengths = strengths[: source.size - len(basis)]
+        if not strengths[0] > MIN_STRENGTH:
             break
         # The first `strong` directions join the basis, and the others up to `kept` wait.
         strong = np.count_nonzero(strengths >= _MIN_SHARE_OF_STRONGEST * strengths[0])
-        kept = np.count_nonzero(strengths >= _MIN_SHARE_OF_STRONGEST * min_strength)
+        kept = np.count_nonzero(strengths >= _MIN_SHARE_OF_STRONGEST * MIN_STRENGTH)
         theirs = mixing.T[:kept] @ theirs
-        new = slice(found, found + strong)
-        basis[new], partners[new] = directions[:strong], theirs[:strong] / strengths[:strong, None]
-        found += int(strong)
+        new, new_partners = directions[:strong], theirs[:strong] / strengths[:strong, None]
+        basis, partners = np.vstack([basis, new]), np.vstack([partners, new_partners])
 
         waiting = directions[strong:kept] * strengths[strong:kept, None]
-        ours = np.vstack([waiting, source.operators.forward(basis[new]).reshape(-1, source.size)])
-        theirs = np.vstack(
-            [theirs[strong:], target.operators.forward(partners[new]).reshape(-1, target.size)]
-        )
-        for _ in range(2):  # one projection leaves the rounding error of the strong directions
-            overlaps = ours @ basis[:found].T
-            ours, theirs = ours - overlaps @ basis[:found], theirs - overlaps @ partners[:found]
-    return basis.T @ partners
+        ours = np.vstack([waiting, *source.operators.forward(new)])
+        theirs = np.vstack([theirs[strong:], *target.operators.forward(new_partners)])
+        # Take out the parts along the basis. Once would leave the rounding of the strong directions.
+        for _ in range(2):
+            overlaps = ours @ basis.T
+            ours, theirs = ours - overlaps @ basis, theirs - overlaps @ partners
+    return np.asarray_chkfinite(basis.T @ partners)
 
 
 def fitted_map(source: ExplicitProcess, target: ExplicitProcess, guess: Floats) -> Floats:
     """The map nearest to `guess` that fits the operators and both end vectors in the least-squares sense.
 
-    `followed_map` multiplies its noise at each level, which long chains and weak signals make large.
+    It is slow, but `followed_map` multiplies its noise at each level, which long chains and weak signals make
+    large. Raises `ValueError` if the map overflows.
     """
     equations = _MapEquations(source, target)
     work = source.operators.work * target.size + target.operators.work * source.size
-    iterations = min(_FIT_ITERATIONS, int(_FIT_WORK / work))
+    iterations = min(_FIT_ITERATIONS, int(_FIT_WORK / work)) // _FIT_ROUNDS
     mapping = guess
-    # The second round starts from a residual that is free of the first round's rounding.
-    for _ in range(2):
+    for _ in range(_FIT_ROUNDS):
         residual = equations.wanted - equations.left_sides(mapping)
-        size, rounding = np.linalg.norm(residual), 1e-15 * np.linalg.norm(mapping)
-        if not rounding < size < np.inf:
+        size, goal = np.linalg.norm(residual), _MIN_RELATIVE_RESIDUAL * np.linalg.norm(mapping)
+        if not goal < size < np.inf:
             break
+        # LSQR stops at the goal, or when floats allow no progress. The zeros turn off its other tests.
         unknowns, *_ = lsqr(
-            equations.operator,
-            residual / size,
-            atol=1e-12,
-            btol=rounding / size,
-            conlim=0,
-            iter_lim=iterations // 2,
+            equations.operator, residual / size, btol=goal / size, atol=0, conlim=0, iter_lim=iterations
         )
         mapping = mapping + size * equations.as_map(unknowns)
-    return mapping
+    return np.asarray_chkfinite(mapping)
 
 
 class _MapEquations:
@@ -94,10 +92,11 @@ class _MapEquations:
 
     def __init__(self, source: ExplicitProcess, target: ExplicitProcess) -> None:
         self.source, self.target = source, target
+        # The normal equations are about `(Σ AᵀA) X + X (Σ M Mᵀ)`, so the bases are the eigenvectors of those.
         left_sizes, self.left = _gram_eigenvectors(source.operators, source.start)
         right_sizes, self.right = _gram_eigenvectors(target.operators.transposed, target.final)
         diagonal = np.abs(left_sizes[:, None] + right_sizes)
-        self.scales = 1 / np.sqrt(diagonal + 1e-14 * diagonal.max())
+        self.scales = 1 / np.sqrt(diagonal + _MIN_RELATIVE_EIGENVALUE * diagonal.max())
         zeros = np.zeros(len(source.operators.letters) * diagonal.size)
         self.wanted = np.concatenate([zeros, target.start, source.final])
         self.operator = LinearOperator(
