@@ -1,4 +1,13 @@
-"""Compare a candidate with a model: exactly, or by proved bounds on their distance."""
+"""Compare a candidate with a model: exactly, or by proved bounds on their distance.
+
+A model with rounded numbers has up to three forms that a candidate may rightly match:
+
+- *as read*, after the reader has adjusted its numbers, as by scaling rows to sum to 1;
+- *as typed*, with the file's own numbers. These two are its *readings*;
+- its *reduced model*, an exact one of lower rank that the numbers were probably rounded from.
+
+`distance` is imported only when it is needed, because it loads SciPy.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +15,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import numpy as np
 from flint import fmpq
 
 from exactpsr.algebra.sparse import dot, nearest_float
@@ -16,13 +24,11 @@ from exactpsr.builders.numbers.tolerances import (
     read_horizon,
     read_tolerance,
 )
-from exactpsr.certificate.judgement import error_of
-from exactpsr.errors import InputError, SequenceError
-from exactpsr.model.alphabet import excerpt
+from exactpsr.errors import InputError
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.matching import matched
 from exactpsr.model.system import LinearSystem, changed_alike, require_hidden_states
-from exactpsr.verification.bounds.figures import between, float_below
+from exactpsr.verification.bounds.figures import between
 from exactpsr.verification.equivalence import verify_exact
 from exactpsr.verification.judgements import (
     FindReduced,
@@ -31,17 +37,14 @@ from exactpsr.verification.judgements import (
     Question,
     ReducedModel,
 )
+from exactpsr.verification.notes import label_notes, reward_notes, rounding_notes, single_precision_notes
 from exactpsr.verification.reward_probes import probed_candidate, probed_model, reward_scale
 
 if TYPE_CHECKING:
     from exactpsr.verification.distance import Comparison
 
-# A core test's weights may be this far from its own coordinate, which single precision can explain.
-_MAX_LABEL_ERROR = 1e-3
-# However coarse a model's rounding, a larger distance is never allowed unless the user asks for it.
+# However coarse a model's rounding, a larger distance could hide a real fault, so the user must ask for it.
 _MAX_ROUNDING_DISTANCE = 0.01
-# A float32 copy of a right model is a few times 1e-6 away at horizon 100, so this has room to spare.
-_FLOAT32_TOLERANCE = 1e-4
 
 
 def compare(
@@ -70,17 +73,17 @@ def compare(
         steps = None if horizon is None else question.horizon
         verdict = verify_exact(system, candidate, rewards=rewards, by_position=by_position, horizon=steps)
     if not verdict and tolerance is None and not rewards and (reduced := find_reduced()):
+        # Only a second verdict of "verified" replaces the first.
         verdict = _judge_within_rounding(system, candidate, question, reduced, verdict) or verdict
-    notes = _discount_notes(system, candidate) if rewards else ()
-    if system.rewards is not None and not rewards:
-        notes += ("observations are compared, not rewards: --rewards compares both",)
+
+    notes = [*verdict.notes, *reward_notes(system, candidate, rewards)]
     if verdict and isinstance(candidate, FloatSystem):
-        notes += _label_notes(candidate)
+        notes += label_notes(candidate)
     elif not verdict and not rewards:
-        notes += _rounding_notes(verdict, system, candidate, find_reduced())
+        notes += rounding_notes(verdict, system, candidate, find_reduced())
         if tolerance is None and isinstance(candidate, FloatSystem):
-            notes += _single_precision_notes(verdict)
-    return replace(verdict, notes=(*verdict.notes, *notes))
+            notes += single_precision_notes(verdict)
+    return replace(verdict, notes=tuple(notes))
 
 
 def _judge_within_rounding(
@@ -115,75 +118,6 @@ def _judge_within_rounding(
         tolerance=reduced.bound,
         proof=lambda: _judge_within_tolerance(system, candidate, allowed, rewards=False).certificate,
     )
-
-
-def _single_precision_notes(verdict: ModelJudgement) -> tuple[str, ...]:
-    """A note if a candidate that misses the default tolerance is as near as a right one in float32."""
-    if verdict.bound is None or verdict.bound > _FLOAT32_TOLERANCE:
-        return ()
-    return (
-        f"float32 alone causes errors of this size: to allow them, give --tolerance {_FLOAT32_TOLERANCE}",
-    )
-
-
-def _rounding_notes(
-    verdict: ModelJudgement,
-    system: LinearSystem,
-    candidate: LinearSystem | FloatSystem,
-    reduced: ReducedModel | None,
-) -> tuple[str, ...]:
-    """A note if the candidate's errors may be only those of rounding."""
-    largest_seen = (
-        float_below(error_of(verdict.witness)) if verdict.witness and not verdict.holds_where else 0.0
-    )
-    if reduced and max(largest_seen, verdict.lower_bound, verdict.tolerance) < reduced.bound:
-        return (
-            f"the model that analyze describes within rounding may be {reduced.bound:g} away from this one: "
-            "to allow for that, give a larger --tolerance",
-        )
-    if isinstance(candidate, FloatSystem) or verdict.tolerance or verdict.holds_where:
-        return ()
-    digits = [side.precision.digits for side in (system, candidate) if side.precision]
-    # A sequence's probability gathers the errors of many entries, so it may lose two digits.
-    if digits and largest_seen < 10.0 ** (2 - min(digits)):
-        return (
-            "the numbers were rounded, and these differ by no more than that: allow for it with --tolerance",
-        )
-    return ()
-
-
-def _label_notes(candidate: FloatSystem) -> tuple[str, ...]:
-    """A note if some coordinate is not the prediction of the core test that it is labelled with."""
-    # The last dimension of the paper's form belongs to no core test.
-    size = len(candidate.initial) - candidate.in_paper_form
-    memory_of = np.zeros(size) if candidate.memory_of is None else candidate.memory_of[:size]
-    # Each test costs a few products with whole operators, so only some of a thousand or more are tried.
-    stride = 1 + size**3 // 10**9
-    for index, test in list(enumerate(candidate.core_tests[:size]))[::stride]:
-        try:
-            word = candidate.alphabet.word(test)
-        except SequenceError:
-            return (f"the candidate's core test {excerpt(test)} is not spelled with its own names",)
-        weights = candidate.final
-        for letter in reversed(word):
-            weights = candidate.operators[candidate.alphabet.pair(letter)] @ weights
-        # Among the coordinates of its own memory, the test should weigh its own with 1 and the others with 0.
-        unit_vector = np.arange(size) == index
-        errors = (weights[:size] - unit_vector)[memory_of == memory_of[index]]
-        # In the paper's form, nothing gives the weights of the empty test.
-        if (word or not candidate.in_paper_form) and np.abs(errors).max() > _MAX_LABEL_ERROR:
-            return (f"the candidate's coordinate {index} does not predict its core test {excerpt(test)}",)
-    return ()
-
-
-def _discount_notes(system: LinearSystem, candidate: LinearSystem | FloatSystem) -> tuple[str, ...]:
-    """A note if both have a discount and the two differ. A float is compared with the nearest float."""
-    ours, theirs = system.discount, candidate.discount
-    if ours is None or theirs is None:
-        return ()
-    if theirs == (nearest_float(ours) if isinstance(theirs, float) else ours):
-        return ()
-    return (f"the verdict does not cover the discount, which is {ours}, but {theirs} in the candidate",)
 
 
 def _judge_float_rewards(system: LinearSystem, candidate: FloatSystem, question: Question) -> ModelJudgement:
@@ -253,6 +187,7 @@ def _judge_readings(system: LinearSystem, candidate: FloatSystem, question: Ques
         return replace(as_read, summary=f"against the model's adjusted numbers, {as_read.summary}")
     as_typed = next(readings).verdict()
     assert isinstance(as_typed, FloatJudgement)
+    # The report is about the reading that is kinder to the candidate, or the first if they are alike.
     if not as_typed and (as_read.verdict == "undecided" or as_typed.verdict == "refuted"):
         distance = between(as_typed.lower_bound, as_typed.bound)
         return replace(

@@ -74,7 +74,10 @@ class DistanceClaim:
         return certificate
 
     def _left_inverse(self, embedding: Floats) -> SparseMatrix | None:
-        """An exact left inverse that uses only some rows, unless there is none or it is too long to check."""
+        """An exact left inverse, as dimensions × states, unless there is none or it is too long to check.
+
+        It is the inverse of as many well-separated rows as there are columns, with zeros at the other states.
+        """
         size, rank = embedding.shape
         states = pivot_rows(embedding, rank)
         square = embedding[states]

@@ -25,7 +25,7 @@ _ANSWERS = ("reward+", "reward-")
 
 
 def reward_scale(system: LinearSystem) -> int:
-    """The `e` for which `S = 2 ** e` is no less than any expected reward."""
+    """An exponent `e` for which `S = 2 ** e` is no less than any expected reward, and not far above all."""
     require_numbers(system, "checking a floating-point candidate")
     largest = max(
         (magnitude(value) for vector in system.expected_rewards for value in vector.values()), default=ONE
@@ -35,21 +35,26 @@ def reward_scale(system: LinearSystem) -> int:
 
 def probed_model(system: LinearSystem, exponent: int) -> LinearSystem:
     """The POMDP with a probe for each action, and one more state, in which episodes end."""
-    size, width = len(system.states), len(system.observations)
+    size = end_state = len(system.states)
+    plus, minus = len(system.observations), len(system.observations) + 1
 
-    def ending(moves: list[Vector], emissions: list[Vector], targets: list[int]) -> Dynamics:
-        """These dynamics with the last state added, which stays as it is and gives `reward+`."""
+    def with_end_state(moves: list[Vector], emissions: list[Vector], targets: list[int]) -> Dynamics:
+        """The `Dynamics` with these rows and one more state, which stays as it is and gives `reward+`."""
         return Dynamics(
             SparseMatrix.from_rows([*moves, {len(targets): ONE}], len(targets) + 1),
-            SparseMatrix.from_rows([*emissions, {width: ONE}], width + 2),
-            np.array([*targets, size]),
+            SparseMatrix.from_rows([*emissions, {plus: ONE}], minus + 1),
+            np.array([*targets, end_state]),
         )
 
-    dynamics = [ending(d.transitions.by_row, d.emissions.by_row, d.targets.tolist()) for d in system.dynamics]
+    dynamics = [
+        with_end_state(old.transitions.by_row, old.emissions.by_row, old.targets.tolist())
+        for old in system.dynamics
+    ]
     for rewards in system.expected_rewards:
         shares = [rewards.get(state, ZERO) / fmpq(2) ** (exponent + 1) for state in range(size)]
+        # A probe has two arrivals, one for each answer.
         moves = [{0: ONE / 2 + share, 1: ONE / 2 - share} for share in shares]
-        dynamics.append(ending(moves, [{width: ONE}, {width + 1: ONE}], [size, size]))
+        dynamics.append(with_end_state(moves, [{plus: ONE}, {minus: ONE}], [end_state, end_state]))
     return replace(
         system,
         states=numbered(size + 1),
@@ -70,24 +75,23 @@ def probed_candidate(system: LinearSystem, candidate: FloatSystem, exponent: int
         raise ModelError(
             "comparing rewards needs the candidate's: give it the array rewards, actions × dimensions"
         )
-    count, width, size, _ = candidate.operators.shape
-    require_float_sizes(2 * count * (width + 2), size + 2)
-    operators = np.zeros((2 * count, width + 2, size + 2, size + 2))
-    operators[:count, :width, :size, :size] = candidate.operators
-    # Once the episode has ended, every action gives `reward+`.
-    operators[:, width, size:, size] = 1
-    shares, halves = np.ldexp(candidate.rewards, -exponent - 1), candidate.final / 2
-    if not (
-        np.array_equal(np.ldexp(shares, exponent + 1), candidate.rewards)
-        and np.array_equal(2 * halves, candidate.final)
-    ):
+    halves, shares = candidate.final / 2, np.ldexp(candidate.rewards, -exponent - 1)
+    if (2 * halves != candidate.final).any() or (np.ldexp(shares, exponent + 1) != candidate.rewards).any():
         raise ModelError(
             "the candidate's rewards or final vector are too near the limits of floats to be compared"
         )
-    operators[count:, width:, :size, size] = halves
-    operators[count:, width, :size, size + 1], operators[count:, width + 1, :size, size + 1] = shares, -shares
-    ends = np.append(candidate.initial, [0, 0]), np.append(candidate.final, [1, 1])
-    return FloatSystem(ends[0], operators, ends[1], _with_probes(system), system.observations + _ANSWERS)
+    actions, observations, size, _ = candidate.operators.shape
+    require_float_sizes(2 * actions * (observations + 2), size + 2)
+    operators = np.pad(candidate.operators, ((0, actions), (0, 2), (0, 2), (0, 2)))
+    probes, plus, minus = operators[actions:], observations, observations + 1
+    # The two new dimensions both stand for the end state.
+    of_half, of_share = size, size + 1
+    probes[:, plus, :size, of_half] = probes[:, minus, :size, of_half] = halves
+    probes[:, plus, :size, of_share], probes[:, minus, :size, of_share] = shares, -shares
+    # Once the episode has ended, every action gives `reward+`.
+    operators[:, plus, size:, of_half] = 1
+    initial, final = np.append(candidate.initial, [0, 0]), np.append(candidate.final, [1, 1])
+    return FloatSystem(initial, operators, final, _with_probes(system), system.observations + _ANSWERS)
 
 
 def _with_probes(system: LinearSystem) -> tuple[str, ...]:

@@ -158,9 +158,8 @@ class Aligner:
         candidate = self.candidate.trimmed
         with suppress(ValueError):
             backward = self._backward_map(realisation)
-            yield from self._bounds(
-                realisation, candidate, np.linalg.pinv(backward, MIN_STRENGTH), backward.T
-            )
+            inverse = np.asarray(np.linalg.pinv(backward, MIN_STRENGTH), np.float64)
+            yield from self._bounds(realisation, candidate, inverse, backward.T)
             forward = self._forward_map(realisation)
             yield from self._bounds(realisation, candidate, forward, forward)
             if candidate.size > realisation.process.size:

@@ -1,4 +1,8 @@
-"""Name the usual mistakes when they explain a failure."""
+"""Name the usual mistakes when they explain a failure.
+
+A *layout* is the order of the axes and names in a candidate's arrays. A wrong one is found by trying
+*repairs*, which rearrange the entries, until sampled runs show hardly any error. No verdict rests on it.
+"""
 
 from __future__ import annotations
 
@@ -24,12 +28,17 @@ from exactpsr.verification.search.sequences import Finding, SequenceErrors
 
 # A wrong layout shows within a few steps, so repairs are tried on runs of this length.
 _TRIAL_STEPS = 6
-# A repair explains the failure if it divides the mean squared error by this much, and leaves at most this.
+# A repair explains the failure if it divides the mean squared error by this much, which is ten times in each
+# error, and leaves at most this, which is some 0.03 in each and so allows for a learned model.
 _MIN_IMPROVEMENT, _MAX_REMAINING_ERROR = 100, 1e-3
 # An error in a probability that the rounding of a right candidate's entries can explain.
 _MAX_ROUNDING_ERROR = 1e-12
 # A basis this ill conditioned can magnify that error to the default tolerance.
 _MIN_HARMFUL_CONDITION = 1e6
+# Floats cannot measure a larger condition number.
+_MAX_CONDITION = 1e16
+# Six digits show at least two of a difference from 1 that is larger than this.
+_MIN_VISIBLE_DIFFERENCE = fmpq(1, 10_000)
 # Trying other layouts copies the candidate's arrays many times. One of this size takes 130 MB.
 _MAX_REARRANGED_ENTRIES = 2**24
 # Matching names takes time cubic in their number, and this many take about a second.
@@ -43,6 +52,7 @@ def structural_faults(aligner: Aligner, core_tests: Sequence[str], first_error: 
     its largest error in predicting the first step.
     """
     found = list(_layout_mistakes(aligner.model.middle, aligner.candidate.middle, aligner.system.alphabet))
+    # A rounded model's rank as written is too high, so dimensions are counted against its reduced model.
     meant = aligner.within_rounding or aligner
     if meant.spaces and meant.dimensions < meant.spaces.rank:
         counts = f"the candidate has {meant.dimensions}, and the model's rank is {meant.spaces.rank}"
@@ -62,7 +72,7 @@ def _layout_mistakes(
         return
     allowed = min(trial_error(candidate) / _MIN_IMPROVEMENT, _MAX_REMAINING_ERROR)
     if allowed <= _MAX_ROUNDING_ERROR**2:
-        return
+        return  # short runs show no fault to repair
     operators = candidate.operators.as_array()
     arrays = FloatSystem(candidate.start, operators, candidate.final, alphabet.actions, alphabet.observations)
     for diagnosis, repaired in _repairs(model, arrays):
@@ -90,6 +100,7 @@ def _repairs(model: ExplicitProcess, candidate: FloatSystem) -> Iterator[tuple[D
     by_action = operators.reshape(observations, actions, size, size).swapaxes(0, 1)
     yield Diagnosis("swapped-axes", message), replace(candidate, operators=by_action)
     message = "the axes look swapped: they must be action, observation, row, column"
+    # These fit only where the sizes happen to agree, since other shapes are refused when they are read.
     for axes in ((2, 3, 0, 1), (0, 3, 1, 2), (0, 2, 1, 3)):
         if operators.transpose(axes).shape == operators.shape:
             yield Diagnosis("swapped-axes", message), replace(candidate, operators=operators.transpose(axes))
@@ -105,6 +116,7 @@ def _reorderings(model: ExplicitProcess, candidate: FloatSystem) -> Iterator[tup
         names = candidate.alphabet.names(axis)
         if len(names) > _MAX_MATCHED_NAMES:
             continue
+        # A row for each name.
         ours, theirs = (np.moveaxis(each, axis, 0).reshape(len(names), -1) for each in profiles)
         # The squared distances, less a constant for each row.
         costs = (theirs**2).sum(axis=1) - 2 * ours @ theirs.T
@@ -145,8 +157,9 @@ def _poor_basis(aligner: Aligner, core_tests: Sequence[str], first_error: float)
         condition = float(np.linalg.cond(SparseMatrix.from_rows(columns, len(tests)).rounded()))
         subject = "its core tests are a core set, but they are"
     if condition >= _MIN_HARMFUL_CONDITION and first_error <= _MAX_ROUNDING_ERROR * condition:
+        shown = min(condition, _MAX_CONDITION)
         message = (
-            f"{subject} too ill conditioned for floats (condition number about {min(condition, 1e16):.0e}); "
+            f"{subject} too ill conditioned for floats (condition number about {shown:.0e}); "
             "'exactpsr equations --core stable' gives better core tests"
         )
         yield Diagnosis("ill-conditioned", message)
@@ -183,6 +196,6 @@ def improper_probabilities(
 
 def _near_one(value: fmpq) -> str:
     """A number in digits that show how it differs from 1."""
-    if abs(value - 1) > fmpq(1, 10_000):
+    if abs(value - 1) > _MIN_VISIBLE_DIFFERENCE:
         return approximately(value, 6)
     return f"1 {'+' if value > 1 else '-'} {approximately(abs(value - 1), 3)}"
