@@ -7,5 +7,6 @@ listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", defa
 
 
 def announce(activity: str) -> None:
+    """Say what is being done, as in "checking the certificate", to whoever is listening."""
     if tell := listener.get():
         tell(activity)

@@ -40,10 +40,10 @@ def shift_register():
 
 
 def corridor(length):
-    """A walk that shows where it is, and that cannot go on from its end."""
+    """A walk in the dark, in which only the whole history tells that the end is reached, with no way on."""
     return System.from_function(
         lambda place, action: (
-            [] if (place, action) == (length, "on") else [(1, *[place + (action == "on")] * 2, 1)]
+            [] if (place, action) == (length, "on") else [(1, place + (action == "on"), "dark", 1)]
         ),
         0,
         ["on", "stay"],
@@ -174,6 +174,10 @@ CASES = [
     (
         {"COEFFICIENTS": 1000},
         Case("export cheese -o x.json", "--memory 1", "export cheese -o x.json --memory 1"),
+    ),
+    (
+        {"FLOAT_ENTRIES": 10, "COEFFICIENTS": 1000},
+        Case("export cheese -o x.npz", "; --memory 1", "export cheese -o x.json --memory 1"),
     ),
     ({"COEFFICIENTS": 1000}, Case("export cheese -o x.json", "lower rank", "export tiger -o x.json")),
     ({"COEFFICIENTS": 10}, Case("export tiger -o x.json", "an .npz file", "export tiger -o x.npz")),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from exactpsr import limits
 from exactpsr.api.load import open_model
@@ -132,15 +132,19 @@ def printed_equations(
     any_start: bool,
     sparse: int | None,
     effort: int,
-    **look: Any,
+    full: bool,
+    digits: int | None,
+    matrices: bool,
+    compact: bool,
 ) -> tuple[str, list[str]]:
     """The equations as "text", "json", "latex" or "python", and notes on them. SymPy is never loaded.
 
-    The options are those of `equations`, and `look` holds the fields of a `Style`.
+    The options are those of `equations`. Unless `full`, text stops after a few pages, and so does the
+    solving.
     """
     scope = Scope(open_model(system, any_start), any_start, memory, at, effort)
-    style = Style(**look)
-    is_enough = fills_pages if form == "text" and not (style.full or style.matrices) else None
+    style = Style(full=full, digits=digits, matrices=matrices, compact=compact)
+    is_enough = fills_pages if form == "text" and not (full or matrices) else None
     result, style = _solved(scope, _typed_tests(system.alphabet, tests), core, sparse, style, is_enough)
     notes = list(result.notes)
     if form == "json":
@@ -156,7 +160,11 @@ def printed_equations(
 
 
 def _typed_tests(alphabet: Alphabet, arguments: Sequence[str]) -> list[Steps] | None:
-    """The tests in a command's arguments: some in each or, if its names were not quoted, one in them all."""
+    """The tests in a command's arguments, or None if there are none.
+
+    Each argument is some tests, as in `"a o, b o" "c o"`. If they cannot be read so, the user has left out
+    the quotes, as in `a o b o`, and they are read as one text.
+    """
     try:
         words = [word for text in arguments for word in alphabet.words(text) or [()]]
     except SequenceError as error:
@@ -175,7 +183,10 @@ def _solved(
     style: Style,
     is_enough: Callable[[Sequence[Projection]], bool] | None = None,
 ) -> tuple[Projections, Style]:
-    """The equations and the style to show them in, if that style suits the question."""
+    """The equations, and the style with its digits checked. A style that does not suit them is refused.
+
+    Solving stops early once `is_enough` is true of the equations so far.
+    """
     scope, core = read_core(scope, core)
     if style.matrices and (tests is not None or sparse is not None or scope.at is not None):
         raise InputError(

@@ -227,24 +227,24 @@ def _write_psr(psr: PredictiveModel, path: PathLike, exact: bool) -> tuple[str, 
 
 
 def _other_exports(psr: PredictiveModel, suffix: str) -> str:
-    """What can be written in place of a PSR that is past a limit."""
-
-    def fits_exactly(model: PredictiveModel) -> bool:
-        return model.parameters <= limits.COEFFICIENTS or SparseRule.if_needed(model) is not None
-
+    """Advice on what can be written in place of a PSR that is past a limit."""
     ways = []
     if suffix == ".json" and fits_in_floats(psr):
         ways.append("an .npz file holds it in floats")
-    if suffix == ".npz" and fits_exactly(psr):
+    if suffix == ".npz" and psr.parameters <= limits.COEFFICIENTS:
         ways.append(_EXACT_INSTEAD)
-    if suffix == ".json" and not (psr.scheme.length or psr.with_rewards):
+    if not (psr.scheme.length or psr.with_rewards):
         with suppress(LimitError):
             smaller = certified_analysis(psr.system, 1).decomposition.psr
-            if smaller.parameters < psr.parameters and fits_exactly(smaller):
-                ways.append("--memory 1 has fewer parameters")
+            # Of a sparse model, only the coefficients that are not zero count against the limit.
+            may_fit = smaller.parameters <= limits.COEFFICIENTS or SparseRule.if_needed(smaller)
+            if smaller.parameters < psr.parameters and may_fit:
+                ways.append("--memory 1, with a .json file, has fewer parameters")
+    if suffix == ".npz" and not ways and SparseRule.if_needed(psr):
+        ways.append("a .json file may hold it, since that leaves out the zeros")
     if not ways and psr.system.has_hidden_states:
         ways.append("--minimal, with a .json file, writes the POMDP in place of a PSR")
-    return ", and ".join(ways)
+    return ", or ".join(ways)
 
 
 def _export_reward_psr(system: System, path: PathLike, exact: bool) -> Export:

@@ -11,7 +11,7 @@ from exactpsr.builders.numbers.python_values import NumberLike
 from exactpsr.builders.numbers.rows import DEFAULT_ROW_TOLERANCE, RowPolicy
 from exactpsr.errors import InputError, located
 from exactpsr.formats.bundled import locate
-from exactpsr.formats.files import PathLike, read_bytes
+from exactpsr.formats.files import PathLike, plain_suffix, read_bytes
 from exactpsr.formats.source import Source
 from exactpsr.formats.table import read_model
 from exactpsr.model.floats import FloatSystem
@@ -80,6 +80,11 @@ def load(
         # This refuses them, and lists the names that there are.
         system.substitute(unused)
     return system.observe_rewards() if observe_rewards else system
+
+
+def is_float_file(path: PathLike) -> bool:
+    """Whether the name is that of a saved float model, which `load` does not read."""
+    return plain_suffix(path) == ".npz"
 
 
 def open_model(model: System | PathLike, any_start: bool = False) -> System:

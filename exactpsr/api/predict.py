@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from exactpsr.api.load import load
+from exactpsr.api.load import is_float_file, load
 from exactpsr.api.system import System, as_system
-from exactpsr.formats.files import PathLike, plain_suffix
+from exactpsr.formats.files import PathLike
 from exactpsr.model.alphabet import SequenceLike
 from exactpsr.model.predictions import typed_prediction
 from exactpsr.report.layout import exact
@@ -50,11 +50,6 @@ def predict(
 
     opened = open_candidate(model)
     return (opened if isinstance(opened, FloatSystem) else as_system(opened)).predict(test, history)
-
-
-def is_float_file(path: PathLike) -> bool:
-    """Whether the name is that of a saved float model."""
-    return plain_suffix(path) == ".npz"
 
 
 def printed_prediction(system: System, test: str, history: str) -> str:

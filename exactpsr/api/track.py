@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 from exactpsr.algebra.matrices import dense
 from exactpsr.algebra.sparse import Floats
 from exactpsr.api.candidates import Candidate, open_candidate
-from exactpsr.api.load import load
-from exactpsr.api.predict import is_float_file
+from exactpsr.api.load import is_float_file, load
 from exactpsr.api.psr import MemoryPSR
 from exactpsr.errors import ImpossibleHistoryError, InputError
 from exactpsr.experiment.episodes import read_episodes, read_position

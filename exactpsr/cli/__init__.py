@@ -1,51 +1,50 @@
-"""The command line. Each command parses its options, calls one function and prints the result."""
+"""The command line. Each command parses its options, calls one function of the API and prints the result.
+
+Options that a command does not name among its parameters go to that function as they are, in `**settings`.
+The API is imported only when a command runs, so that `--help` is quick, and each command loads only what it
+uses.
+"""
 
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from typing import Any
 
 import click
 
+from exactpsr.cli import analyze, equations, experiments, models, verify
 from exactpsr.cli.console import complain
 from exactpsr.errors import ExactPSRError, InputError, LimitError
 
-# The module of each command, in the order of --help. Only the one that runs is imported.
-_MODULES = {
-    "problems": "models",
-    "analyze": "analyze",
-    "landmarks": "analyze",
-    "window": "window",
-    "spectrum": "spectrum",
-    "check": "verify",
-    "predict": "models",
-    "matrix": "models",
-    "equations": "equations",
-    "verify": "verify",
-    "value": "value",
-    "export": "models",
-    "simulate": "experiments",
-    "learn": "learning",
-    "score": "experiments",
-    "crosscheck": "experiments",
-}
+# In the order of --help, which is that in which a newcomer needs them.
+_COMMANDS = (
+    models.problems,
+    analyze.analyze,
+    analyze.landmarks,
+    analyze.window,
+    analyze.spectrum,
+    verify.check,
+    models.predict,
+    models.matrix,
+    equations.equations,
+    verify.verify,
+    verify.value,
+    models.export,
+    experiments.simulate,
+    experiments.learn,
+    experiments.score,
+    experiments.crosscheck,
+)
 # The status that a shell gives a program whose reader has gone, as after `| head`.
 _PIPE_CLOSED = 141
 
 
 class _Commands(click.Group):
-    """Loads a command when it is called, and turns its failures into exit statuses."""
+    """Click's group of commands, except that it refuses repeated options and turns failures into statuses."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
-            return None
-        command: click.Command = getattr(import_module(f"exactpsr.cli.{_MODULES[cmd_name]}"), cmd_name)
-        return command
+        return list(self.commands)  # Click would sort them
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -65,7 +64,10 @@ class _Commands(click.Group):
 
 
 def _refuse_repeats(context: click.Context, arguments: list[str]) -> None:
-    """Click keeps only an option's last value, so of two equations one would pass unchecked."""
+    """Refuse an option that takes one value, if it is given twice.
+
+    Click would keep only the last, so of two equations one would pass unchecked.
+    """
     _, _, given = context.command.make_parser(context).parse_args(list(arguments))
     for option, times in Counter(given).items():
         if times > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
@@ -74,7 +76,10 @@ def _refuse_repeats(context: click.Context, arguments: list[str]) -> None:
 
 @contextmanager
 def _failures_as_statuses() -> Iterator[None]:
-    """Left to Click, some failures would end with status 1, which here means "refuted"."""
+    """Print any failure in this block, and exit with the status that the manual gives it.
+
+    Left to Click, some would end with status 1, which here means "refuted".
+    """
     try:
         yield
     except click.ClickException as error:
@@ -96,7 +101,7 @@ def _failures_as_statuses() -> Iterator[None]:
         sys.exit(LimitError.exit_status)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Commands, commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="exactpsr")
 def main() -> None:
     """Proved core tests, memories and equations for predictive state representations.

@@ -1,4 +1,4 @@
-"""The commands analyze and landmarks."""
+"""Commands that find a model's structure: analyze, landmarks, window and spectrum."""
 
 from __future__ import annotations
 
@@ -13,17 +13,9 @@ import click
 import exactpsr
 from exactpsr.api import outputs
 from exactpsr.cli import options
-from exactpsr.cli.console import (
-    ModelLoader,
-    complain,
-    json_option,
-    reads_models,
-    show,
-    show_json,
-    show_notes,
-    showing_progress,
-)
+from exactpsr.cli.console import complain, show, show_json, show_notes, showing_progress
 from exactpsr.cli.jobs import in_order
+from exactpsr.cli.reading import ModelLoader, reads_models
 from exactpsr.errors import ExactPSRError, InputError
 
 
@@ -34,6 +26,7 @@ class _Job:
     read: ModelLoader
     model: str
     proof: str | None
+    # The arguments of `exactpsr.analyze`.
     settings: dict[str, Any]
     # "report", "json", "dot", or "row" for a row of a table of models.
     form: str
@@ -47,9 +40,11 @@ class _Job:
                 exactpsr.save_certificate(analysis.certificate, self.proof)
             return self._printed(analysis), analysis.notes
         except ExactPSRError as error:
-            return error if Path(self.model).name in str(error) else type(error)(f"{self.model}: {error}")
+            names_the_model = Path(self.model).name in str(error)
+            return error if names_the_model else type(error)(f"{self.model}: {error}")
 
     def _printed(self, analysis: exactpsr.Analysis) -> str | dict[str, Any]:
+        """Text to print as it is, or the record or the row that the command goes on to print."""
         from exactpsr.api.analyze import table_row
 
         if self.form == "report":
@@ -77,7 +72,7 @@ class _Job:
 )
 @options.jobs
 @options.full
-@json_option
+@options.as_json
 @reads_models
 def analyze(
     read: ModelLoader,
@@ -99,6 +94,7 @@ def analyze(
 
     form = _form(style, as_json, is_report_wanted=len(models) == 1 or full)
     if style in ("latex", "dot"):
+        # A picture does not show the rewards, but a certificate would hold what was found of them.
         unused = ["full", "rewards"] if style == "dot" and proof is None else ["full"]
         options.refuse_given(unused, f"has no effect with --format {style}")
     proofs = outputs.proof_paths(proof, models)
@@ -146,7 +142,7 @@ def _form(style: str, as_json: bool, is_report_wanted: bool) -> str:
 @options.any_start
 @options.proof
 @options.full
-@json_option
+@options.as_json
 @reads_models
 def landmarks(
     read: ModelLoader, model: str, proof: str | None, full: bool, as_json: bool, **settings: Any
@@ -162,3 +158,75 @@ def landmarks(
             exactpsr.save_certificate(found.certificate, proof)
     show_notes(found.system.notes)
     show(found, as_json, full)
+
+
+@click.command(epilog=options.example("window lighthouse"))
+@click.argument("model")
+@click.option("--rewards", is_flag=True, help="The window must fix the expected rewards too.")
+@click.option("--plot", metavar="FILE", help="Also draw what short windows lose (.png, .pdf or .svg).")
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(["text", "dot"], case_sensitive=False),
+    default="text",
+    help="dot gives a picture of the predictive states.",
+)
+@options.proof
+@options.full
+@options.as_json
+@reads_models
+def window(
+    read: ModelLoader,
+    model: str,
+    rewards: bool,
+    plot: str | None,
+    style: str,
+    proof: str | None,
+    full: bool,
+    as_json: bool,
+) -> None:
+    """Find how many of the last steps must be remembered.
+
+    A window suffices if nothing before it changes any prediction. The shortest is certified, or that there is
+    none. Its length counts both actions and observations. Its number of observations is how many frames to
+    stack, or a hidden Markov model's Markov order. The loss from using a shorter window is estimated.
+    """
+    if style == "dot":
+        options.refuse_given(["full", "as_json"], "has no effect with --format dot")
+    outputs.check_proof_output(proof, [model])
+    with showing_progress(model):
+        result = exactpsr.window(read(model), rewards=rewards, plot=plot)
+        if proof is not None:
+            exactpsr.save_certificate(result.certificate, proof)
+    show_notes(result.system.notes)
+    if style == "dot":
+        click.echo(result.to_dot())
+    else:
+        show(result, as_json, full)
+
+
+@click.command(epilog=options.example("spectrum network"))
+@click.argument("model")
+@click.option(
+    "--length",
+    type=click.IntRange(0),
+    metavar="L",
+    help="The most steps in a history or test [15, or more if the whole rank needs more].",
+)
+@options.at
+@options.scheme_of_at
+@click.option("--plot", metavar="FILE", help="Also draw the values (.png, .pdf or .svg).")
+@options.full
+@options.as_json
+@reads_models
+def spectrum(read: ModelLoader, model: str, full: bool, as_json: bool, **settings: Any) -> None:
+    """Show how strong each dimension of the model is.
+
+    It prints proved intervals for the singular values of the matrix of histories and tests, and estimates how
+    many of them stand above the sampling noise in logs of several sizes.
+    """
+    with showing_progress(model):
+        system = read(model)
+        result = exactpsr.spectrum(system, **settings)
+    show_notes(system.notes)
+    show(result, as_json, full)

@@ -1,4 +1,4 @@
-"""The command equations."""
+"""The command equations, which can print in four forms."""
 
 import sys
 from typing import Any
@@ -7,7 +7,8 @@ import click
 
 from exactpsr.api import outputs
 from exactpsr.cli import options
-from exactpsr.cli.console import ModelLoader, json_option, reads_models, show_notes, showing_progress
+from exactpsr.cli.console import show_notes, showing_progress
+from exactpsr.cli.reading import ModelLoader, reads_models
 from exactpsr.errors import InputError, LimitError
 
 # About as much as a terminal keeps to scroll back through.
@@ -46,7 +47,7 @@ _MOST_CHARACTERS_ON_A_TERMINAL = 100_000
 @click.option("--compact", is_flag=True, help="Run the names in a test together, as in Pr(R1R3).")
 @click.option("-o", "--output", metavar="FILE", help="Write everything to this file.")
 @options.full
-@json_option
+@options.as_json
 @reads_models
 def equations(
     read: ModelLoader,

@@ -1,34 +1,26 @@
-"""The commands simulate, score and crosscheck."""
+"""The commands simulate, learn, score and crosscheck."""
 
 from __future__ import annotations
 
 import functools
 import sys
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import exactpsr
 from exactpsr.api import outputs
 from exactpsr.cli import options
-from exactpsr.cli.console import (
-    ModelLoader,
-    json_option,
-    reads_models,
-    show,
-    show_json,
-    show_notes,
-    showing_progress,
-)
+from exactpsr.cli.console import show, show_json, show_notes, showing_progress
 from exactpsr.cli.jobs import in_order
+from exactpsr.cli.reading import ModelLoader, reads_models
 from exactpsr.cli.user_code import function_or_text
 from exactpsr.errors import LimitError
 
-if TYPE_CHECKING:
-    from exactpsr.api.crosscheck import Crosscheck
-    from exactpsr.api.track import AnyModel
-
+# The fewest seeds that have a median between their least and their largest error.
+_PLOTTED_SEEDS = 3
+_NAMES_HELP = "in order, with any that the log never shows; or their count, if they are numbered from 0."
+_seed = click.option("--seed", default="0", metavar="N", help="Seed the random numbers [0].")
 _policy = click.option(
     "--policy",
     metavar="ACTION|FILE.py:NAME",
@@ -51,9 +43,9 @@ _indices = click.option(
 @click.option("--steps", required=True, metavar="N", help="How many steps in all, such as 1e6.")
 @click.option("--episode-length", default="20", metavar="N", help="Reset after this many steps [20].")
 @_policy
-@click.option("--seed", default="0", metavar="N", help="Seed the random numbers [0].")
+@_seed
 @click.option("-o", "--output", required=True, metavar="LOG.csv", help="Gzipped if it ends in .gz.")
-@json_option
+@options.as_json
 @reads_models
 def simulate(
     read: ModelLoader, model: str, output: str, policy: str | None, as_json: bool, **settings: Any
@@ -64,13 +56,43 @@ def simulate(
     """
     from exactpsr.api.simulate import unseen_notes
 
-    outputs.check_output(output, [model, policy and policy.rpartition(":")[0]])
+    policy_file = policy and policy.rpartition(":")[0]
+    outputs.check_output(output, [model, policy_file])
     with showing_progress("simulating"):
-        log = exactpsr.simulate(_read_truth(read, model), policy=function_or_text(policy), **settings)
+        log = exactpsr.simulate(read.unless_floats(model), policy=function_or_text(policy), **settings)
         log.save(output)
     show_notes(unseen_notes(log))
     if as_json:
         show_json({"output": output, "steps": len(log), "episodes": len(log.lengths), "unseen": log.unseen})
+
+
+@click.command(epilog=options.example("learn log.csv -o learned.npz"))
+@click.argument("log", metavar="LOG")
+@click.option("-o", "--output", metavar="FILE.npz", help="Save the model.")
+@click.option("--test", metavar="LOG", help="Give the model's log loss on this held-out log.")
+@click.option("--columns", metavar="ROLE=NAME,…", help="Name the columns: episode=A+B,observation=C.")
+@click.option("--sequences", is_flag=True, help="Each line is a sequence of observations, and nothing else.")
+@click.option("--end-symbol", metavar="NAME", help="Make the end of an episode one more observation.")
+@click.option("--actions", metavar="A,B,…", help=f"The actions {_NAMES_HELP}")
+@click.option("--observations", metavar="A,B,…", help=f"The observations {_NAMES_HELP}")
+@click.option("--names-from", metavar="MODEL", help="Take the actions and observations from a model.")
+@click.option("--effort", default="1", metavar="N", help="Let the search work N times as long [1].")
+@_seed
+@options.as_json
+def learn(log: str, output: str | None, as_json: bool, **settings: Any) -> None:
+    """Learn a model from a log, and estimate ranks and landmarks.
+
+    The log is a table with the columns episode, action and observation, or has one sequence on each line as
+    in PAutomaC. A row's observation is the one that follows its action. Each episode begins at a reset, and
+    each action must depend only on earlier actions and observations of its episode.
+    """
+    outputs.check_learned_output(output, [log, settings["test"], settings["names_from"]])
+    with showing_progress("learning"):
+        learned = exactpsr.learn(log, **settings)
+    if output is not None:
+        learned.save(output)
+    show_notes(learned.notes)
+    show(learned, as_json)
 
 
 @click.command(epilog=options.example("score tiger learned.npz"))
@@ -87,7 +109,7 @@ def simulate(
 @_indices
 @options.by_position
 @click.option("--plot", metavar="FILE", help="Draw the scores by step, as .png, .pdf or .svg.")
-@json_option
+@options.as_json
 @reads_models
 def score(
     read: ModelLoader,
@@ -104,17 +126,16 @@ def score(
     then run. The history is a tuple of (action, observation) names, and the function returns each
     observation's probability. Excess log loss is its log loss minus that of MODEL's true predictions.
     """
-    from exactpsr.api.candidates import load_pair
-    from exactpsr.api.predict import is_float_file
+    from exactpsr.api.load import is_float_file
 
     outputs.check_plot_output(plot)
     with showing_progress(model):
         other = function_or_text(candidate)
         if callable(other) or is_float_file(model):
-            truth: Any = _read_truth(read, model)
+            truth = read.unless_floats(model)
         else:
-            truth, other = load_pair(model, candidate, **asdict(read))
-            show_notes([*truth.notes, *(f"candidate: {note}" for note in getattr(other, "notes", ()))])
+            truth, other, notes = read.pair(model, candidate)
+            show_notes(notes)
         result = exactpsr.score(truth, other, policy=function_or_text(policy), **settings)
         if plot is not None:
             result.plot(plot)
@@ -149,7 +170,7 @@ def score(
 @_indices
 @click.option("--plot", metavar="FILE", help="Draw errors and singular values, as .png, .pdf or .svg.")
 @options.jobs
-@json_option
+@options.as_json
 @reads_models
 def crosscheck(
     read: ModelLoader, models: tuple[str, ...], plot: str | None, jobs: int, as_json: bool, **settings: Any
@@ -167,12 +188,13 @@ def crosscheck(
     outputs.check_plot_output(plot, len(models))
     if plot is not None:
         require_sampling(settings["learners"])
-        settings["seeds"] = settings["seeds"] or 3
+        settings["seeds"] = settings["seeds"] or _PLOTTED_SEEDS
     # A bad name at the end of the list should not wait for the models before it.
     for model in models:
         show_notes(read(model).notes)
-    checks: list[Crosscheck] = []
-    for check in in_order([functools.partial(_crosscheck, read, m, settings) for m in models], models, jobs):
+    checks: list[exactpsr.Crosscheck] = []
+    work = [functools.partial(_crosscheck, read, model, settings) for model in models]
+    for check in in_order(work, models, jobs):
         if as_json:
             for record in check.to_records():
                 show_json(record)
@@ -181,13 +203,13 @@ def crosscheck(
         checks.append(check)
     if plot is not None:
         exactpsr.plot_crosschecks(checks, plot)
-    # With no learner named, the job is to run those that fit.
-    is_failure = any if are_learners_named else all
-    if any(is_failure(trial.refusal for trial in check.trials) for check in checks):
+    # A learner that was named must run. With none named, the job is to run those that fit, if any do.
+    refusals = [[trial.refusal for trial in check.trials] for check in checks]
+    if any(any(of_model) if are_learners_named else all(of_model) for of_model in refusals):
         sys.exit(LimitError.exit_status)
 
 
-def _crosscheck(read: ModelLoader, model: str, settings: dict[str, Any]) -> Crosscheck:
+def _crosscheck(read: ModelLoader, model: str, settings: dict[str, Any]) -> exactpsr.Crosscheck:
     """The cross-check of one model. It may run in another process, so it loads the user's learners itself."""
     learners = []
     for text in settings["learners"]:
@@ -195,15 +217,3 @@ def _crosscheck(read: ModelLoader, model: str, settings: dict[str, Any]) -> Cros
         learners.append({text.rpartition(":")[2]: learner} if callable(learner) else text)
     settings = settings | {"learners": learners}
     return exactpsr.crosscheck(read(model), **settings)
-
-
-def _read_truth(read: ModelLoader, model: str) -> AnyModel:
-    """The true model, with its notes shown. A float model's file is left for the API to read."""
-    from exactpsr.api.predict import is_float_file
-
-    if is_float_file(model):
-        options.refuse_given(options.READING, f"says how to read an exact model, but {model} holds floats")
-        return model
-    system = read(model)
-    show_notes(system.notes)
-    return system

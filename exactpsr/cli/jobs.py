@@ -1,7 +1,5 @@
 """Running independent pieces of work, here or in other processes."""
 
-from __future__ import annotations
-
 import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
@@ -11,12 +9,12 @@ from exactpsr import signals
 from exactpsr.cli.console import showing_progress
 from exactpsr.errors import LimitError
 
-Done = TypeVar("Done")
+Result = TypeVar("Result")
 # How long a worker that is told to stop may take to remove a half-written file, before it is killed.
 _SECONDS_TO_CLEAN_UP = 0.5
 
 
-def in_order(work: Sequence[Callable[[], Done]], labels: Sequence[str], jobs: int) -> Iterator[Done]:
+def in_order(work: Sequence[Callable[[], Result]], labels: Sequence[str], jobs: int) -> Iterator[Result]:
     """The result of each piece of work, in order, from up to `jobs` processes. `labels` name the pieces."""
     if jobs == 1 or len(work) == 1:
         yield from _with_progress(work, labels)
@@ -29,7 +27,7 @@ def in_order(work: Sequence[Callable[[], Done]], labels: Sequence[str], jobs: in
     pool = ProcessPoolExecutor(min(jobs, len(work)), multiprocessing.get_context("spawn"), _start_worker)
     try:
         yield from _with_progress([pool.submit(_work_on, piece).result for piece in work], labels)
-    except BaseException as error:
+    except BaseException as error:  # the pool alone would wait for work that is under way
         workers = multiprocessing.active_children()
         for worker in workers:
             worker.terminate()
@@ -48,7 +46,7 @@ def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def _work_on(piece: Callable[[], Done]) -> Done:
+def _work_on(piece: Callable[[], Result]) -> Result:
     """The piece's result, in a worker. If the worker is stopped, it first removes any half-written file."""
     signals.stop_cleanly()
     try:
@@ -59,7 +57,8 @@ def _work_on(piece: Callable[[], Done]) -> Done:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
-def _with_progress(work: Sequence[Callable[[], Done]], labels: Sequence[str]) -> Iterator[Done]:
+def _with_progress(work: Sequence[Callable[[], Result]], labels: Sequence[str]) -> Iterator[Result]:
+    """Call each piece in turn, and show its label while it runs."""
     for piece, label in zip(work, labels, strict=True):
         with showing_progress(label):
             result = piece()

@@ -7,19 +7,12 @@ import click
 import exactpsr
 from exactpsr.api import outputs
 from exactpsr.cli import options
-from exactpsr.cli.console import (
-    ModelLoader,
-    json_option,
-    reads_models,
-    show,
-    show_json,
-    show_notes,
-    showing_progress,
-)
+from exactpsr.cli.console import show, show_json, show_notes, showing_progress
+from exactpsr.cli.reading import ModelLoader, reads_models
 
 
 @click.command()
-@json_option
+@options.as_json
 def problems(as_json: bool) -> None:
     """List the bundled models."""
     described = exactpsr.problems()
@@ -37,7 +30,7 @@ def problems(as_json: bool) -> None:
 @click.option(
     "--history", default="", metavar="H", help="The steps since the start, typed like a test [none]."
 )
-@json_option
+@options.as_json
 @reads_models
 def predict(read: ModelLoader, model: str, test: tuple[str, ...], history: str, as_json: bool) -> None:
     """Print the probability of a test.
@@ -45,18 +38,16 @@ def predict(read: ModelLoader, model: str, test: tuple[str, ...], history: str, 
     TEST is actions and observations in turn. The result is the probability of those observations if those
     actions are taken. It is exact, unless MODEL is an .npz file of floats.
     """
-    from exactpsr.api.predict import is_float_file, printed_prediction
+    from exactpsr.api.predict import printed_prediction
 
-    if is_float_file(model):
-        options.refuse_given(options.READING, f"says how to read an exact model, but {model} holds floats")
-        value: object = exactpsr.predict(model, " ".join(test), history)
+    system, typed = read.unless_floats(model), " ".join(test)
+    if isinstance(system, str):
+        value: object = exactpsr.predict(system, typed, history)
         show_notes(["this is a float model, so the prediction is not exact"])
     else:
-        system = read(model)
-        show_notes(system.notes)
-        value = printed_prediction(system, " ".join(test), history)
+        value = printed_prediction(system, typed, history)
     if as_json:
-        show_json({"test": " ".join(test), "history": history or "ε", "prediction": value})
+        show_json({"test": typed, "history": history or "ε", "prediction": value})
     else:
         click.echo(value)
 
@@ -72,7 +63,7 @@ def predict(read: ModelLoader, model: str, test: tuple[str, ...], history: str, 
 )
 @click.option("--at", metavar="MEMORY", help="Only the histories that end in this memory.")
 @options.full
-@json_option
+@options.as_json
 @reads_models
 def matrix(read: ModelLoader, model: str, length: int, at: str | None, full: bool, as_json: bool) -> None:
     """Print the predictions of short tests after short histories.
@@ -109,7 +100,7 @@ def matrix(read: ModelLoader, model: str, length: int, at: str | None, full: boo
 @options.minimize
 @options.maximize
 @options.effort
-@json_option
+@options.as_json
 @reads_models
 def export(read: ModelLoader, model: str, output: str, as_json: bool, **choices: Any) -> None:
     """Save the model as a PSR, or as a file for solvers.
@@ -124,6 +115,7 @@ def export(read: ModelLoader, model: str, output: str, as_json: bool, **choices:
     show_notes([*system.notes, *written.notes])
     if as_json:
         known = {key: value for key, value in vars(written).items() if value is not None}
+        # A smaller model always has the key "bound", which is null if none is proved.
         show_json({"file": output} | known | ({"bound": written.bound} if written.horizon else {}))
     elif written.summary:
         click.echo(f"{output}: {written.summary}")

@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Options that several commands share. In a help text, square brackets hold the default."""
 
 from collections.abc import Iterable
 
@@ -11,8 +11,8 @@ SCHEME_HELP = (
     "What to remember beside the predictions: 0 nothing, 1 the last observation, 2 its action too, and so "
     "on; 'auto' to search; or your own memories, such as '{left, right}, up'"
 )
-READING = ("settings", "observe_rewards", "literal", "row_tolerance")
 
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object per line.")
 any_start = click.option("--any-start", is_flag=True, help="Let histories begin in any hidden state.")
 at = click.option("--at", metavar="MEMORY", help="Only the histories that end in MEMORY.")
 effort = click.option(
@@ -33,6 +33,7 @@ jobs = click.option(
 )
 maximize = click.option("--maximize", is_flag=True, help="A PRISM or DRN model's rewards are gains.")
 minimize = click.option("--minimize", is_flag=True, help="A PRISM or DRN model's rewards are costs.")
+# For commands that take a scheme only to know which memory --at names.
 scheme_of_at = click.option(
     "--memory", metavar="K", help="Your own memories, as for analyze, if --at names one of them."
 )

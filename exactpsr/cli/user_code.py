@@ -39,7 +39,7 @@ def _reporting_failures(function: Callable[..., Any], file: str) -> Callable[...
         except ExactPSRError:
             raise
         except (Exception, SystemExit, KeyboardInterrupt) as error:
-            frames = traceback.extract_tb(error.__traceback__)[1:]
+            frames = traceback.extract_tb(error.__traceback__)[1:]  # the first is this function's
             own = [frame for frame in frames if Path(frame.filename).name == Path(file).name]
             place = f"{file}, line {own[-1].lineno}" if own else file
             raise InputError(f"{place}: {type(error).__name__}: {error}") from error

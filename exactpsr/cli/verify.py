@@ -1,9 +1,6 @@
-"""The commands check and verify."""
-
-from __future__ import annotations
+"""Commands that judge a claim: check, verify and value."""
 
 import sys
-from dataclasses import asdict
 from typing import Any
 
 import click
@@ -11,18 +8,11 @@ import click
 import exactpsr
 from exactpsr.api import outputs
 from exactpsr.cli import options
-from exactpsr.cli.console import (
-    ModelLoader,
-    complain,
-    json_option,
-    reads_models,
-    show,
-    show_json,
-    show_notes,
-    showing_progress,
-)
+from exactpsr.cli.console import complain, show, show_json, show_notes, showing_progress
+from exactpsr.cli.reading import READING_OPTIONS, ModelLoader, reads_models
 from exactpsr.errors import ExactPSRError, InputError
 
+# The exit status for each verdict.
 _STATUS = {"verified": 0, "refuted": 1, "undecided": 3}
 
 
@@ -30,7 +20,7 @@ _STATUS = {"verified": 0, "refuted": 1, "undecided": 3}
 @click.argument("proofs", nargs=-1, required=True, metavar="PROOF...")
 @click.option("--model", metavar="MODEL", help="Also check that the certificate is about this model.")
 @click.option("--reference", is_flag=True, help="Use the reference checker, which is plain and slow.")
-@json_option
+@options.as_json
 @reads_models
 def check(
     read: ModelLoader, proofs: tuple[str, ...], model: str | None, reference: bool, as_json: bool
@@ -40,9 +30,10 @@ def check(
     A PROOF is a file that --proof wrote. It holds the model as it was read, the claims and their evidence.
     """
     if model is None:
-        options.refuse_given(options.READING, "says how to read a model, so it needs --model")
-    system, status = None if model is None else read(model), 0
+        options.refuse_given(READING_OPTIONS, "says how to read a model, so it needs --model")
+    system = None if model is None else read(model)
     show_notes(() if system is None else system.notes)
+    status = 0  # the highest that any certificate calls for
     for proof in proofs:
         try:
             with showing_progress(proof):
@@ -89,7 +80,7 @@ def check(
 @options.any_start
 @options.proof
 @options.full
-@json_option
+@options.as_json
 @reads_models
 def verify(
     read: ModelLoader,
@@ -107,21 +98,18 @@ def verify(
     tolerance: it is the sum of the errors in the probabilities of all sequences of one length, under the
     worst policy and at the worst length.
     """
-    from exactpsr.api.candidates import Opened, load_pair
+    from exactpsr.api.candidates import Opened
 
     outputs.check_proof_output(proof, [model, candidate])
     with showing_progress(model):
         if candidate is None:
-            system, other = read(model), None
+            system = read(model)
+            notes = list(system.notes)
         else:
-            system, other = load_pair(model, candidate, **asdict(read))
+            system, other, notes = read.pair(model, candidate)
             claim["candidate"] = Opened(other)
         verdict = exactpsr.verify(system, **claim)
-        notes = [
-            *system.notes,
-            *(f"candidate: {note}" for note in getattr(other, "notes", ())),
-            *verdict.notes,
-        ]
+        notes += verdict.notes
         if proof is not None and verdict.certificate is None:
             notes.append(f"there is no certificate for this verdict, so {proof} was not written")
         elif proof is not None:
@@ -129,3 +117,37 @@ def verify(
     show_notes(notes)
     show(verdict, as_json, full)
     sys.exit(_STATUS[verdict.verdict])
+
+
+@click.command(epilog=options.example("value tiger optimal --horizon 10"))
+@click.argument("model")
+@click.argument("policy")
+@click.option(
+    "--node",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Start a .pg file's policy in this node [the best one].",
+)
+@click.option("--horizon", metavar="T", help="Count only the first T rewards [all].")
+@click.option("--discount", metavar="X", help="Use this discount, not the model's.")
+@options.minimize
+@options.maximize
+@options.proof
+@options.full
+@options.as_json
+@reads_models
+def value(
+    read: ModelLoader, model: str, policy: str, proof: str | None, full: bool, as_json: bool, **settings: Any
+) -> None:
+    """Certify the expected discounted reward of a policy.
+
+    POLICY is pomdp-solve's .pg or .alpha file, SARSOP's .policy file, 'uniform' for random actions, or
+    'optimal'. The value is an exact fraction or, for a large model, a narrow interval.
+    """
+    outputs.check_proof_output(proof, [model, policy])
+    with showing_progress(model):
+        found = exactpsr.value(read(model), policy, **settings)
+        if proof is not None:
+            exactpsr.save_certificate(found.certificate, proof)
+    show_notes(found.notes)
+    show(found, as_json, full)

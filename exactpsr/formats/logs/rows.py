@@ -123,7 +123,7 @@ class RowReader:
         count = len(self._places)
         limits.require(count, limits.LOG_STEPS, "steps or more")
         if next(rows, None) is not None:
-            limits.require(most_rows + 1, most_rows, f"{self._unit}s or more")
+            limits.require(most_rows + 1, most_rows, f"{self._unit}s or more", "remove the empty ones")
         if not count:
             raise InputError("there are no steps under the header")
 
