@@ -1,14 +1,17 @@
 """Tables stated by rules with wildcards, of which the last wins. .POMDP and POMDPX files work that way.
 
-Only rules with a non-zero value are ever expanded, so `T: * : * : * 0` costs nothing.
+A table has several axes, such as the action, the state and the new state. A *row* is an index on each axis
+but the last, and its columns run along the last. A *rule* gives one number to all the cells that match its
+pattern. Only rules with a non-zero number are ever expanded, so `T: * : * : * 0` costs nothing.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from exactpsr import limits
 from exactpsr.algebra.sparse import Indices, spans
@@ -19,28 +22,40 @@ from exactpsr.errors import ModelError
 from exactpsr.model.rewards import ANY, last_match, wildcard_groups
 
 
-@dataclass(frozen=True, eq=False)
-class Rules:
-    """Rule `i`, from line `lines[i]`, gives the number `codes[i]` to the cells that match `patterns[i]`.
+class Rules(NamedTuple):
+    """Rule `i`, from line `lines[i]`, puts the code `codes[i]` in the cells that match `patterns[i]`."""
 
-    A pattern holds an index or `ANY` for each axis. The last axis runs along a row.
-    """
-
-    patterns: Indices
+    patterns: Indices  # [rule, axis]: an index, or ANY
     codes: Indices
     lines: Indices
 
     @classmethod
-    def join(cls, parts: Sequence[Rules], order: Indices) -> Rules:
-        """The rules of all the parts, rearranged into this order."""
-        return cls(
-            np.concatenate([part.patterns for part in parts])[order],
-            np.concatenate([part.codes for part in parts])[order],
-            np.concatenate([part.lines for part in parts])[order],
-        )
+    def of_block(
+        cls, pattern: ArrayLike, fill: int, cells: Mapping[int, ArrayLike], codes: ArrayLike, line: int
+    ) -> Rules:
+        """A rule that fills all that matches `pattern`, and then one for each cell that differs from that.
+
+        Those cells have the `codes`. `cells` holds their indices on the axes where they leave `pattern`.
+        """
+        codes = np.append(fill, codes).astype(np.int64)
+        patterns = np.tile(np.asarray(pattern, dtype=np.int64), (len(codes), 1))
+        for axis, indices in cells.items():
+            patterns[1:, axis] = indices
+        return cls(patterns, codes, np.full(len(codes), line))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Rules], axes: int) -> Rules:
+        """The rules of one part after another. There may be no parts."""
+        none = np.zeros(0, dtype=np.int64)
+        return cls(*map(np.concatenate, zip(cls(none.reshape(0, axes), none, none), *parts, strict=True)))
+
+    def select(self, rules: Indices) -> Rules:
+        """These rules, in this order. They may repeat."""
+        return Rules(self.patterns[rules], self.codes[rules], self.lines[rules])
 
     def codes_at(self, cells: Indices) -> Indices:
         """The code in each of these cells."""
+        # The -1 of a cell that no rule matches picks the appended 0.
         return np.append(self.codes, 0)[last_match(self.patterns, cells)]
 
     def distributions(
@@ -52,12 +67,14 @@ class Rules:
         where: str,
         role: Role,
     ) -> Cells:
-        """The rows with these indices on the leading axes, each judged by the policy.
+        """Some rows of a table of probabilities, each made to sum to 1 by the policy or else refused.
 
-        `describe` names a row for an error, and `where` begins the error for a row that no rule sets.
+        `keys[row]` holds a row's index on each axis but the last, which has `width` columns. `describe` names
+        a row for an error, and `where` begins the error for a row that no rule sets.
         """
 
         def last_rules() -> Indices:
+            """The last rule that touches each row, or -1. Only errors need it."""
             return last_match(self.patterns[:, :-1], keys)
 
         rows, columns, codes = self._nonzero_cells(keys, width)
@@ -73,27 +90,26 @@ class Rules:
 
     def _nonzero_cells(self, keys: Indices, width: int) -> Cells:
         """The cells of these rows that a non-zero rule sets and no later rule overrides."""
-        rows, rules = self._rules_by_row(keys, width)
-        columns = self.patterns[rules, -1]
-        whole = columns == ANY
-        if whole.any():
-            owners, columns = spans(np.maximum(columns, 0), np.where(whole, width, 1))
-            rows, rules = rows[owners], rules[owners]
-        standing = np.flatnonzero(last_match(self.patterns, np.column_stack([keys[rows], columns])) == rules)
-        standing = standing[np.argsort(rows[standing] * width + columns[standing], kind="stable")]
-        return Cells(rows[standing], columns[standing], self.codes[rules[standing]])
+        rows, rules = self._touching_pairs(keys, width)
+        # A rule sets one column of its row, or with a wildcard all of them.
+        named = self.patterns[rules, -1]
+        pairs, columns = spans(np.where(named == ANY, 0, named), np.where(named == ANY, width, 1))
+        rows, rules = rows[pairs], rules[pairs]
+        winners = np.flatnonzero(last_match(self.patterns, np.column_stack([keys[rows], columns])) == rules)
+        winners = winners[np.argsort(rows[winners] * width + columns[winners], kind="stable")]
+        return Cells(rows[winners], columns[winners], self.codes[rules[winners]])
 
-    def _rules_by_row(self, keys: Indices, width: int) -> tuple[Indices, Indices]:
-        """Each pair of a row and a non-zero rule that touches it."""
-        active = np.flatnonzero(self.codes)
-        pairs = [(active[:0], active[:0])]
-        entries = 0
-        for chosen, rule_keys, row_keys in wildcard_groups(self.patterns[active, :-1], keys):
-            order = np.argsort(row_keys, kind="stable")
-            first, last = (np.searchsorted(row_keys[order], rule_keys, side) for side in ("left", "right"))
-            entries += int((last - first) @ np.where(self.patterns[active[chosen], -1] == ANY, width, 1))
+    def _touching_pairs(self, keys: Indices, width: int) -> tuple[Indices, Indices]:
+        """Each pair of a row and a non-zero rule that touches it, as an array of rows and one of rules."""
+        nonzero = np.flatnonzero(self.codes)
+        rows, rules, entries = [nonzero[:0]], [nonzero[:0]], 0
+        for members, rule_keys, row_keys in wildcard_groups(self.patterns[nonzero, :-1], keys):
+            # A rule of the group touches the rows that have its key. Once sorted, those are a run.
+            group, order = nonzero[members], np.argsort(row_keys, kind="stable")
+            first, end = (np.searchsorted(row_keys[order], rule_keys, side) for side in ("left", "right"))
+            entries += int((end - first) @ np.where(self.patterns[group, -1] == ANY, width, 1))
             limits.require(entries, limits.TABLE_ENTRIES, "non-zero entries in a table")
-            owners, places = spans(first, last - first)
-            pairs.append((order[places], active[chosen][owners]))
-        rows, rules = zip(*pairs, strict=True)
+            member_of, places = spans(first, end - first)
+            rows.append(order[places])
+            rules.append(group[member_of])
         return np.concatenate(rows), np.concatenate(rules)

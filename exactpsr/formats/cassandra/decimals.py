@@ -1,7 +1,10 @@
 """Exact numbers in a file of decimals.
 
 Solvers read no fractions, and skip comments. So an export holds decimals, and its comments say which
-fraction each rounded one stands for.
+fraction each rounded one stands for:
+
+    # exactpsr reads each decimal in this file as exact, except as follows
+    # exactpsr reads 0.33333333333333333 as 1 over 3
 """
 
 import re
@@ -26,17 +29,20 @@ _DIGITS = 17
 
 
 class DecimalSpelling:
-    """Spells numbers with a point and with no exponent, as SARSOP needs. No two are spelled alike."""
+    """Spells the numbers of one file with a point and with no exponent, as SARSOP needs."""
 
     def __init__(self) -> None:
         self.largest_error = fmpq()
+        # The value of each text that has been given out, and of those that are not exact.
         self._values: dict[str, fmpq] = {}
         self._rounded: dict[str, fmpq] = {}
 
     def __call__(self, scalar: Scalar) -> str:
         value = rational(scalar)
         near = Context(prec=_DIGITS).divide(Decimal(int(value.p)), Decimal(int(value.q)))
-        text = f"{near:.{max(1, -int(near.as_tuple().exponent))}f}"
+        places = max(1, -int(near.as_tuple().exponent))
+        text = f"{near:.{places}f}"
+        # A comment can give a text only one meaning, so numbers that round alike differ in their final zeros.
         while self._values.setdefault(text, value) != value:
             text += "0"
         if error := abs(fmpq(*near.as_integer_ratio()) - value):
@@ -52,13 +58,17 @@ class DecimalSpelling:
 
 
 def exact_words(words: Sequence[str], text: str) -> list[str]:
-    """The words of a file, with each decimal made a fraction if the file's comments ask for that."""
+    """The words of a file, with each decimal made a fraction if the file's comments ask for that.
+
+    As a fraction, a number is exact: `0.333333` is not taken for a third, nor for a sign of rounding.
+    """
     if not _HEADING_FOUND.search(text):
         return list(words)
     fractions = {}
     for comment in _FRACTION.finditer(text):
         decimal, _, numerator, denominator = comment.groups()
         fractions[decimal] = f"{numerator}/{denominator}"
+        # An edited comment must not give the model a number that solvers do not see.
         near, exact = read_numeral(decimal), read_numeral(fractions[decimal])
         assert near and exact
         if abs(near.number - exact.number) > abs(exact.number) / 10 ** (_DIGITS - 1):
@@ -68,6 +78,7 @@ def exact_words(words: Sequence[str], text: str) -> list[str]:
             )
 
     def exactly(word: str) -> str:
+        """`0.25` as `025/100`, and any other word as it is."""
         found = _POINTED_DECIMAL.fullmatch(word)
         return f"{word.replace('.', '')}/1{'0' * len(found[1])}" if found else word
 

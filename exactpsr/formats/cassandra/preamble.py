@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 from flint import fmpq
@@ -16,14 +16,23 @@ from exactpsr.model.alphabet import clean_names, excerpt, numbered, some
 from exactpsr.model.rewards import ANY
 from exactpsr.model.system import Parameter, require_sizes
 
+# `p`, `p in [0, 1]` or `p [0, 1]`, and the separators after it.
 _PARAMETER = re.compile(r"([^\s,;\[\]]++)\s*+(?:(?:in\s*)?\[([^,\]]*),([^,\]]*)\]|(?!in\b|\[))[\s,;]*")
+# A line such as `values cost` or `discount 0.9` is a declaration that has lost its colon.
 _DECLARATIONS = ("discount", "values", "states", "actions", "observations", "start")
 _SETTINGS = ("uniform", "include", "exclude", "reward", "cost")
 _BRACKET = re.compile(r"[(\[{<]")
 
 
+class Reference(NamedTuple):
+    """A word that refers to a state, action or observation, and the position of its token."""
+
+    word: str
+    position: int
+
+
 class Items:
-    """The states, actions or observations. A reference to one is its name, its index, or `*`."""
+    """The states, actions or observations, as `kind` says. A reference is a name, an index, or `*`."""
 
     def __init__(self, kind: str, names: Sequence[str]) -> None:
         self.kind = kind
@@ -43,29 +52,30 @@ class Items:
         """Whether the word can refer to these items."""
         return word == "*" or word in self.positions or self.as_index(word) is not None
 
-    def resolve(self, references: Sequence[tuple[str, int]], tokens: Tokens) -> list[int]:
-        """The indices that words stand for. Each comes with its position, and they are the whole file's.
+    def resolve(self, references: Sequence[Reference], tokens: Tokens) -> list[int]:
+        """The index that each reference stands for, or `ANY` for a `*`. They must be the whole file's.
 
         With `states: 1 2 3`, a 1 may be a name or an index. A 3 elsewhere in the file settles it, or a 0.
         """
-        readings = [(self.positions.get(word), self.as_index(word)) for word, _ in references]
-        numeric = [pair for pair, (word, _) in zip(readings, references, strict=True) if is_index(word)]
-        some_are_names = any(index is None for _, index in numeric)
-        some_are_indices = any(name is None for name, _ in numeric)
+        numerals = [word for word, _ in references if is_index(word)]
+        some_are_names = any(self.as_index(word) is None for word in numerals)
+        some_are_indices = any(word not in self.positions for word in numerals)
         indices = []
-        for (word, position), (name, index) in zip(references, readings, strict=True):
-            if name is None and index is None and word != "*":
+        for word, position in references:
+            by_name, by_index = self.positions.get(word), self.as_index(word)
+            if by_name is None and by_index is None and word != "*":
                 self._refuse(word, position, tokens)
-            if name is None or index is None or name == index:
-                indices.append(next(each for each in (name, index, ANY) if each is not None))
+            if by_name is None or by_index is None or by_name == by_index:
+                indices.append(next(each for each in (by_name, by_index, ANY) if each is not None))
             elif some_are_names != some_are_indices:
-                indices.append(name if some_are_names else index)
+                indices.append(by_name if some_are_names else by_index)
             else:
-                doubt = f"{word} may be a name or the index of the {self.kind} {self.names[index]!r}"
+                doubt = f"{word} may be a name or the index of the {self.kind} {self.names[by_index]!r}"
                 tokens.fail(position, f"{doubt}: begin the names with a letter")
         return indices
 
     def _refuse(self, word: str, position: int, tokens: Tokens) -> NoReturn:
+        """Refuse a word that refers to none of the items."""
         if is_index(word):
             tokens.fail(
                 position, f"{self.kind} index {word:.20} is out of range: they run to {len(self) - 1}"
@@ -95,6 +105,7 @@ class Preamble:
         return self._tokens.body(int(statements[-1])) if len(statements) else None
 
     def _items(self, kind: str) -> Items:
+        """The states, actions or observations, from a count or a list of names."""
         declaration = self._declaration(f"{kind}s")
         if declaration is None:
             raise ModelError(f"line {self._tokens.last_line}: the file ends without a line for '{kind}s:'")
@@ -104,29 +115,35 @@ class Preamble:
         self._refuse_stray_lines(kind, position, words)
         with self._tokens.at(position):
             size = read_index(names[0]) if counted else len(names)
+            # A huge count is refused before any names are made for it.
             require_sizes(*(size if kind == other else 1 for other in ("state", "action", "observation")))
             return Items(kind, numbered(size) if counted else names)
 
-    def _refuse_stray_lines(self, kind: str, position: int, words: Sequence[str]) -> None:
-        """A list may run over several lines, but a statement that lost its colon must not join it."""
-        lines = self._tokens.lines[position : position + len(words)]
-        # Only the first word of each further line can be such a statement.
-        for place in (np.flatnonzero(np.diff(lines)) + 1).tolist():
-            word, following = words[place], "".join(words[place + 1 : place + 2])
+    def _refuse_stray_lines(self, kind: str, first: int, words: Sequence[str]) -> None:
+        """Refuse a statement that has lost its colon, and so would pass for further names of this list.
+
+        A list may run over several lines, and only the first word of a further line can be such a statement.
+        """
+        tokens = self._tokens
+        for place in (np.flatnonzero(np.diff(tokens.lines[first : first + len(words)])) + 1).tolist():
+            word, position = words[place], first + place
             if place == 1 and is_index(words[0]) and not all(map(is_index, listed_names(words))):
-                self._tokens.fail(position + 1, f"{excerpt(word)} follows the number of {kind}s")
-            shares_line = self._tokens.lines[position + place + 1 :][:1].tolist() == [lines[place]]
+                tokens.fail(position, f"{excerpt(word)} follows the number of {kind}s")
             # A keyword may also be a name, so it takes the next word to tell.
+            following = words[place + 1] if place + 1 < len(words) else ""
+            line_goes_on = (
+                position + 1 < len(tokens.lines) and tokens.lines[position + 1] == tokens.lines[position]
+            )
             is_setting = is_number(following) or following.lower() in _SETTINGS
-            lost_list = word.lower() in ("states", "actions", "observations") and shares_line
-            if lost_list or (word.lower() in _DECLARATIONS and is_setting):
-                self._tokens.fail(position + place, f"{excerpt(word)} needs a colon after it")
-            names_state = kind != "state" and shares_line and following in self.states.positions
-            # The last word of all may instead qualify the next statement, as in `initial start:`.
-            qualifies = not following and shares_line
+            begins_list = word.lower() in ("states", "actions", "observations") and line_goes_on
+            if begins_list or (word.lower() in _DECLARATIONS and is_setting):
+                tokens.fail(position, f"{excerpt(word)} needs a colon after it")
+            # The start of another dialect: `init_state wet`, `start = wet`, or `initial` before `start:`.
+            names_state = kind != "state" and line_goes_on and following in self.states.positions
             assigns = "=" in word or following.startswith("=")
-            if START_LIKE.fullmatch(word) and (names_state or qualifies or assigns or is_setting):
-                self._tokens.refuse_hidden_start(position + place)
+            qualifies_next = not following and line_goes_on
+            if START_LIKE.fullmatch(word) and (names_state or assigns or qualifies_next or is_setting):
+                tokens.refuse_hidden_start(position)
 
     def _discount(self) -> fmpq | None:
         declaration = self._declaration("discount")
@@ -137,6 +154,7 @@ class Preamble:
             return to_discount(" ".join(words).rstrip(",; "))
 
     def _has_costs(self) -> bool:
+        """Whether the numbers of R are costs, to be negated."""
         position, words = self._declaration("values") or (0, ["reward"])
         meaning = " ".join(words).lower().rstrip(",; ").removesuffix("s")
         if meaning not in ("reward", "cost"):
@@ -144,6 +162,7 @@ class Preamble:
         return meaning == "cost"
 
     def _parameters(self) -> tuple[Parameter, ...]:
+        """The parameters of all the `parameters:` lines. One without a range runs from 0 to 1."""
         parameters: tuple[Parameter, ...] = ()
         for statement in self._tokens.statements("parameters").tolist():
             position, words = self._tokens.body(statement)
@@ -160,7 +179,10 @@ class Preamble:
 
 
 def listed_names(words: Sequence[str]) -> list[str]:
-    """Names without the commas between them. A comma inside one of several names, as in `(0,1)`, is kept."""
+    """The names in a list, without the commas between them.
+
+    `a, b` and `a,b` are two names each. A comma is part of the name in `(0,1)`, and in `0,0 0,1`.
+    """
     if len(words) == 1 and not _BRACKET.search(words[0]):
         words = words[0].split(",")
     return [name for word in words if (name := word.rstrip(",;"))]

@@ -1,4 +1,6 @@
-"""A .POMDP file's rules, resolved into a system."""
+"""A .POMDP file as a system: its rules are expanded into sparse matrices, and their rows are checked."""
+
+from itertools import accumulate
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from exactpsr.builders.numbers.printing import Role
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.formats.cassandra.preamble import Preamble
 from exactpsr.formats.cassandra.solver_task import original_task
-from exactpsr.formats.cassandra.statements import ACTION_AXIS, NEW_STATE_AXIS, OBSERVATION_AXIS, STATE_AXIS
+from exactpsr.formats.cassandra.statements import ACTION_AXIS, OBSERVATION_AXIS, STATE_AXIS
 from exactpsr.formats.cassandra.tables import StatementTables
 from exactpsr.formats.cassandra.tokens import Tokens
 from exactpsr.formats.precision_text import PRECISION_COMMENT, read_precision
@@ -53,6 +55,7 @@ def _system(source: Source) -> LinearSystem:
         parameters=preamble.parameters,
         notes=tokens.notes,
     )
+    # A file that exactpsr wrote has comments on what the format cannot hold.
     record = task_in_comments(source.content)
     return original_task(with_task(system, record), source.text) if record else system
 
@@ -66,59 +69,60 @@ class _MatrixBuilder:
 
     def transitions(self, rules: Rules) -> list[SparseMatrix]:
         """The matrix T of each action."""
-        rules = Rules(rules.patterns[:, :OBSERVATION_AXIS], rules.codes, rules.lines)
-        actions = np.arange(len(self._preamble.actions))
-        heights = [self._states] * len(actions)
-        return self._matrices("T", rules, self._each_state(actions), heights, self._states)
+        rules = rules._replace(patterns=rules.patterns[:, :OBSERVATION_AXIS])
+        keys = [self._each_state(action) for action in range(len(self._preamble.actions))]
+        return self._matrices("T", rules, keys, self._states)
 
     def dynamics(self, transitions: list[SparseMatrix], rules: Rules) -> tuple[Dynamics, ...]:
         """The dynamics of each action, from its T and the rules of the O and OO statements."""
         states, width = self._states, len(self._preamble.observations)
         if self._preamble.is_mdp:
             each = np.arange(states)
-            identity = SparseMatrix((states, states), each, each, 0 * each, [ONE])
-            return tuple(Dynamics.ordinary(matrix, identity) for matrix in transitions)
+            identity = SparseMatrix((states, states), each, each, np.zeros_like(each), [ONE])
+            return tuple(Dynamics.ordinary(T, identity) for T in transitions)
         # An action's observation may depend on the old state only if some OO statement names one.
         names_old_state = rules.patterns[:, STATE_AXIS] != ANY
-        naming_actions = rules.patterns[names_old_state, ACTION_AXIS]
-        is_by_move = np.full(len(transitions), ANY in naming_actions)
-        is_by_move[naming_actions] = True
-        found = {}
+        naming = set(rules.patterns[names_old_state, ACTION_AXIS].tolist())
+        by_move = {a: T for a, T in enumerate(transitions) if a in naming or ANY in naming}
+        ordinary = {a: T for a, T in enumerate(transitions) if a not in by_move}
+        dynamics = {}
 
-        actions, general = np.flatnonzero(~is_by_move), ~names_old_state
-        patterns = rules.patterns[general][:, [ACTION_AXIS, NEW_STATE_AXIS, OBSERVATION_AXIS]]
-        by_state = Rules(patterns, rules.codes[general], rules.lines[general])
-        matrices = self._matrices("O", by_state, self._each_state(actions), [states] * len(actions), width)
-        for action, emissions in zip(actions.tolist(), matrices, strict=True):
-            found[action] = Dynamics.ordinary(transitions[action], emissions)
+        # An ordinary action needs a distribution of observations for each new state.
+        general = rules.select(np.flatnonzero(~names_old_state))
+        general = general._replace(patterns=np.delete(general.patterns, STATE_AXIS, axis=1))
+        emissions = self._matrices("O", general, list(map(self._each_state, ordinary)), width)
+        for (action, T), O in zip(ordinary.items(), emissions, strict=True):
+            dynamics[action] = Dynamics.ordinary(T, O)
 
-        if moves := {action: transitions[action] for action in np.flatnonzero(is_by_move).tolist()}:
-            keys = [np.column_stack([np.full(len(T.rows), a), T.rows, T.columns]) for a, T in moves.items()]
-            matrices = self._matrices("OO", rules, np.concatenate(keys), list(map(len, keys)), width)
-            for action, emissions in zip(moves, matrices, strict=True):
-                found[action] = from_moves(transitions[action], emissions)
-        return tuple(found[action] for action in range(len(transitions)))
+        # Any other needs one for each pair of an old and a new state that it links.
+        keys = [np.column_stack([np.full(len(T.rows), a), T.rows, T.columns]) for a, T in by_move.items()]
+        for (action, T), O in zip(by_move.items(), self._matrices("OO", rules, keys, width), strict=True):
+            dynamics[action] = from_moves(T, O)
+        return tuple(dynamics[action] for action in range(len(transitions)))
 
-    def _each_state(self, actions: Indices) -> Indices:
-        """A row (action, state) for each of these actions with each state."""
-        states = np.arange(self._states)
-        return np.column_stack([np.repeat(actions, len(states)), np.tile(states, len(actions))])
+    def _each_state(self, action: int) -> Indices:
+        """A pair (action, state) for each state."""
+        return np.column_stack([np.full(self._states, action), np.arange(self._states)])
 
-    def _matrices(
-        self, keyword: str, rules: Rules, keys: Indices, heights: list[int], width: int
-    ) -> list[SparseMatrix]:
-        """The table's row for each row of `keys`, cut into matrices of these heights."""
+    def _matrices(self, keyword: str, rules: Rules, keys: list[Indices], width: int) -> list[SparseMatrix]:
+        """A matrix of `width` columns for each array of `keys`, which has each row's action and states.
+
+        The policy judges the rows of all the matrices together, as one table.
+        """
+        if not keys:
+            return []
+        all_keys = np.concatenate(keys)
 
         def describe(row: int) -> str:
-            action, *states = keys[row].tolist()
+            action, *states = all_keys[row].tolist()
             names = [self._preamble.actions.names[action], *(self._preamble.states.names[s] for s in states)]
             return f"the row '{keyword}: {' : '.join(names)}'"
 
         where = f"line {self._last_line}: the file ends, but "
         role: Role = "transitions" if keyword == "T" else "emissions"
-        cells = rules.distributions(keys, width, self._policy, describe, where, role)
-        firsts = np.cumsum([0, *heights]).tolist()
-        values = self._policy.numbers.values
+        cells = rules.distributions(all_keys, width, self._policy, describe, where, role)
+        heights, values = list(map(len, keys)), self._policy.numbers.values
         return [
-            cells.matrix(first, (rows, width), values) for first, rows in zip(firsts, heights, strict=False)
+            cells.matrix(end - height, (height, width), values)
+            for end, height in zip(accumulate(heights), heights, strict=True)
         ]

@@ -1,4 +1,8 @@
-"""The same process in the form that pomdp-solve's grammar can state."""
+"""A model in the form that pomdp-solve's grammar can state, with the same predictions and rewards.
+
+That grammar needs a discount and plain names. It has no OO statement, so an observation may depend only on
+the action and the new state: the dynamics must be *ordinary*.
+"""
 
 from dataclasses import replace
 
@@ -10,6 +14,7 @@ from exactpsr.algebra.sparse import Indices, SparseMatrix, spans
 from exactpsr.builders.assembly import all_ones, occurrences, select_rows
 from exactpsr.errors import ModelError
 from exactpsr.formats.cassandra.solver_task import SolverTask, solver_task
+from exactpsr.formats.cassandra.statements import NEW_STATE_AXIS, STATE_AXIS
 from exactpsr.model.alphabet import numbered, some
 from exactpsr.model.availability import HiddenAvailabilityError, legal_steps
 from exactpsr.model.dynamics import Dynamics
@@ -22,9 +27,10 @@ DEFAULT_DISCOUNT = fmpq(19, 20)
 
 
 def solver_form(model: LinearSystem) -> SolverTask:
-    """The model's task with legal names, a discount and ordinary dynamics."""
+    """The `solver_task` of a model, with legal names, a discount and ordinary dynamics."""
     discount = DEFAULT_DISCOUNT if model.discount is None else model.discount
     task, comments, notes = solver_task(model, discount)
+    # The penalty on unavailable actions works only if a policy can always tell which they are.
     if task.rewards is not None:
         try:
             legal_steps(task)
@@ -40,6 +46,7 @@ def solver_form(model: LinearSystem) -> SolverTask:
         )
 
     def renamed(names: tuple[str, ...], kind: str) -> tuple[str, ...]:
+        """The legal names, with a note on those that changed."""
         legal = legal_names(names, kind[0])
         if changes := [f"{old} as {new}" for old, new in zip(names, legal, strict=True) if old != new]:
             notes.append(f"{kind} keep their order, but were renamed for solvers: {some(changes, 2)}")
@@ -66,7 +73,9 @@ def solver_form(model: LinearSystem) -> SolverTask:
 def with_ordinary_dynamics(system: LinearSystem) -> LinearSystem:
     """The same process, in which an observation depends only on the action and the new state.
 
-    Each state gets as many copies as it has arrivals under one action, so that each arrival is a state.
+    An action may have several *arrivals* in one state, which differ in what is seen. Each state gets as many
+    copies as it has arrivals under any one action, so that each arrival is a state. The copies of a state
+    follow one another, and all move on alike.
     """
     if all(dynamics.is_ordinary for dynamics in system.dynamics):
         return system
@@ -76,15 +85,17 @@ def with_ordinary_dynamics(system: LinearSystem) -> LinearSystem:
         counts = np.maximum(counts, np.bincount(dynamics.targets, minlength=size))
     entries = sum(int(counts[dynamics.transitions.rows].sum()) for dynamics in system.dynamics)
     limits.require(entries, limits.TABLE_ENTRIES, "transitions once states are split", "use --exact")
+    # Each state's first copy. And for each copy, its state and its place among that state's copies.
     firsts = np.cumsum(counts) - counts
-    originals, copies = spans(0 * counts, counts)
+    originals, places = spans(np.zeros_like(counts), counts)
     names = [
-        system.states[s] + f"-{c + 1}" * (c > 0) for s, c in zip(originals, copies.tolist(), strict=True)
+        f"{system.states[state]}-{place + 1}" if place else system.states[state]
+        for state, place in zip(originals.tolist(), places.tolist(), strict=True)
     ]
-    is_named = system.states != numbered(size) and len(set(names)) == len(names)
+    keeps_names = system.states != numbered(size) and len(set(names)) == len(names)
     return replace(
         system,
-        states=tuple(names) if is_named else numbered(len(names)),
+        states=tuple(names) if keeps_names else numbered(len(names)),
         **mapped_start(system, lambda belief: {int(firsts[state]): p for state, p in belief.items()}),
         dynamics=tuple(_split_dynamics(dynamics, firsts, originals) for dynamics in system.dynamics),
         final=all_ones(len(names)),
@@ -93,8 +104,9 @@ def with_ordinary_dynamics(system: LinearSystem) -> LinearSystem:
 
 
 def _split_dynamics(dynamics: Dynamics, firsts: Indices, originals: Indices) -> Dynamics:
-    """`firsts` is each state's first copy, and `originals` each copy's state."""
+    """One action on the copies. `firsts` is each state's first copy, and `originals` each copy's state."""
     size, moves = len(originals), select_rows(dynamics.transitions, originals)
+    # The arrivals in a state take its copies in turn.
     copy_of = firsts[dynamics.targets] + occurrences(dynamics.targets)
     # A copy that this action never reaches still needs a row of emissions, and any will do.
     arrival_of = np.full(size, moves.columns[0])
@@ -106,11 +118,13 @@ def _split_dynamics(dynamics: Dynamics, firsts: Indices, originals: Indices) -> 
 
 
 def _split_rewards(rewards: Rewards, firsts: Indices, counts: Indices) -> Rewards:
-    """A rule that names a state is repeated for each of its copies."""
+    """The rewards on the copies: a rule that names a state is repeated for each of its `counts` copies."""
     patterns, codes = rewards.patterns, rewards.codes
-    for axis in (1, 2):
+    for axis in (STATE_AXIS, NEW_STATE_AXIS):
         states = patterns[:, axis]
-        rules, copies = spans(np.append(firsts, ANY)[states], np.append(counts, 1)[states])
+        rules, copies = spans(
+            np.where(states == ANY, ANY, firsts[states]), np.where(states == ANY, 1, counts[states])
+        )
         patterns, codes = patterns[rules], codes[rules]
         patterns[:, axis] = copies
     return Rewards(patterns, codes, rewards.values)

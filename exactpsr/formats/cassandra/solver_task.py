@@ -1,5 +1,8 @@
 """A model's task, restated so that a solver finds its optimum, and the way back.
 
+The *task* is what a policy must know beside the process: the rewards, whether to maximize them, which actions
+are available, and what is seen before the first action.
+
 Solvers maximize, let a policy take any action, and show it nothing before its first action. So costs change
 their sign, an unavailable action gets a penalty, and a first observation gets a step of its own. The solver
 discounts that step, so the rewards are divided by the discount. A comment in the file states each change.
@@ -40,6 +43,7 @@ def solver_task(model: LinearSystem, discount: fmpq) -> SolverTask:
     if system.rewards is None:
         return SolverTask(model, [], [])
     require_direction(model, "a file for solvers")
+    # The rewards are multiplied by `factor`.
     comments, notes, factor = [], [], ONE
     if model.first_seen:
         comments.append(_STEP_ADDED.format(len(system.observations) - len(model.observations)))
@@ -56,7 +60,8 @@ def solver_task(model: LinearSystem, discount: fmpq) -> SolverTask:
     rewards = system.rewards.times(factor)
     states, actions = np.nonzero(~legal_actions(system))
     if len(states):
-        # Waiting only puts off what comes next. It never pays if it costs more than the worst step can.
+        # An unavailable action leaves the state alone, and so only puts off what comes next. That never pays
+        # if it costs more than the worst step can.
         penalty = 2 * max(map(magnitude, rewards.values), default=ONE) or ONE
         patterns = np.column_stack([actions, states, np.full((len(states), 2), ANY)])
         rewards = rewards.overridden(patterns, -penalty)
@@ -71,6 +76,7 @@ def original_task(system: LinearSystem, text: str) -> LinearSystem:
         return system
     rewards = system.rewards
     if _stated(_PENALISED, text):
+        # The penalties are the rules that name a state with an action that it lacks.
         actions, states = rewards.patterns[:, :2].T
         rewards = rewards.only((actions == ANY) | (states == ANY) | legal_actions(system)[states, actions])
     if scaled := _stated(_SCALED, text):
@@ -84,20 +90,24 @@ def original_task(system: LinearSystem, text: str) -> LinearSystem:
 
 
 def _stated(comment: str, text: str) -> re.Match[str] | None:
+    """One of the comments above in a file's text, with a group for each of its numbers."""
     return re.search(comment.format(*["(-?[0-9]+)"] * 2), text)
 
 
 def _without_free_step(system: LinearSystem, rewards: Rewards, observations: int) -> LinearSystem:
     """The opposite of `with_free_step`, for a system that first had this many observations."""
+    # The state that was added.
     last = len(system.states) - 1
     is_as_written = system.start == {last: ONE} and 0 < observations <= len(system.observations)
     if not is_as_written or not all(
         d.is_ordinary and last not in d.transitions.columns for d in system.dynamics
     ):
         raise ModelError("the first step is not as exactpsr wrote it: remove the comment on that step")
+    # Every action does the same in the free step: for each observation, it leads to a part of the start.
     parts = system.dynamics[0].successors(system.start)
 
     def cut(matrix: SparseMatrix, width: int) -> SparseMatrix:
+        """The matrix without the added state's row, and with only so many columns."""
         kept = matrix.rows < last
         # A state that only the first step reached still needs some observation.
         columns = np.where(matrix.columns < width, matrix.columns, 0)

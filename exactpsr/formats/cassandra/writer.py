@@ -26,6 +26,9 @@ from exactpsr.model.system import LinearSystem, require_hidden_states
 _WIDEST_FULL_ROW = 16
 # With more items than this, statements refer to them by index, which keeps the file short.
 _MOST_NAMED = 5_000
+# A wider row is written in full too if one in so many of its cells is not zero, since that is shorter.
+_MAX_CELLS_PER_ENTRY = 4
+# A name with a colon or a #, or that would be read as a wildcard.
 _UNWRITABLE = re.compile(r"[:#]|^\*(?:$|[-+.0-9])")
 
 
@@ -56,14 +59,17 @@ def pomdp_text(system: LinearSystem) -> str:
 
 
 class _PomdpWriter:
+    """Writes the statements of a system. `spell` gives the text of a number."""
+
     def __init__(self, system: LinearSystem, spell: Callable[[Scalar], str]) -> None:
         self._system, self._spell = system, spell
         names = {"state": system.states, "action": system.actions, "observation": system.observations}
         self._declarations = [f"{kind}s: {_declaration(kind, own)}" for kind, own in names.items()]
+        # The word by which statements refer to each item.
         self._states, self._actions, self._observations = (_references(*each) for each in names.items())
 
     def lines(self, needs_rewards: bool = False) -> Iterator[str]:
-        """The file's lines. Those of one table come as one item."""
+        """The file's lines. Those of one table come as one item. `needs_rewards` forces an R line."""
         system = self._system
         if system.precision is not None:
             yield precision_comment(system.precision)
@@ -75,11 +81,13 @@ class _PomdpWriter:
         for name, low, high in system.parameters:
             yield f"parameters: {name} in [{low}, {high}]"
         yield self._start(system.start)
+        # For each keyword, the table of each action. One that all actions share is written once, for `*`.
         by_keyword = zip(*map(self._tables, system.dynamics), strict=True)
         for keyword, tables in zip(("T", "O", "OO"), by_keyword, strict=True):
             is_shared = len(tables) > 1 and tables.count(tables[0]) == len(tables)
             for action, table in zip(["*"] if is_shared else self._actions, tables, strict=False):
                 if table:
+                    # Each line gets its keyword and action.
                     yield f"\n{table}".replace("\n", f"\n{keyword}: {action} : ")
         if system.rewards is not None and len(system.rewards.codes):
             yield self._rewards(system.rewards)
@@ -87,6 +95,7 @@ class _PomdpWriter:
             yield "\nR: * : * : * : *  0"
 
     def _start(self, start: Vector) -> str:
+        """The start statement, which lists states and no probabilities if those are all equal."""
         states = self._states
         if any(chance * len(start) != 1 for chance in start.values()):
             row = SparseMatrix.from_rows([start], len(states))
@@ -99,7 +108,8 @@ class _PomdpWriter:
         """One action's T, O and OO statements, a line each, without their keyword and action."""
         states, observations = self._states, self._observations
         transitions, emissions, exceptions = dynamics.transitions, dynamics.emissions, {}
-        # Readers want a row of O even for a state that no move reaches.
+        # O gives each new state its usual emissions, those of the first move into it, and OO the exceptions.
+        # Readers want a row of O even for a state that no move reaches, so that gets the first observation.
         if not dynamics.is_ordinary or not np.bincount(emissions.rows, minlength=len(states)).all():
             moves: list[Vector] = [{} for _ in states]
             usual: dict[int, Vector] = {}
@@ -120,10 +130,16 @@ class _PomdpWriter:
     def _table(
         self, matrix: SparseMatrix, heads: Sequence[str], columns: Sequence[str], clears: bool = False
     ) -> str:
-        """Short or dense rows in full, and others cell by cell, after a rule that `clears` them."""
+        """A matrix as lines: short or dense rows in full, and others cell by cell.
+
+        `heads` and `columns` hold the references of the rows and columns. With `clears`, a row written
+        cell by cell is first set to 0, as an OO needs in order to replace a row of O.
+        """
         counts = np.bincount(matrix.rows, minlength=len(heads))
         # rl-parsers takes no row of a single number.
-        is_full = (len(columns) <= np.maximum(_WIDEST_FULL_ROW, 4 * counts)) & (len(columns) > 1)
+        is_full = (len(columns) <= np.maximum(_WIDEST_FULL_ROW, _MAX_CELLS_PER_ENTRY * counts)) & (
+            len(columns) > 1
+        )
         full, cells = np.flatnonzero(is_full), ~is_full[matrix.rows]
         texts = self._full_rows(select_rows(matrix, full))
         lines = [f"{heads[row]}  {text}" for row, text in zip(full.tolist(), texts, strict=True)]
@@ -137,12 +153,14 @@ class _PomdpWriter:
         return "\n".join(lines)
 
     def _full_rows(self, matrix: SparseMatrix) -> list[str]:
+        """The numbers of each row, with its zeros."""
         words = np.full(matrix.shape, self._spell(ZERO), dtype=object)
         numbers = np.array(list(map(self._spell, matrix.values)), dtype=object)
         words[matrix.rows, matrix.columns] = numbers[matrix.codes]
         return list(map(" ".join, words.tolist()))
 
     def _rewards(self, rewards: Rewards) -> str:
+        """An R statement for each rule, each after a line end."""
         # ANY is -1, so it picks the star.
         actions, states, observations = (
             [*names, "*"] for names in (self._actions, self._states, self._observations)
@@ -162,6 +180,7 @@ def _declaration(kind: str, names: Sequence[str]) -> str:
         return str(len(names))
     alone = len(names) == 1
     for name in names:
+        # A comma may split a name that stands alone, and is dropped from the end of any.
         changed = listed_names([name] * (1 if alone else 2))[:1] != [name]
         if changed or _UNWRITABLE.search(name) or (alone and is_index(name)):
             raise ModelError(
@@ -173,7 +192,8 @@ def _declaration(kind: str, names: Sequence[str]) -> str:
 def _references(kind: str, names: Sequence[str]) -> Sequence[str]:
     """How statements refer to each item.
 
-    That is by name or, where the name is also another item's index, by its own index with leading zeros.
+    That is by name, unless the name is also another item's index. With `states: 1 0`, the first state is
+    written `00`, which is its index and no state's name.
     """
     if not any(map(is_index, names)):
         return names if len(names) <= _MOST_NAMED else numbered(len(names))

@@ -21,7 +21,7 @@ _COMMENT_OR_CDATA = re.compile(rb"<!--(.*?)(?:-->|\Z)|<!\[CDATA\[.*?(?:\]\]>|\Z)
 
 @dataclass(slots=True)
 class Element:
-    """Tags and the names of attributes match in any letter case."""
+    """An XML element, whose methods refuse what does not fit. Tags and attributes match in any case."""
 
     tag: str
     line: int
@@ -30,6 +30,7 @@ class Element:
     text: list[str] = field(default_factory=list)
 
     def words(self) -> list[str]:
+        """The element's own text, split at white space."""
         return "".join(self.text).split()
 
     def all(self, tag: str) -> list[Element]:
@@ -74,9 +75,11 @@ def parse(content: bytes) -> Element:
     """The root element."""
     # The XML declaration must come first, but people leave empty lines above it.
     body = content.lstrip()
+    # Expat's line numbers fall short by so many.
     skipped = content[: len(content) - len(body)].count(b"\n")
     parser = expat.ParserCreate()
     parser.buffer_text = True
+    # From a stand-in for the document, down to the element that is being read.
     open_elements = [Element("", 0, {})]
 
     def begin(tag: str, attributes: dict[str, str]) -> None:
@@ -108,7 +111,10 @@ def parse(content: bytes) -> Element:
 
 
 def _without_dashes(found: re.Match[bytes]) -> bytes:
-    """XML forbids `--` inside a comment, but SARSOP reads it, so people rule lines with it."""
+    """A comment with its dashes blanked. CDATA, which may look like a comment, is left as it is.
+
+    XML forbids `--` inside a comment, but SARSOP reads it, so people rule lines with it.
+    """
     if found[1] is None or not found[0].endswith(b"-->"):
         return found[0]
     return b"<!--" + found[1].replace(b"-", b" ") + b"-->"

@@ -1,7 +1,11 @@
 """Multiplying a POMDPX file's factors out into flat tables.
 
-Every case that can happen is a row of a few integer arrays. Each factor in turn splits the cases by its
-child's possible values, so the work grows with the non-zero entries and never with the square of the states.
+The work is done on *cases*, which are the things that can happen, each with its probability. For the
+transitions, there is at first one case for each action in each state. Each factor in turn splits every case
+into one for each value that its child can then take. After the last factor, a case is a non-zero entry of the
+flat table. So the work grows with those entries, and never with the square of the states.
+
+The comments give what each shortcut saves in reading RockSample 7×8.
 """
 
 from __future__ import annotations
@@ -11,27 +15,32 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from flint import fmpq
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import Indices, Scalar, spans
+from exactpsr.algebra.sparse import Indices, Scalar, Vector, spans
 from exactpsr.builders.assembly import Cells, from_moves
 from exactpsr.builders.numbers.printing import Role
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.errors import LimitError
-from exactpsr.formats.pomdpx.factors import ConditionalTable
+from exactpsr.formats.pomdpx.factors import Factor
 from exactpsr.formats.pomdpx.variables import Axis, Variable, Variables, joint_index, size_of, split_index
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.rewards import ANY, Rewards
 
+# The table whose probabilities are those of each axis.
 _ROLES: dict[Axis, Role] = {Axis.STATE: "start", Axis.NEW_STATE: "transitions", Axis.OBSERVATION: "emissions"}
+# Keys are counted in an array, and not sorted, if it needs at most this many places for each key.
+_MAX_PLACES_PER_KEY = 4
 
 
 class _Cases(NamedTuple):
-    """For each case: its flat index on each axis, its probability's code, and the case it was split from."""
+    """Each array has an item for each case."""
 
+    # The flat action, state, new state or observation, on the axes that are known so far.
     flat: dict[Axis, Indices]
+    # The probability, as a code into the table of numbers.
     codes: Indices
+    # The case that it was split from, which is its row of the flat table.
     origins: Indices
 
     def select(self, cases: Indices) -> _Cases:
@@ -39,41 +48,45 @@ class _Cases(NamedTuple):
         flat = {axis: indices[cases] for axis, indices in self.flat.items()}
         return _Cases(flat, self.codes[cases], self.origins[cases])
 
-    def value(self, variable: Variable) -> Indices:
-        """The variable's value in each case."""
-        return variable.value_at(self.flat[variable.axis])
+    def table(self, axis: Axis) -> Cells:
+        """The flat table of probabilities, whose columns are the indices on this axis."""
+        return Cells(self.origins, self.flat[axis], self.codes)
 
-    def joint(self, variables: Sequence[Variable]) -> Indices:
-        """The values of these variables as one number."""
-        return joint_index(variables, map(self.value, variables), len(self.codes))
 
-    def parent_values(self, factor: ConditionalTable) -> tuple[Indices, Indices]:
-        """The distinct rows of values that the factor's parents take, and which one each case has.
+def _values(variable: Variable, flat: dict[Axis, Indices]) -> Indices:
+    """The position of the variable's value in each case."""
+    return variable.value_at(flat[variable.axis])
 
-        A factor may list many parents and use a few under each action. The others are taken as 0.
-        """
-        parents, patterns = factor.parents, factor.rules.patterns[:, :-1]
-        if size_of(parents) >= 2**63:
-            raise LimitError(
-                f"line {factor.element.line}: these parents have too many combinations of values",
-                "list fewer parents",
-            )
-        place = next((place for place, parent in enumerate(parents) if parent.axis is Axis.ACTION), None)
-        if place is None:
-            index = self.joint(parents)
-        else:
-            # Which parents each action's rules name. `ANY` picks the last row, for rules under any action.
-            is_used = np.zeros((len(parents[place].values) + 1, len(parents)), dtype=bool)
-            np.logical_or.at(is_used, patterns[:, place], patterns != ANY)
-            is_used |= is_used[ANY]
-            is_used[:, place] = True
-            actions = self.value(parents[place])
-            columns = (
-                self.value(parent) * used[actions] for parent, used in zip(parents, is_used.T, strict=True)
-            )
-            index = joint_index(parents, columns, len(actions))
-        indices, inverse = _distinct(index)
-        return split_index(parents, indices), inverse
+
+def _factor_rows(factor: Factor, flat: dict[Axis, Indices], count: int) -> tuple[Indices, Indices]:
+    """The rows of a factor that `count` cases need, as `[row, parent]` values, and each case's row.
+
+    A factor may list many parents and use a few under each action, as a sensor that looks at one rock does.
+    The others are taken as 0, which leaves far fewer rows and saves three fifths of the time.
+    """
+    parents = factor.parents
+    if size_of(parents) >= 2**63:
+        raise LimitError(
+            f"line {factor.element.line}: these parents have too many combinations of values",
+            "list fewer parents",
+        )
+    columns = (_values(parent, flat) for parent in parents)
+    if action := next((parent for parent in parents if parent.axis is Axis.ACTION), None):
+        actions, is_used = _values(action, flat), _used_parents(factor, action)
+        columns = (column * used[actions] for column, used in zip(columns, is_used.T, strict=True))
+    distinct, row_of = _distinct(joint_index(parents, columns, count))
+    return split_index(parents, distinct), row_of
+
+
+def _used_parents(factor: Factor, action: Variable) -> np.ndarray:
+    """`[action's value, parent]`: whether some rule that applies under that value names the parent."""
+    place, patterns = factor.parents.index(action), factor.rules.patterns[:, :-1]
+    # `ANY` is -1, so the rules for any action fill a further, last row.
+    is_used = np.zeros((len(action.values) + 1, len(factor.parents)), dtype=bool)
+    np.logical_or.at(is_used, patterns[:, place], patterns != ANY)
+    is_used |= is_used[ANY]
+    is_used[:, place] = True
+    return is_used
 
 
 class Flattener:
@@ -83,116 +96,123 @@ class Flattener:
         self._variables, self._policy, self._numbers = variables, policy, policy.numbers
         self._states, self._actions = len(variables.states), len(variables.actions)
 
-    def _every(self, axis: Axis) -> _Cases:
-        """Each action with each state."""
-        actions, states = np.divmod(np.arange(self._actions * self._states), self._states)
-        return self._certain({Axis.ACTION: actions, axis: states}, len(states))
-
-    def start(self, factors: Sequence[ConditionalTable]) -> Cells:
-        """The start distribution, as a table of one row."""
-        cases = self._split(self._certain({}, 1), factors, Axis.STATE)
-        return Cells(cases.origins, cases.flat[Axis.STATE], cases.codes)
-
-    def uniform_start(self) -> Cells:
-        states = np.arange(self._states)
-        return Cells(0 * states, states, np.full_like(states, self._numbers.exact(fmpq(1, self._states))))
+    def start(self, factors: Sequence[Factor]) -> Vector:
+        """The start distribution."""
+        return self._split({}, 1, factors, Axis.STATE).table(Axis.STATE).vector(self._numbers.values)
 
     def tables(
-        self,
-        transitions: Sequence[ConditionalTable],
-        observations: Sequence[ConditionalTable],
-        terms: Sequence[ConditionalTable],
+        self, transitions: Sequence[Factor], observations: Sequence[Factor], reward_terms: Sequence[Factor]
     ) -> tuple[tuple[Dynamics, ...], Rewards | None]:
         """The dynamics and the rewards, each worked out on the fewest axes that its parents allow."""
-        observation_axes, reward_axes = (
-            {parent.axis for part in kind for parent in part.parents} for kind in (observations, terms)
-        )
-        departures, arrivals = self._every(Axis.STATE), self._every(Axis.NEW_STATE)
-        moves = self._split(departures, transitions, Axis.NEW_STATE)
+        observation_axes = {parent.axis for factor in observations for parent in factor.parents}
+        reward_axes = {parent.axis for term in reward_terms for parent in term.parents}
+        pairs = self._actions * self._states
+        moves = self._split(self._with_each_action(Axis.STATE), pairs, transitions, Axis.NEW_STATE)
         # Whether observations must be worked out for each move, and not only for each new state.
         by_move = Axis.STATE in observation_axes or {Axis.STATE, Axis.OBSERVATION} <= reward_axes
-        emissions = self._split(moves if by_move else arrivals, observations, Axis.OBSERVATION)
-        # The visible state leads the observation, so the strides of the sensors stay as they are.
+        if by_move:
+            emissions = self._split(moves.flat, len(moves.codes), observations, Axis.OBSERVATION)
+        else:
+            emissions = self._split(
+                self._with_each_action(Axis.NEW_STATE), pairs, observations, Axis.OBSERVATION
+            )
+        # So far an observation holds only the sensors. The visible variables come before them.
         sensors = size_of(self._variables.on[Axis.OBSERVATION])
-        emissions.flat[Axis.OBSERVATION] += emissions.joint(self._variables.visible) * sensors
-        # Rewards are worked out on the first kind of case that has all the axes that they depend on.
-        cases = next(
-            cases for cases in (departures, arrivals, moves, emissions) if reward_axes <= cases.flat.keys()
+        emissions.flat[Axis.OBSERVATION] += (
+            self._variables.visible_index(emissions.flat[Axis.NEW_STATE]) * sensors
         )
-        return self._dynamics(moves, emissions, by_move), self._rewards(terms, cases) if terms else None
 
-    def _split(self, cases: _Cases, factors: Sequence[ConditionalTable], axis: Axis) -> _Cases:
-        """Each case with each value on `axis` that it can lead to, sorted by the case and then that value."""
-        cases = self._certain({**cases.flat, axis: np.zeros_like(cases.codes)}, len(cases.codes))
+        if Axis.OBSERVATION in reward_axes:
+            steps = emissions.flat
+        elif {Axis.STATE, Axis.NEW_STATE} <= reward_axes:
+            steps = moves.flat
+        else:
+            steps = self._with_each_action(Axis.NEW_STATE if Axis.NEW_STATE in reward_axes else Axis.STATE)
+        rewards = self._rewards(reward_terms, steps) if reward_terms else None
+        return self._dynamics(
+            moves.table(Axis.NEW_STATE), emissions.table(Axis.OBSERVATION), by_move
+        ), rewards
+
+    def _with_each_action(self, axis: Axis) -> dict[Axis, Indices]:
+        """Each action with each state, which is the old one or the new one as `axis` says."""
+        actions, states = np.divmod(np.arange(self._actions * self._states), self._states)
+        return {Axis.ACTION: actions, axis: states}
+
+    def _split(self, given: dict[Axis, Indices], count: int, factors: Sequence[Factor], axis: Axis) -> _Cases:
+        """Each of `count` given cases with each index on `axis` that it can lead to, sorted in that order."""
+        cases = _Cases(
+            {**given, axis: np.zeros(count, dtype=np.int64)},
+            np.full(count, self._numbers.one),
+            np.arange(count),
+        )
         for factor in factors:
-            keys, rows = cases.parent_values(factor)
+            keys, row_of = _factor_rows(factor, cases.flat, len(cases.codes))
             cells = self._distributions(factor, keys, _ROLES[axis])
             # Each case goes on in one copy for each non-zero entry of its row of the factor.
             bounds = np.searchsorted(cells.rows, np.arange(len(keys) + 1))
-            counts = np.diff(bounds)[rows]
-            limits.require(int(counts.sum()), limits.TABLE_ENTRIES, "non-zero entries in a flattened table")
-            entries = bounds[rows]
-            if counts.max() > 1:
-                owners, entries = spans(entries, counts)
-                cases = cases.select(owners)
+            entries, copies = bounds[row_of], np.diff(bounds)[row_of]
+            limits.require(int(copies.sum()), limits.TABLE_ENTRIES, "non-zero entries in a flattened table")
+            # Most factors are deterministic, and not copying the cases for those saves a quarter of the time.
+            if copies.max() > 1:
+                originals, entries = spans(entries, copies)
+                cases = cases.select(originals)
+            # The children's values are digits of the flat index.
             strides = np.array([child.stride for child in factor.children])
             cases.flat[axis] += (split_index(factor.children, cells.columns) @ strides)[entries]
             cases = cases._replace(codes=self._combine(operator.mul, cases.codes, cells.codes[entries]))
         return cases.select(np.lexsort((cases.flat[axis], cases.origins)))
 
-    def _combine(
-        self, operation: Callable[[Scalar, Scalar], Scalar], left: Indices, right: Indices
-    ) -> Indices:
-        """The code of `operation` on each pair of codes."""
-        width = int(right.max()) + 1
-        pairs, inverse = _distinct(left * width + right)
-        return self._numbers.combine(operation, *np.divmod(pairs, width))[inverse]
-
-    def _dynamics(self, moves: _Cases, emissions: _Cases, by_move: bool) -> tuple[Dynamics, ...]:
-        """Each action's dynamics. `emissions` was split from `moves` if `by_move`, else from new states."""
-        states, values = self._states, self._numbers.values
-        emitted = Cells(emissions.origins, emissions.flat[Axis.OBSERVATION], emissions.codes)
-        transitions = Cells(moves.origins, moves.flat[Axis.NEW_STATE], moves.codes)
-        found, first = [], 0
-        for action in range(self._actions):
-            moving = transitions.matrix(action * states, (states, states), values)
-            height = len(moving.rows) if by_move else states
-            seeing = emitted.matrix(first, (height, len(self._variables.observations)), values)
-            found.append(from_moves(moving, seeing) if by_move else Dynamics.ordinary(moving, seeing))
-            first += height
-        return tuple(found)
-
-    def _rewards(self, factors: Sequence[ConditionalTable], cases: _Cases) -> Rewards:
-        """A rule for each case in which the factors' sum is not 0."""
-        total = np.zeros_like(cases.codes)
-        for factor in factors:
-            keys, rows = cases.parent_values(factor)
-            codes = factor.rules.codes_at(np.column_stack([keys, np.zeros(len(keys), dtype=np.int64)]))
-            total = self._combine(operator.add, total, codes[rows])
-        paid = np.flatnonzero(total)
-        columns = [cases.flat[axis][paid] if axis in cases.flat else np.full(len(paid), ANY) for axis in Axis]
-        return Rewards(np.column_stack(columns), *self._numbers.compact(total[paid]))
-
-    def _certain(self, flat: dict[Axis, Indices], count: int) -> _Cases:
-        """Cases of probability 1, each of which is its own origin."""
-        return _Cases(flat, np.full(count, self._numbers.one), np.arange(count))
-
-    def _distributions(self, factor: ConditionalTable, keys: Indices, role: Role) -> Cells:
-        """The factor's judged row for each row of `keys`, which holds its parents' values."""
+    def _distributions(self, factor: Factor, keys: Indices, role: Role) -> Cells:
+        """The factor's distribution for each row of parents' values in `keys`, as the policy reads it."""
 
         def describe(row: int) -> str:
             pairs = zip(factor.parents, keys[row].tolist(), strict=True)
             given = ", ".join(f"{parent.name} = {parent.values[value]}" for parent, value in pairs)
             children = " ".join(child.name for child in factor.children)
-            return f"the distribution of {children}{' given ' * bool(given)}{given}"
+            return f"the distribution of {children}" + (f" given {given}" if given else "")
 
         place = f"line {factor.element.line}: "
         return factor.rules.distributions(keys, size_of(factor.children), self._policy, describe, place, role)
 
+    def _dynamics(self, transitions: Cells, emissions: Cells, by_move: bool) -> tuple[Dynamics, ...]:
+        """Each action's dynamics, from tables in which one action's rows follow another's.
+
+        The emissions have a row for each entry of the transitions if `by_move`, or else for each new state.
+        """
+        states, observations, values = self._states, len(self._variables.observations), self._numbers.values
+        dynamics, first_row = [], 0
+        for action in range(self._actions):
+            T = transitions.matrix(action * states, (states, states), values)
+            height = len(T.rows) if by_move else states
+            O = emissions.matrix(first_row, (height, observations), values)
+            dynamics.append(from_moves(T, O) if by_move else Dynamics.ordinary(T, O))
+            first_row += height
+        return tuple(dynamics)
+
+    def _rewards(self, terms: Sequence[Factor], steps: dict[Axis, Indices]) -> Rewards:
+        """A rule for each of the steps in which the terms do not add up to 0. Other axes get wildcards."""
+        total = np.zeros_like(steps[Axis.ACTION])
+        for term in terms:
+            keys, row_of = _factor_rows(term, steps, len(total))
+            # A term has no children, so its rows have the one column 0.
+            codes = term.rules.codes_at(np.column_stack([keys, np.zeros(len(keys), dtype=np.int64)]))
+            total = self._combine(operator.add, total, codes[row_of])
+        paid = np.flatnonzero(total)
+        columns = [steps[axis][paid] if axis in steps else np.full(len(paid), ANY) for axis in Axis]
+        return Rewards(np.column_stack(columns), *self._numbers.compact(total[paid]))
+
+    def _combine(
+        self, operation: Callable[[Scalar, Scalar], Scalar], left: Indices, right: Indices
+    ) -> Indices:
+        """`NumberTable.combine`, on only the distinct pairs of codes. That saves a quarter of the time."""
+        width = int(right.max()) + 1
+        pairs, pair_of = _distinct(left * width + right)
+        return self._numbers.combine(operation, *np.divmod(pairs, width))[pair_of]
+
 
 def _distinct(keys: Indices) -> tuple[Indices, Indices]:
-    """The distinct keys in order, and each key's place among them. Small keys need no sorting."""
-    if keys.max() > 4 * len(keys):
+    """The distinct keys in order, and each key's place among them. Not sorting saves a third of the time."""
+    if keys.max() > _MAX_PLACES_PER_KEY * len(keys):
         return np.unique(keys, return_inverse=True)
     occurs = np.bincount(keys) > 0
     return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[keys]

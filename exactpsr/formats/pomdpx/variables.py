@@ -1,4 +1,8 @@
-"""The variables of a POMDPX file, and where each one sits in the flat states, actions and observations."""
+"""The variables of a POMDPX file, and where each one sits in the flat states, actions and observations.
+
+A flat index is a number whose digits are the variables' values, with the first variable changing slowest.
+With a place of 3 values and then a lamp of 2, the state with the place 2 and the lamp 1 is 2 × 2 + 1 = 5.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -19,7 +23,7 @@ from exactpsr.model.system import require_sizes
 
 
 class Axis(Enum):
-    """The parts of a step, in the order of a reward's pattern."""
+    """The parts of a step, in the order of a reward's pattern. The value names a variable of it in errors."""
 
     ACTION = "an action variable"
     STATE = "a state variable's vnamePrev"
@@ -38,17 +42,22 @@ class Variable:
 
     @cached_property
     def positions(self) -> dict[str, int]:
+        """The position of each value, by its name."""
         return {value: position for position, value in enumerate(self.values)}
 
     def value_at(self, flat: Indices) -> Indices:
         """The position of its value at each of these flat indices."""
-        # Looking up is quicker than dividing, and the indices far outnumber the states.
+        # The indices far outnumber the states. Dividing each took two fifths longer to read RockSample 7×8.
         digits: Indices = np.arange(flat.max() + 1) // self.stride % len(self.values)
         return digits[flat]
 
 
 class Variables:
-    """The first variable of each kind changes slowest. Fully observed states lead the observation."""
+    """What the <Variable> section declares, and the names of the flat states, actions and observations.
+
+    `on[axis]` lists the variables of an axis. A <StateVar> makes two: its old value and its new one. The new
+    ones that are `visible`, or fullyObs, are part of each observation, before the *sensors* (<ObsVar>).
+    """
 
     def __init__(self, section: Element) -> None:
         section.only("StateVar", "ObsVar", "ActionVar", "RewardVar")
@@ -83,11 +92,16 @@ class Variables:
         """The variable of this name, to which `element` refers."""
         return self.by_name.get(name) or element.fail(f"{excerpt(name)} is not a declared variable")
 
+    def visible_index(self, states: Indices) -> Indices:
+        """The values of the visible variables in each of these flat states, as one number."""
+        return joint_index(self.visible, (each.value_at(states) for each in self.visible), len(states))
+
     def _declare(
         self, elements: Sequence[Element], attribute: str, axis: Axis, prefix: str
     ) -> list[Variable]:
         """The variables of one axis. `attribute` holds their names, and `prefix` begins counted values."""
         declared: list[Variable] = []
+        # The last variable has the stride 1, so they are declared from the last to the first.
         stride = 1
         for element in reversed(elements):
             name = element.attribute(attribute)
@@ -124,6 +138,7 @@ def split_index(variables: Sequence[Variable], indices: Indices) -> Indices:
 
 
 def _values(variable: Element, prefix: str) -> tuple[str, ...]:
+    """The names of a variable's values. Those that <NumValues> counts are s0, s1 and so on."""
     element = variable.one("ValueEnum", "NumValues")
     words = element.words()
     if element.tag.lower() == "numvalues":
@@ -141,6 +156,7 @@ def _values(variable: Element, prefix: str) -> tuple[str, ...]:
 
 
 def _is_visible(element: Element) -> bool:
+    """Whether a <StateVar> is fully observed."""
     for name in element.attributes:
         # A misspelt fullyObs would silently hide the variable.
         if name.lower() not in ("vnameprev", "vnamecurr", "fullyobs"):
