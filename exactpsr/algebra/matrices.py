@@ -98,7 +98,9 @@ def stack_sparse(blocks: Sequence[Matrix]) -> Matrix:
 def product(left: Matrix, right: Matrix) -> Matrix:
     """`left @ right`. SciPy passes over the result's width, so one with few terms is added up in NumPy."""
     width = right.shape[1]
-    if is_dense(left) or is_dense(right) or width < _COLUMNS_PER_ENTRY * product_terms(left, right):
+    if is_dense(left) or is_dense(right) or width < _COLUMNS_PER_ENTRY * left.nnz:
+        return left @ right
+    if width < _COLUMNS_PER_ENTRY * product_terms(left, right):
         return left @ right
     # A term is an entry of `left` times an entry of the row of `right` that it weights.
     rows, inner, weights = entries(left)
@@ -117,7 +119,9 @@ def _from_cells(shape: tuple[int, int], cells: Indices, values: Floats) -> Matri
 
 def product_terms(left: Matrix, right: Matrix) -> int:
     """How many multiplications the product of two sparse matrices takes."""
-    return int((right.indptr[1:][left.indices] - right.indptr[left.indices]).sum())
+    if left.nnz > right.shape[0]:  # then one pass over all the rows is the quicker
+        return int(row_sizes(right).take(left.indices).sum())
+    return int((right.indptr[left.indices + 1] - right.indptr[left.indices]).sum())
 
 
 def row_sizes(matrix: Matrix) -> Indices:
