@@ -44,7 +44,8 @@ class PolicyValue(Printable, Evaluation):
     condition : sympy.logic.boolalg.Boolean or None
         For a model with parameters, where the value's formula is defined.
     is_optimal : bool
-        Whether no policy does better. That is computed exactly, but the certificate proves only the value.
+        Whether no policy does better than `value` or, if that is None, than `low` and `high` allow. That is
+        computed exactly, but the certificate proves only this policy's value.
     is_uniform : bool
         Whether the policy is "uniform".
     policy : list or None

@@ -73,7 +73,10 @@ def _policy_rows(found: Evaluation) -> list[Fact]:
     """Which policy it is: one that was worked out, the uniform one, or a given one from some node."""
     better, best = ("lower", "lowest") if found.direction == "minimize" else ("higher", "highest")
     if found.policy is not None:
-        kind = f"optimal: no policy has a {better} value" if found.is_optimal else "made from the vectors"
+        than = " than the interval allows" if found.raw_value is None else ""
+        kind = (
+            f"optimal: no policy has a {better} value{than}" if found.is_optimal else "made from the vectors"
+        )
         return [("policy", f"{counted(len(found.policy), 'node')}, {kind}")]
     if found.is_uniform:
         return [("policy", "uniform: each available action is equally likely")]
