@@ -127,8 +127,8 @@ def test_the_lower_bound_never_exceeds_the_rank_before_rounding(spelling, tmp_pa
         meant = family(np.random.default_rng(seed), 9, 2 + seed % 3)
         system = models.rounded(meant, spelling, tmp_path, row_tolerance="0.01")
         if system.precision is not None:
-            # Asking for more than the answer leaves only the radii to stop at the rank that was meant.
-            assert 1 < Rounding(system, system.precision, False).rank_at_least(9) <= meant.rank
+            # The rank as written is higher, so only the radii stop the bound at the rank that was meant.
+            assert 1 < Rounding(system, system.precision, False).rank_at_least <= meant.rank
 
 
 def test_coarse_rounding_stays_as_written(tmp_path):

@@ -264,9 +264,9 @@ def test_a_sum_that_cancels_only_in_exact_numbers_holds_zero():
     assert -1e-14 < low[0] < 0 < high[0] < 1e-14
 
 
-def rank_of(within, most=2):
+def rank_of(within):
     histories = [(0,), (1,)] if within.any_start else [(0,), (0, 0), (0, 1)]
-    return proved_rank(within, histories, [(), (0,), (1,)], most)
+    return proved_rank(within, histories, [(), (0,), (1,)])
 
 
 @pytest.mark.parametrize(
@@ -288,18 +288,18 @@ def test_a_rank_is_not_proved_if_the_rounding_of_one_table_can_lower_it(build, t
     assert rank_of(enclosure(build(1000 * RADIUS), **{table: uncertainty})) == 2
 
 
-def test_the_proved_rank_is_at_most_that_asked_for_and_that_of_the_sequences():
+def test_the_proved_rank_is_at_most_that_of_the_sequences():
     coins = enclosure(two_coins(1, 0), any_start=True, emissions=ABSOLUTE)
-    assert [rank_of(coins, most) for most in (1, 2, 3)] == [1, 2, 2]
-    assert rank_of(enclosure(coin(Fraction(1, 3))), 3) == 1
-    assert proved_rank(enclosure(coin(RADIUS), emissions=ABSOLUTE), [(0, 0)], [(0,)], 1) == 0
+    assert (proved_rank(coins, [(0,)], [(), (0,)]), rank_of(coins)) == (1, 2)
+    assert rank_of(enclosure(coin(Fraction(1, 3)))) == 1
+    assert proved_rank(enclosure(coin(RADIUS), emissions=ABSOLUTE), [(0, 0)], [(0,)]) == 0
 
 
 @pytest.mark.parametrize(("length", "rank"), [(1, 2), (20, 2), (200, 1)])
 def test_the_rounding_of_every_step_of_a_long_sequence_counts(length, rank):
     within = enclosure(two_coins(1, 0), transitions=Uncertainty(relative=fmpq(1, 200)))
-    assert proved_rank(within, [(0,), (0, *(0,) * length)], [(), (0,) * length], 2) <= rank
-    assert proved_rank(within, [(0,), (0, 0)], [(), (0,)], 2) == 2
+    assert proved_rank(within, [(0,), (0, *(0,) * length)], [(), (0,) * length]) <= rank
+    assert proved_rank(within, [(0,), (0, 0)], [(), (0,)]) == 2
 
 
 def test_a_contraction_is_judged_by_its_spectral_radius():

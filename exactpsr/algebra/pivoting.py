@@ -14,9 +14,9 @@ def pivot_rows(
 ) -> Indices:
     """The indices of up to `count` rows that are far from dependent, in the order of their choice.
 
-    Each is the first row whose distance from the span of those chosen is at least `eagerness` times the
-    largest such distance. So the eagerness 1 gives pivoted QR, and a lower one favours early rows. With
-    `min_distance`, no row that is nearer than that is chosen, and fewer than `count` may be found.
+    A row's *distance* is that from the span of the rows chosen so far. Each choice is the first row whose
+    distance is at least `eagerness` times the largest. So the eagerness 1 gives pivoted QR, and a lower one
+    favours early rows. With `min_distance`, no nearer row is chosen, and fewer than `count` may be found.
     """
     if eagerness == 1 and min_distance is None:
         from scipy.linalg import qr
@@ -24,27 +24,36 @@ def pivot_rows(
         return qr(rows.T, mode="r", pivoting=True, check_finite=False)[1][:count].astype(np.int64)
 
     chosen: list[int] = []
-    directions = np.zeros((min(count, len(rows)), rows.shape[1]))
-    squares = np.einsum("ij,ij->i", rows, rows)
-    largest_when_fresh, floor = squares.max(initial=0), (min_distance or 0) ** 2
+    directions = np.zeros((min(count, len(rows)), rows.shape[1]))  # orthonormal, one for each chosen row
+    squares = squared_lengths(rows)  # each row's squared distance, or -inf once it is chosen
+    largest_when_fresh = squares.max(initial=0)
+    min_square = -1.0 if min_distance is None else min_distance**2
     while len(chosen) < len(directions):
         span = directions[: len(chosen)]
-        if max(floor, eagerness**2 * squares.max()) < _MIN_SHARE_OF_SQUARE * largest_when_fresh:
-            rows = _orthogonal_part(rows, span)
-            squares = np.einsum("ij,ij->i", rows, rows)
-            squares[chosen] = -1
+        enough = max(min_square, eagerness**2 * squares.max())
+        if enough <= _MIN_SHARE_OF_SQUARE * largest_when_fresh:
+            rows = orthogonal_part(rows, span)
+            squares = squared_lengths(rows)
+            squares[chosen] = -np.inf
             largest_when_fresh = squares.max()
-        if squares.max() < floor and min_distance is not None:
+            enough = max(min_square, eagerness**2 * largest_when_fresh)
+        index = int((squares >= enough).argmax())
+        if squares[index] < min_square:
             break
-        index = int(np.argmax(squares >= max(floor, eagerness**2 * squares.max())))
-        rest = _orthogonal_part(rows[index], span)
-        directions[len(chosen)] = direction = rest / (np.sqrt(rest @ rest) or 1)
+        rest = orthogonal_part(rows[index], span)
+        directions[len(chosen)] = direction = rest / ((rest @ rest) ** 0.5 or 1)
         chosen.append(index)
-        squares = np.maximum(squares - (rows @ direction) ** 2, 0)
-        squares[chosen] = -1
+        squares -= (rows @ direction) ** 2
+        squares[index] = -np.inf
     return np.array(chosen, dtype=np.int64)
 
 
-def _orthogonal_part(rows: Floats, span: Floats) -> Floats:
+def orthogonal_part(rows: Floats, span: Floats) -> Floats:
     """What is left of each row without its projection on the orthonormal rows of `span`."""
     return rows - (rows @ span.T) @ span
+
+
+def squared_lengths(rows: Floats) -> Floats:
+    """The sum of squares of each row."""
+    squares: Floats = np.einsum("ij,ij->i", rows, rows)
+    return squares

@@ -7,14 +7,13 @@ rule's coefficients are at most about 1, so that rounding them does little harm.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from exactpsr import limits
 from exactpsr.algebra.exact import Subspace
-from exactpsr.algebra.pivoting import pivot_rows
 from exactpsr.algebra.sparse import Floats
 from exactpsr.errors import LimitError
 from exactpsr.model.alphabet import Word
@@ -25,14 +24,15 @@ from exactpsr.model.psr import Block, PredictiveModel, any_start_psr
 from exactpsr.model.system import LinearSystem, require_numbers
 from exactpsr.projection.equations import Tests
 from exactpsr.projection.scope import Scope
-from exactpsr.rounding.search.core_choice import belief_basis
+from exactpsr.rounding.search.noise import StepErrors
 from exactpsr.rounding.search.sequences import (
     FLOAT_DISTANCE,
     SequenceSearch,
     extension_entries,
+    far_from_dependent,
     in_order,
-    unit_rows,
 )
+from exactpsr.rounding.search.vectors import FLOAT_RESOLUTION, belief_basis, row_lengths, unit_rows
 from exactpsr.structure.decomposition import Decomposition
 
 # A shorter test is taken if it adds this share of what the best would. Exchanges then mend the rest.
@@ -41,6 +41,8 @@ _EAGERNESS = 0.3
 _MEMORY_EAGERNESS = 0.9
 # A test is exchanged if that multiplies the volume by more than this, which then bounds the coefficients.
 _MIN_VOLUME_GAIN = 1.1
+# A round offers so many extensions for each test: more than one, since each exchange spoils other offers.
+_OFFERS_PER_TEST = 4
 # Exchanges end after a few rounds. This is for safety.
 _MAX_ROUNDS = 30
 # With over this many states for each dimension, merging them first costs less than it saves.
@@ -100,15 +102,18 @@ def stable_tests(psr: PredictiveModel) -> dict[Memory, list[Word]]:
             f"{psr.system.name} has an entry that is too large for a float", "give its POMDP"
         ) from None
     everywhere = _joint_span(list(bases.values()))
-    search = SequenceSearch(model, lambda rows: rows @ everywhere, _EAGERNESS, FLOAT_DISTANCE)
-    tests = _of_most_volume(model, search.tests(everywhere.shape[1])[0], search.seen_as)
+    # An exact model has no error but that of float arithmetic, and a test must add at least that much.
+    errors = StepErrors(relative=0, absolute=np.zeros(len(model.operators.letters)), typical=FLOAT_DISTANCE)
+    search = SequenceSearch(model, errors, lambda rows: rows @ everywhere, _EAGERNESS, min_addition=1)
+    first_tests = in_order(search.tests(model.final[None], everywhere.shape[1]).chosen)
+    tests = _of_most_volume(model, first_tests, everywhere)
     if not psr.scheme.length:
         return dict.fromkeys(bases, tests)
     rows = model.outcomes(tests)
-    places = (
-        pivot_rows(rows @ basis, basis.shape[1], eagerness=_MEMORY_EAGERNESS) for basis in bases.values()
-    )
-    return {memory: [tests[i] for i in sorted(some)] for memory, some in zip(bases, places, strict=True)}
+    return {
+        memory: far_from_dependent(tests, rows @ basis, basis.shape[1], _MEMORY_EAGERNESS)
+        for memory, basis in bases.items()
+    }
 
 
 def _merged(psr: PredictiveModel) -> tuple[LinearSystem, Subspace]:
@@ -126,22 +131,21 @@ def _joint_span(bases: Sequence[Floats]) -> Floats:
     return span
 
 
-def _of_most_volume(
-    model: FactoredProcess, tests: list[Word], seen_as: Callable[[Floats], Floats]
-) -> list[Word]:
+def _of_most_volume(model: FactoredProcess, tests: list[Word], beliefs: Floats) -> list[Word]:
     """The tests, exchanged for their one-step extensions until none of those needs a large coefficient.
 
-    The first test is ε, and stays. Outcome vectors are compared after the linear map `seen_as`.
+    The first test is ε, and stays. Tests are compared by their products with the columns of `beliefs`.
     """
     for _ in range(_MAX_ROUNDS):
         outcomes = model.outcomes(tests)
-        core, extensions = seen_as(outcomes), model.operators.backward(outcomes).reshape(-1, model.size)
-        inverse = np.linalg.pinv(unit_rows(core), rcond=1e-15) / np.linalg.norm(core, axis=1)
-        coefficients = seen_as(extensions) @ inverse
+        core = outcomes @ beliefs
+        inverse = np.linalg.pinv(unit_rows(core), rcond=FLOAT_RESOLUTION) / row_lengths(core)
+        # A row for each step and test, which writes that extension as a combination of the tests.
+        coefficients = model.operators.backward(outcomes).reshape(-1, model.size) @ (beliefs @ inverse)
         largest = np.abs(coefficients[:, 1:]).max(axis=1, initial=0)
         if largest.max() <= _MIN_VOLUME_GAIN:
             break
-        best = np.argsort(-largest, kind="stable")[: 4 * len(tests)]
+        best = np.argsort(-largest, kind="stable")[: _OFFERS_PER_TEST * len(tests)]
         steps, parents = np.divmod(best, len(tests))
         letters = model.operators.letters[steps].tolist()
         offered = [(letter, *tests[parent]) for letter, parent in zip(letters, parents, strict=True)]
@@ -155,7 +159,7 @@ def _exchanged(tests: list[Word], offered: list[Word], coefficients: Floats) -> 
     An exchange multiplies the volume by the new test's coefficient of the old one.
     """
     tests = list(tests)
-    for _ in range(2 * len(tests)):
+    for _ in offered:  # this bound is for safety, since every exchange raises the volume
         gains = np.abs(coefficients)
         gains[:, 0] = 0  # the empty test stays
         new, old = divmod(int(gains.argmax()), len(tests))

@@ -87,7 +87,7 @@ class RoundedAnalysis(AnalysisResult):
     @cached_property
     def rank_at_least(self) -> int:
         """A rank that every model within the rounding is proved to have. For an exact model it is `rank`."""
-        return min(self.rank, self.rounding.rank_at_least(self.rank)) if self.rounding else self.rank
+        return min(self.rank, self.rounding.rank_at_least) if self.rounding else self.rank
 
     @property
     def bound(self) -> float | None:

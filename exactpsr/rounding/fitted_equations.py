@@ -23,8 +23,8 @@ from exactpsr.rounding.bounds.float_errors import step_error
 from exactpsr.rounding.bounds.history_bounds import Histories, as_matrix
 from exactpsr.rounding.near_equations import difference_of
 from exactpsr.rounding.rounding import Rounding
-from exactpsr.rounding.search.core_choice import belief_basis
 from exactpsr.rounding.search.mixtures import ALLOWANCE, GAP
+from exactpsr.rounding.search.vectors import belief_basis, least_squares
 
 # An error of this many times the most that rounding can move a sum still counts as rounding. That leaves room
 # for rounded coefficients, and for a bound that is not tight.
@@ -47,7 +47,9 @@ class EquationFitter:
         if list(basis) == list(core):
             return solutions
         return [
-            own if (own.bound or 0) <= GAP * (fallback.bound or 0) + self.rounding.noise else fallback
+            own
+            if (own.bound or 0) <= GAP * (fallback.bound or 0) + self.rounding.steps.relative_noise
+            else fallback
             for own, fallback in zip(solutions, self.bounded(targets, core), strict=True)
         ]
 
@@ -103,7 +105,7 @@ class EquationFitter:
         # A state where the target cannot succeed still allows only the error of its largest probability.
         with np.errstate(over="ignore"):
             ratios = (given / np.where(outcome > 0, outcome, outcome.max() or np.inf)).max(axis=1)
-        units = self.rounding.noise / 4 / np.clip(ratios, 1e-100, 1e100)
+        units = self.rounding.steps.relative_noise / 4 / np.clip(ratios, 1e-100, 1e100)
         units = np.maximum(units, 1e-15 * np.abs(weights).max(initial=0))  # floats have no more digits
         places: list[int] = (-np.floor(np.log10(np.minimum(units, 1)))).astype(int).tolist()
         return places
@@ -124,14 +126,6 @@ def explained_errors(rounding: Rounding, sums: Sequence[Terms]) -> Floats:
     held = enclosure.model.outcomes(tests)[:, states]
     radii = enclosure.radii(lambda process: process.outcomes(tests))[:, states]
     in_tests = np.abs(coefficients) @ (radii + step_error(rounding.system) * np.abs(held))
-    in_belief = np.abs(coefficients @ held) * ALLOWANCE * rounding.noise
+    in_belief = np.abs(coefficients @ held) * ALLOWANCE * rounding.steps.relative_noise
     explained: Floats = _SLACK * (in_tests + in_belief).max(axis=1)
     return explained
-
-
-def least_squares(rows: Floats, goals: Floats) -> Floats:
-    """For each goal, the weights of `rows` that come nearest to it."""
-    sizes = np.abs(rows).max(axis=1, initial=0)
-    sizes[sizes == 0] = 1
-    weights: Floats = np.linalg.lstsq(rows.T / sizes, goals.T, rcond=1e-15)[0].T / sizes
-    return weights

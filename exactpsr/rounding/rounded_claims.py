@@ -5,9 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from exactpsr.algebra.pivoting import pivot_rows
 from exactpsr.algebra.sparse import exact_value
 from exactpsr.errors import InputError
 from exactpsr.model.alphabet import Word
@@ -25,12 +22,13 @@ from exactpsr.projection.claims import (
 from exactpsr.projection.equations import Solution, chosen_psr, rule_tests, solve_exactly
 from exactpsr.projection.parsing import Terms
 from exactpsr.projection.scope import Scope
-from exactpsr.rounding.fitted_equations import EquationFitter, explained_errors, least_squares
+from exactpsr.rounding.fitted_equations import EquationFitter, explained_errors
 from exactpsr.rounding.near_equations import Tolerance, difference_of, verify_near
 from exactpsr.rounding.rounding import Rounding
+from exactpsr.rounding.search.clear_sequences import CORE_EAGERNESS
 from exactpsr.rounding.search.copies import Copies
-from exactpsr.rounding.search.core_choice import CORE_EAGERNESS
-from exactpsr.rounding.search.sequences import unit_rows
+from exactpsr.rounding.search.sequences import far_from_dependent
+from exactpsr.rounding.search.vectors import least_squares, unit_rows
 from exactpsr.verification.bounds.figures import at_most
 
 
@@ -173,5 +171,4 @@ def _completion(fitter: EquationFitter, independent: Sequence[Word]) -> list[Wor
     given, candidates = (unit_rows(fitter.columns(tests)) for tests in (independent, own))
     # What each candidate adds is its part outside the span of the given tests.
     additions = candidates - least_squares(given, candidates) @ given
-    places = pivot_rows(additions, len(own) - len(independent), eagerness=CORE_EAGERNESS)
-    return [own[place] for place in np.sort(places)]
+    return far_from_dependent(own, additions, len(own) - len(independent), CORE_EAGERNESS)

@@ -1,4 +1,9 @@
-"""What survives the rounding of a model: a lower bound on its rank, and the nearby model that was meant."""
+"""What survives the rounding of a model: a lower bound on its rank, and the nearby model that was meant.
+
+That *reduced model* is found in three steps. The states are written as mixtures of a few representatives.
+The beliefs over those are made exactly dependent wherever they nearly are, which gives an exact model. It is
+kept if its ranks are lower than as written, and its distance from the rounded model is proved to be small.
+"""
 
 from __future__ import annotations
 
@@ -9,6 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from exactpsr.algebra.paths import Path
+from exactpsr.algebra.pivoting import orthogonal_part
 from exactpsr.algebra.sparse import Indices
 from exactpsr.certificate import encoding, fast
 from exactpsr.certificate.encoding import Record
@@ -17,29 +23,33 @@ from exactpsr.model.memory import Suffix
 from exactpsr.model.precision import Precision
 from exactpsr.model.system import LinearSystem, reachable_states
 from exactpsr.progress import announce
-from exactpsr.rounding.bounds.enclosure import ModelEnclosure, starts
-from exactpsr.rounding.bounds.lower_bound import proved_rank
+from exactpsr.rounding.bounds.enclosure import ModelEnclosure
 from exactpsr.rounding.bounds.reduction import BOUND_HORIZON, Reduction, distance_bound
-from exactpsr.rounding.search.beliefs import find_beliefs, with_every_state
-from exactpsr.rounding.search.core_choice import CoreChooser
+from exactpsr.rounding.search.beliefs import Beliefs
+from exactpsr.rounding.search.clear_sequences import ClearSequences
+from exactpsr.rounding.search.core_choice import with_clear_core
 from exactpsr.rounding.search.exact_model import nearby_system
-from exactpsr.rounding.search.mixtures import GAP, left_singular
-from exactpsr.rounding.search.outcome_search import OutcomeSearch, StateMixtures
-from exactpsr.rounding.search.sequences import extension_entries, unit_rows
+from exactpsr.rounding.search.mixtures import GAP
+from exactpsr.rounding.search.outcome_search import fewest_representatives, spanning_mixtures
+from exactpsr.rounding.search.sequences import extension_entries
+from exactpsr.rounding.search.state_mixtures import NoisySteps, StateMixtures
+from exactpsr.rounding.search.vectors import left_singular, orthonormal_columns, unit_rows
 from exactpsr.structure.analysis import AnalysisResult, certified_analysis, uncertified_search
 from exactpsr.structure.decomposition import Decomposition
 
-# The searches stop at this many dimensions, where they take seconds, or sooner if one of their arrays would
-# pass 160 MB. With room for fewer than 8, they would cost more than the exact analysis and find nothing.
+# The searches stop at this many dimensions, where they take about a second.
 _MAX_DIMENSIONS = 256
+# They stop sooner if one of their arrays would pass this many entries, which take 160 MB.
 _MAX_ENTRIES = 20_000_000
+# With room for fewer dimensions than this, they would cost more than the exact analysis and find nothing.
 _MIN_DIMENSIONS = 8
-# The lower bound tries this many dimensions more than are expected. One more would refute a reduction.
-_SPARE_DIMENSIONS = 2
 
 
 class Rounding:
-    """The facts about one rounded model, each worked out when it is first asked for."""
+    """The facts about one rounded model, each worked out when it is first asked for.
+
+    `room` is the most dimensions that the searches can handle, or 0 if the model is too large for them.
+    """
 
     horizon = BOUND_HORIZON
 
@@ -47,9 +57,7 @@ class Rounding:
         self.system, self.precision, self.any_start = system, precision, any_start
         self.enclosure = ModelEnclosure(system, precision, any_start)
         start_entries = len(system.states) ** 2 if any_start else 0
-        entries = extension_entries(system) + start_entries
-        room = min(_MAX_DIMENSIONS, _MAX_ENTRIES // entries)
-        # The most dimensions that the searches have room for, or 0 if the model is too large for them.
+        room = min(_MAX_DIMENSIONS, _MAX_ENTRIES // (extension_entries(system) + start_entries))
         self.room = room if room >= _MIN_DIMENSIONS else 0
 
     @cached_property
@@ -58,9 +66,9 @@ class Rounding:
         return reachable_states(self.system, self.any_start)
 
     @cached_property
-    def noise(self) -> float:
-        """The typical relative error of one step's probability."""
-        return OutcomeSearch(self.enclosure, self.states).relative_noise
+    def steps(self) -> NoisySteps:
+        """The steps from those states, with their typical errors."""
+        return NoisySteps(self.enclosure, self.states)
 
     @cached_property
     def searched(self) -> Decomposition:
@@ -69,7 +77,7 @@ class Rounding:
 
     @cached_property
     def written(self) -> AnalysisResult:
-        """The analysis of the numbers as written, without memories."""
+        """The certified analysis of the numbers as written, without memories."""
         return certified_analysis(self.system, 0, any_start=self.any_start, earlier=self.searched)
 
     @cached_property
@@ -81,34 +89,29 @@ class Rounding:
         if not (self.room and self.precision.is_fine and self.system.has_hidden_states):
             return None
         announce("looking for lower ranks within rounding")
-        beliefs = find_beliefs(self.enclosure, self.states, self.room)
+        beliefs = self._beliefs()
         suffixes = list(beliefs.lower_ranks(self.searched.rank_after)) if beliefs else []
         if beliefs is None or not suffixes:
             return None
-        beliefs = with_every_state(beliefs)
+        beliefs = self._for_every_state(beliefs) or beliefs
         system = nearby_system(beliefs)
         if system is None or not self._has_lower_ranks(uncertified_search(system, self.any_start), suffixes):
             return None
         return self._with_bound(system, beliefs.mixtures)
 
-    def rank_at_least(self, expected: int) -> int:
-        """A rank that every model within the rounding is proved to have. It may pass `expected` a little."""
-        most = expected + _SPARE_DIMENSIONS
-        # The proof takes about states × count² multiplications.
-        count = min(most, self.room, int((_MAX_ENTRIES / len(self.states)) ** 0.5))
-        if count <= 1:
-            return 1
-        chooser = CoreChooser(self.enclosure, self.states, starts(self.enclosure.model, self.any_start))
-        return max(1, proved_rank(self.enclosure, *chooser.for_lower_bound(count), count))
+    @property
+    def rank_at_least(self) -> int:
+        """A rank that every model within the rounding is proved to have."""
+        return self._clear.rank_at_least if self.room else 1
 
     def with_clear_core(self, found: Decomposition) -> Decomposition:
         """A decomposition of the reduced model, or else of the system, with core sequences that survive."""
         if not 1 < found.rank <= found.any_start_rank <= self.room:
             return found
-        start_vectors = starts(self.enclosure.model, self.any_start)
-        if self.reduction and self.any_start:
-            start_vectors = start_vectors[self.reduction.representatives]
-        return CoreChooser(self.enclosure, self.states, start_vectors).with_clear_core(found)
+        clear = self._clear
+        if self.reduction and self.any_start:  # the reduced model starts only in its own states
+            clear = replace(clear, starts=clear.starts[self.reduction.representatives])
+        return with_clear_core(found, clear)
 
     def original_history(self, history: Path) -> Path:
         """A history of the reduced model, whose states are numbered otherwise, as one of the system."""
@@ -119,19 +122,21 @@ class Rounding:
     def reward_rank(self, reduction: Reduction) -> int | None:
         """An estimate of the reduced model's reward rank: its dimension once a test may end in a reward.
 
-        The parts of the rewards that the reduced model's outcome vectors miss by more than noise are added to
-        those vectors, and the search for representative states runs again. If it finds none, the answer is
-        the reward rank as written.
+        If its outcome vectors miss parts of the rewards by more than noise, the search for representative
+        states runs again with tests that may end in those. If it finds none, the answer is as written.
         """
         states, size = reduction.states, len(self.system.states)
-        search, basis = OutcomeSearch(self.enclosure, states), np.linalg.qr(reduction.weights)[0]
-        by_action = np.array([rounded_vector(each, size)[states] for each in self.system.expected_rewards])
-        rewards = unit_rows(by_action).T
-        directions, strengths = left_singular(rewards - basis @ (basis.T @ rewards))
-        missed = directions[:, strengths > GAP * search.relative_noise]
+        steps = NoisySteps(self.enclosure, states)
+        rewards = np.array([rounded_vector(each, size)[states] for each in self.system.expected_rewards])
+        outside = orthogonal_part(unit_rows(rewards), orthonormal_columns(reduction.weights.T).T)
+        directions, strengths = left_singular(outside.T)
+        missed = directions[:, strengths > GAP * steps.relative_noise]
         if not missed.size:
             return len(reduction.representatives)
-        if found := search.mixtures(min(self.room, len(states) - 1), list(missed.T)):
+        finals = np.column_stack([np.ones(len(states)), missed])
+        search = ClearSequences.of(self.enclosure, states, self.room).search
+        outcomes = search.tests(steps.placed(finals), min(self.room, len(states))).rows
+        if found := spanning_mixtures(steps, outcomes, finals, len(states) - 1):
             return len(found.representatives)
         return certified_analysis(self.system, 0, rewards=True).reward_rank
 
@@ -154,6 +159,32 @@ class Rounding:
         fast.check(certificate)
         return certificate
 
+    @cached_property
+    def _clear(self) -> ClearSequences:
+        """The clear tests and histories, which the reduced model, the core and `rank_at_least` all use."""
+        return ClearSequences.of(self.enclosure, self.states, min(self.searched.any_start_rank, self.room))
+
+    def _beliefs(self) -> Beliefs | None:
+        """The beliefs over as few representatives as are found, if there is room for that many."""
+        count = len(self.states)
+        mixtures = fewest_representatives(self.steps, self._clear.tests.rows, min(self.room, count - 1))
+        if mixtures is None and count <= self.room:
+            # No state is a mixture of others, but the beliefs may still have few dimensions.
+            mixtures = StateMixtures(self.steps, np.arange(count), np.eye(count))
+        return Beliefs.of(mixtures, self.states) if mixtures else None
+
+    def _for_every_state(self, beliefs: Beliefs) -> Beliefs | None:
+        """The beliefs over as many representatives, which also stand for states that cannot be reached.
+
+        Their number is then the any-start rank. None if there are no such states, or they need more.
+        """
+        count, every_state = len(beliefs.mixtures.representatives), np.arange(len(self.system.states))
+        if not count < len(self.states) < len(every_state):
+            return None
+        outcomes = ClearSequences.of(self.enclosure, every_state, count + 1).tests.rows
+        mixtures = fewest_representatives(NoisySteps(self.enclosure, every_state), outcomes, count)
+        return Beliefs.of(mixtures, self.states) if mixtures else None
+
     def _has_lower_ranks(self, nearby: Decomposition, suffixes: list[Suffix]) -> bool:
         """Whether a nearby model's ranks are a reason to answer about it in place of the model as written.
 
@@ -162,16 +193,16 @@ class Rounding:
         """
         written, pair = self.searched, self.system.alphabet.pair
         steps = list(map(pair, self.enclosure.model.operators.letters.tolist()))
-        last_steps = dict.fromkeys([(), *(step[1:] for step in steps), *steps])
+        short_suffixes = dict.fromkeys([(), *(step[1:] for step in steps), *steps])
         return (
             any(written.has_rank_after(suffix, nearby.rank_after(suffix) + 1) for suffix in suffixes)
-            and all(written.has_rank_after(suffix, nearby.rank_after(suffix)) for suffix in last_steps)
-            and nearby.rank in (written.rank, self.rank_at_least(nearby.rank))
+            and all(written.has_rank_after(suffix, nearby.rank_after(suffix)) for suffix in short_suffixes)
+            and (nearby.rank == written.rank or nearby.rank == self.rank_at_least)
         )
 
     def _with_bound(self, system: LinearSystem, mixtures: StateMixtures) -> Reduction | None:
         """`system` as the reduced model, with its distance from the rounded one. None if it is too far."""
-        states = mixtures.search.states
+        states = mixtures.steps.states
         bound = distance_bound(self.system, system, states, mixtures.weights)
         if bound is None:
             return None

@@ -20,10 +20,8 @@ from exactpsr.rounding.bounds.enclosure import ModelEnclosure
 _POWER_STEPS = 12
 
 
-def proved_rank(
-    enclosure: ModelEnclosure, histories: Sequence[Path], tests: Sequence[Word], most: int
-) -> int:
-    """A rank, up to `most`, that these histories and tests show in every model of the enclosure.
+def proved_rank(enclosure: ModelEnclosure, histories: Sequence[Path], tests: Sequence[Word]) -> int:
+    """A rank that these histories and tests show in every model of the enclosure.
 
     They are combined so that their matrix of joint probabilities is near the identity. A leading block of it
     is invertible in every model if its *defect*, which bounds its difference from the identity, is a
@@ -33,7 +31,7 @@ def proved_rank(
     outcomes = _enclosed(enclosure, lambda process: process.outcomes(tests))
     # With singular vectors as the combinations, each leading block of the matrix is near the identity.
     left, values, right = np.linalg.svd(beliefs.middle @ outcomes.middle.T, full_matrices=False)
-    count = min(most, int(np.count_nonzero(values > EPSILON * values.max(initial=0))))
+    count = int(np.count_nonzero(values > EPSILON * values.max(initial=0)))
     scales = values[:count, None] ** -0.5
     rows = Intervals.exact(left.T[:count] * scales) @ beliefs
     columns = Intervals.exact(right[:count] * scales) @ outcomes

@@ -1,43 +1,61 @@
-"""The search for beliefs that are dependent within rounding: all of them, or those that share a memory."""
+"""The search for beliefs that are dependent within rounding: all of them, or those that share a memory.
+
+It works in the model whose only states are a few *representatives* of a rounded POMDP's states. The belief
+after any history is a mixture of those that its last step leaves from single representatives. So those few
+beliefs bound the rank, and the rank of each memory of up to one step.
+"""
 
 from __future__ import annotations
 
 import random
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.model.memory import Suffix
-from exactpsr.rounding.bounds.enclosure import ModelEnclosure
-from exactpsr.rounding.search.mixtures import ALLOWANCE, few_representatives, random_table, ranks_at_gaps
-from exactpsr.rounding.search.outcome_search import SUSPECTED_GAP, OutcomeSearch, StateMixtures
+from exactpsr.rounding.search.mixtures import ALLOWANCE, SUSPECTED_GAP, few_representatives, rank_at_gap
+from exactpsr.rounding.search.state_mixtures import StateMixtures
+from exactpsr.rounding.search.vectors import random_table
 
 # A memory alone is a reason to replace a model only if it keeps at most this share of its rank. One weak
 # dimension among many is often meant, as in the benchmark aloha.10.
 _MAX_SHARE_OF_MEMORY_RANK = 0.75
 
 
+@dataclass(frozen=True, eq=False)
 class Beliefs:
-    """The beliefs that one step can lead to, in the model whose states are a few *representatives*.
+    """The beliefs that one step can lead to, in the model whose states are the representatives."""
 
-    Row `i` of `rows` is the belief after the step `steps[i]` from the representative `sources[i]`. The last
-    row is the start. Rounding may explain an error of up to `tolerances[i]` in row `i`.
-    """
+    mixtures: StateMixtures
+    # The probability of each step from each representative, as steps × representatives.
+    chances: Floats
+    # A belief for each non-zero entry of `chances`, in the order of those entries. The last row is the start.
+    rows: Floats
+    # For each row, the error that rounding may explain.
+    tolerances: Floats
+    # For each row, the action and the observation before it. The start has neither, and gets -1.
+    actions: Indices
+    observations: Indices
 
-    def __init__(self, mixtures: StateMixtures, operators: Floats) -> None:
-        self.mixtures, search = mixtures, mixtures.search
-        self.chances = operators.sum(axis=2)
-        self.steps, self.sources = np.nonzero(self.chances)
-        chances = self.chances[self.steps, self.sources]
-        self.rows = np.vstack([operators[self.steps, self.sources] / chances[:, None], mixtures.start])
-        noise = mixtures.noise[self.steps, mixtures.representatives[self.sources]] / chances
-        start = search.enclosure.precision.start
-        start_noise = float(start.absolute) * len(search.states) ** 0.5 + float(start.relative)
-        self.tolerances = ALLOWANCE * np.append(noise, start_noise + np.median(noise))
-        # The action and the observation before each row. The start has neither, and gets -1.
-        pairs = np.divmod(search.model.operators.letters[self.steps], search.model.operators.observations)
-        self.actions, self.observations = (np.append(numbers, -1) for numbers in pairs)
+    @classmethod
+    def of(cls, mixtures: StateMixtures, reachable: Indices) -> Beliefs | None:
+        """The beliefs over the representatives, or None if they lose what can occur in `reachable` states."""
+        operators = _with_rare_entries(mixtures, reachable)
+        if operators is None:
+            return None
+        chances = operators.sum(axis=2)
+        steps, sources = np.nonzero(chances)
+        rows = np.vstack([operators[steps, sources] / chances[steps, sources, None], mixtures.start])
+        noise = mixtures.noise[steps, mixtures.representatives[sources]] / chances[steps, sources]
+        # The start is rounded itself, and the weights that map it have about the noise of a step.
+        start = mixtures.steps.enclosure.precision.start
+        start_noise = float(start.absolute) * len(mixtures.weights) ** 0.5 + float(start.relative)
+        tolerances = ALLOWANCE * np.append(noise, start_noise + np.median(noise))
+        original = mixtures.steps.model.operators
+        actions, observations = np.divmod(original.letters[steps], original.observations)
+        return cls(mixtures, chances, rows, tolerances, np.append(actions, -1), np.append(observations, -1))
 
     def lower_ranks(self, written_rank: Callable[[Suffix], int]) -> Iterator[Suffix]:
         """The suffixes of up to one step after which beliefs have a lower rank within rounding."""
@@ -46,19 +64,19 @@ class Beliefs:
         for suffix, group in self._groups():
             rows = self.rows[group]
             # A gap in the sketch is far quicker to find than the exact rank, and that than representatives.
-            gaps = ranks_at_gaps(_sketch(rows), SUSPECTED_GAP)
-            if len(gaps) and _is_lower(gaps[0], suffix, written_rank(suffix)):
+            suspected = rank_at_gap(_sketch(rows), SUSPECTED_GAP)
+            if suspected and _is_lower(suspected, suffix, written_rank(suffix)):
                 found = few_representatives(rows, self.tolerances[group])
-                if found is not None and _is_lower(len(found[0]), suffix, written_rank(suffix)):
+                if found and _is_lower(len(found.representatives), suffix, written_rank(suffix)):
                     yield suffix
 
     def _groups(self) -> Iterator[tuple[Suffix, Indices]]:
-        """The rows after the empty suffix, after each observation and after each step.
+        """The empty suffix, observations and steps, each with the places of the rows that follow it.
 
         Where an action's steps have the same zeros, their beliefs differ only by a scaling of the columns,
         unless states were mixed. So one of them stands for the others. Observations are treated likewise.
         """
-        if not self.mixtures.search.enclosure.any_start:
+        if not self.mixtures.steps.enclosure.any_start:  # otherwise every representative is a belief too
             yield (), np.arange(len(self.rows))
         patterns = set()
         for observation in np.unique(self.observations[:-1]).tolist():
@@ -67,7 +85,8 @@ class Beliefs:
             for action in np.unique(self.actions[seen]).tolist():
                 groups[action, observation] = seen[self.actions[seen] == action]
             for suffix, group in groups.items():
-                if (pattern := (suffix[:-1], (self.rows[group] != 0).tobytes())) not in patterns:
+                pattern = suffix[:-1], (self.rows[group] != 0).tobytes()
+                if pattern not in patterns:
                     patterns.add(pattern)
                     yield suffix, group
 
@@ -89,47 +108,17 @@ def _sketch(rows: Floats) -> Floats:
     return sums
 
 
-def find_beliefs(enclosure: ModelEnclosure, states: Indices, most: int) -> Beliefs | None:
-    """The beliefs over as few representatives of `states` as are found, if that is at most `most`."""
-    search, count = OutcomeSearch(enclosure, states), len(states)
-    mixtures = search.mixtures(min(most, count - 1))
-    if mixtures is None and count <= most:
-        # No state is a mixture of others, but the beliefs may still have few dimensions.
-        mixtures = StateMixtures(search, np.arange(count), np.eye(count))
-    return _beliefs_over(mixtures, states)
-
-
-def with_every_state(beliefs: Beliefs) -> Beliefs:
-    """The beliefs over representatives that also stand for the states that cannot be reached.
-
-    Their number is then the any-start rank. If that takes more representatives, `beliefs` is returned as it
-    is.
-    """
-    search, count = beliefs.mixtures.search, len(beliefs.mixtures.representatives)
-    if not count < len(search.states) < search.model.size:
-        return beliefs
-    everywhere = OutcomeSearch(search.enclosure, np.arange(search.model.size))
-    return _beliefs_over(everywhere.mixtures(count), search.states) or beliefs
-
-
-def _beliefs_over(mixtures: StateMixtures | None, states: Indices) -> Beliefs | None:
-    """The beliefs over the representatives of `mixtures`, unless those lose something that can occur."""
-    if mixtures is None or (operators := _with_rare_entries(mixtures, states)) is None:
-        return None
-    return Beliefs(mixtures, operators)
-
-
-def _with_rare_entries(mixtures: StateMixtures, states: Indices) -> Floats | None:
+def _with_rare_entries(mixtures: StateMixtures, reachable: Indices) -> Floats | None:
     """The representatives' operators, with rare transitions put back so that every one can be reached.
 
-    A transition that is smaller than the rounding may be in the rows of other states only, and all that lies
-    behind it would be lost. A representative then gets the average of such transitions over those of `states`
-    that it stands for. The result is None if a representative stays out of reach, or a step that one of
-    `states` can take has become impossible.
+    Say that one state alone can fail, with the chance 1e-8. It still looks like a mixture of representatives
+    that never fail, and all that lies behind the failure would be lost. So they get the average of such
+    transitions over the `reachable` states that they stand for. The result is None if a representative stays
+    out of reach, or if a step that a reachable state can take has become impossible.
     """
     operators = mixtures.operators.copy()
-    is_reached = (mixtures.start != 0) | mixtures.search.enclosure.any_start
-    can_occur = np.isin(mixtures.search.states, states)
+    is_reached = (mixtures.start != 0) | mixtures.steps.enclosure.any_start  # for each representative
+    can_occur = np.isin(mixtures.steps.states, reachable)  # for each state
     while not is_reached.all():
         is_entered = operators[:, is_reached].any(axis=(0, 1)) & ~is_reached
         if not is_entered.any():
@@ -137,11 +126,11 @@ def _with_rare_entries(mixtures: StateMixtures, states: Indices) -> Floats | Non
             shares = np.abs(mixtures.weights) * can_occur[:, None]
             shares[mixtures.weights[:, ~is_reached].any(axis=1)] = 0
             shares /= np.maximum(shares.sum(axis=0), 1)
-            averages = shares.T @ np.abs(mixtures.images) * ~is_reached
-            is_entered = averages.any(axis=(0, 1))
+            rare_entries = shares.T @ np.abs(mixtures.images) * ~is_reached
+            is_entered = rare_entries.any(axis=(0, 1))
             if not is_entered.any():
                 return None
-            operators += averages
+            operators += rare_entries
         is_reached |= is_entered
-    possible_steps = mixtures.images[:, can_occur].any(axis=(1, 2))
-    return operators if operators[possible_steps].any(axis=(1, 2)).all() else None
+    is_possible = mixtures.images.any(axis=2)[:, can_occur].any(axis=1)  # for each step
+    return operators if operators.any(axis=(1, 2))[is_possible].all() else None

@@ -18,8 +18,7 @@ from exactpsr.algebra.sparse import Floats
 from exactpsr.model.alphabet import Word
 from exactpsr.model.precision import Uncertainty
 from exactpsr.rounding.bounds.enclosure import ModelEnclosure
-from exactpsr.rounding.search.mixtures import random_table
-from exactpsr.rounding.search.sequences import orthonormal_columns
+from exactpsr.rounding.search.vectors import orthonormal_columns, random_table
 
 # A residual survives if it is this many times its spread over this many copies. Noise alone then passes about
 # once in 50,000 tests, by Student's distribution.

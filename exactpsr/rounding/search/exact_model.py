@@ -35,9 +35,9 @@ def nearby_system(beliefs: Beliefs) -> LinearSystem | None:
 
 def _system_with(beliefs: Beliefs, rows: list[Vector]) -> LinearSystem:
     """The system whose states are the representatives, with exact `rows` in place of those of `beliefs`."""
-    search, size = beliefs.mixtures.search, beliefs.rows.shape[1]
-    system, operators = search.enclosure.system, search.model.operators
-    origins = zip(beliefs.steps.tolist(), beliefs.sources.tolist(), strict=True)
+    mixtures, size = beliefs.mixtures, beliefs.rows.shape[1]
+    system, operators = mixtures.steps.enclosure.system, mixtures.steps.model.operators
+    origins = map(tuple, np.argwhere(beliefs.chances).tolist())  # each row's step and representative
     belief_after = dict(zip(origins, rows[:-1], strict=True))
 
     def dynamics(steps: slice, observations: Indices) -> Dynamics:
@@ -63,7 +63,7 @@ def _system_with(beliefs: Beliefs, rows: list[Vector]) -> LinearSystem:
     observations = (each.observations for each in operators.dynamics)
     return replace(
         system,
-        states=tuple(system.states[state] for state in search.states[beliefs.mixtures.representatives]),
+        states=tuple(system.states[state] for state in mixtures.steps.states[mixtures.representatives]),
         start=rows[-1],
         dynamics=tuple(map(dynamics, operators.letters_by_action, observations)),
         final=dict.fromkeys(range(size), ONE),
@@ -84,13 +84,15 @@ def _dependent_rows(rows: Floats, tolerances: Floats, labels: Sequence[Indices])
     found = few_representatives(rows, tolerances)
     if found is None:
         return _dependent_by_label(rows, tolerances, labels)
-    representatives, weights = found
-    basis = SparseMatrix.from_rows(list(map(exact_weights, rows[representatives])), rows.shape[1])
-    return [times(row, basis) for row in _dependent_by_label(weights, tolerances, labels)]
+    basis = SparseMatrix.from_rows(list(map(exact_weights, rows[found.representatives])), rows.shape[1])
+    return [times(row, basis) for row in _dependent_by_label(found.weights, tolerances, labels)]
 
 
 def _dependent_by_label(rows: Floats, tolerances: Floats, labels: Sequence[Indices]) -> list[Vector]:
-    """`_dependent_rows` for each group that shares a first label. With no labels, the rows made exact."""
+    """Exact rows near these, from `_dependent_rows` of each group that shares an entry of `labels[0]`.
+
+    With no labels left, each row is made exact by itself.
+    """
     if not labels:
         return list(map(exact_weights, rows))
     by_place: dict[int, Vector] = {}

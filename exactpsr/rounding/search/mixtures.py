@@ -1,99 +1,90 @@
-"""Rows of a matrix as mixtures of a few of them, the *representatives*. Weights may be negative."""
+"""The rows of a matrix as mixtures of a few of them, the *representatives*.
+
+The weights of a mixture sum to 1, and may be negative. A *misfit* is the error of some mixtures, as a share
+of what rounding may explain. So a misfit of up to 1 is only rounding.
+"""
 
 from __future__ import annotations
 
-import random
 from collections.abc import Callable, Iterator
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from exactpsr.algebra.pivoting import pivot_rows
 from exactpsr.algebra.sparse import Floats, Indices
 
-# Singular values have a gap where they fall by this factor. Those of a full rank seldom fall so fast.
+# Singular values have a *gap* where they fall by this factor. Those of a full rank seldom fall so fast.
 GAP = 100
-# An error of this many times the typical rounding error still counts as rounding. A *misfit* is an error as
-# a share of that allowance, so rounding explains a misfit of up to 1.
+# A quick look at them, through noisy tests or random sums, may show a gap as a fall of only this factor.
+SUSPECTED_GAP = 10
+# An error of this many times the typical one still counts as rounding, as the largest of many errors must.
 ALLOWANCE = 5
-# Weights below one of these may be noise on a zero.
+# Weights below one of these may be noise on a zero. They range from a coarse rounding to that of doubles.
 _CUTS = 10.0 ** np.arange(-2, -16, -1)
+# Setting weights to zero may raise the least misfit by this factor, and so about double the proved distance.
+_MAX_COST_OF_ZEROS = 2
 # A representative must be nearly the furthest from those before it, which keeps the weights small. It need
 # not be the furthest, so that the order of the rows decides ties, and not their noise.
 _REPRESENTATIVE_EAGERNESS = 0.9
 
 
-def random_table(chooser: random.Random, height: int, width: int) -> Floats:
-    """Entries spread evenly from −1 to 1. NumPy's generators take longer to load than a small search."""
-    whole = np.frombuffer(chooser.randbytes(2 * height * width), dtype="<i2")
-    return np.ldexp(whole.astype(np.float64), -15).reshape(height, width)
+class Mixtures(NamedTuple):
+    """The places of the representatives among some rows, and `weights`, which are rows × representatives."""
+
+    representatives: Indices
+    weights: Floats
 
 
-def left_singular(columns: Floats) -> tuple[Floats, Floats]:
-    """The left singular vectors and the singular values."""
-    if columns.shape[1] > columns.shape[0]:
-        columns = np.transpose(np.linalg.qr(columns.T, mode="r"))
-    vectors, values, _ = np.linalg.svd(columns, full_matrices=False)
-    return vectors, values
-
-
-def ranks_at_gaps(rows: Floats, gap: float = GAP) -> Indices:
-    """The numbers of singular values after which they fall by the factor `gap`."""
+def rank_at_gap(rows: Floats, gap: float) -> int | None:
+    """The number of singular values before they first fall by the factor `gap`, or None if they never do."""
     values = np.linalg.svd(_with_unit_columns(rows), compute_uv=False)
-    return np.flatnonzero(values[:-1] > gap * values[1:]) + 1
+    falls = np.flatnonzero(values[:-1] > gap * values[1:])
+    return int(falls[0]) + 1 if len(falls) else None
 
 
-def as_mixtures(rows: Floats, count: int) -> tuple[Indices, Floats]:
-    """`count` representatives, and for each row the weights of theirs that come nearest to it."""
+def as_mixtures(rows: Floats, count: int) -> Mixtures:
+    """`count` representatives, and for each row the combination of them that comes nearest to it."""
     representatives = np.sort(pivot_rows(rows, count, eagerness=_REPRESENTATIVE_EAGERNESS))
     basis, triangle = np.linalg.qr(rows[representatives].T)
     weights = np.asarray(np.linalg.solve(triangle, (rows @ basis).T).T, dtype=np.float64)
     weights[representatives] = np.eye(count)
-    return representatives, weights
+    return Mixtures(representatives, weights)
 
 
-def few_representatives(rows: Floats, tolerances: Floats) -> tuple[Indices, Floats] | None:
-    """Representatives and weights that give each row within its tolerance, or None if none are found.
+def few_representatives(rows: Floats, tolerances: Floats) -> Mixtures | None:
+    """Mixtures that give each row within its tolerance, or None if none are found. Each row must sum to 1."""
+    count = rank_at_gap(rows, GAP)
+    if count is None:
+        return None
+    representatives, fitted = as_mixtures(_with_unit_columns(rows), count)
 
-    The rows must each sum to 1. Only the numbers of representatives at which the singular values have a gap
-    are tried.
-    """
-
-    def misfit(representatives: Indices, weights: Floats) -> float:
+    def misfit_of(weights: Floats) -> float:
         return float((np.abs(weights @ rows[representatives] - rows).sum(axis=1) / tolerances).max())
 
-    # Gaps after the third lie in the noise of floats.
-    for count in ranks_at_gaps(rows)[:3].tolist():
-        representatives, fitted = as_mixtures(_with_unit_columns(rows), count)
-        if (weights := sparsest_fit(fitted, partial(misfit, representatives))) is not None:
-            return representatives, weights
-    return None
+    weights = sparsest_fit(fitted, misfit_of)
+    return None if weights is None else Mixtures(representatives, weights)
 
 
 def sparsest_fit(fitted: Floats, misfit_of: Callable[[Floats], float]) -> Floats | None:
     """The `fitted` weights with as many small ones set to zero as rounding allows. None if no choice fits.
 
-    A choice fits if its misfit is at most 1, and at most twice the least of any choice. Zero weights keep the
-    model's own zeros, so one that drops over a quarter of the weights also fits if its error is no more than
-    typical rounding.
+    Zero weights keep the model's own zeros, so that what is impossible in it stays impossible.
     """
-    options = [(weights, misfit_of(weights)) for weights in _from_sparse_to_dense(fitted)]
-    least, densest = min(misfit for _, misfit in options), np.count_nonzero(options[-1][0])
-    for weights, misfit in options:
-        is_much_sparser = np.count_nonzero(weights) < 0.75 * densest
-        if misfit <= min(1, 2 * least) or (is_much_sparser and misfit <= 1 / ALLOWANCE):
-            return weights
-    return None
+    choices = list(_from_sparse_to_dense(fitted))
+    misfits = np.array([misfit_of(weights) for weights in choices])
+    fits = misfits <= min(1, _MAX_COST_OF_ZEROS * misfits.min())
+    return choices[fits.argmax()] if fits.any() else None
 
 
 def _from_sparse_to_dense(weights: Floats) -> Iterator[Floats]:
     """The weights with ever fewer of the small ones set to zero, and each row scaled to sum to 1."""
-    sizes, counts = np.abs(weights), set()
+    last_count = 0
     for cut in (*_CUTS, 0):
-        kept = np.where(sizes > cut, weights, 0)
+        kept = np.where(np.abs(weights) > cut, weights, 0)
         sums, count = kept.sum(axis=1, keepdims=True), np.count_nonzero(kept)
-        if count not in counts and sums.all():
-            counts.add(count)
+        if count > last_count and sums.all():
+            last_count = int(count)
             yield kept / sums
 
 

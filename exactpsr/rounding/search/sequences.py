@@ -1,160 +1,166 @@
-"""Short tests and histories that are clearly independent, and not only through the noise of rounding."""
+"""The one search for short tests or histories that are *clear*: independent by more than their errors.
+
+A sequence's vector is its outcome vector if it is a test, and its joint probability with each state if it is
+a history. What a sequence *adds* is the distance of that vector from the span of those already chosen, in
+units of the vector's own error. So one that is independent only through rounding adds less than about 1.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from exactpsr.algebra.paths import Path
-from exactpsr.algebra.pivoting import pivot_rows
+from exactpsr.algebra.pivoting import orthogonal_part, pivot_rows
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.model.alphabet import Word
 from exactpsr.model.float_process import FactoredProcess
 from exactpsr.model.system import LinearSystem
 from exactpsr.rounding.search.noise import StepErrors
+from exactpsr.rounding.search.vectors import orthonormal_columns, row_lengths, unit_rows
 
 # A vector of length 1 that is nearer than this to a span may be outside it only through float arithmetic.
 FLOAT_DISTANCE = 1e-13
-# So many candidates are kept for each sequence that is wanted, since those chosen make others dependent.
+# If even the best sequence adds less than this, a shorter one with a small share of that may add only noise.
+_MIN_SAFE_ADDITION = 20
+# The eagerness is then this. At 0.99 a round chooses about one sequence, and the search takes twice as long.
+_EAGERNESS_NEAR_NOISE = 0.7
+# So many candidates are kept for each sequence that is wanted, since each choice makes others dependent.
 _CANDIDATES_PER_SEQUENCE = 4
-# If even the best adds less than this many times its error, a shorter one may add only noise. The strongest
-# is then chosen, and only ties go to the shorter.
-_MIN_CLEAR_ADDITION = 20
-_EAGERNESS_NEAR_NOISE = 0.99
+
+
+class FoundSequences(NamedTuple):
+    """The result of a search."""
+
+    # The clear sequences, in the order of their choice.
+    chosen: list[Word]
+    # A row for each of them: its vector as it was compared, scaled so that its error is 1.
+    rows: Floats
+    # The candidates that were left over, shortest first.
+    spare: list[Word]
 
 
 class _Candidates(NamedTuple):
-    """Sequences that wait to be chosen, with their vectors and the relative errors of those."""
+    """Sequences that may be chosen. Each array has a row or an entry for each of them."""
 
-    paths: list[Path]
+    sequences: list[Word]
     vectors: Floats
-    errors: Floats
-    # What each adds to the span of those chosen, in units of its own error.
-    additions: Floats
+    relative_errors: Floats
+    # Each vector as it is compared, scaled so that its error is 1.
+    rows: Floats
 
-    def at(self, places: Indices) -> _Candidates:
+    def at(self, places: Sequence[int] | Indices) -> _Candidates:
         """Only the candidates at these places."""
-        paths = [self.paths[place] for place in places]
-        return _Candidates(paths, self.vectors[places], self.errors[places], self.additions[places])
+        sequences = [self.sequences[place] for place in places]
+        return _Candidates(sequences, self.vectors[places], self.relative_errors[places], self.rows[places])
 
-    def then(self, later: _Candidates) -> _Candidates:
-        """These candidates, followed by the `later` ones."""
-        arrays = (np.concatenate(pair) for pair in zip(self[1:], later[1:], strict=True))
-        return _Candidates(self.paths + later.paths, *arrays)
+    def joined(self, others: _Candidates) -> _Candidates:
+        """These candidates, and then the others."""
+        return _Candidates(
+            self.sequences + others.sequences,
+            np.vstack([self.vectors, others.vectors]),
+            np.append(self.relative_errors, others.relative_errors),
+            np.vstack([self.rows, others.rows]),
+        )
 
 
 @dataclass(frozen=True)
 class SequenceSearch:
-    """Finds short tests or histories with clearly independent vectors, by extending them a step at a time.
+    """Finds clear sequences of `model`. Each round chooses some, and offers their one-step extensions.
 
     Vectors are compared after the linear map `seen_as`, such as one that keeps only the reachable states.
-    What a sequence *adds* is its distance from the span of those chosen, in units of its own error, or
-    without `errors` of its own length. It is chosen, shortest first, if it adds at least `min_addition`, and
-    at least `eagerness` times as much as the best would.
+    A round takes the shortest sequences that add at least `eagerness` times as much as the best one does.
+    The search ends when nothing adds `min_addition`.
     """
 
     model: FactoredProcess
+    errors: StepErrors
     seen_as: Callable[[Floats], Floats]
     eagerness: float
     min_addition: float
-    errors: StepErrors | None = None
 
-    def tests(self, count: int) -> tuple[list[Word], list[Word]]:
-        """Up to `count` independent tests, in order, and as a second list the best that were not chosen."""
-        chosen, others = self._grown(self.model.final[None], count, forward=False)
-        return in_order(list(map(_test_of, chosen))), list(map(_test_of, others))
+    def tests(self, finals: Floats, count: int) -> FoundSequences:
+        """Up to `count` clear tests that end in a row of `finals`, such as the model's final vector."""
+        return self._grown([()] * len(finals), finals, count, forward=False)
 
-    def histories(self, starts: Floats, count: int) -> tuple[list[Path], list[Path]]:
-        """Up to `count` independent histories from these starts, and the best of the others at hand."""
-        chosen, others = self._grown(starts, count, forward=True)
-        return in_order(chosen), others
+    def histories(self, starts: Floats, count: int) -> FoundSequences:
+        """Up to `count` clear histories. Each is the index of a row of `starts`, and then its letters."""
+        return self._grown([(index,) for index in range(len(starts))], starts, count, forward=True)
 
-    def _grown(self, seeds: Floats, count: int, *, forward: bool) -> tuple[list[Path], list[Path]]:
-        """Up to `count` chosen paths, and the candidates that were left over.
+    def _grown(self, seeds: list[Word], vectors: Floats, count: int, *, forward: bool) -> FoundSequences:
+        """Clear sequences that begin as the `seeds`, which have these `vectors`.
 
-        A path is the index of a row of `seeds`, and then steps in the order in which they were applied:
-        forwards for a history, and backwards for a test.
+        Histories (`forward`) grow at the end, and tests at the front.
         """
-        errors = np.full(len(seeds), self.errors.typical if self.errors else 1.0)
-        paths: list[Path] = [(index,) for index in range(len(seeds))]
-        waiting = _Candidates(paths, seeds, errors, self._in_units_of_error(seeds, errors))
-        chosen: list[Path] = []
-        span, most = waiting.additions[:0], _CANDIDATES_PER_SEQUENCE * count
-        while waiting.paths and len(chosen) < count:
-            largest = np.linalg.norm(waiting.additions, axis=1).max()
-            is_near_noise = self.errors is not None and largest < _MIN_CLEAR_ADDITION
-            eagerness = _EAGERNESS_NEAR_NOISE if is_near_noise else self.eagerness
-            least = max(self.min_addition, eagerness * largest)
-            places = pivot_rows(waiting.additions, count - len(chosen), eagerness=0, min_distance=least)
-            if not len(places):
+        typical, most_waiting = self.errors.typical, _CANDIDATES_PER_SEQUENCE * count
+        rows = unit_rows(self.seen_as(vectors)) / typical
+        waiting = _Candidates(seeds, vectors, np.full(len(seeds), typical), rows)
+        chosen = waiting.at([])
+        span = rows[:0]  # orthonormal rows that span those of the chosen
+        outside = rows  # the part of each waiting row that is outside that span
+        while len(places := self._choice(outside, count - len(chosen.sequences))):
+            taken = waiting.at(places)
+            chosen, waiting = chosen.joined(taken), waiting.at(np.delete(np.arange(len(outside)), places))
+            if len(chosen.sequences) == count:
                 break
-            taken, waiting = waiting.at(places), waiting.at(np.delete(np.arange(len(waiting.paths)), places))
-            chosen += taken.paths
-            span = np.vstack([span, np.linalg.qr(_outside(span, taken.additions).T)[0].T])
-            if len(chosen) < count:
-                waiting = waiting.then(self._children(taken, span, most, forward=forward))
-                waiting = waiting._replace(additions=_outside(span, waiting.additions))
-                waiting = waiting.at(self._best(waiting.additions, most))
-        return chosen, waiting.paths
+            # One projection leaves a trace of the span's directions, so this is a second.
+            span = np.vstack([span, orthonormal_columns(orthogonal_part(outside[places], span)).T])
+            waiting = waiting.joined(self._extensions(taken, span, most_waiting, forward=forward))
+            outside = orthogonal_part(waiting.rows, span)
+            kept = self._strongest(row_lengths(outside), most_waiting).tolist()
+            kept.sort(key=lambda place: _shortest_first(waiting.sequences[place]))
+            waiting, outside = waiting.at(kept), outside[kept]
+        return FoundSequences(chosen.sequences, chosen.rows, waiting.sequences)
 
-    def _children(self, parents: _Candidates, span: Floats, most: int, *, forward: bool) -> _Candidates:
-        """The `most` sequences that are one step longer and add most to the span, in the declared order."""
-        # A history's vector has the size of its sum, and a test's that of its largest probability.
-        size = np.sum if forward else np.max
-        scaled = parents.vectors / size(np.abs(parents.vectors), axis=1, keepdims=True)
+    def _choice(self, outside: Floats, most: int) -> Indices:
+        """The places of the first rows, `most` at most, that each add enough to those taken before them."""
+        best = row_lengths(outside).max(initial=0)
+        enough = best * (self.eagerness if best > _MIN_SAFE_ADDITION else _EAGERNESS_NEAR_NOISE)
+        return pivot_rows(outside, most, eagerness=0, min_distance=max(enough, self.min_addition))
+
+    def _extensions(self, parents: _Candidates, span: Floats, most: int, *, forward: bool) -> _Candidates:
+        """The `most` sequences that are one step longer than a parent and add the most to `span`."""
         operators = self.model.operators
-        images = operators.forward(scaled) if forward else operators.backward(scaled)
-        sizes = size(np.abs(images), axis=2)
-        if forward:
-            places, steps = np.nonzero(sizes.T)
-        else:
-            steps, places = np.nonzero(sizes)
-        vectors, errors = images[steps, places], parents.errors[places]
-        if self.errors:
-            absolute = self.errors.absolute[steps]
-            # An error of more than the whole vector says no more than that nothing is known of it.
-            errors = errors + self.errors.relative + absolute / np.maximum(sizes[steps, places], absolute)
-        additions = _outside(span, self._in_units_of_error(vectors, errors))
-        kept = self._best(additions, most)
-        letters = operators.letters[steps[kept]].tolist()
-        paths = [(*parents.paths[place], letter) for place, letter in zip(places[kept], letters, strict=True)]
-        return _Candidates(paths, vectors[kept], errors[kept], additions[kept])
+        extend = operators.forward if forward else operators.backward
+        # A row for each step and parent. `step_of` and `parent_of` tell which.
+        vectors = extend(unit_rows(parents.vectors)).reshape(-1, self.model.size)
+        step_of, parent_of = np.divmod(np.arange(len(vectors)), len(parents.sequences))
+        seen = self.seen_as(vectors)
+        lengths = row_lengths(seen)
+        # A vector inherits its parent's relative error, and gets the errors of its own step.
+        errors = lengths * (parents.relative_errors[parent_of] + self.errors.relative)
+        errors += self.errors.absolute[step_of]
+        errors[lengths == 0] = np.inf  # an impossible sequence adds nothing
+        kept = self._strongest(row_lengths(orthogonal_part(seen, span)) / errors, most)
+        letters = operators.letters[step_of[kept]].tolist()
+        sequences = [
+            (*parents.sequences[parent], letter) if forward else (letter, *parents.sequences[parent])
+            for parent, letter in zip(parent_of[kept].tolist(), letters, strict=True)
+        ]
+        return _Candidates(
+            sequences, vectors[kept], errors[kept] / lengths[kept], seen[kept] / errors[kept, None]
+        )
 
-    def _in_units_of_error(self, vectors: Floats, errors: Floats) -> Floats:
-        """The vectors as they are compared, each scaled to the length at which its error is 1."""
-        return unit_rows(self.seen_as(vectors)) / errors[:, None]
-
-    def _best(self, additions: Floats, most: int) -> Indices:
-        """The places of up to `most` candidates that add the most, in order. Each must add enough."""
-        lengths = np.linalg.norm(additions, axis=1)
-        count = min(most, np.count_nonzero(lengths > self.min_addition))
-        return np.sort(np.argsort(-lengths, kind="stable")[:count])
+    def _strongest(self, additions: Floats, most: int) -> Indices:
+        """The places of up to `most` of the largest additions, leaving out those too small to be chosen."""
+        count = min(most, np.count_nonzero(additions > self.min_addition))
+        return np.argsort(-additions, kind="stable")[:count]
 
 
-def _test_of(path: Path) -> Word:
-    """The test that a path spells. Tests grow at the front, so the path has its seed and then the reverse."""
-    return path[1:][::-1]
+def far_from_dependent(sequences: Sequence[Word], rows: Floats, count: int, eagerness: float) -> list[Word]:
+    """`count` of the sequences, in their order, as `pivot_rows` chooses them by their `rows`."""
+    return [sequences[index] for index in np.sort(pivot_rows(rows, count, eagerness=eagerness))]
 
 
-def in_order(sequences: list[Word]) -> list[Word]:
-    """By length, and then in the declared order."""
-    return sorted(sequences, key=lambda sequence: (len(sequence), sequence))
+def in_order(sequences: Iterable[Word]) -> list[Word]:
+    """The sequences by length, and then in the declared order."""
+    return sorted(sequences, key=_shortest_first)
 
 
-def unit_rows(rows: Floats) -> Floats:
-    """Each row scaled to length 1, so that a rare sequence counts like any other. Zero rows stay."""
-    sizes = np.abs(rows).max(axis=1, keepdims=True, initial=0)
-    rows = rows / np.where(sizes > 0, sizes, 1)  # the square of a very small entry would underflow
-    scaled: Floats = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1)
-    return scaled
-
-
-def orthonormal_columns(rows: Floats) -> Floats:
-    """Orthonormal columns that span what these independent rows do."""
-    return np.linalg.qr(unit_rows(rows).T)[0]
+def _shortest_first(sequence: Word) -> tuple[int, Word]:
+    return len(sequence), sequence
 
 
 def extension_entries(system: LinearSystem) -> int:
@@ -162,8 +168,3 @@ def extension_entries(system: LinearSystem) -> int:
     return sum(
         len(np.unique(each.emissions.columns)) * max(each.transitions.shape) for each in system.dynamics
     )
-
-
-def _outside(span: Floats, rows: Floats) -> Floats:
-    """What is left of each row without its projection on the orthonormal rows of `span`."""
-    return rows - (rows @ span.T) @ span
