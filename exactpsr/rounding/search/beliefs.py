@@ -132,5 +132,5 @@ def _with_rare_entries(mixtures: StateMixtures, reachable: Indices) -> Floats | 
                 return None
             operators += rare_entries
         is_reached |= is_entered
-    is_possible = mixtures.images.any(axis=2)[:, can_occur].any(axis=1)  # for each step
-    return operators if operators.any(axis=(1, 2))[is_possible].all() else None
+    is_possible = mixtures.images[:, can_occur].any(axis=(1, 2))  # for each step
+    return operators if operators[is_possible].any(axis=(1, 2)).all() else None

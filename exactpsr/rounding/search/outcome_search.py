@@ -53,14 +53,16 @@ def spanning_mixtures(steps: NoisySteps, outcomes: Floats, finals: Floats, most:
 
 
 def _suspected_spans(outcomes: Floats, least: int, most: int) -> Iterator[Floats]:
-    """Orthonormal bases, of `least` to `most` columns, of spans that may hold the rows apart from noise."""
-    if np.linalg.matrix_rank(outcomes, _MAX_NOISE_VALUE) > most:
-        return
+    """Orthonormal bases, of `least` to `most` columns, of spans that may hold the rows apart from noise.
+
+    One is the span of the rows' strong directions, if a gap follows those. The other is that of all the rows.
+    """
     directions, values = left_singular(outcomes.T)
-    values = np.append(values, 0)
-    for count in range(least, min(most + 1, len(values))):
-        if values[count] < _MAX_NOISE_VALUE and values[count - 1] > SUSPECTED_GAP * values[count]:
-            yield directions[:, :count]
+    strong = np.count_nonzero(values > _MAX_NOISE_VALUE)
+    if least <= strong < min(most + 1, len(values)) and values[strong - 1] > SUSPECTED_GAP * values[strong]:
+        yield directions[:, :strong]
+    if least <= len(values) <= most:
+        yield directions
 
 
 def _closed_span(steps: NoisySteps, basis: Floats, fixed: Floats) -> Floats | None:
