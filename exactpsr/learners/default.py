@@ -21,7 +21,7 @@ from exactpsr.model.alphabet import Steps, some
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.logs import Episodes
 
-POLICY_ASSUMPTION = (
+_POLICY_ASSUMPTION = (
     "each action is assumed to depend only on earlier actions and observations of its episode, "
     "never on anything that the log leaves out"
 )
@@ -67,6 +67,7 @@ def learn_from_log(log: Episodes, random: np.random.Generator, effort: int = 1) 
     best = search.run()
     progress.announce("finding ranks")
     core_tests, memories = find_structure(best.model, best.counts, search.fitter.batches, alphabet)
+    # `normalized` raises tiny entries to a floor, so the rows are scaled once more to sum to 1.
     tables = EventTables(*map(as_distributions, best.counts.normalized(_PSEUDOCOUNT)))
     # The saved model sees no first observation, so it starts from the mixture of the starts that they have.
     first_counts = np.bincount(start_rows(log))
@@ -78,7 +79,7 @@ def learn_from_log(log: Episodes, random: np.random.Generator, effort: int = 1) 
         alphabet.observations,
     )
 
-    notes = [*log.notes, POLICY_ASSUMPTION, *_scarcity_notes(log)]
+    notes = [*log.notes, _POLICY_ASSUMPTION, *_scarcity_notes(log)]
     if len(first_counts) > 1:
         notes.append(
             f"a start was fitted for each of the {len(first_counts):,} observations that come before an "

@@ -1,7 +1,12 @@
 """The algorithm of James, Wolfe and Singh (2005), section 4, for PSRs and memory-PSRs.
 
-It grows each memory's core tests and histories one step at a time, and then solves for the parameters.
-Its predictions come from a source: an oracle (section 4.1) or samples (section 4.2).
+A *memory* is a class of histories, such as those that end in one observation. A PSR has just one. Take the
+table with a row for each of a memory's histories, a column for each test, and the test's prediction in each
+cell. The memory's *core* is as many independent rows and columns as that table's rank.
+
+The algorithm works in *rounds*. Each asks for the table of the cores so far and their one-step extensions,
+and takes a larger core from it. When no core grows, it solves for the model's parameters. The predictions
+come from a *source*: an oracle (section 4.1 of the paper) or samples (section 4.2).
 """
 
 from __future__ import annotations
@@ -35,7 +40,10 @@ _FEWEST_NEW_HISTORIES = 24
 
 
 class Request(NamedTuple):
-    """A part of the system-dynamics matrix. The first `known` histories are known to occur."""
+    """The rows and columns of a table of predictions.
+
+    The first `known` of each are the core so far. Those histories occur, and the others may not.
+    """
 
     histories: list[Word]
     tests: list[Word]
@@ -46,6 +54,7 @@ class PredictionTable(NamedTuple):
     """The predictions of a request's tests, at those of its histories that occur."""
 
     histories: list[Word]
+    # As histories × tests.
     predictions: PredictionArray
     # For floats: once each row is multiplied by its weight, the errors have a spectral norm of `threshold`
     # or less. So only singular values above that count towards the rank.
@@ -71,14 +80,19 @@ class FoundCore(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Discovery:
-    """A memory-PSR in blocks, one dimension for each core test of each memory."""
+    """A learned memory-PSR. Its state has a *block* of entries for each memory, one for each core test.
+
+    The block of the current memory holds the predictions of its core tests, and the others are zero.
+    """
 
     scheme: Scheme
     cores: dict[Memory, FoundCore]
     initial: PredictionArray
-    # The paper's M and m for each step: they give the next predictive state, and the step's probability.
+    # The paper's M, as letters × size × size, and its m, as letters × size. A state times these gives the
+    # next state, up to scale, and the step's probability.
     operators: PredictionArray
     chances: PredictionArray
+    # A state times this is 1.
     final: PredictionArray
     # Each core test's prediction at its memory's first core history: at a landmark, the constant.
     constants: PredictionArray
@@ -87,7 +101,7 @@ class Discovery:
 
     @property
     def memories(self) -> tuple[FoundMemory, ...]:
-        """Each memory with its core tests, leaving out the start-up ones."""
+        """Each memory with its core tests. Those that only an episode's first steps have are left out."""
         return tuple(
             FoundMemory(self.scheme.name(memory), tuple(map(self.scheme.alphabet.steps, core.tests)))
             for memory, core in self.cores.items()
@@ -123,36 +137,50 @@ def discover(
     combination of core histories, the model would follow the sequence correctly, step by step.
     """
     cores: dict[Memory, FoundCore] = {}
-    prefixes: list[Word] = []
+    counterexample: Word = ()
     random, thinned = np.random.default_rng(0), False
     room = _ROUND_WITH_COUNTEREXAMPLES if find_counterexample else limits.LEARNER_TABLE
     while True:
-        known = sum(len(core.tests) for core in cores.values())
-        progress.announce(f"{known} core tests so far")
+        size_before = _core_test_count(cores)
+        progress.announce(f"{size_before} core tests so far")
         requests = _next_requests(scheme, cores)
         if _prediction_count(requests) > room:
             requests, thinned = _thinned(requests, room, random), True
-        for prefix in prefixes:
-            memory = scheme.of_word(prefix)
-            request = requests.setdefault(memory, Request([], _tests_to_request(scheme, cores, memory), 0))
-            if prefix not in request.histories:
-                request.histories.append(prefix)
+        _add_prefixes(requests, counterexample, scheme, cores)
         limits.require(_prediction_count(requests), limits.LEARNER_TABLE, "predictions in one round")
         tables = source.tables(list(requests.values()), last=False)
-        found = zip(requests, map(_grown_core, requests.values(), tables), strict=True)
-        cores = {memory: core for memory, core in sorted(found) if core.tests}
-        if sum(len(core.tests) for core in cores.values()) == known:
+        grown = dict(zip(requests, map(_grown_core, requests.values(), tables), strict=True))
+        # A memory has no core if none of its histories occurs.
+        cores = {memory: grown[memory] for memory in sorted(grown) if grown[memory].tests}
+        if _core_test_count(cores) == size_before:
             model = replace(_solve(source, scheme, cores), thinned=thinned)
             if find_counterexample is None or (word := find_counterexample(model)) is None:
                 return model
-            prefixes = [word[:length] for length in range(1, len(word) + 1)]
+            counterexample = word
+
+
+def _core_test_count(cores: Mapping[Memory, FoundCore]) -> int:
+    """How many core tests all the memories have together."""
+    return sum(len(core.tests) for core in cores.values())
+
+
+def _add_prefixes(
+    requests: dict[Memory, Request], word: Word, scheme: Scheme, cores: Mapping[Memory, FoundCore]
+) -> None:
+    """Add each prefix of `word` as a history to the request of its memory."""
+    for length in range(1, len(word) + 1):
+        memory = scheme.of_word(word[:length])
+        request = requests.setdefault(memory, Request([], _tests_to_request(scheme, cores, memory), 0))
+        if word[:length] not in request.histories:
+            request.histories.append(word[:length])
 
 
 def _next_requests(scheme: Scheme, cores: Mapping[Memory, FoundCore]) -> dict[Memory, Request]:
-    """For each memory, its core histories and tests and their one-step extensions."""
+    """The next round's request for each memory: its core histories and tests, and one-step extensions."""
     letters = range(len(scheme.alphabet))
     # Even the first round has every step as a row and as a column.
     limits.require(len(letters) ** 2, limits.LEARNER_TABLE, "predictions in one round")
+    # The histories to extend. A step can lead to any memory, so those of all memories are taken together.
     stems = _distinct([(), *(history for core in cores.values() for history in core.histories)])
     # The empty history is known to occur, so it comes first where there is no core history yet.
     histories = {memory: list(core.histories) for memory, core in cores.items()}
@@ -180,10 +208,10 @@ def _thinned(
 
     Each keeps its known histories, or its first if none is known, and all its tests.
     """
-    needed = sum(
-        (request.known + _FEWEST_NEW_HISTORIES) * len(request.tests) for request in requests.values()
-    )
-    share, thinned = max(room - needed, 0) / _prediction_count(requests), {}
+    # What every request gets comes first. The room that is left is shared in proportion to their sizes.
+    assured = sum((each.known + _FEWEST_NEW_HISTORIES) * len(each.tests) for each in requests.values())
+    share = max(room - assured, 0) / _prediction_count(requests)
+    thinned = {}
     for memory, (histories, tests, known) in requests.items():
         kept = max(known, 1)
         count = _FEWEST_NEW_HISTORIES - 1 + int(share * len(histories))
@@ -193,7 +221,7 @@ def _thinned(
 
 
 def _tests_to_request(scheme: Scheme, cores: Mapping[Memory, FoundCore], memory: Memory) -> list[Word]:
-    """The memory's core tests, the one-step tests, and each step followed by a core test of its memory."""
+    """The memory's core tests, each step alone, and each step with a core test of the memory it leads to."""
     tests = list(cores[memory].tests) if memory in cores else []
     tests += [(letter,) for letter in range(len(scheme.alphabet))]
     for letter, following in enumerate(scheme.following(memory)):
@@ -203,6 +231,7 @@ def _tests_to_request(scheme: Scheme, cores: Mapping[Memory, FoundCore], memory:
 
 
 def _distinct(words: Iterable[Word]) -> list[Word]:
+    """The words in order, without repeats."""
     return list(dict.fromkeys(words))
 
 
@@ -224,7 +253,8 @@ def _grown_core(request: Request, table: PredictionTable) -> FoundCore:
 def _largest_pivots(residual: Floats, known: int, rank: int) -> tuple[list[int], list[int]]:
     """The first `known` rows and columns, and more up to `rank`, by elimination with complete pivoting.
 
-    The known ones are eliminated first. `residual` is overwritten.
+    The known ones are eliminated first. `residual` is overwritten. Unlike `pivot_rows`, this chooses each row
+    together with a column, so that the square which `_solve` inverts is far from singular.
     """
     rows, columns = list(range(known)), list(range(known))
     for found in range(rank):
@@ -242,9 +272,11 @@ def _largest_pivots(residual: Floats, known: int, rank: int) -> tuple[list[int],
 
 def _exact_pivots(table: PredictionArray) -> tuple[list[int], list[int]]:
     """The first independent rows and the first independent columns, found modulo a large random prime."""
+    # A prime can only hide a rank, and one of this size all but never does.
     prime = next(n for n in itertools.count(2**62 + secrets.randbits(61)) if fmpz(n).is_prime())
 
     def pivots(matrix: nmod_mat) -> list[int]:
+        """The first independent columns."""
         echelon, rank = matrix.rref()
         # Each row's pivot is to the right of the one before, so one pass over the columns finds them all.
         columns = iter(range(matrix.ncols()))
@@ -255,26 +287,35 @@ def _exact_pivots(table: PredictionArray) -> tuple[list[int], list[int]]:
 
 
 def _solve(source: PredictionSource, scheme: Scheme, cores: dict[Memory, FoundCore]) -> Discovery:
-    """The parameters that express each extended test by the core tests, at the core histories."""
+    """The model with these cores.
+
+    At a memory, every test's prediction is a fixed combination of the core tests' predictions. Its *weights*
+    solve `square @ weights = column`, where `square` is the core's own table and `column` has the test's
+    predictions at the core histories. The model's parameters are the weights of certain tests:
+
+    - `final` those of the empty test, whose predictions are 1;
+    - `chances` those of each step alone;
+    - `operators` those of each step followed by each core test of the memory that it leads to.
+    """
     edges = np.cumsum([0] + [len(core.tests) for core in cores.values()]).tolist()
     blocks = dict(zip(cores, map(slice, edges, edges[1:]), strict=True))
     letters, size = len(scheme.alphabet), edges[-1]
     limits.require(letters * size**2, limits.TABLE_ENTRIES, "entries in the learned operators")
     start = scheme.of_word(())
     requests = [
-        Request(core.histories, _tests_to_request(scheme, cores, m), len(core.tests))
-        for m, core in cores.items()
+        Request(core.histories, _tests_to_request(scheme, cores, memory), len(core.tests))
+        for memory, core in cores.items()
     ]
-    *tables, first = source.tables([*requests, Request([()], cores[start].tests, 1)], last=True)
+    *tables, at_start = source.tables([*requests, Request([()], cores[start].tests, 1)], last=True)
 
-    zero, one = (ZERO, ONE) if first.predictions.dtype == object else (0.0, 1.0)
+    zero, one = (ZERO, ONE) if at_start.predictions.dtype == object else (0.0, 1.0)
     initial, final, constants = (np.full(size, zero) for _ in range(3))
     operators, chances = np.full((letters, size, size), zero), np.full((letters, size), zero)
-    initial[blocks[start]] = first.predictions[0]
+    initial[blocks[start]] = at_start.predictions[0]
     for memory, request, table in zip(cores, requests, tables, strict=True):
         block, square = blocks[memory], table.predictions[:, : request.known]
-        certain = np.full((request.known, 1), one)
-        solved = _divide(square, np.hstack([certain, table.predictions]))
+        ones = np.full((request.known, 1), one)
+        solved = _divide(square, np.hstack([ones, table.predictions]))
         weights = dict(zip([(), *request.tests], solved.T, strict=True))
         final[block], constants[block] = weights[()], square[0]
         for letter, following in enumerate(scheme.following(memory)):

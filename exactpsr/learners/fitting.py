@@ -4,33 +4,46 @@ Plain EM crawls where states are hard to tell apart. `Fitter.fit` runs L-BFGS on
 expected counts: it starts in EM's direction, learns the curvature that EM ignores, and converges precisely.
 `Fitter.anneal` runs Adam on small batches: it moves a hundred times for each pass over a large log, and its
 noise carries it out of poor local optima.
+
+A fit's *price* is the cost, in nats, of writing its model down. Its *score* is its log-likelihood less that,
+so a larger model must earn its size. A *pass* is one E step, over all the batches.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 from scipy.special import gammaln
 
 from exactpsr.algebra.sparse import Floats
-from exactpsr.learners.hidden import Batch, EventTables, as_distributions, expect
+from exactpsr.learners.hidden import SMALL_PSEUDOCOUNT, Batch, EventTables, Singles, as_distributions, expect
 
 # The price in nats of a free probability, and the share of the cost of saying which entries of a row are not
 # zero. States that fit only noise gain about half of the resulting price, and Akaike's argument says to
 # charge twice what noise gains.
 _PARAMETER_PRICE, _CHOICE_PRICE = 1.0, 0.65
-# A model that has changed a little is refitted in at most so many passes over the sample.
-REFIT_PASSES = 20
+# A model that has changed a little is refitted in at most so many passes, and one that was nearly fitted
+# already in half as many.
+REFIT_PASSES, SHORT_REFIT_PASSES = 20, 10
 # A fit has stalled if so many passes add less than this each, which is a third of a parameter's price.
 _STALLED_PASSES, _MIN_GAIN_PER_PASS = 5, 0.3
+# A fit with a goal gives up if it would need more than so many stretches of `_STALLED_PASSES` like the last.
+_MAX_STRETCHES_TO_GOAL = 3
+# L-BFGS tries at most so many lengths for a step. Each costs a pass, and a whole refit has only 20.
+_MAX_LINE_SEARCH_PASSES = 5
+# An annealing's rate falls over this last share of its updates, to this share of what it was.
+_COOLING_SHARE, _LAST_RATE_SHARE = 1 / 3, 0.01
 # How many counts annealing takes off every event. Below 1, an event that was seen once survives.
 _COUNT_DISCOUNT = 0.7
 # Adam's decay rates for its averages of the gradient and of its square. The second is less than the usual
 # 0.999 because an annealing has only hundreds of updates.
 _MEAN_DECAY, _SQUARE_DECAY = 0.9, 0.98
+# Adam's usual guard against division by 0.
+_ADAM_EPSILON = 1e-8
 # A probability that fell further below its row's largest would take too many updates to come back.
 _MIN_LOGIT = -13
 # The optimisers' own work, in nanoseconds for each parameter, as `Batch.work` is.
@@ -73,6 +86,35 @@ def _row_prices(counts: Floats) -> Floats:
     return prices
 
 
+class Schedule(NamedTuple):
+    """How an annealing runs."""
+
+    # Adam's learning rate, until it falls near the end.
+    rate: float
+    # After this share of the updates, `_COUNT_DISCOUNT` is taken off every event's count, which drives
+    # needless probabilities to zero. Taking it sooner would rule out what the model has yet to use.
+    discount_from: float
+
+
+class _Adam:
+    """Adam (Kingma and Ba), on the logits of one table. The largest logit of each row is kept at 0."""
+
+    def __init__(self, logits: Singles) -> None:
+        self.logits = logits
+        # Moving averages of the gradient and of its square.
+        self._mean, self._square = np.zeros_like(logits), np.zeros_like(logits)
+
+    def climb(self, gradient: Floats, rate: float, update: int) -> None:
+        """Move the logits up the `gradient`. `update` counts the calls, from 1."""
+        self._mean += (1 - _MEAN_DECAY) * (gradient - self._mean)
+        self._square += (1 - _SQUARE_DECAY) * (gradient**2 - self._square)
+        # This corrects for the averages' start at 0.
+        rate *= (1 - _SQUARE_DECAY**update) ** 0.5 / (1 - _MEAN_DECAY**update)
+        self.logits += rate * self._mean / (np.sqrt(self._square) + _ADAM_EPSILON)
+        self.logits -= self.logits.max(-1, keepdims=True)
+        np.maximum(self.logits, _MIN_LOGIT, out=self.logits)
+
+
 @dataclass
 class Fitter:
     """Fits models to `batches`, and counts the work: a clock would not give the same model twice."""
@@ -101,38 +143,29 @@ class Fitter:
         likelihood, counts = expect(model, self.batches)
         return Fit(model, counts, likelihood)
 
-    def anneal(self, model: EventTables, updates: int, rate: float, sparse_from: float) -> Fit:
-        """`model` after so many `updates` of its logits by Adam, whose `rate` falls to nothing at the end.
-
-        After the share `sparse_from` of them, each event is charged for the logarithm of its count, which
-        drives needless probabilities to zero. Charging sooner would rule out what the model has yet to use.
-        """
+    def anneal(self, model: EventTables, updates: int, schedule: Schedule) -> Fit:
+        """`model` after so many `updates` of its logits by Adam, each on the next minibatch."""
         self.work_done += updates * self.work_per_update(model, model.states)
-        logits = [np.log(table, dtype=np.float32) for table in model]
-        means, squares = ([np.zeros_like(table) for table in logits] for _ in range(2))
-        steps = self.steps
+        # One for each of the three tables.
+        optimisers, steps = [_Adam(np.log(table, dtype=np.float32)) for table in model], self.steps
         for update in range(1, updates + 1):
             batch = self.minibatches[update % len(self.minibatches)]
             share = len(batch) / steps
-            # The rate falls over the last third. The second factor is Adam's correction for its start at 0.
-            stride = rate * min(1, 3 * (1 - update / updates) + 0.01)
-            stride *= (1 - _SQUARE_DECAY**update) ** 0.5 / (1 - _MEAN_DECAY**update)
-            _, counts = expect(model, [batch])
-            for logit, mean, square, seen, chances in zip(logits, means, squares, counts, model, strict=True):
-                if update > sparse_from * updates:
-                    expected = chances * seen.sum(-1, keepdims=True)
-                    seen -= _COUNT_DISCOUNT * share * expected / (expected + share)
-                # The gradient of the log-likelihood in the logits, and then Adam's update.
-                slope = seen - chances * seen.sum(-1, keepdims=True)
-                mean += (1 - _MEAN_DECAY) * (slope - mean)
-                square += (1 - _SQUARE_DECAY) * (slope**2 - square)
-                logit += stride * mean / (np.sqrt(square) + 1e-8)
-                logit -= logit.max(-1, keepdims=True)
-                np.maximum(logit, _MIN_LOGIT, out=logit)
-            model = EventTables(*(as_distributions(np.exp(logit)) for logit in logits))
-        # What rests on the floor is zero, and would leak likelihood at every step.
-        model = EventTables(*(np.exp(logit, dtype=np.float64) * (logit > _MIN_LOGIT + 1) for logit in logits))
-        return self.evaluate(model.normalized())
+            rate = schedule.rate * min(1, (1 - update / updates) / _COOLING_SHARE + _LAST_RATE_SHARE)
+            _, all_counts = expect(model, [batch])
+            for optimiser, counts, chances in zip(optimisers, all_counts, model, strict=True):
+                if update > schedule.discount_from * updates:
+                    # This batch's share of the discount. It fades for events that are hardly expected.
+                    expected = chances * counts.sum(-1, keepdims=True)
+                    counts -= _COUNT_DISCOUNT * share * expected / (expected + share)
+                # The gradient of the log-likelihood in the logits.
+                optimiser.climb(counts - chances * counts.sum(-1, keepdims=True), rate, update)
+            model = EventTables(*(as_distributions(np.exp(each.logits)) for each in optimisers))
+        # What is within 1 of the floor is zero, and would leak likelihood at every step.
+        tables = (
+            np.exp(each.logits, dtype=np.float64) * (each.logits > _MIN_LOGIT + 1) for each in optimisers
+        )
+        return self.evaluate(EventTables(*tables).normalized())
 
     def fit(self, model: EventTables, passes: int, goal: float | None = None) -> Fit:
         """`model` improved by L-BFGS, in about `passes` passes over the batches at most.
@@ -145,6 +178,7 @@ class Fitter:
             return best
         # The best likelihood so far, after each pass.
         history = [best.likelihood]
+        # L-BFGS wants one vector, so the three tables are laid end to end. These are the joints.
         edges = np.cumsum([table.size for table in model])[:-1]
 
         def objective(roots: Floats) -> tuple[float, Floats]:
@@ -159,20 +193,21 @@ class Fitter:
             return -trial.likelihood, np.concatenate(slopes, axis=None)
 
         def stop_if_finished(intermediate_result: OptimizeResult) -> None:
-            # With a goal, a fit that would need over three more stretches like the last one gives up.
+            """SciPy calls this after each step of L-BFGS, and stops if it raises `StopIteration`."""
+            # What the last few passes should have added.
             wanted = _MIN_GAIN_PER_PASS * _STALLED_PASSES
             if goal is not None:
-                wanted = max(_MIN_GAIN_PER_PASS, (goal - best.score) / 3)
+                wanted = max(_MIN_GAIN_PER_PASS, (goal - best.score) / _MAX_STRETCHES_TO_GOAL)
             # The first two entries are the given model and its smoothed start.
             recent = history[2:][-1 - _STALLED_PASSES :]
             stalled = len(recent) > _STALLED_PASSES and recent[-1] - recent[0] < wanted
             if stalled or len(history) >= passes or (goal is not None and best.score > goal):
                 raise StopIteration
 
-        # A little weight on every event lets one that the model has ruled out come back.
+        # With roots of counts, and not of probabilities, the first step has the direction of EM's.
         roots = [
             np.sqrt(chances * (counts.sum(-1, keepdims=True) + 1))
-            for chances, counts in zip(best.counts.normalized(0.1), best.counts, strict=True)
+            for chances, counts in zip(best.counts.normalized(SMALL_PSEUDOCOUNT), best.counts, strict=True)
         ]
         minimize(
             objective,
@@ -180,13 +215,14 @@ class Fitter:
             method="L-BFGS-B",
             jac=True,
             callback=stop_if_finished,
-            options={"ftol": 0, "gtol": 0, "maxls": 5},
+            options={"ftol": 0, "gtol": 0, "maxls": _MAX_LINE_SEARCH_PASSES},
         )
         return best
 
 
 def _work(model: EventTables, states: int, batches: list[Batch], per_parameter: float) -> float:
     """The work of one pass over the batches and one update, for a model of this form with so many states."""
+    # Most parameters are transitions, whose number goes with the square of the states.
     parameters = model.parameters * (states / model.states) ** 2
     return sum(batch.work(states, model.is_joint) for batch in batches) + per_parameter * parameters
 

@@ -1,7 +1,12 @@
 """A model with hidden states, and the forward and backward passes that score it on a log.
 
-Hundreds of episodes advance together. At each time they are sorted by action and observation, so a time
-costs one matrix product for each transition matrix.
+The model is a POMDP without rewards. The passes are those of Baum and Welch: the forward one gives the
+belief at each step and the log-likelihood, and the backward one then gives the *expected counts*: how often
+each start, transition and emission happened, as far as the log can tell.
+
+The log is cut into *pieces*, which are whole episodes or parts of long ones. Hundreds of pieces advance
+together in a `Batch`. At each time they are sorted by action and observation, so a time costs one matrix
+product for each transition matrix. The passes use single precision, which is enough for a fit.
 """
 
 from __future__ import annotations
@@ -23,10 +28,16 @@ EmissionForm: TypeAlias = Literal["shared", "pomdp", "joint"]
 
 # No probability is smaller, so no observation is impossible and single precision cannot underflow.
 FLOOR = 1e-9
+# Counts to spread over each row when counts become a model. The large one comes before a change of size or of
+# sample, which may need events that were ruled out. The small one only lets a fit bring such events back. The
+# tiny one is for a model that is scored as it is, where each row loses about that many nats.
+LARGE_PSEUDOCOUNT, SMALL_PSEUDOCOUNT, TINY_PSEUDOCOUNT = 1.0, 0.1, 0.01
 # An episode is not cut into shorter pieces than this, since a dependence that spans a cut is lost.
 _MIN_PIECE_STEPS = 64
 # With more pieces side by side, the messages of one time would not fit in the processor's cache.
 _MAX_PIECES_PER_BATCH = 2_000
+# An episode is cut only if that gives more pieces than this. Fewer would save little time for what is lost.
+_MIN_PIECES_PER_CUT_EPISODE = 4
 
 
 class EventTables(NamedTuple):
@@ -43,17 +54,20 @@ class EventTables(NamedTuple):
     ========  ===================================  ================================
     """
 
-    # The state after a reset, in a row for each first observation. The last row is where an episode was cut.
+    # The first state of a piece, as [row, state]. There is a row for each observation that a reset shows,
+    # and a last one for pieces that begin inside an episode.
     starts: Floats
     transitions: Floats
     emissions: Floats
 
     @property
     def states(self) -> int:
-        return len(self.starts.T)
+        """The number of hidden states."""
+        return int(self.starts.shape[1])
 
     @property
     def parameters(self) -> int:
+        """The number of entries in all three tables."""
         return sum(table.size for table in self)
 
     @property
@@ -64,6 +78,7 @@ class EventTables(NamedTuple):
 
     @property
     def is_joint(self) -> bool:
+        """Whether the transitions give the observation too."""
         return bool(self.transitions.shape[-1] > self.states)
 
     @property
@@ -89,7 +104,7 @@ def as_distributions(table: NDArray[Any]) -> Floats:
 
 
 def as_transitions(matrices: NDArray[Any]) -> Floats:
-    """The inverse of `EventTables.matrices`."""
+    """From [action, observation or 1, state, new state] back to the shape of `EventTables.transitions`."""
     return matrices.swapaxes(1, 2).reshape(len(matrices), matrices.shape[2], -1)
 
 
@@ -109,18 +124,21 @@ class Pieces(NamedTuple):
 
     @classmethod
     def cut(cls, log: Episodes, length: int) -> Pieces:
-        """The log's episodes, with those of over four times `length` steps cut into pieces of `length`."""
-        strides = np.where(log.lengths > 4 * length, length, log.lengths)
+        """The log's episodes, with those of many times `length` steps cut into pieces of `length`."""
+        # For each episode, the length of its pieces and their number.
+        strides = np.where(log.lengths > _MIN_PIECES_PER_CUT_EPISODE * length, length, log.lengths)
         counts = (log.lengths + strides - 1) // strides
         # For each piece, its episode and the number of that episode's steps before it.
         episodes = np.repeat(np.arange(len(counts)), counts)
         first_pieces = np.cumsum(counts) - counts
         offsets = (np.arange(len(episodes)) - first_pieces[episodes]) * strides[episodes]
         lengths = np.minimum(log.lengths[episodes] - offsets, strides[episodes])
+        # A piece that begins inside an episode uses the last row of the starts.
         rows = np.where(offsets > 0, -1, start_rows(log)[episodes])
         return cls(log.starts[episodes] + offsets, lengths, rows)
 
     def select(self, chosen: Indices) -> Pieces:
+        """The pieces at these indices."""
         return Pieces(*(column[chosen] for column in self))
 
 
@@ -132,8 +150,17 @@ class Messages(NamedTuple):
     after: Singles
     # For each new state, the likelihood of the later steps, relative to what the model predicted for them.
     future: Singles
-    # The same for this step's observation together with the later steps.
+    # For each new state, the relative likelihood of this step's observation together with the later steps.
     arrival: Singles
+
+
+class _Time(NamedTuple):
+    """The rows of a batch that hold, say, the third step of each piece."""
+
+    rows: slice
+    # For each row, the place that its piece had among the rows of the time before. At time 0, that is its
+    # place among the batch's pieces.
+    sources: Indices
 
 
 class Batch:
@@ -147,33 +174,33 @@ class Batch:
     def __init__(self, log: Episodes, pieces: Pieces) -> None:
         self._shape = len(log.alphabet.actions), len(log.alphabet.observations)
         self._start_rows = pieces.start_rows
-        # For each time: its rows, and the place that each one's piece had among the rows of the time before.
-        # At time 0, that is its place in `pieces`.
-        self._times: list[tuple[slice, Indices]] = []
-        letters, used = [], 0
+        self._times: list[_Time] = []
+        letters, row_count = [], 0
         # The pieces that had a step at the time before, in the order of their rows.
         running = np.arange(len(pieces.firsts))
         for time in range(int(pieces.lengths.max())):
-            alive = np.flatnonzero(pieces.lengths[running] > time)
+            going_on = np.flatnonzero(pieces.lengths[running] > time)
             # NumPy sorts short integers in linear time. `limits.LEARNER_STEP_KINDS` keeps letters short.
-            now = log.letters[pieces.firsts[running[alive]] + time].astype(np.int16)
+            now = log.letters[pieces.firsts[running[going_on]] + time].astype(np.int16)
             order = np.argsort(now, kind="stable")
-            running = running[alive[order]]
-            self._times.append((slice(used, used + len(now)), alive[order]))
+            running = running[going_on[order]]
+            self._times.append(_Time(slice(row_count, row_count + len(now)), going_on[order]))
             letters.append(now[order])
-            used += len(now)
+            row_count += len(now)
         self.letters = np.concatenate(letters, dtype=np.intp)
-        # Where each row goes on at the next time; one past the end if its piece stops.
+        # For each time, the reverse of the next one's `sources`: the place where each row's piece goes on. It
+        # is one past the end if the piece stops.
         self._onward = []
         for (rows, _), (_, sources) in pairwise(self._times):
             onward = np.full(rows.stop - rows.start, len(sources))
             onward[sources] = np.arange(len(sources))
             self._onward.append(onward)
-        # Multiplying by this adds up the rows that have the same letter.
+        # As letters × rows, with a 1 at each row's letter. So it adds up the rows that have the same letter.
+        ones, columns = np.ones(row_count, np.float32), np.arange(row_count + 1, dtype=np.int32)
         self._by_letter = csc_array(
-            (np.ones(used, np.float32), self.letters.astype(np.int32), np.arange(used + 1, dtype=np.int32)),
-            shape=(len(log.alphabet), used),
+            (ones, self.letters.astype(np.int32), columns), shape=(len(log.alphabet), row_count)
         )
+        # The answers of `_groups`.
         self._grouped: dict[bool, list[list[tuple[int, slice]]]] = {}
 
     def __len__(self) -> int:
@@ -195,10 +222,13 @@ class Batch:
         return self._grouped[joint]
 
     def work(self, states: int, joint: bool) -> float:
-        """What both passes cost, in units of roughly a nanosecond."""
+        """What both passes cost for a model of so many states, in units of roughly a nanosecond."""
+        # The two formulas are fitted to timings. They set how far a search gets, never what a fit computes.
+        work_per_step = 25 + 2.5 * states + states**2 / 32
+        work_per_call = 4000 + states**2 / 2
+        # Each time calls NumPy for each group of its rows, and about four times for all of them.
         calls = sum(map(len, self._groups(joint))) + 4 * len(self._times)
-        # Both are fitted to timings: the arithmetic of one step, and the overhead of one call of NumPy.
-        return len(self) * (25 + 2.5 * states + states**2 / 32) + calls * (4000 + states**2 / 2)
+        return len(self) * work_per_step + calls * work_per_call
 
     def forward(self, model: EventTables, messages: Messages) -> Singles:
         """The probability of each step's observation, given its action and the piece's earlier steps.
@@ -208,6 +238,7 @@ class Batch:
         """
         states, joint = model.states, model.is_joint
         matrices = list(model.matrices.astype(np.float32, order="C").reshape(-1, states, states))
+        # The chance of each letter's observation, as [letter, new state].
         by_letter = np.broadcast_to(model.emissions.swapaxes(1, 2), (*self._shape, states))
         emissions = by_letter.astype(np.float32, order="C").reshape(-1, states)
         # A product with ones sums short rows faster than `sum` does.
@@ -219,6 +250,8 @@ class Batch:
             beliefs.take(sources, axis=0, out=before[rows], mode="clip")
             for number, group in groups:
                 before[group].dot(matrices[number], out=after[group])
+            # Bayes' rule: weigh each new state by the observation's likelihood there, over its whole chance.
+            # In the joint form, the matrix has done the first half.
             beliefs, weights = after[rows], arrival[rows]
             if joint:
                 weights[:] = np.reciprocal(beliefs.dot(ones, out=chances[rows]))[:, None]
@@ -231,32 +264,40 @@ class Batch:
     def backward(self, model: EventTables, messages: Messages) -> EventTables:
         """The expected counts. It follows `forward` on the same `messages`, and fills in the rest of them."""
         states, joint = model.states, model.is_joint
-        reverse = model.matrices.swapaxes(2, 3).astype(np.float32, order="C").reshape(-1, states, states)
+        transposes = model.matrices.swapaxes(2, 3).astype(np.float32, order="C").reshape(-1, states, states)
         # For each matrix, the sum of the outer products of `before` and `arrival`. Times a transition's
-        # probability, that is its expected count. `totals` holds views of it.
-        flows = np.zeros_like(reverse)
-        matrices, totals, all_groups = list(reverse), list(flows), self._groups(joint)
+        # probability, that is its expected count.
+        flows = np.zeros_like(transposes)
+        # Lists of views are indexed faster than arrays.
+        transpose_of, flow_of, all_groups = list(transposes), list(flows), self._groups(joint)
         before, after, future, arrival = messages
-        # The future of the beliefs before one time's steps, and a row of ones for the pieces that stop there.
+        # For each row of one time and each state before its step, the likelihood of that step and the later
+        # ones. It is the `future` of the time before, once its rows are put in that time's order.
         earlier = np.empty((len(self._start_rows) + 1, states), np.float32)
-        future[self._times[-1][0]] = 1
+        future[self._times[-1].rows] = 1
         for time, (rows, _) in reversed(list(enumerate(self._times))):
             arrival[rows] *= future[rows]
             for number, group in all_groups[time]:
                 arrived = arrival[group]
-                totals[number] += before[group].T.dot(arrived)
-                arrived.dot(matrices[number], out=earlier[group.start - rows.start : group.stop - rows.start])
+                flow_of[number] += before[group].T.dot(arrived)
+                arrived.dot(
+                    transpose_of[number], out=earlier[group.start - rows.start : group.stop - rows.start]
+                )
             if time:
+                # The pieces that stopped at the time before have no later steps, so their future is 1.
                 earlier[rows.stop - rows.start] = 1
-                previous_rows, _ = self._times[time - 1]
-                earlier.take(self._onward[time - 1], axis=0, out=future[previous_rows], mode="clip")
+                earlier.take(
+                    self._onward[time - 1], axis=0, out=future[self._times[time - 1].rows], mode="clip"
+                )
+        # `earlier` is left with the likelihood of each whole piece, from each first state.
         starts = np.zeros_like(model.starts)
-        np.add.at(starts, self._start_rows[self._times[0][1]], earlier[:-1].astype(np.float64))
+        np.add.at(starts, self._start_rows[self._times[0].sources], earlier[:-1].astype(np.float64))
         transitions = model.transitions * as_transitions(np.reshape(flows, model.matrices.shape))
         if joint:
             # The transitions hold the observations, so this only counts the arrivals in each state.
             emissions = transitions.sum((0, 1)).reshape(-1, states).sum(0)[None, :, None]
         else:
+            # `after * future` is each step's new state, given the whole piece.
             seen = (self._by_letter @ (after * future)).reshape(*self._shape, states).swapaxes(1, 2)
             emissions = seen if len(model.emissions) > 1 else seen.sum(0, keepdims=True)
         return EventTables(model.starts * starts, transitions, emissions)

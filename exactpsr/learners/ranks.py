@@ -1,7 +1,9 @@
 """The ranks, landmarks and core tests that a fitted model and its log support.
 
 A model can have more states than its rank, and noise makes every rank look full. So a rank is the number of
-canonical correlations between past and future that are too large to be noise.
+canonical correlations between past and future that are too large to be noise: the number of independent ways
+in which the belief after a history is borne out by what came next in the log. Core tests are then chosen, one
+for each such *direction* of the beliefs, so that together they tell all directions apart.
 """
 
 from __future__ import annotations
@@ -13,7 +15,7 @@ import numpy as np
 
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.learners.findings import FoundMemory
-from exactpsr.learners.hidden import Batch, EventTables, Singles, with_messages
+from exactpsr.learners.hidden import Batch, EventTables, Singles, as_distributions, with_messages
 from exactpsr.model.alphabet import Alphabet, Steps, Word
 
 # The number of histories times a squared correlation is a chi-square statistic. It must pass this, which
@@ -21,6 +23,8 @@ from exactpsr.model.alphabet import Alphabet, Steps, Word
 _MIN_CHI_SQUARE = 100
 # A test that is less likely than this is seen too seldom, in a log of ordinary size, to tell anything.
 _RARE_TEST = 1e-4
+# Added to each state's count, so that a memory that never occurs still has a mean belief.
+_TINY_COUNT = 1e-6
 
 
 class _Moments(NamedTuple):
@@ -34,6 +38,11 @@ class _Moments(NamedTuple):
     mean_belief: Floats
     pasts: Floats
     futures: Floats
+
+    @classmethod
+    def empty(cls, visits: Floats) -> _Moments:
+        """With no histories yet, for beliefs whose mean is in proportion to the `visits` to each state."""
+        return cls(as_distributions(visits + _TINY_COUNT), *np.zeros((2, len(visits), len(visits))))
 
     def add(self, beliefs: Singles, likelihoods: Singles) -> None:
         """Add some histories to the sums, in place. Each has a row of `beliefs` and of `likelihoods`."""
@@ -51,7 +60,9 @@ class _Moments(NamedTuple):
         # Each belief sums to 1, so its outer product does too.
         histories = self.pasts.sum()
         variances, axes = np.linalg.eigh(self.pasts / histories)
+        # A square root of the beliefs' second moment. In its coordinates, the beliefs are uncorrelated.
         root = axes * np.sqrt(np.maximum(variances, 0))
+        # Each eigenvalue is the number of histories times a squared canonical correlation.
         statistics, turns = np.linalg.eigh(root.T @ self.futures @ root)
         rank = max(1, np.count_nonzero(statistics > _MIN_CHI_SQUARE))
         directions: Floats = root @ turns[:, ::-1][:, :rank]
@@ -61,21 +72,26 @@ class _Moments(NamedTuple):
 def find_structure(
     model: EventTables, counts: EventTables, batches: Sequence[Batch], alphabet: Alphabet
 ) -> tuple[tuple[Steps, ...], tuple[FoundMemory, ...]]:
-    """The whole system's core tests, and those of each memory of length 1 that occurs in it."""
-    visits = np.vstack([counts.visits, _arrivals(counts)]) + 1e-6
-    whole, *memories = (_Moments(row / row.sum(), *np.zeros((2, len(row), len(row)))) for row in visits)
+    """The whole system's core tests, and those of each memory of length 1 that occurs in the `batches`.
+
+    `counts` are the model's expected counts on them.
+    """
+    whole, memories = _Moments.empty(counts.visits), list(map(_Moments.empty, _arrivals(counts)))
     transposed = model.matrices.swapaxes(2, 3).astype(np.float32).reshape(-1, model.states, model.states)
     for batch, messages in with_messages(batches, model.states):
         batch.forward(model, messages)
         batch.backward(model, messages)
+        # The whole system takes the history before each step, so its future includes that step.
         for number, rows in _groups(batch.matrix_numbers(model.is_joint)):
             whole.add(messages.before[rows], messages.arrival[rows] @ transposed[number])
+        # A memory takes the history after each step that gave its observation.
         for observation, rows in _groups(batch.letters % len(memories)):
             memories[observation].add(messages.after[rows], messages.future[rows])
 
     pool = _TestPool(model)
 
     def in_order(tests: list[Word]) -> tuple[Steps, ...]:
+        """The tests by name, shortest first."""
         return tuple(map(alphabet.steps, sorted(tests, key=lambda test: (len(test), test))))
 
     core = pool.choose(whole.directions(), whole.mean_belief, extend=True)
@@ -95,17 +111,22 @@ def _arrivals(counts: EventTables) -> Floats:
 
 def _groups(keys: Indices) -> Iterator[tuple[int, Indices]]:
     """Each key that occurs, with its positions."""
+    # NumPy sorts short integers in linear time.
     order = np.argsort(keys.astype(np.int16), kind="stable")
     groups = np.split(order, np.cumsum(np.bincount(keys))[:-1])
     return ((key, rows) for key, rows in enumerate(groups) if len(rows))
 
 
 class _TestPool:
-    """Candidate tests with their outcome vectors under the model. The first is `ε`."""
+    """Candidate tests, of which the first is the empty test `ε`.
+
+    Each has its *outcome vector*: its probability in each of the model's states.
+    """
 
     def __init__(self, model: EventTables) -> None:
         self._operators = model.operators()
         self._tests: list[Word] = [()]
+        # As tests × states.
         self._outcomes = np.ones((1, model.states))
         # For each test, the chance that random actions are its own.
         self._try_chances = np.ones(1)
@@ -113,7 +134,8 @@ class _TestPool:
     def choose(self, directions: Floats, mean_belief: Floats, extend: bool = False) -> list[Word]:
         """One test for each direction: `ε`, and then always the one that shows most of what is left.
 
-        With `extend`, each choice adds to the pool the tests that put one more step in front of it.
+        `directions` is states × directions. With `extend`, each choice adds to the pool the tests that put
+        one more step in front of it. That is why this is not `pivot_rows`, which needs all its rows at once.
         """
         chosen = [0]
         shown = self._outcomes[:0] @ directions
@@ -122,12 +144,13 @@ class _TestPool:
                 self._extend(chosen[-1])
             # A row for each test in the pool, with its products with the directions.
             shown = np.vstack([shown, self._outcomes[len(shown) :] @ directions])
+            # An orthonormal basis, in columns, of what the chosen tests do not show.
             unexplained = np.linalg.qr(shown[chosen].T, mode="complete")[0][:, len(chosen) :]
             # The noise in a test's prediction grows with its chance, and falls with how often it is tried.
             noise = (self._outcomes @ mean_belief + _RARE_TEST) / self._try_chances
-            clarity = np.square(shown @ unexplained).sum(1) / noise
-            clarity[chosen] = -1
-            chosen.append(int(np.argmax(clarity)))
+            signal_to_noise = np.square(shown @ unexplained).sum(1) / noise
+            signal_to_noise[chosen] = -1
+            chosen.append(int(np.argmax(signal_to_noise)))
         return [self._tests[position] for position in chosen]
 
     def _extend(self, position: int) -> None:

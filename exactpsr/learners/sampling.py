@@ -1,4 +1,10 @@
-"""Predictions estimated from runs of a system with reset (James, Wolfe and Singh, section 4.2)."""
+"""Predictions estimated from runs of a system with reset (James, Wolfe and Singh, section 4.2).
+
+A learner can choose actions, but not observations. So to estimate a test's prediction at a history, it runs
+the actions of both from a reset, many times. A run is a *try* of the test if its first observations are the
+history's, and a *success* if the rest are the test's too. One run serves every history and test whose
+actions it begins with.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +27,7 @@ _DEPENDENCE_MARGIN = 1.3
 
 
 class Sampler:
-    """A source that runs the actions of each history and test whatever it observes, within `steps` steps.
+    """A source of estimated predictions, which runs at most `steps` steps in all.
 
     `run` takes actions (episodes × steps), runs each row from a reset, and returns the observations.
     """
@@ -36,7 +42,10 @@ class Sampler:
         self._outcomes: defaultdict[Symbols, Counter[Symbols]] = defaultdict(Counter)
 
     def tables(self, requests: list[Request], last: bool) -> list[PredictionTable]:
-        """Run the actions of every requested history and test, and estimate a table for each request."""
+        """Run the actions of every requested history and test, and estimate a table for each request.
+
+        The `last` call uses up all the steps. Any other leaves at least half of those that remain.
+        """
         wanted = {
             past + future
             for request in requests
@@ -71,20 +80,25 @@ class Sampler:
         self.steps_left -= int(runs @ lengths)
         for length in np.unique(lengths[runs > 0]).tolist():
             chosen = np.flatnonzero(lengths == length)
-            branches = np.repeat(np.arange(len(chosen)), runs[chosen])
-            observed = self._run(np.array([sequences[i] for i in chosen])[branches])
-            for cut in range(1, length + 1):
-                # Runs share a branch as long as they have the same sequence and the same observations.
-                keys = branches * len(self._alphabet.observations) + observed[:, cut - 1]
-                _, firsts, branches, counts = np.unique(
-                    keys, return_index=True, return_inverse=True, return_counts=True
-                )
-                # The sequence that each branch belongs to, found from the branch's first run.
-                owners = chosen[np.searchsorted(np.cumsum(runs[chosen]), firsts, "right")].tolist()
-                for owner, seen, count in zip(
-                    owners, observed[firsts, :cut].tolist(), counts.tolist(), strict=True
-                ):
-                    self._outcomes[sequences[owner][:cut]][tuple(seen)] += count
+            self._record([sequences[i] for i in chosen], runs[chosen])
+
+    def _record(self, sequences: list[Symbols], runs: Indices) -> None:
+        """Run each of some equally long sequences of actions so many times, and count what is observed.
+
+        Runs are on one *branch* for as long as they have the same sequence and the same observations.
+        Counting by branch leaves Python one update for each different outcome, and not one for each run.
+        """
+        sequence_of_run = np.repeat(np.arange(len(sequences)), runs)
+        observed = self._run(np.array(sequences)[sequence_of_run])  # as runs × steps
+        branches = sequence_of_run
+        for length in range(1, observed.shape[1] + 1):
+            keys = branches * len(self._alphabet.observations) + observed[:, length - 1]
+            _, first_runs, branches, counts = np.unique(
+                keys, return_index=True, return_inverse=True, return_counts=True
+            )
+            numbers, outcomes = sequence_of_run[first_runs].tolist(), observed[first_runs, :length].tolist()
+            for number, seen, count in zip(numbers, outcomes, counts.tolist(), strict=True):
+                self._outcomes[sequences[number][:length]][tuple(seen)] += count
 
     def _count(self, request: Request) -> tuple[Floats, Floats]:
         """How often each test was tried at each history, and how often it succeeded, as histories × tests.
@@ -92,6 +106,7 @@ class Sampler:
         A test is tried whenever its actions follow the history, so tests with the same actions share their
         tries.
         """
+        # A group is the tests with the same actions. Until the end, `tries` has a column for each group.
         futures = self._by_actions(request.tests)
         tries = np.zeros((len(request.histories), len(futures)))
         successes = np.zeros((len(request.histories), len(request.tests)))
@@ -116,6 +131,7 @@ class Sampler:
             if row < request.known or not history or tries[row].all()
         ]
         tries, successes = tries[kept], successes[kept]
+        # What each test would predict if all observations were equally likely. An untried test gets that.
         uniform = float(len(self._alphabet.observations)) ** -np.array(list(map(len, request.tests)))
         samples = np.maximum(tries, 1)
         # One imagined try keeps a test that has always failed, or always succeeded, from looking certain.

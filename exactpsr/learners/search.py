@@ -11,8 +11,9 @@ that add less likelihood than their price.
    lineage that promises most.
 3. Once those gain little, *gentle* rounds look for the faint differences that their noise would drown.
 
-Work is counted in about nanoseconds, and scores in nats. Values with no other reason beside them were tuned
-on the benchmarks of docs/reference/performance.md.
+*Work* is counted, not timed, so that a seed always gives the same model. Its unit is about a nanosecond, and
+scores are in nats. Constants with no other reason beside them were tuned on the benchmarks of
+docs/reference/performance.md.
 """
 
 from __future__ import annotations
@@ -25,8 +26,14 @@ import numpy as np
 
 from exactpsr import limits, progress
 from exactpsr.algebra.sparse import Indices
-from exactpsr.learners.fitting import REFIT_PASSES, Fit, Fitter
-from exactpsr.learners.hidden import EmissionForm, EventTables, sample_batches
+from exactpsr.learners.fitting import REFIT_PASSES, SHORT_REFIT_PASSES, Fit, Fitter, Schedule
+from exactpsr.learners.hidden import (
+    LARGE_PSEUDOCOUNT,
+    TINY_PSEUDOCOUNT,
+    EmissionForm,
+    EventTables,
+    sample_batches,
+)
 from exactpsr.learners.proposals import first_guess, other_sharing, random_model, split, split_gently
 from exactpsr.learners.pruning import merge_twins, prune, prune_roughly
 from exactpsr.model.logs import Episodes
@@ -46,6 +53,8 @@ _MIN_STEPS_TO_ANNEAL, _MAX_STEPS_TO_ANNEAL = 40_000, 4_000_000
 # all about a minute.
 _PRECISE_WORK, _ANNEALING_WORK = 5_000, 48_000
 _LARGE_LOG = 10**6
+# A log that is too short to anneal has only precise rounds, and can spend so many times as much on them.
+_PRECISE_WORK_FACTOR_WITHOUT_ANNEALING = 4
 # Up to so many states, precise rounds settle within their work.
 _SMALL_MODEL = 12
 # A log with so many observations that the first guess has more states than this would use all its work
@@ -53,19 +62,39 @@ _SMALL_MODEL = 12
 _LARGE_FIRST_GUESS, _SHORT_LOG = 32, 300_000
 # That share is at least this. With less, such a model could not afford its first two rounds.
 _MIN_SHARE_OF_WORK = 1 / 3
-# A model drawn at random has three times the states of the best so far, up to half the limit.
-_MAX_DRAWN_STATES = limits.LEARNED_STATES // 2
 
-# A round succeeds if it adds more than this to the score, and more than a hundredth of the model's price.
-_MIN_GAIN_PER_ROUND = 10
+# A round succeeds if it adds more than this to the score, and more than this share of the model's price.
+_MIN_GAIN_PER_ROUND, _MIN_GAIN_PER_PRICE = 10, 0.01
+# A round splits more than this share of the states, or none. A smaller one costs nearly as much, and gains
+# little. So a model that is within this share of the limit has no room to grow.
+_MIN_SHARE_TO_SPLIT = 0.25
+# The length of a precise round's fit, in passes over the sample, and of an annealing, in updates.
+_ROUND_PASSES = 50
+_MIN_UPDATES, _UPDATES_PER_STATE = 300, 12
+# The second half of a round, a pruning or the annealing of a pruned model, adds about half the work again.
+_WORK_PER_FIRST_FIT = 1.5
+# An annealed round also takes about so many passes over the whole log, to evaluate and to prune.
+_PASSES_PER_ANNEALED_ROUND = 4
+# A failed precise round gets a second try while less than this share of the work is spent. Every other round
+# splits apart, so a model that needs that kind of split must survive the failure of the other.
+_MAX_SHARE_SPENT_FOR_RETRY = 1 / 16
+# What only a sample of over `_LARGE_LOG` steps shows is faint, and takes more tries and longer fits to find.
+_TRIES_ON_LARGE_SAMPLE, _ROUND_PASSES_ON_LARGE_SAMPLE = 4, 100
+
+# A large model is only brought near its fit on the whole log, since annealing will move it anyway.
+_PASSES_BEFORE_ANNEALING = 5
+# A model drawn at random has so many times the states of the best so far, up to half the limit.
+_DRAWN_STATES_FACTOR, _MAX_DRAWN_STATES = 3, limits.LEARNED_STATES // 2
 # What a lineage's first annealed round may be hoped to add, as a share of the log-likelihood. A drawn model
 # has been annealed once already, and a grown one has not.
 _DRAWN_GAIN, _GROWN_GAIN = 0.01, 0.025
 # A round is gentle if the one before gained less than this share of the model's price.
 _MAX_GAIN_BEFORE_GENTLE_ROUND = 0.25
-# The length of a precise round's fit, in passes over the sample, and of an annealing, in updates.
-_ROUND_PASSES = 50
-_MIN_UPDATES, _UPDATES_PER_STATE = 300, 12
+# A round's first annealing is noisy enough to leave a poor optimum, unless the round is gentle. The second
+# settles the pruned model.
+_EXPLORING = Schedule(rate=0.25, discount_from=0.7)
+_EXPLORING_GENTLY = Schedule(rate=0.07, discount_from=0.7)
+_SETTLING = Schedule(rate=0.1, discount_from=0)
 
 
 @dataclass
@@ -76,6 +105,7 @@ class _Lineage:
     # What the last round added to the score, and how many rounds in a row have failed.
     gain: float = 0.0
     failures: int = 0
+    # Whether its next round would cost more than is left.
     out_of_work: bool = False
 
     @property
@@ -86,7 +116,7 @@ class _Lineage:
     def offer(self, trial: Fit) -> None:
         """Record how a round went, and keep its result `trial` if that is better than the best so far."""
         self.gain = max(0, trial.score - self.best.score)
-        succeeded = self.gain > max(_MIN_GAIN_PER_ROUND, self.best.price / 100)
+        succeeded = self.gain > max(_MIN_GAIN_PER_ROUND, _MIN_GAIN_PER_PRICE * self.best.price)
         self.failures = 0 if succeeded else self.failures + 1
         if self.gain:
             self.best = trial
@@ -97,11 +127,12 @@ class ModelSearch:
 
     def __init__(self, log: Episodes, random: np.random.Generator, effort: int) -> None:
         self._log, self._random, self._effort = log, random, effort
+        # The final model has a matrix of states × states for each letter.
         self._most_states = min(limits.LEARNED_STATES, math.isqrt(limits.TABLE_ENTRIES // len(log.alphabet)))
         # The work allowed, and the length of an annealing, as multiples of those for `_LARGE_LOG` steps.
         self._work_factor = effort * max(len(log) / _LARGE_LOG, 1)
         self._updates_factor = math.sqrt(max(len(log) / _LARGE_LOG, 1))
-        self._precise_rounds = 0
+        self._precise_round_count = 0
         # Whether the work ran out while rounds were still gaining.
         self.unsettled = False
         self.fitter = Fitter()
@@ -114,6 +145,7 @@ class ModelSearch:
         long enough for them.
         """
         log, fitter = self._log, self.fitter
+        # The first guess leaves room for one round that splits every state.
         model = first_guess(log, self._most_states // 2, self._random)
         first_sample = max(_FIRST_SAMPLE_STEPS, _STEPS_PER_PARAMETER * model.parameters)
         stages = 1 + max(0, int(math.log(len(log) / first_sample, _SAMPLE_GROWTH)))
@@ -126,50 +158,51 @@ class ModelSearch:
             fitter.batches = sample_batches(log, steps, _BATCH_STEPS, self._random)
             is_large = starts_large or (stages > 1 and model.states > _SMALL_MODEL)
             if is_whole_log and can_anneal and is_large:
-                return self._race(self._choose_sharing(fitter.fit(model, REFIT_PASSES // 4)))
+                return self._race(self._choose_sharing(fitter.fit(model, _PASSES_BEFORE_ANNEALING)))
             best = self._choose_sharing(fitter.fit(model, REFIT_PASSES))
             # A model that paid its price on a sample does so on the whole log.
             if not is_whole_log or stages == 1:
                 best = prune(fitter, best, 1)
-            # A log that is too short to anneal has only these rounds, and can spend more on them.
-            share = 1 / 2**later_stages if can_anneal else 4
+            # Each stage gets half the work of the next.
+            share = 1 / 2**later_stages if can_anneal else _PRECISE_WORK_FACTOR_WITHOUT_ANNEALING
             best = self._precise_rounds_from(best, share * _PRECISE_WORK * _LARGE_LOG * self._work_factor)
-            model = best.counts.normalized(1.0)
+            model = best.counts.normalized(LARGE_PSEUDOCOUNT)
         if can_anneal and (self.unsettled or model.states > _SMALL_MODEL):
             return self._race(best)
         return self._choose_sharing(best)
 
-    def _precise_rounds_from(self, best: Fit, budget: float) -> Fit:
+    def _precise_rounds_from(self, start: Fit, budget: float) -> Fit:
         """Run precise rounds until they fail, or the `budget` of work allows no other."""
-        fitter, lineage, begun = self.fitter, _Lineage(best), self.fitter.work_done
-        # What only a very large sample shows is faint, and takes more tries and longer fits to find.
-        is_faint = fitter.steps > _LARGE_LOG
-        passes = 2 * _ROUND_PASSES if is_faint else _ROUND_PASSES
+        fitter, lineage, work_before = self.fitter, _Lineage(start), self.fitter.work_done
         while True:
-            best, spent = lineage.best, fitter.work_done - begun
-            if is_faint:
-                tries = 4
-            elif spent < budget / 16:  # a failed round gets more chances while little has been spent
-                tries = 2 * self._effort
-            else:
-                tries = 1
-            if lineage.failures >= tries:
+            best, spent = lineage.best, fitter.work_done - work_before
+            if lineage.failures >= self._precise_tries(spent / budget):
                 return best
-            # Pruning adds about half as many passes again.
-            work_per_pass = (budget - spent) / (1.5 * _ROUND_PASSES)
+            work_per_pass = (budget - spent) / (_WORK_PER_FIRST_FIT * _ROUND_PASSES)
             twins = self._affordable_twins(best.model, work_per_pass, fitter.work_per_pass)
             if not twins:
                 self.unsettled |= best.model.states > _SMALL_MODEL
                 return best
-            self._precise_rounds += 1
-            # In every other round twins lead to twins, which can carry one more bit through an episode.
-            apart = self._precise_rounds % 2 == 0
-            trial = fitter.fit(split(best.counts, self._to_split(best, twins), apart, self._random), passes)
-            # Pruning is worth its work only if the gain could pay for one of the new states.
-            if trial.likelihood - best.likelihood > (trial.price - best.price) / (2 * twins):
-                trial = prune(fitter, trial, twins)
-            lineage.offer(trial)
+            lineage.offer(self._precise_round(best, twins))
             self.unsettled = not lineage.failures
+
+    def _precise_tries(self, share_spent: float) -> int:
+        """How many precise rounds in a row may fail, once this share of the stage's work is spent."""
+        if self.fitter.steps > _LARGE_LOG:
+            return _TRIES_ON_LARGE_SAMPLE
+        return 2 * self._effort if share_spent < _MAX_SHARE_SPENT_FOR_RETRY else 1
+
+    def _precise_round(self, best: Fit, twins: int) -> Fit:
+        """`best` with so many states split, fitted by L-BFGS, and pruned."""
+        self._precise_round_count += 1
+        # In every other round twins lead to twins, which can carry one more bit through an episode.
+        apart = self._precise_round_count % 2 == 0
+        passes = _ROUND_PASSES_ON_LARGE_SAMPLE if self.fitter.steps > _LARGE_LOG else _ROUND_PASSES
+        trial = self.fitter.fit(split(best.counts, self._to_split(best, twins), apart, self._random), passes)
+        # Pruning is worth its work only if the gain is half the price of one of the new states, or more.
+        if trial.likelihood - best.likelihood > (trial.price - best.price) / twins / 2:
+            return prune(self.fitter, trial, twins)
+        return trial
 
     def _race(self, first: Fit) -> Fit:
         """Run annealed rounds, each on the most promising lineage, until all fail or the work runs out.
@@ -191,6 +224,7 @@ class ModelSearch:
             hopeful = [
                 each for each in lineages if each.failures <= self._effort and each.promise >= best.score
             ]
+            # No round gets over half of all the work.
             work = min(deadline - fitter.work_done, budget / 2)
             # New starts are worth one try less if no round has improved on the first model.
             most_restarts = self._effort - 1 if best is first else self._effort
@@ -200,9 +234,9 @@ class ModelSearch:
                 restarts += 1
                 lineages += self._draw(best, "shared" if len(best.model.emissions) == 1 else "pomdp", work)
             else:
-                can_grow = 1.25 * best.model.states < self._most_states
+                can_grow = (1 + _MIN_SHARE_TO_SPLIT) * best.model.states < self._most_states
                 self.unsettled = can_grow and any(not each.failures for each in hopeful)
-                return fitter.fit(best.model, REFIT_PASSES // 2)
+                return fitter.fit(best.model, SHORT_REFIT_PASSES)
 
     def _advance(self, lineage: _Lineage, work: float) -> None:
         """Run one annealed or gentle round, if the `work` allows."""
@@ -218,7 +252,7 @@ class ModelSearch:
 
     def _draw(self, best: Fit, form: EmissionForm, work: float) -> list[_Lineage]:
         """A lineage from a random model that is larger than `best`, or none if the `work` forbids."""
-        states = min(3 * best.model.states, _MAX_DRAWN_STATES, self._most_states)
+        states = min(_DRAWN_STATES_FACTOR * best.model.states, _MAX_DRAWN_STATES, self._most_states)
         model = random_model(self._log, states, form, self._random)
         if self._annealing_work(model, states) > work:
             return []
@@ -228,16 +262,16 @@ class ModelSearch:
     def _annealed(self, model: EventTables) -> Fit:
         """`model` annealed, rid of the states that do not pay their price, and annealed again more gently."""
         fitter, updates = self.fitter, self._updates(model.states)
-        pruned = prune_roughly(fitter, fitter.anneal(model, updates, rate=0.25, sparse_from=0.7))
-        return fitter.anneal(pruned.counts.normalized(1.0), updates, rate=0.1, sparse_from=0)
+        pruned = prune_roughly(fitter, fitter.anneal(model, updates, _EXPLORING))
+        return fitter.anneal(pruned.counts.normalized(LARGE_PSEUDOCOUNT), updates, _SETTLING)
 
     def _gentle_round(self, best: Fit, chosen: Indices) -> Fit:
         """`best` after the `chosen` states are split and fitted at a low rate, and most twins merged back."""
         fitter, model = self.fitter, split_gently(best.counts, chosen, self._random)
         updates = self._updates(model.states)
-        larger = fitter.anneal(model, updates, rate=0.07, sparse_from=0.7)
+        larger = fitter.anneal(model, updates, _EXPLORING_GENTLY)
         merged = merge_twins(fitter, larger, chosen, best.state_prices[chosen])
-        return fitter.anneal(merged.normalized(1.0), updates, rate=0.1, sparse_from=0)
+        return fitter.anneal(merged.normalized(LARGE_PSEUDOCOUNT), updates, _SETTLING)
 
     def _updates(self, states: int) -> int:
         """The length of one annealing of a model with so many states."""
@@ -245,24 +279,27 @@ class ModelSearch:
 
     def _annealing_work(self, model: EventTables, states: int) -> float:
         """The work of a round at so many states: two annealings, of which the second is smaller."""
-        updates = self._updates(states) * self.fitter.work_per_update(model, states)
-        return 1.5 * updates + 4 * self.fitter.work_per_pass(model, states)
+        annealing = self._updates(states) * self.fitter.work_per_update(model, states)
+        passes = _PASSES_PER_ANNEALED_ROUND * self.fitter.work_per_pass(model, states)
+        return _WORK_PER_FIRST_FIT * annealing + passes
 
     def _affordable_twins(
         self, model: EventTables, work: float, cost: Callable[[EventTables, int], float]
     ) -> int:
-        """How many states a round may split within `work`: as many as possible, but none if under a quarter.
+        """How many states a round may split within `work`: as many as possible, or none if that is too few.
 
         `cost(model, states)` is the work for a model of the same form with so many states.
         """
-        counts = range(min(model.states, self._most_states - model.states), model.states // 4, -1)
+        most = min(model.states, self._most_states - model.states)
+        counts = range(most, int(_MIN_SHARE_TO_SPLIT * model.states), -1)
         return next((count for count in counts if cost(model, model.states + count) < work), 0)
 
     def _to_split(self, best: Fit, twins: int) -> Indices:
         """The `twins` states to split next, drawn at random with a leaning to those that are visited more."""
         progress.announce(f"{best.model.states} hidden states on {self.fitter.steps:,} steps")
-        visits = np.sqrt(best.counts.visits + 1)
-        return self._random.choice(len(visits), twins, replace=False, p=visits / visits.sum())
+        # The root leaves rare states a chance. Uniform draws waste rounds that can split only some.
+        weights = np.sqrt(best.counts.visits + 1)
+        return self._random.choice(len(weights), twins, replace=False, p=weights / weights.sum())
 
     def _choose_sharing(self, best: Fit) -> Fit:
         """`best`, or its other form if that scores higher: with emissions for each action, or for all."""
@@ -271,5 +308,5 @@ class ModelSearch:
         other = self.fitter.evaluate(other_sharing(best.counts))
         # One step of EM shows most of what the other form gains, and cannot undo a large loss.
         if other.score > best.score - best.price:
-            other = self.fitter.evaluate(other.counts.normalized(0.01))
-        return self.fitter.fit(other.model, REFIT_PASSES // 2) if other.score > best.score else best
+            other = self.fitter.evaluate(other.counts.normalized(TINY_PSEUDOCOUNT))
+        return self.fitter.fit(other.model, SHORT_REFIT_PASSES) if other.score > best.score else best
