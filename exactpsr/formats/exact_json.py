@@ -1,4 +1,8 @@
-"""The exact, versioned `.json` file of a POMDP or a PSR. docs/reference/saved-files.md specifies it."""
+"""The exact, versioned `.json` file of a POMDP or a PSR. docs/reference/saved-files.md specifies it.
+
+Every number is a string, such as "17/20" or "1 - p". A sparse table is a list of *cells*, each of which is
+its indices and then its number: `[[0, 1, "1/2"], [1, 1, "1"]]`.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +10,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,6 +35,7 @@ from exactpsr.model.rewards import ANY, Rewards
 from exactpsr.model.system import LinearSystem, require_sizes
 
 FORMAT, VERSION = "exactpsr-model", 1
+# The keys that a file of either kind may have, and those of only one kind.
 _SHARED_KEYS = {
     *("format", "version", "kind", "actions", "observations", "initial"),
     *("parameters", "discount", "scaled", "precision", "rewards"),
@@ -56,7 +62,7 @@ def json_text(model: LinearSystem | PredictiveModel) -> str:
             for memory, block in system.blocks.items()
         ]
         system = in_test_basis(system)
-    size = len(system.states)
+    size, rewards = len(system.states), system.rewards
     header: dict[str, object] = {
         "format": FORMAT,
         "version": VERSION,
@@ -70,54 +76,56 @@ def json_text(model: LinearSystem | PredictiveModel) -> str:
         "initial": [str(system.start.get(state, ZERO)) for state in range(size)],
         **task_record(system),
     }
+    # The tables are large. So they are written without spaces, and only one action's lists exist at a time.
     if system.has_hidden_states:
         header["states"] = system.states
-        tables = {"dynamics": _list(map(_factors, system.dynamics)), "rewards": "null"}
-        if rewards := system.rewards:
-            tables["rewards"] = _cells(rewards.patterns.T, rewards.codes, rewards.values)
+        tables = {
+            "dynamics": _compact(system.dynamics, default=_factors),
+            "rewards": _compact(rewards and _cells(rewards.patterns.T, rewards.codes, rewards.values)),
+        }
     else:
         header |= {
             "final": [str(system.final.get(state, ZERO)) for state in range(size)],
             "memories": memories,
         }
-        tables = {"operators": _list(map(_operators, system.dynamics))}
-        if rewards := system.rewards:
-            tables["rewards"] = _cells(rewards.patterns.T[:2], rewards.codes, rewards.values)
+        tables = {"operators": _compact(system.dynamics, default=_operators)}
+        if rewards:
+            # A PSR's rewards depend only on the action and the dimension.
+            tables["rewards"] = _compact(_cells(rewards.patterns.T[:2], rewards.codes, rewards.values))
     texts = {key: json.dumps(value, ensure_ascii=False) for key, value in header.items()} | tables
     return "{\n" + ",\n".join(f'"{key}": {text}' for key, text in texts.items()) + "\n}\n"
 
 
-def _list(items: Iterable[str]) -> str:
-    return f"[{','.join(items)}]"
+_compact = partial(json.dumps, separators=(",", ":"), check_circular=False)
 
 
-def _cells(indices: Iterable[Indices], codes: Indices, values: Sequence[Scalar]) -> str:
-    """A table as JSON text. Making Python lists for `json` would take several times the time and memory."""
-    columns = [column.tolist() for column in indices]
-    numbers = [json.dumps(str(value)) for value in values]
-    cell = _list(["{}"] * (len(columns) + 1))
-    return _list(map(cell.format, *columns, map(numbers.__getitem__, codes.tolist())))
+def _cells(indices: Iterable[Indices], codes: Indices, values: Sequence[Scalar]) -> list[tuple[Any, ...]]:
+    """The cells of a table, from an array of indices for each axis and the codes of their `values`."""
+    texts = np.array(list(map(str, values)), dtype=object)
+    return list(zip(*(axis.tolist() for axis in indices), texts[codes].tolist(), strict=True))
 
 
-def _factors(dynamics: Dynamics) -> str:
-    transitions, emissions = (
-        _cells((matrix.rows, matrix.columns), matrix.codes, matrix.values)
-        for matrix in (dynamics.transitions, dynamics.emissions)
-    )
-    targets = _list(map(str, dynamics.targets.tolist()))
-    return f'{{"transitions": {transitions}, "emissions": {emissions}, "targets": {targets}}}'
+def _factors(dynamics: Dynamics) -> dict[str, Any]:
+    """One action of a POMDP: its transitions, emissions and targets."""
+    T, O = dynamics.transitions, dynamics.emissions
+    return {
+        "transitions": _cells((T.rows, T.columns), T.codes, T.values),
+        "emissions": _cells((O.rows, O.columns), O.codes, O.values),
+        "targets": dynamics.targets.tolist(),
+    }
 
 
-def _operators(dynamics: Dynamics) -> str:
+def _operators(dynamics: Dynamics) -> list[list[tuple[int, int, str]]]:
+    """One action of a PSR: the cells of its matrix for each observation."""
     operators: list[list[tuple[int, int, str]]] = [[] for _ in range(dynamics.emissions.shape[1])]
     for state in range(dynamics.transitions.shape[0]):
         for observation, row in dynamics.successors({state: ONE}).items():
             operators[observation] += ((state, target, str(row[target])) for target in sorted(row))
-    return json.dumps(operators, separators=(",", ":"))
+    return operators
 
 
 def read_json(source: Source) -> LinearSystem:
-    """A candidate PSR need not sum to 1: that is a fault for `verify` to show, not bad input."""
+    """The system in a .json file."""
     try:
         record = json.loads(source.content, object_pairs_hook=_without_repeats)
     except ModelError:
@@ -125,6 +133,7 @@ def read_json(source: Source) -> LinearSystem:
     except (ValueError, RecursionError) as error:
         raise ModelError(f"not valid JSON ({error})") from None
     system = with_task(_JsonReader(record).system(source.name), record)
+    # A candidate PSR need not sum to 1: that is a fault for `verify` to show, and not bad input.
     if system.has_hidden_states or not source.is_candidate:
         try:
             require_process(system)
@@ -134,6 +143,7 @@ def read_json(source: Source) -> LinearSystem:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A JSON object. `json` itself would keep the last value of a repeated key, and drop the rest."""
     for key, times in Counter(key for key, _ in pairs).items():
         if times > 1:
             raise ModelError(f"the key {excerpt(key)} is given {times} times")
@@ -158,6 +168,7 @@ class _JsonReader:
         if not all(all(isinstance(part, str) for part in _items(item, "a parameter", 3)) for item in ranges):
             raise ModelError("a parameter is three strings: its name and the ends of its range")
         self.parameters = declare(ranges)
+        # Looks up a parameter in an expression.
         self.atom = named(variables_of(self.parameters))
         self.numbers: dict[str, Scalar] = {}
 
@@ -166,6 +177,7 @@ class _JsonReader:
         if record.get("kind") not in ("pomdp", "psr"):
             raise ModelError('"kind" is neither "pomdp" nor "psr"')
         is_pomdp = record["kind"] == "pomdp"
+        # An unknown key gets a note, but one that holds the other kind's process is a fault.
         unread = [key for key in record if key not in _SHARED_KEYS | _OWN_KEYS[record["kind"]]]
         for key in unread:
             if key in ("dynamics", "operators", "final"):
@@ -197,6 +209,7 @@ class _JsonReader:
         )
 
     def names(self, kind: str, count: int | None = None) -> tuple[str, ...]:
+        """The names of the states, actions or observations."""
         names = _items(self.record.get(f"{kind}s"), f"{kind}s", count)
         if not all(isinstance(name, str | int) for name in names):
             raise ModelError(f"{kind}s must be a list of names")
@@ -215,35 +228,38 @@ class _JsonReader:
         return self.numbers[text]
 
     def vector(self, key: str, size: int) -> Vector:
+        """A vector that is written in full, zeros included."""
         entries = enumerate(_items(self.record.get(key), key, size))
         return {index: value for index, text in entries if (value := self.number(text, f"{key}[{index}]"))}
 
     def cells(
         self, cells: Any, where: str, shape: tuple[int, ...], lowest: int = 0
     ) -> tuple[Indices, Indices, list[Scalar]]:
-        """From a list of cells, each its indices and then a number: the indices, codes and values."""
+        """A list of cells as `[cell, axis]` indices from `lowest` up, each cell's code, and the values.
+
+        A table may have millions of cells, so it is checked a whole axis at a time.
+        """
         limits.require(len(_items(cells, where)), limits.TABLE_ENTRIES, f"entries in {where}")
         if set(map(type, cells)) - {list} or set(map(len, cells)) - {len(shape) + 1}:
             raise ModelError(f"an entry of {where} must be a list of {len(shape) + 1} items")
         *places, numbers = ([cell[axis] for cell in cells] for axis in range(len(shape) + 1))
-        for column, size in zip(places, shape, strict=True):
-            if not _are_indices(column, lowest, size):
-                cell = next(
-                    cells[i] for i, index in enumerate(column) if not _are_indices([index], lowest, size)
-                )
+        for axis, size in enumerate(shape):
+            if not _are_indices(places[axis], lowest, size):
+                cell = next(cell for cell in cells if not _are_indices([cell[axis]], lowest, size))
                 raise ModelError(f"{where}: the entry {cell!r:.60} lies outside the sizes {shape}")
-        if set(map(type, numbers)) - {str, int}:
-            # This refuses the first that is neither.
-            numbers = [self.number(text, where) for text in numbers]
+        # `number` refuses other types. They are found first, since `true` would pass for 1 as a key.
+        for text in {type(text): text for text in numbers}.values():
+            self.number(text, where)
         code_of = {text: code for code, text in enumerate(dict.fromkeys(numbers))}
         codes = np.fromiter(map(code_of.__getitem__, numbers), np.int64, len(numbers))
         return np.array(places, dtype=np.int64).T, codes, [self.number(text, where) for text in code_of]
 
     def matrix(self, cells: Any, where: str, shape: tuple[int, int]) -> SparseMatrix:
         indices, codes, values = self.cells(cells, where, shape)
-        if not np.diff(np.sort(indices @ (shape[1], 1))).all():
+        rows, columns = indices.T
+        if not np.diff(np.sort(rows * shape[1] + columns)).all():
             raise ModelError(f"{where} lists a cell twice")
-        return SparseMatrix.from_codes(shape, indices[:, 0], indices[:, 1], codes, values)
+        return SparseMatrix.from_codes(shape, rows, columns, codes, values)
 
     def factors(self, part: Any, where: str, size: int, observations: int) -> Dynamics:
         """One action of a POMDP: its transitions, emissions and targets."""
@@ -268,6 +284,7 @@ class _JsonReader:
         )
 
     def rewards(self, shape: tuple[int, int, int, int], is_pomdp: bool) -> Rewards | None:
+        """A POMDP's rules, in which -1 is a wildcard, or a PSR's reward for each action and dimension."""
         if self.record.get("rewards") is None:
             return None
         if not is_pomdp:
@@ -276,10 +293,12 @@ class _JsonReader:
 
 
 def _are_indices(items: list[Any], lowest: int, size: int) -> bool:
+    """Whether all are whole numbers from `lowest` to `size - 1`. `true` and `1.0` are not."""
     return not items or (set(map(type, items)) == {int} and lowest <= min(items) and max(items) < size)
 
 
 def _items(value: Any, where: str, count: int | None = None) -> list[Any]:
+    """The value, checked to be a list, of `count` items if that is given."""
     if not isinstance(value, list) or count not in (None, len(value)):
         raise ModelError(f"{where} must be a list{'' if count is None else f' of {count} items'}")
     return value

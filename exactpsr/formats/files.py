@@ -39,6 +39,7 @@ class FileKind(Enum):
         rb'|\{"(test|memory|digits|condition)"',  # as JSON
     )
 
+    # Enum calls this with each member's pair.
     def __init__(self, description: str, opening: bytes) -> None:
         self.description, self.opening = description, opening
 
@@ -90,7 +91,10 @@ def kind_of(path: PathLike) -> FileKind | None:
 
 
 def require_replaceable(path: PathLike, kind: FileKind | None) -> None:
-    """Refuse to write a file of this kind at `path`, if that would destroy a file of another kind."""
+    """Refuse to write a file of this kind at `path`, if that would destroy a file of another kind.
+
+    So a slip such as `analyze a.json --proof b.json` cannot cost the model in `b.json`.
+    """
     if not os.path.isfile(expanded(path)) or not Path(expanded(path)).stat().st_size:  # noqa: PTH113 - never raises
         return
     found = kind_of(path)
@@ -109,7 +113,7 @@ def writing(path: PathLike) -> Iterator[BinaryIO]:
     A name that ends in `.gz` is compressed.
     """
     target = Path(expanded(path))
-    # A device or a pipe must be written to, not replaced.
+    # The content goes to a draft beside the target. But a device or a pipe must be written to, not replaced.
     in_place = target.exists() and not target.is_file()
     draft = target if in_place else target.resolve().with_name(f".exactpsr-{os.urandom(6).hex()}.tmp")
     try:

@@ -20,6 +20,8 @@ from exactpsr.model.floats import FloatSystem
 from exactpsr.model.psr import PredictiveModel
 from exactpsr.model.system import LinearSystem
 
+_DOUBLE_BYTES = 8
+
 
 def save_rounded(model: LinearSystem | PredictiveModel, path: PathLike, exact: bool) -> tuple[str, ...]:
     """Write an exact model in floats, and return notes on the file."""
@@ -30,6 +32,7 @@ def save_rounded(model: LinearSystem | PredictiveModel, path: PathLike, exact: b
         return ()
     floats = rounded(model)
     write_npz(floats, path)
+    # Floats that are not the predictions of core tests are in another basis.
     note = (
         "these core tests are too nearly dependent for floats, so the file uses a better basis of their span"
     )
@@ -57,7 +60,7 @@ def read_npz(path: PathLike) -> FloatSystem:
 
 
 def read_candidate(source: Source) -> FloatSystem:
-    """The model in a file that was given where an exact one may be needed."""
+    """The model in a file that a command was given. Only a candidate, as for `verify`, may be in floats."""
     if not source.is_candidate:
         raise ModelError(
             "this is a ZIP or NumPy file, where an exact model is needed. A floating-point model has no "
@@ -96,9 +99,12 @@ def _read_array(file: IO[bytes], size: int, key: str) -> NDArray[Any]:
     # An array with an empty axis holds nothing, but going through its other axes still takes memory.
     count, extent = math.prod(shape), math.prod(max(1, length) for length in shape)
     limits.require(extent, limits.FLOAT_ENTRIES, f"entries in {key}")
+    # Any other array is a vector or a list of names, and none is longer than a list of observations.
     if key not in ("operators", "M_ao", "m_ao", "rewards"):
         limits.require(extent, limits.OBSERVATIONS, f"entries in {key}")
-    limits.require(count * dtype.itemsize, 8 * limits.FLOAT_ENTRIES, f"bytes in {key}", "save it as float64")
+    limits.require(
+        count * dtype.itemsize, _DOUBLE_BYTES * limits.FLOAT_ENTRIES, f"bytes in {key}", "save it as float64"
+    )
     if count * dtype.itemsize > size:
         raise ModelError(f"{key} declares the shape {shape}, but its data is cut short")
     file.seek(0)

@@ -26,5 +26,8 @@ class Source:
         return self.content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
 
     def judged(self, build: Callable[["Source"], LinearSystem]) -> LinearSystem:
-        """What `build` makes of this source, with the notes and the precision that the policy finds."""
+        """What `build` makes of this source, with the notes and the precision that the policy finds.
+
+        `build` may be called again with a fresh policy, as when a late row changes what a decimal means.
+        """
         return self.policy.read(lambda policy: build(replace(self, policy=policy)))

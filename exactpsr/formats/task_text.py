@@ -1,5 +1,10 @@
 """What a saved model records for policies, beside its process and its rewards.
 
+    unavailable   the observation that an action gives where it is not available
+    first_seen    for each observation that may come before the first action, the start's part that shows it
+    free_step     whether the first step only shows such an observation, and is not counted
+    direction     whether a policy should "maximize" or "minimize" the rewards, or null if that is unknown
+
 A .json file holds these as keys, and a .pomdp file as a JSON object in a comment. A key is written only where
 it is not at its default.
 """
@@ -31,6 +36,7 @@ _TASK_COMMENT = re.compile(_TASK_OPENING.encode() + rb"([^\r\n]*)")
 
 
 def task_record(system: LinearSystem) -> dict[str, Any]:
+    """The keys to write for a system, ready for JSON."""
     record = {
         "unavailable": system.unavailable,
         "first_seen": {
@@ -44,11 +50,12 @@ def task_record(system: LinearSystem) -> dict[str, Any]:
 
 
 def task_comments(record: Mapping[str, Any]) -> list[str]:
+    """The comment line for a .pomdp file, or no line if there is nothing to record."""
     return [f"{_TASK_OPENING} {json.dumps(record)}"] if record else []
 
 
 def task_in_comments(content: bytes) -> dict[str, Any]:
-    """The record in the text of a .pomdp file."""
+    """The record in the comments of a .pomdp file. It is empty if there is none."""
     comment = _TASK_COMMENT.search(content)
     try:
         return dict(json.loads(comment[1])) if comment else {}
@@ -59,7 +66,7 @@ def task_in_comments(content: bytes) -> dict[str, Any]:
 
 
 def with_task(system: LinearSystem, record: Mapping[str, Any]) -> LinearSystem:
-    """The system with what `task_record` says."""
+    """The system with the task in a record from a file, which is checked as a user may have edited it."""
     given = {**_DEFAULTS, **record}
     if all(given[key] == default for key, default in _DEFAULTS.items()):
         return system
@@ -72,10 +79,11 @@ def with_task(system: LinearSystem, record: Mapping[str, Any]) -> LinearSystem:
     read = replace(
         system,
         unavailable=given["unavailable"],
-        first_seen=_parts(system, given["first_seen"]),
+        first_seen=_first_seen(system, given["first_seen"]),
         has_free_step=given["free_step"],
         direction=given["direction"],
     )
+    # A system drops a `first_seen` that does not fit its start.
     if given["first_seen"] and not read.first_seen:
         raise ModelError('the parts in "first_seen" must add up to the start')
     if read.has_free_step and read.rewards and any(dot(read.start, paid) for paid in read.expected_rewards):
@@ -83,11 +91,13 @@ def with_task(system: LinearSystem, record: Mapping[str, Any]) -> LinearSystem:
     return read
 
 
-def _parts(system: LinearSystem, given: Any) -> dict[str, Vector]:
-    atom = named(variables_of(system.parameters))
+def _first_seen(system: LinearSystem, given: Any) -> dict[str, Vector]:
+    """The parts of the start, from a list of pairs of a state and a probability for each observation."""
+    # `index` raises a ValueError for anything but a state's number.
+    atom, states = named(variables_of(system.parameters)), range(len(system.states))
     try:
         parts = {
-            clean_name(name): {range(len(system.states)).index(s): evaluate(text, atom) for s, text in part}
+            clean_name(name): {states.index(state): evaluate(text, atom) for state, text in part}
             for name, part in given.items()
         }
     except (AttributeError, TypeError, ValueError):

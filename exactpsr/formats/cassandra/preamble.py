@@ -57,12 +57,12 @@ class Items:
 
         With `states: 1 2 3`, a 1 may be a name or an index. A 3 elsewhere in the file settles it, or a 0.
         """
-        numerals = [word for word, _ in references if is_index(word)]
-        some_are_names = any(self.as_index(word) is None for word in numerals)
-        some_are_indices = any(word not in self.positions for word in numerals)
+        index_of = {word: self.as_index(word) for word, _ in references if is_index(word)}
+        some_are_names = None in index_of.values()
+        some_are_indices = any(word not in self.positions for word in index_of)
         indices = []
         for word, position in references:
-            by_name, by_index = self.positions.get(word), self.as_index(word)
+            by_name, by_index = self.positions.get(word), index_of.get(word)
             if by_name is None and by_index is None and word != "*":
                 self._refuse(word, position, tokens)
             if by_name is None or by_index is None or by_name == by_index:

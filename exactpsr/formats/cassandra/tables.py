@@ -63,7 +63,7 @@ class StatementTables:
                 codes, positions = self._numerals.codes_between(first, end, are_probabilities)
                 numbers.append(_Numbers(np.full(len(codes), statement), codes, positions))
         all_numbers = _Numbers(*map(np.concatenate, zip(*numbers, strict=True)))
-        rules, sources = self._spelled_out(np.setdiff1d(statements, list(shorthands)), all_numbers)
+        rules, sources = self._spelled_out(statements[~np.isin(statements, list(shorthands))], all_numbers)
         sources = np.concatenate([sources, *(np.full(len(r.codes), s) for s, r in shorthands.items())])
         return Rules.joined([rules, *shorthands.values()], axes=4).select(np.argsort(sources, kind="stable"))
 
