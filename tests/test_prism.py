@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from model_checks import payoffs, read_text
 
-from exactpsr import InputError, LimitError, ModelError, analyze, limits, load, verify
+from exactpsr import InputError, LimitError, ModelError, analyze, limits, load, value, verify
 
 stormpy = pytest.importorskip("stormpy")
 
@@ -201,3 +201,17 @@ def test_a_drn_file_that_is_cut_inside_a_transition_is_refused_with_the_line(tmp
     )
     with pytest.raises(ModelError, match="line 7: a transition has no probability"):
         load(path)
+
+
+def test_a_policy_graph_meets_the_observations_in_the_order_of_their_values(tmp_path):
+    # The states first show x=2, then x=1 and x=0. An export lists them sorted, and so does a graph.
+    program = """pomdp observables x endobservables
+    module m x : [0..2] init 2; [down] true -> (x'=max(x-1, 0)); [stay] true -> true; endmodule
+    rewards x = 1 : 1; endrewards"""
+    (tmp_path / "m.prism").write_text(program)
+    (tmp_path / "m.pg").write_text("0 0  0 1 0\n1 1  1 1 0\n2 0  0 2 1\n3 1  3 3 0\n")
+    assert load(tmp_path / "m.prism").observations == ("x=0", "x=1", "x=2")
+    # Node 3 stays, sees x=2 and moves to node 0. That goes down, and stays for ever on seeing x=1.
+    assert value(tmp_path / "m.prism", tmp_path / "m.pg", node=3, horizon=5).value == 3
+    (tmp_path / "m.drn").write_text(DRN)
+    assert load(tmp_path / "m.drn").observations[:2] == ("2", "5")

@@ -41,6 +41,7 @@ from exactpsr.formats.prism.tables import (
     Column,
     StormTables,
     copy_choices,
+    observations_by_value,
     parameter_names,
     valuation_names,
     variables_in_states,
@@ -200,11 +201,8 @@ class _ReachedStates:
             name: self.values(body, self.states, _Subject(line, f"the observable {name}"))
             for name, body, line in self.program.observables
         }
-        combination_of, first_states = distinct_combinations(list(columns.values()))
-        # The observations are numbered in the order of the first states that show them.
-        ascending = np.sort(first_states)
-        shown = {name: Column(codes[ascending], values).array() for name, (codes, values) in columns.items()}
-        return Column(np.searchsorted(ascending, first_states)[combination_of], valuation_names(shown))
+        combination_of, _ = distinct_combinations(list(columns.values()))
+        return observations_by_value(combination_of, {name: each.array() for name, each in columns.items()})
 
     def in_doubles(self, expression: Expression) -> NDArray[Any]:
         """The value that Storm gives a truth value or a whole number, in each state."""

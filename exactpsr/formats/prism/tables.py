@@ -184,11 +184,23 @@ def _choice_labels(model: Any) -> list[str]:
 
 def _observations(model: Any, variables: Mapping[str, NDArray[Any]]) -> Column:
     """A POMDP's observations, named by its observable variables or, if those do not suffice, by number."""
-    by_number = Column.of_texts(model.observations)
-    _, first_states = np.unique(by_number.codes, return_index=True)
     shown = model.observation_valuations.get_all_variables() if model.has_observation_valuations() else ()
-    seen = {each.name: variables[each.name][first_states] for each in shown if each.name in variables}
-    return Column(by_number.codes, valuation_names(seen) or by_number.values)
+    observables = {each.name: variables[each.name] for each in shown if each.name in variables}
+    return observations_by_value(np.array(model.observations), observables)
+
+
+def observations_by_value(numbers: Indices, observables: Mapping[str, NDArray[Any]]) -> Column:
+    """Each state's observation, given some number for it, and each observable's value in each state.
+
+    The observations are sorted by their values, with the observables in alphabetical order, and then by their
+    numbers. That order must never change: a solver's policy graph gives only positions in it.
+    """
+    distinct, first_states, codes = np.unique(numbers, return_index=True, return_inverse=True)
+    shown = {name: observables[name][first_states] for name in sorted(observables)}
+    keys = list(zip(*(values.tolist() for values in shown.values()), distinct.tolist(), strict=True))
+    order = sorted(range(len(keys)), key=keys.__getitem__)
+    names = valuation_names(shown) or list(map(str, distinct))
+    return Column(np.argsort(order)[codes], [names[index] for index in order])
 
 
 def variables_in_states(model: Any) -> dict[str, NDArray[Any]]:
