@@ -3,6 +3,7 @@
 The source is the whole checkout, so that a link between pages is the same on the site as in plain Markdown.
 """
 
+import re
 from pathlib import Path
 
 from sphinx.application import Sphinx
@@ -62,9 +63,31 @@ def add_sidebar(app: Sphinx, page: str, source: list[str]) -> None:
         source[0] += "\n".join(["", "```{toctree}", ":hidden:", f":caption: {caption}", *entries, "```", ""])
 
 
-def skip_tuple_fields(app: Sphinx, kind: str, name: str, member: object, *_: object) -> bool | None:
-    """The class's docstring describes a named tuple's field. Its own says only "Alias for field number 0"."""
-    return True if str(member.__doc__).startswith("Alias for field") else None
+def is_for_reports(name: str, description: str) -> bool:
+    """Whether a member is public only so that other layers can read it, and is of no use to users."""
+    return name.startswith("raw_") or "the engine's own" in " ".join(description.split())
+
+
+def skip_members(app: Sphinx, kind: str, name: str, member: object, *_: object) -> bool | None:
+    """Leave out the members that are for reports, and named tuples' fields, which their classes describe."""
+    description = str(member.__doc__)
+    is_hidden = kind == "class" and is_for_reports(name, description)
+    return True if is_hidden or description.startswith("Alias for field") else None
+
+
+def skip_attributes(
+    app: Sphinx, kind: str, name: str, member: object, options: object, lines: list[str]
+) -> None:
+    """Leave out the entries under "Attributes" that are for reports: a line of names, and indented lines."""
+    if kind == "class":
+        entry = re.compile(r"^(\w.*)\n((?: +.+\n)+)", re.MULTILINE)
+        text = entry.sub(lambda found: "" if is_for_reports(*found.groups()) else found[0], "\n".join(lines))
+        lines[:] = text.replace("Attributes\n----------\n\n", "").split("\n")
+
+
+def skip_constructors(app: Sphinx, kind: str, name: str, *_: object) -> tuple[str, None] | None:
+    """Users construct only a `Tracker`. The other classes' constructors take the engine's own values."""
+    return ("", None) if kind == "class" and name != "exactpsr.Tracker" else None
 
 
 def keep_colons(app: Sphinx, kind: str, name: str, member: object, options: object, lines: list[str]) -> None:
@@ -75,5 +98,7 @@ def keep_colons(app: Sphinx, kind: str, name: str, member: object, options: obje
 
 def setup(app: Sphinx) -> None:
     app.connect("source-read", add_sidebar)
-    app.connect("autodoc-skip-member", skip_tuple_fields)
+    app.connect("autodoc-process-signature", skip_constructors)
+    app.connect("autodoc-skip-member", skip_members)
+    app.connect("autodoc-process-docstring", skip_attributes, priority=0)
     app.connect("autodoc-process-docstring", keep_colons, priority=0)

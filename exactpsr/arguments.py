@@ -12,16 +12,24 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
+# A count of more digits is a mistake, and turning text such as "1e999999999" into an `int` would hang.
+_MOST_DIGITS = 100
+# A larger integer is not printed in a message. Python refuses to print one of over 4,300 digits.
+_LARGEST_SHOWN = 10**40
+
+
 def whole_number(value: object, what: str, least: int = 1) -> int:
     """`value` as an `int` of at least `least`. It may be of any numeric type, or text such as "1e6"."""
     try:
         # Through text, so that True is refused and NumPy's integers are not.
         number = Decimal(str(value))
-        if least <= number < 10**100 and number == int(number):
+        if least <= number < 10**_MOST_DIGITS and number == int(number):
             return int(number)
     except (InvalidOperation, ValueError):
         pass
-    shown = "so large a number" if isinstance(value, int) and abs(value) > 10**40 else f"{value!r:.60}"
+    shown = (
+        "so large a number" if isinstance(value, int) and abs(value) > _LARGEST_SHOWN else f"{value!r:.60}"
+    )
     raise InputError(f"{what} must be a whole number, {least} or more, not {shown}")
 
 
@@ -41,15 +49,17 @@ def as_array(item: Any) -> NDArray[Any]:
     """
     import numpy as np
 
+    # A flat list of plain floats needs no care, and is by far the most common.
     if isinstance(item, list | tuple) and not {float}.issuperset(map(type, item)):
         parts = [as_array(part) for part in item]
         array = np.array(parts)
-        whole = (part for part in parts if part.dtype.kind in "iu" and part.size)
-        rounded = array.dtype.kind == "f" and any(np.abs(part.astype(float)).max() >= 2**53 for part in whole)
-        if rounded or array.dtype == object:
+        # Beside floats, NumPy makes floats of integers, and that rounds those from 2^53 on.
+        integers = (part.astype(float) for part in parts if part.dtype.kind in "iu" and part.size)
+        is_rounded = array.dtype.kind == "f" and any(np.abs(part).max() >= 2**53 for part in integers)
+        if is_rounded or array.dtype == object:
             return np.array([part.tolist() for part in parts], dtype=object)
         return array
-    if hasattr(item, "detach"):
+    if hasattr(item, "detach"):  # a tensor of torch
         item = item.detach().cpu()
         item = item.float() if str(item.dtype).startswith(("torch.bfloat", "torch.float8")) else item
     array = np.asarray(item)

@@ -1,4 +1,4 @@
-"""The one way in for a candidate model, in whatever form a user has it."""
+"""The one way in for a *candidate*: a model that is judged against the true one, in any form."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ Candidate: TypeAlias = (
 
 
 class Opened(NamedTuple):
-    """A candidate that has just been read and checked, so that `verify` need not check it again."""
+    """A candidate that has just been read and checked, so that `verify` need not copy and check it again."""
 
     model: LinearSystem | FloatSystem
 
@@ -47,7 +47,7 @@ def open_candidate(candidate: Candidate) -> LinearSystem | FloatSystem:
         return candidate.model
     if isinstance(candidate, str | os.PathLike):
         return read_with_values(candidate, RowPolicy(), {}, is_candidate=True)[0]
-    model = getattr(candidate, "model", candidate)
+    model = getattr(candidate, "model", candidate)  # a learner's result holds its model
     if isinstance(model, LinearSystem):
         return model
     if isinstance(model, MemoryPSR):
@@ -68,7 +68,8 @@ def load_pair(
 ) -> tuple[System, System | FloatSystem]:
     """Read a model and a candidate with the options of `load`.
 
-    A value is given to each side that has its name, and rewards are observed on a side that needs it.
+    Each of `values` goes to whichever of the two has a parameter or constant of that name. With
+    `observe_rewards`, a candidate is changed too, unless it is no POMDP or already shows its rewards.
     """
     system, unused_by_model = read_with_values(model, RowPolicy(literal, row_tolerance), values)
     other, unused_by_candidate = read_with_values(
@@ -78,7 +79,7 @@ def load_pair(
     unknown = {name: value for name, value in unused_by_model.items() if name in unused_by_candidate}
     system = load(cast(System, system), values=unknown, observe_rewards=observe_rewards)
     if observe_rewards and isinstance(other, System) and other.has_hidden_states:
-        # An export that already shows its rewards has these observations, or their names for solvers.
-        with_rewards = system.observations, legal_names(system.observations, "o")
-        return system, other if other.observations in with_rewards else other.observe_rewards()
+        # A candidate that already shows its rewards has the model's observations, or their names for solvers.
+        showing_rewards = system.observations, legal_names(system.observations, "o")
+        return system, other if other.observations in showing_rewards else other.observe_rewards()
     return system, other

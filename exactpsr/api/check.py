@@ -1,7 +1,5 @@
 """Certificates in files, and the `check` function that users call."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Callable
@@ -15,6 +13,9 @@ from exactpsr.certificate.encoding import Record
 from exactpsr.errors import InputError
 from exactpsr.formats.files import PathLike, read_bytes, write_text
 from exactpsr.model.system import LinearSystem
+
+# The reference checker or the fast one. It returns what a certificate proves, or raises `RefusedError`.
+Checker = Callable[[Record], str]
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def check(
     >>> exactpsr.check(exactpsr.analyze("tiger", memory=0).certificate, model="tiger").summary
     'rank 2, any-start rank 2'
     """
-    run = checker.check if reference else fast.check
+    run: Checker = checker.check if reference else fast.check
     system = None if model is None else load(model)
     try:
         with fast.without_collection():
@@ -92,8 +93,13 @@ def check(
     except checker.RefusedError as refusal:
         is_malformed = isinstance(refusal, checker.MalformedError)
         return Check(False, _printable(str(refusal)), is_malformed, refusal.rule)
-    if system is None:
-        return Check(True, _printable(summary))
+    return (
+        Check(True, _printable(summary)) if system is None else _against_model(record, summary, system, run)
+    )
+
+
+def _against_model(record: Record, summary: str, system: System, run: Checker) -> Check:
+    """The answer on a certificate that is accepted with this summary, if it must also be about `system`."""
     sides = [side for side in ("model", "candidate") if side in record]
     matched = tuple(side for side in sides if _describes(record[side], system, run))
     if not matched and _is_about_free_step(record, system, run):
@@ -134,11 +140,15 @@ def save_certificate(certificate: Record | None, path: PathLike) -> None:
 
 
 def _printable(text: str) -> str:
+    """The text without control characters, which a certificate's names could bring to a terminal."""
     return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
-def _is_about_free_step(record: Record, system: System, run: Callable[[Record], str]) -> bool:
-    """Whether the certificate is of a policy's value, on the model that `value` makes for a free step."""
+def _is_about_free_step(record: Record, system: System, run: Checker) -> bool:
+    """Whether the certificate is of a policy's value on `system`, whose first step only shows an observation.
+
+    That step is not counted, so `value` certifies another model, whose rewards are scaled to make up for it.
+    """
     from exactpsr.policies.task import Task
 
     if not record["kind"].startswith("value") or not (system.first_seen or system.has_free_step):
@@ -147,14 +157,19 @@ def _is_about_free_step(record: Record, system: System, run: Callable[[Record], 
     return _describes(record["model"], task.without_free_step.model, run)
 
 
-def _describes(record: Record, system: LinearSystem, run: Callable[[Record], str]) -> bool:
-    """Whether the names, the vectors and every `G[a,o]` agree, however the operators are factored."""
+def _describes(record: Record, system: LinearSystem, run: Checker) -> bool:
+    """Whether a model in a certificate is `system`, however its operators are factored.
+
+    The names, the start, the final vector and every `G[a,o]` must agree, as must any rewards that it has.
+    """
     own = encoding.model(system, rewards=system.rewards is not None and record.get("rewards") is not None)
     if own == record:
         return True
     if any(own[key] != record.get(key) for key in ("states", "actions", "observations", "parameters")):
         return False
-    # The pairs of equal vectors prove an equivalence exactly when the two systems agree entry by entry.
+    # The checker is asked whether the two are equivalent, with the space of all pairs (v, v) as the evidence.
+    # It accepts that exactly when they agree entry by entry. In its basis, the row `s` has a 1 at the state
+    # `s` of each: the pivot in the first, and the `rest` in the second.
     size = len(system.states)
     states = list(range(size))
     rest = {"numbers": ["1"], "rows": states, "columns": [size + s for s in states], "codes": [0] * size}

@@ -1,7 +1,5 @@
 """`crosscheck`: learners, judged by the exact engine."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
@@ -37,7 +35,7 @@ from exactpsr.report.crosschecks import crosscheck_html, crosscheck_lines, cross
 OwnLearner: TypeAlias = Callable[[Log], Any]
 Learners: TypeAlias = str | OwnLearner | Mapping[str, OwnLearner]
 
-# The defaults: the sample sizes, and the length of the episodes in a learner's log.
+# The defaults: sample sizes that span what a small model needs, and episodes as long as those of `simulate`.
 _SAMPLE_SIZES, _LOG_EPISODE_LENGTH = (10**4, 10**5, 10**6), 20
 
 
@@ -145,7 +143,7 @@ def crosscheck(
     >>> default.rank, default.error < own.error
     (2, True)
     """
-    built_in, own = read_learners(learners)
+    built_in, own = _read_learners(learners)
     oracles = [name for name in built_in if name in ORACLES]
     samplers = [name for name in built_in if name not in ORACLES]
     if (exact or complete) and not oracles:
@@ -163,16 +161,19 @@ def crosscheck(
     limits.require(len(sizes) * seeds, limits.CROSSCHECK_RUNS, "pairs of a sample size and a seed")
     system = load(model)
     settings = Settings(
-        read_steps(test_steps),
-        whole_number(_LOG_EPISODE_LENGTH if episode_length is None else episode_length, "the episode length"),
-        exact,
-        complete,
-        {
+        test_steps=read_steps(test_steps),
+        episode_length=whole_number(
+            _LOG_EPISODE_LENGTH if episode_length is None else episode_length, "the episode length"
+        ),
+        exact=exact,
+        complete=complete,
+        own_learners={
             name: functools.partial(_run_own_learner, name, learner, batch, indices)
             for name, learner in own.items()
         },
-        lambda tests, at: bool(verify(system, core=tests, memory=None if at is None else 1, at=at)),
+        is_core=lambda tests, at: bool(verify(system, core=tests, memory=None if at is None else 1, at=at)),
     )
+    # An oracle learner takes no samples, so it runs only once.
     plan = [Trial(name) for name in oracles] + [
         Trial(name, size, seed, name in own)
         for name in (*samplers, *own)
@@ -193,11 +194,12 @@ def require_sampling(names: Iterable[str]) -> None:
         raise InputError("there is nothing to plot: no learner from samples was chosen")
 
 
-def read_learners(learners: Learners | Iterable[Learners]) -> tuple[list[str], dict[str, OwnLearner]]:
+def _read_learners(learners: Learners | Iterable[Learners]) -> tuple[list[str], dict[str, OwnLearner]]:
     """The built-in learners that were chosen, in their usual order, and the user's own by name."""
     chosen: dict[str, Any] = {}
     for name, learner in _named(learners):
-        if not callable(learner) and not (name == learner and name in LEARNERS):
+        is_built_in = name == learner and name in LEARNERS
+        if not (is_built_in or callable(learner)):
             raise InputError(
                 f"{excerpt(str(learner))} is not a learner; they are {', '.join(LEARNERS)}, "
                 "and functions of a log"

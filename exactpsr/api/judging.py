@@ -20,21 +20,22 @@ def equation_verdict(
     scope: Scope, equation: str | sympy.Eq, core: Tests | None, tolerance: object
 ) -> EquationJudgement:
     """The verdict on a typed equation. A tolerance, even 0, takes the place of the model's rounding."""
-    judge: Judge | None = None
+    judge: Judge | None = None  # the model's own: exact, or within its rounding
     scope, core = _with_named_core(scope, core)
     if tolerance is not None:
         from exactpsr.rounding.near_equations import Tolerance, verify_near
 
-        limit = read_tolerance(tolerance)
-        near = partial(verify_near, scope, tolerance=Tolerance.given(limit))
-        judge = near if limit else partial(verify_equation, scope)
+        allowed = read_tolerance(tolerance)
+        near = partial(verify_near, scope, tolerance=Tolerance.given(allowed))
+        judge = near if allowed else partial(verify_equation, scope)
     return verify_typed(scope, equation, core, claims_within_rounding(scope), judge)
 
 
 def core_verdict(scope: Scope, core: Tests) -> CoreJudgement:
     """The verdict on a list of core tests, for the rank that `analyze` gives."""
     scope, named = _with_named_core(scope, core)
-    rounded, tests = claims_within_rounding(scope), scope.system.alphabet.words(named or core)
+    tests = scope.system.alphabet.words(named or core)
+    rounded = claims_within_rounding(scope)  # None for an exact model
     return rounded.verify_core(tests) if rounded else verify_core(scope, tests)
 
 
@@ -45,5 +46,5 @@ def _with_named_core(scope: Scope, core: Tests | None) -> tuple[Scope, Tests | N
     scope, given = read_core(scope, core)
     if given is core:  # it was not that word
         return scope, core
-    psr = chosen_psr(scope, None, claims_within_rounding(scope))[1]
+    _, psr = chosen_psr(scope, None, claims_within_rounding(scope))
     return scope, list(map(psr.alphabet.steps, psr.blocks[psr.find(scope.at)].tests))

@@ -1,7 +1,5 @@
 """`learn`: a model from a log."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping
 from dataclasses import replace

@@ -77,7 +77,7 @@ def load(
     model, unused = read_with_values(source, RowPolicy(literal, row_tolerance), values or {})
     system = cast(System, model)  # only a candidate can be in floats
     if unused:
-        # This refuses them, and lists the names that there are.
+        # No parameter has these names, so this raises the error that lists the names which there are.
         system.substitute(unused)
     return system.observe_rewards() if observe_rewards else system
 
@@ -101,9 +101,9 @@ def read_with_values(
     values: Mapping[Any, NumberLike],
     is_candidate: bool = False,
 ) -> tuple[System | FloatSystem, dict[str, NumberLike]]:
-    """The model with its constants and parameters set, and the values for which it has no name.
+    """The model with its constants and parameters set, and those of `values` for which it has no name.
 
-    Only a candidate may be in floats.
+    `policy` says how to read its numbers. Only a candidate, which is a model to be judged, may be in floats.
     """
     if not isinstance(values, Mapping):
         raise InputError(f"values map parameters to numbers, as in {{'p': '17/20'}}, not {values!r:.60}")
@@ -126,6 +126,6 @@ def read_with_values(
     if isinstance(model, FloatSystem):
         return model, named
     system = as_system(model)
-    chosen = {name: named[name] for name, _, _ in system.parameters if name in named}
+    chosen = {each.name: named[each.name] for each in system.parameters if each.name in named}
     unused = {name: value for name, value in named.items() if name not in used and name not in chosen}
     return system.substitute(chosen) if chosen else system, unused

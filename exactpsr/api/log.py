@@ -146,7 +146,11 @@ def log_of_model(
     sequences: bool = False,
     end_symbol: str | None = None,
 ) -> Episodes:
-    """As `Log.load`, for a log of a model with this `alphabet`, which may have more names than the limit."""
+    """Read a log that came from a model with this `alphabet`. The options are those of `Log.load`.
+
+    The limit on a log's names is there to catch measurements, so the model's own names do not count against
+    it.
+    """
     most_names = limits.LOG_NAMES + len(alphabet.actions) + len(alphabet.observations)
     return _read(source, LogLabels(most_names=most_names), columns, sequences, end_symbol)
 
@@ -158,6 +162,7 @@ def _read(
     sequences: bool,
     end_symbol: str | None,
 ) -> Episodes:
+    """The episodes in any kind of source. Empty ones are left out, unless they get an `end_symbol`."""
     choices = read_choices(columns)
     if isinstance(source, str | os.PathLike):
         log = read_log(source, choices, labels, sequences)

@@ -1,7 +1,5 @@
 """`learn_from_oracle` and `learn_from_runs`: the learners of James, Wolfe and Singh (2005)."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -156,6 +154,7 @@ def learn_from_runs(
 
 
 def _result(system: System, run: PaperRun) -> PaperResult:
+    """What a learner found, beside how many core tests the exact model has with the same memories."""
     model = run.discovery.to_model()
     return PaperResult(
         FloatModel(**fields_of(model)) if isinstance(model, FloatSystem) else as_system(model),

@@ -46,7 +46,8 @@ class MemoryPSR:
     """An exact predictive state representation, with core tests of its own for each memory.
 
     Get one from `analyze(model).psr`. Its state is a memory and the predictions of that memory's core tests.
-    Parameters can run to thousands of digits, so each is computed when it is first asked for.
+    Parameters can run to thousands of digits, so each is computed when it is first asked for. "The paper" is
+    that of James, Wolfe and Singh (2005).
 
     Attributes
     ----------
@@ -66,6 +67,7 @@ class MemoryPSR:
     def __init__(self, model: PredictiveModel) -> None:
         self.system, self.scheme = as_system(model.system), model.scheme
         self._model, self._alphabet = model, model.alphabet
+        # What `_matrix` has worked out, by its arguments.
         self._matrices: dict[tuple[Memory, tuple[Word, ...]], sympy.ImmutableMatrix] = {}
 
     @property
@@ -75,7 +77,7 @@ class MemoryPSR:
 
     @property
     def parameters(self) -> int:
-        """The number of parameters, as in the paper's Table 1. Start-up memories are not counted."""
+        """The number of parameters, as in Table 1 of the paper. Start-up memories are not counted."""
         return self._model.parameters
 
     @cached_property
@@ -166,8 +168,9 @@ class MemoryPSR:
         >>> exactpsr.analyze("tiger", memory=0).psr.M_ao("listen", "tiger-left").tolist()
         [[0, -51/400], [1, 1]]
         """
-        (letter,), key = self._alphabet.word([(action, observation)]), self._model.find(memory)
-        return self._matrix(key, tuple(self._model.extended_tests(key, letter)))
+        (letter,) = self._alphabet.word([(action, observation)])
+        found = self._model.find(memory)
+        return self._matrix(found, tuple(self._model.extended_tests(found, letter)))
 
     def update(self, state: State, action: int | str, observation: int | str) -> State:
         """The state after one more step: the paper's equations 2 and 3.
@@ -193,10 +196,10 @@ class MemoryPSR:
         if chance == 0:
             step = self._alphabet.spell(self._alphabet.word([(action, observation)]))
             raise ImpossibleHistoryError(f"the step {step} has probability 0 in this state")
-        predictions = ((row * self.M_ao(action, observation, state.memory)).T / chance).applyfunc(
-            self._factored
+        joint = (row * self.M_ao(action, observation, state.memory)).T
+        return State(
+            self.next_memory(state.memory, action, observation), (joint / chance).applyfunc(self._factored)
         )
-        return State(self.next_memory(state.memory, action, observation), predictions)
 
     def state(self, history: SequenceLike = ()) -> State:
         """The state after a history.
@@ -238,7 +241,7 @@ class MemoryPSR:
         steps = list(map(self._alphabet.pair, self._alphabet.word(test)))
         for step in steps[:-1]:
             row, memory = row * self.M_ao(*step, memory), self.next_memory(memory, *step)
-            if not row.cols:
+            if not row.cols:  # the next memory cannot occur, so it has no core tests
                 return to_sympy(ZERO)
         return self._factored((row * self.m_ao(*steps[-1], memory))[0]) if steps else to_sympy(ONE)
 
@@ -306,6 +309,7 @@ class MemoryPSR:
         return self._matrices[memory, tests]
 
     def _factored(self, value: sympy.Expr) -> sympy.Expr:
+        """The value in lowest terms. SymPy cancels numbers itself, but not rational functions."""
         return value.factor() if self.system.parameters else value
 
     def _repr_svg_(self) -> str | None:
@@ -319,7 +323,7 @@ class MemoryPSR:
 
 
 def save_psr(psr: PredictiveModel, path: PathLike, exact: bool = False) -> tuple[str, ...]:
-    """Write the file that `path` names, and return notes on it."""
+    """Write a PSR in the format that `path` ends in, and return notes on the file."""
     from exactpsr.compression.stable_core import suited_to_floats
     from exactpsr.formats.table import writer_for
 

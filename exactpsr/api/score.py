@@ -24,6 +24,7 @@ from exactpsr.report.scores import plot_score, score_html, score_lines, score_re
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+# The defaults: 1,000 episodes, which keep the intervals narrow, and are long enough for drift to show.
 _STEPS, _EPISODE_LENGTH = 50_000, 50
 
 
@@ -186,13 +187,15 @@ def score(
         raise InputError(
             "--by-position goes with a model: for a function, --indices (indices=True) gives positions"
         )
-    if indices and (batch or not callable(candidate)) and not callable(policy):
+    takes_histories = callable(candidate) and not batch
+    if indices and not (takes_histories or callable(policy)):
         raise InputError(
             "--indices (indices=True) goes with a function of the history: a batch predictor always gets "
             "positions, and for a model there is --by-position"
         )
     if columns is not None and log is None:
         raise InputError("--columns goes with a log")
+
     truth, notes = open_process(model), []
     if callable(candidate):
         predictor = function_predictor(candidate, batch, indices)
@@ -201,6 +204,7 @@ def score(
         predictor = model_predictor(truth.alphabet, other, by_position)
         if isinstance(other, LinearSystem) and not other.has_hidden_states:
             notes.append("the candidate was rounded to floating point: verify compares it exactly")
+
     if log is None:
         steps = read_steps(_STEPS if steps is None else steps)
         length = whole_number(

@@ -47,6 +47,6 @@ def simulate(
 
 
 def unseen_notes(log: Log) -> list[str]:
-    """A note on the actions and observations that a saved log would keep no trace of, if there are any."""
+    """A note on the model's actions and observations that the log never shows, which its file would lose."""
     names = some(log.unseen)
     return [f"the log never shows {names}: to keep those names, learn with --names-from"] if names else []

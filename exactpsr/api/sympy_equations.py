@@ -1,7 +1,5 @@
 """Projection equations as SymPy objects. Only `equations` imports this, because SymPy is slow to load."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import sympy
@@ -20,7 +18,7 @@ class _Prediction(sympy.Symbol):  # type: ignore[misc]
     """A symbol named `Pr(test)`. Its LaTeX keeps the names as text, where SymPy would see subscripts."""
 
     def _latex(self, printer: object) -> str:
-        return rf"\Pr({latex.text(self.name[3:-1])})"
+        return rf"\Pr({latex.text(self.name.removeprefix('Pr(').removesuffix(')'))})"
 
 
 class Equations(list[sympy.Eq]):
@@ -63,6 +61,8 @@ class Equations(list[sympy.Eq]):
         return equations_latex(self.projections, self._style)
 
     def _sums(self) -> Iterator[tuple[str, sympy.Eq]]:
+        """Each equation between predictions, with its memory."""
+
         def prediction(test: Steps) -> sympy.Expr:
             return _Prediction(f"Pr({test})") if test else sympy.S.One
 
@@ -71,6 +71,7 @@ class Equations(list[sympy.Eq]):
             yield item.memory, sympy.Eq(prediction(item.test), right, evaluate=False)
 
     def _matrices(self) -> Iterator[tuple[str, sympy.Eq]]:
+        """An equation for each step's `M_ao` and one for its `m_ao`, each with its memory."""
         for rule in memory_rules(self.projections):
             place = f" | {rule.memory}" if self.projections.psr.scheme.length else ""
             for step in rule.steps:
@@ -81,15 +82,18 @@ class Equations(list[sympy.Eq]):
                     yield rule.memory, sympy.Eq(symbol, matrix, evaluate=False)
 
     def _number(self, value: Scalar) -> sympy.Expr:
+        """A coefficient: exact, or a `Float` where text would show a decimal. 0, 1 and -1 stay exact."""
         is_decimal = (self._style.digits or self._style.is_rounded) and value not in (0, 1, -1)
         text = self._style.decimal(value) if is_decimal else None
-        # With only as many bits as it has digits, a Float would differ visibly from the decimal.
+        # With only as many bits as it has digits, a Float would differ visibly from the decimal. So it gets
+        # at least the 15 digits of a double.
         return to_sympy(value) if text is None else sympy.Float(text, max(15, len(text)))
 
     def __str__(self) -> str:
         return "\n".join(equation_lines(self.projections, self._style))
 
     def __repr__(self) -> str:
+        """A few single equations print as a list. A whole rule, or long numbers, print as the text."""
         is_plain_list = not self.projections.is_rule and not is_abridged(self.projections, self._style)
         return super().__repr__() if is_plain_list else str(self)
 

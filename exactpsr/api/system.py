@@ -30,7 +30,7 @@ class System(LinearSystem):
 
     The probability of seeing `o1 … ok` when taking `a1 … ak` is `start G[a1,o1] … G[ak,ok] final`. Get a
     system from `exactpsr.load` or from a `from_` method: they check that the probabilities add up, and the
-    constructor does not.
+    constructor does not. `to_arrays` gives its tables, rewards and discount.
 
     Attributes
     ----------
@@ -58,8 +58,7 @@ class System(LinearSystem):
     direction : "maximize", "minimize" or None
         What the best policy does to the rewards. PRISM and DRN models do not say.
     alphabet, start, first_seen, visible_values, dynamics, final, rewards, expected_rewards, discount
-        The model in the engine's own sparse form, with python-flint's numbers. That form may change:
-        `to_arrays` gives the tables as SymPy values or floats.
+        The model in the engine's own form, which may change. `to_arrays` gives users its tables.
 
     Examples
     --------
@@ -486,7 +485,7 @@ class System(LinearSystem):
 
 
 def as_system(model: LinearSystem) -> System:
-    """The same model as a `System`."""
+    """The same model as the public class `System`. So is its `as_typed`, the model before any adjustment."""
     if isinstance(model, System):
         return model
     return cast(System, changed_alike(model, lambda each: System(**fields_of(each))))

@@ -94,6 +94,7 @@ class Tracker:
         >>> tracker.belief
         array([0.5, 0.5])
         """
+        # The filter follows many episodes at once, with a row for each. Here there is one.
         self._states: Any = self._process.filter.start(1)
 
     def predict(self, action: int | str) -> Floats:
@@ -115,10 +116,8 @@ class Tracker:
         array([0.5, 0.5])
         """
         actions = np.array([read_position(self._process.alphabet, ACTION, action)])
-        distribution: Floats = self._process.distributions(
-            self._process.filter.predict(self._states, actions)
-        )[0]
-        return distribution
+        chances = self._process.filter.predict(self._states, actions)
+        return np.array(self._process.distributions(chances)[0])
 
     def update(self, action: int | str, observation: int | str) -> None:
         """Take one step. If it cannot happen, raise `ImpossibleHistoryError` and stay in the same state.
@@ -136,10 +135,8 @@ class Tracker:
         array([0.85, 0.15])
         """
         process, alphabet = self._process, self._process.alphabet
-        taken, seen = (
-            read_position(alphabet, ACTION, action),
-            read_position(alphabet, OBSERVATION, observation),
-        )
+        taken = read_position(alphabet, ACTION, action)
+        seen = read_position(alphabet, OBSERVATION, observation)
         word = (alphabet.letter(taken, seen),)
         if process.is_zero(process.filter.predict(self._states, np.array([taken]))[0, seen]):
             raise ImpossibleHistoryError(f"the step {alphabet.show(word)} has probability 0 now")
@@ -171,7 +168,11 @@ def open_numeric(model: Candidate) -> LinearSystem | FloatSystem:
 
 
 def open_process(model: AnyModel, *, any_float_model: bool = False) -> TrueProcess:
-    """A model as the truth. Its predictions must be all but distributions, unless `any_float_model`."""
+    """A model as the truth, to be sampled or followed in floats.
+
+    It is refused if a prediction is far from any distribution, unless it is a float model and
+    `any_float_model` is set: tracking a learned model is useful however bad it is.
+    """
     if callable(model):
         raise InputError("the first argument is the true model, which cannot be a function")
     is_exact_file = isinstance(model, str | os.PathLike) and not is_float_file(model)

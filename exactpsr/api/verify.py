@@ -193,13 +193,14 @@ def verify(
             tolerance=tolerance,
             rewards=rewards,
             by_position=by_position,
+            # The search for a model within rounding is slow, so it runs only if the comparison needs it.
             find_reduced=cache(partial(reduction_of, system)),
         )
     elif equation is None and core is not None:
         verdict = core_verdict(Scope(system, any_start, memory, at), core)
     else:
         verdict = equation_verdict(Scope(system, any_start, memory, at), equation, core, tolerance)
-    notes = dict.fromkeys([*verdict.notes, *_scaling_notes(system, other)])
+    notes = dict.fromkeys([*verdict.notes, *_scaling_notes(system, other)])  # each once
     return public_verdict(replace(verdict, notes=tuple(notes)))
 
 

@@ -1,7 +1,5 @@
 """`window`: how much of its past a system needs remembered."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 
