@@ -19,9 +19,10 @@ import numpy as np
 
 from exactpsr import limits
 from exactpsr.algebra.echelon import Echelon, ModularBasis
+from exactpsr.algebra.extensions import Extensions, Products
 from exactpsr.algebra.matrices import Matrix, block_diagonal, stack, take_rows
 from exactpsr.algebra.modular import Modulus
-from exactpsr.algebra.operators import Extensions, Operators, Products
+from exactpsr.algebra.operators import Operators
 from exactpsr.algebra.paths import LazyList, Path, PathTree
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.progress import announce
@@ -50,10 +51,12 @@ class Span:
 
     @property
     def paths(self) -> Sequence[Path]:
+        """Each vector's path: its seed and its letters."""
         return LazyList(self.tree.path, self.nodes)
 
     @property
     def vectors(self) -> Matrix:
+        """The vectors, as rows."""
         return self.make_vectors()
 
     def scaled(self, factors: Floats, nodes: list[int]) -> Span:
@@ -98,10 +101,11 @@ class SpanBuilder:
     def absorb(
         self, source: Extensions, nodes: Sequence[int], products: Products, most: int | None = None
     ) -> None:
-        """Offer these products of the vectors of `nodes` in order, until the rank reaches `most`.
+        """Offer these products in order, until the rank reaches `most`.
 
-        `source` holds those vectors. After each batch, the next products are screened against the larger
-        space, and only the survivors are formed.
+        `source` holds the vectors that are multiplied, which are those of `nodes`. The products are taken in
+        batches. After each, the next ones are screened against the larger space, and only the survivors are
+        formed.
         """
         most = self.echelon.width if most is None else most
         # A batch has this many products for each dimension that is missing, and twice as many the next time.

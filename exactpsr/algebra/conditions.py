@@ -35,6 +35,7 @@ class Condition:
         return [f"{side} {unequal} 0" for side in (*map(polynomial_to_sympy, self.polynomials), *names)]
 
     def to_sympy(self) -> Boolean:
+        """The condition as users get it, with any determinants left unexpanded."""
         import sympy
 
         clauses = [sympy.Ne(polynomial_to_sympy(polynomial), 0) for polynomial in self.polynomials]

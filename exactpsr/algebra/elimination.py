@@ -1,8 +1,8 @@
 """Gauss-Jordan elimination modulo a prime, which keeps the first independent rows.
 
-A sparse matrix is split into the blocks that share no column: where observations name classes of states,
-those are the classes. Tiny blocks are eliminated side by side, and dense ones by halving their rows, so
-that nearly all the work is matrix products.
+A sparse matrix is split into *blocks* of rows that share no column with the others. Where observations name
+classes of states, the blocks are those classes. Tiny blocks are eliminated side by side, and dense ones by
+halving their rows, so that nearly all the work is matrix products.
 """
 
 from __future__ import annotations
@@ -68,7 +68,7 @@ class Submatrix(NamedTuple):
         return Submatrix(self.columns[used], values)
 
     def at(self, columns: Indices) -> Matrix:
-        """The matrix of any columns. It may be `values` itself."""
+        """These rows at any columns, which need not be among their own. It may be `values` itself."""
         found, places = locate(columns, self.columns)
         is_whole = len(places) == len(self.columns) and (places[1:] > places[:-1]).all()
         taken = self.values if is_whole else take_columns(self.values, places)
@@ -76,12 +76,16 @@ class Submatrix(NamedTuple):
 
 
 class Reduced(NamedTuple):
-    """Row `i` is 1 at `pivots[i]`, plus row `i` of `rest`, which is zero at every pivot."""
+    """A basis in reduced echelon form.
+
+    Row `i` is 1 at `pivots[i]`, plus row `i` of `rest`, which is zero at every pivot.
+    """
 
     pivots: Indices
     rest: Submatrix
 
     def rows(self, chosen: Indices) -> Reduced:
+        """Some of the rows, in ascending order."""
         return Reduced(self.pivots[chosen], self.rest.rows(chosen))
 
 
@@ -90,6 +94,7 @@ NO_ROWS = Reduced(NO_INDICES, Submatrix(NO_INDICES, np.empty((0, 0))))
 
 def remainders(block: Submatrix, basis: Reduced, modulus: Modulus) -> Submatrix:
     """What is left of each row once multiples of the basis have cleared its pivots."""
+    # The basis rows whose pivots the block uses, and where those pivots are among its columns.
     hit, places = locate(basis.pivots, block.columns)
     if not len(hit):
         return block
@@ -102,7 +107,7 @@ def remainders(block: Submatrix, basis: Reduced, modulus: Modulus) -> Submatrix:
 
 
 def joined(old: Reduced, new: Reduced, modulus: Modulus) -> Reduced:
-    """One basis from two, of which the new one is zero at the pivots of the old."""
+    """The reduced basis of two spaces together. The rows of `new` must be zero at the pivots of `old`."""
     if not len(old.pivots) or not len(new.pivots):
         return old if len(old.pivots) else new
     cleared = remainders(old.rest, new, modulus)
@@ -126,7 +131,10 @@ def eliminate(block: Submatrix, modulus: Modulus) -> tuple[Indices, Reduced]:
 
 
 def _eliminate_connected(block: Submatrix, modulus: Modulus) -> tuple[Indices, Reduced]:
-    """`eliminate` for one block. A sparse one is halved, since the halves may fall into blocks again."""
+    """The first independent rows of one block, and their reduced form.
+
+    A large sparse block is halved, since the halves may fall into blocks again.
+    """
     height, width = block.values.shape
     if height * width <= _ALWAYS_DENSE_ENTRIES or block.values.size >= _DENSE_SHARE * height * width:
         kept, pivots, basis = _eliminate_dense(dense(block.values), modulus)
@@ -140,7 +148,11 @@ def _eliminate_connected(block: Submatrix, modulus: Modulus) -> tuple[Indices, R
 
 
 class _Parts:
-    """The rows, or the columns, of a matrix, sorted into its blocks."""
+    """The rows, or the columns, of a matrix, sorted into its blocks.
+
+    `labels` has each one's block, `sizes` each block's number of members, and `places` each one's index in
+    its block.
+    """
 
     def __init__(self, labels: Indices) -> None:
         self.labels, self.sizes = labels, np.bincount(labels)
@@ -170,7 +182,7 @@ class _Eliminated(NamedTuple):
 
 
 def _eliminate_sparse(block: Submatrix, modulus: Modulus) -> tuple[Indices, Reduced]:
-    """`eliminate`, for each block of rows that shares no column with the others."""
+    """The first independent rows of a sparse matrix, and their reduced form, found block by block."""
     matrix = block.values
     rows, columns = map(_Parts, components(matrix))
     if len(rows.sizes) == 1:
@@ -186,6 +198,7 @@ def _eliminate_sparse(block: Submatrix, modulus: Modulus) -> tuple[Indices, Redu
         found.append(_Eliminated(own[kept], pivots, own[kept][at_rows], rest.columns[at_columns], values))
     for batch in _batches(np.flatnonzero(is_tiny), rows.sizes, columns.sizes):
         found.append(_eliminate_batch(matrix, batch, rows, columns, modulus))
+    # Put the blocks' results together, with the kept rows in their original order.
     kept, pivots, at_rows, at_columns, values = map(np.concatenate, zip(*found, strict=True))
     order, new_rows = np.argsort(kept), np.empty(matrix.shape[0], dtype=np.int64)
     new_rows[kept[order]] = np.arange(len(kept))
@@ -211,6 +224,7 @@ def _eliminate_batch(
     """Eliminate these blocks as the layers of one array, with a pivot in each layer at each turn."""
     own, layers = locate(rows.labels, labels)
     at_rows, at_columns, values = entries(take_rows(matrix, own))
+    # Blocks × rows × columns, padded with zeros.
     cube = np.zeros((len(labels), rows.sizes[labels].max(), columns.sizes[labels].max()))
     cube[layers[at_rows], rows.places[own[at_rows]], columns.places[at_columns]] = values
     # Each row's pivot, or -1 so far. At each turn, a layer's first non-zero row without one gets one.
@@ -221,6 +235,7 @@ def _eliminate_batch(
         leading = part[each, row]
         pivots[active, row] = column = (leading != 0).argmax(axis=1)
         leading = modulus.reduce(leading * modulus.inverse(leading[each, column])[:, None])
+        # With a 1 at its pivot, each layer's leading row clears that column in the others.
         part -= part[each, :, column][:, :, None] * leading[:, None, :]
         part[each, row] = leading
         cube[active] = modulus.reduce(part)
@@ -250,7 +265,10 @@ def _subtract(rows: Matrix, weights: Matrix, basis: Matrix, modulus: Modulus) ->
 
 
 def _eliminate_dense(rows: Floats, modulus: Modulus) -> tuple[Indices, Indices, Floats]:
-    """The first independent rows, their pivots, and their reduced form."""
+    """The first independent rows, their pivots, and their reduced form, in which the pivots' 1s are present.
+
+    The upper half is eliminated and clears the lower, which is then eliminated and clears the upper.
+    """
     alive, columns = used_rows(rows), used_columns(rows)
     if not len(alive):
         return alive, columns, rows[:0]
@@ -274,7 +292,7 @@ def _eliminate_dense(rows: Floats, modulus: Modulus) -> tuple[Indices, Indices, 
 
 
 def _eliminate_few(rows: Floats, modulus: Modulus) -> tuple[Indices, Indices, Floats]:
-    """`_eliminate_dense`, row by row."""
+    """The first independent rows, their pivots, and their reduced form, found row by row."""
     # Integers need one call to reduce, not four, and these few updates cannot overflow them.
     prime, block = modulus.prime, rows.astype(np.int64)
     kept, pivots = [], []

@@ -114,14 +114,17 @@ def quotient(numerator: fmpq_mpoly, denominator: fmpq_mpoly) -> Scalar:
 
 
 def value_at(value: Any, point: Sequence[Any]) -> Any:
+    """A scalar with the parameters set to `point`. A constant stays as it is."""
     return value.at(point) if isinstance(value, RationalFunction) else value
 
 
 def vector_at(vector: Mapping[int, Any], point: Sequence[Any]) -> dict[int, Any]:
+    """A sparse vector with the parameters set to `point`."""
     return {position: entry for position, value in vector.items() if (entry := value_at(value, point))}
 
 
 def _evaluate(polynomial: fmpq_mpoly, point: Sequence[Any]) -> Any:
+    """The value of a polynomial at a point. FLINT can do that only if the point is rational."""
     if all(isinstance(coordinate, fmpq) for coordinate in point):
         return polynomial(*point)
     total = fmpq()

@@ -22,29 +22,44 @@ _PRIME = 2**61 - 1
 
 
 def interpolate(names: Sequence[str], sample: Callable[[int], tuple[Sequence[int], fmpq]]) -> Any:
-    """`sample(i)` is a point and the value there. Returns None if no function of low degree fits."""
+    """The rational function of `names` that fits the samples, or None if none of low degree does.
+
+    `sample(i)` is a point and the value there. Each gives one linear equation in the unknown coefficients:
+    numerator(point) − value × denominator(point) = 0.
+    """
     for degree in _DEGREES:
         if math.comb(len(names) + degree, degree) > _MOST_MONOMIALS:
             break
-        picks = itertools.combinations_with_replacement(range(len(names) + 1), degree)
-        powers = sorted((tuple(map(pick.count, range(len(names)))) for pick in picks), key=sum)
-        # Each row says: numerator(point) - value × denominator(point) = 0. Low degrees come first.
-        rows = []
-        for point, value in map(sample, range(2 * len(powers) + _SPARE_POINTS)):
-            monomials = (math.prod(map(pow, point, exponents)) for exponents in powers)
-            rows.append(
-                [entry for monomial in monomials for entry in (monomial * value.q, -monomial * value.p)]
-            )
-        # The first column that depends on those before it gives the fit of lowest degree.
-        reduced, rank = nmod_mat(rows, _PRIME).rref()
-        last = next((column for column in range(rank) if not reduced[column, column]), rank)
-        if last < 2 * len(powers):
-            used = [column for column in range(last) if reduced[column, last]]
-            solved = fmpq_mat([[row[column] for column in (*used, last)] for row in rows]).rref()[0]
-            solution = {last: fmpq(-1)} | {column: solved[row, len(used)] for row, column in enumerate(used)}
-            # Even columns are the numerator's, and odd ones the denominator's.
-            above, below = (
-                {powers[c // 2]: x for c, x in solution.items() if c % 2 == side and x} for side in (0, 1)
-            )
-            return from_terms(names, above, below) if below else None
+        monomials = _exponents(len(names), degree)
+        # Unknown 2i is the numerator's coefficient of monomial i, and unknown 2i + 1 the denominator's.
+        equations = []
+        for point, value in map(sample, range(2 * len(monomials) + _SPARE_POINTS)):
+            at_point = (math.prod(map(pow, point, exponents)) for exponents in monomials)
+            equations.append([entry for each in at_point for entry in (each * value.q, -each * value.p)])
+        if solution := _earliest_solution(equations):
+            numerator = {monomials[unknown // 2]: x for unknown, x in solution.items() if unknown % 2 == 0}
+            denominator = {monomials[unknown // 2]: x for unknown, x in solution.items() if unknown % 2 == 1}
+            return from_terms(names, numerator, denominator) if denominator else None
     return None
+
+
+def _exponents(variables: int, degree: int) -> list[tuple[int, ...]]:
+    """The exponents of each monomial of at most this degree, with low degrees first."""
+    # A monomial is `degree` factors, each a variable or the constant 1.
+    factors = itertools.combinations_with_replacement(range(variables + 1), degree)
+    return sorted((tuple(map(chosen.count, range(variables))) for chosen in factors), key=sum)
+
+
+def _earliest_solution(equations: list[list[Any]]) -> dict[int, fmpq]:
+    """The solution of homogeneous equations whose last non-zero unknown comes earliest, if there is one.
+
+    That unknown is the first column that depends on those before it. A prime shows which columns it needs.
+    """
+    reduced, rank = nmod_mat(equations, _PRIME).rref()
+    last = next((column for column in range(rank) if not reduced[column, column]), rank)
+    if last == len(equations[0]):
+        return {}
+    used = [column for column in range(last) if reduced[column, last]]
+    solved = fmpq_mat([[row[column] for column in (*used, last)] for row in equations]).rref()[0]
+    weights = {column: solved[row, len(used)] for row, column in enumerate(used) if solved[row, len(used)]}
+    return weights | {last: fmpq(-1)}

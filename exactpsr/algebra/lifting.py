@@ -1,6 +1,10 @@
 """From a span modulo a prime to an exact echelon basis. The result is a guess until it is checked.
 
-Only the reduced basis is lifted, because its entries are far shorter than those of the vectors found.
+Only the reduced basis is *lifted* from residues to fractions, because its entries are far shorter than those
+of the vectors that were found. Most are ±1, which one prime shows. Short fractions come from a few more
+primes, by the Chinese remainder theorem. Long ones, and rational functions, come from exact elimination.
+
+Real bases repeat a few numbers, so entries are given as *codes*: indices into a list of the distinct values.
 """
 
 from __future__ import annotations
@@ -37,23 +41,26 @@ def lift(
     modulo: Callable[[Sequence[int], int, Indices], Matrix] | None,
     exactly: Callable[[Sequence[int]], list[Vector]],
 ) -> Subspace:
-    """`modulo(nodes, prime, columns)` and `exactly(nodes)` give the span's vectors again in other arithmetic.
+    """The exact space of a span, in any case but that of `lift_units`.
 
-    Without `modulo`, no further primes are tried.
+    `exactly(nodes)` gives the span's vectors again as exact numbers, and `modulo(nodes, prime, columns)`
+    modulo another prime. Without `modulo`, no further primes are tried.
     """
     basis = span.basis
     if span.rank * (span.rank + len(set(basis.columns.tolist()))) <= _SMALL_ENTRIES:
         return Subspace.spanned_by(exactly(span.nodes), basis.width)
-    # The blocks of the basis that hold only 0 and ±1 are known, so only the others' columns are redone.
+    # The blocks of the basis that hold only 0 and ±1 are known. The work is narrowed to the other blocks'
+    # columns, to the entries (`cells`) in them, and to enough of the vectors to span them.
     columns = _columns_to_lift(basis)
     cells, nodes = np.flatnonzero(np.isin(basis.columns, columns)), span.nodes
     if len(columns) < basis.width:
         needed = independent_rows(take_columns(span.vectors, columns), basis.modulus)
         nodes = [nodes[index] for index in needed.tolist()]
+    # In the narrowed basis, an entry's *place* is its row's pivot × the width + its column.
     pivots = columns.searchsorted(basis.pivots[basis.rows[cells]])
     places = pivots * len(columns) + columns.searchsorted(basis.columns[cells])
     lifted = None
-    if modulo and not basis.modulus.point:
+    if modulo and not basis.modulus.point:  # residues at one point cannot give functions of the parameters
         sparsity = max(1, len(nodes) * len(columns) // (_CELLS_PER_ENTRY * len(cells)))
         lifted = _lift_by_remainders(
             basis.values[cells],
@@ -63,7 +70,7 @@ def lift(
             _MOST_LIFTING_PRIMES * sparsity,
         )
     codes, values = lifted or _lift_exactly(exactly(nodes), columns, places)
-    all_codes = (basis.values != 1).astype(np.int64)
+    all_codes = _unit_codes(basis)
     all_codes[cells] = len(_UNITS) + codes
     return _subspace(basis, all_codes, [*_UNITS, *values])
 
@@ -72,11 +79,17 @@ def lift_units(basis: ModularBasis) -> Subspace | None:
     """The basis, if its entries are all 0 and ±1, as they are for most real models."""
     if not len(basis.values):
         return _subspace(basis, basis.values, [])
-    return _subspace(basis, (basis.values != 1).astype(np.int64), _UNITS) if _is_unit(basis).all() else None
+    return _subspace(basis, _unit_codes(basis), _UNITS) if _is_unit(basis).all() else None
 
 
 def _is_unit(basis: ModularBasis) -> Indices:
+    """For each of the basis's entries, whether its residue is that of 1 or −1."""
     return np.asarray((basis.values == 1) | (basis.values == basis.modulus.prime - 1))
+
+
+def _unit_codes(basis: ModularBasis) -> Indices:
+    """For each entry that is 1 or −1, its index in `_UNITS`."""
+    return np.where(basis.values == 1, 0, 1)
 
 
 def _columns_to_lift(basis: ModularBasis) -> Indices:
@@ -110,7 +123,7 @@ def _lift_by_remainders(
         other = echelon.basis()
         found = other.pivots[other.rows] * other.width + other.columns
         if other.rank < rows.shape[0] or not np.isin(found, places).all():
-            continue
+            continue  # the basis has another shape modulo this prime
         residues = np.zeros(len(places), dtype=np.int64)
         residues[places.searchsorted(found)] = other.values
         # Cells that have agreed modulo every prime share one remainder.
@@ -142,7 +155,9 @@ def _lift_exactly(vectors: list[Vector], columns: Indices, places: Indices) -> t
 def _fraction(residue: int, modulus: int) -> fmpq:
     """The short fraction with this residue, by Euclid's algorithm, or zero if there is none."""
     bound = math.isqrt(modulus // _TRIES_PER_FALSE_FRACTION)
-    (previous, numerator), (before, denominator) = (modulus, residue), (0, 1)
+    # Throughout, numerator ≡ denominator × residue, and the pair before it has the same property.
+    previous, numerator = modulus, residue
+    before, denominator = 0, 1
     while numerator > bound:
         quotient = previous // numerator
         previous, numerator = numerator, previous - quotient * numerator
@@ -151,5 +166,6 @@ def _fraction(residue: int, modulus: int) -> fmpq:
 
 
 def _subspace(basis: ModularBasis, codes: Indices, values: Sequence[Scalar]) -> Subspace:
+    """The exact space that has the shape of `basis`, with `values[codes[i]]` as its entry `i`."""
     rest = SparseMatrix((basis.rank, basis.width), basis.rows, basis.columns, codes, values)
     return Subspace(basis.pivots.tolist(), rest)

@@ -19,7 +19,8 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from exactpsr import limits
-from exactpsr.algebra.exact import all_rational, express
+from exactpsr.algebra.exact import express
+from exactpsr.algebra.exact_elimination import all_rational
 from exactpsr.algebra.sparse import (
     ONE,
     ZERO,
@@ -36,6 +37,8 @@ from exactpsr.progress import announce
 _REFINED_SIZES = range(50, 3_001)
 # The bits gained by each round of refinement, and the largest row sum whose residuals fit in 64 bits.
 _DIGIT_BITS, _LARGEST_ROW = 32, 2**61
+# Digits beyond those that the fractions need, which pay for the margin by which `_fractions` tells them.
+_SPARE_DIGITS = 8
 
 
 class TooLongError(Exception):
@@ -55,11 +58,13 @@ def solve(rows: Sequence[Vector], right: Vector, most_bits: float = math.inf) ->
 
 
 def _made_whole(vector: Vector, most_bits: float = math.inf) -> tuple[Vector, fmpz]:
+    """The vector as whole numerators and their common denominator."""
     denominator = _short_denominator(vector, most_bits)
     return {index: value * fmpq(denominator) for index, value in vector.items()}, denominator
 
 
 def _short_denominator(vector: Vector, most_bits: float) -> fmpz:
+    """The common denominator of the entries. Raises TooLongError if it has over `most_bits`."""
     denominator = common_denominator(vector.values(), most_bits)
     if denominator.bit_length() > most_bits:
         raise TooLongError
@@ -86,6 +91,7 @@ def _blocks(rows: Sequence[Vector]) -> list[list[int]]:
 
 
 def _solve_by_blocks(rows: Sequence[Vector], right: Vector, most_bits: float) -> Vector:
+    """The solution by exact elimination, of one group of coupled unknowns after another."""
     blocks = _blocks(rows)
     coupled = max(map(len, blocks), default=0)
     advice = "give --horizon, or use a model with fewer states"  # only policies' values are solved here
@@ -105,6 +111,7 @@ def _solve_by_blocks(rows: Sequence[Vector], right: Vector, most_bits: float) ->
 
 
 def _solve_square(rows: Sequence[Vector], right: Vector) -> Vector:
+    """The `x` with `rows[i] · x = right[i]`. One equation, as most groups have, needs no elimination."""
     if len(rows) > 1:
         return express([right], SparseMatrix.from_rows(rows, len(rows)).transposed.by_row)[0]
     if not rows[0]:
@@ -113,34 +120,40 @@ def _solve_square(rows: Sequence[Vector], right: Vector) -> Vector:
 
 
 def _refine(rows: Sequence[Vector], right: Vector) -> tuple[Vector, fmpz] | None:
-    """Each round finds the next binary digits of the solution in floats, and their residual exactly."""
+    """The solution as numerators and their denominator, or None if the system does not suit floats.
+
+    It is long division with vectors. Each round finds the next *digit*, of `_DIGIT_BITS` bits, of every
+    unknown with a float inverse, and then the residual exactly. Enough digits determine the fractions.
+    """
     size = len(rows)
+    # Each equation in whole numbers, with its right side as one more column.
     whole = [_made_whole(row | {size: right.get(i, ZERO)})[0] for i, row in enumerate(rows)]
-    sums = [int(sum(map(magnitude, row.values()), ONE)) for row in whole]
-    if max(sums) > _LARGEST_ROW:
+    row_norms = [int(sum(map(magnitude, row.values()), ONE)) for row in whole]
+    if max(row_norms) > _LARGEST_ROW:
         return None
     table = SparseMatrix.from_rows(whole, size + 1)
     entries = np.array([int(rational(value)) for value in table.values], dtype=np.int64)[table.codes]
     augmented = csr_array((entries, (table.rows, table.columns)), shape=table.shape)
     matrix, residual = augmented[:, :size], augmented[:, [size]].toarray()[:, 0]
-    scales = np.array(sums, float)
+    scales = np.array(row_norms, float)
     try:
+        # The inverse times one digit's base. The rows are scaled alike for the sake of its accuracy.
         inverse = np.linalg.inv(matrix.toarray() / scales[:, None]) * (2.0**_DIGIT_BITS / scales)
     except np.linalg.LinAlgError:
         return None
     digits: list[np.ndarray] = []
-    # By Hadamard's bound on the determinant, this many digits are enough.
-    most = 2 * sum(map(math.log2, sums)) / _DIGIT_BITS + 8
+    # By Hadamard's bound, a numerator and the denominator each have at most as many bits as all the norms.
+    enough_digits = 2 * sum(map(math.log2, row_norms)) / _DIGIT_BITS + _SPARE_DIGITS
     # Most solutions are far shorter, so fractions are sought whenever the digits have grown by a quarter.
-    next_try = 8
-    while len(digits) < most:
+    next_try = _SPARE_DIGITS
+    while len(digits) < enough_digits:
         digit = np.rint(inverse @ residual)
-        if not np.abs(digit).max() < 2**52:
+        if not np.abs(digit).max() < 2**52:  # the rounds diverge, and floats no longer hold whole numbers
             return None
         digits.append(digit.astype(np.int64))
         # The terms overflow, but their difference is small, so it is right modulo 2^64.
         residual = (residual << _DIGIT_BITS) - matrix @ digits[-1]
-        if len(digits) >= min(next_try, most):
+        if len(digits) >= min(next_try, enough_digits):
             announce(f"{_DIGIT_BITS * len(digits):,} bits of the solution")
             if solved := _fractions(np.array(digits)):
                 return solved
@@ -149,24 +162,43 @@ def _refine(rows: Sequence[Vector], right: Vector) -> tuple[Vector, fmpz] | None
 
 
 def _fractions(digits: np.ndarray) -> tuple[Vector, fmpz] | None:
-    """The fractions with a short common denominator that are within one unit of each column of digits."""
-    unit = fmpz(1) << (_DIGIT_BITS * len(digits))
-    denominator, longest, scaled = fmpz(1), unit.isqrt() >> _DIGIT_BITS, []
+    """The fractions with a short common denominator that the digits approximate, or None if there are none.
+
+    `digits` is rounds × unknowns, and all stand after the point.
+    """
+    base = fmpz(1) << (_DIGIT_BITS * len(digits))
+    # Any number is near a fraction whose denominator is √base, so only one that is a digit shorter counts.
+    longest = base.isqrt() >> _DIGIT_BITS
+    denominator, scaled = fmpz(1), []
     for column in digits.T:
-        scaled.append(_joined(column))
-        # Euclid's algorithm gives each multiplier that brings the value nearer to a whole number of units.
-        (previous, remainder), (before, factor) = (unit, scaled[-1] * denominator % unit), (fmpz(0), fmpz(1))
-        while remainder > 2 * abs(factor) * denominator:
-            quotient, rest = divmod(previous, remainder)
-            previous, remainder, before, factor = remainder, rest, factor, before - quotient * factor
-        if (denominator := denominator * abs(factor)) > longest:
+        scaled.append(_joined(column))  # the unknown × base, to within 1
+        denominator *= _missing_factor(scaled[-1] * denominator, base, denominator)
+        if denominator > longest:
             return None
-    numerators = ((value * denominator + unit // 2) // unit for value in scaled)
+    numerators = ((value * denominator + base // 2) // base for value in scaled)
     return {index: fmpq(value) for index, value in enumerate(numerators) if value}, denominator
 
 
+def _missing_factor(value: fmpz, base: fmpz, error: fmpz) -> fmpz:
+    """The least factor that makes `value`, which is known to within `error`, a multiple of `base`.
+
+    Euclid's algorithm gives, in turn, each factor that brings the value nearer to such a multiple.
+    """
+    previous, remainder = base, value % base
+    before, factor = fmpz(0), fmpz(1)
+    while remainder > 2 * abs(factor) * error:
+        quotient, rest = divmod(previous, remainder)
+        previous, remainder = remainder, rest
+        before, factor = factor, before - quotient * factor
+    return abs(factor)
+
+
 def _joined(digits: np.ndarray) -> fmpz:
-    """The number with these digits, the most significant first. They may be of any sign, and overlap."""
+    """The sum of `digits[i]` × 2^(32 × its distance from the end), in a time that is linear in their number.
+
+    A digit may be negative, or longer than 32 bits. So the two signs, and the two halves of the digits, are
+    each read as the bytes of one number.
+    """
     total = 0
     for sign, part in ((1, np.maximum(digits, 0)), (-1, np.maximum(-digits, 0))):
         low, high = (int.from_bytes(half.astype(">u4").tobytes()) for half in (part, part >> _DIGIT_BITS))

@@ -31,16 +31,18 @@ _BATCH_ENTRIES = 2**21
 
 
 def is_dense(matrix: Matrix) -> bool:
+    """Whether it is a NumPy array, and not a sparse one."""
     return isinstance(matrix, np.ndarray)
 
 
 def dense(matrix: Matrix) -> Floats:
+    """A matrix of either form as a NumPy array."""
     result: Floats = matrix if is_dense(matrix) else matrix.toarray()
     return result
 
 
 def compressed(parts: Any, shape: tuple[int, int] | None = None) -> Matrix:
-    """A CSR array, from whatever SciPy makes one of."""
+    """A CSR array from `(values, columns, row starts)`, from `(values, (rows, columns))` or from a matrix."""
     from scipy.sparse import csr_array
 
     return csr_array(parts, shape=shape)
@@ -59,7 +61,7 @@ def transpose(matrix: Matrix) -> Matrix:
 
 
 def assemble(shape: tuple[int, int], rows: Indices, columns: Indices, values: Floats) -> Matrix:
-    """The matrix with these values in these distinct cells."""
+    """The matrix with these values in these distinct cells. It is sparse if it is large and mostly zero."""
     if _is_large(shape) and _is_mostly_zero(shape, len(values)):
         return compressed((values, (rows.astype(np.int32), columns.astype(np.int32))), shape=shape)
     matrix = np.zeros(shape)
@@ -76,7 +78,7 @@ def entries(matrix: Matrix) -> tuple[Indices, Indices, Floats]:
 
 
 def stack(blocks: Sequence[Matrix]) -> Matrix:
-    """The blocks' rows in one matrix."""
+    """The blocks' rows in one matrix, which is sparse if it is large and mostly zero."""
     shape = sum(block.shape[0] for block in blocks), blocks[0].shape[1]
     blocks = [block for block in blocks if block.shape[0]] or blocks[:1]
     if _is_large(shape) and _is_mostly_zero(shape, sum(map(_count_nonzero, blocks))):
@@ -246,6 +248,7 @@ def _has_few_entries(matrix: Matrix) -> bool:
 
 
 def _is_large(shape: tuple[int, int]) -> bool:
+    """Whether a matrix of this shape is worth keeping sparse, if it is mostly zero."""
     height, width = shape
     return height * width > _ALWAYS_DENSE or width > (_LONG_ROWS if height > 1 else _LONG_SINGLE_ROW)
 

@@ -1,7 +1,8 @@
-"""Arithmetic modulo a prime, in float64 so that it runs in BLAS.
+"""Arithmetic modulo a prime near 2^20, in float64 so that it runs in BLAS.
 
-Residues are whole numbers of size about p/2 < 2^19. A product is then about 2^38, and a sum of 2^14
-products is below 2^53, so every float operation here is exact.
+A *residue* is held as the whole number nearest to zero, so its size is at most about p/2 < 2^19. A product is
+then about 2^38, and a sum of 2^14 products is below 2^53, so every float operation here is exact. A product's
+*terms* are its multiplications.
 """
 
 from __future__ import annotations
@@ -123,7 +124,11 @@ class Modulus:
         return power
 
     def directions(self, rows: Floats) -> Indices:
-        """One number for each non-zero row of four residues. Multiples of a row share its number."""
+        """One number for each non-zero row of four residues, which only multiples of the row share.
+
+        The row is divided by its first non-zero residue, and the result is packed into the bits of one
+        integer.
+        """
         leading = rows[np.arange(len(rows)), (rows != 0).argmax(axis=1)]
         scaled = (rows * self.inverse(leading)[:, None]).astype(np.int64) % self.prime
         # The first residue is now 0 or 1, and the other three have 20 bits each.
@@ -149,6 +154,7 @@ class Modulus:
         return self.reduce(total)
 
     def scale_columns(self, matrix: Matrix, factors: Floats) -> Matrix:
+        """The matrix with column `j` times `factors[j]`."""
         if is_dense(matrix):
             return self.reduce(matrix * factors)
         parts = matrix.data * factors[matrix.indices], matrix.indices.copy(), matrix.indptr.copy()
@@ -190,6 +196,7 @@ class Modulus:
         return stack_sparse(products)[np.argsort(np.concatenate([*order, others]))]
 
     def _reduced(self, matrix: Matrix) -> Matrix:
+        """A matrix of either form with its entries reduced, in place."""
         if is_dense(matrix):
             return self.reduce(matrix)
         self.reduce(matrix.data)

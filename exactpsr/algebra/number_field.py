@@ -1,4 +1,7 @@
-"""Arithmetic with a root of an irreducible polynomial."""
+"""Exact arithmetic with a root of an irreducible polynomial, such as √2.
+
+A model's rank can drop where its parameter is such a root, and is computed there with these numbers.
+"""
 
 from __future__ import annotations
 

@@ -38,12 +38,14 @@ class PathTree:
         return node
 
     def node(self, path: Path) -> int:
+        """The node of a path. It and its beginnings are added if they are new."""
         node = path[0]
         for letter in path[1:]:
             node = self.child(node, letter)
         return node
 
     def path(self, node: int) -> Path:
+        """A node's path, spelled out."""
         backwards = []
         while node != NO_PARENT:
             backwards.append(self.letters[node])

@@ -70,6 +70,7 @@ class SparseMatrix:
     def from_entries(
         cls, shape: tuple[int, int], rows: ArrayLike, columns: ArrayLike, entries: Sequence[Scalar]
     ) -> SparseMatrix:
+        """From distinct cells in any order, and the number in each."""
         # Hashing an fmpq is slow, so equal values share a code only if they are one object.
         distinct = dict(zip(map(id, entries), entries, strict=True))
         code_of = {key: code for code, key in enumerate(distinct)}
@@ -78,6 +79,7 @@ class SparseMatrix:
 
     @classmethod
     def from_rows(cls, vectors: Sequence[Mapping[int, Scalar]], width: int) -> SparseMatrix:
+        """From a sparse vector for each row."""
         return cls.from_entries(
             (len(vectors), width),
             np.repeat(np.arange(len(vectors)), [len(vector) for vector in vectors]) if vectors else [],
@@ -90,6 +92,7 @@ class SparseMatrix:
         return SparseMatrix, (self.shape, self.rows, self.columns, self.codes, self.values)
 
     def entries(self) -> Iterator[tuple[int, int, Scalar]]:
+        """The row, column and value of each non-zero entry."""
         values = map(self.values.__getitem__, self.codes.tolist())
         return zip(self.rows.tolist(), self.columns.tolist(), values, strict=True)
 
@@ -103,7 +106,7 @@ class SparseMatrix:
 
     @cached_property
     def row(self) -> Callable[[int], Vector]:
-        """One row of `by_row`, for a matrix too large to convert whole."""
+        """`row(i)` is `by_row[i]`. Of a large matrix, only the rows that are asked for are converted."""
         if len(self.codes) <= _EAGER_ENTRIES:
             return self.by_row.__getitem__
         starts, values = self.rows.searchsorted(np.arange(self.shape[0] + 1)), self.values
@@ -126,7 +129,10 @@ class SparseMatrix:
 
     @cached_property
     def in_flint(self) -> tuple[fmpz_mat, fmpz] | None:
-        """Dense whole numbers and their common denominator, if the entries are rational and that is short."""
+        """The matrix as dense whole numbers, with the denominator that they share.
+
+        None if it has parameters, or if that denominator is too long to be of use.
+        """
         scale = common_denominator(self.values, _LONGEST_SCALE)
         if scale.bit_length() > _LONGEST_SCALE or not all(isinstance(value, fmpq) for value in self.values):
             return None
@@ -154,6 +160,7 @@ class SparseMatrix:
         )
 
     def map_values(self, convert: Callable[[Scalar], Scalar]) -> SparseMatrix:
+        """The matrix with `convert` applied to each non-zero entry."""
         values = [convert(value) for value in self.values]
         return SparseMatrix.from_codes(self.shape, self.rows, self.columns, self.codes, values)
 
@@ -167,6 +174,7 @@ class SparseMatrix:
         return np.array([nearest_float(value) for value in self.values], dtype=np.float64)[self.codes]
 
     def rounded(self) -> Floats:
+        """The dense array of the nearest floats."""
         dense = np.zeros(self.shape)
         dense[self.rows, self.columns] = self.rounded_entries()
         return dense
@@ -192,6 +200,7 @@ def magnitude(value: Scalar) -> fmpq:
 
 
 def nearest_float(value: Scalar) -> float:
+    """The float nearest to a rational scalar. Python's division of whole numbers rounds correctly."""
     number = rational(value)
     return int(number.p) / int(number.q)
 
@@ -214,7 +223,11 @@ def combine(terms: Iterable[tuple[Scalar, Mapping[int, Scalar]]]) -> Vector:
 
 
 def times(vector: Mapping[int, Scalar], matrix: SparseMatrix) -> Vector:
-    """The product of a row vector with a matrix."""
+    """The product of a row vector with a matrix.
+
+    A sparse or small product is a plain loop. A dense one is done in whole numbers, by FLINT where the matrix
+    allows it.
+    """
     height, width = matrix.shape
     loop_steps = len(vector) * len(matrix.codes) / max(height, 1)
     is_dense = loop_steps > max(_MIN_FLINT_STEPS, height * width // _CELLS_PER_STEP)
@@ -233,6 +246,7 @@ def times(vector: Mapping[int, Scalar], matrix: SparseMatrix) -> Vector:
 
 
 def dot(left: Mapping[int, Scalar], right: Mapping[int, Scalar]) -> Scalar:
+    """The scalar product of two sparse vectors."""
     if len(right) < len(left):
         left, right = right, left
     return sum((value * right[position] for position, value in left.items() if position in right), ZERO)

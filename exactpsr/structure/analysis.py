@@ -51,6 +51,7 @@ class Core:
 
     @cached_property
     def nodes(self) -> tuple[Sequence[int], Sequence[int]]:
+        """The nodes of the tests and of the histories, in the search's two trees."""
         return self.found.test_nodes(self.words), self.found.history_nodes(self.paths)
 
     def listed_tests(self) -> Sequence[Steps]:
@@ -61,6 +62,7 @@ class Core:
 
 
 def _listed(sequences: Sequence[Steps], steps: int) -> Sequence[Steps]:
+    """A plain list, unless the sequences have so many `steps` in all that they must stay lazy."""
     return list(sequences) if steps <= limits.BASIS_STEPS else sequences
 
 
@@ -332,6 +334,8 @@ def _certificate(
 
 
 class _Uncertified(NamedTuple):
+    """A result that `until_accepted` passes without a check."""
+
     found: Decomposition
     certificate: None = None
 

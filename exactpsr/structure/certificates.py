@@ -64,6 +64,7 @@ class CertificateWriter:
         self._spaces: dict[Subspace, int] = {}
 
     def certificate(self, extra: ExtraClaim | None = None) -> Record:
+        """The model, its ranks and memories, and any further claim, with their evidence."""
         found, kind = self.found, extra.kind if extra else "analysis"
         claims, evidence = self.analysis(extra.suffixes if extra else ())
         evidence = {"prime": found.modulus.prime, "point": list(map(str, found.modulus.point))} | evidence
@@ -120,6 +121,7 @@ class CertificateWriter:
         }, evidence
 
     def minor(self, histories: Sequence[Path], tests: Sequence[Word]) -> Record:
+        """Histories and tests whose joint probabilities are invertible: a lower bound on a rank."""
         return {"histories": self._histories(histories), "tests": self._tests(tests)}
 
     def state_minor(self, tests: Span, endings: Sequence[str] = ()) -> Record:
@@ -137,6 +139,7 @@ class CertificateWriter:
         return [[self._core_tests[index], encoding.number(value)] for index, value in found.items()]
 
     def _memory(self, memory: Memory) -> Record:
+        """One memory's claims: its rank, its core sequences and, for a landmark, its predictions."""
         block = self.found.psr.blocks[memory]
         record = {
             "memory": self.found.scheme.name(memory),
@@ -153,9 +156,11 @@ class CertificateWriter:
         }
 
     def _tests(self, tests: Sequence[Word]) -> list[int | str]:
+        """Each test's text, or its index in the certificate's tree."""
         return self._test_names(self.found.test_nodes(tests))
 
     def _histories(self, histories: Sequence[Path]) -> list[int | str]:
+        """Each history's text, or its index in the certificate's tree."""
         return self._history_names(self.found.history_nodes(histories))
 
     def _space(self, space: Subspace) -> int:

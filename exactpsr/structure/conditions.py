@@ -13,7 +13,8 @@ from dataclasses import dataclass
 from flint import fmpq_mpoly
 
 from exactpsr.algebra.conditions import Condition, Determinant
-from exactpsr.algebra.exact import Subspace, pivot_values
+from exactpsr.algebra.exact import Subspace
+from exactpsr.algebra.exact_elimination import pivot_values
 from exactpsr.algebra.functions import RationalFunction
 from exactpsr.algebra.paths import Path
 from exactpsr.algebra.sparse import ONE, Scalar, Vector, dot

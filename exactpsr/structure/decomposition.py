@@ -152,7 +152,10 @@ class Decomposition:
     def _completed(
         self, preferred: Sequence[Word], basis: Sequence[Word], vectors_of: Callable[[list[Word]], Matrix]
     ) -> Sequence[Word]:
-        """The first independent sequences of `preferred` and then of `basis`, which spans them all."""
+        """The first independent sequences of `preferred` and then of `basis`, which spans them all.
+
+        `vectors_of` gives the sequences' vectors modulo the prime.
+        """
         if list(preferred) == list(basis):
             return basis
         is_enough = len(preferred) == len(basis)

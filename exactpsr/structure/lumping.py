@@ -41,9 +41,10 @@ class Lumping:
 
 
 def minimal_pomdp(system: LinearSystem, keep_emissions: bool = False) -> Lumping:
-    """With `keep_emissions`, states that give different observations on arrival are not merged.
+    """The POMDP without unreachable states and with lumpable ones merged, once its proof has been accepted.
 
-    Merging them would make the observation depend on the old state, which solvers' files cannot say.
+    With `keep_emissions`, states that give different observations on arrival are not merged. Merging them
+    would make the observation depend on the old state, which solvers' files cannot say.
     """
     require_hidden_states(system, "merging states")
     is_reached = np.bincount(reachable_states(system), minlength=len(system.states)) > 0
@@ -62,7 +63,11 @@ def minimal_pomdp(system: LinearSystem, keep_emissions: bool = False) -> Lumping
 def _classes(
     system: LinearSystem, is_reached: NDArray[np.bool_], modulus: Modulus, keep_emissions: bool
 ) -> Indices:
-    """Each state's class, counted in the order of first members, or -1 if it cannot be reached."""
+    """Each state's class, counted in the order of first members, or -1 if it cannot be reached.
+
+    States begin with different labels only if they differ in being reached, in a reward or, with
+    `keep_emissions`, in what they emit. `_refined` then splits the classes by the states' moves.
+    """
     size, prime = len(system.states), modulus.prime
     labels = is_reached.astype(np.int64)
     # One random mixture of all the operators tells the same states apart as they all do.
@@ -87,7 +92,11 @@ def _classes(
 
 
 def _refined(labels: Indices, mixture: csr_array, modulus: Modulus) -> Indices:
-    """Split the classes by where `mixture` takes their states, until no class splits."""
+    """Split the classes by where `mixture` takes their states, until no class splits.
+
+    Each class gets a random mark. States that go to each class with the same weights then get the same sum of
+    marks, and others almost surely do not.
+    """
     for rounds in itertools.count(1):
         count = int(labels.max()) + 1
         announce(f"{count:,} classes of states")
@@ -106,6 +115,7 @@ def _residues(matrix: SparseMatrix, modulus: Modulus) -> Indices:
 
 
 def _random(count: int, modulus: Modulus) -> Indices:
+    """Random non-zero residues, from 0 to the prime."""
     return modulus.random(count).astype(np.int64) % modulus.prime
 
 
@@ -144,7 +154,11 @@ def _merged(system: LinearSystem, labels: Indices) -> LinearSystem:
 
 
 def _merged_dynamics(dynamics: Dynamics, classes: list[int], firsts: list[int]) -> Dynamics:
-    """Arrivals in one class with the same observations become one. The first of each class has its index."""
+    """One action's dynamics on the classes, given each state's class and each class's first member.
+
+    Arrivals in one class that emit alike become one. A class's first arrival has the class's own index, so an
+    ordinary POMDP stays ordinary where it can. Any further arrivals come after those.
+    """
     targets, emitted = dynamics.targets.tolist(), dynamics.emissions.by_row
     moves = [dynamics.transitions.by_row[state] for state in firsts]
     emissions: list[Vector] = [{} for _ in firsts]
@@ -173,7 +187,11 @@ def _merged_dynamics(dynamics: Dynamics, classes: list[int], firsts: list[int]) 
 
 
 def _certificate(system: LinearSystem, merged: LinearSystem, labels: Indices) -> Record:
-    """Every outcome vector of the two models side by side is constant on each class and its merged state."""
+    """The proof that the two models are equivalent.
+
+    It needs a closed space that holds the outcome vectors of the two side by side. Those are constant on each
+    class and its merged state, and free at unreachable states.
+    """
     size, count = len(system.states), len(merged.states)
     members, unreachable = np.flatnonzero(labels >= 0), np.flatnonzero(labels < 0).tolist()
     shape = (count + len(unreachable), size + count)

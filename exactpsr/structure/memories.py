@@ -9,8 +9,8 @@ import numpy as np
 from exactpsr import limits
 from exactpsr.algebra.closure import Span
 from exactpsr.algebra.echelon import basis_rows
+from exactpsr.algebra.extensions import Extensions
 from exactpsr.algebra.matrices import Matrix, assemble
-from exactpsr.algebra.operators import Extensions
 from exactpsr.model.memory import START, Memory, Scheme, Suffix, is_startup
 from exactpsr.progress import announce
 from exactpsr.structure.spaces import Spaces

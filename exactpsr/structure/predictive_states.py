@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from exactpsr.algebra.exact import Subspace
+from exactpsr.algebra.extensions import Extensions
 from exactpsr.algebra.matrices import dense, used_rows
 from exactpsr.algebra.modular import Modulus
-from exactpsr.algebra.operators import Extensions
 from exactpsr.algebra.sparse import ONE, Scalar, SparseMatrix, Vector, dot
 from exactpsr.certificate.encoding import Record
 from exactpsr.model.alphabet import numbered

@@ -19,6 +19,8 @@ _MOST_REFUSALS = 12
 
 
 class Certified(Protocol):
+    """A search's result. With a certificate of None, it claims nothing."""
+
     @property
     def certificate(self) -> Record | None: ...
 

@@ -48,6 +48,11 @@ def certified_reward_psr(system: LinearSystem, for_floats: bool = False) -> Rewa
 
 
 def _reward_psr(system: LinearSystem, intents: OutcomeSpace, for_floats: bool) -> RewardPSR:
+    """The PSR whose coordinates are the core intents' predictions or, if those do not suit, merged states.
+
+    The merged states are the basis of the intents' outcome space. The certificate relates the two kinds of
+    coordinates.
+    """
     outcomes, rank = intents.outcomes, intents.outcomes.rank
     psr = any_start_psr(system, outcomes, intents.core, with_rewards=True)
     # Each new coordinate as a combination of the merged states, and the reverse.

@@ -1,12 +1,17 @@
-"""Can a PSR represent the reward? (Baisero and Amato, "Reconciling Rewards with Predictive State
-Representations", IJCAI 2021.)"""
+"""Can a PSR represent the reward?
+
+It can if each action's expected reward is linear in the core tests' predictions. If not, *intents*, which are
+tests that may end in a reward, span more than tests do. See Baisero and Amato, "Reconciling Rewards with
+Predictive State Representations", IJCAI 2021.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from exactpsr.algebra.echelon import Echelon
-from exactpsr.algebra.exact import Subspace, express, from_flint, to_flint
+from exactpsr.algebra.exact import Subspace, express
+from exactpsr.algebra.exact_elimination import from_flint, to_flint
 from exactpsr.algebra.matrices import dense, stack, transpose
 from exactpsr.algebra.sparse import ONE, ZERO, Scalar, SparseMatrix, Vector, combine, magnitude, times
 from exactpsr.certificate import encoding
@@ -57,7 +62,11 @@ def rewards_need_more(found: Decomposition) -> bool:
 
 
 def reward_error(rewards: Sequence[Vector], outcomes: Subspace) -> Scalar:
-    """The largest entry of |R − U U⁺ R|, where the columns of U span `outcomes`."""
+    """The largest entry of |R − U U⁺ R|: how far the rewards R are from the span U of the outcome vectors.
+
+    The residual is found by projecting on that span or on its orthogonal complement, whichever is the
+    smaller.
+    """
     if 2 * outcomes.rank > outcomes.width:
         residuals = _projections(rewards, outcomes.annihilators(), outcomes.width)
     else:

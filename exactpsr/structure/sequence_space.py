@@ -1,4 +1,9 @@
-"""The two sides of the system-dynamics matrix, as closure problems: histories, and tests."""
+"""The two sides of the system-dynamics matrix, histories and tests, as vectors that grow a step at a time.
+
+A history's vector is its joint probability with each state, and a test's *outcome vector* is its probability
+from each state. Both begin at a *seed*: the start, or the final vector. The search works with their residues
+modulo a prime, and `lift` then makes a span exact.
+"""
 
 from __future__ import annotations
 
@@ -10,10 +15,11 @@ import numpy as np
 
 from exactpsr.algebra.closure import Span, SpanBuilder
 from exactpsr.algebra.exact import Subspace
+from exactpsr.algebra.extensions import Extensions, path_vectors
 from exactpsr.algebra.lifting import lift, lift_units
 from exactpsr.algebra.matrices import Matrix, assemble
 from exactpsr.algebra.modular import Modulus
-from exactpsr.algebra.operators import Extensions, Group, Operators
+from exactpsr.algebra.operators import Group, Operators
 from exactpsr.algebra.sparse import ONE, Indices, SparseMatrix, Vector
 from exactpsr.model.alphabet import Word
 from exactpsr.model.predictions import Walker, final_vectors
@@ -32,10 +38,11 @@ class ModularSystem:
 
     @cached_property
     def operators(self) -> Operators:
+        """The operators modulo the search's prime."""
         return self.modulo(self.modulus)
 
     def modulo(self, modulus: Modulus) -> Operators:
-        """A group for each action: its transitions, an emission for each observation, and its targets."""
+        """The operators modulo any prime, with a group for each action."""
         groups, size = [], len(self.system.states)
         for dynamics in self.system.dynamics:
             arrivals, landing = len(dynamics.targets), None
@@ -49,7 +56,8 @@ class ModularSystem:
 class SequenceSpace(Walker):
     """The vectors of histories (`forward`) or of tests, grown from some seeds.
 
-    With a `quotient`, a history's vector is its product with that space of outcome vectors.
+    With a `quotient`, which is the space of all outcome vectors, a history's vector is only its products with
+    that space's basis. Histories that no test tells apart then have equal vectors.
     """
 
     def __init__(
@@ -72,10 +80,11 @@ class SequenceSpace(Walker):
 
     @property
     def seed_vectors(self) -> Matrix:
+        """The seeds as rows, modulo the search's prime."""
         return self._modulo(self.modulus.prime)[1]
 
     def free_operators(self) -> None:
-        """Give up their room. They are made again if they are needed."""
+        """Give up the room of the operators. They are made again if they are needed."""
         self._by_prime.clear()
         vars(self.modular).pop("operators", None)
 
@@ -101,7 +110,7 @@ class SequenceSpace(Walker):
     ) -> Matrix:
         """The vectors of some nodes, modulo the search's prime or another, at some or all of the columns."""
         operators, seeds = self._modulo(prime or self.modulus.prime)
-        return operators.evaluate(seeds, self.tree, nodes, columns)
+        return path_vectors(operators, seeds, self.tree, nodes, columns)
 
     def lift(self, span: Span) -> Subspace:
         """The exact basis of a span. It is a guess until it is checked."""
@@ -113,17 +122,21 @@ class SequenceSpace(Walker):
         return lift(span, self.vectors, self.exact_vectors)
 
     def _one_step_span(self, span: Span) -> Span | None:
-        """The same space from single steps out of single states, if they give it: their numbers are shorter.
+        """The same space, spanned by single steps out of single states; or None if those span more.
 
-        They span at least as much, and just as much where it is a table's own rank that limits the space.
+        The exact numbers of a long sequence are long, and those of one step are short. Single steps span at
+        least as much as all sequences do, and just as much if it is a table's own low rank that limits the
+        space.
         """
         other, own_seeds = self._from_states, len(self.seeds)
         seeds = [node for node in span.nodes if node < own_seeds]
         last_letters = [self.tree.letters[node] for node in span.nodes if node >= own_seeds]
         builder = other.builder()
         builder.add(other.seed_vectors[np.array(seeds, dtype=int)], seeds)
+        # The further seeds are the single states. Only steps in which the span's sequences end are taken.
         steps = Extensions(other.operators, other.seed_vectors[own_seeds:])
         products = steps.possible.some(np.flatnonzero(np.isin(steps.possible.letters, last_letters)))
+        # One dimension more than the span has would already show that they span more.
         too_high = min(span.rank + 1, other.operators.width)
         builder.absorb(steps, range(own_seeds, len(other.seeds)), products, too_high)
         return builder.span() if builder.rank == span.rank else None
@@ -137,6 +150,7 @@ class SequenceSpace(Walker):
         return SequenceSpace(self.modular, seeds, forward=self.forward, quotient=self.quotient)
 
     def exact_vectors(self, nodes: Sequence[int]) -> list[Vector]:
+        """The exact vectors of some nodes, in the quotient if there is one."""
         vectors = map(self.exact_at, nodes)
         return list(vectors if self.quotient is None else map(self.quotient.pairings, vectors))
 
@@ -145,6 +159,7 @@ class SequenceSpace(Walker):
         return SparseMatrix.from_rows(self.seeds, len(self.system.states))
 
     def _modulo(self, prime: int) -> tuple[Operators, Matrix]:
+        """The operators and the seeds modulo any prime, as they act on this side."""
         if prime not in self._by_prime:
             is_own = prime == self.modulus.prime
             operators = self.modular.operators if is_own else self.modular.modulo(Modulus(prime))

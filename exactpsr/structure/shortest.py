@@ -56,6 +56,8 @@ def shorter_counterexample(
 
 
 class _CounterexampleSearch:
+    """A breadth-first search over exact histories, which extends only those that are new to their memory."""
+
     def __init__(self, system: LinearSystem, scheme: Scheme) -> None:
         self._system, self._scheme, self._work = system, scheme, 0
         # For each memory, a basis of its histories so far, each row under its first position.
@@ -89,6 +91,7 @@ class _CounterexampleSearch:
         return bool(row)
 
     def _spend(self, row: Vector) -> None:
+        """Count the work of making this vector, and give up if there has been too much."""
         sample = next(iter(row.values()), ONE)
         if isinstance(sample, fmpq):
             cost = 1 + sample.height_bits() // _BITS_PER_OPERATION

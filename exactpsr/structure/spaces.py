@@ -73,6 +73,7 @@ class Spaces:
         if not system.has_hidden_states:
             self._require_process()
         self.suffixes = SuffixSpans(self.histories, self.history_span)
+        # By the key of a span of histories: its exact space, and the nodes of its core tests.
         self._lifted: dict[bytes, Subspace] = {}
         self._core: dict[bytes, list[int]] = {}
 
@@ -91,11 +92,16 @@ class Spaces:
         return self._lifted[key]
 
     def core_tests(self, spans: Sequence[Span]) -> list[Sequence[Word]]:
-        """For each span of histories, the first tests that are independent on it."""
+        """For each span of histories, the first tests that are independent on it.
+
+        They are chosen among the tests of `test_span`. Equal spans share an answer, and many small ones share
+        an elimination.
+        """
         bases = {span.basis.key: span.basis for span in spans if span.basis.key not in self._core}
         small, are_many = [], len(bases) >= self.suffixes.min_batch
         for key, basis in bases.items():
-            # The first test is ε, which no history of a process takes to zero.
+            # A whole space needs all the tests, and one of rank 1 only the first. That is ε, which
+            # no history of a process takes to zero.
             if basis.rank <= 1 or basis.rank == self.outcomes.rank:
                 self._core[key] = self.test_span.nodes[: basis.rank]
             elif are_many and basis.rank * (basis.rank + len(basis.values)) <= SMALL_SPAN_ENTRIES:
@@ -118,9 +124,9 @@ class Spaces:
         return dense(self.modulus.multiply(histories, transpose(self.modulus.image(row))))
 
     def predictions(self, rows: Sequence[Vector], tests: Sequence[Word]) -> list[dict[int, Scalar]]:
-        """The tests' non-zero predictions at each exact history vector, by index.
+        """For each exact history vector in `rows`, the non-zero predictions of the tests, by their index.
 
-        Residues show which are 0 or 1, and only the others are computed exactly.
+        Residues show which predictions are 0 or 1, and only the others are computed exactly.
         """
         nodes, place = self.tests.nodes(tests), {node: i for i, node in enumerate(self.test_span.nodes)}
         residues = self.modulus.image(SparseMatrix.from_rows(rows, self.outcomes.rank))
@@ -143,7 +149,11 @@ class Spaces:
         return found
 
     def _choose_tests(self, bases: list[ModularBasis]) -> None:
-        """Record each basis's first independent tests. One elimination serves all, on copies of the tests."""
+        """Find and store the first tests that are independent on each of these spaces of histories.
+
+        The table of their joint probabilities is eliminated. With several spaces, each gets its own copy of
+        the tests' columns, so that one elimination serves them all.
+        """
         # A row for each basis vector and a column for each test. Unit vectors need no product.
         if any(len(basis.values) for basis in bases):
             table = self.modulus.multiply(basis_rows(bases), self._test_columns)
@@ -159,7 +169,7 @@ class Spaces:
             self._core[basis.key] = list(itertools.islice(nodes, basis.rank))
 
     def _require_process(self) -> None:
-        """Signed entries could give a future to a history that cannot occur. That is no process."""
+        """Refuse a model with signed entries in which a history of probability 0 has a future."""
         span = self.history_span
         for index in np.flatnonzero(self.products(self.system.final, span.vectors) == 0).tolist():
             probability(self.system, self.histories.exact_at(span.nodes[index]))

@@ -11,8 +11,8 @@ import numpy as np
 
 from exactpsr import limits
 from exactpsr.algebra.closure import MAX_STORED_ENTRIES, Span, spans_by_owner
+from exactpsr.algebra.extensions import Extensions, Products
 from exactpsr.algebra.matrices import batches, dense, locate, stack
-from exactpsr.algebra.operators import Extensions, Products
 from exactpsr.algebra.sparse import Floats, Indices, spans
 from exactpsr.model.memory import START, Memory, Suffix
 from exactpsr.progress import announce

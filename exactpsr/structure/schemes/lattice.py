@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from exactpsr.algebra.echelon import Echelon, ModularBasis
+from exactpsr.algebra.extensions import Extensions
 from exactpsr.algebra.matrices import Matrix
-from exactpsr.algebra.operators import Extensions
 from exactpsr.model.memory import Suffix
 from exactpsr.structure.spaces import Spaces
 
