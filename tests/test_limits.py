@@ -5,7 +5,9 @@ import pickle
 import re
 from fractions import Fraction
 from pathlib import Path
+from unittest.mock import Mock
 
+import numpy as np
 import pytest
 from following import Case, follow, prepare
 from test_blocks import classes
@@ -55,6 +57,21 @@ def counter(most):
     return System.from_function(lambda count, _: [(1, min(count + 1, most), "tick")], 0, ["wait"])
 
 
+def showing_both_states():
+    """A uniform walk whose observation tells the old state and the new, so solvers need split states."""
+    return System.from_arrays(np.full((1, 3, 3), 1 / 3), np.eye(9).reshape(1, 3, 3, 9))
+
+
+def saved_coin(dtype):
+    np.savez("coin.npz", initial=[1.0], operators=np.full((1, 2, 1, 1), 0.5, dtype), final=[1.0])
+    return exactpsr.FloatModel.load("coin.npz")
+
+
+def sarsop_policy(count):
+    vectors = '<Vector action="0" obsValue="0">-20 -20</Vector>' * count
+    return f'<Policy><AlphaVector vectorLength="2" numObsValue="1">{vectors}</AlphaVector></Policy>'
+
+
 def long_equation(values):
     return exactpsr.equations(tangled(15).substitute(values), "0 1 1 1 0 1 1 1 0 1")
 
@@ -84,6 +101,11 @@ FILES = {
     "walk.prism": WALK,
     "abc.csv": "observation\n" + "a\nb\nc\n" * 4,
     "ab.csv": "observation\n" + "a\nb\nb\n" * 2,
+    "short.csv": "observation\na\nb\n",
+    "spaced.csv": "observation\na\n" + "\n" * 9 + "b\n",
+    "line.txt": "a b c " * 4,
+    "one.policy": sarsop_policy(1),
+    "two.policy": sarsop_policy(2),
     "one.pg": "0 0 0 0\n",
     "line.pg": "0 0 1 1\n1 0 2 2\n2 0 2 2\n",
     "three.pg": "0 0 1 2\n1 2 0 0\n2 1 0 0\n",
@@ -141,7 +163,24 @@ CASES = [
     ({"EXPRESSION_DEPTH": 3}, Case("analyze nested.pomdp", "fewer brackets", "analyze p.pomdp")),
     ({"EXPRESSION_DEGREE": 3}, Case("analyze power.pomdp", "lower powers", "analyze p.pomdp")),
     ({"EXPRESSION_TERMS": 5}, Case("analyze terms.pomdp", "write numbers in place", "analyze coin.pomdp")),
+    ({"EXPRESSION_TERMS": 0}, Case("analyze pq.pomdp", "lower powers", "analyze coin.pomdp")),
+    (
+        {"NUMBER_DIGITS": 3},
+        Case(
+            lambda: load("tiger-p", values={"p": "1^13"}, row_tolerance="0"),
+            "lower powers",
+            lambda: load("tiger-p", values={"p": "1^2"}, row_tolerance="0"),
+        ),
+    ),
     # Analyses
+    (
+        {"MEMORIES": 3},
+        Case(
+            "analyze cheese --memory 'NW,NS,N,NE,EW,ESW,cheese'",
+            "list fewer",
+            "analyze tiger --memory 'tiger-left,tiger-right'",
+        ),
+    ),
     ({"BASIS_ENTRIES": 30}, Case("analyze cheese --memory 0", FEWER_STATES, "analyze tiger --memory 0")),
     ({"VECTOR_ENTRIES": 30}, Case("analyze cheese --memory 0", FEWER_STATES, "analyze tiger --memory 0")),
     (
@@ -224,7 +263,25 @@ CASES = [
         {"STATE_SETS": 3},
         Case(lambda: corridor(5).save("x.pomdp"), FEWER_STATES, lambda: corridor(1).save("x.pomdp")),
     ),
+    (
+        {"STATES": 10},
+        Case("export shuttle -o x.json --memory 2", "a shorter --memory", "export shuttle -o x.json"),
+    ),
+    (
+        {"TABLE_ENTRIES": 20},
+        Case(
+            lambda: showing_both_states().save("x.pomdp"),
+            "--exact",
+            lambda: showing_both_states().save("x.pomdp", exact=True),
+        ),
+    ),
     # Equations
+    (
+        {"BASIS_ENTRIES": 318},
+        Case(
+            f"equations cheese {TEST} --sparse 1", "a smaller --sparse", f"equations cheese {TEST} --sparse 0"
+        ),
+    ),
     ({"COEFFICIENTS": 20}, Case("equations cheese -o x.txt", "single tests", f"equations cheese {TEST}")),
     ({"COEFFICIENTS": 20}, Case("equations cheese -o x.txt", "export to .npz", "export cheese -o x.npz")),
     (
@@ -284,7 +341,12 @@ CASES = [
         Case("spectrum tiger --length 9000", "a shorter --length", "spectrum tiger --length 2"),
     ),
     ({"FLOAT_DIMENSIONS": 5}, Case("spectrum cheese", "fewer states", "spectrum tiger")),
+    (
+        {"FLOAT_ENTRIES": 2},
+        Case(lambda: saved_coin(np.complex128), "as float64", lambda: saved_coin(np.float64)),
+    ),
     # Values
+    ({"FLOAT_ENTRIES": 3}, Case("value tiger two.policy", "fewer vectors", "value tiger one.policy")),
     (
         {"HORIZON": 5},
         Case("value tiger uniform --horizon 6", "fewer steps", "value tiger uniform --horizon 5"),
@@ -322,6 +384,13 @@ CASES = [
         Case(lambda: Log.load(NAMES), "bin them", lambda: Log.load([n[:2] for n in NAMES])),
     ),
     ({"LOG_NAMES": 1000}, Case(lambda: read_counted(None), "--observations", lambda: read_counted(1001))),
+    ({"LOG_STEPS": 4}, Case("learn spaced.csv", "remove the empty", "learn short.csv")),
+    (
+        {"LOG_STEPS": 4},
+        Case(lambda: Log.load(np.zeros((3, 3), int)), "fewer steps", lambda: Log.load(np.zeros((1, 3), int))),
+    ),
+    ({"FILE_BYTES": 15}, Case("learn line.txt --sequences", "a table instead", "learn abc.csv")),
+    ({"OBSERVATIONS": 3}, Case("learn ab.csv --actions 4", "declare fewer", "learn ab.csv --actions 1")),
     ({"LEARNER_STEP_KINDS": 2}, Case("learn abc.csv", "merge some", "learn ab.csv")),
     (
         {"LEARNER_TABLE": 700},
@@ -413,6 +482,13 @@ def test_the_advice_of_a_refusal_works(run, monkeypatch, set_limits, lowered, ca
     prepare(run, case, FILES)
     set_limits(**lowered)
     follow(run, case, FILES, status=3)
+
+
+def test_equations_too_long_for_a_terminal_go_to_a_file(run, monkeypatch):
+    monkeypatch.setattr("exactpsr.cli.equations._MOST_CHARACTERS_ON_A_TERMINAL", 10)
+    monkeypatch.setattr("exactpsr.cli.equations.sys", Mock(**{"stdout.isatty.return_value": True}))
+    follow(run, Case("equations tiger", "-o FILE", "equations tiger -o x.txt"), FILES, status=3)
+    follow(run, Case("equations tiger", "--full", "equations tiger --full"), FILES, status=3)
 
 
 def test_every_limit_has_a_case():

@@ -188,6 +188,6 @@ def _declared_names(names: DeclaredNames | None, kind: str) -> tuple[str, ...] |
         return None
     if isinstance(names, Integral) or (isinstance(names, str) and names.strip().isdecimal()):
         count = whole_number(names, f"the number of {kind}s")
-        limits.require(count, limits.OBSERVATIONS, f"{kind}s")
+        limits.require(count, limits.OBSERVATIONS, f"{kind}s", "declare fewer")
         return numbered(count)
     return clean_names(read_list(names), kind)

@@ -140,7 +140,7 @@ def _assembled(
 ) -> LinearSystem:
     """The system in which each memory's coordinates follow those of the memory before."""
     *firsts, size = itertools.accumulate((len(block.tests) for block in psr.blocks.values()), initial=0)
-    limits.require(size, limits.STATES, "dimensions in the memory-PSR")
+    limits.require(size, limits.STATES, "dimensions in the memory-PSR", "use a shorter --memory")
     offsets, alphabet = dict(zip(psr.blocks, firsts, strict=True)), psr.alphabet
 
     def shifted(vector: Vector, memory: Memory) -> Vector:
