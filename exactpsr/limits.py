@@ -59,7 +59,7 @@ COEFFICIENT_DIGITS = Limit(200_000_000, "use a model of lower rank or with short
 STATE_SETS = Limit(20_000, _FEWER_STATES)
 VALUE_UNKNOWNS = Limit(4_000_000, "use a policy with fewer nodes, or a model with fewer states")
 COUPLED_UNKNOWNS = Limit(3_000, _FEWER_STATES)
-SPARSE_TESTS = Limit(200_000, "give a smaller --sparse")
+SPARSE_TESTS = Limit(200_000, _FEWER_STEP_KINDS)
 MATRIX_ENTRIES = Limit(1_000_000, "try a shorter length")
 MATRIX_LENGTH = Limit(20, "try a shorter length")
 

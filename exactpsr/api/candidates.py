@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, cast
 
 from exactpsr.api.load import load, read_with_values
 from exactpsr.api.psr import MemoryPSR
@@ -35,16 +35,8 @@ Candidate: TypeAlias = (
 )
 
 
-class Opened(NamedTuple):
-    """A candidate that has just been read and checked, so that `verify` need not copy and check it again."""
-
-    model: LinearSystem | FloatSystem
-
-
 def open_candidate(candidate: Candidate) -> LinearSystem | FloatSystem:
     """The candidate as a checked model: exact if all its numbers are, and otherwise in floats."""
-    if isinstance(candidate, Opened):
-        return candidate.model
     if isinstance(candidate, str | os.PathLike):
         return read_with_values(candidate, RowPolicy(), {}, is_candidate=True)[0]
     model = getattr(candidate, "model", candidate)  # a learner's result holds its model

@@ -98,16 +98,13 @@ def verify(
     tolerance: it is the sum of the errors in the probabilities of all sequences of one length, under the
     worst policy and at the worst length.
     """
-    from exactpsr.api.candidates import Opened
-
     outputs.check_proof_output(proof, [model, candidate])
     with showing_progress(model):
         if candidate is None:
             system = read(model)
             notes = list(system.notes)
         else:
-            system, other, notes = read.pair(model, candidate)
-            claim["candidate"] = Opened(other)
+            system, claim["candidate"], notes = read.pair(model, candidate)
         verdict = exactpsr.verify(system, **claim)
         notes += verdict.notes
         if proof is not None and verdict.certificate is None:

@@ -169,8 +169,9 @@ def project(
     solver = _Solver(decomposition, psr, sparse, rounded, digits)
     items: list[Projection] = []
     is_complete = True
-    # The search for sparse equations has advice of its own.
-    with limits.advising(lambda: _smaller_questions(psr, wanted) if sparse is None else ""):
+    with limits.advising(
+        lambda: _smaller_questions(psr, wanted) if sparse is None else "give a smaller --sparse"
+    ):
         is_whole_and_exact = wanted is None and sparse is None and not (is_enough or rounded)
         if is_whole_and_exact and (rule := _sparse_rule(psr, needs_zeros)):
             items = [item for memory in memories for item in _nonzero_equations(psr, rule, memory)]

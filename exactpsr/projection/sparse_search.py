@@ -45,8 +45,7 @@ class ShortTests:
         for _ in range(length):
             count = len(self.tests) + len(longest) * len(system.alphabet)
             limits.require(count, limits.SPARSE_TESTS, "tests to search for a sparse equation")
-            what, advice = "entries in the tests to search", "give a smaller --sparse"
-            limits.require(count * len(system.states), limits.BASIS_ENTRIES, what, advice)
+            limits.require(count * len(system.states), limits.BASIS_ENTRIES, "entries in the tests to search")
             extended = [(*test, letter) for test in longest for letter in range(len(system.alphabet))]
             columns = self._columns_of(extended)
             possible = used_rows(columns)
