@@ -250,13 +250,6 @@ def test_the_walk_over_suffixes_passes_impossible_ones_and_those_of_high_rank():
     assert judged(certificate).summary.endswith("up to length 1: 1")
 
 
-def test_a_landmark_has_a_probability():
-    analysis = checker.CheckedAnalysis(PLAIN, PLAIN["evidence"], checker.Model(coin()))
-    balanced = checker.ClaimedLandmark("heads less tails", {0: {0: 1, 1: -1}}, [["peek up", "-1/2"]])
-    with pytest.raises(checker.RefusedError, match="predictions"):
-        analysis.check_predictions([balanced])
-
-
 def test_a_horizon_may_be_a_million():
     assert checker.PairChain(TWICE | {"horizon": 10**6}, checker.Model(TWICE["model"]), [0, 0], [0, 1])
 
@@ -309,7 +302,7 @@ def test_the_error_of_a_step_is_that_of_the_specification(seed):
     (T, O), (small_T, small_O), W, V = (
         (rows(3, 3), rows(3, 3)),
         (rows(2, 2), rows(2, 3)),
-        rows(3, 2),
+        rows(3, 2) * 2,  # rows that summed to 1 would make W look like f
         rows(2, 3),
     )
     rounded = np.vectorize(lambda x: Fraction(math.floor(x * grid), grid))
@@ -323,12 +316,6 @@ def test_the_error_of_a_step_is_that_of_the_specification(seed):
 def test_equal_models_in_halves_and_quarters_are_at_the_distance_zero():
     identity = {0: {0: 1}, 1: {1: 1}}
     assert checker.step_error(checker.Model(coin()), checker.Model(coin()), identity, identity, {0, 1}) == 0
-
-
-def test_a_residue_is_below_the_prime():
-    model = checker.Model(coin())
-    model.choose_modulus(101, [])
-    assert model.residue(Fraction(-100, 3)) == 34
 
 
 def test_the_exit_statuses(tmp_path):

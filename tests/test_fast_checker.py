@@ -164,7 +164,7 @@ def test_values_are_the_references():
             space = model.space(random_space(random.Random(seed), model.size))
             tests = model.words(["ε", "peek up", "reset up peek up", "peek down reset done"], False)
             walked = {0: model.walk(model.word("peek up reset up", True), True), 1: model.total("reset")}
-            matrices = model.joint(space, tests), walked
+            matrices = model.outcome_products(space, tests), walked
             cells = {
                 (m, i, j): str(x) for m, rows in enumerate(matrices) for i in rows for j, x in rows[i].items()
             }

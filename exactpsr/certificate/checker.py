@@ -230,7 +230,7 @@ def transposed(matrix: Matrix) -> Matrix:
 
 
 def equal(left: Vector, right: Vector) -> bool:
-    # A rational function can differ in type from the fraction that it equals.
+    # `==` is quick, but misses a rational function that equals a fraction. Their difference is still zero.
     return left == right or (left.keys() == right.keys() and not any(left[i] - right[i] for i in left))
 
 
@@ -392,7 +392,7 @@ class Model:
         checked_indices(steps, len(actions) * len(observations), len(checked_list(parents)))
         for parent, number in zip(parents, steps, strict=True):
             step = actions[number // len(observations)], observations[number % len(observations)]
-            self.trees[forward].append(self.extended(self.word(parent, forward), step, forward))
+            self.trees[forward].append(self.extended(self.word(parent, forward), step))
 
     def word(self, item: Json, forward: bool) -> Word:
         """A history or a test, from its text or from its index in the certificate's tree."""
@@ -407,7 +407,7 @@ class Model:
         steps = steps_of(self.suffix(spell(tuple(names))))
         word = self.rooted(root, forward)
         for step in steps if forward else reversed(steps):
-            word = self.extended(word, step, forward)
+            word = self.extended(word, step)
         return word
 
     def words(self, items: Json, forward: bool, allow_roots: bool = False) -> list[Word]:
@@ -564,7 +564,7 @@ class Model:
         """The word with no steps. A word is a tuple of its root and its steps, in the order of applying."""
         return (root,)
 
-    def extended(self, word: Word, step: Names, forward: bool) -> Word:
+    def extended(self, word: Word, step: Names) -> Word:
         """The word with one more step: at the end of a history, or at the front of a test."""
         return (*word, step)
 
@@ -614,7 +614,7 @@ class Model:
             vector = times(vector, (self.modular if modular else self.exact)[forward].get(step, {}))
         return vector
 
-    def joint(self, rows: Matrix, tests: list[Word]) -> Matrix:
+    def outcome_products(self, rows: Matrix, tests: list[Word]) -> Matrix:
         """The matrix whose entry (i, j) is row i of `rows` times the outcome vector of `tests[j]`."""
         outcomes = {column: self.walk(test, forward=False) for column, test in enumerate(tests) if rows}
         return self.product(rows, transposed(outcomes))
@@ -975,7 +975,7 @@ class CheckedAnalysis:
         """
         model, empty_test = self.model, self.model.word("ε", forward=False)
         rows = {index: row for index, landmark in enumerate(landmarks) for row in landmark.space.values()}
-        products = model.joint(rows, self.core_tests)  # landmarks × core tests
+        products = model.outcome_products(rows, self.core_tests)  # landmarks × core tests
         for index, (description, _, claimed) in enumerate(landmarks):
             found = {self.core_tests[column]: value for column, value in products.get(index, {}).items()}
             mass = found.get(empty_test, 0)  # x f
@@ -1114,7 +1114,8 @@ def difference(left: Json, right: Json, read_number: Callable[[Json], Number]) -
 
 def vanishes(model: Model, terms: Terms, rows: Matrix) -> bool:
     """Whether a combination of tests is zero at each row: the row times Σ coefficient × u(test) is 0."""
-    products = model.joint(rows, model.words([test for test, _ in terms], forward=False))  # rows × terms
+    # rows × terms
+    products = model.outcome_products(rows, model.words([test for test, _ in terms], forward=False))
     coefficients = {column: coefficient for column, (_, coefficient) in enumerate(terms)}
     return not times(coefficients, transposed(products))
 
@@ -1933,25 +1934,25 @@ def require_loop(allowed: AllowedHistories, loop: Json, evidence: Json) -> None:
         is_closed &= model.invariant(space, step, following, forward=True, seen=None)
     require(is_closed, "loop-states", "the loop can reach a state that is not listed")
     for step in steps * len(spaces[0]):
-        histories = [model.extended(history, step, forward=True) for history in histories]
+        histories = [model.extended(history, step) for history in histories]
     allowed.require_told_apart(histories, tests)
 
 
 def require_all_reached(model: Model, rows: Matrix, following: list[dict[Names, int]]) -> None:
     """Each line but the first is entered from an earlier one, by a step whose chance there is not zero."""
     steps = sorted(set().union(*following))
-    chances = model.joint(rows, model.words(list(map(spell, steps)), forward=False))  # lines × steps
+    # lines × steps
+    chances = model.outcome_products(rows, model.words(list(map(spell, steps)), forward=False))
     reached = {0}
     for index, next_line in enumerate(following):
         require(index in reached, "state-reached", f"no history is shown to reach predictive state {index}")
-        possible_steps = (steps[column] for column in chances.get(index, {}))
-        reached.update(next_line[step] for step in possible_steps if step in next_line)
+        reached.update(next_line[steps[column]] for column in chances.get(index, {}))
 
 
 def require_distinct_predictions(model: Model, rows: Matrix, texts: Json) -> None:
     """No two rows have the same predictions of these tests. With parameters, one point can show that."""
     tests = model.words(checked_list(texts, str), forward=False, allow_roots=bool(model.rewards))
-    products = model.joint(rows, tests)  # rows × tests
+    products = model.outcome_products(rows, tests)  # rows × tests
     distinct = set()
     for index, row in rows.items():
         mass = model.at_point(dot(row, model.final))

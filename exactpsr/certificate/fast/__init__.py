@@ -1,10 +1,11 @@
 """The fast checker: the reference checker's rules, with arithmetic in FLINT, NumPy and SciPy.
 
-Like the reference, it imports nothing from the rest of exactpsr, and so shares no code with the search.
+Like the reference, it imports nothing from the rest of exactpsr, and so shares no code with the search. The
+top of `checker.py` defines the terms that both use: step, history, test, root, space and minor.
 
 | Module | Job |
 |---|---|
-| `model` | stands in for the reference's `Model`, and collects what the rules ask of it |
+| `model` | stands in for the reference's `Model`, and puts off the rules' questions to decide them together |
 | `sequences` | trees of histories and tests, and their vectors |
 | `operators` | takes steps, with many vectors at once |
 | `invariance` | upper bounds: spaces that steps take into other spaces |
@@ -38,14 +39,14 @@ def check(certificate: checker.Json) -> str:
         try:
             verdict = checker.check(certificate, partial(FastModel, questions=questions))
         except checker.RefusedError:
-            false = questions.false_ones()
-            if not false:  # the refusal rests on true answers
+            wrongly_answered = questions.false_ones()
+            if not wrongly_answered:  # the refusal rests on true answers
                 raise
         else:
-            false = questions.false_ones()
-            if not false:
+            wrongly_answered = questions.false_ones()
+            if not wrongly_answered:
                 return verdict
-        checker.check(certificate, partial(FastModel, questions=Questions(denied=false[0])))
+        checker.check(certificate, partial(FastModel, questions=Questions(denied=wrongly_answered[0])))
     raise AssertionError("a rule ignored that an answer was no")
 
 

@@ -8,7 +8,8 @@ from flint import fmpq, fmpq_mpoly
 
 from exactpsr.certificate import checker
 
-# Cancelling can fill in every lower term, and FLINT aborts if it runs out of memory. So many take about 1 GB.
+# Cancelling can fill in every lower term, as in (p⁹⁹⁹⁹ − 1) / (p − 1), and FLINT aborts if it runs out of
+# memory. This many terms take about 1 GB.
 _MOST_POLYNOMIAL_TERMS = 20_000_000
 
 
@@ -20,10 +21,14 @@ def _possible_terms(polynomial: fmpq_mpoly) -> int:
 
 
 class Ratio:
-    """A quotient of polynomials in lowest terms. Sums and products may mix it with rationals."""
+    """A quotient of polynomials in lowest terms. Sums and products may mix it with rationals.
+
+    Its parts are called `above` and `below`, since the rules take whatever has a `denominator` for a
+    rational.
+    """
 
     def __init__(self, above: fmpq_mpoly, below: fmpq_mpoly) -> None:
-        if len(above) > 1 and len(below) > 1:
+        if len(above) > 1 and len(below) > 1:  # cancelling against a single term cannot add terms
             terms = max(_possible_terms(above), _possible_terms(below))
             checker.expect(terms <= _MOST_POLYNOMIAL_TERMS, "degree-limit", "quotients of lower degree")
         shared = above.gcd(below)

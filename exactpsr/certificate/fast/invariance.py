@@ -1,7 +1,12 @@
 """Upper bounds: which steps take one space into another, decided exactly and for all spaces at once.
 
-An image lies in a space when its remainder, on division by the space's basis, is zero. Remainders are linear,
-so they are taken first, of what each arrival leaves. Most are zero, and then no image has to be formed.
+Each basis row of a space is 1 at its own *pivot* and 0 at the others. A vector's *remainder* by the space is
+the combination of basis rows that matches it at the pivots, less the vector. That is zero exactly if the
+vector lies in the space.
+
+A step takes a vector to *arrivals*, the intermediate points of `operators.py`, and each arrival leads on to a
+fixed vector. Remainders are linear, so they are taken of those fixed vectors first. Most are zero, and then
+no image has to be formed.
 """
 
 from __future__ import annotations
@@ -23,11 +28,16 @@ _ARRIVALS_PER_STATE = 16
 
 
 class Bases:
-    """The basis rows of several spaces, one after another. A *key* is a space's index × states + a state."""
+    """The basis rows of several spaces, one after another in `rows`.
+
+    A space and a state are looked up together by their *key*, which is the space's index × states + the
+    state.
+    """
 
     def __init__(self, spaces: Sequence[Space], size: int) -> None:
         self.size, self.rows = size, Sparse.of_vectors([row for s in spaces for row in s.values()], size)
         self.count = len(spaces)
+        # For each basis row: its space's key at the state 0, and at the row's pivot.
         self.first_keys = (np.arange(len(spaces)) * size).repeat(list(map(len, spaces)))
         self.pivots = self.first_keys + np.fromiter(chain.from_iterable(spaces), np.int64)
 
@@ -50,9 +60,9 @@ class Bases:
         return spaces * self.size + states, matrix.transposed()
 
     def remainders(self, spaces: Array, states: Array) -> Sparse:
-        """Row i is minus the remainder of the unit vector of `states[i]`, by the space `spaces[i]`.
+        """Row i is the remainder of the unit vector of `states[i]`, by the space `spaces[i]`.
 
-        At a pivot that is the rest of the pivot's basis row, and elsewhere it is minus the unit vector.
+        At a pivot that is the pivot's basis row without its 1. Elsewhere it is minus the unit vector.
         """
         pivots, order = self._by_pivot
         places, is_pivot = locate(pivots, spaces * self.size + states)
@@ -65,14 +75,17 @@ class Bases:
         return Sparse.of_entries((len(states), self.size), rows, columns, values, 0)
 
     def columns(self, spaces: Array, states: Array) -> Sparse:
-        """Row i has the entries at `states[i]` of the basis rows of the space `spaces[i]`."""
+        """Row i has the entry at `states[i]` of each basis row of the space `spaces[i]`."""
         keys, columns = self._by_column
         places, is_found = locate(keys, spaces * self.size + states)
         return columns.take(places * is_found, is_found)
 
 
 class Edges:
-    """An *edge* claims that a step takes a source space into a target, after any product with `seen`."""
+    """Decides *edges*: claims that a step takes one of the spaces `sources` into one of `targets`.
+
+    With the matrix `seen`, it is each image times that matrix that must lie in the target.
+    """
 
     def __init__(
         self,
@@ -87,7 +100,11 @@ class Edges:
         self.seen = None if seen is None else Sparse.of_vectors([seen.get(s, {}) for s in range(size)], size)
 
     def failing(self, sources: Array, steps: Array, targets: Array) -> Iterator[int]:
-        """The positions of the edges that do not hold. Steps are given as rows of `operators.emissions`."""
+        """The edges that do not hold, perhaps with repeats.
+
+        Edge i is from the space with the index `sources[i]` to that with the index `targets[i]`, by the step
+        in row `steps[i]` of `operators.emissions`.
+        """
         operators, supports = self.operators, self.sources.supports
         arrivals, states = operators.emissions.counts[steps], supports.counts[sources]
         # Some steps, such as an unavailable action's, are emitted nearly everywhere. For those it is quicker
@@ -98,41 +115,46 @@ class Edges:
             for batch in batches((states if by_states else arrivals)[chosen], _INVARIANCE_BATCH_ENTRIES):
                 edges = chosen[batch]
                 if by_states:
-                    own = supports.take(sources[edges])
-                    emitted = operators.emitted_after(own, steps[edges], self.forward)
+                    source_states = supports.take(sources[edges])
+                    emitted = operators.emitted_after(source_states, steps[edges], self.forward)
                 else:
                     emitted = operators.emissions.take(steps[edges])
-                for failing in self._failing(sources[edges], emitted, targets[edges]):
+                for failing in self._failing_in_batch(sources[edges], emitted, targets[edges]):
                     yield from edges[failing].tolist()
 
-    def _failing(self, sources: Array, emitted: Sparse, targets: Array) -> Iterator[Array]:
-        """The same for a batch, in which row i of `emitted` has the chances of edge i's step by arrival.
+    def _failing_in_batch(self, sources: Array, emitted: Sparse, targets: Array) -> Iterator[Array]:
+        """The edges of one batch that do not hold. `emitted`, edges × arrivals, has each step's chances.
 
         The remainder of a basis row's image is a sum over the arrivals: what the row brings to the arrival,
-        times the chance, times the remainder of what the arrival leaves.
+        times the chance, times the remainder of what the arrival leads to. An edge holds if all those are
+        zero.
         """
+        # `by_target` is edges × pairs of a target and an arrival, and `remainders` is those pairs × states.
         by_target, target_of, arrival_of = emitted.by_block(targets)
         remainders = self._remainders(target_of, arrival_of)
-        matters = remainders.counts[by_target.columns] > 0
+        matters = remainders.counts[by_target.columns] > 0  # for each entry of `emitted`
         if not matters.any():
             return
         by_target = by_target.where(matters)
+        # `by_source` has the same entries, by pairs of a source and an arrival. `brought` is those × basis
+        # rows.
         by_source, source_of, arrival_of = emitted.where(matters).by_block(sources)
         brought = self._brought(source_of, arrival_of)
-        work = np.diff(offsets(brought.counts[by_source.columns])[by_source.starts])
+        work = np.diff(offsets(brought.counts[by_source.columns])[by_source.starts])  # for each edge
         for batch in batches(work, _INVARIANCE_BATCH_ENTRIES):
             chances = by_target.between(batch.start, batch.stop)
+            # A row for each entry of `chances`, with what each basis row brings to that entry's arrival.
             arrived = brought.take(by_source.between(batch.start, batch.stop).columns)
-            # `weights` has one row for each edge and basis row of its source, and a column for each arrival.
-            keys, rows = distinct(chances.rows().repeat(arrived.counts) * brought.width + arrived.columns)
             entries = np.arange(len(chances.columns)).repeat(arrived.counts)
-            values, shape = chances.scaled(arrived.values, entries), (len(keys), chances.width)
+            # `weights` has a row for each image: an edge and a basis row of its source, numbered together.
+            images, rows = distinct(chances.entry_rows()[entries] * brought.width + arrived.columns)
+            values, shape = chances.scaled(arrived.values, entries), (len(images), chances.width)
             weights = Sparse.of_entries(shape, rows, chances.columns[entries], values, 0)
             has_remainder = (weights @ remainders).counts > 0
-            yield batch.start + keys[has_remainder] // brought.width
+            yield batch.start + images[has_remainder] // brought.width
 
     def _remainders(self, targets: Array, arrivals: Array) -> Sparse:
-        """Row i is minus the remainder of what `arrivals[i]` leaves, by the space `targets[i]`."""
+        """Row i is the remainder, by the space `targets[i]`, of the vector that `arrivals[i]` leads to."""
         exits, targets, states = self.operators.leave(self.forward).take(arrivals).by_block(targets)
         if self.seen is None:
             return exits @ self.targets.remainders(targets, states)

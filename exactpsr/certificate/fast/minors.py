@@ -1,7 +1,9 @@
-"""Lower bounds: whether the matrices of products x(h) u(t) are invertible modulo a prime below 2^20.
+"""Lower bounds: whether minors, the matrices of products x(h) u(t), are invertible modulo a prime.
 
-A large one is put in block triangular form twice: by the supports of its vectors, before any product is
-formed, and then by its entries. Only the diagonal blocks are eliminated.
+A matrix whose rows and columns can be put in *block triangular form* is invertible exactly if each block on
+the diagonal is, so only those are eliminated. A large minor is put in that form twice. The first time goes by
+the *supports* of its vectors, the states where they have entries, before any product is formed. The second
+goes by the entries of the products. A large block that is still sparse is shrunk by sparse elimination.
 """
 
 from __future__ import annotations
@@ -39,10 +41,16 @@ _WIDE_ROW_ENTRIES = 16
 _CELLS_PER_DENSE_ENTRY = 3
 # Sparse elimination goes on until fill has put an entry in every so many cells.
 _CELLS_PER_SPARSE_ENTRY = 25
+# A minor is multiplied out beside others if it has so many cells for each entry of its histories, and tests.
+_CELLS_PER_HISTORY_ENTRY, _CELLS_PER_TEST_ENTRY = 50, 4
+# A sparse product beats BLAS if under 1/30 of its first factor is filled, and under 1/300 of both together.
+_CELLS_PER_FACTOR_ENTRY, _CELLS_PER_TERM = 30, 300
+# Multiplying by this modulo that prime scatters consecutive rows, as their quotient is near the golden ratio.
+_SCATTER_FACTOR, _SCATTER_PRIME = 40503, 65537
 
 
 class MinorIndices(NamedTuple):
-    """Some rows of the histories' vectors, and some of the tests'."""
+    """A minor, as the rows of its histories and of its tests in their `Vectors`."""
 
     histories: Array
     tests: Array
@@ -57,7 +65,8 @@ class _BlockLabels(NamedTuple):
 
 def singular_minors(histories: Vectors, tests: Vectors, minors: Sequence[MinorIndices]) -> set[int]:
     """The indices of the minors that are not invertible."""
-    singular, owners, batched = set(), [], []
+    singular = set()
+    batched, owners = [], []  # the parts that are multiplied out together, and the minor that each is from
     for index, minor in enumerate(minors):
         for part in _split(histories, tests, minor):
             if len(part.histories) != len(part.tests):
@@ -80,24 +89,29 @@ def _is_small_or_sparse(histories: Vectors, tests: Vectors, minor: MinorIndices)
     if size <= _LARGEST_FOR_FLINT:
         return True
     history_entries, test_entries = histories.counts[minor.histories].sum(), tests.counts[minor.tests].sum()
-    return bool(50 * history_entries < size**2 and 4 * test_entries < size**2)
+    return bool(
+        max(_CELLS_PER_HISTORY_ENTRY * history_entries, _CELLS_PER_TEST_ENTRY * test_entries) < size**2
+    )
 
 
 def _split(histories: Vectors, tests: Vectors, minor: MinorIndices) -> list[MinorIndices]:
-    """Minors that are all square and invertible exactly when this one is invertible.
+    """Smaller minors, which are all square and invertible exactly if this one is invertible.
 
-    Histories whose supports overlap make one group. A test is linked to the groups that its support meets.
+    Histories whose supports overlap make one *group*. A test's products with a group are zero unless their
+    supports meet. So the matrix of tests × groups, with a *link* where they meet, has the minor's blocks.
     """
     counts = histories.counts[minor.histories]
     if len(counts) < _SMALLEST_TO_SPLIT or counts.sum() < _WIDE_ROW_ENTRIES * len(counts) or not counts.all():
         return [minor]
-    supports, support_of = histories.pattern(minor.histories)
+    supports, support_of = histories.distinct_supports(minor.histories)
     state_labels, support_labels = _overlapping(supports)
-    groups, group_of = distinct(support_labels[support_of])
-    group_at, is_in_group = locate(groups, state_labels)
-    supports, support_of = tests.pattern(minor.tests)
+    groups, group_of = distinct(support_labels[support_of])  # for each history
+    group_at, is_in_group = locate(groups, state_labels)  # for each state
+    supports, support_of = tests.distinct_supports(minor.tests)
+    # The tests' supports × groups, first with an entry for each state that is met, and then with those
+    # merged.
     met = supports.with_columns(group_at[supports.columns], len(groups)).where(is_in_group[supports.columns])
-    links = Sparse.of_entries((met.height, met.width), met.rows(), met.columns, met.values, 0)
+    links = Sparse.of_entries((met.height, met.width), met.entry_rows(), met.columns, met.values, 0)
     blocks = _blocks(links.take(support_of), np.bincount(group_of))
     if blocks is None:
         return [MinorIndices(minor.histories, minor.tests[:0])]  # it is singular, and this is not square
@@ -106,7 +120,7 @@ def _split(histories: Vectors, tests: Vectors, minor: MinorIndices) -> list[Mino
 
 
 def _overlapping(supports: Sparse) -> list[Array]:
-    """A label for each state, and one for each support, which is also that of all its states."""
+    """Labels for the states, and for the supports. Supports that overlap share theirs with their states."""
     from scipy.sparse.csgraph import connected_components
 
     # A graph on the states and then the supports, in which each support is joined to its states.
@@ -124,16 +138,18 @@ def _parts(items: Array, labels: Array) -> list[Array]:
 def _blocks(links: Sparse, sizes: Array) -> _BlockLabels | None:
     """A block triangular form of a square matrix, or None if its zeros alone make it singular.
 
-    Column j of `links` stands for `sizes[j]` columns of that matrix, with a cell wherever they have one.
+    Column j of `links` stands for `sizes[j]` columns of that matrix, and has an entry in each row where any
+    of them has one. An invertible matrix has a *matching*: an entry in each row, each in a column of its own.
     """
+    from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     column_of = _matching(links, sizes)
     if len(column_of) != links.height or (np.bincount(column_of, minlength=links.width) != sizes).any():
         return None
     # With the rows put in their columns' places, the matrix is block triangular over the strong components.
-    cells = as_scipy(Sparse(links.starts, links.columns, np.ones(len(links.columns)), links.width, 0)).tocoo()
-    graph = type(cells)((cells.data, (column_of[cells.row], cells.col)), shape=(links.width, links.width))
+    edges = column_of[links.entry_rows()], links.columns
+    graph = coo_array((np.ones(len(links.columns)), edges), shape=(links.width, links.width))
     labels = connected_components(graph, connection="strong")[1]
     return _BlockLabels(labels[column_of], labels)
 
@@ -147,6 +163,7 @@ def _matching(links: Sparse, sizes: Array) -> Array:
     from scipy.sparse.csgraph import maximum_flow
 
     height, width = links.height, links.width
+    # The network's nodes are the rows, the columns, the source and the sink, and its edges are in that order.
     source, sink = height + width, height + width + 1
     starts = offsets(np.concatenate([links.counts, np.ones(width, np.int64), [height, 0]]))
     heads = np.concatenate([links.columns + height, np.full(width, sink), np.arange(height)], dtype=np.int32)
@@ -161,7 +178,8 @@ def _block_diagonal(histories: Vectors, tests: Vectors, minors: Sequence[MinorIn
     used, test_of = distinct(np.concatenate([minor.tests for minor in minors]))
     rows = np.concatenate([minor.histories for minor in minors])
     products = histories.take(rows) @ tests.take(used).transposed()
-    # Each product is kept if its history's minor has its test, which a key for each minor and test tells.
+    # A product is kept if its history and its test are in one minor. To look that up, a minor and a test have
+    # the key minor × len(used) + test. Minors are square, so `first_keys` serves both rows and columns.
     first_keys = len(used) * np.arange(len(minors)).repeat([len(minor.tests) for minor in minors])
     column_keys = first_keys + test_of
     order = column_keys.argsort()
@@ -173,6 +191,7 @@ def _block_diagonal(histories: Vectors, tests: Vectors, minors: Sequence[MinorIn
 def _singular_blocks(square: Sparse, sizes: Array) -> Iterator[int]:
     """The blocks that are not invertible, in a block diagonal matrix with blocks of these sizes."""
     starts = offsets(sizes)
+    # Most blocks are 1 × 1, and those are invertible if they have an entry.
     is_one_entry = (sizes == 1) & (square.counts[starts[:-1]] > 0)
     for index in np.flatnonzero(~is_one_entry).tolist():
         block = square.between(starts[index], starts[index + 1])
@@ -184,8 +203,8 @@ def _is_product_invertible(rows: Sparse, columns: Sparse) -> bool:
     """Whether the products of the vectors in `rows` with those in `columns` make an invertible matrix."""
     states, state_of = distinct(rows.columns)
     cells = rows.height * len(states)
-    # A sparse product beats BLAS if under 1/30 of the first factor is filled, and 1/300 of both together.
-    if 30 * len(rows.columns) <= cells and 300 * len(rows.columns) * len(columns.columns) <= cells**2:
+    has_sparse_rows = _CELLS_PER_FACTOR_ENTRY * len(rows.columns) <= cells
+    if has_sparse_rows and _CELLS_PER_TERM * len(rows.columns) * len(columns.columns) <= cells**2:
         # The product's transpose will do, and the factor with fewer entries is the quicker to transpose.
         fewer, more = sorted((rows, columns), key=lambda factor: len(factor.columns))
         # With its rows in the order of their first states, the product's entries often need no sorting.
@@ -215,10 +234,11 @@ def is_invertible(square: Sparse) -> bool:
     blocks = _blocks(square, np.ones(size, np.int64))
     if blocks is None:
         return False
-    if not blocks.rows.any():  # it is one block
+    if not blocks.rows.any():  # it is one block. Shrink it while it is sparse and has no zero row
         while _CELLS_PER_SPARSE_ENTRY * len(square.values) < square.height**2 and square.counts.all():
             square = _schur_complement(square)
         return bool(square.counts.all()) and is_dense_invertible(square.dense(np.float64), prime)
+    # Drop the entries outside the diagonal blocks, and sort the rows and the columns by their block.
     inside = square.where(blocks.columns[square.columns] == blocks.rows.repeat(square.counts))
     new_columns = blocks.columns.argsort(kind="stable").argsort()
     diagonal = inside.with_columns(new_columns[inside.columns], size).take(blocks.rows.argsort(kind="stable"))
@@ -226,18 +246,21 @@ def is_invertible(square: Sparse) -> bool:
 
 
 def _diagonal_pivots(square: Sparse) -> Array:
-    """Entries that cause little fill as pivots, and whose rows and columns meet in no other entry."""
-    size, rows = square.height, square.rows()
+    """Entries to eliminate together. They cause little fill, and their rows and columns meet nowhere else.
+
+    *Fill* is the zero cells that elimination gives a value. Up to half the rows offer their cheapest entry.
+    """
+    size, rows = square.height, square.entry_rows()
     # Markowitz's count: eliminating an entry fills at most its row's other entries times its column's.
     fill = (square.counts[rows] - 1) * (np.bincount(square.columns)[square.columns] - 1)
     cheapest = np.flatnonzero(fill == np.minimum.reduceat(fill, square.starts[:-1])[rows])
     cheapest = cheapest[np.diff(rows[cheapest], prepend=-1) > 0]  # one entry of each row
     # Ties are broken in a scattered order: in the order of the rows, a band would give one pivot a round.
-    scattered = np.arange(size) * 40503 % 65537
+    scattered = np.arange(size) * _SCATTER_FACTOR % _SCATTER_PRIME
     entries = cheapest[np.lexsort((scattered, fill[cheapest]))[: size // 2 + 1]]
     entries = entries[np.sort(np.unique(square.columns[entries], return_index=True)[1])]  # one of each column
     # Where one candidate's row meets another's column in an entry, the later of the two is dropped.
-    row_turn, column_turn = np.full((2, size), -1)
+    row_turn, column_turn = np.full((2, size), -1)  # each candidate's place in `entries`, or −1 for none
     row_turn[rows[entries]] = column_turn[square.columns[entries]] = np.arange(len(entries))
     first, second = row_turn[rows], column_turn[square.columns]
     clashes = (first >= 0) & (second >= 0) & (first != second)
@@ -245,13 +268,17 @@ def _diagonal_pivots(square: Sparse) -> Array:
 
 
 def _schur_complement(square: Sparse) -> Sparse:
-    """A smaller matrix that is invertible exactly when this one is. No row of this one may be zero."""
+    """A smaller matrix that is invertible exactly if this one is. No row of this one may be zero.
+
+    Read the rows as equations = 0. Each pivot's row is solved for the pivot's unknown, and that is
+    substituted into the other rows. Only zero solves what is left exactly if only zero solves the whole.
+    """
     size, prime, pivots = square.height, square.prime, _diagonal_pivots(square)
-    pivot_rows, pivot_columns = square.rows()[pivots], square.columns[pivots]
+    pivot_rows, pivot_columns = square.entry_rows()[pivots], square.columns[pivots]
     others = np.delete(np.arange(size), pivot_columns)
-    place = np.full(size, -1)
+    place = np.full(size, -1)  # each column's place among `others`, or −1 for a pivot's
     place[others] = np.arange(len(others))
-    # `substitution` writes every unknown in terms of `others`, and a pivot's by solving its row.
+    # `substitution` is unknowns × `others`. A pivot's row of it is its equation over −pivot, less the pivot.
     solved = square.take(pivot_rows)
     scales = np.array([pow(-value, -1, prime) for value in square.values[pivots].tolist()])
     unknowns = np.concatenate([pivot_columns.repeat(solved.counts), others])

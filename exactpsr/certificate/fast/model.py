@@ -1,4 +1,9 @@
-"""The reference checker's `Model`, with its arithmetic replaced."""
+"""The reference checker's `Model`, with its arithmetic replaced.
+
+Each method that replaces one of `checker.Model` gives what that one's docstring says. But `invariant` and
+`independent` compute nothing. They note their *question*, and answer yes. `Questions.false_ones` later
+decides all the questions together, which is much quicker than one by one.
+"""
 
 from __future__ import annotations
 
@@ -21,6 +26,7 @@ from exactpsr.certificate.checker import (
     Polynomial,
     Space,
     Vector,
+    Word,
 )
 from exactpsr.certificate.fast.functions import Ratio
 from exactpsr.certificate.fast.horizons import value_enclosure
@@ -41,7 +47,7 @@ MinorQuestions = dict[tuple[tuple[SequenceNode, ...], tuple[SequenceNode, ...]],
 class Invariance(NamedTuple):
     """The question whether the steps that end in `end` take `source` into `target`."""
 
-    number: int
+    number: int  # questions are numbered in the order of asking
     source: Space
     end: Names
     target: Space
@@ -62,6 +68,7 @@ class Questions:
     def __init__(self, denied: int | None = None) -> None:
         self.denied, self.count = denied, 0
         self.models: list[FastModel] = []
+        # By model, direction and the id of the matrix `seen`.
         self.invariances: dict[tuple[FastModel, bool, int], InvarianceGroup] = {}
         self.minors: dict[FastModel, MinorQuestions] = defaultdict(lambda: defaultdict(list))
 
@@ -71,7 +78,7 @@ class Questions:
             vars(model).clear()
 
     def answer(self) -> bool:
-        """Answer the question whose number is `count`."""
+        """Answer the next question, whose number is `count`, and move on."""
         self.count += 1
         return self.count - 1 != self.denied
 
@@ -101,7 +108,7 @@ class FastModel(checker.Model):
         questions.models.append(self)
         # A root is found by `forward` and its index, and any other sequence by its parent and its step.
         self.nodes: dict[tuple[SequenceNode | bool, int | None], SequenceNode] = {}
-        self.texts: dict[bool, dict[str, SequenceNode]] = {True: {}, False: {}}
+        self.texts: dict[bool, dict[str, SequenceNode]] = {True: {}, False: {}}  # by `forward`, those read
         # By a space's id, the steps after it. Keeping the space too keeps that id its own.
         self.following: dict[int, tuple[Space, list[Names]]] = {}
         super().__init__(record)
@@ -129,25 +136,24 @@ class FastModel(checker.Model):
     def rooted(self, root: int | None, forward: bool) -> SequenceNode:
         return self.nodes.setdefault((forward, root), SequenceNode(None, 0, root))
 
-    def extended(self, word: SequenceNode, step: Names, forward: bool) -> SequenceNode:
+    def extended(self, word: SequenceNode, step: Names) -> SequenceNode:
         number = self.actions[step[0]] * len(self.observations) + self.observations[step[1]]
         if (node := self.nodes.get((word, number))) is None:
             node = self.nodes[word, number] = SequenceNode(word, number, word.root)
         return node
 
-    def word(self, item: Json, forward: bool) -> SequenceNode:
+    def word(self, item: Json, forward: bool) -> Word:
         """A text is read once, and from the text one step shorter if that has been read."""
         known = self.texts[forward]
         if type(item) is not str:
-            listed: SequenceNode = super().word(item, forward)
-            return listed
+            return super().word(item, forward)
         if item not in known:
             if forward:
                 shorter, *step = item.rsplit(" ", 2)
             else:
                 *step, shorter = item.split(" ", 2)
             if len(step) == 2 and shorter != "ε" and shorter in known:
-                known[item] = self.extended(known[shorter], self.suffix(" ".join(step)), forward)
+                known[item] = self.extended(known[shorter], self.suffix(" ".join(step)))
             else:
                 known[item] = super().word(item, forward)
         return known[item]
@@ -156,6 +162,7 @@ class FastModel(checker.Model):
         return word.root
 
     def names(self, step: int) -> Names:
+        """The action and the observation of the step with this number."""
         action, observation = divmod(step, len(self.observation_names))
         return self.action_names[action], self.observation_names[observation]
 
@@ -172,6 +179,7 @@ class FastModel(checker.Model):
         return CheckedOperators(layout, values, self.prime)
 
     def product(self, left: Matrix, right: Matrix) -> Matrix:
+        # Dictionaries have no shape, so the largest index that is used gives it.
         inners = set().union(*left.values())
         width = 1 + max((max(row, default=0) for row in right.values()), default=0)
         rows = [right.get(inner, {}) for inner in range(1 + max(inners, default=0))]
@@ -180,7 +188,7 @@ class FastModel(checker.Model):
 
     @cached_property
     def totals(self) -> Sparse:
-        """`total` for every action."""
+        """Actions × states: for each action, the sum over the observations of G[a,o] f."""
         final, actions = Sparse.of_vectors([self.final], self.size), np.arange(len(self.actions))
         work = np.array([len(each.transitions.rows) + len(each.emissions.rows) for each in self.dynamics])
         return stack([self.exact.totals(final, actions[part]) for part in batches(work, _SUM_BATCH_ENTRIES)])
@@ -197,6 +205,8 @@ class FastModel(checker.Model):
         return self.following[id(space)][1]
 
     def vectors(self, words: list[SequenceNode], forward: bool, modular: bool = False) -> Vectors:
+        """The vectors of these histories or tests: exact, or their residues."""
+
         def seed(root: int | None) -> Vector:
             vector = self.seed(root, forward)
             if not modular:
@@ -210,9 +220,9 @@ class FastModel(checker.Model):
 
     def walk(self, word: SequenceNode, forward: bool, modular: bool = False) -> Vector:
         vectors = self.vectors([word], forward, modular)
-        return vectors.take(vectors.rows([word])).as_matrix([0]).get(0, {})
+        return vectors.take(vectors.rows_of([word])).as_matrix([0]).get(0, {})
 
-    def joint(self, rows: Matrix, tests: list[SequenceNode]) -> Matrix:
+    def outcome_products(self, rows: Matrix, tests: list[SequenceNode]) -> Matrix:
         if not rows:
             return {}
         left = Sparse.of_vectors(rows.values(), self.size)
@@ -222,11 +232,12 @@ class FastModel(checker.Model):
         if not columns:
             return {}
         chosen = [tests[column] for column in columns]
-        outcomes = self.vectors(chosen, False)
-        order, by_state = outcomes.rows(chosen), left.transposed()
+        outcomes = self.vectors(chosen, forward=False)
+        order, by_state = outcomes.rows_of(chosen), left.transposed()
         parts = batches(outcomes.counts[order], _SUM_BATCH_ENTRIES)
-        joint = stack([outcomes.take(order[part]) @ by_state for part in parts]).transposed()
-        return joint.with_columns(np.array(columns)[joint.columns], len(tests)).as_matrix(list(rows))
+        # rows × chosen tests
+        products = stack([outcomes.take(order[part]) @ by_state for part in parts]).transposed()
+        return products.with_columns(np.array(columns)[products.columns], len(tests)).as_matrix(list(rows))
 
     def invariant(self, source: Space, end: Names, target: Space, forward: bool, seen: Matrix | None) -> bool:
         groups, key = self.questions.invariances, (self, forward, id(seen))
@@ -244,7 +255,11 @@ class FastModel(checker.Model):
         return rounded_power_norms(matrix, size, unit)
 
     def backups_lie_within(self, chain: PairChain, denominator: Number, least: Number, most: Number) -> bool:
-        """Floats decide if they can. Each backup's rounding costs the value less than 1 / `denominator`."""
+        """Floats decide if they can, and otherwise the backups are made exactly.
+
+        The rounded backups give at most the value, and at least the value less 1 / `denominator` for each
+        step.
+        """
         bounds = value_enclosure(chain)
         if bounds and least <= bounds[0] - chain.horizon / denominator and bounds[1] <= most:
             return True
@@ -252,15 +267,18 @@ class FastModel(checker.Model):
 
     def false_invariances(self, questions: list[Invariance], forward: bool, seen: Matrix | None) -> list[int]:
         """The numbers of the questions to which `invariant` should have said no."""
-        # Every image is zero outside `reached`, so a target with a pivot at each of those states holds it.
+        # Images and targets are zero outside `reached`. A target with a pivot at each of those states has
+        # every image, and a source of no dimensions has none, so neither needs deciding.
         reached = set(range(self.size)) if seen is None else set().union(*seen.values())
         targets = {id(question.target): question.target for question in questions}
         targets = {key: target for key, target in targets.items() if not target.keys() >= reached}
         questions = [question for question in questions if question.source and id(question.target) in targets]
         if not questions:
             return []
+        # Many questions share a space, so each distinct one is given an index.
         sources = {id(question.source): question.source for question in questions}
         source_of, target_of = ({key: index for index, key in enumerate(side)} for side in (sources, targets))
+        # questions × (number, source, target)
         asked = np.array([(q.number, source_of[id(q.source)], target_of[id(q.target)]) for q in questions])
         # A question is one edge for each step that ends as it says. An index of −1 matches any.
         actions = np.array([self.actions[q.end[0]] if len(q.end) == 2 else -1 for q in questions])
@@ -274,9 +292,9 @@ class FastModel(checker.Model):
         """The numbers of the questions to which `independent` should have said no."""
         # The exact operators make room for the vectors, and the modular ones then do for the minors.
         del self.exact
-        histories = self.vectors([node for rows, _ in minors for node in rows], True, modular=True)
-        tests = self.vectors([node for _, columns in minors for node in columns], False, modular=True)
+        histories = self.vectors([node for rows, _ in minors for node in rows], forward=True, modular=True)
+        tests = self.vectors([node for _, columns in minors for node in columns], forward=False, modular=True)
         del self.modular
-        in_rows = [MinorIndices(histories.rows(rows), tests.rows(columns)) for rows, columns in minors]
+        in_rows = [MinorIndices(histories.rows_of(rows), tests.rows_of(columns)) for rows, columns in minors]
         numbers = list(minors.values())
         return [number for index in singular_minors(histories, tests, in_rows) for number in numbers[index]]

@@ -1,8 +1,13 @@
-"""The operators G[a,o] of all steps at once, as three sparse factors: enter, emit, and leave.
+"""The matrices G[a,o] of all steps at once, each as the product of three sparse factors.
 
-Arrivals are numbered through all the actions, and so are steps: (a, o) is a × observations + o. Nothing here
-is as large as states × steps. Forwards, a vector enters arrivals by T and leaves them for their targets.
-Backwards, it enters them from their targets and leaves by the transpose of T.
+An action takes a state to an *arrival* with the chance T, the arrival emits an observation with the chance O,
+and it lies in its *target* state. So a step from a history's row has three parts: *enter* the arrivals by T,
+multiply each by its chance to *emit* o, and *leave* them for their targets. A step from a test's vector goes
+backwards: it enters the arrivals from their targets, emits, and leaves by the transpose of T.
+
+Arrivals are numbered through all the actions, and so are steps: (a, o) is a × observations + o. An *origin*
+is an action together with a state, numbered action × states + state. Nothing here is as large as states ×
+steps.
 """
 
 from __future__ import annotations
@@ -28,16 +33,21 @@ class _Entries(NamedTuple):
 
 
 class Layout:
-    """Where a model's entries are. The values of its matrices are indices into `numbers`.
+    """Where a model's entries are, which its exact operators and their residues share.
 
-    An *origin* is an action × states + a state. `moves` is origins × arrivals, and holds every T. `landings`
-    is arrivals × origins, with a 1 at each arrival's action and target. `emissions` has a row of arrivals for
-    each of `steps`, which are those that some arrival emits.
+    The values of its matrices are indices into `numbers`. Those named `_back` are transposes.
+
+    | Attribute | Shape | Holds |
+    |---|---|---|
+    | `moves` | origins × arrivals | every action's T |
+    | `steps` | | in order, the numbers of the steps that some arrival emits |
+    | `emissions` | `steps` × arrivals | every action's O, transposed |
+    | `landings` | arrivals × origins | a 1 at each arrival's own action and target |
     """
 
     def __init__(self, dynamics: Sequence[ActionTables], size: int, observations: int) -> None:
         self.size, self.observations = size, observations
-        self.numbers: list[Number] = [1]
+        self.numbers: list[Number] = [1]  # `landings` has only the index 0
         arrival_counts = np.array([len(tables.targets) for tables in dynamics])
         first_arrivals = offsets(arrival_counts)
         arrivals, origins = int(first_arrivals[-1]), len(dynamics) * size
@@ -86,31 +96,37 @@ class Layout:
         return np.where(is_emitted, self.emissions.counts.take(rows, mode="clip"), 0)
 
     def steps_like(self, actions: Array, observations: Array) -> Sparse:
-        """Row i has the rows of `emissions` with `actions[i]` and `observations[i]`, where −1 matches any.
+        """The steps that match each of some patterns, as a matrix of patterns × rows of `emissions`.
 
-        An action is given only together with an observation.
+        Pattern i is `actions[i]` with `observations[i]`, where −1 matches any. An action is given only
+        together with an observation. Only where the result has entries matters, not their values.
         """
-        count, shown = len(self.steps), self.steps % self.observations
+        count, observation_of = len(self.steps), self.steps % self.observations
         every = np.arange(count)
-        # `answers` has a row for every case: each step alone, each observation's steps, all, and none.
-        by_observation = np.bincount(shown, minlength=self.observations)
-        counts = np.concatenate([np.ones_like(every), by_observation, [count, 0]])
-        members = np.concatenate([every, shown.argsort(kind="stable"), every])
-        answers = Sparse(offsets(counts), members, members, count, 0)
-        all_steps, no_step = answers.height - 2, answers.height - 1
-        rows, is_emitted = locate(self.steps, actions * self.observations + observations)
-        cases = [observations < 0, actions < 0, is_emitted]
-        return answers.take(np.select(cases, [all_steps, count + observations, rows], no_step))
+        # `matches` has a row for every possible answer: each step alone, each observation's steps, all, and
+        # none.
+        steps_per_observation = np.bincount(observation_of, minlength=self.observations)
+        counts = np.concatenate([np.ones_like(every), steps_per_observation, [count, 0]])
+        members = np.concatenate([every, observation_of.argsort(kind="stable"), every])
+        matches = Sparse(offsets(counts), members, members, count, 0)
+        all_steps, no_step = matches.height - 2, matches.height - 1
+        one_step, is_emitted = locate(self.steps, actions * self.observations + observations)
+        cases = [observations < 0, actions < 0, is_emitted]  # the first that is true decides
+        return matches.take(np.select(cases, [all_steps, count + observations, one_step], no_step))
 
     def steps_after(self, states: Array) -> Array:
         """The steps that can follow one of these states."""
-        rows = (np.arange(0, self.moves.height, self.size)[:, None] + states).ravel()
-        arrivals = distinct(self.moves.take(rows).columns)[0]
+        origins = np.arange(0, self.moves.height, self.size)[:, None] + states  # actions × these states
+        arrivals = distinct(self.moves.take(origins.ravel()).columns)[0]
         return self.steps[distinct(self.emissions_back.take(arrivals).columns)[0]]
 
 
 class CheckedOperators:
-    """A model's operators, exact (`prime` 0) or modulo a prime. `values` stands for the layout's numbers."""
+    """The three factors of a model's steps, exact (`prime` 0) or modulo a prime.
+
+    `values` has a value for each of the layout's numbers. `forward` is true for histories and false for
+    tests.
+    """
 
     def __init__(self, layout: Layout, values: Array, prime: int) -> None:
         self.layout, self.values, self.prime = layout, values, prime
@@ -141,16 +157,16 @@ class CheckedOperators:
         return self._factors[key]
 
     def totals(self, final: Sparse, actions: Array) -> Sparse:
-        """For each of these consecutive actions, the sum over the observations of G[a,o] f."""
+        """A row for each of these consecutive actions: Σₒ G[a,o] f, where f is the one row of `final`."""
         rows = np.arange(len(actions))
         row_of_step = self.layout.steps // self.layout.observations - actions[0]
-        first, last = row_of_step.searchsorted([0, len(actions)])
+        first, last = row_of_step.searchsorted([0, len(actions)])  # the range of these actions' steps
         emitted = self.emissions.between(first, last)
         row_of_entry = row_of_step[first:last].repeat(emitted.counts)
-        # By action and arrival, the sum of O over the observations, and f at the target.
+        # Both are actions × arrivals: the sum of O over the observations, and f at the arrival's target.
         sums = Sparse.of_entries((len(rows), emitted.width), row_of_entry, emitted.columns, emitted.values, 0)
-        at_targets = self._entered(final.take(np.zeros_like(rows)), actions, False)
-        return entrywise(at_targets, rows, sums, rows) @ self.leave(False)
+        at_targets = self._entered(final.take(np.zeros_like(rows)), actions, forward=False)
+        return entrywise(at_targets, rows, sums, rows) @ self.leave(forward=False)
 
     def _entered(self, vectors: Sparse, actions: Array, forward: bool) -> Sparse:
         """Row i is vector i times the first factor of `actions[i]`."""
@@ -159,10 +175,14 @@ class CheckedOperators:
         return vectors.with_columns(origins, factor.height) @ factor
 
     def emitted_after(self, supports: Sparse, steps: Array, forward: bool) -> Sparse:
-        """Row i is row `steps[i]` of `emissions`, at only the arrivals that the states of support i enter."""
+        """Row i is row `steps[i]` of `emissions`, at only the arrivals that some given states enter.
+
+        Those states are the columns in which row i of `supports` has entries.
+        """
         first_origins = self.layout.steps[steps] // self.layout.observations * self.layout.size
+        # A row for each entry of `supports`. `arrivals` then merges those of each support.
         entered = self.enter(forward).take(supports.columns + first_origins.repeat(supports.counts))
-        rows, shape = supports.rows().repeat(entered.counts), (len(steps), entered.width)
+        rows, shape = supports.entry_rows().repeat(entered.counts), (len(steps), entered.width)
         arrivals = Sparse.of_entries(shape, rows, entered.columns, np.ones_like(rows), 0)
         cells = (steps * entered.width).repeat(arrivals.counts) + arrivals.columns
         places, is_emitted = self.emissions.find(cells)
@@ -172,10 +192,11 @@ class CheckedOperators:
     def step(self, vectors: Callable[[Array], Sparse], parents: Array, steps: Array, forward: bool) -> Sparse:
         """Row i is the vector `parents[i]` after `steps[i]`. `vectors` fetches vectors by number."""
         # The steps of one action from one parent share their first factor.
-        count = parents.max() + 1
+        count = parents.max() + 1  # so that action × count + parent numbers each pair
         pairs, pair_of = distinct(steps // self.layout.observations * count + parents)
-        entered = self._entered(vectors(pairs % count), pairs // count, forward)
+        entered = self._entered(vectors(pairs % count), pairs // count, forward)  # pairs × arrivals
         rows, is_emitted = locate(self.layout.steps, steps)
+        # A step that nothing emits has no row of emissions. It borrows row 0, and its result is then emptied.
         emitted = entrywise(entered, pair_of, self.emissions, rows * is_emitted)
         if not is_emitted.all():
             emitted = emitted.where(is_emitted.repeat(emitted.counts))

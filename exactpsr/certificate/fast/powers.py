@@ -1,4 +1,4 @@
-"""Repeated squares of a matrix in fixed point, by FLINT."""
+"""Repeated squares of a matrix in fixed point: whole numbers, in which `unit` stands for 1."""
 
 from __future__ import annotations
 
@@ -11,8 +11,11 @@ from exactpsr.certificate.checker import Matrix, floor
 
 
 def rounded_power_norms(matrix: Matrix, size: int, unit: int) -> Iterator[int]:
-    """The largest row norm of M = ⌊unit × matrix⌋, then that of ⌊M² / unit⌋, and so on for ever."""
-    power = np.zeros((size, size), object)
+    """The largest row norm of M = ⌊unit × matrix⌋, then that of ⌊M² / unit⌋, and so on for ever.
+
+    The rules use these to show that the powers of a controller's step tend to zero. FLINT does the squaring.
+    """
+    power = np.zeros((size, size), object)  # Python's integers, which cannot overflow
     for index, row in matrix.items():
         power[index, list(row)] = [int(floor(entry * unit)) for entry in row.values()]
     while True:

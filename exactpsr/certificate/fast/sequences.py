@@ -1,4 +1,8 @@
-"""Histories or tests as a tree, in which each vector is computed once, from its parent's."""
+"""Histories or tests as a tree, in which each vector is computed once, from its parent's.
+
+A sequence's *parent* is the sequence without its newest step, and a *level* is all those of one length. A
+vector's *support* is the set of states at which it has entries.
+"""
 
 from __future__ import annotations
 
@@ -13,14 +17,16 @@ from exactpsr.certificate.fast.operators import CheckedOperators
 from exactpsr.certificate.fast.sparse import Array, Sparse, batches, offsets
 
 _WALK_BATCH_ENTRIES = 2**17  # small enough to stay in the processor's cache
+# Each batch passes over a part of the transitions, so its work should be at least a quarter of their entries.
+_MOVES_PER_BATCH_ENTRY = 4
 _INDEX_BYTES = 4  # a support holds its states as int32
 
 
 class SequenceNode:
-    """A sequence: a root, or its parent with one more step. Equal sequences are one object.
+    """A history or a test: a root, or its parent with one more step. Equal sequences are one object.
 
-    A history grows at its end and a test at its front. `step` is `action * observations + observation`, and
-    `root` says which vector the sequence grew from.
+    A history grows at its end and a test at its front. `step` is action × observations + observation. `root`
+    is the state that a history begins in or the action whose reward a test ends in, or None for neither.
     """
 
     __slots__ = ("length", "parent", "root", "step")
@@ -51,7 +57,7 @@ def _in_levels(nodes: Sequence[SequenceNode], observations: int) -> _Levels:
     steps, lengths = np.array([node.step for node in found]), np.array([node.length for node in found])
     order = np.lexsort((parents, steps // observations, lengths))  # the last key sorts first
     row_of = {found[index]: row for row, index in enumerate(order.tolist())}
-    row_by_index = order.argsort()
+    row_by_index = order.argsort()  # the inverse permutation
     ends = np.bincount(lengths).cumsum().tolist()
     return _Levels(row_of, row_by_index[parents[order]], steps[order], ends)
 
@@ -91,8 +97,7 @@ class Vectors:
         action_and_parent = steps // layout.observations * len(parents) + parents
         is_first_child = np.diff(action_and_parent, prepend=-1) != 0
         emission_counts = layout.emission_counts(steps)
-        # Each batch passes over a part of the transitions, so a large model needs large batches.
-        most_work = max(_WALK_BATCH_ENTRIES, len(layout.moves.columns) // 4)
+        most_work = max(_WALK_BATCH_ENTRIES, len(layout.moves.columns) // _MOVES_PER_BATCH_ENTRY)
         for level in starmap(slice, pairwise(levels.ends)):
             sizes = self.counts[parents[level]]
             work = sizes * is_first_child[level] + np.minimum(sizes, emission_counts[level])
@@ -108,8 +113,8 @@ class Vectors:
         values = rows.values.astype(np.int32) if self.prime else rows.values
         self.values += [values[start:end] for start, end in bounds]
 
-    def rows(self, nodes: Sequence[SequenceNode]) -> Array:
-        """The row of each sequence, as `take` and `pattern` need it."""
+    def rows_of(self, nodes: Sequence[SequenceNode]) -> Array:
+        """The row of each sequence, by which the other methods know it."""
         return np.fromiter(map(self.row_of.__getitem__, nodes), np.int64)
 
     def take(self, rows: Array) -> Sparse:
@@ -121,7 +126,7 @@ class Vectors:
         )
         return Sparse(offsets(self.counts[rows]), states, values, self.width, self.prime)
 
-    def pattern(self, rows: Array) -> tuple[Sparse, Array]:
+    def distinct_supports(self, rows: Array) -> tuple[Sparse, Array]:
         """The distinct supports of these rows, as a matrix of ones; and which of them each row has."""
         numbers: dict[bytes, int] = {}
         support_of = np.array([numbers.setdefault(self.supports[row], len(numbers)) for row in rows.tolist()])

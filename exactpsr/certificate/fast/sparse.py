@@ -1,4 +1,9 @@
-"""Sparse matrices of exact numbers (`prime` 0, in arrays of objects) or of residues from 0 to `prime` − 1."""
+"""Sparse matrices of exact numbers, or of residues modulo a prime.
+
+With `prime` 0 the values are exact, in arrays of objects. Otherwise they are integers from 0 to `prime` − 1.
+An *entry* is a stored value, and is named by its place in `values`. A cell's *key* is row × width + column. A
+product's *terms* are its multiplications.
+"""
 
 from __future__ import annotations
 
@@ -16,11 +21,12 @@ from exactpsr.certificate.fast.functions import Ratio
 
 Array: TypeAlias = NDArray[Any]
 
-# These two keep sums of residues exact. So many products of two numbers below 2^20 sum to less than 2^53,
-# and so many to less than 2^63.
-_FLOAT_TERMS, _INTEGER_TERMS = 2**13, 2**23
+# A product of two residues is below 2^40. So this many of them sum to less than 2^53, exactly, in a float.
+_FLOAT_TERMS = 2**13
+# And this many sum to less than 2^63, in a 64-bit integer.
+_INTEGER_TERMS = 2**23
 
-# The other constants only choose among exact methods. A product's *terms* are its multiplications.
+# The other constants only choose among exact methods, so no answer depends on them.
 # Forming more terms than this at once would take over 30 MB.
 _MOST_TERMS = 2**20
 # Choosing a method takes as long as forming this many terms.
@@ -31,6 +37,16 @@ _SCIPY_TERMS = 50_000
 _FEW_ROWS, _LONG_BITS = 8, 256
 # A matrix gets a table from cells to entries if that takes at most 128 MB, and 32 cells for each entry.
 _MOST_TABLE_CELLS, _TABLE_CELLS_PER_ENTRY = 2**24, 32
+# While the left factor's entries meet at most this many each, the terms take no more room than the factor.
+_FEW_TERMS_PER_ENTRY = 2
+# How many multiplications of a dense product take the time of one cell: FLINT's of fractions, and BLAS's.
+_FLINT_SPEED, _BLAS_SPEED = 30, 100
+# In cells of a dense array: the time of a term in NumPy, that of a term in SciPy, and that of calling SciPy.
+_NUMPY_TERM_COST, _SCIPY_TERM_COST, _SCIPY_CALL_COST = 8, 0.5, 500_000
+# A product that uses each entry of its right factor this often may have dense blocks, which halving finds.
+_DENSE_BLOCK_REUSE = 100
+# Counting is quicker than sorting while the largest item is below so much for each item, plus a fixed range.
+_COUNTED_RANGE_PER_ITEM, _COUNTED_RANGE = 4, 1000
 
 
 class Sparse:
@@ -55,7 +71,7 @@ class Sparse:
         is_ordered = (keys[1:] > keys[:-1]).all()
         if not is_ordered:
             order = keys.argsort(kind="stable")
-            firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+            firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))  # where each run of one key begins
             rows, columns = rows[order[firsts]], columns[order[firsts]]
             values = np.add.reduceat(values[order], firsts)
             values = values % prime if prime else values
@@ -66,6 +82,7 @@ class Sparse:
 
     @classmethod
     def of_vectors(cls, vectors: Collection[Vector], width: int, prime: int = 0) -> Sparse:
+        """The matrix with these dictionaries as its rows. Their columns stay in the order that they have."""
         starts = offsets(np.fromiter(map(len, vectors), np.int64))
         values = np.fromiter(chain.from_iterable(map(dict.values, vectors)), np.int64 if prime else object)
         return cls(starts, np.fromiter(chain.from_iterable(vectors), np.int64), values, width, prime)
@@ -85,11 +102,12 @@ class Sparse:
             if start < end
         }
 
-    def rows(self) -> Array:
+    def entry_rows(self) -> Array:
         """The row of each entry."""
         return np.arange(self.height).repeat(self.counts)
 
     def with_columns(self, columns: Array, width: int) -> Sparse:
+        """The same values in the same rows, with entry i moved to `columns[i]`."""
         return Sparse(self.starts, columns, self.values, width, self.prime, self.is_ones)
 
     def with_values(self, values: Array) -> Sparse:
@@ -107,7 +125,7 @@ class Sparse:
         return self._with_entries(offsets(counts), _ranges(self.starts[rows], counts))
 
     def between(self, first: int, last: int) -> Sparse:
-        """The rows from `first` up to `last`."""
+        """The rows from `first` up to, but not including, `last`."""
         starts = self.starts[first : last + 1]
         return self._with_entries(starts - starts[0], slice(starts[0], starts[-1]))
 
@@ -119,29 +137,32 @@ class Sparse:
         # NumPy sorts short integers in linear time.
         order = self.columns.astype(np.min_scalar_type(self.width)).argsort(kind="stable")
         starts = offsets(np.bincount(self.columns, minlength=self.width))
-        return Sparse(starts, self.rows()[order], self.values[order], self.height, self.prime)
+        return Sparse(starts, self.entry_rows()[order], self.values[order], self.height, self.prime)
 
     def by_block(self, blocks: Array) -> tuple[Sparse, Array, Array]:
-        """Separate the rows' `blocks`: there is a new column for each block and old column that it uses.
+        """Give each block of rows columns of its own. Row i is in the block `blocks[i]`.
 
-        Returns that matrix, and the block and the old column of each new column.
+        There is a new column for each pair of a block and an old column that the block uses. So one product
+        can multiply each block by a different matrix, if its right factor has a row for each of those pairs.
+        Returns the matrix, and the block and the old column of each new column.
         """
         keys, columns = distinct(blocks.repeat(self.counts) * self.width + self.columns)
         return self.with_columns(columns, len(keys)), keys // self.width, keys % self.width
 
     @cached_property
     def keys(self) -> Array:
-        """The position of each entry in the flattened matrix."""
+        """The key of each entry's cell."""
         return (np.arange(self.height) * self.width).repeat(self.counts) + self.columns
 
     @cached_property
     def _entry_at(self) -> Array:
+        """For each key, the entry in that cell, or −1."""
         table = np.full(self.height * self.width, -1)
         table[self.keys] = np.arange(len(self.columns))
         return table
 
     def find(self, keys: Array) -> tuple[Array, Array]:
-        """The entry at each of these positions in the flattened matrix, and whether there is one."""
+        """For each key, the entry in that cell and whether there is one. The rows must be in order."""
         if self.height * self.width > min(_MOST_TABLE_CELLS, _TABLE_CELLS_PER_ENTRY * len(self.columns)):
             return locate(self.keys, keys)
         entries = self._entry_at[keys]
@@ -153,7 +174,7 @@ class Sparse:
         return table.reshape(self.height, self.width)
 
     def scaled(self, values: Array, entries: Array) -> Array:
-        """The products of `values` with these of the matrix's entries."""
+        """`values[i]` times the value of the entry `entries[i]`, for each i."""
         if self.is_ones:
             return values
         products: Array = values * self.values[entries]
@@ -161,15 +182,16 @@ class Sparse:
 
     def __matmul__(self, other: Sparse) -> Sparse:
         """The product, by whichever method is estimated to be quickest."""
-        counts = other.counts[self.columns]
+        counts = other.counts[self.columns]  # for each entry, how many it is multiplied by
         terms = int(counts.sum())
-        if terms > _SETUP_TERMS + 2 * len(counts):
+        if terms > _SETUP_TERMS + _FEW_TERMS_PER_ENTRY * len(counts):
             if self.height <= _FEW_ROWS and (scale := _long_denominator(self.values)):
+                # Sums of whole numbers need no common divisors.
                 whole = self.with_values(self.values * scale) @ other
                 return whole.with_values(whole.values / scale)
             if (result := _library_product(self, other, terms)) is not None:
                 return result
-        if terms > max(_MOST_TERMS, 2 * len(counts)) and self.height > 1:
+        if terms > max(_MOST_TERMS, _FEW_TERMS_PER_ENTRY * len(counts)) and self.height > 1:
             # Halving bounds the memory, and finds the dense blocks of a block diagonal product.
             half = self.height // 2
             return stack([self.between(0, half) @ other, self.between(half, self.height) @ other])
@@ -178,18 +200,19 @@ class Sparse:
 
 def _product_by_terms(left: Sparse, right: Sparse, counts: Array) -> Sparse:
     """Form every term, and add up those of each cell. Entry i of `left` meets `counts[i]` of `right`."""
-    rows, values, entries = left.rows(), left.values, right.starts[left.columns]
+    # For each term: its row, its value in `left`, and its entry of `right`.
+    rows, values, entries = left.entry_rows(), left.values, right.starts[left.columns]
     if (counts != 1).any():
         rows, values, entries = rows.repeat(counts), values.repeat(counts), _ranges(entries, counts)
     values = right.values[entries] if left.is_ones else right.scaled(values, entries)
     return Sparse.of_entries((left.height, right.width), rows, right.columns[entries], values, left.prime)
 
 
-def _long_denominator(values: Array) -> Array | None:
-    """The common denominator of rational values, as an array of one, if the first has a long one."""
+def _long_denominator(values: Array) -> Any:
+    """The common denominator of rational values, if that of the first is long, and otherwise None."""
     if type(values[0]) is not fmpq or values[0].q.bit_length() < _LONG_BITS or {*map(type, values)} != {fmpq}:
         return None
-    return np.array([fmpq(reduce(fmpz.lcm, (value.q for value in values)))])
+    return fmpq(reduce(fmpz.lcm, (value.q for value in values)))
 
 
 def _library_product(left: Sparse, right: Sparse, terms: int) -> Sparse | None:
@@ -205,16 +228,15 @@ def _library_product(left: Sparse, right: Sparse, terms: int) -> Sparse | None:
 
 
 def _dense_cost(left: Sparse, right: Sparse, speed: int) -> int:
-    """The time of a dense product, in terms: one for each cell, and one for `speed` multiplications."""
+    """The time of a dense product: one for each cell of the three arrays, and for `speed` multiplications."""
     cells = (left.height + right.width) * left.width + left.height * right.width
     return cells + left.height * left.width * right.width // speed
 
 
 def _exact_product(left: Sparse, right: Sparse, terms: int) -> Sparse | None:
-    if terms < _dense_cost(left, right, speed=30) or Ratio in {
-        *map(type, left.values),
-        *map(type, right.values),
-    }:
+    """The dense product by FLINT, or None if the factors are too sparse or have rational functions."""
+    is_too_sparse = terms < _dense_cost(left, right, _FLINT_SPEED)
+    if is_too_sparse or Ratio in map(type, chain(left.values, right.values)):
         return None
     first, second = (fmpq_mat(m.height, m.width, m.dense(object).ravel().tolist()) for m in (left, right))
     table = np.fromiter((first * second).entries(), object)
@@ -222,12 +244,14 @@ def _exact_product(left: Sparse, right: Sparse, terms: int) -> Sparse | None:
 
 
 def _modular_product(left: Sparse, right: Sparse, terms: int) -> Sparse | None:
+    """The product of residues by BLAS or by SciPy, or None if neither pays."""
     prime = left.prime
-    # Against a cell of a dense array, a term takes 8 times as long in NumPy, and half as long in SciPy.
-    sparse_cost = min(8 * terms, terms // 2 + 10 * _SCIPY_TERMS)
-    if _dense_cost(left, right, speed=100) < sparse_cost:
+    sparse_cost = min(_NUMPY_TERM_COST * terms, _SCIPY_TERM_COST * terms + _SCIPY_CALL_COST)
+    if _dense_cost(left, right, _BLAS_SPEED) < sparse_cost:
         return Sparse.of_dense(dense_product(left.dense(np.float64), right.dense(np.float64), prime), prime)
-    may_have_dense_blocks = terms > max(_MOST_TERMS, 100 * len(right.columns)) and left.height > 1
+    may_have_dense_blocks = (
+        terms > max(_MOST_TERMS, _DENSE_BLOCK_REUSE * len(right.columns)) and left.height > 1
+    )
     if terms < _SCIPY_TERMS or may_have_dense_blocks or left.width >= _INTEGER_TERMS:
         return None
     product = as_scipy(left) @ as_scipy(right)
@@ -258,7 +282,10 @@ def stack(parts: Sequence[Sparse]) -> Sparse:
 
 
 def entrywise(left: Sparse, left_rows: Array, right: Sparse, right_rows: Array) -> Sparse:
-    """Row i is the entrywise product of two chosen rows. Both matrices must have each row in order."""
+    """Row i is the entrywise product of row `left_rows[i]` of `left` and row `right_rows[i]` of `right`.
+
+    The side with fewer entries is looked up in the other, so both must have each row in order.
+    """
     if left.counts[left_rows].sum() > right.counts[right_rows].sum():
         left, left_rows, right, right_rows = right, right_rows, left, left_rows
     fewer = left.take(left_rows)
@@ -270,7 +297,7 @@ def entrywise(left: Sparse, left_rows: Array, right: Sparse, right_rows: Array) 
 
 
 def batches(work: Array, most: int) -> list[slice]:
-    """Cut items into runs, each with about `most` work or a single item."""
+    """Cut items into consecutive runs of about `most` work in all. An item with more begins a run."""
     if work.sum() <= most:
         return [slice(0, len(work))]
     run_of_item = offsets(work)[:-1] // most
@@ -286,7 +313,7 @@ def _ranges(starts: Array, counts: Array) -> Array:
 
 
 def offsets(counts: Array) -> Array:
-    """0, and then the running sums."""
+    """0 and then the running sums: where each run of these lengths begins, and where the last ends."""
     sums = np.zeros(len(counts) + 1, np.int64)
     counts.cumsum(out=sums[1:])
     return sums
@@ -294,7 +321,7 @@ def offsets(counts: Array) -> Array:
 
 def distinct(items: Array) -> tuple[Array, Array]:
     """The distinct items in order, and the position of each item among them. None may be negative."""
-    if len(items) and items.max() < 4 * len(items) + 1000:  # counting is then quicker than sorting
+    if len(items) and items.max() < _COUNTED_RANGE_PER_ITEM * len(items) + _COUNTED_RANGE:
         is_present = np.bincount(items).astype(bool)
         return is_present.nonzero()[0], offsets(is_present)[items]
     return np.unique(items, return_inverse=True)
