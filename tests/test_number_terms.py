@@ -6,16 +6,33 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import sympy
-from flint import fmpq
+from flint import fmpq, fmpz
 
-from exactpsr import InputError, ModelError, System
-from exactpsr.builders.numbers import printing, rows, simple
-from exactpsr.builders.numbers.numerals import DOUBLE, SINGLE, read_numeral
+from exactpsr import InputError, LimitError, ModelError, System
+from exactpsr.algebra.functions import variables
+from exactpsr.builders.numbers import printing, rows, simple, tolerances
+from exactpsr.builders.numbers.numerals import (
+    DOUBLE,
+    SINGLE,
+    approximately,
+    is_index,
+    is_number,
+    read_numeral,
+)
 from exactpsr.builders.numbers.printing import PrintFormat, TableNumerals
-from exactpsr.builders.numbers.python_values import BFloat, denoised, to_numeral
-from exactpsr.builders.numbers.tolerances import DEFAULT_HORIZON, DEFAULT_TOLERANCE
+from exactpsr.builders.numbers.python_values import BFloat, denoised, is_computed_float, to_numeral
+from exactpsr.builders.numbers.table import NumberTable
 
 SHARES = np.random.default_rng(0).uniform(0.1, 0.45, 20)
+
+
+class Bfloat16Scalar:
+    """An array without axes, of a library that has bfloat16."""
+
+    shape, dtype = (), "bfloat16"
+
+    def __array__(self, dtype=None, copy=None):
+        return np.array(0.333984375, np.float32)
 
 
 def exact(text):
@@ -46,6 +63,10 @@ def held(system):
         *[(np.float32(171 / 307 * (1 + 0.9e-7)), "171/307"), (np.float32(171 / 307 * (1 + 2e-7)), None)],
         *[(1 / 99991, "1/99991"), (12347 / 100003, None), (3 / 2**30, "3/1073741824"), (3 / 2**31, None)],
         *[(0.1234567891 + 3e-17, "0.1234567891"), (0.12345678912 + 3e-17, None), (1 - 0.9999, "0.0001")],
+        *[(np.float16(0.667), None), (np.float16(0.0667), "1/15"), (BFloat(0.125), None), ("1e-400", None)],
+        *[(f"{499 / 997:.6f}", "499/997"), (f"{505 / 1009:.6f}", None), (4099 / 2**20, "4099/1048576")],
+        *[("0.33333334", "1/3"), ("0.33333300", None), ("0.666666666666666", "2/3")],
+        *[(1 - 0.9999876543, "0.0000123457"), ("0.123456789100001", "0.1234567891")],
         *[(1 / 3 + 3e-16, "1/3"), (1 / 3 + 6e-16, None), (1.234567891e-7 * (1 + 3e-16), "1.234567891e-7")],
     ],
 )
@@ -72,6 +93,8 @@ def test_a_group_of_fits_is_accepted_once_its_chance_is_under_a_millionth(count,
     [
         *[(float(np.float32(0.3)), SINGLE), (0.1 + 0.2, DOUBLE), (1 - 2.0**-16, DOUBLE)],
         *[(4095 / 2**20, DOUBLE), (4097 / 2**20, SINGLE), (float(np.float32(2.3)), DOUBLE)],
+        *[(float(np.float32(1.3)), SINGLE), (float(np.float32(-2.3)), DOUBLE)],
+        *[("0.30000001192092896", SINGLE), (4097 / 2**14, DOUBLE)],
     ],
 )
 def test_a_double_that_was_a_float32(item, bits):
@@ -80,7 +103,7 @@ def test_a_double_that_was_a_float32(item, bits):
 
 def test_which_decimals_use_their_digits():
     plain = "0.850000 0.015625 0.500009 0.499991 0.000001 0.123 0.123450 0.0625000000000000 1/7"
-    intricate = "0.500010 0.499990 0.1234 0.123440001234 0.0312500000000000 0.123430"
+    intricate = "0.500010 0.499990 0.1234 0.123440001234 0.0312500000000000 0.123430 0.1256"
     assert [text for text in plain.split() if simple.is_intricate(read_numeral(text))] == []
     assert [text for text in intricate.split() if not simple.is_intricate(read_numeral(text))] == []
 
@@ -89,6 +112,8 @@ def test_what_is_left_of_a_zero():
     for residue in (2.0**-53, -(2.0**-51), 2.0**-59, np.float32(2.0**-22)):
         assert simple.is_cancellation(to_numeral(residue))
     for number in (5 * 2.0**-53, 2.0**-60, 1e-16, np.float32(5 * 2.0**-24), "1.1102230246251565e-16"):
+        assert not simple.is_cancellation(to_numeral(number))
+    for number in (-5 * 2.0**-53, 2.0**-53 * (1 + 2.0**-40), "1e-99"):
         assert not simple.is_cancellation(to_numeral(number))
     system = model([0.9, 0.1, 2.0**-53], [0.5, 0.25, 0.25])
     assert held(system)[0][2] == 0
@@ -110,6 +135,11 @@ def test_what_is_left_of_a_zero():
         (printed("%.5f", 2) + printed("%.6f", 2) + printed("%.8f", 1), True, None),
         (printed("%.15g", 3) + printed("%.15g", 3, SHARES / 10), False, (None, False)),
         (printed("%.12g", 3) + printed("%.15g", 3, SHARES / 10.0 ** np.arange(20)), False, (None, False)),
+        (printed("%.15f", 3), False, (15, True)),
+        # One or two equal shares look typed.
+        (printed("%.6f", 2, 1 / np.array([12, 7])), False, None),
+        (printed("%.6f", 3, 1 / np.array([12, 7, 11])), False, (6, True)),
+        (printed("%.6f", 2, 1 / np.array([7, math.e])), False, (6, True)),
         (printed("%.14g", 3) + printed("%.14g", 3, SHARES / 10), False, (14, False)),
         (printed("%.12g", 3) + printed("%.12g", 3, SHARES / 10) + printed("%.17g", 5), False, (12, False)),
     ],
@@ -160,7 +190,13 @@ def test_each_term_of_a_tables_uncertainty(spelling, form, absolute, relative):
 
 @pytest.mark.parametrize(
     ("smallest", "zero_places", "are_rounded"),
-    [("0.000099", {0}, True), ("0.000001", {0}, True), ("0.000100", {0}, False), ("0.01", {6}, True)],
+    [
+        ("0.000099", {0}, True),
+        ("0.000001", {0}, True),
+        ("0.000100", {0}, False),
+        ("0.01", {6}, True),
+        ("0.01", {0}, False),
+    ],
 )
 def test_whether_zeros_were_rounded(smallest, zero_places, are_rounded):
     table = TableNumerals("emissions", [read_numeral(smallest), *printed("%.6f", 5)])
@@ -290,4 +326,183 @@ def test_numbers_outside_rows():
     with pytest.raises(InputError, match="between 0 and 1"):
         model([1], discount=-0.5)
     assert held(model([1 / (1 + p), p / (1 + p)]))[0][0] == 1 / (1 + p)
-    assert (100, exact("1e-6")) == (DEFAULT_HORIZON, DEFAULT_TOLERANCE)
+    assert model([1], discount=0).discount == 0
+
+
+@pytest.mark.parametrize(
+    ("item", "value", "digits", "places", "bits", "fills_float"),
+    [
+        (BFloat(0.333984375), "0.334", 3, 3, 8, True),
+        (np.float16(1 / 3), "0.3333", 4, 4, 11, True),
+        ("0.333333333333333333", "0.333333333333333333", 18, 18, 0, False),
+        *[(BFloat(-0.30078125), "-0.301", 3, 3, 8, True), (BFloat(0.69921875), "0.7", 1, 1, 8, False)],
+        *[(BFloat(0), "0", 0, 0, 8, False), (Bfloat16Scalar(), "0.334", 3, 3, 8, True)],
+        *[(np.array(0.25), "0.25", 2, 2, 53, False), (sympy.Float(0.25), "0.25", 2, 2, 53, False)],
+        (sympy.Float("0.12345678901234567891", 20), "0.12345678901234567891", 20, 20, 0, False),
+        *[(fmpz(2), "2", 0, 0, 0, False), (np.True_, "1", 0, 0, 0, False)],
+        ("-1/3", "-1/3", 0, 0, 0, False),
+        ("0.000", "0", 0, 3, 0, False),
+        ("0.000e+00", "0", 0, 0, 0, False),
+    ],
+)
+def test_how_a_number_was_written(item, value, digits, places, bits, fills_float):
+    numeral = to_numeral(item)
+    assert (*numeral, numeral.fills_float) == (exact(value), digits, places, bits, fills_float)
+
+
+def test_what_counts_as_a_number_and_as_an_index():
+    assert [is_number("-1/3"), is_number("x"), is_index("12"), is_index("٣")] == [True, False, True, False]
+    with pytest.raises(LimitError):
+        read_numeral("7" * 100_001 + "/3")
+
+
+def test_values_in_messages_are_short():
+    assert approximately(fmpq(1, 3)) == "0." + "3" * 20
+    fitting, longer = variables(["p" * 60, "q" * 61])
+    assert (approximately(fitting), approximately(longer)) == ("p" * 60, "q" * 59 + "…")
+
+
+def test_tables_of_different_formats_lend_the_coarsest_to_a_table_without_one():
+    tables = [TableNumerals("transitions", printed(f"%.{places}f", 8)) for places in (8, 6, 10)]
+    short = TableNumerals("start", [read_numeral("0.850000"), read_numeral("0.15")])
+    precision = printing.precision_of([*tables, short], {}, set())
+    assert (precision.digits, precision.start.absolute) == (6, exact("5e-7"))
+
+
+def test_tables_pool_their_evidence_of_rounding():
+    numerals = printed("%.5f", 8)
+    tables = [
+        TableNumerals("transitions", numerals[:4], misses=True),
+        TableNumerals("emissions", numerals[4:]),
+        TableNumerals("start", [read_numeral("0.4999")], misses=True),
+    ]
+    assert [bound.absolute for bound in printing.precision_of(tables, {}, set())[:3]] == [exact("5e-6")] * 3
+
+
+def test_a_signed_model_has_the_precision_of_its_coarsest_computed_float():
+    symbol = to_numeral("p", {"p": variables(["p"])[0]})
+    assert printing.signed_precision([to_numeral(-0.1 - 0.2), symbol]) is None
+    assert (
+        printing.signed_precision([to_numeral(math.pi), to_numeral(np.float32(1 / math.pi)), symbol]).digits
+        == 7
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "is_long"),
+    [
+        *[("0.33333333333333331", False), ("9.765625000000000000e-04", False), (f"{3 / 2**49:.49f}", False)],
+        *[(f"{3 / 2**50:.50f}", True), (f"{3 / 2**50:.49f}", True)],
+        (next(t for k in range(1, 9999, 10) if (t := f"{0.3 + k / 1e15:.18f}").endswith("1000")), True),
+    ],
+)
+def test_which_long_decimals_are_printed_doubles(text, is_long):
+    assert printing._is_long_double(read_numeral(text)) == is_long
+
+
+def test_an_equal_share_may_make_up_for_the_rounding_of_the_others():
+    texts = ["0.250004", "0.249996", "0.250005", "0.249995"]
+    assert [printing._is_equal_share(read_numeral(text)) for text in texts] == [True, True, False, False]
+
+
+def test_which_numbers_have_only_small_factors():
+    assert [printing._has_only_small_factors(n) for n in (2, 97**3, 101, 202)] == [True, True, False, False]
+
+
+@pytest.mark.parametrize("direction", [math.floor, math.ceil])
+def test_one_numeral_over_half_a_unit_from_a_float32_shows_that_they_were_none(direction):
+    narrow = SHARES.astype(np.float32)
+    units = (number * 1e10 for number in narrow.tolist())
+    off = next(direction(each) for each in units if 0.55 < abs(direction(each) - each) < 0.95)
+    assert not printing._were_float32([*printed("%.10f", 8, narrow), read_numeral(f"{off}e-10")])
+
+
+@pytest.mark.parametrize(
+    ("item", "radii", "largest"),
+    [(np.float32(0.25), [2**-23, 2**-25], 99), (np.float16(0.25), [2**-12] * 2, 45)],
+)
+def test_where_a_narrow_float_may_have_its_fraction(item, radii, largest):
+    windows = simple._narrow_float_windows(to_numeral(item))
+    assert ([window.radius for window in windows], windows[0].largest_denominator) == (radii, largest)
+
+
+def test_a_window_includes_its_edge():
+    assert simple._convergent_within(501, 1000, simple._Window.of(fmpq(1, 1000))) == (1, 2)
+
+
+def test_a_small_denominator_has_a_third_as_many_digits_as_the_places():
+    items = ["0.1234", "0.123456789", np.float32(0.012345679), "1e-99"]
+    assert [simple._small_denominator(to_numeral(item)) for item in items] == [99, 999, 99, 10**20 - 1]
+
+
+def test_a_number_longer_than_a_double_has_no_noise():
+    assert simple._double_fit(read_numeral("0.333333333333333333")) is None
+
+
+@pytest.mark.parametrize(
+    ("item", "meant"),
+    [
+        *[(np.float32(49 / 99), "49/99"), (np.float32(150 / 151), None), ("0.30000000000000004", None)],
+        *[(1e14 + 0.02, "1e14"), (-0.1234567891 - 3e-17, "-0.1234567891")],
+    ],
+)
+def test_which_numbers_on_their_own_lose_their_noise(item, meant):
+    numeral = to_numeral(item)
+    assert denoised(numeral) == (exact(meant) if meant else numeral.value)
+
+
+def test_an_eighth_is_no_computed_float_even_if_it_fills_its_type():
+    assert not is_computed_float(to_numeral(BFloat(0.125)))
+
+
+def test_numbers_in_sympy_expressions():
+    symbol, (p,) = sympy.Symbol("p"), variables(["p"])
+    typed = sympy.Float("0.3183098861837907", 16)
+    zero_powers = [sympy.Pow(0, exponent, evaluate=False) for exponent in (0, 2)]
+    values = [
+        to_numeral(item, {"p": p}).value for item in ((0.1 + 0.2) * symbol, typed * symbol, *zero_powers)
+    ]
+    assert values == [p * fmpq(3, 10), p * exact("0.3183098861837907"), 1, 0]
+    with pytest.raises(InputError, match="looks like a computed float"):
+        to_numeral(symbol / math.pi, {"p": p})
+    with pytest.raises(InputError, match="q is not a rational number or a rational function"):
+        to_numeral(sympy.Symbol("q"), {"p": p})
+
+
+@pytest.mark.parametrize(
+    "item", [sympy.Symbol("p"), sympy.Pow(0, -1, evaluate=False), sympy.Matrix([1]), np.complex128(1j)]
+)
+def test_what_is_no_number(item):
+    with pytest.raises(InputError, match=r"is not a (rational )?number$"):
+        to_numeral(item)
+
+
+def test_tolerances_and_horizons():
+    assert (100, exact("1e-6")) == (tolerances.DEFAULT_HORIZON, tolerances.DEFAULT_TOLERANCE)
+    assert [tolerances.read_tolerance(item) for item in (0, 1e-6, "9e299")] == [
+        0,
+        exact("1e-6"),
+        exact("9e299"),
+    ]
+    for item in (-1e-9, "1e300", True, "wide"):
+        with pytest.raises(InputError, match="the tolerance is a finite number"):
+            tolerances.read_tolerance(item)
+    with pytest.raises(LimitError):
+        tolerances.read_horizon(10**9)
+
+
+def test_a_table_limits_the_places_of_all_its_numbers_together(set_limits):
+    set_limits(FILE_BYTES=10)
+    table = NumberTable()
+    for text in ("1e-5", "1e5"):
+        table.add(read_numeral(text))
+    with pytest.raises(LimitError):
+        table.add(read_numeral("0.1"))
+
+
+def test_a_table_computes_on_codes():
+    table = NumberTable()
+    left = np.array(table.replacements([7, 8, 7], [fmpq(5), fmpq(7), fmpq(5)]))
+    differences = table.combine(lambda a, b: a - b, left, np.array([table.one, left[0], 0]))
+    assert [table.numerals[code].value for code in differences] == [4, 2, 5]
+    assert table.exact(fmpq(4)) == differences[0]

@@ -212,7 +212,7 @@ def _usual_length(sample: Sequence[Numeral]) -> tuple[int, bool, list[Numeral]]:
 
 def _is_equal_share(numeral: Numeral) -> bool:
     """Whether it may be one of k equal shares, or what the others leave: how people type a uniform row."""
-    k = int((1 / numeral.number + fmpq(1, 2)).floor()) or 1
+    k = round(1 / numeral.number)
     # The last share makes up for the rounding of all the others.
     return bool(abs(numeral.number - fmpq(1, k)) <= k * unit(numeral.places))
 
@@ -251,7 +251,7 @@ def _uncertainty(table: TableNumerals, printed: PrintFormat, zero_places: set[in
     if printed.length is not None and printed.is_fixed:
         absolute = unit(printed.length) / 2
         # `round` drops the places of a zero. But beside entries of under 100 units, it is likely rounded too.
-        has_tiny = any(n.places == printed.length and 0 < n.digits <= 2 for n in table.numerals)
+        has_tiny = any(n.places == printed.length and n.digits <= 2 for n in table.numerals)
         zeros_are_rounded = printed.length in zero_places or has_tiny
     elif printed.length is not None:
         relative += unit(printed.length - 1) / 2
