@@ -178,12 +178,11 @@ def test_a_value_without_a_horizon():
         assert_value(coin, 3)
 
 
-def test_systems_shrink_to_the_smallest():
-    options = {"settings": settings(phases=[Phase.generate, Phase.shrink]), "random": Random(1)}
+@pytest.mark.parametrize("seed", range(3))
+def test_systems_shrink_to_the_smallest(seed):
+    options = {"settings": settings(phases=[Phase.generate, Phase.shrink]), "random": Random(seed)}
     system = find(systems(), lambda system: analyze(system, memory=0).rank >= 2, **options)
-    # Two actions can be a dead end: one leads to the second state, and only the other shows it.
-    assert (len(system.states), len(system.observations)) == (2, 2)
-    assert len(system.actions) <= 2
+    assert (len(system.states), len(system.actions), len(system.observations)) == (2, 1, 2)
     assert max(entry.q for table in system.to_arrays() for entry in table.flat) <= 3
 
 

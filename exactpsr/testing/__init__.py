@@ -39,7 +39,10 @@ __all__ = [
 
 
 def _warm_up() -> None:
-    """The package loads its parts on first use, which in a test would count against Hypothesis's deadline."""
+    """Run each part of the package once, on a tiny model.
+
+    Parts are imported on first use, which inside a user's test would count against Hypothesis's deadline.
+    """
     for name in dir(exactpsr):
         getattr(exactpsr, name)
     system = exactpsr.System.from_arrays(

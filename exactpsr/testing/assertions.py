@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import random
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -68,7 +67,7 @@ def assert_equivalent(
     >>> from exactpsr import analyze
     >>> assert_equivalent("tiger", analyze("tiger").psr.to_floats())
     """
-    __tracebackhide__ = True
+    __tracebackhide__ = True  # pytest then shows the user's line, and not ours
     system = load(model)
     try:
         given = open_candidate(candidate)
@@ -95,7 +94,7 @@ def _difference(
         verify, system, horizon=horizon, tolerance=tolerance, rewards=rewards, by_position=by_position
     )
     if tolerance is None and isinstance(candidate, LinearSystem) and _counts_as_floats(system, candidate):
-        if judge(candidate):
+        if judge(candidate):  # reading may have recovered the exact numbers
             return None
         candidate = _in_floats(candidate, rewards)
     # Hypothesis makes hundreds of calls and shows one, so both outcomes try to do without a full report.
@@ -118,6 +117,7 @@ def _counts_as_floats(system: LinearSystem, candidate: LinearSystem) -> bool:
 
 
 def _in_floats(candidate: LinearSystem, with_rewards: bool) -> FloatSystem:
+    """The candidate in floats, with each action's expected reward in each state if those are to be judged."""
     floats, size = FloatSystem.from_system(candidate), len(candidate.states)
     if not with_rewards:
         return floats
@@ -251,9 +251,10 @@ def assert_predictor(
     __tracebackhide__ = True
     system = load(model)
     require_numbers(system, "testing a predictor")
-    probes = _probes(system, read_horizon(horizon), whole_number(exhaustive, "exhaustive", 0))
-    rows, allowed = dict(probes), read_tolerance(tolerance)
+    rows = dict(_probes(system, read_horizon(horizon), whole_number(exhaustive, "exhaustive", 0)))
+    allowed = read_tolerance(tolerance)
     fault = _first_fault(system, rows, predict, allowed, indices)
+    # The predictor may have been made from the numbers as typed, and not from those that reading mended.
     if fault and (typed := system.as_typed) is not None:
         typed_rows = {word: row_after(typed, typed.start, word) for word in rows}
         if not _first_fault(typed, typed_rows, predict, allowed, indices):
@@ -265,7 +266,10 @@ def assert_predictor(
 def _first_fault(
     system: System, rows: dict[Word, Vector], predict: Callable[[Any, Any], Any], allowed: fmpq, indices: bool
 ) -> str | None:
-    """What is wrong with the predictions after the shortest of these histories, if anything is."""
+    """What is wrong with the predictor at the shortest history where anything is, or None.
+
+    `rows` holds the histories to try, each with its joint probability with every state.
+    """
     __tracebackhide__ = True
     alphabet = system.alphabet
     for word in sorted(rows, key=lambda word: (len(word), word)):
@@ -274,7 +278,8 @@ def _first_fault(
         for action, name in enumerate(system.actions):
             following = system.dynamics[action].successors(rows[word])
             joint = [dot(following.get(o, {}), system.final) for o in range(len(system.observations))]
-            # Where typed rows do not sum to 1, a right predictor may scale its belief, its answer or neither.
+            # Where typed rows do not sum to 1, a right predictor may scale its belief, or its answer, or
+            # leave the start unscaled. In any other model, these three divisors are equal.
             scales = dict.fromkeys([chance, sum(joint), chance if word else ONE])
             try:
                 answer = predict(history, action if indices else name)
@@ -295,20 +300,23 @@ def _probes(system: System, horizon: int, exhaustive: int) -> Iterator[tuple[Wor
     """The histories on which a predictor is tried, each with its row: the belief times its probability."""
 
     def extensions(word: Word, row: Vector) -> list[tuple[Word, Vector]]:
+        """The histories that are one step longer, and can occur."""
         return [
             ((*word, letter), each)
             for letter, each in successors(system, row).items()
             if dot(each, system.final)
         ]
 
+    # The first histories, in order of length.
     queue: list[tuple[Word, Vector]] = [((), system.start)]
-    for word, row in queue:
+    for word, row in queue:  # the list grows as it is walked
         if len(queue) < exhaustive and len(word) < horizon:
             queue += extensions(word, row)
     yield from queue[:exhaustive]
+    # The core histories span all beliefs, so they reach parts of the model that only long histories do.
     for word in map(system.alphabet.word, certified_analysis(system, 0).core_histories):
         row = row_after(system, system.start, word)
-        yield from itertools.chain([(word, row)], extensions(word, row))
+        yield from [(word, row), *extensions(word, row)]
     chooser = random.Random(0)
     for _ in range(_RANDOM_RUNS):
         word, row = queue[0]
@@ -322,7 +330,7 @@ def _question(system: System, word: Word, action: int) -> str:
 
 
 def _fault(system: System, answer: Any, true: list[fmpq], allowed: fmpq) -> str | None:
-    """What is wrong with one answer of a predictor, if anything is."""
+    """What is wrong with one answer of a predictor, if anything is. `true` is by observation."""
     try:
         if hasattr(answer, "items"):
             given = {system.alphabet.index(OBSERVATION, key): chance for key, chance in answer.items()}

@@ -12,7 +12,7 @@ from hypothesis.errors import InvalidArgument
 
 from exactpsr.algebra.sparse import ONE, SparseMatrix, Vector
 from exactpsr.api.system import System
-from exactpsr.model.alphabet import Steps, numbered
+from exactpsr.model.alphabet import Steps
 from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.predictions import successors
 from exactpsr.model.system import require_hidden_states
@@ -22,7 +22,7 @@ SHARES = st.sampled_from([fmpq(1, 2), fmpq(1, 3), fmpq(3, 4), fmpq(1, 10)])
 
 
 def require_range(name: str, least: int, most: int, floor: int) -> None:
-    """Check a pair of arguments when a strategy is made, which is where the mistake is."""
+    """Check the arguments `min_<name>` and `max_<name>`, neither of which may be below `floor`."""
     for label, value in ((f"min_{name}", least), (f"max_{name}", most)):
         if not isinstance(value, int) or value < floor:
             raise InvalidArgument(f"{label}={value!r} must be a whole number, {floor} or more")
@@ -55,12 +55,11 @@ def histories(system: System, *, min_length: int = 0, max_length: int = 8) -> st
 
     def follow(choices: list[int]) -> Steps:
         """The history in which each choice picks one of the steps that are then possible."""
-        joint, word = system.start, []
+        row, word = system.start, []
         for choice in choices:
-            possible = successors(system, joint)
-            letter = list(possible)[choice % len(possible)]
+            possible = list(successors(system, row).items())
+            letter, row = possible[choice % len(possible)]
             word.append(letter)
-            joint = possible[letter]
         return system.alphabet.steps(tuple(word))
 
     require_hidden_states(system, "drawing possible histories")
@@ -167,8 +166,9 @@ def split(system: System, state: int, share: fmpq, odd_share: fmpq) -> System:
         moves = [shared(row, copy_of, odd_share if index % 2 else share) for index, row in enumerate(rows)]
         targets = old.targets.tolist() + [twin] * len(arrivals)
         dynamics.append(_dynamics(system, moves, emissions + [emissions[i] for i in arrivals], targets))
-    final = system.final | ({twin: system.final[state]} if state in system.final else {})
-    return _system(system, shared(system.start, {state: twin}, share), dynamics, final)
+    return _system(
+        system, shared(system.start, {state: twin}, share), dynamics, _final_with_copy(system, state)
+    )
 
 
 def _padded(system: System, state: int, observation: int) -> System:
@@ -183,8 +183,12 @@ def _padded(system: System, state: int, observation: int) -> System:
         row = {arrival: half * chance for arrival, chance in rows[state].items()} | {new_arrival: half}
         targets = [*old.targets.tolist(), new]
         dynamics.append(_dynamics(system, [*rows, row], [*emissions, {observation: ONE}], targets))
-    final = system.final | ({new: system.final[state]} if state in system.final else {})
-    return _system(system, system.start, dynamics, final)
+    return _system(system, system.start, dynamics, _final_with_copy(system, state))
+
+
+def _final_with_copy(system: System, state: int) -> Vector:
+    """The final vector with one more state, which has the entry of `state`."""
+    return system.final | ({len(system.states): system.final[state]} if state in system.final else {})
 
 
 def _reordered(system: System, places: Sequence[int]) -> System:
@@ -197,6 +201,7 @@ def _reordered(system: System, places: Sequence[int]) -> System:
     for old in system.dynamics:
         # Arrivals move with their states, so that an ordinary POMDP stays one.
         targets = np.asarray(places)[old.targets]
+        # `argsort` inverts a permutation: from the old index of each new place, to the place of each old one.
         old_arrivals = np.argsort(targets, kind="stable")
         arrival_places = np.argsort(old_arrivals).tolist()
         moves = [moved(old.transitions.by_row[state], arrival_places) for state in np.argsort(places)]
@@ -216,5 +221,5 @@ def _dynamics(system: System, moves: list[Vector], emissions: list[Vector], targ
 
 def _system(old: System, start: Vector, dynamics: list[Dynamics], final: Vector) -> System:
     """A system with the actions and observations of `old`, numbered states and no rewards."""
-    states = tuple(f"s{name}" for name in numbered(dynamics[0].transitions.shape[0]))
+    states = tuple(f"s{index}" for index in range(dynamics[0].transitions.shape[0]))
     return replace(old, states=states, start=start, dynamics=tuple(dynamics), final=final, rewards=None)

@@ -1,7 +1,13 @@
 """The strategy for whole systems.
 
-Tables are drawn as small whole weights, which shrink well. A wanted rank, landmark or conditioning is not
-left to luck: a cycle through the states has them all, and is given more weight until the system has too.
+Tables are drawn as small whole *weights*, which shrink well, and each row is then divided by its sum.
+
+A wanted rank, landmark or conditioning is not left to luck. *The cycle* is a walk that goes round all the
+states and shows when it is back at the first. It has full rank, a landmark and good conditioning, so it is
+added to the tables, with more and more weight, until the system has what is wanted.
+
+In a *corridor* all states but the first look alike, and lead there a step at a time. Random tables nearly
+always have core tests of one or two steps, and corridors supply the systems with long ones.
 """
 
 from __future__ import annotations
@@ -34,11 +40,13 @@ _MIN_SINGULAR_RATIO = 1e-4
 _MAX_WEIGHT = 9
 # What the cycle is tried with, in turn. At the last, all else is a few millionths of a row.
 _CYCLE_WEIGHTS = (0, 1, *(4**power for power in range(1, 12)))
+# The shares of zeros, where the user names none. Examples shrink towards the first.
 _SPARSITIES = st.sampled_from([0.5, 0.75, 0.25, 0.0])
 # Hypothesis allows an example 8 KiB. Larger tables grow from seeds, and only their sizes shrink.
 _MOST_BYTES = 2_000
-# A byte below this drops a state, an action or an observation, so that any one can go while the others
-# keep their entries. Integers would do too, but Hypothesis spends seconds shifting amounts between them.
+# Each state, action and observation has a byte, which drops it if it is below this. So any one can go while
+# the others keep their entries, and by chance only one in 23 does. Integers would do too, but Hypothesis
+# spends seconds shifting amounts between them.
 _DROPPING_BYTE = 11
 # Past this size a table is soon grown from a seed, and has no entries to keep.
 _MAX_SIZE_WITH_DROPPING = 16
@@ -51,6 +59,8 @@ class _CountRange(NamedTuple):
 
 @dataclass(frozen=True)
 class _Wanted:
+    """The checked arguments of `systems`."""
+
     states: _CountRange
     actions: _CountRange
     observations: _CountRange
@@ -61,6 +71,13 @@ class _Wanted:
     rewards: bool
     awkward_names: bool
     old_state_observations: bool
+
+
+class _Selection(NamedTuple):
+    """Of the largest system's states, actions or observations: those kept, and those that a byte dropped."""
+
+    kept: list[int]
+    dropped: list[int]
 
 
 class _Weights(NamedTuple):
@@ -138,15 +155,18 @@ def systems(
         raise InvalidArgument(f"conditioning={conditioning!r} must be None, 'well' or 'nearly-singular'")
     if sparsity is not None and not (isinstance(sparsity, int | float) and 0 <= sparsity <= 1):
         raise InvalidArgument(f"sparsity={sparsity!r} must be a number from 0 to 1")
-    needed = 2 if conditioning == "nearly-singular" else 1
-    if rank is not None and not (isinstance(rank, int) and rank >= needed):
-        raise InvalidArgument(f"rank={rank!r} must be a whole number, {needed} or more")
-    needed = rank or needed
-    fewest = (1 if max_observations == 1 else 2) if min_observations is None else min_observations
+    least_rank = 2 if conditioning == "nearly-singular" else 1
+    if rank is not None and not (isinstance(rank, int) and rank >= least_rank):
+        raise InvalidArgument(f"rank={rank!r} must be a whole number, {least_rank} or more")
+    needed_states = rank or least_rank
+    # With one observation, the rank is 1 and no observation is a landmark.
+    needed_observations = 2 if needed_states > 1 or landmarks else 1
+    if min_observations is None:
+        min_observations = 1 if max_observations == 1 else 2
     wanted = _Wanted(
-        _range("states", min_states, max_states, 6, needed),
-        _range("actions", min_actions, max_actions, 3, 1),
-        _range("observations", fewest, max_observations, 3, 2 if needed > 1 or landmarks else 1),
+        _range("states", min_states, max_states, usual=6, needed=needed_states),
+        _range("actions", min_actions, max_actions, usual=3, needed=1),
+        _range("observations", min_observations, max_observations, usual=3, needed=needed_observations),
         sparsity,
         rank,
         landmarks,
@@ -166,6 +186,8 @@ def singular_values(system: System) -> Floats:
     model = FloatSystem.from_system(system)
     size = len(model.initial)
     operators = model.operators.reshape(-1, size, size) / math.sqrt(len(model.actions))
+    # The matrix is the histories' rows times the tests' columns. Each of these two grows exponentially, so it
+    # is replaced at every step by the triangle of its QR factorisation, which keeps the singular values.
     factors = []
     for seed, steps in ((model.initial, operators), (model.final, operators.swapaxes(1, 2))):
         factor = seed[None]
@@ -189,6 +211,7 @@ def _systems(draw: st.DrawFn, wanted: _Wanted) -> System:
     if wanted.rank is None:
         system = _draw_process(draw, wanted, wanted.states)
     else:
+        # A process of full rank, whose states are then split, which keeps the rank.
         size = draw(st.integers(*wanted.states))
         system = _draw_process(draw, wanted, _CountRange(wanted.rank, wanted.rank))
         while len(system.states) < size:
@@ -203,6 +226,7 @@ def _systems(draw: st.DrawFn, wanted: _Wanted) -> System:
 def _draw_process(draw: st.DrawFn, wanted: _Wanted, sizes: _CountRange) -> System:
     """A system with a number of states in `sizes`, and with the wanted rank, landmark and conditioning."""
     weights = _draw_weights(draw, wanted, sizes)
+    # The share by which two states differ, in a system that is to be nearly singular.
     gap = fmpq(1, 10 ** draw(st.integers(8, 20))) if wanted.conditioning == "nearly-singular" else None
     if wanted.landmarks:
         _reserve_last_observation(weights)
@@ -213,47 +237,62 @@ def _draw_process(draw: st.DrawFn, wanted: _Wanted, sizes: _CountRange) -> Syste
     for cycle_weight in _CYCLE_WEIGHTS[1:] if is_corridor else _CYCLE_WEIGHTS:
         system = _system(_with_cycle(weights, cycle_weight), gap)
         if _suits(system, wanted):
-            break
-    else:
-        reject()
-    return system
+            return system
+    return reject()
 
 
 def _draw_weights(draw: st.DrawFn, wanted: _Wanted, sizes: _CountRange) -> _Weights:
-    """Weights are drawn for the largest system, so that shrinking a size leaves the other entries alone.
+    """Draw the tables of the largest system, and then which states, actions and observations to keep.
 
-    Each state has a record of bytes: one for the start, then for each action a row of each other table.
+    So shrinking a size leaves the other entries alone. The sizes come last because Hypothesis shrinks its
+    last choices first. If it cleared the entries first, what was left of a fault would often be spread over
+    several actions, and none of those could then go.
     """
+    most_actions, most_observations = wanted.actions.most, wanted.observations.most
+    # Each state has a weight for the start and then, for each action, a row of each of the other tables.
+    row_lengths = [sizes.most, most_observations, most_observations if wanted.old_state_observations else 0]
+    weights = _draw_table(draw, sizes.most, 1 + most_actions * sum(row_lengths), wanted.sparsity)
     states, actions, observations = (
-        _present(draw, each) for each in (sizes, wanted.actions, wanted.observations)
+        _draw_selection(draw, counts) for counts in (sizes, wanted.actions, wanted.observations)
     )
-    sparsity = draw(_SPARSITIES) if wanted.sparsity is None else wanted.sparsity
-    emission_tables = 2 if wanted.old_state_observations else 1
-    width = sizes.most + emission_tables * wanted.observations.most
-    length = 1 + wanted.actions.most * width
-    if sizes.most * length <= _MOST_BYTES:
-        content = b"".join(draw(st.binary(min_size=length, max_size=length)) for _ in range(sizes.most))
+    # [action, state, place in the rows]
+    by_action = weights[states.kept, 1:].reshape(len(states.kept), most_actions, -1).swapaxes(0, 1)
+    moves, emissions, by_old_state = np.split(by_action[actions.kept], np.cumsum(row_lengths[:2]), axis=2)
+    # A move into a dropped state goes to the first one instead, so that a chain can shrink to a loop.
+    first = states.kept[0]
+    moves[:, :, first] = moves[:, :, [first, *states.dropped]].max(axis=2)
+    return _Weights(
+        weights[states.kept, 0],
+        moves[:, :, states.kept],
+        emissions[:, :, observations.kept],
+        by_old_state[:, :, observations.kept] if wanted.old_state_observations else None,
+    )
+
+
+def _draw_table(draw: st.DrawFn, height: int, width: int, sparsity: float | None) -> Indices:
+    """A table of weights, of which about the share `sparsity` are 0. Each comes from one byte."""
+    sparsity = draw(_SPARSITIES) if sparsity is None else sparsity
+    if height * width <= _MOST_BYTES:
+        content = b"".join(draw(st.binary(min_size=width, max_size=width)) for _ in range(height))
     else:
-        content = hashlib.shake_128(draw(st.binary(min_size=8, max_size=8))).digest(length * sizes.most)
-    levels = np.frombuffer(content, dtype=np.uint8).reshape(sizes.most, length)[states] / 256
-    heights = (levels - sparsity) / (1 - sparsity or 1)
-    weights = np.where(levels < sparsity, 0, 1 + _MAX_WEIGHT * heights).astype(np.int64)
-    by_action = weights[:, 1:].reshape(len(states), -1, width).swapaxes(0, 1)[actions]
-    moves, emissions, others = np.split(
-        by_action, [sizes.most, sizes.most + wanted.observations.most], axis=2
-    )
-    old_state_emissions = others[:, :, observations] if wanted.old_state_observations else None
-    return _Weights(weights[:, 0], moves[:, :, states], emissions[:, :, observations], old_state_emissions)
+        content = hashlib.shake_128(draw(st.binary(min_size=8, max_size=8))).digest(height * width)
+    levels = np.frombuffer(content, dtype=np.uint8).reshape(height, width) / 256
+    # The levels below `sparsity` give 0, and the others are spread evenly from 1 to `_MAX_WEIGHT`.
+    above = (levels - sparsity) / (1 - sparsity or 1)
+    return np.where(levels < sparsity, 0, 1 + _MAX_WEIGHT * above).astype(np.int64)
 
 
-def _present(draw: st.DrawFn, sizes: _CountRange) -> list[int]:
-    """Which of the largest system's states, actions or observations this one has."""
-    count = draw(st.integers(*sizes))
-    if sizes.least == sizes.most or sizes.most > _MAX_SIZE_WITH_DROPPING:
-        return list(range(count))
-    marks = draw(st.binary(min_size=sizes.most, max_size=sizes.most))
-    dropped = [index for index in range(count) if marks[index] < _DROPPING_BYTE][: count - sizes.least]
-    return [index for index in range(count) if index not in dropped]
+def _draw_selection(draw: st.DrawFn, counts: _CountRange) -> _Selection:
+    """Take the first few of the largest system's states, actions or observations, and drop some of those."""
+    # Hypothesis begins its shrinking by trying the first of a few choices. It does so with `integers` too if
+    # they start at 0, but then half the systems have one state.
+    spare = draw(st.sampled_from(range(counts.most - counts.least + 1)))
+    indices = list(range(counts.least + spare))
+    if counts.least == counts.most or counts.most > _MAX_SIZE_WITH_DROPPING:
+        return _Selection(indices, [])
+    marks = draw(st.binary(min_size=counts.most, max_size=counts.most))
+    dropped = [index for index in indices if marks[index] < _DROPPING_BYTE][:spare]
+    return _Selection([index for index in indices if index not in dropped], dropped)
 
 
 def _reserve_last_observation(weights: _Weights) -> None:
@@ -264,10 +303,11 @@ def _reserve_last_observation(weights: _Weights) -> None:
 
 
 def _make_corridor(weights: _Weights) -> None:
-    """All states but the first look alike, and lead there only a step at a time, so core tests are long."""
+    """Make the states after the first look alike, and advance only one at a time, round to the first."""
     weights.emissions[:, 1:] = weights.emissions[:, 1:2]
     if weights.old_state_emissions is not None:
         weights.old_state_emissions[:, 1:] = weights.old_state_emissions[:, 1:2]
+    # Of those states, only the last leads to the first, and none skips ahead. They may still fall back.
     weights.moves[:, 1:-1, 0] = 0
     weights.moves[:, 1:] *= np.tri(len(weights.start), k=1, dtype=np.int64)[1:]
 
@@ -275,10 +315,11 @@ def _make_corridor(weights: _Weights) -> None:
 def _with_cycle(weights: _Weights, weight: int) -> _Weights:
     """Add a walk that starts in the first state, goes round all of them, and shows when it is back."""
     cycle = np.roll(np.eye(len(weights.start), dtype=np.int64), 1, axis=1)
+    # The first state shows the last observation, and the others show the first.
     signals = np.zeros_like(weights.emissions)
     signals[:, 0, -1] = signals[:, 1:, 0] = 1
     return weights._replace(
-        start=weights.start + weight * cycle[-1],
+        start=weights.start + weight * cycle[-1],  # that row is 1 at the first state
         moves=weights.moves + weight * cycle,
         emissions=weights.emissions + weight * signals,
     )
@@ -297,7 +338,11 @@ def _system(weights: _Weights, gap: fmpq | None) -> System:
 
 
 def _dynamics(weights: _Weights, action: int, gap: fmpq | None) -> Dynamics:
-    """With a `gap`, the last state acts as the first does but for that share, on which the rank depends."""
+    """One action's dynamics. A state without weights stays where it is, and shows the first observation.
+
+    With a `gap`, the last state moves as the first does, but for that small share. The dimension that tells
+    the two apart is then real but faint.
+    """
     emissions, size = weights.emissions[action], len(weights.start)
     rows = [_distribution(row, state) for state, row in enumerate(weights.moves[action].tolist())]
     if weights.old_state_emissions is not None:
@@ -322,6 +367,7 @@ def _distribution(weights: list[int], otherwise: int) -> Vector:
 
 
 def _suits(system: System, wanted: _Wanted) -> bool:
+    """Whether the system has the wanted rank, landmark and conditioning."""
     if wanted.rank is None and wanted.conditioning is None and not wanted.landmarks:
         return True
     analysis = analyze(system, memory=int(wanted.landmarks))

@@ -32,6 +32,7 @@ class DrawnSystem(System):
     """A system that Hypothesis prints as the call that builds it, so that a plain `assert` shows it too."""
 
     def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        """Hypothesis calls this to print an example. Numbers are given as text, which keeps them exact."""
         arrays = self.to_arrays()
         given = {key: arrays[key] for key in ("T", "O", "start", "rewards", "discount")}
         numbers = {

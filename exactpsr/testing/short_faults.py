@@ -1,4 +1,8 @@
-"""A quick look for an error that refutes a float candidate, for use while shrinking."""
+"""A quick look for an error that refutes a float candidate, for use while shrinking.
+
+Hypothesis runs a failing test hundreds of times to shrink it, and shows only the last failure. A full verdict
+for each would be wasted. So this looks in the two places where faults usually show, and gives one line.
+"""
 
 from __future__ import annotations
 
@@ -42,6 +46,7 @@ def _wrong_sequence(
     search = SequenceErrors(ours, theirs, min(horizon, 2 * ours.size), thorough=False, enough=tolerance)
     if not tolerance < search.errors[-1].size < np.inf:
         return None
+    # The search is in floats, so the error that it found is confirmed exactly.
     word = search.word(search.errors[-1])
     true, claimed = rational(prediction(system, word)), ExactCandidate(theirs).probability(word)
     if abs(true - claimed) <= exact_value(tolerance * (1 + _PRODUCT_ROUNDING)):
@@ -51,7 +56,10 @@ def _wrong_sequence(
 
 
 def _wrong_total(candidate: FloatSystem, horizon: int, tolerance: float) -> str | None:
-    """Rounded parameters show in no short sequence, but the total of all sequences drifts from 1."""
+    """An action under which the probabilities of all sequences of `horizon` steps do not sum to 1.
+
+    Coarsely rounded parameters show in no short sequence, but make that total drift.
+    """
 
     def totals(initial: Floats, operators: Floats, final: Floats) -> Floats:
         """For each action, when it is taken at every step."""
