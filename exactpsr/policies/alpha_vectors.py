@@ -73,22 +73,11 @@ def read_alpha_vectors(content: bytes, model: LinearSystem, discount: fmpq) -> A
         raise InputError("there are no alpha vectors")
     if (action := max(vector.action for vector in vectors)) >= len(model.actions):
         raise InputError(f"action {action} is out of range: they run from 0 to {len(model.actions) - 1}")
-    length = len(vectors[0].entries)
-    solved = solver_task(model, discount).system
-    # The vectors' length tells which states they are over: the hidden variables of a POMDPX model, the
-    # model's own states, or those of its export, which can have a free step and copies of states.
-    if any(vector.visible for vector in vectors) or length < len(model.states):
-        group_of = _visible_groups(model, vectors)
-    elif length == len(model.states):
-        group_of = np.zeros(length, dtype=np.int64)
-    else:
-        solved = solved if length == len(solved.states) else with_ordinary_dynamics(solved)
-        if length != len(solved.states):
-            raise _misfit(length, model)
-        group_of = np.zeros(length, dtype=np.int64)
+    solved, group_of = _solved_model(model, discount, vectors)
     groups = _grouped(vectors, group_of)
     if len(group_of) < len(solved.states):
-        # The solver's model had no free step. Any action will do for it, and the claim is for what follows.
+        # The solver's model had no free step, so that step's state gets a group with one arbitrary vector.
+        # The claim is then the sum of those for the parts of the start that the step can show.
         starts = list(model.first_seen.values())
         group_of = np.append(group_of, len(groups))
         groups.append(VectorGroup(np.array([len(model.states)]), np.zeros((1, 1)), np.zeros(1, np.int64)))
@@ -99,6 +88,25 @@ def read_alpha_vectors(content: bytes, model: LinearSystem, discount: fmpq) -> A
         group = groups[group_of[next(iter(start))]]
         claimed += float((group.entries @ rounded_vector(start, len(group_of))[group.states]).max())
     return AlphaVectors(solved, groups, group_of, -claimed if model.direction == "minimize" else claimed)
+
+
+def _solved_model(
+    model: LinearSystem, discount: fmpq, vectors: list[WrittenVector]
+) -> tuple[LinearSystem, Indices]:
+    """The model as a solver gets it, and the group of each state that the vectors cover.
+
+    Their length tells what they are over: the hidden variables of a POMDPX model, the model's own states, or
+    those of its export. An export can have one more state for a *free step*, which shows the first
+    observation, and copies of states whose observations depend on where they were entered from.
+    """
+    solved, length = solver_task(model, discount).system, len(vectors[0].entries)
+    if any(vector.visible for vector in vectors) or length < len(model.states):
+        return solved, _visible_groups(model, vectors)
+    if length not in (len(model.states), len(solved.states)):
+        solved = with_ordinary_dynamics(solved)
+        if length != len(solved.states):
+            raise _misfit(length, model)
+    return solved, np.zeros(length, dtype=np.int64)
 
 
 def _misfit(length: int, model: LinearSystem) -> InputError:
@@ -119,6 +127,7 @@ def _visible_groups(model: LinearSystem, vectors: list[WrittenVector]) -> Indice
 
 
 def _grouped(vectors: list[WrittenVector], group_of: Indices) -> list[VectorGroup]:
+    """The vectors sorted into their groups, which all have equally many states."""
     states = np.argsort(group_of, kind="stable").reshape(group_of.max() + 1, -1)
     members: list[list[WrittenVector]] = [[] for _ in states]
     for vector in vectors:
@@ -148,6 +157,7 @@ def _pomdp_solve_vectors(content: bytes) -> list[WrittenVector]:
 
 
 def _sarsop_vectors(root: Element) -> list[WrittenVector]:
+    """The vectors of a `<Policy>`, whose `<AlphaVector>` lists them in full or sparsely."""
     if root.tag.lower() != "policy":
         root.fail(f"this is XML, but its root is <{root.tag:.40}> and not SARSOP's <Policy>")
     listed = root.one("AlphaVector")
@@ -190,6 +200,7 @@ def _index(word: str, what: str) -> int:
 
 
 def _entries(words: list[str], length: int) -> Floats:
+    """A vector's numbers, of which there must be `length`, and at least one."""
     if len(words) != length or not words:
         raise InputError(f"this vector has {len(words):,} entries, where {length or 1:,} are expected")
     try:

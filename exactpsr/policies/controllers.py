@@ -1,4 +1,11 @@
-"""Controllers from Python values and back, and the uniformly random one."""
+"""Controllers from Python values and back, and the uniformly random one.
+
+A user's controller is a dict or a list with a pair `(action, next)` for each node:
+
+    {"wait": ("listen", {"tiger-left": "go", "tiger-right": "wait"}), "go": ("open-right", "wait")}
+
+A *memoryless* policy is `{observation: action}`. `exactpsr.value` describes every form of both.
+"""
 
 from __future__ import annotations
 
@@ -30,6 +37,7 @@ def uniform_controller(system: LinearSystem) -> Controller:
         steps = legal_steps(system)
     except HiddenAvailabilityError as error:
         raise ModelError(f"'uniform' would have to see the hidden state, since {error}") from None
+    # Each node of the automaton of legal histories is a node of the controller.
     certainly: list[Vector] = [{node: ONE} for node in range(len(steps))]
     choices = [
         {
@@ -53,12 +61,13 @@ def memoryless_controller(
 ) -> Controller:
     """The controller that answers each observation with its action, or `{action: probability}`.
 
-    `first_action` comes before any observation. After a free step, it answers those that have no entry.
+    `first_action` comes before any observation. If the model has a free step, which only shows the first
+    observation, then `first_action` answers the first observations that have no entry.
     """
     # Observations with the same answer share a node, which is named for the first of them.
     node_of_answer: dict[str, str] = {}
-    answers: dict[str, Vector] = {}
-    following: dict[int, str] = {}
+    answers: dict[str, Vector] = {}  # by node, the chance of each action
+    following: dict[int, str] = {}  # by observation, the next node
     for seen, action in policy.items():
         observation = _own_index(system, OBSERVATION, seen)
         if observation in following:
@@ -92,7 +101,11 @@ def _own_actions(system: LinearSystem, given: object) -> Vector:
 
 
 def _own_index(system: LinearSystem, kind: int, item: object) -> int:
-    """The position of an action or observation, given as that position or as the user's own value for it."""
+    """The position of an action or observation of a memoryless policy.
+
+    It is given as its position, or as the value that the user's table or step function had for it. A whole
+    number that could be either, and would mean two different things, is refused.
+    """
     names, item = system.alphabet.names(kind), plain_number(item)
     if isinstance(item, bool) or not isinstance(item, int | np.integer):
         return system.alphabet.index(kind, name_of(item))
@@ -140,6 +153,7 @@ class _NodeReader:
         self.index_of = {name: index for index, name in enumerate(names)}
 
     def choices(self, node: object) -> dict[int, Choice]:
+        """What a node does with each of its actions."""
         if isinstance(node, str) or not isinstance(node, Sequence) or len(node) != 2:
             raise InputError(f"a node is a pair (action, next node), not {node!r:.60}")
         actions = _distribution(node[0], lambda action: self.system.alphabet.index(ACTION, action))
@@ -162,7 +176,10 @@ class _NodeReader:
         return {action: dict.fromkeys(observations, always) for action, observations in emitted.items()}
 
     def _by_observation(self, actions: list[int], given: Mapping[Any, Any]) -> dict[int, dict[int, Vector]]:
-        """`_next_nodes` for a dict, whose keys are observations or pairs `(action, observation)`."""
+        """By action and observation, the next node's distribution.
+
+        A key of `given` is an observation, after any of the `actions`, or a pair `(action, observation)`.
+        """
         alphabet = self.system.alphabet
         following: dict[int, dict[int, Vector]] = {action: {} for action in actions}
         for key, target in given.items():

@@ -35,6 +35,7 @@ def read_policy_graph(content: bytes, path: PathLike, system: LinearSystem) -> C
     """The controller in a file. Such a file names no start node."""
     text = content.decode("utf-8-sig", errors="replace")
     numbered = enumerate(text.splitlines(), 1)
+    # For each line that is not blank or a comment, its words.
     rows = {
         line: words for line, row in numbered if (words := row.partition("#")[0].replace(",", " ").split())
     }
@@ -53,8 +54,10 @@ def read_policy_graph(content: bytes, path: PathLike, system: LinearSystem) -> C
 
 
 def _fault(words: list[str], system: LinearSystem, declared: set[int]) -> str | None:
+    """What is wrong with a line, if anything. `declared` has the nodes that have a line."""
     for place, word in enumerate(words):
-        if not (is_index(word) and len(word) < 20) and (place < 2 or word not in _NO_NODE):
+        is_number, is_no_node = is_index(word) and len(word) < 20, place >= 2 and word in _NO_NODE
+        if not is_number and not is_no_node:
             return f"{excerpt(word)} is not the number of a node or an action{_OTHER_POLICIES}"
     if len(words) != 2 + len(system.observations):
         wanted = f"a node, an action and a next node for each of {len(system.observations):,} observations"
@@ -71,8 +74,11 @@ def _fault(words: list[str], system: LinearSystem, declared: set[int]) -> str | 
 
 
 def has_converged_vectors(task: Task, graph: Controller, path: PathLike) -> bool:
-    """Whether an .alpha file beside the graph shows it to be the solver's policy. If it shows the opposite,
-    the graph is refused. The vectors are over hidden states, so they tell nothing about other models."""
+    """Whether an .alpha file beside the graph shows that the graph is the solver's policy.
+
+    If it shows the opposite, the graph is refused. The answer is False if there is no such file, or if the
+    model is a PSR or has parameters, for which the vectors' numbers mean nothing.
+    """
     graph_path = Path(expanded(path))
     stem = Path(graph_path.name.removesuffix(".gz")).stem
     beside = [graph_path.with_name(stem + ending) for ending in (".alpha", ".alpha.gz")]
@@ -95,6 +101,7 @@ def has_converged_vectors(task: Task, graph: Controller, path: PathLike) -> bool
 
 
 def _require_one_for_each_node(vectors: AlphaVectors, graph: Controller) -> None:
+    """pomdp-solve writes one vector for each node of the graph, in their order and with their actions."""
     actions = [action for choices in graph.choices for action in choices]
     if len(vectors.groups) > 1 or vectors.groups[0].actions.tolist() != actions:
         raise InputError("its vectors are not those of the graph's nodes: move or rename one of the files")
@@ -108,6 +115,7 @@ def _is_fixed_point(vectors: AlphaVectors, graph: Controller, discount: float) -
         for action, choice in choices.items():
             letters = [system.alphabet.letter(action, observation) for observation in choice.following]
             next_nodes = [node for nodes in choice.following.values() for node in nodes]
+            # For each observation, what its next node's vector is worth from each state, a step earlier.
             later = operators.backward_each(entries[next_nodes], np.array(letters, dtype=np.int64))
             reward = rounded_vector(system.expected_rewards[action], len(vector))
             miss = np.abs(reward + discount * later.sum(axis=0) - vector).max()

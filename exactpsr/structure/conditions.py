@@ -1,7 +1,9 @@
 """The condition on a model's parameters under which a generic result holds.
 
-No rank is higher at a point than it is generically, and a generic identity holds wherever its coefficients
-are defined. So a result can fail only where one of its minors is zero, or a coefficient has a pole.
+A *generic* result is one about the model with its parameters left as symbols. No rank is higher at a point
+than it is generically, and a generic identity holds wherever its coefficients are defined. So a result can
+fail only where one of its minors is zero, or a coefficient has a pole. The condition lists the irreducible
+polynomials that must not be zero, and names any determinant that is too large to factorise.
 """
 
 from __future__ import annotations
@@ -25,7 +27,8 @@ from exactpsr.model.system import LinearSystem, Parameter
 from exactpsr.progress import announce
 from exactpsr.structure.decomposition import Decomposition
 
-# The products of terms that all of one result's determinants may take to expand.
+# The products of terms that a result's first determinant may take to expand, and that the others may share.
+# It is a fiftieth of the limit on symbolic work, since a condition can be named without being expanded.
 _EXPANDING_WORK = 20_000_000
 
 
@@ -44,16 +47,18 @@ class Minor:
     space: Subspace | None = None
 
     def entries(self) -> list[list[Scalar]]:
+        """A row for each history, and a column for each test."""
         outcomes = list(map(self.decomposition.psr.outcome, self.tests))
         return [[dot(row, outcome) for outcome in outcomes] for row in self._rows()]
 
     def factors(self, budget: float) -> list[fmpq_mpoly] | None:
         """The irreducible factors of the determinant, or None if finding them is over the budget."""
         found, space = self.decomposition, self.space
+        # Square matrices, as sparse rows, whose determinants multiply to this one.
         if space is None:
             squares = [[{j: x for j, x in enumerate(row) if x} for row in self.entries()]]
         else:
-            # (histories in the basis of their span) × (that basis against the tests): both are sparser.
+            # The histories in the basis of their span, and that basis against the tests, are both sparser.
             squares = [
                 [space.coordinates(found.outcomes.pairings(row)) for row in self._rows()],
                 [space.pairings(found.outcomes.coordinates(found.psr.outcome(test))) for test in self.tests],
@@ -119,7 +124,10 @@ def condition_for(
 
 
 def possible_zeros(system: LinearSystem, factors: Iterable[fmpq_mpoly]) -> list[fmpq_mpoly]:
-    """The distinct factors, shortest first, that may be zero in range where the model is defined."""
+    """The distinct factors that may be zero within the parameters' ranges, shortest first.
+
+    One that divides a denominator of the model is left out, since there is no model where it is zero.
+    """
     tables = [table.values for d in system.dynamics for table in (d.transitions, d.emissions)]
     entries = (value for table in (*tables, system.start.values(), system.final.values()) for value in table)
     named = {str(factor): factor for factor in factors}
@@ -128,7 +136,7 @@ def possible_zeros(system: LinearSystem, factors: Iterable[fmpq_mpoly]) -> list[
 
 
 def roots_in_range(factor: fmpq_mpoly, parameter: Parameter) -> range:
-    """Which of its real roots, counted from the lowest, are in range. Sturm's theorem decides, exactly."""
+    """The indices, from the lowest, of a factor's real roots that are in range. They are counted exactly."""
     polynomial = polynomial_to_sympy(factor).as_poly()
     low, high = to_sympy(parameter.low), to_sympy(parameter.high)
     last = polynomial.count_roots(None, high)
@@ -136,6 +144,7 @@ def roots_in_range(factor: fmpq_mpoly, parameter: Parameter) -> range:
 
 
 def _may_vanish(factor: fmpq_mpoly, system: LinearSystem) -> bool:
+    """False if the factor has just one parameter, and no root in that parameter's range."""
     used = [
         parameter for parameter, degree in zip(system.parameters, factor.degrees(), strict=True) if degree
     ]
@@ -143,10 +152,11 @@ def _may_vanish(factor: fmpq_mpoly, system: LinearSystem) -> bool:
 
 
 def _poles(values: Iterable[Scalar]) -> list[fmpq_mpoly]:
-    below = {
+    """The irreducible factors of the values' denominators. Polynomials are told apart by their text."""
+    denominators = {
         str(value.denominator): value.denominator for value in values if isinstance(value, RationalFunction)
     }
-    return [factor for polynomial in below.values() for factor, _ in polynomial.factor()[1]]
+    return [factor for polynomial in denominators.values() for factor, _ in polynomial.factor()[1]]
 
 
 def _factors_of_product(values: Iterable[Scalar]) -> list[fmpq_mpoly]:
@@ -159,4 +169,4 @@ def _factors_of_product(values: Iterable[Scalar]) -> list[fmpq_mpoly]:
                 for factor, power in polynomial.factor()[1]:
                     factors[str(factor)] = factor
                     powers[str(factor)] += sign * int(power)
-    return [factors[name] for name in +powers]
+    return [factors[name] for name, power in powers.items() if power > 0]

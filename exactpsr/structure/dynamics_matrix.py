@@ -1,4 +1,4 @@
-"""Exact entries of the system-dynamics matrix."""
+"""A corner of the system-dynamics matrix, which has the prediction of each test after each history."""
 
 from __future__ import annotations
 
@@ -40,17 +40,21 @@ class MatrixResult:
 
 
 def matrix_corner(system: LinearSystem, length: int, at: str | None) -> MatrixResult:
-    """Every test against every possible history of up to `length` steps that has the memory `at`."""
+    """Every test against every possible history, both of up to `length` steps.
+
+    With `at`, the histories are only those that end in that suffix, or in one of that memory's suffixes.
+    """
     alphabet = system.alphabet
     limits.require(length, limits.MATRIX_LENGTH, "steps in the tests of a matrix")
     width = sum(len(alphabet) ** steps for steps in range(length + 1))
     limits.require(width, limits.MATRIX_ENTRIES, "tests in the matrix")
     suffixes = [()] if at is None else read_suffixes(alphabet, at)
+    # For each history that is shown, its vector: the joint probability of that history and each state.
     rows: dict[Word, Vector] = {}
     pending: list[tuple[Word, Vector]] = [((), system.start)]
-    for history, row in pending:  # the list grows on the way
+    for history, row in pending:  # the list grows as it is read
         symbols = word_symbols(alphabet, history)
-        if any(symbols[max(0, len(symbols) - len(suffix)) :] == suffix for suffix in suffixes):
+        if any(not suffix or symbols[-len(suffix) :] == suffix for suffix in suffixes):
             rows[history] = row
             limits.require(len(rows) * width, limits.MATRIX_ENTRIES, "or more entries in the matrix")
         following = successors(system, row).items() if len(history) < length else ()
@@ -61,6 +65,7 @@ def matrix_corner(system: LinearSystem, length: int, at: str | None) -> MatrixRe
         )
     letters = range(len(alphabet))
     tests = [test for steps in range(length + 1) for test in itertools.product(letters, repeat=steps)]
+    # For each history, the tests' predictions that are not zero.
     predictions = map(BatchPredictor(Walker(system, [system.final], forward=False), tests), rows.values())
     return MatrixResult(
         list(map(alphabet.steps, rows)),

@@ -1,14 +1,19 @@
-"""`landmarks`: every shortest suffix that settles the state.
+"""The shortest landmarks: the endings of histories after which every prediction is a constant.
 
-Looking one symbol further back can only shrink a suffix's space. If it does not shrink it, or the shorter
-suffix already has rank 1, then the same holds after any further steps, and that whole branch is skipped.
+A *suffix* is the last few symbols of a history, and its *rank* is that of all the histories that end in it. A
+*landmark* is a suffix of rank 1. It is *shortest* if it is none without its first symbol.
+
+The search lengthens suffixes by a step at the end. If a suffix has the same rank without its first symbol,
+the two have the same histories' span, and keep it after any further steps. None of those longer suffixes is
+then a shortest landmark, and they are skipped. The checker repeats this search, so the certificate bounds
+each rank that it used.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, overload
 
 from exactpsr import limits
@@ -105,48 +110,59 @@ class LandmarksResult(Sequence[Landmark]):
 def shortest_landmarks(
     system: LinearSystem, length: int, any_start: bool, choose_core: CoreChoice | None = None
 ) -> LandmarksResult:
-    """The landmarks of up to `length` symbols, with a checked certificate that there are no others."""
+    """The landmarks of up to `length` symbols, with a checked certificate that there are no others.
+
+    Their predictions are of the first core tests, unless `choose_core` picks others.
+    """
     limits.require(length, limits.MEMORY_LENGTH, "symbols in a landmark")
+    return until_accepted(partial(_attempt, system, length, any_start, choose_core), len(system.parameters))
 
-    def attempt(modulus: Modulus) -> LandmarksResult:
-        decomposition = Decomposition.of(system, modulus, any_start, 0)
-        decomposition = choose_core(decomposition) if choose_core else decomposition
-        spaces, search = decomposition.spaces, _LandmarkSearch(decomposition.spaces, length)
-        with limits.advising(lambda: "try a shorter length"):
-            found = {suffix: spaces.exact(spaces.suffixes[suffix]) for suffix in in_order(search.landmarks())}
-        names = {suffix: spell_suffix(system.alphabet, suffix) for suffix in (*found, *search.minors)}
-        writer = CertificateWriter(decomposition)
-        decomposition.prepare_predictions(found.values())
-        records = [{"suffix": names[s], "predictions": writer.predictions(found[s])} for s in found]
-        # For each suffix that needs a lower bound, its independent histories and as many tests.
-        core_tests = spaces.core_tests(list(search.minors.values()))
-        cores = {
-            names[suffix]: (span.paths, tests)
-            for (suffix, span), tests in zip(search.minors.items(), core_tests, strict=True)
-        }
-        evidence = {name: writer.minor(*core) for name, core in cores.items()}
-        claim = {"length": length, "suffixes": records}
-        extra = ExtraClaim("landmarks", "landmarks", claim, evidence, list(filter(None, search.bounded)))
-        landmarks = [
-            Landmark(names[suffix], len(suffix), decomposition.predictions(space), decomposition)
-            for suffix, space in found.items()
-        ]
-        minors = [core_minor(decomposition)]
-        minors += (Minor("each suffix's minor", decomposition, *core) for core in cores.values())
-        certificate = writer.certificate(extra)
-        spaces.free_caches()
-        return LandmarksResult(landmarks, length, system, certificate, minors)
 
-    return until_accepted(attempt, len(system.parameters))
+def _attempt(
+    system: LinearSystem, length: int, any_start: bool, choose_core: CoreChoice | None, modulus: Modulus
+) -> LandmarksResult:
+    """One search modulo a prime. Its result is a guess until the checker accepts the certificate."""
+    decomposition = Decomposition.of(system, modulus, any_start, 0)
+    if choose_core:
+        decomposition = choose_core(decomposition)
+    spaces, name = decomposition.spaces, partial(spell_suffix, system.alphabet)
+    search = _LandmarkSearch(spaces, length)
+    with limits.advising(lambda: "try a shorter length"):
+        space_of = {suffix: spaces.exact(spaces.suffixes[suffix]) for suffix in in_order(search.landmarks())}
+    decomposition.prepare_predictions(space_of.values())
+    landmarks = [
+        Landmark(name(suffix), len(suffix), decomposition.predictions(space), decomposition)
+        for suffix, space in space_of.items()
+    ]
+
+    # A rank is bounded from below by a minor: independent histories, and as many tests that tell them apart.
+    all_tests = spaces.core_tests(list(search.bounded_below.values()))
+    minors = {
+        name(suffix): Minor("each suffix's minor", decomposition, span.paths, tests)
+        for (suffix, span), tests in zip(search.bounded_below.items(), all_tests, strict=True)
+    }
+    writer = CertificateWriter(decomposition)
+    records = [{"suffix": name(each), "predictions": writer.predictions(space_of[each])} for each in space_of]
+    evidence = {suffix: writer.minor(minor.histories or (), minor.tests) for suffix, minor in minors.items()}
+    # The empty suffix has the whole system's rank, which the certificate bounds anyway.
+    bounded_above = [suffix for suffix in search.bounded_above if suffix]
+    claim = {"length": length, "suffixes": records}
+    certificate = writer.certificate(ExtraClaim("landmarks", "landmarks", claim, evidence, bounded_above))
+    spaces.free_caches()
+    return LandmarksResult(
+        landmarks, length, system, certificate, [core_minor(decomposition), *minors.values()]
+    )
 
 
 class _LandmarkSearch:
-    """Records the suffixes whose rank the checker will need from below (`minors`) and above (`bounded`)."""
+    """The search for the shortest landmarks of up to `length` symbols. It notes what the checker needs."""
 
     def __init__(self, spaces: Spaces, length: int) -> None:
         self.spaces, self.suffixes, self.length = spaces, spaces.suffixes, length
-        self.minors: dict[Suffix, Span] = {}
-        self.bounded: dict[Suffix, None] = {}
+        # The suffixes whose ranks must be bounded from below, each with enough independent histories.
+        self.bounded_below: dict[Suffix, Span] = {}
+        # Those whose ranks must be bounded from above, as a set that keeps its order.
+        self.bounded_above: dict[Suffix, None] = {}
         self._examined = 0
 
     def landmarks(self) -> Iterator[Suffix]:
@@ -154,44 +170,53 @@ class _LandmarkSearch:
         if self.spaces.rank == 1:
             yield ()
             return
+        # Adding steps to the single observations and the single steps gives the suffixes of every length.
         steps = map(self.spaces.system.alphabet.pair, self.suffixes.possible_letters(()))
-        observations = dict.fromkeys(step[1:] for step in steps) if self.length else {}
-        level = [*observations, *self._open_extensions(())]
+        observations = dict.fromkeys((observation,) for _, observation in steps) if self.length else {}
+        level = [*observations, *self._extensions(())]
         while level:
             self.suffixes.prepare(level)
             next_level = []
             for done, suffix in enumerate(level):
                 announce(f"suffix {done + 1:,} of {len(level):,}")
-                if self._is_longest(suffix) and self._is_no_landmark(
-                    suffix, self.suffixes.some_of(suffix, 2)
-                ):
+                if self._is_longest(suffix) and self._rule_out(suffix, self.suffixes.some_of(suffix, 2)):
                     continue
-                self.bounded[suffix[1:]] = None
-                shorter, span = self.suffixes[suffix[1:]], self.suffixes[suffix]
-                self.minors[suffix] = span
-                if span.rank == shorter.rank:
-                    continue
-                self.bounded[suffix] = None
-                if span.rank == 1:
-                    if suffix[1:]:
-                        self.minors[suffix[1:]] = shorter
-                    yield suffix
-                next_level += self._open_extensions(suffix)
+                if self._does_first_symbol_count(suffix):
+                    if self.suffixes[suffix].rank == 1:
+                        yield suffix
+                    next_level += self._extensions(suffix)
             level = next_level
 
-    def _is_longest(self, suffix: Suffix) -> bool:
-        """Whether a further step would make it too long."""
-        return len(suffix) + 2 > self.length
-
-    def _is_no_landmark(self, suffix: Suffix, some_histories: Span | None) -> bool:
-        """Whether these histories show that it is none. If so, they are recorded."""
-        if some_histories is None or some_histories.rank < 2:
+    def _does_first_symbol_count(self, suffix: Suffix) -> bool:
+        """Whether a suffix has a lower rank than it has without its first symbol. The bounds are noted."""
+        shorter = suffix[1:]
+        shorter_span, span = self.suffixes[shorter], self.suffixes[suffix]
+        self.bounded_above[shorter] = None
+        self.bounded_below[suffix] = span
+        if span.rank == shorter_span.rank:
             return False
-        self.minors.setdefault(suffix, some_histories)
+        self.bounded_above[suffix] = None
+        if span.rank == 1 and shorter:
+            self.bounded_below[shorter] = shorter_span
         return True
 
-    def _open_extensions(self, suffix: Suffix) -> list[Suffix]:
-        """The suffixes that are one step longer, but for the longest that a few histories rule out."""
+    def _is_longest(self, suffix: Suffix) -> bool:
+        """Whether a further step would make it too long. It then matters only if it is a landmark."""
+        return len(suffix) + 2 > self.length
+
+    def _rule_out(self, suffix: Suffix, some_histories: Span | None) -> bool:
+        """Whether some of a suffix's histories show that it is no landmark. If so, they are noted."""
+        if some_histories is None or some_histories.rank < 2:
+            return False
+        self.bounded_below.setdefault(suffix, some_histories)
+        return True
+
+    def _extensions(self, suffix: Suffix) -> list[Suffix]:
+        """The suffixes that are one step longer, and still have to be examined.
+
+        Most suffixes are among the longest, and most of those are ruled out by their first few histories,
+        which one elimination finds for all. On hallway that makes `landmarks` four times as fast.
+        """
         if self._is_longest(suffix):
             return []
         pair = self.spaces.system.alphabet.pair
@@ -201,4 +226,4 @@ class _LandmarkSearch:
         if not all(map(self._is_longest, longer.values())):
             return list(longer.values())
         first = self.suffixes.first_extensions(suffix, _FIRST_HISTORIES)
-        return [each for letter, each in longer.items() if not self._is_no_landmark(each, first.get(letter))]
+        return [each for letter, each in longer.items() if not self._rule_out(each, first.get(letter))]

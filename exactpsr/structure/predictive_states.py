@@ -26,7 +26,7 @@ from exactpsr.structure.certificates import equivalence_certificate
 from exactpsr.structure.retry import until_accepted
 from exactpsr.structure.sequence_space import ModularSystem, SequenceSpace, outcome_space
 
-# Counting forms this many vectors at a time, so that it stops soon after it has passed its limit.
+# `has_more_states` forms this many vectors at a time: twice the limit on states, so it stops soon after that.
 _PRODUCTS_PER_BATCH = 2_000
 
 
@@ -81,9 +81,12 @@ def has_more_states(histories: SequenceSpace, most: int) -> bool:
 
     `histories` is taken in the quotient by the outcome vectors. Vectors that are not multiples of each other
     modulo a prime are not so exactly either, so True is always right. False is only very likely.
+    On hallway this is five times as fast as reaching the limit in exact numbers.
     """
     modulus, operators = histories.modulus, histories.operators
+    # A vector is known by the direction of its products with four random columns.
     probes = modulus.random(4 * operators.width).reshape(-1, 4)
+    # Matrices whose rows are the vectors of states that have yet to be followed. The first has the start's.
     waiting = [histories.vectors([0])]
     known = set(modulus.directions(dense(modulus.multiply(waiting[0], probes))).tolist())
     while waiting:
@@ -126,6 +129,7 @@ def automaton_of(
     """The model whose hidden states are all the predictive states, and its certificate of equivalence."""
     system, count = states.system, len(moves)
     width = count * len(system.observations)
+    # By action and state, a row with a column for each observation and next state.
     tables: list[list[Vector]] = [[{} for _ in moves] for _ in system.actions]
     for state, own in enumerate(moves):
         for letter, move in own.items():
@@ -145,6 +149,7 @@ def automaton_of(
         rewards=Rewards.by_state(rewards) if with_rewards else None,
         precision=None,
     )
+    # A row for each predictive state: its belief's coordinates, which tie the two models together.
     predictions = SparseMatrix.from_rows(
         list(map(states.outcomes.coordinates, states.beliefs)), states.outcomes.rank
     )

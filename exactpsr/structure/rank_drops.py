@@ -1,4 +1,9 @@
-"""For a model with one parameter, exactly the values at which the rank is below the generic one."""
+"""For a model with one parameter, exactly the values at which the rank is lower than at all the others.
+
+The rank can drop only at a root of the determinant of the core histories against the core tests. But there
+other histories and tests may take their place, so the rank is found again for each irreducible factor. A root
+need not be rational: all the roots of one factor have the same rank, which is computed in their number field.
+"""
 
 from __future__ import annotations
 
@@ -57,7 +62,7 @@ class RankDrop:
 
 
 def rank_drops(decomposition: Decomposition) -> list[RankDrop]:
-    """In increasing order. Each root of the core tests' determinant is a candidate, and is then confirmed."""
+    """The drops that are in the parameter's range, in increasing order."""
     announce("finding where the rank drops")
     system, drops = decomposition.system, []
     (parameter,) = system.parameters
@@ -65,50 +70,53 @@ def rank_drops(decomposition: Decomposition) -> list[RankDrop]:
         if (rank := _rank_at_root(decomposition, factor)) is not None:
             root = polynomial_to_sympy(factor).as_poly().root
             drops += [RankDrop(parameter.name, root(i), rank) for i in roots_in_range(factor, parameter)]
-    return sorted(drops, key=lambda drop: drop.value.evalf(30))
+    return sorted(drops, key=lambda drop: drop.value)
 
 
 def _rank_at_root(decomposition: Decomposition, factor: fmpq_mpoly) -> int | None:
-    """The rank over the factor's number field, or None if it is the generic one."""
+    """The rank at the roots of an irreducible factor, or None if it is no lower there.
+
+    Independent histories and tests are sought modulo a prime, and their spans are then confirmed exactly.
+    """
     system, spaces = decomposition.system, decomposition.spaces
     terms = {int(power): coefficient for (power,), coefficient in factor.terms()}
-    minimal = fmpq_poly([terms.get(power, 0) for power in range(max(terms) + 1)])
-    for modulus in _moduli_with_root(minimal):
+    polynomial = fmpq_poly([terms.get(power, 0) for power in range(max(terms) + 1)])
+    for modulus in _moduli_with_root(polynomial):
         try:
             modular = ModularSystem(system, modulus)
-            sides = (
-                SequenceSpace(modular, spaces.histories.seeds, forward=True),
-                SequenceSpace(modular, [system.final], forward=False),
-            )
-            rows, columns = spans = [side.closure() for side in sides]
+            histories = SequenceSpace(modular, spaces.histories.seeds, forward=True)
+            tests = SequenceSpace(modular, [system.final], forward=False)
+            history_span, test_span = histories.closure(), tests.closure()
         except UnluckyPrimeError:
             continue
-        # Reducing modulo a prime can only lower a rank, so most false candidates end here.
-        joint = modulus.multiply(rows.vectors, transpose(columns.vectors))
+        # Reducing modulo a prime can only lower a rank, so most factors that lower none end here.
+        joint = modulus.multiply(history_span.vectors, transpose(test_span.vectors))
         if len(independent_rows(joint, modulus)) == spaces.rank:
             return None
-        histories, outcomes = (
-            _closed_at(side, span, root_of(minimal)) for side, span in zip(sides, spans, strict=True)
-        )
-        if histories and outcomes:
-            predictions = list(map(outcomes.pairings, histories.basis.by_row))
+        beliefs = _exact_span_at(histories, history_span, root_of(polynomial))
+        outcomes = _exact_span_at(tests, test_span, root_of(polynomial))
+        if beliefs and outcomes:
+            predictions = list(map(outcomes.pairings, beliefs.basis.by_row))
             rank = Subspace.spanned_by(predictions, outcomes.rank).rank
             return rank if rank < spaces.rank else None
     raise AssertionError("the primes never run out")
 
 
-def _moduli_with_root(minimal: fmpq_poly) -> Iterator[Modulus]:
+def _moduli_with_root(polynomial: fmpq_poly) -> Iterator[Modulus]:
     """The primes modulo which the polynomial has a root, each with the parameter set to that root."""
     for prime in primes():
-        reduced = nmod_poly(minimal.numer().coeffs(), prime)
-        if reduced.degree() == minimal.degree() and (roots := reduced.roots()):
+        reduced = nmod_poly(polynomial.numer().coeffs(), prime)
+        if reduced.degree() == polynomial.degree() and (roots := reduced.roots()):
             modulus = Modulus(prime)
             modulus.point = [fmpq(min(int(root) for root, _ in roots))]
             yield modulus
 
 
-def _closed_at(side: SequenceSpace, span: Span, root: Scalar) -> Subspace | None:
-    """The exact span of these sequences at the root, if it holds the seeds and is closed."""
+def _exact_span_at(side: SequenceSpace, span: Span, root: Scalar) -> Subspace | None:
+    """The exact span of these sequences when the parameter is `root`.
+
+    None if the prime missed some: if the span lacks a seed, or a step leads out of it.
+    """
 
     def at_root(vector: Vector) -> Vector:
         return vector_at(vector, [root])

@@ -1,4 +1,18 @@
-"""The span of the histories that end in each suffix, modulo a prime."""
+"""The span of the histories that end in each suffix, modulo a prime.
+
+A suffix's *beginning* is the suffix without its last step, and that of a single observation is empty. The
+histories that end in a suffix are those that end in its beginning, followed by one more step. So a span needs
+no closure of its own: it is spanned by *products* of the beginning's vectors with that step's operator, or,
+for a single observation, with the operators of all the steps that end in it.
+
+Two shortcuts spare most of the eliminations:
+
+- Many small spans are found *together*, as the blocks of one elimination. On the PRISM program drone that
+  makes `--memory 2` three times as fast.
+- Two suffixes are *twins* if they differ only in their last observation, and their vectors only by a weight
+  on each coordinate. That is common where the same states emit both. One span is then scaled from the other,
+  which on the mit benchmark makes `--memory 2` twice as fast.
+"""
 
 from __future__ import annotations
 
@@ -18,19 +32,22 @@ from exactpsr.model.memory import START, Memory, Suffix
 from exactpsr.progress import announce
 from exactpsr.structure.sequence_space import SequenceSpace
 
-# From this rank on, an elimination costs more than the probe that may show a twin.
+# From this rank on, an elimination costs more than the random vectors that may show a twin.
 _MIN_TWIN_RANK = 16
 # Spans of up to this many entries take less time than the calls that find them, so they are found together.
 SMALL_SPAN_ENTRIES = 2**13
-# That needs SciPy. A model wider than this has loaded it already, and a narrower one gains only from many.
+# Finding spans together needs SciPy, which is slow to import. A model with more coordinates than this has
+# imported it already.
 _SCIPY_WIDTH = 512
+# How many spans repay the set-up of finding them together, and how many repay that import too.
 _MIN_BATCH, _MIN_BATCH_TO_LOAD_SCIPY = 16, 256
-# The spans whose products are kept. Those take several times a span's room.
+# How many of the last spans keep their products, which take several times a span's room. Suffixes come with
+# few beginnings at a time.
 _RECENT_SPANS = 4
 
 
 class _Twin(NamedTuple):
-    """The first span of its kind, and the inverses of its first probe's non-zero entries."""
+    """A span to scale its twins from, with the inverses of its first random vector's non-zero entries."""
 
     observation: int
     span: Span
@@ -38,10 +55,7 @@ class _Twin(NamedTuple):
 
 
 class SuffixSpans:
-    """The histories that end in a suffix are an image of those that end in its beginning.
-
-    So no memory needs a closure of its own.
-    """
+    """`suffix_spans[suffix]` is that suffix's span. `whole` is the span of all the `histories`."""
 
     def __init__(self, histories: SequenceSpace, whole: Span) -> None:
         self.histories, self.whole, self.alphabet = histories, whole, histories.system.alphabet
@@ -50,7 +64,9 @@ class SuffixSpans:
         self._spans: dict[Suffix, Span] = {(): whole}
         self._entries = 0
         self._recent: dict[Span, Extensions] = {}
-        self._probes: dict[Suffix, Extensions] = {}
+        # For each suffix without its last observation, the products of `_random_vectors`' mixtures.
+        self._mixtures: dict[Suffix, Extensions] = {}
+        # By the suffix without its last observation, and the support and the ratios of the random vectors.
         self._twins: dict[tuple[Suffix, bytes, bytes], _Twin] = {}
 
     def __getitem__(self, suffix: Suffix) -> Span:
@@ -64,20 +80,22 @@ class SuffixSpans:
             self._store(suffix, span)
         return self._spans[suffix]
 
-    def some_of(self, suffix: Suffix, most: int | None = None) -> Span:
-        """The first independent histories that end in `suffix`; at least `most` of them if there are."""
+    def some_of(self, suffix: Suffix, enough: int | None = None) -> Span:
+        """The first independent histories that end in `suffix`. It may stop once it has `enough` of them."""
         if suffix in self._spans:
             return self._spans[suffix]
         if not (source := self[suffix[:-2]]).rank:
             return self._empty
         extensions, letters = self._extensions(source), self._last_letters(suffix)
+        # The possible products are sorted by letter, so those of each last letter are one range.
         firsts = extensions.possible.letters.searchsorted(letters, side="left")
         ends = extensions.possible.letters.searchsorted(letters, side="right")
         products = extensions.possible.some(spans(firsts, ends - firsts)[1]).by_parent()
         builder = self.histories.builder()
-        builder.absorb(extensions, source.nodes, products, min(most or self.whole.rank, self.whole.rank))
+        builder.absorb(extensions, source.nodes, products, min(enough or self.whole.rank, self.whole.rank))
         span = builder.span()
         if self._entries > MAX_STORED_ENTRIES:
+            # To save room, the vectors are dropped, and computed again if they are needed.
             return replace(span, make_vectors=partial(self.histories.vectors, span.nodes))
         return span
 
@@ -87,9 +105,8 @@ class SuffixSpans:
             return {}
         extensions = self._extensions(source)
         letters = extensions.possible.letters
-        first = extensions.possible.some(
-            np.flatnonzero(np.arange(len(letters)) - letters.searchsorted(letters) < count)
-        )
+        place_within_letter = np.arange(len(letters)) - letters.searchsorted(letters)
+        first = extensions.possible.some(np.flatnonzero(place_within_letter < count))
         return dict(self._spans_by_owner(extensions, source.nodes, first, first.letters))
 
     def of_memory(self, memory: Memory) -> Span:
@@ -108,7 +125,7 @@ class SuffixSpans:
         return list(dict.fromkeys(self._extensions(span).possible.letters.tolist())) if span.rank else []
 
     def prepare(self, suffixes: Iterable[Suffix]) -> None:
-        """Find the small spans of many suffixes in a few eliminations, which is far quicker than singly."""
+        """Find the small spans of these suffixes together, if they are many. This only saves time."""
         missing = [suffix for suffix in suffixes if suffix not in self._spans and suffix != (START,)]
         if len(missing) >= self.min_batch:
             self.prepare(dict.fromkeys(suffix[:-2] for suffix in missing))
@@ -120,7 +137,7 @@ class SuffixSpans:
     def free_extensions(self) -> None:
         """Give up the room of the products that were kept for further suffixes."""
         self._recent.clear()
-        self._probes.clear()
+        self._mixtures.clear()
 
     def _find_together(self, suffixes: Sequence[Suffix]) -> None:
         """Store those of the spans that are small. Either each suffix is one observation, or none is."""
@@ -130,6 +147,7 @@ class SuffixSpans:
             extensions = self._extensions(sources[0])
         else:
             extensions = Extensions(self.histories.operators, stack([source.vectors for source in sources]))
+        # A product's *owner* is the index of the suffix that it ends in.
         products, owners = self._products_by_suffix(suffixes, list(beginnings), extensions.possible)
         is_small = np.bincount(owners, extensions.sizes(products), len(suffixes)) <= SMALL_SPAN_ENTRIES
         kept = np.flatnonzero(is_small[owners])
@@ -137,13 +155,17 @@ class SuffixSpans:
         nodes = [node for source in sources for node in source.nodes]
         for owner, span in self._spans_by_owner(extensions, nodes, products.some(kept), owners[kept]):
             self._store(suffixes[owner], span)
+        # A suffix that got no span has only products that are zero, so it cannot occur.
         for index in np.flatnonzero(is_small).tolist():
             self._spans.setdefault(suffixes[index], self._empty)
 
     def _products_by_suffix(
         self, suffixes: Sequence[Suffix], beginnings: Sequence[Suffix], products: Products
     ) -> tuple[Products, Indices]:
-        """Those products of the beginnings' vectors that end in one of the suffixes, and in which."""
+        """Those products that end in one of the suffixes, each with that suffix's index.
+
+        The products' parents number the vectors of all the `beginnings`, one span after another.
+        """
         # A key stands for a beginning and what follows it: an observation, or a whole step.
         if len(suffixes[0]) == 1:
             kinds, lasts = len(self.alphabet.observations), [suffix[0] for suffix in suffixes]
@@ -151,6 +173,7 @@ class SuffixSpans:
             kinds, lasts = len(self.alphabet), [self.alphabet.letter(*suffix[-2:]) for suffix in suffixes]
         number_of = {beginning: number for number, beginning in enumerate(beginnings)}
         keys = np.array([number_of[suffix[:-2]] for suffix in suffixes]) * kinds + lasts
+        # For each vector, the number of its beginning. A letter modulo `kinds` is the last part of its key.
         beginning_of = np.repeat(np.arange(len(beginnings)), [self[each].rank for each in beginnings])
         order = np.argsort(keys)
         wanted, places = locate(
@@ -161,7 +184,7 @@ class SuffixSpans:
     def _spans_by_owner(
         self, extensions: Extensions, nodes: Sequence[int], products: Products, owners: Indices
     ) -> Iterator[tuple[int, Span]]:
-        """Each owner with the span of its products, a batch at a time. The owners are in ascending order."""
+        """The span of each group of products, with the group's number. `owners` has those, ascending."""
         sizes = np.bincount(owners, extensions.sizes(products))
         for batch in batches(sizes):
             announce(f"suffix {batch.start + 1:,} of {len(sizes):,}")
@@ -172,11 +195,10 @@ class SuffixSpans:
                 )
 
     def _found_or_scaled(self, suffix: Suffix) -> Span:
-        """The span of a suffix, scaled from that of a *twin* if one is known.
+        """The span of a suffix, scaled from that of a twin if one is known.
 
-        Twins differ in their last observation, and their vectors only by a weight on each coordinate. That
-        is common where the same states emit both. Two random vectors of the span show it: twins' are zero
-        at the same coordinates, and have the same ratios at the others.
+        Two random vectors of each span show twins: theirs are zero at the same coordinates, and have the same
+        ratios at the others.
         """
         modulus, observation = self.histories.modulus, suffix[-1]
         first, second = self._random_vectors(suffix)
@@ -187,12 +209,14 @@ class SuffixSpans:
         ratios = (second[support] * inverses % modulus.prime).astype(np.int64)
         key = (suffix[:-1], support.tobytes(), ratios.tobytes())
         if key not in self._twins:
+            # The span lies within the coordinates that they use.
             highest_rank = int(np.count_nonzero((first != 0) | (second != 0)))
             self._twins[key] = _Twin(observation, self.some_of(suffix, highest_rank), inverses)
             return self._twins[key].span
         twin, tree = self._twins[key], self.histories.tree
         weights = np.ones(len(first))
         weights[support] = modulus.reduce(first[support] * twin.inverses)
+        # The histories are the twin's, with this observation in the last letter.
         shift = observation - twin.observation
         nodes = [tree.child(tree.parents[node], tree.letters[node] + shift) for node in twin.span.nodes]
         return twin.span.scaled(weights, nodes)
@@ -200,12 +224,14 @@ class SuffixSpans:
     def _random_vectors(self, suffix: Suffix) -> Floats:
         """Two random vectors of a suffix's span, mixed in the same way whatever its last observation."""
         modulus, letters = self.histories.modulus, self._last_letters(suffix)
-        if suffix[:-1] not in self._probes:
+        if suffix[:-1] not in self._mixtures:
             source = self[suffix[:-2]]
+            # Two random mixtures of the beginning's vectors for each of the last letters.
             mixing = modulus.random(2 * len(letters) * source.rank).reshape(-1, source.rank)
             mixtures = modulus.multiply(mixing, self._extensions(source).vectors)
-            self._probes[suffix[:-1]] = Extensions(self.histories.operators, mixtures)
-        stepped = self._probes[suffix[:-1]].form(Products(np.arange(2 * len(letters)), np.tile(letters, 2)))
+            self._mixtures[suffix[:-1]] = Extensions(self.histories.operators, mixtures)
+        # Each mixture takes its own letter. The first half are then added up, and so are the second.
+        stepped = self._mixtures[suffix[:-1]].form(Products(np.arange(2 * len(letters)), np.tile(letters, 2)))
         return dense(modulus.multiply(np.eye(2).repeat(len(letters), axis=1), stepped))
 
     def _store(self, suffix: Suffix, span: Span) -> None:
@@ -215,7 +241,7 @@ class SuffixSpans:
         self._spans[suffix] = span
 
     def _extensions(self, span: Span) -> Extensions:
-        """The products of a span's vectors."""
+        """The products of a span's vectors with the operators. Those of the most recent spans are kept."""
         known = self._recent.pop(span, None)
         self._recent[span] = known or Extensions(self.histories.operators, span.vectors)
         if len(self._recent) > _RECENT_SPANS:

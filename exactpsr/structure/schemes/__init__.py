@@ -1,7 +1,13 @@
-"""The search for the memory scheme with the fewest parameters.
+"""`--memory auto`: the search for the memory scheme with the fewest parameters.
 
-It merges last observations, and then last steps, first greedily and then by branch and bound. Then it looks
-further back, one symbol at a time, wherever the rank is still above 1, and merges greedily.
+`model/memory.py` defines suffixes, memories and schemes. A memory's *space* is the span of the histories that
+end in it, and its parameters grow with that space's rank. Merging two memories saves the parameters of one,
+but their joint space may have a higher rank, and other memories may have to merge too, so that a memory and a
+step still fix the next memory.
+
+    search      which suffixes to try, in stages that each have a budget of work
+    partition   suffixes grouped into memories, and the ways to merge those
+    lattice     the spaces, their sums, and the budget
 
 A suffix that cannot occur joins its sibling of highest rank. Sending it to a memory of its own, or to the
 cheapest one, would lower the count of an unchanged model. An exhaustive search keeps to that rule too.

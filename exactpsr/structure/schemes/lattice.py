@@ -1,6 +1,14 @@
-"""The spaces of histories that the search meets, each numbered once, with their sums and images."""
+"""The spaces of histories that the search for a scheme meets, modulo a prime, and its budget of work.
+
+Many suffixes share a space, so each space is given a number, and its sums with others and its *images* after
+a further step are found once. Work is counted and never timed, so that a result is the same on any machine.
+"""
 
 from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
@@ -11,7 +19,7 @@ from exactpsr.model.memory import Suffix
 from exactpsr.structure.spaces import Spaces
 
 # The number of the zero space, which a suffix has if it cannot occur.
-NOTHING = 0
+ZERO_SPACE = 0
 # The budget's unit is about one small comparison. An elimination costs this many.
 _ELIMINATION = 30
 # A large matrix or table costs a unit for every so many entries past its first megabyte, which bounds memory.
@@ -24,20 +32,29 @@ class BudgetSpentError(Exception):
 
 
 class Lattice:
-    """Many suffixes share a space, so results are remembered by space. Work is counted, never timed."""
+    """Numbered spaces. Space `i` has the rank `ranks[i]`, and `budget` is the work that may still be done."""
 
     def __init__(self, spaces: Spaces) -> None:
         self.spaces = spaces
-        self.budget = float("inf")
+        self.budget = math.inf
         self.ranks: list[int] = []
         self._bases: list[ModularBasis] = []
         self._supports: dict[int, int] = {}
         self._numbers: dict[bytes, int] = {}
         self._of_suffix: dict[Suffix, int] = {}
         self._sums: dict[tuple[int, int], int] = {}
+        # For a space and each letter that may follow it, the image, or None until that is needed.
         self._images: dict[int, dict[int, int | None]] = {}
         self._sources: dict[int, Extensions] = {}
         self._number(self._empty().basis())
+
+    @contextmanager
+    def within(self, budget: int) -> Iterator[None]:
+        """Leave the block, without an error, as soon as it has spent this budget."""
+        self.budget = budget
+        with suppress(BudgetSpentError):
+            yield
+        self.budget = math.inf
 
     def spend(self, units: float, entries: int = 0) -> None:
         """Charge the budget for some work and for an array of so many `entries`."""
@@ -68,53 +85,45 @@ class Lattice:
             self._images[self.of_suffix(())] = dict(zip(letters, numbers, strict=True))
 
     def may_overlap(self, first: int, second: int) -> bool:
-        """Whether two spaces use a coordinate in common."""
+        """Whether two spaces use a coordinate in common. If not, merging them saves no dimension."""
         return bool(self._support(first) & self._support(second))
 
     def least_sum_rank(self, first: int, second: int) -> int:
         """A lower bound on the rank of two spaces' sum, which needs no elimination."""
-        if first == second:
-            return self.ranks[first]
-        if (pair := (min(first, second), max(first, second))) in self._sums:
-            return self.ranks[self._sums[pair]]
-        if not self.may_overlap(first, second):
-            return self.ranks[first] + self.ranks[second]
-        small, large = sorted((first, second), key=self.ranks.__getitem__)
-        may_nest = self.ranks[small] < self.ranks[large] and self._support_within(small, large)
-        return self.ranks[large] if may_nest else self.ranks[large] + 1
+        ranks = self.ranks[first], self.ranks[second]
+        # Two different spaces of one rank span more than either.
+        return ranks[0] + 1 if first != second and ranks[0] == ranks[1] else max(ranks)
 
     def sum(self, first: int, second: int) -> int:
         """The number of the sum of two spaces."""
-        if first == second or NOTHING in (first, second):
+        if first == second or ZERO_SPACE in (first, second):
             return max(first, second)
         if (pair := (min(first, second), max(first, second))) not in self._sums:
             small, large = sorted(pair, key=self.ranks.__getitem__)
-            fills_support = self.ranks[large] == self._support(large).bit_count()
-            if self.ranks[large] == self.spaces.rank or (
-                fills_support and self._support_within(small, large)
-            ):
+            if self.ranks[large] == self.spaces.rank:
                 self._sums[pair] = large
             else:
                 self._sums[pair] = self._spanned(Echelon.of(self._bases[large]), self._bases[small].matrix())
         return self._sums[pair]
 
     def _image(self, source: int, letter: int) -> int:
-        """The space after a step. `_images` has None for a possible step whose image is not yet known."""
+        """The number of the space that a step takes a space to."""
         operators = self.spaces.histories.operators
-        if source == NOTHING:
-            return NOTHING
+        if source == ZERO_SPACE:
+            return ZERO_SPACE
         if source not in self._images:
             self._sources[source] = Extensions(operators, self._bases[source].matrix())
             self.spend(_ELIMINATION, len(self._sources[source].possible.letters))
             self._images[source] = dict.fromkeys(self._sources[source].possible.letters.tolist())
         images = self._images[source]
-        if (number := images.get(letter, NOTHING)) is None:
+        if (number := images.get(letter, ZERO_SPACE)) is None:
             possible = self._sources[source].possible
             products = possible.some(slice(*possible.letters.searchsorted([letter, letter + 1])))
             number = images[letter] = self._spanned(self._empty(), self._sources[source].form(products))
         return number
 
     def _spanned(self, echelon: Echelon, vectors: Matrix) -> int:
+        """The number of the space of an echelon form and some more vectors."""
         self.spend(_ELIMINATION, vectors.size)
         echelon.insert(vectors, self.spaces.rank)
         return self._number(echelon.basis())
@@ -123,14 +132,12 @@ class Lattice:
         return Echelon(self.spaces.outcomes.rank, self.spaces.modulus)
 
     def _number(self, basis: ModularBasis) -> int:
+        """The number of the space with this echelon basis, which is given one if it is new."""
         number = self._numbers.setdefault(basis.key, len(self._numbers))
         if number == len(self.ranks):
             self.ranks.append(basis.rank)
             self._bases.append(basis)
         return number
-
-    def _support_within(self, inner: int, outer: int) -> bool:
-        return not self._support(inner) & ~self._support(outer)
 
     def _support(self, space: int) -> int:
         """The space's coordinates in use, as the bits of an integer."""

@@ -1,11 +1,16 @@
-"""A tree of suffixes as an automaton, and the merging of its states into memories."""
+"""Suffixes grouped into memories, and the ways to merge those memories.
+
+The memories are the states of an automaton, in which each letter (a step) leads to a next memory. A memory of
+rank `r` has `r × (s + 1)` parameters for each letter, where `s` is the next memory's rank. The sum of `s + 1`
+over the letters is the memory's *width*. Spaces are given by their numbers in the `Lattice`.
+"""
 
 from __future__ import annotations
 
 import functools
 import heapq
 import itertools
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +20,7 @@ import numpy as np
 
 from exactpsr.algebra.sparse import Indices
 from exactpsr.model.memory import Scheme, Suffix
-from exactpsr.structure.schemes.lattice import NOTHING, Lattice
+from exactpsr.structure.schemes.lattice import ZERO_SPACE, Lattice
 
 # What simple work costs in the units of `Lattice.spend`, where comparing two spaces costs 1: looking up a
 # label or a next memory; seeing if two memories overlap; and trying a suffix in one memory.
@@ -24,22 +29,29 @@ _LOOKUP, _OVERLAP, _PLACEMENT = 1 / 4, 1 / 8, 1 / 2
 _MERGE = 4
 
 
-class _Branch(NamedTuple):
-    """Some suffixes placed in memories. The count of parameters is at least `ranks` × `width`."""
+class _Memory(NamedTuple):
+    """A memory in the branch and bound, where a letter leads to the same memory from everywhere."""
 
-    # The memory of each suffix that has been placed.
+    space: int
+    # How many letters lead to it.
+    letters: int
+
+
+class _Branch(NamedTuple):
+    """The first few leaves, placed in memories. Any completion has at least `ranks × width` parameters."""
+
+    # For each leaf that has been placed, its index in `memories`.
     chosen: tuple[int, ...]
-    # Each memory's space, and how many letters lead to it.
-    memories: tuple[tuple[int, int], ...]
+    memories: tuple[_Memory, ...]
     # The sum of the memories' ranks.
     ranks: int
-    # The sum over the letters of the next rank + 1, as if each suffix still to be placed stayed alone.
+    # The width that all memories share, if each leaf that is still to be placed stayed alone.
     width: int
 
 
 @dataclass(frozen=True, eq=False)
 class Partition:
-    """Memory `i` has `suffixes[i]` and the space `spaces[i]`, and each letter leads to `following[i]`."""
+    """Memory `i` has `suffixes[i]` and the space `spaces[i]`. A letter leads on to `following[i, letter]`."""
 
     lattice: Lattice
     suffixes: Sequence[Sequence[Suffix]]
@@ -51,6 +63,7 @@ class Partition:
         """One memory for each suffix of a listed scheme."""
         memories = scheme.listed or ()
         number = {memory: index for index, memory in enumerate(memories)}
+        # Memories that end alike share one list of next memories, so its row is kept by its identity.
         rows: dict[int, list[int]] = {}
         for memory in memories:
             if id(following := scheme.following(memory)) not in rows:
@@ -67,8 +80,8 @@ class Partition:
     def parameters(self) -> int:
         return int(self.ranks @ (self.ranks[self.following] + 1).sum(axis=1))
 
-    def without_dead_memories(self) -> Partition:
-        """A suffix that cannot occur joins its sibling of highest rank, so it never makes a step cheaper."""
+    def without_impossible_memories(self) -> Partition:
+        """Merge each leaf that cannot occur with its sibling of highest rank. Each memory is one leaf."""
         parents = [suffixes[0][1:] for suffixes in self.suffixes]
         # For each end of a suffix, the memory of highest rank that ends so.
         best: dict[Suffix, int] = {}
@@ -76,11 +89,14 @@ class Partition:
             suffix = self.suffixes[index][0]
             for cut in range(1, len(suffix) + 1):
                 best.setdefault(suffix[cut:], index)
-        dead = [(best[parents[i]], i) for i, space in enumerate(self.spaces) if space == NOTHING]
-        return self.regrouped(self._forced(dead))
+        merges = [(best[parents[i]], i) for i, space in enumerate(self.spaces) if space == ZERO_SPACE]
+        return self.regrouped(self._forced(merges))
 
     def minimal(self) -> Partition:
-        """Merge the memories that have one space and lead to such memories again, which costs nothing."""
+        """Merge the memories that have one space and lead to such memories again, which raises no rank.
+
+        This is the minimisation of an automaton: classes are split by where they lead, until none splits.
+        """
         labels = _numbered(self.spaces)
         while True:
             self.lattice.spend(len(labels) * _LOOKUP, self.following.size)
@@ -91,7 +107,9 @@ class Partition:
 
     def regrouped(self, labels: Indices) -> Partition:
         """Memories with one label become one. Labels count from 0, in the order of first use."""
-        groups = _groups(labels)
+        groups: list[list[int]] = [[] for _ in range(labels.max() + 1)]
+        for index, label in enumerate(labels.tolist()):
+            groups[label].append(index)
         self.lattice.spend(0, self.following.size)
         return Partition(
             self.lattice,
@@ -100,15 +118,19 @@ class Partition:
             labels[self.following[[group[0] for group in groups]]],
         )
 
-    def merges(self) -> Iterator[Partition]:
-        """Greedily merge two memories at a time, going on past a step that does not pay by itself."""
+    def greedy_merges(self) -> Iterator[Partition]:
+        """This partition, and that after each best merge. One that does not pay may lead to one that does."""
         current: Partition | None = self
         while current is not None:
             yield current
             current = current.best_merge()
 
     def best_merge(self) -> Partition | None:
-        """The best merge of two memories. Pairs are tried by a cheap estimate, until none could beat it."""
+        """The partition after the best merge of two memories, or None if no two spaces overlap.
+
+        Pairs are tried in the order of a cheap estimate, until none could beat the best. Trying them all
+        spends the budget too soon: soccer's scheme then has 5,130 parameters, and not 4,844.
+        """
         lattice, spaces = self.lattice, self.spaces
         lattice.spend(len(spaces) ** 2 * _OVERLAP)
         all_pairs = itertools.combinations(range(len(spaces)), 2)
@@ -124,30 +146,35 @@ class Partition:
         return best
 
     def _estimates(self, pairs: list[tuple[int, int]]) -> list[int]:
-        """The count after each merge alone. It is a lower bound wherever the merge forces no other."""
+        """For each pair of memories, a lower bound on the parameters after it alone has been merged."""
         if not pairs:
             return []
+        size, ranks = len(self.spaces), self.ranks
+        # `letters[i, j]` counts the letters that lead from memory i to memory j.
+        cells = np.arange(size)[:, None] * size + self.following
+        letters = np.bincount(cells.ravel(), minlength=size * size).reshape(size, size)
+        # For each memory, how many parameters one more dimension would add to its own steps, and to those
+        # that lead to it.
+        outward, inward = letters @ (ranks + 1), ranks @ letters
+
+        # These have an entry for each pair. The second memory is merged into the first.
         first, second = np.array(pairs).T
         joint = np.array([self.lattice.least_sum_rank(self.spaces[i], self.spaces[j]) for i, j in pairs])
-        size, ranks = len(self.spaces), self.ranks
-        # `steps[i, j]` counts the letters that lead from memory i to memory j.
-        cells = np.arange(size)[:, None] * size + self.following
-        steps = np.bincount(cells.ravel(), minlength=size * size).reshape(size, size)
-        outward, inward = steps @ (ranks + 1), ranks @ steps
-        # The first memory's rows grow by its gain in rank, and the second's go. Then the columns that lead to
-        # either grow by its gain, in all the rows that are left.
-        gains = joint - ranks[first], joint - ranks[second]
-        change = gains[0] * outward[first] - ranks[second] * outward[second]
-        for target, gain in zip((first, second), gains, strict=True):
-            change += gain * (
-                inward[target] + gains[0] * steps[first, target] - ranks[second] * steps[second, target]
+        growth = joint - ranks[first]
+        # The first memory's own steps grow, and the second's go.
+        change = growth * outward[first] - ranks[second] * outward[second]
+        # Then each step that is left, and leads to either memory, leads to the joint rank instead.
+        for target in (first, second):
+            arriving = (
+                inward[target] + growth * letters[first, target] - ranks[second] * letters[second, target]
             )
+            change += (joint - ranks[target]) * arriving
         return list((self.parameters + change).tolist())
 
     def _forced(self, pairs: Iterable[tuple[int, int]]) -> Indices:
-        """Labels after merging these pairs, and whatever else must merge for a step to fix the next one."""
+        """Each memory's label once these pairs are merged, and with them the memories that they lead to."""
         labels, pending = np.arange(len(self.spaces)), list(pairs)
-        for first, second in pending:
+        for first, second in pending:  # the list grows as it is read
             if labels[first] != labels[second]:
                 labels[labels == labels[second]] = labels[first]
                 ours, theirs = self.following[first], self.following[second]
@@ -156,54 +183,52 @@ class Partition:
         return _numbered(labels.tolist())
 
     def cheaper_partitions(self, bound: int) -> Iterator[Partition]:
-        """Branch and bound over every way to merge, where the step alone fixes the next memory.
+        """Ever cheaper partitions with under `bound` parameters. The last is the cheapest of all merges.
 
-        The count is then (sum of ranks) × (sum over letters of the next rank + 1), and both only grow.
+        The memories of this partition are called leaves here, and the letter alone must fix the next one. All
+        memories then have one width, so the count is their ranks' sum times that width. This is a branch and
+        bound that places one leaf after another, highest rank first, and both factors can only grow.
         """
         lattice, order = self.lattice, np.argsort(-self.ranks, kind="stable").tolist()
-        letters = Counter(self.following[0].tolist())
-        spaces, weights = [self.spaces[i] for i in order], [letters[i] for i in order]
-        # The rank of the first so many suffixes together. The later ones add at least the rest of the whole.
-        covered = [lattice.ranks[s] for s in itertools.accumulate(spaces, lattice.sum, initial=NOTHING)]
+        letters_to = Counter(self.following[0].tolist())
+        leaves = [_Memory(self.spaces[index], letters_to[index]) for index in order]
+        # The rank of the first so many leaves together. The later ones add at least the rest of the whole.
+        sums = itertools.accumulate((leaf.space for leaf in leaves), lattice.sum, initial=ZERO_SPACE)
+        covered = [lattice.ranks[space] for space in sums]
 
-        def width(space: int, weight: int) -> int:
-            return weight * (lattice.ranks[space] + 1)
-
-        def placed(branch: _Branch, index: int) -> _Branch:
-            """The branch with the next suffix in the memory `index`, which may be a new one."""
-            memories, done = branch.memories, len(branch.chosen)
-            space, weight = memories[index] if index < len(memories) else (NOTHING, 0)
-            joined = lattice.sum(space, spaces[done]), weight + weights[done]
-            return _Branch(
-                (*branch.chosen, index),
-                (*memories[:index], joined, *memories[index + 1 :]),
-                branch.ranks + lattice.ranks[joined[0]] - lattice.ranks[space],
-                branch.width + width(*joined) - width(space, weight) - width(spaces[done], weights[done]),
-            )
-
-        pending = [_Branch((), (), 0, sum(map(width, spaces, weights)))]
+        pending = [_Branch((), (), ranks=0, width=sum(map(self._width_of, leaves)))]
         while pending:
             branch = pending.pop()
             done = len(branch.chosen)
             if (branch.ranks + covered[-1] - covered[done]) * branch.width >= bound:
                 continue
-            if done == len(order):
+            if done == len(leaves):
                 bound = branch.ranks * branch.width
                 yield self.regrouped(_numbered(branch.chosen[place] for place in np.argsort(order)))
                 continue
             lattice.spend(1 + len(branch.memories) * _PLACEMENT)
-            options = [placed(branch, index) for index in range(len(branch.memories) + 1)]
+            options = [self._placed(branch, leaves[done], index) for index in range(len(branch.memories) + 1)]
+            # The cheapest goes last, and so is followed first.
             pending += sorted(options, key=lambda option: -option.ranks * option.width)
+
+    def _placed(self, branch: _Branch, leaf: _Memory, index: int) -> _Branch:
+        """The branch with its next leaf in the memory `index`. One past the last is a new memory."""
+        memories, ranks = branch.memories, self.lattice.ranks
+        before = memories[index] if index < len(memories) else _Memory(ZERO_SPACE, 0)
+        after = _Memory(self.lattice.sum(before.space, leaf.space), before.letters + leaf.letters)
+        return _Branch(
+            (*branch.chosen, index),
+            (*memories[:index], after, *memories[index + 1 :]),
+            branch.ranks + ranks[after.space] - ranks[before.space],
+            branch.width + self._width_of(after) - self._width_of(before) - self._width_of(leaf),
+        )
+
+    def _width_of(self, memory: _Memory) -> int:
+        """What the letters that lead to a memory add to the width."""
+        return memory.letters * (self.lattice.ranks[memory.space] + 1)
 
 
 def _numbered(items: Iterable[object]) -> Indices:
     """A label for each item, shared by equal ones and counted in the order of first use."""
     numbers: dict[object, int] = {}
     return np.array([numbers.setdefault(item, len(numbers)) for item in items])
-
-
-def _groups(labels: Indices) -> list[list[int]]:
-    groups = defaultdict(list)
-    for index, label in enumerate(labels.tolist()):
-        groups[label].append(index)
-    return list(groups.values())

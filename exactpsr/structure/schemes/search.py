@@ -1,21 +1,29 @@
-"""`--memory auto`: try fixed lengths, then split suffixes into trees and merge their leaves."""
+"""The stages of the search for the scheme with the fewest parameters.
+
+The suffixes of a scheme are the *leaves* of a tree, whose root is the empty suffix. To *split* a leaf is to
+look one symbol further back. The search tries:
+
+1. the plain schemes of lengths 0, 1 and 2, whatever that costs;
+2. every way to merge the leaves of length 1, and then those of length 2, with a budget for each;
+3. with one more budget, greedy merges after each further split. A leaf of rank 1 is never split.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 
 from exactpsr import limits
 from exactpsr.model.memory import Memory, Scheme, Suffix, longer_suffixes
 from exactpsr.model.psr import count_parameters
 from exactpsr.progress import announce
-from exactpsr.structure.schemes.lattice import NOTHING, BudgetSpentError, Lattice
+from exactpsr.structure.schemes.lattice import ZERO_SPACE, BudgetSpentError, Lattice
 from exactpsr.structure.schemes.partition import Partition
 from exactpsr.structure.spaces import Spaces
 
-# The work of `--memory 1` grows with the observations, and so, up to a point, does each stage's budget.
+# A stage's budget, in the units of `Lattice.spend`. It grows with the observations, as the work of
+# `--memory 1` does, so that the search takes a few times as long. The cap keeps it short on PRISM models.
 _STAGE_BUDGET = 400
 _STAGE_BUDGET_PER_OBSERVATION = 400
 _MOST_OBSERVATIONS = 200
@@ -52,20 +60,39 @@ def smallest_scheme(spaces: Spaces, effort: int) -> tuple[Scheme, SearchReport]:
     """The scheme with the fewest parameters that the budget finds, and how far the search went."""
     search = _SchemeSearch(spaces, effort)
     report = search.run()
-    return (search.best if isinstance(search.best, Scheme) else search.simplified(search.best)), report
+    return search.best_scheme(), report
 
 
 class _SchemeSearch:
+    """`best` is the best candidate so far, and `fewest` is its count of parameters."""
+
     def __init__(self, spaces: Spaces, effort: int) -> None:
-        self.alphabet, self.lattice, self.rank = spaces.system.alphabet, Lattice(spaces), spaces.rank
+        self.alphabet, self.lattice = spaces.system.alphabet, Lattice(spaces)
         observations = min(len(self.alphabet.observations), _MOST_OBSERVATIONS)
-        self.allowance = effort * (_STAGE_BUDGET + _STAGE_BUDGET_PER_OBSERVATION * observations)
+        self.stage_budget = effort * (_STAGE_BUDGET + _STAGE_BUDGET_PER_OBSERVATION * observations)
         self.best: Scheme | Partition = Scheme(self.alphabet, 0)
-        self.fewest = len(self.alphabet) * self.rank * (self.rank + 1)
+        self.fewest = len(self.alphabet) * spaces.rank * (spaces.rank + 1)
 
     def run(self) -> SearchReport:
-        """Try the lengths 1 and 2, then every merge of their suffixes, then greedy merges of longer ones."""
-        # Lengths 1 and 2 are outside the budget: the result must never be larger than they are.
+        """Go through the three stages."""
+        self._try_plain_schemes()
+        leaves: list[Suffix] = [()]
+        exhaustive_length = 0
+        for length in (1, 2):
+            announce(f"merging suffixes of length {length}")
+            leaves = self._split(leaves)
+            if self._try_every_merge(leaves) and exhaustive_length == length - 1:
+                exhaustive_length = length
+        with self.lattice.within(self.stage_budget):
+            while length < limits.MEMORY_LENGTH and (longer := self._split(leaves)) != leaves:
+                announce(f"merging suffixes of length {length + 1}")
+                start = self._partition(longer)
+                leaves, length = longer, length + 1
+                self._offer_all(start.greedy_merges())
+        return SearchReport(exhaustive_length, length)
+
+    def _try_plain_schemes(self) -> None:
+        """Try the lengths 1 and 2. They have no budget, since the result must never be larger."""
         limits.require(
             len(self.alphabet), limits.MEMORY_TESTS, "steps to compare as memories", "try --memory 1"
         )
@@ -76,56 +103,34 @@ class _SchemeSearch:
             self.lattice.prepare(suffixes)
             ranks: dict[Memory, int] = {(suffix,): self._rank(suffix) for suffix in suffixes}
             self._offer(Scheme(self.alphabet, length), count_parameters(Scheme(self.alphabet, length), ranks))
-        leaves: list[Suffix] = [()]
-        exhaustive_length = 0
-        for length in (1, 2):
-            announce(f"merging suffixes of length {length}")
-            leaves = self._split(leaves)
-            if self._try_every_merge(leaves) and exhaustive_length == length - 1:
-                exhaustive_length = length
-        self.lattice.budget = self.allowance
-        with suppress(BudgetSpentError):
-            while length < limits.MEMORY_LENGTH:
-                shorter, leaves = leaves, self._split(leaves)
-                if leaves == shorter:
-                    break
-                announce(f"merging suffixes of length {length + 1}")
-                start = self._partition(leaves)
-                length += 1
-                self._offer_all(start.merges())
-        return SearchReport(exhaustive_length, length)
 
     def _try_every_merge(self, leaves: list[Suffix]) -> bool:
-        """Whether that was done within one stage's budget."""
-        self.lattice.budget = self.allowance
-        try:
+        """Try every way to merge these leaves into memories. Returns False if the budget ran out first."""
+        with self.lattice.within(self.stage_budget):
             start = self._partition(leaves)
             # Merging greedily first gives the branching a tight bound, and a good answer if it is cut short.
-            self._offer_all(start.merges())
+            self._offer_all(start.greedy_merges())
             self._offer_all(start.cheaper_partitions(self.fewest))
-        except BudgetSpentError:
-            return False
-        finally:
-            self.lattice.budget = float("inf")
-        return True
+            return True
+        return False
 
     def _partition(self, leaves: list[Suffix]) -> Partition:
+        """A memory for each leaf, after the merges that are required or that cost nothing."""
         if len(leaves) > limits.MEMORIES:
             raise BudgetSpentError
         self.lattice.spend(len(leaves), len(leaves) * len(self.alphabet))
         scheme = Scheme(self.alphabet, ([leaf] for leaf in leaves))
-        return Partition.of_scheme(self.lattice, scheme).without_dead_memories().minimal()
+        return Partition.of_scheme(self.lattice, scheme).without_impossible_memories().minimal()
 
     def _split(self, leaves: list[Suffix]) -> list[Suffix]:
-        """Look one symbol further back, wherever the state is not yet settled."""
-        unsettled = (leaf for leaf in leaves if self._rank(leaf) > 1)
-        if sum(len(self.alphabet.names(1 - len(leaf) % 2)) for leaf in unsettled) > self.lattice.budget:
-            raise BudgetSpentError
-        return [
-            longer
-            for leaf in leaves
-            for longer in (longer_suffixes(self.alphabet, leaf) if self._rank(leaf) > 1 else [leaf])
-        ]
+        """The leaves after each whose rank is above 1 has been split."""
+        split: list[Suffix] = []
+        for leaf in leaves:
+            split += longer_suffixes(self.alphabet, leaf) if self._rank(leaf) > 1 else [leaf]
+            # Each leaf will cost a unit or more.
+            if len(split) > self.lattice.budget:
+                raise BudgetSpentError
+        return split
 
     def _rank(self, suffix: Suffix) -> int:
         return self.lattice.ranks[self.lattice.of_suffix(suffix)]
@@ -138,25 +143,32 @@ class _SchemeSearch:
         if parameters < self.fewest:
             self.best, self.fewest = candidate, parameters
 
-    def simplified(self, partition: Partition) -> Scheme:
-        """Replace each full set of siblings in one memory by their parent, where that changes no rank."""
-        self.lattice.budget = float("inf")
-        owner = {suffix: index for index, suffixes in enumerate(partition.suffixes) for suffix in suffixes}
-        for length in range(max(map(len, owner)), 0, -1):
+    def best_scheme(self) -> Scheme:
+        """The best candidate, written with as few suffixes as its ranks allow.
+
+        If all the leaves under one parent are in one memory, the parent takes their place. So the steps
+        "listen left" and "open left" become the observation "left", if there are no other actions.
+        """
+        if isinstance(self.best, Scheme):
+            return self.best
+        memory_of = {
+            suffix: index for index, suffixes in enumerate(self.best.suffixes) for suffix in suffixes
+        }
+        for length in range(max(map(len, memory_of)), 0, -1):
             # A step into a longer memory looks back at these, so they must stay split.
-            needed = {suffix[cut:-2] for suffix in owner for cut in range(1, len(suffix) - 1)}
-            for parent in dict.fromkeys(suffix[1:] for suffix in owner if len(suffix) == length):
+            needed = {suffix[cut:-2] for suffix in memory_of for cut in range(1, len(suffix) - 1)}
+            for parent in dict.fromkeys(suffix[1:] for suffix in memory_of if len(suffix) == length):
                 siblings = longer_suffixes(self.alphabet, parent)
-                memory, *others = {owner.get(sibling) for sibling in siblings}
+                memory, *others = {memory_of.get(sibling) for sibling in siblings}
                 if others or memory is None or parent in needed:
                     continue
-                # A parent that begins with an action also takes in a history that was a start-up one.
-                space = partition.spaces[memory]
-                if self.lattice.sum(space, self.lattice.of_suffix(parent)) == space != NOTHING:
+                # A parent can also be the whole of a short history, which must not enlarge the space.
+                space = self.best.spaces[memory]
+                if self.lattice.sum(space, self.lattice.of_suffix(parent)) == space != ZERO_SPACE:
                     for sibling in siblings:
-                        del owner[sibling]
-                    owner[parent] = memory
+                        del memory_of[sibling]
+                    memory_of[parent] = memory
         memories = defaultdict(list)
-        for suffix, index in owner.items():
+        for suffix, index in memory_of.items():
             memories[index].append(suffix)
         return Scheme(self.alphabet, memories.values())

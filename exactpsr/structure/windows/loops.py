@@ -1,7 +1,8 @@
 """Loops: steps that can be repeated any number of times without the past ceasing to matter.
 
-If no window suffices, there is always a loop. Otherwise every product of the operators, acting on pairs of
-histories, would be nilpotent, and by Levitzki's theorem all long products would be zero.
+A word is a *loop* if the histories that end in any number of its repeats have rank 2 or more. If no window
+suffices, there is always a loop. Otherwise every product of the operators, acting on pairs of histories,
+would be nilpotent, and by Levitzki's theorem all long products would be zero.
 """
 
 from __future__ import annotations
@@ -22,7 +23,8 @@ from exactpsr.model.memory import word_symbols
 from exactpsr.structure.spaces import Spaces
 
 # How many words are tried before the whole search, and their most steps. That takes under a second, and finds
-# a loop of every standard benchmark that has one. A loop that it misses is found by `Settling`.
+# a loop of every standard benchmark that has one. `Settling` finds a loop that this misses, but often a
+# longer one: 10 steps for the PRISM program refuel, where this finds 3.
 _MOST_TRIED = 150
 _MOST_STEPS_TRIED = 6
 
@@ -41,8 +43,9 @@ class LoopEvidence(NamedTuple):
 
 def span_after(spaces: Spaces, symbols: tuple[int, ...]) -> Span:
     """The span of the histories that end in these symbols, of which there may be thousands."""
+    # Each span comes from the one before. Finding them in order keeps the recursion shallow.
     for end in range(len(symbols) % 2, len(symbols), 2):
-        spaces.suffixes[symbols[:end]]  # each span comes from the one before, and recursion has a limit
+        spaces.suffixes[symbols[:end]]
     return spaces.suffixes[symbols]
 
 
@@ -51,8 +54,8 @@ def lasting_span(spaces: Spaces, word: Word) -> Span | None:
 
     Each repeat can only shrink the span, and once one leaves it as it is, so do all the later ones.
     """
-    step, repeats, span = word_symbols(spaces.system.alphabet, word), 1, spaces.history_span
-    while (following := span_after(spaces, step * repeats)).rank >= 2:
+    symbols, repeats, span = word_symbols(spaces.system.alphabet, word), 1, spaces.history_span
+    while (following := span_after(spaces, symbols * repeats)).rank >= 2:
         if following.rank == span.rank:
             return span
         span, repeats = following, repeats + 1
@@ -69,23 +72,25 @@ class _ObservationGraph:
     """Which letters can follow which observations, among the observations that are no landmarks.
 
     A loop cannot pass through a landmark, after which the past no longer matters. So the cycles of this
-    graph are the words worth trying. Row `o` of `letters_after` has the letters that can follow `o`.
+    graph are the words worth trying. Row `o` of `letters_after` has the letters that can follow `o`. A
+    letter modulo `count`, the number of observations, is its observation.
     """
 
     def __init__(self, spaces: Spaces) -> None:
         system = spaces.histories.system
         self.count, states = len(system.observations), np.arange(len(system.states))
         spaces.suffixes.prepare((observation,) for observation in range(self.count))
-        is_kept = np.array([spaces.suffixes.some_of((o,), 2).rank >= 2 for o in range(self.count)])
+        is_no_landmark = np.array([spaces.suffixes.some_of((o,), 2).rank >= 2 for o in range(self.count)])
+        # A column for each step that the model can take: its state, its letter and its next state.
         steps = []
         for action, dynamics in enumerate(system.dynamics):
             sources, observations, targets = possible_steps(dynamics, states)
-            steps.append(
-                np.array([sources, action * self.count + observations, targets])[:, is_kept[observations]]
-            )
+            letters = action * self.count + observations
+            steps.append(np.array([sources, letters, targets])[:, is_no_landmark[observations]])
         sources, letters, targets = np.hstack(steps)
-        entered = _pattern(letters % self.count, targets, (self.count, len(states)))
-        self.letters_after = entered @ _pattern(sources, letters, (len(states), len(system.alphabet)))
+        states_after = _pattern(letters % self.count, targets, (self.count, len(states)))  # by observation
+        letters_from = _pattern(sources, letters, (len(states), len(system.alphabet)))  # by state
+        self.letters_after = states_after @ letters_from
         self.letters_after.sort_indices()
 
     def cycles(self) -> Iterator[Word]:
@@ -124,6 +129,7 @@ def loop_evidence(spaces: Spaces, loop: Word, lasting: Span) -> LoopEvidence:
     histories = list(map(side.tree.path, nodes))
     first = np.array(sorted({state for node in nodes for state in side.exact_at(node)}))
     states = _states_along(spaces, loop, first)
+    # The checker repeats the loop once for each state, after which the rank can fall no further.
     later = [side.tree.node(history + loop * len(states[0])) for history in histories]
     builder = side.builder()
     builder.add(side.vectors(later), later)
@@ -133,6 +139,7 @@ def loop_evidence(spaces: Spaces, loop: Word, lasting: Span) -> LoopEvidence:
 def _states_along(spaces: Spaces, loop: Word, first: Indices) -> list[Indices]:
     """For each step of the loop, the states that repeating it from the `first` states can be in before it."""
     system = spaces.system
+    # Go round the loop with the states that are new at each place, until there are none.
     found = [first[:0] for _ in loop]
     newest = first
     for place, letter in itertools.cycle(enumerate(loop)):

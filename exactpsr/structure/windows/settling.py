@@ -7,8 +7,8 @@ search follows these spaces depth first, in exact numbers. Two things keep it fr
 - a space lies inside that of its last observation. If that larger one is already known to settle no later
   than a sibling does, the smaller one cannot be the slowest, and is not formed.
 
-A space has *settled* once its rank is at most 1. A window is counted in symbols, and a step is two of them:
-an action and an observation.
+A space has *settled* once its rank is at most 1, and its `steps` are the most steps that this can take. A
+window is counted in symbols, and a step is two of them: an action and an observation.
 """
 
 from __future__ import annotations
@@ -35,7 +35,8 @@ class SuffixSpace:
     """A space of histories, whose rank is at most 1 after any `steps` further steps, but not after fewer.
 
     `steps` is infinite until the search has found it. `following` has, for each letter that can come next, a
-    space that holds these histories after it. The first that takes longest holds nothing else.
+    space that holds these histories after it. That may be a larger space than theirs, except for the first
+    letter with the highest `steps`, which `_slowest_steps` follows.
     """
 
     space: Subspace
@@ -69,7 +70,7 @@ class _Visit(NamedTuple):
     node: SuffixSpace
     letter: int
     observation: int
-    unsettled_successors: Iterator[tuple[int, SuffixSpace]]
+    unsearched_successors: Iterator[tuple[int, SuffixSpace]]
 
 
 class Settling:
@@ -78,13 +79,14 @@ class Settling:
     def __init__(self, spaces: Spaces) -> None:
         self.spaces, self.system, self.alphabet = spaces, spaces.histories.system, spaces.system.alphabet
         self._by_basis: dict[str, SuffixSpace] = {}
+        # The spaces of the single observations that have been searched.
         self._by_observation: dict[int, SuffixSpace] = {}
-        self._rows = 0
+        self._total_rank = 0
 
     def shortest_window(self) -> Settled:
         """The shortest window with its evidence. Raises `LoopFoundError` if there is none."""
         for observation in self._latest_first():
-            self._by_observation[observation] = self._settled((observation,))
+            self._by_observation[observation] = self._searched((observation,))
         entries: dict[Suffix, SuffixSpace] = {(o,): node for o, node in self._by_observation.items()}
         steps = int(max(node.steps for node in entries.values()))
         if not steps:
@@ -94,7 +96,7 @@ class Settling:
         slowest = [suffix for suffix, node in entries.items() if node.steps == steps]
         with_action = {}
         for suffix in (longer for each in slowest for longer in longer_suffixes(self.alphabet, each)):
-            node = with_action[suffix] = self._settled(suffix)
+            node = with_action[suffix] = self._searched(suffix)
             if node.steps == steps:
                 unsettled = suffix + self._slowest_steps(node)
                 return Settled(2 * steps + 1, entries, list(self._by_basis.values()), unsettled)
@@ -105,7 +107,8 @@ class Settling:
     def _latest_first(self) -> list[int]:
         """The observations, beginning with those that take longest to appear.
 
-        In a task that runs its course, each space's successors are then settled before it is.
+        In a task that runs its course, each space's successors are then searched before it is, so their
+        bounds can be used. Without that, network-priorities with K = 6 takes over six times as long.
         """
         observations, suffixes = range(len(self.alphabet.observations)), self.spaces.suffixes
         suffixes.prepare((observation,) for observation in observations)
@@ -113,13 +116,13 @@ class Settling:
         earliest = [min((depths[node] for node in suffixes[o,].nodes), default=0) for o in observations]
         return sorted(observations, key=earliest.__getitem__, reverse=True)
 
-    def _settled(self, suffix: Suffix) -> SuffixSpace:
+    def _searched(self, suffix: Suffix) -> SuffixSpace:
         """The space of an observation or of a step, once all that can follow it has been searched."""
         root = self._node(self.spaces.exact(self.spaces.suffixes[suffix]))
         # The first letter of a path is never read, so an observation can stand for it.
         path = [self._visit(root, suffix[-1])] if root.steps == math.inf else []
         while path:
-            if successor := next(path[-1].unsettled_successors, None):
+            if successor := next(path[-1].unsearched_successors, None):
                 letter, node = successor
                 self._require_no_loop(path, letter, node)
                 path.append(self._visit(node, letter))
@@ -128,13 +131,17 @@ class Settling:
         return root
 
     def _visit(self, node: SuffixSpace, letter: int) -> _Visit:
-        return _Visit(node, letter, self._observation(letter), self._unsettled_successors(node))
+        return _Visit(node, letter, self._observation(letter), self._unsearched_successors(node))
 
-    def _unsettled_successors(self, node: SuffixSpace) -> Iterator[tuple[int, SuffixSpace]]:
-        """Fill in a node. Each successor that is yielded must be settled before the next is asked for."""
+    def _unsearched_successors(self, node: SuffixSpace) -> Iterator[tuple[int, SuffixSpace]]:
+        """Fill in a node's `following` and `steps`, and yield each successor that has yet to be searched.
+
+        The caller must search it before asking for the next. This is recursion, without Python's limit on it.
+        """
         images, longest = self._images(node.space), 0.0
         for letter in sorted(images, key=self._most_steps_after, reverse=True):
             if self._most_steps_after(letter) <= longest:
+                # It cannot be the slowest, so the larger space of its observation will do.
                 successor = self._by_observation[self._observation(letter)]
             else:
                 successor = self._node(Subspace.spanned_by(images[letter], node.space.width))
@@ -185,9 +192,9 @@ class Settling:
         key = repr((space.pivots, list(space.rest.entries())))
         if key not in self._by_basis:
             self._by_basis[key] = SuffixSpace(space, 0 if space.rank <= 1 else math.inf)
-            self._rows += space.rank
+            self._total_rank += space.rank
             announce(f"{len(self._by_basis):,} spaces of suffixes")
-            limits.require(self._rows, limits.WINDOW_ROWS, "or more vectors in the suffixes' spaces")
+            limits.require(self._total_rank, limits.WINDOW_ROWS, "or more vectors in the suffixes' spaces")
         return self._by_basis[key]
 
     def _most_steps_after(self, letter: int) -> float:

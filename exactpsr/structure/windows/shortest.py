@@ -168,6 +168,7 @@ def _minor(spaces: Spaces, span: Span, listed: Sequence[Path]) -> _Part:
     evidence = {"histories": [spell(path[1:]) for path in listed], "tests": list(map(spell, tests))}
     if not spaces.system.parameters:
         return _Part(evidence)
+    # The two rows of the minor.
     first, second = (
         [dot(spaces.histories.exact_at(node), spaces.tests.exact(spaces.tests.path(test))) for test in tests]
         for node in pair.nodes
