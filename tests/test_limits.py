@@ -277,9 +277,9 @@ CASES = [
     ),
     # Equations
     (
-        {"BASIS_ENTRIES": 318},
+        {"BASIS_ENTRIES": 5000},
         Case(
-            f"equations cheese {TEST} --sparse 1", "a smaller --sparse", f"equations cheese {TEST} --sparse 0"
+            f"equations cheese {TEST} --sparse 2", "a smaller --sparse", f"equations cheese {TEST} --sparse 1"
         ),
     ),
     ({"COEFFICIENTS": 20}, Case("equations cheese -o x.txt", "single tests", f"equations cheese {TEST}")),
