@@ -14,10 +14,12 @@ import pytest
 from flint import fmpq, fmpq_mat
 from scipy import sparse
 
-from exactpsr import FloatModel, System, load, verify
-from exactpsr.algebra.intervals import Intervals
-from exactpsr.algebra.sparse import exact_value
+from exactpsr import FloatModel, LimitError, ModelError, System, load, verify
+from exactpsr.algebra.intervals import Intervals, UpperBounds
+from exactpsr.algebra.sparse import SparseMatrix, exact_value
+from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.float_process import explicit_process
+from exactpsr.verification.bounds import lower
 from exactpsr.verification.bounds.embedding import embedding_bound
 from exactpsr.verification.bounds.figures import at_least, at_most, between, float_above, float_below, in_full
 from exactpsr.verification.bounds.interval_model import IntervalModel
@@ -133,6 +135,11 @@ ALIGNED = {name: (*pair, alignment()) for name, pair in SINGLE.items()} | {
     "leak that returns": (Chain([0, SMALL], [[1, 0], [1, 1]], [1, 0]), Chain(start=0), SECOND_EMPTY),
     "drift in a tied state": (Chain([2, 1], 1, [1, 0]), Chain(1 + SMALL, 1, 2), FIRST_IS_DOUBLE),
     "leak from a tie": (Chain([2, 1], np.diag([1 + SMALL, 1]), [1, 0]), Chain(1, 1, 2), FIRST_IS_DOUBLE),
+    "large lift to a tied state": (
+        Chain([2, 1], 1, [1, 0]),
+        Chain(1 + SMALL, 1, 2),
+        replace(FIRST_IS_DOUBLE, lifts=np.array([[8.0]])),
+    ),
     "lift": (Chain(), Chain(2 + SMALL, 1, 0.5), alignment(images=[[2]], lifts=[[-4]])),
     "redundant start": (Chain(), Chain([1, SMALL]), SECOND_REDUNDANT),
     "redundant growth": (Chain(), Chain([1, SMALL], [[1, 0], [0, 1.01]]), SECOND_REDUNDANT),
@@ -249,6 +256,7 @@ def test_an_embedding_allows_for_the_terms_that_its_products_lose(part):
     ("candidate", "embedding"),
     [
         (Chain(), [[0.5], [0.5]]),
+        (paper(), np.eye(2)[:, :0]),
         (Chain([1, 0]), [[1, 1], [0, 1]]),
         (Chain([1, 0]), [[1, 0], [1, 0]]),
         (Chain([1, 0], [[1, 1], [0, 1]], [0, 1]), [[1], [1]]),
@@ -437,9 +445,9 @@ def test_the_tolerance_itself_is_within_the_tolerance():
 
     upper, least = Fraction(verdict(1).bound), Fraction(1, 10**30)
     assert [verdict(upper).verdict, verdict(upper - least).verdict] == ["verified", "undecided"]
-    lower = Fraction(verdict(0.5).lower_bound)
-    assert [verdict(lower).verdict, verdict(lower - least).verdict] == ["undecided", "refuted"]
-    assert 0.5 - 1e-12 < lower <= 0.5 <= upper < 0.5 + 1e-12
+    below = Fraction(verdict(0.5).lower_bound)
+    assert [verdict(below).verdict, verdict(below - least).verdict] == ["undecided", "refuted"]
+    assert 0.5 - 1e-12 < below <= 0.5 <= upper < 0.5 + 1e-12
     assert "a policy's errors at length 1 sum to 0.499 or more" in verdict(0.25).summary
     assert "a sequence of length 1 is off by 0.25" in verdict(0.2).summary
 
@@ -457,4 +465,122 @@ def test_printed_bounds_are_rounded_outwards():
     ]
     assert between(0.5, 1) == "at least 0.5, at most 1"
     assert between(2, None) == "at least 2, and no upper bound below 2 is proved"
+    assert between(2.5, None).startswith("more than 2,")
+    assert float_above(fmpq(10**400)) == np.inf
     assert float_below(fmpq(10**400)) == np.finfo(float).max
+
+
+@pytest.mark.parametrize(("observations", "size"), [(400, 1), (1, 100)])
+def test_the_absolute_step_allows_for_long_sums(observations, size):
+    ones, terms = np.ones(size), observations * size
+    model = IntervalModel(
+        explicit_process(FloatModel.from_arrays(ones, -np.ones((1, observations, size, size)), ones))
+    )
+    step = model.absolute_step(UpperBounds(ones)).values
+    assert step.shape == (1, size)
+    assert terms * (1 + terms * LOST) <= step.min() < terms + 1e-9
+
+
+def test_the_absolute_step_keeps_the_actions_apart():
+    step = enclosed(Chain([1, 1], [[1, -2], [0, 4]])).absolute_step(UpperBounds(np.array([1.0, 10])))
+    assert step.values == pytest.approx(np.array([[0, 0], [21, 40]]))
+
+
+@pytest.mark.parametrize(("operators", "size"), [(400, 1), (1, 100)])
+def test_the_sums_of_a_plan_allow_for_any_order_of_adding(operators, size):
+    model, terms = enclosed(Chain(np.ones(size), np.full((size, size), 2))), operators * size
+    letters, eights = np.full((1, operators), 2), np.full((1, operators, size), 8.0)
+    assert model.backward_sums(Intervals.exact(-eights), letters).radius.min() >= 8 * terms**2 * LOST
+    unknown = Intervals(0 * eights, eights)
+    assert model.backward_sums(unknown, letters).radius.min() >= 8 * terms * (1 + terms * LOST)
+
+
+def test_rounding_a_system_allows_for_many_paths_between_two_states():
+    def dynamics(targets):
+        share = fmpq(-1, len(targets))
+        moves = SparseMatrix.from_rows([dict.fromkeys(range(len(targets)), share)] * 2, len(targets))
+        return Dynamics(moves, SparseMatrix.from_rows([{0: fmpq(1)}] * len(targets), 2), np.array(targets))
+
+    paths, tiger = 100, load("tiger")
+    system = replace(tiger, dynamics=(dynamics([0, 1]), dynamics([0] * paths + [1]), dynamics([0, 1])))
+    _, block = IntervalModel.of_system(system).used_columns(range(2, 3))
+    assert holds(block[0, 0], np.array([Fraction(-paths, paths + 1), Fraction(-1, paths + 1)]))
+    assert block.radius[0, 0, 0] >= paths * LOST
+
+
+def test_rounding_a_system_allows_for_ends_that_underflow_and_refuses_those_that_overflow():
+    tiny = fmpq(1, 10**400)
+    model = IntervalModel.of_system(replace(load("tiger"), start={0: tiny}, final={0: tiny}))
+    assert holds(model.start[0, 0], Fraction(1, 10**400))
+    assert holds(model.final[0, 0], Fraction(1, 10**400))
+    with pytest.raises(ModelError, match="too large for a float"):
+        IntervalModel.of_system(replace(load("tiger"), start={0: 1 / tiny}))
+
+
+@pytest.mark.parametrize(("limit", "refusal"), [(11, "operator rows"), (19, "non-zero operator entries")])
+def test_a_system_too_large_to_round_is_refused(limit, refusal, set_limits):
+    tiger = load("tiger")  # 6 letters of 2 rows, with 20 entries
+    set_limits(TABLE_ENTRIES=limit)
+    with pytest.raises(LimitError, match=refusal):
+        IntervalModel.of_system(tiger)
+
+
+def test_trimming_leaves_alone_a_model_with_radii_or_with_nothing_to_trim():
+    for chain in (Within(Chain([1, SMALL]), Chain([1, 0])), Chain([1, -1])):
+        model = enclosed(chain)
+        assert model.trimmed is model
+
+
+def test_the_last_dimension_of_the_paper_form_counts_at_its_own_size():
+    def bound(radius):
+        middle = Chain([1, 0, 1 + SMALL], [[1, 0, 1], [0, 1, 1], [0, 0, 0]], [0, 0, 1])
+        candidate = enclosed(Within(middle._replace(final=[0, 0, 1 + radius]), middle))
+        return embedding_bound(enclosed(Chain([1, 0])), candidate, np.eye(2), 0)
+
+    # δ₀ = SMALL and δ₁ = radius, so the drift and the last residual each add SMALL (1 + radius).
+    for radius in (0, 3):
+        assert bound(radius) == pytest.approx(2 * SMALL * (1 + radius) + radius)
+
+
+def test_a_bound_that_is_not_a_number_proves_nothing():
+    whole, wild = alignment([0, 1], images=np.eye(2), lifts=np.eye(2)), Chain([1e308] * 2, 1e308, 1e308)
+    with np.errstate(all="ignore"):
+        for model, candidate in (map(enclosed, pair) for pair in ((wild, wild), (Chain([1, 0]), wild))):
+            assert upper_bound(model, candidate, whole, 1) == np.inf
+            assert embedding_bound(model, candidate, np.eye(2), 1) == np.inf
+            assert lower_bound(model, candidate, plan(1)) == 0
+
+
+@pytest.mark.parametrize("huge", [0, 2.0**70])
+def test_a_plan_takes_its_steps_in_order(huge):
+    # The first action moves from the first state to the second, and the second action then shows it.
+    operators = np.zeros((2, 2, 4, 4))
+    operators[0, 0, 0, 1], operators[1, 0, 1, 1], operators[:, 0, 2:, 2:] = 1, 0.5, 1.1 * np.eye(2)
+    candidate = IntervalModel(
+        explicit_process(FloatModel.from_arrays([1, 0, huge, -huge], operators, [1] * 4))
+    )
+    first, second = plan(1)[0]._replace(actions=np.array([0])), plan(1)[0]
+    assert 0.499 < lower_bound(enclosed(Chain(start=0)), candidate, [first, second], BITS) <= 0.5
+
+
+def test_a_plan_is_evaluated_in_long_floats_only_if_floats_leave_its_digits_in_doubt(monkeypatch):
+    calls, in_balls = [], lower._signed_sum_in_balls
+    monkeypatch.setattr(lower, "_signed_sum_in_balls", lambda *given: calls.append(1) or in_balls(*given))
+    error = 2.0**-30
+    for cancelling, expected_calls in ((0, 0), (2.0**16, 1)):
+        candidate = enclosed(Chain([cancelling, 1 + error, -cancelling]))
+        assert 0.999 * error < lower_bound(enclosed(Chain()), candidate, plan(1), BITS) <= error
+        assert len(calls) == expected_calls
+
+
+def test_the_last_subtraction_of_a_lower_bound_rounds_down(monkeypatch):
+    # 1 − 2⁻⁶⁰ rounds to 1.
+    difference = Intervals(np.ones((1, 1)), np.full((1, 1), 2.0**-60))
+    monkeypatch.setattr(Intervals, "__sub__", lambda *_: difference)
+    assert 0.999 < lower_bound(enclosed(Chain()), enclosed(Chain()), plan(1)) < 1
+
+
+def test_the_radius_from_long_floats_allows_for_the_float_that_stands_for_them():
+    found = lower._signed_sum_in_balls(enclosed(Chain([1, LOST, 2.0**-200])).middle, plan(1), BITS)
+    assert holds(found, 1 + Fraction(LOST) + Fraction(2.0**-200))
+    assert found.radius < 4 * LOST

@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy import sparse
 from sympy import Matrix
 
-from exactpsr.algebra.intervals import Intervals, up
+from exactpsr.algebra.intervals import EPSILON, Intervals, RowIntervals, UpperBounds, up
 
 # Adding this to 1 changes nothing.
 LOST = 2.0**-53
@@ -51,6 +52,7 @@ def test_sums_and_differences(first, second):
     largest = sum(map(Fraction, first + second))
     assert holds(around(*first) + around(*second), largest)
     assert holds(around(*first) - around(-second[0], second[1]), largest)
+    assert holds(around(-first[0], first[1]) - around(*second), -largest)
     assert (around(*first) + around(*second)).radius < 1.001 * (first[1] + second[1]) + 1e-15
 
 
@@ -131,3 +133,77 @@ def test_the_leading_bits_of_negative_entries_multiply_without_error():
     product = around(left) @ around(left * np.repeat([1, -1], 31)).T
     assert holds(product, exact(left) @ exact(left * np.repeat([1, -1], 31)).T)
     assert (product.radius < 1e-15).all()
+
+
+def test_up_has_room_for_four_roundings_more_than_it_is_told_of():
+    assert EPSILON == 2 * LOST
+    assert up(1.0, 0) >= 1 + 8 * LOST
+
+
+def test_each_matrix_of_a_stack_is_split_and_multiplied_by_itself():
+    terms, random = 400, np.random.default_rng(0)
+    stack = Intervals.exact(random.uniform(-1, 1, (2, 1, terms)))
+    split, alone = stack.split_by_rows, stack[1].split_by_rows
+    assert all(np.array_equal(whole[1], part) for whole, part in zip(split, alone, strict=True))
+    assert (split.size >= np.maximum(np.abs(split.high), np.abs(stack.middle))).all()
+    unknown = Intervals(np.zeros((2, 1, terms)), np.ones((2, 1, terms)))
+    assert ((unknown @ around(np.ones(terms)).T).radius >= terms * (1 + terms * LOST)).all()
+
+
+def test_upper_bounds_round_each_operation_up():
+    one, lost, long = UpperBounds(1.0), UpperBounds(LOST), 1 + 2**-30
+    assert 1 + Fraction(LOST) <= (one + lost).values < 1.001
+    assert 4 * Fraction(long) ** 2 <= (UpperBounds(long) * UpperBounds(4 * long)).values < 4.001
+    assert 0 < (UpperBounds(1e-200) * UpperBounds(1e-200)).values < 1e-100
+    table = UpperBounds(np.array([[1.0, 4], [3, 2]]))
+    assert (table.max().values, table.max(axis=0).values.tolist(), table[1, 0].values) == (4, [3, 4], 3)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_long_sums_of_upper_bounds_allow_for_any_order_of_adding(form):
+    terms = 400
+    wide, ones = np.ones((2, terms)), UpperBounds(np.ones(terms))
+    sums = [
+        UpperBounds(form(wide)) @ ones,
+        UpperBounds(np.ones((2, 1, terms))) @ ones,
+        UpperBounds(wide).sum(axis=1),
+        UpperBounds(wide.T).sum(axis=0),
+        UpperBounds.of_row_norms(form(-wide)),
+    ]
+    for total in sums:
+        assert total.values.size == 2
+        assert (terms * (1 + terms * LOST) <= total.values).all()
+        assert (total.values < terms + 1e-9).all()
+
+
+def rows(middle, radii=0.0, form=np.array):
+    entries = around(middle, radii)
+    return RowIntervals.around(form(entries.middle), form(entries.radius))
+
+
+def assert_row_holds(enclosure, true):
+    """The first row is within its radius of the true one, and the radius is hardly wider than it must be."""
+    error = abs(exact(sparse.csr_array(enclosure.middle).toarray()[0]) - exact(true)).sum()
+    assert 0 < error <= enclosure.radius.values[0] < 1.001 * error + 1e-12
+    assert abs(exact(true)).sum() <= enclosure.norms.values[0]
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_each_term_of_a_row_radius(form):
+    assert_row_holds(rows([3, -1], 0.5, form) - rows([1, 1], 0, form), [2.5, -2.5])
+    assert_row_holds(rows([3, -1], 0, form) - rows([1, 1], 0.5, form), [2.5, -2.5])
+    assert_row_holds(rows([1, 8], 0, form) - rows([0, -8 * LOST], 0, form), [1, 8 + 8 * Fraction(LOST)])
+    # An error in a weight may fall on the largest row.
+    assert_row_holds(rows([1, -2], [0, 0.5], form) @ rows([[1, 0], [-3, 5]], 0, form), [8.5, -12.5])
+    assert_row_holds(rows([1, -2], 0, form) @ rows([[1, 0], [-3, 5]], 0.5, form), [8.5, -11.5])
+    assert_row_holds(rows([0], 0.5, form) @ rows([0], 3, form), [1.5])
+    long = 1 + 2**-30
+    assert_row_holds(rows([long], 0, form) @ rows([8 * long], 0, form), [8 * Fraction(long) ** 2])
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_a_product_of_rows_allows_for_any_order_of_adding(form):
+    terms = 400
+    left = rows([np.ones(terms), np.eye(terms)[0]], 0, form)
+    product = left @ rows(np.resize([8, -8], (terms, 1)), 0, form)
+    assert 8 * terms**2 * LOST <= product.radius.values[0] < 1e-9

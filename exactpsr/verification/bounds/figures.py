@@ -11,6 +11,7 @@ from exactpsr.builders.numbers.numerals import approximately
 
 # No two probability distributions are further apart, so a larger bound says nothing of use.
 LARGEST_DISTANCE = 2
+_LARGEST_FLOAT = exact_value(sys.float_info.max)
 
 
 def between(lower: float, upper: float | None) -> str:
@@ -42,14 +43,14 @@ def in_full(limit: fmpq) -> str:
 
 def float_below(value: fmpq) -> float:
     """The largest float that is not above a non-negative value."""
-    near = nearest_float(min(value, exact_value(sys.float_info.max)))
+    near = nearest_float(min(value, _LARGEST_FLOAT))
     return near if exact_value(near) <= value else math.nextafter(near, 0)
 
 
 def float_above(value: fmpq) -> float:
-    """The smallest float that is not below a value."""
-    near = nearest_float(value)
-    return near if math.isinf(near) or exact_value(near) >= value else math.nextafter(near, math.inf)
+    """The smallest float that is not below a non-negative value. It may be infinite."""
+    near = nearest_float(min(value, _LARGEST_FLOAT))
+    return near if exact_value(near) >= value else math.nextafter(near, math.inf)
 
 
 def _text(bound: float, digits: int, rounding: str) -> str:
