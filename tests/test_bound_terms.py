@@ -542,17 +542,23 @@ def test_the_last_dimension_of_the_paper_form_counts_at_its_own_size():
         assert bound(radius) == pytest.approx(2 * SMALL * (1 + radius) + radius)
 
 
-def test_a_bound_that_is_not_a_number_proves_nothing():
-    whole, wild = alignment([0, 1], images=np.eye(2), lifts=np.eye(2)), Chain([1e308] * 2, 1e308, 1e308)
+@pytest.mark.parametrize("part", Chain._fields)
+def test_a_bound_that_is_not_a_number_proves_nothing(part):
+    model, wild = enclosed(Chain()), enclosed(Chain(4, 4, 4)._replace(**{part: np.finfo(float).max}))
     with np.errstate(all="ignore"):
-        for model, candidate in (map(enclosed, pair) for pair in ((wild, wild), (Chain([1, 0]), wild))):
-            assert upper_bound(model, candidate, whole, 1) == np.inf
-            assert embedding_bound(model, candidate, np.eye(2), 1) == np.inf
-            assert lower_bound(model, candidate, plan(1)) == 0
+        assert upper_bound(model, wild, alignment(), 1) == np.inf
+        assert embedding_bound(model, wild, np.eye(1), 1) == np.inf
+        assert lower_bound(model, wild, plan(1)) == 0
 
 
-@pytest.mark.parametrize("huge", [0, 2.0**70])
-def test_a_plan_takes_its_steps_in_order(huge):
+def test_a_product_allows_for_rounding_that_is_too_small_for_floats_until_it_is_multiplied():
+    large, subnormal = 1e300, 1e-310 / 3
+    product = enclosed(Chain(step=2 * large)).times(range(2, 3), Intervals.exact(np.array([[subnormal]])))
+    assert holds(product, Fraction(large) * Fraction(subnormal))
+
+
+@pytest.mark.parametrize(("huge", "bits"), [(0, None), (2.0**70, BITS)])
+def test_a_plan_takes_its_steps_in_order(huge, bits):
     # The first action moves from the first state to the second, and the second action then shows it.
     operators = np.zeros((2, 2, 4, 4))
     operators[0, 0, 0, 1], operators[1, 0, 1, 1], operators[:, 0, 2:, 2:] = 1, 0.5, 1.1 * np.eye(2)
@@ -560,7 +566,7 @@ def test_a_plan_takes_its_steps_in_order(huge):
         explicit_process(FloatModel.from_arrays([1, 0, huge, -huge], operators, [1] * 4))
     )
     first, second = plan(1)[0]._replace(actions=np.array([0])), plan(1)[0]
-    assert 0.499 < lower_bound(enclosed(Chain(start=0)), candidate, [first, second], BITS) <= 0.5
+    assert 0.499 < lower_bound(enclosed(Chain(start=0)), candidate, [first, second], bits) <= 0.5
 
 
 def test_a_plan_is_evaluated_in_long_floats_only_if_floats_leave_its_digits_in_doubt(monkeypatch):

@@ -5,6 +5,7 @@ import math
 import platform
 import sys
 from contextlib import contextmanager
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -166,3 +167,49 @@ def test_what_has_no_bound_is_refused(set_limits):
     set_limits(FLOAT_STEP_KINDS=5)
     with pytest.raises(LimitError, match="pairs of an action"):
         require_distance_sizes(tiger, 1, 1)
+
+
+def test_an_exact_candidate_counts_at_its_fractions_and_not_at_their_floats():
+    verdict = compared(coin(Fraction(2, 3)), 0.125).verdict()
+    assert error_of(verdict.witness) == fmpq(1, 6)
+    assert "2/3" in str(verdict.proof()["candidate"])
+
+
+def test_an_error_equal_to_the_tolerance_is_no_witness_even_if_it_comes_first():
+    verdict = compared(biased(1.0, total=1.25), 0.25).verdict()
+    assert len(verdict.witness) == 1
+
+
+def test_a_late_witness_is_found_and_is_the_worst_however_long(monkeypatch):
+    monkeypatch.setattr("exactpsr.verification.witnesses._MAX_WORST_LENGTH", 2)
+    monkeypatch.setattr(distance, "_REPORTING_WORK", 1)
+    system, late = chain(5, ["1/2", "1/2"]), FloatModel.from_system(chain(5, ["3/4", "1/4"]))
+    verdict = compared(late, 0.125, horizon=6, system=system).verdict()
+    assert (len(verdict.witness), verdict.worst) == (5, verdict.witness)
+
+
+def test_only_a_candidate_that_is_not_verified_is_diagnosed():
+    labelled = replace(biased(1.25), core_tests=("0 0 0 0",))
+    verified = compared(biased(0.5, total=1.25), 1).verdict()
+    assert (verified.diagnoses, verified.summary.startswith("under every policy")) == ((), True)
+    # A fault counts once it would use up the tolerance if it came at every step.
+    assert [each.kind for each in compared(labelled, 0.5, horizon=3).verdict().diagnoses] == ["negative"]
+    assert compared(labelled, 0.5).verdict().diagnoses == ()
+
+
+@pytest.mark.parametrize(("memory_of", "is_named"), [(None, True), (np.zeros(2, dtype=int), False)])
+def test_core_tests_are_judged_unless_they_belong_to_memories(memory_of, is_named):
+    tiger = load("tiger")
+    wrong = replace(FloatModel.from_system(tiger), initial=np.eye(2)[0], memory_of=memory_of)
+    verdict = compared(
+        replace(wrong, core_tests=("ε", "open-left tiger-left")), 0.125, system=tiger
+    ).verdict()
+    assert ("not-core-tests" in [each.kind for each in verdict.diagnoses]) == is_named
+
+
+def test_a_verdict_without_an_embedding_or_of_too_many_entries_has_no_certificate(proved, monkeypatch):
+    proved([0.125])
+    assert compared(biased(0.5), 0.25).verdict().proof is None
+    for entries, has_proof in ((2, True), (1, False)):
+        monkeypatch.setattr(distance, "MAX_CERTIFIED_ENTRIES", entries)
+        assert (compared(biased(1.0), 0.25).verdict().proof is not None) == has_proof

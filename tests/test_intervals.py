@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 from sympy import Matrix
 
-from exactpsr.algebra.intervals import EPSILON, Intervals, RowIntervals, UpperBounds, up
+from exactpsr.algebra.intervals import EPSILON, Intervals, RowIntervals, UpperBounds, has_ieee_arithmetic, up
 
 # Adding this to 1 changes nothing.
 LOST = 2.0**-53
@@ -207,3 +207,23 @@ def test_a_product_of_rows_allows_for_any_order_of_adding(form):
     left = rows([np.ones(terms), np.eye(terms)[0]], 0, form)
     product = left @ rows(np.resize([8, -8], (terms, 1)), 0, form)
     assert 8 * terms**2 * LOST <= product.radius.values[0] < 1e-9
+
+
+@pytest.mark.parametrize("entry", [1 + 2**-40, 1e-310])
+def test_the_uncertainty_of_a_factor_covers_the_rounding_of_its_trailing_bits(entry):
+    split = around([entry, entry]).split_by_rows
+    assert split.low.all()
+    assert (exact(split.uncertainty) >= 3 * Fraction(EPSILON) * exact(split.low)).all()
+
+
+@pytest.mark.parametrize("operation", ["__matmul__", "__mul__"])
+def test_one_thread_that_flushes_to_zero_is_noticed(operation, monkeypatch):
+    def with_last_row_flushed(left, right):
+        result = getattr(np.asarray(left), operation)(right)
+        result[-1] = 0
+        return result
+
+    assert has_ieee_arithmetic()
+    flushing, zeros = type("Flushing", (np.ndarray,), {operation: with_last_row_flushed}), np.zeros
+    monkeypatch.setattr(np, "zeros", lambda shape: zeros(shape).view(flushing))
+    assert not has_ieee_arithmetic()

@@ -28,7 +28,7 @@ def rewarded(rewards=R):
 
 @pytest.mark.parametrize("largest", ["1/1000", "7/8", "8/7", "1", "-6", "1023", "1024"])
 def test_the_scale_is_a_little_above_every_reward(largest):
-    scale = fmpq(2) ** reward_scale(rewarded([[0, largest], [0, 0]])[0])
+    scale = fmpq(2) ** reward_scale(rewarded([[0, largest], ["1/100000", 0]])[0])
     assert abs(fmpq(largest)) <= scale <= 4 * abs(fmpq(largest))
 
 
@@ -40,7 +40,12 @@ def test_a_probe_gives_the_expected_reward_and_ends_the_episode():
     for answer, chance in [("reward+", fmpq(1, 2) + reward / 16), ("reward-", fmpq(1, 2) - reward / 16)]:
         steps = [("reward:0", answer), ("1", "reward+"), ("reward:1", "reward+")]
         assert [prediction(probed, probed.alphabet.word(steps[:end])) for end in (1, 2, 3)] == [chance] * 3
-    assert probed.rewards is None
+    assert (probed.rewards, len(probed.states), probed.final) == (None, 3, dict.fromkeys(range(3), 1))
+    for each in probed.dynamics:
+        assert (each.transitions.shape, each.emissions.shape) == (
+            (3, len(each.targets)),
+            (len(each.targets), 5),
+        )
 
 
 def test_a_right_candidate_has_the_probabilities_of_the_probed_model():

@@ -105,9 +105,9 @@ def lower_bound(
     if bits and candidate.radius is None and not (claimed.radius <= wanted_radius).all():
         claimed = _signed_sum_in_balls(candidate.middle, plan, bits)
     difference = true - claimed
-    # The subtraction may have rounded up.
+    # The subtraction may have rounded up. After an overflow it gives NaN or −∞, which prove nothing.
     least = math.nextafter(abs(difference.middle.item()) - difference.radius.item(), 0)
-    return least if 0 < least < math.inf else 0.0
+    return least if least > 0 else 0.0
 
 
 def _signed_sum(side: IntervalModel, plan: Sequence[PlanStep]) -> Intervals:

@@ -28,10 +28,10 @@ _QUICK_WIDTH, _MAX_WIDTH = 6, 256
 _WORST_KEPT = 2
 # Pivoting among more histories than this would cost more than extending them, so they are thinned first.
 _MAX_PIVOTED = 300
+# Scaling and comparing the new points takes some ten passes, which cost this many multiplications an entry.
+_PASSES_COST = 150
 # A random projection keeps a set of states apart if it has this many more dimensions than the set.
 _OVERSAMPLING = 20
-# A state that a step shrinks to this size, where the model has none, is only the rounding of a zero.
-_MAX_ROUNDED_ZERO = 1e-12
 
 
 class Finding(NamedTuple):
@@ -76,10 +76,11 @@ class SequenceErrors:
         self.leaks: list[Finding] = []
 
         size = model.size + candidate.size
-        work = horizon * (model.operators.work + candidate.operators.work + _MAX_PIVOTED * size)
-        widest = int(min(_THOROUGH_WORK / work, size + _WORST_KEPT, _MAX_WIDTH))
+        passes = _PASSES_COST * len(model.operators.letters) * size
+        work_per_history = model.operators.work + candidate.operators.work + passes + _MAX_PIVOTED * size
+        widest = int(min(_THOROUGH_WORK / (horizon * work_per_history), size + _WORST_KEPT, _MAX_WIDTH))
         self._width = max(_QUICK_WIDTH, widest) if thorough else _QUICK_WIDTH
-        # Points are compared by their *sketches*, which are their images under this matrix.
+        # Points of many dimensions are compared by their images under this matrix, which are shorter.
         self._projection = np.random.default_rng(0).normal(size=(size, self._width + _OVERSAMPLING))
 
         start, sizes = _scaled_rows(np.append(model.start, candidate.start)[None])
@@ -128,8 +129,7 @@ class SequenceErrors:
         # The children are in the order of the tables' entries: by letter, and then by parent.
         both = np.concatenate([model.operators.forward(beliefs), candidate.operators.forward(states)], axis=2)
         children, sizes = _scaled_rows(both.reshape(-1, both.shape[2]))
-        least_size = np.where(true.ravel() > 0, 0, _MAX_ROUNDED_ZERO)
-        live = np.flatnonzero(np.isfinite(sizes) & (sizes > least_size))
+        live = np.flatnonzero(np.isfinite(sizes) & (sizes > 0))
         child_log_sizes = np.log(sizes[live]) + log_sizes[live % count]
         kept = self._worth_keeping(children[live], child_log_sizes, (log_errors + log_sizes).ravel()[live])
         letters, parents = np.divmod(live[kept], count)
@@ -148,14 +148,14 @@ class SequenceErrors:
         pool = np.arange(len(children))
         if len(pool) <= self._width:
             return pool
-        sketches = children @ self._projection
         if len(pool) > _MAX_PIVOTED:
-            # The likeliest child for each dimension, and the furthest in each random direction.
-            likeliest = (np.log(np.abs(children)) + log_sizes[:, None]).argmax(axis=0)
-            pool = np.union1d(likeliest, np.abs(sketches).argmax(axis=0))
-        states = sketches if sketches.shape[1] < children.shape[1] else children
+            # The likeliest child for each dimension.
+            pool = np.unique((np.log(np.abs(children)) + log_sizes[:, None]).argmax(axis=0))
+        states = children[pool]
+        if self._projection.shape[1] < states.shape[1]:
+            states = states @ self._projection
         # Of two histories with one state the likelier wins, but a new state wins however unlikely it is.
-        favoured = states[pool] / (1 + log_sizes.max() - log_sizes[pool, None])
+        favoured = states / (1 + log_sizes.max() - log_sizes[pool, None])
         varied = pool[pivot_rows(favoured, self._width - _WORST_KEPT)]
         worst = np.argsort(-log_errors, kind="stable")[:_WORST_KEPT]
         return np.concatenate([worst, varied[~np.isin(varied, worst)]])
