@@ -20,6 +20,8 @@ from exactpsr.model.floats import rounded_vector
 # Rows are compressed once they hold this many entries, which take 67 MB, so that memory does not grow
 # with the alphabet.
 _MAX_WAITING_ENTRIES = 2**23
+# But at least this many rows for each column wait, since compressing leaves one for each.
+_MIN_WAITING_ROWS_PER_COLUMN = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,7 @@ class Factor:
 
     @classmethod
     def of_vector(cls, vector: Vector, size: int) -> Factor:
-        """An exact vector as a matrix of one row."""
+        """An exact vector as a matrix of one row, whose error is that of rounding it."""
         row = rounded_vector(vector, size)[None]
         return cls(row, float(up(EPSILON * norm(row), 1)))
 
@@ -67,6 +69,7 @@ class Factor:
         The result is valid whatever they are: a poor choice only raises its error and stretch.
         """
         stretch = stretch_of(basis)
+        # Computing `basis @ rows` errs in proportion to the sum of the rows' lengths.
         summed_lengths = up(np.sqrt(up(np.square(rows).sum(axis=1), rows.shape[1])).sum(), len(rows) + 1)
         residual = norm(basis @ rows - self.rows) + (len(rows) + 1) * EPSILON * stretch * summed_lengths
         error = self.error + self.stretch * residual
@@ -82,16 +85,17 @@ def norm(matrix: Floats) -> float:
 def stretch_of(basis: Floats) -> float:
     """A bound on the singular values of nearly orthonormal columns, and on their reciprocals."""
     height, width = basis.shape
+    # How far `basis.T @ basis` is from the identity, with the rounding of that product.
     defect = up(norm(basis.T @ basis - np.eye(width)) + (height + 1) * EPSILON * norm(basis) ** 2, 4)
     return float(up(1 + defect, 1)) if defect <= 0.5 else np.inf
 
 
 def gathered(parts: Iterable[Factor], width: int) -> Factor:
-    """The parts, which have `width` columns, stacked and compressed."""
+    """The parts one below the other, with no more rows than columns. Each part has `width` columns."""
     waiting, height = [Factor(np.zeros((0, width)))], 0
     for part in parts:
         waiting.append(part)
         height += len(part.rows)
-        if height > max(4 * width, _MAX_WAITING_ENTRIES // width):
+        if height > max(_MIN_WAITING_ROWS_PER_COLUMN * width, _MAX_WAITING_ENTRIES // width):
             waiting, height = [Factor.stack(waiting).compressed()], 0
     return Factor.stack(waiting).compressed()

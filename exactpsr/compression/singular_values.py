@@ -29,15 +29,18 @@ def singular_value_intervals(system: LinearSystem, length: int, memory: Memory) 
         raise LimitError(
             f"{system.name} has an entry that is too large for a float", "give its POMDP"
         ) from None
-    work, advice = (1 + len(memory)) * length * step.work, "give a shorter --length"
-    limits.require(work, limits.SPECTRUM_WORK, "multiplications for the singular values", advice)
+    work_per_step = (1 + len(memory)) * step.work  # for the tests, and for the histories of each suffix
+    advice = f"give a shorter --length, of at most {limits.SPECTRUM_WORK // work_per_step}"
+    limits.require(
+        length * work_per_step, limits.SPECTRUM_WORK, "multiplications for the singular values", advice
+    )
     with np.errstate(all="ignore"):
         growth, histories = step.growth(length), []
         for suffix in memory:
             ending = _steps_of(system, suffix)
             if len(ending) <= length:
-                before = 0 if START in suffix else length - len(ending)
-                histories.append(grown(start, [step] * before, ending, growth, forward=True))
+                free_steps = 0 if START in suffix else length - len(ending)
+                histories.append(grown(start, [step] * free_steps, ending, growth, forward=True))
         if not histories:
             raise InputError(f"no history of up to {length} steps has that memory: give a longer --length")
         tests = grown(final, [step] * length, [], growth, forward=False)
@@ -53,7 +56,11 @@ def _steps_of(system: LinearSystem, suffix: Suffix) -> list[WeightedStep]:
 
 
 def product_intervals(histories: Factor, tests: Factor) -> list[tuple[float, float]]:
-    """Intervals for the leading singular values of `histories @ tests.T`. All later ones are exactly zero."""
+    """Intervals for the leading singular values of `histories @ tests.T`. All later ones are exactly zero.
+
+    They come from the SVD of the product of the two factors' rows. By Weyl's inequality, an error in the
+    matrix moves each value by at most its norm, and a stretch scales each by at most that factor.
+    """
     if not has_ieee_arithmetic():
         raise LimitError(
             "nothing can be proved, because this process flushes tiny floats to zero",
@@ -67,6 +74,7 @@ def product_intervals(histories: Factor, tests: Factor) -> list[tuple[float, flo
     rows = values[:, None] * right
     diagonal = Factor(product).in_basis(left, rows)
 
+    # The error has three sources: the two factors, the rounding of their product, and the SVD's residual.
     outer_stretch = histories.stretch * tests.stretch
     from_factors = histories.error * test_norm + tests.error * (history_norm + histories.error)
     from_product = (histories.rows.shape[1] + 1) * EPSILON * history_norm * test_norm

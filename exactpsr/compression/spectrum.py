@@ -1,4 +1,8 @@
-"""The singular values of the weighted system-dynamics matrix, each in a proved interval."""
+"""The *spectrum* of a model: the singular values of its system-dynamics matrix, each in a proved interval.
+
+An entry of that matrix is the joint probability of a history and a test, divided by the root of the number of
+actions for each of their steps. That weight keeps the values bounded as the sequences grow longer.
+"""
 
 from __future__ import annotations
 
@@ -18,8 +22,10 @@ from exactpsr.structure.decomposition import Decomposition
 
 # By here the values of most models have settled, since long sequences are each unlikely.
 _USUAL_LENGTH = 15
-# Past this many states, a system of a quarter the size or less saves more time than it takes to build.
+# The work grows with the cube of the size. Past this many states, and this many for each dimension, the exact
+# PSR saves more time than it takes to build.
 _MAX_UNMERGED_STATES = 500
+_MAX_UNMERGED_STATES_PER_DIMENSION = 4
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,7 +79,9 @@ def proved_spectrum(scope: Scope, length: int | None = None) -> SpectrumResult:
     length = (
         default_length(decomposition, memory) if length is None else whole_number(length, "the length", 0)
     )
-    if len(system.states) > max(_MAX_UNMERGED_STATES, 4 * decomposition.rank):
+    if len(system.states) > max(
+        _MAX_UNMERGED_STATES, _MAX_UNMERGED_STATES_PER_DIMENSION * decomposition.rank
+    ):
         # The matrix is that of the process, so a smaller system that gives the same process will do.
         system = in_echelon_basis(certified_analysis(system, 0).decomposition.psr)
     return SpectrumResult(

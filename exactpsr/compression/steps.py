@@ -1,10 +1,16 @@
-"""Factors of all histories or all tests, grown one step at a time (proofs/spectrum.md)."""
+"""Factors of all histories or all tests, grown one step at a time (proofs/spectrum.md).
+
+A `Factor` holds a few rows in place of the vectors of all the sequences so far. One more step multiplies it
+by every operator, stacks the products and compresses them again. For a large POMDP, that is done in two
+*stages*: by the transitions, and then by the emissions.
+"""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -26,25 +32,33 @@ _WORK_PER_MATRIX = 200_000
 _WORK_TO_MOVE_ENTRY = 50
 
 
+class _Block(NamedTuple):
+    """One sparse matrix of a stage, or all its dense ones, without the columns that are zero."""
+
+    used_columns: Indices
+    # The transpose of those columns. Dense matrices are held together, as matrices × used columns × rows.
+    transposed: Matrix
+
+
 class Stage:
     """Some matrices of one shape, each of which is applied to every row of a factor.
 
-    They are a list of sparse ones or one dense array. Each entry has been rounded up to `roundings` times.
+    They are a list of sparse ones or one dense array. Each entry has been rounded up to `roundings` times:
+    by default as it became a float, in a square root, and in the division by that root.
     """
 
     def __init__(self, matrices: Matrix, roundings: int = 3) -> None:
         self.matrices, self.roundings, self.width = matrices, roundings, int(matrices[0].shape[1])
-        # The columns that are in use, and their transposes: of each sparse matrix, or of all the dense ones.
-        self._blocks: list[tuple[Indices, Matrix]] = []
+        self._blocks: list[_Block] = []
         if is_dense(matrices):
-            self._blocks.append((np.arange(self.width), matrices.mT))
+            self._blocks.append(_Block(np.arange(self.width), matrices.mT))
             side_by_side = np.abs(np.hstack(matrices))
         else:
             from scipy.sparse import hstack
 
             for matrix in matrices:
                 used = np.unique(compressed(matrix).indices)
-                self._blocks.append((used, compressed(matrix.T)[used]))
+                self._blocks.append(_Block(used, compressed(matrix.T)[used]))
             side_by_side = abs(hstack(matrices, format="csc"))
         # proofs/spectrum.md derives the error and the gain, under "Products".
         longest_column = int((side_by_side != 0).sum(axis=0).max())
@@ -88,6 +102,7 @@ class Stage:
         for used, block in self._blocks:
             moved = block @ (block @ form.T).mT
             total[np.ix_(used, used)] += moved.sum(axis=0) if is_dense(block) else moved
+        # Each matrix takes part in two products, and the sum has `count` terms.
         error = (2 * self._relative_error + (count + 2) * EPSILON) * norm(form) * count * self.gain**2
         return total + float(up(2 * error, 8)) * np.eye(self.width)
 
@@ -121,6 +136,7 @@ class WeightedStep:
         # Without signs nothing cancels among an entry's terms, so its rounding errors are relative ones.
         if is_small and system.has_hidden_states and observation is None:
             operators = FloatSystem.from_system(system).operators.reshape(-1, self.size, self.size) / weight
+            # An entry is a sum over the arrivals, of products of two rounded numbers, divided by a root.
             self._routes = [[Stage(operators, roundings=widest + 5)]]
         else:
             self._routes = [

@@ -29,9 +29,9 @@ from exactpsr.model.float_process import explicit_process
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.system import LinearSystem, reachable_states, require_hidden_states, require_numbers
 from exactpsr.progress import announce
-from exactpsr.rounding.analysis import analysis_within_rounding, reduction_of
+from exactpsr.rounding.analysis import analysed_model
 from exactpsr.rounding.bounds.reduction import BOUND_HORIZON
-from exactpsr.structure.analysis import AnalysisResult, certified_analysis
+from exactpsr.structure.analysis import uncertified_search
 from exactpsr.verification.bounds.figures import LARGEST_DISTANCE, between, float_below
 from exactpsr.verification.bounds.interval_model import IntervalModel
 from exactpsr.verification.bounds.upper import Alignment, FloatSubspace, upper_bound
@@ -42,11 +42,16 @@ from exactpsr.verification.search.sampling import SampledRuns
 from exactpsr.verification.search.sequences import SequenceErrors
 
 # How much the states count beside sampled beliefs. Beliefs predict best, and states keep the model stable.
+# Both are tried: on the standard benchmarks, either can give half the squared error of the other, or less.
 _STATE_WEIGHTS = (1e-5, 1e-2)
 # A bound this small is only the rounding of floats, so no search can improve on it.
 _MAX_ROUNDING_BOUND = fmpq(1, 10**10)
 # Ranks are tried for a tolerance while step kinds × states × rank² is below this: a few seconds for each.
 _MAX_TRIAL_WORK = 3e9
+# After so many trials the stride between ranks doubles, so small ranks are all tried and large ones reached.
+_TRIALS_PER_STRIDE = 4
+# Finding the directions may take this share of a spectrum's limit, since measuring the model comes on top.
+_SHARE_OF_SPECTRUM_WORK = 0.25
 # `verify` may find a better map than the one that a model was made by, but seldom by more than this factor.
 _MAX_GAIN_FROM_SEARCH = 2
 
@@ -66,7 +71,7 @@ def truncated_to_rank(system: LinearSystem, rank: int, horizon: int) -> Truncati
     """A model of at most `rank` dimensions: one with a bound if possible, or else the best predictor."""
     truncator = _Truncator(system, horizon)
     if rank >= truncator.written.rank:
-        return truncator.measured(_in_floats(truncator.written))
+        return truncator.measured(rounded(truncator.written.psr))
     smaller = truncator.truncated(truncator.for_states, rank)
     bound = truncator.quick_bound(smaller)
     if reduced := truncator.reduced(rank, bound):
@@ -92,17 +97,22 @@ def truncated_to_tolerance(system: LinearSystem, tolerance: fmpq, horizon: int) 
 
 
 class _Directions(NamedTuple):
-    """Outcome directions in the order of their importance to some `rows`, which are beliefs or states."""
+    """Directions in the order of their importance to the predictions at some beliefs or single states."""
 
+    # Those beliefs or states, as rows over the states.
     rows: Floats
-    # Orthonormal. The first is the final vector, so that the probabilities of every truncation add up to 1.
+    # States × directions, orthonormal. The first is along the final vector, so that the probabilities of
+    # every truncation add up to 1.
     columns: Floats
+    # The singular value of each direction. That of the first is infinite.
     strengths: Floats
 
 
 class _SmallerModel(NamedTuple):
+    """A float model, and the map that it was made by."""
+
     model: FloatSystem
-    # The map that it was made by: its state for each hidden state.
+    # The model's state vector for each hidden state, as hidden states × dimensions.
     embedding: Floats
 
 
@@ -115,7 +125,10 @@ class _Truncator:
         limits.require(len(system.states), limits.FLOAT_DIMENSIONS, "states to make a smaller model of")
         require_distance_sizes(system, 1, horizon)
         self.system, self.horizon, self.model = system, horizon, IntervalModel.of_system(system)
-        self.written, self.reduction = certified_analysis(system, 0), reduction_of(system)
+        self.analysed = analysed_model(system, any_start=False)
+        # The exact ranks and core tests of the model as written. They only guide, so they are not certified.
+        rounding = self.analysed.rounding
+        self.written = rounding.searched if rounding else uncertified_search(system, any_start=False)
 
     # Proposing
 
@@ -139,6 +152,7 @@ class _Truncator:
         process, names = self.model.middle, (self.system.actions, self.system.observations)
         require_float_sizes(len(self.system.alphabet), rank)
         embedding = directions.columns[:, :rank]
+        # Dimensions × states: the mixture of hidden states that each dimension stands for.
         fit = np.asarray(
             np.linalg.lstsq(directions.rows @ embedding, directions.rows, rcond=None)[0], np.float64
         )
@@ -152,9 +166,11 @@ class _Truncator:
 
         Its own bound is for `BOUND_HORIZON` steps, and is scaled to the horizon for the comparison.
         """
-        if self.reduction is None or self.reduction.bound * self.horizon > bound * BOUND_HORIZON:
+        rounding, reduction = self.analysed.rounding, self.analysed.reduction
+        if rounding is None or reduction is None or reduction.bound * self.horizon > bound * BOUND_HORIZON:
             return None
-        return _in_floats(self._reduced_analysis) if self._reduced_analysis.rank <= rank else None
+        found = uncertified_search(reduction.system, any_start=False)
+        return rounded(rounding.with_clear_core(found).psr) if found.rank <= rank else None
 
     def promising(self, tolerance: float) -> Iterator[FloatSystem]:
         """Models that look near enough, the smallest first, and then the whole PSR."""
@@ -170,34 +186,31 @@ class _Truncator:
                 yield smaller.model
         if reduced:
             yield reduced
-        yield _in_floats(self.written)
+        yield rounded(self.written.psr)
 
     def _ranks_to_try(self, tolerance: float) -> Iterator[int]:
         """Rising ranks, from the number of directions that are stronger than the tolerance.
 
-        The stride doubles after every four. They end below the whole rank, or where a trial costs too much.
+        They end below the whole rank, or where a trial costs too much.
         """
         size = self.model.size
         rank = int(np.count_nonzero(self.for_states.strengths / math.sqrt(size) > tolerance))
         affordable, tried = math.sqrt(_MAX_TRIAL_WORK / (len(self.system.alphabet) * size)), 0
         while rank < min(self.written.rank, affordable):
             yield rank
-            rank, tried = rank + 2 ** (tried // 4), tried + 1
-
-    @cached_property
-    def _reduced_analysis(self) -> AnalysisResult:
-        return analysis_within_rounding(self.system, 0)
+            rank, tried = rank + 2 ** (tried // _TRIALS_PER_STRIDE), tried + 1
 
     @cached_property
     def _outcomes(self) -> Floats:
         """Columns that stand for the outcome vectors of all tests, weighted as in the spectrum.
 
-        The tests are as long as the spectrum's, or shorter where that would take a quarter of its limit.
+        The tests are as long as the spectrum's, or shorter where that would take too long, down to 2 steps.
         """
-        decomposition, step = self.written.decomposition, WeightedStep(self.system)
+        decomposition, step = self.written, WeightedStep(self.system)
         limits.require(2 * step.work, limits.SPECTRUM_WORK, "multiplications for the leading directions")
-        affordable = max(2, limits.SPECTRUM_WORK // 4 // step.work)
+        affordable = max(2, int(_SHARE_OF_SPECTRUM_WORK * limits.SPECTRUM_WORK / step.work))
         length = min(default_length(decomposition, decomposition.psr.find(None)), affordable)
+        # Nothing is proved here, so the factor's bounds on its errors are not needed.
         final, no_growth = Factor(self.model.middle.final[None]), np.zeros(length + 1)
         return grown(final, [step] * length, [], no_growth, forward=False).rows.T
 
@@ -225,9 +238,9 @@ class _Truncator:
 
     def measured(self, model: FloatSystem) -> Truncation:
         """The model with the best bounds that `verify` can prove."""
-        question = Question(self.horizon, _MAX_ROUNDING_BOUND, find_reduced=lambda: self.reduction)
+        question = Question(self.horizon, _MAX_ROUNDING_BOUND, find_reduced=lambda: self.analysed.reduction)
         comparison = Comparison(self.system, model, question)
-        comparison.aligner.spaces = self.written.decomposition  # which spares it the same analysis
+        comparison.aligner.spaces = self.written  # which spares it the same analysis
         bounds = comparison.best_bounds()
         return self._truncation(model, float_below(bounds.lower), bounds.upper)
 
@@ -251,7 +264,3 @@ class _Truncator:
         bound = upper if upper <= LARGEST_DISTANCE else None
         is_whole = len(model.initial) >= self.written.rank
         return Truncation(model, self.horizon, lower, bound, is_whole)
-
-
-def _in_floats(analysis: AnalysisResult) -> FloatSystem:
-    return rounded(analysis.decomposition.psr)

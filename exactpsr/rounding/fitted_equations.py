@@ -24,11 +24,17 @@ from exactpsr.rounding.bounds.history_bounds import Histories, as_matrix
 from exactpsr.rounding.near_equations import difference_of
 from exactpsr.rounding.rounding import Rounding
 from exactpsr.rounding.search.mixtures import ALLOWANCE, GAP
-from exactpsr.rounding.search.vectors import belief_basis, least_squares
+from exactpsr.rounding.search.vectors import FLOAT_RESOLUTION, belief_basis, least_squares
 
 # An error of this many times the most that rounding can move a sum still counts as rounding. That leaves room
 # for rounded coefficients, and for a bound that is not tight.
-_SLACK = 4
+_MAX_ERROR_OVER_ROUNDING = 4
+# A bound for all states is given if it is at most this many times that for histories: the two print alike.
+_MAX_BOUND_RATIO = 1.001
+# Cutting a coefficient short may move a sum by this share of its rounding, so that a few cuts stay within it.
+_CUT_SHARE_OF_ROUNDING = 0.25
+# Ratios of probabilities are kept between this and its reciprocal, so that no float overflows.
+_MAX_RATIO = 1e100
 # Equations are bounded together in batches whose arrays have at most this many entries, which is 16 MB.
 _FITTED_BATCH_ENTRIES = 2_000_000
 
@@ -46,11 +52,10 @@ class EquationFitter:
         solutions, core = self.bounded(targets, basis), self.psr.blocks[self.memory].tests
         if list(basis) == list(core):
             return solutions
+        noise = self.rounding.steps.relative_noise
         return [
-            own
-            if (own.bound or 0) <= GAP * (fallback.bound or 0) + self.rounding.steps.relative_noise
-            else fallback
-            for own, fallback in zip(solutions, self.bounded(targets, core), strict=True)
+            asked if (asked.bound or 0) <= GAP * (in_core.bound or 0) + noise else in_core
+            for asked, in_core in zip(solutions, self.bounded(targets, core), strict=True)
         ]
 
     def bounded(self, targets: Sequence[Word], basis: Sequence[Word]) -> list[Solution]:
@@ -68,14 +73,14 @@ class EquationFitter:
                 at_histories, in_states = float(bounds.upper[place]), float(bounds.in_every_state[place])
                 if not errors[place]:
                     solutions.append(Solution(terms, True, 0.0))
-                elif in_states <= 1.001 * at_histories:  # the two print alike
+                elif in_states <= _MAX_BOUND_RATIO * at_histories:
                     solutions.append(Solution(terms, True, in_states))
                 else:
                     solutions.append(Solution(terms, None, at_histories))
         return solutions
 
-    def columns(self, tests: Sequence[Word]) -> Floats:
-        """A row for each test, with its products with an orthonormal basis of the memory's beliefs."""
+    def coordinates(self, tests: Sequence[Word]) -> Floats:
+        """A row for each test: its predictions at an orthonormal basis of the memory's beliefs."""
         outcomes, reduction = self.rounding.enclosure.model.outcomes(tests), self.rounding.reduction
         return (outcomes[:, reduction.representatives] if reduction else outcomes) @ self._beliefs
 
@@ -87,7 +92,7 @@ class EquationFitter:
         """Each target as a least-squares combination of `basis`, to the last decimal place that matters."""
         model, states = self.rounding.enclosure.model, self.rounding.states
         given, wanted = (np.abs(model.outcomes(tests)[:, states]) for tests in (basis, targets))
-        coefficients = least_squares(self.columns(basis), self.columns(targets))
+        coefficients = least_squares(self.coordinates(basis), self.coordinates(targets))
         fitted: list[Terms] = []
         for target, outcome, weights in zip(targets, wanted, coefficients, strict=True):
             decimals = map(_to_places, weights.tolist(), self._places(given, outcome, weights))
@@ -102,11 +107,14 @@ class EquationFitter:
         the outcome vectors of the basis as rows, `outcome` is the target's, and `weights` are the
         coefficients.
         """
+        # For each test of the basis, its largest probability as a multiple of the target's in that state.
         # A state where the target cannot succeed still allows only the error of its largest probability.
         with np.errstate(over="ignore"):
             ratios = (given / np.where(outcome > 0, outcome, outcome.max() or np.inf)).max(axis=1)
-        units = self.rounding.steps.relative_noise / 4 / np.clip(ratios, 1e-100, 1e100)
-        units = np.maximum(units, 1e-15 * np.abs(weights).max(initial=0))  # floats have no more digits
+        # The value of the last place that each coefficient needs, or else of the last that floats have.
+        allowed_move = _CUT_SHARE_OF_ROUNDING * self.rounding.steps.relative_noise
+        units = allowed_move / np.clip(ratios, 1 / _MAX_RATIO, _MAX_RATIO)
+        units = np.maximum(units, FLOAT_RESOLUTION * np.abs(weights).max(initial=0))
         places: list[int] = (-np.floor(np.log10(np.minimum(units, 1)))).astype(int).tolist()
         return places
 
@@ -127,5 +135,5 @@ def explained_errors(rounding: Rounding, sums: Sequence[Terms]) -> Floats:
     radii = enclosure.radii(lambda process: process.outcomes(tests))[:, states]
     in_tests = np.abs(coefficients) @ (radii + step_error(rounding.system) * np.abs(held))
     in_belief = np.abs(coefficients @ held) * ALLOWANCE * rounding.steps.relative_noise
-    explained: Floats = _SLACK * (in_tests + in_belief).max(axis=1)
+    explained: Floats = _MAX_ERROR_OVER_ROUNDING * (in_tests + in_belief).max(axis=1)
     return explained

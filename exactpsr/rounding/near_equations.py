@@ -1,4 +1,9 @@
-"""Are two sums of predictions within a tolerance, or within a model's rounding, at every history?"""
+"""Are two sums of predictions within a tolerance, or within a model's rounding, at every history?
+
+The *difference* of an equation is its left side less its right, which is a sum of predictions too. The
+equation is verified by a bound on the difference at all histories, and refuted by one history at which the
+difference is too large, computed exactly. If neither is found, it is undecided.
+"""
 
 from __future__ import annotations
 
@@ -38,7 +43,7 @@ from exactpsr.projection.parsing import Terms
 from exactpsr.projection.scope import Scope
 from exactpsr.rounding.bounds.enclosure import ModelEnclosure
 from exactpsr.rounding.bounds.history_bounds import Histories, HistoryBounds, as_matrix
-from exactpsr.rounding.search.far_histories import BEAM_WIDTH, record_histories
+from exactpsr.rounding.search.far_histories import BEAM_WIDTH, ever_larger_values
 from exactpsr.rounding.search.sequences import extension_entries
 from exactpsr.structure.certificates import ExtraClaim, write_certificate
 from exactpsr.structure.decomposition import Decomposition
@@ -47,6 +52,8 @@ from exactpsr.verification.bounds.figures import at_least, float_above, float_be
 
 # With coefficients up to this, the bounds' floats are far from overflow.
 _MAX_COEFFICIENT = 10**100
+# Floats may put a sum that is exactly at a goal past it, by less than this share of the goal plus this much.
+_RELATIVE_FLOAT_MARGIN, _ABSOLUTE_FLOAT_MARGIN = 1e-9, 1e-14
 # What the checker assumes when it bounds an equation of a model without hidden states.
 _PROVISO = f", {checker.IF_PROBABILITIES}"
 
@@ -119,6 +126,7 @@ class _NearEquation:
 
     def verdict(self) -> EquationJudgement:
         """Verified exactly or by a bound, refuted by a history, or else undecided."""
+        # A shortest history at which the sides are not exactly equal.
         unequal = self.found.first_nonzero_history(self.memory, outcome_of(self.found, self._difference))
         if unequal is None:
             return verify_equation(self.scope, self.sides)
@@ -144,6 +152,7 @@ class _NearEquation:
         if best and best.bound <= accepted:
             summary = f"the sides differ by at most {in_full(best.bound)} at {where}{proviso}"
             return self._judgement("verified", f"the equation holds within {name}: {summary}", best, None)
+        # The endings that kept the bound large are the likeliest to end a history that refutes.
         endings = best.bounds.endings[:BEAM_WIDTH] if best and best.bounds else []
         path = self._furthest(self._difference, self.tolerance.refused, endings)
         witness = sides_after(self.found, path, self.sides) if path else None
@@ -180,7 +189,7 @@ class _NearEquation:
         if self.scope.system.has_hidden_states and margins[:, histories.states].max() <= 0:
             return None
         further = (
-            path for margin, path in record_histories(histories, margins, histories.words) if margin > 0
+            path for margin, path in ever_larger_values(histories, margins, histories.words) if margin > 0
         )
         for path in itertools.chain([shortest], further):
             if enclosure.excludes_zero(path, in_states) and self._can_occur(path):
@@ -199,13 +208,15 @@ class _NearEquation:
         return None
 
     def _furthest(self, terms: Terms, goal: fmpq, endings: Sequence[Word] = ()) -> Path | None:
-        """The history with the largest sum that a search finds. It stops at the first beyond `goal`."""
+        """The history at which a search finds the sum furthest from 0. It stops at the first beyond `goal`.
+
+        The search tries the memory's own endings, and also `endings`.
+        """
         tests, coefficients = as_matrix([terms])
         histories, furthest = self._histories, None
         (vector,) = coefficients @ histories.model.outcomes(tests)
-        # Floats may put a sum that is exactly at the goal a little past it.
-        enough = nearest_float(goal) * (1 + 1e-9) + 1e-14
-        for size, path in record_histories(
+        enough = nearest_float(goal) * (1 + _RELATIVE_FLOAT_MARGIN) + _ABSOLUTE_FLOAT_MARGIN
+        for size, path in ever_larger_values(
             histories, np.array([vector, -vector]), [*histories.words, *endings]
         ):
             furthest = path
@@ -214,10 +225,11 @@ class _NearEquation:
         return furthest if furthest and self._can_occur(furthest) else None
 
     def _can_occur(self, history: Path) -> bool:
+        """Whether the history's exact probability is not 0. The search that proposed it works in floats."""
         return bool(dot(self.found.history_vector(history), self.scope.system.final))
 
     def _best_proof(self) -> _Proof | None:
-        """The first bound that is accepted, or else the least."""
+        """Of the bounds on the remainders, the first that is within the tolerance, or else the least."""
         proofs = []
         for proof in filter(None, map(self._proof, self._remainders())):
             if proof.bound <= self.tolerance.accepted:
@@ -235,7 +247,7 @@ class _NearEquation:
         yield self._difference
         psr = self.found.psr
         if self.scope.system.has_hidden_states and len(psr.blocks[self.memory].tests) == psr.outcomes.rank:
-            return
+            return  # the histories obey no more equations than the states do
         tests = [test for test in self._difference if test]
         for order in ([(), *tests], [(), *tests[::-1]]):
             independent, completion = self.found.complete(self.memory, order)
@@ -306,6 +318,7 @@ class _NearEquation:
         )
 
     def _evidence(self, proof: _Proof) -> Record:
+        """What the checker needs to repeat a proof: the remainder, and for a POMDP the endings to split."""
         alphabet, split = self.scope.system.alphabet, None
         if proof.bounds:
             # The checker starts from ε, so it also splits the sequences that lead to the memory's own.
@@ -314,6 +327,7 @@ class _NearEquation:
         return {"remainder": encoded_terms(alphabet, proof.remainder), "split": split}
 
     def _certificate(self, verdict: Outcome, tolerance: fmpq, evidence: object) -> Record:
+        """A checked certificate that the sides are within `tolerance` if verified, and are not if refuted."""
         claim = equation_claim(self.found, self.memory, self.sides, verdict) | {"tolerance": str(tolerance)}
         return write_certificate(self.found, ExtraClaim("near_equation", "near_equation", claim, evidence))
 

@@ -94,7 +94,7 @@ class RoundedClaims:
         scope, is_reduced = self.analysed_scope, self.rounding.reduction is not None
         found, psr = chosen_psr(scope, None)
         fitter = EquationFitter(self.rounding, psr, psr.find(scope.at))
-        own_core = psr.blocks[fitter.memory].tests
+        own_core = psr.blocks[fitter.memory].tests  # those that `analyze` gives
         histories = list(map(self.rounding.original_history, found.histories_of(fitter.memory)))
         copies = Copies(self.rounding.enclosure, histories)
         surviving, own_surviving = copies.surviving(tests), copies.surviving(own_core)
@@ -168,7 +168,7 @@ class RoundedClaims:
 def _completion(fitter: EquationFitter, independent: Sequence[Word]) -> list[Word]:
     """The memory's own core tests that add most to some independent tests, and make them a core set."""
     own = fitter.psr.blocks[fitter.memory].tests
-    given, candidates = (unit_rows(fitter.columns(tests)) for tests in (independent, own))
+    given, candidates = (unit_rows(fitter.coordinates(tests)) for tests in (independent, own))
     # What each candidate adds is its part outside the span of the given tests.
     additions = candidates - least_squares(given, candidates) @ given
     return far_from_dependent(own, additions, len(own) - len(independent), CORE_EAGERNESS)

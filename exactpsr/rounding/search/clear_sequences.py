@@ -24,9 +24,12 @@ CORE_EAGERNESS = 0.1
 # large as their bounds, and because the proof of a rank can combine several weak sequences.
 _MIN_CLEAR_ADDITION = 0.3
 # A proof that reaches this share of the clear histories, but not all, is tried again with longer and stronger
-# sequences. A larger shortfall is the model's own, and not worth a second search.
+# sequences, which this eagerness gives.
 _MIN_SHARE_FOR_SECOND_PROOF = 0.75
 _SECOND_PROOF_EAGERNESS = 0.3
+# After a far larger shortfall, the errors of many weak histories may have hidden what the first ones show. So
+# many for each proved dimension are then tried alone. That raises the benchmark machine from 6 to 9.
+_HISTORIES_PER_PROVED_RANK = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +82,9 @@ class ClearSequences:
         if _MIN_SHARE_FOR_SECOND_PROOF * hoped <= proved < hoped:
             stronger = replace(self, search=replace(self.search, eagerness=_SECOND_PROOF_EAGERNESS))
             return max(proved, _rank_proved_by(stronger))
+        first_histories = self.histories.chosen[: _HISTORIES_PER_PROVED_RANK * proved]
+        if len(first_histories) < hoped:
+            return max(proved, proved_rank(self.enclosure, first_histories, self.tests.chosen))
         return proved
 
 

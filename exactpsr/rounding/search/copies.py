@@ -45,6 +45,7 @@ class Copies:
         copies = (enclosure.with_entries(moved, enclosure.precision) for _ in range(_COPIES))
         self._models = [enclosure.model, *copies]
         vectors = np.array([enclosure.history_vectors(model, histories) for model in self._models])
+        # `vectors` is models × histories × states.
         # For each model, orthonormal columns that span the beliefs after the surviving histories.
         self._beliefs = [orthonormal_columns(rows) for rows in vectors[:, _surviving_rows(vectors)]]
 
@@ -57,7 +58,7 @@ class Copies:
 def _surviving_rows(tables: Floats) -> list[int]:
     """The places of the rows whose residuals survive, by Gram-Schmidt on all the tables in step.
 
-    `tables` is [model, row, column]. The first is the model's own, and the others are its copies'.
+    `tables` is models × rows × columns. The first is the model's own, and the others are its copies'.
     """
     largest = np.abs(tables[0]).max(axis=1, initial=0)
     residuals = tables / np.where(largest > 0, largest, 1)[:, None]
