@@ -62,7 +62,7 @@ def test_the_vectors_of_a_tree(seed):
 def test_a_space_is_invariant_if_the_images_add_nothing_to_its_rank():
     answers = []
     for chance in map(random.Random, range(12)):
-        record = random_system(chance)
+        record = random_system(chance) | {"actions": ["up", "down"]}  # observations have these names too
         model, G = checker.Model(record), step_matrices(record)
         outcomes = random_space(chance, model.size)
         pivots, V = outcomes["pivots"], basis(outcomes, model.size)
@@ -72,8 +72,8 @@ def test_a_space_is_invariant_if_the_images_add_nothing_to_its_rank():
             [model.space(s, pivots) for s in (source, target)],
             checker.transposed(model.space(outcomes)),
         )
-        for end in [(), *STEPS, *((name,) for name in record["observations"])]:
-            images = [placed @ G[step] @ V.T for step in STEPS if end in checker.ends(step)]
+        for end in [(), *G, *((name,) for name in record["observations"])]:
+            images = [placed @ G[step] @ V.T for step in G if end in checker.ends(step)]
             answers.append(rank(np.vstack([basis(target, len(pivots)), *images])) == len(target["pivots"]))
             assert model.invariant(spaces[0], end, spaces[1], True, seen) == answers[-1]
     assert 10 < sum(answers) < len(answers) - 10

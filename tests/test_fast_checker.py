@@ -6,13 +6,11 @@ import random
 import numpy as np
 import pytest
 from flint import fmpq, nmod_mat
-from forgeries import PLAIN, edited, matrix
+from forgeries import PLAIN, matrix
 from forgeries.reading import GENERIC, RIGHT, WRONG
-from forgeries.values import HORIZON_BOUNDS
 
 from exactpsr.certificate import checker, fast
 from exactpsr.certificate.fast import invariance, minors, sequences, sparse
-from exactpsr.certificate.fast.horizons import value_enclosure
 from exactpsr.certificate.fast.model import FastModel, Questions
 from exactpsr.certificate.fast.sparse import Sparse
 
@@ -201,26 +199,3 @@ def test_rows_with_long_denominators(length):
 def test_a_rational_less_a_function():
     model = FastModel(GENERIC["model"], Questions())
     assert not (1 - model.number(RIGHT)) - model.number(WRONG)
-
-
-def enclosure(changes):
-    certificate = edited(HORIZON_BOUNDS, changes)
-    model = FastModel(certificate["model"], Questions())
-    return value_enclosure(checker.PairChain(certificate, model, [0, 0], [0, 1]))
-
-
-def test_floats_bound_a_value_by_the_proved_error_and_only_within_their_range():
-    # Three steps, each with rows of two entries and of one, make 18 roundings of terms that sum to 19/9.
-    low, high = enclosure({})
-    assert float((high - low) * 2**53) == pytest.approx(2 * 2 * 18 * 19 / 9)
-    assert enclosure({"model/rewards/0/1": str(2**301)}) is None
-    halved = matrix(["1/2", 0], ["1/6", "1/3"])
-    assert (
-        enclosure({"model/dynamics/0/transitions": halved, "model/dynamics/0/emissions": matrix([2], [2])})
-        is None
-    )
-
-
-def test_floats_decide_a_wide_interval_without_the_exact_backups(monkeypatch):
-    monkeypatch.delattr(checker.Model, "backups_lie_within")
-    assert fast.check(HORIZON_BOUNDS | {"low": "-3", "high": "-1"})

@@ -188,7 +188,7 @@ class Sparse:
             if self.height <= _FEW_ROWS and (scale := _long_denominator(self.values)):
                 # Sums of whole numbers need no common divisors.
                 whole = self.with_values(self.values * scale) @ other
-                return whole.with_values(whole.values / scale)
+                return whole.with_values(whole.values * (1 / scale))  # a `Ratio` cannot be divided
             if (result := _library_product(self, other, terms)) is not None:
                 return result
         if terms > max(_MOST_TERMS, _FEW_TERMS_PER_ENTRY * len(counts)) and self.height > 1:
