@@ -17,8 +17,8 @@ from exactpsr import limits
 from exactpsr.errors import InputError
 from exactpsr.experiment.crosscheck import CrosscheckResult
 from exactpsr.formats.files import PathLike
-from exactpsr.report.drawing import BLUE, LONGEST_NAME, RED, add_panel, as_label, new_figure, save_figure
-from exactpsr.report.layout import clipped
+from exactpsr.report.drawing import BLUE, RED, add_panel, as_label, new_figure, save_figure
+from exactpsr.report.layout import NAME_WIDTH, clipped
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -105,7 +105,7 @@ def _draw_section(
         x_label = section.x_label if index + columns >= len(checks) else ""
         y_label = section.y_label if index % columns == 0 else ""
         axes = add_panel(area, rows, columns, index + 1, yscale="log", xlabel=x_label, ylabel=y_label)
-        axes.set_title(as_label(clipped(check.model, LONGEST_NAME)), fontsize="medium")
+        axes.set_title(as_label(clipped(check.model, NAME_WIDTH)), fontsize="medium")
         section.draw(axes, check)
         lines_by_label |= {line.get_label(): line for line in axes.get_legend_handles_labels()[0]}
     legend_columns = 3 if columns < 3 else 7
@@ -120,7 +120,7 @@ def _draw_errors(axes: Axes, check: CrosscheckResult) -> None:
     axes.set(xscale="log", xlim=(min(sizes) / 1.4, max(sizes) * 1.4))
     own = dict.fromkeys(trial.learner for trial in check.trials if trial.own)
     styles = _STYLES | {
-        name: {"label": as_label(clipped(name, LONGEST_NAME)), "color": colour, "marker": marker}
+        name: {"label": as_label(clipped(name, NAME_WIDTH)), "color": colour, "marker": marker}
         for name, colour, marker in zip(own, cycle(_OWN_COLOURS), cycle(_OWN_MARKERS))
     }
     for learner, style in styles.items():

@@ -17,8 +17,6 @@ _SUFFIXES = (".png", ".pdf", ".svg")
 _DOTS_PER_INCH = 110
 # Two of Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, RED = "#0072B2", "#D55E00"
-# The characters of a model's or a learner's name that fit over a small panel, or in a legend.
-LONGEST_NAME = 30
 
 
 def require_plottable(path: PathLike | None) -> None:

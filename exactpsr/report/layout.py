@@ -20,7 +20,7 @@ Factors: TypeAlias = Sequence[tuple[fmpq_mpoly, int]]
 
 # The characters in a line of a report.
 WIDTH = 100
-# The characters of a name that share a line with other things.
+# The characters of a name that share a line with other things, or stand in a plot.
 NAME_WIDTH = 30
 # The significant digits that stand for a long number, which are about those of a float32.
 BRIEF_DIGITS = 8

@@ -17,7 +17,7 @@ from exactpsr.experiment.estimates import Estimate
 from exactpsr.experiment.scoring import ScoreResult
 from exactpsr.formats.files import PathLike
 from exactpsr.model.alphabet import shown
-from exactpsr.report.drawing import BLUE, LONGEST_NAME, add_panel, as_label, new_figure, save_figure
+from exactpsr.report.drawing import BLUE, add_panel, as_label, new_figure, save_figure
 from exactpsr.report.layout import NAME_WIDTH, WIDTH, Fact, clipped, counted, listed, table
 from exactpsr.report.notebook import html_table
 
@@ -135,7 +135,7 @@ def _findings(score: ScoreResult) -> Iterator[Fact]:
 def plot_score(score: ScoreResult, path: PathLike | None) -> Figure:
     """A panel for each measure against the step, written to `path` if there is one."""
     figure = new_figure(path, (8.06, 3.5))
-    name = as_label(clipped(score.model, LONGEST_NAME))
+    name = as_label(clipped(score.model, NAME_WIDTH))
     figure.suptitle(f"{name}: estimated from {counted(score.episodes, 'episode')}", fontweight="bold")
     for place, (measure, label) in enumerate(_MEASURES.items(), 1):
         estimate: Estimate = getattr(score, measure)
