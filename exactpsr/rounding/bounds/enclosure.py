@@ -26,6 +26,10 @@ from exactpsr.model.system import LinearSystem
 from exactpsr.projection.parsing import Terms
 from exactpsr.rounding.bounds.float_errors import step_error
 
+# Entries are raised or lowered by this many times the float error of a step. That covers the error of the
+# changed model's vectors and of the model's own, twice over.
+STEP_ERRORS_OF_MARGIN = 4
+
 
 class Range(NamedTuple):
     """Each entry of some real array is at least `low` and at most `high`."""
@@ -36,7 +40,7 @@ class Range(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ModelEnclosure:
-    """All the models that are within `precision` of `system`."""
+    """All the models that are within `precision` of `system`. With `any_start`, they begin in any state."""
 
     system: LinearSystem
     precision: Precision
@@ -51,10 +55,11 @@ class ModelEnclosure:
     def widened(self) -> FactoredProcess:
         """The model with each entry's size raised by its rounding, and by more than floats lose in a step."""
         rounding = self.precision.transitions
-        growth = 1 + 4 * step_error(self.system)
+        growth = 1 + STEP_ERRORS_OF_MARGIN * step_error(self.system)
         if rounding.zeros:
             # Every transition may then be off by the absolute part, which makes the sums full length.
-            growth += 4 * EPSILON * max(max(each.transitions.shape) for each in self.system.dynamics)
+            longest_sum = max(max(each.transitions.shape) for each in self.system.dynamics)
+            growth += STEP_ERRORS_OF_MARGIN * longest_sum * EPSILON
 
         def raised(values: Floats, uncertainty: Uncertainty) -> Floats:
             return (np.abs(values) + uncertainty.bounds(np.abs(values))) * growth
@@ -63,7 +68,8 @@ class ModelEnclosure:
             return self.with_entries(raised, self.precision)
         # To keep the tables sparse, the absolute part is not stored in them but added at each step.
         relative_part = self.precision._replace(transitions=rounding._replace(absolute=ZERO))
-        process, fill = self.with_entries(raised, relative_part), float(raised(np.zeros(1), rounding)[0])
+        process = self.with_entries(raised, relative_part)
+        fill = float(raised(np.zeros(1), rounding)[0])  # the most that a printed zero can hide
         filled: list[FloatDynamics] = [
             _FilledDynamics(each.transitions, each.emissions, each.targets, each.observations, fill)
             for each in process.operators.dynamics
@@ -100,7 +106,7 @@ class ModelEnclosure:
         return up(vectors_in(self.widened) - vectors_in(self._without_signs), 1)
 
     def range_of_sum(self, terms: Terms) -> Range:
-        """What a sum of predictions can be in each state."""
+        """What a sum of predictions can be in each state, over all the models within the precision."""
         tests: list[Word] = list(terms)
         coefficients = np.array([nearest_float(value) for value in terms.values()])[:, None]
         return _sum_of_products(Range(coefficients, coefficients), self._range(lambda m: m.outcomes(tests)))
@@ -129,7 +135,7 @@ class ModelEnclosure:
     @cached_property
     def _narrowed(self) -> FactoredProcess:
         """The POMDP with each entry lowered by its rounding, and by more than floats add in a step."""
-        shrinkage = 1 - 4 * step_error(self.system)
+        shrinkage = 1 - STEP_ERRORS_OF_MARGIN * step_error(self.system)
 
         def lowered(values: Floats, uncertainty: Uncertainty) -> Floats:
             return np.maximum(values * shrinkage - uncertainty.bounds(values), 0)

@@ -54,6 +54,7 @@ class HistoryBounds:
 class _Ending:
     """The histories that end in `word`. Endings sort with the one that is furthest past its goals first."""
 
+    # Minus the largest ratio of a sum's size to its goal.
     priority: float
     word: Word
     # Row 0 is the word's probability from each state, `G[word] f`. Then comes `G[word] u` for the outcome
@@ -94,24 +95,27 @@ class Histories:
         """
         tests, coefficients = as_matrix(sums)
         outcomes = self.model.outcomes(tests)
-        rows = np.vstack([self.model.final, coefficients @ outcomes])  # `_Ending.rows` of the empty word
+        in_states = coefficients @ outcomes  # sums × states
         # In no state do a sum's terms add up to more than its scale. Float errors are relative to that.
         scales = (np.abs(coefficients) @ (outcomes + TINY)).max(axis=1) + TINY
+        # The relative error of `in_states`: from the tests' steps, and from adding up terms and states.
         additions = max(map(len, sums)) + 2 * len(self.system.start) + 4
         sum_error = 2 * max(map(len, tests), default=0) * self._step_error + additions * EPSILON
-        everywhere = up(np.abs(rows[1:]).max(axis=1) + scales * sum_error, 3)
+        in_every_state = up(np.abs(in_states).max(axis=1) + scales * sum_error, 3)
         upper, slack = np.zeros(len(sums)), np.zeros(len(sums))
         if not all(map(self._is_safe, self.words)):
-            return HistoryBounds(upper + np.inf, slack, everywhere, [], [])
+            return HistoryBounds(upper + np.inf, slack, in_every_state, [], [])
+        rows = np.vstack([self.model.final, in_states])  # `_Ending.rows` of the empty word
         endings, whole = self._refined(rows, goals + _FLOAT_DOUBT * scales)
-        for some, sizes_of in ((endings, self._sizes_from_states), (whole, self._sizes_from_start)):
-            for ending in some:
-                error = up(scales * (sum_error + 4 * len(ending.word) * self._step_error), 4)
-                upper = np.maximum(upper, up(sizes_of(ending.rows) + error, 2))
-                slack = np.maximum(slack, 2 * error)
-        return HistoryBounds(
-            upper, slack, everywhere, [each.word for each in sorted(endings)], [each.word for each in whole]
-        )
+        sizes_by_word = [(each.word, self._sizes_from_states(each.rows)) for each in endings]
+        sizes_by_word += [(each.word, self._sizes_from_start(each.rows)) for each in whole]
+        for word, sizes in sizes_by_word:
+            # Each step of the word adds an error to both parts of a quotient.
+            error = up(scales * (sum_error + 4 * len(word) * self._step_error), 4)
+            upper = np.maximum(upper, up(sizes + error, 2))
+            slack = np.maximum(slack, 2 * error)
+        worst_first = [each.word for each in sorted(endings)]
+        return HistoryBounds(upper, slack, in_every_state, worst_first, [each.word for each in whole])
 
     def _refined(self, rows: Floats, goals: Floats) -> tuple[list[_Ending], list[_Ending]]:
         """Endings and whole histories that together cover all the histories.
@@ -122,18 +126,19 @@ class Histories:
         def ending(word: Word, images: Floats) -> _Ending:
             return _Ending(-(self._sizes_from_states(images) / goals).max(), word, images)
 
+        # A sorted list is a heap. Endings that no reachable state can produce are left out.
         waiting = sorted(ending(word, self.before(word, rows)) for word in self.words)
         waiting = [each for each in waiting if each.rows[0, self.states].any()]
-        if is_startup(self.memory):
+        if is_startup(self.memory):  # its words are whole histories
             return [], waiting
         letters, split = self.model.operators.letters, list[_Ending]()
         transitions = sum(len(each.transitions.rows) for each in self.system.dynamics)
-        work = rows.size * len(letters) + _EXACT_COST * transitions
-        max_splits = min(_MAX_SPLITS, max(len(waiting), _MAX_WORK // work))
+        work_per_split = rows.size * len(letters) + _EXACT_COST * transitions
+        max_splits = min(_MAX_SPLITS, max(len(waiting), _MAX_WORK // work_per_split))
         while waiting and len(split) < max_splits and self._is_worth_splitting(waiting[0], goals):
             worst = heapq.heappop(waiting)
             split.append(worst)
-            longer = self.model.operators.backward(worst.rows)
+            longer = self.model.operators.backward(worst.rows)  # steps × rows × states
             for step in np.flatnonzero(longer[:, 0, self.states].any(axis=1)).tolist():
                 heapq.heappush(waiting, ending((int(letters[step]), *worst.word), longer[step]))
         return waiting, split

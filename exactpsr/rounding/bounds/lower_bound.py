@@ -5,6 +5,7 @@ proofs/rounding.md, section 2, proves the test. The choice of sequences and of t
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -27,6 +28,7 @@ def proved_rank(enclosure: ModelEnclosure, histories: Sequence[Path], tests: Seq
     is invertible in every model if its *defect*, which bounds its difference from the identity, is a
     contraction.
     """
+    # A row over the states for each history, and for each test.
     beliefs = _enclosed(enclosure, lambda process: enclosure.history_vectors(process, histories))
     outcomes = _enclosed(enclosure, lambda process: process.outcomes(tests))
     # With singular vectors as the combinations, each leading block of the matrix is near the identity.
@@ -36,15 +38,8 @@ def proved_rank(enclosure: ModelEnclosure, histories: Sequence[Path], tests: Seq
     rows = Intervals.exact(left.T[:count] * scales) @ beliefs
     columns = Intervals.exact(right[:count] * scales) @ outcomes
     defect = (Intervals.exact(np.eye(count)) - rows @ columns.T).magnitude
-    # Bisect for the size of the largest such block.
-    proved, refused = 0, count + 1
-    while refused - proved > 1:
-        size = (proved + refused) // 2
-        if is_contraction(defect[:size, :size]):
-            proved = size
-        else:
-            refused = size
-    return proved
+    # The search returns 0, or a size whose block it has found to be a contraction.
+    return bisect_left(range(1, count + 1), True, key=lambda size: not is_contraction(defect[:size, :size]))
 
 
 def is_contraction(defect: Floats) -> bool:
@@ -67,7 +62,8 @@ def _enclosed(enclosure: ModelEnclosure, vectors_in: Callable[[FactoredProcess],
     is_useful = errors < sizes
     if not is_useful.any():
         return Intervals(held[is_useful], radii[is_useful])
-    # The empty sequence may have no error at all, and must not outweigh the others.
+    # The empty sequence may have no error at all, and must not outweigh the others. So each vector is taken
+    # to have at least the median relative error. That changes only its scale.
     errors += np.median(errors[is_useful] / sizes[is_useful]) * sizes
-    units = np.ldexp(1.0, np.frexp(errors)[1])[is_useful, None]
+    units = np.ldexp(1.0, np.frexp(errors)[1])[is_useful, None]  # the next power of two
     return Intervals(held[is_useful] / units, up(radii[is_useful] / units, 1))

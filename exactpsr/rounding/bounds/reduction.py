@@ -39,12 +39,16 @@ class Reduction(ReducedModel):
         )
 
     def reward_error(self) -> Scalar:
-        """The largest distance of an expected reward from the best linear function of the weights."""
+        """The largest distance of an expected reward from the best linear function of the weights.
+
+        The weights stand for the outcome vectors, so this is `reward_error` within rounding.
+        """
         places = {state: place for place, state in enumerate(self.states.tolist())}
         rewards = [
             {places[state]: reward for state, reward in vector.items() if state in places}
             for vector in self.original.expected_rewards
         ]
+        # A `Subspace` holds the columns of the weights, without their rows at the pivots, which are units.
         pivots = [places[state] for state in self.representatives.tolist()]
         rows = [{} if place in pivots else exact_weights(row) for place, row in enumerate(self.weights)]
         return reward_error(rewards, Subspace(pivots, SparseMatrix.from_rows(rows, len(pivots)).transposed))
@@ -80,13 +84,16 @@ def distance_bound(
     embedding = np.zeros((model.size, size))
     embedding[states] = weights
     # For each step and state, the reduced model's next vector if it maps first or if it steps first.
+    # Both are steps × states × reduced states.
     mapped_first = weights @ small.operators.forward(np.eye(size))
     stepped_first = model.operators.backward(embedding.T)[:, :, states].swapaxes(1, 2)
     errors = np.abs(mapped_first - stepped_first).sum(axis=2)
     largest_error = max(errors[steps].sum(axis=0).max() for steps in model.operators.letters_by_action)
     start_error = np.abs(small.start - model.start @ embedding).sum()
-    # The exact errors differ from these by the rounding of the sums that gave them.
+    # The exact errors differ from these by the rounding of the sums that gave them. Each term of those sums
+    # holds the weights at most twice.
     scale = np.abs(weights).sum(axis=1).max() ** 2
     slack = (step_error(original) + (2 * size + len(original.observations)) * EPSILON) * scale
     total = start_error + slack + BOUND_HORIZON * (largest_error + slack)
+    # The theorem's bound is `total / (1 - total)`, which is 1 at a total of 1/2.
     return float(at_most(total / (1 - total))) if total < 1 / 2 else None

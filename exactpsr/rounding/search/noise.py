@@ -1,4 +1,8 @@
-"""Estimates of how much rounding moves the probability of one step."""
+"""Estimates of how much rounding moves the probability of one step.
+
+`step_errors` gives the worst case, which tells whether a sequence can be proved independent. `step_noise`
+gives the typical case, which tells whether a smaller model fits. In a dense table that is far smaller.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +14,7 @@ from exactpsr.algebra.matrices import dense
 from exactpsr.algebra.sparse import Floats
 from exactpsr.model.float_operators import FloatDynamics
 from exactpsr.model.precision import Precision
-from exactpsr.rounding.bounds.enclosure import ModelEnclosure
+from exactpsr.rounding.bounds.enclosure import STEP_ERRORS_OF_MARGIN, ModelEnclosure
 from exactpsr.rounding.bounds.float_errors import step_error
 
 
@@ -30,8 +34,8 @@ def step_errors(enclosure: ModelEnclosure) -> StepErrors:
     """The most that rounding can move the probability of each step, in any state."""
     precision, chances = enclosure.precision, np.abs(enclosure.model.chances)
     relative = float(precision.transitions.relative + precision.emissions.relative)
-    # The radii allow for float arithmetic too: `widened` raises each of the two tables by 4 step errors.
-    relative += 8 * step_error(enclosure.system)
+    # The radii allow for float arithmetic too: `widened` raises each of the two tables by a margin.
+    relative += 2 * STEP_ERRORS_OF_MARGIN * step_error(enclosure.system)
     radii = enclosure.radii(lambda process: process.chances)
     absolute = np.maximum(radii - relative * chances, 0).max(axis=1)
     typical = float(radii.max(axis=1).sum() / chances.max(axis=1).sum())
