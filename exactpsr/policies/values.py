@@ -17,7 +17,7 @@ from flint import fmpq, fmpz
 
 from exactpsr.algebra.conditions import Condition
 from exactpsr.algebra.linear_systems import TooLongError
-from exactpsr.algebra.modular import Modulus
+from exactpsr.algebra.modular import Modulus, UnluckyPrimeError, primes
 from exactpsr.algebra.sparse import ONE, ZERO, Scalar, Vector
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.certificate import checker, encoding, fast
@@ -32,7 +32,6 @@ from exactpsr.policies.exact_sums import PairValues, exact_sum, quick_sum, step_
 from exactpsr.policies.float_solver import FloatSolver
 from exactpsr.progress import announce
 from exactpsr.structure.conditions import condition_for
-from exactpsr.structure.predictive_states import proved_intent_outcomes
 from exactpsr.structure.retry import until_accepted
 from exactpsr.structure.reward_psr import certified_reward_psr
 from exactpsr.structure.sequence_space import ModularSystem, outcome_space
@@ -94,7 +93,7 @@ def certified_value(
     """The value from the start node where it is highest. With `always_exact` it is never an interval."""
     if system.parameters and len(controller.starts) > 1:
         raise InputError("with parameters no node need be the best, so say where to start with --node")
-    if horizon is None and is_signed(system) and proved_intent_outcomes(system).rank < len(system.states):
+    if horizon is None and is_signed(system) and not _is_minimal(system):
         # Directions on which no prediction or reward depends could grow, although the sum converges.
         system = certified_reward_psr(system).system
     with fast.without_collection():
@@ -104,6 +103,15 @@ def certified_value(
         if horizon is None and discount == 1 and not is_signed(system):
             chain = chain.restricted(starts_with_a_total(chain))
         return _valuation(chain, horizon, always_exact)
+
+
+def _is_minimal(system: LinearSystem) -> bool:
+    """Whether predictions and rewards surely depend on every dimension. A prime can only hide some."""
+    try:
+        modular = ModularSystem(system, Modulus(next(primes()), len(system.parameters)))
+        return outcome_space(modular, with_rewards=True).outcomes.rank == len(system.states)
+    except UnluckyPrimeError:
+        return False
 
 
 def _starts_without_dead_ends(chain: ControlledChain, horizon: int | None) -> list[int]:
