@@ -410,6 +410,20 @@ def test_an_observation_that_is_carried_over_the_end_is_no_reset():
     assert Log.load(table).lengths.tolist() == [3] * 100
 
 
+def test_rows_that_may_be_resets_are_asked_about():
+    """Each row after `done` looks like a reset, but also like the very first row, which is a step."""
+    seen = ["s", *["s", "s", "s", "b"] * 15]
+    table = {"obs": seen[:-1], "act": [0] * 60, "next_obs": seen[1:], "done": [0, 1] * 30}
+    log = Log.load(table)
+    assert log.lengths.tolist() == [2] * 30
+    assert "may be the reset of a vector environment" in log.notes[0]
+    table["env"] = [0] * 60
+    with pytest.raises(InputError, match="--columns autoreset='done' if it is"):
+        Log.load(table)
+    assert Log.load(table, columns="autoreset=").lengths.tolist() == [2] * 30
+    assert Log.load(table, columns="autoreset=done").lengths.tolist() == [2] + [1] * 29
+
+
 def test_resets_that_a_table_cannot_show_can_be_declared():
     table, episodes = vector_loop("all rows")
     columns = "autoreset=terminated+truncated,"

@@ -155,7 +155,7 @@ class RowReader:
         reward = columns.reward if columns.done else ()
         kind_of_cells: dict[object, int] = {}
         episode_of_cells: dict[object, int] = {}
-        run_cells = None
+        run_cells, add_kind, add_place = None, self._kinds.append, self._places.append
         for place, row in rows:
             try:
                 # A row of the wrong width, or one that may be a comment, is checked whatever its kind.
@@ -169,16 +169,16 @@ class RowReader:
                         self._meanings.append(self._meaning(row))
                 if episode_cells and episode_cells(row) != run_cells:  # a new run
                     run_cells = episode_cells(row)
-                    if run_cells not in episode_of_cells:
-                        episode_of_cells[run_cells] = self._episode_number(row)
+                    if (episode := episode_of_cells.get(run_cells)) is None:
+                        episode = episode_of_cells[run_cells] = self._episode_number(row)
                     self._run_starts.append(len(self._places))
-                    self._run_episodes.append(episode_of_cells[run_cells])
+                    self._run_episodes.append(episode)
                 if time:
                     self._times.append(self._number(row[time[0]]))
                 if reward:
                     self._rewards.append(self._number(row[reward[0]]))
-                self._kinds.append(kind)
-                self._places.append(place)
+                add_kind(kind)
+                add_place(place)
             except (InputError, LimitError) as error:
                 raise type(error)(f"{self._unit} {place}: {error}") from None
 
@@ -247,7 +247,8 @@ class RowReader:
             if not text or MISSING.fullmatch(text):
                 role = "episode" if at in columns.episode else "environment"
                 raise InputError(f"the {role} is missing ({text or 'an empty cell'}); give it on every row")
-            name.append(plain_spelling(normalize("NFKC", text), self._separator))
+            is_plain = text.isascii() and text.isdecimal()  # as most are, and respelling is slow
+            name.append(text if is_plain else plain_spelling(normalize("NFKC", text), self._separator))
         if not (len(self._episode_numbers) + 1) % _EPISODES_PER_ANNOUNCEMENT:
             progress.announce(f"read {len(self._places):,} steps")
         return self._episode_numbers.setdefault(tuple(name), len(self._episode_numbers))
