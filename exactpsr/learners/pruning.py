@@ -35,6 +35,12 @@ _LOSS_PER_PRICE = 4
 _MAX_LOST_SUBSTITUTES = 0.1
 # A step keeps at least this share of its likelihood in an estimate, so that no one step decides it.
 _MIN_SHARE_OF_LIKELIHOOD = 0.001
+# Least squares stands in for the loss only where changes are small, so larger gains count as this. Without
+# the cap, rough pruning of a model of hallway ended 200 to 600 nats lower.
+_MAX_CHANGE = 3
+# A sole substitute is a twin, and takes over the steps that leave a state too. The parts of a blend should
+# keep their own, so their shares are raised to this power. With 1, hallway at 60 states is not pruned.
+_DEPARTURE_POWER = 4
 # Keeps a divisor from 0, and is still a normal number in single precision.
 _TINY = 1e-30
 # SciPy's own limit, of three iterations for each weight, is an error to pass. This is meant never to be met.
@@ -100,7 +106,7 @@ def merge_twins(fitter: Fitter, fit: Fit, chosen: Indices, prices: Floats) -> Ev
     merging = np.eye(model.states)
     merging[twins[is_needless]] = merging[chosen[is_needless]]
     merging = np.delete(merging, twins[is_needless], axis=1)
-    return _reassigned(fit.counts, merging)
+    return _reassigned(fit.counts, arrivals=merging, departures=merging)
 
 
 def _first_batch_messages(fitter: Fitter, model: EventTables) -> Messages:
@@ -158,7 +164,7 @@ def _least_changing_mixture(changes: Floats, weights: Floats) -> Floats:
 
     For small changes, that sum is twice the loss. The method is non-negative least squares.
     """
-    design = changes * np.sqrt(weights)[:, None]
+    design = np.minimum(changes, _MAX_CHANGE) * np.sqrt(weights)[:, None]
     design /= np.abs(design).max() + _TINY
     # The changes should be 0, and a last row asks that the mixture sum to 1. How much that row counts affects
     # only the solution's scale, which is then set exactly.
@@ -180,13 +186,17 @@ def _dispensable(mixtures: Floats, candidates: Indices) -> list[int]:
 
 def _remove(counts: EventTables, leaving: list[int], mixtures: Floats) -> EventTables:
     """The model in which their substitutes take over the visits to the `leaving` states."""
-    shares = np.eye(counts.states)
-    shares[leaving] = mixtures[leaving]
-    shares = as_distributions(np.delete(shares, leaving, axis=1))
-    return _reassigned(counts, shares).normalized(TINY_PSEUDOCOUNT)
+    arrivals = np.eye(counts.states)
+    arrivals[leaving] = mixtures[leaving]
+    arrivals = as_distributions(np.delete(arrivals, leaving, axis=1))
+    return _reassigned(counts, arrivals, departures=arrivals**_DEPARTURE_POWER).normalized(TINY_PSEUDOCOUNT)
 
 
-def _reassigned(counts: EventTables, shares: Floats) -> EventTables:
-    """The counts for fewer states. `shares`, as old states × new states, says which take over each one."""
-    transitions = as_transitions(shares.T @ counts.matrices @ shares)
-    return EventTables(counts.starts @ shares, transitions, shares.T @ counts.emissions)
+def _reassigned(counts: EventTables, arrivals: Floats, departures: Floats) -> EventTables:
+    """The counts for fewer states.
+
+    Both matrices are old states × new states. They share out the steps that arrive in each old state, and
+    those that leave it, with its observations.
+    """
+    transitions = as_transitions(departures.T @ counts.matrices @ arrivals)
+    return EventTables(counts.starts @ arrivals, transitions, departures.T @ counts.emissions)
