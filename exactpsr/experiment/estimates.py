@@ -78,7 +78,10 @@ def _intervals(means: Floats, deviations: Floats, samples: Indices, confidence: 
     Moving an end in would lower the coverage.
     """
     sizes, squares = np.bincount(samples), deviations * deviations
-    sum_of_squares, sum_of_cubes = np.bincount(samples, squares), np.bincount(samples, squares * deviations)
+    # A sample of one shows no spread, so its mean could be anything. The rest is about the other samples.
+    bounds, has_spread = np.tile([0, np.inf], (len(means), 1)), sizes > 1
+    sizes, sum_of_squares = sizes[has_spread], np.bincount(samples, squares)[has_spread]
+    sum_of_cubes = np.bincount(samples, squares * deviations)[has_spread]
     # Quantiles are slow to compute, and many samples have the same size.
     distinct, which = np.unique(sizes, return_inverse=True)
     quantiles = np.outer(stdtrit(distinct - 1, (1 + confidence) / 2)[which], [1, -1])
@@ -87,8 +90,7 @@ def _intervals(means: Floats, deviations: Floats, samples: Indices, confidence: 
     is_further_out = (corrected - quantiles) * quantiles > 0
     wider = np.where(is_further_out, corrected, quantiles)
     standard_errors = np.sqrt(sum_of_squares / (sizes * (sizes - 1)))[:, None]
-    bounds: Floats = np.maximum(means[:, None] - standard_errors * wider, 0)
-    bounds[sizes < 2] = 0, np.inf
+    bounds[has_spread] = np.maximum(means[has_spread, None] - standard_errors * wider, 0)
     # One infinite loss shows that the true mean is infinite.
     bounds[np.isinf(means)] = np.inf
     return bounds

@@ -19,7 +19,7 @@ from exactpsr.algebra.matrices import Matrix, dense
 from exactpsr.algebra.sparse import Floats, Indices, SparseMatrix
 from exactpsr.errors import ImpossibleHistoryError, ModelError
 from exactpsr.model.alphabet import Steps
-from exactpsr.model.filtering import SMALL_DIMENSION, AnyFilter, filter_of, put_rows
+from exactpsr.model.filtering import SMALL_DIMENSION, AnyFilter, filter_of
 from exactpsr.model.float_operators import rounded_matrix
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.logs import Episodes
@@ -194,7 +194,7 @@ class Tracked:
         rows = np.empty((len(self._episodes), width))
         with np.errstate(all="ignore"):
             for positions, states in self._process.filter.follow(self._episodes):
-                put_rows(rows, positions, read(states))
+                rows[positions] = read(states)
         return _padded(rows, self._episodes, shape)
 
     def __repr__(self) -> str:
@@ -211,9 +211,11 @@ def track_episodes(process: TrueProcess, episodes: Episodes, shape: tuple[int, .
     else:
         # A small model's core tests cost nothing to find, so its states come from the same pass.
         states = rows = np.empty((len(episodes), process.state_size))
-        probabilities = process.probabilities(
-            episodes, watch=lambda positions, each: put_rows(rows, positions, process.predictive_states(each))
-        )
+
+        def keep_states(positions: Indices, filtered: Matrix) -> None:
+            rows[positions] = process.predictive_states(filtered)
+
+        probabilities = process.probabilities(episodes, watch=keep_states)
     return Tracked(
         _padded(probabilities, episodes, shape), process.largest_correction, process, episodes, states
     )

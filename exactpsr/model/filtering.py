@@ -98,7 +98,7 @@ class Filter(ABC, Generic[States]):
         width = len(self.alphabet.observations)
         actions, predictions = episodes.letters // width, np.empty((len(episodes), width))
         for positions, states in self.follow(episodes):
-            put_rows(predictions, positions, self.predict(states, actions[positions]))
+            predictions[positions] = self.predict(states, actions[positions])
             if watch:
                 watch(positions, states)
         return predictions
@@ -303,12 +303,6 @@ def draw(distributions: Floats, random: np.random.Generator) -> Indices:
     points = random.random((len(sums), 1)) * sums[:, -1:]
     drawn: Indices = (sums[:, :-1] <= points).sum(axis=1)
     return drawn
-
-
-def put_rows(table: Floats, positions: Indices, rows: Floats) -> None:
-    """`table[positions] = rows`, several times as fast, by moving each row as one item."""
-    whole_row = np.dtype((np.void, table[0].nbytes))
-    table.view(whole_row)[:, 0][positions] = np.ascontiguousarray(rows).view(whole_row)[:, 0]
 
 
 def _states_after(state: Floats, matrices: Sequence[Floats], final: Floats) -> Floats:
