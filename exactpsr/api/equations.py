@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from exactpsr import limits
@@ -19,6 +20,7 @@ from exactpsr.model.memory import SchemeLike
 from exactpsr.model.system import require_numbers
 from exactpsr.projection.equations import Projection, Projections, Tests, project
 from exactpsr.projection.scope import Scope
+from exactpsr.projection.update_rule import quotients_may_simplify
 from exactpsr.report.equations import (
     Style,
     equation_lines,
@@ -199,12 +201,20 @@ def _solved(
         digits = whole_number(style.digits, "digits")
         limits.require(digits, limits.NUMBER_DIGITS, "digits")
         style = replace(style, digits=digits)
-    # The quotients of a whole rule are simplified, which takes exact coefficients.
-    enough_digits = style.digits if style.matrices or tests is not None else None
-    rounded = claims_within_rounding(scope)
-    result = project(
-        scope, tests, core, sparse, is_enough, rounded, enough_digits, needs_zeros=style.matrices
+    solve = partial(
+        project,
+        scope,
+        tests,
+        core,
+        sparse,
+        is_enough,
+        claims_within_rounding(scope),
+        needs_zeros=style.matrices,
     )
+    result = solve(digits=style.digits)
+    has_quotients = result.is_rule and not style.matrices
+    if has_quotients and result.digits and quotients_may_simplify(result, result.digits):
+        result = solve(digits=None)  # only exact coefficients can tell
     if style.digits:
         result = replace(result, items=[with_digits(item, style.digits) for item in result.items])
     return result, style

@@ -51,7 +51,7 @@ _GUARD_DIGITS = 30
 FLOAT_DIGITS = 17
 
 
-def _has_long_weights(psr: PredictiveModel, memory: Memory) -> bool:
+def has_long_weights(psr: PredictiveModel, memory: Memory) -> bool:
     """Whether balls can give this memory's weights, and are worthwhile because its tests have long numbers.
 
     They can if its core tests span all outcome vectors, for then the weights solve one square system.
@@ -70,7 +70,7 @@ def gives_long_weights(column: Vector) -> bool:
 def core_columns(psr: PredictiveModel, memory: Memory) -> Floats:
     """The coordinates (`psr.column`) of the memory's core tests in floats, as coordinates × tests."""
     tests = psr.blocks[memory].tests
-    if not _has_long_weights(psr, memory):
+    if not has_long_weights(psr, memory):
         return SparseMatrix.from_rows([psr.column(memory, test) for test in tests], len(tests)).rounded().T
     with ctx.workprec(_bits_for(FLOAT_DIGITS)):
         return _outcomes(psr.system, tests)[psr.outcomes.pivots].astype(np.float64)
@@ -81,7 +81,7 @@ def weights_for_floats(psr: PredictiveModel, memory: Memory, tests: Sequence[Wor
 
     A weight that balls cannot tell from zero is left out. Nothing is proved from these without `verify`.
     """
-    if not _has_long_weights(psr, memory):
+    if not has_long_weights(psr, memory):
         return psr.weights(memory, tests)
     return [
         {index: exact_value(float(ball)) for index, ball in enumerate(balls) if not ball.contains(0)}
@@ -93,7 +93,7 @@ def weights_to_digits(
     psr: PredictiveModel, memory: Memory, tests: Sequence[Word], core: Sequence[Word], digits: int | None
 ) -> list[Vector]:
     """Each test's weights on `core`. They are exact, or stand-ins to so many `digits` if that is faster."""
-    if digits is None or not _has_long_weights(psr, memory):
+    if digits is None or not has_long_weights(psr, memory):
         return psr.weights(memory, tests, core)
     limits.require(
         len(tests) * len(core) * digits, limits.COEFFICIENT_DIGITS, "digits", "ask for fewer digits"
@@ -116,7 +116,7 @@ def start_to_digits(psr: PredictiveModel, digits: int | None) -> list[Scalar]:
     """
     memory, system = psr.scheme.locate(()), psr.system
     tests = psr.blocks[memory].tests
-    if digits is None or not _has_long_weights(psr, memory):
+    if digits is None or not has_long_weights(psr, memory):
         return [dot(system.start, psr.outcome(test)) for test in tests]
     with ctx.workprec(_bits_for(digits)):
         balls = _vector_as_balls(system.start, system) @ _outcomes(system, tests)

@@ -20,7 +20,7 @@ from exactpsr.arguments import whole_number
 from exactpsr.errors import InputError
 from exactpsr.model.alphabet import SequenceLike, Steps, Word, some
 from exactpsr.model.blocks import fits_in_floats
-from exactpsr.model.leading_digits import weights_to_digits
+from exactpsr.model.leading_digits import has_long_weights, weights_to_digits
 from exactpsr.model.memory import Memory, is_startup
 from exactpsr.model.psr import PredictiveModel
 from exactpsr.model.sparse_rule import SparseRule
@@ -183,8 +183,9 @@ def project(
             items += solver.equations(memory, targets)
     # Coefficients that were fitted within rounding are decimals, and stand for nothing longer.
     is_fitted = any(item.bound is not None for item in items)
+    has_stand_ins = digits and not is_fitted and any(has_long_weights(psr, memory) for memory in memories)
     return Projections(
-        items, psr, scope.any_start, is_rule, solver.notes(), is_complete, None if is_fitted else digits
+        items, psr, scope.any_start, is_rule, solver.notes(), is_complete, digits if has_stand_ins else None
     )
 
 

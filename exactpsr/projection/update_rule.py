@@ -12,7 +12,9 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
-from exactpsr.algebra.sparse import ONE, ZERO, Scalar
+import numpy as np
+
+from exactpsr.algebra.sparse import ONE, ZERO, Scalar, nearest_float
 from exactpsr.model.alphabet import Steps
 from exactpsr.model.leading_digits import start_to_digits
 from exactpsr.model.memory import Memory
@@ -20,6 +22,8 @@ from exactpsr.projection.equations import Projection, Projections
 
 # A sum of predictions: the coefficient of each test. A constant belongs to the empty test.
 Sum: TypeAlias = Mapping[Steps, Scalar]
+# Directions are compared in floats, whose cosines are right to this many places.
+_COSINE_PLACES = 12
 
 
 class Matrices(NamedTuple):
@@ -117,3 +121,21 @@ def memory_rules(projections: Projections) -> Iterator[MemoryRule]:
         by_step = itertools.groupby(equations, lambda item: item.test[0])
         steps = [step_rule(memory, core, *items) for _, items in by_step]
         yield MemoryRule(name, core, start, equations, steps)
+
+
+def quotients_may_simplify(projections: Projections, digits: int) -> bool:
+    """Whether a rule whose coefficients are known to only so many digits might have simpler exact quotients.
+
+    A quotient simplifies, or two are equal, only if a step's probability is constant, or two of its sums are
+    multiples of each other. The cosine of their angle is then ±1 to twice the digits.
+    """
+    highest = 1 - 10.0 ** -min(2 * digits, _COSINE_PLACES)
+    for step in (step for rule in memory_rules(projections) for step in rule.steps):
+        if step.chance.keys() == {Steps()}:
+            return True
+        sums = [step.chance, *(terms for test, terms in step.joint.items() if test and terms)]
+        rows = np.array([[nearest_float(terms.get(test, ZERO)) for test in step.core] for terms in sums])
+        directions = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+        if not np.triu(abs(directions @ directions.T), 1).max() < highest:
+            return True
+    return False
