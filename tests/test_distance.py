@@ -190,7 +190,7 @@ def test_a_late_witness_is_found_and_is_the_worst_however_long(monkeypatch):
 
 def test_only_a_candidate_that_is_not_verified_is_diagnosed():
     labelled = replace(biased(1.25), core_tests=("0 0 0 0",))
-    verified = compared(biased(0.5, total=1.25), 1).verdict()
+    verified = compared(biased(0.5, total=1.25), 0.5, horizon=3).verdict()
     assert (verified.diagnoses, verified.summary.startswith("under every policy")) == ((), True)
     # A fault counts once it would use up the tolerance if it came at every step.
     assert [each.kind for each in compared(labelled, 0.5, horizon=3).verdict().diagnoses] == ["negative"]

@@ -19,6 +19,7 @@ from flint import arb, arb_mat, ctx, fmpq, fmpz, fmpz_mat
 
 from exactpsr.algebra.balls import ball_array, ball_matrix
 from exactpsr.algebra.intervals import Intervals
+from exactpsr.algebra.matrices import dense, used_columns
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.model.alphabet import Word
 from exactpsr.model.float_process import ExplicitProcess
@@ -28,6 +29,8 @@ from exactpsr.verification.bounds.interval_model import IntervalModel
 _MAX_RELATIVE_RADIUS = 1e-3
 # Nor can long floats gain much while the candidate's radius is within this many times the model's own.
 _MAX_RADIUS_RATIO = 4
+# A float is an integer of this many bits times a power of two.
+_FLOAT_BITS = 53
 
 
 class _Dyadic(NamedTuple):
@@ -38,11 +41,13 @@ class _Dyadic(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats) -> _Dyadic:
-        """The same matrix, over the largest of its denominators, which are all powers of two."""
-        ratios = [value.as_integer_ratio() for value in values.ravel().tolist()]
-        scale = max((denominator for _, denominator in ratios), default=1)
-        entries = [numerator * (scale // denominator) for numerator, denominator in ratios]
-        return cls(fmpz_mat(len(values), values.shape[1], entries), 1 - scale.bit_length())
+        """The same matrix, with the exponent of its smallest entry's last bit."""
+        fractions, exponents = np.frexp(values.ravel())
+        least = int(exponents.min(initial=0))
+        # As Python's integers, which any shift leaves exact.
+        mantissas = np.ldexp(fractions, _FLOAT_BITS).astype(np.int64).astype(object)
+        entries = mantissas << (exponents - least).astype(object)
+        return cls(fmpz_mat(len(values), values.shape[1], entries.tolist()), least - _FLOAT_BITS)
 
     def times(self, other: _Dyadic) -> _Dyadic:
         return _Dyadic(self.integers * other.integers, self.exponent + other.exponent)
@@ -59,12 +64,14 @@ class ExactCandidate:
 
     def probability(self, word: Word) -> fmpq:
         """Of this sequence of letters. The state is held only at the dimensions that may be non-zero."""
-        in_use, state = np.arange(self._candidate.size), _Dyadic.of(self._candidate.start[None])
+        in_use = np.flatnonzero(self._candidate.start)
+        state = _Dyadic.of(self._candidate.start[None, in_use])
         for letter in word:
             key = letter, in_use.tobytes()
             if key not in self._blocks:
-                columns, (block,) = self._candidate.operators.used_columns(range(letter, letter + 1))
-                self._blocks[key] = columns, _Dyadic.of(block[in_use])
+                rows = self._candidate.operators.stacked[letter * self._candidate.size + in_use]
+                columns = used_columns(rows)
+                self._blocks[key] = columns, _Dyadic.of(dense(rows[:, columns]))
             in_use, operator = self._blocks[key]
             state = state.times(operator)
         total = state.times(_Dyadic.of(self._candidate.final[in_use, None]))
