@@ -121,7 +121,7 @@ def test_core_columns_have_a_column_for_each_test(bits, monkeypatch):
     np.testing.assert_allclose(leading_digits.core_columns(psr, memory), expected, rtol=1e-15)
 
 
-@pytest.mark.parametrize("gap", [40, 100])
+@pytest.mark.parametrize("gap", [25, 40, 100])
 def test_the_precision_rises_until_nearly_dependent_tests_give_narrow_balls(gap):
     chances = [Fraction(1, 3), Fraction(1, 3) + Fraction(1, 10**gap)]
     psr, memory, core, tests = memoryless(System.from_arrays([np.eye(2)], [[[p, 1 - p] for p in chances]]))
@@ -147,3 +147,14 @@ def test_too_many_digits_are_refused(in_balls, set_limits):
     set_limits(COEFFICIENT_DIGITS=2 * 3 * 5 - 1)
     with pytest.raises(LimitError, match="30 digits"):
         leading_digits.weights_to_digits(psr, memory, tests[:2], core, 5)
+
+
+def test_weights_stay_exact_with_parameters_or_in_a_memory_of_lower_rank(in_balls):
+    symbolic, *_ = memoryless(load("tiger-p"))
+    assert leading_digits.start_to_digits(symbolic, 2) == leading_digits.start_to_digits(symbolic, None)
+    psr = analyze("cheese", memory=1).decomposition.psr
+    memory = max(psr.blocks, key=lambda each: len(psr.blocks[each].tests) % psr.outcomes.rank)
+    core = psr.blocks[memory].tests
+    tests = [(letter,) for letter in psr.possible_letters(memory)]
+    assert leading_digits.weights_for_floats(psr, memory, tests) == psr.weights(memory, tests)
+    assert leading_digits.weights_to_digits(psr, memory, tests, core, 2) == psr.weights(memory, tests)
