@@ -1,4 +1,13 @@
-"""A memory-PSR as one linear system, with a block of coordinates for each memory."""
+"""A memory-PSR as one linear system, with a block of coordinates for each memory.
+
+After any history, only the block of its memory is not zero. A step's matrix takes each block to that of the
+next memory. A block's coordinates are in one of two bases:
+
+- The *test basis* is the paper's: the predictions of the memory's core tests. Its matrices are full, and
+  their entries can run to thousands of digits.
+- The *echelon basis* is that of the reduced echelon form of the memory's histories. Its coordinates are much
+  like hidden states, of which some are merged, so its matrices stay about as sparse and short as the model's.
+"""
 
 from __future__ import annotations
 
@@ -26,11 +35,13 @@ from exactpsr.model.sparse_rule import SparseRule, StepColumn, ending_columns, s
 from exactpsr.model.system import LinearSystem, require_numbers
 from exactpsr.progress import announce
 
-# Past this, rounding the parameters in the basis of core tests costs the predictions too many digits.
+# A float model uses the test basis only if the change to it has at most this condition number. The change and
+# its inverse may each cost five of a double's sixteen digits, which leaves the six of the default tolerance.
 _WORST_CONDITION = 1e5
-# That basis fills the matrices, where a model's own are mostly sparse.
+# Nor does it with more parameters than this, 80 MB of them, because that basis fills the matrices.
 MOST_FLOAT_PARAMETERS = 10_000_000
-# Up to here the parameters are solved for and then rounded, so that zeros stay zeros.
+# Up to these sizes the parameters are solved for exactly and then rounded, so that zeros stay zeros. Past
+# them that is slow, and the basis is changed in floats.
 _MOST_SOLVED_PARAMETERS = 100_000
 _LARGEST_SOLVED_RANK = 64
 
@@ -39,13 +50,14 @@ _MemoryColumns = tuple[list[Vector], dict[StepColumn, Vector]]
 
 
 def in_test_basis(psr: PredictiveModel, for_floats: bool = False) -> LinearSystem:
-    """The coordinates are the predictions of each memory's core tests.
+    """The system whose coordinates are the predictions of each memory's core tests.
 
     If it is only `for_floats`, very long parameters get no more digits than floats have.
     """
     weights = partial(weights_for_floats, psr) if for_floats else psr.weights
 
     def all_columns(memory: Memory) -> _MemoryColumns:
+        """The weights of every test in the rule, for a model that is small enough to solve for them all."""
         tests = {
             StepColumn(letter, place): test
             for letter in psr.possible_letters(memory)
@@ -62,7 +74,7 @@ def in_test_basis(psr: PredictiveModel, for_floats: bool = False) -> LinearSyste
 
 
 def in_echelon_basis(psr: PredictiveModel) -> LinearSystem:
-    """The coordinates are merged hidden states, so the entries stay about as small as the model's own."""
+    """The system whose coordinates are merged hidden states, so that its entries stay short."""
 
     def coordinates(memory: Memory, row: Vector) -> Vector:
         return psr.blocks[memory].space.coordinates(psr.outcomes.pairings(row))
@@ -74,7 +86,7 @@ def in_echelon_basis(psr: PredictiveModel) -> LinearSystem:
 
 
 def rounded(psr: PredictiveModel) -> FloatSystem:
-    """The model in floats: in the basis of its core tests if they suit floats, or else of merged states."""
+    """The model in floats: in the test basis if that suits floats, and otherwise in the echelon basis."""
     require_numbers(psr.system, "a floating-point model")
     ranks = [len(block.tests) for block in psr.blocks.values()]
     require_float_sizes(len(psr.alphabet), sum(ranks))
@@ -106,7 +118,7 @@ def fits_in_floats(psr: PredictiveModel) -> bool:
 
 
 def changes_to_tests(psr: PredictiveModel) -> list[Floats]:
-    """For each memory, the matrix from merged states to core tests; or none, if those do not suit floats."""
+    """For each memory, the matrix from the echelon to the test basis. Empty if that does not suit floats."""
     # A float model has no way to name tests that end in a reward.
     if psr.with_rewards or psr.parameters > MOST_FLOAT_PARAMETERS:
         return []
@@ -123,7 +135,7 @@ def changes_to_tests(psr: PredictiveModel) -> list[Floats]:
 
 
 def _change_basis(model: FloatSystem, changes: Sequence[Floats]) -> None:
-    """Multiply each memory's coordinates by its matrix, in place."""
+    """Multiply each memory's block of coordinates by its matrix in `changes`, in place."""
     first = 0
     for change in changes:
         block, inverse = slice(first, first + len(change)), np.linalg.inv(change)
@@ -138,12 +150,17 @@ def _change_basis(model: FloatSystem, changes: Sequence[Floats]) -> None:
 def _assembled(
     psr: PredictiveModel, start: Vector, columns_of: Callable[[Memory], _MemoryColumns]
 ) -> LinearSystem:
-    """The system in which each memory's coordinates follow those of the memory before."""
+    """The system in which each memory's coordinates follow those of the memory before.
+
+    `start` is in the coordinates of the empty history's memory, and `columns_of` gives each memory's part of
+    the rest.
+    """
     *firsts, size = itertools.accumulate((len(block.tests) for block in psr.blocks.values()), initial=0)
     limits.require(size, limits.STATES, "dimensions in the memory-PSR", "use a shorter --memory")
     offsets, alphabet = dict(zip(psr.blocks, firsts, strict=True)), psr.alphabet
 
     def shifted(vector: Vector, memory: Memory) -> Vector:
+        """A vector in one memory's coordinates, in those of the whole system."""
         return {offsets[memory] + index: value for index, value in vector.items() if value}
 
     # For each action, the columns of `[G[0] G[1] …]`, which has one for each observation and coordinate.
@@ -161,6 +178,7 @@ def _assembled(
             operators[action][observation * size + target].update(shifted(column, memory))
 
     def dynamics(columns: dict[int, Vector]) -> Dynamics:
+        """One action, from its non-zero columns. They are listed as rows, and then put in their places."""
         listed = SparseMatrix.from_rows(list(columns.values()), size)
         places = np.array(list(columns), dtype=np.int64)[listed.rows]
         shape = size, size * len(alphabet.observations)

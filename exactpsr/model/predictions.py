@@ -10,7 +10,6 @@ With `G[word]` for the product of the matrices of a sequence's steps:
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from exactpsr.algebra.paths import LazyList, Path, PathTree
@@ -19,7 +18,8 @@ from exactpsr.errors import ImpossibleHistoryError, ModelError, SequenceError
 from exactpsr.model.alphabet import SequenceLike, Steps, Word, excerpt
 from exactpsr.model.system import LinearSystem, require_hidden_states
 
-# After about this many steps, common divisors take most of the time, and are then sought once in so many.
+# After about this many steps, the common divisors of long fractions take most of the time. They are then
+# sought only once in so many steps, which takes 1,000 steps of hallway2 from over 5 s to 0.4 s.
 _LONG_WORD = 32
 
 
@@ -29,7 +29,7 @@ def row_after(system: LinearSystem, row: Vector, word: Word) -> Vector:
         for action, observation in map(system.alphabet.pair, word):
             row = system.dynamics[action].forward(row, observation)
         return row
-    # Whole numbers spare each sum the greatest common divisor of two long fractions.
+    # The true row is always `row * scale`, and `row` holds whole numbers, whose sums need no common divisors.
     row, scale = in_whole_numbers(row)
     for first in range(0, len(word), _LONG_WORD):
         denominator = ONE
@@ -177,27 +177,3 @@ class Walker:
 
     def _word_at(self, node: int) -> Word:
         return self.word(self.tree.path(node))
-
-
-class BatchPredictor:
-    """Predicts many tests at one history after another. `outcomes` gives the tests' outcome vectors.
-
-    Most tests cannot take their first step after a given history. So that step is taken forwards from the
-    history, and only the tests that survive it meet the outcome vector of their other steps.
-    """
-
-    def __init__(self, outcomes: Walker, tests: Sequence[Word]) -> None:
-        self._outcomes = outcomes
-        self._by_first_step: dict[int, list[Word]] = defaultdict(list)
-        for test in filter(None, tests):
-            self._by_first_step[test[0]].append(test)
-
-    def __call__(self, row: Vector) -> dict[Word, Scalar]:
-        """The non-zero predictions at the history with this row, shortest test first, from ε on."""
-        outcomes, system = self._outcomes, self._outcomes.system
-        total, found = probability(system, row), {}
-        for letter, following in successors(system, row).items():
-            for test in self._by_first_step.get(letter, ()):
-                if value := dot(following, outcomes.exact(outcomes.path(test[1:]))):
-                    found[test] = value / total
-        return {(): ONE} | dict(sorted(found.items(), key=lambda item: (len(item[0]), item[0])))

@@ -150,7 +150,8 @@ class PredictiveModel:
         if not any(targets):
             return [{} for _ in tests]
         if self.guess_terms and len(core) > max(len(tests), _ALWAYS_SOLVED_WHOLE):
-            # In a large model an equation often has few terms, and the other core tests need no columns.
+            # In a large model an equation often has few terms, and the other core tests need no columns. That
+            # takes one equation of a cycle of 1,500 states from over 5 s to 1.4 s.
             needed, rows = self.guess_terms(memory, tests, core)
             if 2 * len(needed) < len(core):
                 basis = [self.column(memory, core[index]) for index in needed]

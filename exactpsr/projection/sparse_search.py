@@ -23,10 +23,10 @@ from exactpsr.model.memory import Memory
 from exactpsr.structure.decomposition import Decomposition
 
 # The search starts again while its products stay within about this many multiplications, up to so many times.
-# On network, the restarts take the update rule from 139 terms to 130.
+# On network, with tests of two steps, the restarts take the update rule from 145 terms to 130.
 _MULTIPLICATIONS, _MOST_STARTS = 20_000_000, 12
-# A start ends after so many exchanges in a row that find no fewer terms. Stopping at the first costs up to
-# one term in fifty.
+# A start ends after so many exchanges in a row that find no fewer terms. On network, with tests of three
+# steps, stopping at the first leaves 72 terms in place of 67.
 _MOST_IDLE_EXCHANGES = 12
 
 

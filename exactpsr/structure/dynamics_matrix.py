@@ -8,12 +8,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import ZERO, Scalar, Vector, dot
+from exactpsr.algebra.sparse import Scalar, Vector, dot
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.errors import ImpossibleHistoryError
 from exactpsr.model.alphabet import Steps, Word, excerpt
 from exactpsr.model.memory import read_suffixes, word_symbols
-from exactpsr.model.predictions import BatchPredictor, Walker, successors
+from exactpsr.model.predictions import Walker, probability, successors
 from exactpsr.model.system import LinearSystem
 
 if TYPE_CHECKING:
@@ -65,10 +65,14 @@ def matrix_corner(system: LinearSystem, length: int, at: str | None) -> MatrixRe
         )
     letters = range(len(alphabet))
     tests = [test for steps in range(length + 1) for test in itertools.product(letters, repeat=steps)]
-    # For each history, the tests' predictions that are not zero.
-    predictions = map(BatchPredictor(Walker(system, [system.final], forward=False), tests), rows.values())
+    walker = Walker(system, [system.final], forward=False)
+    outcomes = [walker.exact(walker.path(test)) for test in tests]
+    chances = [probability(system, row) for row in rows.values()]
     return MatrixResult(
         list(map(alphabet.steps, rows)),
         list(map(alphabet.steps, tests)),
-        [[nonzero.get(test, ZERO) for test in tests] for nonzero in predictions],
+        [
+            [dot(row, outcome) / chance for outcome in outcomes]
+            for row, chance in zip(rows.values(), chances, strict=True)
+        ],
     )

@@ -1,7 +1,8 @@
 """A quick look for an error that refutes a float candidate, for use while shrinking.
 
 Hypothesis runs a failing test hundreds of times to shrink it, and shows only the last failure. A full verdict
-for each would be wasted. So this looks in the two places where faults usually show, and gives one line.
+for each makes that about three times as slow. So this looks in the two places where faults usually show, and
+gives one line.
 """
 
 from __future__ import annotations
