@@ -24,7 +24,13 @@ from exactpsr.verification.bounds.embedding import embedding_bound
 from exactpsr.verification.bounds.figures import at_least, at_most, between, float_above, float_below, in_full
 from exactpsr.verification.bounds.interval_model import IntervalModel
 from exactpsr.verification.bounds.lower import ExactCandidate, PlanStep, lower_bound
-from exactpsr.verification.bounds.upper import Alignment, FloatSubspace, output_bound, upper_bound
+from exactpsr.verification.bounds.upper import (
+    Alignment,
+    FloatSubspace,
+    output_bound,
+    summed_masses,
+    upper_bound,
+)
 
 BITS = 300
 HORIZONS = [1, 200]
@@ -590,3 +596,8 @@ def test_the_radius_from_long_floats_allows_for_the_float_that_stands_for_them()
     found = lower._signed_sum_in_balls(enclosed(Chain([1, LOST, 2.0**-200])).middle, plan(1), BITS)
     assert holds(found, 1 + Fraction(LOST) + Fraction(2.0**-200))
     assert found.radius < 4 * LOST
+
+
+def test_the_bound_without_an_alignment_adds_both_masses():
+    model, candidate = Chain(step=2), Chain(-3, 2)
+    assert_near_above(summed_masses(enclosed(model), enclosed(candidate), 2), fmpq(4 + 12), 1.001)

@@ -123,6 +123,16 @@ def output_bound(model: IntervalModel, states: FloatSubspace, horizon: int) -> f
     return _value_iteration(model, states, np.zeros((0, free_count)), misfits, horizon)
 
 
+def summed_masses(model: IntervalModel, candidate: IntervalModel, horizon: int) -> float:
+    """A bound that needs no alignment: both models' absolute probabilities, summed over the sequences.
+
+    It is 2 for a candidate with probabilities for entries.
+    """
+    sides = model, candidate
+    ours, theirs = (output_bound(side, FloatSubspace.whole(side.size), horizon) for side in sides)
+    return float((UpperBounds(ours) + UpperBounds(theirs)).values)
+
+
 def _misfits(model: IntervalModel, candidate: IntervalModel, alignment: Alignment) -> _Misfits:
     """How far the alignment is from exact. Raises `LinAlgError` unless Λ is proved to be a basis."""
     beliefs, free_count = alignment.beliefs, len(alignment.beliefs.free)

@@ -29,7 +29,7 @@ from exactpsr.structure.analysis import certified_analysis
 from exactpsr.structure.decomposition import Decomposition
 from exactpsr.verification.bounds.embedding import embedding_bound
 from exactpsr.verification.bounds.interval_model import IntervalModel
-from exactpsr.verification.bounds.upper import Alignment, FloatSubspace, output_bound, upper_bound
+from exactpsr.verification.bounds.upper import Alignment, output_bound, summed_masses, upper_bound
 from exactpsr.verification.judgements import FindReduced
 from exactpsr.verification.search.realisations import Realisation, annihilator
 from exactpsr.verification.search.redundant_dimensions import redundant_basis
@@ -39,7 +39,8 @@ from exactpsr.verification.search.state_maps import MIN_STRENGTH, fitted_map, fo
 _MAX_DENSE_ENTRIES = 2**25
 # In a wrong basis, the chances of the next step are off by about their own sum. Half of that is clearly less.
 _MAX_RELATIVE_CHANCE_ERROR = 0.5
-# A POMDP's absolute values add up to 1. Past this, their sum is too large a factor on rounding errors.
+# A model's *mass* is the sum of its sequences' probabilities if every entry is made positive, so a POMDP's is
+# 1. Past this, it is too large a factor on rounding errors for a bound in the candidate's own basis.
 _MAX_USEFUL_MASS = 1e4
 
 
@@ -221,13 +222,7 @@ class Aligner:
 
     @cached_property
     def _summed_masses(self) -> float:
-        """A bound that needs no map: each model's absolute probabilities, summed over the sequences.
-
-        It is 2 for a candidate with probabilities for entries.
-        """
-        sides = self.model, self.candidate.trimmed
-        masses = (output_bound(side, FloatSubspace.whole(side.size), self.horizon) for side in sides)
-        return float(np.nextafter(sum(masses), np.inf))  # the sum may have rounded down
+        return summed_masses(self.model, self.candidate.trimmed, self.horizon)
 
     def _has_room_for(self, dimensions: int) -> bool:
         """Whether a realisation of this size can be matched with the candidate in dense arrays."""
