@@ -158,3 +158,4 @@ def test_weights_stay_exact_with_parameters_or_in_a_memory_of_lower_rank(in_ball
     tests = [(letter,) for letter in psr.possible_letters(memory)]
     assert leading_digits.weights_for_floats(psr, memory, tests) == psr.weights(memory, tests)
     assert leading_digits.weights_to_digits(psr, memory, tests, core, 2) == psr.weights(memory, tests)
+    assert leading_digits.core_columns(psr, memory).shape == (len(core), len(core))
