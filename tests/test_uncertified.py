@@ -1,0 +1,129 @@
+"""What a result trusts without a certificate: that a policy is the best, what a policy's file says, and that
+there are more predictive states than the limit."""
+
+from dataclasses import replace
+
+import pytest
+from flint import fmpq
+from sympy import Rational
+
+from exactpsr import InputError, LimitError, ModelError, System, load, value, window
+from exactpsr.policies import near_optimum
+from exactpsr.policies.decision_process import decision_process
+from exactpsr.policies.policy_graph import read_policy_graph
+
+
+def trap():
+    """`grab` pays 1 and then loses 1 for ever. `wait` pays nothing and then 1 for ever."""
+    table = {
+        0: {"grab": [(1, 1, 1)], "wait": [(1, 2, 0)]},
+        1: {"grab": [(1, 1, -1)]},
+        2: {"wait": [(1, 2, 1)]},
+    }
+    return System.from_table(table, start=0, discount="9/10")
+
+
+@pytest.mark.parametrize(
+    ("horizon", "best", "action"),
+    [(0, 0, "grab"), (1, 1, "grab"), (2, "9/10", "wait"), (3, "171/100", "wait"), (None, 9, "wait")],
+)
+def test_the_best_first_action_depends_on_the_horizon(horizon, best, action):
+    found = value(trap(), "optimal", horizon=horizon)
+    assert (found.value, found.policy[0][0]) == (Rational(best), action)
+    assert len(found.policy) == (2 if horizon is None else max(horizon, 1))
+
+
+def test_the_discount_decides_what_is_best():
+    for horizon in (2, None):
+        found = value(trap(), "optimal", discount="1/4", horizon=horizon)
+        assert found.policy[0][0] == "grab"
+    assert found.value == Rational(2, 3)
+
+
+def test_costs_are_minimized():
+    assert value(replace(trap(), direction=None), "optimal", minimize=True).value == -8
+
+
+@pytest.fixture
+def greedy_floats(monkeypatch):
+    """Floats that see only the next reward, and a shortfall that is accepted however large."""
+    monkeypatch.setattr(near_optimum, "_MOST_SWEEPS", 1)
+    monkeypatch.setattr(near_optimum, "_MOST_RELATIVE_SHORTFALL", fmpq(1000))
+
+
+def test_a_shortfall_needs_both_the_highest_and_the_lowest_advantage(greedy_floats):
+    # Grabbing is worth -8 and waiting 9. The advantages run from -0.9 to 0.9, which gives 18, rounded up.
+    options, _ = decision_process(trap(), None)
+    chosen, shortfall = near_optimum.nearly_best(options, fmpq(9, 10))
+    assert (chosen[0].action, shortfall) == (0, 20)
+
+
+def test_policy_iteration_mends_a_greedy_choice(greedy_floats):
+    # The prize is two steps away, and each step towards it forgoes a small reward.
+    table = {state: {"stop": [(1, 3, 1)], "go": [(1, state + 1, 0)]} for state in (0, 1)}
+    table |= {2: {"stop": [(1, 3, 8)]}, 3: {"stop": [(1, 3, 0)]}}
+    assert value(System.from_table(table, start=0, discount="1/2"), "optimal").value == 2
+
+
+def test_floats_come_near_a_value_that_is_tiny_beside_the_rewards():
+    table = {state: {"go": [("1/3", state + 1, 0), ("2/3", 0, 0)]} for state in range(20)}
+    system = System.from_table(table | {20: {"go": [(1, 0, 1)]}}, start=0, discount="1/2")
+    shortfall = near_optimum.nearly_best(decision_process(system, None)[0], fmpq(1, 2)).shortfall
+    assert 0 < Rational(str(shortfall)) < value(system, "optimal").value / 10**10
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "message"),
+    [("tiger", {"discount": 1}, "a discount below 1 or a horizon"), ("tiger-p", {"horizon": 1}, "--set")],
+)
+def test_an_optimum_that_is_not_defined_is_refused(model, options, message):
+    with pytest.raises(InputError, match=message):
+        value(model, "optimal", **options)
+
+
+def test_a_negative_probability_has_no_optimum():
+    tiger = load("tiger")
+    with pytest.raises(ModelError, match="negative probability"):
+        value(replace(tiger, start={0: fmpq(2), 1: fmpq(-1)}, has_hidden_states=False), "optimal", horizon=2)
+
+
+def test_the_work_of_a_long_horizon_is_limited(set_limits):
+    set_limits(OPTIMUM_WORK=1_000)
+    assert value(trap(), "optimal", horizon=40).is_optimal
+    with pytest.raises(LimitError, match="a shorter --horizon"):
+        value(trap(), "optimal", horizon=200)
+
+
+def test_a_policy_graph_is_read_by_position():
+    text = b"\xef\xbb\xbf# nodes may come in any order\n7 2  X 3\n\n3, 0, 7, - # listen\n10 1  10 x\n"
+    graph = read_policy_graph(text, "g.pg", load("tiger"))
+    assert (list(graph.nodes), list(graph.starts)) == (["7", "3", "10"], [0, 1, 2])
+    assert graph.choices == [{2: (1, {1: {1: 1}})}, {0: (1, {0: {0: 1}})}, {1: (1, {0: {2: 1}})}]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("0 X 0 0", "line 1: 'X' is not the number"),
+        ("X 0 0 0", "line 1: 'X' is not the number"),
+        ("0 0 left 0", "'left' is not the number"),
+        ("0 0 0 0 0", "has 5 numbers"),
+        ("0 0 1 0", "leads to node 1"),
+        ("0 3 0 0", "they run from 0 to 2"),
+    ],
+)
+def test_a_fault_in_a_policy_graph_is_named(text, message):
+    with pytest.raises(InputError, match=message):
+        read_policy_graph(text.encode(), "g.pg", load("tiger"))
+
+
+@pytest.mark.parametrize(("limit", "count"), [(16, 16), (15, None)])
+def test_predictive_states_are_counted_up_to_the_limit_itself(limit, count, set_limits):
+    # The rank is only 11, so it does not settle this.
+    set_limits(PREDICTIVE_STATES=limit)
+    assert window("cheese").predictive_states == count
+
+
+def test_as_many_predictive_states_as_dimensions_are_counted(set_limits):
+    set_limits(PREDICTIVE_STATES=3)
+    assert window(trap()).predictive_states == 3
