@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 from flint import fmpq, nmod_mat
-from forgeries import PLAIN, matrix
+from forgeries import PLAIN, edited, matrix
 from forgeries.reading import GENERIC, RIGHT, WRONG
 
 from exactpsr.certificate import checker, fast
@@ -174,6 +174,34 @@ def test_the_collector_is_left_as_it_was():
     with pytest.raises(checker.RefusedError):
         fast.check(PLAIN | {"rank": 1})
     assert gc.isenabled()
+    with fast.without_collection():
+        assert fast.check(PLAIN) and not gc.isenabled()
+
+
+def test_a_wrong_answer_that_no_rule_acts_on_is_never_an_acceptance(monkeypatch):
+    monkeypatch.setattr(checker, "require", lambda *_: None)
+    with pytest.raises(AssertionError, match="ignored"):
+        fast.check(PLAIN | {"core_tests": ["ε", "ε"]})
+
+
+@pytest.mark.parametrize("entry", [2, 5])
+def test_only_a_factor_of_ones_is_left_out_of_a_product(entry):
+    moves = {
+        "dynamics/0/transitions": matrix([entry, 0], [0, entry]),
+        "dynamics/1/transitions": matrix([entry]),
+    }
+    model = FastModel(edited(PLAIN["model"], moves), Questions())
+    model.choose_modulus(5, [])
+    history = model.word("[heads] peek up", True)
+    assert model.walk(history, True).get(0) == entry * fmpq(3, 4)
+    assert model.walk(history, True, modular=True).get(0, 0) == entry * 3 * pow(4, -1, 5) % 5
+
+
+def test_the_images_of_two_basis_rows_do_not_offset_each_other():
+    questions = Questions()
+    model = FastModel(edited(PLAIN["model"], {"dynamics/1/transitions": matrix([1], [-1])}), questions)
+    model.invariant({0: {0: 1}, 1: {1: 1}}, ("reset", "done"), {}, True, None)
+    assert questions.false_ones() == [0]
 
 
 def test_batches_hold_each_item_once():

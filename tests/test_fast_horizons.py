@@ -32,6 +32,17 @@ def test_the_enclosure_has_the_value_and_the_proved_width(rewards):
     assert float((high - low) / (2 * error)) == pytest.approx(1)
 
 
+def test_the_choice_of_a_next_node_counts_among_the_roundings():
+    # Both nodes act alike, so the value stays −19/9. The first factor and the second have rows of two
+    # entries.
+    nodes = [{"actions": [[0, "1"]], "next": [{"o": to}]} for to in ([[0, "1/3"], [1, "2/3"]], [[0, "1"]])]
+    certificate = edited(HORIZON_BOUNDS, {"controller": nodes})
+    model = FastModel(certificate["model"], Questions())
+    low, high = value_enclosure(checker.PairChain(certificate, model, [1, 1, 0, 0], [1, 0, 0, 1]))
+    assert low < fmpq(-19, 9) < high
+    assert float((high - low) * 2**53) == pytest.approx(2 * 2 * 21 * 19 / 9)
+
+
 @pytest.mark.parametrize(
     "changes",
     [

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from flint import nmod_mat
 from forgeries import coin
+from test_fast_products import METHODS as PRODUCT_METHODS
 from test_fast_products import NEVER, PRIME, tune
 
 from exactpsr.certificate.checker import PRIME_LIMIT
-from exactpsr.certificate.fast import dense, minors
+from exactpsr.certificate.fast import dense, minors, sparse
 from exactpsr.certificate.fast.minors import MinorIndices
 from exactpsr.certificate.fast.model import FastModel, Questions
 from exactpsr.certificate.fast.sequences import SequenceNode, Vectors
@@ -86,6 +87,29 @@ def test_invertibility_by_blocks(cells_per_sparse_entry, prime, monkeypatch):
         assert minors.is_invertible(Sparse.of_dense(table, prime)) == is_regular(table, prime)
 
 
+def test_pivots_that_are_eliminated_together_form_a_diagonal_matrix():
+    chance = np.random.default_rng(0)
+    for size in chance.integers(2, 12, 30):
+        table = np.eye(size, dtype=int) + (chance.random((size, size)) < 0.3)
+        square = Sparse.of_dense(chance.permutation(table), PRIME)
+        pivots = minors._diagonal_pivots(square)
+        crossing = square.dense(int)[np.ix_(square.entry_rows()[pivots], square.columns[pivots])]
+        assert len(pivots) and ((crossing != 0) == np.eye(len(pivots))).all()
+
+
+def test_sparse_elimination_gives_floats_only_residues(monkeypatch):
+    tune(monkeypatch, sparse, PRODUCT_METHODS["dense"])
+    for factors in np.random.default_rng(0).integers(1, PRIME, (10, 2, 2)):
+        of_rank_1 = Sparse.of_dense(np.outer(*factors) % PRIME, PRIME)
+        assert not len(minors._schur_complement(of_rank_1).values)
+
+
+@pytest.mark.parametrize(("height", "column_of"), [(3, [0, 0, 2]), (4, [0, 1, 2])])
+def test_a_matching_is_not_trusted_to_be_one(height, column_of, monkeypatch):
+    monkeypatch.setattr(minors, "_matching", lambda links, sizes: np.array(column_of))
+    assert minors._blocks(Sparse.of_dense(np.ones((height, 3), int), PRIME), np.ones(3, int)) is None
+
+
 @pytest.mark.parametrize("prime", [3, PRIME])
 @pytest.mark.parametrize("panels", [{}, SMALL_PANELS], ids=["one panel", "small panels"])
 def test_dense_elimination(panels, prime, monkeypatch):
@@ -103,6 +127,10 @@ def test_residues_in_floats_are_exact_and_small_up_to_the_longest_sum(prime):
     numbers = np.random.default_rng(0).integers(-(2**50), 2**50, 1000)
     residues = dense._residues(numbers.astype(float), prime)
     assert abs(residues).max() < prime and not ((numbers - residues) % prime).any()
+
+
+def test_a_matrix_that_elimination_has_used_up_is_invertible():
+    assert dense.is_dense_invertible(np.zeros((0, 0)), PRIME)
 
 
 def test_no_panel_is_taller_than_its_sums_allow(monkeypatch):

@@ -19,7 +19,7 @@ CHOOSING = {"_SETUP_TERMS": 0, "_FEW_TERMS_PER_ENTRY": 0}
 METHODS = {
     "by terms": {},
     "in halves": {"_MOST_TERMS": 2, "_FEW_TERMS_PER_ENTRY": 0},
-    "dense": CHOOSING | {"_NUMPY_TERM_COST": NEVER, "_FLOAT_TERMS": 2, "_FLINT_SPEED": NEVER},
+    "dense": CHOOSING | {"_dense_cost": lambda left, right, speed: 0, "_FLOAT_TERMS": 2},
     "SciPy": CHOOSING | {"_NUMPY_TERM_COST": 0, "_SCIPY_TERMS": 0, "_COUNTED_RANGE": -NEVER},
     "over one denominator": CHOOSING | {"_LONG_BITS": 2},
 }

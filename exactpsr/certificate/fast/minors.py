@@ -101,7 +101,7 @@ def _split(histories: Vectors, tests: Vectors, minor: MinorIndices) -> list[Mino
     supports meet. So the matrix of tests × groups, with a *link* where they meet, has the minor's blocks.
     """
     counts = histories.counts[minor.histories]
-    if len(counts) < _SMALLEST_TO_SPLIT or counts.sum() < _WIDE_ROW_ENTRIES * len(counts) or not counts.all():
+    if len(counts) < _SMALLEST_TO_SPLIT or counts.sum() < _WIDE_ROW_ENTRIES * len(counts):
         return [minor]
     supports, support_of = histories.distinct_supports(minor.histories)
     state_labels, support_labels = _overlapping(supports)
