@@ -44,7 +44,7 @@ _SHARED_KEYS = {
 _OWN_KEYS = {"pomdp": {"states", "dynamics"}, "psr": {"operators", "final", "memories"}}
 
 
-def save_json(model: LinearSystem | PredictiveModel, path: PathLike, exact: bool = True) -> tuple[str, ...]:
+def save_json(model: LinearSystem | PredictiveModel, path: PathLike, exact: bool) -> tuple[str, ...]:
     """Write a model. It is always exact, so there are no notes."""
     write_text(path, json_text(model))
     return ()
@@ -153,9 +153,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 class _JsonReader:
     """Checks each part of the parsed JSON as it reads it. `where` names that part for an error."""
 
-    def __init__(self, record: Any) -> None:
-        if not isinstance(record, dict) or record.get("format") != FORMAT:
-            is_proof = isinstance(record, dict) and "evidence" in record
+    def __init__(self, record: dict[str, Any]) -> None:
+        if record.get("format") != FORMAT:
+            is_proof = "evidence" in record
             raise ModelError(
                 "this is a certificate: use 'exactpsr check'" if is_proof else f'"format" is not "{FORMAT}"'
             )

@@ -79,13 +79,12 @@ class Statements:
         """
         tokens = self._tokens
         colons = tokens.colons[statements]
-        # The token after each statement's last colon, and how many words follow that one.
+        # The token after each statement's last colon.
         lasts = tokens.heads[statements] + 2 * colons
-        following = tokens.ends[statements] - lasts - 1
         most = np.full(len(statements), len(self._table_axes(keyword)))
         if keyword == "R" and self._is_mdp:
-            # It may keep the observation's field all the same, and then has five words with its number.
-            most += colons + (following > 0) > 4
+            # It may keep the observation's field all the same: `R: go : a : b : * 7`, or with a fifth colon.
+            most += (colons > 4) | ((colons == 4) & (tokens.ends[statements] > lasts + 1))
         if len(excess := np.flatnonzero(colons > most + 1)):
             tokens.fail(
                 lasts[excess[0]], f"too many colons: {keyword} takes at most {most[excess[0]]} fields"
@@ -93,8 +92,7 @@ class Statements:
         counts: Indices = np.minimum(colons, most)
         # A last colon that may open either a field or the numbers nearly always opens a field. A closer
         # look is needed only if the next word looks like the start of a row, or is on a new line.
-        is_single_cell = (colons == most) & (following == 1)
-        unclear = np.flatnonzero((colons > 1) & (colons <= most) & ~is_single_cell)
+        unclear = np.flatnonzero((colons > 1) & (colons <= len(self._table_axes(keyword))))
         lasts = lasts[unclear]
         row_words = [word for word, _ in tokens.distinct(lasts) if _begins_row(tokens.vocabulary[word])]
         is_suspect = np.isin(tokens.ids[lasts], row_words) | (tokens.lines[lasts] > tokens.lines[lasts - 1])
@@ -107,8 +105,6 @@ class Statements:
         tokens, word = self._tokens, self._tokens.word(last)
         # The axes that are open if it does. If it is a reference, that is to the first of them.
         axes = self._table_axes(keyword)[tokens.colons[statement] - 1 :]
-        if not axes:
-            return False
         if not self._items[axes[0]].accepts(word) and _begins_row(word):
             return True
         # A number such as 1 could be an index. It is not, if it opens a line and only then the count fits.
