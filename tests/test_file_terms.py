@@ -144,11 +144,19 @@ def test_what_is_saved_in_floats(tmp_path):
 
 def test_a_change_of_basis_gets_a_note(tmp_path):
     near = ["500000000001/1000000000000", "499999999999/1000000000000"]
-    system = System.from_arrays([np.eye(2, dtype=int)], [[["1/2", "1/2"], near]], rewards=[[1, 0]])
+    system = System.from_arrays([np.eye(2, dtype=int)], [[["1/2", "1/2"], near]], rewards=[[1, 1]])
     (note,) = export(system, tmp_path / "model.npz").notes
     assert "better basis" in note
-    # A file with rewards names no core tests, so its basis is nothing to remark on.
-    assert not export(system, tmp_path / "model.npz", rewards=True).notes
+    (note,) = export(system, tmp_path / "model.npz", rewards=True).notes
+    assert "core intents" in note
+
+
+@pytest.mark.parametrize(("zeros", "is_compressed"), [(1, False), (2, True)])
+def test_only_operators_with_many_zeros_are_compressed(zeros, is_compressed, tmp_path):
+    operators = np.array([0.0] * zeros + [0.5] * (4 - zeros)).reshape(1, 1, 2, 2)
+    FloatModel(np.ones(2), operators, np.ones(2), ("a",), ("x",)).save(tmp_path / "model.npz")
+    with zipfile.ZipFile(tmp_path / "model.npz") as archive:
+        assert (archive.getinfo("operators.npy").compress_type != zipfile.ZIP_STORED) == is_compressed
 
 
 def declared(key, shape, kind="<f8", data=b""):

@@ -47,11 +47,16 @@ def test_a_parent_counts_under_each_action_whose_rules_name_it():
     entries = [("* * * o0", "1"), ("walk * on -", "0 1"), ("press far * -", "0 1")]
     system = read_text(changed(SENSOR, factor("glow", "act room1 lamp1", *entries)))
     assert all(seen % 2 == (new // 2 if press else new % 2) for press, _, new, seen in steps(system))
-    assert all(dynamics.is_ordinary for dynamics in system.dynamics)
+    assert [dynamics.emissions.shape for dynamics in system.dynamics] == [(4, 4)] * 2
 
 
 def test_each_action_may_look_at_another_parent():
-    entries = [("walk * - -", "identity"), ("press - * -", "identity")]
+    entries = [
+        ("walk * off o0", "1"),
+        ("walk * on o1", "1"),
+        ("press near * o0", "1"),
+        ("press far * o1", "1"),
+    ]
     system = read_text(changed(SENSOR, factor("glow", "act room1 lamp1", *entries)))
     assert all(seen % 2 == (new // 2 if press else new % 2) for press, _, new, seen in steps(system))
 

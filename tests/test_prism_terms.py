@@ -15,6 +15,7 @@ from exactpsr.formats.prism.tables import (
     copy_choices,
     observations_by_value,
     tabulate,
+    valuation_names,
 )
 
 stormpy = pytest.importorskip("stormpy")
@@ -54,8 +55,12 @@ def test_a_stormpy_model_keeps_its_names_and_numbers(built):
     assert (system.actions, system.observations) == (("go", "wait"), ("y=0", "y=1"))
     moves = {step[1:]: str(chance) for step, chance in steps(system).items() if step[0] == 0}
     assert moves == {
-        **{(0, 1, 1): "1/3", (0, 2, 0): "2/3", (1, 3, 1): "1/3", (1, 2, 0): "2/3"},
-        **{(2, 2, 0): "1", (3, 3, 1): "1"},
+        (0, 1, 1): "1/3",
+        (0, 2, 0): "2/3",
+        (1, 3, 1): "1/3",
+        (1, 2, 0): "2/3",
+        (2, 2, 0): "1",
+        (3, 3, 1): "1",
     }
 
 
@@ -129,6 +134,23 @@ def test_observations_are_sorted_by_their_observables_in_alphabetical_order():
     observables = {"b": np.array([0, 1, 2, 0]), "a": np.array([1, 0, 0, 1])}
     found = observations_by_value(np.array([4, 5, 6, 4]), observables)
     assert (found.codes.tolist(), found.values) == ([2, 0, 1, 2], ["a=0&b=1", "a=0&b=2", "a=1&b=0"])
+
+
+def test_a_name_has_its_variables_in_alphabetical_order():
+    assert valuation_names({"y": np.array([True]), "x": np.array([2])}) == ["x=2&y=true"]
+
+
+def test_rewards_and_parameters_are_sorted_unless_their_order_is_given(built, tmp_path):
+    model = built(PROGRAM + "".join(f'rewards "{name}" true : 1; endrewards ' for name in "bda"))
+    assert tabulate(model, {}).reward_names == ["a", "b", "choices", "d", "states"]
+    assert tabulate(model, {}, ["d", "a"]).reward_names == ["d", "a"]
+    constants = "".join(f"const double {name};" for name in "qzpsr")
+    text = f"dtmc {constants} module m x : bool; [] true -> C : (x'=true) + 1-C : (x'=false); endmodule"
+    (tmp_path / "program").write_text(text.replace("C", "q*z*p*s*r"))
+    program = stormpy.parse_prism_program(tmp_path / "program")
+    assert tabulate(stormpy.build_model[stormpy.RationalFunction](program), {}).parameters == list("pqrsz")
+    with pytest.raises(ModelError, match="holds floats"):
+        tabulate(stormpy.build_model(stormpy.instantiate_constants(program, "p=1,q=1,r=1,s=1,z=1")[0]), {})
 
 
 def test_no_two_combinations_get_one_number():

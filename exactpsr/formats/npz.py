@@ -21,6 +21,9 @@ from exactpsr.model.psr import PredictiveModel
 from exactpsr.model.system import LinearSystem
 
 _DOUBLE_BYTES = 8
+# Only zeros compress well: 79 MB of dense operators took 2.6 s to become 74 MB. So operators are compressed
+# only if more than this share of their entries is 0.
+_MAX_ZEROS_UNCOMPRESSED = 0.25
 
 
 def save_rounded(model: LinearSystem | PredictiveModel, path: PathLike, exact: bool) -> tuple[str, ...]:
@@ -48,7 +51,8 @@ def write_npz(model: FloatSystem, path: PathLike) -> None:
         if key in KEYS and value is not None and np.size(value)
     }
     content = BytesIO()
-    np.savez_compressed(content, **arrays)
+    is_dense = np.mean(model.operators == 0) <= _MAX_ZEROS_UNCOMPRESSED
+    (np.savez if is_dense else np.savez_compressed)(content, **arrays)
     write_bytes(path, content.getvalue())
 
 
