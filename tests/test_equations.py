@@ -240,6 +240,7 @@ def test_nothing_appended_to_a_true_equation_is_dropped(pieces):
         ("after listen tiger-left: q_1' = (q_1 - 51/400)/(1 - q_1)", "refuted"),
         ("after listen tiger-left: q_1' = (q_1 - 51/400)/(1 - 2 q_1)", "refuted"),
         ("after listen tiger-left: q_1' = 149/200", "refuted"),
+        ("after open-left tiger-left: q_1' = (q_1/2)/q_1", "undecided"),
         ("after open-left tiger-left, open-right tiger-right: q_1' = 1/2", "verified"),
         ("after open-left tiger-left, listen tiger-right: q_1' = 1/2", "refuted"),
     ],

@@ -25,6 +25,19 @@ def test_probabilities_are_the_forward_algorithms(seed, symbols):
     assert System.from_hmm(start, moves, seen).predict(" ".join(map(str, symbols))) == forward.sum()
 
 
+def test_a_fitted_model_is_known_by_its_class_and_attributes():
+    def fitted(kind, **attributes):
+        return type(kind, (), {"n_components": 1, **attributes})()
+
+    tables = {"startprob_": [1], "transmat_": [[1]], "emissionprob_": [[0.25, 0.75]]}
+    assert System.from_hmm(fitted("CategoricalHMM", **tables)).predict("1 1") * 16 == 9
+    with pytest.raises(ModelError, match="fit it first"):
+        System.from_hmm(fitted("CategoricalHMM"))
+    for other in (fitted("GaussianHMM", **tables), fitted("MultinomialHMM", n_trials=2, **tables)):
+        with pytest.raises(ModelError, match="does not emit one symbol"):
+            System.from_hmm(other)
+
+
 def test_a_model_of_hmmlearn():
     hmm = pytest.importorskip("hmmlearn.hmm")
     model, chance = hmm.CategoricalHMM(3), np.random.default_rng(0)

@@ -29,7 +29,6 @@ from exactpsr.builders.numbers.numerals import (
     Numeral,
     approximately,
     read_numeral,
-    unit,
 )
 from exactpsr.builders.numbers.simple import is_intricate, simple_fit, without_double_noise
 from exactpsr.errors import InputError
@@ -129,11 +128,8 @@ def _float_numeral(item: float | np.floating[Any], binary: bool) -> Numeral:
     if binary:
         return Numeral(fmpq(*item.as_integer_ratio()))
     text, bits = _shortest_text(item)
-    # This is `read_numeral` without its checks, which a dense model would pay for at every entry.
-    mantissa, _, exponent = text.partition("e")
-    whole, _, decimals = mantissa.partition(".")
-    digits, places = whole + decimals, len(decimals) - int(exponent or 0)
-    return Numeral(unit(places) * int(digits), len(digits.lstrip("-0")), places, bits)
+    value, digits, places, _ = cast(Numeral, read_numeral(text))  # a finite float always prints as a decimal
+    return Numeral(value, digits, places, bits)
 
 
 def _shortest_text(item: float | np.floating[Any]) -> tuple[str, int]:
