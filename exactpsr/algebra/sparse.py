@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cache, cached_property, reduce
 from typing import Any, TypeAlias, cast
 
@@ -205,8 +206,8 @@ def nearest_float(value: Scalar) -> float:
     return int(number.p) / int(number.q)
 
 
-def exact_value(number: float) -> fmpq:
-    """A finite float as the fraction that it is."""
+def exact_value(number: float | Decimal) -> fmpq:
+    """A finite float or decimal as the fraction that it is."""
     return fmpq(*number.as_integer_ratio())
 
 

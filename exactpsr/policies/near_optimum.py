@@ -12,6 +12,7 @@ advantages of the options that it takes. That has two uses:
 
 from __future__ import annotations
 
+from decimal import ROUND_CEILING
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +20,9 @@ from flint import fmpq
 
 from exactpsr.algebra.matrices import Matrix
 from exactpsr.algebra.sparse import ONE, ZERO, Indices, SparseMatrix, exact_value, nearest_float
+from exactpsr.builders.numbers.numerals import rounded_to
 from exactpsr.model.float_operators import rounded_matrix
 from exactpsr.policies.decision_process import Option
-from exactpsr.policies.enclosures import leading_place
 
 # A round gains about 14 digits of the largest value. A start that is far from any reward has a much smaller
 # one, so it needs a second round.
@@ -54,7 +55,8 @@ def nearly_best(options: list[list[Option]], discount: fmpq) -> NearOptimum:
         advantages = [option.worth(discount, estimates) - estimates[state] for state, option in listed]
         shortfall = (max(advantages) - min(advantages[index] for index in best)) / (1 - discount)
         if shortfall <= _MOST_RELATIVE_SHORTFALL * abs(estimates[0]):
-            return NearOptimum(chosen, _rounded_up(shortfall))
+            # One digit is enough, and lets an interval keep short decimal ends.
+            return NearOptimum(chosen, rounded_to(1, shortfall, ROUND_CEILING))
     return NearOptimum(chosen, None)
 
 
@@ -75,8 +77,3 @@ def _value_iteration(step: Matrix, rewards: list[fmpq], firsts: Indices) -> tupl
             break
     best = firsts + [own.argmax() for own in np.split(worths, firsts[1:])]
     return best.tolist(), [exact_value(value) * unit for value in values.tolist()]
-
-
-def _rounded_up(number: fmpq) -> fmpq:
-    """A shortfall rounded up to one digit, so that an interval keeps short decimal ends."""
-    return (number / leading_place(number)).ceil() * leading_place(number) if number else ZERO

@@ -9,12 +9,13 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any
 
 from flint import fmpq
 
 from exactpsr.algebra.sparse import ZERO, Scalar, exact_value, rational
-from exactpsr.builders.numbers.numerals import approximately
+from exactpsr.builders.numbers.numerals import approximately, rounded_to
 from exactpsr.model.alphabet import Alphabet, Steps, shown
 from exactpsr.projection.equations import Projection, Projections
 from exactpsr.projection.parsing import Side, Terms
@@ -32,7 +33,7 @@ from exactpsr.report.layout import (
     signed_sum,
     table,
 )
-from exactpsr.report.sections import Section, ShortName, Statement, decimal_value, rounded_to, sections
+from exactpsr.report.sections import Section, ShortName, Statement, sections
 from exactpsr.verification.bounds.figures import float_above
 
 # Unless it is asked for everything, text shows so many terms in all, which is a few pages, and in one sum.
@@ -77,7 +78,9 @@ class Style:
     def is_approximate(self, values: Iterable[Scalar]) -> bool:
         """Whether an equation with these coefficients needs ≈."""
         decimals = ((value, self.decimal(value)) for value in values)
-        return self.is_rounded or any(text and decimal_value(text) != value for value, text in decimals)
+        return self.is_rounded or any(
+            text and exact_value(Decimal(text)) != value for value, text in decimals
+        )
 
     def remarks(self) -> list[str]:
         """What a reader must be told before the equations."""

@@ -13,13 +13,10 @@ Steps that lead to the same new predictions share a section, and equal right sid
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import NamedTuple
 
-from flint import fmpq
-
 from exactpsr.algebra.sparse import ONE, Scalar
-from exactpsr.builders.numbers.numerals import approximately
+from exactpsr.builders.numbers.numerals import rounded_to
 from exactpsr.model.alphabet import Steps
 from exactpsr.projection.equations import Projection, Projections
 from exactpsr.projection.parsing import short_name_letter
@@ -71,16 +68,6 @@ class Section:
     formula: str = ""
     # The statements give the start, so they do not hold at every history.
     is_start: bool = False
-
-
-def rounded_to(digits: int, value: Scalar) -> fmpq:
-    """The nearest decimal of so many significant digits, for a model without parameters."""
-    return decimal_value(approximately(value, digits))
-
-
-def decimal_value(text: str) -> fmpq:
-    """The exact value of a decimal such as "1.5e-9"."""
-    return fmpq(*Decimal(text).as_integer_ratio())
 
 
 def sections(projections: Projections, matrices: bool = False) -> Iterator[Section]:

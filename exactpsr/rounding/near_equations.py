@@ -11,7 +11,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, Decimal
+from decimal import ROUND_CEILING
 from functools import cached_property
 
 import numpy as np
@@ -21,7 +21,7 @@ from exactpsr import limits
 from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.paths import Path
 from exactpsr.algebra.sparse import ONE, ZERO, combine, dot, exact_value, magnitude, nearest_float, rational
-from exactpsr.builders.numbers.numerals import approximately
+from exactpsr.builders.numbers.numerals import rounded_to
 from exactpsr.certificate import checker
 from exactpsr.certificate.encoding import Record
 from exactpsr.certificate.judgement import Outcome, Witness, error_of
@@ -272,7 +272,7 @@ class _NearEquation:
         else:
             largest = _largest_between_0_and_1(remainder)
         # A verdict and its certificate state the same short decimal.
-        short = fmpq(*Decimal(approximately(largest, 3, ROUND_CEILING)).as_integer_ratio())
+        short = rounded_to(3, largest, ROUND_CEILING)
         return _Proof(min(short, accepted) if largest <= accepted else short, remainder, bounds)
 
     def _is_exactly_within(self, remainder: Terms, bounds: HistoryBounds) -> bool:

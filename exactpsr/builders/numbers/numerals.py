@@ -12,7 +12,7 @@ from typing import NamedTuple
 from flint import fmpq, fmpz
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import ZERO, Scalar, rational
+from exactpsr.algebra.sparse import ZERO, Scalar, exact_value, rational
 from exactpsr.errors import InputError
 
 # Its groups are the digits before the point, those after it, and the exponent.
@@ -108,3 +108,8 @@ def approximately(value: Scalar, digits: int = 20, rounding: str = ROUND_HALF_EV
         return text if len(text) <= 60 else text[:59] + "…"
     rounded = Context(prec=digits, rounding=rounding).divide(Decimal(int(value.p)), Decimal(int(value.q)))
     return f"{rounded:g}"
+
+
+def rounded_to(digits: int, value: Scalar, rounding: str = ROUND_HALF_EVEN) -> fmpq:
+    """A rational rounded to a decimal of so many significant digits: 2/3 in two digits is 67/100."""
+    return exact_value(Decimal(approximately(value, digits, rounding)))

@@ -21,7 +21,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_UP
-from fractions import Fraction
 from itertools import islice
 from math import factorial, gcd
 from statistics import median_high
@@ -37,7 +36,7 @@ from exactpsr.builders.numbers.numerals import (
     MOST_DOUBLE_DIGITS,
     SINGLE,
     Numeral,
-    approximately,
+    rounded_to,
     unit,
 )
 from exactpsr.builders.numbers.python_values import is_computed_float
@@ -265,6 +264,5 @@ def _uncertainty(table: TableNumerals, printed: PrintFormat, zero_places: set[in
 
 def _rounded_up(bound: Uncertainty) -> Uncertainty:
     """The bound with its two sizes rounded up to two digits, so that they are short to show and to save."""
-    sizes = (Fraction(approximately(size, 2, ROUND_UP)) for size in (bound.absolute, bound.relative))
-    absolute, relative = (fmpq(size.numerator, size.denominator) for size in sizes)
+    absolute, relative = (rounded_to(2, size, ROUND_UP) for size in (bound.absolute, bound.relative))
     return Uncertainty(absolute, relative, bound.zeros)

@@ -36,7 +36,7 @@ def at_least(bound: float, digits: int = 3) -> str:
 def in_full(limit: fmpq) -> str:
     """A tolerance or a decimal bound with all its digits, or as a fraction if they do not end."""
     for text in (f"{nearest_float(limit):g}", approximately(limit)):
-        if fmpq(*Decimal(text).as_integer_ratio()) == limit:
+        if exact_value(Decimal(text)) == limit:
             return text
     return str(limit)
 
