@@ -10,7 +10,7 @@ certificate, and `until_accepted` tries another prime if it has not.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -18,7 +18,7 @@ from flint import fmpq
 
 from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.paths import Path
-from exactpsr.algebra.sparse import ONE, Scalar, Vector, combine, dot
+from exactpsr.algebra.sparse import ONE, ZERO, Scalar, Vector, combine, dot, rational
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.certificate import encoding
 from exactpsr.certificate.encoding import Record
@@ -246,3 +246,15 @@ def core_summary(listed: int, spanned: int, rank: int, place: str) -> str:
         return f"{subject} is a core set{place}"
     fault = f"spans {spanned:,} of {rank:,} dimensions" if spanned < rank else "is dependent"
     return f"{subject} is not a core set{place}: it {fault}"
+
+
+def largest_between_0_and_1(terms: Mapping[Word, Scalar] | Mapping[Steps, Scalar]) -> fmpq:
+    """The largest size that a sum can have if each of its predictions lies between 0 and 1.
+
+    `terms` holds the coefficient of each test, in letters or in names. That of ε is a constant.
+    """
+    constant = sum((rational(value) for test, value in terms.items() if not test), ZERO)
+    coefficients = [rational(value) for test, value in terms.items() if test]
+    most = constant + sum(value for value in coefficients if value > 0)
+    least = constant + sum(value for value in coefficients if value < 0)
+    return max(abs(most), abs(least))

@@ -14,9 +14,10 @@ from typing import Any
 
 from flint import fmpq
 
-from exactpsr.algebra.sparse import ZERO, Scalar, exact_value, rational
+from exactpsr.algebra.sparse import Scalar, exact_value
 from exactpsr.builders.numbers.numerals import approximately, rounded_to
 from exactpsr.model.alphabet import Alphabet, Steps, shown
+from exactpsr.projection.claims import largest_between_0_and_1
 from exactpsr.projection.equations import Projection, Projections
 from exactpsr.projection.parsing import Side, Terms
 from exactpsr.projection.update_rule import Matrices, Sum, memory_rules
@@ -97,12 +98,8 @@ def with_digits(item: Projection, digits: int) -> Projection:
     if item.bound is None:
         return item
     terms: dict[Steps, Scalar] = {test: rounded_to(digits, value) for test, value in item.terms.items()}
-    changes = {test: rational(terms[test] - value) for test, value in item.terms.items()}
-    # Each prediction lies from 0 to 1, so the right side moves by some amount from `lowest` to `highest`.
-    constant = changes.pop(Steps(), ZERO)
-    lowest = sum((change for change in changes.values() if change < 0), constant)
-    highest = sum((change for change in changes.values() if change > 0), constant)
-    bound = exact_value(item.bound) + max(abs(lowest), abs(highest))
+    changes = {test: terms[test] - value for test, value in item.terms.items()}
+    bound = exact_value(item.bound) + largest_between_0_and_1(changes)
     return replace(item, terms=terms, bound=float_above(bound))
 
 

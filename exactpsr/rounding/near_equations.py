@@ -35,6 +35,7 @@ from exactpsr.projection.claims import (
     EquationJudgement,
     encoded_terms,
     equation_claim,
+    largest_between_0_and_1,
     outcome_of,
     sides_after,
     verify_equation,
@@ -270,7 +271,7 @@ class _NearEquation:
             if is_too_close_for_floats and self._is_exactly_within(remainder, bounds):
                 largest = accepted
         else:
-            largest = _largest_between_0_and_1(remainder)
+            largest = largest_between_0_and_1(remainder)
         # A verdict and its certificate state the same short decimal.
         short = rounded_to(3, largest, ROUND_CEILING)
         return _Proof(min(short, accepted) if largest <= accepted else short, remainder, bounds)
@@ -330,12 +331,3 @@ class _NearEquation:
         """A checked certificate that the sides are within `tolerance` if verified, and are not if refuted."""
         claim = equation_claim(self.found, self.memory, self.sides, verdict) | {"tolerance": str(tolerance)}
         return write_certificate(self.found, ExtraClaim("near_equation", "near_equation", claim, evidence))
-
-
-def _largest_between_0_and_1(terms: Terms) -> fmpq:
-    """The largest size that a sum can have if each of its predictions lies between 0 and 1."""
-    constant = rational(terms.get((), ZERO))
-    coefficients = [rational(value) for test, value in terms.items() if test]
-    most = constant + sum(value for value in coefficients if value > 0)
-    least = constant + sum(value for value in coefficients if value < 0)
-    return max(abs(most), abs(least))
