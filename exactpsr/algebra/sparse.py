@@ -137,10 +137,8 @@ class SparseMatrix:
         scale = common_denominator(self.values, _LONGEST_SCALE)
         if scale.bit_length() > _LONGEST_SCALE or not all(isinstance(value, fmpq) for value in self.values):
             return None
-        table = np.zeros(self.shape, dtype=object)
-        wholes = [int((rational(value) * scale).p) for value in self.values]
-        table[self.rows, self.columns] = np.array(wholes, dtype=object)[self.codes]
-        return fmpz_mat(table.tolist()), scale
+        wholes = self.as_objects(lambda value: int((rational(value) * scale).p))
+        return fmpz_mat(wholes.tolist()), scale
 
     def entries_in_rows(self, rows: Indices) -> tuple[Indices, Indices]:
         """For each entry of these rows, which may repeat: its row's place in `rows`, and its own index."""
@@ -178,6 +176,12 @@ class SparseMatrix:
         """The dense array of the nearest floats."""
         dense = np.zeros(self.shape)
         dense[self.rows, self.columns] = self.rounded_entries()
+        return dense
+
+    def as_objects(self, convert: Callable[[Scalar], object] = lambda value: value) -> NDArray[Any]:
+        """The dense array of what `convert` makes of each entry, zeros included. It sees each value once."""
+        dense = np.full(self.shape, convert(ZERO), dtype=object)
+        dense[self.rows, self.columns] = np.array(list(map(convert, self.values)), dtype=object)[self.codes]
         return dense
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from flint import fmpq_mat
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import ZERO, SparseMatrix, Vector, dot
+from exactpsr.algebra.sparse import SparseMatrix, Vector, dot
 from exactpsr.learners.discovery import PredictionArray, PredictionTable, Request
 from exactpsr.model.alphabet import Word
 from exactpsr.model.predictions import Walker
@@ -80,11 +80,7 @@ class Oracle:
     def _matrix(self, vectors: Sequence[Vector]) -> PredictionArray:
         """Exact vectors over the states, as the rows of an array of fractions or of floats."""
         sparse = SparseMatrix.from_rows(vectors, len(self._system.states))
-        if not self._exact:
-            return sparse.rounded()
-        dense = np.full(sparse.shape, ZERO)
-        dense[sparse.rows, sparse.columns] = np.array(sparse.values, dtype=object)[sparse.codes]
-        return dense
+        return sparse.as_objects() if self._exact else sparse.rounded()
 
     def _belief(self, history: Word) -> Vector:
         """The belief after a history. It is empty if the history cannot occur."""

@@ -172,10 +172,7 @@ def _outcomes(system: LinearSystem, tests: Sequence[Word]) -> NDArray[Any]:
 
 def _as_balls(matrix: SparseMatrix) -> NDArray[Any]:
     """A dense array of balls at the working precision."""
-    values = np.array([arb(rational(value)) for value in matrix.values])
-    balls = np.full(matrix.shape, arb(0), dtype=object)
-    balls[matrix.rows, matrix.columns] = values[matrix.codes]
-    return balls
+    return matrix.as_objects(lambda value: arb(rational(value)))
 
 
 def _vector_as_balls(vector: Vector, system: LinearSystem) -> NDArray[Any]:

@@ -6,7 +6,7 @@ from decimal import ROUND_UP
 
 import numpy as np
 
-from exactpsr.algebra.sparse import ONE, ZERO, Scalar, SparseMatrix, Vector
+from exactpsr.algebra.sparse import ONE, Scalar, SparseMatrix, Vector
 from exactpsr.builders.assembly import moves_of, select_rows
 from exactpsr.builders.numbers.numerals import approximately, is_index
 from exactpsr.errors import InputError, ModelError
@@ -154,10 +154,7 @@ class _PomdpWriter:
 
     def _full_rows(self, matrix: SparseMatrix) -> list[str]:
         """The numbers of each row, with its zeros."""
-        words = np.full(matrix.shape, self._spell(ZERO), dtype=object)
-        numbers = np.array(list(map(self._spell, matrix.values)), dtype=object)
-        words[matrix.rows, matrix.columns] = numbers[matrix.codes]
-        return list(map(" ".join, words.tolist()))
+        return list(map(" ".join, matrix.as_objects(self._spell).tolist()))
 
     def _rewards(self, rewards: Rewards) -> str:
         """An R statement for each rule, each after a line end."""
