@@ -28,6 +28,8 @@ _SPARSE_SHARE = 0.08
 _COLUMNS_PER_ENTRY = 32
 # Work on this many entries takes some 100 MB on the way.
 _BATCH_ENTRIES = 2**21
+# Counting keys in an array is quicker than sorting them, if it needs at most this many counters for each.
+_MAX_COUNTERS_PER_KEY = 4
 
 
 def is_dense(matrix: Matrix) -> bool:
@@ -227,6 +229,14 @@ def distinct(values: Indices) -> Indices:
     is_first = np.ones(len(values), dtype=bool)
     is_first[1:] = values[1:] != values[:-1]
     return values[is_first]
+
+
+def distinct_with_places(keys: Indices) -> tuple[Indices, Indices]:
+    """The distinct keys in ascending order, and each key's place among them. No key may be negative."""
+    if keys.max(initial=0) > _MAX_COUNTERS_PER_KEY * len(keys):
+        return np.unique(keys, return_inverse=True)
+    occurs = np.bincount(keys) > 0
+    return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[keys]
 
 
 def locate(values: Indices, ascending: Indices) -> tuple[Indices, Indices]:

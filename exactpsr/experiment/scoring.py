@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exactpsr import limits, progress
+from exactpsr.algebra.matrices import distinct_with_places
 from exactpsr.algebra.sparse import Floats, Indices, spans
 from exactpsr.experiment.estimates import STRETCHES, Estimate, estimate_mean
 from exactpsr.experiment.predictors import SUM_TOLERANCE, Predictor
@@ -35,8 +36,6 @@ _MIN_EPISODES_FOR_INTERVALS = 30
 _LOG_LOSS_NOISE = 1e-13
 # A larger squared error, whose cube would overflow in an interval, counts as infinite. So does a NaN.
 _LARGEST_SQUARED_ERROR = 1e100
-# Totals by key are counted in an array over all keys, unless that is so many times longer than their list.
-_MAX_COUNTERS_PER_KEY = 4
 
 
 class Baseline(NamedTuple):
@@ -343,12 +342,9 @@ class _Baselines:
 
 
 def _totals(keys: Indices, weights: Floats) -> tuple[Indices, Floats]:
-    """The distinct keys, and the sum of each one's weights, which must be positive."""
-    if keys.max() > _MAX_COUNTERS_PER_KEY * len(keys):
-        distinct, which = np.unique(keys, return_inverse=True)
-        return distinct, np.bincount(which, weights).astype(np.float64)
-    sums = np.bincount(keys, weights).astype(np.float64)
-    return np.flatnonzero(sums), sums[sums > 0]
+    """The distinct keys, and the sum of each one's weights."""
+    distinct, places = distinct_with_places(keys)
+    return distinct, np.bincount(places, weights).astype(np.float64)
 
 
 def _notes(runs: Episodes, contexts: int, faults: Faults) -> Iterator[str]:

@@ -10,6 +10,7 @@ import numpy as np
 from flint import fmpq
 
 from exactpsr import limits
+from exactpsr.algebra.matrices import distinct_with_places
 from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar
 from exactpsr.builders.numbers.numerals import DOUBLE, Numeral
 
@@ -68,9 +69,9 @@ class NumberTable:
         self, operation: Callable[[Scalar, Scalar], Scalar], left: Indices, right: Indices
     ) -> Indices:
         """The code of `operation` on the values of `left[i]` and `right[i]`, for each `i`."""
-        size = len(self.values)
-        pairs, inverse = np.unique(left * size + right, return_inverse=True)
-        operands = (divmod(pair, size) for pair in pairs.tolist())
+        width = int(right.max(initial=0)) + 1
+        pairs, inverse = distinct_with_places(left * width + right)
+        operands = (divmod(pair, width) for pair in pairs.tolist())
         results = [
             self.exact(operation(self.values[first], self.values[second])) for first, second in operands
         ]

@@ -11,13 +11,14 @@ The comments give what each shortcut saves in reading RockSample 7×8.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import Indices, Scalar, Vector, spans
+from exactpsr.algebra.matrices import distinct_with_places
+from exactpsr.algebra.sparse import Indices, Vector, spans
 from exactpsr.builders.assembly import Cells, from_moves
 from exactpsr.builders.numbers.printing import Role
 from exactpsr.builders.numbers.rows import RowPolicy
@@ -29,8 +30,6 @@ from exactpsr.model.rewards import ANY, Rewards
 
 # The table whose probabilities are those of each axis.
 _ROLES: dict[Axis, Role] = {Axis.STATE: "start", Axis.NEW_STATE: "transitions", Axis.OBSERVATION: "emissions"}
-# Keys are counted in an array, and not sorted, if it needs at most this many places for each key.
-_MAX_PLACES_PER_KEY = 4
 
 
 class _Cases(NamedTuple):
@@ -74,7 +73,7 @@ def _factor_rows(factor: Factor, flat: dict[Axis, Indices], count: int) -> tuple
     if action := next((parent for parent in parents if parent.axis is Axis.ACTION), None):
         actions, is_used = _values(action, flat), _used_parents(factor, action)
         columns = (column * used[actions] for column, used in zip(columns, is_used.T, strict=True))
-    distinct, row_of = _distinct(joint_index(parents, columns, count))
+    distinct, row_of = distinct_with_places(joint_index(parents, columns, count))
     return split_index(parents, distinct), row_of
 
 
@@ -159,7 +158,9 @@ class Flattener:
             # The children's values are digits of the flat index.
             strides = np.array([child.stride for child in factor.children])
             cases.flat[axis] += (split_index(factor.children, cells.columns) @ strides)[entries]
-            cases = cases._replace(codes=self._combine(operator.mul, cases.codes, cells.codes[entries]))
+            cases = cases._replace(
+                codes=self._numbers.combine(operator.mul, cases.codes, cells.codes[entries])
+            )
         return cases.select(np.lexsort((cases.flat[axis], cases.origins)))
 
     def _distributions(self, factor: Factor, keys: Indices, role: Role) -> Cells:
@@ -196,23 +197,7 @@ class Flattener:
             keys, row_of = _factor_rows(term, steps, len(total))
             # A term has no children, so its rows have the one column 0.
             codes = term.rules.codes_at(np.column_stack([keys, np.zeros(len(keys), dtype=np.int64)]))
-            total = self._combine(operator.add, total, codes[row_of])
+            total = self._numbers.combine(operator.add, total, codes[row_of])
         paid = np.flatnonzero(total)
         columns = [steps[axis][paid] if axis in steps else np.full(len(paid), ANY) for axis in Axis]
         return Rewards(np.column_stack(columns), *self._numbers.compact(total[paid]))
-
-    def _combine(
-        self, operation: Callable[[Scalar, Scalar], Scalar], left: Indices, right: Indices
-    ) -> Indices:
-        """`NumberTable.combine`, on only the distinct pairs of codes. That saves a quarter of the time."""
-        width = int(right.max()) + 1
-        pairs, pair_of = _distinct(left * width + right)
-        return self._numbers.combine(operation, *np.divmod(pairs, width))[pair_of]
-
-
-def _distinct(keys: Indices) -> tuple[Indices, Indices]:
-    """The distinct keys in order, and each key's place among them. Not sorting saves a third of the time."""
-    if keys.max() > _MAX_PLACES_PER_KEY * len(keys):
-        return np.unique(keys, return_inverse=True)
-    occurs = np.bincount(keys) > 0
-    return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[keys]
