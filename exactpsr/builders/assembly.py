@@ -7,7 +7,6 @@ leads to an *arrival*, which is a new state together with the distribution of wh
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from exactpsr.builders.numbers.rows import distinct_rows
 from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import excerpt
 from exactpsr.model.dynamics import Dynamics
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.system import LinearSystem, start_and_step_values
 
 
 class Cells(NamedTuple):
@@ -146,8 +145,7 @@ def require_process(system: LinearSystem) -> None:
     `sum(G[action, o] for each o) @ final == final`.
     """
     if system.has_hidden_states:
-        tables = (table.values for each in system.dynamics for table in (each.transitions, each.emissions))
-        for value in chain(system.start.values(), *tables):
+        for value in start_and_step_values(system):
             if isinstance(value, fmpq) and not 0 <= value <= 1:
                 raise ModelError(f"{excerpt(str(value))} is not a probability")
     if dot(system.start, system.final) != ONE:

@@ -5,15 +5,17 @@ It holds POMDPs and PSRs alike, as a start vector, a matrix `G[a, o]` for each s
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from flint import fmpq
 
 from exactpsr import limits
+from exactpsr.algebra.functions import Scalar
 from exactpsr.algebra.sparse import ONE, Indices, Vector, combine
 from exactpsr.errors import InputError, ModelError
 from exactpsr.model.alphabet import Alphabet, clean_names
@@ -165,6 +167,12 @@ def reachable_states(system: LinearSystem, any_start: bool = False) -> Indices:
         reached |= new
         waiting += new
     return np.array(sorted(reached), dtype=np.int64)
+
+
+def start_and_step_values(system: LinearSystem) -> Iterator[Scalar]:
+    """The non-zero values in the start, the transitions and the emissions. Some may come more than once."""
+    tables = (table.values for each in system.dynamics for table in (each.transitions, each.emissions))
+    return chain(system.start.values(), *tables)
 
 
 def require_sizes(states: int, actions: int, observations: int) -> None:

@@ -17,7 +17,7 @@ from exactpsr import limits
 from exactpsr.algebra.sparse import ZERO, dot, magnitude, nearest_float, rational
 from exactpsr.certificate.encoding import Record
 from exactpsr.errors import ExactPSRError, LimitError, ModelError
-from exactpsr.model.system import LinearSystem
+from exactpsr.model.system import LinearSystem, start_and_step_values
 from exactpsr.policies.chain import ControlledChain
 
 # The specification's limit. It suffices for a discount of 1 − 1e-17.
@@ -30,8 +30,7 @@ _MOST_DIAGNOSED_PAIRS = 100
 
 def is_signed(system: LinearSystem) -> bool:
     """Whether a system is no POMDP as written: it has a negative entry, or a final entry other than 1."""
-    tables = [table for dynamics in system.dynamics for table in (dynamics.transitions, dynamics.emissions)]
-    entries = [*system.start.values(), *(entry for table in tables for entry in table.values)]
+    entries = start_and_step_values(system)
     has_ones = len(system.final) == len(system.states) and all(entry == 1 for entry in system.final.values())
     return not has_ones or any(isinstance(entry, fmpq) and entry < 0 for entry in entries)
 

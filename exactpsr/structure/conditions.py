@@ -23,7 +23,7 @@ from exactpsr.algebra.sparse import ONE, Scalar, Vector, dot
 from exactpsr.algebra.symbolic import polynomial_to_sympy, to_sympy
 from exactpsr.model.alphabet import Word
 from exactpsr.model.memory import Memory
-from exactpsr.model.system import LinearSystem, Parameter
+from exactpsr.model.system import LinearSystem, Parameter, start_and_step_values
 from exactpsr.progress import announce
 from exactpsr.structure.decomposition import Decomposition
 
@@ -128,8 +128,7 @@ def possible_zeros(system: LinearSystem, factors: Iterable[fmpq_mpoly]) -> list[
 
     One that divides a denominator of the model is left out, since there is no model where it is zero.
     """
-    tables = [table.values for d in system.dynamics for table in (d.transitions, d.emissions)]
-    entries = (value for table in (*tables, system.start.values(), system.final.values()) for value in table)
+    entries = [*start_and_step_values(system), *system.final.values()]
     named = {str(factor): factor for factor in factors}
     names = sorted(named.keys() - set(map(str, _poles(entries))), key=lambda name: (len(name), name))
     return [named[name] for name in names if _may_vanish(named[name], system)]
