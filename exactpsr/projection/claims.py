@@ -138,12 +138,8 @@ def _shortened(found: Decomposition, memory: Memory, difference: Vector, path: P
 
     A history is a path here: the index of its start, and then its letters.
     """
-    system = found.system
-    starts: list[Vector] = (
-        [{s: ONE} for s in range(len(system.states))] if found.any_start else [system.start]
-    )
     shorter, is_shortest = shorter_counterexample(
-        system, starts, [difference], len(path) - 1, (found.scheme, memory)
+        found.system, found.spaces.histories.seeds, [difference], len(path) - 1, (found.scheme, memory)
     )
     return shorter or path, is_shortest
 
@@ -197,9 +193,9 @@ def judge_core(scope: Scope, tests: Sequence[Word]) -> CoreJudgement:
     def attempt(modulus: Modulus) -> CoreJudgement:
         found, memory = scope.search(modulus)
         name = found.scheme.name(memory)
-        # The indices of the tests that are independent of those before them, and the tests that are lacking.
-        independent, completion = found.complete(memory, tests)
-        basis = [tests[index] for index in independent] + completion
+        # The indices of the tests that are independent of those before them. The basis adds what they lack.
+        independent, basis = found.complete(memory, tests)
+        completion = basis[len(independent) :]
         dependent = sorted(set(range(len(tests))) - set(independent))
         solved = found.psr.weights(memory, [tests[index] for index in dependent], basis)
         # Each dependent test as a combination of the basis, by its index.

@@ -225,8 +225,7 @@ class _Solver:
                 support = []
             # The few tests are completed to a core set, so that the solve is exact after an unlucky search
             # too.
-            independent, completion = self.decomposition.complete(memory, support)
-            basis = [support[index] for index in independent] + completion
+            _, basis = self.decomposition.complete(memory, support)
             yield from solve(self.psr, memory, [target], basis, self.digits)
 
 
@@ -290,9 +289,9 @@ def _batches(
 
 def _require_core(scope: Scope, decomposition: Decomposition, memory: Memory, tests: Sequence[Word]) -> None:
     """Refuse tests that are not a core set at this memory."""
-    independent, completion = decomposition.complete(memory, tests)
+    independent, basis = decomposition.complete(memory, tests)
     # Independence modulo a prime is a proof. Dependence is not, so it is confirmed by an exact verdict.
-    if (len(independent) < len(tests) or completion) and not (verdict := judge_core(scope, tests)):
+    if not len(independent) == len(tests) == len(basis) and not (verdict := judge_core(scope, tests)):
         suits_any_start = not scope.any_start and len(tests) == decomposition.any_start_rank > verdict.rank
         hint = " (try --any-start)" if suits_any_start else ""
         raise InputError(f"{verdict.summary}{hint}; 'exactpsr verify --core' names the faults")

@@ -251,8 +251,7 @@ class _NearEquation:
             return  # the histories obey no more equations than the states do
         tests = [test for test in self._difference if test]
         for order in ([(), *tests], [(), *tests[::-1]]):
-            independent, completion = self.found.complete(self.memory, order)
-            basis = [order[index] for index in independent] + completion
+            _, basis = self.found.complete(self.memory, order)
             with suppress(LimitError):
                 solved = psr.weights(self.memory, list(self._difference), basis)
                 weights = combine(zip(self._difference.values(), solved, strict=True))

@@ -227,12 +227,15 @@ class Decomposition:
         return self.spaces.columns(tests, self._spans[memory].basis.matrix())
 
     def complete(self, memory: Memory, tests: Sequence[Word]) -> tuple[list[int], list[Word]]:
-        """The indices of the tests that are independent of earlier ones, and core tests to complete them."""
+        """The indices of the tests that are independent of earlier ones, and a basis that begins with those.
+
+        The rest of the basis consists of the memory's core tests.
+        """
         core = self.psr.blocks[memory].tests
         both = stack([self.columns(memory, tests), self.columns(memory, core)])
         chosen = independent_rows(both, self.modulus).tolist()
-        independent = [index for index in chosen if index < len(tests)]
-        return independent, [core[index - len(tests)] for index in chosen[len(independent) :]]
+        basis = [tests[index] if index < len(tests) else core[index - len(tests)] for index in chosen]
+        return [index for index in chosen if index < len(tests)], basis
 
     def _guess_terms(
         self, memory: Memory, tests: Sequence[Word], core: Sequence[Word]
