@@ -257,6 +257,11 @@ def dot(left: Mapping[int, Scalar], right: Mapping[int, Scalar]) -> Scalar:
     return sum((value * right[position] for position, value in left.items() if position in right), ZERO)
 
 
+def rows_times(rows: Sequence[Vector], vector: Vector) -> Vector:
+    """The matrix with these rows times a column vector."""
+    return {index: total for index, row in enumerate(rows) if (total := dot(row, vector))}
+
+
 def common_denominator(values: Iterable[Scalar], most_bits: float = math.inf) -> fmpz:
     """The least whole number that makes the fractions among `values` whole, or one of over `most_bits`.
 

@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
-from exactpsr.algebra.sparse import Floats, Indices
+from exactpsr.algebra.sparse import Floats, Indices, spans
 from exactpsr.model.logs import Episodes
 
 Singles: TypeAlias = NDArray[np.float32]
@@ -129,9 +129,8 @@ class Pieces(NamedTuple):
         strides = np.where(log.lengths > _MIN_PIECES_PER_CUT_EPISODE * length, length, log.lengths)
         counts = (log.lengths + strides - 1) // strides
         # For each piece, its episode and the number of that episode's steps before it.
-        episodes = np.repeat(np.arange(len(counts)), counts)
-        first_pieces = np.cumsum(counts) - counts
-        offsets = (np.arange(len(episodes)) - first_pieces[episodes]) * strides[episodes]
+        episodes, places = spans(np.zeros_like(counts), counts)
+        offsets = places * strides[episodes]
         lengths = np.minimum(log.lengths[episodes] - offsets, strides[episodes])
         # A piece that begins inside an episode uses the last row of the starts.
         rows = np.where(offsets > 0, -1, start_rows(log)[episodes])

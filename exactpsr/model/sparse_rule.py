@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from exactpsr import limits
 from exactpsr.algebra.exact import express_sparse
-from exactpsr.algebra.sparse import SparseMatrix, Vector, dot, times
+from exactpsr.algebra.sparse import SparseMatrix, Vector, rows_times, times
 from exactpsr.model.alphabet import Word
 from exactpsr.model.memory import Memory
 from exactpsr.model.predictions import successors
@@ -37,10 +37,7 @@ class StepColumn(NamedTuple):
 def ending_columns(psr: PredictiveModel, memory: Memory) -> list[Vector]:
     """For each of `psr.endings`, which are ε and any rewards, its value at each of `psr.beliefs(memory)`."""
     beliefs = psr.beliefs(memory)
-    return [
-        {row: value for row, belief in enumerate(beliefs) if (value := dot(belief, outcome))}
-        for outcome in map(psr.outcome, psr.endings)
-    ]
+    return [rows_times(beliefs, outcome) for outcome in map(psr.outcome, psr.endings)]
 
 
 def step_columns(

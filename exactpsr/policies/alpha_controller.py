@@ -21,6 +21,7 @@ import numpy as np
 from exactpsr.algebra.matrices import dense
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.model.availability import legal_steps
+from exactpsr.model.filtering import draw
 from exactpsr.model.float_process import factored_process
 from exactpsr.policies.alpha_vectors import AlphaVectors
 from exactpsr.policies.controller import Controller, reachable_controller
@@ -101,9 +102,7 @@ class _ControllerBuilder:
         seen = np.empty_like(actions)
         for action in np.unique(actions).tolist():
             dynamics, rows = self.dynamics[action], np.flatnonzero(actions == action)
-            # For each run, the running total of the observations' probabilities.
-            totals = np.cumsum(dynamics.to_arrivals(beliefs[rows]) @ dynamics.emissions.T, axis=1)
-            drawn = (totals <= random.random((len(rows), 1)) * totals[:, -1:]).sum(axis=1)
+            drawn = draw(dynamics.to_arrivals(beliefs[rows]) @ dynamics.emissions.T, random)
             updated = dynamics.forward(dense(dynamics.emissions[drawn]), beliefs[rows])
             beliefs[rows] = updated / updated.sum(axis=1, keepdims=True)
             seen[rows] = dynamics.observations[drawn]

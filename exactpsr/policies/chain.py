@@ -25,7 +25,17 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import ONE, ZERO, Floats, Indices, Scalar, Vector, combine, dot, nearest_float
+from exactpsr.algebra.sparse import (
+    ONE,
+    ZERO,
+    Floats,
+    Indices,
+    Scalar,
+    Vector,
+    combine,
+    nearest_float,
+    rows_times,
+)
 from exactpsr.model.system import LinearSystem
 from exactpsr.policies.controller import Controller
 
@@ -168,11 +178,6 @@ class ControlledChain:
         """
         steps_before, limit = self._steps_to(vertices), np.inf if steps is None else steps
         return {node for node, start in self.starts.items() if steps_before[list(start)].min() < limit}
-
-
-def rows_times(rows: Sequence[Vector], vector: Vector) -> Vector:
-    """The matrix with these rows times a column vector."""
-    return {index: total for index, row in enumerate(rows) if (total := dot(row, vector))}
 
 
 def _in_floats(rows: Sequence[Vector], width: int) -> sparse.csr_array:

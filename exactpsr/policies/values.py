@@ -18,13 +18,13 @@ from flint import fmpq, fmpz
 from exactpsr.algebra.conditions import Condition
 from exactpsr.algebra.linear_systems import TooLongError
 from exactpsr.algebra.modular import Modulus, UnluckyPrimeError, primes
-from exactpsr.algebra.sparse import ONE, ZERO, Scalar, Vector
+from exactpsr.algebra.sparse import ONE, ZERO, Scalar, Vector, rows_times
 from exactpsr.algebra.symbolic import to_sympy
 from exactpsr.certificate import checker, encoding, fast
 from exactpsr.certificate.encoding import Record
 from exactpsr.errors import InputError, LimitError
 from exactpsr.model.system import LinearSystem
-from exactpsr.policies.chain import ControlledChain, rows_times
+from exactpsr.policies.chain import ControlledChain
 from exactpsr.policies.controller import Controller
 from exactpsr.policies.convergence import is_signed, no_sum_error, power_evidence, starts_with_a_total
 from exactpsr.policies.enclosures import Enclosure, finite_enclosure, series_enclosure

@@ -15,7 +15,7 @@ from exactpsr.algebra.exact import Subspace
 from exactpsr.algebra.extensions import Extensions
 from exactpsr.algebra.matrices import dense, used_rows
 from exactpsr.algebra.modular import Modulus
-from exactpsr.algebra.sparse import ONE, Scalar, SparseMatrix, Vector, dot
+from exactpsr.algebra.sparse import ONE, Scalar, SparseMatrix, Vector, rows_times
 from exactpsr.certificate.encoding import Record
 from exactpsr.model.alphabet import numbered
 from exactpsr.model.dynamics import Dynamics
@@ -136,8 +136,7 @@ def automaton_of(
             action, observation = system.alphabet.pair(letter)
             tables[action][state][observation * count + move.successor] = move.chance
     rewards = [
-        {state: value for state, belief in enumerate(states.beliefs) if (value := dot(belief, reward))}
-        for reward in (system.expected_rewards if with_rewards else ())
+        rows_times(states.beliefs, reward) for reward in (system.expected_rewards if with_rewards else ())
     ]
     automaton = replace(
         system,
