@@ -12,7 +12,10 @@ from flint import fmpq
 from exactpsr import limits
 from exactpsr.algebra.matrices import distinct_with_places
 from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar
-from exactpsr.builders.numbers.numerals import DOUBLE, Numeral
+from exactpsr.builders.numbers.expressions import Atom, evaluate
+from exactpsr.builders.numbers.numerals import DOUBLE, Numeral, read_numeral
+from exactpsr.errors import ModelError
+from exactpsr.model.alphabet import excerpt
 
 
 class NumberTable:
@@ -30,6 +33,8 @@ class NumberTable:
         self.has_narrow_floats = False
         # The codes that `exact` has given, by their values as text, since an fmpq hashes slowly.
         self._exact_codes: dict[str, int] = {}
+        # The codes that `read` has given.
+        self._text_codes: dict[str, int] = {}
         self._total_places = 0
         self.one = self.exact(ONE)
 
@@ -46,6 +51,18 @@ class NumberTable:
         self.numerals.append(numeral)
         self.values.append(numeral.value)
         return len(self.values) - 1
+
+    def read(self, text: str, atom: Atom | None = None) -> int:
+        """The code of a number in a file, which is the same wherever its text occurs.
+
+        With `atom`, which looks up the parameters, the text may be an expression. Any other text is refused.
+        """
+        if text not in self._text_codes:
+            numeral = read_numeral(text)
+            if numeral is None and atom is None:
+                raise ModelError(f"{excerpt(text)} is not a number")
+            self._text_codes[text] = self.add(numeral or Numeral(evaluate(text, atom)))
+        return self._text_codes[text]
 
     def exact(self, value: Scalar) -> int:
         """The code of a value that was computed, and not typed. Equal values get the same code."""

@@ -10,13 +10,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from exactpsr.algebra.sparse import Indices
-from exactpsr.builders.numbers.expressions import evaluate, named
-from exactpsr.builders.numbers.numerals import Numeral, read_numeral
+from exactpsr.builders.numbers.expressions import named
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.builders.parameters import variables_of
-from exactpsr.errors import ExactPSRError, ModelError
+from exactpsr.errors import ExactPSRError
 from exactpsr.formats.cassandra.tokens import Tokens
-from exactpsr.model.alphabet import excerpt
 from exactpsr.model.system import Parameter
 
 NOT_PLAIN = -1
@@ -32,14 +30,13 @@ class NumeralReader:
         self._tokens, self._policy = tokens, policy
         # Looks up a parameter in an expression. Only a file that has parameters may hold expressions.
         self._atom = named(variables_of(parameters)) if parameters else None
-        self._codes: dict[str, int] = {}
 
     def plain_codes(self, positions: Indices, are_probabilities: bool) -> Indices:
         """The code of the word at each position, or `NOT_PLAIN` if `codes_between` must read or refuse it."""
         code_of_word = np.full(len(self._tokens.vocabulary), NOT_PLAIN)
         for word, _ in self._tokens.distinct(positions):
             try:
-                code = self._code(self._tokens.vocabulary[word])
+                code = self._policy.numbers.read(self._tokens.vocabulary[word])
             except ExactPSRError:
                 continue
             if not are_probabilities or self._policy.is_probability(code):
@@ -52,7 +49,7 @@ class NumeralReader:
         codes, positions = [], []
         for text, position in self._number_texts(first, end):
             with self._tokens.at(position):
-                codes.append(self._code(text, may_be_expression=True))
+                codes.append(self._policy.numbers.read(text, self._atom))
             if are_probabilities and not self._policy.is_probability(codes[-1]):
                 reason = f"{text:.40} is not a probability: it lies outside [0, 1]"
                 self._tokens.fail(position, reason + self.advice(position, position + 1))
@@ -83,14 +80,3 @@ class NumeralReader:
                 follows_operator = part.endswith(_OPERATORS)
         separator = " " if self._atom else ""
         return [(separator.join(parts), position) for parts, position in groups]
-
-    def _code(self, text: str, may_be_expression: bool = False) -> int:
-        """The code of one number. Any other text is refused."""
-        if text not in self._codes:
-            numeral = read_numeral(text)
-            if numeral is None:
-                if not (may_be_expression and self._atom):
-                    raise ModelError(f"{excerpt(text)} is not a number")
-                numeral = Numeral(evaluate(text, self._atom))
-            self._codes[text] = self._policy.numbers.add(numeral)
-        return self._codes[text]

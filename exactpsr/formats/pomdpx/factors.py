@@ -14,7 +14,6 @@ from flint import fmpq
 
 from exactpsr import limits
 from exactpsr.algebra.sparse import spans
-from exactpsr.builders.numbers.numerals import read_numeral
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.errors import ModelError
 from exactpsr.formats.pomdpx.document import Element
@@ -50,8 +49,6 @@ class FactorReader:
 
     def __init__(self, variables: Variables, policy: RowPolicy) -> None:
         self._variables, self._policy = variables, policy
-        # The code of each word that has been read as a number.
-        self._codes: dict[str, int] = {}
         self._rule_count = 0
 
     def distributions(self, section: Element, axis: Axis) -> list[Factor]:
@@ -177,13 +174,10 @@ class FactorReader:
 
     def _code(self, word: str, is_probability: bool) -> int:
         """The code of a number, which is the same wherever the word occurs."""
-        if word not in self._codes:
-            if (numeral := read_numeral(word)) is None:
-                raise ModelError(f"{excerpt(word)} is not a number")
-            self._codes[word] = self._policy.numbers.add(numeral)
-        if is_probability and not self._policy.is_probability(self._codes[word]):
+        code = self._policy.numbers.read(word)
+        if is_probability and not self._policy.is_probability(code):
             raise ModelError(f"{word:.40} is not a probability: it lies outside [0, 1]")
-        return self._codes[word]
+        return code
 
 
 def _position(word: str, variable: Variable, instance: Element) -> int:
