@@ -30,8 +30,7 @@ from exactpsr.model.solver_names import legal_names
 Word: TypeAlias = tuple[int, ...]
 # Text, or (action, observation) pairs in which integers are indices and strings are names.
 SequenceLike: TypeAlias = str | Iterable[tuple[int | str, int | str] | int | str]
-# The symbols read so far, as a linked list: those before the last, and the last. It is extended without a
-# copy.
+# The symbols read so far, as a linked list: those before the last, and the last. It grows with no copy.
 _SymbolsRead: TypeAlias = "tuple[_SymbolsRead, int] | None"
 
 # The two reserved words: the sequence of no steps, and the beginning of a history in the name of a memory.

@@ -31,8 +31,7 @@ if TYPE_CHECKING:
 
 # The coefficient of each test. A constant belongs to the empty test, whose prediction is always 1.
 Terms: TypeAlias = dict[Word, Scalar]
-# Gives the tests that q_1, q_2, … predict: at present if it is given None, or after the step with this
-# letter.
+# Gives the tests that q_1, q_2, … predict: at present for None, or after the step with a given letter.
 ShortNames: TypeAlias = Callable[[int | None], Sequence[Word]]
 
 _PREDICTION_OPENING = re.compile(r"(\\?Pr|Prob|pr|P|p)\s*\(")

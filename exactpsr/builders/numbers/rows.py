@@ -382,8 +382,7 @@ def _printing_explains(numerals: Sequence[Numeral], miss: fmpq) -> bool:
     if places >= FINE_DIGITS and any(numeral.bits for numeral in numerals):
         # Python's `round` leaves no trace of the entries that it took to zero, so twenty are allowed for.
         room += 10 * unit(places)
-    # To fill the room exactly, every entry must have been a tie. That is believed only if all are of one
-    # length.
+    # To fill the room exactly, each entry must have been a tie, which is believed only if all are as long.
     return bool(miss < room or (miss == room and all(numeral.places == places for numeral in decimals)))
 
 

@@ -259,8 +259,7 @@ def without_double_noise(numeral: Numeral) -> fmpq | None:
     """The small fraction or short decimal within a few last bits of a printed double, if there is one."""
     size = abs(numeral.number)
     own_noise = max(unit(numeral.places), size * _DOUBLE_NOISE)
-    # `1 - 0.9999` keeps the error of 0.9999, so the simplest numbers are allowed the noise of a number near
-    # 1.
+    # `1 - 0.9999` keeps the error of 0.9999, so the simplest numbers are allowed the noise of 1.
     any_noise = max(own_noise, _DOUBLE_NOISE)
     window = _Window.of(any_noise)._replace(largest_denominator=_DOUBLE_DENOMINATOR)
     numerator, denominator = _convergent_within(int(size.p), int(size.q), window)
