@@ -47,7 +47,7 @@ def _observe_rewards(system: LinearSystem) -> LinearSystem:
         raise ModelError(f"{system.name} has no rewards to observe")
     if not all(isinstance(value, fmpq) for value in system.rewards.values):
         require_numbers(system, "observing rewards that depend on parameters")
-    path_count = sum(map(_count_paths, system.dynamics))
+    path_count = sum(dynamics.path_count for dynamics in system.dynamics)
     limits.require(path_count, limits.TABLE_ENTRIES, "ways to take a step, each with its reward")
     amounts = sorted({*map(rational, system.rewards.values), ZERO})
     paths = list(_rewarded_paths(system.dynamics, system.rewards, amounts))
@@ -69,12 +69,6 @@ def _observe_rewards(system: LinearSystem) -> LinearSystem:
         rewards=Rewards(patterns, places, amounts),
         unavailable=unavailable if unavailable in names else None,
     )
-
-
-def _count_paths(dynamics: Dynamics) -> int:
-    """How many paths an action has, found without listing them."""
-    emissions_by_arrival = np.bincount(dynamics.emissions.rows, minlength=len(dynamics.targets))
-    return int(emissions_by_arrival[dynamics.transitions.columns].sum())
 
 
 def _rewarded_paths(

@@ -139,6 +139,12 @@ class Dynamics:
         """Every way to take a step: an entry of `transitions`, and one of `emissions` at the same arrival."""
         return self.emissions.entries_in_rows(self.transitions.columns)
 
+    @property
+    def path_count(self) -> int:
+        """How many `paths` there are, found without listing them."""
+        emissions_by_arrival = np.bincount(self.emissions.rows, minlength=len(self.targets))
+        return int(emissions_by_arrival[self.transitions.columns].sum())
+
 
 def _whole(table: SparseMatrix) -> tuple[SparseMatrix, fmpq]:
     """The table in whole numbers, and the scale that gives it back."""

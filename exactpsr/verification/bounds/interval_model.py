@@ -19,7 +19,6 @@ from exactpsr.algebra.intervals import EPSILON, Intervals, UpperBounds, up
 from exactpsr.algebra.matrices import Matrix, dense, used_columns
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.errors import ModelError
-from exactpsr.model.dynamics import Dynamics
 from exactpsr.model.float_operators import ExplicitOperators
 from exactpsr.model.float_process import ExplicitProcess, FloatProcess
 from exactpsr.model.floats import rounded_paths, rounded_vector
@@ -43,7 +42,7 @@ class IntervalModel:
         """An exact system rounded to floats, with radii that cover the rounding."""
         rows = len(system.alphabet) * len(system.states)
         limits.require(rows, limits.TABLE_ENTRIES, f"operator rows in {system.name}")
-        entries = sum(map(_count_paths, system.dynamics))
+        entries = sum(dynamics.path_count for dynamics in system.dynamics)
         limits.require(entries, limits.TABLE_ENTRIES, f"non-zero operator entries in {system.name}")
         try:
             start, final = (rounded_vector(each, len(system.states)) for each in (system.start, system.final))
@@ -167,12 +166,6 @@ class IntervalModel:
         """Both models side by side, giving the difference of their probabilities."""
         negated = FloatProcess(other.middle.start, other.operators, -other.middle.final)
         return IntervalModel(_side_by_side(self.middle, negated), _side_by_side(self.radii, other.radii))
-
-
-def _count_paths(dynamics: Dynamics) -> int:
-    """How many triples of a state, an arrival and an observation have a non-zero chance under an action."""
-    emitted = np.bincount(dynamics.emissions.rows, minlength=len(dynamics.targets))
-    return int(emitted[dynamics.transitions.columns].sum())
 
 
 def _rounded_operators(system: LinearSystem) -> tuple[ExplicitOperators, ExplicitOperators]:
