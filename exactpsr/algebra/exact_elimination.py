@@ -191,4 +191,4 @@ class _Elimination:
 
 def _terms(value: Scalar) -> int:
     """How many terms a rational function has. A fraction counts as none."""
-    return len(value.numerator) + len(value.denominator) if isinstance(value, RationalFunction) else 0
+    return value.term_count if isinstance(value, RationalFunction) else 0

@@ -22,6 +22,11 @@ class RationalFunction:
         """The value at `point`, whose coordinates lie in any field. Raises ZeroDivisionError at a pole."""
         return _evaluate(self.numerator, point) / _evaluate(self.denominator, point)
 
+    @property
+    def term_count(self) -> int:
+        """How many terms the numerator and the denominator have together."""
+        return len(self.numerator) + len(self.denominator)
+
     def __add__(self, other: Scalar | int) -> Scalar:
         if isinstance(other, fmpq | int):
             return RationalFunction(self.numerator + self.denominator * other, self.denominator)

@@ -1,12 +1,22 @@
 """Exact scalars as the SymPy objects that users see. SymPy is slow to import, so it loads on first use."""
 
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
-from flint import fmpq_mpoly
+from flint import fmpq, fmpq_mpoly
 
 from exactpsr.algebra.functions import RationalFunction
 from exactpsr.algebra.sparse import Scalar
+
+# A product of irreducible polynomials, each with its power.
+Factors: TypeAlias = Sequence[tuple[fmpq_mpoly, int]]
+
+
+def factored(value: RationalFunction) -> tuple[fmpq, Factors, Factors]:
+    """A rational function as a constant, the factors of its numerator, and those of its denominator."""
+    (multiple, above), (divisor, below) = value.numerator.factor(), value.denominator.factor()
+    return multiple / divisor, above, below
 
 
 def to_sympy(value: Scalar) -> Any:
@@ -15,11 +25,10 @@ def to_sympy(value: Scalar) -> Any:
 
     if not isinstance(value, RationalFunction):
         return sympy.Rational.from_coprime_ints(int(value.numerator), int(value.denominator))
-    constant_above, factors_above = value.numerator.factor()
-    constant_below, factors_below = value.denominator.factor()
+    constant, factors_above, factors_below = factored(value)
     factors = [polynomial_to_sympy(factor) ** int(power) for factor, power in factors_above]
     factors += [polynomial_to_sympy(factor) ** -int(power) for factor, power in factors_below]
-    return sympy.Mul(to_sympy(constant_above / constant_below), *factors)
+    return sympy.Mul(to_sympy(constant), *factors)
 
 
 def polynomial_to_sympy(polynomial: fmpq_mpoly) -> Any:

@@ -16,13 +16,14 @@ from dataclasses import replace
 from flint import fmpq, fmpz
 
 from exactpsr.algebra.sparse import Scalar
+from exactpsr.algebra.symbolic import Factors, factored
 from exactpsr.model.alphabet import Steps
 from exactpsr.projection.equations import Projections
 from exactpsr.projection.update_rule import Matrices, Sum
 from exactpsr.report import latex
 from exactpsr.report.equations import Style, is_abridged, signed_terms
 from exactpsr.report.latex import LINE_WIDTH, THIN_SPACE, broken, width, words
-from exactpsr.report.layout import Factors, factored, signed_sum
+from exactpsr.report.layout import signed_sum
 from exactpsr.report.sections import Section, ShortName, Statement, sections
 
 # A wider coefficient or test gets an alias, so that the two always fit on one line.

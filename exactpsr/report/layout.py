@@ -4,19 +4,17 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
-from flint import fmpq, fmpq_mpoly, fmpz
+from flint import fmpq, fmpz
 
 from exactpsr.algebra.conditions import Condition
-from exactpsr.algebra.functions import RationalFunction
 from exactpsr.algebra.sparse import Scalar
+from exactpsr.algebra.symbolic import Factors, factored
 from exactpsr.builders.numbers.numerals import approximately
 from exactpsr.model.alphabet import shown
 from exactpsr.model.system import LinearSystem
 
 # A row of a report: its label, and its text.
 Fact: TypeAlias = tuple[str, str]
-# A product of irreducible polynomials, each with its power.
-Factors: TypeAlias = Sequence[tuple[fmpq_mpoly, int]]
 
 # The characters in a line of a report.
 WIDTH = 100
@@ -42,12 +40,6 @@ def exact(value: Scalar) -> str:
     if len(denominator) > 1:
         return f"{text}/({'*'.join(denominator)})"
     return "/".join([text, *denominator])
-
-
-def factored(value: RationalFunction) -> tuple[fmpq, Factors, Factors]:
-    """A rational function as a constant, the factors of its numerator, and those of its denominator."""
-    (multiple, above), (divisor, below) = value.numerator.factor(), value.denominator.factor()
-    return multiple / divisor, above, below
 
 
 def _factor_texts(constant: fmpz, factors: Factors) -> list[str]:

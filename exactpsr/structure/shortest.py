@@ -96,7 +96,7 @@ class _CounterexampleSearch:
         if isinstance(sample, fmpq):
             cost = 1 + sample.height_bits() // _BITS_PER_OPERATION
         else:
-            cost = _FUNCTION_COST * (len(sample.numerator) + len(sample.denominator))
+            cost = _FUNCTION_COST * sample.term_count
         self._work += 1 + cost * len(row)
         if self._work > _SHORTENING_WORK:
             raise _OutOfWorkError

@@ -20,11 +20,11 @@ from exactpsr.algebra.functions import RationalFunction
 from exactpsr.algebra.sparse import ONE
 from exactpsr.builders.numbers.numerals import DECIMAL, read_numeral
 from exactpsr.errors import InputError
+from exactpsr.model.alphabet import skip_spaces
 
 # Given the text and a position, the value that starts there and where it ends, or None.
 Atom: TypeAlias = Callable[[str, int], tuple[Any, int] | None]
 
-_SPACE = re.compile(r"\s*")
 _PLUS = re.compile(r"\+")
 _MINUS = re.compile(r"[-−–]")
 _TIMES = re.compile(r"[*×·⋅]|\\cdot|\\times")
@@ -75,14 +75,14 @@ def bounded(operation: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
     """One step of arithmetic, refused if it is past the limits on numbers and polynomials."""
     if isinstance(left, RationalFunction) and isinstance(right, RationalFunction):
         # This is checked first, to bound the time. Like terms merge, so there may be more pairs than terms.
-        pairs, most = _terms(left) * _terms(right), 100 * limits.EXPRESSION_TERMS
+        pairs, most = left.term_count * right.term_count, 100 * limits.EXPRESSION_TERMS
         limits.require(pairs, most, "pairs of terms in one operation", "use lower powers")
     value = operation(left, right)
     coefficients = [value] if isinstance(value, fmpq) else []
     if isinstance(value, RationalFunction):
         degree = max(value.numerator.total_degree(), value.denominator.total_degree())
         limits.require(int(degree), limits.EXPRESSION_DEGREE, "is the degree of an expression")
-        limits.require(_terms(value), limits.EXPRESSION_TERMS, "terms in an expression")
+        limits.require(value.term_count, limits.EXPRESSION_TERMS, "terms in an expression")
         coefficients = value.numerator.coeffs() + value.denominator.coeffs()
     bits = sum(coefficient.height_bits() for coefficient in coefficients)
     # Ten bits make three digits.
@@ -101,10 +101,6 @@ def power(base: Any, exponent: int) -> Any:
     half = power(base, exponent // 2)
     square = bounded(operator.mul, half, half)
     return bounded(operator.mul, square, base) if exponent % 2 else square
-
-
-def _terms(function: RationalFunction) -> int:
-    return len(function.numerator) + len(function.denominator)
 
 
 class _Parser:
@@ -209,8 +205,7 @@ class _Parser:
         return match is not None
 
     def move_to(self, position: int) -> None:
-        spaces = _SPACE.match(self.text, position)
-        self.position = position if spaces is None else spaces.end()
+        self.position = skip_spaces(self.text, position)
 
     def required(self, value: Any) -> Any:
         if value is _NO_FACTOR:
