@@ -13,7 +13,7 @@ from exactpsr.rounding.bounds.enclosure import ModelEnclosure, Range
 from exactpsr.rounding.bounds.float_errors import smallest_chance, step_error
 from exactpsr.rounding.bounds.history_bounds import Histories
 from exactpsr.rounding.bounds.lower_bound import is_contraction, proved_rank
-from exactpsr.rounding.bounds.reduction import distance_bound, exact_weights
+from exactpsr.rounding.bounds.reduction import Reduction, distance_bound, exact_weights
 
 HALF, EPSILON = Fraction(1, 2), Fraction(1, 2**52)
 # Its nearest float is 1, so every step errs in the same direction.
@@ -152,6 +152,61 @@ def test_underflow_never_makes_a_rare_ending_look_impossible():
     assert found.upper[0] >= 1 and max(map(len, found.endings)) < 3
 
 
+def test_one_ending_that_is_too_rare_spoils_the_bound_of_its_whole_memory():
+    rare = two_coins(Fraction(1, 10**70), 0, start=(1, 0))
+    assert bounds(rare, {(): 1}, 2, memory=((0, 1), (0, 0) * 5)).upper[0] == np.inf
+
+
+def test_an_ending_is_tested_for_underflow_in_the_order_of_its_steps():
+    # Only the first step can show 1. A 2 is so rare that five of them underflow.
+    tiny = Fraction(1, 10**70)
+    T = [[0, 1, 0], [0, 0, 1], [0, 0, 1]]
+    system = hmm(T, [[1, 0, 0], [0, 1, 0], [1 - tiny, 0, tiny]], [1, 0, 0])
+    assert bounds(system, {(): 1}, 2, memory=((0, 1, *(0, 2) * 5, 0, 0),)).upper[0] == np.inf
+    assert bounds(system, {(): 1}, 2, memory=((0, 1, *(0, 2) * 5, 0, 1),)).upper[0] == 0
+
+
+def test_underflow_is_judged_by_an_ending_s_chances_and_not_by_its_sums():
+    tiny = Fraction(1, 10**70)
+    T = [[tiny * (j == i + 1) + (1 - tiny) * (j == 7) for j in range(8)] for i in range(6)]
+    T += [[0] * 6 + [1, 0], [0] * 7 + [1]]
+    chain = hmm(T, [[1, 0, 0]] * 6 + [[0, 0, 1], [0, 1, 0]], [1] + [0] * 7)
+    found = bounds(chain, {(2,): -1}, goal=0.5)
+    assert found.upper[0] >= 1 and max(map(len, found.endings)) < 3
+
+
+def test_an_ending_s_steps_are_taken_in_their_order():
+    # Each step shows the state that it enters, and only the last state leads on to itself.
+    T = [[HALF, HALF, 0], [HALF, 0, HALF], [0, 0, 1]]
+    system = hmm(T, np.eye(3, dtype=int), [1, 0, 0])
+    for ending, chance in (((0, 0, 0, 1), 0.5), ((0, 1, 0, 0), 0), ((0, 1, 0, 2), 1), ((0, 0, 0, 2), 0)):
+        assert chance <= bounds(system, {(2,): 1}, 2, memory=(ending,)).upper[0] < chance + 1e-12
+
+
+def test_a_start_up_memory_keeps_its_first_action():
+    # The first action shows nothing, and the second shows the state.
+    system = System.from_arrays([[[1, 0], [0, 1]]] * 2, [[[1, 0], [1, 0]], [[1, 0], [0, 1]]], [HALF, HALF])
+    assert 0.5 <= bounds(system, {(2,): 1}, 0, memory=((START, 0, 0),)).upper[0] < 0.5 + 1e-12
+
+
+def test_an_ending_counts_for_every_sum_even_if_the_first_is_zero_after_it():
+    system = two_tracks(1)
+    histories = Histories(system, factored_process(system), EVERY_HISTORY, any_start=False)
+    # The first sum has the goal that it meets only by splitting, and the second is 1 where the first is 0.
+    found = histories.bounds([{(1,): fmpq(1)}, {(2,): fmpq(1)}], np.array([0.6, 2]))
+    assert found.upper[0] < 0.6 and found.upper[1] >= 1
+
+
+def test_a_memory_that_cannot_occur_has_the_bound_0():
+    found = bounds(coin(1), {(): 1}, 0, memory=((1,),))
+    assert (found.upper[0], found.endings) == (0, [])
+
+
+def test_the_allowance_grows_with_all_the_terms_of_a_sum():
+    found = bounds(coin(1), {(): 1, (0,): -1}, goal=1)
+    assert found.upper[0] == pytest.approx(2 * (2 * 5 + 2 + 2 + 4) * EPSILON, rel=1e-9, abs=0)
+
+
 def enclosure(system, any_start=False, **tables):
     parts = [tables.get(name, Uncertainty()) for name in ("start", "transitions", "emissions")]
     return ModelEnclosure(system, Precision(*parts, 6), any_start)
@@ -207,6 +262,20 @@ def test_rounded_zeros_widen_a_range_by_the_whole_vector():
     assert [*high, *2 * joint[0]] == pytest.approx([(1 + 2 * RADIUS) ** 2] * 4, rel=1e-12)
 
 
+def test_rounded_zeros_count_in_a_table_that_is_held_sparse():
+    size = 520
+    system = hmm(np.eye(size, dtype=int), [[1, 0]] * (size - 1) + [[0, 1]], [1] + [0] * (size - 1))
+    within = enclosure(system, transitions=WITH_ZEROS)
+    assert not isinstance(within.model.operators.dynamics[0].transitions, np.ndarray)
+    # From the first state, rounding may hide a way into each of the others.
+    radii = within.radii(lambda process: process.outcomes([(0,), (1,)]))
+    assert radii[:, 0] == pytest.approx([(size - 1) * RADIUS, RADIUS], rel=1e-6)
+    radii = within.radii(lambda process: within.history_vectors(process, [(0, 0), (0, 1)]))
+    assert (radii[0, 1], radii[1, -1]) == pytest.approx([RADIUS, RADIUS], rel=1e-6)
+    high = enclosure(system, transitions=ABSOLUTE).range_of_sum({(0,): fmpq(1)}).high
+    assert high[0] == pytest.approx(1 + RADIUS, rel=1e-9)
+
+
 def test_the_full_sums_over_rounded_zeros_widen_a_range():
     # One action has an arrival for each of 30 observations.
     operators = [[[[1]], *[[[0]]] * 29], [[[Fraction(1, 30)]]] * 30]
@@ -233,6 +302,15 @@ def test_a_range_allows_for_each_term_of_a_sum():
 def test_a_range_survives_underflow():
     low, high = enclosure(coin(Fraction(1, 10**200))).range_of_sum({(0, 0): fmpq(10) ** 100})
     assert low[0] <= 0 and high[0] >= 1e-300
+    rare = enclosure(coin(Fraction(1, 10**130)))
+    low, high = rare.range_of_sum({(0,): fmpq(10) ** 100})
+    assert low[0] <= 1e-30 <= high[0]
+    assert rare.radii(lambda process: process.outcomes([(0, 0, 0)]))[0, 0] > 0
+
+
+def test_a_sum_of_one_term_allows_for_its_coefficient_and_its_product():
+    (low,), (high,) = enclosure(coin(HALF)).range_of_sum({(): fmpq(1)})
+    assert (1 - low, high - 1) == (5 * EPSILON, 5 * EPSILON)
 
 
 def test_a_signed_model_errs_by_the_sizes_of_its_terms():
@@ -305,6 +383,8 @@ def test_the_rounding_of_every_step_of_a_long_sequence_counts(length, rank):
 def test_a_contraction_is_judged_by_its_spectral_radius():
     assert is_contraction(np.array([[0.1, 50], [1e-3, 0.1]])) and is_contraction(np.array([[0.99]]))
     assert is_contraction(np.array([[0.5, 0], [0, 0]]))
+    # The test allows for the rounding of its own product.
+    assert not is_contraction(np.array([[1 - 2.0**-52]]))
     for radius_1 in ([[1.0]], [[0.5, 0.5], [0.5, 0.5]], [[0, 4], [0.25, 0]], [[0.1, 0], [0, 1]]):
         assert not is_contraction(np.array(radius_1))
 
@@ -349,6 +429,15 @@ def test_the_allowance_for_floats_grows_with_the_weights():
     reduced = hmm([[1, 0], [1, 0]], [[HALF, HALF]] * 2, [1, 0])
     bound = distance_bound(original, reduced, np.arange(3), np.array([[1.0, 0], [0, 1], [3, -2]]))
     assert bound == pytest.approx(101 * (7 + 2 * 2 + 2) * EPSILON * 5**2, rel=0.002, abs=0)
+
+
+def test_the_reward_error_is_that_of_the_best_linear_function_of_the_weights():
+    # The last state cannot be reached, and the two before it act as the first two.
+    T, O = np.eye(5, dtype=int), [[1, 0], [0, 1], [1, 0], [0, 1], [0, 1]]
+    original = System.from_arrays([T], [O], [Fraction(1, 4)] * 4 + [0], rewards=[[2, 7, 5, 7, 100]])
+    weights = np.vstack([np.eye(2)] * 2)
+    reduction = Reduction(two_coins(1, 0), 0.0, np.arange(4), np.arange(2), weights, original)
+    assert reduction.reward_error() == fmpq(3, 2)
 
 
 def test_exact_weights_sum_to_1_and_keep_their_zeros():

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from exactpsr import FloatModel, LimitError, System, analyze, load, spectrum
+from exactpsr import FloatModel, InputError, LimitError, System, analyze, load, spectrum
 from exactpsr.compression.factors import Factor, norm, stretch_of
 from exactpsr.compression.singular_values import product_intervals
 from exactpsr.compression.steps import Stage, WeightedStep, grown
@@ -153,6 +153,115 @@ def test_growth_has_a_margin_for_adding_up_the_routes():
     exact_route = SimpleNamespace(moved_form=lambda form: 2.0**40 * form)
     step._routes = [[exact_route]] * 512
     assert step.growth(1)[1] ** 2 >= 2 * 512 * 2.0**40 * (1 + 512 * LOST)
+
+
+def in_epsilons(number):
+    return number / (2 * LOST)
+
+
+def test_the_allowance_of_a_new_basis_is_that_of_the_proof():
+    basis, rows = np.diag([1.125, 1]), np.array([[3.0, 4], [0, 12]])
+    error = Factor(basis @ rows).in_basis(basis, rows).error
+    assert in_epsilons(error) == pytest.approx((2 + 1) * 1.125**2 * (5 + 12))
+    assert in_epsilons(stretch_of(np.eye(50)) - 1) == pytest.approx((50 + 1) * 50 + 5, abs=1)
+
+
+def test_the_allowances_of_a_stage_are_those_of_its_longest_column():
+    # Side by side, the largest sums are 4 in a column and 9 in a row.
+    stage = Stage(np.array([[[2.0], [1], [1]], [[4], [0], [0]], [[3], [0], [0]]]))
+    assert stage.gain == pytest.approx(6)
+    assert in_epsilons(stage.applied(Factor(np.array([[0.0, 1, -1]]))).error) == pytest.approx(
+        (3 + 3 + 1) * 2**0.5 * 6
+    )
+    # The moved form is exactly 0, so all of the result is the margin.
+    margin = stage.moved_form(np.diag([0.0, 1, -1]))[0, 0]
+    assert in_epsilons(margin) == pytest.approx(2 * (2 * 7 + 3 + 2) * 2**0.5 * 3 * 6**2)
+    long_column = Stage(np.ones((1, 256, 1)), roundings=100)
+    assert in_epsilons(long_column.gain / 16 - 1) == pytest.approx((257 + 4) + (101 + 4), abs=3)
+
+
+def test_the_allowance_of_a_product_and_its_svd_is_that_of_the_proof():
+    first_unit = Factor(np.diag([1.0, 0]))
+    _, (_, zero_high) = product_intervals(first_unit, first_unit)
+    # From the product, from the residual of the SVD, and from scaling its right vectors.
+    assert in_epsilons(zero_high) == pytest.approx(3 + 3 + 1)
+    ((low, high),) = product_intervals(Factor(np.array([[3.0, 4]])), Factor(np.eye(2)))
+    assert 5 - 1e-12 < low <= 5 <= high < 5 + 1e-12
+
+
+def test_the_margin_of_growth_is_that_of_the_proof():
+    step, forms = WeightedStep(load("tiger")), []
+
+    def first_state_only(form):
+        forms.append(form)
+        return np.diag([1.0] + [0] * 99)
+
+    step.size, step._routes = 100, [[SimpleNamespace(moved_form=first_state_only)]]
+    gain = step.growth(2)[1]
+    assert in_epsilons(forms[1][1, :3]) == pytest.approx([0, 2 * (1 + 2), 0])
+    # The margin on each state, and the allowances for the trace and for its root.
+    assert in_epsilons(gain**2 - 1) == pytest.approx(100 * 6 + (100 + 4) + 2 * 5, abs=5)
+
+
+@pytest.mark.parametrize("scales", [(1, 0.9), (1.1, 1 / 1.1)])
+def test_a_product_allows_for_a_wrong_compression_of_its_rows(scales, monkeypatch):
+    in_basis = Factor.in_basis
+    monkeypatch.setattr(Factor, "in_basis", lambda self, *qr: in_basis(self, *map(np.multiply, qr, scales)))
+    assert_covers(Stage(np.array([[[3.0]], [[4]]])).applied(scalar(1)), 5, 5)
+
+
+def test_errors_too_small_to_change_a_float_sum_still_add_up():
+    factor = grown(scalar(1, error=1), [], [Doubling(error=LOST / 2)] * 400, np.ones(401), forward=True)
+    assert factor.error >= 1 + 200 * LOST
+
+
+def test_operators_are_written_out_only_where_their_rounding_is_relative():
+    coin = System.from_operators([1, 0], [[[3, "-5/2"], [0, "1/2"]], [["1/2", 0], [0, "1/2"]]])
+    (signed,) = WeightedStep(coin)._routes
+    assert len(signed) == 2
+    # One state has an arrival for each of three observations.
+    ((written_out,),) = WeightedStep(System.from_operators([1], [[["1/3"]]] * 3))._routes
+    assert written_out.roundings == 5 + 3
+
+
+def test_steps_that_cannot_occur_add_nothing():
+    # The second action never shows the second observation.
+    coin = System.from_arrays([[[1]]] * 2, [[[0.5, 0.5]], [[1, 0]]])
+    ((low, high),) = spectrum(coin, 1, at="o1").singular_values
+    assert low <= (1 / 8 * (1 + 3 / 4)) ** 0.5 <= high < low + 1e-12
+
+
+def test_what_floats_cannot_prove_is_refused(monkeypatch, set_limits):
+    huge = System.from_operators(
+        [1, 0], [[[10**400, "1/2"], [0, "1/2"]], [[0, -(10**400) + Fraction(1, 2)], [0, "1/2"]]]
+    )
+    with pytest.raises(LimitError, match="too large for a float"):
+        spectrum(huge, 1)
+    with pytest.raises(InputError, match="a longer --length"):
+        spectrum("tiger", 1, at="listen tiger-left listen tiger-left")
+    with pytest.raises(LimitError, match="steps in the length"):
+        spectrum("tiger", 10**9)
+    monkeypatch.setattr("exactpsr.compression.singular_values.has_ieee_arithmetic", lambda: False)
+    with pytest.raises(LimitError, match="flushes"):
+        spectrum("tiger", 1)
+    set_limits(FLOAT_DIMENSIONS=1)
+    with pytest.raises(LimitError, match="dimensions for singular values"):
+        spectrum("tiger", 1)
+
+
+def test_a_spectrum_in_two_stages_is_the_true_one():
+    system = analyze("float-reset", memory=0).psr.to_system()
+    for (low, high), true in zip(
+        spectrum(system, 6).singular_values, true_values(system, 6)[:2], strict=False
+    ):
+        assert low <= true * (1 + 1e-7) and true * (1 - 1e-7) <= high < low + 1e-9
+
+
+def test_too_much_work_is_refused_with_the_longest_length_that_fits(set_limits):
+    set_limits(SPECTRUM_WORK=2 * 7 * WeightedStep(load("tiger")).work + 1)
+    with pytest.raises(LimitError, match="--length, of at most 7"):
+        spectrum("tiger", 8)
+    assert spectrum("tiger", 7).length == 7
 
 
 def test_the_histories_of_one_memory():
