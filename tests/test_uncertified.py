@@ -94,6 +94,16 @@ def test_the_work_of_a_long_horizon_is_limited(set_limits):
         value(trap(), "optimal", horizon=200)
 
 
+def test_a_large_model_merges_its_beliefs_only_if_they_are_too_many(set_limits, monkeypatch):
+    # The state is all the actions so far. Nothing shows it or depends on it, so all beliefs predict alike.
+    table = {s: {a: [(1, (2 * s + a) % 64, a)] for a in (0, 1)} for s in range(64)}
+    system = System.from_table(table, lambda _: "dark", start=0, discount=1)
+    monkeypatch.setattr("exactpsr.policies.decision_process._MOST_STATES_MERGED_AT_ONCE", 10)
+    assert (len(decision_process(system, 6)[0]), value(system, "optimal", horizon=6).value) == (32, 6)
+    set_limits(OPTIMUM_WORK=200)
+    assert (len(decision_process(system, 6)[0]), value(system, "optimal", horizon=6).value) == (1, 6)
+
+
 def test_a_policy_graph_is_read_by_position():
     text = b"\xef\xbb\xbf# nodes may come in any order\n7 2  X 3\n\n3, 0, 7, - # listen\n10 1  10 x\n"
     graph = read_policy_graph(text, "g.pg", load("tiger"))

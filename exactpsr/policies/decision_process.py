@@ -7,12 +7,14 @@ Histories with the same predictive state have the same future, so a best policy 
 from __future__ import annotations
 
 from bisect import bisect_right
+from contextlib import suppress
 from typing import NamedTuple
 
 from flint import fmpq
 
 from exactpsr import limits
-from exactpsr.algebra.sparse import ONE, ZERO, Vector, combine, dot, rational
+from exactpsr.algebra.exact import Subspace
+from exactpsr.algebra.sparse import ONE, ZERO, SparseMatrix, Vector, combine, dot, rational
 from exactpsr.errors import LimitError, ModelError
 from exactpsr.model.system import LinearSystem
 from exactpsr.progress import announce
@@ -22,6 +24,9 @@ from exactpsr.structure.predictive_states import Move, PredictiveStates, proved_
 _WORK_PER_MOVE = 30
 # Fractions up to this length count as short. Past it, the cost of reducing one grows with the square.
 _SHORT_BITS = 256
+# Finding which beliefs predict alike takes as long as `analyze`: about a second for this many hidden states,
+# and over 20 seconds for a queue with 10,000. Past this, it is done only if the beliefs are too many.
+_MOST_STATES_MERGED_AT_ONCE = 1_000
 
 
 class Option(NamedTuple):
@@ -47,7 +52,18 @@ def decision_process(system: LinearSystem, horizon: int | None) -> tuple[list[li
     That is the fewest steps that reach it, and the states are in order of depth. If no action is available,
     the task has ended, and all are options. Where an action can only be the last, it has no moves.
     """
-    states = PredictiveStates(system, proved_intent_outcomes(system))
+    size = len(system.states)
+    if horizon is not None and system.has_hidden_states and size > _MOST_STATES_MERGED_AT_ONCE:
+        # Taking each belief as a state of its own is just as right, and a short horizon has few beliefs.
+        every_vector = Subspace(list(range(size)), SparseMatrix.from_rows([{}] * size, size))
+        with suppress(LimitError):
+            return _explored(PredictiveStates(system, every_vector), horizon)
+    return _explored(PredictiveStates(system, proved_intent_outcomes(system)), horizon)
+
+
+def _explored(states: PredictiveStates, horizon: int | None) -> tuple[list[list[Option]], list[int]]:
+    """The options and the depth of each of these states, which are found breadth first from the start."""
+    system = states.system
     unavailable = _chances_of_unavailable(system)
     options: list[list[Option]] = []
     depths, work = [0], 0
