@@ -79,6 +79,12 @@ def test_a_space_is_invariant_if_the_images_add_nothing_to_its_rank():
     assert 10 < sum(answers) < len(answers) - 10
 
 
+def test_a_steps_observation_is_not_taken_for_an_action_of_that_name():
+    model = checker.Model(coin() | {"actions": ["up", "down"]})
+    impossible = ("down", "up")
+    assert model.invariant({0: {0: 1}}, impossible, {}, True, None)
+
+
 def test_a_quotient_has_its_value_at_the_point():
     model = checker.Model(GENERIC["model"])
     model.choose_modulus(101, ["3/4"])

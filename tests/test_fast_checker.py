@@ -6,8 +6,8 @@ import random
 import numpy as np
 import pytest
 from flint import fmpq, nmod_mat
-from forgeries import PLAIN, edited, matrix
-from forgeries.reading import GENERIC, RIGHT, WRONG
+from forgeries import PLAIN, coin, edited, matrix
+from forgeries.reading import GENERIC, RIGHT, WRONG, quotient
 
 from exactpsr.certificate import checker, fast
 from exactpsr.certificate.fast import invariance, minors, sequences, sparse
@@ -168,6 +168,31 @@ def test_values_are_the_references():
             }
             values.append((cells, model.steps_after(space)))
         assert values[0] == values[1]
+
+
+def test_a_text_that_extends_an_earlier_one_means_what_it_would_alone():
+    texts = ["ε", "peek up", "reset done", "peek up reset done", "reset done peek up"]
+    readings = []
+    for model in (checker.Model(PLAIN["model"]), FastModel(PLAIN["model"], Questions())):
+        histories, tests = model.words(texts, True), model.words(texts, False)
+        vectors = [model.walk(word, True) for word in histories] + [model.walk(word, False) for word in tests]
+        endings = [model.ending(history, length) for history in histories for length in range(6)]
+        readings.append(([{state: str(x) for state, x in vector.items()} for vector in vectors], endings))
+        with pytest.raises(checker.RefusedError, match="not a root"):
+            model.word("ε peek up", True)
+    assert readings[0] == readings[1]
+
+
+def test_a_quotient_has_its_value_at_the_point():
+    model = FastModel(GENERIC["model"], Questions())
+    model.choose_modulus(101, ["3/4"])
+    assert model.at_point(model.number(quotient([["2", 0]], [["1", 0], ["1", 1]]))) == fmpq(8, 7)
+
+
+def test_the_empty_test_follows_a_state_that_the_first_step_cannot():
+    model = FastModel(coin(tails=[0, 1]), Questions())
+    tails, tests = {1: fmpq(1)}, model.words(["ε", "peek up"], False)
+    assert model.outcome_products({7: tails, 8: {}}, tests) == {7: {0: 1}}
 
 
 def test_the_collector_is_left_as_it_was():

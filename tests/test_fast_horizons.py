@@ -33,14 +33,14 @@ def test_the_enclosure_has_the_value_and_the_proved_width(rewards):
 
 
 def test_the_choice_of_a_next_node_counts_among_the_roundings():
-    # Both nodes act alike, so the value stays −19/9. The first factor and the second have rows of two
-    # entries.
+    # Both nodes act alike, so the value of four steps is −65/27. The first factor and the second have rows of
+    # two entries.
     nodes = [{"actions": [[0, "1"]], "next": [{"o": to}]} for to in ([[0, "1/3"], [1, "2/3"]], [[0, "1"]])]
-    certificate = edited(HORIZON_BOUNDS, {"controller": nodes})
+    certificate = edited(HORIZON_BOUNDS, {"controller": nodes, "horizon": 4})
     model = FastModel(certificate["model"], Questions())
-    low, high = value_enclosure(checker.PairChain(certificate, model, [1, 1, 0, 0], [1, 0, 0, 1]))
-    assert low < fmpq(-19, 9) < high
-    assert float((high - low) * 2**53) == pytest.approx(2 * 2 * 21 * 19 / 9)
+    low, high = value_enclosure(checker.PairChain(certificate, model, [0, 0, 1, 1], [1, 0, 0, 1]))
+    assert low < fmpq(-65, 27) < high
+    assert float((high - low) * 2**53) == pytest.approx(2 * 2 * 28 * 65 / 27)
 
 
 @pytest.mark.parametrize(
@@ -69,11 +69,16 @@ def test_floats_are_not_used_for_more_roundings_than_the_proof_allows(monkeypatc
 
 
 @pytest.mark.parametrize("changes", [{}, {"model/rewards/0/0": str(2**301)}], ids=["floats", "no floats"])
-def test_the_rounded_backups_decide_at_the_edge_of_an_interval(changes):
+@pytest.mark.parametrize("is_wide", [False, True])
+def test_the_rounded_backups_decide_at_the_edge_of_an_interval(changes, is_wide, monkeypatch):
     chain = chain_with(changes)
     value, denominator = chain.finite_value(fmpq(1)), fmpq(10)
-    for below in (0, fmpq(1, 20), fmpq(1, 4), 1):
-        for above in (-fmpq(1, 4), 0, 1):
+    if is_wide:  # any true enclosure must give the same answers
+        monkeypatch.setattr(
+            "exactpsr.certificate.fast.model.value_enclosure", lambda _: (value - 1, value + 1)
+        )
+    for below in (0, fmpq(1, 20), fmpq(1, 4), 2):
+        for above in (-fmpq(1, 4), 0, 2):
             question = chain, denominator, value - below, value + above
             assert chain.model.backups_lie_within(*question) == checker.Model.backups_lie_within(
                 chain.model, *question
