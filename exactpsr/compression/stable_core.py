@@ -16,7 +16,7 @@ from exactpsr import limits
 from exactpsr.algebra.exact import Subspace
 from exactpsr.algebra.sparse import Floats
 from exactpsr.errors import LimitError
-from exactpsr.model.alphabet import Word
+from exactpsr.model.alphabet import Word, in_order
 from exactpsr.model.blocks import MOST_FLOAT_PARAMETERS, changes_to_tests, in_echelon_basis
 from exactpsr.model.float_process import FactoredProcess, factored_process
 from exactpsr.model.memory import Memory
@@ -30,7 +30,6 @@ from exactpsr.rounding.search.sequences import (
     SequenceSearch,
     extension_entries,
     far_from_dependent,
-    in_order,
 )
 from exactpsr.rounding.search.vectors import FLOAT_RESOLUTION, belief_basis, row_lengths, unit_rows
 from exactpsr.structure.decomposition import Decomposition

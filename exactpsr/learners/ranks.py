@@ -16,7 +16,7 @@ import numpy as np
 from exactpsr.algebra.sparse import Floats, Indices
 from exactpsr.learners.findings import FoundMemory
 from exactpsr.learners.hidden import Batch, EventTables, Singles, as_distributions, with_messages
-from exactpsr.model.alphabet import Alphabet, Steps, Word
+from exactpsr.model.alphabet import Alphabet, Steps, Word, in_order
 
 # The number of histories times a squared correlation is a chi-square statistic. It must pass this, which
 # is far above the usual thresholds because the model was fitted to the same histories.
@@ -90,14 +90,14 @@ def find_structure(
 
     pool = _TestPool(model)
 
-    def in_order(tests: list[Word]) -> tuple[Steps, ...]:
+    def by_name(tests: list[Word]) -> tuple[Steps, ...]:
         """The tests by name, shortest first."""
-        return tuple(map(alphabet.steps, sorted(tests, key=lambda test: (len(test), test))))
+        return tuple(map(alphabet.steps, in_order(tests)))
 
     core = pool.choose(whole.directions(), whole.mean_belief, extend=True)
     # A memory's core tests can be found among the whole system's (the paper's Lemma 1).
-    return in_order(core), tuple(
-        FoundMemory(name, in_order(pool.choose(memory.directions()[:, : len(core)], memory.mean_belief)))
+    return by_name(core), tuple(
+        FoundMemory(name, by_name(pool.choose(memory.directions()[:, : len(core)], memory.mean_belief)))
         for name, memory in zip(alphabet.observations, memories, strict=True)
         if memory.pasts.any()
     )

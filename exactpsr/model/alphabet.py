@@ -139,6 +139,16 @@ def numbered(count: int) -> tuple[str, ...]:
     return tuple(map(str, range(count)))
 
 
+def length_first(sequence: Word) -> tuple[int, Word]:
+    """The key that sorts words or suffixes by length, and then in the declared order."""
+    return len(sequence), sequence
+
+
+def in_order(sequences: Iterable[Word]) -> list[Word]:
+    """Words or suffixes by length, and then in the declared order."""
+    return sorted(sequences, key=length_first)
+
+
 def excerpt(text: str, width: int = 60) -> str:
     """Users' text, quoted and cut short for a message."""
     return repr(text if len(text) <= width else text[: width - 1] + "…")

@@ -22,7 +22,16 @@ from typing import Any, TypeAlias
 from exactpsr import limits
 from exactpsr.arguments import whole_number
 from exactpsr.errors import InputError, SequenceError
-from exactpsr.model.alphabet import ACTION, OBSERVATION, START_SIGN, Alphabet, Word, excerpt, skip_spaces
+from exactpsr.model.alphabet import (
+    ACTION,
+    OBSERVATION,
+    START_SIGN,
+    Alphabet,
+    Word,
+    excerpt,
+    in_order,
+    skip_spaces,
+)
 
 # Action and observation indices in turn, ending with an observation.
 Suffix: TypeAlias = tuple[int, ...]
@@ -79,11 +88,6 @@ def read_suffixes(alphabet: Alphabet, text: str) -> list[Suffix]:
     return [suffix for memory in _read_memories(alphabet, str(text)) for suffix in memory]
 
 
-def in_order(suffixes: Iterable[Suffix]) -> Memory:
-    """The memory of these suffixes, which lists them by length and then by their symbols."""
-    return tuple(sorted(suffixes, key=lambda suffix: (len(suffix), suffix)))
-
-
 class Scheme:
     """A partition of histories by their suffixes: all those of one length, or a list of memories.
 
@@ -99,7 +103,7 @@ class Scheme:
         if isinstance(memories, int):
             self.length = memories
         else:
-            self.listed = tuple(sorted(map(in_order, memories), key=lambda m: (len(m[0]), m)))
+            self.listed = tuple(sorted((tuple(in_order(m)) for m in memories), key=lambda m: (len(m[0]), m)))
             self._memory_of_suffix = {suffix: memory for memory in self.listed for suffix in memory}
             self.length = max(map(len, self._memory_of_suffix), default=0)
         limits.require(self.length, limits.MEMORY_LENGTH, "symbols in a memory")

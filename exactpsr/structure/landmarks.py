@@ -21,8 +21,8 @@ from exactpsr.algebra.closure import Span
 from exactpsr.algebra.conditions import Condition
 from exactpsr.algebra.modular import Modulus
 from exactpsr.certificate.encoding import Record
-from exactpsr.model.alphabet import Steps
-from exactpsr.model.memory import Suffix, in_order, spell_suffix
+from exactpsr.model.alphabet import Steps, in_order
+from exactpsr.model.memory import Suffix, spell_suffix
 from exactpsr.model.system import LinearSystem
 from exactpsr.progress import announce
 from exactpsr.structure.analysis import all_predictions

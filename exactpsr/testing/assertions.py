@@ -25,7 +25,7 @@ from exactpsr.builders.numbers.python_values import NumberLike, to_numeral
 from exactpsr.builders.numbers.tolerances import read_horizon, read_tolerance
 from exactpsr.errors import InputError, ModelError
 from exactpsr.formats.files import PathLike
-from exactpsr.model.alphabet import OBSERVATION, SequenceLike, Word
+from exactpsr.model.alphabet import OBSERVATION, SequenceLike, Word, in_order
 from exactpsr.model.floats import FloatSystem, rounded_vector
 from exactpsr.model.predictions import row_after, successors
 from exactpsr.model.system import LinearSystem, require_numbers
@@ -272,7 +272,7 @@ def _first_fault(
     """
     __tracebackhide__ = True
     alphabet = system.alphabet
-    for word in sorted(rows, key=lambda word: (len(word), word)):
+    for word in in_order(rows):
         history = tuple(map(alphabet.pair, word)) if indices else alphabet.steps(word)
         chance = dot(rows[word], system.final)
         for action, name in enumerate(system.actions):

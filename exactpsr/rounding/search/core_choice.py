@@ -15,10 +15,10 @@ from exactpsr.algebra.exact import Subspace
 from exactpsr.algebra.paths import Path
 from exactpsr.algebra.pivoting import pivot_rows
 from exactpsr.algebra.sparse import Floats
-from exactpsr.model.alphabet import Word
+from exactpsr.model.alphabet import Word, in_order
 from exactpsr.model.memory import Memory, is_startup, suffix_words
 from exactpsr.rounding.search.clear_sequences import CORE_EAGERNESS, ClearSequences
-from exactpsr.rounding.search.sequences import far_from_dependent, in_order
+from exactpsr.rounding.search.sequences import far_from_dependent
 from exactpsr.rounding.search.vectors import orthonormal_columns, unit_rows
 from exactpsr.structure.decomposition import Decomposition
 

@@ -7,7 +7,7 @@ units of the vector's own error. So one that is independent only through roundin
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from exactpsr.algebra.pivoting import orthogonal_part, pivot_rows
 from exactpsr.algebra.sparse import Floats, Indices
-from exactpsr.model.alphabet import Word
+from exactpsr.model.alphabet import Word, length_first
 from exactpsr.model.float_process import FactoredProcess
 from exactpsr.model.system import LinearSystem
 from exactpsr.rounding.search.noise import StepErrors
@@ -110,7 +110,7 @@ class SequenceSearch:
             waiting = waiting.joined(self._extensions(taken, span, most_waiting, forward=forward))
             outside = orthogonal_part(waiting.rows, span)
             kept = self._strongest(row_lengths(outside), most_waiting).tolist()
-            kept.sort(key=lambda place: _shortest_first(waiting.sequences[place]))
+            kept.sort(key=lambda place: length_first(waiting.sequences[place]))
             waiting, outside = waiting.at(kept), outside[kept]
         return FoundSequences(chosen.sequences, chosen.rows, waiting.sequences)
 
@@ -152,15 +152,6 @@ class SequenceSearch:
 def far_from_dependent(sequences: Sequence[Word], rows: Floats, count: int, eagerness: float) -> list[Word]:
     """`count` of the sequences, in their order, as `pivot_rows` chooses them by their `rows`."""
     return [sequences[index] for index in np.sort(pivot_rows(rows, count, eagerness=eagerness))]
-
-
-def in_order(sequences: Iterable[Word]) -> list[Word]:
-    """The sequences by length, and then in the declared order."""
-    return sorted(sequences, key=_shortest_first)
-
-
-def _shortest_first(sequence: Word) -> tuple[int, Word]:
-    return len(sequence), sequence
 
 
 def extension_entries(system: LinearSystem) -> int:
