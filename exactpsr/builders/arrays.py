@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from exactpsr import limits
 from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar, nearest_float
 from exactpsr.algebra.symbolic import to_sympy
-from exactpsr.builders.assembly import Cells, all_ones, from_moves, moves_of
+from exactpsr.builders.assembly import Cells, all_ones, from_stacked, moves_of, rewards_of_steps
 from exactpsr.builders.inputs import Inputs, Options, Reading
 from exactpsr.builders.tables import IdTable, Names, TableLike, names_for, read_table
 from exactpsr.errors import ModelError
@@ -145,19 +145,14 @@ def from_arrays(
 
 def _dynamics(T: IdTable, O: IdTable, reading: Reading) -> tuple[Dynamics, ...]:
     """Each action's dynamics, from `T[a][s][s']` and either `O[a][s'][o]` or `O[a][s][s'][o]`."""
-    (actions, states, _), observations, values = T.shape, O.shape[-1], reading.values
+    actions, states, _ = T.shape
     moves = T.distributions(reading, "transitions")  # with the row `a * states + s`
-    transitions = [moves.matrix(a * states, (states, states), values) for a in range(actions)]
-    if len(O.shape) == 3:
-        by_state = O.distributions(reading, "emissions")
-        emissions = (by_state.matrix(a * states, (states, observations), values) for a in range(actions))
-        return tuple(map(Dynamics.ordinary, transitions, emissions))
-    by_move = _emissions_of_moves(O, moves.rows * states + moves.columns, reading)
-    first_moves = np.searchsorted(moves.rows, np.arange(actions) * states).tolist()
-    return tuple(
-        from_moves(matrix, by_move.matrix(first, (len(matrix.rows), observations), values))
-        for first, matrix in zip(first_moves, transitions, strict=True)
-    )
+    by_move = len(O.shape) == 4
+    if by_move:
+        emissions = _emissions_of_moves(O, moves.rows * states + moves.columns, reading)
+    else:
+        emissions = O.distributions(reading, "emissions")
+    return from_stacked(moves, emissions, (actions, states, O.shape[-1]), reading.values, by_move)
 
 
 def _emissions_of_moves(O: IdTable, possible: Indices, reading: Reading) -> Cells:
@@ -170,11 +165,9 @@ def _emissions_of_moves(O: IdTable, possible: Indices, reading: Reading) -> Cell
 
 def _rewards(table: IdTable, reading: Reading) -> Rewards:
     """A rule for each non-zero entry, with wildcards for the axes that the table lacks."""
-    codes = reading.amounts(table.ids)
-    paid = np.flatnonzero(codes)
-    patterns = np.full((len(paid), 4), ANY)
-    patterns[:, : len(table.shape)] = np.column_stack(np.unravel_index(table.positions[paid], table.shape))
-    return Rewards(patterns, *reading.numbers.compact(codes[paid]))
+    return rewards_of_steps(
+        reading.amounts(table.ids), np.unravel_index(table.positions, table.shape), reading.numbers
+    )
 
 
 def to_arrays(system: LinearSystem, floats: bool) -> Arrays:

@@ -15,9 +15,11 @@ from numpy.typing import ArrayLike
 
 from exactpsr.algebra.sparse import ONE, ZERO, Indices, Scalar, SparseMatrix, Vector, combine, dot
 from exactpsr.builders.numbers.rows import distinct_rows
+from exactpsr.builders.numbers.table import NumberTable
 from exactpsr.errors import ModelError
 from exactpsr.model.alphabet import excerpt
 from exactpsr.model.dynamics import Dynamics
+from exactpsr.model.rewards import ANY, Rewards
 from exactpsr.model.system import LinearSystem, start_and_step_values
 
 
@@ -95,6 +97,38 @@ def from_moves(
         (size, len(states)), transitions.rows, arrival_of_move, transitions.codes, transitions.values
     )
     return Dynamics(moves, select_rows(emissions, emission_rows), states)
+
+
+def from_stacked(
+    transitions: Cells, emissions: Cells, shape: tuple[int, int, int], values: Sequence[Scalar], by_move: bool
+) -> tuple[Dynamics, ...]:
+    """Each action's dynamics, from two tables in which one action's rows follow another's.
+
+    `shape` counts the actions, the states and the observations. The emissions have a row for each entry of
+    the transitions if `by_move`, or else for each new state.
+    """
+    actions, states, observations = shape
+    dynamics, first_row = [], 0
+    for action in range(actions):
+        T = transitions.matrix(action * states, (states, states), values)
+        height = len(T.rows) if by_move else states
+        O = emissions.matrix(first_row, (height, observations), values)
+        dynamics.append(from_moves(T, O) if by_move else Dynamics.ordinary(T, O))
+        first_row += height
+    return tuple(dynamics)
+
+
+def rewards_of_steps(codes: Indices, axes: Sequence[Indices | None], numbers: NumberTable) -> Rewards:
+    """A rule for each step whose reward is not 0. `codes` holds each step's reward, as a code in `numbers`.
+
+    `axes` holds the steps' actions, states, new states and observations. One that is None, or is left off at
+    the end, does not matter and gets wildcards.
+    """
+    paid = np.flatnonzero(codes)
+    patterns = np.full((len(paid), 4), ANY)
+    for axis, indices in enumerate(axes):
+        patterns[:, axis] = ANY if indices is None else indices[paid]
+    return Rewards(patterns, *numbers.compact(codes[paid]))
 
 
 def with_new_moves(

@@ -19,7 +19,7 @@ import numpy as np
 from exactpsr import limits
 from exactpsr.algebra.matrices import distinct_with_places
 from exactpsr.algebra.sparse import Indices, Vector, spans
-from exactpsr.builders.assembly import Cells, from_moves
+from exactpsr.builders.assembly import Cells, from_stacked, rewards_of_steps
 from exactpsr.builders.numbers.printing import Role
 from exactpsr.builders.numbers.rows import RowPolicy
 from exactpsr.errors import LimitError
@@ -128,9 +128,9 @@ class Flattener:
         else:
             steps = self._with_each_action(Axis.NEW_STATE if Axis.NEW_STATE in reward_axes else Axis.STATE)
         rewards = self._rewards(reward_terms, steps) if reward_terms else None
-        return self._dynamics(
-            moves.table(Axis.NEW_STATE), emissions.table(Axis.OBSERVATION), by_move
-        ), rewards
+        shape = self._actions, self._states, len(self._variables.observations)
+        T, O = moves.table(Axis.NEW_STATE), emissions.table(Axis.OBSERVATION)
+        return from_stacked(T, O, shape, self._numbers.values, by_move), rewards
 
     def _with_each_action(self, axis: Axis) -> dict[Axis, Indices]:
         """Each action with each state, which is the old one or the new one as `axis` says."""
@@ -175,21 +175,6 @@ class Flattener:
         place = f"line {factor.element.line}: "
         return factor.rules.distributions(keys, size_of(factor.children), self._policy, describe, place, role)
 
-    def _dynamics(self, transitions: Cells, emissions: Cells, by_move: bool) -> tuple[Dynamics, ...]:
-        """Each action's dynamics, from tables in which one action's rows follow another's.
-
-        The emissions have a row for each entry of the transitions if `by_move`, or else for each new state.
-        """
-        states, observations, values = self._states, len(self._variables.observations), self._numbers.values
-        dynamics, first_row = [], 0
-        for action in range(self._actions):
-            T = transitions.matrix(action * states, (states, states), values)
-            height = len(T.rows) if by_move else states
-            O = emissions.matrix(first_row, (height, observations), values)
-            dynamics.append(from_moves(T, O) if by_move else Dynamics.ordinary(T, O))
-            first_row += height
-        return tuple(dynamics)
-
     def _rewards(self, terms: Sequence[Factor], steps: dict[Axis, Indices]) -> Rewards:
         """A rule for each of the steps in which the terms do not add up to 0. Other axes get wildcards."""
         total = np.zeros_like(steps[Axis.ACTION])
@@ -198,6 +183,4 @@ class Flattener:
             # A term has no children, so its rows have the one column 0.
             codes = term.rules.codes_at(np.column_stack([keys, np.zeros(len(keys), dtype=np.int64)]))
             total = self._numbers.combine(operator.add, total, codes[row_of])
-        paid = np.flatnonzero(total)
-        columns = [steps[axis][paid] if axis in steps else np.full(len(paid), ANY) for axis in Axis]
-        return Rewards(np.column_stack(columns), *self._numbers.compact(total[paid]))
+        return rewards_of_steps(total, [steps.get(axis) for axis in Axis], self._numbers)

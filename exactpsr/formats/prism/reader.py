@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from exactpsr.algebra.sparse import ONE, Indices, SparseMatrix, Vector
-from exactpsr.builders.assembly import Cells, all_ones, occurrences
+from exactpsr.builders.assembly import Cells, all_ones, occurrences, rewards_of_steps
 from exactpsr.builders.availability import allow_unavailable, unused_name
 from exactpsr.builders.first_step import split_start
 from exactpsr.builders.numbers.expressions import Atom, evaluate, named
@@ -28,7 +28,6 @@ from exactpsr.formats.prism.tables import REWARDS, BuildRequest, ChoiceTable, Co
 from exactpsr.formats.source import Source
 from exactpsr.model.alphabet import some
 from exactpsr.model.dynamics import Dynamics
-from exactpsr.model.rewards import ANY, Rewards
 from exactpsr.model.system import LinearSystem, require_sizes
 
 # The decimal in a DRN file's line `target : 0.25`.
@@ -112,7 +111,9 @@ def _system(tables: StormTables, decimals: Mapping[str, Numeral], source: Source
         dynamics,
         all_ones(size),
         name=source.name,
-        rewards=_rewards(step_rewards, state_of, action_of, numbers) if tables.reward_names else None,
+        rewards=rewards_of_steps(step_rewards, (action_of, state_of), numbers)
+        if tables.reward_names
+        else None,
         parameters=parameters,
         notes=tuple(_notes(tables, actions, REWARDS in source.values)),
         unavailable=observations[-1] if len(observations) > len(shown) else None,
@@ -127,13 +128,6 @@ def _coded(numbers: NumberTable, atom: Atom, decimals: Mapping[str, Numeral], te
         lambda text: decimals.get(text) or read_numeral(text) or Numeral(evaluate(text, atom))
     )
     return numerals.map(numbers.add).array(np.int64)
-
-
-def _rewards(codes: Indices, state_of: Indices, action_of: Indices, numbers: NumberTable) -> Rewards:
-    """The rewards, from the code of each choice's reward. The new state and the observation do not matter."""
-    paid = np.flatnonzero(codes)
-    patterns = np.column_stack([action_of[paid], state_of[paid], np.full((len(paid), 2), ANY)])
-    return Rewards(patterns, *numbers.compact(codes[paid]))
 
 
 def _settled(
