@@ -113,7 +113,10 @@ def test_the_sampler_mines_short_tests_from_long_runs_within_its_budget():
     histories, tests = [(), (0,), (1,)], [(0,), (0, 0), (0, 1)]
     (table,) = Sampler(system.alphabet, run, 90_002, random).tables([Request(histories, tests, 0)], last=True)
     assert shapes == [(30_000, 3)]
-    truth = [[float(prediction(system, test, history)) for test in tests] for history in histories]
+    truth = [
+        [float(prediction(system, history + test) / prediction(system, history)) for test in tests]
+        for history in histories
+    ]
     assert np.abs(table.predictions - truth).max() < 0.02
     assert np.linalg.norm((table.predictions - truth) * table.weights[:, None], 2) < table.threshold
 

@@ -75,10 +75,8 @@ def is_availability_known(system: LinearSystem) -> bool:
     return bool(observation_tells) or history_tells_availability(system)
 
 
-def without_observation(system: LinearSystem, name: str | None) -> LinearSystem:
+def without_observation(system: LinearSystem, name: str) -> LinearSystem:
     """The system in which no step gives this observation, so that its probabilities no longer sum to 1."""
-    if name is None:
-        return system
     column = system.observations.index(name)
     dynamics = (replace(each, emissions=each.emissions.without_column(column)) for each in system.dynamics)
     return replace(system, dynamics=tuple(dynamics))

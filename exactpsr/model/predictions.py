@@ -57,9 +57,9 @@ def successors(system: LinearSystem, row: Mapping[int, Scalar]) -> dict[int, Vec
     }
 
 
-def prediction(system: LinearSystem, test: Word, history: Word = ()) -> Scalar:
-    """The probability that a test succeeds after a history."""
-    return dot(row_after(system, _conditioned(system, system.start, history), test), system.final)
+def prediction(system: LinearSystem, test: Word) -> Scalar:
+    """The probability that a test succeeds from the start."""
+    return dot(row_after(system, system.start, test), system.final)
 
 
 def typed_prediction(system: LinearSystem, test: SequenceLike, history: SequenceLike = ()) -> Scalar:

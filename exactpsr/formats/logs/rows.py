@@ -54,9 +54,6 @@ class Rows:
     times: Floats
     rewards: Floats
 
-    def __len__(self) -> int:
-        return len(self.places)
-
     def in_order(self, order: Indices) -> Rows:
         """The rows at these indices."""
         arrays: dict[str, Any] = {
