@@ -8,9 +8,12 @@ from flint import fmpq
 from sympy import Rational
 
 from exactpsr import InputError, LimitError, ModelError, System, load, value, window
+from exactpsr.algebra.modular import Modulus, primes
 from exactpsr.policies import near_optimum
 from exactpsr.policies.decision_process import decision_process
 from exactpsr.policies.policy_graph import read_policy_graph
+from exactpsr.structure.predictive_states import PredictiveStates, has_more_states
+from exactpsr.structure.spaces import Spaces
 
 
 def trap():
@@ -31,6 +34,7 @@ def test_the_best_first_action_depends_on_the_horizon(horizon, best, action):
     found = value(trap(), "optimal", horizon=horizon)
     assert (found.value, found.policy[0][0]) == (Rational(best), action)
     assert len(found.policy) == (2 if horizon is None else max(horizon, 1))
+    assert bool(found.policy[-1][1]) == (horizon is None)
 
 
 def test_the_discount_decides_what_is_best():
@@ -65,6 +69,24 @@ def test_policy_iteration_mends_a_greedy_choice(greedy_floats):
     assert value(System.from_table(table, start=0, discount="1/2"), "optimal").value == 2
 
 
+def test_long_exact_values_are_waited_for_only_if_floats_are_not_near(monkeypatch):
+    monkeypatch.setattr("exactpsr.policies.exact_sums._MOST_SOLUTION_BITS", 0)
+    monkeypatch.setattr("exactpsr.policies.exact_sums._SHORT_VALUE_BITS", 1)
+    found = value(trap(), "optimal", discount="6/7")
+    assert found.low <= 6 < found.high
+    monkeypatch.setattr(near_optimum, "_MOST_SWEEPS", 1)
+    assert value(trap(), "optimal", discount="6/7").value == 6
+
+
+def test_floats_that_are_exact_have_no_shortfall():
+    assert near_optimum.nearly_best(decision_process(trap(), None)[0], fmpq(0)).shortfall == 0
+
+
+def test_any_action_will_do_once_none_is_available():
+    system = System.from_table({0: {"a": [(1, 1, 2)], "b": [(1, 1, 3)]}, 1: {}}, start=0, discount="1/2")
+    assert value(system, "optimal").value == value(system, "optimal", horizon=3).value == 3
+
+
 def test_floats_come_near_a_value_that_is_tiny_beside_the_rewards():
     table = {state: {"go": [("1/3", state + 1, 0), ("2/3", 0, 0)]} for state in range(20)}
     system = System.from_table(table | {20: {"go": [(1, 0, 1)]}}, start=0, discount="1/2")
@@ -94,6 +116,17 @@ def test_the_work_of_a_long_horizon_is_limited(set_limits):
         value(trap(), "optimal", horizon=200)
 
 
+def test_the_work_of_finding_the_predictive_states_is_limited(set_limits):
+    # The start has 6 moves. Each costs 30, and 1 for each of the 2 entries of its belief.
+    set_limits(OPTIMUM_WORK=192)
+    assert value("tiger", "optimal", horizon=2).is_optimal
+    set_limits(OPTIMUM_WORK=191)
+    with pytest.raises(LimitError, match="a shorter --horizon"):
+        value("tiger", "optimal", horizon=2)
+    with pytest.raises(LimitError, match=r"infinitely many; give a --horizon"):
+        value("tiger", "optimal")
+
+
 def test_a_large_model_merges_its_beliefs_only_if_they_are_too_many(set_limits, monkeypatch):
     # The state is all the actions so far. Nothing shows it or depends on it, so all beliefs predict alike.
     table = {s: {a: [(1, (2 * s + a) % 64, a)] for a in (0, 1)} for s in range(64)}
@@ -119,6 +152,9 @@ def test_a_policy_graph_is_read_by_position():
         ("0 0 left 0", "'left' is not the number"),
         ("0 0 0 0 0", "has 5 numbers"),
         ("0 0 1 0", "leads to node 1"),
+        ("0 0 0 0\n0 1 0 0", "line 2: node 0 is given a second time"),
+        ("# nothing", "has no nodes"),
+        (f"{10**19} 0 X X", "is not the number"),
         ("0 3 0 0", "they run from 0 to 2"),
     ],
 )
@@ -132,6 +168,16 @@ def test_predictive_states_are_counted_up_to_the_limit_itself(limit, count, set_
     # The rank is only 11, so it does not settle this.
     set_limits(PREDICTIVE_STATES=limit)
     assert window("cheese").predictive_states == count
+
+
+@pytest.mark.parametrize(
+    ("name", "most", "has_more"), [("cheese", 15, True), ("cheese", 16, False), ("tiger", 99, True)]
+)
+def test_both_ways_to_tell_that_there_are_too_many(name, most, has_more, monkeypatch):
+    monkeypatch.setattr("exactpsr.structure.predictive_states._PRODUCTS_PER_BATCH", 1)
+    spaces = Spaces(load(name), Modulus(next(primes())), any_start=False)
+    assert has_more_states(spaces.histories, most) == has_more
+    assert (PredictiveStates(spaces.system, spaces.outcomes).all_moves(most) is None) == has_more
 
 
 def test_as_many_predictive_states_as_dimensions_are_counted(set_limits):
