@@ -1,16 +1,17 @@
 """Exact and modular linear algebra. Nothing here knows of POMDPs.
 
-- A *closure* is the least space that holds some seed vectors and that every operator maps into itself. Random
-  vectors screen each level's candidates, and only survivors are formed. In a large model they also show which
-  candidates are multiples of earlier ones, as those that differ in the order of their steps often are.
-- A *path* is the index of a seed followed by letters, which name operators. A *node* is its place in a
-  `PathTree`.
-- A *span* is a space modulo the prime, with the sequences that span it. A *subspace* is an exact space, as an
-  echelon basis. Elimination sets aside the few vectors that touch many blocks, such as that of the empty
-  test, so that they do not tie the blocks together.
-- *Lifting* recovers exact numbers from residues. Reduced bases are mostly 0 and ±1, and Chinese remainders or
-  FLINT's exact elimination give the rest. With parameters, the search runs at a random point, and bases are
-  lifted to rational functions.
-- A *minor* is a square matrix of histories against tests. If it is invertible, its size is a lower bound on
-  the rank.
+The main job is to find a *closure*: the least space that holds some *seed* vectors and that every operator
+maps into itself. The span of all tests' outcome vectors is one. Exact numbers grow too long for that search,
+so it runs modulo a prime, with any parameters at a random point. Only the resulting basis is *lifted* to
+exact numbers.
+
+- A *letter* is the number of an operator. A *path* is the index of a seed followed by letters, and stands for
+  that seed times those operators. A *node* is a path's number in a `PathTree`.
+- A `Span` is a space modulo the prime, with the paths that span it. A `Subspace` is an exact space.
+
+    modulo a prime    modular, matrices, elimination, echelon
+    the search        operators, paths, extensions, closure, lifting
+    exact numbers     sparse, exact, exact_elimination, linear_systems, number_field
+    parameters        functions, interpolation, conditions, symbolic
+    floats            intervals, balls, pivoting
 """

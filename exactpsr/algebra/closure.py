@@ -42,7 +42,8 @@ class Span:
     basis: ModularBasis
     # The vectors are made on request: spans share their matrices, and most are never asked for their own.
     make_vectors: Callable[[], Matrix]
-    # How many numbers its vectors have, unless it shares them.
+    # How many numbers its vectors take to store, which counts against the limits. 0 if it is scaled from
+    # another span.
     entries: int = 0
 
     @property
@@ -108,7 +109,8 @@ class SpanBuilder:
         formed.
         """
         most = self.echelon.width if most is None else most
-        # A batch has this many products for each dimension that is missing, and twice as many the next time.
+        # Products are often dependent, so a batch may have this many for each dimension that is missing. The
+        # number doubles whenever a batch falls short.
         surplus = 2
         while len(products.parents) and self.rank < most:
             offered = products.some(slice(surplus * (most - self.rank)))
@@ -121,13 +123,13 @@ class SpanBuilder:
                 surplus *= 2
 
     def grow(self, operators: Operators, *, letter_first: bool) -> Iterator[tuple[Matrix, list[int]]]:
-        """Close the span breadth first, yielding the vectors and nodes that each length adds.
+        """Multiply by the operators until nothing is new. Yields the vectors and nodes kept at each length.
 
-        Paths of one length are offered by parent and then by newest letter or, with `letter_first`, the
-        other way round. That keeps histories, which grow at the end, or tests, which grow at the front,
-        in the order of a dictionary.
+        Products are offered in the dictionary order of their sequences. A history grows at its end, so x
+        and y give xa, xb, ya, yb. A test grows at its front, and `letter_first` gives ax, ay, bx, by.
         """
-        # The vectors and nodes from these places on are the newest length's: the frontier.
+        # The *frontier* is what the last length added, and only it is multiplied. It begins at these places
+        # in `_blocks` and in `nodes`.
         first_block, first_node = 1, 0
         while first_node < self.rank:
             frontier, nodes = stack(self._blocks[first_block:]), self.nodes[first_node:]
@@ -165,8 +167,8 @@ def spans_by_owner(
 ) -> Iterator[tuple[int, Span]]:
     """The spans of many groups of products from one elimination, each with its group's number.
 
-    Product `i` belongs to the group `owners[i]`, and those numbers ascend. A group whose products are all
-    zero is left out. `source` holds the vectors of `nodes`.
+    A group is called an *owner*. Product `i` belongs to `owners[i]`, and those numbers ascend. An owner whose
+    products are all zero is left out. `source` holds the vectors of `nodes`.
     """
     modulus, formed = source.operators.modulus, source.form(products)
     # With columns of their own, the owners' spaces are eliminated as one, and its basis is cut into theirs.
@@ -176,7 +178,8 @@ def spans_by_owner(
     whole, vectors = echelon.basis(), formed[kept]
     children = _children(tree, nodes, products.some(kept))
     pivots, columns = original_column[whole.pivots], original_column[whole.columns]
-    # Where each owner's rows begin in the whole basis, and where its cells do. Both end with the total.
+    # Where each owner begins among the whole basis's rows, and among its *cells*, which are the entries that
+    # it lists. Both arrays end with the total.
     first_rows = np.append(np.flatnonzero(np.diff(owners[kept], prepend=-1)), len(kept))
     first_cells = whole.rows.searchsorted(first_rows).tolist()
     # Each cell's row, counted from its owner's first.

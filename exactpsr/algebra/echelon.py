@@ -30,8 +30,8 @@ _INSERTED_ROWS = 512
 _INSERTED_ENTRIES = 2**19
 # A space is large past this width. Below it, a dense basis is cheap, and no row is set aside.
 _LARGE_WIDTH = 2**12
-# A row is wide past this many entries, which is more than most classes of states have. Wide rows are dense,
-# so only so many are set aside. If there are more, the classes are larger, and "wide" becomes 4 times wider.
+# A row is wide past this many entries: in most models, fewer states share an observation. Only so many wide
+# rows are set aside. If there are more, they are ordinary in this model, and "wide" becomes 4 times wider.
 _WIDE_ROW = 256
 _MOST_WIDE_ROWS = 64
 
@@ -91,8 +91,8 @@ class Echelon:
 
     Its basis is kept in three parts, so that a large sparse space stays sparse:
 
-    - `_is_unit` marks the columns whose unit vector is a basis row. A class of states that the space fills
-      then costs nothing.
+    - `_is_unit` marks the columns whose unit vector is a basis row. Such rows, which are common, need no
+      storage, and reducing by one only drops a column.
     - `_main` has the ordinary rows, reduced by each other and by the units.
     - `_wide` has a few rows of very many entries, such as the empty test's. They are reduced by the other
       rows, but not the reverse, which would spread their entries over the whole basis.
@@ -137,7 +137,7 @@ class Echelon:
             sizes = np.count_nonzero(rows, axis=1)
         while len(pending) and self.rank < most:
             batch = pending[: self.batch_size(sizes[pending])]
-            wide = (sizes[batch] > self._wide_size).nonzero()[0]
+            wide = (sizes[batch] > self._wide_size).nonzero()[0]  # the wide rows' places in the batch
             if len(wide) > _MOST_WIDE_ROWS:
                 # End the batch before the first wide row too many.
                 batch, wide = batch[: wide[_MOST_WIDE_ROWS]], wide[:_MOST_WIDE_ROWS]
@@ -155,8 +155,8 @@ class Echelon:
     def annihilators(self) -> Floats:
         """Random columns whose product with this whole space is zero, to test rows without reducing them.
 
-        A row outside the space gives zero on one column with the chance 1/prime. A large space tests so many
-        rows that it gets four columns, which are also enough to tell rows apart.
+        The result is width × columns. A row outside the space gives zero on one column with the chance
+        1/prime. A large space tests so many rows that it gets four columns, as `Modulus.directions` needs.
         """
         count = 1 if self.width <= _LARGE_WIDTH else 4
         columns = self.modulus.random(self.width * count).reshape(self.width, count)
@@ -196,12 +196,12 @@ class Echelon:
             self._is_unit[self._main.pivots] = False
 
     def _insert_mixed(self, rows: Matrix, wide: Indices) -> Indices:
-        """Insert a batch whose rows at `wide` are set aside, and return the indices that raised the rank.
+        """Insert a batch whose rows at `wide` are wide, and return the indices that raised the rank.
 
-        The narrow rows go in first, as if there were no wide ones, and then reduce the wide rows, old and
-        new. That gives the right space, but in the wrong order: a narrow row may have been kept although it
-        depends on an earlier wide one. So the linear relations among all these rows are found, and each
-        strikes out the row that comes last in it.
+        The narrow rows go in first, and then reduce the wide rows, old and new. That gives the right space,
+        but may credit the wrong rows. Of (1, 1), (1, 0), (0, 1), with the first one wide, it keeps the last
+        two, where the answer is the first two. So the linear relations among all these rows are found, and
+        each strikes out the row that comes last in it.
         """
         modulus, narrow = self.modulus, np.delete(np.arange(rows.shape[0]), wide)
         # The wide rows of earlier batches come before all of this one, and get the index -1.
@@ -212,8 +212,8 @@ class Echelon:
         self._extend(new)
         self._wide, relations = _eliminate_wide(remainders(wide_rows, new, modulus), modulus)
         if len(relations):
-            # Each relation is a combination of wide rows that equals a combination of the kept narrow
-            # rows, whose weights are solved for at the new pivots.
+            # `relations` is relations × wide rows: combinations that lie in the span of the kept narrow rows.
+            # Those rows' weights are solved for at the new pivots, and appended as further columns.
             weights = modulus.multiply(relations, wide_rows.at(new.pivots))
             if weights.any():
                 weights = modulus.multiply(weights, _inverse(narrow_rows.rows(kept).at(new.pivots), modulus))
@@ -264,22 +264,22 @@ def _inverse(square: Matrix, modulus: Modulus) -> Matrix:
 
 
 def _eliminate_wide(block: Submatrix, modulus: Modulus) -> tuple[Reduced, Floats]:
-    """The span of a few wide rows, and a basis of the combinations of them that are zero.
+    """The span of a few wide rows, and a basis of their relations: weights whose sum of the rows is zero.
 
-    Most of their columns repeat, and only the first of each kind can be a pivot. So just those columns are
+    Most of their columns are equal to an earlier one, and so cannot be pivots. Just the distinct columns are
     eliminated, and the row operations that this takes are then applied to the whole rows in one product.
     """
     height = block.values.shape[0]
     # Equal columns have the same random weighted sum, and others almost surely do not.
     fingerprints = np.random.default_rng(0).random(height) @ block.values
-    first_of_kind = np.sort(np.unique(fingerprints, return_index=True)[1])
-    kinds = len(first_of_kind)
-    _, (pivots, rest) = eliminate(_with_identity(take_columns(block.values, first_of_kind)), modulus)
+    distinct = np.sort(np.unique(fingerprints, return_index=True)[1])
+    width = len(distinct)
+    _, (pivots, rest) = eliminate(_with_identity(take_columns(block.values, distinct)), modulus)
     # The identity's columns now say how each reduced row combines the given ones. A row whose pivot is among
     # those columns is zero in the block, and so is a relation. Its 1 at the pivot is not in `rest`.
-    weights, is_relation = dense(rest.at(kinds + np.arange(height))), pivots >= kinds
-    weights[is_relation, pivots[is_relation] - kinds] = 1
-    basis, places = modulus.multiply(weights[~is_relation], block.values), first_of_kind[pivots[~is_relation]]
+    weights, is_relation = dense(rest.at(width + np.arange(height))), pivots >= width
+    weights[is_relation, pivots[is_relation] - width] = 1
+    basis, places = modulus.multiply(weights[~is_relation], block.values), distinct[pivots[~is_relation]]
     basis[np.arange(len(places)), places] = 0  # `Reduced` leaves out the 1 at each pivot
     used, values = Submatrix.of(basis)
     return Reduced(block.columns[places], Submatrix(block.columns[used], values)), weights[is_relation]

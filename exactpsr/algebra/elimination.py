@@ -1,8 +1,8 @@
 """Gauss-Jordan elimination modulo a prime, which keeps the first independent rows.
 
-A sparse matrix is split into *blocks* of rows that share no column with the others. Where observations name
-classes of states, the blocks are those classes. Tiny blocks are eliminated side by side, and dense ones by
-halving their rows, so that nearly all the work is matrix products.
+A sparse matrix is split into *blocks* of rows that share no column with the others. If each state has just
+one observation, for example, beliefs after different observations are in different blocks. Tiny blocks are
+eliminated side by side, and dense ones by halving their rows, so that nearly all the work is matrix products.
 """
 
 from __future__ import annotations
@@ -147,18 +147,17 @@ def _eliminate_connected(block: Submatrix, modulus: Modulus) -> tuple[Indices, R
     return np.concatenate([first, bottom[later]]), joined(upper, lower, modulus)
 
 
-class _Parts:
+class _BlockMembers:
     """The rows, or the columns, of a matrix, sorted into its blocks.
 
-    `labels` has each one's block, `sizes` each block's number of members, and `places` each one's index in
-    its block.
+    If three rows are in the blocks `labels` = [1, 0, 1], the blocks have the `sizes` [1, 2], and the rows
+    have the `places` [0, 0, 1] within their blocks.
     """
 
     def __init__(self, labels: Indices) -> None:
         self.labels, self.sizes = labels, np.bincount(labels)
         self.order = np.argsort(labels, kind="stable")
         self.starts = np.cumsum(self.sizes) - self.sizes
-        # Each one's index within its block.
         self.places = np.empty(len(labels), dtype=np.int32)
         self.places[self.order] = np.arange(len(labels)) - self.starts[labels[self.order]]
 
@@ -172,10 +171,12 @@ class _Parts:
 
 
 class _Eliminated(NamedTuple):
-    """Some blocks' kept rows with their pivots, and the other entries of their reduced forms."""
+    """The reduced form of some blocks. All indices are those of the whole matrix."""
 
+    # The independent rows, and the pivot of each.
     kept: Indices
     pivots: Indices
+    # The entries other than the 1s at the pivots.
     rows: Indices
     columns: Indices
     values: Floats
@@ -184,12 +185,13 @@ class _Eliminated(NamedTuple):
 def _eliminate_sparse(block: Submatrix, modulus: Modulus) -> tuple[Indices, Reduced]:
     """The first independent rows of a sparse matrix, and their reduced form, found block by block."""
     matrix = block.values
-    rows, columns = map(_Parts, components(matrix))
+    rows, columns = map(_BlockMembers, components(matrix))
     if len(rows.sizes) == 1:
         return _eliminate_connected(block, modulus)
     found: list[_Eliminated] = []
     is_tiny = rows.sizes * columns.sizes * np.minimum(rows.sizes, columns.sizes) <= _TINY_WORK
     for label in np.flatnonzero(~is_tiny).tolist():
+        # Cut the block out, with its columns numbered from 0.
         own, part = rows.of(label), matrix[rows.of(label)]
         shape = len(own), int(columns.sizes[label])
         part = compressed((part.data, columns.places[part.indices], part.indptr), shape=shape)
@@ -219,7 +221,7 @@ def _batches(labels: Indices, heights: Indices, widths: Indices) -> Iterator[Ind
 
 
 def _eliminate_batch(
-    matrix: Matrix, labels: Indices, rows: _Parts, columns: _Parts, modulus: Modulus
+    matrix: Matrix, labels: Indices, rows: _BlockMembers, columns: _BlockMembers, modulus: Modulus
 ) -> _Eliminated:
     """Eliminate these blocks as the layers of one array, with a pivot in each layer at each turn."""
     own, layers = locate(rows.labels, labels)
@@ -253,7 +255,11 @@ def _eliminate_batch(
 
 
 def _subtract(rows: Matrix, weights: Matrix, basis: Matrix, modulus: Modulus) -> Matrix:
-    """`rows - weights @ basis`, in place if `rows` is dense."""
+    """`rows - weights @ basis`, in place if `rows` is dense.
+
+    The branches only save time. For sparse `rows`, a dense `basis` is made sparse, lest the result be dense.
+    Of dense `rows`, only those with a weight are computed, if they are at most half.
+    """
     touched = used_rows(weights)
     if not is_dense(rows) and is_dense(basis):
         return modulus.subtract_product(rows, sparse(weights), sparse(basis))

@@ -4,6 +4,9 @@ Most such *products* are zero, or lie in a space that is already known. So a pro
 multiplied by a few random columns, which can be done without forming it. If the columns are *annihilators* of
 the known space (their product with all of it is zero), then a product in that space scores zero, and any
 other almost surely does not.
+
+As `operators.py` explains, an operator is numbered by a *letter* and kept as `left @ diag(diagonal) @ right`.
+The operators of one action, a *group*, share `left` and `right`. The *fused* operators are all in one group.
 """
 
 from __future__ import annotations
@@ -83,7 +86,10 @@ class Extensions:
 
     @cached_property
     def possible(self) -> Products:
-        """The products that may be non-zero, in the order of their letter and then their vector."""
+        """The products that may be non-zero, in the order of their letter and then their vector.
+
+        For histories, these are the steps that can follow each. A product whose terms cancel may be included.
+        """
         if self.is_local:
             # A product can be non-zero only where the vector, after the left factor, meets the diagonal.
             (group,) = self.operators.groups
@@ -140,7 +146,9 @@ class Extensions:
             else:
                 halfway, parents = self._after_own_left(products)
             blocks.append(
-                operators.times(_weighted(halfway, parents, group, members, operators.modulus), group.right)
+                operators.times(
+                    _times_diagonals(halfway, parents, group, members, operators.modulus), group.right
+                )
             )
             order.append(places)
         formed = stack(blocks)
@@ -199,9 +207,10 @@ class Extensions:
 
 
 def _first_of_each_direction(scores: Floats, modulus: Modulus) -> Indices:
-    """The places of the rows of scores that are neither zero nor multiples of earlier rows.
+    """The products worth forming: the rows of `scores` that are neither zero nor multiples of earlier rows.
 
-    Many sequences differ only in the order of their steps, and this spares forming all but one of them.
+    `scores` is products × annihilators. Products with proportional scores almost surely add the same
+    direction to the known space, as sequences that differ only in the order of their steps often do.
     With only one score in a row, all rows are multiples of each other, so only the zeros are dropped.
     """
     nonzero = used_rows(scores)
@@ -210,7 +219,9 @@ def _first_of_each_direction(scores: Floats, modulus: Modulus) -> Indices:
     return nonzero[np.sort(np.unique(modulus.directions(scores[nonzero]), return_index=True)[1])]
 
 
-def _weighted(halfway: Matrix, parents: Indices, group: Group, members: Indices, modulus: Modulus) -> Matrix:
+def _times_diagonals(
+    halfway: Matrix, parents: Indices, group: Group, members: Indices, modulus: Modulus
+) -> Matrix:
     """Row `i` is the entrywise product of `halfway[parents[i]]` and the group's diagonal `members[i]`.
 
     `halfway` has the vectors after the group's left factor. Where both rows are sparse, the entries of the
@@ -221,13 +232,14 @@ def _weighted(halfway: Matrix, parents: Indices, group: Group, members: Indices,
         return modulus.reduce(halfway[parents] * group.diagonals[members])
 
     def looked_up(rows: Matrix, table: Matrix, keys: Indices) -> Matrix:
-        """Row `i` of `rows` times column `keys[i]` of `table`."""
+        """The entrywise product of each row `i` of `rows` with column `keys[i]` of `table`."""
         rows = sparse(rows)
         if rows.nnz:
             rows.data = modulus.reduce(rows.data * table[rows.indices, np.repeat(keys, row_sizes(rows))])
             rows.eliminate_zeros()
         return rows
 
+    # A product is *long* if its vector has far more entries than its diagonal.
     is_long = row_sizes(halfway)[parents] > _LONGER_FACTOR * group.diagonal_sizes[members] + _LONGER_MARGIN
     short, long = np.flatnonzero(~is_long), np.flatnonzero(is_long)
     first = looked_up(halfway[parents[short]], group.by_column, members[short])

@@ -91,14 +91,17 @@ class UpperBounds:
 
 
 class _SplitFactor(NamedTuple):
-    """One side of a product of `Intervals`, with its middle parted into `high + low` without error."""
+    """One side of a product of `Intervals`, with its middle parted into `high + low` without error.
 
-    # The leading bits: each row holds short multiples of one power of two, so products of them are exact.
+    `high` keeps so few leading bits that the product of two sides' `high` is exact in floats. Rounding then
+    affects only the terms with a `low`, which are far smaller. All four arrays have the matrix's shape.
+    """
+
     high: Floats
     low: Floats
     # A bound on the absolute values of the true entries, and on those of `high`.
     size: Floats
-    # What each unit of the other side's size adds to the radius of the product.
+    # The radius plus the rounding of sums with `low`. Times the other side's `size`, it bounds their effect.
     uncertainty: Floats
 
 
@@ -139,7 +142,7 @@ class Intervals:
         return self + Intervals(-other.middle, other.radius)
 
     def __matmul__(self, other: Intervals) -> Intervals:
-        """The leading bits multiply without error, so the radius hardly grows with the length of the sums."""
+        """The product. As `high @ high` is exact, its radius hardly grows with the length of the sums."""
         left, right = self.split_by_rows, other.split_by_columns
         middle = left.high @ right.high + (left.high @ right.low + left.low @ other.middle)
         radius = left.uncertainty @ right.size + left.size @ right.uncertainty + EPSILON * np.abs(middle)
@@ -161,7 +164,11 @@ class Intervals:
 
     @cached_property
     def split_by_rows(self) -> _SplitFactor:
-        """As the left side of a product."""
+        """This matrix as the left side of a product.
+
+        Each row of `high` is the row rounded to multiples of its `unit`: a power of two, `bits` places below
+        the row's largest entry.
+        """
         terms = self.middle.shape[-1]
         # A sum of `terms` products of two numbers of this many bits fits in the 53 of a float.
         bits = (53 - terms.bit_length()) // 2
@@ -175,7 +182,7 @@ class Intervals:
 
     @cached_property
     def split_by_columns(self) -> _SplitFactor:
-        """As the right side of a product."""
+        """This matrix as the right side of a product, with a unit for each column."""
         return _SplitFactor(*(part.mT for part in self.T.split_by_rows))
 
 

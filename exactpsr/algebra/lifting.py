@@ -4,6 +4,9 @@ Only the reduced basis is *lifted* from residues to fractions, because its entri
 of the vectors that were found. Most are ±1, which one prime shows. Short fractions come from a few more
 primes, by the Chinese remainder theorem. Long ones, and rational functions, come from exact elimination.
 
+A basis falls into *blocks*: groups of rows that share no column with the others. A block that has only 0 and
+±1 needs no further work.
+
 Real bases repeat a few numbers, so entries are given as *codes*: indices into a list of the distinct values.
 """
 
@@ -41,7 +44,7 @@ def lift(
     modulo: Callable[[Sequence[int], int, Indices], Matrix] | None,
     exactly: Callable[[Sequence[int]], list[Vector]],
 ) -> Subspace:
-    """The exact space of a span, in any case but that of `lift_units`.
+    """The exact space of a span that has entries other than 0 and ±1, so that `lift_units` gave None.
 
     `exactly(nodes)` gives the span's vectors again as exact numbers, and `modulo(nodes, prime, columns)`
     modulo another prime. Without `modulo`, no further primes are tried.
@@ -49,8 +52,8 @@ def lift(
     basis = span.basis
     if span.rank * (span.rank + len(set(basis.columns.tolist()))) <= _SMALL_ENTRIES:
         return Subspace.spanned_by(exactly(span.nodes), basis.width)
-    # The blocks of the basis that hold only 0 and ±1 are known. The work is narrowed to the other blocks'
-    # columns, to the entries (`cells`) in them, and to enough of the vectors to span them.
+    # Narrow the work to the blocks that need it: their `columns`, their entries (`cells`, which index
+    # `basis.values`), and the `nodes` of enough vectors to span them.
     columns = _columns_to_lift(basis)
     cells, nodes = np.flatnonzero(np.isin(basis.columns, columns)), span.nodes
     if len(columns) < basis.width:
@@ -93,7 +96,10 @@ def _unit_codes(basis: ModularBasis) -> Indices:
 
 
 def _columns_to_lift(basis: ModularBasis) -> Indices:
-    """The columns, pivots included, of the blocks that have an entry other than 0 and ±1."""
+    """The columns, pivots included, of the blocks with entries other than 0 and ±1.
+
+    A basis of few columns is taken as one block, apart from its rows that are unit vectors.
+    """
     pivots = basis.pivots[basis.rows]
     if basis.width <= _FEW_COLUMNS:
         return np.union1d(pivots, basis.columns)
@@ -102,15 +108,17 @@ def _columns_to_lift(basis: ModularBasis) -> Indices:
 
 
 def _lift_by_remainders(
-    residues: Indices, places: Indices, product: int, vectors: Callable[[int], Matrix], most_primes: int
+    residues: Indices, places: Indices, first_prime: int, vectors: Callable[[int], Matrix], most_primes: int
 ) -> tuple[Indices, list[Scalar]] | None:
     """The basis's entries at `places` (pivot × width + column), as codes into a list of fractions.
 
-    They have these `residues` modulo `product`, the first prime. The Chinese remainder theorem adds one prime
-    after another, until each remainder is that of a short fraction. None if `most_primes` are too few.
+    They have these `residues` modulo the `first_prime`. For each further prime, `vectors(prime)` are
+    eliminated again, and the Chinese remainder theorem joins their residues to the earlier ones. That ends
+    once each remainder is that of a short fraction. None if `most_primes` are too few.
     """
+    # Entry i is `remainders[codes[i]]` modulo the `product` of the primes so far.
     distinct, codes = np.unique(residues, return_inverse=True)
-    remainders = distinct.tolist()
+    remainders, product = distinct.tolist(), first_prime
     for prime in itertools.islice(primes(), most_primes):
         if product % prime == 0:
             continue
@@ -126,7 +134,7 @@ def _lift_by_remainders(
             continue  # the basis has another shape modulo this prime
         residues = np.zeros(len(places), dtype=np.int64)
         residues[places.searchsorted(found)] = other.values
-        # Cells that have agreed modulo every prime share one remainder.
+        # Entries go on sharing a code if they have the same pair of old code and new residue.
         pairs, codes = np.unique(codes * prime + residues, return_inverse=True)
         inverse = pow(product, -1, prime)
         earlier = (remainders[code] for code in (pairs // prime).tolist())

@@ -77,7 +77,10 @@ def _determinant_bits(rows: Sequence[Vector]) -> float:
 
 
 def _blocks(rows: Sequence[Vector]) -> list[list[int]]:
-    """The groups of unknowns that depend on each other, each after those that it depends on."""
+    """The *blocks* of unknowns that depend on each other, each after those that it depends on.
+
+    Unknown `i` depends on the unknowns in `rows[i]`, as a state's value does on those of its successors.
+    """
     columns = np.fromiter(chain.from_iterable(rows), np.int64)
     graph = csr_array(
         (np.ones(len(columns)), columns, np.cumsum([0, *map(len, rows)])), shape=(len(rows),) * 2
@@ -91,7 +94,7 @@ def _blocks(rows: Sequence[Vector]) -> list[list[int]]:
 
 
 def _solve_by_blocks(rows: Sequence[Vector], right: Vector, most_bits: float) -> Vector:
-    """The solution by exact elimination, of one group of coupled unknowns after another."""
+    """The solution by exact elimination, of one block of unknowns after another."""
     blocks = _blocks(rows)
     coupled = max(map(len, blocks), default=0)
     advice = "give --horizon, or use a model with fewer states"  # only policies' values are solved here
@@ -99,19 +102,20 @@ def _solve_by_blocks(rows: Sequence[Vector], right: Vector, most_bits: float) ->
     announce(f"solving for {len(rows):,} unknowns")
     solution: Vector = {}
     for block in blocks:
+        # The block's own equations, with the unknowns that are already solved moved to the right side.
         places = {unknown: place for place, unknown in enumerate(block)}
         known = {place: right.get(i, ZERO) - dot(rows[i], solution) for i, place in places.items()}
         square = [{places[j]: value for j, value in rows[i].items() if j in places} for i in block]
         if _determinant_bits(square) > most_bits:
             raise TooLongError
         solved = _solve_square(square, {place: value for place, value in known.items() if value})
-        _short_denominator(solved, most_bits)
+        _short_denominator(solved, most_bits)  # to give up before later blocks build on long fractions
         solution |= {block[place]: value for place, value in solved.items()}
     return solution
 
 
 def _solve_square(rows: Sequence[Vector], right: Vector) -> Vector:
-    """The `x` with `rows[i] · x = right[i]`. One equation, as most groups have, needs no elimination."""
+    """The `x` with `rows[i] · x = right[i]`. One equation, as most blocks have, needs no elimination."""
     if len(rows) > 1:
         return express([right], SparseMatrix.from_rows(rows, len(rows)).transposed.by_row)[0]
     if not rows[0]:
@@ -164,14 +168,15 @@ def _refine(rows: Sequence[Vector], right: Vector) -> tuple[Vector, fmpz] | None
 def _fractions(digits: np.ndarray) -> tuple[Vector, fmpz] | None:
     """The fractions with a short common denominator that the digits approximate, or None if there are none.
 
-    `digits` is rounds × unknowns, and all stand after the point.
+    `digits` is rounds × unknowns, and an unknown is about d₁/2^32 + d₂/2^64 + …. The denominator starts at 1,
+    and each unknown in turn multiplies it by whatever is still needed to make that unknown whole.
     """
     base = fmpz(1) << (_DIGIT_BITS * len(digits))
     # Any number is near a fraction whose denominator is √base, so only one that is a digit shorter counts.
     longest = base.isqrt() >> _DIGIT_BITS
     denominator, scaled = fmpz(1), []
     for column in digits.T:
-        scaled.append(_joined(column))  # the unknown × base, to within 1
+        scaled.append(_from_digits(column))  # the unknown × base, to within 1
         denominator *= _missing_factor(scaled[-1] * denominator, base, denominator)
         if denominator > longest:
             return None
@@ -193,11 +198,11 @@ def _missing_factor(value: fmpz, base: fmpz, error: fmpz) -> fmpz:
     return abs(factor)
 
 
-def _joined(digits: np.ndarray) -> fmpz:
-    """The sum of `digits[i]` × 2^(32 × its distance from the end), in a time that is linear in their number.
+def _from_digits(digits: np.ndarray) -> fmpz:
+    """The whole number with these digits in base 2^32, highest first.
 
-    A digit may be negative, or longer than 32 bits. So the two signs, and the two halves of the digits, are
-    each read as the bytes of one number.
+    Reading them as bytes takes linear time, where shifting and adding would be quadratic. But a digit may be
+    negative, or longer than 32 bits, so each sign and each 32-bit half is read as a number of its own.
     """
     total = 0
     for sign, part in ((1, np.maximum(digits, 0)), (-1, np.maximum(-digits, 0))):

@@ -58,8 +58,9 @@ class UnluckyPrimeError(Exception):
 
 
 def primes(first: int = 0) -> Iterator[int]:
-    """Primes from about 2^19 to 2^20 in a fixed order, beginning at the place `first` in it.
+    """An endless, fixed sequence of primes from about 2^19 to 2^20, without its `first` so many.
 
+    Each is the largest prime up to a starting point, which moves down by `_PRIME_STRIDE` and wraps around.
     Successive ones are far apart, so as not to share bad luck.
     """
     for step in itertools.count(first):
@@ -124,10 +125,10 @@ class Modulus:
         return power
 
     def directions(self, rows: Floats) -> Indices:
-        """One number for each non-zero row of four residues, which only multiples of the row share.
+        """A key for each non-zero row of four residues. Two rows share a key if they are proportional.
 
-        The row is divided by its first non-zero residue, and the result is packed into the bits of one
-        integer.
+        Each row is divided by its first non-zero residue, so (0, 2, 4, 6) and (0, 3, 6, 9) both become
+        (0, 1, 2, 3). Four such residues are as many as fit in one 64-bit integer.
         """
         leading = rows[np.arange(len(rows)), (rows != 0).argmax(axis=1)]
         scaled = (rows * self.inverse(leading)[:, None]).astype(np.int64) % self.prime
@@ -179,10 +180,12 @@ class Modulus:
     def _multiply_by_blocks(self, left: Matrix, right: Matrix) -> Matrix:
         """The product of two sparse matrices, with the parts that are nearly dense done by BLAS.
 
-        Rows of `left` that use much the same columns, as those in one class of states do, make such a part.
+        Such a part is a group of rows of `left` that use much the same columns, as the beliefs after one
+        observation do. Without its zero columns, the group is a small dense matrix.
         """
         products, order, is_pending = [], [], np.ones(left.shape[0], dtype=bool)
         for rows in _similar_rows(left):
+            # `first` is rows × inner, and `second` is inner × outer.
             inner, first = without_zero_columns(left[rows])
             outer, second = without_zero_columns(right[inner])
             sparse_terms = row_sizes(second)[first.indices].sum()
@@ -207,7 +210,8 @@ class Modulus:
 def _similar_rows(matrix: Matrix) -> Iterator[Indices]:
     """Large groups of a sparse matrix's rows that seem to use the same columns. A bad guess only costs time.
 
-    Each row links its first column to its last, and rows whose columns are so connected form a group.
+    Only a row's first and last columns are looked at. Rows are in one group if a chain of shared ends joins
+    them: those with the ends (0, 5), (0, 7) and (2, 7) are, and one with (3, 6) is not.
     """
     sizes = row_sizes(matrix)
     rows = np.flatnonzero(sizes)
@@ -215,7 +219,7 @@ def _similar_rows(matrix: Matrix) -> Iterator[Indices]:
     # Rows whose sizes differ by a factor of 16 stay apart, so that one long row cannot widen a block.
     size_classes = np.log2(sizes[rows]).astype(int) // 4
     keys = joined_by(first, last, matrix.shape[1])[first] * (size_classes.max(initial=0) + 1) + size_classes
-    labels = np.unique(keys, return_inverse=True)[1]
+    labels = np.unique(keys, return_inverse=True)[1]  # each row's group
     kept = np.flatnonzero(np.bincount(labels, sizes[rows])[labels] >= _LEAST_BLOCK_ENTRIES)
     order = kept[np.lexsort((first[kept], labels[kept]))]
     for group in np.split(rows[order], np.flatnonzero(np.diff(labels[order])) + 1):

@@ -61,7 +61,7 @@ class Group:
 
     @cached_property
     def pattern(self) -> Matrix:
-        """`by_column` without signs, so that a sum over it cannot cancel."""
+        """`by_column` in absolute values. A sum of those is zero only if every term is."""
         return abs(self.by_column)
 
     @cached_property
@@ -134,8 +134,10 @@ class Operators:
     def probes(self) -> Matrix:
         """Each operator times a few random columns, as a matrix of coordinates × (columns × letters).
 
-        A vector times this matrix shows which of its products with the operators are not zero, almost surely.
+        `vector @ probes` has the numbers `vector @ operator @ column`. Almost surely, those are zero only for
+        the letters that take the vector to zero, so one product finds all the letters that can follow it.
         """
+        # The annihilators of the zero space are any random columns.
         columns = Echelon(self.width, self.modulus).annihilators()[:, :_PROBES]
         return transpose(self.pull_back(columns, self.letters))
 
@@ -150,10 +152,10 @@ class Operators:
         return Operators([group.transposed for group in self.groups], self.width, self.modulus)
 
     def in_quotient(self, representatives: Sequence[int], onto: Matrix) -> Operators:
-        """The operators on a quotient space, which has a coordinate for each of the `representatives`.
+        """The operators as they act on `vector @ onto`: each becomes `operator[representatives] @ onto`.
 
-        `onto` takes a vector to its class in the quotient. Of each operator, the representatives' rows are
-        kept, times `onto`.
+        `onto` is old coordinates × new ones, and its rows at the `representatives` are the identity. Every
+        operator must map the vectors that `onto` takes to zero into such vectors again.
         """
         rows, groups = np.array(representatives), []
         for group in self.groups:
@@ -180,9 +182,8 @@ class Operators:
     def pull_back(self, columns: Floats, letters: Indices) -> Matrix:
         """The vectors `operator[letter] @ column` as rows, for ascending `letters`.
 
-        A row vector times such a vector is the same as its product with the operator, times the column. So
-        the column can test many products that are never formed. The rows of all the letters with the first
-        column come first, then those with the second, and so on.
+        They give `vector @ operator @ column` for any vector, without forming `vector @ operator`. `columns`
+        is coordinates × columns, and the result is (columns × letters) × coordinates.
         """
         blocks: list[list[Matrix]] = [[] for _ in columns.T]
         for group, _, members in self.by_group(letters):
