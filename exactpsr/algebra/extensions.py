@@ -146,9 +146,7 @@ class Extensions:
             else:
                 halfway, parents = self._after_own_left(products)
             blocks.append(
-                operators.times(
-                    _times_diagonals(halfway, parents, group, members, operators.modulus), group.right
-                )
+                operators.times(_weighted(halfway, parents, group, members, operators.modulus), group.right)
             )
             order.append(places)
         formed = stack(blocks)
@@ -219,9 +217,7 @@ def _first_of_each_direction(scores: Floats, modulus: Modulus) -> Indices:
     return nonzero[np.sort(np.unique(modulus.directions(scores[nonzero]), return_index=True)[1])]
 
 
-def _times_diagonals(
-    halfway: Matrix, parents: Indices, group: Group, members: Indices, modulus: Modulus
-) -> Matrix:
+def _weighted(halfway: Matrix, parents: Indices, group: Group, members: Indices, modulus: Modulus) -> Matrix:
     """Row `i` is the entrywise product of `halfway[parents[i]]` and the group's diagonal `members[i]`.
 
     `halfway` has the vectors after the group's left factor. Where both rows are sparse, the entries of the

@@ -1,4 +1,8 @@
-"""The certificate of a decomposition, as proofs/specification.md lays it out."""
+"""The certificate of a decomposition, as proofs/specification.md lays it out.
+
+It has *claims*, such as ranks, and *evidence* for them. A rank is bounded from below by a *minor*: histories
+and tests whose matrix of joint probabilities is invertible. It is bounded from above by an exact space.
+"""
 
 from __future__ import annotations
 
@@ -39,9 +43,11 @@ def write_certificate(found: Decomposition, extra: ExtraClaim | None = None) -> 
 
 
 def equivalence_certificate(model: LinearSystem, candidate: LinearSystem, outcomes: Subspace) -> Record:
-    """For a candidate that was made from the model, with its names and any rewards.
+    """The certificate that a candidate, which has the model's actions and observations, predicts as it does.
 
-    `outcomes` holds the outcome vectors of the two side by side, and is closed under their operators.
+    `outcomes` has a coordinate for each of the model's states and then each of the candidate's. It must hold
+    every test's two outcome vectors side by side, and no step may lead out of it. The checker confirms that,
+    and that the two starts agree on all of it.
     """
     return encoding.header("equivalence") | {
         "action_order": list(range(len(model.actions))),
@@ -81,7 +87,8 @@ class CertificateWriter:
     def analysis(self, extra_suffixes: Sequence[Suffix] = ()) -> tuple[Record, Record]:
         """The claims about the ranks and memories, and their evidence, with further suffixes' spaces."""
         found, scheme, blocks = self.found, self.found.scheme, self.found.psr.blocks
-        # The checker bounds a suffix's space by that of its beginning, so those are listed too.
+        # The checker gets a suffix's space from that of the suffix without its last step, so those
+        # `beginnings` are listed too.
         members = [suffix for memory in (*(scheme.listed or ()), *blocks) for suffix in memory]
         startups = [memory[0] for memory in blocks if is_startup(memory)]
         needed = [*beginnings([*members, *extra_suffixes]), *startups, *extra_suffixes]
@@ -125,7 +132,11 @@ class CertificateWriter:
         return {"histories": self._histories(histories), "tests": self._tests(tests)}
 
     def state_minor(self, tests: Span, endings: Sequence[str] = ()) -> Record:
-        """A span of tests against states at which they are independent. `endings` names its own seeds."""
+        """A minor whose rows are hidden states, and not histories: a lower bound on an any-start rank.
+
+        The states are the pivots of the span of `tests`. Intents come from a search of their own, and need
+        `endings`: the names of what they can end in, which are ε and each action's reward.
+        """
         names = self._test_names
         if endings:
             names = Namer(self.alphabet, tests.tree, endings, forward=False, is_spelled=names.is_spelled)

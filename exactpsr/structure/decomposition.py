@@ -119,7 +119,8 @@ class Decomposition:
     ) -> Decomposition:
         """A copy that prefers other core tests and histories, for the whole system and for some memories.
 
-        Those that are exactly dependent are left out, and the present ones make up the number.
+        `tests` and `histories` are for the whole system, and `by_memory` has such a pair for each memory. A
+        preferred sequence that depends on earlier ones is left out, and the present core fills the gap.
         """
         spaces, blocks = self.spaces, dict(self.psr.blocks)
 
@@ -136,6 +137,7 @@ class Decomposition:
                 preferred, span.paths, lambda some: spaces.histories.vectors(self.history_nodes(some))
             )
 
+        # Each exact space's span modulo the prime.
         span_of = {self.history_space: spaces.history_span}
         span_of |= {blocks[memory].space: self._spans[memory] for memory in by_memory}
         other = copy.copy(self)
@@ -227,9 +229,10 @@ class Decomposition:
         return self.spaces.columns(tests, self._spans[memory].basis.matrix())
 
     def complete(self, memory: Memory, tests: Sequence[Word]) -> tuple[list[int], list[Word]]:
-        """The indices of the tests that are independent of earlier ones, and a basis that begins with those.
+        """Extend some tests to a core set of a memory.
 
-        The rest of the basis consists of the memory's core tests.
+        Returns the indices of the tests that are independent of earlier ones there, and the core set: those
+        tests, and then as many of the memory's own core tests as are needed.
         """
         core = self.psr.blocks[memory].tests
         both = stack([self.columns(memory, tests), self.columns(memory, core)])
@@ -242,15 +245,17 @@ class Decomposition:
     ) -> tuple[list[int], list[int]]:
         """Which of the `core` tests the equations of `tests` need, as a solution modulo the prime shows.
 
-        Returns their indices, and as many of the memory's basis histories on which they are independent. The
-        exact solver then works on that small square alone. This is the PSR's `TermGuesser`.
+        Returns their indices, and those of equally many rows of the memory's basis on which they are
+        independent. The exact solver then works on that small square alone, and checks the result.
         """
         own, last = self.columns(memory, core), len(core) - 1
-        # Short tests have the fullest columns, so the core tests are reversed to eliminate those last.
+        # The table is basis rows × (core tests, then `tests`). Short tests have the fullest columns, so the
+        # core tests are reversed to eliminate those last: column j is core test `last - j`.
         table = transpose(stack([own[np.arange(last, -1, -1)], self.columns(memory, tests)]))
         echelon = Echelon(table.shape[1], self.modulus)
         echelon.insert(table)
-        # The pivots are the core tests, and the other entries of their rows are their weights in the tests.
+        # Each reduced row has its pivot at a core test, and its other entries are that test's weights in the
+        # equations. Only an unlucky prime puts a pivot past `last`.
         basis = echelon.basis()
         needed = np.unique(last - basis.pivots[basis.rows].clip(max=last))
         limits.require(own[needed].size, limits.COEFFICIENTS, "exact entries in the equations to solve")

@@ -3,6 +3,9 @@
 States are *lumpable* if they have the same expected rewards and, for each action, the same probability of
 each observation together with each class of next states. The coarsest such classes are found by refinement
 modulo a prime, and the checker then proves that the smaller model is equivalent.
+
+An action leads from a state to an *arrival*, which emits the observation and lies in a next state. In an
+*ordinary* POMDP each state has one arrival. A merged state needs several if its members emit differently.
 """
 
 from __future__ import annotations
@@ -70,7 +73,8 @@ def _classes(
     """
     size, prime = len(system.states), modulus.prime
     labels = is_reached.astype(np.int64)
-    # One random mixture of all the operators tells the same states apart as they all do.
+    # `mixture` is states × next states: the sum of all the steps' operators, each with a random weight. It
+    # almost surely tells the same states apart as they all do. Each action adds its values, rows and columns.
     parts = []
     for dynamics in system.dynamics:
         moves, emitted = dynamics.transitions, _random_row_sums(dynamics.emissions, modulus)
@@ -85,6 +89,7 @@ def _classes(
         row = SparseMatrix.from_rows([rewards], size)
         labels = _split(labels, np.bincount(row.columns, _residues(row, modulus), size).astype(np.int64))
     labels = _refined(labels, mixture, modulus)
+    # Number the classes of the reached states in the order of their first members.
     _, firsts, classes = np.unique(labels[is_reached], return_index=True, return_inverse=True)
     ordered = np.full(size, -1)
     ordered[is_reached] = np.argsort(np.argsort(firsts))[classes]
@@ -94,8 +99,9 @@ def _classes(
 def _refined(labels: Indices, mixture: csr_array, modulus: Modulus) -> Indices:
     """Split the classes by where `mixture` takes their states, until no class splits.
 
-    Each class gets a random mark. States that go to each class with the same weights then get the same sum of
-    marks, and others almost surely do not.
+    Each class gets a random *mark*, and `mixture @ marks` gives each state the weighted sum of its next
+    states' marks. States that go to each class with the same weights get the same sum, and others almost
+    surely do not. Applying `mixture` again compares them further ahead.
     """
     for rounds in itertools.count(1):
         count = int(labels.max()) + 1
@@ -169,13 +175,14 @@ def _merged_dynamics(dynamics: Dynamics, classes: list[int], firsts: list[int]) 
     for arrival in sorted(set().union(*moves)):
         target = classes[targets[arrival]]
         key = target, str(emitted[arrival])
-        if key not in arrival_with and not emissions[target]:
+        if key not in arrival_with and not emissions[target]:  # the class's first arrival
             arrival_with[key], emissions[target] = target, emitted[arrival]
         elif key not in arrival_with:
             arrival_with[key] = len(emissions)
             emissions.append(emitted[arrival])
             new_targets.append(target)
         new_arrival[arrival] = arrival_with[key]
+    # The transitions, as classes × new arrivals.
     rows: list[Vector] = [{} for _ in firsts]
     for row, old in zip(rows, moves, strict=True):
         for arrival, chance in old.items():

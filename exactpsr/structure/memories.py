@@ -1,4 +1,8 @@
-"""Which memories of a scheme can occur."""
+"""Which memories of a scheme can occur, and the span of the histories of each.
+
+A memory is a tuple of suffixes, each a tuple of actions and observations. A start-up memory has just one:
+`START` and then a whole history. `model/memory.py` has the definitions.
+"""
 
 from __future__ import annotations
 
@@ -30,6 +34,7 @@ def memory_spans(spaces: Spaces, scheme: Scheme) -> dict[Memory, Span]:
 def _possible_memories(spaces: Spaces, scheme: Scheme) -> list[Memory]:
     """The memories that may occur, start-up ones last. A listed memory is included even if it cannot."""
     memories = list(scheme.listed or ((suffix,) for suffix in _possible_suffixes(spaces, scheme.length)))
+    # The table has one row for all the memories that agree in the last symbols, which decide the next memory.
     contexts = set(map(scheme.context, memories))
     limits.require(
         len(contexts) * len(scheme.alphabet), limits.TABLE_ENTRIES, "entries in the table of next memories"
@@ -43,7 +48,7 @@ def _startup_memories(spaces: Spaces, scheme: Scheme) -> list[Memory]:
     startups = [first] if is_startup(first) else []
     for memory in startups:  # the list grows on the way
         (marked_history,) = memory
-        # Without its mark START and with one more step, the history has one symbol more.
+        # Would it still be too short after a step? That adds two symbols, and `START` does not count.
         if len(marked_history) + 1 < scheme.length:
             following = scheme.following(memory)
             letters = spaces.suffixes.possible_letters(marked_history)
@@ -94,8 +99,8 @@ def _require_room(spaces: Spaces, vectors: Matrix) -> None:
     supports = (vectors != 0).sum(axis=1)
     ranks = np.minimum(supports, spaces.rank)
     limits.require(int(ranks.sum()), limits.MEMORY_TESTS, "core tests may be needed by the memories")
-    # A memory that spans many classes of states is about as sparse as all the histories together.
-    # That is an estimate and no bound, so it gets a margin of four times.
+    # A basis has at most rank × support entries, but a sparse one has far fewer: about as many as all the
+    # core histories' vectors, at most. That is an estimate and no bound, so it gets a margin of four times.
     entries = np.minimum(ranks * supports, 4 * spaces.history_span.entries)
     limits.require(int(entries.sum()), limits.BASIS_ENTRIES, "entries may be needed in the memories' bases")
 

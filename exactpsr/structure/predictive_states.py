@@ -113,11 +113,15 @@ class ProvedOutcomes:
 
 
 def proved_intent_outcomes(system: LinearSystem) -> Subspace:
-    """The `outcomes` for predictive states with rewards, once the checker has found none missing."""
+    """The span of the intents' outcome vectors, once the checker has confirmed that it holds them all.
+
+    With too small a span, `PredictiveStates` would merge states that differ.
+    """
 
     def attempt(modulus: Modulus) -> ProvedOutcomes:
         space = outcome_space(ModularSystem(system, modulus), with_rewards=True).outcomes
-        # The proof that the system is equivalent to itself holds only if the space is closed under the steps.
+        # No kind of certificate claims just that. But one that the system is equivalent to itself, with this
+        # space on both sides, is accepted only if the space holds them all.
         return ProvedOutcomes(space, equivalence_certificate(system, system, space.beside(space.basis)))
 
     return until_accepted(attempt, len(system.parameters)).space
@@ -148,7 +152,8 @@ def automaton_of(
         rewards=Rewards.by_state(rewards) if with_rewards else None,
         precision=None,
     )
-    # A row for each predictive state: its belief's coordinates, which tie the two models together.
+    # Predictive states × basis vectors of `outcomes`: each one's prediction there. So column i is, in the
+    # automaton, what basis vector i is in the system, and the certificate puts the two side by side.
     predictions = SparseMatrix.from_rows(
         list(map(states.outcomes.coordinates, states.beliefs)), states.outcomes.rank
     )

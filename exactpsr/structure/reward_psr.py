@@ -50,12 +50,14 @@ def certified_reward_psr(system: LinearSystem, for_floats: bool = False) -> Rewa
 def _reward_psr(system: LinearSystem, intents: OutcomeSpace, for_floats: bool) -> RewardPSR:
     """The PSR whose coordinates are the core intents' predictions or, if those do not suit, merged states.
 
-    The merged states are the basis of the intents' outcome space. The certificate relates the two kinds of
-    coordinates.
+    The *merged states* are a belief's products with the echelon basis of the intents' outcome vectors. If two
+    hidden states are alike, for example, one coordinate is the sum of their probabilities. Those numbers stay
+    short where the intents' do not.
     """
     outcomes, rank = intents.outcomes, intents.outcomes.rank
     psr = any_start_psr(system, outcomes, intents.core, with_rewards=True)
-    # Each new coordinate as a combination of the merged states, and the reverse.
+    # `columns[i]` is coordinate i as a combination of the merged states, and `inverse` gives the reverse.
+    # Both are the identity if the merged states are the coordinates.
     units: list[Vector] = [{index: ONE} for index in range(rank)]
     columns, inverse = units, units
     if rank <= _LARGEST_RANK:
@@ -69,11 +71,15 @@ def _reward_psr(system: LinearSystem, intents: OutcomeSpace, for_floats: bool) -
 
     changed = in_test_basis(psr) if predicts_intents else in_echelon_basis(psr)
     changed = replace(changed, precision=None, **mapped_start(system, coordinates))
+    # Each basis vector over the hidden states, beside the same vector in the new coordinates.
     space = outcomes.beside(SparseMatrix.from_rows(inverse, rank))
     return RewardPSR(changed, predicts_intents, equivalence_certificate(system, changed, space))
 
 
 def _suits_floats(columns: Sequence[Vector]) -> bool:
-    """Whether a basis is well conditioned, and its numbers short enough for the exact proof to be quick."""
+    """Whether the core intents are well conditioned, with numbers short enough for a quick exact proof.
+
+    The last intent has the most steps, so its numbers are taken as the longest.
+    """
     condition = np.linalg.cond(SparseMatrix.from_rows(columns, len(columns)).rounded())
     return bool(condition < _WORST_INTENT_CONDITION) and not gives_long_weights(columns[-1])

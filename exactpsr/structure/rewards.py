@@ -43,20 +43,21 @@ def rewards_need_more(found: Decomposition) -> bool:
     It is decided modulo the search's prime, so it is almost surely right, but has no certificate.
     """
     spaces, modulus = found.spaces, found.modulus
-    if found.outcomes.rank == found.outcomes.width:
+    if found.outcomes.rank == found.outcomes.width:  # the outcome vectors span everything, rewards included
         return False
     # One random mixture of the actions' rewards stands for them all.
     rewards = modulus.image(SparseMatrix.from_rows(found.system.expected_rewards, found.outcomes.width))
     reward = dense(modulus.multiply(modulus.random(rewards.shape[0])[None], rewards))
-    if not len(Echelon.of(spaces.test_span.basis).insert(reward.copy())):
+    if not len(Echelon.of(spaces.test_span.basis).insert(reward.copy())):  # it is in the tests' span
         return False
-    # The reward differs between states that no test tells apart, but histories may not differ in that way.
+    # Over the hidden states, the reward is no combination of tests. It may still be one over the beliefs that
+    # occur. It is, unless its column raises the rank of the matrix of histories × tests.
     histories = SequenceSpace(spaces.modular, spaces.histories.seeds, forward=True)
     columns = transpose(stack([spaces.test_span.basis.matrix(), reward]))
-    seen, rewarded = Echelon(found.outcomes.rank, modulus), Echelon(found.outcomes.rank + 1, modulus)
+    tests_only, with_reward = Echelon(found.outcomes.rank, modulus), Echelon(found.outcomes.rank + 1, modulus)
     for vectors, _ in histories.seeded().grow(histories.operators, letter_first=False):
-        predictions = modulus.multiply(vectors, columns)
-        if len(seen.insert(predictions[:, :-1].copy())) < len(rewarded.insert(predictions)):
+        predictions = modulus.multiply(vectors, columns)  # new histories × (tests, then the reward)
+        if len(tests_only.insert(predictions[:, :-1].copy())) < len(with_reward.insert(predictions)):
             return True
     return False
 

@@ -3,6 +3,8 @@
 A history's vector is its joint probability with each state, and a test's *outcome vector* is its probability
 from each state. Both begin at a *seed*: the start, or the final vector. The search works with their residues
 modulo a prime, and `lift` then makes a span exact.
+
+Sequences are numbered as the *nodes* of a tree, in which the seeds come first. A *letter* is a step's number.
 """
 
 from __future__ import annotations
@@ -42,7 +44,11 @@ class ModularSystem:
         return self.modulo(self.modulus)
 
     def modulo(self, modulus: Modulus) -> Operators:
-        """The operators modulo any prime, with a group for each action."""
+        """The operators modulo any prime. A step's is `transitions @ diag(emissions) @ landing`.
+
+        `landing` takes each arrival (see `Dynamics`) to its state. An ordinary POMDP needs none, since its
+        arrivals are its states.
+        """
         groups, size = [], len(self.system.states)
         for dynamics in self.system.dynamics:
             arrivals, landing = len(dynamics.targets), None
@@ -124,9 +130,9 @@ class SequenceSpace(Walker):
     def _one_step_span(self, span: Span) -> Span | None:
         """The same space, spanned by single steps out of single states; or None if those span more.
 
-        The exact numbers of a long sequence are long, and those of one step are short. Single steps span at
-        least as much as all sequences do, and just as much if it is a table's own low rank that limits the
-        space.
+        The exact numbers of a long sequence are long, and those of one step are short. A sequence's vector is
+        a combination of the rows (for a test, the columns) of the operator that was applied last, so those
+        rows span at least as much. They often span no more, as when a transition matrix has a low rank.
         """
         other, own_seeds = self._from_states, len(self.seeds)
         seeds = [node for node in span.nodes if node < own_seeds]
@@ -167,7 +173,7 @@ class SequenceSpace(Walker):
         return self._by_prime[prime]
 
     def _oriented(self, operators: Operators) -> tuple[Operators, Matrix]:
-        """The operators and seeds as they act on this side's vectors."""
+        """The operators and seeds for this side's row vectors: transposed for tests, or in the quotient."""
         modulus = operators.modulus
         seeds = modulus.image(self._seed_matrix)
         if self.quotient is None:

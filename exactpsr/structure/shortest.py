@@ -43,8 +43,10 @@ def shorter_counterexample(
 ) -> Shorter:
     """The first history of under `length` steps whose vector has a non-zero product with some outcome.
 
-    With `at`, only the histories that have that memory count.
+    Each of the `outcomes` is a column that would be zero on every history if a claim were true, such as the
+    difference between the two sides of an equation. With `at`, only the histories with that memory count.
     """
+    # The scheme of length 0 has one memory, that of the empty suffix, and all histories have it.
     scheme, wanted = at or (Scheme(system.alphabet, 0), ((),))
     try:
         for path, memory, row in _CounterexampleSearch(system, scheme).histories(starts, length):
@@ -66,7 +68,11 @@ class _CounterexampleSearch:
     def histories(
         self, starts: Sequence[Vector], length: int
     ) -> Iterator[tuple[tuple[int, ...], Memory, Vector]]:
-        """Histories of under `length` steps, shortest first, whose vectors span all those of each memory."""
+        """The path, memory and vector of histories of under `length` steps, shortest first.
+
+        One that is left out is a combination of earlier ones with its memory, so it cannot be the first
+        counterexample.
+        """
         level: list[tuple[tuple[int, ...], Memory, Vector]]
         level = [((index,), self._scheme.locate(()), row) for index, row in enumerate(starts) if length]
         yield from level

@@ -94,14 +94,14 @@ class Spaces:
     def core_tests(self, spans: Sequence[Span]) -> list[Sequence[Word]]:
         """For each span of histories, the first tests that are independent on it.
 
-        They are chosen among the tests of `test_span`. Equal spans share an answer, and many small ones share
-        an elimination.
+        They are chosen among the tests of `test_span`, and kept in `_core`. Equal spans share an answer, and
+        many small ones share an elimination.
         """
         bases = {span.basis.key: span.basis for span in spans if span.basis.key not in self._core}
         small, are_many = [], len(bases) >= self.suffixes.min_batch
         for key, basis in bases.items():
-            # A whole space needs all the tests, and one of rank 1 only the first. That is ε, which
-            # no history of a process takes to zero.
+            # Two cases need no elimination. A span of the highest rank needs all the tests. One of rank 1
+            # needs only the first, ε, whose prediction is 1 after every history.
             if basis.rank <= 1 or basis.rank == self.outcomes.rank:
                 self._core[key] = self.test_span.nodes[: basis.rank]
             elif are_many and basis.rank * (basis.rank + len(basis.values)) <= SMALL_SPAN_ENTRIES:
@@ -109,6 +109,7 @@ class Spaces:
             else:
                 self._choose_tests([basis])
         if small:
+            # A span's table has about as many entries as the tests have at its pivots.
             tests_by_coordinate = row_sizes(self._test_columns)
             for batch in batches(np.array([tests_by_coordinate[basis.pivots].sum() for basis in small])):
                 self._choose_tests(small[batch])
@@ -126,16 +127,19 @@ class Spaces:
     def predictions(self, rows: Sequence[Vector], tests: Sequence[Word]) -> list[dict[int, Scalar]]:
         """For each exact history vector in `rows`, the non-zero predictions of the tests, by their index.
 
-        Residues show which predictions are 0 or 1, and only the others are computed exactly.
+        Residues show which predictions are 0 or 1, and only the others are computed exactly. An unlucky prime
+        can show that wrongly, so these are guesses until they are checked.
         """
         nodes, place = self.tests.nodes(tests), {node: i for i, node in enumerate(self.test_span.nodes)}
         residues = self.modulus.image(SparseMatrix.from_rows(rows, self.outcomes.rank))
+        # `joint` is histories × tests. The columns of `test_span`'s own tests are at hand.
         if all(node in place for node in nodes):
             joint = self.modulus.multiply(residues, self._test_columns)
             joint = take_columns(joint, np.array([place[node] for node in nodes]))
         else:
             joint = self.modulus.multiply(residues, transpose(self._coordinates(nodes)))
         at_rows, at_tests, values = entries(joint)
+        # A prediction is a joint probability over its history's total, so it is 1 where the two are equal.
         beliefs = list(map(self.outcomes.placed, rows))
         totals = [probability(self.system, belief) for belief in beliefs]
         is_certain = self.modulus.reduce(values - self.modulus.residues(totals)[at_rows]) == 0
@@ -163,13 +167,17 @@ class Spaces:
         test_of_column = np.arange(table.shape[1])
         if len(bases) > 1:
             test_of_column, table = block_diagonal(table, np.repeat(np.arange(len(bases)), ranks))
+        # The first space's tests come first, then the second's, and so on.
         chosen = test_of_column[independent_rows(transpose(table), self.modulus, sum(ranks))]
         nodes = (self.test_span.nodes[test] for test in chosen.tolist())
         for basis in bases:
             self._core[basis.key] = list(itertools.islice(nodes, basis.rank))
 
     def _require_process(self) -> None:
-        """Refuse a model with signed entries in which a history of probability 0 has a future."""
+        """Refuse a PSR in which a core history has the probability 0, though a longer one does not.
+
+        Negative entries make that possible. Residues find the suspects, and `probability` raises the error.
+        """
         span = self.history_span
         for index in np.flatnonzero(self.products(self.system.final, span.vectors) == 0).tolist():
             probability(self.system, self.histories.exact_at(span.nodes[index]))

@@ -1,9 +1,12 @@
 """The span of the histories that end in each suffix, modulo a prime.
 
-A suffix's *beginning* is the suffix without its last step, and that of a single observation is empty. The
-histories that end in a suffix are those that end in its beginning, followed by one more step. So a span needs
-no closure of its own: it is spanned by *products* of the beginning's vectors with that step's operator, or,
-for a single observation, with the operators of all the steps that end in it.
+A suffix is a tuple of actions and observations in turn, which ends in an observation. If it begins with
+`START`, it is a whole history. A *letter* is a step's number: action × observations + observation.
+
+A suffix's *beginning*, `suffix[:-2]`, is the suffix without its last step. That of one observation is empty.
+The histories that end in a suffix are those that end in its beginning, followed by one more step. So they are
+spanned by *products* of the beginning's vectors with that step's operator, or, for a single observation, with
+the operators of all the steps that end in it.
 
 Two shortcuts spare most of the eliminations:
 
@@ -64,7 +67,7 @@ class SuffixSpans:
         self._spans: dict[Suffix, Span] = {(): whole}
         self._entries = 0
         self._recent: dict[Span, Extensions] = {}
-        # For each suffix without its last observation, the products of `_random_vectors`' mixtures.
+        # For each suffix without its last observation, the random mixtures from which its twins are told.
         self._mixtures: dict[Suffix, Extensions] = {}
         # By the suffix without its last observation, and the support and the ratios of the random vectors.
         self._twins: dict[tuple[Suffix, bytes, bytes], _Twin] = {}
@@ -166,14 +169,15 @@ class SuffixSpans:
 
         The products' parents number the vectors of all the `beginnings`, one span after another.
         """
-        # A key stands for a beginning and what follows it: an observation, or a whole step.
+        # A suffix and a product match if they have the same key: the number of the beginning × `kinds` + that
+        # of the ending. An ending is an observation or a whole step, and there are `kinds` of them.
         if len(suffixes[0]) == 1:
             kinds, lasts = len(self.alphabet.observations), [suffix[0] for suffix in suffixes]
         else:
             kinds, lasts = len(self.alphabet), [self.alphabet.letter(*suffix[-2:]) for suffix in suffixes]
         number_of = {beginning: number for number, beginning in enumerate(beginnings)}
         keys = np.array([number_of[suffix[:-2]] for suffix in suffixes]) * kinds + lasts
-        # For each vector, the number of its beginning. A letter modulo `kinds` is the last part of its key.
+        # For each vector, the number of its beginning. A letter modulo `kinds` is its ending.
         beginning_of = np.repeat(np.arange(len(beginnings)), [self[each].rank for each in beginnings])
         order = np.argsort(keys)
         wanted, places = locate(
@@ -197,8 +201,8 @@ class SuffixSpans:
     def _found_or_scaled(self, suffix: Suffix) -> Span:
         """The span of a suffix, scaled from that of a twin if one is known.
 
-        Two random vectors of each span show twins: theirs are zero at the same coordinates, and have the same
-        ratios at the others.
+        If one suffix has the random vectors u and v, a twin has u·w and v·w, entry by entry, for some weights
+        w. The ratios v/u are then the same for both, so they serve as a key, and u·w over u gives w.
         """
         modulus, observation = self.histories.modulus, suffix[-1]
         first, second = self._random_vectors(suffix)
@@ -209,7 +213,7 @@ class SuffixSpans:
         ratios = (second[support] * inverses % modulus.prime).astype(np.int64)
         key = (suffix[:-1], support.tobytes(), ratios.tobytes())
         if key not in self._twins:
-            # The span lies within the coordinates that they use.
+            # The span almost surely uses no coordinate that its random vectors do not, which bounds its rank.
             highest_rank = int(np.count_nonzero((first != 0) | (second != 0)))
             self._twins[key] = _Twin(observation, self.some_of(suffix, highest_rank), inverses)
             return self._twins[key].span
@@ -222,7 +226,10 @@ class SuffixSpans:
         return twin.span.scaled(weights, nodes)
 
     def _random_vectors(self, suffix: Suffix) -> Floats:
-        """Two random vectors of a suffix's span, mixed in the same way whatever its last observation."""
+        """Two random combinations of a suffix's histories, as 2 × coordinates.
+
+        Suffixes that differ only in their last observation get the same weights, so they can be compared.
+        """
         modulus, letters = self.histories.modulus, self._last_letters(suffix)
         if suffix[:-1] not in self._mixtures:
             source = self[suffix[:-2]]

@@ -9,6 +9,7 @@ step still fix the next memory.
     partition   suffixes grouped into memories, and the ways to merge those
     lattice     the spaces, their sums, and the budget
 
-A suffix that cannot occur joins its sibling of highest rank. Sending it to a memory of its own, or to the
-cheapest one, would lower the count of an unchanged model. An exhaustive search keeps to that rule too.
+*Siblings* are suffixes that differ only in their first symbol. A suffix that cannot occur always joins its
+sibling of highest rank, even in an exhaustive search. Impossible steps count as parameters, by the rank of
+the memory that they lead to, so leading them to a smaller memory would lower the count and save nothing real.
 """

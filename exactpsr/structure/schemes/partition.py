@@ -3,6 +3,9 @@
 The memories are the states of an automaton, in which each letter (a step) leads to a next memory. A memory of
 rank `r` has `r × (s + 1)` parameters for each letter, where `s` is the next memory's rank. The sum of `s + 1`
 over the letters is the memory's *width*. Spaces are given by their numbers in the `Lattice`.
+
+The *leaves* are the memories before any merge, which have one suffix each. A leaf's *parent* is its suffix
+without the first symbol.
 """
 
 from __future__ import annotations
@@ -81,7 +84,10 @@ class Partition:
         return int(self.ranks @ (self.ranks[self.following] + 1).sum(axis=1))
 
     def without_impossible_memories(self) -> Partition:
-        """Merge each leaf that cannot occur with its sibling of highest rank. Each memory is one leaf."""
+        """Merge each leaf that cannot occur with the leaf of highest rank that ends in its parent.
+
+        If "open left" cannot occur, it may join "listen left". The memories must still be single leaves.
+        """
         parents = [suffixes[0][1:] for suffixes in self.suffixes]
         # For each end of a suffix, the memory of highest rank that ends so.
         best: dict[Suffix, int] = {}
@@ -146,7 +152,10 @@ class Partition:
         return best
 
     def _estimates(self, pairs: list[tuple[int, int]]) -> list[int]:
-        """For each pair of memories, a lower bound on the parameters after it alone has been merged."""
+        """For each pair of memories, a lower bound on the parameters after it alone has been merged.
+
+        It takes the least rank that the pair can have together, `joint`, and so needs no elimination.
+        """
         if not pairs:
             return []
         size, ranks = len(self.spaces), self.ranks
@@ -163,7 +172,7 @@ class Partition:
         growth = joint - ranks[first]
         # The first memory's own steps grow, and the second's go.
         change = growth * outward[first] - ranks[second] * outward[second]
-        # Then each step that is left, and leads to either memory, leads to the joint rank instead.
+        # Steps into either memory then lead to the joint rank. `arriving` is `inward` after the change above.
         for target in (first, second):
             arriving = (
                 inward[target] + growth * letters[first, target] - ranks[second] * letters[second, target]
@@ -185,9 +194,12 @@ class Partition:
     def cheaper_partitions(self, bound: int) -> Iterator[Partition]:
         """Ever cheaper partitions with under `bound` parameters. The last is the cheapest of all merges.
 
-        The memories of this partition are called leaves here, and the letter alone must fix the next one. All
-        memories then have one width, so the count is their ranks' sum times that width. This is a branch and
-        bound that places one leaf after another, highest rank first, and both factors can only grow.
+        This partition's memories are taken as the leaves. Their suffixes must have at most two symbols, so
+        that a letter leads to the same memory from everywhere. All memories then have one width, and the
+        parameters are the sum of their ranks times that width.
+
+        The search is a branch and bound. It places one leaf after another, highest rank first, in an earlier
+        memory or a new one. Both factors can only grow, so a branch is dropped once it reaches the bound.
         """
         lattice, order = self.lattice, np.argsort(-self.ranks, kind="stable").tolist()
         letters_to = Counter(self.following[0].tolist())

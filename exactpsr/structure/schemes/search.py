@@ -155,7 +155,8 @@ class _SchemeSearch:
             suffix: index for index, suffixes in enumerate(self.best.suffixes) for suffix in suffixes
         }
         for length in range(max(map(len, memory_of)), 0, -1):
-            # A step into a longer memory looks back at these, so they must stay split.
+            # Some parents must stay split. If "left listen right listen left" is a leaf, the memory before
+            # its last step has to know "left listen right", so neither "listen right" nor "right" will do.
             needed = {suffix[cut:-2] for suffix in memory_of for cut in range(1, len(suffix) - 1)}
             for parent in dict.fromkeys(suffix[1:] for suffix in memory_of if len(suffix) == length):
                 siblings = longer_suffixes(self.alphabet, parent)

@@ -84,15 +84,18 @@ class Settling:
         self._total_rank = 0
 
     def shortest_window(self) -> Settled:
-        """The shortest window with its evidence. Raises `LoopFoundError` if there is none."""
+        """The shortest window with its evidence. Raises `LoopFoundError` if there is none.
+
+        If the slowest observation needs k steps to settle, a window of 2k + 1 symbols suffices, and one of
+        2k − 1 does not. One of 2k is an action, an observation and k − 1 steps. It suffices if each of the
+        slowest observations settles a step sooner when the action before it is known, whichever that is.
+        """
         for observation in self._latest_first():
             self._by_observation[observation] = self._searched((observation,))
         entries: dict[Suffix, SuffixSpace] = {(o,): node for o, node in self._by_observation.items()}
         steps = int(max(node.steps for node in entries.values()))
         if not steps:
             return Settled(1, entries, list(self._by_basis.values()), ())
-        # An observation and `steps` steps suffice. Where it takes that many, one step less may do if the
-        # action before the observation is known.
         slowest = [suffix for suffix, node in entries.items() if node.steps == steps]
         with_action = {}
         for suffix in (longer for each in slowest for longer in longer_suffixes(self.alphabet, each)):
@@ -119,7 +122,8 @@ class Settling:
     def _searched(self, suffix: Suffix) -> SuffixSpace:
         """The space of an observation or of a step, once all that can follow it has been searched."""
         root = self._node(self.spaces.exact(self.spaces.suffixes[suffix]))
-        # The first letter of a path is never read, so an observation can stand for it.
+        # Only the observation of a path's first letter is read. An observation's number is the letter of the
+        # first action with it, so that will do.
         path = [self._visit(root, suffix[-1])] if root.steps == math.inf else []
         while path:
             if successor := next(path[-1].unsearched_successors, None):
@@ -154,15 +158,17 @@ class Settling:
     def _require_no_loop(self, path: list[_Visit], letter: int, node: SuffixSpace) -> None:
         """Raise `LoopFoundError` if going on from `path` by `letter` to `node` closes a loop.
 
-        The words tried are the steps since each earlier visit with the same rank, and the same observation or
-        space. To return to the very same space is exactly a loop, so a prime that denies it is unlucky.
+        A *loop* is a run of steps that leaves a rank of 2 or more however often it is repeated. The search
+        would follow one for ever, and need not meet any space twice. So it tests the steps since each earlier
+        visit that had the same rank, and the same observation or space. A return to the very same space is
+        surely a loop, so a prime that denies it is unlucky.
         """
         observation = self._observation(letter)
         for place in reversed(range(len(path))):
             visit = path[place]
             if visit.observation != observation and visit.node is not node:
                 continue
-            if visit.node.space.rank > node.space.rank:
+            if visit.node.space.rank > node.space.rank:  # no step raises a rank, so all earlier are higher
                 return
             word = (*(later.letter for later in path[place + 1 :]), letter)
             if lasting_span(self.spaces, word):
