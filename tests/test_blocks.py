@@ -17,7 +17,7 @@ from exactpsr.report.landmarks import landmarks_record
 from exactpsr.structure import certificates, sequence_space, suffix_spans
 
 AS_IF_LARGE = {
-    matrices: {"_ALWAYS_DENSE": 8, "_SPARSE_SHARE": 0.4},
+    matrices: {"_ALWAYS_DENSE": 8, "_SPARSE_SHARE": 0.4, "_BATCH_ENTRIES": 90},
     modular: {"_MANY_TERMS": 30, "_TERMS_PER_ENTRY": 1, "_LEAST_BLOCK_ENTRIES": 4},
     elimination: {"_LEAF_ROWS": 3, "_TINY_WORK": 40, "_ALWAYS_DENSE_ENTRIES": 9, "_DENSE_SHARE": 0.5},
     echelon: {
@@ -34,7 +34,6 @@ AS_IF_LARGE = {
     suffix_spans: {
         "_MIN_BATCH_TO_LOAD_SCIPY": 2,
         "SMALL_SPAN_ENTRIES": 40,
-        "_IMAGE_BATCH_ENTRIES": 90,
         "_MIN_TWIN_RANK": 4,
     },
     certificates: {"_MOST_SPELLED": 0},
