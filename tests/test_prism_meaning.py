@@ -288,6 +288,35 @@ def test_synchronised_commands_within_the_row_tolerance_are_scaled():
         read_text(text, row_tolerance="0.0099")
 
 
+IN_DOUBLES = "y * 0.1 <= 0.3"
+
+
+@pytest.mark.parametrize(
+    ("branches", "message"),
+    [
+        (f"(x'=0) & (y'=({IN_DOUBLES} ? 1 : 2))", "Storm computes the new value of y in doubles"),
+        (
+            "C : true + 1-C : (x'=0)".replace("C", f"({IN_DOUBLES} ? 1 : 0)"),
+            "computes a condition in doubles",
+        ),
+        ("C : true + 1-C : (x'=0)".replace("C", "(x=2 ? pow(x, 0.5)^2/4 : 0)"), "a part of a probability"),
+        ("C : true + 1-C : (x'=0)".replace("C", "(x=0 ? 0 : pow(x, 0.5)^2/4)"), "a part of a probability"),
+        ("(x'=x+1)", "the new value of x is 3 in the state x=2&y=3, which is no whole number from 0 to 2"),
+    ],
+)
+def test_each_part_of_a_command_is_checked(branches, message):
+    with pytest.raises(ModelError, match=f"line 3: .*{message}"):
+        read_text(program(f"x : [0..2] init 2; y : [0..100000] init 3; [] x=2 -> {branches};"))
+
+
+def test_a_command_is_checked_only_where_it_is_taken():
+    text = program(
+        "x : [0..1]; [a] x=1 -> x : true; [a] x=0 -> (x'=1); [b] true -> x : true;",
+        tail="module gate [b] x=1 -> true; [c] true -> true; endmodule",
+    )
+    assert read_text(text).predict("a x=1 b x=1") == 1
+
+
 def test_what_no_reachable_state_needs_may_be_undefined():
     text = program(
         "x : [0..2]; [a] true -> x/2 : (x'=floor(2/x)) + 1 - x/2 : true; [b] true -> -1 : (x'=floor(2/x));",
