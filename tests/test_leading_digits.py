@@ -47,6 +47,21 @@ def test_matrices_print_as_the_exact_ones_do(system, options, both_ways):
     assert in_balls == exact
 
 
+def with_plain_quotients():
+    """Two models: one with an observation that tells the state, and one with an action that tells nothing."""
+    T = np.random.default_rng(0).dirichlet(np.full(4, 0.5), (2, 4))
+    revealing = [[0.25, 0.25, 0.5], [0.1, 0.9, 0], [0.7, 0.3, 0], [0.4, 0.6, 0]]
+    telling = [[0.25, 0.25, 0.5], [0.1, 0.8, 0.1], [0.7, 0.1, 0.2], [0.3, 0.4, 0.3]]
+    return [System.from_arrays(T, O) for O in ([revealing, telling], [telling, [[0.3, 0.3, 0.4]] * 4])]
+
+
+@pytest.mark.parametrize("system", [*MODELS[:2], *with_plain_quotients()])
+@pytest.mark.parametrize("digits", [1, 4, 20])
+def test_quotients_print_as_the_exact_ones_do(system, digits, both_ways):
+    exact, in_balls = both_ways(lambda: str(equations(system, digits=digits)))
+    assert in_balls == exact
+
+
 def test_single_equations_print_as_the_exact_ones_do(both_ways):
     exact, in_balls = both_ways(lambda: str(equations(dense(5), "0 2, 1 1 0 2 1 0", digits=3)))
     assert in_balls == exact
