@@ -3,6 +3,7 @@ there are more predictive states than the limit."""
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from flint import fmpq
 from sympy import Rational
@@ -10,6 +11,7 @@ from sympy import Rational
 from exactpsr import InputError, LimitError, ModelError, System, load, value, window
 from exactpsr.algebra.modular import Modulus, primes
 from exactpsr.policies import near_optimum
+from exactpsr.policies.controllers import controller_from
 from exactpsr.policies.decision_process import decision_process
 from exactpsr.policies.policy_graph import read_policy_graph
 from exactpsr.structure.predictive_states import PredictiveStates, has_more_states
@@ -161,6 +163,89 @@ def test_a_policy_graph_is_read_by_position():
 def test_a_fault_in_a_policy_graph_is_named(text, message):
     with pytest.raises(InputError, match=message):
         read_policy_graph(text.encode(), "g.pg", load("tiger"))
+
+
+def test_the_best_node_of_a_graph_follows_the_direction(tmp_path):
+    system = System.from_table({0: {"a": [(1, 0, 1)], "b": [(1, 0, 3)]}}, start=0, discount="1/2")
+    system, graph = replace(system, direction=None), tmp_path / "g.pg"
+    graph.write_text("0 0 0\n1 1 1\n")
+    assert (value(system, graph, minimize=True).value, value(system, graph, maximize=True).value) == (2, 6)
+    assert value(system, graph, node=1).value == 6
+
+
+def test_a_graph_is_compared_with_its_vectors_at_the_discount_of_the_models_file(tmp_path):
+    system = System.from_table({0: {"a": [(1, 0, 1)]}}, start=0, discount="1/2")
+    (tmp_path / "g.pg").write_text("0 0 0\n")
+    for model, vector in ((system, 2), (replace(system, discount=None), 20)):
+        (tmp_path / "g.alpha").write_text(f"0\n{vector}\n")
+        assert not value(model, tmp_path / "g.pg", discount="3/4").is_read_as_loop
+
+
+def test_vectors_say_nothing_about_a_model_with_parameters(tmp_path):
+    (tmp_path / "g.pg").write_text("0 0 0 0\n")
+    (tmp_path / "g.alpha").write_text("0\n-20 -20\n")
+    assert value("tiger-p", tmp_path / "g.pg").is_read_as_loop
+
+
+@pytest.mark.parametrize(
+    ("nodes", "next_nodes"),
+    [
+        ({"ab": ("listen", "ab")}, [0, 0]),
+        ({0: ("listen", (1, 0)), 1: ("listen", 1)}, [1, 0]),
+        ({0: ("listen", np.array([1, 0])), 1: ("listen", 1)}, [1, 0]),
+        ({0: ("listen", (1, 0)), 1: ("listen", 1), (1, 0): ("listen", 1)}, [2, 2]),
+    ],
+)
+def test_a_sequence_is_a_list_of_next_nodes_unless_it_names_one(nodes, next_nodes):
+    following = controller_from(load("tiger"), nodes).choices[0][0].following
+    assert following == {seen: {node: 1} for seen, node in enumerate(next_nodes)}
+
+
+def test_chances_of_one_action_add_up_and_zeros_are_dropped():
+    choices = controller_from(load("tiger"), [({"listen": "1/4", 0: "1/4", 1: "1/2", 2: 0}, 0)]).choices[0]
+    assert {action: choice.chance for action, choice in choices.items()} == {0: fmpq(1, 2), 1: fmpq(1, 2)}
+
+
+@pytest.mark.parametrize(
+    ("policy", "message"),
+    [
+        ({}, "a policy is"),
+        (["ab"], "a pair"),
+        ([7], "a pair"),
+        ([("listen", 0, 0)], "a pair"),
+        ({0: ("listen", 0), 1: "listen"}, "a pair"),
+        ([("listen", {0: 0, "tiger-left": 0})], "given twice"),
+        ([("listen", {(0, 0, 0): 0})], "not an observation"),
+        ([("listen", {0: [0]})], "is not a node"),
+    ],
+)
+def test_a_fault_in_a_controller_is_named(policy, message):
+    with pytest.raises(InputError, match=message):
+        value("tiger", policy)
+
+
+def test_a_memoryless_policy_takes_numbers_past_the_positions_as_names():
+    table = {0: {"a": [(1, 2, 1)], "b": [(1, 2, 0)]}, 2: {"a": [(1, 0, 0)], "b": [(1, 0, 4)]}}
+    system = System.from_table(table, start=0, discount="1/2")
+    assert value(system, {0: "a", 2: "b"}, first_action="a").value == 4
+
+
+@pytest.mark.parametrize(("horizon", "best"), [(0, 0), (1, 3), (5, 3)])
+def test_at_the_discount_0_the_reward_after_a_free_step_counts(horizon, best):
+    system = System.from_table({0: {"a": [(1, 0, 3)]}}, start=0, observe_reset=True)
+    assert value(system, "uniform", discount=0, horizon=horizon).value == best
+
+
+def test_an_illegal_policy_is_shown_the_shortest_history_that_it_follows(tmp_path):
+    # From the start 0, `go` shows x or y, and only after y does the policy `stay`. The start 2 is further.
+    table = {0: {"go": [(1, 1, 1)]}, 1: {"go": [(1, 1, 1)]}, 2: {"go": [(1, 0, 1)]}, 3: {"stay": [(1, 3, 0)]}}
+    sensor = {0: "x", 1: {"x": "1/2", "y": "1/2"}, 2: "x", 3: "x"}
+    system = System.from_table(table, sensor, start={0: "1/2", 2: "1/2"}, discount="1/2")
+    with pytest.raises(InputError, match=r"stay after 'go y', where it is not available$"):
+        value(system, [("go", {"x": 0, "y": 1}), ("stay", 1)])
+    (tmp_path / "g.pg").write_text("0 0 0 1 X\n1 1 1 1 1\n")
+    with pytest.raises(InputError, match="No other start node is legal"):
+        value(system, tmp_path / "g.pg")
 
 
 @pytest.mark.parametrize(("limit", "count"), [(16, 16), (15, None)])
