@@ -1,6 +1,7 @@
 """What a result trusts without a certificate: that a policy is the best, what a policy's file says, and that
 there are more predictive states than the limit."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -170,7 +171,9 @@ def test_the_best_node_of_a_graph_follows_the_direction(tmp_path):
     system, graph = replace(system, direction=None), tmp_path / "g.pg"
     graph.write_text("0 0 0\n1 1 1\n")
     assert (value(system, graph, minimize=True).value, value(system, graph, maximize=True).value) == (2, 6)
-    assert value(system, graph, node=1).value == 6
+    assert value(system, graph, maximize=True).is_best_node
+    given = value(system, graph, node=1)
+    assert (given.value, given.is_best_node, given.is_confirmed) == (6, False, None)
 
 
 def test_a_graph_is_compared_with_its_vectors_at_the_discount_of_the_models_file(tmp_path):
@@ -246,6 +249,79 @@ def test_an_illegal_policy_is_shown_the_shortest_history_that_it_follows(tmp_pat
     (tmp_path / "g.pg").write_text("0 0 0 1 X\n1 1 1 1 1\n")
     with pytest.raises(InputError, match="No other start node is legal"):
         value(system, tmp_path / "g.pg")
+
+
+def test_the_interval_of_least_costs_is_widened_downwards(greedy_floats, set_limits):
+    # Floats take the cheap step into the dear state. The policy costs 9, and the best one 1.
+    table = {0: {"a": [(1, 1, 0)], "b": [(1, 2, 1)]}, 1: {"a": [(1, 1, 1)]}, 2: {"a": [(1, 2, 0)]}}
+    system = replace(System.from_table(table, start=0, discount="9/10"), direction="minimize")
+    set_limits(COUPLED_UNKNOWNS=0)
+    found = value(system, "optimal")
+    assert found.low <= 1 and 9 <= found.high < 10
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("claim", "is_confirmed"), [(2000.009, True), (2000.011, False), (1999, True)])
+def test_a_claim_is_confirmed_to_six_digits_in_either_direction(sign, claim, is_confirmed, tmp_path):
+    system = System.from_table({0: {"a": [(1, 0, 1000 * sign)]}}, start=0, discount="1/2")
+    # With no suffix, the file is known by its content. A solver gets costs with the other sign.
+    (tmp_path / "solved").write_text(f"0\n{claim}\n")
+    found = value(replace(system, direction="maximize" if sign > 0 else "minimize"), tmp_path / "solved")
+    assert (found.value, found.claimed, found.is_confirmed) == (2000 * sign, claim * sign, is_confirmed)
+
+
+@pytest.mark.parametrize(("miss", "is_converged"), [(0.08, True), (0.12, False)])
+def test_every_entry_must_have_converged_beside_the_largest(miss, is_converged, tmp_path):
+    system = System.from_arrays([np.eye(2)], np.ones((1, 2, 1)), [1, 0], rewards=[[500, 1]], discount="1/2")
+    (tmp_path / "g.pg").write_text("0 0 0\n")
+    (tmp_path / "g.alpha").write_text(f"0\n1000 {2 + 2 * miss}\n")
+    with nullcontext() if is_converged else pytest.raises(InputError, match="did not converge"):
+        assert not value(system, tmp_path / "g.pg").is_read_as_loop
+
+
+def sparse_policy(entries):
+    vector = f'<SparseVector action="0" obsValue="0">{entries}</SparseVector>'
+    return f'<Policy><AlphaVector vectorLength="2">{vector}</AlphaVector></Policy>'
+
+
+def test_a_sparse_vector_is_read_by_index(tmp_path):
+    (tmp_path / "solved").write_text(sparse_policy("<Entry>1 -40</Entry>"))
+    assert value("tiger", tmp_path / "solved").claimed == -20
+
+
+@pytest.mark.parametrize(
+    ("model", "text", "options", "message"),
+    [
+        ("tiger", sparse_policy("<Entry>2 1</Entry>"), {}, "an index below 2"),
+        ("tiger", sparse_policy("<Entry>1</Entry>"), {}, "an index below 2"),
+        ("tiger", sparse_policy("<Item>1 1</Item>"), {}, "Item"),
+        ("tiger", "0\n1 1\n3\n1 1\n", {}, "action 3 is out of range"),
+        ("tiger", "0\n1\n", {}, "have 1 entries"),
+        ("tiger", "0\n1 1\n", {"node": 0}, "cannot go with alpha vectors"),
+        ("tiger", "0\n1 1\n", {"first_action": 0}, "first_action goes with"),
+        ("tiger-p", "0\n1 1\n", {}, "needs numbers"),
+        (replace(load("tiger"), discount=None), "0\n1 1\n", {}, "give the solver's"),
+        (replace(load("tiger"), has_hidden_states=False), "0\n1 1\n", {}, "needs hidden states"),
+    ],
+)
+def test_vectors_that_do_not_suit_are_refused(model, text, options, message, tmp_path):
+    (tmp_path / "solved").write_text(text)
+    with pytest.raises(InputError, match=message):
+        value(model, tmp_path / "solved", **options)
+
+
+@pytest.mark.parametrize(
+    ("policy", "message"),
+    [
+        ("optimal", "cannot go with"),
+        ({0: 0, 1: 0}, "cannot go with"),
+        ("uniform", "no node '1'"),
+        ("best", "nor 'u"),
+    ],
+)
+def test_a_node_or_a_word_that_means_nothing_is_refused(policy, message):
+    with pytest.raises(InputError, match=message):
+        value("tiger", policy, node=1)
 
 
 @pytest.mark.parametrize(("limit", "count"), [(16, 16), (15, None)])
