@@ -103,9 +103,9 @@ def test_a_double_that_was_a_float32(item, bits):
 
 def test_which_decimals_use_their_digits():
     plain = "0.850000 0.015625 0.500009 0.499991 0.000001 0.123 0.123450 0.0625000000000000 1/7"
-    intricate = "0.500010 0.499990 0.1234 0.123440001234 0.0312500000000000 0.123430 0.1256"
-    assert [text for text in plain.split() if simple.is_intricate(read_numeral(text))] == []
-    assert [text for text in intricate.split() if not simple.is_intricate(read_numeral(text))] == []
+    rounded = "0.500010 0.499990 0.1234 0.123440001234 0.0312500000000000 0.123430 0.1256"
+    assert [text for text in plain.split() if simple.looks_rounded(read_numeral(text))] == []
+    assert [text for text in rounded.split() if not simple.looks_rounded(read_numeral(text))] == []
 
 
 def test_what_is_left_of_a_zero():

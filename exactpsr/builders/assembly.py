@@ -76,14 +76,16 @@ def from_moves(
 
     A column of `transitions` is a new state or, if `targets` is given, leads to the state `targets[column]`.
     Moves into one column with equal emissions share an arrival. If that leaves at most one arrival in each
-    state, the result is an ordinary POMDP, whose arrivals are its states.
+    state, the result is an ordinary POMDP, whose arrivals are its states. So a state gets two arrivals if,
+    say, entering it from the left shows `bump` and entering it from the right does not.
     """
     size = transitions.shape[0]
-    # Two moves are of one *kind* if their emissions are equal. An arrival is a column with a kind.
+    # Two moves are of one *kind* if their emissions have the same codes for the same observations.
     kind_of_move, move_of_kind = _alike_rows(
         emissions, emissions.codes * emissions.shape[1] + emissions.columns
     )
     kinds = len(move_of_kind)
+    # An arrival is a column together with a kind, held as the one number `column * kinds + kind`.
     arrivals, arrival_of_move = np.unique(transitions.columns * kinds + kind_of_move, return_inverse=True)
     # For each arrival: its state, and a row of `emissions` that it can use.
     states = arrivals // kinds if targets is None else targets[arrivals // kinds]
@@ -187,9 +189,10 @@ def require_process(system: LinearSystem) -> None:
     final = _Coded.of(system.final, len(system.states))
     for action, dynamics in zip(system.actions, system.dynamics, strict=True):
         emissions, transitions = dynamics.emissions, dynamics.transitions
+        # The left side, for what follows each arrival and then for each state.
         by_arrival = _row_sums(emissions, final.at(dynamics.targets[emissions.rows]))
         by_state = _row_sums(transitions, by_arrival.at(transitions.columns))
-        # One state for each pair of codes that is to be compared.
+        # States with the same codes on both sides need only one exact comparison, so the first is taken.
         _, states = np.unique(by_state.codes * len(final.values) + final.codes, return_index=True)
         for state in np.sort(states).tolist():
             if by_state.values[by_state.codes[state]] != final.values[final.codes[state]]:

@@ -246,7 +246,8 @@ class Explorer:
     def _observation_order(self, given: Iterable[object] | None) -> tuple[list[int], tuple[str, ...]]:
         """The system's index for each observation, by the number under which it was met, and all the names.
 
-        The user's observations are in the `given` order, or else sorted if they can be. Ours come last.
+        The user's observations are in the `given` order, or else sorted if they can be. Those that exploring
+        has `Added` come last, unless `given` lists their names.
         """
         met = self._observation_numbers
         listed: list[Any] = [seen for seen in met if not isinstance(seen, Added)]
@@ -261,13 +262,13 @@ class Explorer:
                     f"the observation {unlisted[0]!r:.60} occurs, but is not among `observations`"
                 )
         names = list(map(name_of, listed))
-        for ours in (each for each in Added if each in met):
-            if ours.value in listed and ours.value not in met:
-                # The user has listed its name, to give it a place, and has no observation of that name.
-                listed[listed.index(ours.value)] = ours
+        for added in (each for each in Added if each in met):
+            if added.value in listed and added.value not in met:
+                # The user lists a name such as "end" but never emits it, and so means this observation.
+                listed[listed.index(added.value)] = added
             else:
-                listed.append(ours)
-                names.append(unused_name(ours.value, names))
+                listed.append(added)
+                names.append(unused_name(added.value, names))
         places = {seen: place for place, seen in enumerate(listed)}
         return [places[seen] for seen in met], tuple(names)
 
@@ -310,17 +311,20 @@ def _dynamics(
 ) -> Dynamics:
     """One action's dynamics on `size` states, from its outcomes.
 
-    If the model `is_exact`, all outcomes from one state to another become one move, which emits their mean.
+    If the model `is_exact`, all outcomes from one state to another become one *move*, which emits their mean.
+    Outcomes of 1/10 with `left` and 3/10 with `right` become a move of 2/5 that shows `left` one time in 4.
     That often makes it an ordinary POMDP. Otherwise outcomes that emit differently stay apart, because the
     mean is a quotient, and a quotient of rounded numbers has no useful precision.
     """
-    # A move is (state, column), and a column is a new state, with its row of emissions if those stay apart.
+    # A move leads from a state to a *column* of the transitions: a new state, with its row of emissions if
+    # those stay apart. The move's parts are the chance and the row of emissions of each of its outcomes.
     parts_of_move: dict[tuple[int, tuple[int, int]], list[tuple[Scalar, int]]] = defaultdict(list)
     for state, _, target, row, chance, _ in zip(*(column.tolist() for column in outcomes), strict=True):
         parts_of_move[state, (target, 0 if is_exact else row)].append((numbers.values[chance], row))
     columns = {column: index for index, column in enumerate(sorted({column for _, column in parts_of_move}))}
-    # The rows of emissions, to which the means are added, and for each move its cell, chance and row.
+    # The rows of emissions. Each merged move adds one.
     rows: list[Vector] = list(emissions.by_row)
+    # Each move's state, the index of its column, its chance, and its index in `rows`.
     moves: list[tuple[int, int, Scalar, int]] = []
     for (state, column), parts in sorted(parts_of_move.items()):
         if len(parts) == 1:

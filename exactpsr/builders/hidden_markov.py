@@ -84,7 +84,7 @@ def from_hmm(
         system = LinearSystem(
             state_names, (ONLY_ACTION,), observation_names, {count - 1: ONE}, (dynamics,), all_ones(count)
         )
-        return stationary.given_to(system, reading.policy) if start_ids is None else system
+        return stationary.applied_to(system, reading.policy) if start_ids is None else system
 
     return inputs.system(assemble)
 
@@ -125,6 +125,7 @@ def from_operators(
     def assemble(reading: Reading) -> LinearSystem:
         end = _signed_vector(final_ids, reading)
         ids = operator_ids.ids if start_ids is None else np.append(operator_ids.ids, start_ids.ids)
+        # The states are hidden states only if the final vector is all ones and no other entry is negative.
         is_signed = end != all_ones(size) or _has_negative(ids, reading)
         dynamics = _operator_dynamics(operator_ids, reading, is_signed)
         if start_ids is None:
@@ -136,11 +137,12 @@ def from_operators(
             start = start_ids.distributions(reading, "start").vector(reading.values)
         system = LinearSystem(*names, start, dynamics, end, has_hidden_states=not is_signed)
         if is_signed and not reading.policy.keeps_typed:
+            # Reading rows of probabilities checks their sums and finds their precision. This model has none.
             with operator_ids.noticing_transposition(reading, width):
                 _require_sums(system)
             codes = np.unique(reading.codes[np.append(ids, final_ids.ids)]).tolist()
             system = replace(system, precision=signed_precision([reading.numbers.numerals[c] for c in codes]))
-        return stationary.given_to(system, reading.policy) if start_ids is None else system
+        return stationary.applied_to(system, reading.policy) if start_ids is None else system
 
     return inputs.system(assemble)
 
@@ -180,8 +182,11 @@ class _StationaryStart:
         self._argument = argument
         self._vector: Vector = {}
 
-    def given_to(self, system: LinearSystem, policy: RowPolicy) -> LinearSystem:
-        """The system with that start, and with the precision that the start inherits from the moves."""
+    def applied_to(self, system: LinearSystem, policy: RowPolicy) -> LinearSystem:
+        """The system with its stationary vector as the start.
+
+        If the moves were rounded, so is that vector. The system's precision then gets a bound for it.
+        """
         if policy.keeps_typed:
             # Rows as typed need not sum to 1, and then have no stationary vector of their own.
             return replace(system, start=self._vector)

@@ -228,7 +228,8 @@ class Alphabet:
     def show_memory(self, name: str) -> str:
         """A memory's name, or a list of them, for people to read: `1 0 1` becomes `o1 a0 o1`.
 
-        An only action is left out.
+        As in `show`, numbers get their prefixes, and an only action is left out. A suffix ends with an
+        observation, so counting back from its end tells which of its numbers are actions.
         """
 
         def prefixed(suffix: re.Match[str]) -> str:
@@ -236,8 +237,9 @@ class Alphabet:
             return " ".join(map(_with_prefix, _kinds(len(names)), names))
 
         actions = self._shown_names[ACTION]
+        # Shown names differ from the declared ones only if they are numbers.
         text = name if actions == self.actions else _SUFFIX.sub(prefixed, name)
-        # The action as a whole name: after a space, a brace or nothing, and before a space.
+        # The pattern finds an only action as a whole name: after a space, a brace or nothing, before a space.
         return re.sub(rf"(?<![^ {{]){re.escape(actions[0])} ", "", text) if self._omits_action else text
 
     @cached_property
@@ -353,7 +355,10 @@ class Alphabet:
         """The ways to read a sequence, each as its symbols and its end, and the furthest place reached.
 
         If `spaced`, white space must follow each name. If `bare`, the text holds observations alone, and the
-        only action is put before each. The search sweeps the text from left to right.
+        only action is put before each.
+
+        The search takes the leftmost open place, and tries every name that can be read there. Each opens the
+        place after it: if names may run together, those called `a` and `ab` open two places in `abc`.
         """
         # The places from which reading can go on, each with the ways to get there. Two ways are enough to
         # show an ambiguity, and keeping no more makes the work linear.
@@ -372,7 +377,7 @@ class Alphabet:
                 longer: list[_SymbolsRead] = [((way, 0) if bare else way, symbol) for way in ways]
                 if kind == OBSERVATION and _is_closed(text, following, closers):
                     readings += [(_as_tuple(way), following) for way in longer]
-                if following > end or not spaced:
+                if following > end or not spaced:  # a space follows the name, or need not
                     next_kind = OBSERVATION if bare or kind == ACTION else ACTION
                     known = ways_to.setdefault(_Place(following, next_kind), [])
                     known += longer[: 2 - len(known)]
@@ -410,9 +415,12 @@ class Alphabet:
 
     @cached_property
     def _shown_names(self) -> tuple[tuple[str, ...], ...]:
-        """The names of each kind as `show` gives them: with `a` and `o` in front if all are numbers."""
+        """The names of the actions and of the observations, as `show` gives them.
+
+        Numbers alone are hard to read, so they become `a0` and `o1`. That is done only if no new name can
+        clash with a declared one: all actions are numbers, and each observation is a number or only letters.
+        """
         names = (self.actions, self.observations)
-        # Words such as `end` may stand among numbered observations: none can be taken for an `o1`.
         not_words = [name for name in self.observations if not name.isalpha()]
         if not not_words or not all(map(str.isdecimal, (*self.actions, *not_words))):
             return names
@@ -427,9 +435,11 @@ class Alphabet:
 
     @cached_property
     def _bare_positions(self) -> dict[str, int]:
-        """Each observation's index by its name, or its shown name, for reading bare sequences.
+        """Each observation's index, by the names that a bare sequence may use for it.
 
-        A spelling is left out if some name in it begins as the action's does, and so could be a whole step.
+        Those are the declared names and the shown ones. Either list is left out if one of its names begins
+        with the action's, which would be ambiguous. With the action `0` and the observations `0` and `1`,
+        `0 1` could be one step or two, so only `o0` and `o1` may be typed bare.
         """
         positions: dict[str, int] = {}
         for names in (self.observations, self._shown_names[OBSERVATION]):

@@ -50,7 +50,8 @@ def legal_actions(system: LinearSystem) -> NDArray[np.bool_]:
 def history_tells_availability(system: LinearSystem) -> bool:
     """Whether, after each legal history, all the states that are possible have the same legal actions.
 
-    It is False too where that cannot be found out: for a PSR with unavailable actions, and past the limit.
+    That is so just if `legal_steps` can build its automaton. The answer is False too where it cannot be found
+    out: for a PSR with unavailable actions, and where the automaton would be too large.
     """
     try:
         return system.unavailable is None or bool(legal_steps(system))
@@ -61,14 +62,16 @@ def history_tells_availability(system: LinearSystem) -> bool:
 def is_availability_known(system: LinearSystem) -> bool:
     """Whether some actions are unavailable at times, and the agent can tell when.
 
-    It can if the history tells, or if each observation does even though the start may not.
+    It can if the history tells which actions are legal. It is also enough that every observation tells, so
+    that only the first action, before anything has been seen, is in doubt.
     """
     if system.unavailable not in system.observations or not system.has_hidden_states:
         return False
-    legal, allowed = legal_actions(system), without_observation(system, system.unavailable)
-    steps = [possible_steps(dynamics, np.arange(len(legal))) for dynamics in allowed.dynamics]
+    legal, available = legal_actions(system), without_observation(system, system.unavailable)
+    # The observation and the new state of every step that an available action can take from any state.
+    steps = [possible_steps(dynamics, np.arange(len(legal))) for dynamics in available.dynamics]
     _, observations, targets = map(np.concatenate, zip(*steps, strict=True))
-    # An observation tells if all the new states that it comes with agree with any one of them.
+    # An observation tells if all its new states have the same legal actions, so as some one of them has.
     some_target = np.zeros(len(system.observations), dtype=np.int64)
     some_target[observations] = targets
     observation_tells = (legal[targets] == legal[some_target[observations]]).all()

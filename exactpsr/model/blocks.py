@@ -74,9 +74,10 @@ def in_test_basis(psr: PredictiveModel, for_floats: bool = False) -> LinearSyste
 
 
 def in_echelon_basis(psr: PredictiveModel) -> LinearSystem:
-    """The system whose coordinates are merged hidden states, so that its entries stay short."""
+    """The system whose coordinates are the weights of `psr.beliefs(memory)`. Its entries stay short."""
 
     def coordinates(memory: Memory, row: Vector) -> Vector:
+        """The weights with which the memory's beliefs add up to `row`, as far as tests can tell."""
         return psr.blocks[memory].space.coordinates(psr.outcomes.pairings(row))
 
     def columns(memory: Memory) -> _MemoryColumns:
@@ -118,7 +119,11 @@ def fits_in_floats(psr: PredictiveModel) -> bool:
 
 
 def changes_to_tests(psr: PredictiveModel) -> list[Floats]:
-    """For each memory, the matrix from the echelon to the test basis. Empty if that does not suit floats."""
+    """For each memory, the matrix that takes a state in the echelon basis to the core tests' predictions.
+
+    The list is empty if floats should stay in the echelon basis: the test basis would be too large, or some
+    matrix overflows or is ill conditioned.
+    """
     # A float model has no way to name tests that end in a reward.
     if psr.with_rewards or psr.parameters > MOST_FLOAT_PARAMETERS:
         return []
@@ -128,8 +133,8 @@ def changes_to_tests(psr: PredictiveModel) -> list[Floats]:
             changes.append(core_columns(psr, memory))
         except OverflowError:
             return []
-        values = np.linalg.svd(changes[-1], compute_uv=False)
-        if not values[0] < _WORST_CONDITION * values[-1]:
+        singular_values = np.linalg.svd(changes[-1], compute_uv=False)
+        if not singular_values[0] < _WORST_CONDITION * singular_values[-1]:
             return []
     return changes
 
@@ -152,8 +157,9 @@ def _assembled(
 ) -> LinearSystem:
     """The system in which each memory's coordinates follow those of the memory before.
 
-    `start` is in the coordinates of the empty history's memory, and `columns_of` gives each memory's part of
-    the rest.
+    `start` is in the coordinates of the empty history's memory. `columns_of(memory)` gives that memory's rows
+    of the final vector, of any rewards and of the steps' matrices, in the memory's own coordinates. With
+    ranks 2 and 3, the second memory's coordinates 0, 1 and 2 become the system's 2, 3 and 4.
     """
     *firsts, size = itertools.accumulate((len(block.tests) for block in psr.blocks.values()), initial=0)
     limits.require(size, limits.STATES, "dimensions in the memory-PSR", "use a shorter --memory")
@@ -165,6 +171,7 @@ def _assembled(
 
     # For each action, the columns of `[G[0] G[1] …]`, which has one for each observation and coordinate.
     operators: list[dict[int, Vector]] = [defaultdict(dict) for _ in alphabet.actions]
+    # The final vector and then, with rewards, each action's expected reward.
     finals: list[Vector] = [{} for _ in psr.endings]
     for done, memory in enumerate(psr.blocks):
         announce(f"parameters of memory {done + 1:,} of {len(offsets):,}")
@@ -178,7 +185,8 @@ def _assembled(
             operators[action][observation * size + target].update(shifted(column, memory))
 
     def dynamics(columns: dict[int, Vector]) -> Dynamics:
-        """One action, from its non-zero columns. They are listed as rows, and then put in their places."""
+        """One action, from the non-zero columns of its `[G[0] G[1] …]`, by their indices."""
+        # Row `i` of `listed` is the `i`th of the columns, and `places` has that column's index, by entry.
         listed = SparseMatrix.from_rows(list(columns.values()), size)
         places = np.array(list(columns), dtype=np.int64)[listed.rows]
         shape = size, size * len(alphabet.observations)

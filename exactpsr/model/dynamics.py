@@ -2,6 +2,9 @@
 
 `G[a, o][s, s']` is the probability of moving from `s` to `s'` and seeing `o`. To hold one matrix for each
 observation would repeat the transitions in every one, so transitions and emissions are held apart.
+
+Each is a `SparseMatrix`, which lists the row, the column and the *code* of every non-zero entry. A code is an
+index into the matrix's `values`.
 """
 
 from __future__ import annotations
@@ -125,8 +128,11 @@ class Dynamics:
         )
 
     @cached_property
-    def whole(self) -> tuple[Dynamics, fmpq]:
-        """These dynamics with whole entries, and the factor by which their operators are then too large."""
+    def without_fractions(self) -> tuple[Dynamics, fmpq]:
+        """Dynamics in whole numbers, whose operators are these times some factor, and that factor.
+
+        Transitions in halves and emissions in twentieths give the factor 40.
+        """
         (moves, move_scale), (emissions, emission_scale) = map(_whole, (self.transitions, self.emissions))
         return Dynamics(moves, emissions, self.targets), 1 / (move_scale * emission_scale)
 

@@ -156,12 +156,13 @@ class DenseFilter(Filter[Floats]):
     ) -> Iterator[tuple[Indices, Floats]]:
         """The batches of `follow` for a group of episodes, which begin at `firsts` and come longest first.
 
-        All go side by side for as long as enough are running. The few that are longer still go on alone.
+        All go side by side until at most `most_alone` are still running, which takes `shared_steps`. With so
+        few rows a call for each step does not pay, so each of those then goes on alone.
         """
         can_be_cut = self.dimension <= SMALL_DIMENSION and lengths[0] > _LONG_EPISODE_STEPS
         most_alone = _MIN_ROWS_PER_CALL * (_SPEEDUP_IN_PIECES if can_be_cut else 1)
         shared_steps = int(lengths[most_alone]) if len(lengths) > most_alone else 0
-        # With one step more, the last batch has a state for just those episodes that go on alone.
+        # One step more makes the last batch hold the states from which the longest episodes go on alone.
         cut_lengths, states = np.minimum(lengths, shared_steps + 1), self.start(0)
         for positions, states in super()._follow_group(letters, firsts, cut_lengths):
             yield positions, states

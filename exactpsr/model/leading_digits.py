@@ -54,7 +54,8 @@ FLOAT_DIGITS = 17
 def has_long_weights(psr: PredictiveModel, memory: Memory) -> bool:
     """Whether balls can give this memory's weights, and are worthwhile because its tests have long numbers.
 
-    They can if its core tests span all outcome vectors, for then the weights solve one square system.
+    They can if its core tests span all outcome vectors, for then the weights solve one square system. The
+    last core test has the most steps, so its numbers are taken as the longest.
     """
     tests, system = psr.blocks[memory].tests, psr.system
     if system.parameters or psr.with_rewards or len(system.states) > _MAX_BALL_STATES:
@@ -63,15 +64,20 @@ def has_long_weights(psr: PredictiveModel, memory: Memory) -> bool:
 
 
 def gives_long_weights(column: Vector) -> bool:
-    """Whether weights in a basis of such columns are long. By Cramer's rule, one is as long as a column."""
+    """Whether exact weights will have very many digits, if the core tests have columns like this one.
+
+    By Cramer's rule a weight is a quotient of determinants, whose terms multiply an entry from each row. So
+    it has about as many bits as all the entries of a column together.
+    """
     return sum(rational(value).height_bits() for value in column.values()) >= _MIN_LONG_BITS
 
 
 def core_columns(psr: PredictiveModel, memory: Memory) -> Floats:
-    """The coordinates (`psr.column`) of the memory's core tests in floats, as coordinates × tests."""
+    """Each core test's value at each of `psr.beliefs(memory)`, in floats, as beliefs × tests."""
     tests = psr.blocks[memory].tests
     if not has_long_weights(psr, memory):
         return SparseMatrix.from_rows([psr.column(memory, test) for test in tests], len(tests)).rounded().T
+    # The memory has full rank, so its beliefs are single states: the pivots of the outcome vectors' basis.
     with ctx.workprec(_bits_for(FLOAT_DIGITS)):
         return _outcomes(psr.system, tests)[psr.outcomes.pivots].astype(np.float64)
 
@@ -112,7 +118,7 @@ def weights_to_digits(
 def start_to_digits(psr: PredictiveModel, digits: int | None) -> list[Scalar]:
     """The prediction of each core test before any step, with stand-ins as in `weights_to_digits`.
 
-    Two of them are equal only if the predictions are.
+    Predictions that would share a stand-in are given exactly, so two are equal only if they truly are.
     """
     memory, system = psr.scheme.locate(()), psr.system
     tests = psr.blocks[memory].tests
@@ -139,6 +145,7 @@ def _weights(psr: PredictiveModel, tests: Sequence[Word], core: Sequence[Word], 
     while True:
         # Arb raises this error if the balls are too wide to show that the core tests are independent.
         with ctx.workprec(bits), suppress(ZeroDivisionError):
+            # An outcome vector is fixed by its entries at the pivots, so those rows make a square system.
             columns = _outcomes(psr.system, [*core, *tests])[psr.outcomes.pivots]
             basis, targets = map(ball_matrix, np.hsplit(columns, [len(core)]))
             weights = ball_array(basis.inv() * targets)
@@ -148,24 +155,29 @@ def _weights(psr: PredictiveModel, tests: Sequence[Word], core: Sequence[Word], 
 
 
 def _outcomes(system: LinearSystem, tests: Sequence[Word]) -> NDArray[Any]:
-    """Balls for the probability of each test in each state, as states × tests."""
-    endings = {test[first:] for test in tests for first in range(len(test))}
+    """Balls for the probability of each test in each state, as states × tests.
+
+    A test's vector is one step back from that of the test without its first step. So the vectors of all the
+    tests' *tails* are computed, shortest first.
+    """
+    tails = {test[first:] for test in tests for first in range(len(test))}
     vectors: dict[Word, NDArray[Any]] = {(): _vector_as_balls(system.final, system)}
 
     @cache
     def matrices(action: int) -> tuple[Any, NDArray[Any]]:
+        """The action's transitions and emissions, in balls."""
         dynamics = system.dynamics[action]
         return ball_matrix(_as_balls(dynamics.transitions)), _as_balls(dynamics.emissions)
 
-    # The endings of one length that begin with one action share a product.
-    def level(ending: Word) -> tuple[int, int]:
-        return len(ending), system.alphabet.pair(ending[0])[0]
+    # The tails of one length that begin with one action share a product.
+    def length_and_action(tail: Word) -> tuple[int, int]:
+        return len(tail), system.alphabet.pair(tail[0])[0]
 
-    for (_, action), grouped in itertools.groupby(sorted(endings, key=level), level):
+    for (_, action), grouped in itertools.groupby(sorted(tails, key=length_and_action), length_and_action):
         group, (transitions, emissions) = list(grouped), matrices(action)
-        # Both are arrivals × endings: the chance of an ending's other steps, and with its first observation.
-        later = np.column_stack([vectors[ending[1:]] for ending in group])[system.dynamics[action].targets]
-        emitted = emissions[:, [system.alphabet.pair(ending[0])[1] for ending in group]] * later
+        # Both are arrivals × tails: the chance of a tail's later steps, and that with its first observation.
+        later = np.column_stack([vectors[tail[1:]] for tail in group])[system.dynamics[action].targets]
+        emitted = emissions[:, [system.alphabet.pair(tail[0])[1] for tail in group]] * later
         vectors.update(zip(group, ball_array(transitions * ball_matrix(emitted)).T, strict=True))
     return np.column_stack([vectors[test] for test in tests])
 

@@ -175,7 +175,11 @@ class Scheme:
         return suffix[max(0, len(suffix) + 2 - self.length) :]
 
     def following(self, memory: Memory) -> list[Memory]:
-        """The next memory after each step, by its letter. Memories with the same context share one list."""
+        """The next memory after each step, by its letter.
+
+        The memory's `context` and the step hold all that `locate` looks at, so they stand in for the history.
+        Memories with the same context share one list.
+        """
         context = self.context(memory)
         if context not in self._following:
             steps = map(self.alphabet.pair, range(len(self.alphabet)))
@@ -193,8 +197,10 @@ class Scheme:
         if (history := _startup_history(self.alphabet, text)) is not None:
             return self.of_word(history)
         suffixes = read_suffixes(self.alphabet, text)
-        if len(self.alphabet.actions) == 1:  # an only action goes without saying
+        if len(self.alphabet.actions) == 1:
+            # An only action may be left out, so it is put back before a suffix's first observation.
             suffixes = [(0, *suffix) if len(suffix) % 2 else suffix for suffix in suffixes]
+        # A suffix that is too short to tell its memory is taken by `locate` for a start-up history.
         found = set(map(self.locate, suffixes))
         if len(found) != 1 or is_startup(next(iter(found))):
             raise SequenceError(

@@ -18,8 +18,8 @@ from exactpsr.errors import ImpossibleHistoryError, ModelError, SequenceError
 from exactpsr.model.alphabet import SequenceLike, Steps, Word, excerpt
 from exactpsr.model.system import LinearSystem, require_hidden_states
 
-# After about this many steps, the common divisors of long fractions take most of the time. They are then
-# sought only once in so many steps, which takes 1,000 steps of hallway2 from over 5 s to 0.4 s.
+# After about this many steps, putting long fractions in lowest terms takes most of the time. That is then
+# done only once in so many steps, which takes 1,000 steps of hallway2 from over 5 s to 0.4 s.
 _LONG_WORD = 32
 
 
@@ -29,15 +29,15 @@ def row_after(system: LinearSystem, row: Vector, word: Word) -> Vector:
         for action, observation in map(system.alphabet.pair, word):
             row = system.dynamics[action].forward(row, observation)
         return row
-    # The true row is always `row * scale`, and `row` holds whole numbers, whose sums need no common divisors.
+    # A long word is taken in runs of steps, in whole numbers. Before each run the true row is `row * scale`.
     row, scale = in_whole_numbers(row)
     for first in range(0, len(word), _LONG_WORD):
         denominator = ONE
         for action, observation in map(system.alphabet.pair, word[first : first + _LONG_WORD]):
-            dynamics, factor = system.dynamics[action].whole
+            dynamics, factor = system.dynamics[action].without_fractions
             row, denominator = dynamics.forward(row, observation), denominator * factor
-        row, common = in_whole_numbers(row)
-        scale *= common / denominator
+        row, common_factor = in_whole_numbers(row)
+        scale *= common_factor / denominator
     return {state: weight * scale for state, weight in row.items()}
 
 
@@ -104,7 +104,10 @@ def _conditioned(system: LinearSystem, start: Vector, history: Word) -> Vector:
 
 
 def probability(system: LinearSystem, row: Vector) -> Scalar:
-    """The probability of a history, from a `row` on which some test is not zero. So this cannot be 0."""
+    """The probability of the history with this `row`, for a history that some test is known to follow.
+
+    In a true process such a history is possible, so a system that gives it 0 is refused.
+    """
     if not (total := dot(row, system.final)):
         raise ModelError(f"{system.name} is not a process: a history of probability 0 has a future")
     return total

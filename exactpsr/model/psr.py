@@ -36,8 +36,9 @@ TermGuesser: TypeAlias = Callable[[Memory, Sequence[Word], Sequence[Word]], tupl
 class Block:
     """One memory's core tests, and the span of its histories.
 
-    A history is held as its products with the basis of `PredictiveModel.outcomes`, which is all that any test
-    can tell of it.
+    `space` is not over the states. A history has an entry for each basis vector of the span of all outcome
+    vectors: the product of its row with that vector. These fix the probability of every test after it, and
+    histories that no test tells apart have the same ones.
     """
 
     tests: Sequence[Word]
@@ -72,7 +73,8 @@ class PredictiveModel:
 
     system: LinearSystem
     scheme: Scheme
-    # The span of all tests' outcome vectors.
+    # The span of all tests' outcome vectors. In its echelon basis, each vector has a *pivot*: a state where
+    # it is 1 and the others are 0. So an outcome vector's coordinates are its entries at the pivots.
     outcomes: Subspace
     blocks: Mapping[Memory, Block]
     guess_terms: TermGuesser | None = None
@@ -113,7 +115,11 @@ class PredictiveModel:
         return memory
 
     def beliefs(self, memory: Memory) -> list[Vector]:
-        """Vectors over the states that span the histories with this memory, as far as tests can tell."""
+        """Vectors over the states that span the histories with this memory, as far as tests can tell.
+
+        There is one for each basis row of the memory's `space`, with that row's entries at the pivots of
+        `outcomes`. They need not be distributions.
+        """
         return list(map(self.outcomes.placed, self.blocks[memory].space.basis.by_row))
 
     def possible_letters(self, memory: Memory) -> list[int]:
@@ -136,8 +142,9 @@ class PredictiveModel:
         return self._walker.exact(self._walker.path(test))
 
     def column(self, memory: Memory, test: Word) -> Vector:
-        """The test's column of the dynamics matrix, on a basis of the rows that have this memory."""
+        """The test's value at each of `beliefs(memory)`: its column of the dynamics matrix, in that basis."""
         space, coordinates = self.blocks[memory].space, self.outcomes.coordinates(self.outcome(test))
+        # The basis of a space of full rank is the identity, so no product is needed.
         return coordinates if space.rank == space.width else space.pairings(coordinates)
 
     def weights(
@@ -153,13 +160,14 @@ class PredictiveModel:
             # In a large model an equation often has few terms, and the other core tests need no columns. That
             # takes one equation of a cycle of 1,500 states from over 5 s to 1.4 s.
             needed, rows = self.guess_terms(memory, tests, core)
-            if 2 * len(needed) < len(core):
+            if 2 * len(needed) < len(core):  # or else the guess would save too little
                 basis = [self.column(memory, core[index]) for index in needed]
                 if (solved := express_in_span(targets, basis, rows)) is not None:
                     return [{needed[place]: weight for place, weight in each.items()} for each in solved]
         basis = [self.column(memory, test) for test in core]
         if len(tests) * len(basis) > _UNGUARDED_COEFFICIENTS:
-            # The weights of one arbitrary column show how long the rest will be.
+            # The weights of one arbitrary column show how long the rest will be. It is not all ones, which
+            # may be the column of ε, whose weights are short.
             (sample,) = express([{row: ONE if row else -ONE for row in range(len(basis))}], basis)
             digits = sum(len(str(value)) for value in sample.values()) * len(tests)
             limits.require(digits, limits.COEFFICIENT_DIGITS, "digits expected in the exact coefficients")
@@ -179,6 +187,7 @@ def any_start_psr(
 ) -> PredictiveModel:
     """The PSR that serves every belief, with core `tests` whose outcome vectors span `outcomes`."""
     scheme, rank = Scheme(system.alphabet, 0), outcomes.rank
+    # The whole space: every coordinate is a pivot, and the basis has no other entries.
     every_belief = Subspace(list(range(rank)), SparseMatrix.from_rows([{}] * rank, rank))
     blocks = {scheme.locate(()): Block(tests, every_belief)}
     return PredictiveModel(system, scheme, outcomes, blocks, with_rewards=with_rewards)

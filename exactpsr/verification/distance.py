@@ -79,6 +79,10 @@ def require_distance_sizes(system: LinearSystem, dimensions: int, horizon: int) 
 class Comparison:
     """A model beside a candidate, whose entries count at their exact values.
 
+    `system` and `given` are the model and the candidate as they came, but with their steps in one order.
+    Witnesses and certificates are about those. `model` and `candidate` are the same two as intervals of
+    floats, for the bounds. The searches use the `middle` of those intervals.
+
     A wild candidate overflows. The searches skip what is not finite and the bounds then prove nothing, so
     NumPy's warnings are turned off.
     """
@@ -91,7 +95,6 @@ class Comparison:
         self.system, self.horizon, self.tolerance = system, question.horizon, question.tolerance
         # For the searches and for reports. No verdict rests on it.
         self.float_tolerance = nearest_float(question.tolerance)
-        # The candidate as it was given, but for the order of its steps.
         self.given = matched(candidate, system.alphabet, question.by_position)
         if isinstance(self.given, FloatSystem):
             self.candidate = IntervalModel(explicit_process(self.given))
@@ -153,7 +156,11 @@ class Comparison:
         return min(self._quick_upper_bound, _least(self.aligner.fitted_bounds(), self.float_tolerance))
 
     def _witnesses(self, refuting: float) -> Witnesses:
-        """Search for single sequences with large errors: thoroughly, until one is past `refuting`."""
+        """Search for single sequences with large errors.
+
+        If the candidate is already verified, the worst one is only reported, and a quick search will do.
+        Otherwise the search is thorough until some error is past `refuting`.
+        """
         model, candidate = self.model.middle, self.candidate.trimmed.middle
         if self._is_within_tolerance(self._quick_upper_bound):
             affordable = math.ceil(_REPORTING_WORK / (model.operators.work + candidate.operators.work))
@@ -233,6 +240,7 @@ class Comparison:
     def _diagnoses(self, witnesses: Witnesses) -> tuple[Diagnosis, ...]:
         """The usual mistakes that would explain why the candidate is not verified."""
         given = self.given
+        # Only a plain PSR's labels are one core set. The last dimension of the paper's form is left out.
         core_tests: tuple[str, ...] = ()
         if isinstance(given, FloatSystem) and given.memory_of is None:
             core_tests = given.core_tests[: self.aligner.dimensions]

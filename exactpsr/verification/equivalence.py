@@ -85,19 +85,21 @@ class _Equivalence:
 
         The span of the tests' outcome vectors is built modulo the prime, from short tests to long ones. A
         test to which the difference system's start gives a non-zero value refutes. If there is none, the
-        span, lifted to exact numbers, is the evidence.
+        span is turned back into fractions (*lifted*), and is the evidence. An unlucky prime can hide a
+        difference, but the checker then refuses the certificate, and another prime is tried.
         """
         modular, size = ModularSystem(self.difference, modulus), len(self.difference.states)
         start = transpose(modulus.image(SparseMatrix.from_rows([self.difference.start], size)))
         side = SequenceSpace(modular, self.finals, forward=False)
         builder = side.seeded()
+        # Each round gives the outcome vectors of the new tests of one length, and `nodes` names those tests.
         for vectors, nodes in builder.grow(side.operators, letter_first=True):
             if len(differing := used_rows(modulus.multiply(vectors, start))):
                 return self._refuted(side.words(nodes)[differing[0]])
         span = builder.span()
         if lift_units(span.basis) is None:
-            # The basis has entries other than 0 and ±1. The span of the histories proves the same, and is
-            # often far simpler.
+            # The basis has entries other than 0 and ±1, which may be long fractions. The span of the
+            # histories' rows proves the same, since it is orthogonal to `finals`, and is often far simpler.
             histories = SequenceSpace(modular, [self.difference.start], forward=True)
             other = histories.closure()
             if other.rank <= span.rank or lift_units(other.basis):
@@ -120,9 +122,10 @@ class _Equivalence:
         shorter, self.witness_is_shortest = shorter_counterexample(
             self.difference, [start], self.finals, len(word)
         )
-        word = word if shorter is None else shorter[1:]
+        word = word if shorter is None else shorter[1:]  # its first item only says which start it is from
         row, sequence = row_after(self.difference, start, word), model.alphabet.steps(word)
         index, final = next((index, final) for index, final in enumerate(self.finals) if dot(row, final))
+        # The model's states come first in the difference system, so they alone give the true value.
         error = dot(row, final)
         true = dot({state: value for state, value in row.items() if state < len(model.states)}, final)
         witness, what = Witness(sequence, true, true - error), "the probability"

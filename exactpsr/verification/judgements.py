@@ -17,8 +17,8 @@ from exactpsr.model.system import LinearSystem
 class ReducedModel:
     """An exact `system` whose distance from a rounded model is at most `bound`.
 
-    Each of that model's `states` acts as a mixture of the system's, which are the `representatives`, with a
-    row of `weights`.
+    The system keeps a few of the rounded model's states: its state `j` is that model's `representatives[j]`.
+    The rounded model's state `states[i]` acts as the mixture of them that has the weights `weights[i]`.
     """
 
     system: LinearSystem

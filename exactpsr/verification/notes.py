@@ -53,7 +53,11 @@ def rounding_notes(
     candidate: LinearSystem | FloatSystem,
     reduced: ReducedModel | None,
 ) -> Iterator[str]:
-    """A note if the errors of a candidate that is not verified may be only those of rounded input."""
+    """A note if the errors of a candidate that is not verified may be only those of rounded input.
+
+    That is so if no known error exceeds the distance between the model and its reduced model. Where two exact
+    models had to be equal, it is also so if they differ only in about the last digits that were printed.
+    """
     # With parameters, a witness's error is a formula and has no size.
     error = float_below(error_of(verdict.witness)) if verdict.witness and not verdict.holds_where else 0.0
     if reduced and max(error, verdict.lower_bound, verdict.tolerance) < reduced.bound:
@@ -76,12 +80,14 @@ def label_notes(candidate: FloatSystem) -> tuple[str, ...]:
     in_paper_form = candidate.in_paper_form
     size = len(candidate.initial) - in_paper_form
     memory_of = np.zeros(size) if candidate.memory_of is None else candidate.memory_of[:size]
+    # In a large model only every `stride`th test is checked, to keep within the allowed work.
     stride = 1 + size**3 // _LABEL_WORK
     for index, test in list(enumerate(candidate.core_tests[:size]))[::stride]:
         try:
             word = candidate.alphabet.word(test)
         except SequenceError:
             return (f"the candidate's core test {excerpt(test)} is not spelled with its own names",)
+        # A state times `weights` is the test's prediction.
         weights = candidate.final
         for letter in reversed(word):
             weights = candidate.operators[candidate.alphabet.pair(letter)] @ weights

@@ -40,7 +40,7 @@ from exactpsr.builders.numbers.numerals import (
     unit,
 )
 from exactpsr.builders.numbers.python_values import is_computed_float
-from exactpsr.builders.numbers.simple import Meanings, count_distinct, float_bits, is_intricate, meaning_key
+from exactpsr.builders.numbers.simple import Meanings, count_distinct, float_bits, looks_rounded, meaning_key
 from exactpsr.model.precision import FINE_DIGITS, Precision, Uncertainty, uncertainty_of_product
 
 Role = Literal["start", "transitions", "emissions"]
@@ -94,6 +94,9 @@ def precision_of(
 
     `meanings` holds the numerals that were read as fractions, and `zero_places` the numbers of places with
     which zeros were printed.
+
+    A format is sought for each table, and one for the whole model, since a small table says little alone.
+    Each table that shows any sign of rounding then gets the error of the format that applies to it.
     """
     samples = [_sample(table, meanings) for table in tables]
     own_formats = [
@@ -107,7 +110,7 @@ def precision_of(
     )
     if model_format is None:
         return None
-    # Tables of one role are factors of a product.
+    # A role may have several tables, whose entries are multiplied together, so their errors compound.
     bounds = dict.fromkeys(get_args(Role), Uncertainty())
     digits = []
     for table, sample, own in zip(tables, samples, own_formats, strict=True):
@@ -115,6 +118,7 @@ def precision_of(
             printed = _table_format(own, len(sample), model_format)
             bound = _uncertainty(table, printed, zero_places)
             bounds[table.role] = uncertainty_of_product(bounds[table.role], bound)
+            # A row that misses 1 by much shows that the numbers are coarser than their length suggests.
             digits.append(min(printed.digits, FINE_DIGITS - 1) if table.is_coarse else printed.digits)
     start, transitions, emissions = map(_rounded_up, bounds.values())
     return Precision(start, transitions, emissions, min(digits))
@@ -151,10 +155,10 @@ def signed_precision(numerals: Sequence[Numeral]) -> Precision | None:
 
 def _sample(table: TableNumerals, meanings: Meanings) -> list[Numeral]:
     """Some numerals from all over the table that look rounded, and were not read as fractions."""
-    # Every numeral is visited if need be, but in an order that crosses the table in its first strides.
+    # With a stride of 3 the order is 0, 3, 6, …, 1, 4, 7, …, so the first that qualify are spread out.
     stride = len(table.numerals) // _SAMPLE_SIZE + 1
     spread = (numeral for first in range(stride) for numeral in table.numerals[first::stride])
-    rounded = (n for n in spread if is_intricate(n) or (table.misses and _is_long_double(n)))
+    rounded = (n for n in spread if looks_rounded(n) or (table.misses and _is_long_double(n)))
     return list(islice((n for n in rounded if meaning_key(n) not in meanings), _SAMPLE_SIZE))
 
 
@@ -170,7 +174,12 @@ def _format(
 ) -> PrintFormat | None:
     """The format in which a sample was printed, or None if it does not count as rounded.
 
-    `fractions` counts the further numerals that were recognised as rounded fractions.
+    It has a format of some length if at least half of it has that length, and it looks printed, not typed.
+    Failing that, one float in full makes it rounded. So `0.354784 0.129463 0.515753` was printed to six
+    places, while `0.354784 0.645216`, which is one number and its complement, may have been typed.
+
+    `fractions` counts the numerals outside the sample, such as `0.333333`, that were read as fractions. They
+    add to the `evidence`, which is the number of distinct numerals that speak for printing.
     """
     if not sample:
         return None
@@ -181,7 +190,7 @@ def _format(
         # People type four or five places too, so it takes many such numerals, and a row that misses.
         looks_printed = rows_miss and evidence >= _MIN_TELLING_NUMERALS
     elif evidence <= 2 and all(map(_is_equal_share, sample)):
-        looks_printed = False
+        looks_printed = False  # a uniform row, typed as `0.083333 … 0.083337`
     else:
         # One number of six digits may have been typed, unless a zero too has six places.
         is_unlike_typing = evidence > 1 or length > FINE_DIGITS or length in zero_places
@@ -243,18 +252,20 @@ def _uncertainty(table: TableNumerals, printed: PrintFormat, zero_places: set[in
     # The arithmetic that made a float is allowed some roundings, each of one part in 2^bits.
     roundings = 4
     if printed.bits == DOUBLE:
-        # `%.15g` counts as printed in full, though it loses up to 45 roundings' worth.
+        # `%.15g` counts as printed in full, but its error is up to 45 such roundings, so it is allowed more.
         digits = median_high(numeral.digits for numeral in table.numerals[:_SAMPLE_SIZE])
         roundings = 64 if digits == FULL_DIGITS[DOUBLE] else 8
     absolute, relative, zeros_are_rounded = ZERO, fmpq(roundings, 2**printed.bits), False
     if printed.length is not None and printed.is_fixed:
         absolute = unit(printed.length) / 2
-        # `round` drops the places of a zero. But beside entries of under 100 units, it is likely rounded too.
+        # A zero may hide a small number if it is printed as `0.000000`. Python's `round` gives only `0.0`,
+        # so a zero is doubted too if the table has entries that nearly rounded to it, such as `0.000042`.
         has_tiny = any(n.places == printed.length and n.digits <= 2 for n in table.numerals)
         zeros_are_rounded = printed.length in zero_places or has_tiny
     elif printed.length is not None:
         relative += unit(printed.length - 1) / 2
-    # So far `relative` is a share of the number as typed, which exceeds the one held by up to the changes.
+    # Those errors are from the meant number to the typed one. Reading then changed that to the one held, so
+    # its changes add to them, and `relative` applies to the changes too.
     return Uncertainty(
         absolute + table.absolute_change * (1 + relative),
         (1 + relative) * (1 + table.relative_change) - 1,

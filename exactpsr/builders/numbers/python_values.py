@@ -30,7 +30,7 @@ from exactpsr.builders.numbers.numerals import (
     approximately,
     read_numeral,
 )
-from exactpsr.builders.numbers.simple import is_intricate, simple_fit, without_double_noise
+from exactpsr.builders.numbers.simple import looks_rounded, simple_fit, without_double_noise
 from exactpsr.errors import InputError
 
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ def denoised(numeral: Numeral) -> Scalar:
 
 def is_computed_float(numeral: Numeral) -> bool:
     """Whether it is a float in full that stands for no simple number, as a softmax or a learner gives."""
-    return numeral.fills_float and is_intricate(numeral) and denoised(numeral) == numeral.value
+    return numeral.fills_float and looks_rounded(numeral) and denoised(numeral) == numeral.value
 
 
 def _float_numeral(item: float | np.floating[Any], binary: bool) -> Numeral:

@@ -32,7 +32,7 @@ from exactpsr.builders.numbers.simple import (
     Meanings,
     NumeralEvidence,
     is_cancellation,
-    is_intricate,
+    looks_rounded,
     meaning_key,
     simple_fit,
 )
@@ -219,7 +219,12 @@ class RowPolicy:
         raise ModelError(f"sums to {approximately(total)}, which is not 1 for all parameter values")
 
     def _judge(self, typed: list[int], read: list[int], table: TableNumerals, copies: int) -> list[int]:
-        """The codes to hold for a row of numbers, given as typed and as read. It occurs `copies` times."""
+        """The codes to hold for a row of numbers, given as typed and as read. It occurs `copies` times.
+
+        A row that sums to 1 as read is held so. Any other is refused unless it is near 1. If nothing in it
+        was reread, it is divided by its sum. If something was, those fractions are kept where they can be,
+        and the rounded entries beside them make up the difference.
+        """
         values = cast("list[fmpq]", self.numbers.values)
         old, new = [values[code] for code in typed], [values[code] for code in read]
         total, is_reread = sum(old, ZERO), read != typed and new != old
@@ -234,7 +239,7 @@ class RowPolicy:
             if not is_reread:
                 return self._scale(typed, numerals, total, table)
             # The miss is put down to the numerals that look rounded and have no meaning.
-            is_free = [a == b and is_intricate(n) for a, b, n in zip(typed, read, numerals, strict=True)]
+            is_free = [a == b and looks_rounded(n) for a, b, n in zip(typed, read, numerals, strict=True)]
             new = _made_up_to_one(new, is_free)
         self._record_changes(old, new, table)
         return [self.numbers.exact(value) for value in new]
@@ -246,10 +251,11 @@ class RowPolicy:
         values, share = [numeral.number for numeral in numerals], abs(total - 1)
         is_of_floats = any(n.bits and n.fills_float for n in numerals) and all(n.digits for n in numerals)
         if is_of_floats:
-            # A long denominator of its own in every row would make exact work on the model far slower.
+            # Exact division would give every row a long denominator of its own, and make exact work on the
+            # model far slower. So the quotients are cut to decimals, long enough for the least of them.
             leading_zeros = max(numeral.places - numeral.digits for numeral in numerals)
             scaled = _scaled_decimals(values, total, leading_zeros + _SCALED_DIGITS)
-            # An entry moves by under a unit for each entry of the row, and two digits are left as a margin.
+            # Cutting moves an entry by under one last place for each entry of the row. The - 2 is a margin.
             share += len(codes) * unit(_SCALED_DIGITS - 2)
         else:
             scaled = [value / total for value in values]
@@ -341,7 +347,10 @@ def _scaled_decimals(values: list[fmpq], total: fmpq, places: int) -> list[fmpq]
 
 
 def _are_equal_shares(numerals: Sequence[Numeral]) -> bool:
-    """Whether all k entries are 1/k, rounded or cut to two or more significant digits."""
+    """Whether all k entries are 1/k, rounded or cut to two or more significant digits.
+
+    Six entries of `0.17` or of `0.16` are, but three of `0.34` are not.
+    """
     first, k = numerals[0], len(numerals)
     share = first.number
     # 0.01 is exactly a hundredth, so 91 of them are a row with entries missing.
@@ -349,6 +358,7 @@ def _are_equal_shares(numerals: Sequence[Numeral]) -> bool:
         return False
     # Zeros at the end, as in 0.3300, are padding. Two digits count in any case.
     digits = max(2, len(str((share / unit(first.places)).p).rstrip("0")))
+    # One unit in the last of those digits: 1/100 for 0.3300.
     last_unit = unit(first.places - first.digits + digits)
     # Cutting lowers a number by less than a unit, and rounding raises it by at most half of one.
     is_rounded_or_cut = -last_unit < share - fmpq(1, k) <= last_unit / 2
@@ -370,13 +380,17 @@ def arithmetic_explains(numerals: Sequence[Numeral], miss: fmpq) -> bool:
 
 
 def _printing_explains(numerals: Sequence[Numeral], miss: fmpq) -> bool:
-    """Whether a row can miss 1 by so much through being printed to four or more places."""
+    """Whether a row can miss 1 by so much through being printed to four or more places.
+
+    Printing moves each entry by at most half a unit in its last place, and the sum of those is the `room` for
+    a miss. So three entries of four places may miss 1 by 0.0001, but not by 0.0002.
+    """
     decimals = [numeral for numeral in numerals if numeral.may_be_rounded]
     places = max((numeral.places for numeral in decimals), default=0)
     if places <= MOST_TYPED_PLACES or miss > _MAX_MISS_BY_PRINTING:
         return False
-    # An entry may be off by half a unit. That is in the row's last place or, since `%g` gives large entries
-    # fewer places, in the last of as many digits as the longest entry has, and at least six.
+    # Final zeros may have been dropped, so an entry's last place is not its own. It is the row's last place,
+    # as with `%f`, or if that is coarser, the last of as many digits as `%g` would print: six or more.
     digits = max(FINE_DIGITS, *(numeral.digits for numeral in decimals))
     room = sum((unit(min(places, n.places - n.digits + digits)) for n in decimals), ZERO) / 2
     if places >= FINE_DIGITS and any(numeral.bits for numeral in numerals):

@@ -83,7 +83,10 @@ class NumeralEvidence:
         self._certain: set[int] = set()
 
     def weigh(self, row: Sequence[int]) -> None:
-        """Take in a row of rational numbers, and propose its fits if they sum to 1."""
+        """Take in a row of rational numbers, and propose its fits if they sum to 1.
+
+        A proposal is accepted at once if it is a double's, or if its denominator is small enough.
+        """
         self._seen.update(row)
         for code in row:
             numeral = self._numerals[code]
@@ -98,7 +101,7 @@ class NumeralEvidence:
             self._proposed[code] = fit
             # Fits that mend a row's sum are more telling than fits in a row that was right as typed.
             largest = _small_denominator(self._numerals[code]) if misses_one else _FAMILIAR_DENOMINATOR
-            if fit.chance == 0 or fit.value.q <= largest:
+            if fit.chance == 0 or fit.value.q <= largest:  # only the fit of a double has the chance 0
                 self._certain.add(code)
 
     def _fits_that_sum_to_one(self, row: Sequence[int]) -> dict[int, SimpleFit]:
@@ -130,7 +133,7 @@ class NumeralEvidence:
             return set()
         chances = {_up_to_complement(fit.value): fit.chance for fit in self._proposed.values() if fit.chance}
         unproposed = (self._numerals[code] for code in self._seen - self._proposed.keys())
-        count = len(chances) + count_distinct(filter(is_intricate, unproposed))
+        count = len(chances) + count_distinct(filter(looks_rounded, unproposed))
         ascending = sorted(chances.values())
         for size in range(len(ascending), 0, -1):
             p = ascending[size - 1]
@@ -141,7 +144,11 @@ class NumeralEvidence:
 
 
 def simple_fit(numeral: Numeral) -> SimpleFit | None:
-    """The simple number that a numeral, 0 or more, may have been printed from. None to keep it as typed."""
+    """The simple number that a non-negative numeral may have been printed from, or None to keep it as typed.
+
+    `0.333334` gives 1/3, and `0.052632` gives 1/19. `0.333` is too short to have a fit, `0.250000` is simple
+    itself, and `0.354784` is near nothing simple.
+    """
     fills_float = numeral.fills_float
     # Three places count as printed only where they are all that the float has, as in a bfloat16.
     fewest_places = MOST_TYPED_PLACES if fills_float else MOST_TYPED_PLACES + 1
@@ -157,7 +164,8 @@ def simple_fit(numeral: Numeral) -> SimpleFit | None:
             return None
         # A fraction that these places can hold would have been printed exactly: 0.500001 is not 1/2.
         if numerator and (fills_float or pow(10, numeral.places, denominator) != 0):
-            # About 3 q² / π² fractions in [0, 1] have a denominator of q or less, each with two radii.
+            # About 3 q² / π² fractions in [0, 1] have a denominator of q or less. Each fits the numerals
+            # within one radius on either side, so together they cover this share of all numerals.
             return SimpleFit(fmpq(numerator, denominator), 6 / math.pi**2 * denominator**2 * window.radius)
     # A double that looks like a float32 may still be simple as a double.
     return None if bits == DOUBLE else _double_fit(numeral)
@@ -202,10 +210,10 @@ def _narrow_float_windows(numeral: Numeral) -> tuple[_Window, _Window]:
 
 
 def float_bits(numeral: Numeral) -> int:
-    """The bits of the float that a numeral came from, taking text for a double.
+    """The type of float that a numeral came from, such as `DOUBLE` or `SINGLE`. Text counts as a double.
 
-    A double in full, of about the size of a probability, is taken to have been a float32 if it is exactly
-    one.
+    A float32 is often widened before it is printed, so that 0.1 becomes 0.10000000149011612. So a double in
+    full, of about the size of a probability, counts as a float32 if it is exactly one.
     """
     if numeral.bits not in (0, DOUBLE) or not numeral.fills_float or abs(numeral.number) > 2:
         return numeral.bits or DOUBLE
@@ -216,7 +224,7 @@ def float_bits(numeral: Numeral) -> int:
     return SINGLE if uses_its_bits and float(np.float32(number)) == number else DOUBLE
 
 
-def is_intricate(numeral: Numeral) -> bool:
+def looks_rounded(numeral: Numeral) -> bool:
     """Whether a decimal looks rounded, in that it needs all its digits, as 0.354784 does.
 
     These look typed: a short decimal with padding (0.850000), a decimal with a small denominator (0.015625,
@@ -229,7 +237,8 @@ def is_intricate(numeral: Numeral) -> bool:
         # A narrow float has so few digits that only sixteenths look typed.
         return bool(denominator > 16)
     units_in_one = unit(numeral.places).q
-    # Lowest terms shrink the denominator of a rounded number fiftyfold only about once in 20 times.
+    # 0.123450 is 2469/20000, whose denominator is a fiftieth of 10^6. A rounded number cancels so far only
+    # about once in 20 times.
     has_small_denominator = denominator <= 10**MOST_TYPED_PLACES or denominator * 50 <= units_in_one
     last_three_digits = numeral.number.p * (units_in_one // denominator) % 1000
     return not has_small_denominator and bool(10 <= last_three_digits <= 990)
@@ -238,11 +247,11 @@ def is_intricate(numeral: Numeral) -> bool:
 def is_cancellation(numeral: Numeral) -> bool:
     """Whether a Python float looks like what subtraction leaves of a zero, as `1 - 0.9 - 0.1` is -2.8e-17.
 
-    That is at most four last bits of a number just below 1. It is also a whole number of last bits of the
-    operands, taken to be 1/64 or more, while a tiny probability that is meant has bits of its own below
-    those.
+    A *last bit* is the gap between floats just below 1, which is 2^-53 for doubles. Such a remainder is at
+    most four of those. It is also a multiple of the gap near its operands, taken to be 1/64 of a last bit or
+    more. A tiny probability that is meant, such as 1e-17, is no such multiple.
     """
-    # Only this test is quick: four last bits of a float32 have six zeros after the point.
+    # A quick test comes first: even four last bits of a float32 have six zeros after the point.
     if numeral.places - numeral.digits < 6 or numeral.bits not in (DOUBLE, SINGLE):
         return False
     number = nearest_float(numeral.value)

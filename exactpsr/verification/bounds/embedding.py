@@ -23,8 +23,11 @@ from exactpsr.verification.bounds.interval_model import IntervalModel
 def embedding_bound(model: IntervalModel, candidate: IntervalModel, embedding: Matrix, horizon: int) -> float:
     """A bound on the distance up to `horizon`, which is small if the candidate's state is `belief @ W`.
 
-    It is infinite unless the rows of `embedding` include every unit vector. `embedding` has no column for the
-    last dimension of a candidate that is `in_paper_form`, or else one for every dimension.
+    `embedding` is W, as states × dimensions. The bound is infinite unless its rows include every unit vector,
+    so that each dimension stands for some state.
+
+    A candidate that is `in_paper_form` has a last dimension that only reports a probability. `embedding` may
+    lack the column for it, which is then f.
     """
     embedding = sparse.csr_array(embedding)
     width = embedding.shape[1]
@@ -38,6 +41,7 @@ def embedding_bound(model: IntervalModel, candidate: IntervalModel, embedding: M
     copies_of_W = _exact(sparse.kron(sparse.eye_array(len(model.operators.letters)), embedding, format="csr"))
 
     def largest_sum_over_observations(stacked: RowIntervals) -> UpperBounds:
+        """The most, over actions and states, of Σₒ ‖row‖. The rows are by action, observation and state."""
         norms = stacked.norms.values.reshape(model.operators.actions, -1, model.size)
         return UpperBounds(norms).sum(axis=1).max()
 
@@ -46,10 +50,12 @@ def embedding_bound(model: IntervalModel, candidate: IntervalModel, embedding: M
     final_error = (W @ m - f).norms.max()  # δ₁
     start_size, final_size = b.norms.max(), f.norms.max()  # β and φ
     growth = _at_least_one(largest_sum_over_observations(G) + step_error)  # γ
+    # How far the candidate's state can get from the belief's image, but for the growth at each step.
     drift = start_error + UpperBounds(horizon) * start_size * step_error  # d
 
     bound = drift * (final_size + final_error) + start_size * final_error
     if lacks_last_column:
+        # No state stands for the last dimension. Its error counts once, since the next step discards it.
         last_residual = start_error + (start_size + drift) * step_error
         bound += last_residual * _at_least_one(final_size) * m.norms[-1]
     for _ in range(horizon):

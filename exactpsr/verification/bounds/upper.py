@@ -34,7 +34,9 @@ from exactpsr.verification.bounds.interval_model import IntervalModel
 class FloatSubspace:
     """The row vectors whose entries at the states `tied` are their entries at `free` times `ties`.
 
-    So the entries at the free states are coordinates, in the basis B whose rows are [I `ties`].
+    So the entries at the free states are coordinates. B, whose rows are [I `ties`], takes coordinates to the
+    vector, and P takes a vector to its free entries. The vectors (x, y, x + y) have the free states 0 and 1,
+    the tied state 2, and a column of two ones for `ties`.
     """
 
     free: Indices
@@ -75,9 +77,10 @@ class Alignment:
 
     # Where the beliefs are thought to stay.
     beliefs: FloatSubspace
-    # W: the candidate's state for each free coordinate of a belief.
+    # W, as free states × dimensions: a belief's free entries times this are its state in the candidate.
     images: Floats
-    # L: some beliefs, by their free coordinates, whose images L W are independent.
+    # L: some beliefs, as rows of free entries, whose images L W are independent. They are the way back: an
+    # error in the candidate's state along one of those images counts as that much drift along its belief.
     lifts: Floats
     # J: further states of the candidate, which complete those images to a basis Λ = [L W; J].
     redundant: Floats
@@ -138,7 +141,8 @@ def _misfits(model: IntervalModel, candidate: IntervalModel, alignment: Alignmen
     beliefs, free_count = alignment.beliefs, len(alignment.beliefs.free)
     images, redundant = Intervals.exact(alignment.images), Intervals.exact(alignment.redundant)
     states = Intervals.stack(images, redundant)
-    # Λ⁻¹ is `inverse` times (I + S), where `slack` bounds |S|. The factor I + S is applied last of all.
+    # Floats give only an approximate `inverse`. The true Λ⁻¹ is that times I + S, where `slack` bounds |S|.
+    # The factor I + S is applied last of all.
     inverse, slack = Intervals.stack(Intervals.exact(alignment.lifts) @ images, redundant).near_inverse()
     # P W Λ⁻¹, which takes a belief to the coordinates of its image.
     in_basis = images @ inverse
@@ -147,6 +151,7 @@ def _misfits(model: IntervalModel, candidate: IntervalModel, alignment: Alignmen
     def step_misfits(letters: range) -> Floats:
         """|E| as letters × rows × coordinates, but for the factor I + S."""
         columns, blocks = candidate.used_columns(letters)
+        # [W M; J M] Λ⁻¹, and then W M Λ⁻¹ − B G P W Λ⁻¹.
         by_candidate = states @ blocks @ inverse[columns]
         from_images = by_candidate[:, :free_count] - beliefs.basis_times(model.times(letters, to_image))
         return np.hstack([from_images.magnitude, by_candidate[:, free_count:].magnitude])
@@ -184,13 +189,18 @@ def _value_iteration(
 ) -> float:
     """The largest bound on the summed error of the sequences of one length, for lengths up to `horizon`.
 
-    Round `t` knows what a unit of each part of the state can add to the error `t` steps later. It weighs the
-    start by that, and then goes back one more step, under the worst action for each entry.
+    It is value iteration with error for reward. In round `t`, `of_belief`, `of_drift` and `of_redundant` say
+    what a unit of each entry of that part can add to the summed error `t` steps later. The start, weighed by
+    them, gives the bound for the length `t`. Then they go back one step, each entry under its worst action.
+
+    Belief adds to the error only through misfits and leaks, so `of_belief` stays tiny. Drift is all error, so
+    `of_drift` is about 1 for a POMDP.
     """
     tied, free_count = beliefs.tied, len(beliefs.free)
     start, leaks = UpperBounds(model.start.magnitude[0]), _leaks(model, beliefs)
+    # |b C|: how far the start lies outside the subspace, for each tied state.
     start_leak = UpperBounds((model.start @ beliefs.constraints()).magnitude[0])
-    # |L B|: the drift that a unit of error in each of the first coordinates of Λ stands for.
+    # |L B|, as lifts × states: the drift that stands for a unit of error along the image of each lift.
     lifted = UpperBounds(np.empty((len(lifts), model.size)))
     lifted.values[:, beliefs.free] = np.abs(lifts)
     lifted.values[:, tied] = (Intervals.exact(lifts) @ beliefs.exact_ties).magnitude
@@ -208,7 +218,7 @@ def _value_iteration(
             return math.inf
         largest = max(largest, float(total.values))
 
-        from_misfits = misfits.steps @ of_coordinate
+        from_misfits = misfits.steps @ of_coordinate  # actions × the rows of W and then of J
         # h: what the step's own misfit and leak add, as actions × free states and then as actions × states.
         from_free_states = from_misfits[:, :free_count] + leaks @ of_drift[tied]
         added = UpperBounds(beliefs.at_free_states(from_free_states.values.T).T)

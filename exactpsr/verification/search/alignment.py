@@ -92,7 +92,7 @@ class Aligner:
             scale = np.linalg.norm(ours.final) / np.linalg.norm(theirs.final) / theirs.size**0.5
             guess = scale * np.random.default_rng(0).normal(size=(ours.size, theirs.size))
             forward = fitted_map(ours, theirs, guess)
-            yield from self._bounds(Realisation.whole(ours), self.candidate, forward, forward)
+            yield from self._bounds(Realisation.whole(ours), self.candidate, forward, essential=forward)
 
     def condition_number(self) -> float:
         """A rough condition number of the map from beliefs to the candidate's states.
@@ -153,18 +153,21 @@ class Aligner:
     def _by_following(self, realisation: Realisation) -> Iterator[float]:
         """Bounds from maps that are found by running both models in step.
 
-        The backward map alone serves if no test sees the redundant dimensions, and the forward map alone if
-        no history reaches them. A candidate with some of each kind needs both.
+        Each guess is a forward map, and a choice of which of the candidate's states are redundant:
+
+        1. the inverse of the backward map, and the states that no test sees;
+        2. the forward map, and the states that no history reaches;
+        3. the forward map, and the states that no test sees, for a candidate with some of each kind.
         """
         candidate = self.candidate.trimmed
         with suppress(ValueError):
             backward = self._backward_map(realisation)
             inverse = np.asarray(np.linalg.pinv(backward, MIN_STRENGTH), np.float64)
-            yield from self._bounds(realisation, candidate, inverse, backward.T)
+            yield from self._bounds(realisation, candidate, inverse, essential=backward.T)
             forward = self._forward_map(realisation)
-            yield from self._bounds(realisation, candidate, forward, forward)
+            yield from self._bounds(realisation, candidate, forward, essential=forward)
             if candidate.size > realisation.process.size:
-                yield from self._bounds(realisation, candidate, forward, backward.T)
+                yield from self._bounds(realisation, candidate, forward, essential=backward.T)
 
     def _forward_map(self, realisation: Realisation) -> Floats:
         return followed_map(realisation.process, self.candidate.trimmed.middle)
@@ -174,16 +177,20 @@ class Aligner:
         return followed_map(reversed_process(realisation.process), reversed_process(target)).T
 
     def _bounds(
-        self, realisation: Realisation, candidate: IntervalModel, forward: Floats, core: Floats
+        self, realisation: Realisation, candidate: IntervalModel, forward: Floats, essential: Floats
     ) -> Iterator[float]:
-        """The bounds from a forward map to the candidate, which may be the trimmed one.
+        """The bounds from a forward map to `candidate`, which is `self.candidate` or its trimmed form.
 
-        `core` has the shape of `forward`. The states that are orthogonal to its rows count as redundant.
+        Both arrays are the realisation's coordinates × the candidate's dimensions. The candidate's states
+        that are orthogonal to the rows of `essential` count as redundant. If those rows are the forward
+        map's, no history reaches such a state. If they are the backward map's columns, no test sees it.
         """
         with suppress(ValueError):
-            lifts, redundant = _lifts_and_redundant_states(core)
+            lifts, redundant = _lifts_and_redundant_states(essential)
             unreached, unseen = redundant_basis(candidate.middle, lifts @ forward, redundant)
+            # `images` is the model's states × the candidate's dimensions.
             beliefs, images = realisation.beliefs, realisation.to_coordinates @ forward
+            # An `Alignment` knows a belief only by its free entries, from which the tied ones follow.
             alignment = Alignment(
                 beliefs,
                 images=images[beliefs.free] + beliefs.ties @ images[beliefs.tied],
@@ -191,27 +198,34 @@ class Aligner:
                 redundant=np.vstack([unreached, unseen]),
             )
             bound = upper_bound(self.model, candidate, alignment, self.horizon)
+            # A certificate is about the untrimmed candidate, and needs a map onto all its dimensions.
             if candidate is self.candidate and not len(redundant):
                 self._remember(bound, images)
             yield bound
 
             is_like_a_pomdp = len(redundant) and self._summed_masses < _MAX_USEFUL_MASS
             if is_like_a_pomdp and self._has_room_for(self.model.size + candidate.size):
-                coordinates = np.linalg.inv(np.vstack([lifts @ forward, unreached, unseen]))
-                seen = coordinates[:, : candidate.size - len(unseen)]
-                yield self._side_by_side_bound(realisation, candidate, images, seen)
+                # A state times these columns gives its coordinates in this basis.
+                to_coordinates = np.linalg.inv(np.vstack([lifts @ forward, unreached, unseen]))
+                to_seen = to_coordinates[:, : candidate.size - len(unseen)]
+                yield self._side_by_side_bound(realisation, candidate, images, to_seen)
 
     def _side_by_side_bound(
-        self, realisation: Realisation, candidate: IntervalModel, images: Floats, seen: Floats
+        self, realisation: Realisation, candidate: IntervalModel, images: Floats, to_seen: Floats
     ) -> float:
         """A bound from running both models as one, for a candidate that is another POMDP.
 
-        Its redundant dimensions, such as those of a hidden counter, may neither fade nor grow. Absolute
-        values show that only in its own basis. The two states should stay among these pairs: a belief that
-        histories reach, and a state that agrees with `belief @ images` on the columns `seen`.
+        Such a candidate may have redundant dimensions that never fade, such as a hidden counter. In the basis
+        of an alignment their entries get signs, and a bound from absolute values grows at every step. Here
+        the candidate keeps its own basis, where its entries are probabilities.
+
+        The joint state is a belief followed by the candidate's state. The bound is small if it stays among
+        the `pairs` in which histories reach the belief, and the state is `belief @ images` but for a part
+        that no test sees. A state times `to_seen` gives its coordinates without that part.
         """
+        # Both are columns that give zero on each of those pairs.
         unreached_beliefs = np.pad(realisation.excluded, ((0, candidate.size), (0, 0)))
-        disagreements = np.vstack([images @ seen, -seen])
+        disagreements = np.vstack([images @ to_seen, -to_seen])
         pairs = annihilator(np.hstack([unreached_beliefs, disagreements]))
         return output_bound(self.model.minus(candidate), pairs, self.horizon)
 
@@ -233,14 +247,14 @@ class Aligner:
         return rows * max(dimensions, self.candidate.size) <= room
 
 
-def _lifts_and_redundant_states(core: Floats) -> tuple[Floats, Floats]:
-    """Two sets of orthonormal rows, for a matrix of a realisation's coordinates × the candidate's dimensions.
+def _lifts_and_redundant_states(essential: Floats) -> tuple[Floats, Floats]:
+    """Split a map, of a realisation's coordinates × the candidate's dimensions, at its numerical rank.
 
-    The *lifts* are as many states of the realisation as `core` keeps independent. The redundant states are
-    those of the candidate that complete the rows of `core` to a basis.
+    The *lifts* are states of the realisation whose images are a basis for all the map's images. The redundant
+    states are those of the candidate that are orthogonal to every image. Both come as orthonormal rows.
     """
-    left, sizes, right = np.linalg.svd(core)
+    left, sizes, right = np.linalg.svd(essential)
     rank = int(np.count_nonzero(sizes > MIN_STRENGTH * sizes[0]))
-    # Where any basis would do, the coordinates themselves weigh least in the bound.
+    # At full rank any basis will do. The bound takes absolute values, so it is least with unit vectors.
     lifts = np.eye(rank) if rank == len(left) else left.T[:rank]
     return lifts, right[rank:]

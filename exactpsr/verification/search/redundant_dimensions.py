@@ -20,22 +20,23 @@ from exactpsr.model.float_process import ExplicitProcess
 _MAX_ROUNDED_EIGENVALUE = 1e-13
 
 
-def redundant_basis(candidate: ExplicitProcess, core: Floats, redundant: Floats) -> tuple[Floats, Floats]:
-    """A new basis for the span of `redundant`, in two parts: the rows that some test sees, and the unseen.
+def redundant_basis(candidate: ExplicitProcess, images: Floats, redundant: Floats) -> tuple[Floats, Floats]:
+    """A new basis for the span of `redundant`, in two parts: the states that some test sees, and the unseen.
 
-    `core` has the candidate's states that stand for beliefs, and with `redundant` it is a basis of rows for
-    the candidate. A row is seen if it shows in the final vector or, a step later, in the core. If the
-    candidate is right, no history reaches such a row.
+    Each row is a state of the candidate. `images` are those that stand for beliefs, and with `redundant` they
+    are a basis. A state is *seen* if it has a probability, now or after a step, or if a step gives it a part
+    along `images`. A redundant state that is seen would cause errors, so in a right candidate no history
+    reaches it.
     """
     if not len(redundant):
         return redundant, redundant
     operators, final = candidate.operators, candidate.final / (np.linalg.norm(candidate.final) or 1)
-    # A state times these columns gives its coordinates in the rows of `core`, and in those of `redundant`.
-    to_core, to_redundant = np.hsplit(np.linalg.inv(np.vstack([core, redundant])), [len(core)])
+    # A state times these columns gives its coordinates in the rows of `images`, and in those of `redundant`.
+    to_images, to_redundant = np.hsplit(np.linalg.inv(np.vstack([images, redundant])), [len(images)])
     # The mean squared size that a unit state has after a step, summed over the letters. It sets the scale.
     typical_gain = np.trace(_seen_next(operators, np.eye(candidate.size))) / candidate.size or 1
     # For a state `x`, `x @ visibility @ x` measures how much of it is seen.
-    shown = np.column_stack([to_core / np.linalg.norm(to_core, axis=0), final])
+    shown = np.column_stack([to_images / np.linalg.norm(to_images, axis=0), final])
     visibility = _seen_next(operators, shown) / typical_gain + np.outer(final, final)
     seen, unseen = _split(redundant @ visibility @ redundant.T)
     return (
