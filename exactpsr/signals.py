@@ -9,7 +9,7 @@ _STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") i
 
 
 class Stopped(BaseException):
-    """A signal asked the process to end. As it unwinds, drafts are removed and workers are stopped."""
+    """A signal asked the process to end. On its way up, it clears half-written files and workers."""
 
     def __init__(self, number: int) -> None:
         super().__init__("interrupted" if number == signal.SIGINT else "terminated")
@@ -25,9 +25,10 @@ def stop_cleanly() -> None:
 
 @contextmanager
 def long_library_call() -> Iterator[None]:
-    """Python handles no signal until a call into C returns, so during this one the system ends the process.
+    """Within this block, a stopping signal kills the process at once, and does not raise `Stopped`.
 
-    Nothing may need cleaning up meanwhile.
+    Python runs no handler until a call into C returns, so Ctrl-C would wait for a long one. Nothing is
+    cleaned up, so use this only while no file is half written.
     """
     handled = [number for number in _STOPPING if signal.getsignal(number) is _stop]
     for number in handled:

@@ -145,9 +145,10 @@ def _printable(text: str) -> str:
 
 
 def _is_about_free_step(record: Record, system: System, run: Checker) -> bool:
-    """Whether the certificate is of a policy's value on `system`, whose first step only shows an observation.
+    """Whether the certificate is of a policy's value on `system`, if that has a *free step*.
 
-    That step is not counted, so `value` certifies another model, whose rewards are scaled to make up for it.
+    That is a first step which only shows an observation, and is not discounted. The checker discounts every
+    step, so the certificate holds `system` with its rewards divided by the discount, and would not match it.
     """
     from exactpsr.policies.task import Task
 
@@ -167,9 +168,10 @@ def _describes(record: Record, system: LinearSystem, run: Checker) -> bool:
         return True
     if any(own[key] != record.get(key) for key in ("states", "actions", "observations", "parameters")):
         return False
-    # The checker is asked whether the two are equivalent, with the space of all pairs (v, v) as the evidence.
-    # It accepts that exactly when they agree entry by entry. In its basis, the row `s` has a 1 at the state
-    # `s` of each: the pivot in the first, and the `rest` in the second.
+    # The same operators may be factored otherwise, so the checker compares them. Evidence of equivalence is a
+    # space of pairs (column of one model, column of the other) that the operators keep, and on which the
+    # starts agree. The space of all pairs (v, v) passes just when the two agree entry by entry. Its basis is
+    # [I | I], given as the pivots of the first half and the sparse matrix `rest`, whose entries are all "1".
     size = len(system.states)
     states = list(range(size))
     rest = {"numbers": ["1"], "rows": states, "columns": [size + s for s in states], "codes": [0] * size}

@@ -189,7 +189,7 @@ def _solved(
 
     Solving stops early once `is_enough` is true of the equations so far.
     """
-    scope, core = read_core(scope, core)
+    scope, core = read_core(scope, core)  # for the word "stable", the scope chooses the tests
     if style.matrices and (tests is not None or sparse is not None or scope.at is not None):
         raise InputError(
             "--matrices gives the whole update rule, so it cannot go with tests, --at or --sparse"
@@ -214,7 +214,8 @@ def _solved(
     result = solve(digits=style.digits)
     has_quotients = result.is_rule and not style.matrices
     if has_quotients and result.digits and quotients_may_simplify(result, result.digits):
-        result = solve(digits=None)  # only exact coefficients can tell
+        # Solving to a few digits is quick, but only exact coefficients show whether a quotient cancels.
+        result = solve(digits=None)
     if style.digits:
         result = replace(result, items=[with_digits(item, style.digits) for item in result.items])
     return result, style

@@ -131,13 +131,16 @@ def export(
     Only one of `minimal`, `rank` or `tolerance`, and a PSR with `memory` or `rewards` can be asked for.
 
     **The PSR.** If the rank is within rounding, it is that of the reduced model, and a note gives its
-    distance. `rewards` and `minimal` always take the numbers as written. An `.npz` file has the first of
-    these bases whose condition number is under 100,000: the core tests of `analyze`, stable core tests,
-    merged hidden states. The last also serves a PSR of over 10,000,000 parameters, since it is sparse. A note
-    tells of a change, and the array `core_tests` is there only when those are the basis.
+    distance. `rewards` and `minimal` always take the numbers as written.
 
-    **With rewards,** the state holds the predictions of the core intents. It holds merged hidden states past
-    the rank 64, in floats if the intents' condition number is over 20,000, and in a memory-PSR's `.npz` file.
+    In an `.npz` file, the state holds the predictions of the core tests of `analyze` if their condition
+    number is under 100,000, or else those of stable core tests if theirs is. Failing that, or past 10,000,000
+    parameters, it holds merged hidden states, whose matrices are sparse, and the file has no `core_tests`. A
+    note tells of either change.
+
+    **With rewards,** the state holds the predictions of the core intents. It holds merged hidden states
+    instead if the rank is over 64. So does an `.npz` file if it has memories, or if the intents' condition
+    number is over 20,000.
 
     **Minimal.** States are *lumpable* if they have the same expected rewards and, for each action, the same
     probability of each observation together with each class of next states. The result is proved equivalent
@@ -189,6 +192,7 @@ def export(
         return _export_smaller(system, path, rank, tolerance, horizon)
     if rewards and has_memory:
         analysis = certified_analysis(system, memory, rewards=True, effort=effort)
+        # `memory_source` is the analysis whose memories count the rewards as predictions.
         psr = replace(analysis.memory_source.psr, with_rewards=True)
         return Export((*_write_psr(psr, path, exact), *_as_written_notes(system)))
     if rewards:
@@ -248,7 +252,10 @@ def _other_exports(psr: PredictiveModel, suffix: str) -> str:
 
 
 def _export_reward_psr(system: System, path: PathLike, exact: bool) -> Export:
-    """Write the PSR without memories that predicts the rewards too."""
+    """Write the PSR without memories that predicts the rewards too.
+
+    Where it can, its state predicts the core *intents*, which are tests that may end in an action's reward.
+    """
     for_floats = plain_suffix(path) == ".npz"
     found = certified_reward_psr(system, for_floats)
     with limits.advising(lambda: _EXACT_INSTEAD if for_floats else ""):

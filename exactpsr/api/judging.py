@@ -21,7 +21,7 @@ def equation_verdict(
 ) -> EquationJudgement:
     """The verdict on a typed equation. A tolerance, even 0, takes the place of the model's rounding."""
     judge: Judge | None = None  # the model's own: exact, or within its rounding
-    scope, core = _with_named_core(scope, core)
+    scope, core = _with_stable_listed(scope, core)
     if tolerance is not None:
         from exactpsr.rounding.near_equations import Tolerance, verify_near
 
@@ -33,18 +33,18 @@ def equation_verdict(
 
 def core_verdict(scope: Scope, core: Tests) -> CoreJudgement:
     """The verdict on a list of core tests, for the rank that `analyze` gives."""
-    scope, named = _with_named_core(scope, core)
-    tests = scope.system.alphabet.words(named or core)
+    scope, listed = _with_stable_listed(scope, core)
+    tests = scope.system.alphabet.words(listed or core)
     rounded = claims_within_rounding(scope)  # None for an exact model
     return rounded.verify_core(tests) if rounded else verify_core(scope, tests)
 
 
-def _with_named_core(scope: Scope, core: Tests | None) -> tuple[Scope, Tests | None]:
-    """The scope and the core tests as given or, for the word "stable", the well-conditioned tests."""
+def _with_stable_listed(scope: Scope, core: Tests | None) -> tuple[Scope, Tests | None]:
+    """The scope and `core`, with the word "stable" replaced by the well-conditioned tests that it means."""
     from exactpsr.compression.stable_core import read_core
 
-    scope, given = read_core(scope, core)
-    if given is core:  # it was not that word
+    scope, core = read_core(scope, core)
+    if scope.choose_core is None:  # only that word sets it
         return scope, core
     _, psr = chosen_psr(scope, None, claims_within_rounding(scope))
     return scope, list(map(psr.alphabet.steps, psr.blocks[psr.find(scope.at)].tests))

@@ -148,8 +148,8 @@ def log_of_model(
 ) -> Episodes:
     """Read a log that came from a model with this `alphabet`. The options are those of `Log.load`.
 
-    The limit on a log's names is there to catch measurements, so the model's own names do not count against
-    it.
+    A log may have only so many different names, which catches a column of measured numbers that was taken
+    for the observations. A model may truly have more, so the limit is raised by the count of its own.
     """
     most_names = limits.LOG_NAMES + len(alphabet.actions) + len(alphabet.observations)
     return _read(source, LogLabels(most_names=most_names), columns, sequences, end_symbol)

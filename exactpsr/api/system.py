@@ -328,7 +328,7 @@ class System(LinearSystem):
 
     @cached_property
     def as_typed(self) -> System | None:
-        """The model with its numbers exactly as they were typed, if that is another and nearly a POMDP."""
+        """The model with its numbers as typed. None if they are unchanged, or a row misses 1 by over 1e-4."""
         typed = super().as_typed
         return None if typed is None else as_system(typed)
 
@@ -485,7 +485,7 @@ class System(LinearSystem):
 
 
 def as_system(model: LinearSystem) -> System:
-    """The same model as the public class `System`. So is its `as_typed`, the model before any adjustment."""
+    """The same model in the public class `System`. Its `as_typed` is converted too, when it is asked for."""
     if isinstance(model, System):
         return model
     return cast(System, changed_alike(model, lambda each: System(**fields_of(each))))

@@ -44,8 +44,8 @@ class PolicyValue(Printable, Evaluation):
     condition : sympy.logic.boolalg.Boolean or None
         For a model with parameters, where the value's formula is defined.
     is_optimal : bool
-        Whether no policy does better than `value` or, if that is None, than `low` and `high` allow. That is
-        computed exactly, but the certificate proves only this policy's value.
+        Whether the best value of any policy is `value` or, if that is None, lies between `low` and `high`.
+        That is computed exactly, but the certificate proves only this policy's value.
     is_uniform : bool
         Whether the policy is "uniform".
     policy : list or None
@@ -126,9 +126,11 @@ def value(
     Notes
     -----
     Probabilities in floats that miss a sum of 1 by at most 1e-6 are scaled. In `{observation: action}`, an
-    action may be `{action: probability}`. After a free first step, `first_action` answers only the first
-    observations that have no entry. The certificate is then about the model with that step, with the rewards
-    divided by the discount and a horizon that is 1 longer.
+    action may be `{action: probability}`.
+
+    Some models begin with a *free step*, which only shows the first observation. `first_action` is then
+    taken only if the policy has no entry for that observation. The certificate counts that step like any
+    other, so its rewards are divided by the discount, and its horizon is 1 longer.
 
     docs/reference/policies.md has the rules for solvers' files, convergence and unavailable actions.
 

@@ -133,9 +133,9 @@ def verify(
     -----
     **A candidate.** Its arrays may also be a dict with the keys of an `.npz` file, and its operators a dict
     keyed by `(action, observation)`. Arrays of `Fraction` or of SymPy rationals are compared exactly. No
-    upper bound above 2 is given, unless the tolerance is higher still. Against the model as typed, the
-    paper's form takes the empty sequence to have the sum of the typed start. An exact candidate is judged
-    only against the model as read.
+    upper bound above 2 is given, unless the tolerance is higher still. Against the model as typed,
+    `(M_ao, m_ao, initial)` is taken to give the empty sequence the sum of the typed start. An exact candidate
+    is judged only against the model as read.
 
     With `rewards`, an exact witness shows an expected reward times its history's probability. For floats,
     such errors count in the distance, in units of a power of two just above the largest reward, and the
@@ -144,9 +144,10 @@ def verify(
 
     A float refutation has a certificate if one sequence is itself off by more than the tolerance, against the
     model as read. A verification has one if the candidate has no redundant dimension, the model's rows sum to
-    1, and the simpler bound of proofs/rounding.md is within the tolerance too. The paper's form has none. The
-    candidate may have 1,000,000 entries, and in a basis other than the model's own or that of merged states,
-    step kinds × states × dimensions³ may be 300,000,000. Otherwise a note says that there is none.
+    1, and the simpler bound of proofs/rounding.md is within the tolerance too. There is none for
+    `(M_ao, m_ao, initial)`, or past 1,000,000 entries. Nor is there if step kinds × states × dimensions³ is
+    over 300,000,000, unless the basis is the model's own or that of merged states. A note says when there is
+    none.
 
     **An equation.** It is proved for all histories, or refuted by a shortest one. An update `q' = N/D` is
     proved if `N` and `D` are the step's own numerator and denominator, up to one constant. If they are not,

@@ -203,10 +203,11 @@ def crosscheck(
         checks.append(check)
     if plot is not None:
         exactpsr.plot_crosschecks(checks, plot)
-    # A learner that was named must run. With none named, the job is to run those that fit, if any do.
-    refusals = [[trial.refusal for trial in check.trials] for check in checks]
-    if any(any(of_model) if are_learners_named else all(of_model) for of_model in refusals):
-        sys.exit(LimitError.exit_status)
+    for check in checks:
+        refusals = [trial.refusal for trial in check.trials]
+        # Every learner that the user named must run. With none named, it is enough that some did.
+        if any(refusals) if are_learners_named else all(refusals):
+            sys.exit(LimitError.exit_status)
 
 
 def _crosscheck(read: ModelLoader, model: str, settings: dict[str, Any]) -> exactpsr.Crosscheck:

@@ -1,8 +1,9 @@
 """`verify --equation` and `verify --core`: exact verdicts on claims that someone derived by hand.
 
 An equation is two *sides*, each a sum of predictions. Each side has an *outcome vector*: its value in every
-state. The equation holds just when the difference of those vectors is zero on the rows of all histories in
-scope, so it is enough to try a basis of these rows.
+state. Each history has a *row*: its joint probability with every state. The equation holds just when the
+sides' difference has a zero product with the row of every history in scope, so it is enough to try a basis of
+these rows. Here a history is a `Path`: the index of its start, and then a number for each step.
 
 The basis is found modulo a random prime. The verdict stands only once the checker has accepted its
 certificate, and `until_accepted` tries another prime if it has not.
@@ -47,7 +48,9 @@ LARGEST_ROUNDING_ERROR = fmpq(1, 100)
 class EquationJudgement(Judgement):
     """The verdict on an equation. `exactpsr.EquationVerdict` documents its fields."""
 
+    # It holds in each hidden state too, and not only at histories. None for a PSR, which has no such states.
     in_every_state: bool | None
+    # If the sides need only be near, the largest difference between them that was found.
     lower_bound: float | None = None
     # The claim as it was understood or, if it is refuted, the part that fails. `alphabet` spells its tests.
     equations: Sequence[Equation] = ()
@@ -134,10 +137,7 @@ def verify_equation(scope: Scope, sides: tuple[Terms, Terms]) -> EquationJudgeme
 
 
 def _shortened(found: Decomposition, memory: Memory, difference: Vector, path: Path) -> tuple[Path, bool]:
-    """A history no longer than `path` at which `difference` is not 0, and whether it is a shortest one.
-
-    A history is a path here: the index of its start, and then its letters.
-    """
+    """A history no longer than `path` at which `difference` is not 0, and whether it is a shortest one."""
     shorter, is_shortest = shorter_counterexample(
         found.system, found.spaces.histories.seeds, [difference], len(path) - 1, (found.scheme, memory)
     )
@@ -193,7 +193,8 @@ def judge_core(scope: Scope, tests: Sequence[Word]) -> CoreJudgement:
     def attempt(modulus: Modulus) -> CoreJudgement:
         found, memory = scope.search(modulus)
         name = found.scheme.name(memory)
-        # The indices of the tests that are independent of those before them. The basis adds what they lack.
+        # `independent` has the indices of the tests that are independent of those before them. `basis` is
+        # those tests, and then the others that they need to be a core set.
         independent, basis = found.complete(memory, tests)
         completion = basis[len(independent) :]
         dependent = sorted(set(range(len(tests))) - set(independent))
@@ -210,6 +211,7 @@ def judge_core(scope: Scope, tests: Sequence[Word]) -> CoreJudgement:
             "completion": list(map(alphabet.spell, completion)),
             "verdict": verdict,
         }
+        # For the checker: each dependent test's combination, and None for an independent one.
         evidence = [
             encoded_terms(alphabet, combinations[index]) if index in combinations else None
             for index in range(len(tests))

@@ -3,6 +3,8 @@
 Such an equation is called a *projection*, and the test on its left its *target*. It holds at every history
 that has some memory. Without targets, the user gets the *whole rule* that updates the core predictions: an
 equation for each possible step, alone and before each core test of the memory that it leads to.
+
+A `Word` is a test as a tuple of *letters*, each of which is the number of a step. `Steps` is a test in names.
 """
 
 from __future__ import annotations
@@ -66,7 +68,8 @@ class Projections:
     notes: tuple[str, ...]
     # False if solving stopped because there was enough to show.
     is_complete: bool = True
-    # If this is set, a very long coefficient may be replaced by a number that rounds alike to so many digits.
+    # If this is set, a very long coefficient may have a *stand-in*: a short one that is the same when both
+    # are rounded to so many digits.
     digits: int | None = None
     # The rule has no equations for the tests that cannot succeed at their memory.
     omits_zeros: bool = False
@@ -152,7 +155,8 @@ def project(
       the tests of up to that many steps.
     - Solving stops early once `is_enough` says so of the equations so far.
     - `rounded` solves for a rounded model.
-    - With `digits`, the coefficients need only round rightly to that many: see `weights_to_digits`.
+    - With `digits`, a very long coefficient may get a *stand-in*, which is right only to that many digits
+      and far quicker to find.
     - Unless the caller `needs_zeros`, the rule of a large model leaves out the tests that cannot succeed.
     """
     wanted = None if tests is None else scope.system.alphabet.words(tests)
@@ -165,6 +169,7 @@ def project(
     else:
         # Start-up memories belong to the rule, but would only clutter the equations of single tests.
         memories = [memory for memory in psr.blocks if wanted is None or not is_startup(memory)]
+    # The equations of one memory are a whole rule only in a plain PSR, which has no other memory.
     is_rule = wanted is None and (scope.at is None or not psr.scheme.length)
     solver = _Solver(decomposition, psr, sparse, rounded, digits)
     items: list[Projection] = []
@@ -173,7 +178,7 @@ def project(
         lambda: _smaller_questions(psr, wanted) if sparse is None else "give a smaller --sparse"
     ):
         is_whole_and_exact = wanted is None and sparse is None and not (is_enough or rounded)
-        if is_whole_and_exact and (rule := _sparse_rule(psr, needs_zeros)):
+        if is_whole_and_exact and (rule := _nonzero_solver(psr, needs_zeros)):
             items = [item for memory in memories for item in _nonzero_equations(psr, rule, memory)]
             return Projections(items, psr, scope.any_start, is_rule, (_OMITS_ZEROS,), omits_zeros=True)
         for memory, targets in _batches(psr, memories, wanted, may_stop=is_enough is not None):
@@ -243,10 +248,10 @@ def _smaller_questions(psr: PredictiveModel, wanted: Sequence[Word] | None) -> s
     return "ask for single tests" + (", or export to .npz" if fits_in_floats(psr) else "")
 
 
-def _sparse_rule(psr: PredictiveModel, needs_zeros: bool) -> SparseRule | None:
-    """The solver for the non-zero part of a large rule, or None if the rule is to be solved in full.
+def _nonzero_solver(psr: PredictiveModel, needs_zeros: bool) -> SparseRule | None:
+    """A solver that skips the zeros of a rule too large to solve in full. None if it is to be solved in full.
 
-    If the caller `needs_zeros` it is None too, unless the full matrices are past the limit, and are refused.
+    A caller that `needs_zeros` never gets one: its rule is solved in full, or refused if that is too large.
     """
     # That solver finds a step's probability as the column of ε, which must be each memory's first core test.
     rule = None if any(block.tests[0] for block in psr.blocks.values()) else SparseRule.if_needed(psr)
@@ -270,6 +275,8 @@ def _nonzero_equations(psr: PredictiveModel, rule: SparseRule, memory: Memory) -
     # At full rank the equations hold in every state. Otherwise that is left open, because to decide it would
     # take each test's whole outcome vector.
     in_every_state = True if psr.system.has_hidden_states and len(core) == psr.outcomes.rank else None
+    # Each key is a step and the place of a core test of the next memory. Its value has the weights on `core`
+    # of that step followed by that test.
     _, columns = rule.weights(memory)
     for (letter, place), weights in columns.items():
         test = psr.alphabet.steps((letter, *psr.blocks[following[letter]].tests[place]))
@@ -290,8 +297,9 @@ def _batches(
 def _require_core(scope: Scope, decomposition: Decomposition, memory: Memory, tests: Sequence[Word]) -> None:
     """Refuse tests that are not a core set at this memory."""
     independent, basis = decomposition.complete(memory, tests)
-    # Independence modulo a prime is a proof. Dependence is not, so it is confirmed by an exact verdict.
-    if not len(independent) == len(tests) == len(basis) and not (verdict := judge_core(scope, tests)):
+    # Tests that are a core set modulo a prime are truly one. Others may only have met an unlucky prime, so
+    # they get an exact verdict, which is falsy if it refutes them.
+    if not (len(independent) == len(tests) == len(basis) or (verdict := judge_core(scope, tests))):
         suits_any_start = not scope.any_start and len(tests) == decomposition.any_start_rank > verdict.rank
         hint = " (try --any-start)" if suits_any_start else ""
         raise InputError(f"{verdict.summary}{hint}; 'exactpsr verify --core' names the faults")

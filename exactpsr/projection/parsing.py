@@ -7,6 +7,8 @@ There are two kinds of equation:
 - an *update*, such as `after a o: q_1' = (1 - q_2)/q_1`. The prime marks a *new prediction*, one made after
   the step, and that may equal a quotient of two linear sides.
 
+A step is held as one number, its *letter*, and a test as a `Word`, which is a tuple of those.
+
 The arithmetic is read by `builders.numbers.expressions`, which works it out with Python's operators.
 `_ParsedSum` and `_ParsedQuotient` give those operators their meaning for predictions, and refuse what is not
 linear. Every character is used or refused.
@@ -64,10 +66,10 @@ class Claim(NamedTuple):
     is_approximate: bool = False
 
 
-def short_name_letter(system: LinearSystem) -> str:
-    """The letter of q_1, q_2, …: another one if the model's parameters use q."""
+def short_name_stem(system: LinearSystem) -> str:
+    """The q of q_1, q_2, …, or another character if a parameter's name begins with q."""
     taken = {parameter.name[0] for parameter in system.parameters}
-    return next(letter for letter in "qxyzuvwrsbcdg" if letter not in taken)
+    return next(stem for stem in "qxyzuvwrsbcdg" if stem not in taken)
 
 
 def read_claim(system: LinearSystem, equation: str | sympy.Eq, short_names: ShortNames) -> Claim:
@@ -176,7 +178,7 @@ class _NameReader:
         self._parameter = named(self.variables)
         self._short_name = re.compile(
             # Its groups are the number, as in q_1 or q1; or that in braces, as in q_{1}; and the prime.
-            short_name_letter(system) + r"_?(?:([0-9]{1,9})|\{([0-9]{1,9})\})(['′]?)"
+            short_name_stem(system) + r"_?(?:([0-9]{1,9})|\{([0-9]{1,9})\})(['′]?)"
         )
 
     def __call__(self, text: str, position: int) -> tuple[_Value, int] | None:
@@ -235,7 +237,10 @@ def _read_text(system: LinearSystem, text: str, short_names: ShortNames) -> Clai
 
 
 def _leading_steps(system: LinearSystem, text: str, start: int) -> tuple[list[int | None], int]:
-    """The letters of the steps in an opening `after a o, a o:`, or else [None], and where the rest begins."""
+    """The steps that an update names in its opening, `after a o, b o:`, and where its equation begins.
+
+    A linear equation has no such opening, and gets the one step None.
+    """
     if not (after := _UPDATE_OPENING.match(text, start)) or "after" in variables_of(system.parameters):
         return [None], start
     steps: list[int | None] = []
@@ -250,9 +255,9 @@ def _leading_steps(system: LinearSystem, text: str, start: int) -> tuple[list[in
 
 
 def _chain(sides: list[_Value], step: int | None, text: str, start: int) -> list[Equation]:
-    """The equations in `a = b = c`, which an error finds at `start` in `text`.
+    """The equations in a chain: `a = b = c` gives `a = c` and `b = c`. `text` and `start` are for errors.
 
-    Each side is set equal to the last. In an update, it is set equal to the one that is no new prediction.
+    An update keeps its new predictions on the left: `q_1' = 1/2 = q_2'` gives `q_1' = 1/2` and `q_2' = 1/2`.
     """
     if step is None:
         if any(isinstance(side, _ParsedQuotient) for side in sides):

@@ -1,10 +1,12 @@
 """A heuristic search for an equation with few terms. It only picks tests: the exact solve comes after.
 
-Each test is a column of residues modulo a prime. Once some of them are chosen as a *basis*, the target is a
-combination of those, and its *support* is the ones that it uses. An *exchange* brings another test into the
-basis, as a pivot of the simplex method does. That cancels every term on which the test is proportional to the
-target. The search takes the exchange that leaves fewest terms, walks across ties at random, and starts again
-from several orders of the tests.
+Each test is its column of the system-dynamics matrix, modulo a prime. The *target* is the test that needs an
+equation. Once some tests are chosen as a *basis*, the target is a combination of those, and its *support* is
+the ones that it uses. An *exchange* brings another test into the basis, as a pivot of the simplex method
+does. If the target is `2a + 2b + c` and `d = a + b`, then exchanging `d` for `a` leaves `2d + c`.
+
+The search takes the exchange that leaves fewest terms, breaks ties at random, and starts again from several
+orders of the tests.
 """
 
 from __future__ import annotations
@@ -33,7 +35,7 @@ _MOST_IDLE_EXCHANGES = 12
 class ShortTests:
     """The tests of up to `length` steps that can succeed at one memory.
 
-    `columns[i]` holds the residues of `tests[i]` at each history of a basis of that memory's.
+    `tests` has the shortest first. `columns` is [test, history], over a basis of that memory's histories.
     """
 
     def __init__(self, decomposition: Decomposition, memory: Memory, length: int) -> None:
@@ -62,7 +64,8 @@ class ShortTests:
         work_per_start = self.columns.size * goal.size * _MOST_IDLE_EXCHANGES
         for start in range(min(_MOST_STARTS, 2 + _MULTIPLICATIONS // work_per_start)):
             order = np.array(rng.sample(others, len(others)) if start else others, dtype=int)
-            # Reducing the tests' columns, and the target's last, makes the first independent ones the basis.
+            # Row-reduce the matrix [history, test], whose last column is the target's. The pivots are then
+            # the first independent tests, and each column holds its test's weights on those.
             echelon = Echelon(len(order) + 1, modulus)
             echelon.insert(np.concatenate([self.columns[order], goal]).T.copy())
             basis = echelon.basis()
@@ -70,7 +73,7 @@ class ShortTests:
                 return None
             places = _fewest_terms(dense(basis.matrix()), basis.pivots.copy(), modulus, rng)
             supports.append(sorted(order[places].tolist()))
-        # Among the smallest supports, prefer the one whose last test is the shortest.
+        # Among the smallest supports, prefer the one whose longest test comes first in `self.tests`.
         best = min(supports, key=lambda support: (len(support), support[::-1]))
         return [self.tests[index] for index in best]
 

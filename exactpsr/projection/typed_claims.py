@@ -126,28 +126,30 @@ class _Update(NamedTuple):
 def _judge_update(scope: Scope, equation: Equation, judge: Judge, is_near: bool) -> list[EquationJudgement]:
     """The verdicts on an update's parts if they prove it, or else one verdict that refutes or is undecided.
 
-    `is_near` says that `judge` accepts sides that are only near each other.
+    `is_near` says that `judge` accepts sides that are only near each other, as for a rounded model. A verdict
+    is truthy if it is "verified".
     """
     system, left, right = scope.system, equation.left, equation.right
     assert left.divisor is not None
     update = _Update(left.terms, left.divisor, right.terms, right.divisor or {(): ONE})
     # Refuting `Pr(step) = 0` gives a history at which the step can happen.
-    possible = verify_equation(scope, (update.chance, {})).witness
-    if possible is None:
+    before_step = verify_equation(scope, (update.chance, {})).witness
+    if before_step is None:
         (step,) = update.chance
         raise InputError(f"the step {system.alphabet.steps(step)} cannot happen there, so it has no update")
-    measured = _value(system, update.denominator, possible) / possible.raw_true
+    # If the constant `c` exists, it is `D / Pr(step)` at that history. The witness's `raw_true` is Pr(step).
+    measured = _value(system, update.denominator, before_step) / before_step.raw_true
     factor, parts = _linear_parts(update, measured, judge, is_near)
     if factor and all(parts):
         # With parameters, `c` may be zero at some values. A single part does not use it.
         is_nonzero = condition_for(system, nonzero=[factor] if len(parts) > 1 else [])
         return [replace(part, holds_where=all_of([is_nonzero, part.holds_where])) for part in parts]
 
-    # Look for a history at which the quotients differ, among those that refute a part.
-    # Within rounding, the quotient differs a little at every history, so only a refuted part counts.
+    # The parts do not prove it. Compare the quotients at each history that refutes a part, and at
+    # `before_step`. That one is left out within rounding, where they differ a little at every history.
     is_rounded = any(part.bound is not None for part in parts)
     suspects = [part.witness for part in parts if part.witness and part.verdict == "refuted"]
-    for history in suspects if is_rounded else [*suspects, possible]:
+    for history in suspects if is_rounded else [*suspects, before_step]:
         if (refutation := _refutation(system, update, history, is_rounded)) is not None:
             return [refutation]
     summary = (
@@ -181,7 +183,10 @@ def _linear_parts(
 def _refutation(
     system: LinearSystem, update: _Update, history: Steps, is_rounded: bool
 ) -> EquationJudgement | None:
-    """The verdict that the update is wrong after this history, if its sides are defined and differ."""
+    """The verdict that the update is wrong after this history, if its sides are defined and differ.
+
+    In a rounded model, they must differ by more than any rounding excuses.
+    """
     joint, chance, numerator, denominator = (_value(system, terms, history) for terms in update)
     if not (chance and denominator):
         return None

@@ -93,10 +93,11 @@ def memory_rules(projections: Projections) -> Iterator[MemoryRule]:
 
     @cache
     def numbers(memory: Memory) -> dict[Steps, int]:
+        """The number in each core test's short name: 1 for q_1. The empty test has none."""
         return {test: number for number, test in enumerate(filter(None, places(memory)), 1)}
 
     def step_rule(memory: Memory, core: list[Steps], alone: Projection, *longer: Projection) -> StepRule:
-        """The rule of a step, from its own equation and those of the tests that begin with it."""
+        """The rule of a step, from the equation of the step `alone` and the `longer` ones after it."""
         (letter,) = psr.alphabet.word(alone.test)
         following = psr.scheme.following(memory)[letter]
         joint = {Steps(item.test[1:]): item.terms for item in (alone, *longer)}
@@ -124,16 +125,18 @@ def memory_rules(projections: Projections) -> Iterator[MemoryRule]:
 
 
 def quotients_may_simplify(projections: Projections, digits: int) -> bool:
-    """Whether a rule whose coefficients are known to only so many digits might have simpler exact quotients.
+    """Whether a rule that was solved to only so many digits might print more simply if solved exactly.
 
-    A quotient simplifies, or two are equal, only if a step's probability is constant, or two of its sums are
-    multiples of each other. The cosine of their angle is then ±1 to twice the digits.
+    `(q/3)/(2q/3)` is printed as 1/2, but inexact coefficients hide such cancelling. A quotient simplifies, or
+    two are equal, only if a step's probability is constant, or two of its sums are multiples of each other.
+    As vectors of coefficients, those two then have the cosine ±1, to twice as many digits as are known.
     """
     highest = 1 - 10.0 ** -min(2 * digits, _COSINE_PLACES)
     for step in (step for rule in memory_rules(projections) for step in rule.steps):
         if step.chance.keys() == {Steps()}:
             return True
         sums = [step.chance, *(terms for test, terms in step.joint.items() if test and terms)]
+        # [sum, core test]
         rows = np.array([[nearest_float(terms.get(test, ZERO)) for test in step.core] for terms in sums])
         directions = rows / np.linalg.norm(rows, axis=1, keepdims=True)
         if not np.triu(abs(directions @ directions.T), 1).max() < highest:

@@ -1,7 +1,10 @@
 """An analysis as text and as JSON.
 
 A list in the text is cut to `width` characters. For the `full` report, `width` is None and nothing is cut.
-A `Core` is the core tests and core histories of the whole system, or of one memory.
+
+A `Core` is the core tests and core histories of the whole system, or of one memory. It holds them as nodes of
+two trees, the *sides* `_TESTS` and `_HISTORIES`, in which a node is its parent with one more step. A *namer*
+spells a side's nodes as text, or else numbers them, and lists each one's parent and step in its `entries`.
 """
 
 from collections.abc import Iterator
@@ -35,7 +38,7 @@ MOST_MEMORIES = 12
 LIST_WIDTH, _MEMORY_LIST_WIDTH = WIDTH - 30, WIDTH - 40
 # The room for the end of a list that is cut, such as ", … (12,345 more)".
 _COUNT_WIDTH = 20
-# The places of the two in `Core.nodes` and in `Decomposition.namers`.
+# The places of the two sides in `Core.nodes` and in `Decomposition.namers`.
 _TESTS, _HISTORIES = 0, 1
 
 
@@ -110,7 +113,8 @@ def _memory_facts(analysis: RoundedAnalysis, width: int | None) -> Iterator[Fact
     remark = ""
     if analysis.with_rewards:
         remark = ", counting the rewards"
-    elif analysis.reward_rank is not None and analysis.raw_reward_error:  # the rank is within rounding
+    elif analysis.reward_rank is not None and analysis.raw_reward_error:
+        # The rewards were asked for and would matter, but memories within rounding cannot count them.
         remark = ", of the observations alone; with --literal they count the rewards"
     yield "memories", f"{len(analysis.memories):,}{length}, with ranks {ranks}{remark}"
     landmarks = analysis.landmarks

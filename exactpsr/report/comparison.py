@@ -32,6 +32,7 @@ _NARROW_WORDS = {
     "any-start": "any- start",
     "exhaustive": "exhaus- tive",
 }
+# The most words that a title then has.
 _TITLE_LINES = 3
 # These columns are shown only if some model's rank is within rounding.
 _ROUNDING_COLUMNS = ("rank_as_written", "rank_at_least", "bound", "horizon")
@@ -48,7 +49,7 @@ class _LatexColumn(NamedTuple):
     """The code of a column's cells, and about how many characters wide it prints."""
 
     is_flush_left: bool
-    # Always `_TITLE_LINES` lines, of which the first may be empty.
+    # Always `_TITLE_LINES` lines. A short title begins with empty ones, so that all end on the same row.
     title: list[str]
     cells: list[str]
     width: int
@@ -131,6 +132,7 @@ def _latex(columns: list[_LatexColumn]) -> str:
 
 
 def _latex_column(name: str, rows: Sequence[TableRow]) -> _LatexColumn:
+    """One column, kept narrow: its title has a word on each line, and its long cells are wrapped."""
     words = [part for word in _title(name).split() for part in _NARROW_WORDS.get(word, word).split()]
     title = [""] * (_TITLE_LINES - len(words)) + list(map(latex.text, words))
     texts = (_cell_text(name, row[name], times="×") for row in rows)

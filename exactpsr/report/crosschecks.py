@@ -1,4 +1,8 @@
-"""A cross-check as text, HTML and JSON. A *trial* is a run of one learner, sample size and seed."""
+"""A cross-check as text, HTML and JSON. A *trial* is a run of one learner, sample size and seed.
+
+"The paper" is that of James, Wolfe and Singh (2005), whose learner tries new histories in rounds. A trial is
+*thinned* if some round was too large, and tried only a sample of them.
+"""
 
 from typing import Any
 
@@ -95,7 +99,7 @@ def _remarks(check: CrosscheckResult) -> list[str]:
     )
     if any(trial.visible for trial in check.trials):
         remarks.append("visible is an estimate of the rank that so many steps of random actions can reveal")
-    # A learner that takes counterexamples is not the paper's in any case.
+    # A learner that takes counterexamples already departs from the paper, so its thinning needs no remark.
     papers_trials = (trial for trial in check.trials if trial.counterexamples is None)
     if thinned := dict.fromkeys(trial.learner for trial in papers_trials if trial.thinned):
         remarks.append(

@@ -39,7 +39,7 @@ from exactpsr.verification.bounds.figures import float_above
 
 # Unless it is asked for everything, text shows so many terms in all, which is a few pages, and in one sum.
 _TERMS_IN_ALL, _TERMS_IN_A_SUM = 4_000, 60
-# In those terms, the room that an equation's left side takes, and a term with a long number.
+# In that total, a left side counts as so many terms, and each term of a sum with a long number as so many.
 _LEFT_SIDE_TERMS, _LONG_TERM_TERMS = 2, 4
 # More significant digits than a rounded model's coefficients ever have, so that those are shown whole.
 _ALL_DIGITS = 60
@@ -119,7 +119,7 @@ def fills_pages(items: Sequence[Projection]) -> bool:
 
 
 def is_abridged(projections: Projections, style: Style) -> bool:
-    """Whether the text leaves out equations, terms or digits that it was not told to."""
+    """Whether the text leaves out equations, terms or digits. Rounding to `style.digits` does not count."""
     items = projections.items
     if style.full:
         return False
@@ -192,7 +192,7 @@ def _relation(coefficients: Iterable[Scalar], style: Style) -> str:
 
 def _statement_text(statement: Statement, names: Mapping[Steps, ShortName], style: Style) -> str:
     """Such as "Pr(a o) = Pr(b o) = 1/2 - q_1"."""
-    # Several left sides are equal to each other without any coefficient.
+    # No rounded coefficient stands between two left sides, so they get ≈ only in a rounded model.
     left = f" {_relation([], style)} ".join(_name(name, style) for name in statement.left)
     right = _quotient_text(statement.terms, statement.divisor, names, style)
     relation = "=" if statement.is_definition else _relation(statement.coefficients, style)
@@ -239,7 +239,7 @@ def _number(value: Scalar, style: Style) -> str:
 def _name(name: Steps | ShortName, style: Style) -> str:
     """A prediction, as "Pr(a o)", or as "q_1" or "q_1'" if it has a short name."""
     if isinstance(name, ShortName):
-        return f"{name.letter}_{name.number}'" if name.is_new else f"{name.letter}_{name.number}"
+        return f"{name.stem}_{name.number}'" if name.is_new else f"{name.stem}_{name.number}"
     return f"Pr({style.test(name)})"
 
 

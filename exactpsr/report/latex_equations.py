@@ -141,7 +141,7 @@ class _LatexWriter:
         lines = _matrix_lines("M", matrix, relation) + _matrix_lines("m", column, relation)
         # The second left side and the gap before it take a quarter of the line.
         are_narrow = _array_width(matrix) + _array_width(column) <= _WIDEST_RIGHT_SIDE - LINE_WIDTH // 4
-        if are_narrow and len(matrix) <= _TALLEST_MATRIX:
+        if are_narrow and len(matrix) <= _TALLEST_MATRIX:  # each is then one array, on one line of code
             return [lines[0] + _STATEMENT_GAP + lines[1].removeprefix(_INDENT)]
         return lines
 
@@ -164,8 +164,9 @@ class _LatexWriter:
         """A prediction, as Pr(test) or by its short name."""
         if isinstance(name, ShortName):
             prime = "'" if name.is_new else ""
-            return f"{name.letter}{prime}_{{{name.number}}}"
-        # In an update rule, a test's name never has a coefficient.
+            return f"{name.stem}{prime}_{{{name.number}}}"
+        # A test that is too wide gets an alias. In an update rule it may be wider: only short names have
+        # coefficients there, so it needs no room for one.
         widest = _WIDEST_RIGHT_SIDE if self.projections.is_rule else _WIDEST_FACTOR
         test = self.style.test(name)
         code = latex.text(test)
@@ -182,7 +183,10 @@ class _LatexWriter:
         return latex.fraction(self.product(constant.p, above, in_fraction=denominator != "1"), denominator)
 
     def product(self, constant: fmpz, factors: Factors, in_fraction: bool) -> str:
-        """A whole number times powers of polynomials. A sum that is alone in a fraction needs no brackets."""
+        """A whole number times powers of polynomials, as in `2 p (1 - p)^2`, or an alias if that is too wide.
+
+        `in_fraction` says that it stands above or below a bar, where a lone polynomial needs no brackets.
+        """
         is_alone = in_fraction and constant == 1 and [exponent for _, exponent in factors] == [1]
         pieces = [self.numeral(str(constant))] if constant != 1 or not factors else []
         for factor, exponent in factors:

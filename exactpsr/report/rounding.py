@@ -42,12 +42,12 @@ def rank_facts(analysis: RoundedAnalysis) -> Iterator[Fact]:
 
 def _why_not_lowered(rounding: Rounding, least: int, rank: int) -> str:
     """Why the rank stays as written, although only the rank `least` is proved to survive the rounding."""
-    # `room` is the highest rank that the searches could try, and 0 if the model is too large for any.
+    # `room` is the highest rank that the search for a lower one can try. It is 0 for too large a model.
     if not rounding.room:
         return "the model is too large to tell how much of the rank survives it"
     if not rounding.system.has_hidden_states:
         reason = "a model with signed entries is not searched for a lower one"
-    elif not rounding.precision.is_fine:
+    elif not rounding.precision.is_fine:  # with few digits, a small difference may well have been meant
         reason = "it is too coarse to look for a lower one"
     else:
         extent = f" up to {rounding.room:,}" if rounding.room < rank - 1 else ""

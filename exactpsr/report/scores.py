@@ -92,6 +92,7 @@ def _rows(score: ScoreResult) -> list[list[str]]:
         ["", _MEASURES["excess_log_loss"], interval, _MEASURES["mean_squared"], interval],
         ["candidate", *cells(loss, *loss.interval), *cells(error, *error.interval)],
     ]
+    # The steps shown are 1, 2, 10, 100 and so on, and the last.
     last = len(error.by_step)
     powers_of_ten = (10**power for power in range(len(str(last))))
     for step in sorted({min(2, last), *powers_of_ten, last}):
@@ -140,14 +141,16 @@ def plot_score(score: ScoreResult, path: PathLike | None) -> Figure:
     for place, (measure, label) in enumerate(_MEASURES.items(), 1):
         estimate: Estimate = getattr(score, measure)
         axes, length = add_panel(figure, 1, 2, place), len(estimate.by_step)
-        # In a long episode a point is the mean of several steps, from one of `firsts` on, with no interval.
+        # Each point is the mean over a run of steps, and `firsts` has where the runs begin. Only long
+        # episodes have runs of several steps, and those have no interval to draw.
         firsts = np.arange(0, length, math.ceil(length / _MOST_POINTS))
         means = np.add.reduceat(estimate.by_step, firsts) / np.diff(firsts, append=length)
         axes.plot(firsts + 1, means, ".-", color=BLUE, markersize=3, linewidth=1.3, label="candidate")
         if len(firsts) == length and score.episodes > 1:
             low, high = estimate.by_step_interval.T
-            band = _interval_label(score)
-            axes.fill_between(firsts + 1, low, high, color=BLUE, alpha=0.2, linewidth=0, label=band)
+            axes.fill_between(
+                firsts + 1, low, high, color=BLUE, alpha=0.2, linewidth=0, label=_interval_label(score)
+            )
         for (baseline, text), line in zip(_BASELINES.items(), ("--", ":"), strict=True):
             axes.axhline(getattr(getattr(score, baseline), measure), color="0.3", linestyle=line, label=text)
         if infinite := int(np.isinf(estimate.by_step).sum()):

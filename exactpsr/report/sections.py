@@ -19,7 +19,7 @@ from exactpsr.algebra.sparse import ONE, Scalar
 from exactpsr.builders.numbers.numerals import rounded_to
 from exactpsr.model.alphabet import Steps
 from exactpsr.projection.equations import Projection, Projections
-from exactpsr.projection.parsing import short_name_letter
+from exactpsr.projection.parsing import short_name_stem
 from exactpsr.projection.update_rule import Matrices, MemoryRule, StepRule, Sum, memory_rules
 from exactpsr.verification.bounds.figures import at_most
 
@@ -32,9 +32,9 @@ _LONGEST_ROW = 5
 
 
 class ShortName(NamedTuple):
-    """The name of a core test's prediction: q_1 or, for its new value after a step, q_1'."""
+    """The name of a core test's prediction: q_1, whose stem is q, or q_1' for its new value after a step."""
 
-    letter: str
+    stem: str
     number: int
     is_new: bool = False
 
@@ -105,9 +105,9 @@ def _validity(projections: Projections, items: Sequence[Projection]) -> str:
 
 def _memory_sections(projections: Projections, rule: MemoryRule, matrices: bool) -> Iterator[Section]:
     """The state at one memory, its value at the start, where the rule holds, and what each step does."""
-    psr, letter = projections.psr, short_name_letter(projections.psr.system)
+    psr, stem = projections.psr, short_name_stem(projections.psr.system)
     # The prediction of the empty test is always 1, so it needs no name.
-    names = {test: ShortName(letter, number) for number, test in enumerate(filter(None, rule.core), 1)}
+    names = {test: ShortName(stem, number) for number, test in enumerate(filter(None, rule.core), 1)}
     is_rounded, show_memory = rule.equations[0].bound is not None, psr.alphabet.show_memory
     opening = f"At the memory {show_memory(rule.memory)}, the" if psr.scheme.length else "The"
     yield _state_section(opening, rule.core, names, matrices)
@@ -132,7 +132,7 @@ def _memory_sections(projections: Projections, rule: MemoryRule, matrices: bool)
         if matrices:
             yield Section(heading, steps=steps, matrices=first.matrices())
         else:
-            yield Section(heading, _update_statements(alike, letter), names, steps)
+            yield Section(heading, _update_statements(alike, stem), names, steps)
 
 
 def _state_section(
@@ -143,7 +143,7 @@ def _state_section(
     if not matrices:
         state = "the predictions of the core tests" if names else "known."
         return Section(f"{opening} state is {state}", definitions)
-    entries = [f"{names[test].letter}_{names[test].number}" if test else "1" for test in core]
+    entries = [f"{names[test].stem}_{names[test].number}" if test else "1" for test in core]
     if len(entries) > _LONGEST_ROW:
         entries[2:-1] = ["..."]
     return Section(f"{opening} row is", definitions, formula=f"q = ({', '.join(entries)})")
@@ -167,23 +167,25 @@ def _matrices_key(rule: StepRule) -> Hashable:
 def _quotients_key(rule: StepRule) -> Hashable:
     """A key that is equal for steps with the same new predictions.
 
-    Every divisor of a step is its probability, so the key holds that only once. In a large sparse rule it is
-    far longer than the numerators, and repeating it would make the arranging four times as slow.
+    All of a step's quotients have one divisor, its probability, so the key holds that only once. In a large
+    sparse rule it is far longer than the numerators, and repeating it would make the grouping four times as
+    slow.
     """
     quotients = _quotients(rule)
     sums = tuple((number, _sum_key(terms), divisor is None) for number, (terms, divisor) in quotients.items())
     return sums, _sum_key(rule.chance) if any(divisor for _, divisor in quotients.values()) else None
 
 
-def _update_statements(alike: Sequence[StepRule], letter: str) -> list[Statement]:
+def _update_statements(alike: Sequence[StepRule], stem: str) -> list[Statement]:
     """The probability of each of some steps, and the new predictions that they share."""
     # The probability of a step that is itself a core test is that test's own definition.
     chances = [Statement([rule.step], rule.chance) for rule in alike if rule.chance != {rule.step: ONE}]
     updates = []
     for number, (terms, divisor) in _quotients(alike[0]).items():
         if divisor and len(divisor) > _LONGEST_DIVISOR:
+            # It is written as Pr(step). These steps share their divisor, so the first can stand for all.
             divisor = {alike[0].step: ONE}
-        updates.append(Statement([ShortName(letter, number, is_new=True)], terms, divisor))
+        updates.append(Statement([ShortName(stem, number, is_new=True)], terms, divisor))
     return _merged(chances) + _merged(updates)
 
 

@@ -72,7 +72,7 @@ def _verdict_on_claim(found: Evaluation) -> str:
 def _policy_rows(found: Evaluation) -> list[Fact]:
     """Which policy it is: one that was worked out, the uniform one, or a given one from some node."""
     better, best = ("lower", "lowest") if found.direction == "minimize" else ("higher", "highest")
-    if found.policy is not None:
+    if found.policy is not None:  # it holds only a controller that was built here, and not the user's own
         than = " than the interval allows" if found.raw_value is None else ""
         kind = (
             f"optimal: no policy has a {better} value{than}" if found.is_optimal else "made from the vectors"

@@ -2,6 +2,9 @@
 
 A *window* is the last few actions and observations. Its `length` counts both, and its `steps` only the
 observations. The *loss* at `k` is what a predictor loses by seeing only the last `k` steps.
+
+In some models, an action that is not available gives a special observation. If only histories of available
+actions were counted, `proof.without` is the name of that observation, and otherwise it is None.
 """
 
 from collections.abc import Iterator
@@ -63,7 +66,7 @@ def _facts(result: WindowResult, full: bool) -> Iterator[Fact]:
         yield "why", f"after '{loop}' repeated any number of times, the past still matters"
     count, too_many = result.predictive_states, f"more than {limits.PREDICTIVE_STATES:,}"
     yield "predictive states", too_many if count is None else f"{count:,} ({proved})"
-    if proof.without is not None:  # histories never have that observation, which is `unavailable`
+    if proof.without is not None:
         yield "histories", "only those of available actions"
     elif system.unavailable in system.observations:
         yield "histories", "with unavailable actions too, since the history does not tell which those are"

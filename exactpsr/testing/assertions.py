@@ -97,7 +97,8 @@ def _difference(
         if judge(candidate):  # reading may have recovered the exact numbers
             return None
         candidate = _in_floats(candidate, rewards)
-    # Hypothesis makes hundreds of calls and shows one, so both outcomes try to do without a full report.
+    # Hypothesis makes hundreds of calls and shows one. So before the slow, full verdict come a quick look for
+    # a fault, and a quick proof that there is none.
     if isinstance(candidate, FloatSystem) and not rewards:
         if currently_in_test_context():
             steps, allowed = float_limits(horizon, tolerance)
@@ -111,7 +112,10 @@ def _difference(
 
 
 def _counts_as_floats(system: LinearSystem, candidate: LinearSystem) -> bool:
-    """Whether the candidate was read from rounded numbers, and a distance to the model can be bounded."""
+    """Whether an exact candidate is to be judged as floats, since it was read from rounded numbers.
+
+    That bounds a distance, which needs a POMDP for the model, and no parameters on either side.
+    """
     was_rounded = candidate.precision is not None or candidate.as_typed is not None
     return was_rounded and system.has_hidden_states and not (system.parameters or candidate.parameters)
 
@@ -278,8 +282,8 @@ def _first_fault(
         for action, name in enumerate(system.actions):
             following = system.dynamics[action].successors(rows[word])
             joint = [dot(following.get(o, {}), system.final) for o in range(len(system.observations))]
-            # Where typed rows do not sum to 1, a right predictor may scale its belief, or its answer, or
-            # leave the start unscaled. In any other model, these three divisors are equal.
+            # The right answer is `joint` over the history's `chance`. If rows as typed do not sum to 1, it is
+            # as right to scale the answer to sum to 1, or to leave the start unscaled. Any of these passes.
             scales = dict.fromkeys([chance, sum(joint), chance if word else ONE])
             try:
                 answer = predict(history, action if indices else name)

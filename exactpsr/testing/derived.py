@@ -1,4 +1,9 @@
-"""Strategies that start from a system: its histories, its tests, and other ways to write it."""
+"""Strategies that start from a system: its histories, its tests, and other ways to write it.
+
+An action's `Dynamics` lead from a state to an *arrival*, which emits the observation and lies in a new state,
+its *target*: `transitions` is [state, arrival], `emissions` [arrival, observation] and `targets` [arrival].
+In an ordinary POMDP each state has one arrival. It has more if the observation depends on the old state too.
+"""
 
 from __future__ import annotations
 
@@ -151,7 +156,7 @@ def split(system: System, state: int, share: fmpq, odd_share: fmpq) -> System:
     twin = len(system.states)
 
     def shared(row: Vector, copy_of: dict[int, int], part: fmpq) -> Vector:
-        """The row in which each entry that has a copy has given it this part of itself."""
+        """The row, after each index in `copy_of` has passed this part of its probability to its copy."""
         entering = copy_of.keys() & row
         kept = {index: row[index] * (1 - part) for index in entering}
         given = {copy_of[index]: row[index] * part for index in entering}
@@ -159,7 +164,7 @@ def split(system: System, state: int, share: fmpq, odd_share: fmpq) -> System:
 
     dynamics = []
     for old in system.dynamics:
-        # Transitions lead to arrivals (see `Dynamics`). Each arrival in `state` gets a copy in the twin.
+        # Each arrival in `state` gets a copy in the twin, numbered after the old arrivals.
         arrivals, emissions = np.flatnonzero(old.targets == state).tolist(), old.emissions.by_row
         copy_of = {arrival: len(emissions) + place for place, arrival in enumerate(arrivals)}
         rows = [*old.transitions.by_row, old.transitions.by_row[state]]
@@ -201,9 +206,8 @@ def _reordered(system: System, places: Sequence[int]) -> System:
     for old in system.dynamics:
         # Arrivals move with their states, so that an ordinary POMDP stays one.
         targets = np.asarray(places)[old.targets]
-        # `argsort` inverts a permutation: from the old index of each new place, to the place of each old one.
-        old_arrivals = np.argsort(targets, kind="stable")
-        arrival_places = np.argsort(old_arrivals).tolist()
+        old_arrivals = np.argsort(targets, kind="stable")  # [new arrival]
+        arrival_places = np.argsort(old_arrivals).tolist()  # [old arrival]: `argsort` inverts a permutation
         moves = [moved(old.transitions.by_row[state], arrival_places) for state in np.argsort(places)]
         emissions = [old.emissions.by_row[arrival] for arrival in old_arrivals]
         dynamics.append(_dynamics(system, moves, emissions, targets[old_arrivals].tolist()))

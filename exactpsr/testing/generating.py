@@ -44,9 +44,9 @@ _CYCLE_WEIGHTS = (0, 1, *(4**power for power in range(1, 12)))
 _SPARSITIES = st.sampled_from([0.5, 0.75, 0.25, 0.0])
 # Hypothesis allows an example 8 KiB. Larger tables grow from seeds, and only their sizes shrink.
 _MOST_BYTES = 2_000
-# Each state, action and observation has a byte, which drops it if it is below this. So any one can go while
-# the others keep their entries, and by chance only one in 23 does. Integers would do too, but Hypothesis
-# spends seconds shifting amounts between them.
+# A byte is drawn for each state, action and observation, which is dropped if its byte is below this: by
+# chance, one in 23. Bytes shrink towards 0, so shrinking can drop any one and keep the others' entries.
+# Integers would do too, but Hypothesis spends seconds shifting amounts between them.
 _DROPPING_BYTE = 11
 # Past this size a table is soon grown from a seed, and has no entries to keep.
 _MAX_SIZE_WITH_DROPPING = 16
@@ -186,8 +186,9 @@ def singular_values(system: System) -> Floats:
     model = FloatSystem.from_system(system)
     size = len(model.initial)
     operators = model.operators.reshape(-1, size, size) / math.sqrt(len(model.actions))
-    # The matrix is the histories' rows times the tests' columns. Each of these two grows exponentially, so it
-    # is replaced at every step by the triangle of its QR factorisation, which keeps the singular values.
+    # The matrix is [history, state] times the transpose of [test, state]. Both factors have exponentially
+    # many rows, so after every step each is replaced by the R of its QR factorisation, which keeps the
+    # product's singular values.
     factors = []
     for seed, steps in ((model.initial, operators), (model.final, operators.swapaxes(1, 2))):
         factor = seed[None]
@@ -244,9 +245,9 @@ def _draw_process(draw: st.DrawFn, wanted: _Wanted, sizes: _CountRange) -> Syste
 def _draw_weights(draw: st.DrawFn, wanted: _Wanted, sizes: _CountRange) -> _Weights:
     """Draw the tables of the largest system, and then which states, actions and observations to keep.
 
-    So shrinking a size leaves the other entries alone. The sizes come last because Hypothesis shrinks its
-    last choices first. If it cleared the entries first, what was left of a fault would often be spread over
-    several actions, and none of those could then go.
+    That way, a smaller size leaves the remaining entries as they were. The sizes are drawn last because
+    Hypothesis shrinks its last choices first. If it zeroed entries first, the few that still made the test
+    fail would often lie in several actions, and none of those actions could then be dropped.
     """
     most_actions, most_observations = wanted.actions.most, wanted.observations.most
     # Each state has a weight for the start and then, for each action, a row of each of the other tables.
@@ -284,8 +285,8 @@ def _draw_table(draw: st.DrawFn, height: int, width: int, sparsity: float | None
 
 def _draw_selection(draw: st.DrawFn, counts: _CountRange) -> _Selection:
     """Take the first few of the largest system's states, actions or observations, and drop some of those."""
-    # Hypothesis begins its shrinking by trying the first of a few choices. It does so with `integers` too if
-    # they start at 0, but then half the systems have one state.
+    # `spare` is how many are taken beyond the least. With `sampled_from`, shrinking tries 0 early. So it
+    # would with `integers(0, …)`, but that draws 0 so often that half the systems would have one state.
     spare = draw(st.sampled_from(range(counts.most - counts.least + 1)))
     indices = list(range(counts.least + spare))
     if counts.least == counts.most or counts.most > _MAX_SIZE_WITH_DROPPING:
@@ -346,7 +347,8 @@ def _dynamics(weights: _Weights, action: int, gap: fmpq | None) -> Dynamics:
     emissions, size = weights.emissions[action], len(weights.start)
     rows = [_distribution(row, state) for state, row in enumerate(weights.moves[action].tolist())]
     if weights.old_state_emissions is not None:
-        # Each pair of an old and a new state is an arrival of its own.
+        # `Dynamics` takes moves to the rows of the emissions, and the new state of each such row. Here there
+        # is a row for each pair of states, at `old * size + new`.
         rows = [{old * size + new: chance for new, chance in row.items()} for old, row in enumerate(rows)]
         emissions = (weights.old_state_emissions[action][:, None] + emissions).reshape(size * size, -1)
     if gap is not None:

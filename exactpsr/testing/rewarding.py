@@ -17,6 +17,7 @@ _AMOUNTS = st.sampled_from([*map(fmpq, (1, -1, 0, 2, -2, 3, 5, -10, 100)), fmpq(
 # An index is taken modulo the size of its axis, so that a rule stays valid while the system shrinks.
 _INDICES = st.integers(0, 255)
 _WILDCARD, _INDEX_OR_WILDCARD = st.just(ANY), st.just(ANY) | _INDICES
+# A rule pays its amount for the steps that match its *pattern*: (action, state, new state, observation).
 # Half the rules pay for an action in a state, which is what makes it worth an agent's while to look ahead.
 _PATTERNS = st.tuples(*[_INDEX_OR_WILDCARD] * 4) | st.tuples(_INDICES, _INDICES, _WILDCARD, _WILDCARD)
 _RULES = st.lists(st.tuples(_PATTERNS, _AMOUNTS), min_size=1, max_size=12)
@@ -26,6 +27,10 @@ def with_rewards(draw: st.DrawFn, system: System) -> System:
     """The system with a discount and some reward rules, which have wildcards and override one another."""
     patterns, amounts = zip(*draw(_RULES), strict=True)
     sizes = [len(names) for names in (system.actions, system.states, system.states, system.observations)]
-    indices = np.array(patterns, dtype=np.int64)
-    rewards = Rewards(np.where(indices == ANY, ANY, indices % sizes), np.arange(len(amounts)), amounts)
+    indices = np.array(patterns, dtype=np.int64)  # [rule, the four parts of its pattern]
+    rewards = Rewards(
+        patterns=np.where(indices == ANY, ANY, indices % sizes),
+        codes=np.arange(len(amounts)),  # each rule's place in `values`
+        values=amounts,
+    )
     return replace(system, rewards=rewards, discount=draw(_DISCOUNTS))
