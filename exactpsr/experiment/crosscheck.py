@@ -182,15 +182,19 @@ class Examiner:
 
 
 def run_trials(system: LinearSystem, plan: list[Trial], settings: Settings) -> CrosscheckResult:
-    """The planned trials, run and judged against the analysis with memories of length 1."""
+    """The planned trials, run and judged against the analysis with memories of length 1.
+
+    All errors are measured on the same test runs. Those are one long episode, unless a user's learner returns
+    a function, which needs short ones. So the user's learners go first, and wait to be judged until one of
+    them has returned a function or all have run. From then on, each trial is judged as soon as it has run.
+    """
     require_numbers(system, "a cross-check")
     entries, what = settings.test_steps * len(system.observations), "probabilities to keep over the test run"
     limits.require(entries, limits.TRACKED_ENTRIES, what, "give fewer --test-steps")
     runner, finished = _Runner(system, settings), {}
-    # The user's learners go first, since what they return decides which test runs all are measured on. Trials
-    # with the same size and seed go together, so that they can share their samples.
+    # Trials with the same size and seed go together, so that they can share their samples.
     in_order = sorted(plan, key=lambda trial: (not trial.own, trial.steps or 0, trial.seed or 0))
-    # By planned trial, what has been learned but not yet judged.
+    # What has been learned but not yet judged. Like `finished`, it has the planned trials as its keys.
     waiting: dict[Trial, _Learned] = {}
     for number, planned in enumerate(in_order, 1):
         progress.announce(f"trial {number} of {len(plan)}, {planned.learner}")

@@ -102,17 +102,20 @@ class Environment(gymnasium.Env[Any, Any]):
     def _reward(self, *step: int) -> float:
         """The reward for an action, a state, a new state and an observation."""
         if step not in self._paid and (rewards := self._system.rewards) is not None:
+            # Rewards are rules with wildcards. The last that matches the step counts, and -1 means none.
             (rule,) = last_match(rewards.patterns, np.array([step]))
             self._paid[step] = 0.0 if rule < 0 else float(rewards.values[rewards.codes[rule]])
         return self._paid.get(step, 0.0)
 
 
 def _ended_states(system: LinearSystem) -> NDArray[np.bool_]:
-    """The states of a task that is `done`: from them on, every step gives `end` and pays nothing.
+    """For each state, whether the episode has terminated there.
 
-    They are told by what they do, so that they are still known once the model has been saved and loaded.
+    A model that is built from an episodic task goes on after an episode's end, in states where every step
+    gives the added observation `end` and pays nothing. A saved model has no mark on those states, so they
+    are found by that behaviour.
     """
-    # If the task has an `end` of its own, the one for `done` has underscores after it.
+    # If the task has an observation `end` of its own, the added one has underscores after it.
     names = [name for name in system.observations if name.rstrip("_") == Added.END.value]
     is_ended = np.full(len(system.states), bool(names))
     if not names:

@@ -123,8 +123,12 @@ def _read_entries(alphabet: Alphabet, kind: int, values: Any) -> Indices:
 def _positions(alphabet: Alphabet, kind: int, names: Sequence[str], renumber: bool = True) -> Indices:
     """The position in `alphabet` of each of a log's `names`.
 
-    Names are matched as they are, if they can be. Otherwise the numbers 0, 1, … on either side stand for
-    positions in the other's names. If both sides have numbers, that needs `renumber`.
+    If the model has all the log's names, they are matched as they are. Otherwise numbers are positions:
+
+    - a log's `0, 2` are the first and the third of a model's `a, b, c`;
+    - a log's `a, b, c` are a model's `0, 1, 2`, in that order.
+
+    Where both have numbers, as a log's `0, 2` and a model's `1, 2, 3`, that is done only with `renumber`.
     """
     own = alphabet.names(kind)
     # An only action needs no matching name.

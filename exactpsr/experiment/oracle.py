@@ -30,6 +30,8 @@ class Oracle:
     def __init__(self, system: LinearSystem, exact: bool) -> None:
         require_numbers(system, "an oracle")
         self._system, self._exact = system, exact
+        # These multiply out the start row along a history, and the final column back along a test, with
+        # `exact(path(steps))`. They keep the products, which longer sequences then extend.
         self._histories = Walker(system, [system.start], forward=True)
         self._tests = Walker(system, [system.final], forward=False)
         # For each history, the set of tests asked about. There are millions of such pairs, so a set is an
@@ -43,7 +45,10 @@ class Oracle:
         return sum(tests.bit_count() for tests in self._asked.values())
 
     def tables(self, requests: list[Request], last: bool) -> list[PredictionTable]:
-        """A table for each request. An oracle has no samples to use up, so `last` changes nothing."""
+        """A table of predictions for each request.
+
+        `last` tells a source that no more requests will come. An oracle has no samples to save for them.
+        """
         return list(map(self._table, requests))
 
     def _table(self, request: Request) -> PredictionTable:

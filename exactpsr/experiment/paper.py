@@ -2,6 +2,10 @@
 
 The paper is that of James, Wolfe and Singh (2005), and `learners.discovery` has its algorithm. One learner
 asks an oracle for the model's predictions, and the other estimates them from runs of a simulator.
+
+A learned model's *state* has a *block* of entries for each memory. The current memory's block holds the
+predictions of its core tests, and the others are 0. A *landmark* is a memory with one core test, whose
+prediction there is a constant.
 """
 
 from __future__ import annotations
@@ -79,10 +83,11 @@ def core_tests_needed(analysis: AnalysisResult) -> int:
 def _state_bounds(model: Discovery, landmark_resets: bool) -> dict[Memory, tuple[Floats, Floats]]:
     """The lowest and the highest state allowed at each memory. Both are 0 outside the memory's own block.
 
-    With `landmark_resets`, both are a landmark's constant, so that clipping to them resets the state.
+    Inside it they are `_LEAST_CHANCE` and 1. But with `landmark_resets`, both are a landmark's constant,
+    so that clipping to them resets the state.
     """
     ranks = np.array([len(core.tests) for core in model.cores.values()])
-    # A row for each memory, with ones at its own core tests.
+    # As memories × entries of the state, with ones in each memory's block.
     highest = np.repeat(np.eye(len(ranks)), ranks, axis=1)
     lowest = highest * _LEAST_CHANCE
     if landmark_resets:
@@ -94,13 +99,14 @@ def _state_bounds(model: Discovery, landmark_resets: bool) -> dict[Memory, tuple
 def track_core_tests(model: Discovery, episodes: Episodes, landmark_resets: bool) -> Floats:
     """Before each step of the episodes, the predicted chance of each observation, as steps × observations.
 
-    The state holds the core tests' predictions. A step takes it to `state M / (state m)`, the paper's
-    equation 3, and then clips it to [1e-6, 1]. With `landmark_resets`, the state at a memory of rank 1 is
-    that memory's constant. At a memory that the learner never met, it is 0.
+    A step has the probability `state @ m`, and takes the state to `state @ M / (state @ m)`, where `M` is
+    the step's operator and `m` its row of `model.chances`. That is the paper's equation 3. Estimated
+    parameters can lead outside [0, 1], so the state is then clipped to its memory's `_state_bounds`. At a
+    memory that the learner never met, it is 0.
     """
     size, scheme = len(model.final), model.scheme
     bounds, unmet = _state_bounds(model, landmark_resets), (np.zeros(size), np.zeros(size))
-    # Each operator gets its letter's chance as a last column, so that a step is one product.
+    # Each `M` gets its `m` as a last column, so that one product gives the numerator and the divisor.
     operators = list(np.concatenate([model.operators, model.chances[:, :, None]], axis=2))
     states, following = np.empty((len(episodes), size)), cache(scheme.following)
     for time, (letter, step) in enumerate(

@@ -2,6 +2,8 @@
 
 - `Simulator` draws hidden states. It is the faster, but needs a POMDP, and the actions in advance.
 - `_draw_by_filter` draws each observation from the model's prediction, so it serves any model and policy.
+
+A *letter* is a step as one number: its action × the number of observations + its observation.
 """
 
 from __future__ import annotations
@@ -85,7 +87,8 @@ class Simulator:
         self._start = _RowSampler([SparseMatrix.from_rows([system.start], len(system.states))])
         self._moves = _RowSampler([dynamics.transitions for dynamics in system.dynamics])
         self._emissions = _RowSampler([dynamics.emissions for dynamics in system.dynamics])
-        # The new state for each entry of the transitions.
+        # A column of the transitions is an *arrival*: it has a row of the emissions, and lies in one new
+        # state. In an ordinary POMDP it is just that state. This is the new state of each entry.
         self._targets = np.concatenate([each.targets[each.transitions.columns] for each in system.dynamics])
 
     def __call__(self, actions: Indices) -> Indices:
@@ -99,8 +102,8 @@ class Simulator:
     def run(self, states: Indices, actions: Indices) -> tuple[Indices, Indices]:
         """The observations that follow the actions from these hidden states, and the states at the end."""
         moves = self._walk(states, self._moves.uniforms(actions, self.random))
-        uniforms = self._emissions.uniforms(actions, self.random)
-        emitted = self._emissions.entries(self._moves.columns[moves], uniforms)
+        arrivals = self._moves.columns[moves]
+        emitted = self._emissions.entries(arrivals, self._emissions.uniforms(actions, self.random))
         return self._emissions.columns[emitted], self._targets[moves[:, -1]]
 
     def _walk(self, states: Indices, uniforms: Indices) -> Indices:
@@ -180,10 +183,10 @@ def held_out_random(seed: int) -> np.random.Generator:
 def _read_choice(alphabet: Alphabet, choice: ActionChoice) -> Floats:
     """The probability of each action, from a policy's answer: one action, or the probabilities themselves."""
     count = len(alphabet.actions)
-    # With one action, `[1.0]` is its probability and `[0]` its position.
-    is_sample = holds_one_value(choice) and (count > 1 or as_array(choice).item() != 1)
+    # An array of one value is an action's position. But if there is only one action, `[1]` is its chance.
+    holds_position = holds_one_value(choice) and (count > 1 or as_array(choice).item() != 1)
     try:
-        if isinstance(choice, str | Integral) or is_sample:
+        if isinstance(choice, str | Integral) or holds_position:
             return np.eye(1, count, read_position(alphabet, ACTION, choice)).ravel()
         chances = read_distribution(alphabet, ACTION, choice)
     except InputError as error:

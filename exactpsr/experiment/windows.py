@@ -64,6 +64,7 @@ class WindowResult:
             return None
         # The windows of 0 to `too_short - 1` steps are estimated. Longer ones are proved to lose nothing.
         too_short = _MOST_LOSS_STEPS + 1 if self.steps is None else min(self.steps, _MOST_LOSS_STEPS + 1)
+        # If the proof leaves out histories with unavailable actions, so do the runs.
         only_legal = self.proof.without is not None
         estimates = window_losses(self.system, too_short - 1, only_legal) if too_short else []
         return estimates + [0.0] * (_MOST_LOSS_STEPS + 1 - too_short)
@@ -77,8 +78,11 @@ class WindowResult:
 def window_within_rounding(system: LinearSystem, rewards: bool) -> WindowResult:
     """The window of the model that `analyze` describes, which for rounded numbers may be one nearby.
 
-    With `rewards` it is that of the model as written, since the bound on a nearby one leaves rewards out.
+    With `rewards`, the window must determine the expected rewards too. It is then that of the model as
+    written, since the bound on the distance to a nearby one says nothing of rewards.
     """
+    # The observation of an unavailable action. A policy that can tell which those are never gets it, so
+    # histories that have it are left out.
     without = system.unavailable if is_availability_known(system) else None
     model = AnalysedModel(system) if rewards else analysed_model(system, any_start=False)
     proof = certified_window(model.system, rewards, without)

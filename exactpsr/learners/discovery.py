@@ -182,7 +182,8 @@ def _next_requests(scheme: Scheme, cores: Mapping[Memory, FoundCore]) -> dict[Me
     limits.require(len(letters) ** 2, limits.LEARNER_TABLE, "predictions in one round")
     # The histories to extend. A step can lead to any memory, so those of all memories are taken together.
     stems = _distinct([(), *(history for core in cores.values() for history in core.histories)])
-    # The empty history is known to occur, so it comes first where there is no core history yet.
+    # Each memory gets its core histories, and then the new ones that belong to it. The first of those is the
+    # empty history, so that it is the row which `_thinned` keeps where there is no core yet.
     histories = {memory: list(core.histories) for memory, core in cores.items()}
     for history in [(), *((*stem, letter) for stem in stems for letter in letters)]:
         histories.setdefault(scheme.of_word(history), []).append(history)
@@ -214,6 +215,7 @@ def _thinned(
     thinned = {}
     for memory, (histories, tests, known) in requests.items():
         kept = max(known, 1)
+        # One less, since where no history is known, the one that is kept is new too.
         count = _FEWEST_NEW_HISTORIES - 1 + int(share * len(histories))
         new = random.permutation(range(kept, len(histories)))[:count]
         thinned[memory] = Request(histories[:kept] + [histories[row] for row in sorted(new)], tests, known)
@@ -251,10 +253,11 @@ def _grown_core(request: Request, table: PredictionTable) -> FoundCore:
 
 
 def _largest_pivots(residual: Floats, known: int, rank: int) -> tuple[list[int], list[int]]:
-    """The first `known` rows and columns, and more up to `rank`, by elimination with complete pivoting.
+    """The rows and columns of a core: a table's first `known`, and more up to `rank`.
 
-    The known ones are eliminated first. `residual` is overwritten. Unlike `pivot_rows`, this chooses each row
-    together with a column, so that the square which `_solve` inverts is far from singular.
+    This is Gaussian elimination in place, on the table `residual`. It first eliminates the known square. From
+    then on, the largest entry that is left names the next row and column. Choosing the two together keeps
+    the square which `_solve` inverts far from singular.
     """
     rows, columns = list(range(known)), list(range(known))
     for found in range(rank):

@@ -155,7 +155,8 @@ class Fitter:
             _, all_counts = expect(model, [batch])
             for optimiser, counts, chances in zip(optimisers, all_counts, model, strict=True):
                 if update > schedule.discount_from * updates:
-                    # This batch's share of the discount. It fades for events that are hardly expected.
+                    # A batch with a tenth of the log's steps takes a tenth of the discount. That fades for
+                    # an event that is expected less than once in the whole log, which has little to take.
                     expected = chances * counts.sum(-1, keepdims=True)
                     counts -= _COUNT_DISCOUNT * share * expected / (expected + share)
                 # The gradient of the log-likelihood in the logits.
@@ -178,7 +179,7 @@ class Fitter:
             return best
         # The best likelihood so far, after each pass.
         history = [best.likelihood]
-        # L-BFGS wants one vector, so the three tables are laid end to end. These are the joints.
+        # L-BFGS wants one vector, so the three tables are laid end to end. It is split at these.
         edges = np.cumsum([table.size for table in model])[:-1]
 
         def objective(roots: Floats) -> tuple[float, Floats]:
@@ -194,7 +195,8 @@ class Fitter:
 
         def stop_if_finished(intermediate_result: OptimizeResult) -> None:
             """SciPy calls this after each step of L-BFGS, and stops if it raises `StopIteration`."""
-            # What the last few passes should have added.
+            # What the last `_STALLED_PASSES` passes must have added for the fit to go on. With a goal, that
+            # is a share of the gap that is left: a slower fit would not get there.
             wanted = _MIN_GAIN_PER_PASS * _STALLED_PASSES
             if goal is not None:
                 wanted = max(_MIN_GAIN_PER_PASS, (goal - best.score) / _MAX_STRETCHES_TO_GOAL)

@@ -167,7 +167,10 @@ class Batch:
 
     The rows hold the first step of every piece, then the second of those that have one, and so on. The rows
     of one such *time* are sorted by action and observation, so a piece changes its place from time to time.
-    `letters` has each row's step.
+    `letters` has each row's step as one number, its *letter*.
+
+    Pieces with the letters [5, 1], [2] and [3, 0] give the rows 2, 3, 5 at time 0, and 0, 1 at time 1. The
+    `sources` of time 1 are [1, 2], since its rows go on from the 3 and the 5. `_onward[0]` is [2, 0, 1].
     """
 
     def __init__(self, log: Episodes, pieces: Pieces) -> None:
@@ -261,7 +264,13 @@ class Batch:
         return chances
 
     def backward(self, model: EventTables, messages: Messages) -> EventTables:
-        """The expected counts. It follows `forward` on the same `messages`, and fills in the rest of them."""
+        """The expected counts. It follows `forward` on the same `messages`, and fills in the rest of them.
+
+        This is Baum and Welch's recursion for β, which is `future`, from the last time to the first:
+
+            arrival = (the observation's relative likelihood) * future
+            future of the step before = (the step's transition matrix) @ arrival
+        """
         states, joint = model.states, model.is_joint
         transposes = model.matrices.swapaxes(2, 3).astype(np.float32, order="C").reshape(-1, states, states)
         # For each matrix, the sum of the outer products of `before` and `arrival`. Times a transition's
@@ -271,7 +280,8 @@ class Batch:
         transpose_of, flow_of, all_groups = list(transposes), list(flows), self._groups(joint)
         before, after, future, arrival = messages
         # For each row of one time and each state before its step, the likelihood of that step and the later
-        # ones. It is the `future` of the time before, once its rows are put in that time's order.
+        # ones. It is the `future` of the time before, once its rows are put in that time's order. One more
+        # row serves the pieces that stop.
         earlier = np.empty((len(self._start_rows) + 1, states), np.float32)
         future[self._times[-1].rows] = 1
         for time, (rows, _) in reversed(list(enumerate(self._times))):
@@ -289,6 +299,7 @@ class Batch:
                     self._onward[time - 1], axis=0, out=future[self._times[time - 1].rows], mode="clip"
                 )
         # `earlier` is left with the likelihood of each whole piece, from each first state.
+        # Times the probability of that state, it is the expected count of starts there.
         starts = np.zeros_like(model.starts)
         np.add.at(starts, self._start_rows[self._times[0].sources], earlier[:-1].astype(np.float64))
         transitions = model.transitions * as_transitions(np.reshape(flows, model.matrices.shape))

@@ -56,6 +56,7 @@ def first_guess(log: Episodes, most_states: int, random: np.random.Generator) ->
     frequencies = as_distributions(counts.sum(0))
     commonest = np.argsort(-frequencies, kind="stable")[: min(np.count_nonzero(frequencies), most_states)]
     states = max(len(commonest), 1)
+    # Each action and state has a row of transitions and one of emissions, and the log must support them all.
     while states > 1 and _MIN_STEPS_PER_PARAMETER * actions * states * (states + observations) > len(log):
         states -= 1
     emissions = _OTHER_OBSERVATIONS_WEIGHT * frequencies * np.ones((actions, states, 1))
@@ -113,20 +114,24 @@ def _copied(counts: EventTables, twins: _Twins, leak: float) -> tuple[Floats, Fl
 def split(counts: EventTables, chosen: Indices, apart: bool, random: np.random.Generator) -> EventTables:
     """The model of these `counts`, with a twin for each of the `chosen` states.
 
-    With `apart`, twins lead to twins, so that the model can carry one more bit through a whole episode.
+    With `apart`, twins lead to twins and old states to old ones. The model is then two nearly separate
+    copies of itself, and which copy it is in is one more *bit* that it can carry through a whole episode.
     """
     origins, copies, is_twin = twins = _Twins.of(counts.states, chosen)
     visits_per_piece = counts.visits / counts.starts.sum()
     leak = min(_MAX_LEAK, _MAX_LEAKS_PER_PIECE / visits_per_piece.sum())
     starts, matrices, emissions = _copied(counts, twins, leak)
+    # A step into a split state goes half to it and half to its twin.
     matrices /= copies
-    # For each state. It is 0 for one that was not split.
+    # For each state, the size of the noise on its entries. It is 0 for one that was not split.
     jitter = _JITTER * (copies - 1)
     if apart:
-        # A step into a split state stays among the twins or among the old states, but for the leak.
+        # A step *crosses* if it leads from an old state to a twin, or from a twin to a split old state. It
+        # keeps only the leak, and the step that does not cross gets both halves.
         is_crossing = (is_twin[:, None] != is_twin) & (copies > 1)
         matrices *= np.where(is_crossing, leak, copies)
-        # Chance differences at a state that is visited again and again would drown the bit.
+        # The two copies' differences add up over a piece, and would drown the bit. So a state that a piece
+        # visits ten times gets a tenth of the noise.
         jitter /= np.maximum(1, visits_per_piece)[origins]
     else:
         # Twins that tend to stay themselves differ in what follows them, which gives the fit a slope. That

@@ -50,15 +50,17 @@ _NNLS_ITERATIONS_PER_STATE = 100
 def prune(fitter: Fitter, best: Fit, suspects: int) -> Fit:
     """Remove states while the score rises after a refit, and stop once the least needed one must stay.
 
-    About `suspects` states may be needless. Half that many are tried at once, and half again when that fails.
+    `suspects` is a guess at how many are needless. Half that many are tried at once, least needed first. So
+    with 8 suspects it tries to remove 4 states, and if that lowers the score then 2, and then 1.
     """
     while best.model.states > 1:
         mixtures, losses = _substitutes(fitter, best.model)
         leaving = _dispensable(mixtures, np.argsort(losses))[: max(1, suspects // 2)]
         smaller = fitter.fit(_remove(best.counts, leaving, mixtures), REFIT_PASSES, goal=best.score)
         if smaller.score > best.score:
-            # A fit that stopped just past its goal would make the next removal look too good. Without this
-            # refit, a log of the bridge model can lose one of its five states.
+            # If the removal lost over half of what it saved in price, the fit stopped just past its goal. It
+            # is finished here, or the next removal would be credited with the rest of it. Without that, a
+            # log of the bridge model can lose one of its five states.
             if best.likelihood - smaller.likelihood > (best.price - smaller.price) / 2:
                 smaller = fitter.fit(smaller.model, SHORT_REFIT_PASSES)
             best, suspects = smaller, suspects - len(leaving)
@@ -132,7 +134,10 @@ def _losses(changes: NDArray[Any]) -> Floats:
 def _substitutes(fitter: Fitter, model: EventTables) -> tuple[Floats, Floats]:
     """Each state's substitutes, as a row of weights, and the log-likelihood lost by using them instead.
 
-    The losses are estimates for all the fitter's steps, before any refit.
+    The weights are states × substitutes. To find a state's row, it samples steps that may arrive in the
+    state, asks how each one's likelihood would change if it arrived in another state instead, and takes the
+    mixture of others that changes them least. The losses are estimates for all the fitter's steps, before
+    any refit.
     """
     messages = _first_batch_messages(fitter, model)
     fitter.work_done += _WORK_PER_PAIR * model.states**2

@@ -56,6 +56,9 @@ class _Moments(NamedTuple):
 
         The strongest comes first, and their number is the rank. They span the beliefs, but for differences
         that the futures do not bear out.
+
+        A past times a future is how much likelier that future is after that past than on average. So the
+        squared canonical correlations are the eigenvalues of the product of the two second moments.
         """
         # Each belief sums to 1, so its outer product does too.
         histories = self.pasts.sum()
@@ -63,9 +66,9 @@ class _Moments(NamedTuple):
         # A square root of the beliefs' second moment. In its coordinates, the beliefs are uncorrelated.
         root = axes * np.sqrt(np.maximum(variances, 0))
         # Each eigenvalue is the number of histories times a squared canonical correlation.
-        statistics, turns = np.linalg.eigh(root.T @ self.futures @ root)
+        statistics, eigenvectors = np.linalg.eigh(root.T @ self.futures @ root)
         rank = max(1, np.count_nonzero(statistics > _MIN_CHI_SQUARE))
-        directions: Floats = root @ turns[:, ::-1][:, :rank]
+        directions: Floats = root @ eigenvectors[:, ::-1][:, :rank]
         return directions
 
 
@@ -132,23 +135,24 @@ class _TestPool:
         self._try_chances = np.ones(1)
 
     def choose(self, directions: Floats, mean_belief: Floats, extend: bool = False) -> list[Word]:
-        """One test for each direction: `ε`, and then always the one that shows most of what is left.
+        """As many tests as there are `directions` (states × directions), which together tell them apart.
 
-        `directions` is states × directions. With `extend`, each choice adds to the pool the tests that put
-        one more step in front of it. That is why this is not `pivot_rows`, which needs all its rows at once.
+        A test's *slopes* say how its prediction changes as the belief moves along each direction. The first
+        choice is `ε`. Each later one is the test whose slopes lie furthest, for its noise, from the span of
+        those chosen. With `extend`, each choice adds to the pool the tests that put one step in front of it.
         """
         chosen = [0]
-        shown = self._outcomes[:0] @ directions
+        # As tests of the pool × directions. It gets new rows as the pool grows.
+        slopes = self._outcomes[:0] @ directions
         while len(chosen) < directions.shape[1]:
             if extend:
                 self._extend(chosen[-1])
-            # A row for each test in the pool, with its products with the directions.
-            shown = np.vstack([shown, self._outcomes[len(shown) :] @ directions])
-            # An orthonormal basis, in columns, of what the chosen tests do not show.
-            unexplained = np.linalg.qr(shown[chosen].T, mode="complete")[0][:, len(chosen) :]
+            slopes = np.vstack([slopes, self._outcomes[len(slopes) :] @ directions])
+            # An orthonormal basis, in columns, of what is orthogonal to the chosen tests' slopes.
+            unexplained = np.linalg.qr(slopes[chosen].T, mode="complete")[0][:, len(chosen) :]
             # The noise in a test's prediction grows with its chance, and falls with how often it is tried.
             noise = (self._outcomes @ mean_belief + _RARE_TEST) / self._try_chances
-            signal_to_noise = np.square(shown @ unexplained).sum(1) / noise
+            signal_to_noise = np.square(slopes @ unexplained).sum(1) / noise
             signal_to_noise[chosen] = -1
             chosen.append(int(np.argmax(signal_to_noise)))
         return [self._tests[position] for position in chosen]

@@ -150,6 +150,7 @@ class ModelSearch:
         first_sample = max(_FIRST_SAMPLE_STEPS, _STEPS_PER_PARAMETER * model.parameters)
         stages = 1 + max(0, int(math.log(len(log) / first_sample, _SAMPLE_GROWTH)))
         can_anneal, starts_large = len(log) >= _MIN_STEPS_TO_ANNEAL, model.states > _LARGE_FIRST_GUESS
+        # A short log with many observations gets only a share of the work, and shorter annealings.
         if starts_large and can_anneal and len(log) < _SHORT_LOG:
             self._work_factor *= max(len(log) / _SHORT_LOG, _MIN_SHARE_OF_WORK)
             self._updates_factor = min(self._work_factor, 1)
@@ -157,13 +158,14 @@ class ModelSearch:
             steps, is_whole_log = len(log) // _SAMPLE_GROWTH**later_stages, later_stages == 0
             fitter.batches = sample_batches(log, steps, _BATCH_STEPS, self._random)
             is_large = starts_large or (stages > 1 and model.states > _SMALL_MODEL)
+            # For a large model, annealed rounds take the place of the last stage's precise ones.
             if is_whole_log and can_anneal and is_large:
                 return self._race(self._choose_sharing(fitter.fit(model, _PASSES_BEFORE_ANNEALING)))
             best = self._choose_sharing(fitter.fit(model, REFIT_PASSES))
-            # A model that paid its price on a sample does so on the whole log.
+            # A model that has paid its price on a sample does so on the whole log, and needs no pruning.
             if not is_whole_log or stages == 1:
-                best = prune(fitter, best, 1)
-            # Each stage gets half the work of the next.
+                best = prune(fitter, best, suspects=1)
+            # Each stage gets half the work of the next, unless there is no annealing to save work for.
             share = 1 / 2**later_stages if can_anneal else _PRECISE_WORK_FACTOR_WITHOUT_ANNEALING
             best = self._precise_rounds_from(best, share * _PRECISE_WORK * _LARGE_LOG * self._work_factor)
             model = best.counts.normalized(LARGE_PSEUDOCOUNT)
@@ -199,16 +201,20 @@ class ModelSearch:
         apart = self._precise_round_count % 2 == 0
         passes = _ROUND_PASSES_ON_LARGE_SAMPLE if self.fitter.steps > _LARGE_LOG else _ROUND_PASSES
         trial = self.fitter.fit(split(best.counts, self._to_split(best, twins), apart, self._random), passes)
-        # Pruning is worth its work only if the gain is half the price of one of the new states, or more.
+        # If all twins together gain less than half the price of one, pruning is not worth its work.
         if trial.likelihood - best.likelihood > (trial.price - best.price) / twins / 2:
-            return prune(self.fitter, trial, twins)
+            return prune(self.fitter, trial, suspects=twins)
         return trial
 
     def _race(self, first: Fit) -> Fit:
         """Run annealed rounds, each on the most promising lineage, until all fail or the work runs out.
 
         A lineage is *hopeful* while it has not failed too often and still promises to reach the best score.
-        When none is, a new one may be drawn at random.
+        Each turn does the first of these that it can:
+
+        1. run a round on a hopeful lineage that has not run out of work;
+        2. if none is hopeful, *restart*: draw a new lineage at random, up to `effort` times;
+        3. polish the best model and return it. The search is unsettled if a hopeful one was still gaining.
         """
         fitter, log = self.fitter, self._log
         steps = min(len(log), _MAX_STEPS_TO_ANNEAL)
@@ -226,7 +232,7 @@ class ModelSearch:
             ]
             # No round gets over half of all the work.
             work = min(deadline - fitter.work_done, budget / 2)
-            # New starts are worth one try less if no round has improved on the first model.
+            # If nothing has improved on the first model, one restart less is allowed.
             most_restarts = self._effort - 1 if best is first else self._effort
             if running := [each for each in hopeful if not each.out_of_work]:
                 self._advance(max(running, key=lambda each: each.promise), work)
