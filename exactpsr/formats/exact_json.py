@@ -2,6 +2,10 @@
 
 Every number is a string, such as "17/20" or "1 - p". A sparse table is a list of *cells*, each of which is
 its indices and then its number: `[[0, 1, "1/2"], [1, 1, "1"]]`.
+
+A POMDP's action leads from a state to an *arrival*, which gives an observation and lies in some new state.
+Its `transitions` are states × arrivals, its `emissions` arrivals × observations, and its `targets` the new
+state of each arrival. Arrivals are just the new states unless the observation depends on the old state too.
 """
 
 from __future__ import annotations
@@ -45,7 +49,7 @@ _OWN_KEYS = {"pomdp": {"states", "dynamics"}, "psr": {"operators", "final", "mem
 
 
 def save_json(model: LinearSystem | PredictiveModel, path: PathLike, exact: bool) -> tuple[str, ...]:
-    """Write a model. It is always exact, so there are no notes."""
+    """Write a model. Unlike other writers it never rounds, so it ignores `exact` and returns no notes."""
     write_text(path, json_text(model))
     return ()
 

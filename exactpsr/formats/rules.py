@@ -100,13 +100,17 @@ class Rules(NamedTuple):
         return Cells(rows[winners], columns[winners], self.codes[rules[winners]])
 
     def _touching_pairs(self, keys: Indices, width: int) -> tuple[Indices, Indices]:
-        """Each pair of a row and a non-zero rule that touches it, as an array of rows and one of rules."""
+        """Each pair of a row and a non-zero rule that touches it, as an array of rows and one of rules.
+
+        Rules with their wildcards on the same axes are a *group*. Within a group, each rule and each row gets
+        one number for its indices on the other axes, so a rule touches the rows that have its number.
+        """
         nonzero = np.flatnonzero(self.codes)
         rows, rules, entries = [nonzero[:0]], [nonzero[:0]], 0
-        for members, rule_keys, row_keys in wildcard_groups(self.patterns[nonzero, :-1], keys):
-            # A rule of the group touches the rows that have its key. Once sorted, those are a run.
-            group, order = nonzero[members], np.argsort(row_keys, kind="stable")
-            first, end = (np.searchsorted(row_keys[order], rule_keys, side) for side in ("left", "right"))
+        for members, of_rule, of_row in wildcard_groups(self.patterns[nonzero, :-1], keys):
+            group, order = nonzero[members], np.argsort(of_row, kind="stable")
+            # Each rule of the group touches the rows `order[first:end]`.
+            first, end = (np.searchsorted(of_row[order], of_rule, side) for side in ("left", "right"))
             entries += int((end - first) @ np.where(self.patterns[group, -1] == ANY, width, 1))
             limits.require(entries, limits.TABLE_ENTRIES, "non-zero entries in a table")
             member_of, places = spans(first, end - first)

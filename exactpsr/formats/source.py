@@ -13,6 +13,7 @@ class Source:
 
     content: bytes
     name: str
+    # Decides what each decimal stands for, as 0.333333 for 1/3, and checks that each row sums to 1.
     policy: RowPolicy
     # From --set. A reader that needs some of them to build the model adds their names to `used`.
     values: Mapping[str, object] = field(default_factory=dict)
@@ -26,8 +27,9 @@ class Source:
         return self.content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
 
     def judged(self, build: Callable[["Source"], LinearSystem]) -> LinearSystem:
-        """What `build` makes of this source, with the notes and the precision that the policy finds.
+        """The system that `build` makes of this source, with the policy's judgement of its numbers.
 
-        `build` may be called again with a fresh policy, as when a late row changes what a decimal means.
+        That is a note on any that were adjusted, and their precision if they look rounded. A late row can
+        change what an earlier decimal stands for, so `build` may be called again with a fresh policy.
         """
         return self.policy.read(lambda policy: build(replace(self, policy=policy)))

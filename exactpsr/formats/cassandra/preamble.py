@@ -55,8 +55,11 @@ class Items:
     def resolve(self, references: Sequence[Reference], tokens: Tokens) -> list[int]:
         """The index that each reference stands for, or `ANY` for a `*`. They must be the whole file's.
 
-        With `states: 1 2 3`, a 1 may be a name or an index. A 3 elsewhere in the file settles it, or a 0.
+        With `states: 1 2 3`, a 1 may name the first state or be the index of the second. A 3 elsewhere in
+        the file shows that its numbers are names, and a 0 that they are indices. With both or neither, the
+        1 is refused.
         """
+        # For each whole number among the words, the index that it would be, or None if that is out of range.
         index_of = {word: self.as_index(word) for word, _ in references if is_index(word)}
         some_are_names = None in index_of.values()
         some_are_indices = any(word not in self.positions for word in index_of)
@@ -66,6 +69,7 @@ class Items:
             if by_name is None and by_index is None and word != "*":
                 self._refuse(word, position, tokens)
             if by_name is None or by_index is None or by_name == by_index:
+                # The word has only one meaning.
                 indices.append(next(each for each in (by_name, by_index, ANY) if each is not None))
             elif some_are_names != some_are_indices:
                 indices.append(by_name if some_are_names else by_index)
@@ -122,14 +126,17 @@ class Preamble:
     def _refuse_stray_lines(self, kind: str, first: int, words: Sequence[str]) -> None:
         """Refuse a statement that has lost its colon, and so would pass for further names of this list.
 
-        A list may run over several lines, and only the first word of a further line can be such a statement.
+        If `discount 0.9` follows `states: a b`, there would seem to be four states. But a list may run over
+        several lines, and a keyword may be a name. So the first word of each further line is judged by what
+        follows it. The list's `words` begin at the token `first`.
         """
         tokens = self._tokens
         for place in (np.flatnonzero(np.diff(tokens.lines[first : first + len(words)])) + 1).tolist():
             word, position = words[place], first + place
+            # A count such as `states: 3` takes no further words, unless all are numbers and so are names.
             if place == 1 and is_index(words[0]) and not all(map(is_index, listed_names(words))):
                 tokens.fail(position, f"{excerpt(word)} follows the number of {kind}s")
-            # A keyword may also be a name, so it takes the next word to tell.
+            # A keyword is a statement if a value follows it, as in `values cost` or `actions go stay`.
             following = words[place + 1] if place + 1 < len(words) else ""
             line_goes_on = (
                 position + 1 < len(tokens.lines) and tokens.lines[position + 1] == tokens.lines[position]

@@ -104,11 +104,16 @@ def with_ordinary_dynamics(system: LinearSystem) -> LinearSystem:
 
 
 def _split_dynamics(dynamics: Dynamics, firsts: Indices, originals: Indices) -> Dynamics:
-    """One action on the copies. `firsts` is each state's first copy, and `originals` each copy's state."""
+    """One action on the copies. `firsts` is each state's first copy, and `originals` each copy's state.
+
+    The given transitions are states × arrivals, the emissions are arrivals × observations, and `targets` has
+    each arrival's state. In the result, copies take the place of both the states and the arrivals.
+    """
+    # As copies × arrivals: each copy moves as its state does.
     size, moves = len(originals), select_rows(dynamics.transitions, originals)
-    # The arrivals in a state take its copies in turn.
+    # The copy that each arrival becomes: the arrivals in a state take its copies in turn.
     copy_of = firsts[dynamics.targets] + occurrences(dynamics.targets)
-    # A copy that this action never reaches still needs a row of emissions, and any will do.
+    # The arrival whose emissions each copy has. One that this action never reaches may have any.
     arrival_of = np.full(size, moves.columns[0])
     arrival_of[copy_of[moves.columns]] = moves.columns
     return Dynamics.ordinary(

@@ -22,6 +22,7 @@ class StartStatement:
 
     def __init__(self, tokens: Tokens, preamble: Preamble, numerals: NumeralReader) -> None:
         self._preamble, self._excludes = preamble, len(tokens.statements("exclude")) > 0
+        # Without a statement, the start lists `*`, which is all states.
         self.line, self.references = 1, [Reference("*", 0)]
         self.codes: Indices | None = None
         statements = tokens.statements("start", "include", "exclude")
@@ -31,8 +32,10 @@ class StartStatement:
             tokens.fail(int(tokens.heads[statements[1]]), "the start is given a second time")
         first, words = tokens.body(int(statements[0]))
         self.line, states = int(tokens.lines[first]), preamble.states
-        # A state's name may itself end in a comma, or be `uniform`.
+        # Commas between states are dropped, unless they are part of the states' names.
         names = words if all(word in states.positions for word in words) else listed_names(words)
+        # `include` and `exclude` always list states. A plain `start:` may also have `uniform`, which means
+        # all states unless one has that name, or else probabilities.
         is_plain_start = len(tokens.statements("start")) > 0
         if is_plain_start and len(names) == 1 and names[0].lower() == "uniform":
             names = names if names[0] in states.positions else ["*"]

@@ -75,23 +75,26 @@ class Statements:
         """How many fields each of these statements has.
 
         That is its number of colons, or one fewer: some writers put a colon before the numbers too, as in
-        `T: go : a : b : 0.5` or `T: go : identity`.
+        `T: go : a : b : 0.5` or `T: go : identity`. The first has more colons than a T has fields, which
+        settles it. In the second, only the word after the last colon can tell.
         """
         tokens = self._tokens
         colons = tokens.colons[statements]
         # The token after each statement's last colon.
         lasts = tokens.heads[statements] + 2 * colons
+        # The most fields that each statement can have.
         most = np.full(len(statements), len(self._table_axes(keyword)))
         if keyword == "R" and self._is_mdp:
-            # It may keep the observation's field all the same: `R: go : a : b : * 7`, or with a fifth colon.
+            # An MDP's R has three fields, but may have the observation's too. It does if there is a fifth
+            # colon, or more than one word after the fourth: `R: go : a : b : * 7`.
             most += (colons > 4) | ((colons == 4) & (tokens.ends[statements] > lasts + 1))
         if len(excess := np.flatnonzero(colons > most + 1)):
             tokens.fail(
                 lasts[excess[0]], f"too many colons: {keyword} takes at most {most[excess[0]]} fields"
             )
         counts: Indices = np.minimum(colons, most)
-        # A last colon that may open either a field or the numbers nearly always opens a field. A closer
-        # look is needed only if the next word looks like the start of a row, or is on a new line.
+        # With few enough colons, the last may open either a field or the numbers. It nearly always opens a
+        # field, so a closer look is needed only if the next word is like `0.5` or `uniform`, or opens a line.
         unclear = np.flatnonzero((colons > 1) & (colons <= len(self._table_axes(keyword))))
         lasts = lasts[unclear]
         row_words = [word for word, _ in tokens.distinct(lasts) if _begins_row(tokens.vocabulary[word])]
@@ -101,13 +104,17 @@ class Statements:
         return counts
 
     def _is_first_number(self, keyword: str, statement: int, last: int) -> bool:
-        """Whether the token `last`, after a statement's last colon, begins its numbers."""
+        """Whether the token `last`, after a statement's last colon, begins its numbers and is no reference.
+
+        `0.5` does, unless an item has that name. A word such as `1` could be either. With three states,
+        `T: go : a : 1 0.5` is one cell, but `T: go : a :` above a line `1 0 0` is a row. So such a word
+        begins the numbers if it opens a line, and the count of words fits only that reading.
+        """
         tokens, word = self._tokens, self._tokens.word(last)
         # The axes that are open if it does. If it is a reference, that is to the first of them.
         axes = self._table_axes(keyword)[tokens.colons[statement] - 1 :]
         if not self._items[axes[0]].accepts(word) and _begins_row(word):
             return True
-        # A number such as 1 could be an index. It is not, if it opens a line and only then the count fits.
         sizes, count = self.sizes[list(axes)].tolist(), tokens.ends[statement] - last
         fits_as_number, fits_as_reference = count == math.prod(sizes), count == 1 + math.prod(sizes[1:])
         opens_line = tokens.lines[last] > tokens.lines[last - 1]

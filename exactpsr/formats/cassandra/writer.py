@@ -69,7 +69,10 @@ class _PomdpWriter:
         self._states, self._actions, self._observations = (_references(*each) for each in names.items())
 
     def lines(self, needs_rewards: bool = False) -> Iterator[str]:
-        """The file's lines. Those of one table come as one item. `needs_rewards` forces an R line."""
+        """The file's lines, of which those of one table come as one item.
+
+        With `needs_rewards`, a model without rewards gets an R statement of zeros.
+        """
         system = self._system
         if system.precision is not None:
             yield precision_comment(system.precision)
@@ -87,7 +90,7 @@ class _PomdpWriter:
             is_shared = len(tables) > 1 and tables.count(tables[0]) == len(tables)
             for action, table in zip(["*"] if is_shared else self._actions, tables, strict=False):
                 if table:
-                    # Each line gets its keyword and action.
+                    # Each line `a : b  0.5` becomes `T: go : a : b  0.5`, with an empty line above them all.
                     yield f"\n{table}".replace("\n", f"\n{keyword}: {action} : ")
         if system.rewards is not None and len(system.rewards.codes):
             yield self._rewards(system.rewards)
@@ -105,7 +108,11 @@ class _PomdpWriter:
         return f"start include: {' '.join(states[state] for state in sorted(start))}"
 
     def _tables(self, dynamics: Dynamics) -> tuple[str, str, str]:
-        """One action's T, O and OO statements, a line each, without their keyword and action."""
+        """One action's T, O and OO statements, a line each, without their keyword and action.
+
+        O gives the observations for a new state, and OO overrides it for a *move*: an old and a new state.
+        Dynamics that are *ordinary*, in which the observation does not depend on the old state, need no OO.
+        """
         states, observations = self._states, self._observations
         transitions, emissions, exceptions = dynamics.transitions, dynamics.emissions, {}
         # O gives each new state its usual emissions, those of the first move into it, and OO the exceptions.
@@ -177,7 +184,8 @@ def _declaration(kind: str, names: Sequence[str]) -> str:
         return str(len(names))
     alone = len(names) == 1
     for name in names:
-        # A comma may split a name that stands alone, and is dropped from the end of any.
+        # The name is read back, alone or in a list as it will stand: `a,b` alone is two names, and a comma
+        # at the end of any name is dropped. A number that stands alone would be read as a count.
         changed = listed_names([name] * (1 if alone else 2))[:1] != [name]
         if changed or _UNWRITABLE.search(name) or (alone and is_index(name)):
             raise ModelError(

@@ -50,7 +50,12 @@ class Arrangement(NamedTuple):
 
 
 def arrange_rows(rows: Rows, columns: Columns) -> Arrangement:
-    """The rows in order, with the boundaries of their episodes."""
+    """The rows in order, with the boundaries of their episodes.
+
+    Names and `done` give the first boundaries, and the step numbers and the chain may then add more.
+    `columns.after` and `columns.before` hold the observations after and before a row's action. Like any
+    of the `columns`, they are empty if the table has none.
+    """
     rows, notes = _sorted(rows, columns)
     if not columns.after:
         # The observation after the last action may stand on one more row, so `done` moves down to that.
@@ -59,12 +64,15 @@ def arrange_rows(rows: Rows, columns: Columns) -> Arrangement:
     new_environment, new_name = _changes(_environments(rows, columns)), _changes(rows.episodes)
     after_done = of_previous_row(rows.done) & ~new_environment
     is_first = new_name | after_done
+
+    # `done` ends an episode, though the next row has the same name.
     if columns.episode and (is_first != new_name).any():
         _check_done_beside_episode(rows, columns, new_name)
         notes.append(
             f"{columns.heading(columns.done)} ends episodes within {columns.heading(columns.episode)}"
         )
     if columns.step:
+        # The first row's number begins episodes if it comes more often than the names change.
         is_first_step = rows.times == rows.times[0]
         if not columns.episode and is_first_step.sum() > new_name.sum():
             is_first |= is_first_step
@@ -75,6 +83,8 @@ def arrange_rows(rows: Rows, columns: Columns) -> Arrangement:
             f"an episode ends wherever {columns.heading(columns.after)} is not the next row's "
             f"{columns.heading(columns.before)}; a reset to the same observation cannot be seen"
         )
+
+    # The boundaries are known. It remains to check the times, and to find the autoresets.
     if columns.time:
         name = columns.heading(columns.time)
         rows.refuse(
@@ -129,11 +139,14 @@ def _sorted(rows: Rows, columns: Columns) -> tuple[Rows, list[str]]:
 
 
 def _needs_sorting_by_step(rows: Rows, columns: Columns, environments: Indices) -> bool:
-    """Whether the step column gives another order than the file's, and can be trusted to give it."""
+    """Whether the step column gives another order than the file's, and can be trusted to give it.
+
+    The steps 2, 0, 1 under one name are sorted. The steps 0, 1, 0, 1 are not, if there is a `done` column or
+    no episode column: they are two episodes, which only the order of the file tells apart.
+    """
     rows.refuse(~np.isfinite(rows.times), f"{columns.heading(columns.step)} is not a number; {_STEP_ADVICE}")
     order = np.lexsort((rows.times, rows.episodes, environments))
     repeats = (np.diff(rows.episodes[order]) == 0) & (np.diff(rows.times[order]) == 0)
-    # Where steps start again under one name, only the order of the file tells the episodes apart.
     starts_again = repeats.any() and (columns.done or not columns.episode)
     return not starts_again and bool((np.diff(order) < 0).any())
 
@@ -222,6 +235,7 @@ def _has_autoresets(
     rows: Rows, columns: Columns, after_done: Flags, new_environment: Flags, notes: list[str]
 ) -> bool:
     """Whether the rows after `done` are autoresets. If that is unclear, it adds to `notes` or refuses."""
+    # A user who names either column has settled it: there are autoresets only with `autoreset=NAME`.
     if "autoreset" in columns.choices or "done" in columns.choices:
         return bool(columns.choices.get("autoreset"))
     if not _could_be_autoresets(rows, columns, after_done, new_environment):

@@ -49,7 +49,8 @@ class _Header(NamedTuple):
 class _Merit(NamedTuple):
     """How much a line, cut at some separator, looks like the header. Earlier fields count for more."""
 
-    # How many of these it names: an observation, the action, the episode.
+    # A *role* is what a heading says that its column holds. The main ones are an observation, the action
+    # and the episode. Others, such as the reward, count only beside a main one.
     main_roles: int
     all_roles: int
     # Whether it has several cells, and the next line as many.
@@ -92,14 +93,15 @@ def read_log(path: PathLike, choices: Choices, labels: LogLabels, sequences: boo
 
 
 def _read_lines(lines: Iterator[str], labels: LogLabels, choices: Choices, sequences: bool) -> Episodes:
-    """The episodes in the lines of a file, in whichever form they have."""
+    """The episodes in a file's lines: sequences if the user or the first line says so, else a table."""
     top = list(islice(lines, _TOP_LINES))
     if not any(line.strip() for line in top):
         raise InputError("the file is empty")
     if sequences and choices:
         raise InputError("a file with one sequence on each line has no columns to name")
     filled = [line for line in top if not is_blank(line)] or [""]
-    # PAutomaC's form begins with two sizes. But with `sequences`, two numbers may be just a short sequence.
+    # A first line of two numbers may be the *sizes* of PAutomaC's form, which count the sequences and the
+    # symbols. With `sequences` it may be just a short sequence, so the later lines must bear that form out.
     has_sizes = not choices and bool(SIZES.fullmatch(filled[0]))
     if has_sizes and sequences:
         has_sizes = have_lengths(filled, is_whole_file=len(top) < _TOP_LINES)
@@ -160,11 +162,13 @@ def _find_header(top: list[str], choices: Choices) -> _Header:
 
 def _merit(cells: list[str], cells_below: list[str], separator: str, choices: Choices) -> _Merit | None:
     """The merit of a line as the header. None for prose, such as "A log of each action and observation"."""
-    # Wide rows of numbers or of repeated symbols would take long to rule out one by one.
+    # Matching headings is slow on wide rows. So repeats are dropped, and a row with no letter is skipped
+    # unless the user has chosen columns, whose headings may be numbers.
     words = list(dict.fromkeys(cells))
     roles = find_roles(words, choices) if choices or any(map(str.isalpha, "".join(words))) else {}
     all_have_roles = sum(map(len, roles.values())) == len(words)
     is_as_wide = len(cells) == len(cells_below)
+    # Any prose splits at spaces. A header has only known headings, or is no comment and fits the next line.
     if separator == " " and not all_have_roles and (not is_as_wide or cells[0] == "#"):
         return None
     main_roles = has_observations(roles) + ("action" in roles) + ("episode" in roles)

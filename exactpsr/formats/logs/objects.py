@@ -119,8 +119,9 @@ def _looks_like_a_table(source: Any) -> bool:
     is_text = [[isinstance(cell, str) for cell in column] for column in columns]
     has_text_and_numbers = any(map(all, is_text)) and not all(map(any, is_text))
     first, *others = (list(map(str, column)) for column in columns)
-    # Episode numbers stand in runs of equal cells, and none comes back. The first symbols of a sorted list of
-    # episodes do so too, so a list must have more runs than there are symbols.
+    # Episode numbers stand in runs of equal cells, and none comes back: 0 0 0 1 1 2. If the rows are episodes
+    # in a sorted list, their first symbols look like that too, but have at most one run for each symbol. So a
+    # list needs more runs than its other columns have symbols.
     runs = len(list(groupby(first)))
     too_few_runs = len(set(chain(*others))) if is_list else 1
     has_episode_numbers = len(first) > _FEWEST_NUMBERED_ROWS and runs == len(set(first)) > too_few_runs
@@ -174,20 +175,26 @@ def _without_padding(episodes: list[list[Any]]) -> list[list[Any]]:
 
 
 def _read_pair(left: Any, right: Any, labels: LogLabels) -> Episodes:
-    """The tuple `(actions, observations)`, or hmmlearn's `(X, lengths)`, whichever fits the two shapes."""
+    """The episodes in a tuple of two parts, read as the first of these that fits their shapes:
+
+    - `(actions, observations)`, with as many of each in every episode;
+    - `(actions, observations)`, where each episode's observations begin with one more, from its reset;
+    - hmmlearn's `(X, lengths)`: all the observations in one sequence, and the length of each episode.
+    """
     (left_items, left_lengths), (right_items, right_lengths) = _flatten(left), _flatten(right)
     # A column beside a flat array is hmmlearn's form, even if they are equally long.
     is_column = tuple(getattr(left, "shape", ()))[1:] == (1,) and getattr(right, "ndim", 1) == 1
     if not is_column and np.array_equal(left_lengths, right_lengths):
         return _encode(left_items, right_items, left_lengths, labels)
     if not is_column and np.array_equal(left_lengths + 1, right_lengths) and left_lengths.all():
-        # As in Minari, each episode's observations begin with that of its reset.
+        # This is Minari's form.
         starts = set((np.cumsum(right_lengths) - right_lengths).tolist())
         at_reset = [labels.observations.number_at_reset(cell_text(right_items[at])) for at in sorted(starts)]
         later = [seen for at, seen in enumerate(right_items) if at not in starts]
         return _encode(left_items, later, left_lengths, labels, np.array(at_reset))
 
     observations, lengths = left_items, right_items
+    # `X` is flat or has a row for each observation, and `lengths` is flat.
     are_flat = (len(left_lengths) == 1 or (left_lengths == 1).all()) and len(right_lengths) == 1
     if not are_flat or not all(isinstance(length, Integral) and int(length) >= 0 for length in lengths):
         raise InputError("a tuple is (actions, observations), of one shape, or hmmlearn's (X, lengths)")

@@ -22,7 +22,11 @@ _MIN_EXTRA_DEPENDENCE = 20
 
 
 def table_episodes(unordered: Rows, columns: Columns, labels: LogLabels) -> Episodes:
-    """The episodes in a table: each action with the observation that followed it."""
+    """The episodes in a table: each action with the observation that followed it.
+
+    The rows `(x, go)`, `(y, stop)` are the steps `go x, stop y` if their observations are `after`. If those
+    are `before`, they are the one step `go y`, and `x` is the episode's first observation.
+    """
     rows, is_first, is_autoreset, notes = arrange_rows(unordered, columns)
     is_reset = _reset_rows(rows, columns, is_first) | is_autoreset
     # `after` gives the steps' observations. Of `before`, only that of each episode's first step is used.
@@ -32,13 +36,15 @@ def table_episodes(unordered: Rows, columns: Columns, labels: LogLabels) -> Epis
         after = of_next_row(before)
         is_step &= of_next_row(~is_first | is_autoreset)
     else:
+        # The step after a reset row began with what that row showed.
         before = np.where(of_previous_row(is_reset), of_previous_row(after), before)
     actions, observations = rows.actions[is_step], after[is_step]
     lengths = np.bincount(np.cumsum(is_first)[is_step])
     lengths = lengths[lengths > 0]
     starts = np.cumsum(lengths) - lengths
 
-    # An observation left of the action, or a table of reinforcement learning, may be meant the other way.
+    # A lone column of observations is taken to follow the action. That is in doubt if it stands left of the
+    # action, or beside a reward or `done`, as in the (s, a, r) of reinforcement learning.
     is_left_of_action = columns.after < columns.action
     if columns.order_is_assumed and (is_left_of_action or columns.reward or columns.done):
         if _follow_the_previous_action(actions, observations, starts):

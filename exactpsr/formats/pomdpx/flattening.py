@@ -102,12 +102,17 @@ class Flattener:
     def tables(
         self, transitions: Sequence[Factor], observations: Sequence[Factor], reward_terms: Sequence[Factor]
     ) -> tuple[tuple[Dynamics, ...], Rewards | None]:
-        """The dynamics and the rewards, each worked out on the fewest axes that its parents allow."""
+        """The dynamics and the rewards, each worked out on the fewest axes that its parents allow.
+
+        A *move* is an action, a state and a new state that can go together. There are usually far more
+        moves than pairs of an action and one state, so moves are used only where both states matter.
+        """
         observation_axes = {parent.axis for factor in observations for parent in factor.parents}
         reward_axes = {parent.axis for term in reward_terms for parent in term.parents}
         pairs = self._actions * self._states
         moves = self._split(self._with_each_action(Axis.STATE), pairs, transitions, Axis.NEW_STATE)
-        # Whether observations must be worked out for each move, and not only for each new state.
+        # Observations are worked out for each new state. They are needed for each move if they depend on the
+        # old state, or if a reward depends on that and on the observation.
         by_move = Axis.STATE in observation_axes or {Axis.STATE, Axis.OBSERVATION} <= reward_axes
         if by_move:
             emissions = self._split(moves.flat, len(moves.codes), observations, Axis.OBSERVATION)
@@ -121,6 +126,7 @@ class Flattener:
             self._variables.visible_index(emissions.flat[Axis.NEW_STATE]) * sensors
         )
 
+        # The rewards are worked out on the smallest set of cases that has all their axes.
         if Axis.OBSERVATION in reward_axes:
             steps = emissions.flat
         elif {Axis.STATE, Axis.NEW_STATE} <= reward_axes:
