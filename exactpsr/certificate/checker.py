@@ -697,7 +697,9 @@ def require_closed(model: Model, space: Space, seeds: list[Vector], forward: boo
 # The *outcome space* contains the outcome vectors of all tests. A row is *seen as* its products with that
 # space's basis rows, each put at the basis row's pivot. Rows that are seen alike predict alike, so every
 # space of histories has their rows as they are seen. Otherwise states that no test tells apart would add to
-# its dimension. Such a space *covers* a suffix if every history that ends in the suffix is seen in it.
+# its dimension. For example, if a model has just two states and they act alike, the outcome space has the one
+# basis row (1, 1), and the rows (1, 0) and (0, 1) are both seen as (1, 0). A space of histories *covers* a
+# suffix if every history that ends in the suffix is seen in it.
 
 
 ANALYSIS_CLAIMS = (
@@ -762,7 +764,9 @@ class CheckedScheme:
         """In a listed scheme, each of these memories and a step fix the next memory, as a PSR needs.
 
         A *context* is a suffix of the scheme without its last step. Which memory follows a history and a step
-        depends only on the longest context that the history ends in, so each context is tried only once.
+        depends only on the longest context that the history ends in, so each context is tried only once. Its
+        *future* is the next memory for each step, and all the suffixes of one memory must have the same
+        future.
         """
         steps = list(itertools.product(self.model.actions, self.model.observations))
         contexts = {suffix[:-2] for suffix in self.memory_with} | {()}
@@ -790,7 +794,7 @@ class CheckedScheme:
         next_ranks_after = Counter[Names]()  # for each π, the next memories' ranks, summed over those steps
         for name, rank in ranks.items():
             for suffix in self.suffixes(name):
-                steps_into_it = {0: steps, 1: actions}.get(len(suffix), 1)
+                steps_into_it = {0: steps, 1: actions}.get(len(suffix), 1)  # for ε, o and π a o
                 next_ranks_after[suffix[:-2]] += steps_into_it * rank
         count = 0
         for name, rank in ranks.items():
@@ -1039,9 +1043,10 @@ def least_ranks(analysis: CheckedAnalysis, minors: Json) -> Counter[Names]:
 def shortest_landmarks(analysis: CheckedAnalysis, length: int, least: Counter[Names]) -> list[Names]:
     """The suffixes of at most `length` names that have rank 1, while no shorter end of them has.
 
-    A suffix's rank is from `least[suffix]` to `most(suffix)`. Dropping its first name admits more histories,
-    so it is a shortest landmark exactly if it has rank 1 and that shorter end has more. Suffixes grow at
-    their end, a step at a time, until neither they nor any extension can be one.
+    A suffix's rank is at least `least[suffix]`, by a minor, and at most `most(suffix)`, by a covering space.
+    Dropping its first name admits more histories, and so cannot lower the rank. It is therefore a shortest
+    landmark exactly if it has rank 1 and that shorter end has more. Suffixes grow at their end, a step at a
+    time, until neither they nor any extension can be one.
     """
 
     def most(suffix: Names) -> int:
@@ -1059,7 +1064,9 @@ def shortest_landmarks(analysis: CheckedAnalysis, length: int, least: Counter[Na
         if least[suffix] == 0 and most(suffix) == 0:
             continue  # it cannot occur
         if most(shorter) <= max(1, least[suffix]):
-            continue  # its first name lowers no rank, whatever steps follow
+            # The shorter end has rank at most 1, or spans the same space as the suffix. Either stays so when
+            # the same steps are added to both, so no extension is a shortest landmark.
+            continue
         require_same(least[suffix], most(suffix), "suffix-rank", f"the rank at {spell(suffix)}")
         if least[suffix] == 1:
             require(least[shorter] >= 2, "shortest", f"{spell(suffix)} is not shown to be shortest")
@@ -1216,6 +1223,8 @@ def require_near_by_endings(scope: ClaimScope, terms: Terms, split: set[Names], 
         if not any(ending in ends(suffix) or suffix in ends(ending) for suffix in suffixes):
             continue  # no history of the scope ends so
         is_history_in_scope = any(suffix in ends((START, *ending)) for suffix in suffixes)
+        # An ending that is not split is bounded from each state. A split one leaves only the history that is
+        # just its steps, which begins at the start or, with `any_start`, in each state too.
         if ending not in split or (is_history_in_scope and analysis.any_start):
             is_near = all(is_within(columns[state], tolerance) for state in states & columns.keys())
             require(is_near, "near-states", f"the sides can be too far apart after {spell(ending)}")
@@ -1386,11 +1395,12 @@ def step_error(model: Model, small: Model, embedding: Matrix, placement: Matrix,
     }
     largest = 0
     for action in model.actions.values():
-        true = model.step_back(action, embedding_and_final, width, lambda x: floor(x * GRID))  # Ĝ W and Ĝ f
+        # Ĝ W and Ĝ f. This, `claimed` and `errors` are states × (observations × width).
+        true = model.step_back(action, embedding_and_final, width, lambda x: floor(x * GRID))
         small_steps = small.step_back(action, identity, width, lambda x: x * GRID)  # M
         claimed = model.product(embedding, small_steps)  # W M
         errors = {state: subtract(claimed.get(state, {}), true.get(state, {})) for state in states}
-        placed_errors = model.product(errors, placement_of_blocks)
+        placed_errors = model.product(errors, placement_of_blocks)  # states × (observations × states)
         for state in states:
             mass = sum(x for column, x in true.get(state, {}).items() if column % width == final_column)
             rounded_away = GRID**2 - mass
@@ -1916,9 +1926,10 @@ def require_no_shorter_window(allowed: AllowedHistories, length: int, evidence: 
 def require_loop(allowed: AllowedHistories, loop: Json, evidence: Json) -> None:
     """No window suffices, because two histories still differ after any number of rounds of a loop.
 
-    `states` lists, for each step of the loop, the states that can be occupied before it. One round is then a
-    matrix on the N states of the first list. Its powers lose no more rank after the Nth, so histories that
-    differ after N rounds are never made alike for good.
+    After enough rounds the two end alike in any window. The evidence's `states` lists, for each step of the
+    loop, the states that can be occupied before it. One round is then a matrix on the N states of the first
+    list. Its powers lose no more rank after the Nth, so histories that differ after N rounds are never made
+    alike for good.
     """
     model, names = allowed.model, allowed.names(loop)
     expect(names and len(names) % 2 == 0, "loop", "a loop of one or more whole steps")

@@ -21,6 +21,7 @@ def header(kind: str) -> Record:
 
 
 def number(value: Scalar) -> Any:
+    """A rational as its text, or a rational function as two lists of `[coefficient, *exponents]`."""
     if not isinstance(value, RationalFunction):
         return str(value)
     parts = {"numerator": value.numerator, "denominator": value.denominator}
@@ -31,6 +32,10 @@ def number(value: Scalar) -> Any:
 
 
 def matrix(table: SparseMatrix, listed: Callable[[Indices], list[int]] = np.ndarray.tolist) -> Record:
+    """A matrix whose cell i holds `numbers[codes[i]]` at `(rows[i], columns[i])`.
+
+    `listed` turns an array of indices into a list. `model` passes one that takes less memory.
+    """
     return {
         "numbers": list(map(number, table.values)),
         "rows": listed(table.rows),
@@ -44,7 +49,8 @@ def space(subspace: Subspace) -> Record:
 
 
 def model(system: LinearSystem, *, rewards: bool = False) -> Record:
-    # All the lists share one object for each index, so that an entry takes 8 bytes and not 40.
+    # Python makes a new object for each large integer. So all the lists share one object for each index, and
+    # an entry takes 8 bytes and not 40.
     widest = max(len(system.states), *(max(dynamics.emissions.shape) for dynamics in system.dynamics))
     index_objects = np.arange(widest).astype(object)
 

@@ -39,6 +39,8 @@ def singular_value_intervals(system: LinearSystem, length: int, memory: Memory) 
         for suffix in memory:
             ending = _steps_of(system, suffix)
             if len(ending) <= length:
+                # The most steps that may come before the suffix. A start-up memory's suffix is its whole
+                # history.
                 free_steps = 0 if START in suffix else length - len(ending)
                 histories.append(grown(start, [step] * free_steps, ending, growth, forward=True))
         if not histories:
@@ -58,8 +60,9 @@ def _steps_of(system: LinearSystem, suffix: Suffix) -> list[WeightedStep]:
 def product_intervals(histories: Factor, tests: Factor) -> list[tuple[float, float]]:
     """Intervals for the leading singular values of `histories @ tests.T`. All later ones are exactly zero.
 
-    They come from the SVD of the product of the two factors' rows. By Weyl's inequality, an error in the
-    matrix moves each value by at most its norm, and a stretch scales each by at most that factor.
+    They come from the SVD of the product of the two factors' rows. Each factor stands for `U @ rows + E`. By
+    Weyl's inequality, the errors `E` move each value by at most the norm of what they add to the matrix. Each
+    `U` multiplies or divides it by at most the factor's `stretch`.
     """
     if not has_ieee_arithmetic():
         raise LimitError(
@@ -72,6 +75,7 @@ def product_intervals(histories: Factor, tests: Factor) -> list[tuple[float, flo
     product = histories.rows @ tests.rows.T
     left, values, right = np.linalg.svd(product, full_matrices=False)
     rows = values[:, None] * right
+    # LAPACK's SVD is not trusted. Taking it as a change of basis gives a proved bound on its residual.
     diagonal = Factor(product).in_basis(left, rows)
 
     # The error has three sources: the two factors, the rounding of their product, and the SVD's residual.

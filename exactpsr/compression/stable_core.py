@@ -34,7 +34,8 @@ from exactpsr.rounding.search.sequences import (
 from exactpsr.rounding.search.vectors import FLOAT_RESOLUTION, belief_basis, row_lengths, unit_rows
 from exactpsr.structure.decomposition import Decomposition
 
-# A shorter test is taken if it adds this share of what the best would. Exchanges then mend the rest.
+# What a test *adds* is its distance from the span of those chosen. A shorter test is taken if it adds this
+# share of what the best would. Exchanges then mend the rest.
 _EAGERNESS = 0.3
 # A memory's tests are picked from the whole model's, and there only near ties go to the shorter one.
 _MEMORY_EAGERNESS = 0.9
@@ -69,7 +70,11 @@ def with_stable_core(found: Decomposition) -> Decomposition:
 
 
 def suited_to_floats(psr: PredictiveModel) -> PredictiveModel:
-    """The same model, with stable core tests if those suit floats and its own do not."""
+    """The same model with stable core tests, if floats can hold the state in those but not in its own.
+
+    Otherwise it is returned as it is. Floats can if `changes_to_tests` is not empty, which means that the
+    tests are well conditioned and the model is not too large.
+    """
     require_numbers(psr.system, "a floating-point model")
     if psr.parameters > MOST_FLOAT_PARAMETERS or changes_to_tests(psr):
         return psr
@@ -86,7 +91,11 @@ def suited_to_floats(psr: PredictiveModel) -> PredictiveModel:
 
 
 def stable_tests(psr: PredictiveModel) -> dict[Memory, list[Word]]:
-    """For each memory, up to as many tests as its rank that look independent in floats."""
+    """For each memory, up to as many tests as its rank that look independent in floats.
+
+    A search finds short tests for the whole model, and exchanges raise their volume. Each memory then picks
+    its own from those.
+    """
     system, outcomes = psr.system, psr.outcomes
     if len(system.states) > _MAX_STATES_PER_DIMENSION * outcomes.rank:
         system, outcomes = _merged(psr)
@@ -100,6 +109,7 @@ def stable_tests(psr: PredictiveModel) -> dict[Memory, list[Word]]:
         raise LimitError(
             f"{psr.system.name} has an entry that is too large for a float", "give its POMDP"
         ) from None
+    # States × dimensions: orthonormal columns that span the beliefs of all the memories.
     everywhere = _joint_span(list(bases.values()))
     # An exact model has no error but that of float arithmetic, and a test must add at least that much.
     errors = StepErrors(relative=0, absolute=np.zeros(len(model.operators.letters)), typical=FLOAT_DISTANCE)
@@ -116,7 +126,8 @@ def stable_tests(psr: PredictiveModel) -> dict[Memory, list[Word]]:
 
 
 def _merged(psr: PredictiveModel) -> tuple[LinearSystem, Subspace]:
-    """The system whose coordinates are the merged states, and its space of outcome vectors."""
+    """The same process with as many coordinates as its any-start rank, and its space of outcome vectors."""
+    # Only the PSR's spaces are used, so its core tests are placeholders.
     whole = any_start_psr(psr.system, psr.outcomes, [()] * psr.outcomes.rank)
     return in_echelon_basis(whole), whole.blocks[whole.find(None)].space
 
@@ -137,7 +148,8 @@ def _of_most_volume(model: FactoredProcess, tests: list[Word], beliefs: Floats) 
     """
     for _ in range(_MAX_ROUNDS):
         outcomes = model.outcomes(tests)
-        core = outcomes @ beliefs
+        core = outcomes @ beliefs  # tests × columns of `beliefs`
+        # Its inverse. The rows are scaled first, so that a rare test is not taken for noise.
         inverse = np.linalg.pinv(unit_rows(core), rcond=FLOAT_RESOLUTION) / row_lengths(core)
         # A row for each step and test, which writes that extension as a combination of the tests.
         coefficients = model.operators.backward(outcomes).reshape(-1, model.size) @ (beliefs @ inverse)

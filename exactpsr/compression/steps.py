@@ -1,8 +1,12 @@
 """Factors of all histories or all tests, grown one step at a time (proofs/spectrum.md).
 
-A `Factor` holds a few rows in place of the vectors of all the sequences so far. One more step multiplies it
-by every operator, stacks the products and compresses them again. For a large POMDP, that is done in two
-*stages*: by the transitions, and then by the emissions.
+There are too many sequences to keep a row for each. A `Factor` stands for that tall matrix X by a few `rows`:
+X = U @ rows + E, where the norm of E is at most its `error`, and U changes lengths by at most the factor
+`stretch`. To add a step to every sequence, the rows are multiplied by each operator G[a,o], and the products
+are stacked and compressed again. For a large POMDP, that is done in two *stages*: by the transitions, and
+then by the emissions.
+
+Every rounding is accounted for. `up(x, n)` raises x by enough to cover n roundings.
 """
 
 from __future__ import annotations
@@ -33,7 +37,7 @@ _WORK_TO_MOVE_ENTRY = 50
 
 
 class _Block(NamedTuple):
-    """One sparse matrix of a stage, or all its dense ones, without the columns that are zero."""
+    """One sparse matrix of a stage without its zero columns, or all the stage's dense matrices."""
 
     used_columns: Indices
     # The transpose of those columns. Dense matrices are held together, as matrices × used columns × rows.
@@ -41,10 +45,13 @@ class _Block(NamedTuple):
 
 
 class Stage:
-    """Some matrices of one shape, each of which is applied to every row of a factor.
+    """Some matrices M of one shape, each of which is applied to every row of a factor.
 
-    They are a list of sparse ones or one dense array. Each entry has been rounded up to `roundings` times:
-    by default as it became a float, in a square root, and in the division by that root.
+    `matrices` is a list of sparse ones, or one dense array of matrices × rows × columns. Each entry is off by
+    up to `roundings` roundings. The usual three are in making it a float, in taking the root of the number of
+    actions, and in dividing by that root.
+
+    `gain` bounds how much longer all of a row's products together are than the row.
     """
 
     def __init__(self, matrices: Matrix, roundings: int = 3) -> None:
@@ -60,13 +67,14 @@ class Stage:
                 used = np.unique(compressed(matrix).indices)
                 self._blocks.append(_Block(used, compressed(matrix.T)[used]))
             side_by_side = abs(hstack(matrices, format="csc"))
-        # proofs/spectrum.md derives the error and the gain, under "Products".
+        # An entry of a product is a sum down one column of a matrix, and each term can cost a rounding.
         longest_column = int((side_by_side != 0).sum(axis=0).max())
         self._relative_error = (longest_column + roundings + 1) * EPSILON
+        # The spectral norm of the matrices side by side is at most the root of their largest column sum times
+        # their largest row sum.
         column_sum, row_sum = (
             up(side_by_side.sum(axis=axis).max(), sum(side_by_side.shape)) for axis in (0, 1)
         )
-        # A bound on the spectral norm of the matrices side by side.
         self.gain = float(up(np.sqrt(column_sum * row_sum), roundings + 1))
 
     @cached_property
@@ -78,29 +86,33 @@ class Stage:
     def applied(self, factor: Factor) -> Factor:
         """The stack of the factor's products with each matrix."""
         images = gathered(self._images(np.ascontiguousarray(factor.rows.T)), self.width)
+        # The new error is that of compressing the products, plus that of computing them. The old error is
+        # multiplied along with the rows.
         new_error = images.error + self._relative_error * norm(factor.rows) * self.gain
         error = self.gain * factor.error + factor.stretch * new_error
         return Factor(images.rows, float(up(error, 6)), float(up(factor.stretch * images.stretch, 1)))
 
     def _images(self, columns: Floats) -> Iterator[Factor]:
-        """The products of some rows, given as `columns`, with each matrix that is not zero."""
+        """A factor of `rows @ M` for the matrices M of each block that is not zero. `columns` is `rows.T`."""
         for used, block in self._blocks:
             if len(used):
+                # (matrices × rows) × used columns
                 image = Factor((block @ columns).mT.reshape(-1, len(used)))
-                # An observation that few states emit needs only as many rows.
+                # An observation that few states emit uses few columns, and then as few rows will do.
                 image = image.compressed() if 2 * len(used) < len(image.rows) else image
                 rows = np.zeros((len(image.rows), self.width))
                 rows[:, used] = image.rows
                 yield Factor(rows, image.error, image.stretch)
 
     def moved_form(self, form: Floats) -> Floats:
-        """A quadratic form that is at least the sum of `M.T @ form @ M` over the matrices `M`.
+        """The sum of `M.T @ form @ M` over the matrices M, rounded up as a quadratic form.
 
-        It is the computed sum, plus the identity times a bound on its rounding error.
+        That is, `x @ result @ x` is at least its true value for every x, because the identity times a bound
+        on the rounding error is added. `WeightedStep.growth` needs this.
         """
         total, count = np.zeros((self.width, self.width)), len(self.matrices)
         for used, block in self._blocks:
-            moved = block @ (block @ form.T).mT
+            moved = block @ (block @ form.T).mT  # Mᵀ form M, at the used columns
             total[np.ix_(used, used)] += moved.sum(axis=0) if is_dense(block) else moved
         # Each matrix takes part in two products, and the sum has `count` terms.
         error = (2 * self._relative_error + (count + 2) * EPSILON) * norm(form) * count * self.gain**2
@@ -118,8 +130,9 @@ class Stage:
 class WeightedStep:
     """The operators `G[a, o] / sqrt(actions)`, or only those of one action or one observation.
 
-    They are the products along some *routes*, each a list of stages. Actions with the same emissions share a
-    route of two stages, whose work is that of its actions plus its observations and not their product. A
+    They are held as *routes*. A route is a list of stages, and stands for every product of one matrix from
+    each. Actions with the same emissions share a route of two stages: their transitions, and then a matrix
+    for each observation. Its work is that of its actions plus its observations, and not their product. A
     small POMDP has one route of one stage, with its operators written out.
     """
 
@@ -159,10 +172,12 @@ class WeightedStep:
         return gathered(itertools.chain([seed] if seed else [], map(along, self._routes)), self.size)
 
     def growth(self, length: int) -> Floats:
-        """For each number of steps up to `length`, a bound on the factor by which they magnify an error.
+        """For each number of steps k up to `length`, a bound on the factor by which they magnify an error.
 
-        It is the root of the summed squares of all entries, in all products of that many operators. That sum
-        is the trace of a quadratic form, which is moved one step at a time.
+        An error E becomes the stack of the products E G[w], over all sequences w of k steps. So the root of Σ
+        ‖G[w]‖² is such a bound, in the Frobenius norm. That sum is the trace of Σ G[w]ᵀ G[w], which is found
+        from the identity by taking `form` to Σ Gᵀ form G, k times. This bound usually falls with k, whereas
+        the kth power of one step's `gain` may grow.
         """
 
         def along(route: list[Stage], form: Floats) -> Floats:
@@ -195,7 +210,12 @@ def grown(
     """The factor of a set of histories, or without `forward` of tests, that begin with the vector `seed`.
 
     Each sequence takes the last few of the `optional` steps, from none to all, and then all the `required`
-    ones. `growth[k]` bounds how much `k` further steps magnify an error, as `WeightedStep.growth` gives it.
+    ones. For example, three optional steps and the required step `listen tiger-left` give all histories of 1
+    to 4 steps that end so. The shorter ones arise because `seed` is added as a new row after each optional
+    step.
+
+    Each step's own error is multiplied by `growth[k]`, from `WeightedStep.growth`, for the k steps still to
+    come.
     """
     steps = [*optional, *required]
     rows, error, stretch = seed.rows, seed.error * growth[len(steps)], 1.0

@@ -68,7 +68,13 @@ class Truncation(NamedTuple):
 
 
 def truncated_to_rank(system: LinearSystem, rank: int, horizon: int) -> Truncation:
-    """A model of at most `rank` dimensions: one with a bound if possible, or else the best predictor."""
+    """A model of at most `rank` dimensions, with its bounds. It is the first of these that applies:
+
+    - the whole PSR, if it fits;
+    - the exact model within rounding, if it fits and its bound is as good as the next one's;
+    - the truncation that counts all states alike, if it has an upper bound;
+    - whichever truncation predicts best on sampled runs.
+    """
     truncator = _Truncator(system, horizon)
     if rank >= truncator.written.rank:
         return truncator.measured(rounded(truncator.written.psr))
@@ -138,8 +144,12 @@ class _Truncator:
         return self._directions(np.eye(self.model.size)[reachable_states(self.system)])
 
     def for_beliefs(self) -> Iterator[_Directions]:
-        """The directions when beliefs count as often as random actions reach them, for each state weight."""
+        """The directions when beliefs count as often as random actions reach them.
+
+        The single states are added with a small weight, and there is one result for each of `_STATE_WEIGHTS`.
+        """
         process = self.model.middle
+        # `SampledRuns` follows a model and a candidate. Only the model's half of each row is wanted.
         beliefs = np.vstack(SampledRuns(process, process, self.horizon).points)[:, : process.size]
         beliefs /= beliefs.sum(axis=1, keepdims=True) * math.sqrt(len(beliefs))
         rows = np.linalg.qr(beliefs, mode="r")  # few rows that give the same least-squares fits
@@ -194,6 +204,8 @@ class _Truncator:
         They end below the whole rank, or where a trial costs too much.
         """
         size = self.model.size
+        # A strength is a root of a sum of squares over the states, so dividing it by √states gives about its
+        # size in one.
         rank = int(np.count_nonzero(self.for_states.strengths / math.sqrt(size) > tolerance))
         affordable, tried = math.sqrt(_MAX_TRIAL_WORK / (len(self.system.alphabet) * size)), 0
         while rank < min(self.written.rank, affordable):
@@ -230,6 +242,8 @@ class _Truncator:
     def quick_bound(self, smaller: _SmallerModel) -> float:
         """The upper bound from the map that the model was made by, which is much quicker than `measured`."""
         size, rank = smaller.embedding.shape
+        # `Alignment` needs as many beliefs as dimensions, whose images are independent. Single states will
+        # do.
         lifts = np.eye(size)[pivot_rows(smaller.embedding, rank)]
         alignment = Alignment(FloatSubspace.whole(size), smaller.embedding, lifts, np.zeros((0, rank)))
         return upper_bound(

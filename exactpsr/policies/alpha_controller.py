@@ -98,10 +98,11 @@ class _ControllerBuilder:
         return sums
 
     def _advance(self, beliefs: Floats, actions: Indices, random: np.random.Generator) -> Indices:
-        """Draw each run's observation, and update its belief in place."""
+        """Draw each run's observation, and return them. `beliefs`, runs × states, is updated in place."""
         seen = np.empty_like(actions)
         for action in np.unique(actions).tolist():
             dynamics, rows = self.dynamics[action], np.flatnonzero(actions == action)
+            # For each run, a row of `emissions`, which has rows only for the observations that can occur.
             drawn = draw(dynamics.to_arrivals(beliefs[rows]) @ dynamics.emissions.T, random)
             updated = dynamics.forward(dense(dynamics.emissions[drawn]), beliefs[rows])
             beliefs[rows] = updated / updated.sum(axis=1, keepdims=True)
@@ -142,8 +143,9 @@ class _ControllerBuilder:
         action, belief = self._action(node), np.zeros((1, len(self.start)))
         belief[0, self.groups[node.situation.group].states] = weights / weights.sum() + _MIN_BELIEF
         dynamics, legal = self.dynamics[action], self.legal_steps[node.situation.legal][action]
+        # The rows of `emissions` whose observations have a chance at this belief.
         possible = np.flatnonzero(dynamics.to_arrivals(belief) @ dynamics.emissions.T)
-        updates = dynamics.forward(dense(dynamics.emissions[possible]), belief)
+        updates = dynamics.forward(dense(dynamics.emissions[possible]), belief)  # those × states, not scaled
         for observation, updated in zip(dynamics.observations[possible].tolist(), updates, strict=True):
             if observation in legal:
                 group = int(self.group_of[updated.argmax()])

@@ -76,8 +76,9 @@ def read_alpha_vectors(content: bytes, model: LinearSystem, discount: fmpq) -> A
     solved, group_of = _solved_model(model, discount, vectors)
     groups = _grouped(vectors, group_of)
     if len(group_of) < len(solved.states):
-        # The solver's model had no free step, so that step's state gets a group with one arbitrary vector.
-        # The claim is then the sum of those for the parts of the start that the step can show.
+        # The model shows an observation before the first action, but the vectors lack the state of that free
+        # step. So it gets a group with one arbitrary vector. The solver's claim is then the sum of its claims
+        # for each first observation's part of the start.
         starts = list(model.first_seen.values())
         group_of = np.append(group_of, len(groups))
         groups.append(VectorGroup(np.array([len(model.states)]), np.zeros((1, 1)), np.zeros(1, np.int64)))
@@ -95,9 +96,13 @@ def _solved_model(
 ) -> tuple[LinearSystem, Indices]:
     """The model as a solver gets it, and the group of each state that the vectors cover.
 
-    Their length tells what they are over: the hidden variables of a POMDPX model, the model's own states, or
-    those of its export. An export can have one more state for a *free step*, which shows the first
-    observation, and copies of states whose observations depend on where they were entered from.
+    A file does not say which model was solved, so the vectors' length has to tell. They may be over:
+
+    - the hidden variables of a POMDPX model, if they are shorter than the model or have several groups;
+    - the model's own states;
+    - the states of its export. That has one more if the model shows an observation before the first action,
+      which takes a *free step*. It also has copies of any state whose observations depend on where it was
+      entered from.
     """
     solved, length = solver_task(model, discount).system, len(vectors[0].entries)
     if any(vector.visible for vector in vectors) or length < len(model.states):

@@ -61,22 +61,24 @@ def memoryless_controller(
 ) -> Controller:
     """The controller that answers each observation with its action, or `{action: probability}`.
 
-    `first_action` comes before any observation. If the model has a free step, which only shows the first
-    observation, then `first_action` answers the first observations that have no entry.
+    The policy needs `first_action` to take before it has seen anything. But some models show an observation
+    before the first action, in a *free step*. Then it is needed only for first observations that `policy`
+    lacks.
     """
     # Observations with the same answer share a node, which is named for the first of them.
     node_of_answer: dict[str, str] = {}
     answers: dict[str, Vector] = {}  # by node, the chance of each action
     following: dict[int, str] = {}  # by observation, the next node
     for seen, action in policy.items():
-        observation = _own_index(system, OBSERVATION, seen)
+        observation = _position_of(system, OBSERVATION, seen)
         if observation in following:
             raise InputError(f"the policy has two entries for {system.observations[observation]}")
-        answer = _own_actions(system, action)
+        answer = _action_chances(system, action)
         following[observation] = node_of_answer.setdefault(repr(answer), system.observations[observation])
         answers[following[observation]] = answer
 
-    # Before the answers come a node for the free step, which takes action 0, and one for `first_action`.
+    # Up to two nodes come before the answers: one for the free step, whose action does not matter, and one
+    # for `first_action`. The controller starts in the earlier.
     nodes: dict[str, tuple[object, dict[int, str]]] = {}
     first_node, needs_first_action = unused_name("first", answers), True
     if system.has_free_step:
@@ -89,22 +91,23 @@ def memoryless_controller(
                 "a policy of the form {observation: action} needs a first_action, to take before it has seen "
                 "anything"
             )
-        nodes[first_node] = (_own_actions(system, first_action), following)
+        nodes[first_node] = (_action_chances(system, first_action), following)
     elif first_action is not None:
         raise InputError("leave out first_action: the policy answers each observation that comes first")
     return controller_from(system, nodes | {name: (answer, following) for name, answer in answers.items()})
 
 
-def _own_actions(system: LinearSystem, given: object) -> Vector:
+def _action_chances(system: LinearSystem, given: object) -> Vector:
     """The probability of each action, from one action or from `{action: probability}`."""
-    return _distribution(given, lambda action: _own_index(system, ACTION, action))
+    return _distribution(given, lambda action: _position_of(system, ACTION, action))
 
 
-def _own_index(system: LinearSystem, kind: int, item: object) -> int:
-    """The position of an action or observation of a memoryless policy.
+def _position_of(system: LinearSystem, kind: int, item: object) -> int:
+    """The position of an action or observation of a memoryless policy. `kind` says which it is.
 
-    It is given as its position, or as the value that the user's table or step function had for it. A whole
-    number that could be either, and would mean two different things, is refused.
+    `item` is its position, or the value that the user's table or step function had for it. A whole number
+    that could be either, and would mean two different things, is refused: for example 1, among the names 1, 2
+    and 3.
     """
     names, item = system.alphabet.names(kind), plain_number(item)
     if isinstance(item, bool) or not isinstance(item, int | np.integer):

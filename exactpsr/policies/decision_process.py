@@ -47,14 +47,16 @@ class Option(NamedTuple):
 
 
 def decision_process(system: LinearSystem, horizon: int | None) -> tuple[list[list[Option]], list[int]]:
-    """The options in each predictive state in which an action counts, and the state's *depth*.
+    """For each predictive state in which an action is taken within the horizon, its options and its *depth*.
 
-    That is the fewest steps that reach it, and the states are in order of depth. If no action is available,
-    the task has ended, and all are options. Where an action can only be the last, it has no moves.
+    The depth is the fewest steps that reach the state, and the states are in order of depth. A state that is
+    first reached at the last step needs no moves, and has none. Where no action is available the task has
+    ended, and every action is an option.
     """
     size = len(system.states)
     if horizon is not None and system.has_hidden_states and size > _MOST_STATES_MERGED_AT_ONCE:
-        # Taking each belief as a state of its own is just as right, and a short horizon has few beliefs.
+        # `PredictiveStates` merges the beliefs that agree on a space of vectors. With the whole space it
+        # merges only equal ones. That is just as right, and a short horizon has few beliefs.
         every_vector = Subspace(list(range(size)), SparseMatrix.from_rows([{}] * size, size))
         with suppress(LimitError):
             return _explored(PredictiveStates(system, every_vector), horizon)
@@ -86,7 +88,8 @@ def _explored(states: PredictiveStates, horizon: int | None) -> tuple[list[list[
                 by_action[action].moves[observation] = move
             work += _WORK_PER_MOVE + _work_on(states.beliefs[move.successor])
         depths += [depths[state] + 1] * (len(states.beliefs) - len(depths))
-        # The states that are known to need their moves will cost about as much as those so far.
+        # To refuse early, estimate the whole work: the mean so far, times the number of states found that
+        # need moves.
         needed = len(depths) if horizon is None else bisect_right(depths, horizon - 2)
         require_little_work(work * needed // (state + 1), horizon)
     return options, depths

@@ -137,6 +137,7 @@ def finite_enclosure(chain: ControlledChain, horizon: int) -> Enclosure:
     """The value from the best start, up to a horizon: in floats, or in whole numbers where rewards cancel."""
     found, bits = _by_floats(chain, horizon), _FIRST_WHOLE_BITS
     while found is None or not found.is_narrow(chain):
+        # Round to about `bits` binary places of the largest reward. `unit.q` is its denominator.
         unit = power_of_two_near(largest_entry(chain.rewards)) / 2**bits
         found, bits = _by_whole_numbers(chain, horizon, unit.q), 2 * bits
     return found
@@ -168,8 +169,9 @@ def _by_floats(chain: ControlledChain, horizon: int) -> Enclosure | None:
     # In a step, a term is rounded along a row of each half, in two conversions, and when a reward is added.
     longest_rows = [int(np.diff(half.indptr).max()) for half in (from_pairs, from_stations)]
     roundings = horizon * (sum(longest_rows) + 3)
-    # Each rounding costs at most 2⁻⁵³ of the summed sizes. The fast checker allows twice that, and the third
-    # is room for the reference checker, which rounds each step down to a grid that is fine enough to fit.
+    # The error is at most about u = `roundings` × 2⁻⁵³ × the summed sizes. The fast checker allows 2 u for
+    # its own floats, so the radius is 3 u. The spare u is for the rule that rounds each step down to a
+    # multiple of `grid`, which is fine enough for all the steps to fit.
     radius = from_start(node, sizes) * fmpq(3 * roundings, 2**DOUBLE_BITS) + _UNDERFLOW_ALLOWANCE
     grid = power_of_two_near(radius / (16 * horizon))
     return Enclosure(node, from_start(node, values), radius, PairValues({}, grid.q), {})

@@ -62,8 +62,10 @@ class FloatSolver:
         self._from_pairs, self._from_stations = from_pairs[self.live], from_stations[:, self.live]
         order, widths = self._banded_order()
         is_cheap = widths @ widths < _MOST_ELIMINATION_WORK
+        # The function that solves by elimination, or None while iteration is to be tried.
         self._eliminated = self._eliminate(order, "NATURAL") if is_cheap else None
-        # In the best order, elimination costs about the cube of the band's width. Iteration gets as long.
+        # Iteration may do as much work as elimination would in the best order, which is about the cube of the
+        # width of the band.
         self._cycles = min(_MOST_CYCLES, 1 + int(widths.max() ** 3 / (_CYCLE_WORK * len(self.live))))
 
     def refinements(self, gains: Vector) -> Iterator[Guess]:
@@ -101,7 +103,8 @@ class FloatSolver:
             return dict.fromkeys(self.live, fmpq((1 / (1 - self.chain.discount)).ceil()))
         for steps, error in self.refinements(dict.fromkeys(self.live, ONE)):
             if 2 * error <= 1:
-                # Four times the steps have a slack of 2 or more, of which rounding takes less than 1.
+                # `steps` has W − γ P W ≥ 1/2, so four times it has 2 or more. Rounding up lowers that by less
+                # than 1.
                 return {pair: fmpq((4 * rational(count)).ceil()) for pair, count in steps.items()}
         return None
 

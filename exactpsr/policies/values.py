@@ -115,13 +115,14 @@ def _is_minimal(system: LinearSystem) -> bool:
 
 
 def _starts_without_dead_ends(chain: ControlledChain, horizon: int | None) -> list[int]:
-    """The starts from which every observation that can occur has a next node. The last step needs none."""
+    """The starts that meet no *dead end*, an observation without a next node, before the last step."""
     if not chain.dead_ends or horizon in (0, 1):
         return list(chain.starts)
     steps = None if horizon is None else horizon - 1
     if is_signed(chain.system):
-        # Entries can cancel, so a path in the graph is no proof that a dead end can occur.
-        chances = _signed_sum(chain, rows_times(chain.from_pairs, chain.dead_ends), steps)
+        # Entries can cancel, so a path in the graph is no proof that a dead end can occur. Its discounted
+        # probability is found as a value: the gain at each pair is the chance of a dead end in one step.
+        chances = _sum_or_refusal(chain, rows_times(chain.from_pairs, chain.dead_ends), steps)
         starts = [node for node, start in chain.starts.items() if not chances.at(start)]
     else:
         failing = chain.starts_that_reach([chain.size + station for station in chain.dead_ends], steps)
@@ -146,7 +147,7 @@ def _dead_end_error(chain: ControlledChain) -> InputError:
     )
 
 
-def _signed_sum(chain: ControlledChain, gains: Vector, horizon: int | None) -> PairValues:
+def _sum_or_refusal(chain: ControlledChain, gains: Vector, horizon: int | None) -> PairValues:
     """`exact_sum` for a signed system or one with parameters, whose equations may be singular."""
     try:
         return exact_sum(chain, gains, horizon)
@@ -157,7 +158,7 @@ def _signed_sum(chain: ControlledChain, gains: Vector, horizon: int | None) -> P
 def _valuation(chain: ControlledChain, horizon: int | None, always_exact: bool) -> Valuation:
     """The exact value if it is quick to find, or if no interval can be proved, and otherwise an interval."""
     if is_signed(chain.system) or chain.system.parameters:
-        return _exact_valuation(chain, horizon, _signed_sum(chain, chain.rewards, horizon))
+        return _exact_valuation(chain, horizon, _sum_or_refusal(chain, chain.rewards, horizon))
     if not chain.starts_that_reach(chain.rewards, horizon):
         return _exact_valuation(chain, horizon, PairValues({}, fmpz(1)))  # nothing is ever paid
     with suppress(TooLongError, LimitError):
@@ -174,8 +175,11 @@ def _valuation(chain: ControlledChain, horizon: int | None, always_exact: bool) 
 def _exact_valuation(chain: ControlledChain, horizon: int | None, values: PairValues) -> Valuation:
     """The checked value from the best start, given the pairs' exact values.
 
-    With no horizon, the certificate must also show that the sum converges. Each kind of system has its own
-    evidence for that.
+    With no horizon, the certificate must also show that the sum converges. The evidence for that is:
+
+    - in a POMDP, none at a discount below 1, and `_weights` at the discount 1;
+    - in a signed system, a power of the chain's step whose norm is below 1;
+    - in a signed system with parameters, core intents, at a discount below 1. The verdict then has a proviso.
     """
     system, node = chain.system, values.best_start(chain)
     value = values.at(chain.starts[node])

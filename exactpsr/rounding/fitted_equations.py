@@ -48,7 +48,11 @@ class EquationFitter:
     memory: Memory
 
     def solve(self, targets: Sequence[Word], basis: Sequence[Word]) -> list[Solution]:
-        """Each target as a combination of `basis`, or of the core tests if those give it far better."""
+        """Each target as a combination of `basis`, or of the core tests if those give it far better.
+
+        An error `GAP` times that with the core tests, and above the noise, is taken to mean that `basis` does
+        not span the target.
+        """
         solutions, core = self.bounded(targets, basis), self.psr.blocks[self.memory].tests
         if list(basis) == list(core):
             return solutions
@@ -59,7 +63,10 @@ class EquationFitter:
         ]
 
     def bounded(self, targets: Sequence[Word], basis: Sequence[Word]) -> list[Solution]:
-        """Each target as a combination of `basis`, with a bound on its error at every history."""
+        """Each target as a combination of `basis`, with a bound on its error at every history.
+
+        If nearly the same bound holds in every hidden state, the solution has that one, and says so.
+        """
         rounding, model = self.rounding, self.rounding.enclosure.model
         histories = Histories(rounding.system, model, self.memory, rounding.any_start)
         size, solutions = max(1, _FITTED_BATCH_ENTRIES // model.chances.size), []
@@ -72,11 +79,11 @@ class EquationFitter:
             for place, terms in enumerate(fitted):
                 at_histories, in_states = float(bounds.upper[place]), float(bounds.in_every_state[place])
                 if not errors[place]:
-                    solutions.append(Solution(terms, True, 0.0))
+                    solutions.append(Solution(terms, in_every_state=True, bound=0.0))
                 elif in_states <= _MAX_BOUND_RATIO * at_histories:
-                    solutions.append(Solution(terms, True, in_states))
+                    solutions.append(Solution(terms, in_every_state=True, bound=in_states))
                 else:
-                    solutions.append(Solution(terms, None, at_histories))
+                    solutions.append(Solution(terms, in_every_state=None, bound=at_histories))
         return solutions
 
     def coordinates(self, tests: Sequence[Word]) -> Floats:
@@ -107,11 +114,13 @@ class EquationFitter:
         the outcome vectors of the basis as rows, `outcome` is the target's, and `weights` are the
         coefficients.
         """
-        # For each test of the basis, its largest probability as a multiple of the target's in that state.
-        # A state where the target cannot succeed still allows only the error of its largest probability.
+        # For each test of the basis, the largest ratio over the states of its probability to the target's.
+        # The larger that is, the more places its coefficient needs. Where the target's probability is 0, its
+        # largest is used instead.
         with np.errstate(over="ignore"):
             ratios = (given / np.where(outcome > 0, outcome, outcome.max() or np.inf)).max(axis=1)
-        # The value of the last place that each coefficient needs, or else of the last that floats have.
+        # A unit is the value of a coefficient's last place, such as 0.001. It is no finer than floats
+        # resolve.
         allowed_move = _CUT_SHARE_OF_ROUNDING * self.rounding.steps.relative_noise
         units = allowed_move / np.clip(ratios, 1 / _MAX_RATIO, _MAX_RATIO)
         units = np.maximum(units, FLOAT_RESOLUTION * np.abs(weights).max(initial=0))

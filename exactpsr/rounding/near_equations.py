@@ -185,7 +185,8 @@ class _NearEquation:
         if (enclosure := self.tolerance.enclosure) is None:
             return None
         in_states, histories = enclosure.range_of_sum(self._difference), self._histories
-        # How far the difference is from 0 in each state at the least, upwards and downwards.
+        # 2 × states: lower bounds on the difference and on its negative. A history whose belief gives either
+        # a positive mean is worth trying. In a POMDP there is none unless some state has a positive entry.
         margins = np.array([in_states.low, -in_states.high])
         if self.scope.system.has_hidden_states and margins[:, histories.states].max() <= 0:
             return None
@@ -241,9 +242,10 @@ class _NearEquation:
     def _remainders(self) -> Iterator[Terms]:
         """Sums of predictions that equal the sides' difference at every history in scope.
 
-        The first is the difference itself. The histories may obey equations that single states do not, and
-        the difference may then get a smaller bound when it is written in tests that are independent there.
-        Those are chosen from its own tests, first in their order and then in reverse.
+        The first is the difference itself. But the bound goes through single states, which may break
+        equations that all histories obey. For example, Pr(s) − Pr(t) may be 0 after every history and 1 in
+        some state. So the difference is also rewritten in tests that are independent at the histories, which
+        makes that one 0. Those are chosen from its own tests, first in their order and then in reverse.
         """
         yield self._difference
         psr = self.found.psr
@@ -321,7 +323,8 @@ class _NearEquation:
         """What the checker needs to repeat a proof: the remainder, and for a POMDP the endings to split."""
         alphabet, split = self.scope.system.alphabet, None
         if proof.bounds:
-            # The checker starts from ε, so it also splits the sequences that lead to the memory's own.
+            # Our bound began at the memory's own endings, but the checker begins at ε. To reach them, it must
+            # also split each of their shorter ends.
             leading = (word[cut:] for word in self._histories.words for cut in range(1, len(word) + 1))
             split = list(map(alphabet.spell, sorted({*leading, *proof.bounds.whole})))
         return {"remainder": encoded_terms(alphabet, proof.remainder), "split": split}

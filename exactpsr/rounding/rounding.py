@@ -90,6 +90,8 @@ class Rounding:
             return None
         announce("looking for lower ranks within rounding")
         beliefs = self._beliefs()
+        # The suffixes after which the rank seems lower than as written. Without one, there is nothing to
+        # gain.
         suffixes = list(beliefs.lower_ranks(self.searched.rank_after)) if beliefs else []
         if beliefs is None or not suffixes:
             return None
@@ -128,9 +130,10 @@ class Rounding:
         states, size = reduction.states, len(self.system.states)
         steps = NoisySteps(self.enclosure, states)
         rewards = np.array([rounded_vector(each, size)[states] for each in self.system.expected_rewards])
+        # Actions × states: the part of each reward that the reduced model's outcome vectors do not span.
         outside = orthogonal_part(unit_rows(rewards), orthonormal_columns(reduction.weights.T).T)
         directions, strengths = left_singular(outside.T)
-        missed = directions[:, strengths > GAP * steps.relative_noise]
+        missed = directions[:, strengths > GAP * steps.relative_noise]  # states × directions
         if not missed.size:
             return len(reduction.representatives)
         finals = np.column_stack([np.ones(len(states)), missed])
@@ -174,9 +177,10 @@ class Rounding:
         return Beliefs.of(mixtures, self.states) if mixtures else None
 
     def _for_every_state(self, beliefs: Beliefs) -> Beliefs | None:
-        """The beliefs over as many representatives, which also stand for states that cannot be reached.
+        """The same beliefs, over representatives that also stand for the states that cannot be reached.
 
-        Their number is then the any-start rank. None if there are no such states, or they need more.
+        With those, the reduced model gives the any-start rank too. The result is None if every state can be
+        reached, if no state was a mixture, or if this takes more representatives than `beliefs` has.
         """
         count, every_state = len(beliefs.mixtures.representatives), np.arange(len(self.system.states))
         if not count < len(self.states) < len(every_state):
@@ -188,8 +192,11 @@ class Rounding:
     def _has_lower_ranks(self, nearby: Decomposition, suffixes: list[Suffix]) -> bool:
         """Whether a nearby model's ranks are a reason to answer about it in place of the model as written.
 
-        Its rank must be lower after one of `suffixes`, and must not be higher after any suffix of up to one
-        step. If its whole rank is lower, that must be proved to be the least within the precision.
+        They are if all of these hold:
+
+        - after one of `suffixes`, its rank is lower than as written;
+        - after no suffix of up to one step is it higher;
+        - its whole rank is as written, or is proved to be the least within the precision.
         """
         written, pair = self.searched, self.system.alphabet.pair
         steps = list(map(pair, self.enclosure.model.operators.letters.tolist()))

@@ -37,7 +37,7 @@ class Bases:
     def __init__(self, spaces: Sequence[Space], size: int) -> None:
         self.size, self.rows = size, Sparse.of_vectors([row for s in spaces for row in s.values()], size)
         self.count = len(spaces)
-        # For each basis row: its space's key at the state 0, and at the row's pivot.
+        # For each basis row, the key of its space with the state 0, and that with the row's pivot.
         self.first_keys = (np.arange(len(spaces)) * size).repeat(list(map(len, spaces)))
         self.pivots = self.first_keys + np.fromiter(chain.from_iterable(spaces), np.int64)
 
@@ -125,9 +125,11 @@ class Edges:
     def _failing_in_batch(self, sources: Array, emitted: Sparse, targets: Array) -> Iterator[Array]:
         """The edges of one batch that do not hold. `emitted`, edges × arrivals, has each step's chances.
 
-        The remainder of a basis row's image is a sum over the arrivals: what the row brings to the arrival,
-        times the chance, times the remainder of what the arrival leads to. An edge holds if all those are
-        zero.
+        An edge holds if the image of each basis row x of its source has no remainder by its target. That
+        remainder is a sum over the arrivals j of three factors: what x *brings* to j, which for a history is
+        (x T)[j]; the chance that j emits the step's observation; and the remainder of the vector that j leads
+        to. Arrivals whose last factor is zero are dropped first, and the other factors are formed only for
+        the rest.
         """
         # `by_target` is edges × pairs of a target and an arrival, and `remainders` is those pairs × states.
         by_target, target_of, arrival_of = emitted.by_block(targets)
@@ -136,8 +138,8 @@ class Edges:
         if not matters.any():
             return
         by_target = by_target.where(matters)
-        # `by_source` has the same entries, by pairs of a source and an arrival. `brought` is those × basis
-        # rows.
+        # `by_source` has the same entries as `by_target`, but its columns are pairs of a source and an
+        # arrival. `brought` is those pairs × the basis rows of all the sources.
         by_source, source_of, arrival_of = emitted.where(matters).by_block(sources)
         brought = self._brought(source_of, arrival_of)
         work = np.diff(offsets(brought.counts[by_source.columns])[by_source.starts])  # for each edge
@@ -163,6 +165,7 @@ class Edges:
 
     def _brought(self, sources: Array, arrivals: Array) -> Sparse:
         """Row i has what each basis row of the space `sources[i]` brings to `arrivals[i]`."""
-        # The transpose of a step's first factor is the last factor of the step in the other direction.
+        # This needs the step's first factor as arrivals × states. That is the last factor of the step in the
+        # other direction.
         entrances, sources, states = self.operators.leave(not self.forward).take(arrivals).by_block(sources)
         return entrances @ self.sources.columns(sources, states)

@@ -97,8 +97,9 @@ def _is_small_or_sparse(histories: Vectors, tests: Vectors, minor: MinorIndices)
 def _split(histories: Vectors, tests: Vectors, minor: MinorIndices) -> list[MinorIndices]:
     """Smaller minors, which are all square and invertible exactly if this one is invertible.
 
-    Histories whose supports overlap make one *group*. A test's products with a group are zero unless their
-    supports meet. So the matrix of tests × groups, with a *link* where they meet, has the minor's blocks.
+    Histories whose supports overlap, directly or through others, make one *group*. A test's products with a
+    group are zero unless their supports meet, which is a *link*. So the links show where the minor must have
+    zeros, before any product is formed. The smaller minors are the diagonal blocks that those zeros leave.
     """
     counts = histories.counts[minor.histories]
     if len(counts) < _SMALLEST_TO_SPLIT or counts.sum() < _WIDE_ROW_ENTRIES * len(counts):
@@ -108,8 +109,8 @@ def _split(histories: Vectors, tests: Vectors, minor: MinorIndices) -> list[Mino
     groups, group_of = distinct(support_labels[support_of])  # for each history
     group_at, is_in_group = locate(groups, state_labels)  # for each state
     supports, support_of = tests.distinct_supports(minor.tests)
-    # The tests' supports × groups, first with an entry for each state that is met, and then with those
-    # merged.
+    # Both are the tests' supports × groups. `met` has an entry for each state that the two share, and `links`
+    # merges those of one cell.
     met = supports.with_columns(group_at[supports.columns], len(groups)).where(is_in_group[supports.columns])
     links = Sparse.of_entries((met.height, met.width), met.entry_rows(), met.columns, met.values, 0)
     blocks = _blocks(links.take(support_of), np.bincount(group_of))
@@ -147,7 +148,8 @@ def _blocks(links: Sparse, sizes: Array) -> _BlockLabels | None:
     column_of = _matching(links, sizes)
     if len(column_of) != links.height or (np.bincount(column_of, minlength=links.width) != sizes).any():
         return None
-    # With the rows put in their columns' places, the matrix is block triangular over the strong components.
+    # Move each row to the place of its matched column, which puts the matching on the diagonal, and read each
+    # entry (i, j) as an edge from i to j. The strong components of that graph are the diagonal blocks.
     edges = column_of[links.entry_rows()], links.columns
     graph = coo_array((np.ones(len(links.columns)), edges), shape=(links.width, links.width))
     labels = connected_components(graph, connection="strong")[1]
@@ -210,6 +212,7 @@ def _is_product_invertible(rows: Sparse, columns: Sparse) -> bool:
         # With its rows in the order of their first states, the product's entries often need no sorting.
         first_states = np.append(fewer.columns, 0)[fewer.starts[:-1]]
         return is_invertible(more @ fewer.take(first_states.argsort()).transposed())
+    # Otherwise multiply densely, over only the states at which some row has an entry.
     places = np.full(columns.width, len(states))  # one spare column takes the states where every row is zero
     places[states] = np.arange(len(states))
     left = rows.with_columns(state_of, len(states)).dense(np.float64)
@@ -246,9 +249,10 @@ def is_invertible(square: Sparse) -> bool:
 
 
 def _diagonal_pivots(square: Sparse) -> Array:
-    """Entries to eliminate together. They cause little fill, and their rows and columns meet nowhere else.
+    """Entries to eliminate together, whose rows and columns meet in no other entry.
 
-    *Fill* is the zero cells that elimination gives a value. Up to half the rows offer their cheapest entry.
+    So eliminating one leaves the others as they are. They are chosen to cause little *fill*: zero cells that
+    elimination gives a value. Each row offers its entry of least fill, and the better half are candidates.
     """
     size, rows = square.height, square.entry_rows()
     # Markowitz's count: eliminating an entry fills at most its row's other entries times its column's.

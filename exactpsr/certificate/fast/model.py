@@ -63,7 +63,10 @@ class InvarianceGroup(NamedTuple):
 
 
 class Questions:
-    """The questions that the rules have asked. Each is answered yes, unless its number is `denied`."""
+    """The questions that the rules have asked. Each is answered yes, unless its number is `denied`.
+
+    A second pass over the rules denies a question that was found false, so that its rule refuses.
+    """
 
     def __init__(self, denied: int | None = None) -> None:
         self.denied, self.count = denied, 0
@@ -174,6 +177,7 @@ class FastModel(checker.Model):
 
     def operators(self, convert: Callable[[Number], Number]) -> CheckedOperators:
         """The exact operators or, once a prime has been chosen, their residues in the same layout."""
+        # `Model` calls this when it is read, and again from `choose_modulus`. Until then `prime` is 0.
         layout = self.exact.layout if self.prime else Layout(self.dynamics, self.size, len(self.observations))
         values = np.fromiter(map(convert, layout.numbers), np.int64 if self.prime else object)
         return CheckedOperators(layout, values, self.prime)
@@ -290,7 +294,7 @@ class FastModel(checker.Model):
 
     def false_minors(self, minors: MinorQuestions) -> list[int]:
         """The numbers of the questions to which `independent` should have said no."""
-        # The exact operators make room for the vectors, and the modular ones then do for the minors.
+        # To save memory, each set of operators is freed as soon as nothing more needs it.
         del self.exact
         histories = self.vectors([node for rows, _ in minors for node in rows], forward=True, modular=True)
         tests = self.vectors([node for _, columns in minors for node in columns], forward=False, modular=True)

@@ -103,8 +103,8 @@ class Layout:
         """
         count, observation_of = len(self.steps), self.steps % self.observations
         every = np.arange(count)
-        # `matches` has a row for every possible answer: each step alone, each observation's steps, all, and
-        # none.
+        # Every possible answer is made a row of `matches`, and each pattern then takes its row. In order,
+        # they are: each step alone, each observation's steps, all steps, and no step.
         steps_per_observation = np.bincount(observation_of, minlength=self.observations)
         counts = np.concatenate([np.ones_like(every), steps_per_observation, [count, 0]])
         members = np.concatenate([every, observation_of.argsort(kind="stable"), every])
@@ -190,8 +190,12 @@ class CheckedOperators:
         return Sparse(kept.starts, kept.columns, chances, kept.width, self.prime)
 
     def step(self, vectors: Callable[[Array], Sparse], parents: Array, steps: Array, forward: bool) -> Sparse:
-        """Row i is the vector `parents[i]` after `steps[i]`. `vectors` fetches vectors by number."""
-        # The steps of one action from one parent share their first factor.
+        """Row i is the vector numbered `parents[i]`, after the step numbered `steps[i]`.
+
+        `vectors` takes such numbers, and gives those vectors as the rows of a matrix.
+        """
+        # Steps that differ only in their observation enter the same arrivals. So that part is computed once
+        # for each pair of an action and a parent.
         count = parents.max() + 1  # so that action × count + parent numbers each pair
         pairs, pair_of = distinct(steps // self.layout.observations * count + parents)
         entered = self._entered(vectors(pairs % count), pairs // count, forward)  # pairs × arrivals

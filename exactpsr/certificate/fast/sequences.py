@@ -92,8 +92,9 @@ class Vectors:
     def _walk(self, levels: _Levels, operators: CheckedOperators, forward: bool) -> None:
         """Append the vectors of each length in turn, in batches of about equal work."""
         parents, steps, layout = levels.parents, levels.steps, operators.layout
-        # A step has two factors. The transitions are applied once for each parent and action, at the cost of
-        # the parent's entries. The emissions cost each child its parent's entries or its step's, if fewer.
+        # Estimate each sequence's work. The transitions are applied once for each parent and action, and cost
+        # the parent's entries. That is charged to the first child with that action. The emissions cost each
+        # child its parent's entries or its step's, whichever are fewer.
         action_and_parent = steps // layout.observations * len(parents) + parents
         is_first_child = np.diff(action_and_parent, prepend=-1) != 0
         emission_counts = layout.emission_counts(steps)

@@ -144,7 +144,9 @@ class Sparse:
 
         There is a new column for each pair of a block and an old column that the block uses. So one product
         can multiply each block by a different matrix, if its right factor has a row for each of those pairs.
-        Returns the matrix, and the block and the old column of each new column.
+        Returns the matrix, and the block and the old column of each new column. For example, the rows (a, b)
+        and (0, c) in the blocks 0 and 1 become (a, b, 0) and (0, 0, c), with the blocks 0, 0, 1 and the old
+        columns 0, 1, 1.
         """
         keys, columns = distinct(blocks.repeat(self.counts) * self.width + self.columns)
         return self.with_columns(columns, len(keys)), keys // self.width, keys % self.width
@@ -186,7 +188,8 @@ class Sparse:
         terms = int(counts.sum())
         if terms > _SETUP_TERMS + _FEW_TERMS_PER_ENTRY * len(counts):
             if self.height <= _FEW_ROWS and (scale := _long_denominator(self.values)):
-                # Sums of whole numbers need no common divisors.
+                # Each sum of fractions takes a greatest common divisor. So multiply the common denominator
+                # out first, and divide by it at the end.
                 whole = self.with_values(self.values * scale) @ other
                 return whole.with_values(whole.values * (1 / scale))  # a `Ratio` cannot be divided
             if (result := _library_product(self, other, terms)) is not None:
@@ -228,7 +231,10 @@ def _library_product(left: Sparse, right: Sparse, terms: int) -> Sparse | None:
 
 
 def _dense_cost(left: Sparse, right: Sparse, speed: int) -> int:
-    """The time of a dense product: one for each cell of the three arrays, and for `speed` multiplications."""
+    """The time of a dense product, in units of the time to fill one cell.
+
+    The cells are those of both factors and the result. `speed` multiplications take one unit.
+    """
     cells = (left.height + right.width) * left.width + left.height * right.width
     return cells + left.height * left.width * right.width // speed
 

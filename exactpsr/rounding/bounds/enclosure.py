@@ -53,7 +53,12 @@ class ModelEnclosure:
 
     @cached_property
     def widened(self) -> FactoredProcess:
-        """The model with each entry's size raised by its rounding, and by more than floats lose in a step."""
+        """The model with each entry's size raised by its rounding, and by more than floats lose in a step.
+
+        Its vectors bound the sizes of those of every model within the precision. `rounding.zeros` says that
+        the transitions' zeros were rounded too, as 0.000000 is. Then every cell has to be raised, and not
+        only those stored.
+        """
         rounding = self.precision.transitions
         growth = 1 + STEP_ERRORS_OF_MARGIN * step_error(self.system)
         if rounding.zeros:
@@ -79,7 +84,10 @@ class ModelEnclosure:
     def with_entries(
         self, change: Callable[[Floats, Uncertainty], Floats], precision: Precision
     ) -> FactoredProcess:
-        """The model with `change(entries, uncertainty)` in place of the entries of each of its tables."""
+        """The model with `change(entries, uncertainty)` in place of the entries of each of its tables.
+
+        `uncertainty` is that table's part of `precision`. The zeros of sparse transitions stay zero.
+        """
 
         def changed(dynamics: FloatDynamics) -> FloatDynamics:
             moves = dynamics.transitions.copy()

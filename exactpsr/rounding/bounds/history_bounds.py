@@ -79,11 +79,13 @@ class Histories:
     @cached_property
     def words(self) -> list[Word]:
         """The endings that the memory allows. A start-up memory's histories are these words themselves."""
+        # A memory is a tuple of suffixes. A start-up memory has just one, whose first symbol marks the start.
         suffixes = [self.memory[0][1:]] if is_startup(self.memory) else self.memory
         return [word for suffix in suffixes for word in suffix_words(self.system.alphabet, suffix)]
 
     def before(self, word: Word, rows: Floats) -> Floats:
         """Outcome vectors with `word` put in front of their tests: `G[word] u` for each row `u`."""
+        # A path is a row's index and then the steps in the order of applying, which for a test is last first.
         paths = [(index, *word[::-1]) for index in range(len(rows))]
         return self.model.walk(rows, paths, forward=False)
 
@@ -94,9 +96,10 @@ class Histories:
         or the work is spent. The bounds are infinite if a word of the memory is too rare for floats.
         """
         tests, coefficients = as_matrix(sums)
-        outcomes = self.model.outcomes(tests)
+        outcomes = self.model.outcomes(tests)  # tests × states
         in_states = coefficients @ outcomes  # sums × states
-        # In no state do a sum's terms add up to more than its scale. Float errors are relative to that.
+        # A sum's *scale* is the largest total size of its terms in any state. Float errors are relative to
+        # that.
         scales = (np.abs(coefficients) @ (outcomes + TINY)).max(axis=1) + TINY
         # The relative error of `in_states`: from the tests' steps, and from adding up terms and states.
         additions = max(map(len, sums)) + 2 * len(self.system.start) + 4
@@ -107,6 +110,7 @@ class Histories:
             return HistoryBounds(upper + np.inf, slack, in_every_state, [], [])
         rows = np.vstack([self.model.final, in_states])  # `_Ending.rows` of the empty word
         endings, whole = self._refined(rows, goals + _FLOAT_DOUBT * scales)
+        # Every history has one of `endings` or is one of `whole`, so the largest size among those bounds all.
         sizes_by_word = [(each.word, self._sizes_from_states(each.rows)) for each in endings]
         sizes_by_word += [(each.word, self._sizes_from_start(each.rows)) for each in whole]
         for word, sizes in sizes_by_word:

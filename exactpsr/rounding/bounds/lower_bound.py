@@ -24,9 +24,9 @@ _POWER_STEPS = 12
 def proved_rank(enclosure: ModelEnclosure, histories: Sequence[Path], tests: Sequence[Word]) -> int:
     """A rank that these histories and tests show in every model of the enclosure.
 
-    They are combined so that their matrix of joint probabilities is near the identity. A leading block of it
-    is invertible in every model if its *defect*, which bounds its difference from the identity, is a
-    contraction.
+    They are combined so that their matrix H of joint probabilities is near the identity. The *defect* bounds
+    each entry of |I − H|, in every model. If a leading block of the defect has a spectral radius below 1,
+    that block of H is invertible, and its size is such a rank.
     """
     # A row over the states for each history, and for each test.
     beliefs = _enclosed(enclosure, lambda process: enclosure.history_vectors(process, histories))
@@ -38,7 +38,8 @@ def proved_rank(enclosure: ModelEnclosure, histories: Sequence[Path], tests: Seq
     rows = Intervals.exact(left.T[:count] * scales) @ beliefs
     columns = Intervals.exact(right[:count] * scales) @ outcomes
     defect = (Intervals.exact(np.eye(count)) - rows @ columns.T).magnitude
-    # The search returns 0, or a size whose block it has found to be a contraction.
+    # Bisect for the largest such size. The result is 0 or a size that has passed the test, so it is right
+    # even if some smaller size would fail.
     return bisect_left(range(1, count + 1), True, key=lambda size: not is_contraction(defect[:size, :size]))
 
 

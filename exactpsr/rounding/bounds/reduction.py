@@ -27,7 +27,11 @@ BOUND_HORIZON = 100
 
 @dataclass(frozen=True, eq=False)
 class Reduction(ReducedModel):
-    """A reduced model beside its `original`. The bound holds up to `BOUND_HORIZON` steps."""
+    """An exact reduced `system` within `bound` of the rounded `original`, up to `BOUND_HORIZON` steps.
+
+    The system's states are the `representatives`, which are some of the original's `states`. `weights`,
+    states × representatives, writes each of those states as a mixture of them.
+    """
 
     original: LinearSystem
 
@@ -39,16 +43,17 @@ class Reduction(ReducedModel):
         )
 
     def reward_error(self) -> Scalar:
-        """The largest distance of an expected reward from the best linear function of the weights.
+        """The largest error of the least-squares fit of the expected rewards by the columns of `weights`.
 
-        The weights stand for the outcome vectors, so this is `reward_error` within rounding.
+        Those columns span the outcome vectors but for noise, so this is the reward error within rounding.
         """
         places = {state: place for place, state in enumerate(self.states.tolist())}
         rewards = [
             {places[state]: reward for state, reward in vector.items() if state in places}
             for vector in self.original.expected_rewards
         ]
-        # A `Subspace` holds the columns of the weights, without their rows at the pivots, which are units.
+        # The columns are already an echelon basis: each is 1 at its own representative and 0 at the others. A
+        # `Subspace` takes those places as its pivots, and then the entries elsewhere.
         pivots = [places[state] for state in self.representatives.tolist()]
         rows = [{} if place in pivots else exact_weights(row) for place, row in enumerate(self.weights)]
         return reward_error(rewards, Subspace(pivots, SparseMatrix.from_rows(rows, len(pivots)).transposed))
@@ -83,7 +88,8 @@ def distance_bound(
     size = small.size
     embedding = np.zeros((model.size, size))
     embedding[states] = weights
-    # For each step and state, the reduced model's next vector if it maps first or if it steps first.
+    # Each state is taken to a vector of the reduced model in two ways: by its weights and then a step of the
+    # reduced model, or by a step of the original and then the weights. Their difference is that step's error.
     # Both are steps × states × reduced states.
     mapped_first = weights @ small.operators.forward(np.eye(size))
     stepped_first = model.operators.backward(embedding.T)[:, :, states].swapaxes(1, 2)

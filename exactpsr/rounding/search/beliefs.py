@@ -58,12 +58,16 @@ class Beliefs:
         return cls(mixtures, chances, rows, tolerances, np.append(actions, -1), np.append(observations, -1))
 
     def lower_ranks(self, written_rank: Callable[[Suffix], int]) -> Iterator[Suffix]:
-        """The suffixes of up to one step after which beliefs have a lower rank within rounding."""
-        if self.rows.shape[1] < written_rank(()):
+        """The suffixes of up to one step after which beliefs have a lower rank within rounding.
+
+        `written_rank` gives the exact rank after a suffix, with the numbers as written.
+        """
+        if self.rows.shape[1] < written_rank(()):  # there are fewer representatives than that rank
             yield ()
         for suffix, group in self._groups():
             rows = self.rows[group]
-            # A gap in the sketch is far quicker to find than the exact rank, and that than representatives.
+            # Three tests, the quickest first: a sharp fall in the singular values of a few random sums of the
+            # rows; the exact rank as written; and a fit of every row as a mixture of a few.
             suspected = rank_at_gap(_sketch(rows), SUSPECTED_GAP)
             if suspected and _is_lower(suspected, suffix, written_rank(suffix)):
                 found = few_representatives(rows, self.tolerances[group])
@@ -71,12 +75,15 @@ class Beliefs:
                     yield suffix
 
     def _groups(self) -> Iterator[tuple[Suffix, Indices]]:
-        """The empty suffix, observations and steps, each with the places of the rows that follow it.
+        """The suffixes that are worth testing, each with the places of the rows that follow it.
 
-        Where an action's steps have the same zeros, their beliefs differ only by a scaling of the columns,
-        unless states were mixed. So one of them stands for the others. Observations are treated likewise.
+        They are the empty suffix, the observations and the steps, less those that seem to repeat an earlier
+        one's rank. In a POMDP, G[a,o] is T[a] with its columns scaled by the chances of o. So two steps of
+        one action have the same rank if their beliefs have the same zeros, and only the first is given. Lone
+        observations are thinned in the same way. That is a guess for them, and also once states are mixed,
+        but a wrong one can only miss a reduction.
         """
-        if not self.mixtures.steps.enclosure.any_start:  # otherwise every representative is a belief too
+        if not self.mixtures.steps.enclosure.any_start:  # from any start, the beliefs span everything
             yield (), np.arange(len(self.rows))
         patterns = set()
         for observation in np.unique(self.observations[:-1]).tolist():
@@ -85,7 +92,7 @@ class Beliefs:
             for action in np.unique(self.actions[seen]).tolist():
                 groups[action, observation] = seen[self.actions[seen] == action]
             for suffix, group in groups.items():
-                pattern = suffix[:-1], (self.rows[group] != 0).tobytes()
+                pattern = suffix[:-1], (self.rows[group] != 0).tobytes()  # the action, if any, and the zeros
                 if pattern not in patterns:
                     patterns.add(pattern)
                     yield suffix, group
@@ -109,12 +116,17 @@ def _sketch(rows: Floats) -> Floats:
 
 
 def _with_rare_entries(mixtures: StateMixtures, reachable: Indices) -> Floats | None:
-    """The representatives' operators, with rare transitions put back so that every one can be reached.
+    """The representatives' operators, with rare transitions put back so that each of them can be reached.
 
-    Say that one state alone can fail, with the chance 1e-8. It still looks like a mixture of representatives
-    that never fail, and all that lies behind the failure would be lost. So they get the average of such
-    transitions over the `reachable` states that they stand for. The result is None if a representative stays
-    out of reach, or if a step that a reachable state can take has become impossible.
+    The operators are steps × representatives × representatives, and are the representatives' own rows. So
+    they lack any transition that only another state has. Say that one state alone can fail, with the chance
+    1e-8. It still looks like a mixture of representatives that never fail, and all that lies behind the
+    failure would be lost.
+
+    So the representatives are explored from the start. Whenever that stalls, each one reached gets the mean
+    of the transitions into those not reached, over the `reachable` states that it stands for. The result is
+    None if a representative stays out of reach, or if a step that a reachable state can take has become
+    impossible.
     """
     operators = mixtures.operators.copy()
     is_reached = (mixtures.start != 0) | mixtures.steps.enclosure.any_start  # for each representative
@@ -122,11 +134,12 @@ def _with_rare_entries(mixtures: StateMixtures, reachable: Indices) -> Floats | 
     while not is_reached.all():
         is_entered = operators[:, is_reached].any(axis=(0, 1)) & ~is_reached
         if not is_entered.any():
-            # Each state's share in the average of each representative, among the states reached so far.
+            # States × representatives: each state's share in each mean. Only states that can occur count, and
+            # only if they are mixtures of representatives that have been reached.
             shares = np.abs(mixtures.weights) * can_occur[:, None]
             shares[mixtures.weights[:, ~is_reached].any(axis=1)] = 0
             shares /= np.maximum(shares.sum(axis=0), 1)
-            rare_entries = shares.T @ np.abs(mixtures.images) * ~is_reached
+            rare_entries = shares.T @ np.abs(mixtures.images) * ~is_reached  # shaped like `operators`
             is_entered = rare_entries.any(axis=(0, 1))
             if not is_entered.any():
                 return None

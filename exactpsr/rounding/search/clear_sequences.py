@@ -17,8 +17,9 @@ from exactpsr.rounding.search.noise import step_errors
 from exactpsr.rounding.search.sequences import FLOAT_DISTANCE, FoundSequences, SequenceSearch
 from exactpsr.rounding.search.vectors import orthonormal_columns
 
-# A sequence is passed over if it adds less than this share of what another would. A small share keeps the
-# sequences short. At 0.05 they are too weak to prove the whole rank of the benchmark hallway2.
+# What a sequence *adds* is its distance from the span of those chosen. It is passed over if it adds less than
+# a share of what another would, and that share is the search's *eagerness*. A small one keeps the sequences
+# short. At 0.05 they are too weak to prove the whole rank of the benchmark hallway2.
 CORE_EAGERNESS = 0.1
 # A sequence is clear if it adds this share of its error. That is less than all, because errors are seldom as
 # large as their bounds, and because the proof of a rank can combine several weak sequences.
@@ -59,7 +60,7 @@ class ClearSequences:
 
     @cached_property
     def tests(self) -> FoundSequences:
-        """Tests that tell the states apart. As in the exact search, every core set is some of them."""
+        """Tests that tell the states apart. Each memory's core tests are later picked from these."""
         return self.search.tests(self.enclosure.model.final[None], self.count)
 
     @cached_property
@@ -77,7 +78,11 @@ class ClearSequences:
 
     @cached_property
     def rank_at_least(self) -> int:
-        """A rank that every model within the rounding is proved to have."""
+        """A rank that every model within the rounding is proved to have.
+
+        The hope is to prove one dimension for each clear history. A proof that falls a little short is tried
+        again with stronger sequences, and one that falls far short with only the first histories.
+        """
         proved, hoped = _rank_proved_by(self), len(self.histories.chosen)
         if _MIN_SHARE_FOR_SECOND_PROOF * hoped <= proved < hoped:
             stronger = replace(self, search=replace(self.search, eagerness=_SECOND_PROOF_EAGERNESS))

@@ -30,7 +30,8 @@ _MAX_RANK_OVER_SURVIVING = 4
 def with_clear_core(found: Decomposition, clear: ClearSequences) -> Decomposition:
     """A decomposition of a rounded model, or of its reduced model, with clear core sequences.
 
-    Where too few are clear, the strongest of the rest make up the number.
+    Where too few are clear, the strongest of the rest make up the number. A memory keeps the core that it has
+    if its rank is 1, which leaves no choice of tests, or if most of its rank is noise.
     """
     has_enough = len(clear.histories.chosen) >= found.rank
     chooser = _CoreChooser(found, clear if has_enough else clear.into_noise(found.any_start_rank))

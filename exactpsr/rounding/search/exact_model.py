@@ -34,7 +34,11 @@ def nearby_system(beliefs: Beliefs) -> LinearSystem | None:
 
 
 def _system_with(beliefs: Beliefs, rows: list[Vector]) -> LinearSystem:
-    """The system whose states are the representatives, with exact `rows` in place of those of `beliefs`."""
+    """The system whose states are the representatives, with exact `rows` in place of those of `beliefs`.
+
+    A state's row of a step's operator is the step's chance from that state, times the belief that it leads
+    to.
+    """
     mixtures, size = beliefs.mixtures, beliefs.rows.shape[1]
     system, operators = mixtures.steps.enclosure.system, mixtures.steps.model.operators
     origins = map(tuple, np.argwhere(beliefs.chances).tolist())  # each row's step and representative
@@ -43,7 +47,9 @@ def _system_with(beliefs: Beliefs, rows: list[Vector]) -> LinearSystem:
     def dynamics(steps: slice, observations: Indices) -> Dynamics:
         """The dynamics of the action that has these steps, one for each of `observations`.
 
-        The arrival `place * size + target` emits `observations[place]` and ends in the state `target`.
+        `Dynamics` takes a state to an *arrival*, which emits the observation. Here there is one for each
+        observation and new state: the arrival `place * size + target` surely emits `observations[place]`, and
+        ends in the state `target`.
         """
         moves = [
             {

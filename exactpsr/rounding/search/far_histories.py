@@ -46,7 +46,9 @@ def ever_larger_values(
 ) -> Iterator[ValuedHistory]:
     """Each history found whose value beats all those before it. They end in one of `endings`.
 
-    A history's value is the largest mean that its belief gives to a row of `vectors`.
+    A history's value is the largest mean that its belief gives to a row of `vectors`. Each round extends two
+    kinds of history by every step: *leaders*, which have the largest values, and *explorers*, which give some
+    state a higher probability than any history that was extended before.
     """
     model, rows = histories.model, np.vstack([histories.model.final, vectors])
     # `G[ending] u` for the final vector and then each of `vectors`, as vectors × states × endings.
@@ -54,6 +56,8 @@ def ever_larger_values(
     if histories.any_start:  # no mixture of states beats the best single state
         yield _best_of([(state,) for state in range(model.size)], endings, _values(after_endings))
         return
+    # The beam begins as the empty history, and `beliefs` has a row for each of its histories. `surest` has
+    # each state's highest probability so far.
     beam: list[Path] = [(0,)]
     beliefs, surest = model.start[None], np.zeros(model.size)
     record, idle_rounds, entries = -np.inf, 0, 0

@@ -105,17 +105,22 @@ class SequenceSearch:
             chosen, waiting = chosen.joined(taken), waiting.at(np.delete(np.arange(len(outside)), places))
             if len(chosen.sequences) == count:
                 break
-            # One projection leaves a trace of the span's directions, so this is a second.
+            # `outside` is orthogonal to the span only up to rounding, so it is projected again.
             span = np.vstack([span, orthonormal_columns(orthogonal_part(outside[places], span)).T])
             waiting = waiting.joined(self._extensions(taken, span, most_waiting, forward=forward))
             outside = orthogonal_part(waiting.rows, span)
+            # Keep only the candidates that add the most, and put the shortest first for the next choice.
             kept = self._strongest(row_lengths(outside), most_waiting).tolist()
             kept.sort(key=lambda place: length_first(waiting.sequences[place]))
             waiting, outside = waiting.at(kept), outside[kept]
         return FoundSequences(chosen.sequences, chosen.rows, waiting.sequences)
 
     def _choice(self, outside: Floats, most: int) -> Indices:
-        """The places of the first rows, `most` at most, that each add enough to those taken before them."""
+        """The places of the first rows, `most` at most, that each add enough to those taken before them.
+
+        `outside` has each candidate's part outside the span of those chosen, with the shortest sequences
+        first.
+        """
         best = row_lengths(outside).max(initial=0)
         enough = best * (self.eagerness if best > _MIN_SAFE_ADDITION else _EAGERNESS_NEAR_NOISE)
         return pivot_rows(outside, most, eagerness=0, min_distance=max(enough, self.min_addition))
@@ -150,7 +155,10 @@ class SequenceSearch:
 
 
 def far_from_dependent(sequences: Sequence[Word], rows: Floats, count: int, eagerness: float) -> list[Word]:
-    """`count` of the sequences, in their order, as `pivot_rows` chooses them by their `rows`."""
+    """`count` of the sequences, in their order, whose `rows` are far from dependent.
+
+    Each choice is the first that adds at least `eagerness` times what the best would.
+    """
     return [sequences[index] for index in np.sort(pivot_rows(rows, count, eagerness=eagerness))]
 
 

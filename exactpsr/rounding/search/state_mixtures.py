@@ -62,7 +62,10 @@ class StateMixtures:
 
     @cached_property
     def images(self) -> Floats:
-        """From each state, the chance of a step that ends in a representative: steps × states × those."""
+        """`G[step] @ weights` for every step, as steps × states × representatives.
+
+        A row is where that step takes that state, with each new state replaced by its mixture.
+        """
         return self.steps.before(self.weights)
 
     @cached_property
@@ -110,6 +113,7 @@ class StateMixtures:
         trust = np.repeat(1 / self.noise.T, len(self.representatives), axis=1)  # states × equations
         errors = np.hstack(list(self.images - self.weights @ self.operators))  # states × equations
         effects = np.hstack(list(self.operators)).T  # equations × unknowns
+        # Solve all the states' problems at once, by QR. The first axis is the state from here on.
         basis, triangle = np.linalg.qr(trust[:, :, None] * effects)
         projected = basis.swapaxes(1, 2) @ (trust * errors)[:, :, None]
         changes = np.linalg.pinv(triangle, rcond=FLOAT_RESOLUTION) @ projected
