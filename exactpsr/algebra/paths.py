@@ -1,4 +1,9 @@
-"""Sequences of letters stored as a tree, because spelled out they could take the square of the rank."""
+"""Histories and tests stored as a tree, so that long ones share their beginnings.
+
+The vector of a history or test is made from a *seed*, such as the start or the final vector, by applying the
+matrices of some steps. A *letter* is a step's number. A model of rank n can need n sequences of up to n
+steps, which have about n² letters when spelled out, but only n nodes in a tree.
+"""
 
 from __future__ import annotations
 
@@ -17,6 +22,7 @@ class PathTree:
     """Node `i` is the path of `parents[i]` followed by `letters[i]`. The first nodes are the seeds."""
 
     def __init__(self, seeds: int) -> None:
+        # A seed's node has its own index in place of a letter, since a path begins with that index.
         self.parents, self.letters, self.depths = [NO_PARENT] * seeds, list(range(seeds)), [0] * seeds
 
     @cached_property

@@ -7,6 +7,9 @@ noise carries it out of poor local optima.
 
 A fit's *price* is the cost, in nats, of writing its model down. Its *score* is its log-likelihood less that,
 so a larger model must earn its size. A *pass* is one E step, over all the batches.
+
+A model is three *tables* of probabilities: of starts, transitions and emissions. An *event* is one entry of a
+table, and its *count* is how often it is expected to have happened in the log.
 """
 
 from __future__ import annotations
@@ -146,7 +149,7 @@ class Fitter:
     def anneal(self, model: EventTables, updates: int, schedule: Schedule) -> Fit:
         """`model` after so many `updates` of its logits by Adam, each on the next minibatch."""
         self.work_done += updates * self.work_per_update(model, model.states)
-        # One for each of the three tables.
+        # One optimiser for each table.
         optimisers, steps = [_Adam(np.log(table, dtype=np.float32)) for table in model], self.steps
         for update in range(1, updates + 1):
             batch = self.minibatches[update % len(self.minibatches)]
@@ -155,8 +158,9 @@ class Fitter:
             _, all_counts = expect(model, [batch])
             for optimiser, counts, chances in zip(optimisers, all_counts, model, strict=True):
                 if update > schedule.discount_from * updates:
-                    # A batch with a tenth of the log's steps takes a tenth of the discount. That fades for
-                    # an event that is expected less than once in the whole log, which has little to take.
+                    # An event that the model expects n times in the whole log loses n / (n + 1) of the
+                    # discount, so a rare one loses little. This batch takes its `share` of that loss, and
+                    # `expected` is n × share.
                     expected = chances * counts.sum(-1, keepdims=True)
                     counts -= _COUNT_DISCOUNT * share * expected / (expected + share)
                 # The gradient of the log-likelihood in the logits.

@@ -142,7 +142,7 @@ class ModelSearch:
 
         Each *stage* runs precise rounds on a larger sample, from the model of the stage before. The last has
         the whole log. A large model, or one that has not settled, goes on to annealed rounds if the log is
-        long enough for them.
+        long enough for them. A log of 512,000 steps has stages of 8,000, 64,000 and 512,000 steps.
         """
         log, fitter = self._log, self.fitter
         # The first guess leaves room for one round that splits every state.
@@ -157,12 +157,14 @@ class ModelSearch:
         for later_stages in reversed(range(stages)):
             steps, is_whole_log = len(log) // _SAMPLE_GROWTH**later_stages, later_stages == 0
             fitter.batches = sample_batches(log, steps, _BATCH_STEPS, self._random)
+            # With one stage, `model` is still the first guess, and no sample has shown what size is needed.
             is_large = starts_large or (stages > 1 and model.states > _SMALL_MODEL)
             # For a large model, annealed rounds take the place of the last stage's precise ones.
             if is_whole_log and can_anneal and is_large:
                 return self._race(self._choose_sharing(fitter.fit(model, _PASSES_BEFORE_ANNEALING)))
             best = self._choose_sharing(fitter.fit(model, REFIT_PASSES))
-            # A model that has paid its price on a sample does so on the whole log, and needs no pruning.
+            # The last of several stages needs no pruning: a state that adds more likelihood than its price on
+            # a sample does so on the whole log too.
             if not is_whole_log or stages == 1:
                 best = prune(fitter, best, suspects=1)
             # Each stage gets half the work of the next, unless there is no annealing to save work for.
@@ -174,12 +176,17 @@ class ModelSearch:
         return self._choose_sharing(best)
 
     def _precise_rounds_from(self, start: Fit, budget: float) -> Fit:
-        """Run precise rounds until they fail, or the `budget` of work allows no other."""
+        """Run precise rounds until they fail, or the `budget` of work allows no other.
+
+        The search is left `unsettled` if the last round succeeded, or if a model that is not small was
+        stopped for lack of work or of room for more states.
+        """
         fitter, lineage, work_before = self.fitter, _Lineage(start), self.fitter.work_done
         while True:
             best, spent = lineage.best, fitter.work_done - work_before
             if lineage.failures >= self._precise_tries(spent / budget):
                 return best
+            # The most that a pass may cost, if one whole round is to fit in what is left.
             work_per_pass = (budget - spent) / (_WORK_PER_FIRST_FIT * _ROUND_PASSES)
             twins = self._affordable_twins(best.model, work_per_pass, fitter.work_per_pass)
             if not twins:
@@ -197,7 +204,8 @@ class ModelSearch:
     def _precise_round(self, best: Fit, twins: int) -> Fit:
         """`best` with so many states split, fitted by L-BFGS, and pruned."""
         self._precise_round_count += 1
-        # In every other round twins lead to twins, which can carry one more bit through an episode.
+        # Every other round splits *apart*: twins lead to twins, and old states to old ones. The half that
+        # the model is in can then remember one more yes-or-no fact for a whole episode.
         apart = self._precise_round_count % 2 == 0
         passes = _ROUND_PASSES_ON_LARGE_SAMPLE if self.fitter.steps > _LARGE_LOG else _ROUND_PASSES
         trial = self.fitter.fit(split(best.counts, self._to_split(best, twins), apart, self._random), passes)
@@ -222,7 +230,8 @@ class ModelSearch:
         budget = _ANNEALING_WORK * _LARGE_LOG * self._work_factor
         deadline, restarts = fitter.work_done + budget, 0
         lineages = [_Lineage(first, _GROWN_GAIN * -first.likelihood)]
-        # Automata, whose next state depends on the symbol, are far smaller in the joint form.
+        # A log with one action may come from an automaton, whose next state depends on the observation. That
+        # needs far fewer states in the *joint* form, which draws the observation and the new state together.
         if len(log.alphabet.actions) == 1 and len(log.alphabet.observations) > 1:
             lineages += self._draw(first, "joint", budget / 2)
         while True:
@@ -238,6 +247,7 @@ class ModelSearch:
                 self._advance(max(running, key=lambda each: each.promise), work)
             elif not hopeful and restarts < most_restarts:
                 restarts += 1
+                # Like the best model, it has one table of emissions for all actions, or one for each.
                 lineages += self._draw(best, "shared" if len(best.model.emissions) == 1 else "pomdp", work)
             else:
                 can_grow = (1 + _MIN_SHARE_TO_SPLIT) * best.model.states < self._most_states

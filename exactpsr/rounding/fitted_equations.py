@@ -50,8 +50,8 @@ class EquationFitter:
     def solve(self, targets: Sequence[Word], basis: Sequence[Word]) -> list[Solution]:
         """Each target as a combination of `basis`, or of the core tests if those give it far better.
 
-        An error `GAP` times that with the core tests, and above the noise, is taken to mean that `basis` does
-        not span the target.
+        Every fit has some error, so the core tests, which span every target, show how much to expect. `basis`
+        is taken not to span a target if its error passes `GAP` times theirs, plus a step's typical rounding.
         """
         solutions, core = self.bounded(targets, basis), self.psr.blocks[self.memory].tests
         if list(basis) == list(core):
@@ -87,12 +87,17 @@ class EquationFitter:
         return solutions
 
     def coordinates(self, tests: Sequence[Word]) -> Floats:
-        """A row for each test: its predictions at an orthonormal basis of the memory's beliefs."""
+        """A row for each test: its predictions at an orthonormal basis of the memory's beliefs.
+
+        A relation among the rows then holds at all of the memory's histories. A reduced model's states are
+        some of the given model's, its *representatives*, so its beliefs weigh only those.
+        """
         outcomes, reduction = self.rounding.enclosure.model.outcomes(tests), self.rounding.reduction
         return (outcomes[:, reduction.representatives] if reduction else outcomes) @ self._beliefs
 
     @cached_property
     def _beliefs(self) -> Floats:
+        """That basis, as the columns of a matrix with a row for each state of the model behind `psr`."""
         return belief_basis(self.psr.outcomes, self.psr.blocks[self.memory].space)
 
     def fitted(self, targets: Sequence[Word], basis: Sequence[Word]) -> list[Terms]:
@@ -139,10 +144,13 @@ def explained_errors(rounding: Rounding, sums: Sequence[Terms]) -> Floats:
     Rounding moves both the outcome vectors of the sum's tests and the belief that they are averaged over.
     """
     enclosure, states = rounding.enclosure, rounding.states
-    tests, coefficients = as_matrix(sums)
-    held = enclosure.model.outcomes(tests)[:, states]
+    tests, coefficients = as_matrix(sums)  # `coefficients` is sums × tests
+    # Both are tests × states: the outcome vectors as written, and how far rounding can have moved each entry.
+    outcomes = enclosure.model.outcomes(tests)[:, states]
     radii = enclosure.radii(lambda process: process.outcomes(tests))[:, states]
-    in_tests = np.abs(coefficients) @ (radii + step_error(rounding.system) * np.abs(held))
-    in_belief = np.abs(coefficients @ held) * ALLOWANCE * rounding.steps.relative_noise
+    # Both are sums × states. The first includes the error of float arithmetic. For the second, a belief is
+    # taken to be off by `ALLOWANCE` times the typical relative error of a step.
+    in_tests = np.abs(coefficients) @ (radii + step_error(rounding.system) * np.abs(outcomes))
+    in_belief = np.abs(coefficients @ outcomes) * ALLOWANCE * rounding.steps.relative_noise
     explained: Floats = _MAX_ERROR_OVER_ROUNDING * (in_tests + in_belief).max(axis=1)
     return explained

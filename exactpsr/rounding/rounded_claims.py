@@ -54,7 +54,9 @@ class RoundedClaims:
     def verify_equation(self, sides: tuple[Terms, Terms], is_approximate: bool) -> EquationJudgement:
         """The verdict on whether the sides differ by no more than rounding explains, at every history.
 
-        Unless the claim is only that they are near, it must also be possible for them to be equal.
+        A larger difference refutes the claim. A smaller one verifies it, if it is also at most
+        `LARGEST_ROUNDING_ERROR`; between the two it is undecided. Unless `is_approximate`, sides that differ
+        in every model within the rounding (the *enclosure*) are refuted too, however near they are.
         """
         explained = exact_value(float(explained_errors(self.rounding, [difference_of(sides)])[0]))
         enclosure = None if is_approximate else self.rounding.enclosure
@@ -95,11 +97,12 @@ class RoundedClaims:
         found, psr = chosen_psr(scope, None)
         fitter = EquationFitter(self.rounding, psr, psr.find(scope.at))
         own_core = psr.blocks[fitter.memory].tests  # those that `analyze` gives
+        # Survival is tried on copies of the given model with other rounding errors, at the core histories.
         histories = list(map(self.rounding.original_history, found.histories_of(fitter.memory)))
         copies = Copies(self.rounding.enclosure, histories)
         surviving, own_surviving = copies.surviving(tests), copies.surviving(own_core)
         exact = self._exact_verdict(tests)
-        is_exactly_independent = exact.spanned == len(tests)
+        is_exactly_independent = exact.spanned == len(tests)  # `spanned` is the rank of the tests
         if is_exactly_independent and len(own_surviving) <= len(surviving) < len(own_core):
             summary = (
                 f"{len(surviving):,} of these {len(tests):,} tests are independent beyond the rounding, and "
@@ -141,7 +144,8 @@ class RoundedClaims:
         """The verdict on tests of which only those at the places `surviving` are independent within rounding.
 
         Each other test is fitted to the survivors before it, and is impossible if that leaves no terms. Only
-        a list that the `exact` verdict refutes too has a certificate.
+        a list that the `exact` verdict refutes too has a certificate. The fit's error is bounded only in a
+        POMDP, since the bound takes each belief as a mixture of hidden states.
         """
         steps, dependencies = self.scope.system.alphabet.steps, []
         for place in sorted(set(range(len(tests))) - set(surviving)):

@@ -6,7 +6,9 @@ A suffix is a tuple of actions and observations in turn, which ends in an observ
 A suffix's *beginning*, `suffix[:-2]`, is the suffix without its last step. That of one observation is empty.
 The histories that end in a suffix are those that end in its beginning, followed by one more step. So they are
 spanned by *products* of the beginning's vectors with that step's operator, or, for a single observation, with
-the operators of all the steps that end in it.
+the operators of all the steps that end in it. A product is named by its *parent*, which is the vector's
+index, and by its letter. `Extensions` lists the *possible* products, those that may be non-zero, and forms
+any of them on request. A span's *nodes* say which history each of its vectors belongs to.
 
 Two shortcuts spare most of the eliminations:
 
@@ -84,13 +86,17 @@ class SuffixSpans:
         return self._spans[suffix]
 
     def some_of(self, suffix: Suffix, enough: int | None = None) -> Span:
-        """The first independent histories that end in `suffix`. It may stop once it has `enough` of them."""
+        """The span of the histories that end in `suffix`, or perhaps a part of it with the rank `enough`.
+
+        It is not stored, as it may be partial. `enough=2` tells cheaply whether the rank exceeds 1.
+        """
         if suffix in self._spans:
             return self._spans[suffix]
         if not (source := self[suffix[:-2]]).rank:
             return self._empty
         extensions, letters = self._extensions(source), self._last_letters(suffix)
-        # The possible products are sorted by letter, so those of each last letter are one range.
+        # The possible products are sorted by letter, so those of each last letter are one range of places.
+        # `spans` joins those ranges, and has nothing to do with spans of vectors.
         firsts = extensions.possible.letters.searchsorted(letters, side="left")
         ends = extensions.possible.letters.searchsorted(letters, side="right")
         products = extensions.possible.some(spans(firsts, ends - firsts)[1]).by_parent()
@@ -131,6 +137,8 @@ class SuffixSpans:
         """Find the small spans of these suffixes together, if they are many. This only saves time."""
         missing = [suffix for suffix in suffixes if suffix not in self._spans and suffix != (START,)]
         if len(missing) >= self.min_batch:
+            # The beginnings come first. Then single observations, whose products are matched by observation,
+            # are found apart from longer suffixes, whose products are matched by letter.
             self.prepare(dict.fromkeys(suffix[:-2] for suffix in missing))
             for is_observation in (True, False):
                 alike = [s for s in missing if (len(s) == 1) == is_observation and s not in self._spans]
@@ -152,6 +160,8 @@ class SuffixSpans:
             extensions = Extensions(self.histories.operators, stack([source.vectors for source in sources]))
         # A product's *owner* is the index of the suffix that it ends in.
         products, owners = self._products_by_suffix(suffixes, list(beginnings), extensions.possible)
+        # For each suffix, whether its products have few entries in all. Only those products are kept, sorted
+        # by owner and then by parent.
         is_small = np.bincount(owners, extensions.sizes(products), len(suffixes)) <= SMALL_SPAN_ENTRIES
         kept = np.flatnonzero(is_small[owners])
         kept = kept[np.lexsort((products.parents[kept], owners[kept]))]
@@ -228,16 +238,18 @@ class SuffixSpans:
     def _random_vectors(self, suffix: Suffix) -> Floats:
         """Two random combinations of a suffix's histories, as 2 × coordinates.
 
-        Suffixes that differ only in their last observation get the same weights, so they can be compared.
+        Each is the sum, over the suffix's last letters, of a random mixture of the beginning's vectors times
+        that letter's operator. Suffixes that differ only in their last observation use the same mixtures, so
+        they can be compared.
         """
         modulus, letters = self.histories.modulus, self._last_letters(suffix)
         if suffix[:-1] not in self._mixtures:
             source = self[suffix[:-2]]
-            # Two random mixtures of the beginning's vectors for each of the last letters.
+            # (2 × last letters) × the beginning's vectors: the first combination's rows, then the second's.
             mixing = modulus.random(2 * len(letters) * source.rank).reshape(-1, source.rank)
             mixtures = modulus.multiply(mixing, self._extensions(source).vectors)
             self._mixtures[suffix[:-1]] = Extensions(self.histories.operators, mixtures)
-        # Each mixture takes its own letter. The first half are then added up, and so are the second.
+        # Each mixture is multiplied by its own letter's operator, and each half of the rows is added up.
         stepped = self._mixtures[suffix[:-1]].form(Products(np.arange(2 * len(letters)), np.tile(letters, 2)))
         return dense(modulus.multiply(np.eye(2).repeat(len(letters), axis=1), stepped))
 

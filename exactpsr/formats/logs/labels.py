@@ -119,7 +119,10 @@ class Labels(dict[str, int]):
         return self[cell]
 
     def number_at_reset(self, cell: str) -> int:
-        """The number of a cell that may be what a reset shows, and so may be missing or undeclared."""
+        """The number of a cell that may hold the observation from before an episode's first action.
+
+        That is part of no step, so it is accepted even if it is missing or not among the declared names.
+        """
         try:
             return self[cell]
         except InputError:
@@ -226,14 +229,16 @@ class LogLabels:
     ) -> Episodes:
         """The log whose steps have these numbers. With no `actions`, every step has the same action.
 
-        `first_observations` has, for each episode, the number of what it showed before its first action.
+        `actions` and `observations` run through all the episodes, whose `lengths` say where each ends.
+        `first_observations` has, for each episode, the number of what it showed before its first action. They
+        are kept only if they vary, since they say nothing otherwise.
         """
         limits.require(len(observations), limits.LOG_STEPS, "steps")
         if actions is None:
             if len(self.actions.declared) > 1:
                 raise InputError(f"the log has no actions, but {len(self.actions.declared)} are declared")
             (only_action,) = self.actions.declared or [ONLY_ACTION]
-            actions = np.full(1, self.actions[only_action])
+            actions = np.full(1, self.actions[only_action])  # broadcast over the steps below
         action_names, taken = self.actions.in_final_order(actions)
         names, seen = self.observations.in_final_order(observations)
         if not self.observations.declared and len(names) > max(_MAX_OBSERVATIONS_OF_A_TOY, len(seen) / 2):

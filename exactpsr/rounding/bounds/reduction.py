@@ -52,11 +52,11 @@ class Reduction(ReducedModel):
             {places[state]: reward for state, reward in vector.items() if state in places}
             for vector in self.original.expected_rewards
         ]
-        # The columns are already an echelon basis: each is 1 at its own representative and 0 at the others. A
-        # `Subspace` takes those places as its pivots, and then the entries elsewhere.
+        # No elimination is needed: each column is 1 at its own representative and 0 at the others, so they
+        # are an echelon basis. A `Subspace` is built from those pivots, and the basis with its 1s left out.
         pivots = [places[state] for state in self.representatives.tolist()]
-        rows = [{} if place in pivots else exact_weights(row) for place, row in enumerate(self.weights)]
-        return reward_error(rewards, Subspace(pivots, SparseMatrix.from_rows(rows, len(pivots)).transposed))
+        rest = [{} if place in pivots else exact_weights(row) for place, row in enumerate(self.weights)]
+        return reward_error(rewards, Subspace(pivots, SparseMatrix.from_rows(rest, len(pivots)).transposed))
 
     def evidence(self) -> encoding.Record:
         """What the checker needs to confirm the bound."""
@@ -82,7 +82,10 @@ def distance_bound(
 
     `states` are states of `original` that no step leaves. Each has a row of `weights`, which sums to 1 and
     writes it as a mixture of the states of `reduced`. Every state of `reduced` must have a row with all its
-    weight on it.
+    weight on it, as the theorem assumes.
+
+    The bound adds up the error of the start and, for each step up to the horizon, the largest error that a
+    step can add from any state under any action.
     """
     model, small = factored_process(original), factored_process(reduced)
     size = small.size
@@ -90,14 +93,16 @@ def distance_bound(
     embedding[states] = weights
     # Each state is taken to a vector of the reduced model in two ways: by its weights and then a step of the
     # reduced model, or by a step of the original and then the weights. Their difference is that step's error.
-    # Both are steps × states × reduced states.
+    # Both are step kinds × states × reduced states.
     mapped_first = weights @ small.operators.forward(np.eye(size))
     stepped_first = model.operators.backward(embedding.T)[:, :, states].swapaxes(1, 2)
     errors = np.abs(mapped_first - stepped_first).sum(axis=2)
     largest_error = max(errors[steps].sum(axis=0).max() for steps in model.operators.letters_by_action)
     start_error = np.abs(small.start - model.start @ embedding).sum()
-    # The exact errors differ from these by the rounding of the sums that gave them. Each term of those sums
-    # holds the weights at most twice.
+    # Those errors were computed in floats, and the true ones may be larger by `slack`: the floats' relative
+    # error, in a step of the original and in the sums over reduced states and observations, times the size of
+    # what is summed. Weights may be negative, so a row of them can magnify that size. Each term holds the
+    # weights at most twice, hence the square.
     scale = np.abs(weights).sum(axis=1).max() ** 2
     slack = (step_error(original) + (2 * size + len(original.observations)) * EPSILON) * scale
     total = start_error + slack + BOUND_HORIZON * (largest_error + slack)
