@@ -226,17 +226,29 @@ def _simplest(value: ExactValue) -> ExactValue:
 def _compare(symbol: str, left: ExactValue, right: ExactValue) -> bool:
     """An exact comparison, even of irrational numbers."""
     if not (isinstance(left, int | Fraction | float) and isinstance(right, int | Fraction | float)):
-        import sympy
-
-        # SymPy's == compares how numbers are written. If it cannot tell the sign, int raises TypeError.
-        left, right = int(sympy.sign(left - right)), 0
+        # SymPy's == compares how numbers are written.
+        left, right = _sign(left - right), 0
     return bool(COMPARISONS[symbol](left, right))
 
 
+def _sign(number: ExactValue) -> int:
+    """The sign of a number from SymPy. One that SymPy cannot decide is refused."""
+    import sympy
+
+    sign = sympy.sign(number)
+    if sign.is_Integer:
+        return int(sign)
+    # `int` would take an undecided sign from numerical noise. Most such numbers are zeros in disguise.
+    if sympy.cancel(number) == 0:
+        return 0
+    raise ValueError
+
+
 def _divide(left: ExactValue, right: ExactValue) -> ExactValue:
-    if right == 0:
-        # That is inf, -inf or nan, as the dividend is positive, negative or 0.
-        return float(left) * math.inf
+    if _compare("=", right, 0):
+        if _compare(">", left, 0):
+            return math.inf
+        return -math.inf if _compare("<", left, 0) else math.nan
     return left / (Fraction(right) if isinstance(right, int) else right)
 
 
@@ -248,16 +260,25 @@ def _modulo(left: ExactValue, right: ExactValue) -> int:
 
 def _power(base: ExactValue, exponent: ExactValue) -> ExactValue:
     """A real power. One that would have too many digits is refused before it is computed."""
-    if isinstance(base, int | Fraction):
+    if isinstance(base, int):
+        # A negative power of an int would be a float.
         base = Fraction(base)
-        digits = abs(exponent) * math.log10(max(abs(base.numerator), base.denominator))
-        if digits > limits.NUMBER_DIGITS:
-            raise OverflowError
+    if abs(exponent) * _digits(base) > limits.NUMBER_DIGITS:
+        raise OverflowError
     if isinstance(exponent, int):
         return base**exponent
     import sympy
 
     return _real(sympy.Pow(base, exponent))
+
+
+def _digits(number: ExactValue) -> float:
+    """The decimal logarithm of the largest whole number that it is written with: 2 for -1/100."""
+    if isinstance(number, float):
+        return 0
+    if isinstance(number, int | Fraction):
+        return math.log10(max(abs(number.numerator), number.denominator))
+    return max((_digits(_simplest(part)) for part in number.atoms() if part.is_Rational), default=0)
 
 
 def _power_of_function(base: RationalFunction, exponent: int) -> ExactValue:
@@ -269,8 +290,9 @@ def _power_of_function(base: RationalFunction, exponent: int) -> ExactValue:
 def _logarithm(number: ExactValue, base: ExactValue) -> ExactValue:
     import sympy
 
-    # Factoring finds the rational ones, such as log(4, 8).
-    return _real(sympy.expand_log(sympy.log(number) / sympy.log(base), factor=True))
+    # In the logarithms of primes, a rational one cancels: log(36, 6) is (2 ln 2 + 2 ln 3) / (ln 2 + ln 3).
+    quotient = sympy.expand_log(sympy.log(number) / sympy.log(base), factor=True)
+    return _real(sympy.signsimp(sympy.factor_terms(quotient)))
 
 
 def _real(number: ExactValue) -> ExactValue:
