@@ -366,6 +366,8 @@ def test_a_program_agrees_by_position_with_its_drn_file(tmp_path):
         "rewards [up] true : x; endrewards",
     )
     assert verify(read_text(text), exported(text, tmp_path), by_position=True, rewards=True)
+    both = load(tmp_path / "exported.drn"), read_text(text)
+    assert verify(*(model.observe_rewards() for model in both), by_position=True)
     assert not verify(
         read_text(text.replace("init 5", "init 4")), tmp_path / "exported.drn", by_position=True
     )

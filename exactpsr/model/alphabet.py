@@ -18,7 +18,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import product
 from numbers import Integral
@@ -171,6 +171,8 @@ class Alphabet:
 
     actions: tuple[str, ...]
     observations: tuple[str, ...]
+    # Only for a model that Storm built: the observations' indices, as its states first show them.
+    first_shown: tuple[int, ...] = field(default=(), compare=False, repr=False)
 
     def __len__(self) -> int:
         """The number of different steps."""
@@ -481,7 +483,8 @@ def matching_order(ours: Alphabet, theirs: Alphabet, by_position: bool = False) 
         if not by_position and set(own) == set(other):
             orders.append([theirs.index(kind, name) for name in own])
         elif by_position or numbered(len(own)) in (own, other) or _is_renamed(own, other, kind):
-            orders.append(list(range(len(own))))
+            in_order = list(range(len(own)))
+            orders.append((_as_first_shown(ours, theirs) or in_order) if kind == OBSERVATION else in_order)
         else:
             raise ModelError(
                 f"the {KINDS[kind]}s differ: only the model has {some(sorted(set(own) - set(other)))}, "
@@ -489,6 +492,18 @@ def matching_order(ours: Alphabet, theirs: Alphabet, by_position: bool = False) 
                 "To match them in their declared order, use --by-position (by_position=True)"
             )
     return orders
+
+
+def _as_first_shown(ours: Alphabet, theirs: Alphabet) -> list[int] | None:
+    """For a PRISM program and a DRN file: for each of our observations, its index in `theirs`. Else None.
+
+    The file has only Storm's numbers for them, which do not follow the program's order. But both have their
+    states in one order, so the observations are matched as the states first show them.
+    """
+    is_one_numbered = ours.observations[0][0].isdigit() != theirs.observations[0][0].isdigit()
+    if not (ours.first_shown and theirs.first_shown and is_one_numbered):
+        return None
+    return [other for _, other in sorted(zip(ours.first_shown, theirs.first_shown, strict=True))]
 
 
 def _is_renamed(first: tuple[str, ...], second: tuple[str, ...], kind: int) -> bool:

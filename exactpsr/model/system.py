@@ -60,6 +60,8 @@ class LinearSystem:
     scaled: bool = False
     # None for an exact model.
     precision: Precision | None = None
+    # Whether Storm built it, from a PRISM program or a DRN file, and so ordered its states. It is not saved.
+    is_from_storm: bool = False
 
     # The next five matter only to policies.
     # The observation that an action gives where it is not available.
@@ -88,7 +90,7 @@ class LinearSystem:
 
     @cached_property
     def alphabet(self) -> Alphabet:
-        return Alphabet(self.actions, self.observations)
+        return Alphabet(self.actions, self.observations, _first_shown(self) if self.is_from_storm else ())
 
     @cached_property
     def as_typed(self) -> LinearSystem | None:
@@ -124,6 +126,14 @@ class LinearSystem:
         counts = {"state": self.states, "action": self.actions, "observation": self.observations}
         sizes = (f"{len(names)} {kind}{'s' * (len(names) != 1)}" for kind, names in counts.items())
         return f"<System {self.name}: {', '.join(sizes)}>"
+
+
+def _first_shown(system: LinearSystem) -> tuple[int, ...]:
+    """The observations' indices, in the order of the first state in which each is shown."""
+    first_states = np.full(len(system.observations), len(system.states))
+    for dynamics in system.dynamics:
+        np.minimum.at(first_states, dynamics.emissions.columns, dynamics.targets[dynamics.emissions.rows])
+    return tuple(np.argsort(first_states, kind="stable").tolist())
 
 
 def with_typed(system: LinearSystem, read_as_typed: Callable[[], LinearSystem]) -> LinearSystem:

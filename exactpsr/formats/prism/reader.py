@@ -119,6 +119,7 @@ def _system(tables: StormTables, decimals: Mapping[str, Numeral], source: Source
         unavailable=observations[-1] if len(observations) > len(shown) else None,
         first_seen=split_start(start, (shown[observation_of[state]] for state in start)),
         direction=None,
+        is_from_storm=True,
     )
 
 
