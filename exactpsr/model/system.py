@@ -104,6 +104,7 @@ class LinearSystem:
     @property
     def may_differ_as_typed(self) -> bool:
         """False if `as_typed` is surely None. This does not build it."""
+        # With no builder, reading `as_typed` costs nothing: it is None, or came ready-made in a pickle.
         return self._read_as_typed is not None or self.as_typed is not None
 
     def __getstate__(self) -> dict[str, object]:
