@@ -37,6 +37,8 @@ COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 # A double holds every whole number of at most this many bits.
 _DOUBLE_BITS = 53
+# Numbers of up to this many digits are split into primes at once. Much longer ones could take for ever.
+_MOST_FACTORED_DIGITS = 20
 
 
 class Undefined(NamedTuple):
@@ -288,8 +290,13 @@ def _power_of_function(base: RationalFunction, exponent: int) -> ExactValue:
 
 
 def _logarithm(number: ExactValue, base: ExactValue) -> ExactValue:
+    """The real logarithm of a positive number to a positive base."""
     import sympy
 
+    if not (number > 0 and base > 0):
+        raise ValueError
+    if max(_digits(number), _digits(base)) > _MOST_FACTORED_DIGITS:
+        return _real(sympy.log(number, base))
     # In the logarithms of primes, a rational one cancels: log(36, 6) is (2 ln 2 + 2 ln 3) / (ln 2 + ln 3).
     quotient = sympy.expand_log(sympy.log(number) / sympy.log(base), factor=True)
     return _real(sympy.signsimp(sympy.factor_terms(quotient)))
