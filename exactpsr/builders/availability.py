@@ -42,7 +42,11 @@ def _blocked_states(dynamics: Dynamics) -> Indices:
 
 
 def _completed(dynamics: Dynamics) -> Dynamics:
-    """The action with a move from each blocked state to itself, which shows a new last observation."""
+    """The action with a move from each blocked state to itself, which shows a new last observation.
+
+    A move leads to an *arrival*: a column of `transitions`, which has a row of `emissions` and a new state in
+    `targets`. In an ordinary POMDP the arrivals are the new states.
+    """
     states, unavailable = dynamics.transitions.shape[0], dynamics.emissions.shape[1]
     # An action that is seldom available reaches few arrivals. The others are dropped, to save memory.
     used, columns = np.unique(dynamics.transitions.columns, return_inverse=True)

@@ -5,6 +5,7 @@ states are only coordinates, and it has a `final` vector that turns them into a 
 
 Either kind may ask for the *stationary* start, which one step leaves unchanged, whatever is seen. That is
 solved for exactly. Tables hold *ids* and then *codes* for their numbers, as `inputs` explains.
+A model may be assembled again *as typed* (`policy.keeps_typed`), and then no sum is checked or mended.
 """
 
 from __future__ import annotations
@@ -137,7 +138,8 @@ def from_operators(
             start = start_ids.distributions(reading, "start").vector(reading.values)
         system = LinearSystem(*names, start, dynamics, end, has_hidden_states=not is_signed)
         if is_signed and not reading.policy.keeps_typed:
-            # Reading rows of probabilities checks their sums and finds their precision. This model has none.
+            # Reading rows of probabilities checks their sums and finds their precision. A signed model has
+            # no such rows, so both are done here. An error gets a hint if the operators look transposed.
             with operator_ids.noticing_transposition(reading, width):
                 _require_sums(system)
             codes = np.unique(reading.codes[np.append(ids, final_ids.ids)]).tolist()
@@ -166,7 +168,7 @@ def _operator_dynamics(table: IdTable, reading: Reading, is_signed: bool) -> tup
     if is_signed:
         codes = ids._replace(codes=reading.amounts(ids.codes))
     else:
-        with table.noticing_transposition(reading, width):
+        with table.noticing_transposition(reading, width):  # adds a hint if the columns sum to 1 instead
             codes = reading.distributions(ids, actions * size, describe, "transitions")
     matrices = (codes.matrix(a * size, (size, width * size), reading.values) for a in range(actions))
     return tuple(map(Dynamics.side_by_side, matrices))
@@ -299,7 +301,8 @@ def _with_stationary_start(precision: Precision, system: LinearSystem, step: Spa
     size, moves = step.shape[0], precision.transitions
     start, final = (rounded_vector(vector, size) for vector in (system.start, system.final))
     Z = np.linalg.pinv(np.eye(size) - step.rounded() + np.outer(final, final) / (final @ final), rcond=0)
-    # Twice the largest entry leaves room for the error of the inverse. The cap only keeps it finite.
+    # No entry of `x D Z` exceeds sum|x| × `row_error` × max|Z|, and the start stands in for x. The factor 2
+    # leaves room for the error of the inverse. The cap only keeps it finite.
     growth = fmpq(int(min(2 * np.abs(Z).max() * np.abs(start).sum(), 1e30)) + 1)
     # The most that a row of D can add up to: it has a term for each new state and observation.
     row_error = moves.absolute * size * len(system.observations) + moves.relative

@@ -5,7 +5,10 @@ whether the others look rounded.
 
 1. `Inputs` gathers them unread, and gives each distinct one an *id*. A builder lays out tables of ids.
 2. A `Reading` holds them as exact values, and turns ids into *codes*, which are indices into those values.
-   One model may be read more than once: see `RowPolicy.read`.
+
+A `RowPolicy` decides what each number stands for, such as 1/3 for 0.333333, and which rows to scale. It reads
+a model again if a late row changes that. It also does so if the user asks for the model *as typed*: then
+`policy.keeps_typed` is true, floats are taken bit for bit, and no row has to sum to 1.
 """
 
 from __future__ import annotations
@@ -158,6 +161,7 @@ class Reading:
         The policy mends what rounding explains, and refuses the rest. `describe` names a row for the error.
         """
         codes = self.codes[ids.codes]
+        # What floats leave of a zero, as in `1 - 0.9 - 0.1`, is taken as zero.
         codes[self.policy.cancellations(ids.rows, codes)] = 0
         used, first_entries = np.unique(codes, return_index=True)
         for code, entry in zip(used.tolist(), first_entries.tolist(), strict=True):
@@ -168,7 +172,10 @@ class Reading:
         return Cells(rows, columns, self.policy.settle(rows, codes, height, describe, role))
 
     def amounts(self, ids: Indices) -> Indices:
-        """The codes of numbers that need not sum to 1, such as rewards. Equal values get equal codes."""
+        """The codes of numbers that need not sum to 1, such as rewards. Equal values get equal codes.
+
+        A float loses the noise of its arithmetic: `0.1 + 0.2` is taken as 3/10.
+        """
         used, inverse = np.unique(self.codes[ids], return_inverse=True)
         codes = [self.numbers.exact(denoised(self.numbers.numerals[code])) for code in used.tolist()]
         return np.array(codes, dtype=np.int64)[inverse]

@@ -5,6 +5,9 @@ that look rounded and were not read as fractions. If most of a sample have one l
 them, that is the table's *format*, which bounds its error. A model with no format is exact. A row *misses* if
 it does not sum to 1 even with its fractions, which is further evidence of rounding.
 
+A float is printed *in full* if it has `FULL_DIGITS`, 15 for a double, or more. Numerals of `FINE_DIGITS`,
+which is six, or more are presumed to be printed by a program, and shorter ones to be typed.
+
 Some long numerals look typed, and leave a model exact:
 
 - near ties, and rare events such as `0.000001`;
@@ -118,14 +121,18 @@ def precision_of(
             printed = _table_format(own, len(sample), model_format)
             bound = _uncertainty(table, printed, zero_places)
             bounds[table.role] = uncertainty_of_product(bounds[table.role], bound)
-            # A row that misses 1 by much shows that the numbers are coarser than their length suggests.
+            # A row that misses 1 by much shows that the numbers are coarser than their length suggests,
+            # so they count as having at most five digits.
             digits.append(min(printed.digits, FINE_DIGITS - 1) if table.is_coarse else printed.digits)
     start, transitions, emissions = map(_rounded_up, bounds.values())
     return Precision(start, transitions, emissions, min(digits))
 
 
 def _count_rounded_fractions(tables: Sequence[TableNumerals], meanings: Meanings) -> int:
-    """How many numerals such as `0.333333` were read as fractions. They too are evidence of printing."""
+    """How many numerals such as `0.333333` were read as fractions. They too are evidence of printing.
+
+    Floats in full are left out, since they say nothing for a format of some length.
+    """
     numerals = (numeral for table in tables for numeral in table.numerals)
     return count_distinct(n for n in numerals if not n.fills_float and meaning_key(n) in meanings)
 
@@ -192,7 +199,8 @@ def _format(
     elif evidence <= 2 and all(map(_is_equal_share, sample)):
         looks_printed = False  # a uniform row, typed as `0.083333 … 0.083337`
     else:
-        # One number of six digits may have been typed, unless a zero too has six places.
+        # If every row sums to 1, the numerals must show it themselves. One number of six digits may have been
+        # typed, unless a zero too has six places. Products of short decimals may be exact.
         is_unlike_typing = evidence > 1 or length > FINE_DIGITS or length in zero_places
         looks_printed = rows_miss or (is_unlike_typing and not _are_products(sample))
     in_full = sum(numeral.digits >= FULL_DIGITS[bits] for numeral in sample)

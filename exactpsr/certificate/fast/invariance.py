@@ -7,6 +7,15 @@ vector lies in the space.
 A step takes a vector to *arrivals*, the intermediate points of `operators.py`, and each arrival leads on to a
 fixed vector. Remainders are linear, so they are taken of those fixed vectors first. Most are zero, and then
 no image has to be formed.
+
+So a step is three factors: from states to arrivals, each arrival's chance to emit the observation, and from
+arrivals to states, which is `operators.leave`. It is *forward* on a history's row, `x G`, and otherwise acts
+on a test's vector, `G u`.
+
+One product serves many spaces through `matrix.by_block(spaces)`, where row i belongs to `spaces[i]`. That
+gives the matrix a column for each pair of a space and an old column in use, and also returns each pair's
+space and old column. The right factor then has a row for each pair. A matrix's `counts` are the numbers of
+entries in its rows.
 """
 
 from __future__ import annotations
@@ -84,7 +93,8 @@ class Bases:
 class Edges:
     """Decides *edges*: claims that a step takes one of the spaces `sources` into one of `targets`.
 
-    With the matrix `seen`, it is each image times that matrix that must lie in the target.
+    With the matrix `seen`, it is each image times that matrix that must lie in the target. It turns a row
+    into its products with a basis of the outcome vectors, so that rows which predict alike are equal.
     """
 
     def __init__(
@@ -106,6 +116,7 @@ class Edges:
         in row `steps[i]` of `operators.emissions`.
         """
         operators, supports = self.operators, self.sources.supports
+        # For each edge, how many arrivals can emit its step, and how many states its source uses.
         arrivals, states = operators.emissions.counts[steps], supports.counts[sources]
         # Some steps, such as an unavailable action's, are emitted nearly everywhere. For those it is quicker
         # to look only at the arrivals that the source's few states enter.

@@ -1,4 +1,8 @@
-"""A system as .POMDP text that reads back as the same process: in fractions, or in the form for solvers."""
+"""A system as .POMDP text that reads back as the same process: in fractions, or in the form for solvers.
+
+Solvers need plain names, a discount and decimals. Comments then say which fraction each decimal stands for.
+Matrices and rewards hold a *code* for each entry: an index into their `values`.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -41,6 +45,7 @@ def save_cassandra(model: LinearSystem | PredictiveModel, path: PathLike, exact:
         return () if exact else ("solvers cannot read a file with parameters: --set gives them values",)
     require_hidden_states(model, "writing a .pomdp file")
     (system, comments, notes), spelling = solver_form(model), DecimalSpelling()
+    # The statements are made first: `spelling` learns from them which numbers it has to round.
     statements = list(_PomdpWriter(system, spelling).lines(needs_rewards=True))
     write_text(path, "\n".join([*comments, *spelling.comments(), *statements, ""]))
     if spelling.largest_error:
@@ -139,22 +144,24 @@ class _PomdpWriter:
     ) -> str:
         """A matrix as lines: short or dense rows in full, and others cell by cell.
 
-        `heads` and `columns` hold the references of the rows and columns. With `clears`, a row written
-        cell by cell is first set to 0, as an OO needs in order to replace a row of O.
+        `heads` and `columns` hold the references of the rows and columns. A row in full is `head  0.5 0.5 0`,
+        and a cell is `head : column  0.5`. With `clears`, a row written cell by cell is first set to 0, as an
+        OO needs in order to replace a row of O.
         """
         counts = np.bincount(matrix.rows, minlength=len(heads))
         # rl-parsers takes no row of a single number.
         is_full = (len(columns) <= np.maximum(_WIDEST_FULL_ROW, _MAX_CELLS_PER_ENTRY * counts)) & (
             len(columns) > 1
         )
-        full, cells = np.flatnonzero(is_full), ~is_full[matrix.rows]
+        full, is_single_cell = np.flatnonzero(is_full), ~is_full[matrix.rows]
         texts = self._full_rows(select_rows(matrix, full))
         lines = [f"{heads[row]}  {text}" for row, text in zip(full.tolist(), texts, strict=True)]
         if clears:
             lines += (f"{heads[row]} : *  0" for row in np.flatnonzero(~is_full).tolist())
         numbers = list(map(self._spell, matrix.values))
         entries = zip(
-            *(part[cells].tolist() for part in (matrix.rows, matrix.columns, matrix.codes)), strict=True
+            *(part[is_single_cell].tolist() for part in (matrix.rows, matrix.columns, matrix.codes)),
+            strict=True,
         )
         lines += [f"{heads[row]} : {columns[column]}  {numbers[code]}" for row, column, code in entries]
         return "\n".join(lines)
@@ -164,8 +171,9 @@ class _PomdpWriter:
         return list(map(" ".join, matrix.as_objects(self._spell).tolist()))
 
     def _rewards(self, rewards: Rewards) -> str:
-        """An R statement for each rule, each after a line end."""
-        # ANY is -1, so it picks the star.
+        """An R statement for each of `rewards.patterns`, each after a line end."""
+        # A pattern is an action, an old state, a new state and an observation. The index -1 stands for any,
+        # so it picks the star.
         actions, states, observations = (
             [*names, "*"] for names in (self._actions, self._states, self._observations)
         )

@@ -17,6 +17,10 @@ These are refused as unclear:
 - beside an episode column, a `done` that stays true, or is true on first rows;
 - breaks in the chain that are about as common as in shuffled rows;
 - a column such as `time` whose numbers or ISO dates go back, since it may or may not give the order.
+
+Each array of `Rows` has an entry for each row. `episodes` numbers its name, `times` has the number in its
+step or time column, and `places` its line in the file, which sorting keeps. `columns.choices` holds the roles
+that the user settled with `--columns`, even as having no column. No guess overrules those.
 """
 
 from __future__ import annotations
@@ -156,9 +160,11 @@ def _refuse_reused_names(rows: Rows, together: Rows, columns: Columns) -> None:
 
     `together` has the same rows as `rows`, with those of each name brought together.
     """
+    # In the order of `together`, the rows that in `rows` came first or just after another name.
     followed_another_name = np.isin(together.places, rows.places[_changes(rows.episodes)])
     resumed = followed_another_name & ~_changes(together.episodes) & ~of_previous_row(together.done)
     if resumed.any():
+        # The message names the episode that comes back earliest in the file.
         episode = together.episodes[resumed][together.places[resumed].argmin()]
         name = columns.heading(columns.episode)
         together.refuse(

@@ -26,7 +26,8 @@ _SPLITS_PER_ROUND = 4
 def lumped_states(steps: NoisySteps, most: int) -> StateMixtures | None:
     """The first state of each class as its representative, or None if that takes more than `most`.
 
-    It is None too unless the members of each class differ by no more than rounding explains.
+    All states begin in one class, which is split until no class splits. The result is None too unless the
+    members of each class then differ by no more than rounding explains: by a *misfit* of at most 1.
     """
     chooser = random.Random(0)
     classes, count = np.zeros(len(steps.states), dtype=np.int64), 0
@@ -45,9 +46,11 @@ def _split(steps: NoisySteps, classes: Indices, sums: Floats) -> Indices:
     """Finer classes: two states part if their chances of a step into some class differ far beyond noise.
 
     To save work, the classes that are entered are not compared singly but in weighted sums, one for each
-    column of `sums`. Each step and sum makes one *comparison*.
+    column of `sums`, which is classes × sums. Each step and sum makes one *comparison*.
     """
-    # These two are comparisons × states.
+    # These two are comparisons × states. A *gap* is the least difference that counts: `GAP` times the typical
+    # rounding error of the step's chance. A chance is `G[step] w`, where `w` gives each state its class's
+    # weight in the sum.
     gaps = np.repeat(GAP * steps.noise, _CLASS_SUMS, axis=0)
     chances = steps.before(sums[classes]).swapaxes(1, 2).reshape(gaps.shape)
     # A comparison is clear if it puts some state many gaps away from the first state of its class.

@@ -2,7 +2,11 @@
 
 A *letter* is an action with an observation, and has one operator. The operators may be sparse, so their
 products are not those of `Intervals`. Rounding is allowed for in three places here: `of_system`,
-`absolute_step` and `_product`.
+`absolute_step` and `_product`. They use two tools:
+
+- one rounding changes a number by at most half of `EPSILON` times its size;
+- `up(x, n)` is an upper bound on a sum of non-negative terms that floats gave as `x`, if no term was rounded
+  more than `n` times.
 """
 
 from __future__ import annotations
@@ -155,7 +159,8 @@ class IntervalModel:
         self, multiply: Callable[[ExplicitOperators, Floats], Floats], vectors: Intervals, terms: int
     ) -> Intervals:
         """Enclose a product with the operators, none of whose sums has more than `terms` non-zero terms."""
-        # The rounding of the sums counts as more uncertainty in the vectors.
+        # For operators A ± R and vectors x ± r, the product is within (|A| + R) r + R |x| of A x.
+        # The rounding of the sums counts as more uncertainty in the vectors, and so is added to r.
         uncertainty = up((terms + 1) * EPSILON * np.abs(vectors.middle) + vectors.radius, 2)
         radius = multiply(self.magnitudes, uncertainty)
         if self.radius:
@@ -169,7 +174,11 @@ class IntervalModel:
 
 
 def _rounded_operators(system: LinearSystem) -> tuple[ExplicitOperators, ExplicitOperators]:
-    """The operators in floats, and a bound on the error of each entry."""
+    """The operators in floats, and a bound on the error of each entry.
+
+    An exact entry is a sum over *paths*, each a transition's chance times an emission's. In an ordinary POMDP
+    there is one, `T(s'|s,a) O(o|a,s')`. Other systems may have several that end in the same state.
+    """
     size, actions, observations = len(system.states), len(system.actions), len(system.observations)
     parts = []
     for action, dynamics in enumerate(system.dynamics):
@@ -182,7 +191,7 @@ def _rounded_operators(system: LinearSystem) -> tuple[ExplicitOperators, Explici
         stacked = sparse.csr_array((terms, (rows, columns)), shape=(actions * observations * size, size))
         return ExplicitOperators(stacked, size, actions, observations).with_entries(stacked)
 
-    # Two entries and their product are rounded, and then paths through several arrivals are added.
+    # Two entries and their product are rounded, and then the paths into one state are added.
     roundings = 3 + max(int(np.bincount(each.targets).max()) for each in system.dynamics)
     return summed(chances), summed(up(roundings * EPSILON * np.abs(chances), roundings))
 

@@ -1,4 +1,7 @@
-"""Runs of the true model under random actions, with the candidate following along. These are estimates."""
+"""Runs of the true model under random actions, with the candidate following along. These are estimates.
+
+A *letter* is an action with an observation.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ from exactpsr.verification.judgements import StepError
 _SAMPLING_WORK = 1e8
 # With so many runs, a mean is known to about 12% and 4%.
 _MIN_RUNS, _MAX_RUNS = 64, 512
-# The states of so many runs are kept, which is as many as a plan uses on most models.
+# So many runs give `points`, which is as many as `plans` uses on most models.
 _KEPT_RUNS = 32
 # Comparing the two chances of one letter takes a few passes, which cost as much as this many multiplications.
 _COMPARING_COST = 10
@@ -25,7 +28,8 @@ class SampledRuns:
     """The candidate's one-step `errors` at each step up to the horizon, over `count` seeded runs.
 
     `points` has an array for each length from 0, with a row for each of some runs: the model's belief and
-    then the candidate's state, both divided by the true probability of the run.
+    then the candidate's state, both divided by the true probability of the run. `plans` searches from these
+    typical histories for a policy under which the errors add up.
     """
 
     def __init__(self, model: ExplicitProcess, candidate: ExplicitProcess, horizon: int) -> None:
@@ -37,8 +41,8 @@ class SampledRuns:
         self.points: list[Floats] = []
         random, runs = np.random.default_rng(0), np.arange(count)
         beliefs, states = np.tile(model.start, (count, 1)), np.tile(candidate.start, (count, 1))
-        # Beliefs and states are each scaled to the probability 1, so that long runs do not underflow. These
-        # are the candidate's probabilities of the runs, over the true ones.
+        # Beliefs and states are each scaled to the probability 1, so that long runs do not underflow.
+        # `ratios` keeps the scale: the candidate's probability of each run, over the true one.
         ratios = np.ones((count, 1))
         for step in range(1, horizon + 1):
             # A candidate that holds the history impossible predicts nothing, which counts as zeros.
