@@ -169,8 +169,10 @@ class Rounding:
 
     def _beliefs(self) -> Beliefs | None:
         """The beliefs over as few representatives as are found, if there is room for that many."""
-        count = len(self.states)
-        mixtures = fewest_representatives(self.steps, self._clear.tests.rows, min(self.room, count - 1))
+        count, mixtures = len(self.states), None
+        # If every state's dimension is proved to survive the rounding, no state is a mixture of others.
+        if self.searched.rank < count or self.rank_at_least < count:
+            mixtures = fewest_representatives(self.steps, self._clear.tests.rows, min(self.room, count - 1))
         if mixtures is None and count <= self.room:
             # No state is a mixture of others, but the beliefs may still have few dimensions.
             mixtures = StateMixtures(self.steps, np.arange(count), np.eye(count))
