@@ -13,13 +13,17 @@ import pytest
 from flint import fmpq
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from model_checks import read_text
 from sympy import Rational
 from test_tasks import DOORS, walk
 
 import exactpsr
 from exactpsr import System, value
+from exactpsr.builders.first_step import with_free_step
 from exactpsr.errors import InputError, LimitError, ModelError
 from exactpsr.policies import near_optimum
+from exactpsr.policies.alpha_vectors import read_alpha_vectors
+from exactpsr.policies.task import Task
 
 DISCOUNT = Fraction(3, 4)
 
@@ -336,6 +340,80 @@ def test_vectors_for_each_visible_value(tmp_path):
     assert (found.value, found.claimed) == (12, 12)
 
 
+@pytest.mark.parametrize(
+    ("vectors", "length", "message"),
+    [
+        ([vector(0, 12)], 1, "vectors for each obsValue from 0 to 1"),
+        ([vector(0, "1 2"), vector(0, "1 2", visible=1)], 2, "give the file that the solver was run on"),
+    ],
+)
+def test_vectors_must_fit_the_visible_values(vectors, length, message):
+    with pytest.raises(InputError, match=message):
+        read_alpha_vectors(sarsop_file(vectors, length).encode(), read_text(DOORS), fmpq(3, 4))
+
+
+def test_visible_values_do_not_cover_a_state_that_was_added():
+    content = sarsop_file([vector(0, 12), vector(1, 12, visible=1)], 1).encode()
+    with pytest.raises(InputError, match="has 3 states"):
+        read_alpha_vectors(content, with_free_step(read_text(DOORS)), fmpq(3, 4))
+
+
+def test_vectors_may_be_over_the_copies_of_states_in_an_export(tmp_path):
+    """What a step shows is the state that it left, so the export has two copies of each state."""
+
+    def step(state, _):
+        return [(Fraction(1, 2), target, state, 1) for target in (0, 1)]
+
+    model = System.from_function(step, 0, ["go"], discount="1/2")
+    (tmp_path / "copies.alpha").write_text("0\n2 2 2 2\n")
+    found = value(model, tmp_path / "copies.alpha")
+    assert (len(model.states), found.value, found.claimed) == (2, 2, 2)
+
+
+def test_the_limit_on_entries_counts_those_of_all_the_vectors(set_limits):
+    tiger, content = exactpsr.load("tiger"), sarsop_file([vector(0, "1 1")] * 3, 2).encode()
+    set_limits(FLOAT_ENTRIES=6)
+    assert read_alpha_vectors(content, tiger, fmpq(3, 4)).claimed == 1
+    set_limits(FLOAT_ENTRIES=5)
+    with pytest.raises(LimitError, match="6 entries in the alpha vectors"):
+        read_alpha_vectors(content, tiger, fmpq(3, 4))
+
+
+def test_vectors_that_lack_the_free_step_are_not_those_of_a_graph(tmp_path):
+    model = read_text(DOORS)
+    (tmp_path / "run.pg").write_text("0 0" + " 0" * len(with_free_step(model).observations))
+    (tmp_path / "run.alpha").write_text("0\n12 0\n")
+    with pytest.raises(InputError, match="move or rename"):
+        value(model, tmp_path / "run.pg")
+
+
+def test_the_free_step_is_made_an_ordinary_one_only_once():
+    task = Task(replace(with_free_step(read_text(DOORS)), first_seen={}), fmpq(3, 4), 2).without_free_step
+    assert task.horizon == task.without_free_step.horizon == 3
+
+
+def test_a_task_without_rewards_has_none_to_scale_or_negate():
+    task = Task(replace(read_text(DOORS), rewards=None, direction=None), fmpq(3, 4), 2)
+    assert task.without_free_step is task.as_maximized("a test") is task
+
+
+def test_a_truth_value_in_a_policy_is_a_name_and_a_numpy_integer_a_position():
+    model = System.from_table({0: {True: [(1, 0, 5)], False: [(1, 0, 7)]}}, {0: "seen"}, 0)
+    assert model.actions == ("True", "False")
+    assert value(model, {"seen": True}, first_action=True, horizon=2).value == 10
+    assert value(model, {"seen": np.int64(1)}, first_action=1, horizon=2).value == 14
+
+
+def test_a_whole_number_in_a_policy_is_a_name_or_a_position_but_never_both():
+    names = (7, 1, -1, 0, 5)
+    table = {0: {name: [(1, 0, 10 + name)] for name in names}}
+    model = System.from_table(table, {0: "seen"}, 0, actions=names)
+    for given_action, name in [(1, 1), (2, -1), (-1, -1), (5, 5), (7, 7)]:
+        assert value(model, {"seen": "7"}, first_action=given_action, horizon=1).value == 10 + name
+    with pytest.raises(InputError, match="write '0' or '7'"):
+        value(model, {"seen": 0}, first_action="7", horizon=1)
+
+
 def test_vectors_never_make_an_illegal_controller(tmp_path):
     (tmp_path / "wait.alpha").write_text("1\n0 0 0\n")
     found = value(walk(), tmp_path / "wait.alpha")
@@ -355,6 +433,11 @@ def test_vectors_never_make_an_illegal_controller(tmp_path):
         ("0\n1 2 3\n", "3 entries, but tiger has 2 states"),
         (sarsop_file([vector(0, "1 2", visible=1)], 2), "give the file that the solver was run on"),
         (sarsop_file([vector(0, "1")], 2), "line 3: this vector has 1 entries"),
+        (sarsop_file([vector(0, "1 2"), vector(0, "1 2", visible=1)], 2), "give the file that the solver"),
+        (sarsop_file([vector(0, "")], 0), "line 3: this vector has 0 entries"),
+        (sarsop_file([vector(0, "1 2").replace("Vector", "Vectro")], 2), "but not <Vectro>"),
+        (sarsop_file([vector(0, "1 2<Entry>0 5</Entry>")], 2), "but not <Entry>"),
+        pytest.param("9" * 5000 + "\n1 2\n", "line 1: .* is not a whole number", id="long action"),
         (DOORS, "not SARSOP's <Policy>"),
     ],
 )
