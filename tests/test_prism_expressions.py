@@ -43,6 +43,8 @@ def truth(text):
         ("ceil(root)", 2),
         ("mod(-7, 3)", 2),
         ("mod(7, 1)", 0),
+        ("(1/root) * (1/root)", Fraction(1, 2)),
+        ("1/inf", 0),
         ("pow(3, -2)", Fraction(1, 9)),
         ("pow(8/27, 2/3)", Fraction(4, 9)),
         ("pow(2/root, 4)", 4),
@@ -115,6 +117,7 @@ def test_no_number_is_above_or_below_nan(number):
         "inf = inf",
         "pow(root * inf, 10^6) > 0",
         "log(6, 2) - log(3, 2) = 1",
+        "log(6, 5) = log(2, 5) + log(3, 5)",
         "root > 1.414 & root < 1.415 & root < inf",
         "(root + 1) * (root - 1) = 1",
         "1 = (root + 1) * (root - 1)",
@@ -122,6 +125,10 @@ def test_no_number_is_above_or_below_nan(number):
 )
 def test_numbers_are_compared_by_value(text):
     assert truth(text) is True
+
+
+def test_a_true_equation_that_sympy_cannot_decide_is_undefined_rather_than_false():
+    assert isinstance(truth("log(3 + 2 * root, 1 + root) = 2"), Undefined)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from exactpsr.algebra.sparse import ONE, Indices, SparseMatrix, Vector
+from exactpsr.algebra.sparse import ONE, Indices, SparseMatrix, Vector, rational
 from exactpsr.builders.assembly import Cells, all_ones, occurrences, rewards_of_steps
 from exactpsr.builders.availability import allow_unavailable, unused_name
 from exactpsr.builders.first_step import split_start
@@ -140,8 +140,10 @@ def _settled(
     """
     rows, columns, codes = (part[codes > 0] for part in (choices.entry_choices, choices.entry_targets, codes))
     for code in np.flatnonzero(np.bincount(codes)).tolist():
-        if not policy.is_probability(code):
-            choice, shown = rows[np.argmax(codes == code)], approximately(policy.numbers.values[code])
+        value = policy.numbers.values[code]
+        # Storm adds up the branches that lead to one state, so one entry may be a whole row that is near 1.
+        if not policy.is_probability(code) and not 1 < rational(value) <= 1 + policy.tolerance:
+            choice, shown = rows[np.argmax(codes == code)], approximately(value)
             raise ModelError(f"{describe(choice)} has the probability {shown}, outside [0, 1]")
     return Cells(rows, columns, policy.settle(rows, codes, len(choices.states), describe, "transitions"))
 

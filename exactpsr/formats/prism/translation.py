@@ -144,6 +144,11 @@ def _in_fractions(expression: Expression, line: int, has_parameters: bool) -> st
             "give the probability by cases, as in x=1 ? 0.5 : 0.25"
         )
     texts = [_in_fractions(operand, line, has_parameters) for operand in operands]
+    if symbol in ("pow", "*"):
+        # If Storm finds both operands to be constant integers, as in `pow(true ? 3 : x, 41)`, it works in 64
+        # bits and overflows in silence. So one is made a fraction: the base, or the last factor.
+        place = 0 if symbol == "pow" else 1
+        texts[place] = f"(1.0 * {texts[place]})"
     return _modulo(*texts) if symbol == "mod" else _formula(expression, texts)
 
 
