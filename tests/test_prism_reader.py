@@ -233,6 +233,7 @@ def test_without_parameters_storm_computes_a_floor_or_a_minimum_in_a_probability
         ("pow(floor(x/9) + 3, 41) / 4^41", Fraction(3, 4) ** 41),
         ("pow(true ? 2 : x, 65) / 3^65", Fraction(2, 3) ** 65),
         ("pow(true ? 3 : x, -2)", Fraction(1, 9)),
+        ("pow(x + 3, -x - 50)", Fraction(1, 3) ** 50),
         ("(true ? 3^21 : x) * 3^20 / 4^41", Fraction(3, 4) ** 41),
     ],
 )

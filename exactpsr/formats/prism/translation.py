@@ -146,9 +146,8 @@ def _in_fractions(expression: Expression, line: int, has_parameters: bool) -> st
     texts = [_in_fractions(operand, line, has_parameters) for operand in operands]
     if symbol in ("pow", "*"):
         # If Storm finds both operands to be constant integers, as in `pow(true ? 3 : x, 41)`, it works in 64
-        # bits and overflows in silence. So one is made a fraction: the base, or the last factor.
-        place = 0 if symbol == "pow" else 1
-        texts[place] = f"(1.0 * {texts[place]})"
+        # bits and overflows in silence. So one is made a fraction: the last, which keeps a long product flat.
+        texts[-1] = f"(1.0 * {texts[-1]})"
     return _modulo(*texts) if symbol == "mod" else _formula(expression, texts)
 
 
