@@ -121,8 +121,11 @@ def express_sparse(vectors: Sequence[Vector], basis: Sequence[Vector]) -> list[V
     right-hand sides.
     """
     size = len(basis)
-    # The sparsest rows are eliminated first, which keeps the others sparse for longest.
-    order = sorted(range(size), key=lambda row: (len(basis[row]), -row))
+    # The sparsest rows are eliminated first, which keeps the others sparse for longest. With parameters the
+    # given order is better, since the first rows are short tests, which have short polynomials.
+    order = list(range(size))
+    if all_rational(basis):
+        order.sort(key=lambda row: (len(basis[row]), -row))
     equations: list[Vector] = [{} for _ in basis]
     for column, vector in enumerate([*(basis[row] for row in order), *vectors]):
         for position, value in vector.items():
