@@ -165,7 +165,9 @@ class Rounding:
     @cached_property
     def _clear(self) -> ClearSequences:
         """The clear tests and histories, which the reduced model, the core and `rank_at_least` all use."""
-        return ClearSequences.of(self.enclosure, self.states, min(self.searched.any_start_rank, self.room))
+        # Finding one more than there is room for shows at once that no model within the room will do.
+        count = min(self.searched.any_start_rank, self.room + 1)
+        return ClearSequences.of(self.enclosure, self.states, count)
 
     def _beliefs(self) -> Beliefs | None:
         """The beliefs over as few representatives as are found, if there is room for that many."""
