@@ -53,6 +53,8 @@ class System(LinearSystem):
         typed row misses 1 by more than 1e-4.
     unavailable : str or None
         The observation that an action gives where it is not available.
+    is_from_storm : bool
+        Whether it was read from a PRISM program, a DRN file or a stormpy model.
     has_free_step : bool
         Whether the first step only shows the first observation, as with `observe_reset`.
     direction : "maximize", "minimize" or None
