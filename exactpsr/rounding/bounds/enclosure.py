@@ -1,8 +1,13 @@
 """Intervals that hold the vectors of histories and tests in every model within a precision.
 
+A *precision* bounds how far each entry of the start, the transitions and the emissions (the observation
+probabilities) can be from what was meant. A history's vector is its joint probability with each state, and a
+test's is its probability from each state.
+
 Those vectors are sums of products of the model's entries. So raising the size of every entry by its rounding
 bounds how far they can move, and for a POMDP lowering every entry bounds them from below
-(proofs/rounding.md, section 2).
+(proofs/rounding.md, section 2). A *signed* model, such as a PSR, has no hidden states, and its entries may be
+negative.
 """
 
 from __future__ import annotations
@@ -114,7 +119,10 @@ class ModelEnclosure:
         return up(vectors_in(self.widened) - vectors_in(self._without_signs), 1)
 
     def range_of_sum(self, terms: Terms) -> Range:
-        """What a sum of predictions can be in each state, over all the models within the precision."""
+        """What a sum of predictions can be in each state, over all the models within the precision.
+
+        `terms` maps each test in the sum to its coefficient.
+        """
         tests: list[Word] = list(terms)
         coefficients = np.array([nearest_float(value) for value in terms.values()])[:, None]
         return _sum_of_products(Range(coefficients, coefficients), self._range(lambda m: m.outcomes(tests)))
@@ -153,7 +161,11 @@ class ModelEnclosure:
 
 @dataclass(frozen=True, eq=False)
 class _FilledDynamics(FloatDynamics):
-    """Dynamics with `fill` added to every transition, the zeros of a sparse table included."""
+    """Dynamics with `fill` added to every transition, the zeros of a sparse table included.
+
+    The two methods multiply rows by the transitions and by their transpose. An *arrival* is a column of the
+    transitions, which in an ordinary POMDP is a new state.
+    """
 
     fill: float
 

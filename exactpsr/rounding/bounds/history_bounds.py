@@ -4,6 +4,11 @@ After any history that ends in the steps `w`, the belief is a mixture of those t
 states. So the states bound all those histories at once. To tighten the bound, an ending `w` is *split*: it is
 replaced by the endings one step longer, and by the history that is `w` alone. proofs/rounding.md, section 3,
 has the proof.
+
+A *memory* is the set of histories that end in certain suffixes. A *start-up* memory is that of a history too
+short to end in any. A *word* is a sequence of steps, each held as one number, its *letter*. `G[word]` is the
+product of its steps' matrices, and `f` is the final vector. A sum of predictions is given as `Terms`, a
+coefficient for each test, and its *outcome vector* is its value in each hidden state.
 """
 
 from __future__ import annotations
@@ -31,7 +36,8 @@ _MAX_SPLITS = 2_000
 _EXACT_COST = 20
 # Floats go down to 2^-1022, so a product of a few probabilities above this cannot underflow.
 MIN_SAFE_CHANCE = 2.0**-300
-# Splitting is of no use within this share of a sum's terms from its goal, since floats cannot tell.
+# A bound that passes its goal by less than this share of the size of the sum's terms is not worth a split,
+# since floats cannot tell the two apart.
 _FLOAT_DOUBT = 16 * EPSILON
 
 

@@ -3,6 +3,9 @@
 The first sequences that are exactly independent may be so only through noise. Here they are replaced by
 *clear* ones, which are independent by more than their rounding errors. The choice only states a preference:
 the exact search leaves out any that are dependent, and the checker certifies the result.
+
+A *memory* is the set of histories that end in certain suffixes, and has a core of its own. A test is a
+`Word`, a tuple of steps. A history is a `Path`: the index of its start vector, and then its steps.
 """
 
 from __future__ import annotations
@@ -28,10 +31,12 @@ _MAX_RANK_OVER_SURVIVING = 4
 
 
 def with_clear_core(found: Decomposition, clear: ClearSequences) -> Decomposition:
-    """A decomposition of a rounded model, or of its reduced model, with clear core sequences.
+    """A copy of `found` with clear core sequences, for the whole model and for each memory.
 
-    Where too few are clear, the strongest of the rest make up the number. A memory keeps the core that it has
-    if its rank is 1, which leaves no choice of tests, or if most of its rank is noise.
+    `found` is the exact analysis of a rounded model, or of the lower-rank model that stands in for it. Where
+    too few sequences are clear, `into_noise` makes up the number with the most independent of the rest. A
+    memory keeps the core that it has if its rank is 1, which leaves no choice of tests, or if most of its
+    rank is noise.
     """
     has_enough = len(clear.histories.chosen) >= found.rank
     chooser = _CoreChooser(found, clear if has_enough else clear.into_noise(found.any_start_rank))
@@ -50,6 +55,9 @@ class _CoreChooser:
     """Picks each memory's core from the clear sequences of the whole model.
 
     `histories` are the whole model's core histories, and `vectors` has a row over the states for each.
+
+    Vectors are compared after multiplying by `clear.visible`, an orthonormal basis of the clear tests'
+    outcome vectors. That drops any difference between histories which those tests cannot see.
     """
 
     def __init__(self, found: Decomposition, clear: ClearSequences) -> None:
@@ -61,7 +69,10 @@ class _CoreChooser:
         self._tests_by_space: dict[Subspace, list[Word]] = {}
 
     def tests_for(self, space: Subspace, vectors: Floats) -> list[Word]:
-        """Tests that are clear on a space of histories: one for each of the `vectors`, which span it."""
+        """Tests that are far from dependent on a space of histories: one for each row of `vectors`.
+
+        Those rows span the space in floats. The exact `space` only serves to reuse an earlier answer.
+        """
         if space not in self._tests_by_space:
             rows = self._outcomes @ orthonormal_columns(vectors @ self._clear.visible)
             self._tests_by_space[space] = far_from_dependent(self._tests, rows, len(vectors), CORE_EAGERNESS)
@@ -73,7 +84,7 @@ class _CoreChooser:
         They are chosen from the whole model's core histories followed by each ending that the memory allows,
         since those span all the memory's histories.
         """
-        if is_startup(memory):
+        if is_startup(memory):  # a history too short to end in any of the suffixes
             candidates = list(self._found.histories_of(memory))
             vectors = self._model.walk(self._clear.starts, candidates, forward=True)
         else:

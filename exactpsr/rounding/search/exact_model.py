@@ -1,9 +1,14 @@
-"""An exact model close to a rounded one, with the ranks that its memories have within rounding.
+"""An exact model close to a rounded one, without the rank that only the rounding errors add.
 
 Its states are the *representatives*: a few of the model's states, of which the others are nearly mixtures.
-Rounding each entry by itself would give every memory full rank. So wherever a set of beliefs is nearly
-dependent, it is made exactly dependent: first all beliefs after one step, then those after each
-observation, and then those after each action and observation.
+Making each entry a fraction by itself would give full rank to every *memory*, such as the histories that end
+in one observation. So wherever a set of beliefs is nearly dependent, it is made exactly dependent: first all
+beliefs after one step, then those after each observation, and then those after each action and observation.
+
+A *step* is an action with an observation. `Beliefs.rows` has the belief over the representatives that each
+possible step leaves from each representative, and then the start. Its `chances` are the steps' probabilities,
+as steps × representatives. A *misfit* is the largest error of one step, as a multiple of what rounding may
+explain. `exact_weights` turns a row of floats into fractions that sum to exactly 1.
 """
 
 from __future__ import annotations
@@ -21,7 +26,7 @@ from exactpsr.rounding.bounds.reduction import exact_weights
 from exactpsr.rounding.search.beliefs import Beliefs
 from exactpsr.rounding.search.mixtures import few_representatives
 
-# Making beliefs exactly dependent moves them up to three times more, so it may raise the misfit to this.
+# The beliefs are moved in up to three rounds to make them exactly dependent, so a misfit above 1 is allowed.
 _MAX_MISFIT = 5
 
 
@@ -88,7 +93,7 @@ def _dependent_rows(rows: Floats, tolerances: Floats, labels: Sequence[Indices])
     the weights of those mixtures, which cannot raise the rank of the whole again.
     """
     found = few_representatives(rows, tolerances)
-    if found is None:
+    if found is None:  # these rows are not nearly dependent, but a group of them may be
         return _dependent_by_label(rows, tolerances, labels)
     basis = SparseMatrix.from_rows(list(map(exact_weights, rows[found.representatives])), rows.shape[1])
     return [times(row, basis) for row in _dependent_by_label(found.weights, tolerances, labels)]

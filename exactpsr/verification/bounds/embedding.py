@@ -1,9 +1,12 @@
 """A proved upper bound on the distance, from sparse products alone (proofs/float-bounds.md, section 4).
 
-It serves a candidate whose dimensions are the model's own or merged states, however many they are. The
-*embedding* W has a row for each of the model's states: the candidate's state that stands for it.
+The *distance* is the largest sum of a candidate's absolute errors in probability, over the sequences of one
+length under one policy. The *horizon* is the greatest length that counts.
 
-Letters are those of the proof. The model has the start b, operators G and final vector f, and the candidate
+This bound serves a candidate whose dimensions are the model's own or merged states, however many they are.
+The *embedding* W has a row for each of the model's states: the candidate's state that stands for it.
+
+Symbols are those of the proof. The model has the start b, operators G and final vector f, and the candidate
 has x, M and m. If W were exact, b W = x, G W = W M and W m = f. The bound is made of the errors in these
 three equations, measured by ‖·‖, which adds up the absolute values of a row.
 """

@@ -1,8 +1,11 @@
 """A model in floats with a radius for each entry (proofs/float-bounds.md, section 1).
 
-A *letter* is an action with an observation, and has one operator. The operators may be sparse, so their
-products are not those of `Intervals`. Rounding is allowed for in three places here: `of_system`,
-`absolute_step` and `_product`. They use two tools:
+A *letter* is an action with an observation, numbered `action × observations + observation`. Each has one
+operator, and `operators.stacked` holds them one below the other, as (letters × size) × size.
+
+That matrix may be sparse, so its products cannot use `Intervals`, which are dense and allow for their own
+rounding. Rounding is instead allowed for in three places here: `of_system`, `absolute_step` and `_product`.
+They use two tools:
 
 - one rounding changes a number by at most half of `EPSILON` times its size;
 - `up(x, n)` is an upper bound on a sum of non-negative terms that floats gave as `x`, if no term was rounded
@@ -90,7 +93,8 @@ class IntervalModel:
     def summed_magnitudes(self) -> Matrix:
         """For each action, one below the other, the sum of `magnitudes` over the observations.
 
-        For a POMDP these are its transition matrices. An entry is zero only if it is in every true operator.
+        For a POMDP these are its transition matrices. An entry is zero only if it is exactly zero in all
+        the action's true operators.
         """
         rows = np.arange(self.operators.stacked.shape[0])
         letters, states = np.divmod(rows, self.size)
@@ -114,7 +118,10 @@ class IntervalModel:
 
     @cached_property
     def trimmed(self) -> IntervalModel:
-        """The model as `trimming` simplifies it, with the same probabilities. One with radii stays as is."""
+        """The model without dimensions that affect no probability, and with the rest on comparable scales.
+
+        Every probability stays the same, and bounds get tighter. A model with radii is returned unchanged.
+        """
         if self.radius:
             return self
         process = trimmed(self.middle, self.summed_magnitudes)
@@ -158,7 +165,10 @@ class IntervalModel:
     def _product(
         self, multiply: Callable[[ExplicitOperators, Floats], Floats], vectors: Intervals, terms: int
     ) -> Intervals:
-        """Enclose a product with the operators, none of whose sums has more than `terms` non-zero terms."""
+        """Intervals that hold `multiply(operators, vectors)` for the true operators and vectors.
+
+        No entry of that product may be a sum of more than `terms` non-zero terms.
+        """
         # For operators A ± R and vectors x ± r, the product is within (|A| + R) r + R |x| of A x.
         # The rounding of the sums counts as more uncertainty in the vectors, and so is added to r.
         uncertainty = up((terms + 1) * EPSILON * np.abs(vectors.middle) + vectors.radius, 2)
@@ -189,6 +199,7 @@ def _rounded_operators(system: LinearSystem) -> tuple[ExplicitOperators, Explici
     def summed(terms: Floats) -> ExplicitOperators:
         """The operators with each path's term added to its cell."""
         stacked = sparse.csr_array((terms, (rows, columns)), shape=(actions * observations * size, size))
+        # `with_entries` chooses between dense and sparse storage.
         return ExplicitOperators(stacked, size, actions, observations).with_entries(stacked)
 
     # Two entries and their product are rounded, and then the paths into one state are added.

@@ -16,14 +16,15 @@ from exactpsr.algebra.matrices import Matrix, dense
 from exactpsr.algebra.sparse import Indices
 from exactpsr.model.float_process import ExplicitProcess, FloatProcess
 
-# Units that differ by no more than this many bits cost the bounds too little to be worth a copy of the model.
+# Scales that differ by at most this many bits cost the bounds too little to be worth a copy of the model.
 _MAX_HARMLESS_BITS = 10
 
 
 def trimmed(process: ExplicitProcess, magnitudes: Matrix) -> ExplicitProcess:
-    """With only the dimensions on some path from the start to the end, and those in comparable units.
+    """The process with only the dimensions that link its start to its final vector, on comparable scales.
 
-    `magnitudes` is a stack of non-negative square matrices that are all zero only where every operator is.
+    `magnitudes` holds non-negative matrices of size × size, one below the other. Wherever some operator has a
+    non-zero entry, at least one of these matrices must have one too.
     """
     graph = _graph(process, magnitudes)
     # The dimensions that matter are those that share a cycle with node 0.
@@ -53,16 +54,16 @@ def _graph(process: ExplicitProcess, magnitudes: Matrix) -> Matrix:
 
 
 def _restricted(process: ExplicitProcess, kept: Indices) -> ExplicitProcess:
-    """With only the dimensions `kept`."""
+    """The process with only the dimensions `kept`."""
     rows = (process.size * process.operators.letters[:, None] + kept).ravel()
     operators = process.operators.with_entries(process.operators.stacked[rows][:, kept])
     return FloatProcess(process.start[kept], operators, process.final[kept])
 
 
 def _rescaled(process: ExplicitProcess, shifts: Indices) -> ExplicitProcess:
-    """With coordinate `i` times `2 ** shifts[i]`, unless an entry would overflow or lose bits."""
+    """The process with coordinate `i` times `2 ** shifts[i]`, unless that would overflow or lose bits."""
     cells = sparse.coo_array(process.operators.stacked)
-    # An operator's entry takes the new unit of its column, and gives up that of its row.
+    # An operator's entry takes the new scale of its column, and gives up that of its row.
     parts = process.start, cells.data, process.final
     powers = shifts, shifts[cells.col] - shifts[cells.row % process.size], -shifts
     start, entries, final = scaled = list(map(np.ldexp, parts, powers))

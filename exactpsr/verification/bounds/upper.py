@@ -1,5 +1,8 @@
 """A proved upper bound on the distance, from any alignment (proofs/float-bounds.md, section 2).
 
+The *distance* is the largest sum of a candidate's absolute errors in probability, over the sequences of one
+length under one policy. A *letter* is a step, an action with an observation, as one number.
+
 A *belief* is the true model's row vector after a history, not scaled to sum to 1. An *alignment* is a guess
 at a linear map from beliefs to the candidate's states. After any history, the candidate's state is
 
@@ -9,7 +12,7 @@ Drift arises where the map does not commute with a step (the *misfit*), and wher
 on which the map is defined (the *leak*). Both are tiny if the alignment is good. Value iteration on absolute
 values then bounds what belief, drift and redundant part can add to the distance.
 
-Letters in comments are those of the proof. The model has the start b, a step's matrix G and the final column
+Symbols in comments are those of the proof. The model has the start b, a step's matrix G and the final column
 f, and the candidate has x, M and m. The others are defined where they are computed.
 """
 
@@ -129,7 +132,7 @@ def output_bound(model: IntervalModel, states: FloatSubspace, horizon: int) -> f
 def summed_masses(model: IntervalModel, candidate: IntervalModel, horizon: int) -> float:
     """A bound that needs no alignment: both models' absolute probabilities, summed over the sequences.
 
-    It is 2 for a candidate with probabilities for entries.
+    It is about 2 if the entries of both are probabilities, since each side then sums to 1.
     """
     sides = model, candidate
     ours, theirs = (output_bound(side, FloatSubspace.whole(side.size), horizon) for side in sides)
