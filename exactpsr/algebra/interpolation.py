@@ -54,6 +54,8 @@ def _earliest_solution(equations: list[list[Any]]) -> dict[int, fmpq]:
     """The solution of homogeneous equations whose last non-zero unknown comes earliest, if there is one.
 
     That unknown is the first column that depends on those before it. A prime shows which columns it needs.
+    Unknowns are in order of degree, so this solution has the lowest degree and no needless common factor. It
+    is given as the value of each non-zero unknown, and is empty if there is none.
     """
     reduced, rank = nmod_mat(equations, _PRIME).rref()
     last = next((column for column in range(rank) if not reduced[column, column]), rank)

@@ -26,8 +26,8 @@ from exactpsr.algebra.matrices import Matrix, joined_by, take_columns
 from exactpsr.algebra.modular import Modulus, UnluckyPrimeError, primes
 from exactpsr.algebra.sparse import ONE, Indices, Scalar, SparseMatrix, Vector
 
-# Below this size FLINT's exact elimination beats setting up further primes, and past this many primes
-# its p-adic lifting does. It has no cap on the length of the entries.
+# FLINT's exact elimination is quicker than further primes for a basis of up to this many entries, and for one
+# that needs more than this many primes. It lifts p-adically, and has no cap on the length of the entries.
 _SMALL_ENTRIES = 10_000
 _MOST_LIFTING_PRIMES = 32
 # A narrower basis is lifted whole, since finding its blocks would cost more, SciPy's import included.
@@ -46,8 +46,10 @@ def lift(
 ) -> Subspace:
     """The exact space of a span that has entries other than 0 and ±1, so that `lift_units` gave None.
 
-    `exactly(nodes)` gives the span's vectors again as exact numbers, and `modulo(nodes, prime, columns)`
-    modulo another prime. Without `modulo`, no further primes are tried.
+    Each vector of the span is that of a test or a history, which is named by its *node*: its number in the
+    search's tree of sequences. So the vectors can be computed again. `exactly(nodes)` gives them in exact
+    numbers, and `modulo(nodes, prime, columns)` gives those columns of them modulo another prime. Without
+    `modulo`, no further primes are tried.
     """
     basis = span.basis
     if span.rank * (span.rank + len(set(basis.columns.tolist()))) <= _SMALL_ENTRIES:
@@ -59,7 +61,8 @@ def lift(
     if len(columns) < basis.width:
         needed = independent_rows(take_columns(span.vectors, columns), basis.modulus)
         nodes = [nodes[index] for index in needed.tolist()]
-    # In the narrowed basis, an entry's *place* is its row's pivot × the width + its column.
+    # In the narrowed basis, an entry's *place* is its row's pivot × the width + its column. Places let the
+    # entries be matched with those of another elimination.
     pivots = columns.searchsorted(basis.pivots[basis.rows[cells]])
     places = pivots * len(columns) + columns.searchsorted(basis.columns[cells])
     lifted = None

@@ -1,6 +1,14 @@
 """A system's ranks, core sequences and memories, as one search found them.
 
 `Decomposition` is the whole interface of the exact engine: the layers above use nothing behind it.
+
+- A *letter* is a step, an action with an observation, as one number. A test is a `Word`, a tuple of letters.
+- A test's *outcome vector* is its prediction in each hidden state.
+- A *memory* is the set of histories that end in certain suffixes. It has its own rank and core tests. A
+  *scheme* divides all histories into memories.
+- A `Span` is a space modulo the search's prime, and a `Subspace` is a space in exact numbers. `Spaces` holds
+  the spans of all tests and of all histories, which do not depend on the scheme.
+- A prime is *unlucky* if it makes a non-zero number look like zero.
 """
 
 from __future__ import annotations
@@ -57,7 +65,7 @@ class Decomposition:
     modulus
         The prime, and the values given to any parameters.
     rank, any_start_rank
-        The two ranks.
+        The rank, and the rank if histories may begin in any hidden state.
     core_tests
         The first independent tests, by length and then in the declared order.
     any_start_tests
@@ -104,7 +112,7 @@ class Decomposition:
 
     @classmethod
     def of_spaces(cls, spaces: Spaces, scheme: Scheme | None, effort: int) -> Decomposition:
-        """The memories of a scheme or, with None, of the smallest that a search of this effort finds."""
+        """The decomposition for `scheme` or, with None, for the smallest that a search of `effort` finds."""
         if scheme is not None:
             return cls(spaces, scheme)
         from exactpsr.structure.schemes.search import smallest_scheme
@@ -184,7 +192,7 @@ class Decomposition:
         return self.histories_by_memory[memory]
 
     def history(self, path: Path) -> Steps:
-        """A history by name."""
+        """A history as named actions and observations, with its first state if `any_start`."""
         return self.system.alphabet.steps(path[1:], self.system.states[path[0]] if self.any_start else None)
 
     def test_nodes(self, tests: Sequence[Word]) -> Sequence[int]:
@@ -196,7 +204,10 @@ class Decomposition:
         return self.spaces.histories.tree.nodes(histories)
 
     def namers(self, *, is_spelled: bool) -> tuple[Namer, Namer]:
-        """A new namer of tests, and one of histories."""
+        """A new namer of tests, and one of histories, for a certificate or for JSON.
+
+        With `is_spelled` they name a sequence by its text, and otherwise by its index in a list of entries.
+        """
         alphabet, spaces = self.system.alphabet, self.spaces
         starts = [f"[{state}]" for state in self.system.states] if self.any_start else [EMPTY]
         endings = list(map(alphabet.spell, self.psr.endings))
@@ -214,6 +225,7 @@ class Decomposition:
 
         `outcome` is that sum in each state: a combination of the tests' outcome vectors.
         """
+        # The sum is 0 at every history with this memory if its product with each exact basis row is.
         if not self.psr.blocks[memory].space.pairings(self.outcomes.coordinates(outcome)):
             return None
         # The core histories are the first independent ones, so a shortest is among them.
@@ -225,7 +237,10 @@ class Decomposition:
         return span.tree.path(shortest)
 
     def columns(self, memory: Memory, tests: Sequence[Word]) -> Matrix:
-        """For each test, its joint probabilities with a basis of the memory's histories, as residues."""
+        """For each test, its joint probabilities with a basis of the memory's histories, as residues.
+
+        These are columns of the matrix of histories × tests, but are returned as tests × basis rows.
+        """
         return self.spaces.columns(tests, self._spans[memory].basis.matrix())
 
     def complete(self, memory: Memory, tests: Sequence[Word]) -> tuple[list[int], list[Word]]:
@@ -265,7 +280,10 @@ class Decomposition:
         return needed.tolist(), rows.tolist()
 
     def predictions(self, space: Subspace) -> Predictions:
-        """The non-zero predictions of the core tests on a space of histories of rank 1."""
+        """The non-zero predictions of the core tests on a space of histories of rank 1.
+
+        All histories in such a space are multiples of one vector, so they have the same predictions.
+        """
         return LazyList(self._with_test, list(self.predictions_by_index(space).items()))
 
     def _with_test(self, prediction: tuple[int, Scalar]) -> tuple[Word, Scalar]:

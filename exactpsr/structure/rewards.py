@@ -3,6 +3,9 @@
 It can if each action's expected reward is linear in the core tests' predictions. If not, *intents*, which are
 tests that may end in a reward, span more than tests do. See Baisero and Amato, "Reconciling Rewards with
 Predictive State Representations", IJCAI 2021.
+
+The *outcome vector* of a test is its probability from each hidden state. That of an intent is its expected
+final reward from each state, with 0 where its observations do not occur.
 """
 
 from __future__ import annotations
@@ -26,14 +29,17 @@ _SPARSEST_DENSE = 10
 
 
 def reward_claim(writer: CertificateWriter, intents: OutcomeSpace) -> ExtraClaim:
-    """The claim about the dimension of the intents' outcome vectors."""
+    """A certificate's claim of the reward rank: the dimension that the intents' outcome vectors span.
+
+    The evidence is that span, for the upper bound, and a minor of states × intents, for the lower one.
+    """
     endings = [EMPTY, *(f"[{action}]" for action in writer.found.system.actions)]
     evidence = {"space": encoding.space(intents.outcomes), **writer.state_minor(intents.span, endings)}
     return ExtraClaim("rewards", "reward_rank", intents.span.rank, evidence)
 
 
 def reward_memories_claim(with_rewards: Decomposition) -> ExtraClaim:
-    """The ranks and memories of a decomposition in which intents take the place of tests."""
+    """A certificate's claim of the ranks and memories that were found with intents in place of tests."""
     return ExtraClaim("reward_memories", "reward_memories", *CertificateWriter(with_rewards).analysis())
 
 
@@ -55,6 +61,7 @@ def rewards_need_more(found: Decomposition) -> bool:
     histories = SequenceSpace(spaces.modular, spaces.histories.seeds, forward=True)
     columns = transpose(stack([spaces.test_span.basis.matrix(), reward]))
     tests_only, with_reward = Echelon(found.outcomes.rank, modulus), Echelon(found.outcomes.rank + 1, modulus)
+    # Each round gives the independent histories of one more step, as rows over the states.
     for vectors, _ in histories.seeded().grow(histories.operators, letter_first=False):
         predictions = modulus.multiply(vectors, columns)  # new histories × (tests, then the reward)
         if len(tests_only.insert(predictions[:, :-1].copy())) < len(with_reward.insert(predictions)):

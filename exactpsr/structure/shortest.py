@@ -2,6 +2,10 @@
 
 The engine searches modulo a prime, so it passes over a difference that the prime divides. This search is
 exact. Its numbers grow quickly, so it gives up after a fixed amount of work.
+
+A *letter* is a step, an action with an observation, as one number. A history's *memory* is the group of
+suffixes that it ends in, and a *scheme* divides all histories into memories. A history's *vector* is its
+joint probability with each state.
 """
 
 from __future__ import annotations
@@ -24,7 +28,11 @@ _FUNCTION_COST = 100
 
 
 class Shorter(NamedTuple):
-    """`path` is the index of a start and then some letters. With none, `is_proved` says that none exists."""
+    """The search's answer. `path` is a shortest counterexample: the index of a start, and then its letters.
+
+    If `path` is None, `is_proved` is true if there is no shorter counterexample, and false if the search gave
+    up.
+    """
 
     path: tuple[int, ...] | None
     is_proved: bool
@@ -62,7 +70,7 @@ class _CounterexampleSearch:
 
     def __init__(self, system: LinearSystem, scheme: Scheme) -> None:
         self._system, self._scheme, self._work = system, scheme, 0
-        # For each memory, a basis of its histories so far, each row under its first position.
+        # For each memory, a basis of its histories so far, each row keyed by its first non-zero column.
         self._bases: dict[Memory, dict[int, Vector]] = {}
 
     def histories(

@@ -13,7 +13,8 @@ from exactpsr.certificate.checker import Matrix, floor
 def rounded_power_norms(matrix: Matrix, size: int, unit: int) -> Iterator[int]:
     """The largest row norm of M = ⌊unit × matrix⌋, then that of ⌊M² / unit⌋, and so on for ever.
 
-    The rules use these to show that the powers of a controller's step tend to zero. FLINT does the squaring.
+    A row's norm is the sum of its absolute values. `checker.require_powers_vanish` uses these to show that
+    the powers of a policy's discounted transition matrix tend to zero. FLINT does the squaring.
     """
     power = np.zeros((size, size), object)  # Python's integers, which cannot overflow
     for index, row in matrix.items():

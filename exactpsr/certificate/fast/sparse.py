@@ -2,7 +2,8 @@
 
 With `prime` 0 the values are exact, in arrays of objects. Otherwise they are integers from 0 to `prime` − 1.
 An *entry* is a stored value, and is named by its place in `values`. A cell's *key* is row × width + column. A
-product's *terms* are its multiplications.
+product's *terms* are its multiplications. A row is *in order* if its entries' columns ascend. An exact value
+is an `fmpq` or, in a model with parameters, a `Ratio` of polynomials.
 """
 
 from __future__ import annotations
@@ -33,7 +34,8 @@ _MOST_TERMS = 2**20
 _SETUP_TERMS = 2_000
 # Importing and calling SciPy pays from this many terms on.
 _SCIPY_TERMS = 50_000
-# Up to this many rows get one denominator, if theirs are so long that common divisors dominate the time.
+# A left factor of up to 8 rows is put over one denominator if its denominators have 256 bits or more, since
+# greatest common divisors would then dominate the time.
 _FEW_ROWS, _LONG_BITS = 8, 256
 # A matrix gets a table from cells to entries if that takes at most 128 MB, and 32 cells for each entry.
 _MOST_TABLE_CELLS, _TABLE_CELLS_PER_ENTRY = 2**24, 32
@@ -45,7 +47,7 @@ _FLINT_SPEED, _BLAS_SPEED = 30, 100
 _NUMPY_TERM_COST, _SCIPY_TERM_COST, _SCIPY_CALL_COST = 8, 0.5, 500_000
 # A product that uses each entry of its right factor this often may have dense blocks, which halving finds.
 _DENSE_BLOCK_REUSE = 100
-# Counting is quicker than sorting while the largest item is below so much for each item, plus a fixed range.
+# `distinct` counts instead of sorting while the largest item is below 4 × the number of items + 1000.
 _COUNTED_RANGE_PER_ITEM, _COUNTED_RANGE = 4, 1000
 
 
@@ -164,7 +166,7 @@ class Sparse:
         return table
 
     def find(self, keys: Array) -> tuple[Array, Array]:
-        """For each key, the entry in that cell and whether there is one. The rows must be in order."""
+        """For each key, the entry in that cell and whether there is one. Each row must be in order."""
         if self.height * self.width > min(_MOST_TABLE_CELLS, _TABLE_CELLS_PER_ENTRY * len(self.columns)):
             return locate(self.keys, keys)
         entries = self._entry_at[keys]
@@ -303,7 +305,10 @@ def entrywise(left: Sparse, left_rows: Array, right: Sparse, right_rows: Array) 
 
 
 def batches(work: Array, most: int) -> list[slice]:
-    """Cut items into consecutive runs of about `most` work in all. An item with more begins a run."""
+    """Slices that cut items into consecutive runs of about `most` work each. Item i costs `work[i]`.
+
+    An item that costs `most` or more by itself always begins a new run.
+    """
     if work.sum() <= most:
         return [slice(0, len(work))]
     run_of_item = offsets(work)[:-1] // most

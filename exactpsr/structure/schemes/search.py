@@ -1,9 +1,12 @@
 """The stages of the search for the scheme with the fewest parameters.
 
-The suffixes of a scheme are the *leaves* of a tree, whose root is the empty suffix. To *split* a leaf is to
-look one symbol further back. The search tries:
+A *scheme* divides histories into *memories* by their *suffixes*: their last few *symbols*, each an action or
+an observation. Each memory has a PSR of its own, and the *parameters* are the numbers in their update rules.
 
-1. the plain schemes of lengths 0, 1 and 2, whatever that costs;
+The suffixes of a scheme are the *leaves* of a tree, whose root is the empty suffix. To *split* a leaf is to
+look one symbol further back, and to *merge* leaves is to put them in one memory. The search tries:
+
+1. the *plain* schemes of lengths 0, 1 and 2, with a memory for each suffix of that length, at any cost;
 2. every way to merge the leaves of length 1, and then those of length 2, with a budget for each;
 3. with one more budget, greedy merges after each further split. A leaf of rank 1 is never split.
 """
@@ -64,7 +67,11 @@ def smallest_scheme(spaces: Spaces, effort: int) -> tuple[Scheme, SearchReport]:
 
 
 class _SchemeSearch:
-    """`best` is the best candidate so far, and `fewest` is its count of parameters."""
+    """`best` is the best candidate so far, and `fewest` is its count of parameters.
+
+    `lattice` numbers the spaces that the suffixes' histories span, and counts the work. A block under
+    `lattice.within(budget)` ends silently, wherever it has got to, once `BudgetSpentError` is raised in it.
+    """
 
     def __init__(self, spaces: Spaces, effort: int) -> None:
         self.alphabet, self.lattice = spaces.system.alphabet, Lattice(spaces)
@@ -92,7 +99,7 @@ class _SchemeSearch:
         return SearchReport(exhaustive_length, length)
 
     def _try_plain_schemes(self) -> None:
-        """Try the lengths 1 and 2. They have no budget, since the result must never be larger."""
+        """Try the plain schemes of lengths 1 and 2, with no budget: the result must never be worse."""
         limits.require(
             len(self.alphabet), limits.MEMORY_TESTS, "steps to compare as memories", "try --memory 1"
         )
@@ -127,7 +134,7 @@ class _SchemeSearch:
         split: list[Suffix] = []
         for leaf in leaves:
             split += longer_suffixes(self.alphabet, leaf) if self._rank(leaf) > 1 else [leaf]
-            # Each leaf will cost a unit or more.
+            # Each leaf will cost a unit of the budget or more, so give up before the list grows further.
             if len(split) > self.lattice.budget:
                 raise BudgetSpentError
         return split
@@ -155,8 +162,9 @@ class _SchemeSearch:
             suffix: index for index, suffixes in enumerate(self.best.suffixes) for suffix in suffixes
         }
         for length in range(max(map(len, memory_of)), 0, -1):
-            # Some parents must stay split. If "left listen right listen left" is a leaf, the memory before
-            # its last step has to know "left listen right", so neither "listen right" nor "right" will do.
+            # Some parents must stay split, since a memory and a step must fix the next memory. If "left
+            # listen right listen left" is a leaf, the memory before its last step has to know "left listen
+            # right", so neither "listen right" nor "right" will do.
             needed = {suffix[cut:-2] for suffix in memory_of for cut in range(1, len(suffix) - 1)}
             for parent in dict.fromkeys(suffix[1:] for suffix in memory_of if len(suffix) == length):
                 siblings = longer_suffixes(self.alphabet, parent)
