@@ -34,7 +34,8 @@ def environment(
         A POMDP.
     observe : {"observation", "predictive", "belief"}
         What the agent gets: the observation's position, the predictive state as in `track`, or the belief.
-        A reset gives the model's first observation or, if it has none, the position after the last.
+        A reset gives the model's first observation or, if it has none, the extra position
+        `len(model.observations)`.
     episode_length : int, optional
         Truncate each episode after this many steps.
 
@@ -49,7 +50,7 @@ def environment(
     observation `end` and pay nothing.
 
     Keep the agent to the actions whose `action_mask` is 1, as `env.action_space.sample(mask)` does: the
-    others are a free wait. `reset` takes a seed and no options.
+    others leave the state alone and pay nothing. `reset` takes a seed and no options.
 
     Examples
     --------

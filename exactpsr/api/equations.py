@@ -187,7 +187,8 @@ def _solved(
 ) -> tuple[Projections, Style]:
     """The equations, and the style with its digits checked. A style that does not suit them is refused.
 
-    Solving stops early once `is_enough` is true of the equations so far.
+    `scope` is the system and the histories that the equations are for. Solving stops early once `is_enough`
+    is true of the equations so far.
     """
     scope, core = read_core(scope, core)  # for the word "stable", the scope chooses the tests
     if style.matrices and (tests is not None or sparse is not None or scope.at is not None):
@@ -212,6 +213,7 @@ def _solved(
         needs_zeros=style.matrices,
     )
     result = solve(digits=style.digits)
+    # Unless it is given as matrices, an update rule writes each new prediction as a quotient of two sums.
     has_quotients = result.is_rule and not style.matrices
     if has_quotients and result.digits and quotients_may_simplify(result, result.digits):
         # Solving to a few digits is quick, but only exact coefficients show whether a quotient cancels.

@@ -33,9 +33,9 @@ def soccer(
     Notes
     -----
     Angles are degrees clockwise from a goal. Whether one of the six flags is in view is decided exactly, or
-    with proved intervals. The observations `1` to `12` are names, not positions. Each row of the report's
-    Figure 2 begins with the view at the starting heading. The start gives no observation, so nine right turns
-    give that row from its second entry round to its first.
+    with proved intervals. The observations `1` to `12` are names, not positions. Each row of Jong and
+    Stone's Figure 2 begins with the view at the starting heading. The start gives no observation, so nine
+    right turns give that row from its second entry round to its first.
 
     With `headings=None`, the headings at which a flag meets the edge of the view, now or after some turns,
     cut the circle into arcs that turning only permutes. So a finite model is exact. The arcs' lengths are

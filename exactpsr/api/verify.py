@@ -131,6 +131,10 @@ def verify(
 
     Notes
     -----
+    The *distance* is the largest sum of a candidate's absolute errors in probability, over the sequences of
+    one length under one policy. The model *as typed* has its numbers as they were given. The model *as read*
+    has, for example, 1/3 for `0.333333`, and rows that are scaled to sum to 1.
+
     **A candidate.** Its arrays may also be a dict with the keys of an `.npz` file, and its operators a dict
     keyed by `(action, observation)`. Arrays of `Fraction` or of SymPy rationals are compared exactly. No
     upper bound above 2 is given, unless the tolerance is higher still. Against the model as typed,

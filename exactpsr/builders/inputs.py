@@ -95,7 +95,7 @@ class Inputs:
         return found
 
     def number_ids(self, numbers: NDArray[Any], place: str, were_bfloats: bool = False) -> Indices:
-        """The id of each number in a flat array. `were_bfloats` gives their type before NumPy held them."""
+        """The id of each number in a flat array. With `were_bfloats`, they began as bfloat16."""
         distinct, inverse = np.unique(numbers, return_inverse=True)
         # Narrow floats must keep their type, which tells how many of their digits mean anything.
         items = distinct if distinct.dtype in (np.float32, np.float16) else distinct.tolist()

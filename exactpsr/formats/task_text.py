@@ -5,6 +5,9 @@
     free_step     whether the first step only shows such an observation, and is not counted
     direction     whether a policy should "maximize" or "minimize" the rewards, or null if that is unknown
 
+Together these are the model's *task*. If the start is uniform on two states that show `a` and `b`, then
+`first_seen` is `{"a": [[0, "1/2"]], "b": [[1, "1/2"]]}`: pairs of a state and its probability.
+
 A .json file holds these as keys, and a .pomdp file as a JSON object in a comment. A key is written only where
 it is not at its default.
 """

@@ -2,7 +2,7 @@
 
 The model is a POMDP without rewards. The passes are those of Baum and Welch: the forward one gives the
 belief at each step and the log-likelihood, and the backward one then gives the *expected counts*: how often
-each start, transition and emission happened, as far as the log can tell.
+each start, transition and emission (an observation in a state) happened, as far as the log can tell.
 
 The log is cut into *pieces*, which are whole episodes or parts of long ones. Hundreds of pieces advance
 together in a `Batch`. At each time they are sorted by action and observation, so a time costs one matrix
@@ -28,9 +28,10 @@ EmissionForm: TypeAlias = Literal["shared", "pomdp", "joint"]
 
 # No probability is smaller, so no observation is impossible and single precision cannot underflow.
 FLOOR = 1e-9
-# Counts to spread over each row when counts become a model. The large one comes before a change of size or of
-# sample, which may need events that were ruled out. The small one only lets a fit bring such events back. The
-# tiny one is for a model that is scored as it is, where each row loses about that many nats.
+# Extra counts to spread over each row when counts become a model, so that no event is ruled out for good:
+# - the large one before the model's size or the sample of the log changes, which may need such events;
+# - the small one only to let further fitting bring them back;
+# - the tiny one for a model that is scored as it is, where each row loses about that many nats.
 LARGE_PSEUDOCOUNT, SMALL_PSEUDOCOUNT, TINY_PSEUDOCOUNT = 1.0, 0.1, 0.01
 # An episode is not cut into shorter pieces than this, since a dependence that spans a cut is lost.
 _MIN_PIECE_STEPS = 64

@@ -4,6 +4,9 @@ A learner can choose actions, but not observations. So to estimate a test's pred
 the actions of both from a reset, many times. A run is a *try* of the test if its first observations are the
 history's, and a *success* if the rest are the test's too. One run serves every history and test whose
 actions it begins with.
+
+A learner asks in *rounds*, each a call of `Sampler.tables`. A `Request` lists the histories and tests of one
+table, each as a `Word`: a tuple of steps, with a step's action and observation packed into one number.
 """
 
 from __future__ import annotations
@@ -20,9 +23,10 @@ from exactpsr.model.alphabet import Alphabet, Word
 # The actions of a sequence alone, or its observations alone.
 Symbols = tuple[int, ...]
 
-# The number of rounds is not known in advance. Each gets this share; the parameters get what is left.
+# The number of rounds is not known in advance. Each gets this share of the steps, and the last, which
+# estimates the PSR's parameters, gets what is left.
 _ROUND_SHARE = 1 / 6
-# Entries share runs, so their errors are not quite independent.
+# The noise threshold is raised by this factor: entries share runs, so their errors are not independent.
 _DEPENDENCE_MARGIN = 1.3
 
 
@@ -123,7 +127,11 @@ class Sampler:
         return tries[:, groups], successes
 
     def _estimate(self, request: Request) -> PredictionTable:
-        """The rates of success, at the known histories and at those where every test was tried."""
+        """The rates of success as histories × tests, with the weights and threshold that decide their rank.
+
+        Kept are the first `request.known` histories, which are the core so far, the empty one, and any at
+        which every test was tried. Once the rows are weighted, singular values below the threshold are noise.
+        """
         tries, successes = self._count(request)
         kept = [
             row

@@ -1,6 +1,9 @@
 """Whether a controller is *legal*: whether it never takes an action in a state where that is not available.
 
 The model lets such an action wait for free, so an illegal controller would get a value that no agent earns.
+
+A *controller* is a policy with finitely many *nodes*: a node chooses the action, and the observation then
+chooses the next node. A *pair* is a node with a hidden state, and is named by its index in `chain.pairs`.
 """
 
 from __future__ import annotations
@@ -51,7 +54,9 @@ def with_legal_starts(system: LinearSystem, controller: Controller, horizon: int
 
 def _shortest_history(chain: ControlledChain, start: int, targets: Collection[int]) -> tuple[Word, int]:
     """A shortest history that leads from a start node to one of these pairs, and the pair that it ends in."""
-    # For each vertex of the chain's graph, how far the nearest target is, and the next vertex on the way.
+    # A step is two edges of the chain's graph: from a pair to a *station*, where the action has been taken
+    # but nothing is observed yet, and on to a pair. Station i is the vertex `chain.size + i`.
+    # For each vertex, how far the nearest target is, and the next vertex on the way.
     distances, nearer, _ = dijkstra(
         chain.graph.T, indices=list(targets), unweighted=True, min_only=True, return_predecessors=True
     )

@@ -1,9 +1,12 @@
 """Whether a model is exact or rounded and, if it is rounded, how its numbers were printed.
 
-A *table* is a model's start, transitions or emissions, or one factor of them. Its *sample* holds numerals
-that look rounded and were not read as fractions. If most of a sample have one length, as `%.6f` or `%g` gives
-them, that is the table's *format*, which bounds its error. A model with no format is exact. A row *misses* if
-it does not sum to 1 even with its fractions, which is further evidence of rounding.
+A *numeral* is a number as it was written: `0.0250` has three significant *digits* and four *places*. Some
+numerals have already been *read as fractions*, such as `0.333333` as 1/3.
+
+A *table* is a model's start, transitions or emissions (observation probabilities), or one factor of them. Its
+*sample* holds numerals that look rounded and were not read as fractions. If most of a sample have one length,
+as `%.6f` or `%g` gives them, that is the table's *format*, which bounds its error. A model with no format is
+exact. A row *misses* if it does not sum to 1 even with its fractions, which is further evidence of rounding.
 
 A float is printed *in full* if it has `FULL_DIGITS`, 15 for a double, or more. Numerals of `FINE_DIGITS`,
 which is six, or more are presumed to be printed by a program, and shorter ones to be typed.
@@ -138,7 +141,7 @@ def _count_rounded_fractions(tables: Sequence[TableNumerals], meanings: Meanings
 
 
 def _table_format(own: PrintFormat | None, sample_size: int, model_format: PrintFormat) -> PrintFormat:
-    """A table has the model's format, unless many numerals or a far other length speak for its `own`."""
+    """The model's format, unless the table's `own` has a large sample or a very different length."""
     if own is None:
         return model_format
     is_far = abs(model_format.digits - own.digits) >= _MIN_TELLING_DIGITS

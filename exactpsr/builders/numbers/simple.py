@@ -1,5 +1,9 @@
 """The simple numbers that a model's decimals were printed from, decided for the whole model.
 
+A *numeral* is a number as it was written: `0.0250` has three significant *digits* and four *places*. It
+*fills a float* if it is as long as a float printed in full, which is 15 to 17 digits for a double. A *narrow*
+float is one with fewer bits than a double, such as a float32.
+
 A *fit* of a numeral is a simple number near it, as 1/3 is near `0.333333`. Nearness alone proves little: over
 half of all six-place numerals lie near some fraction with a denominator under 1,000. So there are two tests.
 
@@ -61,7 +65,10 @@ class SimpleFit(NamedTuple):
 
 
 def meaning_key(numeral: Numeral) -> str:
-    """What numerals share if they must have one meaning. Printing an fmpq is quicker than hashing it."""
+    """The key of `Meanings`: the value as text, so that equal decimals get one meaning.
+
+    It is empty for a numeral that cannot be rounded. Printing an fmpq is quicker than hashing it.
+    """
     return str(numeral.number) if numeral.may_be_rounded else ""
 
 
@@ -107,7 +114,8 @@ class NumeralEvidence:
     def _fits_that_sum_to_one(self, row: Sequence[int]) -> dict[int, SimpleFit]:
         """The fits, by code, with which the row sums to exactly 1. Empty if there are none."""
         every = {code: fit for code in row if (fit := self._fits[code])}
-        # Among printed floats, a short decimal is more likely itself than a fraction near it.
+        # Failing that, try the fits of the full-length floats alone: beside those, a short decimal is more
+        # likely meant as typed than as a fraction near it.
         of_floats = {code: fit for code, fit in every.items() if self._numerals[code].fills_float}
         for fits in (every, of_floats):
             if fits and self._total(row, fits) == 1:

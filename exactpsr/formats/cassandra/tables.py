@@ -1,7 +1,12 @@
-"""The T, O, OO and R statements of a .POMDP file, as rules on the four axes that `statements` defines.
+"""The T, O, OO and R statements of a .POMDP file, as rules.
 
-A statement that leaves some axes open sets a *block* of cells: a row or a matrix. Its numbers are *spelled
-out*, or else given by a *shorthand*: `uniform`, `identity` or `reset`.
+Every table has four axes: the action, the state, the new state and the observation. A *rule* puts one number
+in all cells that match its *pattern*, which has an index or `ANY` for each axis. Later rules win. A number is
+held as a *code*, its index among the model's distinct values, and the code of zero is 0.
+
+A statement's *references* fix its first axes, and the rest are *open*: `T: go : a` leaves the new state open.
+A statement with open axes sets a *block* of cells: a row or a matrix. Its numbers are *spelled out*, or else
+given by a *shorthand*: `uniform`, `identity` or `reset`.
 """
 
 from typing import NamedTuple
@@ -46,7 +51,8 @@ class StatementTables:
         """The rules of the statements that have these keywords, in the file's order."""
         tokens, firsts, are_probabilities = self._tokens, self._statements.firsts, "R" not in keywords
         statements = tokens.statements(*keywords)
-        # Each word after the references, with its statement. Those that are plain numbers are read at once.
+        # The token `positions` of all words after the references, and the statement that owns each. Those
+        # that are plain numbers are read at once.
         places, positions = spans(firsts[statements], tokens.ends[statements] - firsts[statements])
         owners, codes = statements[places], self._numerals.plain_codes(positions, are_probabilities)
         irregular = np.unique(owners[codes == NOT_PLAIN])
@@ -64,6 +70,7 @@ class StatementTables:
                 numbers.append(_Numbers(np.full(len(codes), statement), codes, positions))
         all_numbers = _Numbers(*map(np.concatenate, zip(*numbers, strict=True)))
         rules, sources = self._spelled_out(statements[~np.isin(statements, list(shorthands))], all_numbers)
+        # `sources` has each rule's statement. Sorting by it restores the file's order, so the last rule wins.
         sources = np.concatenate([sources, *(np.full(len(r.codes), s) for s, r in shorthands.items())])
         return Rules.joined([rules, *shorthands.values()], axes=4).select(np.argsort(sources, kind="stable"))
 
@@ -108,7 +115,7 @@ class StatementTables:
             )
 
     def _shorthand(self, word: str, statement: int) -> Rules:
-        """The rules of a block that is given by a word."""
+        """The rules of a block that is given by a shorthand. `reset` makes each row the start."""
         pattern, position = self._statements.patterns[statement], self._statements.firsts[statement]
         # The axis along a row is the last that is open, and a square matrix has its rows on the one before.
         axis = int(np.flatnonzero(self._statements.is_open[statement])[-1])

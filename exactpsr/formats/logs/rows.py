@@ -2,6 +2,10 @@
 
 A row's *place* is its line in a file, or its position in a Python object. Messages name it. Actions and
 observations get their numbers from `labels`, and episodes are numbered in order of first appearance.
+
+A table may record the observation *after* a row's action (`next_obs`), the one *before* it (`obs`), or both.
+A *reset* begins an episode, and what it shows is part of no step. `Columns` has a tuple of positions for each
+role, such as `action`, `after` or `done`. The tuple is empty if the table has no such column.
 """
 
 from __future__ import annotations
@@ -207,8 +211,9 @@ class RowReader:
     def _meaning(self, row: Sequence[str]) -> _Meaning:
         """The numbers of a row's action and of the observations after and before it, and whether it is done.
 
-        A table without actions has the one action 0. What a reset shows may be missing or undeclared, and it
-        can stand in `after` on a row with no action, or in `before` if the table has both columns.
+        A table without actions has the one action 0. Two cells may hold what a reset showed: `after` on a row
+        with no action, and `before` if the table has `after` too. As they belong to no step, they are
+        accepted even if they are missing, or not among the observations that the user declared.
         """
         columns, actions, observations = self._columns, self._labels.actions, self._labels.observations
         action, after, before = 0, ABSENT, ABSENT

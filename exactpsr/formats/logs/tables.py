@@ -2,7 +2,11 @@
 
 A step is an action and the observation that follows it. A table may hold that observation on the action's own
 row (`after`), or on the next row (`before`), or in both places. Some rows are no steps at all: a *reset row*
-only shows the observation with which an episode began.
+only shows the observation with which an episode began. An *autoreset* is such a row from a Gymnasium vector
+environment, which spends a call of `step` on the reset and ignores its action.
+
+`columns.after`, `columns.action` and the like are tuples of column positions, empty if the table has no such
+column. `rows.after`, `rows.actions` and the like have a number for each row.
 """
 
 from __future__ import annotations
@@ -27,6 +31,7 @@ def table_episodes(unordered: Rows, columns: Columns, labels: LogLabels) -> Epis
     The rows `(x, go)`, `(y, stop)` are the steps `go x, stop y` if their observations are `after`. If those
     are `before`, they are the one step `go y`, and `x` is the episode's first observation.
     """
+    # `is_first` marks the first row of each episode.
     rows, is_first, is_autoreset, notes = arrange_rows(unordered, columns)
     is_reset = _reset_rows(rows, columns, is_first) | is_autoreset
     # `after` gives the steps' observations. Of `before`, only that of each episode's first step is used.
@@ -64,9 +69,10 @@ def table_episodes(unordered: Rows, columns: Columns, labels: LogLabels) -> Epis
 
 
 def _reset_rows(rows: Rows, columns: Columns, is_first: Flags) -> Flags:
-    """The rows that only hold what a reset showed. There are such if all first rows have no action.
+    """Which rows only hold what a reset showed: the episodes' first rows, if just those have no action.
 
-    Any other row with no action is refused, unless it only holds the observation after the last action.
+    Any other row with no action is refused, with one exception. In a table with only `before`, an episode's
+    last row needs none, since it only holds the observation after the last action.
     """
     has_no_action, is_last = rows.actions == ABSENT, of_next_row(is_first)
     if has_no_action.any() and not has_no_action.all():

@@ -1,4 +1,9 @@
-"""A POMDPX file's sections, read into a system."""
+"""A POMDPX file's sections, read into a system.
+
+POMDPX gives a state as the values of several variables, and each table as a product of *factors*. The *flat*
+system has one state for each combination of values. A state variable that is marked `fullyObs` is *visible*:
+its value is part of every observation.
+"""
 
 from __future__ import annotations
 
@@ -25,6 +30,10 @@ def read_pomdpx(source: Source) -> LinearSystem:
 
 
 def _system(source: Source) -> LinearSystem:
+    """One reading of the file, in which `source.policy` decides what each decimal stands for.
+
+    `source.judged` may call this again, if a late row changes the meaning of an earlier decimal.
+    """
     root = parse(source.content)
     if root.tag.lower() != "pomdpx":
         root.fail(f"this is XML, but its root is <{root.tag:.40}> and not <pomdpx>")
@@ -40,7 +49,9 @@ def _system(source: Source) -> LinearSystem:
     else:
         start = dict.fromkeys(range(size), ONE / size)
         notes.append("there is no <InitialStateBelief>, so the start is taken to be uniform")
+    # For each state, its visible values as one number; and the name of each such number.
     visible_of, visible_names = variables.visible_index(np.arange(size)), flat_names(variables.visible)
+    # The start, divided by what the agent sees before it acts. It is empty if that never varies.
     first_seen = split_start(start, (visible_names[each] for each in visible_of[list(start)].tolist()))
     if first_seen:
         notes.append(

@@ -175,7 +175,7 @@ def _bound(symbol: str, operands: Sequence[Expression]) -> int | None:
         # Only a positive constant as the modulus or exponent is sure to give a whole number.
         second = operands[1].value if operands[1].operator == "literal" else 0
         if symbol == "mod":
-            # The translation adds the modulus to a remainder, on the way to the result.
+            # `translation` writes it for Storm as mod(mod(a, m) + m, m), whose inner sum can be nearly 2m.
             return 2 * second if second > 0 else None
         return int(bounds[0] ** second) if 0 < second <= _DOUBLE_BITS else None
     if symbol in ("+", "-"):
