@@ -1,7 +1,8 @@
 """Making the reward part of the observation, for an agent that learns about its state from what it is paid.
 
-A *path* is one way to take a step: an entry of an action's transitions, with an entry of the emissions at the
-arrival that it leads to. It fixes both states and the observation, and so has one reward.
+An action's `Dynamics` has two sparse tables: its *transitions* T and its *emissions* O. A *path* is one way
+to take a step: a *move*, which is a non-zero entry of T, and then a non-zero entry of O in the row that the
+move leads to. A path fixes the state, the new state and the observation, and so has one reward.
 """
 
 from collections.abc import Iterator, Sequence
@@ -37,7 +38,10 @@ class _RewardedPaths(NamedTuple):
 
 
 def observe_rewards(system: LinearSystem) -> LinearSystem:
-    """Each pair of an observation and a reward that can occur together becomes `observation@reward`."""
+    """Each pair of an observation and a reward that can occur together becomes `observation@reward`.
+
+    The same is done to `system.as_typed`, the model before reading adjusted its numbers.
+    """
     return changed_alike(system, _observe_rewards)
 
 
@@ -76,6 +80,7 @@ def _rewarded_paths(
 ) -> Iterator[_RewardedPaths]:
     """The paths of each action in turn. `amounts` lists the different rewards, 0 among them."""
     place_of = {amount: place for place, amount in enumerate(amounts)}
+    # `on_paths` gives a reward as a *code*: an index into the rewards' values followed by 0.
     place_of_code = np.array([place_of[rational(amount)] for amount in (*rewards.values, ZERO)])
     for action, dynamics in enumerate(actions):
         moves, emissions, reward_codes = rewards.on_paths(action, dynamics)
@@ -87,6 +92,7 @@ def _emitting_pairs(dynamics: Dynamics, paths: _RewardedPaths, pairs: Indices) -
     """One action with the new observations: each path shows its pair's place in the sorted `pairs`."""
     shape, old = (len(dynamics.transitions.rows), len(pairs)), dynamics.emissions
     observations = np.searchsorted(pairs, paths.pairs)
+    # Moves × new observations. The reward may depend on the old state, so each move needs its own row.
     by_move = SparseMatrix.from_codes(
         shape, paths.moves, observations, old.codes[paths.emissions], old.values
     )

@@ -1,7 +1,10 @@
 """Arrays of any library, read into sparse tables of ids.
 
-An *id* stands for a number as the user gave it, which is made exact later: see `inputs`. A *row* of a table
-runs along its last axis, and rows are numbered through all the other axes.
+What a number stands for, such as 1/3 for 0.333333, depends on the whole model. So `Inputs` first gives each
+distinct number an *id*, and tables hold those. Later a `Reading` turns ids into *codes*, which are indices
+into its exact values: the id `i` has the value `reading.values[reading.codes[i]]`.
+
+A *row* of a table runs along its last axis, and rows are numbered through all the other axes.
 """
 
 from __future__ import annotations
@@ -46,7 +49,7 @@ class IdTable(NamedTuple):
     ids: Indices
 
     def cells(self) -> Cells:
-        """The entries by row and column, with ids in the place of codes."""
+        """Each entry's row, column and id. The ids are in the field `codes`."""
         return Cells(*np.divmod(self.positions, self.shape[-1]), self.ids)
 
     def row_name(self, row: int) -> str:
@@ -95,7 +98,7 @@ class IdTable(NamedTuple):
             raise
 
     def _columns_sum_to_one(self, reading: Reading, height: int) -> bool:
-        """Whether they do in each block of `height` rows."""
+        """Whether every column sums to about 1 within each block of `height` rows."""
         values = [reading.values[code] for code in reading.codes[self.ids].tolist()]
         if not all(isinstance(value, fmpq) and abs(value) < 2**1000 for value in values):
             return False  # floats cannot hold them

@@ -67,6 +67,7 @@ class Oracle:
         # As histories × states, and states × tests.
         beliefs = self._matrix(list(belief_after.values()))
         outcomes = self._matrix([self._tests.exact(self._tests.path(test)) for test in request.tests]).T
+        # A row's weight says how reliable it is. An oracle's rows are all alike.
         weights = np.ones(len(histories))
         if self._exact and histories:
             product = fmpq_mat(beliefs.tolist()) * fmpq_mat(outcomes.tolist())

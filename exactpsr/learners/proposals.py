@@ -1,5 +1,8 @@
 """Models for the default learner to start a fit from.
 
+The learner fits a POMDP to a log by Baum and Welch's method. `EventTables` holds a model's starts,
+transitions and emissions (observation probabilities), or the expected `counts` of those events after a fit.
+
 To *split* a state is to add a *twin*: a copy that shares the steps into it. Twins that are alike would stay
 so in any fit, so each differs a little at random. A *leak* is a little probability that is spread over every
 row, so that twins can take paths that the model had ruled out. There are three ways to split:
@@ -33,7 +36,8 @@ from exactpsr.model.logs import Episodes
 
 # In the first guess, a state gives its own observation with the weight 1, and all by frequency with this.
 _OTHER_OBSERVATIONS_WEIGHT = 0.3
-# The first guess has so many steps for each parameter, or more. With fewer it could not pay its price.
+# The first guess has so many steps for each parameter, or more. With fewer, its gain in likelihood could
+# not pay for describing it.
 _MIN_STEPS_PER_PARAMETER = 2
 # The entries of twins are multiplied by noise whose logarithm has this standard deviation.
 _JITTER, _GENTLE_JITTER = 0.8, 0.3
@@ -66,12 +70,16 @@ def first_guess(log: Episodes, most_states: int, random: np.random.Generator) ->
 
 
 def random_model(log: Episodes, states: int, form: EmissionForm, random: np.random.Generator) -> EventTables:
-    """A model of one of the three forms, drawn at random around the frequencies of the log's observations."""
+    """A model drawn at random around the frequencies of the log's observations.
+
+    `form` says what an observation depends on: the new state ("shared"), the action too ("pomdp"), or the
+    old state as well ("joint"). In the last, observations are part of the transitions.
+    """
     counts = log.counts
     actions, observations = counts.shape
     shares = counts.sum(0) + 1.0
     emissions = shares * random.lognormal(size=(1, states, observations))
-    # In the shape of `EventTables.matrices`.
+    # As [action, observation or 1, state, new state], like `EventTables.matrices`.
     matrices = random.lognormal(size=(actions, observations if form == "joint" else 1, states, states))
     if form == "joint":
         matrices, emissions = matrices * shares[:, None, None], np.ones((1, states, 1))
@@ -81,7 +89,10 @@ def random_model(log: Episodes, states: int, form: EmissionForm, random: np.rand
 
 
 def _even_starts(log: Episodes, states: int) -> Floats:
-    """Equal weights for `EventTables.starts`: a row for each first observation, and one for cut episodes."""
+    """Equal weights on the first state, as `EventTables.starts` holds them.
+
+    There is a row for each observation that a reset shows, and one for pieces that begin inside an episode.
+    """
     return np.ones((start_rows(log).max() + 2, states))
 
 

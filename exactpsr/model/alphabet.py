@@ -171,7 +171,8 @@ class Alphabet:
 
     actions: tuple[str, ...]
     observations: tuple[str, ...]
-    # Only for a model that Storm built: the observations' indices, as its states first show them.
+    # Only for a model that Storm built: the observations' indices, in the order of the first state that
+    # shows each. `_as_first_shown` matches two such models by it.
     first_shown: tuple[int, ...] = field(default=(), compare=False, repr=False)
 
     def __len__(self) -> int:
@@ -495,10 +496,11 @@ def matching_order(ours: Alphabet, theirs: Alphabet, by_position: bool = False) 
 
 
 def _as_first_shown(ours: Alphabet, theirs: Alphabet) -> list[int] | None:
-    """For a PRISM program and a DRN file: for each of our observations, its index in `theirs`. Else None.
+    """For each of our observations, its index in `theirs`, if one is a PRISM program and one a DRN file.
 
-    The file has only Storm's numbers for them, which do not follow the program's order. But both have their
-    states in one order, so the observations are matched as the states first show them.
+    None for any other two models. DRN is Storm's own format, and has only Storm's numbers for observations,
+    which do not follow the program's order. But Storm lists the states of both in the same order, so the
+    observations are matched in the order in which the states first show them.
     """
     is_one_numbered = ours.observations[0][0].isdigit() != theirs.observations[0][0].isdigit()
     if not (ours.first_shown and theirs.first_shown and is_one_numbered):

@@ -40,7 +40,8 @@ def legal_actions(system: LinearSystem) -> NDArray[np.bool_]:
         unavailable = system.observations.index(system.unavailable)
         for action, dynamics in enumerate(system.dynamics):
             moves, emissions = dynamics.transitions, dynamics.emissions
-            # An action is not available in the states that lead to an arrival with that observation.
+            # An *arrival* is a column of the transitions and a row of the emissions: in an ordinary POMDP, a
+            # new state. An action is not available in the states that lead to one with that observation.
             arrivals = emissions.rows[emissions.columns == unavailable]
             legal[moves.rows[np.isin(moves.columns, arrivals)], action] = False
         legal[~legal.any(axis=1)] = True
@@ -71,7 +72,7 @@ def is_availability_known(system: LinearSystem) -> bool:
     # The observation and the new state of every step that an available action can take from any state.
     steps = [possible_steps(dynamics, np.arange(len(legal))) for dynamics in available.dynamics]
     _, observations, targets = map(np.concatenate, zip(*steps, strict=True))
-    # An observation tells if all its new states have the same legal actions, so as some one of them has.
+    # An observation tells if all its new states have the same legal actions. Each is compared with any one.
     some_target = np.zeros(len(system.observations), dtype=np.int64)
     some_target[observations] = targets
     observation_tells = (legal[targets] == legal[some_target[observations]]).all()

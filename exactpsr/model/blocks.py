@@ -7,6 +7,10 @@ next memory. A block's coordinates are in one of two bases:
   their entries can run to thousands of digits.
 - The *echelon basis* is that of the reduced echelon form of the memory's histories. Its coordinates are much
   like hidden states, of which some are merged, so its matrices stay about as sparse and short as the model's.
+
+A *letter* is a step's number. `StepColumn(letter, place)` names the column of that step's matrix which gives
+the next memory's coordinate `place`. `psr.endings` are the tests of no steps: ε and, in a PSR with rewards,
+each action's reward. Their columns become the system's final vector and its expected rewards.
 """
 
 from __future__ import annotations
@@ -45,7 +49,7 @@ MOST_FLOAT_PARAMETERS = 10_000_000
 _MOST_SOLVED_PARAMETERS = 100_000
 _LARGEST_SOLVED_RANK = 64
 
-# For one memory: its part of each of `final_vectors`, and the non-zero columns of its steps' matrices.
+# For one memory: its column for each of `psr.endings`, and the non-zero columns of its steps' matrices.
 _MemoryColumns = tuple[list[Vector], dict[StepColumn, Vector]]
 
 
@@ -57,7 +61,11 @@ def in_test_basis(psr: PredictiveModel, for_floats: bool = False) -> LinearSyste
     weights = partial(weights_for_floats, psr) if for_floats else psr.weights
 
     def all_columns(memory: Memory) -> _MemoryColumns:
-        """The weights of every test in the rule, for a model that is small enough to solve for them all."""
+        """One memory's columns, for a model that is small enough to solve for them all.
+
+        A step's column has the *weights* that give a test's prediction from those of this memory's core
+        tests. That test is the step followed by one core test of the next memory.
+        """
         tests = {
             StepColumn(letter, place): test
             for letter in psr.possible_letters(memory)
@@ -66,6 +74,7 @@ def in_test_basis(psr: PredictiveModel, for_floats: bool = False) -> LinearSyste
         solved, count = weights(memory, [*psr.endings, *tests.values()]), len(psr.endings)
         return solved[:count], dict(zip(tests, solved[count:], strict=True))
 
+    # With too many parameters for that, a sparse model is solved for only those that are not zero.
     sparse = SparseRule.if_needed(psr)
     if not sparse:
         limits.require(psr.parameters, limits.COEFFICIENTS, "exact coefficients")

@@ -288,7 +288,7 @@ class FloatSystem:
 def paper_to_linear(
     M_ao: NDArray[Any], m_ao: NDArray[Any], initial: NDArray[Any]
 ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-    """Initial vector, operators and final vector for the paper's form, with no arithmetic.
+    """Initial vector, operators and final vector for a PSR as `from_paper` takes it, with no arithmetic.
 
     By the chain rule a sequence has probability `initial M_1 … M_(k-1) m_k`. One more dimension carries
     that last product, so no final vector has to be solved for, which would hide faults in the `m_ao`.
@@ -314,7 +314,8 @@ def rounded_vector(vector: Vector, size: int) -> Floats:
 def rounded_paths(dynamics: Dynamics) -> tuple[Indices, Indices, Indices, Floats]:
     """The observation, state, new state and float probability of each way to take a step.
 
-    Ways through different arrivals may share the first three, and their probabilities then add up.
+    A way is a non-zero transition and then a non-zero emission. Outside ordinary POMDPs, several ways may
+    share their observation and both states (see `Dynamics`), and their probabilities then add up.
     """
     moves, emitted = dynamics.paths()
     transitions, emissions = dynamics.transitions, dynamics.emissions

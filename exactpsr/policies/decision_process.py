@@ -1,7 +1,11 @@
 """A system as an ordinary Markov decision process, whose states are its predictive states with rewards.
 
-Histories with the same predictive state have the same future, so a best policy need not tell them apart. An
-*option* is an action in one of those states, and a *move* is an observation that can then follow.
+Two histories have the same predictive state if they agree on all future observations and expected rewards,
+so a best policy need not tell them apart. An *option* is an action in one of those states. A *move* is an
+observation that can then follow, with its probability and the next state.
+
+An action that is not available in a hidden state gives the observation `system.unavailable` there. It is
+*legal* in a predictive state if that observation has probability 0.
 """
 
 from __future__ import annotations
@@ -60,6 +64,7 @@ def decision_process(system: LinearSystem, horizon: int | None) -> tuple[list[li
         every_vector = Subspace(list(range(size)), SparseMatrix.from_rows([{}] * size, size))
         with suppress(LimitError):
             return _explored(PredictiveStates(system, every_vector), horizon)
+    # Merge the beliefs that agree on every *intent*: a test that may end in an action's expected reward.
     return _explored(PredictiveStates(system, proved_intent_outcomes(system)), horizon)
 
 

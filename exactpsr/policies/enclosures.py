@@ -1,9 +1,12 @@
-"""Narrow intervals for a controller's value in a POMDP, with the evidence for the kind `value_bounds`.
+"""Narrow intervals for a controller's value in a POMDP, and evidence for `value_bounds` certificates.
 
 Floats find the values, and exact residuals correct them. Nothing here has to be right: the checker proves the
 interval, by the section "Values" of proofs/soundness.md.
 
-The notation is that of `chain`: the values `V` of the pairs of a node and a state satisfy `V = r + γ P V`.
+A *controller* is a policy whose whole memory is the *node* that it is in. With the model it makes a Markov
+chain on the *pairs* of a node and a hidden state, whose values `V` satisfy `V = r + γ P V` (see `chain`).
+`chain.starts` has the distribution of the first pair for each node in which the controller may begin.
+
 The *residual* of a guess at `V` is the right side less the left. *Weights* `W` with `W − γ P W ≥ 1` bound how
 residuals add up along a run: if none is larger than `e`, the guess is within `e W` of the true values.
 With a horizon no weights are needed, and the radius covers the rounding of each step.
@@ -97,8 +100,8 @@ def series_enclosure(chain: ControlledChain) -> Enclosure | None:
         return None
     for values, error in solver.refinements(chain.rewards):
         found = _enclosure(chain, values, error, solver.weights)
-        # An interval about the value 0 is never narrow beside it. So short fractions are also tried once the
-        # residuals are negligible beside the rewards.
+        # Short fractions are tried once the interval is narrow. But one around a true value of 0 is never
+        # narrow relative to that value, so they are also tried once residuals are tiny beside the rewards.
         if found.is_narrow(chain) or error < _RELATIVE_RADIUS**2 * largest_entry(chain.rewards):
             guess = _short_fractions(values)
             if guess is not None and not chain.residual(chain.rewards, guess):
@@ -109,11 +112,14 @@ def series_enclosure(chain: ControlledChain) -> Enclosure | None:
 
 
 def _enclosure(chain: ControlledChain, values: Vector, error: fmpq, weights: Vector) -> Enclosure:
-    """The interval from values whose residuals are at most `error`, and weights with `W − γ P W ≥ 1`."""
+    """The interval from values whose residuals are at most `error`, and weights with `W − γ P W ≥ 1`.
+
+    The evidence holds the values as whole numerators over one denominator, and the weights scaled to match.
+    """
     denominator = common_denominator(values.values())
     whole = PairValues(combine([(fmpq(denominator), values)]), denominator)
     node = whole.best_start(chain)
-    # Over the denominator, these are `error × W` or a little more: how far each pair's value can be off.
+    # Divided by the denominator, these are `error × W` or a little more: how far each value can be off.
     radii = combine([(fmpq((error * denominator).ceil()), weights)])
     middle, radius = whole.at(chain.starts[node]), dot(chain.starts[node], radii) / fmpq(denominator)
     return Enclosure(node, rational(middle), rational(radius), whole, radii, is_exact=not error)
@@ -150,6 +156,8 @@ def _by_floats(chain: ControlledChain, horizon: int) -> Enclosure | None:
     """
     if largest_entry(chain.rewards) > _LARGEST_FLOAT_REWARD:
         return None
+    # The two sparse factors of γ P. A *station* is the middle of a step: after the move, before the
+    # observation is drawn.
     from_pairs, from_stations = chain.float_halves
     rewards = np.array([nearest_float(chain.rewards.get(pair, ZERO)) for pair in range(chain.size)])
     # A row for each pair. The first column sums the rewards, and the second their absolute values, to which
@@ -166,12 +174,12 @@ def _by_floats(chain: ControlledChain, horizon: int) -> Enclosure | None:
         return rational(dot(start, {pair: exact_value(float(by_pair[pair])) for pair in start}))
 
     node = max(chain.starts, key=lambda node: from_start(node, values))
-    # In a step, a term is rounded along a row of each half, in two conversions, and when a reward is added.
+    # In a step, a term is rounded along a row of each factor, in two conversions, and as a reward is added.
     longest_rows = [int(np.diff(half.indptr).max()) for half in (from_pairs, from_stations)]
     roundings = horizon * (sum(longest_rows) + 3)
     # The error is at most about u = `roundings` × 2⁻⁵³ × the summed sizes. The fast checker allows 2 u for
-    # its own floats, so the radius is 3 u. The spare u is for the rule that rounds each step down to a
-    # multiple of `grid`, which is fine enough for all the steps to fit.
+    # its own floats, so the radius is 3 u. The spare u is for the reference checker, which rounds each step
+    # down to a multiple of `grid`. The grid is so fine that `horizon` such losses stay within that spare.
     radius = from_start(node, sizes) * fmpq(3 * roundings, 2**DOUBLE_BITS) + _UNDERFLOW_ALLOWANCE
     grid = power_of_two_near(radius / (16 * horizon))
     return Enclosure(node, from_start(node, values), radius, PairValues({}, grid.q), {})

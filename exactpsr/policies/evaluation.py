@@ -1,4 +1,9 @@
-"""The value of each kind of policy that a user can give. Each is first made into a controller."""
+"""The value of each kind of policy that a user can give. Each is first made into a controller.
+
+A *controller* is a policy whose whole memory is the *node* that it is in. A `Task` is the model with a
+discount and a horizon. A controller is *legal* if it never takes an action where that is not available.
+A *free step* only shows the first observation, and is neither discounted nor counted in the horizon.
+"""
 
 from __future__ import annotations
 
@@ -93,6 +98,8 @@ def _of_file(task: Task, path: PathLike, node: object) -> Evaluation:
         _require_no_node(node, "alpha vectors")
         return _of_vectors(task, content, path)
     graph = read_policy_graph(content, path, task.system)
+    # The graph is followed for ever, which is the solver's policy only if its run converged. An .alpha file
+    # beside the graph can show that it did. Without one, the result says that this was assumed.
     is_converged = has_converged_vectors(task, graph, path)
     return replace(_of_given(task, graph, node), is_read_as_loop=not is_converged)
 
@@ -114,7 +121,11 @@ def _of_given(task: Task, controller: Controller, node: object) -> Evaluation:
 
 
 def _of_vectors(task: Task, content: bytes, path: PathLike) -> Evaluation:
-    """A solver's claim, beside the optimum if there is a horizon, or else beside the vectors' own policy."""
+    """The value that a solver's alpha vectors claim for the start, beside a certified value.
+
+    With a horizon that is the optimum, if it is within reach. Otherwise it is the value of the controller
+    that is made from the vectors.
+    """
     if task.is_discount_assumed:
         raise InputError(
             f"{task.model.name} has no discount, so give the solver's: its export says "
@@ -123,7 +134,7 @@ def _of_vectors(task: Task, content: bytes, path: PathLike) -> Evaluation:
     with located(path):
         vectors = read_alpha_vectors(content, task.model, task.discount)
     if task.horizon is not None:
-        # Past the limit, the vectors' own policy still gives a bound.
+        # If the optimum is too much work, the value of the vectors' own policy still bounds it.
         with suppress(LimitError):
             return replace(_of_optimum(task), claimed=vectors.claimed)
     controller = controller_of(vectors, float(task.discount))
@@ -133,8 +144,9 @@ def _of_vectors(task: Task, content: bytes, path: PathLike) -> Evaluation:
 
 def _of_optimum(task: Task) -> Evaluation:
     """The exact optimum, or an interval that holds both the optimum and the value of the policy found."""
+    # No policy beats the controller by more than `shortfall`, which is None if it is exactly optimal.
     controller, shortfall = optimal_controller(task)
-    # If the optimum was found exactly, its numbers are known to be within reach.
+    # If the optimum was found exactly, its fractions are known to be short enough for an exact value.
     found = _evaluation(task, controller, always_exact=shortfall is None)
     if shortfall and task.model.direction == "minimize":
         found = replace(found, raw_low=found.raw_low - shortfall)

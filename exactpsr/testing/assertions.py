@@ -116,6 +116,7 @@ def _counts_as_floats(system: LinearSystem, candidate: LinearSystem) -> bool:
 
     That bounds a distance, which needs a POMDP for the model, and no parameters on either side.
     """
+    # Its numbers look cut short, or reading has adjusted them.
     was_rounded = candidate.precision is not None or candidate.as_typed is not None
     return was_rounded and system.has_hidden_states and not (system.parameters or candidate.parameters)
 
@@ -229,7 +230,8 @@ def assert_predictor(
 
     A black box can only be tested. The histories are the first possible ones, the core histories and their
     one-step extensions, and a few seeded runs, all tried shortest first. For a predictor that is only
-    approximate, `exactpsr.score` says how far off it is. The truth is the model as read or as typed.
+    approximate, `exactpsr.score` says how far off it is. The predictor may agree with the model as read, or
+    as typed: before reading took 0.333333 for 1/3 and scaled rows to sum to 1.
 
     Parameters
     ----------

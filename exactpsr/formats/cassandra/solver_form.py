@@ -1,7 +1,7 @@
 """A model in the form that pomdp-solve's grammar can state, with the same predictions and rewards.
 
-That grammar needs a discount and plain names. It has no OO statement, so an observation may depend only on
-the action and the new state: the dynamics must be *ordinary*.
+That grammar needs a discount and plain names. It has no statement for an observation that depends on the old
+state. So one may depend only on the action and the new state: the dynamics must be *ordinary*.
 """
 
 from dataclasses import replace
@@ -27,7 +27,11 @@ DEFAULT_DISCOUNT = fmpq(19, 20)
 
 
 def solver_form(model: LinearSystem) -> SolverTask:
-    """The `solver_task` of a model, with legal names, a discount and ordinary dynamics."""
+    """The model as a solver must get it, with names that the grammar takes, a discount and ordinary dynamics.
+
+    First `solver_task` restates what solvers cannot express: costs change their sign, an unavailable action
+    gets a penalty, and an observation before the first action gets a step of its own.
+    """
     discount = DEFAULT_DISCOUNT if model.discount is None else model.discount
     task, comments, notes = solver_task(model, discount)
     # The penalty on unavailable actions works only if a policy can always tell which they are.
@@ -127,6 +131,7 @@ def _split_rewards(rewards: Rewards, firsts: Indices, counts: Indices) -> Reward
     patterns, codes = rewards.patterns, rewards.codes
     for axis in (STATE_AXIS, NEW_STATE_AXIS):
         states = patterns[:, axis]
+        # For each new rule, the rule that it repeats, and the copy that it names or else `ANY`.
         rules, copies = spans(
             np.where(states == ANY, ANY, firsts[states]), np.where(states == ANY, 1, counts[states])
         )

@@ -19,8 +19,9 @@ These are refused as unclear:
 - a column such as `time` whose numbers or ISO dates go back, since it may or may not give the order.
 
 Each array of `Rows` has an entry for each row. `episodes` numbers its name, `times` has the number in its
-step or time column, and `places` its line in the file, which sorting keeps. `columns.choices` holds the roles
-that the user settled with `--columns`, even as having no column. No guess overrules those.
+step or time column, and `places` its line in the file, which sorting keeps. `before` and `after` number the
+observations before and after its action. `columns.choices` holds the roles that the user settled with
+`--columns`, even as having no column. No guess overrules those.
 """
 
 from __future__ import annotations

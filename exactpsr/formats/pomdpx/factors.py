@@ -3,6 +3,11 @@
 A table is a list of <Entry> elements, of which the last to set a cell wins. An entry's <Instance> has a word
 for each parent and then each child: a value, `*` for all values alike, or `-` for one number for each value.
 With two values each, `<Instance>go * -</Instance>` and the numbers `0.9 0.1` set two rows to (0.9, 0.1).
+
+A *factor* is one such table: the distribution of its *children*, the variables in <Var>, given its *parents*.
+A *rule* puts one number in all the cells that match its *pattern*, which has a value's position or `ANY` for
+each variable. Numbers are held as *codes*, which are indices into the model's list of numbers; 0 is that of
+zero. A variable's `Axis` is the part of a step that it describes: action, state, new state or observation.
 """
 
 import math
@@ -34,8 +39,8 @@ _PARENT_AXES = {
 class Factor(NamedTuple):
     """A <CondProb>, or a <Func>, which is a term of the reward and has no children.
 
-    The rules have an axis for each parent, and then one for the `joint_index` of the children. Parents with a
-    single value tell nothing and are left out.
+    A rule's pattern has a place for each parent, and then one for the children's values as a single number,
+    their `joint_index`. Parents with a single value tell nothing and are left out.
     """
 
     parents: list[Variable]
@@ -113,7 +118,7 @@ class FactorReader:
         return variables
 
     def _entry(self, entry: Element, parents: list[Variable], children: list[Variable]) -> Rules:
-        """The rules of an entry, with an axis for each parent and each child."""
+        """The rules of an entry, whose patterns have a place for each parent and each child."""
         entry.only("Instance", "ProbTable", "ValueTable")
         instance, table = entry.one("Instance"), entry.one("ProbTable", "ValueTable")
         variables, words = parents + children, instance.words()
@@ -128,7 +133,7 @@ class FactorReader:
         indices = dict(zip(dashes, np.unravel_index(cells, shape), strict=True)) if len(cells) else {}
         rules = Rules.of_block(pattern, fill, indices, codes, table.line)
         if len(children) > 1:
-            # The children will share one axis, which cannot have a wildcard for only some of them.
+            # The children will share one place, which cannot have a wildcard for only some of them.
             for place, child in enumerate(children, len(parents)):
                 rules = self._without_wildcard(rules, place, len(child.values))
         self._rule_count += len(rules.codes)
@@ -136,10 +141,11 @@ class FactorReader:
         return rules
 
     def _without_wildcard(self, rules: Rules, axis: int, size: int) -> Rules:
-        """The same rules, where each with a wildcard on `axis` is repeated for all its `size` values."""
+        """The same rules, but each whose pattern has `ANY` at `axis` is repeated for all `size` values."""
         is_wild = rules.patterns[:, axis] == ANY
         copies = np.where(is_wild, size, 1)
         limits.require(self._rule_count + int(copies.sum()), limits.TABLE_ENTRIES, "entries in tables")
+        # For each new rule, the rule that it copies and its value at `axis`.
         originals, values = spans(np.where(is_wild, 0, rules.patterns[:, axis]), copies)
         rules = rules.select(originals)
         rules.patterns[:, axis] = values

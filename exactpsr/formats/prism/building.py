@@ -4,6 +4,12 @@ Storm finds the states and the choices of the program's translation. The program
 evaluated exactly in those states. That finds what PRISM would refuse, such as a negative probability, and
 any place where Storm's doubles went wrong. If there is none in the states that Storm reached, it has reached
 the right ones.
+
+A PRISM *command* is `[action] guard -> p1 : update1 + p2 : update2`, and each term of that sum is a *branch*.
+A *choice* is one thing that can be done in a state: a command, or several from different modules that
+synchronise on one action. A `Column` has a value for each state or choice: item `i` has `values[codes[i]]`.
+An expression `is_integral` if it passes only through truth values and whole numbers that doubles hold
+exactly, so that Storm cannot get it wrong.
 """
 
 from __future__ import annotations
@@ -228,6 +234,7 @@ class _CommandChecker:
 
     def __init__(self, program: Program, reached: _ReachedStates, row_tolerance: Fraction) -> None:
         self.program, self.reached, self.row_tolerance = program, reached, row_tolerance
+        # The results of `states_without_block`. A command with no action waits for no other module.
         self.unblocked: dict[str, Indices] = {"": reached.states}
 
     def check(self, command: Command) -> None:
@@ -245,7 +252,10 @@ class _CommandChecker:
         self.check_total(total, states, line)
 
     def states_without_block(self, action: str) -> Indices:
-        """The states in which each module that has the action has a command for it whose guard holds."""
+        """The states in which each module that has the action has a command for it whose guard holds.
+
+        Modules synchronise on an action, so elsewhere no command with that action is taken.
+        """
         if action not in self.unblocked:
             states = self.reached.states
             for module in self.program.modules:
@@ -289,8 +299,9 @@ class _CommandChecker:
     def check_parts(self, probability: Expression, states: Indices, line: int) -> None:
         """Check that Storm had the right value for each part of a probability that it needed.
 
-        It decides conditions in doubles, and gets only a stand-in for a part that is no fraction: that of
-        `pow(2, 0.5)` does not give 2 when it is squared.
+        Storm decides conditions in doubles. And for a part that is no fraction, such as `pow(2, 0.5)`, it
+        gets only a nearby number, whose square is not 2. So such a part is refused even if the whole is a
+        fraction.
         """
         if probability.operator == "?":
             condition, then, otherwise = probability.operands

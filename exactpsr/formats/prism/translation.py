@@ -4,6 +4,9 @@ Every expression is written in full parentheses. Storm computes probabilities in
 values in doubles, so a part that it could get wrong is written as a *table*: nested conditions that pick the
 part's exact value. With `x : [0..3]`, the guard `x * 0.1 <= 0.2` becomes in effect `x < 3 ? true : false`.
 Where a table would be too large Storm gets the formula, and `building` checks the result.
+
+A program is *resolved* once all its names have been looked up. An expression `is_integral` if it passes only
+through truth values and whole numbers that doubles hold exactly. Storm gets those right without a table.
 """
 
 from __future__ import annotations
@@ -73,7 +76,8 @@ def _initial_condition(condition: Expression, line: int) -> str:
         return _in_doubles(condition)
     if _fits_table(condition):
         return _table(condition)
-    # A state that the solver wrongly left out could not be noticed afterwards.
+    # The formula is no way out here: `building` checks only the states that Storm reached, so it would not
+    # notice an initial state that was wrongly left out.
     raise ModelError(
         f"line {line}: over so many values, init … endinit can only add, subtract and multiply: "
         "use whole numbers, as in 10*x <= 3*N for x/N <= 0.3"
@@ -86,7 +90,10 @@ def _uses(expression: Expression, symbol: str) -> bool:
 
 
 def as_state_value(expression: Expression) -> str:
-    """The text of a truth value or a whole number. A number that passes through fractions is rounded."""
+    """The text of a truth value or a whole number, such as a variable's new value.
+
+    A number that passes through fractions is rounded to the nearest, since doubles may just miss it.
+    """
     text = _in_doubles(expression)
     return text if expression.is_integral or expression.is_boolean else f"floor({text} + 0.5)"
 
