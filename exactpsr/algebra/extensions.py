@@ -5,8 +5,11 @@ multiplied by a few random columns, which can be done without forming it. If the
 the known space (their product with all of it is zero), then a product in that space scores zero, and any
 other almost surely does not.
 
-As `operators.py` explains, an operator is numbered by a *letter* and kept as `left @ diag(diagonal) @ right`.
-The operators of one action, a *group*, share `left` and `right`. The *fused* operators are all in one group.
+An operator is the matrix of one step, and its number is a *letter*. It is kept in three factors,
+`left @ diag(diagonal) @ right`: in a POMDP, the transitions, one observation's probabilities and the
+identity. The operators of one action, a *group*, share `left` and `right`. The *fused* operators are the same
+ones as a single group, with the actions' left factors side by side and their right factors stacked. They take
+fewer calls. `operators.py` has the details.
 """
 
 from __future__ import annotations
@@ -92,9 +95,11 @@ class Extensions:
         """
         if self.is_local:
             # A product can be non-zero only where the vector, after the left factor, meets the diagonal.
+            # `pattern` has the diagonals' absolute values as columns, so nothing cancels in these sums.
             (group,) = self.operators.groups
             scores = product(abs(self._after_left(group)), group.pattern)
         else:
+            # `probes` is each operator times a few random columns. A non-zero product almost surely scores.
             scores = self.operators.modulus.multiply(self.vectors, self.operators.probes)
         return self._scored(scores, letter_first=True)[0]
 
@@ -194,7 +199,7 @@ class Extensions:
         keys = products.parents * groups + products.letters // group_size
         needed = distinct(keys)
         rows = self.vectors[needed // groups]
-        # Move each row to its group's block of `lefts_apart`.
+        # `lefts_apart` has the left factors as diagonal blocks. A row in its group's block meets only that.
         columns = rows.indices + np.repeat((needed % groups * width).astype(np.int32), row_sizes(rows))
         shifted = compressed((rows.data, columns, rows.indptr), (len(needed), groups * width))
         return self.operators.times(shifted, self._unfused.lefts_apart), needed.searchsorted(keys)
@@ -251,9 +256,10 @@ def _weighted(halfway: Matrix, parents: Indices, group: Group, members: Indices,
 def path_vectors(
     operators: Operators, seeds: Matrix, tree: PathTree, nodes: Sequence[int], columns: Indices | None
 ) -> Matrix:
-    """A row for each node: its root's row of `seeds`, times the operators of the letters on its path.
+    """The vectors of some histories or tests, as rows. Each is given as a *node* of the `tree` of sequences.
 
-    Paths that begin alike share that work. With ascending `columns`, only those are kept.
+    A node's vector is its root's row of `seeds`, times the operators of the letters on the way down to it.
+    Nodes share that work through their ancestors. If `columns` are given, ascending, only those are kept.
     """
     wanted = np.array(nodes, dtype=np.int64)
     ascending = np.sort(wanted)

@@ -3,6 +3,14 @@
 The *difference* of an equation is its left side less its right, which is a sum of predictions too. The
 equation is verified by a bound on the difference at all histories, and refuted by one history at which the
 difference is too large, computed exactly. If neither is found, it is undecided.
+
+A sum of predictions is held as `Terms`: a coefficient for each test, with the constant at the empty test.
+The histories *in scope* are those that the claim is about: all, or those of one memory (see `Scope`).
+
+In a POMDP the bound goes by *endings*, the last few steps of a history. After an ending, any belief is a
+mixture of those that the ending leaves from single states, so the states bound all such histories at once.
+To *split* an ending is to replace it by those one step longer, and by the *whole* history that is the ending
+alone. That tightens the bound (see `history_bounds`). A memory's own endings are `Histories.words`.
 """
 
 from __future__ import annotations
@@ -64,8 +72,10 @@ class Tolerance:
     """How far apart the two sides of an equation may be.
 
     They are verified if they never differ by more than `accepted`, and refuted if they once differ by more
-    than `refused`. With an `enclosure`, sides that differ in every model in it are refuted too, however near
-    they are. `name` completes "the equation holds within" in a verdict.
+    than `refused`. An `enclosure` stands for all the models within a rounding. With one, sides that differ
+    in every such model are refuted too, however near they are.
+
+    `name` completes "the equation holds within" in a verdict.
     """
 
     accepted: fmpq
@@ -112,12 +122,17 @@ def verify_near(scope: Scope, sides: tuple[Terms, Terms], tolerance: Tolerance) 
     def attempt(modulus: Modulus) -> EquationJudgement:
         return _NearEquation(scope, *scope.search(modulus), sides, tolerance).verdict()
 
+    # The search works modulo a prime. If the checker refuses its result, another prime is tried.
     return until_accepted(attempt, 0)
 
 
 @dataclass(frozen=True, eq=False)
 class _NearEquation:
-    """The two sides of an equation, at the histories that have `memory` in the decomposition `found`."""
+    """The two sides of an equation, at the histories that have `memory`.
+
+    `found` has the system's ranks, core tests and memories. Histories are given as a `Path`: the index of the
+    start, and then the steps.
+    """
 
     scope: Scope
     found: Decomposition
@@ -180,13 +195,14 @@ class _NearEquation:
     def _unequal_in_every_model(self, shortest: Path) -> Witness | None:
         """A history after which the sides differ in every model within the rounding, if one is found.
 
-        `shortest` is a history after which they differ as written. It is tried first.
+        `shortest` is a history after which they differ in the model as written. It is tried first.
         """
         if (enclosure := self.tolerance.enclosure) is None:
             return None
         in_states, histories = enclosure.range_of_sum(self._difference), self._histories
-        # 2 × states: lower bounds on the difference and on its negative. A history whose belief gives either
-        # a positive mean is worth trying. In a POMDP there is none unless some state has a positive entry.
+        # 2 × states: lower bounds, over all those models, on the difference and on its negative. A history
+        # whose belief gives either row a positive mean is worth trying. In a POMDP there is no such history
+        # unless some state has a positive entry.
         margins = np.array([in_states.low, -in_states.high])
         if self.scope.system.has_hidden_states and margins[:, histories.states].max() <= 0:
             return None
@@ -268,6 +284,7 @@ class _NearEquation:
             if not np.isfinite(upper := float(bounds.upper[0])):
                 return None
             largest = exact_value(upper)
+            # `slack` is the part of the bound that only allows for floating point.
             is_too_close_for_floats = largest - exact_value(bounds.slack[0]) <= accepted < largest
             if is_too_close_for_floats and self._is_exactly_within(remainder, bounds):
                 largest = accepted
@@ -278,7 +295,10 @@ class _NearEquation:
         return _Proof(min(short, accepted) if largest <= accepted else short, remainder, bounds)
 
     def _is_exactly_within(self, remainder: Terms, bounds: HistoryBounds) -> bool:
-        """Whether the remainder is accepted at every ending and history of `bounds`, in exact numbers."""
+        """Whether the remainder is within `tolerance.accepted`, by redoing `bounds` in exact numbers.
+
+        Each ending is taken from every single state, and each whole history from the start.
+        """
         system, accepted = self.scope.system, self.tolerance.accepted
         vector = outcome_of(self.found, remainder)
         in_states = [{state: ONE} for state in self._histories.states.tolist()]
@@ -323,8 +343,8 @@ class _NearEquation:
         """What the checker needs to repeat a proof: the remainder, and for a POMDP the endings to split."""
         alphabet, split = self.scope.system.alphabet, None
         if proof.bounds:
-            # Our bound began at the memory's own endings, but the checker begins at ε. To reach them, it must
-            # also split each of their shorter ends.
+            # Our bound began at the memory's own endings, but the checker begins at ε. To reach the ending
+            # of the steps x y z, it must also split ε, z and y z.
             leading = (word[cut:] for word in self._histories.words for cut in range(1, len(word) + 1))
             split = list(map(alphabet.spell, sorted({*leading, *proof.bounds.whole})))
         return {"remainder": encoded_terms(alphabet, proof.remainder), "split": split}

@@ -1,4 +1,8 @@
-"""Equations and core sets of a rounded model. A claim counts only as far as it survives the rounding."""
+"""Equations and core sets of a rounded model. A claim counts only as far as it survives the rounding.
+
+A model is *rounded* if its numbers look cut short, as 0.341097 does. That can raise its exact rank, so tests
+that were meant to be dependent are independent by a hair.
+"""
 
 from __future__ import annotations
 
@@ -34,7 +38,7 @@ from exactpsr.verification.bounds.figures import at_most
 
 @dataclass(frozen=True, eq=False)
 class RoundedClaims:
-    """Solves and judges within rounding, at the histories of `scope`.
+    """Solves and judges within rounding, at the histories of `scope`: all of them, or those of one memory.
 
     The *given* model is the one as written. The *reduced* model, if `rounding` has found one, is an exact
     model of lower rank within the rounding. The *analysed* model is the reduced one, or else the given one.
@@ -72,7 +76,10 @@ class RoundedClaims:
         basis: Sequence[Word],
         digits: int | None,
     ) -> list[Solution]:
-        """Each target as a combination of `basis`: exact, or fitted if `psr` is a reduced model's."""
+        """The prediction of each test in `targets`, as a combination of those of the tests in `basis`.
+
+        It is exact if there is no reduced model. Otherwise it is fitted in floats, and its error is bounded.
+        """
         if self.rounding.reduction is None:
             return solve_exactly(psr, memory, targets, basis, digits)
         return EquationFitter(self.rounding, psr, memory).solve(targets, basis)
@@ -129,6 +136,7 @@ class RoundedClaims:
         Nearly dependent tests have large coefficients, which magnify the rounding. If the error is too large
         to be called rounding, the verdict becomes undecided.
         """
+        # The rule has an equation for ε, for each step, and for each step followed by a next core test.
         psr = fitter.psr.with_tests(fitter.memory, tests)
         solutions = replace(fitter, psr=psr).bounded([(), *rule_tests(psr, fitter.memory)], tests)
         bound = max(each.bound or 0.0 for each in solutions)

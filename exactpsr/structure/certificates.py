@@ -1,7 +1,11 @@
-"""The certificate of a decomposition, as proofs/specification.md lays it out.
+"""The certificate of a `Decomposition`: a system's ranks, core sequences and memories.
 
 It has *claims*, such as ranks, and *evidence* for them. A rank is bounded from below by a *minor*: histories
-and tests whose matrix of joint probabilities is invertible. It is bounded from above by an exact space.
+and tests whose matrix of joint probabilities is invertible. It is bounded from above by an exact space that
+holds the vectors of all the histories in question. proofs/specification.md gives the layout.
+
+Sequences are spelled out as text if they are few. Otherwise they go into two *trees*, of histories and of
+tests, in which each is a shorter one plus a step, and is named by its index. Spaces are named by index too.
 """
 
 from __future__ import annotations
@@ -93,6 +97,7 @@ class CertificateWriter:
         startups = [memory[0] for memory in blocks if is_startup(memory)]
         needed = [*beginnings([*members, *extra_suffixes]), *startups, *extra_suffixes]
         bounds = {self._suffix(suffix): self.spaces.suffixes[suffix] for suffix in needed}
+        # To save time, the predictions of all the landmarks are computed together.
         found.prepare_predictions(
             b.space for key, b in blocks.items() if b.space.rank == 1 and not is_startup(key)
         )
@@ -134,8 +139,9 @@ class CertificateWriter:
     def state_minor(self, tests: Span, endings: Sequence[str] = ()) -> Record:
         """A minor whose rows are hidden states, and not histories: a lower bound on an any-start rank.
 
-        The states are the pivots of the span of `tests`. Intents come from a search of their own, and need
-        `endings`: the names of what they can end in, which are ε and each action's reward.
+        The states are the pivots of the span of `tests`. Tests that may end in an action's reward (*intents*)
+        come from a search with a tree of its own. They need `endings`, the names of that tree's roots: ε and
+        each action's reward.
         """
         names = self._test_names
         if endings:

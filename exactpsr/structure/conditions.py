@@ -36,8 +36,9 @@ _EXPANDING_WORK = 20_000_000
 class Minor:
     """The joint probabilities of equally many histories and tests. Its determinant is not identically 0.
 
-    With `histories` None, the rows are the hidden states at which the outcome space has its pivots.
-    `space` is the histories' span, where that is known.
+    With `histories` None, the rows are hidden states: the pivots of the echelon basis of the tests' outcome
+    vectors. That minor bounds the any-start rank. `space` is the histories' span, where that is known.
+    `decomposition` is the analysis that found them, and `name` is printed if the determinant is too large.
     """
 
     name: str
@@ -58,7 +59,8 @@ class Minor:
         if space is None:
             squares = [[{j: x for j, x in enumerate(row) if x} for row in self.entries()]]
         else:
-            # The histories in the basis of their span, and that basis against the tests, are both sparser.
+            # The minor is (histories in the basis of their span) × (that basis against the tests), and
+            # both factors are sparser than it is.
             squares = [
                 [space.coordinates(found.outcomes.pairings(row)) for row in self._rows()],
                 [space.pairings(found.outcomes.coordinates(found.psr.outcome(test))) for test in self.tests],

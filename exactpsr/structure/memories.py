@@ -1,7 +1,11 @@
 """Which memories of a scheme can occur, and the span of the histories of each.
 
-A memory is a tuple of suffixes, each a tuple of actions and observations. A start-up memory has just one:
-`START` and then a whole history. `model/memory.py` has the definitions.
+A *suffix* is the end of a history, as a tuple of *symbols*: actions and observations in turn. Lengths count
+symbols. A *memory* is a tuple of suffixes, and a *scheme* divides all histories into memories. It either
+lists them (`scheme.listed`), or has one for each suffix of `scheme.length`. A history that is too short for
+the scheme has a *start-up* memory, whose one suffix is `START` and then that whole history.
+
+A *letter* is a step's number. `spaces` holds the spans of the system's tests and histories, modulo a prime.
 """
 
 from __future__ import annotations
@@ -34,7 +38,7 @@ def memory_spans(spaces: Spaces, scheme: Scheme) -> dict[Memory, Span]:
 def _possible_memories(spaces: Spaces, scheme: Scheme) -> list[Memory]:
     """The memories that may occur, start-up ones last. A listed memory is included even if it cannot."""
     memories = list(scheme.listed or ((suffix,) for suffix in _possible_suffixes(spaces, scheme.length)))
-    # The table has one row for all the memories that agree in the last symbols, which decide the next memory.
+    # The table of next memories has a row for each *context*: the end of a memory that has a say in the next.
     contexts = set(map(scheme.context, memories))
     limits.require(
         len(contexts) * len(scheme.alphabet), limits.TABLE_ENTRIES, "entries in the table of next memories"
@@ -70,6 +74,8 @@ def _possible_suffixes(spaces: Spaces, length: int) -> list[Suffix]:
     alphabet, suffixes = spaces.system.alphabet, _possible_suffixes(spaces, length % 2)
     vectors = _random_vectors(spaces, suffixes)
     for _ in range(length // 2):
+        # Each product is one suffix's vector, its `parent`, times one letter's operator. Those that may be
+        # non-zero give the longer suffixes, and their vectors.
         source = Extensions(spaces.histories.operators, vectors)
         limits.require(len(source.possible.parents), limits.MEMORIES, f"or more memories of length {length}")
         products = source.possible.by_parent()

@@ -113,9 +113,10 @@ def _moduli_with_root(polynomial: fmpq_poly) -> Iterator[Modulus]:
 
 
 def _exact_span_at(side: SequenceSpace, span: Span, root: Scalar) -> Subspace | None:
-    """The exact span of these sequences when the parameter is `root`.
+    """The exact span, when the parameter is `root`, of the histories or tests that `span` found.
 
-    None if the prime missed some: if the span lacks a seed, or a step leads out of it.
+    None if the prime missed some: if the exact span lacks a *seed*, which is a start or final vector, or if
+    a step leads out of it.
     """
 
     def at_root(vector: Vector) -> Vector:

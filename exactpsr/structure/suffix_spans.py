@@ -69,9 +69,9 @@ class SuffixSpans:
         self._spans: dict[Suffix, Span] = {(): whole}
         self._entries = 0
         self._recent: dict[Span, Extensions] = {}
-        # For each suffix without its last observation, the random mixtures from which its twins are told.
+        # For each suffix without its last observation, the random mixtures that `_random_vectors` shares.
         self._mixtures: dict[Suffix, Extensions] = {}
-        # By the suffix without its last observation, and the support and the ratios of the random vectors.
+        # The first twin found of each kind, by the key of `_found_or_scaled`.
         self._twins: dict[tuple[Suffix, bytes, bytes], _Twin] = {}
 
     def __getitem__(self, suffix: Suffix) -> Span:
@@ -109,7 +109,10 @@ class SuffixSpans:
         return span
 
     def first_extensions(self, suffix: Suffix, count: int) -> dict[int, Span]:
-        """For each letter that can follow `suffix`, the span of the first `count` histories that end so."""
+        """For each letter that can follow `suffix`, a part of the span of `suffix` followed by that letter.
+
+        It is spanned by only the first `count` possible products with that letter, and so is quick to find.
+        """
         if not (source := self[suffix]).rank:
             return {}
         extensions = self._extensions(source)

@@ -1,9 +1,10 @@
 """Verified, refuted or undecided: a candidate's distance from a model, judged by proved bounds.
 
 The *distance* is the largest sum of the errors in the probabilities of all sequences of one length, under any
-policy and up to the horizon. Upper bounds come from guesses at how the two models' states correspond. Lower
-bounds come from single sequences, or from policies under which many small errors add up. The guesses are made
-in `search/` and proved in `bounds/`. Here the bounds meet the tolerance, in exact numbers.
+policy and up to the horizon. An upper bound comes from a *map*: a guess at a linear relation between the two
+models' states. Any map gives a true bound, which is small if the map nearly commutes with every step. Lower
+bounds come from single sequences, the *witnesses*, or from policies under which many small errors add up. The
+guesses are made in `search/` and proved in `bounds/`. Here the bounds meet the tolerance, in exact numbers.
 """
 
 from __future__ import annotations
@@ -51,7 +52,8 @@ _SMALL_ENOUGH_BOUND = 1e-7
 # A candidate looks right if no step is found to be off by more than this, which rounding can explain.
 _MAX_ROUNDING_STEP_ERROR = 1e-10
 # A verified candidate's worst sequence is only reported, so the search for it gets this many multiplications
-# for each history that it keeps. That reaches the horizon 100 on a dense model of 100 states and 100 letters.
+# for each history that it keeps. That reaches the horizon 100 on a dense model of 100 states and 100 kinds of
+# step.
 _REPORTING_WORK = 3e8
 
 _NO_IEEE = (
@@ -81,7 +83,8 @@ class Comparison:
 
     `system` and `given` are the model and the candidate as they came, but with their steps in one order.
     Witnesses and certificates are about those. `model` and `candidate` are the same two as intervals of
-    floats, for the bounds. The searches use the `middle` of those intervals.
+    floats, for the bounds. The searches use the `middle` of those intervals. `candidate.trimmed` has the same
+    probabilities, with idle dimensions dropped and the others rescaled. `aligner` guesses the maps.
 
     A wild candidate overflows. The searches skip what is not finite and the bounds then prove nothing, so
     NumPy's warnings are turned off.
@@ -225,6 +228,7 @@ class Comparison:
 
     def _prover(self, outcome: Outcome, witness: Witness | None) -> Callable[[], Record | None] | None:
         """The function that writes the verdict's certificate, where there may be one."""
+        # The embedding is a map from the model's own states to the candidate's. It is the proof's evidence.
         process, embedding = self.candidate.middle, self.aligner.best_embedding
         if process.operators.stacked.size > MAX_CERTIFIED_ENTRIES:
             return None
@@ -240,7 +244,8 @@ class Comparison:
     def _diagnoses(self, witnesses: Witnesses) -> tuple[Diagnosis, ...]:
         """The usual mistakes that would explain why the candidate is not verified."""
         given = self.given
-        # Only a plain PSR's labels are one core set. The last dimension of the paper's form is left out.
+        # The tests that a candidate names for its dimensions are one core set only if it has no memories.
+        # `aligner.dimensions` leaves out the dimension that `from_paper` adds.
         core_tests: tuple[str, ...] = ()
         if isinstance(given, FloatSystem) and given.memory_of is None:
             core_tests = given.core_tests[: self.aligner.dimensions]

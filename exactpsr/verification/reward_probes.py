@@ -3,6 +3,7 @@
 Each action `a` gets a *probe*, `reward:a`, which ends the episode and gives `reward+` with the probability
 `1/2 + R[a] / (2 S)`, and otherwise `reward-`. `S` is a power of two no less than any expected reward. So
 an error of `e` in a history's probability times its expected reward adds at least `e / S` to the distance.
+The *distance* is the largest sum of the errors in the probabilities of all sequences of one length.
 """
 
 from __future__ import annotations
@@ -39,7 +40,11 @@ def probed_model(system: LinearSystem, exponent: int) -> LinearSystem:
     plus, minus = len(system.observations), len(system.observations) + 1
 
     def with_end_state(moves: list[Vector], emissions: list[Vector], targets: list[int]) -> Dynamics:
-        """The `Dynamics` with these rows and one more state, which stays as it is and gives `reward+`."""
+        """The `Dynamics` with these rows and one more state, which stays as it is and gives `reward+`.
+
+        An action leads from a state to an *arrival*, which gives an observation and lies in a new state.
+        `moves` is states × arrivals, `emissions` is arrivals × observations, and `targets` has those states.
+        """
         return Dynamics(
             SparseMatrix.from_rows([*moves, {len(targets): ONE}], len(targets) + 1),
             SparseMatrix.from_rows([*emissions, {plus: ONE}], minus + 1),
@@ -69,7 +74,8 @@ def probed_model(system: LinearSystem, exponent: int) -> LinearSystem:
 def probed_candidate(system: LinearSystem, candidate: FloatSystem, exponent: int) -> FloatSystem:
     """A float candidate with the probes of `probed_model`. Its steps must be in the model's order.
 
-    The two terms of a probe's probability each go to a new dimension, so that no sum is rounded.
+    A probe's answers have the probabilities `final / 2 ± rewards / (2 S)`. Adding those two terms in floats
+    would round, so each goes to a new dimension, and the final vector adds them.
     """
     if candidate.rewards is None:
         raise ModelError(

@@ -1,5 +1,9 @@
 """Lower bounds: whether minors, the matrices of products x(h) u(t), are invertible modulo a prime.
 
+x(h) is a history's joint probability with each state, and u(t) a test's probability from each state. If k
+histories and k tests give an invertible matrix, the rank is at least k. A *cell* is a position in a matrix,
+and an *entry* is a cell that holds a stored value.
+
 A matrix whose rows and columns can be put in *block triangular form* is invertible exactly if each block on
 the diagonal is, so only those are eliminated. A large minor is put in that form twice. The first time goes by
 the *supports* of its vectors, the states where they have entries, before any product is formed. The second
@@ -115,13 +119,16 @@ def _split(histories: Vectors, tests: Vectors, minor: MinorIndices) -> list[Mino
     links = Sparse.of_entries((met.height, met.width), met.entry_rows(), met.columns, met.values, 0)
     blocks = _blocks(links.take(support_of), np.bincount(group_of))
     if blocks is None:
-        return [MinorIndices(minor.histories, minor.tests[:0])]  # it is singular, and this is not square
+        return [MinorIndices(minor.histories, minor.tests[:0])]  # singular: say so by a part with no tests
     rows, columns = _parts(minor.histories, blocks.columns[group_of]), _parts(minor.tests, blocks.rows)
     return [MinorIndices(*part) for part in zip(rows, columns, strict=True)]
 
 
 def _overlapping(supports: Sparse) -> list[Array]:
-    """Labels for the states, and for the supports. Supports that overlap share theirs with their states."""
+    """A label for each state and one for each support: its component when supports are joined to states.
+
+    The supports {0, 1}, {1, 2} and {3} give one label to the first two and to the states 0, 1 and 2.
+    """
     from scipy.sparse.csgraph import connected_components
 
     # A graph on the states and then the supports, in which each support is joined to its states.

@@ -1,8 +1,17 @@
 """The reference checker's `Model`, with its arithmetic replaced.
 
-Each method that replaces one of `checker.Model` gives what that one's docstring says. But `invariant` and
-`independent` compute nothing. They note their *question*, and answer yes. `Questions.false_ones` later
-decides all the questions together, which is much quicker than one by one.
+The checker's *rules* bound a rank by asking the model two kinds of *question*:
+
+- `invariant`, for an upper bound: do some steps take one space into another?
+- `independent`, for a lower bound: is the *minor* of these histories and tests invertible modulo a prime?
+
+Here those two methods compute nothing. They note their question, and answer yes. `Questions.false_ones` later
+decides all the questions together, which is much quicker than one by one. Every other method that replaces
+one of `checker.Model` gives the same result as that one.
+
+A *word* is a history (`forward` is true) or a test. Its *root* is the state that it begins in or the action
+whose reward it ends in, if it has one. A `Space` is an echelon basis, with each row stored under its pivot.
+`Names` is a tuple of action and observation names.
 """
 
 from __future__ import annotations
@@ -45,7 +54,10 @@ MinorQuestions = dict[tuple[tuple[SequenceNode, ...], tuple[SequenceNode, ...]],
 
 
 class Invariance(NamedTuple):
-    """The question whether the steps that end in `end` take `source` into `target`."""
+    """The question whether the steps that end in `end` take `source` into `target`.
+
+    `end` is one whole step; or an observation, for that after any action; or empty, for all steps.
+    """
 
     number: int  # questions are numbered in the order of asking
     source: Space
@@ -58,6 +70,8 @@ class InvarianceGroup(NamedTuple):
 
     model: FastModel
     forward: bool
+    # If given, each image is multiplied by this matrix before it is compared with the target. That keeps only
+    # what tests can see of a history.
     seen: Matrix | None
     questions: list[Invariance]
 
@@ -121,6 +135,7 @@ class FastModel(checker.Model):
         return fmpq(text)
 
     def quotient(self, numerator: Polynomial, denominator: Polynomial) -> Number:
+        """A fraction if the quotient is constant, and else a rational function of the parameters."""
         ring = fmpq_mpoly_ctx.get(("x", len(self.parameters)))
         ratio = Ratio(ring.from_dict(numerator), ring.from_dict(denominator))
         if ratio.above.is_constant() and ratio.below.is_constant():
@@ -128,6 +143,7 @@ class FastModel(checker.Model):
         return ratio
 
     def evaluate(self, function: Ratio) -> Number:
+        """A rational function's value at the certificate's `point`, or None at a pole."""
         denominator = function.below(*self.point)
         return function.above(*self.point) / denominator if denominator else None
 
@@ -137,16 +153,21 @@ class FastModel(checker.Model):
         return super().residue(number)
 
     def rooted(self, root: int | None, forward: bool) -> SequenceNode:
+        """The word with no steps."""
         return self.nodes.setdefault((forward, root), SequenceNode(None, 0, root))
 
     def extended(self, word: SequenceNode, step: Names) -> SequenceNode:
+        """The word with one more step: at the end of a history, or at the front of a test."""
         number = self.actions[step[0]] * len(self.observations) + self.observations[step[1]]
         if (node := self.nodes.get((word, number))) is None:
             node = self.nodes[word, number] = SequenceNode(word, number, word.root)
         return node
 
     def word(self, item: Json, forward: bool) -> Word:
-        """A text is read once, and from the text one step shorter if that has been read."""
+        """A history or a test, from its text or from its index in the certificate's tree.
+
+        A text is read only once. If the text one step shorter has been read, only the new step is.
+        """
         known = self.texts[forward]
         if type(item) is not str:
             return super().word(item, forward)
@@ -170,6 +191,7 @@ class FastModel(checker.Model):
         return self.action_names[action], self.observation_names[observation]
 
     def ending(self, history: SequenceNode, length: int) -> Names:
+        """The last `length` names of a history. One that has fewer is given whole, after START."""
         names: Names = ()
         while len(names) < length and history.parent:
             names, history = self.names(history.step) + names, history.parent
@@ -198,9 +220,11 @@ class FastModel(checker.Model):
         return stack([self.exact.totals(final, actions[part]) for part in batches(work, _SUM_BATCH_ENTRIES)])
 
     def total(self, action: str) -> Vector:
+        """One action's row of `totals`."""
         return self.totals.between(self.actions[action], self.actions[action] + 1).as_matrix([0]).get(0, {})
 
     def steps_after(self, space: Space) -> list[Names]:
+        """The steps that can follow some state at which a basis row is not zero."""
         if not space:
             return []
         if id(space) not in self.following:
@@ -223,10 +247,12 @@ class FastModel(checker.Model):
         return Vectors(words, self.modular if modular else self.exact, seed, forward)
 
     def walk(self, word: SequenceNode, forward: bool, modular: bool = False) -> Vector:
+        """A history's row b G[h], or a test's outcome vector G[t] f: exact, or its residues."""
         vectors = self.vectors([word], forward, modular)
         return vectors.take(vectors.rows_of([word])).as_matrix([0]).get(0, {})
 
     def outcome_products(self, rows: Matrix, tests: list[SequenceNode]) -> Matrix:
+        """The matrix whose entry (i, j) is row i of `rows` times the outcome vector of `tests[j]`."""
         if not rows:
             return {}
         left = Sparse.of_vectors(rows.values(), self.size)
@@ -244,6 +270,7 @@ class FastModel(checker.Model):
         return products.with_columns(np.array(columns)[products.columns], len(tests)).as_matrix(list(rows))
 
     def invariant(self, source: Space, end: Names, target: Space, forward: bool, seen: Matrix | None) -> bool:
+        """Note an `Invariance` question for later, and answer as `Questions` does."""
         groups, key = self.questions.invariances, (self, forward, id(seen))
         if key not in groups:
             groups[key] = InvarianceGroup(self, forward, seen, [])
@@ -251,6 +278,7 @@ class FastModel(checker.Model):
         return self.questions.answer()
 
     def independent(self, histories: list[SequenceNode], tests: list[SequenceNode]) -> bool:
+        """Note the question whether this minor is invertible, and answer as `Questions` does."""
         if histories:
             self.questions.minors[self][tuple(histories), tuple(tests)].append(self.questions.count)
         return self.questions.answer()
@@ -259,10 +287,11 @@ class FastModel(checker.Model):
         return rounded_power_norms(matrix, size, unit)
 
     def backups_lie_within(self, chain: PairChain, denominator: Number, least: Number, most: Number) -> bool:
-        """Floats decide if they can, and otherwise the backups are made exactly.
+        """Whether a controller's value up to its horizon, computed with rounding, is from `least` to `most`.
 
-        The rounded backups give at most the value, and at least the value less 1 / `denominator` for each
-        step.
+        A *backup* is one step of backward induction, rounded down to multiples of 1 / `denominator`. So the
+        result is at most the true value, and at least that less 1 / `denominator` for each step. If bounds in
+        floats put all of that range inside, they decide. Otherwise the backups are made exactly.
         """
         bounds = value_enclosure(chain)
         if bounds and least <= bounds[0] - chain.horizon / denominator and bounds[1] <= most:

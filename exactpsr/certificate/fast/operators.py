@@ -1,9 +1,11 @@
 """The matrices G[a,o] of all steps at once, each as the product of three sparse factors.
 
 An action takes a state to an *arrival* with the chance T, the arrival emits an observation with the chance O,
-and it lies in its *target* state. So a step from a history's row has three parts: *enter* the arrivals by T,
-multiply each by its chance to *emit* o, and *leave* them for their targets. A step from a test's vector goes
-backwards: it enters the arrivals from their targets, emits, and leaves by the transpose of T.
+and it lies in its *target* state. In an ordinary POMDP the arrivals are just the new states.
+
+So a step from a history's row has three parts: *enter* the arrivals by T, multiply each by its chance to
+*emit* o, and *leave* them for their targets. A step from a test's vector goes backwards: it enters the
+arrivals from their targets, emits, and leaves by the transpose of T.
 
 Arrivals are numbered through all the actions, and so are steps: (a, o) is a × observations + o. An *origin*
 is an action together with a state, numbered action × states + state. Nothing here is as large as states ×
@@ -33,7 +35,7 @@ class _Entries(NamedTuple):
 
 
 class Layout:
-    """Where a model's entries are, which its exact operators and their residues share.
+    """Where a model's non-zero entries are. The exact operators and those modulo a prime share one layout.
 
     The values of its matrices are indices into `numbers`. Those named `_back` are transposes.
 
@@ -177,7 +179,8 @@ class CheckedOperators:
     def emitted_after(self, supports: Sparse, steps: Array, forward: bool) -> Sparse:
         """Row i is row `steps[i]` of `emissions`, at only the arrivals that some given states enter.
 
-        Those states are the columns in which row i of `supports` has entries.
+        Those states are the columns in which row i of `supports` has entries. For a step that nearly every
+        arrival emits, this is far less than the whole row.
         """
         first_origins = self.layout.steps[steps] // self.layout.observations * self.layout.size
         # A row for each entry of `supports`. `arrivals` then merges those of each support.

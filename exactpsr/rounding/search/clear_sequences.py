@@ -1,6 +1,8 @@
 """The *clear* tests and histories of a rounded model: short ones that are independent beyond their errors.
 
-They suggest a smaller model, prove how much of the rank survives the rounding, and supply the core sequences.
+A model is *rounded* if its numbers look cut short, and its `enclosure` stands for all the models within that
+rounding. A sequence's *error* is how far the rounding can move its vector. The clear sequences suggest a
+smaller model, prove how much of the rank survives the rounding, and supply the core tests and histories.
 """
 
 from __future__ import annotations
@@ -29,7 +31,7 @@ _MIN_CLEAR_ADDITION = 0.3
 _MIN_SHARE_FOR_SECOND_PROOF = 0.75
 _SECOND_PROOF_EAGERNESS = 0.3
 # After a far larger shortfall, the errors of many weak histories may have hidden what the first ones show. So
-# many for each proved dimension are then tried alone. That raises the benchmark machine from 6 to 9.
+# many for each proved dimension are then tried alone. On the benchmark `machine`, that proves 9 and not 6.
 _HISTORIES_PER_PROVED_RANK = 2
 
 
@@ -94,7 +96,7 @@ class ClearSequences:
 
 
 def _rank_proved_by(clear: ClearSequences) -> int:
-    """The rank that the chosen sequences prove, with the help of up to as many spare ones."""
+    """The rank that the chosen sequences prove, helped by up to as many that the search left over."""
     histories, tests = (
         each.chosen + each.spare[: len(each.chosen)] for each in (clear.histories, clear.tests)
     )
