@@ -6,6 +6,10 @@ unlucky and miss a vector; the checker then refuses the result, and the caller t
 A *product* is a vector times one operator, which makes its sequence one step longer. Most products add
 nothing to the space, and are *screened* out before they are formed: `Echelon.annihilators` gives random
 columns that are zero on the space, and a product that is zero on them almost surely lies in it.
+
+Each vector belongs to a history or a test. Its *path* is the index of the *seed* vector that it began as, and
+then the numbers of the operators that were applied, its *letters*. A `PathTree` numbers the paths as *nodes*.
+A space's *width* is the length of its vectors.
 """
 
 from __future__ import annotations
@@ -61,7 +65,7 @@ class Span:
         return self.make_vectors()
 
     def scaled(self, factors: Floats, nodes: list[int]) -> Span:
-        """The span of other `nodes`, whose vectors are these times non-zero `factors`."""
+        """The span of other `nodes`, whose vectors are these with each column times a non-zero factor."""
         return Span(self.tree, nodes, self.basis.scaled(factors), partial(self._scaled_vectors, factors))
 
     def _scaled_vectors(self, factors: Floats) -> Matrix:
@@ -81,6 +85,7 @@ class SpanBuilder:
         self.tree, self.echelon, self.nodes = tree, Echelon(width, modulus), list[int]()
         # The kept vectors, a batch in each block. An empty first block gives `stack` their width.
         self._blocks: list[Matrix] = [np.empty((0, width))]
+        # How many numbers the kept vectors have in all, whether or not they are still stored.
         self._entries = 0
 
     @property
@@ -144,7 +149,7 @@ class SpanBuilder:
                 self.absorb(source, nodes, source.candidates(self.echelon, letter_first=letter_first))
 
     def _screened(self, source: Extensions, products: Products, wanted: int) -> Products:
-        """Drop the products that now lie in the span, from the front until `wanted` have survived."""
+        """Drop the products that now lie in the span. Once `wanted` have survived, the rest stay untested."""
         annihilators, survivors, done = self.echelon.annihilators(), list[Indices](), 0
         while done < len(products.parents) and sum(map(len, survivors)) < wanted:
             # Each pass reaches four times as far as the last: few are needed, and little is wasted.
@@ -171,7 +176,8 @@ def spans_by_owner(
     products are all zero is left out. `source` holds the vectors of `nodes`.
     """
     modulus, formed = source.operators.modulus, source.form(products)
-    # With columns of their own, the owners' spaces are eliminated as one, and its basis is cut into theirs.
+    # Moved into columns of their own, the owners' vectors cannot interact. So one elimination serves them
+    # all, and the whole basis is then cut into one for each owner.
     original_column, apart = block_diagonal(formed, owners)
     echelon = Echelon(len(original_column), modulus)
     kept = echelon.insert(apart)

@@ -47,7 +47,7 @@ class Condition:
 
 
 def all_of(conditions: Iterable[Condition | None]) -> Condition | None:
-    """The condition that each of these holds. None, which stands for "no parameters", if they all are."""
+    """The condition that all of these hold. None means "no parameters", and results if all are None."""
     given = [condition for condition in conditions if condition]
     polynomials = {str(each): each for condition in given for each in condition.polynomials}
     determinants = [each for condition in given for each in condition.determinants]

@@ -1,4 +1,8 @@
-"""Reduced row echelon forms modulo a prime, grown a batch of rows at a time."""
+"""Reduced row echelon forms modulo a prime, grown a batch of rows at a time.
+
+A space's *width* is the length of its vectors. From `elimination.py` come a `Submatrix`, which is rows stored
+only at some `columns`, and a `Reduced` basis: its `pivots`, and a `Submatrix` of the `rest` of its entries.
+"""
 
 from __future__ import annotations
 
@@ -30,8 +34,9 @@ _INSERTED_ROWS = 512
 _INSERTED_ENTRIES = 2**19
 # A space is large past this width. Below it, a dense basis is cheap, and no row is set aside.
 _LARGE_WIDTH = 2**12
-# A row is wide past this many entries: in most models, fewer states share an observation. Only so many wide
-# rows are set aside. If there are more, they are ordinary in this model, and "wide" becomes 4 times wider.
+# A row is wide past this many non-zero entries: in most models, fewer states share an observation. Only so
+# many wide rows are set aside, in `Echelon._wide`. If there are more, they are ordinary in this model, and
+# "wide" becomes 4 times wider.
 _WIDE_ROW = 256
 _MOST_WIDE_ROWS = 64
 
@@ -102,6 +107,7 @@ class Echelon:
         self.width, self.modulus, self.rank = width, modulus, 0
         self._is_unit = np.zeros(width, dtype=bool)
         self._main = self._wide = NO_ROWS
+        # A row with more non-zero entries than this is wide. In a small space none is.
         self._wide_size = _WIDE_ROW if width > _LARGE_WIDTH else width
 
     @classmethod
@@ -134,7 +140,7 @@ class Echelon:
         most = self.width if most is None else most
         pending, sizes, kept = used_rows(rows), row_sizes(rows), [NO_INDICES]
         if is_dense(rows) and self._wide_size < self.width:
-            sizes = np.count_nonzero(rows, axis=1)
+            sizes = np.count_nonzero(rows, axis=1)  # zeros must not make a row count as wide
         while len(pending) and self.rank < most:
             batch = pending[: self.batch_size(sizes[pending])]
             wide = (sizes[batch] > self._wide_size).nonzero()[0]  # the wide rows' places in the batch
@@ -188,7 +194,7 @@ class Echelon:
         return remainders(block, self._main, self.modulus)
 
     def _extend(self, new: Reduced) -> None:
-        """Add rows that the main ones have reduced. Any row that is then a unit vector is only marked."""
+        """Add rows that are zero at the main pivots. Rows that are then unit vectors move to `_is_unit`."""
         if len(new.pivots):
             both = joined(self._main, new, self.modulus)
             self._main = both.rows(used_rows(both.rest.values))
@@ -219,6 +225,7 @@ class Echelon:
                 weights = modulus.multiply(weights, _inverse(narrow_rows.rows(kept).at(new.pivots), modulus))
             relations = np.concatenate([relations, weights], axis=1)
         if len(self._wide.pivots) > _MOST_WIDE_ROWS:
+            # So many wide rows are ordinary in this model, and join the main ones.
             self._wide_size *= 4
             self._extend(self._wide)
             self._wide = NO_ROWS

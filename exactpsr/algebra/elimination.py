@@ -3,6 +3,9 @@
 A sparse matrix is split into *blocks* of rows that share no column with the others. If each state has just
 one observation, for example, beliefs after different observations are in different blocks. Tiny blocks are
 eliminated side by side, and dense ones by halving their rows, so that nearly all the work is matrix products.
+
+A matrix is a NumPy array or a SciPy sparse one, of residues held in floats. The `size` of a sparse one counts
+only its stored entries. Functions that eliminate return the indices of the independent rows first.
 """
 
 from __future__ import annotations
@@ -38,7 +41,8 @@ from exactpsr.algebra.sparse import Floats, Indices
 
 # Up to this many rows are eliminated one by one, since halving them again would cost more in calls.
 _LEAF_ROWS = 24
-# A block is tiny, and eliminated beside others, if height × width × rank takes less time than its calls.
+# A block is tiny, and eliminated beside others, if height × width × its highest possible rank is at most
+# this. Alone, it would spend more time on NumPy's calls than on arithmetic.
 _TINY_WORK = 2**15
 # A connected block is made dense if it has so few cells, or is so full that elimination would soon fill it.
 _ALWAYS_DENSE_ENTRIES = 2**16
@@ -69,6 +73,7 @@ class Submatrix(NamedTuple):
 
     def at(self, columns: Indices) -> Matrix:
         """These rows at any columns, which need not be among their own. It may be `values` itself."""
+        # Which of the wanted columns are stored, and where each of those is in `values`.
         found, places = locate(columns, self.columns)
         is_whole = len(places) == len(self.columns) and (places[1:] > places[:-1]).all()
         taken = self.values if is_whole else take_columns(self.values, places)
@@ -213,7 +218,7 @@ def _eliminate_sparse(block: Submatrix, modulus: Modulus) -> tuple[Indices, Redu
 def _batches(labels: Indices, heights: Indices, widths: Indices) -> Iterator[Indices]:
     """Tiny blocks in groups of about one shape, or all together where padding them costs little."""
     heights, widths = heights[labels], widths[labels]
-    # A shape is the next powers of two, whose exponents are below 64.
+    # Height and width are rounded up to powers of two. Their exponents, both below 64, make one key.
     shapes = np.ceil(np.log2(heights)).astype(int) * 64 + np.ceil(np.log2(widths)).astype(int)
     if len(labels) * heights.max(initial=0) * widths.max(initial=0) <= _TINY_WORK:
         shapes[:] = 0
@@ -224,6 +229,7 @@ def _eliminate_batch(
     matrix: Matrix, labels: Indices, rows: _BlockMembers, columns: _BlockMembers, modulus: Modulus
 ) -> _Eliminated:
     """Eliminate these blocks as the layers of one array, with a pivot in each layer at each turn."""
+    # The matrix's rows that are in these blocks, and the layer of each.
     own, layers = locate(rows.labels, labels)
     at_rows, at_columns, values = entries(take_rows(matrix, own))
     # Blocks × rows × columns, padded with zeros.
@@ -299,7 +305,7 @@ def _eliminate_dense(rows: Floats, modulus: Modulus) -> tuple[Indices, Indices, 
 
 def _eliminate_few(rows: Floats, modulus: Modulus) -> tuple[Indices, Indices, Floats]:
     """The first independent rows, their pivots, and their reduced form, found row by row."""
-    # Integers need one call to reduce, not four, and these few updates cannot overflow them.
+    # Integers are reduced by one NumPy call where floats take four, and so few updates cannot overflow them.
     prime, block = modulus.prime, rows.astype(np.int64)
     kept, pivots = [], []
     for index in range(len(block)):

@@ -31,7 +31,7 @@ class PathTree:
         return {pair: node for node, pair in enumerate(zip(self.parents, self.letters, strict=True))}
 
     def free_index(self) -> None:
-        """Give up the room of the index that `child` uses. It is made again if it is needed."""
+        """Drop the index that `child` uses, to save space. It is made again if it is needed."""
         vars(self).pop("_children", None)
 
     def child(self, parent: int, letter: int) -> int:

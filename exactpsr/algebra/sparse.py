@@ -2,6 +2,8 @@
 
 Real models repeat a few numbers many times, so a matrix stores small integer codes into a table of
 values. Turning it into residues, floats or text then costs one conversion for each value.
+
+A `Scalar` is a fraction (FLINT's `fmpq`) or, in a model with parameters, a rational function of them.
 """
 
 from __future__ import annotations
@@ -26,8 +28,9 @@ Floats: TypeAlias = NDArray[np.float64]
 
 ZERO = fmpq(0)
 ONE = fmpq(1)
-# A product goes to FLINT if the loop would take more than this many steps, which repay the conversions, and
-# more than one for every so many cells, which FLINT visits in the time of one step.
+# A product goes to FLINT if a Python loop would take more than `_MIN_FLINT_STEPS` steps, which repay the
+# conversions, and if the matrix is full enough: FLINT visits `_CELLS_PER_STEP` cells, zero or not, in the
+# time of one step.
 _MIN_FLINT_STEPS, _CELLS_PER_STEP = 400, 8
 # A matrix of up to this many entries is turned into rows all at once, in a few milliseconds.
 _EAGER_ENTRIES = 10_000
@@ -186,9 +189,10 @@ class SparseMatrix:
 
 
 def spans(firsts: Indices, lengths: Indices) -> tuple[Indices, Indices]:
-    """Join the ranges that have these firsts and lengths. Returns each number's range, and the numbers.
+    """Concatenate the integer ranges that have these firsts and lengths.
 
-    The firsts 5 and 2 with the lengths 2 and 1 give [0, 0, 1] and [5, 6, 2].
+    It returns which range each number came from, and the numbers. The firsts 5 and 2 with the lengths 2 and 1
+    give [0, 0, 1] and [5, 6, 2].
     """
     owners = np.repeat(np.arange(len(firsts)), lengths)
     return owners, np.arange(len(owners)) + (firsts - np.cumsum(lengths) + lengths)[owners]
@@ -263,9 +267,10 @@ def rows_times(rows: Sequence[Vector], vector: Vector) -> Vector:
 
 
 def common_denominator(values: Iterable[Scalar], most_bits: float = math.inf) -> fmpz:
-    """The least whole number that makes the fractions among `values` whole, or one of over `most_bits`.
+    """The least whole number that makes the fractions among `values` whole.
 
     Sums of long fractions are slow because of their greatest common divisors, and whole numbers need none.
+    Past `most_bits` bits it gives up and returns the number so far, so the caller must check the size.
     """
     denominator = fmpz(1)
     for value in values:

@@ -38,7 +38,8 @@ def polynomial_to_sympy(polynomial: fmpq_mpoly) -> Any:
     names, terms = polynomial.context().names(), []
     for powers, coefficient in polynomial.terms():
         factors = sympy.Mul.make_args(_monomial(names, powers)) if any(powers) else ()
-        # This is already SymPy's canonical order, and evaluating would study each new number at length.
+        # The factors are already in SymPy's canonical order. Evaluating the product would only cost time, as
+        # SymPy studies each new number at length.
         terms.append(
             sympy.Mul(*([] if coefficient == 1 else [to_sympy(coefficient)]), *factors, evaluate=False)
         )

@@ -2,6 +2,8 @@
 
 An entry of that matrix is the joint probability of a history and a test, divided by the root of the number of
 actions for each of their steps. That weight keeps the values bounded as the sequences grow longer.
+
+The matrix may be cut down to the histories of one *memory*, which are those that end in certain suffixes.
 """
 
 from __future__ import annotations
@@ -22,8 +24,8 @@ from exactpsr.structure.decomposition import Decomposition
 
 # By here the values of most models have settled, since long sequences are each unlikely.
 _USUAL_LENGTH = 15
-# The work grows with the cube of the size. Past this many states, and this many for each dimension, the exact
-# PSR saves more time than it takes to build.
+# The work grows with the cube of the number of states. Past this many, and this many times the rank, it saves
+# time to build the exact PSR, which is smaller, and to use that.
 _MAX_UNMERGED_STATES = 500
 _MAX_UNMERGED_STATES_PER_DIMENSION = 4
 
@@ -96,18 +98,19 @@ def proved_spectrum(scope: Scope, length: int | None = None) -> SpectrumResult:
 
 
 def default_length(decomposition: Decomposition, memory: Memory) -> int:
-    """The usual length, or a longer one that shows the whole rank."""
+    """The most steps in a history or test: `_USUAL_LENGTH`, or more if the whole rank needs more."""
     return max(_needed_length(decomposition, memory), _USUAL_LENGTH)
 
 
 def _needed_length(decomposition: Decomposition, memory: Memory) -> int:
     """A length at which the matrix holds the core histories and tests, and so has the whole rank."""
     tests, histories = decomposition.psr.blocks[memory].tests, decomposition.histories_of(memory)
+    # A history's path has the index of its start before its steps.
     return max(*map(len, tests), *(len(path) - 1 for path in histories))
 
 
 def visible_directions(system: LinearSystem) -> SpectrumResult | None:
-    """The spectrum at the usual length, for its estimates, or None if the model is too large."""
+    """The spectrum at the default length, for `SpectrumResult.visible`. None if the model is too large."""
     try:
         return proved_spectrum(Scope(system))
     except LimitError:

@@ -7,6 +7,9 @@ find their leading digits in a moment.
 Each weight is then given by a *stand-in*: a short fraction that rounds to the same decimal, and that is
 itself no such decimal. To 2 digits, 0.1234567… may get 0.123455. A weight that balls cannot tell from zero,
 from a decimal or from a tie is computed exactly. So stand-ins print just as the exact values would.
+
+A *memory* is a class of histories with core tests of its own, `psr.blocks[memory].tests`. A plain PSR has
+just one. A test's *outcome vector* is its probability from each state.
 """
 
 from __future__ import annotations
@@ -108,7 +111,7 @@ def weights_to_digits(
     others = [test for test in tests if test not in found]
     for test, balls in zip(others, _weights(psr, others, core, digits).T, strict=True):
         stand_ins = [_stand_in(ball, digits) for ball in balls]
-        if all(stand_ins):
+        if all(stand_ins):  # one None sends the whole test to the exact solve
             found[test] = dict(enumerate(filter(None, stand_ins)))
     undecided = [test for test in others if test not in found]
     found.update(zip(undecided, psr.weights(memory, undecided, core), strict=True))
@@ -165,7 +168,7 @@ def _outcomes(system: LinearSystem, tests: Sequence[Word]) -> NDArray[Any]:
 
     @cache
     def matrices(action: int) -> tuple[Any, NDArray[Any]]:
-        """The action's transitions and emissions, in balls."""
+        """The action's transitions and emissions (its T and O), in balls."""
         dynamics = system.dynamics[action]
         return ball_matrix(_as_balls(dynamics.transitions)), _as_balls(dynamics.emissions)
 
@@ -175,7 +178,9 @@ def _outcomes(system: LinearSystem, tests: Sequence[Word]) -> NDArray[Any]:
 
     for (_, action), grouped in itertools.groupby(sorted(tails, key=length_and_action), length_and_action):
         group, (transitions, emissions) = list(grouped), matrices(action)
-        # Both are arrivals × tails: the chance of a tail's later steps, and that with its first observation.
+        # Both are arrivals × tails, where an *arrival* is a column of the transitions: in a POMDP, a new
+        # state. `later` is the chance of a tail's later steps, and `emitted` that of its first observation as
+        # well.
         later = np.column_stack([vectors[tail[1:]] for tail in group])[system.dynamics[action].targets]
         emitted = emissions[:, [system.alphabet.pair(tail[0])[1] for tail in group]] * later
         vectors.update(zip(group, ball_array(transitions * ball_matrix(emitted)).T, strict=True))
@@ -193,9 +198,10 @@ def _vector_as_balls(vector: Vector, system: LinearSystem) -> NDArray[Any]:
 
 
 def _stand_in(ball: arb, digits: int) -> fmpq | None:
-    """The middle of the cell that holds the ball, in a grid with every decimal and tie of so many digits.
+    """A short fraction that rounds to so many digits as every number in the ball does, or None.
 
-    None if the ball meets a line of the grid. Zero is one.
+    Take a grid with a line at every decimal of so many digits, and at every tie halfway between two. The
+    result is the middle of the cell that holds the ball, or None if the ball meets a line, such as zero.
     """
     mantissa, exponent = ball.mid().man_exp()
     # The leading digit is at this power of ten, or at one next to it.

@@ -1,6 +1,7 @@
 """Exact vectors and predictions: of one sequence, or of many that share the work they have in common.
 
-With `G[word]` for the product of the matrices of a sequence's steps:
+A *letter* is the number of a step (an action with an observation), and a *word* is a tuple of letters: a
+history or a test. With `G[word]` for the product of the matrices of its steps:
 
 - a history's *row* is `start G[history]`, the joint probability of the history and each state;
 - a test's *outcome vector* is `G[test] final`, the probability of the test from each state;
@@ -63,7 +64,7 @@ def prediction(system: LinearSystem, test: Word) -> Scalar:
 
 
 def typed_prediction(system: LinearSystem, test: SequenceLike, history: SequenceLike = ()) -> Scalar:
-    """`prediction`, for sequences as a user gives them."""
+    """The probability that a test succeeds after a history. Both are as a user gives them, such as text."""
     word = system.alphabet.word(test)
     return dot(row_after(system, typed_belief(system, history), word), system.final)
 
@@ -125,12 +126,15 @@ class Walker:
     Otherwise they are the outcome vectors of tests, which grow at their front from `final_vectors`.
 
     A *path* is a seed's index and then letters, in the order in which they are applied. So a test's path
-    lists its steps in reverse. `tree` numbers the paths as *nodes*, so that long ones share their beginnings.
+    lists its steps in reverse: the test `(x, y)` has the path `(0, y, x)`. A test that ends in the reward of
+    the action `a` has the seed `1 + a`. `tree` numbers the paths as *nodes*, so that long ones share their
+    beginnings.
     """
 
     def __init__(self, system: LinearSystem, seeds: Sequence[Vector], *, forward: bool) -> None:
         self.system, self.seeds, self.forward = system, seeds, forward
         self.tree = PathTree(len(seeds))
+        # The vectors so far, by node. The seeds are the first nodes.
         self._vectors = dict(enumerate(seeds))
 
     def word(self, path: Path) -> Word:
@@ -152,7 +156,7 @@ class Walker:
         return LazyList(self._word_at, nodes)
 
     def nodes(self, words: Sequence[Word]) -> Sequence[int]:
-        """The nodes of some words. Those that `words` gave are not spelled out to find them."""
+        """The nodes of some words. A list from the method `words` has them, and is not spelled out."""
         if isinstance(words, LazyList) and words.convert == self._word_at:
             return words.sources
         return [self.tree.node(self.path(word)) for word in words]

@@ -57,15 +57,18 @@ class Rewards:
         return Rewards(self.patterns[is_kept], codes, [self.values[code] for code in used.tolist()])
 
     def times(self, factor: Scalar) -> Rewards:
+        """These rewards, each multiplied by `factor`."""
         return Rewards(self.patterns, self.codes, [value * factor for value in self.values])
 
     def on_paths(self, action: int, dynamics: Dynamics) -> tuple[Indices, Indices, Indices]:
         """Every way to take a step with the action, and what it pays.
 
-        The first two arrays are `dynamics.paths()`: for each way, an entry of the transitions and one of the
-        emissions. The third is its reward, as an index into `[*values, 0]`.
+        A *way* is a state, a new state and an observation that can occur together. The three arrays have an
+        item for each way: the index of its entry in `dynamics.transitions` (T), that of its entry in
+        `dynamics.emissions` (O), and its reward as an index into `[*values, 0]`.
         """
         moves, emissions = dynamics.paths()
+        # Each way in the form of a pattern: action, state, new state, observation.
         steps = np.column_stack(
             [
                 np.full(len(moves), action),
@@ -82,7 +85,7 @@ class Rewards:
         T, O, amounts = dynamics.transitions, dynamics.emissions, [*self.values, ZERO]
         moves, emissions, rewards = self.on_paths(action, dynamics)
         pays = np.array([bool(amount) for amount in amounts])[rewards]
-        # For each way that pays: its state, and the codes of its three factors.
+        # For each way that pays: its state, and the index of each factor in its own list of values.
         columns = (T.rows[moves], T.codes[moves], O.codes[emissions], rewards)
         total: Vector = {}
         for state, t, o, r in zip(*(column[pays].tolist() for column in columns), strict=True):
@@ -108,7 +111,8 @@ def wildcard_groups(patterns: Indices, cells: Indices) -> Iterator[tuple[Indices
     """Group the patterns by where their wildcards are, so that matching becomes a comparison of integers.
 
     For each group it gives the indices of its patterns, a *key* for each of those, and a key for each cell.
-    A key stands for the items in the columns that the group names, so a match is just a pair of equal keys.
+    A group *names* the columns where it has no wildcard. A key stands for a row's items in those columns, so
+    a match is just a pair of equal keys: the pattern (2, ANY) and the cell (2, 7) both have the key 2.
     """
     sizes = np.maximum(patterns.max(axis=0, initial=0), cells.max(axis=0, initial=0)) + 1
     # A pattern's group is a number with a bit for each column that it names.

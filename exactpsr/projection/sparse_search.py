@@ -33,7 +33,7 @@ _MOST_IDLE_EXCHANGES = 12
 
 
 class ShortTests:
-    """The tests of up to `length` steps that can succeed at one memory.
+    """The tests of up to `length` steps that can succeed at one memory: after histories that end alike.
 
     `tests` has the shortest first. `columns` is [test, history], over a basis of that memory's histories.
     """
@@ -48,6 +48,7 @@ class ShortTests:
             count = len(self.tests) + len(longest) * len(system.alphabet)
             limits.require(count, limits.SPARSE_TESTS, "tests to search for a sparse equation")
             limits.require(count * len(system.states), limits.BASIS_ENTRIES, "entries in the tests to search")
+            # A test is a tuple of *letters*, which are the numbers of its steps.
             extended = [(*test, letter) for test in longest for letter in range(len(system.alphabet))]
             columns = self._columns_of(extended)
             possible = used_rows(columns)
@@ -111,9 +112,9 @@ def _fewest_terms(table: Floats, basis: Indices, modulus: Modulus, rng: random.R
 def _exchanges(table: Floats, modulus: Modulus) -> tuple[Floats, Indices]:
     """For each test: the target's fewest terms once the test is in the basis, and the row that it takes.
 
-    The test cancels all the terms on which its ratio to the target is one number, so the commonest ratio is
-    best. It adds itself, and those of its own terms that the target lacks. If it shares no term with the
-    target, the count is infinite.
+    A multiple of the test cancels all the target's terms on which the two have the same ratio, so the
+    commonest ratio is best. The target then gains the test as a term, and those of the test's terms that it
+    lacked. If the test shares no term with the target, the count is infinite.
     """
     terms, tests = np.flatnonzero(table[:, -1]), table[:, :-1]
     # [term, test]

@@ -3,6 +3,10 @@
 After a step, the new prediction of a core test is `Pr(step, then test) / Pr(step)`. `equations` has solved
 for both of these as sums of the old predictions. Here they are put together for display. With `p` for the row
 of old predictions, the numerators are `p @ M_ao` and the denominator is `p @ m_ao`.
+
+A *memory* is a class of histories, known by how they end, with core tests of its own. A plain PSR has just
+one. A `Projection` is one equation: its `test`, and the `terms` of that test's prediction. ε is the empty
+test.
 """
 
 from __future__ import annotations
@@ -54,7 +58,7 @@ class StepRule(NamedTuple):
     is_exact: bool
 
     def quotient(self, test: Steps) -> tuple[Sum, Sum | None]:
-        """A core test's new prediction, as a numerator and a denominator. That is None if it cancels."""
+        """A core test's new prediction, as a numerator and a denominator, which is None if it cancels."""
         numerator, denominator, empty = self.joint[test], self.chance, Steps()
         if not numerator or denominator == {empty: ONE}:
             return numerator, None
@@ -67,6 +71,7 @@ class StepRule(NamedTuple):
         return numerator, denominator
 
     def matrices(self) -> Matrices:
+        """The same rule as `M_ao`, which is `core` × the tests of `joint`, and `m_ao`."""
         rows = [[column.get(test, ZERO) for column in self.joint.values()] for test in self.core]
         return Matrices(rows, [self.chance.get(test, ZERO) for test in self.core])
 
@@ -139,6 +144,7 @@ def quotients_may_simplify(projections: Projections, digits: int) -> bool:
         # [sum, core test]
         rows = np.array([[nearest_float(terms.get(test, ZERO)) for test in step.core] for terms in sums])
         directions = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+        # The largest cosine between two different sums. With `not … <`, a NaN counts as a yes.
         if not np.triu(abs(directions @ directions.T), 1).max() < highest:
             return True
     return False

@@ -1,4 +1,11 @@
-"""`analyze`: ranks, core tests, memories and landmarks, with a certificate that has been checked."""
+"""`analyze`: ranks, core tests, memories and landmarks, with a certificate that has been checked.
+
+A *memory* is the histories that end in certain suffixes, and a *scheme* divides all histories into memories.
+A history that is too short for any of them has a *start-up* memory. A *landmark* is a memory of rank 1. An
+*intent* is a test that may end in an action's expected reward.
+
+The search runs modulo a prime and gives a `Decomposition`. The classes here present that to users.
+"""
 
 from __future__ import annotations
 
@@ -38,7 +45,9 @@ class Core:
     """Core tests and core histories. Spelled out they can outgrow the model, so each is named when read."""
 
     found: Decomposition
+    # The tests, each as the numbers of its steps.
     words: Sequence[Word]
+    # The histories, each as the index of its start and then the numbers of its steps.
     paths: Sequence[Path]
 
     @property
@@ -51,13 +60,15 @@ class Core:
 
     @cached_property
     def nodes(self) -> tuple[Sequence[int], Sequence[int]]:
-        """The nodes of the tests and of the histories, in the search's two trees."""
+        """The numbers of the tests and of the histories in the two prefix trees that store them."""
         return self.found.test_nodes(self.words), self.found.history_nodes(self.paths)
 
     def listed_tests(self) -> Sequence[Steps]:
+        """`tests` as a plain list, unless they are too long to spell out."""
         return _listed(self.tests, self.found.spaces.tests.tree.steps(self.nodes[0]))
 
     def listed_histories(self) -> Sequence[Steps]:
+        """`histories` as a plain list, unless they are too long to spell out."""
         return _listed(self.histories, self.found.spaces.histories.tree.steps(self.nodes[1]))
 
 
@@ -222,7 +233,7 @@ class AnalysisResult:
 
     @cached_property
     def core_intents(self) -> list[str] | None:
-        """With `rewards=True`, the first such tests that are independent. `[a]` is the reward of `a`."""
+        """With `rewards=True`, the first independent tests that may end in `[a]`, the reward of `a`."""
         return None if self.intents is None else list(map(self.system.alphabet.spell, self.intents.core))
 
     @cached_property
@@ -234,6 +245,7 @@ class AnalysisResult:
     def reward_error(self) -> sympy.Rational | None:
         """The largest entry of `|R − U U⁺ R|`. It is 0 exactly when the reward is linear in the tests.
 
+        `R` is states × actions, the expected rewards, and the columns of `U` span the tests' outcome vectors.
         None unless `rewards=True`.
         """
         return None if self.reward_rank is None else to_sympy(self.raw_reward_error)
@@ -301,7 +313,7 @@ def certified_analysis(
         if system.rewards is None:
             raise ModelError(f"{system.name} has no rewards")
     scheme = chosen_scheme(system, memory, effort)
-    has_memories = scheme is None or scheme.length > 0
+    has_memories = scheme is None or scheme.length > 0  # None means that one is to be searched for
 
     def attempt(modulus: Modulus) -> AnalysisResult:
         is_known = earlier is not None and earlier.modulus.prime == modulus.prime
@@ -341,7 +353,10 @@ class _Uncertified(NamedTuple):
 
 
 def uncertified_search(system: LinearSystem, any_start: bool) -> Decomposition:
-    """The first search without memories that no prime stops. Its ranks are guesses, too low if wrong."""
+    """The ranks and core sequences, without memories, modulo the first prime that suits the model.
+
+    Nothing is checked, so the ranks are guesses. If wrong, they are too low.
+    """
     return until_accepted(
         lambda modulus: _Uncertified(Decomposition.of(system, modulus, any_start, 0)), len(system.parameters)
     ).found

@@ -1,12 +1,13 @@
 """The shortest landmarks: the endings of histories after which every prediction is a constant.
 
-A *suffix* is the last few symbols of a history, and its *rank* is that of all the histories that end in it. A
-*landmark* is a suffix of rank 1. It is *shortest* if it is none without its first symbol.
+A *symbol* is one action or one observation. A *suffix* is the last few symbols of a history, and its *rank*
+is that of all the histories that end in it. A *landmark* is a suffix of rank 1. A landmark is *shortest* if
+dropping its first symbol leaves no landmark.
 
 The search lengthens suffixes by a step at the end. If a suffix has the same rank without its first symbol,
-the two have the same histories' span, and keep it after any further steps. None of those longer suffixes is
-then a shortest landmark, and they are skipped. The checker repeats this search, so the certificate bounds
-each rank that it used.
+the histories of the two span the same space, and still do after any further steps. None of those longer
+suffixes is then a shortest landmark, and they are skipped. The checker repeats this search, so the
+certificate bounds each rank that it used.
 """
 
 from __future__ import annotations
@@ -46,7 +47,7 @@ class Landmark:
     Attributes
     ----------
     memory : str
-        The suffix, as it is typed.
+        The suffix, as a user would type it.
     length : int
         How many actions and observations it has.
     raw_predictions
@@ -122,12 +123,14 @@ def _attempt(
     system: LinearSystem, length: int, any_start: bool, choose_core: CoreChoice | None, modulus: Modulus
 ) -> LandmarksResult:
     """One search modulo a prime. Its result is a guess until the checker accepts the certificate."""
+    # The 0 is the memory length: only the whole system's rank and core tests are needed.
     decomposition = Decomposition.of(system, modulus, any_start, 0)
     if choose_core:
         decomposition = choose_core(decomposition)
     spaces, name = decomposition.spaces, partial(spell_suffix, system.alphabet)
     search = _LandmarkSearch(spaces, length)
     with limits.advising(lambda: "try a shorter length"):
+        # For each landmark, the line that its histories span, in exact numbers.
         space_of = {suffix: spaces.exact(spaces.suffixes[suffix]) for suffix in in_order(search.landmarks())}
     decomposition.prepare_predictions(space_of.values())
     landmarks = [
@@ -166,7 +169,7 @@ class _LandmarkSearch:
         self._examined = 0
 
     def landmarks(self) -> Iterator[Suffix]:
-        """The shortest landmarks, breadth first."""
+        """The shortest landmarks, breadth first. In a system of rank 1, that is just the empty suffix."""
         if self.spaces.rank == 1:
             yield ()
             return
@@ -179,7 +182,7 @@ class _LandmarkSearch:
             next_level = []
             for done, suffix in enumerate(level):
                 announce(f"suffix {done + 1:,} of {len(level):,}")
-                if self._is_longest(suffix) and self._rule_out(suffix, self.suffixes.some_of(suffix, 2)):
+                if self._cannot_grow(suffix) and self._rule_out(suffix, self.suffixes.some_of(suffix, 2)):
                     continue
                 if self._does_first_symbol_count(suffix):
                     if self.suffixes[suffix].rank == 1:
@@ -188,7 +191,13 @@ class _LandmarkSearch:
             level = next_level
 
     def _does_first_symbol_count(self, suffix: Suffix) -> bool:
-        """Whether a suffix has a lower rank than it has without its first symbol. The bounds are noted."""
+        """Whether a suffix has a lower rank than it has without its first symbol.
+
+        It notes the bounds that the checker needs. The suffix's rank is never the higher, so to show the two
+        equal takes a lower bound on it and an upper bound on the shorter one's. A suffix that is kept needs
+        an upper bound too. A landmark is shortest only if a lower bound shows that the shorter one is no
+        landmark.
+        """
         shorter = suffix[1:]
         shorter_span, span = self.suffixes[shorter], self.suffixes[suffix]
         self.bounded_above[shorter] = None
@@ -200,12 +209,12 @@ class _LandmarkSearch:
             self.bounded_below[shorter] = shorter_span
         return True
 
-    def _is_longest(self, suffix: Suffix) -> bool:
-        """Whether a further step would make it too long. It then matters only if it is a landmark."""
+    def _cannot_grow(self, suffix: Suffix) -> bool:
+        """Whether a further step, of two symbols, would pass `length`. Then only a rank of 1 matters."""
         return len(suffix) + 2 > self.length
 
     def _rule_out(self, suffix: Suffix, some_histories: Span | None) -> bool:
-        """Whether some of a suffix's histories show that it is no landmark. If so, they are noted."""
+        """Whether two independent histories show that a suffix is no landmark. If so, they are noted."""
         if some_histories is None or some_histories.rank < 2:
             return False
         self.bounded_below.setdefault(suffix, some_histories)
@@ -214,16 +223,17 @@ class _LandmarkSearch:
     def _extensions(self, suffix: Suffix) -> list[Suffix]:
         """The suffixes that are one step longer, and still have to be examined.
 
-        Most suffixes are among the longest, and most of those are ruled out by their first few histories,
+        Most suffixes are too long to extend, and most of those are ruled out by their first few histories,
         which one elimination finds for all. On hallway that makes `landmarks` four times as fast.
         """
-        if self._is_longest(suffix):
+        if self._cannot_grow(suffix):
             return []
+        # A *letter* is a step's number, and `pair` gives its action and observation.
         pair = self.spaces.system.alphabet.pair
         longer = {letter: suffix + pair(letter) for letter in self.suffixes.possible_letters(suffix)}
         self._examined += len(longer)
         limits.require(self._examined, limits.LANDMARK_SUFFIXES, "or more suffixes to examine")
-        if not all(map(self._is_longest, longer.values())):
+        if not all(map(self._cannot_grow, longer.values())):
             return list(longer.values())
         first = self.suffixes.first_extensions(suffix, _FIRST_HISTORIES)
         return [each for letter, each in longer.items() if not self._rule_out(each, first.get(letter))]

@@ -2,6 +2,10 @@
 
 In computational mechanics they are the mixed states of a minimal model. Most models have infinitely many. If
 there are finitely many, they are the states of an equivalent model in which each step has one successor.
+
+A test's *outcome vector* is its probability from each hidden state. Two beliefs make the same predictions
+just if they have the same products with a basis of those vectors, so these products identify a predictive
+state. An *intent* is a test that may end in an action's expected reward. A *letter* is a step's number.
 """
 
 from __future__ import annotations
@@ -38,7 +42,7 @@ class Move(NamedTuple):
 
 
 class PredictiveStates:
-    """The exact predictive states of a system, numbered from the start's 0 as `moves` comes upon them.
+    """The exact predictive states of a system, numbered as `moves` comes upon them. The start's is 0.
 
     `outcomes` is the span of the outcome vectors of the tests, or of the intents if rewards count too.
     `beliefs` has a vector over the system's states for each predictive state so far. It makes that state's
@@ -79,9 +83,10 @@ class PredictiveStates:
 def has_more_states(histories: SequenceSpace, most: int) -> bool:
     """Whether more than `most` predictive states show modulo the prime, where numbers cannot grow long.
 
-    `histories` is taken in the quotient by the outcome vectors. Vectors that are not multiples of each other
-    modulo a prime are not so exactly either, so True is always right. False is only very likely.
-    On hallway this is five times as fast as reaching the limit in exact numbers.
+    In `histories`, a history's vector must be its products with a basis of the outcome vectors. Two histories
+    then have the same predictive state just if their vectors are multiples of each other. Vectors that are
+    not multiples of each other modulo a prime are not so exactly either, so True is always right. False is
+    only very likely. On hallway this is five times as fast as reaching the limit in exact numbers.
     """
     modulus, operators = histories.modulus, histories.operators
     # A vector is known by the direction of its products with four random columns.
@@ -90,6 +95,7 @@ def has_more_states(histories: SequenceSpace, most: int) -> bool:
     waiting = [histories.vectors([0])]
     known = set(modulus.directions(dense(modulus.multiply(waiting[0], probes))).tolist())
     while waiting:
+        # Each of these vectors followed by each step. `form` multiplies out a batch of those products.
         source = Extensions(operators, waiting.pop(0))
         for first in range(0, len(source.possible.letters), _PRODUCTS_PER_BATCH):
             rows = source.form(source.possible.some(slice(first, first + _PRODUCTS_PER_BATCH)))

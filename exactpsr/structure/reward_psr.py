@@ -1,7 +1,8 @@
 """A PSR that also predicts rewards (Baisero and Amato, IJCAI 2021).
 
 An *intent* is a test that may end in an action's reward, and its prediction is then that expected reward
-times the test's probability. The predictions of the core intents are a state in which every reward is linear.
+times the test's probability. The *core intents* are the first ones whose outcome vectors (their predictions
+from each hidden state) are independent. Their predictions are a state in which every reward is linear.
 """
 
 from __future__ import annotations
@@ -38,7 +39,10 @@ class RewardPSR:
 
 
 def certified_reward_psr(system: LinearSystem, for_floats: bool = False) -> RewardPSR:
-    """The PSR with rewards, once the checker has accepted that it is equivalent."""
+    """The PSR with rewards, once the checker has accepted that it is equivalent.
+
+    `for_floats` says that it will be rounded, so its coordinates must be well conditioned.
+    """
 
     def attempt(modulus: Modulus) -> RewardPSR:
         intents = outcome_space(ModularSystem(system, modulus), with_rewards=True)
@@ -61,17 +65,20 @@ def _reward_psr(system: LinearSystem, intents: OutcomeSpace, for_floats: bool) -
     units: list[Vector] = [{index: ONE} for index in range(rank)]
     columns, inverse = units, units
     if rank <= _LARGEST_RANK:
+        # `find(None)` is the only memory of this plain PSR.
         found = [psr.column(psr.find(None), intent) for intent in intents.core]
         if not for_floats or _suits_floats(found):
             columns, inverse = found, express(units, found)
     predicts_intents = columns is not units
 
     def coordinates(belief: Vector) -> Vector:
+        """A belief over the hidden states, taken to the merged states and then to the new coordinates."""
         return times(outcomes.pairings(belief), SparseMatrix.from_rows(columns, rank).transposed)
 
     changed = in_test_basis(psr) if predicts_intents else in_echelon_basis(psr)
     changed = replace(changed, precision=None, **mapped_start(system, coordinates))
-    # Each basis vector over the hidden states, beside the same vector in the new coordinates.
+    # The evidence of equivalence: each basis vector of the outcomes over the hidden states, beside the same
+    # vector in the new coordinates.
     space = outcomes.beside(SparseMatrix.from_rows(inverse, rank))
     return RewardPSR(changed, predicts_intents, equivalence_certificate(system, changed, space))
 

@@ -2,9 +2,10 @@
 
 A history's vector is its joint probability with each state, and a test's *outcome vector* is its probability
 from each state. Both begin at a *seed*: the start, or the final vector. The search works with their residues
-modulo a prime, and `lift` then makes a span exact.
+modulo a prime, and `lift` then recovers a span's basis in exact fractions.
 
 Sequences are numbered as the *nodes* of a tree, in which the seeds come first. A *letter* is a step's number.
+An *operator* is a step's matrix. An *intent* is a test that may end in an action's expected reward.
 """
 
 from __future__ import annotations
@@ -27,8 +28,8 @@ from exactpsr.model.alphabet import Word
 from exactpsr.model.predictions import Walker, final_vectors
 from exactpsr.model.system import LinearSystem
 
-# A span is sought again in single steps, whose numbers are short, if it has at least this rank. Below it, its
-# own numbers are short enough. That takes a seed for each coordinate, so there may be only so many of those.
+# `lift` tries `_one_step_span` on a span of at least this rank. Below it, the span's own numbers are short
+# enough. That search takes a seed for each coordinate, so the vectors may be only so wide.
 _MIN_ONE_STEP_RANK, _MAX_ONE_STEP_WIDTH = 16, 1_000
 
 
@@ -46,8 +47,9 @@ class ModularSystem:
     def modulo(self, modulus: Modulus) -> Operators:
         """The operators modulo any prime. A step's is `transitions @ diag(emissions) @ landing`.
 
-        `landing` takes each arrival (see `Dynamics`) to its state. An ordinary POMDP needs none, since its
-        arrivals are its states.
+        A transition leads to an *arrival*: a new state together with the chances of what is seen there.
+        `landing` takes each arrival to its state. An ordinary POMDP needs none, since its arrivals are its
+        states.
         """
         groups, size = [], len(self.system.states)
         for dynamics in self.system.dynamics:
@@ -76,6 +78,7 @@ class SequenceSpace(Walker):
     ) -> None:
         super().__init__(modular.system, seeds, forward=forward)
         self.modular, self.modulus = modular, modular.modulus
+        # If the outcome vectors span everything, the quotient would change nothing.
         self.quotient = None if quotient is None or quotient.rank == quotient.width else quotient
         self._by_prime: dict[int, tuple[Operators, Matrix]] = {}
 
@@ -90,7 +93,7 @@ class SequenceSpace(Walker):
         return self._modulo(self.modulus.prime)[1]
 
     def free_operators(self) -> None:
-        """Give up the room of the operators. They are made again if they are needed."""
+        """Drop the operators, to save space. They are made again if they are needed."""
         self._by_prime.clear()
         vars(self.modular).pop("operators", None)
 
@@ -120,7 +123,7 @@ class SequenceSpace(Walker):
 
     def lift(self, span: Span) -> Subspace:
         """The exact basis of a span. It is a guess until it is checked."""
-        if guess := lift_units(span.basis):
+        if guess := lift_units(span.basis):  # the common case: every entry is 0 or ±1
             return guess
         is_worth_shortening = span.rank >= _MIN_ONE_STEP_RANK and self.operators.width <= _MAX_ONE_STEP_WIDTH
         if is_worth_shortening and (short := self._one_step_span(span)):
@@ -149,7 +152,7 @@ class SequenceSpace(Walker):
 
     @cached_property
     def _from_states(self) -> SequenceSpace:
-        """This side with a further seed for each coordinate."""
+        """A copy of this space whose seeds also include a unit vector for each coordinate."""
         states = range(len(self.system.states)) if self.quotient is None else self.quotient.pivots
         units: list[Vector] = [{state: ONE} for state in states]
         seeds = [*self.seeds, *units]

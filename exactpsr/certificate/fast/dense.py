@@ -35,8 +35,8 @@ class _Echelon(NamedTuple):
 def is_dense_invertible(square: Array, prime: int) -> bool:
     """Whether a square array of residues is invertible modulo the prime.
 
-    It is exactly if the panel's rows are independent, and the rows below are invertible once the panel has
-    cleared its pivots' columns from them. What is left of those rows is the *Schur complement*.
+    That holds if and only if the panel's rows are independent, and the rows below are invertible once the
+    panel has cleared its pivots' columns from them. What is left of those rows is the *Schur complement*.
     """
     if len(square) and (_is_triangular(square) or _is_triangular(square[:, ::-1])):
         return True

@@ -3,6 +3,10 @@
 The value is summed in floats, beside the same sum with every reward made positive, its *size*. No chance is
 negative, so if each term meets at most k roundings, the error is at most 2 k 2⁻⁵³ times that size.
 proofs/soundness.md has the proof.
+
+The chain's states are *pairs* of a controller's node and a hidden state. Its discounted step is two matrices:
+`from_pairs` takes the action and leads to a *station*, and `from_stations` draws the observation and leads to
+the next pair.
 """
 
 from __future__ import annotations
@@ -33,6 +37,7 @@ def value_enclosure(chain: PairChain) -> tuple[fmpq, fmpq] | None:
     first = _in_floats(chain.from_pairs, chain.size, stations)
     second = _in_floats(chain.from_stations, stations, chain.size)
     # In a step, a term meets two conversions, the products and sums of two rows, and the sum with a reward.
+    # `counts` is the number of entries in each row.
     roundings = chain.horizon * (int(first.counts.max()) + int(second.counts.max()) + 3)
     if roundings > _MOST_ROUNDINGS:
         return None

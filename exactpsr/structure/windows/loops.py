@@ -1,8 +1,13 @@
 """Loops: steps that can be repeated any number of times without the past ceasing to matter.
 
-A word is a *loop* if the histories that end in any number of its repeats have rank 2 or more. If no window
-suffices, there is always a loop. Otherwise every product of the operators, acting on pairs of histories,
-would be nilpotent, and by Levitzki's theorem all long products would be zero.
+A *letter* is a step's number, and a *word* is a sequence of letters. A word is a *loop* if the histories that
+end in any number of its repeats have rank 2 or more. A *window*, the last so many actions and observations
+(*symbols*), *suffices* if the histories that end in each one have rank at most 1.
+
+If no window suffices, there is always a loop. To see why, let the steps' matrices act on the exterior
+products of two histories' vectors, which are zero just when the two are dependent. With no loop, every
+product of those actions is nilpotent. By Levitzki's theorem all long products are then zero, so a long window
+suffices.
 """
 
 from __future__ import annotations
@@ -69,9 +74,9 @@ def short_loop(spaces: Spaces) -> Word | None:
 
 
 class _ObservationGraph:
-    """Which letters can follow which observations, among the observations that are no landmarks.
+    """Which letters can follow which observations, among the observations that are not landmarks.
 
-    A loop cannot pass through a landmark, after which the past no longer matters. So the cycles of this
+    After a *landmark* the past no longer matters, so a loop cannot pass through one. The cycles of this
     graph are the words worth trying. Row `o` of `letters_after` has the letters that can follow `o`. A
     letter modulo `count`, the number of observations, is its observation.
     """
@@ -106,7 +111,10 @@ class _ObservationGraph:
             reaches.append(longer)
 
     def _walks(self, first: int, last: int, reaches: list[Matrix]) -> Iterator[Word]:
-        """The words of `len(reaches)` steps that lead from the observation `first` to `last`."""
+        """The words of `len(reaches)` steps that lead from the observation `first` to `last`.
+
+        `reaches` is as in `cycles`. It prunes the letters after which `last` cannot be reached in time.
+        """
         if not reaches:
             yield ()
             return
@@ -127,6 +135,7 @@ def loop_evidence(spaces: Spaces, loop: Word, lasting: Span) -> LoopEvidence:
     """
     side, nodes = spaces.histories, lasting.nodes[:2]
     histories = list(map(side.tree.path, nodes))
+    # The hidden states that are possible after either history.
     first = np.array(sorted({state for node in nodes for state in side.exact_at(node)}))
     states = _states_along(spaces, loop, first)
     # The checker repeats the loop once for each state, after which the rank can fall no further.
@@ -137,7 +146,7 @@ def loop_evidence(spaces: Spaces, loop: Word, lasting: Span) -> LoopEvidence:
 
 
 def _states_along(spaces: Spaces, loop: Word, first: Indices) -> list[Indices]:
-    """For each step of the loop, the states that repeating it from the `first` states can be in before it."""
+    """For each step of the loop, the states possible before it in any round, starting in `first`."""
     system = spaces.system
     # Go round the loop with the states that are new at each place, until there are none.
     found = [first[:0] for _ in loop]
