@@ -1,8 +1,13 @@
 """What survives the rounding of a model: a lower bound on its rank, and the nearby model that was meant.
 
-That *reduced model* is found in three steps. The states are written as mixtures of a few representatives.
-The beliefs over those are made exactly dependent wherever they nearly are, which gives an exact model. It is
-kept if its ranks are lower than as written, and its distance from the rounded model is proved to be small.
+That *reduced model* is found in three steps. The states are written as mixtures of a few of them, the
+*representatives*. The beliefs over those are made exactly dependent wherever they nearly are, which gives an
+exact model. It is kept if its ranks are lower than as written, and its distance from the rounded model is
+proved to be small.
+
+*As written* means with the rounded numbers taken as exact. Tests and histories are *clear* if they are
+independent by more than their rounding errors. A *memory* is the histories that end in a certain suffix, and
+has a rank of its own. With `any_start`, histories may begin in any state.
 """
 
 from __future__ import annotations
@@ -86,6 +91,7 @@ class Rounding:
 
         Its rank is that as written, or else is proved to be the least within the precision.
         """
+        # `is_fine` says that there are enough digits for the rounding not to hide an intended difference.
         if not (self.room and self.precision.is_fine and self.system.has_hidden_states):
             return None
         announce("looking for lower ranks within rounding")
@@ -107,7 +113,7 @@ class Rounding:
         return self._clear.rank_at_least if self.room else 1
 
     def with_clear_core(self, found: Decomposition) -> Decomposition:
-        """A decomposition of the reduced model, or else of the system, with core sequences that survive."""
+        """`found`, an analysis of the reduced model or else of the system, with clear core sequences."""
         if not 1 < found.rank <= found.any_start_rank <= self.room:
             return found
         clear = self._clear
@@ -116,7 +122,10 @@ class Rounding:
         return with_clear_core(found, clear)
 
     def original_history(self, history: Path) -> Path:
-        """A history of the reduced model, whose states are numbered otherwise, as one of the system."""
+        """A history of the reduced model as one of the system.
+
+        With `any_start`, a history's first item is its start state, which the two models number differently.
+        """
         if self.reduction and self.any_start:
             return (int(self.reduction.representatives[history[0]]), *history[1:])
         return history
@@ -124,8 +133,9 @@ class Rounding:
     def reward_rank(self, reduction: Reduction) -> int | None:
         """An estimate of the reduced model's reward rank: its dimension once a test may end in a reward.
 
-        If its outcome vectors miss parts of the rewards by more than noise, the search for representative
-        states runs again with tests that may end in those. If it finds none, the answer is as written.
+        If the reduced model's outcome vectors miss parts of the rewards by more than noise, the search for
+        representative states runs again, with tests that may end in those parts. If that search fails, the
+        answer is the reward rank as written.
         """
         states, size = reduction.states, len(self.system.states)
         steps = NoisySteps(self.enclosure, states)
@@ -136,6 +146,7 @@ class Rounding:
         missed = directions[:, strengths > GAP * steps.relative_noise]  # states × directions
         if not missed.size:
             return len(reduction.representatives)
+        # What a test can end in, as columns: the final vector of ones, or a missed part of the rewards.
         finals = np.column_stack([np.ones(len(states)), missed])
         search = ClearSequences.of(self.enclosure, states, self.room).search
         outcomes = search.tests(steps.placed(finals), min(self.room, len(states))).rows
@@ -144,7 +155,11 @@ class Rounding:
         return certified_analysis(self.system, 0, rewards=True).reward_rank
 
     def certificate(self, inner: Record) -> Record:
-        """A checked certificate about the system, from one about its reduced model or about itself."""
+        """The checked certificate about the system.
+
+        `inner` is about the reduced model, and is wrapped with the proof of the distance between the two. If
+        there is no reduced model, `inner` is about the system already.
+        """
         if self.reduction is None:
             return inner
         written = dict(self.written.certificate)
@@ -203,6 +218,7 @@ class Rounding:
         - its whole rank is as written, or is proved to be the least within the precision.
         """
         written, pair = self.searched, self.system.alphabet.pair
+        # Each possible step, as an action and an observation.
         steps = list(map(pair, self.enclosure.model.operators.letters.tolist()))
         short_suffixes = dict.fromkeys([(), *(step[1:] for step in steps), *steps])
         return (

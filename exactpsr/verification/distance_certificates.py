@@ -1,5 +1,8 @@
 """Certificates for verdicts on a distance. Exact arithmetic is slow, so they are made only when asked for.
 
+The *distance* between a model and a *candidate* is the largest sum of the candidate's absolute errors over
+all sequences of one length up to the horizon, under any policy.
+
 A refutation needs one sequence whose own error is past the tolerance. A verification needs a map from hidden
 states to the candidate's states that nearly commutes with every step (proofs/rounding.md, section 1).
 """
@@ -25,7 +28,8 @@ from exactpsr.progress import announce
 # A certificate spells out every entry of the candidate, in some 40 characters each.
 MAX_CERTIFIED_ENTRIES = 1_000_000
 # The exact inverse of a map of k dimensions has k² numbers of k machine words each. This bounds
-# letters × states × k³, which estimates the word operations in the checker's products with that inverse.
+# actions × observations × states × k³, which estimates the word operations in the checker's products with
+# that inverse.
 _MAX_CHECKING_WORK = 300_000_000
 
 
@@ -45,8 +49,9 @@ class DistanceClaim:
     def verification(self, embedding: Matrix) -> encoding.Record | None:
         """The certificate that the distance is within the tolerance, or None if none is accepted.
 
-        `embedding` takes beliefs to the candidate's states. The checker also needs a way back, the
-        *placement*, which takes each of the candidate's states to a vector over the hidden ones.
+        `embedding`, hidden states × dimensions, takes beliefs to the candidate's states. The checker also
+        needs a way back, the *placement*, which takes each of the candidate's states to a vector over the
+        hidden ones.
         """
         if (placement := self._left_inverse(dense(embedding))) is None:
             return None
@@ -82,7 +87,7 @@ class DistanceClaim:
         states = pivot_rows(embedding, rank)
         square = embedding[states]
         is_permutation = np.array_equal(square @ square.T, np.eye(rank)) and np.count_nonzero(square) == rank
-        if is_permutation:
+        if is_permutation:  # up to signs, so its inverse is its transpose
             inverse = _exactly(square.T)
         elif len(self.system.alphabet) * size * rank**3 > _MAX_CHECKING_WORK:
             return None
@@ -100,6 +105,7 @@ class DistanceClaim:
         if isinstance(self.candidate, LinearSystem):
             return self.candidate
         floats, operators = self.candidate, self.candidate.operators
+        # Each step's matrix, by action and then by observation.
         steps = [_exactly(operators.rows_of(range(letter, letter + 1))) for letter in operators.letters]
         dynamics = [
             Dynamics.from_operators(steps[first : first + operators.observations])

@@ -1,4 +1,8 @@
-"""Notes that go with a verdict on a candidate: what it does not cover, and what may explain a failure."""
+"""Notes that go with a verdict on a candidate: what it does not cover, and what may explain a failure.
+
+The *candidate* is the model that is compared with the true one. A *witness* is a sequence on which they
+differ. The *reduced model* is the exact one, of lower rank, that a rounded model was probably meant to be.
+"""
 
 from __future__ import annotations
 
@@ -58,7 +62,7 @@ def rounding_notes(
     That is so if no known error exceeds the distance between the model and its reduced model. Where two exact
     models had to be equal, it is also so if they differ only in about the last digits that were printed.
     """
-    # With parameters, a witness's error is a formula and has no size.
+    # With parameters, which is when `holds_where` is set, a witness's error is a formula and has no size.
     error = float_below(error_of(verdict.witness)) if verdict.witness and not verdict.holds_where else 0.0
     if reduced and max(error, verdict.lower_bound, verdict.tolerance) < reduced.bound:
         yield (
@@ -76,7 +80,8 @@ def rounding_notes(
 
 def label_notes(candidate: FloatSystem) -> tuple[str, ...]:
     """A note if some coordinate is not the prediction of the core test that it is labelled with."""
-    # The last dimension of the paper's form belongs to no core test.
+    # A candidate in the *paper's form* was given as `M_ao` and `m_ao`. It has an added last dimension, which
+    # only reports a step's probability and belongs to no core test.
     in_paper_form = candidate.in_paper_form
     size = len(candidate.initial) - in_paper_form
     memory_of = np.zeros(size) if candidate.memory_of is None else candidate.memory_of[:size]

@@ -1,8 +1,12 @@
 """The search for beliefs that are dependent within rounding: all of them, or those that share a memory.
 
-It works in the model whose only states are a few *representatives* of a rounded POMDP's states. The belief
-after any history is a mixture of those that its last step leaves from single representatives. So those few
-beliefs bound the rank, and the rank of each memory of up to one step.
+A *memory* here is the histories that end in one *suffix*: an observation, or an action and an observation.
+The rank *as written* is the exact one of the rounded numbers, and that *within rounding* ignores their noise.
+
+The search works in the model whose only states are a few *representatives*: states of the rounded POMDP of
+which all its others are mixtures. The belief after any history is a mixture of those that its last step
+leaves from single representatives. So those few beliefs bound the rank, and the rank of each memory of up to
+one step.
 """
 
 from __future__ import annotations
@@ -41,19 +45,24 @@ class Beliefs:
 
     @classmethod
     def of(cls, mixtures: StateMixtures, reachable: Indices) -> Beliefs | None:
-        """The beliefs over the representatives, or None if they lose what can occur in `reachable` states."""
+        """The beliefs over the representatives.
+
+        None if the representatives' model would rule out something that can happen in the `reachable` states.
+        """
         operators = _with_rare_entries(mixtures, reachable)
         if operators is None:
             return None
         chances = operators.sum(axis=2)
         steps, sources = np.nonzero(chances)
         rows = np.vstack([operators[steps, sources] / chances[steps, sources, None], mixtures.start])
+        # A belief is divided by its step's chance, and so is its error.
         noise = mixtures.noise[steps, mixtures.representatives[sources]] / chances[steps, sources]
         # The start is rounded itself, and the weights that map it have about the noise of a step.
         start = mixtures.steps.enclosure.precision.start
         start_noise = float(start.absolute) * len(mixtures.weights) ** 0.5 + float(start.relative)
         tolerances = ALLOWANCE * np.append(noise, start_noise + np.median(noise))
         original = mixtures.steps.model.operators
+        # A step's letter is its action × the number of observations + its observation.
         actions, observations = np.divmod(original.letters[steps], original.observations)
         return cls(mixtures, chances, rows, tolerances, np.append(actions, -1), np.append(observations, -1))
 

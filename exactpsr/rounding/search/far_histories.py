@@ -1,7 +1,11 @@
 """A beam search for the history after which a sum of predictions is largest.
 
 It looks for a history that refutes an equation. The *beam* is the set of histories that one round looks at.
-Each is tried with every *ending*, a word that gives it the memory in question.
+An equation may be claimed only for a *memory*: the histories that end in certain steps, its *endings*. So
+each history of the beam is tried with every ending after it.
+
+A history is held as a *path*: the index of its start, which is a state if it may start in any, and then the
+numbers of its steps, its *letters*.
 """
 
 from __future__ import annotations
@@ -30,12 +34,13 @@ _MIN_PROGRESS = 1e-3
 # The entries of vectors that one round may compute, which take 160 MB, and that all may: some seconds' work.
 _MAX_ROUND_ENTRIES = 20_000_000
 _MAX_TOTAL_ENTRIES = 200_000_000
-# In a signed model, a probability below this share of its terms may be a zero that did not quite cancel.
+# In a model with negative entries, a probability below this share of its terms may be a zero that did not
+# quite cancel.
 _CANCELLED_SHARE = 1e3 * EPSILON
 
 
 class ValuedHistory(NamedTuple):
-    """A history, and the largest mean that its belief gives to one of the vectors that are searched on."""
+    """A history, and its value as `ever_larger_values` defines it."""
 
     value: float
     path: Path
@@ -46,9 +51,10 @@ def ever_larger_values(
 ) -> Iterator[ValuedHistory]:
     """Each history found whose value beats all those before it. They end in one of `endings`.
 
-    A history's value is the largest mean that its belief gives to a row of `vectors`. Each round extends two
-    kinds of history by every step: *leaders*, which have the largest values, and *explorers*, which give some
-    state a higher probability than any history that was extended before.
+    A row of `vectors` has a sum of predictions in each state, so its product with a belief is that sum after
+    the history. A history's *value* is the largest of those products. Each round extends two kinds of history
+    by every step: *leaders*, which have the largest values, and *explorers*, which give some state a higher
+    probability than any history that was extended before.
     """
     model, rows = histories.model, np.vstack([histories.model.final, vectors])
     # `G[ending] u` for the final vector and then each of `vectors`, as vectors × states × endings.
@@ -71,7 +77,7 @@ def ever_larger_values(
             if best.value - record > _MIN_PROGRESS * abs(best.value):
                 idle_rounds = 0
             record = best.value
-        if is_startup(histories.memory):  # it has no longer histories
+        if is_startup(histories.memory):  # such a memory's histories are its endings alone
             return
         kept = np.union1d(explorers[:_MAX_EXPLORERS], _leaders(values))
         kept = kept[: max(1, _MAX_ROUND_ENTRIES // model.chances.size)]

@@ -24,8 +24,9 @@ ALLOWANCE = 5
 _CUTS = 10.0 ** np.arange(-2, -16, -1)
 # Setting weights to zero may raise the least misfit by this factor, and so about double the proved distance.
 _MAX_COST_OF_ZEROS = 2
-# A representative must be nearly the furthest from those before it, which keeps the weights small. It need
-# not be the furthest, so that the order of the rows decides ties, and not their noise.
+# A representative must be at least this share as far from the span of those before it as the furthest row is,
+# which keeps the weights small. It need not be the furthest, so that the order of the rows decides ties, and
+# not their noise.
 _REPRESENTATIVE_EAGERNESS = 0.9
 
 

@@ -3,6 +3,9 @@
 A state is a mixture of others if every test has the same probability from it as from that mixture. The model
 whose only states are the representatives then gives the same process. A *misfit* is the error of that model's
 steps, as a share of what rounding may explain. So a misfit of up to 1 is only rounding.
+
+`G[step]` is the matrix, or *operator*, of an action with an observation. *Noise* is the typical size of a
+rounding error.
 """
 
 from __future__ import annotations
@@ -26,6 +29,8 @@ _ARITHMETIC_NOISE = 4 * EPSILON
 class NoisySteps:
     """The steps of a rounded POMDP from `states`, which no step leaves, and their typical errors.
 
+    `enclosure` has the model in floats, with how far rounding can have moved its entries.
+
     Attributes
     ----------
     noise
@@ -41,7 +46,7 @@ class NoisySteps:
         self.relative_noise = float(self.noise.max(axis=1).sum() / largest.sum())
 
     def placed(self, columns: Floats) -> Floats:
-        """Columns over `states` as rows over all the model's states."""
+        """Columns with an entry for each of `states`, as rows over all the model's states, zero elsewhere."""
         rows = np.zeros((columns.shape[1], self.model.size))
         rows[:, self.states] = columns.T
         return rows

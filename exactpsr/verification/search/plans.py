@@ -1,9 +1,14 @@
 """Find a policy under which many small errors add up, by point-based value iteration.
 
+An *error* is the true model's probability of a sequence less that of a *candidate* model. Their *distance* is
+the largest sum of the errors' sizes over the sequences of one length, under any policy. A *letter* is the
+number of a step: action × observations + observation.
+
 A *plan* is a policy with a few nodes for each step, which also gives each sequence a sign. Its *value* is the
 signed sum of the errors, which is at most the distance. A *point* is the model's state beside the candidate's
-after some history. The best value from a point is convex and piecewise linear in it, like a POMDP's value in
-a belief. So the usual backup applies: from the last step to the first, make the best node for each point.
+after some history. The best value is a convex and piecewise linear function of the point, like a POMDP's
+value in a belief. So the usual backup applies: from the last step to the first, make the best node for each
+point.
 
 The value that comes out is an estimate. `bounds/lower.py` proves it, in Arb's ball arithmetic where floats
 are too coarse. That is slow, so its work is weighed here first.
@@ -60,10 +65,13 @@ def summed_errors(
     for length in lengths:
         announce(f"adding up errors over sequences of length {length:,}")
         width = _affordable_points(model.middle, candidate.middle, length)
+        # `middle` is a model's floats without their error bounds. Each step after the first gets the best
+        # points of the beam search, and half as many from sampled runs.
         levels = zip(search.points[1:length], runs.points[1:length], strict=True)
         points = [np.vstack([found[:width], sampled[: width // 2]]) for found, sampled in levels]
         plan, estimate = _best_plan(model.middle, candidate.middle, points)
-        # A plan that cannot refute is worth proving only at the last length, for the report.
+        # A plan that cannot get past `enough`, and so refute the candidate, is worth proving only at the last
+        # length, for the report.
         if estimate <= enough and length < lengths[-1]:
             continue
         bits, plans = _bits_needed(candidate, length), [plan]
@@ -74,6 +82,7 @@ def summed_errors(
         allowed_work = _REFUTATION_WORK if estimate > enough else _REPORT_WORK
         for plan in plans:
             is_affordable = _ball_work(candidate, plan, bits) <= allowed_work
+            # Without a number of bits, the proof uses floats alone.
             bound = lower_bound(model, candidate, plan, bits if is_affordable else None)
             best = max(best, SummedErrors(bound, length))
             if best.bound > enough:
@@ -128,6 +137,7 @@ def _best_step(gains: Floats, observations: int) -> PlanStep:
     actions = np.abs(best_gains).reshape(-1, observations, len(points)).sum(axis=1).argmax(axis=0)
     letters = actions[:, None] * observations + np.arange(observations)  # points × observations
     step = PlanStep(actions, successors[letters, points], np.where(best_gains[letters, points] < 0, -1, 1))
+    # Points that chose the same action, successors and signs share one node.
     point_of_node = {node.tobytes(): point for point, node in enumerate(np.column_stack(step))}
     return PlanStep(*(part[list(point_of_node.values())] for part in step))
 
@@ -143,7 +153,11 @@ def _without_unreached_nodes(plan: Sequence[PlanStep]) -> list[PlanStep]:
 
 
 def _bits_needed(candidate: IntervalModel, length: int) -> int:
-    """A precision that outlasts the growth of the candidate's absolute values over so many steps."""
+    """The bits of precision that Arb needs for a plan of this length.
+
+    Large terms of both signs can cancel, which loses as many bits as their absolute values have grown by. So
+    this follows that growth step by step, under the worst action.
+    """
     bits = _GUARD_BITS + np.log2(1 + candidate.start.magnitude.sum())
     # The most that the absolute values can add up to from each dimension, divided by the scales so far.
     values = candidate.final.magnitude

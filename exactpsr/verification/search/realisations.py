@@ -1,4 +1,8 @@
-"""The true model in the coordinates that a candidate is matched with: its own states, or as few as can be."""
+"""The true model in the coordinates that a candidate is matched with: its own states, or as few as can be.
+
+A *candidate* is a model that is compared with the true one. To bound their distance, a linear map is sought
+from the true model's coordinates to the candidate's.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +31,7 @@ class Realisation:
     to_coordinates: Floats
     # Coordinates × states: for each coordinate, a vector over the true model's states that maps to it.
     to_beliefs: Floats
-    # Columns that give zero on every belief that a history reaches.
+    # States × unreached directions: columns that give zero on every belief that a history reaches.
     excluded: Floats
 
     @classmethod
@@ -38,7 +42,7 @@ class Realisation:
 
     @classmethod
     def minimal(cls, model: ExplicitProcess, spaces: Decomposition) -> Realisation:
-        """The model in as many orthonormal coordinates as its rank.
+        """The model in as many orthonormal coordinates as its rank. `spaces` is its exact analysis.
 
         Tests see only the part of a belief that lies in the span of their outcome vectors. Within that span,
         the directions that histories reach become the coordinates, and the others are `excluded`.
@@ -61,8 +65,9 @@ class Realisation:
     def of_original(self, reduced: ReducedModel, size: int) -> Realisation:
         """Turn this realisation of `reduced.system` into one of the rounded model, which has `size` states.
 
-        The process stays. A belief now first becomes a mixture of the reduced model's states, and each of
-        those maps back to the state that it represents.
+        The *reduced* model is a smaller, exact one. Its states are some of the rounded model's, the
+        *representatives*, of which the others are mixtures. So `process` stays, and only the maps change: a
+        belief first becomes a mixture of the representatives, and each of those maps back to itself.
         """
         weights = np.zeros((size, len(reduced.representatives)))
         weights[reduced.states] = reduced.weights
@@ -84,5 +89,6 @@ def annihilator(columns: Floats) -> FloatSubspace:
     # `x @ columns = 0` is one equation for each column, which fixes as many entries of x from the others.
     tied = pivot_rows(columns, count)
     free = np.setdiff1d(np.arange(size), tied)
+    # Free × tied: `x[tied] = x[free] @ ties`.
     ties = -np.linalg.solve(columns[tied].T, columns[free].T).T
     return FloatSubspace(free, tied, np.asarray(ties, np.float64))

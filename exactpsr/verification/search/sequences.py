@@ -4,6 +4,9 @@ This is a beam search. At each length a few histories are kept: those with the l
 lead to the most different states, each by its likeliest route. That finds the far end of a long chain or of a
 combination lock. A history's *point* is the model's state beside the candidate's, in one row. Long histories
 would underflow, so points are scaled, and sizes are held as logarithms.
+
+The two models are the true one and a *candidate*. An *error* is the gap between their probabilities of a
+sequence. A *letter* is a step's number.
 """
 
 from __future__ import annotations
@@ -51,7 +54,8 @@ class SequenceErrors:
 
     `errors`, `step_errors`, `negatives` and `leaks` each have a `Finding` for every length from 1 on. They
     end at the horizon, when no sequence is left, or with the first error that is past `enough`. A `thorough`
-    search keeps more histories of each length, but only until an error is past `refuting`.
+    search keeps more histories of each length. Once an error is past `refuting` the verdict is settled, and
+    it goes on as a quick one.
     """
 
     def __init__(
@@ -149,12 +153,13 @@ class SequenceErrors:
         if len(pool) <= self._width:
             return pool
         if len(pool) > _MAX_PIVOTED:
-            # The likeliest child for each dimension.
+            # For each dimension, keep the child that is largest there before scaling.
             pool = np.unique((np.log(np.abs(children)) + log_sizes[:, None]).argmax(axis=0))
         states = children[pool]
         if self._projection.shape[1] < states.shape[1]:
             states = states @ self._projection
         # Of two histories with one state the likelier wins, but a new state wins however unlikely it is.
+        # So a row shrinks only with the logarithm of its size, and pivoting picks large, independent rows.
         favoured = states / (1 + log_sizes.max() - log_sizes[pool, None])
         varied = pool[pivot_rows(favoured, self._width - _WORST_KEPT)]
         worst = np.argsort(-log_errors, kind="stable")[:_WORST_KEPT]
