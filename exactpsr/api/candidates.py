@@ -61,7 +61,8 @@ def load_pair(
     """Read a model and a candidate with the options of `load`.
 
     Each of `values` goes to whichever of the two has a parameter or constant of that name. With
-    `observe_rewards`, a candidate is changed too, unless it is no POMDP or already shows its rewards.
+    `observe_rewards`, each reward becomes part of the observation. That is done to the candidate too, unless
+    it is no POMDP or already shows its rewards.
     """
     system, unused_by_model = read_with_values(model, RowPolicy(literal, row_tolerance), values)
     other, unused_by_candidate = read_with_values(
@@ -71,7 +72,8 @@ def load_pair(
     unknown = {name: value for name, value in unused_by_model.items() if name in unused_by_candidate}
     system = load(cast(System, system), values=unknown, observe_rewards=observe_rewards)
     if observe_rewards and isinstance(other, System) and other.has_hidden_states:
-        # A candidate that already shows its rewards has the model's observations, or their names for solvers.
+        # A candidate that already shows its rewards has the model's observations, perhaps under the names
+        # that they get in a file for solvers.
         showing_rewards = system.observations, legal_names(system.observations, "o")
         return system, other if other.observations in showing_rewards else other.observe_rewards()
     return system, other

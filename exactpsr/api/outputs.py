@@ -15,7 +15,7 @@ from exactpsr.report.drawing import require_plottable
 
 
 def check_output(output: PathLike, inputs: Iterable[object]) -> None:
-    """Refuse a file that has no folder, or is one of the inputs. Those that are not paths are ignored."""
+    """Refuse a file that has no folder, or is one of the inputs. Inputs that are not paths are ignored."""
     if output == "-":
         raise InputError("the output needs the name of a file: - does not stand for standard output")
     path = expanded(output)
@@ -34,7 +34,7 @@ def check_proof_output(output: PathLike | None, inputs: Iterable[object]) -> Non
 
 
 def check_plot_output(output: PathLike | None, models: int = 1) -> None:
-    """Refuse a plot of so many models that cannot be drawn in this file. None stands for no file."""
+    """Refuse a file that a plot must not be written to, or too many `models`. None stands for no file."""
     if output is not None:
         check_output(output, [])
         require_plottable(output)

@@ -46,8 +46,9 @@ class MemoryPSR:
     """An exact predictive state representation, with core tests of its own for each memory.
 
     Get one from `analyze(model).psr`. Its state is a memory and the predictions of that memory's core tests.
-    Parameters can run to thousands of digits, so each is computed when it is first asked for. "The paper" is
-    that of James, Wolfe and Singh (2005).
+    A *memory* is the histories that end in a certain way, and those too short for any have *start-up*
+    memories. The model's parameters can run to thousands of digits, so each is computed when it is first
+    asked for. "The paper" is that of James, Wolfe and Singh (2005).
 
     Attributes
     ----------
@@ -258,6 +259,8 @@ class MemoryPSR:
 
     def to_floats(self) -> FloatModel:
         """The model in float64: in the basis of its core tests or of stable ones, if floats allow either.
+
+        *Stable* core tests are chosen so that rounding their equations does little harm.
 
         Examples
         --------

@@ -1,4 +1,7 @@
-"""Projection equations as SymPy objects. Only `equations` imports this, because SymPy is slow to load."""
+"""Projection equations as SymPy objects. Only `equations` imports this, because SymPy is slow to load.
+
+A *projection equation* gives a test's prediction as a linear combination of those of the core tests.
+"""
 
 from collections.abc import Iterator
 

@@ -16,7 +16,8 @@ from exactpsr.report.windows import automaton_dot, plot_losses, window_lines, wi
 class Window(Printable, WindowResult):
     """The shortest window of the past that suffices, and what shorter ones lose. It prints as a report.
 
-    A window *suffices* if, once its symbols are known, nothing earlier changes any prediction.
+    A window *suffices* if, once its actions and observations are known, nothing earlier changes any
+    prediction.
 
     Attributes
     ----------
@@ -42,7 +43,7 @@ class Window(Printable, WindowResult):
     def automaton(self) -> System | None:
         """A model, proved equivalent, whose states are the predictive states. Each step has one successor.
 
-        None if `predictive_states` is.
+        It is None if `predictive_states` is None.
         """
         return None if self.proof.automaton is None else as_system(self.proof.automaton)
 
@@ -107,8 +108,8 @@ def window(model: System | PathLike, *, rewards: bool = False, plot: PathLike | 
     has no certificate.
 
     The losses come from 40 to 1,000 seeded runs, fewer for larger models, so one that only rare runs show can
-    be estimated as 0. The first two estimate the baselines of `score`. They are about the observations, even
-    with `rewards=True`. A rounded model's rewards are taken as written.
+    be estimated as 0. Those of 0 steps and of 1 estimate the baselines of `score`. All are about the
+    observations, even with `rewards=True`. A rounded model's rewards are taken as written.
 
     Examples
     --------

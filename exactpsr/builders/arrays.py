@@ -1,4 +1,9 @@
-"""A POMDP from its tables `T`, `O`, `start` and `R`, and those tables from a POMDP."""
+"""A POMDP from its tables `T`, `O`, `start` and `R`, and those tables from a POMDP.
+
+What a number stands for, such as 1/3 for 0.333333, depends on the whole model. So the tables are first read
+as *ids* of the numbers as given, and a `Reading` then gives each id its exact value. A *move* is a non-zero
+entry of `T`, and the *emissions* are the entries of `O`.
+"""
 
 from __future__ import annotations
 
@@ -132,6 +137,7 @@ def from_arrays(
     )
 
     def assemble(reading: Reading) -> LinearSystem:
+        """The system under one reading of its numbers. `inputs` may ask again with another."""
         return LinearSystem(
             *names,
             start_ids.distributions(reading, "start").vector(reading.values),
@@ -156,7 +162,10 @@ def _dynamics(T: IdTable, O: IdTable, reading: Reading) -> tuple[Dynamics, ...]:
 
 
 def _emissions_of_moves(O: IdTable, possible: Indices, reading: Reading) -> Cells:
-    """The rows of `O[a][s][s'][o]` for the `possible` moves, renumbered. The others need not sum to 1."""
+    """The rows of `O[a][s][s'][o]` for the `possible` moves, renumbered from 0.
+
+    `possible` has the flat index of each such `(a, s, s')`, ascending. The other rows need not sum to 1.
+    """
     ids = O.cells()
     kept = np.isin(ids.rows, possible)
     by_move = Cells(np.searchsorted(possible, ids.rows[kept]), ids.columns[kept], ids.codes[kept])
@@ -194,8 +203,9 @@ def to_arrays(system: LinearSystem, floats: bool) -> Arrays:
 
 
 def _zeros(shape: tuple[int, ...], convert: _Convert) -> NDArray[Any]:
+    """A dense array of zeros of the kind that `convert` gives. One that is too large is refused."""
     advice = "save the model as .json, which holds only the entries that are not 0"
-    # An entry takes 8 bytes, a fraction of what one of a sparse table does.
+    # An entry takes only 8 bytes, so five times as many are allowed as in a sparse table.
     limits.require(math.prod(shape), 5 * limits.TABLE_ENTRIES, "entries in a dense array", advice)
     return np.full(shape, convert(ZERO))
 

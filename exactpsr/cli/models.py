@@ -41,7 +41,7 @@ def predict(read: ModelLoader, model: str, test: tuple[str, ...], history: str, 
     from exactpsr.api.predict import printed_prediction
 
     system, typed = read.unless_floats(model), " ".join(test)
-    if isinstance(system, str):
+    if isinstance(system, str):  # a float model is not read here, and `system` is its path
         value: object = exactpsr.predict(system, typed, history)
         show_notes(["this is a float model, so the prediction is not exact"])
     else:

@@ -1,4 +1,4 @@
-"""A POMDP as a Gymnasium environment. Only `environment` imports this, since it needs the extra."""
+"""A POMDP as a Gymnasium environment. Only `environment` imports this, as Gymnasium is optional."""
 
 from __future__ import annotations
 
@@ -25,8 +25,8 @@ from exactpsr.model.system import LinearSystem
 class Environment(gymnasium.Env[Any, Any]):
     """What `exactpsr.environment` returns. `observe` says what the agent gets at each step:
 
-    - "observation": the observation's position. A reset gives one more value, unless the model says what it
-      shows.
+    - "observation": the observation's position. A reset gives the position after the last one, unless the
+      model has an observation before the first action.
     - "belief" or "predictive": the belief or the predictive state, which a filter keeps up to date.
     """
 

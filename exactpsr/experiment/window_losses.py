@@ -6,6 +6,9 @@ the actions are random, so those before the window say nothing about the ones in
 The losses are estimated on sampled episodes, the *runs*. `scoring` could give each from a predictor, but here
 all windows share their work: the window of `k + 1` steps before a step is the window of `k` steps before the
 previous one, advanced by one step.
+
+The `follower` is the model's filter, which predicts observations from states and advances states by steps. A
+*state* here is the filter's, such as a belief. A *letter* is a step's number.
 """
 
 from __future__ import annotations
@@ -32,7 +35,7 @@ _FLOAT_ZERO = 1e-12
 
 
 class _Runs(NamedTuple):
-    """For each step of `run_count` runs, the true state before it, its action and its letter.
+    """For each step of `run_count` runs, the true belief before it, its action and its letter.
 
     Step `t` of run `i` is in row `t × run_count + i`.
     """
@@ -51,6 +54,7 @@ def window_losses(system: LinearSystem, most_steps: int, only_legal: bool) -> li
     is_legal = legal_actions(system) if only_legal else None
     follower = filter_of(system if is_legal is None else _with_random_policy(system, is_legal))
     runs = _sample(follower, is_legal)
+    # The average belief, as one row that is sparse if the runs' states are.
     average = np.asarray(runs.states.mean(axis=0)).reshape(1, -1)
     prior = average if is_dense(runs.states) else compressed(average)
     losses = np.zeros(most_steps + 1)

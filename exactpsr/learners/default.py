@@ -2,7 +2,8 @@
 
 `search` finds the model. It starts with one state for each observation, and then repeatedly splits states in
 two (`proposals`), fits the result (`fitting`) and removes the states that are not needed (`pruning`). `ranks`
-then says which ranks, landmarks and core tests the log confirms.
+then says which ranks, landmarks and core tests the log confirms. A *memory* here is the histories with a
+certain ending, and a *landmark* is a memory of rank 1.
 """
 
 from __future__ import annotations
@@ -29,7 +30,7 @@ _POLICY_ASSUMPTION = (
 _PSEUDOCOUNT = 0.2
 # A probability that rests on fewer tries than this is off by over 0.15.
 _FEW_TRIES = 10
-# A rank needs a chi-square statistic of 100, so with fewer sightings it misses correlations of 0.3.
+# Confirming a rank takes a chi-square statistic of 100, so fewer sightings miss correlations of 0.3.
 _FEW_SIGHTINGS = 1_000
 
 
@@ -69,7 +70,8 @@ def learn_from_log(log: Episodes, random: np.random.Generator, effort: int = 1) 
     core_tests, memories = find_structure(best.model, best.counts, search.fitter.batches, alphabet)
     # `normalized` raises tiny entries to a floor, so the rows are scaled once more to sum to 1.
     tables = EventTables(*map(as_distributions, best.counts.normalized(_PSEUDOCOUNT)))
-    # The saved model sees no first observation, so it starts from the mixture of the starts that they have.
+    # A log may show an observation before an episode's first action, and each of those has its own fitted
+    # start. The saved model has only one start, so it mixes them by how often they occur.
     first_counts = np.bincount(start_rows(log))
     model = FloatSystem(
         first_counts / first_counts.sum() @ tables.starts[:-1],

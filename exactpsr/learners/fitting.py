@@ -8,8 +8,9 @@ noise carries it out of poor local optima.
 A fit's *price* is the cost, in nats, of writing its model down. Its *score* is its log-likelihood less that,
 so a larger model must earn its size. A *pass* is one E step, over all the batches.
 
-A model is three *tables* of probabilities: of starts, transitions and emissions. An *event* is one entry of a
-table, and its *count* is how often it is expected to have happened in the log.
+A model is three *tables* of probabilities: of starts, transitions and emissions (observations). The last axis
+of each has a distribution. An *event* is one entry of a table, and its *count* is how often it is expected to
+have happened in the log. *Work* is an estimate of running time, in nanoseconds.
 """
 
 from __future__ import annotations
@@ -64,6 +65,7 @@ class Fit:
     @cached_property
     def state_prices(self) -> Floats:
         """For each state, the cost in nats of saying what can happen there, and how likely that is."""
+        # A state has several rows in each table, along the first axis.
         prices: Floats = _row_prices(self.counts.transitions).sum(0)
         prices += _row_prices(self.counts.emissions).sum(0)
         return prices
@@ -120,7 +122,10 @@ class _Adam:
 
 @dataclass
 class Fitter:
-    """Fits models to `batches`, and counts the work: a clock would not give the same model twice."""
+    """Fits models to `batches`, which are parts of a log, and adds up the work.
+
+    The search is limited by that estimate and not by a clock, so that it gives the same model on every run.
+    """
 
     batches: list[Batch] = field(default_factory=list)
     # For `anneal`: the same steps, or a large sample of them, in small batches.
@@ -166,7 +171,8 @@ class Fitter:
                 # The gradient of the log-likelihood in the logits.
                 optimiser.climb(counts - chances * counts.sum(-1, keepdims=True), rate, update)
             model = EventTables(*(as_distributions(np.exp(each.logits)) for each in optimisers))
-        # What is within 1 of the floor is zero, and would leak likelihood at every step.
+        # A logit within 1 of the floor stands for probability 0. Left as it is, it would cost a little
+        # likelihood at every step.
         tables = (
             np.exp(each.logits, dtype=np.float64) * (each.logits > _MIN_LOGIT + 1) for each in optimisers
         )

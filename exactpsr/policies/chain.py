@@ -7,8 +7,9 @@ is the chain's step. That step is kept as two halves, because their product woul
     station   the observation is drawn, and it draws the next node
     pair
 
-A *station* is a node, one of its actions, and an *arrival* of that action. In an ordinary POMDP the arrival
-is just the new state. `model/dynamics.py` has the general case.
+A *node* is a state of the controller. A *station* is a node, one of its actions, and an *arrival* of that
+action: a new state together with the chances of what is seen there, its *emissions*. In an ordinary POMDP the
+arrival is just the new state. `model/dynamics.py` has the general case.
 """
 
 from __future__ import annotations
@@ -89,7 +90,7 @@ class ControlledChain:
         return number
 
     def _follow_pair(self, node: int, state: int) -> None:
-        """Add the next pair's reward and its row of `from_pairs`."""
+        """Add a pair's reward and its row of `from_pairs`. Pairs must come in the order of their numbers."""
         limits.require(len(self.pairs), limits.VALUE_UNKNOWNS, "or more pairs of a node and a state")
         row: Vector = {}
         reward: Scalar = ZERO
@@ -114,6 +115,7 @@ class ControlledChain:
             self.from_stations.append({self._pair(other, state): chance for other, chance in nodes.items()})
             self.observed[node, action].update(emitted)
             if missed := [chance for o, chance in emitted.items() if o not in following]:
+                # `final` turns a weight on a state into a probability. In a POMDP it is all ones.
                 self.dead_ends[number] = sum(missed, ZERO) * self.system.final.get(state, ZERO)
         return number
 
@@ -148,6 +150,7 @@ class ControlledChain:
         rows = self.from_pairs + self.from_stations
         row_starts = np.cumsum([0, *map(len, rows)])
         heads = np.fromiter(itertools.chain.from_iterable(rows), np.int64)
+        # An edge's head is where it leads. Those from pairs lead to stations, whose vertices come later.
         heads[: row_starts[self.size]] += self.size
         return sparse.csr_array((np.ones(len(heads)), heads, row_starts), shape=(len(rows), len(rows)))
 
@@ -165,7 +168,7 @@ class ControlledChain:
         """From each pair, the fewest whole steps before one of these vertices of `graph`, or infinity."""
         targets = np.fromiter(vertices, np.int64)
         edges = dijkstra(self.graph.T, indices=targets, min_only=True, unweighted=True)
-        return np.asarray(np.floor(edges[: self.size] / 2))
+        return np.asarray(np.floor(edges[: self.size] / 2))  # a step is two edges
 
     def leading_to(self, pairs: Iterable[int]) -> list[int]:
         """The pairs from which one of these can be reached, themselves included."""

@@ -37,7 +37,8 @@ def uniform_controller(system: LinearSystem) -> Controller:
         steps = legal_steps(system)
     except HiddenAvailabilityError as error:
         raise ModelError(f"'uniform' would have to see the hidden state, since {error}") from None
-    # Each node of the automaton of legal histories is a node of the controller.
+    # `steps` is an automaton that tracks which actions are available: `steps[node][action][observation]` is
+    # the next node. Each of its nodes is a node of the controller.
     certainly: list[Vector] = [{node: ONE} for node in range(len(steps))]
     choices = [
         {
@@ -174,6 +175,7 @@ class _NodeReader:
                 wanted = f"one next node, or one for each of {count:,} observations"
                 raise InputError(f"expected {wanted}, not {given!r:.60}")
             return self._by_observation(actions, dict(enumerate(given)))
+        # One next node, after every observation that the action can give.
         always: Vector = {self._node_index(given): ONE}
         emitted = {action: self.system.dynamics[action].emissions.columns.tolist() for action in actions}
         return {action: dict.fromkeys(observations, always) for action, observations in emitted.items()}

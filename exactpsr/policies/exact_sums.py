@@ -1,7 +1,9 @@
 """The exact sum of a chain's discounted rewards, if its fractions are short enough to be worth having.
 
-A *pair* is a node of the controller with a state, and a step `γ P` goes from pairs through *stations* to
-pairs: see `chain.py`. *Gains* are any amounts that are paid at the pairs, such as the rewards.
+The chain (`chain.py`) is that of a controller run on a system. Its states are *pairs* of a controller's node
+and a hidden state. Its discounted step `γ P` goes from a pair to a *station*, where the action has been taken
+and the observation is yet to be drawn, and from there to the next pair. *Gains* are any amounts that are paid
+at the pairs, such as the rewards.
 """
 
 from __future__ import annotations
@@ -21,7 +23,7 @@ from exactpsr.progress import announce
 # The exact value is sought while the pairs' values have about this many bits in all. That is 15 MB of digits
 # in the certificate, and takes about two seconds.
 _MOST_SOLUTION_BITS = 50_000_000
-# However many pairs there are, values of this many bits cost no more than an interval's do.
+# However many pairs there are, values of this many bits cost no more than bounding them in an interval does.
 _SHORT_VALUE_BITS = 256
 # The most products of short numbers to spend on an exact value: a second or two.
 _MOST_PRODUCTS = 3_000_000
@@ -56,7 +58,7 @@ class _Layer(NamedTuple):
 
 
 def exact_sum(chain: ControlledChain, gains: Vector, horizon: int | None) -> PairValues:
-    """The discounted sum of the gains, whatever it costs. It is right at least at the starts.
+    """The discounted sum of the gains, whatever it costs. With a horizon, only at the start pairs.
 
     With no horizon it is the solution of `V = gains + γ P V` that is 0 wherever no gain lies ahead, which is
     the sum if that converges. Raises ZeroDivisionError if the solution is not unique.
@@ -96,7 +98,9 @@ def _series_sum(chain: ControlledChain, gains: Vector, most_bits: float) -> Pair
 def _is_too_entangled(chain: ControlledChain, live: list[int]) -> bool:
     """Whether too many of the `live` pairs depend on each other, or `γ P` is slow even to multiply out."""
     entries = chain.graph.sum(axis=1)  # in the row of each pair and station
+    # The multiplications that form the live pairs' rows of `γ P`.
     products = (chain.graph @ entries)[live].sum()
+    # The most live pairs that can all reach each other, and so must be solved for together.
     coupled = np.bincount(chain.components[live]).max()
     # Work of about the chain's own size is always allowed, since building the chain took as much.
     return bool(coupled > limits.COUPLED_UNKNOWNS or products > _MOST_PRODUCTS + 2 * entries.sum())
@@ -115,7 +119,8 @@ def _finite_sum(chain: ControlledChain, gains: Vector, horizon: int, most_produc
     """The sum over `horizon` steps, by backward induction over the pairs that can occur at each step."""
     scale = fmpq(step_scale(chain, gains))
     schedule = _schedule(chain, horizon, scale.p.bit_length(), most_products)
-    # The values of the steps that are left, kept whole: sums of fractions are slow to reduce.
+    # Each pair's value over the steps that are left is its whole numerator over one shared denominator, since
+    # sums of fractions are slow to reduce.
     numerators, denominator = Vector(), fmpq(1)
     for step, layer in enumerate(reversed(schedule)):
         announce(f"step {step + 1:,} of {horizon:,}")

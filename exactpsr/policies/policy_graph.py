@@ -2,7 +2,8 @@
 
 Each line has a node's number, its action's index, and the next node for each observation. `X` or `-` marks an
 observation that cannot follow. A run with `-horizon` writes the same form, but its next nodes are those of
-the epoch before, which is in no file. Only the `.alpha` file of the run tells the two apart.
+the epoch (the round of value iteration) before, which is in no file. Only the run's `.alpha` file, which has
+each node's value in each state, tells such a graph from a converged one.
 """
 
 from __future__ import annotations
@@ -32,7 +33,7 @@ _MAX_CONVERGED_MISS = 1e-4
 
 
 def read_policy_graph(content: bytes, path: PathLike, system: LinearSystem) -> Controller:
-    """The controller in a file. Such a file names no start node."""
+    """The controller in a file. The file names no start node, so every node is offered as one."""
     text = content.decode("utf-8-sig", errors="replace")
     numbered = enumerate(text.splitlines(), 1)
     # For each line that is not blank or a comment, its words.
@@ -85,7 +86,7 @@ def has_converged_vectors(task: Task, graph: Controller, path: PathLike) -> bool
     alpha_path = next(filter(Path.is_file, beside), None)
     if alpha_path is None or task.model.parameters or not task.model.has_hidden_states:
         return False
-    # The solver ran at the discount of its file, unless it was given the one that `value` is.
+    # The solver ran either at the discount in the model's file or at the one now asked for. Both are tried.
     in_file = DEFAULT_DISCOUNT if task.model.discount is None else task.model.discount
     content = read_bytes(alpha_path)
     with located(alpha_path):
@@ -113,6 +114,7 @@ def _is_fixed_point(vectors: AlphaVectors, graph: Controller, discount: float) -
     operators = factored_process(system).operators
     for vector, choices in zip(entries, graph.choices, strict=True):
         for action, choice in choices.items():
+            # A letter is the number of a step: of this action with one observation.
             letters = [system.alphabet.letter(action, observation) for observation in choice.following]
             next_nodes = [node for nodes in choice.following.values() for node in nodes]
             # For each observation, what its next node's vector is worth from each state, a step earlier.

@@ -1,9 +1,9 @@
 """The certified value of a finite-state controller: exact, or a narrow interval where that is slow.
 
-The value is the sum of the rewards in the controller's chain: see `chain.py` for its *pairs*. A *signed*
-system, such as a PSR, has entries that are not probabilities. Intervals prove nothing there, or with
-parameters, so those values are always exact. The certificates are of the kinds `value` and `value_bounds` in
-proofs/specification.md.
+The value is the sum of the rewards in a Markov chain (`chain.py`), whose states are *pairs* of a controller's
+node and a hidden state. A *signed* system, such as a PSR, has entries that are not probabilities. Intervals
+prove nothing there, or with parameters, so those values are always exact. The certificates are of the kinds
+`value` and `value_bounds` in proofs/specification.md.
 """
 
 from __future__ import annotations
@@ -106,7 +106,10 @@ def certified_value(
 
 
 def _is_minimal(system: LinearSystem) -> bool:
-    """Whether predictions and rewards surely depend on every dimension. A prime can only hide some."""
+    """Whether predictions and rewards depend on every dimension.
+
+    The rank is found modulo a prime, which can only lower it. So True is certain, and False only likely.
+    """
     try:
         modular = ModularSystem(system, Modulus(next(primes()), len(system.parameters)))
         return outcome_space(modular, with_rewards=True).outcomes.rank == len(system.states)
@@ -125,6 +128,7 @@ def _starts_without_dead_ends(chain: ControlledChain, horizon: int | None) -> li
         chances = _sum_or_refusal(chain, rows_times(chain.from_pairs, chain.dead_ends), steps)
         starts = [node for node, start in chain.starts.items() if not chances.at(start)]
     else:
+        # Dead ends are at *stations*, halfway through a step. In the graph those come after the pairs.
         failing = chain.starts_that_reach([chain.size + station for station in chain.dead_ends], steps)
         starts = [node for node in chain.starts if node not in failing]
     if not starts:
@@ -179,7 +183,8 @@ def _exact_valuation(chain: ControlledChain, horizon: int | None, values: PairVa
 
     - in a POMDP, none at a discount below 1, and `_weights` at the discount 1;
     - in a signed system, a power of the chain's step whose norm is below 1;
-    - in a signed system with parameters, core intents, at a discount below 1. The verdict then has a proviso.
+    - in a signed system with parameters, at a discount below 1, the *core intents*: tests, which may end in a
+      reward, whose predictions fix the state. The verdict then has a proviso.
     """
     system, node = chain.system, values.best_start(chain)
     value = values.at(chain.starts[node])
@@ -224,7 +229,10 @@ def _first_that_converges(chain: ControlledChain, guesses: Iterable[Valuation]) 
 
 
 def _weights(chain: ControlledChain) -> Vector:
-    """Evidence that the rewards end: the expected number of steps before they do, or a multiple of that."""
+    """Evidence that an undiscounted sum converges.
+
+    For each pair, it is the expected number of steps until no reward lies ahead, or a multiple of that.
+    """
     if chain.rewards and not chain.system.parameters and (rounded := FloatSolver(chain).weights):
         return rounded
     steps = exact_sum(chain, dict.fromkeys(chain.leading_to(chain.rewards), ONE), None)

@@ -1,8 +1,12 @@
 """Python, NumPy and SymPy numbers as exact scalars.
 
 A float counts as the shortest decimal that prints it, so 0.85 is 17/20. Arithmetic leaves *noise* in a
-float's last bits, as in `0.1 + 0.2`, which prints as 0.30000000000000004. In a row of probabilities, `simple`
-removes that with the help of the row's sum. For a number on its own, `denoised` does.
+float's last bits, as in `0.1 + 0.2`, which prints as 0.30000000000000004. In a row of probabilities,
+`simple.py` removes that with the help of the row's sum. For a number on its own, `denoised` does.
+
+A `Numeral` is an exact value together with how it was written: its digits, and in `bits` its type of float,
+or 0 if it was none. A float is *in full* (`fills_float`) if it prints with so many digits that the last may
+be noise, which for a double is 15. A *narrow* float has fewer bits than a double.
 """
 
 import math
@@ -99,6 +103,7 @@ def to_rational(item: object, what: str) -> fmpq:
 
 
 def to_discount(item: object) -> fmpq:
+    """A discount as a user gives it, as an exact fraction from 0 to 1."""
     discount = to_rational(item, "the discount")
     if not 0 <= discount <= 1:
         raise InputError(f"the discount must lie between 0 and 1, not {approximately(discount)}")
@@ -106,7 +111,7 @@ def to_discount(item: object) -> fmpq:
 
 
 def denoised(numeral: Numeral) -> Scalar:
-    """The value of a number on its own: for a Python float in full, the simple number beside it, if any."""
+    """The value of a number on its own. A float in full becomes the simple number that it is near, if any."""
     if not numeral.bits or not numeral.fills_float:
         return numeral.value
     if numeral.bits == DOUBLE:
@@ -123,6 +128,7 @@ def is_computed_float(numeral: Numeral) -> bool:
 
 
 def _float_numeral(item: float | np.floating[Any], binary: bool) -> Numeral:
+    """A float as the shortest decimal that prints it or, with `binary`, as its exact value."""
     if not math.isfinite(item):
         raise InputError(f"{item} is not a finite number")
     if binary:

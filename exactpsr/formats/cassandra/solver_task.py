@@ -4,8 +4,9 @@ The *task* is what a policy must know beside the process: the rewards, whether t
 are available, and what is seen before the first action.
 
 Solvers maximize, let a policy take any action, and show it nothing before its first action. So costs change
-their sign, an unavailable action gets a penalty, and a first observation gets a step of its own. The solver
-discounts that step, so the rewards are divided by the discount. A comment in the file states each change.
+their sign, an unavailable action gets a penalty, and a first observation gets a step of its own, the *free
+step*. The solver discounts that step, so the rewards are divided by the discount. A comment in the file
+states each change, and `original_task` reads those comments to undo them.
 """
 
 import re
@@ -45,7 +46,7 @@ def solver_task(model: LinearSystem, discount: fmpq) -> SolverTask:
     require_direction(model, "a file for solvers")
     # The rewards are multiplied by `factor`.
     comments, notes, factor = [], [], ONE
-    if model.first_seen:
+    if model.first_seen:  # it shows an observation before the first action
         comments.append(_STEP_ADDED.format(len(system.observations) - len(model.observations)))
     if system.has_free_step:
         if discount == 0:
@@ -95,7 +96,11 @@ def _stated(comment: str, text: str) -> re.Match[str] | None:
 
 
 def _without_free_step(system: LinearSystem, rewards: Rewards, observations: int) -> LinearSystem:
-    """The opposite of `with_free_step`, for a system that first had this many observations."""
+    """Undo `with_free_step`, for a system that first had this many observations.
+
+    That added a last state to start in, from which the free step leads to the true start. It also added
+    observations for that step, after the model's own.
+    """
     # The state that was added.
     last = len(system.states) - 1
     is_as_written = system.start == {last: ONE} and 0 < observations <= len(system.observations)
@@ -109,7 +114,8 @@ def _without_free_step(system: LinearSystem, rewards: Rewards, observations: int
     def cut(matrix: SparseMatrix, width: int) -> SparseMatrix:
         """The matrix without the added state's row, and with only so many columns."""
         kept = matrix.rows < last
-        # A state that only the first step reached still needs some observation.
+        # A state that only the first step reached may show an added observation. It gets observation 0
+        # instead, so that its row still sums to 1.
         columns = np.where(matrix.columns < width, matrix.columns, 0)
         return SparseMatrix.from_codes(
             (last, width), matrix.rows[kept], columns[kept], matrix.codes[kept], matrix.values

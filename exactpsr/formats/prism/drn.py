@@ -1,4 +1,4 @@
-"""Having Storm read a DRN file, in exact numbers.
+"""Having the model checker Storm read a file in its own DRN format, in exact numbers.
 
 DRN lists a model state by state. A header of keywords such as `@type` ends with `@model`, and the body is:
 
