@@ -1,4 +1,8 @@
-"""Exact subspaces, and the weights that express vectors in a basis."""
+"""Exact subspaces, and the weights that express vectors in a basis.
+
+A `Vector` is a dict of its non-zero entries by position. They are fractions, or rational functions of a
+model's parameters.
+"""
 
 from __future__ import annotations
 
@@ -72,7 +76,10 @@ class Subspace:
         return {self._row_of[column]: value for column, value in vector.items() if column in self._row_of}
 
     def placed(self, coordinates: Vector) -> Vector:
-        """The vector that has these values at the pivots and is zero elsewhere."""
+        """The vector that has these values at the pivots and is zero elsewhere.
+
+        It need not lie in the space. `pairings` of it gives the same values back.
+        """
         return {self.pivots[row]: value for row, value in coordinates.items()}
 
     def pairings(self, vector: Vector) -> Vector:
@@ -84,7 +91,7 @@ class Subspace:
         return combine([(ONE, vector), (-ONE, times(self.coordinates(vector), self.basis))])
 
     def beside(self, others: SparseMatrix) -> Subspace:
-        """The wider space in which each basis row is followed by that row of `others`."""
+        """The wider space whose basis is the block matrix `[basis | others]`."""
         rows = [
             rest | {self.width + column: value for column, value in other.items()}
             for rest, other in zip(self.rest.by_row, others.by_row, strict=True)
@@ -94,6 +101,7 @@ class Subspace:
     def annihilators(self) -> list[Vector]:
         """A basis of the vectors whose product with this whole space is zero."""
         columns = self.rest.transposed.by_row
+        # One for each column that is no pivot. Its -1 there cancels the basis rows' entries in that column.
         free = (column for column in range(self.width) if column not in self._row_of)
         return [self.placed(columns[column]) | {column: -ONE} for column in free]
 
@@ -145,7 +153,8 @@ def express_in_span(
 ) -> list[Vector] | None:
     """The weights of the `basis` rows in each vector, or None if a vector is outside their span.
 
-    The rows may be fewer than their length. At the `columns` they must make an invertible square.
+    The basis need not be square, but its entries at the `columns` must make an invertible square. The weights
+    are solved for on those columns, and then checked on all.
     """
     places = {column: place for place, column in enumerate(columns)}
 
@@ -160,6 +169,7 @@ def express_in_span(
 def _express_rational(vectors: Sequence[Vector], square: fmpq_mat) -> list[Vector]:
     """The weights of the rows of `square` in each vector: by one solve for few, by an inverse for many."""
     columns = range(square.nrows())
+    # Python cannot handle Ctrl-C during a FLINT call, so during a long one it kills the process at once.
     with long_library_call() if len(columns) > _QUICK_SOLVE else nullcontext():
         if len(vectors) <= len(columns):
             return from_flint(
@@ -167,6 +177,7 @@ def _express_rational(vectors: Sequence[Vector], square: fmpq_mat) -> list[Vecto
             )
         inverse, denominator = square.inv().numer_denom()
     weights: list[Vector] = []
+    # The products are taken in integers, and the two common denominators are divided out afterwards.
     for first in range(0, len(vectors), _VECTORS_PER_CALL):
         some, scale = to_flint(vectors[first : first + _VECTORS_PER_CALL], columns).numer_denom()
         weights += from_flint(fmpq_mat(some * inverse) / (scale * denominator), columns)

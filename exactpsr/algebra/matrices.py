@@ -1,4 +1,4 @@
-"""Matrices of residues, in whichever form suits them.
+"""Matrices of residues modulo a prime, held as floats, in whichever form suits them.
 
 A matrix is a NumPy array, or a SciPy CSR array when it is large and mostly zero. Small models never pay
 for importing SciPy.
@@ -23,8 +23,9 @@ _ALWAYS_DENSE = 2**18
 _LONG_ROWS, _LONG_SINGLE_ROW = 2**12, 2**15
 # Below this share of non-zero entries, skipping the zeros repays the slower access to the others.
 _SPARSE_SHARE = 0.08
-# A deep model of a million states has thousands of lengths with a few entries each, so no step may pass over
-# the whole width. Sorting one entry takes about as long as passing over this many columns.
+# A search in a model of a million states may go through thousands of sequence lengths, each with a few
+# entries, so it cannot afford passes over the whole width. Sorting one entry takes about as long as passing
+# over this many columns.
 _COLUMNS_PER_ENTRY = 32
 # Work on this many entries takes some 100 MB on the way.
 _BATCH_ENTRIES = 2**21
@@ -100,7 +101,11 @@ def stack_sparse(blocks: Sequence[Matrix]) -> Matrix:
 
 
 def product(left: Matrix, right: Matrix) -> Matrix:
-    """`left @ right`. SciPy passes over the result's width, so one with few terms is added up in NumPy."""
+    """`left @ right`, not reduced by the prime.
+
+    SciPy's sparse product passes over the result's whole width. So a wide product that takes few
+    multiplications is added up in NumPy instead.
+    """
     width = right.shape[1]
     if is_dense(left) or is_dense(right) or width < _COLUMNS_PER_ENTRY * left.nnz:
         return left @ right
@@ -190,6 +195,9 @@ def without_zero_columns(matrix: Matrix) -> tuple[Indices, Matrix]:
 
 def block_diagonal(matrix: Matrix, owners: Indices) -> tuple[Indices, Matrix]:
     """Give each owner of rows its own copy of the columns that it uses, so that no two owners interact.
+
+    `owners` has a number for each row. With the owners 0 and 1, `[[a, b], [c, 0]]` becomes
+    `[[a, b, 0], [0, 0, c]]`, whose columns are copies of the columns 0, 1 and 0.
 
     Returns the original of each new column, and the new matrix. Its columns are in the order of the owners.
     """

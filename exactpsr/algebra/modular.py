@@ -40,12 +40,14 @@ _EXACT_TERMS = 2**14
 _CACHE_ENTRIES = 2**15
 # From this many residues on, forty passes of NumPy invert them sooner than Python does one by one.
 _MANY_INVERSES = 128
-# A sparse product has dense blocks worth finding if it has this many terms, and this many for each entry.
+# A sparse product has dense blocks worth finding if it has this many terms, and this many for each entry of
+# its left factor.
 _MANY_TERMS = 2**20
 _TERMS_PER_ENTRY = 12
 # BLAS does about this many terms in the time that a sparse product takes for one.
 _BLAS_SPEEDUP = 40
-# A dense block has at most so many rows, to bound its memory, and so many entries or more, to repay calls.
+# A dense block has at most so many rows, to bound its memory, and at least so many entries, to be worth the
+# overhead of its own NumPy calls.
 _BLOCK_ROWS = 1024
 _LEAST_BLOCK_ENTRIES = 2**11
 # The distance between the starts of successive searches for a prime. It is even, so they are all odd, and
@@ -71,7 +73,10 @@ def primes(first: int = 0) -> Iterator[int]:
 
 
 class Modulus:
-    """A prime, a random value for each of a model's parameters, and a seeded source of random vectors."""
+    """A prime, a random value for each of a model's parameters, and a seeded source of random vectors.
+
+    A `Matrix` of residues is a NumPy array, or a SciPy CSR array.
+    """
 
     def __init__(self, prime: int, parameters: int = 0) -> None:
         self.prime = prime
@@ -90,11 +95,11 @@ class Modulus:
         except ZeroDivisionError:
             raise UnluckyPrimeError from None
         prime, numbers = fmpz(self.prime), cast("Sequence[fmpq]", at_point)
-        above = np.array([int(number.p % prime) for number in numbers], dtype=np.float64)
-        below = [int(number.q % prime) for number in numbers]
-        if not all(below):
+        numerators = np.array([int(number.p % prime) for number in numbers], dtype=np.float64)
+        denominators = [int(number.q % prime) for number in numbers]
+        if not all(denominators):
             raise UnluckyPrimeError
-        return self.reduce(above * self.inverse(np.array(below, dtype=np.float64)))
+        return self.reduce(numerators * self.inverse(np.array(denominators, dtype=np.float64)))
 
     def image(self, matrix: SparseMatrix) -> Matrix:
         """The residues of an exact matrix."""
@@ -185,7 +190,8 @@ class Modulus:
         """
         products, order, is_pending = [], [], np.ones(left.shape[0], dtype=bool)
         for rows in _similar_rows(left):
-            # `first` is rows × inner, and `second` is inner × outer.
+            # `inner` and `outer` are the columns of `left` and of `right` that this group uses. `first` is
+            # rows × inner, and `second` is inner × outer.
             inner, first = without_zero_columns(left[rows])
             outer, second = without_zero_columns(right[inner])
             sparse_terms = row_sizes(second)[first.indices].sum()
@@ -218,8 +224,10 @@ def _similar_rows(matrix: Matrix) -> Iterator[Indices]:
     first, last = (end.reduceat(matrix.indices, matrix.indptr[rows]) for end in (np.minimum, np.maximum))
     # Rows whose sizes differ by a factor of 16 stay apart, so that one long row cannot widen a block.
     size_classes = np.log2(sizes[rows]).astype(int) // 4
+    # A key is a chain of ends and a size class, as one number.
     keys = joined_by(first, last, matrix.shape[1])[first] * (size_classes.max(initial=0) + 1) + size_classes
     labels = np.unique(keys, return_inverse=True)[1]  # each row's group
+    # The rows of the groups that have enough entries, and then those rows sorted by group.
     kept = np.flatnonzero(np.bincount(labels, sizes[rows])[labels] >= _LEAST_BLOCK_ENTRIES)
     order = kept[np.lexsort((first[kept], labels[kept]))]
     for group in np.split(rows[order], np.flatnonzero(np.diff(labels[order])) + 1):

@@ -29,7 +29,7 @@ from exactpsr.algebra.matrices import (
 from exactpsr.algebra.modular import Modulus
 from exactpsr.algebra.sparse import Floats, Indices
 
-# Fused operators of up to this many dense entries take less time than the calls for one group after another.
+# Up to this many dense entries, one `fused` group takes less time than NumPy's calls for each group in turn.
 _TINY_ENTRIES = 6_000
 # A random column misses a non-zero product with the chance 1/prime, so a large space gets two.
 _PROBES = 2
@@ -41,7 +41,7 @@ class Group:
 
     `left` is coordinates × middle, `diagonals` is operators × middle, and `right` is middle × coordinates.
     The middle index is a model's *arrival*: a new state, together with whatever else the observation depends
-    on.
+    on. In a model's own groups, `left` is the transitions, and `right` takes each arrival to its new state.
     """
 
     left: Matrix | None
@@ -50,7 +50,7 @@ class Group:
 
     @cached_property
     def transposed(self) -> Group:
-        """The group whose operators are the transposes of these. Tests grow by those."""
+        """The group whose operators are the transposes of these, which put a step in front of a test."""
         left, right = (None if factor is None else transpose(factor) for factor in (self.right, self.left))
         return Group(left, self.diagonals, right)
 
@@ -61,7 +61,7 @@ class Group:
 
     @cached_property
     def pattern(self) -> Matrix:
-        """`by_column` in absolute values. A sum of those is zero only if every term is."""
+        """`by_column` in absolute values. Those cannot cancel, so products with it show where entries are."""
         return abs(self.by_column)
 
     @cached_property
@@ -97,6 +97,7 @@ class Operators:
         """
 
         def explicit(factor: Matrix | None) -> Matrix:
+            """The factor, with None written out as the identity."""
             each = np.arange(self.width)
             return (
                 assemble((self.width, self.width), each, each, np.ones(self.width))
@@ -137,7 +138,8 @@ class Operators:
         `vector @ probes` has the numbers `vector @ operator @ column`. Almost surely, those are zero only for
         the letters that take the vector to zero, so one product finds all the letters that can follow it.
         """
-        # The annihilators of the zero space are any random columns.
+        # An empty `Echelon` is the zero space, so its annihilators are just random columns: one if the width
+        # is small, and otherwise more.
         columns = Echelon(self.width, self.modulus).annihilators()[:, :_PROBES]
         return transpose(self.pull_back(columns, self.letters))
 
@@ -154,6 +156,7 @@ class Operators:
     def in_quotient(self, representatives: Sequence[int], onto: Matrix) -> Operators:
         """The operators as they act on `vector @ onto`: each becomes `operator[representatives] @ onto`.
 
+        Histories use this to keep only what tests can tell of them, which may take fewer coordinates.
         `onto` is old coordinates × new ones, and its rows at the `representatives` are the identity. Every
         operator must map the vectors that `onto` takes to zero into such vectors again.
         """
@@ -170,7 +173,7 @@ class Operators:
         return self.modulus.multiply(left, right)
 
     def by_group(self, letters: Indices) -> Iterator[tuple[Group, Indices, Indices]]:
-        """Each group that some of the letters belong to, with their places in `letters` and in the group."""
+        """Each group that has some of the letters, with their indices in `letters` and within the group."""
         if len(self.groups) == 1:
             yield self.groups[0], np.arange(len(letters)), letters
             return
@@ -194,6 +197,9 @@ class Operators:
                     # A few letters use only a small part of a large model's factors.
                     used, diagonals = without_zero_columns(diagonals)
                     right, left_transposed = right[used], left_transposed[used]
-            for own, factors in zip(blocks, self.times(right, columns).T, strict=True):
-                own.append(self.times(self.modulus.scale_columns(diagonals, factors), left_transposed))
+            # As a row, `left @ diag(d) @ right @ column` is `(d * (right @ column)) @ left.T`.
+            for column_blocks, scales in zip(blocks, self.times(right, columns).T, strict=True):
+                column_blocks.append(
+                    self.times(self.modulus.scale_columns(diagonals, scales), left_transposed)
+                )
         return stack(list(itertools.chain(*blocks)))

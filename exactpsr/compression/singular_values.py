@@ -1,4 +1,12 @@
-"""Proved intervals for the singular values of the weighted system-dynamics matrix (proofs/spectrum.md)."""
+"""Proved intervals for the singular values of the weighted system-dynamics matrix (proofs/spectrum.md).
+
+Its entry is the probability of a history and then a test, divided by √actions for each of their steps. It is
+`histories @ tests.T`, for two matrices that have a row for each sequence and a column for each state.
+
+Those are too tall to hold, so each is a `Factor`: a few `rows`, where the matrix is `U @ rows + E`. The norm
+of `E` is at most its `error`, and `U` changes lengths by at most the factor `stretch`. `up(x, n)` raises `x`
+by enough to cover `n` roundings.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +27,7 @@ def singular_value_intervals(system: LinearSystem, length: int, memory: Memory) 
     """An interval for each leading singular value, the largest first.
 
     The matrix has a row for each history with this memory and a column for each test, all of up to `length`
-    steps.
+    steps. A `memory` is the suffixes in which its histories may end.
     """
     limits.require(length, limits.HORIZON, "steps in the length")
     try:
@@ -35,12 +43,12 @@ def singular_value_intervals(system: LinearSystem, length: int, memory: Memory) 
         length * work_per_step, limits.SPECTRUM_WORK, "multiplications for the singular values", advice
     )
     with np.errstate(all="ignore"):
+        # `growth[k]` bounds how much k further steps can magnify an error.
         growth, histories = step.growth(length), []
         for suffix in memory:
             ending = _steps_of(system, suffix)
             if len(ending) <= length:
-                # The most steps that may come before the suffix. A start-up memory's suffix is its whole
-                # history.
+                # The most steps that may come before the suffix. One with `START` is a whole history.
                 free_steps = 0 if START in suffix else length - len(ending)
                 histories.append(grown(start, [step] * free_steps, ending, growth, forward=True))
         if not histories:
@@ -76,6 +84,7 @@ def product_intervals(histories: Factor, tests: Factor) -> list[tuple[float, flo
     left, values, right = np.linalg.svd(product, full_matrices=False)
     rows = values[:, None] * right
     # LAPACK's SVD is not trusted. Taking it as a change of basis gives a proved bound on its residual.
+    # `diagonal` stands for the product, with the rows `diag(values) @ right`.
     diagonal = Factor(product).in_basis(left, rows)
 
     # The error has three sources: the two factors, the rounding of their product, and the SVD's residual.

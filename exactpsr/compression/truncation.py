@@ -3,6 +3,10 @@
 A *direction* is a combination of the tests' outcome vectors. The leading ones come from a singular value
 decomposition of the tests' predictions, in some states or beliefs. Nothing here has to be right:
 `verification` proves the bounds of whatever model it is given.
+
+The *distance* of two models is their summed difference over all sequences of one length, at the worst policy
+and length up to the horizon. A model's numbers may look rounded. Then it has a rank *as written*, which takes
+them literally, and perhaps a *reduced model*: an exact one of lower rank, from which they probably came.
 """
 
 from __future__ import annotations
@@ -46,13 +50,13 @@ from exactpsr.verification.search.sequences import SequenceErrors
 _STATE_WEIGHTS = (1e-5, 1e-2)
 # A bound this small is only the rounding of floats, so no search can improve on it.
 _MAX_ROUNDING_BOUND = fmpq(1, 10**10)
-# Ranks are tried for a tolerance while step kinds × states × rank² is below this: a few seconds for each.
+# Ranks are tried for a tolerance while actions × observations × states × rank² is below this: seconds each.
 _MAX_TRIAL_WORK = 3e9
 # After so many trials the stride between ranks doubles, so small ranks are all tried and large ones reached.
 _TRIALS_PER_STRIDE = 4
 # Finding the directions may take this share of a spectrum's limit, since measuring the model comes on top.
 _SHARE_OF_SPECTRUM_WORK = 0.25
-# `verify` may find a better map than the one that a model was made by, but seldom by more than this factor.
+# `verify` may find a better embedding than a model's own, but seldom improves the bound by a larger factor.
 _MAX_GAIN_FROM_SEARCH = 2
 
 
@@ -71,7 +75,7 @@ def truncated_to_rank(system: LinearSystem, rank: int, horizon: int) -> Truncati
     """A model of at most `rank` dimensions, with its bounds. It is the first of these that applies:
 
     - the whole PSR, if it fits;
-    - the exact model within rounding, if it fits and its bound is as good as the next one's;
+    - the reduced model, if it fits and its bound is as good as that of the next item;
     - the truncation that counts all states alike, if it has an upper bound;
     - whichever truncation predicts best on sampled runs.
     """
@@ -84,6 +88,7 @@ def truncated_to_rank(system: LinearSystem, rank: int, horizon: int) -> Truncati
         return truncator.measured(reduced)
     if bound <= LARGEST_DISTANCE:
         return truncator.measured(smaller.model)
+    # A bound above the largest possible distance says nothing, so the choice is left to sampled runs.
     others = [truncator.truncated(directions, rank) for directions in truncator.for_beliefs()]
     return truncator.best_predictor([smaller, *others])
 
@@ -115,7 +120,7 @@ class _Directions(NamedTuple):
 
 
 class _SmallerModel(NamedTuple):
-    """A float model, and the map that it was made by."""
+    """A float model, and the map from hidden states to its dimensions that it was made by."""
 
     model: FloatSystem
     # The model's state vector for each hidden state, as hidden states × dimensions.
@@ -130,6 +135,7 @@ class _Truncator:
         require_numbers(system, "a floating-point model")
         limits.require(len(system.states), limits.FLOAT_DIMENSIONS, "states to make a smaller model of")
         require_distance_sizes(system, 1, horizon)
+        # `model` is the system in intervals of floats, and `model.middle` has their centres.
         self.system, self.horizon, self.model = system, horizon, IntervalModel.of_system(system)
         self.analysed = analysed_model(system, any_start=False)
         # The exact ranks and core tests of the model as written. They only guide, so they are not certified.
@@ -172,7 +178,7 @@ class _Truncator:
         )
 
     def reduced(self, rank: int, bound: float) -> FloatSystem | None:
-        """The model that `analyze` finds within rounding, if it has at most this rank and this bound.
+        """The reduced model's PSR in floats, if there is one with at most this rank and this bound.
 
         Its own bound is for `BOUND_HORIZON` steps, and is scaled to the horizon for the comparison.
         """
@@ -183,7 +189,10 @@ class _Truncator:
         return rounded(rounding.with_clear_core(found).psr) if found.rank <= rank else None
 
     def promising(self, tolerance: float) -> Iterator[FloatSystem]:
-        """Models that look near enough, the smallest first, and then the whole PSR."""
+        """Models that look near enough, the smallest first, and then the whole PSR.
+
+        The reduced model, if there is one, takes its turn among the truncations by its size.
+        """
         worth_measuring = _MAX_GAIN_FROM_SEARCH * tolerance
         reduced = self.reduced(self.written.rank, worth_measuring)
         for rank in self._ranks_to_try(tolerance):
@@ -205,7 +214,7 @@ class _Truncator:
         """
         size = self.model.size
         # A strength is a root of a sum of squares over the states, so dividing it by √states gives about its
-        # size in one.
+        # size in a single state.
         rank = int(np.count_nonzero(self.for_states.strengths / math.sqrt(size) > tolerance))
         affordable, tried = math.sqrt(_MAX_TRIAL_WORK / (len(self.system.alphabet) * size)), 0
         while rank < min(self.written.rank, affordable):
@@ -214,9 +223,10 @@ class _Truncator:
 
     @cached_property
     def _outcomes(self) -> Floats:
-        """Columns that stand for the outcome vectors of all tests, weighted as in the spectrum.
+        """States × a few columns, with the singular values and left vectors of all tests' outcome vectors.
 
-        The tests are as long as the spectrum's, or shorter where that would take too long, down to 2 steps.
+        As in the command `spectrum`, each step of a test divides its vector by √actions. The tests are as
+        long as that command's, or shorter where that would take too long, down to 2 steps.
         """
         decomposition, step = self.written, WeightedStep(self.system)
         limits.require(2 * step.work, limits.SPECTRUM_WORK, "multiplications for the leading directions")
@@ -229,6 +239,7 @@ class _Truncator:
     def _directions(self, rows: Floats) -> _Directions:
         """The final vector, and then the directions that best explain the rest of the rows' predictions."""
         final = self.model.middle.final[:, None]
+        # For each row: its products with the tests' columns, and its total probability.
         table, chances = rows @ self._outcomes, rows @ final
         # Take out what the final vector explains, since it is always kept.
         table -= chances @ (chances.T @ table) / (chances.T @ chances)
@@ -242,8 +253,8 @@ class _Truncator:
     def quick_bound(self, smaller: _SmallerModel) -> float:
         """The upper bound from the map that the model was made by, which is much quicker than `measured`."""
         size, rank = smaller.embedding.shape
-        # `Alignment` needs as many beliefs as dimensions, whose images are independent. Single states will
-        # do.
+        # `Alignment` needs `lifts`: as many beliefs as dimensions, which the embedding takes to independent
+        # vectors. Single states will do.
         lifts = np.eye(size)[pivot_rows(smaller.embedding, rank)]
         alignment = Alignment(FloatSubspace.whole(size), smaller.embedding, lifts, np.zeros((0, rank)))
         return upper_bound(
@@ -254,13 +265,16 @@ class _Truncator:
         """The model with the best bounds that `verify` can prove."""
         question = Question(self.horizon, _MAX_ROUNDING_BOUND, find_reduced=lambda: self.analysed.reduction)
         comparison = Comparison(self.system, model, question)
-        comparison.aligner.spaces = self.written  # which spares it the same analysis
+        comparison.aligner.spaces = self.written  # so that it need not find the ranks again
         bounds = comparison.best_bounds()
         return self._truncation(model, float_below(bounds.lower), bounds.upper)
 
     @np.errstate(all="ignore")
     def best_predictor(self, models: list[_SmallerModel]) -> Truncation:
-        """Of some rough models, that with the least one-step errors. They are not worth the slow searches."""
+        """The model that best predicts the next observation on sampled runs, with quick bounds.
+
+        The models are too far from the system to be worth the slow searches of `measured`.
+        """
         process = self.model.middle
         sampled = [
             (SampledRuns(process, explicit_process(each.model), self.horizon), each) for each in models

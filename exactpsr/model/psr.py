@@ -4,6 +4,10 @@ The *dynamics matrix* has a row for each history and a column for each test, and
 two in turn. The rows of the histories with one memory span some space, whose dimension is that memory's rank.
 Its *core tests* are so many tests whose columns are independent on those rows. Any other test's prediction is
 then one fixed combination of theirs, and its coefficients are called *weights*.
+
+A *memory* is a set of histories that end alike, and a *scheme* divides all histories into memories. Those too
+short to have such an end get *start-up* memories. A *letter* is a step, an action and an observation, as one
+number, and a `Word` is a tuple of letters. A test's *outcome vector* has its probability in each state.
 """
 
 from __future__ import annotations
@@ -48,11 +52,14 @@ class Block:
 def count_parameters(scheme: Scheme, ranks: Mapping[Memory, int]) -> int:
     """The entries of all `M_ao` and `m_ao`, as the paper's Table 1 counts them, if memories have these ranks.
 
+    `m_ao` has the weights of the step `ao`, and `M_ao` those of that step before each next core test.
+
     Each step from a memory has a row for each of its core tests. The row has a weight for each core test of
     the next memory, and one for the step itself. Start-up memories are not counted, and one left out has rank
     0.
     """
-    # Memories that end alike share one list of next memories. Its rows' total width is kept by its identity.
+    # Memories that end alike share one list object of next memories, so the sum over each list is taken once,
+    # and kept under the list's `id`.
     widths: dict[int, int] = {}
     total = 0
     for memory, rank in ranks.items():
@@ -68,7 +75,7 @@ def count_parameters(scheme: Scheme, ranks: Mapping[Memory, int]) -> int:
 class PredictiveModel:
     """A memory-PSR: for each memory, core tests and the weights that update their predictions.
 
-    Parameters can run to thousands of digits, so each is computed when it is first asked for.
+    A weight can run to thousands of digits, so each is computed when it is first asked for.
     """
 
     system: LinearSystem
@@ -98,7 +105,7 @@ class PredictiveModel:
 
     @property
     def parameters(self) -> int:
-        """The number of parameters, as in the paper's Table 1. Start-up memories are not counted."""
+        """How many weights the update rule has, as in the paper's Table 1, without start-up memories."""
         return count_parameters(self.scheme, {memory: len(b.tests) for memory, b in self.blocks.items()})
 
     def with_tests(self, memory: Memory, tests: Sequence[Word]) -> PredictiveModel:
@@ -127,7 +134,7 @@ class PredictiveModel:
         possible: set[int] = set()
         for belief in self.beliefs(memory):
             for letter, image in successors(self.system, belief).items():
-                # With signs, a vector may be non-zero though every test gives it 0.
+                # With negative entries, a vector may be non-zero though every test gives it 0.
                 if letter not in possible and self.outcomes.pairings(image):
                     possible.add(letter)
         return sorted(possible)
@@ -166,8 +173,8 @@ class PredictiveModel:
                     return [{needed[place]: weight for place, weight in each.items()} for each in solved]
         basis = [self.column(memory, test) for test in core]
         if len(tests) * len(basis) > _UNGUARDED_COEFFICIENTS:
-            # The weights of one arbitrary column show how long the rest will be. It is not all ones, which
-            # may be the column of ε, whose weights are short.
+            # The weights of one arbitrary column show how many digits the rest will have. That column is
+            # (-1, 1, 1, …), since all ones may be the column of ε, whose weights are short.
             (sample,) = express([{row: ONE if row else -ONE for row in range(len(basis))}], basis)
             digits = sum(len(str(value)) for value in sample.values()) * len(tests)
             limits.require(digits, limits.COEFFICIENT_DIGITS, "digits expected in the exact coefficients")

@@ -1,6 +1,10 @@
 """`LinearSystem`, the one form in which every exact model is held, and the checks that questions make on it.
 
 It holds POMDPs and PSRs alike, as a start vector, a matrix `G[a, o]` for each step, and a final vector.
+
+A `Dynamics` holds one action's matrices in factors. Its `transitions` lead from states to *arrivals*, and
+each arrival has a distribution of observations in `emissions` and a new state in `targets`. In an ordinary
+POMDP the arrivals are just the new states.
 """
 
 from __future__ import annotations
@@ -55,18 +59,20 @@ class LinearSystem:
     parameters: tuple[Parameter, ...] = ()
     # False for a PSR, whose entries have signs and whose "states" are only coordinates.
     has_hidden_states: bool = True
-    # What reading changed, and whether that included scaling a row to sum to 1.
+    # Messages on what reading the model changed, and whether that included scaling a row to sum to 1.
     notes: tuple[str, ...] = ()
     scaled: bool = False
-    # None for an exact model.
+    # How finely the model's numbers were rounded, or None if they are exact.
     precision: Precision | None = None
-    # Whether Storm built it, from a PRISM program or a DRN file, and so ordered its states. It is not saved.
+    # Whether the model checker Storm built it, from a PRISM program or a DRN file, and so ordered its states.
+    # It is not saved.
     is_from_storm: bool = False
 
     # The next five matter only to policies.
     # The observation that an action gives where it is not available.
     unavailable: str | None = None
-    # For each observation that can come before the first action, its part of `start`. See `with_free_step`.
+    # For each observation that can come before the first action, its part of `start`. The parts add up to
+    # `start`. `builders.first_step.with_free_step` turns them into a first step.
     first_seen: Mapping[str, Vector] = field(default_factory=dict)
     # The first step only shows the first observation, so it is neither discounted nor counted in a horizon.
     has_free_step: bool = False
@@ -76,7 +82,7 @@ class LinearSystem:
     # solver SARSOP groups the vectors of a policy. It is not saved.
     visible_values: Indices | None = None
 
-    # Builds `as_typed`. `replace` leaves it behind, since the copy may be another process.
+    # Builds `as_typed`. A copy made by `replace` does not keep it, since the copy may be a different model.
     _read_as_typed: Callable[[], LinearSystem] | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
@@ -130,7 +136,11 @@ class LinearSystem:
 
 
 def _first_shown(system: LinearSystem) -> tuple[int, ...]:
-    """The observations' indices, in the order of the first state in which each is shown."""
+    """The observations' indices, in the order of the first state in which each is shown.
+
+    A PRISM program and its DRN file name their observations differently, but order their states alike. So
+    this order serves to match the observations of the two.
+    """
     first_states = np.full(len(system.observations), len(system.states))
     for dynamics in system.dynamics:
         np.minimum.at(first_states, dynamics.emissions.columns, dynamics.targets[dynamics.emissions.rows])
@@ -228,7 +238,7 @@ def with_direction(system: LinearSystem, minimize: bool, maximize: bool) -> Line
 
 
 def require_numbers(system: LinearSystem, purpose: str) -> None:
-    """Refuse a model that has parameters."""
+    """Refuse a model that has parameters, which are symbols in place of some of its numbers."""
     if system.parameters:
         settings = " ".join(f"--set {parameter.name}=…" for parameter in system.parameters)
         raise ModelError(f"{purpose} needs numbers, but {system.name} has parameters: use {settings}")

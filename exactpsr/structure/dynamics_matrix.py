@@ -42,7 +42,8 @@ class MatrixResult:
 def matrix_corner(system: LinearSystem, length: int, at: str | None) -> MatrixResult:
     """Every test against every possible history, both of up to `length` steps.
 
-    With `at`, the histories are only those that end in that suffix, or in one of that memory's suffixes.
+    With `at`, only the histories with certain ends are kept. It is the text of one such suffix, or of several
+    that share a memory.
     """
     alphabet = system.alphabet
     limits.require(length, limits.MATRIX_LENGTH, "steps in the tests of a matrix")
@@ -53,6 +54,8 @@ def matrix_corner(system: LinearSystem, length: int, at: str | None) -> MatrixRe
     rows: dict[Word, Vector] = {}
     pending: list[tuple[Word, Vector]] = [((), system.start)]
     for history, row in pending:  # the list grows as it is read
+        # A history is a tuple of *letters*, one number for each step. Its *symbols* are its actions and
+        # observations in turn, as those of a suffix are.
         symbols = word_symbols(alphabet, history)
         if any(not suffix or symbols[-len(suffix) :] == suffix for suffix in suffixes):
             rows[history] = row
@@ -66,6 +69,7 @@ def matrix_corner(system: LinearSystem, length: int, at: str | None) -> MatrixRe
     letters = range(len(alphabet))
     tests = [test for steps in range(length + 1) for test in itertools.product(letters, repeat=steps)]
     walker = Walker(system, [system.final], forward=False)
+    # For each test, its probability in each state.
     outcomes = [walker.exact(walker.path(test)) for test in tests]
     chances = [probability(system, row) for row in rows.values()]
     return MatrixResult(

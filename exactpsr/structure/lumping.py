@@ -2,7 +2,8 @@
 
 States are *lumpable* if they have the same expected rewards and, for each action, the same probability of
 each observation together with each class of next states. The coarsest such classes are found by refinement
-modulo a prime, and the checker then proves that the smaller model is equivalent.
+modulo a prime, where numbers are *residues*. The independent checker of certificates then proves that the
+smaller model is equivalent. If it refuses, the prime was unlucky and another is tried.
 
 An action leads from a state to an *arrival*, which emits the observation and lies in a next state. In an
 *ordinary* POMDP each state has one arrival. A merged state needs several if its members emit differently.
@@ -29,8 +30,8 @@ from exactpsr.progress import announce
 from exactpsr.structure.certificates import equivalence_certificate
 from exactpsr.structure.retry import until_accepted
 
-# Where only long tests tell states apart, rounds would be many. So after every so many, each looks one step
-# further ahead, which costs less than sorting the states once more.
+# Where only long tests tell states apart, refinement would take many rounds. So after every so many rounds, a
+# round looks one step further ahead, which costs less than sorting the states once more.
 _ROUNDS_PER_FURTHER_STEP = 8
 
 
@@ -74,7 +75,7 @@ def _classes(
     size, prime = len(system.states), modulus.prime
     labels = is_reached.astype(np.int64)
     # `mixture` is states × next states: the sum of all the steps' operators, each with a random weight. It
-    # almost surely tells the same states apart as they all do. Each action adds its values, rows and columns.
+    # almost surely tells the same states apart as they all do. `parts` has each action's entries of it.
     parts = []
     for dynamics in system.dynamics:
         moves, emitted = dynamics.transitions, _random_row_sums(dynamics.emissions, modulus)
@@ -196,12 +197,14 @@ def _merged_dynamics(dynamics: Dynamics, classes: list[int], firsts: list[int]) 
 def _certificate(system: LinearSystem, merged: LinearSystem, labels: Indices) -> Record:
     """The proof that the two models are equivalent.
 
-    It needs a closed space that holds the outcome vectors of the two side by side. Those are constant on each
-    class and its merged state, and free at unreachable states.
+    It needs a space of vectors over the states of `system` and then those of `merged`. The space must hold
+    each test's probabilities in all those states, and no step may lead out of it. It has one basis vector for
+    each class, which is 1 at its members and at its merged state, and one for each unreachable state.
     """
     size, count = len(system.states), len(merged.states)
     members, unreachable = np.flatnonzero(labels >= 0), np.flatnonzero(labels < 0).tolist()
     shape = (count + len(unreachable), size + count)
+    # The basis vectors' pivots are the merged and the unreachable states. `rest` has the 1s at the members.
     rest = SparseMatrix.from_codes(shape, labels[members], members, 0 * members, [ONE])
     outcomes = Subspace([*range(size, size + count), *unreachable], rest)
     return equivalence_certificate(system, merged, outcomes)

@@ -17,7 +17,7 @@ class Namer:
 
     Otherwise its name is an index into the two lists of `entries`, which grow as nodes are named.
     `entries["parents"][i]` is the parent's name, a seed or an earlier index, and `entries["steps"][i]` is the
-    step's letter. Long sequences that share most of their steps then take little room.
+    step's number, or *letter*. Long sequences that share most of their steps then take little room.
     """
 
     def __init__(

@@ -1,4 +1,13 @@
-"""One search's view of a system: its tests, its histories, and the products of the two."""
+"""The spaces that a system's tests and histories span, and the products of the two.
+
+They are searched for modulo a prime, where numbers are *residues*. An unlucky prime can give too low a rank,
+so all results are guesses until a certificate has been checked.
+
+A test's *outcome vector* has its probability in each state, and a history's vector its joint probability with
+each state. Each sequence is a *node*, a number in the search's tree, or else a `Word`, a tuple of steps'
+numbers. A `Span` is some nodes whose vectors are independent, with the echelon basis of those: each basis row
+is 1 at its *pivot*, and `basis.values` has the other non-zero entries. To *lift* a span is to make it exact.
+"""
 
 from __future__ import annotations
 
@@ -31,7 +40,7 @@ from exactpsr.model.system import LinearSystem
 from exactpsr.structure.sequence_space import ModularSystem, OutcomeSpace, SequenceSpace, outcome_space
 from exactpsr.structure.suffix_spans import SMALL_SPAN_ENTRIES, SuffixSpans
 
-# From this many states on, the tests' operators take tens of megabytes, which the histories' need next.
+# From this many states on, the tests' operators take tens of megabytes, and are freed for the histories'.
 _MANY_STATES = 50_000
 
 
@@ -42,7 +51,8 @@ class Spaces:
     vectors, which is all that any test can see of it. That is the *quotient* by what no test tells apart.
 
     With `any_start`, a history may begin in any hidden state. Histories never have the observation `without`.
-    `with_rewards`, intents take the place of tests. `closed_tests` is their span, if that is known already.
+    With `with_rewards`, a test may end in an action's expected reward. `closed_tests` is the span of all
+    tests, if that is known already.
     """
 
     def __init__(
@@ -59,6 +69,7 @@ class Spaces:
         self.with_rewards = with_rewards
         if closed_tests is None:
             closed_tests = outcome_space(ModularSystem(system, modulus), with_rewards=with_rewards)
+        # The tests' tree and vectors, their span modulo the prime, and the same span in exact numbers.
         self.tests, self.test_span, self.outcomes = closed_tests
         self.modular = self.tests.modular
         if len(system.states) > _MANY_STATES:
@@ -72,6 +83,7 @@ class Spaces:
         self.rank = self.history_span.rank
         if not system.has_hidden_states:
             self._require_process()
+        # The span of the histories that end in a given suffix, for any suffix.
         self.suffixes = SuffixSpans(self.histories, self.history_span)
         # By the key of a span of histories: its exact space, and the nodes of its core tests.
         self._lifted: dict[bytes, Subspace] = {}
@@ -109,18 +121,19 @@ class Spaces:
             else:
                 self._choose_tests([basis])
         if small:
-            # A span's table has about as many entries as the tests have at its pivots.
+            # Batches are sized by the tables that `_choose_tests` makes. A span's table has about as many
+            # entries as `_test_columns` has in the rows at the span's pivots.
             tests_by_coordinate = row_sizes(self._test_columns)
             for batch in batches(np.array([tests_by_coordinate[basis.pivots].sum() for basis in small])):
                 self._choose_tests(small[batch])
         return [self.tests.words(self._core[span.basis.key]) for span in spans]
 
     def columns(self, tests: Sequence[Word], histories: Matrix) -> Matrix:
-        """For each test, its joint probability with each of these history vectors."""
+        """The residues of the tests' joint probabilities with these history vectors, as tests × histories."""
         return self.modulus.multiply(self._coordinates(self.tests.nodes(tests)), transpose(histories))
 
     def products(self, outcome: Vector, histories: Matrix) -> Floats:
-        """The product of each of these history vectors with a combination of outcome vectors."""
+        """Each history vector's product with `outcome`, an exact combination of tests' outcome vectors."""
         row = SparseMatrix.from_rows([self.outcomes.coordinates(outcome)], self.outcomes.rank)
         return dense(self.modulus.multiply(histories, transpose(self.modulus.image(row))))
 
@@ -174,7 +187,7 @@ class Spaces:
             self._core[basis.key] = list(itertools.islice(nodes, basis.rank))
 
     def _require_process(self) -> None:
-        """Refuse a PSR in which a core history has the probability 0, though a longer one does not.
+        """Refuse a PSR in which a core history has the probability 0, though some continuation does not.
 
         Negative entries make that possible. Residues find the suspects, and `probability` raises the error.
         """

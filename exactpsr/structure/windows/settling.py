@@ -8,7 +8,11 @@ search follows these spaces depth first, in exact numbers. Two things keep it fr
   than a sibling does, the smaller one cannot be the slowest, and is not formed.
 
 A space has *settled* once its rank is at most 1, and its `steps` are the most steps that this can take. A
-window is counted in symbols, and a step is two of them: an action and an observation.
+suffix whose space has rank 1 is a *landmark*: nothing before it changes any prediction. A *window* of the
+last so many symbols *suffices* if every suffix of that length that can occur is a landmark.
+
+A step is two symbols, an action and an observation, and its *letter* is the two as one number. A *node* of
+the search is a `SuffixSpace`.
 """
 
 from __future__ import annotations
@@ -97,6 +101,7 @@ class Settling:
         if not steps:
             return Settled(1, entries, list(self._by_basis.values()), ())
         slowest = [suffix for suffix, node in entries.items() if node.steps == steps]
+        # Try a window of 2k symbols: put each action before each of the slowest observations.
         with_action = {}
         for suffix in (longer for each in slowest for longer in longer_suffixes(self.alphabet, each)):
             node = with_action[suffix] = self._searched(suffix)
@@ -110,11 +115,12 @@ class Settling:
     def _latest_first(self) -> list[int]:
         """The observations, beginning with those that take longest to appear.
 
-        In a task that runs its course, each space's successors are then searched before it is, so their
-        bounds can be used. Without that, network-priorities with K = 6 takes over six times as long.
+        In a task that only moves forwards, each space's successors are then searched before it is, so their
+        bounds can be used. Without that, the model network-priorities (K = 6) takes over six times as long.
         """
         observations, suffixes = range(len(self.alphabet.observations)), self.spaces.suffixes
         suffixes.prepare((observation,) for observation in observations)
+        # `depths` has the number of steps in each history of the search's tree.
         depths = self.spaces.histories.tree.depths
         earliest = [min((depths[node] for node in suffixes[o,].nodes), default=0) for o in observations]
         return sorted(observations, key=earliest.__getitem__, reverse=True)
@@ -122,8 +128,8 @@ class Settling:
     def _searched(self, suffix: Suffix) -> SuffixSpace:
         """The space of an observation or of a step, once all that can follow it has been searched."""
         root = self._node(self.spaces.exact(self.spaces.suffixes[suffix]))
-        # Only the observation of a path's first letter is read. An observation's number is the letter of the
-        # first action with it, so that will do.
+        # The first visit needs a letter, of which only the observation is ever read. An observation's own
+        # number will do, since it is the letter of the first action with that observation.
         path = [self._visit(root, suffix[-1])] if root.steps == math.inf else []
         while path:
             if successor := next(path[-1].unsearched_successors, None):
@@ -161,7 +167,7 @@ class Settling:
         A *loop* is a run of steps that leaves a rank of 2 or more however often it is repeated. The search
         would follow one for ever, and need not meet any space twice. So it tests the steps since each earlier
         visit that had the same rank, and the same observation or space. A return to the very same space is
-        surely a loop, so a prime that denies it is unlucky.
+        surely a loop. `lasting_span` tests modulo a prime, so if it denies that, the prime is unlucky.
         """
         observation = self._observation(letter)
         for place in reversed(range(len(path))):
@@ -186,6 +192,8 @@ class Settling:
 
     def _images(self, space: Subspace) -> dict[int, list[Vector]]:
         """For each letter that can follow the space, vectors that span its histories after that letter."""
+        # A history is held as its products with a basis of the tests' outcome vectors. `placed` turns that
+        # into a vector over the states, which can take a step, and `pairings` turns the result back.
         outcomes = self.spaces.outcomes
         images: dict[int, list[Vector]] = {}
         for pivot, rest in zip(space.pivots, space.rest.by_row, strict=True):
