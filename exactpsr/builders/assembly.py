@@ -2,6 +2,9 @@
 
 A *code* is an index into a list of exact values. A *move* is a non-zero entry of an action's transitions. It
 leads to an *arrival*, which is a new state together with the distribution of what is seen on getting there.
+
+One action's `Dynamics` has `transitions` (states × arrivals), `emissions` (arrivals × observations), and in
+`targets` each arrival's state.
 """
 
 from __future__ import annotations
@@ -189,7 +192,7 @@ def require_process(system: LinearSystem) -> None:
     final = _Coded.of(system.final, len(system.states))
     for action, dynamics in zip(system.actions, system.dynamics, strict=True):
         emissions, transitions = dynamics.emissions, dynamics.transitions
-        # The left side, for what follows each arrival and then for each state.
+        # `sum(G[action, o] for each o) @ final`, in two halves: for each arrival, and then for each state.
         by_arrival = _row_sums(emissions, final.at(dynamics.targets[emissions.rows]))
         by_state = _row_sums(transitions, by_arrival.at(transitions.columns))
         # States with the same codes on both sides need only one exact comparison, so the first is taken.

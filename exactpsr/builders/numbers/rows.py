@@ -3,11 +3,13 @@
 A row goes through these stages. docs/reference/numbers.md states the rules in full.
 
 1. As *typed*, it is a list of numerals. Its *miss* is how far their sum is from 1.
-2. As *read*, numerals such as `0.333333` have their *meanings*: the simple numbers that `simple` finds.
+2. As *read*, numerals such as `0.333333` have their *meanings*, such as 1/3, which `simple.py` finds.
 3. As *held*, it sums to exactly 1. A row that does not as read is scaled if rounding explains its miss, and
    is refused otherwise.
 
-Rows are lists of *codes*, which are indices into the model's `NumberTable`.
+Rows are lists of *codes*, which are indices into the model's `NumberTable`. A `Numeral` is a value with how
+it was written: its significant `digits`, its decimal `places`, and its `bits` if it was a Python float.
+`unit(k)` is 10⁻ᵏ. A system's `as_typed` is the model with its rows as in stage 1.
 """
 
 from __future__ import annotations
@@ -79,7 +81,8 @@ class RowPolicy:
         self.tolerance = ZERO if tolerance is None else to_rational(tolerance, "the row tolerance")
         if not 0 <= self.tolerance < 1:
             raise InputError(f"the row tolerance must be at least 0 and less than 1, not {tolerance!s:.40}")
-        # None where the meanings are fixed: there are none, or an earlier reading has found them.
+        # Collects what the rows say of their numerals' meanings. None where the meanings are fixed: there
+        # are none, or an earlier reading has found them.
         self._evidence = None if literal else NumeralEvidence(self.numbers.numerals)
         # Whether the file states its own precision, and that precision.
         self._is_stated = False
@@ -152,8 +155,8 @@ class RowPolicy:
     def cancellations(self, rows: Indices, codes: Indices) -> NDArray[np.bool_]:
         """Which entries are what floats leave of a zero, as in `1 - 0.9 - 0.1`. They count as changes.
 
-        Entry `i` has the code `codes[i]` and lies in `rows[i]`, which ascend. A positive one might be a rare
-        event, so it counts only beside two or more simple numbers that sum to 1.
+        Entry `i` has the code `codes[i]` and lies in `rows[i]`, which ascend. A tiny positive entry might be
+        a rare event, so it counts only beside two or more simple numbers that sum to 1.
         """
         numerals, found = self.numbers.numerals, np.zeros(len(codes), dtype=bool)
         suspects = [code for code in _distinct(codes) if is_cancellation(numerals[code])]
@@ -322,7 +325,7 @@ def _distinct(codes: Indices) -> list[int]:
 
 
 def _made_up_to_one(values: list[fmpq], is_free: list[bool]) -> list[fmpq]:
-    """The values with only the free ones scaled to make the sum 1, so that a third stays a third.
+    """The values, made to sum to 1 by scaling only those marked `is_free`, so that a third stays a third.
 
     All are scaled if the free ones would have to change by more than half.
     """
@@ -342,6 +345,7 @@ def _scaled_decimals(values: list[fmpq], total: fmpq, places: int) -> list[fmpq]
     factor = units_in_one / total
     units = [(value * factor).floor() for value in values]
     most = max(units)
+    # The new value of each of the largest entries.
     largest = (most + fmpq(units_in_one - sum(units), units.count(most))) / units_in_one
     return [largest if each == most else fmpq(each, units_in_one) for each in units]
 
@@ -370,8 +374,8 @@ def arithmetic_explains(numerals: Sequence[Numeral], miss: fmpq) -> bool:
     bits = min((numeral.bits for numeral in numerals if numeral.bits), default=0)
     if not bits:
         return False
-    # Four roundings in the entries' own type, after a sum and a division that are done in float32 at least.
-    # Those are allowed a rounding for each entry, and 16 more.
+    # The row was normalised by a sum and a division, in float32 at least: they are allowed a rounding for
+    # each entry, and 16 more. Four further roundings are allowed in the entries' own type.
     last_bits = fmpq(4, 2**bits) + fmpq(16 + len(numerals), 2 ** max(bits, SINGLE))
     if miss <= max(last_bits, _MAX_MISS_OF_SIMPLE_FLOATS):
         return True
@@ -389,14 +393,16 @@ def _printing_explains(numerals: Sequence[Numeral], miss: fmpq) -> bool:
     places = max((numeral.places for numeral in decimals), default=0)
     if places <= MOST_TYPED_PLACES or miss > _MAX_MISS_BY_PRINTING:
         return False
-    # Final zeros may have been dropped, so an entry's last place is not its own. It is the row's last place,
-    # as with `%f`, or if that is coarser, the last of as many digits as `%g` would print: six or more.
+    # Final zeros may have been dropped, so an entry does not show at which place it was rounded. That is
+    # taken to be the coarser of two: the row's last place, as with `%f`, and the place of the entry's last
+    # significant digit with `%g`, which prints six or more.
     digits = max(FINE_DIGITS, *(numeral.digits for numeral in decimals))
     room = sum((unit(min(places, n.places - n.digits + digits)) for n in decimals), ZERO) / 2
     if places >= FINE_DIGITS and any(numeral.bits for numeral in numerals):
         # Python's `round` leaves no trace of the entries that it took to zero, so twenty are allowed for.
         room += 10 * unit(places)
-    # To fill the room exactly, each entry must have been a tie, which is believed only if all are as long.
+    # To fill the room exactly, each entry must have lain halfway between two printed values. That is believed
+    # only if all have the same number of places.
     return bool(miss < room or (miss == room and all(numeral.places == places for numeral in decimals)))
 
 

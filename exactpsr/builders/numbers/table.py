@@ -43,7 +43,7 @@ class NumberTable:
         if not numeral.value:
             self.zero_places.add(numeral.places)
             return 0
-        # No float has a 5 in its denominator.
+        # A float's denominator is a power of 2. So a decimal with a 5 in its denominator is not the float.
         self.has_narrow_floats |= 0 < numeral.bits < DOUBLE and numeral.number.q % 5 == 0
         # `1e-99999` is short to type and long to hold, so the size of a file does not bound its numbers.
         self._total_places += abs(numeral.places)

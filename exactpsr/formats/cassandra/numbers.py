@@ -1,4 +1,6 @@
-"""The numbers that follow a statement's references, as *codes*: places in the policy's table of numbers.
+"""The numbers in a .POMDP file's statements, as *codes*: indices into the table `policy.numbers`.
+
+The `policy` is the `RowPolicy` that will judge the rows. A *position* is an index into the file's tokens.
 
 Nearly every number is one word, and `plain_codes` reads those for a whole file at once. `codes_between` reads
 the rest, one statement at a time: lists such as `[0.5, 0.5]`, `- 5`, and expressions such as `1 - p`.

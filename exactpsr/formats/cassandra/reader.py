@@ -1,4 +1,12 @@
-"""A .POMDP file as a system: its rules are expanded into sparse matrices, and their rows are checked."""
+"""A .POMDP file as a system: its rules are expanded into sparse matrices, and their rows are checked.
+
+A *rule* gives one number to all the cells of a table that match a pattern, which may have wildcards. Numbers
+are held as *codes*: indices into `policy.numbers`. Here `policy` is a `RowPolicy`, which makes each row of
+probabilities sum to exactly 1 or refuses it.
+
+An action is *ordinary* if its observation depends only on the new state. An OO statement lets it depend on
+the old state too.
+"""
 
 from itertools import accumulate
 
@@ -24,12 +32,14 @@ from exactpsr.model.system import LinearSystem
 
 def read_cassandra(source: Source) -> LinearSystem:
     """The system in a .POMDP file. An error begins with its line."""
+    # A file that exactpsr wrote may say in a comment how precise its numbers are.
     if stated := PRECISION_COMMENT.search(source.content):
         source.policy.trust(read_precision(stated[1].decode(errors="replace").strip()))
     return source.judged(_system)
 
 
 def _system(source: Source) -> LinearSystem:
+    """One reading of the file. The policy may ask for several, as it learns what rounded decimals mean."""
     tokens, policy = Tokens(source.text), source.policy
     preamble = Preamble(tokens)
     if preamble.is_mdp and len(stray := tokens.statements("O", "OO")):
@@ -55,7 +65,8 @@ def _system(source: Source) -> LinearSystem:
         parameters=preamble.parameters,
         notes=tokens.notes,
     )
-    # A file that exactpsr wrote has comments on what the format cannot hold.
+    # A file that exactpsr wrote has comments on what the format cannot hold, such as unavailable actions.
+    # `original_task` then undoes the changes that were made for solvers, such as scaling the rewards.
     record = task_in_comments(source.content)
     return original_task(with_task(system, record), source.text) if record else system
 
@@ -69,6 +80,7 @@ class _MatrixBuilder:
 
     def transitions(self, rules: Rules) -> list[SparseMatrix]:
         """The matrix T of each action."""
+        # A pattern's axes are the action, the state, the new state and the observation, which T does not use.
         rules = rules._replace(patterns=rules.patterns[:, :OBSERVATION_AXIS])
         keys = [self._each_state(action) for action in range(len(self._preamble.actions))]
         return self._matrices("T", rules, keys, self._states)
@@ -77,13 +89,14 @@ class _MatrixBuilder:
         """The dynamics of each action, from its T and the rules of the O and OO statements."""
         states, width = self._states, len(self._preamble.observations)
         if self._preamble.is_mdp:
+            # An MDP shows its new state.
             each = np.arange(states)
             identity = SparseMatrix((states, states), each, each, np.zeros_like(each), [ONE])
             return tuple(Dynamics.ordinary(T, identity) for T in transitions)
         # An action's observation may depend on the old state only if some OO statement names one.
         names_old_state = rules.patterns[:, STATE_AXIS] != ANY
-        naming = set(rules.patterns[names_old_state, ACTION_AXIS].tolist())
-        by_move = {a: T for a, T in enumerate(transitions) if a in naming or ANY in naming}
+        oo_actions = set(rules.patterns[names_old_state, ACTION_AXIS].tolist())
+        by_move = {a: T for a, T in enumerate(transitions) if a in oo_actions or ANY in oo_actions}
         ordinary = {a: T for a, T in enumerate(transitions) if a not in by_move}
         dynamics = {}
 
@@ -105,8 +118,9 @@ class _MatrixBuilder:
         return np.column_stack([np.full(self._states, action), np.arange(self._states)])
 
     def _matrices(self, keyword: str, rules: Rules, keys: list[Indices], width: int) -> list[SparseMatrix]:
-        """A matrix of `width` columns for each array of `keys`, which has each row's action and states.
+        """A matrix of `width` columns for each array in `keys`.
 
+        Such an array labels its matrix's rows: each as (action, state), or for OO (action, old, new state).
         The policy judges the rows of all the matrices together, as one table.
         """
         if not keys:

@@ -86,9 +86,10 @@ class Tokens:
         return [self.vocabulary[number] for number in self.ids[first:end].tolist()]
 
     def body(self, statement: int) -> tuple[int, list[str]]:
-        """The position after a declaration's colon, and its words from there. A second colon is refused."""
+        """For a statement such as `states: a b`, the position after its only colon, and the words there."""
         first = int(self.heads[statement]) + 2
         if self.colons[statement] > 1:
+            # If the next word is on a new line, it is likely the next keyword, after an empty declaration.
             if self.lines[first] > self.lines[first - 1]:
                 self.fail(first - 1, f"nothing follows '{self.word(first - 2)}:'")
             self.fail(first, f"unexpected colon after {excerpt(self.word(first))}")

@@ -28,7 +28,7 @@ from exactpsr.model.system import LinearSystem, require_hidden_states
 
 # A row of up to this many numbers fits a line, and is easier to read in full than cell by cell.
 _WIDEST_FULL_ROW = 16
-# With more items than this, statements refer to them by index, which keeps the file short.
+# With more states, actions or observations than this, statements refer to them by index, to be short.
 _MOST_NAMED = 5_000
 # A wider row is written in full too if one in so many of its cells is not zero, since that is shorter.
 _MAX_CELLS_PER_ENTRY = 4
@@ -74,13 +74,14 @@ class _PomdpWriter:
         self._states, self._actions, self._observations = (_references(*each) for each in names.items())
 
     def lines(self, needs_rewards: bool = False) -> Iterator[str]:
-        """The file's lines, of which those of one table come as one item.
+        """The file's lines. All the lines of one table come as a single string.
 
         With `needs_rewards`, a model without rewards gets an R statement of zeros.
         """
         system = self._system
         if system.precision is not None:
             yield precision_comment(system.precision)
+        # What policies need to know and the format cannot say, such as which actions are unavailable.
         yield from task_comments(task_record(system))
         if system.discount is not None:
             yield f"discount: {self._spell(system.discount)}"
@@ -108,6 +109,7 @@ class _PomdpWriter:
         if any(chance * len(start) != 1 for chance in start.values()):
             row = SparseMatrix.from_rows([start], len(states))
             return f"start: {self._full_rows(row)[0]}"
+        # `start: uniform` would be ambiguous if a state had that name.
         if len(start) == len(states) and "uniform" not in self._system.states:
             return "start: uniform"
         return f"start include: {' '.join(states[state] for state in sorted(start))}"
@@ -120,7 +122,8 @@ class _PomdpWriter:
         """
         states, observations = self._states, self._observations
         transitions, emissions, exceptions = dynamics.transitions, dynamics.emissions, {}
-        # O gives each new state its usual emissions, those of the first move into it, and OO the exceptions.
+        # *Emissions* are a distribution of observations. O gives each new state its usual ones, those of the
+        # first move into it, and OO gives the exceptions.
         # Readers want a row of O even for a state that no move reaches, so that gets the first observation.
         if not dynamics.is_ordinary or not np.bincount(emissions.rows, minlength=len(states)).all():
             moves: list[Vector] = [{} for _ in states]
@@ -149,7 +152,7 @@ class _PomdpWriter:
         OO needs in order to replace a row of O.
         """
         counts = np.bincount(matrix.rows, minlength=len(heads))
-        # rl-parsers takes no row of a single number.
+        # rl-parsers, another reader of this format, takes no row of a single number.
         is_full = (len(columns) <= np.maximum(_WIDEST_FULL_ROW, _MAX_CELLS_PER_ENTRY * counts)) & (
             len(columns) > 1
         )
@@ -203,7 +206,7 @@ def _declaration(kind: str, names: Sequence[str]) -> str:
 
 
 def _references(kind: str, names: Sequence[str]) -> Sequence[str]:
-    """How statements refer to each item.
+    """How statements refer to each item: each state, action or observation, as `kind` says.
 
     That is by name, unless the name is also another item's index. With `states: 1 0`, the first state is
     written `00`, which is its index and no state's name.

@@ -63,12 +63,13 @@ def cells_for(names: Sequence[str]) -> NDArray[np.object_]:
 
     def is_safe(name: str) -> bool:
         """Whether the name can stand in a cell with no apostrophe."""
+        # Names such as `Go` and `go` would be refused as slips for each other.
         if spellings[_without_slips(name)] > 1:
             return False
-        is_run = name[0] in "=+-@"
+        is_formula = name[0] in "=+-@"
         is_changed = _RESPELLED.fullmatch(name) or plain_spelling(name, ",") != name
         is_misread = name[0] == _TEXT_SIGN or MISSING.fullmatch(name)
-        return bool(_KEPT_NUMBER.fullmatch(name)) or not (is_run or is_changed or is_misread)
+        return bool(_KEPT_NUMBER.fullmatch(name)) or not (is_formula or is_changed or is_misread)
 
     return np.array([name if is_safe(name) else _TEXT_SIGN + name for name in names], dtype=object)
 

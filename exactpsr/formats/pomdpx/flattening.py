@@ -1,5 +1,10 @@
 """Multiplying a POMDPX file's factors out into flat tables.
 
+A *factor* is a table of the probabilities of some variables, its *children*, given others, its *parents*. A
+*flat* state, action or observation is one index for the values of all its variables, and an `Axis` says which
+of those is meant. A *code* is an index into the model's table of numbers. The `RowPolicy` makes each row of
+probabilities sum to exactly 1, or refuses it.
+
 The work is done on *cases*, which are the things that can happen, each with its probability. For the
 transitions, there is at first one case for each action in each state. Each factor in turn splits every case
 into one for each value that its child can then take. After the last factor, a case is a non-zero entry of the
@@ -58,10 +63,12 @@ def _values(variable: Variable, flat: dict[Axis, Indices]) -> Indices:
 
 
 def _factor_rows(factor: Factor, flat: dict[Axis, Indices], count: int) -> tuple[Indices, Indices]:
-    """The rows of a factor that `count` cases need, as `[row, parent]` values, and each case's row.
+    """The distinct rows of a factor that `count` cases need, and each case's index among those rows.
+
+    A row is given by its parents' values, so the first array is rows × parents.
 
     A factor may list many parents and use a few under each action, as a sensor that looks at one rock does.
-    The others are taken as 0, which leaves far fewer rows and saves three fifths of the time.
+    The others are given the value 0, which leaves far fewer rows and saves three fifths of the time.
     """
     parents = factor.parents
     if size_of(parents) >= 2**63:
@@ -78,7 +85,10 @@ def _factor_rows(factor: Factor, flat: dict[Axis, Indices], count: int) -> tuple
 
 
 def _used_parents(factor: Factor, action: Variable) -> np.ndarray:
-    """`[action's value, parent]`: whether some rule that applies under that value names the parent."""
+    """Whether a parent matters under an action, as the action variable's values × the parents.
+
+    It does if some rule (an <Entry>) that applies under that action gives it a value, and not a wildcard.
+    """
     place, patterns = factor.parents.index(action), factor.rules.patterns[:, :-1]
     # `ANY` is -1, so the rules for any action fill a further, last row.
     is_used = np.zeros((len(action.values) + 1, len(factor.parents)), dtype=bool)
@@ -120,7 +130,8 @@ class Flattener:
             emissions = self._split(
                 self._with_each_action(Axis.NEW_STATE), pairs, observations, Axis.OBSERVATION
             )
-        # So far an observation holds only the sensors. The visible variables come before them.
+        # So far a flat observation holds only the *sensors*, the <ObsVar> variables. The fully observed state
+        # variables are added as its leading digits.
         sensors = size_of(self._variables.on[Axis.OBSERVATION])
         emissions.flat[Axis.OBSERVATION] += (
             self._variables.visible_index(emissions.flat[Axis.NEW_STATE]) * sensors
@@ -144,7 +155,10 @@ class Flattener:
         return {Axis.ACTION: actions, axis: states}
 
     def _split(self, given: dict[Axis, Indices], count: int, factors: Sequence[Factor], axis: Axis) -> _Cases:
-        """Each of `count` given cases with each index on `axis` that it can lead to, sorted in that order."""
+        """Split each of `count` given cases into one for each flat index on `axis` that the factors allow.
+
+        The new cases are sorted by the given case, and then by that index.
+        """
         cases = _Cases(
             {**given, axis: np.zeros(count, dtype=np.int64)},
             np.full(count, self._numbers.one),
@@ -155,6 +169,7 @@ class Flattener:
             cells = self._distributions(factor, keys, _ROLES[axis])
             # Each case goes on in one copy for each non-zero entry of its row of the factor.
             bounds = np.searchsorted(cells.rows, np.arange(len(keys) + 1))
+            # For each case: its row's first entry in `cells`, and how many the row has.
             entries, copies = bounds[row_of], np.diff(bounds)[row_of]
             limits.require(int(copies.sum()), limits.TABLE_ENTRIES, "non-zero entries in a flattened table")
             # Most factors are deterministic, and not copying the cases for those saves a quarter of the time.
@@ -182,7 +197,10 @@ class Flattener:
         return factor.rules.distributions(keys, size_of(factor.children), self._policy, describe, place, role)
 
     def _rewards(self, terms: Sequence[Factor], steps: dict[Axis, Indices]) -> Rewards:
-        """A rule for each of the steps in which the terms do not add up to 0. Other axes get wildcards."""
+        """The sum of the reward's terms, as a rule for each of the `steps` in which it is not 0.
+
+        The axes that `steps` lacks get wildcards.
+        """
         total = np.zeros_like(steps[Axis.ACTION])
         for term in terms:
             keys, row_of = _factor_rows(term, steps, len(total))

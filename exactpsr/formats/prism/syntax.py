@@ -1,6 +1,6 @@
 """The grammar of the PRISM language: `parse` turns a text into records of its statements.
 
-Names are not looked up here, and types are not checked. `program` does both, and reuses these records.
+Names are not looked up here, and types are not checked. `program.py` does both, and reuses these records.
 """
 
 from __future__ import annotations
@@ -283,7 +283,7 @@ class _ProgramParser:
         return condition
 
     def binary(self, loosest: int) -> Expression:
-        """An expression whose operators have at least this precedence."""
+        """An expression whose operators have at least the precedence `loosest`, by precedence climbing."""
         left = self.operand()
         while (level := _PRECEDENCE.get(self.token.text, -1)) >= loosest:
             line, symbol = self.token.line, self.read("sign", "an operator")

@@ -1,4 +1,7 @@
-"""What Storm is asked to build, and the model that it builds, copied into arrays that can be pickled."""
+"""What Storm is asked to build, and the model that it builds, copied into arrays that can be pickled.
+
+Storm is a model checker, and stormpy its Python binding. DRN is its format for a model written out in full.
+"""
 
 from __future__ import annotations
 
@@ -62,9 +65,10 @@ class Column(NamedTuple):
 
 
 class ChoiceTable(NamedTuple):
-    """A model's choices. Each has an *entry* for each state that it can lead to.
+    """A model's *choices*, each of which is a state with one of the actions that it offers.
 
-    A state's choices follow one another, and so do a choice's entries.
+    A choice has an *entry* for each state that it can lead to. A state's choices follow one another, and so
+    do a choice's entries.
     """
 
     # For each choice: its state, and the name of its action, which may be empty.
@@ -190,7 +194,10 @@ def _observations(model: Any, variables: Mapping[str, NDArray[Any]]) -> Column:
 
 
 def observations_by_value(numbers: Indices, observables: Mapping[str, NDArray[Any]]) -> Column:
-    """Each state's observation, given some number for it, and each observable's value in each state.
+    """Each state's observation, as a column whose values are the observations' names.
+
+    States have the same observation if they have the same one of the `numbers`. `observables` has each
+    observable variable's value in each state, from which the names are made.
 
     The observations are sorted by their values, with the observables in alphabetical order, and then by their
     numbers. That order must never change: a solver's policy graph gives only positions in it.
