@@ -1,4 +1,8 @@
-"""Whether an equation or a core set is judged exactly, within a tolerance, or within rounding."""
+"""Whether an equation or a core set is judged exactly, within a tolerance, or within rounding.
+
+A claim is judged *within rounding* if the model's numbers look rounded: it may then be off by as much as that
+explains. A `Scope` is a system together with the histories that the claim is about.
+"""
 
 from __future__ import annotations
 
@@ -19,8 +23,11 @@ if TYPE_CHECKING:
 def equation_verdict(
     scope: Scope, equation: str | sympy.Eq, core: Tests | None, tolerance: object
 ) -> EquationJudgement:
-    """The verdict on a typed equation. A tolerance, even 0, takes the place of the model's rounding."""
-    judge: Judge | None = None  # the model's own: exact, or within its rounding
+    """The verdict on a user's equation, in which q_1, q_2, … stand for the tests in `core`, if any.
+
+    A tolerance takes the place of the allowance for rounding. So the tolerance 0 asks for exact equality.
+    """
+    judge: Judge | None = None  # None leaves it to the model: exactly, or within its rounding
     scope, core = _with_stable_listed(scope, core)
     if tolerance is not None:
         from exactpsr.rounding.near_equations import Tolerance, verify_near
@@ -40,11 +47,14 @@ def core_verdict(scope: Scope, core: Tests) -> CoreJudgement:
 
 
 def _with_stable_listed(scope: Scope, core: Tests | None) -> tuple[Scope, Tests | None]:
-    """The scope and `core`, with the word "stable" replaced by the well-conditioned tests that it means."""
+    """The scope and `core`, unchanged unless `core` is the word "stable".
+
+    That word asks for well-conditioned core tests. The scope is then set to choose them, and they are listed.
+    """
     from exactpsr.compression.stable_core import read_core
 
     scope, core = read_core(scope, core)
-    if scope.choose_core is None:  # only that word sets it
+    if scope.choose_core is None:  # only "stable" sets it
         return scope, core
     _, psr = chosen_psr(scope, None, claims_within_rounding(scope))
     return scope, list(map(psr.alphabet.steps, psr.blocks[psr.find(scope.at)].tests))

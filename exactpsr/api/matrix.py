@@ -55,7 +55,7 @@ def matrix(model: System | PathLike, length: int = 1, *, at: str | None = None) 
     length : int
         The most steps in a test or a history. Histories that cannot happen are left out.
     at : str, optional
-        Keep only the histories that end in this memory.
+        Keep only the histories that end in this memory, such as the last step `"listen tiger-left"`.
 
     Returns
     -------

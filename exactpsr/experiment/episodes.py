@@ -1,7 +1,10 @@
 """Episodes as users have them, in arrays, lists or a log, put in a model's own order of names.
 
 Users give each action and observation by its *name*, or by its *position* in the model's list of those. A
-`kind` is `ACTION` or `OBSERVATION`. In an array of episodes × steps, a short episode ends in `PADDING`.
+`kind` is `ACTION` or `OBSERVATION`. In an array of episodes × steps, a short episode ends in `PADDING`, -1.
+
+An `Alphabet` is the two lists of names. `Episodes` holds each step as a *letter*: the action's position × the
+number of observations + the observation's position.
 """
 
 from __future__ import annotations
@@ -65,8 +68,8 @@ def holds_one_value(item: Any) -> bool:
 def in_alphabet(alphabet: Alphabet, log: Episodes, renumber: bool = True) -> Episodes:
     """The same episodes, spelled with the letters of `alphabet`.
 
-    With `renumber`, a log whose names are 0 to 2 fits a model whose names are 1 to 3. Without it, the name 0
-    is then an error.
+    With `renumber`, a log whose names are 0 to 2 fits a model whose names are 1 to 3. Without `renumber`,
+    that log is refused, since the model has no name 0.
     """
     actions = _positions(alphabet, ACTION, log.alphabet.actions, renumber)
     observations = _positions(alphabet, OBSERVATION, log.alphabet.observations, renumber)

@@ -87,7 +87,7 @@ class TrueProcess:
         numbers: Indices | None = None,
         watch: Callable[[Indices, Any], None] | None = None,
     ) -> Floats:
-        """The distribution of each step's observation, as steps × observations.
+        """The distribution of each step's observation, as the steps of all episodes × observations.
 
         A step that cannot happen is an error, which calls the episodes by their `numbers`. `watch` is called
         with each batch of steps: their positions, and the filter's states before them.
@@ -95,7 +95,8 @@ class TrueProcess:
         with np.errstate(all="ignore"):
             predictions = self.filter.predictions(episodes, watch)
             width = predictions.shape[1]
-            # The prediction of the observation that each step in fact had.
+            # The prediction of the observation that each step in fact had. A step's *letter* is its
+            # action × `width` + its observation.
             chances = predictions.take(np.arange(len(episodes)) * width + episodes.letters % width)
             impossible = self.is_zero(chances)
             if not impossible.any():
@@ -119,7 +120,8 @@ class TrueProcess:
     def state_size(self) -> int:
         """How many entries a predictive state has."""
         if isinstance(self.model, FloatSystem):
-            # In the paper's form, the last dimension only reports the probability of a step.
+            # In the form that `FloatSystem.from_paper` builds, the last dimension only reports the
+            # probability of a step.
             return self.filter.dimension - int(self.model.in_paper_form)
         return len(self.core_tests)
 

@@ -1,7 +1,11 @@
 """Whether a chain's rewards have a sum. A solution of `V = r + γ P V` may exist although they have none.
 
-In a POMDP they always have one at a discount below 1. Two cases need an argument: a POMDP at the discount 1,
-and a *signed* system, such as a PSR, whose entries are not probabilities. `chain.py` has the notation.
+The chain is a system that is run by a policy with finitely many *nodes*. Its states are the *pairs* of a node
+and a hidden state. `P` is its step, `r` has the pairs' rewards, and `γ` is the discount. A *start* is a node
+in which the policy may begin.
+
+In a POMDP the sum always exists at a discount below 1. Two cases need an argument: a POMDP at the discount 1,
+and a *signed* system, such as a PSR, whose entries are not probabilities.
 """
 
 from __future__ import annotations
@@ -20,7 +24,7 @@ from exactpsr.errors import ExactPSRError, LimitError, ModelError
 from exactpsr.model.system import LinearSystem, start_and_step_values
 from exactpsr.policies.chain import ControlledChain
 
-# The specification's limit. It suffices for a discount of 1 − 1e-17.
+# The most that proofs/specification.md allows. It suffices for a discount of 1 − 1e-17.
 _MOST_SQUARINGS = 64
 # The highest precision that is tried. It suffices for 64 squarings at a norm of 2⁶⁰.
 _MOST_BITS = 4096
@@ -38,9 +42,9 @@ def is_signed(system: LinearSystem) -> bool:
 def starts_with_a_total(chain: ControlledChain) -> list[int]:
     """At the discount 1 in a POMDP, the starts from which the rewards surely end.
 
-    Rewards are endless in a *closed* component of the chain, which is one that is never left. A start that
-    can reach endless negative rewards is left out, since it is not the best. The policy is refused if no
-    start remains, or if any can reach endless rewards that are not known to be negative.
+    Rewards are endless in a *closed* strong component of the chain, which is one that is never left. A
+    start that can reach endless negative rewards is left out, since it is not the best. The policy is refused
+    if no start remains, or if any can reach endless rewards that are not known to be negative.
     """
     # A component is closed if no edge leads from it to another.
     edges = chain.graph.tocoo()
@@ -53,6 +57,7 @@ def starts_with_a_total(chain: ControlledChain) -> list[int]:
     losing_starts, gaining_starts = chain.starts_that_reach(losing), chain.starts_that_reach(gaining)
     if not gaining_starts and len(losing_starts) < len(chain.starts):
         return [node for node in chain.starts if node not in losing_starts]
+    # Endless gains and losses from one start may cancel, so there the sum is not said to diverge.
     if chain.system.parameters or (gaining_starts and gaining_starts <= losing_starts):
         cause = "the rewards have no sum that converges absolutely: they can have either sign"
     else:
@@ -75,6 +80,7 @@ def power_evidence(chain: ControlledChain) -> Iterator[Record]:
     """
     what, advice = "pairs of a node and a PSR's dimension", "give the POMDP, or --horizon"
     limits.require(chain.size, limits.COUPLED_UNKNOWNS, what, advice)
+    # The norm of γ P is its largest sum of absolute values in a row.
     norm = max(sum(map(magnitude, chain.step_row(pair).values()), ZERO) for pair in range(chain.size))
     norm_bits = int(norm.ceil().bit_length())
     # The norm has fallen to 1 after about log(norm) / (1 − γ) steps.

@@ -5,6 +5,10 @@ that has some memory. Without targets, the user gets the *whole rule* that updat
 equation for each possible step, alone and before each core test of the memory that it leads to.
 
 A `Word` is a test as a tuple of *letters*, each of which is the number of a step. `Steps` is a test in names.
+
+A *memory* is a set of histories that end alike, with core tests of its own. A plain PSR has only one. A
+`Scope` is a system with the histories that are asked about: `scope.at` names one memory, or is None for all.
+A *rounded* model is one whose numbers look cut short, so that its equations may hold only nearly.
 """
 
 from __future__ import annotations
@@ -76,7 +80,7 @@ class Projections:
 
     @cached_property
     def condition(self) -> Condition | None:
-        """Where the equations of a model with parameters hold."""
+        """For a model with parameters, the condition on their values under which the equations hold."""
         coefficients = (value for item in self.items for value in item.terms.values())
         return condition_for(self.psr.system, defined=coefficients)
 
@@ -167,7 +171,8 @@ def project(
     if scope.at is not None:
         memories = [psr.find(scope.at)]
     else:
-        # Start-up memories belong to the rule, but would only clutter the equations of single tests.
+        # Start-up memories, those of the first few steps, belong to the rule, but would only clutter the
+        # equations of single tests.
         memories = [memory for memory in psr.blocks if wanted is None or not is_startup(memory)]
     # The equations of one memory are a whole rule only in a plain PSR, which has no other memory.
     is_rule = wanted is None and (scope.at is None or not psr.scheme.length)
@@ -213,11 +218,13 @@ class _Solver:
             yield Projection(name, steps(target), terms, solution.in_every_state, solution.bound)
 
     def notes(self) -> tuple[str, ...]:
+        """A note that names the `unsupported` targets, if there are any."""
         listed = some([self.psr.alphabet.spell(test) for test in dict.fromkeys(self.unsupported)], most=3)
         note = f"no other tests of up to length {self.sparse} give {listed}, so core tests are used"
         return (note,) if listed else ()
 
     def _solutions(self, memory: Memory, targets: list[Word]) -> Iterator[Solution]:
+        """Each target in the core tests or, with `sparse`, in its *support*: a few short tests."""
         solve = self.rounded.solve if self.rounded else solve_exactly
         if self.sparse is None:
             yield from solve(self.psr, memory, targets, self.psr.blocks[memory].tests, self.digits)
@@ -228,8 +235,8 @@ class _Solver:
             if support is None:
                 self.unsupported.append(target)
                 support = []
-            # The few tests are completed to a core set, so that the solve is exact after an unlucky search
-            # too.
+            # The support is only a guess. Completed to a core set, it gives an exact equation even if it is
+            # wrong, and if it is right, the added tests get the weight 0.
             _, basis = self.decomposition.complete(memory, support)
             yield from solve(self.psr, memory, [target], basis, self.digits)
 
@@ -253,10 +260,11 @@ def _nonzero_solver(psr: PredictiveModel, needs_zeros: bool) -> SparseRule | Non
 
     A caller that `needs_zeros` never gets one: its rule is solved in full, or refused if that is too large.
     """
-    # That solver finds a step's probability as the column of ε, which must be each memory's first core test.
+    # `SparseRule` finds a step's probability as the column of ε, which must be each memory's first core test.
     rule = None if any(block.tests[0] for block in psr.blocks.values()) else SparseRule.if_needed(psr)
     if rule is None or not needs_zeros:
         return rule
+    # The rule is large and its zeros are needed. Count its entries, only to refuse it if they are too many.
     entries = 0
     for memory, block in psr.blocks.items():
         following = psr.scheme.following(memory)
@@ -273,7 +281,7 @@ def _nonzero_equations(psr: PredictiveModel, rule: SparseRule, memory: Memory) -
     name, following = _announced(psr, memory), psr.scheme.following(memory)
     core = list(map(psr.alphabet.steps, psr.blocks[memory].tests))
     # At full rank the equations hold in every state. Otherwise that is left open, because to decide it would
-    # take each test's whole outcome vector.
+    # take each test's probability in every state.
     in_every_state = True if psr.system.has_hidden_states and len(core) == psr.outcomes.rank else None
     # Each key is a step and the place of a core test of the next memory. Its value has the weights on `core`
     # of that step followed by that test.

@@ -2,6 +2,10 @@
 
 A list in the text is cut to `width` characters. For the `full` report, `width` is None and nothing is cut.
 
+A `Fact` is a label and its text, which make one line. A *memory* is a set of histories that end alike, and a
+*landmark* is one of rank 1. *Start-up* memories hold the histories that are too short for any other. A rank
+*as written* takes a model's numbers literally, even if they look rounded.
+
 A `Core` is the core tests and core histories of the whole system, or of one memory. It holds them as nodes of
 two trees, the *sides* `_TESTS` and `_HISTORIES`, in which a node is its parent with one more step. A *namer*
 spells a side's nodes as text, or else numbers them, and lists each one's parent and step in its `entries`.
@@ -126,7 +130,10 @@ def _memory_facts(analysis: RoundedAnalysis, width: int | None) -> Iterator[Fact
 
 
 def length_text(system: LinearSystem, length: int) -> str:
-    """Such as "length 2". It counts actions too, so a model with one action also gets "(1 observation)"."""
+    """A memory's length in words, such as "length 2".
+
+    It counts actions and observations. That is misleading with only one action, so "(1 observation)" follows.
+    """
     is_misleading = len(system.actions) == 1 and length > 1
     return f"length {length}" + (f" ({counted((length + 1) // 2, 'observation')})" if is_misleading else "")
 
@@ -225,6 +232,7 @@ def _sequence_records(analysis: RoundedAnalysis) -> tuple[dict[Core, dict[str, A
             steps = [analysis.system.alphabet.spell((letter,)) for letter in namer.entries["steps"]]
             trees[key] = namer.entries | {"steps": steps}
     if analysis.with_rewards:
+        # These memories' sequences are in neither tree: see `_cores_in_trees`.
         for memory in analysis.memories + analysis.startup_memories:
             records[memory.core] = {
                 "core_tests": list(map(str, memory.core_tests)),

@@ -1,6 +1,8 @@
 """The plot of some cross-checks, as in Figure 2 of James, Wolfe and Singh (2005).
 
-It has a section for the errors and perhaps one for singular values, and each has a panel for each model.
+A *cross-check* runs learners on samples from one model, and a *trial* is one learner with one sample size and
+seed. The plot has a section for the errors and perhaps one for singular values, and each has a panel for
+each model.
 """
 
 from __future__ import annotations

@@ -2,6 +2,10 @@
 
 A `Projection` is one equation, which gives a test's prediction as a `Sum` of others, each with a coefficient.
 `sections.py` arranges them, and `names` holds the short names, such as q_1, that some predictions have there.
+
+A *rounded* model is one whose numbers look cut short. Its equations have decimal coefficients, and a `bound`
+on how far apart their sides can be. A model's *parameters* are symbols in it, so a coefficient may be a
+function of those.
 """
 
 from __future__ import annotations

@@ -1,4 +1,11 @@
-"""What a verdict on a floating-point candidate adds to the common text and JSON."""
+"""The text and JSON that a verdict on a floating-point candidate has, beyond those of every verdict.
+
+The *distance* is the candidate's summed error over all sequences of one length, at the worst policy and
+length up to the horizon. A *one-step error* is an error in the probability of the next observation.
+
+Reading a model may adjust its numbers, as by scaling a row to sum to 1. If a verdict is about the numbers as
+they were typed, its `as_read` is the verdict about the adjusted ones.
+"""
 
 from itertools import pairwise
 from typing import Any
@@ -25,6 +32,7 @@ def float_lines(verdict: FloatJudgement) -> list[str]:
     if (as_read := verdict.as_read) is not None:
         lines.append(f"Distance to the adjusted numbers: {between(as_read.lower_bound, as_read.bound)}")
     worst = verdict.worst
+    # The witness, the sequence that refutes the candidate, is not shown a second time.
     if worst is not verdict.witness and (error := error_of(worst)):
         lines.append(
             f"Worst sequence found ({counted(len(worst), 'step')}, off by {approximately(error, 3)}): "
@@ -47,7 +55,7 @@ def _one_step_rows(verdict: FloatJudgement) -> list[tuple[str, str, str]]:
 
 
 def float_record(verdict: FloatJudgement) -> dict[str, Any]:
-    """The JSON keys that only such a verdict has."""
+    """The JSON keys that only a verdict on a floating-point candidate has."""
     as_read = verdict.as_read
     return {
         "bound": verdict.bound,
@@ -63,5 +71,5 @@ def float_record(verdict: FloatJudgement) -> dict[str, Any]:
 
 
 def values_record(witness: Witness) -> dict[str, str]:
-    """The two exact values that differ on a sequence, as JSON."""
+    """The true and the claimed value of a sequence, exactly, as JSON."""
     return {"true": exact(witness.raw_true), "claimed": exact(witness.raw_claimed)}

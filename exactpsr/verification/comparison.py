@@ -1,12 +1,16 @@
 """Compare a candidate with a model: exactly, or by proved bounds on their distance.
 
+The *distance* is the candidate's summed error over all sequences of one length, at the worst policy and
+length up to the horizon. A verdict is "verified", "refuted" or "undecided", and only the first counts as
+true in a condition.
+
 A model with rounded numbers has up to three forms that a candidate may rightly match:
 
 - *as read*, after the reader has adjusted its numbers, as by scaling rows to sum to 1;
 - *as typed*, with the file's own numbers. These two are its *readings*;
 - its *reduced model*, an exact one of lower rank that the numbers were probably rounded from.
 
-`distance` is imported only when it is needed, because it loads SciPy.
+The module `distance` is imported only when it is needed, because it loads SciPy.
 """
 
 from __future__ import annotations
@@ -109,6 +113,7 @@ def _judge_within_rounding(
         return replace(near, summary=f"within rounding, {near.summary}")
     if not verify_exact(reduced.system, candidate, rewards=False, by_position=question.by_position):
         return None
+    # The candidate equals the reduced model, so it shares that bound. A certificate is made only on demand.
     return ModelJudgement(
         verdict="verified",
         summary=f"within rounding, the candidate is the model that analyze describes: up to horizon "
@@ -121,7 +126,11 @@ def _judge_within_rounding(
 
 
 def _judge_float_rewards(system: LinearSystem, candidate: FloatSystem, question: Question) -> ModelJudgement:
-    """The verdict on both models with their rewards turned into observations."""
+    """The verdict on a float candidate's probabilities and expected rewards together.
+
+    Both models get a *probe* for each action: a further action, whose observation has a probability that
+    shows the expected reward in units of `2 ** exponent`. A bound on probabilities then covers the rewards.
+    """
     require_hidden_states(system, "bounding the error of a floating-point candidate")
     exponent = reward_scale(system)
     verdict = _judge_readings(
@@ -170,7 +179,8 @@ def _readings(system: LinearSystem, candidate: FloatSystem, question: Question) 
     yield Comparison(system, candidate, question)
     if (typed := system.as_typed) is not None:
         if candidate.in_paper_form and candidate.initial[-1] == 1:
-            # That form has no number for the empty sequence, which gets the sum of the typed start.
+            # In the paper's form (`FloatSystem.from_paper`), the last dimension only reports a sequence's
+            # probability. Its initial 1 is no claim of the candidate's, so it becomes the typed start's sum.
             initial = candidate.initial.copy()
             initial[-1] = nearest_float(dot(typed.start, typed.final))
             candidate = replace(candidate, initial=initial)

@@ -23,8 +23,8 @@ def _possible_terms(polynomial: fmpq_mpoly) -> int:
 class Ratio:
     """A quotient of polynomials in lowest terms. Sums and products may mix it with rationals.
 
-    Its parts are called `above` and `below`, since the rules take whatever has a `denominator` for a
-    rational.
+    Its numerator and denominator are called `above` and `below`, since `checker.py` takes anything with an
+    attribute `denominator` for a rational number.
     """
 
     def __init__(self, above: fmpq_mpoly, below: fmpq_mpoly) -> None:

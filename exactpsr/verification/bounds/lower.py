@@ -1,5 +1,9 @@
 """Proved lower bounds, from one sequence or from a plan (proofs/float-bounds.md, section 3).
 
+What is bounded is a candidate's *distance* from a model: the sum of its errors in the probabilities of all
+sequences of one length, under the worst policy. A *letter* is an action and an observation as one number, and
+a `Word` is a sequence of letters. An interval is held as its `middle` and its `radius`.
+
 The error on any one sequence is a lower bound, and `ExactCandidate` gives the candidate's side of it exactly.
 
 Errors can also be tiny on each sequence and large in sum. A *plan* is a policy with finitely many nodes,
@@ -27,7 +31,7 @@ from exactpsr.verification.bounds.interval_model import IntervalModel
 
 # Floats are good enough while their radius is below this share of the value: bounds show three digits.
 _MAX_RELATIVE_RADIUS = 1e-3
-# Nor can long floats gain much while the candidate's radius is within this many times the model's own.
+# Nor can more bits gain much while the candidate's radius is within this many times the model's own.
 _MAX_RADIUS_RATIO = 4
 # A float is an integer of this many bits times a power of two.
 _FLOAT_BITS = 53
@@ -58,12 +62,12 @@ class ExactCandidate:
 
     def __init__(self, candidate: ExplicitProcess) -> None:
         self._candidate = candidate
-        # Converting is slow, so blocks are kept. By a letter and the dimensions in use before it: those in
-        # use after it, and the block of its operator between the two.
+        # Converting to integers is slow, so the results are kept. A key is a letter and the dimensions in use
+        # before it. Its value is the dimensions in use after it, and its operator's block between the two.
         self._blocks: dict[tuple[int, bytes], tuple[Indices, _Dyadic]] = {}
 
     def probability(self, word: Word) -> fmpq:
-        """Of this sequence of letters. The state is held only at the dimensions that may be non-zero."""
+        """The sequence's probability. The state is held only at the dimensions that may be non-zero."""
         in_use = np.flatnonzero(self._candidate.start)
         state = _Dyadic.of(self._candidate.start[None, in_use])
         for letter in word:
@@ -104,11 +108,12 @@ def lower_bound(
     """A bound from below on the summed errors of all sequences that the plan's policy can produce.
 
     Radii grow with the absolute values of the entries, so they are too wide for a float candidate whose
-    entries cancel. It is then evaluated again with this many `bits`, if any are given.
+    entries cancel. If `bits` is given, such a candidate is evaluated again at that precision.
     """
     true, claimed = _signed_sum(model, plan), _signed_sum(candidate, plan)
     estimate = np.abs(true.middle - claimed.middle)
     wanted_radius = _MAX_RELATIVE_RADIUS * estimate + _MAX_RADIUS_RATIO * true.radius
+    # A candidate that was given in floats has no `radius`: its entries are exactly their middles.
     if bits and candidate.radius is None and not (claimed.radius <= wanted_radius).all():
         claimed = _signed_sum_in_balls(candidate.middle, plan, bits)
     difference = true - claimed
@@ -129,10 +134,11 @@ def _signed_sum(side: IntervalModel, plan: Sequence[PlanStep]) -> Intervals:
 
 
 def _signed_sum_in_balls(candidate: ExplicitProcess, plan: Sequence[PlanStep], bits: int) -> Intervals:
-    """The sum of the candidate's probabilities with the plan's signs, in Arb's balls of so many bits."""
+    """The sum of the candidate's probabilities with the plan's signs, in Arb's intervals of so many bits."""
 
     @cache
     def operator_of(letter: int) -> tuple[Indices, arb_mat]:
+        """The non-zero columns of the letter's operator: their indices, and their entries."""
         columns, (block,) = candidate.operators.used_columns(range(letter, letter + 1))
         return columns, ball_matrix(block)
 

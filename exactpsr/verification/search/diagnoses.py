@@ -1,7 +1,10 @@
-"""Name the usual mistakes when they explain a failure.
+"""Name the usual mistakes in a float candidate when they explain why it is not near the model.
 
 A *layout* is the order of the axes and names in a candidate's arrays. A wrong one is found by trying
 *repairs*, which rearrange the entries, until sampled runs show hardly any error. No verdict rests on it.
+
+An `Aligner` holds the model and the candidate, each as intervals whose centres are their `middle`. Its
+`spaces` has the model's exact rank and PSR, or is None if the model is too large to analyse.
 """
 
 from __future__ import annotations
@@ -52,7 +55,8 @@ def structural_faults(aligner: Aligner, core_tests: Sequence[str], first_error: 
     its largest error in predicting the first step.
     """
     found = list(_layout_mistakes(aligner.model.middle, aligner.candidate.middle, aligner.system.alphabet))
-    # A rounded model's rank as written is too high, so dimensions are counted against its reduced model.
+    # Rounding a model's numbers can raise its rank. So dimensions are counted against the exact model of
+    # lower rank that they probably came from, if there is one.
     meant = aligner.within_rounding or aligner
     if meant.spaces and meant.dimensions < meant.spaces.rank:
         counts = f"the candidate has {meant.dimensions}, and the model's rank is {meant.spaces.rank}"
@@ -87,6 +91,7 @@ def _repairs(model: ExplicitProcess, candidate: FloatSystem) -> Iterator[tuple[D
     actions, observations, size, _ = operators.shape
     transposed = operators.mT
     if candidate.in_paper_form:
+        # The last dimension only reports a step's probability, so the paper's `M_ao` is the rest.
         transposed = operators.copy()
         transposed[:, :, :-1, :-1] = operators[:, :, :-1, :-1].mT
     ends_swapped = replace(candidate, initial=candidate.final, final=candidate.initial)
@@ -117,9 +122,9 @@ def _reorderings(model: ExplicitProcess, candidate: FloatSystem) -> Iterator[tup
         if len(names) > _MAX_MATCHED_NAMES:
             continue
         # A row for each name.
-        ours, theirs = (np.moveaxis(each, axis, 0).reshape(len(names), -1) for each in profiles)
-        # The squared distances, less a constant for each row.
-        costs = (theirs**2).sum(axis=1) - 2 * ours @ theirs.T
+        true, claimed = (np.moveaxis(each, axis, 0).reshape(len(names), -1) for each in profiles)
+        # The squared distances, as the model's names × the candidate's, less a constant for each row.
+        costs = (claimed**2).sum(axis=1) - 2 * true @ claimed.T
         if not np.isfinite(costs).all():
             continue
         _, order = linear_sum_assignment(costs)
@@ -129,9 +134,10 @@ def _reorderings(model: ExplicitProcess, candidate: FloatSystem) -> Iterator[tup
 
 
 def _profiles(side: ExplicitProcess) -> Floats:
-    """By action and observation: the chance of that step, and of it twice, after 0, 1, 2 … random steps.
+    """A fingerprint of each step, as actions × observations × features.
 
-    No renaming of the other steps changes these.
+    The features are the chance of that step, and of it twice in a row, after 0, 1, 2 … random actions. No
+    renaming of the other steps changes these.
     """
     state, columns = side.start, []
     for _ in range(_TRIAL_STEPS):
@@ -170,7 +176,9 @@ def improper_probabilities(
 ) -> Iterator[Diagnosis]:
     """Ways in which the candidate is no probability distribution at all. Each is confirmed exactly.
 
-    `claimed` gives its exact probabilities, and only faults of more than `noticeable` count.
+    `claimed` gives its exact probabilities, and only faults of more than `noticeable` count. `search` has the
+    suspects, found in floats: its `negatives` are sequences, and its `leaks` are histories and actions whose
+    observations' probabilities do not add up to the history's.
     """
     noticeable = max(noticeable, _MAX_ROUNDING_ERROR)
     least = exact_value(noticeable)
@@ -185,7 +193,7 @@ def improper_probabilities(
         message = f"probabilities do not sum to 1: the empty sequence gets {_near_one(claimed(()))}"
         yield Diagnosis("not-normalised", message)
     elif found := first(search.leaks):
-        history, action = search.history(found), found.letter
+        history, action = search.history(found), found.letter  # for a leak, that field holds an action
         letters = (alphabet.letter(action, observation) for observation in range(len(alphabet.observations)))
         before, after = claimed(history), sum(claimed((*history, letter)) for letter in letters)
         if before and abs(after - before) > least:
