@@ -4,8 +4,13 @@ An *outcome* is one thing that can follow an action in a state: a new state with
 there, and a reward. `Explorer` works in two stages.
 
 1. It asks the user's code for the outcomes of each state that it meets, and records them as rows of integers.
-   Their probabilities and rewards are recorded by *id*, unread: see `inputs`.
-2. Once all are known, it reads those numbers and builds the system.
+   Their probabilities and rewards are recorded by *id*, unread, since what a decimal stands for depends on
+   the whole model (see `inputs.py`).
+2. Once all are known, a `Reading` turns the ids into *codes*, which are indices into its exact `values`, and
+   the system is built.
+
+*Emissions* are the distribution of what is seen, and a *target* is a new state. If the user's model shows an
+observation at its reset, the system begins in an added state, whose first step draws the start and shows it.
 """
 
 from __future__ import annotations
@@ -38,7 +43,10 @@ Emissions: TypeAlias = tuple[tuple[Hashable, NumberLike], ...]
 
 
 class Added(Enum):
-    """What exploring adds to the user's model: two observations, and the state before the reset."""
+    """What exploring adds to the user's model: two observations, and the state before the reset.
+
+    `END` is seen once the episode is done, and `UNAVAILABLE` after an action that has no outcomes.
+    """
 
     END = "end"
     UNAVAILABLE = UNAVAILABLE
@@ -111,8 +119,9 @@ class Explorer:
         self._states: list[ExploredState] = []
         self._state_numbers: dict[ExploredState, int] = {}
         self._observation_numbers: dict[Hashable, int] = {}
-        # So is each distinct row of (observation's number, probability's id). Errors name a state with it.
+        # So is each distinct distribution of observations, as pairs (observation's number, probability's id).
         self._emission_rows: dict[tuple[tuple[int, int], ...], int] = {}
+        # For each of those, the first state that showed it, which an error names.
         self._emitting_states: list[Hashable] = []
         # Each outcome's items of `_OutcomeColumns`.
         self._recorded: list[tuple[int, ...]] = []
@@ -297,7 +306,10 @@ class Explorer:
 
 
 def _with_repeats(precision: Precision | None, outcomes: _OutcomeColumns) -> Precision | None:
-    """The precision once repeated outcomes are added up, since their absolute errors add up too."""
+    """The bound on the rounding of the model's numbers, if any, widened for repeated outcomes.
+
+    Outcomes with the same state, action, new state and emissions are added up, and so are their errors.
+    """
     if precision is None:
         return None
     columns = (outcomes.states, outcomes.actions, outcomes.targets, outcomes.emission_rows)
@@ -346,8 +358,8 @@ def _dynamics(
 
 
 def _rewards(outcomes: _OutcomeColumns, emissions: SparseMatrix, numbers: NumberTable) -> Rewards:
-    """A rule for each outcome that pays, with each observation that it can give."""
-    paying = outcomes.only(np.flatnonzero(outcomes.rewards))
+    """The rewards, by (action, state, new state, observation), of each outcome whose reward is not zero."""
+    paying = outcomes.only(np.flatnonzero(outcomes.rewards))  # zero has the code 0
     code_by_pattern = {
         (action, state, target, seen): reward
         for state, action, target, row, _, reward in zip(*(each.tolist() for each in paying), strict=True)

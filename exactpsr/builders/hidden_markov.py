@@ -4,8 +4,14 @@ Operators may have negative entries, as those of generalised HMMs and PSRs do. S
 states are only coordinates, and it has a `final` vector that turns them into a probability.
 
 Either kind may ask for the *stationary* start, which one step leaves unchanged, whatever is seen. That is
-solved for exactly. Tables hold *ids* and then *codes* for their numbers, as `inputs` explains.
-A model may be assembled again *as typed* (`policy.keeps_typed`), and then no sum is checked or mended.
+solved for exactly.
+
+What a decimal stands for depends on the whole model, so numbers are read in two stages (see `inputs.py`).
+Tables first hold an *id* for each unread number. A `Reading` then turns ids into *codes*, which are indices
+into its exact `values`. So each builder has an inner `assemble(reading)`, which may be called more than once.
+One such call may be for the model *as typed* (`policy.keeps_typed`), in which no sum is checked or mended.
+
+A model's `precision` bounds how far its numbers are from those that were meant, if they look rounded.
 """
 
 from __future__ import annotations
@@ -124,19 +130,19 @@ def from_operators(
     stationary = _StationaryStart("initial")
 
     def assemble(reading: Reading) -> LinearSystem:
-        end = _signed_vector(final_ids, reading)
+        final_vector = _signed_vector(final_ids, reading)
         ids = operator_ids.ids if start_ids is None else np.append(operator_ids.ids, start_ids.ids)
         # The states are hidden states only if the final vector is all ones and no other entry is negative.
-        is_signed = end != all_ones(size) or _has_negative(ids, reading)
+        is_signed = final_vector != all_ones(size) or _has_negative(ids, reading)
         dynamics = _operator_dynamics(operator_ids, reading, is_signed)
         if start_ids is None:
             # Until the stationary start is found, any will do that gives the empty test probability 1.
-            start = {position: 1 / value for position, value in list(end.items())[:1]}
+            start = {position: 1 / value for position, value in list(final_vector.items())[:1]}
         elif is_signed:
             start = _signed_vector(start_ids, reading)
         else:
             start = start_ids.distributions(reading, "start").vector(reading.values)
-        system = LinearSystem(*names, start, dynamics, end, has_hidden_states=not is_signed)
+        system = LinearSystem(*names, start, dynamics, final_vector, has_hidden_states=not is_signed)
         if is_signed and not reading.policy.keeps_typed:
             # Reading rows of probabilities checks their sums and finds their precision. A signed model has
             # no such rows, so both are done here. An error gets a hint if the operators look transposed.
@@ -187,7 +193,7 @@ class _StationaryStart:
     def applied_to(self, system: LinearSystem, policy: RowPolicy) -> LinearSystem:
         """The system with its stationary vector as the start.
 
-        If the moves were rounded, so is that vector. The system's precision then gets a bound for it.
+        If the transitions were rounded, so is that vector. The system's precision then gets a bound for it.
         """
         if policy.keeps_typed:
             # Rows as typed need not sum to 1, and then have no stationary vector of their own.
@@ -219,7 +225,10 @@ class _StationaryStart:
 
 
 def _read_start(given: object, name: str, size: int, fitting: str, inputs: Inputs) -> IdTable | None:
-    """The argument `name` as a vector of `size` entries, to fit the table `fitting`. None if stationary."""
+    """The start that was `given` as a vector of `size` entries, or None for "stationary".
+
+    For errors, `name` is this argument's name, and `fitting` that of the table which fixed the size.
+    """
     if not isinstance(given, str):
         return read_table(given, name, inputs).as_vector(size, fitting)
     if given != "stationary":

@@ -52,6 +52,7 @@ def variables_of(parameters: Sequence[Parameter]) -> dict[str, RationalFunction]
 
 def substitute(system: LinearSystem, values: Mapping[Any, NumberLike]) -> LinearSystem:
     """The system with these parameters fixed. Any others stay symbols."""
+    # `changed_alike` also substitutes in the system's copy with its numbers as typed, if it has one.
     return changed_alike(system, partial(_substitute, chosen=_checked_values(system, values)))
 
 

@@ -1,4 +1,9 @@
-"""A model as float computations see it: a start, operators and a final vector, with no names."""
+"""A model as float computations see it: a start, operators and a final vector, with no names.
+
+A *letter* is the number of a step, action × observations + observation. Its operator `G` is *explicit* if it
+is written out, and *factored* if it is kept as transitions and emissions. A history's vector `x` goes
+*forward* to `x G`, and a test's vector `u` goes *backward* to `G u`.
+"""
 
 from __future__ import annotations
 

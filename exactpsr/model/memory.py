@@ -175,7 +175,7 @@ class Scheme:
         return suffix[max(0, len(suffix) + 2 - self.length) :]
 
     def following(self, memory: Memory) -> list[Memory]:
-        """The next memory after each step, by its letter.
+        """The next memory after each step, by the step's number, which is called its *letter*.
 
         The memory's `context` and the step hold all that `locate` looks at, so they stand in for the history.
         Memories with the same context share one list.

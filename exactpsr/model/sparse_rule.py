@@ -1,11 +1,18 @@
 """The exact update rule of a large model, in which nearly all of the parameters are zero.
 
 The rule gives, for each memory and step, the matrix `M_ao` that takes the predictions of the memory's core
-tests to those of the next memory's. A column of it holds the weights of one test: the step, and then a core
-test of the next memory.
+tests to those of the next memory's. Each column of `M_ao` holds the weights of one test: the step, and then a
+core test of the next memory.
 
 In a large model such a test seldom can succeed after a given memory, and then only from a few states. So the
 steps are taken forwards from each memory's histories, and only the tests that they reach are solved for.
+
+The weights come from a linear system whose rows are `psr.beliefs(memory)`: as many vectors over the states as
+the memory's rank, which span its histories and need not be distributions. A test's *column* has the product
+of its outcome vector with each of those. Its *weights* write that column as a combination of the core tests'
+columns.
+
+A *letter* is the number of a step, and a `Vector` is a dict of the non-zero entries.
 """
 
 from __future__ import annotations
@@ -45,7 +52,9 @@ def step_columns(
 ) -> dict[StepColumn, Vector]:
     """What each step makes of `psr.beliefs(memory)`, in the coordinates of the next memory.
 
-    There is a column for each step and coordinate, in order, unless it is zero. It has a row for each belief.
+    The result has a column for each step and coordinate, in order, unless that column is zero. Its entry `i`
+    is that coordinate of `beliefs[i] @ G[step]`.
+
     `coordinates(memory, vector)` gives the coordinates that a vector over the states has in a memory.
     """
     following = psr.scheme.following(memory)
@@ -66,7 +75,7 @@ class SparseRule:
         self._psr, self._outcomes = psr, outcomes
         # The count of non-zero weights so far, which has a limit.
         self._coefficients = 0
-        # For each memory: from the column of each of its core tests, to that test's place among them.
+        # For each memory: from each core test's column in `outcomes`, to its place among the memory's tests.
         self._places = {
             memory: {tests[test]: place for place, test in enumerate(block.tests)}
             for memory, block in psr.blocks.items()
@@ -88,7 +97,11 @@ class SparseRule:
         return cls(psr, columns, SparseMatrix.from_rows(outcomes, states).transposed)
 
     def weights(self, memory: Memory) -> tuple[list[Vector], dict[StepColumn, Vector]]:
-        """The weights of the memory's core tests in each of `psr.endings`, and in each non-zero column."""
+        """The weights, over the memory's core tests, of two sorts of test.
+
+        First come those of each of `psr.endings`, which are ε and any rewards. Then come those of each step
+        followed by a core test of the next memory, unless that test cannot succeed here.
+        """
         psr = self._psr
         beliefs = psr.beliefs(memory)
         # Each core test's column. There are as many core tests as beliefs.
@@ -104,6 +117,6 @@ class SparseRule:
         return solved[: len(endings)], dict(zip(steps, solved[len(endings) :], strict=True))
 
     def _core_predictions(self, memory: Memory, row: Vector) -> Vector:
-        """The products of a vector over the states with the outcome vectors of a memory's core tests."""
+        """A `row` over the states times the outcome vector of each of the memory's core tests, by place."""
         places = self._places[memory]
         return {places[test]: value for test, value in times(row, self._outcomes).items() if test in places}

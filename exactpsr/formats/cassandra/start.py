@@ -1,4 +1,8 @@
-"""The start of a .POMDP file: a probability for each state, or a list of states to be uniform over."""
+"""The start of a .POMDP file: a probability for each state, or a list of states to be uniform over.
+
+Probabilities are held as *codes*: indices into the file's `NumberTable`, in which zero has the code 0. A
+*reference* is a word that names a state, with the position of its token in the file.
+"""
 
 import numpy as np
 from flint import fmpq
@@ -30,6 +34,7 @@ class StartStatement:
             return
         if len(statements) > 1:
             tokens.fail(int(tokens.heads[statements[1]]), "the start is given a second time")
+        # `first` is the position of the token after the colon, and `words` are the tokens from there on.
         first, words = tokens.body(int(statements[0]))
         self.line, states = int(tokens.lines[first]), preamble.states
         # Commas between states are dropped, unless they are part of the states' names.
@@ -49,7 +54,10 @@ class StartStatement:
             tokens.fail(first, f"the start needs {len(states):,} probabilities, {found}")
 
     def row(self, listed: list[int], numbers: NumberTable) -> Cells:
-        """The start as a table of one row, given the indices that its `references` stand for."""
+        """The start as a table of one row, with the code of each non-zero probability.
+
+        `listed` has the index of the state that each of `references` names, or `ANY` for `*`.
+        """
         codes = self.codes
         if codes is None:
             is_listed = np.full(len(self._preamble.states), ANY in listed)
@@ -70,5 +78,6 @@ class StartStatement:
             return len(states) > 1 or words[0] != "1"
         if all(map(states.accepts, words)):
             return len(words) == 1 or not all(map(is_number, words))
-        # These are misspelt states, to be refused as such, unless they may be parameters.
+        # Some word is no state. Words that all begin with a letter are still taken for states, so that the
+        # error is about a misspelt name. In a file with parameters they may be probabilities, such as `p`.
         return not self._preamble.parameters and all(word[0].isalpha() for word in words)

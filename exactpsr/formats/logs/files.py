@@ -2,6 +2,9 @@
 
 A file does not say which it is, where its header stands, or what separates its cells. All that is decided
 from its first lines, the `top`, and the rest is streamed. docs/reference/logs.md lists what is accepted.
+
+`choices` are the user's `--columns`: for some *roles*, such as "action", the heading of the column that has
+it. `labels` collects the names of the actions and observations as they are met.
 """
 
 from __future__ import annotations
@@ -100,8 +103,9 @@ def _read_lines(lines: Iterator[str], labels: LogLabels, choices: Choices, seque
     if sequences and choices:
         raise InputError("a file with one sequence on each line has no columns to name")
     filled = [line for line in top if not is_blank(line)] or [""]
-    # A first line of two numbers may be the *sizes* of PAutomaC's form, which count the sequences and the
-    # symbols. With `sequences` it may be just a short sequence, so the later lines must bear that form out.
+    # In the format of the PAutomaC competition, the first line has two *sizes*: the numbers of sequences and
+    # of symbols. With `sequences` such a line may be just a short sequence, so it counts as sizes only if
+    # each later line begins with its own length, as that format requires.
     has_sizes = not choices and bool(SIZES.fullmatch(filled[0]))
     if has_sizes and sequences:
         has_sizes = have_lengths(filled, is_whole_file=len(top) < _TOP_LINES)
@@ -126,7 +130,8 @@ def _read_lines(lines: Iterator[str], labels: LogLabels, choices: Choices, seque
 def _numbered_header(top: list[str], first_line: str, choices: Choices) -> _Header | None:
     """The headings 0, 1, …, if the user has chosen all columns by position, and otherwise None.
 
-    `first_line` is the first that is not blank. It is a step, unless it holds just those numbers.
+    `first_line` is the first that is not blank. Such a file needs no header, so that line is read as a step,
+    unless its cells are themselves 0, 1, ….
     """
     separator = next((sign for sign in _SEPARATORS if sign in first_line.strip()), ",")
     cells = _cells(first_line, separator)
@@ -168,7 +173,8 @@ def _merit(cells: list[str], cells_below: list[str], separator: str, choices: Ch
     roles = find_roles(words, choices) if choices or any(map(str.isalpha, "".join(words))) else {}
     all_have_roles = sum(map(len, roles.values())) == len(words)
     is_as_wide = len(cells) == len(cells_below)
-    # Any prose splits at spaces. A header has only known headings, or is no comment and fits the next line.
+    # Any prose splits at spaces. So a line that is cut at spaces can be a header only if all its words are
+    # known headings, or if it is no comment and has as many cells as the next line.
     if separator == " " and not all_have_roles and (not is_as_wide or cells[0] == "#"):
         return None
     main_roles = has_observations(roles) + ("action" in roles) + ("episode" in roles)

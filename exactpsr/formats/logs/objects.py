@@ -2,6 +2,10 @@
 
 `Log.load` lists the forms. No library is imported to tell them apart: an array of NumPy, torch or JAX is
 whatever has a `shape`, and a data frame whatever has named columns. A *label* is a single name or number.
+
+`choices` are the user's `columns`: for some *roles*, such as "action", the heading of the column that has it.
+`labels` collects the names of the actions and observations, and gives each a *number* as it is met.
+`NamedIndices` is an array of indices that carries its own names, as the arrays of a `Log` do.
 """
 
 from __future__ import annotations
@@ -28,7 +32,7 @@ from exactpsr.model.logs import PADDING, Episodes, NamedIndices
 
 # What an object holds is judged from this many of its rows, so that judging costs little beside reading.
 _SAMPLE_ROWS = 1_000
-# Rows with more cells than a table of steps has roles are episodes.
+# A table of steps has at most this many kinds of column. So longer rows are taken for episodes.
 _WIDEST_TABLE = 9
 # In fewer rows, equal first cells could stand together by chance, and not because they number episodes.
 _FEWEST_NUMBERED_ROWS = 20
@@ -167,7 +171,10 @@ def _flatten(source: Any) -> tuple[list[Any], Indices]:
 
 
 def _without_padding(episodes: list[list[Any]]) -> list[list[Any]]:
-    """The rows of an array without the -1 that fills up short ones. A -1 elsewhere shows it to be a name."""
+    """The rows of an array without the trailing -1s that fill up short episodes.
+
+    If another value follows a -1 in any row, then -1 is a name and not padding, and nothing is removed.
+    """
     ends = [row.index(PADDING) if PADDING in row else len(row) for row in episodes]
     if all(row.count(PADDING) == len(row) - end for row, end in zip(episodes, ends, strict=True)):
         return [row[:end] for row, end in zip(episodes, ends, strict=True)]
@@ -187,7 +194,7 @@ def _read_pair(left: Any, right: Any, labels: LogLabels) -> Episodes:
     if not is_column and np.array_equal(left_lengths, right_lengths):
         return _encode(left_items, right_items, left_lengths, labels)
     if not is_column and np.array_equal(left_lengths + 1, right_lengths) and left_lengths.all():
-        # This is Minari's form.
+        # This is the form of the library Minari. Each episode's first observation is split off.
         starts = set((np.cumsum(right_lengths) - right_lengths).tolist())
         at_reset = [labels.observations.number_at_reset(cell_text(right_items[at])) for at in sorted(starts)]
         later = [seen for at, seen in enumerate(right_items) if at not in starts]
@@ -222,7 +229,8 @@ def _encode(
 def _numbers(values: list[Any], lengths: Indices, labels: Labels) -> Indices:
     """The number of each value's name. `lengths` serve to say where a faulty value stands.
 
-    With the declared names `go, stay`, the integers 0 and 1 are positions. With `1, 0`, they are names.
+    If the user has declared names, integers may be positions among them. With the names `go, stay`, the
+    integer 0 means `go`. With the names `1, 0`, it means the name `0`.
     """
     names = labels.declared
     if names and all(isinstance(value, int | np.integer) for value in values):
@@ -279,7 +287,8 @@ def _read_table(table: _Table, choices: Choices, labels: LogLabels) -> Episodes:
             raise InputError(f"row {row}, column {columns.heading((at,))}: {error}") from None
     if len(set(map(len, texts.values()))) > 1:
         raise InputError(f"the columns {', '.join(columns.heading((at,)) for at in texts)} differ in length")
-    # Rewards only help to find autoresets, so they may be of any type and length.
+    # Rewards only help to find *autoresets*, the rows after a `done` that reset and are no step. So they may
+    # be of any type and length.
     empty = repeat("")
     rewards = {at: chain(map(str, _items(table.cells[at])), empty) for at in columns.reward if columns.done}
     rows = zip(*(texts.get(at, rewards.get(at, empty)) for at in range(len(table.headings))), strict=False)

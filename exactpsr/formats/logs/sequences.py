@@ -44,7 +44,10 @@ def is_blank(line: str) -> bool:
 
 
 def have_lengths(lines: list[str], is_whole_file: bool) -> bool:
-    """Whether a first line of two numbers is followed by as many lines as it says, each with its length."""
+    """Whether a first line of two numbers is followed by as many lines as it says, each with its length.
+
+    If `lines` are only the top of the file, their number is not checked.
+    """
     (promised, _), *others = map(str.split, lines)
     is_complete = len(others) == int(promised) > 1 or not is_whole_file
     return is_complete and all(words[0] == str(len(words) - 1) for words in others)

@@ -99,7 +99,10 @@ class Variables:
     def _declare(
         self, elements: Sequence[Element], attribute: str, axis: Axis, prefix: str
     ) -> list[Variable]:
-        """The variables of one axis. `attribute` holds their names, and `prefix` begins counted values."""
+        """The variables of one axis, each named by this `attribute` of its element.
+
+        Values that are only counted get names with the `prefix`, as s0, s1 and so on.
+        """
         declared: list[Variable] = []
         # The last variable has the stride 1, so they are declared from the last to the first.
         stride = 1

@@ -40,7 +40,7 @@ class Program(NamedTuple):
     # The commands of each module.
     modules: list[list[Command]]
     observables: list[NamedExpression]
-    # The items are those of the first name.
+    # The names of the reward structures, with the chosen one first, and that one's items.
     reward_names: list[str]
     reward_items: list[RewardItem]
     # The constants that settings gave their values.
@@ -52,7 +52,10 @@ class Program(NamedTuple):
 
 
 def resolve(text: ProgramText, settings: Mapping[str, str]) -> Program:
-    """The program that these statements make, with the settings of a `BuildRequest`."""
+    """The program that these statements make.
+
+    `settings` come from --set. They give undefined constants their values, and may choose the rewards.
+    """
     _require_distinct(text.modules)
     _require_distinct(text.observables)
     model_type = text.model_type or ("POMDP" if text.observables else "MDP")
