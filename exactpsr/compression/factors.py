@@ -2,7 +2,7 @@
 
 The matrix is `P @ Q.T`, where `P` has a row for each history and `Q` for each test. Both have exponentially
 many rows, so after each step QR replaces them by a few rows with the same singular values. The analysis of
-the errors is in proofs/spectrum.md.
+the errors is in proofs/spectrum.md. `up(x, n)` raises x by enough to cover n float roundings.
 """
 
 from __future__ import annotations
@@ -53,7 +53,8 @@ class Factor:
         height, width = self.rows.shape
         if height <= width:
             return self
-        # The recursive QR runs at the speed of matrix products, even for a tall matrix.
+        # The recursive QR runs at the speed of matrix products, even for a tall matrix. Its R becomes the new
+        # rows, and its Q is formed only so that `in_basis` can measure the error.
         packed, weights, _ = lapack.dgeqrt(width, self.rows)
         triangle = np.triu(packed[:width])
         # LAPACK gives Q as I − V T Vᵀ, with V below the diagonal of `packed` and T in `weights`.

@@ -3,6 +3,10 @@
 The first independent tests are short, but may be dependent to within 1e-17. The *volume* of a set of tests is
 the size of the determinant of their outcome vectors. Where no exchange of one test raises it much, the update
 rule's coefficients are at most about 1, so that rounding them does little harm.
+
+A test is a `Word`, which is a tuple of *letters*, the numbers of its steps. In a memory-PSR, each memory has
+a *block*: its core tests, and the `space` that its histories span. `scheme.length` is 0 for a plain PSR,
+which has one memory.
 """
 
 from __future__ import annotations
@@ -50,7 +54,10 @@ _MAX_STATES_PER_DIMENSION = 8
 
 
 def read_core(scope: Scope, core: Tests | None) -> tuple[Scope, Tests | None]:
-    """The scope and the core tests that `core` asks for. The word "stable" leaves the choice to the scope."""
+    """The scope (the system and histories in question) and the core tests that `--core` asks for.
+
+    The word "stable" names no tests. It gives a scope whose analysis will choose them by `with_stable_core`.
+    """
     if isinstance(core, str) and core.strip().lower() == "stable":
         require_numbers(scope.system, "--core stable")
         return replace(scope, choose_core=with_stable_core), None
@@ -58,9 +65,10 @@ def read_core(scope: Scope, core: Tests | None) -> tuple[Scope, Tests | None]:
 
 
 def with_stable_core(found: Decomposition) -> Decomposition:
-    """The decomposition with well-conditioned core tests, for the checker to certify.
+    """The ranks and core sequences that a search `found`, with its core tests replaced by stable ones.
 
-    Where floats cannot tell enough tests apart, exactly independent ones make up the number.
+    The result has yet to be certified. Where floats cannot tell enough tests apart, exactly independent ones
+    make up the number.
     """
     with limits.advising(lambda: "leave out --core stable"):
         tests = stable_tests(found.psr)
@@ -86,7 +94,8 @@ def suited_to_floats(psr: PredictiveModel) -> PredictiveModel:
         return psr
     blocks = {memory: Block(tests[memory], block.space) for memory, block in psr.blocks.items()}
     stable = PredictiveModel(psr.system, psr.scheme, psr.outcomes, blocks)
-    # The matrices' entries are exact but for one rounding, so a low condition number shows them invertible.
+    # This also shows the tests to be a core set. Their matrices of predictions are exact but for one rounding
+    # of each entry, so a low condition number means that those are invertible.
     return stable if changes_to_tests(stable) else psr
 
 
@@ -126,7 +135,10 @@ def stable_tests(psr: PredictiveModel) -> dict[Memory, list[Word]]:
 
 
 def _merged(psr: PredictiveModel) -> tuple[LinearSystem, Subspace]:
-    """The same process with as many coordinates as its any-start rank, and its space of outcome vectors."""
+    """An equivalent system with fewer coordinates, and its space of outcome vectors.
+
+    It has one coordinate for each dimension that the tests' outcome vectors span, in place of each state.
+    """
     # Only the PSR's spaces are used, so its core tests are placeholders.
     whole = any_start_psr(psr.system, psr.outcomes, [()] * psr.outcomes.rank)
     return in_echelon_basis(whole), whole.blocks[whole.find(None)].space

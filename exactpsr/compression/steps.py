@@ -6,6 +6,9 @@ X = U @ rows + E, where the norm of E is at most its `error`, and U changes leng
 are stacked and compressed again. For a large POMDP, that is done in two *stages*: by the transitions, and
 then by the emissions.
 
+The transitions lead from states to *arrivals*, and the emissions from arrivals to their *targets*, the new
+states. In an ordinary POMDP the arrivals are just the new states.
+
 Every rounding is accounted for. `up(x, n)` raises x by enough to cover n roundings.
 """
 
@@ -79,7 +82,7 @@ class Stage:
 
     @cached_property
     def transposed(self) -> Stage:
-        """The stage of the transposed matrices, by which tests grow where histories grow by this one."""
+        """The stage of the transposed matrices. Histories grow by a stage, and tests by its transpose."""
         matrices = self.matrices.mT if is_dense(self.matrices) else [matrix.T for matrix in self.matrices]
         return Stage(matrices, self.roundings)
 
@@ -161,7 +164,10 @@ class WeightedStep:
             ]
 
     def extended(self, rows: Floats, seed: Factor | None, *, forward: bool) -> Factor:
-        """The factor of `rows` times every operator, or every transpose, with `seed` as one more row."""
+        """The factor of `rows` times every operator, or without `forward` times every transpose.
+
+        A `seed`, which is the vector of the empty sequence, is stacked on as one more row.
+        """
 
         def along(route: list[Stage]) -> Factor:
             factor = Factor(rows)

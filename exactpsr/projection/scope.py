@@ -1,4 +1,9 @@
-"""The histories that an equation or a core set is about."""
+"""The histories that an equation or a core set is about.
+
+A *memory* is a class of histories that end alike, such as those whose last observation is `left`. A *scheme*
+divides all histories into memories. It is given as a length of suffix, as a list of memories, or as "auto" to
+have one searched for.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +20,8 @@ class Scope:
     """The histories of a system that a claim is about.
 
     They begin at the system's start or, with `any_start`, in any state. If `at` names a memory, only those
-    that have it count. `memory` is the scheme that it belongs to, and by default the fixed length of `at`.
+    that have it count. The field `memory` is the scheme that `at` belongs to, as in `--memory`. By default
+    that has a memory for each suffix as long as `at`.
 
     The last two fields steer the analysis: `effort` is for a scheme that is searched for, and `choose_core`
     replaces the first independent tests with other core tests.

@@ -7,6 +7,10 @@ constant `c` that is not zero, `N = c Pr(s t)` and `D = c Pr(s)` at every histor
 
 An update might be right although its parts are not. So it is refuted only by a history at which the two
 quotients differ, and is otherwise undecided.
+
+The `scope` is the system, with the histories at which a claim must hold. `Terms` is a sum of predictions, as
+a map from each test to its coefficient, with any constant under the empty test `()`. A verdict's `witness` is
+a history that refutes, and `holds_where` is a condition on the model's parameters, if it has any.
 """
 
 from __future__ import annotations
@@ -46,12 +50,14 @@ def verify_typed(
     """The verdict on an equation, a chain of them, or an update.
 
     The short names q_1, q_2, … stand for the tests in `core`, or else for those that `analyze` gives. The
-    sides must be equal, unless `within_tolerance` or `rounded` is there to judge how near they are.
+    sides must be equal, unless there is a judge of how near they are: `within_tolerance` for --tolerance, or
+    else `rounded` for a model whose numbers look rounded.
     """
     # The model is analysed only if the equation has a short name.
     analysed = cache(lambda: chosen_psr(scope, core, rounded)[1])
 
     def short_names(step: int | None) -> Sequence[Word]:
+        """The tests that q_1, q_2, … stand for: at the scope's memory, or at the one after `step`."""
         psr = analysed()
         memory = psr.find(scope.at)
         block = psr.blocks.get(memory if step is None else psr.scheme.following(memory)[step])
@@ -168,13 +174,13 @@ def _linear_parts(
     joint, chance, numerator, denominator = update
     if numerator.keys() | denominator.keys() <= {()}:  # the new prediction is claimed to be a constant
         return measured, [judge((joint, _scaled(chance, numerator.get((), ZERO) / denominator[()])))]
-    if denominator == chance:
+    if denominator == chance:  # `c` is 1, so only the numerators are left to compare
         return measured, [judge((joint, numerator))]
 
     def parts(factor: Scalar) -> list[EquationJudgement]:
         return [judge((_scaled(chance, factor), denominator)), judge((_scaled(joint, factor), numerator))]
 
-    # Within rounding, `measured` has the error of its history, so 1 is tried first.
+    # If the sides need only be near, `measured` is a little off even where `c` is 1. So 1 is tried first.
     if is_near and measured != 1 and all(unscaled := parts(ONE)):
         return ONE, unscaled
     return measured, parts(measured)

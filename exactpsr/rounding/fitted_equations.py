@@ -2,6 +2,14 @@
 
 The coefficients are fitted in floats. A small distance between two models says little about what follows a
 rare history, so every error is bounded on the given model, at every history.
+
+An equation gives the prediction of a *target* test from those of some `basis` tests, at the histories of one
+memory. A test is a `Word`, which is a tuple of steps' numbers. `Terms` is a sum of predictions, as a map from
+each test to its coefficient.
+
+`rounding` holds what is known of the given model: its `enclosure` (the model in floats, and how far rounding
+can have moved it), the `states` that histories reach, and any *reduced model*. That is an exact model, of
+lower rank or with a memory of lower rank, that the rounded one was probably meant to be.
 """
 
 from __future__ import annotations
@@ -31,7 +39,8 @@ from exactpsr.rounding.search.vectors import FLOAT_RESOLUTION, belief_basis, lea
 _MAX_ERROR_OVER_ROUNDING = 4
 # A bound for all states is given if it is at most this many times that for histories: the two print alike.
 _MAX_BOUND_RATIO = 1.001
-# Cutting a coefficient short may move a sum by this share of its rounding, so that a few cuts stay within it.
+# Dropping a coefficient's last digits may move a sum by this share of what the model's rounding does, so that
+# a few such cuts together stay within that.
 _CUT_SHARE_OF_ROUNDING = 0.25
 # Ratios of probabilities are kept between this and its reciprocal, so that no float overflows.
 _MAX_RATIO = 1e100
@@ -97,7 +106,7 @@ class EquationFitter:
 
     @cached_property
     def _beliefs(self) -> Floats:
-        """That basis, as the columns of a matrix with a row for each state of the model behind `psr`."""
+        """An orthonormal basis of the memory's beliefs, as the states of `psr.system` × the memory's rank."""
         return belief_basis(self.psr.outcomes, self.psr.blocks[self.memory].space)
 
     def fitted(self, targets: Sequence[Word], basis: Sequence[Word]) -> list[Terms]:
@@ -115,9 +124,9 @@ class EquationFitter:
     def _places(self, given: Floats, outcome: Floats, weights: Floats) -> list[int]:
         """How many decimal places each coefficient of one equation needs.
 
-        Cutting it there must move the sum by less than the target's own rounding, in every state. `given` has
-        the outcome vectors of the basis as rows, `outcome` is the target's, and `weights` are the
-        coefficients.
+        Rounding a coefficient to that many must move the sum, in every state, by less than the model's
+        rounding moves the target. `given` has the outcome vectors of the basis as rows, `outcome` is the
+        target's, and `weights` are the coefficients.
         """
         # For each test of the basis, the largest ratio over the states of its probability to the target's.
         # The larger that is, the more places its coefficient needs. Where the target's probability is 0, its

@@ -92,7 +92,8 @@ class _Equivalence:
         start = transpose(modulus.image(SparseMatrix.from_rows([self.difference.start], size)))
         side = SequenceSpace(modular, self.finals, forward=False)
         builder = side.seeded()
-        # Each round gives the outcome vectors of the new tests of one length, and `nodes` names those tests.
+        # Each round gives the outcome vectors of the new tests of one length. `nodes` are the numbers under
+        # which `side` keeps those tests, and `words` spells them out as tuples of steps.
         for vectors, nodes in builder.grow(side.operators, letter_first=True):
             if len(differing := used_rows(modulus.multiply(vectors, start))):
                 return self._refuted(side.words(nodes)[differing[0]])

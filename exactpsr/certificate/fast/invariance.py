@@ -1,21 +1,27 @@
 """Upper bounds: which steps take one space into another, decided exactly and for all spaces at once.
 
+A step takes a space into another if the *image* of each basis row, which is that row times the step's
+operator, lies in the other. A certificate bounds ranks from above by listing spaces that are closed like
+this.
+
 Each basis row of a space is 1 at its own *pivot* and 0 at the others. A vector's *remainder* by the space is
 the combination of basis rows that matches it at the pivots, less the vector. That is zero exactly if the
 vector lies in the space.
 
-A step takes a vector to *arrivals*, the intermediate points of `operators.py`, and each arrival leads on to a
-fixed vector. Remainders are linear, so they are taken of those fixed vectors first. Most are zero, and then
-no image has to be formed.
+A step's operator G is three factors: from states to *arrivals*, each arrival's chance to emit the step's
+observation, and from arrivals to states. In an ordinary POMDP an arrival is an action with a new state. A
+step is *forward* on a history's row, `x G`, and otherwise acts on a test's vector, `G u`, with the factors in
+reverse order. The factor that is applied last is `operators.leave`.
 
-So a step is three factors: from states to arrivals, each arrival's chance to emit the observation, and from
-arrivals to states, which is `operators.leave`. It is *forward* on a history's row, `x G`, and otherwise acts
-on a test's vector, `G u`.
+So an image is a combination of fixed vectors, the rows of `leave`, with one for each arrival. Remainders are
+linear, so they are taken of those fixed vectors first. Most are zero, and then no image has to be formed.
 
 One product serves many spaces through `matrix.by_block(spaces)`, where row i belongs to `spaces[i]`. That
 gives the matrix a column for each pair of a space and an old column in use, and also returns each pair's
-space and old column. The right factor then has a row for each pair. A matrix's `counts` are the numbers of
-entries in its rows.
+space and old column. The right factor then has a row for each pair. For example, the rows (a, b) and (0, c)
+of two spaces become (a, b, 0) and (0, 0, c), so that each meets its own rows of the right factor.
+
+A matrix's `counts` are the numbers of entries in its rows, and `take` picks rows.
 """
 
 from __future__ import annotations
@@ -46,7 +52,7 @@ class Bases:
     def __init__(self, spaces: Sequence[Space], size: int) -> None:
         self.size, self.rows = size, Sparse.of_vectors([row for s in spaces for row in s.values()], size)
         self.count = len(spaces)
-        # For each basis row, the key of its space with the state 0, and that with the row's pivot.
+        # For each basis row, two keys: that of (its space, state 0), and that of (its space, its pivot).
         self.first_keys = (np.arange(len(spaces)) * size).repeat(list(map(len, spaces)))
         self.pivots = self.first_keys + np.fromiter(chain.from_iterable(spaces), np.int64)
 
@@ -153,13 +159,15 @@ class Edges:
         # arrival. `brought` is those pairs × the basis rows of all the sources.
         by_source, source_of, arrival_of = emitted.where(matters).by_block(sources)
         brought = self._brought(source_of, arrival_of)
-        work = np.diff(offsets(brought.counts[by_source.columns])[by_source.starts])  # for each edge
+        # For each edge, the sum over its arrivals of how many basis rows bring something there.
+        work = np.diff(offsets(brought.counts[by_source.columns])[by_source.starts])
         for batch in batches(work, _INVARIANCE_BATCH_ENTRIES):
             chances = by_target.between(batch.start, batch.stop)
             # A row for each entry of `chances`, with what each basis row brings to that entry's arrival.
             arrived = brought.take(by_source.between(batch.start, batch.stop).columns)
             entries = np.arange(len(chances.columns)).repeat(arrived.counts)
-            # `weights` has a row for each image: an edge and a basis row of its source, numbered together.
+            # `weights` has a row for each image, numbered as edge × `brought.width` + basis row. Its columns
+            # are the rows of `remainders`, and its entries the products of the first two factors.
             images, rows = distinct(chances.entry_rows()[entries] * brought.width + arrived.columns)
             values, shape = chances.scaled(arrived.values, entries), (len(images), chances.width)
             weights = Sparse.of_entries(shape, rows, chances.columns[entries], values, 0)

@@ -1,6 +1,10 @@
 """A rank that every model within the rounding has, from a matrix that stays invertible.
 
 proofs/rounding.md, section 2, proves the test. The choice of sequences and of their combinations is free.
+
+The *enclosure* is the set of all those models, and `Intervals` hold a matrix's values in all of them, as a
+`middle` with radii. `up(x, n)` raises x by enough to cover n float roundings. A test is a tuple of steps'
+numbers, and a history is such a tuple after the index of its start.
 """
 
 from __future__ import annotations
@@ -31,7 +35,8 @@ def proved_rank(enclosure: ModelEnclosure, histories: Sequence[Path], tests: Seq
     # A row over the states for each history, and for each test.
     beliefs = _enclosed(enclosure, lambda process: enclosure.history_vectors(process, histories))
     outcomes = _enclosed(enclosure, lambda process: process.outcomes(tests))
-    # With singular vectors as the combinations, each leading block of the matrix is near the identity.
+    # Singular vectors, each over the root of its singular value, are the combinations that make H near I.
+    # The strongest come first, so the leading blocks are those that rounding disturbs least.
     left, values, right = np.linalg.svd(beliefs.middle @ outcomes.middle.T, full_matrices=False)
     count = int(np.count_nonzero(values > EPSILON * values.max(initial=0)))
     scales = values[:count, None] ** -0.5

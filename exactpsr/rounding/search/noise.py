@@ -2,6 +2,10 @@
 
 `step_errors` gives the worst case, which tells whether a sequence can be proved independent. `step_noise`
 gives the typical case, which tells whether a smaller model fits. In a dense table that is far smaller.
+
+An `enclosure` is a rounded model with its `precision`, which bounds the error of each entry of the
+transitions T and the emissions O by an absolute part plus a relative part. Its `radii` say how far that can
+move a computed vector. `chances` is each step's probability in each state, as steps × states.
 """
 
 from __future__ import annotations
@@ -34,16 +38,17 @@ def step_errors(enclosure: ModelEnclosure) -> StepErrors:
     """The most that rounding can move the probability of each step, in any state."""
     precision, chances = enclosure.precision, np.abs(enclosure.model.chances)
     relative = float(precision.transitions.relative + precision.emissions.relative)
-    # The radii allow for float arithmetic too: `widened` raises each of the two tables by a margin.
+    # The radii include a margin for float arithmetic, once for T and once for O. It is a relative error too.
     relative += 2 * STEP_ERRORS_OF_MARGIN * step_error(enclosure.system)
     radii = enclosure.radii(lambda process: process.chances)
+    # The absolute part is whatever the relative part leaves of the radius, in the worst state.
     absolute = np.maximum(radii - relative * chances, 0).max(axis=1)
     typical = float(radii.max(axis=1).sum() / chances.max(axis=1).sum())
     return StepErrors(relative, absolute, typical)
 
 
 def step_noise(enclosure: ModelEnclosure) -> Floats:
-    """The typical error of each step's probability in each state, as letters × states.
+    """The typical error of each step's probability in each state, as steps × states.
 
     The entries' absolute errors are taken to be independent, so they add as variances do. Their relative
     errors are added in full.

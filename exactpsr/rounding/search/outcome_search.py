@@ -4,6 +4,9 @@ That is so when the tests' outcome vectors span few dimensions, apart from noise
 the singular values of the clear tests' vectors fall to the size of their errors. It is confirmed if it is
 closed: putting one more step in front of a vector `u` gives its *images* `G[step] u`, and those must stay in
 the span, but for noise.
+
+A *clear* test is one that is independent of the others by more than rounding explains. `steps` holds the
+operators `G[step]` of the rounded model, with the typical error that rounding gives each step.
 """
 
 from __future__ import annotations
@@ -33,6 +36,7 @@ def fewest_representatives(steps: NoisySteps, outcomes: Floats, most: int) -> St
 
     `outcomes` has a row for each clear test: its outcome vector, scaled so that its error is 1.
     """
+    # First try one representative for each class of states that behave alike.
     lumped = lumped_states(steps, most)
     if lumped:  # mixtures are then of use only if they need fewer
         most = len(lumped.representatives) - 1
@@ -42,7 +46,9 @@ def fewest_representatives(steps: NoisySteps, outcomes: Floats, most: int) -> St
 def spanning_mixtures(steps: NoisySteps, outcomes: Floats, finals: Floats, most: int) -> StateMixtures | None:
     """At most `most` representatives that suffice for all tests that end in a column of `finals`, or None.
 
-    `outcomes` has a row for each clear such test: its outcome vector, scaled so that its error is 1.
+    `finals` is states × columns. A test *ends in* a column `f` if its outcome vector is `G[s1] … G[sk] f`.
+    Ordinary tests end in all ones, and other columns serve for rewards. `outcomes` has a row for each clear
+    such test: its outcome vector, scaled so that its error is 1.
     """
     fixed = np.linalg.qr(finals)[0]
     for suspected in _suspected_spans(outcomes, fixed.shape[1], most):
@@ -55,7 +61,8 @@ def spanning_mixtures(steps: NoisySteps, outcomes: Floats, finals: Floats, most:
 def _suspected_spans(outcomes: Floats, least: int, most: int) -> Iterator[Floats]:
     """Orthonormal bases, of `least` to `most` columns, of spans that may hold the rows apart from noise.
 
-    One is the span of the rows' strong directions, if a gap follows those. The other is that of all the rows.
+    The rows are those of `outcomes`. The first span is that of their singular vectors above the noise, if the
+    singular values then fall sharply. The second is that of all the rows.
     """
     directions, values = left_singular(outcomes.T)
     strong = np.count_nonzero(values > _MAX_NOISE_VALUE)
@@ -83,7 +90,11 @@ def _closed_span(steps: NoisySteps, basis: Floats, fixed: Floats) -> Floats | No
 
 
 def _fitted(steps: NoisySteps, basis: Floats) -> StateMixtures | None:
-    """The states as mixtures whose weights span what `basis` does, if their errors are those of rounding."""
+    """The states as mixtures of representatives, or None if that errs by more than rounding explains.
+
+    `basis` is states × dimensions, and there is a representative for each dimension. A state's weights are
+    those that give its row of `basis` from the representatives' rows.
+    """
     count = basis.shape[1]
     fitted = StateMixtures(steps, *as_mixtures(basis, count))
     if found := fitted.sparsest():

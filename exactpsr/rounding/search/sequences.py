@@ -3,6 +3,9 @@
 A sequence's vector is its outcome vector if it is a test, and its joint probability with each state if it is
 a history. What a sequence *adds* is the distance of that vector from the span of those already chosen, in
 units of the vector's own error. So one that is independent only through rounding adds less than about 1.
+
+Sequences are tuples of *letters*, which are the numbers of steps. The errors are those that rounding the
+model's entries can cause.
 """
 
 from __future__ import annotations
@@ -25,7 +28,8 @@ from exactpsr.rounding.search.vectors import orthonormal_columns, row_lengths, u
 FLOAT_DISTANCE = 1e-13
 # If even the best sequence adds less than this, a shorter one with a small share of that may add only noise.
 _MIN_SAFE_ADDITION = 20
-# The eagerness is then this. At 0.99 a round chooses about one sequence, and the search takes twice as long.
+# A sequence must then add this share of the best, whatever the search's own `eagerness`. At 0.99 a round
+# chooses about one sequence, and the search takes twice as long.
 _EAGERNESS_NEAR_NOISE = 0.7
 # So many candidates are kept for each sequence that is wanted, since each choice makes others dependent.
 _CANDIDATES_PER_SEQUENCE = 4
@@ -36,7 +40,7 @@ class FoundSequences(NamedTuple):
 
     # The clear sequences, in the order of their choice.
     chosen: list[Word]
-    # A row for each of them: its vector as it was compared, scaled so that its error is 1.
+    # A row for each of them: its vector after the search's `seen_as`, scaled so that its error is 1.
     rows: Floats
     # The candidates that were left over, shortest first.
     spare: list[Word]
@@ -48,7 +52,7 @@ class _Candidates(NamedTuple):
     sequences: list[Word]
     vectors: Floats
     relative_errors: Floats
-    # Each vector as it is compared, scaled so that its error is 1.
+    # Each vector after the search's `seen_as`, scaled so that its error is 1.
     rows: Floats
 
     def at(self, places: Sequence[int] | Indices) -> _Candidates:
@@ -82,7 +86,10 @@ class SequenceSearch:
     min_addition: float
 
     def tests(self, finals: Floats, count: int) -> FoundSequences:
-        """Up to `count` clear tests that end in a row of `finals`, such as the model's final vector."""
+        """Up to `count` clear tests, whose vectors are `G[l1] … G[lk] f` for some row `f` of `finals`.
+
+        For ordinary tests, the only row is the model's final vector.
+        """
         return self._grown([()] * len(finals), finals, count, forward=False)
 
     def histories(self, starts: Floats, count: int) -> FoundSequences:

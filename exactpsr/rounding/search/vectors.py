@@ -33,7 +33,9 @@ def orthonormal_columns(rows: Floats) -> Floats:
 def belief_basis(outcomes: Subspace, space: Subspace) -> Floats:
     """Orthonormal columns over the states that span an exact space of histories, as far as tests can tell.
 
-    `outcomes` is the span of the tests' outcome vectors. `space` has a coordinate for each of its pivots.
+    `outcomes` is the span of the tests' outcome vectors, in echelon form. `space` holds each history as its
+    products with that basis. Putting those at the pivots of `outcomes`, which are states, gives a vector over
+    the states that no test tells from the history's own.
     """
     placed = np.zeros((outcomes.width, space.rank))
     placed[outcomes.pivots] = space.basis.rounded().T

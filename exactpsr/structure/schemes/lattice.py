@@ -2,6 +2,10 @@
 
 Many suffixes share a space, so each space is given a number, and its sums with others and its *images* after
 a further step are found once. Work is counted and never timed, so that a result is the same on any machine.
+
+A *scheme* divides histories into memories by their *suffixes*, which are tuples of their last actions and
+observations. A suffix's *space* is the span of the histories that end in it, and a memory's is the sum of its
+suffixes' spaces. A *letter* is the number of a step.
 """
 
 from __future__ import annotations
@@ -40,13 +44,15 @@ class Lattice:
         self.ranks: list[int] = []
         self._bases: list[ModularBasis] = []
         self._supports: dict[int, int] = {}
+        # From the key of a basis, which is equal for equal spaces, to the space's number.
         self._numbers: dict[bytes, int] = {}
         self._of_suffix: dict[Suffix, int] = {}
         self._sums: dict[tuple[int, int], int] = {}
         # For a space and each letter that may follow it, the image, or None until that is needed.
         self._images: dict[int, dict[int, int | None]] = {}
+        # For a space, its basis times each step's operator. Those products are formed only on request.
         self._sources: dict[int, Extensions] = {}
-        self._number(self._empty().basis())
+        self._number(self._empty().basis())  # it comes first, and so is `ZERO_SPACE`
 
     @contextmanager
     def within(self, budget: int) -> Iterator[None]:
@@ -80,7 +86,7 @@ class Lattice:
         spans.prepare(suffixes)
         numbers = [self._number(spans[suffix].basis) for suffix in suffixes]
         self._of_suffix |= zip(suffixes, numbers, strict=True)
-        if len(suffixes[0]) == 2:
+        if len(suffixes[0]) == 2:  # the spaces of single steps are the images of the space of all histories
             letters = (self.spaces.system.alphabet.letter(*suffix) for suffix in suffixes)
             self._images[self.of_suffix(())] = dict(zip(letters, numbers, strict=True))
 
@@ -97,10 +103,10 @@ class Lattice:
     def sum(self, first: int, second: int) -> int:
         """The number of the sum of two spaces."""
         if first == second or ZERO_SPACE in (first, second):
-            return max(first, second)
+            return max(first, second)  # the one that is not `ZERO_SPACE`, if they differ
         if (pair := (min(first, second), max(first, second))) not in self._sums:
             small, large = sorted(pair, key=self.ranks.__getitem__)
-            if self.ranks[large] == self.spaces.rank:
+            if self.ranks[large] == self.spaces.rank:  # it already spans all histories
                 self._sums[pair] = large
             else:
                 self._sums[pair] = self._spanned(Echelon.of(self._bases[large]), self._bases[small].matrix())
@@ -116,6 +122,7 @@ class Lattice:
             self.spend(_ELIMINATION, len(self._sources[source].possible.letters))
             self._images[source] = dict.fromkeys(self._sources[source].possible.letters.tolist())
         images = self._images[source]
+        # A letter that is not listed cannot follow this space.
         if (number := images.get(letter, ZERO_SPACE)) is None:
             possible = self._sources[source].possible
             products = possible.some(slice(*possible.letters.searchsorted([letter, letter + 1])))

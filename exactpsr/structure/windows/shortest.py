@@ -1,8 +1,20 @@
 """The shortest window and the number of predictive states, with a certificate that has been checked.
 
-That a length suffices is shown by spaces of histories that shrink to one dimension within it. That no shorter
-one does, or none at all, is shown by a *minor*: two histories that end alike, and two tests that tell them
-apart. proofs/specification.md gives the layout of the evidence.
+A *window* is the last few actions and observations of a history, and its length counts both. It *suffices* if
+nothing earlier changes any prediction. If no window does, there is a *loop*: some steps after which, however
+often they are repeated, the past still matters. In `tiger`, `listen tiger-left` is a loop. The *predictive
+states* are the distinct vectors of predictions that histories reach.
+
+The histories that end alike span a *space*, and each further step takes that space to another. A space has
+*settled* once it has one dimension at most, since its histories then all predict alike. That a length
+suffices is shown by spaces that settle within it. That no shorter one does, or none at all, is shown by a
+*minor*: two histories that end alike, and two tests that tell them apart. proofs/specification.md gives the
+layout of the evidence.
+
+`spaces` holds the spans of a system's tests and histories modulo one prime, and gives their exact vectors on
+request. A *letter* is the number of a step, and a `Word` is a tuple of letters. A `Span` keeps the histories
+that span it, each as a *path* (the index of its start, then its letters) and as a *node* (that path's
+number).
 """
 
 from __future__ import annotations
@@ -69,7 +81,11 @@ class _Part(NamedTuple):
 
 
 def certified_window(system: LinearSystem, with_rewards: bool, without: str | None) -> WindowProof:
-    """The shortest window or a loop, and the predictive states, of the histories that lack `without`."""
+    """The shortest window or a loop, and the predictive states, once the checker has accepted them.
+
+    Histories with the observation `without` are left out. `with_rewards`, expected rewards count among the
+    predictions.
+    """
     return until_accepted(partial(_attempt, system, with_rewards, without), len(system.parameters))
 
 
@@ -115,12 +131,17 @@ def _shortest_window(spaces: Spaces) -> tuple[int, Record, _Part]:
     if loop := short_loop(spaces):
         raise LoopFoundError(loop)
     settled = Settling(spaces).shortest_window()
+    # The histories that end in a suffix which is one symbol too short, and so do not all predict alike.
     unsettled = span_after(spaces, settled.unsettled)
     return settled.length, _settling_evidence(spaces, settled), _minor(spaces, unsettled, unsettled.paths[:2])
 
 
 def _settling_evidence(spaces: Spaces, settled: Settled) -> Record:
-    """The evidence that a window suffices: where suffixes enter the graph of spaces, and that graph."""
+    """The evidence that a window suffices: a graph of spaces, with an edge for each step.
+
+    "entries" gives the space of each of some suffixes. Every long history ends in one of those and then some
+    more steps. "steps" gives, for each space, the most steps that it can take to settle.
+    """
     alphabet = spaces.system.alphabet
     index_of = {node: index for index, node in enumerate(settled.spaces)}
     following = [{letter: index_of[to] for letter, to in node.following.items()} for node in settled.spaces]
@@ -147,6 +168,8 @@ def _loop_minor(spaces: Spaces, loop: Word) -> _Part:
     """The evidence that two histories can be told apart however often the loop follows them."""
     lasting = lasting_span(spaces, loop)
     assert lasting is not None
+    # `states` has the hidden states that are possible before each step of the loop. `repeated` is the span of
+    # the two `histories` after enough repeats that its rank can fall no further.
     histories, states, repeated = loop_evidence(spaces, loop, lasting)
     minor, nonzero = _minor(spaces, repeated, histories)
     assert minor is not None

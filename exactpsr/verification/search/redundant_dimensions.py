@@ -1,8 +1,9 @@
 """Choose a basis for the dimensions that a candidate has beyond the model's rank.
 
-In a right candidate such a *redundant* direction does no harm for one of two reasons: no history reaches it,
-or no test sees it. The upper bound works with absolute values of entries, so it can use those reasons only if
-they show as zeros, in a basis that keeps the two kinds apart.
+The *candidate* is a float model that is compared with the true model. If it is right, such a *redundant*
+direction does no harm for one of two reasons: no history reaches it, or no test sees it. The upper bound on
+the two models' distance works with absolute values of entries, so it can use those reasons only if they show
+as zeros, in a basis that keeps the two kinds apart.
 
 The redundant directions of a memory-PSR also die out within a few steps. That shows as zeros only if the
 basis is sorted by how long each direction lasts.
@@ -23,17 +24,17 @@ _MAX_ROUNDED_EIGENVALUE = 1e-13
 def redundant_basis(candidate: ExplicitProcess, images: Floats, redundant: Floats) -> tuple[Floats, Floats]:
     """A new basis for the span of `redundant`, in two parts: the states that some test sees, and the unseen.
 
-    Each row is a state of the candidate. `images` are those that stand for beliefs, and with `redundant` they
-    are a basis. A state is *seen* if it has a probability, now or after a step, or if a step gives it a part
-    along `images`. A redundant state that is seen would cause errors, so in a right candidate no history
-    reaches it.
+    Each row, here and in the result, is a state vector of the candidate. The rows of `images` stand for the
+    true model's beliefs, and with those of `redundant` they are a basis. A state is *seen* if it has a
+    probability, now or after a step, or if a step gives it a part along `images`. A redundant state that is
+    seen would cause errors, so in a right candidate no history reaches it.
     """
     if not len(redundant):
         return redundant, redundant
     operators, final = candidate.operators, candidate.final / (np.linalg.norm(candidate.final) or 1)
     # A state times these columns gives its coordinates in the rows of `images`, and in those of `redundant`.
     to_images, to_redundant = np.hsplit(np.linalg.inv(np.vstack([images, redundant])), [len(images)])
-    # The mean squared size that a unit state has after a step, summed over the letters. It sets the scale.
+    # The mean squared size that a unit state has after a step, summed over all steps. It sets the scale.
     typical_gain = np.trace(_seen_next(operators, np.eye(candidate.size))) / candidate.size or 1
     # For a state `x`, `x @ visibility @ x` measures how much of it is seen.
     shown = np.column_stack([to_images / np.linalg.norm(to_images, axis=0), final])

@@ -1,6 +1,6 @@
 """Runs of the true model under random actions, with the candidate following along. These are estimates.
 
-A *letter* is an action with an observation.
+The *candidate* is the model that is being judged. A *letter* is an action with an observation.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from exactpsr.verification.judgements import StepError
 _SAMPLING_WORK = 1e8
 # With so many runs, a mean is known to about 12% and 4%.
 _MIN_RUNS, _MAX_RUNS = 64, 512
-# So many runs give `points`, which is as many as `plans` uses on most models.
+# So many of the runs are kept in `points`, which is as many as `plans.py` uses on most models.
 _KEPT_RUNS = 32
 # Comparing the two chances of one letter takes a few passes, which cost as much as this many multiplications.
 _COMPARING_COST = 10
@@ -28,8 +28,9 @@ class SampledRuns:
     """The candidate's one-step `errors` at each step up to the horizon, over `count` seeded runs.
 
     `points` has an array for each length from 0, with a row for each of some runs: the model's belief and
-    then the candidate's state, both divided by the true probability of the run. `plans` searches from these
-    typical histories for a policy under which the errors add up.
+    then the candidate's state. Each is `start @ G[l1] @ … @ G[lk]` in its own model, divided by the true
+    probability of the run. `plans.py` searches from these typical histories for a policy under which the
+    errors add up.
     """
 
     def __init__(self, model: ExplicitProcess, candidate: ExplicitProcess, horizon: int) -> None:
@@ -62,5 +63,5 @@ class SampledRuns:
 
     @property
     def mean_squared_error(self) -> float:
-        """Over all the steps."""
+        """The mean squared one-step error, over all the steps."""
         return float(np.mean([error.mean_squared for error in self.errors]))
