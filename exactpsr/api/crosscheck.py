@@ -184,7 +184,7 @@ def crosscheck(
 
 
 def learner_names(lists: Iterable[str]) -> list[str]:
-    """The names in some lists with commas, or those of all the built-in learners if there are no lists."""
+    """The names in texts such as "psr,mpsr", or those of all the built-in learners if there are no texts."""
     return [name for listed in lists or LEARNERS for name in read_list(listed)]
 
 

@@ -38,7 +38,10 @@ SUM_TOLERANCE = 1e-5
 def model_predictor(
     alphabet: Alphabet, model: LinearSystem | FloatSystem, by_position: bool = False
 ) -> Predictor:
-    """The model's own filter, with its actions and observations put in the order of `alphabet`."""
+    """A predictor that tracks the model's own state through each episode.
+
+    The model's actions and observations are put in the order of `alphabet`: by name, unless `by_position`.
+    """
     follower = filter_of(matched(model, alphabet, by_position))
 
     def predict(episodes: Episodes) -> Floats:
@@ -126,7 +129,7 @@ def _step_predictions(function: Function, episodes: Episodes, indices: bool) -> 
 
 
 def _place(alphabet: Alphabet, letters: list[int], time: int) -> str:
-    """For a message, what a function was asked at step `time` of the episode with these `letters`."""
+    """For a message, what a function was asked at step `time`. `letters` number the episode's steps."""
     history, (action, _) = excerpt(alphabet.show(tuple(letters[:time])), 300), alphabet.pair(letters[time])
     return f"after the history {history}, for the action {alphabet.actions[action]}"
 

@@ -7,6 +7,8 @@ one. Arrays of them are steps × observations. Two scores compare them:
 - the *squared error* is averaged over the observations.
 
 A *baseline* is the best score that a predictor with little or no memory could get on the same runs.
+
+The runs hold each step as one number, its *letter*: action × observations + observation.
 """
 
 from __future__ import annotations
@@ -216,7 +218,10 @@ def _worst_history(
 
 
 def squared_errors(true: Floats, claimed: Floats) -> Floats:
-    """For each prediction, the squared error averaged over the observations: the paper's measure."""
+    """For each prediction, the squared error averaged over the observations.
+
+    This is the measure of James, Wolfe and Singh (2005).
+    """
     errors = true - claimed
     means = np.einsum("so,so->s", errors, errors) / true.shape[1]
     return np.where(means < _LARGEST_SQUARED_ERROR, means, np.inf)

@@ -7,6 +7,10 @@ cell. The memory's *core* is as many independent rows and columns as that table'
 The algorithm works in *rounds*. Each asks for the table of the cores so far and their one-step extensions,
 and takes a larger core from it. When no core grows, it solves for the model's parameters. The predictions
 come from a *source*: an oracle (section 4.1 of the paper) or samples (section 4.2).
+
+A *letter* is the number of a step (an action with an observation), and a `Word` is a history or a test as a
+tuple of letters. The `scheme` says which memory each history has. A round that would be too large is
+*thinned*: it asks about only a random share of its new histories.
 """
 
 from __future__ import annotations
@@ -33,7 +37,7 @@ from exactpsr.model.system import LinearSystem
 # Floats, or `fmpq` objects where the source is exact.
 PredictionArray: TypeAlias = NDArray[Any]
 
-# Counterexamples find whatever a round misses, so with them the rounds can be small.
+# The most predictions in a round if there are counterexamples. They find what a round misses, so it is small.
 _ROUND_WITH_COUNTEREXAMPLES = 200_000
 # However thin a round is, each memory tries so many new histories, so that a small memory can still grow.
 _FEWEST_NEW_HISTORIES = 24
@@ -42,7 +46,8 @@ _FEWEST_NEW_HISTORIES = 24
 class Request(NamedTuple):
     """The rows and columns of a table of predictions.
 
-    The first `known` of each are the core so far. Those histories occur, and the others may not.
+    The first `known` histories and tests are the core so far. Those histories can occur, but the later ones
+    may be impossible.
     """
 
     histories: list[Word]
@@ -94,7 +99,8 @@ class Discovery:
     chances: PredictionArray
     # A state times this is 1.
     final: PredictionArray
-    # Each core test's prediction at its memory's first core history: at a landmark, the constant.
+    # Each core test's prediction at its memory's first core history. At a landmark, which is a memory of
+    # rank 1, the prediction is this constant after every history.
     constants: PredictionArray
     # Whether some round was too large to try every extension of the core histories.
     thinned: bool = False
@@ -253,7 +259,7 @@ def _grown_core(request: Request, table: PredictionTable) -> FoundCore:
 
 
 def _largest_pivots(residual: Floats, known: int, rank: int) -> tuple[list[int], list[int]]:
-    """The rows and columns of a core: a table's first `known`, and more up to `rank`.
+    """The rows and columns of a core: a table's first `known`, and more up to `rank` in all.
 
     This is Gaussian elimination in place, on the table `residual`. It first eliminates the known square. From
     then on, the largest entry that is left names the next row and column. Choosing the two together keeps
@@ -309,6 +315,7 @@ def _solve(source: PredictionSource, scheme: Scheme, cores: dict[Memory, FoundCo
         Request(core.histories, _tests_to_request(scheme, cores, memory), len(core.tests))
         for memory, core in cores.items()
     ]
+    # The extra request is for the start state: the core tests' predictions at the empty history.
     *tables, at_start = source.tables([*requests, Request([()], cores[start].tests, 1)], last=True)
 
     zero, one = (ZERO, ONE) if at_start.predictions.dtype == object else (0.0, 1.0)

@@ -1,8 +1,17 @@
 """Removing the hidden states whose work others can do.
 
 A state's *substitutes* are the mixture of other states that predicts most like it. They take over its
-visits when it is removed. `fitting` defines a model's price and score, and `hidden` the messages of the
-forward and backward passes.
+visits when it is removed.
+
+A `Fit` is a model with its log-likelihood and its expected `counts` of starts, transitions and emissions. Its
+*price* is the cost in nats of writing the model down, and its *score* is the log-likelihood less the price. A
+*pass* is one E step over the log, which is cut into *batches*.
+
+The *messages* are what Baum and Welch's forward and backward passes give, each as steps × states:
+
+- `after` is the belief after the step;
+- `future` is the likelihood of the later steps from each new state, relative to what the model predicted;
+- `arrival` is that relative likelihood for the step's own observation together with the later steps.
 """
 
 from __future__ import annotations
@@ -38,8 +47,9 @@ _MIN_SHARE_OF_LIKELIHOOD = 0.001
 # Least squares stands in for the loss only where changes are small, so larger gains count as this. Without
 # the cap, rough pruning of a model of hallway ended 200 to 600 nats lower.
 _MAX_CHANGE = 3
-# A sole substitute is a twin, and takes over the steps that leave a state too. The parts of a blend should
-# keep their own, so their shares are raised to this power. With 1, hallway at 60 states is not pruned.
+# A sole substitute is a twin of the removed state, and should take over the steps that leave it too. Several
+# substitutes should each keep their own behaviour. Raising the shares to this power does both: 1 stays 1, and
+# small shares vanish. With the power 1, hallway at 60 states is not pruned.
 _DEPARTURE_POWER = 4
 # Keeps a divisor from 0, and is still a normal number in single precision.
 _TINY = 1e-30
@@ -92,7 +102,8 @@ def prune_roughly(fitter: Fitter, fit: Fit) -> Fit:
 def merge_twins(fitter: Fitter, fit: Fit, chosen: Indices, prices: Floats) -> EventTables:
     """The counts of `fit`, whose last states are twins of the `chosen`, with the needless twins merged back.
 
-    A twin is needless if forgetting at each step which of the two it was loses less than its price.
+    A *twin* is a state that was split off from an original. It is needless if forgetting at each step which
+    of the two it was loses less log-likelihood than its entry of `prices`.
     """
     model, visits = fit.model, fit.counts.visits + _TINY
     twins = np.arange(model.states - len(chosen), model.states)
@@ -103,6 +114,7 @@ def merge_twins(fitter: Fitter, fit: Fit, chosen: Indices, prices: Floats) -> Ev
     moved = messages.after[:, chosen] * shares - messages.after[:, twins] * (1 - shares)
     # As steps × twins: the relative change that this makes to the step's likelihood.
     changes = moved * (messages.future[:, twins] - messages.future[:, chosen])
+    # The loss on the first batch is scaled up to all the fitter's steps.
     is_needless = _losses(changes).sum(0) * fitter.steps / len(changes) <= prices
     # As old states × new states: a needless twin becomes its original, and any other state stays itself.
     merging = np.eye(model.states)

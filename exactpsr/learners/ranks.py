@@ -4,6 +4,16 @@ A model can have more states than its rank, and noise makes every rank look full
 canonical correlations between past and future that are too large to be noise: the number of independent ways
 in which the belief after a history is borne out by what came next in the log. Core tests are then chosen, one
 for each such *direction* of the beliefs, so that together they tell all directions apart.
+
+The log is cut into *batches*. Baum and Welch's forward and backward passes over one give its *messages*, each
+as steps × states:
+
+- `before` and `after` are the beliefs before and after the step;
+- `future` is the relative likelihood of the later steps from each new state;
+- `arrival` is that for the step's own observation together with the later steps.
+
+A *letter* is the number of a step, action × observations + observation. A model `is_joint` if it has a
+transition matrix for each letter, and otherwise has one for each action.
 """
 
 from __future__ import annotations
@@ -98,7 +108,7 @@ def find_structure(
         return tuple(map(alphabet.steps, in_order(tests)))
 
     core = pool.choose(whole.directions(), whole.mean_belief, extend=True)
-    # A memory's core tests can be found among the whole system's (the paper's Lemma 1).
+    # A memory's core tests can be found among the whole system's (James, Wolfe and Singh, 2005, Lemma 1).
     return by_name(core), tuple(
         FoundMemory(name, by_name(pool.choose(memory.directions()[:, : len(core)], memory.mean_belief)))
         for name, memory in zip(alphabet.observations, memories, strict=True)
@@ -131,7 +141,7 @@ class _TestPool:
         self._tests: list[Word] = [()]
         # As tests × states.
         self._outcomes = np.ones((1, model.states))
-        # For each test, the chance that random actions are its own.
+        # For each test, the chance that uniformly random actions are just those that it takes.
         self._try_chances = np.ones(1)
 
     def choose(self, directions: Floats, mean_belief: Floats, extend: bool = False) -> list[Word]:

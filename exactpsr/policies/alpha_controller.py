@@ -7,6 +7,10 @@ controller: its value is then proved like any other's.
 
 Which vectors may be chosen depends on what the history tells for certain, which is called its *situation*.
 So a node is a situation with one of its vectors.
+
+A situation has two parts. The first is a *group* of states: SARSOP keeps separate vectors for each value of a
+model's fully observed variables. The second says which actions are *legal*, in a model where some are
+available only in some states. Most models have just one situation.
 """
 
 from __future__ import annotations
@@ -69,6 +73,7 @@ class _ControllerBuilder:
 
     def __init__(self, vectors: AlphaVectors) -> None:
         self.groups, self.group_of = vectors.groups, vectors.group_of
+        # `legal_steps[node][action][observation]` is the automaton's next node. Its keys are what is legal.
         self.legal_steps = legal_steps(vectors.solved)
         process = factored_process(vectors.solved)
         self.start, self.dynamics = process.start, process.operators.dynamics
@@ -102,7 +107,8 @@ class _ControllerBuilder:
         seen = np.empty_like(actions)
         for action in np.unique(actions).tolist():
             dynamics, rows = self.dynamics[action], np.flatnonzero(actions == action)
-            # For each run, a row of `emissions`, which has rows only for the observations that can occur.
+            # In an ordinary POMDP the *arrivals* are the new states, so this product is `belief @ T @ O`.
+            # Each run draws a row of `emissions`, which has rows only for the observations that can occur.
             drawn = draw(dynamics.to_arrivals(beliefs[rows]) @ dynamics.emissions.T, random)
             updated = dynamics.forward(dense(dynamics.emissions[drawn]), beliefs[rows])
             beliefs[rows] = updated / updated.sum(axis=1, keepdims=True)
@@ -113,7 +119,7 @@ class _ControllerBuilder:
         """The controller whose nodes are those that can be reached from the first key of `beliefs`.
 
         `beliefs` comes from `summed_beliefs`. Where a step leads to a situation that no run met, a node for
-        that situation is added to it.
+        that situation is added to `beliefs`.
         """
         # For each situation, the vectors that are nodes.
         kept: defaultdict[_Situation, list[int]] = defaultdict(list)
@@ -121,6 +127,7 @@ class _ControllerBuilder:
             kept[node.situation].append(node.vector)
 
         def best_node(situation: _Situation, belief: Floats) -> _VectorNode:
+            # Only vectors that are nodes may be chosen, since only those have a belief to go on from.
             if situation not in kept:
                 kept[situation] = self._best_vectors(situation, belief[None]).tolist()
                 beliefs[_VectorNode(situation, kept[situation][0])] = belief

@@ -1,8 +1,10 @@
 """A policy that floats find best, with an exact bound on its *shortfall*: how far it is below the optimum.
 
-Take any estimates of the states' values. An option's *advantage* is its worth against those estimates, less
-its own state's estimate. A policy's value is then the start's estimate plus the discounted sum of the
-advantages of the options that it takes. That has two uses:
+The process is a finite MDP with the discount γ, and an *option* is an action in one of its states.
+
+Take any estimates of the states' values. An option's *advantage* is its reward, plus γ times the expected
+estimate of the next state, less its own state's estimate. A policy's value is then the start's estimate plus
+the expected discounted sum of the advantages of the options that it takes. That has two uses:
 
 - No policy gains more than the highest advantage in each step, and the chosen one gains at least the lowest
   among its options. So its shortfall is at most their difference, over 1 − γ.
@@ -24,8 +26,8 @@ from exactpsr.builders.numbers.numerals import rounded_to
 from exactpsr.model.float_operators import rounded_matrix
 from exactpsr.policies.decision_process import Option
 
-# A round gains about 14 digits of the largest value. A start that is far from any reward has a much smaller
-# one, so it needs a second round.
+# A round solves the process once, and gains about 14 digits of the largest value. A start that is far from
+# any reward has a much smaller value, so it needs a second round.
 _MOST_ROUNDS = 3
 # A sweep of value iteration gains a factor γ, so this many reach a double's precision at the discount 0.999.
 _MOST_SWEEPS = 40_000
@@ -35,7 +37,7 @@ _MOST_RELATIVE_SHORTFALL = fmpq(5, 10**11)
 
 
 class NearOptimum(NamedTuple):
-    """An option for each state, and a bound on that policy's shortfall. None if no small one was found."""
+    """An option for each state, and a bound on that policy's shortfall, or None for no small enough bound."""
 
     chosen: list[Option]
     shortfall: fmpq | None

@@ -3,6 +3,10 @@
 A statement or a sum is a list of *pieces* of code, between which its line may break. A *block* is one
 `align*` environment. An *alias* is a short name, such as t₁, for a test, a number or a polynomial that is too
 wide for its place. Widths are in characters, as `latex.width` counts them.
+
+`Projections` holds the equations: those of single tests or, if `is_rule`, a PSR's whole update rule. A rule
+calls its core tests' predictions by *short names*, such as q₁. `Steps` is a test, and a `Sum` maps each test
+to the coefficient of its prediction, with the constant under the empty test.
 """
 
 import functools
@@ -36,8 +40,8 @@ _DIGITS_IN_A_PIECE = 20
 _WIDEST_RIGHT_SIDE = LINE_WIDTH - 12
 # The rows of a matrix that fit on a page beside its heading.
 _TALLEST_MATRIX = 24
-# TeX holds a whole block in its memory, and puts space around it. So a block is cut at the first number of
-# lines, and sections share one up to the second.
+# TeX holds a whole block in its memory, so a long one is cut. TeX also puts space around each block, so short
+# sections share one.
 _MOST_LINES_IN_A_BLOCK, _LINES_IN_A_SHARED_BLOCK = 400, 40
 _INDENT, _STATEMENT_GAP = r"\quad ", r", \qquad "
 # Two words of text in a row, which can share a command so that the source is easy to edit.
@@ -69,7 +73,7 @@ def _aligned(lines: Iterable[str], environment: str) -> str:
 
 
 class _LatexWriter:
-    """Writes lines of equations. What is too long for one gets a short alias, defined at the end."""
+    """Writes lines of equations. What is too long for one gets an alias, defined at the end."""
 
     def __init__(self, projections: Projections, style: Style) -> None:
         self.projections, self.style = projections, replace(style.suited_to(projections), full=True)
@@ -113,7 +117,7 @@ class _LatexWriter:
         return title + [line for pieces in statements for line in broken(pieces)]
 
     def statement(self, statement: Statement, names: Mapping[Steps, ShortName]) -> list[str]:
-        """The pieces of one statement."""
+        """The pieces of one statement: `a = b = sum`, or with a divisor `a = b = sum / sum`."""
         *others, last = map(self.name, statement.left)
         relation = " = " if statement.is_definition else self.relation(statement.coefficients)
         left = [name + self.relation([]) for name in others] + [last + relation]
@@ -208,7 +212,10 @@ class _LatexWriter:
         return self.alias("n", [*pieces, latex.digits(last + letter + exponent)])
 
     def alias(self, letter: str, pieces: Sequence[str]) -> str:
-        """A short name with this letter, to be defined by these pieces. Equal pieces get one name."""
+        """An alias, to be defined at the end by these pieces. Equal pieces get one alias.
+
+        `letter` is t for a test, n for a number, and f for a polynomial.
+        """
         return self.aliases.setdefault(tuple(pieces), rf"\mathsf{{{letter}}}_{{{len(self.aliases) + 1}}}")
 
 
@@ -241,7 +248,7 @@ def _in_brackets(pieces: list[str]) -> list[str]:
 
 
 def _packed(statements: Iterable[list[str]], title: Sequence[str] = ()) -> list[str]:
-    """Lines that begin with the title's. A statement follows a short one on the same line, if it fits."""
+    """The lines of `title` and then the statements, of which several share a line if they fit whole."""
     lines = list(title)
     # What separates the next statement from the last line. None if it must begin a line.
     gap = _INDENT if title else None

@@ -28,8 +28,13 @@ _PRODUCT_ROUNDING = 1e-9
 def short_fault(
     system: LinearSystem, candidate: FloatSystem, horizon: int, tolerance: float, by_position: bool
 ) -> str | None:
-    """A line on an error that is clearly more than `tolerance`, if one is easily found."""
+    """A line on an error that is clearly more than `tolerance`, if one is easily found. None proves nothing.
+
+    `candidate` is compared with the true `system` on sequences of up to `horizon` steps. With `by_position`,
+    their actions and observations are matched in order, and not by name.
+    """
     entries = len(system.alphabet) * (len(system.states) + len(candidate.final)) ** 2
+    # `as_typed` is a second form of a model whose numbers were adjusted on reading, as 0.333333 is to 1/3.
     is_plain_pomdp = system.has_hidden_states and not system.parameters and system.as_typed is None
     if not is_plain_pomdp or entries > _MOST_OPERATOR_ENTRIES:
         return None
@@ -63,7 +68,7 @@ def _wrong_total(candidate: FloatSystem, horizon: int, tolerance: float) -> str 
     """
 
     def totals(initial: Floats, operators: Floats, final: Floats) -> Floats:
-        """For each action, when it is taken at every step."""
+        """For each action, the total probability of all sequences that take it at every step."""
         return np.asarray(initial @ np.linalg.matrix_power(operators.sum(axis=1), horizon) @ final)
 
     arrays = candidate.initial, candidate.operators, candidate.final
