@@ -1,8 +1,8 @@
 """Exact Gauss-Jordan elimination: in FLINT over the rationals, and in plain loops over any field.
 
 A reduced echelon form is a dictionary from each row's pivot to the *rest* of the row: its entries other than
-the 1 at the pivot. With parameters the entries are rational functions, and the work is counted, since they
-can grow without bound.
+the 1 at the pivot. So the rows (1, 0, 5) and (0, 1, 7) are `{0: {2: 5}, 1: {2: 7}}`. With symbolic parameters
+the entries are rational functions, and the work is counted, since they can grow without bound.
 """
 
 from __future__ import annotations
@@ -115,7 +115,8 @@ def _interpolated(vectors: Sequence[Vector]) -> dict[int, Vector] | None:
             if not (value := entry(pivot, column)):
                 return None
             reduced[pivot][column] = value
-    # The guess has the rank that a point showed, so it is right if it reproduces every vector.
+    # The true rank is at least that at a point, which is the guess's. So the guess is right if its rows span
+    # every vector. The only weights that can give a vector are its own entries at the pivots.
     for vector in vectors:
         others = {column: value for column, value in vector.items() if column not in reduced}
         if combine((vector[pivot], rest) for pivot, rest in reduced.items() if pivot in vector) != others:
@@ -135,6 +136,7 @@ class _Elimination:
 
     def forward(self, vectors: Sequence[Vector]) -> dict[int, Vector]:
         """An echelon form: by pivot, the entries that follow the 1 with which a row begins."""
+        # The rows that are still to be eliminated, by the column of their first entry.
         beginning_at: dict[int, list[Vector]] = defaultdict(list)
         for vector in filter(None, vectors):
             beginning_at[min(vector)].append(dict(vector))
@@ -164,7 +166,7 @@ class _Elimination:
         return rows
 
     def _add(self, row: Vector, weight: Scalar, other: Vector) -> None:
-        """Add `weight` times `other` to `row`, in place."""
+        """Add `weight` times `other` to `row`, in place, and charge the budget for it."""
         if not self.has_parameters:
             words = rational(weight).height_bits() // 64
             self.budget -= len(other) * (_WORK_PER_FRACTION + words**2)

@@ -136,6 +136,7 @@ def _refine(rows: Sequence[Vector], right: Vector) -> tuple[Vector, fmpz] | None
     if max(row_norms) > _LARGEST_ROW:
         return None
     table = SparseMatrix.from_rows(whole, size + 1)
+    # `table` holds each distinct value once, and for each entry the index of its value, as `codes`.
     entries = np.array([int(rational(value)) for value in table.values], dtype=np.int64)[table.codes]
     augmented = csr_array((entries, (table.rows, table.columns)), shape=table.shape)
     matrix, residual = augmented[:, :size], augmented[:, [size]].toarray()[:, 0]
@@ -155,7 +156,7 @@ def _refine(rows: Sequence[Vector], right: Vector) -> tuple[Vector, fmpz] | None
         if not np.abs(digit).max() < 2**52:  # the rounds diverge, and floats no longer hold whole numbers
             return None
         digits.append(digit.astype(np.int64))
-        # The terms overflow, but their difference is small, so it is right modulo 2^64.
+        # Both terms overflow, and wrap modulo 2^64. But the true difference is small, so it comes out right.
         residual = (residual << _DIGIT_BITS) - matrix @ digits[-1]
         if len(digits) >= min(next_try, enough_digits):
             announce(f"{_DIGIT_BITS * len(digits):,} bits of the solution")
@@ -172,7 +173,8 @@ def _fractions(digits: np.ndarray) -> tuple[Vector, fmpz] | None:
     and each unknown in turn multiplies it by whatever is still needed to make that unknown whole.
     """
     base = fmpz(1) << (_DIGIT_BITS * len(digits))
-    # Any number is near a fraction whose denominator is √base, so only one that is a digit shorter counts.
+    # Any number is within 1/base of a fraction whose denominator is about √base, so such a match shows
+    # nothing. Only a denominator that is a whole digit shorter counts.
     longest = base.isqrt() >> _DIGIT_BITS
     denominator, scaled = fmpz(1), []
     for column in digits.T:

@@ -65,6 +65,7 @@ class _Angle:
         return self - _Angle(period * self.periods(period))
 
 
+# The advice for a model with too many states.
 _ROUNDER_TURN = "choose a turn that returns to its start in fewer steps"
 _CIRCLE = fmpq(360)
 # The direction of each flag, by the paper's number for it. The numbers run clockwise.
@@ -101,6 +102,7 @@ def soccer_system(turn: NumberLike, view: NumberLike, headings: Iterable[NumberL
         raise InputError(f"headings takes a list of angles, or None for any angle, not {headings!r:.60}")
     else:
         starts = [_Heading(_Angle(to_rational(angle, "a heading")).modulo(_CIRCLE)) for angle in headings]
+    # The name of each arc, by its middle. A turn takes one arc's middle to another's.
     arcs = {heading.angle: heading.arc for heading in starts}
 
     def outcomes(heading: _Heading, action: str) -> list[tuple[int, _Heading, _Sight]]:

@@ -50,6 +50,7 @@ def from_function(
             given = ((chance, *key) if isinstance(key, tuple) else key for key, chance in given.items())
         wanted = "(probability, new state, observation[, reward[, done]])"
         for chance, target, seen, *rest in _tuples(given, 3, 5, f"step({state!r}, {action!r})", wanted):
+            # The observation becomes a distribution in which it is certain. `rest` is any reward and `done`.
             yield StepOutcome(chance, target, ((seen, 1),), *rest)
 
     listed = as_list(actions, "actions")

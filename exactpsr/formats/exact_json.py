@@ -55,7 +55,7 @@ def save_json(model: LinearSystem | PredictiveModel, path: PathLike, exact: bool
 
 
 def json_text(model: LinearSystem | PredictiveModel) -> str:
-    """The file for a system, or for a memory-PSR with the core tests that are its coordinates."""
+    """The file's text. A memory-PSR becomes one system, whose coordinates are its memories' core tests."""
     system, memories = model, []
     if isinstance(system, PredictiveModel):
         memories = [
@@ -80,7 +80,8 @@ def json_text(model: LinearSystem | PredictiveModel) -> str:
         "initial": [str(system.start.get(state, ZERO)) for state in range(size)],
         **task_record(system),
     }
-    # The tables are large. So they are written without spaces, and only one action's lists exist at a time.
+    # The tables are large. So they are written without spaces, and `json` calls `default` on one action's
+    # `Dynamics` after another, so that only one action's lists exist at a time.
     if system.has_hidden_states:
         header["states"] = system.states
         tables = {
@@ -104,7 +105,7 @@ _compact = partial(json.dumps, separators=(",", ":"), check_circular=False)
 
 
 def _cells(indices: Iterable[Indices], codes: Indices, values: Sequence[Scalar]) -> list[tuple[Any, ...]]:
-    """The cells of a table, from an array of indices for each axis and the codes of their `values`."""
+    """A table's cells, from an array of indices for each axis. Cell `i` holds `values[codes[i]]`."""
     texts = np.array(list(map(str, values)), dtype=object)
     return list(zip(*(axis.tolist() for axis in indices), texts[codes].tolist(), strict=True))
 
@@ -143,6 +144,7 @@ def read_json(source: Source) -> LinearSystem:
             require_process(system)
         except ModelError as error:
             raise ModelError(f"{error}. A .json file is exact, so no row tolerance applies") from None
+    # `precision` says how the numbers were rounded. A literal policy takes every number as exact.
     return replace(system, precision=None) if source.policy.is_literal else system
 
 
@@ -241,6 +243,7 @@ class _JsonReader:
     ) -> tuple[Indices, Indices, list[Scalar]]:
         """A list of cells as `[cell, axis]` indices from `lowest` up, each cell's code, and the values.
 
+        A *code* is the index of the cell's number among the values. `lowest` is -1 where that is a wildcard.
         A table may have millions of cells, so it is checked a whole axis at a time.
         """
         limits.require(len(_items(cells, where)), limits.TABLE_ENTRIES, f"entries in {where}")

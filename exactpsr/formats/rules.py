@@ -3,6 +3,8 @@
 A table has several axes, such as the action, the state and the new state. A *row* is an index on each axis
 but the last, and its columns run along the last. A *rule* gives one number to all the cells that match its
 pattern. Only rules with a non-zero number are ever expanded, so `T: * : * : * 0` costs nothing.
+
+Numbers are held as *codes*: indices into a table of the model's values, in which the code 0 is the number 0.
 """
 
 from __future__ import annotations
@@ -33,9 +35,11 @@ class Rules(NamedTuple):
     def of_block(
         cls, pattern: ArrayLike, fill: int, cells: Mapping[int, ArrayLike], codes: ArrayLike, line: int
     ) -> Rules:
-        """A rule that fills all that matches `pattern`, and then one for each cell that differs from that.
+        """A rule that puts the code `fill` in all that matches `pattern`, and then one for each exception.
 
-        Those cells have the `codes`. `cells` holds their indices on the axes where they leave `pattern`.
+        The exceptions have the `codes`. `cells` maps an axis to their indices on it, which replace those of
+        `pattern`. So the pattern (0, 3, ANY) with the cells `{2: [1, 4]}` gives a rule for that whole row,
+        and then rules for (0, 3, 1) and (0, 3, 4).
         """
         codes = np.append(fill, codes).astype(np.int64)
         patterns = np.tile(np.asarray(pattern, dtype=np.int64), (len(codes), 1))
@@ -70,7 +74,8 @@ class Rules(NamedTuple):
         """Some rows of a table of probabilities, each made to sum to 1 by the policy or else refused.
 
         `keys[row]` holds a row's index on each axis but the last, which has `width` columns. `describe` names
-        a row for an error, and `where` begins the error for a row that no rule sets.
+        a row for an error, and `where` begins the error for a row that no rule sets. `role` tells the policy
+        which table this is, such as "transitions".
         """
 
         def last_rules() -> Indices:
@@ -78,6 +83,7 @@ class Rules(NamedTuple):
             return last_match(self.patterns[:, :-1], keys)
 
         rows, columns, codes = self._nonzero_cells(keys, width)
+        # A row with no entries is missing if no rule touches it. A row set to zeros is left to the policy.
         if not np.bincount(rows, minlength=len(keys)).all():
             missing = np.flatnonzero(last_rules() < 0)
             if len(missing):
@@ -95,6 +101,7 @@ class Rules(NamedTuple):
         named = self.patterns[rules, -1]
         pairs, columns = spans(np.where(named == ANY, 0, named), np.where(named == ANY, width, 1))
         rows, rules = rows[pairs], rules[pairs]
+        # There is now an item for each rule and cell that it sets. Keep those whose rule is the cell's last.
         winners = np.flatnonzero(last_match(self.patterns, np.column_stack([keys[rows], columns])) == rules)
         winners = winners[np.argsort(rows[winners] * width + columns[winners], kind="stable")]
         return Cells(rows[winners], columns[winners], self.codes[rules[winners]])

@@ -2,8 +2,8 @@
 
 A *letter* is the number `action × observations + observation`, and has a square operator of `size` rows.
 Vectors are always rows of an array. A history's vector `x` goes *forward* to `x G`, and a test's vector `u`
-goes *backward* to `G u`. `ExplicitOperators` and `FactoredOperators` both have `letters` and the same four
-products, so most float computations take either.
+goes *backward* to `G u`. `ExplicitOperators` and `FactoredOperators` both have `letters`, `forward`,
+`backward`, `forward_each` and `backward_each`, so most float computations take either.
 """
 
 from __future__ import annotations
@@ -93,6 +93,7 @@ class ExplicitOperators:
             stacked = self.stacked.reshape(-1, self.size, self.size).swapaxes(1, 2).reshape(-1, self.size)
         else:
             rows, columns, values = entries(self.stacked)
+            # `rows - states` is where an entry's operator begins. Within it, row and column change places.
             states = rows % self.size
             stacked = compressed((values, (rows - states + columns, states)), self.stacked.shape)
         return ExplicitOperators(stacked, self.size, self.actions, self.observations)
@@ -137,7 +138,8 @@ class FloatDynamics:
 
     A step first takes a state to an *arrival*, by `transitions`. The arrival fixes the new state, which is
     its entry in `targets`, and the chances of the observations. `emissions` has those chances, with a row for
-    each of the `observations` that can occur and a column for each arrival.
+    each of the `observations` that can occur and a column for each arrival. Arrivals are just the new states,
+    unless the observation depends on the old state too.
     """
 
     transitions: Matrix

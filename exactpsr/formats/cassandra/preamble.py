@@ -1,4 +1,7 @@
-"""The declarations of a .POMDP file, and references to what they declare."""
+"""The declarations of a .POMDP file, such as `states: a b`, and references to what they declare.
+
+A *token* is a word or a colon. A *position* is a token's index in the file, which gives an error its line.
+"""
 
 import re
 from collections.abc import Sequence
@@ -20,6 +23,7 @@ from exactpsr.model.system import Parameter, require_sizes
 _PARAMETER = re.compile(r"([^\s,;\[\]]++)\s*+(?:(?:in\s*)?\[([^,\]]*),([^,\]]*)\]|(?!in\b|\[))[\s,;]*")
 # A line such as `values cost` or `discount 0.9` is a declaration that has lost its colon.
 _DECLARATIONS = ("discount", "values", "states", "actions", "observations", "start")
+# The words, other than numbers, that can follow one of those keywords as its value.
 _SETTINGS = ("uniform", "include", "exclude", "reward", "cost")
 _BRACKET = re.compile(r"[(\[{<]")
 
@@ -37,6 +41,7 @@ class Items:
     def __init__(self, kind: str, names: Sequence[str]) -> None:
         self.kind = kind
         self.names = clean_names(names, kind)
+        # The index of each name.
         self.positions = {name: index for index, name in enumerate(names)}
         if "*" in self.positions:
             raise ModelError(f"* means every {kind}, so it cannot be a name")
@@ -53,7 +58,7 @@ class Items:
         return word == "*" or word in self.positions or self.as_index(word) is not None
 
     def resolve(self, references: Sequence[Reference], tokens: Tokens) -> list[int]:
-        """The index that each reference stands for, or `ANY` for a `*`. They must be the whole file's.
+        """The index that each reference stands for, or `ANY` for a `*`. Pass all the file's at once.
 
         With `states: 1 2 3`, a 1 may name the first state or be the index of the second. A 3 elsewhere in
         the file shows that its numbers are names, and a 0 that they are indices. With both or neither, the
@@ -131,6 +136,7 @@ class Preamble:
         follows it. The list's `words` begin at the token `first`.
         """
         tokens = self._tokens
+        # `place` is the index in `words` of each word that begins a new line.
         for place in (np.flatnonzero(np.diff(tokens.lines[first : first + len(words)])) + 1).tolist():
             word, position = words[place], first + place
             # A count such as `states: 3` takes no further words, unless all are numbers and so are names.

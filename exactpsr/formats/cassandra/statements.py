@@ -1,8 +1,14 @@
 """Which cells each T, O, OO and R statement of a .POMDP file sets.
 
-Every table is given the same four axes: the action, the state, the new state and the observation. A statement
-has a *field*, which holds a reference, for each of its first few axes. The rest of its axes are *open*, and
-its numbers run through them. An axis that its table lacks gets a wildcard, as the state does in an O.
+T sets transitions, O observations, OO observations that depend on the old state too, and R rewards.
+
+Every table is given the same four axes: the action, the state, the new state and the observation. For each of
+its first few axes, a statement has a *field* that holds a *reference*: a name, an index or `*`. The rest of
+its axes are *open*, and its numbers run through them. So `T: go : a 0.5 0.5` has two fields, and the new
+state is open. An axis that its table lacks gets a wildcard, as the state does in an O.
+
+A *token* is a word or a colon, and is known by its position in the file. `tokens.heads` has the position of
+each statement's keyword, and `tokens.colons` each statement's number of colons.
 """
 
 import math
@@ -123,7 +129,9 @@ class Statements:
     def _resolve(self, positions: Indices, axes: slice, others: Sequence[Reference]) -> list[int]:
         """Fill in the patterns on the axes of one kind of item, and return the indices of `others` of it.
 
-        All references to one kind are resolved together, since one may tell how another is meant.
+        The kinds are actions, states and observations. `others` are references from outside the tables, such
+        as the start's. All references to one kind are resolved together, since one may tell how another is
+        meant: with `states: 1 2 3`, a 3 shows that a 1 is a name and not an index.
         """
         tokens = self._tokens
         has_field = positions[:, axes] != _NO_FIELD

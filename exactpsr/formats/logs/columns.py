@@ -4,7 +4,9 @@ A column's *role* is what it holds, such as the action or the episode. The user'
 give some roles a heading. The other roles go to the headings that match a pattern in `_HEADINGS`. Headings
 are compared in their *bare* form, so that `Next Obs` and `next_obs` are both `nextobs`.
 
-Some tables are refused as unclear, with the `--columns` that settles them:
+A *plain* observation, one that is called neither next nor previous, is taken to follow its row's action. But
+many logs record it before the action, and reading those so would shift every step. So some tables are refused
+as unclear, with the `--columns` that settles them. By the order of their columns, they are:
 
 - `action, observation` beside `obs2` or `prev_action`, or with a reward or `done` if the observation depends
   far more on the action of the row above;
@@ -32,7 +34,8 @@ Choices: TypeAlias = Mapping[str, str | None]
 Positions: TypeAlias = tuple[int, ...]
 
 _OBSERVATION_ROLES = ("next_observation", "observation", "previous_observation")
-# The roles that a user can choose. `time` and `reward` are only recognised.
+# The roles that a user can choose. `time` and `reward` are only recognised. `environment` tells parallel runs
+# apart. `autoreset` is a `done` whose next row only resets, as in Gymnasium's vector environments.
 _COLUMN_ROLES = (
     "episode",
     "action",
@@ -70,7 +73,7 @@ _LETTER_HEADINGS = (
     {"observation": "ot?"},
     {"observation": "st?|states?", "next_observation": _NEXT_LETTER.format("(?:s|states?)")},
 )
-# A plain heading wins over an abbreviation, so that `episode` beside `rollout` is not ambiguous.
+# A usual heading wins over another word for it, so that `episode` beside `rollout` is not ambiguous.
 _PLAIN = re.compile(rf"(?:episodes?|actions?|steps?|{_OBS})(?:id)?")
 # Columns that are surely neither the episode nor the action.
 _IRRELEVANT = re.compile(
@@ -161,7 +164,7 @@ def find_roles(headings: Sequence[str], choices: Choices) -> dict[str, Positions
 
 
 def _matching(bare_headings: Mapping[int, str], pattern: str) -> Positions:
-    """The positions of the headings that match. If some of them are plain, only those count."""
+    """The positions of the headings that match. If some are usual ones (`_PLAIN`), only those count."""
     found = tuple(at for at, text in bare_headings.items() if re.fullmatch(pattern, text))
     return tuple(at for at in found if _PLAIN.fullmatch(bare_headings[at])) or found
 
@@ -217,6 +220,7 @@ def choose_columns(headings: Sequence[str], choices: Choices) -> Columns:
 def _refuse_signs_of_other_order(columns: Columns) -> None:
     """Refuse headings which suggest that the one observation was seen before the action."""
     for at, text in enumerate(map(_bare, columns.headings)):
+        # Such as `obs, action, reward`, where the columns seem to be in the order of time.
         if columns.after < columns.action and at > max(columns.action) and _OUTCOME.fullmatch(text):
             raise columns.unclear_order("it stands before the action, and the action's outcome after it")
         if _TRANSITION.fullmatch(text):
@@ -270,7 +274,10 @@ def _require_clear_roles(headings: Sequence[str], roles: Mapping[str, Positions]
 def _notes_on_unused(
     headings: Sequence[str], roles: Mapping[str, Positions], choices: Choices
 ) -> tuple[str, ...]:
-    """Notes on columns that may have been meant to be read. If the user chose none, they are refused."""
+    """Notes on unused columns that may have been meant to be read.
+
+    If one could be the missing episode or action, and the user gave no `--columns`, the table is refused.
+    """
     used = set(chain(*roles.values()))
     unused = {heading.strip(): _bare(heading) for at, heading in enumerate(headings) if at not in used}
     notes = [

@@ -1,4 +1,4 @@
-"""Running Storm in a process of its own.
+"""Running Storm, the model checker that builds PRISM and DRN models, in a process of its own.
 
 Storm logs to standard output, ignores Ctrl-C, and ends its process on a division by zero. None of that then
 reaches the user's process. The request and the answer are pickled: both ends are this module.
@@ -89,6 +89,7 @@ def build_here(request: BuildRequest, path: Path) -> StormTables:
 def _in_plain_words(message: str) -> str:
     """A message from Storm as one short line, without the names of its C++ types."""
     message = re.sub(r"^\w+Exception: ", "", message)
+    # A mangled C++ type name begins with its length in digits.
     message = re.sub(r" into \d+\w+\.", " as an exact number", message)
     message = message.replace("The model does not have a single initial state.", "no state is initial")
     return "".join(filter(str.isprintable, f"{' '.join(message.split()):.400}"))

@@ -1,7 +1,10 @@
 """A model that Storm has built, as a system. docs/reference/prism.md states the conventions.
 
-Storm gives each state its own choices, and its own observation. A system has the same actions in every state.
-So choices are matched by their labels, and an action that a state lacks is made unavailable there.
+Storm, the model checker, gives each state its own observation and its own *choices*, each of which is a label
+and a distribution of next states. A system has the same actions in every state. So choices are matched by
+their labels, and an action that a state lacks leaves it alone and gives the observation `unavailable`.
+
+Arrays hold numbers as *codes*: indices into a `NumberTable`, in which the code 0 is the number 0.
 """
 
 import operator
@@ -35,12 +38,16 @@ _DECIMAL_PROBABILITY = re.compile(r":[ \t]*([0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?)
 
 
 def read_prism(source: Source) -> LinearSystem:
-    """A PRISM program. Its numbers count as typed, because the language has fractions."""
+    """A PRISM program. The language has fractions, so a decimal is never taken for a rounded one."""
     return source.judged(partial(_system, _built(source, is_drn=False), {}))
 
 
 def read_drn(source: Source) -> LinearSystem:
-    """A DRN file. Its decimals may be printed doubles, so they are judged like those of any other file."""
+    """A DRN file, which is Storm's listing of a model's states and transitions.
+
+    Its decimals may be printed doubles, so 0.333333 may stand for 1/3, as in any other file. That depends on
+    a decimal's digits, which Storm's fractions have lost, so the decimals are also collected from the text.
+    """
     tables = _built(source, is_drn=True)
     decimals = filter(None, map(read_numeral, sorted(set(_DECIMAL_PROBABILITY.findall(source.text)))))
     return source.judged(partial(_system, tables, {str(numeral.value): numeral for numeral in decimals}))
@@ -52,11 +59,12 @@ def from_stormpy(model: object, source: Source) -> LinearSystem:
 
 
 def _built(source: Source, is_drn: bool) -> StormTables:
+    """The tables that Storm builds from the source's text, in a process of its own."""
     return build(BuildRequest(source.text, is_drn, _settings(source), Fraction(str(source.policy.tolerance))))
 
 
 def _settings(source: Source) -> dict[str, str]:
-    """The user's values as texts: `true`, `false`, a fraction or a reward's name."""
+    """The values from --set as texts: `true`, `false`, a fraction, or the name of the rewards to read."""
     settings = {}
     for name, value in source.values.items():
         if name == REWARDS:
@@ -71,7 +79,8 @@ def _settings(source: Source) -> dict[str, str]:
 def _system(tables: StormTables, decimals: Mapping[str, Numeral], source: Source) -> LinearSystem:
     """The POMDP of Storm's tables, in which each step shows the observation of the state that it reaches.
 
-    Storm gives every number as a fraction. `decimals` maps its text to the decimal that the file had for it.
+    Storm gives every number as a fraction. `decimals` maps a fraction's text to the decimal that the file had
+    for it, as "1/4" to 0.25.
     """
     source.used.update(tables.constants_set, [REWARDS] if tables.reward_names else [])
     if not tables.starts:
@@ -81,6 +90,7 @@ def _system(tables: StormTables, decimals: Mapping[str, Numeral], source: Source
     coded = partial(_coded, numbers, named(variables_of(parameters)), decimals)
     # Each choice's state and action.
     state_of, (actions, action_of) = tables.choices.states, _actions(tables)
+    # For each state, the index of its observation in `shown`, which has the observations' names.
     observation_of, shown = tables.observations
     require_sizes(size, len(actions), len(shown))
 
@@ -90,12 +100,13 @@ def _system(tables: StormTables, decimals: Mapping[str, Numeral], source: Source
     entries = _settled(tables.choices, coded(tables.choices.entry_probabilities), source.policy, describe)
     choice_rewards = coded(tables.choice_rewards)
     if tables.is_chain:
-        # Each state's choices become one.
+        # A Markov chain takes each of a state's choices with the same probability, so they become one choice.
         entries = _averaged(entries, state_of, numbers)
         one_column = Cells(np.arange(len(state_of)), np.zeros_like(state_of), choice_rewards)
         choice_rewards = _averaged(one_column, state_of, numbers).codes
         state_of, action_of = np.arange(size), np.zeros(size, dtype=np.int64)
 
+    # States × observations, with a 1 at each state's own observation.
     emissions = SparseMatrix.from_codes(
         (size, len(shown)), np.arange(size), observation_of, [0] * size, [ONE]
     )
@@ -156,7 +167,8 @@ def _averaged(cells: Cells, state_of: Indices, numbers: NumberTable) -> Cells:
     # A place is a cell of the result, as one number.
     width = cells.columns.max() + 1
     places, place_of = np.unique(state_of[cells.rows] * width + cells.columns, return_inverse=True)
-    # Several choices can have a term for one place. The first terms of all places are added, then the second.
+    # Several choices can have a term for one place, but an array assignment writes each place only once. So
+    # the first terms of all places are added in one turn, the second terms in the next, and so on.
     totals, turn_of = np.zeros_like(places), occurrences(place_of)
     for turn in range(turn_of.max() + 1):
         terms = np.flatnonzero(turn_of == turn)
