@@ -36,6 +36,8 @@ These terms are used throughout. Parts 4, 7 and 8 each begin with terms of their
   matrix is then invertible exactly too, so the rank is at least k.
 - A *space* is a subspace, given by a basis. One that contains the vectors of all the histories in question
   shows that their rank is at most its dimension.
+- A model may have *parameters*, which are symbols in its entries. Its claims are then *generic*: they are
+  about its entries as rational functions, and may fail at special values.
 """
 
 from __future__ import annotations
@@ -446,14 +448,14 @@ class Model:
         return int(value.numerator * pow(int(value.denominator), -1, self.prime) % self.prime)
 
     def require_probabilities(self) -> None:
-        """ε has the probability 1, and every action's observations share out what came before them."""
+        """Probabilities sum to 1: b f = 1, and for each action a, the sum over o of G[a,o] f is f."""
         require(not dot(self.start, self.final) - 1, "start-sum", "the empty test's probability is not 1")
         for action in self.actions:
             sums_to_one = equal(self.total(action), self.final)
             require(sums_to_one, "step-sum", f"the probabilities after the action {action} do not sum to 1")
 
     def require_rewards(self, are_checked: bool) -> None:
-        """A model has rewards exactly if the rules look at them, so that none seem to be vouched for."""
+        """A model must have rewards exactly if the rules check them, or unchecked ones would seem proved."""
         require_same(bool(self.rewards), are_checked, "rewards-given", "whether the model has rewards")
 
     def why_no_pomdp(self) -> str | None:
@@ -824,7 +826,7 @@ class CheckedAnalysis:
         expect(type(self.any_start) is bool, "any-start-type", "any_start to be true or false")
         model.require_probabilities()
         model.choose_modulus(evidence["prime"], evidence["point"])
-        if claims["version"] > 1:
+        if claims["version"] > 1:  # version 1 writes every sequence as text, and has no trees
             model.read_tree(claims["histories"], forward=True)
             model.read_tree(claims["tests"], forward=False)
         self.read_spaces(evidence)
@@ -1192,7 +1194,7 @@ def is_within(row: Vector, tolerance: Number) -> bool:
 
 
 def one_step_earlier(model: Model, ending: Names, columns: Matrix) -> list[tuple[Names, Matrix]]:
-    """The pairs (`a o ending`, G[a,o] × `columns`) for all steps, but those where the product is zero."""
+    """For each step `a o`: `ending` with that step in front, and G[a,o] × `columns`. Zeros are left out."""
     observations, found = list(model.observations), []
     for action, index in model.actions.items():
         by_observation: dict[int, Matrix] = defaultdict(dict)  # each product, transposed: 2 × states
@@ -1303,6 +1305,7 @@ def analysis_sentences(certificate: Json, model: Model) -> list[str]:
 
 
 def check_analysis(certificate: Json, read: Reader) -> list[str]:
+    """One model's ranks and memories, and any further claim that the certificate's kind names."""
     model = read(certificate.get("model"))
     return analysis_sentences(certificate, model) + model.caveats()
 

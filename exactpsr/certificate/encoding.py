@@ -17,6 +17,7 @@ Record: TypeAlias = dict[str, Any]
 
 
 def header(kind: str) -> Record:
+    """The three keys with which every certificate begins."""
     return {"format": FORMAT, "version": VERSION, "kind": kind}
 
 
@@ -45,10 +46,12 @@ def matrix(table: SparseMatrix, listed: Callable[[Indices], list[int]] = np.ndar
 
 
 def space(subspace: Subspace) -> Record:
+    """A reduced echelon basis, whose row i is 1 at `pivots[i]`, plus row i of the matrix `rest`."""
     return {"pivots": list(subspace.pivots), "rest": matrix(subspace.rest)}
 
 
 def model(system: LinearSystem, *, rewards: bool = False) -> Record:
+    """The model that a certificate is about. `rewards` adds each action's expected reward by state."""
     # Python makes a new object for each large integer. So all the lists share one object for each index, and
     # an entry takes 8 bytes and not 40.
     widest = max(len(system.states), *(max(dynamics.emissions.shape) for dynamics in system.dynamics))

@@ -1,11 +1,16 @@
 """Solving a chain's equations `V = gains + γ P V` in floats, and refining the solution in exact numbers.
 
-`chain.py` defines the pairs and stations, and *gains* are any amounts that are paid at the pairs. A pair is
-*live* if a reward can be reached from it. The others have the value 0, and are left out of the equations.
+The chain is a model run by a finite-state controller (see `chain.py`). Its states are *pairs* of the
+controller's node and a hidden state. The step `γ P` is kept as two sparse factors, from pairs to *stations*
+and back to pairs. A station is the middle of a step: the state has moved, but nothing has been observed yet.
+
+*Gains* are any amounts that are paid at the pairs, such as the rewards. A pair is *live* if a reward can be
+reached from it. The others have the value 0, and are left out of the equations.
 
 Elimination suits a chain that has few cycles, or is long and thin: on a queue of 10,000 places it takes
-0.06 s, and iteration has not converged after 1.2 s. In other chains it fills the matrix, but those mix
-quickly, and iteration suits them: for 60 random nodes on hallway it takes 0.01 s, and elimination 0.3 s.
+0.06 s, and iteration has not converged after 1.2 s. In other chains elimination fills the matrix, but those
+mix quickly, and iteration (LGMRES) suits them: for a random controller of 60 nodes on the model `hallway` it
+takes 0.01 s, and elimination 0.3 s.
 """
 
 from __future__ import annotations
@@ -47,7 +52,7 @@ _ITERATION_TOLERANCE = 1e-8
 
 
 class Guess(NamedTuple):
-    """Exact numbers that nearly solve the equations. None of these misses by more than `error`."""
+    """Exact values that nearly solve the equations: no equation's sides differ by more than `error`."""
 
     values: Vector
     error: fmpq
@@ -97,7 +102,8 @@ class FloatSolver:
     def weights(self) -> Vector | None:
         """Whole numbers `W` with `W − γ P W ≥ 1` at the live pairs, or None if floats cannot find them.
 
-        They are at least the expected number of discounted steps before the rewards end.
+        They are at least the expected number of discounted steps before the rewards end. So a `Guess` is
+        within `error × W` of the true values, and at the discount 1 they show that the rewards have a sum.
         """
         if self.chain.discount < 1:
             return dict.fromkeys(self.live, fmpq((1 / (1 - self.chain.discount)).ceil()))
@@ -125,7 +131,11 @@ class FloatSolver:
 
     @cached_property
     def _equations(self) -> sparse.csr_array:
-        """The matrix for elimination. Its unknowns are the values of the live pairs, and of the stations."""
+        """The matrix for elimination. Its unknowns are the values of the live pairs, then of the stations.
+
+        With the stations as unknowns, the two factors of the step need not be multiplied, which would make
+        the matrix many times as dense.
+        """
         step = sparse.block_array([[None, self._from_pairs], [self._from_stations, None]], format="csr")
         return sparse.csr_array(sparse.eye_array(step.shape[0]) - step)
 

@@ -1,4 +1,8 @@
-"""The best policy, by exact dynamic programming over the *options* of `decision_process.py`.
+"""The best policy, by exact dynamic programming.
+
+`decision_process.py` turns the model into a Markov decision process whose *states* are the predictive states,
+numbered from the start, 0. An *option* is an available action in one of them, with its expected reward and a
+*move* for each observation: a chance and a next state. `options[state]` lists a state's options.
 
 To a horizon that process is finite, and is solved backwards. Without one it is solved by policy iteration, if
 it is finite and the discount is below 1. Where that would be slow, `near_optimum.py` gives the answer.
@@ -32,7 +36,7 @@ _STEPS_PER_SHORT_FRACTION = 32
 
 
 class Optimum(NamedTuple):
-    """A deterministic controller whose value no legal policy beats, or none by more than `shortfall`."""
+    """A deterministic controller that is the best with available actions, or within `shortfall` of that."""
 
     controller: Controller
     # None if the optimum was found exactly.
@@ -69,9 +73,13 @@ def optimal_controller(task: Task) -> Optimum:
 def _best_to_horizon(
     options: list[list[Option]], depths: list[int], discount: fmpq, horizon: int
 ) -> list[list[Option]]:
-    """For each time, the best option in each state that can have been reached by then."""
+    """For each time, the best option in each state that can have been reached by then.
+
+    `depths[state]` is the fewest steps that reach the state, and the states are in that order.
+    """
     # For each time, how many states can have been reached. They come first in `options`.
     counts = [bisect_right(depths, time) for time in range(horizon)]
+    # The work is estimated first, so that a hopeless task is refused at once. It is the moves at each time.
     moves_up_to = list(accumulate(sum(len(option.moves) for option in own) for own in options))
     work = sum(
         moves_up_to[count - 1] * (1 + (horizon - time) // _STEPS_PER_SHORT_FRACTION)
@@ -95,7 +103,12 @@ def _best_option(options: list[Option], discount: fmpq, later: list[fmpq]) -> Op
 
 
 def _best_for_ever(options: list[list[Option]], discount: fmpq) -> Optimum:
-    """The exact optimum if that is quick to find, or if floats cannot come near it. Otherwise theirs."""
+    """The best policy with no horizon.
+
+    Floats first choose a policy, with a proved bound on its shortfall if they can. Exact policy iteration
+    starts from that. If its fractions grow too long, the floats' policy is returned with its bound. Without
+    a bound there is nothing to fall back on, so the fractions may then have any length.
+    """
     chosen, shortfall = nearly_best(options, discount)
     try:
         most_bits = math.inf if shortfall is None else quick_bits(len(options))

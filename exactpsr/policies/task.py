@@ -1,4 +1,4 @@
-"""The question that `value` is asked: a model, a discount and a horizon, as a policy meets them."""
+"""What a policy is valued or optimised for: a model, a discount and a horizon."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class Task:
             return self
         discount, horizon = self.discount, self.horizon
         if discount == 0:
-            # Only the first reward counts.
+            # Only the first reward counts. A horizon of 1 says the same, and avoids dividing by 0.
             discount, horizon = ONE, 0 if horizon == 0 else 1
         paid = replace(system, rewards=system.rewards.times(1 / discount), has_free_step=False)
         return Task(paid, discount, None if horizon is None else horizon + 1)
@@ -67,6 +67,7 @@ class Task:
 
         It may be an interval where the exact value would be slow to find, unless `always_exact`.
         """
+        # `certified_value` picks the start with the highest value, so costs are negated to find the best one.
         if len(controller.starts) > 1 and self.model.direction != "maximize":
             best = self.as_maximized("choosing the start node, without --node,").value(controller).node
             controller = replace(controller, starts=[controller.nodes.index(best)])

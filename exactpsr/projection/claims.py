@@ -3,7 +3,11 @@
 An equation is two *sides*, each a sum of predictions. Each side has an *outcome vector*: its value in every
 state. Each history has a *row*: its joint probability with every state. The equation holds just when the
 sides' difference has a zero product with the row of every history in scope, so it is enough to try a basis of
-these rows. Here a history is a `Path`: the index of its start, and then a number for each step.
+these rows. The *scope* is the histories that a claim is about: from the model's start or from any state, and
+perhaps only those with one *memory*, which is a way to end.
+
+A test is a `Word`, with a number for each step, or `Steps`, in names. A history is a `Path`: the index of its
+start, and then a number for each step. `Terms` is a sum of predictions, as a coefficient for each test.
 
 The basis is found modulo a random prime. The verdict stands only once the checker has accepted its
 certificate, and `until_accepted` tries another prime if it has not.
@@ -175,6 +179,7 @@ def verify_core(scope: Scope, tests: Sequence[Word]) -> CoreJudgement:
     Core tests from the model's start and from any start are easily confused, so the user is shown both.
     """
     verdict = judge_core(scope, tests)
+    # From the model's start, the certificate states both ranks. If they are equal, a second search is spared.
     claims = verdict.certificate or {}
     ranks_agree = not scope.any_start and claims["rank"] == claims["any_start_rank"]
     if ranks_agree or not scope.system.has_hidden_states:
@@ -238,7 +243,10 @@ def judge_core(scope: Scope, tests: Sequence[Word]) -> CoreJudgement:
 
 
 def core_summary(listed: int, spanned: int, rank: int, place: str) -> str:
-    """In words, whether `listed` tests that span `spanned` dimensions are a core set. See `Scope.place`."""
+    """In words, whether `listed` tests that span `spanned` dimensions are a core set.
+
+    `place` is empty, or a phrase such as " at the memory left".
+    """
     subject = f"this list of {listed:,} test{'' if listed == 1 else 's'}"
     if listed == spanned == rank:
         return f"{subject} is a core set{place}"
@@ -249,7 +257,7 @@ def core_summary(listed: int, spanned: int, rank: int, place: str) -> str:
 def largest_between_0_and_1(terms: Mapping[Word, Scalar] | Mapping[Steps, Scalar]) -> fmpq:
     """The largest size that a sum can have if each of its predictions lies between 0 and 1.
 
-    `terms` holds the coefficient of each test, in letters or in names. That of ε is a constant.
+    `terms` holds the coefficient of each test, in numbers or in names. That of ε is a constant.
     """
     constant = sum((rational(value) for test, value in terms.items() if not test), ZERO)
     coefficients = [rational(value) for test, value in terms.items() if test]

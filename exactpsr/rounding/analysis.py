@@ -1,6 +1,10 @@
 """Where each command chooses between the model as written and the one within rounding.
 
-An exact model never loads the searches.
+A model is *rounded* if its numbers look cut short, such as 0.341097, and that noise can raise its rank.
+Answers *as written* take those numbers exactly. Answers *within rounding* are about the *reduced model*: a
+nearby exact one, with lower ranks, that was probably meant. Not every rounded model has one.
+
+The code that searches for it is imported late, so that an exact model never loads it.
 """
 
 from __future__ import annotations
@@ -35,7 +39,7 @@ class AnalysedModel:
 
     @property
     def choose_core(self) -> CoreChoice | None:
-        """What gives a decomposition of `system` core sequences that survive the rounding."""
+        """A function that chooses core tests and histories whose independence is not just rounding noise."""
         return self.rounding.with_clear_core if self.rounding else None
 
     @property
@@ -117,6 +121,7 @@ class RoundedAnalysis(AnalysisResult):
 
     @property
     def _outcomes_by_state(self) -> list[Vector]:
+        """For each state of the given model, its entries in a basis of the tests' outcome vectors."""
         return self._reduction.embedding().by_row if self._reduction else super()._outcomes_by_state
 
     @property
@@ -147,6 +152,8 @@ def analysis_within_rounding(
     """The certified analysis of the model within rounding if there is one, and else of the system itself."""
     model = analysed_model(system, any_start)
     rounding, reduction = model.rounding, model.reduction
+    # For a reduced model the rank with rewards is only estimated, below. Without one, the search on the
+    # numbers as written, which `rounding` needs too, is reused.
     found = certified_analysis(
         model.system,
         memory,
@@ -175,7 +182,10 @@ def landmarks_within_rounding(system: LinearSystem, length: int, any_start: bool
 
 
 def claims_within_rounding(scope: Scope) -> RoundedClaims | None:
-    """What solves and judges equations and core sets, if the model is rounded and not too large for that."""
+    """The solver and judge of equations and core sets at the histories in `scope`, allowing for rounding.
+
+    None unless the model is rounded, and small enough to be searched.
+    """
     rounding = _rounding_of(scope.system, scope.any_start)
     if rounding is None or not rounding.room:
         return None

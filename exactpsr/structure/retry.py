@@ -1,4 +1,9 @@
-"""Search modulo one prime after another until the checker accepts. Luck costs time, never a wrong answer."""
+"""Search modulo one prime after another until the checker accepts.
+
+Ranks are found modulo a prime, which is quick, but an *unlucky* prime makes a non-zero number look like zero
+or divides a denominator. So each result comes with a *certificate*, a proof that an independent checker
+verifies. Bad luck then costs time, and never gives a wrong answer.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +17,7 @@ from exactpsr.certificate.encoding import Record
 from exactpsr.errors import LimitError
 from exactpsr.progress import announce
 
-# More than there are between 2^19 and 2^20. A prime that divides a denominator is passed over at once.
+# More than all the primes from 2^19 to 2^20. A prime that divides a denominator is passed over at once.
 _MOST_PRIMES_TRIED = 100_000
 # An unlucky prime is rare even in large models, so this many refusals show a fault and not bad luck.
 _MOST_REFUSALS = 12

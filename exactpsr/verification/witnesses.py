@@ -1,4 +1,9 @@
-"""Evaluate exactly the sequences that a float search suspects. Only an exact error may refute."""
+"""Evaluate exactly the sequences that a float search suspects. Only an exact error may refute.
+
+The *candidate* is the model that is being compared with the true `system`. A *witness* is a sequence with its
+probability in each, and its *error* is the size of their difference. `search.errors` has the worst sequence
+that floats found at each length from 1 on, and `search.word` spells one out as a `Word`, in step numbers.
+"""
 
 from __future__ import annotations
 

@@ -24,7 +24,9 @@ _SPLITS_PER_ROUND = 4
 
 
 def lumped_states(steps: NoisySteps, most: int) -> StateMixtures | None:
-    """The first state of each class as its representative, or None if that takes more than `most`.
+    """Each state's class, which its first member represents. None if there are more than `most` classes.
+
+    `steps` has the model's step matrices, and the typical rounding error of each step's chance in each state.
 
     All states begin in one class, which is split until no class splits. The result is None too unless the
     members of each class then differ by no more than rounding explains: by a *misfit* of at most 1.
@@ -37,6 +39,7 @@ def lumped_states(steps: NoisySteps, most: int) -> StateMixtures | None:
             return None
         classes = _split(steps, classes, random_table(chooser, count, _CLASS_SUMS))
     representatives = np.sort(np.unique(classes, return_index=True)[1])
+    # States × representatives. As weights of a mixture, it makes each state just its own representative.
     is_member = classes[:, None] == classes[representatives]
     found = StateMixtures(steps, representatives, is_member.astype(np.float64))
     return found if found.misfit(found.operators) <= 1 else None

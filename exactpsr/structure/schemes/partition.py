@@ -1,8 +1,13 @@
 """Suffixes grouped into memories, and the ways to merge those memories.
 
-The memories are the states of an automaton, in which each letter (a step) leads to a next memory. A memory of
-rank `r` has `r × (s + 1)` parameters for each letter, where `s` is the next memory's rank. The sum of `s + 1`
-over the letters is the memory's *width*. Spaces are given by their numbers in the `Lattice`.
+A *suffix* is the last few *symbols* (actions and observations) of a history. A *memory* is a group of
+suffixes that share one small PSR. Its *space* is the span of the histories that end in them, and its rank is
+that space's dimension. Spaces are given by their numbers in the `Lattice`, which also counts the work done.
+The aim is a memory-PSR with few parameters: a merge saves a memory, but may raise a rank.
+
+The memories are the states of an automaton, in which each *letter* (a step) leads to a next memory. A memory
+of rank `r` has `r × (s + 1)` parameters for each letter, where `s` is the next memory's rank. The sum of
+`s + 1` over the letters is the memory's *width*.
 
 The *leaves* are the memories before any merge, which have one suffix each. A leaf's *parent* is its suffix
 without the first symbol.
@@ -63,7 +68,7 @@ class Partition:
 
     @classmethod
     def of_scheme(cls, lattice: Lattice, scheme: Scheme) -> Partition:
-        """One memory for each suffix of a listed scheme."""
+        """The partition of a scheme that is given as a list of memories, each with one suffix."""
         memories = scheme.listed or ()
         number = {memory: index for index, memory in enumerate(memories)}
         # Memories that end alike share one list of next memories, so its row is kept by its identity.
@@ -99,7 +104,7 @@ class Partition:
         return self.regrouped(self._forced(merges))
 
     def minimal(self) -> Partition:
-        """Merge the memories that have one space and lead to such memories again, which raises no rank.
+        """Merge memories whose spaces are equal, and stay equal after any letters. That raises no rank.
 
         This is the minimisation of an automaton: classes are split by where they lead, until none splits.
         """
@@ -181,7 +186,10 @@ class Partition:
         return list((self.parameters + change).tolist())
 
     def _forced(self, pairs: Iterable[tuple[int, int]]) -> Indices:
-        """Each memory's label once these pairs are merged, and with them the memories that they lead to."""
+        """Each memory's label once these pairs are merged, and with them the memories that they lead to.
+
+        A memory and a letter must fix the next memory, so one merge can force others.
+        """
         labels, pending = np.arange(len(self.spaces)), list(pairs)
         for first, second in pending:  # the list grows as it is read
             if labels[first] != labels[second]:
@@ -204,7 +212,8 @@ class Partition:
         lattice, order = self.lattice, np.argsort(-self.ranks, kind="stable").tolist()
         letters_to = Counter(self.following[0].tolist())
         leaves = [_Memory(self.spaces[index], letters_to[index]) for index in order]
-        # The rank of the first so many leaves together. The later ones add at least the rest of the whole.
+        # `covered[k]` is the rank of the first k leaves together. However the later ones are placed, they add
+        # at least `covered[-1] - covered[k]` to the sum of the memories' ranks.
         sums = itertools.accumulate((leaf.space for leaf in leaves), lattice.sum, initial=ZERO_SPACE)
         covered = [lattice.ranks[space] for space in sums]
 

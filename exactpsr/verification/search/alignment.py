@@ -1,13 +1,17 @@
 """Guess how the candidate's states relate to the model's beliefs, and prove a bound from each guess.
 
-A right candidate is the model in other coordinates, perhaps with *redundant* dimensions, which no history
-reaches or no test sees. Given a linear map between the two, `bounds/` proves a distance that is small if the
+The *candidate* is the linear model that is being verified, and *the model* is the true one. A right candidate
+is the model in other coordinates, perhaps with *redundant* dimensions, which no history reaches or no test
+sees. Given a linear map between the two, `bounds/` proves a bound on their distance, which is small if the
 map nearly commutes with every step. Any map gives a valid bound, so several are tried.
 
 The maps start from a *realisation*: the true model in its own states, or in as few coordinates as its rank. A
 *forward* map takes the realisation's states to the candidate's, and is found by running both along the same
 histories. A *backward* map takes the candidate's states to the realisation's, and is found along tests. An
 *embedding* is a map from the model's own states that reaches every dimension of the candidate.
+
+Both models are held as intervals, and the guesses use only their centres, `middle`. The `trimmed` candidate
+has the same probabilities, but is rescaled and rid of plainly unused dimensions, which tightens the bounds.
 """
 
 from __future__ import annotations
@@ -35,7 +39,7 @@ from exactpsr.verification.search.realisations import Realisation, annihilator
 from exactpsr.verification.search.redundant_dimensions import redundant_basis
 from exactpsr.verification.search.state_maps import MIN_STRENGTH, fitted_map, followed_map
 
-# A map needs several dense arrays with a matrix for each letter. One of this size takes 270 MB.
+# A map needs several dense arrays with a matrix for each step. One of this size takes 270 MB.
 _MAX_DENSE_ENTRIES = 2**25
 # In a wrong basis, the chances of the next step are off by about their own sum. Half of that is clearly less.
 _MAX_RELATIVE_CHANCE_ERROR = 0.5
@@ -46,6 +50,9 @@ _MAX_USEFUL_MASS = 1e4
 
 class Aligner:
     """Yields proved upper bounds on a candidate's distance from `model`, which is `system` in floats.
+
+    If the model's numbers are rounded, `find_reduced` may give a *reduced model*: the exact one, of lower
+    rank, that was probably meant.
 
     A wild candidate overflows, and NumPy and SciPy then raise `ValueError`. Such a guess yields nothing.
     """
@@ -107,12 +114,12 @@ class Aligner:
 
     @property
     def dimensions(self) -> int:
-        """How many dimensions the candidate has, without the last one if it is `in_paper_form`."""
+        """How many dimensions the candidate has, without a last one that only reports a step's chance."""
         return self.candidate.size - self.candidate.in_paper_form
 
     @cached_property
     def spaces(self) -> Decomposition | None:
-        """The model's rank and spans, unless it is too large to analyse."""
+        """The model's rank and the spans of its histories and tests, unless it is too large to analyse."""
         with suppress(LimitError):
             return certified_analysis(self.system, memory=0).decomposition
         return None
@@ -129,14 +136,18 @@ class Aligner:
     def within_rounding(self) -> Aligner | None:
         """An aligner of the candidate with the reduced model that a rounded model was probably meant to be.
 
-        None if there is no such model, or if the candidate has as many dimensions as the rank as written.
+        None if there is no such model, or if the candidate has as many dimensions as the rounded one's rank.
         """
         if (self.spaces and self.dimensions == self.spaces.rank) or (reduced := self._find_reduced()) is None:
             return None
         return Aligner(reduced.system, IntervalModel.of_system(reduced.system), self.candidate, self.horizon)
 
     def _sparse_embedding(self) -> Matrix | None:
-        """The map to the model's own basis or to that of merged states, if the candidate has its size."""
+        """The embedding that the candidate's size suggests, as states × dimensions, or None.
+
+        With a dimension for each state, it is the identity. With one for each dimension of the tests' outcome
+        vectors, it is their echelon basis, in which states that no test tells apart are merged.
+        """
         if self.dimensions == self.model.size:
             return sparse.eye_array(self.dimensions)
         if self.spaces and self.dimensions == self.spaces.any_start_rank:
@@ -170,9 +181,11 @@ class Aligner:
                 yield from self._bounds(realisation, candidate, forward, essential=backward.T)
 
     def _forward_map(self, realisation: Realisation) -> Floats:
+        """The realisation's coordinates × the trimmed candidate's dimensions, found along histories."""
         return followed_map(realisation.process, self.candidate.trimmed.middle)
 
     def _backward_map(self, realisation: Realisation) -> Floats:
+        """The trimmed candidate's dimensions × the realisation's coordinates, found along tests."""
         target = self.candidate.trimmed.middle
         return followed_map(reversed_process(realisation.process), reversed_process(target)).T
 
@@ -187,10 +200,12 @@ class Aligner:
         """
         with suppress(ValueError):
             lifts, redundant = _lifts_and_redundant_states(essential)
+            # Two kinds of redundant states, as rows: those that no history reaches, and that no test sees.
             unreached, unseen = redundant_basis(candidate.middle, lifts @ forward, redundant)
             # `images` is the model's states × the candidate's dimensions.
             beliefs, images = realisation.beliefs, realisation.to_coordinates @ forward
-            # An `Alignment` knows a belief only by its free entries, from which the tied ones follow.
+            # The beliefs lie in a subspace, where the entries at the states `free` fix those at `tied`. An
+            # `Alignment` maps only the free entries, so the tied states' images are folded into theirs.
             alignment = Alignment(
                 beliefs,
                 images=images[beliefs.free] + beliefs.ties @ images[beliefs.tied],
@@ -219,11 +234,14 @@ class Aligner:
         of an alignment their entries get signs, and a bound from absolute values grows at every step. Here
         the candidate keeps its own basis, where its entries are probabilities.
 
-        The joint state is a belief followed by the candidate's state. The bound is small if it stays among
-        the `pairs` in which histories reach the belief, and the state is `belief @ images` but for a part
-        that no test sees. A state times `to_seen` gives its coordinates without that part.
+        The joint state is a belief followed by the candidate's state. The bound is small if the joint state
+        stays in the subspace `pairs`, where two things hold:
+
+        - the belief is a combination of those that histories reach;
+        - the candidate's state is `belief @ images`, but for a part that no test sees. A state times
+          `to_seen` gives its coordinates without that part.
         """
-        # Both are columns that give zero on each of those pairs.
+        # For each of the two conditions, columns whose product with a joint state is zero if it holds.
         unreached_beliefs = np.pad(realisation.excluded, ((0, candidate.size), (0, 0)))
         disagreements = np.vstack([images @ to_seen, -to_seen])
         pairs = annihilator(np.hstack([unreached_beliefs, disagreements]))
@@ -236,6 +254,7 @@ class Aligner:
 
     @cached_property
     def _summed_masses(self) -> float:
+        """The two models' masses together, which is a bound that needs no map. It is 2 for two POMDPs."""
         return summed_masses(self.model, self.candidate.trimmed, self.horizon)
 
     def _has_room_for(self, dimensions: int) -> bool:

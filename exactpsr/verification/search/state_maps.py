@@ -1,8 +1,9 @@
 """Find the matrix `X` that takes the states of a `source` model to those of a `target` model.
 
 If both are the same process, stepping and then mapping is the same as mapping and then stepping: `A X = X M`
-for each letter, where `A` is the source's operator and `M` the target's. `followed_map` is quick, and
-`fitted_map` is robust. `X` is source dimensions × target dimensions.
+for each *letter* (an action with an observation), where `A` is the source's operator and `M` the target's.
+`followed_map` is quick, and `fitted_map` is robust. States are rows, so `X` is source dimensions × target
+dimensions.
 """
 
 import numpy as np
@@ -46,6 +47,7 @@ def followed_map(source: ExplicitProcess, target: ExplicitProcess) -> Floats:
         # The first `strong` directions join the basis, and the others up to `kept` wait.
         strong = np.count_nonzero(strengths >= _MIN_SHARE_OF_STRONGEST * strengths[0])
         kept = np.count_nonzero(strengths >= _MIN_SHARE_OF_STRONGEST * MIN_STRENGTH)
+        # The combinations that turn `ours` into `strengths × directions` are applied to the partners too.
         theirs = mixing.T[:kept] @ theirs
         new, new_partners = directions[:strong], theirs[:strong] / strengths[:strong, None]
         basis, partners = np.vstack([basis, new]), np.vstack([partners, new_partners])
@@ -63,8 +65,8 @@ def followed_map(source: ExplicitProcess, target: ExplicitProcess) -> Floats:
 def fitted_map(source: ExplicitProcess, target: ExplicitProcess, guess: Floats) -> Floats:
     """The map nearest to `guess` that fits the operators and both end vectors in the least-squares sense.
 
-    It is slow, but `followed_map` multiplies its noise at each level, which long chains and weak signals make
-    large. Raises `ValueError` if the map overflows.
+    It is slow, but `followed_map` multiplies its noise at each further step from the start, which long
+    chains and weak signals make large. Raises `ValueError` if the map overflows.
     """
     equations = _MapEquations(source, target)
     work = source.operators.work * target.size + target.operators.work * source.size
@@ -98,6 +100,7 @@ class _MapEquations:
         diagonal = np.abs(left_sizes[:, None] + right_sizes)
         self.scales = 1 / np.sqrt(diagonal + _MIN_RELATIVE_EIGENVALUE * diagonal.max())
         zeros = np.zeros(len(source.operators.letters) * diagonal.size)
+        # The right sides of the equations.
         self.wanted = np.concatenate([zeros, target.start, source.final])
         self.operator = LinearOperator(
             (len(self.wanted), diagonal.size),
@@ -113,6 +116,7 @@ class _MapEquations:
 
     def left_sides(self, mapping: Floats) -> Floats:
         """The left sides of all the equations at this `X`, as one vector in the order of `wanted`."""
+        # `A X − X M`, as letters × source dimensions × target dimensions.
         steps = self.source.operators.backward(mapping.T).mT - self.target.operators.forward(mapping)
         return np.concatenate([steps.ravel(), self.source.start @ mapping, mapping @ self.target.final])
 
