@@ -29,7 +29,7 @@ from exactpsr.structure.analysis import certified_analysis
 from exactpsr.structure.reward_psr import certified_reward_psr
 from exactpsr.verification.bounds.figures import between
 
-# The files that each kind of model can be written to.
+# The file types that each kind of model can be written to, by the option that asks for that kind.
 _SUFFIXES = {
     "--memory": (".json", ".npz"),
     "--rewards": (".json", ".npz"),
@@ -43,8 +43,8 @@ _EXACT_INSTEAD = "a .json file holds it exactly"
 class Export:
     """What `export` wrote. Iterating over it gives its notes.
 
-    The other attributes are None unless the file holds a smaller model. The PSR of a model whose rank is
-    within rounding has `rank` too, and as `.json` also `bound`.
+    The other attributes are None unless the file holds a smaller model. If a rounded model is exported as the
+    PSR of a nearby exact model (see `export`), that has `rank` too, and as `.json` also `bound`.
 
     Attributes
     ----------
@@ -130,17 +130,18 @@ def export(
     -----
     Only one of `minimal`, `rank` or `tolerance`, and a PSR with `memory` or `rewards` can be asked for.
 
-    **The PSR.** If the rank is within rounding, it is that of the reduced model, and a note gives its
-    distance. `rewards` and `minimal` always take the numbers as written.
+    **The PSR.** A model with rounded numbers may have a *reduced model*: an exact one, of lower rank, that
+    was probably meant. The PSR is then the reduced model's, and a note gives the distance between the two.
+    `rewards` and `minimal` always take the numbers as written.
 
     In an `.npz` file, the state holds the predictions of the core tests of `analyze` if their condition
-    number is under 100,000, or else those of stable core tests if theirs is. Failing that, or past 10,000,000
-    parameters, it holds merged hidden states, whose matrices are sparse, and the file has no `core_tests`. A
-    note tells of either change.
+    number is under 100,000, or else those of *stable* core tests, chosen to bear rounding, if theirs is.
+    Failing that, or past 10,000,000 parameters, it holds *merged* hidden states, where those that move alike
+    are one. Their matrices are sparse, and the file has no `core_tests`. A note tells of either change.
 
-    **With rewards,** the state holds the predictions of the core intents. It holds merged hidden states
-    instead if the rank is over 64. So does an `.npz` file if it has memories, or if the intents' condition
-    number is over 20,000.
+    **With rewards,** the state holds the predictions of the core *intents*: tests that may end in an action's
+    expected reward. It holds merged hidden states instead if the rank is over 64. So does an `.npz` file if
+    it has memories, or if the intents' condition number is over 20,000.
 
     **Minimal.** States are *lumpable* if they have the same expected rewards and, for each action, the same
     probability of each observation together with each class of next states. The result is proved equivalent
@@ -237,6 +238,7 @@ def _other_exports(psr: PredictiveModel, suffix: str) -> str:
         ways.append("an .npz file holds it in floats")
     if suffix == ".npz" and psr.parameters <= limits.COEFFICIENTS:
         ways.append(_EXACT_INSTEAD)
+    # A plain PSR may fit once it has a memory for each last observation.
     if not (psr.scheme.length or psr.with_rewards):
         with suppress(LimitError):
             smaller = certified_analysis(psr.system, 1).decomposition.psr

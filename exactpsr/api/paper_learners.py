@@ -31,10 +31,10 @@ class PaperResult:
     queries : int
         How many different predictions were asked of the oracle, or how many steps were run.
     found, needed : int
-        How many core tests it found and how many the exact model has, over all memories, start-up ones
-        included.
+        How many core tests it found and how many the exact model has, over all memories. That includes the
+        start-up memories, of histories that are shorter than the memory length.
     counterexamples : tuple of Steps
-        The sequences that the complete variant took from exact equivalence.
+        With `complete=True`, the sequences on which an exact comparison found the learned model wrong.
     thinned : bool
         Whether some round was too large to try every new history, and tried a sample.
 
@@ -80,8 +80,8 @@ def learn_from_oracle(
     exact : bool
         Work in fractions, not floats.
     complete : bool
-        Where the paper's algorithm stops, take a counterexample from exact equivalence and go on. This
-        works in fractions, and always ends with the exact model.
+        Where the paper's algorithm stops, compare its model exactly with the true one, and go on from a
+        sequence on which they differ. This works in fractions, and always ends with the exact model.
 
     Returns
     -------
@@ -114,7 +114,7 @@ def learn_from_runs(
     *,
     seed: int = 0,
 ) -> PaperResult:
-    """Learn a PSR or memory-PSR by section 4.2 of the same paper, from action sequences that it chooses.
+    """Learn a PSR or memory-PSR from runs that it chooses, by section 4.2 of James, Wolfe and Singh (2005).
 
     Parameters
     ----------

@@ -45,6 +45,7 @@ def predict(
     """
     if isinstance(model, System) or (isinstance(model, str | os.PathLike) and not is_float_file(model)):
         return load(model).predict(test, history)
+    # Imported here, so that a prediction of an exact model does not pay for them.
     from exactpsr.api.candidates import open_candidate
     from exactpsr.model.floats import FloatSystem
 

@@ -43,14 +43,14 @@ class System(LinearSystem):
     has_hidden_states : bool
         False for a PSR, whose entries have signs and whose states are only coordinates.
     notes : tuple of str
-        What reading changed or assumed.
+        What was changed or assumed when the model was read.
     scaled : bool
         Whether a row was scaled to sum to 1.
     precision : Precision or None
         For a rounded model, how far its numbers can be from those that were meant. None for an exact one.
     as_typed : System or None
-        The model with its numbers exactly as they were typed. None if reading changed nothing, or if a
-        typed row misses 1 by more than 1e-4.
+        The model with its numbers exactly as they were typed, before reading took 0.333333 for 1/3 or scaled
+        a row. None if reading changed nothing, or if a typed row misses 1 by more than 1e-4.
     unavailable : str or None
         The observation that an action gives where it is not available.
     is_from_storm : bool
@@ -85,7 +85,8 @@ class System(LinearSystem):
 
         A table is nested lists, an array of NumPy, JAX or torch, or matrices of SciPy or SymPy. An entry is
         an integer, a fraction, text such as "1/3", a SymPy expression or a float. A float counts as it
-        prints, so 0.85 is 17/20, and computed floats make a rounded model.
+        prints, so 0.85 is 17/20. Computed floats, which print with all their digits, make a *rounded* model:
+        one whose numbers are only near those that were meant.
 
         Parameters
         ----------

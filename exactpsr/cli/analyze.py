@@ -25,8 +25,9 @@ class _Job:
 
     read: ModelLoader
     model: str
+    # The file in which to save the certificate, if any.
     proof: str | None
-    # The arguments of `exactpsr.analyze`.
+    # The keyword arguments of `exactpsr.analyze`.
     settings: dict[str, Any]
     # "report", "json", "dot", or "row" for a row of a table of models.
     form: str

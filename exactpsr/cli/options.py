@@ -7,6 +7,7 @@ from click.core import ParameterSource
 
 from exactpsr.errors import InputError
 
+# The help for --memory, whose value is a *scheme*: a way to sort histories into memories by how they end.
 SCHEME_HELP = (
     "What to remember beside the predictions: 0 nothing, 1 the last observation, 2 its action too, and so "
     "on; 'auto' to search; or your own memories, such as '{left, right}, up'"

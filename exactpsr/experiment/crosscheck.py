@@ -2,7 +2,8 @@
 
 A *trial* is one run of one learner. It is filled in in three stages: it is *planned* with a learner, a sample
 size and a seed; *learning* adds what the learner found; and *judging* adds its error, and whether what it
-found is true. Learners get their data in one of three ways:
+found is true. *The paper* is that of James, Wolfe and Singh (2005), on PSRs with *memories*: classes of
+histories that end alike, each with its own core tests. Learners get their data in one of three ways:
 
 - the paper's *oracle* learners ask for true predictions;
 - the paper's *sampling* learners choose the actions that a simulator runs;
@@ -42,7 +43,7 @@ from exactpsr.model.system import LinearSystem, require_numbers
 from exactpsr.rounding.analysis import analysis_within_rounding
 from exactpsr.verification.comparison import compare
 
-# The memory length of each of the paper's learners.
+# The memory length of each of the paper's learners: 0 for a plain PSR, and 1 for the last observation.
 ORACLES = {"oracle-psr": 0, "oracle-mpsr": 1}
 SAMPLERS = {"psr": 0, "mpsr": 1, "mpsr-landmarks": 1}
 LEARNERS = (*ORACLES, *SAMPLERS, "default")
@@ -155,7 +156,7 @@ class LearnerOutput(NamedTuple):
 
 @dataclass(frozen=True)
 class Settings:
-    """The options of `crosscheck` that all its trials share."""
+    """The options of `crosscheck` that all its trials share. `exact` and `complete` are for the oracles."""
 
     test_steps: int
     episode_length: int
@@ -233,7 +234,8 @@ class _Runner:
         self.test_episode_length: int | None = None
         self._system, self._settings = system, settings
         self._is_core = functools.cache(settings.is_core)
-        # The learners with and without landmark resets differ only once they have learned.
+        # "mpsr" and "mpsr-landmarks" learn alike, so they share a run. They differ only in predicting: at a
+        # memory of rank 1, the second resets its state to that memory's constant.
         self._run_with_samples = functools.lru_cache(1)(run_with_samples)
         # By memory length.
         self._schemes = [Scheme(system.alphabet, length) for length in (0, 1)]
@@ -273,7 +275,7 @@ class _Runner:
 
     @functools.cached_property
     def _examiner(self) -> Examiner:
-        """It is made for the first trial that is judged, and serves all."""
+        """The test runs of all trials. They are drawn on first use, when `test_episode_length` is decided."""
         return Examiner(self._system, self._settings.test_steps, self.test_episode_length)
 
     def _ask_oracle(self, trial: Trial) -> _Learned:

@@ -1,8 +1,9 @@
 """The default learner's search for a model, of whatever size the log supports.
 
-A model's *score* is its log-likelihood less its *price*, the cost of describing it (see `fitting`). A *round*
-gives some states a *twin*, which is a slightly changed copy, fits the larger model, and removes the states
-that add less likelihood than their price.
+The model is a POMDP without rewards. Its *score* is its log-likelihood less its *price*, the cost of
+describing it (see `fitting`). A *round* *splits* some states, giving each a *twin* that is a slightly changed
+copy. It then fits the larger model, and *prunes* the states that add less likelihood than their price. A fit
+consists of *passes*: forward-backward runs over the data, which give the expected `counts` of Baum and Welch.
 
 1. The search begins on samples of the log, each eight times the last, so that most passes are cheap. These
    *precise* rounds fit with L-BFGS, and are all that a small model needs.
@@ -57,8 +58,9 @@ _LARGE_LOG = 10**6
 _PRECISE_WORK_FACTOR_WITHOUT_ANNEALING = 4
 # Up to so many states, precise rounds settle within their work.
 _SMALL_MODEL = 12
-# A log with so many observations that the first guess has more states than this would use all its work
-# however short it is. So it gets no precise rounds, and below `_SHORT_LOG` steps only its share of the work.
+# The first guess has a state for each common observation. If those are more than this, the search would use
+# all its work however short the log is. So where annealing is possible, the last stage has no precise rounds,
+# and a log of under `_SHORT_LOG` steps gets only a share of the work, in proportion to its length.
 _LARGE_FIRST_GUESS, _SHORT_LOG = 32, 300_000
 # That share is at least this. With less, such a model could not afford its first two rounds.
 _MIN_SHARE_OF_WORK = 1 / 3
@@ -68,7 +70,7 @@ _MIN_GAIN_PER_ROUND, _MIN_GAIN_PER_PRICE = 10, 0.01
 # A round splits more than this share of the states, or none. A smaller one costs nearly as much, and gains
 # little. So a model that is within this share of the limit has no room to grow.
 _MIN_SHARE_TO_SPLIT = 0.25
-# The length of a precise round's fit, in passes over the sample, and of an annealing, in updates.
+# The length of a precise round's fit, in passes over the sample, and of an annealing, in steps of Adam.
 _ROUND_PASSES = 50
 _MIN_UPDATES, _UPDATES_PER_STATE = 300, 12
 # The second half of a round, a pruning or the annealing of a pruned model, adds about half the work again.
@@ -76,7 +78,7 @@ _WORK_PER_FIRST_FIT = 1.5
 # An annealed round also takes about so many passes over the whole log, to evaluate and to prune.
 _PASSES_PER_ANNEALED_ROUND = 4
 # A failed precise round gets a second try while less than this share of the work is spent. Every other round
-# splits apart, so a model that needs that kind of split must survive the failure of the other.
+# splits in a different way (see `_precise_round`), and the second way may succeed where the first has failed.
 _MAX_SHARE_SPENT_FOR_RETRY = 1 / 16
 # What only a sample of over `_LARGE_LOG` steps shows is faint, and takes more tries and longer fits to find.
 _TRIES_ON_LARGE_SAMPLE, _ROUND_PASSES_ON_LARGE_SAMPLE = 4, 100
@@ -127,7 +129,7 @@ class ModelSearch:
 
     def __init__(self, log: Episodes, random: np.random.Generator, effort: int) -> None:
         self._log, self._random, self._effort = log, random, effort
-        # The final model has a matrix of states × states for each letter.
+        # The final model has a matrix of states × states for each action and observation.
         self._most_states = min(limits.LEARNED_STATES, math.isqrt(limits.TABLE_ENTRIES // len(log.alphabet)))
         # The work allowed, and the length of an annealing, as multiples of those for `_LARGE_LOG` steps.
         self._work_factor = effort * max(len(log) / _LARGE_LOG, 1)
@@ -318,11 +320,12 @@ class ModelSearch:
         return self._random.choice(len(weights), twins, replace=False, p=weights / weights.sum())
 
     def _choose_sharing(self, best: Fit) -> Fit:
-        """`best`, or its other form if that scores higher: with emissions for each action, or for all."""
+        """`best` with one table of emissions for all actions, or one for each: whichever scores higher."""
         if len(self._log.alphabet.actions) == 1:
             return best
         other = self.fitter.evaluate(other_sharing(best.counts))
-        # One step of EM shows most of what the other form gains, and cannot undo a large loss.
+        # One step of EM shows most of what the other form gains. It cannot undo a large loss, so it is spared
+        # if the other form is behind by more than the model's price.
         if other.score > best.score - best.price:
             other = self.fitter.evaluate(other.counts.normalized(TINY_PSEUDOCOUNT))
         return self.fitter.fit(other.model, SHORT_REFIT_PASSES) if other.score > best.score else best

@@ -1,4 +1,8 @@
-"""The result of a search for landmarks, as text and as JSON."""
+"""The result of a search for landmarks, as text and as JSON.
+
+A *landmark* is an ending of histories after which every prediction is a constant. A result has a `bound` if
+it is about the exact model that a rounded one was probably meant to be, and that bounds their distance.
+"""
 
 from typing import Any
 

@@ -1,6 +1,10 @@
 """Projection equations as a Python module that needs only the standard library.
 
-Users' names enter it only as string literals, so no name can run as code. Each function here returns source.
+A *projection equation* gives a test's prediction as a combination of the core tests' predictions, at the
+histories with one *memory* (one way to end). A whole *rule* has the equations to update those at each step.
+
+Users' names enter the module only as string literals, so no name can run as code. The functions here
+return source text.
 """
 
 import itertools
@@ -88,12 +92,13 @@ def _rule(psr: PredictiveModel) -> str:
     name, spell = psr.scheme.name, psr.alphabet.spell
 
     def next_memories(memory: Memory) -> dict[str, str]:
+        """The name of the next memory for each step that can occur. A `letter` is a step's number."""
         following = psr.scheme.following(memory)
         return {spell((letter,)): name(following[letter]) for letter in psr.possible_letters(memory)}
 
     core_tests = {name(memory): list(map(spell, block.tests)) for memory, block in psr.blocks.items()}
     next_memory = {name(memory): next_memories(memory) for memory in psr.blocks}
-    first = psr.scheme.locate(())
+    first = psr.scheme.locate(())  # the memory of the empty history
     start = _mapping((spell(test), _number(prediction(psr.system, test))) for test in psr.blocks[first].tests)
     lines = [
         f"\n\nCORE_TESTS = {core_tests!a}",

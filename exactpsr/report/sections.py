@@ -1,6 +1,8 @@
 """Equations arranged as a paper shows them. Text and LaTeX are both written from these sections.
 
-Single equations are only grouped by where they hold. A rule has such sections for each memory:
+An equation gives a test's prediction in terms of the core tests' predictions. Single equations are only
+grouped by where they hold. A *rule* is all the equations that update the core predictions after each step.
+It has such sections for each *memory* (a class of histories that end alike, with its own core tests):
 
     The state is the predictions of the core tests      q_1 = Pr(listen tiger-left)
     At the start                                        q_1 = 1/2
@@ -40,7 +42,10 @@ class ShortName(NamedTuple):
 
 
 class Statement(NamedTuple):
-    """Each of `left` equals `terms`, over `divisor` if there is one."""
+    """Each of `left` equals `terms`, over `divisor` if there is one.
+
+    Both map tests to the coefficients of their predictions. A constant belongs to the empty test, `Steps()`.
+    """
 
     left: list[Steps | ShortName]
     terms: Sum
@@ -126,6 +131,7 @@ def _memory_sections(projections: Projections, rule: MemoryRule, matrices: bool)
     if projections.omits_zeros:
         validity += ", and new predictions that are not given are 0"
     yield Section(f"The rule {validity}.")
+    # A section for each group of steps that have the same effect.
     for alike in _alike(rule.steps, _matrices_key if matrices else _quotients_key):
         first, steps = alike[0], [each.step for each in alike]
         heading = f"the memory is then {show_memory(first.next_memory)}" if first.next_memory else ""

@@ -1,4 +1,8 @@
-"""A spectrum as text, as JSON and as a plot."""
+"""A spectrum as text, as JSON and as a plot.
+
+The *spectrum* is the singular values of the system-dynamics matrix, each as a proved interval. A value's
+direction is *visible* in a log of so many steps if the value stands above the sampling noise.
+"""
 
 from typing import Any
 
@@ -43,7 +47,7 @@ def spectrum_lines(spectrum: SpectrumResult, full: bool = False) -> list[str]:
         lines.append("The model's numbers are rounded: 'exactpsr analyze' looks for the rank that was meant.")
     if not spectrum.shows_whole_rank:
         lines.append("This length may not show the whole rank; the default does.")
-    elif faint := sum(not low for low, _ in values):
+    elif faint := sum(not low for low, _ in values):  # the intervals that reach down to 0
         lines.append(
             f"Floats cannot tell {counted(faint, 'value')} from 0, but the rank proves that none is 0."
         )

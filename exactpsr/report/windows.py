@@ -1,7 +1,9 @@
 """The result of `window` as text and as JSON, its losses as a plot, and its predictive states as a picture.
 
 A *window* is the last few actions and observations. Its `length` counts both, and its `steps` only the
-observations. The *loss* at `k` is what a predictor loses by seeing only the last `k` steps.
+observations. It *suffices* if nothing earlier changes any prediction. If none does, a *loop* shows why: some
+steps after any number of which the past still matters. The *loss* at `k` is what a predictor loses by seeing
+only the last `k` steps.
 
 In some models, an action that is not available gives a special observation. If only histories of available
 actions were counted, `proof.without` is the name of that observation, and otherwise it is None.
@@ -55,6 +57,7 @@ def _facts(result: WindowResult, full: bool) -> Iterator[Fact]:
     """The shortest window, or the loop that shows there is none, and which histories were considered."""
     system, proof = result.system, result.proof
     proved = "certified, generic" if system.parameters else "certified"
+    # For a rounded model: is the result about a nearby exact model, or about the numbers as they were read?
     if system.precision is not None:
         proved += " within rounding" if result.bound is not None else " as written"
     subject = " with rewards" if result.rewards else ""
@@ -134,7 +137,7 @@ def automaton_dot(result: WindowResult) -> str:
     for state in range(len(automaton.states)):
         labels: dict[int, list[str]] = {}  # by successor
         for letter, row in successors(automaton, {state: ONE}).items():
-            ((successor, chance),) = row.items()  # a step has just one
+            ((successor, chance),) = row.items()  # a step, numbered `letter`, leads to just one state
             _, observation = alphabet.pair(letter)
             if alphabet.observations[observation] != result.proof.without:
                 labels.setdefault(successor, []).append(f"{alphabet.show((letter,))}: {brief(chance)}")

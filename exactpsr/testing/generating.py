@@ -1,10 +1,11 @@
-"""The strategy for whole systems.
+"""The Hypothesis strategy for whole systems.
 
 Tables are drawn as small whole *weights*, which shrink well, and each row is then divided by its sum.
 
-A wanted rank, landmark or conditioning is not left to luck. *The cycle* is a walk that goes round all the
-states and shows when it is back at the first. It has full rank, a landmark and good conditioning, so it is
-added to the tables, with more and more weight, until the system has what is wanted.
+A wanted rank, conditioning or *landmark* (an observation that fixes every prediction) is not left to luck.
+*The cycle* is a walk that goes round all the states and shows when it is back at the first. It has full rank,
+a landmark and good conditioning, so it is added to the tables, with more and more weight, until the system
+has what is wanted.
 
 In a *corridor* all states but the first look alike, and lead there a step at a time. Random tables nearly
 always have core tests of one or two steps, and corridors supply the systems with long ones.
@@ -38,7 +39,7 @@ from exactpsr.testing.rewarding import with_rewards
 _MIN_SINGULAR_RATIO = 1e-4
 # Weights of one digit keep the fractions short enough to read in a report.
 _MAX_WEIGHT = 9
-# What the cycle is tried with, in turn. At the last, all else is a few millionths of a row.
+# The weights that the cycle is given, in turn. At the last, the drawn weights are a few millionths of a row.
 _CYCLE_WEIGHTS = (0, 1, *(4**power for power in range(1, 12)))
 # The shares of zeros, where the user names none. Examples shrink towards the first.
 _SPARSITIES = st.sampled_from([0.5, 0.75, 0.25, 0.0])
@@ -74,7 +75,7 @@ class _Wanted:
 
 
 class _Selection(NamedTuple):
-    """Of the largest system's states, actions or observations: those kept, and those that a byte dropped."""
+    """Indices of states, actions or observations: those kept, and those dropped (see `_DROPPING_BYTE`)."""
 
     kept: list[int]
     dropped: list[int]
@@ -243,7 +244,7 @@ def _draw_process(draw: st.DrawFn, wanted: _Wanted, sizes: _CountRange) -> Syste
 
 
 def _draw_weights(draw: st.DrawFn, wanted: _Wanted, sizes: _CountRange) -> _Weights:
-    """Draw the tables of the largest system, and then which states, actions and observations to keep.
+    """Draw tables of the largest sizes allowed, and then which states, actions and observations to keep.
 
     That way, a smaller size leaves the remaining entries as they were. The sizes are drawn last because
     Hypothesis shrinks its last choices first. If it zeroed entries first, the few that still made the test
@@ -327,6 +328,7 @@ def _with_cycle(weights: _Weights, weight: int) -> _Weights:
 
 
 def _system(weights: _Weights, gap: fmpq | None) -> System:
+    """The POMDP whose rows are the weights over their sums. A `gap` makes it nearly singular."""
     actions, size, observations = weights.emissions.shape
     return DrawnSystem(
         _names("s", size),

@@ -1,4 +1,4 @@
-"""Rewards and a discount for a drawn system."""
+"""Rewards and a discount for a system that Hypothesis has drawn."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from exactpsr.api.system import System
 from exactpsr.model.rewards import ANY, Rewards
 
-# Each list begins with what it shrinks towards. No discount is 1, so every policy has a value for ever.
+# Each list begins with what it shrinks towards. All discounts are below 1, so values need no horizon.
 _DISCOUNTS = st.sampled_from([fmpq(1, 2), fmpq(9, 10), fmpq(19, 20), fmpq(999, 1000), fmpq(1, 3)])
 _AMOUNTS = st.sampled_from([*map(fmpq, (1, -1, 0, 2, -2, 3, 5, -10, 100)), fmpq(1, 2), fmpq(-7, 3)])
 # An index is taken modulo the size of its axis, so that a rule stays valid while the system shrinks.
