@@ -1,5 +1,6 @@
 """A PRISM program means what PRISM's manual says, where Storm alone would read it otherwise too."""
 
+import pickle
 import re
 from collections import Counter
 from fractions import Fraction
@@ -367,6 +368,9 @@ def test_a_program_agrees_by_position_with_its_drn_file(tmp_path):
     )
     assert verify(read_text(text), exported(text, tmp_path), by_position=True, rewards=True)
     both = load(tmp_path / "exported.drn"), read_text(text)
+    # Worker processes get models by pickle, with the alphabets that have been computed.
+    assert verify(*both, by_position=True)
+    assert verify(*pickle.loads(pickle.dumps(both)), by_position=True)
     assert verify(*(model.observe_rewards() for model in both), by_position=True)
     assert not verify(
         read_text(text.replace("init 5", "init 4")), tmp_path / "exported.drn", by_position=True

@@ -412,9 +412,9 @@ class Alphabet:
         """Gives a letter's names as text, and remembers them."""
         return cache(lambda letter: str(self.steps((letter,))))
 
-    def __reduce__(self) -> tuple[type[Alphabet], tuple[tuple[str, ...], ...]]:
+    def __reduce__(self) -> tuple[type[Alphabet], tuple[object, ...]]:
         """A pickle leaves out the cached functions, which it could not hold."""
-        return Alphabet, (self.actions, self.observations)
+        return Alphabet, (self.actions, self.observations, self.first_shown)
 
     @cached_property
     def _shown_names(self) -> tuple[tuple[str, ...], ...]:
