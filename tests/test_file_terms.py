@@ -142,6 +142,13 @@ def test_what_is_saved_in_floats(tmp_path):
         assert verify("tiger", path, rewards=rewards)
 
 
+def test_a_change_of_basis_for_size_says_so(tmp_path, monkeypatch):
+    for module in ("model.blocks", "formats.npz", "compression.stable_core"):
+        monkeypatch.setattr(f"exactpsr.{module}.MOST_FLOAT_PARAMETERS", 10)
+    (note,) = export("tiger", tmp_path / "model.npz").notes
+    assert "too many parameters" in note
+
+
 def test_a_change_of_basis_gets_a_note(tmp_path):
     near = ["500000000001/1000000000000", "499999999999/1000000000000"]
     system = System.from_arrays([np.eye(2, dtype=int)], [[["1/2", "1/2"], near]], rewards=[[1, 1]])

@@ -15,7 +15,7 @@ from exactpsr.builders.candidates import KEYS, as_float_model, require_known
 from exactpsr.errors import ExactPSRError, InputError, ModelError, located
 from exactpsr.formats.files import PathLike, read_bytes, write_bytes
 from exactpsr.formats.source import Source
-from exactpsr.model.blocks import rounded
+from exactpsr.model.blocks import MOST_FLOAT_PARAMETERS, rounded
 from exactpsr.model.floats import FloatSystem
 from exactpsr.model.psr import PredictiveModel
 from exactpsr.model.system import LinearSystem
@@ -36,9 +36,9 @@ def save_rounded(model: LinearSystem | PredictiveModel, path: PathLike, exact: b
     floats = rounded(model)
     write_npz(floats, path)
     # Floats that are not the predictions of core tests are in another basis.
-    note = (
-        "these core tests are too nearly dependent for floats, so the file uses a better basis of their span"
-    )
+    are_many = model.parameters > MOST_FLOAT_PARAMETERS
+    cause = "give too many parameters" if are_many else "are too nearly dependent for floats"
+    note = f"these core tests {cause}, so the file uses a better basis of their span"
     return () if floats.core_tests or model.with_rewards else (note,)
 
 
