@@ -129,6 +129,14 @@ def test_numbers_are_compared_by_value(text):
 
 def test_a_true_equation_that_sympy_cannot_decide_is_undefined_rather_than_false():
     assert isinstance(truth("log(3 + 2 * root, 1 + root) = 2"), Undefined)
+    assert isinstance(truth("floor(log(10^200 - 1, 10)) = 199"), Undefined)
+
+
+@pytest.mark.parametrize("number", [2, 15, 17, 10**20 - 1, 10**20 + 1, 2**201, 3**301, 10**80 + 10**40])
+def test_a_root_is_rounded_to_the_right_side(number):
+    below = math.isqrt(number)
+    assert truth(f"floor({number}^0.5) = {below} & ceil({number}^0.5) = {below + 1}") is True
+    assert truth(f"floor(0 - {number}^0.5) = -{below + 1}") is True
 
 
 @pytest.mark.parametrize(

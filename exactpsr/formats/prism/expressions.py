@@ -254,6 +254,14 @@ def _divide(left: ExactValue, right: ExactValue) -> ExactValue:
     return left / (Fraction(right) if isinstance(right, int) else right)
 
 
+def _floor(number: ExactValue) -> int:
+    if isinstance(number, int | Fraction | float):
+        return math.floor(number)
+    # SymPy's own floor can run for ever on a number that is very near a whole one. `_sign` gives up instead.
+    nearest = int(number.round())
+    return nearest - 1 if _sign(number - nearest) < 0 else nearest
+
+
 def _modulo(left: ExactValue, right: ExactValue) -> int:
     if not (isinstance(left, int) and isinstance(right, int) and right > 0):
         raise ValueError
@@ -323,8 +331,8 @@ _FUNCTIONS: dict[str, Callable[..., ExactValue]] = {
     "/": _divide,
     "min": lambda left, right: math.nan if _has_nan(left, right) else min(left, right),
     "max": lambda left, right: math.nan if _has_nan(left, right) else max(left, right),
-    "floor": lambda number: int(number // 1),
-    "ceil": lambda number: -int(-number // 1),
+    "floor": _floor,
+    "ceil": lambda number: -_floor(-number),
     "mod": _modulo,
     "pow": _power,
     "log": _logarithm,
