@@ -42,7 +42,9 @@ def build(request: BuildRequest) -> StormTables:
             env={**os.environ, **environment},
         )
         if child.returncode == -signal.SIGFPE:
-            raise ModelError("an expression divides by zero, in a state that can be reached")
+            raise ModelError(
+                "an expression divides by zero, in a state that can be reached or in every state"
+            )
         if child.returncode == -signal.SIGKILL:
             raise LimitError(
                 "Storm was killed while it built the model, most likely for lack of memory", SMALLER_PROGRAM
