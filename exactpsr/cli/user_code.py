@@ -38,6 +38,7 @@ def _reporting_failures(function: Callable[..., Any], file: str) -> Callable[...
             result = function(*arguments)
         except ExactPSRError:
             raise
+        # Ctrl-C raises `signals.Stopped`, so a `KeyboardInterrupt` here is of the function's own making.
         except (Exception, SystemExit, KeyboardInterrupt) as error:
             frames = traceback.extract_tb(error.__traceback__)[1:]  # the first is this function's
             own = [frame for frame in frames if Path(frame.filename).name == Path(file).name]

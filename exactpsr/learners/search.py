@@ -125,7 +125,7 @@ class _Lineage:
 
 
 class ModelSearch:
-    """One search on one log. `effort` multiplies the work allowed, and the tries before it gives up."""
+    """One search on one log. `effort` multiplies the work allowed, and gives failed rounds more tries."""
 
     def __init__(self, log: Episodes, random: np.random.Generator, effort: int) -> None:
         self._log, self._random, self._effort = log, random, effort
