@@ -36,7 +36,8 @@ Names: TypeAlias = Iterable[object] | None
 
 # The most axes of any table, as in `O[a][s][s'][o]`. The limit also stops a list that holds itself.
 _MAX_AXES = 4
-# Columns that miss 1 by less look like rows. Only a hint depends on it, so it allows for coarse rounding.
+# A table looks transposed if each column's sum is this near to 1. Only a hint depends on it, so it allows for
+# coarse rounding.
 _MAX_MISS_OF_COLUMNS = 1e-3
 
 
@@ -88,7 +89,8 @@ class IdTable(NamedTuple):
     def noticing_transposition(self, reading: Reading, stacked: int = 1) -> Iterator[None]:
         """Add a hint to any error in the block, if the table's columns sum to 1 where its rows should.
 
-        A column runs through `stacked` matrices in turn, such as those of one action's observations.
+        Each `stacked` consecutive matrices are summed together. In `G[a][o][s][s']` that is the number of
+        observations, since only the sum of an action's matrices is stochastic.
         """
         try:
             yield

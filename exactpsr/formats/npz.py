@@ -27,7 +27,10 @@ _MAX_ZEROS_UNCOMPRESSED = 0.25
 
 
 def save_rounded(model: LinearSystem | PredictiveModel, path: PathLike, exact: bool) -> tuple[str, ...]:
-    """Write an exact model in floats, and return notes on the file."""
+    """Write an exact model in floats. Return a note if a PSR's state there is not its tests' predictions.
+
+    `exact` is the user's request for exact numbers, which this format must refuse.
+    """
     if exact:
         raise InputError(f"{path}: an .npz file holds floats, so it cannot be exact: save as .json or .pomdp")
     if isinstance(model, LinearSystem):
@@ -35,11 +38,13 @@ def save_rounded(model: LinearSystem | PredictiveModel, path: PathLike, exact: b
         return ()
     floats = rounded(model)
     write_npz(floats, path)
-    # Floats that are not the predictions of core tests are in another basis.
+    # `rounded` names the core tests only if it kept their basis. It never does where tests may end in a
+    # reward, so that needs no note.
+    if floats.core_tests or model.with_rewards:
+        return ()
     are_many = model.parameters > MOST_FLOAT_PARAMETERS
     cause = "give too many parameters" if are_many else "are too nearly dependent for floats"
-    note = f"these core tests {cause}, so the file uses a better basis of their span"
-    return () if floats.core_tests or model.with_rewards else (note,)
+    return (f"these core tests {cause}, so the file uses a better basis of their span",)
 
 
 def write_npz(model: FloatSystem, path: PathLike) -> None:

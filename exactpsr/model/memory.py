@@ -298,6 +298,6 @@ def _read_memory(alphabet: Alphabet, text: str, position: int) -> tuple[list[Suf
 
 
 def require_no_effort(memory: object, effort: object) -> None:
-    """Refuse an effort where there is no search for it to act on."""
+    """Refuse any `effort` but the default unless `memory` is "auto", since it only lengthens that search."""
     if whole_number(effort, "effort") != 1 and not is_auto(memory):
         raise InputError("--effort is for the search of --memory auto")

@@ -192,7 +192,8 @@ class _NameReader:
         system = self.system
         symbols, end = system.alphabet.read(text, opening.end(), (ACTION,), ")|")
         ending = _PREDICTION_ENDING.match(text, end)
-        # `| h` stands for every history, unless the model could mean a particular one by it.
+        # `| h` stands for every history. But an only action may be left out, so with an observation named h
+        # it could also be a history of one step, and is refused.
         if not ending or (ending[1] and len(system.actions) == 1 and "h" in system.observations):
             _fail(
                 text,
@@ -301,6 +302,7 @@ def _from_sympy(reader: _NameReader, expression: sympy.Basic) -> _ParsedSum:
             value = _ParsedSum({(): ONE})
         else:
             raise InputError(f"{rest!s:.60} is not linear in the predictions")
+        # A float with rounding noise, such as 0.30000000000000004, stands for the simple number near it.
         total += value * denoised(to_numeral(coefficient, reader.variables))
     return total
 

@@ -120,6 +120,7 @@ class _LatexWriter:
         """The pieces of one statement: `a = b = sum`, or with a divisor `a = b = sum / sum`."""
         *others, last = map(self.name, statement.left)
         relation = " = " if statement.is_definition else self.relation(statement.coefficients)
+        # No coefficients stand between two names, so only a rounded model puts ≈ there.
         left = [name + self.relation([]) for name in others] + [last + relation]
         above = self.sum(statement.terms, names)
         if statement.divisor is None:
@@ -129,7 +130,7 @@ class _LatexWriter:
         if max(width(numerator), width(denominator)) <= _WIDEST_RIGHT_SIDE:
             return [*left[:-1], left[-1] + latex.fraction(numerator, denominator)]
         # The fraction would not fit, so it is written with a slash, and may break between terms.
-        if list(statement.divisor.values()) != [1]:
+        if list(statement.divisor.values()) != [1]:  # a lone prediction needs no brackets
             below = _in_brackets(below)
         return [*left, *_in_brackets(above), rf"\big/{below[0]}", *below[1:]]
 

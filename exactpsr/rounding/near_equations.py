@@ -123,7 +123,7 @@ def verify_near(scope: Scope, sides: tuple[Terms, Terms], tolerance: Tolerance) 
         return _NearEquation(scope, *scope.search(modulus), sides, tolerance).verdict()
 
     # The search works modulo a prime. If the checker refuses its result, another prime is tried.
-    return until_accepted(attempt, 0)
+    return until_accepted(attempt, parameters=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,6 +151,7 @@ class _NearEquation:
                 f"the equation does not hold within {self.tolerance.name}: "
                 "after this history, no rounding explains the gap"
             )
+            # The certificate covers only the model as written, where it shows that the gap is not 0.
             return self._judgement("refuted", summary, None, witness, refuted_at=ZERO)
         return self._verdict_by_size()
 
@@ -265,19 +266,25 @@ class _NearEquation:
         """
         yield self._difference
         psr = self.found.psr
-        if self.scope.system.has_hidden_states and len(psr.blocks[self.memory].tests) == psr.outcomes.rank:
+        rank_at_histories, rank_in_states = len(psr.blocks[self.memory].tests), psr.outcomes.rank
+        if self.scope.system.has_hidden_states and rank_at_histories == rank_in_states:
             return  # the histories obey no more equations than the states do
         tests = [test for test in self._difference if test]
         for order in ([(), *tests], [(), *tests[::-1]]):
+            # The first independent tests of `order`, filled up to a core set with the memory's own.
             _, basis = self.found.complete(self.memory, order)
-            with suppress(LimitError):
+            with suppress(LimitError):  # a rewriting only tightens the bound, so one too large is skipped
                 solved = psr.weights(self.memory, list(self._difference), basis)
                 weights = combine(zip(self._difference.values(), solved, strict=True))
                 if all(magnitude(value) <= _MAX_COEFFICIENT for value in weights.values()):
                     yield {basis[place]: value for place, value in weights.items()}
 
     def _proof(self, remainder: Terms) -> _Proof | None:
-        """A bound on the remainder at every history in scope, unless floats allow none."""
+        """A bound on the remainder's size at every history in scope, or None if floats give no finite one.
+
+        A POMDP is bounded by its endings. A PSR has no states to go through, so its bound only assumes that
+        each prediction lies between 0 and 1.
+        """
         accepted, bounds = self.tolerance.accepted, None
         if self.scope.system.has_hidden_states:
             bounds = self._histories.bounds([remainder], np.array([nearest_float(accepted)]))
@@ -290,7 +297,8 @@ class _NearEquation:
                 largest = accepted
         else:
             largest = largest_between_0_and_1(remainder)
-        # A verdict and its certificate state the same short decimal.
+        # A verdict and its certificate state the same bound, rounded up to three digits. That rounding must
+        # not take it past the tolerance.
         short = rounded_to(3, largest, ROUND_CEILING)
         return _Proof(min(short, accepted) if largest <= accepted else short, remainder, bounds)
 
@@ -327,8 +335,9 @@ class _NearEquation:
             certificate = self._certificate(verdict, refuted_at, str(witness))
         elif verdict == "verified" and proof:
             certificate = self._certificate(verdict, proof.bound, self._evidence(proof))
-        largest = max(map(magnitude, outcome_of(self.found, self._difference).values()))
-        in_every_state = verdict != "refuted" and largest <= self.tolerance.accepted
+        # The result also says whether the sides are that near in each hidden state, a stronger claim.
+        largest_in_a_state = max(map(magnitude, outcome_of(self.found, self._difference).values()))
+        in_every_state = verdict != "refuted" and largest_in_a_state <= self.tolerance.accepted
         return EquationJudgement(
             verdict=verdict,
             summary=summary,

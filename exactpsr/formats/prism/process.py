@@ -60,6 +60,7 @@ def build(request: BuildRequest) -> StormTables:
 
 def serve() -> None:
     """The child process: read a request from standard input, and leave the tables or an error in a file."""
+    # The limit on states comes along, since the parent may have changed it after import.
     request, folder, limits.STATES = pickle.load(sys.stdin.buffer)
     sys.setrecursionlimit(_MAX_RECURSION)
     answer: StormTables | ExactPSRError
@@ -93,5 +94,6 @@ def _in_plain_words(message: str) -> str:
     message = re.sub(r"^\w+Exception: ", "", message)
     # A mangled C++ type name begins with its length in digits.
     message = re.sub(r" into \d+\w+\.", " as an exact number", message)
+    # Storm means that there is none at all: several initial states are allowed.
     message = message.replace("The model does not have a single initial state.", "no state is initial")
     return "".join(filter(str.isprintable, f"{' '.join(message.split()):.400}"))
