@@ -62,6 +62,13 @@ def test_any_text_is_read_or_clearly_refused(text):
         assert SOCCER.words(", ".join(map(SOCCER.spell, words))) == words
 
 
+@pytest.mark.parametrize("name", ["0", "-1", "+2"])
+def test_a_lone_observation_named_like_a_length_reads_back(name):
+    alphabet = Alphabet(("a", "b"), (name,))
+    scheme = Scheme(alphabet, [[(0,)]])
+    assert Scheme.read(alphabet, str(scheme)).listed == scheme.listed
+
+
 def test_names_with_the_signs_of_lists_and_schemes():
     alphabet = Alphabet(("|go",), ("{x", ",", "y}"))
     for listed in ([["{x"], [","], ["y}"]], [["{x", "y}"], [","]]):

@@ -213,7 +213,7 @@ class Scheme:
             return str(self.length)
         text = ", ".join(map(self.name, self.listed))
         # Without braces, a lone observation with a name such as 0 would be read back as a length.
-        return f"{{{text}}}" if text.isdigit() else text
+        return f"{{{text}}}" if _WHOLE_NUMBER.fullmatch(text) else text
 
     def __repr__(self) -> str:
         return f"<Scheme {self}>"
