@@ -148,13 +148,16 @@ class FastModel(checker.Model):
         return function.above(*self.point) / denominator if denominator else None
 
     def residue(self, number: Number) -> int:
+        """A number modulo the prime. The reference handles parameters, and refuses a denominator of 0."""
         if type(number) is fmpq and number.q % self.prime:
             return int(nmod(number, self.prime))
         return super().residue(number)
 
     def rooted(self, root: int | None, forward: bool) -> SequenceNode:
         """The word with no steps."""
-        return self.nodes.setdefault((forward, root), SequenceNode(None, 0, root))
+        if (node := self.nodes.get((forward, root))) is None:
+            node = self.nodes[forward, root] = SequenceNode(None, 0, root)
+        return node
 
     def extended(self, word: SequenceNode, step: Names) -> SequenceNode:
         """The word with one more step: at the end of a history, or at the front of a test."""
@@ -176,6 +179,7 @@ class FastModel(checker.Model):
                 shorter, *step = item.rsplit(" ", 2)
             else:
                 *step, shorter = item.split(" ", 2)
+            # ε may only stand alone, so "ε a o" is left for the reference to refuse.
             if len(step) == 2 and shorter != "ε" and shorter in known:
                 known[item] = self.extended(known[shorter], self.suffix(" ".join(step)))
             else:
@@ -316,6 +320,7 @@ class FastModel(checker.Model):
         # A question is one edge for each step that ends as it says. An index of −1 matches any.
         actions = np.array([self.actions[q.end[0]] if len(q.end) == 2 else -1 for q in questions])
         observations = np.array([self.observations[q.end[-1]] if q.end else -1 for q in questions])
+        # questions × steps: `counts` says how many steps each question has, and `columns` lists them in turn.
         steps = self.exact.layout.steps_like(actions, observations)
         numbers, source_at, target_at = asked.repeat(steps.counts, axis=0).T
         edges = Edges(self.exact, list(sources.values()), list(targets.values()), forward, seen)

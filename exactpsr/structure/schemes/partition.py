@@ -110,7 +110,7 @@ class Partition:
         """
         labels = _numbered(self.spaces)
         while True:
-            self.lattice.spend(len(labels) * _LOOKUP, self.following.size)
+            self.lattice.spend(len(labels) * _LOOKUP, entries=self.following.size)
             refined = _numbered(row.tobytes() for row in np.column_stack([labels, labels[self.following]]))
             if refined.max() == labels.max():
                 return self.regrouped(labels)
@@ -121,7 +121,7 @@ class Partition:
         groups: list[list[int]] = [[] for _ in range(labels.max() + 1)]
         for index, label in enumerate(labels.tolist()):
             groups[label].append(index)
-        self.lattice.spend(0, self.following.size)
+        self.lattice.spend(0, entries=self.following.size)  # for the new table of next memories
         return Partition(
             self.lattice,
             [[suffix for index in group for suffix in self.suffixes[index]] for group in groups],
