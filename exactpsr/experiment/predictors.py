@@ -115,7 +115,7 @@ def _step_predictions(function: Function, episodes: Episodes, indices: bool) -> 
                 answer = function(as_history(steps[:time]), action)
             except Exception as error:
                 error.add_note(_place(alphabet, letters, time))
-                # A failure at the very first call suggests that the function expects other arguments.
+                # A failure at an episode's first step suggests that the function expects other arguments.
                 if not time and not indices:
                     error.add_note("It was given names: indices=True gives positions, and batch=True arrays")
                 raise
@@ -162,6 +162,7 @@ def _call_with_arrays(function: Function, *arrays: Indices) -> object:
     with torch.no_grad():
         try:
             return function(*arrays)
+        # The command line wraps the user's function, and turns any error of its own into an `InputError`.
         except (TypeError, AttributeError, InputError):
             device = next((weights.device for weights in network.parameters()), None)
             return function(*(torch.as_tensor(array, device=device) for array in arrays))

@@ -68,9 +68,9 @@ def prune(fitter: Fitter, best: Fit, suspects: int) -> Fit:
         leaving = _dispensable(mixtures, np.argsort(losses))[: max(1, suspects // 2)]
         smaller = fitter.fit(_remove(best.counts, leaving, mixtures), REFIT_PASSES, goal=best.score)
         if smaller.score > best.score:
-            # If the removal lost over half of what it saved in price, the fit stopped just past its goal. It
-            # is finished here, or the next removal would be credited with the rest of it. Without that, a
-            # log of the bridge model can lose one of its five states.
+            # A fit stops as soon as it passes its goal. If it is still behind in likelihood by over half the
+            # price saved, it is continued here, or the next removal would be credited with what it has yet to
+            # gain. Without that, a log of the bridge model can lose one of its five states.
             if best.likelihood - smaller.likelihood > (best.price - smaller.price) / 2:
                 smaller = fitter.fit(smaller.model, SHORT_REFIT_PASSES)
             best, suspects = smaller, suspects - len(leaving)
@@ -136,7 +136,8 @@ def _first_batch_messages(fitter: Fitter, model: EventTables) -> Messages:
 def _losses(changes: NDArray[Any]) -> Floats:
     """The log-likelihood that is lost when each step's likelihood is multiplied by `1 + change`.
 
-    That is `-log(1 + change)`. The change itself has the mean zero, so adding it only takes out noise.
+    That is `-log(1 + change)`. The change itself is added, to take out sampling noise: `1 + change` is a
+    ratio of two models' likelihoods, so its mean is 1 on data from the unchanged model.
     """
     changes = np.maximum(changes, _MIN_SHARE_OF_LIKELIHOOD - 1)
     losses: Floats = changes - np.log1p(changes)

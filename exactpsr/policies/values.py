@@ -90,15 +90,20 @@ class Valuation:
 def certified_value(
     system: LinearSystem, controller: Controller, discount: fmpq, horizon: int | None, always_exact: bool
 ) -> Valuation:
-    """The value from the start node where it is highest. With `always_exact` it is never an interval."""
+    """The value from the start node where it is highest.
+
+    With `always_exact` it is exact however slow that is, and an interval only if the exact solve would pass
+    one of the `limits`.
+    """
     if system.parameters and len(controller.starts) > 1:
         raise InputError("with parameters no node need be the best, so say where to start with --node")
     if horizon is None and is_signed(system) and not _is_minimal(system):
         # Directions on which no prediction or reward depends could grow, although the sum converges.
         system = certified_reward_psr(system).system
-    with fast.without_collection():
+    with fast.without_collection():  # pauses the garbage collector, for speed
         announce("following the policy")
         chain = ControlledChain(system, controller, controller.starts, discount)
+        # Drop the starts that can meet a dead end and, with no discount, those whose rewards never end.
         chain = chain.restricted(_starts_without_dead_ends(chain, horizon))
         if horizon is None and discount == 1 and not is_signed(system):
             chain = chain.restricted(starts_with_a_total(chain))
@@ -165,11 +170,12 @@ def _valuation(chain: ControlledChain, horizon: int | None, always_exact: bool) 
         return _exact_valuation(chain, horizon, _sum_or_refusal(chain, chain.rewards, horizon))
     if not chain.starts_that_reach(chain.rewards, horizon):
         return _exact_valuation(chain, horizon, PairValues({}, fmpz(1)))  # nothing is ever paid
+    # An exact sum that is too slow, or too large even for `always_exact`, gives way to an interval.
     with suppress(TooLongError, LimitError):
         values = exact_sum(chain, chain.rewards, horizon) if always_exact else quick_sum(chain, horizon)
         return _exact_valuation(chain, horizon, values)
     enclosure = series_enclosure(chain) if horizon is None else finite_enclosure(chain, horizon)
-    if enclosure is None:
+    if enclosure is None:  # no interval was found, so the exact sum is needed whatever it costs
         return _exact_valuation(chain, horizon, exact_sum(chain, chain.rewards, horizon))
     if enclosure.is_exact:
         return _exact_valuation(chain, horizon, enclosure.values)
@@ -229,12 +235,13 @@ def _first_that_converges(chain: ControlledChain, guesses: Iterable[Valuation]) 
 
 
 def _weights(chain: ControlledChain) -> Vector:
-    """Evidence that an undiscounted sum converges.
+    """Evidence that an undiscounted sum converges: a weight for each pair from which a reward lies ahead.
 
-    For each pair, it is the expected number of steps until no reward lies ahead, or a multiple of that.
+    Each step lowers the expected weight by 1 or more, so the rewards must end. The expected number of steps
+    until they do is such a weight. It is solved for exactly, unless floats find whole numbers that serve.
     """
-    if chain.rewards and not chain.system.parameters and (rounded := FloatSolver(chain).weights):
-        return rounded
+    if chain.rewards and not chain.system.parameters and (from_floats := FloatSolver(chain).weights):
+        return from_floats
     steps = exact_sum(chain, dict.fromkeys(chain.leading_to(chain.rewards), ONE), None)
     return {pair: count / fmpq(steps.denominator) for pair, count in steps.numerators.items()}
 

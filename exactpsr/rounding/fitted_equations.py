@@ -75,6 +75,7 @@ class EquationFitter:
         """Each target as a combination of `basis`, with a bound on its error at every history.
 
         If nearly the same bound holds in every hidden state, the solution has that one, and says so.
+        Otherwise its `in_every_state` is None: a larger upper bound there disproves nothing.
         """
         rounding, model = self.rounding, self.rounding.enclosure.model
         histories = Histories(rounding.system, model, self.memory, rounding.any_start)
@@ -84,7 +85,8 @@ class EquationFitter:
             fitted = self.fitted(batch, basis)
             # The error of an equation is itself a sum of predictions: its target less its right side.
             errors = [difference_of(({test: ONE}, terms)) for test, terms in zip(batch, fitted, strict=True)]
-            bounds = histories.bounds(errors, explained_errors(rounding, errors))
+            # A bound need not be tightened once rounding alone would explain it.
+            bounds = histories.bounds(errors, goals=explained_errors(rounding, errors))
             for place, terms in enumerate(fitted):
                 at_histories, in_states = float(bounds.upper[place]), float(bounds.in_every_state[place])
                 if not errors[place]:

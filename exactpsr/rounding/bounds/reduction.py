@@ -45,7 +45,8 @@ class Reduction(ReducedModel):
     def reward_error(self) -> Scalar:
         """The largest error of the least-squares fit of the expected rewards by the columns of `weights`.
 
-        Those columns span the outcome vectors but for noise, so this is the reward error within rounding.
+        Those columns span the tests' outcome vectors but for noise. So this says how far the rewards are from
+        any that a PSR could predict, once rounding is allowed for.
         """
         places = {state: place for place, state in enumerate(self.states.tolist())}
         rewards = [
@@ -59,7 +60,10 @@ class Reduction(ReducedModel):
         return reward_error(rewards, Subspace(pivots, SparseMatrix.from_rows(rest, len(pivots)).transposed))
 
     def evidence(self) -> encoding.Record:
-        """What the checker needs to confirm the bound."""
+        """What the checker needs to confirm the bound: the `embedding`, and a map back, the *placement*.
+
+        The placement takes each reduced state to the original state that is its representative.
+        """
         placed = [{state: ONE} for state in self.representatives.tolist()]
         return {
             "embedding": encoding.matrix(self.embedding()),

@@ -6,7 +6,7 @@ the two models' distance works with absolute values of entries, so it can use th
 as zeros, in a basis that keeps the two kinds apart.
 
 The redundant directions of a memory-PSR also die out within a few steps. That shows as zeros only if the
-basis is sorted by how long each direction lasts.
+basis is grouped by how long each direction lasts.
 """
 
 from __future__ import annotations
@@ -47,7 +47,7 @@ def redundant_basis(candidate: ExplicitProcess, images: Floats, redundant: Float
 
 
 def _by_lifetime(operators: ExplicitOperators, rows: Floats, coordinates: Floats) -> Floats:
-    """A basis for the span of `rows`, with the directions that last longest first.
+    """A basis for the span of `rows`: the directions that never die out, then the rest, shortest-lived first.
 
     `state @ coordinates` gives a state's part in each of `rows`, so `rows @ coordinates` is the identity.
     Each round splits off the directions of which one step leaves nothing in the span that remains.
