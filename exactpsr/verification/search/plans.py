@@ -36,7 +36,7 @@ _MIN_POINTS = 8
 # Short plans are cheap to find and to prove, so these lengths come first. Each costs four times the last.
 _SHORT_LENGTHS = (1, 4, 16, 64)
 # Finding the largest of a point's gains costs about as much as this many more dimensions in computing them.
-_ARGMAX_COST = 50
+_COMPARISON_COST = 50
 # In Arb, a product costs one unit for each machine word of precision, and this many for the call.
 _ARB_CALL_COST = 4
 # The products of machine words that Arb may spend on a bound that is only reported, and on one that refutes.
@@ -103,7 +103,7 @@ def _affordable_points(model: ExplicitProcess, candidate: ExplicitProcess, lengt
     """How many points each step can have. Each needs a backup, and a comparison with every other's node."""
     per_step = _PLAN_WORK / length
     backups = per_step / (model.operators.work + candidate.operators.work)
-    comparisons = per_step / (len(model.operators.letters) * (model.size + candidate.size + _ARGMAX_COST))
+    comparisons = per_step / (len(model.operators.letters) * (model.size + candidate.size + _COMPARISON_COST))
     return max(_MIN_POINTS, int(min(backups, comparisons**0.5)))
 
 
@@ -118,7 +118,7 @@ def _best_plan(
         ours, theirs = np.hsplit(values, [model.size])
         # Letters × nodes × both sizes: each node's row, taken one step back.
         ahead = np.concatenate([model.operators.backward(ours), candidate.operators.backward(theirs)], axis=2)
-        step = _best_step(level @ ahead.mT, model.operators.observations)
+        step = _best_step(ahead.swapaxes(0, 1) @ level.T, model.operators.observations)
         values = (ahead[step.letters, step.successors] * step.signs[:, :, None]).sum(axis=1)
         plan.append(step)
     return _without_unreached_nodes(plan[::-1]), abs(float(values[0] @ start))
@@ -127,16 +127,18 @@ def _best_plan(
 def _best_step(gains: Floats, observations: int) -> PlanStep:
     """One backup: the step of a plan that has the best node for each point, without repeats.
 
-    `gains[letter, point, node]` is the signed sum of the errors if the letter follows the point and the plan
+    `gains[node, letter, point]` is the signed sum of the errors if the letter follows the point and the plan
     goes on in that node. Each letter gets the next node and the sign that gain most, and each point the
     action whose letters gain most together.
     """
-    successors = np.abs(gains).argmax(axis=2)  # letters × points, as is the next
-    best_gains = np.nan_to_num(np.take_along_axis(gains, successors[:, :, None], axis=2)[:, :, 0])
-    points = np.arange(gains.shape[1])[:, None]
-    actions = np.abs(best_gains).reshape(-1, observations, len(points)).sum(axis=1).argmax(axis=0)
-    letters = actions[:, None] * observations + np.arange(observations)  # points × observations
-    step = PlanStep(actions, successors[letters, points], np.where(best_gains[letters, points] < 0, -1, 1))
+    best_gains = np.nan_to_num(np.abs(gains).max(axis=0))  # letters × points
+    points = np.arange(gains.shape[2])[:, None]
+    actions = best_gains.reshape(-1, observations, len(points)).sum(axis=1).argmax(axis=0)
+    # Only the chosen actions' letters need a successor. These three are points × observations.
+    letters = actions[:, None] * observations + np.arange(observations)
+    successors = np.abs(gains[:, letters, points]).argmax(axis=0)
+    signs = np.where(gains[successors, letters, points] < 0, -1, 1)
+    step = PlanStep(actions, successors, signs)
     # Points that chose the same action, successors and signs share one node.
     point_of_node = {node.tobytes(): point for point, node in enumerate(np.column_stack(step))}
     return PlanStep(*(part[list(point_of_node.values())] for part in step))
