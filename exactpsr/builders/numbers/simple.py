@@ -312,9 +312,10 @@ def _small_denominator(numeral: Numeral) -> int:
     return int(10 ** (min(places, 60) // 3) - 1)
 
 
-def _up_to_complement(value: fmpq) -> str:
+def _up_to_complement(value: fmpq) -> tuple[int, int]:
     """A key that a probability shares with 1 minus itself, which is no further evidence of anything."""
-    return str(min(value, 1 - value))
+    numerator, denominator = int(value.p), int(value.q)
+    return min(numerator, denominator - numerator), denominator
 
 
 def _convergent_within(above: int, below: int, window: _Window) -> tuple[int, int]:
