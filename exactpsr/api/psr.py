@@ -330,7 +330,6 @@ def save_psr(psr: PredictiveModel, path: PathLike, exact: bool = False) -> tuple
     from exactpsr.compression.stable_core import suited_to_floats
     from exactpsr.formats.table import writer_for
 
-    # A float model cannot name tests that end in a reward, so it has no core tests to choose.
-    chosen = suited_to_floats(psr) if plain_suffix(path) == ".npz" and not psr.with_rewards else psr
+    chosen = suited_to_floats(psr) if plain_suffix(path) == ".npz" else psr
     note = "the first core tests are too nearly dependent for floats, so the file's core_tests are others"
     return writer_for(path)(chosen, path, exact) + (() if chosen is psr else (note,))

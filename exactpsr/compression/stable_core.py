@@ -73,6 +73,7 @@ def with_stable_core(found: Decomposition) -> Decomposition:
     with limits.advising(lambda: "leave out --core stable"):
         tests = stable_tests(found.psr)
     by_memory = {memory: (tests[memory], found.histories_of(memory)) for memory in tests}
+    # A memory-PSR keeps the whole system's core tests. In a plain PSR they are those of its only memory.
     whole = found.core_tests if found.scheme.length else tests[found.psr.find(None)]
     return found.with_core(whole, found.core_histories, by_memory)
 
@@ -83,6 +84,8 @@ def suited_to_floats(psr: PredictiveModel) -> PredictiveModel:
     Otherwise it is returned as it is. Floats can if `changes_to_tests` is not empty, which means that the
     tests are well conditioned and the model is not too large.
     """
+    if psr.with_rewards:  # a float model cannot name tests that end in a reward, so it has none to choose
+        return psr
     require_numbers(psr.system, "a floating-point model")
     if psr.parameters > MOST_FLOAT_PARAMETERS or changes_to_tests(psr):
         return psr
@@ -120,7 +123,8 @@ def stable_tests(psr: PredictiveModel) -> dict[Memory, list[Word]]:
         ) from None
     # States × dimensions: orthonormal columns that span the beliefs of all the memories.
     everywhere = _joint_span(list(bases.values()))
-    # An exact model has no error but that of float arithmetic, and a test must add at least that much.
+    # The search measures what a test adds in units of its error, which in an exact model is only that of
+    # float arithmetic. So `min_addition=1` refuses a test that float noise could explain.
     errors = StepErrors(relative=0, absolute=np.zeros(len(model.operators.letters)), typical=FLOAT_DISTANCE)
     search = SequenceSearch(model, errors, lambda rows: rows @ everywhere, _EAGERNESS, min_addition=1)
     first_tests = in_order(search.tests(model.final[None], everywhere.shape[1]).chosen)

@@ -65,7 +65,8 @@ class Task:
     def value(self, controller: Controller, always_exact: bool = False) -> Valuation:
         """The controller's certified value, from the best of its start nodes.
 
-        It may be an interval where the exact value would be slow to find, unless `always_exact`.
+        It may be an interval where the exact value would be slow to find. With `always_exact`, it is one only
+        where the exact value would pass a limit.
         """
         # `certified_value` picks the start with the highest value, so costs are negated to find the best one.
         if len(controller.starts) > 1 and self.model.direction != "maximize":

@@ -116,6 +116,7 @@ class Spaces:
             # needs only the first, ε, whose prediction is 1 after every history.
             if basis.rank <= 1 or basis.rank == self.outcomes.rank:
                 self._core[key] = self.test_span.nodes[: basis.rank]
+            # Eliminating a span takes about `rank` entries for each non-zero entry of its basis.
             elif are_many and basis.rank * (basis.rank + len(basis.values)) <= SMALL_SPAN_ENTRIES:
                 small.append(basis)
             else:
@@ -206,4 +207,5 @@ class Spaces:
         if span.entries > MAX_STORED_ENTRIES:  # the whole vectors are too large to be held at once
             self.suffixes.free_extensions()
             return transpose(self._coordinates(span.nodes))
+        # `stack` of one block only chooses between dense and sparse storage.
         return transpose(stack([take_columns(span.vectors, span.basis.pivots)]))

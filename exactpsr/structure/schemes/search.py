@@ -122,10 +122,14 @@ class _SchemeSearch:
         return False
 
     def _partition(self, leaves: list[Suffix]) -> Partition:
-        """A memory for each leaf, after the merges that are required or that cost nothing."""
+        """A memory for each leaf, after two kinds of merges that need no search.
+
+        A leaf that cannot occur joins one that ends alike. Memories become one if their spaces are equal and
+        stay equal after any steps, which raises no rank.
+        """
         if len(leaves) > limits.MEMORIES:
             raise BudgetSpentError
-        self.lattice.spend(len(leaves), len(leaves) * len(self.alphabet))
+        self.lattice.spend(len(leaves), entries=len(leaves) * len(self.alphabet))
         scheme = Scheme(self.alphabet, ([leaf] for leaf in leaves))
         return Partition.of_scheme(self.lattice, scheme).without_impossible_memories().minimal()
 
@@ -171,9 +175,11 @@ class _SchemeSearch:
                 memory, *others = {memory_of.get(sibling) for sibling in siblings}
                 if others or memory is None or parent in needed:
                     continue
-                # A parent can also be the whole of a short history, which must not enlarge the space.
+                # A history that is just the parent, with nothing before it, ends in none of the siblings.
+                # It would now join their memory, so it must lie in that memory's space already.
                 space = self.best.spaces[memory]
-                if self.lattice.sum(space, self.lattice.of_suffix(parent)) == space != ZERO_SPACE:
+                holds_parent = self.lattice.sum(space, self.lattice.of_suffix(parent)) == space
+                if holds_parent and space != ZERO_SPACE:
                     for sibling in siblings:
                         del memory_of[sibling]
                     memory_of[parent] = memory
