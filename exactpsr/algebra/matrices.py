@@ -27,6 +27,9 @@ _SPARSE_SHARE = 0.08
 # entries, so it cannot afford passes over the whole width. Sorting one entry takes about as long as passing
 # over this many columns.
 _COLUMNS_PER_ENTRY = 32
+# Past this many entries, a product's cost is estimated from an even sample of them. Counting them all took a
+# twelfth of the time on RockSample 11 × 11.
+_SAMPLED_ENTRIES = 2**16
 # Work on this many entries takes some 100 MB on the way.
 _BATCH_ENTRIES = 2**21
 # Counting keys in an array is quicker than sorting them, if it needs at most this many counters for each.
@@ -127,10 +130,13 @@ def _from_cells(shape: tuple[int, int], cells: Indices, values: Floats) -> Matri
 
 
 def product_terms(left: Matrix, right: Matrix) -> int:
-    """How many multiplications the product of two sparse matrices takes."""
-    if left.nnz > right.shape[0]:  # then one pass over all the rows is the quicker
-        return int(row_sizes(right).take(left.indices).sum())
-    return int((right.indptr[left.indices + 1] - right.indptr[left.indices]).sum())
+    """About how many multiplications the product of two sparse matrices takes, to choose a method by.
+
+    An entry of `left` in column j takes one for each entry in row j of `right`.
+    """
+    stride = 1 + left.nnz // _SAMPLED_ENTRIES
+    inner = left.indices[::stride]
+    return stride * int((right.indptr[inner + 1] - right.indptr[inner]).sum())
 
 
 def row_sizes(matrix: Matrix) -> Indices:
