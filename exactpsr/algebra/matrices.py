@@ -136,7 +136,7 @@ def product_terms(left: Matrix, right: Matrix) -> int:
     """
     stride = 1 + left.nnz // _SAMPLED_ENTRIES
     inner = left.indices[::stride]
-    return stride * int((right.indptr[inner + 1] - right.indptr[inner]).sum())
+    return int(stride * (right.indptr[inner + 1] - right.indptr[inner]).sum())
 
 
 def row_sizes(matrix: Matrix) -> Indices:
