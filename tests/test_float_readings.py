@@ -59,6 +59,17 @@ def test_a_refutation_needs_both_readings(thirds, run):
     assert record["as_read"]["lower_bound"] > 1e-6
 
 
+def test_the_typed_start_replaces_only_the_added_1_of_the_papers_form(thirds):
+    path, typed = thirds
+    scales = np.array([1, 1, typed.initial[-1]])
+    operators = typed.operators * scales[:, None] / scales
+    ends_in_1 = FloatModel.from_arrays(typed.initial / scales, operators, typed.final * scales)
+    assert verify(path, ends_in_1, tolerance=1e-9).verdict == "verified"
+    paper = FloatModel.from_paper(**paper_form(typed))
+    halved = replace(paper, initial=np.append(typed.initial, 0.5))
+    assert verify(path, halved).verdict != "verified"
+
+
 def test_the_typed_numbers_do_not_count_for_an_exact_candidate(thirds):
     path, typed = thirds
     exact = np.vectorize(lambda value: Fraction(str(round(value, 6))), otypes=[object])
